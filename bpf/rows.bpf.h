@@ -1,0 +1,128 @@
+/* The life of threads and their rows: how they enter the maps, get their names, and leave. */
+#pragma once
+
+#include "targets.bpf.h"
+
+static __always_inline struct pt_row_key row_key(const struct pt_label* label, __u32 cpu) {
+  return (struct pt_row_key){
+      .serial = label->serial,
+      .name_index = label->name_index,
+      .cpu = config.by_cpu ? (__s32)cpu : PT_ANY_CPU,
+  };
+}
+
+static __always_inline void* find_or_add(void* map, const void* key) {
+  void* value = bpf_map_lookup_elem(map, key);
+  if (value) return value;
+  bpf_map_update_elem(map, key, zeroes, BPF_NOEXIST);
+  return bpf_map_lookup_elem(map, key);
+}
+
+/*
+ * A row belongs to one thread or to one CPU, so only one CPU writes it at a time. Userspace folds
+ * rows into processes and names.
+ */
+static __always_inline struct pt_banks* row_of(const struct pt_thread* thread) {
+  __u32 cpu = bpf_get_smp_processor_id();
+  struct pt_row_key key = {.cpu = (__s32)cpu};
+
+  if (config.per_thread) {
+    if (!thread) return NULL;
+    key = row_key(&thread->label, cpu);
+  }
+  return find_or_add(&rows, &key);
+}
+
+struct closing {
+  struct pt_cpu* cpu;
+  const struct pt_label* label;
+};
+
+static long close_row(__u32 row_cpu, struct closing* closing) {
+  struct pt_row_key key = row_key(closing->label, row_cpu);
+  struct pt_banks* row = bpf_map_lookup_elem(&rows, &key);
+  if (!row) return 0;
+
+  __u32 row_size = config.events * (__u32)sizeof(struct pt_banks);
+  struct pt_closed_row* record = bpf_ringbuf_reserve(&closed_rows, sizeof(*record) + row_size, 0);
+  if (!record) {
+    closing->cpu->losses.records++;
+    bpf_map_delete_elem(&rows, &key);
+    return 0;
+  }
+  record->key = key;
+  record->label = *closing->label;
+  bpf_probe_read_kernel(record + 1, row_size, row);
+  /*
+   * Between reserving and submitting: a reader that misses the row in the map finds its place in
+   * the ring, and one that has had it from the ring does not meet it in the map again.
+   */
+  bpf_map_delete_elem(&rows, &key);
+  bool filling = bpf_ringbuf_query(&closed_rows, BPF_RB_AVAIL_DATA) >= config.ring_wakeup_bytes;
+  bpf_ringbuf_submit(record, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  return 0;
+}
+
+/* Moves a thread's rows from the map to the ring. */
+static __noinline void close_rows(struct pt_cpu* cpu, const struct pt_label* label) {
+  struct closing closing = {.cpu = cpu, .label = label};
+  if (config.per_thread) bpf_loop(config.by_cpu ? config.cpus : 1, close_row, &closing, 0);
+}
+
+static __always_inline union pt_comm comm_of(struct task_struct* task) {
+  const __u64* words = (const __u64*)task->comm;
+  return (union pt_comm){.words = {words[0], words[1]}};
+}
+
+static __always_inline void set_ids(struct pt_label* label, struct task_struct* task) {
+  struct task_struct* leader = task->group_leader;
+
+  label->tid = visible_tid(task);
+  label->pid = visible_tid(leader);
+  label->process_birth_ns = leader->start_time;
+  label->process_comm = comm_of(leader);
+}
+
+static __always_inline void follow_name(struct pt_cpu* cpu, struct pt_label* label,
+                                        struct task_struct* task) {
+  union pt_comm comm = comm_of(task);
+  if (comm.words[0] == label->comm.words[0] && comm.words[1] == label->comm.words[1]) return;
+
+  if (config.by_comm) {
+    close_rows(cpu, label);
+    label->name_index++;
+  }
+  label->comm = comm;
+}
+
+static __always_inline bool tracks_threads(void) {
+  return config.per_thread || config.inherited || !config.all_tasks;
+}
+
+/*
+ * The task's entry, made if it is new. NULL if there is no need, or no room. A thread that once
+ * found none stays out, because a row with a part of its counts would pass for the whole.
+ */
+static __noinline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct* task) {
+  if (!tracks_threads()) return NULL;
+
+  struct pt_thread* thread = known_thread(task);
+  if (thread) {
+    follow_name(cpu, &thread->label, task);
+    return thread;
+  }
+  if (tid_in(&left_out, task->pid)) return NULL;
+
+  __u64 address = (__u64)task;
+  thread = find_or_add(&threads, &address);
+  if (!thread) {
+    put_tid(&left_out, task->pid, true);
+    cpu->losses.threads++;
+    return NULL;
+  }
+  set_ids(&thread->label, task);
+  thread->label.comm = comm_of(task);
+  thread->series_tid = (__u32)task->pid;
+  thread->label.serial = __sync_fetch_and_add(&last_serial, 1) + 1;
+  return thread;
+}

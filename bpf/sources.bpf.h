@@ -1,0 +1,148 @@
+/* The two sources of counts: per-CPU counters, and a thread's own copies of inherited events. */
+#pragma once
+
+#include "rows.bpf.h"
+
+enum {
+  /* How many events of all perf users one thread may carry before ours are out of reach. */
+  MAX_THREAD_EVENTS = 4096,
+  MAX_ERRNO = 4095,
+};
+
+/* A reading never moves back, even if a count that was taken in advance did not come. */
+static __always_inline __u64 advance_value(__u64* last, __u64 now) {
+  __u64 delta = now - *last;
+  delta &= ~(__u64)((__s64)delta >> 63);
+  *last += delta;
+  return delta;
+}
+
+static __always_inline void advance(struct pt_reading* last, const struct pt_reading* now,
+                                    struct pt_tally* delta) {
+  delta->count = advance_value(&last->count, now->count);
+  delta->enabled_ns = advance_value(&last->enabled_ns, now->enabled_ns);
+  delta->running_ns = advance_value(&last->running_ns, now->running_ns);
+}
+
+/*
+ * `due` is what the counter is about to count for the running task: the kernel counts a switch just
+ * after its tracepoint, when the next task's turn has begun here.
+ */
+static __always_inline bool advance_counter(struct pt_cpu* cpu, __u32 event, __u64 due,
+                                            __u64 now_ns, struct pt_tally* delta) {
+  __u64 slot = (__u64)bpf_get_smp_processor_id() * config.events + event;
+  struct pt_reading now;
+
+  if (has(config.multiplexed, event)) {
+    if (bpf_perf_event_read_value(&counters, slot, (void*)&now, sizeof(now))) return false;
+  } else {
+    /* Such an event always runs, and this helper saves working out its times. */
+    __u64 count = bpf_perf_event_read(&counters, slot);
+    if (count >= (__u64)-MAX_ERRNO) return false;
+    now = (struct pt_reading){.count = count + due, .enabled_ns = now_ns, .running_ns = now_ns};
+  }
+  advance(&cpu->last[event], &now, delta);
+  return true;
+}
+
+/* The id that userspace knows: that of the event it opened. */
+static __always_inline __u64 primary_id(struct perf_event* event) {
+  struct perf_event* parent = BPF_CORE_READ(event, parent);
+  struct perf_event* primary = parent ? parent : event;
+  return BPF_CORE_READ(primary, id);
+}
+
+struct search {
+  struct pt_thread* thread;
+  struct list_head* head;
+  struct list_head* node;
+};
+
+static long visit_event(__u32 step __attribute__((unused)), struct search* search) {
+  struct list_head* node = search->node;
+  node = BPF_CORE_READ(node, next);
+  if (!node || node == search->head) return 1;
+  search->node = node;
+
+  struct perf_event* event = (void*)node - bpf_core_field_offset(struct perf_event, event_entry);
+  __u64 id = primary_id(event);
+  const __u32* found = bpf_map_lookup_elem(&event_ids, &id);
+  if (!found) return 0;
+
+  __u64 index = *found;
+  barrier_var(index);
+  if (index < config.events)
+    search->thread->members[index] = (struct pt_member){.address = (__u64)event, .id = id};
+  return 0;
+}
+
+static __always_inline struct perf_event_context* perf_context_of(struct task_struct* task) {
+  if (!bpf_core_field_exists(task->perf_event_ctxp)) return NULL;
+  return BPF_CORE_READ(task, perf_event_ctxp);
+}
+
+/*
+ * Makes sure that the thread's members are its live events. They stay in place as long as the
+ * context does: the kernel does not swap contexts that hold an inherited PERF_SAMPLE_READ event.
+ */
+static __noinline bool find_members(struct pt_thread* thread, struct task_struct* task) {
+  struct perf_event_context* context = perf_context_of(task);
+  if (!context) return false;
+  if ((__u64)context == thread->perf_context) return true;
+
+  struct list_head* head =
+      (void*)context + bpf_core_field_offset(struct perf_event_context, event_list);
+  struct search search = {.thread = thread, .head = head, .node = head};
+  for (__u32 event = 0; event < config.events; event++) thread->members[event].address = 0;
+  bpf_loop(MAX_THREAD_EVENTS, visit_event, &search, 0);
+  thread->perf_context = (__u64)context;
+  return true;
+}
+
+static __always_inline struct pt_series_key series_key(const struct pt_thread* thread,
+                                                       __u32 event) {
+  return (struct pt_series_key){
+      .id = thread->members[event].id,
+      .tid = thread->series_tid,
+      .serial = (__u32)thread->label.serial,
+  };
+}
+
+/*
+ * The kernel brings an event's times up to date only when its state changes. Off the PMU its
+ * running time is therefore current, and on the PMU its waiting time is.
+ */
+static __always_inline __u64 running_time(struct perf_event* copy, int state, __u64 enabled_ns) {
+  __u64 running_ns = BPF_CORE_READ(copy, total_time_running);
+  if (state == PERF_EVENT_STATE_INACTIVE) return running_ns;
+  return enabled_ns - (BPF_CORE_READ(copy, total_time_enabled) - running_ns);
+}
+
+/* Only for software events, whose `count` is current without a call into their PMU. */
+static __always_inline bool advance_series(struct pt_thread* thread, __u32 event, __u64 due,
+                                           __u64 elapsed_ns, struct pt_tally* delta) {
+  struct perf_event* copy = (struct perf_event*)thread->members[event].address;
+  if (!copy) return false;
+
+  struct pt_series_key key = series_key(thread, event);
+  struct pt_reading* last = find_or_add(&series, &key);
+  if (!last) return false;
+
+  struct pt_reading now = {.enabled_ns = last->enabled_ns + elapsed_ns};
+  int state = BPF_CORE_READ(copy, state);
+  if (bpf_core_read(&now.count, sizeof(now.count), &copy->count)) return false;
+  if (state == PERF_EVENT_STATE_ACTIVE) now.count += due;
+  now.running_ns =
+      has(config.multiplexed, event) ? running_time(copy, state, now.enabled_ns) : now.enabled_ns;
+  advance(last, &now, delta);
+  /* A copy that was being made while its parent was enabled stays off. */
+  return state > PERF_EVENT_STATE_OFF || !groups_enabled;
+}
+
+static __always_inline void end_series(const struct pt_thread* thread) {
+  for (__u32 event = 0; event < config.events; event++) {
+    if (!has(config.inherited, event)) continue;
+    struct pt_series_key key = series_key(thread, event);
+    bpf_map_delete_elem(&series, &key);
+  }
+}

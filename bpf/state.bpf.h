@@ -1,0 +1,133 @@
+/* The maps and variables of one run, and the guard around a CPU's state. */
+#pragma once
+
+#include "kernel_types.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "perftally/abi.h"
+
+const volatile struct pt_config config;
+
+/* Set by userspace. */
+int launched_tid;   /* a target only from its exec on */
+int exit_probe_tid; /* see pt_exit_probe */
+bool groups_enabled;
+
+/* Set by the programs. */
+__u32 exit_probe;
+__u32 namespace_level;
+__u64 namespace_address;
+__u64 last_serial;
+
+/* The first value of a new map entry. Too large for the stack. */
+struct pt_banks zeroes[PT_MAX_EVENTS];
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct pt_cpu);
+} cpus SEC(".maps");
+
+/* One bit for each tid of the reader's namespace. It cannot fill up, so totals miss no thread. */
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, PT_TID_LIMIT / 64);
+  __type(key, __u32);
+  __type(value, __u64);
+} targets SEC(".maps");
+
+/* One bit for each tid of the root namespace: the threads that found no room. */
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, PT_TID_LIMIT / 64);
+  __type(key, __u32);
+  __type(value, __u64);
+} left_out SEC(".maps");
+
+/* Userspace sizes the maps below, and the values of the first two. */
+
+/* Keyed by the task's address, which exec does not change as it may the tid. */
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(key_size, sizeof(__u64));
+  __uint(value_size, sizeof(struct pt_thread));
+} threads SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(key_size, sizeof(struct pt_row_key));
+  __uint(value_size, sizeof(struct pt_banks));
+} rows SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, struct pt_series_key);
+  __type(value, struct pt_reading);
+} series SEC(".maps");
+
+/* From the id of an opened event to its index. One event has an id for each thread or CPU. */
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __type(key, __u64);
+  __type(value, __u32);
+} event_ids SEC(".maps");
+
+/* The counter of event E on CPU C is at C * config.events + E. */
+struct {
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} closed_rows SEC(".maps");
+
+static __always_inline bool has(__u64 set, __u32 event) {
+  return (set >> event) & 1;
+}
+
+static __always_inline struct pt_cpu* this_cpu(void) {
+  __u32 only = 0;
+  return bpf_map_lookup_elem(&cpus, &only);
+}
+
+/*
+ * A sample or a flush can interrupt another program on the same CPU. It then finds the state busy
+ * and leaves: the counters run on, so the next program charges what it would have.
+ */
+static __always_inline bool enter(struct pt_cpu* cpu) {
+  if (cpu->busy) return false;
+  cpu->busy = 1;
+  barrier();
+  return true;
+}
+
+static __always_inline void leave(struct pt_cpu* cpu) {
+  barrier();
+  cpu->busy = 0;
+}
+
+extern void bpf_preempt_disable(void) __weak __ksym;
+extern void bpf_preempt_enable(void) __weak __ksym;
+
+/*
+ * The switch hook must never find the state busy. Recent kernels can preempt a tracepoint's
+ * program; those too old to have these two functions cannot.
+ */
+static __always_inline void hold_cpu(void) {
+  if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_preempt_disable))
+    bpf_preempt_disable();
+}
+
+static __always_inline void release_cpu(void) {
+  if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_preempt_disable))
+    bpf_preempt_enable();
+}

@@ -1,0 +1,178 @@
+/* The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged. */
+#include "account.bpf.h"
+
+char pt_license[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline __u64 if_target(struct task_struct* task) {
+  return is_target(task) ? (__u64)task : 0;
+}
+
+static __always_inline __u64 perf_cgroup_of(struct task_struct* task) {
+  __u64 index = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
+  void* states =
+      (void*)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
+  __u64 state = 0;
+
+  bpf_probe_read_kernel(&state, sizeof(state), states + index * sizeof(state));
+  return state;
+}
+
+/* The events that perf_event_task_sched_out() is about to count for this switch. */
+static __always_inline __u64 due_at_switch(struct task_struct* prev, struct task_struct* next) {
+  if (config.cgroup_switches &&
+      bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id) &&
+      perf_cgroup_of(prev) != perf_cgroup_of(next))
+    return config.switches | config.cgroup_switches;
+  return config.switches;
+}
+
+/* Arguments: preempt, prev, next, prev_state. */
+SEC("tp_btf/sched_switch")
+int pt_switch(const __u64* args) {
+  struct task_struct* prev = (struct task_struct*)args[1];
+  struct task_struct* next = (struct task_struct*)args[2];
+  bool last_switch = args[3] & TASK_DEAD;
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu) return 0;
+
+  __u64 next_target = cpu->counting ? if_target(next) : 0;
+  if (!(cpu->task | next_target | last_switch)) return 0;
+  if (!enter(cpu)) {
+    cpu->losses.reads++;
+    return 0;
+  }
+  if (cpu->task) cpu->switches++;
+  hand_over(cpu, prev, next_target, due_at_switch(prev, next));
+  /* Also on a CPU that does not count: the task's address is about to be free for another. */
+  if (last_switch) {
+    retire(cpu, prev);
+    put_tid(&left_out, prev->pid, false);
+  }
+  leave(cpu);
+  return 0;
+}
+
+/*
+ * Argument: the new task. Unlike the fork tracepoint, this one also fires for io_uring's workers,
+ * and with interrupts off, so the kernel never skips it.
+ */
+SEC("tp_btf/sched_wakeup_new")
+int pt_birth(const __u64* args) {
+  bool target = config.follow_children && is_target(bpf_get_current_task_btf());
+  mark((struct task_struct*)args[0], target);
+  return 0;
+}
+
+static __always_inline void rename_self(struct pt_cpu* cpu, struct task_struct* task) {
+  /* An exec renames too, just after it has enabled events and perhaps taken the leader's tid. */
+  struct pt_thread* thread = known_thread(task);
+  if (thread) {
+    set_ids(&thread->label, task);
+    if (!config.all_tasks) mark(task, true);
+  }
+  if (cpu->counting) hand_over(cpu, task, if_target(task), 0);
+}
+
+/* The task may never run again. Where rows are by name, its counts keep the name they had. */
+static __always_inline void rename_other(struct task_struct* task, const char* name) {
+  struct pt_thread* thread = known_thread(task);
+  union pt_comm comm = {};
+
+  if (!thread || config.by_comm) return;
+  if (bpf_probe_read_kernel_str(comm.text, sizeof(comm.text), name) > 0) thread->label.comm = comm;
+}
+
+/* Arguments: the task, which still has its old name, and the new name. */
+SEC("tp_btf/task_rename")
+int pt_rename(const __u64* args) {
+  struct task_struct* task = (struct task_struct*)args[0];
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu) return 0;
+
+  if ((__u64)task != bpf_get_current_task()) {
+    rename_other(task, (const char*)args[1]);
+    return 0;
+  }
+  hold_cpu();
+  if (enter(cpu)) {
+    rename_self(cpu, task);
+    leave(cpu);
+  }
+  release_cpu();
+  return 0;
+}
+
+/*
+ * Argument: the task. A target ends here, as its own events do. A run over all tasks leaves this
+ * hook out, and charges a task until its last switch.
+ */
+SEC("tp_btf/sched_process_exit")
+int pt_exit(const __u64* args) {
+  struct task_struct* task = (struct task_struct*)args[0];
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu) return 0;
+
+  if (exit_probe_tid && visible_tid(task) == exit_probe_tid)
+    exit_probe = perf_context_of(task) ? PT_EXIT_WITH_EVENTS : PT_EXIT_WITHOUT_EVENTS;
+  if (!cpu->task) return 0;
+
+  hold_cpu();
+  if (enter(cpu)) {
+    hand_over(cpu, task, 0, 0);
+    retire(cpu, task);
+    leave(cpu);
+  }
+  release_cpu();
+  return 0;
+}
+
+static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader) {
+  struct task_struct* task = bpf_get_current_task_btf();
+
+  /* Between the switch hook and the switch itself, the running task has had its turn. */
+  if (cpu->task == (__u64)task)
+    settle(cpu, task, 0);
+  else if (!is_target(task))
+    return;
+  count_sample(cpu, known_thread(task), leader);
+}
+
+/* The context that programs are meant to see hides the event, so this reads the kernel's own. */
+SEC("perf_event")
+int pt_sample(void* context) {
+  struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
+  __u64 id = primary_id(event);
+  const __u32* leader = bpf_map_lookup_elem(&event_ids, &id);
+  if (!leader) return config.pass_samples;
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu || !cpu->counting) return config.pass_samples;
+
+  /* The kernel's MAX_INTERRUPTS: this overflow was one too many. */
+  if (BPF_CORE_READ(event, hw.interrupts) == ~0ULL) cpu->losses.throttles++;
+  if (enter(cpu)) {
+    take_sample(cpu, *leader % PT_MAX_EVENTS);
+    leave(cpu);
+  }
+  return config.pass_samples;
+}
+
+/* Attached to nothing: userspace runs it on each CPU, because a counter can be read only there. */
+SEC("raw_tp")
+int pt_control(const __u64* args) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  __u64 request = args[0];
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu || !enter(cpu)) return PT_BUSY;
+
+  if (request == PT_LEARN_NAMESPACE) {
+    learn_namespace(task);
+  } else if (request == PT_START || request == PT_STOP) {
+    cpu->counting = request == PT_START;
+    hand_over(cpu, task, cpu->counting ? if_target(task) : 0, 0);
+  } else {
+    if (cpu->task) settle(cpu, task, 0);
+    cpu->bank = request == PT_USE_BANK_1;
+  }
+  leave(cpu);
+  return PT_DONE;
+}

@@ -1,0 +1,72 @@
+/* Which tasks are targets, and what they are called in the reader's pid namespace. */
+#pragma once
+
+#include "state.bpf.h"
+
+static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
+  return (void*)pid + bpf_core_field_offset(struct pid, numbers) +
+         (__u64)level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline void learn_namespace(struct task_struct* reader) {
+  struct pid* pid = BPF_CORE_READ(reader, thread_pid);
+  __u32 level = BPF_CORE_READ(pid, level);
+  struct upid* upid = upid_at(pid, level);
+
+  namespace_level = level;
+  namespace_address = (__u64)BPF_CORE_READ(upid, ns);
+}
+
+/* 0 for a task that the reader cannot see. */
+static __always_inline int visible_tid(struct task_struct* task) {
+  __u32 level = namespace_level;
+  if (level == 0) return task->pid;
+
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  if (BPF_CORE_READ(pid, level) < level) return 0;
+  struct upid* upid = upid_at(pid, level);
+  return (__u64)BPF_CORE_READ(upid, ns) == namespace_address ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __always_inline bool tid_in(void* bitmap, int tid) {
+  __u32 index = (__u32)tid / 64;
+  const __u64* word = bpf_map_lookup_elem(bitmap, &index);
+  return word && has(*word, (__u32)tid % 64);
+}
+
+/* Tid 0 stands for many tasks, and is in no set. */
+static __always_inline void put_tid(void* bitmap, int tid, bool present) {
+  __u32 index = (__u32)tid / 64;
+  __u64* word = bpf_map_lookup_elem(bitmap, &index);
+  if (!word || tid == 0) return;
+
+  __u64 bit = 1ULL << ((__u32)tid % 64);
+  if (present)
+    __sync_fetch_and_or(word, bit);
+  else if (*word & bit)
+    __sync_fetch_and_and(word, ~bit);
+}
+
+/* Every new task is marked one way or the other, so a reused tid inherits nothing. */
+static __always_inline void mark(struct task_struct* task, bool target) {
+  put_tid(&targets, visible_tid(task), target);
+}
+
+static __always_inline struct pt_thread* known_thread(struct task_struct* task) {
+  __u64 address = (__u64)task;
+  return bpf_map_lookup_elem(&threads, &address);
+}
+
+static __always_inline bool is_target(struct task_struct* task) {
+  if (config.all_tasks) return true;
+
+  int tid = visible_tid(task);
+  if (!tid_in(&targets, tid)) return false;
+
+  /*
+   * The exit hook ends a target by forgetting it. It leaves the mark, because a thread that calls
+   * exec takes over the tid of its dead leader.
+   */
+  if (task->flags & PF_EXITING) return known_thread(task) != NULL;
+  return tid != launched_tid || !(task->flags & PF_FORKNOEXEC);
+}

@@ -1,0 +1,163 @@
+/* The layout of everything that the BPF programs and userspace share. Plain C. */
+#ifndef PERFTALLY_ABI_H
+#define PERFTALLY_ABI_H
+
+#include <linux/types.h>
+
+#ifdef __cplusplus
+#define PT_ASSERT_SIZE(type, size) static_assert(sizeof(type) == (size))
+#else
+#define PT_ASSERT_SIZE(type, size) _Static_assert(sizeof(type) == (size), #type)
+#endif
+
+enum {
+  PT_MAX_EVENTS = 64, /* a set of events is one 64-bit mask */
+  PT_COMM_SIZE = 16,
+  PT_TID_LIMIT = 4 * 1024 * 1024, /* the kernel's PID_MAX_LIMIT */
+  PT_ANY_CPU = -1,
+  /*
+   * Every sum is kept in two banks, and each CPU adds to one of them. A snapshot moves all CPUs to
+   * the other bank and then reads the one at rest, so its rows and totals cover the same counts.
+   */
+  PT_BANKS = 2,
+};
+
+/* Fixed before loading, so the verifier removes the code that a run does not need. */
+struct pt_config {
+  __u32 events;
+  __u32 cpus; /* possible CPUs */
+  __u32 ring_wakeup_bytes;
+  __u8 all_tasks;       /* every task is a target */
+  __u8 follow_children; /* what a target starts is a target */
+  __u8 per_thread;      /* rows are kept for each thread; otherwise for each CPU alone */
+  __u8 by_cpu;
+  __u8 by_comm;
+  __u8 pass_samples; /* the perf_event program's return value */
+  __u8 padding[6];
+  /* Sets of events. */
+  __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
+  __u64 multiplexed;     /* may be off the PMU for a part of the time */
+  __u64 switches;        /* count context switches */
+  __u64 cgroup_switches; /* count switches between cgroups */
+  /* For each sampling event, those that its samples read. */
+  __u64 sampled_with[PT_MAX_EVENTS];
+};
+PT_ASSERT_SIZE(struct pt_config, 568);
+
+/* Running totals of one event. */
+struct pt_tally {
+  __u64 count;
+  __u64 enabled_ns;
+  __u64 running_ns;
+  __u64 samples;
+};
+PT_ASSERT_SIZE(struct pt_tally, 32);
+
+struct pt_banks {
+  struct pt_tally bank[PT_BANKS];
+};
+
+/* A counter as it was last read. */
+struct pt_reading {
+  __u64 count;
+  __u64 enabled_ns;
+  __u64 running_ns;
+};
+PT_ASSERT_SIZE(struct pt_reading, 24);
+
+/* Names one thread's copy of one inherited event. Its value is a pt_reading. */
+struct pt_series_key {
+  __u64 id;     /* of the parent event */
+  __u32 tid;    /* in the root namespace, as it was when the thread was first seen */
+  __u32 serial; /* tells apart the threads that use one tid */
+};
+PT_ASSERT_SIZE(struct pt_series_key, 16);
+
+/* The value under this key is one pt_banks for each event. */
+struct pt_row_key {
+  __u64 serial;     /* 0 unless rows are per thread */
+  __u32 name_index; /* how often the thread was renamed, if rows are by comm */
+  __s32 cpu;
+};
+PT_ASSERT_SIZE(struct pt_row_key, 16);
+
+union pt_comm {
+  char text[PT_COMM_SIZE];
+  __u64 words[PT_COMM_SIZE / 8];
+};
+
+/* Who a thread is. Ids are those of the reader's pid namespace, and 0 outside it. */
+struct pt_label {
+  __u64 serial; /* unique in a run */
+  __u64 process_birth_ns;
+  __s32 pid;
+  __s32 tid;
+  __u32 name_index;
+  __u32 padding;
+  union pt_comm comm;
+  union pt_comm process_comm;
+};
+PT_ASSERT_SIZE(struct pt_label, 64);
+
+/* A thread's copy of an inherited event. */
+struct pt_member {
+  __u64 address;
+  __u64 id;
+};
+
+/* A live thread. The map's values end after the last member in use. */
+struct pt_thread {
+  struct pt_label label;
+  __u64 moved;        /* events that counted since their last sample */
+  __u64 perf_context; /* where the members were found */
+  __u32 series_tid;
+  __u32 padding;
+  struct pt_member members[PT_MAX_EVENTS];
+};
+PT_ASSERT_SIZE(struct pt_thread, 88 + 16 * PT_MAX_EVENTS);
+
+/* A row that has left the map, as the ring carries it. One pt_banks for each event follows. */
+struct pt_closed_row {
+  struct pt_row_key key;
+  struct pt_label label;
+};
+PT_ASSERT_SIZE(struct pt_closed_row, 80);
+
+struct pt_losses {
+  __u64 threads;   /* found no room in a map */
+  __u64 records;   /* closed rows that found no room in the ring */
+  __u64 reads;     /* of counters, that failed */
+  __u64 throttles; /* times that the kernel stopped a sampling event */
+};
+
+/* The state of one CPU. */
+struct pt_cpu {
+  __u32 busy; /* a program is between enter() and leave() */
+  __u32 counting;
+  __u32 bank;
+  __u32 padding;
+  __u64 task;     /* the target that the counters now count for, or 0 */
+  __u64 since_ns; /* when they were last read */
+  __u64 moved;    /* stands in for pt_thread.moved where there is no thread */
+  __u64 switches; /* away from a target */
+  struct pt_losses losses;
+  struct pt_reading last[PT_MAX_EVENTS];
+  struct pt_banks totals[PT_MAX_EVENTS]; /* kept apart from the rows, and never full */
+};
+PT_ASSERT_SIZE(struct pt_cpu, 80 + 88 * PT_MAX_EVENTS);
+
+/* What userspace asks of the control program, on one CPU at a time. */
+enum pt_request {
+  PT_LEARN_NAMESPACE, /* take the caller's pid namespace as the reader's */
+  PT_START,
+  PT_USE_BANK_0, /* charge the running task, then add to this bank */
+  PT_USE_BANK_1,
+  PT_STOP,
+};
+
+enum pt_reply { PT_DONE, PT_BUSY };
+
+/* What the exit hook saw of the probe thread's events. */
+enum pt_exit_probe { PT_EXIT_UNSEEN, PT_EXIT_WITH_EVENTS, PT_EXIT_WITHOUT_EVENTS };
+
+#endif

@@ -1,0 +1,33 @@
+// The one way in which perftally reports a failure: what went wrong, and what to do about it.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace perftally {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, std::string hint = {})
+      : std::runtime_error(message), hint_(std::move(hint)) {}
+
+  // The remedy, if one is known.
+  const std::string& hint() const { return hint_; }
+
+ private:
+  std::string hint_;
+};
+
+// An engine cannot work with this kernel, these rights or this request, though another might.
+class Unavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+std::string describe_errno(int code);
+
+// "ACTION: the text of `code`".
+Error system_error(std::string_view action, int code, std::string hint = {});
+
+}  // namespace perftally

@@ -1,0 +1,57 @@
+#include "base/fd.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/error.h"
+
+namespace perftally {
+
+Fd::~Fd() {
+  if (fd_ >= 0) close(fd_);
+}
+
+Fd checked_fd(long result, std::string_view action) {
+  if (result >= 0) return Fd(static_cast<int>(result));
+  const int code = errno;
+  throw system_error(action, code, code == EMFILE ? "raise the limit with `ulimit -n`" : "");
+}
+
+int write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {
+      // A command that shares the descriptor has made it non-blocking.
+      pollfd writable{.fd = fd, .events = POLLOUT};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+std::optional<Mapping> Mapping::share(int fd, std::size_t size) {
+  return make(fd, size, 0, PROT_READ | PROT_WRITE);
+}
+
+std::optional<Mapping> Mapping::view(int fd, std::size_t size, std::size_t offset) {
+  return make(fd, size, offset, PROT_READ);
+}
+
+std::optional<Mapping> Mapping::make(int fd, std::size_t size, std::size_t offset, int protection) {
+  void* address = mmap(nullptr, size, protection, MAP_SHARED, fd, static_cast<off_t>(offset));
+  if (address == MAP_FAILED) return std::nullopt;
+  return Mapping({static_cast<std::byte*>(address), size});
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+}  // namespace perftally

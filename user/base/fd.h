@@ -1,0 +1,59 @@
+// Descriptors and memory mappings that release themselves.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+namespace perftally {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// Takes the result of a call that returns a descriptor, or -1 with errno set.
+Fd checked_fd(long result, std::string_view action);
+
+// Returns 0, or the errno of the write that failed.
+[[nodiscard]] int write_all(int fd, std::string_view bytes);
+
+class Mapping {
+ public:
+  // A shared, writable mapping from offset 0. Empty, with errno set, if the kernel refuses.
+  static std::optional<Mapping> share(int fd, std::size_t size);
+  // Likewise, but read-only and from anywhere.
+  static std::optional<Mapping> view(int fd, std::size_t size, std::size_t offset);
+
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  std::span<std::byte> bytes() const { return bytes_; }
+
+ private:
+  explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
+  static std::optional<Mapping> make(int fd, std::size_t size, std::size_t offset, int protection);
+
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,59 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+// Running out of descriptors must not pass for a file that is not there.
+void check_descriptors(const std::string& path) {
+  if (errno == EMFILE) checked_fd(-1, "cannot read " + path);
+}
+
+struct FolderCloser {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+
+}  // namespace
+
+std::optional<std::string> read_text(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) {
+    check_descriptors(path);
+    return std::nullopt;
+  }
+  std::string text;
+  std::array<char, 4096> block{};
+  for (;;) {
+    const ssize_t size = read(file.get(), block.data(), block.size());
+    if (size < 0) return std::nullopt;
+    if (size == 0) return std::string(trim(text));
+    text.append(block.data(), static_cast<std::size_t>(size));
+  }
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, FolderCloser> folder(opendir(path.c_str()));
+  if (!folder) {
+    check_descriptors(path);
+    return names;
+  }
+  while (const dirent* entry = readdir(folder.get()))
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace perftally

@@ -1,0 +1,31 @@
+// Ids that the compiler keeps apart.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+namespace perftally {
+
+// Process and thread ids are those of perftally's own pid namespace.
+enum class Pid : std::int32_t {};
+enum class Tid : std::int32_t {};
+enum class Cpu : std::int32_t {};
+// The kernel's id of one opened event.
+enum class EventId : std::uint64_t {};
+// Names one thread for a whole run, which a tid does not.
+enum class ThreadSerial : std::uint64_t {};
+
+inline constexpr Tid kAnyTask{-1};
+inline constexpr Tid kCallingThread{0};
+inline constexpr Cpu kAnyCpu{-1};
+
+template <class Id>
+constexpr std::underlying_type_t<Id> raw(Id id) {
+  return static_cast<std::underlying_type_t<Id>>(id);
+}
+
+constexpr Tid leader_of(Pid pid) {
+  return Tid{raw(pid)};
+}
+
+}  // namespace perftally

@@ -1,0 +1,34 @@
+// Small helpers for the words and numbers that users type and the kernel prints.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perftally {
+
+inline constexpr std::string_view kBlanks = " \t\r\n";
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+bool same_letters(std::string_view a, std::string_view b);
+
+// The trimmed pieces between any of the separators, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+std::string join(const std::vector<std::string>& words, std::string_view separator);
+
+// The whole text as a decimal number, or a hexadecimal one after "0x".
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+std::optional<std::uint64_t> parse_digits(std::string_view text, int base);
+
+// "did you mean a, b or c?" with the candidates nearest to `word`, or "" if none is near.
+std::string suggest(std::string_view word, const std::vector<std::string>& candidates);
+
+// "1 thread", "2,000 threads".
+std::string count_of(std::uint64_t count, std::string_view singular, std::string_view plural = {});
+// "1,234,567" in every locale.
+std::string grouped(std::string digits);
+
+}  // namespace perftally

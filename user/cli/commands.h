@@ -1,0 +1,12 @@
+// perftally's commands. Each takes the words after its name, and returns the exit status.
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace perftally {
+
+int run_record(std::span<const std::string> arguments);
+int run_stat(std::span<const std::string> arguments);
+
+}  // namespace perftally

@@ -1,0 +1,36 @@
+#include "cli/console.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <tuple>
+
+#include "base/fd.h"
+#include "output/text.h"
+
+namespace perftally {
+namespace {
+
+void print_line(std::string_view prefix, std::string_view text) {
+  // If standard error is gone, there is nowhere to say so.
+  std::ignore = write_all(STDERR_FILENO, fmt::format("{}{}\n", prefix, printable(text, "\n")));
+}
+
+}  // namespace
+
+void print_error(const Error& error) {
+  print_line("perftally: error: ", error.what());
+  if (!error.hint().empty()) print_line("  hint: ", error.hint());
+}
+
+void print_warning(std::string_view text) {
+  print_line("perftally: warning: ", text);
+}
+
+Messages console_messages(bool verbose) {
+  Messages messages{.warn = print_warning};
+  if (verbose) messages.explain = [](const std::string& text) { print_line("perftally: ", text); };
+  return messages;
+}
+
+}  // namespace perftally

@@ -1,0 +1,126 @@
+#include "cli/destination.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <tuple>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::size_t kBufferSize = 65536;
+constexpr mode_t kNewFileMode = 0666;
+
+std::string folder_of(const std::string& path) {
+  return std::filesystem::path(path).parent_path();
+}
+
+std::string draft_name(const std::string& final_path) {
+  return fmt::format("{}/.perftally-{}-{}", folder_of(final_path), getpid(), now_ns());
+}
+
+}  // namespace
+
+Destination::Destination(const std::optional<std::string>& path, int default_fd)
+    : fd_(path ? STDOUT_FILENO : default_fd) {
+  name_ = fd_ == STDOUT_FILENO ? "standard output" : "standard error";
+  if (path && *path != "-") open_file(*path);
+  if ((fcntl(fd_, F_GETFL) & O_ACCMODE) == O_RDONLY)
+    throw Error("cannot write to " + name_, "name a file with -o");
+}
+
+Destination::~Destination() {
+  if (!draft_path_.empty()) unlink(draft_path_.c_str());
+}
+
+void Destination::open_file(const std::string& path) {
+  name_ = fmt::format("'{}'", path);
+  const std::string action = "cannot write to " + name_;
+  if (path.empty()) throw Error("-o names no file");
+
+  // Opening it as it is has the kernel check the rights, and its rules on links in shared folders.
+  owned_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
+  if (!owned_ && (errno != ENOENT || path.ends_with('/'))) throw system_error(action, errno);
+  struct stat old {};
+  const bool exists = owned_ && fstat(owned_.get(), &old) == 0;
+
+  // A device, a pipe or a name for one of our descriptors cannot be replaced.
+  const bool descriptor =
+      path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/");
+  if (!exists || (S_ISREG(old.st_mode) && !descriptor)) {
+    std::error_code error;
+    final_path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+    if (error) throw system_error(action, error.value());
+    open_draft();
+    if (exists) {
+      std::ignore = fchown(owned_.get(), old.st_uid, old.st_gid);
+      fchmod(owned_.get(), old.st_mode & ACCESSPERMS);
+    }
+  }
+  fd_ = owned_.get();
+}
+
+void Destination::open_draft() {
+  const std::string folder = folder_of(*final_path_);
+  // Giving a name to a file without one takes /proc, and not every file system has such files.
+  owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
+  if (!owned_ || access("/proc/self/fd", X_OK) != 0) {
+    const std::string draft = draft_name(*final_path_);
+    owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode));
+    if (!owned_)
+      throw system_error(
+          "cannot write to " + name_, errno,
+          "results are written beside the file first, so its folder must be writable");
+    draft_path_ = draft;
+  }
+  committed_size_ = 0;
+}
+
+bool Destination::is_terminal() const {
+  return isatty(fd_) != 0;
+}
+
+void Destination::write(std::string_view text) {
+  buffer_ += text;
+  if (buffer_.size() >= kBufferSize) flush();
+}
+
+void Destination::flush() {
+  const int code = write_all(fd_, buffer_);
+  buffer_.clear();
+  if (code == 0) return;
+  if (committed_size_) std::ignore = ftruncate(fd_, *committed_size_);
+  throw system_error("cannot write to " + name_, code);
+}
+
+void Destination::publish() {
+  const std::string action = "cannot save " + name_;
+  if (draft_path_.empty()) {
+    const std::string draft = draft_name(*final_path_);
+    const std::string self = fmt::format("/proc/self/fd/{}", fd_);
+    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      throw system_error(action, errno);
+    draft_path_ = draft;
+  }
+  if (rename(draft_path_.c_str(), final_path_->c_str()) != 0) {
+    const int code = errno;
+    throw system_error(action, code, "the results are in " + std::exchange(draft_path_, {}));
+  }
+  draft_path_.clear();
+  final_path_.reset();
+}
+
+void Destination::commit() {
+  flush();
+  if (final_path_) publish();
+  if (committed_size_) committed_size_ = lseek(fd_, 0, SEEK_CUR);
+}
+
+}  // namespace perftally

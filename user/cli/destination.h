@@ -1,0 +1,44 @@
+// Where results go. A file gets all of them, or keeps what it had.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/fd.h"
+
+namespace perftally {
+
+class Destination {
+ public:
+  // Finds out now whether the path can be written. Without a path, results go to `default_fd`.
+  Destination(const std::optional<std::string>& path, int default_fd);
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+  ~Destination();
+
+  bool is_terminal() const;
+
+  void write(std::string_view text);
+
+  // Ends a report. The first puts the file in its place, and later ones are appended to it.
+  void commit();
+
+ private:
+  void open_file(const std::string& path);
+  void open_draft();
+  void flush();
+  void publish();
+
+  std::string name_;
+  Fd owned_;
+  int fd_;
+  // Set until the draft has taken its place.
+  std::optional<std::string> final_path_;
+  // Empty while the draft has no name, which lets it vanish with the process.
+  std::string draft_path_;
+  // Set for a regular file of our own: the size of its whole reports.
+  std::optional<off_t> committed_size_;
+  std::string buffer_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,46 @@
+// The launched command as a job: how it is made to end, and the terminal that it leaves behind.
+#pragma once
+
+#include <termios.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/signals.h"
+#include "perf/command.h"
+
+namespace perftally {
+
+class Job {
+ public:
+  Job(std::vector<std::string> arguments, const Signals& signals);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  // Ends a command that still runs.
+  ~Job();
+
+  Pid pid() const { return command_.pid(); }
+  const ProcessHandle& process() const { return command_.process(); }
+  void release() { command_.release(); }
+
+  // Waits for the command's own end, and returns its status.
+  int wait();
+  // Sends the signal, then stronger ones until the command has ended. What it has started gets
+  // SIGTERM after that. Returns the command's status.
+  int end(int signal);
+
+ private:
+  struct Terminal {
+    Fd fd;
+    termios modes;
+  };
+
+  static std::optional<Terminal> foreground_terminal();
+  void take_back_terminal(bool with_modes) const;
+
+  Command command_;
+  std::optional<Terminal> terminal_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,88 @@
+// Finds the command, and turns errors into messages and exit statuses.
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <vector>
+
+#include "base/strings.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "perf/command.h"
+
+namespace perftally {
+namespace {
+
+constexpr int kOwnError = 125;
+
+struct Subcommand {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(std::span<const std::string>);
+};
+
+constexpr std::array kSubcommands{
+    Subcommand{"record", "Sample events, add them up in the kernel, and print each thread's share",
+               run_record},
+    Subcommand{"stat", "Count events, as totals or exactly for each thread", run_stat},
+};
+
+void print_usage(std::FILE* stream) {
+  fmt::print(stream, "Usage: perftally COMMAND [OPTIONS]\n\nCommands:\n");
+  for (const Subcommand& command : kSubcommands)
+    fmt::print(stream, "  {:8}{}\n", command.name, command.summary);
+  fmt::print(stream, "\n`perftally COMMAND --help` lists a command's options, with examples.\n");
+}
+
+int dispatch(std::span<const std::string> arguments) {
+  if (arguments.empty()) {
+    print_usage(stderr);
+    return kOwnError;
+  }
+  const std::string name = lower(arguments.front());
+  if (name == "--help" || name == "-h" || name == "help") {
+    if (arguments.size() > 1) return dispatch(std::array<std::string, 2>{arguments[1], "--help"});
+    print_usage(stdout);
+    return 0;
+  }
+  if (name == "--version") {
+    fmt::print("perftally {}\n", PERFTALLY_VERSION);
+    return 0;
+  }
+
+  std::vector<std::string> names;
+  for (const Subcommand& command : kSubcommands) {
+    if (command.name == name) return command.run(arguments.subspan(1));
+    names.emplace_back(command.name);
+  }
+  const std::string hint = suggest(name, names);
+  throw Error(fmt::format("unknown command '{}'", arguments.front()),
+              hint.empty() ? "the commands are " + join(names, ", ") : hint);
+}
+
+// A closed standard stream would pass its number to the next file opened, and results or messages
+// would go there. The stand-ins close on exec, so a launched command finds the streams as they
+// were.
+void reserve_standard_descriptors() {
+  for (int fd = 0; fd <= 2; ++fd)
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+}  // namespace
+}  // namespace perftally
+
+int main(int argc, char** argv) {
+  using namespace perftally;
+  reserve_standard_descriptors();
+  try {
+    return dispatch(std::vector<std::string>(argv + 1, argv + argc));
+  } catch (const LaunchError& error) {
+    print_error(error);
+    return error.exit_status();
+  } catch (const Error& error) {
+    print_error(error);
+  } catch (const std::exception& error) {
+    print_error(Error(error.what()));
+  }
+  return kOwnError;
+}

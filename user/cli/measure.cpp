@@ -1,0 +1,120 @@
+#include "cli/measure.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "cli/console.h"
+#include "cli/destination.h"
+#include "cli/waiter.h"
+#include "output/losses.h"
+#include "session/session.h"
+
+namespace perftally {
+namespace {
+
+using Cause = Waiter::Wake::Cause;
+
+// Prints the difference between each snapshot and the one before it.
+class Reporter {
+ public:
+  Reporter(const MeasureOptions& options, const RunInfo& run, Destination& destination)
+      : options_(options), run_(run), destination_(destination) {}
+
+  void print_interval(Snapshot snapshot) {
+    print_last(snapshot);
+    previous_ = std::move(snapshot);
+  }
+
+  void print_last(Snapshot snapshot) {
+    const std::uint64_t end_ns = snapshot.elapsed_ns;
+    const Losses losses = snapshot.totals.losses;
+    Report report = reconcile(run_, subtract(std::move(snapshot), previous_));
+    if (options_.schedule.interval_ns) report.interval_end_ns = end_ns;
+
+    write_report(report, options_.output, std::exchange(first_, false),
+                 [&](std::string_view text) { destination_.write(text); });
+    destination_.commit();
+    for (const std::string& text : explain_losses(losses, previous_.totals.losses))
+      print_warning(text);
+  }
+
+ private:
+  const MeasureOptions& options_;
+  const RunInfo& run_;
+  Destination& destination_;
+  Snapshot previous_;
+  bool first_ = true;
+};
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Prints each interval but the last, and returns what ended the run.
+Waiter::Wake run_until_end(const Schedule& schedule, std::uint64_t start_ns, Waiter& waiter,
+                           Session& session, Reporter& reporter) {
+  std::optional<std::uint64_t> end_ns;
+  if (schedule.timeout_ns) end_ns = start_ns + *schedule.timeout_ns;
+  if (!schedule.interval_ns) return waiter.wait(end_ns);
+
+  const std::uint64_t interval_ns = *schedule.interval_ns;
+  for (std::uint64_t number = 1;; ++number) {
+    // Ticks stay on their grid. Those that passed while perftally was held up are left out.
+    const std::uint64_t tick_ns =
+        start_ns + ((now_ns() - start_ns) / interval_ns + 1) * interval_ns;
+    const Waiter::Wake wake = waiter.wait(std::min(tick_ns, end_ns.value_or(tick_ns)));
+    const bool timed_out = end_ns && now_ns() >= *end_ns;
+    if (wake.cause != Cause::kDeadline || timed_out || number == schedule.interval_count)
+      return wake;
+    reporter.print_interval(session.snapshot());
+    session.forget_idle_rows();
+  }
+}
+
+int settle_job(Job& job, const Waiter::Wake& wake) {
+  if (wake.cause == Cause::kCommandEnded) return job.wait();
+  if (wake.cause == Cause::kSignal) return job.end(wake.signal);
+  job.end(SIGTERM);
+  return 0;
+}
+
+}  // namespace
+
+int measure(MeasureOptions options) {
+  // First, so that Ctrl-C still works while a named pipe waits for its reader.
+  Destination destination(options.output_path, options.default_fd);
+  const Signals signals;
+  std::optional<Job> job;
+  if (!options.command.empty()) job.emplace(options.command, signals);
+  Target& target = options.request.target;
+  if (target.is_command()) target.tasks = {leader_of(job->pid())};
+
+  // After the fork, so that the command keeps its limit.
+  raise_descriptor_limit();
+  Waiter waiter(target, signals, job ? &*job : nullptr);
+  Session session(options.request, console_messages(options.verbose));
+  if (const auto signal = job ? signals.take() : std::nullopt) return 128 + signal->number;
+
+  session.start();
+  const std::uint64_t start_ns = session.start_ns();
+  if (job) job->release();
+  Reporter reporter(options, session.info(), destination);
+  const Waiter::Wake wake = run_until_end(options.schedule, start_ns, waiter, session, reporter);
+
+  Snapshot last = session.finish();
+  // A command may have the terminal in a mode of its own, so it ends before results are shown
+  // there. Elsewhere they come first: whoever sent a signal may not wait for a command that
+  // lingers.
+  const bool command_first = wake.cause == Cause::kCommandEnded || destination.is_terminal();
+  int status = job && command_first ? settle_job(*job, wake) : 0;
+  reporter.print_last(std::move(last));
+  if (job && !command_first) status = settle_job(*job, wake);
+  return status;
+}
+
+}  // namespace perftally

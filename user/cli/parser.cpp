@@ -1,0 +1,114 @@
+#include "cli/parser.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+// CLI11 would call this line "[OPTIONS]" alone, as it never sees the command.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
+    return fmt::format("Usage: {} [OPTIONS] [--] [COMMAND [ARGUMENTS]]\n", name);
+  }
+};
+
+}  // namespace
+
+Parser::Parser(const std::string& command, const std::string& description,
+               const std::string& examples)
+    : app_(std::make_unique<CLI::App>(description, "perftally " + command)) {
+  app_->formatter(std::make_shared<HelpFormatter>());
+  app_->footer("Examples:\n" + examples);
+}
+
+Parser::~Parser() = default;
+
+void Parser::flag(const std::string& names, const std::string& help, std::function<void()> set) {
+  app_->add_flag_callback(names, std::move(set), help)->group(section_);
+}
+
+void Parser::option(const std::string& names, const std::string& value_name,
+                    const std::string& help, std::function<void(const std::string&)> set) {
+  const auto set_each = [set = std::move(set)](const CLI::results_t& values) {
+    for (const std::string& value : values) set(value);
+    return true;
+  };
+  app_->add_option(names, set_each, help)
+      ->type_name(value_name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->group(section_);
+}
+
+bool Parser::takes_value(const std::string& name) const {
+  if (const CLI::Option* option = app_->get_option_no_throw(name))
+    return option->get_expected_min() > 0;
+
+  std::vector<std::string> known;
+  for (const CLI::Option* option : app_->get_options())
+    for (const std::string& long_name : option->get_lnames()) known.push_back("--" + long_name);
+  const std::string hint = name.size() > 2 ? suggest(name, known) : "";
+  throw Error(fmt::format("{} has no option {}", app_->get_name(), name),
+              hint.empty() ? fmt::format("see `{} --help`", app_->get_name()) : hint);
+}
+
+bool Parser::takes_next_word(const std::string& argument) const {
+  if (argument.starts_with("--")) {
+    const std::size_t equals = argument.find('=');
+    return takes_value(argument.substr(0, equals)) && equals == std::string::npos;
+  }
+  // In "-avecycles", the first letter that takes a value takes the rest of the word.
+  for (std::size_t at = 1; at < argument.size(); ++at)
+    if (takes_value({'-', argument[at]})) return at + 1 == argument.size();
+  return false;
+}
+
+std::optional<std::vector<std::string>> Parser::parse(std::span<const std::string> arguments) {
+  // CLI11 never sees the command: it would take "[a,b]" apart, and options after it as its own.
+  std::size_t end = 0;
+  while (end < arguments.size() && arguments[end].size() > 1 && arguments[end].front() == '-' &&
+         arguments[end] != "--") {
+    const std::string& option = arguments[end++];
+    if (!takes_next_word(option)) continue;
+    if (end == arguments.size() || arguments[end] == "--")
+      throw Error(fmt::format("{} needs a value", option),
+                  fmt::format("see `{} --help`", app_->get_name()));
+    ++end;
+  }
+
+  const std::span<const std::string> options = arguments.first(end);
+  try {
+    app_->parse(std::vector<std::string>(options.rbegin(), options.rend()));
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app_->help());
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw Error(error.what(), fmt::format("see `{} --help`", app_->get_name()));
+  }
+  if (end < arguments.size() && arguments[end] == "--" && ++end == arguments.size())
+    throw Error("no command follows --", "name one, or use -a to count the whole machine");
+  const std::span<const std::string> command = arguments.subspan(end);
+  return std::vector(command.begin(), command.end());
+}
+
+std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least,
+                           std::uint64_t most) {
+  const auto number = parse_unsigned(text);
+  if (number && *number >= least && *number <= most) return *number;
+  throw Error(fmt::format("{} cannot be '{}'", option, text),
+              fmt::format("give a whole number from {} to {}, in digits alone", least, most));
+}
+
+std::size_t parse_choice(std::string_view option, std::string_view text,
+                         const std::vector<std::string>& choices) {
+  for (std::size_t index = 0; index < choices.size(); ++index)
+    if (same_letters(trim(text), choices[index])) return index;
+  throw Error(fmt::format("{} cannot be '{}'", option, text), "choose from " + join(choices, ", "));
+}
+
+}  // namespace perftally

@@ -1,0 +1,52 @@
+// Parses one command's options. It keeps CLI11's heavy header in a single file.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace perftally {
+
+class Parser {
+ public:
+  Parser(const std::string& command, const std::string& description, const std::string& examples);
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
+  ~Parser();
+
+  // The heading in the help for the options added from now on.
+  void section(std::string title) { section_ = std::move(title); }
+  void flag(const std::string& names, const std::string& help, std::function<void()> set);
+  // `set` is called for each time that the option is given.
+  void option(const std::string& names, const std::string& value_name, const std::string& help,
+              std::function<void(const std::string&)> set);
+
+  // Returns the words after the options, untouched: a command to launch. Empty if it printed the
+  // help.
+  std::optional<std::vector<std::string>> parse(std::span<const std::string> arguments);
+
+ private:
+  bool takes_next_word(const std::string& argument) const;
+  bool takes_value(const std::string& name) const;
+
+  std::unique_ptr<CLI::App> app_;
+  std::string section_;
+};
+
+// A whole number within the limits, for the option of this name.
+std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least,
+                           std::uint64_t most);
+
+// The index of the word among the choices, in any letter case.
+std::size_t parse_choice(std::string_view option, std::string_view text,
+                         const std::vector<std::string>& choices);
+
+}  // namespace perftally

@@ -1,0 +1,38 @@
+// Waits for whatever comes first: a deadline, a signal, or the end of the command or the target.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cli/job.h"
+#include "cli/signals.h"
+#include "events/target.h"
+#include "host/tasks.h"
+
+namespace perftally {
+
+class Waiter {
+ public:
+  struct Wake {
+    enum class Cause { kDeadline, kSignal, kCommandEnded, kTargetEnded };
+    Cause cause;
+    int signal = 0;
+  };
+
+  // Throws if a task of the target is not there. `job` may be null.
+  Waiter(const Target& target, const Signals& signals, const Job* job);
+
+  Wake wait(std::optional<std::uint64_t> deadline_ns);
+
+ private:
+  std::optional<Wake> check();
+
+  const Signals& signals_;
+  const Job* job_;
+  bool attached_;
+  // Those that are still alive.
+  std::vector<ProcessHandle> processes_;
+  std::vector<ThreadHandle> threads_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,87 @@
+#include "engine/attach.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "host/limits.h"
+#include "host/tasks.h"
+
+namespace perftally {
+namespace {
+
+std::size_t count_newcomers(const std::vector<Tid>& before, const std::vector<Tid>& after) {
+  return static_cast<std::size_t>(std::count_if(after.begin(), after.end(), [&](Tid tid) {
+    return !std::binary_search(before.begin(), before.end(), tid);
+  }));
+}
+
+// A child that was born between the opens of two members makes its parent's group unreadable.
+bool all_whole(std::vector<OpenGroup>& groups) {
+  return std::all_of(groups.begin(), groups.end(),
+                     [](OpenGroup& group) { return group.members().size() == 1 || group.read(); });
+}
+
+}  // namespace
+
+std::vector<Tid> target_threads(const Target& target) {
+  if (target.kind != Target::Kind::kProcesses) return target.tasks;
+  std::vector<Tid> threads;
+  for (const Tid leader : target.tasks) {
+    const std::vector<Tid> own = threads_of(Pid{raw(leader)});
+    threads.insert(threads.end(), own.begin(), own.end());
+  }
+  std::sort(threads.begin(), threads.end());
+  return threads;
+}
+
+OpenMode task_mode(const Target& target) {
+  return {.inherit = target.is_tasks() && target.follow_children,
+          .enable_on_exec = target.is_command()};
+}
+
+std::vector<OpenGroup> open_on_threads(
+    const EngineSetup& setup, std::size_t descriptors_per_thread,
+    const std::function<void(Tid, std::vector<OpenGroup>&)>& open) {
+  const Target& target = setup.plan.target;
+  const std::uint64_t patience_ns = (setup.last_resort ? 2000 : 200) * kNsPerMs;
+  const std::uint64_t deadline = now_ns() + patience_ns;
+  require_descriptors(target_threads(target).size() * descriptors_per_thread);
+
+  for (;;) {
+    const std::vector<Tid> threads = target_threads(target);
+    std::vector<OpenGroup> groups;
+    for (const Tid tid : threads) open(tid, groups);
+    if (target.is_command() || !target.follow_children) return groups;
+
+    const std::size_t born = count_newcomers(threads, target_threads(target));
+    const bool late = now_ns() > deadline;
+    if (born > 0 && !late) continue;
+    if (born > 0)
+      refuse_or_warn(setup,
+                     fmt::format("the target starts threads too fast for a clean attach, so {} may "
+                                 "be left out",
+                                 count_of(born, "thread")),
+                     "--engine percpu counts them all");
+    if (all_whole(groups)) return groups;
+    if (now_ns() > deadline + patience_ns)
+      throw Unavailable("the target starts tasks too fast to open whole groups on it",
+                        "use --engine percpu, or events without braces");
+  }
+}
+
+// A task that is being born takes its parent's state from before the call, and is not yet there to
+// be reached. The second pass catches it.
+void enable_all(const std::vector<OpenGroup>& groups) {
+  for (int pass = 0; pass < 2; ++pass)
+    for (const OpenGroup& group : groups) group.enable();
+}
+
+void disable_all(const std::vector<OpenGroup>& groups) {
+  for (int pass = 0; pass < 2; ++pass)
+    for (const OpenGroup& group : groups) group.disable();
+}
+
+}  // namespace perftally

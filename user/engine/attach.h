@@ -1,0 +1,31 @@
+// Opens inherited events on a target's threads, while those may be starting others.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/engine.h"
+#include "perf/group.h"
+
+namespace perftally {
+
+// Sorted. Threads that have exited may be among them.
+std::vector<Tid> target_threads(const Target& target);
+
+// The mode in which events on this target follow what they should.
+OpenMode task_mode(const Target& target);
+
+// Calls `open` for each thread, and returns all the groups that it made.
+//
+// A thread born meanwhile may have inherited all of its parent's events, some or none, and nothing
+// tells which. Opening events on it could count it twice. So this closes everything and starts
+// again, until a round sees no birth.
+std::vector<OpenGroup> open_on_threads(
+    const EngineSetup& setup, std::size_t descriptors_per_thread,
+    const std::function<void(Tid, std::vector<OpenGroup>&)>& open);
+
+// Starts groups that do not wait for an exec.
+void enable_all(const std::vector<OpenGroup>& groups);
+void disable_all(const std::vector<OpenGroup>& groups);
+
+}  // namespace perftally

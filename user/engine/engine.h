@@ -1,0 +1,49 @@
+// What every engine offers a session, and how each is made.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/messages.h"
+#include "events/plan.h"
+#include "model/ledger.h"
+
+namespace perftally {
+
+// Calls come from one thread at a time.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // A launched command is counted from its exec, which must come after this.
+  virtual void start() = 0;
+  virtual void stop() = 0;
+
+  // When one of these turns readable, collect() should empty the kernel's rings.
+  virtual std::vector<int> wake_fds() const = 0;
+  virtual void collect() = 0;
+
+  // Brings the ledger up to date, and returns running totals that cover all that is in it.
+  virtual Totals read() = 0;
+
+  virtual bool rows_are_sampled() const { return false; }
+};
+
+struct EngineSetup {
+  const Plan& plan;
+  Ledger& ledger;
+  const Messages& messages;
+  // No other engine will be tried: rather than refuse, leave some counts unattributed and warn.
+  bool last_resort = false;
+};
+
+// These open everything but count nothing yet. They throw Unavailable if another engine should try.
+std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup);
+std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup);
+std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup);
+
+// For an engine that would be inexact: throws Unavailable, or as a last resort warns.
+void refuse_or_warn(const EngineSetup& setup, const std::string& problem,
+                    const std::string& remedy);
+
+}  // namespace perftally

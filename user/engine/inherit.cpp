@@ -1,0 +1,145 @@
+// The `inherit` engine: groups that each thread inherits, read by the programs as (id, tid) series.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/strings.h"
+#include "engine/attach.h"
+#include "engine/bpf_engine.h"
+#include "engine/probes.h"
+#include "host/limits.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kUsePercpu = "--engine percpu is exact here";
+
+// BPF can read an inherited event only from its `count` field, which is stale for clocks and
+// hardware events. Those get their counts from per-CPU twins.
+std::uint64_t readable_in_place(const Plan& plan) {
+  std::uint64_t set = 0;
+  for (std::size_t event = 0; event < plan.events.size(); ++event)
+    if (plan.events[event].is_counted_by_kernel()) set |= std::uint64_t{1} << event;
+  return set;
+}
+
+class InheritEngine : public BpfEngine {
+ public:
+  InheritEngine(const EngineSetup& setup, std::size_t most_threads)
+      : BpfEngine(setup, readable_in_place(setup.plan), most_threads * setup.plan.events.size()),
+        messages_(setup.messages),
+        unseen_(plan().events.size()) {
+    for (const PlannedGroup& group : plan().groups) open_counters(group, {});
+    program().attach_hooks();
+    if (!exit_hook_sees_events(program()))
+      refuse_or_warn(setup,
+                     "this kernel frees a thread's events before the exit hook, so what it counted "
+                     "since its last sample or switch is unattributed",
+                     kUsePercpu);
+
+    groups_ =
+        open_on_threads(setup, plan().events.size(),
+                        [&](Tid tid, std::vector<OpenGroup>& groups) { open_on(tid, groups); });
+    mark_targets();
+    if (groups_.size() > most_threads * plan().groups.size())
+      throw Unavailable("the target starts threads too fast for a clean attach", kUsePercpu);
+    for (const OpenGroup& group : groups_) add_ids(group);
+  }
+
+  // The programs watch for all the time that the groups count.
+  void start() override {
+    BpfEngine::start();
+    if (plan().target.is_command()) return;
+    enable_all(groups_);
+    program().set_groups_enabled(true);
+  }
+
+  void stop() override {
+    program().set_groups_enabled(false);
+    disable_all(groups_);
+    BpfEngine::stop();
+    stopped_ = true;
+  }
+
+  // read() is the total of an inherited event, but it cannot be taken at the same instant as the
+  // maps. It is taken first, and whatever it has beyond the programs' sum they will never see.
+  Totals read() override {
+    std::vector<std::uint64_t> counts(plan().events.size());
+    for (OpenGroup& group : groups_) {
+      if (!group.read()) ++failed_reads_;
+      for (std::size_t member = 0; member < group.members().size(); ++member)
+        counts[group.members()[member].event] += group.last_reading()[member].count;
+    }
+
+    Totals totals = BpfEngine::read();
+    for (std::size_t event = 0; event < counts.size(); ++event) {
+      std::uint64_t& total = totals.events[event].count;
+      if (is_inherited(event) && counts[event] > total)
+        unseen_[event] = std::max(unseen_[event], counts[event] - total);
+      total += unseen_[event];
+    }
+    totals.losses.reads += failed_reads_;
+    if (stopped_) advise(totals.events.front().enabled_ns);
+    return totals;
+  }
+
+ private:
+  void open_on(Tid tid, std::vector<OpenGroup>& groups) {
+    OpenMode mode = task_mode(plan().target);
+    mode.sample = true;
+    mode.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID | period_bit(plan().events);
+    for (const PlannedGroup& group : plan().groups)
+      if (auto opened = OpenGroup::open(plan(), indexes_of(group), mode, tid, kAnyCpu))
+        attach_program(groups.emplace_back(std::move(*opened)));
+  }
+
+  // The kernel takes an inherited group off and on at every switch, for some microseconds.
+  void advise(std::uint64_t on_cpu_ns) const {
+    constexpr std::uint64_t kManySwitches = 20'000;
+    constexpr std::uint64_t kShortTurnNs = 50'000;
+    if (switches() >= kManySwitches && on_cpu_ns / switches() < kShortTurnNs)
+      messages_.warn(fmt::format(
+          "the target made {}, and the inherit engine slows each; --engine percpu gives the same "
+          "rows for less",
+          count_of(switches(), "context switch", "context switches")));
+  }
+
+  Messages messages_;
+  std::vector<OpenGroup> groups_;
+  std::vector<std::uint64_t> unseen_;
+  std::uint64_t failed_reads_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
+  const Plan& plan = setup.plan;
+  if (!plan.target.is_tasks())
+    throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
+                      "use --engine percpu");
+  TallyProgram::require_support();
+
+  const std::size_t threads = target_threads(plan.target).size();
+  const auto twins =
+      plan.events.size() - static_cast<std::size_t>(std::popcount(readable_in_place(plan)));
+  const std::size_t descriptors = twins * plan.target.cpus.size() + threads * plan.events.size();
+  require_descriptors(TallyProgram::kDescriptors + descriptors);
+
+  if (!can_inherit_sample_read())
+    throw Unavailable("this kernel cannot inherit a PERF_SAMPLE_READ group, as Linux 6.12 can",
+                      kUsePercpu);
+  if (!twins_fit(plan))
+    refuse_or_warn(
+        setup,
+        "the inherit engine needs two counters for each hardware event, and the PMU would "
+        "have to multiplex them",
+        "--engine percpu needs one");
+  // The target may grow before its events are open.
+  constexpr std::size_t kGrowth = 1024;
+  return std::make_unique<InheritEngine>(setup,
+                                         plan.target.is_command() ? 1 : 2 * threads + kGrowth);
+}
+
+}  // namespace perftally

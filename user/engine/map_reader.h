@@ -1,0 +1,60 @@
+// Moves what the BPF maps have gained into the ledger, so that rows and totals cover the same
+// counts.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "host/cpus.h"
+#include "loader/tally_program.h"
+#include "model/ledger.h"
+
+namespace perftally {
+
+class MapReader {
+ public:
+  MapReader(TallyProgram& program, Ledger& ledger, CpuList cpus, std::size_t events);
+
+  // Takes in the rows of the threads that have exited.
+  void collect();
+  Totals read();
+
+  // How often a target left a CPU, as of the last read().
+  std::uint64_t switches() const { return switches_; }
+
+ private:
+  using Banks = TallyProgram::RowBanks;
+  using Key = std::tuple<std::uint64_t, std::uint32_t, std::int32_t>;
+
+  // A row as the map or the ring held it.
+  struct Copy {
+    pt_row_key key;
+    pt_label label;
+    std::vector<pt_banks> banks;
+  };
+  // What the ledger has of a row that is still in the map.
+  struct Taken {
+    std::vector<pt_banks> banks;
+    std::uint64_t last_read = 0;
+  };
+
+  void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
+  void take_resting(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
+  void read_rows(unsigned bank);
+  Totals read_totals(unsigned bank);
+
+  TallyProgram& program_;
+  Ledger& ledger_;
+  CpuList cpus_;
+  // Its lowest bit is the bank that the programs add to.
+  std::uint64_t reads_ = 0;
+  std::map<Key, Taken> taken_;
+  // Rows that closed during a read(). Their other bank belongs to the next one.
+  std::vector<Copy> held_back_;
+  std::vector<std::array<Tally, PT_BANKS>> totals_;
+  std::vector<Tally> increments_;
+  std::uint64_t switches_ = 0;
+};
+
+}  // namespace perftally

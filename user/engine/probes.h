@@ -1,0 +1,21 @@
+// Finds out what the running kernel and PMU can do by trying it, since versions do not tell.
+#pragma once
+
+#include "events/plan.h"
+#include "loader/tally_program.h"
+
+namespace perftally {
+
+// Whether an inherited event can have PERF_SAMPLE_READ (Linux 6.12).
+bool can_inherit_sample_read();
+
+// Whether read() can report lost records (Linux 6.0).
+bool can_count_lost_records();
+
+// Whether a thread still has its events when the exit hook runs. The hooks must be attached.
+bool exit_hook_sees_events(TallyProgram& program);
+
+// Whether each of the plan's hardware events can be on its PMU twice at once.
+bool twins_fit(const Plan& plan);
+
+}  // namespace perftally

@@ -1,0 +1,78 @@
+#include "engine/sample_reader.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+
+namespace perftally {
+namespace {
+
+constexpr std::size_t kKiB = 1024;
+constexpr std::size_t kSmallestRing = 64 * kKiB;
+
+std::size_t wanted_ring_size(std::size_t cpus) {
+  constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
+  return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB));
+}
+
+}  // namespace
+
+SampleReader::SampleReader(const CpuList& cpus, OpenMode& mode, SampleAccount& account)
+    : account_(account) {
+  // A ring is locked memory, of which an ordinary user has little.
+  for (std::size_t size = wanted_ring_size(cpus.size()); !map_rings(cpus, size, mode); size /= 2)
+    if (size <= kSmallestRing)
+      throw Error("cannot lock the memory for the sample rings",
+                  "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
+  layout_ = {mode.sample_type, make_attr(dummy_event(), mode, true).read_format};
+}
+
+bool SampleReader::map_rings(const CpuList& cpus, std::size_t size, OpenMode& mode) {
+  rings_.clear();
+  mode.ring_wakeup_bytes = static_cast<std::uint32_t>(size / 8);
+  // An idle event of our own holds each ring. One of the target's would hang up when its thread
+  // ends.
+  const perf_event_attr attr =
+      make_attr(dummy_event(), {.ring_wakeup_bytes = mode.ring_wakeup_bytes}, true);
+  for (const Cpu cpu : cpus) {
+    OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
+    auto ring = Ring::map(owner.members().front().fd.get(), size);
+    if (!ring && (errno == EPERM || errno == ENOMEM)) return false;
+    if (!ring) throw system_error("cannot map a sample ring", errno);
+    rings_.emplace(cpu, CpuRing{std::move(owner), std::move(*ring)});
+  }
+  return true;
+}
+
+void SampleReader::connect(const OpenGroup& group) const {
+  const int ring_fd = rings_.at(group.cpu()).owner.members().front().fd.get();
+  for (const OpenGroup::Member& member : group.members())
+    if (ioctl(member.fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
+      throw system_error("cannot connect an event to its ring", errno);
+}
+
+std::vector<int> SampleReader::wake_fds() const {
+  std::vector<int> fds;
+  fds.reserve(rings_.size());
+  for (const auto& [cpu, ring] : rings_) fds.push_back(ring.owner.members().front().fd.get());
+  return fds;
+}
+
+void SampleReader::consume_until(std::uint64_t time_ns) {
+  for (auto& [cpu, source] : rings_) {
+    source.ring.drain([&](std::span<const std::byte> bytes) {
+      if (auto record = decode_record(bytes, layout_)) waiting_.push_back(std::move(*record));
+    });
+  }
+  std::stable_sort(waiting_.begin(), waiting_.end(),
+                   [](const Record& a, const Record& b) { return a.time_ns < b.time_ns; });
+  auto record = waiting_.begin();
+  for (; record != waiting_.end() && record->time_ns <= time_ns; ++record)
+    account_.consume(*record);
+  waiting_.erase(waiting_.begin(), record);
+}
+
+}  // namespace perftally

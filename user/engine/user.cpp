@@ -1,0 +1,223 @@
+// The `user` engine: read() for totals and CPUs, and samples for what only they can tell apart.
+#include <algorithm>
+
+#include "base/clock.h"
+#include "engine/attach.h"
+#include "engine/probes.h"
+#include "engine/sample_reader.h"
+#include "host/limits.h"
+#include "host/tasks.h"
+
+namespace perftally {
+namespace {
+
+// `stat` has no rates, but only samples name a thread. Events that the kernel counts itself come
+// slowly enough to sample every one.
+Plan with_rates(Plan plan) {
+  if (plan.sampling || !plan.keys.need_task()) return plan;
+  const std::uint64_t frequency = std::min(kDefaultFrequency, max_sample_rate().value_or(1));
+  for (Event& event : plan.events)
+    event.rate = event.is_counted_by_kernel() ? SampleRate{SampleRate::Kind::kPeriod, 1}
+                                              : SampleRate{SampleRate::Kind::kFrequency, frequency};
+  for (PlannedGroup& group : plan.groups) group.leader_samples = false;
+  return plan;
+}
+
+class UserEngine : public Engine {
+ public:
+  explicit UserEngine(const EngineSetup& setup)
+      : plan_(with_rates(setup.plan)),
+        ledger_(setup.ledger),
+        mode_(task_mode(plan_.target)),
+        account_({.events = plan_.events.size(),
+                  .thread_counters = plan_.target.is_tasks(),
+                  .samples_only = !plan_.keys.need_task(),
+                  .tid_zero_is_idle = in_root_pid_namespace()},
+                 ledger_) {
+    const bool sampling = (plan_.sampling || plan_.keys.need_task()) && !plan_.events.empty();
+    // The kernel maps no ring for an inherited event that follows its thread across CPUs.
+    split_by_cpu_ = sampling || plan_.keys.cpu || !plan_.target.is_tasks();
+    has_trackers_ = sampling || (split_by_cpu_ && plan_.target.is_tasks());
+
+    const std::size_t cpus = split_by_cpu_ ? plan_.online_cpus.size() : 1;
+    const std::size_t per_thread = (plan_.events.size() + (has_trackers_ ? 1 : 0)) * cpus;
+    const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
+    require_descriptors(threads * per_thread + (sampling ? cpus : 0));
+
+    if (sampling) prepare_sampling(setup.messages);
+    if (plan_.target.is_tasks())
+      groups_ = open_on_threads(setup, per_thread, [&](Tid tid, std::vector<OpenGroup>& groups) {
+        open_on(tid, groups);
+      });
+    else
+      open_on(kAnyTask, groups_);
+    if (samples_) connect_groups();
+  }
+
+  void start() override {
+    if (!plan_.target.is_command()) enable_all(groups_);
+    if (samples_) seed_threads();
+  }
+
+  void stop() override { disable_all(groups_); }
+
+  std::vector<int> wake_fds() const override {
+    return samples_ ? samples_->wake_fds() : std::vector<int>();
+  }
+
+  void collect() override {
+    if (samples_) samples_->consume_until(now_ns());
+  }
+
+  Totals read() override {
+    collect();
+    Totals totals{.events = std::vector<Tally>(plan_.events.size())};
+    std::uint64_t lost_records = 0;
+    for (OpenGroup& group : groups_) {
+      if (!group.read()) ++failed_reads_;
+      lost_records += group.lost_records();
+    }
+    account_.set_boundary(now_ns());
+
+    for (const auto& [cpu, tallies] : tallies_by_cpu()) {
+      if (!plan_.keys.need_task()) add_row(cpu, tallies);
+      for (std::size_t event = 0; event < tallies.size(); ++event)
+        totals.events[event] += tallies[event];
+    }
+    for (std::size_t event = 0; event < totals.events.size(); ++event)
+      totals.events[event].samples = account_.samples(event);
+    totals.losses = account_.losses();
+    // A ring reports a loss only with the next record that fits.
+    totals.losses.records = std::max(totals.losses.records, lost_records);
+    totals.losses.reads = failed_reads_;
+    return totals;
+  }
+
+  bool rows_are_sampled() const override { return plan_.keys.need_task(); }
+
+ private:
+  void prepare_sampling(const Messages& messages) {
+    mode_.sample = true;
+    mode_.count_lost = can_count_lost_records();
+    mode_.sample_type =
+        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    if (!mode_.inherit || can_inherit_sample_read()) {
+      mode_.sample_type |= PERF_SAMPLE_READ;
+    } else {
+      sample_members_by_themselves(messages);
+    }
+    mode_.sample_type |= period_bit(plan_.events);
+    samples_.emplace(plan_.online_cpus, mode_, account_);
+
+    if (plan_.keys.need_task() && !plan_.target.is_tasks())
+      messages.warn(
+          "the user engine gives each sample's thread all that its CPU counted since the "
+          "last sample, so these rows are estimates; --engine percpu is exact");
+  }
+
+  void sample_members_by_themselves(const Messages& messages) {
+    for (PlannedGroup& group : plan_.groups) {
+      if (!std::exchange(group.leader_samples, false) || group.size == 1) continue;
+      messages.warn("this kernel cannot inherit a :S group, so each member samples by itself");
+      for (const std::size_t member : indexes_of(group))
+        plan_.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
+    }
+  }
+
+  // A tracker reports births, names and exits. It also runs for just as long as its thread is on
+  // its CPU, which is how long the other events there could have run.
+  void open_on(Tid tid, std::vector<OpenGroup>& groups) const {
+    const auto keep = [&](std::optional<OpenGroup> group) {
+      if (group) groups.push_back(std::move(*group));
+    };
+    if (has_trackers_) {
+      perf_event_attr attr = make_attr(dummy_event(), mode_, true);
+      attr.task = attr.comm = samples_.has_value();
+      for (const Cpu cpu : plan_.online_cpus) keep(OpenGroup::open_helper(attr, tid, cpu));
+    }
+    for (const PlannedGroup& group : plan_.groups)
+      for (const Cpu cpu : split_by_cpu_ ? plan_.cpus_of(group) : CpuList{kAnyCpu})
+        keep(OpenGroup::open(plan_, indexes_of(group), mode_, tid, cpu));
+  }
+
+  void connect_groups() {
+    for (const OpenGroup& group : groups_) {
+      samples_->connect(group);
+      if (group.is_helper()) continue;
+      for (const OpenGroup::Member& member : group.members()) {
+        const auto& rate = plan_.events[member.event].rate;
+        const bool fixed = rate && rate->kind == SampleRate::Kind::kPeriod;
+        account_.add_id(member.id, {.event = member.event,
+                                    .period = fixed ? rate->value : 0,
+                                    .samples_group = plan_.group_of(member.event).leader_samples});
+      }
+    }
+  }
+
+  void seed_threads() {
+    const Target& target = plan_.target;
+    if (target.is_command()) return;  // its exec names it
+    std::vector<Pid> processes = target.is_tasks() ? std::vector<Pid>() : all_processes();
+    for (const Tid task : target.tasks)
+      if (const auto pid = process_of(task)) processes.push_back(*pid);
+
+    for (const Pid pid : processes) {
+      account_.seed_thread(pid, leader_of(pid), comm_of(leader_of(pid)));
+      for (const Tid tid : threads_of(pid))
+        if (tid != leader_of(pid)) account_.seed_thread(pid, tid, comm_of(tid));
+    }
+  }
+
+  std::map<Cpu, std::vector<Tally>> tallies_by_cpu() {
+    std::map<Cpu, std::vector<Tally>> result;
+    std::map<Cpu, std::uint64_t> on_cpu_ns;
+    for (const OpenGroup& group : groups_) {
+      if (group.is_helper()) {
+        on_cpu_ns[group.cpu()] += group.last_reading().front().running_ns;
+        continue;
+      }
+      std::vector<Tally>& tallies =
+          result.try_emplace(group.cpu(), plan_.events.size()).first->second;
+      for (std::size_t member = 0; member < group.members().size(); ++member)
+        tallies[group.members()[member].event] += group.last_reading()[member];
+    }
+    if (!split_by_cpu_ || !plan_.target.is_tasks()) return result;
+
+    // The kernel calls a thread's event on one CPU enabled while the thread is on any other, too.
+    // Scaling by that would count a migrating thread twice.
+    for (auto& [cpu, tallies] : result) {
+      for (std::size_t event = 0; event < tallies.size(); ++event) {
+        const bool waits = plan_.may_multiplex(plan_.group_of(event));
+        tallies[event].enabled_ns = std::max(tallies[event].running_ns, waits ? on_cpu_ns[cpu] : 0);
+      }
+    }
+    return result;
+  }
+
+  void add_row(Cpu cpu, const std::vector<Tally>& tallies) {
+    std::vector<Tally>& had = in_ledger_.try_emplace(cpu, tallies.size()).first->second;
+    std::vector<Tally> increments = tallies;
+    for (std::size_t event = 0; event < tallies.size(); ++event) increments[event] -= had[event];
+    had = tallies;
+    ledger_.add({}, cpu, increments);
+  }
+
+  Plan plan_;
+  Ledger& ledger_;
+  OpenMode mode_;
+  bool split_by_cpu_ = false;
+  bool has_trackers_ = false;
+  SampleAccount account_;
+  std::optional<SampleReader> samples_;
+  std::vector<OpenGroup> groups_;
+  std::map<Cpu, std::vector<Tally>> in_ledger_;
+  std::uint64_t failed_reads_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup) {
+  return std::make_unique<UserEngine>(setup);
+}
+
+}  // namespace perftally

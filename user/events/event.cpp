@@ -1,0 +1,28 @@
+#include "events/event.h"
+
+#include <linux/perf_event.h>
+
+namespace perftally {
+
+bool Event::is_software(std::uint64_t which) const {
+  return type == PERF_TYPE_SOFTWARE && config[0] == which;
+}
+
+bool Event::is_clock() const {
+  return is_software(PERF_COUNT_SW_CPU_CLOCK) || is_software(PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool Event::is_tracepoint() const {
+  return type == PERF_TYPE_TRACEPOINT;
+}
+
+bool Event::is_counted_by_kernel() const {
+  return is_tracepoint() || (type == PERF_TYPE_SOFTWARE && !is_clock());
+}
+
+bool Event::is_kernel_only() const {
+  return is_software(PERF_COUNT_SW_CONTEXT_SWITCHES) || is_software(PERF_COUNT_SW_CPU_MIGRATIONS) ||
+         is_software(PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
+}  // namespace perftally

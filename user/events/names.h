@@ -1,0 +1,27 @@
+// The event names that need no help from sysfs: hardware, cache, software and raw ones.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perftally {
+
+// All that perf knows, including those that perftally refuses.
+inline constexpr std::string_view kModifierLetters = "ukhIGHpPSDWebR";
+
+struct BuiltinEvent {
+  std::uint32_t type = 0;
+  std::uint64_t config = 0;
+  bool operator==(const BuiltinEvent&) const = default;
+};
+
+// In any letter case.
+std::optional<BuiltinEvent> builtin_event(std::string_view name);
+
+// The usual spellings.
+std::vector<std::string> builtin_event_names();
+
+}  // namespace perftally

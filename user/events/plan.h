@@ -1,0 +1,70 @@
+// What a run is asked to do, and the checked plan of what it opens. Both are plain values.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "events/event.h"
+#include "events/target.h"
+#include "model/keys.h"
+
+namespace perftally {
+
+enum class EngineKind { kInherit, kPercpu, kUser };
+
+std::string_view engine_name(EngineKind engine);
+
+inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
+inline constexpr std::uint32_t kMostThreads = 1U << 20U;
+inline constexpr std::uint64_t kDefaultFrequency = 999;
+
+struct Request {
+  // Lists in perf's syntax. None stands for the default events.
+  std::vector<std::string> events;
+  Target target;
+  Keys keys;
+  bool sampling = false;
+  // For the events without a rate of their own.
+  std::optional<SampleRate> rate;
+  // Empty to choose by probing.
+  std::optional<EngineKind> engine;
+  std::uint32_t max_threads = kDefaultMaxThreads;
+  std::string sysfs = "/sys";
+};
+
+// A run of neighbours in Plan::events, led by the first.
+struct PlannedGroup {
+  std::size_t first = 0;
+  std::size_t size = 0;
+  bool leader_samples = false;
+
+  std::size_t end() const { return first + size; }
+};
+
+struct Plan {
+  std::vector<Event> events;
+  std::vector<PlannedGroup> groups;
+  Target target;
+  CpuList online_cpus;
+  Keys keys;
+  bool sampling = false;
+  std::uint32_t max_threads = kDefaultMaxThreads;
+
+  const PlannedGroup& group_of(std::size_t event) const;
+  // Whether the group may be off its PMU for a part of the time.
+  bool may_multiplex(const PlannedGroup& group) const;
+  // The CPUs of the target on which the group can count.
+  CpuList cpus_of(const PlannedGroup& group) const;
+};
+
+// The request's events, or the default ones, looked up.
+std::vector<EventGroup> requested_events(const Request& request);
+
+// The request's target, with its CPUs listed and checked.
+Target planned_target(const Request& request);
+
+// `groups` are those of the requested events that this machine can count.
+Plan make_plan(const Request& request, const std::vector<EventGroup>& groups);
+
+}  // namespace perftally

@@ -1,0 +1,50 @@
+// Parses perf's event syntax into a tree. Looks no name up.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace perftally {
+
+inline constexpr std::size_t kMaxEventTextSize = 65536;
+
+// A piece of the text, and where it began.
+struct Word {
+  std::string text;
+  std::size_t at = 0;
+};
+
+struct TermSyntax {
+  Word name;
+  std::optional<Word> value;
+};
+
+struct EventSyntax {
+  // As typed, with its own modifiers and without those of its group.
+  std::string text;
+  // "cycles", "r1a8", "sched:sched_switch", or what precedes "/terms/".
+  Word name;
+  std::optional<std::vector<TermSyntax>> terms;
+  Word modifiers;
+};
+
+// An event outside braces is a group of one.
+struct GroupSyntax {
+  std::vector<EventSyntax> events;
+  Word modifiers;
+};
+
+std::vector<GroupSyntax> parse_events(std::string_view text);
+
+// "event=0x3c,umask=1", as in a PMU's description of an event.
+std::vector<TermSyntax> parse_terms(std::string_view text);
+
+// An error that shows the text with a mark under position `at`.
+Error error_at(std::string_view text, std::size_t at, std::string_view problem,
+               std::string hint = {});
+
+}  // namespace perftally

@@ -1,0 +1,31 @@
+// Whose events are counted.
+#pragma once
+
+#include <vector>
+
+#include "base/ids.h"
+#include "host/cpus.h"
+
+namespace perftally {
+
+struct Target {
+  enum class Kind {
+    kCommand,    // one process that waits to exec, and is counted from then on
+    kProcesses,  // every thread of some running processes
+    kThreads,    // some running threads
+    kCpus,       // every task
+  };
+
+  Kind kind = Kind::kCpus;
+  // A process is named by its leader.
+  std::vector<Tid> tasks;
+  // Where to count. Empty for all online CPUs, which a plan then lists.
+  CpuList cpus;
+  // Also count the threads and processes that the tasks start.
+  bool follow_children = true;
+
+  bool is_tasks() const { return kind != Kind::kCpus; }
+  bool is_command() const { return kind == Kind::kCommand; }
+};
+
+}  // namespace perftally

@@ -1,0 +1,66 @@
+#include "host/limits.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+std::size_t open_descriptors(rlim_t limit) {
+  const std::vector<std::string> listed = list_folder("/proc/self/fd");
+  if (!listed.empty()) return listed.size() - 1;  // less that of the listing
+
+  std::size_t count = 0;
+  for (int fd = 0; fd < static_cast<int>(std::min<rlim_t>(limit, 1024)); ++fd)
+    if (fcntl(fd, F_GETFD) >= 0) ++count;
+  return count;
+}
+
+}  // namespace
+
+std::optional<int> perf_event_paranoid() {
+  const std::string text = read_text("/proc/sys/kernel/perf_event_paranoid").value_or("");
+  int level = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), level).ec != std::errc())
+    return std::nullopt;
+  return level;
+}
+
+std::optional<std::uint64_t> max_sample_rate() {
+  return parse_unsigned(read_text("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
+}
+
+std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid) {
+  const int needed = static_cast<int>(access);
+  if (paranoid && *paranoid <= needed)
+    return "kernel.perf_event_paranoid allows this, so the event needs CAP_PERFMON or "
+           "CAP_SYS_ADMIN, "
+           "or a seccomp or security policy forbids perf_event_open";
+  // Debian's and Ubuntu's kernels add levels above 2, at which CAP_PERFMON is not enough.
+  const char* capability = paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+  return fmt::format("run as root or with {}, or `sysctl kernel.perf_event_paranoid={}`{}",
+                     capability, needed, paranoid ? fmt::format(" (it is {})", *paranoid) : "");
+}
+
+void require_descriptors(std::size_t more) {
+  // For the files and wake-ups that come and go during a run.
+  constexpr std::size_t kSpare = 8;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const std::size_t needed = open_descriptors(limit.rlim_cur) + more + kSpare;
+  if (needed > limit.rlim_cur)
+    throw Error(fmt::format("this run needs {} file descriptors, and the limit is {}", needed,
+                            limit.rlim_cur),
+                fmt::format("raise it with `ulimit -n {}`, or count fewer events, CPUs or threads",
+                            needed));
+}
+
+}  // namespace perftally

@@ -1,0 +1,22 @@
+// What the kernel's settings and the caller's limits allow, and how to widen them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace perftally {
+
+std::optional<int> perf_event_paranoid();
+std::optional<std::uint64_t> max_sample_rate();
+
+// What perf_event_open refused to count, by the highest paranoid level that allows it.
+enum class PerfAccess { kWholeCpus = 0, kKernelMode = 1, kUserMode = 2 };
+
+// The remedy for such a refusal at that paranoid level.
+std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid);
+
+// Throws, naming the number needed, if that many more descriptors would not fit under the limit.
+void require_descriptors(std::size_t more);
+
+}  // namespace perftally

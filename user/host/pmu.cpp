@@ -1,0 +1,112 @@
+#include "host/pmu.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+std::string devices_folder(const std::string& sysfs) {
+  return sysfs + "/bus/event_source/devices";
+}
+
+// The entry as it is spelt there. An exact match comes first.
+std::optional<std::string> match(const std::vector<std::string>& names, std::string_view wanted) {
+  auto found = std::find(names.begin(), names.end(), wanted);
+  if (found == names.end())
+    found = std::find_if(names.begin(), names.end(),
+                         [&](const std::string& name) { return same_letters(name, wanted); });
+  return found == names.end() ? std::nullopt : std::optional(*found);
+}
+
+// "config1:0-7,32-35"
+std::optional<PmuField> parse_field(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const auto word = config_word(text.substr(0, colon));
+  if (!word || colon == std::string_view::npos) return std::nullopt;
+
+  PmuField field{.word = *word};
+  for (const std::string_view range : split(text.substr(colon + 1), ",")) {
+    const std::vector<std::string_view> ends = split(range, "-");
+    if (ends.empty()) return std::nullopt;
+    const auto first = parse_digits(ends.front(), 10);
+    const auto last = parse_digits(ends.back(), 10);
+    if (!first || !last || *last > 63) return std::nullopt;
+    for (std::uint64_t bit = *first; bit <= *last; ++bit) field.mask |= std::uint64_t{1} << bit;
+  }
+  return field;
+}
+
+}  // namespace
+
+std::optional<std::size_t> config_word(std::string_view name) {
+  constexpr std::array<std::string_view, 3> kWords{"config", "config1", "config2"};
+  for (std::size_t word = 0; word < kWords.size(); ++word)
+    if (same_letters(kWords[word], name)) return word;
+  return std::nullopt;
+}
+
+std::vector<std::string> Pmu::names(const std::string& sysfs) {
+  return list_folder(devices_folder(sysfs));
+}
+
+std::optional<Pmu> Pmu::find(const std::string& sysfs, std::string_view name) {
+  const auto spelt = match(names(sysfs), name);
+  if (!spelt) return std::nullopt;
+  const std::string folder = devices_folder(sysfs) + "/" + *spelt;
+  const auto type = parse_unsigned(read_text(folder + "/type").value_or(""));
+  if (!type) return std::nullopt;
+  return Pmu(*spelt, folder, static_cast<std::uint32_t>(*type));
+}
+
+std::optional<CpuList> Pmu::cpumask() const {
+  const auto text = read_text(folder_ + "/cpumask");
+  return text ? std::optional(parse_cpu_list(*text)) : std::nullopt;
+}
+
+std::vector<std::string> Pmu::field_names() const {
+  return list_folder(folder_ + "/format");
+}
+
+std::optional<PmuField> Pmu::field(std::string_view name) const {
+  const auto spelt = match(field_names(), name);
+  if (!spelt) return std::nullopt;
+  const std::string text = read_text(folder_ + "/format/" + *spelt).value_or("");
+  if (const auto field = parse_field(text)) return field;
+  throw Error(fmt::format("cannot use the term '{}' of {}, which is '{}'", *spelt, name_, text),
+              "terms can set config, config1 and config2");
+}
+
+std::vector<std::string> Pmu::alias_names() const {
+  std::vector<std::string> names = list_folder(folder_ + "/events");
+  std::erase_if(names, [](std::string_view name) {
+    return name.ends_with(".scale") || name.ends_with(".unit") || name.ends_with(".per-pkg") ||
+           name.ends_with(".snapshot");
+  });
+  return names;
+}
+
+std::optional<PmuAlias> Pmu::alias(std::string_view name) const {
+  const auto spelt = match(alias_names(), name);
+  if (!spelt) return std::nullopt;
+
+  const std::string path = folder_ + "/events/" + *spelt;
+  const auto terms = read_text(path);
+  if (!terms) return std::nullopt;
+  PmuAlias alias{.terms = *terms, .unit = read_text(path + ".unit").value_or("")};
+  if (const auto scale = read_text(path + ".scale")) {
+    if (std::from_chars(scale->data(), scale->data() + scale->size(), alias.scale).ec !=
+        std::errc())
+      throw Error(fmt::format("{}.scale holds '{}', which is not a number", path, *scale));
+  }
+  return alias;
+}
+
+}  // namespace perftally

@@ -1,0 +1,124 @@
+#include "host/tasks.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+template <class Id>
+std::vector<Id> numbered_entries(const std::string& folder) {
+  std::vector<Id> ids;
+  for (const std::string& name : list_folder(folder))
+    if (const auto number = parse_digits(name, 10)) ids.push_back(Id{static_cast<int>(*number)});
+  std::sort(ids.begin(), ids.end());
+  return ids;
+}
+
+// The name is the only free text in a status file, and its line ends are escaped.
+std::vector<std::uint64_t> status_numbers(std::string_view task, std::string_view label) {
+  const std::string status = read_text(fmt::format("/proc/{}/status", task)).value_or("");
+  std::vector<std::uint64_t> numbers;
+  for (const std::string_view line : split(status, "\n"))
+    if (line.starts_with(label))
+      for (const std::string_view word : split(line.substr(label.size()), kBlanks))
+        numbers.push_back(parse_digits(word, 10).value_or(0));
+  return numbers;
+}
+
+std::optional<Pid> status_pid(int task, std::string_view label) {
+  const std::vector<std::uint64_t> numbers = status_numbers(std::to_string(task), label);
+  return numbers.empty() ? std::nullopt : std::optional(Pid{static_cast<int>(numbers.front())});
+}
+
+// NSpid lists the caller's id in the namespace of /proc and in each one below it.
+bool proc_is_own() {
+  return status_numbers("self", "NSpid:").size() == 1;
+}
+
+}  // namespace
+
+void require_own_proc() {
+  if (!proc_is_own())
+    throw Error("/proc does not show this pid namespace, so running tasks cannot be found",
+                "mount its own, as `unshare --mount-proc` does");
+}
+
+bool in_root_pid_namespace() {
+  constexpr ino_t kInitialNamespace = 0xEFFFFFFC;  // the kernel's PROC_PID_INIT_INO
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == kInitialNamespace;
+}
+
+std::vector<Pid> all_processes() {
+  return proc_is_own() ? numbered_entries<Pid>("/proc") : std::vector<Pid>();
+}
+
+std::vector<Tid> threads_of(Pid pid) {
+  return numbered_entries<Tid>(fmt::format("/proc/{}/task", raw(pid)));
+}
+
+std::optional<Pid> process_of(Tid tid) {
+  return status_pid(raw(tid), "Tgid:");
+}
+
+Comm comm_of(Tid tid) {
+  return Comm(read_text(fmt::format("/proc/{}/comm", raw(tid))).value_or(""));
+}
+
+std::vector<Pid> descendants_of(Pid pid) {
+  std::multimap<Pid, Pid> children;
+  for (const Pid process : all_processes())
+    if (const auto parent = status_pid(raw(process), "PPid:")) children.emplace(*parent, process);
+
+  std::vector<Pid> family{pid};
+  for (std::size_t next = 0; next < family.size(); ++next)
+    while (auto child = children.extract(family[next])) family.push_back(child.mapped());
+  family.erase(family.begin());
+  return family;
+}
+
+std::optional<ProcessHandle> ProcessHandle::open(Pid pid) {
+  Fd fd(static_cast<int>(syscall(SYS_pidfd_open, raw(pid), 0)));
+  return fd ? std::optional(ProcessHandle(std::move(fd))) : std::nullopt;
+}
+
+bool ProcessHandle::ended(int wait_ms) const {
+  pollfd readable{.fd = fd_.get(), .events = POLLIN};
+  return poll(&readable, 1, wait_ms) > 0;
+}
+
+void ProcessHandle::send(int signal) const {
+  syscall(SYS_pidfd_send_signal, fd_.get(), signal, nullptr, 0);
+}
+
+std::optional<ThreadHandle> ThreadHandle::open(Tid tid) {
+  const std::string path = fmt::format("/proc/{0}/task/{0}/stat", raw(tid));
+  Fd stat(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return stat ? std::optional(ThreadHandle(std::move(stat))) : std::nullopt;
+}
+
+bool ThreadHandle::ended() const {
+  std::array<char, 128> start{};
+  const ssize_t size = pread(stat_.get(), start.data(), start.size(), 0);
+  if (size <= 0) return true;
+  // "TID (NAME) STATE ..."
+  const std::string_view text(start.data(), static_cast<std::size_t>(size));
+  const std::string_view rest = text.substr(text.rfind(')') + 1);
+  return rest.starts_with(" Z") || rest.starts_with(" X");
+}
+
+}  // namespace perftally

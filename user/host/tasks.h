@@ -1,0 +1,54 @@
+// Running processes and threads, as /proc shows them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/ids.h"
+#include "model/keys.h"
+
+namespace perftally {
+
+// Throws unless /proc belongs to the caller's pid namespace, so that its numbers mean the same.
+void require_own_proc();
+bool in_root_pid_namespace();
+
+std::vector<Pid> all_processes();
+// Sorted; none if the process is gone.
+std::vector<Tid> threads_of(Pid pid);
+std::optional<Pid> process_of(Tid tid);
+Comm comm_of(Tid tid);
+std::vector<Pid> descendants_of(Pid pid);
+
+// Stands for one process, whatever becomes of its pid. The descriptor turns readable at its end.
+class ProcessHandle {
+ public:
+  // Empty, with errno set, if there is no such process.
+  static std::optional<ProcessHandle> open(Pid pid);
+
+  int fd() const { return fd_.get(); }
+  // Waits up to that long for the end.
+  bool ended(int wait_ms = 0) const;
+  void send(int signal) const;
+
+ private:
+  explicit ProcessHandle(Fd fd) : fd_(std::move(fd)) {}
+
+  Fd fd_;
+};
+
+// Stands for one thread. Before Linux 6.9 there is no descriptor to wait on for a thread's end.
+class ThreadHandle {
+ public:
+  static std::optional<ThreadHandle> open(Tid tid);
+
+  bool ended() const;
+
+ private:
+  explicit ThreadHandle(Fd stat) : stat_(std::move(stat)) {}
+
+  Fd stat_;
+};
+
+}  // namespace perftally

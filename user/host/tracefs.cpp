@@ -1,0 +1,58 @@
+#include "host/tracefs.h"
+
+#include <fmt/core.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+Fd mount_detached() {
+  const Fd context(static_cast<int>(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
+  if (!context ||
+      syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
+    return {};
+  return Fd(static_cast<int>(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, 0)));
+}
+
+}  // namespace
+
+Tracefs::Tracefs(const std::string& sysfs) {
+  for (const char* mount : {"/kernel/tracing", "/kernel/debug/tracing"}) {
+    events_ = sysfs + mount + "/events";
+    if (access(events_.c_str(), R_OK | X_OK) == 0) return;
+  }
+  private_mount_ = mount_detached();
+  if (!private_mount_)
+    throw Error(fmt::format("cannot read the tracepoints in {}/kernel/tracing", sysfs),
+                "run as root (CAP_SYS_ADMIN), or have tracefs mounted there and readable to you");
+  events_ = fmt::format("/proc/self/fd/{}/events", private_mount_.get());
+}
+
+std::optional<std::uint64_t> Tracefs::id(std::string_view name) const {
+  std::string path(name);
+  std::replace(path.begin(), path.end(), ':', '/');
+  const auto text = read_text(fmt::format("{}/{}/id", events_, path));
+  if (!text && errno == EACCES)
+    throw system_error(fmt::format("cannot read the id of {}", name), EACCES,
+                       "run as root, or have the files of tracefs made readable to you");
+  return parse_unsigned(text.value_or(""));
+}
+
+std::vector<std::string> Tracefs::names() const {
+  std::vector<std::string> names;
+  for (const std::string& system : list_folder(events_))
+    for (const std::string& name : list_folder(fmt::format("{}/{}", events_, system)))
+      if (name != "enable" && name != "filter") names.push_back(fmt::format("{}:{}", system, name));
+  return names;
+}
+
+}  // namespace perftally

@@ -1,0 +1,35 @@
+#include "loader/hash_reader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include <cerrno>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace perftally {
+
+void read_hash(const bpf_map* map, const std::function<void(const void*, const void*)>& visit) {
+  // The kernel returns whole buckets, which hold a few entries each.
+  constexpr std::uint32_t kBatch = 256;
+  const std::size_t key_size = bpf_map__key_size(map);
+  const std::size_t value_size = bpf_map__value_size(map);
+  std::vector<std::byte> keys(kBatch * key_size);
+  std::vector<std::byte> values(kBatch * value_size);
+
+  std::uint32_t bucket = 0;
+  for (bool first = true, last = false; !last; first = false) {
+    std::uint32_t count = kBatch;
+    const int result = bpf_map_lookup_batch(bpf_map__fd(map), first ? nullptr : &bucket, &bucket,
+                                            keys.data(), values.data(), &count, nullptr);
+    last = result == -ENOENT;
+    if (result != 0 && !last)
+      throw system_error(std::string("cannot read the BPF map ") + bpf_map__name(map), -result);
+    for (std::size_t entry = 0; entry < count; ++entry)
+      visit(&keys[entry * key_size], &values[entry * value_size]);
+  }
+}
+
+}  // namespace perftally

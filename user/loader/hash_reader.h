@@ -1,0 +1,14 @@
+// Reads every entry of a BPF hash map, in few system calls.
+#pragma once
+
+#include <functional>
+
+struct bpf_map;
+
+namespace perftally {
+
+// An entry that is in the map throughout is visited exactly once. Both pointers are 8-byte aligned
+// if the sizes are multiples of 8.
+void read_hash(const bpf_map* map, const std::function<void(const void*, const void*)>& visit);
+
+}  // namespace perftally

@@ -1,0 +1,47 @@
+#include "model/keys.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+struct KeyName {
+  std::string_view name;
+  bool Keys::*key;
+};
+
+constexpr std::array kKeyNames{KeyName{"thread", &Keys::thread}, KeyName{"process", &Keys::process},
+                               KeyName{"comm", &Keys::comm},     KeyName{"cpu", &Keys::cpu},
+                               KeyName{"tid", &Keys::thread},    KeyName{"pid", &Keys::process}};
+
+}  // namespace
+
+Keys& Keys::operator|=(const Keys& other) {
+  for (const KeyName& name : kKeyNames) this->*name.key |= other.*name.key;
+  return *this;
+}
+
+Keys parse_keys(std::string_view text) {
+  const std::string hint = "the keys are thread, process, comm and cpu, with commas between";
+  Keys keys;
+  for (const std::string_view word : split(text, ", \t\n")) {
+    const auto* found = std::find_if(kKeyNames.begin(), kKeyNames.end(), [&](const KeyName& key) {
+      return same_letters(key.name, word);
+    });
+    if (found == kKeyNames.end()) throw Error(fmt::format("unknown key '{}' in --by", word), hint);
+    keys.*found->key = true;
+  }
+  if (!keys.any()) throw Error("--by names no key", hint);
+  return keys;
+}
+
+Comm::Comm(std::string_view text) {
+  text.substr(0, text.find('\0')).copy(bytes_.data(), bytes_.size() - 1);
+}
+
+}  // namespace perftally

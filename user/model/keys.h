@@ -1,0 +1,55 @@
+// What rows are grouped by, and the facts about a count that those keys choose from.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "base/ids.h"
+
+namespace perftally {
+
+struct Keys {
+  bool thread = false;
+  bool process = false;
+  bool comm = false;
+  bool cpu = false;
+
+  bool operator==(const Keys&) const = default;
+  Keys& operator|=(const Keys& other);
+
+  bool any() const { return *this != Keys{}; }
+  // Whether a count's row depends on the task that caused it.
+  bool need_task() const { return thread || process || comm; }
+  bool show_pid() const { return thread || process; }
+};
+
+// A list such as "thread,cpu".
+Keys parse_keys(std::string_view text);
+
+// A task's name as the kernel holds it: up to 15 bytes of anything but NUL.
+class Comm {
+ public:
+  Comm() = default;
+  // Takes the text up to its first NUL.
+  explicit Comm(std::string_view text);
+
+  std::string_view view() const { return bytes_.data(); }
+  bool operator==(const Comm&) const = default;
+
+ private:
+  std::array<char, 16> bytes_{};
+};
+
+struct Thread {
+  ThreadSerial serial{};
+  // Tells apart the processes that use one pid.
+  std::uint64_t process_birth = 0;
+  Pid pid{};
+  Tid tid{};
+  Comm comm;
+  // Names the process until its leader counts something.
+  Comm process_comm;
+};
+
+}  // namespace perftally

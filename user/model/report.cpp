@@ -1,0 +1,93 @@
+#include "model/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "base/error.h"
+
+namespace perftally {
+namespace {
+
+// Shrinks a column's counts in proportion, and returns their new sum, which is at most `total`.
+std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std::uint64_t total) {
+  __extension__ using Wide = unsigned __int128;
+  std::uint64_t fitted = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    std::uint64_t& count = rows.cells(row)[column].count;
+    count = static_cast<std::uint64_t>(Wide{count} * total / sum);
+    fitted += count;
+  }
+  return fitted;
+}
+
+}  // namespace
+
+std::string_view status_name(Status status) {
+  if (status == Status::kCounted) return "counted";
+  return status == Status::kNotCounted ? "not counted" : "not supported";
+}
+
+bool EventResult::knows(const Tally& cell) const {
+  return status == Status::kCounted && (cell.ran() || cell.enabled_ns == 0);
+}
+
+double EventResult::scaled(const Tally& cell) const {
+  const Tally& timed = cell.enabled_ns > 0 ? cell : total;
+  return static_cast<double>(cell.count) * timed.multiplex_factor() * info.scale;
+}
+
+const Tally* Report::cell(std::size_t row, const EventResult& event) const {
+  if (!event.info.column) return nullptr;
+  const Tally& tally = rows.cells(row)[*event.info.column];
+  return event.knows(tally) ? &tally : nullptr;
+}
+
+std::vector<std::uint32_t> Report::ranking() const {
+  std::vector<std::uint32_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0U);
+  std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+    for (const EventResult& event : events) {
+      if (event.status != Status::kCounted) continue;
+      const double left = event.scaled(rows.cells(a)[*event.info.column]);
+      const double right = event.scaled(rows.cells(b)[*event.info.column]);
+      if (left != right) return left > right;
+    }
+    const RowLabel& left = rows.label(a);
+    const RowLabel& right = rows.label(b);
+    return std::tie(left.pid, left.tid, left.cpu, a) < std::tie(right.pid, right.tid, right.cpu, b);
+  });
+  return order;
+}
+
+Report reconcile(const RunInfo& run, Snapshot delta) {
+  Report report{.engine = run.engine,
+                .keys = run.keys,
+                .sampling = run.sampling,
+                .duration_ns = delta.elapsed_ns,
+                .rows = std::move(delta.rows),
+                .losses = delta.totals.losses};
+  const std::vector<Tally> sums = report.rows.sums();
+
+  for (const EventInfo& info : run.events) {
+    EventResult& event =
+        report.events.emplace_back(EventResult{.info = info, .status = info.status_if_unopened});
+    if (!info.column) continue;
+
+    event.total = delta.totals.events[*info.column];
+    event.status = event.total.ran() ? Status::kCounted : Status::kNotCounted;
+    std::uint64_t attributed = sums[*info.column].count;
+    if (attributed > event.total.count && !delta.sampled)
+      throw Error(fmt::format("the rows of {} add up to {}, which is more than its total of {}",
+                              info.name, attributed, event.total.count),
+                  "this is a fault in perftally; another --engine may avoid it");
+    if (attributed > event.total.count)
+      attributed = fit_column(report.rows, *info.column, attributed, event.total.count);
+    event.unattributed = event.total.count - attributed;
+  }
+  return report;
+}
+
+}  // namespace perftally

@@ -1,0 +1,70 @@
+// A reconciled result, ready to print: for each event, rows + unattributed = total.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/snapshot.h"
+
+namespace perftally {
+
+enum class Status { kCounted, kNotCounted, kNotSupported };
+
+std::string_view status_name(Status status);
+
+// One of the events that the user asked for.
+struct EventInfo {
+  std::string name;
+  std::string unit;
+  double scale = 1;
+  // Missing rights confined it to user mode, which the name does not say.
+  bool user_only = false;
+  // Its place in totals and rows, if it was opened, and otherwise why it has none.
+  std::optional<std::size_t> column;
+  Status status_if_unopened = Status::kNotSupported;
+};
+
+// What stays the same for all the reports of a run.
+struct RunInfo {
+  std::string engine;
+  Keys keys;
+  std::vector<EventInfo> events;
+  bool sampling = false;
+};
+
+struct EventResult {
+  EventInfo info;
+  Status status = Status::kNotSupported;
+  Tally total;
+  // The part of the total that is in no row.
+  std::uint64_t unattributed = 0;
+
+  // Whether the cell says anything: not if its counter was waiting for the PMU all the time.
+  bool knows(const Tally& cell) const;
+  // The count with multiplexing and the event's scale applied. A cell that has no times of its own
+  // takes those of the total.
+  double scaled(const Tally& cell) const;
+};
+
+struct Report {
+  std::string engine;
+  Keys keys;
+  bool sampling = false;
+  std::uint64_t duration_ns = 0;
+  // For one interval of several: when it ended, from the start of the run.
+  std::optional<std::uint64_t> interval_end_ns;
+  std::vector<EventResult> events;
+  Rows rows;
+  Losses losses;
+
+  // Null if the row knows nothing of the event.
+  const Tally* cell(std::size_t row, const EventResult& event) const;
+  // Row indexes, largest first by the first counted event, then by the next.
+  std::vector<std::uint32_t> ranking() const;
+};
+
+// Throws if exact rows add up to more than their total.
+Report reconcile(const RunInfo& run, Snapshot delta);
+
+}  // namespace perftally

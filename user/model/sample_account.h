@@ -1,0 +1,65 @@
+// Turns perf records, in time order, into rows.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "model/ledger.h"
+#include "model/thread_table.h"
+
+namespace perftally {
+
+class SampleAccount {
+ public:
+  struct Options {
+    std::size_t events = 0;
+    // The counters belong to threads, so a value is that thread's own. Otherwise they belong to
+    // CPUs, and a series is keyed by id alone.
+    bool thread_counters = true;
+    // The counts of the rows come from elsewhere; only add up samples.
+    bool samples_only = false;
+    // In a nested pid namespace, tid 0 also stands for every task outside it.
+    bool tid_zero_is_idle = true;
+  };
+
+  SampleAccount(const Options& options, Ledger& ledger);
+
+  // What an id stands for.
+  struct Source {
+    std::size_t event = 0;
+    // The event's fixed period, or 0 in frequency mode.
+    std::uint64_t period = 0;
+    // Its samples count for every value that they carry, and not just for its own.
+    bool samples_group = true;
+  };
+
+  void add_id(EventId id, const Source& source) { sources_[id] = source; }
+  void seed_thread(Pid pid, Tid tid, Comm comm) { threads_.seed(pid, tid, comm); }
+
+  void consume(const Record& record);
+
+  // Totals were read just before `time_ns`, and called whatever no sample had covered unattributed.
+  // A later difference that reaches back across this moment holds some of that, so it is dropped.
+  void set_boundary(std::uint64_t time_ns) { boundary_ns_ = time_ns; }
+
+  std::uint64_t samples(std::size_t event) const { return samples_[event]; }
+  const Losses& losses() const { return losses_; }
+
+ private:
+  void consume_sample(const Record& record, const SampleRecord& sample);
+  TrackedThread& owner_of(const Record& record, const SampleRecord& sample);
+  void add_value(TrackedThread& owner, const CounterValue& value, std::uint64_t time_ns);
+  void count(std::size_t event, std::uint64_t period);
+
+  Options options_;
+  Ledger& ledger_;
+  ThreadTable threads_;
+  std::unordered_map<EventId, Source> sources_;
+  std::unordered_map<EventId, Series> cpu_series_;
+  std::uint64_t boundary_ns_ = 0;
+  std::vector<Tally> increments_;
+  std::vector<std::uint64_t> samples_;
+  Losses losses_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,63 @@
+#include "model/snapshot.h"
+
+#include <algorithm>
+
+namespace perftally {
+namespace {
+
+void subtract_cells(std::span<Tally> later, std::span<const Tally> earlier) {
+  for (std::size_t column = 0; column < earlier.size(); ++column) later[column] -= earlier[column];
+}
+
+}  // namespace
+
+std::size_t Rows::append(const RowLabel& label) {
+  labels_.push_back(label);
+  cells_.resize(cells_.size() + columns_);
+  return labels_.size() - 1;
+}
+
+void Rows::keep(const std::vector<bool>& wanted) {
+  std::size_t kept = 0;
+  for (std::size_t row = 0; row < size(); ++row) {
+    if (!wanted[row]) continue;
+    if (kept != row) {
+      labels_[kept] = labels_[row];
+      std::copy_n(cells(row).begin(), columns_, cells(kept).begin());
+    }
+    ++kept;
+  }
+  labels_.resize(kept);
+  cells_.resize(kept * columns_);
+}
+
+std::vector<Tally> Rows::sums() const {
+  std::vector<Tally> result(columns_);
+  for (std::size_t cell = 0; cell < cells_.size(); ++cell) result[cell % columns_] += cells_[cell];
+  return result;
+}
+
+bool all_empty(std::span<const Tally> cells) {
+  return std::all_of(cells.begin(), cells.end(), [](const Tally& cell) { return cell.empty(); });
+}
+
+Snapshot subtract(Snapshot later, const Snapshot& earlier) {
+  later.elapsed_ns -= earlier.elapsed_ns;
+  later.totals.losses -= earlier.totals.losses;
+  subtract_cells(later.totals.events, earlier.totals.events);
+
+  Rows& rows = later.rows;
+  std::vector<bool> gained(rows.size());
+  std::size_t old = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    const RowId id = rows.label(row).id;
+    while (old < earlier.rows.size() && earlier.rows.label(old).id < id) ++old;
+    if (old < earlier.rows.size() && earlier.rows.label(old).id == id)
+      subtract_cells(rows.cells(row), earlier.rows.cells(old));
+    gained[row] = !all_empty(rows.cells(row));
+  }
+  rows.keep(gained);
+  return later;
+}
+
+}  // namespace perftally

@@ -1,0 +1,76 @@
+// The running totals of a run at one moment, and the difference between two such moments.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "model/keys.h"
+#include "model/tally.h"
+
+namespace perftally {
+
+// Rises with each row that a run makes.
+enum class RowId : std::uint64_t {};
+
+// A field that the run's keys do not cover keeps its default.
+struct RowLabel {
+  RowId id{};
+  Pid pid{};
+  Tid tid{};
+  Cpu cpu = kAnyCpu;
+  Comm comm;
+};
+
+// A table with a line for each label and a column for each event, in order of RowId.
+class Rows {
+ public:
+  Rows() = default;
+  explicit Rows(std::size_t columns) : columns_(columns) {}
+
+  std::size_t size() const { return labels_.size(); }
+  std::size_t columns() const { return columns_; }
+
+  const RowLabel& label(std::size_t row) const { return labels_[row]; }
+  RowLabel& label(std::size_t row) { return labels_[row]; }
+  std::span<const Tally> cells(std::size_t row) const {
+    return std::span(cells_).subspan(row * columns_, columns_);
+  }
+  std::span<Tally> cells(std::size_t row) {
+    return std::span(cells_).subspan(row * columns_, columns_);
+  }
+
+  // Returns the index of the new, empty row.
+  std::size_t append(const RowLabel& label);
+  // Removes each row whose entry is false.
+  void keep(const std::vector<bool>& wanted);
+  // The sum of each column.
+  std::vector<Tally> sums() const;
+
+ private:
+  std::size_t columns_ = 0;
+  std::vector<RowLabel> labels_;
+  std::vector<Tally> cells_;
+};
+
+bool all_empty(std::span<const Tally> cells);
+
+// For each event, a total that does not come from the rows.
+struct Totals {
+  std::vector<Tally> events;
+  Losses losses;
+};
+
+struct Snapshot {
+  std::uint64_t elapsed_ns = 0;
+  Totals totals;
+  Rows rows;
+  // Rows come from samples, which may stand for more than the counter counted.
+  bool sampled = false;
+};
+
+// What happened between two snapshots of one run. Rows that gained nothing are left out. Takes
+// `later` by value so that a large one can be moved in, and not held twice.
+Snapshot subtract(Snapshot later, const Snapshot& earlier);
+
+}  // namespace perftally

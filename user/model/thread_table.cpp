@@ -1,0 +1,82 @@
+#include "model/thread_table.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace perftally {
+namespace {
+
+// How long an exited thread is remembered: it may be sampled while it frees its memory.
+constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
+
+}  // namespace
+
+TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns) {
+  const std::uint64_t serial = ++threads_seen_;
+  Thread thread{.serial = ThreadSerial{serial}, .pid = pid, .tid = tid, .comm = comm};
+  if (tid == leader_of(pid)) {
+    thread.process_birth = serial;
+    thread.process_comm = comm;
+  } else if (const auto leader = threads_.find(leader_of(pid)); leader != threads_.end()) {
+    thread.process_birth = leader->second.thread.process_birth;
+    thread.process_comm = leader->second.thread.comm;
+  }
+  return threads_[tid] = TrackedThread{.thread = thread, .birth_ns = time_ns};
+}
+
+void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
+  add(pid, tid, comm, 0);
+}
+
+// A thread that calls exec outlives the others of its process and takes the leader's tid.
+TrackedThread* ThreadTable::take_over_leader(Pid pid) {
+  const auto survivor = std::find_if(threads_.begin(), threads_.end(), [&](const auto& entry) {
+    return entry.second.thread.pid == pid && !entry.second.exited;
+  });
+  if (survivor == threads_.end()) return nullptr;
+
+  TrackedThread moved = std::move(survivor->second);
+  threads_.erase(survivor);
+  moved.thread.tid = leader_of(pid);
+  return &(threads_[leader_of(pid)] = std::move(moved));
+}
+
+TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
+  const auto found = threads_.find(tid);
+  const bool known = found != threads_.end() && found->second.thread.pid == pid;
+  if (known && (!found->second.exited || samples_outlive_exit_)) return found->second;
+  if (tid == leader_of(pid) && !samples_outlive_exit_)
+    if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
+  return add(pid, tid, Comm("(unknown)"), 0);
+}
+
+TrackedThread& ThreadTable::fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
+  const auto found = threads_.find(parent);
+  return add(pid, tid, found == threads_.end() ? Comm("(unknown)") : found->second.thread.comm,
+             time_ns);
+}
+
+TrackedThread& ThreadTable::rename(Pid pid, Tid tid, Comm comm) {
+  TrackedThread* renamed = &find(pid, tid);
+  if (renamed->exited && tid == leader_of(pid))
+    if (TrackedThread* survivor = take_over_leader(pid)) renamed = survivor;
+  renamed->thread.comm = comm;
+  return *renamed;
+}
+
+void ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
+  if (const auto found = threads_.find(tid); found != threads_.end()) {
+    found->second.exited = true;
+    found->second.series = {};
+    graves_.push_back({tid, found->second.thread.serial, time_ns});
+  }
+  for (; !graves_.empty() && graves_.front().time_ns + kAfterlifeNs < time_ns;
+       graves_.pop_front()) {
+    const auto dead = threads_.find(graves_.front().tid);
+    if (dead != threads_.end() && dead->second.thread.serial == graves_.front().serial)
+      threads_.erase(dead);
+  }
+}
+
+}  // namespace perftally

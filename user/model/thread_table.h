@@ -1,0 +1,59 @@
+// Follows threads through fork, rename, exec and exit records, so that a tid leads to the right
+// one.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "model/records.h"
+
+namespace perftally {
+
+// The last value of one counter.
+struct Series {
+  std::uint64_t count = 0;
+  std::uint64_t time_ns = 0;
+};
+
+struct TrackedThread {
+  Thread thread;
+  std::uint64_t birth_ns = 0;
+  bool exited = false;
+  // With the tid that leads here, this is the (id, tid) key of a series.
+  std::unordered_map<EventId, Series> series;
+};
+
+class ThreadTable {
+ public:
+  // `samples_outlive_exit` holds for CPU-wide events. A thread's own end before its exit record.
+  explicit ThreadTable(bool samples_outlive_exit) : samples_outlive_exit_(samples_outlive_exit) {}
+
+  // For a thread that was there before the first record.
+  void seed(Pid pid, Tid tid, Comm comm);
+
+  // The thread that has this tid now; a new, unnamed one if none is known.
+  TrackedThread& find(Pid pid, Tid tid);
+  // Makes a new thread of the tid, named like its parent.
+  TrackedThread& fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
+  TrackedThread& rename(Pid pid, Tid tid, Comm comm);
+  void exit(Tid tid, std::uint64_t time_ns);
+
+  std::size_t size() const { return threads_.size(); }
+
+ private:
+  struct Grave {
+    Tid tid;
+    ThreadSerial serial;
+    std::uint64_t time_ns;
+  };
+
+  TrackedThread& add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns);
+  TrackedThread* take_over_leader(Pid pid);
+
+  bool samples_outlive_exit_;
+  std::uint64_t threads_seen_ = 0;
+  std::unordered_map<Tid, TrackedThread> threads_;
+  std::deque<Grave> graves_;
+};
+
+}  // namespace perftally

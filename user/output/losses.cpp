@@ -1,0 +1,46 @@
+#include "output/losses.h"
+
+#include <array>
+
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+struct Kind {
+  std::uint64_t Losses::*count;
+  std::string_view noun;
+  std::string_view explanation;
+};
+
+constexpr std::array kKinds{
+    Kind{&Losses::threads, "thread",
+         "the maps were full, so some threads' counts are unattributed; raise --max-threads"},
+    Kind{&Losses::records, "record",
+         "a ring filled up before it was read, so some counts may be unattributed; sample less "
+         "often, or give perftally more CPU time"},
+    Kind{&Losses::reads, "read",
+         "some counters could not be read, so counts may be missing; a task that runs a setuid "
+         "program loses inherited events, which --engine percpu does not need"},
+    Kind{&Losses::throttles, "throttle",
+         "the kernel throttled sampling, which loses samples and may stop the sampling group; "
+         "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},
+};
+
+}  // namespace
+
+std::vector<std::string> list_losses(const Losses& losses) {
+  std::vector<std::string> parts;
+  for (const Kind& kind : kKinds)
+    if (losses.*kind.count > 0) parts.push_back(count_of(losses.*kind.count, kind.noun));
+  return parts;
+}
+
+std::vector<std::string> explain_losses(const Losses& losses, const Losses& known) {
+  std::vector<std::string> sentences;
+  for (const Kind& kind : kKinds)
+    if (losses.*kind.count > 0 && known.*kind.count == 0) sentences.emplace_back(kind.explanation);
+  return sentences;
+}
+
+}  // namespace perftally

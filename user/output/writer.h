@@ -1,0 +1,32 @@
+// The formats of results, behind one interface.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "model/report.h"
+
+namespace perftally {
+
+enum class Format { kTable, kJson, kCsv };
+
+inline constexpr std::size_t kDefaultTopRows = 20;
+
+struct OutputOptions {
+  Format format = Format::kTable;
+  // How many rows a table shows; all, if empty.
+  std::optional<std::size_t> top_rows = kDefaultTopRows;
+};
+
+// Takes a report's text piece by piece, so that no format holds it all.
+using Sink = std::function<void(std::string_view)>;
+
+// `first` is false for the second and later intervals of a run.
+void write_report(const Report& report, const OutputOptions& options, bool first, const Sink& sink);
+
+void write_table(const Report& report, std::optional<std::size_t> top_rows, const Sink& sink);
+void write_json(const Report& report, const Sink& sink);
+void write_csv(const Report& report, bool with_header, const Sink& sink);
+
+}  // namespace perftally

@@ -1,0 +1,124 @@
+#include "perf/attr.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+
+#include "host/limits.h"
+
+namespace perftally {
+namespace {
+
+void set_modifiers(const Modifiers& modifiers, bool leader, perf_event_attr& attr) {
+  if (modifiers.names_a_mode()) {
+    attr.exclude_user = !modifiers.user;
+    attr.exclude_kernel = !modifiers.kernel;
+    attr.exclude_hv = !modifiers.hypervisor;
+  }
+  attr.exclude_host = modifiers.guest && !modifiers.host;
+  // Precise sampling cannot reach into a guest.
+  attr.exclude_guest = !modifiers.guest && (modifiers.host || modifiers.precise > 0);
+  attr.exclude_idle = modifiers.non_idle;
+  // The kernel takes these two from leaders only.
+  attr.pinned = leader && modifiers.pinned;
+  attr.exclusive = leader && modifiers.exclusive;
+}
+
+std::string place(Tid tid, Cpu cpu) {
+  if (raw(tid) > 0) return fmt::format(" on thread {}", raw(tid));
+  return cpu == kAnyCpu ? "" : fmt::format(" on CPU {}", raw(cpu));
+}
+
+std::string access_hint(const perf_event_attr& attr, Tid tid) {
+  const auto paranoid = perf_event_paranoid();
+  PerfAccess access = attr.exclude_kernel ? PerfAccess::kUserMode : PerfAccess::kKernelMode;
+  if (tid == kAnyTask) access = PerfAccess::kWholeCpus;
+  if (raw(tid) > 0 && paranoid <= static_cast<int>(access))
+    return "to count another user's task, or a privileged one, run as root or with CAP_PERFMON";
+  return perf_access_hint(access, paranoid);
+}
+
+bool has_hardware_pmu() {
+  const Event cycles{.type = PERF_TYPE_HARDWARE, .modifiers = {.user = true}};
+  return try_open(make_attr(cycles, {}, true), kCallingThread, kAnyCpu) || errno != ENOENT;
+}
+
+}  // namespace
+
+perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader) {
+  perf_event_attr attr{};
+  attr.size = sizeof attr;
+  attr.type = event.type;
+  attr.config = event.config[0];
+  attr.config1 = event.config[1];
+  attr.config2 = event.config[2];
+  attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
+                     PERF_FORMAT_TOTAL_TIME_RUNNING;
+  if (mode.count_lost) attr.read_format |= PERF_FORMAT_LOST;
+  attr.disabled = leader;
+  attr.enable_on_exec = leader && mode.enable_on_exec;
+  attr.inherit = mode.inherit;
+  attr.sample_type = mode.sample_type;
+  set_modifiers(event.modifiers, leader, attr);
+
+  if (mode.sample && event.rate) {
+    attr.freq = event.rate->kind == SampleRate::Kind::kFrequency;
+    attr.sample_period = event.rate->value;
+    attr.precise_ip = event.modifiers.precise & 3U;
+  }
+  if (mode.ring_wakeup_bytes) {
+    attr.sample_id_all = true;
+    attr.use_clockid = true;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.watermark = true;
+    attr.wakeup_watermark = *mode.ring_wakeup_bytes;
+  }
+  return attr;
+}
+
+Event dummy_event() {
+  return {.name = "dummy",
+          .type = PERF_TYPE_SOFTWARE,
+          .config = {PERF_COUNT_SW_DUMMY},
+          .modifiers = {.user = true}};
+}
+
+Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader) {
+  return Fd(static_cast<int>(
+      syscall(SYS_perf_event_open, &attr, raw(tid), raw(cpu), leader, PERF_FLAG_FD_CLOEXEC)));
+}
+
+bool means_unsupported(int code) {
+  return code == ENOENT || code == EOPNOTSUPP || code == EINVAL || code == ENODEV || code == ENXIO;
+}
+
+Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu cpu, int code) {
+  const std::string action = fmt::format("cannot open {}{}", event.name, place(tid, cpu));
+  if (code == EACCES || code == EPERM) return system_error(action, code, access_hint(attr, tid));
+  if (code == EMFILE) return system_error(action, code, "raise the limit with `ulimit -n`");
+  if (code == EBUSY) return system_error(action, code, "another program has the PMU to itself");
+  if (code == ENOSYS) return Error(action + ": this kernel was built without CONFIG_PERF_EVENTS");
+  if (!means_unsupported(code)) return system_error(action, code);
+
+  const bool core = event.type == PERF_TYPE_HARDWARE || event.type == PERF_TYPE_HW_CACHE ||
+                    event.type == PERF_TYPE_RAW;
+  if (core && !has_hardware_pmu())
+    return Error(action + ": this machine has no hardware PMU", "try cpu-clock");
+  if (code == ENOENT) return Error(action + ": its PMU has no such event");
+  return system_error(action, code,
+                      "check its terms and modifiers, and that its group fits one PMU");
+}
+
+std::uint64_t period_bit(const std::vector<Event>& events) {
+  const bool harmful = std::any_of(events.begin(), events.end(), [](const Event& event) {
+    return event.is_counted_by_kernel() && event.rate &&
+           event.rate->kind == SampleRate::Kind::kPeriod && event.rate->value > 1;
+  });
+  return harmful ? 0 : PERF_SAMPLE_PERIOD;
+}
+
+}  // namespace perftally

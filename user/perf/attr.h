@@ -1,0 +1,46 @@
+// Builds the attributes of perf_event_open, and makes the call.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <optional>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "events/event.h"
+
+namespace perftally {
+
+// How an engine wants an event opened.
+struct OpenMode {
+  bool inherit = false;
+  bool enable_on_exec = false;
+  // Whether events with a rate sample at it.
+  bool sample = false;
+  std::uint64_t sample_type = 0;
+  // read() also says how many records found no room in the ring.
+  bool count_lost = false;
+  // Records carry CLOCK_MONOTONIC times, and wake a reader once this many bytes wait.
+  std::optional<std::uint32_t> ring_wakeup_bytes;
+};
+
+// Every event is read as a group, with ids and both times. A leader starts disabled.
+perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader);
+
+// An event that counts nothing, and needs the fewest rights.
+Event dummy_event();
+
+// An empty descriptor, with errno set, if the kernel refuses.
+Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader = -1);
+
+// Whether errno `code` means that the machine lacks the event.
+bool means_unsupported(int code);
+
+// Says why the kernel refused the event, and what to do.
+Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu cpu, int code);
+
+// PERF_SAMPLE_PERIOD, unless that would harm one of the events: with it, the kernel samples every
+// occurrence of a software event that has a fixed period.
+std::uint64_t period_bit(const std::vector<Event>& events);
+
+}  // namespace perftally

@@ -1,0 +1,89 @@
+#include "perf/command.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+
+namespace perftally {
+namespace {
+
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+
+[[noreturn]] void run_child(int channel, char* const* argv,
+                            const std::function<void()>& before_exec) {
+  // The channel closes without a byte if perftally gives up or dies.
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(kCannotRun);
+  before_exec();
+  execvp(argv[0], argv);
+  const int code = errno;
+  send(channel, &code, sizeof code, MSG_NOSIGNAL);
+  _exit(kCannotRun);
+}
+
+}  // namespace
+
+LaunchError::LaunchError(const std::string& program, int code)
+    : Error(fmt::format("cannot run '{}': {}", program, describe_errno(code)),
+            code == ENOENT ? "check its name and PATH; its arguments are separate words" : ""),
+      exit_status_(code == ENOENT ? kNotFound : kCannotRun) {}
+
+Command::Command(std::vector<std::string> arguments, const std::function<void()>& before_exec)
+    : program_(arguments.at(0)) {
+  std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    checked_fd(-1, "cannot start the command");
+  channel_ = Fd(ends[0]);
+  Fd child_end(ends[1]);
+
+  const pid_t child = fork();
+  if (child < 0) throw system_error("cannot start the command", errno);
+  if (child == 0) {
+    channel_ = Fd();
+    run_child(child_end.get(), argv.data(), before_exec);
+  }
+  child_end = Fd();
+  pid_ = Pid{child};
+  process_ = ProcessHandle::open(pid_);
+  if (!process_) {
+    const int code = errno;
+    channel_ = Fd();
+    wait();
+    throw system_error("cannot watch the command", code);
+  }
+}
+
+Command::~Command() {
+  if (reaped_) return;
+  process_->send(SIGKILL);
+  wait();
+}
+
+void Command::release() {
+  const Fd channel = std::move(channel_);
+  send(channel.get(), "", 1, MSG_NOSIGNAL);
+  int code = 0;
+  if (TEMP_FAILURE_RETRY(read(channel.get(), &code, sizeof code)) != sizeof code) return;
+  wait();
+  throw LaunchError(program_, code);
+}
+
+int Command::wait() {
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(raw(pid_), &status, 0));
+  reaped_ = true;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace perftally

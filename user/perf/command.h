@@ -1,0 +1,53 @@
+// A launched command. It waits before its exec until the events are open on it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "host/tasks.h"
+
+namespace perftally {
+
+// The exec failed.
+class LaunchError : public Error {
+ public:
+  LaunchError(const std::string& program, int code);
+
+  // As a shell gives it: 127 if the program was not found, else 126.
+  int exit_status() const { return exit_status_; }
+
+ private:
+  int exit_status_;
+};
+
+class Command {
+ public:
+  // Forks, so the caller must have no other thread yet. The child calls `before_exec` last of all.
+  Command(std::vector<std::string> arguments, const std::function<void()>& before_exec);
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  // Kills and reaps a child that is still there.
+  ~Command();
+
+  Pid pid() const { return pid_; }
+  const ProcessHandle& process() const { return *process_; }
+  bool running() const { return !channel_ && !reaped_; }
+
+  // Lets the child exec, and returns once it has. Throws LaunchError if it could not.
+  void release();
+  // Waits for the end. Returns the exit status, or 128 + the signal that ended it.
+  int wait();
+
+ private:
+  std::string program_;
+  Pid pid_{};
+  std::optional<ProcessHandle> process_;
+  // Carries one byte to the child, and the errno of a failed exec back.
+  Fd channel_;
+  bool reaped_ = false;
+};
+
+}  // namespace perftally

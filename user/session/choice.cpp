@@ -1,0 +1,70 @@
+#include "session/choice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace perftally {
+namespace {
+
+std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup) {
+  if (kind == EngineKind::kInherit) return make_inherit_engine(setup);
+  return kind == EngineKind::kPercpu ? make_percpu_engine(setup) : make_user_engine(setup);
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates_for(const Plan& plan) {
+  const Candidate fallback{EngineKind::kUser, "it needs no BPF"};
+  const bool tasks = plan.target.is_tasks();
+
+  if (!plan.sampling && !plan.keys.need_task() && !(plan.keys.cpu && tasks)) {
+    const Candidate plain{EngineKind::kUser, "read() gives these totals, with no BPF to load"};
+    if (plan.target.kind == Target::Kind::kCommand || !tasks) return {plain};
+    return {plain,
+            {EngineKind::kPercpu, "it misses no thread that starts during the attach"},
+            fallback};
+  }
+  if (std::any_of(plan.events.begin(), plan.events.end(),
+                  [](const Event& event) { return event.is_tracepoint() && event.rate; }))
+    return {{EngineKind::kUser, "a BPF program on a sampled tracepoint would hide it from others"}};
+  if (!tasks) return {{EngineKind::kPercpu, "the target is whole CPUs"}, fallback};
+  if (!plan.sampling)
+    return {{EngineKind::kPercpu, "it splits the counts exactly with no sampling"}, fallback};
+  return {{EngineKind::kInherit, "it samples the target alone, and is exact on this kernel"},
+          {EngineKind::kPercpu, "it is exact where inherit is not"},
+          fallback};
+}
+
+ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, Ledger& ledger,
+                           const Messages& messages) {
+  std::vector<Candidate> candidates = candidates_for(plan);
+  if (forced) candidates = {{*forced, "--engine asks for it"}};
+  if (plan.events.empty()) candidates = {{EngineKind::kUser, "there is nothing to count"}};
+
+  std::optional<Error> refusal;
+  for (const Candidate& candidate : candidates) {
+    const bool last = &candidate == &candidates.back();
+    try {
+      auto engine = make_engine(candidate.kind, {plan, ledger, messages, last});
+      messages.explain(
+          fmt::format("using the {} engine: {}", engine_name(candidate.kind), candidate.reason));
+      if (refusal && candidate.kind == EngineKind::kUser)
+        messages.warn(fmt::format(
+            "falling back to the user engine{} ({}; {})",
+            engine->rows_are_sampled() ? ", which attributes only what its samples cover" : "",
+            refusal->what(), refusal->hint()));
+      return {candidate.kind, std::move(engine)};
+    } catch (const Unavailable& error) {
+      if (last) throw;
+      messages.explain(
+          fmt::format("not the {} engine: {}", engine_name(candidate.kind), error.what()));
+      refusal = error;
+    }
+  }
+  throw Error("no engine suits this run");
+}
+
+}  // namespace perftally

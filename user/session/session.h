@@ -1,0 +1,50 @@
+// One measurement, from a request to its last snapshot. Several can live in a process.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/engine.h"
+#include "model/report.h"
+#include "session/collector.h"
+
+namespace perftally {
+
+class Session {
+ public:
+  // Opens all that the request needs, or throws. Counts nothing yet.
+  Session(const Request& request, const Messages& messages);
+
+  const RunInfo& info() const { return info_; }
+
+  // A launched command must exec after this.
+  void start();
+  std::uint64_t start_ns() const { return start_ns_; }
+
+  // Running totals since the start.
+  Snapshot snapshot();
+
+  // Frees the rows that gained nothing since the last call. After it, a snapshot may be compared
+  // only with the one just before the call, or a later one.
+  void forget_idle_rows();
+
+  // Stops counting, and returns the last snapshot.
+  Snapshot finish();
+
+ private:
+  bool collect();
+  Snapshot read_totals();
+
+  RunInfo info_;
+  std::uint64_t start_ns_ = 0;
+  // Guards the three members below against the collector.
+  std::mutex mutex_;
+  std::optional<Ledger> ledger_;
+  std::unique_ptr<Engine> engine_;
+  std::exception_ptr failure_;
+  std::optional<Collector> collector_;
+};
+
+}  // namespace perftally

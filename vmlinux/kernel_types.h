@@ -1,0 +1,86 @@
+/* The kernel types that the programs read, with only the fields in use. CO-RE finds the offsets. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+enum {
+  PF_EXITING = 0x4,
+  PF_FORKNOEXEC = 0x40,
+  TASK_DEAD = 0x80,
+};
+
+enum perf_event_state {
+  PERF_EVENT_STATE_OFF = -1,
+  PERF_EVENT_STATE_INACTIVE = 0,
+  PERF_EVENT_STATE_ACTIVE = 1,
+};
+
+enum cgroup_subsys_id { perf_event_cgrp_id };
+
+/* The verifier's list of kernel functions. It names those that this kernel has. */
+enum special_kfunc_type { KF_bpf_preempt_disable };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct list_head {
+  struct list_head* next;
+};
+
+struct pid_namespace;
+
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+struct cgroup_subsys_state;
+
+struct css_set {
+  struct cgroup_subsys_state* subsys[1];
+};
+
+struct perf_event_context {
+  struct list_head event_list;
+};
+
+struct task_struct {
+  unsigned int flags;
+  int pid;
+  int tgid;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  __u64 start_time;
+  char comm[16];
+  struct css_set* cgroups;
+  struct perf_event_context* perf_event_ctxp; /* an array before Linux 6.2 */
+};
+
+struct hw_perf_event {
+  __u64 interrupts;
+};
+
+struct perf_event {
+  struct list_head event_entry;
+  enum perf_event_state state;
+  struct {
+    char bytes[8];
+  } count; /* local64_t, whose nesting depends on the architecture */
+  __u64 total_time_enabled;
+  __u64 total_time_running;
+  struct hw_perf_event hw;
+  struct perf_event* parent;
+  __u64 id;
+};
+
+struct bpf_perf_event_data_kern {
+  struct perf_event* event;
+};
+
+#pragma clang attribute pop
