@@ -78,24 +78,27 @@ static __noinline void settle(struct pt_cpu* cpu, struct task_struct* task, __u6
   *(thread ? &thread->moved : &cpu->moved) |= charge.moved;
 }
 
-/* Drops what the counters gained while no target ran. */
+/*
+ * Moves past what the counters gained for no row: while no target ran, or after a target's turn
+ * ended unseen. The second belongs in the total.
+ */
 static __noinline void skip(struct pt_cpu* cpu, __u64 due) {
-  struct pt_tally dropped;
-
   cpu->since_ns = bpf_ktime_get_ns();
   for (__u32 event = 0; event < config.events; event++) {
     if (has(config.inherited, event)) continue;
-    if (!advance_counter(cpu, event, (due >> event) & 1, cpu->since_ns, &dropped))
+    struct pt_tally delta = {};
+    if (!advance_counter(cpu, event, (due >> event) & 1, cpu->since_ns, &delta))
       cpu->losses.reads++;
+    if (cpu->task) credit(cpu, NULL, event, &delta);
   }
 }
 
-/* Ends the turn of the running task and begins that of `next`, which may be the same, or none. */
+/* Ends the turn of the running task and begins that of a target, which may be the same, or none. */
 static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* running,
                                       __u64 next_target, __u64 due) {
-  if (cpu->task)
+  if (cpu->task == (__u64)running)
     settle(cpu, running, due);
-  else if (next_target)
+  else if (cpu->task | next_target)
     skip(cpu, due);
   cpu->task = next_target;
 }

@@ -35,6 +35,10 @@ int pt_switch(const __u64* args) {
   struct pt_cpu* cpu = this_cpu();
   if (!cpu) return 0;
 
+  /* pt_resume should have caught up with a turn that began unseen. */
+  if (cpu->running != (__u64)prev && cpu->counting && is_target(prev)) cpu->losses.reads++;
+  cpu->running = (__u64)next;
+
   __u64 next_target = cpu->counting ? if_target(next) : 0;
   if (!(cpu->task | next_target | last_switch)) return 0;
   if (!enter(cpu)) {
@@ -48,6 +52,23 @@ int pt_switch(const __u64* args) {
     retire(cpu, prev);
     put_tid(&left_out, prev->pid, false);
   }
+  leave(cpu);
+  return 0;
+}
+
+/*
+ * Some sandbox kernels do not report a switch away from their own tasks. This hook, where there is
+ * one, runs in the task that was switched to, whose turn then still begins on time.
+ */
+SEC("raw_tp/sched_exit_tp")
+int pt_resume(void* context __attribute__((unused))) {
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu || cpu->running == bpf_get_current_task() || !cpu->counting || !enter(cpu)) return 0;
+
+  struct task_struct* task = bpf_get_current_task_btf();
+  skip(cpu, 0);
+  cpu->running = (__u64)task;
+  cpu->task = if_target(task);
   leave(cpu);
   return 0;
 }
@@ -166,12 +187,11 @@ int pt_control(const __u64* args) {
 
   if (request == PT_LEARN_NAMESPACE) {
     learn_namespace(task);
-  } else if (request == PT_START || request == PT_STOP) {
-    cpu->counting = request == PT_START;
-    hand_over(cpu, task, cpu->counting ? if_target(task) : 0, 0);
   } else {
-    if (cpu->task) settle(cpu, task, 0);
-    cpu->bank = request == PT_USE_BANK_1;
+    if (request == PT_START || request == PT_STOP) cpu->counting = request == PT_START;
+    cpu->running = (__u64)task;
+    hand_over(cpu, task, cpu->counting ? if_target(task) : 0, 0);
+    if (request == PT_USE_BANK_0 || request == PT_USE_BANK_1) cpu->bank = request == PT_USE_BANK_1;
   }
   leave(cpu);
   return PT_DONE;

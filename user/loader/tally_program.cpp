@@ -112,11 +112,15 @@ void TallyProgram::configure(const Setup& setup) {
   bpf_map__set_max_entries(maps.rows, max_rows(config, setup.max_threads));
   bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(events_ * sizeof(pt_banks)));
   bpf_map__set_max_entries(maps.series, std::max(setup.max_threads * inherited, 1U));
+  // A thread's series are made all at once, and a map that grows on demand keeps only four in
+  // reserve.
+  if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
   bpf_map__set_max_entries(maps.counters, config.cpus * config.events);
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
 
   const auto& programs = skeleton_->progs;
+  bpf_program__set_autoattach(programs.pt_resume, false);
   bpf_program__set_autoload(programs.pt_birth, !config.all_tasks);
   bpf_program__set_autoload(programs.pt_exit, !config.all_tasks);
   bpf_program__set_autoload(programs.pt_rename, !config.all_tasks || config.per_thread);
@@ -127,6 +131,8 @@ void TallyProgram::attach_hooks() {
   if (const int result = tally_bpf__attach(skeleton_.get()); result != 0)
     throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-result),
                       result == -EPERM ? kRightsHint : "");
+  // Only recent kernels have this tracepoint.
+  skeleton_->links.pt_resume = bpf_program__attach(skeleton_->progs.pt_resume);
 }
 
 void TallyProgram::attach_to_sampler(int event_fd) const {

@@ -19,7 +19,7 @@ namespace perftally {
 class TallyProgram {
  public:
   // Maps, programs and links.
-  static constexpr std::size_t kDescriptors = 26;
+  static constexpr std::size_t kDescriptors = 28;
 
   struct Setup {
     // The loader fills in `cpus` and `ring_wakeup_bytes`.

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Unpacks Debian's newest perf, with its libraries, into DIR, and makes DIR/perf run it. Installs
+# nothing. Older versions do not inherit :S groups, so they are no fair peer.
+# Usage: fetch-perf.sh DIR
+set -euo pipefail
+
+suite=trixie
+mkdir -p "${1:?usage: fetch-perf.sh DIR}"
+dir=$(realpath "$1")
+# shellcheck disable=SC2016 # the placeholder is apt's
+mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+if [[ -z $mirror ]]; then
+  echo "fetch-perf.sh needs a Debian mirror in apt's lists; run apt-get update" >&2
+  exit 1
+fi
+
+mkdir -p "$dir"/{lists,archives}/partial "$dir/root"
+: >"$dir/status"
+for name in $suite $suite-backports; do
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
+done >"$dir/sources.list"
+
+apt=(apt-get -qq -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=/dev/null
+  -o Dir::State::Lists="$dir/lists" -o Dir::State::status="$dir/status" -o Dir::Cache="$dir"
+  -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)")
+"${apt[@]}" update
+"${apt[@]}" install --download-only --no-install-recommends -t $suite-backports linux-perf
+for package in "$dir"/archives/*.deb; do dpkg -x "$package" "$dir/root"; done
+
+libraries=$dir/root/usr/lib/$(g++ -print-multiarch)
+loader=$(find "$libraries" -maxdepth 1 -name 'ld-linux*' -print -quit)
+printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' \
+  "$loader" "$libraries" "$dir/root/usr/bin/perf" >"$dir/perf"
+chmod +x "$dir/perf"

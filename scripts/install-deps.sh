@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Installs what the build needs on Debian 12 or Ubuntu 24.04 and later.
+# Usage: install-deps.sh [--tests] [--lint]
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+if ! command -v apt-get >/dev/null; then
+  echo "install-deps.sh needs apt; elsewhere, install the packages that it lists" >&2
+  exit 1
+fi
+
+if grep -qE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+  bpftool=linux-tools-generic perf=linux-tools-generic
+else
+  bpftool=bpftool perf=linux-perf
+fi
+
+packages=(g++ clang cmake make ccache pkgconf "$bpftool"
+  libbpf-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
+for option in "$@"; do
+  case $option in
+    --tests) packages+=(libgtest-dev librapidcheck-dev "$perf" strace time locales python3) ;;
+    --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
+    *)
+      echo "usage: install-deps.sh [--tests] [--lint]" >&2
+      exit 2
+      ;;
+  esac
+done
+
+missing=()
+for package in "${packages[@]}"; do
+  status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
+  [[ $status == installed ]] || missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+echo "Installing ${missing[*]}"
+as_root apt-get update -qq
+as_root env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -qq --no-install-recommends -o Dpkg::Use-Pty=0 "${missing[@]}"

@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_executable(workload workloads/workload.cpp workloads/harness.cpp)
+target_link_libraries(workload PRIVATE Threads::Threads)
+# A lazy symbol look-up could fault after a thread's last getrusage.
+target_link_options(workload PRIVATE -Wl,-z,now)
+
+# Optimising the tests would only slow the build.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support
+  PUBLIC perftally_base GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(test_support PUBLIC
+  PERFTALLY_BINARY="$<TARGET_FILE:perftally>"
+  WORKLOAD_BINARY="$<TARGET_FILE:workload>"
+  WORKLOAD_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
+add_dependencies(test_support perftally workload)
+
+function(perftally_suite name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
+  gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 300)
+endfunction()
+
+perftally_suite(unit perftally_session perftally_output ${RAPIDCHECK})
+perftally_suite(kernel perftally_session)
+perftally_suite(cli)

@@ -1,0 +1,54 @@
+// Bad options: status 125, a message with the cause and the remedy, and a command that never ran.
+#include <filesystem>
+
+#include "support/product.h"
+
+namespace perftally::test {
+namespace {
+
+TEST(Errors, NameTheCauseAndRunNothing) {
+  const TempFolder folder;
+  const std::vector<std::pair<Words, std::string>> cases{
+      {{"recrod"}, "did you mean record?"},
+      {{"stat", "--per-thred"}, "did you mean --per-thread"},
+      {{"stat", "-z"}, "has no option -z"},
+      {{"stat", "-e"}, "-e needs a value"},
+      {{"stat", "-e", "page-fualts"}, "did you mean page-faults?"},
+      {{"stat", "-e", "{cs,faults"}, "{cs,faults\n    ^"},
+      {{"stat", "--by", "colour"}, "thread, process, comm and cpu"},
+      {{"stat", "--format", "xml"}, "table, json, csv"},
+      {{"stat", "--engine", "fast"}, "auto, inherit, percpu, user"},
+      {{"stat", "-I", "0"}, "from 1 to"},
+      {{"stat", "--timeout", "5s"}, "--timeout cannot be '5s'"},
+      {{"stat", "--interval-count", "2"}, "add -I"},
+      {{"stat", "-a", "-p", "1"}, "more than one kind of target"},
+      {{"stat", "-p", "4194303"}, "no running process 4194303"},
+      {{"stat", "-t", "4194303"}, "no running thread 4194303"},
+      {{"stat", "-p", ""}, "names no task"},
+      {{"stat", "-C", "8000"}, "CPU 8000 is not online"},
+      {{"stat", "-o", folder / "missing/file"}, "cannot write to"},
+      {{"stat", "-o", folder.path()}, "Is a directory"},
+      {{"record", "-F", "99", "-c", "5"}, "exclude each other"},
+      {{"record", "--max-threads", "0"}, "--max-threads cannot be '0'"},
+      {{"stat", "--by", "\x1b[2J"}, "'\\x1b[2J'"}};
+  for (const auto& [words, message] : cases) {
+    const Outcome outcome = run(Words{kPerftally} + words + Words{"--", "touch", folder / "ran"});
+    EXPECT_EQ(outcome.status, 125) << message;
+    EXPECT_TRUE(contains(outcome.err, message));
+    EXPECT_EQ(outcome.out, "");
+  }
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+TEST(Help, ListsCommandsOptionsAndExamples) {
+  EXPECT_TRUE(contains(run({kPerftally, "--help"}).out, "record"));
+  for (const char* command : {"record", "stat"}) {
+    const Outcome help = run({kPerftally, command, "--help"});
+    EXPECT_EQ(help.status, 0);
+    EXPECT_TRUE(contains(help.out, "--by KEYS"));
+    EXPECT_TRUE(contains(help.out, std::string("Examples:\n  perftally ") + command));
+  }
+}
+
+}  // namespace
+}  // namespace perftally::test

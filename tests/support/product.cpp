@@ -1,0 +1,103 @@
+#include "support/product.h"
+
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+
+namespace perftally::test {
+namespace {
+
+// Asks the kernel, not the product. Listing programs takes the most rights that a test needs.
+bool has_bpf_rights() {
+  bpf_attr attributes{};
+  const long result = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &attributes, sizeof attributes);
+  return geteuid() == 0 && (result == 0 || errno == ENOENT);
+}
+
+}  // namespace
+
+const Truth& Measurement::thread(const std::string& role) const {
+  const auto has_role = [&](const Truth& one) { return one.role == role; };
+  if (std::count_if(truth.begin(), truth.end(), has_role) != 1)
+    throw std::runtime_error("no single thread is " + role + " in: " + outcome.out);
+  return *std::find_if(truth.begin(), truth.end(), has_role);
+}
+
+Measurement measure(const Words& options, const Words& command, const Words& launcher) {
+  const TempFolder folder;
+  const std::string file = folder / "result";
+  Words words = launcher + Words{kPerftally} + options + Words{"--format", "json", "-o", file};
+  if (!command.empty()) words = words + Words{"--"} + command;
+
+  Measurement measurement{.outcome = run(words)};
+  const std::string json = read_file(file);
+  if (json.empty()) throw std::runtime_error("perftally wrote nothing: " + measurement.outcome.err);
+  const bool intervals = std::find(options.begin(), options.end(), "-I") != options.end();
+  measurement.results = intervals ? parse_intervals(json) : std::vector{parse_result(json)};
+  measurement.truth = parse_truth(measurement.outcome.out);
+  return measurement;
+}
+
+Words workload(const Words& arguments) {
+  return Words{kWorkload} + arguments;
+}
+
+testing::AssertionResult contains(const std::string& text, const std::string& part) {
+  auto result = text.find(part) == std::string::npos ? testing::AssertionFailure()
+                                                     : testing::AssertionSuccess();
+  return result << "looked for '" << part << "' in:\n" << text;
+}
+
+std::int64_t stolen_ns() {
+  std::istringstream stat(read_file("/proc/stat"));
+  std::string word;
+  for (int field = 0; field <= 8; ++field) stat >> word;
+  return std::stoll(word) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+}
+
+void KernelTest::SetUp() {
+  if (has_bpf_rights()) return;
+  const char* reason = "this test needs root, with the right to load BPF programs";
+  if (std::getenv("CI") != nullptr) FAIL() << reason;
+  GTEST_SKIP() << reason;
+}
+
+// From Linux 7 on, the product's own word is not taken for it.
+bool inherit_is_exact() {
+  utsname system{};
+  uname(&system);
+  return std::stoi(system.release) >= 7 ||
+         measure({"record"}, workload({"fork", "0"})).result().engine == "inherit";
+}
+
+void ExactTest::SetUp() {
+  KernelTest::SetUp();
+  if (!IsSkipped() && !HasFailure() && GetParam().engine == "inherit" && !inherit_is_exact())
+    GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
+}
+
+Words ExactTest::options(const Words& more) {
+  Words words{GetParam().command, "--engine", GetParam().engine, "-e", kGroup};
+  if (GetParam().command == "stat" && std::find(more.begin(), more.end(), "--by") == more.end())
+    words.emplace_back("--per-thread");
+  return words + more;
+}
+
+std::vector<Way> exact_ways() {
+  return {
+      {"inherit", "record", "inherit"}, {"percpu", "record", "percpu"}, {"stat", "stat", "auto"}};
+}
+
+std::string way_name(const testing::TestParamInfo<Way>& info) {
+  return info.param.name;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Way& way) {
+  return stream << way.name;
+}
+
+}  // namespace perftally::test

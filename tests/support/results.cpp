@@ -1,0 +1,107 @@
+#include "support/results.h"
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <stdexcept>
+
+namespace perftally::test {
+namespace {
+
+using nlohmann::json;
+
+std::int64_t count(const json& object, const char* name) {
+  if (!object.contains(name)) return 0;
+  const json& value = object.at(name);
+  if (!value.is_number_unsigned() || value.get<std::int64_t>() < 0)
+    throw std::runtime_error(std::string(name) + " is not a count in " + object.dump());
+  return value.get<std::int64_t>();
+}
+
+std::set<std::string> fields_of(const json& object) {
+  std::set<std::string> fields;
+  for (const auto& item : object.items()) fields.insert(item.key());
+  return fields;
+}
+
+void check_sums(const Result& result) {
+  std::map<std::string, std::int64_t> sums;
+  for (const RowJson& row : result.rows) sums[row.event] += row.value;
+  for (const auto& [name, event] : result.events)
+    if (sums[name] + event.unattributed != event.total)
+      throw std::runtime_error("the rows of " + name + " do not add up to its total");
+}
+
+}  // namespace
+
+std::vector<RowJson> Result::rows_of(const std::string& event) const {
+  std::vector<RowJson> found;
+  for (const RowJson& one : rows)
+    if (one.event == event) found.push_back(one);
+  return found;
+}
+
+std::vector<RowJson> Result::rows_named(const std::string& event, const std::string& comm) const {
+  std::vector<RowJson> found = rows_of(event);
+  std::erase_if(found, [&](const RowJson& one) { return one.comm != comm; });
+  return found;
+}
+
+const RowJson& Result::row(const std::string& event, int tid) const {
+  const RowJson* found = nullptr;
+  for (const RowJson& one : rows) {
+    if (one.tid != tid || one.event != event) continue;
+    if (found != nullptr) throw std::runtime_error("two rows for thread " + std::to_string(tid));
+    found = &one;
+  }
+  if (found == nullptr) throw std::runtime_error("no row for thread " + std::to_string(tid));
+  return *found;
+}
+
+std::int64_t Result::lost() const {
+  std::int64_t sum = 0;
+  for (const auto& [kind, number] : losses) sum += number;
+  return sum;
+}
+
+Result parse_result(const std::string& text) {
+  const json document = json::parse(text);
+  if (document.at("schema") != 1) throw std::runtime_error("unknown schema");
+
+  Result result{.engine = document.at("engine"), .duration_ns = count(document, "duration_ns")};
+  for (const json& event : document.at("events"))
+    result.events[event.at("name")] = {
+        event.at("status"),           event.at("unit"),           count(event, "total"),
+        count(event, "unattributed"), count(event, "samples"),    count(event, "enabled_ns"),
+        count(event, "running_ns"),   event.value("scaled", 0.0), fields_of(event)};
+  for (const json& row : document.at("rows"))
+    result.rows.push_back({row.at("event"), row.value("pid", -1), row.value("tid", -1),
+                           row.value("cpu", -1), row.value("comm", ""), count(row, "value"),
+                           count(row, "samples"), row.at("scaled"), fields_of(row)});
+  for (const char* kind : {"threads", "stacks", "records", "reads", "throttles"})
+    result.losses[kind] = document.at("losses").at(kind);
+  check_sums(result);
+  return result;
+}
+
+std::vector<Result> parse_intervals(const std::string& lines) {
+  std::vector<Result> results;
+  std::istringstream stream(lines);
+  for (std::string line; std::getline(stream, line);) results.push_back(parse_result(line));
+  return results;
+}
+
+std::vector<Truth> parse_truth(const std::string& output) {
+  std::vector<Truth> threads;
+  std::istringstream stream(output);
+  for (std::string line; std::getline(stream, line);) {
+    std::istringstream words(line);
+    Truth truth;
+    words >> truth.role >> truth.pid >> truth.tid;
+    for (Usage* usage : {&truth.start, &truth.end})
+      words >> usage->faults >> usage->switches >> usage->cpu_ns;
+    if (words) threads.push_back(truth);
+  }
+  return threads;
+}
+
+}  // namespace perftally::test

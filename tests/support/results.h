@@ -1,0 +1,73 @@
+// perftally's JSON and the workloads' own reports, read back.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace perftally::test {
+
+struct EventJson {
+  std::string status;
+  std::string unit;
+  std::int64_t total = 0;
+  std::int64_t unattributed = 0;
+  std::int64_t samples = 0;
+  std::int64_t enabled_ns = 0;
+  std::int64_t running_ns = 0;
+  double scaled = 0;
+  std::set<std::string> fields;
+};
+
+struct RowJson {
+  std::string event;
+  int pid = -1;
+  int tid = -1;
+  int cpu = -1;
+  std::string comm;
+  std::int64_t value = 0;
+  std::int64_t samples = 0;
+  double scaled = 0;
+  std::set<std::string> fields;
+};
+
+struct Result {
+  std::string engine;
+  std::int64_t duration_ns = 0;
+  std::map<std::string, EventJson> events;
+  std::vector<RowJson> rows;
+  std::map<std::string, std::int64_t> losses;
+
+  std::vector<RowJson> rows_of(const std::string& event) const;
+  std::vector<RowJson> rows_named(const std::string& event, const std::string& comm) const;
+  // Throws unless the thread has exactly one row of the event.
+  const RowJson& row(const std::string& event, int tid) const;
+  std::int64_t lost() const;
+};
+
+// These throw unless, for each event, rows + unattributed = total and nothing is negative.
+Result parse_result(const std::string& json);
+std::vector<Result> parse_intervals(const std::string& lines);
+
+struct Usage {
+  std::int64_t faults = 0;
+  std::int64_t switches = 0;
+  std::int64_t cpu_ns = 0;
+};
+
+// What one of a workload's threads says of itself.
+struct Truth {
+  std::string role;
+  int pid = 0;
+  int tid = 0;
+  Usage start;
+  Usage end;
+};
+
+// Lines of another form are passed over.
+std::vector<Truth> parse_truth(const std::string& output);
+
+}  // namespace perftally::test
