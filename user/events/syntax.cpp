@@ -48,7 +48,7 @@ class Parser {
     // A group may have a name, which nothing uses.
     const std::size_t start = at_;
     while (at_ < text_.size() && is_word_byte(text_[at_])) ++at_;
-    if (!next_is('{')) {
+    if (!text_.substr(at_).starts_with('{')) {
       at_ = start;
       return {.events = {event()}};
     }
