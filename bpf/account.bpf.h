@@ -89,18 +89,23 @@ static __noinline void skip(struct pt_cpu* cpu, __u64 due) {
     struct pt_tally delta = {};
     if (!advance_counter(cpu, event, (due >> event) & 1, cpu->since_ns, &delta))
       cpu->losses.reads++;
-    if (cpu->task) credit(cpu, NULL, event, &delta);
+    if (cpu->on_target) credit(cpu, NULL, event, &delta);
   }
 }
 
-/* Ends the turn of the running task and begins that of a target, which may be the same, or none. */
-static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* running,
-                                      __u64 next_target, __u64 due) {
-  if (cpu->task == (__u64)running)
-    settle(cpu, running, due);
-  else if (cpu->task | next_target)
+static __always_inline bool has_turn(const struct pt_cpu* cpu, struct task_struct* task) {
+  return cpu->running == (__u64)task;
+}
+
+/* Ends the turn of the current task and begins that of `next`, which may be the same. */
+static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* current,
+                                      struct task_struct* next, bool to_target, __u64 due) {
+  if (cpu->on_target && has_turn(cpu, current))
+    settle(cpu, current, due);
+  else if (cpu->on_target || to_target)
     skip(cpu, due);
-  cpu->task = next_target;
+  cpu->running = (__u64)next;
+  cpu->on_target = to_target;
 }
 
 /* A member of the leader's group has a sample only if it counted since its last one. */

@@ -3,8 +3,8 @@
 
 char pt_license[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline __u64 if_target(struct task_struct* task) {
-  return is_target(task) ? (__u64)task : 0;
+static __always_inline bool is_counted(const struct pt_cpu* cpu, struct task_struct* task) {
+  return cpu->counting && is_target(task);
 }
 
 static __always_inline __u64 perf_cgroup_of(struct task_struct* task) {
@@ -36,17 +36,15 @@ int pt_switch(const __u64* args) {
   if (!cpu) return 0;
 
   /* pt_resume should have caught up with a turn that began unseen. */
-  if (cpu->running != (__u64)prev && cpu->counting && is_target(prev)) cpu->losses.reads++;
-  cpu->running = (__u64)next;
+  if (!has_turn(cpu, prev) && is_counted(cpu, prev)) cpu->losses.reads++;
 
-  __u64 next_target = cpu->counting ? if_target(next) : 0;
-  if (!(cpu->task | next_target | last_switch)) return 0;
+  bool to_target = is_counted(cpu, next);
   if (!enter(cpu)) {
     cpu->losses.reads++;
     return 0;
   }
-  if (cpu->task) cpu->switches++;
-  hand_over(cpu, prev, next_target, due_at_switch(prev, next));
+  cpu->switches += cpu->on_target;
+  hand_over(cpu, prev, next, to_target, due_at_switch(prev, next));
   /* Also on a CPU that does not count: the task's address is about to be free for another. */
   if (last_switch) {
     retire(cpu, prev);
@@ -63,12 +61,12 @@ int pt_switch(const __u64* args) {
 SEC("raw_tp/sched_exit_tp")
 int pt_resume(void* context __attribute__((unused))) {
   struct pt_cpu* cpu = this_cpu();
-  if (!cpu || cpu->running == bpf_get_current_task() || !cpu->counting || !enter(cpu)) return 0;
-
   struct task_struct* task = bpf_get_current_task_btf();
+  if (!cpu || has_turn(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
+
   skip(cpu, 0);
   cpu->running = (__u64)task;
-  cpu->task = if_target(task);
+  cpu->on_target = is_target(task);
   leave(cpu);
   return 0;
 }
@@ -91,7 +89,7 @@ static __always_inline void rename_self(struct pt_cpu* cpu, struct task_struct* 
     set_ids(&thread->label, task);
     if (!config.all_tasks) mark(task, true);
   }
-  if (cpu->counting) hand_over(cpu, task, if_target(task), 0);
+  hand_over(cpu, task, task, is_counted(cpu, task), 0);
 }
 
 /* The task may never run again. Where rows are by name, its counts keep the name they had. */
@@ -135,11 +133,11 @@ int pt_exit(const __u64* args) {
 
   if (exit_probe_tid && visible_tid(task) == exit_probe_tid)
     exit_probe = perf_context_of(task) ? PT_EXIT_WITH_EVENTS : PT_EXIT_WITHOUT_EVENTS;
-  if (!cpu->task) return 0;
+  if (!cpu->on_target) return 0;
 
   hold_cpu();
   if (enter(cpu)) {
-    hand_over(cpu, task, 0, 0);
+    hand_over(cpu, task, task, false, 0);
     retire(cpu, task);
     leave(cpu);
   }
@@ -151,7 +149,7 @@ static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader) {
   struct task_struct* task = bpf_get_current_task_btf();
 
   /* Between the switch hook and the switch itself, the running task has had its turn. */
-  if (cpu->task == (__u64)task)
+  if (cpu->on_target && has_turn(cpu, task))
     settle(cpu, task, 0);
   else if (!is_target(task))
     return;
@@ -189,8 +187,7 @@ int pt_control(const __u64* args) {
     learn_namespace(task);
   } else {
     if (request == PT_START || request == PT_STOP) cpu->counting = request == PT_START;
-    cpu->running = (__u64)task;
-    hand_over(cpu, task, cpu->counting ? if_target(task) : 0, 0);
+    hand_over(cpu, task, task, is_counted(cpu, task), 0);
     if (request == PT_USE_BANK_0 || request == PT_USE_BANK_1) cpu->bank = request == PT_USE_BANK_1;
   }
   leave(cpu);

@@ -135,17 +135,16 @@ struct pt_cpu {
   __u32 busy; /* a program is between enter() and leave() */
   __u32 counting;
   __u32 bank;
-  __u32 padding;
-  __u64 running;  /* the task that the last switch went to */
-  __u64 task;     /* the target that the counters now count for, or 0 */
-  __u64 since_ns; /* when they were last read */
-  __u64 moved;    /* stands in for pt_thread.moved where there is no thread */
-  __u64 switches; /* away from a target */
+  __u32 on_target; /* the counters now count for a target */
+  __u64 running;   /* the address of the task whose turn it is */
+  __u64 since_ns;  /* when the counters were last read */
+  __u64 moved;     /* stands in for pt_thread.moved where there is no thread */
+  __u64 switches;  /* away from a target */
   struct pt_losses losses;
   struct pt_reading last[PT_MAX_EVENTS];
   struct pt_banks totals[PT_MAX_EVENTS]; /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 88 + 88 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 80 + 88 * PT_MAX_EVENTS);
 
 /* What userspace asks of the control program, on one CPU at a time. */
 enum pt_request {

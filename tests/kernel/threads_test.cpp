@@ -58,6 +58,26 @@ TEST_P(Threads, EachRowMatchesItsThreadsOwnUsage) {
   }
 }
 
+// The time stamp counter has a PMU of its own, so it takes the path of hardware events.
+TEST_P(Threads, AMemberWithAPmuIsSplitExactlyToo) {
+  if (read_file("/sys/bus/event_source/devices/msr/events/tsc").empty())
+    GTEST_SKIP() << "needs the msr PMU of x86";
+  const Measurement run = measure({GetParam().command, "--engine", GetParam().engine,
+                                   "--per-thread", "-e", "{cpu-clock,msr/tsc/,page-faults}:S"},
+                                  workload({"ratio", "migrating"}));
+  const auto ticks_per_ns = [&](const char* role) {
+    const int tid = run.thread(role).tid;
+    return run.result().row("msr/tsc/", tid).scaled / run.result().row("cpu-clock", tid).scaled;
+  };
+  expect_exact_faults(run);
+  EXPECT_GT(ticks_per_ns("heavy"), 0.1);
+  EXPECT_NEAR(ticks_per_ns("light") / ticks_per_ns("heavy"), 1, 0.01);
+  for (const auto& [name, event] : run.result().events) {
+    EXPECT_GT(event.running_ns, run.thread("heavy").end.cpu_ns) << name;
+    EXPECT_EQ(event.running_ns, event.enabled_ns) << name;
+  }
+}
+
 TEST_P(Threads, AForkedChildHasItsOwnRow) {
   const Measurement run = measure(options(), workload({"fork", "10000"}));
   expect_exact_faults(run);
