@@ -95,6 +95,15 @@ static __always_inline void follow_name(struct pt_cpu* cpu, struct pt_label* lab
   label->comm = comm;
 }
 
+/* A thread that calls exec takes the tid of its leader, which gets the thread's old one as it dies.
+ */
+static __always_inline void follow_tid(struct pt_thread* thread, struct task_struct* task) {
+  if (thread->current_tid == (__u32)task->pid || task->flags & PF_EXITING) return;
+  thread->current_tid = (__u32)task->pid;
+  set_ids(&thread->label, task);
+  if (!config.all_tasks) mark(task, true);
+}
+
 static __always_inline bool tracks_threads(void) {
   return config.per_thread || config.inherited || !config.all_tasks;
 }
@@ -108,6 +117,7 @@ static __noinline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct
 
   struct pt_thread* thread = known_thread(task);
   if (thread) {
+    follow_tid(thread, task);
     follow_name(cpu, &thread->label, task);
     return thread;
   }
@@ -117,12 +127,12 @@ static __noinline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct
   thread = find_or_add(&threads, &address);
   if (!thread) {
     put_tid(&left_out, task->pid, true);
-    cpu->losses.threads++;
+    if (config.per_thread || config.inherited) cpu->losses.threads++;
     return NULL;
   }
   set_ids(&thread->label, task);
   thread->label.comm = comm_of(task);
-  thread->series_tid = (__u32)task->pid;
+  thread->series_tid = thread->current_tid = (__u32)task->pid;
   thread->label.serial = __sync_fetch_and_add(&last_serial, 1) + 1;
   return thread;
 }

@@ -82,14 +82,12 @@ int pt_birth(const __u64* args) {
   return 0;
 }
 
+/*
+ * An exec renames too, just after it has enabled events: that is where a launched command becomes a
+ * target. One that is a target already stays so, though its tid may be new.
+ */
 static __always_inline void rename_self(struct pt_cpu* cpu, struct task_struct* task) {
-  /* An exec renames too, just after it has enabled events and perhaps taken the leader's tid. */
-  struct pt_thread* thread = known_thread(task);
-  if (thread) {
-    set_ids(&thread->label, task);
-    if (!config.all_tasks) mark(task, true);
-  }
-  hand_over(cpu, task, task, is_counted(cpu, task), 0);
+  hand_over(cpu, task, task, cpu->on_target || is_counted(cpu, task), 0);
 }
 
 /* The task may never run again. Where rows are by name, its counts keep the name they had. */

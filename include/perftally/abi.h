@@ -110,8 +110,8 @@ struct pt_thread {
   struct pt_label label;
   __u64 moved;        /* events that counted since their last sample */
   __u64 perf_context; /* where the members were found */
-  __u32 series_tid;
-  __u32 padding;
+  __u32 series_tid;   /* these two are of the root namespace */
+  __u32 current_tid;
   struct pt_member members[PT_MAX_EVENTS];
 };
 PT_ASSERT_SIZE(struct pt_thread, 88 + 16 * PT_MAX_EVENTS);

@@ -144,7 +144,7 @@ def bench_memory(perftally: str, workload: str, scratch: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("perftally", "perf", "workload"):
-        parser.add_argument(f"--{name}", required=True, type=os.path.abspath)
+        parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--only", choices=["switch", "start", "memory"])
     options = parser.parse_args()

@@ -1,4 +1,6 @@
 // Where results go, and what they look like from the outside.
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -105,6 +107,24 @@ TEST_F(Output, AClosedPipeIsAnErrorThatEndsTheCommand) {
   const Outcome outcome = run({"sh", "-c", script, kPerftally, kWorkload});
   EXPECT_TRUE(contains(outcome.err, "Broken pipe"));
   EXPECT_TRUE(contains(outcome.err, "status 125"));
+}
+
+TEST_F(Output, AReaderThatStallsDoesNotHoldUpASignal) {
+  const TempFolder folder;
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  const Fd pipe(open((folder / "pipe").c_str(), O_RDWR | O_CLOEXEC));
+  Process perftally(
+      {kPerftally, "record", "-a", "-I", "1", "-o", folder / "pipe", kWorkload, "linger", "1"});
+  const pid_t command = std::stoi(perftally.await_output("\n").substr(6));
+  await("a full pipe", [&] { return !is_ready(pipe.get(), POLLOUT); });
+
+  perftally.send(SIGTERM);
+  EXPECT_TRUE(contains(perftally.wait().err, "nothing reads"));
+  EXPECT_FALSE(is_running(command));
+}
+
+TEST_F(Output, AClockSaysThatItIgnoresModes) {
+  EXPECT_TRUE(contains(run({kPerftally, "stat", "-e", "task-clock:u", "true"}).err, "every mode"));
 }
 
 TEST_F(Output, AnEventThatTheMachineLacksIsNotSupported) {

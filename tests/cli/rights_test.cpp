@@ -49,6 +49,7 @@ TEST_F(Rights, AnOrdinaryUserIsToldOfEachFallback) {
   EXPECT_TRUE(contains(run.outcome.err, "kernel.perf_event_paranoid=1"));
   EXPECT_GT(run.result().events.at("page-faults").total, 5000);
   EXPECT_TRUE(run.result().events.at("page-faults").fields.contains("user_only"));
+  EXPECT_FALSE(run.result().events.at("cpu-clock").fields.contains("user_only"));
   EXPECT_EQ(run.result().events.at("context-switches").status, "not counted") << "0 would be wrong";
 }
 

@@ -99,6 +99,46 @@ TEST_P(Attach, ThreadsThatOutliveTheRunAreCountedToItsEnd) {
   }
 }
 
+void expect_thread_followed_through_exec(const Words& options) {
+  const Process target(workload({"exec-when-poked", "1000", "5000"}));
+  const std::string tid = std::to_string(std::stoi(target.await_output("ready")));
+  const Measurement run =
+      measure(options + Words{"-t", tid}, workload({"poke", std::to_string(target.pid())}));
+  ASSERT_EQ(run.result().rows_of("page-faults").size(), 1U);
+  EXPECT_NEAR(static_cast<double>(run.result().rows_named("page-faults", "after-exec").at(0).value),
+              6150, 150);
+  EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0);
+}
+
+TEST_P(Attach, FollowsAThreadWhoseExecChangesItsTid) {
+  expect_thread_followed_through_exec(options());
+}
+
+TEST_F(AttachTotals, TheUserEngineFollowsAThreadWhoseExecChangesItsTid) {
+  expect_thread_followed_through_exec(
+      {"stat", "--engine", "user", "--per-thread", "-e", "page-faults"});
+}
+
+TEST_P(Attach, AProcessForkedDuringTheAttachIsCountedWholeOrNotAtAll) {
+  const Process target(workload({"forker", "200"}));
+  target.await_output("ready");
+  const Measurement run =
+      measure(options({"-p", std::to_string(target.pid()), "--timeout", "200"}), {});
+  EXPECT_GT(run.result().events.at("page-faults").total, 1000);
+  EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0);
+}
+
+TEST_F(AttachTotals, WithFewDescriptorsAutoTakesTheEngineThatFits) {
+  const Process target(workload({"forker", "2000"}));
+  target.await_output("ready");
+  for (const char* command : {"record", "stat"}) {
+    const Measurement run = measure(
+        {command, "-e", "page-faults", "-p", std::to_string(target.pid()), "--timeout", "50"}, {},
+        {"prlimit", "--nofile=1000"});
+    EXPECT_EQ(run.result().engine, "percpu");
+  }
+}
+
 TEST_F(AttachTotals, HoldEveryThreadOnce) {
   for (const char* engine : {"auto", "user"}) {
     WaitingTarget target(400, 500);

@@ -210,6 +210,45 @@ TEST_F(Engines, AMigratingThreadIsNotScaledByItsTimeOnOtherCpus) {
             run.result().events.at("page-faults").running_ns);
 }
 
+TEST_F(Engines, AWakeUpIsCountedOnce) {
+  const std::string event = "sched:sched_wakeup_new";
+  const Words job = workload({"short", "500", "1", "1"});
+  for (const Words& words : {Words{"record"}, Words{"stat"}, Words{"stat", "--by", "cpu"}})
+    EXPECT_EQ(measure(words + Words{"-e", event}, job).result().events.at(event).total, 500);
+  EXPECT_TRUE(contains(run(Words{kPerftally, "record", "--engine", "user", "-e", event} + job).err,
+                       "twice"));
+}
+
+TEST_F(Engines, ASetgidCommandIsCountedOrRefusedButNeverZero) {
+  const TempFolder folder;
+  const std::string program = folder / "workload";
+  ASSERT_EQ(run({"install", "-g", "65534", "-m", "2750", kWorkload, program}).status, 0);
+  for (const char* command : {"record", "stat"})
+    EXPECT_GT(measure({command}, {program, "fork", "3000"}).result().events.at("page-faults").total,
+              3000);
+  EXPECT_TRUE(contains(run({kPerftally, "stat", "--engine", "user", program}).err, "setgid"));
+}
+
+TEST_F(Engines, TheUserEngineWorksInATimeNamespace) {
+  const Measurement run =
+      measure({"stat", "--engine", "user", "--per-thread", "-e", "page-faults"},
+              workload({"fork", "500"}), {"unshare", "--time", "--monotonic=-2", "--fork"});
+  EXPECT_EQ(run.result().row("page-faults", run.thread("child").tid).value,
+            run.thread("child").end.faults);
+}
+
+TEST_F(Engines, TheUserEnginesIntervalsReconcileWhileThreadsComeAndGo) {
+  for (const Words& keys : {Words{}, Words{"--per-thread"}}) {
+    const Measurement run = measure(
+        Words{"stat", "--engine", "user", "-e", "{cs,faults,minor-faults}", "-I", "1"} + keys,
+        workload({"short", "4000", "20", "8"}));
+    std::int64_t total = 0;
+    for (const Result& interval : run.results) total += interval.events.at("faults").total;
+    EXPECT_EQ(run.outcome.status, 0) << run.outcome.err;
+    EXPECT_GT(total, 4000 * 20);
+  }
+}
+
 TEST_F(Engines, NothingStaysInTheKernelAfterSigkill) {
   Process perftally({kPerftally, "record", "-a", "-I", "20"});
   perftally.await_output("total");

@@ -49,7 +49,7 @@ struct Result {
 };
 
 // These throw unless, for each event, rows + unattributed = total and nothing is negative.
-Result parse_result(const std::string& json);
+Result parse_result(const std::string& text);
 std::vector<Result> parse_intervals(const std::string& lines);
 
 struct Usage {

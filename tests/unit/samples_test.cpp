@@ -26,7 +26,9 @@ class Recording {
   void value(int tid, std::uint64_t count, std::uint64_t id = 1) {
     add(tid, SampleRecord{.id = EventId{id}, .values = {{EventId{id}, count}}});
   }
-  void end_interval() { account_.set_boundary(++time_ns_); }
+  void end_interval(std::uint64_t total) {
+    account_.end_interval(std::vector<Tally>{{total}}, ++time_ns_);
+  }
 
   const Rows& rows() const { return ledger_.rows(); }
   Counts counts() const {
@@ -109,13 +111,14 @@ TEST(Periods, ASeriesGoesOnWhenItsThreadTakesTheLeadersTid) {
   EXPECT_EQ(recording.rows().label(1).comm.view(), "new");
 }
 
-TEST(Periods, ADifferenceAcrossTheEndOfAnIntervalIsLeftOut) {
+TEST(Periods, ADifferenceAcrossTheEndOfAnIntervalGetsOnlyTheRoomThatIsLeft) {
   Recording recording;
   recording.value(11, 100);
-  recording.end_interval();
+  recording.end_interval(130);
   recording.value(11, 150);
   recording.value(11, 157);
-  EXPECT_EQ(recording.counts(), Counts{107});
+  recording.end_interval(157);
+  EXPECT_EQ(recording.counts(), Counts{127}) << "30 were unattributed in the first interval";
 }
 
 constexpr std::uint64_t pair(std::uint32_t low, std::uint32_t high) {

@@ -27,6 +27,14 @@ void join_all(std::vector<pthread_t>& threads) {
   threads.clear();
 }
 
+sigset_t block_go_signal() {
+  sigset_t go;
+  sigemptyset(&go);
+  sigaddset(&go, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &go, nullptr);
+  return go;
+}
+
 // Threads and a process that differ in faults, switches and CPU time.
 void mix(const Arguments& /*arguments*/) {
   run_process("child", 0, [] { touch(700); });
@@ -129,14 +137,16 @@ void rename_sleeper(const Arguments& /*arguments*/) {
   usleep(300'000);
 }
 
+void touch_and_exec(const Arguments& arguments) {
+  touch(number(arguments, 0));
+  spin(5);
+  execl("/proc/self/exe", "workload", "exec-tail", arguments.at(1).c_str(), nullptr);
+  die("exec");
+}
+
 // PAGES PAGES: a thread that is not the leader touches the first, and after its exec the second.
 void exec_from_thread(const Arguments& arguments) {
-  join(start_thread("execer", [&](Report&) {
-    touch(number(arguments, 0));
-    spin(5);
-    execl("/proc/self/exe", "workload", "exec-tail", arguments.at(1).c_str(), nullptr);
-    die("exec");
-  }));
+  join(start_thread("execer", [&](Report&) { touch_and_exec(arguments); }));
 }
 
 void exec_tail(const Arguments& arguments) {
@@ -161,11 +171,7 @@ void killed(const Arguments& arguments) {
 // PAGES BIRTHS GAP_US: four workers wait for SIGUSR1, while up to BIRTHS more are born one by one
 // and wait too. Then a last one starts, and all touch their pages.
 void attach_target(const Arguments& arguments) {
-  sigset_t go;
-  sigemptyset(&go);
-  sigaddset(&go, SIGUSR1);
-  pthread_sigmask(SIG_BLOCK, &go, nullptr);
-
+  const sigset_t go = block_go_signal();
   const Gate gate;
   const auto work = [&](Report& report) {
     gate.wait();
@@ -185,6 +191,33 @@ void attach_target(const Arguments& arguments) {
   threads.push_back(start_thread("latecomer", work));
   gate.open();
   join_all(threads);
+}
+
+// PAGES PAGES: exec-from-thread, whose thread prints its tid and waits for SIGUSR1 first.
+void exec_when_poked(const Arguments& arguments) {
+  const sigset_t go = block_go_signal();
+  join(start_thread("execer", [&](Report&) {
+    std::printf("%d ready\n", gettid());
+    std::fflush(stdout);
+    sigwaitinfo(&go, nullptr);
+    touch_and_exec(arguments);
+  }));
+}
+
+// SLEEPERS: with that many idle threads, forks a child that touches 100 pages every 2 ms.
+void forker(const Arguments& arguments) {
+  const Gate never;
+  for (long made = 0; made < number(arguments, 0); ++made)
+    start_thread("sleeper", [&](Report&) { never.wait(); });
+  std::puts("ready");
+  std::fflush(stdout);
+  signal(SIGCHLD, SIG_IGN);
+  for (;; usleep(2000)) {
+    if (fork() != 0) continue;
+    usleep(30'000);
+    touch(100);
+    _exit(0);
+  }
 }
 
 // PID: sets an attach-target going, and waits to be ended.
@@ -252,6 +285,8 @@ int main(int argc, char** argv) {
       {"exec-tail", exec_tail},
       {"killed", killed},
       {"attach-target", attach_target},
+      {"exec-when-poked", exec_when_poked},
+      {"forker", forker},
       {"poke", poke},
       {"linger", linger},
       {"bursts", bursts},

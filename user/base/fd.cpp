@@ -20,6 +20,11 @@ Fd checked_fd(long result, std::string_view action) {
   throw system_error(action, code, code == EMFILE ? "raise the limit with `ulimit -n`" : "");
 }
 
+bool is_ready(int fd, short events, int wait_ms) {
+  pollfd wait{.fd = fd, .events = events};
+  return poll(&wait, 1, wait_ms) > 0;
+}
+
 int write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(fd, bytes.data(), bytes.size());
@@ -27,8 +32,7 @@ int write_all(int fd, std::string_view bytes) {
       bytes.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {
       // A command that shares the descriptor has made it non-blocking.
-      pollfd writable{.fd = fd, .events = POLLOUT};
-      poll(&writable, 1, -1);
+      is_ready(fd, POLLOUT, -1);
     } else if (errno != EINTR) {
       return errno;
     }

@@ -30,6 +30,9 @@ class Fd {
 // Takes the result of a call that returns a descriptor, or -1 with errno set.
 Fd checked_fd(long result, std::string_view action);
 
+// Waits up to that long (-1 for ever) for the poll() events, a hang-up or an error.
+bool is_ready(int fd, short events, int wait_ms = 0);
+
 // Returns 0, or the errno of the write that failed.
 [[nodiscard]] int write_all(int fd, std::string_view bytes);
 

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 #include <tuple>
 
@@ -92,8 +94,20 @@ void Destination::write(std::string_view text) {
   if (buffer_.size() >= kBufferSize) flush();
 }
 
+void Destination::await_reader() const {
+  constexpr int kPatienceMs = 2000;
+  while (!is_ready(fd_, POLLOUT, kPatienceMs))
+    if (told_to_end_()) throw Error(fmt::format("nothing reads {}, so results are lost", name_));
+}
+
 void Destination::flush() {
-  const int code = write_all(fd_, buffer_);
+  // A pipe that has room takes PIPE_BUF bytes without blocking.
+  const std::size_t piece = committed_size_ ? buffer_.size() : PIPE_BUF;
+  int code = 0;
+  for (std::size_t at = 0; at < buffer_.size() && code == 0; at += piece) {
+    await_reader();
+    code = write_all(fd_, std::string_view(buffer_).substr(at, piece));
+  }
   buffer_.clear();
   if (code == 0) return;
   if (committed_size_) std::ignore = ftruncate(fd_, *committed_size_);

@@ -1,6 +1,7 @@
 // Where results go. A file gets all of them, or keeps what it had.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,6 +18,8 @@ class Destination {
   ~Destination();
 
   bool is_terminal() const;
+  // Once `told_to_end` holds, a reader that takes nothing for two seconds is an error.
+  void give_up_when(std::function<bool()> told_to_end) { told_to_end_ = std::move(told_to_end); }
 
   void write(std::string_view text);
 
@@ -27,6 +30,7 @@ class Destination {
   void open_file(const std::string& path);
   void open_draft();
   void flush();
+  void await_reader() const;
   void publish();
 
   std::string name_;
@@ -39,6 +43,7 @@ class Destination {
   // Set for a regular file of our own: the size of its whole reports.
   std::optional<off_t> committed_size_;
   std::string buffer_;
+  std::function<bool()> told_to_end_ = [] { return false; };
 };
 
 }  // namespace perftally

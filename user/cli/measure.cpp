@@ -38,14 +38,24 @@ class Reporter {
     destination_.commit();
     for (const std::string& text : explain_losses(losses, previous_.totals.losses))
       print_warning(text);
+    warn_of_excess(report);
   }
 
  private:
+  // A sample that is being written while its total is read makes an excess of one period.
+  void warn_of_excess(const Report& report) {
+    for (const EventResult& event : report.events)
+      if (event.excess > 1 + event.total.count / 100 && !std::exchange(warned_of_excess_, true))
+        print_warning("the samples of " + event.info.name +
+                      " stand for more than it counted, so its rows are scaled down to fit");
+  }
+
   const MeasureOptions& options_;
   const RunInfo& run_;
   Destination& destination_;
   Snapshot previous_;
   bool first_ = true;
+  bool warned_of_excess_ = false;
 };
 
 void raise_descriptor_limit() {
@@ -92,7 +102,10 @@ int measure(MeasureOptions options) {
   std::optional<Job> job;
   if (!options.command.empty()) job.emplace(options.command, signals);
   Target& target = options.request.target;
-  if (target.is_command()) target.tasks = {leader_of(job->pid())};
+  if (target.is_command()) {
+    target.tasks = {leader_of(job->pid())};
+    target.drops_events = changes_identity(options.command.front());
+  }
 
   // After the fork, so that the command keeps its limit.
   raise_descriptor_limit();
@@ -100,6 +113,7 @@ int measure(MeasureOptions options) {
   Session session(options.request, console_messages(options.verbose));
   if (const auto signal = job ? signals.take() : std::nullopt) return 128 + signal->number;
 
+  destination.give_up_when([&] { return waiter.told_to_end(); });
   session.start();
   const std::uint64_t start_ns = session.start_ns();
   if (job) job->release();

@@ -13,8 +13,6 @@
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kThreadCheckNs = 20 * kNsPerMs;
-
 ProcessHandle watch_process(Tid leader) {
   const auto owner = process_of(leader);
   if (owner && leader_of(*owner) != leader)
@@ -26,9 +24,9 @@ ProcessHandle watch_process(Tid leader) {
   return std::move(*handle);
 }
 
-ThreadHandle watch_thread(Tid tid) {
-  auto handle = ThreadHandle::open(tid);
-  if (!handle || handle->ended())
+ThreadWatch watch_thread(Tid tid) {
+  auto handle = ThreadWatch::open(tid);
+  if (!handle)
     throw Error(fmt::format("there is no running thread {}", raw(tid)), "check the id with ps -T");
   return std::move(*handle);
 }
@@ -48,17 +46,24 @@ Waiter::Waiter(const Target& target, const Signals& signals, const Job* job)
   }
 }
 
-std::optional<Waiter::Wake> Waiter::check() {
-  while (const auto signal = signals_.take()) {
+bool Waiter::told_to_end() {
+  while (signal_ == 0) {
+    const auto signal = signals_.take();
+    if (!signal) return false;
     // A command in our group has had the key too, and decides for itself whether it means the end.
-    if (signal->from_terminal && job_ != nullptr && getpgid(raw(job_->pid())) == getpgrp())
-      continue;
-    return Wake{Wake::Cause::kSignal, signal->number};
+    const bool left_to_command =
+        signal->from_terminal && job_ != nullptr && getpgid(raw(job_->pid())) == getpgrp();
+    if (!left_to_command) signal_ = signal->number;
   }
+  return true;
+}
+
+std::optional<Waiter::Wake> Waiter::check() {
+  if (told_to_end()) return Wake{Wake::Cause::kSignal, signal_};
   if (job_ != nullptr && job_->process().ended()) return Wake{Wake::Cause::kCommandEnded};
 
   std::erase_if(processes_, [](const ProcessHandle& process) { return process.ended(); });
-  std::erase_if(threads_, [](const ThreadHandle& thread) { return thread.ended(); });
+  std::erase_if(threads_, [](const ThreadWatch& thread) { return is_ready(thread.fd(), POLLIN); });
   if (attached_ && processes_.empty() && threads_.empty()) return Wake{Wake::Cause::kTargetEnded};
   return std::nullopt;
 }
@@ -73,9 +78,10 @@ Waiter::Wake Waiter::wait(std::optional<std::uint64_t> deadline_ns) {
     if (job_ != nullptr) waits.push_back({.fd = job_->process().fd(), .events = POLLIN});
     for (const ProcessHandle& process : processes_)
       waits.push_back({.fd = process.fd(), .events = POLLIN});
+    for (const ThreadWatch& thread : threads_)
+      waits.push_back({.fd = thread.fd(), .events = POLLIN});
 
-    std::uint64_t pause = deadline_ns ? *deadline_ns - now : 3600 * kNsPerSecond;
-    if (!threads_.empty()) pause = std::min(pause, kThreadCheckNs);
+    const std::uint64_t pause = deadline_ns ? *deadline_ns - now : 3600 * kNsPerSecond;
     const timespec limit{.tv_sec = static_cast<time_t>(pause / kNsPerSecond),
                          .tv_nsec = static_cast<long>(pause % kNsPerSecond)};
     if (ppoll(waits.data(), waits.size(), &limit, nullptr) < 0 && errno != EINTR)

@@ -8,6 +8,7 @@
 #include "cli/signals.h"
 #include "events/target.h"
 #include "host/tasks.h"
+#include "perf/thread_watch.h"
 
 namespace perftally {
 
@@ -22,6 +23,9 @@ class Waiter {
   // Throws if a task of the target is not there. `job` may be null.
   Waiter(const Target& target, const Signals& signals, const Job* job);
 
+  // Whether a signal has come to end the run, even if wait() has yet to return it.
+  bool told_to_end();
+
   Wake wait(std::optional<std::uint64_t> deadline_ns);
 
  private:
@@ -30,9 +34,10 @@ class Waiter {
   const Signals& signals_;
   const Job* job_;
   bool attached_;
+  int signal_ = 0;
   // Those that are still alive.
   std::vector<ProcessHandle> processes_;
-  std::vector<ThreadHandle> threads_;
+  std::vector<ThreadWatch> threads_;
 };
 
 }  // namespace perftally

@@ -42,9 +42,16 @@ OpenMode task_mode(const Target& target) {
           .enable_on_exec = target.is_command()};
 }
 
+void check_target_keeps_events(const Target& target) {
+  if (target.drops_events)
+    throw Unavailable(
+        "the command is a setuid or setgid program, and the kernel would remove its events",
+        "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
+}
+
 std::vector<OpenGroup> open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
-    const std::function<void(Tid, std::vector<OpenGroup>&)>& open) {
+    const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open) {
   const Target& target = setup.plan.target;
   const std::uint64_t patience_ns = (setup.last_resort ? 2000 : 200) * kNsPerMs;
   const std::uint64_t deadline = now_ns() + patience_ns;
@@ -52,8 +59,7 @@ std::vector<OpenGroup> open_on_threads(
 
   for (;;) {
     const std::vector<Tid> threads = target_threads(target);
-    std::vector<OpenGroup> groups;
-    for (const Tid tid : threads) open(tid, groups);
+    std::vector<OpenGroup> groups = open(threads);
     if (target.is_command() || !target.follow_children) return groups;
 
     const std::size_t born = count_newcomers(threads, target_threads(target));

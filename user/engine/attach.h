@@ -15,14 +15,17 @@ std::vector<Tid> target_threads(const Target& target);
 // The mode in which events on this target follow what they should.
 OpenMode task_mode(const Target& target);
 
-// Calls `open` for each thread, and returns all the groups that it made.
+// Throws Unavailable if the kernel is going to take inherited events away from the target at once.
+void check_target_keeps_events(const Target& target);
+
+// Calls `open` with the target's threads, and returns the groups that it made.
 //
 // A thread born meanwhile may have inherited all of its parent's events, some or none, and nothing
 // tells which. Opening events on it could count it twice. So this closes everything and starts
 // again, until a round sees no birth.
 std::vector<OpenGroup> open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
-    const std::function<void(Tid, std::vector<OpenGroup>&)>& open);
+    const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open);
 
 // Starts groups that do not wait for an exec.
 void enable_all(const std::vector<OpenGroup>& groups);

@@ -38,9 +38,8 @@ class InheritEngine : public BpfEngine {
                      "since its last sample or switch is unattributed",
                      kUsePercpu);
 
-    groups_ =
-        open_on_threads(setup, plan().events.size(),
-                        [&](Tid tid, std::vector<OpenGroup>& groups) { open_on(tid, groups); });
+    groups_ = open_on_threads(setup, plan().events.size(),
+                              [&](const auto& tids) { return open_on(tids); });
     mark_targets();
     if (groups_.size() > most_threads * plan().groups.size())
       throw Unavailable("the target starts threads too fast for a clean attach", kUsePercpu);
@@ -85,13 +84,21 @@ class InheritEngine : public BpfEngine {
   }
 
  private:
-  void open_on(Tid tid, std::vector<OpenGroup>& groups) {
+  // Each thread is marked as it gets its groups, so a child process has both or neither.
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
     mode.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID | period_bit(plan().events);
-    for (const PlannedGroup& group : plan().groups)
-      if (auto opened = OpenGroup::open(plan(), indexes_of(group), mode, tid, kAnyCpu))
-        attach_program(groups.emplace_back(std::move(*opened)));
+
+    std::vector<OpenGroup> groups;
+    program().clear_targets();
+    for (const Tid tid : tids) {
+      program().mark_target(tid);
+      for (const PlannedGroup& group : plan().groups)
+        if (auto opened = OpenGroup::open(plan(), indexes_of(group), mode, tid, kAnyCpu))
+          attach_program(groups.emplace_back(std::move(*opened)));
+    }
+    return groups;
   }
 
   // The kernel takes an inherited group off and on at every switch, for some microseconds.
@@ -120,6 +127,7 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
     throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
                       "use --engine percpu");
   TallyProgram::require_support();
+  check_target_keeps_events(plan.target);
 
   const std::size_t threads = target_threads(plan.target).size();
   const auto twins =

@@ -1,5 +1,6 @@
 // The `user` engine: read() for totals and CPUs, and samples for what only they can tell apart.
 #include <algorithm>
+#include <set>
 
 #include "base/clock.h"
 #include "engine/attach.h"
@@ -39,6 +40,8 @@ class UserEngine : public Engine {
     split_by_cpu_ = sampling || plan_.keys.cpu || !plan_.target.is_tasks();
     has_trackers_ = sampling || (split_by_cpu_ && plan_.target.is_tasks());
 
+    check_target();
+
     const std::size_t cpus = split_by_cpu_ ? plan_.online_cpus.size() : 1;
     const std::size_t per_thread = (plan_.events.size() + (has_trackers_ ? 1 : 0)) * cpus;
     const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
@@ -46,11 +49,9 @@ class UserEngine : public Engine {
 
     if (sampling) prepare_sampling(setup.messages);
     if (plan_.target.is_tasks())
-      groups_ = open_on_threads(setup, per_thread, [&](Tid tid, std::vector<OpenGroup>& groups) {
-        open_on(tid, groups);
-      });
+      groups_ = open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
     else
-      open_on(kAnyTask, groups_);
+      groups_ = open_on({kAnyTask});
     if (samples_) connect_groups();
   }
 
@@ -66,7 +67,7 @@ class UserEngine : public Engine {
   }
 
   void collect() override {
-    if (samples_) samples_->consume_until(now_ns());
+    if (samples_) samples_->consume_until(record_clock_ns());
   }
 
   Totals read() override {
@@ -77,13 +78,14 @@ class UserEngine : public Engine {
       if (!group.read()) ++failed_reads_;
       lost_records += group.lost_records();
     }
-    account_.set_boundary(now_ns());
+    const std::uint64_t read_ns = record_clock_ns();
 
     for (const auto& [cpu, tallies] : tallies_by_cpu()) {
       if (!plan_.keys.need_task()) add_row(cpu, tallies);
       for (std::size_t event = 0; event < tallies.size(); ++event)
         totals.events[event] += tallies[event];
     }
+    account_.end_interval(totals.events, read_ns);
     for (std::size_t event = 0; event < totals.events.size(); ++event)
       totals.events[event].samples = account_.samples(event);
     totals.losses = account_.losses();
@@ -96,7 +98,22 @@ class UserEngine : public Engine {
   bool rows_are_sampled() const override { return plan_.keys.need_task(); }
 
  private:
+  // The kernel's records know nothing of time namespaces.
+  std::uint64_t record_clock_ns() const {
+    return now_ns() - static_cast<std::uint64_t>(clock_offset_ns_);
+  }
+
+  void check_target() const {
+    check_target_keeps_events(plan_.target);
+    for (const Event& event : plan_.events)
+      if (event.reaches_other_task && split_by_cpu_ && plan_.target.is_tasks())
+        throw Unavailable("the user engine would count " + event.name +
+                              " twice: for the task that causes it and for the one it concerns",
+                          "use --engine percpu, or -a, or a plain `stat` total");
+  }
+
   void prepare_sampling(const Messages& messages) {
+    clock_offset_ns_ = monotonic_offset_ns();
     mode_.sample = true;
     mode_.count_lost = can_count_lost_records();
     mode_.sample_type =
@@ -126,18 +143,22 @@ class UserEngine : public Engine {
 
   // A tracker reports births, names and exits. It also runs for just as long as its thread is on
   // its CPU, which is how long the other events there could have run.
-  void open_on(Tid tid, std::vector<OpenGroup>& groups) const {
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) const {
+    std::vector<OpenGroup> groups;
     const auto keep = [&](std::optional<OpenGroup> group) {
       if (group) groups.push_back(std::move(*group));
     };
-    if (has_trackers_) {
-      perf_event_attr attr = make_attr(dummy_event(), mode_, true);
-      attr.task = attr.comm = samples_.has_value();
-      for (const Cpu cpu : plan_.online_cpus) keep(OpenGroup::open_helper(attr, tid, cpu));
+    perf_event_attr tracker = make_attr(dummy_event(), mode_, true);
+    tracker.task = tracker.comm = samples_.has_value();
+
+    for (const Tid tid : tids) {
+      for (const Cpu cpu : has_trackers_ ? plan_.online_cpus : CpuList())
+        keep(OpenGroup::open_helper(tracker, tid, cpu));
+      for (const PlannedGroup& group : plan_.groups)
+        for (const Cpu cpu : split_by_cpu_ ? plan_.cpus_of(group) : CpuList{kAnyCpu})
+          keep(OpenGroup::open(plan_, indexes_of(group), mode_, tid, cpu));
     }
-    for (const PlannedGroup& group : plan_.groups)
-      for (const Cpu cpu : split_by_cpu_ ? plan_.cpus_of(group) : CpuList{kAnyCpu})
-        keep(OpenGroup::open(plan_, indexes_of(group), mode_, tid, cpu));
+    return groups;
   }
 
   void connect_groups() {
@@ -157,14 +178,23 @@ class UserEngine : public Engine {
   void seed_threads() {
     const Target& target = plan_.target;
     if (target.is_command()) return;  // its exec names it
-    std::vector<Pid> processes = target.is_tasks() ? std::vector<Pid>() : all_processes();
+    std::set<Pid> processes;
+    if (!target.is_tasks())
+      for (const Pid pid : all_processes()) processes.insert(pid);
     for (const Tid task : target.tasks)
-      if (const auto pid = process_of(task)) processes.push_back(*pid);
+      if (const auto pid = process_of(task)) processes.insert(*pid);
 
+    const auto watched = [&](Tid tid) {
+      return target.kind != Target::Kind::kThreads ||
+             std::binary_search(target.tasks.begin(), target.tasks.end(), tid);
+    };
     for (const Pid pid : processes) {
-      account_.seed_thread(pid, leader_of(pid), comm_of(leader_of(pid)));
+      const Tid leader = leader_of(pid);
+      account_.seed_thread(pid, leader, comm_of(leader));
       for (const Tid tid : threads_of(pid))
-        if (tid != leader_of(pid)) account_.seed_thread(pid, tid, comm_of(tid));
+        if (tid != leader && watched(tid)) account_.seed_thread(pid, tid, comm_of(tid));
+      // It only names its process. No record will tell when an exec takes its tid away.
+      if (!watched(leader)) account_.consume({.pid = pid, .tid = leader, .body = ExitRecord{}});
     }
   }
 
@@ -205,6 +235,7 @@ class UserEngine : public Engine {
   Plan plan_;
   Ledger& ledger_;
   OpenMode mode_;
+  std::int64_t clock_offset_ns_ = 0;
   bool split_by_cpu_ = false;
   bool has_trackers_ = false;
   SampleAccount account_;

@@ -50,6 +50,9 @@ struct Event {
   std::optional<SampleRate> rate;
   // Set for an event that belongs to a package or die: the only CPUs on which to open it.
   std::optional<CpuList> cpumask;
+  // A tracepoint that the kernel also delivers to the task that it is about, such as the one being
+  // woken, if that task has the event open on this very CPU.
+  bool reaches_other_task = false;
 
   bool is_software(std::uint64_t which) const;
   bool is_clock() const;

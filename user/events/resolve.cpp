@@ -63,6 +63,9 @@ class Resolver {
     } else if (name.find(':') != std::string::npos) {
       event.type = PERF_TYPE_TRACEPOINT;
       event.config[0] = tracepoint_id(syntax.name);
+      // The kernel declares these with __perf_task, which tracefs does not show.
+      event.reaches_other_task = lower(name).starts_with("sched:sched_wak") ||
+                                 lower(name).starts_with("sched:sched_stat_");
     } else {
       pmu = pmu_with_alias(syntax);
       adopt_pmu(*pmu, event);

@@ -23,6 +23,8 @@ struct Target {
   CpuList cpus;
   // Also count the threads and processes that the tasks start.
   bool follow_children = true;
+  // The command is a set-id program, at whose exec the kernel removes the events of its task.
+  bool drops_events = false;
 
   bool is_tasks() const { return kind != Kind::kCpus; }
   bool is_command() const { return kind == Kind::kCommand; }

@@ -57,10 +57,11 @@ void require_descriptors(std::size_t more) {
   getrlimit(RLIMIT_NOFILE, &limit);
   const std::size_t needed = open_descriptors(limit.rlim_cur) + more + kSpare;
   if (needed > limit.rlim_cur)
-    throw Error(fmt::format("this run needs {} file descriptors, and the limit is {}", needed,
-                            limit.rlim_cur),
-                fmt::format("raise it with `ulimit -n {}`, or count fewer events, CPUs or threads",
-                            needed));
+    throw OutOfDescriptors(
+        fmt::format("this run needs {} file descriptors, and the limit is {}", needed,
+                    limit.rlim_cur),
+        fmt::format("raise it with `ulimit -n {}`, or count fewer events, CPUs or threads",
+                    needed));
 }
 
 }  // namespace perftally

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
+
 namespace perftally {
 
 std::optional<int> perf_event_paranoid();
@@ -16,7 +18,13 @@ enum class PerfAccess { kWholeCpus = 0, kKernelMode = 1, kUserMode = 2 };
 // The remedy for such a refusal at that paranoid level.
 std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid);
 
-// Throws, naming the number needed, if that many more descriptors would not fit under the limit.
+class OutOfDescriptors : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws OutOfDescriptors, naming the number needed, if that many more descriptors would not fit
+// under the limit.
 void require_descriptors(std::size_t more);
 
 }  // namespace perftally

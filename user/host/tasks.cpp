@@ -1,6 +1,5 @@
 #include "host/tasks.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -8,9 +7,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <map>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -63,6 +62,16 @@ bool in_root_pid_namespace() {
   return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == kInitialNamespace;
 }
 
+std::int64_t monotonic_offset_ns() {
+  // "monotonic SECONDS NANOSECONDS" comes first.
+  std::istringstream offsets(read_text("/proc/self/timens_offsets").value_or(""));
+  std::string clock;
+  std::int64_t seconds = 0;
+  std::int64_t nanoseconds = 0;
+  offsets >> clock >> seconds >> nanoseconds;
+  return seconds * 1'000'000'000 + nanoseconds;
+}
+
 std::vector<Pid> all_processes() {
   return proc_is_own() ? numbered_entries<Pid>("/proc") : std::vector<Pid>();
 }
@@ -97,28 +106,11 @@ std::optional<ProcessHandle> ProcessHandle::open(Pid pid) {
 }
 
 bool ProcessHandle::ended(int wait_ms) const {
-  pollfd readable{.fd = fd_.get(), .events = POLLIN};
-  return poll(&readable, 1, wait_ms) > 0;
+  return is_ready(fd_.get(), POLLIN, wait_ms);
 }
 
 void ProcessHandle::send(int signal) const {
   syscall(SYS_pidfd_send_signal, fd_.get(), signal, nullptr, 0);
-}
-
-std::optional<ThreadHandle> ThreadHandle::open(Tid tid) {
-  const std::string path = fmt::format("/proc/{0}/task/{0}/stat", raw(tid));
-  Fd stat(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  return stat ? std::optional(ThreadHandle(std::move(stat))) : std::nullopt;
-}
-
-bool ThreadHandle::ended() const {
-  std::array<char, 128> start{};
-  const ssize_t size = pread(stat_.get(), start.data(), start.size(), 0);
-  if (size <= 0) return true;
-  // "TID (NAME) STATE ..."
-  const std::string_view text(start.data(), static_cast<std::size_t>(size));
-  const std::string_view rest = text.substr(text.rfind(')') + 1);
-  return rest.starts_with(" Z") || rest.starts_with(" X");
 }
 
 }  // namespace perftally

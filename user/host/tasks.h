@@ -13,6 +13,8 @@ namespace perftally {
 // Throws unless /proc belongs to the caller's pid namespace, so that its numbers mean the same.
 void require_own_proc();
 bool in_root_pid_namespace();
+// What the caller's time namespace adds to CLOCK_MONOTONIC.
+std::int64_t monotonic_offset_ns();
 
 std::vector<Pid> all_processes();
 // Sorted; none if the process is gone.
@@ -36,19 +38,6 @@ class ProcessHandle {
   explicit ProcessHandle(Fd fd) : fd_(std::move(fd)) {}
 
   Fd fd_;
-};
-
-// Stands for one thread. Before Linux 6.9 there is no descriptor to wait on for a thread's end.
-class ThreadHandle {
- public:
-  static std::optional<ThreadHandle> open(Tid tid);
-
-  bool ended() const;
-
- private:
-  explicit ThreadHandle(Fd stat) : stat_(std::move(stat)) {}
-
-  Fd stat_;
 };
 
 }  // namespace perftally

@@ -19,7 +19,9 @@
 #include "loader/libbpf_log.h"
 
 // The skeleton is C: it needs the types of abi.h, and C's name for bool.
-#include <stdbool.h>  // NOLINT(modernize-deprecated-headers)
+#ifndef _Bool
+#define _Bool bool  // NOLINT(bugprone-reserved-identifier)
+#endif
 #include <tally.skel.h>
 
 namespace perftally {
@@ -158,6 +160,10 @@ bool TallyProgram::mark_target(Tid tid) {
   auto* words = reinterpret_cast<std::uint64_t*>(targets_->bytes().data());
   const std::uint64_t bit = std::uint64_t{1} << (number % 64);
   return (__atomic_fetch_or(&words[number / 64], bit, __ATOMIC_SEQ_CST) & bit) == 0;
+}
+
+void TallyProgram::clear_targets() {
+  std::fill(targets_->bytes().begin(), targets_->bytes().end(), std::byte{0});
 }
 
 void TallyProgram::set_launched(Tid tid) {

@@ -50,6 +50,7 @@ class TallyProgram {
 
   // Returns whether the thread was not a target before.
   bool mark_target(Tid tid);
+  void clear_targets();
   void set_launched(Tid tid);
   void set_groups_enabled(bool enabled);
   void arm_exit_probe(Tid tid);

@@ -52,6 +52,14 @@ void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increment
   for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
 }
 
+void Ledger::add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
+  const auto found = places_.find(identify(thread, cpu));
+  if (found == places_.end()) return add(thread, cpu, increments);
+  const RowLabel label = rows_.label(found->second.row);
+  add(thread, cpu, increments);
+  rows_.label(found->second.row) = label;
+}
+
 Rows Ledger::take_rows() && {
   places_.clear();
   return std::move(rows_);

@@ -17,6 +17,9 @@ class Ledger {
   // date.
   void add(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
 
+  // The same for counts from some time ago, whose thread may have a newer name in its row.
+  void add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
+
   const Rows& rows() const { return rows_; }
   Rows take_rows() &&;
 

@@ -83,8 +83,10 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
       throw Error(fmt::format("the rows of {} add up to {}, which is more than its total of {}",
                               info.name, attributed, event.total.count),
                   "this is a fault in perftally; another --engine may avoid it");
-    if (attributed > event.total.count)
+    if (attributed > event.total.count) {
+      event.excess = attributed - event.total.count;
       attributed = fit_column(report.rows, *info.column, attributed, event.total.count);
+    }
     event.unattributed = event.total.count - attributed;
   }
   return report;

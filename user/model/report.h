@@ -39,6 +39,8 @@ struct EventResult {
   Tally total;
   // The part of the total that is in no row.
   std::uint64_t unattributed = 0;
+  // By how much sampled rows exceeded the total, before they were scaled down to fit it.
+  std::uint64_t excess = 0;
 
   // Whether the cell says anything: not if its counter was waiting for the PMU all the time.
   bool knows(const Tally& cell) const;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace perftally {
 namespace {
@@ -22,7 +23,8 @@ SampleAccount::SampleAccount(const Options& options, Ledger& ledger)
       ledger_(ledger),
       threads_(!options.thread_counters),
       increments_(options.events),
-      samples_(options.events) {}
+      samples_(options.events),
+      covered_(options.events) {}
 
 void SampleAccount::consume(const Record& record) {
   if (const auto* sample = std::get_if<SampleRecord>(&record.body)) {
@@ -52,46 +54,70 @@ TrackedThread& SampleAccount::owner_of(const Record& record, const SampleRecord&
 }
 
 void SampleAccount::count(std::size_t event, std::uint64_t period) {
-  increments_[event] += {.count = options_.samples_only ? 0 : period, .samples = 1};
+  increments_[event] += {.count = period, .samples = 1};
+  covered_[event] += period;
   ++samples_[event];
 }
 
-void SampleAccount::add_value(TrackedThread& owner, const CounterValue& value,
-                              std::uint64_t time_ns) {
+std::optional<SampleAccount::Gain> SampleAccount::advance(TrackedThread& owner,
+                                                          const CounterValue& value,
+                                                          std::uint64_t time_ns) {
   const auto source = sources_.find(value.id);
-  if (source == sources_.end()) return;
+  if (source == sources_.end()) return std::nullopt;
 
   auto& all_series = options_.thread_counters ? owner.series : cpu_series_;
   const Series first{.time_ns = options_.thread_counters ? owner.birth_ns : 0};
   Series& series = all_series.try_emplace(value.id, first).first->second;
-  if (value.count <= series.count) return;
+  if (value.count <= series.count) return std::nullopt;
 
-  // At a period of 1, a difference of 1 happened at the time of its sample.
-  const std::uint64_t period = value.count - series.count;
-  const bool instant = period == 1 && source->second.period == 1;
-  count(source->second.event, (instant ? time_ns : series.time_ns) >= boundary_ns_ ? period : 0);
+  const Gain gain{source->second.event, value.count - series.count, series.time_ns < boundary_ns_};
   series = {value.count, time_ns};
+  return gain;
+}
+
+std::vector<SampleAccount::Gain> SampleAccount::gains_of(TrackedThread& owner,
+                                                         const SampleRecord& sample,
+                                                         std::uint64_t time_ns) {
+  const auto source = sources_.find(sample.id);
+  const bool known = source != sources_.end();
+  std::vector<Gain> gains;
+  for (const CounterValue& value : sample.values)
+    if (!known || source->second.samples_group || value.id == sample.id)
+      if (const auto gain = advance(owner, value, time_ns)) gains.push_back(*gain);
+
+  if (sample.values.empty() && known)
+    gains.push_back({source->second.event, sample.period.value_or(source->second.period), false});
+  else if (sample.values.empty())
+    ++losses_.records;
+  return gains;
 }
 
 void SampleAccount::consume_sample(const Record& record, const SampleRecord& sample) {
   TrackedThread& owner = owner_of(record, sample);
-  std::fill(increments_.begin(), increments_.end(), Tally{});
-
-  const auto source = sources_.find(sample.id);
-  const bool known = source != sources_.end();
-  for (const CounterValue& value : sample.values)
-    if (!known || source->second.samples_group || value.id == sample.id)
-      add_value(owner, value, record.time_ns);
-
-  if (sample.values.empty() && known)
-    count(source->second.event, sample.period.value_or(source->second.period));
-  else if (sample.values.empty())
-    ++losses_.records;
-
+  const Thread thread = record.tid == Tid{0} ? idle_task(sample.cpu) : owner.thread;
   // A thread that is being reaped has no ids any more. Counts of unknown threads have no row.
   const bool unknown = raw(record.tid) < (options_.tid_zero_is_idle ? 0 : 1);
-  if (unknown && !options_.samples_only) return;
-  ledger_.add(record.tid == Tid{0} ? idle_task(sample.cpu) : owner.thread, sample.cpu, increments_);
+  const bool counts = !unknown && !options_.samples_only;
+
+  std::fill(increments_.begin(), increments_.end(), Tally{});
+  for (const Gain& gain : gains_of(owner, sample, record.time_ns)) {
+    count(gain.event, counts && !gain.straddles ? gain.period : 0);
+    if (counts && gain.straddles) straddlers_.push_back({thread, sample.cpu, gain});
+  }
+  if (!unknown || options_.samples_only) ledger_.add(thread, sample.cpu, increments_);
+}
+
+void SampleAccount::end_interval(std::span<const Tally> totals, std::uint64_t time_ns) {
+  for (const Straddler& late : std::exchange(straddlers_, {})) {
+    const std::size_t event = late.gain.event;
+    const std::uint64_t room = totals[event].count - std::min(totals[event].count, covered_[event]);
+    std::fill(increments_.begin(), increments_.end(), Tally{});
+    increments_[event].count = std::min(late.gain.period, room);
+    covered_[event] += increments_[event].count;
+    ledger_.add_late(late.thread, late.cpu, increments_);
+  }
+  for (std::size_t event = 0; event < totals.size(); ++event) covered_[event] = totals[event].count;
+  boundary_ns_ = time_ns;
 }
 
 }  // namespace perftally

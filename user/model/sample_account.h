@@ -38,17 +38,35 @@ class SampleAccount {
 
   void consume(const Record& record);
 
-  // Totals were read just before `time_ns`, and called whatever no sample had covered unattributed.
-  // A later difference that reaches back across this moment holds some of that, so it is dropped.
-  void set_boundary(std::uint64_t time_ns) { boundary_ns_ = time_ns; }
+  // Takes the running totals, which were read just before `time_ns`. Call it at the end, too.
+  //
+  // A difference that reaches back across the end of an interval holds counts which that interval
+  // has called unattributed. It waits until here, and gets only what room the new interval has
+  // left.
+  void end_interval(std::span<const Tally> totals, std::uint64_t time_ns);
 
   std::uint64_t samples(std::size_t event) const { return samples_[event]; }
   const Losses& losses() const { return losses_; }
 
  private:
+  // What one sample adds to one event.
+  struct Gain {
+    std::size_t event;
+    std::uint64_t period;
+    bool straddles;
+  };
+  struct Straddler {
+    Thread thread;
+    Cpu cpu;
+    Gain gain;
+  };
+
   void consume_sample(const Record& record, const SampleRecord& sample);
   TrackedThread& owner_of(const Record& record, const SampleRecord& sample);
-  void add_value(TrackedThread& owner, const CounterValue& value, std::uint64_t time_ns);
+  std::vector<Gain> gains_of(TrackedThread& owner, const SampleRecord& sample,
+                             std::uint64_t time_ns);
+  std::optional<Gain> advance(TrackedThread& owner, const CounterValue& value,
+                              std::uint64_t time_ns);
   void count(std::size_t event, std::uint64_t period);
 
   Options options_;
@@ -59,6 +77,9 @@ class SampleAccount {
   std::uint64_t boundary_ns_ = 0;
   std::vector<Tally> increments_;
   std::vector<std::uint64_t> samples_;
+  // For each event: what earlier intervals have covered, and what rows have gained since.
+  std::vector<std::uint64_t> covered_;
+  std::vector<Straddler> straddlers_;
   Losses losses_;
 };
 

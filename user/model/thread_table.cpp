@@ -53,8 +53,16 @@ TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
 
 TrackedThread& ThreadTable::fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(parent);
-  return add(pid, tid, found == threads_.end() ? Comm("(unknown)") : found->second.thread.comm,
-             time_ns);
+  if (found == threads_.end()) return add(pid, tid, Comm("(unknown)"), time_ns);
+
+  // The leader may have exited long ago.
+  const Thread from = found->second.thread;
+  TrackedThread& child = add(pid, tid, from.comm, time_ns);
+  if (from.pid == pid && tid != leader_of(pid)) {
+    child.thread.process_birth = from.process_birth;
+    if (child.thread.process_comm == Comm()) child.thread.process_comm = from.process_comm;
+  }
+  return child;
 }
 
 TrackedThread& ThreadTable::rename(Pid pid, Tid tid, Comm comm) {

@@ -81,7 +81,7 @@ perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader)
 }
 
 Event dummy_event() {
-  return {.name = "dummy",
+  return {.name = "an event",
           .type = PERF_TYPE_SOFTWARE,
           .config = {PERF_COUNT_SW_DUMMY},
           .modifiers = {.user = true}};

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
+
+#include "base/strings.h"
 
 namespace perftally {
 namespace {
@@ -28,6 +32,24 @@ constexpr int kNotFound = 127;
 }
 
 }  // namespace
+
+bool changes_identity(const std::string& program) {
+  std::vector<std::string> paths{program};
+  if (program.find('/') == std::string::npos) {
+    paths.clear();
+    const char* search = std::getenv("PATH");
+    for (const std::string_view folder : split(search != nullptr ? search : "/bin:/usr/bin", ":"))
+      paths.push_back(fmt::format("{}/{}", folder, program));
+  }
+  for (const std::string& path : paths) {
+    struct stat file {};
+    if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || access(path.c_str(), X_OK) != 0)
+      continue;
+    return ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) ||
+           ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid());
+  }
+  return false;
+}
 
 LaunchError::LaunchError(const std::string& program, int code)
     : Error(fmt::format("cannot run '{}': {}", program, describe_errno(code)),

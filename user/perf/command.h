@@ -23,6 +23,9 @@ class LaunchError : public Error {
   int exit_status_;
 };
 
+// Whether the program that a shell would find runs as another user or group than the caller.
+bool changes_identity(const std::string& program);
+
 class Command {
  public:
   // Forks, so the caller must have no other thread yet. The child calls `before_exec` last of all.

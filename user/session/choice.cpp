@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "host/limits.h"
 
 namespace perftally {
 namespace {
@@ -22,14 +23,14 @@ std::vector<Candidate> candidates_for(const Plan& plan) {
 
   if (!plan.sampling && !plan.keys.need_task() && !(plan.keys.cpu && tasks)) {
     const Candidate plain{EngineKind::kUser, "read() gives these totals, with no BPF to load"};
-    if (plan.target.kind == Target::Kind::kCommand || !tasks) return {plain};
-    return {plain,
-            {EngineKind::kPercpu, "it misses no thread that starts during the attach"},
-            fallback};
+    if (!tasks || (plan.target.is_command() && !plan.target.drops_events)) return {plain};
+    return {plain, {EngineKind::kPercpu, "it needs no events on the target itself"}, fallback};
   }
   if (std::any_of(plan.events.begin(), plan.events.end(),
                   [](const Event& event) { return event.is_tracepoint() && event.rate; }))
-    return {{EngineKind::kUser, "a BPF program on a sampled tracepoint would hide it from others"}};
+    return {{EngineKind::kUser, "a BPF program on a sampled tracepoint would hide it from others"},
+            {EngineKind::kPercpu, "it counts a tracepoint exactly, though with no samples"},
+            fallback};
   if (!tasks) return {{EngineKind::kPercpu, "the target is whole CPUs"}, fallback};
   if (!plan.sampling)
     return {{EngineKind::kPercpu, "it splits the counts exactly with no sampling"}, fallback};
@@ -45,6 +46,11 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, L
   if (plan.events.empty()) candidates = {{EngineKind::kUser, "there is nothing to count"}};
 
   std::optional<Error> refusal;
+  const auto pass_over = [&](const Candidate& candidate, const Error& error) {
+    messages.explain(
+        fmt::format("not the {} engine: {}", engine_name(candidate.kind), error.what()));
+    refusal = error;
+  };
   for (const Candidate& candidate : candidates) {
     const bool last = &candidate == &candidates.back();
     try {
@@ -59,9 +65,11 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, L
       return {candidate.kind, std::move(engine)};
     } catch (const Unavailable& error) {
       if (last) throw;
-      messages.explain(
-          fmt::format("not the {} engine: {}", engine_name(candidate.kind), error.what()));
-      refusal = error;
+      pass_over(candidate, error);
+    } catch (const OutOfDescriptors& error) {
+      // percpu needs none for each thread. Fewer descriptors are no reason for less exact rows.
+      if (last || (&candidate + 1)->kind != EngineKind::kPercpu) throw;
+      pass_over(candidate, error);
     }
   }
   throw Error("no engine suits this run");

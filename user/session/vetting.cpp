@@ -68,11 +68,16 @@ class Vetter {
   // Notes what becomes of the event, and returns whether it goes into the plan.
   bool admit(Event& event) {
     EventInfo info{.name = event.name, .unit = event.unit, .scale = event.scale};
+    if (event.is_clock() && event.modifiers.user != event.modifiers.kernel)
+      messages_.warn(fmt::format(
+          "{} counts the time in every mode; a clock's modifier only filters its samples",
+          event.name));
+
     int code = attempt(event);
     if (is_refusal(code) && target_.is_tasks() && !event.modifiers.names_a_mode()) {
       event.modifiers.user = true;
       code = attempt(event);
-      info.user_only = code == 0;
+      info.user_only = code == 0 && !event.is_clock();
     }
     if (code != 0 && !means_unsupported(code)) throw error_for(event, code);
 
