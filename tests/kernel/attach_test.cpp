@@ -128,6 +128,18 @@ TEST_P(Attach, AProcessForkedDuringTheAttachIsCountedWholeOrNotAtAll) {
   EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0);
 }
 
+TEST_F(AttachTotals, AGroupOpensWhileThreadsComeAndGo) {
+  const Process busy(Words{"taskset", "-c", "0"} + workload({"short", "1000000", "0", "2"}));
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    const Measurement run =
+        measure({"stat", "--engine", "user", "-e", "{task-clock,faults,cs,migrations}", "-p",
+                 std::to_string(busy.pid()), "--timeout", "10"},
+                {});
+    ASSERT_EQ(run.outcome.status, 0) << run.outcome.err;
+    ASSERT_EQ(run.result().lost(), 0);
+  }
+}
+
 TEST_F(AttachTotals, WithFewDescriptorsAutoTakesTheEngineThatFits) {
   const Process target(workload({"forker", "2000"}));
   target.await_output("ready");

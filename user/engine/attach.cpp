@@ -58,23 +58,25 @@ std::vector<OpenGroup> open_on_threads(
   require_descriptors(target_threads(target).size() * descriptors_per_thread);
 
   for (;;) {
-    const std::vector<Tid> threads = target_threads(target);
-    std::vector<OpenGroup> groups = open(threads);
-    if (target.is_command() || !target.follow_children) return groups;
+    try {
+      const std::vector<Tid> threads = target_threads(target);
+      std::vector<OpenGroup> groups = open(threads);
+      if (target.is_command() || !target.follow_children) return groups;
 
-    const std::size_t born = count_newcomers(threads, target_threads(target));
-    const bool late = now_ns() > deadline;
-    if (born > 0 && !late) continue;
-    if (born > 0)
-      refuse_or_warn(setup,
-                     fmt::format("the target starts threads too fast for a clean attach, so {} may "
-                                 "be left out",
-                                 count_of(born, "thread")),
-                     "--engine percpu counts them all");
-    if (all_whole(groups)) return groups;
-    if (now_ns() > deadline + patience_ns)
-      throw Unavailable("the target starts tasks too fast to open whole groups on it",
-                        "use --engine percpu, or events without braces");
+      const std::size_t born = count_newcomers(threads, target_threads(target));
+      if (born > 0 && now_ns() < deadline) continue;
+      if (!all_whole(groups)) throw TornGroup();
+      if (born > 0)
+        refuse_or_warn(
+            setup,
+            fmt::format(
+                "the target starts threads too fast for a clean attach, so {} may be left out",
+                count_of(born, "thread")),
+            "--engine percpu counts them all");
+      return groups;
+    } catch (const TornGroup&) {
+      if (now_ns() > deadline + patience_ns) throw;
+    }
   }
 }
 

@@ -7,11 +7,23 @@
 #include <numeric>
 
 namespace perftally {
+namespace {
+
+bool has_exited(Tid tid) {
+  return !try_open(make_attr(dummy_event(), {}, true), tid, kAnyCpu) && errno == ESRCH;
+}
+
+}  // namespace
 
 bool OpenGroup::add(std::size_t index, const Event& event, const perf_event_attr& attr, Tid tid) {
   Fd fd = try_open(attr, tid, cpu_, members_.empty() ? -1 : members_.front().fd.get());
-  if (!fd && errno == ESRCH) return false;
-  if (!fd) throw open_error(event, attr, tid, cpu_, errno);
+  if (!fd) {
+    const int code = errno;
+    // A member whose thread exits after the leader was opened gets other errors than ESRCH.
+    if (code == ESRCH || (raw(tid) > 0 && has_exited(tid))) return false;
+    if (means_unsupported(code) && raw(tid) > 0 && !members_.empty()) throw TornGroup();
+    throw open_error(event, attr, tid, cpu_, code);
+  }
 
   std::uint64_t id = 0;
   if (ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0)

@@ -10,6 +10,15 @@
 
 namespace perftally {
 
+// A child was born between the opens of two members. It holds a part of the group, or has even
+// swapped contexts with its parent.
+class TornGroup : public Unavailable {
+ public:
+  TornGroup()
+      : Unavailable("the target starts tasks too fast to open whole groups on it",
+                    "use --engine percpu, or events without braces") {}
+};
+
 class OpenGroup {
  public:
   struct Member {
