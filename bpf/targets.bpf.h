@@ -19,9 +19,9 @@ static __always_inline void learn_namespace(struct task_struct* reader) {
 
 /* 0 for a task that the reader cannot see. */
 static __always_inline int visible_tid(struct task_struct* task) {
-  __u32 level = namespace_level;
-  if (level == 0) return task->pid;
+  if (config.root_namespace) return task->pid;
 
+  __u32 level = namespace_level;
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
   if (BPF_CORE_READ(pid, level) < level) return 0;
   struct upid* upid = upid_at(pid, level);

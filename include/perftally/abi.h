@@ -32,8 +32,9 @@ struct pt_config {
   __u8 per_thread;      /* rows are kept for each thread; otherwise for each CPU alone */
   __u8 by_cpu;
   __u8 by_comm;
-  __u8 pass_samples; /* the perf_event program's return value */
-  __u8 padding[6];
+  __u8 pass_samples;   /* the perf_event program's return value */
+  __u8 root_namespace; /* the reader is known to see the kernel's own pids */
+  __u8 padding[5];
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */

@@ -80,7 +80,8 @@ def interleave(
     shuffler = random.Random(1)
     samples: Samples = {tool.name: [] for tool in tools}
     for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", end="\r", file=sys.stderr)
+        if sys.stderr.isatty():
+            print(f"round {number + 1} of {rounds}", end="\r", file=sys.stderr)
         for tool in shuffler.sample(tools, len(tools)):
             samples[tool.name].append(measure(tool.words + job))
     return samples

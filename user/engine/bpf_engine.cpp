@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/attach.h"
+#include "host/tasks.h"
 
 namespace perftally {
 namespace {
@@ -29,6 +30,7 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited) {
                    .per_thread = plan.keys.need_task(),
                    .by_cpu = plan.keys.cpu,
                    .by_comm = plan.keys.comm,
+                   .root_namespace = in_root_pid_namespace(),
                    .inherited = inherited};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {
