@@ -64,7 +64,7 @@ static __noinline void settle(struct pt_cpu* cpu, struct task_struct* task, __u6
       .thread = thread,
       .row = row_of(thread),
       .due = due,
-      .now_ns = bpf_ktime_get_ns(),
+      .now_ns = cpu_time_ns(),
   };
   charge.elapsed_ns = charge.now_ns - cpu->since_ns;
   cpu->since_ns = charge.now_ns;
@@ -83,7 +83,7 @@ static __noinline void settle(struct pt_cpu* cpu, struct task_struct* task, __u6
  * ended unseen. The second belongs in the total.
  */
 static __noinline void skip(struct pt_cpu* cpu, __u64 due) {
-  cpu->since_ns = bpf_ktime_get_ns();
+  cpu->since_ns = cpu_time_ns();
   for (__u32 event = 0; event < config.events; event++) {
     if (has(config.inherited, event)) continue;
     struct pt_tally delta = {};

@@ -24,20 +24,30 @@ static __always_inline void advance(struct pt_reading* last, const struct pt_rea
   delta->running_ns = advance_value(&last->running_ns, now->running_ns);
 }
 
+static __always_inline __u64 counter_slot(__u32 event) {
+  return (__u64)bpf_get_smp_processor_id() * config.events + event;
+}
+
+/* A clock that is being counted anyway saves reading another one at each switch. */
+static __always_inline __u64 cpu_time_ns(void) {
+  if (config.clock == PT_MAX_EVENTS) return bpf_ktime_get_ns();
+  return bpf_perf_event_read(&counters, counter_slot(config.clock));
+}
+
 /*
  * `due` is what the counter is about to count for the running task: the kernel counts a switch just
  * after its tracepoint, when the next task's turn has begun here.
  */
 static __always_inline bool advance_counter(struct pt_cpu* cpu, __u32 event, __u64 due,
                                             __u64 now_ns, struct pt_tally* delta) {
-  __u64 slot = (__u64)bpf_get_smp_processor_id() * config.events + event;
+  __u64 slot = counter_slot(event);
   struct pt_reading now;
 
   if (has(config.multiplexed, event)) {
     if (bpf_perf_event_read_value(&counters, slot, (void*)&now, sizeof(now))) return false;
   } else {
     /* Such an event always runs, and this helper saves working out its times. */
-    __u64 count = bpf_perf_event_read(&counters, slot);
+    __u64 count = event == config.clock ? now_ns : bpf_perf_event_read(&counters, slot);
     if (count >= (__u64)-MAX_ERRNO) return false;
     now = (struct pt_reading){.count = count + due, .enabled_ns = now_ns, .running_ns = now_ns};
   }

@@ -34,7 +34,8 @@ struct pt_config {
   __u8 by_comm;
   __u8 pass_samples;   /* the perf_event program's return value */
   __u8 root_namespace; /* the reader is known to see the kernel's own pids */
-  __u8 padding[5];
+  __u8 clock;          /* an event that counts nanoseconds on every CPU, or PT_MAX_EVENTS */
+  __u8 padding[4];
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */

@@ -74,16 +74,21 @@ def wall_milliseconds(words: Words) -> float:
 
 
 def interleave(
-    tools: list[Tool], job: Words, measure: Callable[[Words], float], rounds: int
+    tools: list[Tool], job: Words, measure: Callable[[Words], float], rounds: int, passes: int
 ) -> Samples:
-    """Each round runs every tool once, in a shuffled order."""
+    """A pass runs every tool once, in a shuffled order. A round keeps each tool's best pass,
+    since a neighbour on the machine only ever adds time."""
     shuffler = random.Random(1)
     samples: Samples = {tool.name: [] for tool in tools}
     for number in range(rounds):
         if sys.stderr.isatty():
             print(f"round {number + 1} of {rounds}", end="\r", file=sys.stderr)
-        for tool in shuffler.sample(tools, len(tools)):
-            samples[tool.name].append(measure(tool.words + job))
+        results: Samples = {tool.name: [] for tool in tools}
+        for _ in range(passes):
+            for tool in shuffler.sample(tools, len(tools)):
+                results[tool.name].append(measure(tool.words + job))
+        for name, values in results.items():
+            samples[name].append(min(values))
     return samples
 
 
@@ -106,7 +111,8 @@ def print_table(header: Words, rows: list[Words]) -> None:
 
 def bench_switches(tools: list[Tool], workload: str, rounds: int) -> None:
     tools = [tool for tool in tools if tool.name != PERF_LEAN]
-    samples = interleave(tools, [workload, "ping-pong", "40000"], microseconds_per_switch, rounds)
+    job = [workload, "ping-pong", "15000"]
+    samples = interleave(tools, job, microseconds_per_switch, rounds, passes=8)
     rows = []
     for tool in tools:
         own = samples[tool.name]
@@ -120,7 +126,7 @@ def bench_switches(tools: list[Tool], workload: str, rounds: int) -> None:
 
 def bench_start(tools: list[Tool], rounds: int) -> None:
     tools = [tool for tool in tools if tool.name != NOTHING]
-    samples = interleave(tools, ["true"], wall_milliseconds, rounds)
+    samples = interleave(tools, ["true"], wall_milliseconds, rounds, passes=1)
     rows = []
     for tool in tools:
         own = samples[tool.name]
@@ -146,7 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("perftally", "perf", "workload"):
         parser.add_argument(f"--{name}", required=True)
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
     parser.add_argument("--only", choices=["switch", "start", "memory"])
     options = parser.parse_args()
 
@@ -158,7 +164,7 @@ def main() -> None:
         if options.only in (None, "switch"):
             bench_switches(tools, options.workload, options.rounds)
         if options.only in (None, "start"):
-            bench_start(tools, max(options.rounds // 3, 2))
+            bench_start(tools, options.rounds)
         if options.only in (None, "memory"):
             bench_memory(options.perftally, options.workload, scratch)
 

@@ -31,12 +31,16 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited) {
                    .by_cpu = plan.keys.cpu,
                    .by_comm = plan.keys.comm,
                    .root_namespace = in_root_pid_namespace(),
+                   .clock = PT_MAX_EVENTS,
                    .inherited = inherited};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {
       const Event& event = plan.events[index];
       const bool in_kernel = event.modifiers.kernel || !event.modifiers.names_a_mode();
-      if (plan.may_multiplex(group)) config.multiplexed |= bit(index);
+      if (plan.may_multiplex(group))
+        config.multiplexed |= bit(index);
+      else if (event.is_clock() && !event.modifiers.pinned)
+        config.clock = static_cast<std::uint8_t>(index);
       if (in_kernel && event.is_software(PERF_COUNT_SW_CONTEXT_SWITCHES))
         config.switches |= bit(index);
       if (in_kernel && event.is_software(PERF_COUNT_SW_CGROUP_SWITCHES))
