@@ -10,11 +10,10 @@ perftally=$(realpath "$BUILD_DIR/perftally")
 
 job=$(mktemp -d)
 trap 'rm -rf "$job"' EXIT
-cp user/base/* "$job"
-ln -s . "$job/base"
+cp -r user/base "$job"
 cat >"$job/Makefile" <<'MAKE'
 CXXFLAGS = -std=c++20 -O1 -I.
-base.a: $(patsubst %.cpp,%.o,$(wildcard *.cpp))
+base.a: $(patsubst %.cpp,%.o,$(wildcard base/*.cpp))
 	ar rc $@ $^
 MAKE
 
