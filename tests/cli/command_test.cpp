@@ -53,7 +53,7 @@ TEST_F(Launch, ItFindsItsSurroundingsAsWithoutPerftally) {
   const TempFolder folder;
   const std::string input = folder.write("input", "some input\n");
   const auto prepare = [&] {
-    const rlimit low{20, 4096};
+    const rlimit low{8, 4096};
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGUSR2);
@@ -81,7 +81,7 @@ TEST_F(Launch, AtTheHardDescriptorLimitTheErrorNamesANumberThatIsEnough) {
     });
   };
   for (const char* engine : {"auto", "percpu", "user"}) {
-    const Outcome refused = with_limit(20, engine);
+    const Outcome refused = with_limit(12, engine);
     EXPECT_EQ(refused.status, 125);
     ASSERT_TRUE(contains(refused.err, "ulimit -n "));
     const Outcome enough =

@@ -171,7 +171,7 @@ TEST_P(AnyEngine, AFullRingIsCountedAsLossAndKeepsTheTotal) {
   EXPECT_GT(run.result().losses.at("records"), 0);
   EXPECT_GT(run.result().events.at("page-faults").unattributed, 0);
   EXPECT_GT(run.result().events.at("page-faults").total, faults);
-  EXPECT_TRUE(contains(run.outcome.err, "ring filled up"));
+  EXPECT_TRUE(contains(run.outcome.err, "ring fills up"));
 }
 
 TEST_F(Engines, TheUserEngineIsExactAtAPeriodOfOne) {

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "cli/console.h"
 
 namespace perftally {
@@ -25,9 +27,8 @@ std::vector<ProcessHandle> open_descendants(Pid pid) {
 
 }  // namespace
 
-Job::Job(std::vector<std::string> arguments, const Signals& signals)
-    : command_(std::move(arguments), [&] { signals.restore(); }),
-      terminal_(foreground_terminal()) {}
+Job::Job(std::vector<std::string> arguments, const std::function<void()>& restore)
+    : command_(std::move(arguments), restore), terminal_(foreground_terminal()) {}
 
 Job::~Job() {
   if (command_.running()) end(SIGTERM);

@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "cli/signals.h"
 #include "perf/command.h"
 
 namespace perftally {
 
 class Job {
  public:
-  Job(std::vector<std::string> arguments, const Signals& signals);
+  // The child calls `restore` before its exec, to undo what perftally changed for itself.
+  Job(std::vector<std::string> arguments, const std::function<void()>& restore);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Ends a command that still runs.

@@ -58,11 +58,13 @@ class Reporter {
   bool warned_of_excess_ = false;
 };
 
-void raise_descriptor_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+// Returns the limit as it was.
+rlimit raise_descriptor_limit() {
+  rlimit old{};
+  getrlimit(RLIMIT_NOFILE, &old);
+  const rlimit raised{old.rlim_max, old.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  return old;
 }
 
 // Prints each interval but the last, and returns what ended the run.
@@ -96,19 +98,23 @@ int settle_job(Job& job, const Waiter::Wake& wake) {
 }  // namespace
 
 int measure(MeasureOptions options) {
-  // First, so that Ctrl-C still works while a named pipe waits for its reader.
+  const rlimit descriptors = raise_descriptor_limit();
+  // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
   Destination destination(options.output_path, options.default_fd);
   const Signals signals;
   std::optional<Job> job;
-  if (!options.command.empty()) job.emplace(options.command, signals);
+  if (!options.command.empty()) {
+    job.emplace(options.command, [&] {
+      setrlimit(RLIMIT_NOFILE, &descriptors);
+      signals.restore();
+    });
+  }
   Target& target = options.request.target;
   if (target.is_command()) {
     target.tasks = {leader_of(job->pid())};
     target.drops_events = changes_identity(options.command.front());
   }
 
-  // After the fork, so that the command keeps its limit.
-  raise_descriptor_limit();
   Waiter waiter(target, signals, job ? &*job : nullptr);
   Session session(options.request, console_messages(options.verbose));
   if (const auto signal = job ? signals.take() : std::nullopt) return 128 + signal->number;

@@ -38,8 +38,6 @@ class ThreadTable {
   TrackedThread& rename(Pid pid, Tid tid, Comm comm);
   void exit(Tid tid, std::uint64_t time_ns);
 
-  std::size_t size() const { return threads_.size(); }
-
  private:
   struct Grave {
     Tid tid;

@@ -17,8 +17,8 @@ constexpr std::array kKinds{
     Kind{&Losses::threads, "thread",
          "the maps were full, so some threads' counts are unattributed; raise --max-threads"},
     Kind{&Losses::records, "record",
-         "a ring filled up before it was read, so some counts may be unattributed; sample less "
-         "often, or give perftally more CPU time"},
+         "the kernel dropped records, as when a ring fills up, so some counts may be unattributed; "
+         "sample less often, or give perftally more CPU time"},
     Kind{&Losses::reads, "read",
          "some counters could not be read, so counts may be missing; a task that runs a setuid "
          "program loses inherited events, which --engine percpu does not need"},

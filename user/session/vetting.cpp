@@ -111,13 +111,13 @@ class Vetter {
 
   const Event* first_misfit(const EventGroup& group) const {
     if (group.events.size() == 1) return nullptr;
-    require_descriptors(group.events.size());
     std::vector<Fd> open;
     for (const Event& event : group.events) {
       const int leader = open.empty() ? -1 : open.front().get();
       const Cpu cpu = cpu_for(group.events.front());
       open.push_back(try_open(make_attr(event, {}, open.empty()), tid(), cpu, leader));
-      if (!open.back()) return &event;
+      // The engine needs more descriptors still, and will say how many.
+      if (!open.back()) return errno == EMFILE ? nullptr : &event;
     }
     return nullptr;
   }
