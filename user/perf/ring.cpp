@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstring>
 
 #include "base/error.h"
