@@ -108,7 +108,7 @@ TEST_P(Threads, ThreadsShorterThanAPeriodAllGetRows) {
 
 TEST_P(Threads, AReusedTidIsANewRow) {
   for (const Words& pages : {Words{"400", "1000", "2000"}, Words{"2000", "1000", "400"}}) {
-    for (const Words& launcher : {Words{}, Words{"unshare", "--pid", "--fork", "--mount-proc"}}) {
+    for (const Words& launcher : {Words{}, Words{"unshare", "--pid", "--fork"}}) {
       const Measurement run = measure(options(), workload(Words{"reuse"} + pages), launcher);
       ASSERT_EQ(run.truth.size(), 3U);
       ASSERT_EQ(run.truth[0].tid, run.truth[2].tid);
