@@ -154,6 +154,15 @@ static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader) {
   count_sample(cpu, known_thread(task), leader);
 }
 
+/*
+ * The kernel allows so many overflows between two ticks. An idle CPU has no ticks, so there a clock
+ * is throttled now and then at any rate, which costs no thread a sample.
+ */
+static __always_inline bool is_throttled(struct perf_event* event) {
+  const __u64 max_interrupts = ~0ULL;
+  return BPF_CORE_READ(event, hw.interrupts) == max_interrupts && bpf_get_current_pid_tgid() != 0;
+}
+
 /* The context that programs are meant to see hides the event, so this reads the kernel's own. */
 SEC("perf_event")
 int pt_sample(void* context) {
@@ -164,8 +173,7 @@ int pt_sample(void* context) {
   struct pt_cpu* cpu = this_cpu();
   if (!cpu || !cpu->counting) return config.pass_samples;
 
-  /* The kernel's MAX_INTERRUPTS: this overflow was one too many. */
-  if (BPF_CORE_READ(event, hw.interrupts) == ~0ULL) cpu->losses.throttles++;
+  if (is_throttled(event)) cpu->losses.throttles++;
   if (enter(cpu)) {
     take_sample(cpu, *leader % PT_MAX_EVENTS);
     leave(cpu);

@@ -34,6 +34,10 @@ TEST_F(WholeCpus, NoValueExceedsWallTimeAndEachIdleTaskKeepsToItsCpu) {
   for (const auto& [cpu, time] : per_cpu) EXPECT_LE(time, result.duration_ns);
 }
 
+TEST_F(WholeCpus, AnIdleCpuIsNotReportedAsThrottled) {
+  EXPECT_EQ(measure({"record", "-a", "-F", "4000", "--timeout", "1500"}, {}).result().lost(), 0);
+}
+
 TEST_F(WholeCpus, EveryThreadOfACommandIsAmongTheRows) {
   const Measurement run = measure({"stat", "-a", "--per-thread", "-e", kGroup}, workload({"mix"}));
   ASSERT_EQ(run.truth.size(), 5U);

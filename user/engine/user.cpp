@@ -17,9 +17,14 @@ namespace {
 Plan with_rates(Plan plan) {
   if (plan.sampling || !plan.keys.need_task()) return plan;
   const std::uint64_t frequency = std::min(kDefaultFrequency, max_sample_rate().value_or(1));
-  for (Event& event : plan.events)
+  for (Event& event : plan.events) {
     event.rate = event.is_counted_by_kernel() ? SampleRate{SampleRate::Kind::kPeriod, 1}
                                               : SampleRate{SampleRate::Kind::kFrequency, frequency};
+    // What cannot be sampled still has a total.
+    if (event.needs_pmu() &&
+        !try_open(make_attr(event, {.sample = true}, true), kCallingThread, kAnyCpu))
+      event.rate.reset();
+  }
   for (PlannedGroup& group : plan.groups) group.leader_samples = false;
   return plan;
 }
@@ -136,7 +141,7 @@ class UserEngine : public Engine {
     for (PlannedGroup& group : plan_.groups) {
       if (!std::exchange(group.leader_samples, false) || group.size == 1) continue;
       messages.warn("this kernel cannot inherit a :S group, so each member samples by itself");
-      for (const std::size_t member : indexes_of(group))
+      for (std::size_t member = group.first + 1; member < group.end(); ++member)
         plan_.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
     }
   }

@@ -34,6 +34,13 @@ void check(int result, std::string_view action) {
   if (result < 0) throw system_error(action, errno);
 }
 
+// A program of one instruction and an exit. Empty, with errno set, if the kernel refuses it.
+Fd load_probe(const bpf_insn& instruction) {
+  const std::array<bpf_insn, 2> program{{instruction, {.code = BPF_JMP | BPF_EXIT}}};
+  return Fd(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, nullptr, "Dual BSD/GPL", program.data(),
+                          program.size(), nullptr));
+}
+
 // Room for the rows of the threads that can exit while the reader waits for a CPU.
 std::uint32_t ring_size(std::uint32_t cpus) {
   return std::bit_ceil(std::clamp(cpus / 2, 4U, 64U)) * kMiB;
@@ -54,10 +61,7 @@ void TallyProgram::Deleter::operator()(tally_bpf* skeleton) const {
 
 void TallyProgram::require_support() {
   take_libbpf_log();
-  const std::array<bpf_insn, 2> nothing{
-      {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}}};
-  const Fd program(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, nullptr, "Dual BSD/GPL", nothing.data(),
-                                 nothing.size(), nullptr));
+  const Fd program = load_probe({.code = BPF_ALU64 | BPF_MOV | BPF_K});
   if (!program) {
     const int code = errno;
     throw Unavailable("cannot load BPF programs: " + describe_errno(code),
@@ -68,9 +72,11 @@ void TallyProgram::require_support() {
                       "the kernel needs CONFIG_DEBUG_INFO_BTF");
 }
 
+// The verifier answers EINVAL for a helper that it lacks, and EACCES for these missing arguments.
+// libbpf 1.1's own probe goes by the words of the log, which have changed since.
 bool TallyProgram::can_read_times() {
-  return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_perf_event_read_value,
-                                 nullptr) == 1;
+  return !load_probe({.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value}) &&
+         errno == EACCES;
 }
 
 TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
