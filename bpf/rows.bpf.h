@@ -95,8 +95,7 @@ static __always_inline void follow_name(struct pt_cpu* cpu, struct pt_label* lab
   label->comm = comm;
 }
 
-/* A thread that calls exec takes the tid of its leader, which gets the thread's old one as it dies.
- */
+/* A thread that calls exec swaps tids with its dying leader. */
 static __always_inline void follow_tid(struct pt_thread* thread, struct task_struct* task) {
   if (thread->current_tid == (__u32)task->pid || task->flags & PF_EXITING) return;
   thread->current_tid = (__u32)task->pid;

@@ -64,6 +64,7 @@ int pt_resume(void* context __attribute__((unused))) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (!cpu || has_turn(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
 
+  /* Not hand_over(), whose settle() is never needed here and is slow to verify. */
   skip(cpu, 0);
   cpu->running = (__u64)task;
   cpu->on_target = is_target(task);
