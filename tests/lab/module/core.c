@@ -1,0 +1,266 @@
+/*
+ * A core PMU with four counters, whose overflows come from a timer. In a microsecond on the PMU,
+ * cycles counts 1000, instructions 2000, and any other event 1; a small core counts half of that.
+ * As on hardware, `count` moves only when the event is read or stopped.
+ *
+ * `model` chooses which processor's habits it has:
+ *   plain   the PMU "cpu", with mem-loads
+ *   old     the same, but it refuses PERF_SAMPLE_WEIGHT_STRUCT
+ *   aux     the same, but mem-loads needs mem-loads-aux as its leader
+ *   hybrid  "cpu_core" on CPUs 0-3, and "cpu_atom" without mem-loads on the others
+ *   ibs     "cpu" without mem-loads, and "ibs_op", which only samples, and only whole CPUs
+ */
+#include <asm/irq_regs.h>
+
+#include "lab.h"
+
+enum { COUNTERS = 4, BIG_CPUS = 4, MOST_PRECISE = 2, SHORTEST_TIMER_NS = 50000, BATCH = 8 };
+enum { CYCLES = 0x3c, INSTRUCTIONS = 0xc0, MEM_LOADS = 0x1cd, MEM_LOADS_AUX = 0x8203 };
+
+static char* model = "plain";
+module_param(model, charp, 0444);
+
+static unsigned long overflow;
+module_param(overflow, ulong, 0);
+MODULE_PARM_DESC(overflow, "The address of perf_event_overflow, which is not exported");
+
+static struct pmu main_pmu, second_pmu;
+static bool hybrid, ibs;
+static DEFINE_PER_CPU(int, in_use);
+static DEFINE_PER_CPU(unsigned int, records);
+
+static bool is_model(const char* name) {
+  return !strcmp(model, name);
+}
+
+static bool runs_on(const struct pmu* pmu, int cpu) {
+  return !hybrid || (pmu == &main_pmu) == (cpu < BIG_CPUS);
+}
+
+static bool is_ibs(const struct perf_event* event) {
+  return ibs && event->pmu == &second_pmu;
+}
+
+static bool is_generic(const struct perf_event* event, u64 which) {
+  return event->attr.type == PERF_TYPE_HARDWARE && (u32)event->attr.config == which;
+}
+
+static bool is_raw(const struct perf_event* event, u64 code) {
+  return event->attr.type != PERF_TYPE_HARDWARE && event->attr.config == code;
+}
+
+static u64 counts_per_ms(const struct perf_event* event) {
+  u64 rate = 1000;
+
+  if (is_generic(event, PERF_COUNT_HW_CPU_CYCLES) || is_raw(event, CYCLES)) rate = 1000000;
+  if (is_generic(event, PERF_COUNT_HW_INSTRUCTIONS) || is_raw(event, INSTRUCTIONS)) rate = 2000000;
+  return hybrid && event->pmu == &second_pmu ? rate / 2 : rate;
+}
+
+static u64 counter_now(const struct perf_event* event) {
+  return ktime_get_mono_fast_ns() * counts_per_ms(event) / NSEC_PER_MSEC;
+}
+
+static u64 timer_ns(const struct perf_event* event, s64 counts) {
+  return max_t(s64, counts * NSEC_PER_MSEC / (s64)counts_per_ms(event), SHORTEST_TIMER_NS);
+}
+
+static void core_read(struct perf_event* event) {
+  u64 now = counter_now(event);
+  u64 gain = now - local64_xchg(&event->hw.prev_count, now);
+
+  if (event->hw.state & PERF_HES_STOPPED) return;
+  local64_add(gain, &event->count);
+  local64_sub(gain, &event->hw.period_left);
+}
+
+static void core_start(struct perf_event* event, int flags) {
+  event->hw.state = 0;
+  local64_set(&event->hw.prev_count, counter_now(event));
+  if (is_sampling_event(event))
+    hrtimer_start(&event->hw.hrtimer, timer_ns(event, local64_read(&event->hw.period_left)),
+                  HRTIMER_MODE_REL_PINNED_HARD);
+}
+
+static void core_stop(struct perf_event* event, int flags) {
+  core_read(event);
+  event->hw.state = PERF_HES_STOPPED;
+  if (is_sampling_event(event)) hrtimer_try_to_cancel(&event->hw.hrtimer);
+}
+
+/* PEBS keeps such an event's records in a buffer, and a BPF program sees only the last of them. */
+static bool is_batched(const struct perf_event* event) {
+  const struct perf_event_attr* attr = &event->attr;
+
+  return event->prog && attr->precise_ip && !attr->freq &&
+         (attr->watermark || !attr->wakeup_events);
+}
+
+/* Returns whether the kernel throttles the event. Loads happen in user mode only. */
+static bool take_sample(struct perf_event* event, struct pt_regs* regs) {
+  int (*report)(struct perf_event*, struct perf_sample_data*, struct pt_regs*) = (void*)overflow;
+  bool loads = is_ibs(event) || is_raw(event, MEM_LOADS);
+  struct perf_sample_data data;
+
+  if (!regs || (user_mode(regs) ? event->attr.exclude_user : event->attr.exclude_kernel || loads))
+    return false;
+
+  /* What the sample does not carry is left over from an earlier one. */
+  memset(&data, 0x5a, sizeof(data));
+  perf_sample_data_init(&data, 0, event->hw.last_period);
+  if (is_ibs(event) && this_cpu_inc_return(records) % 2) return report(event, &data, regs);
+  if (is_ibs(event) || (loads && event->attr.precise_ip))
+    lab_emit_load(event, event->attr.config1, &data);
+  if (is_batched(event) && this_cpu_inc_return(records) % BATCH) return false;
+  return report(event, &data, regs);
+}
+
+static enum hrtimer_restart on_timer(struct hrtimer* timer) {
+  struct perf_event* event = container_of(timer, struct perf_event, hw.hrtimer);
+
+  core_read(event);
+  local64_set(&event->hw.period_left, event->hw.sample_period);
+  if (take_sample(event, get_irq_regs())) {
+    core_stop(event, 0);
+    return HRTIMER_NORESTART;
+  }
+  event->hw.last_period = event->hw.sample_period;
+  /* In frequency mode, the kernel may have restarted the event with a new period. */
+  if (hrtimer_is_queued(timer)) return HRTIMER_NORESTART;
+  hrtimer_forward_now(timer, timer_ns(event, event->hw.sample_period));
+  return HRTIMER_RESTART;
+}
+
+static int core_add(struct perf_event* event, int flags) {
+  if (this_cpu_read(in_use) == COUNTERS || !runs_on(event->pmu, smp_processor_id())) return -EAGAIN;
+  this_cpu_inc(in_use);
+  core_start(event, flags);
+  return 0;
+}
+
+static void core_del(struct perf_event* event, int flags) {
+  core_stop(event, flags);
+  this_cpu_dec(in_use);
+}
+
+static int check_event(struct perf_event* event) {
+  const struct perf_event_attr* attr = &event->attr;
+  bool generic = attr->type == PERF_TYPE_HARDWARE && !is_ibs(event);
+
+  if (attr->type != event->pmu->type && !generic) return -ENOENT;
+  if (event->cpu >= 0 && !runs_on(event->pmu, event->cpu)) return -ENOENT;
+  if (generic && (u32)attr->config > PERF_COUNT_HW_BUS_CYCLES) return -ENOENT;
+  if (is_generic(event, PERF_COUNT_HW_BUS_CYCLES) && event->pmu == &second_pmu) return -ENOENT;
+  if (attr->precise_ip > MOST_PRECISE) return -EOPNOTSUPP;
+  if (lab_group_size(event) > COUNTERS) return -EINVAL;
+  if (is_model("old") && (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)) return -EINVAL;
+  if (is_model("aux") && is_raw(event, MEM_LOADS) && (attr->sample_type & PERF_SAMPLE_DATA_SRC) &&
+      !is_raw(event->group_leader, MEM_LOADS_AUX))
+    return -ENODATA;
+  if (is_ibs(event) && (!attr->sample_period || (!attr->freq && attr->sample_period % 16)))
+    return -EINVAL;
+  return 0;
+}
+
+static int core_event_init(struct perf_event* event) {
+  int error = check_event(event);
+
+  if (error || !is_sampling_event(event)) return error;
+  hrtimer_init(&event->hw.hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+  event->hw.hrtimer.function = on_timer;
+  return 0;
+}
+
+static ssize_t cpus_show(struct device* device, struct device_attribute* file, char* page) {
+  if (dev_get_drvdata(device) == &main_pmu) return sysfs_emit(page, "0-%d\n", BIG_CPUS - 1);
+  return sysfs_emit(page, "%d-%d\n", BIG_CPUS, nr_cpu_ids - 1);
+}
+static DEVICE_ATTR_RO(cpus);
+
+static umode_t shows_file(struct kobject* folder, struct attribute* file, int index) {
+  bool first = dev_get_drvdata(kobj_to_dev(folder)) == &main_pmu;
+
+  if (!strcmp(file->name, "cpus")) return hybrid ? file->mode : 0;
+  if (!strcmp(file->name, "mem-loads")) return first && !ibs ? file->mode : 0;
+  if (!strcmp(file->name, "mem-loads-aux")) return is_model("aux") ? file->mode : 0;
+  return file->mode;
+}
+
+static struct attribute* top_files[] = {&dev_attr_cpus.attr, NULL};
+static struct attribute* format_files[] = {
+    LAB_FILE("event", "config:0-7"),
+    LAB_FILE("umask", "config:8-15"),
+    LAB_FILE("ldlat", "config1:0-15"),
+    NULL,
+};
+static struct attribute* event_files[] = {
+    LAB_FILE("cpu-cycles", "event=0x3c"),
+    LAB_FILE("instructions", "event=0xc0"),
+    LAB_FILE("mem-loads", "event=0xcd,umask=0x1,ldlat=3"),
+    LAB_FILE("mem-loads-aux", "event=0x03,umask=0x82"),
+    NULL,
+};
+
+static const struct attribute_group top = {.attrs = top_files, .is_visible = shows_file};
+static const struct attribute_group format = {.name = "format", .attrs = format_files};
+static const struct attribute_group events = {
+    .name = "events", .attrs = event_files, .is_visible = shows_file};
+static const struct attribute_group* groups[] = {&top, &format, &events, NULL};
+
+#ifdef PERF_PMU_CAP_HETEROGENEOUS_CPUS
+/* Before Linux 6.2, the core PMUs share one context. */
+static int matches_cpu(struct perf_event* event) {
+  return runs_on(event->pmu, smp_processor_id());
+}
+
+static void set_filter(struct pmu* pmu) {
+  pmu->capabilities |= PERF_PMU_CAP_HETEROGENEOUS_CPUS;
+  pmu->filter_match = matches_cpu;
+}
+#else
+static bool skips_cpu(struct pmu* pmu, int cpu) {
+  return !runs_on(pmu, cpu);
+}
+
+static void set_filter(struct pmu* pmu) {
+  pmu->filter = skips_cpu;
+}
+#endif
+
+int lab_core_init(void) {
+  int error;
+
+  if (!overflow) return -EINVAL;
+  hybrid = is_model("hybrid");
+  ibs = is_model("ibs");
+  main_pmu = (struct pmu){
+      .module = THIS_MODULE,
+      .task_ctx_nr = perf_hw_context,
+      .capabilities = PERF_PMU_CAP_EXTENDED_HW_TYPE,
+      .attr_groups = groups,
+      .event_init = core_event_init,
+      .add = core_add,
+      .del = core_del,
+      .start = core_start,
+      .stop = core_stop,
+      .read = core_read,
+  };
+  set_filter(&main_pmu);
+  second_pmu = main_pmu;
+  if (ibs) {
+    second_pmu.task_ctx_nr = perf_invalid_context;
+    second_pmu.capabilities = PERF_PMU_CAP_NO_EXCLUDE;
+    second_pmu.attr_groups = NULL;
+  }
+
+  error = perf_pmu_register(&main_pmu, hybrid ? "cpu_core" : "cpu", PERF_TYPE_RAW);
+  if (error || !(hybrid || ibs)) return error;
+  error = perf_pmu_register(&second_pmu, hybrid ? "cpu_atom" : "ibs_op", -1);
+  if (error) perf_pmu_unregister(&main_pmu);
+  return error;
+}
+
+void lab_core_exit(void) {
+  if (hybrid || ibs) perf_pmu_unregister(&second_pmu);
+  perf_pmu_unregister(&main_pmu);
+}
