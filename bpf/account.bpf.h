@@ -24,7 +24,7 @@ static __always_inline void add(struct pt_tally* sum, const struct pt_tally* del
 
 static __always_inline void credit(struct pt_cpu* cpu, struct pt_banks* row, __u32 event,
                                    const struct pt_tally* delta) {
-  __u32 bank = cpu->bank & 1;
+  __u32 bank = cpu->snapshots & 1;
   add(&cpu->totals[event].bank[bank], delta);
   if (!row) return;
   barrier_var(row); /* or the compiler works out the address before the check */

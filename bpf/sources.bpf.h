@@ -3,19 +3,8 @@
 
 #include "rows.bpf.h"
 
-enum {
-  /* How many events of all perf users one thread may carry before ours are out of reach. */
-  MAX_THREAD_EVENTS = 4096,
-  MAX_ERRNO = 4095,
-};
-
-/* A reading never moves back, even if a count that was taken in advance did not come. */
-static __always_inline __u64 advance_value(__u64* last, __u64 now) {
-  __u64 delta = now - *last;
-  delta &= ~(__u64)((__s64)delta >> 63);
-  *last += delta;
-  return delta;
-}
+/* How many events of all perf users one thread may carry before ours are out of reach. */
+enum { MAX_THREAD_EVENTS = 4096 };
 
 static __always_inline void advance(struct pt_reading* last, const struct pt_reading* now,
                                     struct pt_tally* delta) {
@@ -25,7 +14,7 @@ static __always_inline void advance(struct pt_reading* last, const struct pt_rea
 }
 
 static __always_inline __u64 counter_slot(__u32 event) {
-  return (__u64)bpf_get_smp_processor_id() * config.events + event;
+  return pt_counter_slot(config.events, bpf_get_smp_processor_id(), event);
 }
 
 /* A clock that is being counted anyway saves reading another one at each switch. */
@@ -44,11 +33,13 @@ static __always_inline bool advance_counter(struct pt_cpu* cpu, __u32 event, __u
   struct pt_reading now;
 
   if (has(config.multiplexed, event)) {
-    if (bpf_perf_event_read_value(&counters, slot, (void*)&now, sizeof(now))) return false;
+    long error = read_with_times(slot, config.has_times_helper, counter_slot(config.events), &now);
+    /* An event of one kind of core has no counter on the others. */
+    if (error) return error == -ENOENT;
   } else {
     /* Such an event always runs, and this helper saves working out its times. */
     __u64 count = event == config.clock ? now_ns : bpf_perf_event_read(&counters, slot);
-    if (count >= (__u64)-MAX_ERRNO) return false;
+    if (is_error(count)) return false;
     now = (struct pt_reading){.count = count + due, .enabled_ns = now_ns, .running_ns = now_ns};
   }
   advance(&cpu->last[event], &now, delta);

@@ -1,12 +1,7 @@
 /* The maps and variables of one run, and the guard around a CPU's state. */
 #pragma once
 
-#include "kernel_types.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#include "perftally/abi.h"
+#include "counter.bpf.h"
 
 const volatile struct pt_config config;
 
@@ -14,6 +9,7 @@ const volatile struct pt_config config;
 int launched_tid;   /* a target only from its exec on */
 int exit_probe_tid; /* see pt_exit_probe */
 bool groups_enabled;
+__u32 snapshots_taken; /* on every CPU that was online */
 
 /* Set by the programs. */
 __u32 exit_probe;
@@ -79,13 +75,6 @@ struct {
   __type(value, __u32);
 } event_ids SEC(".maps");
 
-/* The counter of event E on CPU C is at C * config.events + E. */
-struct {
-  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(__u32));
-} counters SEC(".maps");
-
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } closed_rows SEC(".maps");
@@ -107,6 +96,8 @@ static __always_inline bool enter(struct pt_cpu* cpu) {
   if (cpu->busy) return false;
   cpu->busy = 1;
   barrier();
+  /* A CPU that was offline must not add to the bank at rest. */
+  if (cpu->snapshots < snapshots_taken) cpu->snapshots = snapshots_taken;
   return true;
 }
 

@@ -1,5 +1,6 @@
 /* The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged. */
 #include "account.bpf.h"
+#include "weights.bpf.h"
 
 char pt_license[] SEC("license") = "Dual BSD/GPL";
 
@@ -144,9 +145,8 @@ int pt_exit(const __u64* args) {
   return 0;
 }
 
-static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader) {
-  struct task_struct* task = bpf_get_current_task_btf();
-
+static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader,
+                                        struct task_struct* task) {
   /* Between the switch hook and the switch itself, the running task has had its turn. */
   if (cpu->on_target && has_turn(cpu, task))
     settle(cpu, task, 0);
@@ -167,7 +167,9 @@ static __always_inline bool is_throttled(struct perf_event* event) {
 /* The context that programs are meant to see hides the event, so this reads the kernel's own. */
 SEC("perf_event")
 int pt_sample(void* context) {
-  struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
+  struct bpf_perf_event_data_kern* sample = context;
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct perf_event* event = BPF_CORE_READ(sample, event);
   __u64 id = primary_id(event);
   const __u32* leader = bpf_map_lookup_elem(&event_ids, &id);
   if (!leader) return config.pass_samples;
@@ -175,11 +177,21 @@ int pt_sample(void* context) {
   if (!cpu || !cpu->counting) return config.pass_samples;
 
   if (is_throttled(event)) cpu->losses.throttles++;
+  __u32 index = *leader % PT_MAX_EVENTS;
   if (enter(cpu)) {
-    take_sample(cpu, *leader % PT_MAX_EVENTS);
+    take_sample(cpu, index, task);
     leave(cpu);
   }
+  if (config.weighed && has(config.weighed, index) && is_target(task))
+    weigh(cpu, index, BPF_CORE_READ(sample, data), task);
   return config.pass_samples;
+}
+
+static __always_inline void forget_readings(struct pt_cpu* cpu) {
+  for (__u32 event = 0; event < config.events; event++) {
+    cpu->last[event] = (struct pt_reading){};
+    barrier(); /* or the compiler calls memset */
+  }
 }
 
 /* Attached to nothing: userspace runs it on each CPU, because a counter can be read only there. */
@@ -193,9 +205,10 @@ int pt_control(const __u64* args) {
   if (request == PT_LEARN_NAMESPACE) {
     learn_namespace(task);
   } else {
+    if (request == PT_START) forget_readings(cpu);
     if (request == PT_START || request == PT_STOP) cpu->counting = request == PT_START;
     hand_over(cpu, task, task, is_counted(cpu, task), 0);
-    if (request == PT_USE_BANK_0 || request == PT_USE_BANK_1) cpu->bank = request == PT_USE_BANK_1;
+    if (request == PT_SNAPSHOT) cpu->snapshots = (__u32)args[1];
   }
   leave(cpu);
   return PT_DONE;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/bpf.h>
+#include <linux/perf_event.h>
 #include <linux/types.h>
 #include <stdbool.h>
 
@@ -74,12 +75,29 @@ struct perf_event {
   } count; /* local64_t, whose nesting depends on the architecture */
   __u64 total_time_enabled;
   __u64 total_time_running;
+  __u64 tstamp;
   struct hw_perf_event hw;
   struct perf_event* parent;
   __u64 id;
 };
 
+struct perf_sample_data {
+  __u64 sample_flags;
+  __u64 period;
+  union perf_sample_weight weight;
+  union perf_mem_data_src data_src;
+};
+
+struct bpf_event_entry {
+  struct perf_event* event;
+};
+
+struct bpf_array {
+  void* ptrs[1];
+};
+
 struct bpf_perf_event_data_kern {
+  struct perf_sample_data* data;
   struct perf_event* event;
 };
 

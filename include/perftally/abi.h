@@ -27,24 +27,31 @@ struct pt_config {
   __u32 events;
   __u32 cpus; /* possible CPUs */
   __u32 ring_wakeup_bytes;
-  __u8 all_tasks;       /* every task is a target */
-  __u8 follow_children; /* what a target starts is a target */
-  __u8 per_thread;      /* rows are kept for each thread; otherwise for each CPU alone */
+  __u32 crowded_buckets; /* so many in a bank of weights wake the reader */
+  __u8 all_tasks;        /* every task is a target */
+  __u8 follow_children;  /* what a target starts is a target */
+  __u8 per_thread;       /* rows are kept for each thread; otherwise for each CPU alone */
   __u8 by_cpu;
   __u8 by_comm;
   __u8 pass_samples;   /* the perf_event program's return value */
   __u8 root_namespace; /* the reader is known to see the kernel's own pids */
   __u8 clock;          /* an event that counts nanoseconds on every CPU, or PT_MAX_EVENTS */
-  __u8 padding[4];
+  __u8 has_times_helper;
+  __u8 weight_layout;
+  __u8 padding[6];
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
   __u64 switches;        /* count context switches */
   __u64 cgroup_switches; /* count switches between cgroups */
-  /* For each sampling event, those that its samples read. */
+  __u64 weighed;
+  __u64 loads_only; /* of those, the ones that also sample other instructions */
+  /* For each sampling event, the others that its samples read. */
   __u64 sampled_with[PT_MAX_EVENTS];
+  /* For each weighed event, how many others come before it. */
+  __u8 weight_rank[PT_MAX_EVENTS];
 };
-PT_ASSERT_SIZE(struct pt_config, 568);
+PT_ASSERT_SIZE(struct pt_config, 656);
 
 /* Running totals of one event. */
 struct pt_tally {
@@ -118,7 +125,10 @@ struct pt_thread {
 };
 PT_ASSERT_SIZE(struct pt_thread, 88 + 16 * PT_MAX_EVENTS);
 
-/* A row that has left the map, as the ring carries it. One pt_banks for each event follows. */
+/*
+ * A row that has left the map, as the ring carries it. One pt_banks for each event follows. A
+ * shorter record only wakes the reader.
+ */
 struct pt_closed_row {
   struct pt_row_key key;
   struct pt_label label;
@@ -130,13 +140,14 @@ struct pt_losses {
   __u64 records;   /* closed rows that found no room in the ring */
   __u64 reads;     /* of counters, that failed */
   __u64 throttles; /* times that the kernel stopped a sampling event */
+  __u64 weights;   /* samples that are missing from a row's histogram */
 };
 
 /* The state of one CPU. */
 struct pt_cpu {
   __u32 busy; /* a program is between enter() and leave() */
   __u32 counting;
-  __u32 bank;
+  __u32 snapshots; /* its lowest bit is the bank in use */
   __u32 on_target; /* the counters now count for a target */
   __u64 running;   /* the address of the task whose turn it is */
   __u64 since_ns;  /* when the counters were last read */
@@ -146,14 +157,19 @@ struct pt_cpu {
   struct pt_reading last[PT_MAX_EVENTS];
   struct pt_banks totals[PT_MAX_EVENTS]; /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 80 + 88 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 88 + 88 * PT_MAX_EVENTS);
+
+/* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
+ */
+static inline __u32 pt_counter_slot(__u32 events, __u32 cpu, __u32 event) {
+  return cpu * (events + 1) + event;
+}
 
 /* What userspace asks of the control program, on one CPU at a time. */
 enum pt_request {
   PT_LEARN_NAMESPACE, /* take the caller's pid namespace as the reader's */
-  PT_START,
-  PT_USE_BANK_0, /* charge the running task, then add to this bank */
-  PT_USE_BANK_1,
+  PT_START,           /* with counters that are new */
+  PT_SNAPSHOT,        /* charge the running task, then take the argument as pt_cpu.snapshots */
   PT_STOP,
 };
 

@@ -68,7 +68,7 @@ TEST_F(Events, BuiltinNamesGiveTheKernelsConstants) {
       {"Sched:SCHED_switch:k", {PERF_TYPE_TRACEPOINT, 316}}};
   for (const auto& [name, expected] : cases) {
     const Event event = one(name);
-    EXPECT_EQ((BuiltinEvent{event.type, event.config[0]}), expected) << name;
+    EXPECT_EQ((BuiltinEvent{event.type(), event.parts.at(0).config[0]}), expected) << name;
     EXPECT_EQ(event.name, name);
   }
   for (const char* name :
@@ -79,19 +79,19 @@ TEST_F(Events, BuiltinNamesGiveTheKernelsConstants) {
 
 TEST_F(Events, TermsFillTheBitsOfTheirFields) {
   using Config = std::array<std::uint64_t, 3>;
-  EXPECT_EQ(one("cpu/event=0x3c,umask=1,edge/").config, (Config{0x4013c, 0, 0}));
-  EXPECT_EQ(one("cpu/event=0x1c2/").config, (Config{0x1000000c2, 0, 0}));
-  EXPECT_EQ(one("cpu/config=5,config2=0x7/").config, (Config{5, 0, 7}));
-  EXPECT_EQ(one("cpu/r1a8/").config, (Config{0x1a8, 0, 0}));
-  EXPECT_EQ(one("cpu/mem-loads/").config, (Config{0x1cd, 3, 0}));
-  EXPECT_EQ(one("cpu/ldlat=30,mem-loads/").config, (Config{0x1cd, 30, 0}));
-  EXPECT_EQ(one("MEM-LOADS/ldlat=30/P").config, (Config{0x1cd, 30, 0}));
-  EXPECT_EQ(one("cpu/chosen,umask=2/").config, (Config{0x201, 0, 0}));
+  EXPECT_EQ(one("cpu/event=0x3c,umask=1,edge/").parts.at(0).config, (Config{0x4013c, 0, 0}));
+  EXPECT_EQ(one("cpu/event=0x1c2/").parts.at(0).config, (Config{0x1000000c2, 0, 0}));
+  EXPECT_EQ(one("cpu/config=5,config2=0x7/").parts.at(0).config, (Config{5, 0, 7}));
+  EXPECT_EQ(one("cpu/r1a8/").parts.at(0).config, (Config{0x1a8, 0, 0}));
+  EXPECT_EQ(one("cpu/mem-loads/").parts.at(0).config, (Config{0x1cd, 3, 0}));
+  EXPECT_EQ(one("cpu/ldlat=30,mem-loads/").parts.at(0).config, (Config{0x1cd, 30, 0}));
+  EXPECT_EQ(one("MEM-LOADS/ldlat=30/P").parts.at(0).config, (Config{0x1cd, 30, 0}));
+  EXPECT_EQ(one("cpu/chosen,umask=2/").parts.at(0).config, (Config{0x201, 0, 0}));
   EXPECT_EQ(one("cpu/event=1,name='my event'/").name, "my event");
   EXPECT_EQ(one("cs/period=7/").rate, (SampleRate{SampleRate::Kind::kPeriod, 7}));
 
   const Event energy = one("energy-pkg");
-  EXPECT_EQ(energy.type, 11U);
+  EXPECT_EQ(energy.type(), 11U);
   EXPECT_EQ(energy.unit, "Joules");
   EXPECT_EQ(energy.scale, 2.5e-10);
 }
@@ -196,11 +196,11 @@ TEST_F(Events, OnlyTheLeaderOfAReadGroupSamples) {
 TEST_F(Events, APlanKeepsToOnlineCpusAndToAPackagesOwn) {
   const Plan made = plan({.events = {"cs,energy-pkg"}});
   EXPECT_EQ(format_cpu_list(made.cpus_of(made.groups.at(0))), "0-3,8");
-  EXPECT_EQ(format_cpu_list(made.cpus_of(made.groups.at(1))), "0,8");
+  EXPECT_EQ(format_cpu_list(made.uncore.at(0).cpus_among(made.target.cpus)), "0,8");
   EXPECT_TRUE(contains(error_of([&] { plan({.target = {.cpus = {Cpu{5}}}}); }), "are 0-3,8"));
   EXPECT_TRUE(
-      contains(error_of([&] { plan({.events = {"energy-pkg"}, .keys = {.thread = true}}); }),
-               "whole package"));
+      contains(error_of([&] { plan({.events = {"energy-pkg"}, .target = {.cpus = {Cpu{1}}}}); }),
+               "its CPUs are 0,8"));
   EXPECT_TRUE(contains(error_of([&] { plan({.events = Words(65, "cs")}); }), "at most 64"));
 }
 

@@ -52,7 +52,8 @@ TEST(Ledger, IntervalsHoldExactlyWhatWasAddedInThem) {
       for (std::size_t row = 0; row < rows.size(); ++row) {
         const RowLabel& label = rows.label(row);
         const std::string comm(by_comm ? label.comm.view() : "");
-        RC_ASSERT(rows.cells(row)[0].count == expected.at({raw(label.tid), comm, raw(label.cpu)}));
+        RC_ASSERT(rows.cells(row)[0].count ==
+                  expected.at({raw(label.tid), comm, raw(label.place.cpu)}));
       }
     }
   });

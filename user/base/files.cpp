@@ -43,6 +43,12 @@ std::optional<std::string> read_text(const std::string& path) {
   }
 }
 
+std::optional<std::string> read_attribute(const std::string& path) {
+  const auto text = read_text(path);
+  if (!text) return std::nullopt;
+  return std::string(trim(std::string_view(*text).substr(0, text->find('\0'))));
+}
+
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, FolderCloser> folder(opendir(path.c_str()));

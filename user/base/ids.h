@@ -10,6 +10,10 @@ namespace perftally {
 enum class Pid : std::int32_t {};
 enum class Tid : std::int32_t {};
 enum class Cpu : std::int32_t {};
+enum class Core : std::int32_t {};
+enum class Die : std::int32_t {};
+enum class Socket : std::int32_t {};
+enum class Node : std::int32_t {};
 // The kernel's id of one opened event.
 enum class EventId : std::uint64_t {};
 // Names one thread for a whole run, which a tid does not.

@@ -79,6 +79,10 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   return parse_digits(text, 10);
 }
 
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view prefix) {
+  return text.starts_with(prefix) ? parse_digits(text.substr(prefix.size()), 10) : std::nullopt;
+}
+
 std::string suggest(std::string_view word, const std::vector<std::string>& candidates) {
   constexpr std::size_t kMostSuggestions = 3;
   constexpr std::size_t kShortestPart = 4;
@@ -107,6 +111,10 @@ std::string grouped(std::string digits) {
   for (std::size_t end = std::min(digits.find('.'), digits.size()); end > 3; end -= 3)
     digits.insert(end - 3, 1, ',');
   return digits;
+}
+
+std::string format_seconds(std::uint64_t ns) {
+  return fmt::format("{:.3f} s", static_cast<double>(ns) / 1e9);
 }
 
 std::string count_of(std::uint64_t count, std::string_view singular, std::string_view plural) {

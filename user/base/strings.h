@@ -22,12 +22,16 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
 // The whole text as a decimal number, or a hexadecimal one after "0x".
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 std::optional<std::uint64_t> parse_digits(std::string_view text, int base);
+// 12 for "cpu12" and the prefix "cpu".
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view prefix);
 
 // "did you mean a, b or c?" with the candidates nearest to `word`, or "" if none is near.
 std::string suggest(std::string_view word, const std::vector<std::string>& candidates);
 
 // "1 thread", "2,000 threads".
 std::string count_of(std::uint64_t count, std::string_view singular, std::string_view plural = {});
+// "1.250 s".
+std::string format_seconds(std::uint64_t ns);
 // "1,234,567" in every locale.
 std::string grouped(std::string digits);
 

@@ -24,7 +24,8 @@ struct Subcommand {
 constexpr std::array kSubcommands{
     Subcommand{"record", "Sample events, add them up in the kernel, and print each thread's share",
                run_record},
-    Subcommand{"stat", "Count events, as totals or exactly for each thread", run_stat},
+    Subcommand{"stat", "Count events, as totals or exactly for each thread or die", run_stat},
+    Subcommand{"doctor", "Show the machine's sockets, dies, cores and PMUs", run_doctor},
 };
 
 void print_usage(std::FILE* stream) {

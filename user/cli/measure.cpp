@@ -3,12 +3,16 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/clock.h"
 #include "cli/console.h"
 #include "cli/destination.h"
 #include "cli/waiter.h"
+#include "events/layout.h"
 #include "output/losses.h"
+#include "output/openings.h"
+#include "session/choice.h"
 #include "session/session.h"
 
 namespace perftally {
@@ -38,16 +42,26 @@ class Reporter {
     destination_.commit();
     for (const std::string& text : explain_losses(losses, previous_.totals.losses))
       print_warning(text);
-    warn_of_excess(report);
+    for (const EventResult& event : report.events) explain(event);
   }
 
  private:
-  // A sample that is being written while its total is read makes an excess of one period.
-  void warn_of_excess(const Report& report) {
-    for (const EventResult& event : report.events)
-      if (event.excess > 1 + event.total.count / 100 && !std::exchange(warned_of_excess_, true))
-        print_warning("the samples of " + event.info.name +
-                      " stand for more than it counted, so its rows are scaled down to fit");
+  void explain(const EventResult& event) {
+    const std::string& name = event.info.name;
+    // A sample that is being written while its total is read makes an excess of one period.
+    if (event.excess > 1 + event.total.count / 100)
+      warn_once("the samples of " + name +
+                " stand for more than it counted, so its rows are scaled down to fit");
+    if (event.status == Status::kNotCounted && event.total.enabled_ns > 0)
+      warn_once(name +
+                " got no counter, as others held the PMU; use smaller groups, fewer events, "
+                "or `sysctl kernel.nmi_watchdog=0`");
+    if (event.unweighed)
+      warn_once("the samples of " + name + " carry no weights; those of -e mem-loads do");
+  }
+
+  void warn_once(const std::string& text) {
+    if (warned_.insert(text).second) print_warning(text);
   }
 
   const MeasureOptions& options_;
@@ -55,7 +69,7 @@ class Reporter {
   Destination& destination_;
   Snapshot previous_;
   bool first_ = true;
-  bool warned_of_excess_ = false;
+  std::set<std::string> warned_;
 };
 
 // Returns the limit as it was.
@@ -95,9 +109,21 @@ int settle_job(Job& job, const Waiter::Wake& wake) {
   return 0;
 }
 
+void print_plan(const MeasureOptions& options) {
+  Destination destination(options.output_path, options.default_fd);
+  const Plan plan = make_plan(options.request, requested_events(options.request));
+  write_openings(first_choice(options.request.engine, plan), list_openings(plan),
+                 options.output.format, [&](std::string_view text) { destination.write(text); });
+  destination.commit();
+}
+
 }  // namespace
 
 int measure(MeasureOptions options) {
+  if (options.dry_run) {
+    print_plan(options);
+    return 0;
+  }
   const rlimit descriptors = raise_descriptor_limit();
   // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
   Destination destination(options.output_path, options.default_fd);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "host/cpus.h"
 #include "perftally/abi.h"
 
 namespace perftally {
@@ -58,10 +59,16 @@ void add_time_options(Parser& parser, Schedule& schedule) {
 
 void add_output_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
   parser.section("Output");
-  parser.option("--by", "KEYS", "Rows by thread, process, comm or cpu, or several",
-                [&](const std::string& text) { options.request.keys |= parse_keys(text); });
-  parser.flag("--per-thread", "The same as --by thread",
-              [&] { options.request.keys.thread = true; });
+  Keys& keys = options.request.keys;
+  parser.option("--by", "KEYS",
+                "Rows by thread, process, comm, cpu, core, die, socket, node or mem",
+                [&](const std::string& text) { keys |= parse_keys(text); });
+  for (const char* key : {"thread", "core", "die", "socket", "node"})
+    parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
+                [&keys, key] { keys |= parse_keys(key); });
+  parser.flag("-A,--no-aggr", "The same as --by cpu", [&] { keys.cpu = true; });
+  parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
+              [&] { options.request.merge = false; });
   parser.option("--format", "FORMAT", "table, json or csv", [&](const std::string& text) {
     constexpr std::array kFormats{Format::kTable, Format::kJson, Format::kCsv};
     flags.format = kFormats[parse_choice("--format", text, {"table", "json", "csv"})];
@@ -71,9 +78,12 @@ void add_output_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   parser.option("--top", "N", fmt::format("Rows in a table (default {})", kDefaultTopRows),
                 [&](const std::string& text) {
                   options.output.top_rows = parse_number("--top", text, 1, kMostThings);
+                  flags.has_top = true;
                 });
   parser.flag("--all-rows", "Show every row of a table", [&] { options.output.top_rows.reset(); });
   parser.flag("-v,--verbose", "Say why each choice was made", [&] { options.verbose = true; });
+  parser.flag("--dry-run", "Print what would be opened, and run nothing",
+              [&] { options.dry_run = true; });
 }
 
 void add_counting_options(Parser& parser, Request& request) {
@@ -114,6 +124,9 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   if (options.schedule.interval_count && !options.schedule.interval_ns)
     throw Error("--interval-count needs intervals", "add -I MS");
 
+  if (options.request.keys.mem && !options.request.sampling)
+    throw Error("only samples have a memory level", "use `perftally record --by mem`");
+
   if (!flags.pids.empty()) {
     target.kind = Target::Kind::kProcesses;
     target.tasks = flags.pids;
@@ -125,6 +138,8 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   }
   target.follow_children = flags.follow_children.value_or(true);
   options.output.format = flags.format.value_or(Format::kTable);
+  if (options.request.keys.are_parts() && !flags.has_top) options.output.top_rows.reset();
+  options.request.sysfs = sysfs_root();
 }
 
 }  // namespace perftally

@@ -27,6 +27,7 @@ struct MeasureOptions {
   std::optional<std::string> output_path;
   int default_fd = 1;
   bool verbose = false;
+  bool dry_run = false;
 };
 
 // What the shared options said, before they are checked against each other.
@@ -34,6 +35,7 @@ struct SharedFlags {
   std::vector<Tid> pids;
   std::vector<Tid> tids;
   bool all_cpus = false;
+  bool has_top = false;
   std::optional<Format> format;
   std::optional<bool> follow_children;
 };

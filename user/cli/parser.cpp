@@ -21,9 +21,9 @@ class HelpFormatter : public CLI::Formatter {
 }  // namespace
 
 Parser::Parser(const std::string& command, const std::string& description,
-               const std::string& examples)
-    : app_(std::make_unique<CLI::App>(description, "perftally " + command)) {
-  app_->formatter(std::make_shared<HelpFormatter>());
+               const std::string& examples, Takes takes)
+    : app_(std::make_unique<CLI::App>(description, "perftally " + command)), takes_(takes) {
+  if (takes == Takes::kCommand) app_->formatter(std::make_shared<HelpFormatter>());
   app_->footer("Examples:\n" + examples);
 }
 
@@ -90,6 +90,9 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   } catch (const CLI::ParseError& error) {
     throw Error(error.what(), fmt::format("see `{} --help`", app_->get_name()));
   }
+  if (end < arguments.size() && takes_ == Takes::kOptionsOnly)
+    throw Error(fmt::format("{} takes options only, not '{}'", app_->get_name(), arguments[end]),
+                fmt::format("see `{} --help`", app_->get_name()));
   if (end < arguments.size() && arguments[end] == "--" && ++end == arguments.size())
     throw Error("no command follows --", "name one, or use -a to count the whole machine");
   const std::span<const std::string> command = arguments.subspan(end);

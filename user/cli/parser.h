@@ -17,7 +17,10 @@ namespace perftally {
 
 class Parser {
  public:
-  Parser(const std::string& command, const std::string& description, const std::string& examples);
+  enum class Takes { kCommand, kOptionsOnly };
+
+  Parser(const std::string& command, const std::string& description, const std::string& examples,
+         Takes takes = Takes::kCommand);
   Parser(const Parser&) = delete;
   Parser& operator=(const Parser&) = delete;
   ~Parser();
@@ -38,6 +41,7 @@ class Parser {
   bool takes_value(const std::string& name) const;
 
   std::unique_ptr<CLI::App> app_;
+  Takes takes_;
   std::string section_;
 };
 

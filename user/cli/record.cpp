@@ -16,6 +16,7 @@ constexpr const char* kExamples =
     "  perftally record -- make -j8\n"
     "  perftally record -e '{cpu-clock,page-faults}:S' --by process -- ./job\n"
     "  perftally record -p 410 -I 1000 --format json\n"
+    "  perftally record -e mem-loads --by mem -- ./job\n"
     "  perftally record -a --by comm --timeout 5000";
 
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate) {
@@ -55,6 +56,10 @@ int run_record(std::span<const std::string> arguments) {
                 kExamples);
   add_shared_options(parser, options, flags);
   add_rate_options(parser, options.request.rate);
+  parser.flag("-W,--weight", "Histograms of the samples' weights, such as load latency",
+              [&] { options.request.weights = true; });
+  parser.flag("-d,--data", "The same, and also for each memory level",
+              [&] { options.request.data_sources = true; });
 
   auto command = parser.parse(arguments);
   if (!command) return 0;

@@ -11,6 +11,7 @@ constexpr const char* kExamples =
     "  perftally stat -- make -j8\n"
     "  perftally stat --per-thread -e task-clock,page-faults -- ./job\n"
     "  perftally stat -a --by cpu -I 1000 --interval-count 5\n"
+    "  perftally stat -a --per-die -I 1000 -e cas_count_read\n"
     "  perftally stat -p 410 --timeout 2000 --format csv -o counts.csv";
 
 }  // namespace
@@ -18,7 +19,7 @@ constexpr const char* kExamples =
 int run_stat(std::span<const std::string> arguments) {
   MeasureOptions options{.default_fd = STDERR_FILENO};
   SharedFlags flags;
-  Parser parser("stat", "Count events, as totals or exactly for each thread.", kExamples);
+  Parser parser("stat", "Count events, as totals or exactly for each thread or die.", kExamples);
   add_shared_options(parser, options, flags);
 
   auto command = parser.parse(arguments);

@@ -42,8 +42,13 @@ OpenMode task_mode(const Target& target) {
           .enable_on_exec = target.is_command()};
 }
 
-void check_target_keeps_events(const Target& target) {
-  if (target.drops_events)
+void check_tasks_take_events(const Plan& plan) {
+  for (const Event& event : plan.events)
+    if (event.refuses_tasks)
+      throw Unavailable(
+          fmt::format("the PMU of {} counts whole CPUs only", event.name),
+          "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
+  if (plan.target.drops_events)
     throw Unavailable(
         "the command is a setuid or setgid program, and the kernel would remove its events",
         "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
@@ -89,7 +94,7 @@ void enable_all(const std::vector<OpenGroup>& groups) {
 
 void disable_all(const std::vector<OpenGroup>& groups) {
   for (int pass = 0; pass < 2; ++pass)
-    for (const OpenGroup& group : groups) group.disable();
+    for (auto group = groups.rbegin(); group != groups.rend(); ++group) group->disable();
 }
 
 }  // namespace perftally

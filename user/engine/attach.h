@@ -15,8 +15,8 @@ std::vector<Tid> target_threads(const Target& target);
 // The mode in which events on this target follow what they should.
 OpenMode task_mode(const Target& target);
 
-// Throws Unavailable if the kernel is going to take inherited events away from the target at once.
-void check_target_keeps_events(const Target& target);
+// Throws Unavailable if the target's tasks cannot have the events, or would lose them at once.
+void check_tasks_take_events(const Plan& plan);
 
 // Calls `open` with the target's threads, and returns the groups that it made.
 //
@@ -27,7 +27,7 @@ std::vector<OpenGroup> open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open);
 
-// Starts groups that do not wait for an exec.
+// Starts groups that do not wait for an exec. They stop in the opposite order.
 void enable_all(const std::vector<OpenGroup>& groups);
 void disable_all(const std::vector<OpenGroup>& groups);
 

@@ -28,10 +28,11 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited) {
                    .all_tasks = !plan.target.is_tasks(),
                    .follow_children = plan.target.follow_children,
                    .per_thread = plan.keys.need_task(),
-                   .by_cpu = plan.keys.cpu,
+                   .by_cpu = plan.keys.need_cpu(),
                    .by_comm = plan.keys.comm,
                    .root_namespace = in_root_pid_namespace(),
                    .clock = PT_MAX_EVENTS,
+                   .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
                    .inherited = inherited};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {
@@ -45,12 +46,11 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited) {
         config.switches |= bit(index);
       if (in_kernel && event.is_software(PERF_COUNT_SW_CGROUP_SWITCHES))
         config.cgroup_switches |= bit(index);
-      config.sampled_with[group.leader_samples ? group.first : index] |= bit(index);
+      if (event.weighed) config.weighed |= bit(index);
+      if (event.memory == Memory::kLoadsAmongAll) config.loads_only |= bit(index);
+      if (group.leader_samples && !event.rate) config.sampled_with[group.first] |= bit(index);
     }
   }
-  if ((config.multiplexed & ~inherited) != 0 && !TallyProgram::can_read_times())
-    throw Unavailable("this kernel does not tell BPF how long a hardware counter ran",
-                      "count software events only, or use --engine user");
   return config;
 }
 
@@ -61,32 +61,36 @@ BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::siz
       inherited_(inherited),
       program_({.config = config_for(plan_, inherited),
                 .max_threads = plan_.max_threads,
-                .max_event_ids = static_cast<std::uint32_t>(event_ids),
+                .max_event_ids =
+                    static_cast<std::uint32_t>(event_ids + possible_cpus() * plan_.events.size()),
                 .sampling = plan_.sampling},
                setup.messages),
       wake_fd_(program_.closed_rows().fd()),
-      reader_(program_, setup.ledger, plan_.target.cpus, plan_.events.size()) {}
+      reader_(program_, setup.ledger, plan_) {}
 
-std::span<const OpenGroup> BpfEngine::open_on_cpus(std::span<const std::size_t> events,
-                                                   const OpenMode& mode) {
-  const std::size_t first = cpu_groups_.size();
-  for (const Cpu cpu : plan_.target.cpus) {
-    const OpenGroup& group =
-        cpu_groups_.emplace_back(OpenGroup::open(plan_, events, mode, kAnyTask, cpu).value());
-    if (!mode.sample) continue;
+void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
+  const auto& [planned, events, mode] = what;
+  if (plan_.is_bound_to_cpus(planned) && !holds(plan_.cpus_of(planned), cpu)) return;
+
+  const OpenGroup& group =
+      cpu_groups_[cpu].emplace_back(OpenGroup::open(plan_, events, mode, kAnyTask, cpu).value());
+  if (mode.sample) {
     attach_program(group);
     add_ids(group);
   }
-  return std::span(cpu_groups_).subspan(first);
+  for (const OpenGroup::Member& member : group.members())
+    if (mode.counts) program_.set_counter(member.event, cpu, member.fd.get());
+}
+
+void BpfEngine::open_on_cpus(PerCpu what) {
+  for (const Cpu cpu : plan_.target.cpus) open_on(cpu, what);
+  per_cpu_.push_back(std::move(what));
 }
 
 void BpfEngine::open_counters(const PlannedGroup& group, const OpenMode& mode) {
   std::vector<std::size_t> events = indexes_of(group);
   std::erase_if(events, [&](std::size_t event) { return is_inherited(event); });
-  if (events.empty()) return;
-  for (const OpenGroup& counters : open_on_cpus(events, mode))
-    for (const OpenGroup::Member& member : counters.members())
-      program_.set_counter(member.event, counters.cpu(), member.fd.get());
+  if (!events.empty()) open_on_cpus({group, events, mode});
 }
 
 void BpfEngine::attach_program(const OpenGroup& group) {
@@ -114,14 +118,36 @@ void BpfEngine::mark_targets() {
   }
 }
 
+void BpfEngine::enable_on(Cpu cpu) {
+  std::vector<OpenGroup>& groups = cpu_groups_[cpu];
+  if (program_.needs_clocks())
+    program_.set_clock(cpu, groups.emplace_back(open_pinned_clock(cpu)).fd());
+  for (const OpenGroup& group : groups) group.enable();
+}
+
 void BpfEngine::start() {
-  for (const OpenGroup& group : cpu_groups_) group.enable();
+  for (const Cpu cpu : plan_.target.cpus) enable_on(cpu);
   for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_START);
 }
 
 void BpfEngine::stop() {
   for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_STOP);
-  for (const OpenGroup& group : cpu_groups_) group.disable();
+  for (const auto& [cpu, groups] : cpu_groups_)
+    for (const OpenGroup& group : groups) group.disable();
+}
+
+// A CPU that is offline cannot be told to stop. It stays among those that snapshots ask, with its
+// dead counters, so that it is in order from the moment that it returns.
+void BpfEngine::follow_cpu(Cpu cpu, bool online) {
+  program_.ask(cpu, PT_STOP);
+  if (!online) return;
+
+  plan_.set_online(cpu, true);
+  for (const OpenGroup& group : std::exchange(cpu_groups_[cpu], {}))
+    for (const OpenGroup::Member& member : group.members()) program_.remove_event_id(member.id);
+  for (const PerCpu& what : per_cpu_) open_on(cpu, what);
+  enable_on(cpu);
+  program_.ask(cpu, PT_START);
 }
 
 }  // namespace perftally

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "engine/engine.h"
@@ -18,18 +19,26 @@ class BpfEngine : public Engine {
   std::vector<int> wake_fds() const override { return {wake_fd_}; }
   void collect() override { reader_.collect(); }
   Totals read() override { return reader_.read(); }
+  bool counts_cpus() const override { return true; }
+  void follow_cpu(Cpu cpu, bool online) override;
 
  protected:
   // Loads the programs. They read the events in `inherited`, a set of indexes, from each thread's
   // own copies, and the others from per-CPU counters. `event_ids` is how many ids they may be
-  // given.
+  // given for tasks.
   BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t event_ids);
+
+  // What the engine opens on each CPU: some of a group's events.
+  struct PerCpu {
+    PlannedGroup group;
+    std::vector<std::size_t> events;
+    // With the program on those that sample. The programs read them if the mode counts.
+    OpenMode mode;
+  };
 
   // Opens the group's share of the per-CPU counters, which sample if `mode` says so.
   void open_counters(const PlannedGroup& group, const OpenMode& mode);
-  // Opens events on every CPU, with the program on those that sample. Returns the new groups.
-  std::span<const OpenGroup> open_on_cpus(std::span<const std::size_t> events,
-                                          const OpenMode& mode);
+  void open_on_cpus(PerCpu what);
   void attach_program(const OpenGroup& group);
   void add_ids(const OpenGroup& group);
   // The hooks must be attached, so that no birth goes unseen.
@@ -41,9 +50,13 @@ class BpfEngine : public Engine {
   bool is_inherited(std::size_t event) const { return ((inherited_ >> event) & 1U) != 0; }
 
  private:
+  void open_on(Cpu cpu, const PerCpu& what);
+  void enable_on(Cpu cpu);
+
   Plan plan_;
   std::uint64_t inherited_;
-  std::vector<OpenGroup> cpu_groups_;
+  std::vector<PerCpu> per_cpu_;
+  std::map<Cpu, std::vector<OpenGroup>> cpu_groups_;
   TallyProgram program_;
   int wake_fd_;
   MapReader reader_;

@@ -1,8 +1,17 @@
 #include "engine/engine.h"
 
 #include "base/error.h"
+#include "engine/die_sums.h"
+#include "host/limits.h"
+#include "perf/cpu_watch.h"
 
 namespace perftally {
+
+void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus) {
+  if (!plan.uncore.empty()) descriptors += Boxes::descriptors(plan) + DieSums::descriptors(plan);
+  if (counts_cpus || !plan.uncore.empty()) descriptors += CpuWatch::descriptors(plan.target);
+  require_descriptors(descriptors);
+}
 
 void refuse_or_warn(const EngineSetup& setup, const std::string& problem,
                     const std::string& remedy) {

@@ -27,6 +27,13 @@ class Engine {
   virtual Totals read() = 0;
 
   virtual bool rows_are_sampled() const { return false; }
+  // Whether a sampling event is also a counter, which stops while the kernel throttles it.
+  virtual bool throttling_loses_counts() const { return false; }
+
+  // Whether it has counters that belong to CPUs, and so needs follow_cpu().
+  virtual bool counts_cpus() const = 0;
+  // Keeps what the CPU's old counters have counted, and if it is online starts new ones.
+  virtual void follow_cpu(Cpu cpu, bool online) = 0;
 };
 
 struct EngineSetup {
@@ -41,6 +48,11 @@ struct EngineSetup {
 std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup);
+// For the plan's uncore events, where the three above are for the others.
+std::unique_ptr<Engine> make_uncore_engine(const EngineSetup& setup, bool with_bpf);
+
+// Throws OutOfDescriptors unless the engine's own would fit, with all that the session opens later.
+void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus);
 
 // For an engine that would be inexact: throws Unavailable, or as a last resort warns.
 void refuse_or_warn(const EngineSetup& setup, const std::string& problem,

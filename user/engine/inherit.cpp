@@ -8,7 +8,6 @@
 #include "engine/attach.h"
 #include "engine/bpf_engine.h"
 #include "engine/probes.h"
-#include "host/limits.h"
 
 namespace perftally {
 namespace {
@@ -16,32 +15,65 @@ namespace {
 constexpr const char* kUsePercpu = "--engine percpu is exact here";
 
 // BPF can read an inherited event only from its `count` field, which is stale for clocks and
-// hardware events. Those get their counts from per-CPU twins.
+// hardware events. Those get their counts from per-CPU twins. So do the members of a group that is
+// likely to be throttled, or of which a thread has a copy for each CPU.
 std::uint64_t readable_in_place(const Plan& plan) {
   std::uint64_t set = 0;
-  for (std::size_t event = 0; event < plan.events.size(); ++event)
-    if (plan.events[event].is_counted_by_kernel()) set |= std::uint64_t{1} << event;
+  for (const PlannedGroup& group : plan.groups) {
+    if (group.counts_apart || plan.is_bound_to_cpus(group)) continue;
+    for (const std::size_t event : indexes_of(group))
+      if (plan.events[event].is_counted_by_kernel()) set |= std::uint64_t{1} << event;
+  }
   return set;
+}
+
+CpuList places_of(const Plan& plan, const PlannedGroup& group) {
+  return plan.is_bound_to_cpus(group) ? plan.cpus_of(group) : CpuList{kAnyCpu};
+}
+
+std::size_t events_per_thread(const Plan& plan) {
+  std::size_t count = 0;
+  for (const PlannedGroup& group : plan.groups) count += group.size * places_of(plan, group).size();
+  return count;
+}
+
+void check_twins(const EngineSetup& setup) {
+  for (const Event& event : setup.plan.events)
+    if (event.memory != Memory::kNone)
+      refuse_or_warn(setup,
+                     fmt::format("a PMU may count {} only while it samples, and the inherit engine "
+                                 "takes its counts from a twin that does not",
+                                 event.name),
+                     kUsePercpu);
+  if (!twins_fit(setup.plan))
+    refuse_or_warn(
+        setup,
+        "the inherit engine needs two counters for each hardware event, and the PMU would "
+        "have to multiplex them",
+        "--engine percpu needs one");
 }
 
 class InheritEngine : public BpfEngine {
  public:
   InheritEngine(const EngineSetup& setup, std::size_t most_threads)
-      : BpfEngine(setup, readable_in_place(setup.plan), most_threads * setup.plan.events.size()),
+      : BpfEngine(setup, readable_in_place(setup.plan),
+                  most_threads * events_per_thread(setup.plan)),
         messages_(setup.messages),
         unseen_(plan().events.size()) {
     for (const PlannedGroup& group : plan().groups) open_counters(group, {});
     program().attach_hooks();
-    if (!exit_hook_sees_events(program()))
+    if (readable_in_place(plan()) != 0 && !exit_hook_sees_events(program()))
       refuse_or_warn(setup,
                      "this kernel frees a thread's events before the exit hook, so what it counted "
                      "since its last sample or switch is unattributed",
                      kUsePercpu);
 
-    groups_ = open_on_threads(setup, plan().events.size(),
+    groups_ = open_on_threads(setup, events_per_thread(plan()),
                               [&](const auto& tids) { return open_on(tids); });
     mark_targets();
-    if (groups_.size() > most_threads * plan().groups.size())
+    std::size_t ids = 0;
+    for (const OpenGroup& group : groups_) ids += group.members().size();
+    if (ids > most_threads * events_per_thread(plan()))
       throw Unavailable("the target starts threads too fast for a clean attach", kUsePercpu);
     for (const OpenGroup& group : groups_) add_ids(group);
   }
@@ -83,20 +115,23 @@ class InheritEngine : public BpfEngine {
     return totals;
   }
 
+  bool throttling_loses_counts() const override { return readable_in_place(plan()) != 0; }
+
  private:
   // Each thread is marked as it gets its groups, so a child process has both or neither.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
-    mode.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID | period_bit(plan().events);
+    mode.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID | sample_fields(plan());
 
     std::vector<OpenGroup> groups;
     program().clear_targets();
     for (const Tid tid : tids) {
       program().mark_target(tid);
       for (const PlannedGroup& group : plan().groups)
-        if (auto opened = OpenGroup::open(plan(), indexes_of(group), mode, tid, kAnyCpu))
-          attach_program(groups.emplace_back(std::move(*opened)));
+        for (const Cpu cpu : places_of(plan(), group))
+          if (auto opened = OpenGroup::open(plan(), indexes_of(group), mode, tid, cpu))
+            attach_program(groups.emplace_back(std::move(*opened)));
     }
     return groups;
   }
@@ -126,24 +161,20 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
   if (!plan.target.is_tasks())
     throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
                       "use --engine percpu");
-  TallyProgram::require_support();
-  check_target_keeps_events(plan.target);
+  require_bpf();
+  check_tasks_take_events(plan);
 
   const std::size_t threads = target_threads(plan.target).size();
   const auto twins =
       plan.events.size() - static_cast<std::size_t>(std::popcount(readable_in_place(plan)));
-  const std::size_t descriptors = twins * plan.target.cpus.size() + threads * plan.events.size();
-  require_descriptors(TallyProgram::kDescriptors + descriptors);
+  const std::size_t descriptors =
+      (twins + 1) * plan.target.cpus.size() + threads * events_per_thread(plan);
+  require_room(plan, TallyProgram::kDescriptors + descriptors, true);
 
   if (!can_inherit_sample_read())
     throw Unavailable("this kernel cannot inherit a PERF_SAMPLE_READ group, as Linux 6.12 can",
                       kUsePercpu);
-  if (!twins_fit(plan))
-    refuse_or_warn(
-        setup,
-        "the inherit engine needs two counters for each hardware event, and the PMU would "
-        "have to multiplex them",
-        "--engine percpu needs one");
+  check_twins(setup);
   // The target may grow before its events are open.
   constexpr std::size_t kGrowth = 1024;
   return std::make_unique<InheritEngine>(setup,

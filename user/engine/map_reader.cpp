@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "engine/weight_reader.h"
+
 namespace perftally {
 namespace {
 
@@ -9,13 +11,9 @@ Tally to_tally(const pt_tally& tally) {
   return {tally.count, tally.enabled_ns, tally.running_ns, tally.samples};
 }
 
-Thread to_thread(const pt_label& label) {
-  return {.serial = ThreadSerial{label.serial},
-          .process_birth = label.process_birth_ns,
-          .pid = Pid{label.pid},
-          .tid = Tid{label.tid},
-          .comm = Comm({label.comm.text, PT_COMM_SIZE}),
-          .process_comm = Comm({label.process_comm.text, PT_COMM_SIZE})};
+// What a bank has gained over the copy, which then catches up.
+Tally gain_over(pt_tally& copy, const pt_tally& now) {
+  return to_tally(now) - to_tally(std::exchange(copy, now));
 }
 
 struct ClosedRow {
@@ -28,14 +26,21 @@ struct ClosedRow {
   std::span<const pt_banks> banks;
 };
 
+void drain_rows(RingReader& ring, const std::function<void(const ClosedRow&)>& visit) {
+  ring.drain([&](std::span<const std::byte> record) {
+    if (record.size() > sizeof(pt_closed_row)) visit(ClosedRow(record));
+  });
+}
+
 }  // namespace
 
-MapReader::MapReader(TallyProgram& program, Ledger& ledger, CpuList cpus, std::size_t events)
+MapReader::MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan)
     : program_(program),
       ledger_(ledger),
-      cpus_(std::move(cpus)),
-      totals_(events),
-      increments_(events) {}
+      plan_(plan),
+      totals_taken_(possible_cpus() * plan.events.size()),
+      totals_(plan.events.size()),
+      increments_(plan.events.size()) {}
 
 void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks banks) {
   const auto taken = taken_.extract({key.serial, key.name_index, key.cpu});
@@ -55,19 +60,22 @@ void MapReader::take_resting(const pt_row_key& key, const pt_label& label, Banks
   taken.banks.resize(banks.size());
   taken.last_read = reads_;
   for (std::size_t event = 0; event < banks.size(); ++event) {
-    pt_tally& had = taken.banks[event].bank[bank];
-    increments_[event] = to_tally(banks[event].bank[bank]) - to_tally(had);
-    had = banks[event].bank[bank];
+    increments_[event] = gain_over(taken.banks[event].bank[bank], banks[event].bank[bank]);
+    if (!plan_.target.is_tasks() && !plan_.keys.need_task())
+      increments_[event] = scaled_alone(increments_[event]);
   }
   ledger_.add(to_thread(label), Cpu{key.cpu}, increments_);
 }
 
-void MapReader::collect() {
+void MapReader::take_closed_rows() {
   for (const Copy& row : std::exchange(held_back_, {})) take_closed(row.key, row.label, row.banks);
-  program_.closed_rows().drain([&](std::span<const std::byte> record) {
-    const ClosedRow row(record);
-    take_closed(row.head.key, row.head.label, row.banks);
-  });
+  drain_rows(program_.closed_rows(),
+             [&](const ClosedRow& row) { take_closed(row.head.key, row.head.label, row.banks); });
+}
+
+void MapReader::collect() {
+  take_closed_rows();
+  if (program_.buckets_are_crowded()) read();
 }
 
 void MapReader::read_rows(unsigned bank) {
@@ -82,8 +90,7 @@ void MapReader::read_rows(unsigned bank) {
     if (label != labels.end() && label->second.name_index == key.name_index)
       take_resting(key, label->second, banks, bank);
   });
-  program_.closed_rows().drain([&](std::span<const std::byte> record) {
-    const ClosedRow row(record);
+  drain_rows(program_.closed_rows(), [&](const ClosedRow& row) {
     take_resting(row.head.key, row.head.label, row.banks, bank);
     held_back_.push_back({row.head.key, row.head.label, {row.banks.begin(), row.banks.end()}});
   });
@@ -95,26 +102,31 @@ void MapReader::read_rows(unsigned bank) {
 Totals MapReader::read_totals(unsigned bank) {
   Totals result;
   switches_ = 0;
-  for (auto& banks : totals_) banks[bank] = {};
+  auto taken = totals_taken_.begin();
   program_.for_each_cpu([&](const pt_cpu& cpu) {
-    for (std::size_t event = 0; event < totals_.size(); ++event)
-      totals_[event][bank] += to_tally(cpu.totals[event].bank[bank]);
+    for (std::size_t event = 0; event < totals_.size(); ++event) {
+      const Tally gain = gain_over((taken++)->bank[bank], cpu.totals[event].bank[bank]);
+      // A task's counts are one series, wherever it runs.
+      totals_[event] += plan_.target.is_tasks() ? gain : scaled_alone(gain);
+    }
     result.losses += {.threads = cpu.losses.threads,
                       .records = cpu.losses.records,
                       .reads = cpu.losses.reads,
-                      .throttles = cpu.losses.throttles};
+                      .throttles = cpu.losses.throttles,
+                      .weights = cpu.losses.weights};
     switches_ += cpu.switches;
   });
   result.losses.reads += program_.skipped_hooks();
-  for (const auto& banks : totals_) result.events.emplace_back(banks[0]) += banks[1];
+  result.events = totals_;
   return result;
 }
 
 Totals MapReader::read() {
-  collect();
-  const auto resting = static_cast<unsigned>(reads_++ % PT_BANKS);
-  for (const Cpu cpu : cpus_) program_.ask(cpu, resting == 0 ? PT_USE_BANK_1 : PT_USE_BANK_0);
+  take_closed_rows();
+  ++reads_;
+  const unsigned resting = program_.change_bank(plan_.target.cpus);
   read_rows(resting);
+  take_weights(program_, resting, ledger_);
   return read_totals(resting);
 }
 

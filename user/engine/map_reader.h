@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "host/cpus.h"
+#include "events/plan.h"
 #include "loader/tally_program.h"
 #include "model/ledger.h"
 
@@ -14,9 +14,9 @@ namespace perftally {
 
 class MapReader {
  public:
-  MapReader(TallyProgram& program, Ledger& ledger, CpuList cpus, std::size_t events);
+  MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan);
 
-  // Takes in the rows of the threads that have exited.
+  // Takes in the rows of the threads that have exited, and the histograms if they need the room.
   void collect();
   Totals read();
 
@@ -39,6 +39,7 @@ class MapReader {
     std::uint64_t last_read = 0;
   };
 
+  void take_closed_rows();
   void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
   void take_resting(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
   void read_rows(unsigned bank);
@@ -46,13 +47,14 @@ class MapReader {
 
   TallyProgram& program_;
   Ledger& ledger_;
-  CpuList cpus_;
-  // Its lowest bit is the bank that the programs add to.
+  const Plan& plan_;
   std::uint64_t reads_ = 0;
   std::map<Key, Taken> taken_;
   // Rows that closed during a read(). Their other bank belongs to the next one.
   std::vector<Copy> held_back_;
-  std::vector<std::array<Tally, PT_BANKS>> totals_;
+  // What `totals_` has of each CPU's banks, by CPU and then by event.
+  std::vector<pt_banks> totals_taken_;
+  std::vector<Tally> totals_;
   std::vector<Tally> increments_;
   std::uint64_t switches_ = 0;
 };

@@ -1,52 +1,51 @@
 // The `percpu` engine: counters on every CPU, whose gains the programs charge to the running task.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "engine/bpf_engine.h"
-#include "host/limits.h"
 
 namespace perftally {
 namespace {
 
-// At most a counter and a sampler for each event on each CPU.
+// At most a counter and a sampler for each event on each CPU, and a clock.
 std::size_t events_to_open(const Plan& plan) {
   const auto samplers = std::count_if(plan.events.begin(), plan.events.end(),
                                       [](const Event& event) { return event.rate.has_value(); });
-  return (plan.events.size() + static_cast<std::size_t>(samplers)) * plan.target.cpus.size();
+  return (plan.events.size() + static_cast<std::size_t>(samplers) + 1) * plan.target.cpus.size();
 }
 
 class PercpuEngine : public BpfEngine {
  public:
-  explicit PercpuEngine(const EngineSetup& setup)
-      : BpfEngine(setup, 0, events_to_open(setup.plan)) {
+  explicit PercpuEngine(const EngineSetup& setup) : BpfEngine(setup, 0, 0) {
     for (const PlannedGroup& group : plan().groups) open_group(group);
     program().attach_hooks();
     mark_targets();
   }
 
- private:
-  void open_group(const PlannedGroup& group) {
-    const OpenMode sampling{.sample = true, .sample_type = period_bit(plan().events)};
-    if (plan().may_multiplex(group)) return open_counters(group, sampling);
+  bool throttling_loses_counts() const override { return samplers_count_; }
 
-    // The kernel stops a group whose sampler it throttles. Software events cost no hardware
-    // counter, so they sample apart from their counters, which then never stop.
+ private:
+  // The kernel stops a group whose sampler it throttles. Software events cost no hardware counter,
+  // so they always sample apart from their counters.
+  void open_group(const PlannedGroup& group) {
+    OpenMode sampling{.sample = true, .sample_type = sample_fields(plan())};
+    if (plan().may_multiplex(group) && !group.counts_apart) {
+      samplers_count_ = true;
+      return open_counters(group, sampling);
+    }
     open_counters(group, {});
+    sampling.counts = false;
     for (const std::size_t event : indexes_of(group))
-      if (plan().events[event].rate) open_on_cpus({&event, 1}, sampling);
+      if (plan().events[event].rate) open_on_cpus({group, {event}, sampling});
   }
+
+  bool samplers_count_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup) {
-  for (const Event& event : setup.plan.events)
-    if (event.cpumask)
-      throw Unavailable(fmt::format("{} counts for a whole package", event.name),
-                        "use --engine user");
-  TallyProgram::require_support();
-  require_descriptors(TallyProgram::kDescriptors + events_to_open(setup.plan));
+  require_bpf();
+  require_room(setup.plan, TallyProgram::kDescriptors + events_to_open(setup.plan), true);
   return std::make_unique<PercpuEngine>(setup);
 }
 

@@ -43,19 +43,18 @@ bool exit_hook_sees_events(TallyProgram& program) {
 
 bool twins_fit(const Plan& plan) {
   // Groups take turns on a PMU that is too small, but a single group runs only if all of it fits.
-  std::map<std::uint32_t, std::vector<std::size_t>> doubled;
-  for (std::size_t index = 0; index < plan.events.size(); ++index) {
-    const Event& event = plan.events[index];
-    if (!event.needs_pmu()) continue;
-    const bool generic = event.type == PERF_TYPE_HARDWARE || event.type == PERF_TYPE_HW_CACHE;
-    std::vector<std::size_t>& members =
-        doubled[generic ? std::uint32_t{PERF_TYPE_RAW} : event.type];
-    members.insert(members.end(), 2, index);
-  }
-  for (const auto& [type, members] : doubled) {
+  std::map<std::string_view, std::vector<EventPart>> doubled;
+  for (const Event& event : plan.events)
+    for (const PmuPart& part : event.parts)
+      if (event.needs_pmu())
+        doubled[part.pmu].insert(doubled[part.pmu].end(), 2, {0, &event, &part});
+
+  for (const auto& [pmu, members] : doubled) {
     try {
-      auto group = OpenGroup::open(plan, members, {}, kCallingThread, kAnyCpu);
+      auto group = OpenGroup::open(members, {}, kCallingThread, kAnyCpu);
       if (!group) return false;
+      // This thread may be on another kind of core, so there the kernel's own check must do.
+      if (members.front().part->cpus) continue;
       group->enable();
       if (!group->read() || group->last_reading().front().running_ns == 0) return false;
     } catch (const Error&) {

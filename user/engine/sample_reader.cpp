@@ -18,37 +18,40 @@ std::size_t wanted_ring_size(std::size_t cpus) {
   return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB));
 }
 
+Error lock_error() {
+  return Error("cannot lock the memory for the sample rings",
+               "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
+}
+
 }  // namespace
 
 SampleReader::SampleReader(const CpuList& cpus, OpenMode& mode, SampleAccount& account)
-    : account_(account) {
+    : account_(account), ring_size_(wanted_ring_size(cpus.size())) {
   // A ring is locked memory, of which an ordinary user has little.
-  for (std::size_t size = wanted_ring_size(cpus.size()); !map_rings(cpus, size, mode); size /= 2)
-    if (size <= kSmallestRing)
-      throw Error("cannot lock the memory for the sample rings",
-                  "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
+  while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
+    if (ring_size_ <= kSmallestRing) throw lock_error();
+    rings_.clear();
+    ring_size_ /= 2;
+  }
+  mode.ring_wakeup_bytes = wakeup_bytes();
   layout_ = {mode.sample_type, make_attr(dummy_event(), mode, true).read_format};
 }
 
-bool SampleReader::map_rings(const CpuList& cpus, std::size_t size, OpenMode& mode) {
-  rings_.clear();
-  mode.ring_wakeup_bytes = static_cast<std::uint32_t>(size / 8);
-  // An idle event of our own holds each ring. One of the target's would hang up when its thread
-  // ends.
+// An idle event of our own holds each ring. One of the target's would hang up when its thread ends.
+bool SampleReader::map_ring(Cpu cpu) {
   const perf_event_attr attr =
-      make_attr(dummy_event(), {.ring_wakeup_bytes = mode.ring_wakeup_bytes}, true);
-  for (const Cpu cpu : cpus) {
-    OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
-    auto ring = Ring::map(owner.members().front().fd.get(), size);
-    if (!ring && (errno == EPERM || errno == ENOMEM)) return false;
-    if (!ring) throw system_error("cannot map a sample ring", errno);
-    rings_.emplace(cpu, CpuRing{std::move(owner), std::move(*ring)});
-  }
+      make_attr(dummy_event(), {.ring_wakeup_bytes = wakeup_bytes()}, true);
+  OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
+  auto ring = Ring::map(owner.fd(), ring_size_);
+  if (!ring && (errno == EPERM || errno == ENOMEM)) return false;
+  if (!ring) throw system_error("cannot map a sample ring", errno);
+  rings_.emplace(cpu, CpuRing{std::move(owner), std::move(*ring)});
   return true;
 }
 
-void SampleReader::connect(const OpenGroup& group) const {
-  const int ring_fd = rings_.at(group.cpu()).owner.members().front().fd.get();
+void SampleReader::connect(const OpenGroup& group) {
+  if (!rings_.contains(group.cpu()) && !map_ring(group.cpu())) throw lock_error();
+  const int ring_fd = rings_.at(group.cpu()).owner.fd();
   for (const OpenGroup::Member& member : group.members())
     if (ioctl(member.fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
       throw system_error("cannot connect an event to its ring", errno);
@@ -57,7 +60,7 @@ void SampleReader::connect(const OpenGroup& group) const {
 std::vector<int> SampleReader::wake_fds() const {
   std::vector<int> fds;
   fds.reserve(rings_.size());
-  for (const auto& [cpu, ring] : rings_) fds.push_back(ring.owner.members().front().fd.get());
+  for (const auto& [cpu, ring] : rings_) fds.push_back(ring.owner.fd());
   return fds;
 }
 

@@ -16,8 +16,8 @@ class SampleReader {
   // Maps the rings, and sets in `mode` what an event needs to write to them.
   SampleReader(const CpuList& cpus, OpenMode& mode, SampleAccount& account);
 
-  // Sends the group's records to its CPU's ring.
-  void connect(const OpenGroup& group) const;
+  // Sends the group's records to its CPU's ring, which is made if that CPU is new.
+  void connect(const OpenGroup& group);
 
   std::vector<int> wake_fds() const;
 
@@ -31,9 +31,11 @@ class SampleReader {
     Ring ring;
   };
 
-  bool map_rings(const CpuList& cpus, std::size_t size, OpenMode& mode);
+  bool map_ring(Cpu cpu);
+  std::uint32_t wakeup_bytes() const { return static_cast<std::uint32_t>(ring_size_ / 8); }
 
   SampleAccount& account_;
+  std::size_t ring_size_;
   RecordLayout layout_;
   std::map<Cpu, CpuRing> rings_;
   std::vector<Record> waiting_;

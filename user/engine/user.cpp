@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "engine/attach.h"
+#include "engine/group_sums.h"
 #include "engine/probes.h"
 #include "engine/sample_reader.h"
 #include "host/limits.h"
@@ -39,25 +40,32 @@ class UserEngine : public Engine {
                   .thread_counters = plan_.target.is_tasks(),
                   .samples_only = !plan_.keys.need_task(),
                   .tid_zero_is_idle = in_root_pid_namespace()},
-                 ledger_) {
+                 ledger_),
+        sums_(plan_) {
     const bool sampling = (plan_.sampling || plan_.keys.need_task()) && !plan_.events.empty();
     // The kernel maps no ring for an inherited event that follows its thread across CPUs.
-    split_by_cpu_ = sampling || plan_.keys.cpu || !plan_.target.is_tasks();
-    has_trackers_ = sampling || (split_by_cpu_ && plan_.target.is_tasks());
-
+    split_by_cpu_ = sampling || plan_.keys.need_cpu() || !plan_.target.is_tasks();
+    std::size_t per_thread = 0;
+    for (PlannedGroup& group : plan_.groups) {
+      // An idle CPU's clock is throttled at any rate.
+      if (sampling && !plan_.target.is_tasks() && !plan_.may_multiplex(group))
+        group.counts_apart = true;
+      has_trackers_ |= sampling || (is_split(group) && plan_.target.is_tasks());
+      per_thread += group.size * places_of(group).size() * (group.counts_apart ? 2 : 1);
+    }
     check_target();
 
-    const std::size_t cpus = split_by_cpu_ ? plan_.online_cpus.size() : 1;
-    const std::size_t per_thread = (plan_.events.size() + (has_trackers_ ? 1 : 0)) * cpus;
+    const std::size_t cpus = plan_.online_cpus.size();
+    if (has_trackers_) per_thread += cpus;
     const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
-    require_descriptors(threads * per_thread + (sampling ? cpus : 0));
+    require_room(plan_, threads * per_thread + (sampling ? cpus : 0), !plan_.target.is_tasks());
 
     if (sampling) prepare_sampling(setup.messages);
     if (plan_.target.is_tasks())
       groups_ = open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
     else
       groups_ = open_on({kAnyTask});
-    if (samples_) connect_groups();
+    connect(groups_);
   }
 
   void start() override {
@@ -77,41 +85,61 @@ class UserEngine : public Engine {
 
   Totals read() override {
     collect();
-    Totals totals{.events = std::vector<Tally>(plan_.events.size())};
-    std::uint64_t lost_records = 0;
-    for (OpenGroup& group : groups_) {
-      if (!group.read()) ++failed_reads_;
-      lost_records += group.lost_records();
-    }
+    const GroupSums::ByCpu gains = sums_.read(groups_);
     const std::uint64_t read_ns = record_clock_ns();
+    for (const auto& [cpu, tallies] : gains)
+      if (!plan_.keys.need_task()) ledger_.add({}, cpu, tallies);
 
-    for (const auto& [cpu, tallies] : tallies_by_cpu()) {
-      if (!plan_.keys.need_task()) add_row(cpu, tallies);
-      for (std::size_t event = 0; event < tallies.size(); ++event)
-        totals.events[event] += tallies[event];
-    }
+    Totals totals{.events = sums_.totals()};
     account_.end_interval(totals.events, read_ns);
     for (std::size_t event = 0; event < totals.events.size(); ++event)
       totals.events[event].samples = account_.samples(event);
     totals.losses = account_.losses();
     // A ring reports a loss only with the next record that fits.
-    totals.losses.records = std::max(totals.losses.records, lost_records);
-    totals.losses.reads = failed_reads_;
+    totals.losses.records = std::max(totals.losses.records, sums_.lost_records());
+    totals.losses.reads = sums_.failed_reads();
     return totals;
   }
 
   bool rows_are_sampled() const override { return plan_.keys.need_task(); }
 
+  bool throttling_loses_counts() const override {
+    return std::any_of(plan_.groups.begin(), plan_.groups.end(),
+                       [](const PlannedGroup& group) { return !group.counts_apart; });
+  }
+
+  // A task's events outlive a CPU's absence, even those that are tied to it.
+  bool counts_cpus() const override { return !plan_.target.is_tasks(); }
+
+  void follow_cpu(Cpu cpu, bool online) override {
+    sums_.retire(cpu, groups_);
+    plan_.set_online(cpu, online);
+    if (!online) return;
+    std::vector<OpenGroup> groups = open_on({kAnyTask}, cpu);
+    connect(groups);
+    enable_all(groups);
+    std::move(groups.begin(), groups.end(), std::back_inserter(groups_));
+  }
+
  private:
+  bool is_split(const PlannedGroup& group) const {
+    return split_by_cpu_ || plan_.is_bound_to_cpus(group);
+  }
+
+  CpuList places_of(const PlannedGroup& group) const {
+    return is_split(group) ? plan_.cpus_of(group) : CpuList{kAnyCpu};
+  }
+
   // The kernel's records know nothing of time namespaces.
   std::uint64_t record_clock_ns() const {
     return now_ns() - static_cast<std::uint64_t>(clock_offset_ns_);
   }
 
   void check_target() const {
-    check_target_keeps_events(plan_.target);
-    for (const Event& event : plan_.events)
-      if (event.reaches_other_task && split_by_cpu_ && plan_.target.is_tasks())
+    check_tasks_take_events(plan_);
+    for (std::size_t index = 0; index < plan_.events.size(); ++index)
+      if (const Event& event = plan_.events[index];
+          event.reaches_other_task && is_split(plan_.group_of(index)) && plan_.target.is_tasks())
         throw Unavailable("the user engine would count " + event.name +
                               " twice: for the task that causes it and for the one it concerns",
                           "use --engine percpu, or -a, or a plain `stat` total");
@@ -128,7 +156,7 @@ class UserEngine : public Engine {
     } else {
       sample_members_by_themselves(messages);
     }
-    mode_.sample_type |= period_bit(plan_.events);
+    mode_.sample_type |= sample_fields(plan_);
     samples_.emplace(plan_.online_cpus, mode_, account_);
 
     if (plan_.keys.need_task() && !plan_.target.is_tasks())
@@ -142,40 +170,57 @@ class UserEngine : public Engine {
       if (!std::exchange(group.leader_samples, false) || group.size == 1) continue;
       messages.warn("this kernel cannot inherit a :S group, so each member samples by itself");
       for (std::size_t member = group.first + 1; member < group.end(); ++member)
-        plan_.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
+        if (!plan_.events[member].rate)
+          plan_.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
     }
   }
 
-  // A tracker reports births, names and exits. It also runs for just as long as its thread is on
-  // its CPU, which is how long the other events there could have run.
-  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) const {
+  // A tracker reports births, names and exits, and tells GroupSums how long its thread ran.
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids, Cpu only = kAnyCpu) const {
     std::vector<OpenGroup> groups;
     const auto keep = [&](std::optional<OpenGroup> group) {
       if (group) groups.push_back(std::move(*group));
+    };
+    const auto among = [&](const CpuList& cpus) {
+      return only == kAnyCpu ? cpus : intersect(cpus, {only});
     };
     perf_event_attr tracker = make_attr(dummy_event(), mode_, true);
     tracker.task = tracker.comm = samples_.has_value();
 
     for (const Tid tid : tids) {
-      for (const Cpu cpu : has_trackers_ ? plan_.online_cpus : CpuList())
+      for (const Cpu cpu : among(has_trackers_ ? plan_.online_cpus : CpuList()))
         keep(OpenGroup::open_helper(tracker, tid, cpu));
       for (const PlannedGroup& group : plan_.groups)
-        for (const Cpu cpu : split_by_cpu_ ? plan_.cpus_of(group) : CpuList{kAnyCpu})
-          keep(OpenGroup::open(plan_, indexes_of(group), mode_, tid, cpu));
+        for (const OpenMode& mode : modes_of(group))
+          for (const Cpu cpu : among(places_of(group)))
+            keep(OpenGroup::open(plan_, indexes_of(group), mode, tid, cpu));
     }
     return groups;
   }
 
-  void connect_groups() {
-    for (const OpenGroup& group : groups_) {
+  std::vector<OpenMode> modes_of(const PlannedGroup& group) const {
+    if (!group.counts_apart) return {mode_};
+    std::vector<OpenMode> modes(2, mode_);
+    modes.front().sample = false;
+    modes.back().counts = false;
+    return modes;
+  }
+
+  void connect(const std::vector<OpenGroup>& groups) {
+    if (!samples_) return;
+    for (const OpenGroup& group : groups) {
       samples_->connect(group);
       if (group.is_helper()) continue;
       for (const OpenGroup::Member& member : group.members()) {
-        const auto& rate = plan_.events[member.event].rate;
-        const bool fixed = rate && rate->kind == SampleRate::Kind::kPeriod;
-        account_.add_id(member.id, {.event = member.event,
-                                    .period = fixed ? rate->value : 0,
-                                    .samples_group = plan_.group_of(member.event).leader_samples});
+        const Event& event = plan_.events[member.event];
+        const PlannedGroup& planned = plan_.group_of(member.event);
+        const bool fixed = event.rate && event.rate->kind == SampleRate::Kind::kPeriod;
+        account_.add_id(member.id,
+                        {.event = member.event,
+                         .period = fixed ? event.rate->value : 0,
+                         .samples_group = planned.leader_samples && member.event == planned.first,
+                         .weight_layout = event.weighed ? plan_.weight_layout : PT_NO_WEIGHT,
+                         .loads_only = event.memory == Memory::kLoadsAmongAll});
       }
     }
   }
@@ -203,40 +248,6 @@ class UserEngine : public Engine {
     }
   }
 
-  std::map<Cpu, std::vector<Tally>> tallies_by_cpu() {
-    std::map<Cpu, std::vector<Tally>> result;
-    std::map<Cpu, std::uint64_t> on_cpu_ns;
-    for (const OpenGroup& group : groups_) {
-      if (group.is_helper()) {
-        on_cpu_ns[group.cpu()] += group.last_reading().front().running_ns;
-        continue;
-      }
-      std::vector<Tally>& tallies =
-          result.try_emplace(group.cpu(), plan_.events.size()).first->second;
-      for (std::size_t member = 0; member < group.members().size(); ++member)
-        tallies[group.members()[member].event] += group.last_reading()[member];
-    }
-    if (!split_by_cpu_ || !plan_.target.is_tasks()) return result;
-
-    // The kernel calls a thread's event on one CPU enabled while the thread is on any other, too.
-    // Scaling by that would count a migrating thread twice.
-    for (auto& [cpu, tallies] : result) {
-      for (std::size_t event = 0; event < tallies.size(); ++event) {
-        const bool waits = plan_.may_multiplex(plan_.group_of(event));
-        tallies[event].enabled_ns = std::max(tallies[event].running_ns, waits ? on_cpu_ns[cpu] : 0);
-      }
-    }
-    return result;
-  }
-
-  void add_row(Cpu cpu, const std::vector<Tally>& tallies) {
-    std::vector<Tally>& had = in_ledger_.try_emplace(cpu, tallies.size()).first->second;
-    std::vector<Tally> increments = tallies;
-    for (std::size_t event = 0; event < tallies.size(); ++event) increments[event] -= had[event];
-    had = tallies;
-    ledger_.add({}, cpu, increments);
-  }
-
   Plan plan_;
   Ledger& ledger_;
   OpenMode mode_;
@@ -246,8 +257,7 @@ class UserEngine : public Engine {
   SampleAccount account_;
   std::optional<SampleReader> samples_;
   std::vector<OpenGroup> groups_;
-  std::map<Cpu, std::vector<Tally>> in_ledger_;
-  std::uint64_t failed_reads_ = 0;
+  GroupSums sums_;
 };
 
 }  // namespace

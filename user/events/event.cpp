@@ -2,10 +2,12 @@
 
 #include <linux/perf_event.h>
 
+#include <algorithm>
+
 namespace perftally {
 
 bool Event::is_software(std::uint64_t which) const {
-  return type == PERF_TYPE_SOFTWARE && config[0] == which;
+  return type() == PERF_TYPE_SOFTWARE && parts.front().config[0] == which;
 }
 
 bool Event::is_clock() const {
@@ -13,16 +15,29 @@ bool Event::is_clock() const {
 }
 
 bool Event::is_tracepoint() const {
-  return type == PERF_TYPE_TRACEPOINT;
+  return type() == PERF_TYPE_TRACEPOINT;
 }
 
 bool Event::is_counted_by_kernel() const {
-  return is_tracepoint() || (type == PERF_TYPE_SOFTWARE && !is_clock());
+  return is_tracepoint() || (type() == PERF_TYPE_SOFTWARE && !is_clock());
 }
 
 bool Event::is_kernel_only() const {
   return is_software(PERF_COUNT_SW_CONTEXT_SWITCHES) || is_software(PERF_COUNT_SW_CPU_MIGRATIONS) ||
          is_software(PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
+const PmuPart& Event::part_on(Cpu cpu) const {
+  const auto found = std::find_if(parts.begin(), parts.end(), [&](const PmuPart& part) {
+    return part.cpus && holds(*part.cpus, cpu);
+  });
+  return found == parts.end() ? parts.front() : *found;
+}
+
+CpuList Event::cpus_among(const CpuList& cpus) const {
+  CpuList reached;
+  for (const PmuPart& part : parts) reached = unite(reached, part.cpus_among(cpus));
+  return reached;
 }
 
 }  // namespace perftally

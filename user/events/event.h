@@ -38,21 +38,58 @@ struct Modifiers {
   bool names_a_mode() const { return user || kernel || hypervisor; }
 };
 
+inline constexpr unsigned kMostPrecise = 3;
+
+// An event as one PMU knows it.
+struct PmuPart {
+  std::string pmu;
+  std::uint32_t type = 0;
+  std::array<std::uint64_t, 3> config{};
+  // Set if it can be opened only there: an uncore PMU's cpumask, or one kind of core.
+  std::optional<CpuList> cpus;
+  // Of an event of the same PMU that must lead its group while it samples.
+  std::optional<std::uint64_t> leader_config;
+
+  CpuList cpus_among(const CpuList& wanted) const {
+    return cpus ? intersect(*cpus, wanted) : wanted;
+  }
+  PmuPart leader() const { return {pmu, type, {leader_config.value()}, cpus}; }
+};
+
+// Events that sample memory accesses. Their PMUs count them only while they sample.
+enum class Memory { kNone, kPrecise, kLoadsAmongAll };
+
 struct Event {
   // What the user typed, or the value of a name= term.
   std::string name;
-  std::uint32_t type = 0;
-  std::array<std::uint64_t, 3> config{};
+  // The name begins with that of a PMU, and a slash.
+  bool names_pmu = false;
+  // What adds up to the event: one part, one for each box, or one for each kind of core.
+  std::vector<PmuPart> parts;
   Modifiers modifiers;
   std::string unit;
   double scale = 1;
   // From a period= or freq= term. In a plan, set for exactly the events that sample.
   std::optional<SampleRate> rate;
-  // Set for an event that belongs to a package or die: the only CPUs on which to open it.
-  std::optional<CpuList> cpumask;
+  // It belongs to a core, die or package, and so to no task.
+  bool uncore = false;
+  // See PmuAlias.
+  bool per_package = false;
+  bool snapshot = false;
+  Memory memory = Memory::kNone;
+  // In a plan: the weights of its samples are kept.
+  bool weighed = false;
+  // Its PMU counts whole CPUs only, though BPF can still split that among tasks.
+  bool refuses_tasks = false;
   // A tracepoint that the kernel also delivers to the task that it is about, such as the one being
   // woken, if that task has the event open on this very CPU.
   bool reaches_other_task = false;
+
+  std::uint32_t type() const { return parts.front().type; }
+  bool is_bound_to_cpus() const { return parts.front().cpus.has_value(); }
+  // The part for that kind of core, or else the first.
+  const PmuPart& part_on(Cpu cpu) const;
+  CpuList cpus_among(const CpuList& cpus) const;
 
   bool is_software(std::uint64_t which) const;
   bool is_clock() const;

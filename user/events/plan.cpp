@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
+#include "events/memory.h"
+#include "events/merging.h"
 #include "events/resolve.h"
 #include "perftally/abi.h"
 
@@ -12,16 +15,49 @@ namespace perftally {
 namespace {
 
 std::string default_events(const Request& request) {
+  if (request.wants_weights() && can_sample_loads(Pmu::all(request.sysfs)))
+    return std::string(kMemLoads);
   if (request.sampling) return "{cpu-clock,page-faults,context-switches}:S,{cycles,instructions}:S";
   return fmt::format(
       "{},context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
       request.target.is_tasks() ? "task-clock" : "cpu-clock");
 }
 
-void check_package_event(const Event& event, const Request& request) {
-  if (event.cpumask && (request.target.is_tasks() || request.keys.need_task() || request.sampling))
-    throw Error(fmt::format("{} counts for a whole package, not for a task", event.name),
-                "count it with `perftally stat -a`, as a total or --by cpu");
+// Uncore events are opened on other CPUs and for no task, so they leave a mixed group.
+std::vector<EventGroup> split_by_scope(EventGroup group) {
+  std::vector<EventGroup> groups(2, {.leader_samples = group.leader_samples});
+  const bool first_is_uncore = group.events.front().uncore;
+  for (Event& event : group.events)
+    groups[event.uncore == first_is_uncore ? 0 : 1].events.push_back(std::move(event));
+  if (groups.back().events.empty()) groups.pop_back();
+  return groups;
+}
+
+void check_size(const std::vector<EventGroup>& groups, bool uncore, std::size_t most) {
+  std::size_t count = 0;
+  for (const EventGroup& group : groups)
+    if (group.events.front().uncore == uncore) count += group.events.size();
+  if (count > most)
+    throw Error(fmt::format("a run counts at most {} {}events, and this one has {}", most,
+                            uncore ? "uncore " : "", count),
+                "spread them over several runs");
+}
+
+void check_cpus(const EventGroup& group, const CpuList& wanted) {
+  CpuList shared = wanted;
+  for (const Event& event : group.events) {
+    if (!event.is_bound_to_cpus() || wanted.empty()) continue;
+    CpuList own;
+    for (const PmuPart& part : event.parts) own = unite(own, part.cpus.value_or(CpuList()));
+    if (event.cpus_among(wanted).empty())
+      throw Error(fmt::format("{} counts on none of these CPUs", event.name),
+                  "its CPUs are " + format_cpu_list(own));
+    shared = event.cpus_among(shared);
+    if (shared.empty() && !event.uncore)
+      throw Error(
+          fmt::format("{} shares no CPU with the events before it in its group", event.name),
+          "give each kind of core a group of its own");
+  }
 }
 
 SampleRate rate_of(const Event& event, const Request& request) {
@@ -29,6 +65,28 @@ SampleRate rate_of(const Event& event, const Request& request) {
   if (request.rate) return *request.rate;
   if (event.is_tracepoint()) return {SampleRate::Kind::kPeriod, 1};
   return {SampleRate::Kind::kFrequency, kDefaultFrequency};
+}
+
+void add_task_group(const Request& request, const EventGroup& group, Plan& plan) {
+  const std::size_t first = plan.events.size();
+  for (Event event : group.events) {
+    const bool is_memory = event.memory != Memory::kNone;
+    const bool samples =
+        request.sampling && (plan.events.size() == first || !group.leader_samples || is_memory);
+    event.rate =
+        samples ? std::optional(rate_for_pmu(event, rate_of(event, request))) : std::nullopt;
+    event.weighed = samples && event.needs_pmu() && (is_memory || request.wants_weights());
+    if (event.weighed) plan.weight_layout = PT_WEIGHT_STRUCT;
+    if (event.weighed && (is_memory || request.data_sources || request.keys.mem))
+      plan.data_sources = true;
+    plan.events.push_back(std::move(event));
+  }
+  plan.groups.push_back({first, group.events.size(), group.leader_samples});
+}
+
+void add_uncore_group(const EventGroup& group, Plan& plan) {
+  plan.uncore_groups.push_back({plan.uncore.size(), group.events.size()});
+  for (const Event& event : group.events) plan.uncore.emplace_back(event).rate.reset();
 }
 
 }  // namespace
@@ -52,25 +110,43 @@ bool Plan::may_multiplex(const PlannedGroup& group) const {
 CpuList Plan::cpus_of(const PlannedGroup& group) const {
   CpuList cpus = target.cpus;
   for (std::size_t event = group.first; event < group.end(); ++event)
-    if (const auto& cpumask = events[event].cpumask) cpus = intersect(cpus, *cpumask);
+    cpus = events[event].cpus_among(cpus);
   return cpus;
+}
+
+bool Plan::is_bound_to_cpus(const PlannedGroup& group) const {
+  for (std::size_t event = group.first; event < group.end(); ++event)
+    if (events[event].is_bound_to_cpus()) return true;
+  return false;
+}
+
+void Plan::set_online(Cpu cpu, bool online) {
+  for (CpuList* cpus : {&target.cpus, &online_cpus}) {
+    std::erase(*cpus, cpu);
+    if (online) *cpus = unite(*cpus, {cpu});
+  }
+  std::map<std::string, CpuList> of_pmu;
+  for (const Pmu& pmu : Pmu::all(sysfs))
+    if (const auto cpus = pmu.is_core() ? pmu.cpus() : pmu.cpumask()) of_pmu[pmu.name()] = *cpus;
+  for (std::vector<Event>* list : {&events, &uncore})
+    for (Event& event : *list)
+      for (PmuPart& part : event.parts)
+        if (part.cpus) part.cpus = of_pmu[part.pmu];
 }
 
 std::vector<EventGroup> requested_events(const Request& request) {
   std::vector<EventGroup> groups;
-  std::size_t count = 0;
   for (const std::string& text :
-       request.events.empty() ? std::vector{default_events(request)} : request.events) {
-    for (EventGroup& group : resolve_events(text, request.sysfs)) {
-      for (const Event& event : group.events) check_package_event(event, request);
-      count += group.events.size();
-      groups.push_back(std::move(group));
-    }
-  }
-  if (count > PT_MAX_EVENTS)
-    throw Error(fmt::format("a run counts at most {} events, and this one has {}",
-                            int{PT_MAX_EVENTS}, count),
-                "spread them over several runs");
+       request.events.empty() ? std::vector{default_events(request)} : request.events)
+    for (EventGroup& typed : resolve_events(text, request.sysfs, request.sampling))
+      for (const EventGroup& group : split_by_scope(std::move(typed)))
+        for (EventGroup& part : request.merge ? std::vector{group} : unmerge(group))
+          groups.push_back(std::move(part));
+
+  check_size(groups, false, PT_MAX_EVENTS);
+  check_size(groups, true, kMostUncoreEvents);
+  const CpuList cpus = planned_target(request).cpus;
+  for (const EventGroup& group : groups) check_cpus(group, cpus);
   return groups;
 }
 
@@ -78,10 +154,11 @@ Target planned_target(const Request& request) {
   Target target = request.target;
   const CpuList online = online_cpus(request.sysfs);
   for (const Cpu cpu : target.cpus)
-    if (!std::binary_search(online.begin(), online.end(), cpu))
+    if (!holds(online, cpu))
       throw Error(fmt::format("CPU {} is not online", raw(cpu)),
                   "the online CPUs are " + format_cpu_list(online));
-  if (target.cpus.empty()) target.cpus = online;
+  target.every_cpu = target.cpus.empty();
+  if (target.every_cpu) target.cpus = online;
 
   std::sort(target.tasks.begin(), target.tasks.end());
   target.tasks.erase(std::unique(target.tasks.begin(), target.tasks.end()), target.tasks.end());
@@ -93,16 +170,13 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .online_cpus = online_cpus(request.sysfs),
             .keys = request.keys,
             .sampling = request.sampling,
-            .max_threads = request.max_threads};
+            .max_threads = request.max_threads,
+            .sysfs = request.sysfs};
   for (const EventGroup& group : groups) {
-    const std::size_t first = plan.events.size();
-    for (Event event : group.events) {
-      const bool samples =
-          request.sampling && (plan.events.size() == first || !group.leader_samples);
-      event.rate = samples ? std::optional(rate_of(event, request)) : std::nullopt;
-      plan.events.push_back(std::move(event));
-    }
-    plan.groups.push_back({first, group.events.size(), group.leader_samples});
+    if (group.events.front().uncore)
+      add_uncore_group(group, plan);
+    else
+      add_task_group(request, group, plan);
   }
   return plan;
 }

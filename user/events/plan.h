@@ -8,6 +8,7 @@
 #include "events/event.h"
 #include "events/target.h"
 #include "model/keys.h"
+#include "perftally/weights.h"
 
 namespace perftally {
 
@@ -17,6 +18,7 @@ std::string_view engine_name(EngineKind engine);
 
 inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
 inline constexpr std::uint32_t kMostThreads = 1U << 20U;
+inline constexpr std::size_t kMostUncoreEvents = 4096;
 inline constexpr std::uint64_t kDefaultFrequency = 999;
 
 struct Request {
@@ -27,10 +29,17 @@ struct Request {
   bool sampling = false;
   // For the events without a rate of their own.
   std::optional<SampleRate> rate;
+  // Keep the weights of hardware samples, and with the second also their memory levels.
+  bool weights = false;
+  bool data_sources = false;
+  // Add up the PMUs that one name stands for.
+  bool merge = true;
   // Empty to choose by probing.
   std::optional<EngineKind> engine;
   std::uint32_t max_threads = kDefaultMaxThreads;
   std::string sysfs = "/sys";
+
+  bool wants_weights() const { return weights || data_sources || keys.mem; }
 };
 
 // A run of neighbours in Plan::events, led by the first.
@@ -38,27 +47,42 @@ struct PlannedGroup {
   std::size_t first = 0;
   std::size_t size = 0;
   bool leader_samples = false;
+  // The kernel is likely to throttle the group's sampling, which would stop its counting too. Its
+  // counts then come from a copy that does not sample.
+  bool counts_apart = false;
 
   std::size_t end() const { return first + size; }
 };
 
 struct Plan {
+  // Those that tasks cause.
   std::vector<Event> events;
   std::vector<PlannedGroup> groups;
+  // The others. In results, their columns follow those of `events`.
+  std::vector<Event> uncore;
+  std::vector<PlannedGroup> uncore_groups;
   Target target;
   CpuList online_cpus;
   Keys keys;
   bool sampling = false;
+  pt_weight_layout weight_layout = PT_NO_WEIGHT;
+  bool data_sources = false;
   std::uint32_t max_threads = kDefaultMaxThreads;
+  std::string sysfs;
 
   const PlannedGroup& group_of(std::size_t event) const;
   // Whether the group may be off its PMU for a part of the time.
   bool may_multiplex(const PlannedGroup& group) const;
   // The CPUs of the target on which the group can count.
   CpuList cpus_of(const PlannedGroup& group) const;
+  // Whether it holds an event of a hybrid CPU, which is opened CPU by CPU.
+  bool is_bound_to_cpus(const PlannedGroup& group) const;
+
+  // Follows a CPU that went offline or came online, and reads the PMUs' lists of CPUs again.
+  void set_online(Cpu cpu, bool online);
 };
 
-// The request's events, or the default ones, looked up.
+// The request's events, or the default ones, looked up. No group mixes uncore events with others.
 std::vector<EventGroup> requested_events(const Request& request);
 
 // The request's target, with its CPUs listed and checked.

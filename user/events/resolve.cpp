@@ -6,8 +6,11 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "events/memory.h"
+#include "events/merging.h"
 #include "events/names.h"
 #include "events/syntax.h"
+#include "events/terms.h"
 #include "host/pmu.h"
 #include "host/tracefs.h"
 
@@ -26,60 +29,129 @@ constexpr std::array kFlags{Flag{'u', &Modifiers::user},        Flag{'k', &Modif
                             Flag{'W', &Modifiers::weak},        Flag{'S', &Modifiers::sample_read},
                             Flag{'P', &Modifiers::most_precise}};
 
-// Spreads `value` over the bits of `mask`, lowest first. Empty if it does not fit.
-std::optional<std::uint64_t> deposit(std::uint64_t value, std::uint64_t mask) {
-  std::uint64_t bits = 0;
-  for (; mask != 0; mask &= mask - 1, value >>= 1U)
-    if ((value & 1U) != 0) bits |= mask & -mask;
-  return value == 0 ? std::optional(bits) : std::nullopt;
-}
-
 class Resolver {
  public:
-  Resolver(std::string_view text, const std::string& sysfs) : text_(text), sysfs_(sysfs) {}
+  Resolver(std::string_view text, const std::string& sysfs, bool sampling)
+      : text_(text), sysfs_(sysfs), sampling_(sampling), pmus_(Pmu::all(sysfs)) {
+    for (const Pmu& pmu : pmus_)
+      if (pmu.is_core()) cores_.push_back(&pmu);
+  }
 
   EventGroup group(const GroupSyntax& syntax) {
     EventGroup result;
     for (const EventSyntax& member : syntax.events) {
-      Event& event = result.events.emplace_back(named_event(member));
-      apply_modifiers(member.modifiers, event.modifiers);
-      apply_modifiers(syntax.modifiers, event.modifiers);
+      for (Event& event : merge_alike(on_each_pmu(member))) {
+        apply_modifiers(member.modifiers, event.modifiers);
+        apply_modifiers(syntax.modifiers, event.modifiers);
+        if (event.is_clock() && event.unit.empty() && event.scale == 1) event.unit = "ns";
+        result.events.push_back(std::move(event));
+      }
     }
     result.leader_samples = result.events.front().modifiers.sample_read;
+    if (sampling_) prepare_memory_events(result);
     return result;
   }
 
  private:
-  Event named_event(const EventSyntax& syntax) {
-    Event event{.name = syntax.text};
-    const std::string& name = syntax.name.text;
-    std::optional<Pmu> pmu = syntax.terms ? Pmu::find(sysfs_, name) : std::nullopt;
+  using Pmus = std::vector<const Pmu*>;
 
-    if (pmu) {
-      adopt_pmu(*pmu, event);
-    } else if (const auto builtin = builtin_event(name)) {
-      event.type = builtin->type;
-      event.config[0] = builtin->config;
+  std::vector<Event> on_each_pmu(const EventSyntax& syntax) {
+    const std::string& name = syntax.name.text;
+    if (const Pmus named = syntax.terms ? pmus_named(name) : Pmus(); !named.empty())
+      return on_pmus(syntax, named, false);
+
+    std::vector<Event> events;
+    if (const auto builtin = builtin_event(name)) {
+      for (PmuPart& part : builtin_parts(*builtin)) events.push_back({.parts = {std::move(part)}});
     } else if (name.find(':') != std::string::npos) {
-      event.type = PERF_TYPE_TRACEPOINT;
-      event.config[0] = tracepoint_id(syntax.name);
-      // The kernel declares these with __perf_task, which tracefs does not show.
-      event.reaches_other_task = lower(name).starts_with("sched:sched_wak") ||
-                                 lower(name).starts_with("sched:sched_stat_");
+      events.push_back(tracepoint(syntax.name));
+    } else if (const Pmus owners = pmus_with_alias(name); !owners.empty()) {
+      return on_pmus(syntax, owners, true);
     } else {
-      pmu = pmu_with_alias(syntax);
-      adopt_pmu(*pmu, event);
-      apply_term({.name = syntax.name}, syntax, pmu, event);
+      events.push_back(without_alias(syntax));
     }
-    for (const TermSyntax& term : syntax.terms.value_or(std::vector<TermSyntax>()))
-      apply_term(term, syntax, pmu, event);
-    if (event.is_clock()) event.unit = "ns";
+    for (Event& event : events) {
+      event.name = syntax.text;
+      Terms(text_, syntax, nullptr, event).apply_typed();
+    }
+    return events;
+  }
+
+  bool is_hybrid() const { return cores_.size() > 1; }
+
+  Pmus pmus_named(const std::string& name) const {
+    Pmus found;
+    for (const Pmu& pmu : pmus_) {
+      if (same_letters(pmu.name(), name)) return {&pmu};
+      if (pmu.answers_to(name)) found.push_back(&pmu);
+    }
+    return found.empty() && same_letters(name, "cpu") ? cores_ : found;
+  }
+
+  Pmus pmus_with_alias(const std::string& name) const {
+    Pmus found;
+    for (const Pmu& pmu : pmus_)
+      if (pmu.alias(name)) found.push_back(&pmu);
+    return found;
+  }
+
+  // A pattern may match PMUs that lack the terms. That is an error only if all of them do.
+  std::vector<Event> on_pmus(const EventSyntax& syntax, const Pmus& pmus, bool bare_alias) const {
+    std::vector<Event> events;
+    std::optional<Error> first_error;
+    for (const Pmu* pmu : pmus) {
+      try {
+        events.push_back(on_pmu(syntax, *pmu, bare_alias));
+      } catch (const Error& error) {
+        if (bare_alias) throw;
+        if (!first_error) first_error = error;
+      }
+    }
+    if (events.empty()) throw Error(first_error.value());
+    return events;
+  }
+
+  Event on_pmu(const EventSyntax& syntax, const Pmu& pmu, bool bare_alias) const {
+    const auto type = pmu.type();
+    if (!type)
+      throw error_at(text_, syntax.name.at, fmt::format("sysfs has no type for {}", pmu.name()));
+    const auto cpumask = pmu.is_core() ? std::nullopt : pmu.cpumask();
+    Event event{.name = syntax.text,
+                .parts = {{.pmu = pmu.name(), .type = *type, .cpus = cpumask}}};
+    if (is_hybrid() && pmu.is_core()) event.parts.front().cpus = pmu.cpus();
+
+    Terms terms(text_, syntax, &pmu, event);
+    if (bare_alias) terms.apply_bare_alias(syntax.name, sampling_);
+    terms.apply_typed();
+    event.names_pmu = !bare_alias && event.name == syntax.text;
+    event.uncore = cpumask || event.per_package || event.snapshot;
     return event;
   }
 
-  static void adopt_pmu(const Pmu& pmu, Event& event) {
-    event.type = pmu.type();
-    event.cpumask = pmu.cpumask();
+  std::vector<PmuPart> builtin_parts(const BuiltinEvent& builtin) const {
+    const PmuPart plain{.pmu = "software", .type = builtin.type, .config = {builtin.config}};
+    if (builtin.type == PERF_TYPE_SOFTWARE) return {plain};
+
+    std::vector<PmuPart> parts(std::max<std::size_t>(cores_.size(), 1), plain);
+    parts.front().pmu = cores_.empty() ? "cpu" : cores_.front()->name();
+    for (std::size_t at = 0; is_hybrid() && at < parts.size(); ++at) {
+      const Pmu& pmu = *cores_[at];
+      parts[at].pmu = pmu.name();
+      parts[at].cpus = pmu.cpus();
+      if (builtin.type == PERF_TYPE_RAW)
+        parts[at].type = pmu.type().value_or(PERF_TYPE_RAW);
+      else
+        parts[at].config[0] |= std::uint64_t{pmu.type().value_or(0)} << PERF_PMU_TYPE_SHIFT;
+    }
+    return parts;
+  }
+
+  Event tracepoint(const Word& name) {
+    const std::string text = lower(name.text);
+    // The kernel declares these with __perf_task, which tracefs does not show.
+    return {.parts = {{"tracepoint", PERF_TYPE_TRACEPOINT, {tracepoint_id(name)}}},
+            .reaches_other_task =
+                text.starts_with("sched:sched_wak") || text.starts_with("sched:sched_stat_")};
   }
 
   std::uint64_t tracepoint_id(const Word& name) {
@@ -101,117 +173,34 @@ class Resolver {
                    hint.empty() ? "`perf list tracepoint` shows those of this kernel" : hint);
   }
 
-  // The one PMU that has an event of this name.
-  Pmu pmu_with_alias(const EventSyntax& syntax) const {
+  // For a name that no PMU has.
+  Event without_alias(const EventSyntax& syntax) const {
     const Word& name = syntax.name;
-    std::vector<Pmu> owners;
+    if (!same_letters(name.text, kMemLoads)) throw unknown_event(syntax);
+    const auto ibs = loads_by_ibs(pmus_);
+    if (ibs && sampling_) return *ibs;
+    throw error_at(text_, name.at, fmt::format("this machine cannot count {}", kMemLoads),
+                   ibs ? "its ibs_op PMU only samples; use `perftally record`"
+                       : "that needs Intel's PEBS or AMD's IBS, which most virtual machines lack");
+  }
+
+  Error unknown_event(const EventSyntax& syntax) const {
+    const Word& name = syntax.name;
     std::vector<std::string> known = builtin_event_names();
-    for (const std::string& pmu_name : Pmu::names(sysfs_)) {
-      const auto pmu = Pmu::find(sysfs_, pmu_name);
-      if (!pmu) continue;
-      if (pmu->alias(name.text)) owners.push_back(*pmu);
-      for (std::string& alias : pmu->alias_names()) known.push_back(std::move(alias));
-      if (syntax.terms) known.push_back(pmu_name);
+    std::vector<std::string> families;
+    for (const Pmu& pmu : pmus_) {
+      for (std::string& alias : pmu.alias_names()) known.push_back(std::move(alias));
+      if (families.empty() || families.back() != pmu_family(pmu.name()))
+        families.emplace_back(pmu_family(pmu.name()));
     }
-    if (owners.size() == 1) return owners.front();
-    if (owners.size() > 1)
-      throw error_at(text_, name.at, fmt::format("{} PMUs have '{}'", owners.size(), name.text),
-                     fmt::format("name one, as in {}/{}/", owners.front().name(), name.text));
+    if (syntax.terms) known.insert(known.end(), families.begin(), families.end());
 
     std::string hint = suggest(name.text, known);
-    if (hint.empty() && syntax.terms)
-      hint = "this machine's PMUs are " + join(Pmu::names(sysfs_), ", ");
+    if (hint.empty() && syntax.terms) hint = "this machine's PMUs are " + join(families, ", ");
     if (hint.empty()) hint = "common ones are cpu-clock, page-faults, context-switches and cycles";
-    throw error_at(
+    return error_at(
         text_, name.at,
         fmt::format("unknown {} '{}'", syntax.terms ? "PMU or event" : "event", name.text), hint);
-  }
-
-  // A term without a value is 1.
-  std::uint64_t number(const TermSyntax& term) const {
-    if (!term.value) return 1;
-    if (const auto value = parse_unsigned(term.value->text)) return *value;
-    throw error_at(text_, term.value->at, fmt::format("'{}' needs a number", term.name.text),
-                   "write it in decimal, or in hexadecimal after 0x, within 64 bits");
-  }
-
-  void apply_term(const TermSyntax& term, const EventSyntax& syntax, const std::optional<Pmu>& pmu,
-                  Event& event) const {
-    if (apply_common_term(term, event)) return;
-    if (pmu) {
-      if (apply_field(term, *pmu, event)) return;
-      if (const auto alias = term.value ? std::nullopt : pmu->alias(term.name.text))
-        return apply_alias(*alias, term.name, syntax, *pmu, event);
-      if (const auto raw = builtin_event(term.name.text); raw && raw->type == PERF_TYPE_RAW) {
-        event.config[0] = raw->config;
-        return;
-      }
-    }
-    throw unknown_term(term.name, pmu);
-  }
-
-  bool apply_common_term(const TermSyntax& term, Event& event) const {
-    const std::string name = lower(term.name.text);
-    if (const auto word = config_word(name)) {
-      event.config[*word] = number(term);
-    } else if (name == "period" || name == "freq") {
-      if (!term.value || number(term) == 0)
-        throw error_at(text_, term.name.at, fmt::format("'{}' needs a value above 0", name));
-      event.rate = {name == "freq" ? SampleRate::Kind::kFrequency : SampleRate::Kind::kPeriod,
-                    number(term)};
-    } else if (name == "name") {
-      if (!term.value || term.value->text.empty())
-        throw error_at(text_, term.name.at, "'name' needs a value");
-      event.name = term.value->text;
-    } else {
-      // Older perf needs /inherit/ to follow threads, which perftally does anyway.
-      return name == "inherit" && number(term) == 1;
-    }
-    return true;
-  }
-
-  bool apply_field(const TermSyntax& term, const Pmu& pmu, Event& event) const {
-    const auto field = pmu.field(term.name.text);
-    if (!field) return false;
-    const auto bits = deposit(number(term), field->mask);
-    if (!bits)
-      throw error_at(text_, term.value.value_or(term.name).at,
-                     fmt::format("this value is too large for '{}'", term.name.text),
-                     fmt::format("it has {} bits", __builtin_popcountll(field->mask)));
-    event.config[field->word] = (event.config[field->word] & ~field->mask) | *bits;
-    return true;
-  }
-
-  void apply_alias(const PmuAlias& alias, const Word& name, const EventSyntax& syntax,
-                   const Pmu& pmu, Event& event) const {
-    const std::vector<TermSyntax> typed = syntax.terms.value_or(std::vector<TermSyntax>());
-    for (TermSyntax term : parse_terms(alias.terms)) {
-      // What the user typed wins, before or after the alias.
-      if (std::any_of(typed.begin(), typed.end(), [&](const TermSyntax& other) {
-            return other.value && same_letters(other.name.text, term.name.text);
-          }))
-        continue;
-      if (term.value && term.value->text == "?")
-        throw error_at(text_, name.at,
-                       fmt::format("'{}' needs a value for '{}'", name.text, term.name.text),
-                       fmt::format("write {}/{},{}=N/", pmu.name(), name.text, term.name.text));
-      term.name.at = name.at;
-      if (term.value) term.value->at = name.at;
-      if (!apply_common_term(term, event) && !apply_field(term, pmu, event))
-        throw unknown_term(term.name, pmu);
-    }
-    event.unit = alias.unit;
-    event.scale = alias.scale;
-  }
-
-  Error unknown_term(const Word& name, const std::optional<Pmu>& pmu) const {
-    std::vector<std::string> terms = pmu ? pmu->field_names() : std::vector<std::string>();
-    terms.insert(terms.end(), {"config", "config1", "config2", "name", "period", "freq"});
-    std::vector<std::string> known = pmu ? pmu->alias_names() : std::vector<std::string>();
-    known.insert(known.end(), terms.begin(), terms.end());
-    const std::string hint = suggest(name.text, known);
-    return error_at(text_, name.at, fmt::format("unknown term '{}'", name.text),
-                    hint.empty() ? "the terms here are " + join(terms, ", ") : hint);
   }
 
   void apply_modifiers(const Word& letters, Modifiers& modifiers) const {
@@ -224,7 +213,7 @@ class Resolver {
       } else if (letter != 'p') {
         throw error_at(text_, letters.at + i, fmt::format("unsupported modifier '{}'", letter),
                        "the modifiers are u k h G H I D e W S p P, and their case matters");
-      } else if (++modifiers.precise > 3) {
+      } else if (++modifiers.precise > kMostPrecise) {
         throw error_at(text_, letters.at + i, "the highest precise level is ppp");
       }
     }
@@ -232,13 +221,17 @@ class Resolver {
 
   std::string_view text_;
   const std::string& sysfs_;
+  bool sampling_;
+  std::vector<Pmu> pmus_;
+  Pmus cores_;
   std::optional<Tracefs> tracefs_;
 };
 
 }  // namespace
 
-std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs) {
-  Resolver resolver(text, sysfs);
+std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs,
+                                       bool sampling) {
+  Resolver resolver(text, sysfs, sampling);
   std::vector<EventGroup> groups;
   for (const GroupSyntax& group : parse_events(text)) groups.push_back(resolver.group(group));
   return groups;

@@ -10,6 +10,7 @@
 namespace perftally {
 
 // `text` is in perf's syntax. An error points at the place, and suggests near names.
-std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs);
+std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs,
+                                       bool sampling = false);
 
 }  // namespace perftally

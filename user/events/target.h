@@ -21,6 +21,8 @@ struct Target {
   std::vector<Tid> tasks;
   // Where to count. Empty for all online CPUs, which a plan then lists.
   CpuList cpus;
+  // In a plan: no CPUs were named, so those that come online later count too.
+  bool every_cpu = false;
   // Also count the threads and processes that the tasks start.
   bool follow_children = true;
   // The command is a set-id program, at whose exec the kernel removes the events of its task.

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bitset>
-#include <cerrno>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -12,51 +11,31 @@
 
 namespace perftally {
 
-CpuList parse_cpu_list(std::string_view text) {
-  std::bitset<kMaxCpus> members;
-  for (const std::string_view range : split(text, ",\n")) {
-    const std::size_t dash = range.find('-');
-    const auto first = parse_digits(trim(range.substr(0, dash)), 10);
-    const auto last =
-        dash == std::string_view::npos ? first : parse_digits(trim(range.substr(dash + 1)), 10);
-    if (!first || !last || *first > *last)
-      throw Error(fmt::format("'{}' is not a CPU or a range of CPUs", range),
-                  "write a list such as 0,2-5");
-    if (*last >= kMaxCpus)
-      throw Error(fmt::format("there is no CPU {}", *last),
-                  fmt::format("CPU numbers are below {}", kMaxCpus));
-    for (std::size_t cpu = *first; cpu <= *last; ++cpu) members.set(cpu);
-  }
-
-  CpuList cpus;
-  for (int cpu = 0; cpu < kMaxCpus; ++cpu)
-    if (members[static_cast<std::size_t>(cpu)]) cpus.push_back(Cpu{cpu});
-  return cpus;
-}
-
-std::string format_cpu_list(const CpuList& cpus) {
-  std::vector<std::string> ranges;
-  for (std::size_t first = 0; first < cpus.size();) {
-    std::size_t last = first;
-    while (last + 1 < cpus.size() && raw(cpus[last + 1]) == raw(cpus[last]) + 1) ++last;
-    ranges.push_back(first == last ? std::to_string(raw(cpus[first]))
-                                   : fmt::format("{}-{}", raw(cpus[first]), raw(cpus[last])));
-    first = last + 1;
-  }
-  return join(ranges, ",");
-}
-
-CpuList intersect(const CpuList& a, const CpuList& b) {
-  CpuList both;
-  std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(both));
-  return both;
+std::string sysfs_root() {
+  const char* chosen = std::getenv("SYSFS_PATH");
+  if (chosen == nullptr || *chosen == '\0') return "/sys";
+  const std::string root = chosen;
+  if (list_folder(root + "/devices").empty() && list_folder(root + "/bus").empty())
+    throw Error(fmt::format("SYSFS_PATH is '{}', which has no devices/ or bus/ to read", root),
+                "name a copy of /sys, or unset it");
+  return root;
 }
 
 CpuList online_cpus(const std::string& sysfs) {
-  const std::string path = sysfs + "/devices/system/cpu/online";
-  const auto text = read_text(path);
-  if (!text) throw system_error("cannot read " + path, errno, "mount sysfs on " + sysfs);
-  return parse_cpu_list(*text);
+  const std::string folder = sysfs + "/devices/system/cpu";
+  if (const auto text = read_attribute(folder + "/online")) return parse_cpu_list(*text);
+
+  CpuList cpus;
+  for (const std::string& name : list_folder(folder))
+    if (const auto number = number_after(name, "cpu"); number && *number < kMaxCpus)
+      if (const Cpu cpu{static_cast<int>(*number)}; is_online(sysfs, cpu)) cpus.push_back(cpu);
+  std::sort(cpus.begin(), cpus.end());
+  return cpus;
+}
+
+// A CPU that cannot go offline has no such file.
+bool is_online(const std::string& sysfs, Cpu cpu) {
+  return read_attribute(fmt::format("{}/devices/system/cpu/cpu{}/online", sysfs, raw(cpu))) != "0";
 }
 
 }  // namespace perftally

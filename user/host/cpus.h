@@ -1,25 +1,18 @@
-// Lists of CPUs, as users type them and as sysfs prints them.
+// Where sysfs is, and which CPUs it says are online.
 #pragma once
 
 #include <string>
-#include <string_view>
-#include <vector>
 
-#include "base/ids.h"
+#include "base/cpu_list.h"
 
 namespace perftally {
 
-// Sorted, without repeats.
-using CpuList = std::vector<Cpu>;
+// The folder that SYSFS_PATH names, or /sys. Throws if there is no such folder.
+std::string sysfs_root();
 
-// The most that Linux can be configured for.
-inline constexpr int kMaxCpus = 8192;
-
-// "0-3,8". An empty text is an empty list.
-CpuList parse_cpu_list(std::string_view text);
-std::string format_cpu_list(const CpuList& cpus);
-CpuList intersect(const CpuList& a, const CpuList& b);
-
+// None for a tree that describes no CPUs.
 CpuList online_cpus(const std::string& sysfs);
+// If the CPU is just now going offline or online, this waits for the end of that.
+bool is_online(const std::string& sysfs, Cpu cpu);
 
 }  // namespace perftally

@@ -1,6 +1,7 @@
 #include "host/pmu.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -12,10 +13,6 @@
 
 namespace perftally {
 namespace {
-
-std::string devices_folder(const std::string& sysfs) {
-  return sysfs + "/bus/event_source/devices";
-}
 
 // The entry as it is spelt there. An exact match comes first.
 std::optional<std::string> match(const std::vector<std::string>& names, std::string_view wanted) {
@@ -53,22 +50,50 @@ std::optional<std::size_t> config_word(std::string_view name) {
   return std::nullopt;
 }
 
-std::vector<std::string> Pmu::names(const std::string& sysfs) {
-  return list_folder(devices_folder(sysfs));
+std::vector<Pmu> Pmu::all(const std::string& sysfs) {
+  const std::string folder = sysfs + "/bus/event_source/devices/";
+  std::vector<Pmu> pmus;
+  for (const std::string& name : list_folder(folder)) pmus.push_back(Pmu(name, folder + name));
+  std::stable_sort(pmus.begin(), pmus.end(), [](const Pmu& a, const Pmu& b) {
+    return std::pair(pmu_family(a.name_), a.name_.size()) <
+           std::pair(pmu_family(b.name_), b.name_.size());
+  });
+  return pmus;
 }
 
-std::optional<Pmu> Pmu::find(const std::string& sysfs, std::string_view name) {
-  const auto spelt = match(names(sysfs), name);
-  if (!spelt) return std::nullopt;
-  const std::string folder = devices_folder(sysfs) + "/" + *spelt;
-  const auto type = parse_unsigned(read_text(folder + "/type").value_or(""));
-  if (!type) return std::nullopt;
-  return Pmu(*spelt, folder, static_cast<std::uint32_t>(*type));
+// Arm's boxes are named by their addresses. Two hexadecimal digits are a word, as in cpum_cf.
+std::string_view pmu_family(std::string_view name) {
+  const std::size_t last = name.rfind('_');
+  if (last == std::string_view::npos) return name;
+  const std::string_view suffix = name.substr(last + 1);
+  const bool numbered = parse_digits(suffix, 10) || (suffix.size() > 2 && parse_digits(suffix, 16));
+  return numbered ? name.substr(0, last) : name;
+}
+
+bool Pmu::answers_to(std::string_view pattern) const {
+  const std::string typed(pattern);
+  for (const std::string& full : {typed, "uncore_" + typed})
+    for (const std::string& own : {name_, std::string(pmu_family(name_))})
+      if (fnmatch(full.c_str(), own.c_str(), FNM_CASEFOLD) == 0) return true;
+  return false;
+}
+
+std::optional<std::uint32_t> Pmu::type() const {
+  const auto type = parse_unsigned(read_attribute(folder_ + "/type").value_or(""));
+  return type ? std::optional(static_cast<std::uint32_t>(*type)) : std::nullopt;
+}
+
+std::optional<CpuList> Pmu::cpu_list(const char* file) const {
+  const auto text = read_attribute(folder_ + "/" + file);
+  return text ? std::optional(parse_cpu_list(*text)) : std::nullopt;
+}
+
+std::optional<CpuList> Pmu::cpus() const {
+  return cpu_list("cpus");
 }
 
 std::optional<CpuList> Pmu::cpumask() const {
-  const auto text = read_text(folder_ + "/cpumask");
-  return text ? std::optional(parse_cpu_list(*text)) : std::nullopt;
+  return cpu_list("cpumask");
 }
 
 std::vector<std::string> Pmu::field_names() const {
@@ -100,7 +125,10 @@ std::optional<PmuAlias> Pmu::alias(std::string_view name) const {
   const std::string path = folder_ + "/events/" + *spelt;
   const auto terms = read_text(path);
   if (!terms) return std::nullopt;
-  PmuAlias alias{.terms = *terms, .unit = read_text(path + ".unit").value_or("")};
+  PmuAlias alias{.terms = *terms,
+                 .unit = read_text(path + ".unit").value_or(""),
+                 .per_package = read_text(path + ".per-pkg").value_or("0") != "0",
+                 .snapshot = read_text(path + ".snapshot").value_or("0") != "0"};
   if (const auto scale = read_text(path + ".scale")) {
     if (std::from_chars(scale->data(), scale->data() + scale->size(), alias.scale).ec !=
         std::errc())

@@ -20,16 +20,27 @@ struct PmuAlias {
   std::string terms;
   std::string unit;
   double scale = 1;
+  // All CPUs of a die read the same counter.
+  bool per_package = false;
+  // The value is a level, such as a temperature, and not a running count.
+  bool snapshot = false;
 };
 
 // Names are matched in any letter case.
 class Pmu {
  public:
-  static std::vector<std::string> names(const std::string& sysfs);
-  static std::optional<Pmu> find(const std::string& sysfs, std::string_view name);
+  // Boxes are in the order of their numbers.
+  static std::vector<Pmu> all(const std::string& sysfs);
 
   const std::string& name() const { return name_; }
-  std::uint32_t type() const { return type_; }
+  // Whether a user who types this means the PMU: "uncore_imc", "imc" and "*imc*" all do.
+  bool answers_to(std::string_view pattern) const;
+
+  // Empty only in an incomplete copy of sysfs.
+  std::optional<std::uint32_t> type() const;
+  // Set for the PMU of one kind of core.
+  std::optional<CpuList> cpus() const;
+  bool is_core() const { return name_ == "cpu" || cpus(); }
   // Set for a PMU that counts for a whole package or die, and so for no task.
   std::optional<CpuList> cpumask() const;
 
@@ -39,13 +50,16 @@ class Pmu {
   std::optional<PmuAlias> alias(std::string_view name) const;
 
  private:
-  Pmu(std::string name, std::string folder, std::uint32_t type)
-      : name_(std::move(name)), folder_(std::move(folder)), type_(type) {}
+  Pmu(std::string name, std::string folder) : name_(std::move(name)), folder_(std::move(folder)) {}
+
+  std::optional<CpuList> cpu_list(const char* file) const;
 
   std::string name_;
   std::string folder_;
-  std::uint32_t type_;
 };
+
+// The name without the number of a box: "uncore_imc" for "uncore_imc_3".
+std::string_view pmu_family(std::string_view name);
 
 // "config", "config1" or "config2" as 0, 1 or 2.
 std::optional<std::size_t> config_word(std::string_view name);

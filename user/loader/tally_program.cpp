@@ -2,18 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <fmt/core.h>
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <vector>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "loader/hash_reader.h"
 #include "loader/libbpf_log.h"
@@ -27,19 +21,7 @@
 namespace perftally {
 namespace {
 
-constexpr const char* kRightsHint = "run as root, or with CAP_BPF and CAP_PERFMON";
 constexpr std::uint32_t kMiB = 1024 * 1024;
-
-void check(int result, std::string_view action) {
-  if (result < 0) throw system_error(action, errno);
-}
-
-// A program of one instruction and an exit. Empty, with errno set, if the kernel refuses it.
-Fd load_probe(const bpf_insn& instruction) {
-  const std::array<bpf_insn, 2> program{{instruction, {.code = BPF_JMP | BPF_EXIT}}};
-  return Fd(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, nullptr, "Dual BSD/GPL", program.data(),
-                          program.size(), nullptr));
-}
 
 // Room for the rows of the threads that can exit while the reader waits for a CPU.
 std::uint32_t ring_size(std::uint32_t cpus) {
@@ -59,56 +41,26 @@ void TallyProgram::Deleter::operator()(tally_bpf* skeleton) const {
   tally_bpf__destroy(skeleton);
 }
 
-void TallyProgram::require_support() {
-  take_libbpf_log();
-  const Fd program = load_probe({.code = BPF_ALU64 | BPF_MOV | BPF_K});
-  if (!program) {
-    const int code = errno;
-    throw Unavailable("cannot load BPF programs: " + describe_errno(code),
-                      code == EPERM ? kRightsHint : "the kernel needs CONFIG_BPF_EVENTS");
-  }
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-    throw Unavailable("cannot read the kernel's types from /sys/kernel/btf/vmlinux",
-                      "the kernel needs CONFIG_DEBUG_INFO_BTF");
-}
-
-// The verifier answers EINVAL for a helper that it lacks, and EACCES for these missing arguments.
-// libbpf 1.1's own probe goes by the words of the log, which have changed since.
-bool TallyProgram::can_read_times() {
-  return !load_probe({.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value}) &&
-         errno == EACCES;
-}
-
 TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
     : events_(setup.config.events) {
   take_libbpf_log();
   skeleton_.reset(tally_bpf__open());
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
   configure(setup);
-
-  if (const int result = tally_bpf__load(skeleton_.get()); result != 0) {
-    messages.explain(take_libbpf_log());
-    throw Unavailable("the kernel refused the BPF programs: " + describe_errno(-result),
-                      result == -EPERM
-                          ? kRightsHint
-                          : "they need Linux 6.1 or later; -v shows the kernel's reason");
-  }
+  check_loaded(tally_bpf__load(skeleton_.get()), messages);
 
   closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows));
-  targets_ = Mapping::share(bpf_map__fd(skeleton_->maps.targets), PT_TID_LIMIT / 8);
-  if (!targets_) throw system_error("cannot map the BPF set of targets", errno);
+  targets_ = map_array(skeleton_->maps.targets);
   ask(kAnyCpu, PT_LEARN_NAMESPACE);
 }
 
 TallyProgram::~TallyProgram() = default;
 
 void TallyProgram::configure(const Setup& setup) {
-  const int possible_cpus = libbpf_num_possible_cpus();
-  check(possible_cpus, "cannot count the possible CPUs");
-
   pt_config& config = skeleton_->rodata->config;
   config = setup.config;
-  config.cpus = static_cast<std::uint32_t>(possible_cpus);
+  config.cpus = possible_cpus();
+  config.has_times_helper = (config.multiplexed & ~config.inherited) == 0 || has_times_helper();
   config.ring_wakeup_bytes = ring_size(config.cpus) / 8;
 
   const auto& maps = skeleton_->maps;
@@ -124,8 +76,9 @@ void TallyProgram::configure(const Setup& setup) {
   // reserve.
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
-  bpf_map__set_max_entries(maps.counters, config.cpus * config.events);
+  bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0));
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
+  configure_weights();
 
   const auto& programs = skeleton_->progs;
   bpf_program__set_autoattach(programs.pt_resume, false);
@@ -135,30 +88,54 @@ void TallyProgram::configure(const Setup& setup) {
   bpf_program__set_autoload(programs.pt_sample, setup.sampling);
 }
 
+void TallyProgram::configure_weights() {
+  pt_config& config = skeleton_->rodata->config;
+  std::uint8_t weighed = 0;
+  for (std::size_t event = 0; event < events_; ++event)
+    if (((config.weighed >> event) & 1U) != 0) config.weight_rank[event] = weighed++;
+
+  // Allocated in advance, as samples come in an NMI. The reader has time while the rest fills.
+  constexpr std::uint32_t kBucketsPerCpu = 4096;
+  const std::uint32_t buckets =
+      weighed == 0 ? 1 : std::clamp(config.cpus, 16U, 64U) * kBucketsPerCpu;
+  config.crowded_buckets = buckets / 4;
+  bpf_map__set_max_entries(skeleton_->maps.row_buckets, buckets);
+  bpf_map__set_max_entries(skeleton_->maps.histograms,
+                           std::max(pt_histogram_index(weighed, 0, 0), 1U));
+}
+
 void TallyProgram::attach_hooks() {
   if (const int result = tally_bpf__attach(skeleton_.get()); result != 0)
     throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-result),
-                      result == -EPERM ? kRightsHint : "");
+                      result == -EPERM ? kBpfRightsHint : "");
   // Only recent kernels have this tracepoint.
   skeleton_->links.pt_resume = bpf_program__attach(skeleton_->progs.pt_resume);
 }
 
 void TallyProgram::attach_to_sampler(int event_fd) const {
-  check(ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(skeleton_->progs.pt_sample)),
-        "cannot attach the BPF program to an event");
+  attach_to_event(skeleton_->progs.pt_sample, event_fd);
 }
 
 void TallyProgram::set_counter(std::size_t event, Cpu cpu, int event_fd) const {
-  const auto slot =
-      static_cast<std::uint32_t>(static_cast<std::size_t>(raw(cpu)) * events_ + event);
-  check(bpf_map_update_elem(bpf_map__fd(skeleton_->maps.counters), &slot, &event_fd, BPF_ANY),
-        "cannot hand a counter to the BPF programs");
+  put_counter(
+      skeleton_->maps.counters,
+      pt_counter_slot(static_cast<std::uint32_t>(events_), static_cast<std::uint32_t>(raw(cpu)),
+                      static_cast<std::uint32_t>(event)),
+      event_fd);
+}
+
+bool TallyProgram::needs_clocks() const {
+  return skeleton_->rodata->config.has_times_helper == 0;
 }
 
 void TallyProgram::add_event_id(EventId id, std::size_t event) const {
   const auto index = static_cast<std::uint32_t>(event);
-  check(bpf_map_update_elem(bpf_map__fd(skeleton_->maps.event_ids), &id, &index, BPF_ANY),
-        "cannot hand an event's id to the BPF programs");
+  check_bpf(bpf_map_update_elem(bpf_map__fd(skeleton_->maps.event_ids), &id, &index, BPF_ANY),
+            "cannot hand an event's id to the BPF programs");
+}
+
+void TallyProgram::remove_event_id(EventId id) const {
+  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.event_ids), &id);
 }
 
 bool TallyProgram::mark_target(Tid tid) {
@@ -189,26 +166,14 @@ pt_exit_probe TallyProgram::exit_probe() const {
 }
 
 bool TallyProgram::ask(Cpu cpu, pt_request request) const {
-  const std::uint64_t argument = request;
-  bpf_test_run_opts run;
-  std::memset(&run, 0, sizeof run);  // libbpf wants the padding clear, too
-  run.sz = sizeof run;
-  run.ctx_in = &argument;
-  run.ctx_size_in = sizeof argument;
-  if (cpu != kAnyCpu) {
-    run.flags = BPF_F_TEST_RUN_ON_CPU;
-    run.cpu = static_cast<std::uint32_t>(raw(cpu));
-  }
+  return run_on(skeleton_->progs.pt_control, cpu, request);
+}
 
-  // The program is busy only if it interrupted another, which ends within microseconds.
-  const std::uint64_t deadline = now_ns() + 5 * kNsPerSecond;
-  do {
-    const int result = bpf_prog_test_run_opts(bpf_program__fd(skeleton_->progs.pt_control), &run);
-    if (result == -ENXIO) return false;
-    check(result, "cannot run the BPF control program");
-    if (run.retval == PT_DONE) return true;
-  } while (now_ns() < deadline);
-  throw Error(fmt::format("the BPF programs on CPU {} stay busy", raw(cpu)), "sample less often");
+unsigned TallyProgram::change_bank(const CpuList& cpus) {
+  const std::uint32_t taken = skeleton_->bss->snapshots_taken;
+  for (const Cpu cpu : cpus) run_on(skeleton_->progs.pt_control, cpu, PT_SNAPSHOT, taken + 1);
+  __atomic_store_n(&skeleton_->bss->snapshots_taken, taken + 1, __ATOMIC_SEQ_CST);
+  return taken % PT_BANKS;
 }
 
 void TallyProgram::for_each_row(
@@ -227,10 +192,51 @@ void TallyProgram::for_each_thread(const std::function<void(const pt_label&)>& v
 
 void TallyProgram::for_each_cpu(const std::function<void(const pt_cpu&)>& visit) const {
   const std::uint32_t only = 0;
-  std::vector<pt_cpu> states(static_cast<std::size_t>(libbpf_num_possible_cpus()));
-  check(bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.cpus), &only, states.data()),
-        "cannot read the BPF totals");
+  std::vector<pt_cpu> states(possible_cpus());
+  check_bpf(bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.cpus), &only, states.data()),
+            "cannot read the BPF totals");
   for (const pt_cpu& state : states) visit(state);
+}
+
+void TallyProgram::take_buckets(
+    unsigned bank, const std::function<void(const pt_bucket_key&, const pt_bucket&)>& visit) {
+  if (__atomic_exchange_n(&skeleton_->bss->buckets_in_bank[bank], 0, __ATOMIC_SEQ_CST) == 0) return;
+  std::vector<pt_bucket_key> taken;
+  read_hash(skeleton_->maps.row_buckets, [&](const void* key, const void* value) {
+    if (static_cast<const pt_bucket_key*>(key)->bank != bank) return;
+    visit(taken.emplace_back(*static_cast<const pt_bucket_key*>(key)),
+          *static_cast<const pt_bucket*>(value));
+  });
+  auto count = static_cast<std::uint32_t>(taken.size());
+  check_bpf(
+      bpf_map_delete_batch(bpf_map__fd(skeleton_->maps.row_buckets), taken.data(), &count, nullptr),
+      "cannot empty the BPF histograms");
+}
+
+void TallyProgram::take_histograms(
+    unsigned bank,
+    const std::function<void(std::size_t, std::size_t, const pt_histogram&)>& visit) {
+  const pt_config& config = skeleton_->rodata->config;
+  const int map = bpf_map__fd(skeleton_->maps.histograms);
+  for (std::size_t event = 0; event < events_; ++event) {
+    if (((config.weighed >> event) & 1U) == 0) continue;
+    for (std::uint32_t field = 0; field < pt_field_count(config.weight_layout); ++field) {
+      const std::uint32_t index = pt_histogram_index(config.weight_rank[event], field, bank);
+      std::vector<pt_histogram> of_cpus(config.cpus);
+      check_bpf(bpf_map_lookup_elem(map, &index, of_cpus.data()), "cannot read a BPF histogram");
+      for (pt_histogram& histogram : of_cpus) visit(event, field, std::exchange(histogram, {}));
+      check_bpf(bpf_map_update_elem(map, &index, of_cpus.data(), BPF_ANY),
+                "cannot empty a BPF histogram");
+    }
+  }
+}
+
+bool TallyProgram::buckets_are_crowded() const {
+  const auto& state = *skeleton_->bss;
+  const pt_config& config = skeleton_->rodata->config;
+  return config.weighed != 0 &&
+         __atomic_load_n(&state.buckets_in_bank[state.snapshots_taken % PT_BANKS],
+                         __ATOMIC_RELAXED) >= config.crowded_buckets;
 }
 
 std::uint64_t TallyProgram::skipped_hooks() const {

@@ -6,11 +6,10 @@
 #include <memory>
 #include <span>
 
-#include "base/fd.h"
-#include "base/ids.h"
-#include "base/messages.h"
+#include "base/cpu_list.h"
+#include "loader/object.h"
 #include "loader/ring_reader.h"
-#include "perftally/abi.h"
+#include "perftally/weights.h"
 
 struct tally_bpf;
 
@@ -19,10 +18,10 @@ namespace perftally {
 class TallyProgram {
  public:
   // Maps, programs and links.
-  static constexpr std::size_t kDescriptors = 28;
+  static constexpr std::size_t kDescriptors = 30;
 
   struct Setup {
-    // The loader fills in `cpus` and `ring_wakeup_bytes`.
+    // The loader fills in what depends on the machine alone, and the ranks of weighed events.
     pt_config config{};
     std::uint32_t max_threads = 0;
     std::uint32_t max_event_ids = 0;
@@ -31,11 +30,6 @@ class TallyProgram {
 
   using RowBanks = std::span<const pt_banks>;
 
-  // Throws Unavailable if the caller may not load tracing programs, or the kernel cannot.
-  static void require_support();
-  // Whether programs can read a counter's enabled and running times.
-  static bool can_read_times();
-
   // Loads the programs; attaches none. Throws Unavailable if the kernel refuses.
   TallyProgram(const Setup& setup, const Messages& messages);
   TallyProgram(const TallyProgram&) = delete;
@@ -43,10 +37,13 @@ class TallyProgram {
   ~TallyProgram();
 
   void attach_hooks();
-  // The program stays on the event, and on each copy made of it from now on, until it closes.
   void attach_to_sampler(int event_fd) const;
   void set_counter(std::size_t event, Cpu cpu, int event_fd) const;
+  // Whether each CPU needs a pinned cpu-clock. See counter.bpf.h.
+  bool needs_clocks() const;
+  void set_clock(Cpu cpu, int event_fd) const { set_counter(events_, cpu, event_fd); }
   void add_event_id(EventId id, std::size_t event) const;
+  void remove_event_id(EventId id) const;
 
   // Returns whether the thread was not a target before.
   bool mark_target(Tid tid);
@@ -58,10 +55,21 @@ class TallyProgram {
 
   // Runs the control program there. False if the CPU is offline.
   bool ask(Cpu cpu, pt_request request) const;
+  // Moves the CPUs to the other bank, and returns the one that is now at rest.
+  unsigned change_bank(const CpuList& cpus);
 
   void for_each_row(const std::function<void(const pt_row_key&, RowBanks)>& visit) const;
   void for_each_thread(const std::function<void(const pt_label&)>& visit) const;
+  // Every possible one, in order.
   void for_each_cpu(const std::function<void(const pt_cpu&)>& visit) const;
+  // These two empty the bank, which must be at rest. The second visits the histogram of each
+  // event, field and CPU.
+  void take_buckets(unsigned bank,
+                    const std::function<void(const pt_bucket_key&, const pt_bucket&)>& visit);
+  void take_histograms(
+      unsigned bank,
+      const std::function<void(std::size_t, std::size_t, const pt_histogram&)>& visit);
+  bool buckets_are_crowded() const;
   // How often the kernel passed over a hook because it was running on that CPU already.
   std::uint64_t skipped_hooks() const;
 
@@ -73,6 +81,7 @@ class TallyProgram {
   };
 
   void configure(const Setup& setup);
+  void configure_weights();
 
   std::size_t events_;
   std::unique_ptr<tally_bpf, Deleter> skeleton_;

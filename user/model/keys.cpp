@@ -17,7 +17,10 @@ struct KeyName {
 
 constexpr std::array kKeyNames{KeyName{"thread", &Keys::thread}, KeyName{"process", &Keys::process},
                                KeyName{"comm", &Keys::comm},     KeyName{"cpu", &Keys::cpu},
-                               KeyName{"tid", &Keys::thread},    KeyName{"pid", &Keys::process}};
+                               KeyName{"core", &Keys::core},     KeyName{"die", &Keys::die},
+                               KeyName{"socket", &Keys::socket}, KeyName{"node", &Keys::node},
+                               KeyName{"mem", &Keys::mem},       KeyName{"tid", &Keys::thread},
+                               KeyName{"pid", &Keys::process}};
 
 }  // namespace
 
@@ -27,7 +30,9 @@ Keys& Keys::operator|=(const Keys& other) {
 }
 
 Keys parse_keys(std::string_view text) {
-  const std::string hint = "the keys are thread, process, comm and cpu, with commas between";
+  const std::string hint =
+      "the keys are thread, process, comm, cpu, core, die, socket, node and mem, with commas "
+      "between";
   Keys keys;
   for (const std::string_view word : split(text, ", \t\n")) {
     const auto* found = std::find_if(kKeyNames.begin(), kKeyNames.end(), [&](const KeyName& key) {

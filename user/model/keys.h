@@ -14,6 +14,11 @@ struct Keys {
   bool process = false;
   bool comm = false;
   bool cpu = false;
+  bool core = false;
+  bool die = false;
+  bool socket = false;
+  bool node = false;
+  bool mem = false;
 
   bool operator==(const Keys&) const = default;
   Keys& operator|=(const Keys& other);
@@ -21,7 +26,13 @@ struct Keys {
   bool any() const { return *this != Keys{}; }
   // Whether a count's row depends on the task that caused it.
   bool need_task() const { return thread || process || comm; }
+  // Whether it depends on the CPU.
+  bool need_cpu() const { return cpu || node || show_socket(); }
+  // Whether the rows are cores, dies, sockets or nodes.
+  bool are_parts() const { return (node || show_socket()) && !need_task() && !mem; }
   bool show_pid() const { return thread || process; }
+  bool show_die() const { return core || die; }
+  bool show_socket() const { return socket || show_die(); }
 };
 
 // A list such as "thread,cpu".

@@ -7,8 +7,9 @@ std::size_t Ledger::IdentityHash::operator()(const Identity& identity) const noe
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(&identity), sizeof identity});
 }
 
-Ledger::Identity Ledger::identify(const Thread& thread, Cpu cpu) const {
-  Identity identity;
+Ledger::Identity Ledger::identify(const Thread& thread, const Place& place,
+                                  MemoryLevel level) const {
+  Identity identity{.place = place.under(keys_)};
   if (keys_.thread) {
     identity.owner = raw(thread.serial);
   } else if (keys_.process) {
@@ -16,12 +17,26 @@ Ledger::Identity Ledger::identify(const Thread& thread, Cpu cpu) const {
     identity.pid = thread.pid;
   }
   if (keys_.comm) identity.comm = thread.comm;
-  if (keys_.cpu) identity.cpu = cpu;
+  if (keys_.mem) identity.level = raw(level);
   return identity;
 }
 
-void Ledger::relabel(Place& place, const Thread& thread) {
-  RowLabel& label = rows_.label(place.row);
+Ledger::Entry& Ledger::gaining(const Identity& identity, const Thread& thread) {
+  const auto [found, is_new] = entries_.try_emplace(identity);
+  Entry& entry = found->second;
+  if (is_new) {
+    entry.row = static_cast<std::uint32_t>(
+        rows_.append({.id = RowId{++rows_made_},
+                      .place = identity.place,
+                      .level = static_cast<MemoryLevel>(identity.level)}));
+    relabel(entry, thread);
+  }
+  entry.gained = true;
+  return entry;
+}
+
+void Ledger::relabel(Entry& entry, const Thread& thread) {
+  RowLabel& label = rows_.label(entry.row);
   if (keys_.show_pid()) label.pid = thread.pid;
   if (keys_.thread) label.tid = thread.tid;
 
@@ -29,56 +44,64 @@ void Ledger::relabel(Place& place, const Thread& thread) {
     label.comm = thread.comm;
   } else if (keys_.process && thread.tid == leader_of(thread.pid) && thread.pid != Pid{0}) {
     label.comm = thread.comm;
-    place.named_by_leader = true;
-  } else if (keys_.process && !place.named_by_leader) {
+    entry.named_by_leader = true;
+  } else if (keys_.process && !entry.named_by_leader) {
     label.comm = thread.process_comm;
   }
 }
 
 void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  const Identity identity = identify(thread, cpu);
-  const bool gains = !all_empty(increments);
-  auto found = places_.find(identity);
-  if (found == places_.end()) {
-    if (!gains) return;
-    const std::size_t row = rows_.append({.id = RowId{++rows_made_}, .cpu = identity.cpu});
-    found = places_.emplace(identity, Place{.row = static_cast<std::uint32_t>(row)}).first;
-  }
-
-  Place& place = found->second;
-  place.gained |= gains;
-  relabel(place, thread);
-  const std::span<Tally> cells = rows_.cells(place.row);
-  for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
+  add_late(thread, cpu, increments);
+  const auto found = entries_.find(identify(thread, topology_.place_of(cpu)));
+  if (found != entries_.end()) relabel(found->second, thread);
 }
 
 void Ledger::add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  const auto found = places_.find(identify(thread, cpu));
-  if (found == places_.end()) return add(thread, cpu, increments);
-  const RowLabel label = rows_.label(found->second.row);
-  add(thread, cpu, increments);
-  rows_.label(found->second.row) = label;
+  if (keys_.mem || all_empty(increments)) return;
+  const Entry& entry = gaining(identify(thread, topology_.place_of(cpu)), thread);
+  const std::span<Tally> cells = rows_.cells(entry.row);
+  for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
+}
+
+void Ledger::add_at(const Place& place, std::size_t event, const Tally& increment) {
+  if (keys_.need_task() || keys_.mem || increment.empty()) return;
+  rows_.cells(gaining(identify({}, place), {}).row)[event] += increment;
+}
+
+void Ledger::add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
+                         const Weights& weights, const Tally& sampled) {
+  Entry& entry = gaining(identify(thread, topology_.place_of(cpu), level), thread);
+  if (keys_.mem) {
+    rows_.cells(entry.row)[event] += sampled;
+    relabel(entry, thread);
+  }
+  weights_.cells[{rows_.label(entry.row).id, event}] += weights;
+  weights_.events[event].by_level[level] += weights;
+}
+
+void Ledger::add_total_weights(std::size_t event, const Weights& weights) {
+  weights_.events[event].all += weights;
 }
 
 Rows Ledger::take_rows() && {
-  places_.clear();
+  entries_.clear();
   return std::move(rows_);
 }
 
 void Ledger::forget_idle_rows() {
-  std::erase_if(places_, [](const auto& entry) { return !entry.second.gained; });
+  std::erase_if(entries_, [](const auto& item) { return !item.second.gained; });
 
   std::vector<bool> wanted(rows_.size());
-  for (const auto& [identity, place] : places_) wanted[place.row] = true;
+  for (const auto& [identity, entry] : entries_) wanted[entry.row] = true;
   std::vector<std::uint32_t> new_index(rows_.size());
   std::uint32_t kept = 0;
   for (std::size_t row = 0; row < wanted.size(); ++row)
     if (wanted[row]) new_index[row] = kept++;
 
   rows_.keep(wanted);
-  for (auto& [identity, place] : places_) {
-    place.row = new_index[place.row];
-    place.gained = false;
+  for (auto& [identity, entry] : entries_) {
+    entry.row = new_index[entry.row];
+    entry.gained = false;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "model/snapshot.h"
@@ -11,17 +12,31 @@ namespace perftally {
 
 class Ledger {
  public:
-  Ledger(Keys keys, std::size_t events) : keys_(keys), rows_(events) {}
+  Ledger(Keys keys, std::size_t events, Topology topology = {})
+      : keys_(keys), topology_(std::move(topology)), rows_(events) {}
 
-  // Adds one increment for each event. Empty increments only bring an existing row's name up to
-  // date.
+  const Keys& keys() const { return keys_; }
+  Topology& topology() { return topology_; }
+
+  // Adds an increment for each of the first events. Empty increments only bring an existing row's
+  // name up to date. Rows by memory level take nothing from here, since only samples have a level.
   void add(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
 
   // The same for counts from some time ago, whose thread may have a newer name in its row.
   void add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
 
+  // For counts that belong to no task. They stay unattributed where rows need one.
+  void add_at(const Place& place, std::size_t event, const Tally& increment);
+
+  // `sampled` is the number of those samples, and the sum of their periods.
+  void add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
+                   const Weights& weights, const Tally& sampled);
+  void add_total_weights(std::size_t event, const Weights& weights);
+
   const Rows& rows() const { return rows_; }
   Rows take_rows() &&;
+  // Those since the last call.
+  WeightTable take_weights() { return std::exchange(weights_, {}); }
 
   // Drops the rows that gained nothing since the last call, such as those of exited threads. One
   // that counts again later comes back under a new RowId, so subtraction stays right.
@@ -31,26 +46,31 @@ class Ledger {
   struct Identity {
     std::uint64_t owner = 0;  // a thread's serial, or a process's birth
     Pid pid{};
-    Cpu cpu = kAnyCpu;
+    Place place;
     Comm comm;
+    std::uint64_t level = 0;
     bool operator==(const Identity&) const = default;
   };
   struct IdentityHash {
     std::size_t operator()(const Identity& identity) const noexcept;
   };
-  struct Place {
+  struct Entry {
     std::uint32_t row = 0;
     bool gained = false;
     bool named_by_leader = false;
   };
 
-  Identity identify(const Thread& thread, Cpu cpu) const;
-  void relabel(Place& place, const Thread& thread);
+  Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
+  // Makes the row if it is new, and notes that it gains.
+  Entry& gaining(const Identity& identity, const Thread& thread);
+  void relabel(Entry& entry, const Thread& thread);
 
   Keys keys_;
+  Topology topology_;
   Rows rows_;
+  WeightTable weights_;
   std::uint64_t rows_made_ = 0;
-  std::unordered_map<Identity, Place, IdentityHash> places_;
+  std::unordered_map<Identity, Entry, IdentityHash> entries_;
 };
 
 }  // namespace perftally

@@ -21,6 +21,9 @@ struct SampleRecord {
   Cpu cpu = kAnyCpu;
   std::optional<std::uint64_t> period;
   std::vector<CounterValue> values;
+  // The 64 bits of weight, in either layout.
+  std::uint64_t weight = 0;
+  std::uint64_t data_source = 0;
 };
 
 struct ForkRecord {

@@ -31,12 +31,13 @@ std::string_view status_name(Status status) {
 }
 
 bool EventResult::knows(const Tally& cell) const {
-  return status == Status::kCounted && (cell.ran() || cell.enabled_ns == 0);
+  return status == Status::kCounted && reaches(cell) && (cell.ran() || cell.enabled_ns == 0);
 }
 
 double EventResult::scaled(const Tally& cell) const {
-  const Tally& timed = cell.enabled_ns > 0 ? cell : total;
-  return static_cast<double>(cell.count) * timed.multiplex_factor() * info.scale;
+  if (cell.enabled_ns > 0) return cell.full_count() * info.scale;
+  const double factor = total.count > 0 ? total.full_count() / static_cast<double>(total.count) : 1;
+  return static_cast<double>(cell.count) * factor * info.scale;
 }
 
 const Tally* Report::cell(std::size_t row, const EventResult& event) const {
@@ -45,19 +46,26 @@ const Tally* Report::cell(std::size_t row, const EventResult& event) const {
   return event.knows(tally) ? &tally : nullptr;
 }
 
+const Weights* Report::weights(std::size_t row, const EventResult& event) const {
+  if (!event.weights) return nullptr;
+  const auto found = cell_weights.find({rows.label(row).id, *event.info.column});
+  return found == cell_weights.end() ? nullptr : &found->second;
+}
+
 std::vector<std::uint32_t> Report::ranking() const {
   std::vector<std::uint32_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0U);
   std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
     for (const EventResult& event : events) {
-      if (event.status != Status::kCounted) continue;
+      if (event.status != Status::kCounted || keys.are_parts()) continue;
       const double left = event.scaled(rows.cells(a)[*event.info.column]);
       const double right = event.scaled(rows.cells(b)[*event.info.column]);
       if (left != right) return left > right;
     }
     const RowLabel& left = rows.label(a);
     const RowLabel& right = rows.label(b);
-    return std::tie(left.pid, left.tid, left.cpu, a) < std::tie(right.pid, right.tid, right.cpu, b);
+    return std::tie(left.pid, left.tid, left.place, a) <
+           std::tie(right.pid, right.tid, right.place, b);
   });
   return order;
 }
@@ -66,8 +74,10 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
   Report report{.engine = run.engine,
                 .keys = run.keys,
                 .sampling = run.sampling,
+                .weighing = run.weighing,
                 .duration_ns = delta.elapsed_ns,
                 .rows = std::move(delta.rows),
+                .cell_weights = std::move(delta.weights.cells),
                 .losses = delta.totals.losses};
   const std::vector<Tally> sums = report.rows.sums();
 
@@ -88,6 +98,13 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
       attributed = fit_column(report.rows, *info.column, attributed, event.total.count);
     }
     event.unattributed = event.total.count - attributed;
+
+    EventWeights& weights = delta.weights.events[*info.column];
+    if (!run.data_sources) weights.by_level.clear();
+    if (weights.all.any_measured())
+      event.weights = std::move(weights);
+    else
+      event.unweighed = weights.all.fields.front().count() > 0;
   }
   return report;
 }

@@ -23,6 +23,10 @@ struct EventInfo {
   // Its place in totals and rows, if it was opened, and otherwise why it has none.
   std::optional<std::size_t> column;
   Status status_if_unopened = Status::kNotSupported;
+  // It counts on some CPUs only, so a row without it says nothing.
+  bool partial = false;
+  // Set for an event that belongs to no task: which engine counts it.
+  std::optional<std::string> uncore_engine;
 };
 
 // What stays the same for all the reports of a run.
@@ -31,6 +35,9 @@ struct RunInfo {
   Keys keys;
   std::vector<EventInfo> events;
   bool sampling = false;
+  bool weighing = false;
+  // Weights are also kept by memory level.
+  bool data_sources = false;
 };
 
 struct EventResult {
@@ -41,7 +48,13 @@ struct EventResult {
   std::uint64_t unattributed = 0;
   // By how much sampled rows exceeded the total, before they were scaled down to fit it.
   std::uint64_t excess = 0;
+  // Empty unless its samples carried weights.
+  std::optional<EventWeights> weights;
+  // Its samples were asked for weights, and all had 0.
+  bool unweighed = false;
 
+  // Whether the event has a counter behind the cell at all.
+  bool reaches(const Tally& cell) const { return !info.partial || !cell.empty(); }
   // Whether the cell says anything: not if its counter was waiting for the PMU all the time.
   bool knows(const Tally& cell) const;
   // The count with multiplexing and the event's scale applied. A cell that has no times of its own
@@ -53,16 +66,21 @@ struct Report {
   std::string engine;
   Keys keys;
   bool sampling = false;
+  bool weighing = false;
   std::uint64_t duration_ns = 0;
   // For one interval of several: when it ended, from the start of the run.
   std::optional<std::uint64_t> interval_end_ns;
   std::vector<EventResult> events;
   Rows rows;
+  std::map<std::pair<RowId, std::size_t>, Weights> cell_weights;
   Losses losses;
 
   // Null if the row knows nothing of the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;
-  // Row indexes, largest first by the first counted event, then by the next.
+  // Null if the row has no weights of the event.
+  const Weights* weights(std::size_t row, const EventResult& event) const;
+  // Row indexes. Parts of the machine are in its order; other rows are largest first by the first
+  // counted event, then by the next.
   std::vector<std::uint32_t> ranking() const;
 };
 

@@ -37,7 +37,8 @@ void SampleAccount::consume(const Record& record) {
     threads_.exit(record.tid, record.time_ns);
   } else if (const auto* lost = std::get_if<LostRecord>(&record.body)) {
     losses_.records += lost->count;
-  } else {
+  } else if (record.tid != Tid{0} || !options_.tid_zero_is_idle) {
+    // An idle CPU has no ticks, so there a clock is throttled now and then at any rate.
     ++losses_.throttles;
   }
 }
@@ -105,6 +106,22 @@ void SampleAccount::consume_sample(const Record& record, const SampleRecord& sam
     if (counts && gain.straddles) straddlers_.push_back({thread, sample.cpu, gain});
   }
   if (!unknown || options_.samples_only) ledger_.add(thread, sample.cpu, increments_);
+  weigh(!unknown || options_.samples_only ? &thread : nullptr, sample);
+}
+
+void SampleAccount::weigh(const Thread* thread, const SampleRecord& sample) {
+  const auto found = sources_.find(sample.id);
+  if (found == sources_.end() || found->second.weight_layout == PT_NO_WEIGHT) return;
+  const Source& source = found->second;
+  if (source.loads_only && pt_is_load(sample.data_source) == 0) return;
+
+  Weights weights;
+  weights.add(sample.weight, source.weight_layout);
+  ledger_.add_total_weights(source.event, weights);
+  if (thread != nullptr)
+    ledger_.add_weights(*thread, sample.cpu, source.event,
+                        MemoryLevel{pt_memory_level(sample.data_source)}, weights,
+                        {.count = sample.period.value_or(source.period), .samples = 1});
 }
 
 void SampleAccount::end_interval(std::span<const Tally> totals, std::uint64_t time_ns) {

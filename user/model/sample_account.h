@@ -31,6 +31,9 @@ class SampleAccount {
     std::uint64_t period = 0;
     // Its samples count for every value that they carry, and not just for its own.
     bool samples_group = true;
+    pt_weight_layout weight_layout = PT_NO_WEIGHT;
+    // The event samples every kind of instruction, and only its loads are weighed.
+    bool loads_only = false;
   };
 
   void add_id(EventId id, const Source& source) { sources_[id] = source; }
@@ -62,6 +65,7 @@ class SampleAccount {
   };
 
   void consume_sample(const Record& record, const SampleRecord& sample);
+  void weigh(const Thread* thread, const SampleRecord& sample);
   TrackedThread& owner_of(const Record& record, const SampleRecord& sample);
   std::vector<Gain> gains_of(TrackedThread& owner, const SampleRecord& sample,
                              std::uint64_t time_ns);

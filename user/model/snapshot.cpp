@@ -54,7 +54,9 @@ Snapshot subtract(Snapshot later, const Snapshot& earlier) {
     while (old < earlier.rows.size() && earlier.rows.label(old).id < id) ++old;
     if (old < earlier.rows.size() && earlier.rows.label(old).id == id)
       subtract_cells(rows.cells(row), earlier.rows.cells(old));
-    gained[row] = !all_empty(rows.cells(row));
+    const auto weighed = later.weights.cells.lower_bound({id, 0});
+    gained[row] = !all_empty(rows.cells(row)) ||
+                  (weighed != later.weights.cells.end() && weighed->first.first == id);
   }
   rows.keep(gained);
   return later;

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <span>
 #include <vector>
 
 #include "model/keys.h"
 #include "model/tally.h"
+#include "model/topology.h"
+#include "model/weights.h"
 
 namespace perftally {
 
@@ -18,7 +21,8 @@ struct RowLabel {
   RowId id{};
   Pid pid{};
   Tid tid{};
-  Cpu cpu = kAnyCpu;
+  Place place;
+  MemoryLevel level{};
   Comm comm;
 };
 
@@ -61,10 +65,18 @@ struct Totals {
   Losses losses;
 };
 
+// Weights by the column of their event. A min or a max cannot be subtracted, so these are not
+// running totals: they cover the time since the previous snapshot.
+struct WeightTable {
+  std::map<std::size_t, EventWeights> events;
+  std::map<std::pair<RowId, std::size_t>, Weights> cells;
+};
+
 struct Snapshot {
   std::uint64_t elapsed_ns = 0;
   Totals totals;
   Rows rows;
+  WeightTable weights;
   // Rows come from samples, which may stand for more than the counter counted.
   bool sampled = false;
 };

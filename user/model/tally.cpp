@@ -7,10 +7,11 @@
 namespace perftally {
 namespace {
 
-constexpr std::array kTallyFields{&Tally::count, &Tally::enabled_ns, &Tally::running_ns,
-                                  &Tally::samples};
-constexpr std::array kLossFields{&Losses::threads, &Losses::stacks, &Losses::records,
-                                 &Losses::reads, &Losses::throttles};
+constexpr std::array kTallyFields{&Tally::count,   &Tally::enabled_ns, &Tally::running_ns,
+                                  &Tally::samples, &Tally::estimate,   &Tally::estimate_ns};
+constexpr std::array kLossFields{&Losses::threads, &Losses::stacks,    &Losses::records,
+                                 &Losses::reads,   &Losses::throttles, &Losses::weights,
+                                 &Losses::gaps};
 
 void take_away(std::uint64_t& later, std::uint64_t earlier) {
   if (later < earlier)
@@ -31,9 +32,22 @@ Tally& Tally::operator-=(const Tally& earlier) {
   return *this;
 }
 
-double Tally::multiplex_factor() const {
-  if (running_ns == 0 || running_ns >= enabled_ns) return 1;
-  return static_cast<double>(enabled_ns) / static_cast<double>(running_ns);
+double Tally::full_count() const {
+  const std::uint64_t known = estimate_ns > 0 ? estimate : count;
+  const std::uint64_t known_ns = estimate_ns > 0 ? estimate_ns : running_ns;
+  if (known_ns == 0 || known_ns >= enabled_ns) return static_cast<double>(known);
+  return static_cast<double>(known) * static_cast<double>(enabled_ns) /
+         static_cast<double>(known_ns);
+}
+
+Tally scaled_alone(Tally gain) {
+  __extension__ using Wide = unsigned __int128;
+  gain.estimate = gain.count;
+  gain.estimate_ns = gain.ran() ? gain.enabled_ns : 0;
+  if (gain.multiplexed())
+    gain.estimate =
+        static_cast<std::uint64_t>(Wide{gain.count} * gain.enabled_ns / gain.running_ns);
+  return gain;
 }
 
 Losses& Losses::operator+=(const Losses& other) {

@@ -10,6 +10,10 @@ struct Tally {
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
   std::uint64_t samples = 0;
+  // For a sum of counters that were each scaled by their own times: the result, and the part of
+  // `enabled_ns` that it stands for. See scaled_alone().
+  std::uint64_t estimate = 0;
+  std::uint64_t estimate_ns = 0;
 
   Tally& operator+=(const Tally& other);
   Tally& operator-=(const Tally& earlier);
@@ -18,9 +22,14 @@ struct Tally {
   bool empty() const { return *this == Tally{}; }
   // False if the event never got to count.
   bool ran() const { return running_ns > 0 || count > 0; }
-  // What turns the count into an estimate for all of the enabled time.
-  double multiplex_factor() const;
+  bool multiplexed() const { return running_ns > 0 && running_ns < enabled_ns; }
+  // What the count would be if the event had run for all of the enabled time.
+  double full_count() const;
 };
+
+// Marks what one counter gained in one interval, so that sums keep its own scaling. Pooling the
+// times of a busy die and an idle one would scale the first by the waits of the second.
+Tally scaled_alone(Tally gain);
 
 inline Tally operator-(Tally later, const Tally& earlier) {
   return later -= earlier;
@@ -32,6 +41,8 @@ struct Losses {
   std::uint64_t records = 0;    // found no room in a ring
   std::uint64_t reads = 0;      // of counters, that failed
   std::uint64_t throttles = 0;  // times that the kernel stopped a sampling event
+  std::uint64_t weights = 0;    // samples that are missing from a histogram
+  std::uint64_t gaps = 0;       // stretches in which a CPU was not counted
 
   Losses& operator+=(const Losses& other);
   Losses& operator-=(const Losses& earlier);

@@ -1,52 +1,66 @@
 // --format csv: a line for each row and event. An event's values add up to its total.
 #include <fmt/core.h>
 
+#include "output/key_fields.h"
 #include "output/text.h"
 #include "output/writer.h"
 
 namespace perftally {
 namespace {
 
-// Each field with the comma after it.
-std::string key_fields(const Keys& keys, std::string_view pid, std::string_view tid,
-                       std::string_view comm, std::string_view cpu) {
+constexpr std::array<std::string_view, 6> kWeightColumns{"samples", "sum", "min",
+                                                         "max",     "p50", "p99"};
+
+std::string header(const Report& report) {
+  std::string text = report.interval_end_ns ? "time_ns,event," : "event,";
+  for (const KeyField& field : key_fields(report.keys, {})) text += fmt::format("{},", field.name);
+  text += "value,scaled,unit,samples,status";
+  for (const std::string_view field : kWeightFields)
+    for (const std::string_view column : kWeightColumns)
+      if (report.weighing) text += fmt::format(",{}_{}", field, column);
+  return text + "\n";
+}
+
+// Each field with the comma before it.
+std::string weight_fields(const Weights& weights) {
   std::string text;
-  if (keys.show_pid()) text += fmt::format("{},", pid);
-  if (keys.thread) text += fmt::format("{},", tid);
-  if (keys.need_task()) text += fmt::format("{},", comm);
-  if (keys.cpu) text += fmt::format("{},", cpu);
+  for (const Histogram& field : weights.fields)
+    text += field.count() == 0
+                ? std::string(kWeightColumns.size(), ',')
+                : fmt::format(",{},{},{},{},{},{}", field.count(), field.sum(), field.min(),
+                              field.max(), field.percentile(50), field.percentile(99));
   return text;
 }
 
 }  // namespace
 
 void write_csv(const Report& report, bool with_header, const Sink& sink) {
-  const auto& end_ns = report.interval_end_ns;
-  if (with_header)
-    sink(fmt::format("{}event,{}value,scaled,unit,samples,status\n", end_ns ? "time_ns," : "",
-                     key_fields(report.keys, "pid", "tid", "comm", "cpu")));
+  if (with_header) sink(header(report));
 
+  const auto& end_ns = report.interval_end_ns;
   const std::string time = end_ns ? fmt::format("{},", *end_ns) : "";
   const auto write_line = [&](const EventResult& event, std::string_view keys, const Tally* cell,
-                              std::string_view status) {
+                              std::string_view status, const Weights* weights = nullptr) {
     const std::string unit = csv_field(event.info.unit);
     const std::string numbers =
         cell == nullptr
             ? fmt::format(",,{},", unit)
             : fmt::format("{},{},{},{}", cell->count, event.scaled(*cell), unit, cell->samples);
-    sink(fmt::format("{}{},{}{},{}\n", time, csv_field(event.info.name), keys, numbers, status));
+    sink(fmt::format(
+        "{}{},{}{},{}{}\n", time, csv_field(event.info.name), keys, numbers, status,
+        report.weighing ? weight_fields(weights != nullptr ? *weights : Weights()) : ""));
   };
 
   for (const std::uint32_t row : report.ranking()) {
-    const RowLabel& label = report.rows.label(row);
-    const std::string keys =
-        key_fields(report.keys, std::to_string(raw(label.pid)), std::to_string(raw(label.tid)),
-                   csv_field(label.comm.view()), std::to_string(raw(label.cpu)));
+    std::string keys;
+    for (const KeyField& field : key_fields(report.keys, report.rows.label(row)))
+      keys += (field.is_text ? csv_field(field.value) : field.value) + ",";
     for (const EventResult& event : report.events)
-      if (const Tally* cell = report.cell(row, event)) write_line(event, keys, cell, "counted");
+      if (const Tally* cell = report.cell(row, event))
+        write_line(event, keys, cell, "counted", report.weights(row, event));
   }
 
-  const std::string no_keys = key_fields(report.keys, "", "", "", "");
+  const std::string no_keys(key_fields(report.keys, {}).size(), ',');
   for (const EventResult& event : report.events) {
     const Tally rest{.count = event.unattributed};
     if (event.status != Status::kCounted)

@@ -3,17 +3,47 @@
 
 #include <utility>
 
+#include "output/key_fields.h"
 #include "output/text.h"
 #include "output/writer.h"
 
 namespace perftally {
 namespace {
 
-// With a fraction or an exponent, so that every reader takes it as a real number.
-std::string real(double value) {
-  std::string text = fmt::format("{}", value);
-  if (text.find_first_of(".e") == std::string::npos) text += ".0";
-  return text;
+// Adds an object for each field that has samples to a list. `lead` holds their first members.
+void add_weights(const std::string& lead, const Weights& weights, std::string_view line_break,
+                 std::string& list) {
+  for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
+    const Histogram& histogram = weights.fields[field];
+    if (histogram.count() == 0) continue;
+    list += fmt::format(
+        R"({}{}{{{}"field": "{}", "samples": {}, "sum": {}, "min": {}, "max": {}, "p50": {}, )"
+        R"("p99": {}, "buckets": [)",
+        list.empty() ? "" : ",", line_break, lead, kWeightFields[field], histogram.count(),
+        histogram.sum(), histogram.min(), histogram.max(), histogram.percentile(50),
+        histogram.percentile(99));
+    std::string_view comma;
+    for (const Histogram::Bucket& bucket : histogram.buckets())
+      list += fmt::format(R"({}{{"le": {}, "count": {}}})", std::exchange(comma, ", "),
+                          Histogram::most_of(bucket.index), bucket.count);
+    list += "]}";
+  }
+}
+
+void write_weights(const Report& report, std::string_view outer, std::string_view inner,
+                   const Sink& sink) {
+  std::string totals;
+  std::string levels;
+  for (const EventResult& event : report.events) {
+    if (!event.weights) continue;
+    const std::string lead = fmt::format(R"("event": {}, )", json_string(event.info.name));
+    add_weights(lead, event.weights->all, inner, totals);
+    for (const auto& [level, weights] : event.weights->by_level)
+      add_weights(fmt::format(R"({}"mem": "{}", )", lead, level_name(level)), weights, inner,
+                  levels);
+  }
+  sink(fmt::format(R"(],{}"weights": [{})", outer, totals));
+  if (!levels.empty()) sink(fmt::format(R"(],{}"weights_by_mem": [{})", outer, levels));
 }
 
 std::string event_object(const EventResult& event) {
@@ -21,6 +51,8 @@ std::string event_object(const EventResult& event) {
       fmt::format(R"({{"name": {}, "status": "{}", "unit": {})", json_string(event.info.name),
                   status_name(event.status), json_string(event.info.unit));
   if (event.info.user_only) text += R"(, "user_only": true)";
+  if (const auto& engine = event.info.uncore_engine)
+    text += fmt::format(R"(, "engine": "{}")", *engine);
   if (!event.info.column) return text + "}";
 
   // An event whose target never ran has counted exactly nothing. One that waited for the PMU has
@@ -28,17 +60,16 @@ std::string event_object(const EventResult& event) {
   const Tally& total = event.total;
   if (total.ran() || total.enabled_ns == 0)
     text += fmt::format(R"(, "total": {}, "unattributed": {})", total.count, event.unattributed);
-  if (total.ran()) text += fmt::format(R"(, "scaled": {})", real(event.scaled(total)));
+  if (total.ran()) text += fmt::format(R"(, "scaled": {})", json_real(event.scaled(total)));
   return text + fmt::format(R"(, "samples": {}, "enabled_ns": {}, "running_ns": {}}})",
                             total.samples, total.enabled_ns, total.running_ns);
 }
 
 std::string key_members(const Keys& keys, const RowLabel& label) {
   std::string text;
-  if (keys.show_pid()) text += fmt::format(R"(, "pid": {})", raw(label.pid));
-  if (keys.thread) text += fmt::format(R"(, "tid": {})", raw(label.tid));
-  if (keys.need_task()) text += fmt::format(R"(, "comm": {})", json_string(label.comm.view()));
-  if (keys.cpu) text += fmt::format(R"(, "cpu": {})", raw(label.cpu));
+  for (const KeyField& field : key_fields(keys, label))
+    text += fmt::format(R"(, "{}": {})", field.name,
+                        field.is_text ? json_string(field.value) : field.value);
   return text;
 }
 
@@ -54,9 +85,13 @@ void write_rows(const Report& report, std::string_view line_break, const Sink& s
       const EventResult& event = report.events[index];
       const Tally* cell = report.cell(row, event);
       if (cell == nullptr) continue;
-      sink(fmt::format(R"({}{}{{"event": {}{}, "value": {}, "scaled": {}, "samples": {}}})",
+      std::string weights;
+      if (const Weights* of_cell = report.weights(row, event))
+        add_weights("", *of_cell, "", weights);
+      sink(fmt::format(R"({}{}{{"event": {}{}, "value": {}, "scaled": {}, "samples": {}{}}})",
                        std::exchange(comma, ","), line_break, names[index], keys, cell->count,
-                       real(event.scaled(*cell)), cell->samples));
+                       json_real(event.scaled(*cell)), cell->samples,
+                       weights.empty() ? "" : R"(, "weights": [)" + weights + "]"));
     }
   }
 }
@@ -79,12 +114,15 @@ void write_json(const Report& report, const Sink& sink) {
 
   sink(fmt::format(R"(],{}"rows": [)", outer));
   write_rows(report, inner, sink);
+  if (report.weighing) write_weights(report, outer, inner, sink);
 
   const Losses& lost = report.losses;
   sink(fmt::format(
-      R"(],{}"losses": {{"threads": {}, "stacks": {}, "records": {}, "reads": {}, "throttles": {}}}}})",
+      R"(],{}"losses": {{"threads": {}, "stacks": {}, "records": {}, "reads": {}, "throttles": {})",
       outer, lost.threads, lost.stacks, lost.records, lost.reads, lost.throttles));
-  sink("\n");
+  if (lost.weights > 0) sink(fmt::format(R"(, "weights": {})", lost.weights));
+  if (lost.gaps > 0) sink(fmt::format(R"(, "gaps": {})", lost.gaps));
+  sink("}}\n");
 }
 
 }  // namespace perftally

@@ -23,8 +23,13 @@ constexpr std::array kKinds{
          "some counters could not be read, so counts may be missing; a task that runs a setuid "
          "program loses inherited events, which --engine percpu does not need"},
     Kind{&Losses::throttles, "throttle",
-         "the kernel throttled sampling, which loses samples and may stop the sampling group; "
+         "the kernel throttled sampling, so samples are missing; "
          "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},
+    Kind{&Losses::weights, "weight",
+         "the maps were full, so some samples are in their event's histogram but in no row's; "
+         "sample less often, or raise --max-threads"},
+    // The session says which CPU, and when.
+    Kind{&Losses::gaps, "CPU gap", ""},
 };
 
 }  // namespace
@@ -39,7 +44,8 @@ std::vector<std::string> list_losses(const Losses& losses) {
 std::vector<std::string> explain_losses(const Losses& losses, const Losses& known) {
   std::vector<std::string> sentences;
   for (const Kind& kind : kKinds)
-    if (losses.*kind.count > 0 && known.*kind.count == 0) sentences.emplace_back(kind.explanation);
+    if (losses.*kind.count > 0 && known.*kind.count == 0 && !kind.explanation.empty())
+      sentences.emplace_back(kind.explanation);
   return sentences;
 }
 

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "output/grid.h"
+#include "output/histogram.h"
+#include "output/key_fields.h"
 #include "output/losses.h"
 #include "output/text.h"
 #include "output/writer.h"
@@ -50,7 +52,37 @@ std::string row_noun(const Keys& keys, std::size_t count) {
   if (keys == Keys{.thread = true}) return count_of(count, "thread");
   if (keys == Keys{.process = true}) return count_of(count, "process", "processes");
   if (keys == Keys{.comm = true}) return count_of(count, "name");
-  return count_of(count, keys == Keys{.cpu = true} ? "CPU" : "row");
+  if (keys == Keys{.cpu = true}) return count_of(count, "CPU");
+  if (keys == Keys{.core = true}) return count_of(count, "core");
+  if (keys == Keys{.die = true}) return count_of(count, "die");
+  if (keys == Keys{.socket = true}) return count_of(count, "socket");
+  if (keys == Keys{.node = true}) return count_of(count, "node");
+  return count_of(count, keys == Keys{.mem = true} ? "level" : "row");
+}
+
+struct KeyCell {
+  std::string title;
+  Align align;
+  std::string value;
+};
+
+std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label) {
+  const Place& place = label.place;
+  std::vector<KeyCell> cells;
+  if (keys.show_pid()) cells.push_back({"PID", Align::kRight, std::to_string(raw(label.pid))});
+  if (keys.thread) cells.push_back({"TID", Align::kRight, std::to_string(raw(label.tid))});
+  if (keys.node) cells.push_back({"NODE", Align::kLeft, fmt::format("N{}", raw(place.node))});
+  if (keys.show_socket())
+    cells.push_back(
+        {keys.core ? "CORE" : (keys.die ? "DIE" : "SOCKET"), Align::kLeft, place_name(place)});
+  if (keys.cpu) cells.push_back({"CPU", Align::kRight, std::to_string(raw(place.cpu))});
+  if (keys.need_task()) cells.push_back({"COMMAND", Align::kLeft, printable(label.comm.view())});
+  if (keys.mem) cells.push_back({"MEMORY", Align::kLeft, level_name(label.level)});
+  return cells;
+}
+
+void append(GridLine& line, const std::vector<std::string>& cells) {
+  line.cells.insert(line.cells.end(), cells.begin(), cells.end());
 }
 
 class KeyedTable {
@@ -66,47 +98,47 @@ class KeyedTable {
   void write(const Sink& sink) const {
     if (events_.empty()) return;
     Grid grid{.lines = [&](const Emit& emit) { lines(emit); }};
-    for (const std::string& title : key_cells("PID", "TID", "COMMAND", "CPU"))
-      grid.columns.push_back(title == "COMMAND" ? Align::kLeft : Align::kRight);
+    for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
     grid.title_columns = grid.columns.size();
-    grid.columns.resize(grid.columns.size() + 1 + events_.size(), Align::kRight);
+    grid.columns.resize(header().cells.size(), Align::kRight);
     write_grid(grid, sink);
   }
 
   bool is_cut() const { return shown_ < order_.size(); }
 
  private:
-  std::vector<std::string> key_cells(std::string pid, std::string tid, std::string comm,
-                                     std::string cpu) const {
-    const Keys& keys = report_.keys;
-    std::vector<std::string> cells;
-    if (keys.show_pid()) cells.push_back(std::move(pid));
-    if (keys.thread) cells.push_back(std::move(tid));
-    if (keys.cpu) cells.push_back(std::move(cpu));
-    if (keys.need_task()) cells.push_back(std::move(comm));
-    return cells;
-  }
+  using WeightsOf = std::function<const Weights*(const EventResult&)>;
 
-  // After the first event's value comes its share of that event's total.
-  GridLine with_values(GridLine line, std::span<const Tally> cells) const {
+  // After the first event's value comes its share of that event's total, and after any event's its
+  // weights.
+  GridLine with_values(GridLine line, std::span<const Tally> cells,
+                       const WeightsOf& weights_of = {}) const {
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
       const bool known = event->knows(cell);
-      line.cells.push_back(known ? amount(*event, cell) : absent(Status::kNotCounted));
-      if (event != events_.front()) continue;
-      line.cells.push_back(known && event->total.count > 0
-                               ? fmt::format("{:.1f}%", percent(cell.count, event->total.count))
-                               : "");
+      const bool blank = event->status == Status::kCounted && !event->reaches(cell);
+      line.cells.push_back(known ? amount(*event, cell)
+                                 : (blank ? "" : absent(Status::kNotCounted)));
+      if (event == events_.front())
+        line.cells.push_back(
+            known && event->total.count > 0
+                ? fmt::format("{:.1f}%", 100 * event->scaled(cell) / event->scaled(event->total))
+                : "");
+      if (!event->weights) continue;
+      const Weights* weights = weights_of ? weights_of(*event) : nullptr;
+      append(line, summary_cells(weights != nullptr ? weights->fields.front() : Histogram()));
     }
     return line;
   }
 
   GridLine header() const {
-    GridLine line{.cells = key_cells("PID", "TID", "COMMAND", "CPU")};
+    GridLine line;
+    for (const KeyCell& key : key_cells(report_.keys, {})) line.cells.push_back(key.title);
     for (const EventResult* event : events_) {
       const std::string unit = unit_of(*event);
       line.cells.push_back(name_of(*event) + (unit.empty() ? "" : " (" + unit + ")"));
       if (event == events_.front()) line.cells.emplace_back("share");
+      if (event->weights) append(line, summary_titles());
     }
     return line;
   }
@@ -115,11 +147,11 @@ class KeyedTable {
     const Rows& rows = report_.rows;
     emit(header());
     for (const std::uint32_t row : std::span(order_).first(shown_)) {
-      const RowLabel& label = rows.label(row);
-      emit(with_values(
-          {.cells = key_cells(std::to_string(raw(label.pid)), std::to_string(raw(label.tid)),
-                              printable(label.comm.view()), std::to_string(raw(label.cpu)))},
-          rows.cells(row)));
+      GridLine line;
+      for (const KeyCell& key : key_cells(report_.keys, rows.label(row)))
+        line.cells.push_back(key.value);
+      emit(with_values(line, rows.cells(row),
+                       [&](const EventResult& event) { return report_.weights(row, event); }));
     }
 
     std::vector<Tally> rest(rows.columns());
@@ -139,7 +171,8 @@ class KeyedTable {
     }
     if (!all_empty(unattributed)) emit(with_values({.title = "unattributed"}, unattributed));
     emit({.rule = true});
-    emit(with_values({.title = "total, " + row_noun(report_.keys, order_.size())}, totals));
+    emit(with_values({.title = "total, " + row_noun(report_.keys, order_.size())}, totals,
+                     [](const EventResult& event) { return &event.weights->all; }));
   }
 
   const Report& report_;
@@ -159,14 +192,11 @@ void write_totals(const Report& report, const Sink& sink) {
   write_grid({.columns = {Align::kRight, Align::kLeft, Align::kLeft}, .lines = lines}, sink);
 }
 
-std::string seconds(std::uint64_t ns) {
-  return fmt::format("{:.3f} s", static_cast<double>(ns) / kNsPerSecond);
-}
-
 std::string summary(const Report& report) {
-  std::string text = seconds(report.duration_ns) + " elapsed";
+  std::string text = format_seconds(report.duration_ns) + " elapsed";
   if (const auto& end_ns = report.interval_end_ns)
-    text = fmt::format("from {} to {}", seconds(*end_ns - report.duration_ns), seconds(*end_ns));
+    text = fmt::format("from {} to {}", format_seconds(*end_ns - report.duration_ns),
+                       format_seconds(*end_ns));
   text += fmt::format(", {} engine", report.engine);
 
   const auto first = std::find_if(report.events.begin(), report.events.end(),
@@ -185,10 +215,13 @@ void write_notes(const Report& report, const Sink& sink) {
       sink(fmt::format("{}: {}\n", absent(status), join(names, ", ")));
   }
   for (const EventResult& event : report.events)
-    if (event.total.multiplex_factor() > 1)
+    if (event.total.multiplexed())
       sink(fmt::format(
           "{} ran {:.1f}% of the time; its values are scaled up\n", name_of(event),
           std::floor(10 * percent(event.total.running_ns, event.total.enabled_ns)) / 10));
+  for (const EventResult& event : report.events)
+    if (event.info.uncore_engine && event.unattributed > 0)
+      sink(fmt::format("{} belongs to no task; --per-die splits it\n", name_of(event)));
   if (report.losses != Losses{})
     sink(fmt::format("losses: {}\n", join(list_losses(report.losses), ", ")));
 }
@@ -206,6 +239,8 @@ void write_table(const Report& report, std::optional<std::size_t> top_rows, cons
   }
   sink(fmt::format("{}{}\n", summary(report), cut ? "; --all-rows shows every row" : ""));
   write_notes(report, sink);
+  for (const EventResult& event : report.events)
+    if (event.weights) write_weights(name_of(event), *event.weights, sink);
 }
 
 }  // namespace perftally

@@ -57,6 +57,18 @@ std::string printable(std::string_view text, std::string_view keep) {
   return result;
 }
 
+std::string json_real(double value) {
+  std::string text = fmt::format("{}", value);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return text;
+}
+
+std::string json_array(const CpuList& cpus) {
+  std::string text = "[";
+  for (const Cpu cpu : cpus) text += fmt::format("{}{}", text.size() > 1 ? ", " : "", raw(cpu));
+  return text + "]";
+}
+
 std::string csv_field(std::string_view text) {
   std::string field = printable(text, "\n\t");
   const std::size_t first = field.find_first_not_of(" \t\n");

@@ -4,12 +4,18 @@
 #include <string>
 #include <string_view>
 
+#include "base/cpu_list.h"
+
 namespace perftally {
 
 // In each of these, a byte that is not UTF-8 becomes U+FFFD.
 
 // With its quotes, and in ASCII.
 std::string json_string(std::string_view text);
+
+// With a fraction or an exponent, so that every reader takes it as a real number.
+std::string json_real(double value);
+std::string json_array(const CpuList& cpus);
 
 // Quoted if it has to be, and never a formula to a spreadsheet.
 std::string csv_field(std::string_view text);

@@ -43,19 +43,20 @@ std::string access_hint(const perf_event_attr& attr, Tid tid) {
 }
 
 bool has_hardware_pmu() {
-  const Event cycles{.type = PERF_TYPE_HARDWARE, .modifiers = {.user = true}};
+  const Event cycles{.parts = {{.type = PERF_TYPE_HARDWARE}}, .modifiers = {.user = true}};
   return try_open(make_attr(cycles, {}, true), kCallingThread, kAnyCpu) || errno != ENOENT;
 }
 
 }  // namespace
 
-perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader) {
+perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMode& mode,
+                          bool leader) {
   perf_event_attr attr{};
   attr.size = sizeof attr;
-  attr.type = event.type;
-  attr.config = event.config[0];
-  attr.config1 = event.config[1];
-  attr.config2 = event.config[2];
+  attr.type = part.type;
+  attr.config = part.config[0];
+  attr.config1 = part.config[1];
+  attr.config2 = part.config[2];
   attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
                      PERF_FORMAT_TOTAL_TIME_RUNNING;
   if (mode.count_lost) attr.read_format |= PERF_FORMAT_LOST;
@@ -69,6 +70,8 @@ perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader)
     attr.freq = event.rate->kind == SampleRate::Kind::kFrequency;
     attr.sample_period = event.rate->value;
     attr.precise_ip = event.modifiers.precise & 3U;
+    // Otherwise PEBS batches the records of a fixed period, and BPF sees only the last of a batch.
+    if (attr.precise_ip > 0) attr.wakeup_events = 1;
   }
   if (mode.ring_wakeup_bytes) {
     attr.sample_id_all = true;
@@ -80,11 +83,19 @@ perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader)
   return attr;
 }
 
+perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader) {
+  return make_attr(event, event.parts.front(), mode, leader);
+}
+
 Event dummy_event() {
   return {.name = "an event",
-          .type = PERF_TYPE_SOFTWARE,
-          .config = {PERF_COUNT_SW_DUMMY},
+          .parts = {{.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}}},
           .modifiers = {.user = true}};
+}
+
+Event clock_event() {
+  return {.name = "a clock",
+          .parts = {{.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_CPU_CLOCK}}}};
 }
 
 Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader) {
@@ -101,11 +112,14 @@ Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu c
   if (code == EACCES || code == EPERM) return system_error(action, code, access_hint(attr, tid));
   if (code == EMFILE) return system_error(action, code, "raise the limit with `ulimit -n`");
   if (code == EBUSY) return system_error(action, code, "another program has the PMU to itself");
+  if (code == ENODATA)
+    return Error(action + ": this PMU samples loads only in a group behind mem-loads-aux",
+                 "use -e mem-loads, which adds it");
   if (code == ENOSYS) return Error(action + ": this kernel was built without CONFIG_PERF_EVENTS");
   if (!means_unsupported(code)) return system_error(action, code);
 
-  const bool core = event.type == PERF_TYPE_HARDWARE || event.type == PERF_TYPE_HW_CACHE ||
-                    event.type == PERF_TYPE_RAW;
+  const bool core = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE ||
+                    attr.type == PERF_TYPE_RAW;
   if (core && !has_hardware_pmu())
     return Error(action + ": this machine has no hardware PMU", "try cpu-clock");
   if (code == ENOENT) return Error(action + ": its PMU has no such event");
@@ -113,12 +127,17 @@ Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu c
                       "check its terms and modifiers, and that its group fits one PMU");
 }
 
-std::uint64_t period_bit(const std::vector<Event>& events) {
-  const bool harmful = std::any_of(events.begin(), events.end(), [](const Event& event) {
+std::uint64_t sample_fields(const Plan& plan) {
+  // With the period, the kernel samples every occurrence of a software event that has a fixed one.
+  const bool harmful = std::any_of(plan.events.begin(), plan.events.end(), [](const Event& event) {
     return event.is_counted_by_kernel() && event.rate &&
            event.rate->kind == SampleRate::Kind::kPeriod && event.rate->value > 1;
   });
-  return harmful ? 0 : PERF_SAMPLE_PERIOD;
+  std::uint64_t fields = harmful ? 0 : PERF_SAMPLE_PERIOD;
+  if (plan.weight_layout == PT_WEIGHT_STRUCT) fields |= PERF_SAMPLE_WEIGHT_STRUCT;
+  if (plan.weight_layout == PT_PLAIN_WEIGHT) fields |= PERF_SAMPLE_WEIGHT;
+  if (plan.data_sources) fields |= PERF_SAMPLE_DATA_SRC;
+  return fields;
 }
 
 }  // namespace perftally

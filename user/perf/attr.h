@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "events/event.h"
+#include "events/plan.h"
 
 namespace perftally {
 
@@ -18,6 +18,8 @@ struct OpenMode {
   // Whether events with a rate sample at it.
   bool sample = false;
   std::uint64_t sample_type = 0;
+  // False if the totals come from another copy of the events.
+  bool counts = true;
   // read() also says how many records found no room in the ring.
   bool count_lost = false;
   // Records carry CLOCK_MONOTONIC times, and wake a reader once this many bytes wait.
@@ -25,10 +27,14 @@ struct OpenMode {
 };
 
 // Every event is read as a group, with ids and both times. A leader starts disabled.
+perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMode& mode,
+                          bool leader);
+// With the event's first part.
 perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader);
 
 // An event that counts nothing, and needs the fewest rights.
 Event dummy_event();
+Event clock_event();
 
 // An empty descriptor, with errno set, if the kernel refuses.
 Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader = -1);
@@ -39,8 +45,7 @@ bool means_unsupported(int code);
 // Says why the kernel refused the event, and what to do.
 Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu cpu, int code);
 
-// PERF_SAMPLE_PERIOD, unless that would harm one of the events: with it, the kernel samples every
-// occurrence of a software event that has a fixed period.
-std::uint64_t period_bit(const std::vector<Event>& events);
+// The fields of a sample that every engine asks for: the period, the weight and the data source.
+std::uint64_t sample_fields(const Plan& plan);
 
 }  // namespace perftally

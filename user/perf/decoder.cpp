@@ -58,6 +58,9 @@ std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format, Even
 }
 
 Record decode_sample(Cursor& cursor, const RecordLayout& layout) {
+  constexpr std::uint64_t kFieldsBeforeWeight = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+                                                PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
+                                                PERF_SAMPLE_STACK_USER;
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
   Record record;
   SampleRecord sample;
@@ -78,13 +81,18 @@ Record decode_sample(Cursor& cursor, const RecordLayout& layout) {
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format, sample.id);
+
+  if (has(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC) && has(kFieldsBeforeWeight))
+    throw Error("cannot find the weight in a sample that has stacks, registers or raw data");
+  if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight = cursor.take<std::uint64_t>();
+  if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = cursor.take<std::uint64_t>();
   record.body = std::move(sample);
   return record;
 }
 
 // A record other than a sample ends with some of a sample's fields. Takes them off `body`, and
-// returns the time.
-std::uint64_t take_trailer(Cursor& body, std::uint64_t sample_type) {
+// returns a record with the task and the time.
+Record take_trailer(Cursor& body, std::uint64_t sample_type) {
   constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                            PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                                            PERF_SAMPLE_IDENTIFIER;
@@ -93,8 +101,13 @@ std::uint64_t take_trailer(Cursor& body, std::uint64_t sample_type) {
   Cursor trailer = body;
   body = Cursor(trailer.take_bytes(rest.left()));
 
-  trailer.skip_fields(sample_type & PERF_SAMPLE_TID);
-  return (sample_type & PERF_SAMPLE_TIME) != 0 ? trailer.take<std::uint64_t>() : 0;
+  Record record;
+  if ((sample_type & PERF_SAMPLE_TID) != 0) {
+    record.pid = trailer.take<Pid>();
+    record.tid = trailer.take<Tid>();
+  }
+  if ((sample_type & PERF_SAMPLE_TIME) != 0) record.time_ns = trailer.take<std::uint64_t>();
+  return record;
 }
 
 }  // namespace
@@ -104,7 +117,7 @@ std::optional<Record> decode_record(std::span<const std::byte> bytes, const Reco
   const std::uint32_t type = cursor.take<perf_event_header>().type;
   if (type == PERF_RECORD_SAMPLE) return decode_sample(cursor, layout);
 
-  Record record{.time_ns = take_trailer(cursor, layout.sample_type)};
+  Record record = take_trailer(cursor, layout.sample_type);
   switch (type) {
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: {

@@ -15,33 +15,64 @@ bool has_exited(Tid tid) {
 
 }  // namespace
 
-bool OpenGroup::add(std::size_t index, const Event& event, const perf_event_attr& attr, Tid tid) {
-  Fd fd = try_open(attr, tid, cpu_, members_.empty() ? -1 : members_.front().fd.get());
-  if (!fd) {
-    const int code = errno;
-    // A member whose thread exits after the leader was opened gets other errors than ESRCH.
-    if (code == ESRCH || (raw(tid) > 0 && has_exited(tid))) return false;
-    if (means_unsupported(code) && raw(tid) > 0 && !members_.empty()) throw TornGroup();
-    throw open_error(event, attr, tid, cpu_, code);
+std::optional<perf_event_attr> extra_leader(std::span<const EventPart> parts,
+                                            const OpenMode& mode) {
+  for (const auto& [index, event, part] : parts) {
+    if (!mode.sample || !event->rate || !part->leader_config) continue;
+    OpenMode counting = mode;
+    counting.sample = false;
+    return make_attr(*parts.front().event, part->leader(), counting, true);
   }
+  return std::nullopt;
+}
+
+int OpenGroup::leader_fd() const {
+  return extra_leader_ || members_.empty() ? extra_leader_.get() : members_.front().fd.get();
+}
+
+Fd OpenGroup::open_member(const Event& event, const perf_event_attr& attr, Tid tid) const {
+  Fd fd = try_open(attr, tid, cpu_, leader_fd());
+  if (fd) return fd;
+  const int code = errno;
+  // A member whose thread exits after the leader was opened gets other errors than ESRCH.
+  if (code == ESRCH || (raw(tid) > 0 && has_exited(tid))) return fd;
+  if (means_unsupported(code) && raw(tid) > 0 && leader_fd() >= 0) throw TornGroup();
+  throw open_error(event, attr, tid, cpu_, code);
+}
+
+bool OpenGroup::add(std::size_t index, const Event& event, const perf_event_attr& attr, Tid tid) {
+  Fd fd = open_member(event, attr, tid);
+  if (!fd) return false;
 
   std::uint64_t id = 0;
   if (ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0)
     throw system_error("cannot get the id of " + event.name, errno);
   members_.push_back({index, std::move(fd), EventId{id}});
   reading_.emplace_back();
+  lost_records_.emplace_back();
   counts_lost_ = (attr.read_format & PERF_FORMAT_LOST) != 0;
   return true;
 }
 
 std::optional<OpenGroup> OpenGroup::open(const Plan& plan, std::span<const std::size_t> events,
                                          const OpenMode& mode, Tid tid, Cpu cpu) {
+  std::vector<EventPart> parts;
+  for (const std::size_t index : events)
+    parts.push_back({index, &plan.events[index], &plan.events[index].part_on(cpu)});
+  return open(parts, mode, tid, cpu);
+}
+
+std::optional<OpenGroup> OpenGroup::open(std::span<const EventPart> parts, const OpenMode& mode,
+                                         Tid tid, Cpu cpu) {
   OpenGroup group(cpu);
-  for (const std::size_t index : events) {
-    const Event& event = plan.events[index];
-    if (!group.add(index, event, make_attr(event, mode, group.members_.empty()), tid))
-      return std::nullopt;
+  group.counts_ = mode.counts;
+  if (const auto attr = extra_leader(parts, mode)) {
+    group.extra_leader_ = group.open_member(*parts.front().event, *attr, tid);
+    if (!group.extra_leader_) return std::nullopt;
   }
+  for (const auto& [index, event, part] : parts)
+    if (!group.add(index, *event, make_attr(*event, *part, mode, group.leader_fd() < 0), tid))
+      return std::nullopt;
   return group;
 }
 
@@ -53,39 +84,60 @@ std::optional<OpenGroup> OpenGroup::open_helper(const perf_event_attr& attr, Tid
 }
 
 void OpenGroup::enable() const {
-  if (ioctl(members_.front().fd.get(), PERF_EVENT_IOC_ENABLE, 0) != 0)
+  if (ioctl(leader_fd(), PERF_EVENT_IOC_ENABLE, 0) != 0)
     throw system_error("cannot start the events", errno);
 }
 
 void OpenGroup::disable() const {
-  if (ioctl(members_.front().fd.get(), PERF_EVENT_IOC_DISABLE, 0) != 0)
+  if (ioctl(leader_fd(), PERF_EVENT_IOC_DISABLE, 0) != 0)
     throw system_error("cannot stop the events", errno);
 }
 
-bool OpenGroup::read() {
-  // The number of members and the two times, then for each member its count, id and losses.
+// Takes the values of the members from `first` on. Returns how many there were.
+std::optional<std::size_t> OpenGroup::read_from(int fd, std::size_t first) {
+  // The number of events and the two times, then for each event its count, id and losses.
   constexpr std::size_t kHead = 3;
   const std::size_t stride = counts_lost_ ? 3 : 2;
-  std::vector<std::uint64_t> words(kHead + stride * members_.size());
-  const auto size = static_cast<ssize_t>(words.size() * sizeof(std::uint64_t));
+  std::vector<std::uint64_t> words(kHead + stride * (members_.size() + 1));
 
   // While a thread is being born or is exiting, its copy of the group is not whole.
   constexpr int kAttempts = 2000;
   constexpr useconds_t kPauseUs = 200;
   for (int attempt = 0;; ++attempt) {
-    const ssize_t got = ::read(members_.front().fd.get(), words.data(), static_cast<size_t>(size));
-    if (got == size) break;
-    if (got >= 0 || errno != ECHILD || attempt == kAttempts) return false;
+    const ssize_t got = ::read(fd, words.data(), words.size() * sizeof(std::uint64_t));
+    if (got > 0) break;
+    if (got == 0 || errno != ECHILD || attempt == kAttempts) return std::nullopt;
     if (attempt > 2) usleep(kPauseUs);
   }
 
-  lost_records_ = 0;
-  for (std::size_t member = 0; member < members_.size(); ++member) {
-    const std::size_t at = kHead + stride * member;
+  std::size_t member = first;
+  for (std::size_t at = kHead; at < kHead + stride * words[0]; at += stride) {
+    if (member == members_.size() || EventId{words[at + 1]} != members_[member].id) continue;
     reading_[member] = {words[at], words[1], words[2]};
-    if (counts_lost_) lost_records_ += words[at + 2];
+    if (counts_lost_) lost_records_[member] = words[at + 2];
+    ++member;
+  }
+  return member - first;
+}
+
+// One read gives all, unless the CPU went offline: the kernel then breaks its groups up.
+bool OpenGroup::read() {
+  for (std::size_t first = 0; first < members_.size();) {
+    const auto taken = read_from(members_[first].fd.get(), first);
+    if (taken.value_or(0) == 0) return false;
+    first += *taken;
   }
   return true;
+}
+
+std::uint64_t OpenGroup::lost_records() const {
+  return std::accumulate(lost_records_.begin(), lost_records_.end(), std::uint64_t{0});
+}
+
+OpenGroup open_pinned_clock(Cpu cpu) {
+  Event clock = clock_event();
+  clock.modifiers.pinned = true;
+  return OpenGroup::open_helper(make_attr(clock, {}, true), kAnyTask, cpu).value();
 }
 
 std::vector<std::size_t> indexes_of(const PlannedGroup& group) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "events/plan.h"
+#include "events/layout.h"
 #include "model/tally.h"
 #include "perf/attr.h"
 
@@ -30,12 +30,18 @@ class OpenGroup {
   // Opens the plan's events of these indexes; the first leads. Empty if the thread has exited.
   static std::optional<OpenGroup> open(const Plan& plan, std::span<const std::size_t> events,
                                        const OpenMode& mode, Tid tid, Cpu cpu);
+  static std::optional<OpenGroup> open(std::span<const EventPart> parts, const OpenMode& mode,
+                                       Tid tid, Cpu cpu);
   // An event of perftally's own, which is not in the plan.
   static std::optional<OpenGroup> open_helper(const perf_event_attr& attr, Tid tid, Cpu cpu);
 
   const std::vector<Member>& members() const { return members_; }
+  // Of the first member.
+  int fd() const { return members_.front().fd.get(); }
   Cpu cpu() const { return cpu_; }
   bool is_helper() const { return helper_; }
+  // See OpenMode::counts.
+  bool counts() const { return counts_; }
 
   // These two reach the copies that children have inherited, too.
   void enable() const;
@@ -46,19 +52,31 @@ class OpenGroup {
   [[nodiscard]] bool read();
   // A tally for each member, without samples.
   const std::vector<Tally>& last_reading() const { return reading_; }
-  std::uint64_t lost_records() const { return lost_records_; }
+  std::uint64_t lost_records() const;
 
  private:
   explicit OpenGroup(Cpu cpu) : cpu_(cpu) {}
   bool add(std::size_t index, const Event& event, const perf_event_attr& attr, Tid tid);
+  Fd open_member(const Event& event, const perf_event_attr& attr, Tid tid) const;
+  int leader_fd() const;
+  std::optional<std::size_t> read_from(int fd, std::size_t first);
 
   Cpu cpu_;
+  // See PmuPart::leader_config. It is no member.
+  Fd extra_leader_;
   bool helper_ = false;
+  bool counts_ = true;
   bool counts_lost_ = false;
   std::vector<Member> members_;
   std::vector<Tally> reading_;
-  std::uint64_t lost_records_ = 0;
+  std::vector<std::uint64_t> lost_records_;
 };
+
+// A cpu-clock that no other event takes off its CPU.
+OpenGroup open_pinned_clock(Cpu cpu);
+
+// The extra leader that the events need in that mode, if any.
+std::optional<perf_event_attr> extra_leader(std::span<const EventPart> parts, const OpenMode& mode);
 
 // first, first + 1, ... for the events of the group.
 std::vector<std::size_t> indexes_of(const PlannedGroup& group);

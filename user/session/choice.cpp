@@ -10,6 +10,8 @@
 namespace perftally {
 namespace {
 
+constexpr const char* kUncore = "uncore";
+
 std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup) {
   if (kind == EngineKind::kInherit) return make_inherit_engine(setup);
   return kind == EngineKind::kPercpu ? make_percpu_engine(setup) : make_user_engine(setup);
@@ -20,23 +22,55 @@ std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup) {
 std::vector<Candidate> candidates_for(const Plan& plan) {
   const Candidate fallback{EngineKind::kUser, "it needs no BPF"};
   const bool tasks = plan.target.is_tasks();
+  const auto any_event = [&](const std::function<bool(const Event&)>& test) {
+    return std::any_of(plan.events.begin(), plan.events.end(), test);
+  };
 
-  if (!plan.sampling && !plan.keys.need_task() && !(plan.keys.cpu && tasks)) {
+  if (!plan.sampling && !plan.keys.need_task() && !(plan.keys.need_cpu() && tasks)) {
     const Candidate plain{EngineKind::kUser, "read() gives these totals, with no BPF to load"};
-    if (!tasks || (plan.target.is_command() && !plan.target.drops_events)) return {plain};
+    if (!tasks || (plan.target.is_command() && !plan.target.drops_events &&
+                   !any_event(&Event::refuses_tasks)))
+      return {plain};
     return {plain, {EngineKind::kPercpu, "it needs no events on the target itself"}, fallback};
   }
-  if (std::any_of(plan.events.begin(), plan.events.end(),
-                  [](const Event& event) { return event.is_tracepoint() && event.rate; }))
+  if (any_event([](const Event& event) { return event.is_tracepoint() && event.rate; }))
     return {{EngineKind::kUser, "a BPF program on a sampled tracepoint would hide it from others"},
             {EngineKind::kPercpu, "it counts a tracepoint exactly, though with no samples"},
             fallback};
   if (!tasks) return {{EngineKind::kPercpu, "the target is whole CPUs"}, fallback};
   if (!plan.sampling)
     return {{EngineKind::kPercpu, "it splits the counts exactly with no sampling"}, fallback};
+  if (any_event([](const Event& event) { return event.memory != Memory::kNone; }))
+    return {{EngineKind::kPercpu, "a PMU counts loads and stores only while it samples them"},
+            fallback};
+  if (any_event(&Event::is_bound_to_cpus))
+    return {{EngineKind::kPercpu, "a hybrid CPU's events are opened CPU by CPU"}, fallback};
   return {{EngineKind::kInherit, "it samples the target alone, and is exact on this kernel"},
           {EngineKind::kPercpu, "it is exact where inherit is not"},
           fallback};
+}
+
+std::string_view first_choice(std::optional<EngineKind> forced, const Plan& plan) {
+  if (plan.events.empty() && forced != EngineKind::kUser) return kUncore;
+  return engine_name(forced.value_or(candidates_for(plan).front().kind));
+}
+
+ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Plan& plan,
+                                  Ledger& ledger, const Messages& messages) {
+  const EngineSetup setup{plan, ledger, messages};
+  try {
+    if (forced != EngineKind::kUser) {
+      ChosenEngine chosen{kUncore, make_uncore_engine(setup, true)};
+      messages.explain("using the uncore engine: BPF adds up the boxes by socket and die");
+      return chosen;
+    }
+  } catch (const Unavailable& error) {
+    if (forced) throw;
+    messages.warn(fmt::format(
+        "falling back to the user engine for uncore events, which gives the same rows ({}; {})",
+        error.what(), error.hint()));
+  }
+  return {std::string(engine_name(EngineKind::kUser)), make_uncore_engine(setup, false)};
 }
 
 ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, Ledger& ledger,
@@ -62,7 +96,7 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, L
             "falling back to the user engine{} ({}; {})",
             engine->rows_are_sampled() ? ", which attributes only what its samples cover" : "",
             refusal->what(), refusal->hint()));
-      return {candidate.kind, std::move(engine)};
+      return {std::string(engine_name(candidate.kind)), std::move(engine)};
     } catch (const Unavailable& error) {
       if (last) throw;
       pass_over(candidate, error);

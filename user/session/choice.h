@@ -19,12 +19,19 @@ struct Candidate {
 // Best first.
 std::vector<Candidate> candidates_for(const Plan& plan);
 
+// The engine that a run would try first, by name.
+std::string_view first_choice(std::optional<EngineKind> forced, const Plan& plan);
+
 struct ChosenEngine {
-  EngineKind kind;
+  std::string name;
   std::unique_ptr<Engine> engine;
 };
 
+// For the events that tasks cause.
 ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, Ledger& ledger,
                            const Messages& messages);
+// Either BPF engine, if forced, asks for BPF here too.
+ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Plan& plan,
+                                  Ledger& ledger, const Messages& messages);
 
 }  // namespace perftally

@@ -5,15 +5,15 @@
 
 namespace perftally {
 
-Collector::Collector(const std::vector<int>& fds, std::function<bool()> collect)
+Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> collect)
     : stop_(checked_fd(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
-  std::vector<pollfd> waits{{.fd = stop_.get(), .events = POLLIN}};
-  for (const int fd : fds) waits.push_back({.fd = fd, .events = POLLIN});
-
-  thread_ = std::thread([waits = std::move(waits), collect = std::move(collect)]() mutable {
-    for (;;) {
+  thread_ = std::thread([this, fds = std::move(fds), collect = std::move(collect)]() mutable {
+    while (!fds.empty()) {
+      std::vector<pollfd> waits{{.fd = stop_.get(), .events = POLLIN}};
+      for (const int fd : fds) waits.push_back({.fd = fd, .events = POLLIN});
       if (poll(waits.data(), waits.size(), -1) <= 0) continue;
-      if (waits.front().revents != 0 || !collect()) return;
+      if (waits.front().revents != 0) return;
+      fds = collect();
     }
   });
 }

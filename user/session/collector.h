@@ -11,8 +11,9 @@ namespace perftally {
 
 class Collector {
  public:
-  // Calls `collect` whenever one of the descriptors is readable, until it returns false.
-  Collector(const std::vector<int>& fds, std::function<bool()> collect);
+  // Calls `collect` whenever one of the descriptors is readable. It returns those to wait for next,
+  // or none to end the thread.
+  Collector(std::vector<int> fds, std::function<std::vector<int>()> collect);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   ~Collector();

@@ -1,49 +1,106 @@
 #include "session/session.h"
 
+#include <poll.h>
+
 #include "base/clock.h"
+#include "host/topology.h"
 #include "session/choice.h"
 #include "session/vetting.h"
 
 namespace perftally {
 
-Session::Session(const Request& request, const Messages& messages) {
+Session::Session(const Request& request, const Messages& messages) : messages_(messages) {
   const VettedPlan vetted = vet(request, messages);
-  ledger_.emplace(request.keys, vetted.plan.events.size());
-  ChosenEngine chosen = choose_engine(request.engine, vetted.plan, *ledger_, messages);
-  engine_ = std::move(chosen.engine);
-  info_ = {.engine = std::string(engine_name(chosen.kind)),
-           .keys = request.keys,
+  const Plan& plan = vetted.plan;
+  const bool needs_places = request.keys.need_cpu() || !plan.uncore.empty();
+  ledger_.emplace(request.keys, plan.events.size() + plan.uncore.size(),
+                  needs_places ? read_topology(plan.sysfs) : Topology());
+  info_ = {.keys = request.keys,
            .events = vetted.events,
-           .sampling = request.sampling};
+           .sampling = request.sampling,
+           .weighing = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
+           .data_sources = plan.data_sources};
+  open_engines(request, plan);
+}
+
+void Session::open_engines(const Request& request, const Plan& plan) {
+  if (!plan.events.empty() || plan.uncore.empty()) {
+    ChosenEngine chosen = choose_engine(request.engine, plan, *ledger_, messages_);
+    engines_.push_back(std::move(chosen.engine));
+    info_.engine = chosen.name;
+  }
+  if (!plan.uncore.empty()) {
+    ChosenEngine chosen = choose_uncore_engine(request.engine, plan, *ledger_, messages_);
+    engines_.push_back(std::move(chosen.engine));
+    if (info_.engine.empty()) info_.engine = chosen.name;
+    for (EventInfo& event : info_.events)
+      if (event.column >= plan.events.size()) event.uncore_engine = chosen.name;
+  }
+  if (engines_.front()->counts_cpus() || engines_.back()->counts_cpus())
+    hotplug_.emplace(plan, messages_);
+}
+
+std::vector<int> Session::wake_fds() const {
+  std::vector<int> fds;
+  for (const auto& engine : engines_)
+    for (const int fd : engine->wake_fds()) fds.push_back(fd);
+  if (hotplug_ && hotplug_->fd() >= 0) fds.push_back(hotplug_->fd());
+  return fds;
 }
 
 void Session::start() {
   const std::lock_guard lock(mutex_);
-  if (const std::vector<int> fds = engine_->wake_fds(); !fds.empty())
+  if (const std::vector<int> fds = wake_fds(); !fds.empty())
     collector_.emplace(fds, [this] { return collect(); });
   start_ns_ = now_ns();
-  engine_->start();
+  for (const auto& engine : engines_) engine->start();
 }
 
-bool Session::collect() {
+std::vector<int> Session::collect() {
   const std::lock_guard lock(mutex_);
   try {
-    engine_->collect();
+    for (const auto& engine : engines_) engine->collect();
+    if (hotplug_ && is_ready(hotplug_->fd(), POLLIN)) follow_cpus();
+    return wake_fds();
   } catch (...) {
     failure_ = std::current_exception();
+    return {};
   }
-  return !failure_;
+}
+
+void Session::follow_cpus() {
+  if (!hotplug_) return;
+  std::vector<Engine*> engines;
+  for (const auto& engine : engines_)
+    if (engine->counts_cpus()) engines.push_back(engine.get());
+  hotplug_->follow(engines, ledger_->topology(), now_ns() - start_ns_);
 }
 
 Snapshot Session::read_totals() {
   if (failure_) std::rethrow_exception(failure_);
-  return {.elapsed_ns = now_ns() - start_ns_,
-          .totals = engine_->read(),
-          .sampled = engine_->rows_are_sampled()};
+  Snapshot snapshot{.elapsed_ns = now_ns() - start_ns_, .sampled = info_.keys.mem};
+  Totals& all = snapshot.totals;
+  // Uncore counters first, while the time is still that of the snapshot. Rows of threads take long.
+  for (auto engine = engines_.rbegin(); engine != engines_.rend(); ++engine) {
+    const Totals totals = (*engine)->read();
+    all.events.insert(all.events.begin(), totals.events.begin(), totals.events.end());
+    all.losses += totals.losses;
+    snapshot.sampled |= (*engine)->rows_are_sampled();
+  }
+  if (hotplug_) all.losses.gaps = hotplug_->count_gaps();
+  snapshot.weights = ledger_->take_weights();
+
+  if (all.losses.throttles > 0 && engines_.front()->throttling_loses_counts() &&
+      !std::exchange(warned_of_throttling_, true))
+    messages_.warn(
+        "an event that is throttled does not count, so totals may fall short; "
+        "`perftally stat` counts without sampling");
+  return snapshot;
 }
 
 Snapshot Session::snapshot() {
   const std::lock_guard lock(mutex_);
+  follow_cpus();
   Snapshot snapshot = read_totals();
   snapshot.rows = ledger_->rows();
   return snapshot;
@@ -56,7 +113,8 @@ void Session::forget_idle_rows() {
 
 Snapshot Session::finish() {
   collector_.reset();
-  engine_->stop();
+  follow_cpus();
+  for (const auto& engine : engines_) engine->stop();
   Snapshot snapshot = read_totals();
   snapshot.rows = std::move(*ledger_).take_rows();
   return snapshot;

@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "model/report.h"
 #include "session/collector.h"
+#include "session/hotplug.h"
 
 namespace perftally {
 
@@ -23,7 +24,8 @@ class Session {
   void start();
   std::uint64_t start_ns() const { return start_ns_; }
 
-  // Running totals since the start.
+  // Running totals since the start. Weights, and the levels of .snapshot events, go with the time
+  // since the previous snapshot.
   Snapshot snapshot();
 
   // Frees the rows that gained nothing since the last call. After it, a snapshot may be compared
@@ -34,15 +36,22 @@ class Session {
   Snapshot finish();
 
  private:
-  bool collect();
+  void open_engines(const Request& request, const Plan& plan);
+  std::vector<int> wake_fds() const;
+  std::vector<int> collect();
+  void follow_cpus();
   Snapshot read_totals();
 
+  Messages messages_;
   RunInfo info_;
   std::uint64_t start_ns_ = 0;
-  // Guards the three members below against the collector.
+  // Guards the members below against the collector.
   std::mutex mutex_;
   std::optional<Ledger> ledger_;
-  std::unique_ptr<Engine> engine_;
+  std::optional<Hotplug> hotplug_;
+  // In the order of their columns: that of the tasks' events, then that of uncore events.
+  std::vector<std::unique_ptr<Engine>> engines_;
+  bool warned_of_throttling_ = false;
   std::exception_ptr failure_;
   std::optional<Collector> collector_;
 };

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/strings.h"
 #include "host/limits.h"
-#include "perf/attr.h"
+#include "session/sampling.h"
 
 namespace perftally {
 namespace {
@@ -22,9 +23,12 @@ std::string with_hint(const Error& error) {
 class Vetter {
  public:
   Vetter(const Request& request, const Messages& messages)
-      : request_(request), messages_(messages), target_(planned_target(request)) {}
+      : request_(request), messages_(messages), target_(planned_target(request)), trial_(target_) {}
 
   VettedPlan run() && {
+    if (target_.cpus.empty())
+      throw Error(fmt::format("{} lists no CPUs", request_.sysfs),
+                  "mount sysfs there, or correct SYSFS_PATH");
     std::vector<EventGroup> usable;
     for (const EventGroup& requested : requested_events(request_)) {
       EventGroup group{.leader_samples = requested.leader_samples};
@@ -35,34 +39,57 @@ class Vetter {
     report_gaps(usable.empty());
 
     result_.plan = make_plan(request_, usable);
-    for (Event& event : result_.plan.events)
-      if (event.rate) vet_sampling(event);
+    vet_sampling(result_.plan, trial_, messages_);
+    place_columns();
+    result_.tracepoints = trial_.take_tracepoints();
     return std::move(result_);
   }
 
  private:
-  // A task's events are tried on ourselves: whether the target may be counted shows later.
-  Tid tid() const { return target_.is_tasks() ? kCallingThread : kAnyTask; }
-
-  Cpu cpu_for(const Event& event) const {
-    if (target_.is_tasks()) return kAnyCpu;
-    const CpuList cpus = event.cpumask ? intersect(target_.cpus, *event.cpumask) : target_.cpus;
-    if (cpus.empty())
-      throw Error(fmt::format("{} counts on none of these CPUs", event.name),
-                  "its CPUs are " + format_cpu_list(event.cpumask.value_or(CpuList())));
-    return cpus.front();
+  // Tries the ways around a refusal that give the same counts, or a stated part of them.
+  int attempt(Event& event, PmuPart& part, EventInfo& info) {
+    int code = trial_.attempt(event, part);
+    if (is_refusal(code) && target_.is_tasks() && !event.uncore &&
+        !event.modifiers.names_a_mode() && event.memory != Memory::kLoadsAmongAll) {
+      event.modifiers.user = true;
+      code = trial_.attempt(event, part);
+      info.user_only = code == 0 && !event.is_clock();
+    }
+    if (code == EINVAL && event.memory == Memory::kLoadsAmongAll && target_.is_tasks()) {
+      event.refuses_tasks = true;
+      code = trial_.attempt(event, part);
+    }
+    // Arm's PMUs take their type in the config only from Linux 6.6 on. The CPU tells as much.
+    const bool generic = part.type == PERF_TYPE_HARDWARE || part.type == PERF_TYPE_HW_CACHE;
+    if (code == ENOENT && generic && part.cpus) {
+      part.config[0] &= PERF_HW_EVENT_MASK;
+      code = trial_.attempt(event, part);
+    }
+    return code;
   }
 
-  // Returns 0 or errno.
-  int attempt(const Event& event, const OpenMode& mode = {}) {
-    Fd fd = try_open(make_attr(event, mode, true), tid(), cpu_for(event));
-    if (!fd) return errno;
-    if (event.is_tracepoint()) result_.tracepoints.push_back(std::move(fd));
-    return 0;
-  }
-
-  Error error_for(const Event& event, int code) const {
-    return open_error(event, make_attr(event, {}, true), tid(), cpu_for(event), code);
+  // Keeps the parts that open. If none does, returns why.
+  std::optional<Error> sift_parts(Event& event, EventInfo& info) {
+    std::vector<PmuPart> kept;
+    std::vector<std::string> lacking;
+    std::optional<Error> error;
+    for (PmuPart& part : event.parts) {
+      if (part.cpus_among(target_.cpus).empty()) continue;
+      const int code = attempt(event, part, info);
+      if (code == 0) {
+        kept.push_back(part);
+        continue;
+      }
+      error = trial_.error_for(event, part, code);
+      if (!means_unsupported(code)) throw Error(*error);
+      lacking.push_back(part.pmu);
+    }
+    if (kept.empty()) return error;
+    event.parts = std::move(kept);
+    if (event.uncore && !lacking.empty())
+      messages_.warn(fmt::format("{} leaves out {}, where it is not supported", event.name,
+                                 join(lacking, ", ")));
+    return std::nullopt;
   }
 
   // Notes what becomes of the event, and returns whether it goes into the plan.
@@ -73,16 +100,8 @@ class Vetter {
           "{} counts the time in every mode; a clock's modifier only filters its samples",
           event.name));
 
-    int code = attempt(event);
-    if (is_refusal(code) && target_.is_tasks() && !event.modifiers.names_a_mode()) {
-      event.modifiers.user = true;
-      code = attempt(event);
-      info.user_only = code == 0 && !event.is_clock();
-    }
-    if (code != 0 && !means_unsupported(code)) throw error_for(event, code);
-
-    if (code != 0) {
-      unsupported_.push_back(error_for(event, code));
+    if (const auto error = sift_parts(event, info)) {
+      unsupported_.push_back(*error);
       // `record` adds hardware events to its default ones only where there are some.
       if (request_.sampling && request_.events.empty()) return false;
     } else if (info.user_only && (event.is_kernel_only() || event.is_tracepoint())) {
@@ -91,7 +110,9 @@ class Vetter {
       info.status_if_unopened = Status::kNotCounted;
       out_of_reach_.push_back(event.name);
     } else {
-      info.column = columns_++;
+      std::vector<std::size_t>& admitted = event.uncore ? uncore_events_ : task_events_;
+      info.column = admitted.size();
+      admitted.push_back(result_.events.size());
       fell_back_ |= info.user_only;
     }
     result_.events.push_back(info);
@@ -99,7 +120,7 @@ class Vetter {
   }
 
   void add_group(EventGroup group, std::vector<EventGroup>& usable) {
-    const Event* misfit = first_misfit(group);
+    const Event* misfit = trial_.first_misfit(group);
     if (misfit == nullptr) return usable.push_back(std::move(group));
     if (!misfit->modifiers.weak)
       throw Error(fmt::format("{} cannot be in one group with the events before it", misfit->name),
@@ -109,17 +130,32 @@ class Vetter {
     for (Event& event : group.events) usable.push_back({.events = {std::move(event)}});
   }
 
-  const Event* first_misfit(const EventGroup& group) const {
-    if (group.events.size() == 1) return nullptr;
-    std::vector<Fd> open;
-    for (const Event& event : group.events) {
-      const int leader = open.empty() ? -1 : open.front().get();
-      const Cpu cpu = cpu_for(group.events.front());
-      open.push_back(try_open(make_attr(event, {}, open.empty()), tid(), cpu, leader));
-      // The engine needs more descriptors still, and will say how many.
-      if (!open.back()) return errno == EMFILE ? nullptr : &event;
+  void place_columns() {
+    const Plan& plan = result_.plan;
+    for (std::size_t index = 0; index < task_events_.size(); ++index) {
+      EventInfo& info = result_.events[task_events_[index]];
+      const CpuList cpus = plan.cpus_of(plan.group_of(index));
+      info.partial = cpus != plan.target.cpus;
+      if (cpus.empty())
+        throw Error(fmt::format("no kind of core has all events of the group of {}", info.name),
+                    "split the group");
+      if (cpus != plan.events[index].cpus_among(plan.target.cpus) && request_.merge)
+        messages_.warn(fmt::format("{} is counted only on CPUs {}, where its whole group is",
+                                   info.name, format_cpu_list(cpus)));
+      else if (info.partial && !plan.events[index].names_pmu && request_.merge)
+        messages_.warn(
+            fmt::format("{} is counted only on CPUs {}", info.name, format_cpu_list(cpus)));
     }
-    return nullptr;
+    for (const std::size_t event : uncore_events_) {
+      *result_.events[event].column += task_events_.size();
+      result_.events[event].partial = true;
+    }
+    const bool weighs = std::any_of(plan.events.begin(), plan.events.end(),
+                                    [](const Event& event) { return event.weighed; });
+    if (request_.wants_weights() && !weighs)
+      messages_.warn(
+          "no event here carries weights or memory levels; those come with samples of a "
+          "hardware PMU, such as -e mem-loads");
   }
 
   void report_gaps(bool nothing_left) const {
@@ -139,38 +175,14 @@ class Vetter {
                                  remedy));
   }
 
-  void vet_sampling(Event& event) {
-    SampleRate& rate = *event.rate;
-    const auto most = max_sample_rate();
-    if (rate.kind == SampleRate::Kind::kFrequency && most && rate.value > *most) {
-      messages_.warn(fmt::format(
-          "sampling {} at {} Hz, not {}: kernel.perf_event_max_sample_rate allows no more",
-          event.name, *most, rate.value));
-      rate.value = *most;
-    }
-
-    Modifiers& modifiers = event.modifiers;
-    if (modifiers.most_precise) modifiers.precise = 3;
-    int code = attempt(event, {.sample = true});
-    while (code != 0 && modifiers.most_precise && modifiers.precise > 0) {
-      --modifiers.precise;
-      code = attempt(event, {.sample = true});
-    }
-    if (code == 0) return;
-    if (!means_unsupported(code)) throw error_for(event, code);
-    if (modifiers.precise > 0)
-      throw Error(fmt::format("this PMU cannot sample {} so precisely", event.name),
-                  "use fewer p, or :P for the most that it can");
-    messages_.warn(fmt::format("{} is counted but not sampled: its PMU refuses ({})", event.name,
-                               describe_errno(code)));
-    event.rate.reset();
-  }
-
   const Request& request_;
   const Messages& messages_;
   Target target_;
+  Trial trial_;
   VettedPlan result_;
-  std::size_t columns_ = 0;
+  // For each event that goes into the plan, its index in `result_.events`.
+  std::vector<std::size_t> task_events_;
+  std::vector<std::size_t> uncore_events_;
   std::vector<Error> unsupported_;
   std::vector<std::string> out_of_reach_;
   bool fell_back_ = false;

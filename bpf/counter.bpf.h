@@ -1,0 +1,75 @@
+/* Reads a per-CPU counter, which only its own CPU can do. */
+#pragma once
+
+#include "kernel_types.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "perftally/abi.h"
+
+enum { ENOENT = 2, MAX_ERRNO = 4095 };
+
+/* Userspace sizes it. */
+struct {
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+/* A reading never moves back, even if a count that was taken in advance did not come. */
+static __always_inline __u64 advance_value(__u64* last, __u64 now) {
+  __u64 delta = now - *last;
+  delta &= ~(__u64)((__s64)delta >> 63);
+  *last += delta;
+  return delta;
+}
+
+static __always_inline bool is_error(__u64 count) {
+  return count >= (__u64)-MAX_ERRNO;
+}
+
+static __always_inline struct perf_event* event_in(__u64 slot) {
+  void* map = &counters;
+  void* address = NULL;
+  struct bpf_event_entry* entry = NULL;
+
+  /* The verifier allows no arithmetic on a map's pointer, but it does on a copy. */
+  bpf_probe_read_kernel(&address, sizeof(address), &map);
+  bpf_probe_read_kernel(
+      &entry, sizeof(void*),
+      address + bpf_core_field_offset(struct bpf_array, ptrs) + slot * sizeof(void*));
+  return BPF_CORE_READ(entry, event);
+}
+
+/*
+ * An event holds its times as of `tstamp`, its last change of state, on a timeline that all events
+ * of a CPU share. A pinned cpu-clock tells where that timeline is now, since its count is its own
+ * running time.
+ */
+static __noinline long read_times_from_event(__u64 slot, __u64 clock_slot, struct pt_reading* now) {
+  now->count = bpf_perf_event_read(&counters, slot);
+  if (is_error(now->count)) return (long)now->count;
+  __u64 clock_ns = bpf_perf_event_read(&counters, clock_slot);
+  if (is_error(clock_ns)) return (long)clock_ns;
+
+  struct perf_event* clock = event_in(clock_slot);
+  struct perf_event* event = event_in(slot);
+  __u64 now_ns = BPF_CORE_READ(clock, tstamp) + clock_ns - BPF_CORE_READ(clock, total_time_running);
+  __u64 changed_ns = BPF_CORE_READ(event, tstamp);
+  __u64 since_ns = advance_value(&changed_ns, now_ns);
+  int state = BPF_CORE_READ(event, state);
+
+  now->enabled_ns = BPF_CORE_READ(event, total_time_enabled);
+  now->running_ns = BPF_CORE_READ(event, total_time_running);
+  if (state >= PERF_EVENT_STATE_INACTIVE) now->enabled_ns += since_ns;
+  if (state >= PERF_EVENT_STATE_ACTIVE) now->running_ns += since_ns;
+  return 0;
+}
+
+/* Returns 0 or a negative errno. `clock_slot` is needed only by a kernel without the helper. */
+static __always_inline long read_with_times(__u64 slot, bool has_helper, __u64 clock_slot,
+                                            struct pt_reading* now) {
+  if (has_helper) return bpf_perf_event_read_value(&counters, slot, (void*)now, sizeof(*now));
+  return read_times_from_event(slot, clock_slot, now);
+}

@@ -1,0 +1,118 @@
+/* The programs of the `uncore` engine, which add up the counters of boxes by socket and die. */
+#include "perftally/uncore.h"
+#include "counter.bpf.h"
+
+char pt_license[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct pt_uncore_config config;
+
+/* Set by userspace while it reads the maps, so that all of them cover the same counts. */
+bool paused;
+__u64 failed_reads;
+
+/* Userspace sizes the maps. A box has the same index here and in `counters`. */
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __type(key, __u32);
+  __type(value, struct pt_box);
+} boxes SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __type(key, struct pt_die_key);
+  __type(value, struct pt_reading);
+} die_sums SEC(".maps");
+
+/* By event. Kept apart from the sums. */
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __type(key, __u32);
+  __type(value, struct pt_reading);
+} event_totals SEC(".maps");
+
+/* Several CPUs add to one die where a PMU has a counter in each core. */
+static __always_inline void add(struct pt_reading* sum, const struct pt_reading* gain) {
+  if (!sum) return;
+  barrier_var(sum);
+  __sync_fetch_and_add(&sum->count, gain->count);
+  __sync_fetch_and_add(&sum->enabled_ns, gain->enabled_ns);
+  __sync_fetch_and_add(&sum->running_ns, gain->running_ns);
+}
+
+static __noinline void add_to_sums(struct pt_box* box) {
+  bpf_map_update_elem(&die_sums, &box->key, &(struct pt_reading){}, BPF_NOEXIST);
+  add(bpf_map_lookup_elem(&die_sums, &box->key), &box->pending);
+  add(bpf_map_lookup_elem(&event_totals, &box->key.event), &box->pending);
+  add(&box->sum, &box->pending);
+  box->pending = (struct pt_reading){};
+}
+
+struct pass {
+  /* Userspace is about to take a snapshot. A level is added once for each. */
+  bool with_levels;
+};
+
+static long read_box(__u32 index, const struct pass* pass) {
+  __u32 cpu = bpf_get_smp_processor_id();
+  struct pt_box* box = bpf_map_lookup_elem(&boxes, &index);
+  if (!box || box->cpu != cpu || (box->is_level && !pass->with_levels)) return 0;
+
+  struct pt_reading now = {};
+  if (read_with_times(index, config.has_times_helper, (__u64)config.boxes + cpu, &now)) {
+    __sync_fetch_and_add(&failed_reads, 1);
+    return 0;
+  }
+  __u64 running_ns = advance_value(&box->last.running_ns, now.running_ns);
+  if (!box->is_level)
+    box->pending.count += advance_value(&box->last.count, now.count);
+  else if (running_ns > 0)
+    box->pending.count = now.count;
+  box->pending.enabled_ns += advance_value(&box->last.enabled_ns, now.enabled_ns);
+  box->pending.running_ns += running_ns;
+  if (!box->is_shared) add_to_sums(box);
+  return 0;
+}
+
+/* The view of the current shared counter that has run longest so far. */
+struct choice {
+  __u32 index;
+  bool made;
+};
+
+static long settle_box(__u32 index, struct choice* choice) {
+  __u32 chosen_index = choice->made ? choice->index : index;
+  struct pt_box* box = bpf_map_lookup_elem(&boxes, &index);
+  if (!box || !box->is_shared) return 0;
+  struct pt_box* chosen = bpf_map_lookup_elem(&boxes, &chosen_index);
+  if (!chosen) return 0;
+
+  if (pt_ran_longer(box->pending.running_ns, chosen->pending.running_ns)) {
+    chosen->pending = (struct pt_reading){};
+    chosen = box;
+    chosen_index = index;
+  } else if (chosen_index != index) {
+    box->pending = (struct pt_reading){};
+  }
+  *choice = (struct choice){.index = chosen_index, .made = !box->ends_sharers};
+  if (box->ends_sharers) add_to_sums(chosen);
+  return 0;
+}
+
+/* On a slow clock of each CPU that owns a box, since uncore events cannot sample. */
+SEC("perf_event")
+int pt_uncore_tick(void* context __attribute__((unused))) {
+  if (!paused) bpf_loop(config.boxes, read_box, &(struct pass){}, 0);
+  return 0;
+}
+
+/* Attached to nothing: userspace runs it for a snapshot, with the ticks paused. */
+SEC("raw_tp")
+int pt_uncore_flush(const __u64* args) {
+  if (args[0] == PT_READ_BOXES)
+    bpf_loop(config.boxes, read_box, &(struct pass){.with_levels = true}, 0);
+  else
+    bpf_loop(config.boxes, settle_box, &(struct choice){}, 0);
+  return PT_DONE;
+}

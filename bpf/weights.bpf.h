@@ -1,0 +1,104 @@
+/* Histograms of the weights that samples carry, by row and memory level, and in total. */
+#pragma once
+
+#include "perftally/weights.h"
+#include "rows.bpf.h"
+
+/* Userspace empties a bank as it reads it, because a min or a max cannot be subtracted. */
+__u32 buckets_in_bank[PT_BANKS];
+
+/* Userspace sizes both maps. */
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __type(key, struct pt_bucket_key);
+  __type(value, struct pt_bucket);
+} row_buckets SEC(".maps");
+
+/* Kept apart from the rows, and never full. The index is pt_histogram_index(). */
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __type(key, __u32);
+  __type(value, struct pt_histogram);
+} histograms SEC(".maps");
+
+struct weighing {
+  const struct pt_thread* thread;
+  struct pt_bucket_key key;
+  __u64 word;
+  __u64 period;
+  bool has_row;
+  bool lost;
+};
+
+static __always_inline void add_weight(struct pt_weight_sum* sum, __u64 weight) {
+  if (sum->count == 0 || weight < sum->min) sum->min = weight;
+  if (weight > sum->max) sum->max = weight;
+  sum->count++;
+  sum->sum += weight;
+}
+
+/* A wake-up can fail in an NMI, so it is repeated as the bank fills further. */
+static __always_inline void note_new_bucket(__u32 bank) {
+  __u32 in_use = __sync_fetch_and_add(&buckets_in_bank[bank & 1], 1) + 1;
+  __u64 nothing = 0;
+  if (in_use >= config.crowded_buckets && in_use % 1024 == 0)
+    bpf_ringbuf_output(&closed_rows, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+static long weigh_field(__u32 field, struct weighing* sample) {
+  __u64 weight = pt_weight_field(sample->word, config.weight_layout, field);
+  struct pt_bucket_key key = sample->key;
+  key.field = (__u8)field;
+  key.bucket = pt_bucket_of(weight);
+
+  __u32 index = pt_histogram_index(config.weight_rank[key.event % PT_MAX_EVENTS], field, key.bank);
+  struct pt_histogram* total = bpf_map_lookup_elem(&histograms, &index);
+  __u64 position = key.bucket;
+  barrier_var(position);
+  if (total && position < PT_BUCKETS) add_weight(&total->buckets[position], weight);
+  if (!sample->has_row) return 0;
+
+  struct pt_bucket* bucket = find_or_add(&row_buckets, &key);
+  if (!bucket) {
+    sample->lost = true;
+    return 0;
+  }
+  if (bucket->weights.count == 0) note_new_bucket(key.bank);
+  if (sample->thread) bucket->label = sample->thread->label;
+  add_weight(&bucket->weights, weight);
+  if (field == 0) bucket->periods += sample->period;
+  return 0;
+}
+
+/*
+ * Needs no guard, as only samples write these maps and the kernel does not nest them. A field
+ * without its flag holds whatever was on the stack.
+ */
+static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample_data* data,
+                             struct task_struct* task) {
+  __u64 flags = BPF_CORE_READ(data, sample_flags);
+  __u64 source = 0;
+  if (flags & PERF_SAMPLE_DATA_SRC) bpf_core_read(&source, sizeof(source), &data->data_src);
+  if (has(config.loads_only, event) && !pt_is_load(source)) return;
+
+  const struct pt_thread* thread = config.per_thread ? known_thread(task) : NULL;
+  __u32 cpu_number = bpf_get_smp_processor_id();
+  struct weighing sample = {
+      .thread = thread,
+      .key = {.row = {.cpu = (__s32)cpu_number},
+              .bank = cpu->snapshots & 1,
+              .event = (__u8)event,
+              .level = (__u8)pt_memory_level(source)},
+      .period = BPF_CORE_READ(data, period),
+      .has_row = !config.per_thread,
+  };
+  if (thread) {
+    sample.key.row = row_key(&thread->label, cpu_number);
+    sample.has_row = true;
+  }
+  if (flags & PERF_SAMPLE_WEIGHT_TYPE)
+    bpf_core_read(&sample.word, sizeof(sample.word), &data->weight);
+
+  bpf_loop(pt_field_count(config.weight_layout), weigh_field, &sample, 0);
+  if (sample.lost || !sample.has_row) cpu->losses.weights++;
+}

@@ -1,0 +1,46 @@
+/* The layout of what the uncore programs and userspace share. Plain C. */
+#ifndef PERFTALLY_UNCORE_H
+#define PERFTALLY_UNCORE_H
+
+#include "perftally/abi.h"
+
+struct pt_uncore_config {
+  __u32 boxes;
+  __u32 has_times_helper;
+};
+PT_ASSERT_SIZE(struct pt_uncore_config, 8);
+
+/* The value under this key is a pt_reading: the running sum of the die's boxes. */
+struct pt_die_key {
+  __u32 event;
+  __s32 socket;
+  __s32 die;
+  __u32 padding;
+};
+PT_ASSERT_SIZE(struct pt_die_key, 16);
+
+/* One event of one box, as one CPU reads it. */
+struct pt_box {
+  struct pt_die_key key;
+  __u32 cpu;
+  __u8 is_level;     /* its value is not a running count */
+  __u8 is_shared;    /* its neighbours in the map are other CPUs' views of the same counter */
+  __u8 ends_sharers; /* it is the last of those */
+  __u8 padding;
+  struct pt_reading last;
+  struct pt_reading pending; /* read, and not yet in any sum */
+  struct pt_reading sum;
+};
+PT_ASSERT_SIZE(struct pt_box, 96);
+
+enum pt_uncore_request {
+  PT_READ_BOXES,    /* of the CPU on which the program runs */
+  PT_SETTLE_SHARED, /* once, after all CPUs have read theirs */
+};
+
+/* Among the views of a shared counter the first counts, unless a later one ran clearly longer. */
+static inline int pt_ran_longer(__u64 running_ns, __u64 first_running_ns) {
+  return running_ns > first_running_ns + first_running_ns / 8;
+}
+
+#endif

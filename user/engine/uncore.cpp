@@ -1,0 +1,113 @@
+// The engine of events that belong to a core, die or package, with BPF or with read() alone.
+#include <set>
+
+#include "engine/die_sums.h"
+#include "engine/engine.h"
+
+namespace perftally {
+namespace {
+
+// The counters that are open for one set of online CPUs.
+struct Generation {
+  Generation(const Plan& plan, const Topology& topology, bool with_bpf, const Messages& messages)
+      : boxes(plan, topology) {
+    if (with_bpf && !boxes.counters().empty()) sums.emplace(boxes, plan.keys, messages);
+  }
+
+  void start() const {
+    if (sums) sums->start();
+    boxes.enable();
+  }
+
+  Boxes boxes;
+  std::optional<DieSums> sums;
+};
+
+std::set<std::pair<std::string, Cpu>> places_of(const Plan& plan) {
+  std::set<std::pair<std::string, Cpu>> places;
+  for (const BoxGroup& group : box_groups(plan))
+    places.emplace(group.members.front().part->pmu, group.cpu);
+  return places;
+}
+
+class UncoreEngine : public Engine {
+ public:
+  UncoreEngine(const EngineSetup& setup, bool with_bpf)
+      : plan_(setup.plan),
+        ledger_(setup.ledger),
+        messages_(setup.messages),
+        with_bpf_(with_bpf),
+        totals_{.events = std::vector<Tally>(plan_.uncore.size())},
+        current_(open()) {}
+
+  void start() override { current_->start(); }
+  // The last read() is the end. A pinned counter cannot be read once it has stopped.
+  void stop() override {}
+  std::vector<int> wake_fds() const override { return {}; }
+  void collect() override {}
+
+  Totals read() override {
+    if (outdated_) reopen();
+    take(current_->sums ? current_->sums->read() : current_->boxes.read(true));
+    return totals_;
+  }
+
+  bool counts_cpus() const override { return true; }
+
+  void follow_cpu(Cpu cpu, bool online) override {
+    const auto before = places_of(plan_);
+    plan_.set_online(cpu, online);
+    outdated_ |= places_of(plan_) != before || holds(current_->boxes.cpus(), cpu);
+    if (outdated_) reopen();
+  }
+
+ private:
+  std::unique_ptr<Generation> open() const {
+    return std::make_unique<Generation>(plan_, ledger_.topology(), with_bpf_, messages_);
+  }
+
+  // A box's events move to another CPU of its die or, with the last of those, die. Opening all
+  // anew covers both. The old ones count on until the new ones are ready.
+  void reopen() {
+    std::unique_ptr<Generation> next;
+    try {
+      next = open();
+    } catch (const Error& error) {
+      // Another CPU may be leaving just now. The next read() tries again.
+      messages_.explain(error.what());
+      ++totals_.losses.reads;
+      return;
+    }
+    if (current_->sums) take(current_->sums->hand_back());
+    take(current_->boxes.read(false));
+    next->start();
+    current_ = std::move(next);
+    outdated_ = false;
+  }
+
+  void take(const UncoreGains& gains) {
+    for (const UncoreGains::Row& row : gains.rows)
+      ledger_.add_at(row.place, plan_.events.size() + row.event, row.tally);
+    for (std::size_t event = 0; event < gains.totals.size(); ++event)
+      totals_.events[event] += gains.totals[event];
+    totals_.losses.reads += gains.failed_reads;
+  }
+
+  Plan plan_;
+  Ledger& ledger_;
+  Messages messages_;
+  bool with_bpf_;
+  bool outdated_ = false;
+  Totals totals_;
+  std::unique_ptr<Generation> current_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_uncore_engine(const EngineSetup& setup, bool with_bpf) {
+  if (with_bpf) require_bpf();
+  require_room(setup.plan, 0, true);
+  return std::make_unique<UncoreEngine>(setup, with_bpf);
+}
+
+}  // namespace perftally

@@ -1,0 +1,29 @@
+// Where each of a plan's events is opened.
+#pragma once
+
+#include <vector>
+
+#include "events/plan.h"
+#include "model/opening.h"
+
+namespace perftally {
+
+// One event on one of its PMUs. It points into a plan.
+struct EventPart {
+  std::size_t index;  // among the plan's events, or among its uncore events
+  const Event* event;
+  const PmuPart* part;
+};
+
+// Uncore events that are opened together, on one box through one CPU.
+struct BoxGroup {
+  Cpu cpu;
+  std::vector<EventPart> members;
+};
+
+std::vector<BoxGroup> box_groups(const Plan& plan);
+
+// What --dry-run prints.
+std::vector<Opening> list_openings(const Plan& plan);
+
+}  // namespace perftally

@@ -1,0 +1,110 @@
+#include "loader/object.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "loader/libbpf_log.h"
+#include "perftally/abi.h"
+
+namespace perftally {
+namespace {
+
+// A program of one instruction and an exit. Empty, with errno set, if the kernel refuses it.
+Fd load_probe(const bpf_insn& instruction) {
+  const std::array<bpf_insn, 2> program{{instruction, {.code = BPF_JMP | BPF_EXIT}}};
+  return Fd(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, nullptr, "Dual BSD/GPL", program.data(),
+                          program.size(), nullptr));
+}
+
+}  // namespace
+
+void require_bpf() {
+  take_libbpf_log();
+  const Fd program = load_probe({.code = BPF_ALU64 | BPF_MOV | BPF_K});
+  if (!program) {
+    const int code = errno;
+    throw Unavailable("cannot load BPF programs: " + describe_errno(code),
+                      code == EPERM ? kBpfRightsHint : "the kernel needs CONFIG_BPF_EVENTS");
+  }
+  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+    throw Unavailable("cannot read the kernel's types from /sys/kernel/btf/vmlinux",
+                      "the kernel needs CONFIG_DEBUG_INFO_BTF");
+}
+
+// The verifier answers EINVAL for a helper that it lacks, and EACCES for these missing arguments.
+// libbpf 1.1's own probe goes by the words of the log, which have changed since.
+bool has_times_helper() {
+  return !load_probe({.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value}) &&
+         errno == EACCES;
+}
+
+std::uint32_t possible_cpus() {
+  const int count = libbpf_num_possible_cpus();
+  check_bpf(count, "cannot count the possible CPUs");
+  return static_cast<std::uint32_t>(count);
+}
+
+void check_bpf(int result, std::string_view action) {
+  if (result < 0) throw system_error(action, errno);
+}
+
+void check_loaded(int result, const Messages& messages) {
+  if (result == 0) return;
+  messages.explain(take_libbpf_log());
+  throw Unavailable("the kernel refused the BPF programs: " + describe_errno(-result),
+                    result == -EPERM
+                        ? kBpfRightsHint
+                        : "they need Linux 6.1 or later; -v shows the kernel's reason");
+}
+
+Mapping map_array(const bpf_map* map) {
+  auto mapping = Mapping::share(bpf_map__fd(map),
+                                std::size_t{bpf_map__max_entries(map)} * bpf_map__value_size(map));
+  if (!mapping) throw system_error(fmt::format("cannot map {} of BPF", bpf_map__name(map)), errno);
+  return std::move(*mapping);
+}
+
+void put_counter(const bpf_map* counters, std::size_t slot, int event_fd) {
+  const auto key = static_cast<std::uint32_t>(slot);
+  check_bpf(bpf_map_update_elem(bpf_map__fd(counters), &key, &event_fd, BPF_ANY),
+            "cannot hand a counter to the BPF programs");
+}
+
+void attach_to_event(const bpf_program* program, int event_fd) {
+  check_bpf(ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)),
+            "cannot attach the BPF program to an event");
+}
+
+bool run_on(const bpf_program* program, Cpu cpu, std::uint64_t request, std::uint64_t argument) {
+  const std::array arguments{request, argument};
+  bpf_test_run_opts run;
+  std::memset(&run, 0, sizeof run);  // libbpf wants the padding clear, too
+  run.sz = sizeof run;
+  run.ctx_in = arguments.data();
+  run.ctx_size_in = sizeof arguments;
+  if (cpu != kAnyCpu) {
+    run.flags = BPF_F_TEST_RUN_ON_CPU;
+    run.cpu = static_cast<std::uint32_t>(raw(cpu));
+  }
+
+  // The program is busy only if it interrupted another, which ends within microseconds.
+  const std::uint64_t deadline = now_ns() + 5 * kNsPerSecond;
+  do {
+    const int result = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+    if (result == -ENXIO) return false;
+    check_bpf(result, "cannot run the BPF control program");
+    if (run.retval == PT_DONE) return true;
+  } while (now_ns() < deadline);
+  throw Error(fmt::format("the BPF programs on CPU {} stay busy", raw(cpu)), "sample less often");
+}
+
+}  // namespace perftally

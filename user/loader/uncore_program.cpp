@@ -1,0 +1,97 @@
+#include "loader/uncore_program.h"
+
+#include <bpf/libbpf.h>
+
+#include <cstring>
+
+#include "base/error.h"
+#include "loader/hash_reader.h"
+#include "loader/libbpf_log.h"
+
+// The skeleton is C: it needs the types of uncore.h, and C's name for bool.
+#ifndef _Bool
+#define _Bool bool  // NOLINT(bugprone-reserved-identifier)
+#endif
+#include <uncore.skel.h>
+
+namespace perftally {
+namespace {
+
+template <class Value>
+std::span<const Value> values_of(const Mapping& array) {
+  return {reinterpret_cast<const Value*>(array.bytes().data()),
+          array.bytes().size() / sizeof(Value)};
+}
+
+}  // namespace
+
+void UncoreProgram::Deleter::operator()(uncore_bpf* skeleton) const {
+  uncore_bpf__destroy(skeleton);
+}
+
+UncoreProgram::UncoreProgram(std::span<const pt_box> boxes, std::size_t events,
+                             const Messages& messages) {
+  take_libbpf_log();
+  skeleton_.reset(uncore_bpf__open());
+  if (!skeleton_) throw system_error("cannot open the BPF object", errno);
+
+  const auto count = static_cast<std::uint32_t>(boxes.size());
+  skeleton_->rodata->config = {.boxes = count, .has_times_helper = has_times_helper()};
+  const auto& maps = skeleton_->maps;
+  bpf_map__set_max_entries(maps.counters, count + possible_cpus());
+  bpf_map__set_max_entries(maps.boxes, count);
+  bpf_map__set_max_entries(maps.die_sums, count);
+  bpf_map__set_max_entries(maps.event_totals, static_cast<std::uint32_t>(events));
+  check_loaded(uncore_bpf__load(skeleton_.get()), messages);
+
+  boxes_ = map_array(maps.boxes);
+  totals_ = map_array(maps.event_totals);
+  std::memcpy(boxes_->bytes().data(), boxes.data(), boxes.size_bytes());
+}
+
+UncoreProgram::~UncoreProgram() = default;
+
+void UncoreProgram::set_counter(std::size_t box, int event_fd) const {
+  put_counter(skeleton_->maps.counters, box, event_fd);
+}
+
+bool UncoreProgram::needs_clocks() const {
+  return skeleton_->rodata->config.has_times_helper == 0;
+}
+
+void UncoreProgram::set_clock(Cpu cpu, int event_fd) const {
+  set_counter(boxes().size() + static_cast<std::size_t>(raw(cpu)), event_fd);
+}
+
+void UncoreProgram::attach_to_tick(int event_fd) const {
+  attach_to_event(skeleton_->progs.pt_uncore_tick, event_fd);
+}
+
+void UncoreProgram::pause_ticks(bool paused) {
+  __atomic_store_n(&skeleton_->bss->paused, paused, __ATOMIC_SEQ_CST);
+}
+
+bool UncoreProgram::ask(Cpu cpu, pt_uncore_request request) const {
+  return run_on(skeleton_->progs.pt_uncore_flush, cpu, request);
+}
+
+std::span<const pt_box> UncoreProgram::boxes() const {
+  return values_of<pt_box>(*boxes_);
+}
+
+std::span<const pt_reading> UncoreProgram::totals() const {
+  return values_of<pt_reading>(*totals_);
+}
+
+void UncoreProgram::for_each_die(
+    const std::function<void(const pt_die_key&, const pt_reading&)>& visit) const {
+  read_hash(skeleton_->maps.die_sums, [&](const void* key, const void* value) {
+    visit(*static_cast<const pt_die_key*>(key), *static_cast<const pt_reading*>(value));
+  });
+}
+
+std::uint64_t UncoreProgram::failed_reads() const {
+  return __atomic_load_n(&skeleton_->bss->failed_reads, __ATOMIC_SEQ_CST);
+}
+
+}  // namespace perftally

@@ -1,0 +1,52 @@
+// The loaded BPF object that adds up uncore counters, with typed access to its maps.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "loader/object.h"
+#include "perftally/uncore.h"
+
+struct uncore_bpf;
+
+namespace perftally {
+
+class UncoreProgram {
+ public:
+  static constexpr std::size_t kDescriptors = 12;
+
+  // Throws Unavailable if the kernel refuses.
+  UncoreProgram(std::span<const pt_box> boxes, std::size_t events, const Messages& messages);
+  UncoreProgram(const UncoreProgram&) = delete;
+  UncoreProgram& operator=(const UncoreProgram&) = delete;
+  ~UncoreProgram();
+
+  void set_counter(std::size_t box, int event_fd) const;
+  // Whether each CPU with a box needs a pinned cpu-clock. See counter.bpf.h.
+  bool needs_clocks() const;
+  void set_clock(Cpu cpu, int event_fd) const;
+  void attach_to_tick(int event_fd) const;
+
+  // The maps stand still while the ticks are paused, once each CPU has answered a request.
+  void pause_ticks(bool paused);
+  // False if the CPU is offline.
+  bool ask(Cpu cpu, pt_uncore_request request) const;
+
+  std::span<const pt_box> boxes() const;
+  std::span<const pt_reading> totals() const;
+  void for_each_die(const std::function<void(const pt_die_key&, const pt_reading&)>& visit) const;
+  std::uint64_t failed_reads() const;
+
+ private:
+  struct Deleter {
+    void operator()(uncore_bpf* skeleton) const;
+  };
+
+  std::unique_ptr<uncore_bpf, Deleter> skeleton_;
+  std::optional<Mapping> boxes_;
+  std::optional<Mapping> totals_;
+};
+
+}  // namespace perftally

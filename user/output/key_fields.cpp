@@ -1,0 +1,31 @@
+#include "output/key_fields.h"
+
+#include <fmt/core.h>
+
+namespace perftally {
+
+std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label) {
+  std::vector<KeyField> fields;
+  const auto number = [&](bool wanted, std::string_view name, auto id) {
+    if (wanted) fields.push_back({name, std::to_string(raw(id))});
+  };
+  number(keys.show_pid(), "pid", label.pid);
+  number(keys.thread, "tid", label.tid);
+  if (keys.need_task()) fields.push_back({"comm", std::string(label.comm.view()), true});
+  number(keys.cpu, "cpu", label.place.cpu);
+  number(keys.show_socket(), "socket", label.place.socket);
+  number(keys.show_die(), "die", label.place.die);
+  number(keys.core, "core", label.place.core);
+  number(keys.node, "node", label.place.node);
+  if (keys.mem) fields.push_back({"mem", level_name(label.level), true});
+  return fields;
+}
+
+std::string place_name(const Place& place) {
+  std::string name = fmt::format("S{}", raw(place.socket));
+  if (raw(place.die) >= 0) name += fmt::format("-D{}", raw(place.die));
+  if (raw(place.core) >= 0) name += fmt::format("-C{}", raw(place.core));
+  return name;
+}
+
+}  // namespace perftally

@@ -1,0 +1,23 @@
+// The keys of a row, as JSON and CSV name them.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/snapshot.h"
+
+namespace perftally {
+
+struct KeyField {
+  std::string_view name;
+  std::string value;
+  bool is_text = false;
+};
+
+std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label);
+
+// "S0-D1-C3", as far down as the place is known.
+std::string place_name(const Place& place);
+
+}  // namespace perftally

@@ -1,0 +1,68 @@
+#include "perf/cpu_watch.h"
+
+#include <linux/netlink.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "host/cpus.h"
+#include "perf/attr.h"
+
+namespace perftally {
+namespace {
+
+Fd subscribe_to_devices() {
+  Fd socket_fd(
+      socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT));
+  const sockaddr_nl from_kernel{.nl_family = AF_NETLINK, .nl_groups = 1};
+  if (bind(socket_fd.get(), reinterpret_cast<const sockaddr*>(&from_kernel), sizeof from_kernel) !=
+      0)
+    return {};
+  return socket_fd;
+}
+
+bool is_whole(const Fd& leader) {
+  // The number of events, the two times, and for each event its count and id.
+  std::array<std::uint64_t, 7> words{};
+  return read(leader.get(), words.data(), sizeof words) == sizeof words;
+}
+
+}  // namespace
+
+CpuWatch::CpuWatch(std::string sysfs, const Target& target)
+    : sysfs_(std::move(sysfs)), target_(target), news_(subscribe_to_devices()) {
+  for (const Cpu cpu : target.cpus)
+    if (!post_sentinel(cpu) && !means_unsupported(errno))
+      throw open_error(dummy_event(), make_attr(dummy_event(), {}, true), kAnyTask, cpu, errno);
+}
+
+bool CpuWatch::post_sentinel(Cpu cpu) {
+  Fd leader = try_open(make_attr(dummy_event(), {}, true), kAnyTask, cpu);
+  if (!leader) return false;
+  Fd member = try_open(make_attr(dummy_event(), {}, false), kAnyTask, cpu, leader.get());
+  if (!member) return false;
+  sentinels_[cpu] = {std::move(leader), std::move(member)};
+  return true;
+}
+
+CpuWatch::Changes CpuWatch::look() {
+  // The news only wakes us. What it says may be out of date, or lost to a full socket.
+  while (news_ && (recv(news_.get(), nullptr, 0, 0) >= 0 || errno == ENOBUFS)) continue;
+
+  Changes changes;
+  for (const auto& [cpu, sentinel] : sentinels_)
+    if (!is_whole(sentinel.leader)) changes.gone.push_back(cpu);
+  for (const Cpu cpu : changes.gone) {
+    forget(cpu);
+    is_online(sysfs_, cpu);  // waits until the PMUs have handed the CPU's duties on
+  }
+  const CpuList online = online_cpus(sysfs_);
+  for (const Cpu cpu : target_.every_cpu ? online : intersect(online, target_.cpus))
+    if (!sentinels_.contains(cpu) && is_online(sysfs_, cpu) && post_sentinel(cpu))
+      changes.come.push_back(cpu);
+  return changes;
+}
+
+}  // namespace perftally

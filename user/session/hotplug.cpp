@@ -1,0 +1,51 @@
+#include "session/hotplug.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "host/topology.h"
+
+namespace perftally {
+
+void Hotplug::follow(const std::vector<Engine*>& engines, Topology& topology,
+                     std::uint64_t elapsed_ns) {
+  const CpuWatch::Changes changes = watch_.look();
+  for (const Cpu cpu : changes.gone) {
+    for (Engine* engine : engines) engine->follow_cpu(cpu, false);
+    missing_.insert(cpu);
+    missed_since_snapshot_.insert(cpu);
+    messages_.warn(fmt::format("CPU {} was found offline at {}, so its counts have a gap", raw(cpu),
+                               format_seconds(elapsed_ns)));
+  }
+  if (!changes.come.empty()) topology.learn(read_topology(sysfs_));
+  for (const Cpu cpu : changes.come) resume(cpu, engines, elapsed_ns);
+}
+
+void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t elapsed_ns) {
+  const std::uint64_t began_ns = now_ns();
+  missed_since_snapshot_.insert(cpu);
+  try {
+    for (Engine* engine : engines) engine->follow_cpu(cpu, true);
+  } catch (const Error& error) {
+    for (Engine* engine : engines) engine->follow_cpu(cpu, false);
+    watch_.forget(cpu);
+    missing_.insert(cpu);
+    if (failed_.insert(cpu).second)
+      messages_.warn(
+          fmt::format("CPU {} came online, but is not counted: {}", raw(cpu), error.what()));
+    return;
+  }
+  missing_.erase(cpu);
+  failed_.erase(cpu);
+  messages_.warn(fmt::format("CPU {} came online, and is counted from {} on", raw(cpu),
+                             format_seconds(elapsed_ns + now_ns() - began_ns)));
+}
+
+std::uint64_t Hotplug::count_gaps() {
+  gaps_ += std::exchange(missed_since_snapshot_, missing_).size();
+  return gaps_;
+}
+
+}  // namespace perftally

@@ -1,0 +1,38 @@
+// Keeps a session's engines on the CPUs that are online, and reports the gaps.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "engine/engine.h"
+#include "perf/cpu_watch.h"
+
+namespace perftally {
+
+class Hotplug {
+ public:
+  Hotplug(const Plan& plan, Messages messages)
+      : watch_(plan.sysfs, plan.target), sysfs_(plan.sysfs), messages_(std::move(messages)) {}
+
+  // Turns readable when follow() may have work. -1 if there is no such signal.
+  int fd() const { return watch_.fd(); }
+
+  void follow(const std::vector<Engine*>& engines, Topology& topology, std::uint64_t elapsed_ns);
+
+  // A running total for a snapshot: each adds the CPUs that were missing for a part of its time.
+  std::uint64_t count_gaps();
+
+ private:
+  void resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t elapsed_ns);
+
+  CpuWatch watch_;
+  std::string sysfs_;
+  Messages messages_;
+  std::set<Cpu> missing_;
+  std::set<Cpu> missed_since_snapshot_;
+  std::set<Cpu> failed_;
+  std::uint64_t gaps_ = 0;
+};
+
+}  // namespace perftally

@@ -1,0 +1,104 @@
+#include "session/sampling.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "engine/probes.h"
+#include "host/limits.h"
+
+namespace perftally {
+namespace {
+
+void cap_frequency(Event& event, const Messages& messages) {
+  SampleRate& rate = *event.rate;
+  const auto most = max_sample_rate();
+  if (rate.kind != SampleRate::Kind::kFrequency || !most || rate.value <= *most) return;
+  messages.warn(
+      fmt::format("sampling {} at {} Hz, not {}: kernel.perf_event_max_sample_rate allows no more",
+                  event.name, *most, rate.value));
+  rate.value = *most;
+}
+
+void settle_precision(Event& event, Trial& trial, const Messages& messages) {
+  Modifiers& modifiers = event.modifiers;
+  if (modifiers.most_precise) modifiers.precise = kMostPrecise;
+  // Without PEBS, a load has neither a latency nor a source.
+  const unsigned least = event.memory == Memory::kPrecise ? 1 : 0;
+  int code = trial.attempt(event, {.sample = true});
+  while (code != 0 && modifiers.most_precise && modifiers.precise > least) {
+    --modifiers.precise;
+    code = trial.attempt(event, {.sample = true});
+  }
+  if (code == 0) return;
+  if (!means_unsupported(code)) throw trial.error_for(event, event.parts.front(), code);
+  if (least > 0 && modifiers.precise == least)
+    throw Error(fmt::format("{} needs precise sampling, which this PMU refuses", event.name),
+                "a virtual machine has it only if its host passes PEBS through");
+  if (modifiers.precise > 0)
+    throw Error(fmt::format("this PMU cannot sample {} so precisely", event.name),
+                "use fewer p, or :P for the most that it can");
+  messages.warn(fmt::format("{} is counted but not sampled: its PMU refuses ({})", event.name,
+                            describe_errno(code)));
+  event.rate.reset();
+  event.weighed = false;
+}
+
+// One layout serves the whole run, and the newer is tried first.
+void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
+  for (const Event& event : plan.events) {
+    if (!event.weighed) continue;
+    const auto attempt = [&] {
+      return trial.attempt(event, {.sample = true, .sample_type = sample_fields(plan)});
+    };
+    int code = attempt();
+    if (means_unsupported(code) && plan.weight_layout == PT_WEIGHT_STRUCT) {
+      plan.weight_layout = PT_PLAIN_WEIGHT;
+      code = attempt();
+      if (code == 0)
+        messages.warn(
+            "the kernel refuses PERF_SAMPLE_WEIGHT_STRUCT, so samples carry plain "
+            "PERF_SAMPLE_WEIGHT, without ins_lat and var3");
+    }
+    if (code != 0) throw trial.error_for(event, event.parts.front(), code);
+  }
+}
+
+void guard_totals(Plan& plan) {
+  const std::uint64_t most = max_sample_rate().value_or(0);
+  for (PlannedGroup& group : plan.groups) {
+    const auto events = std::span(plan.events).subspan(group.first, group.size);
+    group.counts_apart =
+        std::any_of(events.begin(), events.end(),
+                    [&](const Event& event) { return invites_throttling(event, most); }) &&
+        std::all_of(events.begin(), events.end(),
+                    [](const Event& event) { return event.memory == Memory::kNone; }) &&
+        (!plan.may_multiplex(group) || twins_fit(plan));
+  }
+}
+
+}  // namespace
+
+// The kernel's limit is for each tick, so timers that bunch up can reach it from well below.
+bool invites_throttling(const Event& event, std::uint64_t most) {
+  // About the most that a core counts of anything.
+  constexpr std::uint64_t kMostPerSecond = 16 * kNsPerSecond;
+  if (!event.rate || event.is_counted_by_kernel()) return false;
+  std::uint64_t per_second = event.rate->value;
+  if (event.rate->kind == SampleRate::Kind::kPeriod)
+    per_second = (event.is_clock() ? kNsPerSecond : kMostPerSecond) / event.rate->value;
+  return per_second > most / 4;
+}
+
+void vet_sampling(Plan& plan, Trial& trial, const Messages& messages) {
+  for (Event& event : plan.events) {
+    if (!event.rate) continue;
+    cap_frequency(event, messages);
+    settle_precision(event, trial, messages);
+  }
+  settle_weights(plan, trial, messages);
+  guard_totals(plan);
+}
+
+}  // namespace perftally

@@ -1,0 +1,87 @@
+#include "session/trial.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "events/plan.h"
+
+namespace perftally {
+namespace {
+
+// IBS cannot count without a period.
+perf_event_attr trial_attr(Event event, const PmuPart& part, OpenMode mode, bool leader) {
+  if (event.memory == Memory::kLoadsAmongAll && !mode.sample) {
+    event.rate = {SampleRate::Kind::kFrequency, 1};
+    mode.sample = true;
+  }
+  return make_attr(event, part, mode, leader);
+}
+
+}  // namespace
+
+// A task's events are tried on ourselves: whether the target may be counted shows later.
+Tid Trial::tid_for(const Event& event) const {
+  return target_.is_tasks() && !event.uncore && !event.refuses_tasks ? kCallingThread : kAnyTask;
+}
+
+Cpu Trial::cpu_for(const Event& event, const PmuPart& part) const {
+  if (tid_for(event) != kAnyTask && !part.cpus) return kAnyCpu;
+  return part.cpus_among(target_.cpus).at(0);
+}
+
+int Trial::attempt(const Event& event, const PmuPart& part, const OpenMode& mode) {
+  const Tid tid = tid_for(event);
+  const Cpu cpu = cpu_for(event, part);
+  Fd leader;
+  if (const auto attr = extra_leader(std::array{EventPart{0, &event, &part}}, mode)) {
+    leader = try_open(*attr, tid, cpu);
+    if (!leader) return errno;
+  }
+  Fd fd = try_open(trial_attr(event, part, mode, !leader), tid, cpu, leader.get());
+  if (!fd) return errno;
+  if (event.is_tracepoint()) tracepoints_.push_back(std::move(fd));
+  return 0;
+}
+
+int Trial::attempt(const Event& event, const OpenMode& mode) {
+  for (const PmuPart& part : event.parts)
+    if (const int code = attempt(event, part, mode); code != 0) return code;
+  return 0;
+}
+
+Error Trial::error_for(const Event& event, const PmuPart& part, int code) const {
+  return open_error(event, make_attr(event, part, {}, true), tid_for(event), cpu_for(event, part),
+                    code);
+}
+
+const Event* Trial::first_misfit(const EventGroup& group) const {
+  if (group.events.size() == 1) return nullptr;
+  std::vector<std::string_view> tried;
+  for (const Event& event : group.events) {
+    for (const PmuPart& part : event.parts) {
+      if (!part.cpus || std::find(tried.begin(), tried.end(), part.pmu) != tried.end()) continue;
+      tried.emplace_back(part.pmu);
+      if (const Event* misfit = first_misfit(group, part)) return misfit;
+    }
+  }
+  return tried.empty() ? first_misfit(group, group.events.front().parts.front()) : nullptr;
+}
+
+// With the events as they are opened on the box, or the kind of core, that `place` is of.
+const Event* Trial::first_misfit(const EventGroup& group, const PmuPart& place) const {
+  const Event& leader = group.events.front();
+  std::vector<Fd> open;
+  for (const Event& event : group.events) {
+    const auto own = std::find_if(event.parts.begin(), event.parts.end(), [&](const PmuPart& part) {
+      return part.pmu == place.pmu || (!part.cpus && !event.uncore);
+    });
+    if (own == event.parts.end()) continue;
+    open.push_back(try_open(trial_attr(event, *own, {}, open.empty()), tid_for(leader),
+                            cpu_for(leader, place), open.empty() ? -1 : open.front().get()));
+    // The engine needs more descriptors still, and will say how many.
+    if (!open.back()) return errno == EMFILE ? nullptr : &event;
+  }
+  return nullptr;
+}
+
+}  // namespace perftally

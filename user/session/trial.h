@@ -1,0 +1,36 @@
+// Opens events for a moment, to learn what this machine and these rights allow.
+#pragma once
+
+#include <vector>
+
+#include "perf/group.h"
+
+namespace perftally {
+
+class Trial {
+ public:
+  // `target` has its CPUs listed.
+  explicit Trial(Target target) : target_(std::move(target)) {}
+
+  // Returns 0 or errno.
+  int attempt(const Event& event, const PmuPart& part, const OpenMode& mode = {});
+  // The first failure among the event's parts.
+  int attempt(const Event& event, const OpenMode& mode = {});
+  Error error_for(const Event& event, const PmuPart& part, int code) const;
+
+  // The first event that the kernel does not take into the group of those before it.
+  const Event* first_misfit(const EventGroup& group) const;
+
+  // See VettedPlan::tracepoints.
+  std::vector<Fd> take_tracepoints() { return std::move(tracepoints_); }
+
+ private:
+  Tid tid_for(const Event& event) const;
+  Cpu cpu_for(const Event& event, const PmuPart& part) const;
+  const Event* first_misfit(const EventGroup& group, const PmuPart& place) const;
+
+  Target target_;
+  std::vector<Fd> tracepoints_;
+};
+
+}  // namespace perftally
