@@ -3,6 +3,8 @@
 # nothing. Older versions do not inherit :S groups, so they are no fair peer.
 # Usage: fetch-perf.sh DIR
 set -euo pipefail
+# shellcheck source=scripts/debian.sh
+source "$(dirname "$0")/debian.sh"
 
 suite=trixie
 mkdir -p "${1:?usage: fetch-perf.sh DIR}"
@@ -14,18 +16,11 @@ if [[ -z $mirror ]]; then
   exit 1
 fi
 
-mkdir -p "$dir"/{lists,archives}/partial "$dir/root"
-: >"$dir/status"
 for name in $suite $suite-backports; do
   echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
 done >"$dir/sources.list"
-
-apt=(apt-get -qq -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=/dev/null
-  -o Dir::State::Lists="$dir/lists" -o Dir::State::status="$dir/status" -o Dir::Cache="$dir"
-  -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)")
-"${apt[@]}" update
-"${apt[@]}" install --download-only --no-install-recommends -t $suite-backports linux-perf
-for package in "$dir"/archives/*.deb; do dpkg -x "$package" "$dir/root"; done
+use_private_apt "$dir" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=/dev/null
+unpack_with_dependencies "$dir/root" -t $suite-backports linux-perf
 
 libraries=$dir/root/usr/lib/$(g++ -print-multiarch)
 loader=$(find "$libraries" -maxdepth 1 -name 'ld-linux*' -print -quit)

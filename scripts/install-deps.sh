@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12 or Ubuntu 24.04 and later.
-# Usage: install-deps.sh [--tests] [--lint]
+# Usage: install-deps.sh [--tests] [--lab] [--lint]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -21,9 +21,10 @@ packages=(g++ clang cmake make ccache pkgconf "$bpftool"
 for option in "$@"; do
   case $option in
     --tests) packages+=(libgtest-dev librapidcheck-dev "$perf" strace time locales python3) ;;
+    --lab) packages+=(qemu-system-x86 busybox-static cpio) ;;
     --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
     *)
-      echo "usage: install-deps.sh [--tests] [--lint]" >&2
+      echo "usage: install-deps.sh [--tests] [--lab] [--lint]" >&2
       exit 2
       ;;
   esac

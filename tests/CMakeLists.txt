@@ -21,10 +21,14 @@ target_compile_definitions(test_support PUBLIC
   WORKLOAD_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
 add_dependencies(test_support perftally workload)
 
-function(perftally_suite name)
+function(perftally_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
+endfunction()
+
+function(perftally_suite name)
+  perftally_test_program(${name} ${ARGN})
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 300)
 endfunction()
@@ -32,3 +36,6 @@ endfunction()
 perftally_suite(unit perftally_session perftally_output ${RAPIDCHECK})
 perftally_suite(kernel perftally_session)
 perftally_suite(cli)
+# These load a module and take CPUs offline, so only lab/run.sh runs them, in a guest.
+perftally_test_program(lab)
+add_custom_target(lab_programs DEPENDS lab_tests kernel_tests)

@@ -162,6 +162,17 @@ void spin(long cpu_ms) {
     for (int step = 0; step < 20'000; ++step) asm volatile("");
 }
 
+void execute(long instructions) {
+  long rounds = instructions / 2;
+#if defined(__aarch64__)
+  asm volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(rounds) : : "cc");
+#elif defined(__x86_64__)
+  asm volatile("1: dec %0; jnz 1b" : "+r"(rounds) : : "cc");
+#else
+  if (rounds > 0) die("no loop of known length for this architecture");
+#endif
+}
+
 void nap(long times) {
   for (long nap = 0; nap < times; ++nap) usleep(200);
 }

@@ -48,6 +48,8 @@ void print_reports();
 // Makes exactly that many page faults, and a few for its own code at first.
 void touch(long pages);
 void spin(long cpu_ms);
+// Runs a loop of that many instructions, an even number above 0.
+void execute(long instructions);
 void nap(long times);
 // To the CPU of that rank among those that the process was allowed at its start.
 void pin(int rank);

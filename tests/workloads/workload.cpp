@@ -244,6 +244,16 @@ void bursts(const Arguments& /*arguments*/) {
   }));
 }
 
+// INSTRUCTIONS...: a thread for each, all at once, named "loop" and its position.
+void loops(const Arguments& arguments) {
+  std::vector<pthread_t> threads;
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    threads.push_back(start_thread("loop" + std::to_string(at),
+                                   [count = number(arguments, at)](Report&) { execute(count); }));
+  }
+  join_all(threads);
+}
+
 // ROUNDS: two threads on one CPU pass a byte to and fro.
 void ping_pong(const Arguments& arguments) {
   std::array<int, 2> there{};
@@ -290,6 +300,7 @@ int main(int argc, char** argv) {
       {"poke", poke},
       {"linger", linger},
       {"bursts", bursts},
+      {"loops", loops},
       {"ping-pong", ping_pong},
   };
   const auto found = argc > 1 ? workloads.find(argv[1]) : workloads.end();

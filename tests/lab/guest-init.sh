@@ -1,0 +1,21 @@
+#!/bin/sh
+# A guest's first process. Runs /job with its output on port $1, and gives its status on the console.
+export PATH=/bin CI=true PERFTALLY_LAB=1
+
+busybox mount -t proc proc /proc
+busybox --install -s /bin
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t tracefs tracefs /sys/kernel/tracing
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+ip link set lo up
+
+# The pipe hides the terminal from the job, and closing the port waits until all is sent.
+stty -F "$1" raw 115200
+{
+  sh /job </dev/null 2>&1
+  echo $? >/status
+} | cat >"$1"
+
+echo "lab: the job ended with status $(cat /status)" >/dev/kmsg
+reboot -f

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Runs a guest's tests, and fails if none ran. Without a filter, these are all of lab_tests and the
+# per-thread ones of kernel_tests.
+# Usage: guest-tests [GTEST_FILTER]
+
+per_thread='Threads.*:Attach.*-*AHundredThousand*:*/inherit'
+
+# run PROGRAM FILTER PATTERNS_TO_LEAVE_OUT
+run() {
+  case $2 in
+    *-*) filter=$2:$3 ;;
+    *) filter=$2-$3 ;;
+  esac
+  "$1" --gtest_filter="$filter" --gtest_output="xml:/tmp/$1.xml" || status=1
+}
+
+status=0
+run lab_tests "${1:-*}" 'Arm64*'
+run kernel_tests "${1:-$per_thread}" ''
+
+if ! grep -q 'result="completed"' /tmp/*_tests.xml; then
+  echo "no test ran"
+  status=1
+fi
+exit $status
