@@ -43,3 +43,32 @@ unpack_archives() {
     rm "$package"
   done
 }
+
+# fetch_newer_program DIR SUITE PACKAGE PROGRAM
+# Unpacks PACKAGE of trixie or trixie-backports, with its libraries, into DIR/root, and makes
+# DIR/PROGRAM run it.
+fetch_newer_program() {
+  local dir mirror suite libraries loader
+  dir=$(realpath -m "$1")
+  # shellcheck disable=SC2016 # the placeholder is apt's
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  if [[ -z $mirror ]]; then
+    echo "fetching $3 needs a Debian mirror in apt's lists; run apt-get update" >&2
+    return 1
+  fi
+
+  mkdir -p "$dir"
+  for suite in trixie "$2"; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+  done | uniq >"$dir/sources.list"
+  use_private_apt "$dir/apt" -o Dir::Etc::SourceList="$dir/sources.list" \
+    -o Dir::Etc::SourceParts=/dev/null
+  unpack_with_dependencies "$dir/root" -t "$2" "$3"
+  rm -r "$dir/apt"
+
+  libraries=$dir/root/usr/lib/$(g++ -print-multiarch)
+  loader=$(find "$libraries" -maxdepth 1 -name 'ld-linux*' -print -quit)
+  printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' \
+    "$loader" "$libraries" "$dir/root/usr/bin/$4" >"$dir/$4"
+  chmod +x "$dir/$4"
+}

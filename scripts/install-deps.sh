@@ -21,7 +21,7 @@ packages=(g++ clang cmake make ccache pkgconf "$bpftool"
 for option in "$@"; do
   case $option in
     --tests) packages+=(libgtest-dev librapidcheck-dev "$perf" strace time locales python3) ;;
-    --lab) packages+=(qemu-system-x86 busybox-static cpio) ;;
+    --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
     --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
     *)
       echo "usage: install-deps.sh [--tests] [--lab] [--lint]" >&2

@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../../scripts/common.sh"
+# shellcheck source=scripts/debian.sh
+source scripts/debian.sh
 
 usage() {
   echo "usage: run.sh [6.1] [6.12] [--filter GTEST_FILTER | --shell COMMANDS]" >&2
@@ -38,7 +40,7 @@ prepare() {
 run_guest() {
   local dir=$lab/$1 start=$SECONDS
   printf '%s\n' "$job" >"$dir/root/job"
-  tests/lab/boot.sh "$dir/kernel/vmlinuz" "$dir" || return
+  tests/lab/boot.sh "$qemu" "$dir" || return
   echo "Passed on $(basename "$(realpath "$dir/kernel/vmlinuz")") in $((SECONDS - start)) s"
 }
 
@@ -46,6 +48,9 @@ scripts/install-deps.sh --tests --lab
 build lab_programs -DPERFTALLY_TESTS=ON >&2
 built=$(cd "$BUILD_DIR" && pwd)
 lab=$built/lab
+# Under -icount, Debian 12's QEMU lets one busy CPU starve the others.
+qemu=$lab/qemu/qemu-system-x86_64
+[[ -x $qemu ]] || fetch_newer_program "$lab/qemu" trixie qemu-system-x86 qemu-system-x86_64
 for guest in "${guests[@]}"; do prepare "$guest"; done
 
 if ((${#guests[@]} == 1)); then
