@@ -10,7 +10,10 @@ set(BPF_SKELETON_DIR ${PROJECT_BINARY_DIR}/skeletons)
 set(BPF_FLAGS -target bpf -mcpu=v3 -std=gnu17 -O2 -g ${PERFTALLY_WARNINGS}
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.
     -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/vmlinux
-    -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+    -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+if(CMAKE_SYSROOT)
+  list(APPEND BPF_FLAGS --sysroot=${CMAKE_SYSROOT})
+endif()
 list(JOIN BPF_FLAGS "\n" flag_lines)
 file(WRITE ${PROJECT_BINARY_DIR}/bpf/compile_flags.txt "${flag_lines}\n")  # for clang-tidy
 

@@ -5,6 +5,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 BUILD_DIR=${BUILD_DIR:-build}
 
+# shellcheck disable=SC2034 # the scripts that install or unpack them read these
+LIBRARIES=(libbpf-dev libcli11-dev libfmt-dev nlohmann-json3-dev) \
+  TEST_LIBRARIES=(libgtest-dev librapidcheck-dev)
+
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
@@ -15,6 +19,11 @@ build() {
   shift
   cmake -S . -B "$BUILD_DIR" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache --log-level=WARNING "$@"
   cmake --build "$BUILD_DIR" --target "$target" --parallel "$(nproc)"
+}
+
+# The lab takes its kernels from this machine's apt sources, and builds a module with their compiler.
+can_run_lab() {
+  [[ $(uname -m) == x86_64 ]] && grep -qx VERSION_CODENAME=bookworm /etc/os-release
 }
 
 # Ubuntu's perf and bpftool on PATH are wrappers, which work only with the running kernel's package.

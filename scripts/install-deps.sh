@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12 or Ubuntu 24.04 and later.
-# Usage: install-deps.sh [--tests] [--lab] [--lint]
+# Usage: install-deps.sh [--tests] [--lab] [--arm64] [--lint]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -16,15 +16,15 @@ else
   bpftool=bpftool perf=linux-perf
 fi
 
-packages=(g++ clang cmake make ccache pkgconf "$bpftool"
-  libbpf-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
+packages=(g++ clang cmake make ccache pkgconf "$bpftool" "${LIBRARIES[@]}")
 for option in "$@"; do
   case $option in
-    --tests) packages+=(libgtest-dev librapidcheck-dev "$perf" strace time locales python3) ;;
+    --tests) packages+=("${TEST_LIBRARIES[@]}" "$perf" strace time locales python3) ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
+    --arm64) packages+=(g++-aarch64-linux-gnu) ;;
     --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
     *)
-      echo "usage: install-deps.sh [--tests] [--lab] [--lint]" >&2
+      echo "usage: install-deps.sh [--tests] [--lab] [--arm64] [--lint]" >&2
       exit 2
       ;;
   esac

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the dependencies, builds everything, and runs the tests. Arguments go to ctest.
+# Without any, the x86 guests of the kernel lab run too.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -11,3 +12,10 @@ build all -DPERFTALLY_TESTS=ON -DPERFTALLY_WERROR="${CI:-OFF}"
 trap 'as_root chown -R --reference="$BUILD_DIR" "$BUILD_DIR/Testing"' EXIT
 as_root env PATH="$PATH" ${CI:+CI="$CI"} \
   ctest --test-dir "$BUILD_DIR" --output-on-failure --no-tests=error "$@"
+
+(($# == 0)) || exit 0
+if can_run_lab || [[ -n ${CI:-} ]]; then
+  tests/lab/run.sh
+else
+  echo "Skipped the kernel lab, which needs Debian 12 on x86-64"
+fi

@@ -12,20 +12,18 @@ namespace perftally::test {
 namespace {
 
 class Engines : public KernelTest {};
+class InheritEngine : public KernelTest {
+ protected:
+  std::string forced_engine() const override { return "inherit"; }
+};
 class AnyEngine : public KernelTest, public testing::WithParamInterface<const char*> {
  protected:
-  void SetUp() override {
-    KernelTest::SetUp();
-    if (!IsSkipped() && !HasFailure() && GetParam() == std::string("inherit") &&
-        !inherit_is_exact())
-      GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
-  }
+  std::string forced_engine() const override { return GetParam(); }
 };
 INSTANTIATE_TEST_SUITE_P(, AnyEngine, testing::Values("inherit", "percpu", "user"),
                          [](const auto& test) { return std::string(test.param); });
 
-TEST_F(Engines, InheritOpensAnInheritedGroupAndMapsNoRing) {
-  if (!inherit_is_exact()) GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
+TEST_F(InheritEngine, OpensAnInheritedGroupAndMapsNoRing) {
   const TempFolder folder;
   const Measurement run = measure(
       {"record", "-e", kGroup}, workload({"mix"}),

@@ -101,8 +101,10 @@ TEST_P(Threads, WorkOfOneToTenGivesRowsOfOneToTen) {
 
 TEST_P(Threads, ThreadsShorterThanAPeriodAllGetRows) {
   const Words slow = GetParam().command == "record" ? Words{"-F", "10"} : Words{};
-  const Measurement run = measure(options(slow), workload({"short", "3000", "50", "4"}));
-  EXPECT_EQ(run.result().rows_named("page-faults", "short").size(), 3000U);
+  const std::size_t threads = affordable(3000);
+  const Measurement run =
+      measure(options(slow), workload({"short", std::to_string(threads), "50", "4"}));
+  EXPECT_EQ(run.result().rows_named("page-faults", "short").size(), threads);
   expect_exact_faults(run);
 }
 
@@ -200,9 +202,10 @@ TEST_P(Threads, AFullMapWarnsAndKeepsTheTotal) {
 }
 
 TEST_P(Threads, AMapLimitsLiveThreadsOnly) {
-  const Measurement run =
-      measure(options({"--max-threads", "16"}), workload({"short", "2000", "5", "4"}));
-  EXPECT_EQ(run.result().rows_named("page-faults", "short").size(), 2000U);
+  const std::size_t threads = affordable(2000);
+  const Measurement run = measure(options({"--max-threads", "16"}),
+                                  workload({"short", std::to_string(threads), "5", "4"}));
+  EXPECT_EQ(run.result().rows_named("page-faults", "short").size(), threads);
   expect_exact_faults(run);
 }
 
@@ -247,14 +250,16 @@ TEST_P(Threads, ABystanderIsNotCounted) {
 }
 
 TEST_P(Threads, IntervalsReconcileAndAddUpWhileThreadsComeAndGo) {
-  const Measurement run = measure(options({"-I", "3"}), workload({"short", "4000", "20", "8"}));
+  const std::size_t threads = affordable(4000);
+  const Measurement run =
+      measure(options({"-I", "3"}), workload({"short", std::to_string(threads), "20", "8"}));
   std::map<int, std::int64_t> faults;
   for (const Result& interval : run.results) {
     EXPECT_EQ(interval.events.at("page-faults").unattributed, 0);
     for (const RowJson& row : interval.rows_of("page-faults")) faults[row.tid] += row.value;
   }
   EXPECT_GT(run.results.size(), 10U);
-  ASSERT_EQ(run.truth.size(), 4000U);
+  ASSERT_EQ(run.truth.size(), threads);
   for (const Truth& truth : run.truth) ASSERT_EQ(faults[truth.tid], truth.end.faults);
 }
 

@@ -1,28 +1,41 @@
 #!/usr/bin/env bash
-# Unpacks Debian's newest x86-64 cloud kernel of a series that has headers, as DIR/vmlinuz and
-# DIR/headers. Installs nothing.
-# Usage: fetch-kernel.sh SERIES DIR
+# Unpacks one of Debian's cloud kernels as DIR/vmlinuz. Installs nothing. CHOICE is `newest`,
+# `oldest`, or `headers` for the newest that has those, which become DIR/headers.
+# Usage: fetch-kernel.sh DIR ARCHITECTURE SERIES CHOICE
 set -euo pipefail
 # shellcheck source=scripts/debian.sh
 source "$(dirname "$0")/../../scripts/debian.sh"
 
-series=$1 dir=$(realpath -m "$2")
+dir=$(realpath -m "$1") architecture=$2 series=$3 choice=$4
 rm -rf "$dir"
-use_private_apt "$dir/apt"
+use_private_apt "$dir/apt" -o APT::Architecture="$architecture" -o APT::Architectures="$architecture"
 
-headers=$(apt_cache pkgnames "linux-headers-$series." | sed -n '/[0-9]-cloud-amd64$/p' |
-  sort -V | tail -n 1)
-if [[ -z $headers ]]; then
-  echo "apt's sources have no Linux $series with headers; the lab needs those of Debian 12" >&2
+# releases image|headers
+releases() {
+  apt_cache pkgnames "linux-$1-$series." |
+    sed -n "s/^linux-$1-\(.*-cloud-$architecture\)$/\1/p" | sort --version-sort
+}
+
+case $choice in
+  newest) release=$(releases image | sed -n '$p') ;;
+  oldest) release=$(releases image | sed -n 1p) ;;
+  headers) release=$(releases headers | sed -n '$p') ;;
+esac
+if [[ -z $release ]]; then
+  echo "apt's sources have no Linux $series for $architecture; the lab needs those of Debian 12" >&2
   exit 1
 fi
-release=${headers#linux-headers-}
-mapfile -t parts < <(apt_cache depends "$headers" | grep -oE 'linux-(headers|kbuild)-\S+')
 echo "Fetching Linux $release"
-unpack "$dir" "linux-image-$release" "${parts[@]}"
+unpack "$dir" "linux-image-$release"
 
-# The headers name their common part by the path that it has when installed.
-sed -i "s| /usr/src/| $dir/usr/src/|" "$dir/usr/src/$headers/Makefile"
-ln -s "usr/src/$headers" "$dir/headers"
+if [[ $choice == headers ]]; then
+  headers=linux-headers-$release
+  mapfile -t parts < <(apt_cache depends "$headers" | grep -oE 'linux-(headers|kbuild)-\S+')
+  unpack "$dir" "${parts[@]}"
+  # The headers name their common part by the path that it has when installed.
+  sed -i "s| /usr/src/| $dir/usr/src/|" "$dir/usr/src/$headers/Makefile"
+  ln -s "usr/src/$headers" "$dir/headers"
+fi
+
 rm -rf "${dir:?}"/{apt,lib}
 ln -s "boot/vmlinuz-$release" "$dir/vmlinuz"

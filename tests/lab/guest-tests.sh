@@ -15,8 +15,13 @@ run() {
 }
 
 status=0
-run lab_tests "${1:-*}" 'Arm64*'
-run kernel_tests "${1:-$per_thread}" ''
+if [ "$(uname -m)" = aarch64 ]; then
+  x86_suites=$(lab_tests --gtest_list_tests | sed -n '/^Arm64/d; s/^\([^ ]*\.\)\( .*\)*$/\1*/p')
+  run lab_tests "${1:-*}" "$(echo "$x86_suites" | tr '\n' :)"
+else
+  run lab_tests "${1:-*}" 'Arm64*'
+  run kernel_tests "${1:-$per_thread}" ''
+fi
 
 if ! grep -q 'result="completed"' /tmp/*_tests.xml; then
   echo "no test ran"

@@ -59,11 +59,22 @@ std::int64_t stolen_ns() {
   return std::stoll(word) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
 }
 
+bool in_lab() {
+  return std::getenv("PERFTALLY_LAB") != nullptr;
+}
+
+std::size_t affordable(std::size_t threads) {
+  return in_lab() ? threads / 20 : threads;
+}
+
 void KernelTest::SetUp() {
-  if (has_bpf_rights()) return;
-  const char* reason = "this test needs root, with the right to load BPF programs";
-  if (std::getenv("CI") != nullptr) FAIL() << reason;
-  GTEST_SKIP() << reason;
+  if (!has_bpf_rights()) {
+    const char* reason = "this test needs root, with the right to load BPF programs";
+    if (std::getenv("CI") != nullptr) FAIL() << reason;
+    GTEST_SKIP() << reason;
+  }
+  if (forced_engine() == "inherit" && !inherit_is_exact())
+    GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
 }
 
 // From Linux 7 on, the product's own word is not taken for it.
@@ -74,12 +85,6 @@ bool inherit_is_exact() {
          measure({"record"}, workload({"fork", "0"})).result().engine == "inherit";
 }
 
-void ExactTest::SetUp() {
-  KernelTest::SetUp();
-  if (!IsSkipped() && !HasFailure() && GetParam().engine == "inherit" && !inherit_is_exact())
-    GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
-}
-
 Words ExactTest::options(const Words& more) {
   Words words{GetParam().command, "--engine", GetParam().engine, "-e", kGroup};
   if (GetParam().command == "stat" && std::find(more.begin(), more.end(), "--by") == more.end())
@@ -88,6 +93,8 @@ Words ExactTest::options(const Words& more) {
 }
 
 std::vector<Way> exact_ways() {
+  // On the lab's kernels only percpu is exact, and `auto` has to find that out.
+  if (in_lab()) return {{"record", "record", "auto"}, {"stat", "stat", "auto"}};
   return {
       {"inherit", "record", "inherit"}, {"percpu", "record", "percpu"}, {"stat", "stat", "auto"}};
 }

@@ -33,10 +33,17 @@ testing::AssertionResult contains(const std::string& text, const std::string& pa
 // getrusage leaves it out, and perf's clocks do not.
 std::int64_t stolen_ns();
 
-// Skips without the rights to load BPF and to count whole CPUs; in CI it fails instead.
+// Whether this is a guest of tests/lab/run.sh.
+bool in_lab();
+// `threads`, or a twentieth of them in the lab, where each takes about 10 ms to emulate.
+std::size_t affordable(std::size_t threads);
+
+// Skips without the rights to load BPF and to count whole CPUs; in CI it fails instead. Also skips
+// a test that forces `inherit` on an old kernel, where that cannot be exact.
 class KernelTest : public testing::Test {
  protected:
   void SetUp() override;
+  virtual std::string forced_engine() const { return {}; }
 };
 
 // One way to get exact rows.
@@ -46,10 +53,10 @@ struct Way {
   std::string engine;
 };
 
-// Runs once for each way. `inherit` is skipped on old kernels, where it cannot be exact.
+// Runs once for each way.
 class ExactTest : public KernelTest, public testing::WithParamInterface<Way> {
  protected:
-  void SetUp() override;
+  std::string forced_engine() const override { return GetParam().engine; }
   // With kGroup as the events.
   static Words options(const Words& more = {});
 };
