@@ -75,14 +75,15 @@ static long read_box(__u32 index, const struct pass* pass) {
   return 0;
 }
 
-/* The view of the current shared counter that has run longest so far. */
-struct choice {
-  __u32 index;
-  bool made;
-};
+/*
+ * The view of the current shared counter that has run longest so far. Not in the loop's context:
+ * Linux 6.1 verifies one turn of a loop, and takes what is on the stack then for constants.
+ */
+__u32 best_view;
+bool has_best_view;
 
-static long settle_box(__u32 index, struct choice* choice) {
-  __u32 chosen_index = choice->made ? choice->index : index;
+static long settle_box(__u32 index, void* context __attribute__((unused))) {
+  __u32 chosen_index = has_best_view ? best_view : index;
   struct pt_box* box = bpf_map_lookup_elem(&boxes, &index);
   if (!box || !box->is_shared) return 0;
   struct pt_box* chosen = bpf_map_lookup_elem(&boxes, &chosen_index);
@@ -95,7 +96,8 @@ static long settle_box(__u32 index, struct choice* choice) {
   } else if (chosen_index != index) {
     box->pending = (struct pt_reading){};
   }
-  *choice = (struct choice){.index = chosen_index, .made = !box->ends_sharers};
+  best_view = chosen_index;
+  has_best_view = !box->ends_sharers;
   if (box->ends_sharers) add_to_sums(chosen);
   return 0;
 }
@@ -113,6 +115,6 @@ int pt_uncore_flush(const __u64* args) {
   if (args[0] == PT_READ_BOXES)
     bpf_loop(config.boxes, read_box, &(struct pass){.with_levels = true}, 0);
   else
-    bpf_loop(config.boxes, settle_box, &(struct choice){}, 0);
+    bpf_loop(config.boxes, settle_box, NULL, 0);
   return PT_DONE;
 }

@@ -22,12 +22,12 @@ struct {
 } histograms SEC(".maps");
 
 struct weighing {
+  struct pt_cpu* cpu;
   const struct pt_thread* thread;
   struct pt_bucket_key key;
   __u64 word;
   __u64 period;
   bool has_row;
-  bool lost;
 };
 
 static __always_inline void add_weight(struct pt_weight_sum* sum, __u64 weight) {
@@ -56,11 +56,10 @@ static long weigh_field(__u32 field, struct weighing* sample) {
   __u64 position = key.bucket;
   barrier_var(position);
   if (total && position < PT_BUCKETS) add_weight(&total->buckets[position], weight);
-  if (!sample->has_row) return 0;
 
-  struct pt_bucket* bucket = find_or_add(&row_buckets, &key);
+  struct pt_bucket* bucket = sample->has_row ? find_or_add(&row_buckets, &key) : NULL;
   if (!bucket) {
-    sample->lost = true;
+    sample->cpu->losses.weights++;
     return 0;
   }
   if (bucket->weights.count == 0) note_new_bucket(key.bank);
@@ -84,6 +83,7 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
   const struct pt_thread* thread = config.per_thread ? known_thread(task) : NULL;
   __u32 cpu_number = bpf_get_smp_processor_id();
   struct weighing sample = {
+      .cpu = cpu,
       .thread = thread,
       .key = {.row = {.cpu = (__s32)cpu_number},
               .bank = cpu->snapshots & 1,
@@ -100,5 +100,4 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
     bpf_core_read(&sample.word, sizeof(sample.word), &data->weight);
 
   bpf_loop(pt_field_count(config.weight_layout), weigh_field, &sample, 0);
-  if (sample.lost || !sample.has_row) cpu->losses.weights++;
 }

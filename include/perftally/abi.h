@@ -140,7 +140,7 @@ struct pt_losses {
   __u64 records;   /* closed rows that found no room in the ring */
   __u64 reads;     /* of counters, that failed */
   __u64 throttles; /* times that the kernel stopped a sampling event */
-  __u64 weights;   /* samples that are missing from a row's histogram */
+  __u64 weights;   /* that are missing from a row's histogram */
 };
 
 /* The state of one CPU. */

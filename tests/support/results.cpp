@@ -23,6 +23,23 @@ std::set<std::string> fields_of(const json& object) {
   return fields;
 }
 
+PlaceJson place_of(const json& object) {
+  return {object.value("socket", -1), object.value("die", -1), object.value("core", -1),
+          object.value("node", -1)};
+}
+
+std::vector<WeightJson> weights_of(const json& object, const char* name) {
+  std::vector<WeightJson> list;
+  for (const json& one : object.value(name, json::array())) {
+    list.push_back({one.value("event", ""), one.value("mem", ""), one.at("field"),
+                    count(one, "samples"), count(one, "sum"), count(one, "min"), count(one, "max"),
+                    count(one, "p50"), count(one, "p99")});
+    for (const json& bucket : one.at("buckets"))
+      list.back().buckets[count(bucket, "le")] = count(bucket, "count");
+  }
+  return list;
+}
+
 void check_sums(const Result& result) {
   std::map<std::string, std::int64_t> sums;
   for (const RowJson& row : result.rows) sums[row.event] += row.value;
@@ -72,13 +89,16 @@ Result parse_result(const std::string& text) {
     result.events[event.at("name")] = {
         event.at("status"),           event.at("unit"),           count(event, "total"),
         count(event, "unattributed"), count(event, "samples"),    count(event, "enabled_ns"),
-        count(event, "running_ns"),   event.value("scaled", 0.0), fields_of(event)};
+        count(event, "running_ns"),   event.value("scaled", 0.0), fields_of(event), event.value("engine", "")};
   for (const json& row : document.at("rows"))
     result.rows.push_back({row.at("event"), row.value("pid", -1), row.value("tid", -1),
                            row.value("cpu", -1), row.value("comm", ""), count(row, "value"),
-                           count(row, "samples"), row.at("scaled"), fields_of(row)});
+                           count(row, "samples"), row.at("scaled"), fields_of(row), place_of(row), row.value("mem", ""), weights_of(row, "weights")});
   for (const char* kind : {"threads", "stacks", "records", "reads", "throttles"})
     result.losses[kind] = document.at("losses").at(kind);
+  for (const char* kind : {"weights", "gaps"}) result.losses[kind] = count(document.at("losses"), kind);
+  result.weights = weights_of(document, "weights");
+  result.weights_by_mem = weights_of(document, "weights_by_mem");
   check_sums(result);
   return result;
 }
@@ -88,6 +108,25 @@ std::vector<Result> parse_intervals(const std::string& lines) {
   std::istringstream stream(lines);
   for (std::string line; std::getline(stream, line);) results.push_back(parse_result(line));
   return results;
+}
+
+std::vector<OpenJson> parse_opens(const std::string& text) {
+  const json document = json::parse(text);
+  std::vector<OpenJson> opens;
+  for (const json& open : document.at("opens"))
+    opens.push_back({open.at("event"), open.at("pmu"), open.at("type"), open.at("config"),
+                     open.at("config1"), count(open, "precise"), open.at("cpus"), open.at("scope"),
+                     open.at("scale")});
+  return opens;
+}
+
+DoctorJson parse_doctor(const std::string& text) {
+  const json document = json::parse(text);
+  DoctorJson doctor{.counts = document.at("topology")};
+  for (const json& place : document.at("places"))
+    if (!doctor.places.emplace(place.at("cpu"), place_of(place)).second)
+      throw std::runtime_error("a CPU is listed twice");
+  return doctor;
 }
 
 std::vector<Truth> parse_truth(const std::string& output) {

@@ -20,6 +20,28 @@ struct EventJson {
   std::int64_t running_ns = 0;
   double scaled = 0;
   std::set<std::string> fields;
+  std::string engine;
+};
+
+struct WeightJson {
+  std::string event;
+  std::string mem;
+  std::string field;
+  std::int64_t samples = 0;
+  std::int64_t sum = 0;
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+  std::int64_t p50 = 0;
+  std::int64_t p99 = 0;
+  // Counts by upper bound.
+  std::map<std::int64_t, std::int64_t> buckets;
+};
+
+struct PlaceJson {
+  int socket = -1;
+  int die = -1;
+  int core = -1;
+  int node = -1;
 };
 
 struct RowJson {
@@ -32,6 +54,9 @@ struct RowJson {
   std::int64_t samples = 0;
   double scaled = 0;
   std::set<std::string> fields;
+  PlaceJson place;
+  std::string mem;
+  std::vector<WeightJson> weights;
 };
 
 struct Result {
@@ -40,6 +65,8 @@ struct Result {
   std::map<std::string, EventJson> events;
   std::vector<RowJson> rows;
   std::map<std::string, std::int64_t> losses;
+  std::vector<WeightJson> weights;
+  std::vector<WeightJson> weights_by_mem;
 
   std::vector<RowJson> rows_of(const std::string& event) const;
   std::vector<RowJson> rows_named(const std::string& event, const std::string& comm) const;
@@ -51,6 +78,29 @@ struct Result {
 // These throw unless, for each event, rows + unattributed = total and nothing is negative.
 Result parse_result(const std::string& text);
 std::vector<Result> parse_intervals(const std::string& lines);
+
+struct OpenJson {
+  std::string event;
+  std::string pmu;
+  std::int64_t type = 0;
+  std::int64_t config = 0;
+  std::int64_t config1 = 0;
+  std::int64_t precise = 0;
+  std::vector<int> cpus;
+  std::string scope;
+  double scale = 1;
+};
+
+// What --dry-run prints.
+std::vector<OpenJson> parse_opens(const std::string& text);
+
+struct DoctorJson {
+  std::map<std::string, int> counts;
+  // By CPU.
+  std::map<int, PlaceJson> places;
+};
+
+DoctorJson parse_doctor(const std::string& text);
 
 struct Usage {
   std::int64_t faults = 0;

@@ -35,6 +35,7 @@ class Reporter {
     const std::uint64_t end_ns = snapshot.elapsed_ns;
     const Losses losses = snapshot.totals.losses;
     Report report = reconcile(run_, subtract(std::move(snapshot), previous_));
+    report.in_machine_order = options_.in_machine_order;
     if (options_.schedule.interval_ns) report.interval_end_ns = end_ns;
 
     write_report(report, options_.output, std::exchange(first_, false),

@@ -66,7 +66,7 @@ void add_output_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   for (const char* key : {"thread", "core", "die", "socket", "node"})
     parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
                 [&keys, key] { keys |= parse_keys(key); });
-  parser.flag("-A,--no-aggr", "The same as --by cpu", [&] { keys.cpu = true; });
+  parser.flag("-A,--no-aggr", "A row for each CPU, in their order", [&] { keys.cpu = flags.no_aggr = true; });
   parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
               [&] { options.request.merge = false; });
   parser.option("--format", "FORMAT", "table, json or csv", [&](const std::string& text) {
@@ -138,7 +138,10 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   }
   target.follow_children = flags.follow_children.value_or(true);
   options.output.format = flags.format.value_or(Format::kTable);
-  if (options.request.keys.are_parts() && !flags.has_top) options.output.top_rows.reset();
+  const Keys& keys = options.request.keys;
+  options.in_machine_order =
+      (flags.no_aggr || keys.node || keys.show_socket()) && !keys.need_task() && !keys.mem;
+  if (options.in_machine_order && !flags.has_top) options.output.top_rows.reset();
   options.request.sysfs = sysfs_root();
 }
 

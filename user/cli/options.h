@@ -28,6 +28,7 @@ struct MeasureOptions {
   int default_fd = 1;
   bool verbose = false;
   bool dry_run = false;
+  bool in_machine_order = false;
 };
 
 // What the shared options said, before they are checked against each other.
@@ -35,6 +36,7 @@ struct SharedFlags {
   std::vector<Tid> pids;
   std::vector<Tid> tids;
   bool all_cpus = false;
+  bool no_aggr = false;
   bool has_top = false;
   std::optional<Format> format;
   std::optional<bool> follow_children;

@@ -28,8 +28,6 @@ struct Keys {
   bool need_task() const { return thread || process || comm; }
   // Whether it depends on the CPU.
   bool need_cpu() const { return cpu || node || show_socket(); }
-  // Whether the rows are cores, dies, sockets or nodes.
-  bool are_parts() const { return (node || show_socket()) && !need_task() && !mem; }
   bool show_pid() const { return thread || process; }
   bool show_die() const { return core || die; }
   bool show_socket() const { return socket || show_die(); }

@@ -57,7 +57,7 @@ std::vector<std::uint32_t> Report::ranking() const {
   std::iota(order.begin(), order.end(), 0U);
   std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
     for (const EventResult& event : events) {
-      if (event.status != Status::kCounted || keys.are_parts()) continue;
+      if (event.status != Status::kCounted || in_machine_order) continue;
       const double left = event.scaled(rows.cells(a)[*event.info.column]);
       const double right = event.scaled(rows.cells(b)[*event.info.column]);
       if (left != right) return left > right;

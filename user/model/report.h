@@ -25,6 +25,8 @@ struct EventInfo {
   Status status_if_unopened = Status::kNotSupported;
   // It counts on some CPUs only, so a row without it says nothing.
   bool partial = false;
+  // Its value is a level, which is never scaled.
+  bool is_level = false;
   // Set for an event that belongs to no task: which engine counts it.
   std::optional<std::string> uncore_engine;
 };
@@ -67,6 +69,8 @@ struct Report {
   Keys keys;
   bool sampling = false;
   bool weighing = false;
+  // The ranking goes by place, and not by value.
+  bool in_machine_order = false;
   std::uint64_t duration_ns = 0;
   // For one interval of several: when it ended, from the start of the run.
   std::optional<std::uint64_t> interval_end_ns;
@@ -79,8 +83,7 @@ struct Report {
   const Tally* cell(std::size_t row, const EventResult& event) const;
   // Null if the row has no weights of the event.
   const Weights* weights(std::size_t row, const EventResult& event) const;
-  // Row indexes. Parts of the machine are in its order; other rows are largest first by the first
-  // counted event, then by the next.
+  // Row indexes, largest first by the first counted event, then by the next.
   std::vector<std::uint32_t> ranking() const;
 };
 

@@ -41,7 +41,7 @@ struct Losses {
   std::uint64_t records = 0;    // found no room in a ring
   std::uint64_t reads = 0;      // of counters, that failed
   std::uint64_t throttles = 0;  // times that the kernel stopped a sampling event
-  std::uint64_t weights = 0;    // samples that are missing from a histogram
+  std::uint64_t weights = 0;    // that are missing from a row's histogram
   std::uint64_t gaps = 0;       // stretches in which a CPU was not counted
 
   Losses& operator+=(const Losses& other);

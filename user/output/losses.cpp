@@ -26,7 +26,7 @@ constexpr std::array kKinds{
          "the kernel throttled sampling, so samples are missing; "
          "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},
     Kind{&Losses::weights, "weight",
-         "the maps were full, so some samples are in their event's histogram but in no row's; "
+         "the maps were full, so some weights are in their event's histogram but in no row's; "
          "sample less often, or raise --max-threads"},
     // The session says which CPU, and when.
     Kind{&Losses::gaps, "CPU gap", ""},

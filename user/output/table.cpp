@@ -215,7 +215,7 @@ void write_notes(const Report& report, const Sink& sink) {
       sink(fmt::format("{}: {}\n", absent(status), join(names, ", ")));
   }
   for (const EventResult& event : report.events)
-    if (event.total.multiplexed())
+    if (event.total.multiplexed() && !event.info.is_level)
       sink(fmt::format(
           "{} ran {:.1f}% of the time; its values are scaled up\n", name_of(event),
           std::floor(10 * percent(event.total.running_ns, event.total.enabled_ns)) / 10));

@@ -1,0 +1,156 @@
+// Histograms of weights against the module's own log of the loads that it sampled.
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <sstream>
+
+#include "lab/guest.h"
+
+namespace perftally::test {
+namespace {
+
+class Weights : public GuestTest {};
+
+constexpr std::array kFields{"weight", "ins_lat", "var3"};
+const Words kJob = workload({"spinners", "15", "30"});
+
+struct Load {
+  int tid = 0;
+  std::array<std::int64_t, 3> weights{};
+  std::string level;
+};
+using Loads = std::vector<Load>;
+
+Loads only(Loads loads, const std::function<bool(const Load&)>& wanted) {
+  std::erase_if(loads, std::not_fn(wanted));
+  return loads;
+}
+
+// Those of the workload's process and its threads. Per-CPU counters sample other tasks too.
+Loads emitted_for(const Measurement& run) {
+  std::set<int> tids{run.truth.at(0).pid};
+  for (const Truth& truth : run.truth) tids.insert(truth.tid);
+  Loads loads;
+  std::istringstream log(read_file("/proc/lab_pmu"));
+  for (Load load; log >> load.tid >> load.weights[0] >> load.weights[1] >> load.weights[2];) {
+    std::getline(log >> std::ws, load.level);
+    if (tids.contains(load.tid)) loads.push_back(load);
+  }
+  return loads;
+}
+
+void expect_field(const WeightJson& found, std::vector<std::int64_t> values) {
+  std::sort(values.begin(), values.end());
+  ASSERT_EQ(found.samples, static_cast<std::int64_t>(values.size()));
+  EXPECT_EQ(found.sum, std::accumulate(values.begin(), values.end(), std::int64_t{0}));
+  EXPECT_EQ(found.min, values.front());
+  EXPECT_EQ(found.max, values.back());
+  for (const auto& [percent, given] : {std::pair(50U, found.p50), {99U, found.p99}}) {
+    const auto exact = static_cast<double>(values[(values.size() * percent + 99) / 100 - 1]);
+    EXPECT_NEAR(static_cast<double>(given), exact, 0.13 * exact) << percent;
+  }
+  std::int64_t below = 0;
+  for (const auto& [most, count] : found.buckets)
+    EXPECT_EQ(below += count, std::upper_bound(values.begin(), values.end(), most) - values.begin());
+  EXPECT_EQ(below, found.samples);
+}
+
+void expect_weights(const std::vector<WeightJson>& found, const Loads& loads, std::size_t fields = 3) {
+  ASSERT_EQ(found.size(), fields);
+  for (std::size_t field = 0; field < fields; ++field) {
+    SCOPED_TRACE(kFields.at(field));
+    std::vector<std::int64_t> values;
+    for (const Load& load : loads) values.push_back(load.weights.at(field));
+    EXPECT_EQ(found[field].field, kFields.at(field));
+    expect_field(found[field], values);
+  }
+}
+
+Measurement sample_loads(const std::string& engine, const Words& more = {}) {
+  return measure(Words{"record", "--engine", engine, "-e", "mem-loads", "-c", "160"} + more, kJob);
+}
+
+void expect_each_thread(const Measurement& run, std::size_t fields = 3) {
+  const Loads loads = emitted_for(run);
+  ASSERT_GT(loads.size(), 80U);
+  expect_weights(run.result().weights, loads, fields);
+  for (const Truth& truth : run.truth)
+    expect_weights(run.result().row("mem-loads", truth.tid).weights,
+                   only(loads, [&](const Load& load) { return load.tid == truth.tid; }), fields);
+  EXPECT_EQ(run.result().lost(), 0);
+}
+
+// The fixed period also shows that no samples are batched past BPF.
+TEST_F(Weights, AllThreeFieldsAreExactForEachThread) {
+  load_module();
+  for (const std::string& engine : sampling_engines()) {
+    SCOPED_TRACE(engine);
+    const Measurement run = sample_loads(engine);
+    expect_each_thread(run);
+    EXPECT_GE(run.result().weights.at(0).min, 30) << "the default ldlat";
+    EXPECT_FALSE(contains(run.outcome.err, "WEIGHT"));
+  }
+}
+
+TEST_F(Weights, ARefusedStructFallsBackToPlainWeightsAndSaysSoOnce) {
+  load_module({"model=old"});
+  for (const char* engine : {"auto", "user"}) {
+    const Measurement run = sample_loads(engine, {"-W", "-e", "cycles"});
+    expect_each_thread(run, 1);
+    const std::string& err = run.outcome.err;
+    EXPECT_TRUE(contains(err, "refuses PERF_SAMPLE_WEIGHT_STRUCT"));
+    EXPECT_EQ(err.find("refuses"), err.rfind("refuses"));
+    EXPECT_TRUE(contains(err, "samples of cycles carry no weights"));
+  }
+}
+
+TEST_F(Weights, EachMemoryLevelHasItsRow) {
+  load_module();
+  for (const char* engine : {"auto", "user"}) {
+    const Measurement run = sample_loads(engine, {"--by", "mem"});
+    const Loads loads = emitted_for(run);
+    ASSERT_EQ(run.result().rows.size(), 5U);
+    for (const RowJson& row : run.result().rows) {
+      SCOPED_TRACE(row.mem);
+      const Loads own = only(loads, [&](const Load& load) { return load.level == row.mem; });
+      expect_weights(row.weights, own);
+      EXPECT_EQ(row.value, 160 * static_cast<std::int64_t>(own.size()));
+      std::vector<WeightJson> of_level = run.result().weights_by_mem;
+      std::erase_if(of_level, [&](const WeightJson& one) { return one.mem != row.mem; });
+      expect_weights(of_level, own);
+    }
+  }
+}
+
+TEST_F(Weights, EachIntervalHasItsOwnHistogram) {
+  load_module();
+  const Measurement run =
+      measure({"record", "-W", "-c", "160", "-I", "20"}, Words{"taskset", "-c", "1"} + kJob);
+  const Loads loads = emitted_for(run);
+  std::size_t intervals = 0;
+  auto next = loads.begin();
+  for (const Result& interval : run.results) {
+    if (interval.weights.empty()) continue;
+    ASSERT_LE(interval.weights[0].samples, loads.end() - next);
+    const auto first = std::exchange(next, next + interval.weights[0].samples);
+    expect_weights(interval.weights, {first, next});
+    ++intervals;
+  }
+  EXPECT_EQ(next, loads.end());
+  EXPECT_GE(intervals, 2U);
+}
+
+TEST_F(Weights, LoadsGetTheLeaderThatThePmuDemands) {
+  load_module({"model=aux"});
+  for (const char* engine : {"auto", "user"}) expect_each_thread(sample_loads(engine));
+}
+
+TEST_F(Weights, WithIbsOnlyTheLoadsAreWeighed) {
+  load_module({"model=ibs"});
+  const Measurement run = measure({"record", "-e", "mem-loads", "-c", "100"}, kJob);
+  expect_each_thread(run);
+  EXPECT_GT(run.result().events.at("mem-loads").samples, run.result().weights.at(0).samples * 3 / 2);
+}
+
+}  // namespace
+}  // namespace perftally::test
