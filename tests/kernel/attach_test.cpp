@@ -40,6 +40,11 @@ class WaitingTarget {
   Process process_;
 };
 
+// Its births go on until after the attach, which takes a guest about a second.
+WaitingTarget growing_target() {
+  return in_lab() ? WaitingTarget(50, 30'000) : WaitingTarget(400, 500);
+}
+
 void expect_counted_once(const Measurement& run) {
   for (const Truth& truth : run.truth) {
     const std::int64_t faults = run.result().row("page-faults", truth.tid).value;
@@ -60,7 +65,7 @@ TEST_P(Attach, CountsFourWorkersAndAFifthThatStartsLater) {
 }
 
 TEST_P(Attach, CountsThreadsBornDuringTheAttachOnce) {
-  WaitingTarget target(400, 500);
+  WaitingTarget target = growing_target();
   const Measurement run = target.measure_with(options({"-p", target.pid()}));
   EXPECT_GT(run.truth.size(), 10U);
   expect_counted_once(run);
@@ -90,7 +95,7 @@ TEST_P(Attach, ASleepingTargetIsNotCounted) {
 }
 
 TEST_P(Attach, ThreadsThatOutliveTheRunAreCountedToItsEnd) {
-  const Process busy(workload({"short", "1000000", "20", "4"}));
+  const Process busy(endless_threads(4));
   const Measurement run =
       measure(options({"-p", std::to_string(busy.pid()), "--timeout", "300"}), {});
   EXPECT_GT(run.result().rows_of("page-faults").size(), 10U);
@@ -153,7 +158,7 @@ TEST_F(AttachTotals, WithFewDescriptorsAutoTakesTheEngineThatFits) {
 
 TEST_F(AttachTotals, HoldEveryThreadOnce) {
   for (const char* engine : {"auto", "user"}) {
-    WaitingTarget target(400, 500);
+    WaitingTarget target = growing_target();
     const Measurement run =
         target.measure_with({"stat", "--engine", engine, "-e", "page-faults", "-p", target.pid()});
     std::int64_t least = 0;

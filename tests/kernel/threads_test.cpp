@@ -243,7 +243,7 @@ TEST_P(Threads, NoInheritLeavesOutWhatTheTargetStarts) {
 }
 
 TEST_P(Threads, ABystanderIsNotCounted) {
-  const Process bystander(workload({"short", "1000000", "20", "2"}));
+  const Process bystander(endless_threads(2));
   const Measurement run = measure(options(), workload({"mix"}));
   EXPECT_EQ(run.result().rows_of("page-faults").size(), 6U);
   expect_exact_faults(run);

@@ -3,7 +3,8 @@
 # per-thread ones of kernel_tests.
 # Usage: guest-tests [GTEST_FILTER]
 
-per_thread='Threads.*:Attach.*-*AHundredThousand*:*/inherit'
+per_thread='Threads.*:Attach.*:WholeCpus.*:AnyEngine.*/percpu'
+too_slow='*.AHundredThousand*:*.AFullRing*:*.ASampleWeighs*:*.TheUserEngineSays*'
 
 # run PROGRAM FILTER PATTERNS_TO_LEAVE_OUT
 run() {
@@ -20,7 +21,7 @@ if [ "$(uname -m)" = aarch64 ]; then
   run lab_tests "${1:-*}" "$(echo "$x86_suites" | tr '\n' :)"
 else
   run lab_tests "${1:-*}" 'Arm64*'
-  run kernel_tests "${1:-$per_thread}" ''
+  run kernel_tests "${1:-$per_thread-$too_slow}" ''
 fi
 
 if ! grep -q 'result="completed"' /tmp/*_tests.xml; then

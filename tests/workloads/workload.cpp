@@ -69,14 +69,17 @@ void ratio(const Arguments& arguments) {
   join_all(threads);
 }
 
-// THREADS PAGES AT_ONCE
+// THREADS PAGES AT_ONCE [PAUSE_US]
 void short_threads(const Arguments& arguments) {
   const long pages = number(arguments, 1);
   const auto at_once = static_cast<std::size_t>(number(arguments, 2));
+  const auto pause_us = static_cast<useconds_t>(arguments.size() > 3 ? number(arguments, 3) : 0);
   std::vector<pthread_t> threads;
   for (long made = 0; made < number(arguments, 0); ++made) {
     threads.push_back(start_thread("short", [pages](Report&) { touch(pages); }));
-    if (threads.size() == at_once) join_all(threads);
+    if (threads.size() < at_once) continue;
+    join_all(threads);
+    if (pause_us > 0) usleep(pause_us);
   }
   join_all(threads);
 }
