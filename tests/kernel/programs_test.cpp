@@ -1,0 +1,52 @@
+// The verifier takes every BPF program, with each part that a run can switch on.
+#include "loader/tally_program.h"
+#include "loader/uncore_program.h"
+#include "support/product.h"
+
+namespace perftally::test {
+namespace {
+
+class Programs : public KernelTest {
+ protected:
+  // A refusal comes with the verifier's reason.
+  static Messages messages() {
+    return {.explain = [](const std::string& log) { ADD_FAILURE() << log; }};
+  }
+};
+
+TEST_F(Programs, LoadWithEveryFeatureOn) {
+  const pt_config config{.events = 8,
+                         .follow_children = 1,
+                         .per_thread = 1,
+                         .by_cpu = 1,
+                         .by_comm = 1,
+                         .clock = 0,
+                         .weight_layout = PT_WEIGHT_STRUCT,
+                         .inherited = 0x1c,
+                         .multiplexed = 0xf0,
+                         .switches = 0x4,
+                         .cgroup_switches = 0x2,
+                         .weighed = 0xc0,
+                         .loads_only = 0x80};
+  TallyProgram tally({.config = config, .max_threads = 16, .sampling = true}, messages());
+  const UncoreProgram uncore(std::vector<pt_box>(4), 2, messages());
+
+  const std::string loaded = run({"bpftool", "prog", "show"}).out;
+  for (const char* name : {"pt_switch", "pt_resume", "pt_birth", "pt_rename", "pt_exit",
+                           "pt_sample", "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
+    EXPECT_TRUE(contains(loaded, name));
+}
+
+TEST_F(Programs, LoadForTheMostHardwareEvents) {
+  const pt_config config{.events = PT_MAX_EVENTS,
+                         .all_tasks = 1,
+                         .clock = PT_MAX_EVENTS,
+                         .weight_layout = PT_PLAIN_WEIGHT,
+                         .multiplexed = ~0ULL,
+                         .weighed = ~0ULL};
+  EXPECT_NO_THROW(
+      TallyProgram({.config = config, .max_threads = 16, .sampling = true}, messages()));
+}
+
+}  // namespace
+}  // namespace perftally::test

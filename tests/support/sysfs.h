@@ -1,0 +1,25 @@
+// Made-up sysfs trees.
+#pragma once
+
+#include "support/process.h"
+
+namespace perftally::test {
+
+class FakeSysfs {
+ public:
+  const std::string& path() const { return folder_.path(); }
+  // What starts a program with this tree in place of /sys.
+  Words launcher() const { return {"env", "SYSFS_PATH=" + path()}; }
+
+  void write(const std::string& name, const std::string& text) const;
+  // Each of `files` is "name=text", under the CPU's topology/ or the PMU's folder.
+  void add_cpu(int cpu, const Words& files) const;
+  void add_pmu(const std::string& name, const Words& files) const;
+
+ private:
+  void write_all(const std::string& folder, const Words& files) const;
+
+  TempFolder folder_;
+};
+
+}  // namespace perftally::test
