@@ -264,6 +264,7 @@ TEST_P(Threads, IntervalsReconcileAndAddUpWhileThreadsComeAndGo) {
 }
 
 TEST_P(Threads, AHundredThousandThreadsFitInAHundredMegabytes) {
+  if (in_lab()) GTEST_SKIP() << "too many threads to emulate";
   const Words words{GetParam().command, "--engine", GetParam().engine, "--per-thread"};
   const Measurement run =
       measure(words, workload({"short", "100000", "1", "8"}), {"time", "-f", "peak %M"});

@@ -1,10 +1,20 @@
 #!/bin/sh
-# Runs a guest's tests, and fails if none ran. Without a filter, these are all of lab_tests and the
-# per-thread ones of kernel_tests.
+# Runs a guest's tests, and fails if none ran. Without a filter, these are all of lab_tests and as
+# many of the per-thread ones of kernel_tests as fit in about two minutes.
 # Usage: guest-tests [GTEST_FILTER]
 
-per_thread='Threads.*:Attach.*:WholeCpus.*:AnyEngine.*/percpu'
-too_slow='*.AHundredThousand*:*.AFullRing*:*.ASampleWeighs*:*.TheUserEngineSays*'
+per_thread() {
+  printf %s: 'Threads.*/stat' 'Attach.*/stat' 'WholeCpus.*' 'AnyEngine.*/percpu'
+  case $(uname -r) in
+    6.1.*) printf %s: 'Threads.*/record' 'Attach.*/record' ;;
+    # Here `record` loads its programs twice, since it tries the inherit engine first.
+    *)
+      printf 'Threads.%s*/record:' EachRow AMemberWithAPmu ThreadsShorter AThreadThatExecs Intervals
+      printf %s: 'Attach.CountsFour*/record'
+      ;;
+  esac
+  echo '-*.AFullRing*:*.ASampleWeighs*:*.TheUserEngineSays*'
+}
 
 # run PROGRAM FILTER PATTERNS_TO_LEAVE_OUT
 run() {
@@ -21,7 +31,7 @@ if [ "$(uname -m)" = aarch64 ]; then
   run lab_tests "${1:-*}" "$(echo "$x86_suites" | tr '\n' :)"
 else
   run lab_tests "${1:-*}" 'Arm64*'
-  run kernel_tests "${1:-$per_thread-$too_slow}" ''
+  run kernel_tests "${1:-$(per_thread)}" ''
 fi
 
 if ! grep -q 'result="completed"' /tmp/*_tests.xml; then
