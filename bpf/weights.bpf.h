@@ -41,7 +41,7 @@ static __always_inline void add_weight(struct pt_weight_sum* sum, __u64 weight) 
 static __always_inline void note_new_bucket(__u32 bank) {
   __u32 in_use = __sync_fetch_and_add(&buckets_in_bank[bank & 1], 1) + 1;
   __u64 nothing = 0;
-  if (in_use >= config.crowded_buckets && in_use % 1024 == 0)
+  if (in_use >= config.crowded_buckets && in_use % 64 == 0)
     bpf_ringbuf_output(&closed_rows, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 

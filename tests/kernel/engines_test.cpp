@@ -154,6 +154,18 @@ TEST_P(AnyEngine, ARateAboveTheSysctlIsLoweredWithAWarning) {
   EXPECT_GT(run.result().events.at("page-faults").total, 100);
 }
 
+// Recent kernels stop a whole group while they throttle its leader.
+TEST_P(AnyEngine, TheFastestClockLeavesTheTotalsRight) {
+  if (in_lab()) GTEST_SKIP() << "an emulated CPU would do nothing but sample";
+  const Measurement run = measure({"record", "--engine", GetParam(), "-e", kGroup, "-F", "max"},
+                                  workload({"ratio", "pinned"}));
+  const Truth& heavy = run.thread("heavy");
+  EXPECT_GE(run.result().events.at("page-faults").total,
+            heavy.end.faults + run.thread("light").end.faults);
+  EXPECT_GE(run.result().events.at("cpu-clock").total, heavy.end.cpu_ns);
+  EXPECT_FALSE(contains(run.outcome.err, "fall short"));
+}
+
 TEST_P(AnyEngine, AFullRingIsCountedAsLossAndKeepsTheTotal) {
   const TempFolder folder;
   // The command stops perftally, and wakes it when its threads are all gone.

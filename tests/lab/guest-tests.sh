@@ -4,7 +4,7 @@
 # Usage: guest-tests [GTEST_FILTER]
 
 per_thread() {
-  printf %s: 'Threads.*/stat' 'Attach.*/stat' 'WholeCpus.*' 'AnyEngine.*/percpu'
+  printf %s: 'Programs.*' 'Threads.*/stat' 'Attach.*/stat' 'WholeCpus.*' 'AnyEngine.*/percpu'
   case $(uname -r) in
     6.1.*) printf %s: 'Threads.*/record' 'Attach.*/record' ;;
     # Here `record` loads its programs twice, since it tries the inherit engine first.

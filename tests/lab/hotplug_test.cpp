@@ -41,15 +41,16 @@ class Hotplug : public GuestTest, public testing::WithParamInterface<const char*
 INSTANTIATE_TEST_SUITE_P(, Hotplug, testing::Values("percpu", "user"),
                          [](const auto& test) { return std::string(test.param); });
 
-void expect_counting(const Result& result, const std::vector<int>& cpus, const std::vector<int>& owners) {
+void expect_counting(const Result& result, const std::vector<int>& cpus,
+                     const std::vector<int>& owners) {
   const std::vector<std::pair<const char*, const std::vector<int>*>> events{
       {"cpu-clock", &cpus}, {"instructions", &cpus}, {"clockticks", &owners}};
   for (const auto& [event, wanted] : events) {
     std::vector<int> found;
     for (const RowJson& row : result.rows_of(event)) {
       found.push_back(row.cpu);
-      const double rate = wanted == &owners ? die_rate(3, die_of(row))
-                                            : (row.event == "instructions" ? 2e9 : 1e9);
+      const double rate =
+          wanted == &owners ? die_rate(3, die_of(row)) : (row.event == "instructions" ? 2e9 : 1e9);
       EXPECT_NEAR(row.scaled / seconds_of(result) / rate, 1, 0.02) << event << " " << row.cpu;
       EXPECT_EQ(2 * row.place.socket + row.place.die, row.cpu / 2);
     }
@@ -85,7 +86,8 @@ TEST_P(Hotplug, CountingResumesAndTheGapIsReported) {
   double ticks = 0;
   for (const Result& interval : parse_intervals(outcome.out)) {
     seconds += seconds_of(interval);
-    for (const RowJson& row : interval.rows_of("clockticks")) ticks += die_of(row) == 1 ? row.scaled : 0;
+    for (const RowJson& row : interval.rows_of("clockticks"))
+      ticks += die_of(row) == 1 ? row.scaled : 0;
   }
   EXPECT_NEAR(ticks / seconds / die_rate(3, 1), 1, 0.02) << "a die that kept a CPU lost nothing";
 }
@@ -94,11 +96,26 @@ TEST_P(Hotplug, AThreadIsCountedOnACpuThatLeftAndReturnedWithinOneInterval) {
   const std::string script =
       "f=/sys/devices/system/cpu/cpu3/online; echo 0 >$f; echo 1 >$f; sleep 0.2; "
       "taskset -c 3 \"$0\" fork 500";
-  const Measurement run = measure({"record", "-a", "--engine", GetParam(), "-e", "faults", "-c", "1"},
-                                  {"sh", "-c", script, kWorkload});
+  const Measurement run =
+      measure({"record", "-a", "--engine", GetParam(), "-e", "faults", "-c", "1"},
+              {"sh", "-c", script, kWorkload});
   const Truth& child = run.thread("child");
   EXPECT_EQ(run.result().row("faults", child.tid).value, child.end.faults);
   EXPECT_EQ(run.result().losses.at("gaps"), 1);
+}
+
+TEST_P(Hotplug, ACommandOnACpuThatWasOfflineAtTheStartIsCountedOrTheGapNamed) {
+  set_online(3, false);
+  const std::string script =
+      "echo 1 >/sys/devices/system/cpu/cpu3/online; sleep 0.2; taskset -c 3 \"$0\" fork 500";
+  const Measurement run = measure({"stat", "--per-thread", "--engine", GetParam(), "-e", "faults"},
+                                  {"sh", "-c", script, kWorkload});
+  const Truth& child = run.thread("child");
+  EXPECT_EQ(run.result().losses.at("gaps"), 1);
+  if (GetParam() == std::string("user"))
+    EXPECT_TRUE(contains(run.outcome.err, "does not count the target there"));
+  else
+    EXPECT_EQ(run.result().row("faults", child.tid).value, child.end.faults);
 }
 
 }  // namespace

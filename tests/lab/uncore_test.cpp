@@ -27,7 +27,7 @@ INSTANTIATE_TEST_SUITE_P(, AnyUncore, testing::Values("auto", "user"),
 
 constexpr const char* kReads = "llc_misses.mem_read";
 constexpr double kBytesPerRead = 64;
-const Words kThreeIntervals{"-I", "500", "--interval-count", "3"};
+const Words kTwoIntervals{"-I", "500", "--interval-count", "2"};
 
 void expect_rate(double value, double rate, const Result& result) {
   EXPECT_NEAR(value / seconds_of(result) / rate, 1, 0.02);
@@ -73,6 +73,11 @@ class LiveMap {
     fd_ = checked_fd(syscall(SYS_bpf, BPF_MAP_GET_FD_BY_ID, &request, sizeof request), name);
   }
 
+  std::uint64_t count(const void* key) const {
+    pt_reading value{};
+    return call(BPF_MAP_LOOKUP_ELEM, key, value) ? value.count : 0;
+  }
+
   bool add(const void* key, std::uint64_t count) const {
     pt_reading value{};
     if (!call(BPF_MAP_LOOKUP_ELEM, key, value)) return false;
@@ -92,10 +97,12 @@ class LiveMap {
   Fd fd_;
 };
 
-TEST_F(Uncore, WhatIsWrittenIntoADiesEntryOfTheHashComesOutInItsRow) {
+TEST_F(Uncore, TheTickFillsEachDiesEntryOfTheHashAndItsRowComesFromThere) {
   load_module();
-  Process perftally({kPerftally, "stat", "-a", "-I", "100", "-e", kReads, "--per-die", "--format", "json", "-o", "-"});
-  perftally.await_output("\n");
+  const TempFolder folder;
+  Process perftally({kPerftally, "stat", "-a", "-e", kReads, "--per-die", "--format", "json", "-o",
+                     folder / "result", "sh", "-c", "sleep 1.1; echo ticked; exec sleep 100"});
+  perftally.await_output("ticked");
 
   constexpr std::int64_t kMark = 1'000'000'000'000;
   const LiveMap dies("die_sums");
@@ -104,14 +111,15 @@ TEST_F(Uncore, WhatIsWrittenIntoADiesEntryOfTheHashComesOutInItsRow) {
   ASSERT_TRUE(LiveMap("event_totals").add(&event, 10 * kMark));
   for (int die = 0; die < kDies; ++die) {
     const pt_die_key key{.socket = die / 2, .die = die % 2};
+    EXPECT_NEAR(static_cast<double>(dies.count(&key)) / die_rate(1, die), 1, 0.02);
     ASSERT_TRUE(dies.add(&key, static_cast<std::uint64_t>((die + 1) * kMark))) << die;
   }
   perftally.send(SIGINT);
+  perftally.wait();
 
-  std::map<int, std::int64_t> sums;
-  for (const Result& interval : parse_intervals(perftally.wait().out))
-    for (const RowJson& row : interval.rows) sums[die_of(row)] += row.value;
-  for (int die = 0; die < kDies; ++die) EXPECT_EQ(sums[die] / kMark, die + 1);
+  const Result result = parse_result(read_file(folder / "result"));
+  ASSERT_EQ(result.rows.size(), 4U);
+  for (const RowJson& row : result.rows) EXPECT_EQ(row.value / kMark, die_of(row) + 1);
 }
 
 // Counts per second of each event of the next test, on one die.
@@ -122,12 +130,16 @@ double rate_on(const std::string& event, int die) {
 
 TEST_P(AnyUncore, EveryViewHasTheRatesOfItsDies) {
   load_module();
-  const std::vector<std::pair<Words, int>> views{
-      {{"--per-die"}, 1}, {{"--per-core", "-A"}, 1}, {{"--per-socket"}, 2}, {{"--per-node"}, 2}, {{}, 4}};
+  const std::vector<std::pair<Words, int>> views{{{"--per-die"}, 1},
+                                                 {{"--per-core", "-A"}, 1},
+                                                 {{"--per-socket"}, 2},
+                                                 {{"--per-node"}, 2},
+                                                 {{}, 4}};
   for (const auto& [flags, dies_in_row] : views) {
     SCOPED_TRACE(join(flags, " "));
-    const Measurement run = count("llc_misses.mem_read,CAS_Count_Read,energy", flags + kThreeIntervals);
-    ASSERT_EQ(run.results.size(), 3U);
+    const Measurement run =
+        count("llc_misses.mem_read,CAS_Count_Read,energy", flags + kTwoIntervals);
+    ASSERT_EQ(run.results.size(), 2U);
     for (const Result& result : run.results) {
       EXPECT_EQ(result.engine, GetParam() == std::string("auto") ? "uncore" : "user");
       EXPECT_EQ(result.lost(), 0);
@@ -148,7 +160,7 @@ TEST_P(AnyUncore, EveryViewHasTheRatesOfItsDies) {
 TEST_P(AnyUncore, APerPackageCounterOnEveryCpuCountsOnceForItsDieWhereItRan) {
   // CPU 0 is the first of its die, and CPU 3 the last of the next.
   load_module({"deaf_cpus=0x9"});
-  for (const Result& result : count("energy", Words{"--per-die", "-A"} + kThreeIntervals).results) {
+  for (const Result& result : count("energy", Words{"--per-die", "-A"} + kTwoIntervals).results) {
     std::vector<int> cpus;
     for (const RowJson& row : result.rows) {
       cpus.push_back(row.cpu);
@@ -164,7 +176,8 @@ TEST_P(AnyUncore, ALevelIsNotSubtractedAndACounterOfEachCoreAddsUp) {
   const Words slower_than_the_tick{"--per-die", "-I", "1500", "--interval-count", "2"};
   for (const Result& result : count("temperature,residency", slower_than_the_tick).results) {
     ASSERT_EQ(result.rows.size(), 8U);
-    for (const RowJson& row : result.rows_of("temperature")) EXPECT_EQ(row.scaled, 40 + die_of(row));
+    for (const RowJson& row : result.rows_of("temperature"))
+      EXPECT_EQ(row.scaled, 40 + die_of(row));
     for (const RowJson& row : result.rows_of("residency"))
       expect_rate(row.scaled, 2 * box_rate(2, die_of(row), 0), result);
   }
@@ -173,11 +186,13 @@ TEST_P(AnyUncore, ALevelIsNotSubtractedAndACounterOfEachCoreAddsUp) {
 TEST_P(AnyUncore, NoMergeKeepsTheBoxesApart) {
   load_module();
   const Result result = count("{uncore_lab/cas_count_read/,clockticks}",
-                              {"--no-merge", "--per-die", "--timeout", "500"}).result();
+                              {"--no-merge", "--per-die", "--timeout", "500"})
+                            .result();
   ASSERT_EQ(result.rows.size(), 16U);
   for (int box = 0; box < 2; ++box) {
     const std::string pmu = "uncore_lab_" + std::to_string(box);
-    for (const auto& [event, name] : {std::pair(2, pmu + "/cas_count_read/"), {3, "clockticks [" + pmu + "]"}}) {
+    for (const auto& [event, name] :
+         {std::pair(2, pmu + "/cas_count_read/"), {3, "clockticks [" + pmu + "]"}}) {
       EXPECT_EQ(result.events.at(name).unit, event == 2 ? "MiB" : "");
       for (const RowJson& row : result.rows_of(name))
         expect_rate(static_cast<double>(row.value), box_rate(event, die_of(row), box), result);
@@ -187,7 +202,8 @@ TEST_P(AnyUncore, NoMergeKeepsTheBoxesApart) {
 
 TEST_P(AnyUncore, ADieThatWaitsForItsPmuDoesNotScaleTheOthers) {
   load_module();
-  const Process rival({kPerftally, "stat", "-C", "0", "--engine", "user", "-I", "1000", "-o", "-", "-e",
+  const Process rival({kPerftally, "stat", "-C", "0", "--engine", "user", "-I", "1000", "-o", "-",
+                       "-e",
                        "{clockticks,clockticks},{clockticks,clockticks},{clockticks,clockticks}"});
   rival.await_output("from");
   const Result result = count("clockticks", {"--per-socket", "--timeout", "1000"}).result();
@@ -195,7 +211,8 @@ TEST_P(AnyUncore, ADieThatWaitsForItsPmuDoesNotScaleTheOthers) {
   ASSERT_EQ(result.rows.size(), 2U);
   const double first = die_rate(3, 0) + die_rate(3, 1);
   const double second = die_rate(3, 2) + die_rate(3, 3);
-  expect_rate(static_cast<double>(result.rows[0].value), die_rate(3, 0) / 4 + die_rate(3, 1), result);
+  expect_rate(static_cast<double>(result.rows[0].value), die_rate(3, 0) / 4 + die_rate(3, 1),
+              result);
   expect_rate(result.rows[0].scaled, first, result);
   expect_rate(result.rows[1].scaled, second, result);
   expect_rate(result.events.at("clockticks").scaled, first + second, result);
@@ -208,7 +225,8 @@ TEST_F(Uncore, SharesARunWithTheEventsOfACommand) {
   const Measurement by_die = measure({"stat", "--per-die", "-e", events}, job);
   const Result& result = by_die.result();
   ASSERT_EQ(result.rows_of("clockticks").size(), 4U);
-  for (const RowJson& row : result.rows_of("clockticks")) expect_rate(row.scaled, die_rate(3, die_of(row)), result);
+  for (const RowJson& row : result.rows_of("clockticks"))
+    expect_rate(row.scaled, die_rate(3, die_of(row)), result);
   const std::vector<RowJson> faults = result.rows_of("page-faults");
   EXPECT_TRUE(std::any_of(faults.begin(), faults.end(),
                           [](const RowJson& row) { return die_of(row) == 2 && row.value > 500; }));

@@ -16,6 +16,7 @@ const Words kJob = workload({"spinners", "15", "30"});
 
 struct Load {
   int tid = 0;
+  std::string comm;
   std::array<std::int64_t, 3> weights{};
   std::string level;
 };
@@ -26,15 +27,17 @@ Loads only(Loads loads, const std::function<bool(const Load&)>& wanted) {
   return loads;
 }
 
-// Those of the workload's process and its threads. Per-CPU counters sample other tasks too.
+// Those of the workload's process from its exec on, and of its threads. Per-CPU counters sample
+// other tasks too.
 Loads emitted_for(const Measurement& run) {
   std::set<int> tids{run.truth.at(0).pid};
   for (const Truth& truth : run.truth) tids.insert(truth.tid);
   Loads loads;
   std::istringstream log(read_file("/proc/lab_pmu"));
-  for (Load load; log >> load.tid >> load.weights[0] >> load.weights[1] >> load.weights[2];) {
+  for (Load load;
+       log >> load.tid >> load.comm >> load.weights[0] >> load.weights[1] >> load.weights[2];) {
     std::getline(log >> std::ws, load.level);
-    if (tids.contains(load.tid)) loads.push_back(load);
+    if (tids.contains(load.tid) && load.comm != "perftally") loads.push_back(load);
   }
   return loads;
 }
@@ -51,11 +54,13 @@ void expect_field(const WeightJson& found, std::vector<std::int64_t> values) {
   }
   std::int64_t below = 0;
   for (const auto& [most, count] : found.buckets)
-    EXPECT_EQ(below += count, std::upper_bound(values.begin(), values.end(), most) - values.begin());
+    EXPECT_EQ(below += count,
+              std::upper_bound(values.begin(), values.end(), most) - values.begin());
   EXPECT_EQ(below, found.samples);
 }
 
-void expect_weights(const std::vector<WeightJson>& found, const Loads& loads, std::size_t fields = 3) {
+void expect_weights(const std::vector<WeightJson>& found, const Loads& loads,
+                    std::size_t fields = 3) {
   ASSERT_EQ(found.size(), fields);
   for (std::size_t field = 0; field < fields; ++field) {
     SCOPED_TRACE(kFields.at(field));
@@ -95,7 +100,8 @@ TEST_F(Weights, AllThreeFieldsAreExactForEachThread) {
 TEST_F(Weights, ARefusedStructFallsBackToPlainWeightsAndSaysSoOnce) {
   load_module({"model=old"});
   for (const char* engine : {"auto", "user"}) {
-    const Measurement run = sample_loads(engine, {"-W", "-e", "cycles"});
+    const Measurement run =
+        sample_loads(engine, {"-W", "-e", "cycles/period=1000000,name=cycles/"});
     expect_each_thread(run, 1);
     const std::string& err = run.outcome.err;
     EXPECT_TRUE(contains(err, "refuses PERF_SAMPLE_WEIGHT_STRUCT"));
@@ -140,6 +146,18 @@ TEST_F(Weights, EachIntervalHasItsOwnHistogram) {
   EXPECT_GE(intervals, 2U);
 }
 
+TEST_F(Weights, AMapThatFillsUpIsEmptiedInTime) {
+  load_module();
+  const Measurement run =
+      measure({"record", "-e", "mem-loads", "-c", "100", "--max-threads", "512"},
+              Words{"taskset", "-c", "1"} + workload(Words{"spinners"} + Words(24, "6")));
+  expect_each_thread(run);
+  std::size_t buckets = 0;
+  for (const RowJson& row : run.result().rows)
+    for (const WeightJson& field : row.weights) buckets += field.buckets.size();
+  EXPECT_GT(buckets, 2 * 512U) << "more than the map holds";
+}
+
 TEST_F(Weights, LoadsGetTheLeaderThatThePmuDemands) {
   load_module({"model=aux"});
   for (const char* engine : {"auto", "user"}) expect_each_thread(sample_loads(engine));
@@ -149,7 +167,8 @@ TEST_F(Weights, WithIbsOnlyTheLoadsAreWeighed) {
   load_module({"model=ibs"});
   const Measurement run = measure({"record", "-e", "mem-loads", "-c", "100"}, kJob);
   expect_each_thread(run);
-  EXPECT_GT(run.result().events.at("mem-loads").samples, run.result().weights.at(0).samples * 3 / 2);
+  EXPECT_GT(run.result().events.at("mem-loads").samples,
+            run.result().weights.at(0).samples * 3 / 2);
 }
 
 }  // namespace

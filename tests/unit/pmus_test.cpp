@@ -28,9 +28,9 @@ class Pmus : public testing::Test {
       sysfs_.add_pmu(fmt::format("uncore_imc_{}", box),
                      {fmt::format("type={}", 20 + box), "cpumask=0,4", "format/event=config:0-7",
                       "events/reads=event=4", "events/reads.scale=0.5", "events/ticks=event=1"});
-    sysfs_.add_pmu(
-        "uncore_imc_free_running_0",
-        {"type=40", "cpumask=0,4", "format/event=config:0-7", "events/ticks=event=0xff"});
+    sysfs_.add_pmu("uncore_imc_free_running_0",
+                   {"type=40", "cpumask=0,4", "format/event=config:0-7", "events/ticks=event=0xff",
+                    "events/read=event=2"});
   }
 
   void add_hybrid() const {
@@ -78,6 +78,7 @@ TEST_F(Pmus, EverySpellingFindsAllBoxesAndScalesOnce) {
     ASSERT_EQ(plan(request).uncore.size(), 1U);
     EXPECT_EQ(plan(request).uncore[0].scale, 0.5);
   }
+  EXPECT_EQ(opens({.events = {"read"}}), Words{"read on uncore_imc_free_running_0 40:2:0 0,4"});
   EXPECT_EQ(opens({.events = {"uncore_imc_2/event=7/"}}).size(), 1U);
   EXPECT_TRUE(contains(error_of([&] { plan({.events = {"imc/reeds/"}}); }), "did you mean reads?"));
 }

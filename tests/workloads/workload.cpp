@@ -69,6 +69,24 @@ void ratio(const Arguments& arguments) {
   join_all(threads);
 }
 
+// MS...: a thread for each, which computes for that long.
+void spinners(const Arguments& arguments) {
+  std::vector<pthread_t> threads;
+  for (const std::string& ms : arguments)
+    threads.push_back(start_thread("spinner", [&ms](Report&) { spin(std::stol(ms)); }));
+  join_all(threads);
+}
+
+// CPUS MS: a thread computes for that long on each of the first CPUs in turn.
+void hopper(const Arguments& arguments) {
+  join(start_thread("hopper", [&](Report&) {
+    for (int rank = 0; rank < number(arguments, 0); ++rank) {
+      pin(rank);
+      spin(number(arguments, 1));
+    }
+  }));
+}
+
 // THREADS PAGES AT_ONCE [PAUSE_US]
 void short_threads(const Arguments& arguments) {
   const long pages = number(arguments, 1);
@@ -288,6 +306,8 @@ int main(int argc, char** argv) {
       {"mix", mix},
       {"fork", fork_child},
       {"ratio", ratio},
+      {"spinners", spinners},
+      {"hopper", hopper},
       {"short", short_threads},
       {"crowd", crowd},
       {"reuse", reuse},

@@ -1,4 +1,6 @@
 // The `user` engine: read() for totals and CPUs, and samples for what only they can tell apart.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -35,6 +37,7 @@ class UserEngine : public Engine {
   explicit UserEngine(const EngineSetup& setup)
       : plan_(with_rates(setup.plan)),
         ledger_(setup.ledger),
+        messages_(setup.messages),
         mode_(task_mode(plan_.target)),
         account_({.events = plan_.events.size(),
                   .thread_counters = plan_.target.is_tasks(),
@@ -60,7 +63,7 @@ class UserEngine : public Engine {
     const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
     require_room(plan_, threads * per_thread + (sampling ? cpus : 0), !plan_.target.is_tasks());
 
-    if (sampling) prepare_sampling(setup.messages);
+    if (sampling) prepare_sampling();
     if (plan_.target.is_tasks())
       groups_ = open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
     else
@@ -98,6 +101,7 @@ class UserEngine : public Engine {
     // A ring reports a loss only with the next record that fits.
     totals.losses.records = std::max(totals.losses.records, sums_.lost_records());
     totals.losses.reads = sums_.failed_reads();
+    totals.losses.gaps = count_gaps();
     return totals;
   }
 
@@ -122,6 +126,21 @@ class UserEngine : public Engine {
   }
 
  private:
+  // A task's events cannot be opened later for the threads that it has started meanwhile.
+  std::uint64_t count_gaps() {
+    if (!has_trackers_ || !plan_.target.is_tasks()) return 0;
+    for (const Cpu cpu : online_cpus(plan_.sysfs)) {
+      if (holds(plan_.online_cpus, cpu)) continue;
+      ++gaps_;
+      if (strange_cpus_.insert(cpu).second)
+        messages_.warn(
+            fmt::format("CPU {} came online, and the user engine does not count the "
+                        "target there; --engine percpu does",
+                        raw(cpu)));
+    }
+    return gaps_;
+  }
+
   bool is_split(const PlannedGroup& group) const {
     return split_by_cpu_ || plan_.is_bound_to_cpus(group);
   }
@@ -145,7 +164,7 @@ class UserEngine : public Engine {
                           "use --engine percpu, or -a, or a plain `stat` total");
   }
 
-  void prepare_sampling(const Messages& messages) {
+  void prepare_sampling() {
     clock_offset_ns_ = monotonic_offset_ns();
     mode_.sample = true;
     mode_.count_lost = can_count_lost_records();
@@ -154,21 +173,21 @@ class UserEngine : public Engine {
     if (!mode_.inherit || can_inherit_sample_read()) {
       mode_.sample_type |= PERF_SAMPLE_READ;
     } else {
-      sample_members_by_themselves(messages);
+      sample_members_by_themselves();
     }
     mode_.sample_type |= sample_fields(plan_);
     samples_.emplace(plan_.online_cpus, mode_, account_);
 
     if (plan_.keys.need_task() && !plan_.target.is_tasks())
-      messages.warn(
+      messages_.warn(
           "the user engine gives each sample's thread all that its CPU counted since the "
           "last sample, so these rows are estimates; --engine percpu is exact");
   }
 
-  void sample_members_by_themselves(const Messages& messages) {
+  void sample_members_by_themselves() {
     for (PlannedGroup& group : plan_.groups) {
       if (!std::exchange(group.leader_samples, false) || group.size == 1) continue;
-      messages.warn("this kernel cannot inherit a :S group, so each member samples by itself");
+      messages_.warn("this kernel cannot inherit a :S group, so each member samples by itself");
       for (std::size_t member = group.first + 1; member < group.end(); ++member)
         if (!plan_.events[member].rate)
           plan_.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
@@ -250,6 +269,7 @@ class UserEngine : public Engine {
 
   Plan plan_;
   Ledger& ledger_;
+  Messages messages_;
   OpenMode mode_;
   std::int64_t clock_offset_ns_ = 0;
   bool split_by_cpu_ = false;
@@ -258,6 +278,8 @@ class UserEngine : public Engine {
   std::optional<SampleReader> samples_;
   std::vector<OpenGroup> groups_;
   GroupSums sums_;
+  std::set<Cpu> strange_cpus_;
+  std::uint64_t gaps_ = 0;
 };
 
 }  // namespace

@@ -61,7 +61,9 @@ class Resolver {
       return on_pmus(syntax, named, false);
 
     std::vector<Event> events;
-    if (const auto builtin = builtin_event(name)) {
+    // An alias such as "read" could pass for a raw event.
+    if (const auto builtin = builtin_event(name);
+        builtin && (builtin->type != PERF_TYPE_RAW || pmus_with_alias(name).empty())) {
       for (PmuPart& part : builtin_parts(*builtin)) events.push_back({.parts = {std::move(part)}});
     } else if (name.find(':') != std::string::npos) {
       events.push_back(tracepoint(syntax.name));

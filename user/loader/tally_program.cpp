@@ -78,7 +78,7 @@ void TallyProgram::configure(const Setup& setup) {
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0));
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
-  configure_weights();
+  configure_weights(setup.max_threads);
 
   const auto& programs = skeleton_->progs;
   bpf_program__set_autoattach(programs.pt_resume, false);
@@ -88,16 +88,15 @@ void TallyProgram::configure(const Setup& setup) {
   bpf_program__set_autoload(programs.pt_sample, setup.sampling);
 }
 
-void TallyProgram::configure_weights() {
+void TallyProgram::configure_weights(std::uint32_t max_threads) {
   pt_config& config = skeleton_->rodata->config;
   std::uint8_t weighed = 0;
   for (std::size_t event = 0; event < events_; ++event)
     if (((config.weighed >> event) & 1U) != 0) config.weight_rank[event] = weighed++;
 
   // Allocated in advance, as samples come in an NMI. The reader has time while the rest fills.
-  constexpr std::uint32_t kBucketsPerCpu = 4096;
-  const std::uint32_t buckets =
-      weighed == 0 ? 1 : std::clamp(config.cpus, 16U, 64U) * kBucketsPerCpu;
+  const std::uint32_t wanted = 2 * max_threads * std::clamp(config.cpus / 16, 1U, 4U);
+  const std::uint32_t buckets = weighed == 0 ? 1 : std::clamp(wanted, 1024U, kMiB);
   config.crowded_buckets = buckets / 4;
   bpf_map__set_max_entries(skeleton_->maps.row_buckets, buckets);
   bpf_map__set_max_entries(skeleton_->maps.histograms,

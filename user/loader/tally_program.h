@@ -81,7 +81,7 @@ class TallyProgram {
   };
 
   void configure(const Setup& setup);
-  void configure_weights();
+  void configure_weights(std::uint32_t max_threads);
 
   std::size_t events_;
   std::unique_ptr<tally_bpf, Deleter> skeleton_;

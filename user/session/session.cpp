@@ -87,7 +87,7 @@ Snapshot Session::read_totals() {
     all.losses += totals.losses;
     snapshot.sampled |= (*engine)->rows_are_sampled();
   }
-  if (hotplug_) all.losses.gaps = hotplug_->count_gaps();
+  if (hotplug_) all.losses.gaps += hotplug_->count_gaps();
   snapshot.weights = ledger_->take_weights();
 
   if (all.losses.throttles > 0 && engines_.front()->throttling_loses_counts() &&

@@ -1,6 +1,6 @@
 /*
  * The weights and data sources of sampled loads. /proc/lab_pmu has a line for each load that was
- * sampled: the thread, the three weights, and the memory level.
+ * sampled: the thread's id and name, the three weights, and the memory level.
  */
 #include <linux/prandom.h>
 #include <linux/proc_fs.h>
@@ -19,6 +19,7 @@ struct level {
 
 struct load {
   pid_t tid;
+  char comm[TASK_COMM_LEN];
   u16 ins_lat;
   u16 var3;
   u64 weight;
@@ -48,6 +49,7 @@ void lab_emit_load(struct perf_event* event, u64 threshold, struct perf_sample_d
   u64 wanted = event->attr.sample_type;
   struct load load = {.tid = current->pid};
 
+  strscpy(load.comm, current->comm, sizeof(load.comm));
   raw_spin_lock(&lock);
   load.level = &levels[roll(ARRAY_SIZE(levels))];
   load.weight = threshold + load.level->least_cycles + roll(2 * load.level->least_cycles);
@@ -78,8 +80,8 @@ static int show_loads(struct seq_file* file, void* unused) {
   const struct load* load;
 
   for (load = loads; load < loads + load_count; load++)
-    seq_printf(file, "%d %llu %u %u %s\n", load->tid, load->weight, load->ins_lat, load->var3,
-               load->level->name);
+    seq_printf(file, "%d %s %llu %u %u %s\n", load->tid, load->comm, load->weight, load->ins_lat,
+               load->var3, load->level->name);
   return 0;
 }
 
