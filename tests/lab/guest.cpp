@@ -76,7 +76,11 @@ double seconds_of(const Result& result) {
 }
 
 Words as_nobody(const std::string& capabilities) {
-  return {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=" + capabilities,
+  return {"setpriv",
+          "--reuid=65534",
+          "--regid=65534",
+          "--clear-groups",
+          "--inh-caps=" + capabilities,
           "--ambient-caps=" + capabilities};
 }
 

@@ -15,11 +15,13 @@ double ratio(const Result& result, const std::string& event, const std::string& 
 TEST_F(Hardware, AnEventThatNeverGetsACounterIsNotCounted) {
   load_module();
   const Process rival({kPerftally, "stat", "-a", "-I", "1000", "-o", "-", "-e",
-                       "{cycles,cycles,cycles,cycles}:D,{clockticks,clockticks}:D", "--engine", "user"});
+                       "{cycles,cycles,cycles,cycles}:D,{clockticks,clockticks}:D", "--engine",
+                       "user"});
   rival.await_output("from");
   for (const Words& options : {Words{"--engine", "user"}, Words{"--per-thread"}}) {
-    const Measurement run = measure(Words{"stat", "-e", "instructions,cas_count_read,faults"} + options,
-                                    workload({"spinners", "10"}));
+    const Measurement run =
+        measure(Words{"stat", "-e", "instructions,cas_count_read,faults"} + options,
+                workload({"spinners", "10"}));
     for (const char* name : {"instructions", "cas_count_read"}) {
       const EventJson& event = run.result().events.at(name);
       EXPECT_EQ(event.status, "not counted");
@@ -39,7 +41,8 @@ TEST_F(Hardware, EachEventIsScaledByItsOwnTimesAndAMigratingThreadOnlyOnce) {
       "task-clock,{cycles,r1,r2,r3},cycles/name=a/,cycles/name=b/,cycles/name=c/";
   for (const Words& keys : {Words{}, Words{"--per-thread"}, Words{"-A", "--engine", "user"}}) {
     SCOPED_TRACE(testing::PrintToString(keys));
-    const Measurement run = measure(Words{"stat", "-e", events} + keys, workload({"hopper", "2", "100"}));
+    const Measurement run =
+        measure(Words{"stat", "-e", events} + keys, workload({"hopper", "2", "100"}));
     const Result& result = run.result();
     std::set<double> shares;
     for (const char* name : {"cycles", "a", "b", "c"}) {
@@ -48,7 +51,8 @@ TEST_F(Hardware, EachEventIsScaledByItsOwnTimesAndAMigratingThreadOnlyOnce) {
       EXPECT_NEAR(ratio(result, name, "task-clock"), 1, 0.02) << name;
       if (keys != Words{"--per-thread"}) continue;
       const Truth& truth = run.thread("hopper");
-      EXPECT_NEAR(result.row(name, truth.tid).scaled / static_cast<double>(truth.end.cpu_ns), 1, 0.02);
+      EXPECT_NEAR(result.row(name, truth.tid).scaled / static_cast<double>(truth.end.cpu_ns), 1,
+                  0.02);
     }
     EXPECT_NEAR(*shares.begin(), 0.25, 0.06);
     EXPECT_NEAR(*shares.rbegin(), 0.75, 0.06);
@@ -77,7 +81,9 @@ TEST_F(Hardware, OnAHybridCpuAnEventCountsOnBothKindsOfCore) {
   for (const std::string& engine : sampling_engines()) {
     SCOPED_TRACE(engine);
     const Result result = measure({"record", "--engine", engine, "--by", "cpu", "-e",
-                                   "{cycles,cpu-clock}:S,bus-cycles"}, job).result();
+                                   "{cycles,cpu-clock}:S,bus-cycles"},
+                                  job)
+                              .result();
     std::map<int, double> clocks;
     for (const RowJson& row : result.rows_of("cpu-clock")) clocks[row.cpu] = row.scaled;
     ASSERT_EQ(result.rows_of("cycles").size(), 8U);
@@ -91,7 +97,8 @@ TEST_F(Hardware, OnAHybridCpuAnEventCountsOnBothKindsOfCore) {
 
   const Measurement apart = measure({"stat", "--no-merge", "-e", "cycles"}, job);
   const auto own = static_cast<double>(apart.thread("hopper").end.cpu_ns);
-  for (const auto& [name, least] : {std::pair("cycles [cpu_core]", 0.45), {"cycles [cpu_atom]", 0.225}}) {
+  for (const auto& [name, least] :
+       {std::pair("cycles [cpu_core]", 0.45), {"cycles [cpu_atom]", 0.225}}) {
     const EventJson& event = apart.result().events.at(name);
     EXPECT_GT(event.scaled, least * own);
     EXPECT_NEAR(event.scaled / static_cast<double>(event.total), 1, 0.02)

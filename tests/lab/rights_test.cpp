@@ -7,7 +7,8 @@ namespace {
 class Paranoid : public GuestTest {};
 
 Outcome record_as(const Words& launcher) {
-  return run(launcher + Words{kPerftally, "record", "-e", "faults", "--format", "json", "-o", "-", "true"});
+  return run(launcher +
+             Words{kPerftally, "record", "-e", "faults", "--format", "json", "-o", "-", "true"});
 }
 
 TEST_F(Paranoid, AtFourRootCountsAndOthersAreToldWhatTheyLack) {

@@ -86,17 +86,20 @@ Result parse_result(const std::string& text) {
 
   Result result{.engine = document.at("engine"), .duration_ns = count(document, "duration_ns")};
   for (const json& event : document.at("events"))
-    result.events[event.at("name")] = {
-        event.at("status"),           event.at("unit"),           count(event, "total"),
-        count(event, "unattributed"), count(event, "samples"),    count(event, "enabled_ns"),
-        count(event, "running_ns"),   event.value("scaled", 0.0), fields_of(event), event.value("engine", "")};
+    result.events[event.at("name")] = {event.at("status"),         event.at("unit"),
+                                       count(event, "total"),      count(event, "unattributed"),
+                                       count(event, "samples"),    count(event, "enabled_ns"),
+                                       count(event, "running_ns"), event.value("scaled", 0.0),
+                                       fields_of(event),           event.value("engine", "")};
   for (const json& row : document.at("rows"))
     result.rows.push_back({row.at("event"), row.value("pid", -1), row.value("tid", -1),
                            row.value("cpu", -1), row.value("comm", ""), count(row, "value"),
-                           count(row, "samples"), row.at("scaled"), fields_of(row), place_of(row), row.value("mem", ""), weights_of(row, "weights")});
+                           count(row, "samples"), row.at("scaled"), fields_of(row), place_of(row),
+                           row.value("mem", ""), weights_of(row, "weights")});
   for (const char* kind : {"threads", "stacks", "records", "reads", "throttles"})
     result.losses[kind] = document.at("losses").at(kind);
-  for (const char* kind : {"weights", "gaps"}) result.losses[kind] = count(document.at("losses"), kind);
+  for (const char* kind : {"weights", "gaps"})
+    result.losses[kind] = count(document.at("losses"), kind);
   result.weights = weights_of(document, "weights");
   result.weights_by_mem = weights_of(document, "weights_by_mem");
   check_sums(result);

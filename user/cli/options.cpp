@@ -66,7 +66,8 @@ void add_output_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   for (const char* key : {"thread", "core", "die", "socket", "node"})
     parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
                 [&keys, key] { keys |= parse_keys(key); });
-  parser.flag("-A,--no-aggr", "A row for each CPU, in their order", [&] { keys.cpu = flags.no_aggr = true; });
+  parser.flag("-A,--no-aggr", "A row for each CPU, in their order",
+              [&] { keys.cpu = flags.no_aggr = true; });
   parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
               [&] { options.request.merge = false; });
   parser.option("--format", "FORMAT", "table, json or csv", [&](const std::string& text) {

@@ -94,7 +94,8 @@ class Vetter {
 
   // Notes what becomes of the event, and returns whether it goes into the plan.
   bool admit(Event& event) {
-    EventInfo info{.name = event.name, .unit = event.unit, .scale = event.scale, .is_level = event.snapshot};
+    EventInfo info{
+        .name = event.name, .unit = event.unit, .scale = event.scale, .is_level = event.snapshot};
     if (event.is_clock() && event.modifiers.user != event.modifiers.kernel)
       messages_.warn(fmt::format(
           "{} counts the time in every mode; a clock's modifier only filters its samples",
