@@ -95,7 +95,7 @@ TEST_P(Attach, ASleepingTargetIsNotCounted) {
 }
 
 TEST_P(Attach, ThreadsThatOutliveTheRunAreCountedToItsEnd) {
-  const Process busy(endless_threads(4));
+  const Process busy(churn(1'000'000, 4));
   const Measurement run =
       measure(options({"-p", std::to_string(busy.pid()), "--timeout", "300"}), {});
   EXPECT_GT(run.result().rows_of("page-faults").size(), 10U);
@@ -125,7 +125,8 @@ TEST_F(AttachTotals, TheUserEngineFollowsAThreadWhoseExecChangesItsTid) {
 }
 
 TEST_P(Attach, AProcessForkedDuringTheAttachIsCountedWholeOrNotAtAll) {
-  const Process target(workload({"forker", "200"}));
+  const Process target(
+      workload({"forker", std::to_string(affordable(200)), in_lab() ? "8000" : "2000"}));
   target.await_output("ready");
   const Measurement run =
       measure(options({"-p", std::to_string(target.pid()), "--timeout", "200"}), {});
@@ -146,7 +147,7 @@ TEST_F(AttachTotals, AGroupOpensWhileThreadsComeAndGo) {
 }
 
 TEST_F(AttachTotals, WithFewDescriptorsAutoTakesTheEngineThatFits) {
-  const Process target(workload({"forker", "2000"}));
+  const Process target(workload({"forker", "2000", "2000"}));
   target.await_output("ready");
   for (const char* command : {"record", "stat"}) {
     const Measurement run = measure(

@@ -243,7 +243,7 @@ TEST_P(Threads, NoInheritLeavesOutWhatTheTargetStarts) {
 }
 
 TEST_P(Threads, ABystanderIsNotCounted) {
-  const Process bystander(endless_threads(2));
+  const Process bystander(churn(1'000'000, 2));
   const Measurement run = measure(options(), workload({"mix"}));
   EXPECT_EQ(run.result().rows_of("page-faults").size(), 6U);
   expect_exact_faults(run);
@@ -251,8 +251,7 @@ TEST_P(Threads, ABystanderIsNotCounted) {
 
 TEST_P(Threads, IntervalsReconcileAndAddUpWhileThreadsComeAndGo) {
   const std::size_t threads = affordable(4000);
-  const Measurement run =
-      measure(options({"-I", "3"}), workload({"short", std::to_string(threads), "20", "8"}));
+  const Measurement run = measure(options({"-I", "3"}), churn(threads, 8));
   std::map<int, std::int64_t> faults;
   for (const Result& interval : run.results) {
     EXPECT_EQ(interval.events.at("page-faults").unattributed, 0);

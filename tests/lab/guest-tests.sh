@@ -3,17 +3,13 @@
 # many of the per-thread ones of kernel_tests as fit in about two minutes.
 # Usage: guest-tests [GTEST_FILTER]
 
+# `record` differs from `stat` only by its samples here, and on 6.12 takes twice as long to start.
 per_thread() {
-  printf %s: 'Threads.*/stat' 'Attach.*/stat' 'WholeCpus.*' 'AnyEngine.*/percpu'
-  case $(uname -r) in
-    6.1.*) printf %s: 'Threads.*/record' 'Attach.*/record' ;;
-    # Here `record` loads its programs twice, since it tries the inherit engine first.
-    *)
-      printf 'Threads.%s*/record:' EachRow AMemberWithAPmu ThreadsShorter AThreadThatExecs Intervals
-      printf %s: 'Attach.CountsFour*/record'
-      ;;
-  esac
-  echo '-*.AFullRing*:*.ASampleWeighs*:*.TheUserEngineSays*'
+  printf '%s*/stat:' Threads. Attach.
+  printf '%s*/record:' Threads.EachRow Threads.AMemberWithAPmu Threads.ThreadsShorter \
+    Threads.Intervals Attach.CountsThreadsBorn
+  printf 'WholeCpus.%s*:' NoValueExceeds EveryThread AListOfCpus EachInterval
+  printf 'AnyEngine.%s*/percpu:' AFixedPeriod ASwitchCounts TakesTheMostEvents
 }
 
 # run PROGRAM FILTER PATTERNS_TO_LEAVE_OUT

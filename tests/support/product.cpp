@@ -67,8 +67,9 @@ std::size_t affordable(std::size_t threads) {
   return in_lab() ? threads / 20 : threads;
 }
 
-Words endless_threads(int at_once) {
-  return workload({"short", "1000000", "20", std::to_string(at_once), in_lab() ? "20000" : "0"});
+Words churn(std::size_t threads, int at_once) {
+  return workload(
+      {"short", std::to_string(threads), "20", std::to_string(at_once), in_lab() ? "20000" : "0"});
 }
 
 void KernelTest::SetUp() {

@@ -37,9 +37,9 @@ std::int64_t stolen_ns();
 bool in_lab();
 // `threads`, or a twentieth of them in the lab, where each takes about 10 ms to emulate.
 std::size_t affordable(std::size_t threads);
-// A workload that starts short threads until it is ended. It pauses in the lab, where all CPUs
-// share one emulator.
-Words endless_threads(int at_once);
+// A workload of short threads that come and go. It pauses in the lab, where it would otherwise take
+// most of the one emulator that all CPUs share.
+Words churn(std::size_t threads, int at_once);
 
 // Skips without the rights to load BPF and to count whole CPUs; in CI it fails instead. Also skips
 // a test that forces `inherit` on an old kernel, where that cannot be exact.

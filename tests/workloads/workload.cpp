@@ -207,7 +207,7 @@ void exec_when_poked(const Arguments& arguments) {
   }));
 }
 
-// SLEEPERS: with that many idle threads, forks a child that touches 100 pages every 2 ms.
+// SLEEPERS GAP_US: with that many idle threads, forks one child after another to touch 100 pages.
 void forker(const Arguments& arguments) {
   const Gate never;
   for (long made = 0; made < number(arguments, 0); ++made)
@@ -215,7 +215,7 @@ void forker(const Arguments& arguments) {
   std::puts("ready");
   std::fflush(stdout);
   signal(SIGCHLD, SIG_IGN);
-  for (;; usleep(2000)) {
+  for (const auto gap_us = static_cast<useconds_t>(number(arguments, 1));; usleep(gap_us)) {
     if (fork() != 0) continue;
     usleep(30'000);
     touch(100);
