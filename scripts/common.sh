@@ -21,7 +21,7 @@ build() {
   cmake --build "$BUILD_DIR" --target "$target" --parallel "$(nproc)"
 }
 
-# The lab takes its kernels from this machine's apt sources, and builds a module with their compiler.
+# The lab takes its kernels from this system's apt sources, and needs their compiler for a module.
 can_run_lab() {
   [[ $(uname -m) == x86_64 ]] && grep -qx VERSION_CODENAME=bookworm /etc/os-release
 }

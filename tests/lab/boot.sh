@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Boots the guest that prepare.sh left in DIR, and prints the output of its job. Fails, and shows the
-# console, unless the job succeeds and the kernel stays healthy. LAB_TIMEOUT is in seconds.
+# Boots the guest that prepare.sh left in DIR, and prints the output of its job. Fails, and shows
+# the console, unless the job succeeds and the kernel stays healthy. LAB_TIMEOUT is in seconds.
 # Usage: boot.sh DIR
 set -euo pipefail
 

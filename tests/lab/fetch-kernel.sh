@@ -8,7 +8,8 @@ source "$(dirname "$0")/../../scripts/debian.sh"
 
 dir=$(realpath -m "$1") architecture=$2 series=$3 choice=$4
 rm -rf "$dir"
-use_private_apt "$dir/apt" -o APT::Architecture="$architecture" -o APT::Architectures="$architecture"
+use_private_apt "$dir/apt" -o APT::Architecture="$architecture" \
+  -o APT::Architectures="$architecture"
 
 # releases image|headers
 releases() {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A guest's first process. Runs /job with its output on port $1, and gives its status on the console.
+# A guest's first process. Runs /job with its output on port $1, and logs its status.
 export PATH=/bin CI=true PERFTALLY_LAB=1
 
 busybox mount -t proc proc /proc

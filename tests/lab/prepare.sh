@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetches and builds what a guest needs, and leaves its kernel/, root/ and qemu in BUILD_DIR/lab/GUEST.
+# Fetches and builds what a guest needs, as kernel/, root/ and qemu in BUILD_DIR/lab/GUEST.
 # Usage: prepare.sh 6.1|6.12|arm64-newest|arm64-oldest
 set -euo pipefail
 # shellcheck source=scripts/common.sh
