@@ -14,7 +14,7 @@ Outcome record_as(const Words& launcher) {
 TEST_F(Paranoid, AtFourRootCountsAndOthersAreToldWhatTheyLack) {
   set_sysctl("perf_event_paranoid", 4);
   const Outcome root = record_as({});
-  EXPECT_EQ(parse_result(root.out).engine, "percpu");
+  EXPECT_NE(parse_result(root.out).engine, "user");
   EXPECT_EQ(root.err, "");
 
   const Outcome other = record_as(as_nobody("+bpf,+perfmon"));

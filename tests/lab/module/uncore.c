@@ -93,7 +93,7 @@ static int cpu_leaves(unsigned int cpu) {
 static ssize_t cpumask_show(struct device* device, struct device_attribute* file, char* page) {
   bool shared = dev_get_drvdata(device) == &pmus[SHARED];
 
-  return cpumap_print_to_pagebuf(true, page, shared ? cpu_online_mask : &owners);
+  return sysfs_emit(page, "%*pbl\n", cpumask_pr_args(shared ? cpu_online_mask : &owners));
 }
 static DEVICE_ATTR_RO(cpumask);
 
