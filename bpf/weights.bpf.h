@@ -98,6 +98,7 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
   }
   if (flags & PERF_SAMPLE_WEIGHT_TYPE)
     bpf_core_read(&sample.word, sizeof(sample.word), &data->weight);
+  if (has(config.lack_var3, event)) sample.word = pt_without_var3(sample.word);
 
   bpf_loop(pt_field_count(config.weight_layout), weigh_field, &sample, 0);
 }

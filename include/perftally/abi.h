@@ -46,12 +46,13 @@ struct pt_config {
   __u64 cgroup_switches; /* count switches between cgroups */
   __u64 weighed;
   __u64 loads_only; /* of those, the ones that also sample other instructions */
+  __u64 lack_var3;  /* and the ones whose driver leaves that field unset */
   /* For each sampling event, the others that its samples read. */
   __u64 sampled_with[PT_MAX_EVENTS];
   /* For each weighed event, how many others come before it. */
   __u8 weight_rank[PT_MAX_EVENTS];
 };
-PT_ASSERT_SIZE(struct pt_config, 656);
+PT_ASSERT_SIZE(struct pt_config, 664);
 
 /* Running totals of one event. */
 struct pt_tally {

@@ -68,6 +68,10 @@ static inline __u64 pt_weight_field(__u64 word, __u32 layout, __u32 field) {
   return field == 0 ? (__u32)word : (__u16)(word >> (16 + 16 * field));
 }
 
+static inline __u64 pt_without_var3(__u64 word) {
+  return word << 16 >> 16;
+}
+
 /* Without branches, each of which would double the verifier's work. */
 static inline __u32 pt_bucket_of(__u64 weight) {
   __u32 shift = 0;

@@ -32,6 +32,8 @@ TEST_F(Hardware, AnEventThatNeverGetsACounterIsNotCounted) {
     }
     EXPECT_EQ(run.result().events.at("faults").status, "counted");
   }
+  EXPECT_TRUE(
+      contains(measure({"stat", "-e", "instructions:D"}, {"true"}).outcome.err, "got no counter"));
 }
 
 // In four turns of the PMU, the group that fills it runs once, and the others one to three times.
@@ -68,7 +70,7 @@ TEST_F(Hardware, AGroupThatIsTooLargeIsAnErrorUnlessItIsWeak) {
     EXPECT_TRUE(contains(outcome.err, ":W"));
   }
   const Measurement run =
-      measure({"stat", "-e", "task-clock,{cycles,r1,r2,r3,r4}:W"}, workload({"spinners", "50"}));
+      measure({"stat", "-e", "task-clock,{cycles,r1,r2,r3,r4}:W"}, workload({"spinners", "200"}));
   EXPECT_TRUE(contains(run.outcome.err, "count apart"));
   EXPECT_NEAR(ratio(run.result(), "cycles", "task-clock"), 1, 0.02);
   EXPECT_NEAR(ratio(run.result(), "r4", "task-clock"), 0.001, 0.00002);

@@ -92,6 +92,18 @@ TEST_P(Hotplug, CountingResumesAndTheGapIsReported) {
   EXPECT_NEAR(ticks / seconds / die_rate(3, 1), 1, 0.02) << "a die that kept a CPU lost nothing";
 }
 
+TEST_P(Hotplug, ANamedCpuCountsItsDiesBoxesWhereverTheyMove) {
+  load_module();
+  start({"stat", "-C", "2,5", "--by", "die,cpu", "-e", "cpu-clock,instructions,clockticks"});
+  expect_counting(whole_interval(), {2, 5}, {2, 4});
+  for (const int cpu : {2, 4}) {
+    set_online(cpu, false);
+    set_online(cpu, true);
+  }
+  expect_counting(whole_interval(), {2, 5}, {3, 5});
+  EXPECT_FALSE(contains(finish().err, "CPU 4"));
+}
+
 TEST_P(Hotplug, AThreadIsCountedOnACpuThatLeftAndReturnedWithinOneInterval) {
   const std::string script =
       "f=/sys/devices/system/cpu/cpu3/online; echo 0 >$f; echo 1 >$f; sleep 0.2; "

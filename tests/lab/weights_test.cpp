@@ -94,6 +94,7 @@ TEST_F(Weights, AllThreeFieldsAreExactForEachThread) {
     expect_each_thread(run);
     EXPECT_GE(run.result().weights.at(0).min, 30) << "the default ldlat";
     EXPECT_FALSE(contains(run.outcome.err, "WEIGHT"));
+    EXPECT_GT(run.result().events.at("mem-loads").total, 45'000) << "one in each microsecond";
   }
 }
 
@@ -113,9 +114,9 @@ TEST_F(Weights, ARefusedStructFallsBackToPlainWeightsAndSaysSoOnce) {
 TEST_F(Weights, EachMemoryLevelHasItsRow) {
   load_module();
   for (const char* engine : {"auto", "user"}) {
-    const Measurement run = sample_loads(engine, {"--by", "mem"});
+    const Measurement run = sample_loads(engine, {"--by", "mem", "-e", "faults/period=1000/"});
     const Loads loads = emitted_for(run);
-    ASSERT_EQ(run.result().rows.size(), 5U);
+    ASSERT_EQ(run.result().rows.size(), 5U) << "and none of the faults";
     for (const RowJson& row : run.result().rows) {
       SCOPED_TRACE(row.mem);
       const Loads own = only(loads, [&](const Load& load) { return load.level == row.mem; });
@@ -161,6 +162,11 @@ TEST_F(Weights, AMapThatFillsUpIsEmptiedInTime) {
 TEST_F(Weights, LoadsGetTheLeaderThatThePmuDemands) {
   load_module({"model=aux"});
   for (const char* engine : {"auto", "user"}) expect_each_thread(sample_loads(engine));
+  for (const char* events : {"{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30,name=mem-loads/}:P",
+                             "cpu/event=0xcd,umask=1,ldlat=30,name=mem-loads/pp"})
+    expect_each_thread(measure({"record", "--engine", "user", "-e", events, "-c", "160"}, kJob));
+  EXPECT_TRUE(contains(measure({"stat", "-e", "mem-loads"}, {"true"}).outcome.err,
+                       "only while it samples"));
 }
 
 TEST_F(Weights, WithIbsOnlyTheLoadsAreWeighed) {
@@ -169,6 +175,15 @@ TEST_F(Weights, WithIbsOnlyTheLoadsAreWeighed) {
   expect_each_thread(run);
   EXPECT_GT(run.result().events.at("mem-loads").samples,
             run.result().weights.at(0).samples * 3 / 2);
+  EXPECT_EQ(run.result().events.at("mem-loads").unit, "cycles");
+
+  const Result raw = measure({"record", "-a", "--engine", "user", "-W", "-c", "1600", "-e",
+                              "ibs_op//,cycles/freq=100/pp"},
+                             kJob)
+                         .result();
+  EXPECT_GT(raw.weights.at(0).max, 0);
+  EXPECT_EQ(raw.weights.at(2).max, 0) << "IBS leaves var3 unset";
+  EXPECT_GT(raw.events.at("cycles/freq=100/pp").samples, 0);
 }
 
 }  // namespace

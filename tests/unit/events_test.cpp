@@ -18,6 +18,7 @@ class Events : public testing::Test {
  protected:
   Events() {
     sysfs_.write("devices/system/cpu/online", "0-3,8\n");
+    sysfs_.write("devices/system/cpu/cpu1/topology/physical_package_id", "1\n");
     const std::string pmus = "bus/event_source/devices/";
     sysfs_.write(pmus + "cpu/type", "4\n");
     sysfs_.write(pmus + "cpu/format/event", "config:0-7,32-35\n");

@@ -19,7 +19,11 @@ const std::string kLoads = "events/mem-loads=event=0xcd,umask=0x1,ldlat=3";
 
 class Pmus : public testing::Test {
  protected:
-  Pmus() { sysfs().write("devices/system/cpu/online", "0-7"); }
+  Pmus() {
+    for (int cpu = 0; cpu < 8; ++cpu)
+      sysfs_.add_cpu(
+          cpu, {fmt::format("physical_package_id={}", cpu / 4), fmt::format("core_id={}", cpu)});
+  }
 
   const FakeSysfs& sysfs() const { return sysfs_; }
 
@@ -105,6 +109,20 @@ TEST_F(Pmus, AGroupIsOpenedOnEachBoxAndWithoutItsTaskEvents) {
   }
 }
 
+TEST_F(Pmus, ANamedCpuStandsForTheBoxThatServesIt) {
+  add_server();
+  sysfs().add_pmu("l3", {"type=50", "cpumask=0,2,4,6"});
+  const auto cpus = [&](const char* event, const char* named) {
+    return format_cpu_list(
+        list_openings(plan({.events = {event}, .target = {.cpus = parse_cpu_list(named)}}))
+            .at(0)
+            .cpus);
+  };
+  EXPECT_EQ(cpus("reads", "0,7"), "0,4");
+  EXPECT_EQ(cpus("reads", "1-3"), "0");
+  EXPECT_EQ(cpus("l3/config=1/", "3,5"), "2,4");
+}
+
 TEST_F(Pmus, OnAHybridCpuEachKindOfCoreHasItsPmu) {
   add_hybrid();
   EXPECT_EQ(opens({.events = {"instructions,r1a8"}}),
@@ -113,6 +131,9 @@ TEST_F(Pmus, OnAHybridCpuEachKindOfCoreHasItsPmu) {
                    "r1a8 on cpu_core 4:1a8:0 0-3"}));
   EXPECT_EQ(opens({.events = {"{cs,cpu_core/event=1/}"}}),
             (Words{"cs on software 1:3:0 0-3", "cpu_core/event=1/ on cpu_core 4:1:0 0-3"}));
+  EXPECT_EQ(opens({.events = {"cpu_core/cycles/"}}),
+            Words{"cpu_core/cycles/ on cpu_core 0:400000000:0 0-3"});
+  EXPECT_EQ(opens({.events = {"cycles"}, .target = {.cpus = {Cpu{5}}}, .merge = false}).size(), 1U);
   EXPECT_EQ(names({.events = {"{cycles,cs}"}, .merge = false}),
             (Words{"cycles [cpu_atom]", "cs [cpu_atom]", "cycles [cpu_core]", "cs [cpu_core]"}));
   EXPECT_TRUE(

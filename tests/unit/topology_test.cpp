@@ -31,6 +31,8 @@ TEST(Topologies, DiesHaveTheSameNamesWhetherTheirIdsRestartOrNot) {
     for (int cpu = 0; cpu < 4; ++cpu)
       sysfs.add_cpu(cpu, ids(cpu / 2, cpu % ids_in_use, 0, std::to_string(cpu)));
     EXPECT_EQ(describe(read_topology(sysfs.path())), "S0-D0-C0 S0-D1-C0 S1-D0-C0 S1-D1-C0");
+    sysfs.write("devices/system/cpu/online", "0,1,3");
+    EXPECT_EQ(describe(read_topology(sysfs.path())), "S0-D0-C0 S0-D1-C0 S1-D1-C0");
   }
 }
 
@@ -105,11 +107,11 @@ TEST(Topologies, ACpuThatComesLaterTakesNoNameThatIsInUse) {
   const FakeSysfs sysfs;
   for (int cpu = 0; cpu < 5; ++cpu)
     sysfs.add_cpu(cpu, ids(cpu / 2 > 0 ? 1 : 0, std::min(cpu, 3), cpu, std::to_string(cpu)));
-  sysfs.write("devices/system/cpu/online", "0,1,3");
+  sysfs.write("devices/system/cpu/online", "1,3");
   Topology topology = read_topology(sysfs.path());
   sysfs.write("devices/system/cpu/online", "0-4");
   topology.learn(read_topology(sysfs.path()));
-  EXPECT_EQ(describe(topology), "S0-D0-C0 S0-D1-C1 S1-D1-C2 S1-D0-C3 S1-D0-C4");
+  EXPECT_EQ(describe(topology), "S0-D1-C0 S0-D0-C1 S1-D1-C2 S1-D0-C3 S1-D0-C4");
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ class Reporter {
     if (event.excess > 1 + event.total.count / 100)
       warn_once("the samples of " + name +
                 " stand for more than it counted, so its rows are scaled down to fit");
-    if (event.status == Status::kNotCounted && event.total.enabled_ns > 0)
+    if (event.status == Status::kNotCounted && event.info.column &&
+        (event.total.enabled_ns > 0 || event.info.is_pinned))
       warn_once(name +
                 " got no counter, as others held the PMU; use smaller groups, fewer events, "
                 "or `sysctl kernel.nmi_watchdog=0`");

@@ -94,7 +94,7 @@ void enable_all(const std::vector<OpenGroup>& groups) {
 
 void disable_all(const std::vector<OpenGroup>& groups) {
   for (int pass = 0; pass < 2; ++pass)
-    for (auto group = groups.rbegin(); group != groups.rend(); ++group) group->disable();
+    std::for_each(groups.rbegin(), groups.rend(), [](const OpenGroup& group) { group.disable(); });
 }
 
 }  // namespace perftally

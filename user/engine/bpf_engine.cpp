@@ -46,6 +46,7 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited) {
         config.switches |= bit(index);
       if (in_kernel && event.is_software(PERF_COUNT_SW_CGROUP_SWITCHES))
         config.cgroup_switches |= bit(index);
+      if (event.is_ibs()) config.lack_var3 |= bit(index);
       if (event.weighed) config.weighed |= bit(index);
       if (event.memory == Memory::kLoadsAmongAll) config.loads_only |= bit(index);
       if (group.leader_samples && !event.rate) config.sampled_with[group.first] |= bit(index);
@@ -74,10 +75,8 @@ void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
 
   const OpenGroup& group =
       cpu_groups_[cpu].emplace_back(OpenGroup::open(plan_, events, mode, kAnyTask, cpu).value());
-  if (mode.sample) {
-    attach_program(group);
-    add_ids(group);
-  }
+  if (mode.sample) attach_program(group);
+  if (mode.sample && samples_on_cpus()) add_ids(group);
   for (const OpenGroup::Member& member : group.members())
     if (mode.counts) program_.set_counter(member.event, cpu, member.fd.get());
 }
@@ -139,6 +138,7 @@ void BpfEngine::stop() {
 // A CPU that is offline cannot be told to stop. It stays among those that snapshots ask, with its
 // dead counters, so that it is in order from the moment that it returns.
 void BpfEngine::follow_cpu(Cpu cpu, bool online) {
+  if (!plan_.target.wants(cpu)) return;
   program_.ask(cpu, PT_STOP);
   if (!online) return;
 

@@ -44,6 +44,9 @@ class BpfEngine : public Engine {
   // The hooks must be attached, so that no birth goes unseen.
   void mark_targets();
 
+  // Otherwise the samples of per-CPU events are dropped.
+  virtual bool samples_on_cpus() const = 0;
+
   const Plan& plan() const { return plan_; }
   TallyProgram& program() { return program_; }
   std::uint64_t switches() const { return reader_.switches(); }

@@ -9,7 +9,7 @@ namespace perftally {
 
 void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus) {
   if (!plan.uncore.empty()) descriptors += Boxes::descriptors(plan) + DieSums::descriptors(plan);
-  if (counts_cpus || !plan.uncore.empty()) descriptors += CpuWatch::descriptors(plan.target);
+  if (counts_cpus || !plan.uncore.empty()) descriptors += CpuWatch::descriptors(plan);
   require_descriptors(descriptors);
 }
 

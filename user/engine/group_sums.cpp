@@ -43,8 +43,7 @@ GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
     for (std::size_t event = 0; event < tallies.size(); ++event) {
       Tally& tally = tallies[event];
       tally -= std::exchange(taken[event], tally);
-      // A task's counts are one series, wherever it runs.
-      if (!plan_.target.is_tasks()) tally = scaled_alone(tally);
+      if (plan_.scales_by_cpu(event)) tally = scaled_alone(tally);
       totals_[event] += tally;
     }
   }

@@ -38,13 +38,6 @@ std::size_t events_per_thread(const Plan& plan) {
 }
 
 void check_twins(const EngineSetup& setup) {
-  for (const Event& event : setup.plan.events)
-    if (event.memory != Memory::kNone)
-      refuse_or_warn(setup,
-                     fmt::format("a PMU may count {} only while it samples, and the inherit engine "
-                                 "takes its counts from a twin that does not",
-                                 event.name),
-                     kUsePercpu);
   if (!twins_fit(setup.plan))
     refuse_or_warn(
         setup,
@@ -60,7 +53,7 @@ class InheritEngine : public BpfEngine {
                   most_threads * events_per_thread(setup.plan)),
         messages_(setup.messages),
         unseen_(plan().events.size()) {
-    for (const PlannedGroup& group : plan().groups) open_counters(group, {});
+    for (const PlannedGroup& group : plan().groups) open_twins(group);
     program().attach_hooks();
     if (readable_in_place(plan()) != 0 && !exit_hook_sees_events(program()))
       refuse_or_warn(setup,
@@ -118,6 +111,15 @@ class InheritEngine : public BpfEngine {
   bool throttling_loses_counts() const override { return readable_in_place(plan()) != 0; }
 
  private:
+  bool samples_on_cpus() const final { return false; }
+
+  void open_twins(const PlannedGroup& group) {
+    const auto events = std::span(plan().events).subspan(group.first, group.size);
+    const bool must_sample =
+        std::any_of(events.begin(), events.end(), std::mem_fn(&Event::counts_only_when_sampled));
+    open_counters(group, {.sample = must_sample});
+  }
+
   // Each thread is marked as it gets its groups, so a child process has both or neither.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
     OpenMode mode = task_mode(plan().target);

@@ -61,7 +61,7 @@ void MapReader::take_resting(const pt_row_key& key, const pt_label& label, Banks
   taken.last_read = reads_;
   for (std::size_t event = 0; event < banks.size(); ++event) {
     increments_[event] = gain_over(taken.banks[event].bank[bank], banks[event].bank[bank]);
-    if (!plan_.target.is_tasks() && !plan_.keys.need_task())
+    if (plan_.scales_by_cpu(event) && !plan_.keys.need_task())
       increments_[event] = scaled_alone(increments_[event]);
   }
   ledger_.add(to_thread(label), Cpu{key.cpu}, increments_);
@@ -106,8 +106,7 @@ Totals MapReader::read_totals(unsigned bank) {
   program_.for_each_cpu([&](const pt_cpu& cpu) {
     for (std::size_t event = 0; event < totals_.size(); ++event) {
       const Tally gain = gain_over((taken++)->bank[bank], cpu.totals[event].bank[bank]);
-      // A task's counts are one series, wherever it runs.
-      totals_[event] += plan_.target.is_tasks() ? gain : scaled_alone(gain);
+      totals_[event] += plan_.scales_by_cpu(event) ? scaled_alone(gain) : gain;
     }
     result.losses += {.threads = cpu.losses.threads,
                       .records = cpu.losses.records,

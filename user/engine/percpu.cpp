@@ -24,6 +24,8 @@ class PercpuEngine : public BpfEngine {
   bool throttling_loses_counts() const override { return samplers_count_; }
 
  private:
+  bool samples_on_cpus() const final { return true; }
+
   // The kernel stops a group whose sampler it throttles. Software events cost no hardware counter,
   // so they always sample apart from their counters.
   void open_group(const PlannedGroup& group) {

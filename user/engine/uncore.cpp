@@ -3,6 +3,7 @@
 
 #include "engine/die_sums.h"
 #include "engine/engine.h"
+#include "events/owners.h"
 
 namespace perftally {
 namespace {
@@ -57,6 +58,7 @@ class UncoreEngine : public Engine {
   void follow_cpu(Cpu cpu, bool online) override {
     const auto before = places_of(plan_);
     plan_.set_online(cpu, online);
+    for (Event& event : plan_.uncore) narrow_boxes(event, plan_.target, ledger_.topology());
     outdated_ |= places_of(plan_) != before || holds(current_->boxes.cpus(), cpu);
     if (outdated_) reopen();
   }

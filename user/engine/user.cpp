@@ -116,6 +116,7 @@ class UserEngine : public Engine {
   bool counts_cpus() const override { return !plan_.target.is_tasks(); }
 
   void follow_cpu(Cpu cpu, bool online) override {
+    if (!plan_.target.wants(cpu)) return;
     sums_.retire(cpu, groups_);
     plan_.set_online(cpu, online);
     if (!online) return;
@@ -174,6 +175,7 @@ class UserEngine : public Engine {
       mode_.sample_type |= PERF_SAMPLE_READ;
     } else {
       sample_members_by_themselves();
+      warn_of_loose_periods();
     }
     mode_.sample_type |= sample_fields(plan_);
     samples_.emplace(plan_.online_cpus, mode_, account_);
@@ -182,6 +184,18 @@ class UserEngine : public Engine {
       messages_.warn(
           "the user engine gives each sample's thread all that its CPU counted since the "
           "last sample, so these rows are estimates; --engine percpu is exact");
+  }
+
+  // In frequency mode, a software event's sample may carry the period that is only beginning.
+  void warn_of_loose_periods() const {
+    const auto loose = [](const Event& event) {
+      return event.is_counted_by_kernel() && event.rate &&
+             event.rate->kind == SampleRate::Kind::kFrequency;
+    };
+    if (plan_.keys.need_task() && std::any_of(plan_.events.begin(), plan_.events.end(), loose))
+      messages_.warn(
+          "on this kernel, rows of software events that are sampled at a frequency are "
+          "estimates; `perftally stat --per-thread` is exact");
   }
 
   void sample_members_by_themselves() {
@@ -239,7 +253,8 @@ class UserEngine : public Engine {
                          .period = fixed ? event.rate->value : 0,
                          .samples_group = planned.leader_samples && member.event == planned.first,
                          .weight_layout = event.weighed ? plan_.weight_layout : PT_NO_WEIGHT,
-                         .loads_only = event.memory == Memory::kLoadsAmongAll});
+                         .loads_only = event.memory == Memory::kLoadsAmongAll,
+                         .lacks_var3 = event.is_ibs()});
       }
     }
   }

@@ -47,16 +47,19 @@ struct PmuPart {
   std::array<std::uint64_t, 3> config{};
   // Set if it can be opened only there: an uncore PMU's cpumask, or one kind of core.
   std::optional<CpuList> cpus;
+  // `cpus` is a cpumask, whose CPUs each count for others too.
+  bool is_box = false;
   // Of an event of the same PMU that must lead its group while it samples.
   std::optional<std::uint64_t> leader_config;
 
   CpuList cpus_among(const CpuList& wanted) const {
-    return cpus ? intersect(*cpus, wanted) : wanted;
+    if (!cpus) return wanted;
+    return is_box ? *cpus : intersect(*cpus, wanted);
   }
   PmuPart leader() const { return {pmu, type, {leader_config.value()}, cpus}; }
 };
 
-// Events that sample memory accesses. Their PMUs count them only while they sample.
+// Events that sample memory accesses.
 enum class Memory { kNone, kPrecise, kLoadsAmongAll };
 
 struct Event {
@@ -87,6 +90,8 @@ struct Event {
 
   std::uint32_t type() const { return parts.front().type; }
   bool is_bound_to_cpus() const { return parts.front().cpus.has_value(); }
+  bool is_ibs() const { return parts.front().pmu.starts_with("ibs_"); }
+  bool counts_only_when_sampled() const { return memory != Memory::kNone || is_ibs(); }
   // The part for that kind of core, or else the first.
   const PmuPart& part_on(Cpu cpu) const;
   CpuList cpus_among(const CpuList& cpus) const;

@@ -14,7 +14,9 @@ constexpr std::string_view kIbs = "ibs_op";
 std::optional<Event> loads_by_ibs(const std::vector<Pmu>& pmus) {
   for (const Pmu& pmu : pmus)
     if (const auto type = pmu.type(); type && pmu.name() == kIbs)
-      return Event{.parts = {{.pmu = pmu.name(), .type = *type}}, .memory = Memory::kLoadsAmongAll};
+      return Event{.parts = {{.pmu = pmu.name(), .type = *type}},
+                   .unit = "cycles",
+                   .memory = Memory::kLoadsAmongAll};
   return std::nullopt;
 }
 
@@ -24,14 +26,21 @@ bool can_sample_loads(const std::vector<Pmu>& pmus) {
          });
 }
 
-bool is_memory_alias(const Pmu& pmu, std::string_view alias) {
-  return (same_letters(alias, kMemLoads) || same_letters(alias, "mem-stores")) && !pmu.cpumask();
-}
-
-// On Sapphire Rapids and its kin, the data source of a load is right only while this one counts.
-std::optional<std::string_view> leader_alias(const Pmu& pmu, std::string_view alias) {
-  constexpr std::string_view kAux = "mem-loads-aux";
-  return same_letters(alias, kMemLoads) && pmu.alias(kAux) ? std::optional(kAux) : std::nullopt;
+// Loads go by their code, since users also spell it with terms. The code of mem-stores is, on some
+// processors, that of a plain count of stores.
+void recognise_memory_event(
+    const std::function<std::optional<std::uint64_t>(std::string_view)>& config_of, Event& event) {
+  // Event select and unit mask.
+  constexpr std::uint64_t kCode = 0xffff;
+  PmuPart& part = event.parts.front();
+  const auto is = [&](std::string_view alias) {
+    const auto config = config_of(alias);
+    return config && (*config & kCode) == (part.config[0] & kCode);
+  };
+  // On Sapphire Rapids and its kin, the data source of a load is right only behind this leader.
+  if (is(kMemLoads)) part.leader_config = config_of("mem-loads-aux");
+  if (is(kMemLoads) || lower(event.name).find("mem-stores") != std::string::npos)
+    event.memory = Memory::kPrecise;
 }
 
 void prepare_memory_events(EventGroup& group) {
@@ -48,7 +57,7 @@ void prepare_memory_events(EventGroup& group) {
 
 SampleRate rate_for_pmu(const Event& event, SampleRate rate) {
   constexpr std::uint64_t kStep = 16;
-  if (event.parts.front().pmu == kIbs && rate.kind == SampleRate::Kind::kPeriod)
+  if (event.is_ibs() && rate.kind == SampleRate::Kind::kPeriod)
     rate.value = std::max(rate.value / kStep, std::uint64_t{1}) * kStep;
   return rate;
 }

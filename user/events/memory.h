@@ -1,6 +1,7 @@
 // What the PMUs of Intel and AMD need in order to sample loads and stores.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -20,11 +21,9 @@ bool can_sample_loads(const std::vector<Pmu>& pmus);
 // The least latency of a load that a bare `mem-loads` samples, in cycles, as with `perf mem`.
 inline constexpr std::string_view kLoadLatencyTerm = "ldlat=30";
 
-// Whether the alias is one of a core PMU's sampled loads or stores.
-bool is_memory_alias(const Pmu& pmu, std::string_view alias);
-
-// The alias of the event that must lead the group of this one, if the PMU has such a rule.
-std::optional<std::string_view> leader_alias(const Pmu& pmu, std::string_view alias);
+// For an event on one core PMU. `config_of` gives the config of one of that PMU's aliases.
+void recognise_memory_event(
+    const std::function<std::optional<std::uint64_t>(std::string_view)>& config_of, Event& event);
 
 // Gives the group's memory events their precise level, and no second leader if it has one already.
 void prepare_memory_events(EventGroup& group);

@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "events/memory.h"
 #include "events/merging.h"
+#include "events/owners.h"
 #include "events/resolve.h"
+#include "host/topology.h"
 #include "perftally/abi.h"
 
 namespace perftally {
@@ -43,21 +45,27 @@ void check_size(const std::vector<EventGroup>& groups, bool uncore, std::size_t 
                 "spread them over several runs");
 }
 
-void check_cpus(const EventGroup& group, const CpuList& wanted) {
-  CpuList shared = wanted;
-  for (const Event& event : group.events) {
-    if (!event.is_bound_to_cpus() || wanted.empty()) continue;
+void fit_to_cpus(EventGroup& group, const Target& target, const Topology& topology) {
+  CpuList shared = target.cpus;
+  for (Event& event : group.events) {
+    if (!event.is_bound_to_cpus() || target.cpus.empty()) continue;
     CpuList own;
     for (const PmuPart& part : event.parts) own = unite(own, part.cpus.value_or(CpuList()));
-    if (event.cpus_among(wanted).empty())
+    narrow_boxes(event, target, topology);
+    if (event.cpus_among(target.cpus).empty())
       throw Error(fmt::format("{} counts on none of these CPUs", event.name),
                   "its CPUs are " + format_cpu_list(own));
+    if (event.uncore) continue;
     shared = event.cpus_among(shared);
-    if (shared.empty() && !event.uncore)
+    if (shared.empty())
       throw Error(
           fmt::format("{} shares no CPU with the events before it in its group", event.name),
           "give each kind of core a group of its own");
   }
+  for (Event& event : group.events)
+    std::erase_if(event.parts, [&](const PmuPart& part) {
+      return part.cpus && !target.cpus.empty() && part.cpus_among(target.cpus).empty();
+    });
 }
 
 SampleRate rate_of(const Event& event, const Request& request) {
@@ -121,10 +129,11 @@ bool Plan::is_bound_to_cpus(const PlannedGroup& group) const {
 }
 
 void Plan::set_online(Cpu cpu, bool online) {
-  for (CpuList* cpus : {&target.cpus, &online_cpus}) {
-    std::erase(*cpus, cpu);
-    if (online) *cpus = unite(*cpus, {cpu});
-  }
+  std::erase(online_cpus, cpu);
+  if (online) online_cpus = unite(online_cpus, {cpu});
+  std::erase(target.cpus, cpu);
+  if (online && target.wants(cpu)) target.cpus = unite(target.cpus, {cpu});
+
   std::map<std::string, CpuList> of_pmu;
   for (const Pmu& pmu : Pmu::all(sysfs))
     if (const auto cpus = pmu.is_core() ? pmu.cpus() : pmu.cpumask()) of_pmu[pmu.name()] = *cpus;
@@ -135,18 +144,21 @@ void Plan::set_online(Cpu cpu, bool online) {
 }
 
 std::vector<EventGroup> requested_events(const Request& request) {
+  const Target target = planned_target(request);
+  const Topology topology = target.named_cpus.empty() ? Topology() : read_topology(request.sysfs);
   std::vector<EventGroup> groups;
   for (const std::string& text :
-       request.events.empty() ? std::vector{default_events(request)} : request.events)
-    for (EventGroup& typed : resolve_events(text, request.sysfs, request.sampling))
-      for (const EventGroup& group : split_by_scope(std::move(typed)))
+       request.events.empty() ? std::vector{default_events(request)} : request.events) {
+    for (EventGroup& typed : resolve_events(text, request.sysfs, request.sampling)) {
+      for (EventGroup& group : split_by_scope(std::move(typed))) {
+        fit_to_cpus(group, target, topology);
         for (EventGroup& part : request.merge ? std::vector{group} : unmerge(group))
           groups.push_back(std::move(part));
-
+      }
+    }
+  }
   check_size(groups, false, PT_MAX_EVENTS);
   check_size(groups, true, kMostUncoreEvents);
-  const CpuList cpus = planned_target(request).cpus;
-  for (const EventGroup& group : groups) check_cpus(group, cpus);
   return groups;
 }
 
@@ -157,8 +169,8 @@ Target planned_target(const Request& request) {
     if (!holds(online, cpu))
       throw Error(fmt::format("CPU {} is not online", raw(cpu)),
                   "the online CPUs are " + format_cpu_list(online));
-  target.every_cpu = target.cpus.empty();
-  if (target.every_cpu) target.cpus = online;
+  target.named_cpus = target.cpus;
+  if (target.cpus.empty()) target.cpus = online;
 
   std::sort(target.tasks.begin(), target.tasks.end());
   target.tasks.erase(std::unique(target.tasks.begin(), target.tasks.end()), target.tasks.end());

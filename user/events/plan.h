@@ -78,6 +78,12 @@ struct Plan {
   // Whether it holds an event of a hybrid CPU, which is opened CPU by CPU.
   bool is_bound_to_cpus(const PlannedGroup& group) const;
 
+  // Whether each CPU's counter of the event is scaled by its own times. Otherwise a task's counts
+  // are one series, wherever it runs.
+  bool scales_by_cpu(std::size_t event) const {
+    return !target.is_tasks() || events[event].is_bound_to_cpus();
+  }
+
   // Follows a CPU that went offline or came online, and reads the PMUs' lists of CPUs again.
   void set_online(Cpu cpu, bool online);
 };

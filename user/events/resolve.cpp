@@ -118,16 +118,27 @@ class Resolver {
     if (!type)
       throw error_at(text_, syntax.name.at, fmt::format("sysfs has no type for {}", pmu.name()));
     const auto cpumask = pmu.is_core() ? std::nullopt : pmu.cpumask();
-    Event event{.name = syntax.text,
-                .parts = {{.pmu = pmu.name(), .type = *type, .cpus = cpumask}}};
+    Event event{
+        .name = syntax.text,
+        .parts = {
+            {.pmu = pmu.name(), .type = *type, .cpus = cpumask, .is_box = cpumask.has_value()}}};
     if (is_hybrid() && pmu.is_core()) event.parts.front().cpus = pmu.cpus();
 
     Terms terms(text_, syntax, &pmu, event);
     if (bare_alias) terms.apply_bare_alias(syntax.name, sampling_);
     terms.apply_typed();
+    if (pmu.is_core() && event.type() == *type)
+      recognise_memory_event([&](std::string_view alias) { return config_of(pmu, alias); }, event);
     event.names_pmu = !bare_alias && event.name == syntax.text;
     event.uncore = cpumask || event.per_package || event.snapshot;
     return event;
+  }
+
+  std::optional<std::uint64_t> config_of(const Pmu& pmu, std::string_view alias) const {
+    if (!pmu.alias(alias)) return std::nullopt;
+    Event event{.parts = {{}}};
+    Terms(text_, {}, &pmu, event).apply_bare_alias({std::string(alias)}, false);
+    return event.parts.front().config[0];
   }
 
   std::vector<PmuPart> builtin_parts(const BuiltinEvent& builtin) const {

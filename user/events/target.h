@@ -21,13 +21,14 @@ struct Target {
   std::vector<Tid> tasks;
   // Where to count. Empty for all online CPUs, which a plan then lists.
   CpuList cpus;
-  // In a plan: no CPUs were named, so those that come online later count too.
-  bool every_cpu = false;
+  // In a plan: the CPUs as the user gave them, while `cpus` follows those that are online.
+  CpuList named_cpus;
   // Also count the threads and processes that the tasks start.
   bool follow_children = true;
   // The command is a set-id program, at whose exec the kernel removes the events of its task.
   bool drops_events = false;
 
+  bool wants(Cpu cpu) const { return named_cpus.empty() || holds(named_cpus, cpu); }
   bool is_tasks() const { return kind != Kind::kCpus; }
   bool is_command() const { return kind == Kind::kCommand; }
 };

@@ -20,6 +20,13 @@ std::optional<std::uint64_t> deposit(std::uint64_t value, std::uint64_t mask) {
   return value == 0 ? std::optional(bits) : std::nullopt;
 }
 
+// As in cpu_core/cycles/. On a hybrid CPU, the PMU's own type moves into the config.
+void make_generic(const BuiltinEvent& builtin, PmuPart& part) {
+  part.config[0] =
+      builtin.config | (part.cpus ? std::uint64_t{part.type} << PERF_PMU_TYPE_SHIFT : 0);
+  part.type = builtin.type;
+}
+
 }  // namespace
 
 void Terms::apply_bare_alias(const Word& name, bool sampling) {
@@ -33,11 +40,14 @@ void Terms::apply_typed() {
     if (apply_common(term) || (pmu_ != nullptr && apply_field(term))) continue;
     if (pmu_ == nullptr) throw unknown_term(term.name);
 
-    const auto raw = builtin_event(term.name.text);
+    const auto builtin = term.value ? std::nullopt : builtin_event(term.name.text);
+    PmuPart& part = event_.parts.front();
     if (const auto alias = term.value ? std::nullopt : pmu_->alias(term.name.text))
       apply_alias(*alias, term.name);
-    else if (raw && raw->type == PERF_TYPE_RAW)
-      event_.parts.front().config[0] = raw->config;
+    else if (builtin && builtin->type == PERF_TYPE_RAW)
+      part.config[0] = builtin->config;
+    else if (builtin && builtin->type != PERF_TYPE_SOFTWARE && pmu_->is_core())
+      make_generic(*builtin, part);
     else
       throw unknown_term(term.name);
   }
@@ -90,13 +100,6 @@ void Terms::apply_alias(const PmuAlias& alias, const Word& name) {
   event_.scale = alias.scale;
   event_.per_package = alias.per_package;
   event_.snapshot = alias.snapshot;
-  if (is_memory_alias(*pmu_, name.text)) event_.memory = Memory::kPrecise;
-
-  if (const auto aux = leader_alias(*pmu_, name.text)) {
-    Event leader{.parts = {{}}};
-    Terms(text_, {}, pmu_, leader).apply_bare_alias({std::string(*aux), name.at}, false);
-    event_.parts.front().leader_config = leader.parts.front().config[0];
-  }
 }
 
 void Terms::apply_defaults(std::string_view terms, const Word& name) {

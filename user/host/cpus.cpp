@@ -14,7 +14,7 @@ namespace perftally {
 std::string sysfs_root() {
   const char* chosen = std::getenv("SYSFS_PATH");
   if (chosen == nullptr || *chosen == '\0') return "/sys";
-  const std::string root = chosen;
+  std::string root = chosen;
   if (list_folder(root + "/devices").empty() && list_folder(root + "/bus").empty())
     throw Error(fmt::format("SYSFS_PATH is '{}', which has no devices/ or bus/ to read", root),
                 "name a copy of /sys, or unset it");

@@ -78,9 +78,17 @@ void number_dies(const std::vector<Facts>& facts, std::vector<Place>& places) {
     all.insert(facts[at].die_id.value_or(0));
   }
   const bool numbered_through = of_socket.size() > 1 && all.size() == dies;
+  int per_socket = 0;
+  for (const auto& [socket, ids] : of_socket)
+    per_socket = std::max(per_socket, static_cast<int>(ids.size()));
+
   for (std::size_t at = 0; at < facts.size(); ++at) {
-    const int id = facts[at].die_id.value_or(0);
-    places[at].die = Die{numbered_through ? rank(of_socket[places[at].socket], id) : id};
+    const std::set<int>& ids = of_socket[places[at].socket];
+    int id = facts[at].die_id.value_or(0);
+    // Counting them off would rename a die whose neighbour is offline.
+    const bool regular = *ids.begin() / per_socket == *ids.rbegin() / per_socket;
+    if (numbered_through) id = regular ? id % per_socket : rank(ids, id);
+    places[at].die = Die{id};
   }
 }
 

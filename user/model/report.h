@@ -23,8 +23,9 @@ struct EventInfo {
   // Its place in totals and rows, if it was opened, and otherwise why it has none.
   std::optional<std::size_t> column;
   Status status_if_unopened = Status::kNotSupported;
-  // It counts on some CPUs only, so a row without it says nothing.
+  // It counts on some CPUs only, or rows are by memory level, so a row without it says nothing.
   bool partial = false;
+  bool is_pinned = false;
   // Its value is a level, which is never scaled.
   bool is_level = false;
   // Set for an event that belongs to no task: which engine counts it.

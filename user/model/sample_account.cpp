@@ -116,7 +116,8 @@ void SampleAccount::weigh(const Thread* thread, const SampleRecord& sample) {
   if (source.loads_only && pt_is_load(sample.data_source) == 0) return;
 
   Weights weights;
-  weights.add(sample.weight, source.weight_layout);
+  weights.add(source.lacks_var3 ? pt_without_var3(sample.weight) : sample.weight,
+              source.weight_layout);
   ledger_.add_total_weights(source.event, weights);
   if (thread != nullptr)
     ledger_.add_weights(*thread, sample.cpu, source.event,

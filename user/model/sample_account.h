@@ -34,6 +34,8 @@ class SampleAccount {
     pt_weight_layout weight_layout = PT_NO_WEIGHT;
     // The event samples every kind of instruction, and only its loads are weighed.
     bool loads_only = false;
+    // Its driver leaves that field unset.
+    bool lacks_var3 = false;
   };
 
   void add_id(EventId id, const Source& source) { sources_[id] = source; }

@@ -20,8 +20,9 @@ constexpr std::array kKinds{
          "the kernel dropped records, as when a ring fills up, so some counts may be unattributed; "
          "sample less often, or give perftally more CPU time"},
     Kind{&Losses::reads, "read",
-         "some counters could not be read, so counts may be missing; a task that runs a setuid "
-         "program loses inherited events, which --engine percpu does not need"},
+         "some counters could not be read, so counts may be missing; a :D event stops for good "
+         "once its PMU is full, and a task that runs a setuid program loses inherited events, "
+         "which --engine percpu does not need"},
     Kind{&Losses::throttles, "throttle",
          "the kernel throttled sampling, so samples are missing; "
          "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},

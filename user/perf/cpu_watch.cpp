@@ -31,9 +31,15 @@ bool is_whole(const Fd& leader) {
 
 }  // namespace
 
-CpuWatch::CpuWatch(std::string sysfs, const Target& target)
-    : sysfs_(std::move(sysfs)), target_(target), news_(subscribe_to_devices()) {
-  for (const Cpu cpu : target.cpus)
+std::size_t CpuWatch::descriptors(const Plan& plan) {
+  return 2 * (plan.uncore.empty() ? plan.target.cpus : plan.online_cpus).size() + 1;
+}
+
+CpuWatch::CpuWatch(const Plan& plan)
+    : sysfs_(plan.sysfs),
+      watched_(plan.uncore.empty() ? plan.target.named_cpus : CpuList()),
+      news_(subscribe_to_devices()) {
+  for (const Cpu cpu : watched_.empty() ? plan.online_cpus : watched_)
     if (!post_sentinel(cpu) && !means_unsupported(errno))
       throw open_error(dummy_event(), make_attr(dummy_event(), {}, true), kAnyTask, cpu, errno);
 }
@@ -59,7 +65,7 @@ CpuWatch::Changes CpuWatch::look() {
     is_online(sysfs_, cpu);  // waits until the PMUs have handed the CPU's duties on
   }
   const CpuList online = online_cpus(sysfs_);
-  for (const Cpu cpu : target_.every_cpu ? online : intersect(online, target_.cpus))
+  for (const Cpu cpu : watched_.empty() ? online : intersect(online, watched_))
     if (!sentinels_.contains(cpu) && is_online(sysfs_, cpu) && post_sentinel(cpu))
       changes.come.push_back(cpu);
   return changes;

@@ -5,13 +5,13 @@
 #include <string>
 
 #include "base/fd.h"
-#include "events/target.h"
+#include "events/plan.h"
 
 namespace perftally {
 
 class CpuWatch {
  public:
-  static std::size_t descriptors(const Target& target) { return 2 * target.cpus.size() + 1; }
+  static std::size_t descriptors(const Plan& plan);
 
   struct Changes {
     // A CPU that left and returned since the last look is in both.
@@ -19,8 +19,9 @@ class CpuWatch {
     CpuList come;
   };
 
-  // Needs the right to count whole CPUs.
-  CpuWatch(std::string sysfs, const Target& target);
+  // Needs the right to count whole CPUs. It watches those of the target, and with uncore events
+  // all, since a box can move to any.
+  explicit CpuWatch(const Plan& plan);
 
   // Turns readable when any device changes. -1 where the kernel sends no such news.
   int fd() const { return news_.get(); }
@@ -40,7 +41,8 @@ class CpuWatch {
   bool post_sentinel(Cpu cpu);
 
   std::string sysfs_;
-  Target target_;
+  // None stands for all.
+  CpuList watched_;
   Fd news_;
   std::map<Cpu, Sentinel> sentinels_;
 };

@@ -40,7 +40,7 @@ std::vector<Candidate> candidates_for(const Plan& plan) {
   if (!tasks) return {{EngineKind::kPercpu, "the target is whole CPUs"}, fallback};
   if (!plan.sampling)
     return {{EngineKind::kPercpu, "it splits the counts exactly with no sampling"}, fallback};
-  if (any_event([](const Event& event) { return event.memory != Memory::kNone; }))
+  if (any_event(&Event::counts_only_when_sampled))
     return {{EngineKind::kPercpu, "a PMU counts loads and stores only while it samples them"},
             fallback};
   if (any_event(&Event::is_bound_to_cpus))

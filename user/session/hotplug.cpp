@@ -14,6 +14,7 @@ void Hotplug::follow(const std::vector<Engine*>& engines, Topology& topology,
   const CpuWatch::Changes changes = watch_.look();
   for (const Cpu cpu : changes.gone) {
     for (Engine* engine : engines) engine->follow_cpu(cpu, false);
+    if (!target_.wants(cpu)) continue;
     missing_.insert(cpu);
     missed_since_snapshot_.insert(cpu);
     messages_.warn(fmt::format("CPU {} was found offline at {}, so its counts have a gap", raw(cpu),
@@ -25,7 +26,7 @@ void Hotplug::follow(const std::vector<Engine*>& engines, Topology& topology,
 
 void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t elapsed_ns) {
   const std::uint64_t began_ns = now_ns();
-  missed_since_snapshot_.insert(cpu);
+  if (target_.wants(cpu)) missed_since_snapshot_.insert(cpu);
   try {
     for (Engine* engine : engines) engine->follow_cpu(cpu, true);
   } catch (const Error& error) {
@@ -37,6 +38,7 @@ void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t
           fmt::format("CPU {} came online, but is not counted: {}", raw(cpu), error.what()));
     return;
   }
+  if (!target_.wants(cpu)) return;
   missing_.erase(cpu);
   failed_.erase(cpu);
   messages_.warn(fmt::format("CPU {} came online, and is counted from {} on", raw(cpu),

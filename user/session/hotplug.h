@@ -13,7 +13,7 @@ namespace perftally {
 class Hotplug {
  public:
   Hotplug(const Plan& plan, Messages messages)
-      : watch_(plan.sysfs, plan.target), sysfs_(plan.sysfs), messages_(std::move(messages)) {}
+      : watch_(plan), target_(plan.target), sysfs_(plan.sysfs), messages_(std::move(messages)) {}
 
   // Turns readable when follow() may have work. -1 if there is no such signal.
   int fd() const { return watch_.fd(); }
@@ -27,6 +27,7 @@ class Hotplug {
   void resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t elapsed_ns);
 
   CpuWatch watch_;
+  Target target_;
   std::string sysfs_;
   Messages messages_;
   std::set<Cpu> missing_;

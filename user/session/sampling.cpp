@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <functional>
 
 #include "base/clock.h"
 #include "engine/probes.h"
@@ -10,6 +12,29 @@
 
 namespace perftally {
 namespace {
+
+// Visits the events that sample, and tells the trial the leader of each.
+void for_each_sampler(Plan& plan, Trial& trial, const std::function<void(Event&)>& visit) {
+  for (std::size_t index = 0; index < plan.events.size(); ++index) {
+    const std::size_t first = plan.group_of(index).first;
+    trial.set_leader(index == first ? nullptr : &plan.events[first]);
+    if (plan.events[index].rate) visit(plan.events[index]);
+  }
+  trial.set_leader(nullptr);
+}
+
+// AMD hands a precise event to IBS, which cannot leave out guests as PEBS must.
+int attempt_sampling(Event& event, Trial& trial) {
+  const int code = trial.attempt(event, {.sample = true});
+  const Modifiers& modifiers = event.modifiers;
+  if (code != EINVAL || modifiers.precise == 0 || modifiers.guest || modifiers.host) return code;
+
+  Event everywhere = event;
+  everywhere.modifiers.guest = everywhere.modifiers.host = true;
+  if (trial.attempt(everywhere, {.sample = true}) != 0) return code;
+  event.modifiers = everywhere.modifiers;
+  return 0;
+}
 
 void cap_frequency(Event& event, const Messages& messages) {
   SampleRate& rate = *event.rate;
@@ -26,10 +51,10 @@ void settle_precision(Event& event, Trial& trial, const Messages& messages) {
   if (modifiers.most_precise) modifiers.precise = kMostPrecise;
   // Without PEBS, a load has neither a latency nor a source.
   const unsigned least = event.memory == Memory::kPrecise ? 1 : 0;
-  int code = trial.attempt(event, {.sample = true});
+  int code = attempt_sampling(event, trial);
   while (code != 0 && modifiers.most_precise && modifiers.precise > least) {
     --modifiers.precise;
-    code = trial.attempt(event, {.sample = true});
+    code = attempt_sampling(event, trial);
   }
   if (code == 0) return;
   if (!means_unsupported(code)) throw trial.error_for(event, event.parts.front(), code);
@@ -47,8 +72,8 @@ void settle_precision(Event& event, Trial& trial, const Messages& messages) {
 
 // One layout serves the whole run, and the newer is tried first.
 void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
-  for (const Event& event : plan.events) {
-    if (!event.weighed) continue;
+  for_each_sampler(plan, trial, [&](const Event& event) {
+    if (!event.weighed) return;
     const auto attempt = [&] {
       return trial.attempt(event, {.sample = true, .sample_type = sample_fields(plan)});
     };
@@ -62,7 +87,7 @@ void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
             "PERF_SAMPLE_WEIGHT, without ins_lat and var3");
     }
     if (code != 0) throw trial.error_for(event, event.parts.front(), code);
-  }
+  });
 }
 
 void guard_totals(Plan& plan) {
@@ -72,8 +97,7 @@ void guard_totals(Plan& plan) {
     group.counts_apart =
         std::any_of(events.begin(), events.end(),
                     [&](const Event& event) { return invites_throttling(event, most); }) &&
-        std::all_of(events.begin(), events.end(),
-                    [](const Event& event) { return event.memory == Memory::kNone; }) &&
+        std::none_of(events.begin(), events.end(), std::mem_fn(&Event::counts_only_when_sampled)) &&
         (!plan.may_multiplex(group) || twins_fit(plan));
   }
 }
@@ -92,11 +116,10 @@ bool invites_throttling(const Event& event, std::uint64_t most) {
 }
 
 void vet_sampling(Plan& plan, Trial& trial, const Messages& messages) {
-  for (Event& event : plan.events) {
-    if (!event.rate) continue;
+  for_each_sampler(plan, trial, [&](Event& event) {
     cap_frequency(event, messages);
     settle_precision(event, trial, messages);
-  }
+  });
   settle_weights(plan, trial, messages);
   guard_totals(plan);
 }

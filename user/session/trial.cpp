@@ -10,7 +10,7 @@ namespace {
 
 // IBS cannot count without a period.
 perf_event_attr trial_attr(Event event, const PmuPart& part, OpenMode mode, bool leader) {
-  if (event.memory == Memory::kLoadsAmongAll && !mode.sample) {
+  if (event.is_ibs() && !mode.sample) {
     event.rate = {SampleRate::Kind::kFrequency, 1};
     mode.sample = true;
   }
@@ -30,10 +30,21 @@ Cpu Trial::cpu_for(const Event& event, const PmuPart& part) const {
 }
 
 int Trial::attempt(const Event& event, const PmuPart& part, const OpenMode& mode) {
+  const int code = attempt_behind(extra_leader(std::array{EventPart{0, &event, &part}}, mode),
+                                  event, part, mode);
+  if ((code != EINVAL && code != ENODATA) || leader_ == nullptr) return code;
+  for (const PmuPart& first : leader_->parts)
+    if (first.pmu == part.pmu)
+      return attempt_behind(make_attr(*leader_, first, {}, true), event, part, mode);
+  return code;
+}
+
+int Trial::attempt_behind(const std::optional<perf_event_attr>& attr, const Event& event,
+                          const PmuPart& part, const OpenMode& mode) {
   const Tid tid = tid_for(event);
   const Cpu cpu = cpu_for(event, part);
   Fd leader;
-  if (const auto attr = extra_leader(std::array{EventPart{0, &event, &part}}, mode)) {
+  if (attr) {
     leader = try_open(*attr, tid, cpu);
     if (!leader) return errno;
   }

@@ -12,6 +12,9 @@ class Trial {
   // `target` has its CPUs listed.
   explicit Trial(Target target) : target_(std::move(target)) {}
 
+  // Some events open only behind their leader. Null if the next ones lead, or stand alone.
+  void set_leader(const Event* leader) { leader_ = leader; }
+
   // Returns 0 or errno.
   int attempt(const Event& event, const PmuPart& part, const OpenMode& mode = {});
   // The first failure among the event's parts.
@@ -25,11 +28,15 @@ class Trial {
   std::vector<Fd> take_tracepoints() { return std::move(tracepoints_); }
 
  private:
+  // `attr` is that of the leader.
+  int attempt_behind(const std::optional<perf_event_attr>& attr, const Event& event,
+                     const PmuPart& part, const OpenMode& mode);
   Tid tid_for(const Event& event) const;
   Cpu cpu_for(const Event& event, const PmuPart& part) const;
   const Event* first_misfit(const EventGroup& group, const PmuPart& place) const;
 
   Target target_;
+  const Event* leader_ = nullptr;
   std::vector<Fd> tracepoints_;
 };
 

@@ -32,8 +32,11 @@ class Vetter {
     std::vector<EventGroup> usable;
     for (const EventGroup& requested : requested_events(request_)) {
       EventGroup group{.leader_samples = requested.leader_samples};
-      for (Event event : requested.events)
+      for (Event event : requested.events) {
+        trial_.set_leader(group.events.empty() ? nullptr : &group.events.front());
         if (admit(event)) group.events.push_back(std::move(event));
+      }
+      trial_.set_leader(nullptr);
       if (!group.events.empty()) add_group(std::move(group), usable);
     }
     report_gaps(usable.empty());
@@ -50,12 +53,12 @@ class Vetter {
   int attempt(Event& event, PmuPart& part, EventInfo& info) {
     int code = trial_.attempt(event, part);
     if (is_refusal(code) && target_.is_tasks() && !event.uncore &&
-        !event.modifiers.names_a_mode() && event.memory != Memory::kLoadsAmongAll) {
+        !event.modifiers.names_a_mode() && !event.is_ibs()) {
       event.modifiers.user = true;
       code = trial_.attempt(event, part);
       info.user_only = code == 0 && !event.is_clock();
     }
-    if (code == EINVAL && event.memory == Memory::kLoadsAmongAll && target_.is_tasks()) {
+    if (code == EINVAL && event.is_ibs() && target_.is_tasks()) {
       event.refuses_tasks = true;
       code = trial_.attempt(event, part);
     }
@@ -74,7 +77,6 @@ class Vetter {
     std::vector<std::string> lacking;
     std::optional<Error> error;
     for (PmuPart& part : event.parts) {
-      if (part.cpus_among(target_.cpus).empty()) continue;
       const int code = attempt(event, part, info);
       if (code == 0) {
         kept.push_back(part);
@@ -94,12 +96,21 @@ class Vetter {
 
   // Notes what becomes of the event, and returns whether it goes into the plan.
   bool admit(Event& event) {
-    EventInfo info{
-        .name = event.name, .unit = event.unit, .scale = event.scale, .is_level = event.snapshot};
+    EventInfo info{.name = event.name,
+                   .unit = event.unit,
+                   .scale = event.scale,
+                   .is_pinned = event.modifiers.pinned,
+                   .is_level = event.snapshot};
     if (event.is_clock() && event.modifiers.user != event.modifiers.kernel)
       messages_.warn(fmt::format(
           "{} counts the time in every mode; a clock's modifier only filters its samples",
           event.name));
+
+    if (event.is_ibs() && !request_.sampling)
+      throw Error(fmt::format("{} only samples", event.name), "use `perftally record`");
+    if (event.memory != Memory::kNone && !request_.sampling)
+      messages_.warn(fmt::format("a PMU may count {} only while it samples; use `perftally record`",
+                                 event.name));
 
     if (const auto error = sift_parts(event, info)) {
       unsupported_.push_back(*error);
@@ -146,6 +157,7 @@ class Vetter {
       else if (info.partial && !plan.events[index].names_pmu && request_.merge)
         messages_.warn(
             fmt::format("{} is counted only on CPUs {}", info.name, format_cpu_list(cpus)));
+      info.partial |= plan.keys.mem;
     }
     for (const std::size_t event : uncore_events_) {
       *result_.events[event].column += task_events_.size();

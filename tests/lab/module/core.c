@@ -1,7 +1,8 @@
 /*
  * A core PMU with four counters, whose overflows come from a timer. In a microsecond on the PMU,
  * cycles counts 1000, instructions 2000, and any other event 1; a small core counts half of that.
- * As on hardware, `count` moves only when the event is read or stopped.
+ * As on hardware, `count` moves only when the event is read or stopped, and mem-loads counts only
+ * while it is precise.
  *
  * `model` chooses which processor's habits it has:
  *   plain   the PMU "cpu", with mem-loads
@@ -54,6 +55,7 @@ static u64 counts_per_ms(const struct perf_event* event) {
 
   if (is_generic(event, PERF_COUNT_HW_CPU_CYCLES) || is_raw(event, CYCLES)) rate = 1000000;
   if (is_generic(event, PERF_COUNT_HW_INSTRUCTIONS) || is_raw(event, INSTRUCTIONS)) rate = 2000000;
+  if (is_raw(event, MEM_LOADS) && !event->attr.precise_ip) rate = 0;
   return hybrid && event->pmu == &second_pmu ? rate / 2 : rate;
 }
 
@@ -62,7 +64,8 @@ static u64 counter_now(const struct perf_event* event) {
 }
 
 static u64 timer_ns(const struct perf_event* event, s64 counts) {
-  return max_t(s64, counts * NSEC_PER_MSEC / (s64)counts_per_ms(event), SHORTEST_TIMER_NS);
+  return max_t(s64, counts * NSEC_PER_MSEC / max_t(s64, counts_per_ms(event), 1),
+               SHORTEST_TIMER_NS);
 }
 
 static void core_read(struct perf_event* event) {
@@ -110,7 +113,8 @@ static bool take_sample(struct perf_event* event, struct pt_regs* regs) {
   perf_sample_data_init(&data, 0, event->hw.last_period);
   if (is_ibs(event) && this_cpu_inc_return(records) % 2) return report(event, &data, regs);
   if (is_ibs(event) || (loads && event->attr.precise_ip))
-    lab_emit_load(event, event->attr.config1, &data);
+    lab_emit_load(event, event->attr.config1, !is_ibs(event), &data);
+  if (is_ibs(event)) data.weight.var3_w = 0x5a5a;
   if (is_batched(event) && this_cpu_inc_return(records) % BATCH) return false;
   return report(event, &data, regs);
 }
@@ -157,6 +161,7 @@ static int check_event(struct perf_event* event) {
   if (is_model("aux") && is_raw(event, MEM_LOADS) && (attr->sample_type & PERF_SAMPLE_DATA_SRC) &&
       !is_raw(event->group_leader, MEM_LOADS_AUX))
     return -ENODATA;
+  if (ibs && attr->precise_ip && attr->exclude_guest) return -EINVAL;
   if (is_ibs(event) && (!attr->sample_period || (!attr->freq && attr->sample_period % 16)))
     return -EINVAL;
   return 0;

@@ -25,4 +25,5 @@ int lab_memory_init(void);
 void lab_memory_exit(void);
 
 /* Makes up a load that takes at least `threshold`, writes it into the sample, and logs it. */
-void lab_emit_load(struct perf_event* event, u64 threshold, struct perf_sample_data* data);
+void lab_emit_load(struct perf_event* event, u64 threshold, bool has_var3,
+                   struct perf_sample_data* data);

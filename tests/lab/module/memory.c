@@ -45,27 +45,27 @@ static u32 roll(u32 sides) {
   return prandom_u32_state(&dice) % sides;
 }
 
-void lab_emit_load(struct perf_event* event, u64 threshold, struct perf_sample_data* data) {
+void lab_emit_load(struct perf_event* event, u64 threshold, bool has_var3,
+                   struct perf_sample_data* data) {
   u64 wanted = event->attr.sample_type;
   struct load load = {.tid = current->pid};
 
+  if (!(wanted & PERF_SAMPLE_WEIGHT_TYPE)) return;
   strscpy(load.comm, current->comm, sizeof(load.comm));
   raw_spin_lock(&lock);
   load.level = &levels[roll(ARRAY_SIZE(levels))];
   load.weight = threshold + load.level->least_cycles + roll(2 * load.level->least_cycles);
   if (wanted & PERF_SAMPLE_WEIGHT_STRUCT) {
     load.ins_lat = load.weight + roll(60000);
-    load.var3 = roll(20);
+    load.var3 = has_var3 ? roll(20) : 0;
   }
   /* Now and then, a weight that needs all the bits of its field. */
   if (roll(400) == 0) load.weight += wanted & PERF_SAMPLE_WEIGHT ? 5ULL << 32 : 1U << 31;
   if (!WARN_ON_ONCE(load_count == MOST_LOADS)) loads[load_count++] = load;
   raw_spin_unlock(&lock);
 
-  if (wanted & PERF_SAMPLE_WEIGHT_TYPE) {
-    data->weight.full = load.weight | (u64)load.ins_lat << 32 | (u64)load.var3 << 48;
-    data->sample_flags |= PERF_SAMPLE_WEIGHT_TYPE;
-  }
+  data->weight.full = load.weight | (u64)load.ins_lat << 32 | (u64)load.var3 << 48;
+  data->sample_flags |= PERF_SAMPLE_WEIGHT_TYPE;
   if (wanted & PERF_SAMPLE_DATA_SRC) {
     data->data_src.val = PERF_MEM_S(OP, LOAD) | load.level->source;
     data->sample_flags |= PERF_SAMPLE_DATA_SRC;
