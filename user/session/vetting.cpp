@@ -157,7 +157,9 @@ class Vetter {
       else if (info.partial && !plan.events[index].names_pmu && request_.merge)
         messages_.warn(
             fmt::format("{} is counted only on CPUs {}", info.name, format_cpu_list(cpus)));
-      info.partial |= plan.keys.mem;
+      // A box may be read through a CPU that -C leaves out, which then has a row.
+      info.partial |= plan.keys.mem ||
+                      (!plan.uncore.empty() && !plan.target.is_tasks() && !plan.keys.need_task());
     }
     for (const std::size_t event : uncore_events_) {
       *result_.events[event].column += task_events_.size();
