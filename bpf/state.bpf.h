@@ -9,7 +9,8 @@ const volatile struct pt_config config;
 int launched_tid;   /* a target only from its exec on */
 int exit_probe_tid; /* see pt_exit_probe */
 bool groups_enabled;
-__u32 snapshots_taken; /* on every CPU that was online */
+bool idle_throttles_count; /* a clock that samples is also a counter */
+__u32 snapshots_taken;     /* on every CPU that was online */
 
 /* Set by the programs. */
 __u32 exit_probe;

@@ -161,7 +161,8 @@ static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader,
  */
 static __always_inline bool is_throttled(struct perf_event* event) {
   const __u64 max_interrupts = ~0ULL;
-  return BPF_CORE_READ(event, hw.interrupts) == max_interrupts && bpf_get_current_pid_tgid() != 0;
+  return BPF_CORE_READ(event, hw.interrupts) == max_interrupts &&
+         (bpf_get_current_pid_tgid() != 0 || idle_throttles_count);
 }
 
 /* The context that programs are meant to see hides the event, so this reads the kernel's own. */

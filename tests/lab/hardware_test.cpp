@@ -131,5 +131,24 @@ TEST_F(Hardware, ThrottledSamplingLeavesTheTotalsRightAndSaysSo) {
   EXPECT_TRUE(contains(full.outcome.err, "totals may fall short")) << "no counter is left to spare";
 }
 
+// An idle CPU has no ticks, so the kernel throttles a clock there at any rate.
+TEST_F(Hardware, AClockThatLeadsHardwareEventsLosesNoTimeOnIdleCpus) {
+  load_module();
+  set_sysctl("perf_event_max_sample_rate", 2500);
+  const auto record = [](const char* engine, const char* group) {
+    return measure({"record", "-C", "6", "--engine", engine, "--by", "cpu", "-F", "100", "-e",
+                    group, "--timeout", "2000"},
+                   {});
+  };
+  for (const char* engine : {"percpu", "user"}) {
+    const Result result = record(engine, "{cpu-clock,cycles}:S").result();
+    for (const auto& [name, event] : result.events)
+      EXPECT_NEAR(event.scaled / static_cast<double>(result.duration_ns), 1, 0.02)
+          << engine << name;
+    EXPECT_TRUE(contains(record(engine, "{cpu-clock,cycles,r1,r2}").outcome.err, "may fall short"))
+        << "no counter is left to spare";
+  }
+}
+
 }  // namespace
 }  // namespace perftally::test

@@ -12,7 +12,7 @@
 namespace perftally {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kRecordExamples =
     "  perftally record -- make -j8\n"
     "  perftally record -e '{cpu-clock,page-faults}:S' --by process -- ./job\n"
     "  perftally record -p 410 -I 1000 --format json\n"
@@ -53,7 +53,7 @@ int run_record(std::span<const std::string> arguments) {
   SharedFlags flags;
   Parser parser("record",
                 "Sample events, add them up in the kernel, and print each thread's share.",
-                kExamples);
+                kRecordExamples);
   add_shared_options(parser, options, flags);
   add_rate_options(parser, options.request.rate);
   parser.flag("-W,--weight", "Histograms of the samples' weights, such as load latency",

@@ -7,7 +7,7 @@
 namespace perftally {
 namespace {
 
-constexpr const char* kExamples =
+constexpr const char* kStatExamples =
     "  perftally stat -- make -j8\n"
     "  perftally stat --per-thread -e task-clock,page-faults -- ./job\n"
     "  perftally stat -a --by cpu -I 1000 --interval-count 5\n"
@@ -19,7 +19,8 @@ constexpr const char* kExamples =
 int run_stat(std::span<const std::string> arguments) {
   MeasureOptions options{.default_fd = STDERR_FILENO};
   SharedFlags flags;
-  Parser parser("stat", "Count events, as totals or exactly for each thread or die.", kExamples);
+  Parser parser("stat", "Count events, as totals or exactly for each thread or die.",
+                kStatExamples);
   add_shared_options(parser, options, flags);
 
   auto command = parser.parse(arguments);

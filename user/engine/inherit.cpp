@@ -114,10 +114,7 @@ class InheritEngine : public BpfEngine {
   bool samples_on_cpus() const final { return false; }
 
   void open_twins(const PlannedGroup& group) {
-    const auto events = std::span(plan().events).subspan(group.first, group.size);
-    const bool must_sample =
-        std::any_of(events.begin(), events.end(), std::mem_fn(&Event::counts_only_when_sampled));
-    open_counters(group, {.sample = must_sample});
+    open_counters(group, {.sample = plan().has_any(group, &Event::counts_only_when_sampled)});
   }
 
   // Each thread is marked as it gets its groups, so a child process has both or neither.

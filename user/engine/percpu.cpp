@@ -13,6 +13,13 @@ std::size_t events_to_open(const Plan& plan) {
   return (plan.events.size() + static_cast<std::size_t>(samplers) + 1) * plan.target.cpus.size();
 }
 
+// The kernel stops a group whose sampler it throttles. Software events cost no hardware counter, so
+// they always sample apart from their counters.
+bool samples_apart(const Plan& plan, const PlannedGroup& group) {
+  return group.counts_apart || (plan.samples_clock(group) && group.has_room) ||
+         !plan.has_any(group, [](const Event& event) { return event.rate && event.needs_pmu(); });
+}
+
 class PercpuEngine : public BpfEngine {
  public:
   explicit PercpuEngine(const EngineSetup& setup) : BpfEngine(setup, 0, 0) {
@@ -26,11 +33,10 @@ class PercpuEngine : public BpfEngine {
  private:
   bool samples_on_cpus() const final { return true; }
 
-  // The kernel stops a group whose sampler it throttles. Software events cost no hardware counter,
-  // so they always sample apart from their counters.
   void open_group(const PlannedGroup& group) {
     OpenMode sampling{.sample = true, .sample_type = sample_fields(plan())};
-    if (plan().may_multiplex(group) && !group.counts_apart) {
+    if (!samples_apart(plan(), group)) {
+      if (plan().samples_clock(group)) program().count_idle_throttles();
       samplers_count_ = true;
       return open_counters(group, sampling);
     }

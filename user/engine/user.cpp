@@ -50,9 +50,7 @@ class UserEngine : public Engine {
     split_by_cpu_ = sampling || plan_.keys.need_cpu() || !plan_.target.is_tasks();
     std::size_t per_thread = 0;
     for (PlannedGroup& group : plan_.groups) {
-      // An idle CPU's clock is throttled at any rate.
-      if (sampling && !plan_.target.is_tasks() && !plan_.may_multiplex(group))
-        group.counts_apart = true;
+      if (sampling && !plan_.target.is_tasks()) guard_cpu_totals(group);
       has_trackers_ |= sampling || (is_split(group) && plan_.target.is_tasks());
       per_thread += group.size * places_of(group).size() * (group.counts_apart ? 2 : 1);
     }
@@ -140,6 +138,12 @@ class UserEngine : public Engine {
                         raw(cpu)));
     }
     return gaps_;
+  }
+
+  void guard_cpu_totals(PlannedGroup& group) {
+    const bool clock = plan_.samples_clock(group);
+    group.counts_apart |= !plan_.may_multiplex(group) || (clock && group.has_room);
+    if (clock && !group.counts_apart) account_.count_idle_throttles();
   }
 
   bool is_split(const PlannedGroup& group) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "base/error.h"
 #include "events/memory.h"
@@ -109,10 +110,17 @@ const PlannedGroup& Plan::group_of(std::size_t event) const {
                        [&](const PlannedGroup& group) { return event < group.end(); });
 }
 
+bool Plan::has_any(const PlannedGroup& group, const std::function<bool(const Event&)>& test) const {
+  const auto members = std::span(events).subspan(group.first, group.size);
+  return std::any_of(members.begin(), members.end(), test);
+}
+
+bool Plan::samples_clock(const PlannedGroup& group) const {
+  return has_any(group, [](const Event& event) { return event.is_clock() && event.rate; });
+}
+
 bool Plan::may_multiplex(const PlannedGroup& group) const {
-  for (std::size_t event = group.first; event < group.end(); ++event)
-    if (events[event].needs_pmu()) return true;
-  return false;
+  return has_any(group, &Event::needs_pmu);
 }
 
 CpuList Plan::cpus_of(const PlannedGroup& group) const {
@@ -123,9 +131,7 @@ CpuList Plan::cpus_of(const PlannedGroup& group) const {
 }
 
 bool Plan::is_bound_to_cpus(const PlannedGroup& group) const {
-  for (std::size_t event = group.first; event < group.end(); ++event)
-    if (events[event].is_bound_to_cpus()) return true;
-  return false;
+  return has_any(group, &Event::is_bound_to_cpus);
 }
 
 void Plan::set_online(Cpu cpu, bool online) {

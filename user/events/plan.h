@@ -1,6 +1,7 @@
 // What a run is asked to do, and the checked plan of what it opens. Both are plain values.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,8 @@ struct PlannedGroup {
   // The kernel is likely to throttle the group's sampling, which would stop its counting too. Its
   // counts then come from a copy that does not sample.
   bool counts_apart = false;
+  // Its PMU could hold such a copy.
+  bool has_room = true;
 
   std::size_t end() const { return first + size; }
 };
@@ -78,6 +81,9 @@ struct Plan {
   // Whether it holds an event of a hybrid CPU, which is opened CPU by CPU.
   bool is_bound_to_cpus(const PlannedGroup& group) const;
 
+  bool has_any(const PlannedGroup& group, const std::function<bool(const Event&)>& test) const;
+  // An idle CPU has no ticks, so there the kernel throttles a clock at any rate, and for long.
+  bool samples_clock(const PlannedGroup& group) const;
   // Whether each CPU's counter of the event is scaled by its own times. Otherwise a task's counts
   // are one series, wherever it runs.
   bool scales_by_cpu(std::size_t event) const {

@@ -156,6 +156,10 @@ void TallyProgram::set_groups_enabled(bool enabled) {
   __atomic_store_n(&skeleton_->bss->groups_enabled, enabled, __ATOMIC_SEQ_CST);
 }
 
+void TallyProgram::count_idle_throttles() {
+  skeleton_->bss->idle_throttles_count = true;
+}
+
 void TallyProgram::arm_exit_probe(Tid tid) {
   __atomic_store_n(&skeleton_->bss->exit_probe_tid, raw(tid), __ATOMIC_SEQ_CST);
 }

@@ -50,6 +50,7 @@ class TallyProgram {
   void clear_targets();
   void set_launched(Tid tid);
   void set_groups_enabled(bool enabled);
+  void count_idle_throttles();
   void arm_exit_probe(Tid tid);
   pt_exit_probe exit_probe() const;
 

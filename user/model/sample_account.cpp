@@ -37,7 +37,7 @@ void SampleAccount::consume(const Record& record) {
     threads_.exit(record.tid, record.time_ns);
   } else if (const auto* lost = std::get_if<LostRecord>(&record.body)) {
     losses_.records += lost->count;
-  } else if (record.tid != Tid{0} || !options_.tid_zero_is_idle) {
+  } else if (record.tid != Tid{0} || !options_.tid_zero_is_idle || idle_throttles_count_) {
     // An idle CPU has no ticks, so there a clock is throttled now and then at any rate.
     ++losses_.throttles;
   }

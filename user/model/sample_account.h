@@ -39,6 +39,8 @@ class SampleAccount {
   };
 
   void add_id(EventId id, const Source& source) { sources_[id] = source; }
+  // For a run in which a clock that samples is also a counter.
+  void count_idle_throttles() { idle_throttles_count_ = true; }
   void seed_thread(Pid pid, Tid tid, Comm comm) { threads_.seed(pid, tid, comm); }
 
   void consume(const Record& record);
@@ -86,6 +88,7 @@ class SampleAccount {
   // For each event: what earlier intervals have covered, and what rows have gained since.
   std::vector<std::uint64_t> covered_;
   std::vector<Straddler> straddlers_;
+  bool idle_throttles_count_ = false;
   Losses losses_;
 };
 

@@ -93,12 +93,11 @@ void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
 void guard_totals(Plan& plan) {
   const std::uint64_t most = max_sample_rate().value_or(0);
   for (PlannedGroup& group : plan.groups) {
-    const auto events = std::span(plan.events).subspan(group.first, group.size);
-    group.counts_apart =
-        std::any_of(events.begin(), events.end(),
-                    [&](const Event& event) { return invites_throttling(event, most); }) &&
-        std::none_of(events.begin(), events.end(), std::mem_fn(&Event::counts_only_when_sampled)) &&
-        (!plan.may_multiplex(group) || twins_fit(plan));
+    const bool invites =
+        plan.has_any(group, [&](const Event& event) { return invites_throttling(event, most); });
+    if (plan.may_multiplex(group) && (invites || plan.has_any(group, &Event::is_clock)))
+      group.has_room = !plan.has_any(group, &Event::counts_only_when_sampled) && twins_fit(plan);
+    group.counts_apart = invites && group.has_room;
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "host/topology.h"
 #include "session/choice.h"
@@ -81,12 +83,12 @@ Snapshot Session::read_totals() {
   Snapshot snapshot{.elapsed_ns = now_ns() - start_ns_, .sampled = info_.keys.mem};
   Totals& all = snapshot.totals;
   // Uncore counters first, while the time is still that of the snapshot. Rows of threads take long.
-  for (auto engine = engines_.rbegin(); engine != engines_.rend(); ++engine) {
-    const Totals totals = (*engine)->read();
+  std::for_each(engines_.rbegin(), engines_.rend(), [&](const auto& engine) {
+    const Totals totals = engine->read();
     all.events.insert(all.events.begin(), totals.events.begin(), totals.events.end());
     all.losses += totals.losses;
-    snapshot.sampled |= (*engine)->rows_are_sampled();
-  }
+    snapshot.sampled |= engine->rows_are_sampled();
+  });
   if (hotplug_) all.losses.gaps += hotplug_->count_gaps();
   snapshot.weights = ledger_->take_weights();
 
