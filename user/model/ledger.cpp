@@ -50,17 +50,24 @@ void Ledger::relabel(Entry& entry, const Thread& thread) {
   }
 }
 
+Ledger::Entry* Ledger::credit(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
+  const Identity identity = identify(thread, topology_.place_of(cpu));
+  if (keys_.mem || all_empty(increments)) {
+    const auto found = entries_.find(identity);
+    return found == entries_.end() ? nullptr : &found->second;
+  }
+  Entry& entry = gaining(identity, thread);
+  const std::span<Tally> cells = rows_.cells(entry.row);
+  for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
+  return &entry;
+}
+
 void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  add_late(thread, cpu, increments);
-  const auto found = entries_.find(identify(thread, topology_.place_of(cpu)));
-  if (found != entries_.end()) relabel(found->second, thread);
+  if (Entry* entry = credit(thread, cpu, increments)) relabel(*entry, thread);
 }
 
 void Ledger::add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  if (keys_.mem || all_empty(increments)) return;
-  const Entry& entry = gaining(identify(thread, topology_.place_of(cpu)), thread);
-  const std::span<Tally> cells = rows_.cells(entry.row);
-  for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
+  credit(thread, cpu, increments);
 }
 
 void Ledger::add_at(const Place& place, std::size_t event, const Tally& increment) {

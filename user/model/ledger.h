@@ -15,7 +15,6 @@ class Ledger {
   Ledger(Keys keys, std::size_t events, Topology topology = {})
       : keys_(keys), topology_(std::move(topology)), rows_(events) {}
 
-  const Keys& keys() const { return keys_; }
   Topology& topology() { return topology_; }
 
   // Adds an increment for each of the first events. Empty increments only bring an existing row's
@@ -63,6 +62,8 @@ class Ledger {
   Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
   // Makes the row if it is new, and notes that it gains.
   Entry& gaining(const Identity& identity, const Thread& thread);
+  // Adds the increments, and returns the row if there is one.
+  Entry* credit(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
   void relabel(Entry& entry, const Thread& thread);
 
   Keys keys_;

@@ -11,8 +11,6 @@
 namespace perftally {
 namespace {
 
-using Emit = std::function<void(const GridLine&)>;
-
 std::string number(std::uint64_t value) {
   return grouped(std::to_string(value));
 }

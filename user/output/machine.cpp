@@ -13,8 +13,6 @@
 namespace perftally {
 namespace {
 
-using Emit = std::function<void(const GridLine&)>;
-
 void write_dies(const Topology& topology, const Sink& sink) {
   struct Members {
     std::set<Core> cores;

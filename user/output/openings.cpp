@@ -46,7 +46,7 @@ std::string notes_of(const Opening& opening) {
 }
 
 void write_as_table(std::string_view engine, std::span<const Opening> openings, const Sink& sink) {
-  const auto lines = [&](const std::function<void(const GridLine&)>& emit) {
+  const auto lines = [&](const Emit& emit) {
     emit({.cells = {"EVENT", "PMU", "TYPE", "CONFIG", "SCOPE", "CPUS", ""}});
     for (const Opening& opening : openings)
       emit(

@@ -17,8 +17,6 @@
 namespace perftally {
 namespace {
 
-using Emit = std::function<void(const GridLine&)>;
-
 std::string name_of(const EventResult& event) {
   return printable(event.info.name) + (event.info.user_only ? ":u" : "");
 }
