@@ -23,6 +23,8 @@ add_compile_options(${PERFTALLY_WARNINGS})
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
+pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
+find_library(LIBCSV csv REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -1,0 +1,69 @@
+// What a perf.data file says of its events and its machine, apart from the records in time.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/cpu_list.h"
+#include "model/topology.h"
+
+namespace perftally {
+
+inline constexpr std::size_t kMostFileEvents = 16384;
+
+struct FileEvent {
+  // In this machine's byte order. What the file's version lacks is 0.
+  perf_event_attr attr{};
+  // Never empty: an event that the file gives no id gets a made-up one.
+  std::vector<EventId> ids;
+  // Empty unless the file holds them.
+  std::string name;
+  std::string unit;
+  double scale = 1;
+  // Set if it was opened on CPUs of its own.
+  std::optional<CpuList> cpus;
+};
+
+// One opened event.
+struct FileCounter {
+  // The index of its event, and its own among that event's ids.
+  std::uint32_t event = 0;
+  std::uint32_t position = 0;
+  Cpu cpu = kAnyCpu;
+  // kAnyTask if it counted a whole CPU. Empty if the file does not say.
+  std::optional<Tid> tid;
+};
+
+// How `perf stat record` ran.
+struct StatSetup {
+  // The number of perf's mode of aggregation.
+  std::uint64_t aggregation = 0;
+  std::uint64_t interval_ms = 0;
+};
+
+struct FileFacts {
+  // In a pipe, events are declared among the records, so these two grow.
+  std::vector<FileEvent> events;
+  std::unordered_map<EventId, FileCounter> counters;
+
+  // "system:event", by a tracepoint's config.
+  std::map<std::uint64_t, std::string> tracepoints;
+  std::vector<std::string> command_line;
+  // Empty if the file does not describe its machine. Nodes are -1 if it lacks only those.
+  Topology topology;
+  std::optional<StatSetup> stat;
+  // The target of `perf stat record`.
+  CpuList cpus;
+  std::vector<std::pair<Tid, Comm>> threads;
+
+  void add_event(const perf_event_attr& attr, const std::vector<EventId>& ids);
+  // What `perf script` calls the event.
+  std::string name_of(const FileEvent& event) const;
+};
+
+}  // namespace perftally
