@@ -3,10 +3,13 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <span>
+#include <vector>
 
 #include "model/records.h"
 #include "perf/file_facts.h"
+#include "perf/pebs_scanner.h"
 
 namespace perftally {
 
@@ -23,6 +26,10 @@ struct AuxBuffer {
 struct PebsSample {
   // In the clock of the file's other records.
   std::uint64_t time_ns = 0;
+  // Those of its ring.
+  Tid tid = kAnyTask;
+  Cpu cpu = kAnyCpu;
+  PebsItems items;
 };
 
 class PebsTrace {
@@ -44,6 +51,49 @@ class PebsTrace {
 
   // The records that were torn or had no event, and the stretches of trace that were unreadable.
   std::uint64_t lost() const;
+
+ private:
+  struct Ring {
+    AuxBuffer buffer;
+    // Of that buffer, so far.
+    std::uint64_t size = 0;
+    PebsScanner scanner;
+  };
+
+  struct Task {
+    Pid pid{-1};
+    Tid tid = kAnyTask;
+  };
+
+  struct Clock {
+    std::uint64_t shift = 0;
+    // 0 if the file does not relate the TSC to its clock.
+    std::uint64_t multiplier = 0;
+    std::uint64_t zero = 0;
+  };
+
+  std::uint64_t time_of(const PebsItems& items, std::uint64_t reference) const;
+  void note_slot(const Record& record, const CounterSlotRecord& slot);
+  Task task_of(const PebsSample& sample) const;
+  std::vector<EventId> ids_of(const PebsSample& sample);
+
+  const FileFacts& facts_;
+  Clock clock_;
+  bool has_switches_ = false;
+  bool is_snapshots_ = false;
+  bool is_per_cpu_ = false;
+  // Set if just one event writes into the trace.
+  std::optional<EventId> only_event_;
+
+  std::map<std::uint32_t, Ring> rings_;
+  Ring* ring_ = nullptr;
+
+  std::map<Cpu, Task> running_;
+  std::map<Tid, Pid> processes_;
+  // By the CPU or thread that has the ring, and the hardware counter.
+  std::map<std::pair<std::int32_t, std::uint64_t>, EventId> slots_;
+  std::uint64_t last_time_ns_ = 0;
+  std::uint64_t lost_ = 0;
 };
 
 }  // namespace perftally
