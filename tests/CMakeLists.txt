@@ -14,7 +14,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support
-  PUBLIC perftally_base GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC perftally_base GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzstd)
 target_compile_definitions(test_support PUBLIC
   PERFTALLY_BINARY="$<TARGET_FILE:perftally>"
   WORKLOAD_BINARY="$<TARGET_FILE:workload>"

@@ -1,0 +1,166 @@
+// Builds perf.data files from the format's description, with no code of the product's reader.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perftally::test {
+
+// The records that perf adds to the kernel's.
+namespace record_type {
+inline constexpr std::uint32_t kAttr = 64, kTracingData = 66, kFinishedRound = 68, kIdIndex = 69,
+                               kAuxtraceInfo = 70, kAuxtrace = 71, kThreadMap = 73, kCpuMap = 74,
+                               kStatConfig = 75, kStat = 76, kStatRound = 77, kEventUpdate = 78,
+                               kTimeConv = 79, kFeature = 80, kCompressed = 81, kCompressed2 = 83;
+}
+
+namespace feature_bit {
+inline constexpr unsigned kHostname = 3, kArch = 6, kNrCpus = 7, kCpuid = 9, kCmdline = 11,
+                          kEventDesc = 12, kCpuTopology = 13, kNumaTopology = 14, kPmuMappings = 16,
+                          kAuxtrace = 18, kStat = 19, kDirFormat = 24, kCompressed = 27;
+}
+
+// Newer than some systems' headers.
+inline constexpr std::uint64_t kWithBranchCounters = 1U << 19;
+
+// Numbers and strings in a file's byte order.
+class Bytes {
+ public:
+  explicit Bytes(bool big_endian = false) : big_endian_(big_endian) {}
+
+  Bytes& number(std::uint64_t value, std::size_t size);
+  Bytes& u16(std::uint64_t value) { return number(value, 2); }
+  Bytes& u32(std::uint64_t value) { return number(value, 4); }
+  Bytes& i32(int value) { return u32(static_cast<std::uint32_t>(value)); }
+  Bytes& u64(std::uint64_t value) { return number(value, 8); }
+  Bytes& raw(std::string_view bytes);
+  // Adds zeros up to a multiple of 8 bytes.
+  Bytes& align();
+  // As a record holds a string: ended with a NUL, and aligned.
+  Bytes& name(std::string_view text);
+  // As a feature holds one: padded, after its length.
+  Bytes& counted(std::string_view text);
+
+  const std::string& str() const { return bytes_; }
+
+ private:
+  bool big_endian_;
+  std::string bytes_;
+};
+
+struct FileForm {
+  bool pipe = false;
+  bool big_endian = false;
+  std::uint32_t attr_size = PERF_ATTR_SIZE_VER7;
+  // kCompressed or kCompressed2 puts the kernel's records into one zstd stream. Both what goes in
+  // and what comes out is cut every `piece` bytes, wherever that falls.
+  std::uint32_t compression = 0;
+  std::size_t piece = 4001;
+};
+
+// Who wrote a record, and when. The id picks the event and so the layout; 0 is the first event.
+struct Stamp {
+  int pid = 0;
+  int tid = 0;
+  std::uint64_t time = 0;
+  int cpu = 0;
+  std::uint64_t id = 0;
+};
+
+struct ReadValue {
+  std::uint64_t id = 0;
+  std::uint64_t count = 0;
+};
+
+// Only the fields in the event's sample_type are written.
+struct Sample {
+  Stamp at;
+  std::uint64_t period = 1;
+  std::vector<ReadValue> values;
+  std::uint64_t weight = 0;
+  std::uint64_t data_source = 0;
+  std::uint64_t address = 0;
+  // The length of each part that has one, such as a stack. With 0 the registers are absent too.
+  std::uint64_t filler = 0;
+  // Vector registers follow the others.
+  bool simd = false;
+  std::uint16_t misc = PERF_RECORD_MISC_USER;
+};
+
+struct FileCpu {
+  int socket = 0;
+  int die = 0;
+  int core = 0;
+  int node = 0;
+};
+
+// cpu-clock with a period of 1, and with sample_id_all.
+perf_event_attr sampling_attr(std::uint64_t sample_type, std::uint64_t read_format = 0);
+
+class PerfFile {
+ public:
+  // It starts with the features HOSTNAME and ARCH.
+  explicit PerfFile(const FileForm& form = {});
+
+  // Empty, in this file's byte order.
+  Bytes body() const { return Bytes(form_.big_endian); }
+
+  // Names go into the feature EVENT_DESC, which is left out if the first is empty.
+  void event(const std::string& name, const perf_event_attr& attr,
+             const std::vector<std::uint64_t>& ids);
+  // Replaces an earlier one of that bit.
+  void feature(unsigned bit, const Bytes& contents);
+  // NRCPUS, CPU_TOPOLOGY and NUMA_TOPOLOGY. Old versions of perf wrote no dies.
+  void machine(const std::vector<FileCpu>& cpus, bool with_dies = true);
+
+  // The header's size covers `contents` but not `payload`, as with AUXTRACE.
+  void record(std::uint32_t type, const Bytes& contents, std::uint16_t misc = 0,
+              std::string_view payload = {});
+  // Adds the sample_id trailer, if the event has one.
+  void sideband(std::uint32_t type, Bytes contents, const Stamp& at, std::uint16_t misc = 0);
+  void sample(const Sample& sample);
+  void comm(const Stamp& at, std::string_view name, bool exec = false);
+  void fork(const Stamp& child, int parent_pid, int parent_tid);
+  void exit(const Stamp& at);
+  void read(const Stamp& at, const std::vector<ReadValue>& values);
+  void lost(const Stamp& at, std::uint64_t count);
+  void finish_round() { record(record_type::kFinishedRound, body()); }
+
+  // Where the next record will begin, if no event or feature is added and nothing is compressed.
+  std::size_t offset() const { return head(0).size() + records().size(); }
+  // The data section alone, which is all that a data.N of `perf record --threads` holds.
+  std::string records() const;
+  std::string bytes() const;
+
+ private:
+  struct Event {
+    std::string name;
+    perf_event_attr attr;
+    std::vector<std::uint64_t> ids;
+  };
+
+  // Neighbouring records that are all compressed, or all not.
+  struct Run {
+    bool compressed;
+    std::string bytes;
+  };
+
+  const perf_event_attr& attr_of(std::uint64_t id) const;
+  std::string encoded(const perf_event_attr& attr) const;
+  std::string framed(std::uint32_t type, const Bytes& contents, std::uint16_t misc = 0) const;
+  std::map<unsigned, std::string> all_features() const;
+  std::string head(std::size_t data_size) const;
+  std::string pipe_head() const;
+
+  FileForm form_;
+  std::vector<Event> events_;
+  std::map<unsigned, std::string> features_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace perftally::test
