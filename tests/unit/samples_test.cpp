@@ -16,7 +16,7 @@ using Counts = std::vector<std::uint64_t>;
 class Recording {
  public:
   explicit Recording(bool thread_counters = true, std::uint64_t period = 0)
-      : account_({.events = 1, .thread_counters = thread_counters}, ledger_) {
+      : account_({.thread_counters = thread_counters}, ledger_) {
     for (const EventId id : {EventId{1}, EventId{2}}) account_.add_id(id, {.period = period});
   }
 
@@ -125,9 +125,9 @@ constexpr std::uint64_t pair(std::uint32_t low, std::uint32_t high) {
   return std::uint64_t{high} << 32U | low;
 }
 
-std::optional<Record> decode(std::uint32_t type, Counts words, const RecordLayout& layout) {
+Record decode(std::uint32_t type, Counts words, const RecordLayout& layout) {
   words.insert(words.begin(), type);
-  return decode_record(std::as_bytes(std::span(words)), layout);
+  return decode_record(RawRecord(std::as_bytes(std::span(words))), layout);
 }
 
 constexpr RecordLayout kLayout{
@@ -138,8 +138,7 @@ constexpr RecordLayout kLayout{
 TEST(Decoder, ReadsASampleWithItsGroup) {
   const Record record =
       decode(PERF_RECORD_SAMPLE,
-             {71, 0xabc, pair(10, 11), 999, 3, 42, 2, 555, 100, 71, 0, 200, 72, 0}, kLayout)
-          .value();
+             {71, 0xabc, pair(10, 11), 999, 3, 42, 2, 555, 100, 71, 0, 200, 72, 0}, kLayout);
   const auto& sample = std::get<SampleRecord>(record.body);
   EXPECT_EQ(std::tuple(raw(record.pid), raw(record.tid), record.time_ns), std::tuple(10, 11, 999U));
   EXPECT_EQ(std::tuple(raw(sample.id), raw(sample.cpu), *sample.period), std::tuple(71U, 3, 42U));
@@ -149,15 +148,16 @@ TEST(Decoder, ReadsASampleWithItsGroup) {
 
 TEST(Decoder, ReadsTheTimeOfOtherRecordsFromTheirEnd) {
   const Record name =
-      decode(PERF_RECORD_COMM, {pair(10, 11), 0x6968, pair(10, 10), 999, 3, 71}, kLayout).value();
+      decode(PERF_RECORD_COMM, {pair(10, 11), 0x6968, pair(10, 10), 999, 3, 71}, kLayout);
   EXPECT_EQ(std::get<CommRecord>(name.body).comm.view(), "hi");
   EXPECT_EQ(std::tuple(raw(name.tid), name.time_ns), std::tuple(11, 999U));
 
   const Record fork =
-      decode(PERF_RECORD_FORK, {pair(20, 10), pair(21, 11), 5, 0, 999, 3, 71}, kLayout).value();
+      decode(PERF_RECORD_FORK, {pair(20, 10), pair(21, 11), 5, 0, 999, 3, 71}, kLayout);
   EXPECT_EQ(std::tuple(raw(fork.pid), raw(fork.tid), raw(std::get<ForkRecord>(fork.body).parent)),
             std::tuple(20, 21, 11));
-  EXPECT_FALSE(decode(PERF_RECORD_MMAP, {0, 0, 0, 0, 0}, kLayout));
+  EXPECT_TRUE(
+      std::holds_alternative<OtherRecord>(decode(PERF_RECORD_MMAP, {0, 0, 0, 0, 0}, kLayout).body));
 }
 
 TEST(Decoder, ASampleCutAnywhereIsAnError) {
@@ -166,7 +166,7 @@ TEST(Decoder, ASampleCutAnywhereIsAnError) {
     Counts words{71, 0, 0, 0, 0, 0, members, 0};
     words.resize(words.size() + 3 * members);
     RC_ASSERT(
-        std::get<SampleRecord>(decode(PERF_RECORD_SAMPLE, words, kLayout)->body).values.size() ==
+        std::get<SampleRecord>(decode(PERF_RECORD_SAMPLE, words, kLayout).body).values.size() ==
         members);
     words.resize(*rc::gen::inRange<std::size_t>(0, words.size()));
     RC_ASSERT_THROWS_AS(decode(PERF_RECORD_SAMPLE, words, kLayout), Error);

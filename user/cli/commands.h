@@ -8,6 +8,7 @@ namespace perftally {
 
 int run_doctor(std::span<const std::string> arguments);
 int run_record(std::span<const std::string> arguments);
+int run_report(std::span<const std::string> arguments);
 int run_stat(std::span<const std::string> arguments);
 
 }  // namespace perftally

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <tuple>
+#include <utility>
 
 #include "base/fd.h"
 #include "output/text.h"
@@ -11,12 +12,24 @@
 namespace perftally {
 namespace {
 
+bool shows_status = false;
+
 void print_line(std::string_view prefix, std::string_view text) {
+  clear_status();
   // If standard error is gone, there is nowhere to say so.
   std::ignore = write_all(STDERR_FILENO, fmt::format("{}{}\n", prefix, printable(text, "\n")));
 }
 
 }  // namespace
+
+void show_status(std::string_view text) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  shows_status = write_all(STDERR_FILENO, fmt::format("\r{}\033[K", text)) == 0;
+}
+
+void clear_status() {
+  if (std::exchange(shows_status, false)) std::ignore = write_all(STDERR_FILENO, "\r\033[K");
+}
 
 void print_error(const Error& error) {
   print_line("perftally: error: ", error.what());

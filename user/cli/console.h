@@ -11,6 +11,10 @@ namespace perftally {
 void print_error(const Error& error);
 void print_warning(std::string_view text);
 
+// Shows a line that the next one replaces, if standard error is a terminal. A message removes it.
+void show_status(std::string_view text);
+void clear_status();
+
 // Explanations are printed only if `verbose`.
 Messages console_messages(bool verbose);
 

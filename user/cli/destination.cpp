@@ -30,6 +30,14 @@ std::string draft_name(const std::string& final_path) {
 
 }  // namespace
 
+void refuse_overwriting(const std::optional<std::string>& path, const std::string& input) {
+  std::error_code error;
+  if (path && *path != "-" && std::filesystem::is_regular_file(*path, error) &&
+      std::filesystem::equivalent(*path, input == "-" ? "/dev/stdin" : input, error))
+    throw Error(fmt::format("the results would replace '{}', which is an input", *path),
+                "give -o another name");
+}
+
 Destination::Destination(const std::optional<std::string>& path, int default_fd)
     : fd_(path ? STDOUT_FILENO : default_fd) {
   name_ = fd_ == STDOUT_FILENO ? "standard output" : "standard error";

@@ -9,6 +9,9 @@
 
 namespace perftally {
 
+// Throws if results would take the place of a file that is being read.
+void refuse_overwriting(const std::optional<std::string>& path, const std::string& input);
+
 class Destination {
  public:
   // Finds out now whether the path can be written. Without a path, results go to `default_fd`.

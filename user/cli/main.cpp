@@ -25,6 +25,7 @@ constexpr std::array kSubcommands{
     Subcommand{"record", "Sample events, add them up in the kernel, and print each thread's share",
                run_record},
     Subcommand{"stat", "Count events, as totals or exactly for each thread or die", run_stat},
+    Subcommand{"report", "Print the same rows from a perf.data file", run_report},
     Subcommand{"doctor", "Show the machine's sockets, dies, cores and PMUs", run_doctor},
 };
 

@@ -3,14 +3,12 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/clock.h"
 #include "cli/console.h"
-#include "cli/destination.h"
+#include "cli/reporter.h"
 #include "cli/waiter.h"
 #include "events/layout.h"
-#include "output/losses.h"
 #include "output/openings.h"
 #include "session/choice.h"
 #include "session/session.h"
@@ -19,60 +17,6 @@ namespace perftally {
 namespace {
 
 using Cause = Waiter::Wake::Cause;
-
-// Prints the difference between each snapshot and the one before it.
-class Reporter {
- public:
-  Reporter(const MeasureOptions& options, const RunInfo& run, Destination& destination)
-      : options_(options), run_(run), destination_(destination) {}
-
-  void print_interval(Snapshot snapshot) {
-    print_last(snapshot);
-    previous_ = std::move(snapshot);
-  }
-
-  void print_last(Snapshot snapshot) {
-    const std::uint64_t end_ns = snapshot.elapsed_ns;
-    const Losses losses = snapshot.totals.losses;
-    Report report = reconcile(run_, subtract(std::move(snapshot), previous_));
-    report.in_machine_order = options_.in_machine_order;
-    if (options_.schedule.interval_ns) report.interval_end_ns = end_ns;
-
-    write_report(report, options_.output, std::exchange(first_, false),
-                 [&](std::string_view text) { destination_.write(text); });
-    destination_.commit();
-    for (const std::string& text : explain_losses(losses, previous_.totals.losses))
-      print_warning(text);
-    for (const EventResult& event : report.events) explain(event);
-  }
-
- private:
-  void explain(const EventResult& event) {
-    const std::string& name = event.info.name;
-    // A sample that is being written while its total is read makes an excess of one period.
-    if (event.excess > 1 + event.total.count / 100)
-      warn_once("the samples of " + name +
-                " stand for more than it counted, so its rows are scaled down to fit");
-    if (event.status == Status::kNotCounted && event.info.column &&
-        (event.total.enabled_ns > 0 || event.info.is_pinned))
-      warn_once(name +
-                " got no counter, as others held the PMU; use smaller groups, fewer events, "
-                "or `sysctl kernel.nmi_watchdog=0`");
-    if (event.unweighed)
-      warn_once("the samples of " + name + " carry no weights; those of -e mem-loads do");
-  }
-
-  void warn_once(const std::string& text) {
-    if (warned_.insert(text).second) print_warning(text);
-  }
-
-  const MeasureOptions& options_;
-  const RunInfo& run_;
-  Destination& destination_;
-  Snapshot previous_;
-  bool first_ = true;
-  std::set<std::string> warned_;
-};
 
 // Returns the limit as it was.
 rlimit raise_descriptor_limit() {
@@ -99,7 +43,7 @@ Waiter::Wake run_until_end(const Schedule& schedule, std::uint64_t start_ns, Wai
     const bool timed_out = end_ns && now_ns() >= *end_ns;
     if (wake.cause != Cause::kDeadline || timed_out || number == schedule.interval_count)
       return wake;
-    reporter.print_interval(session.snapshot());
+    reporter.print_interval(session.info(), session.snapshot());
     session.forget_idle_rows();
   }
 }
@@ -112,10 +56,11 @@ int settle_job(Job& job, const Waiter::Wake& wake) {
 }
 
 void print_plan(const MeasureOptions& options) {
-  Destination destination(options.output_path, options.default_fd);
+  Destination destination(options.view.path, options.default_fd);
   const Plan plan = make_plan(options.request, requested_events(options.request));
   write_openings(first_choice(options.request.engine, plan), list_openings(plan),
-                 options.output.format, [&](std::string_view text) { destination.write(text); });
+                 options.view.format.value_or(Format::kTable),
+                 [&](std::string_view text) { destination.write(text); });
   destination.commit();
 }
 
@@ -128,7 +73,7 @@ int measure(MeasureOptions options) {
   }
   const rlimit descriptors = raise_descriptor_limit();
   // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
-  Destination destination(options.output_path, options.default_fd);
+  Destination destination(options.view.path, options.default_fd);
   const Signals signals;
   std::optional<Job> job;
   if (!options.command.empty()) {
@@ -144,14 +89,14 @@ int measure(MeasureOptions options) {
   }
 
   Waiter waiter(target, signals, job ? &*job : nullptr);
-  Session session(options.request, console_messages(options.verbose));
+  Session session(options.request, console_messages(options.view.verbose));
   if (const auto signal = job ? signals.take() : std::nullopt) return 128 + signal->number;
 
   destination.give_up_when([&] { return waiter.told_to_end(); });
   session.start();
   const std::uint64_t start_ns = session.start_ns();
   if (job) job->release();
-  Reporter reporter(options, session.info(), destination);
+  Reporter reporter(options.view, options.schedule.interval_ns.has_value(), destination);
   const Waiter::Wake wake = run_until_end(options.schedule, start_ns, waiter, session, reporter);
 
   Snapshot last = session.finish();
@@ -160,7 +105,7 @@ int measure(MeasureOptions options) {
   // lingers.
   const bool command_first = wake.cause == Cause::kCommandEnded || destination.is_terminal();
   int status = job && command_first ? settle_job(*job, wake) : 0;
-  reporter.print_last(std::move(last));
+  reporter.print_last(session.info(), std::move(last));
   if (job && !command_first) status = settle_job(*job, wake);
   return status;
 }

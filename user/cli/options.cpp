@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <limits>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
 #include "host/cpus.h"
+#include "host/limits.h"
 #include "perftally/abi.h"
 
 namespace perftally {
@@ -23,6 +25,44 @@ void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>&
     throw Error(fmt::format("{} names no task", option), "give ids such as 410,412");
   for (const std::string_view word : words)
     tasks.push_back(Tid{static_cast<int>(parse_number(option, word, 1, PT_TID_LIMIT))});
+}
+
+void add_rate_options(Parser& parser, std::optional<SampleRate>& rate) {
+  // The kernel refuses a period with the top bit set.
+  constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
+  const auto set = [&rate](SampleRate::Kind kind, std::uint64_t value) {
+    if (rate && rate->kind != kind) throw Error("-F and -c exclude each other", "give one of them");
+    rate = {kind, value};
+  };
+  parser.option(
+      "-F,--freq", "HZ", fmt::format("Samples per second, or max (default {})", kDefaultFrequency),
+      [set](const std::string& text) {
+        const bool most = same_letters(trim(text), "max");
+        set(SampleRate::Kind::kFrequency, most ? max_sample_rate().value_or(kDefaultFrequency)
+                                               : parse_number("-F", text, 1, kMost));
+      });
+  parser.option("-c,--count", "PERIOD", "Sample once in this many counts",
+                [set](const std::string& text) {
+                  set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMost));
+                });
+}
+
+}  // namespace
+
+void View::take_format_from_path() {
+  const std::string name = lower(path.value_or(""));
+  if (!format && name.ends_with(".json")) format = Format::kJson;
+  if (!format && name.ends_with(".csv")) format = Format::kCsv;
+}
+
+bool View::is_in_machine_order(const Keys& keys) const {
+  return (no_aggr || keys.node || keys.show_socket()) && !keys.need_task() && !keys.mem;
+}
+
+OutputOptions View::output_for(const Keys& keys) const {
+  OutputOptions output{.format = format.value_or(Format::kTable)};
+  if (top_rows || is_in_machine_order(keys)) output.top_rows = top_rows.value_or(std::nullopt);
+  return output;
 }
 
 void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
@@ -42,24 +82,21 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
               [&] { flags.follow_children = false; });
 }
 
-void add_time_options(Parser& parser, Schedule& schedule) {
-  parser.section("Time");
+void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns) {
   parser.option("-I,--interval-print", "MS", "Print what each interval counted",
                 [&](const std::string& text) {
-                  schedule.interval_ns = parse_number("-I", text, 1, kLongestMs) * kNsPerMs;
+                  interval_ns = parse_number("-I", text, 1, kLongestMs) * kNsPerMs;
                 });
-  parser.option("--interval-count", "N", "Stop after N intervals", [&](const std::string& text) {
-    schedule.interval_count = parse_number("--interval-count", text, 1, kMostThings);
-  });
+}
+
+void add_timeout_option(Parser& parser, Schedule& schedule) {
   parser.option("--timeout", "MS", "Stop after this long, and end COMMAND",
                 [&](const std::string& text) {
                   schedule.timeout_ns = parse_number("--timeout", text, 1, kLongestMs) * kNsPerMs;
                 });
 }
 
-void add_output_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
-  parser.section("Output");
-  Keys& keys = options.request.keys;
+void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge) {
   parser.option("--by", "KEYS",
                 "Rows by thread, process, comm, cpu, core, die, socket, node or mem",
                 [&](const std::string& text) { keys |= parse_keys(text); });
@@ -67,24 +104,24 @@ void add_output_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
     parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
                 [&keys, key] { keys |= parse_keys(key); });
   parser.flag("-A,--no-aggr", "A row for each CPU, in their order",
-              [&] { keys.cpu = flags.no_aggr = true; });
+              [&] { keys.cpu = view.no_aggr = true; });
   parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
-              [&] { options.request.merge = false; });
+              [&] { merge = false; });
+}
+
+void add_view_options(Parser& parser, View& view) {
   parser.option("--format", "FORMAT", "table, json or csv", [&](const std::string& text) {
     constexpr std::array kFormats{Format::kTable, Format::kJson, Format::kCsv};
-    flags.format = kFormats[parse_choice("--format", text, {"table", "json", "csv"})];
+    view.format = kFormats[parse_choice("--format", text, {"table", "json", "csv"})];
   });
   parser.option("-o,--output", "FILE", "Where results go; - is standard output",
-                [&](const std::string& text) { options.output_path = text; });
+                [&](const std::string& text) { view.path = text; });
   parser.option("--top", "N", fmt::format("Rows in a table (default {})", kDefaultTopRows),
                 [&](const std::string& text) {
-                  options.output.top_rows = parse_number("--top", text, 1, kMostThings);
-                  flags.has_top = true;
+                  view.top_rows.emplace(parse_number("--top", text, 1, kMostThings));
                 });
-  parser.flag("--all-rows", "Show every row of a table", [&] { options.output.top_rows.reset(); });
-  parser.flag("-v,--verbose", "Say why each choice was made", [&] { options.verbose = true; });
-  parser.flag("--dry-run", "Print what would be opened, and run nothing",
-              [&] { options.dry_run = true; });
+  parser.flag("--all-rows", "Show every row of a table", [&] { view.top_rows.emplace(); });
+  parser.flag("-v,--verbose", "Say why each choice was made", [&] { view.verbose = true; });
 }
 
 void add_counting_options(Parser& parser, Request& request) {
@@ -108,12 +145,28 @@ void add_counting_options(Parser& parser, Request& request) {
       });
 }
 
-}  // namespace
+void add_sampling_options(Parser& parser, Request& request) {
+  add_rate_options(parser, request.rate);
+  parser.flag("-W,--weight", "Histograms of the samples' weights, such as load latency",
+              [&] { request.weights = true; });
+  parser.flag("-d,--data", "The same, and also for each memory level",
+              [&] { request.data_sources = true; });
+}
 
 void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
+  Schedule& schedule = options.schedule;
   add_target_options(parser, options, flags);
-  add_time_options(parser, options.schedule);
-  add_output_options(parser, options, flags);
+  parser.section("Time");
+  add_interval_option(parser, schedule.interval_ns);
+  parser.option("--interval-count", "N", "Stop after N intervals", [&](const std::string& text) {
+    schedule.interval_count = parse_number("--interval-count", text, 1, kMostThings);
+  });
+  add_timeout_option(parser, schedule);
+  parser.section("Output");
+  add_key_options(parser, options.view, options.request.keys, options.request.merge);
+  add_view_options(parser, options.view);
+  parser.flag("--dry-run", "Print what would be opened, and run nothing",
+              [&] { options.dry_run = true; });
   add_counting_options(parser, options.request);
 }
 
@@ -137,12 +190,9 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   } else {
     target.kind = cpus || options.command.empty() ? Target::Kind::kCpus : Target::Kind::kCommand;
   }
-  target.follow_children = flags.follow_children.value_or(true);
-  options.output.format = flags.format.value_or(Format::kTable);
-  const Keys& keys = options.request.keys;
-  options.in_machine_order =
-      (flags.no_aggr || keys.node || keys.show_socket()) && !keys.need_task() && !keys.mem;
-  if (options.in_machine_order && !flags.has_top) options.output.top_rows.reset();
+  // As in perf, where `stat -t` does follow children.
+  target.follow_children =
+      flags.follow_children && !(options.request.sampling && !flags.tids.empty());
   options.request.sysfs = sysfs_root();
 }
 

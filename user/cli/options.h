@@ -1,4 +1,4 @@
-// The options that `record` and `stat` share.
+// The options that several commands share.
 #pragma once
 
 #include <optional>
@@ -17,18 +17,31 @@ struct Schedule {
   std::optional<std::uint64_t> timeout_ns;
 };
 
+// How results are shown, and where.
+struct View {
+  std::optional<Format> format;
+  // "-" is standard output.
+  std::optional<std::string> path;
+  // Set if an option said how many rows a table shows; to all, if the inner one is empty.
+  std::optional<std::optional<std::size_t>> top_rows;
+  bool no_aggr = false;
+  bool verbose = false;
+
+  // Unless an option has named one.
+  void take_format_from_path();
+  bool is_in_machine_order(const Keys& keys) const;
+  OutputOptions output_for(const Keys& keys) const;
+};
+
 struct MeasureOptions {
   Request request;
   // Runs during the measurement, and is the target unless an option names another.
   std::vector<std::string> command;
   Schedule schedule;
-  OutputOptions output;
-  // "-" is standard output. Without a path, results go to `default_fd`.
-  std::optional<std::string> output_path;
+  View view;
+  // Where results go without a path.
   int default_fd = 1;
-  bool verbose = false;
   bool dry_run = false;
-  bool in_machine_order = false;
 };
 
 // What the shared options said, before they are checked against each other.
@@ -36,16 +49,21 @@ struct SharedFlags {
   std::vector<Tid> pids;
   std::vector<Tid> tids;
   bool all_cpus = false;
-  bool no_aggr = false;
-  bool has_top = false;
-  std::optional<Format> format;
-  std::optional<bool> follow_children;
+  bool follow_children = true;
 };
 
-// `options` and `flags` must outlive the parsing.
+// What these are given must outlive the parsing.
+void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
+void add_timeout_option(Parser& parser, Schedule& schedule);
+void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge);
+void add_view_options(Parser& parser, View& view);
+void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
+void add_counting_options(Parser& parser, Request& request);
+void add_sampling_options(Parser& parser, Request& request);
+// All but the last, for `record` and `stat`.
 void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
 
-// Settles the target and the format. Throws if options contradict each other.
+// Settles the target. Throws if options contradict each other.
 void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options);
 
 }  // namespace perftally

@@ -13,9 +13,14 @@ namespace {
 // CLI11 would call this line "[OPTIONS]" alone, as it never sees the command.
 class HelpFormatter : public CLI::Formatter {
  public:
+  explicit HelpFormatter(std::string_view operands) : operands_(operands) {}
+
   std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
-    return fmt::format("Usage: {} [OPTIONS] [--] [COMMAND [ARGUMENTS]]\n", name);
+    return fmt::format("Usage: {} [OPTIONS] {}\n", name, operands_);
   }
+
+ private:
+  std::string_view operands_;
 };
 
 }  // namespace
@@ -23,7 +28,9 @@ class HelpFormatter : public CLI::Formatter {
 Parser::Parser(const std::string& command, const std::string& description,
                const std::string& examples, Takes takes)
     : app_(std::make_unique<CLI::App>(description, "perftally " + command)), takes_(takes) {
-  if (takes == Takes::kCommand) app_->formatter(std::make_shared<HelpFormatter>());
+  if (takes != Takes::kOptionsOnly)
+    app_->formatter(std::make_shared<HelpFormatter>(
+        takes == Takes::kFile ? "[FILE]" : "[--] [COMMAND [ARGUMENTS]]"));
   app_->footer("Examples:\n" + examples);
 }
 
@@ -70,18 +77,20 @@ bool Parser::takes_next_word(const std::string& argument) const {
 
 std::optional<std::vector<std::string>> Parser::parse(std::span<const std::string> arguments) {
   // CLI11 never sees the command: it would take "[a,b]" apart, and options after it as its own.
+  std::vector<std::string> options;
+  std::vector<std::string> operands;
   std::size_t end = 0;
-  while (end < arguments.size() && arguments[end].size() > 1 && arguments[end].front() == '-' &&
-         arguments[end] != "--") {
-    const std::string& option = arguments[end++];
-    if (!takes_next_word(option)) continue;
+  while (end < arguments.size() && arguments[end] != "--") {
+    const bool is_option = arguments[end].size() > 1 && arguments[end].front() == '-';
+    if (!is_option && takes_ != Takes::kFile) break;
+    const std::string& word = (is_option ? options : operands).emplace_back(arguments[end++]);
+    if (!is_option || !takes_next_word(word)) continue;
     if (end == arguments.size() || arguments[end] == "--")
-      throw Error(fmt::format("{} needs a value", option),
+      throw Error(fmt::format("{} needs a value", word),
                   fmt::format("see `{} --help`", app_->get_name()));
-    ++end;
+    options.push_back(arguments[end++]);
   }
 
-  const std::span<const std::string> options = arguments.first(end);
   try {
     app_->parse(std::vector<std::string>(options.rbegin(), options.rend()));
   } catch (const CLI::CallForHelp&) {
@@ -93,10 +102,11 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   if (end < arguments.size() && takes_ == Takes::kOptionsOnly)
     throw Error(fmt::format("{} takes options only, not '{}'", app_->get_name(), arguments[end]),
                 fmt::format("see `{} --help`", app_->get_name()));
-  if (end < arguments.size() && arguments[end] == "--" && ++end == arguments.size())
+  if (end < arguments.size() && arguments[end] == "--" && ++end == arguments.size() &&
+      takes_ == Takes::kCommand)
     throw Error("no command follows --", "name one, or use -a to count the whole machine");
-  const std::span<const std::string> command = arguments.subspan(end);
-  return std::vector(command.begin(), command.end());
+  for (const std::string& word : arguments.subspan(end)) operands.push_back(word);
+  return operands;
 }
 
 std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least,

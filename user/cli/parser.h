@@ -17,7 +17,7 @@ namespace perftally {
 
 class Parser {
  public:
-  enum class Takes { kCommand, kOptionsOnly };
+  enum class Takes { kCommand, kFile, kOptionsOnly };
 
   Parser(const std::string& command, const std::string& description, const std::string& examples,
          Takes takes = Takes::kCommand);
@@ -32,8 +32,8 @@ class Parser {
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::function<void(const std::string&)> set);
 
-  // Returns the words after the options, untouched: a command to launch. Empty if it printed the
-  // help.
+  // Returns the words after the options, untouched: a command to launch. Files may also stand among
+  // the options. Empty if it printed the help.
   std::optional<std::vector<std::string>> parse(std::span<const std::string> arguments);
 
  private:

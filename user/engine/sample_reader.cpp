@@ -67,7 +67,8 @@ std::vector<int> SampleReader::wake_fds() const {
 void SampleReader::consume_until(std::uint64_t time_ns) {
   for (auto& [cpu, source] : rings_) {
     source.ring.drain([&](std::span<const std::byte> bytes) {
-      if (auto record = decode_record(bytes, layout_)) waiting_.push_back(std::move(*record));
+      const RawRecord record(bytes);
+      if (is_accounted(record.type)) waiting_.push_back(decode_record(record, layout_));
     });
   }
   std::stable_sort(waiting_.begin(), waiting_.end(),

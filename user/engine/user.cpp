@@ -39,8 +39,7 @@ class UserEngine : public Engine {
         ledger_(setup.ledger),
         messages_(setup.messages),
         mode_(task_mode(plan_.target)),
-        account_({.events = plan_.events.size(),
-                  .thread_counters = plan_.target.is_tasks(),
+        account_({.thread_counters = plan_.target.is_tasks(),
                   .samples_only = !plan_.keys.need_task(),
                   .tid_zero_is_idle = in_root_pid_namespace()},
                  ledger_),
@@ -94,7 +93,7 @@ class UserEngine : public Engine {
     Totals totals{.events = sums_.totals()};
     account_.end_interval(totals.events, read_ns);
     for (std::size_t event = 0; event < totals.events.size(); ++event)
-      totals.events[event].samples = account_.samples(event);
+      totals.events[event].samples = account_.sampled(event).samples;
     totals.losses = account_.losses();
     // A ring reports a loss only with the next record that fits.
     totals.losses.records = std::max(totals.losses.records, sums_.lost_records());

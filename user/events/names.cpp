@@ -103,6 +103,17 @@ std::optional<std::uint64_t> cache_config(std::string_view rest) {
   return *cache | operation.value_or(0) << 8U | result.value_or(0) << 16U;
 }
 
+std::optional<std::string> usual_spelling(Spellings table, std::uint64_t index) {
+  if (index >= table.size()) return std::nullopt;
+  return std::string(split(table[index], " ").front());
+}
+
+std::string cache_name(std::uint64_t cache, std::uint64_t operation, bool misses) {
+  const std::vector<std::string_view> forms = split(kOperations[operation], " ");
+  return fmt::format("{}-{}{}", *usual_spelling(kCaches, cache), forms[misses ? 1 : 0],
+                     misses ? "-misses" : "");
+}
+
 std::optional<std::uint64_t> raw_config(std::string_view name) {
   if (!same_letters(name.substr(0, 1), "r")) return std::nullopt;
   name.remove_prefix(same_letters(name.substr(1, 2), "0x") ? 3 : 1);
@@ -119,6 +130,18 @@ std::optional<BuiltinEvent> builtin_event(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<std::string> builtin_name(const BuiltinEvent& event) {
+  if (event.type == PERF_TYPE_HARDWARE) return usual_spelling(kHardware, event.config);
+  if (event.type == PERF_TYPE_SOFTWARE) return usual_spelling(kSoftware, event.config);
+  const std::uint64_t cache = event.config & 0xffU;
+  const std::uint64_t operation = event.config >> 8U & 0xffU;
+  const std::uint64_t result = event.config >> 16U;
+  if (event.type != PERF_TYPE_HW_CACHE || cache >= kCaches.size() ||
+      operation >= kOperations.size() || result >= kResults.size())
+    return std::nullopt;
+  return cache_name(cache, operation, result == PERF_COUNT_HW_CACHE_RESULT_MISS);
+}
+
 std::vector<std::string> builtin_event_names() {
   std::vector<std::string> names;
   for (const Spellings table : {Spellings(kHardware), Spellings(kSoftware)})
@@ -128,10 +151,8 @@ std::vector<std::string> builtin_event_names() {
   for (std::size_t cache = 0; cache < kCaches.size(); ++cache) {
     for (std::size_t operation = 0; operation < kOperations.size(); ++operation) {
       if (!cache_does(cache, operation)) continue;
-      const std::string_view prefix = split(kCaches[cache], " ")[0];
-      const std::vector<std::string_view> forms = split(kOperations[operation], " ");
-      names.push_back(fmt::format("{}-{}", prefix, forms[0]));
-      names.push_back(fmt::format("{}-{}-misses", prefix, forms[1]));
+      names.push_back(cache_name(cache, operation, false));
+      names.push_back(cache_name(cache, operation, true));
     }
   }
   return names;

@@ -21,6 +21,9 @@ struct BuiltinEvent {
 // In any letter case.
 std::optional<BuiltinEvent> builtin_event(std::string_view name);
 
+// The usual spelling of a hardware, cache or software event. Empty for any other.
+std::optional<std::string> builtin_name(const BuiltinEvent& event);
+
 // The usual spellings.
 std::vector<std::string> builtin_event_names();
 

@@ -50,24 +50,36 @@ void Ledger::relabel(Entry& entry, const Thread& thread) {
   }
 }
 
-Ledger::Entry* Ledger::credit(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  const Identity identity = identify(thread, topology_.place_of(cpu));
+void Ledger::widen(std::size_t events) {
+  if (events > rows_.columns()) rows_.widen(std::max(events, 2 * rows_.columns()));
+}
+
+void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
+  const Identity identity = identify(thread, place_of(cpu));
   if (keys_.mem || all_empty(increments)) {
-    const auto found = entries_.find(identity);
-    return found == entries_.end() ? nullptr : &found->second;
+    if (const auto found = entries_.find(identity); found != entries_.end())
+      relabel(found->second, thread);
+    return;
   }
   Entry& entry = gaining(identity, thread);
   const std::span<Tally> cells = rows_.cells(entry.row);
   for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
-  return &entry;
+  relabel(entry, thread);
 }
 
-void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  if (Entry* entry = credit(thread, cpu, increments)) relabel(*entry, thread);
+Ledger::Entry& Ledger::credit(const Thread& thread, Cpu cpu, std::size_t event,
+                              const Tally& increment) {
+  Entry& entry = gaining(identify(thread, place_of(cpu)), thread);
+  rows_.cells(entry.row)[event] += increment;
+  return entry;
 }
 
-void Ledger::add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  credit(thread, cpu, increments);
+void Ledger::add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
+  if (!keys_.mem) relabel(credit(thread, cpu, event, increment), thread);
+}
+
+void Ledger::add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
+  if (!keys_.mem && !increment.empty()) credit(thread, cpu, event, increment);
 }
 
 void Ledger::add_at(const Place& place, std::size_t event, const Tally& increment) {
@@ -77,7 +89,7 @@ void Ledger::add_at(const Place& place, std::size_t event, const Tally& incremen
 
 void Ledger::add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
                          const Weights& weights, const Tally& sampled) {
-  Entry& entry = gaining(identify(thread, topology_.place_of(cpu), level), thread);
+  Entry& entry = gaining(identify(thread, place_of(cpu), level), thread);
   if (keys_.mem) {
     rows_.cells(entry.row)[event] += sampled;
     relabel(entry, thread);

@@ -16,13 +16,18 @@ class Ledger {
       : keys_(keys), topology_(std::move(topology)), rows_(events) {}
 
   Topology& topology() { return topology_; }
+  // Makes room for at least that many events.
+  void widen(std::size_t events);
 
   // Adds an increment for each of the first events. Empty increments only bring an existing row's
   // name up to date. Rows by memory level take nothing from here, since only samples have a level.
   void add(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
 
+  // The same for one event. The increment is not empty.
+  void add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
+
   // The same for counts from some time ago, whose thread may have a newer name in its row.
-  void add_late(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
+  void add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
 
   // For counts that belong to no task. They stay unattributed where rows need one.
   void add_at(const Place& place, std::size_t event, const Tally& increment);
@@ -60,10 +65,10 @@ class Ledger {
   };
 
   Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
+  Place place_of(Cpu cpu) const { return keys_.need_cpu() ? topology_.place_of(cpu) : Place(); }
   // Makes the row if it is new, and notes that it gains.
   Entry& gaining(const Identity& identity, const Thread& thread);
-  // Adds the increments, and returns the row if there is one.
-  Entry* credit(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
+  Entry& credit(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
   void relabel(Entry& entry, const Thread& thread);
 
   Keys keys_;

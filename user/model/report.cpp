@@ -78,7 +78,8 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
                 .duration_ns = delta.elapsed_ns,
                 .rows = std::move(delta.rows),
                 .cell_weights = std::move(delta.weights.cells),
-                .losses = delta.totals.losses};
+                .losses = delta.totals.losses,
+                .file = run.file};
   const std::vector<Tally> sums = report.rows.sums();
 
   for (const EventInfo& info : run.events) {

@@ -32,6 +32,16 @@ struct EventInfo {
   std::optional<std::string> uncore_engine;
 };
 
+// What the reading of a file had to leave out.
+struct FileRemarks {
+  // Of kinds that perftally does not know.
+  std::uint64_t skipped_records = 0;
+  std::uint64_t skipped_features = 0;
+  // Samples that were torn, or had no event.
+  std::uint64_t lost_records = 0;
+  bool cut_short = false;
+};
+
 // What stays the same for all the reports of a run.
 struct RunInfo {
   std::string engine;
@@ -41,6 +51,8 @@ struct RunInfo {
   bool weighing = false;
   // Weights are also kept by memory level.
   bool data_sources = false;
+  // Set if the counts come from a file.
+  std::optional<FileRemarks> file;
 };
 
 struct EventResult {
@@ -79,6 +91,7 @@ struct Report {
   Rows rows;
   std::map<std::pair<RowId, std::size_t>, Weights> cell_weights;
   Losses losses;
+  std::optional<FileRemarks> file;
 
   // Null if the row knows nothing of the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;

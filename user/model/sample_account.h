@@ -12,7 +12,6 @@ namespace perftally {
 class SampleAccount {
  public:
   struct Options {
-    std::size_t events = 0;
     // The counters belong to threads, so a value is that thread's own. Otherwise they belong to
     // CPUs, and a series is keyed by id alone.
     bool thread_counters = true;
@@ -20,6 +19,8 @@ class SampleAccount {
     bool samples_only = false;
     // In a nested pid namespace, tid 0 also stands for every task outside it.
     bool tid_zero_is_idle = true;
+    // Samples with tid -1 share a row. Otherwise they are unattributed.
+    bool nameless_have_row = false;
   };
 
   SampleAccount(const Options& options, Ledger& ledger);
@@ -36,14 +37,33 @@ class SampleAccount {
     bool loads_only = false;
     // Its driver leaves that field unset.
     bool lacks_var3 = false;
+    // Its samples have a memory level, even if they have no weight.
+    bool has_level = false;
+    // Its values are one series, whatever `thread_counters` says.
+    bool by_id_alone = false;
   };
 
-  void add_id(EventId id, const Source& source) { sources_[id] = source; }
+  // What one sample adds to one event.
+  struct Gain {
+    std::size_t event;
+    std::uint64_t period;
+    bool straddles;
+  };
+
+  // What a record did. It holds until the next one.
+  struct Outcome {
+    // Whom it was about, if that is known.
+    const Thread* thread = nullptr;
+    std::span<const Gain> gains;
+  };
+
+  void add_id(EventId id, const Source& source);
   // For a run in which a clock that samples is also a counter.
   void count_idle_throttles() { idle_throttles_count_ = true; }
   void seed_thread(Pid pid, Tid tid, Comm comm) { threads_.seed(pid, tid, comm); }
 
-  void consume(const Record& record);
+  // Throws Malformed if a sum would not fit.
+  Outcome consume(const Record& record);
 
   // Takes the running totals, which were read just before `time_ns`. Call it at the end, too.
   //
@@ -52,30 +72,28 @@ class SampleAccount {
   // left.
   void end_interval(std::span<const Tally> totals, std::uint64_t time_ns);
 
-  std::uint64_t samples(std::size_t event) const { return samples_[event]; }
-  const Losses& losses() const { return losses_; }
+  // The event's samples and the sum of their periods, kept apart from the rows.
+  Tally sampled(std::size_t event) const {
+    return event < sampled_.size() ? sampled_[event] : Tally{};
+  }
+  Losses losses() const;
+  // Values that were below the one before in a series that no thread owns. They add nothing.
+  std::uint64_t falls() const { return falls_; }
 
  private:
-  // What one sample adds to one event.
-  struct Gain {
-    std::size_t event;
-    std::uint64_t period;
-    bool straddles;
-  };
   struct Straddler {
     Thread thread;
     Cpu cpu;
     Gain gain;
   };
 
-  void consume_sample(const Record& record, const SampleRecord& sample);
-  void weigh(const Thread* thread, const SampleRecord& sample);
+  const Thread& consume_sample(const Record& record, const SampleRecord& sample);
+  void weigh(const Thread* thread, const SampleRecord& sample, const Source& source);
   TrackedThread& owner_of(const Record& record, const SampleRecord& sample);
-  std::vector<Gain> gains_of(TrackedThread& owner, const SampleRecord& sample,
-                             std::uint64_t time_ns);
-  std::optional<Gain> advance(TrackedThread& owner, const CounterValue& value,
-                              std::uint64_t time_ns);
-  void count(std::size_t event, std::uint64_t period);
+  const Thread& idle_task(Cpu cpu);
+  void find_gains(TrackedThread& owner, const SampleRecord& sample, const Source* source,
+                  std::uint64_t time_ns);
+  void advance(TrackedThread& owner, const CounterValue& value, std::uint64_t time_ns);
 
   Options options_;
   Ledger& ledger_;
@@ -83,13 +101,17 @@ class SampleAccount {
   std::unordered_map<EventId, Source> sources_;
   std::unordered_map<EventId, Series> cpu_series_;
   std::uint64_t boundary_ns_ = 0;
-  std::vector<Tally> increments_;
-  std::vector<std::uint64_t> samples_;
+  std::unordered_map<Cpu, Thread> idle_tasks_;
+  // Of the last record.
+  std::vector<Gain> gains_;
+  std::vector<Tally> sampled_;
   // For each event: what earlier intervals have covered, and what rows have gained since.
   std::vector<std::uint64_t> covered_;
   std::vector<Straddler> straddlers_;
   bool idle_throttles_count_ = false;
   Losses losses_;
+  std::uint64_t lost_in_summary_ = 0;
+  std::uint64_t falls_ = 0;
 };
 
 }  // namespace perftally

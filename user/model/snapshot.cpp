@@ -17,6 +17,14 @@ std::size_t Rows::append(const RowLabel& label) {
   return labels_.size() - 1;
 }
 
+void Rows::widen(std::size_t columns) {
+  std::vector<Tally> wider(size() * columns);
+  for (std::size_t row = 0; row < size(); ++row)
+    std::copy_n(cells(row).begin(), columns_, &wider[row * columns]);
+  cells_ = std::move(wider);
+  columns_ = columns;
+}
+
 void Rows::keep(const std::vector<bool>& wanted) {
   std::size_t kept = 0;
   for (std::size_t row = 0; row < size(); ++row) {

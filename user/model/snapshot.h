@@ -46,6 +46,8 @@ class Rows {
 
   // Returns the index of the new, empty row.
   std::size_t append(const RowLabel& label);
+  // Adds empty columns.
+  void widen(std::size_t columns);
   // Removes each row whose entry is false.
   void keep(const std::vector<bool>& wanted);
   // The sum of each column.

@@ -1,5 +1,6 @@
 #include "model/tally.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -30,6 +31,11 @@ Tally& Tally::operator+=(const Tally& other) {
 Tally& Tally::operator-=(const Tally& earlier) {
   for (const auto field : kTallyFields) take_away(this->*field, earlier.*field);
   return *this;
+}
+
+bool Tally::can_add(const Tally& other) const {
+  return std::all_of(kTallyFields.begin(), kTallyFields.end(),
+                     [&](const auto field) { return other.*field <= ~(this->*field); });
 }
 
 double Tally::full_count() const {

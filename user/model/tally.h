@@ -19,9 +19,11 @@ struct Tally {
   Tally& operator-=(const Tally& earlier);
   bool operator==(const Tally&) const = default;
 
+  // False if a sum would not fit.
+  bool can_add(const Tally& other) const;
   bool empty() const { return *this == Tally{}; }
   // False if the event never got to count.
-  bool ran() const { return running_ns > 0 || count > 0; }
+  bool ran() const { return running_ns > 0 || count > 0 || samples > 0; }
   bool multiplexed() const { return running_ns > 0 && running_ns < enabled_ns; }
   // What the count would be if the event had run for all of the enabled time.
   double full_count() const;

@@ -44,14 +44,28 @@ TrackedThread* ThreadTable::take_over_leader(Pid pid) {
 
 TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
   const auto found = threads_.find(tid);
-  const bool known = found != threads_.end() && found->second.thread.pid == pid;
+  // A thread can outlive the pid of its process by a moment.
+  const bool known = found != threads_.end() && (found->second.thread.pid == pid || raw(pid) < 0);
   if (known && (!found->second.exited || samples_outlive_exit_)) return found->second;
   if (tid == leader_of(pid) && !samples_outlive_exit_)
     if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
   return add(pid, tid, Comm("(unknown)"), 0);
 }
 
+// A birth may be told after the thread's samples: perf makes up those of running threads, with no
+// time, and may put them last.
 TrackedThread& ThreadTable::fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
+  const auto found = threads_.find(tid);
+  if (found != threads_.end() && found->second.thread.pid == pid && found->second.seen_ns > time_ns)
+    return found->second;
+  return spawn(pid, tid, parent, time_ns);
+}
+
+TrackedThread& ThreadTable::replace(const TrackedThread& old) {
+  return spawn(old.thread.pid, old.thread.tid, old.thread.tid, 0);
+}
+
+TrackedThread& ThreadTable::spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(parent);
   if (found == threads_.end()) return add(pid, tid, Comm("(unknown)"), time_ns);
 
@@ -73,18 +87,24 @@ TrackedThread& ThreadTable::rename(Pid pid, Tid tid, Comm comm) {
   return *renamed;
 }
 
-void ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
-  if (const auto found = threads_.find(tid); found != threads_.end()) {
-    found->second.exited = true;
-    found->second.series = {};
-    graves_.push_back({tid, found->second.thread.serial, time_ns});
-  }
+const TrackedThread* ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
   for (; !graves_.empty() && graves_.front().time_ns + kAfterlifeNs < time_ns;
        graves_.pop_front()) {
     const auto dead = threads_.find(graves_.front().tid);
     if (dead != threads_.end() && dead->second.thread.serial == graves_.front().serial)
       threads_.erase(dead);
   }
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return nullptr;
+  found->second.exited = true;
+  found->second.series = {};
+  graves_.push_back({tid, found->second.thread.serial, time_ns});
+  return &found->second;
+}
+
+const TrackedThread* ThreadTable::peek(Tid tid) const {
+  const auto found = threads_.find(tid);
+  return found == threads_.end() ? nullptr : &found->second;
 }
 
 }  // namespace perftally

@@ -18,6 +18,8 @@ struct Series {
 struct TrackedThread {
   Thread thread;
   std::uint64_t birth_ns = 0;
+  // Of its latest sample.
+  std::uint64_t seen_ns = 0;
   bool exited = false;
   // With the tid that leads here, this is the (id, tid) key of a series.
   std::unordered_map<EventId, Series> series;
@@ -33,10 +35,15 @@ class ThreadTable {
 
   // The thread that has this tid now; a new, unnamed one if none is known.
   TrackedThread& find(Pid pid, Tid tid);
+  // The last thread that had this tid, even if it has just exited. Null if none is known.
+  const TrackedThread* peek(Tid tid) const;
   // Makes a new thread of the tid, named like its parent.
   TrackedThread& fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
+  // For a tid that must have been reused, though no record said so.
+  TrackedThread& replace(const TrackedThread& old);
   TrackedThread& rename(Pid pid, Tid tid, Comm comm);
-  void exit(Tid tid, std::uint64_t time_ns);
+  // Null if the thread is not known.
+  const TrackedThread* exit(Tid tid, std::uint64_t time_ns);
 
  private:
   struct Grave {
@@ -46,6 +53,7 @@ class ThreadTable {
   };
 
   TrackedThread& add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns);
+  TrackedThread& spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
   TrackedThread* take_over_leader(Pid pid);
 
   bool samples_outlive_exit_;

@@ -116,9 +116,14 @@ void write_json(const Report& report, const Sink& sink) {
   write_rows(report, inner, sink);
   if (report.weighing) write_weights(report, outer, inner, sink);
 
+  sink("],");
+  if (const auto& file = report.file)
+    sink(fmt::format(R"({}"cut_short": {}, "skipped": {{"records": {}, "features": {}}},)", outer,
+                     file->cut_short, file->skipped_records, file->skipped_features));
+
   const Losses& lost = report.losses;
   sink(fmt::format(
-      R"(],{}"losses": {{"threads": {}, "stacks": {}, "records": {}, "reads": {}, "throttles": {})",
+      R"({}"losses": {{"threads": {}, "stacks": {}, "records": {}, "reads": {}, "throttles": {})",
       outer, lost.threads, lost.stacks, lost.records, lost.reads, lost.throttles));
   if (lost.weights > 0) sink(fmt::format(R"(, "weights": {})", lost.weights));
   if (lost.gaps > 0) sink(fmt::format(R"(, "gaps": {})", lost.gaps));

@@ -195,7 +195,8 @@ std::string summary(const Report& report) {
   if (const auto& end_ns = report.interval_end_ns)
     text = fmt::format("from {} to {}", format_seconds(*end_ns - report.duration_ns),
                        format_seconds(*end_ns));
-  text += fmt::format(", {} engine", report.engine);
+  text += report.file ? ", from a file" : fmt::format(", {} engine", report.engine);
+  if (report.file && report.file->cut_short) text += " that is cut short";
 
   const auto first = std::find_if(report.events.begin(), report.events.end(),
                                   [](const EventResult& event) { return event.info.column; });

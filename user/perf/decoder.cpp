@@ -1,72 +1,63 @@
 #include "perf/decoder.h"
 
-#include <linux/perf_event.h>
-
-#include <bit>
-#include <cstring>
-
-#include "base/error.h"
-
 namespace perftally {
 namespace {
 
-class Cursor {
- public:
-  explicit Cursor(std::span<const std::byte> bytes) : rest_(bytes) {}
+// Newer than the oldest headers that perftally builds with.
+constexpr std::uint64_t kBranchCounters = std::uint64_t{1} << 19U;
+constexpr std::uint16_t kDroppedByFilter = 1U << 15U;
 
-  std::span<const std::byte> take_bytes(std::size_t size) {
-    if (size > rest_.size()) throw Error("a perf record is too short for its fields");
-    const std::span<const std::byte> taken = rest_.first(size);
-    rest_ = rest_.subspan(size);
-    return taken;
-  }
+constexpr std::size_t kWord = sizeof(std::uint64_t);
+constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                         PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                                         PERF_SAMPLE_IDENTIFIER;
 
-  template <class Value>
-  Value take() {
-    Value value{};
-    std::memcpy(&value, take_bytes(sizeof value).data(), sizeof value);
-    return value;
-  }
-
-  // Skips one 64-bit field for each bit that is set.
-  void skip_fields(std::uint64_t bits) {
-    take_bytes(static_cast<std::size_t>(std::popcount(bits)) * sizeof(std::uint64_t));
-  }
-
-  std::size_t left() const { return rest_.size(); }
-
- private:
-  std::span<const std::byte> rest_;
-};
-
-std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format, EventId own_id) {
+std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format) {
+  if (format >= PERF_FORMAT_LOST << 1U)
+    throw Malformed("its read_format has a field that this version of perftally does not know");
   const std::uint64_t times =
       format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
   const bool group = (format & PERF_FORMAT_GROUP) != 0;
-  const std::uint64_t members = group ? cursor.take<std::uint64_t>() : 1;
+  std::vector<CounterValue> values(group ? cursor.room_for(cursor.take<std::uint64_t>(), kWord)
+                                         : 1);
   if (group) cursor.skip_fields(times);
 
-  std::vector<CounterValue> values;
-  for (std::uint64_t member = 0; member < members; ++member) {
-    CounterValue value{.id = own_id, .count = cursor.take<std::uint64_t>()};
+  for (CounterValue& value : values) {
+    value.count = cursor.take<std::uint64_t>();
     if (!group) cursor.skip_fields(times);
     if ((format & PERF_FORMAT_ID) != 0) value.id = cursor.take<EventId>();
     cursor.skip_fields(format & PERF_FORMAT_LOST);
-    values.push_back(value);
   }
   return values;
 }
 
-Record decode_sample(Cursor& cursor, const RecordLayout& layout) {
-  constexpr std::uint64_t kFieldsBeforeWeight = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
-                                                PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
-                                                PERF_SAMPLE_STACK_USER;
+// The fields between the values and the weight.
+void skip_stacks(Cursor& cursor, const RecordLayout& layout) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
-  Record record;
-  SampleRecord sample;
+  if (has(PERF_SAMPLE_CALLCHAIN)) cursor.skip_items(cursor.take<std::uint64_t>(), kWord);
+  if (has(PERF_SAMPLE_RAW)) cursor.take_bytes(cursor.take<std::uint32_t>());
+  if (has(PERF_SAMPLE_BRANCH_STACK)) {
+    const auto branches = cursor.take<std::uint64_t>();
+    cursor.skip_fields(layout.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+    cursor.skip_items(branches, sizeof(perf_branch_entry));
+    if ((layout.branch_sample_type & kBranchCounters) != 0) cursor.skip_items(branches, kWord);
+  }
+  if (has(PERF_SAMPLE_REGS_USER) && cursor.take<std::uint64_t>() != PERF_SAMPLE_REGS_ABI_NONE)
+    cursor.skip_fields(layout.user_registers);
+  if (has(PERF_SAMPLE_STACK_USER) && !cursor.take_bytes(cursor.take<std::uint64_t>()).empty())
+    cursor.take<std::uint64_t>();
+}
+
+// Every field that is left out here follows the data source.
+Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
+  const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
+  Cursor cursor(raw.body(), layout.swapped);
+  Record record{.pid = Pid{-1}, .tid = kAnyTask};
+  auto& sample = std::get<SampleRecord>(record.body);
+  sample.mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
   if (has(PERF_SAMPLE_IDENTIFIER)) sample.id = cursor.take<EventId>();
-  cursor.skip_fields(layout.sample_type & PERF_SAMPLE_IP);
+  if (has(PERF_SAMPLE_IP)) sample.address = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_TID)) {
     record.pid = cursor.take<Pid>();
     record.tid = cursor.take<Tid>();
@@ -80,76 +71,160 @@ Record decode_sample(Cursor& cursor, const RecordLayout& layout) {
     cursor.take<std::uint32_t>();
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
-  if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format, sample.id);
-
-  if (has(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC) && has(kFieldsBeforeWeight))
-    throw Error("cannot find the weight in a sample that has stacks, registers or raw data");
+  if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format);
+  skip_stacks(cursor, layout);
   if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = cursor.take<std::uint64_t>();
-  record.body = std::move(sample);
   return record;
 }
 
-// A record other than a sample ends with some of a sample's fields. Takes them off `body`, and
-// returns a record with the task and the time.
-Record take_trailer(Cursor& body, std::uint64_t sample_type) {
-  constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-                                           PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-                                           PERF_SAMPLE_IDENTIFIER;
-  Cursor rest = body;
-  rest.skip_fields(sample_type & kTrailerFields);
-  Cursor trailer = body;
-  body = Cursor(trailer.take_bytes(rest.left()));
+// What a record other than a sample has of a sample's fields, and what precedes them.
+struct Trailer {
+  Trailer(const RawRecord& raw, const RecordLayout& layout) {
+    const std::uint64_t fields = layout.sample_id_all ? layout.sample_type & kTrailerFields : 0;
+    Cursor cursor(raw.body(), layout.swapped);
+    Cursor rest = cursor;
+    rest.skip_fields(fields);
+    before = cursor.take_bytes(rest.left());
 
-  Record record;
-  if ((sample_type & PERF_SAMPLE_TID) != 0) {
-    record.pid = trailer.take<Pid>();
-    record.tid = trailer.take<Tid>();
+    if ((fields & PERF_SAMPLE_TID) != 0) {
+      pid = cursor.take<Pid>();
+      tid = cursor.take<Tid>();
+    }
+    if ((fields & PERF_SAMPLE_TIME) != 0) time_ns = cursor.take<std::uint64_t>();
+    if ((fields & PERF_SAMPLE_ID) != 0) id = cursor.take<EventId>();
+    cursor.skip_fields(fields & PERF_SAMPLE_STREAM_ID);
+    if ((fields & PERF_SAMPLE_CPU) != 0) {
+      cpu = cursor.take<Cpu>();
+      cursor.take<std::uint32_t>();
+    }
+    if ((fields & PERF_SAMPLE_IDENTIFIER) != 0) id = cursor.take<EventId>();
   }
-  if ((sample_type & PERF_SAMPLE_TIME) != 0) record.time_ns = trailer.take<std::uint64_t>();
-  return record;
+
+  Bytes before;
+  Pid pid{-1};
+  Tid tid = kAnyTask;
+  std::uint64_t time_ns = 0;
+  EventId id{};
+  Cpu cpu = kAnyCpu;
+};
+
+void take_task(Cursor& cursor, Record& record) {
+  record.pid = cursor.take<Pid>();
+  record.tid = cursor.take<Tid>();
+}
+
+// Returns the parent.
+Tid take_family(Cursor& cursor, Record& record) {
+  record.pid = cursor.take<Pid>();
+  cursor.take<Pid>();
+  record.tid = cursor.take<Tid>();
+  return cursor.take<Tid>();
+}
+
+// Only a CPU-wide event names the thread that comes next.
+void take_switch(const RawRecord& raw, Cursor& cursor, Record& record) {
+  if ((raw.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return;
+  if (raw.type == PERF_RECORD_SWITCH_CPU_WIDE) return take_task(cursor, record);
+  record.pid = Pid{-1};
+  record.tid = kAnyTask;
 }
 
 }  // namespace
 
-std::optional<Record> decode_record(std::span<const std::byte> bytes, const RecordLayout& layout) {
-  Cursor cursor(bytes);
-  const std::uint32_t type = cursor.take<perf_event_header>().type;
-  if (type == PERF_RECORD_SAMPLE) return decode_sample(cursor, layout);
+RecordLayout RecordLayout::of(const perf_event_attr& attr, bool swapped) {
+  return {attr.sample_type,      attr.read_format,        attr.branch_sample_type,
+          attr.sample_regs_user, attr.sample_id_all != 0, swapped};
+}
 
-  Record record = take_trailer(cursor, layout.sample_type);
-  switch (type) {
+RawRecord::RawRecord(Bytes all, bool swapped) : bytes(all) {
+  Cursor header(all, swapped);
+  type = header.take<std::uint32_t>();
+  misc = header.take<std::uint16_t>();
+}
+
+bool is_accounted(std::uint32_t type) {
+  return (type >= PERF_RECORD_LOST && type <= PERF_RECORD_SAMPLE) ||
+         (type >= PERF_RECORD_ITRACE_START && type <= PERF_RECORD_SWITCH_CPU_WIDE) ||
+         type == PERF_RECORD_AUX_OUTPUT_HW_ID;
+}
+
+Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
+  if (raw.type == PERF_RECORD_SAMPLE) return decode_sample(raw, layout);
+
+  const Trailer trailer(raw, layout);
+  Cursor cursor(trailer.before, layout.swapped);
+  Record record{trailer.time_ns, trailer.pid, trailer.tid, OtherRecord{}};
+  switch (raw.type) {
     case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT: {
-      record.pid = cursor.take<Pid>();
-      cursor.take<Pid>();
-      record.tid = cursor.take<Tid>();
-      const Tid parent = cursor.take<Tid>();
-      if (type == PERF_RECORD_FORK)
-        record.body = ForkRecord{parent};
-      else
-        record.body = ExitRecord{};
-      return record;
-    }
-    case PERF_RECORD_COMM: {
-      record.pid = cursor.take<Pid>();
-      record.tid = cursor.take<Tid>();
-      const std::span<const std::byte> name = cursor.take_bytes(cursor.left());
-      record.body = CommRecord{Comm({reinterpret_cast<const char*>(name.data()), name.size()})};
-      return record;
-    }
+      record.body = ForkRecord{take_family(cursor, record)};
+      break;
+    case PERF_RECORD_EXIT:
+      take_family(cursor, record);
+      record.body = ExitRecord{};
+      break;
+    case PERF_RECORD_COMM:
+      take_task(cursor, record);
+      record.body = CommRecord{Comm(cursor.take_text(cursor.left()))};
+      break;
+    case PERF_RECORD_READ:
+      take_task(cursor, record);
+      record.body = ReadRecord{take_values(cursor, layout.read_format)};
+      break;
     case PERF_RECORD_LOST:
       cursor.take<EventId>();
-      [[fallthrough]];
-    case PERF_RECORD_LOST_SAMPLES:
       record.body = LostRecord{cursor.take<std::uint64_t>()};
-      return record;
+      break;
+    case PERF_RECORD_LOST_SAMPLES:
+      if ((raw.misc & kDroppedByFilter) == 0)
+        record.body = LostRecord{cursor.take<std::uint64_t>(), trailer.time_ns == 0};
+      break;
     case PERF_RECORD_THROTTLE:
-      record.body = ThrottleRecord{};
-      return record;
+    case PERF_RECORD_UNTHROTTLE:
+      record.time_ns = cursor.take<std::uint64_t>();
+      record.body = ThrottleRecord{cursor.take<EventId>(), cursor.take<EventId>(),
+                                   raw.type == PERF_RECORD_UNTHROTTLE};
+      break;
+    case PERF_RECORD_ITRACE_START:
+      take_task(cursor, record);
+      record.body = RunningRecord{trailer.cpu};
+      break;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+      take_switch(raw, cursor, record);
+      record.body = RunningRecord{trailer.cpu};
+      break;
+    case PERF_RECORD_AUX_OUTPUT_HW_ID:
+      record.body = CounterSlotRecord{trailer.id, trailer.cpu, cursor.take<std::uint64_t>()};
+      break;
     default:
-      return std::nullopt;
+      break;
   }
+  return record;
+}
+
+EventId peek_id(const RawRecord& raw, const RecordLayout& layout) {
+  const bool fixed_place = (layout.sample_type & PERF_SAMPLE_IDENTIFIER) != 0;
+  if (raw.type != PERF_RECORD_SAMPLE) {
+    RecordLayout last = layout;
+    if (fixed_place) last.sample_type = PERF_SAMPLE_IDENTIFIER;
+    return Trailer(raw, last).id;
+  }
+  if (!fixed_place && (layout.sample_type & PERF_SAMPLE_ID) == 0) return {};
+  Cursor cursor(raw.body(), layout.swapped);
+  if (!fixed_place)
+    cursor.skip_fields(layout.sample_type &
+                       (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
+  return cursor.take<EventId>();
+}
+
+std::uint64_t peek_time(const RawRecord& raw, const RecordLayout& layout) {
+  if (raw.type != PERF_RECORD_SAMPLE) return Trailer(raw, layout).time_ns;
+  if ((layout.sample_type & PERF_SAMPLE_TIME) == 0) return 0;
+  Cursor cursor(raw.body(), layout.swapped);
+  cursor.skip_fields(layout.sample_type &
+                     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+  return cursor.take<std::uint64_t>();
 }
 
 }  // namespace perftally

@@ -1,22 +1,49 @@
-// Decodes the bytes of perf records, as perf_event_open(2) lays them out.
+// Decodes the bytes of the kernel's perf records, as perf_event_open(2) lays them out.
 #pragma once
 
-#include <cstddef>
-#include <optional>
-#include <span>
+#include <linux/perf_event.h>
 
+#include "base/bytes.h"
 #include "model/records.h"
 
 namespace perftally {
 
-// The attributes that decide where a record's fields are. sample_id_all is taken to be set.
+// The attributes that decide where a record's fields are.
 struct RecordLayout {
   std::uint64_t sample_type = 0;
   std::uint64_t read_format = 0;
+  std::uint64_t branch_sample_type = 0;
+  std::uint64_t user_registers = 0;
+  // Records other than samples end with some of a sample's fields.
+  bool sample_id_all = true;
+  // They come from a machine with the other byte order.
+  bool swapped = false;
+
+  static RecordLayout of(const perf_event_attr& attr, bool swapped);
 };
 
-// `bytes` is one record with its header. Empty for a kind that accounting does not need. Throws if
-// the record is too short for its fields.
-std::optional<Record> decode_record(std::span<const std::byte> bytes, const RecordLayout& layout);
+// One record, of the kernel or of perf.
+struct RawRecord {
+  // `bytes` begins with a whole header.
+  explicit RawRecord(Bytes all, bool swapped = false);
+
+  std::uint32_t type;
+  std::uint16_t misc;
+  // With the header.
+  Bytes bytes;
+
+  Bytes body() const { return bytes.subspan(sizeof(perf_event_header)); }
+};
+
+// Whether decode_record() gives more than an OtherRecord for this type.
+bool is_accounted(std::uint32_t type);
+
+// These throw Malformed if the record is too short for its fields.
+
+// A value whose id the layout lacks has id 0.
+Record decode_record(const RawRecord& raw, const RecordLayout& layout);
+// One field each, and 0 if the layout lacks it. The layout of any of a file's events finds the id.
+EventId peek_id(const RawRecord& raw, const RecordLayout& layout);
+std::uint64_t peek_time(const RawRecord& raw, const RecordLayout& layout);
 
 }  // namespace perftally

@@ -10,11 +10,12 @@
 #include <vector>
 
 #include "base/cpu_list.h"
-#include "model/topology.h"
+#include "model/numbering.h"
 
 namespace perftally {
 
 inline constexpr std::size_t kMostFileEvents = 16384;
+inline constexpr std::size_t kMostFileCounters = std::size_t{1} << 24U;
 
 struct FileEvent {
   // In this machine's byte order. What the file's version lacks is 0.
@@ -27,6 +28,11 @@ struct FileEvent {
   double scale = 1;
   // Set if it was opened on CPUs of its own.
   std::optional<CpuList> cpus;
+
+  bool has(std::uint64_t fields) const { return (attr.sample_type & fields) != 0; }
+  bool is_clock() const;
+  // It is there for the records of births, names and exits.
+  bool is_dummy() const;
 };
 
 // One opened event.
@@ -54,8 +60,10 @@ struct FileFacts {
   // "system:event", by a tracepoint's config.
   std::map<std::uint64_t, std::string> tracepoints;
   std::vector<std::string> command_line;
-  // Empty if the file does not describe its machine. Nodes are -1 if it lacks only those.
-  Topology topology;
+  // Empty if the file does not describe its machine.
+  std::vector<CpuFacts> places;
+  std::map<Cpu, Node> nodes;
+  std::uint32_t possible_cpus = 0;
   std::optional<StatSetup> stat;
   // The target of `perf stat record`.
   CpuList cpus;
@@ -64,6 +72,11 @@ struct FileFacts {
   void add_event(const perf_event_attr& attr, const std::vector<EventId>& ids);
   // What `perf script` calls the event.
   std::string name_of(const FileEvent& event) const;
+  // Null if the file does not declare the id.
+  const FileCounter* find(EventId id) const;
+  // Whether the counter's values are running totals of each thread, and not one for all.
+  bool has_thread_series(const FileCounter& counter) const;
+  Topology topology() const;
 };
 
 }  // namespace perftally

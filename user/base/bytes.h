@@ -1,0 +1,103 @@
+// Takes fields off bytes that nobody has vouched for, in either byte order.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace perftally {
+
+using Bytes = std::span<const std::byte>;
+
+// The bytes are not what their format says. Whoever knows where they came from adds that.
+class Malformed : public Error {
+ public:
+  using Error::Error;
+};
+
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+template <class Value>
+Bytes bytes_of(const Value& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+template <class Value>
+void append_bytes(std::string& bytes, const Value& value) {
+  bytes += as_text(bytes_of(value));
+}
+
+template <class Number>
+Number reversed_bytes(Number number) {
+  auto bytes = std::bit_cast<std::array<std::byte, sizeof number>>(number);
+  std::reverse(bytes.begin(), bytes.end());
+  return std::bit_cast<Number>(bytes);
+}
+
+class Cursor {
+ public:
+  // `swapped` is for the bytes of a machine with the other byte order.
+  explicit Cursor(Bytes bytes, bool swapped = false) : rest_(bytes), swapped_(swapped) {}
+
+  std::size_t left() const { return rest_.size(); }
+  bool swapped() const { return swapped_; }
+
+  Bytes take_bytes(std::uint64_t size) {
+    if (size > rest_.size()) run_out();
+    const Bytes taken = rest_.first(size);
+    rest_ = rest_.subspan(size);
+    return taken;
+  }
+
+  // A number or an id.
+  template <class Number>
+  Number take() {
+    Number number{};
+    std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);
+    return swapped_ ? reversed_bytes(number) : number;
+  }
+
+  // Returns `count`, if that many items of this size are left.
+  std::size_t room_for(std::uint64_t count, std::size_t item_size) const {
+    if (count > rest_.size() / item_size) run_out();
+    return count;
+  }
+
+  void skip_items(std::uint64_t count, std::size_t item_size) {
+    take_bytes(room_for(count, item_size) * item_size);
+  }
+
+  // Skips one 64-bit field for each bit that is set.
+  void skip_fields(std::uint64_t bits) {
+    for (; bits != 0; bits &= bits - 1) take_bytes(sizeof(std::uint64_t));
+  }
+
+  // Takes `size` bytes, and returns their text up to the first NUL.
+  std::string_view take_text(std::uint64_t size) {
+    const std::string_view text = as_text(take_bytes(size));
+    return text.substr(0, text.find('\0'));
+  }
+
+  // Takes a text and its NUL.
+  std::string_view take_terminated() {
+    return take_text(std::min(as_text(rest_).find('\0'), rest_.size()) + 1);
+  }
+
+ private:
+  [[noreturn]] static void run_out() { throw Malformed("it is too short for its fields"); }
+
+  Bytes rest_;
+  bool swapped_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,29 @@
+// A file without a name in the temporary folder, which vanishes with its descriptor.
+#pragma once
+
+#include "base/bytes.h"
+#include "base/fd.h"
+
+namespace perftally {
+
+class ScratchFile {
+ public:
+  ScratchFile();
+
+  int fd() const { return fd_.get(); }
+  std::uint64_t size() const { return size_; }
+
+  void append(std::string_view bytes);
+  void overwrite(std::uint64_t offset, std::string_view bytes);
+  // Fills all of `bytes`.
+  void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+  // Gives the room of a stretch back, where the file system can.
+  void discard(std::uint64_t offset, std::uint64_t size) const;
+
+ private:
+  std::string folder_;
+  Fd fd_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace perftally

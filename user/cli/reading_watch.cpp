@@ -1,0 +1,54 @@
+#include "cli/reading_watch.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "cli/console.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kRedrawNs = 100 * kNsPerMs;
+// Ctrl-C also reaches a perf that writes to us, which then has its last records to send.
+constexpr std::uint64_t kPipeGraceNs = 3 * kNsPerSecond;
+
+// A pipe has no known end, so there a block goes to and fro.
+std::string progress_bar(const Progress& progress, std::uint64_t frame) {
+  constexpr std::size_t kWidth = 24;
+  constexpr std::size_t kBlock = 4;
+  const double megabytes = static_cast<double>(progress.bytes) / 1e6;
+  if (progress.done) {
+    const double done = std::min(*progress.done, 1.0);
+    return fmt::format("reading [{:-<{}}] {:3.0f}% {:.1f} MB",
+                       std::string(static_cast<std::size_t>(done * kWidth), '#'), kWidth,
+                       100 * done, megabytes);
+  }
+  const std::size_t step = frame % (2 * (kWidth - kBlock));
+  const std::size_t left = std::min(step, 2 * (kWidth - kBlock) - step);
+  return fmt::format("reading [{:-<{}}] {:.1f} MB",
+                     std::string(left, '-') + std::string(kBlock, '#'), kWidth, megabytes);
+}
+
+}  // namespace
+
+ReadingWatch::ReadingWatch(Recording& recording, const Signals& signals)
+    : signals_(signals), next_draw_ns_(now_ns() + kNsPerSecond) {
+  recording.watch([this](const Progress& progress) { return pulse(progress); });
+}
+
+bool ReadingWatch::pulse(const Progress& progress) {
+  const std::uint64_t time_ns = now_ns();
+  if (time_ns >= next_draw_ns_) {
+    show_status(progress_bar(progress, time_ns / kRedrawNs));
+    next_draw_ns_ = time_ns + kRedrawNs;
+  }
+  if (const auto received = signals_.take()) {
+    stopped_ = signal_ != 0 || progress.done || !received->from_terminal;
+    signal_ = received->number;
+    signal_ns_ = time_ns;
+  }
+  stopped_ |= signal_ != 0 && time_ns > signal_ns_ + kPipeGraceNs;
+  return !stopped_;
+}
+
+}  // namespace perftally

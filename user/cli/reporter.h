@@ -1,0 +1,31 @@
+// Prints the difference between each snapshot and the one before it.
+#pragma once
+
+#include <set>
+
+#include "cli/destination.h"
+#include "cli/options.h"
+
+namespace perftally {
+
+class Reporter {
+ public:
+  Reporter(const View& view, bool by_interval, Destination& destination)
+      : view_(view), by_interval_(by_interval), destination_(destination) {}
+
+  void print_interval(const RunInfo& run, Snapshot snapshot);
+  void print_last(const RunInfo& run, Snapshot snapshot);
+
+ private:
+  void explain(const EventResult& event);
+  void warn_once(const std::string& text);
+
+  const View& view_;
+  bool by_interval_;
+  Destination& destination_;
+  Snapshot previous_;
+  bool first_ = true;
+  std::set<std::string> warned_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,25 @@
+// Gives each CPU a whole place, whatever ids the kernel leaves out or repeats.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/topology.h"
+
+namespace perftally {
+
+// What the kernel says of one CPU. An id that is negative there is empty here.
+struct CpuFacts {
+  Cpu cpu{};
+  std::optional<int> package_id;
+  std::optional<int> die_id;
+  std::optional<int> core_id;
+  // The first of the CPUs that share its package, and its core.
+  Cpu package_head{};
+  Cpu core_head = kAnyCpu;
+  Node node{-1};
+};
+
+Topology number_places(const std::vector<CpuFacts>& facts);
+
+}  // namespace perftally

@@ -1,0 +1,131 @@
+#include "perf/time_queue.h"
+
+#include <tuple>
+
+namespace perftally {
+namespace {
+
+using QueueLabel = TimeQueue::Label;
+
+constexpr std::size_t kLargestItem = sizeof(QueueLabel) + UINT16_MAX;
+constexpr std::size_t kRunBuffer = 2 * kLargestItem;
+
+QueueLabel label_of(Bytes item) {
+  QueueLabel label;
+  std::memcpy(&label, item.data(), sizeof label);
+  return label;
+}
+
+Bytes first_item(Bytes items) {
+  return items.first(sizeof(QueueLabel) + label_of(items).size);
+}
+
+bool hand_over(Bytes item, const TimeQueue::Take& take) {
+  return take(label_of(item), item.subspan(sizeof(QueueLabel)));
+}
+
+}  // namespace
+
+bool TimeQueue::is_later(const Run& a, const Run& b) {
+  return std::tie(a.time_ns, a.begin) > std::tie(b.time_ns, b.begin);
+}
+
+Bytes TimeQueue::item_at(const Entry& entry) const {
+  return first_item(std::as_bytes(std::span(items_)).subspan(entry.at));
+}
+
+void TimeQueue::push(Label label, Bytes bytes) {
+  if (items_.size() + sizeof label + bytes.size() > memory_ && !entries_.empty()) spill();
+  label.size = static_cast<std::uint16_t>(bytes.size());
+  entries_.push_back({label.time_ns, items_.size()});
+  append_bytes(items_, label);
+  items_ += as_text(bytes);
+  pushed_bytes_ += sizeof label + bytes.size();
+}
+
+void TimeQueue::sort() {
+  const auto earlier = [](const Entry& a, const Entry& b) { return a.time_ns < b.time_ns; };
+  const auto news = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_);
+  if (!std::is_sorted(news, entries_.end(), earlier))
+    std::stable_sort(news, entries_.end(), earlier);
+  std::inplace_merge(entries_.begin(), news, entries_.end(), earlier);
+  sorted_ = entries_.size();
+}
+
+void TimeQueue::spill() {
+  sort();
+  if (!file_) file_.emplace();
+  const std::uint64_t begin = file_->size();
+  std::string piece;
+  for (const Entry& entry : entries_) {
+    piece += as_text(item_at(entry));
+    if (piece.size() < kRunBuffer && &entry != &entries_.back()) continue;
+    file_->append(piece);
+    piece.clear();
+  }
+  runs_.push_back({entries_.front().time_ns, begin, begin, file_->size()});
+  std::push_heap(runs_.begin(), runs_.end(), is_later);
+  bytes_on_disk_ += items_.size();
+  forget_first(entries_.size());
+}
+
+Bytes TimeQueue::head_of(Run& run) {
+  const std::size_t held = run.buffer.size() - run.at;
+  if (held < std::min<std::uint64_t>(kLargestItem, run.end - run.next)) {
+    run.buffer.resize(std::min<std::uint64_t>(kRunBuffer, run.end - run.next));
+    file_->read(run.next, run.buffer);
+    run.at = 0;
+  }
+  return first_item(Bytes(run.buffer).subspan(run.at));
+}
+
+bool TimeQueue::take_from_disk(const Take& take) {
+  std::pop_heap(runs_.begin(), runs_.end(), is_later);
+  Run& run = runs_.back();
+  const Bytes item = head_of(run);
+  const bool goes_on = hand_over(item, take);
+  run.at += item.size();
+  run.next += item.size();
+  bytes_on_disk_ -= item.size();
+  if (run.next == run.end) {
+    file_->discard(run.begin, run.end - run.begin);
+    runs_.pop_back();
+  } else {
+    run.time_ns = label_of(head_of(run)).time_ns;
+    std::push_heap(runs_.begin(), runs_.end(), is_later);
+  }
+  return goes_on;
+}
+
+void TimeQueue::forget_first(std::size_t count) {
+  if (count == 0) return;
+  entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(count));
+  spare_.clear();
+  for (Entry& entry : entries_) {
+    const Bytes item = item_at(entry);
+    entry.at = spare_.size();
+    spare_ += as_text(item);
+  }
+  items_ = spare_;
+  sorted_ = entries_.size();
+}
+
+void TimeQueue::drain(std::uint64_t time_ns, const Take& take) {
+  sort();
+  std::size_t taken = 0;
+  for (bool goes_on = true; goes_on;) {
+    const bool in_memory = taken < entries_.size() && entries_[taken].time_ns <= time_ns;
+    if (!runs_.empty() && runs_.front().time_ns <= (in_memory ? entries_[taken].time_ns : time_ns))
+      goes_on = take_from_disk(take);
+    else
+      goes_on = in_memory && hand_over(item_at(entries_[taken++]), take);
+  }
+  forget_first(taken);
+}
+
+double TimeQueue::part_on_disk() const {
+  return static_cast<double>(bytes_on_disk_) /
+         static_cast<double>(std::max<std::uint64_t>(pushed_bytes_, 1));
+}
+
+}  // namespace perftally

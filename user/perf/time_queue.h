@@ -1,0 +1,78 @@
+// Puts records in time order. What does not fit its memory waits in a temporary file.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/scratch_file.h"
+
+namespace perftally {
+
+class TimeQueue {
+ public:
+  static constexpr std::size_t kUsualMemory = std::size_t{8} << 20U;
+
+  // What the queue keeps with a record's bytes.
+  struct Label {
+    std::uint64_t time_ns = 0;
+    // The next three are the caller's.
+    std::uint64_t offset = 0;
+    std::uint32_t file = 0;
+    std::uint16_t event = 0;
+    std::uint16_t size = 0;
+  };
+  // False stops the draining.
+  using Take = std::function<bool(const Label&, Bytes)>;
+
+  explicit TimeQueue(std::size_t memory = kUsualMemory) : memory_(memory) {}
+
+  // `bytes` are fewer than 65,536.
+  void push(Label label, Bytes bytes);
+  // Hands over the records up to that time. Those of equal time keep their order.
+  void drain(std::uint64_t time_ns, const Take& take);
+
+  // Whether draining now would take time in proportion to what came since the last time.
+  bool is_worth_draining() const { return entries_.size() >= 2 * sorted_; }
+  // The part of all that was pushed which is still in the temporary file.
+  double part_on_disk() const;
+
+ private:
+  struct Entry {
+    std::uint64_t time_ns;
+    std::size_t at;
+  };
+  // A sorted stretch of the file. It has a buffer only while its records are being taken.
+  struct Run {
+    std::uint64_t time_ns;  // of its next record
+    std::uint64_t begin;
+    std::uint64_t next;
+    std::uint64_t end;
+    std::vector<std::byte> buffer;
+    std::size_t at = 0;
+  };
+
+  static bool is_later(const Run& a, const Run& b);
+  Bytes item_at(const Entry& entry) const;
+  void sort();
+  void spill();
+  Bytes head_of(Run& run);
+  bool take_from_disk(const Take& take);
+  void forget_first(std::size_t count);
+
+  std::size_t memory_;
+  // Each record follows its label.
+  std::string items_;
+  std::string spare_;
+  std::vector<Entry> entries_;
+  std::size_t sorted_ = 0;
+
+  std::optional<ScratchFile> file_;
+  // A heap, with the earliest on top.
+  std::vector<Run> runs_;
+  std::uint64_t pushed_bytes_ = 0;
+  std::uint64_t bytes_on_disk_ = 0;
+};
+
+}  // namespace perftally

@@ -1,0 +1,213 @@
+#include "session/replay.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "session/file_keys.h"
+
+namespace perftally {
+namespace {
+
+SampleAccount::Source source_of(const FileFacts& facts, const FileCounter& counter) {
+  const FileEvent& event = facts.events[counter.event];
+  SampleAccount::Source source{.event = counter.event,
+                               .period = event.attr.sample_period,
+                               .has_level = event.has(PERF_SAMPLE_DATA_SRC),
+                               .by_id_alone = !facts.has_thread_series(counter)};
+  if (event.has(PERF_SAMPLE_WEIGHT)) source.weight_layout = PT_PLAIN_WEIGHT;
+  if (event.has(PERF_SAMPLE_WEIGHT_STRUCT)) source.weight_layout = PT_WEIGHT_STRUCT;
+  return source;
+}
+
+bool any_event_has(const FileFacts& facts, std::uint64_t fields) {
+  return std::any_of(facts.events.begin(), facts.events.end(),
+                     [&](const FileEvent& event) { return event.has(fields); });
+}
+
+}  // namespace
+
+Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
+    : recording_(recording),
+      facts_(recording.facts()),
+      request_(std::move(request)),
+      messages_(std::move(messages)) {}
+
+void Replay::begin() {
+  keys_ = request_.keys ? *request_.keys : recorded_keys(recording_);
+  require_keys(recording_, keys_);
+  if (request_.interval_ns && !facts_.stat && !any_event_has(facts_, PERF_SAMPLE_TIME))
+    throw Error(fmt::format("the samples of {} have no times", recording_.name()),
+                "leave out -I, or record with `perf record -T`");
+
+  ledger_.emplace(keys_, facts_.events.size(), keys_.need_cpu() ? facts_.topology() : Topology());
+  const bool thread_counters =
+      std::any_of(facts_.counters.begin(), facts_.counters.end(),
+                  [&](const auto& entry) { return facts_.has_thread_series(entry.second); });
+  samples_.emplace(
+      SampleAccount::Options{.thread_counters = thread_counters, .nameless_have_row = true},
+      *ledger_);
+  samples_->count_idle_throttles();
+  stats_.emplace(*ledger_);
+  for (const auto& [tid, comm] : facts_.threads) stat_threads_[tid] = comm;
+}
+
+void Replay::learn_events() {
+  if (!ledger_) begin();
+  ledger_->widen(facts_.events.size());
+  for (std::size_t index = columns_.size(); index < facts_.events.size(); ++index) {
+    const FileEvent& event = facts_.events[index];
+    std::size_t column = index;
+    if (facts_.stat && request_.merge) {
+      const std::size_t first = first_of_name_.emplace(facts_.name_of(event), index).first->second;
+      const FileEvent& other = facts_.events[first];
+      if (other.attr.type != event.attr.type && other.scale == event.scale) column = first;
+    }
+    columns_.push_back(column);
+    for (const EventId id : event.ids) {
+      SampleAccount::Source source = source_of(facts_, *facts_.find(id));
+      if (request_.adjust) request_.adjust(source);
+      samples_->add_id(id, source);
+    }
+  }
+  has_readings_.resize(columns_.size());
+}
+
+// Intervals lie on a grid that starts at the first sample. One without samples joins the next.
+void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
+  if (keys_.need_cpu() && sample.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  if (!start_ns_) start_ns_ = record.time_ns;
+  elapsed_ns_ = std::max(elapsed_ns_, record.time_ns - std::min(record.time_ns, *start_ns_));
+  if (!request_.interval_ns || elapsed_ns_ < interval_end_ns_) return;
+
+  if (interval_end_ns_ > 0) end_interval(interval_end_ns_);
+  const std::uint64_t step_ns = *request_.interval_ns;
+  if (__builtin_add_overflow(elapsed_ns_ / step_ns * step_ns, step_ns, &interval_end_ns_))
+    throw Malformed("no clock gives its time");
+}
+
+void Replay::consume_stat(const Record& record, const StatRecord& stat) {
+  const FileCounter* counter = facts_.find(stat.id);
+  if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
+  if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  if (std::exchange(round_is_due_, false)) end_interval(elapsed_ns_);
+
+  const std::size_t column = columns_[counter->event];
+  has_readings_[column] = true;
+  stats_->consume(column,
+                  {.serial = static_cast<ThreadSerial>(raw(record.tid)),
+                   .pid = record.pid,
+                   .tid = record.tid,
+                   .comm = stat_threads_[record.tid]},
+                  stat);
+}
+
+// perf's rounds are never quite on time, so one ends an interval from half its own length before.
+void Replay::end_stat_round(std::uint64_t time_ns) {
+  if (time_ns <= elapsed_ns_) return;
+  ++rounds_;
+  const std::uint64_t length_ns = time_ns - std::exchange(elapsed_ns_, time_ns);
+  if (!request_.interval_ns || time_ns - interval_end_ns_ + length_ns / 2 < *request_.interval_ns)
+    return;
+  interval_end_ns_ = time_ns;
+  round_is_due_ = true;
+}
+
+void Replay::consume(const Record& record, Bytes bytes) {
+  if (!ledger_ || columns_.size() < facts_.events.size()) learn_events();
+  if (const auto* stat = std::get_if<StatRecord>(&record.body); stat != nullptr && facts_.stat)
+    consume_stat(record, *stat);
+  else if (std::holds_alternative<StatRoundRecord>(record.body) && facts_.stat)
+    end_stat_round(record.time_ns);
+  else if (const auto* sample = std::get_if<SampleRecord>(&record.body))
+    consume_sample(record, *sample);
+
+  const SampleAccount::Outcome outcome = samples_->consume(record);
+  if (request_.on_record) request_.on_record(record, outcome, bytes);
+  const Rows& rows = ledger_->rows();
+  if (rows.size() * rows.columns() > kMostCells)
+    throw Error(fmt::format("{} would give more than {}, as rows times events", recording_.name(),
+                            count_of(kMostCells, "cell")),
+                "use coarser keys, such as --by comm, or -I");
+}
+
+Snapshot Replay::totals(std::uint64_t elapsed_ns) {
+  Snapshot snapshot{.elapsed_ns = elapsed_ns,
+                    .totals = {stats_->totals(), samples_->losses()},
+                    .weights = ledger_->take_weights()};
+  snapshot.totals.events.resize(ledger_->rows().columns());
+  for (std::size_t event = 0; event < columns_.size(); ++event)
+    snapshot.totals.events[event] += samples_->sampled(event);
+  snapshot.totals.losses.records += recording_.remarks().lost_records;
+  snapshot.totals.losses.reads = stats_->falls() + samples_->falls();
+  return snapshot;
+}
+
+void Replay::end_interval(std::uint64_t elapsed_ns) {
+  Snapshot snapshot = totals(elapsed_ns);
+  snapshot.rows = ledger_->rows();
+  request_.on_interval(std::move(snapshot));
+  ledger_->forget_idle_rows();
+}
+
+Snapshot Replay::run() {
+  recording_.read([this](const Record& record, Bytes bytes) { consume(record, bytes); }, messages_);
+  learn_events();
+  explain();
+  Snapshot snapshot = totals(elapsed_ns_);
+  snapshot.rows = std::move(*ledger_).take_rows();
+  return snapshot;
+}
+
+void Replay::explain() const {
+  const Losses losses = samples_->losses();
+  if (losses.records > 0)
+    messages_.warn(
+        fmt::format("the kernel lost {} during the recording, so counts are missing; "
+                    "record with a larger -m, or sample less often",
+                    count_of(losses.records, "record")));
+  if (losses.throttles > 0)
+    messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
+  if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
+    messages_.warn(fmt::format("{} were below the one before, and added nothing",
+                               count_of(falls, "counter reading")));
+  if (facts_.stat && !request_.interval_ns && facts_.stat->interval_ms > 0 && rounds_ > 1)
+    messages_.explain(fmt::format("these are the sums of {}, which -I {} shows",
+                                  count_of(rounds_, "interval"), facts_.stat->interval_ms));
+  if (!facts_.stat && !start_ns_) messages_.warn(recording_.name() + " holds no samples");
+}
+
+// perf keeps a clock's count in nanoseconds, and its scale only turns them into milliseconds.
+EventInfo Replay::describe(std::size_t index) const {
+  const FileEvent& event = facts_.events[index];
+  EventInfo info{.name = facts_.name_of(event),
+                 .unit = event.is_clock() ? "ns" : event.unit,
+                 .scale = event.is_clock() ? 1 : event.scale,
+                 .column = index,
+                 .partial = true};
+  if (facts_.stat && !has_readings_[index]) {
+    info.column.reset();
+    if (recording_.remarks().cut_short) info.status_if_unopened = Status::kNotCounted;
+  }
+  return info;
+}
+
+RunInfo Replay::info() const {
+  RunInfo run{.engine = "user",
+              .keys = keys_,
+              .sampling = !facts_.stat,
+              .weighing = any_event_has(facts_, PERF_SAMPLE_WEIGHT_TYPE),
+              .data_sources = any_event_has(facts_, PERF_SAMPLE_DATA_SRC),
+              .file = recording_.remarks()};
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    const FileEvent& event = facts_.events[index];
+    const bool is_idle_helper = (event.is_dummy() || recording_.is_trace(event)) &&
+                                samples_->sampled(index).empty() && !has_readings_[index];
+    if (columns_[index] == index && !is_idle_helper) run.events.push_back(describe(index));
+  }
+  return run;
+}
+
+}  // namespace perftally

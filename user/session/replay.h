@@ -1,0 +1,71 @@
+// A run over a recording: the `user` engine's accounting, fed from a perf.data file.
+#pragma once
+
+#include "model/sample_account.h"
+#include "model/stat_account.h"
+#include "perf/recording.h"
+
+namespace perftally {
+
+// Rows times events. The table is dense, so this is what bounds its memory.
+inline constexpr std::size_t kMostCells = std::size_t{1} << 23U;
+
+struct ReplayRequest {
+  // Empty for threads, or for what `perf stat record` showed.
+  std::optional<Keys> keys;
+  std::optional<std::uint64_t> interval_ns;
+  // In a file of `perf stat record`, add up the boxes that share a name.
+  bool merge = true;
+
+  // Gets the running totals at the end of each interval but the last.
+  std::function<void(Snapshot)> on_interval;
+  // Gets each record just after the accounting, with its bytes if it is the kernel's.
+  std::function<void(const Record&, const SampleAccount::Outcome&, Bytes)> on_record;
+  // May change how the samples of an event, by its index in the file, are taken.
+  std::function<void(SampleAccount::Source&)> adjust;
+};
+
+class Replay {
+ public:
+  // `recording` must outlive this.
+  Replay(Recording& recording, ReplayRequest request, Messages messages);
+
+  // Returns the last snapshot. Columns are the file's events, in its order.
+  Snapshot run();
+  // As far as the reading has got.
+  RunInfo info() const;
+
+ private:
+  void begin();
+  void learn_events();
+  void consume(const Record& record, Bytes bytes);
+  void consume_sample(const Record& record, const SampleRecord& sample);
+  void consume_stat(const Record& record, const StatRecord& stat);
+  void end_stat_round(std::uint64_t time_ns);
+  void end_interval(std::uint64_t elapsed_ns);
+  Snapshot totals(std::uint64_t elapsed_ns);
+  EventInfo describe(std::size_t index) const;
+  void explain() const;
+
+  Recording& recording_;
+  const FileFacts& facts_;
+  ReplayRequest request_;
+  Messages messages_;
+  Keys keys_;
+  std::optional<Ledger> ledger_;
+  std::optional<SampleAccount> samples_;
+  std::optional<StatAccount> stats_;
+  // For each event: the first of those that it is added up with.
+  std::vector<std::size_t> columns_;
+  std::map<std::string, std::size_t> first_of_name_;
+  std::vector<bool> has_readings_;
+  std::unordered_map<Tid, Comm> stat_threads_;
+
+  std::optional<std::uint64_t> start_ns_;
+  std::uint64_t elapsed_ns_ = 0;
+  std::uint64_t interval_end_ns_ = 0;
+  bool round_is_due_ = false;
+  std::uint64_t rounds_ = 0;
+};
+
+}  // namespace perftally
