@@ -145,14 +145,15 @@ int pt_exit(const __u64* args) {
   return 0;
 }
 
-static __always_inline void take_sample(struct pt_cpu* cpu, __u32 leader,
+static __always_inline bool take_sample(struct pt_cpu* cpu, __u32 leader,
                                         struct task_struct* task) {
   /* Between the switch hook and the switch itself, the running task has had its turn. */
   if (cpu->on_target && has_turn(cpu, task))
     settle(cpu, task, 0);
   else if (!is_target(task))
-    return;
+    return false;
   count_sample(cpu, known_thread(task), leader);
+  return true;
 }
 
 /*
@@ -173,16 +174,19 @@ int pt_sample(void* context) {
   struct perf_event* event = BPF_CORE_READ(sample, event);
   __u64 id = primary_id(event);
   const __u32* leader = bpf_map_lookup_elem(&event_ids, &id);
-  if (!leader) return config.pass_samples;
+  if (!leader) return 0;
   struct pt_cpu* cpu = this_cpu();
-  if (!cpu || !cpu->counting) return config.pass_samples;
+  if (!cpu || !cpu->counting) return 0;
 
   if (is_throttled(event)) cpu->losses.throttles++;
   __u32 index = *leader % PT_MAX_EVENTS;
+  bool taken = false;
   if (enter(cpu)) {
-    take_sample(cpu, index, task);
+    taken = take_sample(cpu, index, task);
     leave(cpu);
   }
+  /* A ring gets exactly the samples that the maps do. */
+  if (config.pass_samples && !taken) return 0;
   if (config.weighed && has(config.weighed, index) && is_target(task))
     weigh(cpu, index, BPF_CORE_READ(sample, data), task);
   return config.pass_samples;

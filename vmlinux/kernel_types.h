@@ -68,6 +68,7 @@ struct hw_perf_event {
 };
 
 struct perf_event {
+  int cpu;
   struct list_head event_entry;
   enum perf_event_state state;
   struct {

@@ -34,5 +34,8 @@ std::string count_of(std::uint64_t count, std::string_view singular, std::string
 std::string format_seconds(std::uint64_t ns);
 // "1,234,567" in every locale.
 std::string grouped(std::string digits);
+inline std::string grouped(std::uint64_t number) {
+  return grouped(std::to_string(number));
+}
 
 }  // namespace perftally

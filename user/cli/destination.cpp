@@ -18,7 +18,6 @@ namespace perftally {
 namespace {
 
 constexpr std::size_t kBufferSize = 65536;
-constexpr mode_t kNewFileMode = 0666;
 
 std::string folder_of(const std::string& path) {
   return std::filesystem::path(path).parent_path();
@@ -38,8 +37,8 @@ void refuse_overwriting(const std::optional<std::string>& path, const std::strin
                 "give -o another name");
 }
 
-Destination::Destination(const std::optional<std::string>& path, int default_fd)
-    : fd_(path ? STDOUT_FILENO : default_fd) {
+Destination::Destination(const std::optional<std::string>& path, int default_fd, mode_t mode)
+    : fd_(path ? STDOUT_FILENO : default_fd), mode_(mode) {
   name_ = fd_ == STDOUT_FILENO ? "standard output" : "standard error";
   if (path && *path != "-") open_file(*path);
   if ((fcntl(fd_, F_GETFL) & O_ACCMODE) == O_RDONLY)
@@ -80,10 +79,10 @@ void Destination::open_file(const std::string& path) {
 void Destination::open_draft() {
   const std::string folder = folder_of(*final_path_);
   // Giving a name to a file without one takes /proc, and not every file system has such files.
-  owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
+  owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode_));
   if (!owned_ || access("/proc/self/fd", X_OK) != 0) {
     const std::string draft = draft_name(*final_path_);
-    owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode));
+    owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode_));
     if (!owned_)
       throw system_error(
           "cannot write to " + name_, errno,

@@ -1,6 +1,8 @@
 // Where results go. A file gets all of them, or keeps what it had.
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -14,8 +16,12 @@ void refuse_overwriting(const std::optional<std::string>& path, const std::strin
 
 class Destination {
  public:
+  // The rights of a new file, before the umask.
+  static constexpr mode_t kShared = 0666;
+  static constexpr mode_t kPrivate = 0600;
+
   // Finds out now whether the path can be written. Without a path, results go to `default_fd`.
-  Destination(const std::optional<std::string>& path, int default_fd);
+  Destination(const std::optional<std::string>& path, int default_fd, mode_t mode = kShared);
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;
   ~Destination();
@@ -39,6 +45,7 @@ class Destination {
   std::string name_;
   Fd owned_;
   int fd_;
+  mode_t mode_;
   // Set until the draft has taken its place.
   std::optional<std::string> final_path_;
   // Empty while the draft has no name, which lets it vanish with the process.

@@ -26,6 +26,8 @@ constexpr std::array kSubcommands{
                run_record},
     Subcommand{"stat", "Count events, as totals or exactly for each thread or die", run_stat},
     Subcommand{"report", "Print the same rows from a perf.data file", run_report},
+    Subcommand{"check", "Hold the kernel's sums against userspace ones, live or from a file",
+               run_check},
     Subcommand{"doctor", "Show the machine's sockets, dies, cores and PMUs", run_doctor},
 };
 

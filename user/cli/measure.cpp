@@ -66,7 +66,7 @@ void print_plan(const MeasureOptions& options) {
 
 }  // namespace
 
-int measure(MeasureOptions options) {
+int measure(MeasureOptions options, const Ending& ending) {
   if (options.dry_run) {
     print_plan(options);
     return 0;
@@ -89,7 +89,7 @@ int measure(MeasureOptions options) {
   }
 
   Waiter waiter(target, signals, job ? &*job : nullptr);
-  Session session(options.request, console_messages(options.view.verbose));
+  Session session(options.request, console_messages(options.view.verbose), ending.witness);
   if (const auto signal = job ? signals.take() : std::nullopt) return 128 + signal->number;
 
   destination.give_up_when([&] { return waiter.told_to_end(); });
@@ -105,7 +105,10 @@ int measure(MeasureOptions options) {
   // lingers.
   const bool command_first = wake.cause == Cause::kCommandEnded || destination.is_terminal();
   int status = job && command_first ? settle_job(*job, wake) : 0;
-  reporter.print_last(session.info(), std::move(last));
+  if (ending.conclude)
+    ending.conclude(session.info(), std::move(last), destination);
+  else
+    reporter.print_last(session.info(), std::move(last));
   if (job && !command_first) status = settle_job(*job, wake);
   return status;
 }

@@ -1,11 +1,19 @@
 // Runs one measurement from the command line: launch, count, print, and end.
 #pragma once
 
+#include "cli/destination.h"
 #include "cli/options.h"
+#include "engine/engine.h"
 
 namespace perftally {
 
+// For `check`, which prints something else than the last snapshot.
+struct Ending {
+  Witness* witness = nullptr;
+  std::function<void(const RunInfo&, Snapshot, Destination&)> conclude;
+};
+
 // Returns the exit status.
-int measure(MeasureOptions options);
+int measure(MeasureOptions options, const Ending& ending = {});
 
 }  // namespace perftally

@@ -109,14 +109,14 @@ void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge) {
               [&] { merge = false; });
 }
 
-void add_view_options(Parser& parser, View& view) {
+void add_view_options(Parser& parser, View& view, std::size_t usual_rows) {
   parser.option("--format", "FORMAT", "table, json or csv", [&](const std::string& text) {
     constexpr std::array kFormats{Format::kTable, Format::kJson, Format::kCsv};
     view.format = kFormats[parse_choice("--format", text, {"table", "json", "csv"})];
   });
   parser.option("-o,--output", "FILE", "Where results go; - is standard output",
                 [&](const std::string& text) { view.path = text; });
-  parser.option("--top", "N", fmt::format("Rows in a table (default {})", kDefaultTopRows),
+  parser.option("--top", "N", fmt::format("Rows in a table (default {})", usual_rows),
                 [&](const std::string& text) {
                   view.top_rows.emplace(parse_number("--top", text, 1, kMostThings));
                 });

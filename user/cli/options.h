@@ -56,7 +56,7 @@ struct SharedFlags {
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
 void add_timeout_option(Parser& parser, Schedule& schedule);
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge);
-void add_view_options(Parser& parser, View& view);
+void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows);
 void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
 void add_counting_options(Parser& parser, Request& request);
 void add_sampling_options(Parser& parser, Request& request);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/clock.h"
 #include "base/strings.h"
@@ -34,6 +35,28 @@ std::vector<Tid> target_threads(const Target& target) {
     threads.insert(threads.end(), own.begin(), own.end());
   }
   std::sort(threads.begin(), threads.end());
+  return threads;
+}
+
+std::size_t most_attached(const Target& target, std::size_t threads) {
+  constexpr std::size_t kGrowth = 1024;
+  return target.is_command() ? 1 : 2 * threads + kGrowth;
+}
+
+std::vector<std::pair<Pid, Tid>> running_threads(const Target& target) {
+  if (target.is_command()) return {};  // its exec names it
+  std::set<Pid> processes;
+  if (!target.is_tasks())
+    for (const Pid pid : all_processes()) processes.insert(pid);
+  for (const Tid task : target.tasks)
+    if (const auto pid = process_of(task)) processes.insert(*pid);
+
+  std::vector<std::pair<Pid, Tid>> threads;
+  for (const Pid pid : processes) {
+    threads.emplace_back(pid, leader_of(pid));
+    for (const Tid tid : threads_of(pid))
+      if (tid != leader_of(pid) && target.may_hold(tid)) threads.emplace_back(pid, tid);
+  }
   return threads;
 }
 

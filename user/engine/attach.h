@@ -12,6 +12,12 @@ namespace perftally {
 // Sorted. Threads that have exited may be among them.
 std::vector<Tid> target_threads(const Target& target);
 
+// Room for a target of that many threads, which may grow before its events are open.
+std::size_t most_attached(const Target& target, std::size_t threads);
+
+// The threads that no record will name: the target's, each after its process's leader.
+std::vector<std::pair<Pid, Tid>> running_threads(const Target& target);
+
 // The mode in which events on this target follow what they should.
 OpenMode task_mode(const Target& target);
 

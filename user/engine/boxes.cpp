@@ -57,6 +57,15 @@ CpuList Boxes::cpus() const {
   return cpus;
 }
 
+std::vector<Tally> Boxes::peek() {
+  for (OpenGroup& group : groups_) std::ignore = group.read();
+  std::vector<Tally> counts;
+  counts.reserve(counters_.size());
+  for (const Counter& counter : counters_)
+    counts.push_back(groups_[counter.group].last_reading()[counter.member]);
+  return counts;
+}
+
 void Boxes::enable() const {
   for (const OpenGroup& group : groups_) group.enable();
 }

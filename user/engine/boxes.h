@@ -47,6 +47,9 @@ class Boxes {
   int fd_of(const Counter& counter) const;
   CpuList cpus() const;
 
+  // Each counter's reading, in the order of counters(). It hands nothing on.
+  std::vector<Tally> peek();
+
   void enable() const;
   // Works after a counter's CPU has gone, too. A level belongs only in a snapshot.
   UncoreGains read(bool with_levels);

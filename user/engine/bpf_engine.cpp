@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/attach.h"
+#include "engine/probes.h"
 #include "host/tasks.h"
 
 namespace perftally {
@@ -23,16 +24,18 @@ Plan without_sampled_tracepoints(Plan plan, const Messages& messages) {
   return plan;
 }
 
-pt_config config_for(const Plan& plan, std::uint64_t inherited) {
+pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
   pt_config config{.events = static_cast<std::uint32_t>(plan.events.size()),
                    .all_tasks = !plan.target.is_tasks(),
                    .follow_children = plan.target.follow_children,
                    .per_thread = plan.keys.need_task(),
                    .by_cpu = plan.keys.need_cpu(),
                    .by_comm = plan.keys.comm,
+                   .pass_samples = checked,
                    .root_namespace = in_root_pid_namespace(),
                    .clock = PT_MAX_EVENTS,
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
+                   .copy_per_cpu = checked && inherited != 0,
                    .inherited = inherited};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {
@@ -57,10 +60,30 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited) {
 
 }  // namespace
 
+std::uint64_t readable_in_place(const Plan& plan) {
+  std::uint64_t set = 0;
+  for (const PlannedGroup& group : plan.groups) {
+    if (group.counts_apart || plan.is_bound_to_cpus(group)) continue;
+    for (const std::size_t event : indexes_of(group))
+      if (plan.events[event].is_counted_by_kernel()) set |= bit(event);
+  }
+  return set;
+}
+
+void require_inheritance(const Plan& plan) {
+  if (!plan.target.is_tasks())
+    throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
+                      "use --engine percpu");
+  require_bpf();
+  if (!can_inherit_sample_read())
+    throw Unavailable("this kernel cannot inherit a PERF_SAMPLE_READ group, as Linux 6.12 can",
+                      "--engine percpu is exact here");
+}
+
 BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t event_ids)
     : plan_(without_sampled_tracepoints(setup.plan, setup.messages)),
       inherited_(inherited),
-      program_({.config = config_for(plan_, inherited),
+      program_({.config = config_for(plan_, inherited, setup.witness != nullptr),
                 .max_threads = plan_.max_threads,
                 .max_event_ids =
                     static_cast<std::uint32_t>(event_ids + possible_cpus() * plan_.events.size()),

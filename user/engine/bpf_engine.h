@@ -12,6 +12,14 @@
 
 namespace perftally {
 
+// BPF can read an inherited event only from its `count` field, which is stale for clocks and
+// hardware events. Those get their counts from per-CPU twins. So do the members of a group that is
+// likely to be throttled, or of which a thread has a copy for each CPU.
+std::uint64_t readable_in_place(const Plan& plan);
+
+// Throws Unavailable unless the target and the kernel suit the inherit engine.
+void require_inheritance(const Plan& plan);
+
 class BpfEngine : public Engine {
  public:
   void start() override;
@@ -49,6 +57,7 @@ class BpfEngine : public Engine {
 
   const Plan& plan() const { return plan_; }
   TallyProgram& program() { return program_; }
+  std::map<Cpu, std::vector<OpenGroup>>& cpu_groups() { return cpu_groups_; }
   std::uint64_t switches() const { return reader_.switches(); }
   bool is_inherited(std::size_t event) const { return ((inherited_ >> event) & 1U) != 0; }
 

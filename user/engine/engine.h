@@ -36,19 +36,25 @@ class Engine {
   virtual void follow_cpu(Cpu cpu, bool online) = 0;
 };
 
+struct Witness;
+
 struct EngineSetup {
   const Plan& plan;
   Ledger& ledger;
   const Messages& messages;
   // No other engine will be tried: rather than refuse, leave some counts unattributed and warn.
   bool last_resort = false;
+  // Set for a run of `check`.
+  Witness* witness = nullptr;
 };
 
 // These open everything but count nothing yet. They throw Unavailable if another engine should try.
 std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup);
-// For the plan's uncore events, where the three above are for the others.
+// One of the two BPF engines, for a setup with a witness.
+std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind kind);
+// For the plan's uncore events, where those above are for the others.
 std::unique_ptr<Engine> make_uncore_engine(const EngineSetup& setup, bool with_bpf);
 
 // Throws OutOfDescriptors unless the engine's own would fit, with all that the session opens later.

@@ -14,19 +14,6 @@ namespace {
 
 constexpr const char* kUsePercpu = "--engine percpu is exact here";
 
-// BPF can read an inherited event only from its `count` field, which is stale for clocks and
-// hardware events. Those get their counts from per-CPU twins. So do the members of a group that is
-// likely to be throttled, or of which a thread has a copy for each CPU.
-std::uint64_t readable_in_place(const Plan& plan) {
-  std::uint64_t set = 0;
-  for (const PlannedGroup& group : plan.groups) {
-    if (group.counts_apart || plan.is_bound_to_cpus(group)) continue;
-    for (const std::size_t event : indexes_of(group))
-      if (plan.events[event].is_counted_by_kernel()) set |= std::uint64_t{1} << event;
-  }
-  return set;
-}
-
 CpuList places_of(const Plan& plan, const PlannedGroup& group) {
   return plan.is_bound_to_cpus(group) ? plan.cpus_of(group) : CpuList{kAnyCpu};
 }
@@ -157,10 +144,7 @@ class InheritEngine : public BpfEngine {
 
 std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
   const Plan& plan = setup.plan;
-  if (!plan.target.is_tasks())
-    throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
-                      "use --engine percpu");
-  require_bpf();
+  require_inheritance(plan);
   check_tasks_take_events(plan);
 
   const std::size_t threads = target_threads(plan.target).size();
@@ -170,14 +154,8 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
       (twins + 1) * plan.target.cpus.size() + threads * events_per_thread(plan);
   require_room(plan, TallyProgram::kDescriptors + descriptors, true);
 
-  if (!can_inherit_sample_read())
-    throw Unavailable("this kernel cannot inherit a PERF_SAMPLE_READ group, as Linux 6.12 can",
-                      kUsePercpu);
   check_twins(setup);
-  // The target may grow before its events are open.
-  constexpr std::size_t kGrowth = 1024;
-  return std::make_unique<InheritEngine>(setup,
-                                         plan.target.is_command() ? 1 : 2 * threads + kGrowth);
+  return std::make_unique<InheritEngine>(setup, most_attached(plan.target, threads));
 }
 
 }  // namespace perftally

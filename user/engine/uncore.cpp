@@ -3,6 +3,7 @@
 
 #include "engine/die_sums.h"
 #include "engine/engine.h"
+#include "engine/witness.h"
 #include "events/owners.h"
 
 namespace perftally {
@@ -31,6 +32,39 @@ std::set<std::pair<std::string, Cpu>> places_of(const Plan& plan) {
   return places;
 }
 
+// BPF takes a shared counter from the view that ran longest. Views that ran about as long differ
+// by what was counted between their starts, so each may be the one.
+std::vector<WitnessedDie> witness_dies(std::span<const Boxes::Counter> counters,
+                                       std::span<const Tally> before, const UncoreGains& bpf,
+                                       std::span<const Tally> after, std::size_t first_column) {
+  std::map<std::pair<std::size_t, Place>, WitnessedDie> dies;
+  const auto die_of = [&](std::size_t event, const Place& place) -> WitnessedDie& {
+    const Place die = place.under({.die = true});
+    return dies.try_emplace({event, die}, WitnessedDie{first_column + event, die}).first->second;
+  };
+  for (const UncoreGains::Row& row : bpf.rows) die_of(row.event, row.place).bpf += row.tally.count;
+  for (std::size_t first = 0, last = 0; last < counters.size(); ++last) {
+    if (!counters[last].ends_sharers) continue;
+    std::uint64_t longest_ns = 0;
+    for (std::size_t view = first; view <= last; ++view)
+      longest_ns = std::max(longest_ns, before[view].running_ns);
+    std::uint64_t least = UINT64_MAX;
+    std::uint64_t most = 0;
+    for (; first <= last; ++first) {
+      if (after[first].running_ns < longest_ns) continue;
+      least = std::min(least, before[first].count);
+      most = std::max(most, after[first].count);
+    }
+    WitnessedDie& die = die_of(counters[last].event, counters[last].place);
+    die.least += least;
+    die.most += most;
+  }
+  std::vector<WitnessedDie> list;
+  list.reserve(dies.size());
+  for (const auto& [key, die] : dies) list.push_back(die);
+  return list;
+}
+
 class UncoreEngine : public Engine {
  public:
   UncoreEngine(const EngineSetup& setup, bool with_bpf)
@@ -38,6 +72,7 @@ class UncoreEngine : public Engine {
         ledger_(setup.ledger),
         messages_(setup.messages),
         with_bpf_(with_bpf),
+        witness_(setup.witness),
         totals_{.events = std::vector<Tally>(plan_.uncore.size())},
         current_(open()) {}
 
@@ -49,13 +84,20 @@ class UncoreEngine : public Engine {
 
   Totals read() override {
     if (outdated_) reopen();
-    take(current_->sums ? current_->sums->read() : current_->boxes.read(true));
+    Boxes& boxes = current_->boxes;
+    const std::vector<Tally> before = witness_ != nullptr ? boxes.peek() : std::vector<Tally>();
+    const UncoreGains gains = current_->sums ? current_->sums->read() : boxes.read(true);
+    if (witness_ != nullptr)
+      witness_->testimony.dies =
+          witness_dies(boxes.counters(), before, gains, boxes.peek(), plan_.events.size());
+    take(gains);
     return totals_;
   }
 
   bool counts_cpus() const override { return true; }
 
   void follow_cpu(Cpu cpu, bool online) override {
+    if (witness_ != nullptr) throw hotplug_spoils_check();
     const auto before = places_of(plan_);
     plan_.set_online(cpu, online);
     for (Event& event : plan_.uncore) narrow_boxes(event, plan_.target, ledger_.topology());
@@ -99,6 +141,7 @@ class UncoreEngine : public Engine {
   Ledger& ledger_;
   Messages messages_;
   bool with_bpf_;
+  Witness* witness_;
   bool outdated_ = false;
   Totals totals_;
   std::unique_ptr<Generation> current_;

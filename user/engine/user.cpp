@@ -263,26 +263,12 @@ class UserEngine : public Engine {
   }
 
   void seed_threads() {
-    const Target& target = plan_.target;
-    if (target.is_command()) return;  // its exec names it
-    std::set<Pid> processes;
-    if (!target.is_tasks())
-      for (const Pid pid : all_processes()) processes.insert(pid);
-    for (const Tid task : target.tasks)
-      if (const auto pid = process_of(task)) processes.insert(*pid);
-
-    const auto watched = [&](Tid tid) {
-      return target.kind != Target::Kind::kThreads ||
-             std::binary_search(target.tasks.begin(), target.tasks.end(), tid);
-    };
-    for (const Pid pid : processes) {
-      const Tid leader = leader_of(pid);
-      account_.seed_thread(pid, leader, comm_of(leader));
-      for (const Tid tid : threads_of(pid))
-        if (tid != leader && watched(tid)) account_.seed_thread(pid, tid, comm_of(tid));
-      // It only names its process. No record will tell when an exec takes its tid away.
-      if (!watched(leader)) account_.consume({.pid = pid, .tid = leader, .body = ExitRecord{}});
-    }
+    const std::vector<std::pair<Pid, Tid>> threads = running_threads(plan_.target);
+    for (const auto& [pid, tid] : threads) account_.seed_thread(pid, tid, comm_of(tid));
+    // Such a leader only names its process. No record will tell when an exec takes its tid away.
+    for (const auto& [pid, tid] : threads)
+      if (!plan_.target.may_hold(tid))
+        account_.consume({.pid = pid, .tid = tid, .body = ExitRecord{}});
   }
 
   Plan plan_;

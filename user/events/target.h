@@ -1,6 +1,7 @@
 // Whose events are counted.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "base/ids.h"
@@ -29,6 +30,10 @@ struct Target {
   bool drops_events = false;
 
   bool wants(Cpu cpu) const { return named_cpus.empty() || holds(named_cpus, cpu); }
+  // For a plan's target, and a thread of one of its processes.
+  bool may_hold(Tid tid) const {
+    return kind != Kind::kThreads || std::binary_search(tasks.begin(), tasks.end(), tid);
+  }
   bool is_tasks() const { return kind != Kind::kCpus; }
   bool is_command() const { return kind == Kind::kCommand; }
 };

@@ -11,6 +11,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/strings.h"
@@ -70,6 +71,15 @@ std::int64_t monotonic_offset_ns() {
   std::int64_t nanoseconds = 0;
   offsets >> clock >> seconds >> nanoseconds;
   return seconds * 1'000'000'000 + nanoseconds;
+}
+
+std::uint64_t stolen_ns() {
+  constexpr std::size_t kStealField = 8;
+  const std::string text = read_text("/proc/stat").value_or("");
+  const auto fields = split(std::string_view(text).substr(0, text.find('\n')), " ");
+  const auto ticks =
+      fields.size() > kStealField ? parse_unsigned(fields[kStealField]) : std::nullopt;
+  return ticks.value_or(0) * (kNsPerSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
 }
 
 std::vector<Pid> all_processes() {

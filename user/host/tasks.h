@@ -16,6 +16,9 @@ bool in_root_pid_namespace();
 // What the caller's time namespace adds to CLOCK_MONOTONIC.
 std::int64_t monotonic_offset_ns();
 
+// What a hypervisor has taken from all CPUs since boot, in whole ticks.
+std::uint64_t stolen_ns();
+
 std::vector<Pid> all_processes();
 // Sorted; none if the process is gone.
 std::vector<Tid> threads_of(Pid pid);

@@ -29,6 +29,11 @@ void SampleAccount::add_id(EventId id, const Source& source) {
   if (source.event >= covered_.size()) covered_.resize(source.event + 1);
 }
 
+const SampleAccount::Source* SampleAccount::source_of(EventId id) const {
+  const auto found = sources_.find(id);
+  return found == sources_.end() ? nullptr : &found->second;
+}
+
 Losses SampleAccount::losses() const {
   Losses losses = losses_;
   losses.records = std::max(losses.records, lost_in_summary_);
@@ -56,7 +61,7 @@ SampleAccount::Outcome SampleAccount::consume(const Record& record) {
     const bool idle = record.tid == Tid{0} && options_.tid_zero_is_idle;
     if (!throttle->ends && (!idle || idle_throttles_count_)) ++losses_.throttles;
   }
-  return {thread, gains_};
+  return {*this, thread, gains_};
 }
 
 // Every CPU has an idle task with tid 0. Their serials lie above those that the table gives out.
@@ -88,17 +93,16 @@ TrackedThread& SampleAccount::owner_of(const Record& record, const SampleRecord&
 
 void SampleAccount::advance(TrackedThread& owner, const CounterValue& value,
                             std::uint64_t time_ns) {
-  const auto source = sources_.find(value.id);
-  if (source == sources_.end()) return;
+  const Source* source = source_of(value.id);
+  if (source == nullptr) return;
 
-  const bool own = options_.thread_counters && !source->second.by_id_alone;
+  const bool own = options_.thread_counters && !source->by_id_alone;
   const Series first{.time_ns = own ? owner.birth_ns : 0};
   Series& series = (own ? owner.series : cpu_series_).try_emplace(value.id, first).first->second;
   if (value.count < series.count) ++falls_;
   if (value.count <= series.count) return;
 
-  gains_.push_back(
-      {source->second.event, value.count - series.count, series.time_ns < boundary_ns_});
+  gains_.push_back({source->event, value.count - series.count, series.time_ns < boundary_ns_});
   series = {value.count, time_ns};
 }
 
@@ -115,8 +119,7 @@ void SampleAccount::find_gains(TrackedThread& owner, const SampleRecord& sample,
 }
 
 const Thread& SampleAccount::consume_sample(const Record& record, const SampleRecord& sample) {
-  const auto found = sources_.find(sample.id);
-  const Source* source = found == sources_.end() ? nullptr : &found->second;
+  const Source* source = source_of(sample.id);
   TrackedThread& owner = owner_of(record, sample);
   const Thread& thread = record.tid == Tid{0} ? idle_task(sample.cpu) : owner.thread;
   // A thread that is being reaped has no ids any more. Counts of unknown threads have no row.

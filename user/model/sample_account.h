@@ -52,12 +52,15 @@ class SampleAccount {
 
   // What a record did. It holds until the next one.
   struct Outcome {
+    const SampleAccount& account;
     // Whom it was about, if that is known.
     const Thread* thread = nullptr;
     std::span<const Gain> gains;
   };
 
   void add_id(EventId id, const Source& source);
+  // Null for an id that was not added.
+  const Source* source_of(EventId id) const;
   // For a run in which a clock that samples is also a counter.
   void count_idle_throttles() { idle_throttles_count_ = true; }
   void seed_thread(Pid pid, Tid tid, Comm comm) { threads_.seed(pid, tid, comm); }

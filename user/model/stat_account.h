@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "model/ledger.h"
@@ -13,17 +14,29 @@ class StatAccount {
  public:
   explicit StatAccount(Ledger& ledger) : ledger_(ledger) {}
 
-  // Adds what the counter has gained since its last reading, scaled by its own times.
-  void consume(std::size_t column, const Thread& thread, const StatRecord& stat);
+  void note(std::size_t column, const Thread& thread, const StatRecord& stat);
+  // Adds what each counter has gained in the round, scaled by its own times. Readings that no round
+  // closes count for nothing, as in perf. Throws Malformed if a sum would not fit.
+  void end_round();
 
   // By column. It may end before the last.
   const std::vector<Tally>& totals() const { return totals_; }
+  bool has_readings(std::size_t column) const { return read_columns_.contains(column); }
   // Readings that were below the one before. They add nothing.
   std::uint64_t falls() const { return falls_; }
 
  private:
+  struct Reading {
+    std::size_t column;
+    Thread thread;
+    Tally tally;
+  };
+  using Key = std::tuple<Cpu, Tid, EventId>;
+
   Ledger& ledger_;
-  std::map<std::tuple<EventId, Cpu, Tid>, Tally> last_;
+  std::map<Key, Reading> round_;
+  std::map<Key, Tally> last_;
+  std::set<std::size_t> read_columns_;
   std::vector<Tally> totals_;
   std::uint64_t falls_ = 0;
 };

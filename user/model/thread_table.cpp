@@ -29,10 +29,12 @@ void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
   add(pid, tid, comm, 0);
 }
 
-// A thread that calls exec outlives the others of its process and takes the leader's tid.
+// A thread that calls exec outlives the others of its process and takes the leader's tid. If the
+// leader was never known, it is likelier that it has only been quiet.
 TrackedThread* ThreadTable::take_over_leader(Pid pid) {
   const auto survivor = std::find_if(threads_.begin(), threads_.end(), [&](const auto& entry) {
-    return entry.second.thread.pid == pid && !entry.second.exited;
+    const TrackedThread& other = entry.second;
+    return other.thread.pid == pid && !other.exited && other.thread.process_birth != 0;
   });
   if (survivor == threads_.end()) return nullptr;
 

@@ -63,6 +63,7 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   attr.disabled = leader;
   attr.enable_on_exec = leader && mode.enable_on_exec;
   attr.inherit = mode.inherit;
+  attr.inherit_stat = mode.tell_exits;
   attr.sample_type = mode.sample_type;
   set_modifiers(event.modifiers, leader, attr);
 
@@ -73,6 +74,7 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
     // Otherwise PEBS batches the records of a fixed period, and BPF sees only the last of a batch.
     if (attr.precise_ip > 0) attr.wakeup_events = 1;
   }
+  // The watermark replaces wakeup_events, but a clock of our choice stops that batching too.
   if (mode.ring_wakeup_bytes) {
     attr.sample_id_all = true;
     attr.use_clockid = true;

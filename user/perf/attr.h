@@ -22,6 +22,8 @@ struct OpenMode {
   bool counts = true;
   // read() also says how many records found no room in the ring.
   bool count_lost = false;
+  // An inherited copy writes its count to the ring as its thread exits.
+  bool tell_exits = false;
   // Records carry CLOCK_MONOTONIC times, and wake a reader once this many bytes wait.
   std::optional<std::uint32_t> ring_wakeup_bytes;
 };

@@ -5,6 +5,7 @@ namespace {
 
 // Newer than the oldest headers that perftally builds with.
 constexpr std::uint64_t kBranchCounters = std::uint64_t{1} << 19U;
+constexpr std::uint64_t kVectorRegisters = 4;
 constexpr std::uint16_t kDroppedByFilter = 1U << 15U;
 
 constexpr std::size_t kWord = sizeof(std::uint64_t);
@@ -31,6 +32,17 @@ std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format) {
   return values;
 }
 
+void skip_registers(Cursor& cursor, std::uint64_t mask) {
+  const auto abi = cursor.take<std::uint64_t>();
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE) cursor.skip_fields(mask);
+  if ((abi & kVectorRegisters) == 0) return;
+  // How many vectors and how many words in each, then the same of the predicates.
+  std::array<std::uint64_t, 4> shape{};
+  for (std::uint64_t& number : shape)
+    number = std::min<std::uint64_t>(cursor.take<std::uint64_t>(), UINT16_MAX);
+  cursor.skip_items(shape[0] * shape[1] + shape[2] * shape[3], kWord);
+}
+
 // The fields between the values and the weight.
 void skip_stacks(Cursor& cursor, const RecordLayout& layout) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
@@ -42,8 +54,7 @@ void skip_stacks(Cursor& cursor, const RecordLayout& layout) {
     cursor.skip_items(branches, sizeof(perf_branch_entry));
     if ((layout.branch_sample_type & kBranchCounters) != 0) cursor.skip_items(branches, kWord);
   }
-  if (has(PERF_SAMPLE_REGS_USER) && cursor.take<std::uint64_t>() != PERF_SAMPLE_REGS_ABI_NONE)
-    cursor.skip_fields(layout.user_registers);
+  if (has(PERF_SAMPLE_REGS_USER)) skip_registers(cursor, layout.user_registers);
   if (has(PERF_SAMPLE_STACK_USER) && !cursor.take_bytes(cursor.take<std::uint64_t>()).empty())
     cursor.take<std::uint64_t>();
 }

@@ -30,18 +30,18 @@ int OpenGroup::leader_fd() const {
   return extra_leader_ || members_.empty() ? extra_leader_.get() : members_.front().fd.get();
 }
 
-Fd OpenGroup::open_member(const Event& event, const perf_event_attr& attr, Tid tid) const {
-  Fd fd = try_open(attr, tid, cpu_, leader_fd());
+Fd OpenGroup::open_member(const Event& event, const perf_event_attr& attr) const {
+  Fd fd = try_open(attr, tid_, cpu_, leader_fd());
   if (fd) return fd;
   const int code = errno;
   // A member whose thread exits after the leader was opened gets other errors than ESRCH.
-  if (code == ESRCH || (raw(tid) > 0 && has_exited(tid))) return fd;
-  if (means_unsupported(code) && raw(tid) > 0 && leader_fd() >= 0) throw TornGroup();
-  throw open_error(event, attr, tid, cpu_, code);
+  if (code == ESRCH || (raw(tid_) > 0 && has_exited(tid_))) return fd;
+  if (means_unsupported(code) && raw(tid_) > 0 && leader_fd() >= 0) throw TornGroup();
+  throw open_error(event, attr, tid_, cpu_, code);
 }
 
-bool OpenGroup::add(std::size_t index, const Event& event, const perf_event_attr& attr, Tid tid) {
-  Fd fd = open_member(event, attr, tid);
+bool OpenGroup::add(std::size_t index, const Event& event, const perf_event_attr& attr) {
+  Fd fd = open_member(event, attr);
   if (!fd) return false;
 
   std::uint64_t id = 0;
@@ -64,22 +64,22 @@ std::optional<OpenGroup> OpenGroup::open(const Plan& plan, std::span<const std::
 
 std::optional<OpenGroup> OpenGroup::open(std::span<const EventPart> parts, const OpenMode& mode,
                                          Tid tid, Cpu cpu) {
-  OpenGroup group(cpu);
+  OpenGroup group(tid, cpu);
   group.counts_ = mode.counts;
   if (const auto attr = extra_leader(parts, mode)) {
-    group.extra_leader_ = group.open_member(*parts.front().event, *attr, tid);
+    group.extra_leader_ = group.open_member(*parts.front().event, *attr);
     if (!group.extra_leader_) return std::nullopt;
   }
   for (const auto& [index, event, part] : parts)
-    if (!group.add(index, *event, make_attr(*event, *part, mode, group.leader_fd() < 0), tid))
+    if (!group.add(index, *event, make_attr(*event, *part, mode, group.leader_fd() < 0)))
       return std::nullopt;
   return group;
 }
 
 std::optional<OpenGroup> OpenGroup::open_helper(const perf_event_attr& attr, Tid tid, Cpu cpu) {
-  OpenGroup group(cpu);
+  OpenGroup group(tid, cpu);
   group.helper_ = true;
-  if (!group.add(0, dummy_event(), attr, tid)) return std::nullopt;
+  if (!group.add(0, dummy_event(), attr)) return std::nullopt;
   return group;
 }
 

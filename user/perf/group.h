@@ -38,6 +38,7 @@ class OpenGroup {
   const std::vector<Member>& members() const { return members_; }
   // Of the first member.
   int fd() const { return members_.front().fd.get(); }
+  Tid tid() const { return tid_; }
   Cpu cpu() const { return cpu_; }
   bool is_helper() const { return helper_; }
   // See OpenMode::counts.
@@ -55,12 +56,13 @@ class OpenGroup {
   std::uint64_t lost_records() const;
 
  private:
-  explicit OpenGroup(Cpu cpu) : cpu_(cpu) {}
-  bool add(std::size_t index, const Event& event, const perf_event_attr& attr, Tid tid);
-  Fd open_member(const Event& event, const perf_event_attr& attr, Tid tid) const;
+  OpenGroup(Tid tid, Cpu cpu) : tid_(tid), cpu_(cpu) {}
+  bool add(std::size_t index, const Event& event, const perf_event_attr& attr);
+  Fd open_member(const Event& event, const perf_event_attr& attr) const;
   int leader_fd() const;
   std::optional<std::size_t> read_from(int fd, std::size_t first);
 
+  Tid tid_;
   Cpu cpu_;
   // See PmuPart::leader_config. It is no member.
   Fd extra_leader_;

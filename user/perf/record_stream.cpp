@@ -26,8 +26,9 @@ void RecordStream::FreeUnpacker::operator()(ZSTD_DCtx_s* context) const {
   ZSTD_freeDCtx(context);
 }
 
-RecordStream::RecordStream(FileInput& input, bool swapped, std::optional<std::uint64_t> end)
-    : input_(input), swapped_(swapped), end_(end) {}
+RecordStream::RecordStream(FileInput& input, const FileHeader& header,
+                           std::optional<std::uint64_t> end)
+    : input_(input), swapped_(header.swapped), unfinished_(header.unfinished), end_(end) {}
 
 std::size_t RecordStream::size_of(Bytes header) const {
   Cursor cursor(header, swapped_);
@@ -50,6 +51,11 @@ std::optional<RawRecord> RecordStream::next_stored() {
   const Bytes header = input_.peek(kHeadSize);
   if (header.size() < kHeadSize) {
     if (!header.empty() || end_) ending_ = End::kCut;
+    return std::nullopt;
+  }
+  // perf may have got as far as the table of features, which begins with a small number or 0.
+  if (unfinished_ && Cursor(header, swapped_).take<std::uint64_t>() <= input_.size()) {
+    ending_ = End::kCut;
     return std::nullopt;
   }
   if (!end_ && is_no_type(RawRecord(header, swapped_).type) && only_text_is_left()) {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "perf/decoder.h"
-#include "perf/file_input.h"
+#include "perf/file_header.h"
 
 struct ZSTD_DCtx_s;  // NOLINT(readability-identifier-naming)
 
@@ -20,7 +20,7 @@ class RecordStream {
   };
 
   // Reads from where `input` stands, up to the offset `end` or else to its own end.
-  RecordStream(FileInput& input, bool swapped, std::optional<std::uint64_t> end);
+  RecordStream(FileInput& input, const FileHeader& header, std::optional<std::uint64_t> end);
 
   // Empty at the end. The bytes last until the next call.
   std::optional<RawRecord> next();
@@ -44,6 +44,7 @@ class RecordStream {
 
   FileInput& input_;
   bool swapped_;
+  bool unfinished_;
   std::optional<std::uint64_t> end_;
   std::uint64_t offset_ = 0;
   End ending_ = End::kWhole;

@@ -54,7 +54,7 @@ void Recording::read(const Timeline::Consume& consume, const Messages& messages)
 
 void Recording::read_stream(FileInput& input, std::optional<std::uint64_t> end,
                             const Messages& messages) {
-  RecordStream stream(input, header_.swapped, end);
+  RecordStream stream(input, header_, end);
   timeline_->begin_file();
   try {
     while (const auto raw = stream.next()) take(*raw, stream);

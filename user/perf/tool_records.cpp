@@ -22,7 +22,8 @@ void swap_attr(perf_event_attr& attr) {
   const std::size_t flags = offsetof(perf_event_attr, read_format) + sizeof attr.read_format;
   for (std::byte& bits : std::as_writable_bytes(std::span(&attr, 1)).subspan(flags, 8))
     bits = reversed_bits(bits);
-  attr.precise_ip = (attr.precise_ip >> 1U | attr.precise_ip << 1U) & 3U;
+  // The two bits of this one keep their order.
+  if (attr.precise_ip == 1 || attr.precise_ip == 2) attr.precise_ip ^= 3U;
 }
 
 void take_event(Cursor& body, FileFacts& facts) {

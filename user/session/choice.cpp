@@ -13,6 +13,8 @@ namespace {
 constexpr const char* kUncore = "uncore";
 
 std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup) {
+  if (setup.witness != nullptr && !setup.plan.events.empty())
+    return make_checked_engine(setup, kind);
   if (kind == EngineKind::kInherit) return make_inherit_engine(setup);
   return kind == EngineKind::kPercpu ? make_percpu_engine(setup) : make_user_engine(setup);
 }
@@ -55,9 +57,8 @@ std::string_view first_choice(std::optional<EngineKind> forced, const Plan& plan
   return engine_name(forced.value_or(candidates_for(plan).front().kind));
 }
 
-ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Plan& plan,
-                                  Ledger& ledger, const Messages& messages) {
-  const EngineSetup setup{plan, ledger, messages};
+ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const EngineSetup& setup) {
+  const Messages& messages = setup.messages;
   try {
     if (forced != EngineKind::kUser) {
       ChosenEngine chosen{kUncore, make_uncore_engine(setup, true)};
@@ -65,7 +66,7 @@ ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Plan& 
       return chosen;
     }
   } catch (const Unavailable& error) {
-    if (forced) throw;
+    if (forced || setup.witness != nullptr) throw;
     messages.warn(fmt::format(
         "falling back to the user engine for uncore events, which gives the same rows ({}; {})",
         error.what(), error.hint()));
@@ -73,9 +74,12 @@ ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Plan& 
   return {std::string(engine_name(EngineKind::kUser)), make_uncore_engine(setup, false)};
 }
 
-ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, Ledger& ledger,
-                           const Messages& messages) {
+ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) {
+  const Plan& plan = setup.plan;
+  const Messages& messages = setup.messages;
   std::vector<Candidate> candidates = candidates_for(plan);
+  if (setup.witness != nullptr)
+    std::erase_if(candidates, [](const Candidate& one) { return one.kind == EngineKind::kUser; });
   if (forced) candidates = {{*forced, "--engine asks for it"}};
   if (plan.events.empty()) candidates = {{EngineKind::kUser, "there is nothing to count"}};
 
@@ -88,7 +92,8 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, L
   for (const Candidate& candidate : candidates) {
     const bool last = &candidate == &candidates.back();
     try {
-      auto engine = make_engine(candidate.kind, {plan, ledger, messages, last});
+      setup.last_resort = last;
+      auto engine = make_engine(candidate.kind, setup);
       messages.explain(
           fmt::format("using the {} engine: {}", engine_name(candidate.kind), candidate.reason));
       if (refusal && candidate.kind == EngineKind::kUser)

@@ -28,10 +28,8 @@ struct ChosenEngine {
 };
 
 // For the events that tasks cause.
-ChosenEngine choose_engine(std::optional<EngineKind> forced, const Plan& plan, Ledger& ledger,
-                           const Messages& messages);
+ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup);
 // Either BPF engine, if forced, asks for BPF here too.
-ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Plan& plan,
-                                  Ledger& ledger, const Messages& messages);
+ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const EngineSetup& setup);
 
 }  // namespace perftally

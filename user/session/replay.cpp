@@ -72,7 +72,6 @@ void Replay::learn_events() {
       samples_->add_id(id, source);
     }
   }
-  has_readings_.resize(columns_.size());
 }
 
 // Intervals lie on a grid that starts at the first sample. One without samples joins the next.
@@ -92,22 +91,22 @@ void Replay::consume_stat(const Record& record, const StatRecord& stat) {
   const FileCounter* counter = facts_.find(stat.id);
   if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
   if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw lacks_cpus(recording_);
-  if (std::exchange(round_is_due_, false)) end_interval(elapsed_ns_);
-
-  const std::size_t column = columns_[counter->event];
-  has_readings_[column] = true;
-  stats_->consume(column,
-                  {.serial = static_cast<ThreadSerial>(raw(record.tid)),
-                   .pid = record.pid,
-                   .tid = record.tid,
-                   .comm = stat_threads_[record.tid]},
-                  stat);
+  stats_->note(columns_[counter->event],
+               {.serial = static_cast<ThreadSerial>(raw(record.tid)),
+                .pid = record.pid,
+                .tid = record.tid,
+                .comm = stat_threads_[record.tid]},
+               stat);
 }
 
 // perf's rounds are never quite on time, so one ends an interval from half its own length before.
 void Replay::end_stat_round(std::uint64_t time_ns) {
-  if (time_ns <= elapsed_ns_) return;
+  // After --summary comes one more round, whose time may be no later.
+  const bool advances = time_ns > elapsed_ns_;
+  if (advances && std::exchange(round_is_due_, false)) end_interval(elapsed_ns_);
+  stats_->end_round();
   ++rounds_;
+  if (!advances) return;
   const std::uint64_t length_ns = time_ns - std::exchange(elapsed_ns_, time_ns);
   if (!request_.interval_ns || time_ns - interval_end_ns_ + length_ns / 2 < *request_.interval_ns)
     return;
@@ -127,9 +126,9 @@ void Replay::consume(const Record& record, Bytes bytes) {
   const SampleAccount::Outcome outcome = samples_->consume(record);
   if (request_.on_record) request_.on_record(record, outcome, bytes);
   const Rows& rows = ledger_->rows();
-  if (rows.size() * rows.columns() > kMostCells)
+  if (rows.size() * rows.columns() > request_.most_cells)
     throw Error(fmt::format("{} would give more than {}, as rows times events", recording_.name(),
-                            count_of(kMostCells, "cell")),
+                            count_of(request_.most_cells, "cell")),
                 "use coarser keys, such as --by comm, or -I");
 }
 
@@ -161,7 +160,7 @@ Snapshot Replay::run() {
   return snapshot;
 }
 
-void Replay::explain() const {
+void Replay::explain_losses() const {
   const Losses losses = samples_->losses();
   if (losses.records > 0)
     messages_.warn(
@@ -171,12 +170,18 @@ void Replay::explain() const {
   if (losses.throttles > 0)
     messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
   if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
-    messages_.warn(fmt::format("{} were below the one before, and added nothing",
+    messages_.warn(fmt::format("{} fell below the one before, and added nothing",
                                count_of(falls, "counter reading")));
+}
+
+void Replay::explain() const {
+  if (request_.explains_losses) explain_losses();
   if (facts_.stat && !request_.interval_ns && facts_.stat->interval_ms > 0 && rounds_ > 1)
     messages_.explain(fmt::format("these are the sums of {}, which -I {} shows",
                                   count_of(rounds_, "interval"), facts_.stat->interval_ms));
-  if (!facts_.stat && !start_ns_) messages_.warn(recording_.name() + " holds no samples");
+  if (facts_.stat ? rounds_ == 0 : !start_ns_)
+    messages_.warn(fmt::format("{} holds no {}", recording_.name(),
+                               facts_.stat ? "whole round of counts" : "samples"));
 }
 
 // perf keeps a clock's count in nanoseconds, and its scale only turns them into milliseconds.
@@ -187,9 +192,9 @@ EventInfo Replay::describe(std::size_t index) const {
                  .scale = event.is_clock() ? 1 : event.scale,
                  .column = index,
                  .partial = true};
-  if (facts_.stat && !has_readings_[index]) {
+  if (facts_.stat && !stats_->has_readings(index)) {
     info.column.reset();
-    if (recording_.remarks().cut_short) info.status_if_unopened = Status::kNotCounted;
+    if (rounds_ == 0) info.status_if_unopened = Status::kNotCounted;
   }
   return info;
 }
@@ -204,7 +209,7 @@ RunInfo Replay::info() const {
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     const FileEvent& event = facts_.events[index];
     const bool is_idle_helper = (event.is_dummy() || recording_.is_trace(event)) &&
-                                samples_->sampled(index).empty() && !has_readings_[index];
+                                samples_->sampled(index).empty() && !stats_->has_readings(index);
     if (columns_[index] == index && !is_idle_helper) run.events.push_back(describe(index));
   }
   return run;

@@ -16,6 +16,8 @@ struct ReplayRequest {
   std::optional<std::uint64_t> interval_ns;
   // In a file of `perf stat record`, add up the boxes that share a name.
   bool merge = true;
+  bool explains_losses = true;
+  std::size_t most_cells = kMostCells;
 
   // Gets the running totals at the end of each interval but the last.
   std::function<void(Snapshot)> on_interval;
@@ -45,6 +47,7 @@ class Replay {
   void end_interval(std::uint64_t elapsed_ns);
   Snapshot totals(std::uint64_t elapsed_ns);
   EventInfo describe(std::size_t index) const;
+  void explain_losses() const;
   void explain() const;
 
   Recording& recording_;
@@ -58,7 +61,6 @@ class Replay {
   // For each event: the first of those that it is added up with.
   std::vector<std::size_t> columns_;
   std::map<std::string, std::size_t> first_of_name_;
-  std::vector<bool> has_readings_;
   std::unordered_map<Tid, Comm> stat_threads_;
 
   std::optional<std::uint64_t> start_ns_;

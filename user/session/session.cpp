@@ -11,7 +11,8 @@
 
 namespace perftally {
 
-Session::Session(const Request& request, const Messages& messages) : messages_(messages) {
+Session::Session(const Request& request, const Messages& messages, Witness* witness)
+    : messages_(messages) {
   const VettedPlan vetted = vet(request, messages);
   const Plan& plan = vetted.plan;
   const bool needs_places = request.keys.need_cpu() || !plan.uncore.empty();
@@ -22,17 +23,19 @@ Session::Session(const Request& request, const Messages& messages) : messages_(m
            .sampling = request.sampling,
            .weighing = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
            .data_sources = plan.data_sources};
-  open_engines(request, plan);
+  open_engines(request, plan, witness);
 }
 
-void Session::open_engines(const Request& request, const Plan& plan) {
+void Session::open_engines(const Request& request, const Plan& plan, Witness* witness) {
+  const EngineSetup setup{
+      .plan = plan, .ledger = *ledger_, .messages = messages_, .witness = witness};
   if (!plan.events.empty() || plan.uncore.empty()) {
-    ChosenEngine chosen = choose_engine(request.engine, plan, *ledger_, messages_);
+    ChosenEngine chosen = choose_engine(request.engine, setup);
     engines_.push_back(std::move(chosen.engine));
     info_.engine = chosen.name;
   }
   if (!plan.uncore.empty()) {
-    ChosenEngine chosen = choose_uncore_engine(request.engine, plan, *ledger_, messages_);
+    ChosenEngine chosen = choose_uncore_engine(request.engine, setup);
     engines_.push_back(std::move(chosen.engine));
     if (info_.engine.empty()) info_.engine = chosen.name;
     for (EventInfo& event : info_.events)

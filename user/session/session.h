@@ -15,8 +15,9 @@ namespace perftally {
 
 class Session {
  public:
-  // Opens all that the request needs, or throws. Counts nothing yet.
-  Session(const Request& request, const Messages& messages);
+  // Opens all that the request needs, or throws. Counts nothing yet. With a witness, the run is one
+  // for `check`: it samples, has rows by thread, and takes no snapshot before finish().
+  Session(const Request& request, const Messages& messages, Witness* witness = nullptr);
 
   const RunInfo& info() const { return info_; }
 
@@ -36,7 +37,7 @@ class Session {
   Snapshot finish();
 
  private:
-  void open_engines(const Request& request, const Plan& plan);
+  void open_engines(const Request& request, const Plan& plan, Witness* witness);
   std::vector<int> wake_fds() const;
   std::vector<int> collect();
   void follow_cpus();

@@ -1,0 +1,14 @@
+// Reads comma-separated text. It keeps libcsv in a single file.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace perftally {
+
+using CsvRow = std::vector<std::string>;
+
+// Fields are trimmed, and empty lines left out. Throws Malformed if a quote is out of place.
+std::vector<CsvRow> read_csv(std::string_view text, char separator);
+
+}  // namespace perftally

@@ -1,0 +1,300 @@
+// The BPF engines as `check` runs them: their sampling events also write to rings, and tell each
+// thread's count as it exits.
+#include <bit>
+
+#include "base/clock.h"
+#include "engine/attach.h"
+#include "engine/bpf_engine.h"
+#include "engine/probes.h"
+#include "engine/sample_rings.h"
+#include "engine/witness.h"
+#include "host/tasks.h"
+#include "host/topology.h"
+#include "perf/file_writer.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kIdFields =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+
+// A ring needs events that are tied to its CPU, so each thread has a copy for each, and a tracker.
+std::size_t copies_per_thread(const Plan& plan) {
+  return (plan.events.size() + 1) * plan.target.cpus.size();
+}
+
+WitnessedEvent::Kind kind_of(const Event& event) {
+  using Kind = WitnessedEvent::Kind;
+  if (!event.is_counted_by_kernel()) return event.is_clock() ? Kind::kClock : Kind::kHardware;
+  const bool fault = event.is_software(PERF_COUNT_SW_PAGE_FAULTS) ||
+                     event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+                     event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+  return fault ? Kind::kFault : Kind::kOccurrence;
+}
+
+class CheckedEngine : public BpfEngine {
+ public:
+  CheckedEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t most_threads)
+      : BpfEngine(setup, inherited, most_threads * copies_per_thread(setup.plan)),
+        witness_(*setup.witness),
+        mode_(ring_mode()),
+        can_read_(!mode_.inherit || can_inherit_sample_read()),
+        rings_(plan().target.cpus, mode_) {
+    const bool tasks = plan().target.is_tasks();
+    for (const PlannedGroup& group : plan().groups) {
+      OpenMode twin{.sample = plan().has_any(group, &Event::counts_only_when_sampled)};
+      open_counters(group, tasks ? twin : mode_of(group));
+    }
+    program().attach_hooks();
+    witness_.testimony.exit_hook_is_late = tasks && !exit_hook_sees_events(program());
+    if (inherited != 0 && witness_.testimony.exit_hook_is_late)
+      throw Unavailable("this kernel frees a thread's events before the inherit engine's exit hook",
+                        "use --engine percpu");
+
+    groups_ = tasks ? open_on_threads(setup, copies_per_thread(plan()) + 1,
+                                      [&](const auto& tids) { return open_on(tids); })
+                    : open_on({kAnyTask});
+    mark_targets();
+    for (const OpenGroup* group : watched()) {
+      rings_.connect(*group);
+      if (tasks && !group->is_helper()) add_ids(*group);
+    }
+    file_.emplace(file_events(), read_topology(plan().sysfs));
+  }
+
+  void start() override {
+    stolen_ns_ = stolen_ns();
+    if (!plan().target.is_tasks()) enable_all(groups_);
+    name_running_threads();
+    const std::uint64_t begin_ns = now_ns();
+    BpfEngine::start();
+    if (!plan().target.is_tasks()) at_start_ = read_counts();
+    if (!plan().target.is_tasks() || plan().target.is_command()) return;
+    enable_all(groups_);
+    program().set_groups_enabled(true);
+    witness_.testimony.edges_ns = now_ns() - begin_ns;
+  }
+
+  void stop() override {
+    const bool tasks = plan().target.is_tasks();
+    if (!tasks) before_end_ = read_counts();
+    const std::uint64_t begin_ns = now_ns();
+    program().set_groups_enabled(false);
+    if (tasks) disable_all(groups_);
+    BpfEngine::stop();
+    witness_.testimony.edges_ns += now_ns() - begin_ns;
+    witness_.testimony.end_ns = now_ns() - static_cast<std::uint64_t>(monotonic_offset_ns());
+    if (!tasks) disable_all(groups_);
+    stopped_ = true;
+  }
+
+  std::vector<int> wake_fds() const override {
+    std::vector<int> fds = rings_.wake_fds();
+    for (const int fd : BpfEngine::wake_fds()) fds.push_back(fd);
+    return fds;
+  }
+
+  void collect() override {
+    BpfEngine::collect();
+    rings_.drain([&](Bytes record) { file_->add(record); });
+    file_->end_round();
+  }
+
+  Totals read() override {
+    if (!stopped_) return BpfEngine::read();
+    collect();
+    Totals totals = BpfEngine::read();
+    testify();
+    witness_.records = std::move(*file_).finish();
+    return totals;
+  }
+
+  void follow_cpu(Cpu /*cpu*/, bool /*online*/) override { throw hotplug_spoils_check(); }
+
+ private:
+  bool samples_on_cpus() const final { return !plan().target.is_tasks(); }
+
+  OpenMode ring_mode() const {
+    OpenMode mode = task_mode(plan().target);
+    mode.sample = true;
+    mode.sample_type = kIdFields | PERF_SAMPLE_IP | sample_fields(plan());
+    mode.count_lost = can_count_lost_records();
+    mode.tell_exits = mode.inherit;
+    return mode;
+  }
+
+  // Where a second member samples, a reader could not tell which values are whose to report. And a
+  // sample whose value has not moved would lose its weight.
+  bool has_series(const PlannedGroup& group) const {
+    const Event& leader = plan().events[group.first];
+    return can_read_ && leader.rate && !plan().has_any(group, [&](const Event& event) {
+      return event.weighed || (event.rate && &event != &leader);
+    });
+  }
+
+  OpenMode mode_of(const PlannedGroup& group) const {
+    OpenMode mode = mode_;
+    if (has_series(group)) mode.sample_type |= PERF_SAMPLE_READ;
+    return mode;
+  }
+
+  // With PERF_SAMPLE_READ, it also keeps the kernel from swapping the events of two threads.
+  perf_event_attr tracker_attr() const {
+    perf_event_attr attr = make_attr(dummy_event(), mode_, true);
+    if (can_read_) attr.sample_type |= PERF_SAMPLE_READ;
+    attr.task = attr.comm = attr.mmap = attr.mmap2 = true;
+    return attr;
+  }
+
+  // Older kernels do swap them, and swap the counts back by their places in two lists. Those agree
+  // only among copies, so an event that is not inherited keeps the originals out of it.
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
+    std::vector<OpenGroup> groups;
+    const auto keep = [](std::vector<OpenGroup>& list, std::optional<OpenGroup> group) {
+      if (group) list.push_back(std::move(*group));
+      return group.has_value();
+    };
+    anchors_.clear();
+    program().clear_targets();
+    for (const Tid tid : tids) {
+      if (tid != kAnyTask && !can_read_)
+        keep(anchors_, OpenGroup::open_helper(make_attr(dummy_event(), {}, true), tid, kAnyCpu));
+      for (const Cpu cpu : plan().target.cpus)
+        keep(groups, OpenGroup::open_helper(tracker_attr(), tid, cpu));
+      if (tid == kAnyTask) continue;
+      program().mark_target(tid);
+      for (const PlannedGroup& group : plan().groups)
+        for (const Cpu cpu : plan().cpus_of(group))
+          if (keep(groups, OpenGroup::open(plan(), indexes_of(group), mode_of(group), tid, cpu)))
+            attach_program(groups.back());
+    }
+    return groups;
+  }
+
+  // Those that write to the rings.
+  std::vector<OpenGroup*> watched() {
+    std::vector<OpenGroup*> groups;
+    for (OpenGroup& group : groups_) groups.push_back(&group);
+    for (auto& [cpu, of_cpu] : cpu_groups())
+      for (OpenGroup& group : of_cpu)
+        if (samples_on_cpus() && !group.is_helper()) groups.push_back(&group);
+    return groups;
+  }
+
+  std::vector<FileEvent> file_events() {
+    std::vector<FileEvent> events;
+    for (std::size_t index = 0; index < plan().events.size(); ++index) {
+      const PlannedGroup& group = plan().group_of(index);
+      const Event& event = plan().events[index];
+      events.push_back(
+          {.attr = make_attr(event, mode_of(group), index == group.first), .name = event.name});
+    }
+    events.push_back({.attr = tracker_attr(), .name = "dummy:u"});
+    for (const OpenGroup* group : watched())
+      for (const OpenGroup::Member& member : group->members())
+        (group->is_helper() ? events.back() : events[member.event]).ids.push_back(member.id);
+    return events;
+  }
+
+  void name_running_threads() {
+    for (const auto& [pid, tid] : running_threads(plan().target)) {
+      std::string body;
+      append_bytes(body, pid);
+      append_bytes(body, tid);
+      append_bytes(body, comm_of(tid));
+      body.append(static_cast<std::size_t>(std::popcount(kIdFields)) * sizeof(std::uint64_t), '\0');
+      file_->add(PERF_RECORD_COMM, 0, body);
+    }
+  }
+
+  std::vector<std::uint64_t> read_counts() {
+    std::vector<std::uint64_t> counts(plan().events.size());
+    for (OpenGroup* group : watched()) {
+      if (!group->read())
+        throw Error("read() failed on an event, so the two sides cannot be compared",
+                    "leave out :D, or use fewer events");
+      for (std::size_t member = 0; member < group->members().size() && !group->is_helper();
+           ++member)
+        counts[group->members()[member].event] += group->last_reading()[member].count;
+    }
+    return counts;
+  }
+
+  void testify() {
+    Testimony& testimony = witness_.testimony;
+    const bool tasks = plan().target.is_tasks();
+    testimony.of_tasks = tasks;
+    testimony.attached = !plan().target.is_command();
+    testimony.switches = switches();
+    testimony.stolen_ns = stolen_ns() - stolen_ns_;
+    const std::vector<std::uint64_t> counts = read_counts();
+    for (std::size_t index = 0; index < counts.size(); ++index) {
+      const Event& event = plan().events[index];
+      const PlannedGroup& group = plan().group_of(index);
+      testimony.events.push_back(
+          {.kind = kind_of(event),
+           .has_twin = tasks && !is_inherited(index),
+           .samples = event.rate.has_value(),
+           .has_series = has_series(group),
+           .copies = plan().cpus_of(group).size(),
+           .least = tasks ? counts[index] : before_end_[index] - at_start_[index],
+           .most = counts[index],
+           .loads_only = event.memory == Memory::kLoadsAmongAll,
+           .lacks_var3 = event.is_ibs()});
+    }
+    testify_of_counters(testimony);
+  }
+
+  // A tracker never waits for a PMU, so its time is what the others on its CPU could have had.
+  void testify_of_counters(Testimony& testimony) {
+    std::map<std::pair<Tid, Cpu>, std::uint64_t> on_cpu_ns;
+    for (const OpenGroup* group : watched()) {
+      testimony.lost_records += group->lost_records();
+      std::uint64_t& most_ns = on_cpu_ns[{group->tid(), group->cpu()}];
+      if (group->is_helper()) most_ns = group->last_reading().front().running_ns;
+      for (std::size_t index = 0; index < group->members().size() && !group->is_helper(); ++index) {
+        const OpenGroup::Member& member = group->members()[index];
+        const Tally& reading = group->last_reading()[index];
+        testimony.counters.push_back({member.id, member.event, group->tid(), reading.count});
+        testimony.events[member.event].multiplexed |=
+            plan().may_multiplex(plan().group_of(member.event)) &&
+            reading.running_ns + testimony.edges_ns < most_ns;
+      }
+    }
+  }
+
+  Witness& witness_;
+  OpenMode mode_;
+  bool can_read_;
+  SampleRings rings_;
+  // The trackers come first on each thread, so they start first and stop last.
+  std::vector<OpenGroup> groups_;
+  std::vector<OpenGroup> anchors_;
+  std::optional<FileWriter> file_;
+  std::vector<std::uint64_t> at_start_;
+  std::vector<std::uint64_t> before_end_;
+  std::uint64_t stolen_ns_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind kind) {
+  const Plan& plan = setup.plan;
+  const bool tasks = plan.target.is_tasks();
+  if (kind == EngineKind::kInherit) require_inheritance(plan);
+  require_bpf();
+  if (tasks) check_tasks_take_events(plan);
+  for (const Event& event : plan.events)
+    if (event.reaches_other_task && tasks)
+      throw Unavailable("a task's per-CPU events count " + event.name + " twice",
+                        "check it with -a");
+
+  const std::size_t threads = std::max<std::size_t>(target_threads(plan.target).size(), 1);
+  require_room(plan, TallyProgram::kDescriptors + (threads + 2) * (copies_per_thread(plan) + 1),
+               true);
+  const std::uint64_t inherited = kind == EngineKind::kInherit ? readable_in_place(plan) : 0;
+  return std::make_unique<CheckedEngine>(setup, inherited, most_attached(plan.target, threads));
+}
+
+}  // namespace perftally

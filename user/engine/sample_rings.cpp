@@ -1,0 +1,70 @@
+#include "engine/sample_rings.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+
+namespace perftally {
+namespace {
+
+constexpr std::size_t kKiB = 1024;
+constexpr std::size_t kSmallestRing = 64 * kKiB;
+
+std::size_t wanted_ring_size(std::size_t cpus) {
+  constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
+  return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB));
+}
+
+Error lock_error() {
+  return Error("cannot lock the memory for the sample rings",
+               "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
+}
+
+}  // namespace
+
+SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode)
+    : ring_size_(wanted_ring_size(cpus.size())) {
+  // A ring is locked memory, of which an ordinary user has little.
+  while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
+    if (ring_size_ <= kSmallestRing) throw lock_error();
+    rings_.clear();
+    ring_size_ /= 2;
+  }
+  mode.ring_wakeup_bytes = wakeup_bytes();
+}
+
+// An idle event of our own holds each ring. One of the target's would hang up when its thread ends.
+bool SampleRings::map_ring(Cpu cpu) {
+  const perf_event_attr attr =
+      make_attr(dummy_event(), {.ring_wakeup_bytes = wakeup_bytes()}, true);
+  OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
+  auto ring = Ring::map(owner.fd(), ring_size_);
+  if (!ring && (errno == EPERM || errno == ENOMEM)) return false;
+  if (!ring) throw system_error("cannot map a sample ring", errno);
+  rings_.emplace(cpu, CpuRing{std::move(owner), std::move(*ring)});
+  return true;
+}
+
+void SampleRings::connect(const OpenGroup& group) {
+  if (!rings_.contains(group.cpu()) && !map_ring(group.cpu())) throw lock_error();
+  const int ring_fd = rings_.at(group.cpu()).owner.fd();
+  for (const OpenGroup::Member& member : group.members())
+    if (ioctl(member.fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
+      throw system_error("cannot connect an event to its ring", errno);
+}
+
+std::vector<int> SampleRings::wake_fds() const {
+  std::vector<int> fds;
+  fds.reserve(rings_.size());
+  for (const auto& [cpu, ring] : rings_) fds.push_back(ring.owner.fd());
+  return fds;
+}
+
+void SampleRings::drain(const std::function<void(Bytes)>& consume) {
+  for (auto& [cpu, source] : rings_) source.ring.drain(consume);
+}
+
+}  // namespace perftally

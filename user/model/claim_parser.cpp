@@ -1,0 +1,90 @@
+// Reads claims as tools and spreadsheets really write them.
+#include <fmt/core.h>
+
+#include "base/bytes.h"
+#include "base/csv_reader.h"
+#include "base/strings.h"
+#include "model/claims.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kClaimsHint = "the first row must name the columns event, tid and period";
+
+char separator_of(std::string_view text) {
+  const std::string_view header = text.substr(0, text.find_first_of("\r\n"));
+  const std::size_t at = header.find_first_of(",\t;");
+  return at == std::string_view::npos ? ',' : header[at];
+}
+
+std::size_t column_of(const CsvRow& header, std::string_view name) {
+  const auto is_it = [&](const std::string& title) { return same_letters(trim(title), name); };
+  const auto count = std::count_if(header.begin(), header.end(), is_it);
+  if (count != 1)
+    throw Malformed(fmt::format("it has {} called {}",
+                                count_of(static_cast<std::size_t>(count), "column"), name),
+                    kClaimsHint);
+  return static_cast<std::size_t>(std::find_if(header.begin(), header.end(), is_it) -
+                                  header.begin());
+}
+
+// Takes "1,234,567" and "12.0" too. "1.000" could be one or a thousand.
+std::optional<std::uint64_t> parse_magnitude(std::string_view text) {
+  const std::size_t point = text.find('.');
+  if (point != std::string_view::npos) {
+    const std::string_view fraction = text.substr(point + 1);
+    if (fraction.size() == 3 || fraction.find_first_not_of('0') != std::string_view::npos)
+      return std::nullopt;
+    text = text.substr(0, point);
+  }
+  std::string digits(text);
+  std::erase(digits, ',');
+  if (digits.size() != text.size() && grouped(digits) != text) return std::nullopt;
+  return parse_digits(digits, 10);
+}
+
+// Returns its size, and whether it is negative.
+std::pair<std::uint64_t, bool> parse_whole(std::string_view field, std::string_view column,
+                                           std::size_t row, std::uint64_t most) {
+  std::string_view text = trim(field);
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+  const auto size = parse_magnitude(text);
+  if (!size || *size > most)
+    throw Malformed(fmt::format("row {} has '{}' as its {}", row, field, column),
+                    "give a whole number of at most 64 bits, in digits");
+  return {*size, negative && *size > 0};
+}
+
+}  // namespace
+
+std::vector<Claim> parse_claims(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (text.find('\0') != std::string_view::npos)
+    throw Malformed("it holds NUL bytes, as UTF-16 does", "save it as UTF-8");
+  text.remove_prefix(std::min(text.find_first_not_of(" \r\n"), text.size()));
+  const std::vector<CsvRow> rows = read_csv(text, separator_of(text));
+  if (rows.empty()) throw Malformed("it is empty", kClaimsHint);
+
+  const std::size_t event = column_of(rows.front(), "event");
+  const std::size_t tid = column_of(rows.front(), "tid");
+  const std::size_t period = column_of(rows.front(), "period");
+  std::vector<Claim> claims;
+  for (std::size_t number = 2; number <= rows.size(); ++number) {
+    const CsvRow& row = rows[number - 1];
+    if (trim(join(row, "")).empty()) continue;
+    if (row.size() != rows.front().size())
+      throw Malformed(fmt::format("row {} has {}, and the header has {}", number,
+                                  count_of(row.size(), "field"), rows.front().size()),
+                      "put double quotes around a field that holds a comma");
+    const auto [id, below_zero] = parse_whole(row[tid], "tid", number, UINT32_MAX);
+    const auto [size, negative] = parse_whole(row[period], "period", number, UINT64_MAX);
+    claims.push_back({number, std::string(trim(row[event])),
+                      static_cast<Tid>(below_zero ? -id : id), negative ? -size : size, negative});
+  }
+  if (claims.empty()) throw Malformed("it has no rows below its header");
+  return claims;
+}
+
+}  // namespace perftally

@@ -1,0 +1,173 @@
+#include "model/evidence.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "model/excuses.h"
+
+namespace perftally {
+namespace {
+
+std::string range_text(std::uint64_t least, std::uint64_t most) {
+  return least == most ? grouped(most) : fmt::format("{} to {}", grouped(least), grouped(most));
+}
+
+std::uint64_t outside(std::uint64_t value, std::uint64_t least, std::uint64_t most) {
+  return distance(value, std::clamp(value, std::min(least, most), most));
+}
+
+// A read that failed is one that BPF has owned up to.
+Finding range_finding(const Evidence& evidence, const char* kind, const EventResult& event,
+                      const WitnessedDie& sums) {
+  const bool failed = evidence.bpf.losses.reads > 0 && sums.bpf < sums.least;
+  return {.kind = failed ? "failed-reads" : kind,
+          .event = event.info.name,
+          .message = fmt::format("BPF has {}, but read() around the same moments gives {}{}",
+                                 grouped(sums.bpf), range_text(sums.least, sums.most),
+                                 failed ? "; some of BPF's reads failed" : ""),
+          .amount = outside(sums.bpf, sums.least, sums.most),
+          .explained = failed};
+}
+
+void judge_dies(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
+  if (event.info.is_level) {
+    verdict.notes.push_back(event.info.name + " is a level, which no two readings share");
+    return;
+  }
+  const std::size_t total = verdict.comparisons.size();
+  verdict.comparisons.push_back({.event = event.info.name, .bpf = event.total.count, .read = 0});
+  std::uint64_t of_dies = 0;
+  for (const WitnessedDie& die : evidence.kernel.dies) {
+    if (die.column != event.info.column) continue;
+    verdict.comparisons.push_back(
+        {.event = event.info.name, .die = die.place, .bpf = die.bpf, .read = die.most});
+    *verdict.comparisons[total].read += die.most;
+    of_dies += die.bpf;
+    if (outside(die.bpf, die.least, die.most) == 0) continue;
+    verdict.findings.push_back(range_finding(evidence, "die", event, die));
+    verdict.findings.back().die = die.place;
+  }
+  if (of_dies != event.total.count)
+    verdict.findings.push_back(
+        {.kind = "total",
+         .event = event.info.name,
+         .message = fmt::format("BPF's dies add up to {}, but its total is {}", grouped(of_dies),
+                                grouped(event.total.count)),
+         .amount = distance(of_dies, event.total.count)});
+}
+
+// The values in the samples of a CPU are one series, whose threads only BPF can tell apart.
+void judge_cpus(const Evidence& evidence, const EventResult& event, std::uint64_t decoded,
+                Verdict& verdict) {
+  const WitnessedEvent& kernel = evidence.kernel.events[*event.info.column];
+  if (outside(event.total.count, kernel.least, kernel.most) > 0)
+    verdict.findings.push_back(
+        range_finding(evidence, "total", event,
+                      {.bpf = event.total.count, .least = kernel.least, .most = kernel.most}));
+  const std::uint64_t reached = sum_of(evidence.trail.last_by_id(*event.info.column));
+  if (kernel.has_series && decoded != reached)
+    verdict.findings.push_back(wrong_periods(event.info.name, decoded, reached));
+}
+
+void judge_tail(const Evidence& evidence, const Comparison& sums, const WitnessedEvent& kernel,
+                Verdict& verdict) {
+  const std::uint64_t read = *sums.read;
+  const std::uint64_t decoded = *sums.decoded;
+  if (decoded == read) return;
+  const std::uint64_t gap = distance(read, decoded);
+  Finding finding{.kind = "tail", .event = sums.event, .amount = gap, .explained = true};
+  if (decoded < read) {
+    finding.message = fmt::format(
+        "{} of {} ({:.1f}%) {}", grouped(gap), grouped(read),
+        100 * static_cast<double>(gap) / static_cast<double>(read),
+        !kernel.samples && !kernel.has_series ? "are in no sample, as none could read this event"
+        : evidence.lost_records() > 0         ? "came after the last samples that were kept"
+        : evidence.kernel.of_tasks            ? "came after each thread's last sample"
+                                              : "came after each CPU's last sample");
+  } else if (!kernel.has_series) {
+    finding.kind = "estimate";
+    finding.message = fmt::format(
+        "the periods add up to {} more than read(): a sample without values may carry the period "
+        "that is only beginning",
+        grouped(gap));
+  } else {
+    finding.kind = "periods";
+    finding.explained = false;
+    finding.message = fmt::format("the periods add up to {}, which is {} more than read() gives",
+                                  grouped(decoded), grouped(gap));
+  }
+  verdict.findings.push_back(finding);
+}
+
+void judge_event(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
+  const std::size_t column = *event.info.column;
+  const WitnessedEvent& kernel = evidence.kernel.events[column];
+  Comparison sums{.event = event.info.name, .bpf = event.total.count, .read = kernel.most};
+  std::uint64_t decoded = 0;
+  std::uint64_t samples = 0;
+  for (const auto& [serial, life] : evidence.trail.lives()) {
+    decoded += life.cells[column].decoded;
+    samples += life.cells[column].samples;
+  }
+  sums.decoded = decoded;
+  if (kernel.samples) {
+    sums.bpf_samples = event.total.samples;
+    sums.ring_samples = samples;
+  }
+  verdict.comparisons.push_back(sums);
+
+  if (evidence.kernel.of_tasks)
+    judge_threads(evidence, event, verdict);
+  else
+    judge_cpus(evidence, event, decoded, verdict);
+  if (kernel.samples) judge_samples(evidence, event, verdict);
+  judge_tail(evidence, sums, kernel, verdict);
+}
+
+void name_losses(const Evidence& evidence, Verdict& verdict) {
+  if (const std::uint64_t lost = evidence.lost_records(); lost > 0)
+    verdict.findings.push_back(
+        {.kind = "ring-loss",
+         .message =
+             fmt::format("the ring had no room for {}; sample less often to compare them all",
+                         count_of(lost, "record")),
+         .amount = lost,
+         .explained = true});
+  if (const std::uint64_t stops = evidence.decoded.losses.throttles; stops > 0)
+    verdict.findings.push_back(
+        {.kind = "throttling",
+         .message = fmt::format("the kernel stopped a sampling event {}", count_of(stops, "time")),
+         .amount = stops,
+         .explained = true});
+}
+
+}  // namespace
+
+Verdict judge(const Evidence& evidence) {
+  Verdict verdict{.engine = evidence.bpf.engine};
+  std::size_t events = 0;
+  for (const EventResult& event : evidence.bpf.events) {
+    if (!event.info.column) {
+      verdict.notes.push_back(
+          fmt::format("{} is {}, and was left out", event.info.name, status_name(event.status)));
+      continue;
+    }
+    ++events;
+    if (event.info.uncore_engine)
+      judge_dies(evidence, event, verdict);
+    else
+      judge_event(evidence, event, verdict);
+  }
+  if (events == 0)
+    throw Error("none of the events can be counted here, so there is nothing to check");
+  name_losses(evidence, verdict);
+  std::stable_partition(verdict.findings.begin(), verdict.findings.end(),
+                        [](const Finding& finding) { return !finding.explained; });
+  verdict.subject = count_of(events, "event");
+  if (!evidence.kernel.events.empty())
+    verdict.subject += " of " + count_of(evidence.bpf.rows.size(), "thread");
+  return verdict;
+}
+
+}  // namespace perftally

@@ -1,0 +1,32 @@
+// The three sides of a checked run, and the judging of them.
+#pragma once
+
+#include "model/report.h"
+#include "model/testimony.h"
+#include "model/trail.h"
+#include "model/verdict.h"
+
+namespace perftally {
+
+// Both reports have rows by thread, and the same columns.
+struct Evidence {
+  const Report& bpf;
+  const Report& decoded;
+  const Trail& trail;
+  const Testimony& kernel;
+
+  std::uint64_t lost_records() const {
+    return std::max(kernel.lost_records, decoded.losses.records);
+  }
+};
+
+Verdict judge(const Evidence& evidence);
+
+// The parts of judge(), each for one event of `evidence.bpf`.
+
+// BPF's count of each thread against the kernel's, and the decoded periods against their values.
+void judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict);
+// The samples that BPF took, and their weights, against those in the ring.
+void judge_samples(const Evidence& evidence, const EventResult& event, Verdict& verdict);
+
+}  // namespace perftally

@@ -1,0 +1,74 @@
+// What the kernel says of a checked run, apart from the BPF maps and the samples.
+#pragma once
+
+#include <vector>
+
+#include "model/topology.h"
+
+namespace perftally {
+
+struct WitnessedEvent {
+  enum class Kind {
+    kFault,
+    // Any other that the kernel counts as it happens.
+    kOccurrence,
+    kClock,
+    kHardware,
+  };
+  Kind kind = Kind::kHardware;
+  // BPF read a per-CPU twin, and not the very counter that read() and the samples did.
+  bool has_twin = false;
+  bool samples = false;
+  // Its running totals are in samples, its own or its leader's.
+  bool has_series = false;
+  bool multiplexed = false;
+  // How many counters each thread has of it: one for each CPU.
+  std::size_t copies = 0;
+  // What read() gave. For whole CPUs, it was read on both sides of the moments at which BPF began
+  // and ended, which gives a range.
+  std::uint64_t least = 0;
+  std::uint64_t most = 0;
+  // See SampleAccount::Source.
+  bool loads_only = false;
+  bool lacks_var3 = false;
+};
+
+// One opened event, with what it and all its inherited copies counted.
+struct WitnessedCounter {
+  EventId id{};
+  std::size_t event = 0;
+  Tid tid{};
+  std::uint64_t count = 0;
+};
+
+// An uncore event on one die: BPF's sum, and read() just before and after BPF took it.
+struct WitnessedDie {
+  std::size_t column = 0;
+  Place place;
+  std::uint64_t bpf = 0;
+  std::uint64_t least = 0;
+  std::uint64_t most = 0;
+};
+
+struct Testimony {
+  bool of_tasks = false;
+  // The target's threads were running before the start.
+  bool attached = false;
+  // The kernel frees a thread's events before it frees its memory, and BPF's hook comes last.
+  bool exit_hook_is_late = false;
+  // By column.
+  std::vector<WitnessedEvent> events;
+  std::vector<WitnessedCounter> counters;
+  std::vector<WitnessedDie> dies;
+
+  std::uint64_t lost_records = 0;
+  std::uint64_t switches = 0;
+  // For how long BPF counted while the other events were being started or stopped.
+  std::uint64_t edges_ns = 0;
+  // What a hypervisor took from all CPUs.
+  std::uint64_t stolen_ns = 0;
+  // In the clock of the records.
+  std::uint64_t end_ns = 0;
+};
+
+}  // namespace perftally
