@@ -127,6 +127,6 @@ static __noinline void retire(struct pt_cpu* cpu, struct task_struct* task) {
   if (!thread) return;
 
   close_rows(cpu, &thread->label);
-  end_series(thread, task);
+  end_series(thread);
   bpf_map_delete_elem(&threads, &address);
 }

@@ -59,18 +59,15 @@ struct search {
   struct list_head* node;
 };
 
-static __always_inline struct perf_event* next_event(struct search* search) {
+static long visit_event(__u32 step __attribute__((unused)), struct search* search) {
   struct list_head* node = search->node;
   node = BPF_CORE_READ(node, next);
-  if (!node || node == search->head) return NULL;
+  if (!node || node == search->head) return 1;
   search->node = node;
-  return (void*)node - bpf_core_field_offset(struct perf_event, event_entry);
-}
 
-static long visit_event(__u32 step __attribute__((unused)), struct search* search) {
-  struct perf_event* event = next_event(search);
-  if (!event) return 1;
-  if (config.copy_per_cpu && BPF_CORE_READ(event, cpu) != (int)bpf_get_smp_processor_id()) return 0;
+  struct perf_event* event = (void*)node - bpf_core_field_offset(struct perf_event, event_entry);
+  /* A check samples through more copies, one for each CPU. */
+  if (config.pass_samples && BPF_CORE_READ(event, cpu) != PT_ANY_CPU) return 0;
 
   __u64 id = primary_id(event);
   const __u32* found = bpf_map_lookup_elem(&event_ids, &id);
@@ -88,13 +85,6 @@ static __always_inline struct perf_event_context* perf_context_of(struct task_st
   return BPF_CORE_READ(task, perf_event_ctxp);
 }
 
-static __always_inline struct search search_of(struct pt_thread* thread,
-                                               struct perf_event_context* context) {
-  struct list_head* head =
-      (void*)context + bpf_core_field_offset(struct perf_event_context, event_list);
-  return (struct search){.thread = thread, .head = head, .node = head};
-}
-
 /*
  * Makes sure that the thread's members are its live events. They stay in place as long as the
  * context does: the kernel does not swap contexts that hold an inherited PERF_SAMPLE_READ event.
@@ -102,21 +92,21 @@ static __always_inline struct search search_of(struct pt_thread* thread,
 static __noinline bool find_members(struct pt_thread* thread, struct task_struct* task) {
   struct perf_event_context* context = perf_context_of(task);
   if (!context) return false;
-  /* All kernel addresses have the same top bits. */
-  __u64 place =
-      (__u64)context ^ (config.copy_per_cpu ? (__u64)bpf_get_smp_processor_id() << 48 : 0);
-  if (place == thread->perf_context) return true;
+  if ((__u64)context == thread->perf_context) return true;
 
-  struct search search = search_of(thread, context);
+  struct list_head* head =
+      (void*)context + bpf_core_field_offset(struct perf_event_context, event_list);
+  struct search search = {.thread = thread, .head = head, .node = head};
   for (__u32 event = 0; event < config.events; event++) thread->members[event].address = 0;
   bpf_loop(MAX_THREAD_EVENTS, visit_event, &search, 0);
-  thread->perf_context = place;
+  thread->perf_context = (__u64)context;
   return true;
 }
 
-static __always_inline struct pt_series_key series_key(const struct pt_thread* thread, __u64 id) {
+static __always_inline struct pt_series_key series_key(const struct pt_thread* thread,
+                                                       __u32 event) {
   return (struct pt_series_key){
-      .id = id,
+      .id = thread->members[event].id,
       .tid = thread->series_tid,
       .serial = (__u32)thread->label.serial,
   };
@@ -138,7 +128,7 @@ static __always_inline bool advance_series(struct pt_thread* thread, __u32 event
   struct perf_event* copy = (struct perf_event*)thread->members[event].address;
   if (!copy) return false;
 
-  struct pt_series_key key = series_key(thread, thread->members[event].id);
+  struct pt_series_key key = series_key(thread, event);
   struct pt_reading* last = find_or_add(&series, &key);
   if (!last) return false;
 
@@ -153,23 +143,10 @@ static __always_inline bool advance_series(struct pt_thread* thread, __u32 event
   return state > PERF_EVENT_STATE_OFF || !groups_enabled;
 }
 
-static long end_copy(__u32 step __attribute__((unused)), struct search* search) {
-  struct perf_event* event = next_event(search);
-  if (!event) return 1;
-  struct pt_series_key key = series_key(search->thread, primary_id(event));
-  bpf_map_delete_elem(&series, &key);
-  return 0;
-}
-
-static __always_inline void end_series(struct pt_thread* thread, struct task_struct* task) {
-  struct perf_event_context* context = config.copy_per_cpu ? perf_context_of(task) : NULL;
-  if (context) {
-    struct search search = search_of(thread, context);
-    bpf_loop(MAX_THREAD_EVENTS, end_copy, &search, 0);
-  }
+static __always_inline void end_series(const struct pt_thread* thread) {
   for (__u32 event = 0; event < config.events; event++) {
     if (!has(config.inherited, event)) continue;
-    struct pt_series_key key = series_key(thread, thread->members[event].id);
+    struct pt_series_key key = series_key(thread, event);
     bpf_map_delete_elem(&series, &key);
   }
 }

@@ -38,8 +38,7 @@ struct pt_config {
   __u8 clock;          /* an event that counts nanoseconds on every CPU, or PT_MAX_EVENTS */
   __u8 has_times_helper;
   __u8 weight_layout;
-  __u8 copy_per_cpu; /* a thread has a copy of each inherited event for each CPU */
-  __u8 padding[5];
+  __u8 padding[6];
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
@@ -120,7 +119,7 @@ struct pt_member {
 struct pt_thread {
   struct pt_label label;
   __u64 moved;        /* events that counted since their last sample */
-  __u64 perf_context; /* where the members were found, and for which CPU */
+  __u64 perf_context; /* where the members were found */
   __u32 series_tid;   /* these two are of the root namespace */
   __u32 current_tid;
   struct pt_member members[PT_MAX_EVENTS];

@@ -35,7 +35,6 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
                    .root_namespace = in_root_pid_namespace(),
                    .clock = PT_MAX_EVENTS,
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
-                   .copy_per_cpu = checked && inherited != 0,
                    .inherited = inherited};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {

@@ -1,5 +1,5 @@
-// The BPF engines as `check` runs them: their sampling events also write to rings, and tell each
-// thread's count as it exits.
+// The BPF engines as `check` runs them: the samples that their program takes also go to rings, and
+// the kernel tells each thread's count as it exits.
 #include <bit>
 
 #include "base/clock.h"
@@ -7,6 +7,7 @@
 #include "engine/bpf_engine.h"
 #include "engine/probes.h"
 #include "engine/sample_rings.h"
+#include "engine/tellers.h"
 #include "engine/witness.h"
 #include "host/tasks.h"
 #include "host/topology.h"
@@ -18,9 +19,10 @@ namespace {
 constexpr std::uint64_t kIdFields =
     PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 
-// A ring needs events that are tied to its CPU, so each thread has a copy for each, and a tracker.
-std::size_t copies_per_thread(const Plan& plan) {
-  return (plan.events.size() + 1) * plan.target.cpus.size();
+// A ring needs events that are tied to its CPU. So for each CPU a thread has a tracker, and a copy
+// and a teller of each event. The rest follow it everywhere.
+std::size_t opens_per_thread(const Plan& plan) {
+  return (2 * plan.events.size() + 1) * plan.target.cpus.size() + plan.events.size() + 1;
 }
 
 WitnessedEvent::Kind kind_of(const Event& event) {
@@ -35,11 +37,10 @@ WitnessedEvent::Kind kind_of(const Event& event) {
 class CheckedEngine : public BpfEngine {
  public:
   CheckedEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t most_threads)
-      : BpfEngine(setup, inherited, most_threads * copies_per_thread(setup.plan)),
+      : BpfEngine(setup, inherited, most_threads * opens_per_thread(setup.plan)),
         witness_(*setup.witness),
         mode_(ring_mode()),
-        can_read_(!mode_.inherit || can_inherit_sample_read()),
-        rings_(plan().target.cpus, mode_) {
+        can_read_(!mode_.inherit || can_inherit_sample_read()) {
     const bool tasks = plan().target.is_tasks();
     for (const PlannedGroup& group : plan().groups) {
       OpenMode twin{.sample = plan().has_any(group, &Event::counts_only_when_sampled)};
@@ -51,12 +52,15 @@ class CheckedEngine : public BpfEngine {
       throw Unavailable("this kernel frees a thread's events before the inherit engine's exit hook",
                         "use --engine percpu");
 
-    groups_ = tasks ? open_on_threads(setup, copies_per_thread(plan()) + 1,
+    groups_ = tasks ? open_on_threads(setup, opens_per_thread(plan()),
                                       [&](const auto& tids) { return open_on(tids); })
                     : open_on({kAnyTask});
     mark_targets();
+    // These rings take what locked memory the tellers have left.
+    rings_.emplace(plan().target.cpus, mode_);
     for (const OpenGroup* group : watched()) {
-      rings_.connect(*group);
+      if (tellers_->owns(*group)) continue;
+      if (group->cpu() != kAnyCpu) rings_->connect(*group);
       if (tasks && !group->is_helper()) add_ids(*group);
     }
     file_.emplace(file_events(), read_topology(plan().sysfs));
@@ -89,14 +93,17 @@ class CheckedEngine : public BpfEngine {
   }
 
   std::vector<int> wake_fds() const override {
-    std::vector<int> fds = rings_.wake_fds();
+    std::vector<int> fds = rings_->wake_fds();
     for (const int fd : BpfEngine::wake_fds()) fds.push_back(fd);
+    for (const int fd : tellers_->wake_fds()) fds.push_back(fd);
     return fds;
   }
 
   void collect() override {
     BpfEngine::collect();
-    rings_.drain([&](Bytes record) { file_->add(record); });
+    const auto keep = [&](Bytes record) { file_->add(record); };
+    rings_->drain(keep);
+    tellers_->drain(keep);
     file_->end_round();
   }
 
@@ -118,8 +125,9 @@ class CheckedEngine : public BpfEngine {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
     mode.sample_type = kIdFields | PERF_SAMPLE_IP | sample_fields(plan());
+    // A ring wakes its reader as the event that holds it says.
+    mode.ring_wakeup_bytes = 0;
     mode.count_lost = can_count_lost_records();
-    mode.tell_exits = mode.inherit;
     return mode;
   }
 
@@ -146,32 +154,54 @@ class CheckedEngine : public BpfEngine {
     return attr;
   }
 
-  // Older kernels do swap them, and swap the counts back by their places in two lists. Those agree
-  // only among copies, so an event that is not inherited keeps the originals out of it.
+  // It would take a hardware event a third counter, beside its copy and its twin.
+  bool has_teller(std::size_t event) const {
+    return has_tellers_ && !plan().events[event].needs_pmu() &&
+           !plan().is_bound_to_cpus(plan().group_of(event));
+  }
+
+  bool is_copy(const OpenGroup& group) const {
+    return group.cpu() != kAnyCpu && !tellers_->owns(group);
+  }
+
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
-    std::vector<OpenGroup> groups;
-    const auto keep = [](std::vector<OpenGroup>& list, std::optional<OpenGroup> group) {
-      if (group) list.push_back(std::move(*group));
-      return group.has_value();
-    };
-    anchors_.clear();
+    const std::size_t tellers = tids.size() * plan().events.size() * plan().target.cpus.size();
+    has_tellers_ = mode_.inherit && tellers <= Tellers::kMost;
+    tellers_.emplace(mode_, tellers);
     program().clear_targets();
-    for (const Tid tid : tids) {
-      if (tid != kAnyTask && !can_read_)
-        keep(anchors_, OpenGroup::open_helper(make_attr(dummy_event(), {}, true), tid, kAnyCpu));
-      for (const Cpu cpu : plan().target.cpus)
-        keep(groups, OpenGroup::open_helper(tracker_attr(), tid, cpu));
-      if (tid == kAnyTask) continue;
-      program().mark_target(tid);
-      for (const PlannedGroup& group : plan().groups)
-        for (const Cpu cpu : plan().cpus_of(group))
-          if (keep(groups, OpenGroup::open(plan(), indexes_of(group), mode_of(group), tid, cpu)))
-            attach_program(groups.back());
-    }
+    std::vector<OpenGroup> groups;
+    for (const Tid tid : tids) open_on_task(tid, groups);
     return groups;
   }
 
-  // Those that write to the rings.
+  void open_on_task(Tid tid, std::vector<OpenGroup>& groups) {
+    const auto keep = [&](std::optional<OpenGroup> group) {
+      if (group) groups.push_back(std::move(*group));
+      return group.has_value();
+    };
+    for (const Cpu cpu : plan().target.cpus) keep(OpenGroup::open_helper(tracker_attr(), tid, cpu));
+    if (tid == kAnyTask) return;
+    program().mark_target(tid);
+    // Older kernels swap like sets of events between threads, and then the tellers' counts back by
+    // their places in two lists. Those agree only among inherited sets, so this keeps the first
+    // out.
+    if (!can_read_) keep(OpenGroup::open_helper(make_attr(dummy_event(), {}, true), tid, kAnyCpu));
+
+    OpenMode counting = mode_;
+    counting.sample = false;
+    for (std::size_t event = 0; event < plan().events.size(); ++event) {
+      if (is_inherited(event))
+        keep(OpenGroup::open(plan(), std::array{event}, counting, tid, kAnyCpu));
+      for (const Cpu cpu : has_teller(event) ? plan().target.cpus : CpuList())
+        keep(tellers_->open(plan(), event, tid, cpu));
+    }
+    for (const PlannedGroup& group : plan().groups)
+      for (const Cpu cpu : plan().cpus_of(group))
+        if (keep(OpenGroup::open(plan(), indexes_of(group), mode_of(group), tid, cpu)))
+          attach_program(groups.back());
+  }
+
+  // All but the twins and BPF's own clocks.
   std::vector<OpenGroup*> watched() {
     std::vector<OpenGroup*> groups;
     for (OpenGroup& group : groups_) groups.push_back(&group);
@@ -207,14 +237,15 @@ class CheckedEngine : public BpfEngine {
     }
   }
 
+  // Of the copies. The others are read too.
   std::vector<std::uint64_t> read_counts() {
     std::vector<std::uint64_t> counts(plan().events.size());
     for (OpenGroup* group : watched()) {
       if (!group->read())
         throw Error("read() failed on an event, so the two sides cannot be compared",
                     "leave out :D, or use fewer events");
-      for (std::size_t member = 0; member < group->members().size() && !group->is_helper();
-           ++member)
+      if (group->is_helper() || !is_copy(*group)) continue;
+      for (std::size_t member = 0; member < group->members().size(); ++member)
         counts[group->members()[member].event] += group->last_reading()[member].count;
     }
     return counts;
@@ -225,22 +256,23 @@ class CheckedEngine : public BpfEngine {
     const bool tasks = plan().target.is_tasks();
     testimony.of_tasks = tasks;
     testimony.attached = !plan().target.is_command();
+    testimony.cpus = plan().target.cpus.size();
     testimony.switches = switches();
     testimony.stolen_ns = stolen_ns() - stolen_ns_;
     const std::vector<std::uint64_t> counts = read_counts();
     for (std::size_t index = 0; index < counts.size(); ++index) {
       const Event& event = plan().events[index];
       const PlannedGroup& group = plan().group_of(index);
-      testimony.events.push_back(
-          {.kind = kind_of(event),
-           .has_twin = tasks && !is_inherited(index),
-           .samples = event.rate.has_value(),
-           .has_series = has_series(group),
-           .copies = plan().cpus_of(group).size(),
-           .least = tasks ? counts[index] : before_end_[index] - at_start_[index],
-           .most = counts[index],
-           .loads_only = event.memory == Memory::kLoadsAmongAll,
-           .lacks_var3 = event.is_ibs()});
+      testimony.events.push_back({.kind = kind_of(event),
+                                  .has_twin = tasks && !is_inherited(index),
+                                  .has_teller = has_teller(index),
+                                  .samples = event.rate.has_value(),
+                                  .has_series = has_series(group),
+                                  .read = has_teller(index) ? 0 : counts[index],
+                                  .least = tasks ? 0 : before_end_[index] - at_start_[index],
+                                  .read_of_samplers = counts[index],
+                                  .loads_only = event.memory == Memory::kLoadsAmongAll,
+                                  .lacks_var3 = event.is_ibs()});
     }
     testify_of_counters(testimony);
   }
@@ -255,10 +287,13 @@ class CheckedEngine : public BpfEngine {
       for (std::size_t index = 0; index < group->members().size() && !group->is_helper(); ++index) {
         const OpenGroup::Member& member = group->members()[index];
         const Tally& reading = group->last_reading()[index];
+        WitnessedEvent& event = testimony.events[member.event];
+        if (event.has_teller ? !tellers_->owns(*group) : !is_copy(*group)) continue;
         testimony.counters.push_back({member.id, member.event, group->tid(), reading.count});
-        testimony.events[member.event].multiplexed |=
-            plan().may_multiplex(plan().group_of(member.event)) &&
-            reading.running_ns + testimony.edges_ns < most_ns;
+        if (event.has_teller) event.read += reading.count;
+        event.multiplexed |= !event.has_teller &&
+                             plan().may_multiplex(plan().group_of(member.event)) &&
+                             reading.running_ns + testimony.edges_ns < most_ns;
       }
     }
   }
@@ -266,10 +301,12 @@ class CheckedEngine : public BpfEngine {
   Witness& witness_;
   OpenMode mode_;
   bool can_read_;
-  SampleRings rings_;
-  // The trackers come first on each thread, so they start first and stop last.
+  std::optional<SampleRings> rings_;
+  bool has_tellers_ = false;
+  std::optional<Tellers> tellers_;
+  // For each thread its trackers, the counters that BPF reads, its tellers and its copies. They
+  // start in that order, and stop in the opposite one.
   std::vector<OpenGroup> groups_;
-  std::vector<OpenGroup> anchors_;
   std::optional<FileWriter> file_;
   std::vector<std::uint64_t> at_start_;
   std::vector<std::uint64_t> before_end_;
@@ -291,8 +328,7 @@ std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind
                         "check it with -a");
 
   const std::size_t threads = std::max<std::size_t>(target_threads(plan.target).size(), 1);
-  require_room(plan, TallyProgram::kDescriptors + (threads + 2) * (copies_per_thread(plan) + 1),
-               true);
+  require_room(plan, TallyProgram::kDescriptors + (threads + 2) * opens_per_thread(plan), true);
   const std::uint64_t inherited = kind == EngineKind::kInherit ? readable_in_place(plan) : 0;
   return std::make_unique<CheckedEngine>(setup, inherited, most_attached(plan.target, threads));
 }

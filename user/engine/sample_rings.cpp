@@ -18,18 +18,19 @@ std::size_t wanted_ring_size(std::size_t cpus) {
   return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB));
 }
 
-Error lock_error() {
+}  // namespace
+
+Error ring_error(int code) {
+  if (code != EPERM && code != ENOMEM) return system_error("cannot map a sample ring", code);
   return Error("cannot lock the memory for the sample rings",
                "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
 }
-
-}  // namespace
 
 SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode)
     : ring_size_(wanted_ring_size(cpus.size())) {
   // A ring is locked memory, of which an ordinary user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
-    if (ring_size_ <= kSmallestRing) throw lock_error();
+    if (ring_size_ <= kSmallestRing) throw ring_error(EPERM);
     rings_.clear();
     ring_size_ /= 2;
   }
@@ -43,13 +44,13 @@ bool SampleRings::map_ring(Cpu cpu) {
   OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
   auto ring = Ring::map(owner.fd(), ring_size_);
   if (!ring && (errno == EPERM || errno == ENOMEM)) return false;
-  if (!ring) throw system_error("cannot map a sample ring", errno);
+  if (!ring) throw ring_error(errno);
   rings_.emplace(cpu, CpuRing{std::move(owner), std::move(*ring)});
   return true;
 }
 
 void SampleRings::connect(const OpenGroup& group) {
-  if (!rings_.contains(group.cpu()) && !map_ring(group.cpu())) throw lock_error();
+  if (!rings_.contains(group.cpu()) && !map_ring(group.cpu())) throw ring_error(EPERM);
   const int ring_fd = rings_.at(group.cpu()).owner.fd();
   for (const OpenGroup::Member& member : group.members())
     if (ioctl(member.fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)

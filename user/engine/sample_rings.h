@@ -10,6 +10,9 @@
 
 namespace perftally {
 
+// For the errno of Ring::map().
+Error ring_error(int code);
+
 class SampleRings {
  public:
   // Maps the rings, and sets in `mode` what an event needs to write to them.

@@ -71,10 +71,7 @@ void TallyProgram::configure(const Setup& setup) {
                                                                    members * sizeof(pt_member)));
   bpf_map__set_max_entries(maps.rows, max_rows(config, setup.max_threads));
   bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(events_ * sizeof(pt_banks)));
-  bpf_map__set_max_entries(maps.series,
-                           std::max(setup.max_threads * inherited *
-                                        (config.copy_per_cpu ? std::min(config.cpus, 8U) : 1),
-                                    1U));
+  bpf_map__set_max_entries(maps.series, std::max(setup.max_threads * inherited, 1U));
   // A thread's series are made all at once, and a map that grows on demand keeps only four in
   // reserve.
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);

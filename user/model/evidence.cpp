@@ -61,17 +61,25 @@ void judge_dies(const Evidence& evidence, const EventResult& event, Verdict& ver
 void judge_cpus(const Evidence& evidence, const EventResult& event, std::uint64_t decoded,
                 Verdict& verdict) {
   const WitnessedEvent& kernel = evidence.kernel.events[*event.info.column];
-  if (outside(event.total.count, kernel.least, kernel.most) > 0)
-    verdict.findings.push_back(
+  if (outside(event.total.count, kernel.least, kernel.read) > 0) {
+    Finding& finding = verdict.findings.emplace_back(
         range_finding(evidence, "total", event,
-                      {.bpf = event.total.count, .least = kernel.least, .most = kernel.most}));
+                      {.bpf = event.total.count, .least = kernel.least, .most = kernel.read}));
+    // BPF counts a switch just before the kernel does, which a throttled group then does not.
+    if (evidence.decoded.losses.throttles > 0 && event.total.count > kernel.read &&
+        finding.amount <= evidence.kernel.cpus) {
+      finding.kind = "throttling";
+      finding.explained = true;
+    }
+  }
   const std::uint64_t reached = sum_of(evidence.trail.last_by_id(*event.info.column));
   if (kernel.has_series && decoded != reached)
     verdict.findings.push_back(wrong_periods(event.info.name, decoded, reached));
 }
 
-void judge_tail(const Evidence& evidence, const Comparison& sums, const WitnessedEvent& kernel,
+void judge_tail(const Evidence& evidence, const EventResult& event, const Comparison& sums,
                 Verdict& verdict) {
+  const WitnessedEvent& kernel = evidence.kernel.events[*event.info.column];
   const std::uint64_t read = *sums.read;
   const std::uint64_t decoded = *sums.decoded;
   if (decoded == read) return;
@@ -79,7 +87,7 @@ void judge_tail(const Evidence& evidence, const Comparison& sums, const Witnesse
   Finding finding{.kind = "tail", .event = sums.event, .amount = gap, .explained = true};
   if (decoded < read) {
     finding.message = fmt::format(
-        "{} of {} ({:.1f}%) {}", grouped(gap), grouped(read),
+        "{}, or {:.1f}%, {}", with_unit(event, gap),
         100 * static_cast<double>(gap) / static_cast<double>(read),
         !kernel.samples && !kernel.has_series ? "are in no sample, as none could read this event"
         : evidence.lost_records() > 0         ? "came after the last samples that were kept"
@@ -91,6 +99,11 @@ void judge_tail(const Evidence& evidence, const Comparison& sums, const Witnesse
         "the periods add up to {} more than read(): a sample without values may carry the period "
         "that is only beginning",
         grouped(gap));
+  } else if (decoded <= kernel.read_of_samplers && kernel.kind == WitnessedEvent::Kind::kClock) {
+    finding.kind = "two-counters";
+    finding.message =
+        fmt::format("the periods add up to {} more than read(), which is of another clock",
+                    with_unit(event, gap));
   } else {
     finding.kind = "periods";
     finding.explained = false;
@@ -103,7 +116,7 @@ void judge_tail(const Evidence& evidence, const Comparison& sums, const Witnesse
 void judge_event(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
   const std::size_t column = *event.info.column;
   const WitnessedEvent& kernel = evidence.kernel.events[column];
-  Comparison sums{.event = event.info.name, .bpf = event.total.count, .read = kernel.most};
+  Comparison sums{.event = event.info.name, .bpf = event.total.count, .read = kernel.read};
   std::uint64_t decoded = 0;
   std::uint64_t samples = 0;
   for (const auto& [serial, life] : evidence.trail.lives()) {
@@ -122,7 +135,7 @@ void judge_event(const Evidence& evidence, const EventResult& event, Verdict& ve
   else
     judge_cpus(evidence, event, decoded, verdict);
   if (kernel.samples) judge_samples(evidence, event, verdict);
-  judge_tail(evidence, sums, kernel, verdict);
+  judge_tail(evidence, event, sums, verdict);
 }
 
 void name_losses(const Evidence& evidence, Verdict& verdict) {

@@ -36,11 +36,14 @@ Excuses::Excuses(const Evidence& evidence, const EventResult& event)
       kernel_(evidence.kernel.events[*event.info.column]),
       is_timed_(kernel_.kind == EventKind::kClock || kernel_.kind == EventKind::kHardware) {
   const Testimony& run = evidence.kernel;
-  shared_[kUnattributed] = evidence.bpf.losses.reads > 0 ? kUnlimited : event.unattributed;
-  if (!kernel_.has_twin) return;
+  // Without a twin, BPF cannot read a thread that found no room in its maps.
+  const Losses& losses = evidence.bpf.losses;
+  const bool blind = losses.reads > 0 || (losses.threads > 0 && !kernel_.has_twin);
+  shared_[kUnattributed] = blind ? kUnlimited : event.unattributed;
+  shared_[kEdges] = most_in(kernel_.kind, run.edges_ns * run.cpus);
+  if (evidence.decoded.losses.throttles > 0 && !kernel_.has_teller)
+    shared_[kThrottling] = kUnlimited;
   if (kernel_.multiplexed || event.total.multiplexed()) shared_[kMultiplexing] = kUnlimited;
-  if (evidence.decoded.losses.throttles > 0) shared_[kThrottling] = kUnlimited;
-  shared_[kEdges] = most_in(kernel_.kind, run.edges_ns * std::max<std::size_t>(kernel_.copies, 1));
   if (is_timed_)
     shared_[kTwoCounters] = counts_in(run.switches * kSwitchNs + run.stolen_ns + kHiccupNs);
 }
@@ -57,8 +60,7 @@ std::uint64_t Excuses::exit_allowance(const CountPair& pair) const {
   const bool late = evidence_.kernel.exit_hook_is_late;
   // Waking a thread that joins this one writes to its memory.
   if (kernel_.kind == EventKind::kFault) return late ? pair.exits : 0;
-  const std::uint64_t usual =
-      is_timed_ ? counts_in(pair.exits * kExitNs) : pair.exits * kExitOccurrences;
+  const std::uint64_t usual = is_timed_ ? 0 : pair.exits * kExitOccurrences;
   if (!late || !pair.afterlife_ns || pair.bpf < pair.kernel) return usual;
   return usual + most_in(kernel_.kind, *pair.afterlife_ns);
 }
@@ -75,7 +77,8 @@ std::uint64_t Excuses::apply(const CountPair& pair) {
   const auto share = [&](Cause cause) { shared_[cause] -= excuse(cause, shared_[cause]); };
 
   share(kMultiplexing);
-  if (is_timed_) excuse(kTwoCounters, pair.kernel / 100 * kPercent);
+  if (is_timed_)
+    excuse(kTwoCounters, pair.kernel / 100 * kPercent + counts_in(pair.exits * kExitNs));
   excuse(kExit, exit_allowance(pair));
   if (above) share(kThrottling);
   if (above && pair.at_edge) share(kEdges);
@@ -89,20 +92,25 @@ void Excuses::report(Verdict& verdict) const {
       {"multiplexing", "BPF's counter and the threads' own had the PMU at different times"},
       {"unattributed", "BPF could not read or place these counts, and says so in its results"},
       {"exit", "BPF's hook and the kernel end an exiting thread's count at different moments"},
-      {"two-counters", "BPF reads a per-CPU twin, which changes hands earlier in each switch"},
+      {"two-counters",
+       "BPF reads a per-CPU twin, which changes hands at other moments of a switch or an exit"},
       {"edges", "BPF's counters start before the threads' own, and stop after them"},
-      {"throttling", "a throttled event stops counting, and BPF's twin of it does not"},
+      {"throttling", "a throttled event stops counting, and the one that BPF reads does not"},
   }};
   for (std::size_t cause = 0; cause < kCauses; ++cause) {
     if (explained_[cause] == 0) continue;
     verdict.findings.push_back(
         {.kind = kTexts[cause].first,
          .event = event_.info.name,
-         .message = fmt::format("threads differ from the kernel's counts by {} in all: {}",
-                                grouped(explained_[cause]), kTexts[cause].second),
+         .message = fmt::format("threads differ by {} in all, as {}",
+                                with_unit(event_, explained_[cause]), kTexts[cause].second),
          .amount = explained_[cause],
          .explained = true});
   }
+}
+
+std::string with_unit(const EventResult& event, std::uint64_t count) {
+  return grouped(count) + (event.info.unit == "ns" ? " ns" : "");
 }
 
 Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached) {

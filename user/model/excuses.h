@@ -42,6 +42,9 @@ class Excuses {
   std::array<std::uint64_t, kCauses> explained_{};
 };
 
+// A raw count, which has a unit only for a clock.
+std::string with_unit(const EventResult& event, std::uint64_t count);
+
 // For decoded periods that do not add up to the last values in their samples.
 Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached);
 

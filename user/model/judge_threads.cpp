@@ -76,7 +76,7 @@ class ThreadJudge {
   }
 
   bool has_final(const TrailLife& life) const {
-    return life.cells[column_].final.size() == kernel_.copies;
+    return life.cells[column_].final.size() == evidence_.kernel.cpus;
   }
 
   // read() of an event covers its thread and all that inherited it. Once those have exited and told
@@ -166,7 +166,8 @@ class ThreadJudge {
       add_circumstances(life, rest_);
       ++rest_size_;
     }
-    if (final && reached > *final)
+    // Two clocks of one thread start and stop at slightly different moments.
+    if (final && reached > *final && kernel_.kind != WitnessedEvent::Kind::kClock)
       verdict_.findings.push_back(
           {"periods",
            event_.info.name,
@@ -178,7 +179,7 @@ class ThreadJudge {
   }
 
   void judge_counts() {
-    rest_.kernel = kernel_.most - std::min(kernel_.most, told_);
+    rest_.kernel = kernel_.read - std::min(kernel_.read, told_);
     // What BPF could not place may be missing from a row, and need not be in the rest too.
     rest_.bpf -= std::min(event_.unattributed, rest_.bpf - std::min(rest_.bpf, rest_.kernel));
     suspects_.push_back({rest_});
@@ -189,14 +190,14 @@ class ThreadJudge {
     for (const Suspect& suspect : suspects_)
       if (const std::uint64_t rest = excuses.apply(suspect.counts); rest > 0) accuse(suspect, rest);
     excuses.report(verdict_);
-    if (told_ > kernel_.most)
+    if (told_ > kernel_.read)
       verdict_.findings.push_back(
           {.kind = "total",
            .event = event_.info.name,
            .message =
                fmt::format("the kernel's counts of the threads add up to {}, but read() gives {}",
-                           grouped(told_), grouped(kernel_.most)),
-           .amount = told_ - kernel_.most});
+                           grouped(told_), grouped(kernel_.read)),
+           .amount = told_ - kernel_.read});
   }
 
   void accuse(const Suspect& suspect, std::uint64_t unexplained) {

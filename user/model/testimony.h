@@ -16,18 +16,20 @@ struct WitnessedEvent {
     kHardware,
   };
   Kind kind = Kind::kHardware;
-  // BPF read a per-CPU twin, and not the very counter that read() and the samples did.
+  // BPF read a per-CPU twin, and not a counter of the thread's own.
   bool has_twin = false;
+  // read() is of counters, one for each CPU, that do not sample but tell each thread's count at its
+  // exit.
+  bool has_teller = false;
   bool samples = false;
   // Its running totals are in samples, its own or its leader's.
   bool has_series = false;
   bool multiplexed = false;
-  // How many counters each thread has of it: one for each CPU.
-  std::size_t copies = 0;
-  // What read() gave. For whole CPUs, it was read on both sides of the moments at which BPF began
-  // and ended, which gives a range.
+  std::uint64_t read = 0;
+  // For whole CPUs, `read` covers more than BPF's time. This is read() for a little less.
   std::uint64_t least = 0;
-  std::uint64_t most = 0;
+  // Of the counters whose values the samples carry.
+  std::uint64_t read_of_samplers = 0;
   // See SampleAccount::Source.
   bool loads_only = false;
   bool lacks_var3 = false;
@@ -62,6 +64,7 @@ struct Testimony {
   std::vector<WitnessedDie> dies;
 
   std::uint64_t lost_records = 0;
+  std::uint64_t cpus = 1;
   std::uint64_t switches = 0;
   // For how long BPF counted while the other events were being started or stopped.
   std::uint64_t edges_ns = 0;

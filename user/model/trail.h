@@ -14,8 +14,9 @@ class Trail {
     std::uint64_t decoded = 0;
     // The records that this event's overflows wrote.
     std::uint64_t samples = 0;
-    // For each of the thread's counters: its value in the last sample, and at the thread's exit.
+    // The value of each of the thread's counters in its last sample.
     std::map<EventId, std::uint64_t> last;
+    // What each of its tellers said at its exit.
     std::map<EventId, std::uint64_t> final;
   };
 
