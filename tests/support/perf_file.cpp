@@ -186,9 +186,13 @@ void PerfFile::machine(const std::vector<FileCpu>& cpus, bool with_dies) {
 
 void PerfFile::record(std::uint32_t type, const Bytes& contents, std::uint16_t misc,
                       std::string_view payload) {
-  const bool compressed = form_.compression != 0 && type < record_type::kAttr;
+  append(framed(type, contents, misc).append(payload),
+         form_.compression != 0 && type < record_type::kAttr);
+}
+
+void PerfFile::append(std::string_view bytes, bool compressed) {
   if (runs_.empty() || runs_.back().compressed != compressed) runs_.push_back({compressed, {}});
-  runs_.back().bytes.append(framed(type, contents, misc)).append(payload);
+  runs_.back().bytes += bytes;
 }
 
 void PerfFile::sideband(std::uint32_t type, Bytes contents, const Stamp& at, std::uint16_t misc) {

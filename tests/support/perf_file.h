@@ -121,6 +121,8 @@ class PerfFile {
   // The header's size covers `contents` but not `payload`, as with AUXTRACE.
   void record(std::uint32_t type, const Bytes& contents, std::uint16_t misc = 0,
               std::string_view payload = {});
+  // Adds bytes to the data section as they are.
+  void append(std::string_view bytes, bool compressed = false);
   // Adds the sample_id trailer, if the event has one.
   void sideband(std::uint32_t type, Bytes contents, const Stamp& at, std::uint16_t misc = 0);
   void sample(const Sample& sample);

@@ -102,6 +102,8 @@ Result parse_result(const std::string& text) {
     result.losses[kind] = count(document.at("losses"), kind);
   result.weights = weights_of(document, "weights");
   result.weights_by_mem = weights_of(document, "weights_by_mem");
+  for (const char* kind : {"records", "features"})
+    result.skipped[kind] = count(document.value("skipped", json::object()), kind);
   check_sums(result);
   return result;
 }

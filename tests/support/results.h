@@ -67,6 +67,8 @@ struct Result {
   std::map<std::string, std::int64_t> losses;
   std::vector<WeightJson> weights;
   std::vector<WeightJson> weights_by_mem;
+  // What `report` passed over: "records" and "features".
+  std::map<std::string, std::int64_t> skipped;
 
   std::vector<RowJson> rows_of(const std::string& event) const;
   std::vector<RowJson> rows_named(const std::string& event, const std::string& comm) const;
