@@ -66,11 +66,22 @@ def microseconds_per_switch(words: Words) -> float:
 
 
 def wall_milliseconds(words: Words) -> float:
-    # After a pause, as for a user: the kernel is slower to turn perf on than to keep it on.
-    time.sleep(1.2)
     start = time.perf_counter()
     run(words)
     return (time.perf_counter() - start) * 1e3
+
+
+def cold_milliseconds(words: Words) -> float:
+    # After a pause, as for a user: the kernel is slower to turn perf on than to keep it on.
+    time.sleep(1.2)
+    return wall_milliseconds(words)
+
+
+def peak_megabytes(words: Words, scratch: str) -> float:
+    report = f"{scratch}/peak"
+    run(["time", "-f", "%M", "-o", report, *words])
+    with open(report, encoding="ascii") as peak:
+        return int(peak.read()) * 1024 / 1e6
 
 
 def interleave(
@@ -126,7 +137,7 @@ def bench_switches(tools: list[Tool], workload: str, rounds: int) -> None:
 
 def bench_start(tools: list[Tool], rounds: int) -> None:
     tools = [tool for tool in tools if tool.name != NOTHING]
-    samples = interleave(tools, ["true"], wall_milliseconds, rounds, passes=1)
+    samples = interleave(tools, ["true"], cold_milliseconds, rounds, passes=1)
     rows = []
     for tool in tools:
         own = samples[tool.name]
@@ -140,12 +151,35 @@ def bench_memory(perftally: str, workload: str, scratch: str) -> None:
     """`time` gives the larger of the peaks of perftally and of the workload."""
     rows = []
     for threads in (10_000, 100_000):
-        report = f"{scratch}/peak"
         job = [workload, "short", str(threads), "1", "8"]
-        run(["time", "-f", "%M", "-o", report, perftally, "record", "-o", f"{scratch}/o.json", *job])
-        with open(report, encoding="ascii") as peak:
-            rows.append([f"{threads:,}", f"{int(peak.read()) * 1024 / 1e6:.0f}"])
+        peak = peak_megabytes([perftally, "record", "-o", f"{scratch}/o.json", *job], scratch)
+        rows.append([f"{threads:,}", f"{peak:.0f}"])
     print_table(["Short threads under `record`", "Peak resident MB"], rows)
+
+
+def record_large_file(perf: str, workload: str, path: str) -> None:
+    """Every page fault is a sample of 32 bytes, so the cost of each record shows in full."""
+    job = [workload, "short", "400", "9000", "4"]
+    options = ["-q", "-N", "-B", "--no-bpf-event", "-m", "1024", "-e", "page-faults", "-c", "1"]
+    run([perf, "record", *options, "-o", path, "--", *job])
+    if os.path.getsize(path) < 100e6:
+        sys.exit("perf recorded less than 100 MB; it must have lost samples")
+
+
+def bench_report(perftally: str, perf: str, workload: str, scratch: str, rounds: int) -> None:
+    path = f"{scratch}/large.data"
+    record_large_file(perf, workload, path)
+    by_thread = ["--stdio", "--sort", "pid", "-g", "none"]
+    peer = Tool(f"`perf report {' '.join(by_thread)}`", [perf, "report", *by_thread, "-i"])
+    ours = Tool("`report`", [perftally, "report"], peer.name)
+    times = interleave([peer, ours], [path], wall_milliseconds, rounds, passes=1)
+    peaks = {tool.name: [peak_megabytes([*tool.words, path], scratch)] for tool in (peer, ours)}
+    rows = []
+    for name in (peer.name, ours.name):
+        beside = [ratio(times[peer.name], times[name]), ratio(peaks[name], peaks[peer.name])]
+        rows.append([name, spread(times[name], 0), f"{peaks[name][0]:.0f}", *beside])
+    title = f"Reading {os.path.getsize(path) / 1e6:.0f} MB with"
+    print_table([title, "ms", "Peak resident MB", "Speed / perf's", "Memory / perf's"], rows)
 
 
 def main() -> None:
@@ -153,7 +187,7 @@ def main() -> None:
     for name in ("perftally", "perf", "workload"):
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
-    parser.add_argument("--only", choices=["switch", "start", "memory"])
+    parser.add_argument("--only", choices=["switch", "start", "memory", "report"])
     options = parser.parse_args()
 
     version = run([options.perf, "--version"]).strip()
@@ -167,6 +201,8 @@ def main() -> None:
             bench_start(tools, options.rounds)
         if options.only in (None, "memory"):
             bench_memory(options.perftally, options.workload, scratch)
+        if options.only in (None, "report"):
+            bench_report(options.perftally, options.perf, options.workload, scratch, options.rounds)
 
 
 if __name__ == "__main__":
