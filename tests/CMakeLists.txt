@@ -10,11 +10,18 @@ target_link_options(workload PRIVATE -Wl,-z,now)
 # Optimising the tests would only slow the build.
 add_compile_options(-O0)
 
+# Apart from the rest of support/, which would make the fuzzer's build wait for all of perftally.
+add_library(test_perf_file STATIC support/perf_file.cpp)
+target_include_directories(test_perf_file PUBLIC .)
+target_link_libraries(test_perf_file PRIVATE PkgConfig::libzstd)
+add_subdirectory(fuzz)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX /perf_file.cpp$)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support
-  PUBLIC perftally_base GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzstd)
+  PUBLIC perftally_base test_perf_file GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test_support PUBLIC
   PERFTALLY_BINARY="$<TARGET_FILE:perftally>"
   WORKLOAD_BINARY="$<TARGET_FILE:workload>"
