@@ -11,21 +11,21 @@ target_link_options(workload PRIVATE -Wl,-z,now)
 add_compile_options(-O0)
 
 # Apart from the rest of support/, which would make the fuzzer's build wait for all of perftally.
+# It has the folder's flags, since clang-tidy takes them from the first file.
 add_library(test_perf_file STATIC support/perf_file.cpp)
 target_include_directories(test_perf_file PUBLIC .)
-target_link_libraries(test_perf_file PRIVATE PkgConfig::libzstd)
+target_link_libraries(test_perf_file PUBLIC perftally_base PRIVATE PkgConfig::libzstd)
+target_compile_definitions(test_perf_file PUBLIC
+  PERFTALLY_BINARY="$<TARGET_FILE:perftally>"
+  WORKLOAD_BINARY="$<TARGET_FILE:workload>"
+  WORKLOAD_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
 add_subdirectory(fuzz)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX /perf_file.cpp$)
 add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support
-  PUBLIC perftally_base test_perf_file GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
-target_compile_definitions(test_support PUBLIC
-  PERFTALLY_BINARY="$<TARGET_FILE:perftally>"
-  WORKLOAD_BINARY="$<TARGET_FILE:workload>"
-  WORKLOAD_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
+  PUBLIC test_perf_file GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(test_support perftally workload)
 
 function(perftally_test_program name)

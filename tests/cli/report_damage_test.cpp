@@ -143,7 +143,12 @@ TEST(ReportDamage, NonsenseSizesInTheHeaderAreAnErrorInBoundedMemory) {
                                kDataSizeAt, ids_at, ids_at + 8})
     for (const std::uint64_t value : {144ULL << 24, 144ULL << 55, ~0ULL}) {
       SCOPED_TRACE(testing::Message() << value << " at " << at);
-      expect_damage(report_bytes(with_word(file.bytes(), at, value)));
+      const Outcome outcome = report_bytes(with_word(file.bytes(), at, value));
+      // Data that begins at 2 GB may as well mean that the file was cut before it.
+      if (at == kDataAt && value == 144ULL << 24)
+        EXPECT_EQ(outcome.status, 125);
+      else
+        expect_damage(outcome);
     }
   for (const std::size_t at : {kHeaderSizeAt, kAttrSizeAt, kAttrsSizeAt})
     for (const std::uint64_t value : {0U, 9U}) {
@@ -182,12 +187,16 @@ TEST(ReportDamage, BadCompressedDataGivesItsRecordsOffset) {
 }
 
 TEST(ReportDamage, ARecordThatUnpacksToMoreThanFitsInMemoryIsStreamed) {
-  // Each block repeats the byte 8, which reads as 32 records of an unknown kind and 0x808 bytes.
+  // A literal block holds the header of an unknown record, and a block of one repeated byte the
+  // rest.
   Bytes blocks = zstd_frame(17);
-  for (int block = 0; block < 5000; ++block) blocks.number(32 * 0x808 << 3 | 2, 3).number(8, 1);
+  for (int record = 0; record < 4300; ++record) {
+    blocks.number(8 << 3, 3).u32(60).u16(0).u16(65528);
+    blocks.number(65520 << 3 | 2, 3).number(0, 1);
+  }
   PerfFile file = ticks_file({.compression = record_type::kCompressed});
   file.record(record_type::kCompressed, blocks);
-  EXPECT_EQ(result_of(report_bytes(file.bytes())).skipped.at("records"), 32 * 5000);
+  EXPECT_EQ(result_of(report_bytes(file.bytes())).skipped.at("records"), 4300);
 }
 
 TEST(ReportDamage, RandomBytesNeverCrashIt) {

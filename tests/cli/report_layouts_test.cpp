@@ -256,7 +256,7 @@ TEST(ReportNewerFiles, UnknownRecordsAndFeaturesAreSkippedAndCounted) {
     file.feature(255, file.body().u64(~0ULL));
     // One of the kernel's kinds, and two of perf's.
     for (const std::uint32_t type : {60U, 200U, 70'000U}) {
-      file.record(type, file.body().raw(std::string(type % 7 * 8, '\xff')));
+      file.record(type, file.body().raw(std::string(type % 7 * 8UL, '\xff')));
       file.sample({{7, 7, type}, 5});
     }
     const Outcome outcome = report_bytes(file.bytes());

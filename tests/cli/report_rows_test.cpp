@@ -104,13 +104,19 @@ TEST(ReportThreads, ACountThatFallsShowsReuseWhenTheForkWasLost) {
   EXPECT_EQ(std::pair(result.rows[0].value, result.rows[1].value), std::pair(900L, 40L));
 }
 
-TEST(ReportThreads, ASampleJustAfterTheExitRecordIsStillThatThreads) {
+// `perf record -a` sets inherit too. Only the index of ids, with the tid -1, tells it apart.
+TEST(ReportThreads, AWholeCpusCounterHasOneSeriesAndSamplesAThreadAfterItsExit) {
   PerfFile file = group_file(true);
+  Bytes index = file.body().u64(4);
+  for (std::uint64_t id = 1; id <= 4; ++id) index.u64(id).u64(id / 3).u64(id / 3).u64(~0ULL);
+  file.record(record_type::kIdIndex, index);
+  file.comm({7, 7, 1, 0, 1}, "stayer");
   file.comm({7, 8, 1, 0, 1}, "leaver");
   add_reading(file, {7, 8, 2}, 100);
   file.exit({7, 8, 3, 0, 1});
   add_reading(file, {7, 8, 4}, 110);
-  EXPECT_EQ(named_values(report(file)), (NamedValues{{"leaver", 110}}));
+  add_reading(file, {7, 7, 5}, 115);
+  EXPECT_EQ(named_values(report(file)), (NamedValues{{"leaver", 110}, {"stayer", 5}}));
 }
 
 TEST(ReportThreads, IdleHasARowForEachCpuAndUnknownThreadsHaveOne) {
