@@ -103,6 +103,19 @@ TEST(ReportCut, AKilledPerfsFileIsReadToItsEnd) {
   }
 }
 
+// It leaves room for the table of features, writes them, then the table, and the header last.
+TEST(ReportCut, APerfKilledWhileItWroteTheFeaturesLeavesAllSamples) {
+  const PerfFile file = thirty_samples();
+  const std::string with_table = with_word(file.bytes(), kDataSizeAt, 0);
+  // Six features, each with a place and a size.
+  const std::string without_table = std::string(with_table).replace(file.offset(), 96, 96, '\0');
+  for (const std::string& bytes : {with_table, without_table}) {
+    const Outcome outcome = report_bytes(bytes);
+    EXPECT_TRUE(contains(outcome.err, "cut short"));
+    EXPECT_EQ(grand_total(result_of(outcome)), (Sum{30, 150}));
+  }
+}
+
 TEST(ReportDamage, ARecordTooShortForItsKindGivesItsOffset) {
   const std::vector<std::pair<std::uint32_t, std::uint64_t>> headers{
       {PERF_RECORD_SAMPLE, 0},  {PERF_RECORD_SAMPLE, 7},    {PERF_RECORD_SAMPLE, 32},

@@ -104,6 +104,14 @@ TEST(ReportThreads, ACountThatFallsShowsReuseWhenTheForkWasLost) {
   EXPECT_EQ(std::pair(result.rows[0].value, result.rows[1].value), std::pair(900L, 40L));
 }
 
+// As with `perf record --synth=no`, nothing has named the threads.
+TEST(ReportThreads, ALeaderThatIsSampledLateIsNotTakenForAnotherThread) {
+  PerfFile file = group_file(true);
+  add_reading(file, {7, 8, 1}, 10);
+  add_reading(file, {7, 7, 2}, 300);
+  EXPECT_EQ(sums_of(report(file)), (Sums{{{"leader", 7}, {1, 300}}, {{"leader", 8}, {1, 10}}}));
+}
+
 // `perf record -a` sets inherit too. Only the index of ids, with the tid -1, tells it apart.
 TEST(ReportThreads, AWholeCpusCounterHasOneSeriesAndSamplesAThreadAfterItsExit) {
   PerfFile file = group_file(true);
