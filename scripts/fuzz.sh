@@ -15,7 +15,8 @@ if (($# > 1)) || [[ ! $seconds =~ ^[1-9][0-9]*$ ]]; then
 fi
 
 scripts/install-deps.sh --tests --fuzz
-flags="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all"
+# The system's libfmt is built with GCC, which names one of its functions otherwise than clang does.
+flags="-O1 -gline-tables-only -DFMT_HEADER_ONLY -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all"
 build fuzz_reader -DPERFTALLY_TESTS=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
   -DCMAKE_CXX_FLAGS="$flags -fsanitize=address,undefined,fuzzer-no-link"
 build fuzz_seeds
