@@ -147,9 +147,9 @@ TEST_F(RealFiles, AStatFileGivesTheIntervalsThatPerfPrintedLive) {
     EXPECT_EQ(std::pair(row.place.socket, row.place.die), std::pair(0, 0));
     cycles.push_back(row.value);
   }
-  // The file ends with one more reading, which perf did not print. It adds 1,345,319 to the last.
-  EXPECT_EQ(cycles, (std::vector<std::int64_t>{490906599, 492207253, 491547470, 251344764}));
-  EXPECT_EQ(result_of(report_path(path)).events.at("msr/tsc/").total, 862979229 + 863026857);
+  // The file ends with readings that no round closes, and that perf did not print.
+  EXPECT_EQ(cycles, (std::vector<std::int64_t>{490906599, 492207253, 491547470, 249999445}));
+  EXPECT_EQ(result_of(report_path(path)).events.at("msr/tsc/").total, 1724660767);
 }
 
 }  // namespace

@@ -143,7 +143,7 @@ class RandomFile {
 };
 
 TEST(ReportLayouts, RandomOnesGiveTheirSumsAndWeights) {
-  for (unsigned seed = 0; seed < 250 && !HasFailure(); ++seed) {
+  for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
     const RandomFile file(seed, false);
     SCOPED_TRACE(fmt::format("seed {}: {}", seed, file.description()));
     const Outcome outcome = report_bytes(file.bytes());

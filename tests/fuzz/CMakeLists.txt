@@ -1,6 +1,8 @@
 # Every build compiles these. Only that of scripts/fuzz.sh has libFuzzer's main() to link with.
 add_library(fuzz_target OBJECT reader.cpp)
 target_link_libraries(fuzz_target PUBLIC perftally_session perftally_output)
+# clang-tidy reads seeds.cpp with this target's flags.
+target_include_directories(fuzz_target PRIVATE ..)
 
 add_executable(fuzz_seeds seeds.cpp)
 target_link_libraries(fuzz_seeds PRIVATE test_perf_file)
