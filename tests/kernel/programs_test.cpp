@@ -20,6 +20,7 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .per_thread = 1,
                          .by_cpu = 1,
                          .by_comm = 1,
+                         .pass_samples = 1,
                          .clock = 0,
                          .weight_layout = PT_WEIGHT_STRUCT,
                          .inherited = 0x1c,

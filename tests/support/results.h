@@ -104,6 +104,40 @@ struct DoctorJson {
 
 DoctorJson parse_doctor(const std::string& text);
 
+// A number that is left out is -1.
+struct FindingJson {
+  std::string kind;
+  std::string event;
+  int tid = -1;
+  std::string message;
+  std::int64_t amount = -1;
+  bool explained = false;
+};
+
+struct ComparisonJson {
+  std::string event;
+  int tid = -1;
+  std::int64_t bpf = -1;
+  std::int64_t read = -1;
+  std::int64_t decoded = -1;
+  std::int64_t bpf_samples = -1;
+  std::int64_t ring_samples = -1;
+};
+
+struct VerdictJson {
+  bool agree = false;
+  std::string engine;
+  std::vector<FindingJson> findings;
+  std::map<std::string, ComparisonJson> totals;
+  std::vector<ComparisonJson> rows;
+
+  bool has(const std::string& kind) const;
+  // Throws unless there is exactly one finding of the kind.
+  FindingJson only(const std::string& kind) const;
+};
+
+VerdictJson parse_verdict(const std::string& text);
+
 struct Usage {
   std::int64_t faults = 0;
   std::int64_t switches = 0;

@@ -92,7 +92,7 @@ class ThreadJudge {
     for (const auto& [tid, namesakes] : all) {
       whole &= namesakes.rows.size() == namesakes.lives.size();
       for (const TrailLife* life : namesakes.lives) {
-        whole &= has_final(*life) || (!life->born && roots_.contains(life->first_tid));
+        whole &= has_final(*life) || (!life->birth_ns && roots_.contains(life->first_tid));
         for (const auto& [id, count] : life->cells[column_].final) roots_[owners[id]] -= count;
       }
     }
@@ -102,16 +102,18 @@ class ThreadJudge {
   std::optional<std::uint64_t> final_of(const TrailLife& life) const {
     if (has_final(life)) return sum_of(life.cells[column_].final);
     const auto root = roots_.find(life.first_tid);
-    return root != roots_.end() && !life.born ? std::optional(root->second) : std::nullopt;
+    return root != roots_.end() && !life.birth_ns ? std::optional(root->second) : std::nullopt;
   }
 
   void add_circumstances(const TrailLife& life, CountPair& counts) const {
-    counts.at_edge |= !life.exit_ns || (!life.born && evidence_.kernel.attached);
+    const Testimony& run = evidence_.kernel;
+    counts.at_edge |= life.exit_ns.value_or(UINT64_MAX) >= run.stopping_ns ||
+                      (run.attached && life.birth_ns.value_or(0) <= run.started_ns);
     if (!life.exit_ns) return;
     ++counts.exits;
     // Which of the threads that exit last frees the memory is a matter of moments.
     if (*life.exit_ns + kNsPerMs < last_exits_ns_.at(process_of(life))) return;
-    const std::uint64_t end_ns = std::max(evidence_.kernel.end_ns, *life.exit_ns);
+    const std::uint64_t end_ns = std::max(run.end_ns, *life.exit_ns);
     counts.afterlife_ns = counts.afterlife_ns.value_or(0) + end_ns - *life.exit_ns;
   }
 

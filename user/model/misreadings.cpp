@@ -7,12 +7,12 @@ namespace perftally {
 
 std::string_view describe(Misreading misreading) {
   constexpr auto kTexts = std::to_array<std::string_view>({
-      "keys deltas by id alone, though each thread has its own running total: key them by (id, "
-      "tid)",
-      "keys deltas by id alone, and drops those that are negative: key them by (id, tid)",
       "keys deltas by (id, tid) but carries a series on when a tid is reused, or when the counter "
       "is a CPU's",
       "carries a series on when a tid is reused, and drops the negative deltas",
+      "keys deltas by id alone, though each thread has its own running total: key them by (id, "
+      "tid)",
+      "keys deltas by id alone, and drops those that are negative: key them by (id, tid)",
       "keys deltas by tid alone, though a thread has an id for each CPU",
       "adds up the running totals, and not their deltas",
       "adds up the samples' period field, and not the deltas of their values",

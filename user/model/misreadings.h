@@ -8,12 +8,13 @@
 
 namespace perftally {
 
-// In the order of their likelihood. A difference wraps around 2^64 unless falls are dropped.
+// Where two fit alike, the first is the likelier. A difference wraps around 2^64 unless falls are
+// dropped.
 enum class Misreading {
-  kByIdAlone,
-  kByIdAloneWithoutFalls,
   kAcrossReuse,
   kAcrossReuseWithoutFalls,
+  kByIdAlone,
+  kByIdAloneWithoutFalls,
   kByTidAlone,
   kRunningTotals,
   kPeriodField,

@@ -70,7 +70,9 @@ struct Testimony {
   std::uint64_t edges_ns = 0;
   // What a hypervisor took from all CPUs.
   std::uint64_t stolen_ns = 0;
-  // In the clock of the records.
+  // In the clock of the records: when all events were on, when the first went off, and the last.
+  std::uint64_t started_ns = 0;
+  std::uint64_t stopping_ns = UINT64_MAX;
   std::uint64_t end_ns = 0;
 };
 

@@ -21,7 +21,7 @@ void Trail::observe(const Record& record, const SampleAccount::Outcome& outcome)
     if (source == nullptr || source->event >= events_) return std::nullopt;
     return source->event;
   };
-  if (std::holds_alternative<ForkRecord>(record.body)) life.born = true;
+  if (std::holds_alternative<ForkRecord>(record.body)) life.birth_ns = record.time_ns;
   if (std::holds_alternative<ExitRecord>(record.body)) life.exit_ns = record.time_ns;
   if (const auto* read = std::get_if<ReadRecord>(&record.body))
     for (const CounterValue& value : read->values)

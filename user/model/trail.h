@@ -24,7 +24,7 @@ class Trail {
     Thread thread;
     // An exec may change it.
     Tid first_tid{};
-    bool born = false;
+    std::optional<std::uint64_t> birth_ns;
     std::optional<std::uint64_t> exit_ns;
     // The number of its last record.
     std::uint64_t end = 0;

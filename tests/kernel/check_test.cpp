@@ -1,0 +1,140 @@
+// Live `check`: it agrees with the workloads' own counts, and disagrees once a side is broken.
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "support/checked_run.h"
+#include "support/checks.h"
+#include "support/reports.h"
+
+namespace perftally::test {
+namespace {
+
+class Checking : public KernelTest {};
+class EachChecking : public KernelTest, public testing::WithParamInterface<const char*> {
+ protected:
+  std::string forced_engine() const override { return GetParam(); }
+  static Words options(const Words& more = {}) {
+    return Words{"--engine", GetParam(), "-e", kGroup} + more;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, EachChecking, testing::Values("inherit", "percpu"),
+                         [](const auto& test) { return std::string(test.param); });
+
+TEST_P(EachChecking, AgreesOnTheFieldWorkloads) {
+  for (const Words& job : field_workloads()) {
+    SCOPED_TRACE(job[1]);
+    const Check run = check(options(), job);
+    EXPECT_TRUE(agrees(run));
+    EXPECT_EQ(run.verdict.engine, GetParam());
+    expect_own_faults(run);
+  }
+}
+
+TEST_P(EachChecking, AgreesWhileThreadsComeAndGoAtBothEnds) {
+  const Process busy(churn(1'000'000, 3));
+  EXPECT_TRUE(agrees(check(options({"--timeout", "200", "-p", std::to_string(busy.pid())}))));
+  EXPECT_TRUE(agrees(check(options({"--timeout", "200"}), churn(1'000'000, 3))));
+}
+
+TEST_P(EachChecking, FullMapsAreNoDisagreement) {
+  EXPECT_TRUE(agrees(check(options({"--max-threads", "16"}), workload({"crowd", "64", "100"}))));
+}
+
+TEST_F(Checking, TheTailIsWhatNoSampleCovers) {
+  const Check run = check({"-e", "page-faults", "-c", "1000"}, workload({"reuse", "2500", "400"}));
+  const ComparisonJson& total = run.verdict.totals.at("page-faults");
+  EXPECT_GT(total.read, 2900);
+  EXPECT_EQ(total.decoded, 1000 * total.ring_samples);
+  EXPECT_LE(total.decoded, 2000);
+  EXPECT_EQ(run.verdict.only("tail").amount, total.read - total.decoded);
+  EXPECT_TRUE(run.verdict.only("tail").explained);
+}
+
+TEST_F(Checking, AgreesOnWholeCpus) {
+  const Check run = check({"-a", "-e", kGroup}, workload({"spinners", "50"}));
+  EXPECT_TRUE(agrees(run));
+  EXPECT_GT(run.verdict.totals.at("cpu-clock").ring_samples, 40);
+}
+
+// The command stops perftally, overfills the rings, and lets it go on.
+TEST_F(Checking, RingLossIsCountedAndNamed) {
+  const std::string job = std::string(kWorkload) + " fork 60000";
+  const Check run =
+      check({"-e", "page-faults", "-c", "1"},
+            {"taskset", "-c", "0", "sh", "-c", "kill -STOP $PPID; " + job + "; kill -CONT $PPID"});
+  const ComparisonJson& total = run.verdict.totals.at("page-faults");
+  EXPECT_TRUE(agrees(run));
+  EXPECT_GT(total.bpf_samples, total.ring_samples + 1000);
+  EXPECT_GE(run.verdict.only("ring-loss").amount, total.bpf_samples - total.ring_samples);
+}
+
+TEST_F(Checking, GivesTheCommandsStatusAndAVerdictOnASignal) {
+  EXPECT_EQ(check({}, {"sh", "-c", "exit 7"}).outcome.status, 7);
+  const Check ended = check({}, {"sh", "-c", "kill -TERM $PPID; exec sleep 30"});
+  EXPECT_TRUE(agrees(ended));
+  EXPECT_EQ(ended.outcome.status, 128 + SIGTERM);
+}
+
+TEST_F(Checking, PerfGivesTheSameSumsOfASavedFile) {
+  const TempFolder folder;
+  const std::string events = "{cpu-clock,page-faults,sched:sched_process_exec}:S,cs/period=1/";
+  for (const Words& job :
+       {workload({"reuse", "2000", "400", "1000"}), workload({"spinners", "10", "20", "5"})}) {
+    const Check run =
+        check({"-e", events, "--save", folder / "flat", "--save-raw", folder / "raw"}, job);
+    std::map<std::pair<std::string, int>, std::int64_t> decoded;
+    for (const ComparisonJson& line : run.verdict.rows)
+      if (line.decoded > 0) decoded[{line.event, line.tid}] += line.decoded;
+
+    const Sums perfs = perfs_sums(folder / "flat");
+    EXPECT_GE(perfs.size(), 4U);
+    EXPECT_EQ(perfs.size(), decoded.size());
+    for (const auto& [key, sum] : perfs) EXPECT_EQ(sum.period, decoded[key]) << key.first;
+    for (const char* file : {"flat", "raw"})
+      EXPECT_EQ(sums_of(result_of(report_path(folder / file))), perfs) << file;
+  }
+  struct stat file {};
+  ASSERT_EQ(stat((folder / "flat").c_str(), &file), 0);
+  EXPECT_EQ(file.st_mode & (S_IRWXG | S_IRWXO), 0U);
+  EXPECT_FALSE(result_of(report_path(folder / "flat", {"--by", "die,node"})).rows.empty());
+}
+
+class Injection : public KernelTest {
+ protected:
+  static bool has_kind(const std::vector<Finding>& findings, const std::string& kind) {
+    return std::any_of(findings.begin(), findings.end(),
+                       [&](const Finding& finding) { return finding.kind == kind; });
+  }
+};
+
+TEST_F(Injection, DeltasKeyedByIdAloneDisagree) {
+  CheckedRun run(kGroup, Words{"taskset", "-c", "0"} + workload({"spinners", "20", "20"}));
+  if (!run.witness.testimony.events.front().has_series)
+    GTEST_SKIP() << "this kernel puts no values into inherited samples";
+  EXPECT_TRUE(run.disagreements().empty());
+  run.misdescribe([](perf_event_attr& attr) { attr.inherit = false; });
+  const std::vector<Finding> findings = run.disagreements();
+  ASSERT_TRUE(has_kind(findings, "periods"));
+  EXPECT_TRUE(findings.front().tid);
+}
+
+TEST_F(Injection, CountsInAnotherThreadsRowDisagree) {
+  const CheckedRun sound(kGroup, workload({"reuse", "2000", "1000"}));
+  EXPECT_TRUE(sound.disagreements().empty());
+  const std::vector<std::uint32_t> order = sound.bpf.ranking();
+  const auto disagree_after = [&](std::size_t event, std::uint64_t Tally::*field,
+                                  std::uint64_t moved) {
+    Report bpf = sound.bpf;
+    bpf.rows.cells(order.front())[event].*field -= moved;
+    for (const std::uint32_t row : order)
+      if (bpf.rows.label(row).comm.view() == "workload")
+        bpf.rows.cells(row)[event].*field += std::exchange(moved, 0);
+    return cross_check(bpf, sound.witness).disagreements();
+  };
+  EXPECT_GE(disagree_after(1, &Tally::count, 3), 2U) << "three page faults";
+  EXPECT_GE(disagree_after(0, &Tally::samples, 1), 2U) << "one sample";
+}
+
+}  // namespace
+}  // namespace perftally::test

@@ -1,0 +1,63 @@
+// `check` on dies, weights and hardware counters, with a fault put into one side and without.
+#include "lab/guest.h"
+#include "support/checked_run.h"
+#include "support/checks.h"
+
+namespace perftally::test {
+namespace {
+
+class LabCheck : public GuestTest {};
+
+TEST_F(LabCheck, EachDieAgreesAtItsKnownRate) {
+  load_module();
+  const Check run =
+      check({"-a", "-e", "cas_count_read,llc_misses.mem_read,cpu-clock", "--timeout", "300"});
+  EXPECT_TRUE(agrees(run));
+  for (const char* event : {"cas_count_read", "llc_misses.mem_read"}) {
+    std::vector<double> dies;
+    for (const ComparisonJson& line : run.verdict.rows)
+      if (line.event == event) dies.push_back(static_cast<double>(line.bpf));
+    ASSERT_EQ(dies.size(), 4U) << event;
+    EXPECT_NEAR(dies[3] / dies[0] / (die_rate(1, 3) / die_rate(1, 0)), 1, 0.02) << event;
+  }
+}
+
+TEST_F(LabCheck, DiesKeyedBySocketAloneDisagree) {
+  load_module();
+  CheckedRun run("llc_misses.mem_read", {"sleep", "0.1"}, true);
+  EXPECT_TRUE(run.disagreements().empty());
+
+  // A hash keyed by socket has the first die that it meets, and skips the second.
+  for (WitnessedDie& die : run.witness.testimony.dies)
+    if (die.place.die != Die{0}) run.bpf.events.front().total.count -= std::exchange(die.bpf, 0);
+  const std::vector<Finding> findings = run.disagreements();
+  ASSERT_EQ(findings.size(), 2U);
+  for (const Finding& finding : findings) EXPECT_EQ(finding.die.value().die, Die{1});
+}
+
+TEST_F(LabCheck, AWeightReadAs64BitsDisagrees) {
+  load_module();
+  CheckedRun run("mem-loads/period=160/,{cycles,instructions}:S",
+                 workload({"spinners", "15", "30"}));
+  EXPECT_TRUE(run.disagreements().empty());
+  EXPECT_GT(run.bpf.events.front().weights.value().all.fields[1].sum(), 100U);
+
+  run.misdescribe([](perf_event_attr& attr) { attr.sample_type ^= PERF_SAMPLE_WEIGHT_TYPE; });
+  const std::vector<Finding> findings = run.disagreements();
+  ASSERT_GE(findings.size(), 3U) << "two threads, and the total";
+  for (const Finding& finding : findings) {
+    EXPECT_EQ(finding.kind, "weights");
+    EXPECT_TRUE(contains(finding.message, "as 64 bits"));
+  }
+}
+
+TEST_F(LabCheck, ThrottlingIsAKnownCause) {
+  load_module();
+  set_sysctl("perf_event_max_sample_rate", 2000);
+  const Check run = check({"-e", "cycles", "-c", "100000"}, workload({"spinners", "60"}));
+  EXPECT_TRUE(agrees(run));
+  EXPECT_TRUE(run.verdict.has("throttling"));
+}
+
+}  // namespace
+}  // namespace perftally::test

@@ -1,0 +1,56 @@
+#include "support/checks.h"
+
+#include <algorithm>
+
+namespace perftally::test {
+
+Check check(const Words& options, const Words& command) {
+  const TempFolder folder;
+  Words words = Words{kPerftally, "check", "-o", folder / "verdict.json"} + options;
+  if (!command.empty()) words = words + Words{"--"} + command;
+
+  Check result{.outcome = run(words)};
+  const std::string json = read_file(folder / "verdict.json");
+  if (json.empty()) throw std::runtime_error("check wrote nothing: " + result.outcome.err);
+  result.verdict = parse_verdict(json);
+  if (result.verdict.agree == (result.outcome.status == 1))
+    throw std::runtime_error("the exit status does not go with " + json);
+  result.truth = parse_truth(result.outcome.out);
+  return result;
+}
+
+testing::AssertionResult agrees(const Check& run) {
+  auto result = run.verdict.agree ? testing::AssertionSuccess() : testing::AssertionFailure();
+  for (const FindingJson& finding : run.verdict.findings)
+    result << finding.kind << " " << finding.event << ": " << finding.message << "\n";
+  return result;
+}
+
+void expect_own_faults(const Check& run) {
+  std::multimap<int, ComparisonJson> lines;
+  for (const ComparisonJson& line : run.verdict.rows)
+    if (line.event == "page-faults") lines.emplace(line.tid, line);
+  for (const Truth& truth : run.truth) {
+    if (truth.end.faults == 0) continue;  // it was killed
+    const std::int64_t own = truth.end.faults - truth.start.faults;
+    const auto [first, last] = lines.equal_range(truth.tid);
+    // Outside these two readings, a thread only starts up and prints.
+    const auto line = std::find_if(first, last, [&](const auto& entry) {
+      return entry.second.bpf >= own && entry.second.bpf <= truth.end.faults + 20;
+    });
+    ASSERT_NE(line, last) << truth.role << " " << truth.tid << " made " << own;
+    EXPECT_GE(line->second.read, own) << truth.role;
+    lines.erase(line);
+  }
+}
+
+std::vector<Words> field_workloads() {
+  return {workload({"fork", "10000"}),
+          workload({"ratio", "migrating"}),
+          workload({"short", std::to_string(affordable(3000)), "50", "4"}),
+          workload({"reuse", "2000", "400", "1000"}),
+          workload({"exec-from-thread", "3000", "2000"}),
+          workload({"killed", "4000"})};
+}
+
+}  // namespace perftally::test
