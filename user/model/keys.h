@@ -59,6 +59,8 @@ struct Thread {
   Comm comm;
   // Names the process until its leader counts something.
   Comm process_comm;
+
+  bool operator==(const Thread&) const = default;
 };
 
 }  // namespace perftally

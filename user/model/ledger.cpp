@@ -75,7 +75,16 @@ Ledger::Entry& Ledger::credit(const Thread& thread, Cpu cpu, std::size_t event,
 }
 
 void Ledger::add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
-  if (!keys_.mem) relabel(credit(thread, cpu, event, increment), thread);
+  if (keys_.mem) return;
+  if (!keys_.need_cpu()) cpu = kAnyCpu;
+  Recent& recent =
+      recent_[(raw(thread.serial) + 7 * static_cast<std::uint64_t>(cpu)) % recent_.size()];
+  if (recent.entry != nullptr && recent.cpu == cpu && recent.thread == thread) {
+    rows_.cells(recent.entry->row)[event] += increment;
+    return;
+  }
+  recent = {thread, cpu, &credit(thread, cpu, event, increment)};
+  relabel(*recent.entry, thread);
 }
 
 void Ledger::add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
@@ -103,11 +112,13 @@ void Ledger::add_total_weights(std::size_t event, const Weights& weights) {
 }
 
 Rows Ledger::take_rows() && {
+  recent_ = {};
   entries_.clear();
   return std::move(rows_);
 }
 
 void Ledger::forget_idle_rows() {
+  recent_ = {};
   std::erase_if(entries_, [](const auto& item) { return !item.second.gained; });
 
   std::vector<bool> wanted(rows_.size());

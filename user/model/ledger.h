@@ -15,7 +15,11 @@ class Ledger {
   Ledger(Keys keys, std::size_t events, Topology topology = {})
       : keys_(keys), topology_(std::move(topology)), rows_(events) {}
 
-  Topology& topology() { return topology_; }
+  // To learn of new CPUs, whose rows may then be others.
+  Topology& topology() {
+    recent_ = {};
+    return topology_;
+  }
   // Makes room for at least that many events.
   void widen(std::size_t events);
 
@@ -64,6 +68,13 @@ class Ledger {
     bool named_by_leader = false;
   };
 
+  // The row that a thread had on a CPU, a moment ago. Samples come by the million.
+  struct Recent {
+    Thread thread;
+    Cpu cpu{};
+    Entry* entry = nullptr;
+  };
+
   Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
   Place place_of(Cpu cpu) const { return keys_.need_cpu() ? topology_.place_of(cpu) : Place(); }
   // Makes the row if it is new, and notes that it gains.
@@ -77,6 +88,7 @@ class Ledger {
   WeightTable weights_;
   std::uint64_t rows_made_ = 0;
   std::unordered_map<Identity, Entry, IdentityHash> entries_;
+  std::array<Recent, 256> recent_;
 };
 
 }  // namespace perftally

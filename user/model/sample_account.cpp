@@ -102,7 +102,8 @@ void SampleAccount::advance(TrackedThread& owner, const CounterValue& value,
   if (value.count < series.count) ++falls_;
   if (value.count <= series.count) return;
 
-  gains_.push_back({source->event, value.count - series.count, series.time_ns < boundary_ns_});
+  gains_.emplace_back() = {source->event, value.count - series.count,
+                           series.time_ns < boundary_ns_};
   series = {value.count, time_ns};
 }
 
@@ -113,7 +114,7 @@ void SampleAccount::find_gains(TrackedThread& owner, const SampleRecord& sample,
       advance(owner, value, time_ns);
 
   if (sample.values.empty() && source != nullptr)
-    gains_.push_back({source->event, sample.period.value_or(source->period), false});
+    gains_.emplace_back() = {source->event, sample.period.value_or(source->period), false};
   else if (sample.values.empty())
     ++losses_.records;
 }

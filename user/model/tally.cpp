@@ -24,6 +24,7 @@ void take_away(std::uint64_t& later, std::uint64_t earlier) {
 }  // namespace
 
 Tally& Tally::operator+=(const Tally& other) {
+#pragma GCC unroll 8
   for (const auto field : kTallyFields) this->*field += other.*field;
   return *this;
 }

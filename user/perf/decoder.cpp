@@ -63,7 +63,9 @@ void skip_stacks(Cursor& cursor, const RecordLayout& layout) {
 Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
   Cursor cursor(raw.body(), layout.swapped);
-  Record record{.pid = Pid{-1}, .tid = kAnyTask};
+  Record record;
+  record.pid = Pid{-1};
+  record.tid = kAnyTask;
   auto& sample = std::get<SampleRecord>(record.body);
   sample.mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
@@ -146,12 +148,6 @@ void take_switch(const RawRecord& raw, Cursor& cursor, Record& record) {
 RecordLayout RecordLayout::of(const perf_event_attr& attr, bool swapped) {
   return {attr.sample_type,      attr.read_format,        attr.branch_sample_type,
           attr.sample_regs_user, attr.sample_id_all != 0, swapped};
-}
-
-RawRecord::RawRecord(Bytes all, bool swapped) : bytes(all) {
-  Cursor header(all, swapped);
-  type = header.take<std::uint32_t>();
-  misc = header.take<std::uint16_t>();
 }
 
 bool is_accounted(std::uint32_t type) {

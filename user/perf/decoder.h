@@ -25,7 +25,11 @@ struct RecordLayout {
 // One record, of the kernel or of perf.
 struct RawRecord {
   // `bytes` begins with a whole header.
-  explicit RawRecord(Bytes all, bool swapped = false);
+  explicit RawRecord(Bytes all, bool swapped = false) : bytes(all) {
+    Cursor header(all, swapped);
+    type = header.take<std::uint32_t>();
+    misc = header.take<std::uint16_t>();
+  }
 
   std::uint32_t type;
   std::uint16_t misc;

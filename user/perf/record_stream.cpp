@@ -45,22 +45,22 @@ bool RecordStream::only_text_is_left() {
   return rest.size() < FileInput::kMostPeeked && rest.find('\0') == std::string_view::npos;
 }
 
-std::optional<RawRecord> RecordStream::next_stored() {
+Bytes RecordStream::next_stored() {
   offset_ = input_.offset();
-  if (ending_ != End::kWhole || offset_ == end_) return std::nullopt;
+  if (ending_ != End::kWhole || offset_ == end_) return {};
   const Bytes header = input_.peek(kHeadSize);
   if (header.size() < kHeadSize) {
     if (!header.empty() || end_) ending_ = End::kCut;
-    return std::nullopt;
+    return {};
   }
   // perf may have got as far as the table of features, which begins with a small number or 0.
   if (unfinished_ && Cursor(header, swapped_).take<std::uint64_t>() <= input_.size()) {
     ending_ = End::kCut;
-    return std::nullopt;
+    return {};
   }
   if (!end_ && is_no_type(RawRecord(header, swapped_).type) && only_text_is_left()) {
     ending_ = End::kText;
-    return std::nullopt;
+    return {};
   }
 
   const std::size_t size = size_of(input_.peek(kHeadSize));
@@ -69,10 +69,10 @@ std::optional<RawRecord> RecordStream::next_stored() {
   const Bytes bytes = input_.peek(size);
   if (bytes.size() < size) {
     ending_ = End::kCut;
-    return std::nullopt;
+    return {};
   }
   input_.advance(size);
-  return RawRecord(bytes, swapped_);
+  return bytes;
 }
 
 void RecordStream::unpack() {
@@ -92,28 +92,32 @@ void RecordStream::unpack() {
   may_hold_more_ = out.pos == out.size;
 }
 
-std::optional<RawRecord> RecordStream::next_unpacked() {
+Bytes RecordStream::next_unpacked() {
   while (unpacked_.size() < kHeadSize || unpacked_.size() < size_of(unpacked_)) {
-    if (packed_.empty() && !may_hold_more_) return std::nullopt;
+    if (packed_.empty() && !may_hold_more_) return {};
     unpack();
   }
-  const RawRecord record(unpacked_.first(size_of(unpacked_)), swapped_);
-  if (is_compressed(record)) throw input_.damage(offset_, "a compressed record holds another");
-  unpacked_ = unpacked_.subspan(record.bytes.size());
+  const Bytes record = unpacked_.first(size_of(unpacked_));
+  if (is_compressed(RawRecord(record, swapped_)))
+    throw input_.damage(offset_, "a compressed record holds another");
+  unpacked_ = unpacked_.subspan(record.size());
   return record;
 }
 
-std::optional<RawRecord> RecordStream::next() {
+Bytes RecordStream::next() {
   for (;;) {
-    std::optional<RawRecord> record = next_unpacked();
-    was_packed_ = record.has_value();
-    if (!record) record = next_stored();
-    if (!record && !unpacked_.empty()) ending_ = End::kCut;
-    if (!record || !is_compressed(*record)) return record;
+    Bytes bytes = next_unpacked();
+    was_packed_ = !bytes.empty();
+    if (was_packed_) return bytes;
+    bytes = next_stored();
+    if (bytes.empty() && !unpacked_.empty()) ending_ = End::kCut;
+    if (bytes.empty()) return bytes;
+    const RawRecord record(bytes, swapped_);
+    if (!is_compressed(record)) return bytes;
 
     // The second type says its size, as it is padded to 8 bytes.
-    Cursor body(record->body(), swapped_);
-    const bool padded = ToolRecord{record->type} == ToolRecord::kCompressed2;
+    Cursor body(record.body(), swapped_);
+    const bool padded = ToolRecord{record.type} == ToolRecord::kCompressed2;
     packed_ = body.take_bytes(padded ? body.take<std::uint64_t>() : body.left());
   }
 }

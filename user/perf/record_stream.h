@@ -22,8 +22,8 @@ class RecordStream {
   // Reads from where `input` stands, up to the offset `end` or else to its own end.
   RecordStream(FileInput& input, const FileHeader& header, std::optional<std::uint64_t> end);
 
-  // Empty at the end. The bytes last until the next call.
-  std::optional<RawRecord> next();
+  // A whole record, or nothing at the end. The bytes last until the next call.
+  Bytes next();
   // Hands over the bytes that follow the last record without being a part of it.
   void take_payload(std::uint64_t size, const std::function<void(Bytes)>& take);
 
@@ -38,8 +38,8 @@ class RecordStream {
 
   std::size_t size_of(Bytes header) const;
   bool only_text_is_left();
-  std::optional<RawRecord> next_stored();
-  std::optional<RawRecord> next_unpacked();
+  Bytes next_stored();
+  Bytes next_unpacked();
   void unpack();
 
   FileInput& input_;

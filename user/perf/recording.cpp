@@ -57,7 +57,8 @@ void Recording::read_stream(FileInput& input, std::optional<std::uint64_t> end,
   RecordStream stream(input, header_, end);
   timeline_->begin_file();
   try {
-    while (const auto raw = stream.next()) take(*raw, stream);
+    for (Bytes bytes = stream.next(); !bytes.empty(); bytes = stream.next())
+      take(RawRecord(bytes, header_.swapped), stream);
   } catch (const Malformed& error) {
     throw damaged_record(input.name(), stream.offset(), error);
   }

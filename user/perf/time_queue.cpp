@@ -26,21 +26,15 @@ bool hand_over(Bytes item, const TimeQueue::Take& take) {
 
 }  // namespace
 
+TimeQueue::TimeQueue(std::size_t memory)
+    : memory_(memory), items_(new std::byte[memory + kLargestItem]) {}
+
 bool TimeQueue::is_later(const Run& a, const Run& b) {
   return std::tie(a.time_ns, a.begin) > std::tie(b.time_ns, b.begin);
 }
 
 Bytes TimeQueue::item_at(const Entry& entry) const {
-  return first_item(std::as_bytes(std::span(items_)).subspan(entry.at));
-}
-
-void TimeQueue::push(Label label, Bytes bytes) {
-  if (items_.size() + sizeof label + bytes.size() > memory_ && !entries_.empty()) spill();
-  label.size = static_cast<std::uint16_t>(bytes.size());
-  entries_.push_back({label.time_ns, items_.size()});
-  append_bytes(items_, label);
-  items_ += as_text(bytes);
-  pushed_bytes_ += sizeof label + bytes.size();
+  return first_item(Bytes(items_.get(), used_).subspan(entry.at));
 }
 
 void TimeQueue::sort() {
@@ -65,7 +59,7 @@ void TimeQueue::spill() {
   }
   runs_.push_back({entries_.front().time_ns, begin, begin, file_->size()});
   std::push_heap(runs_.begin(), runs_.end(), is_later);
-  bytes_on_disk_ += items_.size();
+  bytes_on_disk_ += file_->size() - begin;
   forget_first(entries_.size());
 }
 
@@ -97,16 +91,14 @@ bool TimeQueue::take_from_disk(const Take& take) {
   return goes_on;
 }
 
+// What has gone came first, for the most part. The rest of its room is freed by a later call.
 void TimeQueue::forget_first(std::size_t count) {
-  if (count == 0) return;
   entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(count));
-  spare_.clear();
-  for (Entry& entry : entries_) {
-    const Bytes item = item_at(entry);
-    entry.at = spare_.size();
-    spare_ += as_text(item);
-  }
-  items_ = spare_;
+  std::size_t unused = used_;
+  for (const Entry& entry : entries_) unused = std::min(unused, entry.at);
+  for (Entry& entry : entries_) entry.at -= unused;
+  kept_ = used_ -= unused;
+  if (unused > 0) std::memmove(items_.get(), &items_[unused], used_);
   sorted_ = entries_.size();
 }
 

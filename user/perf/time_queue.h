@@ -12,7 +12,7 @@ namespace perftally {
 
 class TimeQueue {
  public:
-  static constexpr std::size_t kUsualMemory = std::size_t{8} << 20U;
+  static constexpr std::size_t kUsualMemory = std::size_t{24} << 20U;
 
   // What the queue keeps with a record's bytes.
   struct Label {
@@ -26,15 +26,24 @@ class TimeQueue {
   // False stops the draining.
   using Take = std::function<bool(const Label&, Bytes)>;
 
-  explicit TimeQueue(std::size_t memory = kUsualMemory) : memory_(memory) {}
+  explicit TimeQueue(std::size_t memory = kUsualMemory);
 
   // `bytes` are fewer than 65,536.
-  void push(Label label, Bytes bytes);
+  void push(Label label, Bytes bytes) {
+    if (used_ >= memory_) spill();
+    label.size = static_cast<std::uint16_t>(bytes.size());
+    entries_.emplace_back() = {label.time_ns, used_};
+    std::memcpy(&items_[used_], &label, sizeof label);
+    std::memcpy(&items_[used_ + sizeof label], bytes.data(), bytes.size());
+    used_ += sizeof label + bytes.size();
+    pushed_bytes_ += sizeof label + bytes.size();
+  }
+
   // Hands over the records up to that time. Those of equal time keep their order.
   void drain(std::uint64_t time_ns, const Take& take);
 
   // Whether draining now would take time in proportion to what came since the last time.
-  bool is_worth_draining() const { return entries_.size() >= 2 * sorted_; }
+  bool is_worth_draining() const { return used_ - kept_ > kept_ / 3; }
   // The part of all that was pushed which is still in the temporary file.
   double part_on_disk() const;
 
@@ -62,9 +71,11 @@ class TimeQueue {
   void forget_first(std::size_t count);
 
   std::size_t memory_;
-  // Each record follows its label.
-  std::string items_;
-  std::string spare_;
+  // In the order of their coming, each record after its label. Only the pages in use are resident.
+  std::unique_ptr<std::byte[]> items_;  // NOLINT(modernize-avoid-c-arrays)
+  std::size_t used_ = 0;
+  // What was in use after the last draining.
+  std::size_t kept_ = 0;
   std::vector<Entry> entries_;
   std::size_t sorted_ = 0;
 

@@ -25,7 +25,7 @@ std::uint32_t Timeline::only_sampler() const {
 }
 
 // The records that perf makes up have id 0, and the layout of the first event.
-std::optional<std::uint32_t> Timeline::event_of(const RawRecord& raw) {
+std::size_t Timeline::event_of(const RawRecord& raw) {
   if (facts_.events.empty()) throw Malformed("it comes before any event is declared");
   while (layouts_.size() < facts_.events.size())
     layouts_.push_back(RecordLayout::of(facts_.events[layouts_.size()].attr, swapped_));
@@ -37,19 +37,19 @@ std::optional<std::uint32_t> Timeline::event_of(const RawRecord& raw) {
   if (const FileCounter* counter = facts_.find(id)) return counter->event;
   if (!is_sample || id == EventId{0}) return 0;
   ++strays_;
-  return std::nullopt;
+  return kMostFileEvents;
 }
 
 // A record without a time keeps its place in its file.
 void Timeline::add(const RawRecord& raw, std::uint64_t offset) {
-  const auto event = event_of(raw);
-  if (!event) return;
-  std::uint64_t time_ns = peek_time(raw, layouts_[*event]);
+  const std::size_t event = event_of(raw);
+  if (event == kMostFileEvents) return;
+  std::uint64_t time_ns = peek_time(raw, layouts_[event]);
   if (time_ns == 0 || time_ns == UINT64_MAX) time_ns = newest_ns_;
   newest_ns_ = std::max(newest_ns_, time_ns);
   if (time_ns < delivered_ns_) ++late_;
   queue_.push({time_ns, offset, static_cast<std::uint32_t>(files_.current()),
-               static_cast<std::uint16_t>(*event)},
+               static_cast<std::uint16_t>(event)},
               raw.bytes);
 }
 
@@ -97,7 +97,7 @@ EventId Timeline::id_by_place(std::uint32_t leader, const SampleRecord& sample,
 }
 
 void Timeline::settle_ids(std::uint32_t event, SampleRecord& sample) {
-  const FileCounter* counter = facts_.find(sample.id);
+  const FileCounter* counter = sample.id != EventId{0} ? facts_.find(sample.id) : nullptr;
   if (counter == nullptr) sample.id = facts_.events[event].ids.front();
   if (counter != nullptr && sample.cpu == kAnyCpu) sample.cpu = counter->cpu;
 

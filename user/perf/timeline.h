@@ -41,7 +41,8 @@ class Timeline {
   std::uint64_t lost_in_trace() const { return pebs_ ? pebs_->lost() : 0; }
 
  private:
-  std::optional<std::uint32_t> event_of(const RawRecord& raw);
+  // kMostFileEvents for a stray.
+  std::size_t event_of(const RawRecord& raw);
   std::uint32_t only_sampler() const;
   void deliver(const TimeQueue::Label& label, Bytes bytes);
   void settle_ids(std::uint32_t event, SampleRecord& sample);
