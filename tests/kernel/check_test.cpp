@@ -132,7 +132,10 @@ TEST_F(Injection, CountsInAnotherThreadsRowDisagree) {
         bpf.rows.cells(row)[event].*field += std::exchange(moved, 0);
     return cross_check(bpf, sound.witness).disagreements();
   };
-  EXPECT_GE(disagree_after(1, &Tally::count, 3), 2U) << "three page faults";
+  EXPECT_GE(disagree_after(1, &Tally::count, 1500), 1U) << "more page faults than its tail";
+  if (kernel_tells_exits()) {
+    EXPECT_GE(disagree_after(1, &Tally::count, 3), 2U) << "three page faults";
+  }
   EXPECT_GE(disagree_after(0, &Tally::samples, 1), 2U) << "one sample";
 }
 

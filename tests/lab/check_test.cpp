@@ -1,4 +1,6 @@
 // `check` on dies, weights and hardware counters, with a fault put into one side and without.
+#include <thread>
+
 #include "lab/guest.h"
 #include "support/checked_run.h"
 #include "support/checks.h"
@@ -6,7 +8,12 @@
 namespace perftally::test {
 namespace {
 
-class LabCheck : public GuestTest {};
+class LabCheck : public GuestTest {
+ protected:
+  // A session tries events on its own thread, and on Linux 6.1 a thread that has had one of the
+  // module's crashes the kernel once the module is gone.
+  static void in_own_thread(const std::function<void()>& body) { std::thread(body).join(); }
+};
 
 TEST_F(LabCheck, EachDieAgreesAtItsKnownRate) {
   load_module();
@@ -24,31 +31,42 @@ TEST_F(LabCheck, EachDieAgreesAtItsKnownRate) {
 
 TEST_F(LabCheck, DiesKeyedBySocketAloneDisagree) {
   load_module();
-  CheckedRun run("llc_misses.mem_read", {"sleep", "0.1"}, true);
-  EXPECT_TRUE(run.disagreements().empty());
+  in_own_thread([] {
+    CheckedRun run("llc_misses.mem_read", {"sleep", "0.1"}, true);
+    EXPECT_TRUE(run.disagreements().empty());
 
-  // A hash keyed by socket has the first die that it meets, and skips the second.
-  for (WitnessedDie& die : run.witness.testimony.dies)
-    if (die.place.die != Die{0}) run.bpf.events.front().total.count -= std::exchange(die.bpf, 0);
-  const std::vector<Finding> findings = run.disagreements();
-  ASSERT_EQ(findings.size(), 2U);
-  for (const Finding& finding : findings) EXPECT_EQ(finding.die.value().die, Die{1});
+    // A hash keyed by socket has the first die that it meets, and skips the second.
+    for (WitnessedDie& die : run.witness.testimony.dies)
+      if (die.place.die != Die{0}) run.bpf.events.front().total.count -= std::exchange(die.bpf, 0);
+    const std::vector<Finding> findings = run.disagreements();
+    ASSERT_EQ(findings.size(), 2U);
+    for (const Finding& finding : findings) EXPECT_EQ(finding.die.value().die, Die{1});
+  });
 }
 
 TEST_F(LabCheck, AWeightReadAs64BitsDisagrees) {
   load_module();
-  CheckedRun run("mem-loads/period=160/,{cycles,instructions}:S",
-                 workload({"spinners", "15", "30"}));
-  EXPECT_TRUE(run.disagreements().empty());
-  EXPECT_GT(run.bpf.events.front().weights.value().all.fields[1].sum(), 100U);
+  in_own_thread([] {
+    CheckedRun run("mem-loads/period=160/", workload({"spinners", "15", "30"}));
+    EXPECT_TRUE(run.disagreements().empty());
+    EXPECT_GT(run.bpf.events.front().weights.value().all.fields[1].sum(), 100U);
 
-  run.misdescribe([](perf_event_attr& attr) { attr.sample_type ^= PERF_SAMPLE_WEIGHT_TYPE; });
-  const std::vector<Finding> findings = run.disagreements();
-  ASSERT_GE(findings.size(), 3U) << "two threads, and the total";
-  for (const Finding& finding : findings) {
-    EXPECT_EQ(finding.kind, "weights");
-    EXPECT_TRUE(contains(finding.message, "as 64 bits"));
-  }
+    run.misdescribe([](perf_event_attr& attr) { attr.sample_type ^= PERF_SAMPLE_WEIGHT_TYPE; });
+    const std::vector<Finding> findings = run.disagreements();
+    ASSERT_GE(findings.size(), 3U) << "two threads, and the total";
+    for (const Finding& finding : findings) {
+      EXPECT_EQ(finding.kind, "weights");
+      EXPECT_TRUE(contains(finding.message, "as 64 bits"));
+    }
+  });
+}
+
+TEST_F(LabCheck, TheDefaultEventsAgreeWithHardwareAmongThem) {
+  load_module();
+  const Check run = check({}, workload({"hopper", "4", "10"}));
+  EXPECT_TRUE(agrees(run));
+  EXPECT_GT(run.verdict.totals.at("instructions").read, 0);
+  EXPECT_FALSE(run.verdict.has("multiplexing"));
 }
 
 TEST_F(LabCheck, ThrottlingIsAKnownCause) {

@@ -9,6 +9,7 @@ per_thread() {
   printf '%s*/stat:' Threads. Attach.
   printf '%s*/record:' Threads.EachRow Threads.AMemberWithAPmu Threads.ThreadsShorter \
     Threads.Intervals Attach.CountsThreadsBorn
+  printf '%s:' 'EachChecking.AgreesOnTheField*/percpu' 'Injection.Deltas*'
   printf 'WholeCpus.%s*:' NoValueExceeds EveryThread AListOfCpus EachInterval
   printf 'AnyEngine.%s*/percpu:' AFixedPeriod ASwitchCounts TakesTheMostEvents
 }

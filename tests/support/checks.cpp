@@ -1,6 +1,11 @@
 #include "support/checks.h"
 
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <thread>
 
 namespace perftally::test {
 
@@ -26,6 +31,24 @@ testing::AssertionResult agrees(const Check& run) {
   return result;
 }
 
+bool kernel_tells_exits() {
+  static const bool tells = [] {
+    perf_event_attr attr{
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .config = PERF_COUNT_SW_DUMMY};
+    attr.inherit = attr.inherit_stat = true;
+    bool told = false;
+    std::thread([&] {
+      const Fd event(
+          static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, sched_getcpu(), -1, 0)));
+      const auto ring = Mapping::share(event.get(), 2 * static_cast<std::size_t>(getpagesize()));
+      run({"true"});
+      told = reinterpret_cast<perf_event_mmap_page*>(ring.value().bytes().data())->data_head > 0;
+    }).join();
+    return told;
+  }();
+  return tells;
+}
+
 void expect_own_faults(const Check& run) {
   std::multimap<int, ComparisonJson> lines;
   for (const ComparisonJson& line : run.verdict.rows)
@@ -39,7 +62,7 @@ void expect_own_faults(const Check& run) {
       return entry.second.bpf >= own && entry.second.bpf <= truth.end.faults + 20;
     });
     ASSERT_NE(line, last) << truth.role << " " << truth.tid << " made " << own;
-    EXPECT_GE(line->second.read, own) << truth.role;
+    EXPECT_TRUE(line->second.read >= own || !kernel_tells_exits()) << truth.role;
     lines.erase(line);
   }
 }

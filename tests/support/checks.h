@@ -16,6 +16,9 @@ Check check(const Words& options, const Words& command = {});
 
 testing::AssertionResult agrees(const Check& run);
 
+// Whether PERF_RECORD_READ works, which it does not in some stable kernels.
+bool kernel_tells_exits();
+
 // Each of the workload's threads has a line, in which BPF and the kernel have at least the page
 // faults that getrusage gave it.
 void expect_own_faults(const Check& run);

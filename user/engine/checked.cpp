@@ -1,6 +1,7 @@
 // The BPF engines as `check` runs them: the samples that their program takes also go to rings, and
 // the kernel tells each thread's count as it exits.
 #include <bit>
+#include <utility>
 
 #include "base/clock.h"
 #include "engine/attach.h"
@@ -32,6 +33,21 @@ WitnessedEvent::Kind kind_of(const Event& event) {
                      event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
                      event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MAJ);
   return fault ? Kind::kFault : Kind::kOccurrence;
+}
+
+// Where a leader's samples cannot read its members, those sample by themselves. Events that the
+// kernel counts itself come slowly enough to sample every one.
+Plan with_members_sampling(Plan plan) {
+  if (!task_mode(plan.target).inherit || can_inherit_sample_read()) return plan;
+  for (PlannedGroup& group : plan.groups) {
+    if (!std::exchange(group.leader_samples, false)) continue;
+    for (std::size_t member = group.first + 1; member < group.end(); ++member) {
+      Event& event = plan.events[member];
+      if (!event.rate && event.is_counted_by_kernel() && !event.is_tracepoint())
+        event.rate = {SampleRate::Kind::kPeriod, 1};
+    }
+  }
+  return plan;
 }
 
 class CheckedEngine : public BpfEngine {
@@ -262,27 +278,32 @@ class CheckedEngine : public BpfEngine {
     testimony.of_tasks = tasks;
     testimony.attached = !plan().target.is_command();
     testimony.cpus = plan().target.cpus.size();
+    testimony.opens = opens_per_thread(plan());
     testimony.switches = switches();
     testimony.stolen_ns = stolen_ns() - stolen_ns_;
     const std::vector<std::uint64_t> counts = read_counts();
     for (std::size_t index = 0; index < counts.size(); ++index) {
       const Event& event = plan().events[index];
       const PlannedGroup& group = plan().group_of(index);
-      testimony.events.push_back({.kind = kind_of(event),
-                                  .has_twin = tasks && !is_inherited(index),
-                                  .has_teller = has_teller(index),
-                                  .samples = event.rate.has_value(),
-                                  .has_series = has_series(group),
-                                  .read = has_teller(index) ? 0 : counts[index],
-                                  .least = tasks ? 0 : before_end_[index] - at_start_[index],
-                                  .read_of_samplers = counts[index],
-                                  .loads_only = event.memory == Memory::kLoadsAmongAll,
-                                  .lacks_var3 = event.is_ibs()});
+      testimony.events.push_back(
+          {.kind = kind_of(event),
+           .has_twin = tasks && !is_inherited(index),
+           .has_teller = has_teller(index),
+           .samples = event.rate.has_value(),
+           .samples_each = event.is_counted_by_kernel() &&
+                           event.rate == SampleRate{SampleRate::Kind::kPeriod, 1},
+           .has_series = has_series(group),
+           .read = has_teller(index) ? 0 : counts[index],
+           .least = tasks ? 0 : before_end_[index] - at_start_[index],
+           .read_of_samplers = counts[index],
+           .loads_only = event.memory == Memory::kLoadsAmongAll,
+           .lacks_var3 = event.is_ibs()});
     }
     testify_of_counters(testimony);
   }
 
-  // A tracker never waits for a PMU, so its time is what the others on its CPU could have had.
+  // A tracker never waits for a PMU, so its time is what the others on its CPU could have had,
+  // but for the moments between their turns in each switch.
   void testify_of_counters(Testimony& testimony) {
     std::map<std::pair<Tid, Cpu>, std::uint64_t> on_cpu_ns;
     for (const OpenGroup* group : watched()) {
@@ -298,7 +319,7 @@ class CheckedEngine : public BpfEngine {
         if (event.has_teller) event.read += reading.count;
         event.multiplexed |= !event.has_teller &&
                              plan().may_multiplex(plan().group_of(member.event)) &&
-                             reading.running_ns + testimony.edges_ns < most_ns;
+                             reading.running_ns + testimony.edges_ns < most_ns - most_ns / 50;
       }
     }
   }
@@ -324,7 +345,7 @@ class CheckedEngine : public BpfEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind kind) {
-  const Plan& plan = setup.plan;
+  const Plan plan = with_members_sampling(setup.plan);
   const bool tasks = plan.target.is_tasks();
   if (kind == EngineKind::kInherit) require_inheritance(plan);
   require_bpf();
@@ -337,7 +358,9 @@ std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind
   const std::size_t threads = std::max<std::size_t>(target_threads(plan.target).size(), 1);
   require_room(plan, TallyProgram::kDescriptors + (threads + 2) * opens_per_thread(plan), true);
   const std::uint64_t inherited = kind == EngineKind::kInherit ? readable_in_place(plan) : 0;
-  return std::make_unique<CheckedEngine>(setup, inherited, most_attached(plan.target, threads));
+  return std::make_unique<CheckedEngine>(
+      EngineSetup{plan, setup.ledger, setup.messages, setup.last_resort, setup.witness}, inherited,
+      most_attached(plan.target, threads));
 }
 
 }  // namespace perftally

@@ -30,6 +30,18 @@ Finding range_finding(const Evidence& evidence, const char* kind, const EventRes
           .explained = failed};
 }
 
+void name_timing(const EventResult& event, std::uint64_t later, Verdict& verdict) {
+  if (later == 0) return;
+  verdict.findings.push_back(
+      {.kind = "timing",
+       .event = event.info.name,
+       .message = fmt::format("read() has {} more, from the moments around BPF's time; one just "
+                              "inside that time has less",
+                              with_unit(event, later)),
+       .amount = later,
+       .explained = true});
+}
+
 void judge_dies(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
   if (event.info.is_level) {
     verdict.notes.push_back(event.info.name + " is a level, which no two readings share");
@@ -38,16 +50,21 @@ void judge_dies(const Evidence& evidence, const EventResult& event, Verdict& ver
   const std::size_t total = verdict.comparisons.size();
   verdict.comparisons.push_back({.event = event.info.name, .bpf = event.total.count, .read = 0});
   std::uint64_t of_dies = 0;
+  std::uint64_t later = 0;
   for (const WitnessedDie& die : evidence.kernel.dies) {
     if (die.column != event.info.column) continue;
     verdict.comparisons.push_back(
         {.event = event.info.name, .die = die.place, .bpf = die.bpf, .read = die.most});
     *verdict.comparisons[total].read += die.most;
     of_dies += die.bpf;
-    if (outside(die.bpf, die.least, die.most) == 0) continue;
+    if (outside(die.bpf, die.least, die.most) == 0) {
+      later += die.most - die.bpf;
+      continue;
+    }
     verdict.findings.push_back(range_finding(evidence, "die", event, die));
     verdict.findings.back().die = die.place;
   }
+  name_timing(event, later, verdict);
   if (of_dies != event.total.count)
     verdict.findings.push_back(
         {.kind = "total",
@@ -71,6 +88,8 @@ void judge_cpus(const Evidence& evidence, const EventResult& event, std::uint64_
       finding.kind = "throttling";
       finding.explained = true;
     }
+  } else {
+    name_timing(event, kernel.read - event.total.count, verdict);
   }
   const std::uint64_t reached = sum_of(evidence.trail.last_by_id(*event.info.column));
   if (kernel.has_series && decoded != reached)
@@ -113,7 +132,8 @@ void judge_tail(const Evidence& evidence, const EventResult& event, const Compar
   verdict.findings.push_back(finding);
 }
 
-void judge_event(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
+// Returns how many threads the kernel gave only as a sum.
+std::size_t judge_event(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
   const std::size_t column = *event.info.column;
   const WitnessedEvent& kernel = evidence.kernel.events[column];
   Comparison sums{.event = event.info.name, .bpf = event.total.count, .read = kernel.read};
@@ -130,12 +150,11 @@ void judge_event(const Evidence& evidence, const EventResult& event, Verdict& ve
   }
   verdict.comparisons.push_back(sums);
 
-  if (evidence.kernel.of_tasks)
-    judge_threads(evidence, event, verdict);
-  else
-    judge_cpus(evidence, event, decoded, verdict);
+  const std::size_t pooled = evidence.kernel.of_tasks ? judge_threads(evidence, event, verdict) : 0;
+  if (!evidence.kernel.of_tasks) judge_cpus(evidence, event, decoded, verdict);
   if (kernel.samples) judge_samples(evidence, event, verdict);
   judge_tail(evidence, event, sums, verdict);
+  return pooled;
 }
 
 void name_losses(const Evidence& evidence, Verdict& verdict) {
@@ -160,6 +179,7 @@ void name_losses(const Evidence& evidence, Verdict& verdict) {
 Verdict judge(const Evidence& evidence) {
   Verdict verdict{.engine = evidence.bpf.engine};
   std::size_t events = 0;
+  std::map<std::size_t, std::vector<std::string>> pooled;
   for (const EventResult& event : evidence.bpf.events) {
     if (!event.info.column) {
       verdict.notes.push_back(
@@ -170,8 +190,13 @@ Verdict judge(const Evidence& evidence) {
     if (event.info.uncore_engine)
       judge_dies(evidence, event, verdict);
     else
-      judge_event(evidence, event, verdict);
+      pooled[judge_event(evidence, event, verdict)].push_back(event.info.name);
   }
+  for (const auto& [threads, names] : pooled)
+    if (threads > 1)
+      verdict.notes.push_back(fmt::format(
+          "read() has {} only as a sum for {}, so each alone is held only against its samples",
+          count_of(threads, "thread"), join(names, ", ")));
   if (events == 0)
     throw Error("none of the events can be counted here, so there is nothing to check");
   name_losses(evidence, verdict);

@@ -25,7 +25,8 @@ Verdict judge(const Evidence& evidence);
 // The parts of judge(), each for one event of `evidence.bpf`.
 
 // BPF's count of each thread against the kernel's, and the decoded periods against their values.
-void judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict);
+// Returns how many threads the kernel gave only as a sum.
+std::size_t judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict);
 // The samples that BPF took, and their weights, against those in the ring.
 void judge_samples(const Evidence& evidence, const EventResult& event, Verdict& verdict);
 

@@ -15,6 +15,8 @@ constexpr std::uint64_t kUnlimited = UINT64_MAX;
 constexpr std::uint64_t kSwitchNs = 20'000;
 constexpr std::uint64_t kExitNs = 200'000;
 constexpr std::uint64_t kPercent = 2;
+// A late hook also sees the kernel free each of the thread's events.
+constexpr std::uint64_t kFreeingNs = 40'000;
 // An interrupt between the two, and the coarseness of the kernel's count of stolen time.
 constexpr std::uint64_t kHiccupNs = 20 * kNsPerMs;
 // An exiting thread may be preempted, or wait for a lock, between BPF's hook and its last read.
@@ -60,7 +62,9 @@ std::uint64_t Excuses::exit_allowance(const CountPair& pair) const {
   const bool late = evidence_.kernel.exit_hook_is_late;
   // Waking a thread that joins this one writes to its memory.
   if (kernel_.kind == EventKind::kFault) return late ? pair.exits : 0;
-  const std::uint64_t usual = is_timed_ ? 0 : pair.exits * kExitOccurrences;
+  const std::uint64_t usual =
+      is_timed_ ? counts_in(late ? pair.exits * evidence_.kernel.opens * kFreeingNs : 0)
+                : pair.exits * kExitOccurrences;
   if (!late || !pair.afterlife_ns || pair.bpf < pair.kernel) return usual;
   return usual + most_in(kernel_.kind, *pair.afterlife_ns);
 }
@@ -89,7 +93,9 @@ std::uint64_t Excuses::apply(const CountPair& pair) {
 
 void Excuses::report(Verdict& verdict) const {
   constexpr std::array<std::pair<const char*, const char*>, kCauses> kTexts{{
-      {"multiplexing", "BPF's counter and the threads' own had the PMU at different times"},
+      {"multiplexing",
+       "BPF's counter and the threads' own had the PMU at different times; with fewer hardware "
+       "events they can be compared"},
       {"unattributed", "BPF could not read or place these counts, and says so in its results"},
       {"exit", "BPF's hook and the kernel end an exiting thread's count at different moments"},
       {"two-counters",

@@ -49,7 +49,7 @@ class ThreadJudge {
     }
   }
 
-  void judge() {
+  std::size_t judge() {
     const std::map<Tid, Namesakes> all = pair_up();
     find_roots(all);
     rest_.bpf = event_.unattributed;
@@ -58,6 +58,7 @@ class ThreadJudge {
     std::stable_sort(verdict_.comparisons.begin() + first, verdict_.comparisons.end(),
                      [](const Comparison& a, const Comparison& b) { return a.bpf > b.bpf; });
     judge_counts();
+    return rest_size_;
   }
 
  private:
@@ -150,7 +151,7 @@ class ThreadJudge {
     const Tally& bpf = evidence_.bpf.rows.cells(row)[column_];
     const Trail::Cell& cell = life.cells[column_];
     const std::optional<std::uint64_t> final = final_of(life);
-    const std::uint64_t reached = sum_of(cell.last);
+    const std::uint64_t reached = kernel_.samples_each ? cell.decoded : sum_of(cell.last);
     Comparison& line = verdict_.comparisons.emplace_back(Comparison{
         event_.info.name, life.thread.tid, life.thread.comm, {}, bpf.count, final, cell.decoded});
     if (kernel_.samples) {
@@ -235,8 +236,8 @@ class ThreadJudge {
 
 }  // namespace
 
-void judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
-  ThreadJudge(evidence, event, verdict).judge();
+std::size_t judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
+  return ThreadJudge(evidence, event, verdict).judge();
 }
 
 }  // namespace perftally

@@ -124,8 +124,7 @@ const Thread& SampleAccount::consume_sample(const Record& record, const SampleRe
   TrackedThread& owner = owner_of(record, sample);
   const Thread& thread = record.tid == Tid{0} ? idle_task(sample.cpu) : owner.thread;
   // A thread that is being reaped has no ids any more. Counts of unknown threads have no row.
-  const bool unknown =
-      !options_.nameless_have_row && raw(record.tid) < (options_.tid_zero_is_idle ? 0 : 1);
+  const bool unknown = !options_.is_file && raw(record.tid) < (options_.tid_zero_is_idle ? 0 : 1);
   const bool counts = !unknown && !options_.samples_only;
   const bool has_row = !unknown || options_.samples_only;
 
@@ -146,7 +145,10 @@ const Thread& SampleAccount::consume_sample(const Record& record, const SampleRe
 void SampleAccount::weigh(const Thread* thread, const SampleRecord& sample, const Source& source) {
   const auto own = std::find_if(gains_.begin(), gains_.end(),
                                 [&](const Gain& gain) { return gain.event == source.event; });
-  if (own == gains_.end() || (source.loads_only && pt_is_load(sample.data_source) == 0)) return;
+  if (options_.is_file && own == gains_.end()) return;
+  if (source.loads_only && pt_is_load(sample.data_source) == 0) return;
+  const std::uint64_t period =
+      options_.is_file ? own->period : sample.period.value_or(source.period);
 
   Weights weights;
   if (source.weight_layout != PT_NO_WEIGHT)
@@ -156,7 +158,7 @@ void SampleAccount::weigh(const Thread* thread, const SampleRecord& sample, cons
   if (thread != nullptr)
     ledger_.add_weights(*thread, sample.cpu, source.event,
                         MemoryLevel{pt_memory_level(sample.data_source)}, weights,
-                        {.count = own->period, .samples = 1});
+                        {.count = period, .samples = 1});
 }
 
 void SampleAccount::end_interval(std::span<const Tally> totals, std::uint64_t time_ns) {

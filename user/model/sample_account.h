@@ -19,8 +19,9 @@ class SampleAccount {
     bool samples_only = false;
     // In a nested pid namespace, tid 0 also stands for every task outside it.
     bool tid_zero_is_idle = true;
-    // Samples with tid -1 share a row. Otherwise they are unattributed.
-    bool nameless_have_row = false;
+    // No counter gives the totals, so the rows hold all that the samples do: those with tid -1
+    // share a row, and a memory level gets a sample's gain and not its period.
+    bool is_file = false;
   };
 
   SampleAccount(const Options& options, Ledger& ledger);

@@ -22,6 +22,8 @@ struct WitnessedEvent {
   // exit.
   bool has_teller = false;
   bool samples = false;
+  // Every occurrence is a sample.
+  bool samples_each = false;
   // Its running totals are in samples, its own or its leader's.
   bool has_series = false;
   bool multiplexed = false;
@@ -65,6 +67,8 @@ struct Testimony {
 
   std::uint64_t lost_records = 0;
   std::uint64_t cpus = 1;
+  // How many events each thread has.
+  std::uint64_t opens = 0;
   std::uint64_t switches = 0;
   // For how long BPF counted while the other events were being started or stopped.
   std::uint64_t edges_ns = 0;

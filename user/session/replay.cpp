@@ -46,9 +46,8 @@ void Replay::begin() {
   const bool thread_counters =
       std::any_of(facts_.counters.begin(), facts_.counters.end(),
                   [&](const auto& entry) { return facts_.has_thread_series(entry.second); });
-  samples_.emplace(
-      SampleAccount::Options{.thread_counters = thread_counters, .nameless_have_row = true},
-      *ledger_);
+  samples_.emplace(SampleAccount::Options{.thread_counters = thread_counters, .is_file = true},
+                   *ledger_);
   samples_->count_idle_throttles();
   stats_.emplace(*ledger_);
   for (const auto& [tid, comm] : facts_.threads) stat_threads_[tid] = comm;
