@@ -139,6 +139,8 @@ int pt_exit(const __u64* args) {
   if (enter(cpu)) {
     hand_over(cpu, task, task, false, 0);
     retire(cpu, task);
+    /* A thread that is no target may call exec, and take this tid. */
+    if (!config.follow_children) mark(task, false);
     leave(cpu);
   }
   release_cpu();

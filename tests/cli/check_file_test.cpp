@@ -70,6 +70,18 @@ TEST_F(FileCheck, ASoundRecordingHasNoFinding) {
   EXPECT_TRUE(verdict.findings.empty());
 }
 
+TEST_F(FileCheck, SamplesAtAFrequencyWithoutPeriodsAreNoCounts) {
+  PerfFile file;
+  perf_event_attr attr = sampling_attr(PERF_SAMPLE_TID);
+  attr.freq = true;
+  file.event("ticks", attr, {1});
+  file.sample({.at = next(11)});
+  EXPECT_TRUE(audit(file).has("no-periods"));
+  const Outcome outcome = report_bytes(file.bytes());
+  EXPECT_TRUE(contains(outcome.err, "not counts"));
+  EXPECT_EQ(result_of(outcome).events.at("ticks").unit, "");
+}
+
 TEST_F(FileCheck, AReusedTidSaysHowFarPerfIsOff) {
   const FindingJson finding = audit(reused()).only("tid-reuse");
   EXPECT_EQ(std::tuple(finding.event, finding.tid, finding.amount), std::tuple("ticks:S", 11, 100));
@@ -117,6 +129,7 @@ TEST_F(FileCheck, RightResultsPassAsUsersReallyWriteThem) {
            "\xef\xbb\xbf\r\n Period , TID,Event\r\n\r\n 300 ,11, "
            "TICKS:s\r\n\"5,000\",12,ticks\r\n,,\r\n",
            "event\ttid\tsamples\tperiod\nticks:S:\t11\t2\t300.0\nticks:S:\t12\t2\t5000\n",
+           "# mine\nsep=,\nevent,tid,value\nticks,11,3e+02\nticks,12,5000.000\ntotal,,5300\n# end",
            "event;tid;period\rticks;11;100\rticks;11;200\rticks;12;5000\rticks;13;0\r",
        })
     EXPECT_TRUE(against(two_threads(), csv).findings.empty()) << csv;
@@ -163,7 +176,7 @@ TEST_F(FileCheck, AnUnusableTableIsAnErrorThatNamesTheCause) {
       {"event,tid,period\n", "no rows"},
       {"event,pid,period\nticks,1,2", "0 columns called tid"},
       {"event,tid,period\ncpu/a,b/,1,2", "double quotes"},
-      {"event,tid,period\nticks,11,1.5e3", "row 2 has '1.5e3' as its period"},
+      {"event,tid,period\nticks,11,1.5", "row 2 has '1.5' as its period"},
       {"event;tid;period\nticks;11;5.000", "'5.000'"},
       {"event,tid,period\nticks,11,18446744073709551616", "64 bits"},
       {"event,tid,period\n\"ticks,11,3", "quote"},

@@ -248,6 +248,47 @@ PerfFile family_file() {
   return file;
 }
 
+TEST(ReportPeriods, AnExecMovesAThreadsSeriesToItsNewTidButNotItsEarlierSamples) {
+  PerfFile file = group_file(true);
+  add_reading(file, {7, 7, 1}, 10);
+  file.fork({7, 8, 2}, 7, 7);
+  add_reading(file, {7, 8, 3}, 300);
+  file.exit({7, 7, 4});
+  file.comm({7, 7, 5}, "new", true);
+  add_reading(file, {7, 7, 6}, 5300);
+  const Result result = report(file);
+  EXPECT_EQ(sums_of(result), (Sums{{{"leader", 7}, {2, 5010}}, {{"leader", 8}, {1, 300}}}));
+  EXPECT_EQ(result.rows_named("leader", "new").at(0).value, 5000);
+}
+
+// perf empties one CPU's ring after the other, so here a life's records are in no order.
+TEST(ReportPeriods, WithoutTimesNoBirthOrExitSplitsOrJoinsThreads) {
+  PerfFile file = ticks_file({}, PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD);
+  file.comm({7, 7}, "old");
+  file.sample({.at = {7, 8}, .period = 300});
+  file.exit({7, 7});
+  file.comm({7, 7}, "job", true);
+  file.fork({7, 8, 2}, 7, 7);
+  file.sample({.at = {7, 8}, .period = 20});
+  file.sample({.at = {7, 7}, .period = 1});
+  const Result result = report(file);
+  EXPECT_EQ(result.row("ticks", 8).value, 320);
+  EXPECT_EQ(result.row("ticks", 7).value, 1);
+}
+
+TEST(ReportPeriods, AnOffCpuSampleHasItsThreadAndPeriodInItsRawData) {
+  perf_event_attr attr = sampling_attr(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW);
+  attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+  PerfFile file;
+  file.event("offcpu-time", attr, {1});
+  for (const std::uint64_t time : {std::uint64_t{5}, UINT64_MAX << 32U})
+    file.record(PERF_RECORD_SAMPLE,
+                file.body().u64(0).u64(time).u32(20).u32(7).u32(8).u64(900).u32(0));
+  const Result result = report(file);
+  EXPECT_EQ(sums_of(result), (Sums{{{"offcpu-time", 8}, {2, 1800}}}));
+  EXPECT_EQ(result.duration_ns, 0);
+}
+
 TEST(ReportKeys, NamesPassToChildrenAndChangeAtExec) {
   const PerfFile file = family_file();
   EXPECT_EQ(named_values(report(file)),

@@ -64,6 +64,16 @@ TEST(ReportStat, EachDieOfEachSocketHasItsRow) {
     }
 }
 
+TEST(ReportStat, PerfsOwnToolEventsAreLeftOut) {
+  PerfFile file = stat_file(StatMode::kGlobal);
+  file.event("duration_time", {.type = 0xfffffffe, .sample_type = PERF_SAMPLE_IDENTIFIER}, {});
+  file.record(record_type::kStat, file.body().u64(0).u64(0).u64(0).u64(0).u64(0));
+  add_stat_round(file, 1, true);
+  const Result result = report(file);
+  EXPECT_EQ(result.events.size(), 1U);
+  EXPECT_EQ(result.events.at("reads").total, 0xff);
+}
+
 TEST(ReportStat, TheKeysAreThoseOfTheRecordingUnlessOthersAreAskedFor) {
   EXPECT_EQ(report(finished_stat_file(StatMode::kPerCpu)).rows.size(), 8U);
   EXPECT_EQ(die_values(report(finished_stat_file(StatMode::kPerSocket))),

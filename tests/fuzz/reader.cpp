@@ -1,4 +1,5 @@
-// libFuzzer's target: any bytes, as a perf.data file, through the reader, accounting and formats.
+// libFuzzer's target: any bytes, as a perf.data file, through the reader, accounting, audit and
+// formats.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -6,7 +7,8 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "output/writer.h"
+#include "output/verdict.h"
+#include "session/audit.h"
 #include "session/replay.h"
 
 namespace perftally::test {
@@ -29,6 +31,8 @@ ReplayRequest request_for(std::size_t size) {
 
 void replay_and_print(std::string_view bytes) {
   Recording recording{FileSet(file_holding(bytes), "input")};
+  if (bytes.size() % 11 == 0)
+    return write_verdict(audit(recording, {}), {}, [](std::string_view) {});
   std::optional<Replay> replay;
   Snapshot previous;
   const auto print = [&](Snapshot snapshot) {

@@ -41,6 +41,32 @@ TEST_P(EachChecking, FullMapsAreNoDisagreement) {
   EXPECT_TRUE(agrees(check(options({"--max-threads", "16"}), workload({"crowd", "64", "100"}))));
 }
 
+TEST_P(EachChecking, AThreadThatIsLeftOutStaysOutWhenItTakesTheLeadersTid) {
+  const Check run = check(options({"-i"}), workload({"exec-from-thread", "3000", "2000"}));
+  EXPECT_TRUE(agrees(run));
+  EXPECT_LT(run.verdict.totals.at("page-faults").bpf, 1000);
+}
+
+TEST_F(Checking, ASetuidProgramIsAKnownCause) {
+  const TempFolder folder;
+  ASSERT_EQ(test::run({"install", "-m", "4755", "-o", "65534", kWorkload, folder / "other"}).status,
+            0);
+  const Check run =
+      check({"--engine", "percpu", "-e", "page-faults"}, {"env", folder / "other", "fork", "500"});
+  EXPECT_TRUE(agrees(run));
+  const ComparisonJson& total = run.verdict.totals.at("page-faults");
+  if (total.bpf == total.read) GTEST_SKIP() << "this file system ignores the setuid bit";
+  EXPECT_GT(run.verdict.only("setuid").amount, 500);
+}
+
+TEST_F(Checking, RefusesTwoOutputsInOnePlaceAndTakesAnEventThatCountsNothing) {
+  const TempFolder folder;
+  const Outcome outcome =
+      run({kPerftally, "check", "--save", folder / "a", "-o", folder / "./a", "true"});
+  EXPECT_TRUE(contains(outcome.err, "one place"));
+  EXPECT_TRUE(agrees(check({"-e", "dummy,cpu-clock"}, {"true"})));
+}
+
 TEST_F(Checking, TheTailIsWhatNoSampleCovers) {
   const Check run = check({"-e", "page-faults", "-c", "1000"}, workload({"reuse", "2500", "400"}));
   const ComparisonJson& total = run.verdict.totals.at("page-faults");
@@ -87,6 +113,7 @@ TEST_F(Checking, PerfGivesTheSameSumsOfASavedFile) {
     for (const ComparisonJson& line : run.verdict.rows)
       if (line.decoded > 0) decoded[{line.event, line.tid}] += line.decoded;
 
+    EXPECT_FALSE(check({"--input", folder / "raw"}).verdict.has("inherited-on-cpus"));
     const Sums perfs = perfs_sums(folder / "flat");
     EXPECT_GE(perfs.size(), 4U);
     EXPECT_EQ(perfs.size(), decoded.size());

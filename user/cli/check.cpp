@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <filesystem>
+#include <set>
 
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -53,10 +54,16 @@ void refuse_mixed_options(const CheckOptions& options) {
   if (request.engine == EngineKind::kUser)
     throw Error("check holds BPF against the user engine's decoder",
                 "use --engine inherit or percpu");
-  const std::string results = options.measure.view.path.value_or("-");
-  if (options.save == results || options.save_raw == results ||
-      (options.save && options.save == options.save_raw))
-    throw Error("two outputs would go to one place", "give each a file of its own");
+  std::set<std::filesystem::path> places;
+  for (const auto& path :
+       {std::optional(options.measure.view.path.value_or("-")), options.save, options.save_raw}) {
+    std::error_code error;
+    if (path && !places
+                     .insert(std::filesystem::weakly_canonical(
+                         std::filesystem::absolute(*path, error), error))
+                     .second)
+      throw Error("two outputs would go to one place", "give each a file of its own");
+  }
 }
 
 std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) {

@@ -1,6 +1,9 @@
 // Reads claims as tools and spreadsheets really write them.
 #include <fmt/core.h>
 
+#include <charconv>
+#include <cmath>
+
 #include "base/bytes.h"
 #include "base/csv_reader.h"
 #include "base/strings.h"
@@ -17,6 +20,11 @@ char separator_of(std::string_view text) {
   return at == std::string_view::npos ? ',' : header[at];
 }
 
+bool has_column(const CsvRow& header, std::string_view name) {
+  return std::any_of(header.begin(), header.end(),
+                     [&](const std::string& title) { return same_letters(trim(title), name); });
+}
+
 std::size_t column_of(const CsvRow& header, std::string_view name) {
   const auto is_it = [&](const std::string& title) { return same_letters(trim(title), name); };
   const auto count = std::count_if(header.begin(), header.end(), is_it);
@@ -28,19 +36,32 @@ std::size_t column_of(const CsvRow& header, std::string_view name) {
                                   header.begin());
 }
 
-// Takes "1,234,567" and "12.0" too. "1.000" could be one or a thousand.
+// Takes "1,234,567", "12.0" and "1.5e3" too. "1.000" could be one or a thousand.
 std::optional<std::uint64_t> parse_magnitude(std::string_view text) {
-  const std::size_t point = text.find('.');
-  if (point != std::string_view::npos) {
-    const std::string_view fraction = text.substr(point + 1);
-    if (fraction.size() == 3 || fraction.find_first_not_of('0') != std::string_view::npos)
-      return std::nullopt;
-    text = text.substr(0, point);
-  }
   std::string digits(text);
   std::erase(digits, ',');
   if (digits.size() != text.size() && grouped(digits) != text) return std::nullopt;
-  return parse_digits(digits, 10);
+  if (const auto whole = parse_digits(digits, 10)) return whole;
+
+  const std::size_t point = digits.find('.');
+  if (point <= 3 && digits.size() == point + 4 && parse_digits(digits.substr(point + 1), 10))
+    return std::nullopt;
+  constexpr double kMostExact = 0x1p53;
+  double real = -1;
+  const char* end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, real).ptr != end || real < 0 || real > kMostExact ||
+      real != std::floor(real))
+    return std::nullopt;
+  return static_cast<std::uint64_t>(real);
+}
+
+// Empty lines, comments, and the line with which a spreadsheet names its separator.
+std::string_view without_preamble(std::string_view text) {
+  for (;;) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \r\n"), text.size()));
+    if (!text.starts_with('#') && !text.starts_with("sep=")) return text;
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  }
 }
 
 // Returns its size, and whether it is negative.
@@ -63,27 +84,32 @@ std::vector<Claim> parse_claims(std::string_view text) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.find('\0') != std::string_view::npos)
     throw Malformed("it holds NUL bytes, as UTF-16 does", "save it as UTF-8");
-  text.remove_prefix(std::min(text.find_first_not_of(" \r\n"), text.size()));
+  text = without_preamble(text);
   const std::vector<CsvRow> rows = read_csv(text, separator_of(text));
   if (rows.empty()) throw Malformed("it is empty", kClaimsHint);
 
   const std::size_t event = column_of(rows.front(), "event");
   const std::size_t tid = column_of(rows.front(), "tid");
-  const std::size_t period = column_of(rows.front(), "period");
+  const std::size_t period =
+      column_of(rows.front(),
+                has_column(rows.front(), "period") || !has_column(rows.front(), "value") ? "period"
+                                                                                         : "value");
   std::vector<Claim> claims;
   for (std::size_t number = 2; number <= rows.size(); ++number) {
     const CsvRow& row = rows[number - 1];
-    if (trim(join(row, "")).empty()) continue;
+    if (trim(join(row, "")).empty() || row.front().starts_with('#')) continue;
     if (row.size() != rows.front().size())
       throw Malformed(fmt::format("row {} has {}, and the header has {}", number,
                                   count_of(row.size(), "field"), rows.front().size()),
                       "put double quotes around a field that holds a comma");
+    // Such a row is a total, or stands for an event that was not counted.
+    if (trim(row[tid]).empty()) continue;
     const auto [id, below_zero] = parse_whole(row[tid], "tid", number, UINT32_MAX);
     const auto [size, negative] = parse_whole(row[period], "period", number, UINT64_MAX);
     claims.push_back({number, std::string(trim(row[event])),
                       static_cast<Tid>(below_zero ? -id : id), negative ? -size : size, negative});
   }
-  if (claims.empty()) throw Malformed("it has no rows below its header");
+  if (claims.empty()) throw Malformed("it has no rows with a tid below its header");
   return claims;
 }
 

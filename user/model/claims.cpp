@@ -86,15 +86,15 @@ class ClaimJudge {
           fmt::format("'{}' in row {} could be {}", name, claim.row, join(candidates, " or ")),
           "write the event's whole name");
     }
-    auto [hint, is_new] = hints_.try_emplace(claim.event);
-    if (is_new && hints_.size() < kMostHints) hint->second = suggest(name, events_);
+    if (!unknown_.insert(claim.event).second) return std::nullopt;
+    const std::string hint = unknown_.size() < kMostHints ? suggest(name, events_) : "";
     verdict_.findings.push_back(
         {"unknown-event",
          claim.event,
-         claim.tid,
          {},
-         fmt::format("row {} names an event that the file does not have{}{}", claim.row,
-                     hint->second.empty() ? "" : "; ", hint->second)});
+         {},
+         fmt::format("row {} is the first to name this event, which the file does not have{}{}",
+                     claim.row, hint.empty() ? "" : "; ", hint)});
     return std::nullopt;
   }
 
@@ -173,7 +173,7 @@ class ClaimJudge {
   std::map<std::string, std::size_t, std::less<>> exact_;
   std::map<std::string, std::vector<std::size_t>> loose_;
   std::map<std::string, std::vector<std::size_t>> plain_;
-  std::map<std::string, std::string> hints_;
+  std::set<std::string> unknown_;
   std::map<CellKey, Cell> cells_;
   std::map<CellKey, std::uint64_t> of_process_;
   decltype(Cell::wrong) fits_{};

@@ -16,7 +16,7 @@ struct Claim {
   bool is_negative = false;
 };
 
-// CSV with the columns event, tid and period, among any others. Throws Malformed.
+// CSV with the columns event, tid and period (or value), among any others. Throws Malformed.
 std::vector<Claim> parse_claims(std::string_view text);
 
 // `events` are the names of the events, by the index that `sums` uses.

@@ -192,6 +192,9 @@ Verdict judge(const Evidence& evidence) {
     else
       pooled[judge_event(evidence, event, verdict)].push_back(event.info.name);
   }
+  if (!evidence.kernel.of_tasks && !evidence.kernel.events.empty())
+    verdict.notes.emplace_back(
+        "read() of whole CPUs knows no threads, so each thread is compared only in its samples");
   for (const auto& [threads, names] : pooled)
     if (threads > 1)
       verdict.notes.push_back(fmt::format(

@@ -47,7 +47,8 @@ Excuses::Excuses(const Evidence& evidence, const EventResult& event)
     shared_[kThrottling] = kUnlimited;
   if (kernel_.multiplexed || event.total.multiplexed()) shared_[kMultiplexing] = kUnlimited;
   if (is_timed_)
-    shared_[kTwoCounters] = counts_in(run.switches * kSwitchNs + run.stolen_ns + kHiccupNs);
+    timing_allowance_ = shared_[kTwoCounters] =
+        counts_in(run.switches * kSwitchNs + run.stolen_ns + kHiccupNs);
 }
 
 // At the event's mean rate, or for hardware at twice that: the kernel's code is not the target's.
@@ -81,6 +82,7 @@ std::uint64_t Excuses::apply(const CountPair& pair) {
   const auto share = [&](Cause cause) { shared_[cause] -= excuse(cause, shared_[cause]); };
 
   share(kMultiplexing);
+  if (above && pair.outlived_events) excuse(kSetuid, kUnlimited);
   if (is_timed_)
     excuse(kTwoCounters, pair.kernel / 100 * kPercent + counts_in(pair.exits * kExitNs));
   excuse(kExit, exit_allowance(pair));
@@ -102,6 +104,7 @@ void Excuses::report(Verdict& verdict) const {
        "BPF reads a per-CPU twin, which changes hands at other moments of a switch or an exit"},
       {"edges", "BPF's counters start before the threads' own, and stop after them"},
       {"throttling", "a throttled event stops counting, and the one that BPF reads does not"},
+      {"setuid", "the kernel removes a task's own events when it runs a setuid program"},
   }};
   for (std::size_t cause = 0; cause < kCauses; ++cause) {
     if (explained_[cause] == 0) continue;
@@ -113,6 +116,11 @@ void Excuses::report(Verdict& verdict) const {
          .amount = explained_[cause],
          .explained = true});
   }
+  if (timing_allowance_ > kernel_.read / 4)
+    verdict.notes.push_back(fmt::format(
+        "the run is too short, or switches too often, to check BPF's {} closely: two counters of "
+        "it could differ by {}",
+        event_.info.name, with_unit(event_, timing_allowance_)));
 }
 
 std::string with_unit(const EventResult& event, std::uint64_t count) {

@@ -13,6 +13,8 @@ struct CountPair {
   // How many of them exited, and whether one ran as the check began or ended.
   std::uint64_t exits = 0;
   bool at_edge = false;
+  // One ran on after the kernel had ended its events.
+  bool outlived_events = false;
   // If one may have been the last of its process: from its exit to the end of the run.
   std::optional<std::uint64_t> afterlife_ns;
 };
@@ -28,7 +30,16 @@ class Excuses {
   void report(Verdict& verdict) const;
 
  private:
-  enum Cause { kMultiplexing, kUnattributed, kExit, kTwoCounters, kEdges, kThrottling, kCauses };
+  enum Cause {
+    kMultiplexing,
+    kUnattributed,
+    kExit,
+    kTwoCounters,
+    kEdges,
+    kThrottling,
+    kSetuid,
+    kCauses
+  };
 
   std::uint64_t exit_allowance(const CountPair& pair) const;
   std::uint64_t counts_in(std::uint64_t ns) const;
@@ -40,6 +51,7 @@ class Excuses {
   // What is left of the allowances that all threads share.
   std::array<std::uint64_t, kCauses> shared_{};
   std::array<std::uint64_t, kCauses> explained_{};
+  std::uint64_t timing_allowance_ = 0;
 };
 
 // A raw count, which has a unit only for a clock.

@@ -18,11 +18,12 @@ struct SampleSides {
   Weights ring_weights;
 };
 
+// The decoder leaves out a dummy event.
 const EventResult& decoded_twin(const Evidence& evidence, const EventResult& event) {
-  const std::vector<EventResult>& events = evidence.decoded.events;
-  return *std::find_if(events.begin(), events.end(), [&](const EventResult& other) {
-    return other.info.column == event.info.column;
-  });
+  static const EventResult kNone;
+  for (const EventResult& other : evidence.decoded.events)
+    if (other.info.column == event.info.column) return other;
+  return kNone;
 }
 
 std::map<Tid, SampleSides> gather_samples(const Evidence& evidence, const EventResult& event) {

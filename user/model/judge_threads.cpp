@@ -161,6 +161,12 @@ class ThreadJudge {
 
     Suspect suspect{{bpf.count, final.value_or(reached)}, &life, !final};
     add_circumstances(life, suspect.counts);
+    // The ring has the exit of its events, and then misses the new name of the exec that ended
+    // them.
+    suspect.counts.outlived_events = life.exit_ns && evidence_.lost_records() == 0 &&
+                                     evidence_.bpf.rows.label(row).comm != life.thread.comm &&
+                                     life.thread.comm != kUnnamed;
+    rest_.outlived_events |= suspect.counts.outlived_events;
     if (final || bpf.count < reached) suspects_.push_back(suspect);
     if (final) {
       told_ += *final;

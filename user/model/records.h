@@ -32,6 +32,8 @@ struct SampleRecord {
 
 struct ForkRecord {
   Tid parent{};
+  // perf tells the threads that were running before it began in the same way.
+  bool is_made_up = false;
 };
 
 struct CommRecord {

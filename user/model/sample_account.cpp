@@ -21,7 +21,9 @@ const Thread* thread_of(const TrackedThread* tracked) {
 }  // namespace
 
 SampleAccount::SampleAccount(const Options& options, Ledger& ledger)
-    : options_(options), ledger_(ledger), threads_(!options.thread_counters) {}
+    : options_(options),
+      ledger_(ledger),
+      threads_({!options.thread_counters, options.in_time_order, options.exec_keeps_row}) {}
 
 void SampleAccount::add_id(EventId id, const Source& source) {
   sources_[id] = source;
@@ -47,6 +49,7 @@ SampleAccount::Outcome SampleAccount::consume(const Record& record) {
     thread = &consume_sample(record, *sample);
   } else if (const auto* fork = std::get_if<ForkRecord>(&record.body)) {
     thread = &threads_.fork(record.pid, record.tid, fork->parent, record.time_ns).thread;
+    if (!options_.in_time_order) ledger_.add(*thread, kAnyCpu, {});
   } else if (const auto* name = std::get_if<CommRecord>(&record.body)) {
     thread = &threads_.rename(record.pid, record.tid, name->comm).thread;
     ledger_.add(*thread, kAnyCpu, {});

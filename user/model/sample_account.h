@@ -22,6 +22,9 @@ class SampleAccount {
     // No counter gives the totals, so the rows hold all that the samples do: those with tid -1
     // share a row, and a memory level gets a sample's gain and not its period.
     bool is_file = false;
+    // See ThreadTable::Rules.
+    bool in_time_order = true;
+    bool exec_keeps_row = true;
   };
 
   SampleAccount(const Options& options, Ledger& ledger);

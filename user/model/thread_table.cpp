@@ -1,7 +1,5 @@
 #include "model/thread_table.h"
 
-#include <algorithm>
-
 #include "base/clock.h"
 
 namespace perftally {
@@ -22,6 +20,7 @@ TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_
     thread.process_birth = leader->second.thread.process_birth;
     thread.process_comm = leader->second.thread.comm;
   }
+  if (tid != leader_of(pid)) followers_.emplace(pid, tid);
   return threads_[tid] = TrackedThread{.thread = thread, .birth_ns = time_ns};
 }
 
@@ -32,35 +31,43 @@ void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
 // A thread that calls exec outlives the others of its process and takes the leader's tid. If the
 // leader was never known, it is likelier that it has only been quiet.
 TrackedThread* ThreadTable::take_over_leader(Pid pid) {
-  const auto survivor = std::find_if(threads_.begin(), threads_.end(), [&](const auto& entry) {
-    const TrackedThread& other = entry.second;
-    return other.thread.pid == pid && !other.exited && other.thread.process_birth != 0;
-  });
-  if (survivor == threads_.end()) return nullptr;
-
-  TrackedThread moved = std::move(survivor->second);
-  threads_.erase(survivor);
-  moved.thread.tid = leader_of(pid);
-  return &(threads_[leader_of(pid)] = std::move(moved));
+  for (auto next = followers_.lower_bound({pid, Tid{INT32_MIN}});
+       next != followers_.end() && next->first == pid;) {
+    const auto survivor = threads_.find(next->second);
+    next = followers_.erase(next);
+    if (survivor == threads_.end() || survivor->second.thread.pid != pid ||
+        survivor->second.exited || survivor->second.thread.process_birth == 0)
+      continue;
+    TrackedThread moved = std::move(survivor->second);
+    threads_.erase(survivor);
+    moved.thread.tid = leader_of(pid);
+    if (!rules_.exec_keeps_serial) moved.thread.serial = ThreadSerial{++threads_seen_};
+    return &(threads_[leader_of(pid)] = std::move(moved));
+  }
+  return nullptr;
 }
 
 TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
   const auto found = threads_.find(tid);
   // A thread can outlive the pid of its process by a moment.
   const bool known = found != threads_.end() && (found->second.thread.pid == pid || raw(pid) < 0);
-  if (known && (!found->second.exited || samples_outlive_exit_)) return found->second;
-  if (tid == leader_of(pid) && !samples_outlive_exit_)
+  if (known && (!found->second.exited || rules_.samples_outlive_exit)) return found->second;
+  if (tid == leader_of(pid) && !rules_.samples_outlive_exit)
     if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
-  return add(pid, tid, Comm("(unknown)"), 0);
+  return add(pid, tid, kUnnamed, 0);
 }
 
 // A birth may be told after the thread's samples: perf makes up those of running threads, with no
 // time, and may put them last.
 TrackedThread& ThreadTable::fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(tid);
-  if (found != threads_.end() && found->second.thread.pid == pid && found->second.seen_ns > time_ns)
-    return found->second;
-  return spawn(pid, tid, parent, time_ns);
+  if (found == threads_.end() || found->second.thread.pid != pid ||
+      (rules_.in_time_order && found->second.seen_ns <= time_ns))
+    return spawn(pid, tid, parent, time_ns);
+  Comm& comm = found->second.thread.comm;
+  if (const TrackedThread* from = peek(parent); from != nullptr && comm == kUnnamed)
+    comm = from->thread.comm;
+  return found->second;
 }
 
 TrackedThread& ThreadTable::replace(const TrackedThread& old) {
@@ -69,7 +76,7 @@ TrackedThread& ThreadTable::replace(const TrackedThread& old) {
 
 TrackedThread& ThreadTable::spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(parent);
-  if (found == threads_.end()) return add(pid, tid, Comm("(unknown)"), time_ns);
+  if (found == threads_.end()) return add(pid, tid, kUnnamed, time_ns);
 
   // The leader may have exited long ago.
   const Thread from = found->second.thread;
@@ -98,6 +105,8 @@ const TrackedThread* ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
   }
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return nullptr;
+  if (!rules_.in_time_order) return &found->second;
+  followers_.erase({found->second.thread.pid, tid});
   found->second.exited = true;
   found->second.series = {};
   graves_.push_back({tid, found->second.thread.serial, time_ns});

@@ -3,11 +3,15 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <unordered_map>
 
 #include "model/records.h"
 
 namespace perftally {
+
+// For a thread that no record has named.
+inline const Comm kUnnamed("(unknown)");
 
 // The last value of one counter.
 struct Series {
@@ -27,8 +31,16 @@ struct TrackedThread {
 
 class ThreadTable {
  public:
-  // `samples_outlive_exit` holds for CPU-wide events. A thread's own end before its exit record.
-  explicit ThreadTable(bool samples_outlive_exit) : samples_outlive_exit_(samples_outlive_exit) {}
+  struct Rules {
+    // It holds for CPU-wide events. A thread's own end before its exit record.
+    bool samples_outlive_exit = false;
+    // Otherwise no birth or exit can be placed among the samples, and none ends a thread.
+    bool in_time_order = true;
+    // Otherwise a thread that an exec gives another tid goes on under a new serial.
+    bool exec_keeps_serial = true;
+  };
+
+  explicit ThreadTable(const Rules& rules) : rules_(rules) {}
 
   // For a thread that was there before the first record.
   void seed(Pid pid, Tid tid, Comm comm);
@@ -56,9 +68,11 @@ class ThreadTable {
   TrackedThread& spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
   TrackedThread* take_over_leader(Pid pid);
 
-  bool samples_outlive_exit_;
+  Rules rules_;
   std::uint64_t threads_seen_ = 0;
   std::unordered_map<Tid, TrackedThread> threads_;
+  // Every live thread that is no leader, and some that have gone without a record.
+  std::set<std::pair<Pid, Tid>> followers_;
   std::deque<Grave> graves_;
 };
 

@@ -43,11 +43,12 @@ void skip_registers(Cursor& cursor, std::uint64_t mask) {
   cursor.skip_items(shape[0] * shape[1] + shape[2] * shape[3], kWord);
 }
 
-// The fields between the values and the weight.
-void skip_stacks(Cursor& cursor, const RecordLayout& layout) {
+// The fields between the values and the weight. Returns the raw data.
+Bytes skip_stacks(Cursor& cursor, const RecordLayout& layout) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
   if (has(PERF_SAMPLE_CALLCHAIN)) cursor.skip_items(cursor.take<std::uint64_t>(), kWord);
-  if (has(PERF_SAMPLE_RAW)) cursor.take_bytes(cursor.take<std::uint32_t>());
+  const Bytes raw =
+      has(PERF_SAMPLE_RAW) ? cursor.take_bytes(cursor.take<std::uint32_t>()) : Bytes();
   if (has(PERF_SAMPLE_BRANCH_STACK)) {
     const auto branches = cursor.take<std::uint64_t>();
     cursor.skip_fields(layout.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
@@ -57,6 +58,12 @@ void skip_stacks(Cursor& cursor, const RecordLayout& layout) {
   if (has(PERF_SAMPLE_REGS_USER)) skip_registers(cursor, layout.user_registers);
   if (has(PERF_SAMPLE_STACK_USER) && !cursor.take_bytes(cursor.take<std::uint64_t>()).empty())
     cursor.take<std::uint64_t>();
+  return raw;
+}
+
+void take_task(Cursor& cursor, Record& record) {
+  record.pid = cursor.take<Pid>();
+  record.tid = cursor.take<Tid>();
 }
 
 // Every field that is left out here follows the data source.
@@ -85,7 +92,11 @@ Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format);
-  skip_stacks(cursor, layout);
+  Cursor data(skip_stacks(cursor, layout), layout.swapped);
+  if (layout.is_off_cpu) {
+    take_task(data, record);
+    sample.period = data.take<std::uint64_t>();
+  }
   if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = cursor.take<std::uint64_t>();
   return record;
@@ -121,11 +132,6 @@ struct Trailer {
   EventId id{};
   Cpu cpu = kAnyCpu;
 };
-
-void take_task(Cursor& cursor, Record& record) {
-  record.pid = cursor.take<Pid>();
-  record.tid = cursor.take<Tid>();
-}
 
 // Returns the parent.
 Tid take_family(Cursor& cursor, Record& record) {
@@ -164,7 +170,7 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
   Record record{trailer.time_ns, trailer.pid, trailer.tid, OtherRecord{}};
   switch (raw.type) {
     case PERF_RECORD_FORK:
-      record.body = ForkRecord{take_family(cursor, record)};
+      record.body = ForkRecord{take_family(cursor, record), cursor.take<std::uint64_t>() == 0};
       break;
     case PERF_RECORD_EXIT:
       take_family(cursor, record);

@@ -18,6 +18,8 @@ struct RecordLayout {
   bool sample_id_all = true;
   // They come from a machine with the other byte order.
   bool swapped = false;
+  // For `perf record --off-cpu`, whose samples have their task and period in their raw data.
+  bool is_off_cpu = false;
 
   static RecordLayout of(const perf_event_attr& attr, bool swapped);
 };

@@ -35,8 +35,9 @@ std::string name_from(const perf_event_attr& attr) {
   if (const auto name = builtin_name({attr.type, config})) return *name + modifiers_of(attr);
   if (attr.type == PERF_TYPE_RAW) return fmt::format("raw {:#x}{}", config, modifiers_of(attr));
   if (attr.type == PERF_TYPE_TRACEPOINT) return fmt::format("tracepoint {}", config);
-  if (attr.type != PERF_TYPE_BREAKPOINT)
-    return fmt::format("type {} config {:#x}", attr.type, attr.config);
+  if (attr.type == PERF_TYPE_HARDWARE) return "unknown-hardware" + modifiers_of(attr);
+  if (attr.type == PERF_TYPE_SOFTWARE) return "unknown-software" + modifiers_of(attr);
+  if (attr.type != PERF_TYPE_BREAKPOINT) return fmt::format("unknown attr type: {}", attr.type);
   return fmt::format("mem:{:#x}:{}{}{}{}", attr.bp_addr,
                      letter_if((attr.bp_type & HW_BREAKPOINT_R) != 0, 'r'),
                      letter_if((attr.bp_type & HW_BREAKPOINT_W) != 0, 'w'),
@@ -51,6 +52,20 @@ bool FileEvent::is_clock() const {
 
 bool FileEvent::is_dummy() const {
   return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+bool FileEvent::is_tool() const {
+  constexpr std::uint32_t kToolPmu = UINT32_MAX - 1;
+  return attr.type == kToolPmu;
+}
+
+bool FileEvent::lacks_periods() const {
+  return attr.freq && (attr.aux_output || !has(PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
+}
+
+bool FileFacts::any_event_has(std::uint64_t fields) const {
+  return std::any_of(events.begin(), events.end(),
+                     [&](const FileEvent& event) { return event.has(fields); });
 }
 
 void FileFacts::add_event(const perf_event_attr& attr, const std::vector<EventId>& ids) {

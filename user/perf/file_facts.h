@@ -33,6 +33,14 @@ struct FileEvent {
   bool is_clock() const;
   // It is there for the records of births, names and exits.
   bool is_dummy() const;
+  // perf works it out by itself, as it does duration_time, and writes no value of it.
+  bool is_tool() const;
+  bool is_off_cpu() const {
+    return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+           has(PERF_SAMPLE_RAW) && name == "offcpu-time";
+  }
+  // It samples at a frequency, and its samples do not say what each stands for.
+  bool lacks_periods() const;
 };
 
 // One opened event.
@@ -72,6 +80,7 @@ struct FileFacts {
   void add_event(const perf_event_attr& attr, const std::vector<EventId>& ids);
   // What `perf script` calls the event.
   std::string name_of(const FileEvent& event) const;
+  bool any_event_has(std::uint64_t fields) const;
   // Null if the file does not declare the id.
   const FileCounter* find(EventId id) const;
   // Whether the counter's values are running totals of each thread, and not one for all.

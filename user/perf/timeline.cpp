@@ -9,6 +9,9 @@ namespace {
 constexpr std::uint16_t kPebsSample = UINT16_MAX;
 static_assert(kMostFileEvents < kPebsSample);
 
+// perf stamps the sums of --off-cpu so, which have no time.
+constexpr std::uint64_t kAfterTheEndNs = UINT64_MAX << 32U;
+
 constexpr std::uint64_t kIdFields = PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER;
 
 }  // namespace
@@ -45,7 +48,7 @@ void Timeline::add(const RawRecord& raw, std::uint64_t offset) {
   const std::size_t event = event_of(raw);
   if (event == kMostFileEvents) return;
   std::uint64_t time_ns = peek_time(raw, layouts_[event]);
-  if (time_ns == 0 || time_ns == UINT64_MAX) time_ns = newest_ns_;
+  if (time_ns == 0 || time_ns >= kAfterTheEndNs) time_ns = newest_ns_;
   newest_ns_ = std::max(newest_ns_, time_ns);
   if (time_ns < delivered_ns_) ++late_;
   queue_.push({time_ns, offset, static_cast<std::uint32_t>(files_.current()),
@@ -121,7 +124,11 @@ void Timeline::deliver(const TimeQueue::Label& label, Bytes bytes) {
     return pebs_->deliver(sample, [&](const Record& record) { consume_(record, {}); });
   }
   try {
-    Record record = decode_record(RawRecord(bytes, swapped_), layouts_[label.event]);
+    RecordLayout& layout = layouts_[label.event];
+    // In a pipe, an event's name comes after the event.
+    layout.is_off_cpu = facts_.events[label.event].is_off_cpu();
+    Record record = decode_record(RawRecord(bytes, swapped_), layout);
+    if (record.time_ns >= kAfterTheEndNs) record.time_ns = 0;
     if (auto* sample = std::get_if<SampleRecord>(&record.body)) settle_ids(label.event, *sample);
     if (pebs_) pebs_->follow(record);
     consume_(record, bytes);

@@ -32,8 +32,8 @@ class Auditor {
 
   void observe(const Record& record, const SampleAccount::Outcome& outcome) {
     sums_.observe(record, outcome);
-    // The births that perf makes up for running threads have no time.
-    if (std::holds_alternative<ForkRecord>(record.body) && record.time_ns != 0)
+    if (const auto* fork = std::get_if<ForkRecord>(&record.body);
+        fork != nullptr && !fork->is_made_up)
       born_.insert(record.tid);
     if (const auto* throttle = std::get_if<ThrottleRecord>(&record.body))
       observe_throttle(record.time_ns, *throttle);
@@ -41,8 +41,10 @@ class Auditor {
     if (sample == nullptr || sample->values.empty()) return;
     const FileCounter& counter = *facts_.find(sample->id);
     const Tid first = first_tids_.emplace(sample->id, record.tid).first->second;
-    const bool many =
-        counter.tid ? counter.tid == kAnyTask : first != record.tid || first == Tid{0};
+    // Without an index of the ids, only the samples tell.
+    const bool seems_so =
+        !facts_.events[counter.event].attr.inherit && (first != record.tid || first == Tid{0});
+    const bool many = counter.tid ? counter.tid == kAnyTask : seems_so;
     counts_cpus_[counter.event] |= many;
   }
 
@@ -56,6 +58,13 @@ class Auditor {
       if (!inherits && !on_cpus) find_missed(event, verdict);
       if (inherits && on_cpus) find_inherited_cpus(event, verdict);
     }
+    for (std::size_t event = 0; event < facts_.events.size(); ++event)
+      if (facts_.events[event].lacks_periods() && sums.totals.events[event].samples > 0)
+        verdict.findings.push_back(
+            {.kind = "no-periods",
+             .event = name(event),
+             .message = "it was sampled at a frequency, and its samples have no periods; perf "
+                        "weighs them all alike, and its sum is no count"});
     if (sums.totals.losses.records > 0) verdict.findings.push_back(loss(sums.totals));
     for (const auto& [event, stops] : stops_) verdict.findings.push_back(throttling(event, stops));
     note_old_perf(verdict);

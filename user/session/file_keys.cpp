@@ -16,7 +16,12 @@ Keys stat_keys(const FileFacts& facts) {
     for (const std::string& word : facts.command_line)
       if (mode >= 3 && word == fmt::format("--per-{}", key)) return parse_keys(key);
   if (mode < kStableModes.size()) return kStableModes[mode];
-  return facts.cpus.empty() ? Keys{.thread = true} : Keys{.cpu = true};
+  if (facts.cpus.empty()) return {.thread = true};
+  // These are the numbers of perf 6.9 and later.
+  constexpr std::uint64_t kByCore = 6;
+  constexpr std::uint64_t kByNode = 9;
+  return {
+      .cpu = mode != kByCore && mode != kByNode, .core = mode == kByCore, .node = mode == kByNode};
 }
 
 std::optional<Error> lack_for(const Recording& recording, const Keys& keys) {
@@ -24,14 +29,10 @@ std::optional<Error> lack_for(const Recording& recording, const Keys& keys) {
   const auto lack = [&](std::string_view what, const std::string& hint) {
     return Error(fmt::format("{} does not say {}", recording.name(), what), hint);
   };
-  const auto any_has = [&](std::uint64_t fields) {
-    return std::any_of(facts.events.begin(), facts.events.end(),
-                       [&](const FileEvent& event) { return event.has(fields); });
-  };
   if ((keys.show_socket() && facts.places.empty()) || (keys.node && facts.nodes.empty()))
     return lack(keys.node ? "which node each CPU is on" : "where its machine's CPUs are",
                 "use --by cpu; perf writes the topology last, and not into every pipe");
-  if (keys.mem && (facts.stat || !any_has(PERF_SAMPLE_DATA_SRC)))
+  if (keys.mem && (facts.stat || !facts.any_event_has(PERF_SAMPLE_DATA_SRC)))
     return lack("where loads found their data",
                 "record with `perf mem record` or `perf record -d`");
   if (!facts.stat || !keys.need_task()) return std::nullopt;

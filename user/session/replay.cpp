@@ -22,11 +22,6 @@ SampleAccount::Source source_of(const FileFacts& facts, const FileCounter& count
   return source;
 }
 
-bool any_event_has(const FileFacts& facts, std::uint64_t fields) {
-  return std::any_of(facts.events.begin(), facts.events.end(),
-                     [&](const FileEvent& event) { return event.has(fields); });
-}
-
 }  // namespace
 
 Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
@@ -38,7 +33,7 @@ Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
 void Replay::begin() {
   keys_ = request_.keys ? *request_.keys : recorded_keys(recording_);
   require_keys(recording_, keys_);
-  if (request_.interval_ns && !facts_.stat && !any_event_has(facts_, PERF_SAMPLE_TIME))
+  if (request_.interval_ns && !facts_.stat && !facts_.any_event_has(PERF_SAMPLE_TIME))
     throw Error(fmt::format("the samples of {} have no times", recording_.name()),
                 "leave out -I, or record with `perf record -T`");
 
@@ -46,7 +41,10 @@ void Replay::begin() {
   const bool thread_counters =
       std::any_of(facts_.counters.begin(), facts_.counters.end(),
                   [&](const auto& entry) { return facts_.has_thread_series(entry.second); });
-  samples_.emplace(SampleAccount::Options{.thread_counters = thread_counters, .is_file = true},
+  samples_.emplace(SampleAccount::Options{.thread_counters = thread_counters,
+                                          .is_file = true,
+                                          .in_time_order = facts_.any_event_has(PERF_SAMPLE_TIME),
+                                          .exec_keeps_row = request_.exec_keeps_row},
                    *ledger_);
   samples_->count_idle_throttles();
   stats_.emplace(*ledger_);
@@ -76,6 +74,8 @@ void Replay::learn_events() {
 // Intervals lie on a grid that starts at the first sample. One without samples joins the next.
 void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
   if (keys_.need_cpu() && sample.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  has_samples_ = true;
+  if (record.time_ns == 0) return;
   if (!start_ns_) start_ns_ = record.time_ns;
   elapsed_ns_ = std::max(elapsed_ns_, record.time_ns - std::min(record.time_ns, *start_ns_));
   if (!request_.interval_ns || elapsed_ns_ < interval_end_ns_) return;
@@ -88,6 +88,8 @@ void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
 
 void Replay::consume_stat(const Record& record, const StatRecord& stat) {
   const FileCounter* counter = facts_.find(stat.id);
+  // See FileEvent::is_tool().
+  if (counter == nullptr && stat.id == EventId{0}) return;
   if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
   if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw lacks_cpus(recording_);
   stats_->note(columns_[counter->event],
@@ -166,6 +168,11 @@ void Replay::explain_losses() const {
         fmt::format("the kernel lost {} during the recording, so counts are missing; "
                     "record with a larger -m, or sample less often",
                     count_of(losses.records, "record")));
+  for (std::size_t index = 0; index < columns_.size(); ++index)
+    if (facts_.events[index].lacks_periods() && samples_->sampled(index).samples > 0)
+      messages_.warn(fmt::format(
+          "the samples of {} have no periods, so its values are not counts; record it with -c",
+          facts_.name_of(facts_.events[index])));
   if (losses.throttles > 0)
     messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
   if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
@@ -178,7 +185,7 @@ void Replay::explain() const {
   if (facts_.stat && !request_.interval_ns && facts_.stat->interval_ms > 0 && rounds_ > 1)
     messages_.explain(fmt::format("these are the sums of {}, which -I {} shows",
                                   count_of(rounds_, "interval"), facts_.stat->interval_ms));
-  if (facts_.stat ? rounds_ == 0 : !start_ns_)
+  if (facts_.stat ? rounds_ == 0 : !has_samples_)
     messages_.warn(fmt::format("{} holds no {}", recording_.name(),
                                facts_.stat ? "whole round of counts" : "samples"));
 }
@@ -187,7 +194,7 @@ void Replay::explain() const {
 EventInfo Replay::describe(std::size_t index) const {
   const FileEvent& event = facts_.events[index];
   EventInfo info{.name = facts_.name_of(event),
-                 .unit = event.is_clock() ? "ns" : event.unit,
+                 .unit = event.is_clock() && !event.lacks_periods() ? "ns" : event.unit,
                  .scale = event.is_clock() ? 1 : event.scale,
                  .column = index,
                  .partial = true};
@@ -202,13 +209,14 @@ RunInfo Replay::info() const {
   RunInfo run{.engine = "user",
               .keys = keys_,
               .sampling = !facts_.stat,
-              .weighing = any_event_has(facts_, PERF_SAMPLE_WEIGHT_TYPE),
-              .data_sources = any_event_has(facts_, PERF_SAMPLE_DATA_SRC),
+              .weighing = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
+              .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
               .file = recording_.remarks()};
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     const FileEvent& event = facts_.events[index];
-    const bool is_idle_helper = (event.is_dummy() || recording_.is_trace(event)) &&
-                                samples_->sampled(index).empty() && !stats_->has_readings(index);
+    const bool is_idle_helper =
+        (event.is_dummy() || event.is_tool() || recording_.is_trace(event)) &&
+        samples_->sampled(index).empty() && !stats_->has_readings(index);
     if (columns_[index] == index && !is_idle_helper) run.events.push_back(describe(index));
   }
   return run;

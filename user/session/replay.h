@@ -17,6 +17,8 @@ struct ReplayRequest {
   // In a file of `perf stat record`, add up the boxes that share a name.
   bool merge = true;
   bool explains_losses = true;
+  // As in a live run. Otherwise a sample stays under the tid that it carries.
+  bool exec_keeps_row = false;
   std::size_t most_cells = kMostCells;
 
   // Gets the running totals at the end of each interval but the last.
@@ -63,6 +65,7 @@ class Replay {
   std::map<std::string, std::size_t> first_of_name_;
   std::unordered_map<Tid, Comm> stat_threads_;
 
+  bool has_samples_ = false;
   std::optional<std::uint64_t> start_ns_;
   std::uint64_t elapsed_ns_ = 0;
   std::uint64_t interval_end_ns_ = 0;
