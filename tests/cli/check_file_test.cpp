@@ -1,4 +1,6 @@
 // `check --input`, with and without --against, on built files and on real recordings.
+#include <fmt/core.h>
+
 #include <filesystem>
 
 #include "support/checks.h"
@@ -127,7 +129,8 @@ TEST_F(FileCheck, RightResultsPassAsUsersReallyWriteThem) {
   for (const char* csv : {
            "event,tid,period\nticks:S,11,300\nticks:S,12,5000",
            "\xef\xbb\xbf\r\n Period , TID,Event\r\n\r\n 300 ,11, "
-           "TICKS:s\r\n\"5,000\",12,ticks\r\n,,\r\n",
+           "TICKS:s\r\n5000,12,ticks\r\n,,\r\n",
+           "event,tid,period\nticks,11,300\nticks,12,\"5,000\"",
            "event\ttid\tsamples\tperiod\nticks:S:\t11\t2\t300.0\nticks:S:\t12\t2\t5000\n",
            "# mine\nsep=,\nevent,tid,value\nticks,11,3e+02\nticks,12,5000.000\ntotal,,5300\n# end",
            "event;tid;period\rticks;11;100\rticks;11;200\rticks;12;5000\rticks;13;0\r",
@@ -148,8 +151,8 @@ TEST_F(FileCheck, EachWrongRowIsNamedWithItsLikelyCause) {
       {"2", "2", "counts samples"},
       {"301", "4999", "no usual mistake"}};
   for (const auto& [first, second, cause] : tools) {
-    const VerdictJson verdict =
-        against(two_threads(), "event,tid,period\nticks,11," + first + "\nticks,12," + second);
+    const VerdictJson verdict = against(
+        two_threads(), fmt::format("event,tid,period\nticks,11,{}\nticks,12,{}", first, second));
     ASSERT_EQ(verdict.findings.size(), 2U) << cause;
     EXPECT_EQ(verdict.findings[0].tid, 11);
     EXPECT_TRUE(contains(verdict.findings[0].message, "row 2 gives"));

@@ -20,10 +20,10 @@ struct SampleSides {
 
 // The decoder leaves out a dummy event.
 const EventResult& decoded_twin(const Evidence& evidence, const EventResult& event) {
-  static const EventResult kNone;
+  static const EventResult none;
   for (const EventResult& other : evidence.decoded.events)
     if (other.info.column == event.info.column) return other;
-  return kNone;
+  return none;
 }
 
 std::map<Tid, SampleSides> gather_samples(const Evidence& evidence, const EventResult& event) {

@@ -112,6 +112,7 @@ class ThreadJudge {
                       (run.attached && life.birth_ns.value_or(0) <= run.started_ns);
     if (!life.exit_ns) return;
     ++counts.exits;
+    counts.outlived_events |= life.outlived_events;
     // Which of the threads that exit last frees the memory is a matter of moments.
     if (*life.exit_ns + kNsPerMs < last_exits_ns_.at(process_of(life))) return;
     const std::uint64_t end_ns = std::max(run.end_ns, *life.exit_ns);
@@ -120,7 +121,11 @@ class ThreadJudge {
 
   void judge_tid(Tid tid, const Namesakes& namesakes) {
     const auto& [rows, lives] = namesakes;
-    for (const TrailLife* life : lives) judge_periods(*life);
+    for (const TrailLife* life : lives) {
+      judge_periods(*life);
+      // Its children are unknown to the ring.
+      rest_.outlived_events |= life->outlived_events;
+    }
     if (rows.size() == lives.size()) {
       for (std::size_t at = 0; at < rows.size(); ++at) judge_thread(rows[at], *lives[at]);
       return;
@@ -161,12 +166,6 @@ class ThreadJudge {
 
     Suspect suspect{{bpf.count, final.value_or(reached)}, &life, !final};
     add_circumstances(life, suspect.counts);
-    // The ring has the exit of its events, and then misses the new name of the exec that ended
-    // them.
-    suspect.counts.outlived_events = life.exit_ns && evidence_.lost_records() == 0 &&
-                                     evidence_.bpf.rows.label(row).comm != life.thread.comm &&
-                                     life.thread.comm != kUnnamed;
-    rest_.outlived_events |= suspect.counts.outlived_events;
     if (final || bpf.count < reached) suspects_.push_back(suspect);
     if (final) {
       told_ += *final;

@@ -38,6 +38,7 @@ struct ForkRecord {
 
 struct CommRecord {
   Comm comm;
+  bool is_exec = false;
 };
 
 struct ExitRecord {};
@@ -82,7 +83,7 @@ struct StatRecord {
 // Ends the StatRecords of one interval. Its time counts from the start of the run.
 struct StatRoundRecord {};
 
-// A kind that accounting does not need.
+// A kind that accounting does not need, such as a mapping.
 struct OtherRecord {};
 
 struct Record {

@@ -8,6 +8,8 @@ namespace {
 // How long an exited thread is remembered: it may be sampled while it frees its memory.
 constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
 
+const Comm kUnnamed("(unknown)");
+
 }  // namespace
 
 TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns) {

@@ -10,9 +10,6 @@
 
 namespace perftally {
 
-// For a thread that no record has named.
-inline const Comm kUnnamed("(unknown)");
-
 // The last value of one counter.
 struct Series {
   std::uint64_t count = 0;

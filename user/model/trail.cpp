@@ -9,6 +9,7 @@ std::uint64_t sum_of(const std::map<EventId, std::uint64_t>& values) {
 }
 
 void Trail::observe(const Record& record, const SampleAccount::Outcome& outcome) {
+  if (std::holds_alternative<OtherRecord>(record.body)) in_exec_.erase(record.tid);
   if (outcome.thread == nullptr) return;
   const auto [found, is_new] = lives_.try_emplace(outcome.thread->serial);
   Life& life = found->second;
@@ -22,7 +23,12 @@ void Trail::observe(const Record& record, const SampleAccount::Outcome& outcome)
     return source->event;
   };
   if (std::holds_alternative<ForkRecord>(record.body)) life.birth_ns = record.time_ns;
-  if (std::holds_alternative<ExitRecord>(record.body)) life.exit_ns = record.time_ns;
+  if (const auto* name = std::get_if<CommRecord>(&record.body); name != nullptr && name->is_exec)
+    in_exec_.insert(record.tid);
+  if (std::holds_alternative<ExitRecord>(record.body)) {
+    life.exit_ns = record.time_ns;
+    life.outlived_events = in_exec_.erase(record.tid) > 0;
+  }
   if (const auto* read = std::get_if<ReadRecord>(&record.body))
     for (const CounterValue& value : read->values)
       if (const auto event = event_of(value.id)) life.cells[*event].final[value.id] = value.count;

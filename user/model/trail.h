@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "model/sample_account.h"
 
@@ -26,6 +27,8 @@ class Trail {
     Tid first_tid{};
     std::optional<std::uint64_t> birth_ns;
     std::optional<std::uint64_t> exit_ns;
+    // Its events ended within an exec, before that had mapped the program, as for a setuid one.
+    bool outlived_events = false;
     // The number of its last record.
     std::uint64_t end = 0;
     std::vector<Cell> cells;
@@ -34,7 +37,7 @@ class Trail {
   // Records of later events, which only track threads, add no counts.
   explicit Trail(std::size_t events) : events_(events), by_id_(events) {}
 
-  // Takes each record, just after the accounting.
+  // Takes each record, mappings too, just after the accounting.
   void observe(const Record& record, const SampleAccount::Outcome& outcome);
 
   const std::map<ThreadSerial, Life>& lives() const { return lives_; }
@@ -46,6 +49,7 @@ class Trail {
  private:
   std::size_t events_;
   std::uint64_t records_ = 0;
+  std::set<Tid> in_exec_;
   std::map<ThreadSerial, Life> lives_;
   std::vector<std::map<EventId, std::uint64_t>> by_id_;
 };

@@ -178,7 +178,8 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
       break;
     case PERF_RECORD_COMM:
       take_task(cursor, record);
-      record.body = CommRecord{Comm(cursor.take_text(cursor.left()))};
+      record.body = CommRecord{Comm(cursor.take_text(cursor.left())),
+                               (raw.misc & PERF_RECORD_MISC_COMM_EXEC) != 0};
       break;
     case PERF_RECORD_READ:
       take_task(cursor, record);

@@ -50,6 +50,7 @@ Verdict cross_check(const Report& bpf, const Witness& witness) {
   Report decoded;
   if (witness.records) {
     Recording recording(reopen(*witness.records));
+    recording.keep_other_records();
     ReplayRequest request{
         .keys = Keys{.thread = true}, .exec_keeps_row = true, .most_cells = SIZE_MAX};
     request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome, Bytes) {
