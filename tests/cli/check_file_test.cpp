@@ -128,9 +128,8 @@ TEST_F(FileCheck, LossesAndThrottlingAreQuantified) {
 TEST_F(FileCheck, RightResultsPassAsUsersReallyWriteThem) {
   for (const char* csv : {
            "event,tid,period\nticks:S,11,300\nticks:S,12,5000",
-           "\xef\xbb\xbf\r\n Period , TID,Event\r\n\r\n 300 ,11, "
-           "TICKS:s\r\n5000,12,ticks\r\n,,\r\n",
-           "event,tid,period\nticks,11,300\nticks,12,\"5,000\"",
+           "\xef\xbb\xbf\r\n Period , TID,Event\r\n\r\n 300 ,11, TICKS:s\r\n5000,12,ticks\r\n",
+           "event,tid,period\nticks,11,300\nticks,12,\"5,000\"\n,,\n",
            "event\ttid\tsamples\tperiod\nticks:S:\t11\t2\t300.0\nticks:S:\t12\t2\t5000\n",
            "# mine\nsep=,\nevent,tid,value\nticks,11,3e+02\nticks,12,5000.000\ntotal,,5300\n# end",
            "event;tid;period\rticks;11;100\rticks;11;200\rticks;12;5000\rticks;13;0\r",

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "base/strings.h"
 #include "support/checked_run.h"
 #include "support/checks.h"
 #include "support/reports.h"
@@ -125,6 +126,27 @@ TEST_F(Checking, PerfGivesTheSameSumsOfASavedFile) {
   ASSERT_EQ(stat((folder / "flat").c_str(), &file), 0);
   EXPECT_EQ(file.st_mode & (S_IRWXG | S_IRWXO), 0U);
   EXPECT_FALSE(result_of(report_path(folder / "flat", {"--by", "die,node"})).rows.empty());
+}
+
+// No PMU is needed for this: the records are made up.
+TEST(Saving, PerfReadsTheWeightsOfASavedFile) {
+  PerfFile file;
+  file.event("loads",
+             sampling_attr(kPlainSample | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
+                           PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC),
+             {1});
+  file.sample({.at = {7, 8, 1, 0, 1}, .period = 160, .weight = 0x0005'0021'0000'012c});
+  ScratchFile records;
+  records.append(file.bytes());
+  const ScratchFile flat = flatten(records, true);
+  std::string bytes(flat.size(), '\0');
+  flat.read(0, std::as_writable_bytes(std::span(bytes)));
+
+  const TempFolder folder;
+  const Outcome script =
+      run({"perf", "script", "-i", folder.write("flat", bytes), "-F", "tid,period,weight,ins_lat"});
+  EXPECT_EQ(split(script.out, kBlanks), (std::vector<std::string_view>{"8", "160", "300", "33"}))
+      << script.err;
 }
 
 class Injection : public KernelTest {

@@ -160,7 +160,7 @@ int check_live(CheckOptions options) {
   Witness witness;
   Verdict verdict;
   const auto conclude = [&](const RunInfo& run, Snapshot last, Destination& destination) {
-    if (save && witness.records) copy_to(*save, flatten(*witness.records));
+    if (save && witness.records) copy_to(*save, flatten(*witness.records, run.weighing));
     if (save_raw && witness.records) copy_to(*save_raw, *witness.records);
     verdict = cross_check(reconcile(run, std::move(last)), witness);
     print_verdict(verdict, options.measure.view, destination);

@@ -15,15 +15,16 @@ FileSet reopen(const ScratchFile& records) {
           "the run's file of records"};
 }
 
-FileWriter flat_writer(const FileFacts& facts) {
-  std::vector<FileEvent> events = facts.events;
+std::vector<FileEvent> flat_events(std::vector<FileEvent> events, bool with_weights) {
   for (FileEvent& event : events) {
     event.attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_READ};
     event.attr.sample_type |= PERF_SAMPLE_PERIOD;
+    if (with_weights && !event.has(PERF_SAMPLE_WEIGHT))
+      event.attr.sample_type |= PERF_SAMPLE_WEIGHT_STRUCT;
     event.attr.read_format = PERF_FORMAT_ID;
     event.attr.inherit_stat = false;
   }
-  return {events, facts.topology()};
+  return events;
 }
 
 // The fields are those that a checked run asks for.
@@ -68,27 +69,32 @@ Verdict cross_check(const Report& bpf, const Witness& witness) {
   return judge({bpf, decoded, trail, kernel});
 }
 
-ScratchFile flatten(const ScratchFile& records) {
+ScratchFile flatten(const ScratchFile& records, bool with_weights) {
   constexpr std::uint64_t kRecordsPerRound = 4096;
   Recording recording(reopen(records));
   recording.keep_other_records();
   const FileFacts& facts = recording.facts();
   std::optional<FileWriter> writer;
+  std::vector<FileEvent> events;
+  const auto begin = [&] {
+    events = flat_events(facts.events, with_weights);
+    writer.emplace(events, facts.topology());
+  };
   std::uint64_t written = 0;
 
   ReplayRequest request{.keys = Keys{}};
   request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome,
                           Bytes bytes) {
-    if (!writer) writer = flat_writer(facts);
+    if (!writer) begin();
     if (++written % kRecordsPerRound == 0) writer->end_round();
     const auto* sample = std::get_if<SampleRecord>(&record.body);
     if (sample == nullptr && !std::holds_alternative<ReadRecord>(record.body)) writer->add(bytes);
     for (const SampleAccount::Gain& gain : outcome.gains)
       writer->add(PERF_RECORD_SAMPLE, sample->mode,
-                  flat_sample(facts.events[gain.event], record, *sample, gain.period));
+                  flat_sample(events[gain.event], record, *sample, gain.period));
   };
   Replay(recording, request, {}).run();
-  if (!writer) writer = flat_writer(facts);
+  if (!writer) begin();
   return std::move(*writer).finish();
 }
 

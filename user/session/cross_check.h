@@ -11,7 +11,7 @@ namespace perftally {
 Verdict cross_check(const Report& bpf, const Witness& witness);
 
 // A perf.data file of the same samples, each with its own period and with no running totals. Every
-// version of perf reads that alike.
-ScratchFile flatten(const ScratchFile& records);
+// version of perf reads that alike. `with_weights` gives them that field even if no PMU filled it.
+ScratchFile flatten(const ScratchFile& records, bool with_weights);
 
 }  // namespace perftally
