@@ -3,9 +3,6 @@
 
 #include "rows.bpf.h"
 
-/* How many events of all perf users one thread may carry before ours are out of reach. */
-enum { MAX_THREAD_EVENTS = 4096 };
-
 static __always_inline void advance(struct pt_reading* last, const struct pt_reading* now,
                                     struct pt_tally* delta) {
   delta->count = advance_value(&last->count, now->count);
@@ -98,7 +95,7 @@ static __noinline bool find_members(struct pt_thread* thread, struct task_struct
       (void*)context + bpf_core_field_offset(struct perf_event_context, event_list);
   struct search search = {.thread = thread, .head = head, .node = head};
   for (__u32 event = 0; event < config.events; event++) thread->members[event].address = 0;
-  bpf_loop(MAX_THREAD_EVENTS, visit_event, &search, 0);
+  bpf_loop(PT_MAX_THREAD_EVENTS, visit_event, &search, 0);
   thread->perf_context = (__u64)context;
   return true;
 }

@@ -12,6 +12,8 @@
 
 enum {
   PT_MAX_EVENTS = 64, /* a set of events is one 64-bit mask */
+  /* How many events of all perf users one thread may carry before ours are out of reach. */
+  PT_MAX_THREAD_EVENTS = 4096,
   PT_COMM_SIZE = 16,
   PT_TID_LIMIT = 4 * 1024 * 1024, /* the kernel's PID_MAX_LIMIT */
   PT_ANY_CPU = -1,

@@ -78,6 +78,18 @@ TEST_F(Checking, TheTailIsWhatNoSampleCovers) {
   EXPECT_TRUE(run.verdict.only("tail").explained);
 }
 
+TEST_F(Checking, AFrequencyKeepsItsPeriodsBesideAFixedPeriod) {
+  const Check run =
+      check({"-e", "{cpu-clock,page-faults/period=100/}"}, workload({"fork", "10000"}));
+  EXPECT_TRUE(agrees(run));
+  const ComparisonJson& clock = run.verdict.totals.at("cpu-clock");
+  const ComparisonJson& faults = run.verdict.totals.at("page-faults/period=100/");
+  EXPECT_GT(clock.ring_samples, 0);
+  EXPECT_EQ(clock.decoded, clock.ring_samples * (1'000'000'000 / 999));
+  EXPECT_EQ(faults.decoded, faults.ring_samples * 100);
+  EXPECT_GE(faults.ring_samples, 98);
+}
+
 TEST_F(Checking, AgreesOnWholeCpus) {
   const Check run = check({"-a", "-e", kGroup}, workload({"spinners", "50"}));
   EXPECT_TRUE(agrees(run));

@@ -148,6 +148,7 @@ class CheckedEngine : public BpfEngine {
     mode.sample_type = kIdFields | PERF_SAMPLE_IP | sample_fields(plan());
     // A ring wakes its reader as the event that holds it says.
     mode.ring_wakeup_bytes = 0;
+    mode.layouts_may_differ = true;
     mode.count_lost = can_count_lost_records();
     return mode;
   }
@@ -348,6 +349,10 @@ std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind
   const Plan plan = with_members_sampling(setup.plan);
   const bool tasks = plan.target.is_tasks();
   if (kind == EngineKind::kInherit) require_inheritance(plan);
+  if (kind == EngineKind::kInherit && opens_per_thread(plan) > PT_MAX_THREAD_EVENTS / 2)
+    throw Unavailable(
+        "with so many CPUs, a thread would have too many events for the inherit engine",
+        "use --engine percpu");
   require_bpf();
   if (tasks) check_tasks_take_events(plan);
   for (const Event& event : plan.events)

@@ -70,6 +70,7 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   if (mode.sample && event.rate) {
     attr.freq = event.rate->kind == SampleRate::Kind::kFrequency;
     attr.sample_period = event.rate->value;
+    if (attr.freq && mode.layouts_may_differ) attr.sample_type |= PERF_SAMPLE_PERIOD;
     attr.precise_ip = event.modifiers.precise & 3U;
     // Otherwise PEBS batches the records of a fixed period, and BPF sees only the last of a batch.
     if (attr.precise_ip > 0) attr.wakeup_events = 1;

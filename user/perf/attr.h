@@ -18,6 +18,8 @@ struct OpenMode {
   // Whether events with a rate sample at it.
   bool sample = false;
   std::uint64_t sample_type = 0;
+  // An event that samples at a frequency gets PERF_SAMPLE_PERIOD, even if the others must not.
+  bool layouts_may_differ = false;
   // False if the totals come from another copy of the events.
   bool counts = true;
   // read() also says how many records found no room in the ring.
