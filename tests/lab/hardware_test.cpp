@@ -37,6 +37,8 @@ TEST_F(Hardware, AnEventThatNeverGetsACounterIsNotCounted) {
 }
 
 // In four turns of the PMU, the group that fills it runs once, and the others one to three times.
+// The emulator may give another CPU a millisecond between the readings of a count and of its time,
+// so even the shortest share must be long beside that.
 TEST_F(Hardware, EachEventIsScaledByItsOwnTimesAndAMigratingThreadOnlyOnce) {
   load_module();
   const std::string events =
@@ -44,7 +46,7 @@ TEST_F(Hardware, EachEventIsScaledByItsOwnTimesAndAMigratingThreadOnlyOnce) {
   for (const Words& keys : {Words{}, Words{"--per-thread"}, Words{"-A", "--engine", "user"}}) {
     SCOPED_TRACE(testing::PrintToString(keys));
     const Measurement run =
-        measure(Words{"stat", "-e", events} + keys, workload({"hopper", "2", "100"}));
+        measure(Words{"stat", "-e", events} + keys, workload({"hopper", "2", "400"}));
     const Result& result = run.result();
     std::set<double> shares;
     for (const char* name : {"cycles", "a", "b", "c"}) {
