@@ -289,6 +289,16 @@ TEST(ReportPeriods, AnOffCpuSampleHasItsThreadAndPeriodInItsRawData) {
   EXPECT_EQ(result.duration_ns, 0);
 }
 
+TEST(ReportKeys, ThreadsThatNoRecordNamesAreStillOneProcess) {
+  PerfFile file = ticks_file();
+  file.sample({.at = {7, 8, 1}, .period = 300});
+  file.sample({.at = {7, 7, 2}, .period = 20});
+  file.sample({.at = {7, 9, 3}, .period = 1});
+  const Result result = report(file, {"--by", "process"});
+  ASSERT_EQ(result.rows.size(), 1U);
+  EXPECT_EQ(result.rows[0].value, 321);
+}
+
 TEST(ReportKeys, NamesPassToChildrenAndChangeAtExec) {
   const PerfFile file = family_file();
   EXPECT_EQ(named_values(report(file)),

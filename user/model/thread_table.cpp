@@ -26,6 +26,13 @@ TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_
   return threads_[tid] = TrackedThread{.thread = thread, .birth_ns = time_ns};
 }
 
+// Its leader may be as unknown, and yet both are of one process.
+TrackedThread& ThreadTable::add_stranger(Pid pid, Tid tid, std::uint64_t time_ns) {
+  if (raw(pid) > 0 && tid != leader_of(pid) && !threads_.contains(leader_of(pid)))
+    add(pid, leader_of(pid), kUnnamed, 0);
+  return add(pid, tid, kUnnamed, time_ns);
+}
+
 void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
   add(pid, tid, comm, 0);
 }
@@ -56,7 +63,7 @@ TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
   if (known && (!found->second.exited || rules_.samples_outlive_exit)) return found->second;
   if (tid == leader_of(pid) && !rules_.samples_outlive_exit)
     if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
-  return add(pid, tid, kUnnamed, 0);
+  return add_stranger(pid, tid, 0);
 }
 
 // A birth may be told after the thread's samples: perf makes up those of running threads, with no
@@ -78,7 +85,7 @@ TrackedThread& ThreadTable::replace(const TrackedThread& old) {
 
 TrackedThread& ThreadTable::spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(parent);
-  if (found == threads_.end()) return add(pid, tid, kUnnamed, time_ns);
+  if (found == threads_.end()) return add_stranger(pid, tid, time_ns);
 
   // The leader may have exited long ago.
   const Thread from = found->second.thread;

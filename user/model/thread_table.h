@@ -62,6 +62,7 @@ class ThreadTable {
   };
 
   TrackedThread& add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns);
+  TrackedThread& add_stranger(Pid pid, Tid tid, std::uint64_t time_ns);
   TrackedThread& spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
   TrackedThread* take_over_leader(Pid pid);
 
