@@ -118,7 +118,7 @@ std::string format_seconds(std::uint64_t ns) {
 }
 
 std::string count_of(std::uint64_t count, std::string_view singular, std::string_view plural) {
-  const std::string number = grouped(std::to_string(count));
+  const std::string number = grouped(count);
   if (count == 1) return fmt::format("{} {}", number, singular);
   if (plural.empty()) return fmt::format("{} {}s", number, singular);
   return fmt::format("{} {}", number, plural);

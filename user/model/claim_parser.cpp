@@ -90,10 +90,8 @@ std::vector<Claim> parse_claims(std::string_view text) {
 
   const std::size_t event = column_of(rows.front(), "event");
   const std::size_t tid = column_of(rows.front(), "tid");
-  const std::size_t period =
-      column_of(rows.front(),
-                has_column(rows.front(), "period") || !has_column(rows.front(), "value") ? "period"
-                                                                                         : "value");
+  const bool as_value = !has_column(rows.front(), "period") && has_column(rows.front(), "value");
+  const std::size_t period = column_of(rows.front(), as_value ? "value" : "period");
   std::vector<Claim> claims;
   for (std::size_t number = 2; number <= rows.size(); ++number) {
     const CsvRow& row = rows[number - 1];

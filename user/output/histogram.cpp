@@ -11,10 +11,6 @@
 namespace perftally {
 namespace {
 
-std::string number(std::uint64_t value) {
-  return grouped(std::to_string(value));
-}
-
 std::string mean_of(const Histogram& histogram) {
   return grouped(fmt::format(
       "{:.1f}", static_cast<double>(histogram.sum()) / static_cast<double>(histogram.count())));
@@ -41,8 +37,8 @@ void draw(const Histogram& histogram, const Sink& sink) {
     std::uint32_t next = counts.begin()->first;
     for (const auto& [line, count] : counts) {
       if (std::exchange(next, line + 1) != line) emit({.cells = {"", "", "...", "", "", "", ""}});
-      emit({.cells = {"", number(Histogram::least_of(line * step)), "to",
-                      number(Histogram::most_of(next * step - 1)), number(count),
+      emit({.cells = {"", grouped(Histogram::least_of(line * step)), "to",
+                      grouped(Histogram::most_of(next * step - 1)), grouped(count),
                       share(count, histogram.count()),
                       std::string((count * kBarWidth + most - 1) / most, '#')}});
     }
@@ -67,7 +63,7 @@ void write_levels(const EventWeights& weights, const Sink& sink) {
     };
     line({"", "MEMORY", "samples", "of samples", "of weight"}, summary_titles());
     for (const auto& [level, histogram] : levels)
-      line({"", level_name(level), number(histogram->count()),
+      line({"", level_name(level), grouped(histogram->count()),
             share(histogram->count(), all.count()), share(histogram->sum(), all.sum())},
            summary_cells(*histogram));
   };
@@ -84,7 +80,7 @@ std::vector<std::string> summary_titles() {
 
 std::vector<std::string> summary_cells(const Histogram& histogram) {
   if (histogram.count() == 0) return std::vector<std::string>(summary_titles().size());
-  return {mean_of(histogram), number(histogram.percentile(50)), number(histogram.percentile(99))};
+  return {mean_of(histogram), grouped(histogram.percentile(50)), grouped(histogram.percentile(99))};
 }
 
 void write_weights(const std::string& event_name, const EventWeights& weights, const Sink& sink) {
@@ -93,8 +89,9 @@ void write_weights(const std::string& event_name, const EventWeights& weights, c
     if (histogram.max() == 0) continue;
     sink(fmt::format("\n{} of {}: {}, min {}, mean {}, p50 {}, p99 {}, max {}\n",
                      kWeightFields[field], event_name, count_of(histogram.count(), "sample"),
-                     number(histogram.min()), mean_of(histogram), number(histogram.percentile(50)),
-                     number(histogram.percentile(99)), number(histogram.max())));
+                     grouped(histogram.min()), mean_of(histogram),
+                     grouped(histogram.percentile(50)), grouped(histogram.percentile(99)),
+                     grouped(histogram.max())));
     draw(histogram, sink);
   }
   if (weights.by_level.empty()) return;

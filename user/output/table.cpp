@@ -34,7 +34,7 @@ std::string amount(const EventResult& event, const Tally& cell) {
   if (is_time(event)) return grouped(fmt::format("{:.2f}", scaled / kNsPerMs));
   if (event.info.scale != 1) return grouped(fmt::format("{:.2f}", scaled));
   // A count above 2^53 keeps its last digits only as an integer.
-  if (scaled == static_cast<double>(cell.count)) return grouped(std::to_string(cell.count));
+  if (scaled == static_cast<double>(cell.count)) return grouped(cell.count);
   return grouped(fmt::format("{:.0f}", scaled));
 }
 
@@ -157,9 +157,7 @@ class KeyedTable {
       for (std::size_t column = 0; column < rest.size(); ++column)
         rest[column] += rows.cells(row)[column];
     if (is_cut())
-      emit(with_values(
-          {.title = fmt::format("({} more)", grouped(std::to_string(order_.size() - shown_)))},
-          rest));
+      emit(with_values({.title = fmt::format("({} more)", grouped(order_.size() - shown_))}, rest));
 
     std::vector<Tally> unattributed(rows.columns());
     std::vector<Tally> totals(rows.columns());

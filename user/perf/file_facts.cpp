@@ -97,9 +97,7 @@ const FileCounter* FileFacts::find(EventId id) const {
 
 // Some versions of perf ask for inheritance on whole CPUs too, where it means nothing.
 bool FileFacts::has_thread_series(const FileCounter& counter) const {
-  const FileEvent& event = events[counter.event];
-  return event.attr.inherit && event.has(PERF_SAMPLE_READ) && event.has(PERF_SAMPLE_TID) &&
-         counter.tid != kAnyTask;
+  return events[counter.event].asks_for_thread_series() && counter.tid != kAnyTask;
 }
 
 Topology FileFacts::topology() const {

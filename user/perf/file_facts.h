@@ -30,6 +30,10 @@ struct FileEvent {
   std::optional<CpuList> cpus;
 
   bool has(std::uint64_t fields) const { return (attr.sample_type & fields) != 0; }
+  // The three flags of the period rule, which are all that perf goes by.
+  bool asks_for_thread_series() const {
+    return attr.inherit && has(PERF_SAMPLE_READ) && has(PERF_SAMPLE_TID);
+  }
   bool is_clock() const;
   // It is there for the records of births, names and exits.
   bool is_dummy() const;

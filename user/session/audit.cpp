@@ -80,8 +80,7 @@ class Auditor {
   std::string name(std::size_t event) const { return facts_.name_of(facts_.events[event]); }
 
   bool perf_keys_by_thread(std::size_t index) const {
-    const FileEvent& event = facts_.events[index];
-    return event.attr.inherit && event.has(PERF_SAMPLE_READ) && event.has(PERF_SAMPLE_TID);
+    return facts_.events[index].asks_for_thread_series();
   }
 
   // What `perf report` gives, from version 6.13 on.
