@@ -19,7 +19,10 @@ fi
 packages=(g++ clang cmake make ccache pkgconf "$bpftool" "${LIBRARIES[@]}")
 for option in "$@"; do
   case $option in
-    --tests) packages+=("${TEST_LIBRARIES[@]}" "$perf" strace time locales python3) ;;
+    --tests)
+      packages+=("${TEST_LIBRARIES[@]}" "$perf" strace time locales python3 lld nodejs golang-go
+        chromium)
+      ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
     --arm64) packages+=(g++-aarch64-linux-gnu) ;;
     --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;

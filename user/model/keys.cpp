@@ -15,12 +15,15 @@ struct KeyName {
   bool Keys::*key;
 };
 
-constexpr std::array kKeyNames{KeyName{"thread", &Keys::thread}, KeyName{"process", &Keys::process},
-                               KeyName{"comm", &Keys::comm},     KeyName{"cpu", &Keys::cpu},
-                               KeyName{"core", &Keys::core},     KeyName{"die", &Keys::die},
-                               KeyName{"socket", &Keys::socket}, KeyName{"node", &Keys::node},
-                               KeyName{"mem", &Keys::mem},       KeyName{"tid", &Keys::thread},
-                               KeyName{"pid", &Keys::process}};
+constexpr std::array kKeyNames{
+    KeyName{"thread", &Keys::thread},   KeyName{"process", &Keys::process},
+    KeyName{"comm", &Keys::comm},       KeyName{"cpu", &Keys::cpu},
+    KeyName{"core", &Keys::core},       KeyName{"die", &Keys::die},
+    KeyName{"socket", &Keys::socket},   KeyName{"node", &Keys::node},
+    KeyName{"mem", &Keys::mem},         KeyName{"tid", &Keys::thread},
+    KeyName{"pid", &Keys::process},     KeyName{"function", &Keys::function},
+    KeyName{"symbol", &Keys::function}, KeyName{"sym", &Keys::function},
+    KeyName{"dso", &Keys::dso}};
 
 }  // namespace
 
@@ -29,10 +32,16 @@ Keys& Keys::operator|=(const Keys& other) {
   return *this;
 }
 
+Keys Keys::without_code() const {
+  Keys keys = *this;
+  keys.function = keys.dso = false;
+  return keys;
+}
+
 Keys parse_keys(std::string_view text) {
   const std::string hint =
-      "the keys are thread, process, comm, cpu, core, die, socket, node and mem, with commas "
-      "between";
+      "the keys are thread, process, comm, function, dso, cpu, core, die, socket, node and mem, "
+      "with commas between";
   Keys keys;
   for (const std::string_view word : split(text, ", \t\n")) {
     const auto* found = std::find_if(kKeyNames.begin(), kKeyNames.end(), [&](const KeyName& key) {

@@ -19,6 +19,8 @@ struct Keys {
   bool socket = false;
   bool node = false;
   bool mem = false;
+  bool function = false;
+  bool dso = false;
 
   bool operator==(const Keys&) const = default;
   Keys& operator|=(const Keys& other);
@@ -28,6 +30,9 @@ struct Keys {
   bool need_task() const { return thread || process || comm; }
   // Whether it depends on the CPU.
   bool need_cpu() const { return cpu || node || show_socket(); }
+  // Whether it depends on where a sample fell.
+  bool need_code() const { return function || dso; }
+  Keys without_code() const;
   bool show_pid() const { return thread || process; }
   bool show_die() const { return core || die; }
   bool show_socket() const { return socket || show_die(); }

@@ -1,7 +1,10 @@
 // The perf records that accounting needs, decoded.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -17,6 +20,25 @@ struct CounterValue {
   std::uint64_t count = 0;
 };
 
+// A thread's registers in user mode and the top of its stack, from which its callers can be found.
+struct UserState {
+  // One of PERF_SAMPLE_REGS_ABI_32 and _64.
+  std::uint64_t abi = 0;
+  // A value for each bit of the mask, in perf's numbering for the architecture.
+  std::uint64_t register_mask = 0;
+  std::vector<std::uint64_t> registers;
+  // From the stack pointer up.
+  std::vector<std::byte> stack;
+};
+
+// The addresses of a sample, innermost first. In each half, all but the first are return addresses.
+struct RawStack {
+  std::span<const std::uint64_t> kernel;
+  std::span<const std::uint64_t> user;
+  // If set, the user half comes from unwinding this.
+  const UserState* state = nullptr;
+};
+
 struct SampleRecord {
   EventId id{};
   Cpu cpu = kAnyCpu;
@@ -28,12 +50,17 @@ struct SampleRecord {
   std::uint64_t address = 0;
   // One of PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER and the like.
   std::uint16_t mode = 0;
+  // These two are decoded only on request. The first has the kernel's PERF_CONTEXT_ marks.
+  std::vector<std::uint64_t> callchain;
+  std::shared_ptr<const UserState> state;
 };
 
 struct ForkRecord {
   Tid parent{};
   // perf tells the threads that were running before it began in the same way.
   bool is_made_up = false;
+  // The record's own pid, if it is about a new thread.
+  Pid parent_process{};
 };
 
 struct CommRecord {
@@ -42,6 +69,22 @@ struct CommRecord {
 };
 
 struct ExitRecord {};
+
+// Code that the record's process has mapped, or with `in_kernel` the kernel or one of its modules.
+struct MappingRecord {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  std::uint64_t offset = 0;
+  // As the kernel or perf wrote it, such as //anon, [vdso] or a path that ends in " (deleted)".
+  std::string path;
+  // A record has a build id, in hexadecimal, or the numbers of its inode, or neither.
+  std::string build_id;
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t generation = 0;
+  bool in_kernel = false;
+};
 
 // The last values of a thread's inherited events, which the kernel writes at its exit.
 struct ReadRecord {
@@ -83,7 +126,7 @@ struct StatRecord {
 // Ends the StatRecords of one interval. Its time counts from the start of the run.
 struct StatRoundRecord {};
 
-// A kind that accounting does not need, such as a mapping.
+// A kind that accounting does not need, such as a new namespace.
 struct OtherRecord {};
 
 struct Record {
@@ -92,7 +135,7 @@ struct Record {
   Tid tid{};
   std::variant<SampleRecord, ForkRecord, CommRecord, ExitRecord, ReadRecord, LostRecord,
                ThrottleRecord, RunningRecord, CounterSlotRecord, StatRecord, StatRoundRecord,
-               OtherRecord>
+               MappingRecord, OtherRecord>
       body;
 };
 

@@ -79,7 +79,9 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
                 .rows = std::move(delta.rows),
                 .cell_weights = std::move(delta.weights.cells),
                 .losses = delta.totals.losses,
-                .file = run.file};
+                .file = run.file,
+                .subject = run.subject,
+                .began_ns = run.began_ns};
   const std::vector<Tally> sums = report.rows.sums();
 
   for (const EventInfo& info : run.events) {

@@ -30,6 +30,9 @@ struct EventInfo {
   bool is_level = false;
   // Set for an event that belongs to no task: which engine counts it.
   std::optional<std::string> uncore_engine;
+  // Set if its counts go to the stacks of another event's samples, and so are approximate there:
+  // the name of that event.
+  std::optional<std::string> charged_to;
 };
 
 // What the reading of a file had to leave out.
@@ -53,6 +56,10 @@ struct RunInfo {
   bool data_sources = false;
   // Set if the counts come from a file.
   std::optional<FileRemarks> file;
+  // What was measured, for people: a command line, or such as "all CPUs".
+  std::string subject;
+  // When the run began, since 1970. 0 if that is not known.
+  std::uint64_t began_ns = 0;
 };
 
 struct EventResult {
@@ -92,6 +99,15 @@ struct Report {
   std::map<std::pair<RowId, std::size_t>, Weights> cell_weights;
   Losses losses;
   std::optional<FileRemarks> file;
+  // See RunInfo.
+  std::string subject;
+  std::uint64_t began_ns = 0;
+  // Null unless the run keeps stacks. Its cells name rows by their ids.
+  std::shared_ptr<const Profile> profile;
+  // For rows by code, if stacks have callers: the same rows, with what their callees counted too.
+  std::optional<Rows> inclusive;
+  // It holds two runs. Each event stands twice, under one name: the old run's, then the new one's.
+  bool is_comparison = false;
 
   // Null if the row knows nothing of the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;

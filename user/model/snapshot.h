@@ -3,18 +3,17 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "model/keys.h"
+#include "model/profile.h"
 #include "model/tally.h"
 #include "model/topology.h"
 #include "model/weights.h"
 
 namespace perftally {
-
-// Rises with each row that a run makes.
-enum class RowId : std::uint64_t {};
 
 // A field that the run's keys do not cover keeps its default.
 struct RowLabel {
@@ -24,6 +23,11 @@ struct RowLabel {
   Place place;
   MemoryLevel level{};
   Comm comm;
+  // Tells apart the processes that use one pid.
+  std::uint64_t process_birth = 0;
+  // In the code of the report's profile.
+  FunctionId function{};
+  ModuleId module{};
 };
 
 // A table with a line for each label and a column for each event, in order of RowId.
@@ -81,6 +85,8 @@ struct Snapshot {
   WeightTable weights;
   // Rows come from samples, which may stand for more than the counter counted.
   bool sampled = false;
+  // Null unless the run keeps stacks. Reconciling changes it.
+  std::shared_ptr<Profile> profile;
 };
 
 // What happened between two snapshots of one run. Rows that gained nothing are left out. Takes

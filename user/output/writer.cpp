@@ -12,6 +12,8 @@ void write_report(const Report& report, const OutputOptions& options, bool first
       return write_json(report, sink);
     case Format::kCsv:
       return write_csv(report, first, sink);
+    default:
+      return;
   }
 }
 

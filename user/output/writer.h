@@ -9,7 +9,7 @@
 
 namespace perftally {
 
-enum class Format { kTable, kJson, kCsv };
+enum class Format { kTable, kJson, kCsv, kFolded, kPprof, kHtml };
 
 inline constexpr std::size_t kDefaultTopRows = 20;
 
@@ -28,5 +28,13 @@ void write_report(const Report& report, const OutputOptions& options, bool first
 void write_table(const Report& report, std::optional<std::size_t> top_rows, const Sink& sink);
 void write_json(const Report& report, const Sink& sink);
 void write_csv(const Report& report, bool with_header, const Sink& sink);
+
+// These need a report with a profile, whose rows are not by code.
+
+// `event` is an index into the report's events.
+void write_folded(const Report& report, std::size_t event, const Sink& sink);
+void write_pprof(const Report& report, const Sink& sink);
+// The page opens with that event as the width.
+void write_html(const Report& report, std::size_t event, const Sink& sink);
 
 }  // namespace perftally

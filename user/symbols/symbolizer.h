@@ -1,0 +1,63 @@
+// Turns the addresses of samples into places in binaries while it follows what each process has
+// mapped, and gives those places their names later, when the processes may be gone.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "base/messages.h"
+#include "model/code.h"
+#include "model/records.h"
+
+namespace perftally {
+
+// What a recording says of the machine that made it. In a pipe, it grows among the records.
+struct RecordedMachine {
+  // In hexadecimal, by path. The kernel's is under [kernel.kallsyms].
+  std::map<std::string, std::string> build_ids;
+  // As uname gives them, or empty.
+  std::string architecture;
+  std::string kernel_release;
+};
+
+// Calls come from one thread at a time.
+class Symbolizer {
+ public:
+  struct Options {
+    // Null in a live run. Otherwise no process is asked. It must outlive the symbolizer.
+    const RecordedMachine* recorded = nullptr;
+    Naming naming;
+  };
+
+  Symbolizer(Options options, Messages messages);
+  Symbolizer(const Symbolizer&) = delete;
+  Symbolizer& operator=(const Symbolizer&) = delete;
+  ~Symbolizer();
+
+  // Live only: takes the mappings of a process that is running already. Records from just before
+  // may still follow.
+  void adopt(Pid pid);
+  // Live only: gets each record as soon as it arrives, which may be long before follow() does, so
+  // that a file is opened while it is still there.
+  void foresee(const Record& record);
+  // Gets the records in time order. It uses births, execs, exits and mappings, and in a live run
+  // takes a LostRecord to mean that some of those are missing.
+  void follow(const Record& record);
+
+  // The locations of a sample that was taken after the last record followed, innermost first. Never
+  // empty, and valid until the next call. They belong to the Code that take_code() gives next.
+  std::span<const LocationId> locate(Pid pid, const RawStack& stack);
+
+  // Names all locations, and begins a new Code.
+  Code take_code();
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// The registers that unwinding needs on this machine, as perf_event_attr.sample_regs_user.
+std::uint64_t unwinding_registers();
+
+}  // namespace perftally
