@@ -34,6 +34,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/Bpf.cmake)
+include(cmake/Embed.cmake)
 add_subdirectory(user)
 
 if(PERFTALLY_TESTS)

@@ -23,6 +23,7 @@ perftally_layer(symbols USES host LIBRARIES PkgConfig::libdw ${LIBIBERTY})
 perftally_layer(engine USES perf loader symbols LIBRARIES Threads::Threads)
 perftally_layer(session USES engine LIBRARIES Threads::Threads)
 perftally_layer(output USES model LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
+perftally_embed_page(perftally_output output/page/page.html)
 perftally_layer(cli USES session output LIBRARIES CLI11::CLI11)
 
 add_executable(perftally cli/main.cpp)

@@ -1,0 +1,203 @@
+// The profile that perftally wrote into the page, in the forms that the rest works on.
+'use strict';
+
+/**
+ * @typedef {number|string} Count A string of digits from 2^53 on.
+ * @typedef {{count: number, sum: number, min: number, max: number,
+ *     buckets: [index: number, count: number][]}} Histogram
+ * @typedef {'user'|'kernel'|'jit'|'unnamed'|'unattributed'} Kind
+ *
+ * @typedef {object} WeightData One field of an event's weights.
+ * @property {string} field
+ * @property {Histogram} all
+ * @property {[name: string, Histogram][]} levels
+ * @property {[row: number, Histogram][]} rows
+ * @property {Count[]} sums By line.
+ * @property {Count[]} counts By line.
+ *
+ * @typedef {object} EventData One that was not counted ends after its status.
+ * @property {string} name
+ * @property {boolean} userOnly
+ * @property {string} status
+ * @property {string} unit
+ * @property {number} scale
+ * @property {?string} chargedTo
+ * @property {number} running The share of the time in which it had a counter.
+ * @property {Count} total
+ * @property {number} samples
+ * @property {Count} inNoRow
+ * @property {(?Count)[]} rows Null where it was not counted.
+ * @property {Count[]} uncovered By row: what no sample covers.
+ * @property {Count[]} lineValues
+ * @property {Count[]} lineSamples
+ * @property {WeightData[]} weights
+ *
+ * @typedef {object} PageData
+ * @property {string} subject
+ * @property {number} beganMs
+ * @property {number} durationNs
+ * @property {?string} engine Null if the counts come from a file.
+ * @property {boolean} isComparison
+ * @property {number} firstEvent
+ * @property {string[]} warnings
+ * @property {number} bucketsPerOctave
+ * @property {number} rowCount
+ * @property {{name: string, isText: boolean, values: (string|number)[]}[]} keys
+ * @property {{kind: Kind, name: string, path: string}[]} modules
+ * @property {[name: string, module: number, hasSymbol: number][]} functions
+ * @property {[func: number, label?: string][]} frames
+ * @property {{up: number[], frame: number[]}} nodes A tree: `up` is how far back the caller is.
+ * @property {{row: number[], node: number[]}} lines A line is one stack in one row.
+ * @property {EventData[]} events
+ *
+ * @typedef {object} MeasureParts
+ * @property {number} id Its index in `measures`.
+ * @property {EventData} event
+ * @property {string} title Its name, and its run in a comparison.
+ * @property {'old'|'new'} [run]
+ * @property {Measure} [twin] The same in the other run.
+ * @property {WeightData} [weight] Set if it is a sum of weights.
+ *
+ * @typedef {EventData & MeasureParts} Measure What can set the width: an event or its weights.
+ */
+
+/** @type {PageData} */
+const data = JSON.parse(byId('data').textContent);
+byId('data').remove();
+
+/** The index of the frame, function and stack that stand for what no sample covers. */
+const UNATTRIBUTED = 0;
+
+const functions = data.functions.map(([name, index, hasSymbol]) => {
+  const module = data.modules[index];
+  /** @type {Kind} */
+  const kind = hasSymbol || module.kind !== 'user' ? module.kind : 'unnamed';
+  return {name, module, kind};
+});
+const frameFunctions = Int32Array.from(data.frames, ([func]) => func);
+const frameLabels = data.frames.map(([func, label]) => label ?? functions[func].name);
+
+/** @param {number} frame */
+function functionOf(frame) {
+  return functions[frameFunctions[frame]];
+}
+
+/** Stack `s` has `frames` from `starts[s]` up to `starts[s + 1]`, outermost first. */
+function flattenStacks() {
+  const {up, frame} = data.nodes;
+  const depths = new Int32Array(up.length);
+  for (let node = 1; node < up.length; ++node) depths[node] = depths[node - up[node]] + 1;
+
+  const stackOfNode = new Int32Array(up.length);
+  const leaves = [0];
+  const starts = [0, 1];
+  const ofLine = Int32Array.from(data.lines.node, node => {
+    if (stackOfNode[node] === 0) {
+      stackOfNode[node] = leaves.push(node) - 1;
+      starts.push(starts.at(-1) + depths[node]);
+    }
+    return stackOfNode[node];
+  });
+
+  const frames = new Int32Array(starts.at(-1));
+  leaves.forEach((leaf, stack) => {
+    let at = starts[stack + 1];
+    for (let node = leaf; node > 0; node -= up[node]) frames[--at] = frame[node];
+  });
+  const deepest = depths.reduce((a, b) => Math.max(a, b), 1);
+  return {count: leaves.length, starts: Int32Array.from(starts), frames, ofLine, deepest};
+}
+
+const stacks = flattenStacks();
+
+/** @param {Count} count @returns {number|bigint} */
+function exact(count) {
+  return typeof count === 'string' ? BigInt(count) : count;
+}
+
+/** A sum of weights, in the shape of an event. @param {EventData} event @param {WeightData} weight */
+function weightAsEvent(event, weight) {
+  const covered = new Array(data.rowCount).fill(0);
+  data.lines.row.forEach((row, line) => covered[row] += Number(weight.sums[line]));
+  const rows = covered.slice();
+  for (const [row, {sum}] of weight.rows) rows[row] = Math.max(rows[row], sum);
+  return {
+    name: `${weight.field} of ${event.name}`, unit: '', scale: 1, chargedTo: null, running: 1,
+    total: weight.all.sum, samples: weight.all.count, rows, weight,
+    inNoRow: Math.max(0, rows.reduce((rest, sum) => rest - sum, weight.all.sum)),
+    uncovered: rows.map((sum, row) => sum - covered[row]),
+    lineValues: weight.sums, lineSamples: weight.counts,
+  };
+}
+
+/** The run of each event of a comparison. Of two with one name, the first is the old. */
+function runsOfEvents() {
+  const waiting = new Set();
+  return data.events.map(({name}) => {
+    if (!data.isComparison) return undefined;
+    if (waiting.delete(name)) return 'new';
+    waiting.add(name);
+    return 'old';
+  });
+}
+
+const eventRuns = runsOfEvents();
+
+/** @param {EventData} event */
+function eventName(event) {
+  return event.name + (event.userOnly ? ':u' : '');
+}
+
+/** @returns {Measure[]} */
+function listMeasures() {
+  const list = [];
+  data.events.forEach((event, index) => {
+    if (event.status !== 'counted') return;
+    const run = eventRuns[index];
+    const own = {...event, name: eventName(event)};
+    for (const part of [own, ...event.weights.map(weight => weightAsEvent(event, weight))]) {
+      const title = run ? `${part.name} (${run})` : part.name;
+      const measure = {...part, id: list.length, event, run, title};
+      if (run === 'new')
+        measure.twin = list.find(old => old.run === 'old' && !old.twin &&
+            old.event.name === event.name && old.weight?.field === part.weight?.field);
+      if (measure.twin) measure.twin.twin = measure;
+      list.push(measure);
+    }
+  });
+  return list;
+}
+
+const measures = listMeasures();
+/** One of each pair of twins. */
+const distinctMeasures = measures.filter(measure => !(measure.twin && measure.run === 'old'));
+
+/** Of one that has a twin. @param {Measure} measure @returns {[Measure, Measure]} */
+function oldAndNew(measure) {
+  return measure.run === 'old' ? [measure, measure.twin] : [measure.twin, measure];
+}
+
+/** What a row is called, one and many. @returns {[string, string]} */
+function nameRows() {
+  switch (data.keys.map(key => key.name).join()) {
+    case 'pid,tid,comm': return ['thread', 'threads'];
+    case 'pid,comm': return ['process', 'processes'];
+    case 'comm': return ['command', 'commands'];
+    case 'cpu': return ['CPU', 'CPUs'];
+    case 'socket': return ['socket', 'sockets'];
+    case 'socket,die': return ['die', 'dies'];
+    case 'socket,die,core': return ['core', 'cores'];
+    case 'node': return ['node', 'nodes'];
+    case 'mem': return ['memory level', 'memory levels'];
+    default: return ['row', 'rows'];
+  }
+}
+
+const rowNouns = nameRows();
+/** Names before numbers. */
+const rowKeys = data.keys.slice().sort((a, b) => Number(b.isText) - Number(a.isText));
+
+/** @param {number} row */
+function rowLabel(row) {
+  return rowKeys.map(key => (key.isText ? '' : `${key.name} `) + key.values[row]).join(' · ');
+}

@@ -1,0 +1,97 @@
+// All that is known of one frame: for the tooltip, the panel under the graph, and screen readers.
+'use strict';
+
+const UNATTRIBUTED_MEANING = 'counted, but covered by no sample';
+
+/** @param {Scene} scene @param {TreeNode} node */
+function whereIs({slice}, node) {
+  if (!node.parent)
+    return slice.rows ? countOf(slice.rows.length, ...rowNouns) : 'everything that was counted';
+  if (node.frame === UNATTRIBUTED) return UNATTRIBUTED_MEANING;
+  const {module, kind} = functionOf(node.frame);
+  return module.path + (kind === 'unnamed' ? ' · no symbol' : '');
+}
+
+/** @param {Measure} measure */
+function markedName(measure) {
+  return measure.name + (measure.chargedTo ? ' ≈' : '');
+}
+
+/** @param {string} text */
+function dimCell(text) {
+  return el('td', {class: 'dim'}, text);
+}
+
+/** @param {Scene} scene @param {TreeNode} node @param {Measure} measure @returns {Child[]} */
+function plainCells({slice}, node, measure) {
+  const values = slice.values(measure);
+  const [total, self] = [node.total(values), node.self(values)];
+  const samples = node.total(slice.samples(measure));
+  const hasMean = measure.weight && samples > 0;
+  const covered = total - (node.parent ? 0 : values[UNATTRIBUTED]);
+  return [
+    el('td', {}, formatAmount(measure, node.parent ? total : slice.exactTotal(measure))),
+    dimCell(formatShare(total, slice.total(measure))),
+    el('td', {}, formatAmount(measure, self)),
+    dimCell(formatShare(self, slice.total(measure))),
+    dimCell(samples > 0 ? formatWhole(samples) : ''),
+    hasMean && el('td', {}, `mean ${formatTenths(covered / samples)}`),
+  ];
+}
+
+/** @param {Measure} measure @param {number} before @param {number} after */
+function changeText(measure, before, after) {
+  return el('span', {class: after > before ? 'grew' : after < before ? 'shrank' : ''},
+            formatChange(measure, before, after));
+}
+
+/** @param {Scene} scene @param {TreeNode} node @param {Measure} measure @param {'total'|'self'} part */
+function comparedCells({slice}, node, measure, part) {
+  const [before, after] = oldAndNew(measure).map(run => run && node[part](slice.values(run)));
+  const isPair = before !== undefined && after !== undefined;
+  return [
+    dimCell(part),
+    ...[before, after].map(value =>
+        el('td', {}, value === undefined ? '–' : formatAmount(measure, value))),
+    el('td', {}, isPair && changeText(measure, before, after)),
+    dimCell(isPair ? formatGrowth(before, after) : ''),
+  ];
+}
+
+/** @param {Scene} scene @param {TreeNode} node */
+function detailTable(scene, node) {
+  const titles = data.isComparison ? ['', '', 'Old', 'New', 'Change', '']
+                                   : ['', 'Total', '', 'Self', '', 'Samples'];
+  const lines = distinctMeasures.flatMap(measure => {
+    const isWidth = measure === scene.width || measure.twin === scene.width;
+    const line = (name, cells) =>
+        el('tr', {class: isWidth ? 'chosen' : undefined}, el('th', {scope: 'row'}, name), ...cells);
+    if (!data.isComparison) return line(markedName(measure), plainCells(scene, node, measure));
+    return [line(markedName(measure), comparedCells(scene, node, measure, 'total')),
+            line('', comparedCells(scene, node, measure, 'self'))];
+  });
+  return el('table', {}, el('tr', {}, ...titles.map(title => el('th', {scope: 'col'}, title))),
+            ...lines);
+}
+
+/** @param {Scene} scene @param {TreeNode} node @returns {Child[]} */
+function frameDetail(scene, node) {
+  const colour = node.frame !== UNATTRIBUTED && node.parent && scene.colouring.describe?.(node);
+  const isApproximate = measures.some(measure => measure.chargedTo);
+  return [
+    el('div', {class: 'identity'},
+       el('div', {class: 'name'}, node.label),
+       el('div', {class: 'where dim'}, whereIs(scene, node)),
+       colour && el('div', {class: 'ratio'}, colour),
+       isApproximate && el('div', {class: 'dim'}, '≈ approximate: charged to another event’s samples')),
+    detailTable(scene, node),
+  ];
+}
+
+/** @param {Scene} scene @param {TreeNode} node */
+function frameSentence(scene, node) {
+  const {width, values, slice} = scene;
+  const total = node.total(values);
+  return `${node.label}, ${whereIs(scene, node)}, ${formatAmount(width, total)} of ${width.title}, ` +
+      `${formatShare(total, slice.total(width))}, depth ${node.depth}`;
+}

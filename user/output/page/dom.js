@@ -1,0 +1,45 @@
+// Makes elements. Strings only ever become text nodes, so no name can turn into markup.
+'use strict';
+
+/** @typedef {Node|string|false|null|undefined} Child Those that are not true are left out. */
+
+/** @param {string} id @returns {any} */
+function byId(id) {
+  return document.getElementById(id);
+}
+
+/** @template {Element} E @param {E} element @param {Child[]} children @returns {E} */
+function fill(element, ...children) {
+  element.replaceChildren(...children.filter(Boolean));
+  return element;
+}
+
+/**
+ * @param {string} tag
+ * @param {Object<string, string|number|boolean|Function|undefined>} attributes
+ *     A function listens to the event of that name.
+ * @param {Child[]} children
+ * @returns {HTMLElement}
+ */
+function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === 'function') element.addEventListener(name, value);
+    else if (value !== undefined) element.setAttribute(name, String(value));
+  }
+  return fill(element, ...children);
+}
+
+/** Tells a screen reader. @param {string} text */
+function announce(text) {
+  byId('announcer').textContent = text;
+}
+
+function isDark() {
+  return document.documentElement.dataset.theme === 'dark';
+}
+
+/** The value of a custom property of the style sheet. @param {string} name */
+function themeValue(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+}

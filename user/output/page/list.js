@@ -1,0 +1,148 @@
+// A sortable table that makes elements only for the lines in sight.
+'use strict';
+
+/**
+ * @typedef {object} Column
+ * @property {string} title Also what a sort is remembered by.
+ * @property {number} [width] In digits. Columns without one share the rest.
+ * @property {boolean} [isText]
+ * @property {(item: number) => number|bigint|string} [key] To sort by, if it can be.
+ * @property {(item: number) => Child} cell
+ * @property {(item: number) => number} [bar] From 0 to 1.
+ *
+ * @typedef {object} Listing
+ * @property {Column[]} columns
+ * @property {number[]} items
+ * @property {string} sortedBy Until the user chooses another column.
+ * @property {(item: number) => boolean} isChosen
+ * @property {Child[][]} [footer]
+ */
+
+/** As in the style sheet. */
+const LINE_HEIGHT = 28;
+/** Browsers limit the height of an element. A longer table scrolls by more than a line a step. */
+const MOST_PIXELS = 8e6;
+
+class List {
+  /** @type {?{title: string, isRising: boolean}} */
+  #sort = null;
+  #cursor = 0;
+
+  /**
+   * @param {HTMLElement} element @param {string} label
+   * @param {(item: number, adds: boolean) => void} choose
+   */
+  constructor(element, label, choose) {
+    this.element = element;
+    this.choose = choose;
+    this.table = el('table', {role: 'grid', tabindex: 0, 'aria-label': label},
+                    el('thead'), el('tbody'), el('tfoot'));
+    this.extent = el('div', {}, this.table);
+    fill(element, this.extent);
+    element.tabIndex = -1;
+    element.addEventListener('scroll', () => this.#showLines());
+    this.table.addEventListener('keydown', event => this.#onKey(event));
+    new ResizeObserver(() => this.listing && this.#showLines()).observe(element);
+  }
+
+  /** @param {Listing} listing */
+  show(listing) {
+    const {columns, items, footer = []} = this.listing = listing;
+    const chosen = columns.find(({title}) => title === this.#sort?.title);
+    const sorted = chosen ?? columns.find(({title}) => title === listing.sortedBy);
+    const isRising = chosen ? this.#sort.isRising : false;
+    const keys = items.map(sorted.key);
+    const sign = isRising ? 1 : -1;
+    this.items = items.map((_, at) => at)
+        .sort((a, b) => keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0)
+        .map(at => items[at]);
+    this.#cursor = Math.max(0, Math.min(this.#cursor, items.length - 1));
+
+    const {table} = this;
+    fill(table.tHead, el('tr', {'aria-rowindex': 1}, ...columns.map(column =>
+        this.#heading(column, column === sorted ? isRising : undefined))));
+    fill(table.tFoot, ...footer.map(cells =>
+        el('tr', {}, ...cells.map((cell, at) =>
+            el('td', {class: columns[at].isText || at === 0 ? 'text' : undefined}, cell)))));
+    table.style.minWidth = `${columns.reduce((sum, {width}) => sum + (width ?? 16) + 2, 0)}ch`;
+    table.setAttribute('aria-rowcount', items.length + 1);
+    this.fixedLines = 1 + footer.length;
+    const height = (items.length + this.fixedLines) * LINE_HEIGHT;
+    this.extent.style.height = `${Math.min(MOST_PIXELS, height)}px`;
+    this.#showLines();
+  }
+
+  /** @param {Column} column @param {boolean} [isRising] Undefined unless the table is sorted by it. */
+  #heading(column, isRising) {
+    const {title, width, isText, key} = column;
+    const click = () => {
+      this.#sort = {title, isRising: isRising === undefined ? Boolean(isText) : !isRising};
+      this.element.scrollTop = this.#cursor = 0;
+      this.show(this.listing);
+      this.table.tHead.querySelector('[aria-sort] button').focus({preventScroll: true});
+    };
+    return el('th', {
+      class: isText ? 'text' : undefined, title, style: width && `width: ${width + 2}ch`,
+      'aria-sort': isRising === undefined ? undefined : isRising ? 'ascending' : 'descending',
+    }, key ? el('button', {type: 'button', click}, title) : title);
+  }
+
+  /** How many lines are in sight, and how far the table scrolls for each. */
+  #geometry() {
+    const {clientHeight, scrollHeight} = this.element;
+    const room = Math.max(1, Math.floor(clientHeight / LINE_HEIGHT) - this.fixedLines);
+    const hidden = Math.max(0, this.items.length - room);
+    return {room, step: hidden > 0 ? Math.max(1, scrollHeight - clientHeight) / hidden : Infinity};
+  }
+
+  #showLines() {
+    const {room, step} = this.#geometry();
+    const first = Math.max(0, Math.min(Math.round(this.element.scrollTop / step), this.items.length - room));
+    const lines = this.items.slice(first, first + room).map((item, at) => this.#line(item, first + at));
+    this.#cursor = Math.max(first, Math.min(this.#cursor, first + lines.length - 1));
+    const current = lines[this.#cursor - first];
+    current?.classList.add('cursor');
+    fill(this.table.tBodies[0], ...lines);
+    this.table.setAttribute('aria-activedescendant', current?.id ?? '');
+  }
+
+  /** @param {number} item @param {number} position */
+  #line(item, position) {
+    const {columns, isChosen} = this.listing;
+    const click = event => {
+      this.#cursor = position;
+      this.choose(item, event.ctrlKey || event.metaKey || event.shiftKey);
+    };
+    const cells = columns.map(({isText, cell, bar}) => {
+      const element = el('td', {
+        class: isText ? 'text' : bar && 'bar',
+        style: bar && `--share: ${100 * (bar(item) || 0)}%`,
+      }, cell(item));
+      if (isText) element.title = element.textContent;
+      return element;
+    });
+    return el('tr', {
+      id: `${this.element.id}-${item}`, 'aria-rowindex': position + 2,
+      'aria-selected': isChosen(item), click,
+    }, ...cells);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (event.target !== this.table || this.items.length === 0) return;
+    const {room, step} = this.#geometry();
+    const moves = {ArrowUp: -1, ArrowDown: 1, PageUp: -room, PageDown: room, Home: -Infinity, End: Infinity};
+    if (event.key === 'Enter' || event.key === ' ') {
+      this.choose(this.items[this.#cursor], event.key === ' ');
+    } else if (Object.hasOwn(moves, event.key)) {
+      const cursor = Math.max(0, Math.min(this.#cursor + moves[event.key], this.items.length - 1));
+      const first = Math.round(this.element.scrollTop / step);
+      this.element.scrollTop = Math.max(Math.min(first, cursor), cursor - room + 1) * step;
+      this.#cursor = cursor;
+      this.#showLines();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+}

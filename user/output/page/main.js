@@ -1,0 +1,105 @@
+// Turns the view into what is on the screen, and redoes only what a change touches.
+'use strict';
+
+/**
+ * @typedef {object} Scene
+ * @property {Slice} slice
+ * @property {Measure} width
+ * @property {Float64Array} values The width's, by stack.
+ * @property {TreeNode} root
+ * @property {TreeNode} zoomed
+ * @property {?Search} search
+ * @property {Colouring} colouring
+ */
+
+/** @type {Map<string, {inputs: any[], result: any}>} */
+const lastResults = new Map();
+
+/**
+ * Runs a step, unless its inputs are those of the last time.
+ * @template T @param {string} step @param {any[]} inputs @param {() => T} compute @returns {T}
+ */
+function whenChanged(step, inputs, compute) {
+  if (!lastResults.get(step)?.inputs.every((input, at) => input === inputs[at]))
+    lastResults.set(step, {inputs, result: compute()});
+  return lastResults.get(step).result;
+}
+
+const rootOf = memoize(TreeNode.root);
+
+/** @returns {Scene} */
+function buildScene() {
+  const slice = whenChanged('slice', [view.filter, view.rows.join()], () =>
+      new Slice(view.rows.length > 0 ? view.rows : view.filter ? matchingRows(view.filter) : null));
+  const width = measures[view.width];
+  const values = slice.values(width);
+  const root = rootOf(view.inverted);
+  const search = whenChanged('search', [values, view.search, view.regex, view.func], () =>
+      view.search || view.func >= 0 ? new Search(view, values) : null);
+  const colouring = whenChanged('colouring', [values, view.colour, view.over, view.under, isDark()],
+                                () => colouringOf(view, slice));
+  return {slice, width, values, root, zoomed: root.follow(view.zoom, values), search, colouring};
+}
+
+/** Why there is little or nothing to draw, if so. @param {Scene} scene */
+function emptiness({slice, width, values}) {
+  if (slice.rows?.length === 0) return `No ${rowNouns[0]} matches the filter.`;
+  const where = slice.rows ? ` in the chosen ${rowNouns[1]}` : '';
+  if (slice.total(width) === 0) return `Nothing to show: ${width.title} is 0${where}.`;
+  if (values.some((value, stack) => value > 0 && stack !== UNATTRIBUTED)) return '';
+  return `No samples of ${width.title}${where}. Record for longer, or sample more often (-F, -c).`;
+}
+
+/** @param {string} message */
+function showEmptiness(message) {
+  byId('empty').textContent = message;
+  byId('empty').hidden = !message;
+}
+
+/** @param {Graph} graph @param {Controls} controls */
+function render(graph, controls) {
+  const scene = buildScene();
+  const {slice, width, values, search, colouring} = scene;
+  showEmptiness(emptiness(scene));
+  for (const id of ['graph', 'legend', 'detail']) byId(id).hidden = slice.total(width) === 0;
+  markTotal(width);
+  controls.show(scene);
+  fill(byId('legend'), ...colouring.legend,
+       values[UNATTRIBUTED] > 0 && el('span', {class: 'key'}, el('i', {class: 'hatched'}),
+                                      `[unattributed]: ${UNATTRIBUTED_MEANING}`));
+  graph.show(scene);
+  whenChanged('functions', [values, search], () => showFunctions(scene));
+  if (data.keys.length > 0) whenChanged('rows', [values], () => showRows(scene));
+  whenChanged('weights', [slice], () => showWeights(slice));
+}
+
+function startTheme() {
+  const setTheme = dark => {
+    document.documentElement.dataset.theme = dark ? 'dark' : 'light';
+    dispatchEvent(new Event('viewchange'));
+  };
+  const system = matchMedia('(prefers-color-scheme: dark)');
+  system.addEventListener('change', () => setTheme(system.matches));
+  byId('theme').addEventListener('click', () => setTheme(!isDark()));
+  setTheme(system.matches);
+}
+
+function start() {
+  startTheme();
+  showHeader();
+  byId('show-help').addEventListener('click', () => byId('help').showModal());
+  byId('close-help').addEventListener('click', () => byId('help').close());
+  byId('rows-card').hidden = data.keys.length === 0 || measures.length === 0;
+  if (measures.length === 0) {
+    for (const id of ['toolbar', 'trail', 'graph', 'legend', 'detail', 'functions-card']) byId(id).hidden = true;
+    showEmptiness('Nothing to show: no event was counted.');
+    return;
+  }
+  document.body.classList.toggle('comparison', data.isComparison);
+  const graph = new Graph();
+  const controls = new Controls(graph);
+  addEventListener('viewchange', () => render(graph, controls));
+  render(graph, controls);
+}
+
+start();

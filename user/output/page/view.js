@@ -1,0 +1,92 @@
+// What the user has chosen to see. It lives in the address, so that Back and links work.
+'use strict';
+
+/**
+ * @typedef {object} View
+ * @property {number} width A measure's id, as are `over` and `under`.
+ * @property {string} colour One of `colourings`.
+ * @property {number} over
+ * @property {number} under
+ * @property {boolean} inverted
+ * @property {number[]} zoom The frames from the root to the one that fills the width.
+ * @property {string} search
+ * @property {boolean} regex
+ * @property {number} func The one function that is searched for, or -1.
+ * @property {string} filter Words that rows must match.
+ * @property {number[]} rows Rows that were picked. They go before `filter`.
+ */
+
+/** The colourings that this profile allows, with their titles. */
+const colourings = new Map([
+  measures.some(measure => measure.twin) && ['change', 'Change'],
+  ['kind', 'Kind of code'],
+  ['binary', 'Binary'],
+  measures.length > 1 && ['ratio', 'Ratio'],
+  measures.some(measure => measure.weight) && ['mean', 'Mean weight'],
+].filter(Boolean));
+
+/** @returns {View} */
+function firstView() {
+  const asked = measures.find(({event}) => event === data.events[data.firstEvent]);
+  const width = (asked?.run === 'old' && asked.twin) || asked || distinctMeasures[0];
+  const named = pattern => distinctMeasures.find(({name, weight}) => !weight && pattern.test(name));
+  const instructions = named(/(^|\/)instructions($|[:/,])/);
+  const cycles = named(/(^|\/)(cpu-)?cycles($|[:/,])/);
+  const other = distinctMeasures.find(measure => measure !== width) ?? width?.twin;
+  const [over, under] = instructions && cycles ? [instructions, cycles] : [other, width];
+  return {
+    width: width?.id ?? 0, colour: [...colourings.keys()][0], over: over?.id ?? 0,
+    under: under?.id ?? 0, inverted: false, zoom: [], search: '', regex: false, func: -1,
+    filter: '', rows: [],
+  };
+}
+
+const FIRST_VIEW = firstView();
+
+/** Anything that does not fit this profile is ignored. @param {string} hash @returns {View} */
+function parseView(hash) {
+  const given = new URLSearchParams(hash.slice(1));
+  const indexes = (name, limit) => (given.get(name) ?? '').split('.')
+      .filter(text => /^\d+$/.test(text) && Number(text) < limit).map(Number);
+  const index = (name, limit) => indexes(name, limit)[0] ?? FIRST_VIEW[name];
+  return {
+    width: index('width', measures.length),
+    colour: colourings.has(given.get('colour')) ? given.get('colour') : FIRST_VIEW.colour,
+    over: index('over', measures.length),
+    under: index('under', measures.length),
+    inverted: given.get('inverted') === 'true',
+    zoom: indexes('zoom', frameLabels.length),
+    search: given.get('search') ?? '',
+    regex: given.get('regex') === 'true',
+    func: index('func', functions.length),
+    filter: given.get('filter') ?? '',
+    rows: [...new Set(indexes('rows', data.rowCount))],
+  };
+}
+
+/** @param {View} view */
+function hashOf(view) {
+  const text = value => Array.isArray(value) ? value.join('.') : String(value);
+  const changed = Object.keys(view).filter(name => text(view[name]) !== text(FIRST_VIEW[name]));
+  return `#${new URLSearchParams(changed.map(name => [name, text(view[name])]))}`;
+}
+
+let view = parseView(location.hash);
+
+/** @param {Partial<View>} changes @param {boolean} isStep Whether Back should undo it. */
+function changeView(changes, isStep = true) {
+  const before = hashOf(view);
+  view = {...view, ...changes};
+  const hash = hashOf(view);
+  try {
+    if (hash !== before) history[isStep ? 'pushState' : 'replaceState'](null, '', hash);
+  } catch {
+    // A sandboxed frame has no history to write to, and the page works without.
+  }
+  dispatchEvent(new Event('viewchange'));
+}
+
+addEventListener('popstate', () => {
+  view = parseView(location.hash);
+  dispatchEvent(new Event('viewchange'));
+});
