@@ -10,11 +10,13 @@ scripts/install-deps.sh --tests
 {
   build perftally -DPERFTALLY_TESTS=ON
   build workload
+  build calls
   if [[ -z ${PERF:-} ]]; then
     PERF=$BUILD_DIR/peer/perf
     [[ -x $PERF ]] || scripts/fetch-perf.sh "$BUILD_DIR/peer"
   fi
 } >&2
 
-as_root /usr/bin/python3 tests/bench/bench.py --perf "$(command -v "$PERF")" \
-  --perftally "$BUILD_DIR/perftally" --workload "$BUILD_DIR/tests/workload" "$@"
+as_root /usr/bin/python3 -B tests/bench/bench.py --perf "$(command -v "$PERF")" \
+  --perftally "$BUILD_DIR/perftally" --workload "$BUILD_DIR/tests/workload" \
+  --calls "$BUILD_DIR/tests/profiled/calls" "$@"

@@ -6,6 +6,7 @@ add_executable(workload workloads/workload.cpp workloads/harness.cpp)
 target_link_libraries(workload PRIVATE Threads::Threads)
 # A lazy symbol look-up could fault after a thread's last getrusage.
 target_link_options(workload PRIVATE -Wl,-z,now)
+add_subdirectory(workloads)
 
 # Optimising the tests would only slow the build.
 add_compile_options(-O0)
@@ -26,7 +27,7 @@ list(FILTER support_sources EXCLUDE REGEX /perf_file.cpp$)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support
   PUBLIC test_perf_file GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
-add_dependencies(test_support perftally workload)
+add_dependencies(test_support perftally workload profiled)
 
 function(perftally_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)

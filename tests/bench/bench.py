@@ -3,32 +3,29 @@
 import argparse
 import os
 import platform
-import random
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
-Words = list[str]
-Samples = dict[str, list[float]]
+import profiles
+from measuring import (
+    Tool,
+    Words,
+    compare_readers,
+    interleave,
+    peak_megabytes,
+    print_table,
+    ratio,
+    run,
+    spread,
+    wall_milliseconds,
+)
 
 EVENTS = ["cpu-clock", "page-faults", "context-switches"]
 PERF_RECORD = "`perf record`"
 PERF_LEAN = "`perf record --no-bpf-event -N`"
 PERF_STAT = "`perf stat`"
 NOTHING = "nothing"
-
-
-@dataclass(frozen=True)
-class Tool:
-    """A profiler's command line up to the workload, and the perf that it stands beside."""
-
-    name: str
-    words: Words
-    peer: str | None = None
 
 
 def make_tools(perftally: str, perf: str, scratch: str) -> list[Tool]:
@@ -51,13 +48,6 @@ def make_tools(perftally: str, perf: str, scratch: str) -> list[Tool]:
     ]
 
 
-def run(words: Words) -> str:
-    done = subprocess.run(words, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
-    return done.stdout
-
-
 def microseconds_per_switch(words: Words) -> float:
     """From the two threads' own getrusage, so no profiler's start-up is in it."""
     reports = [[int(word) for word in line.split()[3:]] for line in run(words).splitlines()]
@@ -65,59 +55,10 @@ def microseconds_per_switch(words: Words) -> float:
     return sum(report[5] - report[2] for report in reports) / switches / 1e3
 
 
-def wall_milliseconds(words: Words) -> float:
-    start = time.perf_counter()
-    run(words)
-    return (time.perf_counter() - start) * 1e3
-
-
 def cold_milliseconds(words: Words) -> float:
     # After a pause, as for a user: the kernel is slower to turn perf on than to keep it on.
     time.sleep(1.2)
     return wall_milliseconds(words)
-
-
-def peak_megabytes(words: Words, scratch: str) -> float:
-    report = f"{scratch}/peak"
-    run(["time", "-f", "%M", "-o", report, *words])
-    with open(report, encoding="ascii") as peak:
-        return int(peak.read()) * 1024 / 1e6
-
-
-def interleave(
-    tools: list[Tool], job: Words, measure: Callable[[Words], float], rounds: int, passes: int
-) -> Samples:
-    """A pass runs every tool once, in a shuffled order. A round keeps each tool's best pass,
-    since a neighbour on the machine only ever adds time."""
-    shuffler = random.Random(1)
-    samples: Samples = {tool.name: [] for tool in tools}
-    for number in range(rounds):
-        if sys.stderr.isatty():
-            print(f"round {number + 1} of {rounds}", end="\r", file=sys.stderr)
-        results: Samples = {tool.name: [] for tool in tools}
-        for _ in range(passes):
-            for tool in shuffler.sample(tools, len(tools)):
-                results[tool.name].append(measure(tool.words + job))
-        for name, values in results.items():
-            samples[name].append(min(values))
-    return samples
-
-
-def spread(values: list[float], digits: int) -> str:
-    low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
-    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
-
-
-def ratio(ours: list[float], peers: list[float], base: list[float] | None = None) -> str:
-    """Of the medians, less that of `base`."""
-    floor = statistics.median(base) if base else 0.0
-    return f"{(statistics.median(ours) - floor) / (statistics.median(peers) - floor):.2f}"
-
-
-def print_table(header: Words, rows: list[Words]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(row) + " |")
-    print(flush=True)
 
 
 def bench_switches(tools: list[Tool], workload: str, rounds: int) -> None:
@@ -172,22 +113,15 @@ def bench_report(perftally: str, perf: str, workload: str, scratch: str, rounds:
     by_thread = ["--stdio", "--sort", "pid", "-g", "none"]
     peer = Tool(f"`perf report {' '.join(by_thread)}`", [perf, "report", *by_thread, "-i"])
     ours = Tool("`report`", [perftally, "report"], peer.name)
-    times = interleave([peer, ours], [path], wall_milliseconds, rounds, passes=1)
-    peaks = {tool.name: [peak_megabytes([*tool.words, path], scratch)] for tool in (peer, ours)}
-    rows = []
-    for name in (peer.name, ours.name):
-        beside = [ratio(times[peer.name], times[name]), ratio(peaks[name], peaks[peer.name])]
-        rows.append([name, spread(times[name], 0), f"{peaks[name][0]:.0f}", *beside])
-    title = f"Reading {os.path.getsize(path) / 1e6:.0f} MB with"
-    print_table([title, "ms", "Peak resident MB", "Speed / perf's", "Memory / perf's"], rows)
+    compare_readers(peer, ours, path, scratch, rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("perftally", "perf", "workload"):
+    for name in ("perftally", "perf", "workload", "calls"):
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
-    parser.add_argument("--only", choices=["switch", "start", "memory", "report"])
+    parser.add_argument("--only", choices=["switch", "start", "memory", "report", "profile"])
     options = parser.parse_args()
 
     version = run([options.perf, "--version"]).strip()
@@ -203,6 +137,9 @@ def main() -> None:
             bench_memory(options.perftally, options.workload, scratch)
         if options.only in (None, "report"):
             bench_report(options.perftally, options.perf, options.workload, scratch, options.rounds)
+        if options.only in (None, "profile"):
+            setup = profiles.Setup(options.perftally, options.perf, options.calls, scratch)
+            profiles.bench(setup, options.rounds)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ run() {
 
 status=0
 if [ "$(uname -m)" = aarch64 ]; then
-  x86_suites=$(lab_tests --gtest_list_tests | sed -n '/^Arm64/d; s/^\([^ ]*\.\)\( .*\)*$/\1*/p')
+  x86_suites=$(lab_tests --gtest_list_tests |
+    sed -n '/^Arm64/d; /^AnyGuest/d; s/^\([^ ]*\.\)\( .*\)*$/\1*/p')
   run lab_tests "${1:-*}" "$(echo "$x86_suites" | tr '\n' :)"
 else
   run lab_tests "${1:-*}" 'Arm64*'

@@ -30,7 +30,8 @@ prepare_x86() {
   use_qemu qemu-system-x86 qemu-system-x86_64
   use_kernel amd64 "$guest" headers
   build lab_programs -DPERFTALLY_TESTS=ON
-  tests/lab/make-root.sh "$dir/root" "" "$BUILD_DIR"/{perftally,tests/{workload,{lab,kernel}_tests}}
+  tests/lab/make-root.sh "$dir/root" "" \
+    "$BUILD_DIR"/{perftally,tests/{workload,profiled/*,{lab,kernel}_tests}}
   tests/lab/build-module.sh "$dir/kernel/headers" "$dir/module"
   cp "$dir/module/lab_pmu.ko" "$dir/root"
 }
@@ -43,7 +44,8 @@ prepare_arm64() {
   tests/lab/fetch-arm64.sh "$sysroot"
   build lab_tests -DPERFTALLY_TESTS=ON -DPERFTALLY_WERROR="${CI:-OFF}" -DCMAKE_SYSROOT="$sysroot" \
     -DCMAKE_TOOLCHAIN_FILE="$PWD/tests/lab/arm64.cmake"
-  tests/lab/make-root.sh "$dir/root" "$sysroot" "$BUILD_DIR"/{perftally,tests/{workload,lab_tests}}
+  tests/lab/make-root.sh "$dir/root" "$sysroot" \
+    "$BUILD_DIR"/{perftally,tests/{workload,profiled/*,lab_tests}}
 }
 
 if [[ $guest == arm64-* ]]; then prepare_arm64; else prepare_x86; fi

@@ -40,6 +40,25 @@ std::vector<WeightJson> weights_of(const json& object, const char* name) {
   return list;
 }
 
+RowJson row_of(const json& row) {
+  return {.event = row.at("event"),
+          .pid = row.value("pid", -1),
+          .tid = row.value("tid", -1),
+          .cpu = row.value("cpu", -1),
+          .comm = row.value("comm", ""),
+          .value = count(row, "value"),
+          .samples = count(row, "samples"),
+          .scaled = row.at("scaled"),
+          .fields = fields_of(row),
+          .place = place_of(row),
+          .mem = row.value("mem", ""),
+          .weights = weights_of(row, "weights"),
+          .function = row.value("function", ""),
+          .dso = row.value("dso", ""),
+          .path = row.value("path", ""),
+          .total = count(row, "total")};
+}
+
 void check_sums(const Result& result) {
   std::map<std::string, std::int64_t> sums;
   for (const RowJson& row : result.rows) sums[row.event] += row.value;
@@ -91,11 +110,9 @@ Result parse_result(const std::string& text) {
                                        count(event, "samples"),    count(event, "enabled_ns"),
                                        count(event, "running_ns"), event.value("scaled", 0.0),
                                        fields_of(event),           event.value("engine", "")};
-  for (const json& row : document.at("rows"))
-    result.rows.push_back({row.at("event"), row.value("pid", -1), row.value("tid", -1),
-                           row.value("cpu", -1), row.value("comm", ""), count(row, "value"),
-                           count(row, "samples"), row.at("scaled"), fields_of(row), place_of(row),
-                           row.value("mem", ""), weights_of(row, "weights")});
+  for (const json& row : document.at("rows")) result.rows.push_back(row_of(row));
+  for (const json& row : document.value("functions", json::array()))
+    result.functions.push_back(row_of(row));
   for (const char* kind : {"threads", "stacks", "records", "reads", "throttles"})
     result.losses[kind] = document.at("losses").at(kind);
   for (const char* kind : {"weights", "gaps"})

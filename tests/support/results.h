@@ -57,6 +57,11 @@ struct RowJson {
   PlaceJson place;
   std::string mem;
   std::vector<WeightJson> weights;
+  std::string function;
+  std::string dso;
+  std::string path;
+  // With callees.
+  std::int64_t total = 0;
 };
 
 struct Result {
@@ -69,6 +74,8 @@ struct Result {
   std::vector<WeightJson> weights_by_mem;
   // What `report` passed over: "records" and "features".
   std::map<std::string, std::int64_t> skipped;
+  // Of a run with stacks whose rows have no key of code.
+  std::vector<RowJson> functions;
 
   std::vector<RowJson> rows_of(const std::string& event) const;
   std::vector<RowJson> rows_named(const std::string& event, const std::string& comm) const;

@@ -1,0 +1,89 @@
+"""Runs tools in turns, and prints their figures."""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+Words = list[str]
+Samples = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A profiler's command line up to the workload, and the perf that it stands beside."""
+
+    name: str
+    words: Words
+    peer: str | None = None
+
+
+def run(words: Words) -> str:
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def wall_milliseconds(words: Words) -> float:
+    start = time.perf_counter()
+    run(words)
+    return (time.perf_counter() - start) * 1e3
+
+
+def peak_megabytes(words: Words, scratch: str) -> float:
+    report = f"{scratch}/peak"
+    run(["time", "-f", "%M", "-o", report, *words])
+    with open(report, encoding="ascii") as peak:
+        return int(peak.read()) * 1024 / 1e6
+
+
+def interleave(
+    tools: list[Tool], job: Words, measure: Callable[[Words], float], rounds: int, passes: int
+) -> Samples:
+    """A pass runs every tool once, in a shuffled order. A round keeps each tool's best pass,
+    since a neighbour on the machine only ever adds time."""
+    shuffler = random.Random(1)
+    samples: Samples = {tool.name: [] for tool in tools}
+    for number in range(rounds):
+        if sys.stderr.isatty():
+            print(f"round {number + 1} of {rounds}", end="\r", file=sys.stderr)
+        results: Samples = {tool.name: [] for tool in tools}
+        for _ in range(passes):
+            for tool in shuffler.sample(tools, len(tools)):
+                results[tool.name].append(measure(tool.words + job))
+        for name, values in results.items():
+            samples[name].append(min(values))
+    return samples
+
+
+def spread(values: list[float], digits: int) -> str:
+    low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def ratio(ours: list[float], peers: list[float], base: list[float] | None = None) -> str:
+    """Of the medians, less that of `base`."""
+    floor = statistics.median(base) if base else 0.0
+    return f"{(statistics.median(ours) - floor) / (statistics.median(peers) - floor):.2f}"
+
+
+def print_table(header: Words, rows: list[Words]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(row) + " |")
+    print(flush=True)
+
+
+def compare_readers(peer: Tool, ours: Tool, path: str, scratch: str, rounds: int) -> None:
+    times = interleave([peer, ours], [path], wall_milliseconds, rounds, passes=1)
+    peaks = {tool.name: [peak_megabytes([*tool.words, path], scratch)] for tool in (peer, ours)}
+    rows = []
+    for name in (peer.name, ours.name):
+        beside = [ratio(times[peer.name], times[name]), ratio(peaks[name], peaks[peer.name])]
+        rows.append([name, spread(times[name], 0), f"{peaks[name][0]:.0f}", *beside])
+    title = f"Reading {os.path.getsize(path) / 1e6:.0f} MB with"
+    print_table([title, "ms", "Peak resident MB", "Speed / perf's", "Memory / perf's"], rows)

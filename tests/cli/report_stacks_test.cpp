@@ -1,0 +1,90 @@
+// Profiles from perf.data: what perf records here, and recordings from other machines.
+#include <filesystem>
+
+#include "base/files.h"
+#include "support/profiles.h"
+#include "support/reports.h"
+
+namespace perftally::test {
+namespace {
+
+class RecordedStacks : public KernelTest {
+ protected:
+  void record(const Words& options, const Words& command) const {
+    const Outcome outcome =
+        run(perf_recording(data_, Words{"-e", "page-faults", "-c", "1"} + options) + command);
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+  }
+
+  const TempFolder folder_;
+  const std::string data_ = folder_ / "perf.data";
+};
+
+TEST_F(RecordedStacks, GiveSelfTotalAndFoldedLines) {
+  record({"-g"}, calls({"tree"}));
+  const Result result = result_of(report_path(data_, {"--by", "function"}));
+  EXPECT_TRUE(are_faults_of(self_of(result.rows, "recurse"), 300));
+  EXPECT_TRUE(are_faults_of(total_of(result.rows, "recurse"), 700, 2));
+
+  const Folded folded = fold({"report", data_});
+  EXPECT_TRUE(are_faults_of(folded.ending({"trunk", "leaf"}), 800));
+  EXPECT_TRUE(are_faults_of(
+      folded.ending(Words{"trunk", "branch"} + Words(6, "recurse") + Words{"leaf"}), 400));
+  EXPECT_EQ(folded.sum(), result.events.at("page-faults").total);
+}
+
+TEST_F(RecordedStacks, WithoutCallChainsEachSampleHasItsPlace) {
+  record({}, calls({"tree"}));
+  EXPECT_TRUE(are_faults_of(fold({"report", data_}).ending({"calls", "leaf"}), 1200));
+}
+
+TEST_F(RecordedStacks, EachSampleNamesTheLibraryOfItsTime) {
+  record({"-g"},
+         calls({"plugins", "20", "20", "other", profiled("libred.so"), profiled("libtan.so")}));
+  const Folded folded = fold({"report", data_});
+  EXPECT_TRUE(are_faults_of(folded.ending({"call_red", "twin_entry", "red_work"}), 400));
+  EXPECT_TRUE(are_faults_of(folded.ending({"call_tan", "twin_entry", "tan_work"}), 800));
+}
+
+TEST_F(RecordedStacks, ABinaryThatWasRebuiltSinceLendsNoNames) {
+  const std::string job = folder_ / "job";
+  // The build ids are in the file's header, or in its records of mappings.
+  for (const Words& options : {Words{"-g"}, {"-g", "--buildid-mmap"}}) {
+    SCOPED_TRACE(options.back());
+    ASSERT_EQ(run({"cp", profiled("red"), job}).status, 0);
+    record(options, {job, "work", "300"});
+    EXPECT_GE(self_of(result_of(report_path(data_, {"--by", "function"})).rows, "red_work"), 300);
+
+    ASSERT_EQ(run({"cp", profiled("tan"), job}).status, 0);
+    const Outcome outcome = report_path(data_, {"--by", "function"});
+    const std::vector<RowJson> rows = result_of(outcome).rows;
+    EXPECT_GE(sum_in(rows, "job"), 300);
+    for (const RowJson& row : rows) EXPECT_FALSE(row.dso == "job" && is_named(row)) << row.function;
+    EXPECT_TRUE(contains(outcome.err, "job"));
+  }
+}
+
+// They have other licences, and so are kept beside the checkout.
+TEST(ForeignStacks, ReconcileAndTakeNoNamesFromThisMachine) {
+  const std::string corpus = WORKLOAD_SOURCES "/../../../shared/data/perfdata/";
+  if (!std::filesystem::exists(corpus)) GTEST_SKIP() << "there are no recordings in " << corpus;
+  for (const std::string& name : list_folder(corpus)) {
+    if (name.ends_with(".tsv")) continue;
+    SCOPED_TRACE(name);
+    const Result threads = result_of(report_path(corpus + name));
+    const Outcome outcome = report_path(corpus + name, {"--by", "function"});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    if (outcome.status != 0) continue;
+    const Result functions = parse_result(outcome.out);
+    for (const RowJson& row : functions.rows) EXPECT_FALSE(is_named(row)) << row.function;
+    for (const auto& [event, figures] : threads.events) {
+      EXPECT_EQ(functions.events.at(event).total, figures.total) << event;
+      if (figures.total == 0) continue;
+      EXPECT_EQ(fold({"report", corpus + name, "--event-name", event}).sum(), figures.total)
+          << event;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace perftally::test

@@ -1,0 +1,118 @@
+// Stacks on each guest's kernel, and those that need a module or a sysctl.
+#include <numeric>
+#include <sstream>
+
+#include "lab/guest.h"
+#include "support/profiles.h"
+
+namespace perftally::test {
+namespace {
+
+// The arm64 guests run these too.
+class AnyGuestStacks : public GuestTest {};
+class KernelNames : public GuestTest {};
+class FunctionWeights : public GuestTest {};
+
+TEST_F(AnyGuestStacks, EachStackHasItsExactCount) {
+  for (const std::string& engine : sampling_engines()) {
+    SCOPED_TRACE(engine);
+    const Folded folded = fold(each_fault(engine), calls({"tree"}));
+    EXPECT_TRUE(are_faults_of(folded.ending({"trunk", "leaf"}), 800)) << folded.outcome.err;
+    EXPECT_TRUE(are_faults_of(
+        folded.ending(Words{"trunk", "branch"} + Words(6, "recurse") + Words{"leaf"}), 400));
+  }
+}
+
+TEST_F(AnyGuestStacks, EachSampleNamesTheLibraryOfItsTime) {
+  expect_each_library_in_its_time("auto", "other", 4);
+}
+
+TEST_F(AnyGuestStacks, DwarfReachesMainThroughQsort) {
+  const Folded folded =
+      fold({"record", "-e", "cpu-clock:u", "--call-graph", "dwarf,4096"}, calls({"sorter", "40"}));
+  EXPECT_GT(folded.through({"compare_numbers"}), 0);
+  EXPECT_EQ(folded.in_order({"main", "sort_numbers", "compare_numbers"}),
+            folded.through({"compare_numbers"}));
+}
+
+// Field case 32.
+TEST_F(KernelNames, HiddenAddressesGiveOneWarningAndUnnamedFrames) {
+  set_sysctl("kptr_restrict", 2);
+  const Measurement run = measure({"record", "-g", "-e", "cpu-clock", "--by", "function"},
+                                  calls({"reader", "/dev/zero", "40"}));
+  EXPECT_EQ(run.outcome.status, 0);
+  EXPECT_EQ(lines_with(run.outcome.err, "warning").size(), 1U) << run.outcome.err;
+  EXPECT_TRUE(contains(run.outcome.err, "kptr_restrict"));
+  const std::vector<RowJson>& rows = run.result().rows;
+  EXPECT_GT(self_of(rows, "[kernel]"), 20'000'000);
+  EXPECT_EQ(self_of(rows, "[kernel]"), sum_in(rows, "[kernel]"));
+  EXPECT_GT(total_of(rows, "main"), 20'000'000);
+}
+
+TEST_F(KernelNames, AFrameInAModuleHasItsNameAndItsModule) {
+  load_module();
+  // This fills the log that the module then prints.
+  measure({"record", "--engine", "user", "-e", "mem-loads", "-c", "160"},
+          workload({"spinners", "15"}));
+  const std::vector<RowJson> rows =
+      measure({"record", "-g", "--engine", "user", "-e", "cpu-clock", "--by", "function"},
+              calls({"reader", "/proc/lab_pmu", "40"}))
+          .result()
+          .rows;
+  const RowJson row = row_of_function(rows, "show_loads");
+  EXPECT_EQ(row.dso, "[lab_pmu]");
+  EXPECT_GT(row.total, 10'000'000);
+  EXPECT_EQ(row_of_function(rows, "seq_printf").dso, "[kernel]");
+}
+
+// The weights that the module gave a thread's loads, in their order.
+std::vector<std::int64_t> logged_weights(int thread) {
+  std::vector<std::int64_t> weights;
+  std::istringstream log(read_file("/proc/lab_pmu"));
+  for (std::string line; std::getline(log, line);) {
+    int tid = 0;
+    std::string comm;
+    std::int64_t weight = 0;
+    std::istringstream(line) >> tid >> comm >> weight;
+    if (tid == thread && comm == "calls") weights.push_back(weight);
+  }
+  return weights;
+}
+
+// Whether that many neighbours in the log have that sum.
+bool is_a_stretch(const std::vector<std::int64_t>& log, const WeightJson& weight) {
+  const auto length = static_cast<std::size_t>(weight.samples);
+  std::int64_t sum = 0;
+  for (std::size_t at = 0; at < log.size(); ++at) {
+    sum += log[at] - (at >= length ? log[at - length] : 0);
+    if (at + 1 >= length && sum == weight.sum) return true;
+  }
+  return false;
+}
+
+TEST_F(FunctionWeights, EachFunctionHasTheWeightsOfItsOwnLoads) {
+  load_module();
+  for (const char* engine : {"auto", "user"}) {
+    SCOPED_TRACE(engine);
+    const Measurement run = measure(
+        {"record", "-g", "--engine", engine, "-e", "mem-loads", "-c", "400", "--by", "function"},
+        calls({"shares", "1", "10"}));
+    const std::vector<std::int64_t> log = logged_weights(run.thread("light").tid);
+    std::int64_t sum = 0;
+    for (const RowJson& row : run.result().rows)
+      sum += row.weights.empty() ? 0 : row.weights[0].sum;
+    EXPECT_EQ(sum, std::accumulate(log.begin(), log.end(), std::int64_t{0}));
+
+    for (const char* function : {"light", "heavy"}) {
+      const RowJson row = row_of_function(run.result().rows, function);
+      ASSERT_EQ(row.weights.size(), 3U);
+      EXPECT_EQ(row.weights[0].samples, row.samples);
+      EXPECT_GT(row.samples, 15);
+      // Unless a load fell in its look at the clock.
+      EXPECT_TRUE(row.total > row.value || is_a_stretch(log, row.weights[0])) << function;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace perftally::test

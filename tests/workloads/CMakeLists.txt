@@ -1,0 +1,38 @@
+# The programs that tests profile. Without optimisation, each call has a frame of its own.
+include(CheckLinkerFlag)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/profiled)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-O0 -g -fno-omit-frame-pointer)
+add_link_options(-Wl,-z,now,--build-id,--as-needed)
+
+add_executable(calls calls/main.cpp calls/shapes.cpp calls/loading.cpp calls/busy.cpp harness.cpp)
+target_link_libraries(calls PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(calls/busy.cpp PROPERTIES COMPILE_OPTIONS "-O2;-g1")
+add_custom_target(profiled DEPENDS calls)
+
+add_library(twin_main OBJECT twin/main.cpp)
+
+# twin_program(NAME COLOUR LINK_OPTION...)
+function(twin_program name colour)
+  add_executable(${name} $<TARGET_OBJECTS:twin_main> $<TARGET_OBJECTS:${colour}_code>)
+  target_link_options(${name} PRIVATE -rdynamic ${ARGN})
+  add_dependencies(profiled ${name})
+endfunction()
+
+foreach(colour red tan)
+  add_library(${colour}_code OBJECT twin/twin.cpp)
+  target_compile_definitions(${colour}_code PRIVATE TWIN_WORK=${colour}_work)
+  add_library(lib${colour} MODULE $<TARGET_OBJECTS:${colour}_code>)
+  set_target_properties(lib${colour} PROPERTIES PREFIX "")
+  add_dependencies(profiled lib${colour})
+  twin_program(${colour} ${colour} -pie)
+  twin_program(${colour}-fixed ${colour} -no-pie)
+endforeach()
+
+check_linker_flag(CXX -fuse-ld=lld PERFTALLY_HAS_LLD)
+if(PERFTALLY_HAS_LLD)
+  twin_program(red-lld red -pie -fuse-ld=lld)
+  twin_program(red-lld-fixed red -no-pie -fuse-ld=lld)
+endif()

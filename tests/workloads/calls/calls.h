@@ -1,0 +1,48 @@
+// Programs whose stacks are known. The functions that tests look for have C names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "../harness.h"
+#include "../work.h"
+
+namespace workload {
+
+using Arguments = std::vector<std::string>;
+
+inline long number(const Arguments& arguments, std::size_t index) {
+  return std::stol(arguments.at(index));
+}
+
+// ROUNDS MS: light() and heavy() take turns, for that long and three times as long.
+void shares(const Arguments& arguments);
+// ROUNDS PAGES MS: make_faults() and compute() take turns.
+void phases(const Arguments& arguments);
+// trunk() makes 100 page faults, and calls leaf() for 800 and branch() for 200. That calls
+// recurse(), which makes 50 at each of 6 levels, and at the last calls leaf() for 400.
+void tree(const Arguments& arguments);
+// FRAMES: for each order of the first of frame_a() to frame_g(), calls through them to leaf(). In
+// the nth order by the alphabet, from 0, it makes 1 + n % 5 page faults.
+void permutations(const Arguments& arguments);
+// DEPTH: makes 50 page faults at each level of recurse(), and 400 in leaf() below the last.
+void deep(const Arguments& arguments);
+// PATH MS: enter_kernel() has the file read over and over.
+void reader(const Arguments& arguments);
+// MS: sort_numbers() has libc's qsort call compare_numbers().
+void sorter(const Arguments& arguments);
+// MS: asks the vDSO for the time.
+void clocks(const Arguments& arguments);
+
+// ROUNDS PAGES same|other RED TAN: loads, calls and unloads each library in turn, through
+// call_red() and call_tan(), on the same thread or another. The second makes twice the faults.
+// Prints "reused N", the number of times that one took the address of the other.
+void plugins(const Arguments& arguments);
+// MS [FIRST SLOTS NAME]...: writes these entries to perf's JIT map, prints "map PATH", and runs
+// code in each of 6 slots. Slot n, from 0, makes 100 << n page faults. Then it sleeps.
+void jit(const Arguments& arguments);
+
+// SECONDS: two threads index and sort words. Prints "rounds N" and "cpu_us N", of the process.
+void busy(const Arguments& arguments);
+
+}  // namespace workload
