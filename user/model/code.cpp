@@ -15,6 +15,16 @@ std::string_view Module::name() const {
   return last_part(path);
 }
 
+Code Code::copy() const {
+  Code code;
+  code.modules_ = modules_;
+  code.locations_ = locations_;
+  code.location_ids_ = location_ids_;
+  for (const Function& function : functions_) code.add_function(function);
+  for (const std::string& source : sources_) code.add_source(source);
+  return code;
+}
+
 ModuleId Code::add_module(Module module) {
   modules_.push_back(std::move(module));
   return static_cast<ModuleId>(modules_.size() - 1);

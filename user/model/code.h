@@ -78,6 +78,8 @@ class Code {
   Code& operator=(Code&&) = default;
   ~Code() = default;
 
+  Code copy() const;
+
   // Always makes a new one: two processes' JIT code has one name.
   ModuleId add_module(Module module);
   // Equal if name and module are.

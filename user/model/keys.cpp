@@ -34,7 +34,7 @@ Keys& Keys::operator|=(const Keys& other) {
 
 Keys Keys::without_code() const {
   Keys keys = *this;
-  keys.function = keys.dso = false;
+  keys.function = keys.dso = keys.line = false;
   return keys;
 }
 

@@ -21,6 +21,8 @@ struct Keys {
   bool mem = false;
   bool function = false;
   bool dso = false;
+  // With `function`: each of its source lines is a row.
+  bool line = false;
 
   bool operator==(const Keys&) const = default;
   Keys& operator|=(const Keys& other);

@@ -37,7 +37,10 @@ Ledger::Entry& Ledger::gaining(const Identity& identity, const Thread& thread) {
 
 void Ledger::relabel(Entry& entry, const Thread& thread) {
   RowLabel& label = rows_.label(entry.row);
-  if (keys_.show_pid()) label.pid = thread.pid;
+  if (keys_.show_pid()) {
+    label.pid = thread.pid;
+    label.process_birth = thread.process_birth;
+  }
   if (keys_.thread) label.tid = thread.tid;
 
   if (keys_.thread || keys_.comm) {
@@ -109,6 +112,24 @@ void Ledger::add_weights(const Thread& thread, Cpu cpu, std::size_t event, Memor
 
 void Ledger::add_total_weights(std::size_t event, const Weights& weights) {
   weights_.events[event].all += weights;
+}
+
+void Ledger::add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
+                       std::span<const LocationId> locations, std::span<const StackShare> shares) {
+  std::optional<StackId> stack;
+  RowId row{};
+  for (const StackShare& share : shares) {
+    if (keys_.mem && share.weights == nullptr) continue;
+    if (!stack) {
+      stack = stacks_.admit(locations);
+      if (!stack) {
+        lost_stacks_ += share.samples;
+        return;
+      }
+      row = rows_.label(gaining(identify(thread, place_of(cpu), level), thread).row).id;
+    }
+    stacks_.add(row, *stack, share);
+  }
 }
 
 Rows Ledger::take_rows() && {

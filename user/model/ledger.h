@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/snapshot.h"
+#include "model/stack_table.h"
 
 namespace perftally {
 
@@ -40,6 +41,17 @@ class Ledger {
   void add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
                    const Weights& weights, const Tally& sampled);
   void add_total_weights(std::size_t event, const Weights& weights);
+
+  // Without this call there is room for no stack.
+  void keep_stacks(std::uint32_t max_stacks) { stacks_ = StackTable(max_stacks); }
+  // The shares are those of the same samples, and `level` is that of the weighed one. This adds
+  // nothing to the row's own counts.
+  void add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
+                 std::span<const LocationId> locations, std::span<const StackShare> shares);
+  // Samples whose stack found no room.
+  std::uint64_t lost_stacks() const { return lost_stacks_; }
+  // The stacks since the last call.
+  Profile take_profile(Code code) { return stacks_.take(std::move(code)); }
 
   const Rows& rows() const { return rows_; }
   Rows take_rows() &&;
@@ -86,6 +98,8 @@ class Ledger {
   Topology topology_;
   Rows rows_;
   WeightTable weights_;
+  StackTable stacks_;
+  std::uint64_t lost_stacks_ = 0;
   std::uint64_t rows_made_ = 0;
   std::unordered_map<Identity, Entry, IdentityHash> entries_;
   std::array<Recent, 256> recent_;

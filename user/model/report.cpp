@@ -5,15 +5,17 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "base/error.h"
 
 namespace perftally {
 namespace {
 
+__extension__ using Wide = unsigned __int128;
+
 // Shrinks a column's counts in proportion, and returns their new sum, which is at most `total`.
 std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std::uint64_t total) {
-  __extension__ using Wide = unsigned __int128;
   std::uint64_t fitted = 0;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     std::uint64_t& count = rows.cells(row)[column].count;
@@ -21,6 +23,58 @@ std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std:
     fitted += count;
   }
   return fitted;
+}
+
+// A sample stands for a whole period, of which its thread may have had only a part. So where the
+// stacks of a row have more than the row, they shrink in proportion until they fill it exactly.
+void fit_stacks(std::span<StackCell> cells, std::span<const Tally> row) {
+  struct Sums {
+    Wide all = 0;
+    Wide so_far = 0;
+    std::uint64_t fitted = 0;
+  };
+  std::map<std::size_t, Sums> of_column;
+  for (const StackCell& cell : cells) of_column[cell.key.column].all += cell.count;
+  for (StackCell& cell : cells) {
+    Sums& sums = of_column[cell.key.column];
+    const std::uint64_t room = row[cell.key.column].count;
+    if (sums.all <= room) continue;
+    sums.so_far += cell.count;
+    const auto fitted = static_cast<std::uint64_t>(sums.so_far * room / sums.all);
+    cell.count = fitted - std::exchange(sums.fitted, fitted);
+  }
+}
+
+// A stack may be read one interval after its row's last counts, and then has no row.
+void fit_profile(Profile& profile, const Rows& rows) {
+  std::vector<RowId> ids;
+  auto cell = profile.cells.begin();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    const RowId id = ids.emplace_back(rows.label(row).id);
+    const auto first = std::find_if(cell, profile.cells.end(),
+                                    [&](const StackCell& one) { return one.key.row >= id; });
+    cell = std::find_if(first, profile.cells.end(),
+                        [&](const StackCell& one) { return one.key.row > id; });
+    fit_stacks({first, cell}, rows.cells(row));
+  }
+  const auto is_stray = [&](const CellKey& key) {
+    return !std::binary_search(ids.begin(), ids.end(), key.row);
+  };
+  std::erase_if(profile.cells, [&](const StackCell& one) { return is_stray(one.key); });
+  std::erase_if(profile.weights, [&](const auto& entry) { return is_stray(entry.first); });
+}
+
+// Among rows that count the same by themselves: by what their callees count, and then by name.
+auto code_order(const Report& report, std::size_t row) {
+  const RowLabel& label = report.rows.label(row);
+  const auto first =
+      std::find_if(report.events.begin(), report.events.end(),
+                   [](const EventResult& event) { return event.status == Status::kCounted; });
+  const std::uint64_t total =
+      report.inclusive && first != report.events.end() ? report.with_callees(row, *first).count : 0;
+  const Code& code = *report.code();
+  return std::tuple(~total, std::string_view(code[label.module].path),
+                    std::string_view(code[label.function].name), label.line);
 }
 
 }  // namespace
@@ -43,7 +97,7 @@ double EventResult::scaled(const Tally& cell) const {
 const Tally* Report::cell(std::size_t row, const EventResult& event) const {
   if (!event.info.column) return nullptr;
   const Tally& tally = rows.cells(row)[*event.info.column];
-  return event.knows(tally) ? &tally : nullptr;
+  return event.knows(inclusive ? with_callees(row, event) : tally) ? &tally : nullptr;
 }
 
 const Weights* Report::weights(std::size_t row, const EventResult& event) const {
@@ -64,6 +118,8 @@ std::vector<std::uint32_t> Report::ranking() const {
     }
     const RowLabel& left = rows.label(a);
     const RowLabel& right = rows.label(b);
+    if (keys.need_code() && code_order(*this, a) != code_order(*this, b))
+      return code_order(*this, a) < code_order(*this, b);
     return std::tie(left.pid, left.tid, left.place, a) <
            std::tie(right.pid, right.tid, right.place, b);
   });
@@ -109,6 +165,8 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
     else
       event.unweighed = weights.all.fields.front().count() > 0;
   }
+  if (delta.profile) fit_profile(*delta.profile, report.rows);
+  report.profile = std::move(delta.profile);
   return report;
 }
 

@@ -111,6 +111,12 @@ struct Report {
 
   // Null if the row knows nothing of the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;
+  // Only if `inclusive` is set.
+  const Tally& with_callees(std::size_t row, const EventResult& event) const {
+    return inclusive->cells(row)[*event.info.column];
+  }
+  // Null without a profile.
+  const Code* code() const { return profile ? &profile->code : nullptr; }
   // Null if the row has no weights of the event.
   const Weights* weights(std::size_t row, const EventResult& event) const;
   // Row indexes, largest first by the first counted event, then by the next.

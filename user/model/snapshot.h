@@ -15,6 +15,9 @@
 
 namespace perftally {
 
+// Rows times events. The table is dense, so this is what bounds its memory.
+inline constexpr std::size_t kMostCells = std::size_t{1} << 23U;
+
 // A field that the run's keys do not cover keeps its default.
 struct RowLabel {
   RowId id{};
@@ -28,6 +31,8 @@ struct RowLabel {
   // In the code of the report's profile.
   FunctionId function{};
   ModuleId module{};
+  SourceId source = kNoSource;
+  std::uint32_t line = 0;
 };
 
 // A table with a line for each label and a column for each event, in order of RowId.

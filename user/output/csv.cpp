@@ -15,6 +15,7 @@ std::string header(const Report& report) {
   std::string text = report.interval_end_ns ? "time_ns,event," : "event,";
   for (const KeyField& field : key_fields(report.keys, {})) text += fmt::format("{},", field.name);
   text += "value,scaled,unit,samples,status";
+  if (report.inclusive) text += ",total";
   for (const std::string_view field : kWeightFields)
     for (const std::string_view column : kWeightColumns)
       if (report.weighing) text += fmt::format(",{}_{}", field, column);
@@ -40,24 +41,30 @@ void write_csv(const Report& report, bool with_header, const Sink& sink) {
   const auto& end_ns = report.interval_end_ns;
   const std::string time = end_ns ? fmt::format("{},", *end_ns) : "";
   const auto write_line = [&](const EventResult& event, std::string_view keys, const Tally* cell,
-                              std::string_view status, const Weights* weights = nullptr) {
+                              std::string_view status, const Weights* weights = nullptr,
+                              const Tally* total = nullptr) {
     const std::string unit = csv_field(event.info.unit);
     const std::string numbers =
         cell == nullptr
             ? fmt::format(",,{},", unit)
             : fmt::format("{},{},{},{}", cell->count, event.scaled(*cell), unit, cell->samples);
+    std::string inclusive = report.inclusive ? "," : "";
+    if (total != nullptr) inclusive += std::to_string(total->count);
     sink(fmt::format(
-        "{}{},{}{},{}{}\n", time, csv_field(event.info.name), keys, numbers, status,
+        "{}{},{}{},{}{}{}\n", time, csv_field(event.info.name), keys, numbers, status, inclusive,
         report.weighing ? weight_fields(weights != nullptr ? *weights : Weights()) : ""));
   };
 
   for (const std::uint32_t row : report.ranking()) {
     std::string keys;
-    for (const KeyField& field : key_fields(report.keys, report.rows.label(row)))
+    for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
       keys += (field.is_text ? csv_field(field.value) : field.value) + ",";
     for (const EventResult& event : report.events)
       if (const Tally* cell = report.cell(row, event))
-        write_line(event, keys, cell, "counted", report.weights(row, event));
+        write_line(event, keys, cell,
+                   report.keys.need_code() && event.info.charged_to ? "approximate" : "counted",
+                   report.weights(row, event),
+                   report.inclusive ? &report.with_callees(row, event) : nullptr);
   }
 
   const std::string no_keys(key_fields(report.keys, {}).size(), ',');

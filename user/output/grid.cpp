@@ -38,10 +38,15 @@ std::vector<std::size_t> measure(const Grid& grid) {
 
 void write_grid(const Grid& grid, const Sink& sink) {
   const std::vector<std::size_t> widths = measure(grid);
+  // A rule does not follow one very long name at the end of a line.
+  constexpr std::size_t kRuledWidth = 40;
+  const std::size_t beyond_rule = grid.columns.back() == Align::kLeft
+                                      ? widths.back() - std::min(widths.back(), kRuledWidth)
+                                      : 0;
   grid.lines([&](const GridLine& line) {
     std::string text;
     std::size_t column = 0;
-    if (line.rule) text.assign(span_width(widths, widths.size()), '-');
+    if (line.rule) text.assign(span_width(widths, widths.size()) - beyond_rule, '-');
     if (!line.title.empty()) {
       column = grid.title_columns;
       text = fmt::format("{:<{}}{}", line.title, span_width(widths, column), kGap);

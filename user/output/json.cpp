@@ -51,6 +51,8 @@ std::string event_object(const EventResult& event) {
       fmt::format(R"({{"name": {}, "status": "{}", "unit": {})", json_string(event.info.name),
                   status_name(event.status), json_string(event.info.unit));
   if (event.info.user_only) text += R"(, "user_only": true)";
+  if (const auto& leader = event.info.charged_to)
+    text += fmt::format(R"(, "approximate": true, "charged_to": {})", json_string(*leader));
   if (const auto& engine = event.info.uncore_engine)
     text += fmt::format(R"(, "engine": "{}")", *engine);
   if (!event.info.column) return text + "}";
@@ -65,9 +67,9 @@ std::string event_object(const EventResult& event) {
                             total.samples, total.enabled_ns, total.running_ns);
 }
 
-std::string key_members(const Keys& keys, const RowLabel& label) {
+std::string key_members(const Report& report, std::size_t row) {
   std::string text;
-  for (const KeyField& field : key_fields(keys, label))
+  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
     text += fmt::format(R"(, "{}": {})", field.name,
                         field.is_text ? json_string(field.value) : field.value);
   return text;
@@ -80,7 +82,7 @@ void write_rows(const Report& report, std::string_view line_break, const Sink& s
 
   std::string_view comma;
   for (const std::uint32_t row : report.ranking()) {
-    const std::string keys = key_members(report.keys, report.rows.label(row));
+    const std::string keys = key_members(report, row);
     for (std::size_t index = 0; index < report.events.size(); ++index) {
       const EventResult& event = report.events[index];
       const Tally* cell = report.cell(row, event);
@@ -88,9 +90,12 @@ void write_rows(const Report& report, std::string_view line_break, const Sink& s
       std::string weights;
       if (const Weights* of_cell = report.weights(row, event))
         add_weights("", *of_cell, "", weights);
-      sink(fmt::format(R"({}{}{{"event": {}{}, "value": {}, "scaled": {}, "samples": {}{}}})",
+      const std::string total =
+          report.inclusive ? fmt::format(R"(, "total": {})", report.with_callees(row, event).count)
+                           : "";
+      sink(fmt::format(R"({}{}{{"event": {}{}, "value": {}, "scaled": {}, "samples": {}{}{}}})",
                        std::exchange(comma, ","), line_break, names[index], keys, cell->count,
-                       json_real(event.scaled(*cell)), cell->samples,
+                       json_real(event.scaled(*cell)), cell->samples, total,
                        weights.empty() ? "" : R"(, "weights": [)" + weights + "]"));
     }
   }
@@ -98,7 +103,7 @@ void write_rows(const Report& report, std::string_view line_break, const Sink& s
 
 }  // namespace
 
-void write_json(const Report& report, const Sink& sink) {
+void write_json(const Report& report, const Report* functions, const Sink& sink) {
   // An interval is one line.
   const std::string_view outer = report.interval_end_ns ? " " : "\n ";
   const std::string_view inner = report.interval_end_ns ? "" : "\n  ";
@@ -114,6 +119,10 @@ void write_json(const Report& report, const Sink& sink) {
 
   sink(fmt::format(R"(],{}"rows": [)", outer));
   write_rows(report, inner, sink);
+  if (functions != nullptr) {
+    sink(fmt::format(R"(],{}"functions": [)", outer));
+    write_rows(*functions, inner, sink);
+  }
   if (report.weighing) write_weights(report, outer, inner, sink);
 
   sink("],");

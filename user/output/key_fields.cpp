@@ -4,7 +4,7 @@
 
 namespace perftally {
 
-std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label) {
+std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const Code* code) {
   std::vector<KeyField> fields;
   const auto number = [&](bool wanted, std::string_view name, auto id) {
     if (wanted) fields.push_back({name, std::to_string(raw(id))});
@@ -18,6 +18,17 @@ std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label) {
   number(keys.core, "core", label.place.core);
   number(keys.node, "node", label.place.node);
   if (keys.mem) fields.push_back({"mem", level_name(label.level), true});
+  const bool named = code != nullptr;
+  if (keys.function)
+    fields.push_back({"function", named ? (*code)[label.function].name : "", true});
+  if (keys.need_code()) {
+    fields.push_back({"dso", std::string(named ? (*code)[label.module].name() : ""), true});
+    fields.push_back({"path", named ? (*code)[label.module].path : "", true});
+  }
+  if (keys.line) {
+    fields.push_back({"source", named ? (*code)[label.source] : "", true});
+    fields.push_back({"line", std::to_string(label.line)});
+  }
   return fields;
 }
 

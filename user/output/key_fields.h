@@ -15,7 +15,9 @@ struct KeyField {
   bool is_text = false;
 };
 
-std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label);
+// Without `code`, the fields of keys of code are empty.
+std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
+                                 const Code* code = nullptr);
 
 // "S0-D1-C3", as far down as the place is known.
 std::string place_name(const Place& place);

@@ -16,6 +16,8 @@ struct Kind {
 constexpr std::array kKinds{
     Kind{&Losses::threads, "thread",
          "the maps were full, so some threads' counts are unattributed; raise --max-threads"},
+    Kind{&Losses::stacks, "stack",
+         "there was no room for some stacks, so their counts are unattributed; raise --max-stacks"},
     Kind{&Losses::records, "record",
          "the kernel dropped records, as when a ring fills up, so some counts may be unattributed; "
          "sample less often, or give perftally more CPU time"},

@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/clock.h"
 #include "base/strings.h"
-#include "output/grid.h"
+#include "output/cells.h"
 #include "output/histogram.h"
-#include "output/key_fields.h"
 #include "output/losses.h"
 #include "output/text.h"
 #include "output/writer.h"
@@ -17,70 +15,14 @@
 namespace perftally {
 namespace {
 
-std::string name_of(const EventResult& event) {
-  return printable(event.info.name) + (event.info.user_only ? ":u" : "");
-}
-
-bool is_time(const EventResult& event) {
-  return event.info.unit == "ns";
-}
-
-std::string unit_of(const EventResult& event) {
-  return is_time(event) ? "ms" : printable(event.info.unit);
-}
-
-std::string amount(const EventResult& event, const Tally& cell) {
-  const double scaled = event.scaled(cell);
-  if (is_time(event)) return grouped(fmt::format("{:.2f}", scaled / kNsPerMs));
-  if (event.info.scale != 1) return grouped(fmt::format("{:.2f}", scaled));
-  // A count above 2^53 keeps its last digits only as an integer.
-  if (scaled == static_cast<double>(cell.count)) return grouped(cell.count);
-  return grouped(fmt::format("{:.0f}", scaled));
-}
-
-std::string absent(Status status) {
-  return fmt::format("<{}>", status_name(status));
-}
-
 double percent(std::uint64_t part, std::uint64_t whole) {
   return 100.0 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
-std::string row_noun(const Keys& keys, std::size_t count) {
-  if (keys == Keys{.thread = true}) return count_of(count, "thread");
-  if (keys == Keys{.process = true}) return count_of(count, "process", "processes");
-  if (keys == Keys{.comm = true}) return count_of(count, "name");
-  if (keys == Keys{.cpu = true}) return count_of(count, "CPU");
-  if (keys == Keys{.core = true}) return count_of(count, "core");
-  if (keys == Keys{.die = true}) return count_of(count, "die");
-  if (keys == Keys{.socket = true}) return count_of(count, "socket");
-  if (keys == Keys{.node = true}) return count_of(count, "node");
-  return count_of(count, keys == Keys{.mem = true} ? "level" : "row");
-}
+using Cells = std::vector<std::string>;
 
-struct KeyCell {
-  std::string title;
-  Align align;
-  std::string value;
-};
-
-std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label) {
-  const Place& place = label.place;
-  std::vector<KeyCell> cells;
-  if (keys.show_pid()) cells.push_back({"PID", Align::kRight, std::to_string(raw(label.pid))});
-  if (keys.thread) cells.push_back({"TID", Align::kRight, std::to_string(raw(label.tid))});
-  if (keys.node) cells.push_back({"NODE", Align::kLeft, fmt::format("N{}", raw(place.node))});
-  if (keys.show_socket())
-    cells.push_back(
-        {keys.core ? "CORE" : (keys.die ? "DIE" : "SOCKET"), Align::kLeft, place_name(place)});
-  if (keys.cpu) cells.push_back({"CPU", Align::kRight, std::to_string(raw(place.cpu))});
-  if (keys.need_task()) cells.push_back({"COMMAND", Align::kLeft, printable(label.comm.view())});
-  if (keys.mem) cells.push_back({"MEMORY", Align::kLeft, level_name(label.level)});
-  return cells;
-}
-
-void append(GridLine& line, const std::vector<std::string>& cells) {
-  line.cells.insert(line.cells.end(), cells.begin(), cells.end());
+void append(Cells& line, const Cells& more) {
+  line.insert(line.end(), more.begin(), more.end());
 }
 
 class KeyedTable {
@@ -98,7 +40,8 @@ class KeyedTable {
     Grid grid{.lines = [&](const Emit& emit) { lines(emit); }};
     for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
     grid.title_columns = grid.columns.size();
-    grid.columns.resize(header().cells.size(), Align::kRight);
+    grid.columns.insert(by_code() ? grid.columns.begin() : grid.columns.end(), header().size(),
+                        Align::kRight);
     write_grid(grid, sink);
   }
 
@@ -107,21 +50,35 @@ class KeyedTable {
  private:
   using WeightsOf = std::function<const Weights*(const EventResult&)>;
 
+  bool by_code() const { return report_.keys.need_code(); }
+
+  // Names of code can be of any length, so there the keys come last.
+  GridLine joined(Cells keys, Cells values) const {
+    if (by_code()) std::swap(keys, values);
+    append(keys, values);
+    return {.cells = keys};
+  }
+
+  GridLine titled(std::string title, Cells values) const {
+    if (!by_code()) return {std::move(title), std::move(values)};
+    Cells keys(key_cells(report_.keys, {}).size());
+    keys.back() = std::move(title);
+    return joined(std::move(keys), std::move(values));
+  }
+
   // After the first event's value comes its share of that event's total, and after any event's its
-  // weights.
-  GridLine with_values(GridLine line, std::span<const Tally> cells,
-                       const WeightsOf& weights_of = {}) const {
+  // weights. `row` is set for the cells of a row.
+  Cells values(std::span<const Tally> cells, std::optional<std::size_t> row = {},
+               const WeightsOf& weights_of = {}) const {
+    Cells line;
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
-      const bool known = event->knows(cell);
+      const bool known = row ? report_.cell(*row, *event) != nullptr : event->knows(cell);
       const bool blank = event->status == Status::kCounted && !event->reaches(cell);
-      line.cells.push_back(known ? amount(*event, cell)
-                                 : (blank ? "" : absent(Status::kNotCounted)));
-      if (event == events_.front())
-        line.cells.push_back(
-            known && event->total.count > 0
-                ? fmt::format("{:.1f}%", 100 * event->scaled(cell) / event->scaled(event->total))
-                : "");
+      line.push_back(known ? amount(*event, cell) : (blank ? "" : absent(Status::kNotCounted)));
+      if (event == events_.front()) line.push_back(known ? share_of(*event, cell) : "");
+      if (event == events_.front() && report_.inclusive)
+        line.push_back(known && row ? share_of(*event, report_.with_callees(*row, *event)) : "");
       if (!event->weights) continue;
       const Weights* weights = weights_of ? weights_of(*event) : nullptr;
       append(line, summary_cells(weights != nullptr ? weights->fields.front() : Histogram()));
@@ -129,13 +86,12 @@ class KeyedTable {
     return line;
   }
 
-  GridLine header() const {
-    GridLine line;
-    for (const KeyCell& key : key_cells(report_.keys, {})) line.cells.push_back(key.title);
+  Cells header() const {
+    Cells line;
     for (const EventResult* event : events_) {
-      const std::string unit = unit_of(*event);
-      line.cells.push_back(name_of(*event) + (unit.empty() ? "" : " (" + unit + ")"));
-      if (event == events_.front()) line.cells.emplace_back("share");
+      line.push_back((by_code() && event->info.charged_to ? "~" : "") + title_of(*event));
+      if (event == events_.front())
+        append(line, report_.inclusive ? Cells{"self", "total"} : Cells{"share"});
       if (event->weights) append(line, summary_titles());
     }
     return line;
@@ -143,13 +99,16 @@ class KeyedTable {
 
   void lines(const Emit& emit) const {
     const Rows& rows = report_.rows;
-    emit(header());
+    Cells titles;
+    for (const KeyCell& key : key_cells(report_.keys, {})) titles.push_back(key.title);
+    emit(joined(titles, header()));
     for (const std::uint32_t row : std::span(order_).first(shown_)) {
-      GridLine line;
-      for (const KeyCell& key : key_cells(report_.keys, rows.label(row)))
-        line.cells.push_back(key.value);
-      emit(with_values(line, rows.cells(row),
-                       [&](const EventResult& event) { return report_.weights(row, event); }));
+      Cells keys;
+      for (const KeyCell& key : key_cells(report_.keys, rows.label(row), report_.code()))
+        keys.push_back(key.value);
+      emit(joined(keys, values(rows.cells(row), row, [&](const EventResult& event) {
+                    return report_.weights(row, event);
+                  })));
     }
 
     std::vector<Tally> rest(rows.columns());
@@ -157,7 +116,7 @@ class KeyedTable {
       for (std::size_t column = 0; column < rest.size(); ++column)
         rest[column] += rows.cells(row)[column];
     if (is_cut())
-      emit(with_values({.title = fmt::format("({} more)", grouped(order_.size() - shown_))}, rest));
+      emit(titled(fmt::format("({} more)", grouped(order_.size() - shown_)), values(rest)));
 
     std::vector<Tally> unattributed(rows.columns());
     std::vector<Tally> totals(rows.columns());
@@ -165,10 +124,12 @@ class KeyedTable {
       unattributed[*event->info.column].count = event->unattributed;
       totals[*event->info.column] = event->total;
     }
-    if (!all_empty(unattributed)) emit(with_values({.title = "unattributed"}, unattributed));
+    if (!all_empty(unattributed))
+      emit(
+          titled(by_code() ? "unattributed (in no sample)" : "unattributed", values(unattributed)));
     emit({.rule = true});
-    emit(with_values({.title = "total, " + row_noun(report_.keys, order_.size())}, totals,
-                     [](const EventResult& event) { return &event.weights->all; }));
+    emit(titled("total, " + row_noun(report_.keys, order_.size()),
+                values(totals, {}, [](const EventResult& event) { return &event.weights->all; })));
   }
 
   const Report& report_;
@@ -203,6 +164,15 @@ std::string summary(const Report& report) {
   return text;
 }
 
+void write_approximations(const Report& report, const Sink& sink) {
+  std::map<std::string, Cells> of_leader;
+  for (const EventResult& event : report.events)
+    if (event.info.charged_to) of_leader[*event.info.charged_to].push_back(name_of(event));
+  for (const auto& [leader, members] : of_leader)
+    sink(fmt::format("~ approximate: {} charged to the code where {} was sampled\n",
+                     join(members, ", "), printable(leader)));
+}
+
 void write_notes(const Report& report, const Sink& sink) {
   for (const Status status : {Status::kNotSupported, Status::kNotCounted}) {
     std::vector<std::string> names;
@@ -225,7 +195,8 @@ void write_notes(const Report& report, const Sink& sink) {
 
 }  // namespace
 
-void write_table(const Report& report, std::optional<std::size_t> top_rows, const Sink& sink) {
+void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
+                 const Sink& sink) {
   bool cut = false;
   if (report.keys.any()) {
     const KeyedTable table(report, top_rows);
@@ -234,7 +205,14 @@ void write_table(const Report& report, std::optional<std::size_t> top_rows, cons
   } else {
     write_totals(report, sink);
   }
+  if (functions != nullptr) {
+    const KeyedTable table(*functions, top_rows);
+    sink("\n");
+    table.write(sink);
+    cut |= table.is_cut();
+  }
   sink(fmt::format("{}{}\n", summary(report), cut ? "; --all-rows shows every row" : ""));
+  if (functions != nullptr || report.keys.need_code()) write_approximations(report, sink);
   write_notes(report, sink);
   for (const EventResult& event : report.events)
     if (event.weights) write_weights(name_of(event), *event.weights, sink);

@@ -11,12 +11,23 @@ namespace perftally {
 
 enum class Format { kTable, kJson, kCsv, kFolded, kPprof, kHtml };
 
+// Whether the format holds whole stacks, and no rows.
+constexpr bool holds_stacks(Format format) {
+  return format == Format::kFolded || format == Format::kPprof || format == Format::kHtml;
+}
+
 inline constexpr std::size_t kDefaultTopRows = 20;
 
 struct OutputOptions {
   Format format = Format::kTable;
   // How many rows a table shows; all, if empty.
   std::optional<std::size_t> top_rows = kDefaultTopRows;
+  // For a report with a profile: the keys to show, if they are not those of its rows.
+  std::optional<Keys> keys;
+  // Functions are split by source line.
+  bool lines = false;
+  // The index of the event that folded stacks hold, and that a page or a table of code goes by.
+  std::size_t event = 0;
 };
 
 // Takes a report's text piece by piece, so that no format holds it all.
@@ -25,8 +36,10 @@ using Sink = std::function<void(std::string_view)>;
 // `first` is false for the second and later intervals of a run.
 void write_report(const Report& report, const OutputOptions& options, bool first, const Sink& sink);
 
-void write_table(const Report& report, std::optional<std::size_t> top_rows, const Sink& sink);
-void write_json(const Report& report, const Sink& sink);
+// In these two, `functions` is null or the same run by function, to show as well.
+void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
+                 const Sink& sink);
+void write_json(const Report& report, const Report* functions, const Sink& sink);
 void write_csv(const Report& report, bool with_header, const Sink& sink);
 
 // These need a report with a profile, whose rows are not by code.

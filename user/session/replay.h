@@ -7,9 +7,6 @@
 
 namespace perftally {
 
-// Rows times events. The table is dense, so this is what bounds its memory.
-inline constexpr std::size_t kMostCells = std::size_t{1} << 23U;
-
 struct ReplayRequest {
   // Empty for threads, or for what `perf stat record` showed.
   std::optional<Keys> keys;
