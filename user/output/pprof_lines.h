@@ -1,0 +1,31 @@
+// The sample types and samples of a pprof profile, before they are encoded.
+#pragma once
+
+#include "model/report.h"
+
+namespace perftally::pprof {
+
+struct SampleType {
+  // Unique in the profile.
+  std::string name;
+  std::string unit;
+};
+
+// A StackLine, with a value for each sample type.
+struct SampleLine {
+  std::optional<std::size_t> row;
+  StackId stack = kEmptyStack;
+  std::span<const StackCell> cells;
+  std::vector<std::uint64_t> values;
+};
+
+struct SampleTable {
+  // The counted events, and then the fields of their weights.
+  std::vector<SampleType> types;
+  // In the order of their stacks. That packs well, and a reader's stacks get the same order.
+  std::vector<SampleLine> lines;
+};
+
+SampleTable tabulate(const Report& report);
+
+}  // namespace perftally::pprof
