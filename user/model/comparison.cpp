@@ -23,8 +23,8 @@ struct EventName {
 
 // Other terms say what is counted: cpu/event=1/ is not cpu/event=2/.
 bool is_sampling_term(std::string_view term) {
-  constexpr std::array<std::string_view, 8> kTerms{
-      "period", "freq", "call-graph", "stack-size", "max-stack", "time", "inherit", "no-inherit"};
+  constexpr std::array<std::string_view, 8> kTerms{"period",    "freq", "call-graph", "stack-size",
+                                                   "max-stack", "time", "inherit",    "no-inherit"};
   return std::find(kTerms.begin(), kTerms.end(), term.substr(0, term.find('='))) != kTerms.end();
 }
 

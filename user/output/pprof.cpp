@@ -69,8 +69,7 @@ class Encoder {
 
   void write() {
     const SampleTable table = tabulate(report_);
-    for (const SampleType& type : table.types)
-      write_value_type(ProfileField::kSampleType, type);
+    for (const SampleType& type : table.types) write_value_type(ProfileField::kSampleType, type);
     // pprof merges and compares only profiles that have one.
     write_value_type(ProfileField::kPeriodType, table.types.front());
     put(file_, ProfileField::kFormatVersion, kVersion);
@@ -156,7 +155,8 @@ class Encoder {
     numbers.clear();
     for (const std::uint64_t value : line.values) numbers.push_back(clamped(value));
     sample.add_packed_uint64(SampleField::kValue, numbers.begin(), numbers.end());
-    if (!line.cells.empty()) sample.add_bytes(SampleField::kCells, save_cells(line.cells, profile_));
+    if (!line.cells.empty())
+      sample.add_bytes(SampleField::kCells, save_cells(line.cells, profile_));
     file_.add_message(ProfileField::kSample, bytes);
   }
 

@@ -65,7 +65,8 @@ void vet_events(Report& report) {
       require(event.status != Status::kCounted && !event.weights, "an event lacks its column");
       continue;
     }
-    require(*info.column < taken.size() && !taken[*info.column], "an event's column is not its own");
+    require(*info.column < taken.size() && !taken[*info.column],
+            "an event's column is not its own");
     taken[*info.column] = true;
     vet_column(report.rows, event);
   }
