@@ -44,6 +44,7 @@ endfunction()
 perftally_suite(unit perftally_session perftally_output ${RAPIDCHECK})
 perftally_suite(kernel perftally_session)
 perftally_suite(cli)
+add_subdirectory(page)
 # These load a module and take CPUs offline, so only lab/run.sh runs them, in a guest.
 perftally_test_program(lab perftally_session)
 add_custom_target(lab_programs DEPENDS lab_tests kernel_tests)
