@@ -4,8 +4,16 @@ import {once} from 'node:events';
 import {pathToFileURL} from 'node:url';
 
 const KEY_CODES = {
-  Backspace: 8, Tab: 9, Enter: 13, Escape: 27, End: 35, Home: 36,
-  ArrowLeft: 37, ArrowUp: 38, ArrowRight: 39, ArrowDown: 40,
+  Backspace: 8,
+  Tab: 9,
+  Enter: 13,
+  Escape: 27,
+  End: 35,
+  Home: 36,
+  ArrowLeft: 37,
+  ArrowUp: 38,
+  ArrowRight: 39,
+  ArrowDown: 40,
 };
 
 export class Browser {
@@ -21,22 +29,36 @@ export class Browser {
   static async start(folder) {
     const browser = new Browser(folder);
     const {targetId} = await browser.send('Target.createTarget', {url: 'about:blank'});
-    browser.#session = (await browser.send('Target.attachToTarget', {targetId, flatten: true})).sessionId;
-    for (const domain of ['Page', 'Runtime', 'Log', 'Network']) await browser.send(`${domain}.enable`);
+    browser.#session = (
+      await browser.send('Target.attachToTarget', {targetId, flatten: true})
+    ).sessionId;
+    for (const domain of ['Page', 'Runtime', 'Log', 'Network'])
+      await browser.send(`${domain}.enable`);
     await browser.send('Emulation.setFocusEmulationEnabled', {enabled: true});
     return browser;
   }
 
   constructor(folder) {
-    this.process = spawn('chromium', [
-      '--headless', '--disable-gpu', '--disable-quic', '--no-first-run',
-      '--disable-background-networking', '--disable-component-update', '--disable-sync',
-      '--remote-debugging-pipe', `--user-data-dir=${folder}`,
-      ...(process.getuid() === 0 ? ['--no-sandbox'] : []), 'about:blank',
-    ], {stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe']});
+    this.process = spawn(
+      'chromium',
+      [
+        '--headless',
+        '--disable-gpu',
+        '--disable-quic',
+        '--no-first-run',
+        '--disable-background-networking',
+        '--disable-component-update',
+        '--disable-sync',
+        '--remote-debugging-pipe',
+        `--user-data-dir=${folder}`,
+        ...(process.getuid() === 0 ? ['--no-sandbox'] : []),
+        'about:blank',
+      ],
+      {stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe']},
+    );
     let log = '';
     let unread = '';
-    this.process.stderr.on('data', text => log += text);
+    this.process.stderr.on('data', text => (log += text));
     this.process.stdio[4].setEncoding('utf8').on('data', text => {
       const messages = (unread + text).split('\0');
       unread = messages.pop();
@@ -55,7 +77,9 @@ export class Browser {
 
   send(method, params = {}) {
     const id = ++this.#lastId;
-    this.process.stdio[3].write(`${JSON.stringify({id, method, params, sessionId: this.#session})}\0`);
+    this.process.stdio[3].write(
+      `${JSON.stringify({id, method, params, sessionId: this.#session})}\0`,
+    );
     return new Promise((resolve, reject) => this.#calls.set(id, {resolve, reject}));
   }
 
@@ -65,20 +89,29 @@ export class Browser {
     this.#calls.delete(id);
 
     if (method === 'Page.loadEventFired') this.#onLoad?.();
-    if (method === 'Page.javascriptDialogOpening') this.send('Page.handleJavaScriptDialog', {accept: false});
-    const isRequest = method === 'Network.requestWillBeSent' &&
-        params.request.url !== this.#address && !params.request.url.startsWith('data:');
+    if (method === 'Page.javascriptDialogOpening')
+      this.send('Page.handleJavaScriptDialog', {accept: false});
+    const isRequest =
+      method === 'Network.requestWillBeSent' &&
+      params.request.url !== this.#address &&
+      !params.request.url.startsWith('data:');
     if (isRequest || /exceptionThrown|consoleAPICalled|entryAdded|DialogOpening/.test(method))
       this.incidents.push(`${method} ${JSON.stringify(params)}`);
   }
 
   /** Loads a file anew, even if only the hash differs. */
   async open(file, {hash = '', width = 1280, height = 900, scale = 1, theme = 'light'} = {}) {
-    await this.send('Emulation.setDeviceMetricsOverride',
-                    {width, height, deviceScaleFactor: scale, mobile: false});
-    await this.send('Emulation.setEmulatedMedia', {features: [{name: 'prefers-color-scheme', value: theme}]});
+    await this.send('Emulation.setDeviceMetricsOverride', {
+      width,
+      height,
+      deviceScaleFactor: scale,
+      mobile: false,
+    });
+    await this.send('Emulation.setEmulatedMedia', {
+      features: [{name: 'prefers-color-scheme', value: theme}],
+    });
     this.#address = `${pathToFileURL(file)}?${this.#lastId}`;
-    const loaded = new Promise(resolve => this.#onLoad = resolve);
+    const loaded = new Promise(resolve => (this.#onLoad = resolve));
     await this.send('Page.navigate', {url: this.#address + hash});
     await loaded;
     await this.settle();
@@ -87,7 +120,9 @@ export class Browser {
   /** Runs a function in the page. Arguments and result must be JSON. */
   async run(code, ...values) {
     const {result, exceptionDetails} = await this.send('Runtime.evaluate', {
-      expression: `(${code})(...${JSON.stringify(values)})`, returnByValue: true, awaitPromise: true,
+      expression: `(${code})(...${JSON.stringify(values)})`,
+      returnByValue: true,
+      awaitPromise: true,
     });
     if (exceptionDetails) throw new Error(exceptionDetails.exception.description);
     return result.value;
@@ -110,12 +145,21 @@ export class Browser {
 
   /** Clicks the first such element that has the text. */
   async click(selector, text = '', options = {}) {
-    await this.clickAt(await this.run((selector, text) => {
-      const element = [...document.querySelectorAll(selector)].find(e => e.textContent.includes(text));
-      element.scrollIntoView({block: 'nearest'});
-      const {x, y, width, height} = element.getBoundingClientRect();
-      return {x: x + width / 2, y: y + height / 2};
-    }, selector, text), options);
+    await this.clickAt(
+      await this.run(
+        (selector, text) => {
+          const element = [...document.querySelectorAll(selector)].find(e =>
+            e.textContent.includes(text),
+          );
+          element.scrollIntoView({block: 'nearest'});
+          const {x, y, width, height} = element.getBoundingClientRect();
+          return {x: x + width / 2, y: y + height / 2};
+        },
+        selector,
+        text,
+      ),
+      options,
+    );
   }
 
   /** @param {string[]} keys Characters, or names such as Enter. */
@@ -138,7 +182,12 @@ export class Browser {
 
   /** @returns {Promise<string[][]>} */
   cells(selector) {
-    return this.run(selector => [...document.querySelectorAll(`${selector} tr`)]
-        .map(line => [...line.cells].map(cell => cell.textContent)), selector);
+    return this.run(
+      selector =>
+        [...document.querySelectorAll(`${selector} tr`)].map(line =>
+          [...line.cells].map(cell => cell.textContent),
+        ),
+      selector,
+    );
   }
 }

@@ -1,4 +1,4 @@
-// Writes the pages that page_test.mjs opens into a folder. The tests repeat the figures.
+// Writes the pages that the tests open into a folder. The tests repeat the figures.
 #include <fmt/core.h>
 
 #include <fstream>
@@ -85,6 +85,19 @@ Report lines_by_cpu() {
   return sketch.finish("lines");
 }
 
+// One thread had the counter for half of its time, and the other never.
+Report multiplexed() {
+  Sketch sketch({{.name = "cycles"}}, 1);
+  sketch.begin_thread(1, 1, "ran");
+  sketch.add({"f"}, {100});
+  sketch.begin_thread(1, 2, "waited");
+  Report report = sketch.finish("multiplexed");
+  report.rows.cells(0)[0] += {.enabled_ns = 20, .running_ns = 10};
+  report.rows.cells(1)[0] += {.enabled_ns = 20};
+  report.events[0].total += {.enabled_ns = 40, .running_ns = 10};
+  return report;
+}
+
 Report weights() {
   constexpr MemoryLevel kL1{1};
   constexpr MemoryLevel kRam{13};
@@ -166,6 +179,7 @@ void write_pages(const std::string& folder) {
   write("hostile", hostile());
   write("huge-counts", huge_counts());
   write("lines-by-cpu", lines_by_cpu());
+  write("multiplexed", multiplexed());
   write("weights", weights());
   write("comparison", comparison());
   write("deep", deep());

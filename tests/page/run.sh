@@ -13,4 +13,4 @@ done
 PAGES=$(mktemp -d)
 trap 'rm -rf "$PAGES"' EXIT
 "$1" "$PAGES"
-PAGES=$PAGES PERFTALLY=$2 node "${@:3}" "$(dirname "$0")/page_test.mjs"
+PAGES=$PAGES PERFTALLY=$2 node "${@:3}" "$(dirname "$0")/main.mjs"

@@ -21,7 +21,8 @@ class Sketch {
   void begin_row(RowLabel label);
   void begin_thread(int pid, int tid, std::string_view comm);
 
-  // Outermost first. A name that begins with "sys_" is in the kernel, and one with "js:" is JIT code.
+  // Outermost first. A name that begins with "sys_" is in the kernel, and one with "js:" is JIT
+  // code.
   StackId stack(const std::vector<std::string>& names);
   void add(StackId stack, const Counts& counts);
   void add(const std::vector<std::string>& names, const Counts& counts) {

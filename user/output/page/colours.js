@@ -24,12 +24,28 @@ const BINARY_HUES = [30, 210, 158, 275, 52, 350, 188, 95];
 // Low, middle and high, as RGB. Blue against orange or red survives the common colour blindnesses.
 const RAMPS = {
   ratio: {
-    light: [[84, 152, 216], [246, 236, 200], [238, 128, 48]],
-    dark: [[36, 108, 184], [104, 98, 78], [186, 84, 14]],
+    light: [
+      [84, 152, 216],
+      [246, 236, 200],
+      [238, 128, 48],
+    ],
+    dark: [
+      [66, 140, 214],
+      [212, 203, 172],
+      [226, 116, 38],
+    ],
   },
   change: {
-    light: [[92, 152, 226], [240, 234, 228], [236, 106, 94]],
-    dark: [[38, 104, 192], [88, 86, 88], [192, 54, 48]],
+    light: [
+      [92, 152, 226],
+      [240, 234, 228],
+      [236, 106, 94],
+    ],
+    dark: [
+      [74, 138, 220],
+      [200, 195, 190],
+      [226, 92, 82],
+    ],
   },
 };
 
@@ -42,8 +58,9 @@ function shadeOf(name) {
 
 /** @param {number} hue @param {number} saturation @param {number} shade */
 function tint(hue, saturation, shade = 0) {
-  return isDark() ? `hsl(${hue - 4 + 6 * shade} ${saturation * 0.68}% ${36 + 3 * shade}%)`
-                  : `hsl(${hue + 8 * shade} ${saturation}% ${73 + 4 * shade}%)`;
+  return isDark()
+    ? `hsl(${hue + 8 * shade} ${saturation * 0.74}% ${61 + 4 * shade}%)`
+    : `hsl(${hue + 8 * shade} ${saturation}% ${73 + 4 * shade}%)`;
 }
 
 /** @param {'ratio'|'change'} name @param {number} position From -1 to 1. */
@@ -62,8 +79,13 @@ function swatch(colour, title) {
 /** @param {'ratio'|'change'} name @param {string} low @param {string} high */
 function rampKey(name, low, high) {
   const stops = [-1, 0, 1].map(position => rampColour(name, position));
-  return el('span', {class: 'key'}, low,
-            el('i', {class: 'ramp', style: `background: linear-gradient(90deg, ${stops})`}), high);
+  return el(
+    'span',
+    {class: 'key'},
+    low,
+    el('i', {class: 'ramp', style: `background: linear-gradient(90deg, ${stops})`}),
+    high,
+  );
 }
 
 /** @returns {Colouring} */
@@ -75,8 +97,10 @@ function colourByKind() {
       const [, hue, saturation] = KINDS.get(kind);
       return tint(hue, saturation, shadeOf(name));
     },
-    legend: [...KINDS].map(([kind, [title, hue, saturation]]) =>
-        present.has(kind) && swatch(tint(hue, saturation), title)),
+    legend: [...KINDS].map(
+      ([kind, [title, hue, saturation]]) =>
+        present.has(kind) && swatch(tint(hue, saturation), title),
+    ),
   };
 }
 
@@ -90,14 +114,17 @@ function colourByBinary(slice, width) {
   });
   const ranking = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
   const hues = new Map(ranking.map((module, rank) => [module, BINARY_HUES[rank]]));
-  const colour = (hue, shade) => hue === undefined ? tint(28, 12, shade) : tint(hue, 70, shade);
+  const colour = (hue, shade) => (hue === undefined ? tint(28, 12, shade) : tint(hue, 70, shade));
   return {
     colourOf({frame}) {
       const {module, name} = functionOf(frame);
       return colour(hues.get(module), shadeOf(name) / 2);
     },
-    legend: ranking.slice(0, BINARY_HUES.length + 1).map(module =>
-        swatch(colour(hues.get(module)), hues.get(module) === undefined ? 'Others' : module.name)),
+    legend: ranking
+      .slice(0, BINARY_HUES.length + 1)
+      .map(module =>
+        swatch(colour(hues.get(module)), hues.get(module) === undefined ? 'Others' : module.name),
+      ),
   };
 }
 
@@ -114,18 +141,19 @@ function evidenceOf(values, samples) {
   const covered = sumOf(values.subarray(1));
   // Other tools' profiles may not count samples. There, a thousandth of the whole is enough.
   if (covered > 0 && sumOf(samples) === 0)
-    samples = values.map(value => 1000 * ENOUGH_SAMPLES * value / covered);
+    samples = values.map(value => (1000 * ENOUGH_SAMPLES * value) / covered);
   return {values, samples, covered, sampleCount: sumOf(samples.subarray(1))};
 }
 
 /**
- * One side needs enough samples. The other may have few, if at that share it should have had enough.
+ * One side needs enough samples. The other may have few, if at that share it should have enough.
  * @param {Evidence} a @param {Evidence} b @param {(byStack: Float64Array) => number} sum
  */
 function canJudge(a, b, sum) {
   const [ofA, ofB] = [sum(a.samples), sum(b.samples)];
-  const suffices = (own, side, others, otherSide) => own >= ENOUGH_SAMPLES &&
-      Math.max(others, own / side.sampleCount * otherSide.sampleCount) >= ENOUGH_SAMPLES;
+  const suffices = (own, side, others, otherSide) =>
+    own >= ENOUGH_SAMPLES &&
+    Math.max(others, (own / side.sampleCount) * otherSide.sampleCount) >= ENOUGH_SAMPLES;
   return suffices(ofA, a, ofB, b) || suffices(ofB, b, ofA, a);
 }
 
@@ -141,18 +169,20 @@ function colourByQuotient(slice, over, under, title, factor) {
   if (!(middle > 0 && middle < Infinity))
     return {colourOf: () => neutral, legend: [swatch(neutral, `No samples to judge ${title}`)]};
 
-  const ratioOf = sum => canJudge(over, under, sum) ? sum(over.values) / sum(under.values) : NaN;
+  const ratioOf = sum => (canJudge(over, under, sum) ? sum(over.values) / sum(under.values) : NaN);
   const distances = functions
-      .map((_, func) => ratioOf(byStack => slice.byFunction(byStack).total[func]))
-      .filter(ratio => !Number.isNaN(ratio))
-      .map(ratio => Math.min(4, Math.abs(Math.log2(ratio / middle))))
-      .sort((a, b) => a - b);
+    .map((_, func) => ratioOf(byStack => slice.byFunction(byStack).total[func]))
+    .filter(ratio => !Number.isNaN(ratio))
+    .map(ratio => Math.min(4, Math.abs(Math.log2(ratio / middle))))
+    .sort((a, b) => a - b);
   const octaves = Math.max(1, Math.round(distances[Math.floor(distances.length * 0.9)] ?? 1));
-  const text = ratio => ratio === Infinity ? '∞' : formatThreeDigits(ratio * factor);
+  const text = ratio => (ratio === Infinity ? '∞' : formatThreeDigits(ratio * factor));
   return {
     colourOf(node) {
       const ratio = ratioOf(byStack => node.total(byStack));
-      return Number.isNaN(ratio) ? neutral : rampColour('ratio', Math.log2(ratio / middle) / octaves);
+      return Number.isNaN(ratio)
+        ? neutral
+        : rampColour('ratio', Math.log2(ratio / middle) / octaves);
     },
     describe(node) {
       const ratio = ratioOf(byStack => node.total(byStack));
@@ -173,17 +203,24 @@ function colourByRatio(slice, over, under) {
   const name = measure => (unitOf(measure) && `${unitOf(measure)} of `) + measure.title;
   const [a, b] = [over, under].map(side => evidenceOf(slice.values(side), slice.samples(side)));
   const remark = over.chargedTo || under.chargedTo ? ' (approximate)' : '';
-  return colourByQuotient(slice, a, b, `${name(over)} per ${name(under)}${remark}`,
-                          inUnits(over, 1) / inUnits(under, 1));
+  const title = `${name(over)} per ${name(under).replace(/^cycles$/, 'cycle')}${remark}`;
+  return colourByQuotient(slice, a, b, title, inUnits(over, 1) / inUnits(under, 1));
 }
 
 /** @param {Slice} slice @param {Measure} width */
 function colourByMeanWeight(slice, width) {
   const weighed = measures.filter(measure => measure.weight);
-  const measure = width.weight ? width : weighed.find(({event}) => event === width.event) ?? weighed[0];
+  const measure = width.weight
+    ? width
+    : (weighed.find(({event}) => event === width.event) ?? weighed[0]);
   const samples = slice.samples(measure);
-  return colourByQuotient(slice, evidenceOf(slice.values(measure), samples),
-                          evidenceOf(samples, samples), `mean ${measure.title}`, 1);
+  return colourByQuotient(
+    slice,
+    evidenceOf(slice.values(measure), samples),
+    evidenceOf(samples, samples),
+    `mean ${measure.title}`,
+    1,
+  );
 }
 
 /** @param {Slice} slice @param {Measure} width @returns {Colouring} */
@@ -191,8 +228,9 @@ function colourByChange(slice, width) {
   const neutral = themeValue('--neutral');
   if (!width.twin)
     return {colourOf: () => neutral, legend: [swatch(neutral, 'Only one run has this event')]};
-  const [before, after] =
-      oldAndNew(width).map(run => evidenceOf(slice.values(run), slice.samples(run)));
+  const [before, after] = oldAndNew(width).map(run =>
+    evidenceOf(slice.values(run), slice.samples(run)),
+  );
   return {
     colourOf(node) {
       if (Math.max(node.total(before.samples), node.total(after.samples)) < ENOUGH_SAMPLES)
@@ -200,7 +238,10 @@ function colourByChange(slice, width) {
       return rampColour('change', Math.log2(node.total(after.values) / node.total(before.values)));
     },
     isMeasured: true,
-    legend: [rampKey('change', 'Shrank to half', 'Grew to double'), swatch(neutral, 'Too few samples')],
+    legend: [
+      rampKey('change', 'Shrank to half', 'Grew to double'),
+      swatch(neutral, 'Too few samples'),
+    ],
   };
 }
 
@@ -208,10 +249,15 @@ function colourByChange(slice, width) {
 function colouringOf(view, slice) {
   const width = measures[view.width];
   switch (view.colour) {
-    case 'binary': return colourByBinary(slice, width);
-    case 'ratio': return colourByRatio(slice, measures[view.over], measures[view.under]);
-    case 'mean': return colourByMeanWeight(slice, width);
-    case 'change': return colourByChange(slice, width);
-    default: return colourByKind();
+    case 'binary':
+      return colourByBinary(slice, width);
+    case 'ratio':
+      return colourByRatio(slice, measures[view.over], measures[view.under]);
+    case 'mean':
+      return colourByMeanWeight(slice, width);
+    case 'change':
+      return colourByChange(slice, width);
+    default:
+      return colourByKind();
   }
 }

@@ -12,13 +12,22 @@ class Controls {
     this.graph = graph;
     this.filter = new FilterBox();
     const options = (id, pairs) =>
-        fill(byId(id), ...pairs.map(([value, title]) => el('option', {value}, title)));
-    options('width', distinctMeasures.map(({id, name, title, twin}) => [id, twin ? name : title]));
+      fill(byId(id), ...pairs.map(([value, title]) => el('option', {value}, title)));
+    options(
+      'width',
+      distinctMeasures.map(({id, name, title, twin}) => [id, twin ? name : title]),
+    );
     options('colour', [...colourings]);
-    for (const id of ['over', 'under']) options(id, measures.map(({id, title}) => [id, title]));
+    for (const id of ['over', 'under'])
+      options(
+        id,
+        measures.map(({id, title}) => [id, title]),
+      );
 
     const on = (id, type, listener) => byId(id).addEventListener(type, listener);
-    on('width', 'change', ({target}) => changeView({width: measureInRun(measures[target.value]).id}));
+    on('width', 'change', ({target}) =>
+      changeView({width: measureInRun(measures[target.value]).id}),
+    );
     on('colour', 'change', ({target}) => changeView({colour: target.value}));
     on('over', 'change', ({target}) => changeView({over: Number(target.value)}));
     on('under', 'change', ({target}) => changeView({under: Number(target.value)}));
@@ -35,7 +44,7 @@ class Controls {
 
   /** @param {Scene} scene */
   show(scene) {
-    const {width} = this.scene = scene;
+    const {width} = (this.scene = scene);
     const press = (id, isPressed) => byId(id).setAttribute('aria-pressed', isPressed);
     byId('width').value = (width.twin ? oldAndNew(width)[1] : width).id;
     for (const id of ['colour', 'over', 'under']) byId(id).value = view[id];
@@ -60,8 +69,13 @@ class Controls {
     if (!search) fill(output);
     else if (!search.isValid) fill(output, 'Not a valid regular expression');
     else if (search.total === 0) fill(output, 'No match');
-    else fill(output, place, el('b', {}, formatShare(search.total, slice.total(width))),
-              ` matched, ${formatAmount(width, search.total)}`);
+    else
+      fill(
+        output,
+        place,
+        el('b', {}, formatShare(search.total, slice.total(width))),
+        ` matched, ${formatAmount(width, search.total)}`,
+      );
   }
 
   /** @param {number} step */
@@ -109,18 +123,42 @@ class Controls {
     const isTyping = event.target instanceof HTMLInputElement;
     if (isTyping || byId('help').open || event.ctrlKey || event.metaKey || event.altKey) return;
     switch (event.key) {
-      case '/': byId('search').focus(); byId('search').select(); break;
-      case 't': byId('filter').focus(); break;
-      case 'g': byId('graph').focus(); break;
-      case 'n': this.#goToMatch(1); break;
-      case 'N': this.#goToMatch(-1); break;
-      case 'e': this.#advance('width'); break;
-      case 'c': this.#advance('colour'); break;
-      case 'i': byId('invert').click(); break;
-      case 'o': this.#showRun(this.scene.width.run === 'old' ? 'new' : 'old'); break;
-      case '?': byId('help').showModal(); break;
-      case 'Escape': this.#undo(); break;
-      default: return;
+      case '/':
+        byId('search').focus();
+        byId('search').select();
+        break;
+      case 't':
+        byId('filter').focus();
+        break;
+      case 'g':
+        byId('graph').focus();
+        break;
+      case 'n':
+        this.#goToMatch(1);
+        break;
+      case 'N':
+        this.#goToMatch(-1);
+        break;
+      case 'e':
+        this.#advance('width');
+        break;
+      case 'c':
+        this.#advance('colour');
+        break;
+      case 'i':
+        byId('invert').click();
+        break;
+      case 'o':
+        this.#showRun(this.scene.width.run === 'old' ? 'new' : 'old');
+        break;
+      case '?':
+        byId('help').showModal();
+        break;
+      case 'Escape':
+        this.#undo();
+        break;
+      default:
+        return;
     }
     event.preventDefault();
   }

@@ -42,7 +42,7 @@
  * @property {string[]} warnings
  * @property {number} bucketsPerOctave
  * @property {number} rowCount
- * @property {{name: string, isText: boolean, values: (string|number)[]}[]} keys
+ * @property {{name: string, isText: boolean, values: any[]}[]} keys
  * @property {{kind: Kind, name: string, path: string}[]} modules
  * @property {[name: string, module: number, hasSymbol: number][]} functions
  * @property {[func: number, label?: string][]} frames
@@ -104,8 +104,7 @@ function flattenStacks() {
     let at = starts[stack + 1];
     for (let node = leaf; node > 0; node -= up[node]) frames[--at] = frame[node];
   });
-  const deepest = depths.reduce((a, b) => Math.max(a, b), 1);
-  return {count: leaves.length, starts: Int32Array.from(starts), frames, ofLine, deepest};
+  return {count: leaves.length, starts: Int32Array.from(starts), frames, ofLine};
 }
 
 const stacks = flattenStacks();
@@ -115,33 +114,41 @@ function exact(count) {
   return typeof count === 'string' ? BigInt(count) : count;
 }
 
-/** A sum of weights, in the shape of an event. @param {EventData} event @param {WeightData} weight */
+/**
+ * A sum of weights, in the shape of an event.
+ * @param {EventData} event
+ * @param {WeightData} weight
+ */
 function weightAsEvent(event, weight) {
   const covered = new Array(data.rowCount).fill(0);
-  data.lines.row.forEach((row, line) => covered[row] += Number(weight.sums[line]));
+  data.lines.row.forEach((row, line) => (covered[row] += Number(weight.sums[line])));
   const rows = covered.slice();
   for (const [row, {sum}] of weight.rows) rows[row] = Math.max(rows[row], sum);
   return {
-    name: `${weight.field} of ${event.name}`, unit: '', scale: 1, chargedTo: null, running: 1,
-    total: weight.all.sum, samples: weight.all.count, rows, weight,
-    inNoRow: Math.max(0, rows.reduce((rest, sum) => rest - sum, weight.all.sum)),
+    ...event,
+    name: `${weight.field} of ${event.name}`,
+    unit: '',
+    scale: 1,
+    chargedTo: null,
+    running: 1,
+    total: weight.all.sum,
+    samples: weight.all.count,
+    rows,
+    weight,
+    inNoRow: Math.max(
+      0,
+      rows.reduce((rest, sum) => rest - sum, weight.all.sum),
+    ),
     uncovered: rows.map((sum, row) => sum - covered[row]),
-    lineValues: weight.sums, lineSamples: weight.counts,
+    lineValues: weight.sums,
+    lineSamples: weight.counts,
   };
 }
 
-/** The run of each event of a comparison. Of two with one name, the first is the old. */
-function runsOfEvents() {
-  const waiting = new Set();
-  return data.events.map(({name}) => {
-    if (!data.isComparison) return undefined;
-    if (waiting.delete(name)) return 'new';
-    waiting.add(name);
-    return 'old';
-  });
+/** In a comparison, old and new take turns. @param {number} index Of an event. */
+function runOf(index) {
+  return data.isComparison ? ['old', 'new'][index % 2] : undefined;
 }
-
-const eventRuns = runsOfEvents();
 
 /** @param {EventData} event */
 function eventName(event) {
@@ -153,14 +160,17 @@ function listMeasures() {
   const list = [];
   data.events.forEach((event, index) => {
     if (event.status !== 'counted') return;
-    const run = eventRuns[index];
+    const run = runOf(index);
     const own = {...event, name: eventName(event)};
     for (const part of [own, ...event.weights.map(weight => weightAsEvent(event, weight))]) {
-      const title = run ? `${part.name} (${run})` : part.name;
+      const title = run ? `${run} ${part.name}` : part.name;
+      /** @type {Measure} */
       const measure = {...part, id: list.length, event, run, title};
       if (run === 'new')
-        measure.twin = list.find(old => old.run === 'old' && !old.twin &&
-            old.event.name === event.name && old.weight?.field === part.weight?.field);
+        measure.twin = list.find(
+          old =>
+            old.event === data.events[index - 1] && old.weight?.field === measure.weight?.field,
+        );
       if (measure.twin) measure.twin.twin = measure;
       list.push(measure);
     }
@@ -180,16 +190,26 @@ function oldAndNew(measure) {
 /** What a row is called, one and many. @returns {[string, string]} */
 function nameRows() {
   switch (data.keys.map(key => key.name).join()) {
-    case 'pid,tid,comm': return ['thread', 'threads'];
-    case 'pid,comm': return ['process', 'processes'];
-    case 'comm': return ['command', 'commands'];
-    case 'cpu': return ['CPU', 'CPUs'];
-    case 'socket': return ['socket', 'sockets'];
-    case 'socket,die': return ['die', 'dies'];
-    case 'socket,die,core': return ['core', 'cores'];
-    case 'node': return ['node', 'nodes'];
-    case 'mem': return ['memory level', 'memory levels'];
-    default: return ['row', 'rows'];
+    case 'pid,tid,comm':
+      return ['thread', 'threads'];
+    case 'pid,comm':
+      return ['process', 'processes'];
+    case 'comm':
+      return ['command', 'commands'];
+    case 'cpu':
+      return ['CPU', 'CPUs'];
+    case 'socket':
+      return ['socket', 'sockets'];
+    case 'socket,die':
+      return ['die', 'dies'];
+    case 'socket,die,core':
+      return ['core', 'cores'];
+    case 'node':
+      return ['node', 'nodes'];
+    case 'mem':
+      return ['memory level', 'memory levels'];
+    default:
+      return ['row', 'rows'];
   }
 }
 

@@ -17,7 +17,7 @@ function markedName(measure) {
   return measure.name + (measure.chargedTo ? ' ≈' : '');
 }
 
-/** @param {string} text */
+/** @param {Child} text */
 function dimCell(text) {
   return el('td', {class: 'dim'}, text);
 }
@@ -25,6 +25,13 @@ function dimCell(text) {
 /** @param {Scene} scene @param {TreeNode} node @param {Measure} measure @returns {Child[]} */
 function plainCells({slice}, node, measure) {
   const values = slice.values(measure);
+  const isCode = node.parent && node.frame !== UNATTRIBUTED;
+  const remark = text => [el('td', {class: 'dim', colspan: 2}, text)];
+  // A 0 would claim more than is known.
+  if (!slice.knows(measure)) return remark('not counted');
+  if (isCode && values[UNATTRIBUTED] > 0 && values[UNATTRIBUTED] === slice.total(measure))
+    return remark('no samples');
+
   const [total, self] = [node.total(values), node.self(values)];
   const samples = node.total(slice.samples(measure));
   const hasMean = measure.weight && samples > 0;
@@ -32,8 +39,8 @@ function plainCells({slice}, node, measure) {
   return [
     el('td', {}, formatAmount(measure, node.parent ? total : slice.exactTotal(measure))),
     dimCell(formatShare(total, slice.total(measure))),
-    el('td', {}, formatAmount(measure, self)),
-    dimCell(formatShare(self, slice.total(measure))),
+    el('td', {}, node.hasSelf && formatAmount(measure, self)),
+    dimCell(node.hasSelf && formatShare(self, slice.total(measure))),
     dimCell(samples > 0 ? formatWhole(samples) : ''),
     hasMean && el('td', {}, `mean ${formatTenths(covered / samples)}`),
   ];
@@ -41,18 +48,29 @@ function plainCells({slice}, node, measure) {
 
 /** @param {Measure} measure @param {number} before @param {number} after */
 function changeText(measure, before, after) {
-  return el('span', {class: after > before ? 'grew' : after < before ? 'shrank' : ''},
-            formatChange(measure, before, after));
+  return el(
+    'span',
+    {class: after > before ? 'grew' : after < before ? 'shrank' : ''},
+    formatChange(measure, before, after),
+  );
 }
 
-/** @param {Scene} scene @param {TreeNode} node @param {Measure} measure @param {'total'|'self'} part */
+/**
+ * @param {Scene} scene
+ * @param {TreeNode} node
+ * @param {Measure} measure
+ * @param {'total'|'self'} part
+ */
 function comparedCells({slice}, node, measure, part) {
-  const [before, after] = oldAndNew(measure).map(run => run && node[part](slice.values(run)));
+  const [before, after] = oldAndNew(measure).map(run =>
+    run && slice.knows(run) ? node[part](slice.values(run)) : undefined,
+  );
   const isPair = before !== undefined && after !== undefined;
   return [
     dimCell(part),
     ...[before, after].map(value =>
-        el('td', {}, value === undefined ? '–' : formatAmount(measure, value))),
+      el('td', {}, value === undefined ? '–' : formatAmount(measure, value)),
+    ),
     el('td', {}, isPair && changeText(measure, before, after)),
     dimCell(isPair ? formatGrowth(before, after) : ''),
   ];
@@ -60,18 +78,25 @@ function comparedCells({slice}, node, measure, part) {
 
 /** @param {Scene} scene @param {TreeNode} node */
 function detailTable(scene, node) {
-  const titles = data.isComparison ? ['', '', 'Old', 'New', 'Change', '']
-                                   : ['', 'Total', '', 'Self', '', 'Samples'];
+  const titles = data.isComparison
+    ? ['', '', 'Old', 'New', 'Change', '']
+    : ['', 'Total', '', node.hasSelf && 'Self', '', 'Samples'];
   const lines = distinctMeasures.flatMap(measure => {
     const isWidth = measure === scene.width || measure.twin === scene.width;
     const line = (name, cells) =>
-        el('tr', {class: isWidth ? 'chosen' : undefined}, el('th', {scope: 'row'}, name), ...cells);
+      el('tr', {class: isWidth ? 'chosen' : undefined}, el('th', {scope: 'row'}, name), ...cells);
     if (!data.isComparison) return line(markedName(measure), plainCells(scene, node, measure));
-    return [line(markedName(measure), comparedCells(scene, node, measure, 'total')),
-            line('', comparedCells(scene, node, measure, 'self'))];
+    return [
+      line(markedName(measure), comparedCells(scene, node, measure, 'total')),
+      node.hasSelf && line('', comparedCells(scene, node, measure, 'self')),
+    ];
   });
-  return el('table', {}, el('tr', {}, ...titles.map(title => el('th', {scope: 'col'}, title))),
-            ...lines);
+  return el(
+    'table',
+    {},
+    el('tr', {}, ...titles.map(title => el('th', {scope: 'col'}, title))),
+    ...lines,
+  );
 }
 
 /** @param {Scene} scene @param {TreeNode} node @returns {Child[]} */
@@ -79,11 +104,15 @@ function frameDetail(scene, node) {
   const colour = node.frame !== UNATTRIBUTED && node.parent && scene.colouring.describe?.(node);
   const isApproximate = measures.some(measure => measure.chargedTo);
   return [
-    el('div', {class: 'identity'},
-       el('div', {class: 'name'}, node.label),
-       el('div', {class: 'where dim'}, whereIs(scene, node)),
-       colour && el('div', {class: 'ratio'}, colour),
-       isApproximate && el('div', {class: 'dim'}, '≈ approximate: charged to another event’s samples')),
+    el(
+      'div',
+      {class: 'identity'},
+      el('div', {class: 'name'}, node.label),
+      el('div', {class: 'where dim'}, whereIs(scene, node)),
+      colour && el('div', {class: 'ratio'}, colour),
+      isApproximate &&
+        el('div', {class: 'dim'}, '≈ approximate: charged to another event’s samples'),
+    ),
     detailTable(scene, node),
   ];
 }
@@ -92,6 +121,8 @@ function frameDetail(scene, node) {
 function frameSentence(scene, node) {
   const {width, values, slice} = scene;
   const total = node.total(values);
-  return `${node.label}, ${whereIs(scene, node)}, ${formatAmount(width, total)} of ${width.title}, ` +
-      `${formatShare(total, slice.total(width))}, depth ${node.depth}`;
+  return (
+    `${node.label}, ${whereIs(scene, node)}, ${formatAmount(width, total)} of ${width.title}, ` +
+    `${formatShare(total, slice.total(width))}, depth ${node.depth}`
+  );
 }

@@ -10,16 +10,17 @@ function byId(id) {
 
 /** @template {Element} E @param {E} element @param {Child[]} children @returns {E} */
 function fill(element, ...children) {
-  element.replaceChildren(...children.filter(Boolean));
+  element.replaceChildren(.../** @type {(Node|string)[]} */ (children.filter(Boolean)));
   return element;
 }
 
 /**
- * @param {string} tag
- * @param {Object<string, string|number|boolean|Function|undefined>} attributes
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Object<string, string|number|boolean|EventListener|undefined>} attributes
  *     A function listens to the event of that name.
  * @param {Child[]} children
- * @returns {HTMLElement}
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 function el(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);

@@ -9,7 +9,7 @@ class FilterBox {
   #cursor = 0;
 
   constructor() {
-    const input = this.input = byId('filter');
+    const input = (this.input = byId('filter'));
     this.list = byId('filter-options');
     input.placeholder = `All ${rowNouns[1]}`;
     input.setAttribute('aria-label', `Filter ${rowNouns[1]}`);
@@ -37,7 +37,11 @@ class FilterBox {
     byId('clear-filter').hidden = !isSet;
     if (!this.list.hidden) return;
     this.input.value =
-        rows.length > 1 ? countOf(rows.length, ...rowNouns) : rows.length ? rowLabel(rows[0]) : filter;
+      rows.length > 1
+        ? countOf(rows.length, ...rowNouns)
+        : rows.length
+          ? rowLabel(rows[0])
+          : filter;
   }
 
   #open() {
@@ -47,18 +51,39 @@ class FilterBox {
     const share = part => formatShare(part, Number(width.total));
     const rows = matchingRows(text).sort((a, b) => value(b) - value(a));
     const all = {
-      title: text ? `${countOf(rows.length, ...rowNouns)} matching “${text}”` : `All ${rowNouns[1]}`,
+      title: text
+        ? `${countOf(rows.length, ...rowNouns)} matching “${text}”`
+        : `All ${rowNouns[1]}`,
       note: text && share(rows.reduce((sum, row) => sum + value(row), 0)),
       changes: {filter: text, rows: []},
     };
-    this.#options = [all, ...rows.slice(0, MOST_OPTIONS).map(row =>
-        ({title: rowLabel(row), note: share(value(row)), changes: {filter: '', rows: [row]}}))];
-    fill(this.list,
-         ...this.#options.map(({title, note}, at) =>
-             el('li', {id: `option-${at}`, role: 'option', click: () => this.#choose(at)},
-                el('span', {}, title), el('span', {class: 'dim'}, note))),
-         rows.length > MOST_OPTIONS && el('li', {class: 'dim', role: 'presentation'},
-                                          `Type to find ${formatWhole(rows.length - MOST_OPTIONS)} more`));
+    this.#options = [
+      all,
+      ...rows
+        .slice(0, MOST_OPTIONS)
+        .map(row => ({
+          title: rowLabel(row),
+          note: share(value(row)),
+          changes: {filter: '', rows: [row]},
+        })),
+    ];
+    fill(
+      this.list,
+      ...this.#options.map(({title, note}, at) =>
+        el(
+          'li',
+          {id: `option-${at}`, role: 'option', click: () => this.#choose(at)},
+          el('span', {}, title),
+          el('span', {class: 'dim'}, note),
+        ),
+      ),
+      rows.length > MOST_OPTIONS &&
+        el(
+          'li',
+          {class: 'dim', role: 'presentation'},
+          `Type to find ${formatWhole(rows.length - MOST_OPTIONS)} more`,
+        ),
+    );
     this.list.hidden = false;
     this.input.setAttribute('aria-expanded', true);
     this.#point(0);
@@ -95,11 +120,20 @@ class FilterBox {
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     switch (event.key) {
-      case 'ArrowDown': this.#point(this.#cursor + 1); break;
-      case 'ArrowUp': this.#point(this.#cursor - 1); break;
-      case 'Enter': this.#choose(this.#cursor); break;
-      case 'Escape': this.#leave(); break;
-      default: return;
+      case 'ArrowDown':
+        this.#point(this.#cursor + 1);
+        break;
+      case 'ArrowUp':
+        this.#point(this.#cursor - 1);
+        break;
+      case 'Enter':
+        this.#choose(this.#cursor);
+        break;
+      case 'Escape':
+        this.#leave();
+        break;
+      default:
+        return;
     }
     event.preventDefault();
   }

@@ -29,7 +29,7 @@ function unitOf(measure) {
 
 /** A count in the unit of unitOf(). @param {Measure} measure @param {number|bigint} count */
 function inUnits(measure, count) {
-  return Number(count) * measure.scale / (measure.unit === 'ns' ? 1e6 : 1);
+  return (Number(count) * measure.scale) / (measure.unit === 'ns' ? 1e6 : 1);
 }
 
 /** Without its unit. @param {Measure} measure @param {number|bigint} count */
@@ -47,7 +47,7 @@ function formatAmount(measure, count) {
 /** Only all is 100%, and only nothing is 0%. @param {number} part @param {number} whole */
 function formatShare(part, whole) {
   if (!(whole > 0)) return '';
-  const percent = 100 * part / whole;
+  const percent = (100 * part) / whole;
   if (percent > 0 && percent < 0.05) return '<0.1%';
   return percent >= 99.95 && part < whole ? '>99.9%' : `${formatTenths(percent)}%`;
 }

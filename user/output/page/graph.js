@@ -10,15 +10,22 @@ class Graph {
   selected = null;
   /** @type {?TreeNode} */
   hovered = null;
+  #mostLevels = 0;
+  #isStale = false;
 
   constructor() {
     this.element = byId('graph');
     this.painter = new Painter(byId('canvas'));
-    const {element, painter: {canvas}} = this;
-    element.style.setProperty('--full-height', `${(stacks.deepest + 1) * ROW_HEIGHT}px`);
+    const {
+      element,
+      painter: {canvas},
+    } = this;
     element.addEventListener('scroll', () => this.#hover(null));
     element.addEventListener('keydown', event => this.#onKey(event));
-    element.addEventListener('focus', () => element.matches(':focus-visible') && this.select(this.selected));
+    element.addEventListener(
+      'focus',
+      () => element.matches(':focus-visible') && this.select(this.selected),
+    );
     element.addEventListener('blur', () => this.#paint());
     canvas.addEventListener('mousemove', event => this.#hover(event));
     canvas.addEventListener('mouseleave', () => this.#hover(null));
@@ -27,6 +34,19 @@ class Graph {
       if (box) this.zoomTo(box.node);
     });
     new ResizeObserver(() => this.scene && this.#arrange()).observe(element);
+    this.#followResolution();
+  }
+
+  /** A window that moves to another screen keeps its size, and needs other pixels. */
+  #followResolution() {
+    matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener(
+      'change',
+      () => {
+        this.#paint();
+        this.#followResolution();
+      },
+      {once: true},
+    );
   }
 
   /** @param {Scene} scene */
@@ -51,9 +71,12 @@ class Graph {
   /** Selects a node, and zooms as far as it takes to see it. @param {TreeNode} node */
   reveal(node) {
     const {values} = this.scene;
-    const most = node.total(values) * this.element.clientWidth / 24;
+    const most = (node.total(values) * this.element.clientWidth) / 24;
     if (!(this.boxOf(node)?.width >= 24) || node.depth < this.scene.zoomed.depth)
-      changeView({zoom: node.lineage.find(outer => outer.total(values) <= most)?.path ?? []}, false);
+      changeView(
+        {zoom: node.lineage.find(outer => outer.total(values) <= most)?.path ?? []},
+        false,
+      );
     this.select(node);
   }
 
@@ -62,8 +85,10 @@ class Graph {
     const {element} = this;
     this.selected = node;
     const top = node.depth * ROW_HEIGHT;
-    element.scrollTop = Math.max(Math.min(element.scrollTop, top - ROW_HEIGHT),
-                                 top + 2 * ROW_HEIGHT - element.clientHeight);
+    element.scrollTop = Math.max(
+      Math.min(element.scrollTop, top - ROW_HEIGHT),
+      top + 2 * ROW_HEIGHT - element.clientHeight,
+    );
     this.#showSelected();
     announce(frameSentence(this.scene, node));
   }
@@ -74,8 +99,10 @@ class Graph {
   }
 
   #arrange() {
-    // The height may bring a scroll bar, for which the style sheet has kept room.
     this.levels = layOut(this.scene, this.element.clientWidth);
+    // It never shrinks, so that what is below it stays in place while the user zooms.
+    this.#mostLevels = Math.max(this.#mostLevels, this.levels.length);
+    this.element.style.setProperty('--full-height', `${this.#mostLevels * ROW_HEIGHT}px`);
     byId('graph-extent').style.height = `${this.levels.length * ROW_HEIGHT}px`;
     this.#paint();
   }
@@ -87,12 +114,24 @@ class Graph {
       element.scrollTop = top - 3 * ROW_HEIGHT;
   }
 
+  /** Paints once, however many steps of one action ask for it. */
   #paint() {
+    if (!this.#isStale) queueMicrotask(() => this.#paintNow());
+    this.#isStale = true;
+  }
+
+  #paintNow() {
+    this.#isStale = false;
     const {clientWidth: width, clientHeight, scrollTop: top} = this.element;
     const height = Math.min(clientHeight, this.levels.length * ROW_HEIGHT);
     const showsSelection = this.selected?.parent || this.element.matches(':focus-visible');
-    this.painter.paint(this.scene, this.levels, {width, height, top},
-                       showsSelection ? this.selected : null, this.hovered);
+    this.painter.paint(
+      this.scene,
+      this.levels,
+      {width, height, top},
+      showsSelection ? this.selected : null,
+      this.hovered,
+    );
   }
 
   #showSelected() {
@@ -103,18 +142,34 @@ class Graph {
   #showCrumbs() {
     const {zoomed} = this.scene;
     const nodes = zoomed.lineage;
-    const crumb = node => el('button', {
-      type: 'button', title: node.label, 'aria-current': node === zoomed ? 'location' : undefined,
-      click: () => {
-        this.zoomTo(node);
-        this.element.focus();
-      },
-    }, formsOf(node.label).slice(0, 3).at(-1));
-    const crumbs = nodes.length <= 5 ? nodes.map(crumb)
-                                     : [crumb(nodes[0]), el('span', {}, '…'), ...nodes.slice(-3).map(crumb)];
-    fill(byId('crumbs'), ...crumbs,
-         !zoomed.parent && el('em', {}, view.inverted ? 'Sampled functions first, their callers below'
-                                                      : 'Click a frame to zoom'));
+    const crumb = node =>
+      el(
+        'button',
+        {
+          type: 'button',
+          title: node.label,
+          'aria-current': node === zoomed ? 'location' : undefined,
+          click: () => {
+            this.zoomTo(node);
+            this.element.focus();
+          },
+        },
+        formsOf(node.label).slice(0, 3).at(-1),
+      );
+    const crumbs =
+      nodes.length <= 5
+        ? nodes.map(crumb)
+        : [crumb(nodes[0]), el('span', {}, '…'), ...nodes.slice(-3).map(crumb)];
+    fill(
+      byId('crumbs'),
+      ...crumbs,
+      !zoomed.parent &&
+        el(
+          'em',
+          {},
+          view.inverted ? 'Sampled functions first, their callers below' : 'Click a frame to zoom',
+        ),
+    );
   }
 
   /** @param {MouseEvent} event */
@@ -150,10 +205,14 @@ class Graph {
    * @param {number} step @returns {TreeNode|undefined}
    */
   #neighbour(step) {
-    const {selected, scene: {values, zoomed}} = this;
+    const {
+      selected,
+      scene: {values, zoomed},
+    } = this;
     if (selected.depth <= zoomed.depth) return undefined;
     const siblings = selected.parent.children.filter(node => node.total(values) > 0);
-    const drawn = this.levels[selected.depth]?.filter(box => !box.narrow).map(box => box.node) ?? [];
+    const drawn =
+      this.levels[selected.depth]?.filter(box => !box.narrow).map(box => box.node) ?? [];
     const further = drawn.filter(node => (node.begin - selected.begin) * step > 0);
     return siblings[siblings.indexOf(selected) + step] ?? further.at(step > 0 ? 0 : -1);
   }
@@ -161,7 +220,10 @@ class Graph {
   #widestChild() {
     const totals = this.selected.children.map(node => node.total(this.scene.values));
     const most = totals.reduce((a, b) => Math.max(a, b), 0);
-    const {selected, scene: {zoomed}} = this;
+    const {
+      selected,
+      scene: {zoomed},
+    } = this;
     if (selected.depth < zoomed.depth) return zoomed.lineage[selected.depth + 1];
     return most > 0 ? selected.children[totals.indexOf(most)] : undefined;
   }
@@ -171,14 +233,30 @@ class Graph {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const move = node => node && this.select(node);
     switch (event.key) {
-      case 'ArrowUp': move(this.selected.parent); break;
-      case 'ArrowDown': move(this.#widestChild()); break;
-      case 'ArrowLeft': move(this.#neighbour(-1)); break;
-      case 'ArrowRight': move(this.#neighbour(1)); break;
-      case 'Home': move(this.scene.zoomed); break;
-      case 'Enter': case ' ': this.zoomTo(this.selected); break;
-      case 'Backspace': this.zoomTo(this.scene.zoomed.parent ?? this.scene.zoomed); break;
-      default: return;
+      case 'ArrowUp':
+        move(this.selected.parent);
+        break;
+      case 'ArrowDown':
+        move(this.#widestChild());
+        break;
+      case 'ArrowLeft':
+        move(this.#neighbour(-1));
+        break;
+      case 'ArrowRight':
+        move(this.#neighbour(1));
+        break;
+      case 'Home':
+        move(this.scene.zoomed);
+        break;
+      case 'Enter':
+      case ' ':
+        this.zoomTo(this.selected);
+        break;
+      case 'Backspace':
+        this.zoomTo(this.scene.zoomed.parent ?? this.scene.zoomed);
+        break;
+      default:
+        return;
     }
     event.preventDefault();
   }

@@ -5,7 +5,8 @@
 function withoutArguments(name) {
   let result = '';
   let depth = 0;
-  const tokens = /operator(?:\(\)|<=>|<<?=?|>>?=?|->\*?)|\(anonymous namespace\)|->| \([^()]*:\d+\)$|[^]/gu;
+  const tokens =
+    /operator(?:\(\)|<=>|<<?=?|>>?=?|->\*?)|\(anonymous namespace\)|->| \([^()]*:\d+\)$|[^]/gu;
   for (const token of name.match(tokens) ?? []) {
     if (token === '<' || token === '(') {
       if (depth++ === 0) result += `${token}…`;
@@ -22,8 +23,9 @@ function withoutArguments(name) {
 /** Ever shorter forms of a label. @type {(label: string) => string[]} */
 const formsOf = memoize(label => {
   if (!label.includes('::') && !label.includes('(')) return [label];
-  const brief = withoutArguments(label);
-  const bare = brief.replace(/\(…\)( const)?/g, '').replace(/(?<=\w)<…>/g, '') || brief;
+  // Rust's `<Type as Trait>::method` is told by its type.
+  const brief = withoutArguments(label.replace(/^<(.+?) as .+>::/, '$1::'));
+  const bare = brief.replace(/([\w>)])\(…\)( const)?/g, '$1').replace(/(\w)<…>/g, '$1');
   const scopes = bare.split('::');
   return [...new Set([label, brief, bare, scopes.slice(-2).join('::'), scopes.at(-1) || bare])];
 });

@@ -35,8 +35,13 @@ class List {
   constructor(element, label, choose) {
     this.element = element;
     this.choose = choose;
-    this.table = el('table', {role: 'grid', tabindex: 0, 'aria-label': label},
-                    el('thead'), el('tbody'), el('tfoot'));
+    this.table = el(
+      'table',
+      {role: 'grid', tabindex: 0, 'aria-label': label},
+      el('thead'),
+      el('tbody'),
+      el('tfoot'),
+    );
     this.extent = el('div', {}, this.table);
     fill(element, this.extent);
     element.tabIndex = -1;
@@ -47,32 +52,52 @@ class List {
 
   /** @param {Listing} listing */
   show(listing) {
-    const {columns, items, footer = []} = this.listing = listing;
+    const {columns, items, footer = []} = (this.listing = listing);
     const chosen = columns.find(({title}) => title === this.#sort?.title);
     const sorted = chosen ?? columns.find(({title}) => title === listing.sortedBy);
     const isRising = chosen ? this.#sort.isRising : false;
     const keys = items.map(sorted.key);
     const sign = isRising ? 1 : -1;
-    this.items = items.map((_, at) => at)
-        .sort((a, b) => keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0)
-        .map(at => items[at]);
+    this.items = items
+      .map((_, at) => at)
+      .sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0))
+      .map(at => items[at]);
     this.#cursor = Math.max(0, Math.min(this.#cursor, items.length - 1));
 
     const {table} = this;
-    fill(table.tHead, el('tr', {'aria-rowindex': 1}, ...columns.map(column =>
-        this.#heading(column, column === sorted ? isRising : undefined))));
-    fill(table.tFoot, ...footer.map(cells =>
-        el('tr', {}, ...cells.map((cell, at) =>
-            el('td', {class: columns[at].isText || at === 0 ? 'text' : undefined}, cell)))));
-    table.style.minWidth = `${columns.reduce((sum, {width}) => sum + (width ?? 16) + 2, 0)}ch`;
-    table.setAttribute('aria-rowcount', items.length + 1);
+    fill(
+      table.tHead,
+      el(
+        'tr',
+        {'aria-rowindex': 1},
+        ...columns.map(column => this.#heading(column, column === sorted ? isRising : undefined)),
+      ),
+    );
+    fill(
+      table.tFoot,
+      ...footer.map(cells =>
+        el(
+          'tr',
+          {},
+          ...cells.map((cell, at) =>
+            el('td', {class: columns[at].isText || at === 0 ? 'text' : undefined}, cell),
+          ),
+        ),
+      ),
+    );
+    const least = columns.reduce((sum, {width}) => sum + (width ?? 22) + 2, 0);
+    table.style.setProperty('--least-width', `${least}ch`);
+    table.setAttribute('aria-rowcount', String(items.length + 1));
     this.fixedLines = 1 + footer.length;
     const height = (items.length + this.fixedLines) * LINE_HEIGHT;
     this.extent.style.height = `${Math.min(MOST_PIXELS, height)}px`;
     this.#showLines();
   }
 
-  /** @param {Column} column @param {boolean} [isRising] Undefined unless the table is sorted by it. */
+  /**
+   * @param {Column} column
+   * @param {boolean} [isRising] Undefined unless the table is sorted by it.
+   */
   #heading(column, isRising) {
     const {title, width, isText, key} = column;
     const click = () => {
@@ -81,10 +106,16 @@ class List {
       this.show(this.listing);
       this.table.tHead.querySelector('[aria-sort] button').focus({preventScroll: true});
     };
-    return el('th', {
-      class: isText ? 'text' : undefined, title, style: width && `width: ${width + 2}ch`,
-      'aria-sort': isRising === undefined ? undefined : isRising ? 'ascending' : 'descending',
-    }, key ? el('button', {type: 'button', click}, title) : title);
+    return el(
+      'th',
+      {
+        class: isText ? 'text' : undefined,
+        title,
+        style: width && `width: ${width + 2}ch`,
+        'aria-sort': isRising === undefined ? undefined : isRising ? 'ascending' : 'descending',
+      },
+      key ? el('button', {type: 'button', click}, title) : title,
+    );
   }
 
   /** How many lines are in sight, and how far the table scrolls for each. */
@@ -97,8 +128,13 @@ class List {
 
   #showLines() {
     const {room, step} = this.#geometry();
-    const first = Math.max(0, Math.min(Math.round(this.element.scrollTop / step), this.items.length - room));
-    const lines = this.items.slice(first, first + room).map((item, at) => this.#line(item, first + at));
+    const first = Math.max(
+      0,
+      Math.min(Math.round(this.element.scrollTop / step), this.items.length - room),
+    );
+    const lines = this.items
+      .slice(first, first + room)
+      .map((item, at) => this.#line(item, first + at));
     this.#cursor = Math.max(first, Math.min(this.#cursor, first + lines.length - 1));
     const current = lines[this.#cursor - first];
     current?.classList.add('cursor');
@@ -114,24 +150,41 @@ class List {
       this.choose(item, event.ctrlKey || event.metaKey || event.shiftKey);
     };
     const cells = columns.map(({isText, cell, bar}) => {
-      const element = el('td', {
-        class: isText ? 'text' : bar && 'bar',
-        style: bar && `--share: ${100 * (bar(item) || 0)}%`,
-      }, cell(item));
+      const element = el(
+        'td',
+        {
+          class: isText ? 'text' : bar && 'bar',
+          style: bar && `--share: ${100 * (bar(item) || 0)}%`,
+        },
+        cell(item),
+      );
       if (isText) element.title = element.textContent;
       return element;
     });
-    return el('tr', {
-      id: `${this.element.id}-${item}`, 'aria-rowindex': position + 2,
-      'aria-selected': isChosen(item), click,
-    }, ...cells);
+    return el(
+      'tr',
+      {
+        id: `${this.element.id}-${item}`,
+        'aria-rowindex': position + 2,
+        'aria-selected': isChosen(item),
+        click,
+      },
+      ...cells,
+    );
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     if (event.target !== this.table || this.items.length === 0) return;
     const {room, step} = this.#geometry();
-    const moves = {ArrowUp: -1, ArrowDown: 1, PageUp: -room, PageDown: room, Home: -Infinity, End: Infinity};
+    const moves = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -room,
+      PageDown: room,
+      Home: -Infinity,
+      End: Infinity,
+    };
     if (event.key === 'Enter' || event.key === ' ') {
       this.choose(this.items[this.#cursor], event.key === ' ');
     } else if (Object.hasOwn(moves, event.key)) {

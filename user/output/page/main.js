@@ -29,15 +29,23 @@ const rootOf = memoize(TreeNode.root);
 
 /** @returns {Scene} */
 function buildScene() {
-  const slice = whenChanged('slice', [view.filter, view.rows.join()], () =>
-      new Slice(view.rows.length > 0 ? view.rows : view.filter ? matchingRows(view.filter) : null));
+  const slice = whenChanged(
+    'slice',
+    [view.filter, view.rows.join()],
+    () =>
+      new Slice(view.rows.length > 0 ? view.rows : view.filter ? matchingRows(view.filter) : null),
+  );
   const width = measures[view.width];
   const values = slice.values(width);
   const root = rootOf(view.inverted);
   const search = whenChanged('search', [values, view.search, view.regex, view.func], () =>
-      view.search || view.func >= 0 ? new Search(view, values) : null);
-  const colouring = whenChanged('colouring', [values, view.colour, view.over, view.under, isDark()],
-                                () => colouringOf(view, slice));
+    view.search || view.func >= 0 ? new Search(view, values) : null,
+  );
+  const colouring = whenChanged(
+    'colouring',
+    [values, view.colour, view.over, view.under, isDark()],
+    () => colouringOf(view, slice),
+  );
   return {slice, width, values, root, zoomed: root.follow(view.zoom, values), search, colouring};
 }
 
@@ -45,6 +53,7 @@ function buildScene() {
 function emptiness({slice, width, values}) {
   if (slice.rows?.length === 0) return `No ${rowNouns[0]} matches the filter.`;
   const where = slice.rows ? ` in the chosen ${rowNouns[1]}` : '';
+  if (!slice.knows(width)) return `Nothing to show: ${width.title} was not counted${where}.`;
   if (slice.total(width) === 0) return `Nothing to show: ${width.title} is 0${where}.`;
   if (values.some((value, stack) => value > 0 && stack !== UNATTRIBUTED)) return '';
   return `No samples of ${width.title}${where}. Record for longer, or sample more often (-F, -c).`;
@@ -64,9 +73,17 @@ function render(graph, controls) {
   for (const id of ['graph', 'legend', 'detail']) byId(id).hidden = slice.total(width) === 0;
   markTotal(width);
   controls.show(scene);
-  fill(byId('legend'), ...colouring.legend,
-       values[UNATTRIBUTED] > 0 && el('span', {class: 'key'}, el('i', {class: 'hatched'}),
-                                      `[unattributed]: ${UNATTRIBUTED_MEANING}`));
+  fill(
+    byId('legend'),
+    ...colouring.legend,
+    values[UNATTRIBUTED] > 0 &&
+      el(
+        'span',
+        {class: 'key'},
+        el('i', {class: 'hatched'}),
+        `[unattributed]: ${UNATTRIBUTED_MEANING}`,
+      ),
+  );
   graph.show(scene);
   whenChanged('functions', [values, search], () => showFunctions(scene));
   if (data.keys.length > 0) whenChanged('rows', [values], () => showRows(scene));
@@ -91,7 +108,8 @@ function start() {
   byId('close-help').addEventListener('click', () => byId('help').close());
   byId('rows-card').hidden = data.keys.length === 0 || measures.length === 0;
   if (measures.length === 0) {
-    for (const id of ['toolbar', 'trail', 'graph', 'legend', 'detail', 'functions-card']) byId(id).hidden = true;
+    for (const id of ['toolbar', 'trail', 'graph', 'legend', 'detail', 'functions-card'])
+      byId(id).hidden = true;
     showEmptiness('Nothing to show: no event was counted.');
     return;
   }

@@ -4,6 +4,8 @@
 const ROW_HEIGHT = 20;
 /** In CSS pixels. Narrower frames are drawn as one strip with their narrow neighbours. */
 const NARROWEST = 1.5;
+/** What the canvas takes from the style sheet. */
+const PAINTS = ['ink', 'frame-ink', 'strip', 'root', 'match', 'match-ink', 'card'];
 
 /**
  * @typedef {object} Box
@@ -16,16 +18,23 @@ const NARROWEST = 1.5;
  * @property {string} [text]
  */
 
-/** @param {Scene} scene @param {number} fullWidth @returns {Box[][]} By depth, from left to right. */
+/**
+ * @param {Scene} scene
+ * @param {number} fullWidth
+ * @returns {Box[][]} By depth, from left to right.
+ */
 function layOut({zoomed, values, search}, fullWidth) {
   const levels = zoomed.lineage.map(node => [{node, x: 0, width: fullWidth}]);
   const scale = fullWidth / zoomed.total(values);
-  const underMatch = new Set(zoomed.lineage.some(node => search?.frames[node.frame]) ? [zoomed] : []);
+  const underMatch = new Set(
+    zoomed.lineage.some(node => search?.frames[node.frame]) ? [zoomed] : [],
+  );
   for (let level = []; ; level = []) {
     for (const parent of levels.at(-1)) {
       if (parent.narrow) continue;
       const isCovered = underMatch.has(parent.node);
       let x = parent.x;
+      /** @type {?Box} */
       let strip = null;
       for (const node of parent.node.children) {
         const width = node.total(values) * scale;
@@ -34,11 +43,12 @@ function layOut({zoomed, values, search}, fullWidth) {
           if (isCovered || search?.frames[node.frame]) underMatch.add(node);
           strip = null;
         } else if (width > 0) {
-          if (!strip) level.push(strip = {node: parent.node, x, width: 0, narrow: 0});
+          if (!strip) level.push((strip = {node: parent.node, x, width: 0, narrow: 0}));
           strip.width += width;
           strip.narrow += 1;
-          strip.hidesMatch ||= search !== null &&
-              (isCovered ? search.frames[node.frame] === 1 : node.total(search.values) > 0);
+          strip.hidesMatch ||=
+            search !== null &&
+            (isCovered ? search.frames[node.frame] === 1 : node.total(search.values) > 0);
         }
         x += width;
       }
@@ -71,8 +81,7 @@ class Painter {
     context.scale(this.ratio, this.ratio);
     context.font = `12px ${themeValue('--sans')}`;
     context.textBaseline = 'middle';
-    this.theme = Object.fromEntries(['ink', 'frame-ink', 'neutral', 'root', 'match', 'match-ink', 'card']
-        .map(name => [name, themeValue(`--${name}`)]));
+    this.theme = Object.fromEntries(PAINTS.map(name => [name, themeValue(`--${name}`)]));
 
     const first = Math.max(0, Math.floor(area.top / ROW_HEIGHT));
     const last = Math.min(levels.length, Math.ceil((area.top + area.height) / ROW_HEIGHT));
@@ -90,19 +99,29 @@ class Painter {
     }
   }
 
-  /** On whole device pixels, less a gap. @param {Box} box @param {number} top @returns {number[]} */
+  /**
+   * On whole device pixels, less a gap.
+   * @param {Box} box
+   * @param {number} top
+   * @returns {number[]}
+   */
   #rectOf({x, width}, top) {
     const snap = value => Math.round(value * this.ratio) / this.ratio;
     const pixel = 1 / this.ratio;
     const gap = width > 6 ? snap(1) : pixel;
-    return [snap(x), snap(top), Math.max(pixel, snap(x + width) - snap(x) - gap), snap(ROW_HEIGHT - 1)];
+    return [
+      snap(x),
+      snap(top),
+      Math.max(pixel, snap(x + width) - snap(x) - gap),
+      snap(ROW_HEIGHT - 1),
+    ];
   }
 
   /** @param {Box} box @param {number[]} rect */
   #paintStrip({hidesMatch, width}, rect) {
     if (width < 0.25 && !hidesMatch) return;
     this.context.globalAlpha = 1;
-    this.context.fillStyle = this.theme[hidesMatch ? 'match' : 'neutral'];
+    this.context.fillStyle = this.theme[hidesMatch ? 'match' : 'strip'];
     this.context.fillRect(rect[0], rect[1], rect[2], rect[3] / 2);
   }
 
@@ -115,9 +134,10 @@ class Painter {
     const isFaint = search ? !isMatch : node.depth < zoomed.depth;
     // A colour that is a measurement stays when it matches.
     const isMarked = isMatch && !colouring.isMeasured;
-    box.colour ??= !node.parent || node.frame === UNATTRIBUTED ? theme.root : colouring.colourOf(node);
+    const isCode = node.parent && node.frame !== UNATTRIBUTED;
+    box.colour ??= isCode ? colouring.colourOf(node) : theme.root;
 
-    context.globalAlpha = isFaint ? (colouring.isMeasured && search ? 0.25 : 0.45) : 1;
+    context.globalAlpha = isFaint && isCode ? 0.36 : 1;
     context.fillStyle = isMarked ? theme.match : box.colour;
     context.beginPath();
     context.roundRect(x, y, width, height, width > 6 ? 2.5 : 0);
@@ -125,8 +145,8 @@ class Painter {
     if (node.frame === UNATTRIBUTED) this.#hatch(rect);
     if (width < 24) return;
 
-    context.globalAlpha = isFaint ? 0.7 : 1;
-    context.fillStyle = theme[isMarked ? 'match-ink' : 'frame-ink'];
+    context.globalAlpha = isFaint ? 0.75 : 1;
+    context.fillStyle = theme[isMarked ? 'match-ink' : isCode && !isFaint ? 'frame-ink' : 'ink'];
     box.text ??= fitLabel(context, node.label, width - 8);
     context.fillText(box.text, x + 5, y + height / 2 + 0.5);
   }
@@ -152,10 +172,19 @@ class Painter {
   #outline([x, y, width, height], line) {
     const {context} = this;
     context.globalAlpha = 1;
-    context.strokeStyle = this.theme.ink;
-    context.lineWidth = line;
-    context.beginPath();
-    context.roundRect(x + line / 2, y + line / 2, Math.max(0.5, width - line), height - line, 2);
-    context.stroke();
+    // The inner line sets it off from a frame of any colour.
+    for (const thickness of [line + 1, line]) {
+      context.strokeStyle = thickness > line ? this.theme.card : this.theme.ink;
+      context.lineWidth = thickness;
+      context.beginPath();
+      context.roundRect(
+        x + thickness / 2,
+        y + thickness / 2,
+        Math.max(0.5, width - thickness),
+        height - thickness,
+        2,
+      );
+      context.stroke();
+    }
   }
 }

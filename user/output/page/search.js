@@ -27,7 +27,7 @@ class Search {
     }
 
     /** By stack, and 0 for one without a match. A stack with several still counts once. */
-    this.values = values.map((value, stack) => value > 0 && this.#isIn(stack) ? value : 0);
+    this.values = values.map((value, stack) => (value > 0 && this.#isIn(stack) ? value : 0));
     this.total = sumOf(this.values);
   }
 

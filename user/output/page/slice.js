@@ -6,13 +6,19 @@
  * @param {string} text @returns {number[]}
  */
 function matchingRows(text) {
-  const tests = text.toLowerCase().split(/\s+/).filter(Boolean).map(word => {
-    const named = data.keys.find(key => word.startsWith(`${key.name}:`));
-    const wanted = named ? word.slice(named.name.length + 1) : word;
-    const keys = named ? [named] : data.keys;
-    return row => keys.some(({isText, values}) =>
-        isText ? values[row].toLowerCase().includes(wanted) : String(values[row]) === wanted);
-  });
+  const tests = text
+    .toLowerCase()
+    .split(/\s+/)
+    .filter(Boolean)
+    .map(word => {
+      const named = data.keys.find(key => word.startsWith(`${key.name}:`));
+      const wanted = named ? word.slice(named.name.length + 1) : word;
+      const keys = named ? [named] : data.keys;
+      return row =>
+        keys.some(({isText, values}) =>
+          isText ? values[row].toLowerCase().includes(wanted) : String(values[row]) === wanted,
+        );
+    });
   const rows = [];
   for (let row = 0; row < data.rowCount; ++row) if (tests.every(test => test(row))) rows.push(row);
   return rows;
@@ -43,28 +49,37 @@ class Slice {
   /** By stack. @type {(measure: Measure) => Float64Array} */
   values = memoize(measure => {
     const values = this.#byStack(measure.lineValues);
-    values[UNATTRIBUTED] = measure.uncovered.reduce(
-        (sum, count, row) => sum + this.hasRow[row] * Number(count),
-        this.rows ? 0 : Number(measure.inNoRow));
+    values[UNATTRIBUTED] = measure.uncovered
+      .map(Number)
+      .reduce(
+        (sum, count, row) => sum + this.hasRow[row] * count,
+        this.rows ? 0 : Number(measure.inNoRow),
+      );
     return values;
   });
 
   /** By stack. @type {(measure: Measure) => Float64Array} */
   samples = memoize(measure => {
-    const leader = measures.find(({event, run, weight}) =>
-        event.name === measure.chargedTo && run === measure.run && !weight);
+    const leader = measures.find(
+      ({event, run, weight}) => event.name === measure.chargedTo && run === measure.run && !weight,
+    );
     return this.#byStack((leader ?? measure).lineSamples);
   });
 
   /** @type {(measure: Measure) => number} */
   total = memoize(measure => sumOf(this.values(measure)));
 
+  /** False if the event never got to count in these rows. @type {(measure: Measure) => boolean} */
+  knows = memoize(measure => this.rows?.some(row => measure.rows[row] !== null) ?? true);
+
   /** Like total(), with all its digits. @type {(measure: Measure) => number|bigint} */
   exactTotal = memoize(measure => {
     const total = this.total(measure);
     if (total <= Number.MAX_SAFE_INTEGER || measure.weight) return total;
-    return measure.rows.reduce((sum, count, row) => this.hasRow[row] ? sum + BigInt(count ?? 0) : sum,
-                               BigInt(this.rows ? 0 : measure.inNoRow));
+    return measure.rows.reduce(
+      (sum, count, row) => (this.hasRow[row] ? sum + BigInt(count ?? 0) : sum),
+      BigInt(this.rows ? 0 : measure.inNoRow),
+    );
   });
 
   /**

@@ -6,9 +6,15 @@ function withUnit(title, measure) {
   return unitOf(measure) ? `${title} (${unitOf(measure)})` : title;
 }
 
-/** Room for a title, and for any value of the measure. @param {string} title @param {Measure} measure */
+/**
+ * Room for a title, and for any value of the measure.
+ * @param {string} title
+ * @param {Measure} measure
+ */
 function columnWidth(title, measure) {
-  const digits = [measure, measure.twin ?? measure].map(run => formatNumber(run, exact(run.total)).length);
+  const digits = [measure, measure.twin ?? measure].map(
+    run => formatNumber(run, exact(run.total)).length,
+  );
   return Math.max(Math.min(Math.ceil(title.length * 0.85) + 2, 26), ...digits);
 }
 
@@ -16,16 +22,20 @@ function columnWidth(title, measure) {
 function amountColumn(name, measure, values) {
   const title = withUnit(name, measure);
   return {
-    title, width: columnWidth(title, measure),
-    key: item => values[item], cell: item => formatNumber(measure, values[item]),
+    title,
+    width: columnWidth(title, measure),
+    key: item => values[item],
+    cell: item => formatNumber(measure, values[item]),
   };
 }
 
 /** @param {(item: number) => number} part @param {number} whole @returns {Column} */
 function shareColumn(part, whole) {
   return {
-    title: '%', width: 6,
-    cell: item => formatShare(part(item), whole), bar: item => part(item) / whole,
+    title: '%',
+    width: 12,
+    cell: item => formatShare(part(item), whole),
+    bar: item => part(item) / whole,
   };
 }
 
@@ -33,18 +43,26 @@ function shareColumn(part, whole) {
 function plainFunctionColumns({slice, width, values}) {
   const {self, total} = slice.byFunction(values);
   const columns = [
-    amountColumn('Self', width, self), shareColumn(func => self[func], slice.total(width)),
-    amountColumn('Total', width, total), shareColumn(func => total[func], slice.total(width)),
+    amountColumn('Self', width, self),
+    shareColumn(func => self[func], slice.total(width)),
+    amountColumn('Total', width, total),
+    shareColumn(func => total[func], slice.total(width)),
   ];
-  const weighed = width.weight ? width : measures.find(({event, weight}) => weight && event === width.event);
+  const weighed = width.weight
+    ? width
+    : measures.find(({event, weight}) => weight && event === width.event);
   if (!weighed) return columns;
   const sums = slice.byFunction(slice.values(weighed)).self;
   const counts = slice.byFunction(slice.samples(weighed)).self;
-  return [...columns, {
-    title: `Mean ${weighed.weight.field}`, width: 12,
-    key: func => counts[func] > 0 ? sums[func] / counts[func] : -1,
-    cell: func => counts[func] > 0 && formatTenths(sums[func] / counts[func]),
-  }];
+  return [
+    ...columns,
+    {
+      title: `Mean ${weighed.weight.field}`,
+      width: 12,
+      key: func => (counts[func] > 0 ? sums[func] / counts[func] : -1),
+      cell: func => counts[func] > 0 && formatTenths(sums[func] / counts[func]),
+    },
+  ];
 }
 
 /** @param {Scene} scene @returns {Column[]} */
@@ -54,7 +72,8 @@ function comparedFunctionColumns({slice, width}) {
     amountColumn(`Old ${part}`, width, before[part]),
     amountColumn(`New ${part}`, width, after[part]),
     {
-      title: `Change of ${part}`, width: columnWidth(`Change of ${part}`, width) + 1,
+      title: `Change of ${part}`,
+      width: columnWidth(`Change of ${part}`, width) + 1,
       key: func => Math.abs(after[part][func] - before[part][func]),
       cell: func => changeText(width, before[part][func], after[part][func]),
     },
@@ -71,15 +90,24 @@ function showFunctions(scene) {
   const {slice, width, search} = scene;
   const totals = [width, width.twin ?? width].map(run => slice.byFunction(slice.values(run)).total);
   const narrows = search !== null && view.func < 0;
-  const items = [...functions.keys()].filter(func =>
-      totals.some(total => total[func] > 0) && (!narrows || search.functions[func]));
+  const items = [...functions.keys()].filter(
+    func => totals.some(total => total[func] > 0) && (!narrows || search.functions[func]),
+  );
   const numbers = width.twin ? comparedFunctionColumns(scene) : plainFunctionColumns(scene);
   functionList.show({
     items,
     columns: [
-      {title: 'Function', isText: true, key: func => functions[func].name, cell: func => functions[func].name},
       {
-        title: 'Binary', isText: true, width: 14, key: func => functions[func].module.name,
+        title: 'Function',
+        isText: true,
+        key: func => functions[func].name,
+        cell: func => functions[func].name,
+      },
+      {
+        title: 'Binary',
+        isText: true,
+        width: 14,
+        key: func => functions[func].module.name,
         cell: func => el('span', {class: 'dim'}, functions[func].module.name),
       },
       ...numbers,
@@ -88,8 +116,9 @@ function showFunctions(scene) {
     isChosen: func => func === view.func,
   });
   const count = items.length - (items[0] === UNATTRIBUTED ? 1 : 0);
-  byId('functions-note').textContent = `${countOf(count, narrows ? 'matching function' : 'function')}` +
-      ` · ${width.name}${width.chargedTo ? ' (approximate)' : ''}`;
+  byId('functions-note').textContent =
+    `${countOf(count, narrows ? 'matching function' : 'function')}` +
+    ` · ${width.name}${width.chargedTo ? ' (approximate)' : ''}`;
 }
 
 const rowList = new List(byId('rows'), rowNouns[1], (row, adds) => {
@@ -101,10 +130,16 @@ const rowList = new List(byId('rows'), rowNouns[1], (row, adds) => {
 
 /** @param {PageData['keys'][number]} key @returns {Column} */
 function keyColumn({name, isText, values}) {
-  const titles = new Map([['comm', 'Command'], ['mem', 'Memory']]);
+  const titles = new Map([
+    ['comm', 'Command'],
+    ['mem', 'Memory'],
+  ]);
   return {
-    title: titles.get(name) ?? name.toUpperCase(), isText, width: isText ? undefined : 7,
-    key: row => values[row], cell: row => String(values[row]),
+    title: titles.get(name) ?? name.toUpperCase(),
+    isText,
+    width: isText ? undefined : 7,
+    key: row => values[row],
+    cell: row => String(values[row]),
   };
 }
 
@@ -113,9 +148,13 @@ function rowValueColumn(measure) {
   const title = withUnit(measure.title, measure);
   const {rows} = measure;
   return {
-    title, width: columnWidth(title, measure), key: row => exact(rows[row] ?? -1),
-    cell: row => rows[row] === null ? el('span', {class: 'dim', title: 'not counted'}, '–')
-                                    : formatNumber(measure, exact(rows[row])),
+    title,
+    width: columnWidth(title, measure),
+    key: row => exact(rows[row] ?? -1),
+    cell: row =>
+      rows[row] === null
+        ? el('span', {class: 'dim', title: 'not counted'}, '–')
+        : formatNumber(measure, exact(rows[row])),
   };
 }
 
@@ -129,13 +168,21 @@ function showRows({width}) {
   const [first, ...others] = listed.map(rowValueColumn);
   const total = Number(width.total);
   const sampled = {
-    title: 'Sampled', width: 9, key: row => whole(row) > 0 ? covered(row) / whole(row) : -1,
+    title: 'Sampled',
+    width: 9,
+    key: row => (whole(row) > 0 ? covered(row) / whole(row) : -1),
     cell: row => formatShare(covered(row), whole(row)),
   };
   const sums = (title, part, coverage) => {
     const [own, ...rest] = listed.map(measure => formatNumber(measure, exact(measure[part])));
-    return [title, ...keys.slice(1).map(() => ''), own, formatShare(Number(width[part]), total),
-            coverage, ...rest];
+    return [
+      title,
+      ...keys.slice(1).map(() => ''),
+      own,
+      formatShare(Number(width[part]), total),
+      coverage,
+      ...rest,
+    ];
   };
   const items = matchingRows(view.filter);
   const picked = new Set(view.rows);
@@ -150,6 +197,7 @@ function showRows({width}) {
     ].filter(Boolean),
   });
   byId('rows-title').textContent = rowNouns[1][0].toUpperCase() + rowNouns[1].slice(1);
-  byId('rows-note').textContent = (items.length < data.rowCount ? `${formatWhole(items.length)} of ` : '') +
-      `${countOf(data.rowCount, ...rowNouns)} · click one to filter`;
+  byId('rows-note').textContent =
+    (items.length < data.rowCount ? `${formatWhole(items.length)} of ` : '') +
+    `${countOf(data.rowCount, ...rowNouns)} · click one to filter`;
 }

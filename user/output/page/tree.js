@@ -29,6 +29,7 @@ class TreeNode {
     this.tree = tree;
     this.parent = parent;
     this.frame = frame;
+    /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     this.begin = begin;
     this.end = end;
@@ -39,13 +40,19 @@ class TreeNode {
   }
 
   get children() {
-    return this.#children ??= this.#split();
+    return (this.#children ??= this.#split());
+  }
+
+  /** The root has no counts of its own, nor has a caller in the inverted tree. */
+  get hasSelf() {
+    return this.tree.inverted ? this.depth === 1 : this.depth > 0;
   }
 
   /** From the root to this node. */
   get lineage() {
-    const nodes = [];
-    for (let node = this; node; node = node.parent) nodes.push(node);
+    /** @type {TreeNode[]} */
+    const nodes = [this];
+    while (nodes.at(-1).parent) nodes.push(nodes.at(-1).parent);
     return nodes.reverse();
   }
 
@@ -64,15 +71,20 @@ class TreeNode {
 
   /** What was counted in this frame itself. @param {Float64Array} byStack */
   self(byStack) {
-    if (this.tree.inverted) return this.depth === 1 ? this.total(byStack) : 0;
+    if (this.tree.inverted) return this.hasSelf ? this.total(byStack) : 0;
     let sum = 0;
     for (const stack of this.tree.order.subarray(this.begin, this.end))
       if (this.#nextFrame(stack) === NO_FRAME) sum += byStack[stack];
     return sum;
   }
 
-  /** The last node on the path that has any width. @param {number[]} path @param {Float64Array} byStack */
+  /**
+   * The last node on the path that has any width.
+   * @param {number[]} path
+   * @param {Float64Array} byStack
+   */
   follow(path, byStack) {
+    /** @type {TreeNode} */
     let node = this;
     for (const frame of path) {
       const next = node.children.find(child => child.frame === frame);
@@ -111,7 +123,8 @@ class TreeNode {
     at = begin;
     place(groups.get(NO_FRAME) ?? []);
     groups.delete(NO_FRAME);
-    return [...groups.keys()].sort(compareFrames)
-        .map(frame => new TreeNode(tree, this, frame, at, place(groups.get(frame))));
+    return [...groups.keys()]
+      .sort(compareFrames)
+      .map(frame => new TreeNode(tree, this, frame, at, place(groups.get(frame))));
   }
 }

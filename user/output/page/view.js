@@ -17,13 +17,11 @@
  */
 
 /** The colourings that this profile allows, with their titles. */
-const colourings = new Map([
-  measures.some(measure => measure.twin) && ['change', 'Change'],
-  ['kind', 'Kind of code'],
-  ['binary', 'Binary'],
-  measures.length > 1 && ['ratio', 'Ratio'],
-  measures.some(measure => measure.weight) && ['mean', 'Mean weight'],
-].filter(Boolean));
+const colourings = new Map();
+if (measures.some(measure => measure.twin)) colourings.set('change', 'Change');
+colourings.set('kind', 'Kind of code').set('binary', 'Binary');
+if (measures.length > 1) colourings.set('ratio', 'Ratio');
+if (measures.some(measure => measure.weight)) colourings.set('mean', 'Mean weight');
 
 /** @returns {View} */
 function firstView() {
@@ -35,9 +33,17 @@ function firstView() {
   const other = distinctMeasures.find(measure => measure !== width) ?? width?.twin;
   const [over, under] = instructions && cycles ? [instructions, cycles] : [other, width];
   return {
-    width: width?.id ?? 0, colour: [...colourings.keys()][0], over: over?.id ?? 0,
-    under: under?.id ?? 0, inverted: false, zoom: [], search: '', regex: false, func: -1,
-    filter: '', rows: [],
+    width: width?.id ?? 0,
+    colour: [...colourings.keys()][0],
+    over: over?.id ?? 0,
+    under: under?.id ?? 0,
+    inverted: false,
+    zoom: [],
+    search: '',
+    regex: false,
+    func: -1,
+    filter: '',
+    rows: [],
   };
 }
 
@@ -46,8 +52,11 @@ const FIRST_VIEW = firstView();
 /** Anything that does not fit this profile is ignored. @param {string} hash @returns {View} */
 function parseView(hash) {
   const given = new URLSearchParams(hash.slice(1));
-  const indexes = (name, limit) => (given.get(name) ?? '').split('.')
-      .filter(text => /^\d+$/.test(text) && Number(text) < limit).map(Number);
+  const indexes = (name, limit) =>
+    (given.get(name) ?? '')
+      .split('.')
+      .filter(text => /^\d+$/.test(text) && Number(text) < limit)
+      .map(Number);
   const index = (name, limit) => indexes(name, limit)[0] ?? FIRST_VIEW[name];
   return {
     width: index('width', measures.length),
@@ -66,7 +75,7 @@ function parseView(hash) {
 
 /** @param {View} view */
 function hashOf(view) {
-  const text = value => Array.isArray(value) ? value.join('.') : String(value);
+  const text = value => (Array.isArray(value) ? value.join('.') : String(value));
   const changed = Object.keys(view).filter(name => text(view[name]) !== text(FIRST_VIEW[name]));
   return `#${new URLSearchParams(changed.map(name => [name, text(view[name])]))}`;
 }

@@ -4,7 +4,7 @@
 /** @param {number} index */
 function leastOfBucket(index) {
   const steps = data.bucketsPerOctave;
-  return index < steps ? index : (steps + index % steps) * 2 ** (Math.floor(index / steps) - 1);
+  return index < steps ? index : (steps + (index % steps)) * 2 ** (Math.floor(index / steps) - 1);
 }
 
 /** @param {Histogram[]} parts @returns {Histogram} */
@@ -16,14 +16,19 @@ function mergeHistograms(parts) {
     merged.sum += part.sum;
     merged.min = Math.min(merged.min, part.min);
     merged.max = Math.max(merged.max, part.max);
-    for (const [index, count] of part.buckets) buckets.set(index, (buckets.get(index) ?? 0) + count);
+    for (const [index, count] of part.buckets)
+      buckets.set(index, (buckets.get(index) ?? 0) + count);
   }
   return {...merged, buckets: [...buckets].sort(([a], [b]) => a - b)};
 }
 
-/** @param {Histogram} histogram @param {number} percent @returns {{value: number, bucket: number}} */
+/**
+ * @param {Histogram} histogram
+ * @param {number} percent
+ * @returns {{value: number, bucket: number}}
+ */
 function percentile({count, min, max, buckets}, percent) {
-  const rank = Math.ceil(count * percent / 100);
+  const rank = Math.ceil((count * percent) / 100);
   let seen = 0;
   const [bucket] = buckets.find(([, inBucket]) => (seen += inBucket) >= rank) ?? buckets.at(-1);
   const least = Math.max(leastOfBucket(bucket), min);
@@ -35,25 +40,45 @@ function percentile({count, min, max, buckets}, percent) {
 function bars({buckets, count}, axis) {
   const counts = new Map(buckets);
   const most = Math.max(...counts.values());
-  return el('div', {class: 'bars', 'aria-hidden': true}, ...axis.map(index => {
-    const inBucket = counts.get(index) ?? 0;
-    const range = `${formatCount(leastOfBucket(index))} to ${formatCount(leastOfBucket(index + 1) - 1)}`;
-    return el('span', {title: `${range}: ${countOf(inBucket, 'sample')}, ${formatShare(inBucket, count)}`},
-              inBucket > 0 && el('i', {style: `height: ${100 * inBucket / most}%`}));
-  }));
+  return el(
+    'div',
+    {class: 'bars', 'aria-hidden': true},
+    ...axis.map(index => {
+      const inBucket = counts.get(index) ?? 0;
+      const range = [leastOfBucket(index), leastOfBucket(index + 1) - 1]
+        .map(formatCount)
+        .join(' to ');
+      return el(
+        'span',
+        {title: `${range}: ${countOf(inBucket, 'sample')}, ${formatShare(inBucket, count)}`},
+        inBucket > 0 && el('i', {style: `height: ${(100 * inBucket) / most}%`}),
+      );
+    }),
+  );
 }
 
 /** @param {Histogram} histogram @param {number[]} axis */
 function chart(histogram, axis) {
-  const at = position => `left: ${100 * (position - axis[0]) / axis.length}%`;
+  const at = position => `left: ${(100 * (position - axis[0])) / axis.length}%`;
   const steps = data.bucketsPerOctave;
   const stride = axis.length <= 8 ? 1 : steps * Math.ceil(axis.length / steps / 8);
-  const ticks = axis.filter(index => index % stride === 0).map(index =>
-      el('span', {class: 'tick', style: at(index)}, formatCount(leastOfBucket(index))));
-  const marks = [50, 99].map(percent => el('span', {
-    class: `mark p${percent}`, style: at(percentile(histogram, percent).bucket + 0.5),
-  }, `p${percent}`));
-  return el('div', {class: 'chart', 'aria-hidden': true}, bars(histogram, axis), ...ticks, ...marks);
+  const ticks = axis
+    .filter(index => index % stride === 0)
+    .map(index => el('span', {class: 'tick', style: at(index)}, formatCount(leastOfBucket(index))));
+  const marks = [50, 99].map(percent =>
+    el(
+      'span',
+      {class: `mark p${percent}`, style: at(percentile(histogram, percent).bucket + 0.5)},
+      `p${percent}`,
+    ),
+  );
+  return el(
+    'div',
+    {class: 'chart', 'aria-hidden': true},
+    bars(histogram, axis),
+    ...ticks,
+    ...marks,
+  );
 }
 
 /** @param {[string, Histogram][]} lines The first is the whole. @param {number[]} axis */
@@ -62,31 +87,52 @@ function weightTable(lines, axis) {
   const line = ([name, histogram]) => {
     const {count, sum, min, max} = histogram;
     const cells = [
-      formatCount(count), formatShare(sum, lines[0][1].sum), formatCount(min), formatTenths(sum / count),
-      ...[50, 99].map(percent => formatCount(percentile(histogram, percent).value)), formatCount(max),
+      formatCount(count),
+      formatShare(sum, lines[0][1].sum),
+      formatCount(min),
+      formatTenths(sum / count),
+      ...[50, 99].map(percent => formatCount(percentile(histogram, percent).value)),
+      formatCount(max),
       lines.length > 1 && bars(histogram, axis),
     ];
     return el('tr', {}, el('th', {scope: 'row'}, name), ...cells.map(cell => el('td', {}, cell)));
   };
-  return el('table', {}, el('tr', {}, ...titles.map(title => el('th', {scope: 'col'}, title))),
-            ...lines.map(line));
+  return el(
+    'table',
+    {},
+    el('tr', {}, ...titles.map(title => el('th', {scope: 'col'}, title))),
+    ...lines.map(line),
+  );
 }
 
 /** @param {Measure} measure @param {Slice} slice */
 function weightCard({title, weight}, slice) {
-  const shown = !slice.rows ? weight.all
-      : mergeHistograms(weight.rows.filter(([row]) => slice.hasRow[row]).map(([, part]) => part));
-  const levels = weight.levels.filter(([, {count}]) => count > 0).sort(([, a], [, b]) => b.sum - a.sum);
+  const shown = !slice.rows
+    ? weight.all
+    : mergeHistograms(weight.rows.filter(([row]) => slice.hasRow[row]).map(([, part]) => part));
+  const levels = weight.levels
+    .filter(([, {count}]) => count > 0)
+    .sort(([, a], [, b]) => b.sum - a.sum);
   const [[first], [last]] = [weight.all.buckets[0], weight.all.buckets.at(-1)];
   const axis = Array.from({length: last - first + 3}, (_, at) => Math.max(0, first - 1) + at);
   const scope = slice.rows ? countOf(slice.rows.length, ...rowNouns) : 'All';
-  const note = slice.rows && levels.length > 0 ? 'Clear the filter to see memory levels'
-                                               : 'Percentiles are within 12.5%';
-  return el('section', {class: 'card', 'aria-label': title},
-            el('div', {class: 'card-head'}, el('h2', {}, title), el('p', {}, note)),
-            shown.count === 0 ? el('p', {class: 'dim'}, 'No sample here has a weight.')
-                : el('div', {class: 'weight'}, chart(shown, axis),
-                     el('div', {}, weightTable([[scope, shown], ...(slice.rows ? [] : levels)], axis))));
+  const note =
+    slice.rows && levels.length > 0
+      ? 'Clear the filter to see memory levels'
+      : 'Percentiles are within 12.5%';
+  return el(
+    'section',
+    {class: 'card', 'aria-label': title},
+    el('div', {class: 'card-head'}, el('h2', {}, title), el('p', {}, note)),
+    shown.count === 0
+      ? el('p', {class: 'dim'}, 'No sample here has a weight.')
+      : el(
+          'div',
+          {class: 'weight'},
+          chart(shown, axis),
+          el('div', {}, weightTable([[scope, shown], ...(slice.rows ? [] : levels)], axis)),
+        ),
+  );
 }
 
 /** @param {Slice} slice */

@@ -1,0 +1,78 @@
+// What the tests share: one browser, and ways to look at the page. run.sh sets PAGES.
+import assert from 'node:assert/strict';
+import test from 'node:test';
+
+import {Browser} from './browser.mjs';
+
+export const {PAGES} = process.env;
+export const browser = await Browser.start(`${PAGES}/chromium`);
+const cases = [];
+
+/** A test of one page, which must also cause no error, dialog or request. */
+export function onPage(page, name, body, options = {}) {
+  cases.push([
+    name,
+    async () => {
+      await browser.open(`${PAGES}/${page}.html`, options);
+      await body();
+      assert.deepEqual(browser.incidents.splice(0), []);
+    },
+  ]);
+}
+
+/** The point of the graph at that depth, and that share of its width. */
+export function spot(depth, share) {
+  return browser.run(
+    (depth, share) => {
+      const graph = document.getElementById('graph');
+      graph.scrollIntoView({block: 'nearest'});
+      const {x, y} = graph.getBoundingClientRect();
+      return {x: x + share * graph.clientWidth, y: y + 20 * depth + 10 - graph.scrollTop};
+    },
+    depth,
+    share,
+  );
+}
+
+export async function nameAt(depth, share) {
+  await browser.mouse('mouseMoved', await spot(depth, share));
+  return browser.text('#tooltip .name');
+}
+
+/** Above the text. @returns {Promise<{red: number, green: number, blue: number}>} */
+export function colourAt(depth, share) {
+  return browser.run(
+    (depth, share) => {
+      const canvas = document.getElementById('canvas');
+      // Chromium warns of reading the page's own canvas often.
+      const copy = new OffscreenCanvas(1, 1).getContext('2d');
+      copy.drawImage(
+        canvas,
+        -Math.round(share * canvas.width),
+        -(20 * depth + 2) * devicePixelRatio,
+      );
+      const [red, green, blue] = copy.getImageData(0, 0, 1, 1).data;
+      return {red, green, blue};
+    },
+    depth,
+    share,
+  );
+}
+
+export const isWarm = ({red, blue}) => red > blue + 80;
+export const isBlue = ({red, blue}) => blue > red + 80;
+export const isGrey = ({red, green, blue}) =>
+  Math.max(red, green, blue) - Math.min(red, green, blue) < 16;
+export const selected = () => browser.text('#detail .name');
+export const crumbs = () =>
+  browser.run(() => [...document.querySelectorAll('#crumbs button')].map(e => e.title));
+export const lineOf = async (table, first) =>
+  (await browser.cells(table)).find(([cell]) => cell === first);
+
+/** Runs the tests that were declared, one after the other. */
+export function runCases() {
+  test('the page', async context => {
+    for (const [name, body] of cases) await context.test(name, body);
+    await browser.stop();
+  });
+}
