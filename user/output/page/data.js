@@ -147,7 +147,8 @@ function weightAsEvent(event, weight) {
 
 /** In a comparison, old and new take turns. @param {number} index Of an event. */
 function runOf(index) {
-  return data.isComparison ? ['old', 'new'][index % 2] : undefined;
+  if (!data.isComparison) return undefined;
+  return index % 2 === 0 ? 'old' : 'new';
 }
 
 /** @param {EventData} event */

@@ -104,7 +104,7 @@ class List {
       this.#sort = {title, isRising: isRising === undefined ? Boolean(isText) : !isRising};
       this.element.scrollTop = this.#cursor = 0;
       this.show(this.listing);
-      this.table.tHead.querySelector('[aria-sort] button').focus({preventScroll: true});
+      this.table.querySelector('[aria-sort]').querySelector('button').focus({preventScroll: true});
     };
     return el(
       'th',
