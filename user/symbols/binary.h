@@ -1,0 +1,54 @@
+// One version of a program or library, whose tables are read when they are first needed.
+#pragma once
+
+#include "symbols/debug_files.h"
+#include "symbols/origin.h"
+#include "symbols/symbol_table.h"
+
+namespace perftally {
+
+// Where the bytes of a Binary are.
+class BinarySource {
+ public:
+  BinarySource() = default;
+  BinarySource(const BinarySource&) = delete;
+  BinarySource& operator=(const BinarySource&) = delete;
+  virtual ~BinarySource() = default;
+
+  // Empty unless it is surely the version that was mapped.
+  virtual std::optional<ElfFile> open() = 0;
+  // The build id that it should have, if that is known without the file.
+  virtual std::string expected_id() const { return {}; }
+  // Tells it from other files of the same path, where there is no build id.
+  virtual std::string version() const { return {}; }
+  // As DebugSearch::root.
+  virtual int root() const { return -1; }
+};
+
+class Binary : public Origin {
+ public:
+  // Without a source it has no names. `naming` must outlive it.
+  Binary(std::string path, const Naming& naming, std::shared_ptr<BinarySource> source = {});
+  ~Binary() override;
+
+  void set_source(std::shared_ptr<BinarySource> source);
+  // Reads now what names need, in case the file is overwritten later.
+  void copy_symbols();
+
+  std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override;
+
+ private:
+  std::optional<ElfFile> open();
+  std::optional<ElfFile> open_debug_file(const std::function<bool(const ElfFile&)>& is_wanted);
+  void complete_symbols();
+  ModuleId add_module(CodeDraft& draft) const;
+
+  std::string path_;
+  const Naming& naming_;
+  std::shared_ptr<BinarySource> source_;
+  std::optional<ElfFacts> facts_;
+  std::optional<SymbolTable> symbols_;
+  bool has_all_symbols_ = false;
+};
+
+}  // namespace perftally

@@ -1,0 +1,30 @@
+// Finds the separate file that has a binary's symbols and DWARF. It only looks on this machine.
+#pragma once
+
+#include <functional>
+
+#include "symbols/elf_file.h"
+
+namespace perftally {
+
+struct DebugSearch {
+  // The user's, which come first.
+  std::vector<std::string> folders;
+  // The root folder of the binary's process, or -1 if that is ours.
+  int root = -1;
+};
+
+// The first that belongs to the binary at `path` and is wanted.
+std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& facts,
+                                       const DebugSearch& search,
+                                       const std::function<bool(const ElfFile&)>& is_wanted);
+
+// FOLDER/.build-id/ab/cdef, to which an ending may be added.
+std::string build_id_path(const std::string& folder, const std::string& build_id);
+// Where perf keeps copies of the files of its recordings, or empty.
+std::string perf_cache_folder();
+
+// perf cuts an id down to 20 bytes, and its older versions fill a shorter one up with zeros.
+bool is_recorded_id(std::string_view recorded, std::string_view actual);
+
+}  // namespace perftally

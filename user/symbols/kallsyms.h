@@ -1,0 +1,49 @@
+// The kernel's list of its symbols. The kernel is slow to print it, so it is read only as far as
+// it is needed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace perftally {
+
+class Kallsyms {
+ public:
+  explicit Kallsyms(Fd file) : file_(std::move(file)) {}
+
+  // False if there is no list, or all its addresses are 0.
+  bool has_addresses();
+  // Of _text or _stext; otherwise 0.
+  std::uint64_t address_of_mark(const std::string& name);
+  // The names are valid until the next call, and empty if the address is not in a known function.
+  std::string_view name_in_kernel(std::uint64_t address);
+  std::string_view name_in_module(const std::string& module, std::uint64_t address);
+
+ private:
+  struct Symbol {
+    std::uint64_t address = 0;
+    // 0 for what only ends the function before it.
+    std::uint32_t name = 0;
+  };
+  using Symbols = std::vector<Symbol>;
+
+  bool read_block();
+  void add_line(std::string_view line);
+  static Symbols::const_iterator first_after(const Symbols& symbols, std::uint64_t address);
+
+  Fd file_;
+  std::string unread_;
+  std::string names_{'\0'};
+  Symbols kernel_;
+  std::map<std::string, Symbols, std::less<>> modules_;
+  std::map<std::string, std::uint64_t, std::less<>> marks_;
+  std::uint64_t highest_ = 0;
+  bool is_past_text_ = false;
+  std::size_t hidden_functions_ = 0;
+};
+
+}  // namespace perftally

@@ -1,0 +1,185 @@
+#include "symbols/live_files.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "symbols/file_search.h"
+#include "symbols/mappings.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kLargestCopiedTable = 2 << 20;
+constexpr std::uint64_t kMostCopiedBytes = 64 << 20;
+constexpr std::size_t kFewestEntriesToSweep = 256;
+// A file's times move in ticks, so a second write as soon as this may leave them as they are.
+constexpr auto kFileTimeStepNs = static_cast<std::int64_t>(10 * kNsPerMs);
+
+class OwnVdso : public BinarySource {
+ public:
+  std::optional<ElfFile> open() override { return ElfFile::own_vdso(); }
+};
+
+std::optional<ElfFile> open_duplicate(const Fd& fd) {
+  return ElfFile::open(Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)));
+}
+
+}  // namespace
+
+// What is left to spend.
+struct LiveFiles::Budget {
+  std::uint64_t bytes = kMostCopiedBytes;
+  std::uint64_t descriptors = 0;
+};
+
+class LiveFiles::Held : public BinarySource {
+ public:
+  Held(FoundFile found, std::string path, std::shared_ptr<Budget> budget)
+      : found_(std::move(found)),
+        path_(std::move(path)),
+        budget_(std::move(budget)),
+        checked_ns_(kernel_now_ns()),
+        stamp_(stamp_of(found_.file.get())) {
+    if (const std::optional<ElfFile> file = open_duplicate(found_.file)) {
+      is_elf_ = true;
+      build_id_ = file->build_id();
+      table_bytes_ = SymbolTable::bytes_in(*file);
+    }
+  }
+
+  ~Held() override {
+    budget_->bytes += spent_.bytes;
+    budget_->descriptors += spent_.descriptors;
+  }
+
+  // Copies and holds as much as the budget allows.
+  void secure(Binary& binary) {
+    if (table_bytes_ <= std::min(kLargestCopiedTable, budget_->bytes)) {
+      spent_.bytes = table_bytes_;
+      binary.copy_symbols();
+    }
+    const std::uint64_t descriptors = found_.root ? 2 : 1;
+    if (descriptors <= budget_->descriptors)
+      spent_.descriptors = descriptors;
+    else
+      found_ = {};
+    budget_->bytes -= spent_.bytes;
+    budget_->descriptors -= spent_.descriptors;
+  }
+
+  std::optional<ElfFile> open() override {
+    std::optional<ElfFile> file =
+        found_.file ? open_duplicate(found_.file) : ElfFile::open(open_regular(path_));
+    if (!file || !stamp_of(file->fd()).same_contents(stamp_) || file->build_id() != build_id_)
+      return std::nullopt;
+    return file;
+  }
+
+  std::string expected_id() const override { return build_id_; }
+  std::string version() const override {
+    return fmt::format("{} {} {} {}", stamp_.device, stamp_.inode, stamp_.size, stamp_.written_ns);
+  }
+  int root() const override { return found_.root.get(); }
+
+  bool is_elf() const { return is_elf_; }
+  const FileStamp& stamp() const { return stamp_; }
+
+  // Whether the inode held this version at that time.
+  bool was_current_at(std::uint64_t time_ns) {
+    if (stamp_.touched_ns > wall_time_of(time_ns)) return false;
+    if (time_ns <= checked_ns_) return true;
+    const std::uint64_t now = kernel_now_ns();
+    if (!found_.file || !is_same_version(found_.file.get())) return false;
+    checked_ns_ = now;
+    return true;
+  }
+
+  bool is_same_version(int fd) {
+    const FileStamp now = stamp_of(fd);
+    if (!now.same_contents(stamp_)) return false;
+    if (!is_elf_) return !open_duplicate(found_.file);
+    const bool is_settled = wall_time_of(checked_ns_) - stamp_.touched_ns > kFileTimeStepNs;
+    if (is_settled && now.touched_ns == stamp_.touched_ns) return true;
+    return (!build_id_.empty() || now.is_deleted) && open().has_value();
+  }
+
+ private:
+  FoundFile found_;
+  std::string path_;
+  std::shared_ptr<Budget> budget_;
+  Budget spent_{.bytes = 0};
+  std::uint64_t checked_ns_;
+  FileStamp stamp_;
+  bool is_elf_ = false;
+  std::string build_id_;
+  std::uint64_t table_bytes_ = 0;
+};
+
+LiveFiles::LiveFiles(const Naming& naming)
+    : naming_(naming),
+      budget_(std::make_shared<Budget>()),
+      vdso_(std::make_shared<Binary>("[vdso]", naming, std::make_shared<OwnVdso>())) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  budget_->descriptors = limit.rlim_cur / 4;
+}
+
+LiveFiles::~LiveFiles() = default;
+
+std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
+                                             std::span<const Tid> tasks) {
+  switch (kind_of(mapping)) {
+    case MappingKind::kAnonymous:
+      return nullptr;
+    case MappingKind::kVdso:
+      if (may_be_own_vdso(mapping)) return vdso_;
+      [[fallthrough]];
+    case MappingKind::kSpecial:
+      return std::make_shared<Binary>(mapping.path, naming_);
+    default:
+      return file_of(mapping, time_ns, tasks);
+  }
+}
+
+std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::uint64_t time_ns,
+                                           std::span<const Tid> tasks) {
+  if (entries_.size() >= std::max(sweep_at_, kFewestEntriesToSweep)) sweep();
+  const std::string path = plain_path(mapping);
+  Entry& entry = entries_[{mapping.inode, mapping.major, mapping.minor, path}];
+  entry.is_recent = true;
+  const auto result = [&] {
+    const bool is_elf = entry.held && entry.held->is_elf();
+    return is_elf || kind_of(mapping) == MappingKind::kFile ? entry.binary : nullptr;
+  };
+  const bool is_current = entry.held && entry.held->was_current_at(time_ns);
+  if (is_current && is_on_mapped_device(entry.held->stamp(), mapping)) return result();
+
+  FoundFile found = find_mapped_file(mapping, time_ns, tasks);
+  if (!found.file) {
+    if (entry.held && !is_current)
+      return kind_of(mapping) == MappingKind::kFile ? std::make_shared<Binary>(path, naming_)
+                                                    : nullptr;
+    if (!entry.binary) entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
+    return result();
+  }
+  if (entry.held && entry.held->is_same_version(found.file.get())) return result();
+  auto held = std::make_shared<Held>(std::move(found), path, budget_);
+  // Earlier mappings, whose file was not found, get their names too if it is older than they are.
+  if (entry.held || !entry.binary || held->stamp().touched_ns > wall_time_of(entry.first_mapped_ns))
+    entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
+  entry.held = std::move(held);
+  entry.binary->set_source(entry.held);
+  entry.held->secure(*entry.binary);
+  return result();
+}
+
+void LiveFiles::sweep() {
+  std::erase_if(entries_, [](const auto& item) {
+    return !item.second.is_recent && item.second.binary.use_count() == 1;
+  });
+  for (auto& item : entries_) item.second.is_recent = false;
+  sweep_at_ = entries_.size() + kFewestEntriesToSweep;
+}
+
+}  // namespace perftally

@@ -1,0 +1,48 @@
+// Opens files at paths that other people control, and tells whether they have changed.
+#pragma once
+
+#include <fcntl.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/fd.h"
+
+namespace perftally {
+
+struct FileStamp {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  // By the wall clock. The second also moves when the file is renamed or deleted.
+  std::int64_t written_ns = 0;
+  std::int64_t touched_ns = 0;
+  std::uint32_t owner = 0;
+  bool is_deleted = false;
+
+  bool operator==(const FileStamp&) const = default;
+  bool same_file(const FileStamp& other) const {
+    return device == other.device && inode == other.inode;
+  }
+  bool same_contents(const FileStamp& other) const {
+    return same_file(other) && size == other.size && written_ns == other.written_ns;
+  }
+};
+
+FileStamp stamp_of(int fd);
+
+// For reading. Empty unless it is a regular file: a FIFO or a device is never opened.
+Fd open_regular(const std::string& path, int folder = AT_FDCWD, bool follows_link = true);
+
+// Fewer bytes at the file's end or after an error.
+std::string read_at(int fd, std::uint64_t offset, std::size_t size);
+
+// False if the file system knows that the inode's number has been given out again.
+bool has_generation(int fd, std::uint64_t generation);
+
+// What the wall clock showed at a time of the kernel's CLOCK_MONOTONIC.
+std::int64_t wall_time_of(std::uint64_t time_ns);
+std::uint64_t kernel_now_ns();
+
+}  // namespace perftally
