@@ -1,5 +1,9 @@
 #include "symbols/binary.h"
 
+#include "symbols/demangle.h"
+#include "symbols/frame_rules.h"
+#include "symbols/source_lines.h"
+
 namespace perftally {
 
 Binary::Binary(std::string path, const Naming& naming, std::shared_ptr<BinarySource> source)
@@ -9,6 +13,7 @@ Binary::~Binary() = default;
 
 void Binary::set_source(std::shared_ptr<BinarySource> source) {
   source_ = std::move(source);
+  frame_rules_.reset();
 }
 
 std::optional<ElfFile> Binary::open() {
@@ -23,6 +28,21 @@ std::optional<ElfFile> Binary::open_debug_file(
   return find_debug_file(path_, *facts_, {naming_.debug_folders, source_->root()}, is_wanted);
 }
 
+std::unique_ptr<DwarfFile> Binary::read_dwarf(const std::string& section) {
+  const auto has_it = [&](const ElfFile& file) { return DwarfFile::has_section(file, section); };
+  std::optional<ElfFile> file = open();
+  if (!file || !has_it(*file)) file = open_debug_file(has_it);
+  if (!file) return nullptr;
+  return DwarfFile::read(std::move(*file), {naming_.debug_folders, source_->root()});
+}
+
+const FrameRule* Binary::frame_rule(std::uint64_t offset) {
+  if (!frame_rules_)
+    frame_rules_ = std::make_unique<FrameRules>(open(), [this] { return read_dwarf("frame"); });
+  const auto address = facts_ ? facts_->address_of(offset) : std::nullopt;
+  return address ? frame_rules_->at(*address) : nullptr;
+}
+
 void Binary::copy_symbols() {
   std::optional<ElfFile> file = open();
   if (!file) return;
@@ -34,14 +54,46 @@ void Binary::copy_symbols() {
 
 void Binary::complete_symbols() {
   if (!symbols_) copy_symbols();
-  if (has_all_symbols_ || !facts_) return;
+  if (has_all_symbols_ || !symbols_) return;
   has_all_symbols_ = true;
+  if (naming_.inlines || naming_.lines)
+    if (auto dwarf = read_dwarf("info")) lines_ = std::make_unique<SourceLines>(std::move(dwarf));
   if (symbols_->is_full()) return;
   std::optional<ElfFile> debug =
       open_debug_file([](const ElfFile& file) { return file.section_of_type(SHT_SYMTAB); });
   if (!debug) return;
   SymbolTable full(*debug);
   if (debug->finish_reading()) symbols_ = std::move(full);
+}
+
+std::string Binary::stub_at(std::uint64_t address) {
+  const auto holds_it = [address](const auto& part) { return address - part.address < part.size; };
+  if (std::none_of(facts_->stubs.begin(), facts_->stubs.end(), holds_it)) return {};
+  if (!stubs_) {
+    std::optional<ElfFile> file = open();
+    if (file) stubs_ = read_stubs(*file);
+    if (!file || !file->finish_reading()) stubs_.emplace();
+  }
+  const Stub* stub = stubs_->find(address);
+  if (stub == nullptr) return {};
+  const std::string name =
+      stub->resolver != 0 ? symbols_->name_at(stub->resolver) : demangle(stub->symbol);
+  return name.empty() ? name : name + "@plt";
+}
+
+void Binary::add_source(std::uint64_t address, Location& location, Code& code) {
+  const FunctionId real = location.frames.front().function;
+  location.frames.clear();
+  for (SourceFrame& found : lines_->frames_at(address)) {
+    const bool is_inlined = !found.function.empty();
+    if (is_inlined && !naming_.inlines) continue;
+    Frame& frame = location.frames.emplace_back(Frame{real});
+    if (is_inlined)
+      frame.function = code.add_function({std::move(found.function), location.module});
+    if (!naming_.lines) continue;
+    frame.source = code.add_source(found.file);
+    frame.line = found.line;
+  }
 }
 
 ModuleId Binary::add_module(CodeDraft& draft) const {
@@ -58,7 +110,10 @@ std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeD
   std::vector<Location> locations;
   for (const std::uint64_t offset : offsets) {
     const auto address = symbols_ ? facts_->address_of(offset) : std::nullopt;
-    locations.push_back(draft.location(module, offset, address ? symbols_->name_at(*address) : ""));
+    std::string name = address ? stub_at(*address) : "";
+    if (address && name.empty()) name = symbols_->name_at(*address);
+    locations.push_back(draft.location(module, offset, std::move(name)));
+    if (address && lines_) add_source(*address, locations.back(), draft.code);
   }
   return locations;
 }

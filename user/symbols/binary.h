@@ -3,9 +3,15 @@
 
 #include "symbols/debug_files.h"
 #include "symbols/origin.h"
+#include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 
 namespace perftally {
+
+class DwarfFile;
+struct FrameRule;
+class FrameRules;
+class SourceLines;
 
 // Where the bytes of a Binary are.
 class BinarySource {
@@ -35,12 +41,17 @@ class Binary : public Origin {
   // Reads now what names need, in case the file is overwritten later.
   void copy_symbols();
 
+  // As FrameRules::at.
+  const FrameRule* frame_rule(std::uint64_t offset);
   std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override;
 
  private:
   std::optional<ElfFile> open();
   std::optional<ElfFile> open_debug_file(const std::function<bool(const ElfFile&)>& is_wanted);
+  std::unique_ptr<DwarfFile> read_dwarf(const std::string& section);
   void complete_symbols();
+  std::string stub_at(std::uint64_t address);
+  void add_source(std::uint64_t address, Location& location, Code& code);
   ModuleId add_module(CodeDraft& draft) const;
 
   std::string path_;
@@ -49,6 +60,9 @@ class Binary : public Origin {
   std::optional<ElfFacts> facts_;
   std::optional<SymbolTable> symbols_;
   bool has_all_symbols_ = false;
+  std::optional<RangeMap<Stub>> stubs_;
+  std::unique_ptr<SourceLines> lines_;
+  std::unique_ptr<FrameRules> frame_rules_;
 };
 
 }  // namespace perftally

@@ -6,15 +6,11 @@
 #include <sys/auxv.h>
 
 namespace perftally {
-namespace {
-
 std::string in_hexadecimal(std::string_view bytes) {
   std::string text;
   for (const char byte : bytes) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   return text;
 }
-
-}  // namespace
 
 std::optional<std::uint64_t> ElfFacts::address_of(std::uint64_t offset) const {
   for (const Segment& segment : segments)
@@ -52,7 +48,6 @@ std::optional<ElfFile> ElfFile::own_vdso() {
 bool ElfFile::read_headers() {
   GElf_Ehdr header{};
   if (!elf_ || gelf_getehdr(get(), &header) == nullptr) return false;
-  if (header.e_type != ET_EXEC && header.e_type != ET_DYN) return false;
   machine_ = header.e_machine;
   std::size_t names = 0;
   elf_getshdrstrndx(get(), &names);
@@ -83,6 +78,10 @@ ElfFacts ElfFile::facts() const {
       if (header.p_type == PT_LOAD && ((header.p_flags & PF_X) != 0) == executable)
         facts.segments.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
   }
+  for (const Section& section : sections_)
+    if (section.holds_stubs())
+      facts.stubs.push_back(
+          {section.header.sh_offset, section.header.sh_size, section.header.sh_addr});
   if (const char* name = dwelf_elf_gnu_debuglink(get(), &facts.debug_checksum))
     facts.debug_name = name;
   return facts;

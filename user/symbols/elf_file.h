@@ -23,6 +23,8 @@ struct ElfFacts {
   std::string build_id;
   // The executable ones first.
   std::vector<Segment> segments;
+  // The sections of the PLT.
+  std::vector<Segment> stubs;
   // From .gnu_debuglink.
   std::string debug_name;
   std::uint32_t debug_checksum = 0;
@@ -37,9 +39,11 @@ class ElfFile {
     Elf_Scn* handle = nullptr;
     GElf_Shdr header{};
     std::string_view name;
+
+    bool holds_stubs() const { return name.starts_with(".plt") || name == ".iplt"; }
   };
 
-  // Empty unless it is a program, a shared library, or the debug file of one.
+  // Empty unless it is an ELF file.
   static std::optional<ElfFile> open(Fd fd);
   // The one that the kernel gave to this process.
   static std::optional<ElfFile> own_vdso();
@@ -77,6 +81,7 @@ class ElfFile {
   std::vector<Section> sections_;
 };
 
+std::string in_hexadecimal(std::string_view bytes);
 // The build id among the notes in a file of sysfs, in hexadecimal, or empty.
 std::string build_id_in_notes(const std::string& path);
 

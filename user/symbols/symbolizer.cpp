@@ -7,6 +7,7 @@
 #include "symbols/kernel_code.h"
 #include "symbols/places.h"
 #include "symbols/recorded_files.h"
+#include "symbols/unwinder.h"
 
 namespace perftally {
 namespace {
@@ -81,11 +82,8 @@ class Symbolizer::Parts {
     located_.clear();
     for (std::size_t i = 0; i < stack.kernel.size(); ++i)
       located_.push_back(places_.add(*kernel_, stack.kernel[i] - (i == 0 ? 0 : 1)));
-    if (!stack.user.empty()) {
-      Process& process = sampled_process(pid);
-      for (std::size_t i = 0; i < stack.user.size(); ++i)
-        add_user_frame(pid, process, stack.user[i] - (i == 0 ? 0 : 1));
-    }
+    if (!stack.user.empty() || (stack.state != nullptr && !stack.state->registers.empty()))
+      add_user_frames(pid, stack);
     if (located_.empty()) add_unknown_frame();
     return located_;
   }
@@ -115,6 +113,17 @@ class Symbolizer::Parts {
     return *process;
   }
 
+  void add_user_frames(Pid pid, const RawStack& stack) {
+    Process& process = sampled_process(pid);
+    unwound_.clear();
+    if (stack.state != nullptr)
+      unwind(*stack.state, process.space,
+             live_ ? std::string_view() : options_.recorded->architecture, unwound_);
+    for (const std::uint64_t address : unwound_) add_user_frame(pid, process, address);
+    for (std::size_t i = 0; unwound_.empty() && i < stack.user.size(); ++i)
+      add_user_frame(pid, process, stack.user[i] - (i == 0 ? 0 : 1));
+  }
+
   void add_user_frame(Pid pid, Process& process, std::uint64_t address) {
     const Region* region = process.space.find(address);
     if (region == nullptr) return add_unknown_frame();
@@ -140,6 +149,7 @@ class Symbolizer::Parts {
   std::optional<RecordedFiles> recorded_;
   Processes processes_;
   Places places_;
+  std::vector<std::uint64_t> unwound_;
   std::vector<LocationId> located_;
   bool has_told_missing_ = false;
 };
@@ -167,14 +177,6 @@ std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack) {
 
 Code Symbolizer::take_code() {
   return parts_->take_code();
-}
-
-std::uint64_t unwinding_registers() {
-#if defined(__x86_64__)
-  return 0xff01ff;
-#else
-  return 0x1ffffffff;
-#endif
 }
 
 }  // namespace perftally
