@@ -1,6 +1,9 @@
 #include "symbols/foresight.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -81,6 +84,14 @@ Foresight::Finding Foresight::take(const Record& record) {
   const auto* mapping = std::get_if<MappingRecord>(&record.body);
   if (mapping == nullptr) return {};
   return {files_.binary_of(*mapping, record.time_ns, std::span(&record.tid, 1))};
+}
+
+void Foresight::sweep(Processes& processes) {
+  const auto is_gone = [](Pid pid) { return getpgid(raw(pid)) < 0 && errno == ESRCH; };
+  std::erase_if(running_, [&](const auto& item) { return is_gone(item.first); });
+  for (const Pid pid : processes.running())
+    if (is_gone(pid)) processes.end(pid, kernel_now_ns());
+  files_.sweep();
 }
 
 bool Foresight::read_process(Pid pid, Process& process) {

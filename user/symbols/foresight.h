@@ -24,7 +24,8 @@ class Foresight {
   // changed. False if the process is gone.
   bool read_process(Pid pid, Process& process);
   std::shared_ptr<JitMap> jit_of(Pid pid, Tid thread);
-  void sweep() { files_.sweep(); }
+  // Lets go of unused files, and of processes whose exits were never told.
+  void sweep(Processes& processes);
 
  private:
   // A new mapping, or with the size 0 a birth or an exec.

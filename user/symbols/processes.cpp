@@ -62,12 +62,19 @@ Process* Processes::exit(const Record& record) {
   return process;
 }
 
-void Processes::end(Pid pid) {
+void Processes::end(Pid pid, std::uint64_t time_ns) {
   Process& process = (*this)[pid];
   process.threads.clear();
   process.was_sampled = false;
-  process.expiry_ns = now_ns_ + kAfterlifeNs;
+  process.expiry_ns = std::max(process.expiry_ns, std::max(now_ns_, time_ns) + kAfterlifeNs);
   expiries_.emplace_back(process.expiry_ns, pid);
+}
+
+std::vector<Pid> Processes::running() const {
+  std::vector<Pid> pids;
+  for (const auto& [pid, process] : processes_)
+    if (!process.threads.empty()) pids.push_back(pid);
+  return pids;
 }
 
 void Processes::advance(std::uint64_t time_ns) {

@@ -58,7 +58,9 @@ class Processes {
   Process& exec(const Record& record);
   Process* exit(const Record& record);
   // For a process of which no exit is to be expected.
-  void end(Pid pid);
+  void end(Pid pid, std::uint64_t time_ns = 0);
+  // Those that have a thread left.
+  std::vector<Pid> running() const;
   // Forgets the processes that ended a while before, and have had no sample since.
   void advance(std::uint64_t time_ns);
   void clear();

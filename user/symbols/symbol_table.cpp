@@ -8,9 +8,12 @@ namespace perftally {
 namespace {
 
 const ElfFile::Section* best_table(const ElfFile& file) {
+  constexpr std::uint64_t kLargestSection = 1ULL << 31;
   for (const std::uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
     const ElfFile::Section* table = file.section_of_type(type);
-    if (table != nullptr && table->header.sh_link < file.sections().size()) return table;
+    if (table == nullptr || table->header.sh_link >= file.sections().size()) continue;
+    const GElf_Shdr& strings = file.sections()[table->header.sh_link].header;
+    if (std::max(table->header.sh_size, strings.sh_size) <= kLargestSection) return table;
   }
   return nullptr;
 }

@@ -91,7 +91,7 @@ class Symbolizer::Parts {
   Code take_code() {
     CodeDraft draft;
     std::exchange(places_, {}).name_all(draft);
-    if (live_) live_->sweep();
+    if (live_) live_->sweep(processes_);
     if (!draft.missing_files.empty() && !std::exchange(has_told_missing_, true))
       messages_.warn(fmt::format(
           "functions have no names in {}: {}", list_foremost(draft.missing_files),

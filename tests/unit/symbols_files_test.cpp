@@ -1,0 +1,210 @@
+// Which file stands for a mapping, in a live run and in a recording.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "base/files.h"
+#include "symbols/mappings.h"
+#include "unit/symbols_rig.h"
+
+namespace perftally::test {
+namespace {
+
+// Two files that have different functions at one address.
+class MappedFiles : public testing::Test {
+ protected:
+  // Where file times move in ticks, a write must come a tick after the record to be seen as later.
+  static void let_a_tick_pass() { std::this_thread::sleep_for(std::chrono::milliseconds(11)); }
+
+  std::string nameless(const std::string& file) const {
+    return fmt::format("{}+{:#x}", file, address - kBase);
+  }
+
+  TempFolder folder;
+  std::string red = build_named(folder, "red");
+  std::string tan = build_named(folder, "tan");
+  std::string program = folder.write("program", read_file(red));
+  std::uint64_t address = kBase + address_in(red, "red");
+};
+
+TEST_F(MappedFiles, KeepTheirNamesWhenOverwrittenReplacedAndDeleted) {
+  Rig rig;
+  std::vector<Record> records;
+  const auto run_it = [&] {
+    records.push_back(Rig::record(kGone, mapping_of(program, kBase)));
+    rig.symbolizer.foresee(records.back());
+  };
+  run_it();
+  folder.write("program", read_file(tan));
+  run_it();
+  std::filesystem::rename(red, program);
+  run_it();
+  std::filesystem::remove(program);
+  for (const Record& record : records) {
+    rig.symbolizer.follow(record);
+    rig.sample(kGone, address);
+  }
+  EXPECT_EQ(rig.names(), (Words{"red", "tan", "red"}));
+  EXPECT_EQ(rig.warnings, Words());
+}
+
+TEST_F(MappedFiles, AreRefusedIfChangedSinceTheRecord) {
+  for (const char* how : {"--no-preserve=timestamps", "--preserve=timestamps"}) {
+    Rig rig;
+    const Record record = Rig::record(kGone, mapping_of(program, kBase));
+    let_a_tick_pass();
+    output_of({"cp", how, tan, program});
+    rig.tell(record);
+    EXPECT_EQ(rig.name_at(kGone, address), nameless("program"));
+    ASSERT_EQ(rig.warnings.size(), 1U);
+    EXPECT_NE(rig.warnings[0].find(program), std::string::npos);
+  }
+}
+
+TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
+  Rig rig;
+  MappingRecord mapping = mapping_of(tan, kBase);
+  mapping.path = program;
+  rig.tell(kGone, mapping);
+  EXPECT_EQ(rig.name_at(kGone, address), nameless("program"));
+  std::filesystem::rename(tan, program);
+  rig.tell(kGone, mapping);
+  EXPECT_EQ(rig.name_at(kGone, address), "tan");
+}
+
+TEST_F(MappedFiles, WithLargeTablesGetNoNamesFromTheirSuccessors) {
+  const std::string large =
+      build_library(folder, "large",
+                    fmt::format("extern \"C\" int red(int x) {{ return x * 7; }}\n"
+                                "__attribute__((visibility(\"hidden\"))) int {};",
+                                std::string(3 << 20, 'x')));
+  ASSERT_EQ(kBase + address_in(large, "red"), address);
+  Rig kept;
+  Rig overwritten;
+  kept.tell(kGone, mapping_of(large, kBase));
+  overwritten.tell(kGone, mapping_of(large, kBase));
+  EXPECT_EQ(kept.name_at(kGone, address), "red");
+  folder.write("large", read_file(tan));
+  EXPECT_EQ(kept.name_at(kGone, address), "red");
+  EXPECT_EQ(overwritten.name_at(kGone, address), nameless("large"));
+}
+
+TEST_F(MappedFiles, AreFoundInMemoryAndUnderOddPaths) {
+  const Fd memory(memfd_create("code", MFD_CLOEXEC));
+  ASSERT_EQ(write_all(memory.get(), read_file(tan)), 0);
+  const Library in_memory(fmt::format("/proc/self/fd/{}", memory.get()));
+  const std::string odd = folder.write("two  words\nand a line", read_file(red));
+  const Library on_disk(odd);
+  Rig rig;
+  rig.symbolizer.adopt(own_pid());
+  EXPECT_EQ(rig.name_at(own_pid(), in_memory.address_of("tan")), "tan");
+  EXPECT_EQ(rig.name_at(own_pid(), on_disk.address_of("red")), "red");
+  EXPECT_EQ(rig.code.modules().at(0).path, odd);
+}
+
+TEST_F(MappedFiles, AreLetGoAfterTheirProcessesEvenWithoutAnExitRecord) {
+  Rig rig;
+  const std::size_t before = list_folder("/proc/self/fd").size();
+  rig.tell(kGone, mapping_of(program, kBase));
+  EXPECT_EQ(rig.name_at(kGone, address), "red");
+  EXPECT_EQ(list_folder("/proc/self/fd").size(), before + 1);
+  Record later = Rig::record(kGone, OtherRecord());
+  for (int i = 0; i < 3; ++i) {
+    later.time_ns += 10'000'000'000;
+    rig.tell(later);
+    rig.names();
+  }
+  EXPECT_EQ(list_folder("/proc/self/fd").size(), before);
+}
+
+TEST_F(MappedFiles, LeaveMostDescriptorsToOthers) {
+  rlimit old{};
+  getrlimit(RLIMIT_NOFILE, &old);
+  const rlimit low{40, old.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &low);
+  Rig rig;
+  setrlimit(RLIMIT_NOFILE, &old);
+  const std::size_t before = list_folder("/proc/self/fd").size();
+  for (int i = 0; i < 15; ++i) {
+    rig.tell(kGone, mapping_of(folder.write(std::to_string(i), read_file(red)), kBase));
+    rig.sample(kGone, address);
+  }
+  EXPECT_EQ(list_folder("/proc/self/fd").size(), before + 10);
+  EXPECT_EQ(rig.names(), Words(15, "red"));
+}
+
+TEST_F(MappedFiles, AreReadAgainAfterALoss) {
+  const Library library(tan);
+  const std::uint64_t real = library.address_of("tan");
+  Rig rig;
+  rig.tell(own_pid(), CommRecord{.is_exec = true});
+  rig.tell(own_pid(), mapping_of(red, real - (address - kBase)));
+  rig.tell(kGone, mapping_of(red, kBase));
+  rig.sample(own_pid(), real);
+  rig.tell(own_pid(), LostRecord{1});
+  rig.sample(own_pid(), real);
+  rig.sample(kGone, address);
+  // What /proc shows now is from after this exec, which the next sample precedes.
+  rig.tell(own_pid(), LostRecord{1});
+  rig.symbolizer.foresee(Rig::record(own_pid(), CommRecord{.is_exec = true}));
+  rig.sample(own_pid(), real);
+  EXPECT_EQ(rig.names(), (Words{"red", "tan", "[unknown]", "[unknown]"}));
+}
+
+TEST_F(MappedFiles, OfARecordingNeedTheRecordedBuildId) {
+  const std::string id = build_id_of(tan);
+  RecordedMachine machine;
+  const auto name_with = [&](const MappingRecord& mapping, const Naming& naming = {}) {
+    Rig rig(&machine, naming);
+    rig.tell(kGone, mapping);
+    std::string name = rig.name_at(kGone, address);
+    EXPECT_EQ(rig.warnings.size(), name == nameless("program") ? 1U : 0U);
+    return name;
+  };
+  MappingRecord mapping = mapping_of(program, kBase);
+  EXPECT_EQ(name_with(mapping), "red");
+  ++mapping.inode;
+  EXPECT_EQ(name_with(mapping), nameless("program"));
+  mapping.inode = 0;
+  EXPECT_EQ(name_with(mapping), "red");
+  machine.build_ids[program] = id;
+  EXPECT_EQ(name_with(mapping), nameless("program"));
+  folder.write(fmt::format("cache/.build-id/{}/{}/elf", id.substr(0, 2), id.substr(2)),
+               read_file(tan));
+  EXPECT_EQ(name_with(mapping, {.debug_folders = {folder / "cache"}}), "tan");
+  mapping.build_id = build_id_of(red);
+  EXPECT_EQ(name_with(mapping), "red");
+}
+
+TEST_F(MappedFiles, OfARecordingDoNotShareTheIdOfTheirPath) {
+  const MappingRecord first = mapping_of(program, kBase);
+  const RecordedMachine machine{{{program, build_id_of(tan)}}};
+  std::filesystem::rename(tan, program);
+  Rig rig(&machine);
+  for (const MappingRecord& mapping : {first, mapping_of(program, kBase)}) {
+    rig.tell(kGone, mapping);
+    rig.sample(kGone, address);
+  }
+  EXPECT_EQ(rig.names(), (Words{nameless("program"), "tan"}));
+}
+
+TEST(ProcMaps, GiveTheExecutableMappings) {
+  const auto mappings = parse_mappings(
+      "1000-2000 r--p 00000000 fe:00 7    /data\n"
+      "2000-5000 r-xp 00001000 103:0a 77    /a b\\012c (deleted)\n"
+      "7000-8000 rwxp 00000000 00:00 0");
+  ASSERT_EQ(mappings.size(), 2U);
+  const MappingRecord& file = mappings[0];
+  EXPECT_EQ(std::tie(file.start, file.size, file.offset, file.major, file.minor, file.inode),
+            std::tuple(0x2000U, 0x3000U, 0x1000U, 0x103U, 10U, 77U));
+  EXPECT_EQ(plain_path(file), "/a b\nc");
+  EXPECT_EQ(kind_of(mappings[1]), MappingKind::kAnonymous);
+}
+
+}  // namespace
+}  // namespace perftally::test
