@@ -54,6 +54,11 @@ static __always_inline void charge_event(struct charge* charge, __u32 event) {
   }
   charge->moved |= nonzero(delta.count) << event;
   credit(cpu, charge->row, event, &delta);
+
+  struct pt_thread* thread = charge->thread;
+  if (!has(config.stacks_take_gains, event) || !thread) return;
+  barrier_var(thread); /* as in credit() */
+  thread->members[event].unsampled += delta.count;
 }
 
 /* Charges the running target with everything since the counters were last read. */
@@ -108,9 +113,12 @@ static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* cu
   cpu->on_target = to_target;
 }
 
-/* A member of the leader's group has a sample only if it counted since its last one. */
-static __always_inline void count_sample(struct pt_cpu* cpu, struct pt_thread* thread,
-                                         __u32 leader) {
+/*
+ * Returns the events that have a sample. A member of the leader's group has one only if it counted
+ * since its last.
+ */
+static __always_inline __u64 count_sample(struct pt_cpu* cpu, struct pt_thread* thread,
+                                          __u32 leader) {
   struct pt_banks* row = row_of(thread);
   __u64* moved = thread ? &thread->moved : &cpu->moved;
   __u64 sampled = (*moved & config.sampled_with[leader]) | 1ULL << leader;
@@ -118,6 +126,7 @@ static __always_inline void count_sample(struct pt_cpu* cpu, struct pt_thread* t
   *moved &= ~sampled;
   for (__u32 event = 0; event < config.events; event++)
     credit(cpu, row, event, &(struct pt_tally){.samples = (sampled >> event) & 1});
+  return sampled;
 }
 
 /* Takes a thread that will count no more out of every map. */

@@ -72,8 +72,10 @@ static long visit_event(__u32 step __attribute__((unused)), struct search* searc
 
   __u64 index = *found;
   barrier_var(index);
-  if (index < config.events)
-    search->thread->members[index] = (struct pt_member){.address = (__u64)event, .id = id};
+  if (index >= config.events) return 0;
+  struct pt_member* member = &search->thread->members[index];
+  member->address = (__u64)event;
+  member->id = id;
   return 0;
 }
 

@@ -1,6 +1,6 @@
 /* The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged. */
 #include "account.bpf.h"
-#include "weights.bpf.h"
+#include "stacks.bpf.h"
 
 char pt_license[] SEC("license") = "Dual BSD/GPL";
 
@@ -147,14 +147,18 @@ int pt_exit(const __u64* args) {
   return 0;
 }
 
-static __always_inline bool take_sample(struct pt_cpu* cpu, __u32 leader,
-                                        struct task_struct* task) {
+static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32 leader,
+                                        const struct weight* weight, struct task_struct* task) {
   /* Between the switch hook and the switch itself, the running task has had its turn. */
   if (cpu->on_target && has_turn(cpu, task))
     settle(cpu, task, 0);
   else if (!is_target(task))
     return false;
-  count_sample(cpu, known_thread(task), leader);
+
+  struct pt_thread* thread = known_thread(task);
+  __u64 sampled = count_sample(cpu, thread, leader);
+  if (config.stack_frames && thread)
+    add_to_stack(context, &(struct stack_sample){cpu, thread, task, weight, sampled, leader});
   return true;
 }
 
@@ -182,15 +186,18 @@ int pt_sample(void* context) {
 
   if (is_throttled(event)) cpu->losses.throttles++;
   __u32 index = *leader % PT_MAX_EVENTS;
+  struct weight weight = {};
+  if (config.weighed && has(config.weighed, index))
+    read_weight(index, BPF_CORE_READ(sample, data), &weight);
   bool taken = false;
   if (enter(cpu)) {
-    taken = take_sample(cpu, index, task);
+    taken = take_sample(context, cpu, index, &weight, task);
     leave(cpu);
   }
   /* A ring gets exactly the samples that the maps do. */
   if (config.pass_samples && !taken) return 0;
-  if (config.weighed && has(config.weighed, index) && is_target(task))
-    weigh(cpu, index, BPF_CORE_READ(sample, data), task);
+  if (config.weighed && weight.is_set && is_target(task))
+    weigh(cpu, index, BPF_CORE_READ(sample, data), &weight, task);
   return config.pass_samples;
 }
 
@@ -211,6 +218,8 @@ int pt_control(const __u64* args) {
 
   if (request == PT_LEARN_NAMESPACE) {
     learn_namespace(task);
+  } else if (request == PT_LEARN_RING) {
+    if (config.stack_frames) learn_ring();
   } else {
     if (request == PT_START) forget_readings(cpu);
     if (request == PT_START || request == PT_STOP) cpu->counting = request == PT_START;

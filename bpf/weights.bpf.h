@@ -21,6 +21,13 @@ struct {
   __type(value, struct pt_histogram);
 } histograms SEC(".maps");
 
+/* What a sample carries. */
+struct weight {
+  __u64 word;
+  __u8 level;
+  bool is_set;
+};
+
 struct weighing {
   struct pt_cpu* cpu;
   const struct pt_thread* thread;
@@ -38,10 +45,10 @@ static __always_inline void add_weight(struct pt_weight_sum* sum, __u64 weight) 
 }
 
 /* A wake-up can fail in an NMI, so it is repeated as the bank fills further. */
-static __always_inline void note_new_bucket(__u32 bank) {
-  __u32 in_use = __sync_fetch_and_add(&buckets_in_bank[bank & 1], 1) + 1;
+static __always_inline void note_new_entry(__u32* in_bank, __u32 crowded) {
+  __u32 in_use = __sync_fetch_and_add(in_bank, 1) + 1;
   __u64 nothing = 0;
-  if (in_use >= config.crowded_buckets && in_use % 64 == 0)
+  if (in_use >= crowded && (in_use - crowded) % 64 == 0)
     bpf_ringbuf_output(&closed_rows, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
@@ -62,24 +69,34 @@ static long weigh_field(__u32 field, struct weighing* sample) {
     sample->cpu->losses.weights++;
     return 0;
   }
-  if (bucket->weights.count == 0) note_new_bucket(key.bank);
+  if (bucket->weights.count == 0)
+    note_new_entry(&buckets_in_bank[key.bank & 1], config.crowded_buckets);
   if (sample->thread) bucket->label = sample->thread->label;
   add_weight(&bucket->weights, weight);
   if (field == 0) bucket->periods += sample->period;
   return 0;
 }
 
-/*
- * Needs no guard, as only samples write these maps and the kernel does not nest them. A field
- * without its flag holds whatever was on the stack.
- */
-static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample_data* data,
-                             struct task_struct* task) {
+/* A field without its flag holds whatever was on the stack. */
+static __noinline void read_weight(__u32 event, struct perf_sample_data* data,
+                                   struct weight* weight) {
   __u64 flags = BPF_CORE_READ(data, sample_flags);
   __u64 source = 0;
   if (flags & PERF_SAMPLE_DATA_SRC) bpf_core_read(&source, sizeof(source), &data->data_src);
   if (has(config.loads_only, event) && !pt_is_load(source)) return;
 
+  if (flags & PERF_SAMPLE_WEIGHT_TYPE)
+    bpf_core_read(&weight->word, sizeof(weight->word), &data->weight);
+  if (has(config.lack_var3, event)) weight->word = pt_without_var3(weight->word);
+  /* Not a constant to the verifier, which would follow each level's path to the end. */
+  __u8 level = (__u8)pt_memory_level(source);
+  bpf_probe_read_kernel(&weight->level, sizeof(level), &level);
+  weight->is_set = true;
+}
+
+/* Needs no guard, as only samples write these maps and the kernel does not nest them. */
+static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample_data* data,
+                             const struct weight* weight, struct task_struct* task) {
   const struct pt_thread* thread = config.per_thread ? known_thread(task) : NULL;
   __u32 cpu_number = bpf_get_smp_processor_id();
   struct weighing sample = {
@@ -88,7 +105,8 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
       .key = {.row = {.cpu = (__s32)cpu_number},
               .bank = cpu->snapshots & 1,
               .event = (__u8)event,
-              .level = (__u8)pt_memory_level(source)},
+              .level = weight->level},
+      .word = weight->word,
       .period = BPF_CORE_READ(data, period),
       .has_row = !config.per_thread,
   };
@@ -96,9 +114,5 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
     sample.key.row = row_key(&thread->label, cpu_number);
     sample.has_row = true;
   }
-  if (flags & PERF_SAMPLE_WEIGHT_TYPE)
-    bpf_core_read(&sample.word, sizeof(sample.word), &data->weight);
-  if (has(config.lack_var3, event)) sample.word = pt_without_var3(sample.word);
-
   bpf_loop(pt_field_count(config.weight_layout), weigh_field, &sample, 0);
 }

@@ -51,7 +51,19 @@ struct perf_event_context {
   struct list_head event_list;
 };
 
+struct mm_struct {
+  struct {
+    unsigned int sequence;
+  } mm_lock_seq; /* since Linux 6.4, with CONFIG_PER_VMA_LOCK */
+};
+
+struct mm_struct___before_6_14 {
+  int mm_lock_seq;
+};
+
 struct task_struct {
+  struct mm_struct* mm;
+  __u64 self_exec_id;
   unsigned int flags;
   int pid;
   int tgid;
@@ -67,7 +79,14 @@ struct hw_perf_event {
   __u64 interrupts;
 };
 
+struct perf_buffer {
+  struct {
+    char bytes[8];
+  } head; /* local_t */
+};
+
 struct perf_event {
+  struct perf_buffer* rb;
   int cpu;
   struct list_head event_entry;
   enum perf_event_state state;

@@ -40,7 +40,9 @@ struct pt_config {
   __u8 clock;          /* an event that counts nanoseconds on every CPU, or PT_MAX_EVENTS */
   __u8 has_times_helper;
   __u8 weight_layout;
-  __u8 padding[6];
+  __u8 stack_frames; /* the most that are kept of a sample; 0 for no stacks */
+  __u8 padding;
+  __u32 crowded_stacks; /* as crowded_buckets */
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
@@ -53,8 +55,10 @@ struct pt_config {
   __u64 sampled_with[PT_MAX_EVENTS];
   /* For each weighed event, how many others come before it. */
   __u8 weight_rank[PT_MAX_EVENTS];
+  /* A stack gets what these counted since the thread's last sample. Of others it gets a period. */
+  __u64 stacks_take_gains;
 };
-PT_ASSERT_SIZE(struct pt_config, 664);
+PT_ASSERT_SIZE(struct pt_config, 672);
 
 /* Running totals of one event. */
 struct pt_tally {
@@ -111,10 +115,11 @@ struct pt_label {
 };
 PT_ASSERT_SIZE(struct pt_label, 64);
 
-/* A thread's copy of an inherited event. */
+/* What a thread keeps for each event. */
 struct pt_member {
-  __u64 address;
+  __u64 address; /* these two are of its copy of an inherited event */
   __u64 id;
+  __u64 unsampled; /* the count that no stack has taken yet */
 };
 
 /* A live thread. The map's values end after the last member in use. */
@@ -124,9 +129,11 @@ struct pt_thread {
   __u64 perf_context; /* where the members were found */
   __u32 series_tid;   /* these two are of the root namespace */
   __u32 current_tid;
+  __u64 memory_version; /* when `mappings` was taken */
+  __u64 mappings;
   struct pt_member members[PT_MAX_EVENTS];
 };
-PT_ASSERT_SIZE(struct pt_thread, 88 + 16 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_thread, 104 + 24 * PT_MAX_EVENTS);
 
 /*
  * A row that has left the map, as the ring carries it. One pt_banks for each event follows. A
@@ -144,6 +151,7 @@ struct pt_losses {
   __u64 reads;     /* of counters, that failed */
   __u64 throttles; /* times that the kernel stopped a sampling event */
   __u64 weights;   /* that are missing from a row's histogram */
+  __u64 stacks;    /* samples whose stack found no room */
 };
 
 /* The state of one CPU. */
@@ -160,7 +168,7 @@ struct pt_cpu {
   struct pt_reading last[PT_MAX_EVENTS];
   struct pt_banks totals[PT_MAX_EVENTS]; /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 88 + 88 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 96 + 88 * PT_MAX_EVENTS);
 
 /* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
  */
@@ -174,6 +182,7 @@ enum pt_request {
   PT_START,           /* with counters that are new */
   PT_SNAPSHOT,        /* charge the running task, then take the argument as pt_cpu.snapshots */
   PT_STOP,
+  PT_LEARN_RING, /* see learn_ring() */
 };
 
 enum pt_reply { PT_DONE, PT_BUSY };

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,9 @@ bool same_letters(std::string_view a, std::string_view b);
 // The trimmed pieces between any of the separators, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string join(const std::vector<std::string>& words, std::string_view separator);
+
+// Two small digits for each byte.
+std::string to_hex(std::span<const std::byte> bytes);
 
 // The whole text as a decimal number, or a hexadecimal one after "0x".
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);

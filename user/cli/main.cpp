@@ -22,10 +22,11 @@ struct Subcommand {
 };
 
 constexpr std::array kSubcommands{
-    Subcommand{"record", "Sample events, add them up in the kernel, and print each thread's share",
+    Subcommand{"record", "Sample events, add them up in the kernel, and print threads or a profile",
                run_record},
     Subcommand{"stat", "Count events, as totals or exactly for each thread or die", run_stat},
-    Subcommand{"report", "Print the same rows from a perf.data file", run_report},
+    Subcommand{"report", "Print the same from a perf.data or pprof file, or compare two",
+               run_report},
     Subcommand{"check", "Hold the kernel's sums against userspace ones, live or from a file",
                run_check},
     Subcommand{"doctor", "Show the machine's sockets, dies, cores and PMUs", run_doctor},

@@ -56,10 +56,13 @@ int settle_job(Job& job, const Waiter::Wake& wake) {
 }
 
 void print_plan(const MeasureOptions& options) {
-  Destination destination(options.view.path, options.default_fd);
+  // A plan must not take the place of a profile.
+  const Format format = options.view.format.value_or(Format::kTable);
+  Destination destination(holds_stacks(format) ? std::nullopt : options.view.path,
+                          options.default_fd);
   const Plan plan = make_plan(options.request, requested_events(options.request));
   write_openings(first_choice(options.request.engine, plan), list_openings(plan),
-                 options.view.format.value_or(Format::kTable),
+                 holds_stacks(format) ? Format::kTable : format,
                  [&](std::string_view text) { destination.write(text); });
   destination.commit();
 }
@@ -74,6 +77,7 @@ int measure(MeasureOptions options, const Ending& ending) {
   const rlimit descriptors = raise_descriptor_limit();
   // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
   Destination destination(options.view.path, options.default_fd);
+  options.view.check_destination(destination.is_terminal());
   const Signals signals;
   std::optional<Job> job;
   if (!options.command.empty()) {
@@ -90,6 +94,8 @@ int measure(MeasureOptions options, const Ending& ending) {
 
   Waiter waiter(target, signals, job ? &*job : nullptr);
   Session session(options.request, console_messages(options.view.verbose), ending.witness);
+  // So that a wrong name is found before the command runs.
+  options.view.choose_event(session.info().events);
   if (const auto signal = job ? signals.take() : std::nullopt) return 128 + signal->number;
 
   destination.give_up_when([&] { return waiter.told_to_end(); });

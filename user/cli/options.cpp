@@ -47,21 +47,72 @@ void add_rate_options(Parser& parser, std::optional<SampleRate>& rate) {
                 });
 }
 
+std::string describe_subject(const MeasureOptions& options) {
+  const Target& target = options.request.target;
+  if (target.is_command()) return join(options.command, " ");
+  if (!target.is_tasks())
+    return target.cpus.empty() ? "all CPUs" : "CPUs " + format_cpu_list(target.cpus);
+  std::vector<std::string> ids;
+  ids.reserve(target.tasks.size());
+  for (const Tid task : target.tasks) ids.push_back(std::to_string(raw(task)));
+  return (target.kind == Target::Kind::kThreads ? "tid " : "pid ") + join(ids, ", ");
+}
+
 }  // namespace
 
-void View::take_format_from_path() {
+void View::take_format_from_path(bool with_stacks) {
+  constexpr std::array<std::pair<std::string_view, Format>, 11> kEndings{
+      {{".json", Format::kJson},
+       {".csv", Format::kCsv},
+       {".folded", Format::kFolded},
+       {".collapsed", Format::kFolded},
+       {".pprof", Format::kPprof},
+       {".pprof.gz", Format::kPprof},
+       {".pb.gz", Format::kPprof},
+       {".pb", Format::kPprof},
+       {".prof", Format::kPprof},
+       {".html", Format::kHtml},
+       {".htm", Format::kHtml}}};
   const std::string name = lower(path.value_or(""));
-  if (!format && name.ends_with(".json")) format = Format::kJson;
-  if (!format && name.ends_with(".csv")) format = Format::kCsv;
+  for (const auto& [ending, implied] : kEndings)
+    if (!format && name.ends_with(ending) && (with_stacks || !holds_stacks(implied)))
+      format = implied;
 }
 
-bool View::is_in_machine_order(const Keys& keys) const {
-  return (no_aggr || keys.node || keys.show_socket()) && !keys.need_task() && !keys.mem;
+void View::check_destination(bool is_terminal) const {
+  if (format == Format::kPprof && is_terminal)
+    throw Error("a pprof profile is binary, and would go to the terminal", "add -o FILE.pprof");
 }
 
-OutputOptions View::output_for(const Keys& keys) const {
-  OutputOptions output{.format = format.value_or(Format::kTable)};
-  if (top_rows || is_in_machine_order(keys)) output.top_rows = top_rows.value_or(std::nullopt);
+std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
+  std::vector<std::string> names;
+  for (const EventInfo& event : events)
+    if (event.column) names.push_back(event.name);
+  if (names.empty() && !event_name) return 0;
+
+  // As it stands, and then without the modifiers or terms that perf may have added.
+  for (const std::string_view ends : {"", ":/"}) {
+    for (std::size_t index = 0; index < events.size(); ++index) {
+      const std::string_view name = events[index].name;
+      if (events[index].column &&
+          (!event_name || same_letters(name.substr(0, name.find_first_of(ends)), *event_name)))
+        return index;
+    }
+  }
+  throw Error(
+      fmt::format("--event-name '{}' is not among the events that were counted", *event_name),
+      "those are " + join(names, ", "));
+}
+
+bool View::is_in_machine_order(const Keys& of_rows) const {
+  const Keys shown = keys.value_or(of_rows);
+  return (no_aggr || shown.node || shown.show_socket()) && !shown.need_task() && !shown.mem &&
+         !shown.need_code();
+}
+
+OutputOptions View::output_for(const Keys& of_rows) const {
+  OutputOptions output{.format = format.value_or(Format::kTable), .keys = keys, .lines = lines};
+  if (top_rows || is_in_machine_order(of_rows)) output.top_rows = top_rows.value_or(std::nullopt);
   return output;
 }
 
@@ -96,9 +147,10 @@ void add_timeout_option(Parser& parser, Schedule& schedule) {
                 });
 }
 
-void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge) {
+void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code) {
   parser.option("--by", "KEYS",
-                "Rows by thread, process, comm, cpu, core, die, socket, node or mem",
+                fmt::format("Rows by thread, process, comm, {}cpu, core, die, socket, node or mem",
+                            with_code ? "function, dso, " : ""),
                 [&](const std::string& text) { keys |= parse_keys(text); });
   for (const char* key : {"thread", "core", "die", "socket", "node"})
     parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
@@ -109,11 +161,14 @@ void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge) {
               [&] { merge = false; });
 }
 
-void add_view_options(Parser& parser, View& view, std::size_t usual_rows) {
-  parser.option("--format", "FORMAT", "table, json or csv", [&](const std::string& text) {
-    constexpr std::array kFormats{Format::kTable, Format::kJson, Format::kCsv};
-    view.format = kFormats[parse_choice("--format", text, {"table", "json", "csv"})];
-  });
+void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool with_stacks) {
+  // In the order of Format.
+  std::vector<std::string> formats{"table", "json", "csv"};
+  if (with_stacks) formats.insert(formats.end(), {"folded", "pprof", "html"});
+  parser.option("--format", "FORMAT", join(formats, ", "),
+                [&view, formats](const std::string& text) {
+                  view.format = static_cast<Format>(parse_choice("--format", text, formats));
+                });
   parser.option("-o,--output", "FILE", "Where results go; - is standard output",
                 [&](const std::string& text) { view.path = text; });
   parser.option("--top", "N", fmt::format("Rows in a table (default {})", usual_rows),
@@ -163,8 +218,9 @@ void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   });
   add_timeout_option(parser, schedule);
   parser.section("Output");
-  add_key_options(parser, options.view, options.request.keys, options.request.merge);
-  add_view_options(parser, options.view);
+  add_key_options(parser, options.view, options.request.keys, options.request.merge,
+                  options.request.sampling);
+  add_view_options(parser, options.view, kDefaultTopRows, options.request.sampling);
   parser.flag("--dry-run", "Print what would be opened, and run nothing",
               [&] { options.dry_run = true; });
   add_counting_options(parser, options.request);
@@ -181,6 +237,9 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   if (options.request.keys.mem && !options.request.sampling)
     throw Error("only samples have a memory level", "use `perftally record --by mem`");
 
+  if (options.request.keys.need_code())
+    throw Error("only samples have a function or a binary", "use `perftally record --by function`");
+
   if (!flags.pids.empty()) {
     target.kind = Target::Kind::kProcesses;
     target.tasks = flags.pids;
@@ -194,6 +253,7 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   target.follow_children =
       flags.follow_children && !(options.request.sampling && !flags.tids.empty());
   options.request.sysfs = sysfs_root();
+  options.request.subject = describe_subject(options);
 }
 
 }  // namespace perftally

@@ -26,11 +26,20 @@ struct View {
   std::optional<std::optional<std::size_t>> top_rows;
   bool no_aggr = false;
   bool verbose = false;
+  // See OutputOptions.
+  std::optional<Keys> keys;
+  bool lines = false;
+  std::optional<std::string> event_name;
 
-  // Unless an option has named one.
-  void take_format_from_path();
-  bool is_in_machine_order(const Keys& keys) const;
-  OutputOptions output_for(const Keys& keys) const;
+  // Unless an option has named one. Only some commands have the formats of stacks.
+  void take_format_from_path(bool with_stacks = false);
+  // Throws if the format is binary, and would go to a terminal.
+  void check_destination(bool is_terminal) const;
+  // The index of the event that is named, or else of the first that was opened. Throws if the name
+  // is not that of one which was.
+  std::size_t choose_event(const std::vector<EventInfo>& events) const;
+  bool is_in_machine_order(const Keys& of_rows) const;
+  OutputOptions output_for(const Keys& of_rows) const;
 };
 
 struct MeasureOptions {
@@ -55,8 +64,9 @@ struct SharedFlags {
 // What these are given must outlive the parsing.
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
 void add_timeout_option(Parser& parser, Schedule& schedule);
-void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge);
-void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows);
+void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
+void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows,
+                      bool with_stacks = false);
 void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
 void add_counting_options(Parser& parser, Request& request);
 void add_sampling_options(Parser& parser, Request& request);

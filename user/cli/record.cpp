@@ -1,12 +1,16 @@
 // `perftally record`: sample, add up in the kernel, and print.
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/measure.h"
+#include "cli/stack_options.h"
 
 namespace perftally {
 namespace {
 
 constexpr const char* kRecordExamples =
     "  perftally record -- make -j8\n"
+    "  perftally record -g -- ./job\n"
+    "  perftally record -e cpu-clock,page-faults -o profile.html -- ./job\n"
     "  perftally record -e '{cpu-clock,page-faults}:S' --by process -- ./job\n"
     "  perftally record -p 410 -I 1000 --format json\n"
     "  perftally record -e mem-loads --by mem -- ./job\n"
@@ -17,18 +21,26 @@ constexpr const char* kRecordExamples =
 int run_record(std::span<const std::string> arguments) {
   MeasureOptions options{.request = {.sampling = true}};
   SharedFlags flags;
-  Parser parser("record",
-                "Sample events, add them up in the kernel, and print each thread's share.",
-                kRecordExamples);
+  Parser parser(
+      "record",
+      "Sample events, add them up in the kernel, and print the share of each thread or function.",
+      kRecordExamples);
   add_shared_options(parser, options, flags);
   add_sampling_options(parser, options.request);
+  add_stack_options(parser, options.view, options.request.stacks, true);
 
   auto command = parser.parse(arguments);
   if (!command) return 0;
   options.command = std::move(*command);
 
-  if (!options.request.keys.any()) options.request.keys.thread = true;
-  options.view.take_format_from_path();
+  Request& request = options.request;
+  request.keys = settle_stacks(request.keys, options.schedule.interval_ns.has_value(), options.view,
+                               request.stacks);
+  if (!request.keys.any()) request.keys.thread = true;
+  if (request.stacks.kind == StackPlan::Kind::kDwarf &&
+      request.engine.value_or(EngineKind::kUser) != EngineKind::kUser)
+    throw Error("BPF cannot unwind by DWARF, so --call-graph dwarf runs on the user engine",
+                "leave out --engine, or use -g");
   apply_shared_flags(flags, options);
   return measure(std::move(options));
 }

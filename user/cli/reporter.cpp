@@ -1,8 +1,12 @@
 #include "cli/reporter.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
+#include "base/strings.h"
 #include "cli/console.h"
+#include "model/cut_stacks.h"
 #include "output/losses.h"
 
 namespace perftally {
@@ -19,14 +23,37 @@ void Reporter::print_last(const RunInfo& run, Snapshot snapshot) {
   report.in_machine_order = view_.is_in_machine_order(run.keys);
   if (by_interval_) report.interval_end_ns = end_ns;
 
-  write_report(report, view_.output_for(run.keys), std::exchange(first_, false),
+  print(report);
+  if (report.profile) explain_stacks(run, report);
+  // The other remedies are for a live run.
+  for (const std::string& text :
+       explain_losses(run.file ? Losses{.stacks = losses.stacks} : losses, previous_.totals.losses))
+    print_warning(text);
+  if (run.file) return;
+  for (const EventResult& event : report.events) explain(event);
+}
+
+void Reporter::print(const Report& report) {
+  std::vector<EventInfo> events;
+  events.reserve(report.events.size());
+  for (const EventResult& event : report.events) events.push_back(event.info);
+  OutputOptions options = view_.output_for(report.keys);
+  options.event = view_.choose_event(events);
+
+  write_report(report, options, std::exchange(first_, false),
                [&](std::string_view text) { destination_.write(text); });
   destination_.commit();
-  // These remedies are for a live run.
-  if (run.file) return;
-  for (const std::string& text : explain_losses(losses, previous_.totals.losses))
-    print_warning(text);
-  for (const EventResult& event : report.events) explain(event);
+}
+
+void Reporter::explain_stacks(const RunInfo& run, const Report& report) {
+  if (!run.by_frame_pointers || warned_of_cuts_) return;
+  const std::optional<CutStacks> cut = find_cut_stacks(*report.profile);
+  if (!cut) return;
+  warned_of_cuts_ = true;
+  print_warning(fmt::format(
+      "{}% of the stacks look cut short, ending in {}, which may lack frame pointers; record with "
+      "--call-graph dwarf, or build with -fno-omit-frame-pointer",
+      cut->percent, join(cut->binaries, ", ")));
 }
 
 void Reporter::explain(const EventResult& event) {

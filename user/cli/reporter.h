@@ -15,8 +15,11 @@ class Reporter {
 
   void print_interval(const RunInfo& run, Snapshot snapshot);
   void print_last(const RunInfo& run, Snapshot snapshot);
+  // One that is whole already, as a saved one is.
+  void print(const Report& report);
 
  private:
+  void explain_stacks(const RunInfo& run, const Report& report);
   void explain(const EventResult& event);
   void warn_once(const std::string& text);
 
@@ -25,6 +28,7 @@ class Reporter {
   Destination& destination_;
   Snapshot previous_;
   bool first_ = true;
+  bool warned_of_cuts_ = false;
   std::set<std::string> warned_;
 };
 

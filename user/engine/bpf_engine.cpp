@@ -24,6 +24,11 @@ Plan without_sampled_tracepoints(Plan plan, const Messages& messages) {
   return plan;
 }
 
+std::uint8_t frames_for(const StackPlan& stacks) {
+  if (!stacks.is_wanted()) return 0;
+  return stacks.has_callers() ? PT_MAX_FRAMES : PT_LEAF_FRAMES;
+}
+
 pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
   pt_config config{.events = static_cast<std::uint32_t>(plan.events.size()),
                    .all_tasks = !plan.target.is_tasks(),
@@ -35,6 +40,7 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
                    .root_namespace = in_root_pid_namespace(),
                    .clock = PT_MAX_EVENTS,
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
+                   .stack_frames = frames_for(plan.stacks),
                    .inherited = inherited};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {
@@ -52,6 +58,8 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
       if (event.weighed) config.weighed |= bit(index);
       if (event.memory == Memory::kLoadsAmongAll) config.loads_only |= bit(index);
       if (group.leader_samples && !event.rate) config.sampled_with[group.first] |= bit(index);
+      if (plan.stacks.is_wanted() && plan.stacks_take_gains(index))
+        config.stacks_take_gains |= bit(index);
     }
   }
   return config;
@@ -86,10 +94,20 @@ BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::siz
                 .max_threads = plan_.max_threads,
                 .max_event_ids =
                     static_cast<std::uint32_t>(event_ids + possible_cpus() * plan_.events.size()),
-                .sampling = plan_.sampling},
+                .sampling = plan_.sampling,
+                .max_stacks = plan_.stacks.max_stacks},
                setup.messages),
       wake_fd_(program_.closed_rows().fd()),
-      reader_(program_, setup.ledger, plan_) {}
+      stacks_(plan_.stacks.is_wanted()
+                  ? std::make_unique<StackReader>(program_, setup.ledger, plan_, *setup.symbolizer)
+                  : nullptr),
+      reader_(program_, setup.ledger, plan_, stacks_.get()) {}
+
+std::vector<int> BpfEngine::wake_fds() const {
+  std::vector<int> fds = stacks_ ? stacks_->mappings().wake_fds() : std::vector<int>();
+  fds.push_back(wake_fd_);
+  return fds;
+}
 
 void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
   const auto& [planned, events, mode] = what;
@@ -147,6 +165,7 @@ void BpfEngine::enable_on(Cpu cpu) {
 }
 
 void BpfEngine::start() {
+  if (stacks_) stacks_->mappings().start();
   for (const Cpu cpu : plan_.target.cpus) enable_on(cpu);
   for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_START);
 }
@@ -160,6 +179,7 @@ void BpfEngine::stop() {
 // A CPU that is offline cannot be told to stop. It stays among those that snapshots ask, with its
 // dead counters, so that it is in order from the moment that it returns.
 void BpfEngine::follow_cpu(Cpu cpu, bool online) {
+  if (stacks_ && online) stacks_->watch(cpu);
   if (!plan_.target.wants(cpu)) return;
   program_.ask(cpu, PT_STOP);
   if (!online) return;

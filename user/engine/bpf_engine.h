@@ -24,7 +24,7 @@ class BpfEngine : public Engine {
  public:
   void start() override;
   void stop() override;
-  std::vector<int> wake_fds() const override { return {wake_fd_}; }
+  std::vector<int> wake_fds() const override;
   void collect() override { reader_.collect(); }
   Totals read() override { return reader_.read(); }
   bool counts_cpus() const override { return true; }
@@ -71,6 +71,7 @@ class BpfEngine : public Engine {
   std::map<Cpu, std::vector<OpenGroup>> cpu_groups_;
   TallyProgram program_;
   int wake_fd_;
+  std::unique_ptr<StackReader> stacks_;
   MapReader reader_;
 };
 

@@ -87,13 +87,13 @@ class CheckedEngine : public BpfEngine {
     stolen_ns_ = stolen_ns();
     if (!plan().target.is_tasks()) enable_all(groups_);
     name_running_threads();
-    const std::uint64_t begin_ns = record_clock_ns();
+    const std::uint64_t begin_ns = clock_.now_ns();
     BpfEngine::start();
     if (!plan().target.is_tasks()) at_start_ = read_counts();
     if (!plan().target.is_tasks() || plan().target.is_command()) return;
     enable_all(groups_);
     program().set_groups_enabled(true);
-    testimony.started_ns = record_clock_ns();
+    testimony.started_ns = clock_.now_ns();
     testimony.edges_ns = testimony.started_ns - begin_ns;
   }
 
@@ -101,11 +101,11 @@ class CheckedEngine : public BpfEngine {
     Testimony& testimony = witness_.testimony;
     const bool tasks = plan().target.is_tasks();
     if (!tasks) before_end_ = read_counts();
-    testimony.stopping_ns = record_clock_ns();
+    testimony.stopping_ns = clock_.now_ns();
     program().set_groups_enabled(false);
     if (tasks) disable_all(groups_);
     BpfEngine::stop();
-    testimony.end_ns = record_clock_ns();
+    testimony.end_ns = clock_.now_ns();
     testimony.edges_ns += testimony.end_ns - testimony.stopping_ns;
     if (!tasks) disable_all(groups_);
     stopped_ = true;
@@ -139,8 +139,6 @@ class CheckedEngine : public BpfEngine {
 
  private:
   bool samples_on_cpus() const final { return !plan().target.is_tasks(); }
-
-  std::uint64_t record_clock_ns() const { return now_ns() - clock_offset_ns_; }
 
   OpenMode ring_mode() const {
     OpenMode mode = task_mode(plan().target);
@@ -338,8 +336,7 @@ class CheckedEngine : public BpfEngine {
   std::vector<std::uint64_t> at_start_;
   std::vector<std::uint64_t> before_end_;
   std::uint64_t stolen_ns_ = 0;
-  // The kernel's records know nothing of time namespaces.
-  std::uint64_t clock_offset_ns_ = static_cast<std::uint64_t>(monotonic_offset_ns());
+  RecordClock clock_;
   bool stopped_ = false;
 };
 

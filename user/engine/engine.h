@@ -36,6 +36,7 @@ class Engine {
   virtual void follow_cpu(Cpu cpu, bool online) = 0;
 };
 
+class Symbolizer;
 struct Witness;
 
 struct EngineSetup {
@@ -46,6 +47,8 @@ struct EngineSetup {
   bool last_resort = false;
   // Set for a run of `check`.
   Witness* witness = nullptr;
+  // Set if the plan keeps stacks.
+  Symbolizer* symbolizer = nullptr;
 };
 
 // These open everything but count nothing yet. They throw Unavailable if another engine should try.

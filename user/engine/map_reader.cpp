@@ -34,10 +34,11 @@ void drain_rows(RingReader& ring, const std::function<void(const ClosedRow&)>& v
 
 }  // namespace
 
-MapReader::MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan)
+MapReader::MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan, StackReader* stacks)
     : program_(program),
       ledger_(ledger),
       plan_(plan),
+      stacks_(stacks),
       totals_taken_(possible_cpus() * plan.events.size()),
       totals_(plan.events.size()),
       increments_(plan.events.size()) {}
@@ -75,7 +76,9 @@ void MapReader::take_closed_rows() {
 
 void MapReader::collect() {
   take_closed_rows();
-  if (program_.buckets_are_crowded()) read();
+  if (stacks_ != nullptr) stacks_->mappings().collect();
+  if (program_.bank_is_crowded() || (stacks_ != nullptr && stacks_->mappings().is_crowded()))
+    read();
 }
 
 void MapReader::read_rows(unsigned bank) {
@@ -109,6 +112,7 @@ Totals MapReader::read_totals(unsigned bank) {
       totals_[event] += plan_.scales_by_cpu(event) ? scaled_alone(gain) : gain;
     }
     result.losses += {.threads = cpu.losses.threads,
+                      .stacks = cpu.losses.stacks,
                       .records = cpu.losses.records,
                       .reads = cpu.losses.reads,
                       .throttles = cpu.losses.throttles,
@@ -123,9 +127,11 @@ Totals MapReader::read_totals(unsigned bank) {
 Totals MapReader::read() {
   take_closed_rows();
   ++reads_;
+  const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->mappings().now_ns() : 0;
   const unsigned resting = program_.change_bank(plan_.target.cpus);
   read_rows(resting);
   take_weights(program_, resting, ledger_);
+  if (stacks_ != nullptr) stacks_->take(resting, before_ns);
   return read_totals(resting);
 }
 

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "engine/stack_reader.h"
 #include "events/plan.h"
 #include "loader/tally_program.h"
 #include "model/ledger.h"
@@ -14,9 +15,11 @@ namespace perftally {
 
 class MapReader {
  public:
-  MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan);
+  // `stacks` is null unless the plan keeps them.
+  MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan, StackReader* stacks);
 
-  // Takes in the rows of the threads that have exited, and the histograms if they need the room.
+  // Takes in the rows of the threads that have exited, and histograms and stacks if they need the
+  // room.
   void collect();
   Totals read();
 
@@ -48,6 +51,7 @@ class MapReader {
   TallyProgram& program_;
   Ledger& ledger_;
   const Plan& plan_;
+  StackReader* stacks_;
   std::uint64_t reads_ = 0;
   std::map<Key, Taken> taken_;
   // Rows that closed during a read(). Their other bank belongs to the next one.

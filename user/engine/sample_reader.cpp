@@ -1,25 +1,20 @@
 #include "engine/sample_reader.h"
 
-#include <algorithm>
-
 namespace perftally {
 
-SampleReader::SampleReader(const CpuList& cpus, OpenMode& mode, SampleAccount& account)
+SampleReader::SampleReader(const CpuList& cpus, OpenMode& mode)
     : SampleRings(cpus, mode),
-      account_(account),
-      layout_(RecordLayout::of(make_attr(dummy_event(), mode, true), false)) {}
+      layout_(RecordLayout::of(make_attr(dummy_event(), mode, true), false)) {
+  layout_.with_code = true;
+}
 
-void SampleReader::consume_until(std::uint64_t time_ns) {
+void SampleReader::read_until(std::uint64_t time_ns,
+                              const std::function<void(const Record&)>& consume) {
   drain([&](Bytes bytes) {
     const RawRecord record(bytes);
     if (is_accounted(record.type)) waiting_.push_back(decode_record(record, layout_));
   });
-  std::stable_sort(waiting_.begin(), waiting_.end(),
-                   [](const Record& a, const Record& b) { return a.time_ns < b.time_ns; });
-  auto record = waiting_.begin();
-  for (; record != waiting_.end() && record->time_ns <= time_ns; ++record)
-    account_.consume(*record);
-  waiting_.erase(waiting_.begin(), record);
+  take_in_time_order(waiting_, time_ns, consume);
 }
 
 }  // namespace perftally

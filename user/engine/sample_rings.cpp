@@ -26,8 +26,8 @@ Error ring_error(int code) {
                "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
 }
 
-SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode)
-    : ring_size_(wanted_ring_size(cpus.size())) {
+SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use)
+    : use_(use), ring_size_(wanted_ring_size(cpus.size()) / (use == Use::kNews ? 4 : 1)) {
   // A ring is locked memory, of which an ordinary user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
     if (ring_size_ <= kSmallestRing) throw ring_error(EPERM);

@@ -15,8 +15,11 @@ Error ring_error(int code);
 
 class SampleRings {
  public:
+  // Rings for news are smaller, and wake their reader with each record.
+  enum class Use { kSamples, kNews };
+
   // Maps the rings, and sets in `mode` what an event needs to write to them.
-  SampleRings(const CpuList& cpus, OpenMode& mode);
+  SampleRings(const CpuList& cpus, OpenMode& mode, Use use = Use::kSamples);
 
   // Sends the group's records to its CPU's ring, which is made if that CPU is new.
   void connect(const OpenGroup& group);
@@ -31,8 +34,11 @@ class SampleRings {
   };
 
   bool map_ring(Cpu cpu);
-  std::uint32_t wakeup_bytes() const { return static_cast<std::uint32_t>(ring_size_ / 8); }
+  std::uint32_t wakeup_bytes() const {
+    return use_ == Use::kNews ? 1 : static_cast<std::uint32_t>(ring_size_ / 8);
+  }
 
+  Use use_;
   std::size_t ring_size_;
   std::map<Cpu, CpuRing> rings_;
 };

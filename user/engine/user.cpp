@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/clock.h"
 #include "engine/attach.h"
 #include "engine/group_sums.h"
+#include "engine/mapping_watch.h"
 #include "engine/probes.h"
 #include "engine/sample_reader.h"
+#include "engine/stack_account.h"
 #include "host/limits.h"
 #include "host/tasks.h"
 
@@ -60,6 +61,7 @@ class UserEngine : public Engine {
     const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
     require_room(plan_, threads * per_thread + (sampling ? cpus : 0), !plan_.target.is_tasks());
 
+    if (sampling && plan_.stacks.is_wanted()) prepare_stacks(*setup.symbolizer);
     if (sampling) prepare_sampling();
     if (plan_.target.is_tasks())
       groups_ = open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
@@ -69,6 +71,7 @@ class UserEngine : public Engine {
   }
 
   void start() override {
+    if (mappings_) mappings_->start();
     if (!plan_.target.is_command()) enable_all(groups_);
     if (samples_) seed_threads();
   }
@@ -76,17 +79,29 @@ class UserEngine : public Engine {
   void stop() override { disable_all(groups_); }
 
   std::vector<int> wake_fds() const override {
-    return samples_ ? samples_->wake_fds() : std::vector<int>();
+    std::vector<int> fds = samples_ ? samples_->wake_fds() : std::vector<int>();
+    if (mappings_)
+      for (const int fd : mappings_->wake_fds()) fds.push_back(fd);
+    return fds;
   }
 
   void collect() override {
-    if (samples_) samples_->consume_until(record_clock_ns());
+    if (!samples_) return;
+    const std::uint64_t settled_ns = clock_->now_ns();
+    if (mappings_) mappings_->collect();
+    samples_->read_until(settled_ns, [&](const Record& record) {
+      const SampleAccount::Outcome outcome = account_.consume(record);
+      if (!stacks_) return;
+      mappings_->follow_until(record.time_ns);
+      stacks_->consume(record, outcome);
+    });
+    if (mappings_) mappings_->follow_until(settled_ns);
   }
 
   Totals read() override {
     collect();
     const GroupSums::ByCpu gains = sums_.read(groups_);
-    const std::uint64_t read_ns = record_clock_ns();
+    const std::uint64_t read_ns = clock_ ? clock_->now_ns() : 0;
     for (const auto& [cpu, tallies] : gains)
       if (!plan_.keys.need_task()) ledger_.add({}, cpu, tallies);
 
@@ -113,6 +128,7 @@ class UserEngine : public Engine {
   bool counts_cpus() const override { return !plan_.target.is_tasks(); }
 
   void follow_cpu(Cpu cpu, bool online) override {
+    if (mappings_ && online) mappings_->watch(cpu);
     if (!plan_.target.wants(cpu)) return;
     sums_.retire(cpu, groups_);
     plan_.set_online(cpu, online);
@@ -153,11 +169,6 @@ class UserEngine : public Engine {
     return is_split(group) ? plan_.cpus_of(group) : CpuList{kAnyCpu};
   }
 
-  // The kernel's records know nothing of time namespaces.
-  std::uint64_t record_clock_ns() const {
-    return now_ns() - static_cast<std::uint64_t>(clock_offset_ns_);
-  }
-
   void check_target() const {
     check_tasks_take_events(plan_);
     for (std::size_t index = 0; index < plan_.events.size(); ++index)
@@ -168,11 +179,23 @@ class UserEngine : public Engine {
                           "use --engine percpu, or -a, or a plain `stat` total");
   }
 
+  void prepare_stacks(Symbolizer& symbolizer) {
+    const StackPlan& wanted = plan_.stacks;
+    mappings_.emplace(plan_, symbolizer, !plan_.target.is_tasks());
+    stacks_.emplace(ledger_, symbolizer, wanted.has_callers());
+    mode_.sample_type |= PERF_SAMPLE_IP;
+    if (wanted.has_callers()) mode_.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (wanted.kind != StackPlan::Kind::kDwarf) return;
+    mode_.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    mode_.user_registers = unwinding_registers();
+    mode_.stack_bytes = wanted.copy_bytes;
+  }
+
   void prepare_sampling() {
-    clock_offset_ns_ = monotonic_offset_ns();
+    clock_.emplace();
     mode_.sample = true;
     mode_.count_lost = can_count_lost_records();
-    mode_.sample_type =
+    mode_.sample_type |=
         PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
     if (!mode_.inherit || can_inherit_sample_read()) {
       mode_.sample_type |= PERF_SAMPLE_READ;
@@ -181,7 +204,7 @@ class UserEngine : public Engine {
       warn_of_loose_periods();
     }
     mode_.sample_type |= sample_fields(plan_);
-    samples_.emplace(plan_.online_cpus, mode_, account_);
+    samples_.emplace(plan_.online_cpus, mode_);
 
     if (plan_.keys.need_task() && !plan_.target.is_tasks())
       messages_.warn(
@@ -257,7 +280,8 @@ class UserEngine : public Engine {
                          .samples_group = planned.leader_samples && member.event == planned.first,
                          .weight_layout = event.weighed ? plan_.weight_layout : PT_NO_WEIGHT,
                          .loads_only = event.memory == Memory::kLoadsAmongAll,
-                         .lacks_var3 = event.is_ibs()});
+                         .lacks_var3 = event.is_ibs(),
+                         .stacks_take_period = !plan_.stacks_take_gains(member.event)});
       }
     }
   }
@@ -275,10 +299,12 @@ class UserEngine : public Engine {
   Ledger& ledger_;
   Messages messages_;
   OpenMode mode_;
-  std::int64_t clock_offset_ns_ = 0;
+  std::optional<RecordClock> clock_;
   bool split_by_cpu_ = false;
   bool has_trackers_ = false;
   SampleAccount account_;
+  std::optional<MappingWatch> mappings_;
+  std::optional<StackAccount> stacks_;
   std::optional<SampleReader> samples_;
   std::vector<OpenGroup> groups_;
   GroupSums sums_;

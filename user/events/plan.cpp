@@ -20,6 +20,8 @@ namespace {
 std::string default_events(const Request& request) {
   if (request.wants_weights() && can_sample_loads(Pmu::all(request.sysfs)))
     return std::string(kMemLoads);
+  if (request.stacks.is_wanted())
+    return "cpu-clock,page-faults,context-switches,{cycles,instructions}:S";
   if (request.sampling) return "{cpu-clock,page-faults,context-switches}:S,{cycles,instructions}:S";
   return fmt::format(
       "{},context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
@@ -134,6 +136,21 @@ bool Plan::is_bound_to_cpus(const PlannedGroup& group) const {
   return has_any(group, &Event::is_bound_to_cpus);
 }
 
+bool Plan::is_charged_to_leader(std::size_t event) const {
+  const PlannedGroup& group = group_of(event);
+  return group.leader_samples && !events[event].rate && events[group.first].rate;
+}
+
+// A period is the fair estimate, also where samples are skipped or filtered by mode. But that of a
+// software event may be the one that is only beginning, and the ratio of two members needs both
+// over the same stretch.
+bool Plan::stacks_take_gains(std::size_t event) const {
+  const PlannedGroup& group = group_of(event);
+  for (std::size_t member = group.first; member < group.end(); ++member)
+    if (is_charged_to_leader(member) && (event == member || event == group.first)) return true;
+  return events[event].is_counted_by_kernel();
+}
+
 void Plan::set_online(Cpu cpu, bool online) {
   std::erase(online_cpus, cpu);
   if (online) online_cpus = unite(online_cpus, {cpu});
@@ -188,6 +205,7 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .online_cpus = online_cpus(request.sysfs),
             .keys = request.keys,
             .sampling = request.sampling,
+            .stacks = request.stacks,
             .max_threads = request.max_threads,
             .sysfs = request.sysfs};
   for (const EventGroup& group : groups) {

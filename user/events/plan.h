@@ -9,6 +9,7 @@
 #include "events/event.h"
 #include "events/target.h"
 #include "model/keys.h"
+#include "model/stack_table.h"
 #include "perftally/weights.h"
 
 namespace perftally {
@@ -22,12 +23,32 @@ inline constexpr std::uint32_t kMostThreads = 1U << 20U;
 inline constexpr std::size_t kMostUncoreEvents = 4096;
 inline constexpr std::uint64_t kDefaultFrequency = 999;
 
+inline constexpr std::uint32_t kDefaultStackCopy = 8192;
+// A record's size is 16 bits.
+inline constexpr std::uint32_t kLargestStackCopy = 65528;
+
+// What is kept of where each sample fell.
+struct StackPlan {
+  enum class Kind { kNothing, kPlace, kFramePointers, kDwarf };
+
+  Kind kind = Kind::kNothing;
+  // For kDwarf: how much of the thread's stack each sample carries.
+  std::uint32_t copy_bytes = kDefaultStackCopy;
+  std::uint32_t max_stacks = kDefaultMaxStacks;
+  Naming naming;
+
+  bool is_wanted() const { return kind != Kind::kNothing; }
+  bool has_callers() const { return kind == Kind::kFramePointers || kind == Kind::kDwarf; }
+};
+
 struct Request {
   // Lists in perf's syntax. None stands for the default events.
   std::vector<std::string> events;
   Target target;
+  // With stacks, they need a task and no code: see Keys::for_stacks().
   Keys keys;
   bool sampling = false;
+  StackPlan stacks;
   // For the events without a rate of their own.
   std::optional<SampleRate> rate;
   // Keep the weights of hardware samples, and with the second also their memory levels.
@@ -39,6 +60,8 @@ struct Request {
   std::optional<EngineKind> engine;
   std::uint32_t max_threads = kDefaultMaxThreads;
   std::string sysfs = "/sys";
+  // See RunInfo.
+  std::string subject;
 
   bool wants_weights() const { return weights || data_sources || keys.mem; }
 };
@@ -68,6 +91,7 @@ struct Plan {
   CpuList online_cpus;
   Keys keys;
   bool sampling = false;
+  StackPlan stacks;
   pt_weight_layout weight_layout = PT_NO_WEIGHT;
   bool data_sources = false;
   std::uint32_t max_threads = kDefaultMaxThreads;
@@ -89,6 +113,12 @@ struct Plan {
   bool scales_by_cpu(std::size_t event) const {
     return !target.is_tasks() || events[event].is_bound_to_cpus();
   }
+
+  // Whether the event has no samples of its own, and goes to the stacks of its leader's.
+  bool is_charged_to_leader(std::size_t event) const;
+  // Whether a stack gets all that its thread counted of the event since the last sample, and not
+  // the sample's period.
+  bool stacks_take_gains(std::size_t event) const;
 
   // Follows a CPU that went offline or came online, and reads the PMUs' lists of CPUs again.
   void set_online(Cpu cpu, bool online);

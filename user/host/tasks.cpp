@@ -63,14 +63,18 @@ bool in_root_pid_namespace() {
   return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == kInitialNamespace;
 }
 
-std::int64_t monotonic_offset_ns() {
+RecordClock::RecordClock() {
   // "monotonic SECONDS NANOSECONDS" comes first.
   std::istringstream offsets(read_text("/proc/self/timens_offsets").value_or(""));
   std::string clock;
   std::int64_t seconds = 0;
   std::int64_t nanoseconds = 0;
   offsets >> clock >> seconds >> nanoseconds;
-  return seconds * 1'000'000'000 + nanoseconds;
+  offset_ns_ = seconds * 1'000'000'000 + nanoseconds;
+}
+
+std::uint64_t RecordClock::now_ns() const {
+  return perftally::now_ns() - static_cast<std::uint64_t>(offset_ns_);
 }
 
 std::uint64_t stolen_ns() {

@@ -13,8 +13,16 @@ namespace perftally {
 // Throws unless /proc belongs to the caller's pid namespace, so that its numbers mean the same.
 void require_own_proc();
 bool in_root_pid_namespace();
-// What the caller's time namespace adds to CLOCK_MONOTONIC.
-std::int64_t monotonic_offset_ns();
+
+// CLOCK_MONOTONIC as the kernel's records and BPF have it, who know nothing of time namespaces.
+class RecordClock {
+ public:
+  RecordClock();
+  std::uint64_t now_ns() const;
+
+ private:
+  std::int64_t offset_ns_;
+};
 
 // What a hypervisor has taken from all CPUs since boot, in whole ticks.
 std::uint64_t stolen_ns();

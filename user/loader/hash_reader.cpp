@@ -33,4 +33,15 @@ void read_hash(const bpf_map* map, const std::function<void(const void*, const v
   }
 }
 
+void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take) {
+  const std::size_t key_size = bpf_map__key_size(map);
+  std::string keys;
+  read_hash(map, [&](const void* key, const void* value) {
+    if (take(key, value)) keys.append(static_cast<const char*>(key), key_size);
+  });
+  auto count = static_cast<std::uint32_t>(keys.size() / key_size);
+  if (count > 0 && bpf_map_delete_batch(bpf_map__fd(map), keys.data(), &count, nullptr) != 0)
+    throw system_error(std::string("cannot empty the BPF map ") + bpf_map__name(map), errno);
+}
+
 }  // namespace perftally

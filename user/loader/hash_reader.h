@@ -1,4 +1,4 @@
-// Reads every entry of a BPF hash map, in few system calls.
+// Reads or takes the entries of a BPF hash map, in few system calls.
 #pragma once
 
 #include <functional>
@@ -10,5 +10,8 @@ namespace perftally {
 // An entry that is in the map throughout is visited exactly once. Both pointers are 8-byte aligned
 // if the sizes are multiples of 8.
 void read_hash(const bpf_map* map, const std::function<void(const void*, const void*)>& visit);
+
+// The same, and then deletes each entry for which `take` returned true.
+void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take);
 
 }  // namespace perftally

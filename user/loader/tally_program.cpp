@@ -65,7 +65,7 @@ void TallyProgram::configure(const Setup& setup) {
 
   const auto& maps = skeleton_->maps;
   const auto inherited = static_cast<std::uint32_t>(std::popcount(config.inherited));
-  const std::size_t members = inherited > 0 ? events_ : 0;
+  const std::size_t members = inherited > 0 || config.stack_frames > 0 ? events_ : 0;
   bpf_map__set_max_entries(maps.threads, setup.max_threads);
   bpf_map__set_value_size(maps.threads, static_cast<std::uint32_t>(offsetof(pt_thread, members) +
                                                                    members * sizeof(pt_member)));
@@ -76,9 +76,10 @@ void TallyProgram::configure(const Setup& setup) {
   // reserve.
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
-  bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0));
+  bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
   configure_weights(setup.max_threads);
+  configure_stacks(setup.max_stacks);
 
   const auto& programs = skeleton_->progs;
   bpf_program__set_autoattach(programs.pt_resume, false);
@@ -101,6 +102,21 @@ void TallyProgram::configure_weights(std::uint32_t max_threads) {
   bpf_map__set_max_entries(skeleton_->maps.row_buckets, buckets);
   bpf_map__set_max_entries(skeleton_->maps.histograms,
                            std::max(pt_histogram_index(weighed, 0, 0), 1U));
+}
+
+// The maps need to hold only what comes between two visits of the reader.
+void TallyProgram::configure_stacks(std::uint32_t max_stacks) {
+  constexpr std::uint32_t kUsualEntries = 65536;
+  pt_config& config = skeleton_->rodata->config;
+  const std::uint32_t entries =
+      std::max({std::min(max_stacks, kUsualEntries), max_stacks / 16, 1U});
+  config.crowded_stacks = std::max(entries / 4, 1U);
+  for (bpf_map* map : {skeleton_->maps.short_stacks, skeleton_->maps.deep_stacks}) {
+    bpf_map__set_max_entries(map, config.stack_frames > 0 ? entries : 1);
+    bpf_map__set_value_size(
+        map, static_cast<std::uint32_t>(offsetof(pt_stack, shares) + events_ * sizeof(pt_share)));
+  }
+  bpf_map__set_max_entries(skeleton_->maps.ring_heads, config.cpus);
 }
 
 void TallyProgram::attach_hooks() {
@@ -135,6 +151,12 @@ void TallyProgram::add_event_id(EventId id, std::size_t event) const {
 
 void TallyProgram::remove_event_id(EventId id) const {
   bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.event_ids), &id);
+}
+
+void TallyProgram::add_mapping_ring(int event_fd) const {
+  const pt_config& config = skeleton_->rodata->config;
+  put_counter(skeleton_->maps.counters, pt_counter_slot(config.events, config.cpus, 0), event_fd);
+  ask(kAnyCpu, PT_LEARN_RING);
 }
 
 bool TallyProgram::mark_target(Tid tid) {
@@ -204,16 +226,24 @@ void TallyProgram::for_each_cpu(const std::function<void(const pt_cpu&)>& visit)
 void TallyProgram::take_buckets(
     unsigned bank, const std::function<void(const pt_bucket_key&, const pt_bucket&)>& visit) {
   if (__atomic_exchange_n(&skeleton_->bss->buckets_in_bank[bank], 0, __ATOMIC_SEQ_CST) == 0) return;
-  std::vector<pt_bucket_key> taken;
-  read_hash(skeleton_->maps.row_buckets, [&](const void* key, const void* value) {
-    if (static_cast<const pt_bucket_key*>(key)->bank != bank) return;
-    visit(taken.emplace_back(*static_cast<const pt_bucket_key*>(key)),
-          *static_cast<const pt_bucket*>(value));
+  take_from_hash(skeleton_->maps.row_buckets, [&](const void* bytes, const void* value) {
+    const auto& key = *static_cast<const pt_bucket_key*>(bytes);
+    if (key.bank == bank) visit(key, *static_cast<const pt_bucket*>(value));
+    return key.bank == bank;
   });
-  auto count = static_cast<std::uint32_t>(taken.size());
-  check_bpf(
-      bpf_map_delete_batch(bpf_map__fd(skeleton_->maps.row_buckets), taken.data(), &count, nullptr),
-      "cannot empty the BPF histograms");
+}
+
+void TallyProgram::take_stacks(unsigned bank, const StackVisitor& visit) {
+  if (__atomic_exchange_n(&skeleton_->bss->stacks_in_bank[bank], 0, __ATOMIC_SEQ_CST) == 0) return;
+  for (const bpf_map* map : {skeleton_->maps.short_stacks, skeleton_->maps.deep_stacks}) {
+    const std::size_t frames =
+        (bpf_map__key_size(map) - offsetof(pt_stack_key, frames)) / sizeof(__u64);
+    take_from_hash(map, [&](const void* bytes, const void* value) {
+      const auto& key = *static_cast<const pt_stack_key*>(bytes);
+      if (key.bank == bank) visit(key, {key.frames, frames}, *static_cast<const pt_stack*>(value));
+      return key.bank == bank;
+    });
+  }
 }
 
 void TallyProgram::take_histograms(
@@ -234,12 +264,13 @@ void TallyProgram::take_histograms(
   }
 }
 
-bool TallyProgram::buckets_are_crowded() const {
+bool TallyProgram::bank_is_crowded() const {
   const auto& state = *skeleton_->bss;
   const pt_config& config = skeleton_->rodata->config;
-  return config.weighed != 0 &&
-         __atomic_load_n(&state.buckets_in_bank[state.snapshots_taken % PT_BANKS],
-                         __ATOMIC_RELAXED) >= config.crowded_buckets;
+  const unsigned bank = state.snapshots_taken % PT_BANKS;
+  return __atomic_load_n(&state.buckets_in_bank[bank], __ATOMIC_RELAXED) >=
+             std::max(config.crowded_buckets, 1U) ||
+         __atomic_load_n(&state.stacks_in_bank[bank], __ATOMIC_RELAXED) >= config.crowded_stacks;
 }
 
 std::uint64_t TallyProgram::skipped_hooks() const {

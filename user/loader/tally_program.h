@@ -9,7 +9,7 @@
 #include "base/cpu_list.h"
 #include "loader/object.h"
 #include "loader/ring_reader.h"
-#include "perftally/weights.h"
+#include "perftally/stacks.h"
 
 struct tally_bpf;
 
@@ -18,7 +18,7 @@ namespace perftally {
 class TallyProgram {
  public:
   // Maps, programs and links.
-  static constexpr std::size_t kDescriptors = 30;
+  static constexpr std::size_t kDescriptors = 34;
 
   struct Setup {
     // The loader fills in what depends on the machine alone, and the ranks of weighed events.
@@ -26,6 +26,7 @@ class TallyProgram {
     std::uint32_t max_threads = 0;
     std::uint32_t max_event_ids = 0;
     bool sampling = false;
+    std::uint32_t max_stacks = 0;
   };
 
   using RowBanks = std::span<const pt_banks>;
@@ -44,6 +45,8 @@ class TallyProgram {
   void set_clock(Cpu cpu, int event_fd) const { set_counter(events_, cpu, event_fd); }
   void add_event_id(EventId id, std::size_t event) const;
   void remove_event_id(EventId id) const;
+  // For the event that holds a ring of mapping records. See mappings.bpf.h.
+  void add_mapping_ring(int event_fd) const;
 
   // Returns whether the thread was not a target before.
   bool mark_target(Tid tid);
@@ -70,7 +73,12 @@ class TallyProgram {
   void take_histograms(
       unsigned bank,
       const std::function<void(std::size_t, std::size_t, const pt_histogram&)>& visit);
-  bool buckets_are_crowded() const;
+  // Likewise. The key ends after its frames, and the value after the share of the last event.
+  using StackVisitor =
+      std::function<void(const pt_stack_key&, std::span<const __u64> frames, const pt_stack&)>;
+  void take_stacks(unsigned bank, const StackVisitor& visit);
+  // Whether the buckets or the stacks of the bank in use should be taken soon.
+  bool bank_is_crowded() const;
   // How often the kernel passed over a hook because it was running on that CPU already.
   std::uint64_t skipped_hooks() const;
 
@@ -83,6 +91,7 @@ class TallyProgram {
 
   void configure(const Setup& setup);
   void configure_weights(std::uint32_t max_threads);
+  void configure_stacks(std::uint32_t max_stacks);
 
   std::size_t events_;
   std::unique_ptr<tally_bpf, Deleter> skeleton_;

@@ -38,6 +38,13 @@ Keys Keys::without_code() const {
   return keys;
 }
 
+// A thread is what has an exact total for its stacks to fit in.
+Keys Keys::for_stacks() const {
+  Keys keys = without_code();
+  keys.thread |= !need_task();
+  return keys;
+}
+
 Keys parse_keys(std::string_view text) {
   const std::string hint =
       "the keys are thread, process, comm, function, dso, cpu, core, die, socket, node and mem, "

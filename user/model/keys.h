@@ -35,6 +35,8 @@ struct Keys {
   // Whether it depends on where a sample fell.
   bool need_code() const { return function || dso; }
   Keys without_code() const;
+  // The rows under which a run keeps its stacks, to show them by these keys later.
+  Keys for_stacks() const;
   bool show_pid() const { return thread || process; }
   bool show_die() const { return core || die; }
   bool show_socket() const { return socket || show_die(); }

@@ -132,6 +132,12 @@ void Ledger::add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
   }
 }
 
+std::shared_ptr<Profile> Ledger::take_profile(Code code, bool has_callers) {
+  auto profile = std::make_shared<Profile>(stacks_.take(std::move(code)));
+  profile->has_callers = has_callers;
+  return profile;
+}
+
 Rows Ledger::take_rows() && {
   recent_ = {};
   entries_.clear();

@@ -51,7 +51,7 @@ class Ledger {
   // Samples whose stack found no room.
   std::uint64_t lost_stacks() const { return lost_stacks_; }
   // The stacks since the last call.
-  Profile take_profile(Code code) { return stacks_.take(std::move(code)); }
+  std::shared_ptr<Profile> take_profile(Code code, bool has_callers);
 
   const Rows& rows() const { return rows_; }
   Rows take_rows() &&;

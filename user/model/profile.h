@@ -53,6 +53,7 @@ struct CellKey {
   // Of its event.
   std::uint32_t column = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang 14 takes the comparison with 0 for a pointer
   auto operator<=>(const CellKey&) const = default;
 };
 

@@ -1,6 +1,8 @@
 // The perf records that accounting needs, decoded.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -129,6 +131,15 @@ struct StatRoundRecord {};
 // A kind that accounting does not need, such as a new namespace.
 struct OtherRecord {};
 
+// What a recording says of the machine that made it. In a pipe, it grows among the records.
+struct RecordedMachine {
+  // In hexadecimal, by path. The kernel's is under [kernel.kallsyms].
+  std::map<std::string, std::string> build_ids;
+  // As uname gives them, or empty.
+  std::string architecture;
+  std::string kernel_release;
+};
+
 struct Record {
   std::uint64_t time_ns = 0;
   Pid pid{};
@@ -138,5 +149,15 @@ struct Record {
                MappingRecord, OtherRecord>
       body;
 };
+
+// Moves the records up to that time out of a list, earliest first.
+template <class Take>
+void take_in_time_order(std::vector<Record>& records, std::uint64_t time_ns, const Take& take) {
+  std::stable_sort(records.begin(), records.end(),
+                   [](const Record& a, const Record& b) { return a.time_ns < b.time_ns; });
+  auto record = records.begin();
+  for (; record != records.end() && record->time_ns <= time_ns; ++record) take(*record);
+  records.erase(records.begin(), record);
+}
 
 }  // namespace perftally

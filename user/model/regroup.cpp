@@ -16,7 +16,7 @@ Report without_rows(const Report& report, const Keys& keys) {
           .keys = keys,
           .sampling = report.sampling,
           .weighing = report.weighing,
-          .in_machine_order = report.in_machine_order && keys == report.keys,
+          .in_machine_order = report.in_machine_order && !keys.need_code(),
           .duration_ns = report.duration_ns,
           .interval_end_ns = report.interval_end_ns,
           .events = report.events,

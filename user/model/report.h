@@ -60,6 +60,8 @@ struct RunInfo {
   std::string subject;
   // When the run began, since 1970. 0 if that is not known.
   std::uint64_t began_ns = 0;
+  // Its stacks, if it has any, were unwound that way.
+  bool by_frame_pointers = false;
 };
 
 struct EventResult {

@@ -44,10 +44,11 @@ Losses SampleAccount::losses() const {
 
 SampleAccount::Outcome SampleAccount::consume(const Record& record) {
   gains_.clear();
+  if (const auto* sample = std::get_if<SampleRecord>(&record.body))
+    return consume_sample(record, *sample);
+
   const Thread* thread = nullptr;
-  if (const auto* sample = std::get_if<SampleRecord>(&record.body)) {
-    thread = &consume_sample(record, *sample);
-  } else if (const auto* fork = std::get_if<ForkRecord>(&record.body)) {
+  if (const auto* fork = std::get_if<ForkRecord>(&record.body)) {
     thread = &threads_.fork(record.pid, record.tid, fork->parent, record.time_ns).thread;
     if (!options_.in_time_order) ledger_.add(*thread, kAnyCpu, {});
   } else if (const auto* name = std::get_if<CommRecord>(&record.body)) {
@@ -122,7 +123,8 @@ void SampleAccount::find_gains(TrackedThread& owner, const SampleRecord& sample,
     ++losses_.records;
 }
 
-const Thread& SampleAccount::consume_sample(const Record& record, const SampleRecord& sample) {
+SampleAccount::Outcome SampleAccount::consume_sample(const Record& record,
+                                                     const SampleRecord& sample) {
   const Source* source = source_of(sample.id);
   TrackedThread& owner = owner_of(record, sample);
   const Thread& thread = record.tid == Tid{0} ? idle_task(sample.cpu) : owner.thread;
@@ -140,20 +142,22 @@ const Thread& SampleAccount::consume_sample(const Record& record, const SampleRe
     if (has_row) ledger_.add_cell(thread, sample.cpu, gain.event, increment);
     if (counts && gain.straddles) straddlers_.push_back({thread, sample.cpu, gain});
   }
-  if (source != nullptr && (source->weight_layout != PT_NO_WEIGHT || source->has_level))
-    weigh(has_row ? &thread : nullptr, sample, *source);
-  return thread;
+  const bool weighs =
+      source != nullptr && (source->weight_layout != PT_NO_WEIGHT || source->has_level);
+  return {*this, &thread, gains_, has_row,
+          weighs ? weigh(has_row ? &thread : nullptr, sample, *source) : nullptr};
 }
 
-void SampleAccount::weigh(const Thread* thread, const SampleRecord& sample, const Source& source) {
+const Weights* SampleAccount::weigh(const Thread* thread, const SampleRecord& sample,
+                                    const Source& source) {
   const auto own = std::find_if(gains_.begin(), gains_.end(),
                                 [&](const Gain& gain) { return gain.event == source.event; });
-  if (options_.is_file && own == gains_.end()) return;
-  if (source.loads_only && pt_is_load(sample.data_source) == 0) return;
+  if (options_.is_file && own == gains_.end()) return nullptr;
+  if (source.loads_only && pt_is_load(sample.data_source) == 0) return nullptr;
   const std::uint64_t period =
       options_.is_file ? own->period : sample.period.value_or(source.period);
 
-  Weights weights;
+  Weights& weights = weights_ = {};
   if (source.weight_layout != PT_NO_WEIGHT)
     weights.add(source.lacks_var3 ? pt_without_var3(sample.weight) : sample.weight,
                 source.weight_layout);
@@ -162,6 +166,7 @@ void SampleAccount::weigh(const Thread* thread, const SampleRecord& sample, cons
     ledger_.add_weights(*thread, sample.cpu, source.event,
                         MemoryLevel{pt_memory_level(sample.data_source)}, weights,
                         {.count = period, .samples = 1});
+  return &weights;
 }
 
 void SampleAccount::end_interval(std::span<const Tally> totals, std::uint64_t time_ns) {

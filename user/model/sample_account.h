@@ -45,6 +45,8 @@ class SampleAccount {
     bool has_level = false;
     // Its values are one series, whatever `thread_counters` says.
     bool by_id_alone = false;
+    // The stack of its own sample gets the period, and not the gain.
+    bool stacks_take_period = false;
   };
 
   // What one sample adds to one event.
@@ -60,6 +62,9 @@ class SampleAccount {
     // Whom it was about, if that is known.
     const Thread* thread = nullptr;
     std::span<const Gain> gains;
+    // For a sample: whether it went to a row, and its weights if it was weighed.
+    bool has_row = false;
+    const Weights* weights = nullptr;
   };
 
   void add_id(EventId id, const Source& source);
@@ -94,8 +99,9 @@ class SampleAccount {
     Gain gain;
   };
 
-  const Thread& consume_sample(const Record& record, const SampleRecord& sample);
-  void weigh(const Thread* thread, const SampleRecord& sample, const Source& source);
+  Outcome consume_sample(const Record& record, const SampleRecord& sample);
+  // Null if the sample is not one to weigh.
+  const Weights* weigh(const Thread* thread, const SampleRecord& sample, const Source& source);
   TrackedThread& owner_of(const Record& record, const SampleRecord& sample);
   const Thread& idle_task(Cpu cpu);
   void find_gains(TrackedThread& owner, const SampleRecord& sample, const Source* source,
@@ -111,6 +117,7 @@ class SampleAccount {
   std::unordered_map<Cpu, Thread> idle_tasks_;
   // Of the last record.
   std::vector<Gain> gains_;
+  Weights weights_;
   std::vector<Tally> sampled_;
   // For each event: what earlier intervals have covered, and what rows have gained since.
   std::vector<std::uint64_t> covered_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/regroup.h"
+#include "output/diff.h"
 
 namespace perftally {
 namespace {
@@ -32,15 +33,26 @@ void write_as_keyed(const Report& report, const OutputOptions& options, bool fir
       return write_json(report, functions ? &*functions : nullptr, sink);
     case Format::kCsv:
       return write_csv(report, first, sink);
-    default:
-      return;
+    case Format::kFolded:
+      return write_folded(report, options.event, sink);
+    case Format::kPprof:
+      return write_pprof(report, sink);
+    case Format::kHtml:
+      return write_html(report, options.event, sink);
   }
+}
+
+void write_comparison(const Report& report, const OutputOptions& options, const Sink& sink) {
+  if (options.format == Format::kFolded) return write_folded_diff(report, options.event, sink);
+  if (options.format == Format::kHtml) return write_html(report, options.event, sink);
+  write_diff(regroup(report, options.keys.value_or(report.keys)), options, sink);
 }
 
 }  // namespace
 
 void write_report(const Report& report, const OutputOptions& options, bool first,
                   const Sink& sink) {
+  if (report.is_comparison) return write_comparison(report, options, sink);
   Keys keys = options.keys.value_or(report.keys);
   if (holds_stacks(options.format)) keys = keys.without_code();
   if (keys == report.keys) return write_as_keyed(report, options, first, sink);

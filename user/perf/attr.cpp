@@ -65,6 +65,9 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   attr.inherit = mode.inherit;
   attr.inherit_stat = mode.tell_exits;
   attr.sample_type = mode.sample_type;
+  attr.sample_regs_user = mode.user_registers;
+  attr.sample_stack_user = mode.stack_bytes;
+  attr.exclude_callchain_user = mode.stack_bytes > 0;
   set_modifiers(event.modifiers, leader, attr);
 
   if (mode.sample && event.rate) {
@@ -140,6 +143,11 @@ std::uint64_t sample_fields(const Plan& plan) {
   if (plan.weight_layout == PT_WEIGHT_STRUCT) fields |= PERF_SAMPLE_WEIGHT_STRUCT;
   if (plan.weight_layout == PT_PLAIN_WEIGHT) fields |= PERF_SAMPLE_WEIGHT;
   if (plan.data_sources) fields |= PERF_SAMPLE_DATA_SRC;
+  // A program that collects stacks attaches to a precise event only if that has a callchain.
+  if (plan.stacks.is_wanted() &&
+      std::any_of(plan.events.begin(), plan.events.end(),
+                  [](const Event& event) { return event.modifiers.precise > 0; }))
+    fields |= PERF_SAMPLE_CALLCHAIN;
   return fields;
 }
 

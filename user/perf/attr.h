@@ -18,6 +18,9 @@ struct OpenMode {
   // Whether events with a rate sample at it.
   bool sample = false;
   std::uint64_t sample_type = 0;
+  // For PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER, which replace a callchain's user half.
+  std::uint64_t user_registers = 0;
+  std::uint32_t stack_bytes = 0;
   // An event that samples at a frequency gets PERF_SAMPLE_PERIOD, even if the others must not.
   bool layouts_may_differ = false;
   // False if the totals come from another copy of the events.

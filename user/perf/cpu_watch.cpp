@@ -29,15 +29,20 @@ bool is_whole(const Fd& leader) {
   return read(leader.get(), words.data(), sizeof words) == sizeof words;
 }
 
+// A box can move to any CPU, and code can be mapped on any.
+bool needs_every_cpu(const Plan& plan) {
+  return !plan.uncore.empty() || plan.stacks.is_wanted();
+}
+
 }  // namespace
 
 std::size_t CpuWatch::descriptors(const Plan& plan) {
-  return 2 * (plan.uncore.empty() ? plan.target.cpus : plan.online_cpus).size() + 1;
+  return 2 * (needs_every_cpu(plan) ? plan.online_cpus : plan.target.cpus).size() + 1;
 }
 
 CpuWatch::CpuWatch(const Plan& plan)
     : sysfs_(plan.sysfs),
-      watched_(plan.uncore.empty() ? plan.target.named_cpus : CpuList()),
+      watched_(needs_every_cpu(plan) ? CpuList() : plan.target.named_cpus),
       news_(subscribe_to_devices()) {
   for (const Cpu cpu : watched_.empty() ? plan.online_cpus : watched_)
     if (!post_sentinel(cpu) && !means_unsupported(errno))

@@ -1,5 +1,8 @@
 #include "perf/decoder.h"
 
+#include "base/strings.h"
+#include "perf/file_format.h"
+
 namespace perftally {
 namespace {
 
@@ -32,9 +35,19 @@ std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format) {
   return values;
 }
 
-void skip_registers(Cursor& cursor, std::uint64_t mask) {
+void take_words(Cursor& cursor, std::uint64_t count, std::vector<std::uint64_t>* words) {
+  if (words == nullptr) return cursor.skip_items(count, kWord);
+  words->resize(cursor.room_for(count, kWord));
+  for (std::uint64_t& word : *words) word = cursor.take<std::uint64_t>();
+}
+
+// `state` is null if they are only skipped, here and below.
+void take_registers(Cursor& cursor, std::uint64_t mask, UserState* state) {
   const auto abi = cursor.take<std::uint64_t>();
-  if (abi != PERF_SAMPLE_REGS_ABI_NONE) cursor.skip_fields(mask);
+  if (state != nullptr) *state = {abi & ~kVectorRegisters, mask};
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+    take_words(cursor, static_cast<std::uint64_t>(std::popcount(mask)),
+               state != nullptr ? &state->registers : nullptr);
   if ((abi & kVectorRegisters) == 0) return;
   // How many vectors and how many words in each, then the same of the predicates.
   std::array<std::uint64_t, 4> shape{};
@@ -43,10 +56,20 @@ void skip_registers(Cursor& cursor, std::uint64_t mask) {
   cursor.skip_items(shape[0] * shape[1] + shape[2] * shape[3], kWord);
 }
 
+// The room that was asked for, and then how much of it holds the stack.
+void take_stack_copy(Cursor& cursor, UserState* state) {
+  const Bytes room = cursor.take_bytes(cursor.take<std::uint64_t>());
+  if (room.empty()) return;
+  const Bytes copy = room.first(std::min(cursor.take<std::uint64_t>(), room.size()));
+  if (state != nullptr) state->stack.assign(copy.begin(), copy.end());
+}
+
 // The fields between the values and the weight. Returns the raw data.
-Bytes skip_stacks(Cursor& cursor, const RecordLayout& layout) {
+Bytes take_stacks(Cursor& cursor, const RecordLayout& layout, SampleRecord& sample) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
-  if (has(PERF_SAMPLE_CALLCHAIN)) cursor.skip_items(cursor.take<std::uint64_t>(), kWord);
+  if (has(PERF_SAMPLE_CALLCHAIN))
+    take_words(cursor, cursor.take<std::uint64_t>(),
+               layout.with_code ? &sample.callchain : nullptr);
   const Bytes raw =
       has(PERF_SAMPLE_RAW) ? cursor.take_bytes(cursor.take<std::uint32_t>()) : Bytes();
   if (has(PERF_SAMPLE_BRANCH_STACK)) {
@@ -55,9 +78,12 @@ Bytes skip_stacks(Cursor& cursor, const RecordLayout& layout) {
     cursor.skip_items(branches, sizeof(perf_branch_entry));
     if ((layout.branch_sample_type & kBranchCounters) != 0) cursor.skip_items(branches, kWord);
   }
-  if (has(PERF_SAMPLE_REGS_USER)) skip_registers(cursor, layout.user_registers);
-  if (has(PERF_SAMPLE_STACK_USER) && !cursor.take_bytes(cursor.take<std::uint64_t>()).empty())
-    cursor.take<std::uint64_t>();
+  std::shared_ptr<UserState> state;
+  if (layout.with_code && has(PERF_SAMPLE_REGS_USER) && has(PERF_SAMPLE_STACK_USER))
+    state = std::make_shared<UserState>();
+  if (has(PERF_SAMPLE_REGS_USER)) take_registers(cursor, layout.user_registers, state.get());
+  if (has(PERF_SAMPLE_STACK_USER)) take_stack_copy(cursor, state.get());
+  if (state && !state->registers.empty()) sample.state = std::move(state);
   return raw;
 }
 
@@ -92,7 +118,7 @@ Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format);
-  Cursor data(skip_stacks(cursor, layout), layout.swapped);
+  Cursor data(take_stacks(cursor, layout, sample), layout.swapped);
   if (layout.is_off_cpu) {
     take_task(data, record);
     sample.period = data.take<std::uint64_t>();
@@ -133,12 +159,54 @@ struct Trailer {
   Cpu cpu = kAnyCpu;
 };
 
-// Returns the parent.
-Tid take_family(Cursor& cursor, Record& record) {
+// Births and exits have the same fields.
+ForkRecord take_family(Cursor& cursor, Record& record) {
+  ForkRecord fork;
   record.pid = cursor.take<Pid>();
-  cursor.take<Pid>();
+  fork.parent_process = cursor.take<Pid>();
   record.tid = cursor.take<Tid>();
-  return cursor.take<Tid>();
+  fork.parent = cursor.take<Tid>();
+  return fork;
+}
+
+void take_birth(Cursor& cursor, Record& record) {
+  ForkRecord fork = take_family(cursor, record);
+  fork.is_made_up = cursor.take<std::uint64_t>() == 0;
+  record.body = fork;
+}
+
+// Once the kernel has set the flag for one event, it stays set for the others that get the record.
+void take_file_id(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
+                  MappingRecord& mapping) {
+  Cursor id(cursor.take_bytes(sizeof(std::uint32_t) + kLongestBuildId), layout.swapped);
+  const auto size = Cursor(id).take<std::uint8_t>();
+  if ((raw.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0 &&
+      (layout.asks_for_build_ids || size == kLongestBuildId)) {
+    id.take<std::uint32_t>();
+    mapping.build_id = to_hex(id.take_bytes(std::min<std::size_t>(size, kLongestBuildId)));
+    return;
+  }
+  mapping.major = id.take<std::uint32_t>();
+  mapping.minor = id.take<std::uint32_t>();
+  mapping.inode = id.take<std::uint64_t>();
+  mapping.generation = id.take<std::uint64_t>();
+}
+
+void take_mapping(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
+                  Record& record) {
+  const unsigned mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+  if ((raw.misc & PERF_RECORD_MISC_MMAP_DATA) != 0 || mode > PERF_RECORD_MISC_USER) return;
+  take_task(cursor, record);
+  MappingRecord mapping{cursor.take<std::uint64_t>(), cursor.take<std::uint64_t>(),
+                        cursor.take<std::uint64_t>()};
+  mapping.in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+  if (raw.type == PERF_RECORD_MMAP2) {
+    take_file_id(raw, layout, cursor, mapping);
+    // Its protection and flags.
+    cursor.take<std::uint64_t>();
+  }
+  mapping.path = cursor.take_text(cursor.left());
+  record.body = std::move(mapping);
 }
 
 // Only a CPU-wide event names the thread that comes next.
@@ -152,8 +220,13 @@ void take_switch(const RawRecord& raw, Cursor& cursor, Record& record) {
 }  // namespace
 
 RecordLayout RecordLayout::of(const perf_event_attr& attr, bool swapped) {
-  return {attr.sample_type,      attr.read_format,        attr.branch_sample_type,
-          attr.sample_regs_user, attr.sample_id_all != 0, swapped};
+  return {.sample_type = attr.sample_type,
+          .read_format = attr.read_format,
+          .branch_sample_type = attr.branch_sample_type,
+          .user_registers = attr.sample_regs_user,
+          .sample_id_all = attr.sample_id_all != 0,
+          .swapped = swapped,
+          .asks_for_build_ids = attr.build_id != 0};
 }
 
 bool is_accounted(std::uint32_t type) {
@@ -170,7 +243,7 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
   Record record{trailer.time_ns, trailer.pid, trailer.tid, OtherRecord{}};
   switch (raw.type) {
     case PERF_RECORD_FORK:
-      record.body = ForkRecord{take_family(cursor, record), cursor.take<std::uint64_t>() == 0};
+      take_birth(cursor, record);
       break;
     case PERF_RECORD_EXIT:
       take_family(cursor, record);
@@ -212,7 +285,7 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
       record.body = CounterSlotRecord{trailer.id, trailer.cpu, cursor.take<std::uint64_t>()};
       break;
     default:
-      break;
+      if (layout.with_code && is_mapping(raw.type)) take_mapping(raw, layout, cursor, record);
   }
   return record;
 }

@@ -20,6 +20,9 @@ struct RecordLayout {
   bool swapped = false;
   // For `perf record --off-cpu`, whose samples have their task and period in their raw data.
   bool is_off_cpu = false;
+  // Also decode mappings, and the stacks of samples.
+  bool with_code = false;
+  bool asks_for_build_ids = false;
 
   static RecordLayout of(const perf_event_attr& attr, bool swapped);
 };
@@ -41,8 +44,11 @@ struct RawRecord {
   Bytes body() const { return bytes.subspan(sizeof(perf_event_header)); }
 };
 
-// Whether decode_record() gives more than an OtherRecord for this type.
+// Whether decode_record() gives more than an OtherRecord for this type: always, and with code.
 bool is_accounted(std::uint32_t type);
+inline bool is_mapping(std::uint32_t type) {
+  return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
+}
 
 // These throw Malformed if the record is too short for its fields.
 

@@ -135,9 +135,40 @@ void take_cpu_count(Cursor& cursor, FileFacts& facts) {
   if (facts.possible_cpus > kMaxCpus) throw Malformed("it has more CPUs than a machine can have");
 }
 
+// Each entry is laid out as a record. An old perf pads a short id with zeroes, and gives no size.
+void take_build_id(Cursor& cursor, FileFacts& facts) {
+  constexpr std::uint16_t kHasSize = 1U << 15U;
+  cursor.take<std::uint32_t>();
+  const auto misc = cursor.take<std::uint16_t>();
+  Cursor entry(cursor.take_bytes(cursor.take<std::uint16_t>() - sizeof(perf_event_header)));
+  entry.take<Pid>();
+  std::string id = to_hex(entry.take_bytes(kLongestBuildId));
+  const std::size_t digits = 2 * std::size_t{entry.take<std::uint8_t>()};
+  entry.take_bytes(3);
+  if ((misc & kHasSize) != 0) id.resize(std::min(digits, id.size()));
+  while ((misc & kHasSize) == 0 && id.ends_with("00000000")) id.resize(id.size() - 8);
+  if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) <= PERF_RECORD_MISC_USER && !id.empty())
+    facts.machine.build_ids.emplace(entry.take_text(entry.left()), id);
+}
+
+void take_build_ids(Cursor& cursor, FileFacts& facts) {
+  while (cursor.left() >= sizeof(perf_event_header)) take_build_id(cursor, facts);
+}
+
+void take_release(Cursor& cursor, FileFacts& facts) {
+  facts.machine.kernel_release = take_string(cursor);
+}
+
+void take_architecture(Cursor& cursor, FileFacts& facts) {
+  facts.machine.architecture = take_string(cursor);
+}
+
 using FeatureReader = void (*)(Cursor&, FileFacts&);
 
-FeatureReader reader_of(Feature feature) {
+FeatureReader reader_of(Feature feature, bool with_code) {
+  if (with_code && feature == Feature::kBuildIds) return take_build_ids;
+  if (with_code && feature == Feature::kKernelRelease) return take_release;
+  if (with_code && feature == Feature::kArchitecture) return take_architecture;
   switch (feature) {
     case Feature::kTracingData:
       return take_tracepoints;
@@ -158,12 +189,13 @@ FeatureReader reader_of(Feature feature) {
 
 }  // namespace
 
-bool is_used(Feature feature) {
-  return reader_of(feature) != nullptr;
+bool is_used(Feature feature, const FileFacts& facts) {
+  return reader_of(feature, facts.with_code) != nullptr;
 }
 
 void take_feature(Feature feature, Cursor cursor, FileFacts& facts) {
-  if (is_used(feature) && cursor.left() > 0) reader_of(feature)(cursor, facts);
+  if (is_used(feature, facts) && cursor.left() > 0)
+    reader_of(feature, facts.with_code)(cursor, facts);
 }
 
 }  // namespace perftally

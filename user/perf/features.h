@@ -10,7 +10,7 @@ namespace perftally {
 // A larger section is skipped.
 inline constexpr std::uint64_t kLargestFeature = std::uint64_t{256} << 20U;
 
-bool is_used(Feature feature);
+bool is_used(Feature feature, const FileFacts& facts);
 
 // Throws Malformed.
 void take_feature(Feature feature, Cursor cursor, FileFacts& facts);

@@ -90,6 +90,14 @@ std::string FileFacts::name_of(const FileEvent& event) const {
   return name_from(event.attr);
 }
 
+// Members follow their leader.
+const FileEvent* FileFacts::sampling_leader(std::size_t index) const {
+  if (events[index].attr.sample_period != 0) return nullptr;
+  while (index > 0 && events[index].attr.sample_period == 0) --index;
+  const FileEvent& leader = events[index];
+  return leader.attr.sample_period != 0 && leader.has(PERF_SAMPLE_READ) ? &leader : nullptr;
+}
+
 const FileCounter* FileFacts::find(EventId id) const {
   const auto found = counters.find(id);
   return found == counters.end() ? nullptr : &found->second;

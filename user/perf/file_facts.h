@@ -11,6 +11,7 @@
 
 #include "base/cpu_list.h"
 #include "model/numbering.h"
+#include "model/records.h"
 
 namespace perftally {
 
@@ -65,6 +66,10 @@ struct StatSetup {
 };
 
 struct FileFacts {
+  // Set before the reading, to have `machine`, mappings and stacks read too.
+  bool with_code = false;
+  RecordedMachine machine;
+
   // In a pipe, events are declared among the records, so these two grow.
   std::vector<FileEvent> events;
   std::unordered_map<EventId, FileCounter> counters;
@@ -85,6 +90,9 @@ struct FileFacts {
   // What `perf script` calls the event.
   std::string name_of(const FileEvent& event) const;
   bool any_event_has(std::uint64_t fields) const;
+  bool has_callers() const { return any_event_has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER); }
+  // Null unless the event of that index has no samples of its own, and another's read it.
+  const FileEvent* sampling_leader(std::size_t index) const;
   // Null if the file does not declare the id.
   const FileCounter* find(EventId id) const;
   // Whether the counter's values are running totals of each thread, and not one for all.

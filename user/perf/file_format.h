@@ -10,11 +10,13 @@ inline constexpr std::uint64_t kFileMagic = 0x32454c4946524550;
 inline constexpr std::uint64_t kPipeHeaderSize = 16;
 inline constexpr std::uint64_t kFileHeaderSize = 104;
 inline constexpr std::uint32_t kLastKernelRecord = 22;
+inline constexpr std::uint8_t kLongestBuildId = 20;
 
 // The records that perf adds to the kernel's.
 enum class ToolRecord : std::uint32_t {
   kAttr = 64,
   kTracingData = 66,
+  kBuildId = 67,
   kFinishedRound = 68,
   kIdIndex = 69,
   kTraceInfo = 70,
@@ -35,7 +37,9 @@ enum class ToolRecord : std::uint32_t {
 // The sections that describe a recording.
 enum class Feature : std::uint64_t {
   kTracingData = 1,
+  kBuildIds = 2,
   kHostname = 3,
+  kKernelRelease = 4,
   kArchitecture = 6,
   kCpuCount = 7,
   kCommandLine = 11,

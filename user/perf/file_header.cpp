@@ -176,7 +176,8 @@ class HeaderReader {
       const FileSection section = take_section(cursor, "a feature");
       if (Feature{bit} > Feature::kLast) ++header_.unknown_features;
       header_.features_are_cut |= !is_there(section);
-      if (!is_there(section) || !is_used(Feature{bit}) || section.size > kLargestFeature) continue;
+      if (!is_there(section) || !is_used(Feature{bit}, facts_) || section.size > kLargestFeature)
+        continue;
       const std::vector<std::byte> bytes = load(section, "features");
       at_ = section.offset;
       take_feature(Feature{bit}, Cursor(bytes, header_.swapped), facts_);

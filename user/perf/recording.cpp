@@ -28,9 +28,14 @@ bool Recording::pulse() {
   return !stopped_;
 }
 
+FileInput& Recording::first_input() {
+  if (first_input_ == nullptr) first_input_ = files_.open_next([this] { return pulse(); });
+  return *first_input_;
+}
+
 void Recording::read(const Timeline::Consume& consume, const Messages& messages) {
   const FileInput::Pulse beat = [this] { return pulse(); };
-  FileInput* input = files_.open_next(beat);
+  FileInput* input = &first_input();
   header_ = read_file_header(*input, facts_);
   remarks_.skipped_features = header_.unknown_features;
   if (header_.heads_folder) files_.add_thread_files();
@@ -78,7 +83,8 @@ void Recording::skip(std::uint32_t type) {
 
 void Recording::take(const RawRecord& raw, RecordStream& stream) {
   if (raw.type <= kLastKernelRecord) {
-    if (keeps_others_ || is_accounted(raw.type)) timeline_->add(raw, stream.offset());
+    if (keeps_others_ || is_accounted(raw.type) || (facts_.with_code && is_mapping(raw.type)))
+      timeline_->add(raw, stream.offset());
   } else if (ToolRecord{raw.type} >= ToolRecord::kFirst &&
              ToolRecord{raw.type} <= ToolRecord::kLast) {
     take_tool_record(raw, stream);
@@ -96,6 +102,8 @@ void Recording::take_tool_record(const RawRecord& raw, RecordStream& stream) {
       return;
     case ToolRecord::kFeature:
       return take_pipe_feature(body);
+    case ToolRecord::kBuildId:
+      return take_feature(Feature::kBuildIds, Cursor(raw.bytes, header_.swapped), facts_);
     case ToolRecord::kTracingData:
       return take_tracing_data(body, stream);
     case ToolRecord::kTraceInfo:

@@ -35,6 +35,11 @@ class Recording {
   // Also hand over the kernel's records that accounting does not need.
   void keep_other_records() { keeps_others_ = true; }
 
+  // Also decode mappings, the stacks of samples, and what names need of the machine.
+  void keep_code() { facts_.with_code = true; }
+
+  // To look at the file before read(), which needs it unread.
+  FileInput& first_input();
   // Call it once. Throws if the file is damaged, as it is if `consume` throws Malformed.
   void read(const Timeline::Consume& consume, const Messages& messages);
 
@@ -54,6 +59,7 @@ class Recording {
   void warn_of_skipped(const Messages& messages) const;
 
   FileSet files_;
+  FileInput* first_input_ = nullptr;
   Watch watch_;
   bool keeps_others_ = false;
   FileFacts facts_;

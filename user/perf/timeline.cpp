@@ -127,6 +127,7 @@ void Timeline::deliver(const TimeQueue::Label& label, Bytes bytes) {
     RecordLayout& layout = layouts_[label.event];
     // In a pipe, an event's name comes after the event.
     layout.is_off_cpu = facts_.events[label.event].is_off_cpu();
+    layout.with_code = facts_.with_code;
     Record record = decode_record(RawRecord(bytes, swapped_), layout);
     if (record.time_ns >= kAfterTheEndNs) record.time_ns = 0;
     if (auto* sample = std::get_if<SampleRecord>(&record.body)) settle_ids(label.event, *sample);

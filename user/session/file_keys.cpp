@@ -54,6 +54,13 @@ void require_keys(const Recording& recording, const Keys& keys) {
   if (const auto lack = lack_for(recording, keys)) throw Error(*lack);
 }
 
+void require_code(const Recording& recording) {
+  const FileFacts& facts = recording.facts();
+  if (facts.stat || !facts.any_event_has(PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN))
+    throw Error(fmt::format("{} does not say in which code its events happened", recording.name()),
+                "use other keys and formats, or record with `perf record -g`");
+}
+
 Error lacks_cpus(const Recording& recording) {
   return Error(fmt::format("{} does not say on which CPU its events happened", recording.name()),
                recording.facts().stat

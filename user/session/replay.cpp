@@ -28,10 +28,13 @@ Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
     : recording_(recording),
       facts_(recording.facts()),
       request_(std::move(request)),
-      messages_(std::move(messages)) {}
+      messages_(std::move(messages)) {
+  if (request_.stacks.is_wanted()) recording_.keep_code();
+}
 
 void Replay::begin() {
   keys_ = request_.keys ? *request_.keys : recorded_keys(recording_);
+  if (request_.stacks.is_wanted()) require_code(recording_);
   require_keys(recording_, keys_);
   if (request_.interval_ns && !facts_.stat && !facts_.any_event_has(PERF_SAMPLE_TIME))
     throw Error(fmt::format("the samples of {} have no times", recording_.name()),
@@ -49,6 +52,16 @@ void Replay::begin() {
   samples_->count_idle_throttles();
   stats_.emplace(*ledger_);
   for (const auto& [tid, comm] : facts_.threads) stat_threads_[tid] = comm;
+  if (request_.stacks.is_wanted()) begin_stacks();
+}
+
+void Replay::begin_stacks() {
+  if (request_.stacks.has_callers() && !facts_.has_callers())
+    messages_.warn(
+        fmt::format("{} has no call stacks; `perf record -g` keeps them", recording_.name()));
+  ledger_->keep_stacks(request_.stacks.max_stacks);
+  symbolizer_.emplace(Symbolizer::Options{&facts_.machine, request_.stacks.naming}, messages_);
+  stacks_.emplace(*ledger_, *symbolizer_, facts_.has_callers());
 }
 
 void Replay::learn_events() {
@@ -125,6 +138,10 @@ void Replay::consume(const Record& record, Bytes bytes) {
     consume_sample(record, *sample);
 
   const SampleAccount::Outcome outcome = samples_->consume(record);
+  if (stacks_) {
+    symbolizer_->follow(record);
+    stacks_->consume(record, outcome);
+  }
   if (request_.on_record) request_.on_record(record, outcome, bytes);
   const Rows& rows = ledger_->rows();
   if (rows.size() * rows.columns() > request_.most_cells)
@@ -142,6 +159,9 @@ Snapshot Replay::totals(std::uint64_t elapsed_ns) {
     snapshot.totals.events[event] += samples_->sampled(event);
   snapshot.totals.losses.records += recording_.remarks().lost_records;
   snapshot.totals.losses.reads = stats_->falls() + samples_->falls();
+  snapshot.totals.losses.stacks = ledger_->lost_stacks();
+  if (stacks_)
+    snapshot.profile = ledger_->take_profile(symbolizer_->take_code(), facts_.has_callers());
   return snapshot;
 }
 
@@ -182,6 +202,10 @@ void Replay::explain_losses() const {
 
 void Replay::explain() const {
   if (request_.explains_losses) explain_losses();
+  if (stacks_ && stacks_->deferred() > 0)
+    messages_.warn(
+        "some stacks lack their user half, which the kernel wrote later; record without "
+        "--call-graph fp,defer");
   if (facts_.stat && !request_.interval_ns && facts_.stat->interval_ms > 0 && rounds_ > 1)
     messages_.explain(fmt::format("these are the sums of {}, which -I {} shows",
                                   count_of(rounds_, "interval"), facts_.stat->interval_ms));
@@ -198,6 +222,8 @@ EventInfo Replay::describe(std::size_t index) const {
                  .scale = event.is_clock() ? 1 : event.scale,
                  .column = index,
                  .partial = true};
+  if (const FileEvent* leader = stacks_ ? facts_.sampling_leader(index) : nullptr)
+    info.charged_to = facts_.name_of(*leader);
   if (facts_.stat && !stats_->has_readings(index)) {
     info.column.reset();
     if (rounds_ == 0) info.status_if_unopened = Status::kNotCounted;
@@ -206,12 +232,15 @@ EventInfo Replay::describe(std::size_t index) const {
 }
 
 RunInfo Replay::info() const {
-  RunInfo run{.engine = "user",
-              .keys = keys_,
-              .sampling = !facts_.stat,
-              .weighing = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
-              .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
-              .file = recording_.remarks()};
+  RunInfo run{
+      .engine = "user",
+      .keys = keys_,
+      .sampling = !facts_.stat,
+      .weighing = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
+      .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
+      .file = recording_.remarks(),
+      .subject = facts_.command_line.empty() ? recording_.name() : join(facts_.command_line, " "),
+      .by_frame_pointers = stacks_ && !facts_.any_event_has(PERF_SAMPLE_STACK_USER)};
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     const FileEvent& event = facts_.events[index];
     const bool is_idle_helper =

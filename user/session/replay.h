@@ -1,7 +1,8 @@
 // A run over a recording: the `user` engine's accounting, fed from a perf.data file.
 #pragma once
 
-#include "model/sample_account.h"
+#include "engine/stack_account.h"
+#include "events/plan.h"
 #include "model/stat_account.h"
 #include "perf/recording.h"
 
@@ -11,6 +12,8 @@ struct ReplayRequest {
   // Empty for threads, or for what `perf stat record` showed.
   std::optional<Keys> keys;
   std::optional<std::uint64_t> interval_ns;
+  // Of any kind, they have the callers that the file has.
+  StackPlan stacks;
   // In a file of `perf stat record`, add up the boxes that share a name.
   bool merge = true;
   bool explains_losses = true;
@@ -38,6 +41,7 @@ class Replay {
 
  private:
   void begin();
+  void begin_stacks();
   void learn_events();
   void consume(const Record& record, Bytes bytes);
   void consume_sample(const Record& record, const SampleRecord& sample);
@@ -57,6 +61,8 @@ class Replay {
   std::optional<Ledger> ledger_;
   std::optional<SampleAccount> samples_;
   std::optional<StatAccount> stats_;
+  std::optional<Symbolizer> symbolizer_;
+  std::optional<StackAccount> stacks_;
   // For each event: the first of those that it is added up with.
   std::vector<std::size_t> columns_;
   std::map<std::string, std::size_t> first_of_name_;

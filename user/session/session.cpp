@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/clock.h"
 #include "host/topology.h"
@@ -22,13 +23,23 @@ Session::Session(const Request& request, const Messages& messages, Witness* witn
            .events = vetted.events,
            .sampling = request.sampling,
            .weighing = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
-           .data_sources = plan.data_sources};
+           .data_sources = plan.data_sources,
+           .subject = request.subject,
+           .by_frame_pointers = plan.stacks.kind == StackPlan::Kind::kFramePointers};
+  if (plan.stacks.is_wanted()) {
+    symbolizer_.emplace(Symbolizer::Options{.naming = plan.stacks.naming}, messages);
+    ledger_->keep_stacks(plan.stacks.max_stacks);
+    has_callers_ = plan.stacks.has_callers();
+  }
   open_engines(request, plan, witness);
 }
 
 void Session::open_engines(const Request& request, const Plan& plan, Witness* witness) {
-  const EngineSetup setup{
-      .plan = plan, .ledger = *ledger_, .messages = messages_, .witness = witness};
+  const EngineSetup setup{.plan = plan,
+                          .ledger = *ledger_,
+                          .messages = messages_,
+                          .witness = witness,
+                          .symbolizer = symbolizer_ ? &*symbolizer_ : nullptr};
   if (!plan.events.empty() || plan.uncore.empty()) {
     ChosenEngine chosen = choose_engine(request.engine, setup);
     engines_.push_back(std::move(chosen.engine));
@@ -57,6 +68,8 @@ void Session::start() {
   const std::lock_guard lock(mutex_);
   if (const std::vector<int> fds = wake_fds(); !fds.empty())
     collector_.emplace(fds, [this] { return collect(); });
+  info_.began_ns = static_cast<std::uint64_t>(
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   start_ns_ = now_ns();
   for (const auto& engine : engines_) engine->start();
 }
@@ -94,6 +107,8 @@ Snapshot Session::read_totals() {
   });
   if (hotplug_) all.losses.gaps += hotplug_->count_gaps();
   snapshot.weights = ledger_->take_weights();
+  all.losses.stacks += ledger_->lost_stacks();
+  if (symbolizer_) snapshot.profile = ledger_->take_profile(symbolizer_->take_code(), has_callers_);
 
   if (all.losses.throttles > 0 && engines_.front()->throttling_loses_counts() &&
       !std::exchange(warned_of_throttling_, true))

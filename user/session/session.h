@@ -10,6 +10,7 @@
 #include "model/report.h"
 #include "session/collector.h"
 #include "session/hotplug.h"
+#include "symbols/symbolizer.h"
 
 namespace perftally {
 
@@ -25,8 +26,8 @@ class Session {
   void start();
   std::uint64_t start_ns() const { return start_ns_; }
 
-  // Running totals since the start. Weights, and the levels of .snapshot events, go with the time
-  // since the previous snapshot.
+  // Running totals since the start. Weights, stacks and the levels of .snapshot events, go with the
+  // time since the previous snapshot.
   Snapshot snapshot();
 
   // Frees the rows that gained nothing since the last call. After it, a snapshot may be compared
@@ -49,6 +50,8 @@ class Session {
   // Guards the members below against the collector.
   std::mutex mutex_;
   std::optional<Ledger> ledger_;
+  std::optional<Symbolizer> symbolizer_;
+  bool has_callers_ = false;
   std::optional<Hotplug> hotplug_;
   // In the order of their columns: that of the tasks' events, then that of uncore events.
   std::vector<std::unique_ptr<Engine>> engines_;

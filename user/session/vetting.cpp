@@ -147,6 +147,8 @@ class Vetter {
     for (std::size_t index = 0; index < task_events_.size(); ++index) {
       EventInfo& info = result_.events[task_events_[index]];
       const CpuList cpus = plan.cpus_of(plan.group_of(index));
+      if (plan.stacks.is_wanted() && plan.is_charged_to_leader(index))
+        info.charged_to = plan.events[plan.group_of(index).first].name;
       info.partial = cpus != plan.target.cpus;
       if (cpus.empty())
         throw Error(fmt::format("no kind of core has all events of the group of {}", info.name),

@@ -69,8 +69,8 @@ bool has_generation(int fd, std::uint64_t generation) {
 }
 
 std::uint64_t kernel_now_ns() {
-  static const std::int64_t offset = monotonic_offset_ns();
-  return now_ns() - static_cast<std::uint64_t>(offset);
+  static const RecordClock clock;
+  return clock.now_ns();
 }
 
 std::int64_t wall_time_of(std::uint64_t time_ns) {

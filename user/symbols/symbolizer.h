@@ -12,15 +12,6 @@
 
 namespace perftally {
 
-// What a recording says of the machine that made it. In a pipe, it grows among the records.
-struct RecordedMachine {
-  // In hexadecimal, by path. The kernel's is under [kernel.kallsyms].
-  std::map<std::string, std::string> build_ids;
-  // As uname gives them, or empty.
-  std::string architecture;
-  std::string kernel_release;
-};
-
 // Calls come from one thread at a time.
 class Symbolizer {
  public:

@@ -1,0 +1,130 @@
+/* Adds up samples by their stacks. */
+#pragma once
+
+#include "mappings.bpf.h"
+#include "perftally/stacks.h"
+#include "weights.bpf.h"
+
+/* Userspace takes a bank's entries out, and names their addresses. */
+__u32 stacks_in_bank[PT_BANKS];
+
+/* Userspace sizes both maps, and their values. */
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(key_size, sizeof(struct pt_stack_key) - sizeof(__u64) * (PT_MAX_FRAMES - PT_SHORT_FRAMES));
+  __uint(value_size, sizeof(struct pt_stack));
+} short_stacks SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(key_size, sizeof(struct pt_stack_key));
+  __uint(value_size, sizeof(struct pt_stack));
+} deep_stacks SEC(".maps");
+
+struct key_draft {
+  struct pt_stack_key key;
+  /* Never written. The verifier does not see that the user half shrinks as the kernel's grows. */
+  __u64 slack[PT_MAX_FRAMES];
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct key_draft);
+} key_drafts SEC(".maps");
+
+static __always_inline __u64 frames_in(long bytes) {
+  return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+/* Returns the number of frames. The helper fills the rest of its buffer with zeroes. */
+static __always_inline __u64 unwind(void* context, struct pt_stack_key* key) {
+  __u64 room = config.stack_frames;
+  __u64 kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(room * sizeof(__u64)), 0));
+  barrier_var(kernel);
+  key->kernel_frames = (__u8)kernel;
+  if (kernel >= room) return room;
+  return kernel +
+         frames_in(bpf_get_stack(context, &key->frames[kernel],
+                                 (__u32)((room - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
+}
+
+static __always_inline __u64 weight_in(const struct weight* weight, __u32 field) {
+  return pt_weight_field(weight->word, config.weight_layout, field);
+}
+
+/* Samples share an entry only if their weights share buckets, so each stack has histograms. */
+static __always_inline void set_weight(struct pt_stack_key* key, const struct weight* weight) {
+  key->is_weighed = weight->is_set;
+  key->level = weight->level;
+  for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
+    key->buckets[field] = (__u8)pt_bucket_of(weight_in(weight, field));
+}
+
+struct stack_sample {
+  struct pt_cpu* cpu;
+  struct pt_thread* thread;
+  struct task_struct* task;
+  const struct weight* weight;
+  __u64 sampled; /* the events that have a sample now */
+  __u32 leader;
+};
+
+/* NULL if there is no room. */
+static __noinline struct pt_stack* entry_for(void* context, const struct stack_sample* sample) {
+  __u32 only = 0;
+  struct pt_stack_key* key = bpf_map_lookup_elem(&key_drafts, &only);
+  if (!key) return NULL;
+
+  __u64 frames = unwind(context, key);
+  key->row = row_key(&sample->thread->label, bpf_get_smp_processor_id());
+  key->mappings = frames > key->kernel_frames ? mappings_mark(sample->thread, sample->task) : 0;
+  key->bank = sample->cpu->snapshots & 1;
+  key->event = (__u8)sample->leader;
+  if (config.weighed) set_weight(key, sample->weight);
+
+  if (frames <= PT_SHORT_FRAMES) return find_or_add(&short_stacks, key);
+  return find_or_add(&deep_stacks, key);
+}
+
+/* What found no room is taken all the same, so that it never goes to another stack. */
+static __noinline void take_gains(const struct stack_sample* sample, struct pt_stack* stack) {
+  for (__u32 event = 0; event < config.events; event++) {
+    __u64* unsampled = &sample->thread->members[event].unsampled;
+    __u64 taken = (sample->sampled & config.stacks_take_gains) >> event & 1;
+    barrier_var(taken);
+    __u64 gain = *unsampled & -taken;
+    *unsampled -= gain;
+    if (!stack) continue;
+    barrier_var(stack); /* or the compiler works out the address before the check */
+    stack->shares[event].count += gain;
+    stack->shares[event].samples += sample->sampled >> event & 1;
+  }
+}
+
+/* An entry belongs to one thread, so only one CPU writes it at a time. */
+static __noinline void add_to_stack(void* context, const struct stack_sample* sample) {
+  struct pt_stack* stack = entry_for(context, sample);
+  take_gains(sample, stack);
+  if (!stack) {
+    sample->cpu->losses.stacks++;
+    return;
+  }
+  if (stack->first_ns == 0) {
+    stack->first_ns = bpf_ktime_get_ns();
+    note_new_entry(&stacks_in_bank[sample->cpu->snapshots & 1], config.crowded_stacks);
+  }
+  stack->label = sample->thread->label;
+
+  __u64 leader = sample->leader;
+  barrier_var(leader);
+  if (leader < config.events && !has(config.stacks_take_gains, (__u32)leader))
+    stack->shares[leader].count +=
+        BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, data, period);
+  if (!config.weighed || !sample->weight->is_set) return;
+  for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
+    add_weight(&stack->weights[field], weight_in(sample->weight, field));
+}

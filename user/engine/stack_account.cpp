@@ -1,0 +1,63 @@
+#include "engine/stack_account.h"
+
+#include <linux/perf_event.h>
+
+#include <algorithm>
+
+namespace perftally {
+namespace {
+
+// PERF_CONTEXT_USER_DEFERRED, which is newer than the oldest headers that perftally builds with.
+constexpr auto kDeferredMark = static_cast<std::uint64_t>(-640);
+
+}  // namespace
+
+RawStack leaf_of(const RawStack& stack) {
+  if (!stack.kernel.empty()) return {.kernel = stack.kernel.first(1)};
+  return {.user = stack.user.first(stack.user.empty() ? 0 : 1)};
+}
+
+// A mark begins each part of a callchain. Those of guests and hypervisors have no names here.
+RawStack StackAccount::stack_of(const SampleRecord& sample) {
+  RawStack stack;
+  const std::vector<std::uint64_t>& chain = sample.callchain;
+  const auto is_mark = [](std::uint64_t entry) { return entry >= PERF_CONTEXT_MAX; };
+  for (auto mark = std::find_if(chain.begin(), chain.end(), is_mark); mark != chain.end();) {
+    const auto end = std::find_if(mark + 1, chain.end(), is_mark);
+    if (*mark == PERF_CONTEXT_KERNEL) stack.kernel = {mark + 1, end};
+    if (*mark == PERF_CONTEXT_USER) stack.user = {mark + 1, end};
+    if (*mark == kDeferredMark) ++deferred_;
+    mark = end;
+  }
+
+  const std::span own(&sample.address, sample.address != 0 ? 1 : 0);
+  if (sample.mode == PERF_RECORD_MISC_KERNEL && stack.kernel.empty()) stack.kernel = own;
+  if (sample.mode == PERF_RECORD_MISC_USER && stack.user.empty()) stack.user = own;
+  // A precise sample of user mode may be written only once its thread has entered the kernel.
+  if (sample.mode == PERF_RECORD_MISC_USER) stack.kernel = {};
+  if (sample.mode != PERF_RECORD_MISC_KERNEL && sample.mode != PERF_RECORD_MISC_USER &&
+      sample.mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+    return {};
+  stack.state = sample.state.get();
+  return with_callers_ ? stack : leaf_of(stack);
+}
+
+void StackAccount::consume(const Record& record, const SampleAccount::Outcome& outcome) {
+  const auto* sample = std::get_if<SampleRecord>(&record.body);
+  if (sample == nullptr || !outcome.has_row || outcome.gains.empty()) return;
+
+  const SampleAccount::Source* source = outcome.account.source_of(sample->id);
+  shares_.clear();
+  for (const SampleAccount::Gain& gain : outcome.gains) {
+    StackShare& share = shares_.emplace_back(StackShare{gain.event, gain.period, 1});
+    if (source == nullptr || source->event != gain.event) continue;
+    share.weights = outcome.weights;
+    if (const std::uint64_t period = sample->period.value_or(source->period);
+        source->stacks_take_period && period > 0)
+      share.count = period;
+  }
+  ledger_.add_stack(*outcome.thread, sample->cpu, MemoryLevel{pt_memory_level(sample->data_source)},
+                    symbolizer_.locate(record.pid, stack_of(*sample)), shares_);
+}
+
+}  // namespace perftally
