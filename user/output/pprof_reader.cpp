@@ -185,7 +185,7 @@ Report read_unpacked(std::string_view bytes, const Messages& messages, const Nam
   kFileBytes.check(bytes.size());
   if (bytes.starts_with("PERFILE2") || bytes.starts_with("2ELIFREP"))
     throw Malformed("it is a perf.data file packed with gzip", "unpack it first, with gunzip");
-  if (!has_profile_fields(bytes.substr(0, 2)))
+  if (bytes.empty() || !has_profile_fields(bytes.substr(0, 2)))
     throw Malformed("it is not a pprof profile", "report reads perf.data files and pprof profiles");
   Message message = parse_message(bytes);
   if (message.version > kVersion)
