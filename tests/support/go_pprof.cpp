@@ -5,20 +5,20 @@
 
 namespace perftally::test {
 
-void GoPprofTest::SetUp() {
+void GoPprof::require_go() const {
   if (go({"version"}).status == 0) return;
   const char* reason = "this test needs Go, for go tool pprof";
   if (std::getenv("CI") != nullptr) FAIL() << reason;
   GTEST_SKIP() << reason;
 }
 
-Outcome GoPprofTest::go(const Words& arguments) const {
+Outcome GoPprof::go(const Words& arguments) const {
   return run(Words{"env", "HOME=" + folder.path(), "GOCACHE=" + folder / "cache", "GOPROXY=off",
                    "CGO_ENABLED=0", "go"} +
              arguments);
 }
 
-std::string GoPprofTest::pprof(const Words& arguments) const {
+std::string GoPprof::pprof(const Words& arguments) const {
   const Outcome outcome = go(Words{"tool", "pprof"} + arguments);
   EXPECT_EQ(outcome.status, 0);
   std::istringstream remarks(outcome.err);
@@ -28,8 +28,7 @@ std::string GoPprofTest::pprof(const Words& arguments) const {
   return outcome.out;
 }
 
-PprofTop GoPprofTest::top(const std::string& path, const std::string& type,
-                          const Words& more) const {
+PprofTop GoPprof::top(const std::string& path, const std::string& type, const Words& more) const {
   const bool is_bytes = type.ends_with("_space");
   std::istringstream lines(pprof(
       Words{"-top", "-nodefraction=0", "-sample_index=" + type, is_bytes ? "-unit=B" : "-unit=ns"} +

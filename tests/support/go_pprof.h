@@ -18,10 +18,11 @@ struct PprofTop {
   std::map<std::string, std::int64_t> cumulative;
 };
 
-// Skips without Go; in CI it fails instead.
-class GoPprofTest : public testing::Test {
+// A part of a test's fixture.
+class GoPprof {
  protected:
-  void SetUp() override;
+  // For SetUp(). Skips without Go; in CI it fails instead.
+  void require_go() const;
 
   // With a home and a cache in the folder, and no network.
   Outcome go(const Words& arguments) const;

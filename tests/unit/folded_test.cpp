@@ -52,10 +52,12 @@ TEST(Folded, AnyNameIsOneFrameAndNeverACount) {
         std::pair("worker 12", R"(worker\x2012)"), std::pair("v 1.5", R"(v\x201.5)"),
         std::pair(" a b ", R"(\x20a b\x20)"), std::pair("", "[unnamed]"),
         std::pair("f(int, char)", "f(int, char)"), std::pair("a\xff", "a\xef\xbf\xbd")}) {
-    RunMaker run({.comm = true}, {"e"});
-    EXPECT_EQ(folded_text(run.row(thread_label(0, 0, name)).add({{name}}).finish()),
+    EXPECT_EQ(folded_text(RunMaker({}, {"e"}).row().add({{name, name}}).finish()),
               std::string(frame) + ";" + frame + " 1\n");
   }
+  RunMaker run({.comm = true}, {"e"});
+  run.row(thread_label(0, 0, "a;\nb 7")).add({{"f"}}).row().add({{"f"}});
+  EXPECT_EQ(folded_text(run.finish()), "[unnamed];f 1\na\\x3b\\x0ab 7;f 1\n");
 }
 
 TEST(Folded, AnyRunGivesDistinctSortedLinesThatLoseNoCount) {

@@ -182,8 +182,9 @@ TEST(SavedProfile, CutAnywhereIsRefused) {
     ASSERT_TRUE(contains(error_of([&] { reopened(file.substr(0, size)); }), "cut short")) << size;
 }
 
-class InPprof : public GoPprofTest {
+class InPprof : public testing::Test, public GoPprof {
  protected:
+  void SetUp() override { require_go(); }
   std::string file_of(const Report& report) { return folder.write("run.pprof", saved(report)); }
 };
 

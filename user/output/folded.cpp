@@ -14,14 +14,14 @@ namespace perftally {
 namespace {
 
 // Readers split at semicolons, trim blanks, and take up to two numbers off the end of a line.
-std::string folded_frame(std::string_view name) {
+std::string folded_frame(std::string_view name, bool can_end_line) {
   const std::string text = printable(name);
   const std::size_t before_number = text.find_last_not_of("0123456789.");
   std::string frame;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == ';')
       frame += "\\x3b";
-    else if (text[at] == ' ' && (at == 0 || at == before_number))
+    else if (text[at] == ' ' && (at == 0 || (can_end_line && at == before_number)))
       frame += "\\x20";
     else
       frame += text[at];
@@ -77,9 +77,9 @@ class Folder {
     std::array<std::uint64_t, 2> values;
   };
 
-  std::uint32_t frame_id(std::string_view name) {
-    const auto [found, is_new] =
-        ids_.try_emplace(folded_frame(name) + ';', static_cast<std::uint32_t>(frames_.size()));
+  std::uint32_t frame_id(std::string_view name, bool can_end_line = true) {
+    const auto [found, is_new] = ids_.try_emplace(folded_frame(name, can_end_line) + ';',
+                                                  static_cast<std::uint32_t>(frames_.size()));
     if (is_new) frames_.emplace_back(found->first);
     return found->second;
   }
@@ -89,7 +89,7 @@ class Folder {
       of_row_.clear();
       if (row_)
         for (const std::string& name : row_frames(report_.keys, report_.rows.label(*row_)))
-          of_row_.push_back(frame_id(name));
+          of_row_.push_back(frame_id(name, false));
     }
     const Profile& profile = *report_.profile;
     Path inward;
