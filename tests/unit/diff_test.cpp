@@ -11,12 +11,12 @@ namespace {
 
 std::string stacks_diff(RunMaker& before, RunMaker& after) {
   const Report both = side_by_side(before.finish(), after.finish());
-  return text_of([&](const Sink& sink) { write_folded_diff(both, 0, sink); });
+  return gathered([&](const Sink& sink) { write_folded_diff(both, 0, sink); });
 }
 
 std::string shown_diff(const Report& both, const OutputOptions& options = {},
                        const Keys& keys = {.function = true}) {
-  return text_of([&](const Sink& sink) { write_diff(regroup(both, keys), options, sink); });
+  return gathered([&](const Sink& sink) { write_diff(regroup(both, keys), options, sink); });
 }
 
 Report two_builds() {

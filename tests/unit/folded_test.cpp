@@ -8,7 +8,7 @@ namespace perftally::test {
 namespace {
 
 std::string folded_text(const Report& report, std::size_t event = 0) {
-  return text_of([&](const Sink& sink) { write_folded(report, event, sink); });
+  return gathered([&](const Sink& sink) { write_folded(report, event, sink); });
 }
 
 TEST(Folded, LinesAreMergedAndSortedAndAddUpToTheTotal) {

@@ -172,7 +172,7 @@ Report random_run(std::uint64_t seed) {
   return RandomRun(seed).make();
 }
 
-std::string text_of(const std::function<void(const Sink&)>& write) {
+std::string gathered(const std::function<void(const Sink&)>& write) {
   std::string text;
   write([&](std::string_view piece) { text += piece; });
   return text;

@@ -42,6 +42,6 @@ RowLabel thread_label(int pid, int tid, std::string_view comm);
 Report random_run(std::uint64_t seed);
 
 // What `write` gives to its sink.
-std::string text_of(const std::function<void(const Sink&)>& write);
+std::string gathered(const std::function<void(const Sink&)>& write);
 
 }  // namespace perftally::test

@@ -45,11 +45,11 @@ Report read_foreign(const std::string& file, const Naming& naming = {}) {
 }
 
 std::string foreign_stacks(const std::string& file, const Naming& naming = {}) {
-  return text_of([&](const Sink& sink) { write_folded(read_foreign(file, naming), 0, sink); });
+  return gathered([&](const Sink& sink) { write_folded(read_foreign(file, naming), 0, sink); });
 }
 
 std::string gzipped(const std::string& bytes) {
-  return text_of([&](const Sink& sink) { GzipWriter(sink).write(bytes, true); });
+  return gathered([&](const Sink& sink) { GzipWriter(sink).write(bytes, true); });
 }
 
 bool passes_for_pprof(const std::string& file) {

@@ -12,7 +12,7 @@ namespace perftally::test {
 namespace {
 
 std::string saved(const Report& report) {
-  return text_of([&](const Sink& sink) { write_pprof(report, sink); });
+  return gathered([&](const Sink& sink) { write_pprof(report, sink); });
 }
 
 std::string unpacked(const Report& report) {
@@ -99,7 +99,7 @@ class Dump {
 };
 
 std::string every_format(const Report& report) {
-  return text_of([&](const Sink& sink) {
+  return gathered([&](const Sink& sink) {
     for (const Format format : {Format::kTable, Format::kJson, Format::kCsv}) {
       write_report(report, {.format = format}, true, sink);
       write_report(report, {.format = format, .keys = Keys{.function = true}}, true, sink);
@@ -132,7 +132,7 @@ TEST(SavedProfile, OfANewerVersionIsReadByItsStandardFieldsWithAWarning) {
   std::string warning;
   const Report report = reopened(file, {.warn = [&](const std::string& text) { warning = text; }});
   EXPECT_TRUE(contains(warning, "a newer perftally saved this profile, in format 2"));
-  EXPECT_EQ(text_of([&](const Sink& sink) { write_folded(report, 0, sink); }), "t-1/2;f 7\n");
+  EXPECT_EQ(gathered([&](const Sink& sink) { write_folded(report, 0, sink); }), "t-1/2;f 7\n");
 }
 
 TEST(SavedProfile, ThatBreaksTheRulesOfAReportIsRefused) {
@@ -264,7 +264,7 @@ TEST_F(InPprof, TwoProfilesMergeAndAreReadBackWithoutTheExtension) {
   const std::string file = file_of(two_threads().finish());
   pprof({"-proto", "-output=" + folder / "sum.pb.gz", file, file});
   const Report sum = reopened(read_file(folder / "sum.pb.gz"));
-  EXPECT_EQ(text_of([&](const Sink& sink) { write_folded(sum, 0, sink); }),
+  EXPECT_EQ(gathered([&](const Sink& sink) { write_folded(sum, 0, sink); }),
             "[unattributed] 6\nidle-0/0;rest 200\nweb-10/11;[unattributed] 40\nweb-10/11;copy 100\n"
             "web-10/11;main;cold 2000\nweb-10/11;main;hot(int) 6000\n");
   EXPECT_EQ(sum.events.at(0).info.unit, "ns");

@@ -222,9 +222,10 @@ class Merger {
       const StackTree::Node& node = from.stacks[StackId{id}];
       const std::vector<Frame>& frames = from.code[node.location].frames;
       StackId stack = stacks[raw(node.caller)];
-      for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-        std::optional<LocationId>& location = locations[raw(frame->function)];
-        if (!location) location = location_of(from.code, frame->function);
+      for (std::size_t frame = frames.size(); frame-- > 0;) {
+        const FunctionId function = frames[frame].function;
+        std::optional<LocationId>& location = locations[raw(function)];
+        if (!location) location = location_of(from.code, function);
         stack = profile_->stacks.add(profile_->has_callers ? stack : kEmptyStack, *location);
       }
       stacks[id] = stack;

@@ -20,8 +20,8 @@ namespace {
 // As amount() shows a value, and with its sign.
 std::string signed_amount(const EventResult& event, double value) {
   const bool is_time = event.info.unit == "ns";
-  const std::string digits = fmt::format("{:.{}f}", std::abs(value) / (is_time ? kNsPerMs : 1),
-                                         is_time || event.info.scale != 1 ? 2 : 0);
+  std::string digits = fmt::format("{:.{}f}", std::abs(is_time ? value / kNsPerMs : value),
+                                   is_time || event.info.scale != 1 ? 2 : 0);
   if (value == 0) return digits;
   return (value < 0 ? "-" : "+") + grouped(digits);
 }

@@ -6,7 +6,7 @@
 namespace perftally {
 
 struct Change {
-  enum class Presence { kBoth, kNew, kGone };
+  enum class Presence : std::uint8_t { kBoth, kNew, kGone };
 
   Tally before;
   Tally after;

@@ -123,8 +123,8 @@ StackId CodeReader::stack_of(const Sample& sample) {
   StackId stack = kEmptyStack;
   std::uint64_t frames = 0;
   std::uint64_t name_bytes = 0;
-  for (auto id = sample.locations.rbegin(); id != sample.locations.rend(); ++id) {
-    const Place& place = places_[index_of(message_.locations, *id, "location")];
+  for (std::size_t at = sample.locations.size(); at-- > 0;) {
+    const Place& place = places_[index_of(message_.locations, sample.locations[at], "location")];
     if (!place.id) return kEmptyStack;
     frames += profile_.code[*place.id].frames.size();
     name_bytes += place.name_bytes;
