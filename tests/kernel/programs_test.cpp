@@ -23,12 +23,14 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .pass_samples = 1,
                          .clock = 0,
                          .weight_layout = PT_WEIGHT_STRUCT,
+                         .stack_frames = PT_MAX_FRAMES,
                          .inherited = 0x1c,
                          .multiplexed = 0xf0,
                          .switches = 0x4,
                          .cgroup_switches = 0x2,
                          .weighed = 0xc0,
-                         .loads_only = 0x80};
+                         .loads_only = 0x80,
+                         .stacks_take_gains = 0x3e};
   TallyProgram tally({.config = config, .max_threads = 16, .sampling = true}, messages());
   const UncoreProgram uncore(std::vector<pt_box>(4), 2, messages());
 
@@ -45,6 +47,18 @@ TEST_F(Programs, LoadForTheMostHardwareEvents) {
                          .weight_layout = PT_PLAIN_WEIGHT,
                          .multiplexed = ~0ULL,
                          .weighed = ~0ULL};
+  EXPECT_NO_THROW(
+      TallyProgram({.config = config, .max_threads = 16, .sampling = true}, messages()));
+}
+
+TEST_F(Programs, LoadForTheStacksOfTheMostEvents) {
+  const pt_config config{.events = PT_MAX_EVENTS,
+                         .all_tasks = 1,
+                         .per_thread = 1,
+                         .clock = PT_MAX_EVENTS,
+                         .stack_frames = PT_LEAF_FRAMES,
+                         .multiplexed = ~0ULL,
+                         .stacks_take_gains = ~0ULL};
   EXPECT_NO_THROW(
       TallyProgram({.config = config, .max_threads = 16, .sampling = true}, messages()));
 }

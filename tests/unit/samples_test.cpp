@@ -160,6 +160,44 @@ TEST(Decoder, ReadsTheTimeOfOtherRecordsFromTheirEnd) {
       std::holds_alternative<OtherRecord>(decode(PERF_RECORD_MMAP, {0, 0, 0, 0, 0}, kLayout).body));
 }
 
+TEST(Decoder, ReadsAStackCopyOnlyAsFarAsItWasFilled) {
+  const RecordLayout layout{.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                                           PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT,
+                            .user_registers = 0x180,
+                            .with_code = true};
+  const Record record =
+      decode(PERF_RECORD_SAMPLE,
+             {2, PERF_CONTEXT_KERNEL, 0xabc, PERF_SAMPLE_REGS_ABI_64, 70, 80, 24, 1, 2, 3, 16, 99},
+             layout);
+  const auto& sample = std::get<SampleRecord>(record.body);
+  EXPECT_EQ(sample.callchain, (Counts{PERF_CONTEXT_KERNEL, 0xabc}));
+  EXPECT_EQ(sample.state->registers, (Counts{70, 80}));
+  EXPECT_EQ(sample.state->stack.size(), 16U);
+  EXPECT_EQ(sample.weight, 99U);
+}
+
+TEST(Decoder, ABuildIdFlagThatAnotherEventCausedDoesNotHideTheInode) {
+  const auto mapping = [](bool asked) {
+    const RecordLayout layout{.with_code = true, .asks_for_build_ids = asked};
+    const Counts words{
+        pair(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID),
+        pair(10, 11),
+        0x4000,
+        0x1000,
+        0,
+        pair(8, 0xcafe),
+        77,
+        1,
+        0,
+        0x612f};
+    return std::get<MappingRecord>(
+        decode_record(RawRecord(std::as_bytes(std::span(words))), layout).body);
+  };
+  EXPECT_EQ(std::tuple(mapping(false).path, mapping(false).inode, mapping(false).build_id),
+            std::tuple("/a", 77U, ""));
+  EXPECT_EQ(mapping(true).build_id, "feca00004d000000");
+}
+
 TEST(Decoder, ASampleCutAnywhereIsAnError) {
   expect_property([] {
     const auto members = *rc::gen::inRange<std::uint64_t>(1, 20);

@@ -11,6 +11,7 @@
 #include "events/merging.h"
 #include "events/owners.h"
 #include "events/resolve.h"
+#include "host/limits.h"
 #include "host/topology.h"
 #include "perftally/abi.h"
 
@@ -75,6 +76,11 @@ SampleRate rate_of(const Event& event, const Request& request) {
   if (event.rate) return *event.rate;
   if (request.rate) return *request.rate;
   if (event.is_tracepoint()) return {SampleRate::Kind::kPeriod, 1};
+  // Faults and switches come in bursts, and the end of each is missing from its stack.
+  constexpr std::uint64_t kBurstFrequency = 3999;
+  if (request.stacks.is_wanted() && event.is_counted_by_kernel() &&
+      max_sample_rate() >= kBurstFrequency)
+    return {SampleRate::Kind::kFrequency, kBurstFrequency};
   return {SampleRate::Kind::kFrequency, kDefaultFrequency};
 }
 

@@ -73,7 +73,9 @@ class KeyedTable {
     Cells line;
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
-      const bool known = row ? report_.cell(*row, *event) != nullptr : event->knows(cell);
+      // Code that only calls others has a first value of 0, before its total.
+      const bool known = row && event == events_.front() ? report_.cell(*row, *event) != nullptr
+                                                         : event->knows(cell);
       const bool blank = event->status == Status::kCounted && !event->reaches(cell);
       line.push_back(known ? amount(*event, cell) : (blank ? "" : absent(Status::kNotCounted)));
       if (event == events_.front()) line.push_back(known ? share_of(*event, cell) : "");
