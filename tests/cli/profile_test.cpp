@@ -29,7 +29,7 @@ TEST_F(Profiles, BadOptionsNameTheCauseAndRunNothing) {
   const std::vector<std::pair<Words, std::string>> cases{
       {{"stat", "-g"}, "-g"},
       {{"stat", "--by", "function"}, "record"},
-      {{"stat", "--format", "folded"}, "record"},
+      {{"stat", "--format", "folded"}, "folded"},
       {{"record", "-I", "100", "--format", "html"}, "-I"},
       {{"record", "-I", "100", "-o", folder_ / "out.folded"}, "-I"},
       {{"record", "-e", "page-faults", "--format", "folded", "--event-name", "cs"}, "page-faults"},
@@ -152,7 +152,8 @@ TEST_F(HostileNames, AreOneFoldedFrameEach) {
   const Folded folded = parse_folded(text);
   std::multiset<std::int64_t> hundreds;
   for (const auto& [stack, count] : folded.stacks) {
-    EXPECT_TRUE(stack[0].ends_with("[2J 7") || stack[0] == "[unattributed]") << stack[0];
+    EXPECT_TRUE(stack[0] == R"(=a\x3b"b\x0ac\x1b[2J\x207)" || stack[0] == "[unattributed]")
+        << stack[0];
     if (count >= 100 && stack.end()[-2] == "run_slot") hundreds.insert(count / 100);
   }
   EXPECT_EQ(hundreds, (std::multiset<std::int64_t>{1, 2, 4, 8, 16, 32}));

@@ -40,12 +40,17 @@ TEST_P(ExactProfile, EachThreadKeepsItsExactTotal) {
 
 TEST_P(ExactProfile, WhatNoSampleCoversIsShownUnderItsThread) {
   const Words options{"record", "--engine", GetParam(), "-e", "page-faults", "-c", "1000"};
-  const Folded folded = fold(options, workload({"short", "100", "50", "4"}));
-  std::int64_t truth = 0;
-  for (const Truth& thread : parse_truth(folded.outcome.out)) truth += thread.end.faults;
-  EXPECT_EQ(folded.through({"short"}), truth);
+  const Folded folded =
+      fold(options + Words{"--by", "thread"}, workload({"short", "100", "50", "4"}));
+  int unsampled = 0;
+  for (const Truth& thread : parse_truth(folded.outcome.out)) {
+    const std::string name =
+        "short-" + std::to_string(thread.pid) + "/" + std::to_string(thread.tid);
+    EXPECT_EQ(folded.through({name}), thread.end.faults);
+    unsampled += folded.ending({name, "[unattributed]"}) == thread.end.faults ? 1 : 0;
+  }
   // A per-CPU counter's period runs on from one thread to the next, so it samples a few.
-  EXPECT_GE(folded.ending({"short", "[unattributed]"}), truth * 8 / 10);
+  EXPECT_GE(unsampled, 80);
 
   const Result result =
       measure(options + Words{"--by", "function"}, workload({"short", "100", "50", "4"})).result();

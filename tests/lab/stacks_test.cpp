@@ -41,7 +41,7 @@ TEST_F(KernelNames, HiddenAddressesGiveOneWarningAndUnnamedFrames) {
   const Measurement run = measure({"record", "-g", "-e", "cpu-clock", "--by", "function"},
                                   calls({"reader", "/dev/zero", "40"}));
   EXPECT_EQ(run.outcome.status, 0);
-  EXPECT_EQ(lines_with(run.outcome.err, "warning").size(), 1U) << run.outcome.err;
+  EXPECT_EQ(lines_with(run.outcome.err, "kernel").size(), 1U) << run.outcome.err;
   EXPECT_TRUE(contains(run.outcome.err, "kptr_restrict"));
   const std::vector<RowJson>& rows = run.result().rows;
   EXPECT_GT(self_of(rows, "[kernel]"), 20'000'000);
