@@ -26,6 +26,10 @@ ReplayRequest request_for(std::size_t size) {
   ReplayRequest request;
   if (const char* keys = kKeys[size % kKeys.size()]; *keys != '\0') request.keys = parse_keys(keys);
   if (size % 5 == 0) request.interval_ns = 100'000'000;
+  if (size % 3 == 0) {
+    request.stacks.kind = StackPlan::Kind::kFramePointers;
+    request.keys = request.keys.value_or(Keys()).for_stacks();
+  }
   return request;
 }
 
@@ -40,6 +44,7 @@ void replay_and_print(std::string_view bytes) {
     previous = std::move(snapshot);
     for (const Format format : {Format::kTable, Format::kJson, Format::kCsv})
       write_report(report, {.format = format}, true, [](std::string_view) {});
+    if (report.profile) write_folded(report, 0, [](std::string_view) {});
   };
   ReplayRequest request = request_for(bytes.size());
   request.on_interval = print;

@@ -122,6 +122,7 @@ void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
 }
 
 void BpfEngine::open_on_cpus(PerCpu what) {
+  what.mode.program_takes_stacks = plan_.stacks.is_wanted();
   for (const Cpu cpu : plan_.target.cpus) open_on(cpu, what);
   per_cpu_.push_back(std::move(what));
 }

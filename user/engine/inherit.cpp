@@ -108,6 +108,7 @@ class InheritEngine : public BpfEngine {
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
+    mode.program_takes_stacks = plan().stacks.is_wanted();
     mode.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID | sample_fields(plan());
 
     std::vector<OpenGroup> groups;

@@ -12,7 +12,7 @@ namespace {
 
 using Cell = Misreadings::Cell;
 // Events that share a name are one to a CSV file. The index is that of the first.
-using CellKey = std::pair<std::size_t, Tid>;
+using EventAndTid = std::pair<std::size_t, Tid>;
 
 // "cycles" for "cycles:u", "cycles/inherit/" and "cycles:". A tracepoint keeps its colon.
 std::string plain_name(std::string_view name) {
@@ -47,7 +47,7 @@ class ClaimJudge {
   }
 
   void judge(const std::vector<Claim>& claims) {
-    std::map<CellKey, std::vector<const Claim*>> given;
+    std::map<EventAndTid, std::vector<const Claim*>> given;
     for (const Claim& claim : claims)
       if (const auto event = find_event(claim)) given[{*event, claim.tid}].push_back(&claim);
     for (const auto& [key, rows] : given) weigh_evidence(key, rows);
@@ -105,14 +105,14 @@ class ClaimJudge {
   }
 
   // A misreading that fits many rows is likelier than one that fits a row by chance.
-  void weigh_evidence(const CellKey& key, const std::vector<const Claim*>& rows) {
+  void weigh_evidence(const EventAndTid& key, const std::vector<const Claim*>& rows) {
     const auto cell = cells_.find(key);
     if (cell == cells_.end()) return;
     for (std::size_t way = 0; way < fits_.size(); ++way)
       if (cell->second.wrong[way] == sum_of(rows)) ++fits_[way];
   }
 
-  std::optional<std::string> cause(const CellKey& key, std::uint64_t claimed) const {
+  std::optional<std::string> cause(const EventAndTid& key, std::uint64_t claimed) const {
     const auto cell = cells_.find(key);
     std::optional<std::size_t> best;
     const bool has_values = cell != cells_.end() && cell->second.as(Misreading::kRunningTotals) > 0;
@@ -137,7 +137,7 @@ class ClaimJudge {
     return claimed.size() != right.size() || claimed == right;
   }
 
-  void judge_rows(const CellKey& key, const std::vector<const Claim*>& rows) {
+  void judge_rows(const EventAndTid& key, const std::vector<const Claim*>& rows) {
     const auto cell = cells_.find(key);
     const std::uint64_t right = cell != cells_.end() ? cell->second.period() : 0;
     const std::uint64_t claimed = sum_of(rows);
@@ -161,7 +161,7 @@ class ClaimJudge {
                        cause(key, claimed).value_or("; no usual mistake gives that")));
   }
 
-  void report(const char* kind, const CellKey& key, std::optional<std::uint64_t> amount,
+  void report(const char* kind, const EventAndTid& key, std::optional<std::uint64_t> amount,
               const std::string& message) {
     verdict_.findings.push_back({kind, events_[key.first], key.second, {}, message, amount});
   }
@@ -174,8 +174,8 @@ class ClaimJudge {
   std::map<std::string, std::vector<std::size_t>> loose_;
   std::map<std::string, std::vector<std::size_t>> plain_;
   std::set<std::string> unknown_;
-  std::map<CellKey, Cell> cells_;
-  std::map<CellKey, std::uint64_t> of_process_;
+  std::map<EventAndTid, Cell> cells_;
+  std::map<EventAndTid, std::uint64_t> of_process_;
   decltype(Cell::wrong) fits_{};
 };
 

@@ -78,6 +78,11 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
     // Otherwise PEBS batches the records of a fixed period, and BPF sees only the last of a batch.
     if (attr.precise_ip > 0) attr.wakeup_events = 1;
   }
+  // Those who may not count the kernel may not ask for its frames either.
+  if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0)
+    attr.exclude_callchain_kernel = attr.exclude_kernel;
+  // Such a program attaches to a precise event only if that has both halves of a callchain.
+  if (mode.program_takes_stacks && attr.precise_ip > 0) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
   // The watermark replaces wakeup_events, but a clock of our choice stops that batching too.
   if (mode.ring_wakeup_bytes) {
     attr.sample_id_all = true;
@@ -143,11 +148,6 @@ std::uint64_t sample_fields(const Plan& plan) {
   if (plan.weight_layout == PT_WEIGHT_STRUCT) fields |= PERF_SAMPLE_WEIGHT_STRUCT;
   if (plan.weight_layout == PT_PLAIN_WEIGHT) fields |= PERF_SAMPLE_WEIGHT;
   if (plan.data_sources) fields |= PERF_SAMPLE_DATA_SRC;
-  // A program that collects stacks attaches to a precise event only if that has a callchain.
-  if (plan.stacks.is_wanted() &&
-      std::any_of(plan.events.begin(), plan.events.end(),
-                  [](const Event& event) { return event.modifiers.precise > 0; }))
-    fields |= PERF_SAMPLE_CALLCHAIN;
   return fields;
 }
 

@@ -21,6 +21,8 @@ struct OpenMode {
   // For PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER, which replace a callchain's user half.
   std::uint64_t user_registers = 0;
   std::uint32_t stack_bytes = 0;
+  // A BPF program that collects stacks will be attached.
+  bool program_takes_stacks = false;
   // An event that samples at a frequency gets PERF_SAMPLE_PERIOD, even if the others must not.
   bool layouts_may_differ = false;
   // False if the totals come from another copy of the events.
