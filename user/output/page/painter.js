@@ -94,7 +94,7 @@ class Painter {
         }
         this.#paintFrame(scene, box, rect);
         if (box.node === selected || box.node === hovered)
-          this.#outline(rect, box.node === selected ? 2 : 1);
+          this.#outline(rect, box.node === selected ? 2 : 1, this.theme.ink);
       }
     }
   }
@@ -143,6 +143,7 @@ class Painter {
     context.roundRect(x, y, width, height, width > 6 ? 2.5 : 0);
     context.fill();
     if (node.frame === UNATTRIBUTED) this.#hatch(rect);
+    if (isMatch && !isMarked) this.#outline(rect, 1.5, theme.match);
     if (width < 24) return;
 
     context.globalAlpha = isFaint ? 0.75 : 1;
@@ -168,13 +169,13 @@ class Painter {
     context.restore();
   }
 
-  /** @param {number[]} rect @param {number} line */
-  #outline([x, y, width, height], line) {
+  /** @param {number[]} rect @param {number} line @param {string} colour */
+  #outline([x, y, width, height], line, colour) {
     const {context} = this;
     context.globalAlpha = 1;
     // The inner line sets it off from a frame of any colour.
     for (const thickness of [line + 1, line]) {
-      context.strokeStyle = thickness > line ? this.theme.card : this.theme.ink;
+      context.strokeStyle = thickness > line ? this.theme.card : colour;
       context.lineWidth = thickness;
       context.beginPath();
       context.roundRect(
