@@ -9,7 +9,7 @@ namespace {
 
 const ElfFile::Section* best_table(const ElfFile& file) {
   constexpr std::uint64_t kLargestSection = 1ULL << 31;
-  for (const std::uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+  for (const auto type : std::to_array<std::uint32_t>({SHT_SYMTAB, SHT_DYNSYM})) {
     const ElfFile::Section* table = file.section_of_type(type);
     if (table == nullptr || table->header.sh_link >= file.sections().size()) continue;
     const GElf_Shdr& strings = file.sections()[table->header.sh_link].header;
