@@ -2,5 +2,6 @@ add_executable(make_pages make_pages.cpp sketch.cpp)
 target_link_libraries(make_pages PRIVATE perftally_output)
 
 add_test(NAME page.browser
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:make_pages> $<TARGET_FILE:perftally>)
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:make_pages>
+    $<TARGET_FILE:perftally> $<TARGET_FILE:calls>)
 set_tests_properties(page.browser PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

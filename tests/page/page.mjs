@@ -13,6 +13,7 @@ export function onPage(page, name, body, options = {}) {
   cases.push([
     name,
     async () => {
+      options.prepare?.();
       await browser.open(`${PAGES}/${page}.html`, options);
       await body();
       assert.deepEqual(browser.incidents.splice(0), []);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests the HTML page in headless Chromium. Exits with 77 if it has to skip, which CI does not allow.
-# Usage: run.sh MAKE_PAGES PERFTALLY [NODE_OPTION...]
+# Usage: run.sh MAKE_PAGES PERFTALLY CALLS [NODE_OPTION...]
 set -euo pipefail
 
 for program in node chromium; do
@@ -13,4 +13,4 @@ done
 PAGES=$(mktemp -d)
 trap 'rm -rf "$PAGES"' EXIT
 "$1" "$PAGES"
-PAGES=$PAGES PERFTALLY=$2 node "${@:3}" "$(dirname "$0")/main.mjs"
+PAGES=$PAGES PERFTALLY=$2 CALLS=$3 node "${@:4}" "$(dirname "$0")/main.mjs"
