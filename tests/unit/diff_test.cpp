@@ -135,6 +135,15 @@ TEST(Diff, EventsMatchExactlyOrElseWithoutModifiersAndSamplingTerms) {
                        "the old one has sched:sched_switch, a, and the new one has sched:fork"));
 }
 
+TEST(Diff, EventsOfTheSameModesMatchFirstAndTheKernelsOnlyEachOther) {
+  EXPECT_EQ(paired_events({"a:k", "a:u"}, {"a:up", "a:kp"}), "a:k=0 a:k=1 a=1 a=0 ");
+  EXPECT_EQ(paired_events({"a:p", "a:up"}, {"a:u", "a:uk"}), "a=0 a=1 a=1 a=0 ");
+  EXPECT_EQ(paired_events({"cpu/event=1/k"}, {"cpu/event=1/kp"}),
+            "cpu/event=1/k=0 cpu/event=1/k=0 ");
+  for (const std::string other : {"a", "a:u"})
+    EXPECT_TRUE(contains(error_of([&] { paired_events({other}, {"a:k"}); }), "no event in common"));
+}
+
 TEST(Diff, SaysWhenOnlyOneRunLeftOutTheKernel) {
   const Report both = side_by_side(RunMaker({}, {"e:u"}).row().add({{"f"}}).finish(),
                                    RunMaker({}, {"e"}).row().add({{"f"}}).finish());

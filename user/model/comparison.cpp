@@ -18,7 +18,14 @@ using Both = std::array<Value, 2>;
 
 struct EventName {
   std::string base;
-  std::string_view modifiers;
+  bool is_user_only = false;
+  bool is_kernel_only = false;
+
+  // A run may have had to leave out the kernel, but to count nothing else is another event.
+  std::string common() const {
+    if (!is_kernel_only) return base;
+    return base + (base.ends_with('/') ? "k" : ":k");
+  }
 };
 
 // Other terms say what is counted: cpu/event=1/ is not cpu/event=2/.
@@ -32,7 +39,10 @@ EventName parse_event_name(std::string_view name) {
   EventName parsed;
   const std::size_t mark = name.find_last_of(":/");
   if (mark != name.npos && name.find_first_not_of("ukhIGHpPSDWeb", mark + 1) == name.npos) {
-    parsed.modifiers = name.substr(mark + 1);
+    const bool has_user = name.find('u', mark) != name.npos;
+    const bool has_kernel = name.find('k', mark) != name.npos;
+    parsed.is_user_only = has_user && !has_kernel;
+    parsed.is_kernel_only = has_kernel && !has_user;
     name = name.substr(0, name[mark] == '/' ? mark + 1 : mark);
   }
   const std::size_t slash = name.ends_with('/') ? name.find('/') : name.size();
@@ -57,19 +67,25 @@ std::string list_events(const Report& run) {
   return names.empty() ? "none" : join(names, ", ");
 }
 
+enum class Match { kName, kModes, kEvent };
+
+std::string key_of(const EventInfo& info, Match match) {
+  if (match == Match::kName) return info.name;
+  const EventName name = parse_event_name(info.name);
+  const bool marks_user = match == Match::kModes && (name.is_user_only || info.user_only);
+  return name.common() + (marks_user ? ":u" : "");
+}
+
 std::vector<Both<const EventResult*>> match_events(const Report& old_run, const Report& new_run) {
   std::vector<Both<const EventResult*>> pairs;
   for (const EventResult* event : counted_events(old_run)) pairs.push_back({event, nullptr});
   std::vector<const EventResult*> unmatched = counted_events(new_run);
-  for (const bool exactly : {true, false}) {
-    const auto key_of = [&](const EventResult* event) {
-      return exactly ? event->info.name : parse_event_name(event->info.name).base;
-    };
+  for (const Match match : {Match::kName, Match::kModes, Match::kEvent}) {
     std::multimap<std::string, const EventResult**> offers;
     for (const EventResult*& event : unmatched)
-      if (event != nullptr) offers.emplace(key_of(event), &event);
+      if (event != nullptr) offers.emplace(key_of(event->info, match), &event);
     for (auto& [old_event, new_event] : pairs) {
-      const std::string key = key_of(old_event);
+      const std::string key = key_of(old_event->info, match);
       const auto offer = offers.lower_bound(key);
       if (new_event != nullptr || offer == offers.end() || offer->first != key) continue;
       std::swap(new_event, *offer->second);
@@ -93,9 +109,8 @@ EventResult paired_event(const Both<const EventResult*>& pair, std::size_t side,
   event.unweighed = false;
   if (pair[0]->info.name == pair[1]->info.name) return event;
   const EventName name = parse_event_name(pair[side]->info.name);
-  event.info.name = name.base;
-  event.info.user_only |= name.modifiers.find('u') != std::string_view::npos &&
-                          name.modifiers.find('k') == std::string_view::npos;
+  event.info.name = name.common();
+  event.info.user_only |= name.is_user_only;
   return event;
 }
 
