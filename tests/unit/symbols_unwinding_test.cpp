@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "unit/symbols_rig.h"
 
@@ -117,6 +118,32 @@ TEST(StackCopies, CrossJitCodeByItsFramePointer) {
   std::memcpy(memory, kCode.data(), kCode.size());
   reinterpret_cast<void (*)(void (*)())>(memory)(capture_here);
   expect_in_order(unwound(), {"capture_here;[jit];perftally::test::", ";main;"});
+  munmap(memory, 4096);
+}
+
+TEST(StackCopies, CrossPythonsTrampolinesWhichSetNoFramePointer) {
+  // sub $8,%rsp; call *%rdi; add $8,%rsp; ret
+  constexpr std::string_view kCode = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
+  void* memory =
+      mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::memcpy(memory, kCode.data(), kCode.size());
+  const auto start = reinterpret_cast<std::uint64_t>(memory);
+  const std::string map = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  std::ofstream(map) << std::hex << start << " b py::spin:job.py\n";
+  reinterpret_cast<void (*)(void (*)())>(memory)(capture_here);
+  const std::string stack = unwound();
+  EXPECT_TRUE(stack.starts_with("capture_here;py::spin:job.py;perftally::test::")) << stack;
+  expect_in_order(stack, {"SetNoFramePointer_Test::TestBody;", ";main;"});
+
+  // Each of its instructions, with the words that it has on the stack.
+  for (const auto& [offset, words] : {std::pair(0U, 1U), {4U, 2U}, {6U, 2U}, {10U, 1U}}) {
+    std::vector<std::uint64_t> frame(words);
+    frame.back() = reinterpret_cast<std::uint64_t>(capture_here) + 1;
+    const auto bytes = std::as_bytes(std::span(frame));
+    captured = {2, 3ULL << 7, {0x10000, start + offset}, {bytes.begin(), bytes.end()}};
+    EXPECT_EQ(unwound(), "py::spin:job.py;capture_here") << offset;
+  }
+  unlink(map.c_str());
   munmap(memory, 4096);
 }
 

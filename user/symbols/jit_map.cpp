@@ -117,7 +117,8 @@ void JitMap::add_line(std::string_view line) {
   const auto start = take_hexadecimal(line);
   const auto size = take_hexadecimal(line);
   line = trim(line);
-  if (start && size && !line.empty()) names_.assign(*start, *start + *size, std::string(line));
+  if (start && size && !line.empty())
+    names_.assign(*start, *start + *size, {std::string(line), *start, *size});
 }
 
 void JitMap::read_news() {
@@ -153,14 +154,31 @@ void JitMap::read_news() {
   }
 }
 
-std::vector<Location> JitMap::name(std::span<const std::uint64_t> addresses, CodeDraft& draft) {
+void JitMap::update() {
   hold();
   if (file_) read_news();
+}
+
+// CPython 3.12 and 3.13 give each function a copy of this, whose size tells it from the later one
+// with a frame pointer: [endbr64;] sub $8,%rsp; call *%rcx; add $8,%rsp; ret
+unsigned JitMap::frame_bytes_at(std::uint64_t address) const {
+  constexpr std::uint64_t kBytes = 11;
+  constexpr std::uint64_t kEndbrBytes = 4;
+  constexpr std::uint64_t kBytesFromCall = 7;
+  const Entry* entry = names_.find(address);
+  if (entry == nullptr || !entry->name.starts_with("py::")) return 0;
+  if (entry->size != kBytes && entry->size != kBytes + kEndbrBytes) return 0;
+  const std::uint64_t left = entry->start + entry->size - address;
+  return left > 1 && left <= kBytesFromCall ? 16 : 8;
+}
+
+std::vector<Location> JitMap::name(std::span<const std::uint64_t> addresses, CodeDraft& draft) {
+  update();
   const ModuleId module = draft.code.add_module({Module::Kind::kJit, "[jit]"});
   std::vector<Location> locations;
   for (const std::uint64_t address : addresses) {
-    const std::string* name = names_.find(address);
-    locations.push_back(draft.location(module, address, name != nullptr ? *name : ""));
+    const Entry* entry = names_.find(address);
+    locations.push_back(draft.location(module, address, entry != nullptr ? entry->name : ""));
   }
   return locations;
 }

@@ -22,9 +22,23 @@ class JitMap : public Origin {
   // What is written long after the end comes from another process with the same pid.
   void set_end(std::uint64_t time_ns);
 
+  // Reads what has been written since the last call.
+  void update();
+  // These two go by what has been read.
+  bool has_name_at(std::uint64_t address) const { return names_.find(address) != nullptr; }
+  // For x86-64 code that is known to set no frame pointer, the size of its frame with the return
+  // address. Otherwise 0.
+  unsigned frame_bytes_at(std::uint64_t address) const;
+
   std::vector<Location> name(std::span<const std::uint64_t> addresses, CodeDraft& draft) override;
 
  private:
+  struct Entry {
+    std::string name;
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;
+  };
+
   void read_news();
   void add_line(std::string_view line);
   void refuse(std::string_view reason);
@@ -41,7 +55,7 @@ class JitMap : public Origin {
   bool has_warned_ = false;
 
   Fd file_;
-  RangeMap<std::string> names_;
+  RangeMap<Entry> names_;
   std::uint64_t bytes_read_ = 0;
   // The last of those, to tell a file that has grown from one that was written anew.
   std::string tail_;

@@ -117,8 +117,9 @@ class Symbolizer::Parts {
     Process& process = sampled_process(pid);
     unwound_.clear();
     if (stack.state != nullptr)
-      unwind(*stack.state, process.space,
-             live_ ? std::string_view() : options_.recorded->architecture, unwound_);
+      unwind(
+          *stack.state, process.space, live_ ? std::string_view() : options_.recorded->architecture,
+          [&]() -> JitMap& { return jit_of(pid, process); }, unwound_);
     for (const std::uint64_t address : unwound_) add_user_frame(pid, process, address);
     for (std::size_t i = 0; unwound_.empty() && i < stack.user.size(); ++i)
       add_user_frame(pid, process, stack.user[i] - (i == 0 ? 0 : 1));
@@ -129,10 +130,14 @@ class Symbolizer::Parts {
     if (region == nullptr) return add_unknown_frame();
     if (region->binary)
       return located_.push_back(places_.add(*region->binary, address + region->to_offset));
+    located_.push_back(places_.add(jit_of(pid, process), address));
+  }
+
+  JitMap& jit_of(Pid pid, Process& process) {
     if (!process.jit)
       process.jit =
           live_ ? live_->jit_of(pid, leader_of(pid)) : JitMap::of_recorded(pid, messages_);
-    located_.push_back(places_.add(*process.jit, address));
+    return *process.jit;
   }
 
   void add_unknown_frame() {

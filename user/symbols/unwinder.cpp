@@ -65,7 +65,7 @@ class Walk {
   // 0 if it is not known.
   std::uint64_t address() const { return frame_.get(cpu_.instruction_pointer).value_or(0); }
 
-  // These two go to the caller, if they can.
+  // These three go to the caller, if they can.
   bool step(const FrameRule& rule) {
     const FrameState::Value top = frame_address(rule);
     if (rule.is_outermost || !top || *top < floor_) return false;
@@ -85,6 +85,15 @@ class Walk {
     if (next == address() && *top == floor_) return false;
     frame_ = caller;
     return arrive(next, *top);
+  }
+
+  // Over a frame that saves no register, and has the return address at its top.
+  bool step_over(unsigned bytes) {
+    const FrameState::Value bottom = frame_.get(cpu_.stack_pointer);
+    if (!bottom) return false;
+    const std::uint64_t top = *bottom + bytes;
+    frame_.set(cpu_.stack_pointer, top);
+    return arrive(frame_.read(top - 8).value_or(0), top);
   }
 
   bool step_by_frame_pointer() {
@@ -124,11 +133,17 @@ class Walk {
 }  // namespace
 
 void unwind(const UserState& state, const AddressSpace& space, std::string_view architecture,
-            std::vector<std::uint64_t>& addresses) {
+            const std::function<JitMap&()>& jit_map, std::vector<std::uint64_t>& addresses) {
   const Architecture* cpu = architecture_named(architecture);
   if (cpu == nullptr) return;
   Walk walk(state, *cpu);
   if (walk.address() == 0) return;
+  bool has_updated = false;
+  const auto jit_frame_bytes = [&](std::uint64_t address) {
+    JitMap& map = jit_map();
+    if (!map.has_name_at(address) && !std::exchange(has_updated, true)) map.update();
+    return map.frame_bytes_at(address);
+  };
   bool is_exact = true;
   for (std::size_t depth = 0; depth < kMostFrames; ++depth) {
     const std::uint64_t address = walk.address() - (is_exact ? 0 : 1);
@@ -140,7 +155,12 @@ void unwind(const UserState& state, const AddressSpace& space, std::string_view 
     is_exact = rule != nullptr && rule->is_signal;
     addresses.push_back(is_exact ? walk.address() : address);
     if (state.abi != PERF_SAMPLE_REGS_ABI_64 || (region == nullptr && depth > 0)) return;
-    if (!(rule != nullptr ? walk.step(*rule) : walk.step_by_frame_pointer())) return;
+    const bool is_jit = region != nullptr && !region->binary;
+    if (const unsigned bytes = is_jit && cpu == &kX86 ? jit_frame_bytes(address) : 0; bytes > 0) {
+      if (!walk.step_over(bytes)) return;
+    } else if (!(rule != nullptr ? walk.step(*rule) : walk.step_by_frame_pointer())) {
+      return;
+    }
   }
 }
 
