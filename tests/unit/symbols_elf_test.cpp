@@ -63,6 +63,34 @@ TEST(ElfSymbols, LeaveStrippedCodeNamelessUntilItsDebugFileIsFound) {
   EXPECT_EQ(name_in(file, secret, naming), nameless);
 }
 
+TEST(ElfSymbols, FindADebugFileWithoutALinkByItsNameAndBuildId) {
+  const TempFolder folder;
+  const std::string file = build_library(folder, "lib", kNeighbours);
+  const std::uint64_t secret = address_in(file, "secret");
+  const std::string apart = folder.write("debug/lib.debug", "");
+  output_of({"objcopy", "--only-keep-debug", file, apart});
+  output_of({"strip", file});
+  EXPECT_EQ(name_in(file, secret, {.debug_folders = {folder / "debug"}}), "secret");
+  std::filesystem::rename(apart, file + ".debug");
+  EXPECT_EQ(name_in(file, secret), "secret");
+  output_of(
+      {"cp", build_library(folder, "other", kNeighbours, {"-Dsecret=wrong"}), file + ".debug"});
+  EXPECT_EQ(name_in(file, secret), fmt::format("lib+{:#x}", secret));
+}
+
+TEST(ElfSymbols, NameTheCodeThatASignalHandlerReturnsTo) {
+  const TempFolder folder;
+  const std::string file = build_library(folder, "lib", R"(asm(".text\n .skip 16\n"
+      ".type __restore_rt, %function\n __restore_rt: .skip 8\n .size __restore_rt, 8\n .skip 8\n"
+      ".type other, %function\n other: .skip 8\n .size other, 8\n");)");
+  const std::uint64_t start = address_in(file, "__restore_rt");
+  const std::array<std::uint64_t, 3> stack{kBase + start + 16, kBase + start, kBase + start + 16};
+  Rig rig;
+  rig.tell(kGone, mapping_of(file, kBase));
+  rig.sample(kGone, {.user = stack});
+  EXPECT_EQ(rig.names(), Words{fmt::format("other;__restore_rt;lib+{:#x}", start + 15)});
+}
+
 TEST(ElfSymbols, FollowADebugLinkOnlyIfItsChecksumIsRight) {
   const TempFolder folder;
   const std::string file = build_library(folder, "lib", kNeighbours, {"-Wl,--build-id=none"});

@@ -5,6 +5,16 @@
 #include "symbols/source_lines.h"
 
 namespace perftally {
+namespace {
+
+// A caller is looked up by the byte before its return address. A signal handler returns to the
+// first byte of this code, which has made no call.
+std::string signal_return_after(SymbolTable& symbols, std::uint64_t address) {
+  std::string name = symbols.name_at(address + 1);
+  return name == "__restore_rt" || name == "__kernel_rt_sigreturn" ? name : "";
+}
+
+}  // namespace
 
 Binary::Binary(std::string path, const Naming& naming, std::shared_ptr<BinarySource> source)
     : path_(std::move(path)), naming_(naming), source_(std::move(source)) {}
@@ -112,6 +122,7 @@ std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeD
     const auto address = symbols_ ? facts_->address_of(offset) : std::nullopt;
     std::string name = address ? stub_at(*address) : "";
     if (address && name.empty()) name = symbols_->name_at(*address);
+    if (address && name.empty()) name = signal_return_after(*symbols_, *address);
     locations.push_back(draft.location(module, offset, std::move(name)));
     if (address && lines_) add_source(*address, locations.back(), draft.code);
   }

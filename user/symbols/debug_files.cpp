@@ -42,13 +42,16 @@ std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& 
   std::vector<std::string> paths;
   for (const std::string& folder : search.folders) {
     add_paths_under(folder, home, facts, paths);
-    // A copy from before it was stripped.
-    if (!facts.build_id.empty()) paths.push_back(folder + "/" + path.substr(home.size()));
+    if (facts.build_id.empty()) continue;
+    // A copy from before it was stripped, or a debug file that nobody linked to it.
+    for (const char* ending : {"", ".debug"})
+      paths.push_back(fmt::format("{}/{}{}", folder, path.substr(home.size()), ending));
   }
   std::vector<std::string> roots{""};
   if (search.root >= 0) roots.push_back(fmt::format("/proc/self/fd/{}", search.root));
   for (const std::string& root : roots) {
     add_paths_under(root + kSystemDebugFolder, home, facts, paths);
+    if (!facts.build_id.empty() && !home.empty()) paths.push_back(root + path + ".debug");
     if (facts.debug_name.empty()) continue;
     paths.push_back(fmt::format("{}{}{}", root, home, facts.debug_name));
     paths.push_back(fmt::format("{}{}.debug/{}", root, home, facts.debug_name));
