@@ -152,7 +152,7 @@ TEST_F(HostileNames, AreOneFoldedFrameEach) {
   const Folded folded = parse_folded(text);
   std::multiset<std::int64_t> hundreds;
   for (const auto& [stack, count] : folded.stacks) {
-    EXPECT_TRUE(stack[0] == R"(=a\x3b"b\x0ac\x1b[2J\x207)" || stack[0] == "[unattributed]")
+    EXPECT_TRUE(stack[0] == R"(=a\x3b"b\x0ac\x1b[2J 7)" || stack[0] == "[unattributed]")
         << stack[0];
     if (count >= 100 && stack.end()[-2] == "run_slot") hundreds.insert(count / 100);
   }

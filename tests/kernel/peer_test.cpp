@@ -14,9 +14,11 @@ struct Ranking {
   std::map<std::pair<std::string, std::string>, double> functions;
   double named = 0;
   double all = 0;
+  std::string unnamed;
 
   void add(const std::string& dso, std::string name, double samples) {
     all += samples;
+    if (name.empty() && samples > 0 && unnamed.find(dso) == std::string::npos) unnamed += " " + dso;
     if (name.empty()) return;
     named += samples;
     // The two differ in whether they show parameters, and in which alias they take in libc.
@@ -86,9 +88,10 @@ class BesidePerf : public KernelTest {
     ASSERT_GT(perfs.all, 1000);
 
     EXPECT_EQ(read.all, perfs.all);
-    EXPECT_GE(read.named, perfs.named);
-    const double named = perfs.named / perfs.all;
-    EXPECT_GE(sampled.named / sampled.all, named - chance(named, sampled, perfs));
+    EXPECT_GE(read.named, perfs.named) << read.unnamed << ", against perf's" << perfs.unnamed;
+    const double pooled = (perfs.named + sampled.named) / (perfs.all + sampled.all);
+    EXPECT_GE(sampled.named / sampled.all, perfs.named / perfs.all - chance(pooled, sampled, perfs))
+        << sampled.unnamed;
     for (const Ranking* ranking : {&perfs, &read, &sampled}) {
       for (const auto& key : ranking->top(top)) {
         SCOPED_TRACE(key.first + " " + key.second);

@@ -68,6 +68,14 @@ std::optional<CutStacks> find_cut_stacks(const Profile& profile) {
                             code[code[node.location].frames.back().function], code);
   }
 
+  // A sample in a function's first or last instructions misses its caller, frame pointers or not.
+  // So a function that stands alone passes the blame to where its other stacks end.
+  std::map<const Function*, const Function*> ends_in;
+  for (std::uint32_t id = 1; id < roots.size(); ++id)
+    if (roots[id].depth > 1 && !roots[id].is_whole)
+      ends_in.emplace(&code[code[profile.stacks[StackId{id}].location].frames.back().function],
+                      roots[id].outermost);
+
   std::uint64_t all = 0;
   std::uint64_t cut = 0;
   std::map<std::string_view, std::uint64_t> cut_in;
@@ -77,7 +85,9 @@ std::optional<CutStacks> find_cut_stacks(const Profile& profile) {
     all += cell.samples;
     if (root.is_whole) continue;
     cut += cell.samples;
-    cut_in[code[root.outermost->module].name()] += cell.samples;
+    const auto other = root.depth == 1 ? ends_in.find(root.outermost) : ends_in.end();
+    const Function* blamed = other == ends_in.end() ? root.outermost : other->second;
+    cut_in[code[blamed->module].name()] += cell.samples;
   }
   if (!profile.has_callers || cut < kFewestCut || cut < all / 100 * kLeastPercent)
     return std::nullopt;
