@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "support/perf_file.h"
 #include "support/profiles.h"
 #include "support/reports.h"
 
@@ -62,6 +63,57 @@ TEST_F(RecordedStacks, ABinaryThatWasRebuiltSinceLendsNoNames) {
     for (const RowJson& row : rows) EXPECT_FALSE(row.dso == "job" && is_named(row)) << row.function;
     EXPECT_TRUE(contains(outcome.err, "job"));
   }
+}
+
+TEST_F(RecordedStacks, WithoutABuildIdABinaryThatIsNewerThanTheRecordingLendsNoNames) {
+  const std::string job = folder_ / "job";
+  ASSERT_EQ(run({"cp", profiled("red"), job}).status, 0);
+  record({"-g", "-B"}, {job, "work", "300"});
+  EXPECT_GE(self_of(result_of(report_path(data_, {"--by", "function"})).rows, "red_work"), 300);
+
+  ASSERT_EQ(run({"cp", profiled("tan"), job}).status, 0);
+  ASSERT_EQ(run({"touch", "--date=+1 minute", job}).status, 0);
+  const Outcome outcome = report_path(data_, {"--by", "function"});
+  for (const RowJson& row : result_of(outcome).rows)
+    EXPECT_FALSE(row.dso == "job" && is_named(row)) << row.function;
+  EXPECT_TRUE(contains(outcome.err, "job"));
+}
+
+TEST_F(RecordedStacks, ThoseWithoutUserCallersAreNotCalledCutShort) {
+  record({"-g", "-e", "minor-faults/call-graph=no/"}, calls({"tree"}));
+  const Outcome outcome = report_path(data_, {"-g"});
+  EXPECT_GE(result_of(outcome).events.at("page-faults").total, 1200);
+  EXPECT_FALSE(contains(outcome.err, "cut short"));
+}
+
+TEST(GeneratedCode, EachSampleNamesTheBpfProgramOfItsTime) {
+  constexpr std::uint64_t kStart = 0xffffffffc0001000;
+  PerfFile file;
+  file.event("cpu-clock", sampling_attr(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME), {1});
+  std::uint64_t time = 0;
+  const auto announce = [&](const std::string& name, std::uint16_t flags) {
+    Bytes body = file.body();
+    body.u64(kStart).u32(64).u16(PERF_RECORD_KSYMBOL_TYPE_BPF).u16(flags).name(name);
+    file.sideband(PERF_RECORD_KSYMBOL, body, {7, 7, ++time});
+  };
+  const auto sample = [&](int count, std::uint64_t address) {
+    for (; count > 0; --count)
+      file.sample({.at = {7, 7, ++time}, .misc = PERF_RECORD_MISC_KERNEL, .ip = address});
+  };
+  announce("bpf_prog_first", 0);
+  sample(1, kStart + 63);
+  sample(2, kStart + 64);
+  announce("bpf_prog_first", PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+  sample(4, kStart);
+  announce("bpf_prog_second", 0);
+  sample(8, kStart + 63);
+
+  const TempFolder folder;
+  const auto rows =
+      result_of(report_path(folder.write("data", file.bytes()), {"--by", "function"})).rows;
+  EXPECT_EQ(self_of(rows, "bpf_prog_first"), 1);
+  EXPECT_EQ(self_of(rows, "bpf_prog_second"), 8);
+  EXPECT_EQ(self_of(rows, "[kernel]"), 6);
 }
 
 // They have other licences, and so are kept beside the checkout.

@@ -212,7 +212,7 @@ void PerfFile::sample(const Sample& sample) {
   const std::uint64_t type = attr.sample_type;
   Bytes out = body();
   if (type & PERF_SAMPLE_IDENTIFIER) out.u64(sample.at.id);
-  if (type & PERF_SAMPLE_IP) out.u64(0x401000);
+  if (type & PERF_SAMPLE_IP) out.u64(sample.ip);
   if (type & PERF_SAMPLE_TID) out.i32(sample.at.pid).i32(sample.at.tid);
   if (type & PERF_SAMPLE_TIME) out.u64(sample.at.time);
   if (type & PERF_SAMPLE_ADDR) out.u64(sample.address);

@@ -90,6 +90,7 @@ struct Sample {
   // Vector registers follow the others.
   bool simd = false;
   std::uint16_t misc = PERF_RECORD_MISC_USER;
+  std::uint64_t ip = 0x401000;
 };
 
 struct FileCpu {

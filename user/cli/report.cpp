@@ -112,6 +112,15 @@ std::optional<Report> read_saved(Recording& recording, const ReportOptions& opti
 // Its rows are what they are, so the view has those unless they give the usual ones.
 void print_saved(const Report& report, ReportOptions& options, Destination& destination) {
   View& view = options.view;
+  const auto& locations = report.profile->code.locations();
+  const auto any = [&](const std::function<bool(const Location&)>& test) {
+    return std::any_of(locations.begin(), locations.end(), test);
+  };
+  if (view.lines && !any([](const Location& at) { return at.frames.front().line != 0; }))
+    print_warning("the profile was saved without source lines; record it with --lines");
+  if (options.request.stacks.naming.inlines &&
+      !any([](const Location& at) { return at.frames.size() > 1; }))
+    print_warning("the profile holds no inlined functions; record it with --inline");
   if (!options.keys.any() && view.format != Format::kCsv &&
       (view.format != Format::kFolded || !can_regroup(report.keys, {.comm = true})))
     view.keys.reset();
@@ -165,6 +174,11 @@ int run_report(std::span<const std::string> arguments) {
   auto options = parse_report(arguments);
   if (!options) return 0;
   ReplayRequest& request = options->request;
+  // Only a profile has an event to choose.
+  options->view.take_format_from_path(true);
+  if (options->view.event_name && !request.stacks.is_wanted() &&
+      !holds_stacks(options->view.format.value_or(Format::kTable)))
+    request.stacks.kind = StackPlan::Kind::kPlace;
   const Keys kept =
       settle_stacks(options->keys, request.interval_ns.has_value(), options->view, request.stacks);
   if (kept.any()) request.keys = kept;

@@ -64,6 +64,8 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
 Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) {
   view.take_format_from_path(true);
   const Format format = view.format.value_or(Format::kTable);
+  if (!view.format && stacks.is_wanted() && lower(view.path.value_or("")).ends_with(".svg"))
+    throw Error("perftally draws no SVG", "use -o FILE.html, or --format folded for flamegraph.pl");
   if (holds_stacks(format) && by_interval)
     throw Error("folded stacks, pprof and HTML hold a whole run, and no intervals",
                 "leave out -I, or use --by function with a table, JSON or CSV");

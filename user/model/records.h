@@ -86,6 +86,9 @@ struct MappingRecord {
   std::uint64_t inode = 0;
   std::uint64_t generation = 0;
   bool in_kernel = false;
+  // It is one function that the kernel made, such as a BPF program, and `path` is its name. That is
+  // empty if the function is being freed.
+  bool is_generated = false;
 };
 
 // The last values of a thread's inherited events, which the kernel writes at its exit.
@@ -138,6 +141,8 @@ struct RecordedMachine {
   // As uname gives them, or empty.
   std::string architecture;
   std::string kernel_release;
+  // When the recording's file was last written, in seconds since 1970. Empty for a pipe.
+  std::optional<std::int64_t> written_at;
 };
 
 struct Record {

@@ -192,8 +192,24 @@ void take_file_id(const RawRecord& raw, const RecordLayout& layout, Cursor& curs
   mapping.generation = id.take<std::uint64_t>();
 }
 
+MappingRecord take_generated(Cursor& cursor) {
+  MappingRecord function{.start = cursor.take<std::uint64_t>(),
+                         .size = cursor.take<std::uint32_t>(),
+                         .in_kernel = true,
+                         .is_generated = true};
+  // Its kind, and then its flags.
+  cursor.take<std::uint16_t>();
+  if ((cursor.take<std::uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) == 0)
+    function.path = cursor.take_text(cursor.left());
+  return function;
+}
+
 void take_mapping(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
                   Record& record) {
+  if (raw.type == PERF_RECORD_KSYMBOL) {
+    record.body = take_generated(cursor);
+    return;
+  }
   const unsigned mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
   if ((raw.misc & PERF_RECORD_MISC_MMAP_DATA) != 0 || mode > PERF_RECORD_MISC_USER) return;
   take_task(cursor, record);

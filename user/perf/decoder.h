@@ -47,7 +47,7 @@ struct RawRecord {
 // Whether decode_record() gives more than an OtherRecord for this type: always, and with code.
 bool is_accounted(std::uint32_t type);
 inline bool is_mapping(std::uint32_t type) {
-  return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
+  return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL;
 }
 
 // These throw Malformed if the record is too short for its fields.

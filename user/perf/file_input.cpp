@@ -33,6 +33,7 @@ FileInput::FileInput(Fd fd, std::string name, Pulse pulse)
     const off_t start = std::min(lseek(fd_.get(), 0, SEEK_CUR), status.st_size);
     start_ = static_cast<std::uint64_t>(start);
     size_ = status.st_size - start;
+    written_at_ = status.st_mtime;
   }
   buffer_.resize(4 * kMostPeeked);
 }

@@ -27,6 +27,8 @@ class FileInput {
   const std::string& name() const { return name_; }
   // Empty for a pipe.
   std::optional<std::uint64_t> size() const { return size_; }
+  // In seconds since 1970. Empty for a pipe too.
+  std::optional<std::int64_t> written_at() const { return written_at_; }
   std::uint64_t offset() const { return offset_; }
 
   // The next bytes; fewer only at the end. They last until the next peek().
@@ -58,6 +60,7 @@ class FileInput {
   // Where the descriptor stood at first.
   std::uint64_t start_ = 0;
   std::optional<std::uint64_t> size_;
+  std::optional<std::int64_t> written_at_;
   std::uint64_t offset_ = 0;
   std::vector<std::byte> buffer_;
   Bytes held_;

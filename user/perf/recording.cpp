@@ -37,6 +37,7 @@ void Recording::read(const Timeline::Consume& consume, const Messages& messages)
   const FileInput::Pulse beat = [this] { return pulse(); };
   FileInput* input = &first_input();
   header_ = read_file_header(*input, facts_);
+  facts_.machine.written_at = input->written_at();
   remarks_.skipped_features = header_.unknown_features;
   if (header_.heads_folder) files_.add_thread_files();
 

@@ -11,6 +11,12 @@
 namespace perftally {
 namespace {
 
+bool has_user_callchain(const FileEvent& event) {
+  return event.is_dummy() ||
+         (event.has(PERF_SAMPLE_CALLCHAIN) && !event.has(PERF_SAMPLE_STACK_USER) &&
+          !event.attr.exclude_callchain_user);
+}
+
 SampleAccount::Source source_of(const FileFacts& facts, const FileCounter& counter) {
   const FileEvent& event = facts.events[counter.event];
   SampleAccount::Source source{.event = counter.event,
@@ -240,7 +246,8 @@ RunInfo Replay::info() const {
       .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
       .file = recording_.remarks(),
       .subject = facts_.command_line.empty() ? recording_.name() : join(facts_.command_line, " "),
-      .by_frame_pointers = stacks_ && !facts_.any_event_has(PERF_SAMPLE_STACK_USER)};
+      .by_frame_pointers =
+          stacks_ && std::all_of(facts_.events.begin(), facts_.events.end(), has_user_callchain)};
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     const FileEvent& event = facts_.events[index];
     const bool is_idle_helper =

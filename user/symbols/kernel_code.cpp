@@ -20,6 +20,20 @@ std::string module_name_of(const std::string& path) {
   return "[" + name + "]";
 }
 
+class GeneratedFunction : public Origin {
+ public:
+  explicit GeneratedFunction(std::string name) : name_(std::move(name)) {}
+
+  std::vector<Location> name(std::span<const std::uint64_t> addresses, CodeDraft& draft) override {
+    const ModuleId module = draft.shared_module(
+        {Module::Kind::kKernel, name_.starts_with("bpf_") ? "[bpf]" : "[trampolines]"});
+    return {addresses.size(), draft.location(module, 0, name_)};
+  }
+
+ private:
+  std::string name_;
+};
+
 }  // namespace
 
 KernelCode::KernelCode(const Symbolizer::Options& options, const Messages& messages,
@@ -27,7 +41,12 @@ KernelCode::KernelCode(const Symbolizer::Options& options, const Messages& messa
     : options_(options), messages_(messages), root_(std::move(root)) {}
 
 void KernelCode::add(const MappingRecord& mapping) {
-  if (mapping.path.starts_with(kKernelPath)) {
+  if (mapping.is_generated && mapping.path.empty()) {
+    generated_.erase(mapping.start, mapping.start + mapping.size);
+  } else if (mapping.is_generated) {
+    generated_.assign(mapping.start, mapping.start + mapping.size,
+                      std::make_shared<GeneratedFunction>(mapping.path));
+  } else if (mapping.path.starts_with(kKernelPath)) {
     mark_ = mapping.path.substr(kKernelPath.size());
     mark_address_ = mapping.offset;
     build_id_ = mapping.build_id;
@@ -35,6 +54,11 @@ void KernelCode::add(const MappingRecord& mapping) {
     modules_.assign(mapping.start, mapping.start + mapping.size,
                     {module_name_of(mapping.path), mapping.start, mapping.path, mapping.build_id});
   }
+}
+
+Origin& KernelCode::origin_of(std::uint64_t address) {
+  const std::shared_ptr<Origin>* function = generated_.find(address);
+  return function != nullptr ? **function : *this;
 }
 
 Kallsyms& KernelCode::running_symbols() {

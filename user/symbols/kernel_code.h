@@ -15,8 +15,10 @@ class KernelCode : public Origin {
   // /proc and /sys are looked for under `root`. The options and messages must outlive it.
   KernelCode(const Symbolizer::Options& options, const Messages& messages, std::string root = {});
 
-  // Takes a recording's mapping of the kernel or of a module.
+  // Takes a recording's mapping of the kernel, of a module or of a generated function.
   void add(const MappingRecord& mapping);
+  // The generated function that is at the address now, or else this.
+  Origin& origin_of(std::uint64_t address);
   // Whether the recording was made with the kernel that is running.
   bool is_running();
 
@@ -55,6 +57,7 @@ class KernelCode : public Origin {
   // From a sample's address to that in the symbols.
   std::uint64_t shift_ = 0;
   RangeMap<KernelModule> modules_;
+  RangeMap<std::shared_ptr<Origin>> generated_;
   // Where the running kernel has each module.
   std::map<std::string, std::uint64_t> loaded_;
   std::map<std::string, std::string> loaded_ids_;

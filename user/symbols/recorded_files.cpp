@@ -1,6 +1,7 @@
 #include "symbols/recorded_files.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "symbols/file_search.h"
 #include "symbols/mappings.h"
@@ -70,6 +71,11 @@ class RecordedFiles::Source : public BinarySource {
     if (!path_.starts_with('/')) return std::nullopt;
     Fd file = open_regular(path_);
     if (mapping_.inode == 0 ? path_ != mapping_.path : !is_mapped_inode(file.get(), mapping_))
+      return std::nullopt;
+    // A file that is overwritten in place keeps its inode.
+    struct stat status {};
+    if (const auto& end = files_.machine_.written_at;
+        end && fstat(file.get(), &status) == 0 && status.st_mtime > *end)
       return std::nullopt;
     return ElfFile::open(std::move(file));
   }

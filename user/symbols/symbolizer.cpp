@@ -80,8 +80,10 @@ class Symbolizer::Parts {
 
   std::span<const LocationId> locate(Pid pid, const RawStack& stack) {
     located_.clear();
-    for (std::size_t i = 0; i < stack.kernel.size(); ++i)
-      located_.push_back(places_.add(*kernel_, stack.kernel[i] - (i == 0 ? 0 : 1)));
+    for (std::size_t i = 0; i < stack.kernel.size(); ++i) {
+      const std::uint64_t address = stack.kernel[i] - (i == 0 ? 0 : 1);
+      located_.push_back(places_.add(kernel_->origin_of(address), address));
+    }
     if (!stack.user.empty() || (stack.state != nullptr && !stack.state->registers.empty()))
       add_user_frames(pid, stack);
     if (located_.empty()) add_unknown_frame();
