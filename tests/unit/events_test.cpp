@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "events/names.h"
-#include "events/plan.h"
+#include "events/requested.h"
 #include "events/resolve.h"
 #include "events/syntax.h"
 #include "perf/attr.h"

@@ -3,6 +3,7 @@
 
 #include "base/strings.h"
 #include "events/layout.h"
+#include "events/requested.h"
 #include "perf/attr.h"
 #include "session/choice.h"
 #include "session/sampling.h"

@@ -1,5 +1,6 @@
 // Sockets, dies, cores and nodes, from the odd ways in which kernels describe them.
 #include "host/topology.h"
+#include "events/requested.h"
 
 #include <fmt/core.h>
 

@@ -22,6 +22,7 @@ class Job {
 
   Pid pid() const { return command_.pid(); }
   const ProcessHandle& process() const { return command_.process(); }
+  const Command& command() const { return command_; }
   void release() { command_.release(); }
 
   // Waits for the command's own end, and returns its status.

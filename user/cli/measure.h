@@ -14,6 +14,9 @@ struct Ending {
 };
 
 // Returns the exit status.
-int measure(MeasureOptions options, const Ending& ending = {});
+int measure(const MeasureOptions& options, const Ending& ending = {});
+
+// For --dry-run.
+void print_plan(const MeasureOptions& options);
 
 }  // namespace perftally

@@ -116,6 +116,11 @@ OutputOptions View::output_for(const Keys& of_rows) const {
   return output;
 }
 
+std::optional<std::uint64_t> parse_delay(std::string_view text) {
+  const std::uint64_t ms = parse_number("-D", text, 0, kLongestMs);
+  return ms > 0 ? std::optional(ms * kNsPerMs) : std::nullopt;
+}
+
 void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
   parser.section("Target (COMMAND by default, or without one every CPU)");
   parser.option("-p,--pid", "PIDS", "Running processes",
@@ -183,6 +188,7 @@ void add_counting_options(Parser& parser, Request& request) {
   parser.section("Counting");
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { request.events.push_back(text); });
+  parser.act_as_typed();
   parser.option(
       "--engine", "ENGINE", "auto (default), inherit, percpu or user",
       [&](const std::string& text) {

@@ -12,6 +12,8 @@
 namespace perftally {
 
 struct Schedule {
+  // The other times count from its end.
+  std::optional<std::uint64_t> delay_ns;
   std::optional<std::uint64_t> interval_ns;
   std::optional<std::uint64_t> interval_count;
   std::optional<std::uint64_t> timeout_ns;
@@ -60,6 +62,9 @@ struct SharedFlags {
   bool all_cpus = false;
   bool follow_children = true;
 };
+
+// The value of -D. Empty for 0.
+std::optional<std::uint64_t> parse_delay(std::string_view text);
 
 // What these are given must outlive the parsing.
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);

@@ -52,7 +52,33 @@ void Parser::option(const std::string& names, const std::string& value_name,
       ->group(section_);
 }
 
+void Parser::act_as_typed() {
+  app_->get_options().back()->trigger_on_parse();
+}
+
+void Parser::refuse(const std::string& names, const std::string& hint) {
+  for (const std::string_view name : split(names, ",")) refused_.emplace(name, hint);
+}
+
+std::string Parser::spelled_out(const std::string& argument) const {
+  const std::string name = argument.substr(0, argument.find('='));
+  if (!abbreviations_ || name.size() < 3 || !name.starts_with("--")) return argument;
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app_->get_options())
+    for (const std::string& long_name : option->get_lnames()) names.push_back("--" + long_name);
+  for (const auto& [refused, hint] : refused_) names.push_back(refused);
+  if (std::find(names.begin(), names.end(), name) != names.end()) return argument;
+
+  std::erase_if(names, [&](const std::string& other) { return !other.starts_with(name); });
+  if (names.size() > 1)
+    throw Error(fmt::format("{} could be any of {}", name, join(names, ", ")), "spell it out");
+  return names.empty() ? argument : names.front() + argument.substr(name.size());
+}
+
 bool Parser::takes_value(const std::string& name) const {
+  if (const auto refused = refused_.find(name); refused != refused_.end())
+    throw Error(fmt::format("{} does not support perf's {}", app_->get_name(), name),
+                refused->second);
   if (const CLI::Option* option = app_->get_option_no_throw(name))
     return option->get_expected_min() > 0;
 
@@ -83,7 +109,8 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   while (end < arguments.size() && arguments[end] != "--") {
     const bool is_option = arguments[end].size() > 1 && arguments[end].front() == '-';
     if (!is_option && takes_ != Takes::kFile) break;
-    const std::string& word = (is_option ? options : operands).emplace_back(arguments[end++]);
+    const std::string& word =
+        (is_option ? options : operands).emplace_back(spelled_out(arguments[end++]));
     if (!is_option || !takes_next_word(word)) continue;
     if (end == arguments.size() || arguments[end] == "--")
       throw Error(fmt::format("{} needs a value", word),

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,18 +32,29 @@ class Parser {
   // `set` is called for each time that the option is given.
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::function<void(const std::string&)> set);
+  // Options are acted on in the order in which they were added, and a flag once. This has the last
+  // one acted on each time that it is typed, in that order, and before those others.
+  void act_as_typed();
+  // An option of perf's that is an error here, by name. The help leaves it out.
+  void refuse(const std::string& names, const std::string& hint);
+  // A long option may then be cut short, as perf allows, while it stays the only one to begin so.
+  void allow_abbreviations() { abbreviations_ = true; }
 
   // Returns the words after the options, untouched: a command to launch. Files may also stand among
   // the options. Empty if it printed the help.
   std::optional<std::vector<std::string>> parse(std::span<const std::string> arguments);
 
  private:
+  std::string spelled_out(const std::string& argument) const;
   bool takes_next_word(const std::string& argument) const;
   bool takes_value(const std::string& name) const;
 
   std::unique_ptr<CLI::App> app_;
   Takes takes_;
   std::string section_;
+  bool abbreviations_ = false;
+  // The hint for each name.
+  std::map<std::string, std::string> refused_;
 };
 
 // A whole number within the limits, for the option of this name.

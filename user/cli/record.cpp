@@ -26,6 +26,8 @@ int run_record(std::span<const std::string> arguments) {
       "Sample events, add them up in the kernel, and print the share of each thread or function.",
       kRecordExamples);
   add_shared_options(parser, options, flags);
+  parser.option("-D,--delay", "MS", "Leave out this much of the start",
+                [&](const std::string& text) { options.schedule.delay_ns = parse_delay(text); });
   add_sampling_options(parser, options.request);
   add_stack_options(parser, options.view, options.request.stacks, true);
 
@@ -42,7 +44,7 @@ int run_record(std::span<const std::string> arguments) {
     throw Error("BPF cannot unwind by DWARF, so --call-graph dwarf runs on the user engine",
                 "leave out --engine, or use -g");
   apply_shared_flags(flags, options);
-  return measure(std::move(options));
+  return measure(options);
 }
 
 }  // namespace perftally

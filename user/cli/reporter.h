@@ -1,8 +1,7 @@
 // Prints the difference between each snapshot and the one before it.
 #pragma once
 
-#include <set>
-
+#include "cli/caveats.h"
 #include "cli/destination.h"
 #include "cli/options.h"
 
@@ -10,26 +9,23 @@ namespace perftally {
 
 class Reporter {
  public:
-  Reporter(const View& view, bool by_interval, Destination& destination)
-      : view_(view), by_interval_(by_interval), destination_(destination) {}
+  Reporter(const View& view, bool by_interval, Destination& destination);
 
+  // Leaves out all up to this snapshot.
+  void skip(Snapshot snapshot);
   void print_interval(const RunInfo& run, Snapshot snapshot);
   void print_last(const RunInfo& run, Snapshot snapshot);
   // One that is whole already, as a saved one is.
   void print(const Report& report);
 
  private:
-  void explain_stacks(const RunInfo& run, const Report& report);
-  void explain(const EventResult& event);
-  void warn_once(const std::string& text);
-
   const View& view_;
   bool by_interval_;
   Destination& destination_;
+  Caveats caveats_;
   Snapshot previous_;
+  std::uint64_t skipped_ns_ = 0;
   bool first_ = true;
-  bool warned_of_cuts_ = false;
-  std::set<std::string> warned_;
 };
 
 }  // namespace perftally

@@ -28,7 +28,7 @@ int run_stat(std::span<const std::string> arguments) {
   options.command = std::move(*command);
 
   apply_shared_flags(flags, options);
-  return measure(std::move(options));
+  return measure(options);
 }
 
 }  // namespace perftally

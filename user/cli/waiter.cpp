@@ -53,7 +53,7 @@ bool Waiter::told_to_end() {
     // A command in our group has had the key too, and decides for itself whether it means the end.
     const bool left_to_command =
         signal->from_terminal && job_ != nullptr && getpgid(raw(job_->pid())) == getpgrp();
-    if (!left_to_command) signal_ = signal->number;
+    (left_to_command ? key_ : signal_) = signal->number;
   }
   return true;
 }
@@ -68,13 +68,15 @@ std::optional<Waiter::Wake> Waiter::check() {
   return std::nullopt;
 }
 
-Waiter::Wake Waiter::wait(std::optional<std::uint64_t> deadline_ns) {
+Waiter::Wake Waiter::wait(std::optional<std::uint64_t> deadline_ns, int input) {
   for (;;) {
     if (const auto wake = check()) return *wake;
     const std::uint64_t now = now_ns();
     if (deadline_ns && now >= *deadline_ns) return {Wake::Cause::kDeadline};
+    if (input >= 0 && is_ready(input, POLLIN)) return {Wake::Cause::kInput};
 
-    std::vector<pollfd> waits{{.fd = signals_.fd(), .events = POLLIN}};
+    std::vector<pollfd> waits{{.fd = signals_.fd(), .events = POLLIN},
+                              {.fd = input, .events = POLLIN}};
     if (job_ != nullptr) waits.push_back({.fd = job_->process().fd(), .events = POLLIN});
     for (const ProcessHandle& process : processes_)
       waits.push_back({.fd = process.fd(), .events = POLLIN});

@@ -15,7 +15,7 @@ namespace perftally {
 class Waiter {
  public:
   struct Wake {
-    enum class Cause { kDeadline, kSignal, kCommandEnded, kTargetEnded };
+    enum class Cause { kDeadline, kSignal, kCommandEnded, kTargetEnded, kInput };
     Cause cause;
     int signal = 0;
   };
@@ -26,7 +26,11 @@ class Waiter {
   // Whether a signal has come to end the run, even if wait() has yet to return it.
   bool told_to_end();
 
-  Wake wait(std::optional<std::uint64_t> deadline_ns);
+  // That signal, or else a key such as Ctrl-C that was left to the command. 0 if none has come.
+  int interruption() const { return signal_ != 0 ? signal_ : key_; }
+
+  // `input` is one more descriptor to watch, or -1.
+  Wake wait(std::optional<std::uint64_t> deadline_ns, int input = -1);
 
  private:
   std::optional<Wake> check();
@@ -35,6 +39,7 @@ class Waiter {
   const Job* job_;
   bool attached_;
   int signal_ = 0;
+  int key_ = 0;
   // Those that are still alive.
   std::vector<ProcessHandle> processes_;
   std::vector<ThreadWatch> threads_;

@@ -77,11 +77,19 @@ std::uint64_t readable_in_place(const Plan& plan) {
   return set;
 }
 
+void require_bpf_for(const Plan& plan) {
+  if (plan.events.size() > PT_MAX_EVENTS)
+    throw Unavailable(fmt::format("the BPF engines count at most {} events, and this run has {}",
+                                  int{PT_MAX_EVENTS}, plan.events.size()),
+                      "spread them over several runs");
+  require_bpf();
+}
+
 void require_inheritance(const Plan& plan) {
   if (!plan.target.is_tasks())
     throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
                       "use --engine percpu");
-  require_bpf();
+  require_bpf_for(plan);
   if (!can_inherit_sample_read())
     throw Unavailable("this kernel cannot inherit a PERF_SAMPLE_READ group, as Linux 6.12 can",
                       "--engine percpu is exact here");

@@ -17,6 +17,9 @@ namespace perftally {
 // likely to be throttled, or of which a thread has a copy for each CPU.
 std::uint64_t readable_in_place(const Plan& plan);
 
+// Throws Unavailable unless BPF can be loaded, and can hold the plan's events.
+void require_bpf_for(const Plan& plan);
+
 // Throws Unavailable unless the target and the kernel suit the inherit engine.
 void require_inheritance(const Plan& plan);
 

@@ -59,6 +59,7 @@ std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind kind);
 // For the plan's uncore events, where those above are for the others.
 std::unique_ptr<Engine> make_uncore_engine(const EngineSetup& setup, bool with_bpf);
+std::unique_ptr<Engine> make_tool_engine(const EngineSetup& setup);
 
 // Throws OutOfDescriptors unless the engine's own would fit, with all that the session opens later.
 void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus);

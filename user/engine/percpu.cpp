@@ -52,7 +52,7 @@ class PercpuEngine : public BpfEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup) {
-  require_bpf();
+  require_bpf_for(setup.plan);
   require_room(setup.plan, TallyProgram::kDescriptors + events_to_open(setup.plan), true);
   return std::make_unique<PercpuEngine>(setup);
 }

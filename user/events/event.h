@@ -35,6 +35,7 @@ struct Modifiers {
   bool most_precise = false;
   unsigned precise = 0;
 
+  bool operator==(const Modifiers&) const = default;
   bool names_a_mode() const { return user || kernel || hypervisor; }
 };
 
@@ -52,6 +53,7 @@ struct PmuPart {
   // Of an event of the same PMU that must lead its group while it samples.
   std::optional<std::uint64_t> leader_config;
 
+  bool operator==(const PmuPart&) const = default;
   CpuList cpus_among(const CpuList& wanted) const {
     if (!cpus) return wanted;
     return is_box ? *cpus : intersect(*cpus, wanted);
@@ -61,6 +63,9 @@ struct PmuPart {
 
 // Events that sample memory accesses.
 enum class Memory { kNone, kPrecise, kLoadsAmongAll };
+
+// Times that perftally takes itself, with no counter.
+enum class Tool { kNone, kDuration, kUserTime, kSystemTime };
 
 struct Event {
   // What the user typed, or the value of a name= term.
@@ -87,9 +92,20 @@ struct Event {
   // A tracepoint that the kernel also delivers to the task that it is about, such as the one being
   // woken, if that task has the event open on this very CPU.
   bool reaches_other_task = false;
+  Tool tool = Tool::kNone;
+  // These two are as in EventTraits.
+  std::string kind;
+  std::vector<std::string> inputs;
+  // Where its text begins in its list. The matches of a wildcard share that.
+  std::size_t typed_at = 0;
+  // The user did not name it, so its lack needs no warning.
+  bool is_optional = false;
+  // For a tracepoint: which of its hits count, in the kernel's language of filters.
+  std::string filter;
 
   std::uint32_t type() const { return parts.front().type; }
   bool is_bound_to_cpus() const { return parts.front().cpus.has_value(); }
+  bool is_tool() const { return tool != Tool::kNone; }
   bool is_ibs() const { return parts.front().pmu.starts_with("ibs_"); }
   bool counts_only_when_sampled() const { return memory != Memory::kNone || is_ibs(); }
   // The part for that kind of core, or else the first.

@@ -142,6 +142,12 @@ std::optional<std::string> builtin_name(const BuiltinEvent& event) {
   return cache_name(cache, operation, result == PERF_COUNT_HW_CACHE_RESULT_MISS);
 }
 
+Tool tool_event(std::string_view name) {
+  for (std::size_t index = 0; index < kToolNames.size(); ++index)
+    if (same_letters(name, kToolNames[index])) return static_cast<Tool>(index + 1);
+  return Tool::kNone;
+}
+
 std::vector<std::string> builtin_event_names() {
   std::vector<std::string> names;
   for (const Spellings table : {Spellings(kHardware), Spellings(kSoftware)})

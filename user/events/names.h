@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "events/event.h"
+
 namespace perftally {
 
 // All that perf knows, including those that perftally refuses.
@@ -23,6 +25,11 @@ std::optional<BuiltinEvent> builtin_event(std::string_view name);
 
 // The usual spelling of a hardware, cache or software event. Empty for any other.
 std::optional<std::string> builtin_name(const BuiltinEvent& event);
+
+// In the order of Tool, after kNone.
+inline constexpr std::array<std::string_view, 3> kToolNames{"duration_time", "user_time",
+                                                            "system_time"};
+Tool tool_event(std::string_view name);
 
 // The usual spellings.
 std::vector<std::string> builtin_event_names();

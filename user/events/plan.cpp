@@ -8,69 +8,11 @@
 
 #include "base/error.h"
 #include "events/memory.h"
-#include "events/merging.h"
-#include "events/owners.h"
-#include "events/resolve.h"
 #include "host/limits.h"
-#include "host/topology.h"
-#include "perftally/abi.h"
+#include "host/pmu.h"
 
 namespace perftally {
 namespace {
-
-std::string default_events(const Request& request) {
-  if (request.wants_weights() && can_sample_loads(Pmu::all(request.sysfs)))
-    return std::string(kMemLoads);
-  if (request.stacks.is_wanted())
-    return "cpu-clock,page-faults,context-switches,{cycles,instructions}:S";
-  if (request.sampling) return "{cpu-clock,page-faults,context-switches}:S,{cycles,instructions}:S";
-  return fmt::format(
-      "{},context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
-      request.target.is_tasks() ? "task-clock" : "cpu-clock");
-}
-
-// Uncore events are opened on other CPUs and for no task, so they leave a mixed group.
-std::vector<EventGroup> split_by_scope(EventGroup group) {
-  std::vector<EventGroup> groups(2, {.leader_samples = group.leader_samples});
-  const bool first_is_uncore = group.events.front().uncore;
-  for (Event& event : group.events)
-    groups[event.uncore == first_is_uncore ? 0 : 1].events.push_back(std::move(event));
-  if (groups.back().events.empty()) groups.pop_back();
-  return groups;
-}
-
-void check_size(const std::vector<EventGroup>& groups, bool uncore, std::size_t most) {
-  std::size_t count = 0;
-  for (const EventGroup& group : groups)
-    if (group.events.front().uncore == uncore) count += group.events.size();
-  if (count > most)
-    throw Error(fmt::format("a run counts at most {} {}events, and this one has {}", most,
-                            uncore ? "uncore " : "", count),
-                "spread them over several runs");
-}
-
-void fit_to_cpus(EventGroup& group, const Target& target, const Topology& topology) {
-  CpuList shared = target.cpus;
-  for (Event& event : group.events) {
-    if (!event.is_bound_to_cpus() || target.cpus.empty()) continue;
-    CpuList own;
-    for (const PmuPart& part : event.parts) own = unite(own, part.cpus.value_or(CpuList()));
-    narrow_boxes(event, target, topology);
-    if (event.cpus_among(target.cpus).empty())
-      throw Error(fmt::format("{} counts on none of these CPUs", event.name),
-                  "its CPUs are " + format_cpu_list(own));
-    if (event.uncore) continue;
-    shared = event.cpus_among(shared);
-    if (shared.empty())
-      throw Error(
-          fmt::format("{} shares no CPU with the events before it in its group", event.name),
-          "give each kind of core a group of its own");
-  }
-  for (Event& event : group.events)
-    std::erase_if(event.parts, [&](const PmuPart& part) {
-      return part.cpus && !target.cpus.empty() && part.cpus_among(target.cpus).empty();
-    });
-}
 
 SampleRate rate_of(const Event& event, const Request& request) {
   if (event.rate) return *event.rate;
@@ -172,25 +114,6 @@ void Plan::set_online(Cpu cpu, bool online) {
         if (part.cpus) part.cpus = of_pmu[part.pmu];
 }
 
-std::vector<EventGroup> requested_events(const Request& request) {
-  const Target target = planned_target(request);
-  const Topology topology = target.named_cpus.empty() ? Topology() : read_topology(request.sysfs);
-  std::vector<EventGroup> groups;
-  for (const std::string& text :
-       request.events.empty() ? std::vector{default_events(request)} : request.events) {
-    for (EventGroup& typed : resolve_events(text, request.sysfs, request.sampling)) {
-      for (EventGroup& group : split_by_scope(std::move(typed))) {
-        fit_to_cpus(group, target, topology);
-        for (EventGroup& part : request.merge ? std::vector{group} : unmerge(group))
-          groups.push_back(std::move(part));
-      }
-    }
-  }
-  check_size(groups, false, PT_MAX_EVENTS);
-  check_size(groups, true, kMostUncoreEvents);
-  return groups;
-}
-
 Target planned_target(const Request& request) {
   Target target = request.target;
   const CpuList online = online_cpus(request.sysfs);
@@ -215,7 +138,9 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .max_threads = request.max_threads,
             .sysfs = request.sysfs};
   for (const EventGroup& group : groups) {
-    if (group.events.front().uncore)
+    if (group.events.front().is_tool())
+      plan.tools.insert(plan.tools.end(), group.events.begin(), group.events.end());
+    else if (group.events.front().uncore)
       add_uncore_group(group, plan);
     else
       add_task_group(request, group, plan);

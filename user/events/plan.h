@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,8 @@ std::string_view engine_name(EngineKind engine);
 
 inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
 inline constexpr std::uint32_t kMostThreads = 1U << 20U;
-inline constexpr std::size_t kMostUncoreEvents = 4096;
+// Of each scope. BPF and samples take fewer of those that tasks cause.
+inline constexpr std::size_t kMostEvents = 4096;
 inline constexpr std::uint64_t kDefaultFrequency = 999;
 
 inline constexpr std::uint32_t kDefaultStackCopy = 8192;
@@ -42,8 +44,18 @@ struct StackPlan {
 };
 
 struct Request {
-  // Lists in perf's syntax. None stands for the default events.
+  enum class Modes { kAsTyped, kAllUser, kAllKernel };
+
+  // Lists in perf's syntax. None stands for the default events, if those are wanted.
   std::vector<std::string> events;
+  bool wants_defaults = true;
+  // More lists, of events that the machine may lack without a warning.
+  std::vector<std::string> optional_events;
+  // The events that formulas name. Each that is not among those above is counted too.
+  std::vector<std::string> inputs;
+  // By the index of a list in `events`: the filter of its last event.
+  std::map<std::size_t, std::string> filters;
+  Modes modes = Modes::kAsTyped;
   Target target;
   // With stacks, they need a task and no code: see Keys::for_stacks().
   Keys keys;
@@ -87,6 +99,8 @@ struct Plan {
   // The others. In results, their columns follow those of `events`.
   std::vector<Event> uncore;
   std::vector<PlannedGroup> uncore_groups;
+  // Their columns come last.
+  std::vector<Event> tools;
   Target target;
   CpuList online_cpus;
   Keys keys;
@@ -97,6 +111,7 @@ struct Plan {
   std::uint32_t max_threads = kDefaultMaxThreads;
   std::string sysfs;
 
+  std::size_t columns() const { return events.size() + uncore.size() + tools.size(); }
   const PlannedGroup& group_of(std::size_t event) const;
   // Whether the group may be off its PMU for a part of the time.
   bool may_multiplex(const PlannedGroup& group) const;
@@ -123,9 +138,6 @@ struct Plan {
   // Follows a CPU that went offline or came online, and reads the PMUs' lists of CPUs again.
   void set_online(Cpu cpu, bool online);
 };
-
-// The request's events, or the default ones, looked up. No group mixes uncore events with others.
-std::vector<EventGroup> requested_events(const Request& request);
 
 // The request's target, with its CPUs listed and checked.
 Target planned_target(const Request& request);

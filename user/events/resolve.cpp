@@ -1,6 +1,7 @@
 #include "events/resolve.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>
@@ -43,6 +44,8 @@ class Resolver {
       for (Event& event : merge_alike(on_each_pmu(member))) {
         apply_modifiers(member.modifiers, event.modifiers);
         apply_modifiers(syntax.modifiers, event.modifiers);
+        event.typed_at = member.name.at;
+        event.kind = kind_of(member, event);
         if (event.is_clock() && event.unit.empty() && event.scale == 1) event.unit = "ns";
         result.events.push_back(std::move(event));
       }
@@ -52,8 +55,53 @@ class Resolver {
     return result;
   }
 
+  // A wildcard gives a group of its own for each tracepoint, unless it stands in braces.
+  std::vector<GroupSyntax> expand(const GroupSyntax& syntax) {
+    std::vector<GroupSyntax> groups;
+    for (const EventSyntax& member : syntax.events) {
+      for (EventSyntax& match : matches_of(member)) {
+        if (groups.empty() || !syntax.has_braces) groups.push_back({.modifiers = syntax.modifiers});
+        groups.back().events.push_back(std::move(match));
+      }
+    }
+    return groups;
+  }
+
  private:
   using Pmus = std::vector<const Pmu*>;
+
+  std::vector<EventSyntax> matches_of(const EventSyntax& syntax) {
+    const Word& pattern = syntax.name;
+    if (pattern.text.find(':') == std::string::npos ||
+        pattern.text.find_first_of("*?") == std::string::npos)
+      return {syntax};
+
+    std::vector<EventSyntax> matches;
+    for (const std::string& name : tracefs().names()) {
+      // Some of ftrace's own have no id.
+      if (fnmatch(pattern.text.c_str(), name.c_str(), FNM_CASEFOLD) != 0 || !tracefs().id(name))
+        continue;
+      EventSyntax& match = matches.emplace_back(syntax);
+      match.name.text = name;
+      match.text = name + syntax.text.substr(std::min(syntax.name_size, syntax.text.size()));
+    }
+    if (matches.empty())
+      throw error_at(text_, pattern.at, fmt::format("no tracepoint matches '{}'", pattern.text),
+                     "`perftally list tracepoint` shows those of this kernel");
+    return matches;
+  }
+
+  const Tracefs& tracefs() {
+    if (!tracefs_) tracefs_.emplace(sysfs_);
+    return *tracefs_;
+  }
+
+  static std::string kind_of(const EventSyntax& syntax, const Event& event) {
+    const std::uint64_t config = event.parts.front().config[0] & PERF_HW_EVENT_MASK;
+    if (const auto usual = builtin_name({event.type(), config})) return lower(*usual);
+    const bool names_alias = syntax.terms && !syntax.terms->empty() && !syntax.terms->front().value;
+    return lower(names_alias ? syntax.terms->front().name.text : syntax.name.text);
+  }
 
   std::vector<Event> on_each_pmu(const EventSyntax& syntax) {
     const std::string& name = syntax.name.text;
@@ -62,8 +110,12 @@ class Resolver {
 
     std::vector<Event> events;
     // An alias such as "read" could pass for a raw event.
-    if (const auto builtin = builtin_event(name);
-        builtin && (builtin->type != PERF_TYPE_RAW || pmus_with_alias(name).empty())) {
+    if (const Tool tool = tool_event(name); tool != Tool::kNone) {
+      const PmuPart part{
+          .pmu = "tool", .type = PERF_TYPE_MAX, .config = {static_cast<std::uint64_t>(tool)}};
+      events.push_back({.parts = {part}, .unit = "ns", .tool = tool});
+    } else if (const auto builtin = builtin_event(name);
+               builtin && (builtin->type != PERF_TYPE_RAW || pmus_with_alias(name).empty())) {
       for (PmuPart& part : builtin_parts(*builtin)) events.push_back({.parts = {std::move(part)}});
     } else if (name.find(':') != std::string::npos) {
       events.push_back(tracepoint(syntax.name));
@@ -170,11 +222,8 @@ class Resolver {
   std::uint64_t tracepoint_id(const Word& name) {
     const std::string system = name.text.substr(0, name.text.find(':'));
     if (system == "mem") throw error_at(text_, name.at, "breakpoint events are not supported");
-    if (name.text.find_first_of("*?") != std::string::npos)
-      throw error_at(text_, name.at, "wildcards are not supported", "name each tracepoint");
 
-    if (!tracefs_) tracefs_.emplace(sysfs_);
-    if (const auto id = tracefs_->id(name.text)) return *id;
+    if (const auto id = tracefs().id(name.text)) return *id;
     const std::vector<std::string> names = tracefs_->names();
     for (const std::string& other : names)
       if (same_letters(other, name.text))
@@ -183,7 +232,7 @@ class Resolver {
     std::string hint = suggest(name.text, names);
     if (hint.empty()) hint = suggest(system, builtin_event_names());
     throw error_at(text_, name.at, fmt::format("unknown tracepoint '{}'", name.text),
-                   hint.empty() ? "`perf list tracepoint` shows those of this kernel" : hint);
+                   hint.empty() ? "`perftally list tracepoint` shows those of this kernel" : hint);
   }
 
   // For a name that no PMU has.
@@ -200,6 +249,7 @@ class Resolver {
   Error unknown_event(const EventSyntax& syntax) const {
     const Word& name = syntax.name;
     std::vector<std::string> known = builtin_event_names();
+    known.insert(known.end(), kToolNames.begin(), kToolNames.end());
     std::vector<std::string> families;
     for (const Pmu& pmu : pmus_) {
       for (std::string& alias : pmu.alias_names()) known.push_back(std::move(alias));
@@ -246,7 +296,8 @@ std::vector<EventGroup> resolve_events(std::string_view text, const std::string&
                                        bool sampling) {
   Resolver resolver(text, sysfs, sampling);
   std::vector<EventGroup> groups;
-  for (const GroupSyntax& group : parse_events(text)) groups.push_back(resolver.group(group));
+  for (const GroupSyntax& typed : parse_events(text))
+    for (const GroupSyntax& group : resolver.expand(typed)) groups.push_back(resolver.group(group));
   return groups;
 }
 

@@ -55,7 +55,7 @@ class Parser {
 
     const std::size_t brace = ahead();
     take('{');
-    GroupSyntax result;
+    GroupSyntax result{.has_braces = true};
     while (skip_separators(), !take('}')) {
       if (at_end()) throw error_at(text_, brace, "this group is never closed", "add a '}'");
       if (next_is('{')) throw error_at(text_, ahead(), "a group cannot hold another group");
@@ -79,6 +79,8 @@ class Parser {
       else
         result.name.text += ":" + second.text;
     }
+    result.name_size =
+        result.modifiers.text.empty() ? at_ - result.name.at : result.name.text.size();
     if (result.modifiers.text.empty()) terms_and_modifiers(result);
     result.text = text_.substr(result.name.at, at_ - result.name.at);
     return result;

@@ -30,12 +30,15 @@ struct EventSyntax {
   Word name;
   std::optional<std::vector<TermSyntax>> terms;
   Word modifiers;
+  // How much of `text` the name takes.
+  std::size_t name_size = 0;
 };
 
 // An event outside braces is a group of one.
 struct GroupSyntax {
   std::vector<EventSyntax> events;
   Word modifiers;
+  bool has_braces = false;
 };
 
 std::vector<GroupSyntax> parse_events(std::string_view text);

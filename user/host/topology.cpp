@@ -58,6 +58,10 @@ Topology read_topology(const std::string& sysfs) {
   return number_places(facts);
 }
 
+Die kernel_die_of(const std::string& sysfs, Cpu cpu) {
+  return Die{read_facts(sysfs, cpu).die_id.value_or(0)};
+}
+
 Machine read_machine(const std::string& sysfs) {
   Machine machine{.topology = read_topology(sysfs)};
   for (const Pmu& pmu : Pmu::all(sysfs)) {

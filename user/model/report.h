@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cpu_list.h"
 #include "model/snapshot.h"
 
 namespace perftally {
@@ -12,6 +13,28 @@ namespace perftally {
 enum class Status { kCounted, kNotCounted, kNotSupported };
 
 std::string_view status_name(Status status);
+
+// What metrics and perf's formats need to know of an event in a live run. It is not saved.
+struct EventTraits {
+  // What it counts, however that was spelt, in small letters: "cycles" for cpu-cycles:u.
+  std::string kind;
+  // The first, if it has several.
+  std::string pmu;
+  // The letters of the modifiers that choose what is counted, such as "u".
+  std::string modes;
+  // Set if it shares a group with others, to the same number as theirs.
+  std::optional<std::size_t> group;
+  // The names by which formulas refer to it. See Request::inputs.
+  std::vector<std::string> inputs;
+  // Where it is counted.
+  CpuList cpus;
+  bool is_clock = false;
+  bool is_tool = false;
+  bool is_uncore = false;
+  bool is_optional = false;
+  // It was opened for user mode, for lack of rights.
+  bool fell_back = false;
+};
 
 // One of the events that the user asked for.
 struct EventInfo {
@@ -33,6 +56,7 @@ struct EventInfo {
   // Set if its counts go to the stacks of another event's samples, and so are approximate there:
   // the name of that event.
   std::optional<std::string> charged_to;
+  EventTraits traits;
 };
 
 // What the reading of a file had to leave out.

@@ -9,6 +9,10 @@ void subtract_cells(std::span<Tally> later, std::span<const Tally> earlier) {
   for (std::size_t column = 0; column < earlier.size(); ++column) later[column] -= earlier[column];
 }
 
+void add_cells(std::span<Tally> sum, std::span<const Tally> more) {
+  for (std::size_t column = 0; column < more.size(); ++column) sum[column] += more[column];
+}
+
 }  // namespace
 
 std::size_t Rows::append(const RowLabel& label) {
@@ -68,6 +72,40 @@ Snapshot subtract(Snapshot later, const Snapshot& earlier) {
   }
   rows.keep(gained);
   return later;
+}
+
+void add(Snapshot& sum, const Snapshot& delta) {
+  sum.elapsed_ns += delta.elapsed_ns;
+  sum.sampled |= delta.sampled;
+  sum.totals.losses += delta.totals.losses;
+  sum.totals.events.resize(delta.totals.events.size());
+  add_cells(sum.totals.events, delta.totals.events);
+
+  Rows merged(delta.rows.columns());
+  const auto take = [&](const Rows& from, std::size_t row) {
+    if (merged.size() == 0 || merged.label(merged.size() - 1).id != from.label(row).id)
+      merged.append({});
+    merged.label(merged.size() - 1) = from.label(row);
+    add_cells(merged.cells(merged.size() - 1), from.cells(row));
+  };
+  std::size_t old = 0;
+  for (std::size_t row = 0; row < delta.rows.size(); ++row) {
+    while (old < sum.rows.size() && sum.rows.label(old).id <= delta.rows.label(row).id)
+      take(sum.rows, old++);
+    take(delta.rows, row);
+  }
+  while (old < sum.rows.size()) take(sum.rows, old++);
+  sum.rows = std::move(merged);
+}
+
+Snapshot nothing_of(Snapshot snapshot) {
+  if (snapshot.profile) {
+    snapshot.profile->cells.clear();
+    snapshot.profile->weights.clear();
+  }
+  return {.totals = {.events = std::vector<Tally>(snapshot.totals.events.size())},
+          .rows = Rows(snapshot.rows.columns()),
+          .profile = std::move(snapshot.profile)};
 }
 
 }  // namespace perftally

@@ -98,4 +98,10 @@ struct Snapshot {
 // `later` by value so that a large one can be moved in, and not held twice.
 Snapshot subtract(Snapshot later, const Snapshot& earlier);
 
+// Adds the counts of another such difference. Neither may hold weights or stacks.
+void add(Snapshot& sum, const Snapshot& delta);
+
+// One of the same shape, in which nothing happened.
+Snapshot nothing_of(Snapshot snapshot);
+
 }  // namespace perftally

@@ -103,8 +103,9 @@ void Command::release() {
 
 int Command::wait() {
   int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(raw(pid_), &status, 0));
+  TEMP_FAILURE_RETRY(wait4(raw(pid_), &status, 0, &usage_));
   reaped_ = true;
+  if (WIFSIGNALED(status)) fatal_signal_ = WTERMSIG(status);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

@@ -1,6 +1,8 @@
 // A launched command. It waits before its exec until the events are open on it.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -43,6 +45,9 @@ class Command {
   void release();
   // Waits for the end. Returns the exit status, or 128 + the signal that ended it.
   int wait();
+  // These two hold after wait(). The signal is 0 if the command exited.
+  int fatal_signal() const { return fatal_signal_; }
+  const rusage& usage() const { return usage_; }
 
  private:
   std::string program_;
@@ -51,6 +56,8 @@ class Command {
   // Carries one byte to the child, and the errno of a failed exec back.
   Fd channel_;
   bool reaped_ = false;
+  int fatal_signal_ = 0;
+  rusage usage_{};
 };
 
 }  // namespace perftally

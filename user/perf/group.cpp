@@ -1,5 +1,6 @@
 #include "perf/group.h"
 
+#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -47,6 +48,11 @@ bool OpenGroup::add(std::size_t index, const Event& event, const perf_event_attr
   std::uint64_t id = 0;
   if (ioctl(fd.get(), PERF_EVENT_IOC_ID, &id) != 0)
     throw system_error("cannot get the id of " + event.name, errno);
+  if (!event.filter.empty() &&
+      ioctl(fd.get(), PERF_EVENT_IOC_SET_FILTER, event.filter.c_str()) != 0)
+    throw system_error(fmt::format("cannot filter {} by '{}'", event.name, event.filter), errno,
+                       "a filter compares the fields in the tracepoint's format file, as in "
+                       "'fd == 1 && count > 100'");
   members_.push_back({index, std::move(fd), EventId{id}});
   reading_.emplace_back();
   lost_records_.emplace_back();

@@ -17,7 +17,7 @@ Session::Session(const Request& request, const Messages& messages, Witness* witn
   const VettedPlan vetted = vet(request, messages);
   const Plan& plan = vetted.plan;
   const bool needs_places = request.keys.need_cpu() || !plan.uncore.empty();
-  ledger_.emplace(request.keys, plan.events.size() + plan.uncore.size(),
+  ledger_.emplace(request.keys, plan.columns(),
                   needs_places ? read_topology(plan.sysfs) : Topology());
   info_ = {.keys = request.keys,
            .events = vetted.events,
@@ -50,10 +50,11 @@ void Session::open_engines(const Request& request, const Plan& plan, Witness* wi
     engines_.push_back(std::move(chosen.engine));
     if (info_.engine.empty()) info_.engine = chosen.name;
     for (EventInfo& event : info_.events)
-      if (event.column >= plan.events.size()) event.uncore_engine = chosen.name;
+      if (event.column && event.traits.is_uncore) event.uncore_engine = chosen.name;
   }
   if (engines_.front()->counts_cpus() || engines_.back()->counts_cpus())
     hotplug_.emplace(plan, messages_);
+  if (!plan.tools.empty()) engines_.push_back(make_tool_engine(setup));
 }
 
 std::vector<int> Session::wake_fds() const {

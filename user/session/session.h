@@ -53,7 +53,7 @@ class Session {
   std::optional<Symbolizer> symbolizer_;
   bool has_callers_ = false;
   std::optional<Hotplug> hotplug_;
-  // In the order of their columns: that of the tasks' events, then that of uncore events.
+  // In the order of their columns: those of the tasks' events, of uncore events, and of tools.
   std::vector<std::unique_ptr<Engine>> engines_;
   bool warned_of_throttling_ = false;
   std::exception_ptr failure_;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/strings.h"
+#include "events/requested.h"
 #include "host/limits.h"
 #include "session/sampling.h"
 
@@ -20,6 +21,17 @@ std::string with_hint(const Error& error) {
   return error.hint().empty() ? error.what() : fmt::format("{}; {}", error.what(), error.hint());
 }
 
+std::string mode_letters(const Modifiers& modifiers) {
+  std::string letters;
+  for (const auto& [letter, is_set] : {std::pair{'u', modifiers.user},
+                                       {'k', modifiers.kernel},
+                                       {'h', modifiers.hypervisor},
+                                       {'G', modifiers.guest},
+                                       {'I', modifiers.non_idle}})
+    if (is_set) letters += letter;
+  return letters;
+}
+
 class Vetter {
  public:
   Vetter(const Request& request, const Messages& messages)
@@ -32,9 +44,11 @@ class Vetter {
     std::vector<EventGroup> usable;
     for (const EventGroup& requested : requested_events(request_)) {
       EventGroup group{.leader_samples = requested.leader_samples};
+      const auto number =
+          requested.events.size() > 1 ? std::optional(result_.events.size()) : std::nullopt;
       for (Event event : requested.events) {
         trial_.set_leader(group.events.empty() ? nullptr : &group.events.front());
-        if (admit(event)) group.events.push_back(std::move(event));
+        if (admit(event, number)) group.events.push_back(std::move(event));
       }
       trial_.set_leader(nullptr);
       if (!group.events.empty()) add_group(std::move(group), usable);
@@ -57,6 +71,7 @@ class Vetter {
       event.modifiers.user = true;
       code = trial_.attempt(event, part);
       info.user_only = code == 0 && !event.is_clock();
+      info.traits.fell_back = true;
     }
     if (code == EINVAL && event.is_ibs() && target_.is_tasks()) {
       event.refuses_tasks = true;
@@ -73,6 +88,7 @@ class Vetter {
 
   // Keeps the parts that open. If none does, returns why.
   std::optional<Error> sift_parts(Event& event, EventInfo& info) {
+    if (event.is_tool()) return std::nullopt;
     std::vector<PmuPart> kept;
     std::vector<std::string> lacking;
     std::optional<Error> error;
@@ -95,14 +111,22 @@ class Vetter {
   }
 
   // Notes what becomes of the event, and returns whether it goes into the plan.
-  bool admit(Event& event) {
+  bool admit(Event& event, std::optional<std::size_t> group) {
     EventInfo info{.name = event.name,
                    .unit = event.unit,
                    .scale = event.scale,
                    .is_pinned = event.modifiers.pinned,
-                   .is_level = event.snapshot};
+                   .is_level = event.snapshot,
+                   .traits = {.kind = event.kind,
+                              .pmu = event.parts.front().pmu,
+                              .group = group,
+                              .inputs = event.inputs,
+                              .is_clock = event.is_clock(),
+                              .is_tool = event.is_tool(),
+                              .is_uncore = event.uncore,
+                              .is_optional = event.is_optional}};
     if (event.is_clock() && event.modifiers.user != event.modifiers.kernel)
-      messages_.warn(fmt::format(
+      messages_.remark(fmt::format(
           "{} counts the time in every mode; a clock's modifier only filters its samples",
           event.name));
 
@@ -113,7 +137,7 @@ class Vetter {
                                  event.name));
 
     if (const auto error = sift_parts(event, info)) {
-      unsupported_.push_back(*error);
+      unsupported_.emplace_back(*error, event.is_optional);
       // `record` adds hardware events to its default ones only where there are some.
       if (request_.sampling && request_.events.empty()) return false;
     } else if (info.user_only && (event.is_kernel_only() || event.is_tracepoint())) {
@@ -122,17 +146,20 @@ class Vetter {
       info.status_if_unopened = Status::kNotCounted;
       out_of_reach_.push_back(event.name);
     } else {
-      std::vector<std::size_t>& admitted = event.uncore ? uncore_events_ : task_events_;
+      std::vector<std::size_t>& admitted =
+          event.is_tool() ? tool_events_ : (event.uncore ? uncore_events_ : task_events_);
       info.column = admitted.size();
       admitted.push_back(result_.events.size());
       fell_back_ |= info.user_only;
     }
+    info.traits.modes = mode_letters(event.modifiers);
+    info.traits.cpus = event.cpus_among(target_.cpus);
     result_.events.push_back(info);
     return info.column.has_value();
   }
 
   void add_group(EventGroup group, std::vector<EventGroup>& usable) {
-    const Event* misfit = trial_.first_misfit(group);
+    const Event* misfit = group.events.front().is_tool() ? nullptr : trial_.first_misfit(group);
     if (misfit == nullptr) return usable.push_back(std::move(group));
     if (!misfit->modifiers.weak)
       throw Error(fmt::format("{} cannot be in one group with the events before it", misfit->name),
@@ -150,6 +177,7 @@ class Vetter {
       if (plan.stacks.is_wanted() && plan.is_charged_to_leader(index))
         info.charged_to = plan.events[plan.group_of(index).first].name;
       info.partial = cpus != plan.target.cpus;
+      info.traits.cpus = cpus;
       if (cpus.empty())
         throw Error(fmt::format("no kind of core has all events of the group of {}", info.name),
                     "split the group");
@@ -167,6 +195,10 @@ class Vetter {
       *result_.events[event].column += task_events_.size();
       result_.events[event].partial = true;
     }
+    for (const std::size_t event : tool_events_) {
+      *result_.events[event].column += task_events_.size() + uncore_events_.size();
+      result_.events[event].partial = true;
+    }
     const bool weighs = std::any_of(plan.events.begin(), plan.events.end(),
                                     [](const Event& event) { return event.weighed; });
     if (request_.wants_weights() && !weighs)
@@ -182,14 +214,14 @@ class Vetter {
       throw Error(
           fmt::format("cannot count {} without the right to see kernel mode", kernel_events),
           remedy);
-    if (nothing_left && request_.sampling) throw Error(unsupported_.front());
+    if (nothing_left && request_.sampling) throw Error(unsupported_.front().first);
 
-    for (const Error& error : unsupported_)
-      (request_.events.empty() ? messages_.explain : messages_.warn)(with_hint(error));
+    for (const auto& [error, is_optional] : unsupported_)
+      is_optional ? messages_.explain(with_hint(error)) : messages_.remark(with_hint(error));
     if (fell_back_ || !out_of_reach_.empty())
-      messages_.warn(fmt::format("counting user mode only (:u){}; to count the kernel too, {}",
-                                 kernel_events.empty() ? "" : ", which leaves out " + kernel_events,
-                                 remedy));
+      messages_.remark(
+          fmt::format("counting user mode only (:u){}; to count the kernel too, {}",
+                      kernel_events.empty() ? "" : ", which leaves out " + kernel_events, remedy));
   }
 
   const Request& request_;
@@ -200,7 +232,9 @@ class Vetter {
   // For each event that goes into the plan, its index in `result_.events`.
   std::vector<std::size_t> task_events_;
   std::vector<std::size_t> uncore_events_;
-  std::vector<Error> unsupported_;
+  std::vector<std::size_t> tool_events_;
+  // With whether the event is optional.
+  std::vector<std::pair<Error, bool>> unsupported_;
   std::vector<std::string> out_of_reach_;
   bool fell_back_ = false;
 };

@@ -1,0 +1,28 @@
+// Warns, once for each, of what makes the reports of a run less than they seem.
+#pragma once
+
+#include <set>
+
+#include "base/messages.h"
+#include "model/report.h"
+
+namespace perftally {
+
+class Caveats {
+ public:
+  explicit Caveats(Messages messages) : messages_(std::move(messages)) {}
+
+  void tell(const RunInfo& run, const Report& report);
+
+ private:
+  void tell_of_stacks(const Report& report);
+  void tell_of(const EventResult& event);
+  void warn_once(const std::string& text);
+
+  Messages messages_;
+  Losses losses_;
+  bool warned_of_cuts_ = false;
+  std::set<std::string> warned_;
+};
+
+}  // namespace perftally
