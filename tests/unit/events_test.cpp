@@ -202,7 +202,8 @@ TEST_F(Events, APlanKeepsToOnlineCpusAndToAPackagesOwn) {
   EXPECT_TRUE(
       contains(error_of([&] { plan({.events = {"energy-pkg"}, .target = {.cpus = {Cpu{1}}}}); }),
                "its CPUs are 0,8"));
-  EXPECT_TRUE(contains(error_of([&] { plan({.events = Words(65, "cs")}); }), "at most 64"));
+  EXPECT_TRUE(contains(error_of([&] { plan({.events = Words(65, "cs"), .sampling = true}); }),
+                       "at most 64"));
 }
 
 TEST_F(Events, EnginesAreTriedInOrderOfFit) {
