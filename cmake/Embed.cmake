@@ -1,8 +1,8 @@
-# Builds a web page into a program. It runs nothing but CMake, so it also works in a cross build.
+# Builds a text, such as a web page, into a program. It runs nothing but CMake, so it also works in a cross build.
 
-# Makes PAGE, with the style sheets and scripts beside it put inline, available to TARGET as the
-# string literal in <NAME.html.inc>.
-function(perftally_embed_page target page)
+# Makes the file PAGE available to TARGET as the string literal in <NAME.inc>. The style sheets and
+# scripts that it links to are put inline.
+function(perftally_embed_text target page)
   cmake_path(ABSOLUTE_PATH page)
   cmake_path(GET page PARENT_PATH folder)
   cmake_path(GET page FILENAME name)

@@ -40,6 +40,10 @@ void print_warning(std::string_view text) {
   print_line("perftally: warning: ", text);
 }
 
+void print_plain(std::string_view text) {
+  print_line("", text);
+}
+
 Messages console_messages(bool verbose) {
   Messages messages{.warn = print_warning};
   if (verbose) messages.explain = [](const std::string& text) { print_line("perftally: ", text); };

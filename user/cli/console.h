@@ -10,6 +10,8 @@ namespace perftally {
 
 void print_error(const Error& error);
 void print_warning(std::string_view text);
+// A line without perftally's name, as perf has some that scripts wait for.
+void print_plain(std::string_view text);
 
 // Shows a line that the next one replaces, if standard error is a terminal. A message removes it.
 void show_status(std::string_view text);

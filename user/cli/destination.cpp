@@ -37,10 +37,20 @@ void refuse_overwriting(const std::optional<std::string>& path, const std::strin
                 "give -o another name");
 }
 
-Destination::Destination(const std::optional<std::string>& path, int default_fd, mode_t mode)
+// All that perftally opens closes on exec.
+void require_inherited(int fd, std::string_view option) {
+  if (fcntl(fd, F_GETFD) != 0)
+    throw Error(fmt::format("descriptor {} of {} is not open", fd, option),
+                fmt::format("have the shell open it, as `{}<>FILE` does", fd));
+}
+
+Destination::Destination(const std::optional<std::string>& path, int default_fd, mode_t mode,
+                         Old old)
     : fd_(path ? STDOUT_FILENO : default_fd), mode_(mode) {
-  name_ = fd_ == STDOUT_FILENO ? "standard output" : "standard error";
-  if (path && *path != "-") open_file(*path);
+  name_ = fd_ == STDOUT_FILENO   ? "standard output"
+          : fd_ == STDERR_FILENO ? "standard error"
+                                 : fmt::format("descriptor {}", fd_);
+  if (path && *path != "-") old == Old::kReplace ? open_file(*path) : open_to_append(*path);
   if ((fcntl(fd_, F_GETFL) & O_ACCMODE) == O_RDONLY)
     throw Error("cannot write to " + name_, "name a file with -o");
 }
@@ -76,6 +86,16 @@ void Destination::open_file(const std::string& path) {
   fd_ = owned_.get();
 }
 
+void Destination::open_to_append(const std::string& path) {
+  name_ = fmt::format("'{}'", path);
+  owned_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, mode_));
+  struct stat status {};
+  if (!owned_ || fstat(owned_.get(), &status) != 0)
+    throw system_error("cannot write to " + name_, errno);
+  fd_ = owned_.get();
+  appends_ = S_ISREG(status.st_mode);
+}
+
 void Destination::open_draft() {
   const std::string folder = folder_of(*final_path_);
   // Giving a name to a file without one takes /proc, and not every file system has such files.
@@ -96,9 +116,16 @@ bool Destination::is_terminal() const {
   return isatty(fd_) != 0;
 }
 
+bool Destination::shares_standard_error() const {
+  struct stat own {};
+  struct stat other {};
+  return fstat(fd_, &own) == 0 && fstat(STDERR_FILENO, &other) == 0 && own.st_dev == other.st_dev &&
+         own.st_ino == other.st_ino;
+}
+
 void Destination::write(std::string_view text) {
   buffer_ += text;
-  if (buffer_.size() >= kBufferSize) flush();
+  if (buffer_.size() >= kBufferSize && !appends_) flush();
 }
 
 void Destination::await_reader() const {
@@ -109,7 +136,7 @@ void Destination::await_reader() const {
 
 void Destination::flush() {
   // A pipe that has room takes PIPE_BUF bytes without blocking.
-  const std::size_t piece = committed_size_ ? buffer_.size() : PIPE_BUF;
+  const std::size_t piece = committed_size_ || appends_ ? buffer_.size() : PIPE_BUF;
   int code = 0;
   for (std::size_t at = 0; at < buffer_.size() && code == 0; at += piece) {
     await_reader();

@@ -14,19 +14,27 @@ namespace perftally {
 // Throws if results would take the place of a file that is being read.
 void refuse_overwriting(const std::optional<std::string>& path, const std::string& input);
 
+// Throws unless perftally was started with that descriptor open.
+void require_inherited(int fd, std::string_view option);
+
 class Destination {
  public:
   // The rights of a new file, before the umask.
   static constexpr mode_t kShared = 0666;
   static constexpr mode_t kPrivate = 0600;
 
+  enum class Old { kReplace, kAppendTo };
+
   // Finds out now whether the path can be written. Without a path, results go to `default_fd`.
-  Destination(const std::optional<std::string>& path, int default_fd, mode_t mode = kShared);
+  Destination(const std::optional<std::string>& path, int default_fd, mode_t mode = kShared,
+              Old old = Old::kReplace);
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;
   ~Destination();
 
   bool is_terminal() const;
+  // Whether messages go to the same place.
+  bool shares_standard_error() const;
   // Once `told_to_end` holds, a reader that takes nothing for two seconds is an error.
   void give_up_when(std::function<bool()> told_to_end) { told_to_end_ = std::move(told_to_end); }
 
@@ -37,6 +45,7 @@ class Destination {
 
  private:
   void open_file(const std::string& path);
+  void open_to_append(const std::string& path);
   void open_draft();
   void flush();
   void await_reader() const;
@@ -46,6 +55,8 @@ class Destination {
   Fd owned_;
   int fd_;
   mode_t mode_;
+  // Others may add to the same file, so each report goes there in one write.
+  bool appends_ = false;
   // Set until the draft has taken its place.
   std::optional<std::string> final_path_;
   // Empty while the draft has no name, which lets it vanish with the process.

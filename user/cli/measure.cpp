@@ -10,6 +10,8 @@
 
 namespace perftally {
 
+namespace {
+
 void print_plan(const MeasureOptions& options) {
   // A plan must not take the place of a profile.
   const Format format = options.view.format.value_or(Format::kTable);
@@ -21,6 +23,8 @@ void print_plan(const MeasureOptions& options) {
                  [&](std::string_view text) { destination.write(text); });
   destination.commit();
 }
+
+}  // namespace
 
 int measure(const MeasureOptions& options, const Ending& ending) {
   if (options.dry_run) {

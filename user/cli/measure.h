@@ -16,7 +16,4 @@ struct Ending {
 // Returns the exit status.
 int measure(const MeasureOptions& options, const Ending& ending = {});
 
-// For --dry-run.
-void print_plan(const MeasureOptions& options);
-
 }  // namespace perftally

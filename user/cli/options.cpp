@@ -133,6 +133,7 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
                   CpuList& cpus = options.request.target.cpus;
                   if (parse_cpu_list(text).empty()) throw Error("-C names no CPU");
                   cpus = parse_cpu_list(format_cpu_list(cpus) + "," + text);
+                  flags.cpus_as_typed += (flags.cpus_as_typed.empty() ? "" : ",") + text;
                 });
   parser.flag("-i,--no-inherit", "Leave out the tasks that the target starts",
               [&] { flags.follow_children = false; });

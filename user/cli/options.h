@@ -60,6 +60,7 @@ struct SharedFlags {
   std::vector<Tid> pids;
   std::vector<Tid> tids;
   bool all_cpus = false;
+  std::string cpus_as_typed;
   bool follow_children = true;
 };
 

@@ -1,34 +1,149 @@
-// `perftally stat`: count without sampling, and print.
+// `perftally stat`: count without sampling, once or several times, and print.
+#include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstring>
+
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/measure.h"
+#include "cli/stat_run.h"
 
 namespace perftally {
 namespace {
 
-constexpr const char* kStatExamples =
-    "  perftally stat -- make -j8\n"
-    "  perftally stat --per-thread -e task-clock,page-faults -- ./job\n"
-    "  perftally stat -a --by cpu -I 1000 --interval-count 5\n"
-    "  perftally stat -a --per-die -I 1000 -e cas_count_read\n"
-    "  perftally stat -p 410 --timeout 2000 --format csv -o counts.csv";
+constexpr int kAssertionFailed = 1;
+
+class Stat {
+ public:
+  explicit Stat(const StatOptions& options)
+      : options_(options), printer_(options), caveats_(printer_.messages()) {
+    if (options.control) control_.emplace(*options.control);
+    printer_.destination().give_up_when(
+        [this] { return stopped_ || is_ready(launcher_.signals().fd(), POLLIN); });
+  }
+
+  // Returns the exit status.
+  int run() {
+    try {
+      for (std::uint64_t done = 0; !stopped_ && (options_.runs == 0 || done < options_.runs);
+           ++done)
+        run_once();
+    } catch (const Error&) {
+      print_mean();
+      throw;
+    }
+    print_mean();
+    return status_ == 0 && failed_ ? kAssertionFailed : status_;
+  }
+
+ private:
+  using Cause = Waiter::Wake::Cause;
+
+  void stop(int signal) {
+    stopped_ = true;
+    if (status_ == 0 && !options_.measure.command.empty()) status_ = 128 + signal;
+  }
+
+  void run_hook(std::string_view option, const std::optional<std::string>& line) {
+    if (!line || stopped_) return;
+    const Launcher::Ended ended = launcher_.run_shell(*line);
+    if (ended.interruption != 0) return stop(ended.interruption);
+    if (ended.status != 0)
+      throw Error(fmt::format("the command of {} failed with status {}", option, ended.status),
+                  fmt::format("it was: {}", *line));
+  }
+
+  void run_once() {
+    run_hook("--pre", options_.before);
+    if (stopped_) return;
+    if (options_.syncs) sync();
+    const int status = count();
+    if (status == 0) run_hook("--post", options_.after);
+  }
+
+  int count() {
+    const MeasureOptions& measure = options_.measure;
+    Run run(launcher_, measure.request, measure.command, printer_.messages());
+    printer_.prepare(run.info());
+    if (const int signal = run.start()) {
+      stop(signal);
+      return status_;
+    }
+    StatRun counting(options_, run, control_ ? &*control_ : nullptr, printer_, caveats_);
+    const Waiter::Wake wake = counting.count();
+    const bool interrupted = run.waiter().interruption() != 0;
+    stopped_ = interrupted || wake.cause == Cause::kTargetEnded;
+
+    // As in measure(). perf tells how a command ended before its counts.
+    const bool command_first = wake.cause == Cause::kCommandEnded ||
+                               printer_.destination().is_terminal() ||
+                               (options_.layout && wake.cause != Cause::kSignal);
+    int status = command_first ? settle(run, wake) : 0;
+    Sheet sheet = counting.conclude();
+    if (options_.runs <= 1)
+      print(std::move(sheet));
+    else if (!interrupted || repeats_.runs() == 0)
+      repeats_.add(sheet.report);
+    if (stopped_) print_mean();
+    if (!command_first) status = settle(run, wake);
+    return status;
+  }
+
+  int settle(Run& run, const Waiter::Wake& wake) {
+    const int status = run.settle(wake);
+    if (status != 0) status_ = status;
+    const int signal = run.job() != nullptr ? run.job()->command().fatal_signal() : 0;
+    if (signal != 0 && options_.layout && !options_.quiet)
+      print_plain(fmt::format("{}: {}", options_.measure.command.front(), strsignal(signal)));
+    return status;
+  }
+
+  void print(Sheet sheet) {
+    const std::vector<std::string> failures =
+        failed_assertions(options_.metrics, printer_.metrics(), sheet);
+    if (!options_.measure.schedule.interval_ns || options_.summary)
+      printer_.print(std::move(sheet));
+    for (const std::string& failure : failures) print_plain("perftally: assertion " + failure);
+    failed_ |= !failures.empty();
+  }
+
+  void print_mean() {
+    if (repeats_.runs() == 0) return;
+    const Repeats repeats = std::exchange(repeats_, {});
+    print({repeats.mean(), repeats.spread(), options_.summary});
+  }
+
+  const StatOptions& options_;
+  // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
+  StatPrinter printer_;
+  std::optional<Control> control_;
+  Launcher launcher_;
+  Caveats caveats_;
+  Repeats repeats_;
+  bool stopped_ = false;
+  bool failed_ = false;
+  // The last that was not 0.
+  int status_ = 0;
+};
 
 }  // namespace
 
 int run_stat(std::span<const std::string> arguments) {
-  MeasureOptions options{.default_fd = STDERR_FILENO};
-  SharedFlags flags;
-  Parser parser("stat", "Count events, as totals or exactly for each thread or die.",
-                kStatExamples);
-  add_shared_options(parser, options, flags);
-
-  auto command = parser.parse(arguments);
-  if (!command) return 0;
-  options.command = std::move(*command);
-
-  apply_shared_flags(flags, options);
-  return measure(options);
+  const std::optional<StatOptions> options = parse_stat(arguments);
+  if (!options) return 0;
+  if (options->measure.dry_run) return measure(options->measure);
+  try {
+    return Stat(*options).run();
+  } catch (const LaunchError& error) {
+    const std::string& program = options->measure.command.front();
+    if ((program != "record" && program != "report") || error.exit_status() != kNotFound) throw;
+    throw Error(fmt::format("perftally stat does not support perf's `stat {}`", program),
+                "save counts with --format json; `perftally report` reads what `perf stat record` "
+                "wrote");
+  }
 }
 
 }  // namespace perftally

@@ -11,17 +11,6 @@ namespace {
 constexpr std::array<std::string_view, 6> kWeightColumns{"samples", "sum", "min",
                                                          "max",     "p50", "p99"};
 
-std::string header(const Report& report) {
-  std::string text = report.interval_end_ns ? "time_ns,event," : "event,";
-  for (const KeyField& field : key_fields(report.keys, {})) text += fmt::format("{},", field.name);
-  text += "value,scaled,unit,samples,status";
-  if (report.inclusive) text += ",total";
-  for (const std::string_view field : kWeightFields)
-    for (const std::string_view column : kWeightColumns)
-      if (report.weighing) text += fmt::format(",{}_{}", field, column);
-  return text + "\n";
-}
-
 // Each field with the comma before it.
 std::string weight_fields(const Weights& weights) {
   std::string text;
@@ -35,11 +24,22 @@ std::string weight_fields(const Weights& weights) {
 
 }  // namespace
 
-void write_csv(const Report& report, bool with_header, const Sink& sink) {
-  if (with_header) sink(header(report));
+std::string csv_header(const Report& report) {
+  std::string text = report.interval_end_ns ? "time_ns,event," : "event,";
+  for (const KeyField& field : key_fields(report.keys, {})) text += fmt::format("{},", field.name);
+  text += "value,scaled,unit,samples,status";
+  if (report.inclusive) text += ",total";
+  for (const std::string_view field : kWeightFields)
+    for (const std::string_view column : kWeightColumns)
+      if (report.weighing) text += fmt::format(",{}_{}", field, column);
+  return text + "\n";
+}
 
-  const auto& end_ns = report.interval_end_ns;
-  const std::string time = end_ns ? fmt::format("{},", *end_ns) : "";
+std::string csv_time(const Report& report) {
+  return report.interval_end_ns ? fmt::format("{},", *report.interval_end_ns) : "";
+}
+
+void write_csv_lines(const Report& report, const std::string& time, const Sink& sink) {
   const auto write_line = [&](const EventResult& event, std::string_view keys, const Tally* cell,
                               std::string_view status, const Weights* weights = nullptr,
                               const Tally* total = nullptr) {
@@ -56,9 +56,7 @@ void write_csv(const Report& report, bool with_header, const Sink& sink) {
   };
 
   for (const std::uint32_t row : report.ranking()) {
-    std::string keys;
-    for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
-      keys += (field.is_text ? csv_field(field.value) : field.value) + ",";
+    const std::string keys = csv_keys(report, row);
     for (const EventResult& event : report.events)
       if (const Tally* cell = report.cell(row, event))
         write_line(event, keys, cell,

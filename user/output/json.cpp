@@ -67,14 +67,6 @@ std::string event_object(const EventResult& event) {
                             total.samples, total.enabled_ns, total.running_ns);
 }
 
-std::string key_members(const Report& report, std::size_t row) {
-  std::string text;
-  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
-    text += fmt::format(R"(, "{}": {})", field.name,
-                        field.is_text ? json_string(field.value) : field.value);
-  return text;
-}
-
 void write_rows(const Report& report, std::string_view line_break, const Sink& sink) {
   std::vector<std::string> names;
   names.reserve(report.events.size());
@@ -82,7 +74,7 @@ void write_rows(const Report& report, std::string_view line_break, const Sink& s
 
   std::string_view comma;
   for (const std::uint32_t row : report.ranking()) {
-    const std::string keys = key_members(report, row);
+    const std::string keys = json_keys(report, row);
     for (std::size_t index = 0; index < report.events.size(); ++index) {
       const EventResult& event = report.events[index];
       const Tally* cell = report.cell(row, event);
@@ -103,7 +95,8 @@ void write_rows(const Report& report, std::string_view line_break, const Sink& s
 
 }  // namespace
 
-void write_json(const Report& report, const Report* functions, const Sink& sink) {
+void write_json(const Report& report, const Report* functions, const Sink& sink,
+                const JsonMembers& more) {
   // An interval is one line.
   const std::string_view outer = report.interval_end_ns ? " " : "\n ";
   const std::string_view inner = report.interval_end_ns ? "" : "\n  ";
@@ -126,6 +119,7 @@ void write_json(const Report& report, const Report* functions, const Sink& sink)
   if (report.weighing) write_weights(report, outer, inner, sink);
 
   sink("],");
+  if (more) more(outer, inner);
   if (const auto& file = report.file)
     sink(fmt::format(R"({}"cut_short": {}, "skipped": {{"records": {}, "features": {}}},)", outer,
                      file->cut_short, file->skipped_records, file->skipped_features));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "output/text.h"
+
 namespace perftally {
 
 std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const Code* code) {
@@ -30,6 +32,21 @@ std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const 
     fields.push_back({"line", std::to_string(label.line)});
   }
   return fields;
+}
+
+std::string json_keys(const Report& report, std::size_t row) {
+  std::string text;
+  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
+    text += fmt::format(R"(, "{}": {})", field.name,
+                        field.is_text ? json_string(field.value) : field.value);
+  return text;
+}
+
+std::string csv_keys(const Report& report, std::size_t row) {
+  std::string text;
+  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
+    text += (field.is_text ? csv_field(field.value) : field.value) + ",";
+  return text;
 }
 
 std::string place_name(const Place& place) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/snapshot.h"
+#include "model/report.h"
 
 namespace perftally {
 
@@ -18,6 +18,10 @@ struct KeyField {
 // Without `code`, the fields of keys of code are empty.
 std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
                                  const Code* code = nullptr);
+
+// A row's keys as JSON members, each with a comma before it, and as CSV fields with one after.
+std::string json_keys(const Report& report, std::size_t row);
+std::string csv_keys(const Report& report, std::size_t row);
 
 // "S0-D1-C3", as far down as the place is known.
 std::string place_name(const Place& place);

@@ -32,7 +32,8 @@ void write_as_keyed(const Report& report, const OutputOptions& options, bool fir
     case Format::kJson:
       return write_json(report, functions ? &*functions : nullptr, sink);
     case Format::kCsv:
-      return write_csv(report, first, sink);
+      if (first) sink(csv_header(report));
+      return write_csv_lines(report, csv_time(report), sink);
     case Format::kFolded:
       return write_folded(report, options.event, sink);
     case Format::kPprof:

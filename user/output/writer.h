@@ -39,8 +39,16 @@ void write_report(const Report& report, const OutputOptions& options, bool first
 // In these two, `functions` is null or the same run by function, to show as well.
 void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
                  const Sink& sink);
-void write_json(const Report& report, const Report* functions, const Sink& sink);
-void write_csv(const Report& report, bool with_header, const Sink& sink);
+// `more` writes further members, each with a comma after it. It gets what stands before a member,
+// and before an element of a list.
+using JsonMembers = std::function<void(std::string_view outer, std::string_view inner)>;
+void write_json(const Report& report, const Report* functions, const Sink& sink,
+                const JsonMembers& more = {});
+
+std::string csv_header(const Report& report);
+// The first field of an interval's lines, with its comma.
+std::string csv_time(const Report& report);
+void write_csv_lines(const Report& report, const std::string& time, const Sink& sink);
 
 // These need a report with a profile, whose rows are not by code.
 

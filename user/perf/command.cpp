@@ -16,9 +16,6 @@
 namespace perftally {
 namespace {
 
-constexpr int kCannotRun = 126;
-constexpr int kNotFound = 127;
-
 [[noreturn]] void run_child(int channel, char* const* argv,
                             const std::function<void()>& before_exec) {
   // The channel closes without a byte if perftally gives up or dies.

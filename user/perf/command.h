@@ -13,12 +13,15 @@
 
 namespace perftally {
 
+// A shell's exit statuses.
+inline constexpr int kCannotRun = 126;
+inline constexpr int kNotFound = 127;
+
 // The exec failed.
 class LaunchError : public Error {
  public:
   LaunchError(const std::string& program, int code);
 
-  // As a shell gives it: 127 if the program was not found, else 126.
   int exit_status() const { return exit_status_; }
 
  private:

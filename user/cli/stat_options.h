@@ -1,0 +1,34 @@
+// The options of `stat`: perf stat's, beside those that our commands share.
+#pragma once
+
+#include "cli/options.h"
+#include "model/metric_list.h"
+#include "output/metrics.h"
+#include "output/perf_stat.h"
+
+namespace perftally {
+
+struct StatOptions {
+  MeasureOptions measure;
+  SharedFlags flags;
+  // Empty for our own formats.
+  std::optional<PerfLayout> layout;
+  MetricList metrics;
+  MetricsShown metrics_shown = MetricsShown::kNone;
+  // 0 for runs without end, each printed by itself.
+  std::uint64_t runs = 1;
+  bool starts_disabled = false;
+  std::optional<std::string> control;
+  std::optional<std::string> before;
+  std::optional<std::string> after;
+  bool syncs = false;
+  bool scales = true;
+  bool summary = false;
+  bool appends = false;
+  bool quiet = false;
+};
+
+// Empty if it printed the help.
+std::optional<StatOptions> parse_stat(std::span<const std::string> arguments);
+
+}  // namespace perftally

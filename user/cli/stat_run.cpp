@@ -1,0 +1,122 @@
+#include "cli/stat_run.h"
+
+#include <fmt/core.h>
+
+#include "base/strings.h"
+#include "cli/console.h"
+#include "host/cpu_times.h"
+
+namespace perftally {
+
+StatRun::StatRun(const StatOptions& options, Run& run, Control* control, StatPrinter& printer,
+                 Caveats& caveats)
+    : options_(options),
+      run_(run),
+      control_(control),
+      printer_(printer),
+      caveats_(caveats),
+      gate_(!options.starts_disabled),
+      delayed_(options.measure.schedule.delay_ns.has_value()) {}
+
+// Our own formats stay valid where they share a stream with the messages.
+void StatRun::announce(const std::string& text) const {
+  if (options_.layout && !options_.quiet)
+    print_plain(text);
+  else
+    printer_.messages().explain(text);
+}
+
+Waiter::Wake StatRun::count() {
+  if (options_.starts_disabled) announce("Events disabled");
+  Session& session = run_.session();
+  const auto after_interval = [&] {
+    gate_.pass(session.snapshot());
+    print_interval();
+    if (!options_.summary) session.forget_idle_rows();
+  };
+  const Waiter::Wake wake =
+      run_.follow(options_.measure.schedule,
+                  {.after_delay = [&] { end_delay(); },
+                   .after_interval = after_interval,
+                   .input = [&] { return control_ != nullptr && !delayed_ ? control_->fd() : -1; },
+                   .on_input = [&] { obey(); }});
+  gate_.pass(session.finish(), true);
+  if (printer_.is_of_command())
+    if (const auto used = times_of_child(run_.job()->pid()))
+      usage_ = {used->user_ns, used->system_ns};
+  return wake;
+}
+
+void StatRun::end_delay() {
+  gate_.pass(run_.session().snapshot());
+  gate_.take();
+  gate_.set_all(true);
+  delayed_ = false;
+  announce("Events enabled");
+}
+
+void StatRun::obey() {
+  const std::string order = control_->take_order();
+  const std::size_t blank = std::min(order.find_first_of(kBlanks), order.size());
+  const std::string verb = lower(order.substr(0, blank));
+  if (verb == "enable" || verb == "disable") {
+    turn(verb == "enable", std::string(trim(order.substr(blank))));
+  } else if (verb == "evlist") {
+    for (const EventInfo& event : run_.info().events) announce(event.name);
+  } else if (verb != "ping" && verb != "stop") {
+    if (!order.empty())
+      printer_.messages().warn(fmt::format(
+          "--control got '{}'; it takes enable [EVENT], disable [EVENT], evlist and ping", order));
+    return;
+  }
+  control_->acknowledge();
+}
+
+void StatRun::turn(bool on, const std::string& event) {
+  const std::string_view state = on ? "enabled" : "disabled";
+  gate_.pass(run_.session().snapshot());
+  bool found = event.empty();
+  if (found) gate_.set_all(on);
+  for (const EventInfo& info : run_.info().events) {
+    if (!same_letters(info.name, event)) continue;
+    found = true;
+    if (info.column) gate_.set(*info.column, on);
+  }
+  if (!found)
+    printer_.messages().warn(fmt::format("--control names '{}', which is not counted", event));
+  else
+    announce(event.empty() ? fmt::format("Events {}", state)
+                           : fmt::format("Event {} {}", event, state));
+  if (options_.measure.schedule.interval_ns) print_interval();
+}
+
+Report StatRun::report_of(Snapshot delta) const {
+  Report report = reconcile(run_.info(), std::move(delta));
+  if (!options_.scales) leave_unscaled(report);
+  return report;
+}
+
+void StatRun::print_interval() {
+  Snapshot delta = gate_.take();
+  if (options_.summary)
+    add(whole_, delta);
+  else
+    add(whole_, {delta.elapsed_ns, delta.totals, Rows(delta.rows.columns())});
+  Sheet sheet{report_of(std::move(delta))};
+  sheet.report.interval_end_ns = whole_.elapsed_ns;
+  const Report told{.events = sheet.report.events, .losses = sheet.report.losses};
+  printer_.print(std::move(sheet));
+  caveats_.tell(run_.info(), told);
+}
+
+Sheet StatRun::conclude() {
+  const bool by_interval = options_.measure.schedule.interval_ns.has_value();
+  if (by_interval) print_interval();
+  Sheet sheet{.report = report_of(by_interval ? std::move(whole_) : gate_.take()),
+              .is_summary = options_.summary,
+              .usage = usage_};
+  if (!by_interval) caveats_.tell(run_.info(), sheet.report);
+  return sheet;
+}
+
+}  // namespace perftally
