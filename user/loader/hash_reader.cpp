@@ -12,9 +12,10 @@
 
 namespace perftally {
 
+// The kernel returns whole buckets, which hold a few entries each.
+constexpr std::uint32_t kBatch = 256;
+
 void read_hash(const bpf_map* map, const std::function<void(const void*, const void*)>& visit) {
-  // The kernel returns whole buckets, which hold a few entries each.
-  constexpr std::uint32_t kBatch = 256;
   const std::size_t key_size = bpf_map__key_size(map);
   const std::size_t value_size = bpf_map__value_size(map);
   std::vector<std::byte> keys(kBatch * key_size);
@@ -33,15 +34,21 @@ void read_hash(const bpf_map* map, const std::function<void(const void*, const v
   }
 }
 
+// A reading goes from bucket to bucket, so removing what it has passed does not disturb it.
 void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take) {
   const std::size_t key_size = bpf_map__key_size(map);
   std::string keys;
+  const auto remove = [&] {
+    auto count = static_cast<std::uint32_t>(keys.size() / key_size);
+    if (count > 0 && bpf_map_delete_batch(bpf_map__fd(map), keys.data(), &count, nullptr) != 0)
+      throw system_error(std::string("cannot empty the BPF map ") + bpf_map__name(map), errno);
+    keys.clear();
+  };
   read_hash(map, [&](const void* key, const void* value) {
     if (take(key, value)) keys.append(static_cast<const char*>(key), key_size);
+    if (keys.size() == kBatch * key_size) remove();
   });
-  auto count = static_cast<std::uint32_t>(keys.size() / key_size);
-  if (count > 0 && bpf_map_delete_batch(bpf_map__fd(map), keys.data(), &count, nullptr) != 0)
-    throw system_error(std::string("cannot empty the BPF map ") + bpf_map__name(map), errno);
+  remove();
 }
 
 }  // namespace perftally

@@ -107,10 +107,12 @@ void TallyProgram::configure_weights(std::uint32_t max_threads) {
 // The maps need to hold only what comes between two visits of the reader.
 void TallyProgram::configure_stacks(std::uint32_t max_stacks) {
   constexpr std::uint32_t kUsualEntries = 65536;
+  constexpr std::uint32_t kEntriesOfCpu = 2048;
   pt_config& config = skeleton_->rodata->config;
   const std::uint32_t entries =
       std::max({std::min(max_stacks, kUsualEntries), max_stacks / 16, 1U});
-  config.crowded_stacks = std::max(entries / 4, 1U);
+  // The entries of one visit are what a steady profile takes in memory, here and in the reader.
+  config.crowded_stacks = std::clamp(entries / 4, 1U, kEntriesOfCpu * config.cpus);
   for (bpf_map* map : {skeleton_->maps.short_stacks, skeleton_->maps.deep_stacks}) {
     bpf_map__set_max_entries(map, config.stack_frames > 0 ? entries : 1);
     bpf_map__set_value_size(

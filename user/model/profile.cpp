@@ -4,28 +4,24 @@
 
 namespace perftally {
 
-std::size_t StackTree::slot_of(const Node& node) const {
-  constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
-  const std::uint64_t key = std::uint64_t{raw(node.caller)} << 32U | raw(node.location);
-  for (std::size_t slot = ((key ^ key >> 29U) * kOddMultiplier) >> 32U;; ++slot) {
-    slot &= slots_.size() - 1;
-    const Node& held = nodes_[raw(slots_[slot])];
-    if (slots_[slot] == kEmptyStack ||
-        (held.caller == node.caller && held.location == node.location))
-      return slot;
-  }
+namespace {
+
+std::uint64_t packed(const StackTree::Node& node) {
+  return std::uint64_t{raw(node.caller)} << 32U | raw(node.location);
+}
+
+}  // namespace
+
+std::optional<StackId> StackTree::find(const Node& node) const {
+  const auto found = index_.find(
+      packed(node), [&](std::uint32_t at) { return packed(nodes_[at + 1]) == packed(node); });
+  return found ? std::optional(StackId{*found + 1}) : std::nullopt;
 }
 
 StackId StackTree::add(StackId caller, LocationId location) {
-  StackId& slot = slots_[slot_of({caller, location})];
-  if (slot != kEmptyStack) return slot;
-  const StackId added = slot = static_cast<StackId>(nodes_.size());
+  if (const auto known = find(Node{caller, location})) return *known;
   nodes_.push_back({caller, location});
-  if (2 * nodes_.size() > slots_.size()) {
-    slots_.assign(2 * slots_.size(), kEmptyStack);
-    for (std::uint32_t id = 1; id < nodes_.size(); ++id) slots_[slot_of(nodes_[id])] = StackId{id};
-  }
-  return added;
+  return StackId{index_.add([&](std::uint32_t at) { return packed(nodes_[at + 1]); }) + 1};
 }
 
 StackId StackTree::add(std::span<const LocationId> locations) {
@@ -36,11 +32,9 @@ StackId StackTree::add(std::span<const LocationId> locations) {
 }
 
 std::optional<StackId> StackTree::find(std::span<const LocationId> locations) const {
-  StackId stack = kEmptyStack;
-  for (auto location = locations.rbegin(); location != locations.rend(); ++location) {
-    stack = slots_[slot_of({stack, *location})];
-    if (stack == kEmptyStack) return std::nullopt;
-  }
+  std::optional<StackId> stack = kEmptyStack;
+  for (auto location = locations.rbegin(); stack && location != locations.rend(); ++location)
+    stack = find(Node{*stack, *location});
   return stack;
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <tuple>
 
+#include "base/hash_index.h"
 #include "model/code.h"
 #include "model/weights.h"
 
@@ -39,12 +40,11 @@ class StackTree {
   std::size_t size() const { return nodes_.size(); }
 
  private:
-  // Where the node is in the index, or else the free place for it.
-  std::size_t slot_of(const Node& node) const;
+  std::optional<StackId> find(const Node& node) const;
 
   std::vector<Node> nodes_{Node()};
-  // Open addressing, as each frame of each sample is looked up here. kEmptyStack is a free slot.
-  std::vector<StackId> slots_ = std::vector<StackId>(16);
+  // Of the nodes after the first. Each frame of each sample is looked up here.
+  HashIndex index_;
 };
 
 struct CellKey {

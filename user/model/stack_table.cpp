@@ -3,10 +3,13 @@
 #include <utility>
 
 namespace perftally {
+namespace {
 
-std::size_t StackTable::KeyHash::operator()(const CellKey& key) const noexcept {
+std::uint64_t hash_of_cell(const CellKey& key) {
   return PairHash()(std::pair(raw(key.row) << 16U ^ key.column, key.stack));
 }
+
+}  // namespace
 
 std::optional<StackId> StackTable::admit(std::span<const LocationId> locations) {
   if (stacks_ == max_stacks_) {
@@ -22,10 +25,15 @@ std::optional<StackId> StackTable::admit(std::span<const LocationId> locations) 
 
 void StackTable::add(RowId row, StackId stack, const StackShare& share) {
   const CellKey key{row, stack, static_cast<std::uint32_t>(share.event)};
-  const auto [found, is_new] = cell_indexes_.try_emplace(key, profile_.cells.size());
-  if (is_new) profile_.cells.push_back({key});
-  profile_.cells[found->second].count += share.count;
-  profile_.cells[found->second].samples += share.samples;
+  std::vector<StackCell>& cells = profile_.cells;
+  auto found =
+      cell_index_.find(hash_of_cell(key), [&](std::uint32_t at) { return cells[at].key == key; });
+  if (!found) {
+    cells.push_back({key});
+    found = cell_index_.add([&](std::uint32_t at) { return hash_of_cell(cells[at].key); });
+  }
+  cells[*found].count += share.count;
+  cells[*found].samples += share.samples;
   if (share.weights != nullptr) profile_.weights[key] += *share.weights;
 }
 

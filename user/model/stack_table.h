@@ -1,8 +1,6 @@
 // Adds up what the stacks of a run have counted since its last snapshot.
 #pragma once
 
-#include <unordered_map>
-
 #include "model/profile.h"
 
 namespace perftally {
@@ -31,16 +29,12 @@ class StackTable {
   Profile take(Code code);
 
  private:
-  struct KeyHash {
-    std::size_t operator()(const CellKey& key) const noexcept;
-  };
-
   std::uint32_t max_stacks_;
   std::uint32_t stacks_ = 0;
   // For each node of the tree: whether it is a stack of its own, and not just a caller.
   std::vector<bool> admitted_;
   Profile profile_;
-  std::unordered_map<CellKey, std::size_t, KeyHash> cell_indexes_;
+  HashIndex cell_index_;
 };
 
 }  // namespace perftally

@@ -48,19 +48,20 @@ class Folder {
       : report_(report), events_(events), of_location_(report.profile->code.locations().size()) {
     for_each_stack_line(report, [&](const StackLine& line) {
       const auto values = line.values.subspan(first_event, events);
-      if (values.front() > 0 || values.back() > 0)
-        lines_.push_back({path_of(line), {values.front(), values.back()}});
+      if (values.front() == 0 && values.back() == 0) return;
+      Sums& sums = lines_[path_of(line)];
+      for (std::size_t event = 0; event < events; ++event) sums[event] += values[event];
     });
-    std::sort(lines_.begin(), lines_.end(),
-              [&](const Line& a, const Line& b) { return before(a.path, b.path); });
   }
 
   void write(const Sink& sink) const {
-    for (auto line = lines_.begin(); line != lines_.end();) {
-      const Path& path = line->path;
-      std::array<std::uint64_t, 2> sums{};
-      for (; line != lines_.end() && line->path == path; ++line)
-        for (std::size_t event = 0; event < events_; ++event) sums[event] += line->values[event];
+    std::vector<const Lines::value_type*> order;
+    order.reserve(lines_.size());
+    for (const auto& line : lines_) order.push_back(&line);
+    std::sort(order.begin(), order.end(),
+              [&](const auto* a, const auto* b) { return before(a->first, b->first); });
+    for (const auto* line : order) {
+      const auto& [path, sums] = *line;
       std::string text;
       for (std::size_t at = 0; at < path.size(); ++at) text += piece(path, at);
       for (std::size_t event = 0; event < events_; ++event) text += fmt::format(" {}", sums[event]);
@@ -70,12 +71,10 @@ class Folder {
 
  private:
   // Indexes into `frames_`, the outermost first.
-  using Path = std::vector<std::uint32_t>;
-
-  struct Line {
-    Path path;
-    std::array<std::uint64_t, 2> values;
-  };
+  using Path = std::u32string;
+  using Sums = std::array<std::uint64_t, 2>;
+  // Stacks that differ only in their addresses are one line.
+  using Lines = std::unordered_map<Path, Sums>;
 
   std::uint32_t frame_id(std::string_view name, bool can_end_line = true) {
     const auto [found, is_new] = ids_.try_emplace(folded_frame(name, can_end_line) + ';',
@@ -128,7 +127,7 @@ class Folder {
   std::vector<Path> of_location_;
   std::optional<std::size_t> row_;
   Path of_row_;
-  std::vector<Line> lines_;
+  Lines lines_;
 };
 
 }  // namespace

@@ -1,0 +1,50 @@
+// Finds the entries of a vector by their keys, in 8 to 16 bytes for each and with no allocation
+// of its own for any.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace perftally {
+
+// `is_it` and `hash_of` take the position of an entry in that vector.
+class HashIndex {
+ public:
+  template <class IsIt>
+  std::optional<std::uint32_t> find(std::uint64_t hash, const IsIt& is_it) const {
+    for (std::size_t slot = home_of(hash); slots_[slot] != kFree; slot = after(slot))
+      if (is_it(slots_[slot])) return slots_[slot];
+    return std::nullopt;
+  }
+
+  // Takes in the entry that was appended last, and returns its position.
+  template <class HashOf>
+  std::uint32_t add(const HashOf& hash_of) {
+    if (2 * (std::size_t{size_} + 1) > slots_.size()) {
+      slots_.assign(2 * slots_.size(), kFree);
+      for (std::uint32_t entry = 0; entry < size_; ++entry) place(entry, hash_of(entry));
+    }
+    place(size_, hash_of(size_));
+    return size_++;
+  }
+
+ private:
+  static constexpr std::uint32_t kFree = ~0U;
+
+  std::size_t home_of(std::uint64_t hash) const {
+    constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+    return ((hash ^ hash >> 29U) * kOddMultiplier) >> 32U & (slots_.size() - 1);
+  }
+  std::size_t after(std::size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
+  void place(std::uint32_t entry, std::uint64_t hash) {
+    std::size_t slot = home_of(hash);
+    while (slots_[slot] != kFree) slot = after(slot);
+    slots_[slot] = entry;
+  }
+
+  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(16, kFree);
+  std::uint32_t size_ = 0;
+};
+
+}  // namespace perftally
