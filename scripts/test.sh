@@ -7,6 +7,9 @@ source "$(dirname "$0")/common.sh"
 
 scripts/install-deps.sh --tests
 build all -DPERFTALLY_TESTS=ON -DPERFTALLY_WERROR="${CI:-OFF}"
+if [[ ! -x $BUILD_DIR/perf-6.12/perf ]] && grep -qx ID=debian /etc/os-release; then
+  scripts/fetch-perf.sh "$BUILD_DIR/perf-6.12" trixie
+fi
 
 # Root loads the BPF programs. ctest's own files stay the user's.
 trap 'as_root chown -R --reference="$BUILD_DIR" "$BUILD_DIR/Testing"' EXIT
