@@ -8,18 +8,13 @@
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/usage.h"
 #include "perf/command.h"
 
 namespace perftally {
 namespace {
 
 constexpr int kOwnError = 125;
-
-struct Subcommand {
-  std::string_view name;
-  std::string_view summary;
-  int (*run)(std::span<const std::string>);
-};
 
 constexpr std::array kSubcommands{
     Subcommand{"record", "Sample events, add them up in the kernel, and print threads or a profile",

@@ -13,35 +13,91 @@ namespace {
 // CLI11 would call this line "[OPTIONS]" alone, as it never sees the command.
 class HelpFormatter : public CLI::Formatter {
  public:
-  explicit HelpFormatter(std::string_view operands) : operands_(operands) {}
+  explicit HelpFormatter(const Usage& usage) : usage_(usage) {}
 
   std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
-    return fmt::format("Usage: {} [OPTIONS] {}\n", name, operands_);
+    return fmt::format("Usage: {}\n", trim(fmt::format("{} [OPTIONS] {}", name, usage_.operands)));
   }
 
  private:
-  std::string_view operands_;
+  const Usage& usage_;
 };
+
+// No real argument holds a NUL. Given this one, parse() throws Described.
+constexpr std::string_view kDescribe("\0", 1);
+
+struct Described : std::exception {
+  explicit Described(Usage found) : usage(std::move(found)) {}
+  Usage usage;
+};
+
+std::vector<std::string> choices_in(std::string_view help,
+                                    const std::function<void(const std::string&)>& set) {
+  const auto accepts = [&](std::string_view word) {
+    try {
+      set(std::string(word));
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  std::vector<std::string> choices;
+  if (accepts("anything")) return choices;
+  for (const std::string_view word : split(help, " ,;:()[]"))
+    if (std::islower(static_cast<unsigned char>(word.front())) != 0 &&
+        std::find(choices.begin(), choices.end(), word) == choices.end() && accepts(word))
+      choices.emplace_back(word);
+  return choices;
+}
 
 }  // namespace
 
 Parser::Parser(const std::string& command, const std::string& description,
                const std::string& examples, Takes takes)
-    : app_(std::make_unique<CLI::App>(description, "perftally " + command)), takes_(takes) {
-  if (takes != Takes::kOptionsOnly)
-    app_->formatter(std::make_shared<HelpFormatter>(
-        takes == Takes::kFile ? "[FILE]" : "[--] [COMMAND [ARGUMENTS]]"));
+    : app_(std::make_unique<CLI::App>(description, "perftally " + command)),
+      usage_{.description = description, .takes = takes} {
+  if (takes == Takes::kCommand) name_operands("[--] [COMMAND [ARGUMENTS]]");
+  if (takes == Takes::kFile) name_operands("[FILE]");
+  for (const std::string_view line : split(examples, "\n")) usage_.examples.emplace_back(line);
+  app_->formatter(std::make_shared<HelpFormatter>(usage_));
   app_->footer("Examples:\n" + examples);
 }
 
 Parser::~Parser() = default;
 
+void Parser::note(const std::string& names, const std::string& value_name,
+                  const std::string& help) {
+  const std::vector<std::string_view> spellings = split(names, ",");
+  usage_.options.push_back({{spellings.begin(), spellings.end()}, value_name, help, section_});
+}
+
+Usage Parser::described() const {
+  Usage usage = usage_;
+  for (const auto& [index, set] : setters_)
+    if (OptionUsage& option = usage.options[index];
+        option.value_name != "FILE" && option.value_name != "DIR")
+      option.choices = choices_in(option.help, set);
+  return usage;
+}
+
+Usage usage_of(const Subcommand& command) {
+  try {
+    command.run(std::array{std::string(kDescribe)});
+  } catch (Described& described) {
+    return std::move(described.usage);
+  }
+  throw Error(fmt::format("perftally {} has no parser", command.name));
+}
+
 void Parser::flag(const std::string& names, const std::string& help, std::function<void()> set) {
+  note(names, "", help);
   app_->add_flag_callback(names, std::move(set), help)->group(section_);
 }
 
 void Parser::option(const std::string& names, const std::string& value_name,
                     const std::string& help, std::function<void(const std::string&)> set) {
+  setters_[usage_.options.size()] = set;
+  note(names, value_name, help);
   const auto set_each = [set = std::move(set)](const CLI::results_t& values) {
     for (const std::string& value : values) set(value);
     return true;
@@ -102,13 +158,14 @@ bool Parser::takes_next_word(const std::string& argument) const {
 }
 
 std::optional<std::vector<std::string>> Parser::parse(std::span<const std::string> arguments) {
+  if (!arguments.empty() && arguments.front() == kDescribe) throw Described(described());
   // CLI11 never sees the command: it would take "[a,b]" apart, and options after it as its own.
   std::vector<std::string> options;
   std::vector<std::string> operands;
   std::size_t end = 0;
   while (end < arguments.size() && arguments[end] != "--") {
     const bool is_option = arguments[end].size() > 1 && arguments[end].front() == '-';
-    if (!is_option && takes_ != Takes::kFile) break;
+    if (!is_option && usage_.takes != Takes::kFile && usage_.takes != Takes::kWords) break;
     const std::string& word =
         (is_option ? options : operands).emplace_back(spelled_out(arguments[end++]));
     if (!is_option || !takes_next_word(word)) continue;
@@ -126,11 +183,11 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   } catch (const CLI::ParseError& error) {
     throw Error(error.what(), fmt::format("see `{} --help`", app_->get_name()));
   }
-  if (end < arguments.size() && takes_ == Takes::kOptionsOnly)
+  if (end < arguments.size() && usage_.takes == Takes::kOptionsOnly)
     throw Error(fmt::format("{} takes options only, not '{}'", app_->get_name(), arguments[end]),
                 fmt::format("see `{} --help`", app_->get_name()));
   if (end < arguments.size() && arguments[end] == "--" && ++end == arguments.size() &&
-      takes_ == Takes::kCommand)
+      usage_.takes == Takes::kCommand)
     throw Error("no command follows --", "name one, or use -a to count the whole machine");
   for (const std::string& word : arguments.subspan(end)) operands.push_back(word);
   return operands;

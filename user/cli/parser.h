@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/usage.h"
+
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
@@ -18,18 +20,23 @@ namespace perftally {
 
 class Parser {
  public:
-  enum class Takes { kCommand, kFile, kOptionsOnly };
+  using Takes = Operands;
 
+  // `examples` has a line of shell for each, indented by two spaces.
   Parser(const std::string& command, const std::string& description, const std::string& examples,
          Takes takes = Takes::kCommand);
   Parser(const Parser&) = delete;
   Parser& operator=(const Parser&) = delete;
   ~Parser();
 
+  // What the help calls the words that are no options, as in "[PATTERN...]".
+  void name_operands(std::string text) { usage_.operands = std::move(text); }
   // The heading in the help for the options added from now on.
   void section(std::string title) { section_ = std::move(title); }
   void flag(const std::string& names, const std::string& help, std::function<void()> set);
-  // `set` is called for each time that the option is given.
+  // `set` is called for each time that the option is given, and should only take note of the value.
+  // The shell completes by `value_name` (FILE, DIR, EVENTS, METRICS, PIDS, TIDS, COMMAND), or else
+  // with those words of `help` that `set` accepts.
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::function<void(const std::string&)> set);
   // Options are acted on in the order in which they were added, and a flag once. This has the last
@@ -40,17 +47,21 @@ class Parser {
   // A long option may then be cut short, as perf allows, while it stays the only one to begin so.
   void allow_abbreviations() { abbreviations_ = true; }
 
-  // Returns the words after the options, untouched: a command to launch. Files may also stand among
-  // the options. Empty if it printed the help.
+  // Returns the words after the options, untouched: a command to launch. Files and words may also
+  // stand among the options. Empty if it printed the help.
   std::optional<std::vector<std::string>> parse(std::span<const std::string> arguments);
 
  private:
+  void note(const std::string& names, const std::string& value_name, const std::string& help);
+  Usage described() const;
   std::string spelled_out(const std::string& argument) const;
   bool takes_next_word(const std::string& argument) const;
   bool takes_value(const std::string& name) const;
 
   std::unique_ptr<CLI::App> app_;
-  Takes takes_;
+  Usage usage_;
+  // By the option's place in `usage_`.
+  std::map<std::size_t, std::function<void(const std::string&)>> setters_;
   std::string section_;
   bool abbreviations_ = false;
   // The hint for each name.
