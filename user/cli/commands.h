@@ -7,6 +7,7 @@
 namespace perftally {
 
 int run_check(std::span<const std::string> arguments);
+int run_compare(std::span<const std::string> arguments);
 int run_doctor(std::span<const std::string> arguments);
 int run_record(std::span<const std::string> arguments);
 int run_report(std::span<const std::string> arguments);

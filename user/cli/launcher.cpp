@@ -13,9 +13,9 @@ Launcher::Launcher() {
 std::unique_ptr<Job> Launcher::launch(std::vector<std::string> words,
                                       const BeforeExec& before_exec) const {
   return std::make_unique<Job>(std::move(words), [&] {
-    if (before_exec) before_exec();
     setrlimit(RLIMIT_NOFILE, &descriptors_);
     signals_.restore();
+    if (before_exec) before_exec();
   });
 }
 

@@ -30,7 +30,7 @@ namespace {
 
 }  // namespace
 
-bool changes_identity(const std::string& program) {
+std::optional<std::string> find_program(const std::string& program) {
   std::vector<std::string> paths{program};
   if (program.find('/') == std::string::npos) {
     paths.clear();
@@ -40,12 +40,18 @@ bool changes_identity(const std::string& program) {
   }
   for (const std::string& path : paths) {
     struct stat file {};
-    if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || access(path.c_str(), X_OK) != 0)
-      continue;
-    return ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) ||
-           ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid());
+    if (stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && access(path.c_str(), X_OK) == 0)
+      return path;
   }
-  return false;
+  return std::nullopt;
+}
+
+bool changes_identity(const std::string& program) {
+  const std::optional<std::string> path = find_program(program);
+  struct stat file {};
+  if (!path || stat(path->c_str(), &file) != 0) return false;
+  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) ||
+         ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid());
 }
 
 LaunchError::LaunchError(const std::string& program, int code)

@@ -28,6 +28,9 @@ class LaunchError : public Error {
   int exit_status_;
 };
 
+// The executable file that a shell would find for the name.
+std::optional<std::string> find_program(const std::string& program);
+
 // Whether the program that a shell would find runs as another user or group than the caller.
 bool changes_identity(const std::string& program);
 

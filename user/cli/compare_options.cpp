@@ -1,0 +1,129 @@
+#include "cli/compare_options.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "cli/parser.h"
+#include "model/contest.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::size_t kMostCommands = 100;
+
+constexpr const char* kCompareExamples =
+    "  perftally compare 'gzip -c big.log' 'zstd -c big.log'\n"
+    "  perftally compare -r 30 --prepare 'make clean' 'make -j4' 'make -j8'\n"
+    "  perftally compare -e page-faults --fail-above 5% ./old ./new\n"
+    "  perftally compare -o main.json './job input'\n"
+    "  perftally compare --baseline main.json --fail-above 5% -o comment.md './job input'";
+
+void add_run_options(Parser& parser, CompareOptions& options) {
+  parser.section("Runs");
+  parser.option(
+      "-r,--runs,--repeat", "N",
+      fmt::format("Measured runs of each command (default {})", options.runs),
+      [&](const std::string& text) { options.runs = parse_number("-r", text, 1, kMostRuns); });
+  parser.option(
+      "-w,--warmup", "N", fmt::format("Runs of each before those (default {})", options.warmups),
+      [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMostRuns); });
+  parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
+                [&](const std::string& text) { options.events.push_back(text); });
+  parser.option("--prepare", "COMMAND", "Runs uncounted before each run; give one, or one per command",
+                [&](const std::string& text) { options.preparations.push_back(text); });
+  parser.option("--shell", "PROGRAM", "Runs every command (default: /bin/sh, only where needed)",
+                [&](const std::string& text) { options.shell = trim(text); });
+  parser.flag("--ignore-failure", "Go on when a command exits with 1 to 125",
+              [&] { options.ignore_failure = true; });
+  parser.flag("--show-output", "Pass what the commands print to standard error",
+              [&] { options.show_output = true; });
+}
+
+void add_gate_options(Parser& parser, CompareOptions& options) {
+  parser.section("Gates");
+  parser.option("--baseline", "FILE", "Compare with the saved JSON of an earlier compare",
+                [&](const std::string& text) { options.baseline = text; });
+  parser.option("--fail-above", "PERCENT", "Exit 1 if a whole confidence interval is above this",
+                [&](const std::string& text) {
+                  options.fail_above = parse_percentage("--fail-above", text);
+                });
+  parser.option("--gate", "MEASURES", "What that holds for (default: the -e events, or wall-time)",
+                [&](const std::string& text) { options.gated.emplace_back(trim(text)); });
+}
+
+CompareFormat format_by_name(const std::string& path) {
+  const std::string name = lower(path);
+  if (name.ends_with(".json")) return CompareFormat::kJson;
+  if (name.ends_with(".md") || name.ends_with(".markdown")) return CompareFormat::kMarkdown;
+  if (name.ends_with(".csv") || name.ends_with(".html"))
+    throw Error(fmt::format("compare has no format for a name such as '{}'", path),
+                "end it in .json, .md or .txt, or choose with --format");
+  return CompareFormat::kTable;
+}
+
+void check_compare_options(const CompareOptions& options) {
+  const std::size_t commands = options.commands.size();
+  if (commands == 0)
+    throw Error("compare needs commands", "give each as one argument: 'sort a' 'sort -n a'");
+  if (commands > kMostCommands)
+    throw Error(fmt::format("compare takes at most {} commands, not {}", kMostCommands, commands),
+                "compare them in parts");
+  for (std::size_t index = 0; index < commands; ++index)
+    if (options.commands[index].empty())
+      throw Error(fmt::format("command {} is empty", index + 1), "is a variable in it not set?");
+  if (options.preparations.size() > 1 && options.preparations.size() != commands)
+    throw Error(fmt::format("--prepare is given {} times, for {}", options.preparations.size(),
+                            count_of(commands, "command")),
+                "give it once, or once for each command");
+  if (options.shell && options.shell->empty()) throw Error("--shell names no program");
+  if (!options.gated.empty() && !options.fail_above)
+    throw Error("--gate needs a threshold", "add --fail-above 5%");
+  if (options.fail_above && commands == 1 && !options.baseline)
+    throw Error("--fail-above has nothing to hold the command against",
+                "add a second command, or --baseline FILE");
+  if (options.fail_above && options.runs < 2)
+    throw Error("--fail-above needs a confidence interval, which one run does not give",
+                "raise -r");
+}
+
+// A line from a file may end in CRLF. A blank after a backslash belongs to its word.
+std::string tidy_line(std::string_view line) {
+  const std::string_view inner = trim(line);
+  const std::size_t end = line.find(inner) + inner.size();
+  return std::string(inner) +
+         (inner.ends_with('\\') && line.substr(end).starts_with(' ') ? " " : "");
+}
+
+}  // namespace
+
+std::optional<CompareOptions> parse_compare_options(std::span<const std::string> arguments) {
+  CompareOptions options;
+  std::optional<CompareFormat> format;
+  Parser parser(
+      "compare",
+      "Compare commands by wall time, peak memory and counters, with confidence intervals.",
+      kCompareExamples, Parser::Takes::kWords);
+  parser.name_operands("'COMMAND'...");
+  add_run_options(parser, options);
+  add_gate_options(parser, options);
+  parser.section("Output");
+  parser.option("--format", "FORMAT", "table, json or markdown", [&](const std::string& text) {
+    format = same_letters(trim(text), "md") ? CompareFormat::kMarkdown
+                                            : static_cast<CompareFormat>(parse_choice(
+                                                  "--format", text, {"table", "json", "markdown"}));
+  });
+  parser.option("-o,--output", "FILE", "Where results go; .json and .md choose the format",
+                [&](const std::string& text) { options.path = text; });
+  parser.flag("-v,--verbose", "Say why each choice was made", [&] { options.verbose = true; });
+
+  const auto commands = parser.parse(arguments);
+  if (!commands) return std::nullopt;
+  for (const std::string& line : *commands) options.commands.push_back(tidy_line(line));
+  for (std::string& line : options.preparations) line = tidy_line(line);
+  options.format = format ? *format : format_by_name(options.path.value_or(""));
+  check_compare_options(options);
+  return options;
+}
+
+}  // namespace perftally

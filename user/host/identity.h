@@ -1,0 +1,11 @@
+// What tells this machine from one whose measurements would differ.
+#pragma once
+
+#include <string>
+
+namespace perftally {
+
+// Such as "AMD EPYC 7B13, 2 CPUs, Linux 6.12.9 x86_64".
+std::string describe_host();
+
+}  // namespace perftally
