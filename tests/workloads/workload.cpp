@@ -48,6 +48,11 @@ void mix(const Arguments& /*arguments*/) {
 }
 
 // PAGES
+void touch_pages(const Arguments& arguments) {
+  touch(number(arguments, 0));
+}
+
+// PAGES
 void fork_child(const Arguments& arguments) {
   run_process("child", 0, [&] { touch(number(arguments, 0)); });
 }
@@ -304,6 +309,7 @@ int main(int argc, char** argv) {
   using namespace workload;
   const std::map<std::string, void (*)(const Arguments&)> workloads{
       {"mix", mix},
+      {"touch", touch_pages},
       {"fork", fork_child},
       {"ratio", ratio},
       {"spinners", spinners},

@@ -88,11 +88,12 @@ CommandFailure failure_of(const std::string& subject, int status, int signal,
 
 // `compare sleep 1` is two commands.
 std::string quoting_hint(const std::vector<std::string>& commands) {
-  const bool single_words =
-      commands.size() > 1 && std::all_of(commands.begin(), commands.end(), [](const auto& line) {
-        return line.find_first_of(kBlanks) == std::string::npos;
+  const bool has_stray_word =
+      std::any_of(commands.begin() + 1, commands.end(), [](const auto& line) {
+        return line.find_first_of(kBlanks) == std::string::npos && !find_program(line);
       });
-  return single_words ? "each argument is one command, so quote a command with its arguments" : "";
+  return has_stray_word ? "each argument is one command, so quote a command with its arguments"
+                        : "";
 }
 
 }  // namespace

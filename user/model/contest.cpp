@@ -158,6 +158,8 @@ Standings judge_contest(const Contest& contest, const std::optional<Baseline>& b
   if (threshold) {
     standings.fail_above = threshold->percent;
     standings.ruling = rule_on(*threshold, all);
+    // Fewer runs give wider intervals, which pass more easily.
+    if (contest.interrupted) standings.ruling = std::max(*standings.ruling, Ruling::kUnknown);
   }
   return standings;
 }

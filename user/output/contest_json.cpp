@@ -140,7 +140,9 @@ Measure read_measure(const SavedValue& node, double runs) {
   for (const SavedValue& value : values.items())
     measure.values.push_back(value.is_null() ? std::nullopt : std::optional(value.number()));
   values.require(static_cast<double>(measure.values.size()) == runs, "has not one for each run");
-  status.require(status.text() == status_name(measure.status()), "does not fit the values");
+  status.require(status.text() == status_name(measure.status()) &&
+                     (measure.supported || measure.known().empty()),
+                 "does not fit the values");
 
   // Only the values count, so an edit of the mean alone would pass unseen.
   if (measure.status() == Status::kCounted) {

@@ -31,7 +31,7 @@ struct Stretch {
 };
 
 // It ends with an empty one.
-using Stretches = std::array<Stretch, 1024>;
+using Stretches = std::array<Stretch, 512>;
 
 template <class Pointer>
 std::uintptr_t address_of(Pointer pointer) {
@@ -68,7 +68,8 @@ void list_spare_memory(SystemCall call, Stretches& spare) {
   struct Area {
     Stretch stretch;
     std::string_view inode;
-    bool is_code = false;
+    // Code, or the headers and symbols at the start of a file.
+    bool is_constant = false;
   };
   const std::string maps = read_text("/proc/self/maps").value_or("");
   std::vector<Area> areas;
@@ -79,14 +80,14 @@ void list_spare_memory(SystemCall call, Stretches& spare) {
     const auto ends = split(fields.at(0), "-");
     areas.push_back({{parse_digits(ends.at(0), 16).value(), parse_digits(ends.at(1), 16).value()},
                      fields.at(4),
-                     fields.at(1).at(2) == 'x'});
+                     fields.at(1).at(2) == 'x' || parse_digits(fields.at(2), 16) == 0});
     if (areas.back().stretch.holds(address_of(call))) library = areas.back().inode;
   }
 
   const Stretch kept = thread_block();
   std::size_t count = 0;
-  for (const auto& [whole, inode, is_code] : areas) {
-    if (whole.holds(address_of(__builtin_frame_address(0))) || (inode == library && !is_code))
+  for (const auto& [whole, inode, is_constant] : areas) {
+    if (whole.holds(address_of(__builtin_frame_address(0))) || (inode == library && !is_constant))
       continue;
     for (const Stretch part : {Stretch{whole.begin, std::min(whole.end, kept.begin)},
                                Stretch{std::max(whole.begin, kept.end), whole.end}})
