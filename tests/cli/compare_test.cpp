@@ -10,6 +10,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "support/product.h"
@@ -252,6 +253,20 @@ TEST_F(Compare, WhatCannotBeJudgedIsRefusedBeforeAnyRun) {
   const Saved saved = results({"-r2", "-e", absent, "true", "true"});
   EXPECT_EQ(measure_in(saved, 1, absent)["status"], "not supported");
   EXPECT_FALSE(measure_in(saved, 1, absent).contains("mean"));
+}
+
+TEST_F(Compare, ASetuidCommandOfAPlainUserCanStillBeTimed) {
+  const std::string program = folder() / "true";
+  std::filesystem::copy_file("/bin/true", program);
+  std::filesystem::copy_file(kPerftally, folder() / "perftally");
+  chmod(program.c_str(), S_ISUID | 0755);
+  const Words as_nobody{
+      "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", folder() / "perftally",
+      "compare", "-r2",           program};
+  const Outcome timed = run(as_nobody + Words{"-e", "user_time,system_time"});
+  EXPECT_EQ(timed.status, 0) << timed.err;
+  EXPECT_TRUE(contains(timed.out, "user_time (ms)"));
+  EXPECT_EQ(run(as_nobody + Words{"-e", "page-faults"}).status, 125);
 }
 
 TEST_F(Compare, WhereCountersAreForbiddenTimeAndMemoryRemain) {

@@ -70,6 +70,8 @@ TEST(Statistics, ASummaryHasTheTextbookFigures) {
 
 TEST(Statistics, ACountThatIsOffByOneIsNoOutlier) {
   EXPECT_EQ(summarize_sample(Reals{5000, 5000, 5001, 5000, 5000, 5000}).outliers, 0U);
+  EXPECT_EQ(summarize_sample(Reals{49, 49, 50, 49, 48, 49}).outliers, 0U);
+  EXPECT_EQ(summarize_sample(Reals{0.1, 0.1, 0.9, 0.1, 0.1, 0.1}).outliers, 1U);
   EXPECT_EQ(summarize_sample(Reals{5000, 5000, 6000, 5000, 4000, 5000}).outliers, 2U);
 }
 

@@ -119,10 +119,10 @@ CompareRunner::CompareRunner(const CompareOptions& options, const Launcher& laun
     try_events();
   } catch (const Error& error) {
     // Many containers, in which gates often run, allow no counter at all.
-    messages_.warn(fmt::format("comparing without counters: {}{}{}", error.what(),
-                               error.hint().empty() ? "" : "; ", error.hint()));
     request_.optional_events = {"user_time,system_time"};
     try_events();
+    messages_.warn(fmt::format("comparing without counters: {}{}{}", error.what(),
+                               error.hint().empty() ? "" : "; ", error.hint()));
   }
 }
 
@@ -166,8 +166,16 @@ int CompareRunner::run(std::size_t index, Contender& contender) {
   if (!preparations.empty())
     if (const int signal = prepare(preparations[preparations.size() > 1 ? index : 0]))
       return signal;
+  try {
+    return measure_once(contender);
+  } catch (const Unavailable& error) {
+    throw Error(fmt::format("cannot count '{}': {}", contender.command, error.what()),
+                "run as root, or leave out the counters with -e user_time,system_time");
+  }
+}
 
-  // Only now, as the preparation may have made the program.
+int CompareRunner::measure_once(Contender& contender) {
+  // For each run, as its preparation may have made the program.
   const Invocation invocation = invocation_of(contender.command, options_.shell);
   const std::optional<ScratchFile> errors = make_error_file();
   const LeanExec lean(invocation.path, invocation.command.words, invocation.command.assignments);

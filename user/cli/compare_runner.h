@@ -45,6 +45,7 @@ class CompareRunner {
  private:
   void try_events();
   int prepare(const std::string& line) const;
+  int measure_once(Contender& contender);
   void redirect(const std::optional<ScratchFile>& errors) const;
   std::optional<ScratchFile> make_error_file() const;
   void add_counts(const Report& report, std::uint64_t wall_ns, Contender& contender) const;

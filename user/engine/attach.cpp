@@ -71,7 +71,7 @@ void check_tasks_take_events(const Plan& plan) {
       throw Unavailable(
           fmt::format("the PMU of {} counts whole CPUs only", event.name),
           "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
-  if (plan.target.drops_events)
+  if (plan.target.drops_events && !plan.events.empty())
     throw Unavailable(
         "the command is a setuid or setgid program, and the kernel would remove its events",
         "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");

@@ -97,10 +97,13 @@ SampleSummary summarize_sample(std::span<const double> values) {
   if (values.size() > 1) summary.deviation = std::sqrt(covariance(values, values));
 
   // The fences of a counter that hardly varies would leave out each value that is off by one.
+  const bool are_whole = std::all_of(values.begin(), values.end(),
+                                     [](double value) { return value == std::floor(value); });
+  const double near = std::max(summary.median / 100, are_whole ? 1.0 : 0.0);
   const double first = quantile_of(sorted, 0.25);
   const double third = quantile_of(sorted, 0.75);
-  const double least = std::min(first - 1.5 * (third - first), summary.median * 0.99);
-  const double most = std::max(third + 1.5 * (third - first), summary.median * 1.01);
+  const double least = std::min(first - 1.5 * (third - first), summary.median - near);
+  const double most = std::max(third + 1.5 * (third - first), summary.median + near);
   for (const double value : values) summary.outliers += value < least || value > most ? 1 : 0;
   return summary;
 }

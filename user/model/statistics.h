@@ -17,7 +17,7 @@ struct SampleSummary {
   double min = 0;
   double median = 0;
   double max = 0;
-  // Values beyond Tukey's fences that are also more than 1% from the median.
+  // Values beyond Tukey's fences that are also more than 1%, and one count, from the median.
   std::size_t outliers = 0;
 };
 
