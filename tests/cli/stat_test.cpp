@@ -1,6 +1,8 @@
 // What `stat` has beyond perf's, or does otherwise. kernel/perf_stat_test.cpp has what is the same.
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <regex>
 
@@ -134,7 +136,7 @@ TEST(Stat, ToolEventsAreTheCommandsOwnTimes) {
   EXPECT_GE(sum_ns, used_ns);
   EXPECT_LT(sum_ns, used_ns + 50'000'000);
   EXPECT_GT(events.at("user_time").total, 0);
-  EXPECT_NEAR(events.at("duration_time").total, run.result().duration_ns, 20e6);
+  EXPECT_LT(std::abs(events.at("duration_time").total - run.result().duration_ns), 20'000'000);
 }
 
 TEST(Stat, EveryFlagOfPerfsIsTakenOrRefusedByName) {
@@ -143,8 +145,9 @@ TEST(Stat, EveryFlagOfPerfsIsTakenOrRefusedByName) {
   std::size_t flags = 0;
   for (std::sregex_iterator at(help.begin(), help.end(), flag), end; at != end; ++at, ++flags)
     for (const std::string& name : {(*at)[1].str(), (*at)[2].str()})
-      if (!name.empty())
-        EXPECT_FALSE(contains(run({kPerftally, "stat", "--dry-run", name}).err, "has no option"));
+      EXPECT_FALSE(!name.empty() &&
+                   contains(run({kPerftally, "stat", "--dry-run", name}).err, "has no option"))
+          << name;
   EXPECT_GT(flags, 40) << help;
 }
 
@@ -183,10 +186,11 @@ using StatRows = KernelTest;
 TEST_F(StatRows, EachThreadHasItsOwnMetrics) {
   const Outcome outcome = stat_of(
       {"--per-thread", "--metric-only", "-x,", "-M", "twice = 2 * page-faults"}, workload({"mix"}));
-  for (const Truth& thread : parse_truth(outcome.out))
-    if (thread.role != "child")
-      EXPECT_EQ(number_in(outcome.err, "-" + std::to_string(thread.tid) + R"(,([\d.]+),)"),
-                2 * thread.end.faults);
+  for (const Truth& thread : parse_truth(outcome.out)) {
+    if (thread.role == "child") continue;
+    EXPECT_EQ(number_in(outcome.err, "-" + std::to_string(thread.tid) + R"(,([\d.]+),)"),
+              2 * thread.end.faults);
+  }
   EXPECT_EQ(split(outcome.err, "\n").size(), 7) << outcome.err;
 }
 
@@ -207,7 +211,7 @@ TEST_F(StatRows, ADelayLeavesOutTheStartInEveryCommand) {
     const Result result =
         measure({command, "-D", "700", "--per-thread", "-e", "page-faults"}, job).result();
     ASSERT_EQ(result.rows_named("page-faults", "child").size(), 1) << command;
-    EXPECT_NEAR(result.rows_named("page-faults", "child").front().value, 3010, 10) << command;
+    EXPECT_LE(std::abs(result.rows_named("page-faults", "child").front().value - 3010), 10) << command;
     EXPECT_LT(result.events.at("page-faults").total, 3400) << command;
   }
 }

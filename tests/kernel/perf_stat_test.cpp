@@ -131,6 +131,25 @@ std::string shape_of(std::string text, bool in_columns) {
   return shape + text;
 }
 
+// Which of a hardware PMU's counters get a turn is a matter of chance, and perf adds the vendor's
+// own metrics. What is left to compare is the generic events, in their order.
+std::string generic_events_in(const std::string& text) {
+  const std::regex name(
+      R"re((?:^|\n)[^#\n]*?(?:[\d>] +|,,|,msec,|msec |"event" : "))re"
+      R"((task-clock|page-faults|(stalled-)?cycles[a-z-]*|instructions|branch[a-z-]+|)"
+      R"((L1-[di]cache|LLC|[di]TLB)-[a-z-]+)[ ,"])");
+  std::string names;
+  for (std::sregex_iterator at(text.begin(), text.end(), name), end; at != end; ++at)
+    names += (*at)[1].str() + "\n";
+  return names;
+}
+
+bool counts_hardware(const StatCase& one) {
+  static const bool has_pmu =
+      !contains(run({perf_612(), "stat", "-e", "cycles", "true"}).err, "not supported");
+  return has_pmu && std::regex_search(one.name, std::regex("^(defaults|detailed|unsupported)"));
+}
+
 // The count on each line of the event.
 std::vector<double> counts_in(const std::string& text, const std::string& event) {
   const std::regex count(R"((\d[\d.]*)(?:", "unit" : "", "event" : "|[ ,;:\t]+))" + event +
@@ -198,7 +217,10 @@ TEST_P(PerfStat, PrintsTheSameLinesAndCounts) {
 
   EXPECT_EQ(ours.status, perfs.status) << ours.err;
   EXPECT_EQ(shape_of(ours.out, in_columns), shape_of(perfs.out, in_columns));
-  EXPECT_EQ(shape_of(ours.err, in_columns), shape_of(perfs.err, in_columns));
+  EXPECT_EQ(generic_events_in(ours.err), generic_events_in(perfs.err));
+  if (!counts_hardware(wanted)) {
+    EXPECT_EQ(shape_of(ours.err, in_columns), shape_of(perfs.err, in_columns));
+  }
   if (wanted.steady.empty()) return;
   const std::vector<double> expected = counts_in(perfs.out + perfs.err, wanted.steady);
   const std::vector<double> counts = counts_in(ours.out + ours.err, wanted.steady);

@@ -17,7 +17,7 @@ TEST_F(Hardware, AnEventThatNeverGetsACounterIsNotCounted) {
   const Process rival({kPerftally, "stat", "-a", "-I", "1000", "-o", "-", "-e",
                        "{cycles,cycles,cycles,cycles}:D,{clockticks,clockticks}:D", "--engine",
                        "user"});
-  rival.await_output("from");
+  rival.await_output("cycles");
   for (const Words& options : {Words{"--engine", "user"}, Words{"--per-thread"}}) {
     const Measurement run =
         measure(Words{"stat", "-e", "instructions,cas_count_read,faults"} + options,

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <sstream>
 
 #include "base/strings.h"
 #include "lab/guest.h"
@@ -38,24 +37,21 @@ TEST_F(Uncore, EachDieHasALevelRowInEveryInterval) {
   const Outcome outcome =
       run({kPerftally, "stat", "-a", "-I", "1000", "-e", kReads, "--per-die", "--", "sleep", "5"});
 
-  std::vector<Words> intervals(1);
-  for (const std::string_view line : split(outcome.err, "\n")) {
-    if (line.starts_with("from ")) intervals.emplace_back();
-    if (line.starts_with("S")) intervals.back().emplace_back(line);
-  }
+  // Each line is: TIME DIE CPUS COUNT UNIT EVENT
+  std::map<double, Words> intervals;
+  for (const std::string_view line : split(outcome.err, "\n"))
+    if (!line.starts_with('#')) intervals[std::stod(std::string(line))].emplace_back(line);
   // The sixth is the moment between the fifth tick and the end of `sleep`.
-  ASSERT_EQ(intervals.size(), 7U) << outcome.err;
-  for (std::size_t interval = 0; interval < 6; ++interval) {
-    ASSERT_EQ(intervals[interval].size(), 4U) << outcome.err;
+  ASSERT_EQ(intervals.size(), 6U) << outcome.err;
+  for (const auto& [time, lines] : intervals) {
+    ASSERT_EQ(lines.size(), 4U) << outcome.err;
     for (int die = 0; die < kDies; ++die) {
-      std::string line = intervals[interval][static_cast<std::size_t>(die)];
-      std::erase(line, ',');
-      std::string name;
-      double bytes = 0;
-      std::istringstream(line) >> name >> bytes;
-      EXPECT_EQ(name, "S" + std::to_string(die / 2) + "-D" + std::to_string(die % 2));
-      if (interval == 5) continue;
-      EXPECT_NEAR(bytes / kBytesPerRead / die_rate(1, die), 1, 0.02) << outcome.err;
+      const auto fields = split(lines[static_cast<std::size_t>(die)], " ");
+      EXPECT_EQ(fields.at(1), "S" + std::to_string(die / 2) + "-D" + std::to_string(die % 2));
+      EXPECT_EQ(fields.at(4), "Bytes");
+      if (time == intervals.rbegin()->first) continue;
+      EXPECT_NEAR(std::stod(std::string(fields.at(3))) / kBytesPerRead / die_rate(1, die), 1, 0.02)
+          << outcome.err;
     }
   }
 }
@@ -205,7 +201,7 @@ TEST_P(AnyUncore, ADieThatWaitsForItsPmuDoesNotScaleTheOthers) {
   const Process rival({kPerftally, "stat", "-C", "0", "--engine", "user", "-I", "1000", "-o", "-",
                        "-e",
                        "{clockticks,clockticks},{clockticks,clockticks},{clockticks,clockticks}"});
-  rival.await_output("from");
+  rival.await_output("clockticks");
   const Result result = count("clockticks", {"--per-socket", "--timeout", "1000"}).result();
 
   ASSERT_EQ(result.rows.size(), 2U);
