@@ -124,7 +124,8 @@ TEST_F(Output, AReaderThatStallsDoesNotHoldUpASignal) {
 }
 
 TEST_F(Output, AClockSaysThatItIgnoresModes) {
-  EXPECT_TRUE(contains(run({kPerftally, "stat", "-e", "task-clock:u", "true"}).err, "every mode"));
+  EXPECT_TRUE(
+      contains(measure({"stat", "-e", "task-clock:u"}, {"true"}).outcome.err, "every mode"));
 }
 
 TEST_F(Output, AnEventThatTheMachineLacksIsNotSupported) {

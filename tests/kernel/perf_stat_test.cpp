@@ -194,12 +194,15 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
     return words;
   }
 
-  // Results in a file follow those on standard error.
+  // Results in a file follow those on standard error. For a processor that it does not know, perf
+  // adds no metrics of the vendor's.
   Outcome run_under(const std::string& program) const {
     for (const char* name : {"ctl", "ack", "out"}) unlink((folder_ / name).c_str());
     for (const char* name : {"ctl", "ack"}) mkfifo((folder_ / name).c_str(), 0600);
     folder_.write("old", "kept\n");
-    Outcome outcome = run(Words{"env", "LC_ALL=C", "PERF_CONFIG=/dev/null", program} + arguments());
+    Outcome outcome =
+        run(Words{"env", "LC_ALL=C", "PERF_CONFIG=/dev/null", "PERF_CPUID=Nobody-0-0-0", program} +
+            arguments());
     outcome.err += "FILE\n" + read_file(folder_ / "out") + "OLD\n" + read_file(folder_ / "old");
     return outcome;
   }

@@ -154,6 +154,9 @@ class StatParser {
 
   void refuse_the_rest() {
     parser_.refuse("-G,--cgroup,--for-each-cgroup", "count the cgroup's processes with -p");
+    parser_.refuse(
+        "-g,--group",
+        "group events with braces, as in -e '{cycles,instructions}'; for stacks, use `record -g`");
     parser_.refuse("--per-cluster,--per-cache,--percore-show-thread",
                    "rows can be by CPU (-A), core, die, socket or node");
     parser_.refuse("-T,--transaction,--topdown,--td-level,--smi-cost,--iostat,--record-tpebs",
