@@ -149,7 +149,13 @@ TEST_F(Compare, AFailureStopsItWithTheCommandsMessageAndStatus) {
     EXPECT_LT(outcome.err.size(), 10'000U);
     EXPECT_EQ(read_file(kept), "old");
   }
-  EXPECT_EQ(results({"-r2", "--ignore-failure", "false"})["commands"][0]["runs"], 2);
+  EXPECT_EQ(results({"-r2", "--ignore-failure", "false"})["commands"][0]["failed_runs"], 2);
+}
+
+TEST_F(Compare, CpuTimeLeavesOutTheLaunch) {
+  const Saved saved = results({"-r20", "-e", "user_time,system_time", "true"});
+  EXPECT_LT(figure(saved, 0, "user_time") + figure(saved, 0, "system_time"),
+            figure(saved, 0, "wall-time"));
 }
 
 TEST_F(Compare, ASignalPrintsTheRunsThatEnded) {

@@ -66,7 +66,7 @@ TEST_F(Rights, ARefusalNamesTheCapabilityOrTheSysctl) {
   const std::vector<std::pair<Words, std::string>> cases{
       {{"stat", "-a"}, "kernel.perf_event_paranoid=0"},
       {{"stat", "-e", "page-faults:k"}, "kernel.perf_event_paranoid=1"},
-      {{"stat", "-e", "cs"}, "CAP_PERFMON"},
+      {{"record", "-e", "cs"}, "CAP_PERFMON"},
       {{"stat", "-p", std::to_string(getpid())}, "another user's task"},
       {{"record", "--engine", "percpu"}, "CAP_BPF and CAP_PERFMON"},
       {{"record", "--engine", "inherit"}, "CAP_BPF and CAP_PERFMON"}};
@@ -75,6 +75,23 @@ TEST_F(Rights, ARefusalNamesTheCapabilityOrTheSysctl) {
     EXPECT_EQ(outcome.status, 125) << remedy;
     EXPECT_TRUE(contains(outcome.err, remedy));
   }
+}
+
+TEST_F(Rights, AnAssertionDoesNotPassOnTheUserModePartAlone) {
+  const Words gate{"stat", "--quiet", "-M", "twice=2*faults", "--assert", "twice < 5000"};
+  const Outcome outcome = as_nobody(gate + Words{"true"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(contains(outcome.err, "faults in user mode only"));
+  EXPECT_EQ(as_nobody(gate + Words{"--all-user", "true"}).status, 0);
+  EXPECT_TRUE(contains(as_nobody({"stat", "-M", "f=faults", "--metric-only", "true"}).err,
+                       "user mode only"));
+}
+
+TEST_F(Rights, StatRunsTheCommandThoughItsOnlyEventIsOutOfReach) {
+  const Outcome outcome = as_nobody({"stat", "-x,", "-e", "cs", "echo", "ran"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.out, "ran\n");
+  EXPECT_TRUE(contains(outcome.err, "<not counted>,,cs"));
 }
 
 TEST_F(Rights, TwoCapabilitiesAreEnoughForExactRows) {

@@ -139,6 +139,38 @@ TEST(Stat, ToolEventsAreTheCommandsOwnTimes) {
   EXPECT_LT(std::abs(events.at("duration_time").total - run.result().duration_ns), 20'000'000);
 }
 
+TEST(Stat, ACommandsUserTimeIsNotCountedForAPartOfItsRun) {
+  const Words job = shell_line(R"("$0" spinners 60; true)");
+  EXPECT_TRUE(contains(stat_of({"-x,", "-D", "10", "-e", "user_time"}, job).err,
+                       "<not counted>,ns,user_time"));
+  const std::string text = stat_of({"-x,", "-I", "20", "--summary", "-e", "user_time"}, job).err;
+  EXPECT_FALSE(std::regex_search(text, std::regex(R"(\d,\d+,ns,user_time)"))) << text;
+  EXPECT_GT(number_in(text, R"(summary,(\d+),ns,user_time)"), 0);
+}
+
+TEST(Stat, TheUserTimeOfATargetThatIsGoneIsNotGuessed) {
+  const std::string script = R"(
+    sleep 0.3 & target=$!
+    "$0" stat -x, -I 50 --summary -e user_time -p $target --log-fd 1 & wait)";
+  const Outcome outcome = run({"sh", "-c", script, kPerftally});
+  // The last look may come before the shell has waited for the target.
+  EXPECT_TRUE(std::regex_search(outcome.out,
+                                std::regex(R"(summary,(<not counted>|0),ns,user_time,\d+,100)")))
+      << outcome.out << outcome.err;
+  EXPECT_FALSE(contains(outcome.err, "PMU"));
+}
+
+TEST(Stat, RatesLeaveOutTheTimeInWhichNothingWasEnabled) {
+  const TempFolder folder;
+  for (const char* name : {"ctl", "ack"}) ASSERT_EQ(mkfifo((folder / name).c_str(), 0600), 0);
+  const std::string order = " >" + folder / "ctl" + "; read -r _ <" + folder / "ack" + "; ";
+  const Outcome outcome =
+      stat_of({"-x,", "-D", "-1", "--control", "fifo:" + folder / "ctl" + "," + folder / "ack",
+               "-M", "paused = seconds - duration_time / 1e9"},
+              shell_line("sleep 0.3; echo enable" + order + "echo disable" + order));
+  EXPECT_NEAR(number_in(outcome.err, R"(,(-?[\d.]+),paused)"), 0, 0.1);
+}
+
 TEST(Stat, EveryFlagOfPerfsIsTakenOrRefusedByName) {
   const std::string help = run({"perf", "stat", "-h"}).err;
   const std::regex flag(R"(\n +(?:(-\w), )?(--[\w-]+))");
@@ -194,6 +226,18 @@ TEST_F(StatRows, EachThreadHasItsOwnMetrics) {
   EXPECT_EQ(split(outcome.err, "\n").size(), 7) << outcome.err;
 }
 
+TEST_F(StatRows, ACommandsUserTimeIsInNoThreadsOrCpusRow) {
+  for (const char* key : {"--per-thread", "-A", "--per-die"}) {
+    const std::string text =
+        stat_of({key, "-x,", "-e", "task-clock,user_time"}, workload({"spinners", "30"})).err;
+    for (const std::string_view line : split(text, "\n"))
+      EXPECT_TRUE(!std::regex_search(std::string(line), std::regex(R"(\d,ns,user_time)")) ||
+                  line.starts_with("[unattributed]"))
+          << text;
+    EXPECT_GT(number_in(text, R"((\d+),ns,user_time)"), 0);
+  }
+}
+
 TEST_F(StatRows, ANameCannotSplitAFieldOrALine) {
   const Outcome outcome = stat_of({"--per-thread", "-x,", "-e", "task-clock"}, workload({"names"}));
   const std::vector<std::string_view> lines = split(outcome.err, "\n");
@@ -211,7 +255,8 @@ TEST_F(StatRows, ADelayLeavesOutTheStartInEveryCommand) {
     const Result result =
         measure({command, "-D", "700", "--per-thread", "-e", "page-faults"}, job).result();
     ASSERT_EQ(result.rows_named("page-faults", "child").size(), 1) << command;
-    EXPECT_LE(std::abs(result.rows_named("page-faults", "child").front().value - 3010), 10) << command;
+    EXPECT_LE(std::abs(result.rows_named("page-faults", "child").front().value - 3010), 10)
+        << command;
     EXPECT_LT(result.events.at("page-faults").total, 3400) << command;
   }
 }

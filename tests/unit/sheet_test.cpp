@@ -121,6 +121,16 @@ TEST(Metrics, EachRowHasItsOwnAndNoneWhereAnInputWaited) {
   EXPECT_FALSE(contains(json, R"({"metric": "ipc", "cpu": 1)"));
 }
 
+TEST(Metrics, ARowFromSamplesHasNoneIfItMayLackMoreThanAHundredth) {
+  Report report = counted({"faults"}, {{whole(100'000)}, {whole(300)}});
+  report.events[0].unattributed = 50;
+  const Metrics metrics = metrics_for(report, asking_for("f = faults"));
+  EXPECT_EQ(metrics.values({report}, 1).at(0), 300);
+  report.engine = "user";
+  EXPECT_EQ(metrics.values({report}, 0).at(0), 100'000);
+  EXPECT_EQ(metrics.values({report}, 1).at(0), std::nullopt);
+}
+
 TEST(Metrics, AnAssertionOverAnEventThatWaitedFails) {
   const Report report = counted({"cycles", "instructions"}, {{{0, 1000, 0}, whole(70)}});
   MetricList list;

@@ -208,12 +208,16 @@ int CompareRunner::measure_once(Contender& contender) {
   caveats_.tell(run.info(), report);
   contender.shell = invocation.shell;
   add_peak(lean.own_peak(command.usage().ru_maxrss), contender);
-  add_counts(report, ended_ns - lean.began_ns(), contender);
+  add_counts(report, ended_ns - lean.began_ns(), lean.own_times(command.usage()), contender);
+  if (status != 0) ++contender.failures;
   return 0;
 }
 
-void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns,
+void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
                                Contender& contender) const {
+  // The session's own times have the launch in them.
+  const std::map<std::string, std::uint64_t> times{
+      {"duration_time", wall_ns}, {"user_time", used.user_ns}, {"system_time", used.system_ns}};
   contender.measures[kWallTimeAt].values.emplace_back(static_cast<double>(wall_ns));
   for (std::size_t index = 0; index < events_.size(); ++index) {
     const EventResult& event = report.events.at(events_[index]);
@@ -221,9 +225,8 @@ void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns,
     Measure& measure = contender.measures[kFirstEventAt + index];
     std::optional<double>& value = measure.values.emplace_back();
     if (event.status != Status::kCounted) continue;
-    // The session's own duration has the launch in it.
-    const bool is_duration = event.info.traits.kind == "duration_time";
-    value = is_duration ? static_cast<double>(wall_ns) : event.scaled(total);
+    value = event.info.traits.is_tool ? static_cast<double>(times.at(event.info.traits.kind))
+                                      : event.scaled(total);
     if (total.multiplexed())
       measure.running_share =
           std::min(measure.running_share,

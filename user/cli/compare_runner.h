@@ -8,6 +8,7 @@
 #include "cli/compare_options.h"
 #include "cli/launcher.h"
 #include "events/plan.h"
+#include "host/cpu_times.h"
 #include "model/contest.h"
 
 namespace perftally {
@@ -48,7 +49,8 @@ class CompareRunner {
   int measure_once(Contender& contender);
   void redirect(const std::optional<ScratchFile>& errors) const;
   std::optional<ScratchFile> make_error_file() const;
-  void add_counts(const Report& report, std::uint64_t wall_ns, Contender& contender) const;
+  void add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
+                  Contender& contender) const;
   void add_peak(std::optional<std::uint64_t> bytes, Contender& contender) const;
 
   const CompareOptions& options_;

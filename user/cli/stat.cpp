@@ -96,7 +96,9 @@ class Stat {
     const int status = run.settle(wake);
     if (status != 0) status_ = status;
     const int signal = run.job() != nullptr ? run.job()->command().fatal_signal() : 0;
-    if (signal != 0 && options_.layout && !options_.quiet)
+    const bool after_intervals =
+        wake.cause == Cause::kDeadline && options_.measure.schedule.interval_count;
+    if (signal != 0 && options_.layout && !options_.quiet && !after_intervals)
       print_plain(fmt::format("{}: {}", options_.measure.command.front(), strsignal(signal)));
     return status;
   }

@@ -59,7 +59,7 @@ class StatParser {
   Request& request() { return options_.measure.request; }
 
   void add_event_options() {
-    parser_.option("--filter", "FILTER", "Count only these hits of the tracepoint before it",
+    parser_.option("--filter", "FILTER", "Count only these hits of the tracepoints before it",
                    [this](const std::string& text) { add_filter(text); });
     parser_.act_as_typed();
     parser_.flag("-d,--detailed", "Count caches too; up to three times", [this] { ++detail_; });
@@ -218,7 +218,7 @@ class StatParser {
     layout_.style = json_ ? Style::kJson : (separator_ ? Style::kSeparated : Style::kHuman);
     layout_.separator = separator_.value_or("");
     layout_.groups_digits = groups_digits_.value_or(true);
-    layout_.with_noise = options_.runs > 1 && (!measure.schedule.interval_ns || options_.summary);
+    layout_.with_noise = options_.runs > 1;
     options_.layout = layout_;
     if (view.no_aggr) request().merge = false;
   }

@@ -37,7 +37,7 @@ bool takes_pmu_suffix(const EventInfo& event) {
 
 std::string name_as_perf(const EventInfo& event, bool by_cpu) {
   std::string name = event.name;
-  if (event.traits.fell_back) name += name.ends_with('/') ? "u" : ":u";
+  if (event.traits.fell_back) name += name.find_first_of("/:") != std::string::npos ? "u" : ":u";
   return by_cpu && takes_pmu_suffix(event) ? fmt::format("{} [{}]", name, event.traits.pmu) : name;
 }
 
@@ -58,8 +58,8 @@ StatPrinter::StatPrinter(const StatOptions& options)
   const Messages console = console_messages(options.measure.view.verbose);
   messages_ = {.warn = once_each(console.warn),
                .explain = once_each(console.explain),
-               .terse = options.layout && destination_.shares_standard_error() &&
-                        !destination_.is_terminal()};
+               .terse = options.layout && options.metrics_shown == MetricsShown::kNone &&
+                        destination_.shares_standard_error() && !destination_.is_terminal()};
   if (!options.layout) return;
   if (options.layout->clears_screen && !destination_.is_terminal())
     throw Error("--interval-clear needs a terminal", "leave it out");

@@ -50,6 +50,7 @@ Waiter::Wake StatRun::count() {
 void StatRun::end_delay() {
   gate_.pass(run_.session().snapshot());
   gate_.take();
+  delay_ns_ = gate_.elapsed_ns();
   gate_.set_all(true);
   delayed_ = false;
   announce("Events enabled");
@@ -90,7 +91,25 @@ void StatRun::turn(bool on, const std::string& event) {
   if (options_.measure.schedule.interval_ns) print_interval();
 }
 
-Report StatRun::report_of(Snapshot delta) const {
+void StatRun::drop_unknown_times(Snapshot& delta, bool is_interval) const {
+  const bool is_part = is_interval || options_.starts_disabled || control_ != nullptr;
+  const bool is_mistimed = is_part && options_.measure.request.target.is_command();
+  for (const EventInfo& event : run_.info().events) {
+    if (!event.traits.is_tool || event.traits.kind == "duration_time") continue;
+    Tally& total = delta.totals.events[*event.column];
+    if (!is_mistimed && total.running_ns == total.enabled_ns) continue;
+    total = {};
+    for (std::size_t row = 0; row < delta.rows.size(); ++row)
+      delta.rows.cells(row)[*event.column] = {};
+    printer_.messages().remark(
+        fmt::format("{} is not counted, since {}; use task-clock", event.name,
+                    is_mistimed ? "the kernel has it only for the whole of a command's run"
+                                : "the kernel forgets it when the target ends"));
+  }
+}
+
+Report StatRun::report_of(Snapshot delta, bool is_interval) const {
+  drop_unknown_times(delta, is_interval);
   Report report = reconcile(run_.info(), std::move(delta));
   if (!options_.scales) leave_unscaled(report);
   return report;
@@ -102,8 +121,8 @@ void StatRun::print_interval() {
     add(whole_, delta);
   else
     add(whole_, {delta.elapsed_ns, delta.totals, Rows(delta.rows.columns())});
-  Sheet sheet{report_of(std::move(delta))};
-  sheet.report.interval_end_ns = whole_.elapsed_ns;
+  Sheet sheet{report_of(std::move(delta), true)};
+  sheet.report.interval_end_ns = gate_.elapsed_ns() - delay_ns_;
   const Report told{.events = sheet.report.events, .losses = sheet.report.losses};
   printer_.print(std::move(sheet));
   caveats_.tell(run_.info(), told);
@@ -112,7 +131,7 @@ void StatRun::print_interval() {
 Sheet StatRun::conclude() {
   const bool by_interval = options_.measure.schedule.interval_ns.has_value();
   if (by_interval) print_interval();
-  Sheet sheet{.report = report_of(by_interval ? std::move(whole_) : gate_.take()),
+  Sheet sheet{.report = report_of(by_interval ? std::move(whole_) : gate_.take(), false),
               .is_summary = options_.summary,
               .usage = usage_};
   if (!by_interval) caveats_.tell(run_.info(), sheet.report);

@@ -25,7 +25,8 @@ class StatRun {
   void end_delay();
   void obey();
   void turn(bool on, const std::string& event);
-  Report report_of(Snapshot delta) const;
+  void drop_unknown_times(Snapshot& delta, bool is_interval) const;
+  Report report_of(Snapshot delta, bool is_interval) const;
   void print_interval();
 
   const StatOptions& options_;
@@ -35,6 +36,8 @@ class StatRun {
   Caveats& caveats_;
   Gate gate_;
   bool delayed_;
+  // How long the delay really took.
+  std::uint64_t delay_ns_ = 0;
   // The sum of the intervals that were printed.
   Snapshot whole_;
   std::optional<Sheet::Usage> usage_;

@@ -47,15 +47,13 @@ std::vector<Event*> each_event(EventGroups& groups) {
   return events;
 }
 
-void filter_last(EventGroups& list, const std::string& filter) {
-  const std::size_t last = list.back().events.back().typed_at;
-  for (Event* event : each_event(list)) {
-    if (event->typed_at != last) continue;
-    if (!event->is_tracepoint())
-      throw Error(fmt::format("--filter follows {}, which is no tracepoint", event->name),
-                  "put it right after the -e that ends with the tracepoint");
-    event->filter = filter;
-  }
+// As in perf, it holds for the whole of one -e.
+void add_filter(EventGroups& list, const std::string& filter) {
+  if (const Event& last = list.back().events.back(); !last.is_tracepoint())
+    throw Error(fmt::format("--filter follows {}, which is no tracepoint", last.name),
+                "put it right after the -e that ends with the tracepoint");
+  for (Event* event : each_event(list))
+    if (event->is_tracepoint()) event->filter = filter;
 }
 
 // Whether the run has that input already. A name comes first, since name= can make one up.
@@ -89,7 +87,7 @@ EventGroups typed_events(const Request& request) {
 
   for (std::size_t index = 0; index < request.events.size(); ++index)
     add(request.events[index], [&](EventGroups& list) {
-      if (request.filters.contains(index)) filter_last(list, request.filters.at(index));
+      if (request.filters.contains(index)) add_filter(list, request.filters.at(index));
     });
   if (request.events.empty() && request.wants_defaults) add(default_events(request), as_optional);
   for (const std::string& text : request.optional_events) add(text, as_optional);

@@ -1,7 +1,6 @@
 #include "host/cpu_times.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,7 +37,7 @@ std::optional<CpuTimes> read_task_times(const std::string& path, bool with_child
 }  // namespace
 
 std::optional<CpuTimes> times_of_process(Pid pid) {
-  return read_task_times(fmt::format("/proc/{}/stat", raw(pid)), true);
+  return read_task_times(fmt::format("/proc/{}/stat", raw(pid)), false);
 }
 
 std::optional<CpuTimes> times_of_thread(Tid tid) {
@@ -58,14 +57,18 @@ std::map<Cpu, CpuTimes> times_of_cpus() {
   return times;
 }
 
+CpuTimes times_in(const rusage& usage) {
+  return {timeval_to_ns(usage.ru_utime), timeval_to_ns(usage.ru_stime)};
+}
+
 // The C library's waitid has no room for the usage.
 std::optional<CpuTimes> times_of_child(Pid pid) {
   siginfo_t ended{};
   rusage usage{};
   if (syscall(SYS_waitid, P_PID, raw(pid), &ended, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 ||
       ended.si_pid == 0)
-    return times_of_process(pid);
-  return CpuTimes{timeval_to_ns(usage.ru_utime), timeval_to_ns(usage.ru_stime)};
+    return read_task_times(fmt::format("/proc/{}/stat", raw(pid)), true);
+  return times_in(usage);
 }
 
 }  // namespace perftally

@@ -35,6 +35,8 @@ struct Contender {
   std::string shell;
   // Each has a value for each run.
   std::vector<Measure> measures;
+  // Runs that were measured in spite of their exit status.
+  std::size_t failures = 0;
 
   std::size_t runs() const { return measures.empty() ? 0 : measures.front().values.size(); }
 };

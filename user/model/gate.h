@@ -16,15 +16,18 @@ class Gate {
 
   // The snapshots hold no weights and no stacks. After the last, none may follow.
   void pass(Snapshot snapshot, bool is_last = false);
-  // What got through since the last call. Its time includes the pauses. Needs a snapshot since
-  // then.
+  // What got through since the last call. Its time is that in which any event was enabled. Needs a
+  // snapshot since then.
   Snapshot take();
+  // That of the last snapshot, so with the pauses.
+  std::uint64_t elapsed_ns() const { return elapsed_ns_; }
 
  private:
   bool is_open(std::size_t column) const;
 
   bool open_;
   std::map<std::size_t, bool> exceptions_;
+  std::uint64_t elapsed_ns_ = 0;
   Snapshot previous_;
   std::optional<Snapshot> kept_;
 };

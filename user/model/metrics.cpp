@@ -46,6 +46,19 @@ std::string describe_input(const std::string& name, const MetricSource& source, 
   return fmt::format("{} is {:.15g}{}{}", name, *value, unit.empty() ? "" : " ", unit);
 }
 
+// An event behind the metric that missing rights confined to user mode, if there is one.
+const EventInfo* confined_input(const Metrics& metrics, std::size_t index, const Report& report) {
+  std::set<std::size_t> left{index};
+  while (!left.empty()) {
+    for (const MetricSource& source : metrics.all()[left.extract(*left.rbegin()).value()].sources) {
+      if (source.metric) left.insert(*source.metric);
+      for (const auto& [event, factor] : source.events)
+        if (report.events[event].info.user_only) return &report.events[event].info;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 bool goes_with(const EventInfo& event, const EventInfo& other) {
@@ -112,7 +125,7 @@ std::vector<Figure> Metrics::inputs(const Metric& metric, const Sheet& sheet, Ro
       const RowOrTotal place = event.info.traits.kind == "duration_time" ? std::nullopt : row;
       // A box, or a kind of core, that is elsewhere adds nothing to this row.
       if (place && event.info.column && !event.reaches(sheet.tally(event, place))) continue;
-      const Figure part = sheet.figure(event, place);
+      const Figure part = sheet.input(event, place);
       sum = part ? Figure(sum.value_or(0) + *part * factor) : std::nullopt;
       if (!part) break;
     }
@@ -133,6 +146,15 @@ std::vector<std::string> failed_assertions(const MetricList& list, const Metrics
   const std::vector<Figure> values = metrics.values(sheet, std::nullopt);
   std::vector<std::string> messages;
   for (const Assertion& assertion : list.assertions()) {
+    const EventInfo* confined = confined_input(metrics, assertion.left, sheet.report);
+    if (confined == nullptr) confined = confined_input(metrics, assertion.right, sheet.report);
+    if (confined != nullptr) {
+      messages.push_back(
+          fmt::format("'{}' cannot be checked: this user can count {} in user mode only; add "
+                      "--all-user to mean that",
+                      assertion.text, confined->name));
+      continue;
+    }
     const bool known = values[assertion.left] && values[assertion.right];
     if (known && assertion.holds(*values[assertion.left], *values[assertion.right])) continue;
 

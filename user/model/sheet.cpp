@@ -32,6 +32,15 @@ Figure Sheet::figure(const EventResult& event, RowOrTotal row) const {
   return is_printed_in_ms(event.info) ? value / kNsPerMs : value;
 }
 
+Figure Sheet::input(const EventResult& event, RowOrTotal row) const {
+  // The BPF engines leave out only whole rows. Otherwise all that is unattributed may be this
+  // row's.
+  if (row && event.info.column && report.engine == "user" &&
+      event.unattributed > tally(event, row).count / 100)
+    return std::nullopt;
+  return figure(event, row);
+}
+
 double Sheet::noise(const EventResult& event, RowOrTotal row) const {
   const Scatter* scatter = scatter_of(*this, event, row);
   return scatter != nullptr && scatter->mean > 0 ? 100 * scatter->error / scatter->mean : 0;

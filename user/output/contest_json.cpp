@@ -1,6 +1,7 @@
 // Schema 1 of the JSON of `compare`, which is also its baseline.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -72,6 +73,7 @@ void write_contenders(const Standings& standings, bool of_baseline, const Sink& 
     const Contender& contender = *standing.contender;
     sink(fmt::format("{}\n  {{\"command\": {}, \"runs\": {}", std::exchange(comma, ","),
                      json_string(contender.command), contender.runs()));
+    if (contender.failures > 0) sink(fmt::format(R"(, "failed_runs": {})", contender.failures));
     if (!contender.shell.empty()) sink(R"(, "shell": )" + json_string(contender.shell));
     if (standing.reference) sink(fmt::format(R"(, "reference": {})", places[*standing.reference]));
     sink(R"(, "measures": [)");
@@ -158,6 +160,11 @@ Contender read_contender(const SavedValue& node) {
   Contender contender{.command = node.member("command").text()};
   if (node.has("shell")) contender.shell = node.member("shell").text();
   const double runs = node.member("runs").number();
+  if (node.has("failed_runs")) {
+    const SavedValue failed = node.member("failed_runs");
+    failed.require(failed.number() <= std::min<double>(runs, kMostRuns), "is more than the runs");
+    contender.failures = static_cast<std::size_t>(failed.number());
+  }
   for (const SavedValue& measure : node.member("measures").items())
     contender.measures.push_back(read_measure(measure, runs));
   return contender;

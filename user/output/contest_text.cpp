@@ -134,6 +134,7 @@ std::string heading_of(const Standings& standings, std::size_t index, Quoting qu
   const Standing& standing = standings.all[index];
   const Contender& contender = *standing.contender;
   Texts facts{count_of(contender.runs(), "run")};
+  if (contender.failures > 0) facts.push_back(fmt::format("{} of them failed", contender.failures));
   if (standing.in_baseline) facts.push_back("saved in " + quote(standings.baseline->path));
   if (!contender.shell.empty()) facts.push_back("with its shell " + quote(contender.shell));
   if (standing.reference)

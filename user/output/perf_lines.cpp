@@ -91,7 +91,7 @@ std::string PerfLines::field(std::string_view text) const {
 
 std::string PerfLines::key_text(const PerfKey& key, std::size_t cpus) const {
   const PerfKeyForm& form = form_of(key);
-  const bool is_cpu = key.kind == PerfKey::Kind::kCpu;
+  const bool is_cpu = key.kind == PerfKey::Kind::kCpu && key.name.empty();
   const std::string number = is_cpu || is_comm_and_id(key) ? std::to_string(key.number) : "";
   const std::string dash = is_comm_and_id(key) ? "-" : "";
   if (is(Style::kJson))
@@ -257,7 +257,7 @@ std::string PerfLines::run_table(const Spread& spread, int decimals) const {
   for (const std::uint64_t ns : spread.durations_ns) {
     const double run = in_seconds(static_cast<double>(ns));
     // One mark, and one more for each 5% that the mean lies away.
-    const double marks = 1 + std::min(std::abs(20 * (run - mean) / run), 1000.0);
+    const double marks = 1 + (run > 0 ? std::min(std::abs(20 * (run - mean) / run), 1000.0) : 0);
     text +=
         fmt::format(" {} ({}{}) {}\n", fixed(run, decimals, 17), run < mean ? "" : "+",
                     fixed(run - mean, decimals), std::string(static_cast<std::size_t>(marks), '#'));
@@ -283,7 +283,7 @@ std::string PerfLines::footer(const Sheet& sheet) const {
       error > 0 ? 2 + static_cast<int>(std::clamp(std::ceil(-std::log10(error)), 0.0, 9.0)) : 9;
   if (layout_.lists_runs) text += run_table(*sheet.spread, decimals);
   return text + fmt::format(" {} +- {} seconds time elapsed{}\n\n", fixed(mean, decimals, 17),
-                            fixed(error, decimals), human_noise(100 * error / mean));
+                            fixed(error, decimals), human_noise(mean > 0 ? 100 * error / mean : 0));
 }
 
 }  // namespace perftally

@@ -20,6 +20,10 @@ std::size_t widest_unit(const Report& report) {
   return width;
 }
 
+bool is_duration(const EventResult& event) {
+  return event.info.traits.kind == "duration_time";
+}
+
 PerfMetric per_second(double count, double clock_ms) {
   constexpr std::array<std::string_view, 4> kLabels{"/sec", "K/sec", "M/sec", "G/sec"};
   double rate = 1000 * count / clock_ms;
@@ -89,7 +93,7 @@ class PerfSheetWriter {
 
     rest_ = rows.append({.comm = Comm("[unattributed]")});
     for (const EventResult& event : report_.events) {
-      if (event.unattributed == 0 || event.info.traits.is_tool) continue;
+      if (event.unattributed == 0 || is_duration(event)) continue;
       Tally& cell = rows.cells(*rest_)[*event.info.column];
       cell = event.unattributed == event.total.count ? event.total : Tally{event.unattributed};
     }
@@ -102,7 +106,7 @@ class PerfSheetWriter {
     for (const Cpu cpu : event.info.column ? event.info.traits.cpus : CpuList())
       ++column.cpus[subject_.topology.place_of(cpu).under(report_.keys)];
     column.stands_once = !event.info.column && subject_.skips_zeros;
-    if (event.info.traits.is_tool && rest_)
+    if (is_duration(event) && rest_)
       column.stands_once = std::all_of(order_.begin(), order_.end(), [&](RowOrTotal row) {
         return sheet_.tally(event, row).empty();
       });
@@ -172,6 +176,8 @@ class PerfSheetWriter {
           {keys.core ? Kind::kCore : (keys.die ? Kind::kDie : Kind::kSocket), place_name(place)});
     }
     if (keys.cpu) lead.keys.push_back({Kind::kCpu, "", raw(label.place.cpu)});
+    if (row && row == rest_)
+      for (PerfKey& key : lead.keys) key.name = label.comm.view();
     return lead;
   }
 
@@ -209,8 +215,8 @@ class PerfSheetWriter {
         .enabled_ns = tally.enabled_ns,
         .running_ns = tally.running_ns};
     if (!count.value || (row && row == rest_)) return count;
-    if (const Figure ms = column.clock != nullptr ? sheet_.figure(*column.clock, row) : Figure();
-        ms > 0)
+    if (const Figure ms = column.clock != nullptr ? sheet_.input(*column.clock, row) : Figure();
+        ms > 0 && sheet_.input(event, source))
       count.metrics.push_back(per_second(*count.value, *ms));
     for (const std::size_t at : column.metrics)
       if (values[at]) count.metrics.push_back(metric_of(at, values[at]));

@@ -183,6 +183,13 @@ std::uint64_t LeanExec::began_ns() const {
          static_cast<std::uint64_t>(shared_->began.tv_nsec);
 }
 
+CpuTimes LeanExec::own_times(const rusage& usage) const {
+  const CpuTimes all = times_in(usage);
+  const CpuTimes before = times_in(shared_->before);
+  return {all.user_ns - std::min(before.user_ns, all.user_ns),
+          all.system_ns - std::min(before.system_ns, all.system_ns)};
+}
+
 std::optional<std::uint64_t> LeanExec::own_peak(long maxrss_kib) const {
   // The kernel adds up resident pages in batches, and one may have been due.
   constexpr long kBatchKib = 128;

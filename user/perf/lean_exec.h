@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "host/cpu_times.h"
+
 namespace perftally {
 
 class LeanExec {
@@ -30,6 +32,8 @@ class LeanExec {
   int error() const;
   // Just before the exec, on the clock of now_ns().
   std::uint64_t began_ns() const;
+  // From the child's usage, without what it used before the exec.
+  CpuTimes own_times(const rusage& usage) const;
   // In bytes, from the child's ru_maxrss. Empty if that may be the memory of before the exec.
   std::optional<std::uint64_t> own_peak(long maxrss_kib) const;
 

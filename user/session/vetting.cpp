@@ -210,7 +210,7 @@ class Vetter {
   void report_gaps(bool nothing_left) const {
     const std::string remedy = perf_access_hint(PerfAccess::kKernelMode, perf_event_paranoid());
     const std::string kernel_events = join(out_of_reach_, ", ");
-    if (nothing_left && !out_of_reach_.empty())
+    if (nothing_left && request_.sampling && !out_of_reach_.empty())
       throw Error(
           fmt::format("cannot count {} without the right to see kernel mode", kernel_events),
           remedy);
