@@ -27,6 +27,8 @@ pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 find_library(LIBCSV csv REQUIRED)
 find_library(LIBIBERTY iberty REQUIRED)
+# The library itself is loaded when a name calls for it.
+find_path(LIBPFM_HEADERS perfmon/pfmlib_perf_event.h REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)

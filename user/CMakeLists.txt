@@ -15,7 +15,10 @@ target_link_libraries(perftally_base PUBLIC fmt::fmt)
 perftally_layer(model USES base)
 perftally_embed_text(perftally_model model/data/metrics.csv)
 perftally_layer(host USES model)
-perftally_layer(events USES host)
+perftally_layer(events USES host LIBRARIES ${CMAKE_DL_LIBS})
+foreach(table descriptions errata processors spellings)
+  perftally_embed_text(perftally_events events/data/${table}.csv)
+endforeach()
 perftally_layer(perf USES events LIBRARIES PkgConfig::libzstd)
 perftally_layer(loader USES base LIBRARIES PkgConfig::libbpf)
 perftally_embed_bpf(perftally_loader tally)
@@ -26,8 +29,23 @@ perftally_layer(session USES engine LIBRARIES Threads::Threads)
 perftally_layer(output USES model LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
 perftally_embed_text(perftally_output output/page/page.html)
 perftally_layer(cli USES session output LIBRARIES CLI11::CLI11)
+foreach(text perftally.1.in perftally.bash _perftally)
+  perftally_embed_text(perftally_cli cli/data/${text})
+endforeach()
 
 add_executable(perftally cli/main.cpp)
 target_link_libraries(perftally PRIVATE perftally_cli)
 target_compile_definitions(perftally PRIVATE PERFTALLY_VERSION="${PROJECT_VERSION}")
 set_target_properties(perftally PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Laid out as they would be under a prefix. A cross build cannot run the program for its man page.
+set(share ${PROJECT_BINARY_DIR}/share)
+configure_file(cli/data/perftally.bash ${share}/bash-completion/completions/perftally COPYONLY)
+configure_file(cli/data/_perftally ${share}/zsh/site-functions/_perftally COPYONLY)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(TARGET perftally POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${share}/man/man1
+    COMMAND perftally manual -o ${share}/man/man1/perftally.1
+    BYPRODUCTS ${share}/man/man1/perftally.1
+    VERBATIM)
+endif()

@@ -4,13 +4,21 @@
 #include <span>
 #include <string>
 
+#include "cli/usage.h"
+
 namespace perftally {
 
 int run_check(std::span<const std::string> arguments);
 int run_compare(std::span<const std::string> arguments);
 int run_doctor(std::span<const std::string> arguments);
+int run_list(std::span<const std::string> arguments);
 int run_record(std::span<const std::string> arguments);
 int run_report(std::span<const std::string> arguments);
 int run_stat(std::span<const std::string> arguments);
+
+int run_completion(std::span<const std::string> arguments);
+int run_manual(std::span<const std::string> arguments, const Program& program);
+// `perftally __complete LINE`, for the scripts of `completion`.
+int answer_shell(std::span<const std::string> arguments, const Program& program);
 
 }  // namespace perftally

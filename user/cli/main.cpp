@@ -8,13 +8,14 @@
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/usage.h"
 #include "perf/command.h"
 
 namespace perftally {
 namespace {
 
 constexpr int kOwnError = 125;
+
+int print_manual(std::span<const std::string> arguments);
 
 constexpr std::array kSubcommands{
     Subcommand{"record", "Sample events, add them up in the kernel, and print threads or a profile",
@@ -27,13 +28,23 @@ constexpr std::array kSubcommands{
                run_report},
     Subcommand{"check", "Hold the kernel's sums against userspace ones, live or from a file",
                run_check},
+    Subcommand{"list", "Show events and metrics, and whether each opens here", run_list},
     Subcommand{"doctor", "Show the machine's sockets, dies, cores and PMUs", run_doctor},
+    Subcommand{"manual", "Print the man page", print_manual},
+    Subcommand{"completion", "Print the script that completes all this in bash or zsh",
+               run_completion},
 };
+
+constexpr Program kProgram{PERFTALLY_VERSION, kSubcommands};
+
+int print_manual(std::span<const std::string> arguments) {
+  return run_manual(arguments, kProgram);
+}
 
 void print_usage(std::FILE* stream) {
   fmt::print(stream, "Usage: perftally COMMAND [OPTIONS]\n\nCommands:\n");
   for (const Subcommand& command : kSubcommands)
-    fmt::print(stream, "  {:8}{}\n", command.name, command.summary);
+    fmt::print(stream, "  {:12}{}\n", command.name, command.summary);
   fmt::print(stream, "\n`perftally COMMAND --help` lists a command's options, with examples.\n");
 }
 
@@ -49,9 +60,10 @@ int dispatch(std::span<const std::string> arguments) {
     return 0;
   }
   if (name == "--version") {
-    fmt::print("perftally {}\n", PERFTALLY_VERSION);
+    fmt::print("perftally {}\n", kProgram.version);
     return 0;
   }
+  if (name == "__complete") return answer_shell(arguments.subspan(1), kProgram);
 
   std::vector<std::string> names;
   for (const Subcommand& command : kSubcommands) {

@@ -36,6 +36,11 @@ struct Subcommand {
   int (*run)(std::span<const std::string>);
 };
 
+struct Program {
+  std::string_view version;
+  std::span<const Subcommand> commands;
+};
+
 // Runs the command as far as its call of Parser::parse().
 Usage usage_of(const Subcommand& command);
 

@@ -23,17 +23,18 @@ std::size_t Boxes::descriptors(const Plan& plan) {
 
 Boxes::Boxes(const Plan& plan, const Topology& topology) : events_(plan.uncore.size()) {
   // Under one key are the CPUs that read one counter.
-  std::map<std::tuple<std::size_t, std::string_view, Place>, std::vector<Counter>> views;
+  using Config = decltype(PmuPart::config);
+  std::map<std::tuple<std::size_t, std::string_view, Config, Place>, std::vector<Counter>> views;
   for (const BoxGroup& group : box_groups(plan)) {
     const Place place = topology.place_of(group.cpu);
     for (std::size_t member = 0; member < group.members.size(); ++member) {
       const auto& [index, event, part] = group.members[member];
-      views[{index, part->pmu, event->per_package ? place.under({.die = true}) : place}].push_back(
-          {.event = index,
-           .place = place,
-           .is_level = event->snapshot,
-           .group = groups_.size(),
-           .member = member});
+      const Place reach = event->per_package ? place.under({.die = true}) : place;
+      views[{index, part->pmu, part->config, reach}].push_back({.event = index,
+                                                                .place = place,
+                                                                .is_level = event->snapshot,
+                                                                .group = groups_.size(),
+                                                                .member = member});
     }
     groups_.push_back(OpenGroup::open(group.members, {}, kAnyTask, group.cpu).value());
   }

@@ -25,11 +25,17 @@ std::string name_on(const Event& event, std::string_view pmu) {
   return fmt::format("{} [{}]", event.name, pmu);
 }
 
-Event alone_on(const Event& event, const PmuPart& part) {
-  Event single = event;
-  single.parts = {part};
-  if (event.parts.size() > 1) single.name = name_on(event, part.pmu);
-  return single;
+// An event for each PMU. A box may hold several parts, one for each of its subchannels.
+std::vector<Event> split_by_pmu(const Event& event) {
+  std::vector<Event> singles;
+  for (const PmuPart& part : event.parts) {
+    if (singles.empty() || singles.back().parts.front().pmu != part.pmu)
+      singles.emplace_back(event).parts.clear();
+    singles.back().parts.push_back(part);
+  }
+  if (singles.size() > 1)
+    for (Event& single : singles) single.name = name_on(event, single.parts.front().pmu);
+  return singles;
 }
 
 EventGroup on_core_kind(const EventGroup& group, const std::string& pmu) {
@@ -39,8 +45,9 @@ EventGroup on_core_kind(const EventGroup& group, const std::string& pmu) {
       result.events.push_back(event);
       result.events.back().name = fmt::format("{} [{}]", event.name, pmu);
     }
-    for (const PmuPart& part : event.parts)
-      if (part.cpus && part.pmu == pmu) result.events.push_back(alone_on(event, part));
+    for (Event& single : split_by_pmu(event))
+      if (single.is_bound_to_cpus() && single.parts.front().pmu == pmu)
+        result.events.push_back(std::move(single));
   }
   return result;
 }
@@ -75,7 +82,7 @@ std::vector<EventGroup> unmerge(const EventGroup& group) {
   if (spread->uncore) {
     groups.emplace_back();
     for (const Event& event : group.events)
-      for (const PmuPart& part : event.parts) groups[0].events.push_back(alone_on(event, part));
+      for (Event& single : split_by_pmu(event)) groups[0].events.push_back(std::move(single));
   } else {
     for (const PmuPart& part : spread->parts) groups.push_back(on_core_kind(group, part.pmu));
   }

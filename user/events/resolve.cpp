@@ -5,15 +5,17 @@
 #include <linux/perf_event.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/strings.h"
 #include "events/memory.h"
 #include "events/merging.h"
 #include "events/names.h"
+#include "events/sources.h"
 #include "events/syntax.h"
 #include "events/terms.h"
-#include "host/pmu.h"
-#include "host/tracefs.h"
+#include "events/traffic.h"
+#include "events/unknown.h"
 
 namespace perftally {
 namespace {
@@ -30,17 +32,23 @@ constexpr std::array kFlags{Flag{'u', &Modifiers::user},        Flag{'k', &Modif
                             Flag{'W', &Modifiers::weak},        Flag{'S', &Modifiers::sample_read},
                             Flag{'P', &Modifiers::most_precise}};
 
+// What a name that sysfs lacks stands for on one PMU.
+struct Meaning {
+  // Null for the cores of a machine that shows no PMU of theirs.
+  const Pmu* pmu = nullptr;
+  PmuAlias alias;
+  Modifiers modifiers;
+  std::optional<SampleRate> rate;
+};
+
 class Resolver {
  public:
-  Resolver(std::string_view text, const std::string& sysfs, bool sampling)
-      : text_(text), sysfs_(sysfs), sampling_(sampling), pmus_(Pmu::all(sysfs)) {
-    for (const Pmu& pmu : pmus_)
-      if (pmu.is_core()) cores_.push_back(&pmu);
-  }
+  Resolver(std::string_view text, EventSources& sources, bool sampling)
+      : text_(text), sources_(sources), sampling_(sampling) {}
 
-  EventGroup group(const GroupSyntax& syntax) {
+  EventGroup group(GroupSyntax syntax) {
     EventGroup result;
-    for (const EventSyntax& member : syntax.events) {
+    for (EventSyntax& member : syntax.events) {
       for (Event& event : merge_alike(on_each_pmu(member))) {
         apply_modifiers(member.modifiers, event.modifiers);
         apply_modifiers(syntax.modifiers, event.modifiers);
@@ -68,18 +76,18 @@ class Resolver {
   }
 
  private:
-  using Pmus = std::vector<const Pmu*>;
+  using Pmus = EventSources::Pmus;
 
   std::vector<EventSyntax> matches_of(const EventSyntax& syntax) {
     const Word& pattern = syntax.name;
-    if (pattern.text.find(':') == std::string::npos ||
-        pattern.text.find_first_of("*?") == std::string::npos)
+    if (!may_be_tracepoint(pattern.text) || pattern.text.find_first_of("*?[") == std::string::npos)
       return {syntax};
 
     std::vector<EventSyntax> matches;
-    for (const std::string& name : tracefs().names()) {
+    const Tracefs& tracefs = sources_.tracefs();
+    for (const std::string& name : tracefs.names()) {
       // Some of ftrace's own have no id.
-      if (fnmatch(pattern.text.c_str(), name.c_str(), FNM_CASEFOLD) != 0 || !tracefs().id(name))
+      if (fnmatch(pattern.text.c_str(), name.c_str(), FNM_CASEFOLD) != 0 || !tracefs.id(name))
         continue;
       EventSyntax& match = matches.emplace_back(syntax);
       match.name.text = name;
@@ -91,11 +99,6 @@ class Resolver {
     return matches;
   }
 
-  const Tracefs& tracefs() {
-    if (!tracefs_) tracefs_.emplace(sysfs_);
-    return *tracefs_;
-  }
-
   static std::string kind_of(const EventSyntax& syntax, const Event& event) {
     const std::uint64_t config = event.parts.front().config[0] & PERF_HW_EVENT_MASK;
     if (const auto usual = builtin_name({event.type(), config})) return lower(*usual);
@@ -103,26 +106,30 @@ class Resolver {
     return lower(names_alias ? syntax.terms->front().name.text : syntax.name.text);
   }
 
-  std::vector<Event> on_each_pmu(const EventSyntax& syntax) {
+  // If the modifiers of `syntax` turn out to be the end of its name, they are moved there.
+  std::vector<Event> on_each_pmu(EventSyntax& syntax) {
     const std::string& name = syntax.name.text;
-    if (const Pmus named = syntax.terms ? pmus_named(name) : Pmus(); !named.empty())
-      return on_pmus(syntax, named, false);
+    if (const Pmus named = syntax.terms ? sources_.pmus_named(name) : Pmus(); !named.empty())
+      return on_named_pmus(syntax, named);
 
     std::vector<Event> events;
+    const Tool tool = tool_event(name);
+    const auto builtin = builtin_event(name);
     // An alias such as "read" could pass for a raw event.
-    if (const Tool tool = tool_event(name); tool != Tool::kNone) {
+    const bool is_fixed = tool != Tool::kNone || (builtin && builtin->type != PERF_TYPE_RAW);
+    if (const Pmus owners = is_fixed ? Pmus() : sources_.pmus_with_alias(name); !owners.empty())
+      return on_pmus(syntax, owners, true);
+    if (tool != Tool::kNone) {
       const PmuPart part{
           .pmu = "tool", .type = PERF_TYPE_MAX, .config = {static_cast<std::uint64_t>(tool)}};
       events.push_back({.parts = {part}, .unit = "ns", .tool = tool});
-    } else if (const auto builtin = builtin_event(name);
-               builtin && (builtin->type != PERF_TYPE_RAW || pmus_with_alias(name).empty())) {
+    } else if (builtin) {
       for (PmuPart& part : builtin_parts(*builtin)) events.push_back({.parts = {std::move(part)}});
-    } else if (name.find(':') != std::string::npos) {
-      events.push_back(tracepoint(syntax.name));
-    } else if (const Pmus owners = pmus_with_alias(name); !owners.empty()) {
-      return on_pmus(syntax, owners, true);
+    } else if (auto event =
+                   same_letters(name, kMemLoads) ? sampled_loads() : tracepoint(syntax.name)) {
+      events.push_back(std::move(*event));
     } else {
-      events.push_back(without_alias(syntax));
+      return by_vendors_name(syntax);
     }
     for (Event& event : events) {
       event.name = syntax.text;
@@ -131,22 +138,62 @@ class Resolver {
     return events;
   }
 
-  bool is_hybrid() const { return cores_.size() > 1; }
-
-  Pmus pmus_named(const std::string& name) const {
-    Pmus found;
-    for (const Pmu& pmu : pmus_) {
-      if (same_letters(pmu.name(), name)) return {&pmu};
-      if (pmu.answers_to(name)) found.push_back(&pmu);
-    }
-    return found.empty() && same_letters(name, "cpu") ? cores_ : found;
+  std::optional<Event> sampled_loads() const {
+    return sampling_ ? loads_by_ibs(sources_.pmus()) : std::nullopt;
   }
 
-  Pmus pmus_with_alias(const std::string& name) const {
-    Pmus found;
-    for (const Pmu& pmu : pmus_)
-      if (pmu.alias(name)) found.push_back(&pmu);
-    return found;
+  std::vector<Event> by_vendors_name(EventSyntax& syntax) {
+    Word& name = syntax.name;
+    if (!syntax.terms && !syntax.modifiers.text.empty() && traffic_name(name.text) == nullptr &&
+        sources_.vendor().continues(name.text, syntax.modifiers.text))
+      name.text += ":" + std::exchange(syntax.modifiers, {}).text;
+
+    std::vector<Event> events;
+    for (const Meaning& meaning : meanings_of(name))
+      events.push_back(on_pmu(syntax, meaning.pmu, true, &meaning));
+    if (events.empty()) throw unknown_event(text_, syntax, sources_);
+    return events;
+  }
+
+  // One of the terms may be a vendor's name. The others then apply on top of it.
+  std::vector<Event> on_named_pmus(const EventSyntax& syntax, const Pmus& pmus) {
+    const std::vector<TermSyntax>& terms = syntax.terms.value();
+    const auto term = std::ranges::find_if(terms, [&](const TermSyntax& one) {
+      return std::ranges::none_of(pmus, [&](const Pmu* pmu) { return Terms::knows(*pmu, one); });
+    });
+    if (term == terms.end() || term->value) return on_pmus(syntax, pmus, false);
+
+    EventSyntax rest = syntax;
+    rest.terms->erase(rest.terms->begin() + (term - terms.begin()));
+    std::vector<Event> events;
+    for (const Meaning& meaning : meanings_of(term->name))
+      if (std::ranges::count(pmus, meaning.pmu) > 0)
+        events.push_back(on_pmu(rest, meaning.pmu, false, &meaning));
+    return events.empty() ? on_pmus(syntax, pmus, false) : events;
+  }
+
+  std::vector<Meaning> meanings_of(const Word& name) {
+    std::vector<Meaning> meanings;
+    if (const TrafficName* traffic = traffic_name(name.text)) {
+      for (const Pmu& pmu : sources_.pmus())
+        for (PmuAlias& alias : traffic_on(pmu, *traffic))
+          meanings.push_back({&pmu, std::move(alias)});
+      if (!meanings.empty() || traffic->in_bytes) return meanings;
+    }
+
+    std::optional<VendorEvent> found;
+    try {
+      found = sources_.vendor().find(name.text);
+    } catch (const Error& error) {
+      throw error_at(text_, name.at, error.what(), error.hint());
+    }
+    if (!found) return meanings;
+    const auto& [config, config1, config2] = found->config;
+    const PmuAlias alias{fmt::format("config={},config1={},config2={}", config, config1, config2)};
+    Pmus pmus = found->pmu.empty() ? sources_.cores() : sources_.pmus_named(found->pmu);
+    if (pmus.empty()) pmus = {nullptr};
+    for (const Pmu* pmu : pmus) meanings.push_back({pmu, alias, found->modifiers, found->rate});
+    return meanings;
   }
 
   // A pattern may match PMUs that lack the terms. That is an error only if all of them do.
@@ -155,7 +202,7 @@ class Resolver {
     std::optional<Error> first_error;
     for (const Pmu* pmu : pmus) {
       try {
-        events.push_back(on_pmu(syntax, *pmu, bare_alias));
+        events.push_back(on_pmu(syntax, pmu, bare_alias));
       } catch (const Error& error) {
         if (bare_alias) throw;
         if (!first_error) first_error = error;
@@ -165,24 +212,35 @@ class Resolver {
     return events;
   }
 
-  Event on_pmu(const EventSyntax& syntax, const Pmu& pmu, bool bare_alias) const {
+  PmuPart part_on(const Pmu& pmu, const Word& name) const {
     const auto type = pmu.type();
-    if (!type)
-      throw error_at(text_, syntax.name.at, fmt::format("sysfs has no type for {}", pmu.name()));
-    const auto cpumask = pmu.is_core() ? std::nullopt : pmu.cpumask();
-    Event event{
-        .name = syntax.text,
-        .parts = {
-            {.pmu = pmu.name(), .type = *type, .cpus = cpumask, .is_box = cpumask.has_value()}}};
-    if (is_hybrid() && pmu.is_core()) event.parts.front().cpus = pmu.cpus();
+    if (!type) throw error_at(text_, name.at, fmt::format("sysfs has no type for {}", pmu.name()));
+    PmuPart part{.pmu = pmu.name(), .type = *type};
+    if (!pmu.is_core()) part.cpus = pmu.cpumask();
+    part.is_box = part.cpus.has_value();
+    if (sources_.is_hybrid() && pmu.is_core()) part.cpus = pmu.cpus();
+    return part;
+  }
 
-    Terms terms(text_, syntax, &pmu, event);
-    if (bare_alias) terms.apply_bare_alias(syntax.name, sampling_);
+  // `bare` says that the name stands without its PMU. `meaning` takes the place of an alias.
+  Event on_pmu(const EventSyntax& syntax, const Pmu* pmu, bool bare,
+               const Meaning* meaning = nullptr) const {
+    const PmuPart part =
+        pmu != nullptr ? part_on(*pmu, syntax.name) : PmuPart{"cpu", PERF_TYPE_RAW};
+    Event event{.name = syntax.text, .parts = {part}};
+    Terms terms(text_, syntax, pmu, event);
+    if (meaning != nullptr) {
+      event.modifiers = meaning->modifiers;
+      event.rate = meaning->rate;
+      terms.apply_alias(meaning->alias, syntax.name);
+    } else if (bare) {
+      terms.apply_bare_alias(syntax.name, sampling_);
+    }
     terms.apply_typed();
-    if (pmu.is_core() && event.type() == *type)
-      recognise_memory_event([&](std::string_view alias) { return config_of(pmu, alias); }, event);
-    event.names_pmu = !bare_alias && event.name == syntax.text;
-    event.uncore = cpumask || event.per_package || event.snapshot;
+    if (pmu != nullptr && pmu->is_core() && event.type() == part.type)
+      recognise_memory_event([&](std::string_view alias) { return config_of(*pmu, alias); }, event);
+    event.names_pmu = !bare && event.name == syntax.text;
+    event.uncore = part.is_box || event.per_package || event.snapshot;
     return event;
   }
 
@@ -197,10 +255,11 @@ class Resolver {
     const PmuPart plain{.pmu = "software", .type = builtin.type, .config = {builtin.config}};
     if (builtin.type == PERF_TYPE_SOFTWARE) return {plain};
 
-    std::vector<PmuPart> parts(std::max<std::size_t>(cores_.size(), 1), plain);
-    parts.front().pmu = cores_.empty() ? "cpu" : cores_.front()->name();
-    for (std::size_t at = 0; is_hybrid() && at < parts.size(); ++at) {
-      const Pmu& pmu = *cores_[at];
+    const Pmus& cores = sources_.cores();
+    std::vector<PmuPart> parts(std::max<std::size_t>(cores.size(), 1), plain);
+    parts.front().pmu = cores.empty() ? "cpu" : cores.front()->name();
+    for (std::size_t at = 0; sources_.is_hybrid() && at < parts.size(); ++at) {
+      const Pmu& pmu = *cores[at];
       parts[at].pmu = pmu.name();
       parts[at].cpus = pmu.cpus();
       if (builtin.type == PERF_TYPE_RAW)
@@ -211,59 +270,27 @@ class Resolver {
     return parts;
   }
 
-  Event tracepoint(const Word& name) {
-    const std::string text = lower(name.text);
-    // The kernel declares these with __perf_task, which tracefs does not show.
-    return {.parts = {{"tracepoint", PERF_TYPE_TRACEPOINT, {tracepoint_id(name)}}},
-            .reaches_other_task =
-                text.starts_with("sched:sched_wak") || text.starts_with("sched:sched_stat_")};
-  }
-
-  std::uint64_t tracepoint_id(const Word& name) {
-    const std::string system = name.text.substr(0, name.text.find(':'));
-    if (system == "mem") throw error_at(text_, name.at, "breakpoint events are not supported");
-
-    if (const auto id = tracefs().id(name.text)) return *id;
-    const std::vector<std::string> names = tracefs_->names();
-    for (const std::string& other : names)
-      if (same_letters(other, name.text))
-        if (const auto id = tracefs_->id(other)) return *id;
-
-    std::string hint = suggest(name.text, names);
-    if (hint.empty()) hint = suggest(system, builtin_event_names());
-    throw error_at(text_, name.at, fmt::format("unknown tracepoint '{}'", name.text),
-                   hint.empty() ? "`perftally list tracepoint` shows those of this kernel" : hint);
-  }
-
-  // For a name that no PMU has.
-  Event without_alias(const EventSyntax& syntax) const {
-    const Word& name = syntax.name;
-    if (!same_letters(name.text, kMemLoads)) throw unknown_event(syntax);
-    const auto ibs = loads_by_ibs(pmus_);
-    if (ibs && sampling_) return *ibs;
-    throw error_at(text_, name.at, fmt::format("this machine cannot count {}", kMemLoads),
-                   ibs ? "its ibs_op PMU only samples; use `perftally record`"
-                       : "that needs Intel's PEBS or AMD's IBS, which most virtual machines lack");
-  }
-
-  Error unknown_event(const EventSyntax& syntax) const {
-    const Word& name = syntax.name;
-    std::vector<std::string> known = builtin_event_names();
-    known.insert(known.end(), kToolNames.begin(), kToolNames.end());
-    std::vector<std::string> families;
-    for (const Pmu& pmu : pmus_) {
-      for (std::string& alias : pmu.alias_names()) known.push_back(std::move(alias));
-      if (families.empty() || families.back() != pmu_family(pmu.name()))
-        families.emplace_back(pmu_family(pmu.name()));
+  std::optional<Event> tracepoint(const Word& name) {
+    if (!may_be_tracepoint(name.text)) return std::nullopt;
+    const std::size_t end =
+        std::min(name.text.find(':', name.text.find(':') + 1), name.text.size());
+    const std::string own = name.text.substr(0, end);
+    std::optional<std::uint64_t> id;
+    try {
+      id = sources_.tracefs().id_in_any_case(own);
+    } catch (const Error&) {
+      // A vendor's name needs no tracefs.
+      if (meanings_of(name).empty()) throw;
     }
-    if (syntax.terms) known.insert(known.end(), families.begin(), families.end());
+    if (!id) return std::nullopt;
 
-    std::string hint = suggest(name.text, known);
-    if (hint.empty() && syntax.terms) hint = "this machine's PMUs are " + join(families, ", ");
-    if (hint.empty()) hint = "common ones are cpu-clock, page-faults, context-switches and cycles";
-    return error_at(
-        text_, name.at,
-        fmt::format("unknown {} '{}'", syntax.terms ? "PMU or event" : "event", name.text), hint);
+    Event event{.parts = {{"tracepoint", PERF_TYPE_TRACEPOINT, {*id}}}};
+    if (end < name.text.size())
+      apply_modifiers({name.text.substr(end + 1), name.at + end + 1}, event.modifiers);
+    // The kernel declares these with __perf_task, which tracefs does not show.
+    event.reaches_other_task =
+        lower(own).starts_with("sched:sched_wak") || lower(own).starts_with("sched:sched_stat_");
+    return event;
   }
 
   void apply_modifiers(const Word& letters, Modifiers& modifiers) const {
@@ -283,21 +310,25 @@ class Resolver {
   }
 
   std::string_view text_;
-  const std::string& sysfs_;
+  EventSources& sources_;
   bool sampling_;
-  std::vector<Pmu> pmus_;
-  Pmus cores_;
-  std::optional<Tracefs> tracefs_;
 };
 
 }  // namespace
 
 std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs,
                                        bool sampling) {
-  Resolver resolver(text, sysfs, sampling);
+  EventSources sources(sysfs);
+  return resolve_events(text, sources, sampling);
+}
+
+std::vector<EventGroup> resolve_events(std::string_view text, EventSources& sources,
+                                       bool sampling) {
+  Resolver resolver(text, sources, sampling);
   std::vector<EventGroup> groups;
   for (const GroupSyntax& typed : parse_events(text))
-    for (const GroupSyntax& group : resolver.expand(typed)) groups.push_back(resolver.group(group));
+    for (GroupSyntax& group : resolver.expand(typed))
+      groups.push_back(resolver.group(std::move(group)));
   return groups;
 }
 

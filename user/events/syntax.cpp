@@ -15,7 +15,7 @@ constexpr std::string_view kExample =
 
 bool is_word_byte(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-         std::string_view("_-.*?").find(c) != std::string_view::npos;
+         std::string_view("_-.*?[]").find(c) != std::string_view::npos;
 }
 
 class Parser {
@@ -69,18 +69,25 @@ class Parser {
 
   EventSyntax event() {
     EventSyntax result{.name = word("an event")};
-    if (take(':')) {
-      // After a name that perf has built in come modifiers. Otherwise only the letters can tell
-      // "alias:u" from "system:tracepoint".
-      const Word second = word("modifiers or the name of a tracepoint");
-      const bool letters = second.text.find_first_not_of(kModifierLetters) == std::string::npos;
-      if (builtin_event(result.name.text) || (letters && !next_is(':')))
-        result.modifiers = second;
-      else
-        result.name.text += ":" + second.text;
+    if (text_.substr(at_).starts_with("::")) {
+      at_ += 2;
+      result.name.text += "::" + word("an event").text;
     }
-    result.name_size =
-        result.modifiers.text.empty() ? at_ - result.name.at : result.name.text.size();
+    result.name_size = at_ - result.name.at;
+    while (result.modifiers.text.empty() && take(':')) {
+      // After a name that perf has built in come modifiers. Otherwise only the letters can tell
+      // "alias:u" from "system:tracepoint", and from libpfm's "EVENT:MASK:c=1".
+      Word piece = word("modifiers or the name of a tracepoint");
+      if (take('=')) piece.text += "=" + word("a value").text;
+      const bool letters = piece.text.find_first_not_of(kModifierLetters) == std::string::npos;
+      if (builtin_event(result.name.text) || tool_event(result.name.text) != Tool::kNone ||
+          (letters && !next_is(':'))) {
+        result.modifiers = std::move(piece);
+      } else {
+        result.name.text += ":" + piece.text;
+        result.name_size = at_ - result.name.at;
+      }
+    }
     if (result.modifiers.text.empty()) terms_and_modifiers(result);
     result.text = text_.substr(result.name.at, at_ - result.name.at);
     return result;
@@ -154,6 +161,12 @@ std::vector<GroupSyntax> parse_events(std::string_view text) {
 
 std::vector<TermSyntax> parse_terms(std::string_view text) {
   return Parser(text).term_list();
+}
+
+bool may_be_tracepoint(std::string_view name) {
+  const std::size_t colon = name.find(':');
+  return colon != std::string_view::npos && name.find('.') > colon &&
+         name.find("::") == std::string_view::npos;
 }
 
 Error error_at(std::string_view text, std::size_t at, std::string_view problem, std::string hint) {

@@ -26,7 +26,7 @@ struct TermSyntax {
 struct EventSyntax {
   // As typed, with its own modifiers and without those of its group.
   std::string text;
-  // "cycles", "r1a8", "sched:sched_switch", or what precedes "/terms/".
+  // "cycles", "r1a8", "sched:sched_switch", "skx::UOPS_ISSUED:ANY:c=1", or what precedes "/terms/".
   Word name;
   std::optional<std::vector<TermSyntax>> terms;
   Word modifiers;
@@ -45,6 +45,9 @@ std::vector<GroupSyntax> parse_events(std::string_view text);
 
 // "event=0x3c,umask=1", as in a PMU's description of an event.
 std::vector<TermSyntax> parse_terms(std::string_view text);
+
+// For the name of an EventSyntax.
+bool may_be_tracepoint(std::string_view name);
 
 // An error that shows the text with a mark under position `at`.
 Error error_at(std::string_view text, std::size_t at, std::string_view problem,

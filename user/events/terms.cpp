@@ -12,6 +12,8 @@
 namespace perftally {
 namespace {
 
+constexpr std::array kCommonTerms{"config", "config1", "config2", "name", "period", "freq"};
+
 // Spreads `value` over the bits of `mask`, lowest first. Empty if it does not fit.
 std::optional<std::uint64_t> deposit(std::uint64_t value, std::uint64_t mask) {
   std::uint64_t bits = 0;
@@ -28,6 +30,12 @@ void make_generic(const BuiltinEvent& builtin, PmuPart& part) {
 }
 
 }  // namespace
+
+bool Terms::knows(const Pmu& pmu, const TermSyntax& term) {
+  const std::string name = lower(term.name.text);
+  return name == "inherit" || std::ranges::count(kCommonTerms, name) > 0 || pmu.field(name) ||
+         pmu.alias(name) || builtin_event(name);
+}
 
 void Terms::apply_bare_alias(const Word& name, bool sampling) {
   apply_alias(pmu_->alias(name.text).value(), name);
@@ -126,7 +134,7 @@ Error Terms::unknown_term(const Word& name) const {
     terms = pmu_->field_names();
     known = pmu_->alias_names();
   }
-  terms.insert(terms.end(), {"config", "config1", "config2", "name", "period", "freq"});
+  terms.insert(terms.end(), kCommonTerms.begin(), kCommonTerms.end());
   known.insert(known.end(), terms.begin(), terms.end());
   const std::string hint = suggest(name.text, known);
   return error_at(text_, name.at, fmt::format("unknown term '{}'", name.text),

@@ -19,15 +19,18 @@ class Terms {
         pmu_(pmu),
         event_(event) {}
 
+  // Whether the term means something on that PMU, without a vendor's tables.
+  static bool knows(const Pmu& pmu, const TermSyntax& term);
+
   // For an alias that stands alone, without its PMU.
   void apply_bare_alias(const Word& name, bool sampling);
+  void apply_alias(const PmuAlias& alias, const Word& name);
   void apply_typed();
 
  private:
   std::uint64_t number(const TermSyntax& term) const;
   bool apply_common(const TermSyntax& term);
   bool apply_field(const TermSyntax& term);
-  void apply_alias(const PmuAlias& alias, const Word& name);
   void apply_defaults(std::string_view terms, const Word& name);
   Error unknown_term(const Word& name) const;
 

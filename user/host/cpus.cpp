@@ -1,6 +1,8 @@
 #include "host/cpus.h"
 
 #include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -19,6 +21,11 @@ std::string sysfs_root() {
     throw Error(fmt::format("SYSFS_PATH is '{}', which has no devices/ or bus/ to read", root),
                 "name a copy of /sys, or unset it");
   return root;
+}
+
+bool is_own_sysfs(const std::string& sysfs) {
+  struct statfs info {};
+  return statfs(sysfs.c_str(), &info) == 0 && info.f_type == SYSFS_MAGIC;
 }
 
 CpuList online_cpus(const std::string& sysfs) {

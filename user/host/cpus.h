@@ -9,6 +9,8 @@ namespace perftally {
 
 // The folder that SYSFS_PATH names, or /sys. Throws if there is no such folder.
 std::string sysfs_root();
+// False for a copy, which may be of another machine.
+bool is_own_sysfs(const std::string& sysfs);
 
 // None for a tree that describes no CPUs.
 CpuList online_cpus(const std::string& sysfs);

@@ -78,13 +78,20 @@ bool Pmu::answers_to(std::string_view pattern) const {
   return false;
 }
 
+const std::optional<std::string>& Pmu::read(const std::string& file) const {
+  auto found = files_.find(file);
+  if (found == files_.end())
+    found = files_.emplace(file, read_attribute(folder_ + "/" + file)).first;
+  return found->second;
+}
+
 std::optional<std::uint32_t> Pmu::type() const {
-  const auto type = parse_unsigned(read_attribute(folder_ + "/type").value_or(""));
+  const auto type = parse_unsigned(read("type").value_or(""));
   return type ? std::optional(static_cast<std::uint32_t>(*type)) : std::nullopt;
 }
 
 std::optional<CpuList> Pmu::cpu_list(const char* file) const {
-  const auto text = read_attribute(folder_ + "/" + file);
+  const auto& text = read(file);
   return text ? std::optional(parse_cpu_list(*text)) : std::nullopt;
 }
 
@@ -96,43 +103,46 @@ std::optional<CpuList> Pmu::cpumask() const {
   return cpu_list("cpumask");
 }
 
-std::vector<std::string> Pmu::field_names() const {
-  return list_folder(folder_ + "/format");
+const std::vector<std::string>& Pmu::field_names() const {
+  if (!field_names_) field_names_ = list_folder(folder_ + "/format");
+  return *field_names_;
 }
 
 std::optional<PmuField> Pmu::field(std::string_view name) const {
   const auto spelt = match(field_names(), name);
   if (!spelt) return std::nullopt;
-  const std::string text = read_text(folder_ + "/format/" + *spelt).value_or("");
+  const std::string text = read("format/" + *spelt).value_or("");
   if (const auto field = parse_field(text)) return field;
   throw Error(fmt::format("cannot use the term '{}' of {}, which is '{}'", *spelt, name_, text),
               "terms can set config, config1 and config2");
 }
 
-std::vector<std::string> Pmu::alias_names() const {
-  std::vector<std::string> names = list_folder(folder_ + "/events");
-  std::erase_if(names, [](std::string_view name) {
+const std::vector<std::string>& Pmu::alias_names() const {
+  if (alias_names_) return *alias_names_;
+  alias_names_ = list_folder(folder_ + "/events");
+  std::erase_if(*alias_names_, [](std::string_view name) {
     return name.ends_with(".scale") || name.ends_with(".unit") || name.ends_with(".per-pkg") ||
            name.ends_with(".snapshot");
   });
-  return names;
+  return *alias_names_;
 }
 
 std::optional<PmuAlias> Pmu::alias(std::string_view name) const {
   const auto spelt = match(alias_names(), name);
   if (!spelt) return std::nullopt;
 
-  const std::string path = folder_ + "/events/" + *spelt;
-  const auto terms = read_text(path);
+  const std::string path = "events/" + *spelt;
+  const auto& terms = read(path);
   if (!terms) return std::nullopt;
   PmuAlias alias{.terms = *terms,
-                 .unit = read_text(path + ".unit").value_or(""),
-                 .per_package = read_text(path + ".per-pkg").value_or("0") != "0",
-                 .snapshot = read_text(path + ".snapshot").value_or("0") != "0"};
-  if (const auto scale = read_text(path + ".scale")) {
+                 .unit = read(path + ".unit").value_or(""),
+                 .per_package = read(path + ".per-pkg").value_or("0") != "0",
+                 .snapshot = read(path + ".snapshot").value_or("0") != "0"};
+  if (const auto& scale = read(path + ".scale")) {
     if (std::from_chars(scale->data(), scale->data() + scale->size(), alias.scale).ec !=
         std::errc())
-      throw Error(fmt::format("{}.scale holds '{}', which is not a number", path, *scale));
+      throw Error(
+          fmt::format("{}/{}.scale holds '{}', which is not a number", folder_, path, *scale));
   }
   return alias;
 }

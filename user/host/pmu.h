@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,7 +27,7 @@ struct PmuAlias {
   bool snapshot = false;
 };
 
-// Names are matched in any letter case.
+// Names are matched in any letter case. Each file is read once, so changes show only in a new Pmu.
 class Pmu {
  public:
   // Boxes are in the order of their numbers.
@@ -44,18 +45,22 @@ class Pmu {
   // Set for a PMU that counts for a whole package or die, and so for no task.
   std::optional<CpuList> cpumask() const;
 
-  std::vector<std::string> field_names() const;
+  const std::vector<std::string>& field_names() const;
   std::optional<PmuField> field(std::string_view name) const;
-  std::vector<std::string> alias_names() const;
+  const std::vector<std::string>& alias_names() const;
   std::optional<PmuAlias> alias(std::string_view name) const;
 
  private:
   Pmu(std::string name, std::string folder) : name_(std::move(name)), folder_(std::move(folder)) {}
 
+  const std::optional<std::string>& read(const std::string& file) const;
   std::optional<CpuList> cpu_list(const char* file) const;
 
   std::string name_;
   std::string folder_;
+  mutable std::map<std::string, std::optional<std::string>> files_;
+  mutable std::optional<std::vector<std::string>> field_names_;
+  mutable std::optional<std::vector<std::string>> alias_names_;
 };
 
 // The name without the number of a box: "uncore_imc" for "uncore_imc_3".

@@ -37,14 +37,43 @@ Tracefs::Tracefs(const std::string& sysfs) {
   events_ = fmt::format("/proc/self/fd/{}/events", private_mount_.get());
 }
 
-std::optional<std::uint64_t> Tracefs::id(std::string_view name) const {
+std::string Tracefs::path_of(std::string_view name, std::string_view file) const {
   std::string path(name);
   std::replace(path.begin(), path.end(), ':', '/');
-  const auto text = read_text(fmt::format("{}/{}/id", events_, path));
+  return fmt::format("{}/{}/{}", events_, path, file);
+}
+
+std::optional<std::uint64_t> Tracefs::id(std::string_view name) const {
+  const auto text = read_text(path_of(name, "id"));
   if (!text && errno == EACCES)
     throw system_error(fmt::format("cannot read the id of {}", name), EACCES,
                        "run as root, or have the files of tracefs made readable to you");
   return parse_unsigned(text.value_or(""));
+}
+
+std::optional<std::uint64_t> Tracefs::id_in_any_case(std::string_view name) const {
+  if (const auto exact = id(name)) return exact;
+  for (const std::string& system : list_folder(events_)) {
+    if (!same_letters(system, name.substr(0, name.find(':')))) continue;
+    for (const std::string& event : list_folder(fmt::format("{}/{}", events_, system)))
+      if (const std::string other = fmt::format("{}:{}", system, event); same_letters(other, name))
+        return id(other);
+  }
+  return std::nullopt;
+}
+
+// From lines such as "field:char prev_comm[16]; offset:8; size:16; signed:0;".
+std::vector<std::string> Tracefs::fields(std::string_view name) const {
+  const std::string format = read_text(path_of(name, "format")).value_or("");
+  std::vector<std::string> fields;
+  for (const std::string_view line : split(format, "\n")) {
+    if (!line.starts_with("field:")) continue;
+    std::string_view field = line.substr(0, line.find(';'));
+    if (field.ends_with(']')) field = field.substr(0, field.rfind('['));
+    field.remove_prefix(field.find_last_of(" *") + 1);
+    if (!field.starts_with("common_")) fields.emplace_back(field);
+  }
+  return fields;
 }
 
 std::vector<std::string> Tracefs::names() const {

@@ -18,9 +18,16 @@ class Tracefs {
 
   // For "sched:sched_switch".
   std::optional<std::uint64_t> id(std::string_view name) const;
+  std::optional<std::uint64_t> id_in_any_case(std::string_view name) const;
   std::vector<std::string> names() const;
+  // What a filter can test, without the fields that all tracepoints have.
+  std::vector<std::string> fields(std::string_view name) const;
+  // Otherwise these are the running kernel's, whatever tree was named.
+  bool is_in_sysfs() const { return !private_mount_; }
 
  private:
+  std::string path_of(std::string_view name, std::string_view file) const;
+
   Fd private_mount_;
   std::string events_;
 };

@@ -60,6 +60,26 @@ int Trial::attempt(const Event& event, const OpenMode& mode) {
   return 0;
 }
 
+int Trial::attempt_leniently(Event& event, PmuPart& part) {
+  int code = attempt(event, part);
+  if ((code == EACCES || code == EPERM) && target_.is_tasks() && !event.uncore &&
+      !event.modifiers.names_a_mode() && !event.is_ibs()) {
+    event.modifiers.user = true;
+    code = attempt(event, part);
+  }
+  if (code == EINVAL && event.is_ibs() && target_.is_tasks()) {
+    event.refuses_tasks = true;
+    code = attempt(event, part);
+  }
+  // Arm's PMUs take their type in the config only from Linux 6.6 on. The CPU tells as much.
+  const bool generic = part.type == PERF_TYPE_HARDWARE || part.type == PERF_TYPE_HW_CACHE;
+  if (code == ENOENT && generic && part.cpus) {
+    part.config[0] &= PERF_HW_EVENT_MASK;
+    code = attempt(event, part);
+  }
+  return code;
+}
+
 Error Trial::error_for(const Event& event, const PmuPart& part, int code) const {
   return open_error(event, make_attr(event, part, {}, true), tid_for(event), cpu_for(event, part),
                     code);

@@ -19,6 +19,9 @@ class Trial {
   int attempt(const Event& event, const PmuPart& part, const OpenMode& mode = {});
   // The first failure among the event's parts.
   int attempt(const Event& event, const OpenMode& mode = {});
+  // Tries the ways around a refusal that give the same counts, or those of user mode. The event and
+  // its part are left as they were last tried.
+  int attempt_leniently(Event& event, PmuPart& part);
   Error error_for(const Event& event, const PmuPart& part, int code) const;
 
   // The first event that the kernel does not take into the group of those before it.

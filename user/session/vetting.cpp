@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/strings.h"
 #include "events/requested.h"
@@ -12,10 +11,6 @@
 
 namespace perftally {
 namespace {
-
-bool is_refusal(int code) {
-  return code == EACCES || code == EPERM;
-}
 
 std::string with_hint(const Error& error) {
   return error.hint().empty() ? error.what() : fmt::format("{}; {}", error.what(), error.hint());
@@ -63,25 +58,12 @@ class Vetter {
   }
 
  private:
-  // Tries the ways around a refusal that give the same counts, or a stated part of them.
   int attempt(Event& event, PmuPart& part, EventInfo& info) {
-    int code = trial_.attempt(event, part);
-    if (is_refusal(code) && target_.is_tasks() && !event.uncore &&
-        !event.modifiers.names_a_mode() && !event.is_ibs()) {
-      event.modifiers.user = true;
-      code = trial_.attempt(event, part);
+    const bool named_a_mode = event.modifiers.names_a_mode();
+    const int code = trial_.attempt_leniently(event, part);
+    if (named_a_mode != event.modifiers.names_a_mode()) {
       info.user_only = code == 0 && !event.is_clock();
       info.traits.fell_back = true;
-    }
-    if (code == EINVAL && event.is_ibs() && target_.is_tasks()) {
-      event.refuses_tasks = true;
-      code = trial_.attempt(event, part);
-    }
-    // Arm's PMUs take their type in the config only from Linux 6.6 on. The CPU tells as much.
-    const bool generic = part.type == PERF_TYPE_HARDWARE || part.type == PERF_TYPE_HW_CACHE;
-    if (code == ENOENT && generic && part.cpus) {
-      part.config[0] &= PERF_HW_EVENT_MASK;
-      code = trial_.attempt(event, part);
     }
     return code;
   }
