@@ -1,4 +1,4 @@
-// Every command's help, and its examples.
+// Every command's help with its examples, and the man page.
 #include <fmt/core.h>
 
 #include "base/strings.h"
@@ -66,6 +66,24 @@ TEST_F(HelpExamples, AFaultyOneWouldBeFound) {
   EXPECT_TRUE(contains(parse("perftally report --dif a b", "--help"), "no option --dif"));
   EXPECT_TRUE(contains(parse("perftally report --by x | cat", "--help"), "unknown key"));
   EXPECT_TRUE(contains(parse("perftally stat -e cyclez -- ./job", "--dry-run"), "unknown event"));
+}
+
+TEST(Manual, HasEveryOptionAndExampleAsItIsTyped) {
+  const TempFolder folder;
+  ASSERT_EQ(run({kPerftally, "manual", "-o", folder / "page"}).status, 0);
+  // With lines so long that no example is broken.
+  const Outcome page =
+      run({"groff", "-man", "-Tutf8", "-ww", "-P-cbou", "-rLL=300n", folder / "page"});
+  EXPECT_EQ(page.err, "");
+  for (const std::string& command : command_names()) {
+    const std::size_t start = page.out.find("\nperftally " + command + "\n");
+    ASSERT_NE(start, std::string::npos) << command;
+    const std::string part = page.out.substr(start, page.out.find("\nperftally ", start + 1) - start);
+    const HelpText help = help_of(command);
+    for (const std::string& example : help.examples) EXPECT_TRUE(contains(part, example));
+    for (const std::string& option : help.options)
+      EXPECT_TRUE(option == "-h" || option == "--help" || contains(part, " " + option)) << option;
+  }
 }
 
 }  // namespace

@@ -108,6 +108,20 @@ TEST_F(RealTrees, BroadwellsMemoryControllersAreFiveBoxesOnTwoCpus) {
   EXPECT_EQ(std::tuple(loads.config, loads.config1, loads.precise), std::tuple(0x1cd, 30, 3));
 }
 
+TEST_F(RealTrees, BroadwellsMemoryTrafficIsItsCasCountsInBytes) {
+  unpack("pcp-broadwell-ep-2s-uncore.tar.gz");
+  const auto found = opens("stat", {"-a", "-e", "llc_misses.mem_read,llc_misses.mem_write"});
+  ASSERT_EQ(found.size(), 10U);
+  for (int at = 0; at < 10; ++at) {
+    const OpenJson& open = found.at(static_cast<std::size_t>(at));
+    EXPECT_EQ(std::tuple(open.pmu, open.type, open.config, open.cpus, open.scale),
+              std::tuple("uncore_imc_" + std::to_string(at % 5), 17 + at % 5,
+                         at < 5 ? 0x304 : 0xc04, std::vector{0, 10}, 64));
+  }
+  EXPECT_EQ(opens("stat", {"-a", "-e", "unc_c_clockticks"}).size(), 10U);
+  EXPECT_EQ(opens("stat", {"-e", "mem_load_uops_retired.l3_miss", "./job"}).at(0).config, 0x20d1);
+}
+
 TEST_F(RealTrees, CyclesOpensOnEachKindOfCore) {
   unpack("nri-hybrid-16cpu.tar.gz");
   const auto found = opens("stat", {"-e", "cycles", "./job"});

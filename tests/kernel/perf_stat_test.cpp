@@ -3,19 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <regex>
 
 #include "base/strings.h"
+#include "support/peer.h"
 #include "support/product.h"
 
 namespace perftally::test {
 namespace {
-
-// scripts/test.sh puts it into the build folder.
-std::string perf_612() {
-  return std::filesystem::path(kPerftally).replace_filename("perf-6.12/perf");
-}
 
 struct StatCase {
   std::string name;
@@ -172,10 +167,7 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
  protected:
   void SetUp() override {
     KernelTest::SetUp();
-    if (IsSkipped() || HasFailure() || access(perf_612().c_str(), X_OK) == 0) return;
-    const char* reason = "this test needs perf 6.12, which scripts/test.sh fetches on Debian";
-    if (std::getenv("CI") != nullptr) FAIL() << reason;
-    GTEST_SKIP() << reason;
+    if (!IsSkipped() && !HasFailure()) require_perf_612();
   }
 
   Words arguments() const {

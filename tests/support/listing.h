@@ -1,0 +1,23 @@
+// What `perftally list --format json` prints, read back.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "support/process.h"
+
+namespace perftally::test {
+
+struct ListedJson {
+  std::string kind;
+  std::string description;
+  std::string unit;
+  std::string reason;
+  std::optional<bool> opens;
+  bool user_only = false;
+};
+
+// By name. Throws if a name stands twice.
+std::map<std::string, ListedJson> parse_listing(const std::string& text);
+
+}  // namespace perftally::test
