@@ -85,8 +85,10 @@ const Library& library() {
   return pfm;
 }
 
+// Some descriptions are only "TBD".
 std::string text_of(const char* text) {
-  return text != nullptr ? std::string(trim(text)) : "";
+  const std::string_view words = trim(text != nullptr ? text : "");
+  return std::string(words == "TBD" ? "" : words);
 }
 
 std::optional<PfmEvent> event_at(int index) {

@@ -9,14 +9,13 @@
 namespace perftally {
 namespace {
 
-// perf's words, beside the categories' own names. Its `sw` and `pmu` each cover two of them.
+// perf's words, beside the categories' own names. Its `sw` covers two of them.
 constexpr auto kCategoryWords = std::to_array<std::pair<std::string_view, Category>>({
     {"hw", Category::kHardware},
     {"hwcache", Category::kCache},
     {"sw", Category::kSoftware},
     {"sw", Category::kTool},
     {"software", Category::kTool},
-    {"pmu", Category::kVendor},
     {"pfm", Category::kVendor},
     {"tracepoints", Category::kTracepoint},
     {"metrics", Category::kMetric},

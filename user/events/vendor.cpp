@@ -133,7 +133,8 @@ std::vector<VendorName> Vendor::names() const {
     for (const PfmEvent& event : pfm_events(*table)) {
       if (event.masks.empty()) names.push_back({lower(event.name), event.description});
       for (const PfmEvent::Mask& mask : event.masks)
-        names.push_back({lower(event.name + "." + mask.name), mask.description});
+        names.push_back({lower(event.name + "." + mask.name),
+                         mask.description.empty() ? event.description : mask.description});
     }
   }
   return names;
