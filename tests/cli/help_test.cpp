@@ -78,7 +78,8 @@ TEST(Manual, HasEveryOptionAndExampleAsItIsTyped) {
   for (const std::string& command : command_names()) {
     const std::size_t start = page.out.find("\nperftally " + command + "\n");
     ASSERT_NE(start, std::string::npos) << command;
-    const std::string part = page.out.substr(start, page.out.find("\nperftally ", start + 1) - start);
+    const std::string part =
+        page.out.substr(start, page.out.find("\nperftally ", start + 1) - start);
     const HelpText help = help_of(command);
     for (const std::string& example : help.examples) EXPECT_TRUE(contains(part, example));
     for (const std::string& option : help.options)

@@ -77,7 +77,8 @@ TEST_F(ListOfATree, APatternIsAPartAGlobOrAKind) {
 TEST_F(ListOfATree, TheTableHasTheSameNamesAndKeepsTextHarmless) {
   server().add_pmu("odd", {"type=50", "format/event=config:0-7", "events/a\033[2Jb=event=1"});
   const std::string table = run(program() + Words{"list", "sw", "odd/*", "*-faults", "pmu"}).out;
-  for (const char* part : {"SOFTWARE", "minor-faults", "not tried (1)", "\n(1) SYSFS_PATH", "odd/a"})
+  for (const char* part :
+       {"SOFTWARE", "minor-faults", "not tried (1)", "\n(1) SYSFS_PATH", "odd/a"})
     EXPECT_TRUE(contains(table, part));
   EXPECT_FALSE(contains(table, "\033"));
 }
@@ -87,7 +88,8 @@ using List = KernelTest;
 TEST_F(List, AnEventOpensIfPerfCanCountIt) {
   const Listing listing = listing_of({"hw", "software", "cache"});
   // One at a time would be slow, and these many share a PMU by turns.
-  const std::string counts = run({"perf", "stat", "-x,", "-e", join(names_in(listing), ","), "true"}).err;
+  const std::string counts =
+      run({"perf", "stat", "-x,", "-e", join(names_in(listing), ","), "true"}).err;
   std::size_t compared = 0;
   for (const auto& [name, event] : listing) {
     if (!contains(counts, "," + name + ",")) continue;

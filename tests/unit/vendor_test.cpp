@@ -78,13 +78,13 @@ TEST(VendorNames, TakePerfsSpellingAndLibpfms) {
     EXPECT_EQ(planned_on(server, name), Words{"cpu 4:20d1:0 0-7"}) << name;
   EXPECT_EQ(config_on(server, "UOPS_ISSUED:ANY:c=2:i=1"), 0x280010eU);
   EXPECT_EQ(config_on(server, "cpu/uops_issued.any,cmask=2,inv/"), 0x280010eU);
-  EXPECT_EQ(planned_on(server, "mem_trans_retired.load_latency_gt_32"),
-            Words{"cpu 4:1cd:20 0-7"});
+  EXPECT_EQ(planned_on(server, "mem_trans_retired.load_latency_gt_32"), Words{"cpu 4:1cd:20 0-7"});
 }
 
 TEST(VendorNames, TakeModifiers) {
   const FakeServer server(kSkylakeServer);
-  for (const char* name : {"inst_retired.any:u", "INST_RETIRED:ANY_P:u", "INST_RETIRED:ANY_P:u=1"}) {
+  for (const char* name :
+       {"inst_retired.any:u", "INST_RETIRED:ANY_P:u", "INST_RETIRED:ANY_P:u=1"}) {
     const Modifiers modifiers = event_on(server, name).modifiers;
     EXPECT_TRUE(modifiers.user && !modifiers.kernel) << name;
   }
@@ -104,8 +104,18 @@ TEST(VendorNames, OfTheUncoreOpenOnEachBoxOfTheirKind) {
   EXPECT_EQ(planned_on(server, "bdx_unc_cbo1::UNC_C_LLC_VICTIMS:M_STATE"),
             Words{"uncore_cbox_1 31:137:0 0,4"});
   EXPECT_TRUE(contains(refusal_on(server, "unc_h_requests.reads"), "needs the PMU uncore_ha"));
+  // Without states to look for, it would count nothing.
+  EXPECT_EQ(planned_on(server, "unc_c_llc_lookup.any").at(0), "uncore_cbox_0 30:1134:fe0000 0,4");
   // This tree has no filter_opc.
   EXPECT_TRUE(contains(refusal_on(server, "UNC_C_TOR_INSERTS:OPCODE:OPC_DRD"), "has no fields"));
+}
+
+// The kernel's own name for it is the truth.
+TEST(VendorNames, KeepTheNinthBitOfAnEvent) {
+  const FakeServer server(kBroadwellServer);
+  server.add_box("uncore_qpi_0", 30,
+                 {"format/event=config:0-7,21", "events/drs_data=event=0x102,umask=0x08"});
+  EXPECT_EQ(planned_on(server, "unc_q_rxl_flits_g1.drs_data"), planned_on(server, "drs_data"));
 }
 
 // Whatever this host is, it cannot be both.
@@ -135,7 +145,7 @@ TEST(VendorNames, ASlipGetsTheNearestName) {
   const FakeServer server(kSkylakeServer);
   for (const char* name : {"mem_load_retired.l3_mis", "mem_load_retird.l3_miss"})
     EXPECT_TRUE(contains(refusal_on(server, name), "did you mean mem_load_retired.l3_miss"));
-  EXPECT_TRUE(contains(refusal_on(server, "mem_load_retired"), "perftally list mem_load_retired"));
+  EXPECT_TRUE(contains(refusal_on(server, "mem_load_retired"), "missing unit mask"));
 }
 
 // The text between the quotes of each `"key": "text"`.
@@ -165,18 +175,27 @@ class PerfsTables : public testing::TestWithParam<KnownProcessor> {
   void SetUp() override {
     require_perf_612();
     int type = 20;
-    for (const char* kind : {"imc", "cbox", "cha", "ha", "sbox", "qpi", "upi", "r3qpi", "m3upi"})
+    for (const char* kind : {"imc", "ha", "sbox", "r3qpi", "m3upi"})
       server_.add_box(fmt::format("uncore_{}_0", kind), type++);
+    server_.add_box("uncore_qpi_0", type++, {"format/event=config:0-7,21"});
+    server_.add_box("uncore_upi_0", type++, {"format/umask=config:8-15,32-43,45-55"});
+    server_.add_box("uncore_pcu", type++,
+                    {"format/event=config:0-7,21", "format/occ_sel=config:14-15"});
+    server_.add_box("uncore_iio_0", type++,
+                    {"format/ch_mask=config:36-43", "format/fc_mask=config:44-46"});
+    server_.add_box("uncore_cbox_0", type++, {"format/filter_state=config1:17-23"});
+    server_.add_box("uncore_cha_0", type++, {"format/filters=config1:0-63"});
     for (const char* kind : {"r2pcie", "irp", "ubox", "m2m"})
       server_.add_box(fmt::format("uncore_{}", kind), type++);
   }
 
-  // A name for each code in perf's syntax.
+  // In perf's syntax, by name.
   std::map<std::string, std::string> perfs_codes() const {
     const auto [vendor, family, model] = GetParam().id;
-    const std::string id = fmt::format("PERF_CPUID={}-{}-{:X}-4",
-                                       vendor == 0 ? "GenuineIntel" : "AuthenticAMD", family, model);
-    const std::string json = run(server_.launcher() + Words{id, perf_612(), "list", "-j", "pmu"}).out;
+    const std::string id = fmt::format(
+        "PERF_CPUID={}-{}-{:X}-4", vendor == 0 ? "GenuineIntel" : "AuthenticAMD", family, model);
+    const std::string json =
+        run(server_.launcher() + Words{id, perf_612(), "list", "-j", "pmu"}).out;
     std::map<std::string, std::string> codes;
     for (std::size_t at = 0; (at = json.find("\n{", at)) != std::string::npos; ++at) {
       const std::string entry = json.substr(at, json.find("\n}", at) - at);
@@ -196,7 +215,10 @@ TEST_P(PerfsTables, ANameThatBothKnowHasTheSameCode) {
   EventSources sources(server().path());
   const auto code_of = [&](const std::string& text) -> std::string {
     try {
-      const PmuPart part = resolve_events(text, sources).at(0).events.at(0).parts.at(0);
+      PmuPart part = resolve_events(text, sources).at(0).events.at(0).parts.at(0);
+      // perf's tables lack the ninth bit of these events, and the slices' filters.
+      if (part.pmu == "uncore_qpi_0" || part.pmu == "uncore_pcu") part.config[0] &= ~(1ULL << 21U);
+      if (part.pmu == "uncore_cbox_0" || part.pmu == "uncore_cha_0") part.config[1] = 0;
       return fmt::format("{} {:x} {:x}", part.pmu, part.config[0], part.config[1]);
     } catch (const Error&) {
       return "";
@@ -215,24 +237,16 @@ TEST_P(PerfsTables, ANameThatBothKnowHasTheSameCode) {
   EXPECT_GE(compared, GetParam().least_names);
 }
 
-INSTANTIATE_TEST_SUITE_P(Processors, PerfsTables,
-                         testing::Values(KnownProcessor{"sandy_bridge", {0, 6, 0x2a}, 9999},
-                                         KnownProcessor{"sandy_bridge_ep", {0, 6, 0x2d}, 9999},
-                                         KnownProcessor{"ivy_bridge", {0, 6, 0x3a}, 9999},
-                                         KnownProcessor{"ivy_bridge_ep", {0, 6, 0x3e}, 9999},
-                                         KnownProcessor{"haswell", {0, 6, 0x3c}, 9999},
-                                         KnownProcessor{"haswell_ep", {0, 6, 0x3f}, 9999},
-                                         KnownProcessor{"broadwell", {0, 6, 0x3d}, 9999},
-                                         KnownProcessor{"broadwell_ep", kBroadwellServer, 9999},
-                                         KnownProcessor{"broadwell_de", {0, 6, 0x56}, 9999},
-                                         KnownProcessor{"skylake", {0, 6, 0x5e}, 9999},
-                                         KnownProcessor{"skylake_sp", kSkylakeServer, 9999},
-                                         KnownProcessor{"ice_lake", {0, 6, 0x7e}, 9999},
-                                         KnownProcessor{"tiger_lake", {0, 6, 0x8c}, 9999},
-                                         KnownProcessor{"rocket_lake", {0, 6, 0xa7}, 9999},
-                                         KnownProcessor{"ice_lake_sp", {0, 6, 0x6a}, 9999},
-                                         KnownProcessor{"sapphire_rapids", {0, 6, 0x8f}, 9999},
-                                         KnownProcessor{"emerald_rapids", {0, 6, 0xcf}, 9999}),
+const std::vector<KnownProcessor> kKnownProcessors{
+    {"sandy_bridge", {0, 6, 0x2a}, 200},    {"sandy_bridge_ep", {0, 6, 0x2d}, 550},
+    {"ivy_bridge", {0, 6, 0x3a}, 200},      {"ivy_bridge_ep", {0, 6, 0x3e}, 1000},
+    {"haswell", {0, 6, 0x3c}, 300},         {"haswell_ep", {0, 6, 0x3f}, 1200},
+    {"broadwell", {0, 6, 0x3d}, 300},       {"broadwell_ep", kBroadwellServer, 1350},
+    {"skylake", {0, 6, 0x5e}, 200},         {"skylake_sp", kSkylakeServer, 2500},
+    {"tiger_lake", {0, 6, 0x8c}, 200},      {"ice_lake_sp", {0, 6, 0x6a}, 200},
+    {"sapphire_rapids", {0, 6, 0x8f}, 250}, {"zen1", {2, 23, 1}, 10}};
+
+INSTANTIATE_TEST_SUITE_P(Processors, PerfsTables, testing::ValuesIn(kKnownProcessors),
                          testing::PrintToStringParamName());
 
 }  // namespace

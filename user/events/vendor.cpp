@@ -79,6 +79,10 @@ VendorEvent Vendor::encode(const Match& match) const {
   } catch (const Error& reason) {
     throw refusal(match.event, match.text, reason);
   }
+  // A mask that stands for others has lost its own name.
+  const std::vector<std::string_view> pieces = split(match.text, ".:");
+  for (const std::string_view mask : std::span(pieces).subspan(1))
+    code.names.push_back(fmt::format("{}.{}", match.event.name, mask));
   correct_code(*table, code);
   if (table->is_core) return {"", code.words, code.modifiers, code.rate};
 
