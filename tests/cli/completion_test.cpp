@@ -92,7 +92,7 @@ TEST_P(Completion, GivesCommandsOptionsEventsAndFiles) {
       {"stat -e llc_misses.mem_r", "stat -e llc_misses.mem_read "},
       {"stat -e mem_load_uops_retired.l3_m", "stat -e mem_load_uops_retired.l3_miss "},
       {"stat -e cpu/event=1,um", "stat -e cpu/event=1,umask="},
-      {"stat -e '{cycles,instr", "stat -e '{cycles,instructions"},
+      {"stat -e '{cycles,page-f", "stat -e '{cycles,page-faults"},
       {"stat -e zz", "stat -e zz"},
       {"stat -M ipc,memory_b", "stat -M ipc,memory_bandwidth "},
       {"list tracep", "list tracepoint "},

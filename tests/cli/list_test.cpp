@@ -135,6 +135,18 @@ TEST(Libpfm, IsLoadedOnlyForANameThatNeedsIt) {
   EXPECT_TRUE(is_loaded({"-e", "l2_rqsts.miss"}));
 }
 
+TEST(Libpfm, ThatCannotBeLoadedCostsOnlyItsNames) {
+  const FakeServer server(kBroadwellServer);
+  server.add_memory_controllers(1);
+  server.write("libpfm.so.4", "no library");
+  const Words program = server.launcher() + Words{"LD_LIBRARY_PATH=" + server.path(), kPerftally};
+  EXPECT_EQ(names_in(listing_of({"llc_misses.*", "l2_rqsts"}, program)),
+            (Words{"llc_misses.mem_read", "llc_misses.mem_write"}));
+  const Outcome outcome = run(program + Words{"stat", "--dry-run", "-e", "l2_rqsts.miss"});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_TRUE(contains(outcome.err, "install the package libpfm4"));
+}
+
 TEST(Libpfm, TakesAForcedProcessorAndLeavesTheCommandsEnvironmentAlone) {
   const Outcome outcome = run({"env", "LIBPFM_FORCE_PMU=skx", kPerftally, "stat", "-e",
                                "task-clock,inst_retired.any", "printenv"});
