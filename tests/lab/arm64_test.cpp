@@ -88,5 +88,16 @@ TEST_F(Arm64Totals, MultiplexedTotalsAreScaledToAllTheLoops) {
   }
 }
 
+// libpfm does not know QEMU's processor. The table's name keeps sysfs's inst_retired out.
+TEST_F(Arm64Totals, AVendorsNameCountsTheInstructionsOfALoop) {
+  const char* name = "arm_n1::INST_RETIRED:u";
+  const Measurement run =
+      measure({"stat", "-e", name},
+              Words{"taskset", "-c", "1"} + workload({"loops", std::to_string(kLoops.back())}),
+              {"env", "LIBPFM_FORCE_PMU=arm_n1"});
+  const auto length = static_cast<double>(kLoops.back());
+  EXPECT_NEAR(run.result().events.at(name).scaled, length, length * 0.02);
+}
+
 }  // namespace
 }  // namespace perftally::test

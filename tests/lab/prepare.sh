@@ -46,6 +46,8 @@ prepare_arm64() {
     -DCMAKE_TOOLCHAIN_FILE="$PWD/tests/lab/arm64.cmake"
   tests/lab/make-root.sh "$dir/root" "$sysroot" \
     "$BUILD_DIR"/{perftally,tests/{workload,profiled/*,lab_tests}}
+  # No program's header names it.
+  cp "$sysroot/usr/lib/aarch64-linux-gnu/libpfm.so.4" "$dir/root/lib"
 }
 
 if [[ $guest == arm64-* ]]; then prepare_arm64; else prepare_x86; fi
