@@ -47,6 +47,7 @@ TEST_F(ListOfATree, HasEveryKindWithDescriptions) {
                                                  {"uncore_imc/cas_count_read/", "pmu"},
                                                  {"llc_misses.mem_read", "vendor"},
                                                  {"l2_rqsts.miss", "vendor"},
+                                                 {"cpu_clk_unhalted.thread_p", "vendor"},
                                                  {"unc_m_act_count.rd", "vendor"},
                                                  {"sched:sched_switch", "tracepoint"},
                                                  {"memory_bandwidth", "metric"}};

@@ -5,6 +5,7 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 
 #include "base/error.h"
@@ -91,10 +92,13 @@ std::string text_of(const char* text) {
   return std::string(words == "TBD" ? "" : words);
 }
 
-std::optional<PfmEvent> event_at(int index) {
+std::optional<PfmEvent> event_at(const PfmTable& table, int index) {
   pfm_event_info_t info{};
   if (library().event_info(index, PFM_OS_NONE, &info) != PFM_SUCCESS) return std::nullopt;
   PfmEvent event{text_of(info.name), text_of(info.desc)};
+  // A plain synonym has the masks of the event that it stands for.
+  if (info.equiv != nullptr && std::strchr(info.equiv, ':') == nullptr)
+    if (const auto other = pfm_event(table, info.equiv)) event.masks = other->masks;
   for (int at = 0; at < info.nattrs; ++at) {
     pfm_event_attr_info_t attribute{};
     if (library().attribute_info(index, at, PFM_OS_NONE, &attribute) == PFM_SUCCESS &&
@@ -157,13 +161,13 @@ const std::vector<PfmTable>& pfm_tables() {
 
 std::optional<PfmEvent> pfm_event(const PfmTable& table, const std::string& name) {
   const int index = library().find_event(fmt::format("{}::{}", table.name, name).c_str());
-  return index < 0 ? std::nullopt : event_at(index);
+  return index < 0 ? std::nullopt : event_at(table, index);
 }
 
 std::vector<PfmEvent> pfm_events(const PfmTable& table) {
   std::vector<PfmEvent> events;
   for (int index = table.first_event; index >= 0; index = library().next_event(index))
-    if (auto event = event_at(index)) events.push_back(std::move(*event));
+    if (auto event = event_at(table, index)) events.push_back(std::move(*event));
   return events;
 }
 
