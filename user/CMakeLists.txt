@@ -36,6 +36,8 @@ endforeach()
 add_executable(perftally cli/main.cpp)
 target_link_libraries(perftally PRIVATE perftally_cli)
 target_compile_definitions(perftally PRIVATE PERFTALLY_VERSION="${PROJECT_VERSION}")
+# clang-tidy reads all of cli/ with the flags of main.cpp.
+target_include_directories(perftally SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 set_target_properties(perftally PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Laid out as they would be under a prefix. A cross build cannot run the program for its man page.
