@@ -37,16 +37,16 @@ std::string answer_with(std::string_view kind, std::size_t number = 0) {
   return fmt::format("{} {}\n", kind, number);
 }
 
-std::string answer_with(const Candidates& candidates) {
+std::string answer_with(const Offers& offers) {
   // A name from sysfs goes onto the user's command line.
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-.:/=,}").find(static_cast<char>(c)) != std::string_view::npos;
   };
-  const std::string& typed = candidates.typed;
+  const std::string& typed = offers.typed;
   std::string text = answer_with("names", typed.size());
   std::set<std::string_view> seen;
-  for (const auto& [name, description] : candidates.all) {
+  for (const auto& [name, description] : offers.all) {
     const std::string_view start = std::string_view(name).substr(0, typed.size());
     const bool fits = name.starts_with('-') ? start == typed : same_letters(start, typed);
     if (fits && std::ranges::all_of(name, is_plain) && seen.insert(name).second)
@@ -87,13 +87,13 @@ std::string answer_for_value(const OptionUsage& option, const std::string& text)
   if (kind == "EVENTS") return answer_with(complete_events(text));
   if (kind == "METRICS") return answer_with(complete_metrics(text));
 
-  Candidates candidates{text.substr(text.rfind(',') + 1)};
-  for (const std::string& choice : option.choices) candidates.all.push_back({choice});
+  Offers offers{text.substr(text.rfind(',') + 1)};
+  for (const std::string& choice : option.choices) offers.all.push_back({choice});
   if (kind == "PIDS" || kind == "TIDS")
     for (const Pid pid : all_processes())
       for (const Tid tid : kind == "TIDS" ? threads_of(pid) : std::vector{Tid{raw(pid)}})
-        candidates.all.push_back({std::to_string(raw(tid)), std::string(comm_of(tid).view())});
-  return answer_with(candidates);
+        offers.all.push_back({std::to_string(raw(tid)), std::string(comm_of(tid).view())});
+  return answer_with(offers);
 }
 
 struct OptionValue {
@@ -123,10 +123,10 @@ OptionValue value_in(const std::string& word, const Usage& usage) {
 std::string answer_for_option(const std::string& word, const Usage& usage) {
   if (const auto [option, text] = value_in(word, usage); option != nullptr && text)
     return answer_for_value(*option, *text);
-  Candidates candidates{word, {{"--help", "Show the options, with examples"}}};
+  Offers offers{word, {{"--help", "Show the options, with examples"}}};
   for (const OptionUsage& option : usage.options)
-    for (const std::string& name : option.names) candidates.all.push_back({name, option.help});
-  return answer_with(candidates);
+    for (const std::string& name : option.names) offers.all.push_back({name, option.help});
+  return answer_with(offers);
 }
 
 std::string answer_for_operand(const std::string& word, const Usage& usage) {
@@ -135,10 +135,10 @@ std::string answer_for_operand(const std::string& word, const Usage& usage) {
     return answer_with(complete_pattern(word));
   if (usage.operands.find('|') == std::string::npos)
     return answer_with(usage.takes == Operands::kFile ? "files" : "programs");
-  Candidates candidates{word};
+  Offers offers{word};
   for (const std::string_view choice : split(usage.operands, "|"))
-    candidates.all.push_back({std::string(choice)});
-  return answer_with(candidates);
+    offers.all.push_back({std::string(choice)});
+  return answer_with(offers);
 }
 
 // The first two words are perftally and its command.
@@ -160,15 +160,15 @@ std::string answer_in_command(const std::vector<std::string>& words, const Usage
 
 std::string answer_for_line(std::string_view line, const Program& program) {
   const std::vector<std::string> words = shell_words(line);
-  Candidates candidates{words.back()};
+  Offers offers{words.back()};
   if (words.size() == 2 || (words.size() == 3 && words[1] == "help"))
     for (const Subcommand& command : program.commands)
-      candidates.all.push_back({std::string(command.name), std::string(command.summary)});
-  if (words.size() == 2 && words[1].starts_with('-')) candidates.all = {{"--help"}, {"--version"}};
+      offers.all.push_back({std::string(command.name), std::string(command.summary)});
+  if (words.size() == 2 && words[1].starts_with('-')) offers.all = {{"--help"}, {"--version"}};
   for (const Subcommand& command : program.commands)
     if (words.size() > 2 && same_letters(words[1], command.name))
       return answer_in_command(words, usage_of(command));
-  return answer_with(candidates);
+  return answer_with(offers);
 }
 
 void print_whole(const std::optional<std::string>& path, std::string_view text) {

@@ -20,60 +20,59 @@ constexpr auto kCommonModifiers = std::to_array<std::pair<const char*, const cha
     {"P", "As precise as can be"},
 });
 
-void add_category(Category category, EventSources& sources, Candidates& candidates) {
+void add_category(Category category, EventSources& sources, Offers& offers) {
   for (const ListedEvent& event : catalogue(category, sources)) {
-    candidates.all.push_back({event.name, event.description});
-    for (const std::string& alias : event.aliases)
-      candidates.all.push_back({alias, event.description});
+    offers.all.push_back({event.name, event.description});
+    for (const std::string& alias : event.aliases) offers.all.push_back({alias, event.description});
   }
 }
 
 // There are thousands, so their systems stand for them until one is chosen.
-void add_tracepoints(EventSources& sources, Candidates& candidates) {
+void add_tracepoints(EventSources& sources, Offers& offers) {
   std::vector<ListedEvent> all;
   try {
     all = catalogue(Category::kTracepoint, sources);
   } catch (const Error&) {
     return;
   }
-  const bool has_system = candidates.typed.find(':') != std::string::npos;
+  const bool has_system = offers.typed.find(':') != std::string::npos;
   for (const ListedEvent& event : all)
-    candidates.all.push_back(
-        has_system ? Candidate{event.name}
-                   : Candidate{event.name.substr(0, event.name.find(':') + 1), "Tracepoints"});
+    offers.all.push_back(
+        has_system ? Offer{event.name}
+                   : Offer{event.name.substr(0, event.name.find(':') + 1), "Tracepoints"});
 }
 
-Candidates event_names(std::string typed, EventSources& sources) {
-  Candidates candidates{std::move(typed)};
+Offers event_names(std::string typed, EventSources& sources) {
+  Offers offers{std::move(typed)};
   for (const Category category : {Category::kHardware, Category::kCache, Category::kSoftware,
                                   Category::kTool, Category::kPmu, Category::kVendor})
-    add_category(category, sources, candidates);
-  add_tracepoints(sources, candidates);
-  return candidates;
+    add_category(category, sources, offers);
+  add_tracepoints(sources, offers);
+  return offers;
 }
 
-Candidates terms_of(const std::string& pmu_name, std::string typed, const EventSources& sources) {
-  Candidates candidates{std::move(typed), {{"name="}, {"period="}, {"freq="}}};
+Offers terms_of(const std::string& pmu_name, std::string typed, const EventSources& sources) {
+  Offers offers{std::move(typed), {{"name="}, {"period="}, {"freq="}}};
   for (const Pmu* pmu : sources.pmus_named(pmu_name)) {
-    for (const std::string& field : pmu->field_names()) candidates.all.push_back({field + "="});
-    for (const std::string& alias : pmu->alias_names()) candidates.all.push_back({alias + "/"});
+    for (const std::string& field : pmu->field_names()) offers.all.push_back({field + "="});
+    for (const std::string& alias : pmu->alias_names()) offers.all.push_back({alias + "/"});
   }
-  return candidates;
+  return offers;
 }
 
 // A shell would close the quotation after a sole name, and so before the group's brace.
-void keep_group_open(Candidates& candidates) {
-  std::erase_if(candidates.all, [&](const Candidate& candidate) {
-    return !lower(candidate.name).starts_with(lower(candidates.typed));
+void keep_group_open(Offers& offers) {
+  std::erase_if(offers.all, [&](const Offer& offer) {
+    return !lower(offer.name).starts_with(lower(offers.typed));
   });
-  if (candidates.all.size() != 1 || candidates.all.front().name.ends_with(':')) return;
-  const std::string name = candidates.all.front().name;
-  candidates.all = {{name + ",", "Another member"}, {name + "}", "The end of the group"}};
+  if (offers.all.size() != 1 || offers.all.front().name.ends_with(':')) return;
+  const std::string name = offers.all.front().name;
+  offers.all = {{name + ",", "Another member"}, {name + "}", "The end of the group"}};
 }
 
 }  // namespace
 
-Candidates complete_events(const std::string& text) {
+Offers complete_events(const std::string& text) {
   EventSources sources(sysfs_root());
   std::size_t start = 0;
   bool in_terms = false;
@@ -88,18 +87,17 @@ Candidates complete_events(const std::string& text) {
     return terms_of(event.substr(0, event.find('/')), event.substr(event.find_last_of("/,") + 1),
                     sources);
 
-  Candidates names = event_names(event, sources);
+  Offers names = event_names(event, sources);
   const std::string before = event.substr(0, event.rfind(':'));
   const bool is_whole = before.ends_with('}') || before.ends_with('/') ||
-                        std::ranges::any_of(names.all, [&](const Candidate& candidate) {
-                          return same_letters(candidate.name, before);
+                        std::ranges::any_of(names.all, [&](const Offer& offer) {
+                          return same_letters(offer.name, before);
                         });
   // "cpu" or "power" could be both an event and a system of tracepoints.
-  const bool goes_on = std::ranges::any_of(names.all, [&](const Candidate& candidate) {
-    return candidate.name.starts_with(before + ":");
-  });
+  const bool goes_on = std::ranges::any_of(
+      names.all, [&](const Offer& offer) { return offer.name.starts_with(before + ":"); });
   if (event.ends_with(':') && is_whole && !goes_on) {
-    Candidates modifiers;
+    Offers modifiers;
     for (const auto& [letter, meaning] : kCommonModifiers)
       modifiers.all.push_back({letter, meaning});
     return modifiers;
@@ -108,20 +106,20 @@ Candidates complete_events(const std::string& text) {
   return names;
 }
 
-Candidates complete_metrics(const std::string& text) {
+Offers complete_metrics(const std::string& text) {
   EventSources sources(sysfs_root());
-  Candidates candidates{text.substr(text.rfind(',') + 1)};
-  add_category(Category::kMetric, sources, candidates);
-  return candidates;
+  Offers offers{text.substr(text.rfind(',') + 1)};
+  add_category(Category::kMetric, sources, offers);
+  return offers;
 }
 
-Candidates complete_pattern(const std::string& text) {
+Offers complete_pattern(const std::string& text) {
   EventSources sources(sysfs_root());
-  Candidates candidates = text.empty() ? Candidates() : event_names(text, sources);
-  if (!text.empty()) add_category(Category::kMetric, sources, candidates);
+  Offers offers = text.empty() ? Offers() : event_names(text, sources);
+  if (!text.empty()) add_category(Category::kMetric, sources, offers);
   for (const std::string_view name : kCategoryNames)
-    candidates.all.push_back({std::string(name), "All of that kind"});
-  return candidates;
+    offers.all.push_back({std::string(name), "All of that kind"});
+  return offers;
 }
 
 }  // namespace perftally

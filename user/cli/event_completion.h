@@ -6,21 +6,21 @@
 
 namespace perftally {
 
-struct Candidate {
+struct Offer {
   std::string name;
   std::string description;
 };
 
-struct Candidates {
+struct Offers {
   // The end of the word, with which a name must begin.
   std::string typed;
-  std::vector<Candidate> all;
+  std::vector<Offer> all;
 };
 
 // Each takes the value as far as it has been typed.
-Candidates complete_events(const std::string& text);
-Candidates complete_metrics(const std::string& text);
+Offers complete_events(const std::string& text);
+Offers complete_metrics(const std::string& text);
 // For a word after `list`.
-Candidates complete_pattern(const std::string& text);
+Offers complete_pattern(const std::string& text);
 
 }  // namespace perftally
