@@ -51,7 +51,7 @@ TEST_F(Tracepoints, MatchesKeepTheirBracesModifiersAndFilter) {
   EXPECT_EQ(resolved("{block:rq*,net:*}"), "block:rq_issue=1 block:rq_merge=2 net:rq_drop=4 ");
   EXPECT_EQ(resolved("block:rq*:k"), "block:rq_issue:k=1k | block:rq_merge:k=2k ");
   EXPECT_EQ(resolved({.events = {"net:*,block:rq*"}, .filters = {{0, "(n > 1)"}}}),
-            "net:rq_drop=4 | block:rq_issue=1(n > 1) | block:rq_merge=2(n > 1) ");
+            "net:rq_drop=4(n > 1) | block:rq_issue=1(n > 1) | block:rq_merge=2(n > 1) ");
 }
 
 TEST_F(Tracepoints, NoMatchIsAnError) {
