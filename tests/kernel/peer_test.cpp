@@ -120,7 +120,7 @@ TEST_F(BesidePerf, TheTopFunctionsOfABuildAgree) {
 TEST_F(BesidePerf, TheTopFunctionsOfNodeAgree) {
   // node leaves a log in its folder.
   compare({"env", "-C", folder_.path(), "node", "--perf-basic-prof", "--no-turbo-inlining",
-           WORKLOAD_SOURCES "/hot.js"},
+           std::string(WORKLOAD_SOURCES) + "/hot.js"},
           "node", 3);
 }
 

@@ -30,7 +30,8 @@ void add_run_options(Parser& parser, CompareOptions& options) {
       [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMostRuns); });
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { options.events.push_back(text); });
-  parser.option("--prepare", "COMMAND", "Runs uncounted before each run; give one, or one per command",
+  parser.option("--prepare", "COMMAND",
+                "Runs uncounted before each run; give one, or one per command",
                 [&](const std::string& text) { options.preparations.push_back(text); });
   parser.option("--shell", "PROGRAM", "Runs every command (default: /bin/sh, only where needed)",
                 [&](const std::string& text) { options.shell = trim(text); });

@@ -96,8 +96,6 @@ struct Event {
   // These two are as in EventTraits.
   std::string kind;
   std::vector<std::string> inputs;
-  // Where its text begins in its list. The matches of a wildcard share that.
-  std::size_t typed_at = 0;
   // The user did not name it, so its lack needs no warning.
   bool is_optional = false;
   // For a tracepoint: which of its hits count, in the kernel's language of filters.

@@ -52,7 +52,6 @@ class Resolver {
       for (Event& event : merge_alike(on_each_pmu(member))) {
         apply_modifiers(member.modifiers, event.modifiers);
         apply_modifiers(syntax.modifiers, event.modifiers);
-        event.typed_at = member.name.at;
         event.kind = kind_of(member, event);
         if (event.is_clock() && event.unit.empty() && event.scale == 1) event.unit = "ns";
         result.events.push_back(std::move(event));

@@ -236,7 +236,8 @@ std::string PerfLines::header(const PerfLead& lead, std::span<const PerfMetric> 
     text += is(Style::kSeparated) ? std::string(name)
             : is_comm_and_id(key) ? fmt::format("{:>20}    ", name)
                                   : fmt::format("{:<{}}", name, form.width);
-    text += gap + (form.is_place ? "cpus" + gap : "");
+    text += gap;
+    if (form.is_place) text += "cpus" + gap;
   }
   for (const PerfMetric& metric : metrics)
     text += fmt::format("{:>{}}{}", printable(metric.label),
