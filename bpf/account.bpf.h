@@ -1,34 +1,58 @@
-/* The accounting that every program shares: what the counters gained goes to a row and a total. */
+/*
+ * The accounting that every program shares: what the counters gained goes to a row and a total.
+ *
+ * The verifier walks a loop over the events once for each way that leads to it, which is most of
+ * the time that loading takes. So each step has a short loop of its own, behind its own checks.
+ */
 #pragma once
 
 #include "sources.bpf.h"
 
-/* One reading of the counters. */
-struct charge {
-  struct pt_cpu* cpu;
-  struct pt_thread* thread; /* if it has an entry */
-  struct pt_banks* row;     /* if there is room */
-  __u64 due;                /* events that are about to count one more; see advance_counter() */
-  __u64 now_ns;
-  __u64 elapsed_ns;
-  __u64 moved;
-  bool has_members;
-};
-
-static __always_inline void add(struct pt_tally* sum, const struct pt_tally* delta) {
-  sum->count += delta->count;
-  sum->enabled_ns += delta->enabled_ns;
-  sum->running_ns += delta->running_ns;
-  sum->samples += delta->samples;
+static __always_inline struct pt_tally* in_use(const struct pt_cpu* cpu, struct pt_banks* banks) {
+  return &banks->bank[cpu->snapshots & 1];
 }
 
-static __always_inline void credit(struct pt_cpu* cpu, struct pt_banks* row, __u32 event,
-                                   const struct pt_tally* delta) {
-  __u32 bank = cpu->snapshots & 1;
-  add(&cpu->totals[event].bank[bank], delta);
-  if (!row) return;
-  barrier_var(row); /* or the compiler works out the address before the check */
-  add(&row[event].bank[bank], delta);
+static __always_inline void add(struct pt_tally* sum, const struct pt_reading* gain) {
+  sum->count += gain->count;
+  sum->enabled_ns += gain->enabled_ns;
+  sum->running_ns += gain->running_ns;
+}
+
+/* Sets the gains of the per-CPU counters. `due` has the events that are about to count one more. */
+static __noinline void read_counters(struct pt_cpu* cpu, __u64 due) {
+  __u64 now_ns = cpu_time_ns();
+  cpu->elapsed_ns = now_ns - cpu->since_ns;
+  cpu->since_ns = now_ns;
+  for (__u32 event = 0; event < config.events; event++)
+    if (!has(config.inherited, event)) advance_counter(cpu, event, (due >> event) & 1);
+}
+
+/* Without a thread's own events, userspace finds the count in read() and calls it unattributed. */
+static __noinline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_ns) {
+  for (__u32 event = 0; event < config.events; event++)
+    if (has(config.inherited, event))
+      cpu->gains[event] = (struct pt_reading){.enabled_ns = elapsed_ns, .running_ns = elapsed_ns};
+}
+
+/* Sets the gains of the inherited events. */
+static __noinline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
+                                   struct task_struct* task, __u64 due) {
+  bool has_members = thread && find_members(thread, task);
+  assume_no_counts(cpu, has_members ? 0 : cpu->elapsed_ns);
+  if (!has_members) {
+    if (thread && !(task->flags & PF_EXITING)) cpu->losses.reads++;
+    return;
+  }
+  for (__u32 event = 0; event < config.events; event++)
+    if (has(config.inherited, event) &&
+        !advance_series(thread, event, (due >> event) & 1, cpu->elapsed_ns, &cpu->gains[event]))
+      cpu->losses.reads++;
+}
+
+static __noinline void add_gains(const struct pt_cpu* cpu, struct pt_banks* sums) {
+  struct pt_tally* first = in_use(cpu, sums);
+  for (__u32 event = 0; event < config.events; event++)
+    add(first + (__u64)event * PT_BANKS, &cpu->gains[event]);
 }
 
 /* 1 unless the value is 0, without a branch for the verifier to follow for each event. */
@@ -38,79 +62,63 @@ static __always_inline __u64 nonzero(__u64 value) {
   return (value | negated) >> 63;
 }
 
-static __always_inline void charge_event(struct charge* charge, __u32 event) {
-  struct pt_cpu* cpu = charge->cpu;
-  struct pt_tally delta = {};
-  __u64 due = (charge->due >> event) & 1;
-
-  if (!has(config.inherited, event)) {
-    if (!advance_counter(cpu, event, due, charge->now_ns, &delta)) cpu->losses.reads++;
-  } else if (charge->has_members) {
-    if (!advance_series(charge->thread, event, due, charge->elapsed_ns, &delta))
-      cpu->losses.reads++;
-  } else {
-    /* Userspace finds the count in read(), and calls it unattributed. */
-    delta.enabled_ns = delta.running_ns = charge->elapsed_ns;
+static __noinline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
+  __u64 moved = 0;
+  for (__u32 event = 0; event < config.events; event++)
+    moved |= nonzero(cpu->gains[event].count) << event;
+  if (!thread) {
+    cpu->moved |= moved;
+    return;
   }
-  charge->moved |= nonzero(delta.count) << event;
-  credit(cpu, charge->row, event, &delta);
-
-  struct pt_thread* thread = charge->thread;
-  if (!has(config.stacks_take_gains, event) || !thread) return;
-  barrier_var(thread); /* as in credit() */
-  thread->members[event].unsampled += delta.count;
+  barrier_var(thread); /* or the compiler works out an address before the check */
+  thread->moved |= moved;
+  for (__u32 event = 0; event < config.events; event++)
+    if (has(config.stacks_take_gains, event))
+      thread->members[event].unsampled += cpu->gains[event].count;
 }
 
-/* Charges the running target with everything since the counters were last read. */
-static __noinline void settle(struct pt_cpu* cpu, struct task_struct* task, __u64 due) {
+static __noinline void charge(struct pt_cpu* cpu, struct task_struct* task, __u64 due) {
   struct pt_thread* thread = adopt(cpu, task);
-  struct charge charge = {
-      .cpu = cpu,
-      .thread = thread,
-      .row = row_of(thread),
-      .due = due,
-      .now_ns = cpu_time_ns(),
-  };
-  charge.elapsed_ns = charge.now_ns - cpu->since_ns;
-  cpu->since_ns = charge.now_ns;
+  if (config.inherited) read_series(cpu, thread, task, due);
+  if (config.sampling) keep_for_sample(cpu, thread);
 
-  if (!charge.row && (thread || !config.per_thread)) cpu->losses.threads++;
-  if (config.inherited && thread) {
-    charge.has_members = find_members(thread, task);
-    if (!charge.has_members && !(task->flags & PF_EXITING)) cpu->losses.reads++;
-  }
-  for (__u32 event = 0; event < config.events; event++) charge_event(&charge, event);
-  *(thread ? &thread->moved : &cpu->moved) |= charge.moved;
-}
-
-/*
- * Moves past what the counters gained for no row: while no target ran, or after a target's turn
- * ended unseen. The second belongs in the total.
- */
-static __noinline void skip(struct pt_cpu* cpu, __u64 due) {
-  cpu->since_ns = cpu_time_ns();
-  for (__u32 event = 0; event < config.events; event++) {
-    if (has(config.inherited, event)) continue;
-    struct pt_tally delta = {};
-    if (!advance_counter(cpu, event, (due >> event) & 1, cpu->since_ns, &delta))
-      cpu->losses.reads++;
-    if (cpu->on_target) credit(cpu, NULL, event, &delta);
-  }
+  struct pt_banks* row = row_of(thread);
+  if (row)
+    add_gains(cpu, row);
+  else if (thread || !config.per_thread)
+    cpu->losses.threads++;
 }
 
 static __always_inline bool has_turn(const struct pt_cpu* cpu, struct task_struct* task) {
   return cpu->running == (__u64)task;
 }
 
+/*
+ * Takes all that was counted since the last call. If it was for a target, it goes to the total, and
+ * to the row of the running task unless the target's turn ended unseen.
+ */
+static __always_inline void settle(struct pt_cpu* cpu, struct task_struct* task, bool had_turn,
+                                   __u64 due) {
+  read_counters(cpu, due);
+  if (!cpu->on_target) return;
+  if (had_turn)
+    charge(cpu, task, due);
+  else if (config.inherited)
+    assume_no_counts(cpu, 0);
+  add_gains(cpu, cpu->totals);
+}
+
 /* Ends the turn of the current task and begins that of `next`, which may be the same. */
 static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* current,
                                       struct task_struct* next, bool to_target, __u64 due) {
-  if (cpu->on_target && has_turn(cpu, current))
-    settle(cpu, current, due);
-  else if (cpu->on_target || to_target)
-    skip(cpu, due);
+  if (cpu->on_target || to_target) settle(cpu, current, has_turn(cpu, current), due);
   cpu->running = (__u64)next;
   cpu->on_target = to_target;
+}
+
+static __noinline void add_samples(const struct pt_cpu* cpu, struct pt_banks* sums, __u64 sampled) {
+  for (__u32 event = 0; event < config.events; event++)
+    in_use(cpu, &sums[event])->samples += (sampled >> event) & 1;
 }
 
 /*
@@ -124,8 +132,8 @@ static __always_inline __u64 count_sample(struct pt_cpu* cpu, struct pt_thread* 
   __u64 sampled = (*moved & config.sampled_with[leader]) | 1ULL << leader;
 
   *moved &= ~sampled;
-  for (__u32 event = 0; event < config.events; event++)
-    credit(cpu, row, event, &(struct pt_tally){.samples = (sampled >> event) & 1});
+  add_samples(cpu, cpu->totals, sampled);
+  if (row) add_samples(cpu, row, sampled);
   return sampled;
 }
 

@@ -74,7 +74,7 @@ static __always_inline union pt_comm comm_of(struct task_struct* task) {
   return (union pt_comm){.words = {words[0], words[1]}};
 }
 
-static __always_inline void set_ids(struct pt_label* label, struct task_struct* task) {
+static __noinline void set_ids(struct pt_label* label, struct task_struct* task) {
   struct task_struct* leader = task->group_leader;
 
   label->tid = visible_tid(task);

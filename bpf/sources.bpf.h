@@ -4,7 +4,7 @@
 #include "rows.bpf.h"
 
 static __always_inline void advance(struct pt_reading* last, const struct pt_reading* now,
-                                    struct pt_tally* delta) {
+                                    struct pt_reading* delta) {
   delta->count = advance_value(&last->count, now->count);
   delta->enabled_ns = advance_value(&last->enabled_ns, now->enabled_ns);
   delta->running_ns = advance_value(&last->running_ns, now->running_ns);
@@ -24,23 +24,27 @@ static __always_inline __u64 cpu_time_ns(void) {
  * `due` is what the counter is about to count for the running task: the kernel counts a switch just
  * after its tracepoint, when the next task's turn has begun here.
  */
-static __always_inline bool advance_counter(struct pt_cpu* cpu, __u32 event, __u64 due,
-                                            __u64 now_ns, struct pt_tally* delta) {
+static __always_inline void advance_counter(struct pt_cpu* cpu, __u32 event, __u64 due) {
   __u64 slot = counter_slot(event);
-  struct pt_reading now;
+  __u64 now_ns = cpu->since_ns;
+  struct pt_reading now = {.enabled_ns = now_ns, .running_ns = now_ns};
+  long error = 0;
 
   if (has(config.multiplexed, event)) {
-    long error = read_with_times(slot, config.has_times_helper, counter_slot(config.events), &now);
+    error = read_with_times(slot, config.has_times_helper, counter_slot(config.events), &now);
     /* An event of one kind of core has no counter on the others. */
-    if (error) return error == -ENOENT;
+    if (error && error != -ENOENT) cpu->losses.reads++;
   } else {
     /* Such an event always runs, and this helper saves working out its times. */
     __u64 count = event == config.clock ? now_ns : bpf_perf_event_read(&counters, slot);
-    if (is_error(count)) return false;
-    now = (struct pt_reading){.count = count + due, .enabled_ns = now_ns, .running_ns = now_ns};
+    error = is_error(count);
+    if (error) cpu->losses.reads++;
+    now.count = count + due;
   }
-  advance(&cpu->last[event], &now, delta);
-  return true;
+  if (error)
+    cpu->gains[event] = (struct pt_reading){};
+  else
+    advance(&cpu->last[event], &now, &cpu->gains[event]);
 }
 
 /* The id that userspace knows: that of the event it opened. */
@@ -123,7 +127,7 @@ static __always_inline __u64 running_time(struct perf_event* copy, int state, __
 
 /* Only for software events, whose `count` is current without a call into their PMU. */
 static __always_inline bool advance_series(struct pt_thread* thread, __u32 event, __u64 due,
-                                           __u64 elapsed_ns, struct pt_tally* delta) {
+                                           __u64 elapsed_ns, struct pt_reading* delta) {
   struct perf_event* copy = (struct perf_event*)thread->members[event].address;
   if (!copy) return false;
 

@@ -107,19 +107,9 @@ static __always_inline void leave(struct pt_cpu* cpu) {
   cpu->busy = 0;
 }
 
-extern void bpf_preempt_disable(void) __weak __ksym;
-extern void bpf_preempt_enable(void) __weak __ksym;
-
 /*
  * The switch hook must never find the state busy. Recent kernels can preempt a tracepoint's
  * program; those too old to have these two functions cannot.
  */
-static __always_inline void hold_cpu(void) {
-  if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_preempt_disable))
-    bpf_preempt_disable();
-}
-
-static __always_inline void release_cpu(void) {
-  if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_preempt_disable))
-    bpf_preempt_enable();
-}
+static void (*const hold_cpu)(void) = (void*)PT_CALL_PREEMPT_DISABLE;
+static void (*const release_cpu)(void) = (void*)PT_CALL_PREEMPT_ENABLE;

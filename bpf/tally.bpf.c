@@ -1,4 +1,9 @@
-/* The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged. */
+/*
+ * The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged.
+ *
+ * The hooks are raw_tp, as for a tp_btf libbpf would parse all the kernel's types. So only the
+ * current task can be read directly, and any other through BPF_CORE_READ.
+ */
 #include "account.bpf.h"
 #include "stacks.bpf.h"
 
@@ -28,9 +33,9 @@ static __always_inline __u64 due_at_switch(struct task_struct* prev, struct task
 }
 
 /* Arguments: preempt, prev, next, prev_state. */
-SEC("tp_btf/sched_switch")
+SEC("raw_tp/sched_switch")
 int pt_switch(const __u64* args) {
-  struct task_struct* prev = (struct task_struct*)args[1];
+  struct task_struct* prev = bpf_get_current_task_btf();
   struct task_struct* next = (struct task_struct*)args[2];
   bool last_switch = args[3] & TASK_DEAD;
   struct pt_cpu* cpu = this_cpu();
@@ -65,8 +70,8 @@ int pt_resume(void* context __attribute__((unused))) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (!cpu || has_turn(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
 
-  /* Not hand_over(), whose settle() is never needed here and is slow to verify. */
-  skip(cpu, 0);
+  /* Not hand_over(), whose charge() is never needed here and is slow to verify. */
+  settle(cpu, task, false, 0);
   cpu->running = (__u64)task;
   cpu->on_target = is_target(task);
   leave(cpu);
@@ -77,7 +82,7 @@ int pt_resume(void* context __attribute__((unused))) {
  * Argument: the new task. Unlike the fork tracepoint, this one also fires for io_uring's workers,
  * and with interrupts off, so the kernel never skips it.
  */
-SEC("tp_btf/sched_wakeup_new")
+SEC("raw_tp/sched_wakeup_new")
 int pt_birth(const __u64* args) {
   bool target = config.follow_children && is_target(bpf_get_current_task_btf());
   mark((struct task_struct*)args[0], target);
@@ -102,14 +107,14 @@ static __always_inline void rename_other(struct task_struct* task, const char* n
 }
 
 /* Arguments: the task, which still has its old name, and the new name. */
-SEC("tp_btf/task_rename")
+SEC("raw_tp/task_rename")
 int pt_rename(const __u64* args) {
-  struct task_struct* task = (struct task_struct*)args[0];
+  struct task_struct* task = bpf_get_current_task_btf();
   struct pt_cpu* cpu = this_cpu();
   if (!cpu) return 0;
 
-  if ((__u64)task != bpf_get_current_task()) {
-    rename_other(task, (const char*)args[1]);
+  if (args[0] != (__u64)task) {
+    rename_other((struct task_struct*)args[0], (const char*)args[1]);
     return 0;
   }
   hold_cpu();
@@ -122,12 +127,12 @@ int pt_rename(const __u64* args) {
 }
 
 /*
- * Argument: the task. A target ends here, as its own events do. A run over all tasks leaves this
+ * A target ends here, as its own events do. A run over all tasks leaves this
  * hook out, and charges a task until its last switch.
  */
-SEC("tp_btf/sched_process_exit")
-int pt_exit(const __u64* args) {
-  struct task_struct* task = (struct task_struct*)args[0];
+SEC("raw_tp/sched_process_exit")
+int pt_exit(void* context __attribute__((unused))) {
+  struct task_struct* task = bpf_get_current_task_btf();
   struct pt_cpu* cpu = this_cpu();
   if (!cpu) return 0;
 
@@ -151,7 +156,7 @@ static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32
                                         const struct weight* weight, struct task_struct* task) {
   /* Between the switch hook and the switch itself, the running task has had its turn. */
   if (cpu->on_target && has_turn(cpu, task))
-    settle(cpu, task, 0);
+    settle(cpu, task, true, 0);
   else if (!is_target(task))
     return false;
 

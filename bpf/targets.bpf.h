@@ -17,15 +17,17 @@ static __always_inline void learn_namespace(struct task_struct* reader) {
   namespace_address = (__u64)BPF_CORE_READ(upid, ns);
 }
 
-/* 0 for a task that the reader cannot see. */
-static __always_inline int visible_tid(struct task_struct* task) {
-  if (config.root_namespace) return task->pid;
-
+static __noinline int tid_in_namespace(struct task_struct* task) {
   __u32 level = namespace_level;
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
   if (BPF_CORE_READ(pid, level) < level) return 0;
   struct upid* upid = upid_at(pid, level);
   return (__u64)BPF_CORE_READ(upid, ns) == namespace_address ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+/* 0 for a task that the reader cannot see. */
+static __always_inline int visible_tid(struct task_struct* task) {
+  return config.root_namespace ? BPF_CORE_READ(task, pid) : tid_in_namespace(task);
 }
 
 static __always_inline bool tid_in(void* bitmap, int tid) {
@@ -67,6 +69,7 @@ static __always_inline bool is_target(struct task_struct* task) {
    * The exit hook ends a target by forgetting it. It leaves the mark, because a thread that calls
    * exec takes over the tid of its dead leader.
    */
-  if (task->flags & PF_EXITING) return known_thread(task) != NULL;
-  return tid != launched_tid || !(task->flags & PF_FORKNOEXEC);
+  __u32 flags = BPF_CORE_READ(task, flags);
+  if (flags & PF_EXITING) return known_thread(task) != NULL;
+  return tid != launched_tid || !(flags & PF_FORKNOEXEC);
 }

@@ -20,9 +20,6 @@ enum perf_event_state {
 
 enum cgroup_subsys_id { perf_event_cgrp_id };
 
-/* The verifier's list of kernel functions. It names those that this kernel has. */
-enum special_kfunc_type { KF_bpf_preempt_disable };
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct list_head {

@@ -41,7 +41,7 @@ struct pt_config {
   __u8 has_times_helper;
   __u8 weight_layout;
   __u8 stack_frames; /* the most that are kept of a sample; 0 for no stacks */
-  __u8 padding;
+  __u8 sampling;
   __u32 crowded_stacks; /* as crowded_buckets */
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
@@ -158,17 +158,19 @@ struct pt_losses {
 struct pt_cpu {
   __u32 busy; /* a program is between enter() and leave() */
   __u32 counting;
-  __u32 snapshots; /* its lowest bit is the bank in use */
-  __u32 on_target; /* the counters now count for a target */
-  __u64 running;   /* the address of the task whose turn it is */
-  __u64 since_ns;  /* when the counters were last read */
-  __u64 moved;     /* stands in for pt_thread.moved where there is no thread */
-  __u64 switches;  /* away from a target */
+  __u32 snapshots;  /* its lowest bit is the bank in use */
+  __u32 on_target;  /* the counters now count for a target */
+  __u64 running;    /* the address of the task whose turn it is */
+  __u64 since_ns;   /* when the counters were last read */
+  __u64 elapsed_ns; /* between that and the time before */
+  __u64 moved;      /* stands in for pt_thread.moved where there is no thread */
+  __u64 switches;   /* away from a target */
   struct pt_losses losses;
   struct pt_reading last[PT_MAX_EVENTS];
-  struct pt_banks totals[PT_MAX_EVENTS]; /* kept apart from the rows, and never full */
+  struct pt_reading gains[PT_MAX_EVENTS]; /* on their way to a row and to the totals */
+  struct pt_banks totals[PT_MAX_EVENTS];  /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 96 + 88 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 104 + 112 * PT_MAX_EVENTS);
 
 /* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
  */
@@ -184,6 +186,12 @@ enum pt_request {
   PT_STOP,
   PT_LEARN_RING, /* see learn_ring() */
 };
+
+/*
+ * No helpers have these numbers. The loader makes each a call of a kernel function, or leaves it
+ * out. To resolve an extern, libbpf would parse all the kernel's types.
+ */
+enum pt_call { PT_CALL_PREEMPT_DISABLE = 0x7074000, PT_CALL_PREEMPT_ENABLE };
 
 enum pt_reply { PT_DONE, PT_BUSY };
 

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "loader/kernel_types.h"
 #include "loader/libbpf_log.h"
 #include "perftally/abi.h"
 
@@ -35,8 +36,8 @@ void require_bpf() {
     throw Unavailable("cannot load BPF programs: " + describe_errno(code),
                       code == EPERM ? kBpfRightsHint : "the kernel needs CONFIG_BPF_EVENTS");
   }
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-    throw Unavailable("cannot read the kernel's types from /sys/kernel/btf/vmlinux",
+  if (access(kKernelTypesPath, R_OK) != 0)
+    throw Unavailable(fmt::format("cannot read the kernel's types from {}", kKernelTypesPath),
                       "the kernel needs CONFIG_DEBUG_INFO_BTF");
 }
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "loader/hash_reader.h"
 #include "loader/libbpf_log.h"
+#include "loader/relocator.h"
 
 // The skeleton is C: it needs the types of abi.h, and C's name for bool.
 #ifndef _Bool
@@ -44,9 +45,13 @@ void TallyProgram::Deleter::operator()(tally_bpf* skeleton) const {
 TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
     : events_(setup.config.events) {
   take_libbpf_log();
-  skeleton_.reset(tally_bpf__open());
+  Relocator relocator;
+  const bpf_object_open_opts options = relocator.options();
+  skeleton_.reset(tally_bpf__open_opts(&options));
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
   configure(setup);
+  relocator.read_types_for(skeleton_->obj);
+  relocator.resolve_calls(skeleton_->obj);
   check_loaded(tally_bpf__load(skeleton_.get()), messages);
 
   closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows));
@@ -60,6 +65,7 @@ void TallyProgram::configure(const Setup& setup) {
   pt_config& config = skeleton_->rodata->config;
   config = setup.config;
   config.cpus = possible_cpus();
+  config.sampling = setup.sampling;
   config.has_times_helper = (config.multiplexed & ~config.inherited) == 0 || has_times_helper();
   config.ring_wakeup_bytes = ring_size(config.cpus) / 8;
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "loader/hash_reader.h"
 #include "loader/libbpf_log.h"
+#include "loader/relocator.h"
 
 // The skeleton is C: it needs the types of uncore.h, and C's name for bool.
 #ifndef _Bool
@@ -32,7 +33,9 @@ void UncoreProgram::Deleter::operator()(uncore_bpf* skeleton) const {
 UncoreProgram::UncoreProgram(std::span<const pt_box> boxes, std::size_t events,
                              const Messages& messages) {
   take_libbpf_log();
-  skeleton_.reset(uncore_bpf__open());
+  Relocator relocator;
+  const bpf_object_open_opts options = relocator.options();
+  skeleton_.reset(uncore_bpf__open_opts(&options));
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
 
   const auto count = static_cast<std::uint32_t>(boxes.size());
@@ -42,6 +45,7 @@ UncoreProgram::UncoreProgram(std::span<const pt_box> boxes, std::size_t events,
   bpf_map__set_max_entries(maps.boxes, count);
   bpf_map__set_max_entries(maps.die_sums, count);
   bpf_map__set_max_entries(maps.event_totals, static_cast<std::uint32_t>(events));
+  relocator.read_types_for(skeleton_->obj);
   check_loaded(uncore_bpf__load(skeleton_.get()), messages);
 
   boxes_ = map_array(maps.boxes);

@@ -1,0 +1,36 @@
+// Takes from the kernel's BTF the little that a BPF object needs.
+//
+// libbpf would copy and index all of it, and then search it once for each type of the object. That
+// takes ten times as long as this one pass, and longer than the verifier does.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace perftally {
+
+inline constexpr const char* kKernelTypesPath = "/sys/kernel/btf/vmlinux";
+
+struct WantedTypes {
+  // Of structs, unions and enums.
+  std::set<std::string, std::less<>> types;
+  std::span<const std::string_view> functions;
+};
+
+struct KernelTypes {
+  // BTF of the wanted types that the kernel has, and of all that they hold. Pointers are to void,
+  // as no relocation looks through one.
+  std::string excerpt;
+  // The kernel's id of each wanted function that it has.
+  std::map<std::string_view, std::uint32_t> functions;
+};
+
+// Throws Unavailable if the file cannot be read, or is not BTF.
+KernelTypes read_kernel_types(const WantedTypes& wanted,
+                              const std::string& path = kKernelTypesPath);
+
+}  // namespace perftally
