@@ -1,9 +1,11 @@
 #include "engine/bpf_engine.h"
 
 #include <fmt/core.h>
+#include <sched.h>
 
 #include "engine/attach.h"
 #include "engine/probes.h"
+#include "host/limits.h"
 #include "host/tasks.h"
 
 namespace perftally {
@@ -65,6 +67,13 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
   return config;
 }
 
+std::size_t loading_threads() {
+  cpu_set_t allowed;
+  const int cpus =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  return std::min(static_cast<std::size_t>(cpus), free_descriptors() / TallyProgram::kDescriptors);
+}
+
 }  // namespace
 
 std::uint64_t readable_in_place(const Plan& plan) {
@@ -103,7 +112,8 @@ BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::siz
                 .max_event_ids =
                     static_cast<std::uint32_t>(event_ids + possible_cpus() * plan_.events.size()),
                 .sampling = plan_.sampling,
-                .max_stacks = plan_.stacks.max_stacks},
+                .max_stacks = plan_.stacks.max_stacks,
+                .loading_threads = loading_threads()},
                setup.messages),
       wake_fd_(program_.closed_rows().fd()),
       stacks_(plan_.stacks.is_wanted()

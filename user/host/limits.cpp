@@ -50,6 +50,12 @@ std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid) {
                      capability, needed, paranoid ? fmt::format(" (it is {})", *paranoid) : "");
 }
 
+std::size_t free_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur - std::min(open_descriptors(limit.rlim_cur), limit.rlim_cur);
+}
+
 void require_descriptors(std::size_t more) {
   // For the files and wake-ups that come and go during a run.
   constexpr std::size_t kSpare = 8;

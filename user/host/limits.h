@@ -23,6 +23,9 @@ class OutOfDescriptors : public Error {
   using Error::Error;
 };
 
+// How many more fit under the limit.
+std::size_t free_descriptors();
+
 // Throws OutOfDescriptors, naming the number needed, if that many more descriptors would not fit
 // under the limit.
 void require_descriptors(std::size_t more);

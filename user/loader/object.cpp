@@ -58,9 +58,9 @@ void check_bpf(int result, std::string_view action) {
   if (result < 0) throw system_error(action, errno);
 }
 
-void check_loaded(int result, const Messages& messages) {
+void check_loaded(int result, const std::string& log, const Messages& messages) {
   if (result == 0) return;
-  messages.explain(take_libbpf_log());
+  messages.explain(log);
   throw Unavailable("the kernel refused the BPF programs: " + describe_errno(-result),
                     result == -EPERM
                         ? kBpfRightsHint
@@ -80,12 +80,12 @@ void put_counter(const bpf_map* counters, std::size_t slot, int event_fd) {
             "cannot hand a counter to the BPF programs");
 }
 
-void attach_to_event(const bpf_program* program, int event_fd) {
-  check_bpf(ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)),
+void attach_to_event(int program_fd, int event_fd) {
+  check_bpf(ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, program_fd),
             "cannot attach the BPF program to an event");
 }
 
-bool run_on(const bpf_program* program, Cpu cpu, std::uint64_t request, std::uint64_t argument) {
+bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument) {
   const std::array arguments{request, argument};
   bpf_test_run_opts run;
   std::memset(&run, 0, sizeof run);  // libbpf wants the padding clear, too
@@ -100,7 +100,7 @@ bool run_on(const bpf_program* program, Cpu cpu, std::uint64_t request, std::uin
   // The program is busy only if it interrupted another, which ends within microseconds.
   const std::uint64_t deadline = now_ns() + 5 * kNsPerSecond;
   do {
-    const int result = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+    const int result = bpf_prog_test_run_opts(program_fd, &run);
     if (result == -ENXIO) return false;
     check_bpf(result, "cannot run the BPF control program");
     if (run.retval == PT_DONE) return true;

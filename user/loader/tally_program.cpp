@@ -36,6 +36,19 @@ std::uint32_t max_rows(const pt_config& config, std::uint32_t max_threads) {
   return max_threads * (config.by_cpu ? std::min(config.cpus, kCpusPerThread) : 1);
 }
 
+// In an order that gives each loading thread about as much to verify.
+std::vector<const bpf_program*> programs_in_use(const tally_bpf& skeleton) {
+  const pt_config& config = skeleton.rodata->config;
+  const auto& all = skeleton.progs;
+  std::vector<const bpf_program*> used{all.pt_switch, all.pt_control};
+  if (!config.all_tasks) used.push_back(all.pt_exit);
+  if (!config.all_tasks || config.per_thread) used.push_back(all.pt_rename);
+  if (!config.all_tasks) used.push_back(all.pt_birth);
+  used.push_back(all.pt_resume);
+  if (config.sampling) used.insert(used.begin(), all.pt_sample);
+  return used;
+}
+
 }  // namespace
 
 void TallyProgram::Deleter::operator()(tally_bpf* skeleton) const {
@@ -51,8 +64,13 @@ TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
   configure(setup);
   relocator.read_types_for(skeleton_->obj);
-  relocator.resolve_calls(skeleton_->obj);
-  check_loaded(tally_bpf__load(skeleton_.get()), messages);
+  const int result = tally_bpf__load(skeleton_.get());
+  check_loaded(result, take_libbpf_log(), messages);
+
+  std::size_t size = 0;
+  const auto* image = static_cast<const char*>(tally_bpf__elf_bytes(&size));
+  programs_.emplace(LoadedPrograms::Source{skeleton_->obj, {image, size}, relocator},
+                    programs_in_use(*skeleton_), setup.loading_threads, messages);
 
   closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows));
   targets_ = map_array(skeleton_->maps.targets);
@@ -87,12 +105,8 @@ void TallyProgram::configure(const Setup& setup) {
   configure_weights(setup.max_threads);
   configure_stacks(setup.max_stacks);
 
-  const auto& programs = skeleton_->progs;
-  bpf_program__set_autoattach(programs.pt_resume, false);
-  bpf_program__set_autoload(programs.pt_birth, !config.all_tasks);
-  bpf_program__set_autoload(programs.pt_exit, !config.all_tasks);
-  bpf_program__set_autoload(programs.pt_rename, !config.all_tasks || config.per_thread);
-  bpf_program__set_autoload(programs.pt_sample, setup.sampling);
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
 }
 
 void TallyProgram::configure_weights(std::uint32_t max_threads) {
@@ -128,15 +142,23 @@ void TallyProgram::configure_stacks(std::uint32_t max_stacks) {
 }
 
 void TallyProgram::attach_hooks() {
-  if (const int result = tally_bpf__attach(skeleton_.get()); result != 0)
-    throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-result),
-                      result == -EPERM ? kBpfRightsHint : "");
-  // Only recent kernels have this tracepoint.
-  skeleton_->links.pt_resume = bpf_program__attach(skeleton_->progs.pt_resume);
+  const auto& all = skeleton_->progs;
+  for (const bpf_program* hook :
+       {all.pt_switch, all.pt_birth, all.pt_rename, all.pt_exit, all.pt_resume}) {
+    if (programs_->fd(hook) < 0) continue;
+    const char* tracepoint = std::strchr(bpf_program__section_name(hook), '/') + 1;
+    const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(hook));
+    if (link >= 0) {
+      links_.emplace_back(link);
+    } else if (hook != all.pt_resume) {  // only recent kernels have its tracepoint
+      throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-link),
+                        link == -EPERM ? kBpfRightsHint : "");
+    }
+  }
 }
 
 void TallyProgram::attach_to_sampler(int event_fd) const {
-  attach_to_event(skeleton_->progs.pt_sample, event_fd);
+  attach_to_event(programs_->fd(skeleton_->progs.pt_sample), event_fd);
 }
 
 void TallyProgram::set_counter(std::size_t event, Cpu cpu, int event_fd) const {
@@ -199,12 +221,13 @@ pt_exit_probe TallyProgram::exit_probe() const {
 }
 
 bool TallyProgram::ask(Cpu cpu, pt_request request) const {
-  return run_on(skeleton_->progs.pt_control, cpu, request);
+  return run_on(programs_->fd(skeleton_->progs.pt_control), cpu, request);
 }
 
 unsigned TallyProgram::change_bank(const CpuList& cpus) {
   const std::uint32_t taken = skeleton_->bss->snapshots_taken;
-  for (const Cpu cpu : cpus) run_on(skeleton_->progs.pt_control, cpu, PT_SNAPSHOT, taken + 1);
+  for (const Cpu cpu : cpus)
+    run_on(programs_->fd(skeleton_->progs.pt_control), cpu, PT_SNAPSHOT, taken + 1);
   __atomic_store_n(&skeleton_->bss->snapshots_taken, taken + 1, __ATOMIC_SEQ_CST);
   return taken % PT_BANKS;
 }
@@ -287,8 +310,7 @@ std::uint64_t TallyProgram::skipped_hooks() const {
     bpf_prog_info info;
     std::memset(&info, 0, sizeof info);
     std::uint32_t size = sizeof info;
-    if (bpf_program__autoload(hook) &&
-        bpf_obj_get_info_by_fd(bpf_program__fd(hook), &info, &size) == 0)
+    if (programs_->fd(hook) >= 0 && bpf_obj_get_info_by_fd(programs_->fd(hook), &info, &size) == 0)
       skipped += info.recursion_misses;
   }
   return skipped;

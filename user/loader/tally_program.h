@@ -5,8 +5,10 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/cpu_list.h"
+#include "loader/loaded_programs.h"
 #include "loader/object.h"
 #include "loader/ring_reader.h"
 #include "perftally/stacks.h"
@@ -17,8 +19,8 @@ namespace perftally {
 
 class TallyProgram {
  public:
-  // Maps, programs and links.
-  static constexpr std::size_t kDescriptors = 34;
+  // Maps, programs and links, or what loading takes. Each further loading thread needs as many.
+  static constexpr std::size_t kDescriptors = 46;
 
   struct Setup {
     // The loader fills in what depends on the machine alone, and the ranks of weighed events.
@@ -27,6 +29,7 @@ class TallyProgram {
     std::uint32_t max_event_ids = 0;
     bool sampling = false;
     std::uint32_t max_stacks = 0;
+    std::size_t loading_threads = 1;
   };
 
   using RowBanks = std::span<const pt_banks>;
@@ -95,6 +98,8 @@ class TallyProgram {
 
   std::size_t events_;
   std::unique_ptr<tally_bpf, Deleter> skeleton_;
+  std::optional<LoadedPrograms> programs_;
+  std::vector<Fd> links_;
   std::optional<RingReader> closed_rows_;
   std::optional<Mapping> targets_;
 };

@@ -46,7 +46,8 @@ UncoreProgram::UncoreProgram(std::span<const pt_box> boxes, std::size_t events,
   bpf_map__set_max_entries(maps.die_sums, count);
   bpf_map__set_max_entries(maps.event_totals, static_cast<std::uint32_t>(events));
   relocator.read_types_for(skeleton_->obj);
-  check_loaded(uncore_bpf__load(skeleton_.get()), messages);
+  const int result = uncore_bpf__load(skeleton_.get());
+  check_loaded(result, take_libbpf_log(), messages);
 
   boxes_ = map_array(maps.boxes);
   totals_ = map_array(maps.event_totals);
@@ -68,7 +69,7 @@ void UncoreProgram::set_clock(Cpu cpu, int event_fd) const {
 }
 
 void UncoreProgram::attach_to_tick(int event_fd) const {
-  attach_to_event(skeleton_->progs.pt_uncore_tick, event_fd);
+  attach_to_event(bpf_program__fd(skeleton_->progs.pt_uncore_tick), event_fd);
 }
 
 void UncoreProgram::pause_ticks(bool paused) {
@@ -76,7 +77,7 @@ void UncoreProgram::pause_ticks(bool paused) {
 }
 
 bool UncoreProgram::ask(Cpu cpu, pt_uncore_request request) const {
-  return run_on(skeleton_->progs.pt_uncore_flush, cpu, request);
+  return run_on(bpf_program__fd(skeleton_->progs.pt_uncore_flush), cpu, request);
 }
 
 std::span<const pt_box> UncoreProgram::boxes() const {

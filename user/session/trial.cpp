@@ -48,7 +48,12 @@ int Trial::attempt_behind(const std::optional<perf_event_attr>& attr, const Even
     leader = try_open(*attr, tid, cpu);
     if (!leader) return errno;
   }
-  Fd fd = try_open(trial_attr(event, part, mode, !leader), tid, cpu, leader.get());
+  const perf_event_attr own = trial_attr(event, part, mode, !leader);
+  Fd fd;
+  // The kernel's own types of events suit a task if they suit a CPU, which takes more rights.
+  if (prefers_cpus_ && !leader && cpu == kAnyCpu && part.type <= PERF_TYPE_RAW)
+    fd = try_open(own, kAnyTask, target_.cpus.front());
+  if (!fd) fd = try_open(own, tid, cpu, leader.get());
   if (!fd) return errno;
   if (event.is_tracepoint()) tracepoints_.push_back(std::move(fd));
   return 0;

@@ -12,6 +12,10 @@ class Trial {
   // `target` has its CPUs listed.
   explicit Trial(Target target) : target_(std::move(target)) {}
 
+  // For a run that is likely to open nothing on its tasks. The first event on any task makes the
+  // kernel wait out an RCU grace period, so what opens on a CPU is then not tried on a task too.
+  void prefer_cpus() { prefers_cpus_ = true; }
+
   // Some events open only behind their leader. Null if the next ones lead, or stand alone.
   void set_leader(const Event* leader) { leader_ = leader; }
 
@@ -40,6 +44,7 @@ class Trial {
 
   Target target_;
   const Event* leader_ = nullptr;
+  bool prefers_cpus_ = false;
   std::vector<Fd> tracepoints_;
 };
 

@@ -1,0 +1,97 @@
+#include "loader/loaded_programs.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <future>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "base/error.h"
+#include "loader/libbpf_log.h"
+#include "loader/object.h"
+#include "loader/relocator.h"
+
+namespace perftally {
+namespace {
+
+using ProgramNames = std::set<std::string_view>;
+
+struct LoadedShare {
+  int result = 0;
+  std::string log;
+  std::map<std::string, Fd, std::less<>> programs;
+};
+
+void load_only(bpf_object* object, const ProgramNames& names) {
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, object)
+      bpf_program__set_autoload(program, names.contains(bpf_program__name(program)));
+}
+
+// libbpf loads an object's programs one after the other, so each thread has a copy of the object,
+// with the maps of the first.
+LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames& names) {
+  const bpf_object_open_opts options = source.relocator.options();
+  const std::unique_ptr<bpf_object, void (*)(bpf_object*)> copy(
+      bpf_object__open_mem(source.image.data(), source.image.size(), &options), bpf_object__close);
+  if (!copy) throw system_error("cannot open the BPF object", errno);
+  load_only(copy.get(), names);
+  source.relocator.resolve_calls(copy.get());
+
+  const bpf_map* original = nullptr;
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, copy.get()) {
+    original = bpf_object__next_map(source.object, original);
+    check_bpf(bpf_map__reuse_fd(map, bpf_map__fd(original)), "cannot share a BPF map");
+  }
+
+  LoadedShare share{.result = bpf_object__load(copy.get()), .log = take_libbpf_log()};
+  if (share.result != 0) return share;
+  for (const std::string_view name : names) {
+    const int fd = bpf_program__fd(bpf_object__find_program_by_name(copy.get(), name.data()));
+    share.programs.emplace(name,
+                           checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot keep a BPF program"));
+  }
+  return share;
+}
+
+// Once a process has threads, the kernel waits out an RCU grace period each time that it enlarges
+// the table of descriptors.
+void enlarge_descriptor_table(const bpf_object* object, std::size_t threads) {
+  constexpr int kPerThread = 32;
+  const int last = bpf_map__fd(bpf_object__prev_map(object, nullptr));
+  const Fd far(fcntl(last, F_DUPFD_CLOEXEC, last + kPerThread * static_cast<int>(threads)));
+}
+
+}  // namespace
+
+LoadedPrograms::LoadedPrograms(const Source& source, std::span<const bpf_program* const> wanted,
+                               std::size_t threads, const Messages& messages) {
+  std::vector<ProgramNames> shares(std::clamp<std::size_t>(threads, 1, wanted.size()));
+  for (std::size_t index = 0; index < wanted.size(); ++index)
+    shares[index % shares.size()].insert(bpf_program__name(wanted[index]));
+  enlarge_descriptor_table(source.object, shares.size());
+
+  // The first share is this thread's, and so is any for which no thread can be started.
+  std::vector<std::future<LoadedShare>> loads;
+  loads.reserve(shares.size());
+  for (const ProgramNames& names : shares)
+    loads.push_back(std::async(
+        loads.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred,
+        load_share, std::cref(source), std::cref(names)));
+  for (std::future<LoadedShare>& load : loads) {
+    LoadedShare share = load.get();
+    check_loaded(share.result, share.log, messages);
+    by_name_.merge(share.programs);
+  }
+}
+
+int LoadedPrograms::fd(const bpf_program* program) const {
+  const auto found = by_name_.find(bpf_program__name(program));
+  return found == by_name_.end() ? -1 : found->second.get();
+}
+
+}  // namespace perftally
