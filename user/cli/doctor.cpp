@@ -1,5 +1,9 @@
-// `perftally doctor`: what this machine is made of.
+// `perftally doctor`: what works on this machine and for this user, and how to mend what does not.
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -8,16 +12,32 @@
 #include "host/cpus.h"
 #include "host/topology.h"
 #include "output/machine.h"
+#include "session/checkup.h"
 
 namespace perftally {
+namespace {
+
+// What a Launcher does, but for holding back the signals that end a program.
+void prepare_as_for_a_run() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
+}  // namespace
 
 int run_doctor(std::span<const std::string> arguments) {
   bool json = false;
   std::optional<std::string> path;
-  Parser parser("doctor", "Show the machine's sockets, dies, cores and PMUs.",
-                "  perftally doctor\n"
-                "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
-                Parser::Takes::kOptionsOnly);
+  Parser parser(
+      "doctor",
+      "Show what works here and for you, which engine a run would get, and how to mend each lack.",
+      "  perftally doctor\n"
+      "  perftally doctor --format json | jq '.checks[] | select(.status != \"ok\")'\n"
+      "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
+      Parser::Takes::kOptionsOnly);
   parser.section("Output");
   parser.option("--format", "FORMAT", "table or json", [&](const std::string& text) {
     json = parse_choice("--format", text, {"table", "json"}) == 1;
@@ -27,9 +47,15 @@ int run_doctor(std::span<const std::string> arguments) {
   if (!parser.parse(arguments)) return 0;
 
   Destination destination(path, STDOUT_FILENO);
-  const Machine machine = read_machine(sysfs_root());
+  const std::string sysfs = sysfs_root();
+  const Machine machine = read_machine(sysfs);
+  std::optional<Diagnosis> diagnosis;
+  if (std::error_code ignored; std::filesystem::equivalent(sysfs, "/sys", ignored)) {
+    prepare_as_for_a_run();
+    diagnosis = diagnose();
+  }
   const Sink sink = [&](std::string_view text) { destination.write(text); };
-  (json ? write_machine_json : write_machine_table)(machine, sink);
+  (json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
   destination.commit();
   return 0;
 }

@@ -13,11 +13,6 @@ namespace {
 constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kSmallestRing = 64 * kKiB;
 
-std::size_t wanted_ring_size(std::size_t cpus) {
-  constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
-  return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB));
-}
-
 }  // namespace
 
 Error ring_error(int code) {
@@ -26,8 +21,14 @@ Error ring_error(int code) {
                "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
 }
 
+std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {
+  constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
+  return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB)) /
+         (use == Use::kNews ? 4 : 1);
+}
+
 SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use)
-    : use_(use), ring_size_(wanted_ring_size(cpus.size()) / (use == Use::kNews ? 4 : 1)) {
+    : use_(use), ring_size_(wanted_size(cpus.size(), use)) {
   // A ring is locked memory, of which an ordinary user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
     if (ring_size_ <= kSmallestRing) throw ring_error(EPERM);

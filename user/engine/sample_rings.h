@@ -21,6 +21,10 @@ class SampleRings {
   // Maps the rings, and sets in `mode` what an event needs to write to them.
   SampleRings(const CpuList& cpus, OpenMode& mode, Use use = Use::kSamples);
 
+  // Each ring has that size, or less if no more memory may be locked.
+  static std::size_t wanted_size(std::size_t cpus, Use use = Use::kSamples);
+  std::size_t ring_size() const { return ring_size_; }
+
   // Sends the group's records to its CPU's ring, which is made if that CPU is new.
   void connect(const OpenGroup& group);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "output/diagnosis.h"
 #include "output/grid.h"
 #include "output/key_fields.h"
 #include "output/text.h"
@@ -52,7 +53,12 @@ void write_pmus(const std::vector<PmuFamily>& pmus, const Sink& sink) {
 
 }  // namespace
 
-void write_machine_table(const Machine& machine, const Sink& sink) {
+void write_machine_table(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
+                         const Sink& sink) {
+  if (diagnosis)
+    write_diagnosis_table(*diagnosis, sink);
+  else
+    sink("SYSFS_PATH names another machine's sysfs, so nothing was tried.\n\n");
   const Topology& topology = machine.topology;
   sink(fmt::format(
       "Online: {}, {}, {}, {}, {}\n", count_of(topology.count({.socket = true}), "socket"),
@@ -68,7 +74,8 @@ void write_machine_table(const Machine& machine, const Sink& sink) {
   write_pmus(machine.pmus, sink);
 }
 
-void write_machine_json(const Machine& machine, const Sink& sink) {
+void write_machine_json(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
+                        const Sink& sink) {
   const Topology& topology = machine.topology;
   sink(fmt::format(
       R"({{"schema": 1, "topology": {{"cpus": {}, "cores": {}, "dies": {}, "sockets": {}}},)",
@@ -88,7 +95,9 @@ void write_machine_json(const Machine& machine, const Sink& sink) {
     sink(fmt::format(R"({}{}{{"name": {}, "kind": "{}", "boxes": {}, "cpus": {}}})",
                      std::exchange(comma, ","), "\n  ", json_string(pmu.name),
                      pmu.is_core ? "core" : "uncore", pmu.boxes, json_array(pmu.cpus)));
-  sink("]}\n");
+  sink("]");
+  if (diagnosis) write_diagnosis_fields(*diagnosis, sink);
+  sink("}\n");
 }
 
 }  // namespace perftally

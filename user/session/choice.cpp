@@ -61,10 +61,12 @@ std::string_view first_choice(std::optional<EngineKind> forced, const Plan& plan
 
 ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const EngineSetup& setup) {
   const Messages& messages = setup.messages;
+  std::vector<std::string> reasons;
   try {
     if (forced != EngineKind::kUser) {
-      ChosenEngine chosen{kUncore, make_uncore_engine(setup, true)};
-      messages.explain("using the uncore engine: BPF adds up the boxes by socket and die");
+      ChosenEngine chosen{
+          kUncore, make_uncore_engine(setup, true), {"BPF adds up the boxes by socket and die"}};
+      messages.explain("using the uncore engine: " + chosen.reasons.front());
       return chosen;
     }
   } catch (const Unavailable& error) {
@@ -72,8 +74,10 @@ ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Engine
     messages.warn(fmt::format(
         "falling back to the user engine for uncore events, which gives the same rows ({}; {})",
         error.what(), error.hint()));
+    reasons.push_back(fmt::format("not the uncore engine: {}", error.what()));
   }
-  return {std::string(engine_name(EngineKind::kUser)), make_uncore_engine(setup, false)};
+  reasons.emplace_back("read() gives the same rows");
+  return {std::string(engine_name(EngineKind::kUser)), make_uncore_engine(setup, false), reasons};
 }
 
 ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) {
@@ -86,9 +90,10 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
   if (plan.events.empty()) candidates = {{EngineKind::kUser, "there is nothing to count"}};
 
   std::optional<Error> refusal;
+  std::vector<std::string> reasons;
   const auto pass_over = [&](const Candidate& candidate, const Error& error) {
-    messages.explain(
-        fmt::format("not the {} engine: {}", engine_name(candidate.kind), error.what()));
+    messages.explain(reasons.emplace_back(
+        fmt::format("not the {} engine: {}", engine_name(candidate.kind), error.what())));
     refusal = error;
   };
   for (const Candidate& candidate : candidates) {
@@ -103,7 +108,8 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
             "falling back to the user engine{} ({}; {})",
             engine->rows_are_sampled() ? ", which attributes only what its samples cover" : "",
             refusal->what(), refusal->hint()));
-      return {std::string(engine_name(candidate.kind)), std::move(engine)};
+      reasons.push_back(candidate.reason);
+      return {std::string(engine_name(candidate.kind)), std::move(engine), reasons};
     } catch (const Unavailable& error) {
       if (last) throw;
       pass_over(candidate, error);

@@ -25,6 +25,8 @@ std::string_view first_choice(std::optional<EngineKind> forced, const Plan& plan
 struct ChosenEngine {
   std::string name;
   std::unique_ptr<Engine> engine;
+  // Why others were passed over, and last why this one suits.
+  std::vector<std::string> reasons;
 };
 
 // For the events that tasks cause.

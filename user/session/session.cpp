@@ -44,11 +44,15 @@ void Session::open_engines(const Request& request, const Plan& plan, Witness* wi
     ChosenEngine chosen = choose_engine(request.engine, setup);
     engines_.push_back(std::move(chosen.engine));
     info_.engine = chosen.name;
+    engine_reasons_ = chosen.reasons;
   }
   if (!plan.uncore.empty()) {
     ChosenEngine chosen = choose_uncore_engine(request.engine, setup);
     engines_.push_back(std::move(chosen.engine));
-    if (info_.engine.empty()) info_.engine = chosen.name;
+    if (info_.engine.empty()) {
+      info_.engine = chosen.name;
+      engine_reasons_ = chosen.reasons;
+    }
     for (EventInfo& event : info_.events)
       if (event.column && event.traits.is_uncore) event.uncore_engine = chosen.name;
   }

@@ -21,6 +21,8 @@ class Session {
   Session(const Request& request, const Messages& messages, Witness* witness = nullptr);
 
   const RunInfo& info() const { return info_; }
+  // For the engine that info() names: see ChosenEngine.
+  const std::vector<std::string>& engine_reasons() const { return engine_reasons_; }
 
   // A launched command must exec after this.
   void start();
@@ -46,6 +48,7 @@ class Session {
 
   Messages messages_;
   RunInfo info_;
+  std::vector<std::string> engine_reasons_;
   std::uint64_t start_ns_ = 0;
   // Guards the members below against the collector.
   std::mutex mutex_;

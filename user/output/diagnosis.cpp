@@ -1,0 +1,127 @@
+#include "output/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/strings.h"
+#include "output/grid.h"
+#include "output/text.h"
+
+namespace perftally {
+namespace {
+
+const char* check_status_name(Check::Status status) {
+  constexpr std::array kNames{"ok", "limited", "missing", "unknown"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+void write_left_aligned(const std::vector<std::vector<std::string>>& rows, const Sink& sink) {
+  const auto lines = [&](const Emit& emit) {
+    for (std::vector<std::string> cells : rows) {
+      for (std::string& cell : cells) cell = printable(cell);
+      emit({.cells = cells});
+    }
+  };
+  write_grid({.columns = std::vector(rows.front().size(), Align::kLeft), .lines = lines}, sink);
+  sink("\n");
+}
+
+void write_rehearsals(const std::vector<Rehearsal>& rehearsals, const Sink& sink) {
+  std::vector<std::vector<std::string>> rows{{"REQUEST", "ENGINE", "WHY"}};
+  for (const Rehearsal& one : rehearsals) {
+    if (one.engine.empty()) rows.push_back({one.request, "none", one.error});
+    for (auto reason = one.reasons.rbegin(); reason != one.reasons.rend(); ++reason)
+      rows.push_back(reason == one.reasons.rbegin() ? std::vector{one.request, one.engine, *reason}
+                                                    : std::vector<std::string>{"", "", *reason});
+  }
+  write_left_aligned(rows, sink);
+}
+
+void write_wrapped(const std::string& text, const Sink& sink) {
+  constexpr std::size_t kWidth = 96;
+  std::string line;
+  for (const std::string_view word : split(text, " ")) {
+    if (!line.empty() && line.size() + word.size() >= kWidth) sink(std::exchange(line, {}) + "\n");
+    line.append(line.empty() ? "  " : " ").append(printable(word));
+  }
+  if (!line.empty()) sink(line + "\n");
+}
+
+// Checks with the same remedy share a paragraph.
+void write_remedies(const std::vector<Check>& checks, const Sink& sink) {
+  std::vector<std::pair<Remedy, std::vector<std::string>>> paragraphs;
+  for (const Check& check : checks) {
+    if (check.remedy == Remedy{}) continue;
+    auto same = std::find_if(paragraphs.begin(), paragraphs.end(),
+                             [&](const auto& one) { return one.first == check.remedy; });
+    if (same == paragraphs.end()) same = paragraphs.insert(same, {check.remedy, {}});
+    same->second.push_back(check.name);
+  }
+  for (const auto& [remedy, names] : paragraphs) {
+    const std::size_t commands = remedy.commands.size();
+    sink(fmt::format(fmt::runtime(commands == 0   ? "No command here mends {}:\n"
+                                  : commands == 1 ? "To mend {}:\n"
+                                                  : "To mend {}, run one of these:\n"),
+                     join(names, ", ")));
+    for (const std::string& command : remedy.commands) sink("  " + printable(command) + "\n");
+    write_wrapped(
+        commands == 0 || remedy.advice.empty() ? remedy.advice : "(" + remedy.advice + ")", sink);
+    sink("\n");
+  }
+}
+
+std::string json_strings(const std::vector<std::string>& texts) {
+  std::vector<std::string> quoted;
+  quoted.reserve(texts.size());
+  for (const std::string& text : texts) quoted.push_back(json_string(text));
+  return "[" + join(quoted, ", ") + "]";
+}
+
+std::string check_json(const Check& check) {
+  std::string text =
+      fmt::format(R"({{"name": {}, "status": "{}", "finding": {})", json_string(check.name),
+                  check_status_name(check.status), json_string(check.finding));
+  if (check.remedy != Remedy{}) text += R"(, "commands": )" + json_strings(check.remedy.commands);
+  if (!check.remedy.advice.empty()) text += R"(, "advice": )" + json_string(check.remedy.advice);
+  return text + "}";
+}
+
+std::string rehearsal_json(const Rehearsal& one) {
+  if (one.engine.empty())
+    return fmt::format(R"({{"request": {}, "error": {}}})", json_string(one.request),
+                       json_string(one.error));
+  return fmt::format(R"({{"request": {}, "engine": {}, "reasons": {}, "warnings": {}}})",
+                     json_string(one.request), json_string(one.engine), json_strings(one.reasons),
+                     json_strings(one.warnings));
+}
+
+}  // namespace
+
+void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink) {
+  sink(fmt::format(
+      "Linux {}, as uid {}{}\n\n", printable(diagnosis.kernel_release), diagnosis.uid,
+      diagnosis.capabilities.empty() ? "" : " with " + join(diagnosis.capabilities, ", ")));
+  std::vector<std::vector<std::string>> rows{{"CHECK", "STATUS", "FINDING"}};
+  for (const Check& check : diagnosis.checks)
+    rows.push_back({check.name, check_status_name(check.status), check.finding});
+  write_left_aligned(rows, sink);
+  write_rehearsals(diagnosis.rehearsals, sink);
+  write_remedies(diagnosis.checks, sink);
+}
+
+void write_diagnosis_fields(const Diagnosis& diagnosis, const Sink& sink) {
+  std::vector<std::string> checks;
+  for (const Check& check : diagnosis.checks) checks.push_back("\n  " + check_json(check));
+  std::vector<std::string> engines;
+  for (const Rehearsal& one : diagnosis.rehearsals) engines.push_back("\n  " + rehearsal_json(one));
+  sink(fmt::format(",\n \"kernel\": {}, \"uid\": {}, \"capabilities\": {}",
+                   json_string(diagnosis.kernel_release), diagnosis.uid,
+                   json_strings(diagnosis.capabilities)));
+  sink(fmt::format(",\n \"checks\": [{}],\n \"engines\": [{}]", join(checks, ","),
+                   join(engines, ",")));
+}
+
+}  // namespace perftally
