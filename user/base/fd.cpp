@@ -41,20 +41,15 @@ int write_all(int fd, std::string_view bytes) {
 }
 
 std::optional<Mapping> Mapping::share(int fd, std::size_t size) {
-  return make(fd, size, 0, PROT_READ | PROT_WRITE, MAP_SHARED);
+  return make(fd, size, 0, PROT_READ | PROT_WRITE);
 }
 
 std::optional<Mapping> Mapping::view(int fd, std::size_t size, std::size_t offset) {
-  return make(fd, size, offset, PROT_READ, MAP_SHARED);
+  return make(fd, size, offset, PROT_READ);
 }
 
-std::optional<Mapping> Mapping::view_privately(int fd, std::size_t size) {
-  return make(fd, size, 0, PROT_READ, MAP_PRIVATE);
-}
-
-std::optional<Mapping> Mapping::make(int fd, std::size_t size, std::size_t offset, int protection,
-                                     int flags) {
-  void* address = mmap(nullptr, size, protection, flags, fd, static_cast<off_t>(offset));
+std::optional<Mapping> Mapping::make(int fd, std::size_t size, std::size_t offset, int protection) {
+  void* address = mmap(nullptr, size, protection, MAP_SHARED, fd, static_cast<off_t>(offset));
   if (address == MAP_FAILED) return std::nullopt;
   return Mapping({static_cast<std::byte*>(address), size});
 }

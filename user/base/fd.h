@@ -42,8 +42,6 @@ class Mapping {
   static std::optional<Mapping> share(int fd, std::size_t size);
   // Likewise, but read-only and from anywhere.
   static std::optional<Mapping> view(int fd, std::size_t size, std::size_t offset);
-  // Read-only and from offset 0, for a file that refuses to be shared.
-  static std::optional<Mapping> view_privately(int fd, std::size_t size);
 
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Mapping& operator=(Mapping other) noexcept {
@@ -56,8 +54,7 @@ class Mapping {
 
  private:
   explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
-  static std::optional<Mapping> make(int fd, std::size_t size, std::size_t offset, int protection,
-                                     int flags);
+  static std::optional<Mapping> make(int fd, std::size_t size, std::size_t offset, int protection);
 
   std::span<std::byte> bytes_;
 };

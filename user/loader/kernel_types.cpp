@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@ Unavailable unreadable_types(const std::string& path, const std::string& reason)
                      "the kernel needs CONFIG_DEBUG_INFO_BTF");
 }
 
-// The file can be mapped from Linux 6.16 on.
+// The file can be mapped from Linux 6.16 on, though never shared as a Mapping is.
 class TypesFile {
  public:
   explicit TypesFile(const std::string& path) {
@@ -31,8 +32,11 @@ class TypesFile {
     if (!file || fstat(file.get(), &status) != 0)
       throw unreadable_types(path, describe_errno(errno));
     const auto size = static_cast<std::size_t>(status.st_size);
-    mapping_ = Mapping::view_privately(file.get(), size);
-    if (mapping_) return;
+    if (void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+        address != MAP_FAILED) {
+      mapped_ = {static_cast<std::byte*>(address), size};
+      return;
+    }
     copy_.resize(size);
     for (std::size_t done = 0; done < size;) {
       const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), &copy_[done], size - done));
@@ -41,12 +45,19 @@ class TypesFile {
     }
   }
 
+  TypesFile(const TypesFile&) = delete;
+  TypesFile& operator=(const TypesFile&) = delete;
+  ~TypesFile() {
+    if (!mapped_.empty()) munmap(mapped_.data(), mapped_.size());
+  }
+
   std::span<const std::byte> bytes() const {
-    return mapping_ ? mapping_->bytes() : std::span(copy_);
+    if (mapped_.empty()) return copy_;
+    return mapped_;
   }
 
  private:
-  std::optional<Mapping> mapping_;
+  std::span<std::byte> mapped_;
   std::vector<std::byte> copy_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -32,12 +33,19 @@ std::set<std::string, std::less<>> type_names_of(const bpf_object* object) {
   return names;
 }
 
+// `ulimit -f` holds for a file in memory too.
+bool may_write_excerpt() {
+  constexpr rlim_t kAmple = 1 << 20;
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= kAmple;
+}
+
 }  // namespace
 
 Relocator::Relocator()
     : file_(memfd_create("kernel-types", MFD_CLOEXEC)),
       path_("/proc/self/fd/" + std::to_string(file_.get())) {
-  if (access(path_.c_str(), R_OK) == 0) return;
+  if (may_write_excerpt() && access(path_.c_str(), R_OK) == 0) return;
   file_ = {};
   path_ = kKernelTypesPath;
 }
