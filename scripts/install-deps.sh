@@ -21,7 +21,7 @@ for option in "$@"; do
   case $option in
     --tests)
       packages+=("${TEST_LIBRARIES[@]}" "$perf" strace time locales python3 lld nodejs golang-go
-        chromium debian-archive-keyring bash-completion zsh groff-base)
+        chromium debian-archive-keyring bash-completion zsh groff-base libcap2-bin)
       ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
     --arm64) packages+=(g++-aarch64-linux-gnu) ;;

@@ -48,6 +48,18 @@ def make_tools(perftally: str, perf: str, scratch: str) -> list[Tool]:
     ]
 
 
+def make_default_stats(perftally: str, perf: str, scratch: str) -> list[Tool]:
+    """As they are usually typed. Each tool then chooses its own events."""
+    out = ["-o", f"{scratch}/out", "--"]
+    peer = "`perf stat`, default events"
+    per_thread = [perftally, "stat", "--per-thread", *out]
+    return [
+        Tool(peer, [perf, "stat", *out]),
+        Tool("`stat`, default events", [perftally, "stat", *out], peer),
+        Tool("`stat --per-thread`, default events", per_thread, peer),
+    ]
+
+
 def microseconds_per_switch(words: Words) -> float:
     """From the two threads' own getrusage, so no profiler's start-up is in it."""
     reports = [[int(word) for word in line.split()[3:]] for line in run(words).splitlines()]
@@ -132,7 +144,8 @@ def main() -> None:
         if options.only in (None, "switch"):
             bench_switches(tools, options.workload, options.rounds)
         if options.only in (None, "start"):
-            bench_start(tools, options.rounds)
+            defaults = make_default_stats(options.perftally, options.perf, scratch)
+            bench_start(tools + defaults, options.rounds)
         if options.only in (None, "memory"):
             bench_memory(options.perftally, options.workload, scratch)
         if options.only in (None, "report"):

@@ -5,7 +5,7 @@
 
 # `record` differs from `stat` only by its samples here, and on 6.12 takes twice as long to start.
 per_thread() {
-  printf 'Programs.*:'
+  printf 'Programs.*:Loader.Rows*:'
   printf '%s*/stat:' Threads. Attach.
   printf '%s*/record:' Threads.EachRow Threads.AMemberWithAPmu Threads.ThreadsShorter \
     Threads.Intervals Attach.CountsThreadsBorn

@@ -1,5 +1,6 @@
 // What kernel.perf_event_paranoid allows is for the system call to say.
 #include "lab/guest.h"
+#include "support/diagnosis.h"
 
 namespace perftally::test {
 namespace {
@@ -30,6 +31,25 @@ TEST_F(Paranoid, AtTwoAnOrdinaryUserFallsBackAndIsTold) {
   EXPECT_GT(result.events.at("faults").total, 0);
   EXPECT_TRUE(contains(outcome.err, "user mode only (:u)"));
   EXPECT_TRUE(contains(outcome.err, "falling back to the user engine"));
+}
+
+TEST_F(Paranoid, DoctorsSysctlsAndMountMendWhatTheyAreFor) {
+  set_sysctl("perf_event_paranoid", 4);
+  set_sysctl("kptr_restrict", 2);
+  const Words nobody = as_nobody("-all") + Words{kPerftally};
+  const DiagnosisJson before = diagnose_with(nobody);
+  EXPECT_EQ(before.engines.at("stat -- CMD"), "");
+
+  const std::map<std::string, std::string> remedies{
+      {"kernel_symbols", "kptr_restrict=0"}, {"tracefs", "mount"}, {"whole_cpus", "sysctl"}};
+  for (const auto& [check, word] : remedies) {
+    EXPECT_EQ(before.status(check), "missing") << check;
+    EXPECT_EQ(run({"sh", "-c", before.command(check, word)}).err, "") << check;
+  }
+  const DiagnosisJson mended = diagnose_with(nobody);
+  for (const auto& [check, word] : remedies) EXPECT_EQ(mended.status(check), "ok") << check;
+  EXPECT_EQ(run(nobody + Words{"stat", "-a", "-e", "sched:sched_switch", "true"}).status, 0);
+  run({"mount", "-o", "remount,gid=0,mode=700", "/sys/kernel/tracing"});
 }
 
 }  // namespace

@@ -27,11 +27,15 @@ std::string capability_list(const Capabilities& capabilities, std::string_view s
   return join(names, separator);
 }
 
-// Advice is of use only for the want of a command.
+// What to do for the want of a command is of no use beside one.
 Remedy either(Remedy first, const Remedy& second) {
+  if (first.commands.empty() && second.commands.empty())
+    return {.advice = first.advice + "; or " + second.advice};
+  if (first.commands.empty()) return second;
+  if (second.commands.empty()) return first;
   first.commands.insert(first.commands.end(), second.commands.begin(), second.commands.end());
-  if (!first.commands.empty()) return {first.commands};
-  return {.advice = first.advice + "; or " + second.advice};
+  if (first.advice.empty()) first.advice = second.advice;
+  return first;
 }
 
 }  // namespace
@@ -61,7 +65,7 @@ std::string Remedies::setcap() const {
 }
 
 Remedy Remedies::by_capabilities(const Capabilities& needed) const {
-  if (file_can_have(needed)) return {{setcap()}};
+  if (file_can_have(needed)) return {{setcap()}, "setcap gives these rights to whoever may run that file"};
   const std::string names = capability_list(needed, " and ");
   if (rights_.in_user_namespace)
     return {.advice = fmt::format("run outside this user namespace, with {}", names)};

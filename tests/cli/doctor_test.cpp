@@ -1,0 +1,178 @@
+// What `doctor` says is held against real runs, and its remedies are followed.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "base/strings.h"
+#include "support/diagnosis.h"
+#include "support/product.h"
+
+namespace perftally::test {
+namespace {
+
+constexpr int kNobody = 65534;
+
+// Has the kernel answer one system call of this process, and of its children, with `action`.
+void filter_call(unsigned number, unsigned action) {
+  std::array<sock_filter, 4> code{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+                                   BPF_STMT(BPF_RET | BPF_K, action),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{code.size(), code.data()};
+  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
+// Its copy of perftally has a name that a shell would take apart, and no third user may run it.
+class DoctorOfNobody : public KernelTest {
+ protected:
+  void SetUp() override {
+    KernelTest::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
+      GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+    std::filesystem::copy(kPerftally, copy_);
+    ASSERT_EQ(chown(copy_.c_str(), 0, kNobody), 0);
+    std::filesystem::permissions(copy_, std::filesystem::perms{0750});
+  }
+
+  Words nobody(const std::string& capabilities = "-all") const {
+    return {"setpriv",
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "--inh-caps=" + capabilities,
+            "--ambient-caps=" + capabilities,
+            copy_};
+  }
+
+  bool takes_capabilities() const {
+    struct statvfs mount {};
+    return statvfs(copy_.c_str(), &mount) == 0 && (mount.f_flag & ST_NOSUID) == 0 &&
+           prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
+  }
+
+ private:
+  TempFolder folder_;
+  std::string copy_ = folder_ / "it's $my perftally";
+};
+
+// The engine of a real run, or nothing if it is refused.
+std::string engine_of_run(const Words& perftally, const std::string& request) {
+  const Words owner(perftally.begin(), perftally.end() - 1);
+  std::optional<Process> target;
+  Words words;
+  for (const std::string_view word : split(request, " ")) {
+    if (word == "PID") {
+      target.emplace(owner + Words{"sh", "-c", "echo ready; exec sleep 60"});
+      target->await_output("ready");
+      words.push_back(std::to_string(target->pid()));
+    } else if (word != "--" && word != "CMD") {
+      words.emplace_back(word);
+    }
+  }
+  const Outcome outcome = run(perftally + words + Words{"--format", "json", "-o", "-", "true"});
+  return outcome.status == 0 ? parse_result(outcome.out).engine : "";
+}
+
+void expect_real_engines(const Words& perftally, const DiagnosisJson& diagnosis) {
+  EXPECT_GE(diagnosis.engines.size(), 9U);
+  for (const auto& [request, engine] : diagnosis.engines)
+    EXPECT_EQ(engine, engine_of_run(perftally, request)) << request;
+}
+
+class DoctorOfRoot : public KernelTest {};
+
+TEST_F(DoctorOfRoot, FindsNoLackOfRightsAndNamesTheEnginesOfRealRuns) {
+  const DiagnosisJson diagnosis = diagnose_with({kPerftally});
+  for (const char* check : {"perf_events", "kernel_mode", "whole_cpus", "kernel_btf", "bpf"})
+    EXPECT_EQ(diagnosis.status(check), "ok") << check;
+  expect_real_engines({kPerftally}, diagnosis);
+
+  const Outcome cycles = run({"perf", "stat", "-x,", "-e", "cycles:u", "true"});
+  const bool counted = cycles.status == 0 && std::atoll(cycles.err.c_str()) > 0;
+  if (!std::filesystem::exists("/sys/devices/cpu_atom")) {
+    EXPECT_EQ(diagnosis.status("hardware_pmu") == "ok", counted) << cycles.err;
+  }
+}
+
+TEST_F(DoctorOfRoot, MendsTheLimitOnDescriptorsInTheSameShell) {
+  const auto after = [](const std::string& remedy) {
+    return diagnose_with(
+        {"prlimit", "--nofile=40", "sh", "-c", remedy + R"( && "$0" "$@")", kPerftally});
+  };
+  const DiagnosisJson before = after("true");
+  EXPECT_EQ(before.status("descriptors"), "limited");
+  EXPECT_EQ(before.engines.at("record -a"), "");
+  if (before.checks.at("descriptors").commands.empty()) GTEST_SKIP() << "root may not raise limits";
+
+  const DiagnosisJson mended = after(before.command("descriptors", "prlimit"));
+  EXPECT_EQ(mended.status("descriptors"), "ok");
+  EXPECT_EQ(mended.engines.at("record -a"), "percpu");
+}
+
+TEST_F(DoctorOfRoot, BlamesASeccompFilterAndOutlivesOneThatKills) {
+  const DiagnosisJson refused =
+      diagnose_with({kPerftally}, [] { filter_call(SYS_bpf, SECCOMP_RET_ERRNO | EPERM); });
+  EXPECT_EQ(refused.status("bpf"), "missing");
+  EXPECT_TRUE(contains(refused.checks.at("bpf").advice, "seccomp"));
+  EXPECT_EQ(refused.engines.at("record -a"), "user");
+
+  const DiagnosisJson killed = diagnose_with(
+      {kPerftally}, [] { filter_call(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS); });
+  EXPECT_TRUE(contains(killed.checks.at("perf_events").finding, "kills"));
+  EXPECT_EQ(killed.engines.at("stat -- CMD"), "");
+}
+
+TEST_F(DoctorOfNobody, SaysWhatIsLackingAndItsSetcapMendsIt) {
+  const DiagnosisJson before = diagnose_with(nobody());
+  EXPECT_EQ(before.uid, kNobody);
+  EXPECT_EQ(before.status("perf_events"), "ok");
+  for (const char* check : {"kernel_mode", "whole_cpus", "bpf"})
+    EXPECT_EQ(before.status(check), "missing") << check;
+  expect_real_engines(nobody(), before);
+  if (!takes_capabilities()) GTEST_SKIP() << "a file's capabilities are ignored here";
+
+  const Outcome table = run(nobody() + Words{"doctor"});
+  EXPECT_TRUE(contains(table.out, "\n  sudo " + before.command("bpf", "setcap") + "\n"));
+  const Outcome remedy = run({"sh", "-c", "PATH=$PATH:/sbin; " + before.command("bpf", "setcap")});
+  ASSERT_EQ(remedy.status, 0) << remedy.err;
+
+  const DiagnosisJson mended = diagnose_with(nobody());
+  for (const auto& [name, check] : before.checks) {
+    if (check.commands.empty() || check.commands[0] != before.checks.at("bpf").commands[0]) continue;
+    EXPECT_EQ(mended.status(name), "ok") << name;
+  }
+  EXPECT_EQ(mended.engines.at("stat -a --per-thread"), "percpu");
+  expect_real_engines(nobody(), mended);
+}
+
+TEST_F(DoctorOfNobody, TellsTheCapabilitiesApart) {
+  const DiagnosisJson perfmon = diagnose_with(nobody("+perfmon"));
+  EXPECT_EQ(perfmon.capabilities, Words{"cap_perfmon"});
+  EXPECT_EQ(perfmon.status("whole_cpus"), "ok");
+  EXPECT_EQ(perfmon.status("bpf"), "missing");
+  EXPECT_EQ(perfmon.engines.at("record -a"), "user");
+
+  const DiagnosisJson bpf = diagnose_with(nobody("+bpf"));
+  EXPECT_EQ(bpf.status("whole_cpus"), "missing");
+  EXPECT_EQ(bpf.status("bpf"), "missing");
+  EXPECT_EQ(bpf.engines.at("record -a"), "");
+}
+
+TEST(DoctorOfACopy, TriesNothingOnThisMachine) {
+  const TempFolder folder;
+  folder.write("devices/system/cpu/online", "0\n");
+  const Outcome outcome =
+      run({"env", "SYSFS_PATH=" + folder.path(), kPerftally, "doctor", "--format", "json"});
+  EXPECT_EQ(parse_doctor(outcome.out).counts.at("cpus"), 1);
+  EXPECT_FALSE(contains(outcome.out, "checks"));
+}
+
+}  // namespace
+}  // namespace perftally::test

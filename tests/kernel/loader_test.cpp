@@ -1,0 +1,96 @@
+// The loader's short cuts, held against libbpf's reading of all the kernel's types.
+#include <bpf/btf.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "loader/kernel_types.h"
+#include "support/product.h"
+
+namespace perftally::test {
+namespace {
+
+using Btf = std::unique_ptr<btf, void (*)(btf*)>;
+
+// A line for each member and enumerator, through all that the type holds by value.
+void describe_layout(const btf* types, __u32 id, const std::string& path, Words& lines) {
+  const btf_type* type = btf__type_by_id(types, id);
+  const auto name = [&](__u32 offset) { return path + "." + btf__name_by_offset(types, offset); };
+  lines.push_back(name(type->name_off) + " of kind " + std::to_string(btf_kind(type)) + " takes " +
+                  std::to_string(btf__resolve_size(types, id)));
+  if (btf_is_mod(type) || btf_is_typedef(type)) describe_layout(types, type->type, path, lines);
+  if (btf_is_array(type)) describe_layout(types, btf_array(type)->type, path + "[]", lines);
+  if (btf_is_enum(type))
+    for (const auto& value : std::span(btf_enum(type), btf_vlen(type)))
+      lines.push_back(name(value.name_off) + " = " + std::to_string(value.val));
+  if (btf_is_composite(type))
+    for (const btf_member& member : std::span(btf_members(type), btf_vlen(type))) {
+      lines.push_back(name(member.name_off) + " at " + std::to_string(member.offset));
+      describe_layout(types, member.type, name(member.name_off), lines);
+    }
+}
+
+Words layout_in(const Btf& types, const std::string& name, __u32 kind) {
+  Words lines;
+  if (const int id = btf__find_by_name_kind(types.get(), name.c_str(), kind); id > 0)
+    describe_layout(types.get(), static_cast<__u32>(id), name, lines);
+  return lines;
+}
+
+class Loader : public KernelTest {};
+
+TEST_F(Loader, AnExcerptHasTheLayoutsAndFunctionsOfTheKernel) {
+  const std::map<std::string, __u32> kinds{{"task_struct", BTF_KIND_STRUCT},
+                                           {"perf_event", BTF_KIND_STRUCT},
+                                           {"mm_struct", BTF_KIND_STRUCT},
+                                           {"perf_sample_weight", BTF_KIND_UNION},
+                                           {"cgroup_subsys_id", BTF_KIND_ENUM}};
+  constexpr std::array<std::string_view, 2> kFunctions{"schedule", "schedule_nothing"};
+  WantedTypes wanted{.types = {"no_such_type"}, .functions = kFunctions};
+  for (const auto& [name, kind] : kinds) wanted.types.insert(name);
+  const KernelTypes found = read_kernel_types(wanted);
+
+  const Btf whole(btf__parse(kKernelTypesPath, nullptr), btf__free);
+  const Btf excerpt(btf__new(found.excerpt.data(), static_cast<__u32>(found.excerpt.size())),
+                    btf__free);
+  ASSERT_TRUE(whole && excerpt);
+  for (const auto& [name, kind] : kinds) {
+    EXPECT_GT(layout_in(whole, name, kind).size(), 3U) << name;
+    EXPECT_EQ(layout_in(excerpt, name, kind), layout_in(whole, name, kind));
+  }
+  ASSERT_EQ(found.functions.size(), 1U);
+  EXPECT_EQ(found.functions.at("schedule"),
+            btf__find_by_name_kind(whole.get(), "schedule", BTF_KIND_FUNC));
+}
+
+TEST_F(Loader, TypesThatAreCutShortAreRefused) {
+  const TempFolder folder;
+  const std::string whole = read_kernel_types({.types = {"pid"}}).excerpt;
+  EXPECT_EQ(read_kernel_types({.types = {"pid"}}, folder.write("types", whole)).excerpt, whole);
+  for (const std::size_t size : {std::size_t{0}, std::size_t{10}, whole.size() - 1})
+    EXPECT_THROW(read_kernel_types({}, folder.write("types", whole.substr(0, size))), Unavailable);
+}
+
+TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutAnExcerpt) {
+  const std::string cpu = std::to_string(sched_getcpu());
+  for (const Words& launcher : {Words{"taskset", "-c", cpu}, Words{"prlimit", "--fsize=8192"}}) {
+    const Measurement run = measure({"stat", "--per-thread", "-e", "page-faults"},
+                                    workload({"fork", "500"}), launcher);
+    EXPECT_EQ(run.result().engine, "percpu");
+    EXPECT_EQ(run.result().row("page-faults", run.thread("child").tid).value,
+              run.thread("child").end.faults);
+  }
+}
+
+TEST_F(Loader, PlainStatMakesNoCallOfBpf) {
+  const auto calls_of = [](const Words& options) {
+    const TempFolder folder;
+    measure(options, {"true"}, {"strace", "-f", "-o", folder / "trace", "-e", "trace=bpf"});
+    return read_file(folder / "trace");
+  };
+  EXPECT_FALSE(contains(calls_of({"stat"}), "bpf("));
+  EXPECT_TRUE(contains(calls_of({"stat", "--per-thread"}), "bpf(BPF_PROG_LOAD"));
+}
+
+}  // namespace
+}  // namespace perftally::test
