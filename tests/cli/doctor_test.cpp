@@ -101,19 +101,12 @@ TEST_F(DoctorOfRoot, FindsNoLackOfRightsAndNamesTheEnginesOfRealRuns) {
   }
 }
 
-TEST_F(DoctorOfRoot, MendsTheLimitOnDescriptorsInTheSameShell) {
-  const auto after = [](const std::string& remedy) {
-    return diagnose_with(
-        {"prlimit", "--nofile=40", "sh", "-c", remedy + R"( && "$0" "$@")", kPerftally});
-  };
-  const DiagnosisJson before = after("true");
-  EXPECT_EQ(before.status("descriptors"), "limited");
-  EXPECT_EQ(before.engines.at("record -a"), "");
-  if (before.checks.at("descriptors").commands.empty()) GTEST_SKIP() << "root may not raise limits";
-
-  const DiagnosisJson mended = after(before.command("descriptors", "prlimit"));
-  EXPECT_EQ(mended.status("descriptors"), "ok");
-  EXPECT_EQ(mended.engines.at("record -a"), "percpu");
+TEST_F(DoctorOfRoot, SaysWhichRunsLackDescriptors) {
+  const Words limited{"prlimit", "--nofile=40", kPerftally};
+  const DiagnosisJson diagnosis = diagnose_with(limited);
+  EXPECT_EQ(diagnosis.status("descriptors"), "limited");
+  EXPECT_EQ(diagnosis.engines.at("record -a"), "");
+  expect_real_engines(limited, diagnosis);
 }
 
 TEST_F(DoctorOfRoot, BlamesASeccompFilterAndOutlivesOneThatKills) {

@@ -52,5 +52,19 @@ TEST_F(Paranoid, DoctorsSysctlsAndMountMendWhatTheyAreFor) {
   run({"mount", "-o", "remount,gid=0,mode=700", "/sys/kernel/tracing"});
 }
 
+TEST_F(Paranoid, DoctorsLimitsMendTheShellInWhichTheyAreTyped) {
+  set_sysctl("perf_event_paranoid", 0);
+  const auto after = [](const std::string& remedy) {
+    return diagnose_with(Words{"prlimit", "--nofile=40", "--memlock=0:unlimited", "sh", "-c",
+                               remedy + R"( && "$0" "$@")"} +
+                         as_nobody("-all") + Words{kPerftally});
+  };
+  const DiagnosisJson before = after("true");
+  const DiagnosisJson mended = after(before.command("descriptors", "prlimit") + " && " +
+                                     before.command("locked_memory", "ulimit"));
+  EXPECT_EQ(mended.status("descriptors"), "ok");
+  EXPECT_EQ(mended.status("locked_memory"), "ok");
+}
+
 }  // namespace
 }  // namespace perftally::test

@@ -50,25 +50,46 @@ void write_wrapped(const std::string& text, const Sink& sink) {
   if (!line.empty()) sink(line + "\n");
 }
 
-// Checks with the same remedy share a paragraph.
-void write_remedies(const std::vector<Check>& checks, const Sink& sink) {
-  std::vector<std::pair<Remedy, std::vector<std::string>>> paragraphs;
+// One command, or advice for the want of one, and the checks that it is for.
+struct Cure {
+  std::string command;
+  std::string advice;
+  std::vector<std::string> checks;
+  bool is_alternative = true;
+};
+
+std::vector<Cure> cures_of(const std::vector<Check>& checks) {
+  std::vector<Cure> cures;
   for (const Check& check : checks) {
-    if (check.remedy == Remedy{}) continue;
-    auto same = std::find_if(paragraphs.begin(), paragraphs.end(),
-                             [&](const auto& one) { return one.first == check.remedy; });
-    if (same == paragraphs.end()) same = paragraphs.insert(same, {check.remedy, {}});
-    same->second.push_back(check.name);
+    const auto& [commands, advice] = check.remedy;
+    if (commands.empty() && advice.empty()) continue;
+    for (const std::string& command : commands.empty() ? std::vector<std::string>(1) : commands) {
+      auto cure = std::find_if(cures.begin(), cures.end(), [&](const Cure& one) {
+        return one.command == command && (!command.empty() || one.advice == advice);
+      });
+      if (cure == cures.end()) cure = cures.insert(cure, {command});
+      cure->checks.push_back(check.name);
+      if (!commands.empty() && command != commands.front()) continue;
+      cure->advice = advice;
+      cure->is_alternative = false;
+    }
   }
-  for (const auto& [remedy, names] : paragraphs) {
-    const std::size_t commands = remedy.commands.size();
-    sink(fmt::format(fmt::runtime(commands == 0   ? "No command here mends {}:\n"
-                                  : commands == 1 ? "To mend {}:\n"
-                                                  : "To mend {}, run one of these:\n"),
-                     join(names, ", ")));
-    for (const std::string& command : remedy.commands) sink("  " + printable(command) + "\n");
-    write_wrapped(
-        commands == 0 || remedy.advice.empty() ? remedy.advice : "(" + remedy.advice + ")", sink);
+  std::stable_partition(cures.begin(), cures.end(),
+                        [](const Cure& one) { return !one.command.empty(); });
+  return cures;
+}
+
+void write_remedies(const std::vector<Check>& checks, const Sink& sink) {
+  for (const Cure& cure : cures_of(checks)) {
+    const std::string names = join(cure.checks, ", ");
+    if (cure.command.empty()) {
+      sink(fmt::format("No command here mends {}:\n", names));
+      write_wrapped(cure.advice, sink);
+    } else {
+      sink(fmt::format("{} mend {}:\n  {}\n", cure.is_alternative ? "Another way to" : "To", names,
+                       printable(cure.command)));
+      if (!cure.advice.empty()) write_wrapped("(" + cure.advice + ")", sink);
+    }
     sink("\n");
   }
 }

@@ -34,7 +34,6 @@ Remedy either(Remedy first, const Remedy& second) {
   if (first.commands.empty()) return second;
   if (second.commands.empty()) return first;
   first.commands.insert(first.commands.end(), second.commands.begin(), second.commands.end());
-  if (first.advice.empty()) first.advice = second.advice;
   return first;
 }
 
@@ -173,11 +172,11 @@ Remedy Remedies::for_descriptors(std::uint64_t needed) const {
 Remedy Remedies::for_locked_memory(std::uint64_t bytes_per_cpu, std::size_t cpus,
                                    std::uint64_t hard_limit) const {
   constexpr std::uint64_t kKibibyte = 1024;
-  Remedy remedy =
-      either(by_capabilities({Capability::kIpcLock}),
-             by_sysctl(fmt::format("kernel.perf_event_mlock_kb={}", bytes_per_cpu / kKibibyte)));
-  if (hard_limit < bytes_per_cpu * cpus) return remedy;
-  return either({{fmt::format("ulimit -S -l {}", bytes_per_cpu * cpus / kKibibyte)}}, remedy);
+  Remedy remedy = by_capabilities({Capability::kIpcLock});
+  if (hard_limit >= bytes_per_cpu * cpus)
+    remedy = either(remedy, {{fmt::format("ulimit -S -l {}", bytes_per_cpu * cpus / kKibibyte)}});
+  return either(remedy,
+                by_sysctl(fmt::format("kernel.perf_event_mlock_kb={}", bytes_per_cpu / kKibibyte)));
 }
 
 }  // namespace perftally
