@@ -49,12 +49,13 @@ def make_tools(perftally: str, perf: str, scratch: str) -> list[Tool]:
 
 
 def make_default_stats(perftally: str, perf: str, scratch: str) -> list[Tool]:
-    """As they are usually typed. Each tool then chooses its own events."""
+    """perf is given our default events, as its own fail on some machines without a PMU."""
+    events = "task-clock,cs,migrations,faults,cycles,instructions,branches,branch-misses"
     out = ["-o", f"{scratch}/out", "--"]
-    peer = "`perf stat`, default events"
+    peer = "`perf stat`, our default events"
     per_thread = [perftally, "stat", "--per-thread", *out]
     return [
-        Tool(peer, [perf, "stat", *out]),
+        Tool(peer, [perf, "stat", "-e", events, *out]),
         Tool("`stat`, default events", [perftally, "stat", *out], peer),
         Tool("`stat --per-thread`, default events", per_thread, peer),
     ]
