@@ -138,7 +138,8 @@ TEST_F(DoctorOfNobody, SaysWhatIsLackingAndItsSetcapMendsIt) {
 
   const DiagnosisJson mended = diagnose_with(nobody());
   for (const auto& [name, check] : before.checks) {
-    if (check.commands.empty() || check.commands[0] != before.checks.at("bpf").commands[0]) continue;
+    if (check.commands.empty() || check.commands[0] != before.checks.at("bpf").commands[0])
+      continue;
     EXPECT_EQ(mended.status(name), "ok") << name;
   }
   EXPECT_EQ(mended.engines.at("stat -a --per-thread"), "percpu");

@@ -74,8 +74,8 @@ TEST_F(Loader, TypesThatAreCutShortAreRefused) {
 TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutAnExcerpt) {
   const std::string cpu = std::to_string(sched_getcpu());
   for (const Words& launcher : {Words{"taskset", "-c", cpu}, Words{"prlimit", "--fsize=8192"}}) {
-    const Measurement run = measure({"stat", "--per-thread", "-e", "page-faults"},
-                                    workload({"fork", "500"}), launcher);
+    const Measurement run =
+        measure({"stat", "--per-thread", "-e", "page-faults"}, workload({"fork", "500"}), launcher);
     EXPECT_EQ(run.result().engine, "percpu");
     EXPECT_EQ(run.result().row("page-faults", run.thread("child").tid).value,
               run.thread("child").end.faults);

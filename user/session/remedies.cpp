@@ -64,7 +64,8 @@ std::string Remedies::setcap() const {
 }
 
 Remedy Remedies::by_capabilities(const Capabilities& needed) const {
-  if (file_can_have(needed)) return {{setcap()}, "setcap gives these rights to whoever may run that file"};
+  if (file_can_have(needed))
+    return {{setcap()}, "setcap gives these rights to whoever may run that file"};
   const std::string names = capability_list(needed, " and ");
   if (rights_.in_user_namespace)
     return {.advice = fmt::format("run outside this user namespace, with {}", names)};
