@@ -109,6 +109,12 @@ TEST_F(DoctorOfRoot, SaysWhichRunsLackDescriptors) {
   expect_real_engines(limited, diagnosis);
 }
 
+TEST_F(DoctorOfRoot, KnowsThatAForeignProcHidesRunningTasks) {
+  const DiagnosisJson foreign = diagnose_with({"unshare", "--pid", "--fork", kPerftally});
+  EXPECT_EQ(foreign.status("pid_namespace"), "missing");
+  EXPECT_EQ(foreign.engines.at("stat -p PID"), "");
+}
+
 TEST_F(DoctorOfRoot, BlamesASeccompFilterAndOutlivesOneThatKills) {
   const DiagnosisJson refused =
       diagnose_with({kPerftally}, [] { filter_call(SYS_bpf, SECCOMP_RET_ERRNO | EPERM); });

@@ -62,10 +62,11 @@ class Checkup {
       perf_failures_[access] = failure_of([&] { try_perf(access); });
       if (!perf_failures_[access]) allowed_ = access;
     }
+    // Before libbpf raises the limit on locked memory, which it does if it may not load.
+    if (allowed_) ring_failure_ = failure_of([&] { try_rings(); });
     types_failure_ = failure_of([] { read_kernel_types({}); });
     bpf_failure_ = failure_of([&] { try_bpf(); });
     sees_symbols_ = Kallsyms(open_regular("/proc/kallsyms")).has_addresses();
-    if (allowed_) ring_failure_ = failure_of([&] { try_rings(); });
   }
 
   Diagnosis diagnosis() const {

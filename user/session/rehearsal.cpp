@@ -2,6 +2,7 @@
 
 #include "events/requested.h"
 #include "host/limits.h"
+#include "host/tasks.h"
 #include "perf/command.h"
 #include "session/choice.h"
 #include "session/session.h"
@@ -55,6 +56,7 @@ Rehearsal rehearse(const Rights& rights, const std::string& name, Request reques
     if (request.target.is_tasks())
       request.target.tasks = {
           leader_of(child.emplace(std::vector<std::string>{"true"}, [] {}).pid())};
+    if (request.target.kind == Target::Kind::kProcesses) require_own_proc();
     refuse_if_lethal(rights, request);
     const Session session(
         request, {.warn = [&](const std::string& text) { rehearsal.warnings.push_back(text); }});
