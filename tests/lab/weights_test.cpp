@@ -82,7 +82,7 @@ void expect_each_thread(const Measurement& run, std::size_t fields = 3) {
   for (const Truth& truth : run.truth)
     expect_weights(run.result().row("mem-loads", truth.tid).weights,
                    only(loads, [&](const Load& load) { return load.tid == truth.tid; }), fields);
-  EXPECT_EQ(run.result().lost(), 0);
+  EXPECT_EQ(run.result().lost(), 0) << run.outcome.err;
 }
 
 // The fixed period also shows that no samples are batched past BPF.
