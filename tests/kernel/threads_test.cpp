@@ -168,7 +168,9 @@ TEST_P(Threads, AKilledThreadLosesNothing) {
 
 TEST_P(Threads, RowsShowTheIdsOfTheCallersNamespace) {
   const Words nest{"unshare", "--pid", "--fork"};
-  const Measurement run = measure(options(), nest + workload({"fork", "3000"}), nest);
+  // With more CPUs, threads that load BPF would take ids too.
+  const Words on_one_cpu{"taskset", "-c", std::to_string(sched_getcpu())};
+  const Measurement run = measure(options(), nest + workload({"fork", "3000"}), on_one_cpu + nest);
   const RowJson row = run.result().rows_named("page-faults", "child").at(0);
 
   // Inside, the child is the second process. Here perftally, its threads and `unshare` came first.
