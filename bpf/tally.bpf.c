@@ -190,6 +190,8 @@ int pt_sample(void* context) {
   if (!cpu || !cpu->counting) return 0;
 
   if (is_throttled(event)) cpu->losses.throttles++;
+  /* A launched command looks like a target a moment before pt_rename begins to count for it. */
+  if (has_turn(cpu, task) && !cpu->on_target) return 0;
   __u32 index = *leader % PT_MAX_EVENTS;
   struct weight weight = {};
   if (config.weighed && has(config.weighed, index))

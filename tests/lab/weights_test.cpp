@@ -111,6 +111,15 @@ TEST_F(Weights, ARefusedStructFallsBackToPlainWeightsAndSaysSoOnce) {
   }
 }
 
+// The period is about as long as the part of an exec that comes before the command's first turn.
+TEST_F(Weights, ASampleJustBeforeTheCommandBeginsIsNoLoss) {
+  load_module();
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const Measurement run = measure({"record", "-W", "-e", "cycles", "-c", "50000"}, {"true"});
+    EXPECT_FALSE(run.result().losses.contains("weights")) << run.outcome.err;
+  }
+}
+
 TEST_F(Weights, EachMemoryLevelHasItsRow) {
   load_module();
   for (const char* engine : {"auto", "user"}) {
