@@ -61,7 +61,8 @@ struct Cure {
 std::vector<Cure> cures_of(const std::vector<Check>& checks) {
   std::vector<Cure> cures;
   for (const Check& check : checks) {
-    const auto& [commands, advice] = check.remedy;
+    const std::vector<std::string>& commands = check.remedy.commands;
+    const std::string& advice = check.remedy.advice;
     if (commands.empty() && advice.empty()) continue;
     for (const std::string& command : commands.empty() ? std::vector<std::string>(1) : commands) {
       auto cure = std::find_if(cures.begin(), cures.end(), [&](const Cure& one) {
