@@ -116,7 +116,7 @@ TEST_F(Weights, ASampleJustBeforeTheCommandBeginsIsNoLoss) {
   load_module();
   for (int attempt = 0; attempt < 3; ++attempt) {
     const Measurement run = measure({"record", "-W", "-e", "cycles", "-c", "50000"}, {"true"});
-    EXPECT_FALSE(run.result().losses.contains("weights")) << run.outcome.err;
+    EXPECT_EQ(run.result().losses.at("weights"), 0) << run.outcome.err;
   }
 }
 
