@@ -47,7 +47,10 @@ TEST_F(Uncore, EachDieHasALevelRowInEveryInterval) {
     ASSERT_EQ(lines.size(), 4U) << outcome.err;
     for (int die = 0; die < kDies; ++die) {
       const auto fields = split(lines[static_cast<std::size_t>(die)], " ");
-      EXPECT_EQ(fields.at(1), "S" + std::to_string(die / 2) + "-D" + std::to_string(die % 2));
+      // As perf does, this format takes the kernel's ids, which on 6.12 run through the machine.
+      const std::string id =
+          read_file("/sys/devices/system/cpu/cpu" + std::to_string(2 * die) + "/topology/die_id");
+      EXPECT_EQ(fields.at(1), "S" + std::to_string(die / 2) + "-D" + std::string(trim(id)));
       EXPECT_EQ(fields.at(4), "Bytes");
       if (time == intervals.rbegin()->first) continue;
       EXPECT_NEAR(std::stod(std::string(fields.at(3))) / kBytesPerRead / die_rate(1, die), 1, 0.02)
