@@ -22,11 +22,13 @@ export function onPage(page, name, body, options = {}) {
 }
 
 /** The point of the graph at that depth, and that share of its width. */
-export function spot(depth, share) {
+export async function spot(depth, share) {
+  await browser.run(() => document.getElementById('graph').scrollIntoView({block: 'nearest'}));
+  // A scroll event comes with the next frame, and would hide a tooltip that opened before it.
+  await browser.settle();
   return browser.run(
     (depth, share) => {
       const graph = document.getElementById('graph');
-      graph.scrollIntoView({block: 'nearest'});
       const {x, y} = graph.getBoundingClientRect();
       return {x: x + share * graph.clientWidth, y: y + 20 * depth + 10 - graph.scrollTop};
     },
