@@ -1,6 +1,7 @@
 #include "model/profile.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace perftally {
 
@@ -25,10 +26,9 @@ StackId StackTree::add(StackId caller, LocationId location) {
 }
 
 StackId StackTree::add(std::span<const LocationId> locations) {
-  StackId stack = kEmptyStack;
-  for (auto location = locations.rbegin(); location != locations.rend(); ++location)
-    stack = add(stack, *location);
-  return stack;
+  return std::accumulate(
+      locations.rbegin(), locations.rend(), kEmptyStack,
+      [&](StackId caller, LocationId location) { return add(caller, location); });
 }
 
 std::optional<StackId> StackTree::find(std::span<const LocationId> locations) const {

@@ -8,18 +8,17 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/wide.h"
 
 namespace perftally {
 namespace {
-
-__extension__ using Wide = unsigned __int128;
 
 // Shrinks a column's counts in proportion, and returns their new sum, which is at most `total`.
 std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std::uint64_t total) {
   std::uint64_t fitted = 0;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     std::uint64_t& count = rows.cells(row)[column].count;
-    count = static_cast<std::uint64_t>(Wide{count} * total / sum);
+    count = in_proportion(count, total, sum);
     fitted += count;
   }
   return fitted;
@@ -40,7 +39,7 @@ void fit_stacks(std::span<StackCell> cells, std::span<const Tally> row) {
     const std::uint64_t room = row[cell.key.column].count;
     if (sums.all <= room) continue;
     sums.so_far += cell.count;
-    const auto fitted = static_cast<std::uint64_t>(sums.so_far * room / sums.all);
+    const std::uint64_t fitted = in_proportion(sums.so_far, room, sums.all);
     cell.count = fitted - std::exchange(sums.fitted, fitted);
   }
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/wide.h"
+
 namespace perftally {
 namespace {
-
-__extension__ using WideCount = unsigned __int128;
 
 std::uint64_t whole_count(const EventResult& event, const Tally& cell) {
   const double full = event.scaled(cell) / event.info.scale;
@@ -45,8 +45,8 @@ class LineMaker {
         const StackCell& cell = cells[size];
         const std::size_t index = event_of_[cell.key.column];
         if (index == values_.size() || cell.count == 0) continue;
-        values_[index] = static_cast<std::uint64_t>(WideCount{cell.count} * whole[index] /
-                                                    report_.rows.cells(row)[cell.key.column].count);
+        values_[index] =
+            in_proportion(cell.count, whole[index], report_.rows.cells(row)[cell.key.column].count);
         rest[index] -= values_[index];
       }
       visit_({row, stack, values_, cells.first(size)});

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/wide.h"
 
 namespace perftally {
 namespace {
@@ -48,12 +49,10 @@ double Tally::full_count() const {
 }
 
 Tally scaled_alone(Tally gain) {
-  __extension__ using Wide = unsigned __int128;
   gain.estimate = gain.count;
   gain.estimate_ns = gain.ran() ? gain.enabled_ns : 0;
   if (gain.multiplexed())
-    gain.estimate =
-        static_cast<std::uint64_t>(Wide{gain.count} * gain.enabled_ns / gain.running_ns);
+    gain.estimate = in_proportion(gain.count, gain.enabled_ns, gain.running_ns);
   return gain;
 }
 

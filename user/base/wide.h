@@ -1,0 +1,15 @@
+// Arithmetic on counts whose product does not fit in 64 bits.
+#pragma once
+
+#include <cstdint>
+
+namespace perftally {
+
+__extension__ using Wide = unsigned __int128;
+
+// `value` times `part` over `whole`, rounded down.
+constexpr std::uint64_t in_proportion(Wide value, Wide part, Wide whole) {
+  return static_cast<std::uint64_t>(value * part / whole);
+}
+
+}  // namespace perftally
