@@ -37,7 +37,7 @@ TEST_F(Hardware, AnEventThatNeverGetsACounterIsNotCounted) {
 }
 
 // In four turns of the PMU, the group that fills it runs once, and the others one to three times.
-// The emulator may give another CPU a millisecond between the readings of a count and of its time,
+// The emulator may give another CPU one tick, 4 ms, between the readings of a count and its time,
 // so even the shortest share must be long beside that.
 TEST_F(Hardware, EachEventIsScaledByItsOwnTimesAndAMigratingThreadOnlyOnce) {
   load_module();

@@ -12,6 +12,7 @@
  *   ibs     "cpu" without mem-loads, and "ibs_op", which only samples, and only whole CPUs
  */
 #include <asm/irq_regs.h>
+#include <linux/sched/clock.h>
 
 #include "lab.h"
 
@@ -59,8 +60,8 @@ static u64 counts_per_ms(const struct perf_event* event) {
   return hybrid && event->pmu == &second_pmu ? rate / 2 : rate;
 }
 
-static u64 counter_now(const struct perf_event* event) {
-  return ktime_get_mono_fast_ns() * counts_per_ms(event) / NSEC_PER_MSEC;
+static u64 counter_at(const struct perf_event* event, u64 time_ns) {
+  return time_ns * counts_per_ms(event) / NSEC_PER_MSEC;
 }
 
 static u64 timer_ns(const struct perf_event* event, s64 counts) {
@@ -68,27 +69,39 @@ static u64 timer_ns(const struct perf_event* event, s64 counts) {
                SHORTEST_TIMER_NS);
 }
 
-static void core_read(struct perf_event* event) {
-  u64 now = counter_now(event);
-  u64 gain = now - local64_xchg(&event->hw.prev_count, now);
+static void count_until(struct perf_event* event, u64 time_ns) {
+  s64 gain = counter_at(event, time_ns) - local64_read(&event->hw.prev_count);
 
-  if (event->hw.state & PERF_HES_STOPPED) return;
+  if (gain <= 0 || (event->hw.state & PERF_HES_STOPPED)) return;
+  local64_add(gain, &event->hw.prev_count);
   local64_add(gain, &event->count);
   local64_sub(gain, &event->hw.period_left);
 }
 
-static void core_start(struct perf_event* event, int flags) {
+static void start_at(struct perf_event* event, u64 time_ns) {
   event->hw.state = 0;
-  local64_set(&event->hw.prev_count, counter_now(event));
+  local64_set(&event->hw.prev_count, counter_at(event, time_ns));
   if (is_sampling_event(event))
     hrtimer_start(&event->hw.hrtimer, timer_ns(event, local64_read(&event->hw.period_left)),
                   HRTIMER_MODE_REL_PINNED_HARD);
 }
 
-static void core_stop(struct perf_event* event, int flags) {
-  core_read(event);
+static void stop_at(struct perf_event* event, u64 time_ns) {
+  count_until(event, time_ns);
   event->hw.state = PERF_HES_STOPPED;
   if (is_sampling_event(event)) hrtimer_try_to_cancel(&event->hw.hrtimer);
+}
+
+static void core_read(struct perf_event* event) {
+  count_until(event, local_clock());
+}
+
+static void core_start(struct perf_event* event, int flags) {
+  start_at(event, local_clock());
+}
+
+static void core_stop(struct perf_event* event, int flags) {
+  stop_at(event, local_clock());
 }
 
 /* PEBS keeps such an event's records in a buffer, and a BPF program sees only the last of them. */
@@ -135,15 +148,20 @@ static enum hrtimer_restart on_timer(struct hrtimer* timer) {
   return HRTIMER_RESTART;
 }
 
+/*
+ * A turn on the PMU begins and ends at the instant that the kernel charges to the event's running
+ * time. The emulator runs one CPU at a time, so other CPUs' timers may have taken a good part of a
+ * turn since then, and would do so in every turn when their periods are the same.
+ */
 static int core_add(struct perf_event* event, int flags) {
   if (this_cpu_read(in_use) == COUNTERS || !runs_on(event->pmu, smp_processor_id())) return -EAGAIN;
   this_cpu_inc(in_use);
-  core_start(event, flags);
+  start_at(event, event->ctx->timestamp);
   return 0;
 }
 
 static void core_del(struct perf_event* event, int flags) {
-  core_stop(event, flags);
+  stop_at(event, event->ctx->timestamp);
   this_cpu_dec(in_use);
 }
 
