@@ -70,12 +70,8 @@ static u64 timer_ns(const struct perf_event* event, s64 counts) {
 }
 
 static void count_until(struct perf_event* event, u64 time_ns) {
-  s64 gain = counter_at(event, time_ns) - local64_read(&event->hw.prev_count);
-
-  if (gain <= 0 || (event->hw.state & PERF_HES_STOPPED)) return;
-  local64_add(gain, &event->hw.prev_count);
-  local64_add(gain, &event->count);
-  local64_sub(gain, &event->hw.period_left);
+  if (event->hw.state & PERF_HES_STOPPED) return;
+  local64_sub(lab_advance(event, counter_at(event, time_ns)), &event->hw.period_left);
 }
 
 static void start_at(struct perf_event* event, u64 time_ns) {
@@ -148,20 +144,15 @@ static enum hrtimer_restart on_timer(struct hrtimer* timer) {
   return HRTIMER_RESTART;
 }
 
-/*
- * A turn on the PMU begins and ends at the instant that the kernel charges to the event's running
- * time. The emulator runs one CPU at a time, so other CPUs' timers may have taken a good part of a
- * turn since then, and would do so in every turn when their periods are the same.
- */
 static int core_add(struct perf_event* event, int flags) {
   if (this_cpu_read(in_use) == COUNTERS || !runs_on(event->pmu, smp_processor_id())) return -EAGAIN;
   this_cpu_inc(in_use);
-  start_at(event, event->ctx->timestamp);
+  start_at(event, lab_turn_ns(event));
   return 0;
 }
 
 static void core_del(struct perf_event* event, int flags) {
-  stop_at(event, event->ctx->timestamp);
+  stop_at(event, lab_turn_ns(event));
   this_cpu_dec(in_use);
 }
 

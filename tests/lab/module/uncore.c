@@ -6,6 +6,7 @@
  * lab_shared counts as box 0 does, but lists every CPU.
  */
 #include <linux/cpuhotplug.h>
+#include <linux/sched/clock.h>
 #include <linux/topology.h>
 
 #include "lab.h"
@@ -29,23 +30,29 @@ static int owner_of_die(unsigned int cpu) {
   return cpumask_any_and(&owners, topology_die_cpumask(cpu));
 }
 
-static u64 counter_now(const struct perf_event* event) {
+static u64 counter_at(const struct perf_event* event, u64 time_ns) {
   u64 per_ms = 1000 * (topology_logical_die_id(event->cpu) + 1) + 100 * (box_of(event) % BOXES);
 
-  return event->attr.config * per_ms * ktime_get_mono_fast_ns() / NSEC_PER_MSEC;
+  return event->attr.config * per_ms * time_ns / NSEC_PER_MSEC;
 }
 
-static void box_read(struct perf_event* event) {
-  u64 now = counter_now(event);
-
+static void count_until(struct perf_event* event, u64 time_ns) {
   if (event->attr.config == GAUGE)
     local64_set(&event->count, 40 + topology_logical_die_id(event->cpu));
   else
-    local64_add(now - local64_xchg(&event->hw.prev_count, now), &event->count);
+    lab_advance(event, counter_at(event, time_ns));
+}
+
+static void start_at(struct perf_event* event, u64 time_ns) {
+  local64_set(&event->hw.prev_count, counter_at(event, time_ns));
+}
+
+static void box_read(struct perf_event* event) {
+  count_until(event, local_clock());
 }
 
 static void box_start(struct perf_event* event, int flags) {
-  local64_set(&event->hw.prev_count, counter_now(event));
+  start_at(event, local_clock());
 }
 
 static void box_stop(struct perf_event* event, int flags) {
@@ -58,12 +65,12 @@ static int box_add(struct perf_event* event, int flags) {
   if (this_cpu_read(in_use[box]) == COUNTERS) return -EAGAIN;
   if (box == SHARED && test_bit(event->cpu, &deaf_cpus)) return -EAGAIN;
   this_cpu_inc(in_use[box]);
-  box_start(event, flags);
+  start_at(event, lab_turn_ns(event));
   return 0;
 }
 
 static void box_del(struct perf_event* event, int flags) {
-  box_stop(event, flags);
+  count_until(event, lab_turn_ns(event));
   this_cpu_dec(in_use[box_of(event)]);
 }
 
