@@ -36,12 +36,14 @@ sigset_t block_go_signal() {
 }
 
 // Threads and a process that differ in faults, switches and CPU time.
+// Ends well within 400 ms. At 1,000 Hz and 250 ticks a second, a CPU that is idle for so long
+// reaches the kernel's limit of samples between ticks, and a thread that wakes there is throttled.
 void mix(const Arguments& /*arguments*/) {
   run_process("child", 0, [] { touch(700); });
   std::vector<pthread_t> threads{
       start_thread("toucher", [](Report&) { touch(5000); }),
       start_thread("napper", [](Report&) { nap(300); }),
-      start_thread("spinner", [](Report&) { spin(400); }),
+      start_thread("spinner", [](Report&) { spin(300); }),
       start_thread("idler", [](Report&) {}),
   };
   join_all(threads);
