@@ -6,8 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 BUILD_DIR=${BUILD_DIR:-build}
 
 # shellcheck disable=SC2034 # the scripts that install or unpack them read these
-LIBRARIES=(libboost-math-dev libbpf-dev libcli11-dev libcsv-dev libdw-dev libfmt-dev libiberty-dev
-  libpfm4-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev) \
+LIBRARIES=(libboost-dev libboost-math-dev libbpf-dev libcli11-dev libcsv-dev libdw-dev libfmt-dev
+  libiberty-dev libncurses-dev libpfm4-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
+  zlib1g-dev) \
   TEST_LIBRARIES=(libgtest-dev librapidcheck-dev)
 
 as_root() {

@@ -21,7 +21,8 @@ for option in "$@"; do
   case $option in
     --tests)
       packages+=("${TEST_LIBRARIES[@]}" "$perf" strace time locales python3 lld nodejs golang-go
-        chromium debian-archive-keyring bash-completion zsh groff-base libcap2-bin)
+        chromium debian-archive-keyring bash-completion zsh groff-base libcap2-bin tmux curl
+        dpkg-dev file git)
       ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
     --arm64) packages+=(g++-aarch64-linux-gnu) ;;

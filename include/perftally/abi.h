@@ -22,6 +22,10 @@ enum {
    * the other bank and then reads the one at rest, so its rows and totals cover the same counts.
    */
   PT_BANKS = 2,
+  /* With its NUL. An entry of the map of cgroups then just fits an allocation of 1 KiB. */
+  PT_CGROUP_PATH_SIZE = 944,
+  /* So many removed cgroups in the map wake the reader. */
+  PT_CROWDED_CGROUPS = 64,
 };
 
 /* Fixed before loading, so the verifier removes the code that a run does not need. */
@@ -57,8 +61,10 @@ struct pt_config {
   __u8 weight_rank[PT_MAX_EVENTS];
   /* A stack gets what these counted since the thread's last sample. Of others it gets a period. */
   __u64 stacks_take_gains;
+  __u8 by_cgroup;
+  __u8 in_cgroups; /* of all tasks, only those in some cgroups are targets */
 };
-PT_ASSERT_SIZE(struct pt_config, 672);
+PT_ASSERT_SIZE(struct pt_config, 680);
 
 /* Running totals of one event. */
 struct pt_tally {
@@ -92,7 +98,7 @@ PT_ASSERT_SIZE(struct pt_series_key, 16);
 /* The value under this key is one pt_banks for each event. */
 struct pt_row_key {
   __u64 serial;     /* 0 unless rows are per thread */
-  __u32 name_index; /* how often the thread was renamed, if rows are by comm */
+  __u32 name_index; /* how often the thread changed a name or cgroup that rows are by */
   __s32 cpu;
 };
 PT_ASSERT_SIZE(struct pt_row_key, 16);
@@ -112,8 +118,23 @@ struct pt_label {
   __u32 padding;
   union pt_comm comm;
   union pt_comm process_comm;
+  __u64 cgroup; /* its id, if rows are by cgroup and there was room for its path */
 };
-PT_ASSERT_SIZE(struct pt_label, 64);
+PT_ASSERT_SIZE(struct pt_label, 72);
+
+/* In the whole cgroup v2 hierarchy, and then zeroes. That of the root is empty. */
+struct pt_cgroup_path {
+  char text[PT_CGROUP_PATH_SIZE];
+};
+
+/* A cgroup in which a task has run. The key is its id. */
+struct pt_cgroup {
+  struct pt_cgroup_path path;
+  __u32 length; /* without the NUL; a path that reaches the end of its room may be cut */
+  __u8 is_target;
+  __u8 is_removed;
+};
+PT_ASSERT_SIZE(struct pt_cgroup, PT_CGROUP_PATH_SIZE + 8);
 
 /* What a thread keeps for each event. */
 struct pt_member {
@@ -133,7 +154,7 @@ struct pt_thread {
   __u64 mappings;
   struct pt_member members[PT_MAX_EVENTS];
 };
-PT_ASSERT_SIZE(struct pt_thread, 104 + 24 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_thread, 112 + 24 * PT_MAX_EVENTS);
 
 /*
  * A row that has left the map, as the ring carries it. One pt_banks for each event follows. A
@@ -143,7 +164,7 @@ struct pt_closed_row {
   struct pt_row_key key;
   struct pt_label label;
 };
-PT_ASSERT_SIZE(struct pt_closed_row, 80);
+PT_ASSERT_SIZE(struct pt_closed_row, 88);
 
 struct pt_losses {
   __u64 threads;   /* found no room in a map */
@@ -165,12 +186,13 @@ struct pt_cpu {
   __u64 elapsed_ns; /* between that and the time before */
   __u64 moved;      /* stands in for pt_thread.moved where there is no thread */
   __u64 switches;   /* away from a target */
+  __u64 cgroup;     /* that the task was in when its turn began, as in pt_label */
   struct pt_losses losses;
   struct pt_reading last[PT_MAX_EVENTS];
   struct pt_reading gains[PT_MAX_EVENTS]; /* on their way to a row and to the totals */
   struct pt_banks totals[PT_MAX_EVENTS];  /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 104 + 112 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 112 + 112 * PT_MAX_EVENTS);
 
 /* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
  */
@@ -180,11 +202,12 @@ static inline __u32 pt_counter_slot(__u32 events, __u32 cpu, __u32 event) {
 
 /* What userspace asks of the control program, on one CPU at a time. */
 enum pt_request {
-  PT_LEARN_NAMESPACE, /* take the caller's pid namespace as the reader's */
+  PT_LEARN_NAMESPACE, /* take the caller's pid and cgroup namespaces as the reader's */
   PT_START,           /* with counters that are new */
   PT_SNAPSHOT,        /* charge the running task, then take the argument as pt_cpu.snapshots */
   PT_STOP,
   PT_LEARN_RING, /* see learn_ring() */
+  PT_FLUSH,      /* only charge the running task, and begin its turn anew */
 };
 
 /*

@@ -41,6 +41,6 @@ struct pt_stack {
   struct pt_weight_sum weights[PT_WEIGHT_FIELDS];
   struct pt_share shares[PT_MAX_EVENTS];
 };
-PT_ASSERT_SIZE(struct pt_stack, 168 + 16 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_stack, 176 + 16 * PT_MAX_EVENTS);
 
 #endif

@@ -52,7 +52,7 @@ struct pt_bucket {
   __u64 periods;
   struct pt_label label;
 };
-PT_ASSERT_SIZE(struct pt_bucket, 104);
+PT_ASSERT_SIZE(struct pt_bucket, 112);
 
 static inline __u32 pt_histogram_index(__u32 event_rank, __u32 field, __u32 bank) {
   return (event_rank * PT_WEIGHT_FIELDS + field) * PT_BANKS + bank;

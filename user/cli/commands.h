@@ -14,7 +14,9 @@ int run_doctor(std::span<const std::string> arguments);
 int run_list(std::span<const std::string> arguments);
 int run_record(std::span<const std::string> arguments);
 int run_report(std::span<const std::string> arguments);
+int run_serve(std::span<const std::string> arguments);
 int run_stat(std::span<const std::string> arguments);
+int run_top(std::span<const std::string> arguments);
 
 int run_completion(std::span<const std::string> arguments);
 int run_manual(std::span<const std::string> arguments, const Program& program);

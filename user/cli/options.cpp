@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "host/cgroups.h"
 #include "host/cpus.h"
 #include "host/limits.h"
 #include "perftally/abi.h"
@@ -137,6 +138,20 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
                 });
   parser.flag("-i,--no-inherit", "Leave out the tasks that the target starts",
               [&] { flags.follow_children = false; });
+}
+
+void add_cgroup_options(Parser& parser, Request& request) {
+  CgroupChoice& choice = request.target.cgroups;
+  parser.option("-G,--cgroup", "CGROUPS", "Every task in these cgroups, or below them",
+                [&](const std::string& text) { choose_cgroups("-G", text, false, choice); });
+  parser.option("--for-each-cgroup", "CGROUPS",
+                "The same, with a row for each; also takes regular expressions",
+                [&](const std::string& text) {
+                  if (choice.any() && !choice.gathers)
+                    throw Error("-G and --for-each-cgroup exclude each other", "give one of them");
+                  choose_cgroups("--for-each-cgroup", text, true, choice);
+                  choice.gathers = request.keys.cgroup = true;
+                });
 }
 
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns) {

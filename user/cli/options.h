@@ -74,6 +74,8 @@ void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool w
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows,
                       bool with_stacks = false);
 void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
+// -G and --for-each-cgroup.
+void add_cgroup_options(Parser& parser, Request& request);
 void add_counting_options(Parser& parser, Request& request);
 void add_sampling_options(Parser& parser, Request& request);
 // All but the last, for `record` and `stat`.

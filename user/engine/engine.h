@@ -26,6 +26,8 @@ class Engine {
   // Brings the ledger up to date, and returns running totals that cover all that is in it.
   virtual Totals read() = 0;
 
+  virtual MapUse map_use() const { return {}; }
+
   virtual bool rows_are_sampled() const { return false; }
   // Whether a sampling event is also a counter, which stops while the kernel throttles it.
   virtual bool throttling_loses_counts() const { return false; }

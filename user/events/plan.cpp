@@ -122,7 +122,12 @@ Target planned_target(const Request& request) {
       throw Error(fmt::format("CPU {} is not online", raw(cpu)),
                   "the online CPUs are " + format_cpu_list(online));
   target.named_cpus = target.cpus;
-  if (target.cpus.empty()) target.cpus = online;
+  if (target.spares_isolated || !target.cpus.empty()) {
+    target.spared_cpus = isolated_cpus(request.sysfs);
+    std::erase_if(target.spared_cpus, [&](Cpu cpu) { return holds(target.cpus, cpu); });
+  }
+  target.cpus = online;
+  std::erase_if(target.cpus, [&](Cpu cpu) { return !target.wants(cpu); });
 
   std::sort(target.tasks.begin(), target.tasks.end());
   target.tasks.erase(std::unique(target.tasks.begin(), target.tasks.end()), target.tasks.end());

@@ -6,6 +6,7 @@
 
 #include "base/ids.h"
 #include "host/cpus.h"
+#include "model/cgroup.h"
 
 namespace perftally {
 
@@ -14,7 +15,7 @@ struct Target {
     kCommand,    // one process that waits to exec, and is counted from then on
     kProcesses,  // every thread of some running processes
     kThreads,    // some running threads
-    kCpus,       // every task
+    kCpus,       // every task, or every one of some cgroups
   };
 
   Kind kind = Kind::kCpus;
@@ -24,12 +25,20 @@ struct Target {
   CpuList cpus;
   // In a plan: the CPUs as the user gave them, while `cpus` follows those that are online.
   CpuList named_cpus;
+  // Without a list of CPUs, leave out the isolated ones.
+  bool spares_isolated = false;
+  // In a plan: the isolated CPUs that are left out. Nothing is opened there.
+  CpuList spared_cpus;
+  // For kCpus. If there are any, only their tasks are counted.
+  CgroupChoice cgroups;
   // Also count the threads and processes that the tasks start.
   bool follow_children = true;
   // The command is a set-id program, at whose exec the kernel removes the events of its task.
   bool drops_events = false;
 
-  bool wants(Cpu cpu) const { return named_cpus.empty() || holds(named_cpus, cpu); }
+  bool wants(Cpu cpu) const {
+    return named_cpus.empty() ? !holds(spared_cpus, cpu) : holds(named_cpus, cpu);
+  }
   // For a plan's target, and a thread of one of its processes.
   bool may_hold(Tid tid) const {
     return kind != Kind::kThreads || std::binary_search(tasks.begin(), tasks.end(), tid);

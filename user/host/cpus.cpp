@@ -40,6 +40,19 @@ CpuList online_cpus(const std::string& sysfs) {
   return cpus;
 }
 
+CpuList tickless_cpus(const std::string& sysfs) {
+  const std::string text = read_attribute(sysfs + "/devices/system/cpu/nohz_full").value_or("");
+  // So some kernels print a mask that they never made.
+  return parse_cpu_list(text == "(null)" ? "" : text);
+}
+
+CpuList isolated_cpus(const std::string& sysfs) {
+  CpuList cpus = tickless_cpus(sysfs);
+  for (const char* file : {"/devices/system/cpu/isolated", "/fs/cgroup/cpuset.cpus.isolated"})
+    cpus = unite(cpus, parse_cpu_list(read_attribute(sysfs + file).value_or("")));
+  return cpus;
+}
+
 // A CPU that cannot go offline has no such file.
 bool is_online(const std::string& sysfs, Cpu cpu) {
   return read_attribute(fmt::format("{}/devices/system/cpu/cpu{}/online", sysfs, raw(cpu))) != "0";

@@ -253,9 +253,9 @@ class Merger {
         found != new_comms_.end())
       label.comm = found->second;
     label.id = RowId{report_.rows.size()};
-    const auto [found, is_new] = rows_.try_emplace(
-        {label.pid, label.tid, label.place, label.level, std::string(label.comm.view())},
-        report_.rows.size());
+    const auto [found, is_new] = rows_.try_emplace({label.pid, label.tid, label.place, label.level,
+                                                    std::string(label.comm.view()), label.cgroup},
+                                                   report_.rows.size());
     if (is_new) report_.rows.append(label);
     return found->second;
   }
@@ -286,7 +286,7 @@ class Merger {
   Report report_;
   std::map<std::string_view, ModuleId> modules_;
   std::map<std::string, Comm> new_comms_;
-  std::map<std::tuple<Pid, Tid, Place, MemoryLevel, std::string>, std::size_t> rows_;
+  std::map<std::tuple<Pid, Tid, Place, MemoryLevel, std::string, CgroupPath>, std::size_t> rows_;
 };
 
 }  // namespace

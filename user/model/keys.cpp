@@ -23,7 +23,7 @@ constexpr std::array kKeyNames{
     KeyName{"mem", &Keys::mem},         KeyName{"tid", &Keys::thread},
     KeyName{"pid", &Keys::process},     KeyName{"function", &Keys::function},
     KeyName{"symbol", &Keys::function}, KeyName{"sym", &Keys::function},
-    KeyName{"dso", &Keys::dso}};
+    KeyName{"dso", &Keys::dso},         KeyName{"cgroup", &Keys::cgroup}};
 
 }  // namespace
 
@@ -47,8 +47,8 @@ Keys Keys::for_stacks() const {
 
 Keys parse_keys(std::string_view text) {
   const std::string hint =
-      "the keys are thread, process, comm, function, dso, cpu, core, die, socket, node and mem, "
-      "with commas between";
+      "the keys are thread, process, comm, cgroup, function, dso, cpu, core, die, socket, node "
+      "and mem, with commas between";
   Keys keys;
   for (const std::string_view word : split(text, ", \t\n")) {
     const auto* found = std::find_if(kKeyNames.begin(), kKeyNames.end(), [&](const KeyName& key) {

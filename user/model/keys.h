@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/ids.h"
+#include "model/cgroup.h"
 
 namespace perftally {
 
@@ -13,6 +14,7 @@ struct Keys {
   bool thread = false;
   bool process = false;
   bool comm = false;
+  bool cgroup = false;
   bool cpu = false;
   bool core = false;
   bool die = false;
@@ -29,7 +31,7 @@ struct Keys {
 
   bool any() const { return *this != Keys{}; }
   // Whether a count's row depends on the task that caused it.
-  bool need_task() const { return thread || process || comm; }
+  bool need_task() const { return show_comm() || cgroup; }
   // Whether it depends on the CPU.
   bool need_cpu() const { return cpu || node || show_socket(); }
   // Whether it depends on where a sample fell.
@@ -38,6 +40,7 @@ struct Keys {
   // The rows under which a run keeps its stacks, to show them by these keys later.
   Keys for_stacks() const;
   bool show_pid() const { return thread || process; }
+  bool show_comm() const { return show_pid() || comm; }
   bool show_die() const { return core || die; }
   bool show_socket() const { return socket || show_die(); }
 };
@@ -68,6 +71,8 @@ struct Thread {
   Comm comm;
   // Names the process until its leader counts something.
   Comm process_comm;
+  // Only for rows by cgroup.
+  CgroupPath cgroup;
 
   bool operator==(const Thread&) const = default;
 };

@@ -3,13 +3,15 @@
 namespace perftally {
 
 std::size_t Ledger::IdentityHash::operator()(const Identity& identity) const noexcept {
-  static_assert(std::has_unique_object_representations_v<Identity>);
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(&identity), sizeof identity});
+  static_assert(std::has_unique_object_representations_v<PlainIdentity>);
+  const PlainIdentity& plain = identity;
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(&plain), sizeof plain}) ^
+         identity.cgroup.hash();
 }
 
 Ledger::Identity Ledger::identify(const Thread& thread, const Place& place,
                                   MemoryLevel level) const {
-  Identity identity{.place = place.under(keys_)};
+  Identity identity{{.place = place.under(keys_)}};
   if (keys_.thread) {
     identity.owner = raw(thread.serial);
   } else if (keys_.process) {
@@ -17,6 +19,7 @@ Ledger::Identity Ledger::identify(const Thread& thread, const Place& place,
     identity.pid = thread.pid;
   }
   if (keys_.comm) identity.comm = thread.comm;
+  if (keys_.cgroup) identity.cgroup = thread.cgroup;
   if (keys_.mem) identity.level = raw(level);
   return identity;
 }
@@ -25,10 +28,11 @@ Ledger::Entry& Ledger::gaining(const Identity& identity, const Thread& thread) {
   const auto [found, is_new] = entries_.try_emplace(identity);
   Entry& entry = found->second;
   if (is_new) {
-    entry.row = static_cast<std::uint32_t>(
-        rows_.append({.id = RowId{++rows_made_},
-                      .place = identity.place,
-                      .level = static_cast<MemoryLevel>(identity.level)}));
+    entry.row =
+        static_cast<std::uint32_t>(rows_.append({.id = RowId{++rows_made_},
+                                                 .place = identity.place,
+                                                 .level = static_cast<MemoryLevel>(identity.level),
+                                                 .cgroup = identity.cgroup}));
     relabel(entry, thread);
   }
   entry.gained = true;

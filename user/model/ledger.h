@@ -63,12 +63,17 @@ class Ledger {
   void forget_idle_rows();
 
  private:
-  struct Identity {
+  // What is hashed byte by byte.
+  struct PlainIdentity {
     std::uint64_t owner = 0;  // a thread's serial, or a process's birth
     Pid pid{};
     Place place;
     Comm comm;
     std::uint64_t level = 0;
+    bool operator==(const PlainIdentity&) const = default;
+  };
+  struct Identity : PlainIdentity {
+    CgroupPath cgroup;
     bool operator==(const Identity&) const = default;
   };
   struct IdentityHash {

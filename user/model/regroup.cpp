@@ -33,13 +33,15 @@ Report without_rows(const Report& report, const Keys& keys) {
 class Groups {
  public:
   Groups(const Report& report, const Keys& keys) {
-    std::map<std::tuple<std::uint64_t, Pid, Place, std::string, MemoryLevel>, std::uint32_t> known;
+    std::map<std::tuple<std::uint64_t, Pid, Place, std::string, CgroupPath, MemoryLevel>,
+             std::uint32_t>
+        known;
     for (std::size_t row = 0; row < report.rows.size(); ++row) {
       const RowLabel& label = report.rows.label(row);
       RowLabel coarse = coarsen(label, keys);
       const auto [found, is_new] = known.try_emplace(
           {keys.thread ? raw(label.id) : coarse.process_birth, coarse.pid, coarse.place,
-           std::string(keys.comm ? coarse.comm.view() : ""), coarse.level},
+           std::string(keys.comm ? coarse.comm.view() : ""), coarse.cgroup, coarse.level},
           labels_.size());
       coarse.id = RowId{found->second + 1};
       if (is_new) labels_.push_back(coarse);
@@ -57,7 +59,8 @@ class Groups {
             .tid = keys.thread ? label.tid : Tid{},
             .place = label.place.under(keys),
             .level = keys.mem ? label.level : MemoryLevel{},
-            .comm = keys.need_task() ? label.comm : Comm(),
+            .comm = keys.show_comm() ? label.comm : Comm(),
+            .cgroup = keys.cgroup ? label.cgroup : CgroupPath(),
             .process_birth = keys.show_pid() ? label.process_birth : 0};
   }
 
@@ -211,9 +214,10 @@ bool can_regroup(const Keys& have, const Keys& want) {
   if (want.thread) return have.without_code() == want.without_code();
   const auto covers = [](bool has, bool wants) { return has || !wants; };
   return covers(have.show_pid(), want.process) && covers(have.comm || have.thread, want.comm) &&
-         covers(have.cpu, want.cpu) && covers(have.core, want.core) &&
-         covers(have.show_die(), want.die) && covers(have.show_socket(), want.socket) &&
-         covers(have.node, want.node) && covers(have.mem, want.mem);
+         covers(have.cgroup, want.cgroup) && covers(have.cpu, want.cpu) &&
+         covers(have.core, want.core) && covers(have.show_die(), want.die) &&
+         covers(have.show_socket(), want.socket) && covers(have.node, want.node) &&
+         covers(have.mem, want.mem);
 }
 
 Report regroup(const Report& report, const Keys& keys) {

@@ -64,8 +64,9 @@ void Repeats::add(const Report& run) {
   for (std::size_t row = 0; row < run.rows.size(); ++row) {
     const RowLabel& label = run.rows.label(row);
     std::vector<Tally>& cells =
-        rows.try_emplace({label.pid, label.tid, std::string(label.comm.view()), label.place},
-                         columns)
+        rows.try_emplace(
+                {label.pid, label.tid, std::string(label.comm.view()), label.cgroup, label.place},
+                columns)
             .first->second;
     for (std::size_t column = 0; column < columns; ++column)
       cells[column] += run.rows.cells(row)[column];
@@ -84,12 +85,13 @@ Report Repeats::mean() const {
   mean.duration_ns = static_cast<std::uint64_t>(std::round(duration_.scaled / runs()));
   std::vector<std::uint64_t> sums(totals_.size());
   for (const auto& [key, cells] : rows_) {
-    const auto& [pid, tid, comm, place] = key;
+    const auto& [pid, tid, comm, cgroup, place] = key;
     const std::size_t row = mean.rows.append({.id = static_cast<RowId>(mean.rows.size()),
                                               .pid = pid,
                                               .tid = tid,
                                               .place = place,
-                                              .comm = Comm(comm)});
+                                              .comm = Comm(comm),
+                                              .cgroup = cgroup});
     for (std::size_t column = 0; column < cells.size(); ++column) {
       Tally& cell = mean.rows.cells(row)[column] = cells[column].mean(runs());
       const std::uint64_t before =

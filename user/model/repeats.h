@@ -47,7 +47,7 @@ class Repeats {
     Tally mean(std::size_t runs) const;
     Scatter scatter(std::size_t runs) const;
   };
-  using RowKey = std::tuple<Pid, Tid, std::string, Place>;
+  using RowKey = std::tuple<Pid, Tid, std::string, CgroupPath, Place>;
 
   // The first run, without its rows.
   Report shape_;

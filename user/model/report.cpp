@@ -119,8 +119,8 @@ std::vector<std::uint32_t> Report::ranking() const {
     const RowLabel& right = rows.label(b);
     if (keys.need_code() && code_order(*this, a) != code_order(*this, b))
       return code_order(*this, a) < code_order(*this, b);
-    return std::tie(left.pid, left.tid, left.place, a) <
-           std::tie(right.pid, right.tid, right.place, b);
+    return std::tie(left.pid, left.tid, left.cgroup, left.place, a) <
+           std::tie(right.pid, right.tid, right.cgroup, right.place, b);
   });
   return order;
 }

@@ -26,6 +26,7 @@ struct RowLabel {
   Place place;
   MemoryLevel level{};
   Comm comm;
+  CgroupPath cgroup;
   // Tells apart the processes that use one pid.
   std::uint64_t process_birth = 0;
   // In the code of the report's profile.

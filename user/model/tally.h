@@ -37,6 +37,13 @@ inline Tally operator-(Tally later, const Tally& earlier) {
   return later -= earlier;
 }
 
+// How full the BPF maps of a run were at its last snapshot.
+struct MapUse {
+  std::uint64_t threads = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t cgroups = 0;
+};
+
 struct Losses {
   std::uint64_t threads = 0;    // found no room in a map
   std::uint64_t stacks = 0;     // likewise

@@ -44,6 +44,7 @@ std::string row_noun(const Keys& keys, std::size_t count) {
   if (keys == Keys{.thread = true}) return count_of(count, "thread");
   if (keys == Keys{.process = true}) return count_of(count, "process", "processes");
   if (keys == Keys{.comm = true}) return count_of(count, "name");
+  if (keys == Keys{.cgroup = true}) return count_of(count, "cgroup");
   if (keys == Keys{.cpu = true}) return count_of(count, "CPU");
   if (keys == Keys{.core = true}) return count_of(count, "core");
   if (keys == Keys{.die = true}) return count_of(count, "die");
@@ -64,7 +65,8 @@ std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const Co
     cells.push_back(
         {keys.core ? "CORE" : (keys.die ? "DIE" : "SOCKET"), Align::kLeft, place_name(place)});
   if (keys.cpu) cells.push_back({"CPU", Align::kRight, std::to_string(raw(place.cpu))});
-  if (keys.need_task()) cells.push_back({"COMMAND", Align::kLeft, printable(label.comm.view())});
+  if (keys.show_comm()) cells.push_back({"COMMAND", Align::kLeft, printable(label.comm.view())});
+  if (keys.cgroup) cells.push_back({"CGROUP", Align::kLeft, printable(label.cgroup.view())});
   if (keys.mem) cells.push_back({"MEMORY", Align::kLeft, level_name(label.level)});
   if (keys.need_code())
     cells.push_back(

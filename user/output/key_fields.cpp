@@ -13,7 +13,8 @@ std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const 
   };
   number(keys.show_pid(), "pid", label.pid);
   number(keys.thread, "tid", label.tid);
-  if (keys.need_task()) fields.push_back({"comm", std::string(label.comm.view()), true});
+  if (keys.show_comm()) fields.push_back({"comm", std::string(label.comm.view()), true});
+  if (keys.cgroup) fields.push_back({"cgroup", std::string(label.cgroup.view()), true});
   number(keys.cpu, "cpu", label.place.cpu);
   number(keys.show_socket(), "socket", label.place.socket);
   number(keys.show_die(), "die", label.place.die);

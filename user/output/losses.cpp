@@ -7,46 +7,48 @@
 namespace perftally {
 namespace {
 
-struct Kind {
+struct LossKind {
   std::uint64_t Losses::*count;
   std::string_view noun;
   std::string_view explanation;
 };
 
-constexpr std::array kKinds{
-    Kind{&Losses::threads, "thread",
-         "the maps were full, so some threads' counts are unattributed; raise --max-threads"},
-    Kind{&Losses::stacks, "stack",
-         "there was no room for some stacks, so their counts are unattributed; raise --max-stacks"},
-    Kind{&Losses::records, "record",
-         "the kernel dropped records, as when a ring fills up, so some counts may be unattributed; "
-         "sample less often, or give perftally more CPU time"},
-    Kind{&Losses::reads, "read",
-         "some counters could not be read, so counts may be missing; a :D event stops for good "
-         "once its PMU is full, and a task that runs a setuid program loses inherited events, "
-         "which --engine percpu does not need"},
-    Kind{&Losses::throttles, "throttle",
-         "the kernel throttled sampling, so samples are missing; "
-         "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},
-    Kind{&Losses::weights, "weight",
-         "the maps were full, so some weights are in their event's histogram but in no row's; "
-         "sample less often, or raise --max-threads"},
+constexpr std::array kLossKinds{
+    LossKind{&Losses::threads, "thread",
+             "the maps were full, so some threads' counts are unattributed; raise --max-threads"},
+    LossKind{
+        &Losses::stacks, "stack",
+        "there was no room for some stacks, so their counts are unattributed; raise --max-stacks"},
+    LossKind{
+        &Losses::records, "record",
+        "the kernel dropped records, as when a ring fills up, so some counts may be unattributed; "
+        "sample less often, or give perftally more CPU time"},
+    LossKind{&Losses::reads, "read",
+             "some counters could not be read, so counts may be missing; a :D event stops for good "
+             "once its PMU is full, and a task that runs a setuid program loses inherited events, "
+             "which --engine percpu does not need"},
+    LossKind{&Losses::throttles, "throttle",
+             "the kernel throttled sampling, so samples are missing; "
+             "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},
+    LossKind{&Losses::weights, "weight",
+             "the maps were full, so some weights are in their event's histogram but in no row's; "
+             "sample less often, or raise --max-threads"},
     // The session says which CPU, and when.
-    Kind{&Losses::gaps, "CPU gap", ""},
+    LossKind{&Losses::gaps, "CPU gap", ""},
 };
 
 }  // namespace
 
 std::vector<std::string> list_losses(const Losses& losses) {
   std::vector<std::string> parts;
-  for (const Kind& kind : kKinds)
+  for (const LossKind& kind : kLossKinds)
     if (losses.*kind.count > 0) parts.push_back(count_of(losses.*kind.count, kind.noun));
   return parts;
 }
 
 std::vector<std::string> explain_losses(const Losses& losses, const Losses& known) {
   std::vector<std::string> sentences;
-  for (const Kind& kind : kKinds)
+  for (const LossKind& kind : kLossKinds)
     if (losses.*kind.count > 0 && known.*kind.count == 0 && !kind.explanation.empty())
       sentences.emplace_back(kind.explanation);
   return sentences;

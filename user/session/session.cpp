@@ -136,6 +136,11 @@ void Session::forget_idle_rows() {
   ledger_->forget_idle_rows();
 }
 
+MapUse Session::map_use() {
+  const std::lock_guard lock(mutex_);
+  return engines_.front()->map_use();
+}
+
 Snapshot Session::finish() {
   collector_.reset();
   follow_cpus();

@@ -36,6 +36,8 @@ class Session {
   // only with the one just before the call, or a later one.
   void forget_idle_rows();
 
+  MapUse map_use();
+
   // Stops counting, and returns the last snapshot.
   Snapshot finish();
 

@@ -1,0 +1,143 @@
+#include "host/cgroups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/strings.h"
+#include "perftally/abi.h"
+
+namespace perftally {
+namespace {
+
+// mountinfo writes a space as \040.
+std::string without_octal_escapes(std::string_view field) {
+  std::string text;
+  for (std::size_t at = 0; at < field.size(); ++at) {
+    const auto code = field[at] == '\\' ? parse_digits(field.substr(at + 1, 3), 8) : std::nullopt;
+    text += code ? static_cast<char>(*code) : field[at];
+    if (code) at += 3;
+  }
+  return text;
+}
+
+std::string folder_of(const CgroupMount& mount, const CgroupPath& path) {
+  return mount.folder + std::string(seen_from(mount.root, path).view());
+}
+
+CgroupPath path_at(const CgroupMount& mount, std::string_view folder) {
+  return tidy_cgroup_path(
+      fmt::format("{}/{}", mount.root.view(), folder.substr(mount.folder.size())));
+}
+
+CgroupPath typed_path(std::string_view word, const std::optional<CgroupMount>& mount) {
+  if (word.starts_with("0::")) return tidy_cgroup_path(word.substr(3));
+  const CgroupPath path = tidy_cgroup_path(word);
+  if (mount && word.starts_with('/') && CgroupPath(mount->folder).holds(path) && !mount->has(path))
+    return path_at(*mount, path.view());
+  return path;
+}
+
+std::string hint_for_missing(const CgroupMount& mount, const CgroupPath& missing) {
+  const std::string_view wanted = missing.view();
+  std::vector<std::string> paths;
+  for (const CgroupPath& path : mount.list()) {
+    if (path.view().ends_with(wanted)) return fmt::format("did you mean {}?", path.view());
+    paths.emplace_back(path.view());
+  }
+  const std::string hint = suggest(wanted, paths);
+  return hint.empty() ? fmt::format(
+                            "name a folder below {}; /proc/PID/cgroup has a process's "
+                            "after 0::",
+                            mount.folder)
+                      : hint;
+}
+
+}  // namespace
+
+std::optional<CgroupMount> CgroupMount::find(std::string_view mountinfo) {
+  std::optional<CgroupMount> best;
+  for (const std::string_view line : split(mountinfo, "\n")) {
+    const std::vector<std::string_view> fields = split(line, " ");
+    if (line.find(" - cgroup2 ") == std::string_view::npos || fields.size() < 5) continue;
+    CgroupMount mount{without_octal_escapes(fields[4]),
+                      tidy_cgroup_path(without_octal_escapes(fields[3]))};
+    // From a mount that reaches above our cgroup namespace, the way down to its root is not known.
+    if (!CgroupPath("/").holds(mount.root)) continue;
+    if (!best || mount.root.view().size() < best->root.view().size()) best = std::move(mount);
+  }
+  return best;
+}
+
+std::optional<CgroupMount> CgroupMount::find() {
+  return find(read_text("/proc/self/mountinfo").value_or(""));
+}
+
+// One in a folder that is closed to us may well exist.
+bool CgroupMount::has(const CgroupPath& path) const {
+  std::error_code error;
+  return root.holds(path) && (std::filesystem::is_directory(folder_of(*this, path), error) ||
+                              error == std::errc::permission_denied);
+}
+
+std::vector<CgroupPath> CgroupMount::list() const {
+  std::vector<CgroupPath> paths{root};
+  for (std::size_t next = 0; next < paths.size(); ++next) {
+    // Any may vanish meanwhile.
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder_of(*this, paths[next]), error), end;
+         entry != end; entry.increment(error))
+      if (entry->is_directory(error)) paths.push_back(path_at(*this, entry->path().native()));
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+void choose_cgroups(std::string_view option, std::string_view text, bool takes_patterns,
+                    CgroupChoice& choice) {
+  const std::vector<std::string_view> words = split(text, ",\n");
+  if (words.empty())
+    throw Error(fmt::format("{} names no cgroup", option), "give a path such as system.slice");
+  if (choice.paths.size() + choice.patterns.size() + words.size() > kMostChosenCgroups)
+    throw Error(fmt::format("{} takes at most {}", option, count_of(kMostChosenCgroups, "cgroup")),
+                "name one above them, and add --by cgroup");
+
+  const std::optional<CgroupMount> mount = CgroupMount::find();
+  for (const std::string_view word : words) {
+    const CgroupPath path = typed_path(word, mount);
+    // These are what makes a pattern for perf.
+    if (takes_patterns && word.find_first_of("{}[]()|*+?^$") != std::string_view::npos &&
+        !(mount && mount->has(path))) {
+      const std::size_t slash = word.starts_with("^/") ? 1 : 0;
+      const bool from_root = word[slash] == '/';
+      choice.patterns.push_back(from_root ? "^" + std::string(word.substr(slash + 1))
+                                          : std::string(word));
+      continue;
+    }
+    if (!CgroupPath("/").holds(path))
+      throw Error(fmt::format("'{}' is outside perftally's cgroup namespace", word),
+                  "run perftally on the host");
+    if (path.view().size() >= PT_CGROUP_PATH_SIZE - 1)
+      throw Error(fmt::format("the path of a cgroup may have at most {} bytes, and one has {}",
+                              PT_CGROUP_PATH_SIZE - 2, path.view().size()),
+                  "name one above it");
+    choice.paths.push_back(path);
+  }
+}
+
+void require_cgroups(const CgroupChoice& choice) {
+  if (choice.paths.empty()) return;
+  const std::optional<CgroupMount> mount = CgroupMount::find();
+  if (!mount)
+    throw Error("cgroup v2 is not mounted here, and perftally does not count by cgroup v1",
+                "mount it, as with `mount -t cgroup2 none /sys/fs/cgroup/unified`");
+  for (const CgroupPath& path : choice.paths)
+    if (!mount->has(path))
+      throw Error(fmt::format("there is no cgroup {}", path.view()),
+                  hint_for_missing(*mount, path));
+}
+
+}  // namespace perftally
