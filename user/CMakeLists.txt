@@ -27,6 +27,11 @@ perftally_embed_bpf(perftally_loader uncore)
 perftally_layer(symbols USES host LIBRARIES PkgConfig::libdw ${LIBIBERTY} ZLIB::ZLIB)
 perftally_layer(engine USES perf loader symbols LIBRARIES Threads::Threads)
 perftally_layer(session USES engine LIBRARIES Threads::Threads)
+# The program and the shared library are linked from the same objects.
+foreach(layer base model host events perf loader symbols engine session)
+  set_target_properties(perftally_${layer} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endforeach()
 perftally_layer(output USES model LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
 perftally_embed_text(perftally_output output/page/page.html)
 perftally_layer(server USES session output LIBRARIES Boost::headers Threads::Threads)
