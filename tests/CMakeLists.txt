@@ -50,3 +50,9 @@ add_subdirectory(page)
 # These load a module and take CPUs offline, so only lab/run.sh runs them, in a guest.
 perftally_test_program(lab perftally_session)
 add_custom_target(lab_programs DEPENDS lab_tests kernel_tests)
+
+foreach(suite api package serve soak top)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
+    add_subdirectory(${suite})
+  endif()
+endforeach()
