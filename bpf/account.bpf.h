@@ -108,10 +108,16 @@ static __always_inline void settle(struct pt_cpu* cpu, struct task_struct* task,
   add_gains(cpu, cpu->totals);
 }
 
-/* Ends the turn of the current task and begins that of `next`, which may be the same. */
+/*
+ * Ends the turn of the current task and begins that of `next`, which may be the same. A turn is
+ * charged to the cgroup in which it began, because a move is reported only once it is made.
+ */
 static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* current,
                                       struct task_struct* next, bool to_target, __u64 due) {
+  __u64 cgroup = 0;
+  if (follows_cgroups() && to_target) to_target = place_turn(next, &cgroup);
   if (cpu->on_target || to_target) settle(cpu, current, has_turn(cpu, current), due);
+  if (config.by_cgroup) cpu->cgroup = cgroup;
   cpu->running = (__u64)next;
   cpu->on_target = to_target;
 }

@@ -1,6 +1,7 @@
 /* The life of threads and their rows: how they enter the maps, get their names, and leave. */
 #pragma once
 
+#include "cgroups.bpf.h"
 #include "targets.bpf.h"
 
 static __always_inline struct pt_row_key row_key(const struct pt_label* label, __u32 cpu) {
@@ -83,16 +84,19 @@ static __noinline void set_ids(struct pt_label* label, struct task_struct* task)
   label->process_comm = comm_of(leader);
 }
 
-static __always_inline void follow_name(struct pt_cpu* cpu, struct pt_label* label,
+static __always_inline void follow_keys(struct pt_cpu* cpu, struct pt_label* label,
                                         struct task_struct* task) {
   union pt_comm comm = comm_of(task);
-  if (comm.words[0] == label->comm.words[0] && comm.words[1] == label->comm.words[1]) return;
+  bool renamed = comm.words[0] != label->comm.words[0] || comm.words[1] != label->comm.words[1];
+  bool moved = config.by_cgroup && label->cgroup != cpu->cgroup;
+  if (!renamed && !moved) return;
 
-  if (config.by_comm) {
+  if (config.by_comm || moved) {
     close_rows(cpu, label);
     label->name_index++;
   }
   label->comm = comm;
+  if (config.by_cgroup) label->cgroup = cpu->cgroup;
 }
 
 /* A thread that calls exec swaps tids with its dying leader. */
@@ -117,7 +121,7 @@ static __noinline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct
   struct pt_thread* thread = known_thread(task);
   if (thread) {
     follow_tid(thread, task);
-    follow_name(cpu, &thread->label, task);
+    follow_keys(cpu, &thread->label, task);
     return thread;
   }
   if (tid_in(&left_out, task->pid)) return NULL;
@@ -131,6 +135,7 @@ static __noinline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct
   }
   set_ids(&thread->label, task);
   thread->label.comm = comm_of(task);
+  if (config.by_cgroup) thread->label.cgroup = cpu->cgroup;
   thread->series_tid = thread->current_tid = (__u32)task->pid;
   thread->label.serial = __sync_fetch_and_add(&last_serial, 1) + 1;
   return thread;

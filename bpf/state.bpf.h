@@ -84,6 +84,17 @@ static __always_inline bool has(__u64 set, __u32 event) {
   return (set >> event) & 1;
 }
 
+static __always_inline void wake_reader(void) {
+  __u64 nothing = 0;
+  bpf_ringbuf_output(&closed_rows, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+/* Of those that userspace takes out. A wake-up can fail in an NMI, so it is repeated. */
+static __always_inline void note_new_entry(__u32* waiting, __u32 crowded) {
+  __u32 count = __sync_fetch_and_add(waiting, 1) + 1;
+  if (count >= crowded && (count - crowded) % 64 == 0) wake_reader();
+}
+
 static __always_inline struct pt_cpu* this_cpu(void) {
   __u32 only = 0;
   return bpf_map_lookup_elem(&cpus, &only);

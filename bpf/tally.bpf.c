@@ -73,7 +73,7 @@ int pt_resume(void* context __attribute__((unused))) {
   /* Not hand_over(), whose charge() is never needed here and is slow to verify. */
   settle(cpu, task, false, 0);
   cpu->running = (__u64)task;
-  cpu->on_target = is_target(task);
+  cpu->on_target = is_target(task) && (!follows_cgroups() || place_turn(task, &cpu->cgroup));
   leave(cpu);
   return 0;
 }
@@ -93,8 +93,16 @@ int pt_birth(const __u64* args) {
  * An exec renames too, just after it has enabled events: that is where a launched command becomes a
  * target. One that is a target already stays so, though its tid may be new.
  */
-static __always_inline void rename_self(struct pt_cpu* cpu, struct task_struct* task) {
-  hand_over(cpu, task, task, cpu->on_target || is_counted(cpu, task), 0);
+static __always_inline void begin_turn_anew(struct task_struct* task) {
+  struct pt_cpu* cpu = this_cpu();
+  if (!cpu) return;
+
+  hold_cpu();
+  if (enter(cpu)) {
+    hand_over(cpu, task, task, cpu->on_target || is_counted(cpu, task), 0);
+    leave(cpu);
+  }
+  release_cpu();
 }
 
 /* The task may never run again. Where rows are by name, its counts keep the name they had. */
@@ -110,19 +118,27 @@ static __always_inline void rename_other(struct task_struct* task, const char* n
 SEC("raw_tp/task_rename")
 int pt_rename(const __u64* args) {
   struct task_struct* task = bpf_get_current_task_btf();
-  struct pt_cpu* cpu = this_cpu();
-  if (!cpu) return 0;
-
-  if (args[0] != (__u64)task) {
+  if (args[0] == (__u64)task)
+    begin_turn_anew(task);
+  else
     rename_other((struct task_struct*)args[0], (const char*)args[1]);
-    return 0;
-  }
-  hold_cpu();
-  if (enter(cpu)) {
-    rename_self(cpu, task);
-    leave(cpu);
-  }
-  release_cpu();
+  return 0;
+}
+
+/* Arguments: the cgroup, its path, the task that has been moved there, and whether its threads too.
+ */
+SEC("raw_tp/cgroup_attach_task")
+int pt_move(const __u64* args) {
+  if (!is_v2((struct cgroup*)args[0])) return 0;
+  begin_turn_anew(bpf_get_current_task_btf());
+  note_move((struct task_struct*)args[2], (bool)args[3]);
+  return 0;
+}
+
+/* Arguments: the cgroup, and its path. */
+SEC("raw_tp/cgroup_rmdir")
+int pt_removal(const __u64* args) {
+  if (is_v2((struct cgroup*)args[0])) note_removal((struct cgroup*)args[0]);
   return 0;
 }
 
@@ -152,12 +168,16 @@ int pt_exit(void* context __attribute__((unused))) {
   return 0;
 }
 
+static __always_inline bool is_sampled(const struct pt_cpu* cpu, struct task_struct* task) {
+  return is_target(task) && (has_turn(cpu, task) || is_in_target_cgroup(task));
+}
+
 static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32 leader,
                                         const struct weight* weight, struct task_struct* task) {
   /* Between the switch hook and the switch itself, the running task has had its turn. */
   if (cpu->on_target && has_turn(cpu, task))
     settle(cpu, task, true, 0);
-  else if (!is_target(task))
+  else if (!is_sampled(cpu, task))
     return false;
 
   struct pt_thread* thread = known_thread(task);
@@ -203,7 +223,7 @@ int pt_sample(void* context) {
   }
   /* A ring gets exactly the samples that the maps do. */
   if (config.pass_samples && !taken) return 0;
-  if (config.weighed && weight.is_set && is_target(task))
+  if (config.weighed && weight.is_set && is_sampled(cpu, task))
     weigh(cpu, index, BPF_CORE_READ(sample, data), &weight, task);
   return config.pass_samples;
 }
@@ -225,6 +245,7 @@ int pt_control(const __u64* args) {
 
   if (request == PT_LEARN_NAMESPACE) {
     learn_namespace(task);
+    if (follows_cgroups()) learn_cgroup_namespace(task);
   } else if (request == PT_LEARN_RING) {
     if (config.stack_frames) learn_ring();
   } else {

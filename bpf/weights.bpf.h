@@ -44,14 +44,6 @@ static __always_inline void add_weight(struct pt_weight_sum* sum, __u64 weight) 
   sum->sum += weight;
 }
 
-/* A wake-up can fail in an NMI, so it is repeated as the bank fills further. */
-static __always_inline void note_new_entry(__u32* in_bank, __u32 crowded) {
-  __u32 in_use = __sync_fetch_and_add(in_bank, 1) + 1;
-  __u64 nothing = 0;
-  if (in_use >= crowded && (in_use - crowded) % 64 == 0)
-    bpf_ringbuf_output(&closed_rows, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
-}
-
 static long weigh_field(__u32 field, struct weighing* sample) {
   __u64 weight = pt_weight_field(sample->word, config.weight_layout, field);
   struct pt_bucket_key key = sample->key;

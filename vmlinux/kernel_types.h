@@ -10,6 +10,7 @@ enum {
   PF_EXITING = 0x4,
   PF_FORKNOEXEC = 0x40,
   TASK_DEAD = 0x80,
+  CSS_ONLINE = 0x2,
 };
 
 enum perf_event_state {
@@ -38,10 +39,42 @@ struct pid {
   struct upid numbers[1];
 };
 
-struct cgroup_subsys_state;
+struct kernfs_node {
+  const char* name;
+  __u64 id;
+};
+
+struct cgroup_subsys_state {
+  unsigned int flags;
+};
+
+struct cgroup_root {
+  int hierarchy_id;
+};
+
+struct cgroup {
+  struct cgroup_subsys_state self;
+  int level;
+  struct kernfs_node* kn;
+  struct cgroup_root* root;
+  struct cgroup* ancestors[]; /* from the root to itself */
+};
 
 struct css_set {
   struct cgroup_subsys_state* subsys[1];
+  struct cgroup* dfl_cgrp;
+};
+
+struct cgroup_namespace {
+  struct css_set* root_cset;
+};
+
+struct nsproxy {
+  struct cgroup_namespace* cgroup_ns;
+};
+
+struct signal_struct {
+  int nr_threads;
 };
 
 struct perf_event_context {
@@ -68,6 +101,9 @@ struct task_struct {
   struct pid* thread_pid;
   __u64 start_time;
   char comm[16];
+  __u8 on_cpu; /* or the low byte of an int */
+  struct signal_struct* signal;
+  struct nsproxy* nsproxy;
   struct css_set* cgroups;
   struct perf_event_context* perf_event_ctxp; /* an array before Linux 6.2 */
 };

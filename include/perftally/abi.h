@@ -118,7 +118,7 @@ struct pt_label {
   __u32 padding;
   union pt_comm comm;
   union pt_comm process_comm;
-  __u64 cgroup; /* its id, if rows are by cgroup and there was room for its path */
+  __u64 cgroup; /* its id, if rows are by cgroup */
 };
 PT_ASSERT_SIZE(struct pt_label, 72);
 

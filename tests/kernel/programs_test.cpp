@@ -30,13 +30,16 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .cgroup_switches = 0x2,
                          .weighed = 0xc0,
                          .loads_only = 0x80,
-                         .stacks_take_gains = 0x3e};
+                         .stacks_take_gains = 0x3e,
+                         .by_cgroup = 1,
+                         .in_cgroups = 1};
   TallyProgram tally({.config = config, .max_threads = 16, .sampling = true}, messages());
   const UncoreProgram uncore(std::vector<pt_box>(4), 2, messages());
 
   const std::string loaded = run({"bpftool", "prog", "show"}).out;
-  for (const char* name : {"pt_switch", "pt_resume", "pt_birth", "pt_rename", "pt_exit",
-                           "pt_sample", "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
+  for (const char* name :
+       {"pt_switch", "pt_resume", "pt_birth", "pt_rename", "pt_exit", "pt_move", "pt_removal",
+        "pt_sample", "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
     EXPECT_TRUE(contains(loaded, name));
 }
 

@@ -45,6 +45,9 @@ void refuse_mixed_options(const CheckOptions& options) {
                     flags.all_cpus || !flags.pids.empty() || !flags.tids.empty() ||
                     !flags.follow_children || options.measure.schedule.timeout_ns || options.save ||
                     options.save_raw;
+  if (request.target.cgroups.any())
+    throw Error("check has no second source of counts for a cgroup",
+                "check its processes with -p, or the machine with -a");
   if (options.input && live)
     throw Error("--input checks a file, so it takes no command and no options of a live run");
   if (options.against && !options.input)

@@ -51,6 +51,11 @@ void add_rate_options(Parser& parser, std::optional<SampleRate>& rate) {
 std::string describe_subject(const MeasureOptions& options) {
   const Target& target = options.request.target;
   if (target.is_command()) return join(options.command, " ");
+  if (target.cgroups.any()) {
+    std::vector<std::string> names = target.cgroups.patterns;
+    for (const CgroupPath& path : target.cgroups.paths) names.emplace_back(path.view());
+    return "cgroup " + join(names, ", ");
+  }
   if (!target.is_tasks())
     return target.cpus.empty() ? "all CPUs" : "CPUs " + format_cpu_list(target.cpus);
   std::vector<std::string> ids;
@@ -136,6 +141,7 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
                   cpus = parse_cpu_list(format_cpu_list(cpus) + "," + text);
                   flags.cpus_as_typed += (flags.cpus_as_typed.empty() ? "" : ",") + text;
                 });
+  add_cgroup_options(parser, options.request);
   parser.flag("-i,--no-inherit", "Leave out the tasks that the target starts",
               [&] { flags.follow_children = false; });
 }
@@ -169,10 +175,11 @@ void add_timeout_option(Parser& parser, Schedule& schedule) {
 }
 
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code) {
-  parser.option("--by", "KEYS",
-                fmt::format("Rows by thread, process, comm, {}cpu, core, die, socket, node or mem",
-                            with_code ? "function, dso, " : ""),
-                [&](const std::string& text) { keys |= parse_keys(text); });
+  parser.option(
+      "--by", "KEYS",
+      fmt::format("Rows by thread, process, comm, cgroup, {}cpu, core, die, socket, node or mem",
+                  with_code ? "function, dso, " : ""),
+      [&](const std::string& text) { keys |= parse_keys(text); });
   for (const char* key : {"thread", "core", "die", "socket", "node"})
     parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
                 [&keys, key] { keys |= parse_keys(key); });
@@ -250,9 +257,10 @@ void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
 
 void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   Target& target = options.request.target;
-  const bool cpus = flags.all_cpus || !target.cpus.empty();
+  const bool cpus = flags.all_cpus || !target.cpus.empty() || target.cgroups.any();
   if (int{!flags.pids.empty()} + int{!flags.tids.empty()} + int{cpus} > 1)
-    throw Error("the options name more than one kind of target", "use one of -p, -t, and -a or -C");
+    throw Error("the options name more than one kind of target",
+                "use one of -p, -t, and -a, -C or -G");
   if (options.schedule.interval_count && !options.schedule.interval_ns)
     throw Error("--interval-count needs intervals", "add -I MS");
 
@@ -274,6 +282,7 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   // As in perf, where `stat -t` does follow children.
   target.follow_children =
       flags.follow_children && !(options.request.sampling && !flags.tids.empty());
+  require_cgroups(target.cgroups);
   options.request.sysfs = sysfs_root();
   options.request.subject = describe_subject(options);
 }

@@ -153,7 +153,6 @@ class StatParser {
   }
 
   void refuse_the_rest() {
-    parser_.refuse("-G,--cgroup,--for-each-cgroup", "count the cgroup's processes with -p");
     parser_.refuse(
         "-g,--group",
         "group events with braces, as in -e '{cycles,instructions}'; for stacks, use `record -g`");

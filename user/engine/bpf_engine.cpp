@@ -43,7 +43,9 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
                    .clock = PT_MAX_EVENTS,
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
                    .stack_frames = frames_for(plan.stacks),
-                   .inherited = inherited};
+                   .inherited = inherited,
+                   .by_cgroup = plan.keys.cgroup,
+                   .in_cgroups = plan.target.cgroups.confines()};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : indexes_of(group)) {
       const Event& event = plan.events[index];
@@ -111,6 +113,7 @@ BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::siz
                 .max_threads = plan_.max_threads,
                 .max_event_ids =
                     static_cast<std::uint32_t>(event_ids + possible_cpus() * plan_.events.size()),
+                .target_cgroups = static_cast<std::uint32_t>(plan_.target.cgroups.paths.size()),
                 .sampling = plan_.sampling,
                 .max_stacks = plan_.stacks.max_stacks,
                 .loading_threads = loading_threads()},

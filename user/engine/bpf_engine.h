@@ -30,6 +30,7 @@ class BpfEngine : public Engine {
   std::vector<int> wake_fds() const override;
   void collect() override { reader_.collect(); }
   Totals read() override { return reader_.read(); }
+  MapUse map_use() const override { return reader_.use(); }
   bool counts_cpus() const override { return true; }
   void follow_cpu(Cpu cpu, bool online) override;
 

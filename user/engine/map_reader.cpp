@@ -39,9 +39,14 @@ MapReader::MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan, St
       ledger_(ledger),
       plan_(plan),
       stacks_(stacks),
+      labels_(program, plan),
       totals_taken_(possible_cpus() * plan.events.size()),
       totals_(plan.events.size()),
       increments_(plan.events.size()) {}
+
+void MapReader::add_increments(const pt_row_key& key, const pt_label& label) {
+  if (const auto thread = labels_.thread_of(label)) ledger_.add(*thread, Cpu{key.cpu}, increments_);
+}
 
 void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks banks) {
   const auto taken = taken_.extract({key.serial, key.name_index, key.cpu});
@@ -52,7 +57,7 @@ void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks 
       if (taken) increments_[event] -= to_tally(taken.mapped().banks[event].bank[bank]);
     }
   }
-  ledger_.add(to_thread(label), Cpu{key.cpu}, increments_);
+  add_increments(key, label);
 }
 
 void MapReader::take_resting(const pt_row_key& key, const pt_label& label, Banks banks,
@@ -65,7 +70,7 @@ void MapReader::take_resting(const pt_row_key& key, const pt_label& label, Banks
     if (plan_.scales_by_cpu(event) && !plan_.keys.need_task())
       increments_[event] = scaled_alone(increments_[event]);
   }
-  ledger_.add(to_thread(label), Cpu{key.cpu}, increments_);
+  add_increments(key, label);
 }
 
 void MapReader::take_closed_rows() {
@@ -75,7 +80,11 @@ void MapReader::take_closed_rows() {
 }
 
 void MapReader::collect() {
+  // A task that was moved while it ran counts for its old cgroup until its turn begins anew.
+  if (program_.take_remote_moves())
+    for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_FLUSH);
   take_closed_rows();
+  labels_.collect();
   if (stacks_ != nullptr) stacks_->mappings().collect();
   if (program_.bank_is_crowded() || (stacks_ != nullptr && stacks_->mappings().is_crowded()))
     read();
@@ -86,6 +95,7 @@ void MapReader::read_rows(unsigned bank) {
   program_.for_each_thread([&](const pt_label& label) {
     if (label.serial != 0) labels[label.serial] = label;
   });
+  threads_ = labels.size() - 1;
 
   // A row without its label has closed since, or was opened after the bank came to rest.
   program_.for_each_row([&](const pt_row_key& key, Banks banks) {
@@ -120,18 +130,23 @@ Totals MapReader::read_totals(unsigned bank) {
     switches_ += cpu.switches;
   });
   result.losses.reads += program_.skipped_hooks();
+  result.losses.threads += labels_.unnamed();
   result.events = totals_;
   return result;
 }
 
 Totals MapReader::read() {
+  // The snapshot begins each turn anew.
+  program_.take_remote_moves();
   take_closed_rows();
+  labels_.collect();
   ++reads_;
   const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->mappings().now_ns() : 0;
   const unsigned resting = program_.change_bank(plan_.target.cpus);
   read_rows(resting);
-  take_weights(program_, resting, ledger_);
-  if (stacks_ != nullptr) stacks_->take(resting, before_ns);
+  take_weights(program_, resting, labels_, ledger_);
+  if (stacks_ != nullptr) stacks_->take(resting, before_ns, labels_);
+  labels_.end_reading();
   return read_totals(resting);
 }
 

@@ -25,6 +25,7 @@ class MapReader {
 
   // How often a target left a CPU, as of the last read().
   std::uint64_t switches() const { return switches_; }
+  MapUse use() const { return {threads_, taken_.size(), labels_.cgroups()}; }
 
  private:
   using Banks = TallyProgram::RowBanks;
@@ -42,6 +43,7 @@ class MapReader {
     std::uint64_t last_read = 0;
   };
 
+  void add_increments(const pt_row_key& key, const pt_label& label);
   void take_closed_rows();
   void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
   void take_resting(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
@@ -52,6 +54,7 @@ class MapReader {
   Ledger& ledger_;
   const Plan& plan_;
   StackReader* stacks_;
+  LabelReader labels_;
   std::uint64_t reads_ = 0;
   std::map<Key, Taken> taken_;
   // Rows that closed during a read(). Their other bank belongs to the next one.
@@ -61,6 +64,7 @@ class MapReader {
   std::vector<Tally> totals_;
   std::vector<Tally> increments_;
   std::uint64_t switches_ = 0;
+  std::size_t threads_ = 0;
 };
 
 }  // namespace perftally

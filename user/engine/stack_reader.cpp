@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/stack_account.h"
-#include "engine/weight_reader.h"
 
 namespace perftally {
 
@@ -29,8 +28,8 @@ void StackReader::watch(Cpu cpu) {
 }
 
 StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __u64> frames,
-                                     const pt_stack& stack) const {
-  Entry entry{stack.first_ns, to_thread(stack.label), Cpu{key.row.cpu}, MemoryLevel{key.level}};
+                                     const pt_stack& stack, const Thread& thread) const {
+  Entry entry{stack.first_ns, thread, Cpu{key.row.cpu}, MemoryLevel{key.level}};
   while (!frames.empty() && frames.back() == 0) frames = frames.first(frames.size() - 1);
   entry.frames.reserve(frames.size());
   // The stack of a precise event is the kernel's own callchain, with its marks.
@@ -60,10 +59,11 @@ void StackReader::add(const Entry& entry) {
       entry.shares);
 }
 
-void StackReader::take(unsigned bank, std::uint64_t settled_ns) {
+void StackReader::take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels) {
   program_.take_stacks(
       bank, [&](const pt_stack_key& key, std::span<const __u64> frames, const pt_stack& stack) {
-        unsettled_.push_back(copy(key, frames, stack));
+        if (const auto thread = labels.thread_of(stack.label))
+          unsettled_.push_back(copy(key, frames, stack, *thread));
       });
   mappings_.collect();
   std::sort(unsettled_.begin(), unsettled_.end(),

@@ -1,8 +1,8 @@
 // Moves stacks from the BPF maps into the ledger, each by the mappings of its own time.
 #pragma once
 
+#include "engine/label_reader.h"
 #include "engine/mapping_watch.h"
-#include "loader/tally_program.h"
 #include "model/ledger.h"
 
 namespace perftally {
@@ -17,7 +17,7 @@ class StackReader {
   void watch(Cpu cpu);
 
   // Empties the bank, which no CPU left before `settled_ns` and all have left by now.
-  void take(unsigned bank, std::uint64_t settled_ns);
+  void take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels);
 
  private:
   struct Entry {
@@ -31,7 +31,8 @@ class StackReader {
     std::unique_ptr<Weights> weights;
   };
 
-  Entry copy(const pt_stack_key& key, std::span<const __u64> frames, const pt_stack& stack) const;
+  Entry copy(const pt_stack_key& key, std::span<const __u64> frames, const pt_stack& stack,
+             const Thread& thread) const;
   void add(const Entry& entry);
   void tell_rings();
 

@@ -315,6 +315,11 @@ class UserEngine : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup) {
+  if (setup.plan.needs_cgroups() && !setup.plan.events.empty())
+    throw Unavailable("only BPF tells cgroups apart, so the user engine cannot",
+                      setup.plan.stacks.kind == StackPlan::Kind::kDwarf
+                          ? "use -g for the stacks, or name the processes with -p"
+                          : "leave out --engine, or name the processes with -p");
   return std::make_unique<UserEngine>(setup);
 }
 

@@ -111,6 +111,7 @@ struct Plan {
   std::uint32_t max_threads = kDefaultMaxThreads;
   std::string sysfs;
 
+  bool needs_cgroups() const { return keys.cgroup || target.cgroups.any(); }
   std::size_t columns() const { return events.size() + uncore.size() + tools.size(); }
   const PlannedGroup& group_of(std::size_t event) const;
   // Whether the group may be off its PMU for a part of the time.

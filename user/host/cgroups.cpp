@@ -125,6 +125,7 @@ void choose_cgroups(std::string_view option, std::string_view text, bool takes_p
                               PT_CGROUP_PATH_SIZE - 2, path.view().size()),
                   "name one above it");
     choice.paths.push_back(path);
+    choice.spellings.emplace_back(word);
   }
 }
 

@@ -45,6 +45,7 @@ std::vector<const bpf_program*> programs_in_use(const tally_bpf& skeleton) {
   if (!config.all_tasks || config.per_thread) used.push_back(all.pt_rename);
   if (!config.all_tasks) used.push_back(all.pt_birth);
   used.push_back(all.pt_resume);
+  if (config.by_cgroup || config.in_cgroups) used.insert(used.end(), {all.pt_move, all.pt_removal});
   if (config.sampling) used.insert(used.begin(), all.pt_sample);
   return used;
 }
@@ -100,6 +101,10 @@ void TallyProgram::configure(const Setup& setup) {
   // reserve.
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
+  bpf_map__set_max_entries(maps.cgroups, config.by_cgroup || config.in_cgroups
+                                             ? setup.max_threads + 2 * PT_CROWDED_CGROUPS
+                                             : 1);
+  bpf_map__set_max_entries(maps.target_cgroups, std::max(setup.target_cgroups, 1U));
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
   configure_weights(setup.max_threads);
@@ -143,8 +148,8 @@ void TallyProgram::configure_stacks(std::uint32_t max_stacks) {
 
 void TallyProgram::attach_hooks() {
   const auto& all = skeleton_->progs;
-  for (const bpf_program* hook :
-       {all.pt_switch, all.pt_birth, all.pt_rename, all.pt_exit, all.pt_resume}) {
+  for (const bpf_program* hook : {all.pt_switch, all.pt_birth, all.pt_rename, all.pt_exit,
+                                  all.pt_resume, all.pt_move, all.pt_removal}) {
     if (programs_->fd(hook) < 0) continue;
     const char* tracepoint = std::strchr(bpf_program__section_name(hook), '/') + 1;
     const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(hook));
@@ -218,6 +223,49 @@ void TallyProgram::arm_exit_probe(Tid tid) {
 
 pt_exit_probe TallyProgram::exit_probe() const {
   return static_cast<pt_exit_probe>(__atomic_load_n(&skeleton_->bss->exit_probe, __ATOMIC_SEQ_CST));
+}
+
+void TallyProgram::add_target_cgroup(std::string_view path) const {
+  pt_cgroup_path key{};
+  if (path.size() >= sizeof key.text - 1)
+    throw Error("the path of a cgroup is too long with that of our namespace before it",
+                "name one above it");
+  if (path != "/") path.copy(key.text, path.size());
+  const std::uint8_t present = 1;
+  check_bpf(
+      bpf_map_update_elem(bpf_map__fd(skeleton_->maps.target_cgroups), &key, &present, BPF_ANY),
+      "cannot hand a cgroup to the BPF programs");
+}
+
+std::uint64_t TallyProgram::reader_cgroup() const {
+  return skeleton_->bss->reader_cgroup;
+}
+
+std::optional<pt_cgroup> TallyProgram::find_cgroup(std::uint64_t id) const {
+  pt_cgroup cgroup{};
+  if (bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.cgroups), &id, &cgroup) != 0)
+    return std::nullopt;
+  return cgroup;
+}
+
+void TallyProgram::forget_cgroup(std::uint64_t id) const {
+  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.cgroups), &id);
+}
+
+void TallyProgram::take_removed_cgroups(
+    const std::function<void(std::uint64_t, const pt_cgroup&)>& visit) {
+  __u32& removed = skeleton_->bss->cgroups_removed;
+  if (__atomic_load_n(&removed, __ATOMIC_RELAXED) < PT_CROWDED_CGROUPS) return;
+  __atomic_store_n(&removed, 0, __ATOMIC_SEQ_CST);
+  take_from_hash(skeleton_->maps.cgroups, [&](const void* id, const void* value) {
+    const auto& cgroup = *static_cast<const pt_cgroup*>(value);
+    if (cgroup.is_removed != 0) visit(*static_cast<const std::uint64_t*>(id), cgroup);
+    return cgroup.is_removed != 0;
+  });
+}
+
+bool TallyProgram::take_remote_moves() {
+  return __atomic_exchange_n(&skeleton_->bss->remote_moves, 0, __ATOMIC_SEQ_CST) != 0;
 }
 
 bool TallyProgram::ask(Cpu cpu, pt_request request) const {

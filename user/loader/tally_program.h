@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,13 +21,14 @@ namespace perftally {
 class TallyProgram {
  public:
   // Maps, programs and links, or what loading takes. Each further loading thread needs as many.
-  static constexpr std::size_t kDescriptors = 46;
+  static constexpr std::size_t kDescriptors = 56;
 
   struct Setup {
     // The loader fills in what depends on the machine alone, and the ranks of weighed events.
     pt_config config{};
     std::uint32_t max_threads = 0;
     std::uint32_t max_event_ids = 0;
+    std::uint32_t target_cgroups = 0;
     bool sampling = false;
     std::uint32_t max_stacks = 0;
     std::size_t loading_threads = 1;
@@ -59,6 +61,17 @@ class TallyProgram {
   void count_idle_throttles();
   void arm_exit_probe(Tid tid);
   pt_exit_probe exit_probe() const;
+
+  // Paths are those of the whole hierarchy, whatever our cgroup namespace is.
+  void add_target_cgroup(std::string_view path) const;
+  // The id of that namespace's root.
+  std::uint64_t reader_cgroup() const;
+  std::optional<pt_cgroup> find_cgroup(std::uint64_t id) const;
+  void forget_cgroup(std::uint64_t id) const;
+  // Does nothing while they are few.
+  void take_removed_cgroups(const std::function<void(std::uint64_t, const pt_cgroup&)>& visit);
+  // Whether a running task has been moved to another cgroup since the last call.
+  bool take_remote_moves();
 
   // Runs the control program there. False if the CPU is offline.
   bool ask(Cpu cpu, pt_request request) const;

@@ -38,12 +38,16 @@ class CgroupPath {
 // Each stands for itself and for all below it, also for those that are made later.
 struct CgroupChoice {
   std::vector<CgroupPath> paths;
+  // How the user wrote each of those.
+  std::vector<std::string> spellings;
   // Basic regular expressions, as perf has them. They are sought in a path without its first slash.
   std::vector<std::string> patterns;
   // A row by cgroup is that of the nearest chosen one above. Otherwise each cgroup has its own.
   bool gathers = false;
 
   bool any() const { return !paths.empty() || !patterns.empty(); }
+  // The kernel cannot match a pattern, so with one all tasks are counted.
+  bool confines() const { return !paths.empty() && patterns.empty(); }
 };
 
 // Finds the row of a cgroup.

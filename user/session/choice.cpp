@@ -30,6 +30,8 @@ std::vector<Candidate> candidates_for(const Plan& plan) {
 
   if (plan.stacks.kind == StackPlan::Kind::kDwarf)
     return {{EngineKind::kUser, "copies of stacks are unwound in userspace"}};
+  if (plan.needs_cgroups())
+    return {{EngineKind::kPercpu, "one set of counters serves any number of cgroups"}};
   if (!plan.sampling && !plan.keys.need_task() && !(plan.keys.need_cpu() && tasks)) {
     const Candidate plain{EngineKind::kUser, "read() gives these totals, with no BPF to load"};
     if (!tasks || (plan.target.is_command() && !plan.target.drops_events &&

@@ -35,6 +35,9 @@ std::optional<Error> lack_for(const Recording& recording, const Keys& keys) {
   if (keys.mem && (facts.stat || !facts.any_event_has(PERF_SAMPLE_DATA_SRC)))
     return lack("where loads found their data",
                 "record with `perf mem record` or `perf record -d`");
+  if (keys.cgroup)
+    return Error("perftally does not read the cgroups in a perf.data file",
+                 "use other keys, or record with `perftally record --by cgroup`");
   if (!facts.stat || !keys.need_task()) return std::nullopt;
   if (facts.threads.empty() || facts.threads.front().first == kAnyTask)
     return lack("which threads caused its counts", "use --by cpu, or `perf stat --per-thread`");
