@@ -2,20 +2,39 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+#include <future>
 
 namespace perftally {
+namespace {
+
+std::vector<pollfd> waits_for(int stop, const std::vector<int>& fds) {
+  std::vector<pollfd> waits{{.fd = stop, .events = POLLIN}};
+  for (const int fd : fds) waits.push_back({.fd = fd, .events = POLLIN});
+  return waits;
+}
+
+}  // namespace
 
 Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> collect)
     : stop_(checked_fd(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
-  thread_ = std::thread([this, fds = std::move(fds), collect = std::move(collect)]() mutable {
-    while (!fds.empty()) {
-      std::vector<pollfd> waits{{.fd = stop_.get(), .events = POLLIN}};
-      for (const int fd : fds) waits.push_back({.fd = fd, .events = POLLIN});
+  std::promise<void> ready;
+  const std::future<void> started = ready.get_future();
+  thread_ = std::thread([stop = stop_.get(), fds = std::move(fds), collect = std::move(collect),
+                         ready = std::move(ready)]() mutable {
+    // In a program that counts itself, this thread is a target too, and this names its row.
+    prctl(PR_SET_NAME, "perftally");
+    std::vector<pollfd> waits = waits_for(stop, fds);
+    ready.set_value();
+    while (waits.size() > 1) {
       if (poll(waits.data(), waits.size(), -1) <= 0) continue;
       if (waits.front().revents != 0) return;
-      fds = collect();
+      waits = waits_for(stop, collect());
     }
   });
+  // The faults of its stack and heap come before anything is counted.
+  started.wait();
 }
 
 Collector::~Collector() {
