@@ -41,6 +41,25 @@ foreach(text perftally.1.in perftally.bash _perftally)
   perftally_embed_text(perftally_cli cli/data/${text})
 endforeach()
 
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+add_library(perftally_api SHARED ${api_sources})
+add_library(perftally::perftally ALIAS perftally_api)
+perftally_compile_together(perftally_api)
+target_link_libraries(perftally_api PRIVATE perftally_session)
+target_include_directories(perftally_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(perftally_api INTERFACE cxx_std_17)
+target_compile_definitions(perftally_api
+  PRIVATE PERFTALLY_INTERNAL PERFTALLY_VERSION="${PROJECT_VERSION}")
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+# Lazy binding would fault in the middle of what a caller counts.
+target_link_options(perftally_api
+  PRIVATE LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,now)
+# The 1 is that of the API's namespace, and does not follow the project's version.
+set_target_properties(perftally_api PROPERTIES
+  OUTPUT_NAME perftally EXPORT_NAME perftally SOVERSION 1 LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 add_executable(perftally cli/main.cpp)
 target_link_libraries(perftally PRIVATE perftally_cli)
 target_compile_definitions(perftally PRIVATE PERFTALLY_VERSION="${PROJECT_VERSION}")
@@ -53,6 +72,8 @@ set(share ${PROJECT_BINARY_DIR}/share)
 configure_file(cli/data/perftally.bash ${share}/bash-completion/completions/perftally COPYONLY)
 configure_file(cli/data/_perftally ${share}/zsh/site-functions/_perftally COPYONLY)
 if(NOT CMAKE_CROSSCOMPILING)
+  # So that this one target makes all that is installed.
+  add_dependencies(perftally perftally_api)
   add_custom_command(TARGET perftally POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E make_directory ${share}/man/man1
     COMMAND perftally manual -o ${share}/man/man1/perftally.1

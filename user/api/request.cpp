@@ -1,0 +1,85 @@
+#include "api/request.h"
+
+#include <fmt/core.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "host/cgroups.h"
+#include "host/cpus.h"
+#include "host/tasks.h"
+
+namespace perftally::v1::detail {
+namespace {
+
+Tid running_process(int number) {
+  const Pid pid{number};
+  const auto owner = process_of(leader_of(pid));
+  if (owner && *owner != pid)
+    throw Error(fmt::format("{} is a thread of process {}", number, raw(*owner)),
+                "give the id of the process, and count by thread");
+  const auto handle = ProcessHandle::open(pid);
+  if (!handle && errno != ESRCH && errno != EINVAL && errno != ENOENT)
+    throw system_error(fmt::format("cannot look for process {}", number), errno);
+  if (!handle || handle->ended())
+    throw Error(fmt::format("there is no running process {}", number), "check the id with ps");
+  return leader_of(pid);
+}
+
+Target target_for(const Settings& settings) {
+  using Subject = Settings::Subject;
+  Target target;
+  if (settings.subject == Subject::kCgroups) {
+    choose_cgroups("Options::cgroups", settings.cgroups, false, target.cgroups);
+    require_cgroups(target.cgroups);
+  }
+  if (settings.subject == Subject::kCgroups || settings.subject == Subject::kMachine) return target;
+
+  require_own_proc();
+  target.kind = Target::Kind::kProcesses;
+  if (settings.subject == Subject::kThisProcess) target.tasks.push_back(Tid{getpid()});
+  for (const int pid : settings.pids) target.tasks.push_back(running_process(pid));
+  if (target.tasks.empty())
+    throw Error("Options::processes names no process", "give an id, or use Options::machine");
+  return target;
+}
+
+Keys keys_for(const Settings& settings) {
+  Keys keys;
+  for (const std::string& list : settings.keys) keys |= parse_keys(list);
+  if (keys.mem || keys.need_code())
+    throw Error("only samples have a function, a binary or a memory level, and a session counts",
+                "use `perftally record`");
+  return keys;
+}
+
+std::optional<EngineKind> engine_for(const Settings& settings) {
+  if (same_letters(settings.engine, "auto")) return std::nullopt;
+  for (const EngineKind kind : {EngineKind::kInherit, EngineKind::kPercpu, EngineKind::kUser})
+    if (same_letters(settings.engine, engine_name(kind))) return kind;
+  throw Error(fmt::format("unknown engine '{}'", settings.engine),
+              "the engines are auto, inherit, percpu and user");
+}
+
+std::uint32_t max_threads_for(const Settings& settings) {
+  if (settings.max_threads < 1 || settings.max_threads > kMostThreads)
+    throw Error(fmt::format("Options::max_threads cannot be {}", settings.max_threads),
+                "give a number from 1 to " + grouped(kMostThreads));
+  return static_cast<std::uint32_t>(settings.max_threads);
+}
+
+}  // namespace
+
+Request request_for(const Settings& settings) {
+  Request request{.events = settings.events,
+                  .target = target_for(settings),
+                  .keys = keys_for(settings),
+                  .engine = engine_for(settings),
+                  .max_threads = max_threads_for(settings)};
+  // The environment of a setuid program is a stranger's.
+  if (getauxval(AT_SECURE) == 0) request.sysfs = sysfs_root();
+  return request;
+}
+
+}  // namespace perftally::v1::detail

@@ -1,0 +1,43 @@
+// A session inside someone else's program, any two of whose snapshots can be subtracted.
+#pragma once
+
+#include <sys/types.h>
+
+#include "api/state.h"
+#include "session/session.h"
+
+namespace perftally::v1::detail {
+
+class Running {
+ public:
+  explicit Running(const Request& request);
+
+  // False in the child of a fork, which shares the counters and lacks the session's thread.
+  bool is_ours() const;
+  const RunInfo& info() const { return *run_; }
+  std::shared_ptr<const Moment> snapshot();
+  std::vector<std::string> take_warnings();
+
+ private:
+  void warn(const std::string& text);
+  bool older_ones_live() const;
+
+  pid_t owner_;
+  // The session's thread warns too.
+  std::mutex warnings_mutex_;
+  std::vector<std::string> warnings_;
+  std::size_t dropped_warnings_ = 0;
+
+  std::optional<perftally::Session> session_;
+  std::shared_ptr<const RunInfo> run_;
+
+  // Guards the members below, and keeps snapshots in the order of their numbers.
+  std::mutex mutex_;
+  std::uint64_t taken_ = 0;
+  std::uint64_t failed_reads_ = 0;
+  std::exception_ptr failure_;
+  std::weak_ptr<const Moment> latest_;
+  std::shared_ptr<const void> token_ = std::make_shared<char>();
+};
+
+}  // namespace perftally::v1::detail

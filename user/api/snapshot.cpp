@@ -1,0 +1,90 @@
+// Subtracts two public snapshots, and says what the result lacks.
+#include <fmt/core.h>
+
+#include "api/errors.h"
+#include "api/state.h"
+#include "base/strings.h"
+
+namespace perftally::v1 {
+namespace {
+
+using Warnings = std::vector<std::string>;
+
+// The command line's remedies are options for sampling, which a session does not have.
+void warn_of_losses(const Losses& losses, Warnings& warnings) {
+  const auto tell = [&](std::uint64_t count, std::string_view noun, std::string_view text) {
+    if (count > 0) warnings.push_back(fmt::format(fmt::runtime(text), count_of(count, noun)));
+  };
+  tell(losses.threads, "thread",
+       "the maps had no room for {}, whose counts are unattributed; raise Options::max_threads");
+  tell(losses.records, "record",
+       "the kernel dropped {}, so some counts may be unattributed; leave the session's thread more "
+       "CPU time");
+  tell(losses.reads, "read",
+       "{} of counters failed, so counts may be missing; a :D event stops for good once its PMU is "
+       "full");
+  tell(losses.throttles, "time",
+       "the kernel throttled sampling {}, so counts may be missing; the percpu engine takes no "
+       "samples");
+  tell(losses.gaps, "gap", "CPUs came or went, which left {} in the counts");
+}
+
+void warn_of_event(const EventResult& event, Warnings& warnings) {
+  const EventInfo& info = event.info;
+  if (event.excess > 0)
+    warnings.push_back(
+        fmt::format("the samples of {} stand for {} more than it counted, so its rows are scaled "
+                    "down to fit; the percpu engine takes no samples",
+                    info.name, event.excess));
+  if (event.status == Status::kNotCounted && info.column &&
+      (event.total.enabled_ns > 0 || info.is_pinned))
+    warnings.push_back(info.name +
+                       " got no counter, as others held the PMU; use smaller groups, fewer events, "
+                       "or `sysctl kernel.nmi_watchdog=0`");
+}
+
+// user_time and system_time come from /proc, and lack the last stretch of a target that has ended.
+void drop_lost_times(const RunInfo& run, perftally::Snapshot& delta, Warnings& warnings) {
+  for (const EventInfo& event : run.events) {
+    if (!event.traits.is_tool) continue;
+    Tally& total = delta.totals.events[*event.column];
+    if (total.running_ns == total.enabled_ns) continue;
+    total = {};
+    for (std::size_t row = 0; row < delta.rows.size(); ++row)
+      delta.rows.cells(row)[*event.column] = {};
+    warnings.push_back(event.name +
+                       " is not counted, since the kernel forgets it when the target ends; use "
+                       "task-clock");
+  }
+}
+
+detail::Difference difference_of(const detail::Moment& later, const detail::Moment& earlier) {
+  if (later.run != earlier.run)
+    throw Error("these snapshots are of two sessions", "subtract two of the same session");
+  if (later.number < earlier.number)
+    throw Error("a later snapshot cannot be subtracted from an earlier one", "swap the two");
+
+  perftally::Snapshot delta = subtract(later.totals, earlier.totals);
+  detail::Difference difference{.run = later.run, .sampled = delta.sampled};
+  Warnings& warnings = difference.warnings;
+  drop_lost_times(*later.run, delta, warnings);
+  difference.report = reconcile(*later.run, std::move(delta));
+
+  warn_of_losses(difference.report.losses, warnings);
+  if (earlier.may_lag)
+    warnings.emplace_back(
+        "a read of counters failed at or before the earlier snapshot, so counts from before it may "
+        "be included; start from a later one");
+  for (const EventResult& event : difference.report.events) warn_of_event(event, warnings);
+  return difference;
+}
+
+}  // namespace
+
+Counts Snapshot::operator-(const Snapshot& earlier) const {
+  return detail::Access::make<Counts>(detail::with_public_errors([&] {
+    return std::make_shared<const detail::Difference>(difference_of(*state_, *earlier.state_));
+  }));
+}
+
+}  // namespace perftally::v1
