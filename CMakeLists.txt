@@ -41,6 +41,8 @@ include(cmake/Bpf.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Together.cmake)
 add_subdirectory(user)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(PERFTALLY_TESTS)
   enable_testing()

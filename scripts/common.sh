@@ -4,6 +4,8 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 BUILD_DIR=${BUILD_DIR:-build}
+# Lets a clone elsewhere, such as that of the package's tests, reuse this checkout's objects.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD}
 
 # shellcheck disable=SC2034 # the scripts that install or unpack them read these
 LIBRARIES=(libboost-dev libboost-math-dev libbpf-dev libcli11-dev libcsv-dev libdw-dev libfmt-dev

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12 or Ubuntu 24.04 and later.
-# Usage: install-deps.sh [--tests] [--lab] [--arm64] [--lint] [--fuzz]
+# Usage: install-deps.sh [--tests] [--package] [--lab] [--arm64] [--lint] [--fuzz]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -24,12 +24,13 @@ for option in "$@"; do
         chromium debian-archive-keyring bash-completion zsh groff-base libcap2-bin tmux curl
         dpkg-dev file git)
       ;;
+    --package) packages+=(dpkg-dev file) ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
     --arm64) packages+=(g++-aarch64-linux-gnu) ;;
     --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
     --fuzz) packages+=(libclang-rt-dev llvm) ;;
     *)
-      echo "usage: install-deps.sh [--tests] [--lab] [--arm64] [--lint] [--fuzz]" >&2
+      echo "usage: install-deps.sh [--tests] [--package] [--lab] [--arm64] [--lint] [--fuzz]" >&2
       exit 2
       ;;
   esac

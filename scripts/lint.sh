@@ -28,7 +28,7 @@ export -f tidy_folder
 export BUILD_DIR
 
 sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
-sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+sources '*.sh' .ci/run 'packaging/debian/p*' | xargs -0 shellcheck --external-sources
 sources '*.py' | xargs -0 mypy --strict --cache-dir "$BUILD_DIR/mypy"
 
 # clang-tidy counts the warnings that it hides in system headers. It leaves out the lab's module,
