@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "cli/serve_config_reader.h"
 
 namespace perftally {
 namespace {
@@ -98,8 +99,17 @@ void Parser::option(const std::string& names, const std::string& value_name,
                     const std::string& help, std::function<void(const std::string&)> set) {
   setters_[usage_.options.size()] = set;
   note(names, value_name, help);
-  const auto set_each = [set = std::move(set)](const CLI::results_t& values) {
-    for (const std::string& value : values) set(value);
+  const auto set_each = [this, name = std::string(split(names, ",").back()),
+                         set = std::move(set)](const CLI::results_t& values) {
+    const std::vector<std::string>& origins = origins_[app_->get_option(name)];
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      try {
+        set(values[index]);
+      } catch (const Error& error) {
+        if (index >= origins.size()) throw;
+        throw Error(fmt::format("{}: {}", origins[index], error.what()), error.hint());
+      }
+    }
     return true;
   };
   app_->add_option(names, set_each, help)
@@ -110,6 +120,13 @@ void Parser::option(const std::string& names, const std::string& value_name,
 
 void Parser::act_as_typed() {
   app_->get_options().back()->trigger_on_parse();
+}
+
+void Parser::read_config(const std::vector<std::string>& rivals) {
+  const std::string help = "Read options from lines of NAME = VALUE; the command line wins";
+  note("--config", "FILE", help);
+  app_->set_config("--config", "", help)->type_name("FILE")->group(section_);
+  app_->config_formatter(std::make_shared<ConfigReader>(*app_, rivals, origins_));
 }
 
 void Parser::refuse(const std::string& names, const std::string& hint) {
@@ -180,9 +197,14 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app_->help());
     return std::nullopt;
+  } catch (const CLI::FileError&) {
+    throw unreadable_config(*app_);
   } catch (const CLI::ParseError& error) {
     throw Error(error.what(), fmt::format("see `{} --help`", app_->get_name()));
   }
+  if (const CLI::Option* config = app_->get_config_ptr();
+      config != nullptr && !config->empty() && config_path(*app_).empty())
+    throw unreadable_config(*app_);
   if (end < arguments.size() && usage_.takes == Takes::kOptionsOnly)
     throw Error(fmt::format("{} takes options only, not '{}'", app_->get_name(), arguments[end]),
                 fmt::format("see `{} --help`", app_->get_name()));

@@ -14,7 +14,8 @@
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace perftally {
 
@@ -44,6 +45,9 @@ class Parser {
   void act_as_typed();
   // An option of perf's that is an error here, by name. The help leaves it out.
   void refuse(const std::string& names, const std::string& hint);
+  // Adds --config FILE, which holds options that the command line may override. Each of `rivals` is
+  // a list of options, of which any one on the command line overrides them all.
+  void read_config(const std::vector<std::string>& rivals);
   // A long option may then be cut short, as perf allows, while it stays the only one to begin so.
   void allow_abbreviations() { abbreviations_ = true; }
 
@@ -64,6 +68,8 @@ class Parser {
   std::map<std::size_t, std::function<void(const std::string&)>> setters_;
   std::string section_;
   bool abbreviations_ = false;
+  // For each value that an option took from a file, where it stands.
+  std::map<const CLI::Option*, std::vector<std::string>> origins_;
   // The hint for each name.
   std::map<std::string, std::string> refused_;
 };

@@ -1,0 +1,150 @@
+#include "server/profiler.h"
+
+#include <fmt/core.h>
+#include <linux/capability.h>
+
+#include "base/strings.h"
+#include "host/own_process.h"
+#include "output/losses.h"
+#include "output/writer.h"
+#include "server/meter.h"
+#include "session/session.h"
+#include "symbols/kallsyms.h"
+#include "symbols/regular_file.h"
+
+namespace perftally {
+namespace {
+
+// With this header, `go tool pprof` shows the text.
+HttpResponse refused_profile(unsigned status, const std::string& why) {
+  HttpResponse response = text_response(status, why + "\n");
+  response.headers = {{"X-Go-Pprof", "1"}};
+  if (status == 429) response.headers.emplace_back("Retry-After", "10");
+  return response;
+}
+
+HttpResponse profile_response(std::shared_ptr<const std::string> body) {
+  return {.type = "application/octet-stream",
+          .body = std::move(body),
+          .headers = {{"Content-Disposition", R"(attachment; filename="profile.pb.gz")"}}};
+}
+
+// Throws if the query is faulty, or asks for too much.
+std::chrono::seconds length_asked(std::string_view query, std::uint64_t most) {
+  // As in Go's own servers.
+  constexpr std::uint64_t kUsualSeconds = 30;
+  std::optional<std::uint64_t> seconds = std::min(kUsualSeconds, most);
+  for (const std::string_view term : split(query, "&"))
+    if (term.substr(0, term.find('=')) == "seconds")
+      seconds = parse_digits(term.substr(term.find('=') + 1), 10);
+  if (!seconds || *seconds == 0)
+    throw Error(fmt::format("seconds must be a whole number from 1 to {}", most));
+  if (*seconds > most)
+    throw Error(fmt::format("a profile may last at most {}", count_of(most, "second")),
+                "--max-profile-seconds sets that limit");
+  return std::chrono::seconds(*seconds);
+}
+
+}  // namespace
+
+void Profiler::Job::abandon() {
+  const std::lock_guard lock(mutex_);
+  is_abandoned_ = true;
+  wake_.notify_one();
+}
+
+bool Profiler::Job::wait(std::chrono::seconds time) {
+  std::unique_lock lock(mutex_);
+  return !wake_.wait_for(lock, time, [&] { return is_abandoned_; });
+}
+
+Profiler::~Profiler() {
+  for (const auto& job : jobs_) job->abandon();
+  for (const auto& job : jobs_) job->thread.join();
+}
+
+Abandon Profiler::handle(const HttpRequest& request, Respond respond) {
+  const auto answer = [&](HttpResponse response) {
+    respond(std::move(response));
+    return Abandon();
+  };
+  if (limits_.at_once == 0)
+    return answer(refused_profile(403, "profiles are turned off by --max-profiles 0"));
+  try {
+    const std::chrono::seconds length = length_asked(request.query, limits_.seconds);
+    if (running_ >= limits_.at_once)
+      return answer(refused_profile(
+          429, fmt::format("at most {} may run at once; --max-profiles sets that limit",
+                           count_of(limits_.at_once, "profile"))));
+    if (request.method == "HEAD") return answer(profile_response(nullptr));
+    return start(length, respond);
+  } catch (const Error& error) {
+    return answer(refused_profile(400, describe_failure(error)));
+  } catch (const std::system_error& error) {
+    return answer(refused_profile(503, fmt::format("cannot start a thread: {}", error.what())));
+  }
+}
+
+Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
+  std::erase_if(jobs_, [](const auto& job) {
+    if (!job->is_done) return false;
+    job->thread.join();
+    return true;
+  });
+  const auto job = std::make_shared<Job>();
+  ++running_;
+  try {
+    job->thread = std::thread([this, &job = *job, length, respond = std::move(respond)] {
+      HttpResponse response = take(job, length);
+      release_free_memory();
+      // First, so that a client may ask for the next as soon as it has this one.
+      --running_;
+      respond(std::move(response));
+      job.is_done = true;
+    });
+  } catch (...) {
+    --running_;
+    throw;
+  }
+  jobs_.push_back(job);
+  return [job] { job->abandon(); };
+}
+
+HttpResponse Profiler::take(Job& job, std::chrono::seconds length) {
+  try {
+    std::optional<Session> session(std::in_place, request_, messages_);
+    session->start();
+    if (!job.wait(length)) return refused_profile(503, "the profile was ended early");
+    const Report report = reconcile(session->info(), session->finish());
+    session.reset();
+
+    if (const auto losses = list_losses(report.losses); !losses.empty())
+      messages_.warn("a profile had losses, which its comments list; `go tool pprof -comments` "
+                     "shows them");
+    auto body = std::make_shared<std::string>();
+    write_pprof(report, [&](std::string_view bytes) { body->append(bytes); });
+    ++finished_;
+    return profile_response(std::move(body));
+  } catch (const std::exception& error) {
+    const std::string why = "a profile failed: " + describe_failure(error);
+    messages_.warn(why);
+    return refused_profile(500, why);
+  }
+}
+
+std::vector<std::string> naming_gaps() {
+  std::vector<std::string> gaps;
+  if (!Kallsyms(open_regular("/proc/kallsyms")).has_addresses())
+    gaps.emplace_back(
+        "profiles cannot name the kernel's functions; that takes CAP_SYSLOG, and "
+        "kernel.kptr_restrict below 2");
+  const bool reads_any_file = has_capability(Capability{CAP_DAC_READ_SEARCH}) ||
+                              has_capability(Capability{CAP_DAC_OVERRIDE});
+  if (!has_capability(Capability{CAP_SYS_PTRACE}) || !reads_any_file)
+    gaps.emplace_back(
+        "profiles cannot name all functions of containers and of other users' processes; that "
+        "takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+  return gaps;
+}
+
+}  // namespace perftally

@@ -1,0 +1,67 @@
+// Takes the profiles that clients ask for, each with a session and a thread of its own.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "base/messages.h"
+#include "events/plan.h"
+#include "server/http.h"
+
+namespace perftally {
+
+struct ProfileLimits {
+  std::size_t at_once = 2;
+  std::uint64_t seconds = 300;
+};
+
+class Profiler {
+ public:
+  Profiler(Request request, ProfileLimits limits, Messages messages)
+      : request_(std::move(request)), limits_(limits), messages_(std::move(messages)) {}
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  // Ends those that run.
+  ~Profiler();
+
+  // An HttpHandler.
+  Abandon handle(const HttpRequest& request, Respond respond);
+
+  // Any thread may ask for these two.
+  std::size_t running() const { return running_; }
+  std::uint64_t finished() const { return finished_; }
+
+ private:
+  class Job {
+   public:
+    void abandon();
+    // Returns false if it is abandoned first.
+    bool wait(std::chrono::seconds time);
+
+    std::thread thread;
+    std::atomic<bool> is_done = false;
+
+   private:
+    std::mutex mutex_;
+    std::condition_variable wake_;
+    bool is_abandoned_ = false;
+  };
+
+  Abandon start(std::chrono::seconds length, Respond respond);
+  HttpResponse take(Job& job, std::chrono::seconds length);
+
+  Request request_;
+  ProfileLimits limits_;
+  Messages messages_;
+  std::list<std::shared_ptr<Job>> jobs_;
+  std::atomic<std::size_t> running_ = 0;
+  std::atomic<std::uint64_t> finished_ = 0;
+};
+
+// What profiles will not be able to name with this process's rights, and the remedy.
+std::vector<std::string> naming_gaps();
+
+}  // namespace perftally

@@ -1,0 +1,134 @@
+#include "server/service.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "host/limits.h"
+#include "host/own_process.h"
+#include "server/requests.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::string_view kMetricsPath = "/metrics";
+constexpr std::string_view kProfilePath = "/debug/pprof/profile";
+constexpr std::string_view kHealthPath = "/healthz";
+
+// Its links are relative, so that they work behind a proxy.
+constexpr const char* kIndexPage = R"(<!DOCTYPE html>
+<html lang="en">
+<title>perftally</title>
+<h1>perftally</h1>
+<ul>
+<li><a href="metrics">/metrics</a>: counters for Prometheus
+<li><a href="debug/pprof/profile?seconds=10">/debug/pprof/profile?seconds=10</a>: a CPU profile
+<li><a href="healthz">/healthz</a>: whether counting works
+</ul>
+</html>
+)";
+
+std::vector<Feed> open_feeds(const Request& asked, const Messages& messages) {
+  std::vector<Feed> feeds;
+  for (const Request& request : counting_requests(asked))
+    feeds.emplace_back(session_opener(request, messages));
+  return feeds;
+}
+
+std::uint64_t ns_since_1970() {
+  return static_cast<std::uint64_t>(
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+}
+
+}  // namespace
+
+Service::Service(const ServiceOptions& options, Messages messages)
+    : version_(options.version),
+      started_ns_(ns_since_1970()),
+      log_(std::move(messages)),
+      listener_(options.address),
+      http_(listener_),
+      profiler_(profile_request(options.request, options.profile_frequency), options.profiles,
+                log_.messages()),
+      meter_(open_feeds(options.request, log_.messages()),
+             {.limits = options.series,
+              .write_more = [this](Exposition& out) { write_own_metrics(out); }},
+             log_.messages()) {
+  const Messages told = log_.messages();
+  if (!listener_.is_on_loopback())
+    told.warn(
+        fmt::format("whoever reaches {} can read the metrics{}; there is no TLS and no "
+                    "authentication, so put a proxy or a firewall in front",
+                    address().text(), options.profiles.at_once > 0 ? " and take profiles" : ""));
+  if (options.profiles.at_once > 0)
+    for (const std::string& gap : naming_gaps()) told.warn(gap);
+  release_free_memory();
+}
+
+void Service::run(int stop_fd) {
+  HttpLimits limits;
+  // The rest is for profiles, and for CPUs that come online.
+  limits.connections = std::clamp<std::size_t>(free_descriptors() / 4, 2, limits.connections);
+  http_.run(
+      limits,
+      [this](const HttpRequest& request, Respond respond) {
+        return route(request, std::move(respond));
+      },
+      stop_fd);
+}
+
+Abandon Service::route(const HttpRequest& request, Respond respond) {
+  const std::string& path = request.path;
+  if (path != "/" && path != kMetricsPath && path != kProfilePath && path != kHealthPath) {
+    respond(text_response(
+        404, fmt::format("the paths are {}, {} and {}\n", kMetricsPath, kProfilePath, kHealthPath)));
+  } else if (request.method != "GET" && request.method != "HEAD") {
+    HttpResponse response = text_response(405, "the methods are GET and HEAD\n");
+    response.headers = {{"Allow", "GET, HEAD"}};
+    respond(std::move(response));
+  } else if (path == kProfilePath) {
+    return profiler_.handle(request, std::move(respond));
+  } else if (path == kMetricsPath) {
+    meter_.scrape(std::move(respond));
+  } else if (path == kHealthPath) {
+    const std::optional<std::string> failure = meter_.failure();
+    respond(text_response(failure ? 503 : 200, failure.value_or("ok") + "\n"));
+  } else {
+    HttpResponse response = text_response(200, kIndexPage);
+    response.type = "text/html; charset=utf-8";
+    respond(std::move(response));
+  }
+  return {};
+}
+
+void Service::write_own_metrics(Exposition& out) const {
+  constexpr auto kCounter = Exposition::Kind::kCounter;
+  constexpr auto kGauge = Exposition::Kind::kGauge;
+  out.single("perftally_profiles_running", kGauge, "Profiles that are being taken.",
+             profiler_.running());
+  out.single("perftally_profiles_total", kCounter, "Profiles that were taken to their end.",
+             profiler_.finished());
+  out.single("perftally_http_connections", kGauge, "Open connections.", http_.connections());
+  out.single("perftally_http_dropped_connections_total", kCounter,
+             "Clients that were dropped for being too slow or too many.", http_.dropped());
+
+  utsname system{};
+  uname(&system);
+  out.begin("perftally_build_info", kGauge, "The version of perftally, and that of the kernel.");
+  out.sample(prometheus_label("version", version_) + "," + prometheus_label("kernel", system.release),
+             1);
+
+  const OwnUse use = own_use();
+  out.single("process_cpu_seconds_total", kCounter,
+             "CPU time of perftally's threads. Its BPF programs run on other tasks' time.",
+             use.cpu_ns, 1e-9);
+  out.single("process_resident_memory_bytes", kGauge, "Resident memory.", use.resident_bytes);
+  out.single("process_virtual_memory_bytes", kGauge, "Virtual memory.", use.virtual_bytes);
+  out.single("process_open_fds", kGauge, "Open file descriptors.", use.descriptors);
+  out.single("process_max_fds", kGauge, "The limit on those.", use.descriptor_limit);
+  out.single("process_start_time_seconds", kGauge, "When serving began, since 1970.", started_ns_,
+             1e-9);
+}
+
+}  // namespace perftally
