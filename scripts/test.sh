@@ -10,6 +10,7 @@ build all -DPERFTALLY_TESTS=ON -DPERFTALLY_WERROR="${CI:-OFF}"
 if [[ ! -x $BUILD_DIR/perf-6.12/perf ]] && grep -qx ID=debian /etc/os-release; then
   scripts/fetch-perf.sh "$BUILD_DIR/perf-6.12" trixie
 fi
+[[ -x $BUILD_DIR/prometheus/promtool ]] || scripts/fetch-prometheus.sh "$BUILD_DIR/prometheus"
 
 # Root loads the BPF programs. ctest's own files stay the user's.
 trap 'as_root chown -R --reference="$BUILD_DIR" "$BUILD_DIR/Testing"' EXIT

@@ -66,17 +66,17 @@ TEST_F(LabServe, HistogramsHoldTheLoadsThatThePmuSampled) {
 
 TEST_F(LabServe, EachDieHasItsOwnRateOfAnUncoreEvent) {
   load_module();
-  const Served served({"--by", "die", "-e", "UNCORE_EVENT"});
+  const Served served({"--by", "die", "-e", "llc_misses.mem_read"});
   usleep(300'000);
   const Scrape scrape = served.scrape();
-  const auto series = scrape.series_of("perftally_traffic_total");
+  const auto series = scrape.series_of("perftally_llc_misses_mem_read_bytes_total");
   ASSERT_EQ(series.size(), std::size_t{kDies});
   for (int die = 0; die < kDies; ++die) {
     const long double own = series.at(fmt::format(R"(socket="{}",die="{}")", die / 2, die % 2));
     const double share = die_rate(1, die) / die_rate(1, 0);
     EXPECT_NEAR(static_cast<double>(own / series.begin()->second), share, 0.05 * share);
   }
-  EXPECT_EQ(scrape.imbalance("traffic_total"), 0);
+  EXPECT_EQ(scrape.imbalance("llc_misses_mem_read_bytes_total"), 0);
 }
 
 TEST_F(LabServe, ACpuThatLeavesAndReturnsIsAGapAndIsCountedAgain) {

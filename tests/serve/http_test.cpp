@@ -29,8 +29,8 @@ class Http : public testing::Test {
               ++held;
               return [this] { --held; };
             }
-            respond(text_response(200, request.path == "/large" ? std::string(kLargeBytes, 'x')
-                                                                : request.query));
+            respond(text_response(
+                200, request.path == "/large" ? std::string(kLargeBytes, 'x') : request.query));
             return {};
           },
           stop_.get());

@@ -113,7 +113,8 @@ TEST(WarningLog, TellsEachTextOnceADayAndOnlySoMany) {
 TEST(CountingRequests, SampleOnlyTheEventsThatAreForWeights) {
   const FakeServer sysfs(kSkylakeServer);
   sysfs.write("bus/event_source/devices/cpu/events/mem-loads", "event=0xcd,umask=1,ldlat=3");
-  Request asked{.events = {"cpu-clock,{cycles,instructions}:u", "mem-loads"}, .sysfs = sysfs.path()};
+  Request asked{.events = {"cpu-clock,{cycles,instructions}:u", "mem-loads"},
+                .sysfs = sysfs.path()};
   std::vector<Request> requests = counting_requests(asked);
   ASSERT_EQ(requests.size(), 2U);
   EXPECT_EQ(requests[0].events, (Words{"cpu-clock", "{cycles,instructions}:u"}));

@@ -102,8 +102,12 @@ TEST_F(Metrics, NamesOfAnyBytesGiveAScrapeThatParsesWithNoSeriesTwice) {
   if (IsSkipped()) return;
   const Served served({"--by", "comm", "-G", cgroups().path()});
   // The kernel cuts the first two after 15 bytes, within a character, and not the same one.
-  const Words names{"names", "fourteen bytesé", "1000", "fourteen bytes€", "2000", "other",
-                    "400",   "a\"b\\c\nd",      "500",  "",                "600",  "end",
+  const Words names{"names", "fourteen bytesé",
+                    "1000",  "fourteen bytes€",
+                    "2000",  "other",
+                    "400",   "a\"b\\c\nd",
+                    "500",   "",
+                    "600",   "end",
                     "0"};
   ASSERT_EQ(run(cgroups().inside("", workload(names))).status, 0);
 

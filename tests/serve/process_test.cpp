@@ -73,7 +73,9 @@ TEST_F(Serving, ListensOnIpv6AndAgainAtOnceOnAPortJustLeft) {
 }
 
 TEST_F(Serving, HundredsOfStuckClientsUseUpNeitherDescriptorsNorAScrape) {
-  const Served served({}, {"prlimit", "--nofile=" + std::to_string(200 + 40 * sysconf(_SC_NPROCESSORS_CONF)), kPerftally});
+  const Served served(
+      {}, {"prlimit", "--nofile=" + std::to_string(200 + 40 * sysconf(_SC_NPROCESSORS_CONF)),
+           kPerftally});
   const Connection profile(served.port());
   profile.ask("/debug/pprof/profile?seconds=3");
   served.await_value("perftally_profiles_running", 1);

@@ -26,7 +26,7 @@ class ServedToPprof : public ServeTest, public GoPprof {
 TEST_F(ServedToPprof, ItReadsTheUrlAndFindsTheBusyFunctionOfTheTargetAlone) {
   const std::string calls = std::filesystem::path(kWorkload).replace_filename("profiled/calls");
   const Served served({"-G", cgroups().make("job"), "--max-profile-seconds", "5"});
-  const Process inside(cgroups().inside("job", {calls, "shares", "100000"}));
+  const Process inside(cgroups().inside("job", {calls, "shares", "100000", "3"}));
   const Process outside(workload({"spinners", "100000"}));
   const std::string url = "http://" + served.address() + "/debug/pprof/profile";
 
@@ -34,7 +34,8 @@ TEST_F(ServedToPprof, ItReadsTheUrlAndFindsTheBusyFunctionOfTheTargetAlone) {
   const Outcome fetched = go({"tool", "pprof", "-proto", "-output", file, "-seconds", "2", url});
   ASSERT_EQ(fetched.status, 0) << fetched.err;
   const PprofTop found = top(file, "cpu-clock");
-  EXPECT_GT(found.cumulative.at("light") + found.cumulative.at("main"), found.total * 3 / 2);
+  EXPECT_GT(found.cumulative.at("heavy"), found.total / 2) << "it takes three quarters";
+  EXPECT_GT(found.cumulative.at("light"), 0);
   const std::string tags = pprof({"-tags", file});
   EXPECT_TRUE(contains(tags, cgroups().path("job")));
   EXPECT_FALSE(contains(tags, "spinner"));

@@ -22,9 +22,9 @@ class RealPrometheus : public ServeTest {
   }
 
   void start(const Served& target) {
-    const std::string config =
-        replaced(replaced(read_file(packaged("prometheus.yml")), "127.0.0.1:9778", target.address()),
-                 "10s", "1s");
+    const std::string config = replaced(
+        replaced(read_file(packaged("prometheus.yml")), "127.0.0.1:9778", target.address()), "10s",
+        "1s");
     address_ = Listener({.port = 0}).address().text();
     prometheus_.emplace(Words{prometheus_program("prometheus"),
                               "--config.file=" + folder_.write("prometheus.yml", config),

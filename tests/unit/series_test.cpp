@@ -29,9 +29,9 @@ Snapshot interval_of_rows(const NamedTallies& rows, Tally total = {}) {
 class SeriesRig {
  public:
   explicit SeriesRig(SeriesTable::Limits limits = {}, RunInfo run = kOneEventRun)
-      : run_(std::move(run)),
-        table_(run_.events, limits,
-               [](const RowLabel& row) { return series_labels(kByName, row); }) {}
+      : run_(std::move(run)), table_(run_.events, limits, [](const RowLabel& row) {
+          return series_labels(kByName, row);
+        }) {}
 
   Scrape add(Snapshot delta, std::uint64_t time_ns = 0) {
     table_.add(reconcile(run_, std::move(delta)), 0, time_ns);
@@ -55,8 +55,9 @@ NamedTallies arbitrary_rows(bool multiplexed) {
   for (int left = *rc::gen::inRange(0, 6); left > 0; --left) {
     const auto running = *rc::gen::inRange<std::uint64_t>(1, 1000);
     const auto waiting = multiplexed ? *rc::gen::inRange<std::uint64_t>(0, 3000) : 0;
-    rows.push_back({*rc::gen::elementOf(names),
-                    {*rc::gen::inRange<std::uint64_t>(0, 1ULL << 40U), running + waiting, running}});
+    rows.push_back(
+        {*rc::gen::elementOf(names),
+         {*rc::gen::inRange<std::uint64_t>(0, 1ULL << 40U), running + waiting, running}});
   }
   return rows;
 }
@@ -137,12 +138,14 @@ TEST(SeriesTable, EachBucketHoldsExactlyTheWeightsUpToItsBound) {
       Snapshot delta = interval_of_rows({{std::to_string(time), {1}}});
       Weights weights;
       for (int left = 0; left < 10; ++left)
-        weights.add(all.emplace_back((4ULL << *rc::gen::inRange(0, 18)) - *rc::gen::inRange(0U, 3U)),
-                    PT_PLAIN_WEIGHT);
+        weights.add(
+            all.emplace_back((4ULL << *rc::gen::inRange(0, 18)) - *rc::gen::inRange(0U, 3U)),
+            PT_PLAIN_WEIGHT);
       delta.weights = {{{0, {.all = weights}}}, {{{RowId{0}, 0}, weights}}};
       const Scrape scrape = rig.add(delta, time);
       for (const std::uint64_t bound : {7U, 15U, 1023U, 65535U}) {
-        const auto below = std::count_if(all.begin(), all.end(), [&](auto w) { return w <= bound; });
+        const auto below =
+            std::count_if(all.begin(), all.end(), [&](auto w) { return w <= bound; });
         const auto of = [&](const std::string& comm) {
           return scrape[fmt::format(R"(perftally_page_faults_weight_bucket{{comm="{}",le="{}"}})",
                                     comm, bound)];

@@ -54,9 +54,10 @@ void add_served_events(Parser& parser, Request& request) {
       throw Error("-F and -c exclude each other", "give one of them");
     request.rate = {kind, parse_number(name, text, 1, INT64_MAX)};
   };
-  parser.option("-F,--freq", "HZ",
-                fmt::format("Samples per second, for weights (default {})", kDefaultFrequency),
-                [=](const std::string& text) { set_rate(SampleRate::Kind::kFrequency, "-F", text); });
+  parser.option(
+      "-F,--freq", "HZ",
+      fmt::format("Samples per second, for weights (default {})", kDefaultFrequency),
+      [=](const std::string& text) { set_rate(SampleRate::Kind::kFrequency, "-F", text); });
   parser.option("-c,--count", "PERIOD", "Or one sample in this many counts",
                 [=](const std::string& text) { set_rate(SampleRate::Kind::kPeriod, "-c", text); });
 }
@@ -64,7 +65,7 @@ void add_served_events(Parser& parser, Request& request) {
 }  // namespace
 
 int run_serve(std::span<const std::string> arguments) {
-  ServiceOptions options{.version = "VERSION"};
+  ServiceOptions options;
   Request& request = options.request;
   std::uint64_t idle_seconds = options.series.idle_ns / kNsPerSecond;
   bool verbose = false;

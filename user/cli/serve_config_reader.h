@@ -1,4 +1,5 @@
-// Hands the settings of a file to CLI11. Only parser.cpp includes it, for the weight of that header.
+// Hands the settings of a file to CLI11. Only parser.cpp includes it, for the weight of that
+// header.
 #pragma once
 
 #include <fmt/core.h>
@@ -44,11 +45,11 @@ class ConfigReader : public CLI::ConfigBase {
       values[option].push_back(std::move(value));
       origins_[option].push_back(setting.origin);
     }
-    std::vector<CLI::ConfigItem> items;
+    std::vector<CLI::ConfigItem> result;
     for (const CLI::Option* option : app_.get_options())
       if (values.contains(option))
-        items.push_back({.name = option->get_lnames().front(), .inputs = values[option]});
-    return items;
+        result.push_back({.name = option->get_lnames().front(), .inputs = values[option]});
+    return result;
   }
 
  private:

@@ -54,9 +54,9 @@ class EventMetrics {
     };
     if (of(sums_.overall).sum == 0) return;
     const auto begin = [&](std::string_view part, std::string_view which) {
-      out_.begin(name_.of_weights(kWeightFields[field], part), MetricKind::kHistogram,
-                 fmt::format("The field {} in {} of {}.", kWeightFields[field], which,
-                             sums_.info.name));
+      out_.begin(
+          name_.of_weights(kWeightFields[field], part), MetricKind::kHistogram,
+          fmt::format("The field {} in {} of {}.", kWeightFields[field], which, sums_.info.name));
     };
     begin({}, "the samples");
     for_each_series([&](std::string_view labels, const SeriesCell& cell) {

@@ -20,7 +20,7 @@ struct BaseUnit {
   double factor;
 };
 
-constexpr std::array kBaseUnits{BaseUnit{"ns", "seconds", 1e-9},  BaseUnit{"us", "seconds", 1e-6},
+constexpr std::array kBaseUnits{BaseUnit{"ns", "seconds", 1e-9},   BaseUnit{"us", "seconds", 1e-6},
                                 BaseUnit{"usec", "seconds", 1e-6}, BaseUnit{"ms", "seconds", 1e-3},
                                 BaseUnit{"msec", "seconds", 1e-3}, BaseUnit{"b", "bytes", 1},
                                 BaseUnit{"kib", "bytes", 0x1p10},  BaseUnit{"mib", "bytes", 0x1p20},

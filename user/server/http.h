@@ -32,7 +32,8 @@ HttpResponse text_response(unsigned status, std::string text);
 using Respond = std::function<void(HttpResponse)>;
 // Called if the client leaves before its response.
 using Abandon = std::function<void()>;
-// It must not wait. Without an Abandon, a client that has closed only its own half is still answered.
+// It must not wait. Without an Abandon, a client that has closed only its own half is still
+// answered.
 using HttpHandler = std::function<Abandon(const HttpRequest&, Respond)>;
 
 struct HttpLimits {

@@ -14,7 +14,9 @@ class Listener {
   int fd() const { return fd_.get(); }
   // In numbers, and with the port that it got.
   const ListenAddress& address() const { return address_; }
-  bool is_on_loopback() const { return address_.host.starts_with("127.") || address_.host == "::1"; }
+  bool is_on_loopback() const {
+    return address_.host.starts_with("127.") || address_.host == "::1";
+  }
 
   // Never waits. Returns a descriptor for the caller to close, or -1 with errno set.
   int accept() const;

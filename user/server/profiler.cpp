@@ -119,8 +119,9 @@ HttpResponse Profiler::take(Job& job, std::chrono::seconds length) {
     session.reset();
 
     if (const auto losses = list_losses(report.losses); !losses.empty())
-      messages_.warn("a profile had losses, which its comments list; `go tool pprof -comments` "
-                     "shows them");
+      messages_.warn(
+          "a profile had losses, which its comments list; `go tool pprof -comments` "
+          "shows them");
     auto body = std::make_shared<std::string>();
     write_pprof(report, [&](std::string_view bytes) { body->append(bytes); });
     ++finished_;

@@ -8,6 +8,8 @@
 #include "host/limits.h"
 #include "host/own_process.h"
 #include "server/requests.h"
+#include "symbols/elf_file.h"
+#include "symbols/regular_file.h"
 
 namespace perftally {
 namespace {
@@ -29,11 +31,32 @@ constexpr const char* kIndexPage = R"(<!DOCTYPE html>
 </html>
 )";
 
+// The usual remedy would open whole CPUs to every user, and still not allow BPF.
+Error with_remedy_for_service(const Error& error) {
+  const std::optional<int> paranoid = perf_event_paranoid();
+  if (error.hint().find("sysctl kernel.perf_event_paranoid") == std::string::npos) return error;
+  if (paranoid <= 2) return Error(error.what(), "run as root, or with CAP_BPF and CAP_PERFMON");
+  return Error(error.what(),
+               fmt::format("CAP_BPF and CAP_PERFMON are enough only after `sysctl -w "
+                           "kernel.perf_event_paranoid=2` (it is {}); else run as root, or add "
+                           "CAP_SYS_ADMIN",
+                           *paranoid));
+}
+
 std::vector<Feed> open_feeds(const Request& asked, const Messages& messages) {
   std::vector<Feed> feeds;
-  for (const Request& request : counting_requests(asked))
-    feeds.emplace_back(session_opener(request, messages));
+  try {
+    for (const Request& request : counting_requests(asked))
+      feeds.emplace_back(session_opener(request, messages));
+  } catch (const Error& error) {
+    throw with_remedy_for_service(error);
+  }
   return feeds;
+}
+
+std::string own_build_id() {
+  const std::optional<ElfFile> file = ElfFile::open(open_regular("/proc/self/exe"));
+  return file && !file->build_id().empty() ? file->build_id() : "unknown";
 }
 
 std::uint64_t ns_since_1970() {
@@ -44,7 +67,7 @@ std::uint64_t ns_since_1970() {
 }  // namespace
 
 Service::Service(const ServiceOptions& options, Messages messages)
-    : version_(options.version),
+    : build_id_(own_build_id()),
       started_ns_(ns_since_1970()),
       log_(std::move(messages)),
       listener_(options.address),
@@ -81,8 +104,8 @@ void Service::run(int stop_fd) {
 Abandon Service::route(const HttpRequest& request, Respond respond) {
   const std::string& path = request.path;
   if (path != "/" && path != kMetricsPath && path != kProfilePath && path != kHealthPath) {
-    respond(text_response(
-        404, fmt::format("the paths are {}, {} and {}\n", kMetricsPath, kProfilePath, kHealthPath)));
+    respond(text_response(404, fmt::format("the paths are {}, {} and {}\n", kMetricsPath,
+                                           kProfilePath, kHealthPath)));
   } else if (request.method != "GET" && request.method != "HEAD") {
     HttpResponse response = text_response(405, "the methods are GET and HEAD\n");
     response.headers = {{"Allow", "GET, HEAD"}};
@@ -115,9 +138,10 @@ void Service::write_own_metrics(Exposition& out) const {
 
   utsname system{};
   uname(&system);
-  out.begin("perftally_build_info", kGauge, "The version of perftally, and that of the kernel.");
-  out.sample(prometheus_label("version", version_) + "," + prometheus_label("kernel", system.release),
-             1);
+  out.begin("perftally_build_info", kGauge, "The build of perftally, and the kernel.");
+  out.sample(
+      prometheus_label("build_id", build_id_) + "," + prometheus_label("kernel", system.release),
+      1);
 
   const OwnUse use = own_use();
   out.single("process_cpu_seconds_total", kCounter,

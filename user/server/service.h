@@ -15,7 +15,6 @@ struct ServiceOptions {
   ProfileLimits profiles;
   // Not a round number, so that it does not keep step with the machine's timers.
   std::uint64_t profile_frequency = 99;
-  std::string version;
 };
 
 class Service {
@@ -31,7 +30,7 @@ class Service {
   Abandon route(const HttpRequest& request, Respond respond);
   void write_own_metrics(Exposition& out) const;
 
-  std::string version_;
+  std::string build_id_;
   std::uint64_t started_ns_;
   WarningLog log_;
   Listener listener_;

@@ -90,7 +90,8 @@ class Checkup {
         tracepoints_check(remedies),
         types_check(),
         bpf_check(remedies),
-        inheritance_check()};
+        inheritance_check(),
+        serve_check(remedies)};
     result.checks.insert(result.checks.end(), pmus.checks.begin(), pmus.checks.end());
     for (const Check& check : {rate_check(remedies), descriptors_check(result.rehearsals, remedies),
                                rings_check(remedies), processes_check(), sandbox_check(remedies)})
@@ -227,6 +228,19 @@ class Checkup {
               "a thread's events are gone before the exit hook can read them",
               {.advice = fmt::format("it takes a newer kernel{}", instead)}};
     return {name, kWorks, "the samples of an inherited group read its members"};
+  }
+
+  Check serve_check(const Remedies& remedies) const {
+    const Rehearsal rehearsal = rehearse_serve(rights_);
+    if (!rehearsal.engine.empty()) return {"serve", kWorks, "it can count by cgroup"};
+    if (rehearsal.lacks_descriptors) return {"serve", kUntried, "needs descriptors"};
+    // The remedy for BPF brings CAP_PERFMON along, which is enough up to level 2.
+    const bool lacks_cpus = allowed_ != PerfAccess::kWholeCpus;
+    if (lacks_cpus && (!bpf_failure_ || !allowed_))
+      return {"serve", kLacks, rehearsal.error, remedies.for_perf(PerfAccess::kWholeCpus)};
+    const Check bpf = bpf_check(remedies);
+    if (bpf.status == kLacks) return {"serve", kLacks, rehearsal.error, bpf.remedy};
+    return {"serve", kUntried, bpf_failure_ ? bpf.finding : rehearsal.error};
   }
 
   // The kernel lowers the setting by itself when samples take long.

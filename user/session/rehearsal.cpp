@@ -79,4 +79,11 @@ std::vector<Rehearsal> rehearse_usual_requests(const Rights& rights,
   return rehearsals;
 }
 
+Rehearsal rehearse_serve(const Rights& rights) {
+  return rehearse(rights, "serve",
+                  {.target = {.spares_isolated = true},
+                   .keys = {.cgroup = true},
+                   .engine = EngineKind::kPercpu});
+}
+
 }  // namespace perftally

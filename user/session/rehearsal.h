@@ -14,4 +14,7 @@ namespace perftally {
 std::vector<Rehearsal> rehearse_usual_requests(const Rights& rights,
                                                const std::string& uncore_event);
 
+// The counting of `serve`, which has no other engine to fall back to.
+Rehearsal rehearse_serve(const Rights& rights);
+
 }  // namespace perftally
