@@ -42,9 +42,9 @@ std::size_t DieSums::descriptors(const Plan& plan) {
   return UncoreProgram::kDescriptors + 2 * cpus.size();
 }
 
-DieSums::DieSums(Boxes& boxes, const Keys& keys, const Messages& messages)
+DieSums::DieSums(Boxes& boxes, const Plan& plan, const Messages& messages)
     : boxes_(boxes),
-      rows_by_box_(keys.cpu || keys.core || keys.node),
+      rows_by_box_(plan.keys.cpu || plan.keys.core || plan.keys.node),
       cpus_(boxes.cpus()),
       program_(describe(boxes), boxes.events(), messages),
       of_box_(boxes.counters().size()),
@@ -54,7 +54,8 @@ DieSums::DieSums(Boxes& boxes, const Keys& keys, const Messages& messages)
   for (const Cpu cpu : cpus_) {
     if (program_.needs_clocks())
       program_.set_clock(cpu, clocks_.emplace_back(open_pinned_clock(cpu)).fd());
-    program_.attach_to_tick(clocks_.emplace_back(open_tick(cpu)).fd());
+    // A CPU that is left out may still own a box. Snapshots alone read it then.
+    if (plan.target.wants(cpu)) program_.attach_to_tick(clocks_.emplace_back(open_tick(cpu)).fd());
   }
 }
 

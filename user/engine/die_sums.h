@@ -14,7 +14,7 @@ class DieSums {
   static std::size_t descriptors(const Plan& plan);
 
   // Rows come from the hash of dies, unless the keys need the CPU of each box.
-  DieSums(Boxes& boxes, const Keys& keys, const Messages& messages);
+  DieSums(Boxes& boxes, const Plan& plan, const Messages& messages);
 
   void start() const;
   UncoreGains read();

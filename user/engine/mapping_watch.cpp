@@ -10,7 +10,7 @@ MappingWatch::MappingWatch(const Plan& plan, Symbolizer& symbolizer, bool whole_
     : target_(plan.target),
       symbolizer_(symbolizer),
       mode_{.inherit = !whole_cpus, .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME},
-      rings_(plan.online_cpus, mode_, SampleRings::Use::kNews),
+      rings_(plan.online_cpus, mode_, SampleRings::Use::kNews, plan.target),
       layout_{.sample_type = mode_.sample_type, .with_code = true} {
   for (const Tid task : target_.tasks)
     if (const auto pid = target_.is_command() ? Pid{raw(task)} : process_of(task))

@@ -27,8 +27,8 @@ std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {
          (use == Use::kNews ? 4 : 1);
 }
 
-SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use)
-    : use_(use), ring_size_(wanted_size(cpus.size(), use)) {
+SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target counted)
+    : use_(use), counted_(std::move(counted)), ring_size_(wanted_size(cpus.size(), use)) {
   // A ring is locked memory, of which an ordinary user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
     if (ring_size_ <= kSmallestRing) throw ring_error(EPERM);
@@ -40,8 +40,9 @@ SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use)
 
 // An idle event of our own holds each ring. One of the target's would hang up when its thread ends.
 bool SampleRings::map_ring(Cpu cpu) {
-  const perf_event_attr attr =
-      make_attr(dummy_event(), {.ring_wakeup_bytes = wakeup_bytes()}, true);
+  const auto wakeup =
+      counted_.wants(cpu) ? wakeup_bytes() : static_cast<std::uint32_t>(ring_size_ / 2);
+  const perf_event_attr attr = make_attr(dummy_event(), {.ring_wakeup_bytes = wakeup}, true);
   OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
   auto ring = Ring::map(owner.fd(), ring_size_);
   if (!ring && (errno == EPERM || errno == ENOMEM)) return false;

@@ -18,8 +18,10 @@ class SampleRings {
   // Rings for news are smaller, and wake their reader with each record.
   enum class Use { kSamples, kNews };
 
-  // Maps the rings, and sets in `mode` what an event needs to write to them.
-  SampleRings(const CpuList& cpus, OpenMode& mode, Use use = Use::kSamples);
+  // Maps the rings, and sets in `mode` what an event needs to write to them. A wake-up is an
+  // interrupt of the CPU that writes, so those that `counted` leaves out wait until theirs is half
+  // full.
+  SampleRings(const CpuList& cpus, OpenMode& mode, Use use = Use::kSamples, Target counted = {});
 
   // Each ring has that size, or less if no more memory may be locked.
   static std::size_t wanted_size(std::size_t cpus, Use use = Use::kSamples);
@@ -43,6 +45,7 @@ class SampleRings {
   }
 
   Use use_;
+  Target counted_;
   std::size_t ring_size_;
   std::map<Cpu, CpuRing> rings_;
 };

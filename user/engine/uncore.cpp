@@ -1,4 +1,6 @@
 // The engine of events that belong to a core, die or package, with BPF or with read() alone.
+#include <fmt/core.h>
+
 #include <set>
 
 #include "engine/die_sums.h"
@@ -13,7 +15,7 @@ namespace {
 struct Generation {
   Generation(const Plan& plan, const Topology& topology, bool with_bpf, const Messages& messages)
       : boxes(plan, topology) {
-    if (with_bpf && !boxes.counters().empty()) sums.emplace(boxes, plan.keys, messages);
+    if (with_bpf && !boxes.counters().empty()) sums.emplace(boxes, plan, messages);
   }
 
   void start() const {
@@ -74,7 +76,14 @@ class UncoreEngine : public Engine {
         with_bpf_(with_bpf),
         witness_(setup.witness),
         totals_{.events = std::vector<Tally>(plan_.uncore.size())},
-        current_(open()) {}
+        current_(open()) {
+    const CpuList disturbed = intersect(current_->boxes.cpus(), plan_.target.spared_cpus);
+    if (!disturbed.empty())
+      messages_.warn(fmt::format(
+          "the kernel reads uncore events on the isolated CPUs {}, so each snapshot interrupts "
+          "those; leave the events out to spare them",
+          format_cpu_list(disturbed)));
+  }
 
   void start() override { current_->start(); }
   // The last read() is the end. A pinned counter cannot be read once it has stopped.

@@ -101,7 +101,7 @@ bool Plan::stacks_take_gains(std::size_t event) const {
 
 void Plan::set_online(Cpu cpu, bool online) {
   std::erase(online_cpus, cpu);
-  if (online) online_cpus = unite(online_cpus, {cpu});
+  if (online && !holds(target.spared_cpus, cpu)) online_cpus = unite(online_cpus, {cpu});
   std::erase(target.cpus, cpu);
   if (online && target.wants(cpu)) target.cpus = unite(target.cpus, {cpu});
 
@@ -142,6 +142,7 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .stacks = request.stacks,
             .max_threads = request.max_threads,
             .sysfs = request.sysfs};
+  std::erase_if(plan.online_cpus, [&](Cpu cpu) { return holds(plan.target.spared_cpus, cpu); });
   for (const EventGroup& group : groups) {
     if (group.events.front().is_tool())
       plan.tools.insert(plan.tools.end(), group.events.begin(), group.events.end());

@@ -42,10 +42,11 @@ std::size_t CpuWatch::descriptors(const Plan& plan) {
 
 CpuWatch::CpuWatch(const Plan& plan)
     : sysfs_(plan.sysfs),
-      watched_(needs_every_cpu(plan) ? CpuList() : plan.target.named_cpus),
+      watched_{.named_cpus = needs_every_cpu(plan) ? CpuList() : plan.target.named_cpus,
+               .spared_cpus = plan.target.spared_cpus},
       news_(subscribe_to_devices()) {
-  for (const Cpu cpu : watched_.empty() ? plan.online_cpus : watched_)
-    if (!post_sentinel(cpu) && !means_unsupported(errno))
+  for (const Cpu cpu : plan.online_cpus)
+    if (watched_.wants(cpu) && !post_sentinel(cpu) && !means_unsupported(errno))
       throw open_error(dummy_event(), make_attr(dummy_event(), {}, true), kAnyTask, cpu, errno);
 }
 
@@ -69,9 +70,9 @@ CpuWatch::Changes CpuWatch::look() {
     forget(cpu);
     is_online(sysfs_, cpu);  // waits until the PMUs have handed the CPU's duties on
   }
-  const CpuList online = online_cpus(sysfs_);
-  for (const Cpu cpu : watched_.empty() ? online : intersect(online, watched_))
-    if (!sentinels_.contains(cpu) && is_online(sysfs_, cpu) && post_sentinel(cpu))
+  for (const Cpu cpu : online_cpus(sysfs_))
+    if (watched_.wants(cpu) && !sentinels_.contains(cpu) && is_online(sysfs_, cpu) &&
+        post_sentinel(cpu))
       changes.come.push_back(cpu);
   return changes;
 }

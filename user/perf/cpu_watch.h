@@ -20,7 +20,7 @@ class CpuWatch {
   };
 
   // Needs the right to count whole CPUs. It watches those of the target, and with uncore events
-  // all, since a box can move to any.
+  // or stacks all that are not spared.
   explicit CpuWatch(const Plan& plan);
 
   // Turns readable when any device changes. -1 where the kernel sends no such news.
@@ -41,8 +41,8 @@ class CpuWatch {
   bool post_sentinel(Cpu cpu);
 
   std::string sysfs_;
-  // None stands for all.
-  CpuList watched_;
+  // For its CPUs alone.
+  Target watched_;
   Fd news_;
   std::map<Cpu, Sentinel> sentinels_;
 };

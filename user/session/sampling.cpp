@@ -101,6 +101,20 @@ void guard_totals(Plan& plan) {
   }
 }
 
+// The kernel adjusts a period in the tick, and for that keeps the tick of every CPU going. It turns
+// a clock's frequency into a period at once.
+void warn_of_ticks(const Plan& plan, const Messages& messages) {
+  if (plan.target.spared_cpus.empty()) return;
+  const CpuList tickless = intersect(tickless_cpus(plan.sysfs), plan.target.spared_cpus);
+  const auto event = std::find_if(plan.events.begin(), plan.events.end(), [](const Event& one) {
+    return one.rate && one.rate->kind == SampleRate::Kind::kFrequency && !one.is_clock();
+  });
+  if (!tickless.empty() && event != plan.events.end())
+    messages.warn(fmt::format(
+        "sampling {} at a frequency restarts the tick of the nohz_full CPUs {}; give it a period",
+        event->name, format_cpu_list(tickless)));
+}
+
 }  // namespace
 
 // The kernel's limit is for each tick, so timers that bunch up can reach it from well below.
@@ -121,6 +135,7 @@ void vet_sampling(Plan& plan, Trial& trial, const Messages& messages) {
   });
   settle_weights(plan, trial, messages);
   guard_totals(plan);
+  warn_of_ticks(plan, messages);
 }
 
 }  // namespace perftally
