@@ -8,11 +8,13 @@ import tempfile
 import time
 
 import profiles
+import serving
 from measuring import (
     Tool,
     Words,
     compare_readers,
     interleave,
+    microseconds_per_switch,
     peak_megabytes,
     print_table,
     ratio,
@@ -59,13 +61,6 @@ def make_default_stats(perftally: str, perf: str, scratch: str) -> list[Tool]:
         Tool("`stat`, default events", [perftally, "stat", *out], peer),
         Tool("`stat --per-thread`, default events", per_thread, peer),
     ]
-
-
-def microseconds_per_switch(words: Words) -> float:
-    """From the two threads' own getrusage, so no profiler's start-up is in it."""
-    reports = [[int(word) for word in line.split()[3:]] for line in run(words).splitlines()]
-    switches = sum(report[4] - report[1] for report in reports)
-    return sum(report[5] - report[2] for report in reports) / switches / 1e3
 
 
 def cold_milliseconds(words: Words) -> float:
@@ -134,7 +129,8 @@ def main() -> None:
     for name in ("perftally", "perf", "workload", "calls"):
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
-    parser.add_argument("--only", choices=["switch", "start", "memory", "report", "profile"])
+    parts = ["switch", "start", "memory", "report", "profile", "serve", "cgroups"]
+    parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
 
     version = run([options.perf, "--version"]).strip()
@@ -154,6 +150,11 @@ def main() -> None:
         if options.only in (None, "profile"):
             setup = profiles.Setup(options.perftally, options.perf, options.calls, scratch)
             profiles.bench(setup, options.rounds)
+        if options.only in (None, "serve"):
+            serving.bench_server(options.perftally, options.workload)
+        if options.only in (None, "cgroups"):
+            programs = (options.perftally, options.perf, options.workload)
+            serving.bench_switches(*programs, scratch, options.rounds)
 
 
 if __name__ == "__main__":

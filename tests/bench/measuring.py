@@ -1,5 +1,7 @@
 """Runs tools in turns, and prints their figures."""
 
+import contextlib
+import glob
 import os
 import random
 import statistics
@@ -40,6 +42,27 @@ def peak_megabytes(words: Words, scratch: str) -> float:
     run(["time", "-f", "%M", "-o", report, *words])
     with open(report, encoding="ascii") as peak:
         return int(peak.read()) * 1024 / 1e6
+
+
+def fields_of(path: str) -> dict[str, str]:
+    """Of a file in /proc, which may be gone."""
+    with contextlib.suppress(OSError), open(path, encoding="ascii") as lines:
+        return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    return {}
+
+
+def maps_megabytes(pid: str) -> float:
+    """What the kernel charges for the BPF maps that the process holds."""
+    infos = [fields_of(path) for path in glob.glob(f"/proc/{pid}/fdinfo/*")]
+    sizes = {info["map_id"]: int(info["memlock"]) for info in infos if "map_type" in info}
+    return sum(sizes.values()) / 1e6
+
+
+def microseconds_per_switch(words: Words) -> float:
+    """From the workload's own getrusage, so no profiler's start-up is in it."""
+    reports = [[int(word) for word in line.split()[3:]] for line in run(words).splitlines()]
+    switches = sum(report[4] - report[1] for report in reports)
+    return sum(report[5] - report[2] for report in reports) / switches / 1e3
 
 
 def interleave(

@@ -1,7 +1,5 @@
 """What a profile with stacks costs: CPU time, file size and memory."""
 
-import contextlib
-import glob
 import os
 import random
 import re
@@ -15,6 +13,8 @@ from measuring import (
     Tool,
     Words,
     compare_readers,
+    fields_of,
+    maps_megabytes,
     peak_megabytes,
     print_table,
     ratio,
@@ -99,20 +99,6 @@ def bench_size(setup: Setup) -> None:
     sizes = {"perf.data": perfs, "pprof": os.path.getsize(f"{setup.scratch}/out.pprof")}
     rows = [[name, f"{size / 1e3:,.0f}", f"{size / perfs:.4f}"] for name, size in sizes.items()]
     print_table(["File", "kB", "Size / perf's"], rows)
-
-
-def fields_of(path: str) -> dict[str, str]:
-    """Of a file in /proc, which may be gone."""
-    with contextlib.suppress(OSError), open(path, encoding="ascii") as lines:
-        return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
-    return {}
-
-
-def maps_megabytes(pid: str) -> float:
-    """What the kernel charges for the BPF maps that the process holds."""
-    infos = [fields_of(path) for path in glob.glob(f"/proc/{pid}/fdinfo/*")]
-    sizes = {info["map_id"]: int(info["memlock"]) for info in infos if "map_type" in info}
-    return sum(sizes.values()) / 1e6
 
 
 def peaks(words: Words, scratch: str) -> tuple[float, float]:

@@ -1,0 +1,147 @@
+"""What `serve` costs with many cgroups: CPU time, memory, and time at each switch."""
+
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from measuring import (
+    Tool,
+    Words,
+    fields_of,
+    interleave,
+    maps_megabytes,
+    microseconds_per_switch,
+    print_table,
+    ratio,
+    spread,
+)
+
+CGROUPS = 100
+SCRAPE_SECONDS = 10
+WINDOW_SECONDS = 120
+EVENTS = ["-e", "cpu-clock,page-faults,context-switches"]
+# Loopback needs no proxy, whatever the environment says.
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass(frozen=True)
+class Tenants:
+    """Cgroups of our own, by their paths below the mount."""
+
+    mount: str
+    paths: list[str]
+
+
+@contextlib.contextmanager
+def running(words: Words) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def make_tenants() -> Iterator[Tenants]:
+    with open("/proc/mounts", encoding="utf-8") as mounts:
+        mount = next(line.split()[1] for line in mounts if line.split()[2] == "cgroup2")
+    with contextlib.ExitStack() as stack:
+        top = tempfile.mkdtemp(prefix="perftally-bench-", dir=mount)
+        stack.callback(os.rmdir, top)
+        folders = [f"{top}/{number}" for number in range(CGROUPS)]
+        for folder in folders:
+            os.mkdir(folder)
+            stack.callback(os.rmdir, folder)
+        yield Tenants(mount, [os.path.relpath(folder, mount) for folder in folders])
+
+
+@contextlib.contextmanager
+def serving(perftally: str, options: Words) -> Iterator[tuple[int, str]]:
+    """Its pid and its address."""
+    with running([perftally, "serve", "--listen", "127.0.0.1:0", *options]) as server:
+        for line in server.stderr or []:
+            if found := re.search(r"127\.0\.0\.1:\d+", line):
+                yield server.pid, f"http://{found[0]}"
+                return
+        raise SystemExit("perftally serve did not start")
+
+
+def fetch(url: str) -> bytes:
+    with OPENER.open(url) as response:
+        return bytes(response.read())
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all threads, also those that have ended. This is how clock_getcpuclockid() numbers it."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def watch_server(perftally: str, profile_seconds: int) -> Words:
+    with serving(perftally, EVENTS) as (pid, address), ThreadPoolExecutor() as pool:
+        if profile_seconds:
+            fetch(f"{address}/debug/pprof/profile?seconds=1")
+        fetch(f"{address}/metrics")
+        began, used = time.monotonic(), cpu_seconds(pid)
+
+        def profile() -> None:
+            for _ in range(WINDOW_SECONDS // profile_seconds if profile_seconds else 0):
+                fetch(f"{address}/debug/pprof/profile?seconds={profile_seconds}")
+
+        profiling = pool.submit(profile)
+        maps = 0.0
+        for second in range(1, WINDOW_SECONDS + 1):
+            time.sleep(1)
+            maps = max(maps, maps_megabytes(str(pid)))
+            if second % SCRAPE_SECONDS == 0:
+                fetch(f"{address}/metrics")
+        profiling.result()
+        share = 100 * (cpu_seconds(pid) - used) / (time.monotonic() - began)
+        peak = int(fields_of(f"/proc/{pid}/status")["VmHWM"].split()[0]) * 1024 / 1e6
+    return [f"{share:.3f}", f"{peak:.1f}", f"{maps:.1f}", f"{peak + maps:.1f}"]
+
+
+def bench_server(perftally: str, workload: str) -> None:
+    ways = {"scrapes alone": 0, "profiles of 60 s, back to back": 60, "profiles of 10 s": 10}
+    with make_tenants() as tenants, contextlib.ExitStack() as residents:
+        for path in tenants.paths:
+            residents.enter_context(running([workload, "resident", f"{tenants.mount}/{path}"]))
+        rows = [[name, *watch_server(perftally, seconds)] for name, seconds in ways.items()]
+    print_table(["`serve` with", "% of one CPU", "Peak resident MB", "BPF maps MB", "Both"], rows)
+
+
+def bench_switches(perftally: str, perf: str, workload: str, scratch: str, rounds: int) -> None:
+    """A hundred processes pass a byte round: all in one cgroup, or each in its own."""
+    with make_tenants() as tenants:
+        tools = [Tool("nothing", [])]
+        for count in (1, CGROUPS):
+            chosen = ["--for-each-cgroup", ",".join(tenants.paths[:count])]
+            stat = [perf, "stat", "-a", *EVENTS, *chosen, "-o", f"{scratch}/out", "--"]
+            tools.append(Tool(f"`serve`, {count}", ["serve", *EVENTS, *chosen]))
+            tools.append(Tool(f"`perf stat --for-each-cgroup`, {count}", stat))
+
+        def measure(words: Words) -> float:
+            chosen = words[words.index("--for-each-cgroup") + 1] if words else tenants.paths[0]
+            paths = chosen.split(",")
+            folders = [f"{tenants.mount}/{paths[at % len(paths)]}" for at in range(CGROUPS)]
+            job = [workload, "relay", "300", *folders]
+            if words[:1] != ["serve"]:
+                return microseconds_per_switch(words + job)
+            with serving(perftally, words[1:]):
+                return microseconds_per_switch(job)
+
+        samples = interleave(tools, [], measure, rounds, passes=8)
+    rows = []
+    for tool in tools:
+        own, one = samples[tool.name], samples[re.sub(r"\d+$", "1", tool.name)]
+        added = ratio(own, one, samples["nothing"]) if tool.words else ""
+        rows.append([tool.name, spread(own, 2), ratio(own, one) if tool.words else "", added])
+    print_table(["Under, with cgroups", "µs per switch", "Time / with one", "Added / with one"], rows)
