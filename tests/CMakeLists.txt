@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_executable(workload workloads/workload.cpp workloads/harness.cpp)
+add_executable(workload workloads/workload.cpp workloads/harness.cpp workloads/tenants.cpp)
 target_link_libraries(workload PRIVATE Threads::Threads)
 # A lazy symbol look-up could fault after a thread's last getrusage.
 target_link_options(workload PRIVATE -Wl,-z,now)

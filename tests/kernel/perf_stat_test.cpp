@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "base/strings.h"
+#include "support/cgroups.h"
 #include "support/peer.h"
 #include "support/product.h"
 
@@ -46,6 +47,11 @@ std::vector<StatCase> cases_in_every_format() {
       {"socket_intervals", "-a --per-socket -I 30 --interval-count 2 -e cpu-clock"},
       {"node_intervals", "-a --per-node -I 30 --interval-count 2 -e cpu-clock"},
       {"thread_intervals", "--per-thread -p PID -I 30 --interval-count 2 -e task-clock"},
+      {"cgroup", "-a -e cpu-clock,page-faults -G CGROUP/a -- TENANTS", "page-faults",
+       2 * kFaultSlack},
+      {"each_cgroup",
+       "-a -e page-faults,cpu-clock --for-each-cgroup CGROUP/b,CGROUP/idle,CGROUP/a/ -- TENANTS"},
+      {"cgroup_repeats", "-a -r 2 -e cpu-clock --for-each-cgroup CGROUP,CGROUP/a -- TENANTS"},
       {"file", "-o DIR/out -e page-faults -- WORK", "page-faults", kFaultSlack},
       {"timeout", "--timeout 100 -e task-clock,page-faults -- sleep 5", "page-faults", kFaultSlack},
   };
@@ -78,6 +84,15 @@ std::vector<StatCase> cases_in_one_format() {
       {"filter_of_several",
        "-x, -e syscalls:sys_enter_write,syscalls:sys_enter_read --filter count==7 -- WRITES",
        "syscalls:sys_enter_write"},
+      {"cgroup_pairs", "-x, -a -e page-faults,minor-faults -G CGROUP/b,CGROUP/a -- TENANTS",
+       "minor-faults", 2 * kFaultSlack},
+      {"cgroup_pattern", "-x, -a -e page-faults --for-each-cgroup ^CGROUP/a$ -- TENANTS", faults,
+       2 * kFaultSlack},
+      {"cgroup_cpus",
+       "-x, -a -A -e cpu-clock,faults --for-each-cgroup CGROUP/idle,CGROUP/idle/too -- true"},
+      {"cgroup_dies",
+       "-x, -a --per-die -e cpu-clock,faults --for-each-cgroup CGROUP/idle/too,CGROUP/idle -- "
+       "true"},
       {"last_interval", "-x, -I 50 --interval-count 1 -e emulation-faults -- sleep 0.3"},
       {"wall_time", "-x, -e duration_time,page-faults -- WORK", faults, kFaultSlack},
       {"no_scale", "-x, --no-scale -e page-faults -- WORK", faults, kFaultSlack},
@@ -168,6 +183,11 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
   void SetUp() override {
     KernelTest::SetUp();
     if (!IsSkipped() && !HasFailure()) require_perf_612();
+    if (IsSkipped() || HasFailure() || !contains(GetParam().line, "CGROUP")) return;
+    if (!contains(read_file("/proc/cgroups"), "perf_event\t0"))
+      GTEST_SKIP() << "perf counts by cgroup v1 on this machine";
+    cgroup_.emplace();
+    for (const char* name : {"a/below", "b", "idle/too"}) cgroup_->make(name);
   }
 
   Words arguments() const {
@@ -175,6 +195,10 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
     const std::string order = " >" + folder_ / "ctl" + "; read -r _ <" + folder_ / "ack" + "; ";
     const std::map<std::string, Words> jobs{
         {"WORK", {"sh", "-c", "exec \"$0\" fork 3000 >/dev/null", kWorkload}},
+        {"TENANTS",
+         {"sh", "-c",
+          R"(for c in a a/below b; do (echo 0 >"$1/$c/cgroup.procs"; exec "$0" touch 3000 >/dev/null); done)",
+          kWorkload, cgroup_ ? cgroup_->folder() : ""}},
         {"WRITES", {"sh", "-c", seven + "300; echo >/dev/null"}},
         {"LATE", {"sh", "-c", "echo >/dev/null; sleep 1; " + seven + "40"}},
         {"GATED",
@@ -185,6 +209,7 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
       std::string word = replaced(std::string(typed), "~", " ");
       word = replaced(word, "PID", std::to_string(sleeper_.pid()));
       word = replaced(word, "DIR", folder_.path());
+      if (cgroup_) word = replaced(word, "CGROUP", cgroup_->path().substr(1));
       words = words + (jobs.contains(word) ? jobs.at(word) : Words{word});
     }
     return words;
@@ -204,6 +229,7 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
   }
 
   TempFolder folder_;
+  std::optional<TestCgroup> cgroup_;
   Process sleeper_{workload({"linger", "0"})};
 };
 

@@ -10,6 +10,7 @@ per_thread() {
   printf '%s*/record:' Threads.EachRow Threads.AMemberWithAPmu Threads.ThreadsShorter \
     Threads.Intervals Attach.CountsThreadsBorn
   printf '%s:' 'EachChecking.AgreesOnTheField*/percpu' 'Injection.Deltas*'
+  printf 'Cgroups.%s*:' AMove ARunningProcess ATarget ThoseThatCome APathBeyond InANamespace
   printf 'WholeCpus.%s*:' NoValueExceeds EveryThread AListOfCpus EachInterval
   printf 'AnyEngine.%s*/percpu:' AFixedPeriod ASwitchCounts TakesTheMostEvents
 }

@@ -56,7 +56,8 @@ RowJson row_of(const json& row) {
           .function = row.value("function", ""),
           .dso = row.value("dso", ""),
           .path = row.value("path", ""),
-          .total = count(row, "total")};
+          .total = count(row, "total"),
+          .cgroup = row.value("cgroup", "")};
 }
 
 void check_sums(const Result& result) {

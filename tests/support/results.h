@@ -62,6 +62,7 @@ struct RowJson {
   std::string path;
   // With callees.
   std::int64_t total = 0;
+  std::string cgroup;
 };
 
 struct Result {

@@ -7,9 +7,17 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace workload {
+
+using Arguments = std::vector<std::string>;
+
+inline long number(const Arguments& arguments, std::size_t index) {
+  return std::stol(arguments.at(index));
+}
 
 struct Usage {
   long faults = 0;

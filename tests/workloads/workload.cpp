@@ -12,15 +12,10 @@
 #include <vector>
 
 #include "harness.h"
+#include "tenants.h"
 
 namespace workload {
 namespace {
-
-using Arguments = std::vector<std::string>;
-
-long number(const Arguments& arguments, std::size_t index) {
-  return std::stol(arguments.at(index));
-}
 
 void join_all(std::vector<pthread_t>& threads) {
   for (const pthread_t thread : threads) join(thread);
@@ -332,6 +327,10 @@ int main(int argc, char** argv) {
       {"linger", linger},
       {"bursts", bursts},
       {"loops", loops},
+      {"visits", visits},
+      {"tenants", tenants},
+      {"resident", resident},
+      {"relay", relay},
       {"ping-pong", ping_pong},
   };
   const auto found = argc > 1 ? workloads.find(argv[1]) : workloads.end();

@@ -203,8 +203,10 @@ class StatParser {
                                      {.die = true},
                                      {.socket = true},
                                      {.node = true}}};
-    const bool fits =
-        !view.top_rows && std::find(perfs.begin(), perfs.end(), request().keys) != perfs.end();
+    CgroupChoice& cgroups = request().target.cgroups;
+    Keys keys = request().keys;
+    keys.cgroup &= !cgroups.gathers;
+    const bool fits = !view.top_rows && std::find(perfs.begin(), perfs.end(), keys) != perfs.end();
     if (!separator_ && !json_ && (view.format || !fits)) {
       if (layout_.lists_runs || layout_.clears_screen)
         throw Error("--table and --interval-clear go with perf's layout",
@@ -218,6 +220,9 @@ class StatParser {
     layout_.separator = separator_.value_or("");
     layout_.groups_digits = groups_digits_.value_or(true);
     layout_.with_noise = options_.runs > 1;
+    // perf names the cgroup on each line.
+    layout_.pairs_cgroups = cgroups.any() && !request().keys.cgroup;
+    if (layout_.pairs_cgroups) cgroups.gathers = request().keys.cgroup = true;
     options_.layout = layout_;
     if (view.no_aggr) request().merge = false;
   }

@@ -12,6 +12,7 @@
 #include "cli/console.h"
 #include "engine/attach.h"
 #include "events/names.h"
+#include "host/cgroups.h"
 #include "host/tasks.h"
 #include "host/topology.h"
 
@@ -79,10 +80,13 @@ void StatPrinter::prepare(const RunInfo& run) {
   is_of_command_ =
       target.is_command() && !(std::all_of(run.events.begin(), run.events.end(), needs_no_task) &&
                                std::any_of(run.events.begin(), run.events.end(), is_uncore));
-  subject_ = {.title = title(), .skips_zeros = run.keys.need_task() && !target.is_tasks()};
+  subject_ = {.title = title(),
+              .cgroups = target.cgroups,
+              .skips_zeros = run.keys.show_comm() && !target.is_tasks()};
   for (const EventInfo& event : run.events)
     subject_.names.push_back(name_as_perf(event, options_.measure.view.no_aggr));
   list_rows(run);
+  if (target.cgroups.gathers && !run.keys.show_comm()) list_cgroups(run);
 }
 
 std::string StatPrinter::title() const {
@@ -111,9 +115,25 @@ void StatPrinter::list_rows(const RunInfo& run) {
   for (const auto& [cpu, place] : subject_.topology.places()) {
     if (const Place die = place.under({.die = true}); !subject_.dies.contains(die))
       subject_.dies[die] = kernel_die_of(request.sysfs, cpu);
-    if (request.target.wants(cpu) && !run.keys.need_task()) places.insert(place.under(run.keys));
+    if (request.target.wants(cpu) && !run.keys.show_comm()) places.insert(place.under(run.keys));
   }
+  if (run.keys.cgroup && !request.target.cgroups.gathers) return;
   for (const Place& place : places) subject_.rows.push_back({.place = place});
+}
+
+// Each place then stands once for each cgroup.
+void StatPrinter::list_cgroups(const RunInfo& run) {
+  const CgroupChoice& choice = subject_.cgroups;
+  std::set<CgroupPath> paths(choice.paths.begin(), choice.paths.end());
+  if (const auto mount = choice.patterns.empty() ? std::nullopt : CgroupMount::find()) {
+    const CgroupMatcher matcher(choice);
+    for (const CgroupPath& path : mount->list())
+      if (matcher.is_chosen(path)) paths.insert(path);
+  }
+  if (!run.keys.need_cpu()) subject_.rows.emplace_back();
+  for (const RowLabel& label : std::exchange(subject_.rows, {}))
+    for (const CgroupPath& path : paths)
+      subject_.rows.push_back({.place = label.place, .cgroup = path});
 }
 
 void StatPrinter::print(Sheet sheet) {

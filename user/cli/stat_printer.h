@@ -27,6 +27,7 @@ class StatPrinter {
  private:
   std::string title() const;
   void list_rows(const RunInfo& run);
+  void list_cgroups(const RunInfo& run);
 
   const StatOptions& options_;
   Destination destination_;

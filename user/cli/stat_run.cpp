@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "cli/console.h"
 #include "host/cpu_times.h"
+#include "model/subtrees.h"
 
 namespace perftally {
 
@@ -112,6 +113,9 @@ Report StatRun::report_of(Snapshot delta, bool is_interval) const {
   drop_unknown_times(delta, is_interval);
   Report report = reconcile(run_.info(), std::move(delta));
   if (!options_.scales) leave_unscaled(report);
+  if (const CgroupChoice& cgroups = options_.measure.request.target.cgroups;
+      options_.layout && cgroups.gathers)
+    sum_subtrees(report, cgroups);
   return report;
 }
 

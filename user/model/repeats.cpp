@@ -53,6 +53,7 @@ void Repeats::add(const Report& run) {
     shape_ = run;
     shape_.rows = Rows(columns);
     totals_.resize(columns);
+    unattributed_.resize(columns);
   } else {
     shape_.losses += run.losses;
   }
@@ -75,6 +76,7 @@ void Repeats::add(const Report& run) {
     if (!event.info.column) continue;
     const std::size_t column = *event.info.column;
     totals_.at(column).add(event, event.total);
+    unattributed_[column] += event.unattributed;
     for (const auto& [key, cells] : rows)
       rows_.try_emplace(key, columns).first->second[column].add(event, cells[column]);
   }
@@ -103,7 +105,9 @@ Report Repeats::mean() const {
     if (!event.info.column) continue;
     event.total = totals_[*event.info.column].mean(runs());
     event.status = event.total.ran() ? Status::kCounted : Status::kNotCounted;
-    event.unattributed = event.total.count - rounded_mean(sums[*event.info.column], runs());
+    const std::uint64_t in_rows = sums[*event.info.column];
+    event.unattributed = rounded_mean(in_rows + unattributed_[*event.info.column], runs()) -
+                         rounded_mean(in_rows, runs());
   }
   return mean;
 }

@@ -54,6 +54,7 @@ class Repeats {
   std::vector<std::uint64_t> durations_ns_;
   Sums duration_;
   std::vector<Sums> totals_;
+  std::vector<std::uint64_t> unattributed_;
   std::map<RowKey, std::vector<Sums>> rows_;
 };
 

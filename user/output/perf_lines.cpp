@@ -123,6 +123,14 @@ std::string PerfLines::lead_text(const PerfLead& lead) const {
   return text;
 }
 
+// With the separator before it, or in JSON the comma after it.
+std::string PerfLines::cgroup_text(const PerfLead& lead) const {
+  if (!lead.cgroup) return "";
+  if (is(Style::kJson)) return fmt::format(R"("cgroup" : {}, )", json_string(*lead.cgroup));
+  if (is(Style::kHuman)) return fmt::format(" {:<16}", printable(*lead.cgroup));
+  return layout_.separator + field(*lead.cgroup);
+}
+
 std::string PerfLines::metric_number(const PerfMetric& metric) const {
   return fixed(*metric.value, metric_decimals(metric.decimals, *metric.value));
 }
@@ -145,7 +153,8 @@ std::string PerfLines::human_lines(const PerfLead& lead, const PerfCount& count)
           ? fixed(*count.value, count.is_whole ? 0 : 2, kPerfCountWidth, layout_.groups_digits)
           : fmt::format("{:>{}}", missing_count(count), kPerfCountWidth);
   std::string text = fmt::format("{}{} {:<{}} {:<32}", lead_text(lead), value,
-                                 printable(count.unit), unit_width_, printable(count.name));
+                                 printable(count.unit), unit_width_, printable(count.name)) +
+                     cgroup_text(lead);
   const bool by_cpu = !lead.keys.empty() && lead.keys.back().kind == PerfKey::Kind::kCpu;
   for (const PerfMetric& metric : count.metrics) {
     if (&metric != count.metrics.data())
@@ -165,6 +174,7 @@ std::string PerfLines::separated_lines(const PerfLead& lead, const PerfCount& co
   std::vector<std::string> fields{
       count.value ? fixed(*count.value, count.is_whole ? 0 : 2) : std::string(missing_count(count)),
       printable(count.unit), printable(count.name)};
+  if (lead.cgroup) fields.push_back(field(*lead.cgroup));
   if (layout_.with_noise) fields.push_back(fixed(count.noise, 2) + "%");
   fields.push_back(std::to_string(count.running_ns));
   fields.push_back(fmt::format("{}.00", whole_percent_running(count)));
@@ -185,6 +195,7 @@ std::string PerfLines::json_lines(const PerfLead& lead, const PerfCount& count) 
   text += fmt::format(R"("counter-value" : "{}", "unit" : {}, "event" : {}, )",
                       count.value ? fixed(*count.value, 6) : std::string(missing_count(count)),
                       json_string(count.unit), json_string(count.name));
+  text += cgroup_text(lead);
   if (layout_.with_noise) text += fmt::format(R"("variance" : {}, )", fixed(count.noise, 2));
   text += fmt::format(R"("event-runtime" : {}, "pcnt-running" : {}.00, )", count.running_ns,
                       whole_percent_running(count));
@@ -220,8 +231,9 @@ std::string PerfLines::metrics_line(const PerfLead& lead,
       text += fmt::format(R"({}{} : "{}")", text.empty() ? "" : ", ", json_string(metric.label),
                           number);
   }
-  if (is(Style::kJson)) text += text.empty() ? R"("metric-value" : "none"})" : "}";
-  return lead_text(lead) + text + "\n";
+  if (!is(Style::kJson)) return lead_text(lead) + text + cgroup_text(lead) + "\n";
+  return lead_text(lead) + cgroup_text(lead) + text +
+         (text.empty() ? R"("metric-value" : "none"})" : "}") + "\n";
 }
 
 std::string PerfLines::header(const PerfLead& lead, std::span<const PerfMetric> metrics,

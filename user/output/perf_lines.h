@@ -24,6 +24,8 @@ struct PerfLead {
   std::vector<PerfKey> keys;
   // How many CPUs of a socket, die, core or node count the event.
   std::size_t cpus = 0;
+  // It stands later, after the event.
+  std::optional<std::string> cgroup;
 };
 
 struct PerfMetric {
@@ -63,6 +65,7 @@ class PerfLines {
   std::string field(std::string_view text) const;
   std::string key_text(const PerfKey& key, std::size_t cpus) const;
   std::string lead_text(const PerfLead& lead) const;
+  std::string cgroup_text(const PerfLead& lead) const;
   std::string metric_number(const PerfMetric& metric) const;
   std::string human_metric(const PerfMetric& metric) const;
   std::string human_noise(double noise) const;

@@ -73,23 +73,25 @@ class PerfSheetWriter {
     std::vector<std::size_t> metrics;
     // Set if it has a rate: the event that is the clock.
     const EventResult* clock = nullptr;
-    // It is in no row, so it stands once, on the first.
+    // It is in no row, so it stands on the leading ones.
     bool stands_once = false;
   };
 
   void add_rows() {
     if (!report_.keys.any()) {
       order_ = {std::nullopt};
+      leads_ = {std::nullopt};
       return;
     }
     Rows& rows = report_.rows;
-    std::set<std::pair<Tid, Place>> present;
+    std::set<std::tuple<Tid, Place, CgroupPath>> present;
     for (std::size_t row = 0; row < rows.size(); ++row)
-      present.emplace(rows.label(row).tid, rows.label(row).place);
+      present.emplace(rows.label(row).tid, rows.label(row).place, rows.label(row).cgroup);
     for (const RowLabel& label : subject_.rows)
-      if (!present.contains({label.tid, label.place})) rows.append(label);
+      if (!present.contains({label.tid, label.place, label.cgroup})) rows.append(label);
     report_.in_machine_order = true;
     for (const std::uint32_t row : report_.ranking()) order_.emplace_back(row);
+    if (report_.keys.cgroup) order_by_cgroup();
 
     rest_ = rows.append({.comm = Comm("[unattributed]")});
     for (const EventResult& event : report_.events) {
@@ -98,6 +100,43 @@ class PerfSheetWriter {
       cell = event.unattributed == event.total.count ? event.total : Tally{event.unattributed};
     }
     if (!all_empty(rows.cells(*rest_))) order_.push_back(rest_);
+
+    std::set<CgroupPath> seen;
+    for (const RowOrTotal row : order_)
+      if ((row != rest_ || seen.empty()) && seen.insert(cgroup_of(row)).second) leads_.insert(row);
+  }
+
+  bool is_row_by_row() const { return report_.keys.show_socket() || report_.keys.node; }
+  const CgroupPath& cgroup_of(RowOrTotal row) const { return report_.rows.label(*row).cgroup; }
+
+  // That of one which was not named is after all that were.
+  std::size_t turn_of(const CgroupPath& cgroup) const {
+    const auto found = turns_.find(cgroup);
+    return found == turns_.end() ? subject_.cgroups.paths.size() : found->second;
+  }
+
+  void order_by_cgroup() {
+    for (std::size_t turn = 0; turn < subject_.cgroups.paths.size(); ++turn)
+      turns_.emplace(subject_.cgroups.paths[turn], turn);
+    const auto rank = [&](RowOrTotal row) {
+      return std::tuple(is_row_by_row() ? report_.rows.label(*row).place : Place(),
+                        turn_of(cgroup_of(row)), cgroup_of(row).view());
+    };
+    std::stable_sort(order_.begin(), order_.end(),
+                     [&](RowOrTotal a, RowOrTotal b) { return rank(a) < rank(b); });
+  }
+
+  bool has_pairs() const {
+    return layout_.pairs_cgroups && subject_.cgroups.paths.size() == report_.events.size();
+  }
+
+  // As it was typed, or else without its first slash.
+  std::string cgroup_name(RowOrTotal row) const {
+    if (row == rest_) return std::string(report_.rows.label(*row).comm.view());
+    const std::string_view path = cgroup_of(row).view();
+    const std::size_t turn = turn_of(cgroup_of(row));
+    if (turn < subject_.cgroups.paths.size()) return subject_.cgroups.spellings[turn];
+    return std::string(path.substr(path.size() > 1 ? 1 : 0));
   }
 
   void study(std::size_t index) {
@@ -162,7 +201,8 @@ class PerfSheetWriter {
     const Keys& keys = report_.keys;
     const RowLabel label = row ? report_.rows.label(*row) : RowLabel();
     PerfLead lead{report_.interval_end_ns, sheet_.is_summary, {}, cpus};
-    if (keys.need_task())
+    if (keys.cgroup) lead.cgroup = row ? cgroup_name(row) : "";
+    if (keys.show_comm())
       lead.keys.push_back(
           {keys.thread ? Kind::kThread : (keys.process ? Kind::kProcess : Kind::kComm),
            std::string(label.comm.view()), keys.thread ? raw(label.tid) : raw(label.pid)});
@@ -190,7 +230,9 @@ class PerfSheetWriter {
 
   bool has_line(std::size_t index, RowOrTotal row) const {
     const EventResult& event = report_.events[index];
-    if (columns_[index].stands_once) return row == order_.front();
+    if (has_pairs() && row != rest_ && cgroup_of(row) != subject_.cgroups.paths[index])
+      return false;
+    if (columns_[index].stands_once) return leads_.contains(row);
     if (!row) return true;
     if (!event.info.column) return row != rest_;
     const Tally& cell = sheet_.tally(event, row);
@@ -223,15 +265,20 @@ class PerfSheetWriter {
     return count;
   }
 
+  // In a block, each event has its lines for all rows before the next event.
+  bool share_block(RowOrTotal a, RowOrTotal b) const {
+    if (!is_row_by_row()) return has_pairs() || cgroup_of(a) == cgroup_of(b);
+    return has_pairs() && report_.rows.label(*a).place == report_.rows.label(*b).place;
+  }
+
   void write_counts(const std::vector<std::vector<Figure>>& values, const Sink& sink) const {
-    const std::size_t events = report_.events.size();
-    const bool row_by_row = report_.keys.show_socket() || report_.keys.node;
-    for (std::size_t cell = 0; cell < events * order_.size(); ++cell) {
-      const std::size_t event = row_by_row ? cell % events : cell / order_.size();
-      const std::size_t at = row_by_row ? cell / events : cell % order_.size();
-      if (has_line(event, order_[at]))
-        sink(lines_.count_lines(lead_of(order_[at], cpus_in(event, order_[at])),
-                                count_of_cell(event, order_[at], values[at])));
+    for (std::size_t first = 0, end = 1; first < order_.size(); first = end++) {
+      while (end < order_.size() && share_block(order_[first], order_[end])) ++end;
+      for (std::size_t event = 0; event < report_.events.size(); ++event)
+        for (std::size_t at = first; at < end; ++at)
+          if (has_line(event, order_[at]))
+            sink(lines_.count_lines(lead_of(order_[at], cpus_in(event, order_[at])),
+                                    count_of_cell(event, order_[at], values[at])));
     }
   }
 
@@ -249,6 +296,9 @@ class PerfSheetWriter {
   const PerfLayout& layout_;
   PerfLines lines_;
   std::vector<RowOrTotal> order_;
+  // The first of those, or the first of each cgroup.
+  std::set<RowOrTotal> leads_;
+  std::map<CgroupPath, std::size_t> turns_;
   // With keys: the row of what is unattributed.
   std::optional<std::size_t> rest_;
   std::vector<Column> columns_;

@@ -19,6 +19,8 @@ struct PerfLayout {
   bool lists_runs = false;
   bool marks_summary = true;
   bool clears_screen = false;
+  // As with -G: if there are as many cgroups as events, each event has a line for its own alone.
+  bool pairs_cgroups = false;
 };
 
 // What the formats say of a run, beyond its counts.
@@ -32,6 +34,8 @@ struct PerfSubject {
   std::map<Place, Die> dies;
   // Rows that stand even if they counted nothing.
   std::vector<RowLabel> rows;
+  // Those that were named come first, in that order, and as they were typed.
+  CgroupChoice cgroups;
   // There are too many rows to show those that are 0.
   bool skips_zeros = false;
 };

@@ -82,6 +82,7 @@ class Saver {
   void put(double value) { put(std::bit_cast<std::uint64_t>(value)); }
   void put(const std::string& text) { put(intern_(text)); }
   void put(const Comm& comm) { put(intern_(comm.view())); }
+  void put(const CgroupPath& cgroup) { put(intern_(cgroup.view())); }
 
   template <class Value>
   void put(const std::optional<Value>& value) {
@@ -163,6 +164,11 @@ class Loader {
   void get(double& value) { value = std::bit_cast<double>(number()); }
   void get(std::string& text) { text = message_.take(number()); }
   void get(Comm& comm) { comm = Comm(message_.take(number())); }
+  void get(CgroupPath& cgroup) {
+    const auto [found, is_new] = cgroups_.try_emplace(number());
+    if (is_new) found->second = CgroupPath(message_.take(found->first));
+    cgroup = found->second;
+  }
 
   template <class Value>
   void get(std::optional<Value>& value) {
@@ -217,6 +223,8 @@ class Loader {
   Message& message_;
   const char* at_;
   const char* end_;
+  // By the number of their string.
+  std::map<std::uint64_t, CgroupPath> cgroups_;
 };
 
 }  // namespace
@@ -224,6 +232,10 @@ class Loader {
 std::string save_run(const Report& report, const Intern& intern) {
   Saver save(intern);
   save(report, report.profile->has_callers);
+  // A run by cgroup goes on with a mark, and with the cgroup of each row.
+  if (report.keys.cgroup) save(true);
+  for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
+    save(report.rows.label(row).cgroup);
   return save.finish();
 }
 
@@ -242,6 +254,9 @@ Report load_run(Message& message, Profile& profile) {
   Report report;
   Loader load(message, message.run);
   load(report, profile.has_callers);
+  if (!load.done()) load(report.keys.cgroup);
+  for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
+    load(report.rows.label(row).cgroup);
   if (!load.done()) damaged("its run is longer than its fields");
   return report;
 }

@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "events/requested.h"
+#include "host/cgroups.h"
 #include "host/limits.h"
 #include "session/sampling.h"
 
@@ -54,6 +55,7 @@ class Vetter {
     result_.plan = make_plan(request_, usable);
     vet_sampling(result_.plan, trial_, messages_);
     place_columns();
+    warn_of_idle_patterns();
     result_.tracepoints = trial_.take_tracepoints();
     return std::move(result_);
   }
@@ -113,6 +115,9 @@ class Vetter {
           "{} counts the time in every mode; a clock's modifier only filters its samples",
           event.name));
 
+    if (event.is_tool() && event.tool != Tool::kDuration && target_.cgroups.any())
+      throw Error(fmt::format("{} would be that of all tasks, not of the cgroups", event.name),
+                  "use cpu-clock");
     if (event.is_ibs() && !request_.sampling)
       throw Error(fmt::format("{} only samples", event.name), "use `perftally record`");
     if (event.memory != Memory::kNone && !request_.sampling)
@@ -188,6 +193,19 @@ class Vetter {
       messages_.warn(
           "no event here carries weights or memory levels; those come with samples of a "
           "hardware PMU, such as -e mem-loads");
+  }
+
+  void warn_of_idle_patterns() const {
+    const auto mount = target_.cgroups.patterns.empty() ? std::nullopt : CgroupMount::find();
+    const std::vector<CgroupPath> paths = mount ? mount->list() : std::vector<CgroupPath>();
+    for (const std::string& pattern : target_.cgroups.patterns) {
+      const CgroupMatcher matcher({.patterns = {pattern}});
+      if (mount && std::none_of(paths.begin(), paths.end(),
+                                [&](const CgroupPath& path) { return matcher.is_chosen(path); }))
+        messages_.warn(fmt::format(
+            "no cgroup matches '{}' yet; it is a basic regular expression, where 'or' is \\|",
+            pattern));
+    }
   }
 
   void report_gaps(bool nothing_left) const {

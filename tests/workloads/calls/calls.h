@@ -9,12 +9,6 @@
 
 namespace workload {
 
-using Arguments = std::vector<std::string>;
-
-inline long number(const Arguments& arguments, std::size_t index) {
-  return std::stol(arguments.at(index));
-}
-
 // ROUNDS MS: light() and heavy() take turns, for that long and three times as long.
 void shares(const Arguments& arguments);
 // ROUNDS PAGES MS: make_faults() and compute() take turns.

@@ -197,6 +197,8 @@ function nameRows() {
       return ['process', 'processes'];
     case 'comm':
       return ['command', 'commands'];
+    case 'cgroup':
+      return ['cgroup', 'cgroups'];
     case 'cpu':
       return ['CPU', 'CPUs'];
     case 'socket':
