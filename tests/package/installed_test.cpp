@@ -112,7 +112,7 @@ TEST_F(Installed, HasItsManualAndCompletionsAndOneHeader) {
   EXPECT_EQ(read_file(share + "zsh/site-functions/_perftally"),
             output_of({program, "completion", "zsh"}));
   EXPECT_TRUE(fs::exists(share + "doc/perftally/docs/library.md"));
-  EXPECT_TRUE(fs::exists(share + "doc/perftally/examples/prometheus.yml"));
+  EXPECT_TRUE(fs::exists(share + "doc/perftally/packaging/prometheus.yml"));
   EXPECT_EQ(output_of({"find", prefix() + "/include", "-type", "f", "-printf", "%P\n"}),
             "perftally/perftally.h\n");
 }
@@ -190,7 +190,7 @@ TEST_F(Deb, IsLaidOutAsDebianAsks) {
 
 TEST_F(Deb, ShipsTheUnitWithoutEnablingIt) {
   EXPECT_TRUE(
-      contains(read_file(find_file(made("root"), "perftally.service")),
+      contains(read_file(made("root/usr/lib/systemd/system/perftally.service")),
                "\nExecStart=/usr/bin/perftally serve --config /etc/perftally/serve.conf\n"));
   EXPECT_EQ(output_of({"find", made("root/etc"), "!", "-type", "d", "-printf", "%P\n"}),
             "perftally/serve.conf\n");
