@@ -88,10 +88,9 @@ class LiveView {
     if (view_.keys == before || view_.quits) return;
     // Opening a session takes a moment.
     if (screen_.take()) draw();
+    std::unique_ptr<Session> session;
     try {
-      if (!meter_.prepare_for(view_.keys)) return;
-      grid_ns_ = meter_.since_ns();
-      plan_tick();
+      session = meter_.open_for(view_.keys);
     } catch (const Error& error) {
       notice_ =
           error.hint().empty() ? error.what() : fmt::format("{}; {}", error.what(), error.hint());
@@ -100,6 +99,10 @@ class LiveView {
       if (keys.back() == TopKey::kTab && view_.keys.cgroup) return press({TopKey::kTab});
       view_.keys = before;
     }
+    if (!session) return;
+    meter_.change_to(std::move(session));
+    grid_ns_ = meter_.since_ns();
+    plan_tick();
   }
 
   TopScene scene() const {

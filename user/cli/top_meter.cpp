@@ -118,15 +118,17 @@ void TopMeter::start() {
   start_ns_ = since_ns_;
 }
 
-bool TopMeter::prepare_for(const Keys& view) {
+std::unique_ptr<Session> TopMeter::open_for(const Keys& view) {
   if (view.cgroup && no_cgroups_) throw Error(*no_cgroups_);
-  if (keys_for(view) == info_.keys) return false;
+  return keys_for(view) == info_.keys ? nullptr : open_tasks(view);
+}
+
+void TopMeter::change_to(std::unique_ptr<Session> session) {
   // The old one leaves the PMU before the new one starts.
-  tasks_ = {.session = open_tasks(view)};
+  tasks_ = {.session = std::move(session)};
   tasks_.session->start();
   describe();
   begin_interval();
-  return true;
 }
 
 TopInterval TopMeter::take_interval() {

@@ -19,9 +19,10 @@ class TopMeter {
   // When the present interval began.
   std::uint64_t since_ns() const { return since_ns_; }
 
-  // Opens what the view needs. Returns true if that began the interval anew. After an error the
-  // counting goes on as before.
-  bool prepare_for(const Keys& view);
+  // Null if the present session suits the view. After an error, that one counts on.
+  std::unique_ptr<Session> open_for(const Keys& view);
+  // Begins the interval anew.
+  void change_to(std::unique_ptr<Session> session);
 
   // Ends the interval, and begins the next.
   TopInterval take_interval();

@@ -110,7 +110,7 @@ std::vector<Pid> leaderless_processes(const Rows& rows) {
   return {processes.begin(), processes.end()};
 }
 
-Folded fold(const TopInterval& interval, const Keys& view) {
+FoldedView fold(const TopInterval& interval, const Keys& view) {
   const Report& fine = interval.report;
   std::vector<Tally> idle(fine.rows.columns());
   std::vector<Tally> of_no_task(fine.rows.columns());

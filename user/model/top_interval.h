@@ -29,12 +29,12 @@ Snapshot join_snapshots(Snapshot tasks, const Snapshot& uncore);
 std::vector<Pid> leaderless_processes(const Rows& rows);
 
 // For each event, rows + unattributed = total, and total + idle = what the kernel counted.
-struct Folded {
+struct FoldedView {
   Sheet sheet;
   // What the idle tasks counted, by column.
   std::vector<Tally> idle;
 };
 
-Folded fold(const TopInterval& interval, const Keys& view);
+FoldedView fold(const TopInterval& interval, const Keys& view);
 
 }  // namespace perftally

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "base/strings.h"
@@ -184,7 +185,12 @@ ScreenLine TopGrid::row(const TopEntry& entry) const {
 }
 
 ScreenLine TopGrid::sum(const TopEntry& entry, Ink ink) const {
-  ScreenLine line{{type_.fit(type_.set(entry.keys.front()), span_of(keys_) - kTopGap), ink}};
+  const std::size_t room = span_of(keys_) - kTopGap;
+  std::string_view label = entry.keys.front();
+  // "total" says more than "total, 1..." does.
+  if (label.size() > room && std::isalpha(label.front()) != 0)
+    label = label.substr(0, label.find(','));
+  ScreenLine line{{type_.fit(type_.set(label), room), ink}};
   append_values(line, entry, ink);
   return line;
 }

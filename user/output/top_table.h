@@ -49,7 +49,7 @@ class TopTable {
   const Report& report() const { return folded_.sheet.report; }
 
   const TopColumns& columns_;
-  Folded folded_;
+  FoldedView folded_;
   std::vector<Figure> totals_;
   std::optional<std::size_t> share_column_;
   std::vector<Ranked> shown_;
