@@ -127,8 +127,7 @@ TEST_F(Terminals, FollowsEachSizeWithoutWaitingForAnInterval) {
     pane.resize(static_cast<int>(width), static_cast<int>(height));
     const Capture screen =
         pane.await_screen([&, columns = width, last = height - 1](const Capture& now) {
-          // Not every terminal lets curses write its last cell.
-          return columns == 1 ? now.text == "…\n" || now.text == "\n"
+          return columns == 1 ? now.text == "\n"
                               : (columns < 80 || now.find("q quit") == last) &&
                                     now.cell("total", "faults/s") == rate;
         });

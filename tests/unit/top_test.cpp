@@ -170,7 +170,8 @@ TEST_F(TopViews, EverySizeHoldsItsLinesAndCutsNoNumber) {
       for (const std::size_t height : {0U, 1U, 2U, 5U, 12U}) {
         const TopScreen composed = compose({width, height});
         ASSERT_EQ(composed.lines.size(), width == 0 ? 0 : height);
-        for (const ScreenLine& line : composed.lines) ASSERT_LE(type_.width(line), width);
+        for (const ScreenLine& line : composed.lines)
+          ASSERT_LE(type_.width(line), width - (&line == &composed.lines.back() ? 1 : 0));
       }
       ASSERT_FALSE(std::regex_search(
           std::regex_replace(screen({width, 4}), std::regex("total, .."), ""), cut_number))

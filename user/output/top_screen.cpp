@@ -80,6 +80,9 @@ class ScreenComposer {
     else
       add_table(TopTable(*scene_.interval, scene_.columns, view_));
     for (ScreenLine& line : screen_.lines) line = type_.clip(std::move(line), size_.width);
+    // Curses fills the last cell by a detour through the one before, even where there is none.
+    if (!screen_.lines.empty())
+      screen_.lines.back() = type_.clip(std::move(screen_.lines.back()), size_.width - 1);
     return std::move(screen_);
   }
 
@@ -129,9 +132,10 @@ class ScreenComposer {
   ScreenLine key_line(KeyHints hints) const {
     if (view_.filter_before) {
       const std::wstring text = L"filter: " + type_.set(view_.filter);
-      const std::size_t room = std::min(type_.width(text), size_.width - 1);
+      const std::size_t room =
+          std::min(type_.width(text), std::max<std::size_t>(size_.width, 2) - 2);
       ScreenLine line{{type_.fit(text, room, Align::kLeft, true)}, say(" ", Ink::kChosen)};
-      const ScreenLine advice{say("Enter keeps, Esc cancels", Ink::kFaint)};
+      const ScreenLine advice{say("Enter keeps, Esc cancels", Ink::kFaint), say(" ")};
       return room + 2 + type_.width(advice) < size_.width ? spread(line, advice) : line;
     }
     if (hints.empty()) {
@@ -141,7 +145,7 @@ class ScreenComposer {
     }
     ScreenLine line;
     for (const auto& [key, meaning] : hints) {
-      if (type_.width(line) + key.size() + 1 + meaning.size() > size_.width) break;
+      if (type_.width(line) + key.size() + meaning.size() + 3 >= size_.width) break;
       if (!line.empty()) line.back().text += L"  ";
       line.insert(line.end(), {say(key, Ink::kAccent), say(" " + std::string(meaning))});
     }
