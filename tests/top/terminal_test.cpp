@@ -139,10 +139,7 @@ TEST_F(Terminals, FollowsEachSizeWithoutWaitingForAnInterval) {
 
 TEST_F(Terminals, StrangeNamesStayTextAndInTheirColumns) {
   const Steady steady({"\033[2J\033]2;x\007", "1", "漢字テスト", "1", "bad\xff\xc3", "1",
-                       "a\nb\u202ec\u0301", "1",
-                       "\xc2\x9b"
-                       "31m%s",
-                       "1"});
+                       "a\nb\u200fc\u0301", "1", "\302\23331m%s", "1"});
   const Pane pane(120, 24);
   for (const auto& [locale, names] :
        {std::pair{"C.UTF-8", Words{"漢字テスト", "bad��"}},
@@ -151,7 +148,7 @@ TEST_F(Terminals, StrangeNamesStayTextAndInTheirColumns) {
                    {"env", std::string("LC_ALL=") + locale});
     const Capture screen = pane.await_text("total, 5 threads");
     for (const std::string& name :
-         names + Words{R"(\x1b[2J\x1b]2;x\x07)", R"(a\x0ab\u202ec\u0301)", R"(\u009b31m%s)"})
+         names + Words{R"(\x1b[2J\x1b]2;x\x07)", R"(a\x0ab\u200fc\u0301)", R"(\u009b31m%s)"})
       EXPECT_EQ(screen.cell(name, "seven"), "7.00") << name << " in\n" << screen.text;
     EXPECT_EQ(screen.has("──"), locale != std::string("C"));
     pane.press({"q"});
