@@ -36,12 +36,26 @@ TEST(ServeErrors, SayWhatToDoInstead) {
       {{"--listen", "0", "-e", "faults,cyclez"}, "did you mean cycles"},
       {{"--listen", "0", "-W", "-e", "faults"}, "-e mem-loads"},
       {{"--listen", "0", "-F", "99"}, "--profile-freq"},
+      {{"--listen", "0", "-G", "no-such.slice"}, "cgroup"},
       {{"sleep", "1"}, "takes options only"}};
   for (const auto& [options, remedy] : cases) {
     const Outcome outcome = run(Words{kPerftally, "serve"} + options);
     EXPECT_EQ(outcome.status, 125) << remedy;
     EXPECT_TRUE(contains(outcome.err, remedy));
   }
+}
+
+// It reads the unit as systemd would, but cannot run it.
+TEST(SystemdUnit, HasNoDirectiveThatSystemdRejects) {
+  if (run({"systemd-analyze", "--version"}).status != 0) GTEST_SKIP() << "this test needs systemd";
+  std::string unit = read_file(packaged("perftally.service"));
+  const std::string installed = "/usr/bin/perftally";
+  unit.replace(unit.find(installed), installed.size(), kPerftally);
+  const TempFolder folder;
+  const Outcome outcome =
+      run({"systemd-analyze", "verify", "--man=no", folder.write("perftally.service", unit)});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_FALSE(contains(outcome.out + outcome.err, "perftally.service"));
 }
 
 TEST_F(Serving, EachPathAndMethodHasItsAnswer) {

@@ -79,6 +79,12 @@ TEST_F(ServedProfiles, OneTooManyIsRefusedUntilAClientLeavesWhileCountingGoesOn)
   for (int again = 0; again < 2; ++again) EXPECT_EQ(served.get(profile_of("1")).status, 200);
 }
 
+TEST_F(ServedProfiles, TheyGoOnWhileANamedCgroupIsAway) {
+  const Served served({"--for-each-cgroup", cgroups().make("a") + "," + cgroups().make("b")});
+  cgroups().remove("a");
+  EXPECT_EQ(served.get(profile_of("1")).status, 200);
+}
+
 TEST_F(ServedProfiles, TwoAtOnceLeaveNoDescriptor) {
   const Served served;
   const long double descriptors = served.scrape()["process_open_fds"];

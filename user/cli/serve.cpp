@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/launcher.h"
 #include "cli/options.h"
+#include "host/cgroups.h"
 #include "host/own_process.h"
 #include "server/requests.h"
 #include "server/service.h"
@@ -104,6 +105,7 @@ int run_serve(std::span<const std::string> arguments) {
   options.series.idle_ns = idle_seconds * kNsPerSecond;
   request.sysfs = sysfs_root();
   request.target.spares_isolated = true;
+  require_cgroups(request.target.cgroups);
 
   // Threads inherit all of this.
   const Launcher launcher;
