@@ -32,7 +32,7 @@ TEST_F(Config, EachWayOfTypingItMeansTheSame) {
         "Event = { cs, faults }:k, software/config=5,name='minor'/ \r\n",
         "listen = '0'\nevent = [\n  \"{cs,faults}:k\", # a group\n"
         "  'software/config=5,name=minor/',\n]\nby = [\"comm\", \"cpu\"]\nmax-series = 77\n",
-        "--listen=0\ne={cs,faults}:k\nby=comm\nmax-series=5\n"
+        "# Old\r--listen=0\re={cs,faults}:k\rby=comm\rmax-series=5\r"
         "event=software/config=5,name=minor/\nby=cpu\nmax-series=77\n"}) {
     SCOPED_TRACE(text);
     const Scrape scrape = served_with(text);

@@ -59,6 +59,14 @@ std::string option_named(std::string_view name) {
   return option;
 }
 
+// With CR alone between its lines, a file that begins with a comment would be nothing else.
+std::string with_line_feeds(std::string_view text) {
+  std::string result(text);
+  for (std::size_t at = 0; at < result.size(); ++at)
+    if (result[at] == '\r' && result[at + 1] != '\n') result[at] = '\n';
+  return result;
+}
+
 bool is_open_list(std::string_view value) {
   return value.starts_with('[') &&
          find_unquoted(value, [&](std::size_t at) { return value[at] == ']'; }) == value.size();
@@ -74,7 +82,7 @@ std::vector<Setting> parse_settings(std::string_view text, const std::string& pa
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
 
   std::vector<Setting> settings;
-  std::istringstream lines{std::string(text)};
+  std::istringstream lines(with_line_feeds(text));
   std::string raw_line;
   for (int number = 1; std::getline(lines, raw_line); ++number) {
     const std::string line(without_comment(raw_line));

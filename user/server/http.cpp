@@ -180,17 +180,15 @@ class HttpServer::Loop {
     constexpr std::size_t kAlwaysKept = 4;
     std::set<const std::string*> kept;
     std::size_t bytes = 0;
-    std::vector<ClientPtr> excess;
-    for (auto client = clients_.rbegin(); client != clients_.rend(); ++client) {
-      const std::string* body = (*client)->body.get();
+    for (const ClientPtr& client : std::vector(clients_.rbegin(), clients_.rend())) {
+      const std::string* body = client->body.get();
       if (body == nullptr || kept.contains(body)) continue;
       bytes += body->size();
       if (bytes > limits_.response_bytes && kept.size() >= kAlwaysKept)
-        excess.push_back(*client);
+        drop(client);
       else
         kept.insert(body);
     }
-    for (const ClientPtr& client : excess) drop(client);
   }
 
   // With a reset, so that the kernel does not go on holding the response for it.
