@@ -123,7 +123,7 @@ TEST_F(Cgroups, APatternFindsThoseThatAreMadeLater) {
   EXPECT_TRUE(contains(run.outcome.err, "no cgroup matches"));
 }
 
-// The map of cgroups has room for 144 here.
+// The map of cgroups has room for 128 here.
 TEST_F(Cgroups, ThoseThatComeAndGoAllHaveNamesAndLeaveTheMap) {
   const int count = in_lab() ? 200 : 600;
   const Measurement run = measure(

@@ -166,6 +166,7 @@ void BpfEngine::add_ids(const OpenGroup& group) {
 
 void BpfEngine::mark_targets() {
   const Target& target = plan_.target;
+  if (!target.is_tasks()) return;
   if (target.is_command()) program_.set_launched(target.tasks.front());
 
   // The hook marks the children of marked threads. Those that an unmarked one started meanwhile

@@ -1,53 +1,62 @@
 #include "loader/ring_reader.h"
 
-#include <bpf/libbpf.h>
+#include <linux/bpf.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 
 #include "base/error.h"
 
 namespace perftally {
 namespace {
 
-unsigned long position(const Mapping& page) {
-  return __atomic_load_n(reinterpret_cast<const unsigned long*>(page.bytes().data()),
-                         __ATOMIC_ACQUIRE);
+// A window is twice as long, so it holds all of a record that begins in its first half. The kernel
+// repeats the ring after its end.
+constexpr std::size_t kWindowStep = std::size_t{128} * 1024;
+
+std::size_t ring_page() {
+  return static_cast<std::size_t>(getpagesize());
+}
+
+Mapping checked_ring(std::optional<Mapping> mapping) {
+  if (!mapping) throw system_error("cannot map the BPF ring", errno);
+  return std::move(*mapping);
+}
+
+std::size_t* position_in(const Mapping& page) {
+  return reinterpret_cast<std::size_t*>(page.bytes().data());
 }
 
 }  // namespace
 
-void RingReader::Deleter::operator()(ring_buffer* ring) const {
-  ring_buffer__free(ring);
-}
+RingReader::RingReader(int map_fd, std::size_t size)
+    : fd_(map_fd),
+      size_(size),
+      consumer_(checked_ring(Mapping::share(map_fd, ring_page()))),
+      producer_(checked_ring(Mapping::view(map_fd, ring_page(), ring_page()))) {}
 
-RingReader::RingReader(int map_fd)
-    : fd_(map_fd), ring_(ring_buffer__new(map_fd, on_record, this, nullptr)) {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  if (ring_) consumer_ = Mapping::view(map_fd, page, 0);
-  if (consumer_) producer_ = Mapping::view(map_fd, page, page);
-  if (!producer_) throw system_error("cannot map the BPF ring", errno);
-}
-
-RingReader::~RingReader() = default;
-
-int RingReader::on_record(void* self, void* data, std::size_t size) {
-  RingReader& reader = *static_cast<RingReader*>(self);
-  try {
-    (*reader.visit_)({static_cast<const std::byte*>(data), size});
-    return 0;
-  } catch (...) {
-    reader.failure_ = std::current_exception();
-    return -1;
+const std::byte* RingReader::record_at(std::size_t position) {
+  const std::size_t start = position % size_ / kWindowStep * kWindowStep;
+  if (!window_ || start != window_start_) {
+    window_ = checked_ring(Mapping::view(fd_, 2 * kWindowStep, 2 * ring_page() + start));
+    window_start_ = start;
   }
+  return &window_->bytes()[position % kWindowStep];
 }
 
 void RingReader::drain(const Visitor& visit) {
-  visit_ = &visit;
-  const unsigned long reserved = position(*producer_);
-  while (position(*consumer_) < reserved) {
-    ring_buffer__consume(ring_.get());
-    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  const std::size_t reserved = __atomic_load_n(position_in(producer_), __ATOMIC_ACQUIRE);
+  for (std::size_t position = *position_in(consumer_); position < reserved;) {
+    const std::byte* record = record_at(position);
+    const std::uint32_t header =
+        __atomic_load_n(reinterpret_cast<const std::uint32_t*>(record), __ATOMIC_ACQUIRE);
+    if ((header & BPF_RINGBUF_BUSY_BIT) != 0) continue;
+
+    const std::size_t length = header & (BPF_RINGBUF_DISCARD_BIT - 1);
+    if (length == header) visit({record + BPF_RINGBUF_HDR_SZ, length});
+    position += (BPF_RINGBUF_HDR_SZ + length + 7) / 8 * 8;
+    __atomic_store_n(position_in(consumer_), position, __ATOMIC_RELEASE);
   }
 }
 

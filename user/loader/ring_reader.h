@@ -1,27 +1,21 @@
-// Reads a BPF ring buffer.
+// Reads a BPF ring buffer through a small window.
 #pragma once
 
 #include <cstddef>
-#include <exception>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <span>
 
 #include "base/fd.h"
 
-struct ring_buffer;
-
 namespace perftally {
 
+// libbpf's reader maps all of a ring twice, and both mappings count as resident memory.
 class RingReader {
  public:
   using Visitor = std::function<void(std::span<const std::byte>)>;
 
-  explicit RingReader(int map_fd);
-  RingReader(const RingReader&) = delete;
-  RingReader& operator=(const RingReader&) = delete;
-  ~RingReader();
+  RingReader(int map_fd, std::size_t size);
 
   // Turns readable when a program asks for a wake-up.
   int fd() const { return fd_; }
@@ -31,20 +25,15 @@ class RingReader {
   void drain(const Visitor& visit);
 
  private:
-  struct Deleter {
-    void operator()(ring_buffer* ring) const;
-  };
-
-  static int on_record(void* self, void* data, std::size_t size);
+  const std::byte* record_at(std::size_t position);
 
   int fd_;
-  std::unique_ptr<ring_buffer, Deleter> ring_;
-  // libbpf 1.1 does not tell the positions. Each is the first word of a page of the map.
-  std::optional<Mapping> consumer_;
-  std::optional<Mapping> producer_;
-  // These carry the visitor, and whatever it throws, across libbpf's C frames.
-  const Visitor* visit_ = nullptr;
-  std::exception_ptr failure_;
+  std::size_t size_;
+  // Each position is the first word of a page of the map.
+  Mapping consumer_;
+  Mapping producer_;
+  std::optional<Mapping> window_;
+  std::size_t window_start_ = 0;
 };
 
 }  // namespace perftally

@@ -73,7 +73,8 @@ TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
   programs_.emplace(LoadedPrograms::Source{skeleton_->obj, {image, size}, relocator},
                     programs_in_use(*skeleton_), setup.loading_threads, messages);
 
-  closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows));
+  closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows),
+                       bpf_map__max_entries(skeleton_->maps.closed_rows));
   targets_ = map_array(skeleton_->maps.targets);
   ask(kAnyCpu, PT_LEARN_NAMESPACE);
 }
@@ -91,6 +92,7 @@ void TallyProgram::configure(const Setup& setup) {
   const auto& maps = skeleton_->maps;
   const auto inherited = static_cast<std::uint32_t>(std::popcount(config.inherited));
   const std::size_t members = inherited > 0 || config.stack_frames > 0 ? events_ : 0;
+  if (config.all_tasks) bpf_map__set_max_entries(maps.targets, 1);
   bpf_map__set_max_entries(maps.threads, setup.max_threads);
   bpf_map__set_value_size(maps.threads, static_cast<std::uint32_t>(offsetof(pt_thread, members) +
                                                                    members * sizeof(pt_member)));
@@ -102,7 +104,7 @@ void TallyProgram::configure(const Setup& setup) {
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
   bpf_map__set_max_entries(maps.cgroups, config.by_cgroup || config.in_cgroups
-                                             ? setup.max_threads + 2 * PT_CROWDED_CGROUPS
+                                             ? std::max(setup.max_threads, 2U * PT_CROWDED_CGROUPS)
                                              : 1);
   bpf_map__set_max_entries(maps.target_cgroups, std::max(setup.target_cgroups, 1U));
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
