@@ -33,6 +33,8 @@ GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
   ByCpu sums = retired_;
   lost_records_ = lost_by_retired_;
   for (OpenGroup& group : groups) {
+    // Reading a tracker interrupts its CPU. Its ring still tells of the records that were lost.
+    if (group.is_helper() && !plan_.target.is_tasks() && !plan_.target.wants(group.cpu())) continue;
     add_reading(group, sums);
     lost_records_ += group.lost_records();
   }
