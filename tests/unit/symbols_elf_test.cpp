@@ -7,6 +7,7 @@
 #include <random>
 
 #include "symbols/demangle.h"
+#include "symbols/symbol_table.h"
 #include "unit/symbols_rig.h"
 
 namespace perftally::test {
@@ -160,6 +161,33 @@ TEST(ElfSymbols, NameTheVdsoOnlyForProcessesLikeOurs) {
   EXPECT_EQ(rig.name_at(own_pid(), start + offset), "__vdso_clock_getres");
   rig.tell(kGone, MappingRecord{.start = 0xf7000000, .size = 0x8000, .path = "[vdso]"});
   EXPECT_EQ(rig.name_at(kGone, 0xf7000000 + offset), fmt::format("[vdso]+{:#x}", offset));
+}
+
+TEST(ElfSymbols, AnExcerptNamesItsAddressesAsTheWholeTableDoes) {
+  std::mt19937 random(1);
+  const TempFolder folder;
+  for (int round = 0; round < 10; ++round) {
+    // Labels, and functions that nest, overlap, share a start and leave gaps.
+    std::string source = "asm(R\"(.text\n.globl first\nfirst:\n";
+    for (int symbol = 0; symbol < 60; ++symbol) {
+      source += fmt::format("s{}:\n.skip {}\n", symbol, random() % 3 * 4);
+      if (random() % 2 == 0)
+        source +=
+            fmt::format(".type s{0}, %function\n.size s{0}, {1}\n", symbol, random() % 14 + 1);
+    }
+    const std::string path = build_library(folder, "lib", source + ")\");");
+    const ElfFile file = ElfFile::open(open_regular(path)).value();
+    SymbolTable whole(file);
+    const std::uint64_t first = address_in(path, "first");
+    for (std::uint64_t density = 1; density < 100; ++density) {
+      std::vector<std::uint64_t> wanted;
+      for (std::uint64_t address = first; address < first + 260; ++address)
+        if (random() % density == 0) wanted.push_back(address);
+      SymbolTable excerpt(file, wanted);
+      for (const std::uint64_t address : wanted)
+        ASSERT_EQ(excerpt.name_at(address), whole.name_at(address)) << address - first << source;
+    }
+  }
 }
 
 TEST(Demangling, DropsParametersHashesAndVersions) {

@@ -38,7 +38,7 @@ void MappingWatch::open_tracker(Tid tid, Cpu cpu) {
 
 void MappingWatch::start() {
   if (!target_.is_tasks())
-    for (const Pid pid : all_processes()) symbolizer_.adopt(pid);
+    symbolizer_.adopt_all();
   else if (!target_.is_command())
     for (const Pid pid : processes_) symbolizer_.adopt(pid);
 }

@@ -1,5 +1,6 @@
 #include "symbols/binary.h"
 
+#include "base/clock.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_rules.h"
 #include "symbols/source_lines.h"
@@ -12,6 +13,10 @@ namespace {
 std::string signal_return_after(SymbolTable& symbols, std::uint64_t address) {
   std::string name = symbols.name_at(address + 1);
   return name == "__restore_rt" || name == "__kernel_rt_sigreturn" ? name : "";
+}
+
+bool has_local_symbols(const ElfFile& file) {
+  return file.section_of_type(SHT_SYMTAB) != nullptr;
 }
 
 }  // namespace
@@ -69,26 +74,60 @@ void Binary::complete_symbols() {
   if (naming_.inlines || naming_.lines)
     if (auto dwarf = read_dwarf("info")) lines_ = std::make_unique<SourceLines>(std::move(dwarf));
   if (symbols_->is_full()) return;
-  std::optional<ElfFile> debug =
-      open_debug_file([](const ElfFile& file) { return file.section_of_type(SHT_SYMTAB); });
+  std::optional<ElfFile> debug = open_debug_file(has_local_symbols);
   if (!debug) return;
   SymbolTable full(*debug);
   if (debug->finish_reading()) symbols_ = std::move(full);
 }
 
-std::string Binary::stub_at(std::uint64_t address) {
+// An excerpt takes little memory, but a pass over the file's table each time.
+bool Binary::is_named_often() {
+  constexpr std::uint64_t kFewTimes = 4;
+  if (namings_++ == 0) first_named_ns_ = now_ns();
+  return has_all_symbols_ || namings_ > kFewTimes + (now_ns() - first_named_ns_) / kNsPerSecond;
+}
+
+// Empty if the copy of the symbols is as good, or the file cannot be read.
+std::optional<SymbolTable> Binary::read_excerpt(std::span<const std::uint64_t> offsets) {
+  std::optional<ElfFile> file = symbols_ ? std::nullopt : open();
+  if (symbols_ ? symbols_->is_full() : !file) return std::nullopt;
+
+  std::vector<std::uint64_t> wanted;
+  for (const std::uint64_t offset : offsets) {
+    const auto address = facts_->address_of(offset);
+    if (address) wanted.insert(wanted.end(), {*address, *address + 1});
+    if (const Stub* stub = address ? stub_at(*address) : nullptr) wanted.push_back(stub->resolver);
+  }
+  std::sort(wanted.begin(), wanted.end());
+
+  std::optional<ElfFile> debug =
+      file && has_local_symbols(*file) ? std::nullopt : open_debug_file(has_local_symbols);
+  for (std::optional<ElfFile>* source : {&debug, &file}) {
+    if (!*source) continue;
+    SymbolTable excerpt(**source, wanted);
+    if ((*source)->finish_reading()) return excerpt;
+  }
+  return std::nullopt;
+}
+
+const Stub* Binary::stub_at(std::uint64_t address) {
   const auto holds_it = [address](const auto& part) { return address - part.address < part.size; };
-  if (std::none_of(facts_->stubs.begin(), facts_->stubs.end(), holds_it)) return {};
+  if (std::none_of(facts_->stubs.begin(), facts_->stubs.end(), holds_it)) return nullptr;
   if (!stubs_) {
     std::optional<ElfFile> file = open();
     if (file) stubs_ = read_stubs(*file);
     if (!file || !file->finish_reading()) stubs_.emplace();
   }
-  const Stub* stub = stubs_->find(address);
-  if (stub == nullptr) return {};
-  const std::string name =
-      stub->resolver != 0 ? symbols_->name_at(stub->resolver) : demangle(stub->symbol);
-  return name.empty() ? name : name + "@plt";
+  return stubs_->find(address);
+}
+
+std::string Binary::name_at(std::uint64_t address, SymbolTable& symbols) {
+  std::string name;
+  if (const Stub* stub = stub_at(address))
+    name = stub->resolver != 0 ? symbols.name_at(stub->resolver) : demangle(stub->symbol);
+  if (!name.empty()) return name + "@plt";
+  name = symbols.name_at(address);
+  return name.empty() ? signal_return_after(symbols, address) : name;
 }
 
 void Binary::add_source(std::uint64_t address, Location& location, Code& code) {
@@ -114,16 +153,18 @@ ModuleId Binary::add_module(CodeDraft& draft) const {
 }
 
 std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeDraft& draft) {
-  complete_symbols();
-  if (!symbols_ && path_.starts_with('/')) draft.missing_files[path_] += offsets.size();
+  std::optional<SymbolTable> excerpt;
+  if (!prefers_excerpts_ || is_named_often() || naming_.inlines || naming_.lines)
+    complete_symbols();
+  else
+    excerpt = read_excerpt(offsets);
+  std::optional<SymbolTable>& symbols = excerpt ? excerpt : symbols_;
+  if (!symbols && path_.starts_with('/')) draft.missing_files[path_] += offsets.size();
   const ModuleId module = add_module(draft);
   std::vector<Location> locations;
   for (const std::uint64_t offset : offsets) {
-    const auto address = symbols_ ? facts_->address_of(offset) : std::nullopt;
-    std::string name = address ? stub_at(*address) : "";
-    if (address && name.empty()) name = symbols_->name_at(*address);
-    if (address && name.empty()) name = signal_return_after(*symbols_, *address);
-    locations.push_back(draft.location(module, offset, std::move(name)));
+    const auto address = symbols ? facts_->address_of(offset) : std::nullopt;
+    locations.push_back(draft.location(module, offset, address ? name_at(*address, *symbols) : ""));
     if (address && lines_) add_source(*address, locations.back(), draft.code);
   }
   return locations;

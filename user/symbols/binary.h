@@ -40,6 +40,8 @@ class Binary : public Origin {
   void set_source(std::shared_ptr<BinarySource> source);
   // Reads now what names need, in case the file is overwritten later.
   void copy_symbols();
+  // Has name() read only the symbols that it needs, and keep none, unless it is called often.
+  void prefer_excerpts() { prefers_excerpts_ = true; }
 
   // As FrameRules::at.
   const FrameRule* frame_rule(std::uint64_t offset);
@@ -50,7 +52,10 @@ class Binary : public Origin {
   std::optional<ElfFile> open_debug_file(const std::function<bool(const ElfFile&)>& is_wanted);
   std::unique_ptr<DwarfFile> read_dwarf(const std::string& section);
   void complete_symbols();
-  std::string stub_at(std::uint64_t address);
+  bool is_named_often();
+  std::optional<SymbolTable> read_excerpt(std::span<const std::uint64_t> offsets);
+  const Stub* stub_at(std::uint64_t address);
+  std::string name_at(std::uint64_t address, SymbolTable& symbols);
   void add_source(std::uint64_t address, Location& location, Code& code);
   ModuleId add_module(CodeDraft& draft) const;
 
@@ -60,6 +65,9 @@ class Binary : public Origin {
   std::optional<ElfFacts> facts_;
   std::optional<SymbolTable> symbols_;
   bool has_all_symbols_ = false;
+  bool prefers_excerpts_ = false;
+  std::uint64_t namings_ = 0;
+  std::uint64_t first_named_ns_ = 0;
   std::optional<RangeMap<Stub>> stubs_;
   std::unique_ptr<SourceLines> lines_;
   std::unique_ptr<FrameRules> frame_rules_;

@@ -17,6 +17,7 @@ class Foresight {
   // Both must outlive it.
   Foresight(const Naming& naming, const Messages& messages) : messages_(messages), files_(naming) {}
 
+  LiveFiles& files() { return files_; }
   void foresee(const Record& record);
   // What was found for the record, which is now being followed.
   Finding take(const Record& record);

@@ -64,6 +64,10 @@ void Kallsyms::add_line(std::string_view line) {
   }
 }
 
+void Kallsyms::read_all() {
+  while (read_block()) continue;
+}
+
 bool Kallsyms::has_addresses() {
   while (kernel_.empty() && read_block()) continue;
   return !kernel_.empty();
@@ -93,8 +97,10 @@ std::string_view Kallsyms::name_in_kernel(std::uint64_t address) {
 
 std::string_view Kallsyms::name_in_module(const std::string& module, std::uint64_t address) {
   constexpr std::uint64_t kPageBytes = 4096;
-  while (read_block()) continue;
-  const Symbols& symbols = modules_[module];
+  read_all();
+  const auto found = modules_.find(module);
+  if (found == modules_.end()) return {};
+  const Symbols& symbols = found->second;
   const auto next = first_after(symbols, address);
   if (next == symbols.begin()) return {};
   const Symbol& symbol = *std::prev(next);

@@ -15,6 +15,8 @@ class Kallsyms {
  public:
   explicit Kallsyms(Fd file) : file_(std::move(file)) {}
 
+  // After this nothing changes it, so threads may share it.
+  void read_all();
   // False if there is no list, or all its addresses are 0.
   bool has_addresses();
   // Of _text or _stext; otherwise 0.

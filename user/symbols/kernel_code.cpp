@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <mutex>
+
 #include "base/files.h"
 #include "base/strings.h"
 #include "symbols/debug_files.h"
@@ -34,7 +36,45 @@ class GeneratedFunction : public Origin {
   std::string name_;
 };
 
+// The name and the size of each, by its start.
+using LoadedModules = std::map<std::uint64_t, std::pair<std::string, std::uint64_t>>;
+
+// Each line is "NAME SIZE USERS DEPENDENTS STATE ADDRESS".
+LoadedModules loaded_modules(const std::string& root) {
+  const std::string text = read_text(root + "/proc/modules").value_or("");
+  LoadedModules modules;
+  for (const std::string_view line : split(text, "\n")) {
+    const auto fields = split(line, " ");
+    const std::uint64_t start = fields.size() < 6 ? 0 : parse_unsigned(fields[5]).value_or(0);
+    if (start != 0)
+      modules[start] = {fmt::format("[{}]", fields[0]), parse_unsigned(fields[1]).value_or(0)};
+  }
+  return modules;
+}
+
+// Null unless they are kept.
+std::shared_ptr<Kallsyms> kept_kernel_symbols(bool keeps_from_now_on) {
+  static std::mutex mutex;
+  static std::shared_ptr<Kallsyms> symbols;
+  static LoadedModules modules;
+  const std::lock_guard lock(mutex);
+  if (!symbols && !keeps_from_now_on) return nullptr;
+  // The sysctl may hide the addresses, or show them, at any time.
+  auto fresh = std::make_shared<Kallsyms>(open_regular("/proc/kallsyms"));
+  LoadedModules now = loaded_modules("");
+  if (symbols && now == modules && fresh->has_addresses() == symbols->has_addresses())
+    return symbols;
+  symbols = std::move(fresh);
+  symbols->read_all();
+  modules = std::move(now);
+  return symbols;
+}
+
 }  // namespace
+
+void keep_kernel_symbols() {
+  kept_kernel_symbols(true);
+}
 
 KernelCode::KernelCode(const Symbolizer::Options& options, const Messages& messages,
                        std::string root)
@@ -61,8 +101,15 @@ Origin& KernelCode::origin_of(std::uint64_t address) {
   return function != nullptr ? **function : *this;
 }
 
+void KernelCode::open_running_symbols() {
+  const bool is_in_use = running_ && symbols_ == running_.get();
+  running_ = root_.empty() ? kept_kernel_symbols(false) : nullptr;
+  if (!running_) running_ = std::make_shared<Kallsyms>(open_regular(root_ + "/proc/kallsyms"));
+  if (is_in_use) symbols_ = running_.get();
+}
+
 Kallsyms& KernelCode::running_symbols() {
-  if (!running_) running_.emplace(open_regular(root_ + "/proc/kallsyms"));
+  if (!running_) open_running_symbols();
   return *running_;
 }
 
@@ -89,8 +136,8 @@ void KernelCode::choose_symbols() {
     return;
   }
   messages_.warn(
-      "kernel functions have no names, since /proc/kallsyms shows no addresses; run as root, "
-      "with `sysctl kernel.kptr_restrict=1` or less");
+      "kernel functions have no names, since /proc/kallsyms shows no addresses; run as root "
+      "or with CAP_SYSLOG, and with `sysctl kernel.kptr_restrict=1` or less");
 }
 
 void KernelCode::choose_recorded_symbols() {
@@ -120,24 +167,15 @@ void KernelCode::choose_recorded_symbols() {
   messages_.warn(fmt::format("kernel functions have no names, since {}", reason));
 }
 
-// Each line is "NAME SIZE USERS DEPENDENTS STATE ADDRESS".
 void KernelCode::read_modules() {
-  const std::string text = read_text(root_ + "/proc/modules").value_or("");
-  std::map<std::uint64_t, std::pair<std::string, std::uint64_t>> by_start;
+  const LoadedModules by_start = loaded_modules(root_);
   std::map<std::string, std::uint64_t> loaded;
-  for (const std::string_view line : split(text, "\n")) {
-    const auto fields = split(line, " ");
-    const std::uint64_t start = fields.size() < 6 ? 0 : parse_unsigned(fields[5]).value_or(0);
-    if (start == 0) continue;
-    const std::string name = fmt::format("[{}]", fields[0]);
-    by_start[start] = {name, parse_unsigned(fields[1]).value_or(0)};
-    loaded[name] = start;
-  }
+  for (const auto& [start, module] : by_start) loaded[module.first] = start;
   if (loaded == loaded_) return;
   loaded_ = std::move(loaded);
   loaded_ids_.clear();
   if (options_.recorded != nullptr) return;
-  running_.emplace(open_regular(root_ + "/proc/kallsyms"));
+  open_running_symbols();
   modules_ = {};
   // A size includes data that may lie elsewhere, so the next module's start cuts it short.
   for (const auto& [start, module] : by_start)

@@ -10,6 +10,10 @@
 
 namespace perftally {
 
+// For a process that takes many profiles. Reads the running kernel's symbols now, and has all later
+// sessions share them until its modules change.
+void keep_kernel_symbols();
+
 class KernelCode : public Origin {
  public:
   // /proc and /sys are looked for under `root`. The options and messages must outlive it.
@@ -38,6 +42,7 @@ class KernelCode : public Origin {
   std::string recorded_id(const std::string& own, const std::string& path) const;
   void choose_symbols();
   void choose_recorded_symbols();
+  void open_running_symbols();
   void read_modules();
   Location in_module(const KernelModule& module, std::uint64_t address, CodeDraft& draft);
 
@@ -49,7 +54,7 @@ class KernelCode : public Origin {
   std::uint64_t mark_address_ = 0;
   std::string build_id_;
 
-  std::optional<Kallsyms> running_;
+  std::shared_ptr<Kallsyms> running_;
   std::optional<Kallsyms> cached_;
   bool has_chosen_ = false;
   // One of those two, or null.

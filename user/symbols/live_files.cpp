@@ -54,13 +54,14 @@ class LiveFiles::Held : public BinarySource {
   }
 
   // Copies and holds as much as the budget allows.
-  void secure(Binary& binary) {
-    if (table_bytes_ <= std::min(kLargestCopiedTable, budget_->bytes)) {
+  void secure(Binary& binary, bool copies) {
+    const std::uint64_t descriptors = found_.root ? 2 : 1;
+    const bool holds = descriptors <= budget_->descriptors;
+    if ((copies || !holds) && table_bytes_ <= std::min(kLargestCopiedTable, budget_->bytes)) {
       spent_.bytes = table_bytes_;
       binary.copy_symbols();
     }
-    const std::uint64_t descriptors = found_.root ? 2 : 1;
-    if (descriptors <= budget_->descriptors)
+    if (holds)
       spent_.descriptors = descriptors;
     else
       found_ = {};
@@ -170,7 +171,8 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
     entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
   entry.held = std::move(held);
   entry.binary->set_source(entry.held);
-  entry.held->secure(*entry.binary);
+  if (prefers_excerpts_) entry.binary->prefer_excerpts();
+  entry.held->secure(*entry.binary, copies_);
   return result();
 }
 

@@ -17,6 +17,11 @@ class LiveFiles {
   // ancestors, which may have the same root folder and still be there.
   std::shared_ptr<Binary> binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
                                     std::span<const Tid> tasks);
+  // Whether a new file's symbols are copied at once, in case it is overwritten. They always are if
+  // there is no descriptor to hold it with.
+  void set_copying(bool copies) { copies_ = copies; }
+  // See Binary.
+  void prefer_excerpts() { prefers_excerpts_ = true; }
   // Lets go of the files that nothing has needed since the previous call.
   void sweep();
 
@@ -40,6 +45,8 @@ class LiveFiles {
   std::shared_ptr<Binary> vdso_;
   std::map<Key, Entry> entries_;
   std::size_t sweep_at_ = 0;
+  bool copies_ = true;
+  bool prefers_excerpts_ = false;
 };
 
 }  // namespace perftally

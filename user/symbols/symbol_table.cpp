@@ -1,11 +1,14 @@
 #include "symbols/symbol_table.h"
 
+#include <algorithm>
 #include <tuple>
 
 #include "symbols/demangle.h"
 
 namespace perftally {
 namespace {
+
+constexpr std::uint64_t kShortName = 512;
 
 const ElfFile::Section* best_table(const ElfFile& file) {
   constexpr std::uint64_t kLargestSection = 1ULL << 31;
@@ -18,6 +21,26 @@ const ElfFile::Section* best_table(const ElfFile& file) {
   return nullptr;
 }
 
+// Up to that much of the table's strings. Reading a file past libelf spares a copy of them all.
+std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t size) {
+  const ElfFile::Section& section = file.sections()[best_table(file)->header.sh_link];
+  const GElf_Shdr& strings = section.header;
+  if (offset >= strings.sh_size) return {};
+  size = std::min(size, strings.sh_size - offset);
+  if (file.fd() >= 0 && (size < kShortName || strings.sh_size <= stamp_of(file.fd()).size))
+    return read_at(file.fd(), strings.sh_offset + offset, size);
+  const std::string_view all = as_text(ElfFile::contents_of(section));
+  return std::string(all.substr(std::min<std::size_t>(offset, all.size()), size));
+}
+
+std::string string_at(const ElfFile& file, std::uint64_t offset) {
+  for (std::uint64_t size = kShortName / 2;; size *= 8) {
+    const std::string text = strings_at(file, offset, size);
+    const std::size_t end = text.find('\0');
+    if (end != std::string::npos || text.size() < size) return text.substr(0, end);
+  }
+}
+
 }  // namespace
 
 std::uint64_t SymbolTable::bytes_in(const ElfFile& file) {
@@ -26,44 +49,77 @@ std::uint64_t SymbolTable::bytes_in(const ElfFile& file) {
   return table->header.sh_size + file.sections()[table->header.sh_link].header.sh_size;
 }
 
-SymbolTable::SymbolTable(const ElfFile& file) {
+template <class Visit>
+void SymbolTable::scan(const ElfFile& file, const Visit& visit) {
   const ElfFile::Section* table = best_table(file);
-  if (table == nullptr) return;
   Elf_Data* data = ElfFile::data_of(*table);
-  if (data == nullptr) return;
-  is_full_ = table->header.sh_type == SHT_SYMTAB;
-  const GElf_Shdr& strings = file.sections()[table->header.sh_link].header;
-  // Reading a large table past libelf spares a second copy.
-  if (file.fd() >= 0 && strings.sh_size <= stamp_of(file.fd()).size)
-    names_ = read_at(file.fd(), strings.sh_offset, strings.sh_size);
-  else
-    names_ = as_text(ElfFile::contents_of(file.sections()[table->header.sh_link]));
-  symbols_.reserve(data->d_size / sizeof(GElf_Sym));
+  is_full_ = data != nullptr && table->header.sh_type == SHT_SYMTAB;
   GElf_Sym symbol{};
-  for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) add(symbol, file);
+  for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+    const auto type = static_cast<std::uint8_t>(GELF_ST_TYPE(symbol.st_info));
+    const bool is_label = symbol.st_size == 0;
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) ||
+        symbol.st_name == 0 || (is_label && !is_full_) ||
+        symbol.st_shndx >= std::min<std::size_t>(file.sections().size(), SHN_LORESERVE))
+      continue;
+    const GElf_Shdr& section = file.sections()[symbol.st_shndx].header;
+    std::uint64_t start = symbol.st_value;
+    // The lowest bit stands for Thumb code.
+    if (file.machine() == EM_ARM && type == STT_FUNC) start &= ~std::uint64_t{1};
+    if ((section.sh_flags & SHF_EXECINSTR) == 0 || start - section.sh_addr >= section.sh_size)
+      continue;
+    visit(Symbol{.start = start,
+                 .end = is_label ? section.sh_addr + section.sh_size : start + symbol.st_size,
+                 .name = symbol.st_name,
+                 .type = type,
+                 .binding = static_cast<std::uint8_t>(GELF_ST_BIND(symbol.st_info)),
+                 .is_label = is_label});
+  }
 }
 
-void SymbolTable::add(const GElf_Sym& symbol, const ElfFile& file) {
-  const auto type = static_cast<std::uint8_t>(GELF_ST_TYPE(symbol.st_info));
-  if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) return;
-  if (symbol.st_shndx >= std::min<std::size_t>(file.sections().size(), SHN_LORESERVE)) return;
-  const GElf_Shdr& section = file.sections()[symbol.st_shndx].header;
-  if ((section.sh_flags & SHF_EXECINSTR) == 0 || symbol.st_name >= names_.size()) return;
-  const bool is_label = symbol.st_size == 0;
-  const char* name = &names_[symbol.st_name];
-  if (*name == '\0') return;
-  // Arm marks code and data with $x, $d and the like.
-  if (is_label && (!is_full_ || *name == '$' || std::strncmp(name, ".L", 2) == 0)) return;
-  std::uint64_t start = symbol.st_value;
-  // The lowest bit stands for Thumb code.
-  if (file.machine() == EM_ARM && type == STT_FUNC) start &= ~std::uint64_t{1};
-  if (start - section.sh_addr >= section.sh_size) return;
-  symbols_.push_back({.start = start,
-                      .end = is_label ? section.sh_addr + section.sh_size : start + symbol.st_size,
-                      .name = symbol.st_name,
-                      .type = type,
-                      .binding = static_cast<std::uint8_t>(GELF_ST_BIND(symbol.st_info)),
-                      .is_label = is_label});
+// Arm marks code and data with $x, $d and the like.
+bool SymbolTable::is_usable(const Symbol& symbol) const {
+  if (symbol.name >= names_.size()) return false;
+  const char* name = text_of(symbol);
+  return *name != '\0' && !(symbol.is_label && (*name == '$' || std::strncmp(name, ".L", 2) == 0));
+}
+
+SymbolTable::SymbolTable(const ElfFile& file) {
+  if (best_table(file) == nullptr) return;
+  names_ = strings_at(file, 0, SIZE_MAX);
+  scan(file, [&](const Symbol& symbol) {
+    if (is_usable(symbol)) symbols_.push_back(symbol);
+  });
+}
+
+// Beside the symbols that cover a wanted address, a label can name one if no function lies between.
+// So of each stretch up to a wanted address it keeps the function that ends last, which also ends
+// the labels before it, and the labels beyond all functions so far.
+SymbolTable::SymbolTable(const ElfFile& file, std::span<const std::uint64_t> wanted) {
+  if (best_table(file) == nullptr) return;
+  const auto stretch_of = [&](const Symbol& symbol) {
+    return static_cast<std::size_t>(std::lower_bound(wanted.begin(), wanted.end(), symbol.start) -
+                                    wanted.begin());
+  };
+  std::vector<Symbol> last_of(wanted.size());
+  std::vector<Symbol> kept;
+  scan(file, [&](const Symbol& symbol) {
+    const std::size_t stretch = stretch_of(symbol);
+    if (stretch == wanted.size()) return;
+    if (symbol.is_label || wanted[stretch] < symbol.end)
+      kept.push_back(symbol);
+    else if (symbol.end > last_of[stretch].end)
+      last_of[stretch] = symbol;
+  });
+  std::copy_if(last_of.begin(), last_of.end(), std::back_inserter(kept),
+               [](const Symbol& symbol) { return symbol.end != 0; });
+  for (Symbol& symbol : kept) {
+    if (symbol.is_label && symbol.start < last_of[stretch_of(symbol)].end) continue;
+    const std::string name = string_at(file, symbol.name);
+    symbol.name = static_cast<std::uint32_t>(names_.size());
+    names_.append(name).push_back('\0');
+    if (is_usable(symbol)) symbols_.push_back(symbol);
+  }
 }
 
 void SymbolTable::sort() {

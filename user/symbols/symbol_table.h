@@ -10,6 +10,8 @@ class SymbolTable {
   SymbolTable() = default;
   // From .symtab, or else .dynsym.
   explicit SymbolTable(const ElfFile& file);
+  // Only what it takes to name these addresses, which are in order.
+  SymbolTable(const ElfFile& file, std::span<const std::uint64_t> wanted);
 
   // What the table takes in the file.
   static std::uint64_t bytes_in(const ElfFile& file);
@@ -32,7 +34,10 @@ class SymbolTable {
     bool is_label = false;
   };
 
-  void add(const GElf_Sym& symbol, const ElfFile& file);
+  // Calls `visit` for each symbol of code. Its name is still an offset in the file's strings.
+  template <class Visit>
+  void scan(const ElfFile& file, const Visit& visit);
+  bool is_usable(const Symbol& symbol) const;
   void sort();
   bool is_better(const Symbol& one, const Symbol& other) const;
   const char* text_of(const Symbol& symbol) const { return &names_[symbol.name]; }

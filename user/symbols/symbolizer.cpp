@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/strings.h"
+#include "host/tasks.h"
 #include "symbols/foresight.h"
 #include "symbols/kernel_code.h"
 #include "symbols/places.h"
@@ -50,6 +51,14 @@ class Symbolizer::Parts {
 
   void adopt(Pid pid) {
     if (live_ && !live_->read_process(pid, processes_[pid])) processes_.end(pid);
+  }
+
+  void adopt_all() {
+    if (!live_) return;
+    live_->files().prefer_excerpts();
+    live_->files().set_copying(false);
+    for (const Pid pid : all_processes()) adopt(pid);
+    live_->files().set_copying(true);
   }
 
   void foresee(const Record& record) {
@@ -168,6 +177,10 @@ Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::adopt(Pid pid) {
   parts_->adopt(pid);
+}
+
+void Symbolizer::adopt_all() {
+  parts_->adopt_all();
 }
 
 void Symbolizer::foresee(const Record& record) {

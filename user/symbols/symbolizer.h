@@ -29,6 +29,9 @@ class Symbolizer {
   // Live only: takes the mappings of a process that is running already. Records from just before
   // may still follow.
   void adopt(Pid pid);
+  // The same for all of them. A machine's tables would take much memory, so from then on files are
+  // read only as far as their samples need.
+  void adopt_all();
   // Live only: gets each record as soon as it arrives, which may be long before follow() does, so
   // that a file is opened while it is still there.
   void foresee(const Record& record);
