@@ -25,7 +25,7 @@ from measuring import (
 
 CGROUPS = 100
 SCRAPE_SECONDS = 10
-WINDOW_SECONDS = 120
+WINDOW_SECONDS = 60
 EVENTS = ["-e", "cpu-clock,page-faults,context-switches"]
 # Loopback needs no proxy, whatever the environment says.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -85,18 +85,17 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def watch_server(perftally: str, profile_seconds: int) -> Words:
+def watch_server(perftally: str, lengths: list[int], warm_up: list[int]) -> Words:
+    """It takes profiles of those lengths, one after the other, and lasts at least a minute."""
     with serving(perftally, EVENTS) as (pid, address), ThreadPoolExecutor() as pool:
-        if profile_seconds:
-            fetch(f"{address}/debug/pprof/profile?seconds=1")
-        fetch(f"{address}/metrics")
+
+        def profile(all_seconds: list[int]) -> None:
+            for seconds in all_seconds:
+                fetch(f"{address}/debug/pprof/profile?seconds={seconds}")
+
+        profile(warm_up)
         began, used = time.monotonic(), cpu_seconds(pid)
-
-        def profile() -> None:
-            for _ in range(WINDOW_SECONDS // profile_seconds if profile_seconds else 0):
-                fetch(f"{address}/debug/pprof/profile?seconds={profile_seconds}")
-
-        profiling = pool.submit(profile)
+        profiling = pool.submit(profile, lengths)
         maps = 0.0
         for second in range(1, WINDOW_SECONDS + 1):
             time.sleep(1)
@@ -110,11 +109,15 @@ def watch_server(perftally: str, profile_seconds: int) -> Words:
 
 
 def bench_server(perftally: str, workload: str) -> None:
-    ways = {"scrapes alone": 0, "profiles of 60 s, back to back": 60, "profiles of 10 s": 10}
+    ways: dict[str, tuple[list[int], list[int]]] = {
+        "scrapes alone": ([], []),
+        "profiles of 10 s in a row": ([10] * 6, [5, 5]),
+        "a single profile of 60 s": ([60], []),
+    }
     with make_tenants() as tenants, contextlib.ExitStack() as residents:
         for path in tenants.paths:
             residents.enter_context(running([workload, "resident", f"{tenants.mount}/{path}"]))
-        rows = [[name, *watch_server(perftally, seconds)] for name, seconds in ways.items()]
+        rows = [[name, *watch_server(perftally, *way)] for name, way in ways.items()]
     print_table(["`serve` with", "% of one CPU", "Peak resident MB", "BPF maps MB", "Both"], rows)
 
 

@@ -44,6 +44,26 @@ TEST_F(ServedToPprof, ItReadsTheUrlAndFindsTheBusyFunctionOfTheTargetAlone) {
   EXPECT_TRUE(contains(refused.err, "--max-profile-seconds"));
 }
 
+TEST_F(ServedToPprof, ProfilesInARowShareTheirProgramsAndHoldOnlyTheirOwnTime) {
+  const std::string calls = std::filesystem::path(kWorkload).replace_filename("profiled/calls");
+  const Served served({"-G", cgroups().make("job")});
+  const auto idle = bpf_objects_of(served.pid());
+  ASSERT_EQ(served.get(profile_of("5")).status, 200);
+  EXPECT_EQ(bpf_objects_of(served.pid()), idle);
+  ASSERT_EQ(served.get(profile_of("5")).status, 200);
+  const auto kept = bpf_objects_of(served.pid());
+  EXPECT_GT(kept.size(), idle.size());
+
+  ASSERT_EQ(run(cgroups().inside("job", workload({"spinners", "100"}))).status, 0);
+  const Process inside(cgroups().inside("job", {calls, "shares", "100000", "3"}));
+  const std::string file = folder.write("third.pb.gz", served.get(profile_of("5")).body);
+  EXPECT_EQ(bpf_objects_of(served.pid()), kept);
+  const PprofTop found = top(file, "cpu-clock");
+  EXPECT_GT(found.cumulative.at("heavy"), found.total / 2);
+  EXPECT_FALSE(contains(pprof({"-tags", file}), "spinner"));
+  await("the programs to go", [&] { return bpf_objects_of(served.pid()) == idle; });
+}
+
 TEST_F(ServedProfiles, AFaultyOrExcessiveLengthIsRefusedWithTheLimit) {
   const Served served({"--max-profile-seconds", "1"});
   for (const char* seconds : {"0", "-1", "", "abc", "1.5", "1s", "99999999999999999999999"}) {

@@ -8,12 +8,15 @@
 #include "output/losses.h"
 #include "output/writer.h"
 #include "server/meter.h"
-#include "session/session.h"
+#include "server/sampler.h"
 #include "symbols/kallsyms.h"
 #include "symbols/regular_file.h"
 
 namespace perftally {
 namespace {
+
+// Continuous profilers ask for at least so much, and again within so long.
+constexpr std::chrono::seconds kSteadyPace{5};
 
 // With this header, `go tool pprof` shows the text.
 HttpResponse refused_profile(unsigned status, const std::string& why) {
@@ -58,6 +61,9 @@ bool Profiler::Job::wait(std::chrono::seconds time) {
   return !wake_.wait_for(lock, time, [&] { return is_abandoned_; });
 }
 
+Profiler::Profiler(Request request, ProfileLimits limits, Messages messages)
+    : request_(std::move(request)), limits_(limits), messages_(std::move(messages)) {}
+
 Profiler::~Profiler() {
   for (const auto& job : jobs_) job->abandon();
   for (const auto& job : jobs_) job->thread.join();
@@ -95,11 +101,20 @@ Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
   ++running_;
   try {
     job->thread = std::thread([this, &job = *job, length, respond = std::move(respond)] {
-      HttpResponse response = take(job, length);
+      std::unique_ptr<Sampler> sampler;
+      HttpResponse response = take(job, length, sampler);
+      const bool leaves_spare = sampler != nullptr;
+      if (leaves_spare) {
+        const std::lock_guard lock(spare_mutex_);
+        sampler.swap(spare_);
+        spare_owner_ = &job;
+      }
+      sampler.reset();
       release_free_memory();
       // First, so that a client may ask for the next as soon as it has this one.
       --running_;
       respond(std::move(response));
+      if (leaves_spare) keep_for_a_while(job);
       job.is_done = true;
     });
   } catch (...) {
@@ -110,13 +125,39 @@ Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
   return [job] { job->abandon(); };
 }
 
-HttpResponse Profiler::take(Job& job, std::chrono::seconds length) {
+void Profiler::keep_for_a_while(Job& job) {
+  job.wait(kSteadyPace);
+  std::unique_ptr<Sampler> unused;
+  {
+    const std::lock_guard lock(spare_mutex_);
+    if (spare_owner_ == &job) unused = std::move(spare_);
+  }
+  if (!unused) return;
+  unused.reset();
+  release_free_memory();
+}
+
+HttpResponse Profiler::take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept) {
+  std::unique_ptr<Sampler> sampler;
+  std::unique_lock lock(spare_mutex_);
+  sampler.swap(spare_);
+  const bool is_steady =
+      length >= kSteadyPace && std::chrono::steady_clock::now() < last_ended_ + kSteadyPace;
+  lock.unlock();
   try {
-    std::optional<Session> session(std::in_place, request_, messages_);
-    session->start();
+    if (sampler)
+      sampler->begin_anew();
+    else
+      sampler = std::make_unique<Sampler>(request_, messages_);
     if (!job.wait(length)) return refused_profile(503, "the profile was ended early");
-    const Report report = reconcile(session->info(), session->finish());
-    session.reset();
+    const bool goes_on = is_steady && !sampler->is_old();
+    const Report report = goes_on ? sampler->take() : sampler->finish();
+    if (goes_on) kept = std::move(sampler);
+    sampler.reset();
+    if (length >= kSteadyPace) {
+      const std::lock_guard ending(spare_mutex_);
+      last_ended_ = std::chrono::steady_clock::now();
+    }
 
     if (const auto losses = list_losses(report.losses); !losses.empty())
       messages_.warn(

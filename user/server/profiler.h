@@ -13,6 +13,8 @@
 
 namespace perftally {
 
+class Sampler;
+
 struct ProfileLimits {
   std::size_t at_once = 2;
   std::uint64_t seconds = 300;
@@ -20,8 +22,7 @@ struct ProfileLimits {
 
 class Profiler {
  public:
-  Profiler(Request request, ProfileLimits limits, Messages messages)
-      : request_(std::move(request)), limits_(limits), messages_(std::move(messages)) {}
+  Profiler(Request request, ProfileLimits limits, Messages messages);
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
   // Ends those that run.
@@ -51,12 +52,20 @@ class Profiler {
   };
 
   Abandon start(std::chrono::seconds length, Respond respond);
-  HttpResponse take(Job& job, std::chrono::seconds length);
+  // Leaves its sampler running, in `kept`, if the next profile is likely to come soon.
+  HttpResponse take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept);
+  void keep_for_a_while(Job& job);
 
   Request request_;
   ProfileLimits limits_;
   Messages messages_;
   std::list<std::shared_ptr<Job>> jobs_;
+  // Guards the next three.
+  std::mutex spare_mutex_;
+  std::unique_ptr<Sampler> spare_;
+  // The job that ends it, unless another takes it first.
+  const Job* spare_owner_ = nullptr;
+  std::chrono::steady_clock::time_point last_ended_;
   std::atomic<std::size_t> running_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
 };

@@ -9,6 +9,7 @@
 #include "host/own_process.h"
 #include "server/requests.h"
 #include "symbols/elf_file.h"
+#include "symbols/kernel_code.h"
 #include "symbols/regular_file.h"
 
 namespace perftally {
@@ -84,8 +85,10 @@ Service::Service(const ServiceOptions& options, Messages messages)
         fmt::format("whoever reaches {} can read the metrics{}; there is no TLS and no "
                     "authentication, so put a proxy or a firewall in front",
                     address().text(), options.profiles.at_once > 0 ? " and take profiles" : ""));
-  if (options.profiles.at_once > 0)
+  if (options.profiles.at_once > 0) {
+    keep_kernel_symbols();
     for (const std::string& gap : naming_gaps()) told.warn(gap);
+  }
   release_free_memory();
 }
 
@@ -139,9 +142,10 @@ void Service::write_own_metrics(Exposition& out) const {
   utsname system{};
   uname(&system);
   out.begin("perftally_build_info", kGauge, "The build of perftally, and the kernel.");
-  out.sample(
-      prometheus_label("build_id", build_id_) + "," + prometheus_label("kernel", system.release),
-      1);
+  out.sample(prometheus_label("build_id", build_id_) + "," +
+                 prometheus_label("kernel", system.release) + "," +
+                 prometheus_label("version", PERFTALLY_VERSION),
+             1);
 
   const OwnUse use = own_use();
   out.single("process_cpu_seconds_total", kCounter,
