@@ -26,6 +26,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX /perf_file.cpp$)
 add_library(test_support STATIC ${support_sources})
 perftally_compile_together(test_support)
+# It alone needs the product's libraries, which not every suite links.
+set_source_files_properties(support/checked_run.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(test_support
   PUBLIC test_perf_file GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(test_support perftally workload profiled)
@@ -52,7 +54,5 @@ perftally_test_program(lab perftally_session)
 add_custom_target(lab_programs DEPENDS lab_tests kernel_tests)
 
 foreach(suite api package serve soak top)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
-    add_subdirectory(${suite})
-  endif()
+  add_subdirectory(${suite})
 endforeach()

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(api_tests ${sources})
 perftally_compile_together(api_tests)
-target_link_libraries(api_tests PRIVATE test_support perftally_session perftally::perftally)
+target_link_libraries(api_tests PRIVATE test_support perftally::perftally)
 # A lazy symbol look-up could fault after a thread's last getrusage.
 target_link_options(api_tests PRIVATE -Wl,-z,now)
 gtest_discover_tests(api_tests TEST_PREFIX api. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60

@@ -4,7 +4,7 @@ set(made ${CMAKE_CURRENT_BINARY_DIR}/made)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(package_tests ${sources})
 perftally_compile_together(package_tests)
-target_link_libraries(package_tests PRIVATE test_support perftally_session)
+target_link_libraries(package_tests PRIVATE test_support)
 target_compile_definitions(package_tests PRIVATE
   PACKAGE_MADE="${made}" PACKAGE_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")
 gtest_discover_tests(package_tests TEST_PREFIX package. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60

@@ -12,7 +12,15 @@ class RandomRun {
 
   Report make() {
     report_ = {.engine = flip() ? "percpu" : "user",
-               .keys = {flip(), flip(), flip(), flip(), flip(), flip(), flip(), flip(), flip()},
+               .keys = {.thread = flip(),
+                        .process = flip(),
+                        .comm = flip(),
+                        .cpu = flip(),
+                        .core = flip(),
+                        .die = flip(),
+                        .socket = flip(),
+                        .node = flip(),
+                        .mem = flip()},
                .sampling = flip(),
                .weighing = flip(),
                .in_machine_order = flip(),
@@ -75,9 +83,14 @@ class RandomRun {
 
   void add_row(RowId row) {
     const std::span<Tally> cells = report_.rows.cells(
-        report_.rows.append({row, Pid{id()}, Tid{id()},
+        report_.rows.append({row,
+                             Pid{id()},
+                             Tid{id()},
                              Place{Socket{id()}, Die{id()}, Core{id()}, Node{id()}, Cpu{id()}},
-                             static_cast<MemoryLevel>(below(64)), Comm(name()), number()}));
+                             static_cast<MemoryLevel>(below(64)),
+                             Comm(name()),
+                             {},
+                             number()}));
     for (std::uint32_t column = 0; column < cells.size(); ++column) {
       Tally& tally = cells[column];
       if (flip()) tally = {number(), 1000 + below(1000), 500 + below(500), below(9)};

@@ -35,7 +35,7 @@ CgroupPath path_at(const CgroupMount& mount, std::string_view folder) {
 
 CgroupPath typed_path(std::string_view word, const std::optional<CgroupMount>& mount) {
   if (word.starts_with("0::")) return tidy_cgroup_path(word.substr(3));
-  const CgroupPath path = tidy_cgroup_path(word);
+  CgroupPath path = tidy_cgroup_path(word);
   if (mount && word.starts_with('/') && CgroupPath(mount->folder).holds(path) && !mount->has(path))
     return path_at(*mount, path.view());
   return path;
