@@ -153,8 +153,9 @@ def main() -> None:
         if options.only in (None, "serve"):
             serving.bench_server(options.perftally, options.workload)
         if options.only in (None, "cgroups"):
-            programs = (options.perftally, options.perf, options.workload)
-            serving.bench_switches(*programs, scratch, options.rounds)
+            programs = [options.perftally, options.perf, options.workload]
+            for runners in (2, serving.CGROUPS):
+                serving.bench_switches(programs, runners, scratch, options.rounds)
 
 
 if __name__ == "__main__":

@@ -121,8 +121,9 @@ def bench_server(perftally: str, workload: str) -> None:
     print_table(["`serve` with", "% of one CPU", "Peak resident MB", "BPF maps MB", "Both"], rows)
 
 
-def bench_switches(perftally: str, perf: str, workload: str, scratch: str, rounds: int) -> None:
-    """A hundred processes pass a byte round: all in one cgroup, or each in its own."""
+def bench_switches(programs: Words, runners: int, scratch: str, rounds: int) -> None:
+    """That many processes pass a byte round: all in one cgroup, or each in its own."""
+    perftally, perf, workload = programs
     with make_tenants() as tenants:
         tools = [Tool("nothing", [])]
         for count in (1, CGROUPS):
@@ -134,8 +135,8 @@ def bench_switches(perftally: str, perf: str, workload: str, scratch: str, round
         def measure(words: Words) -> float:
             chosen = words[words.index("--for-each-cgroup") + 1] if words else tenants.paths[0]
             paths = chosen.split(",")
-            folders = [f"{tenants.mount}/{paths[at % len(paths)]}" for at in range(CGROUPS)]
-            job = [workload, "relay", "300", *folders]
+            folders = [f"{tenants.mount}/{paths[at % len(paths)]}" for at in range(runners)]
+            job = [workload, "relay", str(30_000 // runners), *folders]
             if words[:1] != ["serve"]:
                 return microseconds_per_switch(words + job)
             with serving(perftally, words[1:]):
@@ -147,4 +148,5 @@ def bench_switches(perftally: str, perf: str, workload: str, scratch: str, round
         own, one = samples[tool.name], samples[re.sub(r"\d+$", "1", tool.name)]
         added = ratio(own, one, samples["nothing"]) if tool.words else ""
         rows.append([tool.name, spread(own, 2), ratio(own, one) if tool.words else "", added])
-    print_table(["Under, with cgroups", "µs per switch", "Time / with one", "Added / with one"], rows)
+    title = f"{runners} processes under, with cgroups"
+    print_table([title, "µs per switch", "Time / with one", "Added / with one"], rows)
