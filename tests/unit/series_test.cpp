@@ -116,6 +116,20 @@ TEST(SeriesTable, EachIntervalAndRowIsScaledByItsOwnTimes) {
   EXPECT_EQ(scrape["perftally_unattributed_page_faults_total"], 0);
 }
 
+TEST(SeriesTable, WhatRunsBrieflyIsScaledForTheIntervalsInWhichItHadNoCounter) {
+  for (const NamedTallies& others : {NamedTallies(), {{"busy", {1'000'000, 100'000, 50'000}}}}) {
+    SeriesRig rig;
+    long double quiet = 0;
+    for (int turn = 0; turn < 10; ++turn) {
+      NamedTallies rows = others;
+      rows.emplace_back("quiet", turn % 2 == 0 ? Tally{0, 100, 0} : Tally{2000, 100, 100});
+      quiet = rig.add(interval_of_rows(rows)).values[faults_named("quiet")];
+    }
+    // Fitting the rows to the total moves each by a thousandth at most.
+    EXPECT_NEAR(static_cast<double>(quiet), 10 * 2000, 20);
+  }
+}
+
 TEST(SeriesTable, AnEventThatNeverRanHasNoZeros) {
   const Scrape scrape = SeriesRig().add(interval_of_rows({{"a", {.enabled_ns = 50}}}));
   EXPECT_EQ(scrape.text.find("TYPE perftally_page_faults_total"), std::string::npos);

@@ -16,20 +16,28 @@ std::uint64_t whole_count(const Tally& tally) {
   return in_proportion(known, tally.enabled_ns, known_ns);
 }
 
+// Time in which a counter got no turn is scaled with the next in which it does. Otherwise whatever
+// runs for a moment in each interval would be counted only in those that it was lucky in.
+Tally with_earlier_waits(Tally tally, SeriesCell& cell) {
+  if (tally.running_ns == 0)
+    cell.waited_ns += tally.enabled_ns;
+  else
+    tally.enabled_ns += std::exchange(cell.waited_ns, 0);
+  return tally;
+}
+
 // The part of `total`, the event's scaled count, for each row, and last for no row. A row is scaled
 // by its own times. Such estimates need not add up to that of the whole, so they are fitted to it.
-std::vector<std::uint64_t> scaled_parts(const Report& interval, const EventResult& event,
+std::vector<std::uint64_t> scaled_parts(const std::vector<Tally>& cells, const EventResult& event,
                                         std::uint64_t total) {
   const auto as_the_total = [&](std::uint64_t count) {
     return count == 0 ? 0 : in_proportion(count, total, event.total.count);
   };
-  const bool is_scaled = total != event.total.count;
   std::vector<std::uint64_t> parts;
-  for (std::size_t row = 0; row < interval.rows.size(); ++row) {
-    const Tally& cell = interval.rows.cells(row)[*event.info.column];
-    parts.push_back(is_scaled && cell.running_ns > 0 ? whole_count(cell)
-                                                     : as_the_total(cell.count));
-  }
+  parts.reserve(cells.size() + 1);
+  for (const Tally& cell : cells)
+    parts.push_back(!event.info.is_level && cell.running_ns > 0 ? whole_count(cell)
+                                                                : as_the_total(cell.count));
   parts.push_back(as_the_total(event.unattributed));
 
   const Wide sum = std::accumulate(parts.begin(), parts.end(), Wide{0});
@@ -145,6 +153,14 @@ void SeriesTable::add_event(const Report& interval, const EventResult& event, st
   EventSums& sums = events_[index];
   sums.enabled_ns += event.total.enabled_ns;
   sums.running_ns += event.total.running_ns;
+  if (!event.info.column) return;
+  const auto cell_of = [&](std::size_t row) -> SeriesCell& {
+    return places[row] != nullptr ? places[row]->cells[index] : sums.other;
+  };
+  const Tally whole = with_earlier_waits(event.total, sums.overall);
+  std::vector<Tally> cells(places.size());
+  for (std::size_t row = 0; row < places.size(); ++row)
+    cells[row] = with_earlier_waits(interval.rows.cells(row)[*event.info.column], cell_of(row));
   if (event.status != Status::kCounted) return;
   sums.status = Status::kCounted;
   if (event.info.is_level) {
@@ -152,15 +168,14 @@ void SeriesTable::add_event(const Report& interval, const EventResult& event, st
     for (auto& [name, series] : series_) series.cells[index].count = 0;
   }
 
-  const std::uint64_t total = event.info.is_level ? event.total.count : whole_count(event.total);
-  const std::vector<std::uint64_t> parts = scaled_parts(interval, event, total);
+  const std::uint64_t total = event.info.is_level ? event.total.count : whole_count(whole);
+  const std::vector<std::uint64_t> parts = scaled_parts(cells, event, total);
   add_to_cell(sums.overall, total, event.weights ? &event.weights->all : nullptr);
   add_to_cell(sums.unattributed, parts.back());
   for (std::size_t row = 0; row < places.size(); ++row) {
     const Weights* weights = interval.weights(row, event);
     if (interval.cell(row, event) == nullptr && weights == nullptr && parts[row] == 0) continue;
-    add_to_cell(places[row] != nullptr ? places[row]->cells[index] : sums.other, parts[row],
-                weights);
+    add_to_cell(cell_of(row), parts[row], weights);
   }
 }
 

@@ -32,6 +32,8 @@ struct SeriesCell {
   Wide count = 0;
   // False until a counter has run for it.
   bool is_known = false;
+  // It was enabled for so long since its counter last ran.
+  std::uint64_t waited_ns = 0;
   // One for each of kWeightFields, from its first weight on.
   std::vector<FixedHistogram> weights;
 
