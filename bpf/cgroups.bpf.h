@@ -8,7 +8,8 @@
 
 #include "state.bpf.h"
 
-/* Userspace takes the removed ones out. */
+/* Of the map's entries. Userspace takes the removed ones out. */
+__u32 cgroups_held;
 __u32 cgroups_removed;
 /* How often a task was moved while it may have been running on another CPU. */
 __u32 remote_moves;
@@ -105,8 +106,9 @@ static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
   entry->is_removed = !(BPF_CORE_READ(cgroup, self.flags) & CSS_ONLINE);
 
   __u64 id = cgroup_id(cgroup);
-  if (bpf_map_update_elem(&cgroups, &id, entry, BPF_NOEXIST) == 0 && entry->is_removed)
-    note_new_entry(&cgroups_removed, PT_CROWDED_CGROUPS);
+  if (bpf_map_update_elem(&cgroups, &id, entry, BPF_NOEXIST) != 0) return entry;
+  __sync_fetch_and_add(&cgroups_held, 1);
+  if (entry->is_removed) note_new_entry(&cgroups_removed, PT_CROWDED_CGROUPS);
   return entry;
 }
 

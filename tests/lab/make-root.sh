@@ -8,7 +8,7 @@ root=$1 sysroot=$2
 shift 2
 
 # The applets of busybox lack options that tests use, and its shell prefers them to PATH.
-tools=(dash dd setpriv taskset unshare prlimit bpftool)
+tools=(dash dd setpriv taskset unshare nsenter prlimit bpftool)
 
 # locate NAME FOLDER...
 locate() {

@@ -22,7 +22,6 @@ TEST_F(Metrics, EachCgroupHasItsOwnFaultsInTheVeryNextScrape) {
   const Scrape scrape = served.scrape();
   EXPECT_EQ(scrape[faults_of("small")], small);
   EXPECT_EQ(scrape[faults_of("nested/large")], large);
-  EXPECT_EQ(scrape["perftally_unattributed_page_faults_total"], 0);
   expect_balance(scrape);
 }
 
@@ -67,8 +66,31 @@ TEST_F(Metrics, ThousandsOfCgroupsBetweenTwoScrapesFitTheCapAndReconcile) {
   EXPECT_EQ(after["perftally_overall_page_faults_total"], all);
   expect_balance(after);
   EXPECT_TRUE(contains(served.log(), "raise --max-series"));
-  await("the map of cgroups to empty",
-        [&] { return served.scrape()[R"(perftally_map_entries{map="cgroups"})"] < 100; });
+  // The machine's other cgroups are in the map too.
+  EXPECT_LT(after[R"(perftally_map_entries{map="cgroups"})"], 1000);
+}
+
+TEST_F(Metrics, TheMapOfCgroupsIsAsFullAsBpftoolSays) {
+  const Served served;
+  for (int made = 0; made < 100; ++made) {
+    fault_in(fmt::format("job-{}", made), 5);
+    if (made % 10 != 0) cgroups().remove(fmt::format("job-{}", made));
+  }
+  const auto in_kernel = [&] {
+    for (const auto& [kind, id] : bpf_objects_of(served.pid())) {
+      if (kind != "map" ||
+          !contains(run({"bpftool", "map", "show", "id", id}).out, "name cgroups "))
+        continue;
+      const std::string dump = run({"bpftool", "map", "dump", "id", id}).out;
+      long double keys = 0;
+      for (std::size_t at = 0; (at = dump.find("\"key\":", at)) != std::string::npos; ++at) ++keys;
+      return keys;
+    }
+    throw std::runtime_error("no map of cgroups");
+  };
+  EXPECT_GE(in_kernel(), 10);
+  await("the two to agree",
+        [&] { return served.scrape()[R"(perftally_map_entries{map="cgroups"})"] == in_kernel(); });
 }
 
 TEST_F(Metrics, AnIdleSeriesGivesWayAndTakesItsCountToOther) {

@@ -27,7 +27,8 @@ ALLOWANCES = {
     "process_open_fds": 0,
     'perftally_map_entries{map="threads"}': 500,
     'perftally_map_entries{map="rows"}': 500,
-    'perftally_map_entries{map="cgroups"}': 20,
+    # Removed ones leave the map 64 at a time.
+    'perftally_map_entries{map="cgroups"}': 64 + 20,
 }
 
 Scrape = dict[str, Fraction]

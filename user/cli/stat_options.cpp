@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "cli/destination.h"
 #include "events/requested.h"
+#include "events/syntax.h"
 
 namespace perftally {
 namespace {
@@ -182,6 +183,13 @@ class StatParser {
       throw Error("with -D -1 nothing would enable the events", "add --control fifo:FILE");
   }
 
+  std::size_t events_typed() {
+    std::size_t count = 0;
+    for (const std::string& list : request().events)
+      for (const GroupSyntax& group : parse_events(list)) count += group.events.size();
+    return count;
+  }
+
   void settle_format() {
     MeasureOptions& measure = options_.measure;
     View& view = measure.view;
@@ -221,8 +229,10 @@ class StatParser {
     layout_.groups_digits = groups_digits_.value_or(true);
     layout_.with_noise = options_.runs > 1;
     // perf names the cgroup on each line.
-    layout_.pairs_cgroups = cgroups.any() && !request().keys.cgroup;
-    if (layout_.pairs_cgroups) cgroups.gathers = request().keys.cgroup = true;
+    if (cgroups.any() && !request().keys.cgroup) {
+      cgroups.gathers = request().keys.cgroup = true;
+      layout_.pairs_cgroups = cgroups.paths.size() == events_typed();
+    }
     options_.layout = layout_;
     if (view.no_aggr) request().merge = false;
   }

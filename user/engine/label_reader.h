@@ -23,7 +23,6 @@ class LabelReader {
 
   // How often a cgroup had no path.
   std::uint64_t unnamed() const { return unnamed_; }
-  std::size_t cgroups() const { return known_.size(); }
 
  private:
   struct Known {

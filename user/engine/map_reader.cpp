@@ -79,12 +79,17 @@ void MapReader::take_closed_rows() {
              [&](const ClosedRow& row) { take_closed(row.head.key, row.head.label, row.banks); });
 }
 
-void MapReader::collect() {
-  // A task that was moved while it ran counts for its old cgroup until its turn begins anew.
+// After each emptying of the ring, which takes away the wake-ups that were meant for this. A task
+// that was moved while it ran counts for its old cgroup until its turn begins anew.
+void MapReader::follow_cgroups() {
   if (program_.take_remote_moves())
     for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_FLUSH);
-  take_closed_rows();
   labels_.collect();
+}
+
+void MapReader::collect() {
+  take_closed_rows();
+  follow_cgroups();
   if (stacks_ != nullptr) stacks_->mappings().collect();
   if (program_.bank_is_crowded() || (stacks_ != nullptr && stacks_->mappings().is_crowded()))
     read();
@@ -136,14 +141,12 @@ Totals MapReader::read_totals(unsigned bank) {
 }
 
 Totals MapReader::read() {
-  // The snapshot begins each turn anew.
-  program_.take_remote_moves();
   take_closed_rows();
-  labels_.collect();
   ++reads_;
   const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->mappings().now_ns() : 0;
   const unsigned resting = program_.change_bank(plan_.target.cpus);
   read_rows(resting);
+  follow_cgroups();
   take_weights(program_, resting, labels_, ledger_);
   if (stacks_ != nullptr) stacks_->take(resting, before_ns, labels_);
   labels_.end_reading();

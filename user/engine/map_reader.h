@@ -25,7 +25,7 @@ class MapReader {
 
   // How often a target left a CPU, as of the last read().
   std::uint64_t switches() const { return switches_; }
-  MapUse use() const { return {threads_, taken_.size(), labels_.cgroups()}; }
+  MapUse use() const { return {threads_, taken_.size(), program_.cgroups_held()}; }
 
  private:
   using Banks = TallyProgram::RowBanks;
@@ -45,6 +45,7 @@ class MapReader {
 
   void add_increments(const pt_row_key& key, const pt_label& label);
   void take_closed_rows();
+  void follow_cgroups();
   void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
   void take_resting(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
   void read_rows(unsigned bank);

@@ -104,7 +104,7 @@ void TallyProgram::configure(const Setup& setup) {
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
   bpf_map__set_max_entries(maps.cgroups, config.by_cgroup || config.in_cgroups
-                                             ? std::max(setup.max_threads, 2U * PT_CROWDED_CGROUPS)
+                                             ? setup.max_threads + 2 * PT_CROWDED_CGROUPS
                                              : 1);
   bpf_map__set_max_entries(maps.target_cgroups, std::max(setup.target_cgroups, 1U));
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
@@ -251,7 +251,12 @@ std::optional<pt_cgroup> TallyProgram::find_cgroup(std::uint64_t id) const {
 }
 
 void TallyProgram::forget_cgroup(std::uint64_t id) const {
-  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.cgroups), &id);
+  if (bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.cgroups), &id) == 0)
+    __atomic_fetch_sub(&skeleton_->bss->cgroups_held, 1, __ATOMIC_SEQ_CST);
+}
+
+std::size_t TallyProgram::cgroups_held() const {
+  return __atomic_load_n(&skeleton_->bss->cgroups_held, __ATOMIC_RELAXED);
 }
 
 void TallyProgram::take_removed_cgroups(
@@ -261,8 +266,10 @@ void TallyProgram::take_removed_cgroups(
   __atomic_store_n(&removed, 0, __ATOMIC_SEQ_CST);
   take_from_hash(skeleton_->maps.cgroups, [&](const void* id, const void* value) {
     const auto& cgroup = *static_cast<const pt_cgroup*>(value);
-    if (cgroup.is_removed != 0) visit(*static_cast<const std::uint64_t*>(id), cgroup);
-    return cgroup.is_removed != 0;
+    if (cgroup.is_removed == 0) return false;
+    visit(*static_cast<const std::uint64_t*>(id), cgroup);
+    __atomic_fetch_sub(&skeleton_->bss->cgroups_held, 1, __ATOMIC_SEQ_CST);
+    return true;
   });
 }
 

@@ -68,6 +68,7 @@ class TallyProgram {
   std::uint64_t reader_cgroup() const;
   std::optional<pt_cgroup> find_cgroup(std::uint64_t id) const;
   void forget_cgroup(std::uint64_t id) const;
+  std::size_t cgroups_held() const;
   // Does nothing while they are few.
   void take_removed_cgroups(const std::function<void(std::uint64_t, const pt_cgroup&)>& visit);
   // Whether a running task has been moved to another cgroup since the last call.

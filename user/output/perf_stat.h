@@ -19,7 +19,7 @@ struct PerfLayout {
   bool lists_runs = false;
   bool marks_summary = true;
   bool clears_screen = false;
-  // As with -G: if there are as many cgroups as events, each event has a line for its own alone.
+  // -G names as many cgroups as -e events. Unless more were added, each has its own alone.
   bool pairs_cgroups = false;
 };
 
