@@ -48,11 +48,17 @@ TEST_F(LeftOut, CpusAreNotDisturbedThoughCodeIsMappedThere) {
     Process perftally(on_cpu(0, {kPerftally, "record", "-g", "-e", "cpu-clock", "-F", "99", "-C",
                                  "1", "--engine", engine, "-I", "100", "--format", "json"}));
     perftally.await_output("\n");
-    const std::int64_t counted_before = interrupts_of(1);
-    const std::int64_t left_out_before = interrupts_of(5);
-    usleep(1'000'000);
-    EXPECT_GE(interrupts_of(1) - counted_before, 2) << engine;
-    EXPECT_EQ(interrupts_of(5) - left_out_before, 0) << engine;
+    // The kernel interrupts every CPU now and then for ends of its own, as to clean up after an
+    // earlier test. What came from snapshots or mappings would be in each of these seconds.
+    std::int64_t on_left_out = -1;
+    for (int second = 0; second < 10 && on_left_out != 0; ++second) {
+      const std::int64_t counted_before = interrupts_of(1);
+      const std::int64_t left_out_before = interrupts_of(5);
+      usleep(1'000'000);
+      EXPECT_GE(interrupts_of(1) - counted_before, 2) << engine;
+      on_left_out = interrupts_of(5) - left_out_before;
+    }
+    EXPECT_EQ(on_left_out, 0) << engine;
     for (const int cpu : cpus_with_perf_timers()) EXPECT_EQ(cpu, 1) << engine;
     perftally.send(SIGINT);
     EXPECT_EQ(perftally.wait().status, 0);
