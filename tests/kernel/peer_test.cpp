@@ -21,6 +21,8 @@ struct Ranking {
     if (name.empty() && samples > 0 && unnamed.find(dso) == std::string::npos) unnamed += " " + dso;
     if (name.empty()) return;
     named += samples;
+    // A stub is not the function that it calls, and perf names none of those in .plt.got.
+    if (name.ends_with("@plt")) return;
     // The two differ in whether they show parameters, and in which alias they take in libc.
     if (dso.starts_with("libc.so") || dso.starts_with("ld-")) {
       name = "any";
