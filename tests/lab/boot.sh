@@ -29,8 +29,10 @@ case $qemu in
     ;;
 esac
 
-# NUMA balancing would make page faults of its own. The second line only saves time.
+# NUMA balancing would make page faults of its own, and khugepaged interrupts. The last line only
+# saves time.
 options="console=${serial}0 loglevel=5 panic=-1 oops=panic tsc=reliable numa_balancing=disable"
+options+=' transparent_hugepage=never'
 options+=' mitigations=off init_on_alloc=0 cryptomgr.notests'
 
 fail() {

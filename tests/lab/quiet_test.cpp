@@ -8,7 +8,28 @@
 namespace perftally::test {
 namespace {
 
-class LeftOut : public GuestTest {};
+// The scheduler wakes the kernel's own threads by calls to their CPUs, unless it is told not to.
+class LeftOut : public GuestTest {
+ protected:
+  void SetUp() override {
+    GuestTest::SetUp();
+    if (!HasFatalFailure()) set_scheduler_feature("NO_TTWU_QUEUE");
+  }
+  void TearDown() override {
+    if (in_lab()) set_scheduler_feature("TTWU_QUEUE");
+    GuestTest::TearDown();
+  }
+
+ private:
+  static void set_scheduler_feature(const std::string& feature) {
+    const Outcome outcome = run({"sh", "-ec", R"(
+        mount -t debugfs debugfs /sys/kernel/debug
+        echo "$0" >/sys/kernel/debug/sched/features
+        umount /sys/kernel/debug)",
+                                 feature});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+  }
+};
 
 // Calls from other CPUs, and the interrupts by which a CPU wakes the reader of a ring.
 std::int64_t interrupts_of(int cpu) {
@@ -40,6 +61,11 @@ Words on_cpu(int cpu, const Words& command) {
   return Words{"taskset", "-c", std::to_string(cpu)} + command;
 }
 
+// Attaching hooks interrupts every CPU, and so does the kernel's clean-up after an earlier test.
+void await_end_of_start() {
+  sleep(2);
+}
+
 TEST_F(LeftOut, CpusAreNotDisturbedThoughCodeIsMappedThere) {
   const Words mapper{"sh", "-c", "echo ready; while :; do /bin/true; sleep 0.02; done"};
   for (const char* engine : {"percpu", "user"}) {
@@ -48,21 +74,39 @@ TEST_F(LeftOut, CpusAreNotDisturbedThoughCodeIsMappedThere) {
     Process perftally(on_cpu(0, {kPerftally, "record", "-g", "-e", "cpu-clock", "-F", "99", "-C",
                                  "1", "--engine", engine, "-I", "100", "--format", "json"}));
     perftally.await_output("\n");
-    // The kernel interrupts every CPU now and then for ends of its own, as to clean up after an
-    // earlier test. What came from snapshots or mappings would be in each of these seconds.
-    std::int64_t on_left_out = -1;
-    for (int second = 0; second < 10 && on_left_out != 0; ++second) {
-      const std::int64_t counted_before = interrupts_of(1);
-      const std::int64_t left_out_before = interrupts_of(5);
-      usleep(1'000'000);
-      EXPECT_GE(interrupts_of(1) - counted_before, 2) << engine;
-      on_left_out = interrupts_of(5) - left_out_before;
-    }
-    EXPECT_EQ(on_left_out, 0) << engine;
+    await_end_of_start();
+    const std::int64_t counted_before = interrupts_of(1);
+    const std::int64_t left_out_before = interrupts_of(5);
+    sleep(3);
+    EXPECT_GE(interrupts_of(1) - counted_before, 6) << engine;
+    EXPECT_EQ(interrupts_of(5) - left_out_before, 0) << engine;
     for (const int cpu : cpus_with_perf_timers()) EXPECT_EQ(cpu, 1) << engine;
     perftally.send(SIGINT);
     EXPECT_EQ(perftally.wait().status, 0);
   }
+}
+
+// Entries that a map gives back wait for a grace period, which interrupts each busy CPU.
+TEST_F(LeftOut, ABusyCpuIsNotDisturbedThoughThreadsAndStacksComeAndGo) {
+  Process busy(on_cpu(5, {"sh", "-c", "echo ready; while :; do :; done"}));
+  busy.await_output("ready");
+  busy.send(SIGSTOP);  // it is slow to emulate
+  Process perftally(on_cpu(0, {kPerftally, "record", "-g", "-e", "cpu-clock", "-F", "999", "-C",
+                               "1", "--engine", "percpu", "-I", "100", "--format", "json"}));
+  perftally.await_output("\n");
+  await_end_of_start();
+  busy.send(SIGCONT);
+  usleep(10'000);
+
+  const std::int64_t before = interrupts_of(5);
+  EXPECT_EQ(run(on_cpu(1, {kWorkload, "crowd", "300", "1"})).status, 0);
+  usleep(600'000);  // Linux 6.12 puts a grace period off for 250 ms
+  EXPECT_EQ(interrupts_of(5) - before, 0);
+  busy.send(SIGKILL);
+  perftally.send(SIGINT);
+  const Outcome outcome = perftally.wait();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_TRUE(contains(outcome.out, "crowd"));
 }
 
 TEST_F(LeftOut, TheOwnerOfABoxHasNoTimerAndTheBoxStillCounts) {

@@ -69,6 +69,20 @@ pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
   return config;
 }
 
+std::uint64_t samples_per_second(const Plan& plan) {
+  std::uint64_t sum = 0;
+  for (const Event& event : plan.events) sum += event.samples_per_second();
+  return sum;
+}
+
+// Also those that are offline.
+std::uint32_t left_out_cpus(const Target& target) {
+  std::uint32_t count = 0;
+  for (std::uint32_t cpu = 0; cpu < possible_cpus(); ++cpu)
+    if (!target.wants(Cpu{static_cast<int>(cpu)})) ++count;
+  return count;
+}
+
 std::size_t loading_threads() {
   cpu_set_t allowed;
   const int cpus =
@@ -116,7 +130,9 @@ BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::siz
                 .target_cgroups = static_cast<std::uint32_t>(plan_.target.cgroups.paths.size()),
                 .sampling = plan_.sampling,
                 .max_stacks = plan_.stacks.max_stacks,
-                .loading_threads = loading_threads()},
+                .loading_threads = loading_threads(),
+                .left_out_cpus = left_out_cpus(plan_.target),
+                .samples_per_second = samples_per_second(plan_)},
                setup.messages),
       wake_fd_(program_.closed_rows().fd()),
       stacks_(plan_.stacks.is_wanted()

@@ -4,10 +4,20 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
+
 namespace perftally {
 
 bool Event::is_software(std::uint64_t which) const {
   return type() == PERF_TYPE_SOFTWARE && parts.front().config[0] == which;
+}
+
+std::uint64_t Event::samples_per_second() const {
+  // About the most that a core counts of anything.
+  constexpr std::uint64_t kMostPerSecond = 16 * kNsPerSecond;
+  if (!rate) return 0;
+  if (rate->kind == SampleRate::Kind::kFrequency) return rate->value;
+  return (is_clock() ? kNsPerSecond : kMostPerSecond) / rate->value;
 }
 
 bool Event::is_clock() const {

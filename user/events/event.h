@@ -112,6 +112,8 @@ struct Event {
 
   bool is_software(std::uint64_t which) const;
   bool is_clock() const;
+  // On one CPU, at most. 0 if it is not sampled.
+  std::uint64_t samples_per_second() const;
   bool is_tracepoint() const;
   // The kernel adds to its count as things happen, with no PMU to ask.
   bool is_counted_by_kernel() const;

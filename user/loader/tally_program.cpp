@@ -29,11 +29,26 @@ std::uint32_t ring_size(std::uint32_t cpus) {
   return std::bit_ceil(std::clamp(cpus / 2, 4U, 64U)) * kMiB;
 }
 
-std::uint32_t max_rows(const pt_config& config, std::uint32_t max_threads) {
-  if (!config.per_thread) return config.cpus;
+std::uint32_t counted_cpus(const TallyProgram::Setup& setup) {
+  return std::max(possible_cpus() - setup.left_out_cpus, 1U);
+}
+
+std::uint32_t max_rows(const TallyProgram::Setup& setup) {
+  if (!setup.config.per_thread) return possible_cpus();
   // Few threads visit every CPU of a large machine, and each slot costs 16 bytes even when empty.
   constexpr std::uint32_t kCpusPerThread = 16;
-  return max_threads * (config.by_cpu ? std::min(config.cpus, kCpusPerThread) : 1);
+  return setup.max_threads *
+         (setup.config.by_cpu ? std::min(counted_cpus(setup), kCpusPerThread) : 1);
+}
+
+std::uint32_t max_unread_stacks(const TallyProgram::Setup& setup) {
+  constexpr std::uint64_t kUsual = 65536;
+  std::uint64_t entries = kUsual;
+  // In advance, each takes 2 kB whether it is used or not. The samples of two seconds must do.
+  if (setup.left_out_cpus > 0)
+    entries = std::clamp(2 * setup.samples_per_second * counted_cpus(setup), kUsual / 32, kUsual);
+  entries = std::max(entries, entries * setup.max_stacks / (16 * kUsual));
+  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(setup.max_stacks, 1, entries));
 }
 
 // In an order that gives each loading thread about as much to verify.
@@ -96,7 +111,7 @@ void TallyProgram::configure(const Setup& setup) {
   bpf_map__set_max_entries(maps.threads, setup.max_threads);
   bpf_map__set_value_size(maps.threads, static_cast<std::uint32_t>(offsetof(pt_thread, members) +
                                                                    members * sizeof(pt_member)));
-  bpf_map__set_max_entries(maps.rows, max_rows(config, setup.max_threads));
+  bpf_map__set_max_entries(maps.rows, max_rows(setup));
   bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(events_ * sizeof(pt_banks)));
   bpf_map__set_max_entries(maps.series, std::max(setup.max_threads * inherited, 1U));
   // A thread's series are made all at once, and a map that grows on demand keeps only four in
@@ -110,7 +125,11 @@ void TallyProgram::configure(const Setup& setup) {
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
   configure_weights(setup.max_threads);
-  configure_stacks(setup.max_stacks);
+  configure_stacks(setup);
+  // The map of cgroups would take 33 MB, and its entries seldom go.
+  if (setup.left_out_cpus > 0)
+    for (bpf_map* map : {maps.threads, maps.rows, maps.series, maps.short_stacks, maps.deep_stacks})
+      bpf_map__set_map_flags(map, 0);
 
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
@@ -132,12 +151,10 @@ void TallyProgram::configure_weights(std::uint32_t max_threads) {
 }
 
 // The maps need to hold only what comes between two visits of the reader.
-void TallyProgram::configure_stacks(std::uint32_t max_stacks) {
-  constexpr std::uint32_t kUsualEntries = 65536;
+void TallyProgram::configure_stacks(const Setup& setup) {
   constexpr std::uint32_t kEntriesOfCpu = 2048;
   pt_config& config = skeleton_->rodata->config;
-  const std::uint32_t entries =
-      std::max({std::min(max_stacks, kUsualEntries), max_stacks / 16, 1U});
+  const std::uint32_t entries = max_unread_stacks(setup);
   // The entries of one visit are what a steady profile takes in memory, here and in the reader.
   config.crowded_stacks = std::clamp(entries / 4, 1U, kEntriesOfCpu * config.cpus);
   for (bpf_map* map : {skeleton_->maps.short_stacks, skeleton_->maps.deep_stacks}) {

@@ -32,6 +32,10 @@ class TallyProgram {
     bool sampling = false;
     std::uint32_t max_stacks = 0;
     std::size_t loading_threads = 1;
+    // With any, the maps are allocated in advance. An entry that is freed waits for a grace period
+    // of RCU Tasks Trace, in which Linux 6.1 and 6.12 interrupt every CPU that is busy.
+    std::uint32_t left_out_cpus = 0;
+    std::uint64_t samples_per_second = 0;  // at most, on one CPU
   };
 
   using RowBanks = std::span<const pt_banks>;
@@ -108,7 +112,7 @@ class TallyProgram {
 
   void configure(const Setup& setup);
   void configure_weights(std::uint32_t max_threads);
-  void configure_stacks(std::uint32_t max_stacks);
+  void configure_stacks(const Setup& setup);
 
   std::size_t events_;
   std::unique_ptr<tally_bpf, Deleter> skeleton_;

@@ -119,13 +119,7 @@ void warn_of_ticks(const Plan& plan, const Messages& messages) {
 
 // The kernel's limit is for each tick, so timers that bunch up can reach it from well below.
 bool invites_throttling(const Event& event, std::uint64_t most) {
-  // About the most that a core counts of anything.
-  constexpr std::uint64_t kMostPerSecond = 16 * kNsPerSecond;
-  if (!event.rate || event.is_counted_by_kernel()) return false;
-  std::uint64_t per_second = event.rate->value;
-  if (event.rate->kind == SampleRate::Kind::kPeriod)
-    per_second = (event.is_clock() ? kNsPerSecond : kMostPerSecond) / event.rate->value;
-  return per_second > most / 4;
+  return !event.is_counted_by_kernel() && event.samples_per_second() > most / 4;
 }
 
 void vet_sampling(Plan& plan, Trial& trial, const Messages& messages) {
