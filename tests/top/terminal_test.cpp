@@ -106,6 +106,18 @@ TEST_F(Terminals, IsGivenBackAtCtrlZAndTakenAgainInTheForeground) {
   EXPECT_FALSE(is_running(pane.top_pid()));
 }
 
+TEST_F(Terminals, IsTakenAgainWithoutWaitingForAKeyOrAnInterval) {
+  const Pane pane;
+  pane.start_top({"-I", "60000"});
+  pane.await_text("Counting the first interval");
+  const std::string taken = pane.state();
+  pane.press({"C-z"});
+  expect_given_back(pane, 128 + SIGTSTP);
+  pane.enter("fg");
+  pane.await_text("Counting the first interval");
+  EXPECT_EQ(pane.state(), taken);
+}
+
 TEST_F(Terminals, EndsWhenItsTerminalClosesEvenIfHangupsAreIgnored) {
   const Pane pane;
   pane.start_top({"-I", "60000"}, {"env", "--ignore-signal=HUP"});

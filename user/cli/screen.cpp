@@ -169,6 +169,8 @@ bool Screen::take() {
     def_shell_mode();
     if (!isendwin()) endwin();
     reset_prog_mode();
+    // Curses would wait for the next read, and so miss the first arrow key.
+    keypad(stdscr, true);
   }
   taken_ = true;
   watch_for_input(watch_, STDIN_FILENO);
