@@ -85,23 +85,15 @@ class UserEngine : public Engine {
     return fds;
   }
 
-  void collect() override {
-    if (!samples_) return;
-    const std::uint64_t settled_ns = clock_->now_ns();
-    if (mappings_) mappings_->collect();
-    samples_->read_until(settled_ns, [&](const Record& record) {
-      const SampleAccount::Outcome outcome = account_.consume(record);
-      if (!stacks_) return;
-      mappings_->follow_until(record.time_ns);
-      stacks_->consume(record, outcome);
-    });
-    if (mappings_) mappings_->follow_until(settled_ns);
-  }
+  void collect() override { collect_until(record_time_ns()); }
 
+  // A sample that comes while the totals are read may or may not be in them, so it can lose its
+  // count. Nothing else may therefore stand between the two times.
   Totals read() override {
-    collect();
+    const std::uint64_t settled_ns = record_time_ns();
     const GroupSums::ByCpu gains = sums_.read(groups_);
-    const std::uint64_t read_ns = clock_ ? clock_->now_ns() : 0;
+    const std::uint64_t read_ns = record_time_ns();
+    collect_until(settled_ns);
     for (const auto& [cpu, tallies] : gains)
       if (!plan_.keys.need_task()) ledger_.add({}, cpu, tallies);
 
@@ -140,6 +132,20 @@ class UserEngine : public Engine {
   }
 
  private:
+  std::uint64_t record_time_ns() const { return clock_ ? clock_->now_ns() : 0; }
+
+  void collect_until(std::uint64_t settled_ns) {
+    if (!samples_) return;
+    if (mappings_) mappings_->collect();
+    samples_->read_until(settled_ns, [&](const Record& record) {
+      const SampleAccount::Outcome outcome = account_.consume(record);
+      if (!stacks_) return;
+      mappings_->follow_until(record.time_ns);
+      stacks_->consume(record, outcome);
+    });
+    if (mappings_) mappings_->follow_until(settled_ns);
+  }
+
   // A task's events cannot be opened later for the threads that it has started meanwhile.
   std::uint64_t count_gaps() {
     if (!has_trackers_ || !plan_.target.is_tasks()) return 0;
