@@ -223,6 +223,8 @@ int pt_sample(void* context) {
   }
   /* A ring gets exactly the samples that the maps do. */
   if (config.pass_samples && !taken) return 0;
+  /* It fell into the hook that is about to make the thread's row. No map is full. */
+  if (config.weighed && config.per_thread && !taken && !known_thread(task)) return 0;
   if (config.weighed && weight.is_set && is_sampled(cpu, task))
     weigh(cpu, index, BPF_CORE_READ(sample, data), &weight, task);
   return config.pass_samples;

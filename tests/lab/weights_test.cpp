@@ -120,6 +120,15 @@ TEST_F(Weights, ASampleJustBeforeTheCommandBeginsIsNoLoss) {
   }
 }
 
+// Each thread names itself, and gets its row in that hook.
+TEST_F(Weights, ASampleInsideAThreadsFirstHookIsNoLoss) {
+  load_module();
+  const Measurement run =
+      measure({"record", "--engine", "percpu", "-W", "-e", "cycles", "-c", "50000"},
+              workload({"short", "300", "1", "1"}));
+  EXPECT_EQ(run.result().losses.at("weights"), 0) << run.outcome.err;
+}
+
 TEST_F(Weights, EachMemoryLevelHasItsRow) {
   load_module();
   for (const char* engine : {"auto", "user"}) {
