@@ -52,6 +52,9 @@ class Pane {
   // Throws with the last capture if the condition does not come true.
   Capture await_screen(const std::function<bool(const Capture&)>& condition) const;
   Capture await_text(const std::string& part) const;
+  // Keeps every byte that the terminal is sent from now on, also what is painted over later.
+  void record() const { tmux({"pipe-pane", "cat >" + folder_ / "recorded"}); }
+  Capture recorded() const { return {read_file(folder_ / "recorded")}; }
 
   // The modes of the terminal, and whether it has its cursor, its first screen and its usual keys.
   std::string state() const;

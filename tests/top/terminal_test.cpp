@@ -149,6 +149,20 @@ TEST_F(Terminals, FollowsEachSizeWithoutWaitingForAnInterval) {
   }
 }
 
+TEST_F(Terminals, PaintsNothingOfTheOldScreenAtANewSize) {
+  const Steady steady({"worker", "50"});
+  const Pane pane;
+  pane.start_top({"-I", "100", "-p", steady.pid()});
+  pane.await_text("worker");
+  pane.press({"Space"});
+  ASSERT_TRUE(pane.await_text("PAUSED").has("TID"));
+  pane.record();
+  pane.resize(20, 5);
+  await("the last line", [&] { return pane.recorded().has("help"); });
+  EXPECT_FALSE(pane.capture().has("TID"));
+  EXPECT_FALSE(pane.recorded().has("TID"));
+}
+
 TEST_F(Terminals, StrangeNamesStayTextAndInTheirColumns) {
   const Steady steady({"\033[2J\033]2;x\007", "1", "漢字テスト", "1", "bad\xff\xc3", "1",
                        "a\nb\u200fc\u0301", "1", "\302\23331m%s", "1"});

@@ -191,6 +191,9 @@ void Screen::follow_size() {
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
     resize_term(size.ws_row, size.ws_col);
   size_ = {static_cast<std::size_t>(COLS), static_cast<std::size_t>(LINES)};
+  // The next wgetch() would paint what is left of the old screen, up to the last cell. In one
+  // column, curses fills that cell together with stray characters, which then stay.
+  werase(stdscr);
   clearok(curscr, true);
 }
 
