@@ -1,4 +1,4 @@
-# Each folder is one target, and links only to folders above it here.
+# Each folder is one target. cmake/Layout.cmake says which others it may use.
 
 function(perftally_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LIBRARIES")
@@ -11,6 +11,7 @@ function(perftally_layer name)
 endfunction()
 
 perftally_layer(base LIBRARIES ${LIBCSV})
+perftally_check_layout_before(perftally_base)
 target_include_directories(perftally_base PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(perftally_base PUBLIC fmt::fmt)
 perftally_layer(model USES base)
