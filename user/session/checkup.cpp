@@ -14,11 +14,10 @@
 #include "engine/probes.h"
 #include "engine/sample_rings.h"
 #include "host/tasks.h"
-#include "host/tracefs.h"
 #include "loader/kernel_types.h"
+#include "session/attempts.h"
 #include "session/pmu_checks.h"
 #include "session/rehearsal.h"
-#include "symbols/kallsyms.h"
 #include "symbols/regular_file.h"
 
 namespace perftally {
@@ -29,56 +28,27 @@ constexpr auto kInPart = Check::Status::kLimited;
 constexpr auto kLacks = Check::Status::kMissing;
 constexpr auto kUntried = Check::Status::kUnknown;
 
-// Empty if the attempt succeeds.
-std::optional<Error> failure_of(const std::function<void()>& attempt) {
-  try {
-    attempt();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  }
-}
-
-void require_reach(Reach reach, const std::string& call) {
-  if (reach == Reach::kNotBuilt) throw Error(fmt::format("this kernel has no {}()", call));
-  if (reach != Reach::kReaches)
-    throw Error(fmt::format("a seccomp filter {} {}()",
-                            reach == Reach::kKills ? "kills whoever calls" : "refuses", call));
-}
-
 rlim_t hard_limit(int resource) {
   rlimit limit{};
   getrlimit(resource, &limit);
   return limit.rlim_max;
 }
 
-// Tries everything first, since a remedy depends on what else is lacking.
+// Puts the attempts into words, and finds the remedy for each lack.
 class Checkup {
  public:
-  Checkup() : rights_(read_rights()), cpus_(online_cpus("/sys")) {
-    if (cpus_.empty()) throw Error("/sys lists no CPUs", "mount sysfs there");
-    for (const PerfAccess access :
-         {PerfAccess::kUserMode, PerfAccess::kKernelMode, PerfAccess::kWholeCpus}) {
-      perf_failures_[access] = failure_of([&] { try_perf(access); });
-      if (!perf_failures_[access]) allowed_ = access;
-    }
-    // Before libbpf raises the limit on locked memory, which it does if it may not load.
-    if (allowed_) ring_failure_ = failure_of([&] { try_rings(); });
-    types_failure_ = failure_of([] { read_kernel_types({}); });
-    bpf_failure_ = failure_of([&] { try_bpf(); });
-    sees_symbols_ = Kallsyms(open_regular("/proc/kallsyms")).has_addresses();
-  }
+  explicit Checkup(Attempts tried) : tried_(std::move(tried)) {}
 
   Diagnosis diagnosis() const {
-    const Remedies remedies(rights_, lacking());
-    const PmuChecks pmus = check_pmus(allowed_, rights_, remedies);
+    const Remedies remedies(tried_.rights, lacking());
+    const PmuChecks pmus = check_pmus(tried_.allowed, tried_.rights, remedies);
     utsname system{};
     uname(&system);
     Diagnosis result{.kernel_release = system.release,
-                     .uid = rights_.uid,
-                     .rehearsals = rehearse_usual_requests(rights_, pmus.uncore_event)};
-    for (const Capability one : rights_.effective)
-      if (rights_.has(one)) result.capabilities.push_back(capability_name(one));
+                     .uid = tried_.rights.uid,
+                     .rehearsals = rehearse_usual_requests(tried_.rights, pmus.uncore_event)};
+    for (const Capability one : tried_.rights.effective)
+      if (tried_.rights.has(one)) result.capabilities.push_back(capability_name(one));
 
     // In this order, no remedy's level of perf_event_paranoid undoes an earlier one.
     result.checks = {
@@ -100,66 +70,32 @@ class Checkup {
   }
 
  private:
-  void try_perf(PerfAccess access) const {
-    require_reach(rights_.perf_call, "perf_event_open");
-    Event clock = clock_event();
-    clock.modifiers.user = access != PerfAccess::kKernelMode;
-    const bool on_cpu = access == PerfAccess::kWholeCpus;
-    if (try_open(make_attr(clock, {}, true), on_cpu ? kAnyTask : kCallingThread,
-                 on_cpu ? cpus_.front() : kAnyCpu))
-      return;
-    const int code = errno;
-    throw system_error(on_cpu                 ? "cannot count a CPU"
-                       : clock.modifiers.user ? "cannot count a task"
-                                              : "cannot count kernel mode",
-                       code);
+  bool rings_are_whole() const {
+    return tried_.ring_size == SampleRings::wanted_size(tried_.cpus.size());
   }
-
-  void try_bpf() {
-    require_reach(rights_.bpf_call, "bpf");
-    require_bpf();
-    TallyProgram program({.config = {.events = 1,
-                                     .per_thread = 1,
-                                     .root_namespace = in_root_pid_namespace(),
-                                     .clock = PT_MAX_EVENTS},
-                          .max_threads = 1,
-                          .sampling = true},
-                         {});
-    program.attach_hooks();
-    if (allowed_) exit_hook_sees_events_ = exit_hook_sees_events(program);
-  }
-
-  // A profile without BPF takes the most: rings of both uses at once.
-  void try_rings() {
-    OpenMode mode;
-    const SampleRings news(cpus_, mode, SampleRings::Use::kNews);
-    ring_size_ = SampleRings(cpus_, mode).ring_size();
-  }
-
-  bool rings_are_whole() const { return ring_size_ == SampleRings::wanted_size(cpus_.size()); }
 
   Capabilities lacking() const {
     Capabilities capabilities;
-    if (bpf_failure_) capabilities.insert(Capability::kBpf);
-    if (!sees_symbols_) capabilities.insert(Capability::kSyslog);
-    if (allowed_ && !rings_are_whole()) capabilities.insert(Capability::kIpcLock);
+    if (tried_.bpf_failure) capabilities.insert(Capability::kBpf);
+    if (!tried_.sees_symbols) capabilities.insert(Capability::kSyslog);
+    if (tried_.allowed && !rings_are_whole()) capabilities.insert(Capability::kIpcLock);
     return capabilities;
   }
 
   Check perf_check(const std::string& name, PerfAccess access, const std::string& success,
                    const Remedies& remedies) const {
-    const std::optional<Error>& failure = perf_failures_.at(access);
+    const std::optional<Error>& failure = tried_.perf_failures.at(access);
     std::string finding = failure ? failure->what() : success;
-    if (rights_.paranoid && rights_.perf_call == Reach::kReaches &&
+    if (tried_.rights.paranoid && tried_.rights.perf_call == Reach::kReaches &&
         (failure || access == PerfAccess::kUserMode))
-      finding += fmt::format(" (perf_event_paranoid is {})", *rights_.paranoid);
+      finding += fmt::format(" (perf_event_paranoid is {})", *tried_.rights.paranoid);
     if (!failure) return {name, kWorks, finding};
     return {name, kLacks, finding, remedies.for_perf(access)};
   }
 
   Check symbols_check(const Remedies& remedies) const {
     const std::string name = "kernel_symbols";
-    if (sees_symbols_) return {name, kWorks, "/proc/kallsyms names kernel functions"};
+    if (tried_.sees_symbols) return {name, kWorks, "/proc/kallsyms names kernel functions"};
     if (!open_regular("/proc/kallsyms"))
       return {
           name,
@@ -168,16 +104,13 @@ class Checkup {
           {.advice = "it takes a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
     return {name, kLacks,
             fmt::format("/proc/kallsyms shows no addresses (kptr_restrict is {})",
-                        rights_.kptr_restrict.value_or(0)),
+                        tried_.rights.kptr_restrict.value_or(0)),
             remedies.for_kernel_symbols()};
   }
 
-  static Check tracepoints_check(const Remedies& remedies) {
+  Check tracepoints_check(const Remedies& remedies) const {
     const std::string name = "tracefs";
-    const auto failure = failure_of([] {
-      if (!Tracefs("/sys").id("sched:sched_switch"))
-        throw Error("tracefs has no sched:sched_switch");
-    });
+    const std::optional<Error>& failure = tried_.tracefs_failure;
     if (!failure) return {name, kWorks, "tracepoints can be named"};
     struct statfs mount {};
     if (statfs("/sys/kernel/tracing", &mount) != 0)
@@ -190,25 +123,26 @@ class Checkup {
 
   Check types_check() const {
     const std::string name = "kernel_btf";
-    if (!types_failure_) return {name, kWorks, fmt::format("{} can be read", kKernelTypesPath)};
+    if (!tried_.types_failure)
+      return {name, kWorks, fmt::format("{} can be read", kKernelTypesPath)};
     return {name,
             kLacks,
-            types_failure_->what(),
+            tried_.types_failure->what(),
             {.advice = "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF"}};
   }
 
   Check bpf_check(const Remedies& remedies) const {
     const std::string name = "bpf";
-    if (!bpf_failure_) return {name, kWorks, "the programs load and attach"};
-    if (types_failure_) return {name, kUntried, "needs kernel_btf"};
-    if (rights_.bpf_call != Reach::kReaches || rights_.locked_down ||
-        bpf_failure_->hint() == kBpfRightsHint)
-      return {name, kLacks, bpf_failure_->what(), remedies.for_bpf()};
+    if (!tried_.bpf_failure) return {name, kWorks, "the programs load and attach"};
+    if (tried_.types_failure) return {name, kUntried, "needs kernel_btf"};
+    if (tried_.rights.bpf_call != Reach::kReaches || tried_.rights.locked_down ||
+        tried_.bpf_failure->hint() == kBpfRightsHint)
+      return {name, kLacks, tried_.bpf_failure->what(), remedies.for_bpf()};
     if (free_descriptors() < TallyProgram::kDescriptors)
       return {name, kUntried, "needs descriptors"};
     return {name,
             kLacks,
-            bpf_failure_->what(),
+            tried_.bpf_failure->what(),
             {.advice = "it takes Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
                        "true` shows the kernel's reason"}};
   }
@@ -216,13 +150,13 @@ class Checkup {
   Check inheritance_check() const {
     const std::string name = "inherited_groups";
     const char* instead = "; `auto` takes the percpu engine instead, which is as exact";
-    if (!allowed_) return {name, kUntried, "needs perf_events"};
+    if (!tried_.allowed) return {name, kUntried, "needs perf_events"};
     if (!can_inherit_sample_read())
       return {name,
               kLacks,
               "the samples of an inherited group cannot read its members",
               {.advice = fmt::format("it takes Linux 6.12{}", instead)}};
-    if (exit_hook_sees_events_ == false)
+    if (tried_.exit_hook_sees_events == false)
       return {name,
               kInPart,
               "a thread's events are gone before the exit hook can read them",
@@ -231,16 +165,16 @@ class Checkup {
   }
 
   Check serve_check(const Remedies& remedies) const {
-    const Rehearsal rehearsal = rehearse_serve(rights_);
+    const Rehearsal rehearsal = rehearse_serve(tried_.rights);
     if (!rehearsal.engine.empty()) return {"serve", kWorks, "it can count by cgroup"};
     if (rehearsal.lacks_descriptors) return {"serve", kUntried, "needs descriptors"};
     // The remedy for BPF brings CAP_PERFMON along, which is enough up to level 2.
-    const bool lacks_cpus = allowed_ != PerfAccess::kWholeCpus;
-    if (lacks_cpus && (!bpf_failure_ || !allowed_))
+    const bool lacks_cpus = tried_.allowed != PerfAccess::kWholeCpus;
+    if (lacks_cpus && (!tried_.bpf_failure || !tried_.allowed))
       return {"serve", kLacks, rehearsal.error, remedies.for_perf(PerfAccess::kWholeCpus)};
     const Check bpf = bpf_check(remedies);
     if (bpf.status == kLacks) return {"serve", kLacks, rehearsal.error, bpf.remedy};
-    return {"serve", kUntried, bpf_failure_ ? bpf.finding : rehearsal.error};
+    return {"serve", kUntried, tried_.bpf_failure ? bpf.finding : rehearsal.error};
   }
 
   // The kernel lowers the setting by itself when samples take long.
@@ -262,32 +196,32 @@ class Checkup {
                                       [](const Rehearsal& one) { return one.lacks_descriptors; });
     if (refused == rehearsals.end()) return {name, kWorks, limit};
     return {name, kInPart, fmt::format("{}, too low for `{}`", limit, refused->request),
-            remedies.for_descriptors(std::max<std::size_t>(65536, 64 * cpus_.size()))};
+            remedies.for_descriptors(std::max<std::size_t>(65536, 64 * tried_.cpus.size()))};
   }
 
   Check rings_check(const Remedies& remedies) const {
     const std::string name = "locked_memory";
-    if (!allowed_) return {name, kUntried, "needs perf_events"};
-    if (ring_failure_ && free_descriptors() < 2 * cpus_.size())
+    if (!tried_.allowed) return {name, kUntried, "needs perf_events"};
+    if (tried_.ring_failure && free_descriptors() < 2 * tried_.cpus.size())
       return {name, kUntried, "needs descriptors"};
     const std::string size =
-        fmt::format("each CPU's sample ring gets {} KiB", grouped(ring_size_ / 1024));
+        fmt::format("each CPU's sample ring gets {} KiB", grouped(tried_.ring_size / 1024));
     if (rings_are_whole()) return {name, kWorks, size};
 
-    const std::size_t wanted = SampleRings::wanted_size(cpus_.size());
-    const std::size_t per_cpu = wanted +
-                                SampleRings::wanted_size(cpus_.size(), SampleRings::Use::kNews) +
-                                2 * static_cast<std::size_t>(getpagesize());
-    return {name, ring_failure_ ? kLacks : kInPart,
-            ring_failure_
-                ? ring_failure_->what()
+    const std::size_t wanted = SampleRings::wanted_size(tried_.cpus.size());
+    const std::size_t per_cpu =
+        wanted + SampleRings::wanted_size(tried_.cpus.size(), SampleRings::Use::kNews) +
+        2 * static_cast<std::size_t>(getpagesize());
+    return {name, tried_.ring_failure ? kLacks : kInPart,
+            tried_.ring_failure
+                ? tried_.ring_failure->what()
                 : fmt::format("{} of {}, and so overflows sooner", size, grouped(wanted / 1024)),
-            remedies.for_locked_memory(per_cpu, cpus_.size(), hard_limit(RLIMIT_MEMLOCK))};
+            remedies.for_locked_memory(per_cpu, tried_.cpus.size(), hard_limit(RLIMIT_MEMLOCK))};
   }
 
-  static Check processes_check() {
+  Check processes_check() const {
     const std::string name = "pid_namespace";
-    if (const auto failure = failure_of(require_own_proc))
+    if (const std::optional<Error>& failure = tried_.proc_failure)
       return {name, kLacks, failure->what(), {.advice = failure->hint()}};
     if (in_root_pid_namespace()) return {name, kWorks, "every task of the machine can be named"};
     return {name,
@@ -298,42 +232,33 @@ class Checkup {
 
   Check sandbox_check(const Remedies& remedies) const {
     std::vector<std::string> signs;
-    if (!rights_.container.empty())
-      signs.push_back(fmt::format("a container ({})", rights_.container));
-    if (rights_.in_user_namespace) signs.emplace_back("a user namespace");
-    if (rights_.has_seccomp_filter) signs.emplace_back("a seccomp filter");
-    if (rights_.locked_down) signs.emplace_back("kernel lockdown");
+    if (!tried_.rights.container.empty())
+      signs.push_back(fmt::format("a container ({})", tried_.rights.container));
+    if (tried_.rights.in_user_namespace) signs.emplace_back("a user namespace");
+    if (tried_.rights.has_seccomp_filter) signs.emplace_back("a seccomp filter");
+    if (tried_.rights.locked_down) signs.emplace_back("kernel lockdown");
     Check check{"sandbox", kWorks, join(signs, ", ")};
     if (signs.empty()) check.finding = "no container, user namespace, seccomp filter or lockdown";
 
     const auto stops = [](Reach reach) {
       return reach == Reach::kFiltered || reach == Reach::kKills;
     };
-    if (stops(rights_.perf_call))
+    if (stops(tried_.rights.perf_call))
       check.remedy = remedies.for_perf(PerfAccess::kUserMode);
-    else if (stops(rights_.bpf_call) || rights_.in_user_namespace || rights_.locked_down)
+    else if (stops(tried_.rights.bpf_call) || tried_.rights.in_user_namespace ||
+             tried_.rights.locked_down)
       check.remedy = remedies.for_bpf();
     if (!check.remedy.advice.empty()) check.status = kInPart;
     return check;
   }
 
-  Rights rights_;
-  CpuList cpus_;
-  std::map<PerfAccess, std::optional<Error>> perf_failures_;
-  // The most that may be counted.
-  std::optional<PerfAccess> allowed_;
-  std::optional<Error> types_failure_;
-  std::optional<Error> bpf_failure_;
-  std::optional<bool> exit_hook_sees_events_;
-  bool sees_symbols_ = false;
-  std::optional<Error> ring_failure_;
-  std::size_t ring_size_ = 0;
+  Attempts tried_;
 };
 
 }  // namespace
 
 Diagnosis diagnose() {
-  return Checkup().diagnosis();
+  return Checkup(attempt_everything()).diagnosis();
 }
 
 }  // namespace perftally
