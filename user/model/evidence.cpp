@@ -133,7 +133,8 @@ void judge_tail(const Evidence& evidence, const EventResult& event, const Compar
 }
 
 // Returns how many threads the kernel gave only as a sum.
-std::size_t judge_event(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
+std::size_t judge_event(const Evidence& evidence, const ThreadPairs& pairs,
+                        const EventResult& event, Verdict& verdict) {
   const std::size_t column = *event.info.column;
   const WitnessedEvent& kernel = evidence.kernel.events[column];
   Comparison sums{.event = event.info.name, .bpf = event.total.count, .read = kernel.read};
@@ -150,7 +151,8 @@ std::size_t judge_event(const Evidence& evidence, const EventResult& event, Verd
   }
   verdict.comparisons.push_back(sums);
 
-  const std::size_t pooled = evidence.kernel.of_tasks ? judge_threads(evidence, event, verdict) : 0;
+  const std::size_t pooled =
+      evidence.kernel.of_tasks ? judge_threads(evidence, pairs, event, verdict) : 0;
   if (!evidence.kernel.of_tasks) judge_cpus(evidence, event, decoded, verdict);
   if (kernel.samples) judge_samples(evidence, event, verdict);
   judge_tail(evidence, event, sums, verdict);
@@ -178,6 +180,7 @@ void name_losses(const Evidence& evidence, Verdict& verdict) {
 
 Verdict judge(const Evidence& evidence) {
   Verdict verdict{.engine = evidence.bpf.engine};
+  const ThreadPairs pairs(evidence.bpf.rows, evidence.trail);
   std::size_t events = 0;
   std::map<std::size_t, std::vector<std::string>> pooled;
   for (const EventResult& event : evidence.bpf.events) {
@@ -190,7 +193,7 @@ Verdict judge(const Evidence& evidence) {
     if (event.info.uncore_engine)
       judge_dies(evidence, event, verdict);
     else
-      pooled[judge_event(evidence, event, verdict)].push_back(event.info.name);
+      pooled[judge_event(evidence, pairs, event, verdict)].push_back(event.info.name);
   }
   if (!evidence.kernel.of_tasks && !evidence.kernel.events.empty())
     verdict.notes.emplace_back(

@@ -3,6 +3,7 @@
 
 #include "model/report.h"
 #include "model/testimony.h"
+#include "model/thread_pairs.h"
 #include "model/trail.h"
 #include "model/verdict.h"
 
@@ -26,7 +27,8 @@ Verdict judge(const Evidence& evidence);
 
 // BPF's count of each thread against the kernel's, and the decoded periods against their values.
 // Returns how many threads the kernel gave only as a sum.
-std::size_t judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict);
+std::size_t judge_threads(const Evidence& evidence, const ThreadPairs& pairs,
+                          const EventResult& event, Verdict& verdict);
 // The samples that BPF took, and their weights, against those in the ring.
 void judge_samples(const Evidence& evidence, const EventResult& event, Verdict& verdict);
 

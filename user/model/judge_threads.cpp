@@ -1,4 +1,4 @@
-// Pairs BPF's rows with the threads of the ring, and holds each against the kernel's count of it.
+// Holds BPF's count of each thread against the kernel's.
 #include <fmt/core.h>
 
 #include "base/clock.h"
@@ -9,12 +9,7 @@ namespace perftally {
 namespace {
 
 using TrailLife = Trail::Life;
-
-// The threads that had one tid, from both sides, each in the order of their ends.
-struct Namesakes {
-  std::vector<std::size_t> rows;
-  std::vector<const TrailLife*> lives;
-};
+using Namesakes = ThreadPairs::Namesakes;
 
 struct Suspect {
   CountPair counts;
@@ -24,37 +19,22 @@ struct Suspect {
   bool is_floor = false;
 };
 
-using ProcessKey = std::pair<Pid, std::uint64_t>;
-
-ProcessKey process_of(const TrailLife& life) {
-  return {life.thread.pid, life.thread.process_birth};
-}
-
-bool did_anything(const TrailLife& life) {
-  return life.exit_ns || std::any_of(life.cells.begin(), life.cells.end(),
-                                     [](const Trail::Cell& cell) { return cell.samples > 0; });
-}
-
 class ThreadJudge {
  public:
-  ThreadJudge(const Evidence& evidence, const EventResult& event, Verdict& verdict)
+  ThreadJudge(const Evidence& evidence, const ThreadPairs& pairs, const EventResult& event,
+              Verdict& verdict)
       : evidence_(evidence),
+        pairs_(pairs),
         event_(event),
         column_(*event.info.column),
         kernel_(evidence.kernel.events[column_]),
-        verdict_(verdict) {
-    for (const auto& [serial, life] : evidence.trail.lives()) {
-      std::uint64_t& last_ns = last_exits_ns_[process_of(life)];
-      last_ns = std::max(last_ns, life.exit_ns.value_or(UINT64_MAX));
-    }
-  }
+        verdict_(verdict) {}
 
   std::size_t judge() {
-    const std::map<Tid, Namesakes> all = pair_up();
-    find_roots(all);
+    find_roots();
     rest_.bpf = event_.unattributed;
     const auto first = static_cast<std::ptrdiff_t>(verdict_.comparisons.size());
-    for (const auto& [tid, namesakes] : all) judge_tid(tid, namesakes);
+    for (const auto& [tid, namesakes] : pairs_.by_tid()) judge_tid(tid, namesakes);
     std::stable_sort(verdict_.comparisons.begin() + first, verdict_.comparisons.end(),
                      [](const Comparison& a, const Comparison& b) { return a.bpf > b.bpf; });
     judge_counts();
@@ -62,27 +42,13 @@ class ThreadJudge {
   }
 
  private:
-  std::map<Tid, Namesakes> pair_up() const {
-    std::map<Tid, Namesakes> all;
-    const Rows& rows = evidence_.bpf.rows;
-    for (std::size_t row = 0; row < rows.size(); ++row)
-      all[rows.label(row).tid].rows.push_back(row);
-    for (const auto& [serial, life] : evidence_.trail.lives())
-      if (did_anything(life) || all.contains(life.thread.tid))
-        all[life.thread.tid].lives.push_back(&life);
-    for (auto& [tid, namesakes] : all)
-      std::sort(namesakes.lives.begin(), namesakes.lives.end(),
-                [](const TrailLife* a, const TrailLife* b) { return a->end < b->end; });
-    return all;
-  }
-
   bool has_final(const TrailLife& life) const {
     return life.cells[column_].final.size() == evidence_.kernel.cpus;
   }
 
   // read() of an event covers its thread and all that inherited it. Once those have exited and told
   // their counts, what is left is that thread's own.
-  void find_roots(const std::map<Tid, Namesakes>& all) {
+  void find_roots() {
     std::map<EventId, Tid> owners;
     for (const WitnessedCounter& counter : evidence_.kernel.counters) {
       if (counter.event != column_) continue;
@@ -90,7 +56,7 @@ class ThreadJudge {
       roots_[counter.tid] += counter.count;
     }
     bool whole = evidence_.lost_records() == 0;
-    for (const auto& [tid, namesakes] : all) {
+    for (const auto& [tid, namesakes] : pairs_.by_tid()) {
       whole &= namesakes.rows.size() == namesakes.lives.size();
       for (const TrailLife* life : namesakes.lives) {
         whole &= has_final(*life) || (!life->birth_ns && roots_.contains(life->first_tid));
@@ -114,7 +80,7 @@ class ThreadJudge {
     ++counts.exits;
     counts.outlived_events |= life.outlived_events;
     // Which of the threads that exit last frees the memory is a matter of moments.
-    if (*life.exit_ns + kNsPerMs < last_exits_ns_.at(process_of(life))) return;
+    if (*life.exit_ns + kNsPerMs < pairs_.end_of_process(life)) return;
     const std::uint64_t end_ns = std::max(run.end_ns, *life.exit_ns);
     counts.afterlife_ns = counts.afterlife_ns.value_or(0) + end_ns - *life.exit_ns;
   }
@@ -225,11 +191,11 @@ class ThreadJudge {
   }
 
   const Evidence& evidence_;
+  const ThreadPairs& pairs_;
   const EventResult& event_;
   std::size_t column_;
   const WitnessedEvent& kernel_;
   Verdict& verdict_;
-  std::map<ProcessKey, std::uint64_t> last_exits_ns_;
   // The own counts of the threads on which the events were opened, if they can be known.
   std::map<Tid, std::uint64_t> roots_;
   std::vector<Suspect> suspects_;
@@ -241,8 +207,9 @@ class ThreadJudge {
 
 }  // namespace
 
-std::size_t judge_threads(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
-  return ThreadJudge(evidence, event, verdict).judge();
+std::size_t judge_threads(const Evidence& evidence, const ThreadPairs& pairs,
+                          const EventResult& event, Verdict& verdict) {
+  return ThreadJudge(evidence, pairs, event, verdict).judge();
 }
 
 }  // namespace perftally
