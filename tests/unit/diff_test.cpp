@@ -127,6 +127,7 @@ std::string paired_events(const std::vector<std::string>& old_names,
 TEST(Diff, EventsMatchExactlyOrElseWithoutModifiersAndSamplingTerms) {
   EXPECT_EQ(paired_events({"a:k", "a:u", "b"}, {"a:u", "c"}), "a:u=1 a:u=0 ");
   EXPECT_EQ(paired_events({"cycles:ppp"}, {"x", "cycles/period=9/u"}), "cycles=0 cycles=1 ");
+  EXPECT_EQ(paired_events({"cycles:R"}, {"cycles"}), "cycles=0 cycles=0 ");
   EXPECT_EQ(paired_events({"cpu/event=1/P"}, {"cpu/event=2/", "cpu/event=1,freq=9/"}),
             "cpu/event=1/=0 cpu/event=1/=1 ");
   EXPECT_TRUE(contains(error_of([] {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "model/event_name.h"
 
 namespace perftally {
 namespace {
@@ -16,14 +17,7 @@ using EventAndTid = std::pair<std::size_t, Tid>;
 
 // "cycles" for "cycles:u", "cycles/inherit/" and "cycles:". A tracepoint keeps its colon.
 std::string plain_name(std::string_view name) {
-  constexpr std::string_view kLetters = "ukhIGHpPSDWebR";
-  const std::size_t colon = name.rfind(':');
-  if (colon != std::string_view::npos &&
-      name.find_first_not_of(kLetters, colon + 1) == std::string_view::npos)
-    name = name.substr(0, colon);
-  const std::size_t slash = name.find('/');
-  const bool has_terms = slash != std::string_view::npos && name.substr(slash) == "/inherit/";
-  return lower(has_terms ? name.substr(0, slash) : name);
+  return lower(parse_event_name(name).base);
 }
 
 class ClaimJudge {

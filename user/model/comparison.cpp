@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "model/event_name.h"
 
 namespace perftally {
 namespace {
@@ -15,44 +16,6 @@ namespace {
 // The old run's, then the new one's.
 template <class Value>
 using Both = std::array<Value, 2>;
-
-struct EventName {
-  std::string base;
-  bool is_user_only = false;
-  bool is_kernel_only = false;
-
-  // A run may have had to leave out the kernel, but to count nothing else is another event.
-  std::string common() const {
-    if (!is_kernel_only) return base;
-    return base + (base.ends_with('/') ? "k" : ":k");
-  }
-};
-
-// Other terms say what is counted: cpu/event=1/ is not cpu/event=2/.
-bool is_sampling_term(std::string_view term) {
-  constexpr std::array<std::string_view, 8> kTerms{"period",    "freq", "call-graph", "stack-size",
-                                                   "max-stack", "time", "inherit",    "no-inherit"};
-  return std::find(kTerms.begin(), kTerms.end(), term.substr(0, term.find('='))) != kTerms.end();
-}
-
-EventName parse_event_name(std::string_view name) {
-  EventName parsed;
-  const std::size_t mark = name.find_last_of(":/");
-  if (mark != name.npos && name.find_first_not_of("ukhIGHpPSDWeb", mark + 1) == name.npos) {
-    const bool has_user = name.find('u', mark) != name.npos;
-    const bool has_kernel = name.find('k', mark) != name.npos;
-    parsed.is_user_only = has_user && !has_kernel;
-    parsed.is_kernel_only = has_kernel && !has_user;
-    name = name.substr(0, name[mark] == '/' ? mark + 1 : mark);
-  }
-  const std::size_t slash = name.ends_with('/') ? name.find('/') : name.size();
-  std::vector<std::string> terms;
-  for (const std::string_view term : split(name.substr(slash), "/,"))
-    if (!is_sampling_term(term)) terms.emplace_back(term);
-  parsed.base = name.substr(0, slash);
-  if (!terms.empty()) parsed.base += fmt::format("/{}/", join(terms, ","));
-  return parsed;
-}
 
 std::vector<const EventResult*> counted_events(const Report& run) {
   std::vector<const EventResult*> events;
