@@ -111,7 +111,8 @@ TEST_F(Installed, HasItsManualAndCompletionsAndOneHeader) {
             output_of({program, "completion", "bash"}));
   EXPECT_EQ(read_file(share + "zsh/site-functions/_perftally"),
             output_of({program, "completion", "zsh"}));
-  EXPECT_TRUE(fs::exists(share + "doc/perftally/docs/library.md"));
+  for (const char* page : {"CONTRIBUTING.md", "docs/library.md", "docs/reference/commands.md"})
+    EXPECT_TRUE(fs::exists(share + "doc/perftally/" + page)) << page;
   EXPECT_TRUE(fs::exists(share + "doc/perftally/packaging/prometheus.yml"));
   EXPECT_EQ(output_of({"find", prefix() + "/include", "-type", "f", "-printf", "%P\n"}),
             "perftally/perftally.h\n");
