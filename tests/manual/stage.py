@@ -1,0 +1,147 @@
+"""Makes what the manual's examples take for granted: programs, files, processes and cgroups."""
+
+import contextlib
+import fcntl
+import os
+import re
+import shlex
+import shutil
+import socket
+import struct
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SERVICE = "system.slice/nginx.service"
+CGROUPS = ("system.slice", SERVICE, "user.slice")
+# It starts no process, and ends when its input does.
+SERVICE_LOOP = "until read -rt 0.01; (($? == 1)); do for ((i = 0; i < 300; ++i)); do :; done; done"
+
+FIELDS = {"format/event": "config:0-7", "format/umask": "config:8-15"}
+PMUS = {
+    "cpu": {"type": "4", **FIELDS, "events/mem-loads": "event=0xcd,umask=1"},
+    "power": {"type": "9", "cpumask": "0", **FIELDS, "events/energy-pkg": "event=2"},
+    "uncore_imc_0": {
+        "type": "17",
+        "cpumask": "0",
+        **FIELDS,
+        "events/cas_count_read": "event=4,umask=3",
+        "events/cas_count_write": "event=4,umask=12",
+    },
+}
+
+# Each makes a file that an example reads.
+RECORDINGS = (
+    "perf record -o perf.data -q --no-bpf-event -N -g -d -W -e cpu-clock -- ./job",
+    "perf stat record -o stat.data -a --per-die -I 100 -e page-faults -- sleep 0.25",
+    "perftally record -o old.pprof -- ./old && perftally record -o new.pprof -- ./job",
+    "go tool pprof -proto -output cpu.pb.gz new.pprof",
+    "(echo tid period event; perf script -i perf.data -G -F tid,period,event) |"
+    " awk -v OFS=, '$1=$1' >tool.csv",
+    "seq 20000 >big.log",
+)
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text + "\n")
+
+
+def write_program(path: Path, script: str) -> None:
+    write(path, f"#!/bin/sh\n{script}")
+    path.chmod(0o755)
+
+
+def own_cgroup() -> Path | None:
+    mount = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/mounts").read_text(), re.MULTILINE)
+    path = re.search(r"^0::(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    return Path(mount[1] + path[1]) if mount and path else None
+
+
+def run_isolated(parent: Path, command: list[str]) -> int:
+    """Gives the command cgroups, ports and mounts of its own, so the manual's names are free."""
+    top = parent / f"perftally-manual-{os.getpid()}"
+    with contextlib.ExitStack() as cleanup:
+        for folder in (top, *(top / name for name in CGROUPS)):
+            folder.mkdir()
+            cleanup.callback(folder.rmdir)
+        enter = 'echo $$ >"$0/cgroup.procs" && exec unshare --cgroup --net --mount "$@"'
+        status = subprocess.call(["sh", "-c", enter, top, *command])
+    return status
+
+
+def bring_up_loopback() -> None:
+    set_flags, up = 0x8914, 1
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+@dataclass(frozen=True)
+class Stage:
+    # Each example starts in a copy of this.
+    folder: Path
+    environment: dict[str, str]
+    # A busy process in SERVICE.
+    pid: int
+
+    @property
+    def sysfs(self) -> Path:
+        """That of a machine with hardware PMUs."""
+        return self.folder / "broadwell"
+
+
+def make_programs(folder: Path, perftally: Path, workload: Path) -> None:
+    run = f"exec {shlex.quote(str(workload))}"
+    write_program(folder / "job", f"{run} spinners 5 15 >/dev/null")
+    write_program(folder / "old", f"{run} touch 600 >/dev/null")
+    write_program(folder / "new", f"{run} touch 500 >/dev/null")
+    write(folder / "Makefile", "all: a b\na b:\n\t@./job")
+    (folder / ".zfunc").mkdir()
+    for place in ("bin", "build"):
+        (folder / place).mkdir()
+        (folder / place / "perftally").symlink_to(perftally)
+    write_program(folder / "bin/workload", f'{run} "$@" >/dev/null')
+    write_program(folder / "bin/sudo", 'exec "$@"')
+    # The tests do not install these, which only take the output or give some work.
+    for name, script in (("jq", "cat"), ("man", "cat"), ("zstd", 'gzip "$@"')):
+        if not shutil.which(name):
+            write_program(folder / "bin" / name, f"exec {script}")
+
+
+@contextlib.contextmanager
+def set_up(root: Path, perftally: Path, workload: Path) -> Iterator[Stage]:
+    """For the command of run_isolated()."""
+    bring_up_loopback()
+    folder = root / "stage"
+    make_programs(folder, perftally, workload)
+    write(folder / "broadwell/devices/system/cpu/online", "0-3")
+    for pmu, files in PMUS.items():
+        for name, text in files.items():
+            write(folder / "broadwell/bus/event_source/devices" / pmu / name, text)
+    environment = {
+        **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
+        "PATH": f"{folder}/bin:{os.environ['PATH']}",
+        "HOME": str(folder),
+        "GOCACHE": str(root / "go"),
+        "TERM": "xterm",
+        "PAGER": "cat",
+        "LC_ALL": "C.UTF-8",
+    }
+    for command in RECORDINGS:
+        made = subprocess.run(
+            command, shell=True, cwd=folder, env=environment, capture_output=True, check=False
+        )
+        if made.returncode != 0:
+            raise RuntimeError(f"{command}: {made.stderr.decode()}")
+
+    cgroups = root / "cgroups"
+    cgroups.mkdir()
+    subprocess.check_call(["mount", "-t", "cgroup2", "none", cgroups])
+    try:
+        with subprocess.Popen(["bash", "-c", SERVICE_LOOP], stdin=subprocess.PIPE) as service:
+            write(cgroups / SERVICE / "cgroup.procs", str(service.pid))
+            write_program(folder / "bin/pidof", f"echo {service.pid}")
+            yield Stage(folder, environment, service.pid)
+    finally:
+        subprocess.check_call(["umount", "--lazy", cgroups])
