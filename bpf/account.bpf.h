@@ -19,24 +19,30 @@ static __always_inline void add(struct pt_tally* sum, const struct pt_reading* g
 }
 
 /* Sets the gains of the per-CPU counters. `due` has the events that are about to count one more. */
-static __noinline void read_counters(struct pt_cpu* cpu, __u64 due) {
+static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
   __u64 now_ns = cpu_time_ns();
-  cpu->elapsed_ns = now_ns - cpu->since_ns;
-  cpu->since_ns = now_ns;
-  for (__u32 event = 0; event < config.events; event++)
-    if (!has(config.inherited, event)) advance_counter(cpu, event, (due >> event) & 1);
+  cpu->losses.reads += is_error(now_ns);
+  __u64 elapsed_ns = cpu->elapsed_ns = advance_value(&cpu->since_ns, now_ns);
+  for (__u32 event = 0; event < config.events; event++) {
+    if (has(config.inherited, event)) continue;
+    if (has(config.multiplexed, event))
+      advance_with_times(cpu, event);
+    else
+      cpu->gains[event] = (struct pt_reading){advance_count(cpu, event, (due >> event) & 1),
+                                              elapsed_ns, elapsed_ns};
+  }
 }
 
 /* Without a thread's own events, userspace finds the count in read() and calls it unattributed. */
-static __noinline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_ns) {
+static __always_inline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_ns) {
   for (__u32 event = 0; event < config.events; event++)
     if (has(config.inherited, event))
       cpu->gains[event] = (struct pt_reading){.enabled_ns = elapsed_ns, .running_ns = elapsed_ns};
 }
 
 /* Sets the gains of the inherited events. */
-static __noinline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
-                                   struct task_struct* task, __u64 due) {
+static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
+                                        struct task_struct* task, __u64 due) {
   bool has_members = thread && find_members(thread, task);
   assume_no_counts(cpu, has_members ? 0 : cpu->elapsed_ns);
   if (!has_members) {
@@ -49,7 +55,7 @@ static __noinline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
       cpu->losses.reads++;
 }
 
-static __noinline void add_gains(const struct pt_cpu* cpu, struct pt_banks* sums) {
+static __always_inline void add_gains(const struct pt_cpu* cpu, struct pt_banks* sums) {
   struct pt_tally* first = in_use(cpu, sums);
   for (__u32 event = 0; event < config.events; event++)
     add(first + (__u64)event * PT_BANKS, &cpu->gains[event]);
@@ -62,7 +68,7 @@ static __always_inline __u64 nonzero(__u64 value) {
   return (value | negated) >> 63;
 }
 
-static __noinline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
+static __always_inline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
   __u64 moved = 0;
   for (__u32 event = 0; event < config.events; event++)
     moved |= nonzero(cpu->gains[event].count) << event;
@@ -77,7 +83,7 @@ static __noinline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread* thr
       thread->members[event].unsampled += cpu->gains[event].count;
 }
 
-static __noinline void charge(struct pt_cpu* cpu, struct task_struct* task, __u64 due) {
+static __always_inline void charge(struct pt_cpu* cpu, struct task_struct* task, __u64 due) {
   struct pt_thread* thread = adopt(cpu, task);
   if (config.inherited) read_series(cpu, thread, task, due);
   if (config.sampling) keep_for_sample(cpu, thread);

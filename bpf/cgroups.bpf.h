@@ -50,11 +50,13 @@ static __always_inline bool follows_cgroups(void) {
 }
 
 static __always_inline struct cgroup* cgroup_of(struct task_struct* task) {
-  return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+  struct css_set* set = FIELD(task, cgroups);
+  return FIELD(set, dfl_cgrp);
 }
 
 static __always_inline __u64 cgroup_id(struct cgroup* cgroup) {
-  return BPF_CORE_READ(cgroup, kn, id);
+  struct kernfs_node* node = FIELD(cgroup, kn);
+  return FIELD(node, id);
 }
 
 /* The tracepoints also fire for cgroup v1, whose ids are not apart from these. */
@@ -80,8 +82,7 @@ static long add_cgroup_name(__u32 step, void* context __attribute__((unused))) {
   barrier_var(length);
   if (length > PT_CGROUP_PATH_SIZE - 2) return 1;
 
-  struct cgroup* ancestor = NULL;
-  bpf_probe_read_kernel(&ancestor, sizeof(void*), draft->ancestors + step + 1);
+  struct cgroup* ancestor = (struct cgroup*)read_word(draft->ancestors + step + 1);
   entry->path.text[length] = '/';
   long size = bpf_probe_read_kernel_str(&entry->path.text[length + 1],
                                         (__u32)(PT_CGROUP_PATH_SIZE - 1 - length),
@@ -101,9 +102,9 @@ static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
   bpf_probe_read_kernel(entry, sizeof(*entry), zeroes);
   draft->ancestors = (void*)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
   note_target(entry);
-  bpf_loop((__u32)BPF_CORE_READ(cgroup, level), add_cgroup_name, NULL, 0);
+  bpf_loop((__u32)FIELD(cgroup, level), add_cgroup_name, NULL, 0);
   /* A task that exits leaves its cgroup some time before its last switch. */
-  entry->is_removed = !(BPF_CORE_READ(cgroup, self.flags) & CSS_ONLINE);
+  entry->is_removed = !(FIELD(cgroup, self.flags) & CSS_ONLINE);
 
   __u64 id = cgroup_id(cgroup);
   if (bpf_map_update_elem(&cgroups, &id, entry, BPF_NOEXIST) != 0) return entry;
@@ -148,7 +149,7 @@ static __always_inline void note_removal(struct cgroup* cgroup) {
 /* Only a CPU can read its own counters, and a program cannot call on another. Userspace can. */
 static __always_inline void note_move(struct task_struct* moved, bool with_threads) {
   bool is_alone = !with_threads || BPF_CORE_READ(moved, signal, nr_threads) == 1;
-  if (is_alone && ((__u64)moved == bpf_get_current_task() || !BPF_CORE_READ(moved, on_cpu))) return;
+  if (is_alone && ((__u64)moved == bpf_get_current_task() || !FIELD(moved, on_cpu))) return;
   __sync_fetch_and_add(&remote_moves, 1);
   wake_reader();
 }

@@ -1,12 +1,7 @@
 /* Reads a per-CPU counter, which only its own CPU can do. */
 #pragma once
 
-#include "kernel_types.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#include "perftally/abi.h"
+#include "memory.bpf.h"
 
 enum { ENOENT = 2, MAX_ERRNO = 4095 };
 
@@ -32,14 +27,12 @@ static __always_inline bool is_error(__u64 count) {
 static __always_inline struct perf_event* event_in(__u64 slot) {
   void* map = &counters;
   void* address = NULL;
-  struct bpf_event_entry* entry = NULL;
 
   /* The verifier allows no arithmetic on a map's pointer, but it does on a copy. */
   bpf_probe_read_kernel(&address, sizeof(address), &map);
-  bpf_probe_read_kernel(
-      &entry, sizeof(void*),
+  struct bpf_event_entry* entry = (struct bpf_event_entry*)read_word(
       address + bpf_core_field_offset(struct bpf_array, ptrs) + slot * sizeof(void*));
-  return BPF_CORE_READ(entry, event);
+  return FIELD(entry, event);
 }
 
 /*
@@ -55,13 +48,13 @@ static __noinline long read_times_from_event(__u64 slot, __u64 clock_slot, struc
 
   struct perf_event* clock = event_in(clock_slot);
   struct perf_event* event = event_in(slot);
-  __u64 now_ns = BPF_CORE_READ(clock, tstamp) + clock_ns - BPF_CORE_READ(clock, total_time_running);
-  __u64 changed_ns = BPF_CORE_READ(event, tstamp);
+  __u64 now_ns = FIELD(clock, tstamp) + clock_ns - FIELD(clock, total_time_running);
+  __u64 changed_ns = FIELD(event, tstamp);
   __u64 since_ns = advance_value(&changed_ns, now_ns);
-  int state = BPF_CORE_READ(event, state);
+  int state = FIELD(event, state);
 
-  now->enabled_ns = BPF_CORE_READ(event, total_time_enabled);
-  now->running_ns = BPF_CORE_READ(event, total_time_running);
+  now->enabled_ns = FIELD(event, total_time_enabled);
+  now->running_ns = FIELD(event, total_time_running);
   if (state >= PERF_EVENT_STATE_INACTIVE) now->enabled_ns += since_ns;
   if (state >= PERF_EVENT_STATE_ACTIVE) now->running_ns += since_ns;
   return 0;

@@ -23,22 +23,19 @@ static __always_inline void learn_ring(void) {
   __u32 index = rings_known;
   __u64* head = bpf_map_lookup_elem(&ring_heads, &index);
   if (!head) return;
-  *head = (__u64)BPF_CORE_READ(owner, rb) + bpf_core_field_offset(struct perf_buffer, head);
+  *head = (__u64)FIELD(owner, rb) + bpf_core_field_offset(struct perf_buffer, head);
   rings_known = index + 1;
 }
 
 static long add_ring_position(__u32 index, __u64* sum) {
   const __u64* head = bpf_map_lookup_elem(&ring_heads, &index);
-  __u64 position = 0;
-  if (head) bpf_probe_read_kernel(&position, sizeof(position), (void*)*head);
-  *sum += position;
+  if (head) *sum += read_word((void*)*head);
   return 0;
 }
 
 /* Changes with each mapping of any kind, and each exec. 0 if the kernel keeps no such count. */
 static __always_inline __u64 memory_version(struct task_struct* task) {
-  void* memory = BPF_CORE_READ(task, mm);
-  __u32 changes = 0;
+  void* memory = FIELD(task, mm);
 
   if (bpf_core_field_exists(struct mm_struct, mm_lock_seq))
     memory += bpf_core_field_offset(struct mm_struct, mm_lock_seq);
@@ -46,8 +43,7 @@ static __always_inline __u64 memory_version(struct task_struct* task) {
     memory += bpf_core_field_offset(struct mm_struct___before_6_14, mm_lock_seq);
   else
     return 0;
-  bpf_probe_read_kernel(&changes, sizeof(changes), memory);
-  return (BPF_CORE_READ(task, self_exec_id) + 1) << 32 | changes;
+  return (task->self_exec_id + 1) << 32 | read_number(memory, sizeof(__u32));
 }
 
 /* A process that maps nothing keeps its mark, and so its entries, whatever others map. */

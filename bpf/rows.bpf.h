@@ -115,7 +115,7 @@ static __always_inline bool tracks_threads(void) {
  * The task's entry, made if it is new. NULL if there is no need, or no room. A thread that once
  * found none stays out, because a row with a part of its counts would pass for the whole.
  */
-static __noinline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct* task) {
+static __always_inline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct* task) {
   if (!tracks_threads()) return NULL;
 
   struct pt_thread* thread = known_thread(task);

@@ -20,38 +20,51 @@ static __always_inline __u64 cpu_time_ns(void) {
   return bpf_perf_event_read(&counters, counter_slot(config.clock));
 }
 
-/*
- * `due` is what the counter is about to count for the running task: the kernel counts a switch just
- * after its tracepoint, when the next task's turn has begun here.
- */
-static __always_inline void advance_counter(struct pt_cpu* cpu, __u32 event, __u64 due) {
-  __u64 slot = counter_slot(event);
-  __u64 now_ns = cpu->since_ns;
-  struct pt_reading now = {.enabled_ns = now_ns, .running_ns = now_ns};
-  long error = 0;
-
-  if (has(config.multiplexed, event)) {
-    error = read_with_times(slot, config.has_times_helper, counter_slot(config.events), &now);
-    /* An event of one kind of core has no counter on the others. */
-    if (error && error != -ENOENT) cpu->losses.reads++;
-  } else {
-    /* Such an event always runs, and this helper saves working out its times. */
-    __u64 count = event == config.clock ? now_ns : bpf_perf_event_read(&counters, slot);
-    error = is_error(count);
-    if (error) cpu->losses.reads++;
-    now.count = count + due;
+/* For counters that are new. The array keeps each alive until the next takes its slot. */
+static __always_inline void find_counters(struct pt_cpu* cpu) {
+  cpu->since_ns = 0;
+  for (__u32 event = 0; event < config.events; event++) {
+    cpu->last[event] = (struct pt_reading){};
+    if (has(config.in_place, event))
+      cpu->count_fields[event] = (__u64)&event_in(counter_slot(event))->count;
   }
+}
+
+/* For an event that may have to wait for its PMU. */
+static __always_inline void advance_with_times(struct pt_cpu* cpu, __u32 event) {
+  struct pt_reading now = {};
+  long error = read_with_times(counter_slot(event), config.has_times_helper,
+                               counter_slot(config.events), &now);
+  /* An event of one kind of core has no counter on the others. */
+  if (error && error != -ENOENT) cpu->losses.reads++;
   if (error)
     cpu->gains[event] = (struct pt_reading){};
   else
     advance(&cpu->last[event], &now, &cpu->gains[event]);
 }
 
+/*
+ * For an event that always runs. `due` is what it is about to count for the running task: the
+ * kernel counts a switch just after its tracepoint, when the next task's turn has begun here.
+ */
+static __always_inline __u64 advance_count(struct pt_cpu* cpu, __u32 event, __u64 due) {
+  __u64* last = &cpu->last[event].count;
+  if (has(config.in_place, event))
+    return advance_value(last, read_word((void*)cpu->count_fields[event]) + due);
+  if (has(config.hooked, event)) return due;
+  if (event == config.clock) return cpu->elapsed_ns;
+
+  __u64 count = bpf_perf_event_read(&counters, counter_slot(event));
+  if (!is_error(count)) return advance_value(last, count);
+  cpu->losses.reads++;
+  return 0;
+}
+
 /* The id that userspace knows: that of the event it opened. */
 static __always_inline __u64 primary_id(struct perf_event* event) {
-  struct perf_event* parent = BPF_CORE_READ(event, parent);
+  struct perf_event* parent = FIELD(event, parent);
   struct perf_event* primary = parent ? parent : event;
-  return BPF_CORE_READ(primary, id);
+  return FIELD(primary, id);
 }
 
 struct search {
@@ -62,13 +75,13 @@ struct search {
 
 static long visit_event(__u32 step __attribute__((unused)), struct search* search) {
   struct list_head* node = search->node;
-  node = BPF_CORE_READ(node, next);
+  node = FIELD(node, next);
   if (!node || node == search->head) return 1;
   search->node = node;
 
   struct perf_event* event = (void*)node - bpf_core_field_offset(struct perf_event, event_entry);
   /* A check samples through more copies, one for each CPU. */
-  if (config.pass_samples && BPF_CORE_READ(event, cpu) != PT_ANY_CPU) return 0;
+  if (config.pass_samples && FIELD(event, cpu) != PT_ANY_CPU) return 0;
 
   __u64 id = primary_id(event);
   const __u32* found = bpf_map_lookup_elem(&event_ids, &id);
@@ -85,14 +98,14 @@ static long visit_event(__u32 step __attribute__((unused)), struct search* searc
 
 static __always_inline struct perf_event_context* perf_context_of(struct task_struct* task) {
   if (!bpf_core_field_exists(task->perf_event_ctxp)) return NULL;
-  return BPF_CORE_READ(task, perf_event_ctxp);
+  return FIELD(task, perf_event_ctxp);
 }
 
 /*
  * Makes sure that the thread's members are its live events. They stay in place as long as the
  * context does: the kernel does not swap contexts that hold an inherited PERF_SAMPLE_READ event.
  */
-static __noinline bool find_members(struct pt_thread* thread, struct task_struct* task) {
+static __always_inline bool find_members(struct pt_thread* thread, struct task_struct* task) {
   struct perf_event_context* context = perf_context_of(task);
   if (!context) return false;
   if ((__u64)context == thread->perf_context) return true;
@@ -120,9 +133,9 @@ static __always_inline struct pt_series_key series_key(const struct pt_thread* t
  * running time is therefore current, and on the PMU its waiting time is.
  */
 static __always_inline __u64 running_time(struct perf_event* copy, int state, __u64 enabled_ns) {
-  __u64 running_ns = BPF_CORE_READ(copy, total_time_running);
+  __u64 running_ns = FIELD(copy, total_time_running);
   if (state == PERF_EVENT_STATE_INACTIVE) return running_ns;
-  return enabled_ns - (BPF_CORE_READ(copy, total_time_enabled) - running_ns);
+  return enabled_ns - (FIELD(copy, total_time_enabled) - running_ns);
 }
 
 /* Only for software events, whose `count` is current without a call into their PMU. */
@@ -135,9 +148,9 @@ static __always_inline bool advance_series(struct pt_thread* thread, __u32 event
   struct pt_reading* last = find_or_add(&series, &key);
   if (!last) return false;
 
-  struct pt_reading now = {.enabled_ns = last->enabled_ns + elapsed_ns};
-  int state = BPF_CORE_READ(copy, state);
-  if (bpf_core_read(&now.count, sizeof(now.count), &copy->count)) return false;
+  struct pt_reading now = {.count = read_word(&copy->count),
+                           .enabled_ns = last->enabled_ns + elapsed_ns};
+  int state = FIELD(copy, state);
   if (state == PERF_EVENT_STATE_ACTIVE) now.count += due;
   now.running_ns =
       has(config.multiplexed, event) ? running_time(copy, state, now.enabled_ns) : now.enabled_ns;

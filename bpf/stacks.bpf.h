@@ -121,9 +121,10 @@ static __noinline void add_to_stack(void* context, const struct stack_sample* sa
 
   __u64 leader = sample->leader;
   barrier_var(leader);
-  if (leader < config.events && !has(config.stacks_take_gains, (__u32)leader))
-    stack->shares[leader].count +=
-        BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, data, period);
+  if (leader < config.events && !has(config.stacks_take_gains, (__u32)leader)) {
+    struct perf_sample_data* data = FIELD((struct bpf_perf_event_data_kern*)context, data);
+    stack->shares[leader].count += FIELD(data, period);
+  }
   if (!config.weighed || !sample->weight->is_set) return;
   for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
     add_weight(&stack->weights[field], weight_in(sample->weight, field));

@@ -2,7 +2,7 @@
  * The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged.
  *
  * The hooks are raw_tp, as for a tp_btf libbpf would parse all the kernel's types. So only the
- * current task can be read directly, and any other through BPF_CORE_READ.
+ * current task can be read directly, and any other through FIELD.
  */
 #include "account.bpf.h"
 #include "stacks.bpf.h"
@@ -15,12 +15,8 @@ static __always_inline bool is_counted(const struct pt_cpu* cpu, struct task_str
 
 static __always_inline __u64 perf_cgroup_of(struct task_struct* task) {
   __u64 index = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
-  void* states =
-      (void*)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
-  __u64 state = 0;
-
-  bpf_probe_read_kernel(&state, sizeof(state), states + index * sizeof(state));
-  return state;
+  void* states = (void*)FIELD(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
+  return read_word(states + index * sizeof(void*));
 }
 
 /* The events that perf_event_task_sched_out() is about to count for this switch. */
@@ -193,7 +189,7 @@ static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32
  */
 static __always_inline bool is_throttled(struct perf_event* event) {
   const __u64 max_interrupts = ~0ULL;
-  return BPF_CORE_READ(event, hw.interrupts) == max_interrupts &&
+  return FIELD(event, hw.interrupts) == max_interrupts &&
          (bpf_get_current_pid_tgid() != 0 || idle_throttles_count);
 }
 
@@ -202,7 +198,7 @@ SEC("perf_event")
 int pt_sample(void* context) {
   struct bpf_perf_event_data_kern* sample = context;
   struct task_struct* task = bpf_get_current_task_btf();
-  struct perf_event* event = BPF_CORE_READ(sample, event);
+  struct perf_event* event = FIELD(sample, event);
   __u64 id = primary_id(event);
   const __u32* leader = bpf_map_lookup_elem(&event_ids, &id);
   if (!leader) return 0;
@@ -215,7 +211,7 @@ int pt_sample(void* context) {
   __u32 index = *leader % PT_MAX_EVENTS;
   struct weight weight = {};
   if (config.weighed && has(config.weighed, index))
-    read_weight(index, BPF_CORE_READ(sample, data), &weight);
+    read_weight(index, FIELD(sample, data), &weight);
   bool taken = false;
   if (enter(cpu)) {
     taken = take_sample(context, cpu, index, &weight, task);
@@ -226,15 +222,8 @@ int pt_sample(void* context) {
   /* It fell into the hook that is about to make the thread's row. No map is full. */
   if (config.weighed && config.per_thread && !taken && !known_thread(task)) return 0;
   if (config.weighed && weight.is_set && is_sampled(cpu, task))
-    weigh(cpu, index, BPF_CORE_READ(sample, data), &weight, task);
+    weigh(cpu, index, FIELD(sample, data), &weight, task);
   return config.pass_samples;
-}
-
-static __always_inline void forget_readings(struct pt_cpu* cpu) {
-  for (__u32 event = 0; event < config.events; event++) {
-    cpu->last[event] = (struct pt_reading){};
-    barrier(); /* or the compiler calls memset */
-  }
 }
 
 /* Attached to nothing: userspace runs it on each CPU, because a counter can be read only there. */
@@ -251,7 +240,7 @@ int pt_control(const __u64* args) {
   } else if (request == PT_LEARN_RING) {
     if (config.stack_frames) learn_ring();
   } else {
-    if (request == PT_START) forget_readings(cpu);
+    if (request == PT_START) find_counters(cpu);
     if (request == PT_START || request == PT_STOP) cpu->counting = request == PT_START;
     hand_over(cpu, task, task, is_counted(cpu, task), 0);
     if (request == PT_SNAPSHOT) cpu->snapshots = (__u32)args[1];

@@ -9,25 +9,25 @@ static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
 }
 
 static __always_inline void learn_namespace(struct task_struct* reader) {
-  struct pid* pid = BPF_CORE_READ(reader, thread_pid);
-  __u32 level = BPF_CORE_READ(pid, level);
+  struct pid* pid = FIELD(reader, thread_pid);
+  __u32 level = FIELD(pid, level);
   struct upid* upid = upid_at(pid, level);
 
   namespace_level = level;
-  namespace_address = (__u64)BPF_CORE_READ(upid, ns);
+  namespace_address = (__u64)FIELD(upid, ns);
 }
 
 static __noinline int tid_in_namespace(struct task_struct* task) {
   __u32 level = namespace_level;
-  struct pid* pid = BPF_CORE_READ(task, thread_pid);
-  if (BPF_CORE_READ(pid, level) < level) return 0;
+  struct pid* pid = FIELD(task, thread_pid);
+  if (FIELD(pid, level) < level) return 0;
   struct upid* upid = upid_at(pid, level);
-  return (__u64)BPF_CORE_READ(upid, ns) == namespace_address ? BPF_CORE_READ(upid, nr) : 0;
+  return (__u64)FIELD(upid, ns) == namespace_address ? FIELD(upid, nr) : 0;
 }
 
 /* 0 for a task that the reader cannot see. */
 static __always_inline int visible_tid(struct task_struct* task) {
-  return config.root_namespace ? BPF_CORE_READ(task, pid) : tid_in_namespace(task);
+  return config.root_namespace ? FIELD(task, pid) : tid_in_namespace(task);
 }
 
 static __always_inline bool tid_in(void* bitmap, int tid) {
@@ -69,7 +69,7 @@ static __always_inline bool is_target(struct task_struct* task) {
    * The exit hook ends a target by forgetting it. It leaves the mark, because a thread that calls
    * exec takes over the tid of its dead leader.
    */
-  __u32 flags = BPF_CORE_READ(task, flags);
+  __u32 flags = FIELD(task, flags);
   if (flags & PF_EXITING) return known_thread(task) != NULL;
   return tid != launched_tid || !(flags & PF_FORKNOEXEC);
 }

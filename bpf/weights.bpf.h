@@ -72,7 +72,7 @@ static long weigh_field(__u32 field, struct weighing* sample) {
 /* A field without its flag holds whatever was on the stack. */
 static __noinline void read_weight(__u32 event, struct perf_sample_data* data,
                                    struct weight* weight) {
-  __u64 flags = BPF_CORE_READ(data, sample_flags);
+  __u64 flags = FIELD(data, sample_flags);
   __u64 source = 0;
   if (flags & PERF_SAMPLE_DATA_SRC) bpf_core_read(&source, sizeof(source), &data->data_src);
   if (has(config.loads_only, event) && !pt_is_load(source)) return;
@@ -99,7 +99,7 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
               .event = (__u8)event,
               .level = weight->level},
       .word = weight->word,
-      .period = BPF_CORE_READ(data, period),
+      .period = FIELD(data, period),
       .has_row = !config.per_thread,
   };
   if (thread) {

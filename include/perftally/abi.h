@@ -50,7 +50,9 @@ struct pt_config {
   /* Sets of events. */
   __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
+  __u64 in_place;        /* have per-CPU counters whose `count` field is always current */
   __u64 switches;        /* count context switches */
+  __u64 hooked;          /* of those, the ones that have no counter but the switch hook */
   __u64 cgroup_switches; /* count switches between cgroups */
   __u64 weighed;
   __u64 loads_only; /* of those, the ones that also sample other instructions */
@@ -64,7 +66,7 @@ struct pt_config {
   __u8 by_cgroup;
   __u8 in_cgroups; /* of all tasks, only those in some cgroups are targets */
 };
-PT_ASSERT_SIZE(struct pt_config, 680);
+PT_ASSERT_SIZE(struct pt_config, 696);
 
 /* Running totals of one event. */
 struct pt_tally {
@@ -188,11 +190,12 @@ struct pt_cpu {
   __u64 switches;   /* away from a target */
   __u64 cgroup;     /* that the task was in when its turn began, as in pt_label */
   struct pt_losses losses;
+  __u64 count_fields[PT_MAX_EVENTS]; /* the addresses, for the events that are read in place */
   struct pt_reading last[PT_MAX_EVENTS];
   struct pt_reading gains[PT_MAX_EVENTS]; /* on their way to a row and to the totals */
   struct pt_banks totals[PT_MAX_EVENTS];  /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 112 + 112 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 112 + 120 * PT_MAX_EVENTS);
 
 /* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
  */
@@ -214,7 +217,7 @@ enum pt_request {
  * No helpers have these numbers. The loader makes each a call of a kernel function, or leaves it
  * out. To resolve an extern, libbpf would parse all the kernel's types.
  */
-enum pt_call { PT_CALL_PREEMPT_DISABLE = 0x7074000, PT_CALL_PREEMPT_ENABLE };
+enum pt_call { PT_CALL_PREEMPT_DISABLE = 0x7074000, PT_CALL_PREEMPT_ENABLE, PT_CALL_RDONLY_CAST };
 
 enum pt_reply { PT_DONE, PT_BUSY };
 

@@ -1,19 +1,13 @@
 #include "engine/bpf_engine.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include "engine/attach.h"
 #include "engine/probes.h"
-#include "host/limits.h"
 #include "host/tasks.h"
 
 namespace perftally {
 namespace {
-
-std::uint64_t bit(std::size_t event) {
-  return std::uint64_t{1} << event;
-}
 
 // A program on a tracepoint's event would hide that tracepoint from every other perf user.
 Plan without_sampled_tracepoints(Plan plan, const Messages& messages) {
@@ -26,81 +20,7 @@ Plan without_sampled_tracepoints(Plan plan, const Messages& messages) {
   return plan;
 }
 
-std::uint8_t frames_for(const StackPlan& stacks) {
-  if (!stacks.is_wanted()) return 0;
-  return stacks.has_callers() ? PT_MAX_FRAMES : PT_LEAF_FRAMES;
-}
-
-pt_config config_for(const Plan& plan, std::uint64_t inherited, bool checked) {
-  pt_config config{.events = static_cast<std::uint32_t>(plan.events.size()),
-                   .all_tasks = !plan.target.is_tasks(),
-                   .follow_children = plan.target.follow_children,
-                   .per_thread = plan.keys.need_task(),
-                   .by_cpu = plan.keys.need_cpu(),
-                   .by_comm = plan.keys.comm,
-                   .pass_samples = checked,
-                   .root_namespace = in_root_pid_namespace(),
-                   .clock = PT_MAX_EVENTS,
-                   .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
-                   .stack_frames = frames_for(plan.stacks),
-                   .inherited = inherited,
-                   .by_cgroup = plan.keys.cgroup,
-                   .in_cgroups = plan.target.cgroups.confines()};
-  for (const PlannedGroup& group : plan.groups) {
-    for (const std::size_t index : indexes_of(group)) {
-      const Event& event = plan.events[index];
-      const bool in_kernel = event.modifiers.kernel || !event.modifiers.names_a_mode();
-      if (plan.may_multiplex(group))
-        config.multiplexed |= bit(index);
-      else if (event.is_clock() && !event.modifiers.pinned)
-        config.clock = static_cast<std::uint8_t>(index);
-      if (in_kernel && event.is_software(PERF_COUNT_SW_CONTEXT_SWITCHES))
-        config.switches |= bit(index);
-      if (in_kernel && event.is_software(PERF_COUNT_SW_CGROUP_SWITCHES))
-        config.cgroup_switches |= bit(index);
-      if (event.is_ibs()) config.lack_var3 |= bit(index);
-      if (event.weighed) config.weighed |= bit(index);
-      if (event.memory == Memory::kLoadsAmongAll) config.loads_only |= bit(index);
-      if (group.leader_samples && !event.rate) config.sampled_with[group.first] |= bit(index);
-      if (plan.stacks.is_wanted() && plan.stacks_take_gains(index))
-        config.stacks_take_gains |= bit(index);
-    }
-  }
-  return config;
-}
-
-std::uint64_t samples_per_second(const Plan& plan) {
-  std::uint64_t sum = 0;
-  for (const Event& event : plan.events) sum += event.samples_per_second();
-  return sum;
-}
-
-// Also those that are offline.
-std::uint32_t left_out_cpus(const Target& target) {
-  std::uint32_t count = 0;
-  for (std::uint32_t cpu = 0; cpu < possible_cpus(); ++cpu)
-    if (!target.wants(Cpu{static_cast<int>(cpu)})) ++count;
-  return count;
-}
-
-std::size_t loading_threads() {
-  cpu_set_t allowed;
-  const int cpus =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
-  return std::min(static_cast<std::size_t>(cpus), free_descriptors() / TallyProgram::kDescriptors);
-}
-
 }  // namespace
-
-std::uint64_t readable_in_place(const Plan& plan) {
-  std::uint64_t set = 0;
-  for (const PlannedGroup& group : plan.groups) {
-    if (group.counts_apart || plan.is_bound_to_cpus(group)) continue;
-    for (const std::size_t event : indexes_of(group))
-      if (plan.events[event].is_counted_by_kernel()) set |= bit(event);
-  }
-  return set;
-}
 
 void require_bpf_for(const Plan& plan) {
   if (plan.events.size() > PT_MAX_EVENTS)
@@ -120,19 +40,10 @@ void require_inheritance(const Plan& plan) {
                       "--engine percpu is exact here");
 }
 
-BpfEngine::BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t event_ids)
+BpfEngine::BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids)
     : plan_(without_sampled_tracepoints(setup.plan, setup.messages)),
       inherited_(inherited),
-      program_({.config = config_for(plan_, inherited, setup.witness != nullptr),
-                .max_threads = plan_.max_threads,
-                .max_event_ids =
-                    static_cast<std::uint32_t>(event_ids + possible_cpus() * plan_.events.size()),
-                .target_cgroups = static_cast<std::uint32_t>(plan_.target.cgroups.paths.size()),
-                .sampling = plan_.sampling,
-                .max_stacks = plan_.stacks.max_stacks,
-                .loading_threads = loading_threads(),
-                .left_out_cpus = left_out_cpus(plan_.target),
-                .samples_per_second = samples_per_second(plan_)},
+      program_(program_setup(plan_, inherited, event_ids, setup.witness != nullptr),
                setup.messages),
       wake_fd_(program_.closed_rows().fd()),
       stacks_(plan_.stacks.is_wanted()
@@ -166,7 +77,8 @@ void BpfEngine::open_on_cpus(PerCpu what) {
 
 void BpfEngine::open_counters(const PlannedGroup& group, const OpenMode& mode) {
   std::vector<std::size_t> events = indexes_of(group);
-  std::erase_if(events, [&](std::size_t event) { return is_inherited(event); });
+  const EventSet elsewhere = inherited_ | counted_by_hook(plan_);
+  std::erase_if(events, [&](std::size_t event) { return has_event(elsewhere, event); });
   if (!events.empty()) open_on_cpus({group, events, mode});
 }
 

@@ -7,15 +7,11 @@
 
 #include "engine/engine.h"
 #include "engine/map_reader.h"
+#include "engine/program_setup.h"
 #include "loader/tally_program.h"
 #include "perf/group.h"
 
 namespace perftally {
-
-// BPF can read an inherited event only from its `count` field, which is stale for clocks and
-// hardware events. Those get their counts from per-CPU twins. So do the members of a group that is
-// likely to be throttled, or of which a thread has a copy for each CPU.
-std::uint64_t readable_in_place(const Plan& plan);
 
 // Throws Unavailable unless BPF can be loaded, and can hold the plan's events.
 void require_bpf_for(const Plan& plan);
@@ -35,10 +31,10 @@ class BpfEngine : public Engine {
   void follow_cpu(Cpu cpu, bool online) override;
 
  protected:
-  // Loads the programs. They read the events in `inherited`, a set of indexes, from each thread's
+  // Loads the programs. They read the events in `inherited` from each thread's
   // own copies, and the others from per-CPU counters. `event_ids` is how many ids they may be
   // given for tasks.
-  BpfEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t event_ids);
+  BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids);
 
   // What the engine opens on each CPU: some of a group's events.
   struct PerCpu {
@@ -63,14 +59,14 @@ class BpfEngine : public Engine {
   TallyProgram& program() { return program_; }
   std::map<Cpu, std::vector<OpenGroup>>& cpu_groups() { return cpu_groups_; }
   std::uint64_t switches() const { return reader_.switches(); }
-  bool is_inherited(std::size_t event) const { return ((inherited_ >> event) & 1U) != 0; }
+  bool is_inherited(std::size_t event) const { return has_event(inherited_, event); }
 
  private:
   void open_on(Cpu cpu, const PerCpu& what);
   void enable_on(Cpu cpu);
 
   Plan plan_;
-  std::uint64_t inherited_;
+  EventSet inherited_;
   std::vector<PerCpu> per_cpu_;
   std::map<Cpu, std::vector<OpenGroup>> cpu_groups_;
   TallyProgram program_;

@@ -243,7 +243,9 @@ KernelTypes read_kernel_types(const WantedTypes& wanted, const std::string& path
   for (std::uint32_t id = 1; id <= index.last_id(); ++id) {
     const btf_type& type = index.type(id);
     if (btf_is_composite(&type) || btf_is_any_enum(&type)) {
-      if (names.contains(index.name(type.name_off))) excerpt.include(id);
+      if (!names.contains(index.name(type.name_off))) continue;
+      excerpt.include(id);
+      found.types.emplace(index.name(type.name_off), id);
     } else if (btf_is_func(&type)) {
       const char* name = index.name(type.name_off);
       for (const std::string_view function : wanted.functions)

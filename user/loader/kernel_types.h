@@ -25,7 +25,8 @@ struct KernelTypes {
   // BTF of the wanted types that the kernel has, and of all that they hold. Pointers are to void,
   // as no relocation looks through one.
   std::string excerpt;
-  // The kernel's id of each wanted function that it has.
+  // The kernel's own id of each wanted type and function that it has.
+  std::map<std::string, std::uint32_t, std::less<>> types;
   std::map<std::string_view, std::uint32_t> functions;
 };
 

@@ -39,7 +39,6 @@ LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames&
       bpf_object__open_mem(source.image.data(), source.image.size(), &options), bpf_object__close);
   if (!copy) throw system_error("cannot open the BPF object", errno);
   load_only(copy.get(), names);
-  source.relocator.resolve_calls(copy.get());
 
   const bpf_map* original = nullptr;
   bpf_map* map = nullptr;

@@ -1,24 +1,25 @@
 #include "loader/relocator.h"
 
 #include <bpf/btf.h>
+#include <elf.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
-#include <vector>
 
 #include "base/error.h"
-#include "loader/object.h"
 #include "perftally/abi.h"
 
 namespace perftally {
 namespace {
 
 // In the order of pt_call.
-constexpr std::array<std::string_view, 2> kKernelFunctions{"bpf_preempt_disable",
-                                                           "bpf_preempt_enable"};
+constexpr std::array<std::string_view, 3> kKernelFunctions{"bpf_preempt_disable",
+                                                           "bpf_preempt_enable", "bpf_rdonly_cast"};
+// Any struct would do that begins with a number of 64 bits.
+constexpr const char* kWordType = "timespec64";
 
 // What follows three underscores only tells the object's variants of a type apart.
 std::set<std::string, std::less<>> type_names_of(const bpf_object* object) {
@@ -59,32 +60,45 @@ bpf_object_open_opts Relocator::options() const {
 }
 
 void Relocator::read_types_for(const bpf_object* object) {
-  types_ = read_kernel_types({type_names_of(object), kKernelFunctions});
+  WantedTypes wanted{type_names_of(object), kKernelFunctions};
+  wanted.types.insert(kWordType);
+  types_ = read_kernel_types(wanted);
   if (const int code = file_ ? write_all(file_.get(), types_.excerpt) : 0)
     throw system_error("cannot keep the kernel's types in memory", code);
 }
 
-void Relocator::resolve_calls(bpf_object* object) const {
-  bpf_program* program = nullptr;
-  bpf_object__for_each_program(program, object) {
-    const bpf_insn* first = bpf_program__insns(program);
-    std::vector<bpf_insn> code(first, first + bpf_program__insn_cnt(program));
-    for (bpf_insn& instruction : code) {
-      if (instruction.code != (BPF_JMP | BPF_CALL) || instruction.src_reg != 0 ||
-          instruction.imm < PT_CALL_PREEMPT_DISABLE)
-        continue;
-      const auto call = static_cast<std::size_t>(instruction.imm - PT_CALL_PREEMPT_DISABLE);
-      const auto found = types_.functions.find(kKernelFunctions.at(call));
-      if (found == types_.functions.end()) {
-        instruction = {.code = BPF_JMP | BPF_JA};
-      } else {
-        instruction.src_reg = BPF_PSEUDO_KFUNC_CALL;
-        instruction.imm = static_cast<__s32>(found->second);
-      }
-    }
-    check_bpf(bpf_program__set_insns(program, code.data(), code.size()),
-              "cannot fit the BPF programs to the kernel");
+std::uint32_t Relocator::word_type() const {
+  const auto found = types_.types.find(kWordType);
+  const bool can_cast = types_.functions.contains(kKernelFunctions.back());
+  return can_cast && found != types_.types.end() ? found->second : 0;
+}
+
+void Relocator::resolve_call(bpf_insn& instruction) const {
+  if (instruction.code != (BPF_JMP | BPF_CALL) || instruction.src_reg != 0 ||
+      instruction.imm < PT_CALL_PREEMPT_DISABLE)
+    return;
+  const auto call = static_cast<std::size_t>(instruction.imm - PT_CALL_PREEMPT_DISABLE);
+  const auto found = types_.functions.find(kKernelFunctions.at(call));
+  if (found == types_.functions.end()) {
+    instruction = {.code = BPF_JMP | BPF_JA};
+  } else {
+    instruction.src_reg = BPF_PSEUDO_KFUNC_CALL;
+    instruction.imm = static_cast<__s32>(found->second);
   }
+}
+
+// In the image, since libbpf gives out the code of programs but not of the functions that they
+// call.
+std::string Relocator::with_calls_resolved(std::string image) const {
+  const auto& file = *reinterpret_cast<const Elf64_Ehdr*>(image.data());
+  const auto* sections = reinterpret_cast<const Elf64_Shdr*>(&image[file.e_shoff]);
+  for (const Elf64_Shdr& header : std::span(sections, file.e_shnum)) {
+    if ((header.sh_flags & SHF_EXECINSTR) == 0) continue;
+    auto* first = reinterpret_cast<bpf_insn*>(&image[header.sh_offset]);
+    for (bpf_insn& instruction : std::span(first, header.sh_size / sizeof(bpf_insn)))
+      resolve_call(instruction);
+  }
+  return image;
 }
 
 }  // namespace perftally

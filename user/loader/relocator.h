@@ -19,10 +19,14 @@ class Relocator {
   bpf_object_open_opts options() const;
   // Reads what the object needs of the kernel's types. Throws Unavailable if they are missing.
   void read_types_for(const bpf_object* object);
-  // For that object, or a copy of it: see pt_call.
-  void resolve_calls(bpf_object* object) const;
+  // For the constant of that name in memory.bpf.h.
+  std::uint32_t word_type() const;
+  // Of that object's ELF file: see pt_call.
+  std::string with_calls_resolved(std::string image) const;
 
  private:
+  void resolve_call(bpf_insn& instruction) const;
+
   // libbpf takes other types than the kernel's own only by a path.
   Fd file_;
   std::string path_;

@@ -80,12 +80,14 @@ TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
   configure(setup);
   relocator.read_types_for(skeleton_->obj);
+  skeleton_->rodata->word_type = relocator.word_type();
   const int result = tally_bpf__load(skeleton_.get());
   check_loaded(result, take_libbpf_log(), messages);
 
   std::size_t size = 0;
-  const auto* image = static_cast<const char*>(tally_bpf__elf_bytes(&size));
-  programs_.emplace(LoadedPrograms::Source{skeleton_->obj, {image, size}, relocator},
+  const auto* bytes = static_cast<const char*>(tally_bpf__elf_bytes(&size));
+  const std::string image = relocator.with_calls_resolved({bytes, size});
+  programs_.emplace(LoadedPrograms::Source{skeleton_->obj, image, relocator},
                     programs_in_use(*skeleton_), setup.loading_threads, messages);
 
   closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows),
