@@ -23,7 +23,7 @@ static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
   __u64 now_ns = cpu_time_ns();
   cpu->losses.reads += is_error(now_ns);
   __u64 elapsed_ns = cpu->elapsed_ns = advance_value(&cpu->since_ns, now_ns);
-  for (__u32 event = 0; event < config.events; event++) {
+  for (__u32 event = 0, events = config.events; event < events; event++) {
     if (has(config.inherited, event)) continue;
     if (has(config.multiplexed, event))
       advance_with_times(cpu, event);
@@ -35,7 +35,7 @@ static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
 
 /* Without a thread's own events, userspace finds the count in read() and calls it unattributed. */
 static __always_inline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_ns) {
-  for (__u32 event = 0; event < config.events; event++)
+  for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.inherited, event))
       cpu->gains[event] = (struct pt_reading){.enabled_ns = elapsed_ns, .running_ns = elapsed_ns};
 }
@@ -49,7 +49,7 @@ static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* th
     if (thread && !(task->flags & PF_EXITING)) cpu->losses.reads++;
     return;
   }
-  for (__u32 event = 0; event < config.events; event++)
+  for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.inherited, event) &&
         !advance_series(thread, event, (due >> event) & 1, cpu->elapsed_ns, &cpu->gains[event]))
       cpu->losses.reads++;
@@ -57,7 +57,7 @@ static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* th
 
 static __always_inline void add_gains(const struct pt_cpu* cpu, struct pt_banks* sums) {
   struct pt_tally* first = in_use(cpu, sums);
-  for (__u32 event = 0; event < config.events; event++)
+  for (__u32 event = 0, events = config.events; event < events; event++)
     add(first + (__u64)event * PT_BANKS, &cpu->gains[event]);
 }
 
@@ -70,7 +70,7 @@ static __always_inline __u64 nonzero(__u64 value) {
 
 static __always_inline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
   __u64 moved = 0;
-  for (__u32 event = 0; event < config.events; event++)
+  for (__u32 event = 0, events = config.events; event < events; event++)
     moved |= nonzero(cpu->gains[event].count) << event;
   if (!thread) {
     cpu->moved |= moved;
@@ -78,7 +78,8 @@ static __always_inline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread
   }
   barrier_var(thread); /* or the compiler works out an address before the check */
   thread->moved |= moved;
-  for (__u32 event = 0; event < config.events; event++)
+  if (!config.stacks_take_gains) return;
+  for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.stacks_take_gains, event))
       thread->members[event].unsampled += cpu->gains[event].count;
 }
@@ -129,7 +130,7 @@ static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* cu
 }
 
 static __noinline void add_samples(const struct pt_cpu* cpu, struct pt_banks* sums, __u64 sampled) {
-  for (__u32 event = 0; event < config.events; event++)
+  for (__u32 event = 0, events = config.events; event < events; event++)
     in_use(cpu, &sums[event])->samples += (sampled >> event) & 1;
 }
 
