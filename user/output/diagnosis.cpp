@@ -95,18 +95,11 @@ void write_remedies(const std::vector<Check>& checks, const Sink& sink) {
   }
 }
 
-std::string json_strings(const std::vector<std::string>& texts) {
-  std::vector<std::string> quoted;
-  quoted.reserve(texts.size());
-  for (const std::string& text : texts) quoted.push_back(json_string(text));
-  return "[" + join(quoted, ", ") + "]";
-}
-
 std::string check_json(const Check& check) {
   std::string text =
       fmt::format(R"({{"name": {}, "status": "{}", "finding": {})", json_string(check.name),
                   check_status_name(check.status), json_string(check.finding));
-  if (check.remedy != Remedy{}) text += R"(, "commands": )" + json_strings(check.remedy.commands);
+  if (check.remedy != Remedy{}) text += R"(, "commands": )" + json_array(check.remedy.commands);
   if (!check.remedy.advice.empty()) text += R"(, "advice": )" + json_string(check.remedy.advice);
   return text + "}";
 }
@@ -116,8 +109,8 @@ std::string rehearsal_json(const Rehearsal& one) {
     return fmt::format(R"({{"request": {}, "error": {}}})", json_string(one.request),
                        json_string(one.error));
   return fmt::format(R"({{"request": {}, "engine": {}, "reasons": {}, "warnings": {}}})",
-                     json_string(one.request), json_string(one.engine), json_strings(one.reasons),
-                     json_strings(one.warnings));
+                     json_string(one.request), json_string(one.engine), json_array(one.reasons),
+                     json_array(one.warnings));
 }
 
 }  // namespace
@@ -141,7 +134,7 @@ void write_diagnosis_fields(const Diagnosis& diagnosis, const Sink& sink) {
   for (const Rehearsal& one : diagnosis.rehearsals) engines.push_back("\n  " + rehearsal_json(one));
   sink(fmt::format(",\n \"kernel\": {}, \"uid\": {}, \"capabilities\": {}",
                    json_string(diagnosis.kernel_release), diagnosis.uid,
-                   json_strings(diagnosis.capabilities)));
+                   json_array(diagnosis.capabilities)));
   sink(fmt::format(",\n \"checks\": [{}],\n \"engines\": [{}]", join(checks, ","),
                    join(engines, ",")));
 }

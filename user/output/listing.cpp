@@ -25,11 +25,9 @@ std::string full_description(const ListedEvent& event) {
 }
 
 std::string listed_as_json(const ListedEvent& event) {
-  std::vector<std::string> aliases = event.aliases;
-  for (std::string& alias : aliases) alias = json_string(alias);
   std::string text =
-      fmt::format(R"({{"name": {}, "kind": "{}", "aliases": [{}], "description": {}, "unit": {})",
-                  json_string(event.name), category_name(event), join(aliases, ", "),
+      fmt::format(R"({{"name": {}, "kind": "{}", "aliases": {}, "description": {}, "unit": {})",
+                  json_string(event.name), category_name(event), json_array(event.aliases),
                   json_string(event.description), json_string(event.unit));
   if (!event.pmu.empty()) text += R"(, "pmu": )" + json_string(event.pmu);
   if (!event.formula.empty()) text += R"(, "formula": )" + json_string(event.formula);

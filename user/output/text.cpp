@@ -6,6 +6,8 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "base/strings.h"
+
 namespace perftally {
 namespace {
 
@@ -61,6 +63,13 @@ std::string json_real(double value) {
   std::string text = fmt::format("{}", value);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return text;
+}
+
+std::string json_array(const std::vector<std::string>& texts) {
+  std::vector<std::string> quoted;
+  quoted.reserve(texts.size());
+  for (const std::string& text : texts) quoted.push_back(json_string(text));
+  return "[" + join(quoted, ", ") + "]";
 }
 
 std::string json_array(const CpuList& cpus) {

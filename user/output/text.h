@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/cpu_list.h"
 
@@ -15,6 +16,7 @@ std::string json_string(std::string_view text);
 
 // With a fraction or an exponent, so that every reader takes it as a real number.
 std::string json_real(double value);
+std::string json_array(const std::vector<std::string>& texts);
 std::string json_array(const CpuList& cpus);
 
 // Quoted if it has to be, and never a formula to a spreadsheet.
