@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Measures perftally beside perf, and prints the tables of docs/performance.md.
-# PERF names the perf to compare with; by default, Debian's newest is fetched. Arguments go to
+# Measures perftally beside perf and bpftrace, and prints the tables of docs/performance.md.
+# PERF and BPFTRACE name the peers; by default, Debian's newest are fetched. Arguments go to
 # tests/bench/bench.py.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/debian.sh
+source scripts/debian.sh
 
 scripts/install-deps.sh --tests
 {
@@ -15,8 +17,12 @@ scripts/install-deps.sh --tests
     PERF=$BUILD_DIR/peer/perf
     [[ -x $PERF ]] || scripts/fetch-perf.sh "$BUILD_DIR/peer"
   fi
+  if [[ -z ${BPFTRACE:-} ]]; then
+    BPFTRACE=$BUILD_DIR/bpftrace/bpftrace
+    [[ -x $BPFTRACE ]] || fetch_newer_program "$BUILD_DIR/bpftrace" trixie bpftrace bpftrace
+  fi
 } >&2
 
 as_root /usr/bin/python3 -B tests/bench/bench.py --perf "$(command -v "$PERF")" \
-  --perftally "$BUILD_DIR/perftally" --workload "$BUILD_DIR/tests/workload" \
-  --calls "$BUILD_DIR/tests/profiled/calls" "$@"
+  --bpftrace "$(command -v "$BPFTRACE")" --perftally "$BUILD_DIR/perftally" \
+  --workload "$BUILD_DIR/tests/workload" --calls "$BUILD_DIR/tests/profiled/calls" "$@"

@@ -4,11 +4,13 @@ import contextlib
 import glob
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 Words = list[str]
@@ -24,6 +26,19 @@ class Tool:
     peer: str | None = None
 
 
+@dataclass(frozen=True)
+class Setup:
+    """The programs, and a folder for what they write."""
+
+    perftally: str
+    perf: str
+    bpftrace: str
+    workload: str
+    calls: str
+    scratch: str
+    rounds: int
+
+
 def run(words: Words) -> str:
     done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode != 0:
@@ -35,6 +50,14 @@ def wall_milliseconds(words: Words) -> float:
     start = time.perf_counter()
     run(words)
     return (time.perf_counter() - start) * 1e3
+
+
+def run_for_cpu_time(words: Words) -> tuple[float, str]:
+    """Milliseconds of CPU time in the command and all below it, and what they printed."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output = run(words)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime) * 1e3, output
 
 
 def peak_megabytes(words: Words, scratch: str) -> float:
@@ -56,6 +79,19 @@ def maps_megabytes(pid: str) -> float:
     infos = [fields_of(path) for path in glob.glob(f"/proc/{pid}/fdinfo/*")]
     sizes = {info["map_id"]: int(info["memlock"]) for info in infos if "map_type" in info}
     return sum(sizes.values()) / 1e6
+
+
+def peaks_with_maps(words: Words, scratch: str) -> tuple[float, float]:
+    """In megabytes: of resident memory, and of BPF maps."""
+    path = f"{scratch}/pid"
+    telling_pid = ["sh", "-c", 'echo pid: $$ >"$0"; exec "$@"', path]
+    maps = 0.0
+    with ThreadPoolExecutor() as pool:
+        resident = pool.submit(peak_megabytes, telling_pid + words, scratch)
+        while not resident.done():
+            time.sleep(0.05)
+            maps = max(maps, maps_megabytes(fields_of(path).get("pid", "none")))
+    return resident.result(), maps
 
 
 def microseconds_per_switch(words: Words) -> float:
@@ -92,7 +128,7 @@ def spread(values: list[float], digits: int) -> str:
 def ratio(ours: list[float], peers: list[float], base: list[float] | None = None) -> str:
     """Of the medians, less that of `base`."""
     floor = statistics.median(base) if base else 0.0
-    return f"{(statistics.median(ours) - floor) / (statistics.median(peers) - floor):.2f}"
+    return f"{(statistics.median(ours) - floor) / (statistics.median(peers) - floor):.3f}"
 
 
 def print_table(header: Words, rows: list[Words]) -> None:
@@ -101,12 +137,13 @@ def print_table(header: Words, rows: list[Words]) -> None:
     print(flush=True)
 
 
-def compare_readers(peer: Tool, ours: Tool, path: str, scratch: str, rounds: int) -> None:
-    times = interleave([peer, ours], [path], wall_milliseconds, rounds, passes=1)
-    peaks = {tool.name: [peak_megabytes([*tool.words, path], scratch)] for tool in (peer, ours)}
+def compare_readers(setup: Setup, peer: Tool, ours: Tool, path: str) -> None:
+    tools = [peer, ours]
+    times = interleave(tools, [path], wall_milliseconds, setup.rounds, passes=1)
+    peaks = {tool.name: [peak_megabytes([*tool.words, path], setup.scratch)] for tool in tools}
     rows = []
-    for name in (peer.name, ours.name):
-        beside = [ratio(times[peer.name], times[name]), ratio(peaks[name], peaks[peer.name])]
+    for name in times:
+        beside = [ratio(times[name], times[peer.name]), ratio(peaks[name], peaks[peer.name])]
         rows.append([name, spread(times[name], 0), f"{peaks[name][0]:.0f}", *beside])
     title = f"Reading {os.path.getsize(path) / 1e6:.0f} MB with"
-    print_table([title, "ms", "Peak resident MB", "Speed / perf's", "Memory / perf's"], rows)
+    print_table([title, "ms", "Peak resident MB", "Time / perf's", "Memory / perf's"], rows)

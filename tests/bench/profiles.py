@@ -1,139 +1,104 @@
-"""What a profile with stacks costs: CPU time, file size and memory."""
+"""What a profile with stacks costs: the job's speed, CPU time, file size and memory."""
 
 import os
-import random
 import re
-import resource
-import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 from measuring import (
-    Samples,
+    Setup,
     Tool,
     Words,
-    compare_readers,
-    fields_of,
-    maps_megabytes,
-    peak_megabytes,
+    interleave,
+    peaks_with_maps,
     print_table,
     ratio,
     run,
+    run_for_cpu_time,
     spread,
 )
+from tools import NOTHING
 
 SAMPLING = ["-g", "-e", "cpu-clock", "-F", "9999"]
 SECONDS = 10
 LONG_SECONDS = 60
-ALONE = "nothing"
-PERF = "`perf record -g`, `perf report`"
 
 
-@dataclass(frozen=True)
-class Setup:
-    perftally: str
-    perf: str
-    calls: str
-    scratch: str
+def job(setup: Setup, seconds: int) -> Words:
+    return [setup.calls, "busy", str(seconds)]
 
-    @property
-    def perf_data(self) -> str:
-        return f"{self.scratch}/stacks.data"
 
-    def job(self, seconds: int) -> Words:
-        return [self.calls, "busy", str(seconds)]
+def record(setup: Setup, name: str, engine: str = "auto") -> Words:
+    output = ["-o", f"{setup.scratch}/{name}"]
+    return [setup.perftally, "record", *SAMPLING, "--engine", engine, *output, "--"]
 
-    def record(self, name: str, engine: str = "auto") -> Words:
-        output = ["-o", f"{self.scratch}/{name}"]
-        return [self.perftally, "record", *SAMPLING, "--engine", engine, *output, "--"]
+
+def perf_data(setup: Setup) -> str:
+    return f"{setup.scratch}/stacks.data"
+
+
+def recorders(setup: Setup, perf_name: str, perf_options: Words) -> list[Tool]:
+    perf = [setup.perf, "record", "-q", *perf_options, *SAMPLING, "-o", perf_data(setup), "--"]
+    return [Tool(perf_name, perf)] + [
+        Tool(f"`record -g --engine {engine}`", record(setup, "out.folded", engine))
+        for engine in ("inherit", "percpu", "user")
+    ]
 
 
 def said(output: str, name: str) -> int:
-    """The number on the workload's line of that name, or 0 if no workload ran."""
+    """The number on the workload's line of that name."""
     found = re.search(rf"^{name} (\d+)$", output, re.MULTILINE)
-    return int(found[1]) if found else 0
+    assert found
+    return int(found[1])
 
 
-def run_for_own_time(words: Words) -> tuple[float, str]:
-    """Milliseconds of CPU time in the command and all below it, less the workload's."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = run(words)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime
-    return seconds * 1e3 - said(output, "cpu_us") / 1e3, output
+def bench_slowdown(setup: Setup) -> None:
+    perf = "`perf record -g`"
+    tools = [Tool(NOTHING, []), *recorders(setup, perf, ["--no-bpf-event", "-N"])]
+    samples = interleave(
+        tools, job(setup, 1), lambda words: 1e6 / said(run(words), "rounds"), setup.rounds, passes=3
+    )
+    rows = [
+        [name, spread(own, 0), ratio(own, samples[perf]), ratio(own, samples[perf], samples[NOTHING])]
+        for name, own in samples.items()
+    ]
+    print_table(["Sampled by", "µs per round", "Time / perf's", "Added / perf's"], rows)
 
 
-def bench_time(setup: Setup, rounds: int) -> None:
-    job = setup.job(SECONDS)
+def bench_time(setup: Setup) -> None:
     # The least that perf report can do and still print folded stacks.
     folding = ["--stdio", "--no-inline", "--no-children", "-g", "folded,0,caller,count"]
-    ways = {
-        ALONE: [job],
-        PERF: [
-            [setup.perf, "record", "-q", *SAMPLING, "-o", setup.perf_data, "--", *job],
-            [setup.perf, "report", *folding, "-i", setup.perf_data],
-        ],
-    }
-    for engine in ("inherit", "percpu", "user"):
-        ways[f"`record -g --engine {engine}`"] = [setup.record("out.folded", engine) + job]
 
-    own: Samples = {name: [] for name in ways}
-    work: Samples = {name: [] for name in ways}
-    shuffler = random.Random(1)
-    for _ in range(rounds):
-        for name in shuffler.sample(list(ways), len(ways)):
-            runs = [run_for_own_time(words) for words in ways[name]]
-            own[name].append(sum(milliseconds for milliseconds, _ in runs))
-            work[name].append(said(runs[0][1], "rounds"))
-    rows = [
-        [name, spread(own[name], 0), ratio(own[name], own[PERF]), ratio(work[name], work[ALONE])]
-        for name in ways
-        if name != ALONE
-    ]
-    print_table(["To folded stacks with", "Own CPU ms", "Time / perf's", "Work / alone"], rows)
+    def own_milliseconds(words: Words) -> float:
+        time, output = run_for_cpu_time(words)
+        if words[0] == setup.perf:
+            time += run_for_cpu_time([setup.perf, "report", *folding, "-i", perf_data(setup)])[0]
+        return time - said(output, "cpu_us") / 1e3
+
+    perf = "`perf record -g`, `perf report`"
+    tools = recorders(setup, perf, [])
+    samples = interleave(tools, job(setup, SECONDS), own_milliseconds, setup.rounds, passes=1)
+    rows = [[name, spread(own, 0), ratio(own, samples[perf])] for name, own in samples.items()]
+    print_table(["To folded stacks with", "Own CPU ms", "Time / perf's"], rows)
 
 
 def bench_size(setup: Setup) -> None:
-    run(setup.record("out.pprof") + setup.job(SECONDS))
-    perfs = os.path.getsize(setup.perf_data)
+    run(record(setup, "out.pprof") + job(setup, SECONDS))
+    perfs = os.path.getsize(perf_data(setup))
     sizes = {"perf.data": perfs, "pprof": os.path.getsize(f"{setup.scratch}/out.pprof")}
     rows = [[name, f"{size / 1e3:,.0f}", f"{size / perfs:.4f}"] for name, size in sizes.items()]
     print_table(["File", "kB", "Size / perf's"], rows)
 
 
-def peaks(words: Words, scratch: str) -> tuple[float, float]:
-    """In megabytes: of resident memory, and of BPF maps."""
-    path = f"{scratch}/pid"
-    telling_pid = ["sh", "-c", 'echo pid: $$ >"$0"; exec "$@"', path]
-    maps = 0.0
-    with ThreadPoolExecutor() as pool:
-        resident = pool.submit(peak_megabytes, telling_pid + words, scratch)
-        while not resident.done():
-            time.sleep(0.2)
-            maps = max(maps, maps_megabytes(fields_of(path).get("pid", "none")))
-    return resident.result(), maps
-
-
 def bench_memory(setup: Setup) -> None:
     rows = []
     for seconds in (SECONDS, LONG_SECONDS):
-        resident, maps = peaks(setup.record("out.folded") + setup.job(seconds), setup.scratch)
+        words = record(setup, "out.folded") + job(setup, seconds)
+        resident, maps = peaks_with_maps(words, setup.scratch)
         sizes = (resident, maps, resident + maps)
         rows.append([f"{seconds} s", *(f"{size:.1f}" for size in sizes)])
     print_table(["`record -g` for", "Peak resident MB", "BPF maps MB", "Both"], rows)
 
 
-def bench_report(setup: Setup, rounds: int) -> None:
-    path = f"{setup.scratch}/long.data"
-    run([setup.perf, "record", "-q", *SAMPLING, "-o", path, "--", *setup.job(LONG_SECONDS)])
-    options = ["--stdio", "--no-inline", "--sort", "dso,sym", "-g", "none"]
-    peer = Tool(f"`perf report {' '.join(options)}`", [setup.perf, "report", *options, "-i"])
-    ours = Tool("`report --by function`", [setup.perftally, "report", "--by", "function"])
-    compare_readers(peer, ours, path, setup.scratch, rounds)
-
-
-def bench(setup: Setup, rounds: int) -> None:
-    bench_time(setup, rounds)
+def bench(setup: Setup) -> None:
+    bench_time(setup)
     bench_size(setup)
     bench_memory(setup)
-    bench_report(setup, rounds)

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from measuring import (
+    Setup,
     Tool,
     Words,
     fields_of,
@@ -51,13 +52,13 @@ def running(words: Words) -> Iterator["subprocess.Popen[str]"]:
 
 
 @contextlib.contextmanager
-def make_tenants() -> Iterator[Tenants]:
+def make_tenants(count: int = CGROUPS) -> Iterator[Tenants]:
     with open("/proc/mounts", encoding="utf-8") as mounts:
         mount = next(line.split()[1] for line in mounts if line.split()[2] == "cgroup2")
     with contextlib.ExitStack() as stack:
         top = tempfile.mkdtemp(prefix="perftally-bench-", dir=mount)
         stack.callback(os.rmdir, top)
-        folders = [f"{top}/{number}" for number in range(CGROUPS)]
+        folders = [f"{top}/{number}" for number in range(count)]
         for folder in folders:
             os.mkdir(folder)
             stack.callback(os.rmdir, folder)
@@ -108,7 +109,8 @@ def watch_server(perftally: str, lengths: list[int], warm_up: list[int]) -> Word
     return [f"{share:.3f}", f"{peak:.1f}", f"{maps:.1f}", f"{peak + maps:.1f}"]
 
 
-def bench_server(perftally: str, workload: str) -> None:
+def bench_server(setup: Setup) -> None:
+    perftally, workload = setup.perftally, setup.workload
     ways: dict[str, tuple[list[int], list[int]]] = {
         "scrapes alone": ([], []),
         "profiles of 10 s in a row": ([10] * 6, [5, 5]),
@@ -121,9 +123,9 @@ def bench_server(perftally: str, workload: str) -> None:
     print_table(["`serve` with", "% of one CPU", "Peak resident MB", "BPF maps MB", "Both"], rows)
 
 
-def bench_switches(programs: Words, runners: int, scratch: str, rounds: int) -> None:
+def bench_switches(setup: Setup, runners: int) -> None:
     """That many processes pass a byte round: all in one cgroup, or each in its own."""
-    perftally, perf, workload = programs
+    perftally, perf, workload, scratch = setup.perftally, setup.perf, setup.workload, setup.scratch
     with make_tenants() as tenants:
         tools = [Tool("nothing", [])]
         for count in (1, CGROUPS):
@@ -142,7 +144,7 @@ def bench_switches(programs: Words, runners: int, scratch: str, rounds: int) -> 
             with serving(perftally, words[1:]):
                 return microseconds_per_switch(job)
 
-        samples = interleave(tools, [], measure, rounds, passes=8)
+        samples = interleave(tools, [], measure, setup.rounds, passes=4)
     rows = []
     for tool in tools:
         own, one = samples[tool.name], samples[re.sub(r"\d+$", "1", tool.name)]
@@ -150,3 +152,8 @@ def bench_switches(programs: Words, runners: int, scratch: str, rounds: int) -> 
         rows.append([tool.name, spread(own, 2), ratio(own, one) if tool.words else "", added])
     title = f"{runners} processes under, with cgroups"
     print_table([title, "µs per switch", "Time / with one", "Added / with one"], rows)
+
+
+def bench_cgroups(setup: Setup) -> None:
+    for runners in (2, CGROUPS):
+        bench_switches(setup, runners)

@@ -19,6 +19,8 @@ void tree(const Arguments& arguments);
 // FRAMES: for each order of the first of frame_a() to frame_g(), calls through them to leaf(). In
 // the nth order by the alphabet, from 0, it makes 1 + n % 5 page faults.
 void permutations(const Arguments& arguments);
+// COUNT: makes a page fault below each of that many different stacks, up to 823,543.
+void paths(const Arguments& arguments);
 // DEPTH: makes 50 page faults at each level of recurse(), and 400 in leaf() below the last.
 void deep(const Arguments& arguments);
 // PATH MS: enter_kernel() has the file read over and over.

@@ -11,10 +11,11 @@ int main(int argc, char** argv) {
     std::string_view name;
     void (*run)(const Arguments&);
   };
-  const std::array<Entry, 11> entries{{{"shares", shares},
+  const std::array<Entry, 12> entries{{{"shares", shares},
                                        {"phases", phases},
                                        {"tree", tree},
                                        {"permutations", permutations},
+                                       {"paths", paths},
                                        {"deep", deep},
                                        {"reader", reader},
                                        {"sorter", sorter},

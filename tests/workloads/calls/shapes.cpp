@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "calls.h"
 
@@ -147,6 +148,16 @@ void permutations(const Arguments& arguments) {
   do {
     follow(path.c_str(), 1 + rank++ % 5);
   } while (std::next_permutation(path.begin(), path.end()));
+}
+
+void paths(const Arguments& arguments) {
+  warm_up();
+  for (long made = 0; made < number(arguments, 0); ++made) {
+    std::string path(7, 'a');
+    long rest = made;
+    for (char& letter : path) letter = static_cast<char>('a' + std::exchange(rest, rest / 7) % 7);
+    follow(path.c_str(), 1);
+  }
 }
 
 void deep(const Arguments& arguments) {

@@ -1,0 +1,33 @@
+"""What it costs to read a recording of perf's."""
+
+import os
+import sys
+
+from measuring import Setup, Tool, compare_readers, run
+from profiles import SAMPLING
+
+
+def record_faults(setup: Setup, threads: int) -> str:
+    """Every page fault is a sample of 32 bytes, so the cost of each record shows in full."""
+    path = f"{setup.scratch}/faults-{threads}.data"
+    job = [setup.workload, "short", str(threads), "9000", "4"]
+    options = ["-q", "-N", "-B", "--no-bpf-event", "-m", "1024", "-e", "page-faults", "-c", "1"]
+    if not os.path.exists(path):
+        run([setup.perf, "record", *options, "-o", path, "--", *job])
+    if os.path.getsize(path) < threads * 9000 * 32:
+        sys.exit("perf lost samples; try again on a quieter machine")
+    return path
+
+
+def compare(setup: Setup, path: str, perf_options: list[str], options: list[str]) -> None:
+    peers = ["report", "--stdio", *perf_options, "-g", "none"]
+    ours = ["report", *options]
+    peer = Tool(f"`perf {' '.join(peers)}`", [setup.perf, *peers, "-i"])
+    compare_readers(setup, peer, Tool(f"`{' '.join(ours)}`", [setup.perftally, *ours]), path)
+
+
+def bench(setup: Setup) -> None:
+    compare(setup, record_faults(setup, 400), ["--sort", "pid"], [])
+    path = f"{setup.scratch}/long.data"
+    run([setup.perf, "record", "-q", *SAMPLING, "-o", path, "--", setup.calls, "busy", "30"])
+    compare(setup, path, ["--no-inline", "--sort", "dso,sym"], ["--by", "function"])
