@@ -81,6 +81,19 @@ TEST(ForeignProfile, HasARowForEachTidWhetherThatIsANumberOrAText) {
   EXPECT_EQ(report.rows.cells(1)[0].count, 6U);
 }
 
+TEST(ForeignProfile, ThatAsksToDropFramesKeepsThemWithAWarning) {
+  const auto warning_for = [](const std::string& file) {
+    std::string warning;
+    read_pprof(std::as_bytes(std::span(file)),
+               {.warn = [&](const std::string& text) { warning = text; }});
+    return warning;
+  };
+  const std::string file = foreign_profile(foreign_sample(7, 5));
+  EXPECT_EQ(warning_for(file), "");
+  EXPECT_TRUE(contains(warning_for(file + field(7, 4)), "drop_frames"));
+  EXPECT_EQ(foreign_stacks(file + field(7, 4)), "work 5\n");
+}
+
 TEST(ForeignProfile, SaysWhatIsWrongWithIt) {
   const std::string largest = foreign_sample(7, INT64_MAX);
   const std::vector<std::pair<std::string, std::string>> cases{

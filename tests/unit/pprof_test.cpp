@@ -228,6 +228,27 @@ TEST_F(InPprof, MappingsGiveFileOffsetsAndHideTheKernelsAddresses) {
   EXPECT_FALSE(contains(text, "234567"));
 }
 
+TEST_F(InPprof, ThePeriodIsWhatASampleOfTheFirstEventStandsFor) {
+  RunMaker run({}, {"cpu-clock", "page-faults"});
+  run.row().add({{"f"}, 3100, 3}).add({{"g"}, 900, 1}).add({{"g"}, 77, 7, 1}).add_to_no_row(500);
+  EXPECT_TRUE(contains(pprof({"-raw", file_of(run.finish())}),
+                       "PeriodType: cpu-clock nanoseconds\nPeriod: 1000\n"));
+}
+
+TEST_F(InPprof, AMappingClaimsOnlyTheDetailThatItsLocationsHave) {
+  RunMaker run({}, {"e"});
+  run.row().add({{"f"}}).add({{"g"}, 1, 1, 0, "/lib/rich.so"});
+  Code& code = run.profile->code;
+  Location detailed = code.locations().back();
+  detailed.offset += 8;
+  detailed.frames.push_back({detailed.frames.front().function, code.add_source("g.c"), 12});
+  StackCell& cell = run.profile->cells.back();
+  cell.key.stack = run.profile->stacks.add(kEmptyStack, code.add_named_location(detailed));
+  const std::string text = pprof({"-raw", file_of(run.finish())});
+  EXPECT_TRUE(contains(text, "/bin/app  [FN]\n"));
+  EXPECT_TRUE(contains(text, "/lib/rich.so  [FN][FL][LN][IN]\n"));
+}
+
 TEST_F(InPprof, MultiplexedCountsAreScaledAndWeightsAreSummed) {
   RunMaker run({}, {"loads"});
   run.row().add({{"f"}, 30}).add({{"g"}, 10});

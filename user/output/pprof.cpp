@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/strings.h"
+#include "base/wide.h"
 #include "model/stack_lines.h"
 #include "output/gzip.h"
 #include "output/key_fields.h"
@@ -33,6 +34,23 @@ bool is_program(const Module& module) {
   const std::string_view name = module.name();
   return module.kind == Module::Kind::kFile && !name.starts_with('[') && !name.ends_with(".so") &&
          name.find(".so.") == std::string_view::npos;
+}
+
+// What a sample of the first counted event stands for, on average. 0 if it has none.
+std::uint64_t mean_period(const Report& report) {
+  const auto first =
+      std::find_if(report.events.begin(), report.events.end(),
+                   [](const EventResult& event) { return event.status == Status::kCounted; });
+  if (first == report.events.end()) return 0;
+  Wide count = 0;
+  Wide samples = 0;
+  for (const StackCell& cell : report.profile->cells) {
+    if (cell.key.column != first->info.column) continue;
+    count += cell.count;
+    samples += cell.samples;
+  }
+  if (samples == 0) return 0;
+  return static_cast<std::uint64_t>(std::min<Wide>((count + samples / 2) / samples, INT64_MAX));
 }
 
 std::vector<std::string> comments_on(const Report& report) {
@@ -81,6 +99,7 @@ class Encoder {
 
     put(file_, ProfileField::kTime, clamped(report_.began_ns));
     put(file_, ProfileField::kDuration, clamped(report_.duration_ns));
+    put(file_, ProfileField::kPeriod, mean_period(report_));
     put(file_, ProfileField::kDefaultSampleType, intern(table.types.front().name));
     for (const std::string& comment : comments_on(report_))
       put(file_, ProfileField::kComment, intern(comment));
@@ -95,6 +114,9 @@ class Encoder {
     std::uint64_t start = 0;
     std::uint64_t last_offset = 0;
     std::uint64_t locations = 0;
+    bool has_sources = false;
+    bool has_lines = false;
+    bool has_inlined = false;
   };
 
   std::uint64_t intern(std::string_view text) {
@@ -173,7 +195,10 @@ class Encoder {
       Mapping& mapping = mappings_[location.module];
       mapping.last_offset = std::max(mapping.last_offset, offset_of(index));
       ++mapping.locations;
+      mapping.has_inlined |= location.frames.size() > 1;
       for (const Frame& frame : location.frames) {
+        mapping.has_sources |= frame.source != kNoSource;
+        mapping.has_lines |= frame.line != 0;
         functions_.try_emplace({frame.function, frame.source});
         mappings_.try_emplace(code_[frame.function].module);
       }
@@ -211,10 +236,11 @@ class Encoder {
       put(message, MappingField::kLimit, limit);
       put(message, MappingField::kPath, intern(code_[id].path));
       put(message, MappingField::kBuildId, intern(code_[id].build_id));
-      for (const std::uint32_t tag :
-           {MappingField::kHasFunctions, MappingField::kHasFilenames, MappingField::kHasLineNumbers,
-            MappingField::kHasInlineFrames})
-        put(message, tag, 1);
+      // This one keeps pprof from naming the addresses again, by whatever file has the path now.
+      put(message, MappingField::kHasFunctions, 1);
+      put(message, MappingField::kHasFilenames, mapping.has_sources ? 1 : 0);
+      put(message, MappingField::kHasLineNumbers, mapping.has_lines ? 1 : 0);
+      put(message, MappingField::kHasInlineFrames, mapping.has_inlined ? 1 : 0);
       put(message, MappingField::kKind, raw(code_[id].kind));
     }
   }

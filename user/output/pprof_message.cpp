@@ -186,6 +186,7 @@ Message parse_message(std::string_view bytes) {
   Message message{.version = find_version(bytes)};
   std::uint64_t all_lines = 0;
   for (Fields fields(bytes, message.is_ours()); fields.next();) {
+    fields.read(ProfileField::kDropFrames, message.drop_frames);
     fields.read(ProfileField::kTime, message.time_ns);
     fields.read(ProfileField::kDuration, message.duration_ns);
     fields.read(ProfileField::kDefaultSampleType, message.default_sample_type);

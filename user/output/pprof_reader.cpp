@@ -193,6 +193,9 @@ Report read_unpacked(std::string_view bytes, const Messages& messages, const Nam
         "a newer perftally saved this profile, in format {}, so only its stacks and their scaled "
         "values are read; upgrade to see all of it",
         message.version));
+  if (message.drop_frames != 0)
+    messages.warn(
+        "this profile's drop_frames is not applied, so self values may differ from pprof's");
   const auto profile = std::make_shared<Profile>();
   Report report = message.is_ours() ? read_ours(message, *profile)
                                     : PlainReader(message, naming.lines, *profile).read();
