@@ -111,6 +111,46 @@ TEST_F(FileCheck, AGroupThatWasNotInheritedNamesTheThreadsThatItMissed) {
   EXPECT_TRUE(audit(file).agree) << "it counts a whole CPU";
 }
 
+TEST_F(FileCheck, AWholeCpuThatIsMarkedAsInheritedSaysHowFarPerfIsOff) {
+  const auto on_cpu = [&](bool inherit) {
+    PerfFile file = series_file(inherit);
+    // One entry: the id, its ring, its CPU, and any thread.
+    file.record(record_type::kIdIndex, file.body().u64(1).u64(1).u64(0).u64(0).u64(UINT64_MAX));
+    values(file, 11, {100});
+    values(file, 12, {300});
+    values(file, 11, {700});
+    return audit(file);
+  };
+  const FindingJson finding = on_cpu(true).only("inherited-on-cpus");
+  EXPECT_EQ(std::tuple(finding.event, finding.amount), std::tuple("ticks:S", 300));
+  EXPECT_TRUE(contains(finding.message, "they give 1,000, which is 300 too much"));
+  EXPECT_TRUE(on_cpu(false).findings.empty());
+}
+
+TEST_F(FileCheck, ARecordingThatEndsWithinARecordIsCutShort) {
+  for (const bool pipe : {false, true}) {
+    PerfFile file = ticks_file({.pipe = pipe});
+    file.sample({.at = next(11)});
+    const std::size_t second = file.offset();
+    file.sample({.at = next(11)});
+    EXPECT_TRUE(audit(file).agree);
+    const VerdictJson verdict =
+        check({"--input", folder_.write("cut.data", file.bytes().substr(0, second + 12))}).verdict;
+    EXPECT_FALSE(verdict.agree);
+    EXPECT_TRUE(contains(verdict.only("cut-short").message, "how much is missing"));
+  }
+}
+
+TEST_F(FileCheck, SamplesThatTheHardwareDroppedAddToPerfsSummaryOfLosses) {
+  PerfFile file = ticks_file();
+  file.sample({.at = next(11)});
+  file.lost(next(11), 10);
+  file.sideband(PERF_RECORD_LOST_SAMPLES, file.body().u64(200), next(11));
+  // The ring had no room for 3 more, and got no record after them to tell of it.
+  file.sideband(PERF_RECORD_LOST_SAMPLES, file.body().u64(13), {.id = 1});
+  EXPECT_EQ(audit(file).only("lost-records").amount, 213);
+}
+
 TEST_F(FileCheck, LossesAndThrottlingAreQuantified) {
   PerfFile file = ticks_file();
   for (int sample = 0; sample < 30; ++sample) file.sample({.at = next(11)});

@@ -283,7 +283,7 @@ TEST(ReportPeriods, AnOffCpuSampleHasItsThreadAndPeriodInItsRawData) {
   file.event("offcpu-time", attr, {1});
   for (const std::uint64_t time : {std::uint64_t{5}, UINT64_MAX << 32U})
     file.record(PERF_RECORD_SAMPLE,
-                file.body().u64(0).u64(time).u32(20).u32(7).u32(8).u64(900).u32(0));
+                file.body().u64(0).u64(time).u32(36).u32(7).u32(8).u64(900).u64(0).u64(0).u32(0));
   const Result result = report(file);
   EXPECT_EQ(sums_of(result), (Sums{{{"offcpu-time", 8}, {2, 1800}}}));
   EXPECT_EQ(result.duration_ns, 0);

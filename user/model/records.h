@@ -100,6 +100,8 @@ struct LostRecord {
   std::uint64_t count = 0;
   // perf ends a file with each event's losses, which the kernel's own records have mostly told.
   bool is_summary = false;
+  // The hardware dropped them before they came to a ring, so no summary has them.
+  bool by_hardware = false;
 };
 
 struct ThrottleRecord {

@@ -36,6 +36,11 @@ const SampleAccount::Source* SampleAccount::source_of(EventId id) const {
   return found == sources_.end() ? nullptr : &found->second;
 }
 
+bool SampleAccount::is_thread_of(Pid pid, Tid tid) const {
+  const TrackedThread* known = threads_.peek(tid);
+  return known != nullptr && known->thread.pid == pid;
+}
+
 Losses SampleAccount::losses() const {
   Losses losses = losses_;
   losses.records = std::max(losses.records, lost_in_summary_);
@@ -55,11 +60,12 @@ SampleAccount::Outcome SampleAccount::consume(const Record& record) {
     thread = &threads_.rename(record.pid, record.tid, name->comm).thread;
     ledger_.add(*thread, kAnyCpu, {});
   } else if (std::holds_alternative<ExitRecord>(record.body)) {
-    thread = thread_of(threads_.exit(record.tid, record.time_ns));
+    thread = thread_of(threads_.exit(record.tid, options_.keeps_exited ? 0 : record.time_ns));
   } else if (std::holds_alternative<ReadRecord>(record.body)) {
     thread = thread_of(threads_.peek(record.tid));
   } else if (const auto* lost = std::get_if<LostRecord>(&record.body)) {
     add_checked(lost->is_summary ? lost_in_summary_ : losses_.records, lost->count);
+    if (lost->by_hardware) add_checked(lost_in_summary_, lost->count);
   } else if (const auto* throttle = std::get_if<ThrottleRecord>(&record.body)) {
     // An idle CPU has no ticks, so there a clock is throttled now and then at any rate.
     const bool idle = record.tid == Tid{0} && options_.tid_zero_is_idle;

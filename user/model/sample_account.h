@@ -25,6 +25,8 @@ class SampleAccount {
     // See ThreadTable::Rules.
     bool in_time_order = true;
     bool exec_keeps_row = true;
+    // A thread may have samples however long after its exit.
+    bool keeps_exited = false;
   };
 
   SampleAccount(const Options& options, Ledger& ledger);
@@ -73,6 +75,7 @@ class SampleAccount {
   // For a run in which a clock that samples is also a counter.
   void count_idle_throttles() { idle_throttles_count_ = true; }
   void seed_thread(Pid pid, Tid tid, Comm comm) { threads_.seed(pid, tid, comm); }
+  bool is_thread_of(Pid pid, Tid tid) const;
 
   // Throws Malformed if a sum would not fit.
   Outcome consume(const Record& record);

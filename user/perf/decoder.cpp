@@ -92,6 +92,16 @@ void take_task(Cursor& cursor, Record& record) {
   record.tid = cursor.take<Tid>();
 }
 
+// The sample's own fields may be those of the switch that ended the wait.
+void take_off_cpu(Cursor data, bool with_code, Record& record) {
+  auto& sample = std::get<SampleRecord>(record.body);
+  take_task(data, record);
+  sample.period = data.take<std::uint64_t>();
+  take_words(data, data.take<std::uint64_t>(), with_code ? &sample.callchain : nullptr);
+  sample.address = 0;
+  sample.mode = PERF_RECORD_MISC_USER;
+}
+
 // Every field that is left out here follows the data source.
 Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
@@ -118,11 +128,8 @@ Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format);
-  Cursor data(take_stacks(cursor, layout, sample), layout.swapped);
-  if (layout.is_off_cpu) {
-    take_task(data, record);
-    sample.period = data.take<std::uint64_t>();
-  }
+  const Cursor data(take_stacks(cursor, layout, sample), layout.swapped);
+  if (layout.is_off_cpu) take_off_cpu(data, layout.with_code, record);
   if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = cursor.take<std::uint64_t>();
   return record;
@@ -280,7 +287,8 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
       break;
     case PERF_RECORD_LOST_SAMPLES:
       if ((raw.misc & kDroppedByFilter) == 0)
-        record.body = LostRecord{cursor.take<std::uint64_t>(), trailer.time_ns == 0};
+        record.body =
+            LostRecord{cursor.take<std::uint64_t>(), trailer.time_ns == 0, trailer.time_ns != 0};
       break;
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:

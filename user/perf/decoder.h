@@ -18,7 +18,7 @@ struct RecordLayout {
   bool sample_id_all = true;
   // They come from a machine with the other byte order.
   bool swapped = false;
-  // For `perf record --off-cpu`, whose samples have their task and period in their raw data.
+  // For `perf record --off-cpu`, whose samples have their task, period and stack in raw data.
   bool is_off_cpu = false;
   // Also decode mappings, and the stacks of samples.
   bool with_code = false;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <linux/hw_breakpoint.h>
 
+#include <functional>
+
 #include "base/bytes.h"
 #include "base/strings.h"
 #include "events/names.h"
@@ -66,6 +68,10 @@ bool FileEvent::lacks_periods() const {
 bool FileFacts::any_event_has(std::uint64_t fields) const {
   return std::any_of(events.begin(), events.end(),
                      [&](const FileEvent& event) { return event.has(fields); });
+}
+
+bool FileFacts::has_off_cpu() const {
+  return std::any_of(events.begin(), events.end(), std::mem_fn(&FileEvent::is_off_cpu));
 }
 
 void FileFacts::add_event(const perf_event_attr& attr, const std::vector<EventId>& ids) {

@@ -42,7 +42,7 @@ struct FileEvent {
   bool is_tool() const;
   bool is_off_cpu() const {
     return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
-           has(PERF_SAMPLE_RAW) && name == "offcpu-time";
+           name == "offcpu-time";
   }
   // It samples at a frequency, and its samples do not say what each stands for.
   bool lacks_periods() const;
@@ -90,7 +90,10 @@ struct FileFacts {
   // What `perf script` calls the event.
   std::string name_of(const FileEvent& event) const;
   bool any_event_has(std::uint64_t fields) const;
-  bool has_callers() const { return any_event_has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER); }
+  bool has_off_cpu() const;
+  bool has_callers() const {
+    return any_event_has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) || has_off_cpu();
+  }
   // Null unless the event of that index has no samples of its own, and another's read it.
   const FileEvent* sampling_leader(std::size_t index) const;
   // Null if the file does not declare the id.

@@ -14,6 +14,12 @@ constexpr std::uint64_t kAfterTheEndNs = UINT64_MAX << 32U;
 
 constexpr std::uint64_t kIdFields = PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER;
 
+// perf describes the threads and the code that were there before it, in records whose time is 0.
+bool is_made_up(const RawRecord& raw, const RecordLayout& layout, std::uint64_t time_ns) {
+  return time_ns == 0 && layout.sample_id_all && (layout.sample_type & PERF_SAMPLE_TIME) != 0 &&
+         (raw.type == PERF_RECORD_COMM || raw.type == PERF_RECORD_FORK || is_mapping(raw.type));
+}
+
 }  // namespace
 
 std::uint32_t Timeline::only_sampler() const {
@@ -43,12 +49,16 @@ std::size_t Timeline::event_of(const RawRecord& raw) {
   return kMostFileEvents;
 }
 
-// A record without a time keeps its place in its file.
+// A record without a time keeps its place in its file. One that perf made up goes before all that
+// wait, since --overwrite and --tail-synthesize write those last.
 void Timeline::add(const RawRecord& raw, std::uint64_t offset) {
   const std::size_t event = event_of(raw);
   if (event == kMostFileEvents) return;
   std::uint64_t time_ns = peek_time(raw, layouts_[event]);
-  if (time_ns == 0 || time_ns >= kAfterTheEndNs) time_ns = newest_ns_;
+  if (is_made_up(raw, layouts_[event], time_ns))
+    time_ns = delivered_ns_;
+  else if (time_ns == 0 || time_ns >= kAfterTheEndNs)
+    time_ns = newest_ns_;
   newest_ns_ = std::max(newest_ns_, time_ns);
   if (time_ns < delivered_ns_) ++late_;
   queue_.push({time_ns, offset, static_cast<std::uint32_t>(files_.current()),
@@ -126,7 +136,8 @@ void Timeline::deliver(const TimeQueue::Label& label, Bytes bytes) {
   try {
     RecordLayout& layout = layouts_[label.event];
     // In a pipe, an event's name comes after the event.
-    layout.is_off_cpu = facts_.events[label.event].is_off_cpu();
+    const FileEvent& event = facts_.events[label.event];
+    layout.is_off_cpu = event.is_off_cpu() && event.has(PERF_SAMPLE_RAW);
     layout.with_code = facts_.with_code;
     Record record = decode_record(RawRecord(bytes, swapped_), layout);
     if (record.time_ns >= kAfterTheEndNs) record.time_ns = 0;

@@ -50,10 +50,12 @@ void Replay::begin() {
   const bool thread_counters =
       std::any_of(facts_.counters.begin(), facts_.counters.end(),
                   [&](const auto& entry) { return facts_.has_thread_series(entry.second); });
+  has_off_cpu_ = facts_.has_off_cpu();
   samples_.emplace(SampleAccount::Options{.thread_counters = thread_counters,
                                           .is_file = true,
                                           .in_time_order = facts_.any_event_has(PERF_SAMPLE_TIME),
-                                          .exec_keeps_row = request_.exec_keeps_row},
+                                          .exec_keeps_row = request_.exec_keeps_row,
+                                          .keeps_exited = has_off_cpu_},
                    *ledger_);
   samples_->count_idle_throttles();
   stats_.emplace(*ledger_);
@@ -134,8 +136,21 @@ void Replay::end_stat_round(std::uint64_t time_ns) {
   round_is_due_ = true;
 }
 
-void Replay::consume(const Record& record, Bytes bytes) {
+// Some versions of perf write the tid before the pid in the samples of long waits off the CPU.
+// Empty if the record is right as it is.
+std::optional<Record> Replay::with_ids_in_order(const Record& record) const {
+  const Pid pid{raw(record.tid)};
+  const Tid tid{raw(record.pid)};
+  if (!has_off_cpu_ || !std::holds_alternative<SampleRecord>(record.body) || pid == record.pid ||
+      !samples_->is_thread_of(pid, tid))
+    return std::nullopt;
+  return Record{record.time_ns, pid, tid, record.body};
+}
+
+void Replay::consume(const Record& written, Bytes bytes) {
   if (!ledger_ || columns_.size() < facts_.events.size()) learn_events();
+  const std::optional<Record> mended = with_ids_in_order(written);
+  const Record& record = mended ? *mended : written;
   if (const auto* stat = std::get_if<StatRecord>(&record.body); stat != nullptr && facts_.stat)
     consume_stat(record, *stat);
   else if (std::holds_alternative<StatRoundRecord>(record.body) && facts_.stat)
@@ -145,7 +160,8 @@ void Replay::consume(const Record& record, Bytes bytes) {
 
   const SampleAccount::Outcome outcome = samples_->consume(record);
   if (stacks_) {
-    symbolizer_->follow(record);
+    if (!has_off_cpu_ || !std::holds_alternative<ExitRecord>(record.body))
+      symbolizer_->follow(record);
     stacks_->consume(record, outcome);
   }
   if (request_.on_record) request_.on_record(record, outcome, bytes);

@@ -43,7 +43,8 @@ class Replay {
   void begin();
   void begin_stacks();
   void learn_events();
-  void consume(const Record& record, Bytes bytes);
+  std::optional<Record> with_ids_in_order(const Record& record) const;
+  void consume(const Record& written, Bytes bytes);
   void consume_sample(const Record& record, const SampleRecord& sample);
   void consume_stat(const Record& record, const StatRecord& stat);
   void end_stat_round(std::uint64_t time_ns);
@@ -58,6 +59,8 @@ class Replay {
   ReplayRequest request_;
   Messages messages_;
   Keys keys_;
+  // perf writes most samples of --off-cpu as it ends, when their threads may be long gone.
+  bool has_off_cpu_ = false;
   std::optional<Ledger> ledger_;
   std::optional<SampleAccount> samples_;
   std::optional<StatAccount> stats_;
