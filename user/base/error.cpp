@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <system_error>
+
+#include "base/shortage.h"
 
 namespace perftally {
 
@@ -11,6 +14,8 @@ std::string describe_errno(int code) {
 }
 
 Error system_error(std::string_view action, int code, std::string hint) {
+  // A remedy for another cause would mislead.
+  if (hint.empty() || code == EMFILE) hint = shortage_hint(code);
   return Error(fmt::format("{}: {}", action, describe_errno(code)), std::move(hint));
 }
 

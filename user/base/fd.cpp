@@ -16,8 +16,7 @@ Fd::~Fd() {
 
 Fd checked_fd(long result, std::string_view action) {
   if (result >= 0) return Fd(static_cast<int>(result));
-  const int code = errno;
-  throw system_error(action, code, code == EMFILE ? "raise the limit with `ulimit -n`" : "");
+  throw system_error(action, errno);
 }
 
 bool is_ready(int fd, short events, int wait_ms) {

@@ -9,17 +9,12 @@
 #include <cerrno>
 #include <memory>
 
-#include "base/error.h"
 #include "base/fd.h"
+#include "base/shortage.h"
 #include "base/strings.h"
 
 namespace perftally {
 namespace {
-
-// Running out of descriptors must not pass for a file that is not there.
-void check_descriptors(const std::string& path) {
-  if (errno == EMFILE) checked_fd(-1, "cannot read " + path);
-}
 
 struct FolderCloser {
   void operator()(DIR* folder) const { closedir(folder); }

@@ -1,10 +1,14 @@
 // Finds the command, and turns errors into messages and exit statuses.
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
+#include <tuple>
 #include <vector>
 
+#include "base/shortage.h"
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -87,21 +91,32 @@ void reserve_standard_descriptors() {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
+// Memory may also run out where nothing catches it, or leave no room for the exception itself.
+void report_uncaught_shortage() {
+  static const std::terminate_handler usual = std::set_terminate([] {
+    if (errno != ENOMEM) usual();
+    for (const char* text : {"perftally: error: out of memory\n  hint: ", kMemoryHint, "\n"})
+      std::ignore = write_all(STDERR_FILENO, text);
+    _exit(kOwnError);
+  });
+}
+
 }  // namespace
 }  // namespace perftally
 
 int main(int argc, char** argv) {
   using namespace perftally;
   reserve_standard_descriptors();
+  report_uncaught_shortage();
   try {
-    return dispatch(std::vector<std::string>(argv + 1, argv + argc));
+    const int status = dispatch(std::vector<std::string>(argv + 1, argv + argc));
+    if (std::fflush(stdout) != 0) throw system_error("cannot write to standard output", errno);
+    return status;
   } catch (const LaunchError& error) {
     print_error(error);
     return error.exit_status();
-  } catch (const Error& error) {
-    print_error(error);
   } catch (const std::exception& error) {
-    print_error(Error(error.what()));
+    print_error(as_error(error));
   }
   return kOwnError;
 }
