@@ -7,23 +7,13 @@
 #include <csignal>
 
 #include "cli/console.h"
+#include "cli/orphans.h"
 
 namespace perftally {
 namespace {
 
 constexpr int kPoliteWaitMs = 2000;
 constexpr int kLastWaitMs = 3000;
-
-std::vector<ProcessHandle> open_descendants(Pid pid) {
-  std::vector<ProcessHandle> handles;
-  try {
-    for (const Pid descendant : descendants_of(pid))
-      if (auto handle = ProcessHandle::open(descendant)) handles.push_back(std::move(*handle));
-  } catch (const Error& error) {
-    print_warning(fmt::format("what the command started may run on: {}", error.what()));
-  }
-  return handles;
-}
 
 }  // namespace
 
@@ -66,7 +56,7 @@ int Job::wait() {
 }
 
 int Job::end(int signal) {
-  const std::vector<ProcessHandle> descendants = open_descendants(pid());
+  const Orphans orphans(pid());
   process().send(signal);
   process().send(SIGCONT);
   // An interactive shell, which leads a group of its own on our terminal, leaves only on a hang-up.
@@ -80,7 +70,7 @@ int Job::end(int signal) {
     process().send(SIGKILL);
   }
   const int status = command_.wait();
-  for (const ProcessHandle& descendant : descendants) descendant.send(SIGTERM);
+  orphans.end();
   take_back_terminal(true);
   return status;
 }

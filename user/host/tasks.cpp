@@ -102,16 +102,22 @@ Comm comm_of(Tid tid) {
   return Comm(read_text(fmt::format("/proc/{}/comm", raw(tid))).value_or(""));
 }
 
-std::vector<Pid> descendants_of(Pid pid) {
+std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& spared) {
   std::multimap<Pid, Pid> children;
   for (const Pid process : all_processes())
-    if (const auto parent = status_pid(raw(process), "PPid:")) children.emplace(*parent, process);
+    if (const auto parent = status_pid(raw(process), "PPid:"); parent && !spared.contains(process))
+      children.emplace(*parent, process);
 
   std::vector<Pid> family{pid};
   for (std::size_t next = 0; next < family.size(); ++next)
     while (auto child = children.extract(family[next])) family.push_back(child.mapped());
   family.erase(family.begin());
   return family;
+}
+
+bool is_runnable(Pid pid) {
+  const std::string status = read_text(fmt::format("/proc/{}/status", raw(pid))).value_or("");
+  return status.find("\nState:\tR") != std::string::npos;
 }
 
 std::optional<ProcessHandle> ProcessHandle::open(Pid pid) {

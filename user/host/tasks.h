@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "base/fd.h"
@@ -32,7 +33,10 @@ std::vector<Pid> all_processes();
 std::vector<Tid> threads_of(Pid pid);
 std::optional<Pid> process_of(Tid tid);
 Comm comm_of(Tid tid);
-std::vector<Pid> descendants_of(Pid pid);
+// Without the `spared` ones and all below them.
+std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& spared);
+// Whether its leader runs, or waits for a CPU.
+bool is_runnable(Pid pid);
 
 // Stands for one process, whatever becomes of its pid. The descriptor turns readable at its end.
 class ProcessHandle {

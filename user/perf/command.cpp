@@ -1,6 +1,7 @@
 #include "perf/command.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -25,7 +26,13 @@ namespace {
   execvp(argv[0], argv);
   const int code = errno;
   send(channel, &code, sizeof code, MSG_NOSIGNAL);
-  _exit(kCannotRun);
+  _exit(code == ENOENT ? kNotFound : kCannotRun);
+}
+
+bool is_stopped(Pid child) {
+  siginfo_t info{};
+  waitid(P_PID, static_cast<id_t>(raw(child)), &info, WSTOPPED | WNOHANG | WNOWAIT);
+  return info.si_pid != 0;
 }
 
 }  // namespace
@@ -73,7 +80,9 @@ Command::Command(std::vector<std::string> arguments, const std::function<void()>
   Fd child_end(ends[1]);
 
   const pid_t child = fork();
-  if (child < 0) throw system_error("cannot start the command", errno);
+  if (child < 0)
+    throw system_error("cannot start the command", errno,
+                       errno == EAGAIN ? "raise `ulimit -u` or the cgroup's pids.max" : "");
   if (child == 0) {
     channel_ = Fd();
     run_child(child_end.get(), argv.data(), before_exec);
@@ -98,6 +107,10 @@ Command::~Command() {
 void Command::release() {
   const Fd channel = std::move(channel_);
   send(channel.get(), "", 1, MSG_NOSIGNAL);
+  // Signals and deadlines must not wait for whoever has stopped it.
+  constexpr int kLookMs = 100;
+  while (!is_ready(channel.get(), POLLIN, kLookMs))
+    if (is_stopped(pid_)) return;
   int code = 0;
   if (TEMP_FAILURE_RETRY(read(channel.get(), &code, sizeof code)) != sizeof code) return;
   wait();

@@ -47,7 +47,8 @@ class Command {
   const ProcessHandle& process() const { return *process_; }
   bool running() const { return !channel_ && !reaped_; }
 
-  // Lets the child exec, and returns once it has. Throws LaunchError if it could not.
+  // Lets the child exec, and returns once it has, or has been stopped. Throws LaunchError if it
+  // could not.
   void release();
   // Waits for the end. Returns the exit status, or 128 + the signal that ended it.
   int wait();
