@@ -130,6 +130,7 @@ int check_file(const CheckOptions& options) {
   const std::vector<Claim> claims =
       options.against ? read_claims(*options.against) : std::vector<Claim>();
   Destination destination(view.path, STDOUT_FILENO);
+  destination.require_room();
   const Signals signals;
   const ReadingWatch watch(recording, signals);
   const Messages messages = console_messages(view.verbose);
@@ -159,6 +160,8 @@ int check_live(CheckOptions options) {
   std::optional<Destination> save_raw;
   if (options.save) save.emplace(options.save, STDOUT_FILENO, Destination::kPrivate);
   if (options.save_raw) save_raw.emplace(options.save_raw, STDOUT_FILENO, Destination::kPrivate);
+  if (save) save->require_room();
+  if (save_raw) save_raw->require_room();
 
   Witness witness;
   Verdict verdict;

@@ -171,6 +171,7 @@ int compare(const CompareOptions& options) {
   }
   // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
   Destination destination(options.path, STDOUT_FILENO);
+  destination.require_room();
   const Launcher launcher;
   CompareRunner runner(options, launcher);
 
@@ -193,7 +194,6 @@ int compare(const CompareOptions& options) {
   // In the order of CompareFormat.
   constexpr std::array kWriters{write_contest_table, write_contest_json, write_contest_markdown};
   const Standings standings = judge_contest(contest, baseline, threshold);
-  destination.give_up_when([&] { return signal != 0 || launcher.signals().take(); });
   kWriters.at(static_cast<std::size_t>(options.format))(
       standings, [&](std::string_view text) { destination.write(text); });
   destination.commit();

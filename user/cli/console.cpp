@@ -1,12 +1,15 @@
 #include "cli/console.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
-#include <tuple>
+#include <atomic>
+#include <climits>
 #include <utility>
 
 #include "base/fd.h"
+#include "cli/signals.h"
 #include "output/text.h"
 
 namespace perftally {
@@ -14,21 +17,36 @@ namespace {
 
 bool shows_status = false;
 
+// The signals that end a run are blocked, so nothing would end a write that waits for its reader.
+bool write_message(std::string_view text) {
+  constexpr int kPatienceMs = 2000;
+  static std::atomic<bool> has_given_up = false;
+  for (std::size_t at = 0; at < text.size(); at += PIPE_BUF) {
+    while (!is_ready(STDERR_FILENO, POLLOUT, has_given_up ? 0 : kPatienceMs)) {
+      if (!Signals::any_came()) continue;
+      has_given_up = true;
+      return false;
+    }
+    if (write_all(STDERR_FILENO, text.substr(at, PIPE_BUF)) != 0) return false;
+  }
+  return true;
+}
+
 void print_line(std::string_view prefix, std::string_view text) {
   clear_status();
   // If standard error is gone, there is nowhere to say so.
-  std::ignore = write_all(STDERR_FILENO, fmt::format("{}{}\n", prefix, printable(text, "\n")));
+  write_message(fmt::format("{}{}\n", prefix, printable(text, "\n")));
 }
 
 }  // namespace
 
 void show_status(std::string_view text) {
   if (isatty(STDERR_FILENO) == 0) return;
-  shows_status = write_all(STDERR_FILENO, fmt::format("\r{}\033[K", text)) == 0;
+  shows_status = write_message(fmt::format("\r{}\033[K", text));
 }
 
 void clear_status() {
-  if (std::exchange(shows_status, false)) std::ignore = write_all(STDERR_FILENO, "\r\033[K");
+  if (std::exchange(shows_status, false)) write_message("\r\033[K");
 }
 
 void print_error(const Error& error) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,7 +13,6 @@
 #include <tuple>
 
 #include "base/clock.h"
-#include "base/error.h"
 
 namespace perftally {
 namespace {
@@ -57,6 +57,31 @@ Destination::Destination(const std::optional<std::string>& path, int default_fd,
 
 Destination::~Destination() {
   if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  // An error has cut a report short.
+  if (committed_size_ && lseek(fd_, 0, SEEK_CUR) > *committed_size_)
+    std::ignore = ftruncate(fd_, *committed_size_);
+}
+
+Error Destination::write_error(int code) const {
+  const bool is_full = code == ENOSPC || code == EDQUOT;
+  return system_error("cannot write to " + name_, code,
+                      is_full ? "make room there, or name another place" : "");
+}
+
+void Destination::require_room() const {
+  struct stat status {};
+  if (fstat(fd_, &status) != 0) return;
+  if (S_ISREG(status.st_mode)) {
+    rlimit limit{};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (static_cast<rlim_t>(status.st_size) >= limit.rlim_cur) throw write_error(EFBIG);
+    if (fallocate(fd_, FALLOC_FL_KEEP_SIZE, status.st_size, 1) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+      throw write_error(errno);
+  }
+  if (S_ISFIFO(status.st_mode) && is_ready(fd_, 0)) throw write_error(EPIPE);
+  if (S_ISCHR(status.st_mode) && !is_terminal() && ::write(fd_, "", 0) < 0 && errno == ENOSPC)
+    throw write_error(errno);
 }
 
 void Destination::open_file(const std::string& path) {
@@ -103,6 +128,7 @@ void Destination::open_draft() {
   if (!owned_ || access("/proc/self/fd", X_OK) != 0) {
     const std::string draft = draft_name(*final_path_);
     owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode_));
+    if (!owned_ && (errno == ENOSPC || errno == EDQUOT)) throw write_error(errno);
     if (!owned_)
       throw system_error(
           "cannot write to " + name_, errno,
@@ -134,18 +160,28 @@ void Destination::await_reader() const {
     if (told_to_end_()) throw Error(fmt::format("nothing reads {}, so results are lost", name_));
 }
 
+// Returns 0, or the errno of a failure.
+int Destination::append_whole() const {
+  const ssize_t written = ::write(fd_, buffer_.data(), buffer_.size());
+  if (written < 0) return errno;
+  const off_t end = lseek(fd_, 0, SEEK_CUR);
+  const int code =
+      write_all(fd_, std::string_view(buffer_).substr(static_cast<std::size_t>(written)));
+  // The part is taken back, unless another has added to the file since.
+  if (code != 0 && lseek(fd_, 0, SEEK_END) == end) std::ignore = ftruncate(fd_, end - written);
+  return code;
+}
+
 void Destination::flush() {
   // A pipe that has room takes PIPE_BUF bytes without blocking.
   const std::size_t piece = committed_size_ || appends_ ? buffer_.size() : PIPE_BUF;
   int code = 0;
   for (std::size_t at = 0; at < buffer_.size() && code == 0; at += piece) {
     await_reader();
-    code = write_all(fd_, std::string_view(buffer_).substr(at, piece));
+    code = appends_ ? append_whole() : write_all(fd_, std::string_view(buffer_).substr(at, piece));
   }
   buffer_.clear();
-  if (code == 0) return;
-  if (committed_size_) std::ignore = ftruncate(fd_, *committed_size_);
-  throw system_error("cannot write to " + name_, code);
+  if (code != 0) throw write_error(code);
 }
 
 void Destination::publish() {

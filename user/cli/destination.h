@@ -7,7 +7,9 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "base/fd.h"
+#include "cli/signals.h"
 
 namespace perftally {
 
@@ -35,7 +37,10 @@ class Destination {
   bool is_terminal() const;
   // Whether messages go to the same place.
   bool shares_standard_error() const;
-  // Once `told_to_end` holds, a reader that takes nothing for two seconds is an error.
+  // Throws if the disk is full, or the pipe has lost its reader.
+  void require_room() const;
+  // Once `told_to_end` holds, a reader that takes nothing for two seconds is an error. By default
+  // that is once a signal has come.
   void give_up_when(std::function<bool()> told_to_end) { told_to_end_ = std::move(told_to_end); }
 
   void write(std::string_view text);
@@ -48,6 +53,8 @@ class Destination {
   void open_to_append(const std::string& path);
   void open_draft();
   void flush();
+  int append_whole() const;
+  Error write_error(int code) const;
   void await_reader() const;
   void publish();
 
@@ -64,7 +71,7 @@ class Destination {
   // Set for a regular file of our own: the size of its whole reports.
   std::optional<off_t> committed_size_;
   std::string buffer_;
-  std::function<bool()> told_to_end_ = [] { return false; };
+  std::function<bool()> told_to_end_ = Signals::any_came;
 };
 
 }  // namespace perftally

@@ -34,6 +34,7 @@ int measure(const MeasureOptions& options, const Ending& ending) {
   // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
   Destination destination(options.view.path, options.default_fd);
   options.view.check_destination(destination.is_terminal());
+  destination.require_room();
   const Launcher launcher;
   Run run(launcher, options.request, options.command, console_messages(options.view.verbose),
           ending.witness);

@@ -162,7 +162,6 @@ int print_diff(std::span<Recording> recordings, ReportOptions& options, const Si
     runs.push_back(regroup(read_either(recording, options), options.keys.without_code()));
     if (watch.signal() != 0) return 128 + watch.signal();
   }
-  destination.give_up_when([&] { return signals.take().has_value(); });
   options.view.keys = options.keys;
   Reporter(options.view, false, destination).print(side_by_side(runs.front(), runs.back()));
   return 0;
@@ -191,12 +190,12 @@ int run_report(std::span<const std::string> arguments) {
   }
   Destination destination(options->view.path, STDOUT_FILENO);
   options->view.check_destination(destination.is_terminal());
+  destination.require_room();
   const Signals signals;
   if (options->diff) return print_diff(recordings, *options, signals, destination);
 
   Recording& recording = recordings.front();
   const ReadingWatch watch(recording, signals);
-  destination.give_up_when([&] { return watch.signal() != 0 || signals.take(); });
   if (const auto saved = read_saved(recording, *options))
     print_saved(*saved, *options, destination);
   else

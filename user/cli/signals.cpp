@@ -3,7 +3,16 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+
 namespace perftally {
+namespace {
+
+std::atomic<bool> took_signal = false;
+
+}  // namespace
 
 Signals::Signals() {
   sigset_t wanted;
@@ -28,8 +37,17 @@ Signals::Signals() {
 std::optional<Signals::Received> Signals::take() const {
   signalfd_siginfo info{};
   if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  took_signal = true;
   const auto number = static_cast<int>(info.ssi_signo);
   return Received{number, info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT)};
+}
+
+bool Signals::any_came() {
+  sigset_t waiting;
+  sigpending(&waiting);
+  return took_signal ||
+         std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGQUIT, SIGHUP},
+                             [&](int number) { return sigismember(&waiting, number) == 1; });
 }
 
 void Signals::restore() const {

@@ -23,6 +23,9 @@ class Signals {
   int fd() const { return fd_.get(); }
   std::optional<Received> take() const;
 
+  // Whether one waits, or has ever been taken.
+  static bool any_came();
+
   // In a child: puts back the mask and dispositions that perftally was started with.
   void restore() const;
 

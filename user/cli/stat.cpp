@@ -22,7 +22,7 @@ class Stat {
       : options_(options), printer_(options), caveats_(printer_.messages()) {
     if (options.control) control_.emplace(*options.control);
     printer_.destination().give_up_when(
-        [this] { return stopped_ || is_ready(launcher_.signals().fd(), POLLIN); });
+        [this] { return interrupted_ || is_ready(launcher_.signals().fd(), POLLIN); });
   }
 
   // Returns the exit status.
@@ -43,7 +43,7 @@ class Stat {
   using Cause = Waiter::Wake::Cause;
 
   void stop(int signal) {
-    stopped_ = true;
+    stopped_ = interrupted_ = true;
     if (status_ == 0 && !options_.measure.command.empty()) status_ = 128 + signal;
   }
 
@@ -74,8 +74,8 @@ class Stat {
     }
     StatRun counting(options_, run, control_ ? &*control_ : nullptr, printer_, caveats_);
     const Waiter::Wake wake = counting.count();
-    const bool interrupted = run.waiter().interruption() != 0;
-    stopped_ = interrupted || wake.cause == Cause::kTargetEnded;
+    interrupted_ = run.waiter().interruption() != 0;
+    stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded;
 
     // As in measure(). perf tells how a command ended before its counts.
     const bool command_first = wake.cause == Cause::kCommandEnded ||
@@ -85,7 +85,7 @@ class Stat {
     Sheet sheet = counting.conclude();
     if (options_.runs <= 1)
       print(std::move(sheet));
-    else if (!interrupted || repeats_.runs() == 0)
+    else if (!interrupted_ || repeats_.runs() == 0)
       repeats_.add(sheet.report);
     if (stopped_) print_mean();
     if (!command_first) status = settle(run, wake);
@@ -126,6 +126,8 @@ class Stat {
   Caveats caveats_;
   Repeats repeats_;
   bool stopped_ = false;
+  // By a signal, and not by the end of the target.
+  bool interrupted_ = false;
   bool failed_ = false;
   // The last that was not 0.
   int status_ = 0;

@@ -56,6 +56,7 @@ StatPrinter::StatPrinter(const StatOptions& options)
                    options.measure.default_fd, Destination::kShared,
                    options.appends ? Destination::Old::kAppendTo : Destination::Old::kReplace) {
   if (options.quiet) return;
+  destination_.require_room();
   const Messages console = console_messages(options.measure.view.verbose);
   messages_ = {.warn = once_each(console.warn),
                .explain = once_each(console.explain),
