@@ -1,6 +1,7 @@
 #include "engine/attach.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <set>
@@ -9,6 +10,7 @@
 #include "base/strings.h"
 #include "host/limits.h"
 #include "host/tasks.h"
+#include "perf/thread_watch.h"
 
 namespace perftally {
 namespace {
@@ -18,6 +20,45 @@ std::size_t count_newcomers(const std::vector<Tid>& before, const std::vector<Ti
     return !std::binary_search(before.begin(), before.end(), tid);
   }));
 }
+
+// A thread that execs takes its leader's tid, so lists of tids do not show that it is new.
+class LeaderWatch {
+ public:
+  // Without room for `descriptors` beside its own, it sees nothing.
+  LeaderWatch(const Target& target, std::size_t descriptors) {
+    if (target.kind != Target::Kind::kProcesses ||
+        free_descriptors() < descriptors + target.tasks.size() + 2)
+      return;
+    try {
+      for (const Tid leader : target.tasks)
+        leaders_.emplace_back(leader, ThreadWatch::open(leader));
+    } catch (const Error&) {
+      // Opening the events tells better what is lacking.
+      leaders_.clear();
+    }
+  }
+
+  // Those that may have been replaced before the target's threads were `listed`.
+  std::size_t count_replaced(const std::vector<Tid>& listed) const {
+    return static_cast<std::size_t>(
+        std::count_if(leaders_.begin(), leaders_.end(), [&](const auto& leader) {
+          return leader.second ? is_ready(leader.second->fd(), POLLIN)
+                               : has_returned(leader.first, listed);
+        }));
+  }
+
+ private:
+  // A leader that has exited stays listed beside the threads that outlive it.
+  static bool has_returned(Tid leader, const std::vector<Tid>& listed) {
+    const Pid pid{raw(leader)};
+    for (const Tid tid : threads_of(pid))
+      if (tid != leader && std::binary_search(listed.begin(), listed.end(), tid)) return false;
+    const auto process = ProcessHandle::open(pid);
+    return process && !process->ended();
+  }
+
+  std::vector<std::pair<Tid, std::optional<ThreadWatch>>> leaders_;
+};
 
 // A child that was born between the opens of two members makes its parent's group unreadable.
 bool all_whole(std::vector<OpenGroup>& groups) {
@@ -83,15 +124,18 @@ std::vector<OpenGroup> open_on_threads(
   const Target& target = setup.plan.target;
   const std::uint64_t patience_ns = (setup.last_resort ? 2000 : 200) * kNsPerMs;
   const std::uint64_t deadline = now_ns() + patience_ns;
-  require_descriptors(target_threads(target).size() * descriptors_per_thread);
+  const std::size_t descriptors = target_threads(target).size() * descriptors_per_thread;
+  require_descriptors(descriptors);
 
   for (;;) {
     try {
+      const LeaderWatch leaders(target, descriptors);
       const std::vector<Tid> threads = target_threads(target);
       std::vector<OpenGroup> groups = open(threads);
       if (target.is_command() || !target.follow_children) return groups;
 
-      const std::size_t born = count_newcomers(threads, target_threads(target));
+      const std::vector<Tid> after = target_threads(target);
+      const std::size_t born = count_newcomers(threads, after) + leaders.count_replaced(after);
       if (born > 0 && now_ns() < deadline) continue;
       if (!all_whole(groups)) throw TornGroup();
       if (born > 0)
