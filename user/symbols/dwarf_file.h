@@ -7,6 +7,9 @@
 
 namespace perftally {
 
+// libdw does not check all of its allocations, so call this before each step that makes some.
+void require_room_for_libdw();
+
 class DwarfFile {
  public:
   // Null if it cannot be read in full.

@@ -5,7 +5,24 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include <cerrno>
+
+#include "symbols/elf_limits.h"
+
 namespace perftally {
+namespace {
+
+// To libelf, a part for which there is no memory is as good as missing.
+template <class Read>
+auto* unless_out_of_memory(const Read& read) {
+  errno = 0;
+  auto* result = read();
+  if (result == nullptr && errno == ENOMEM) throw std::bad_alloc();
+  return result;
+}
+
+}  // namespace
+
 std::string in_hexadecimal(std::string_view bytes) {
   std::string text;
   for (const char byte : bytes) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
@@ -19,11 +36,11 @@ std::optional<std::uint64_t> ElfFacts::address_of(std::uint64_t offset) const {
 }
 
 std::optional<ElfFile> ElfFile::open(Fd fd) {
-  if (!fd) return std::nullopt;
+  if (!fd || !has_modest_header(fd.get())) return std::nullopt;
   elf_version(EV_CURRENT);
   ElfFile file;
   file.stamp_ = stamp_of(fd.get());
-  file.elf_.reset(elf_begin(fd.get(), ELF_C_READ, nullptr));
+  file.elf_.reset(unless_out_of_memory([&] { return elf_begin(fd.get(), ELF_C_READ, nullptr); }));
   file.fd_ = std::move(fd);
   if (!file.read_headers()) return std::nullopt;
   return file;
@@ -49,16 +66,22 @@ bool ElfFile::read_headers() {
   GElf_Ehdr header{};
   if (!elf_ || gelf_getehdr(get(), &header) == nullptr) return false;
   machine_ = header.e_machine;
-  std::size_t names = 0;
-  elf_getshdrstrndx(get(), &names);
   sections_.emplace_back();
   for (Elf_Scn* next = nullptr; (next = elf_nextscn(get(), next)) != nullptr;) {
     Section& added = sections_.emplace_back();
-    if (gelf_getshdr(next, &added.header) == nullptr) continue;
-    added.handle = next;
-    if (const char* name = elf_strptr(get(), names, added.header.sh_name)) added.name = name;
+    if (gelf_getshdr(next, &added.header) != nullptr) added.handle = next;
   }
-  return true;
+  std::size_t names = 0;
+  elf_getshdrstrndx(get(), &names);
+  ReadingCost cost(*this);
+  if (names < sections_.size()) cost.add(sections_[names]);
+  if (!cost.is_justified()) return false;
+  constexpr std::size_t kLongestName = 256;
+  for (Section& section : sections_) {
+    const char* name = section.handle ? elf_strptr(get(), names, section.header.sh_name) : nullptr;
+    if (name != nullptr) section.name = {name, strnlen(name, kLongestName)};
+  }
+  return cost_of_tables(*this).is_justified();
 }
 
 std::string ElfFile::build_id() const {
@@ -69,7 +92,7 @@ std::string ElfFile::build_id() const {
 }
 
 ElfFacts ElfFile::facts() const {
-  ElfFacts facts{.build_id = build_id()};
+  ElfFacts facts{.build_id = build_id(), .owner = stamp_.owner};
   std::size_t count = 0;
   elf_getphdrnum(get(), &count);
   for (const bool executable : {true, false}) {
@@ -100,7 +123,7 @@ const ElfFile::Section* ElfFile::section_of_type(std::uint32_t type) const {
 }
 
 Elf_Data* ElfFile::data_of(const Section& section) {
-  Elf_Data* data = elf_getdata(section.handle, nullptr);
+  Elf_Data* data = unless_out_of_memory([&] { return elf_getdata(section.handle, nullptr); });
   return data != nullptr && data->d_buf != nullptr ? data : nullptr;
 }
 

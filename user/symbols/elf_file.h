@@ -28,6 +28,8 @@ struct ElfFacts {
   // From .gnu_debuglink.
   std::string debug_name;
   std::uint32_t debug_checksum = 0;
+  // The user who may have chosen all this.
+  std::uint32_t owner = 0;
 
   // The address that symbols and DWARF use for a place in the file.
   std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
@@ -43,13 +45,14 @@ class ElfFile {
     bool holds_stubs() const { return name.starts_with(".plt") || name == ".iplt"; }
   };
 
-  // Empty unless it is an ELF file.
+  // Empty unless it is an ELF file whose tables are no larger than what it stores.
   static std::optional<ElfFile> open(Fd fd);
   // The one that the kernel gave to this process.
   static std::optional<ElfFile> own_vdso();
 
   Elf* get() const { return elf_.get(); }
   int fd() const { return fd_.get(); }
+  std::uint64_t size() const { return stamp_.size; }
   unsigned machine() const { return machine_; }
   ElfFacts facts() const;
   std::string build_id() const;

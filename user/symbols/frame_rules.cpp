@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "symbols/elf_limits.h"
+
 namespace perftally {
 namespace {
 
@@ -36,7 +38,12 @@ FrameRules::FrameRules(std::optional<ElfFile> file,
                        std::function<std::unique_ptr<DwarfFile>()> read_debug_frames)
     : file_(std::move(file)), read_debug_frames_(std::move(read_debug_frames)) {
   if (!file_) return;
-  eh_frames_.reset(dwarf_getcfi_elf(file_->get()));
+  // So that a lack of memory shows.
+  const ElfFile::Section* frames = file_->section(".eh_frame");
+  if (frames != nullptr) ElfFile::data_of(*frames);
+  require_room_for_libdw();
+  // Failing that section, libdw goes by the segments, and may read as far as the end of the file.
+  if (justifies(*file_, file_->size())) eh_frames_.reset(dwarf_getcfi_elf(file_->get()));
   if (!file_->finish_reading()) eh_frames_.reset();
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr std::uint64_t kLargestCopiedTable = 2 << 20;
 constexpr std::uint64_t kMostCopiedBytes = 64 << 20;
 constexpr std::size_t kFewestEntriesToSweep = 256;
+constexpr std::int64_t kDescriptorsForSearch = 8;
 // A file's times move in ticks, so a second write as soon as this may leave them as they are.
 constexpr auto kFileTimeStepNs = static_cast<std::int64_t>(10 * kNsPerMs);
 
@@ -22,7 +23,9 @@ class OwnVdso : public BinarySource {
 };
 
 std::optional<ElfFile> open_duplicate(const Fd& fd) {
-  return ElfFile::open(Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)));
+  if (!fd) return std::nullopt;
+  return ElfFile::open(
+      checked_fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0), "cannot read a mapped file"));
 }
 
 }  // namespace
@@ -31,6 +34,8 @@ std::optional<ElfFile> open_duplicate(const Fd& fd) {
 struct LiveFiles::Budget {
   std::uint64_t bytes = kMostCopiedBytes;
   std::uint64_t descriptors = 0;
+  // Descriptors are given out from the lowest, so one beyond this shows that few are left.
+  std::int64_t last_held = 0;
 };
 
 class LiveFiles::Held : public BinarySource {
@@ -56,7 +61,8 @@ class LiveFiles::Held : public BinarySource {
   // Copies and holds as much as the budget allows.
   void secure(Binary& binary, bool copies) {
     const std::uint64_t descriptors = found_.root ? 2 : 1;
-    const bool holds = descriptors <= budget_->descriptors;
+    const bool holds = descriptors <= budget_->descriptors &&
+                       std::max(found_.file.get(), found_.root.get()) <= budget_->last_held;
     if ((copies || !holds) && table_bytes_ <= std::min(kLargestCopiedTable, budget_->bytes)) {
       spent_.bytes = table_bytes_;
       binary.copy_symbols();
@@ -124,6 +130,7 @@ LiveFiles::LiveFiles(const Naming& naming)
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   budget_->descriptors = limit.rlim_cur / 4;
+  budget_->last_held = static_cast<std::int64_t>(limit.rlim_cur) - kDescriptorsForSearch;
 }
 
 LiveFiles::~LiveFiles() = default;

@@ -3,6 +3,9 @@
 namespace perftally {
 namespace {
 
+// Each stub has a copy.
+constexpr std::size_t kLongestStubName = 4096;
+
 struct StubRange {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
@@ -65,12 +68,13 @@ Stub target_of(const GElf_Rela& relocation, const ElfFile& file, std::size_t tab
     return {.resolver = static_cast<std::uint64_t>(relocation.r_addend)};
   if (table >= file.sections().size()) return {};
   const ElfFile::Section& symbols = file.sections()[table];
+  if (symbols.header.sh_type != SHT_DYNSYM && symbols.header.sh_type != SHT_SYMTAB) return {};
   GElf_Sym symbol{};
   if (gelf_getsym(ElfFile::data_of(symbols), static_cast<int>(GELF_R_SYM(relocation.r_info)),
                   &symbol) == nullptr)
     return {};
   const char* name = elf_strptr(file.get(), symbols.header.sh_link, symbol.st_name);
-  return {name != nullptr ? name : ""};
+  return {name != nullptr ? std::string(name, strnlen(name, kLongestStubName)) : ""};
 }
 
 }  // namespace

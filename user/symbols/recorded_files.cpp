@@ -5,6 +5,7 @@
 
 #include "symbols/file_search.h"
 #include "symbols/mappings.h"
+#include "symbols/trust.h"
 
 namespace perftally {
 namespace {
@@ -31,7 +32,7 @@ class RecordedFiles::Source : public BinarySource {
     const auto matches = [&id](const std::optional<ElfFile>& file) {
       return file && is_recorded_id(id, file->build_id()) && has_code(*file);
     };
-    if (auto file = is_vdso ? ElfFile::own_vdso() : ElfFile::open(open_regular(path_));
+    if (auto file = is_vdso ? ElfFile::own_vdso() : ElfFile::open(open_unless_misled(path_));
         matches(file))
       return file;
     for (const std::string& path : other_paths(id, is_vdso))
@@ -69,7 +70,7 @@ class RecordedFiles::Source : public BinarySource {
 
   std::optional<ElfFile> open_by_inode() const {
     if (!path_.starts_with('/')) return std::nullopt;
-    Fd file = open_regular(path_);
+    Fd file = open_unless_misled(path_);
     if (mapping_.inode == 0 ? path_ != mapping_.path : !is_mapped_inode(file.get(), mapping_))
       return std::nullopt;
     // A file that is overwritten in place keeps its inode.

@@ -3,12 +3,18 @@
 #include <fmt/core.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <filesystem>
+
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "host/tasks.h"
 
 namespace perftally {
@@ -18,6 +24,19 @@ std::int64_t ns_of(const timespec& time) {
   // A file's time can be anything, so this may wrap.
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * kNsPerSecond +
                                    static_cast<std::uint64_t>(time.tv_nsec));
+}
+
+Fd if_regular(long result, const std::string& path, bool may_be_link = true) {
+  Fd place(static_cast<int>(result));
+  if (!place) check_descriptors(path);
+  struct stat status {};
+  if (!place || fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (!may_be_link && status.st_nlink > 1 && (status.st_mode & S_IROTH) == 0) return {};
+  return place;
+}
+
+std::string link_of(int fd) {
+  return fmt::format("/proc/self/fd/{}", fd);
 }
 
 }  // namespace
@@ -35,13 +54,44 @@ FileStamp stamp_of(int fd) {
 }
 
 Fd open_regular(const std::string& path, int folder, bool follows_link) {
-  const Fd place(
-      openat(folder, path.c_str(), O_PATH | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW)));
-  struct stat status {};
-  if (!place || fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  const int flags = O_PATH | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW);
+  return open_found(if_regular(openat(folder, path.c_str(), flags), path, follows_link));
+}
+
+Fd find_regular(const std::string& path, int root) {
+  if (root < 0) return if_regular(open(path.c_str(), O_PATH | O_CLOEXEC), path);
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+  return if_regular(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how), path);
+}
+
+Fd open_found(const Fd& place) {
+  if (!place) return {};
   // Without O_NONBLOCK, another process's lease would hold the call up.
-  return Fd(open(fmt::format("/proc/self/fd/{}", place.get()).c_str(),
-                 O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Fd file(open(link_of(place.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) check_descriptors(path_of(place.get()));
+  return file;
+}
+
+std::string path_of(int fd) {
+  std::error_code error;
+  return std::filesystem::read_symlink(link_of(fd), error);
+}
+
+std::optional<Extent> next_extent(int fd, std::uint64_t offset) {
+  const off_t start = lseek(fd, static_cast<off_t>(offset), SEEK_DATA);
+  const off_t end = start < 0 ? start : lseek(fd, start, SEEK_HOLE);
+  if (end <= start) return std::nullopt;
+  return Extent{static_cast<std::uint64_t>(start), static_cast<std::uint64_t>(end)};
+}
+
+bool stores_at_least(int fd, std::uint64_t bytes) {
+  for (std::uint64_t stored = 0, offset = 0; stored < bytes;) {
+    const std::optional<Extent> extent = next_extent(fd, offset);
+    if (!extent) return false;
+    stored += extent->end - extent->start;
+    offset = extent->end;
+  }
+  return true;
 }
 
 std::string read_at(int fd, std::uint64_t offset, std::size_t size) {

@@ -32,8 +32,26 @@ struct FileStamp {
 
 FileStamp stamp_of(int fd);
 
-// For reading. Empty unless it is a regular file: a FIFO or a device is never opened.
+// For reading. Empty unless it is a regular file: a FIFO or a device is never opened. Throws if
+// descriptors have run out. A hard link to a private file counts as a link.
 Fd open_regular(const std::string& path, int folder = AT_FDCWD, bool follows_link = true);
+
+// The same in two steps, between which the file can be judged without having been opened. With a
+// `root`, neither the path nor its links lead out of that folder.
+Fd find_regular(const std::string& path, int root = -1);
+Fd open_found(const Fd& place);
+
+// Without links, and as the file's own mount namespace has it.
+std::string path_of(int fd);
+
+struct Extent {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+};
+
+// The first stretch from `offset` on that is no hole.
+std::optional<Extent> next_extent(int fd, std::uint64_t offset);
+bool stores_at_least(int fd, std::uint64_t bytes);
 
 // Fewer bytes at the file's end or after an error.
 std::string read_at(int fd, std::uint64_t offset, std::size_t size);

@@ -67,6 +67,7 @@ SourceLines::SourceLines(std::unique_ptr<DwarfFile> dwarf) : dwarf_(std::move(dw
   Dwarf_Die entry{};
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(dwarf_->get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
+    require_room_for_libdw();
     if (entry.addr == nullptr) continue;
     // Without the .dwo file, a line might be of an inlined function that is not known.
     if (dwarf_tag(&entry) != DW_TAG_compile_unit || dwarf_hasattr(&entry, DW_AT_GNU_dwo_name))
@@ -106,7 +107,10 @@ std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
   const std::size_t* found = unit_at_.find(address);
   if (found == nullptr) return {SourceFrame()};
   Unit& unit = units_[*found];
-  if (!std::exchange(unit.is_indexed, true)) index(unit, unit.entry, kNoCall, 0);
+  if (!std::exchange(unit.is_indexed, true)) {
+    require_room_for_libdw();
+    index(unit, unit.entry, kNoCall, 0);
+  }
   std::vector<SourceFrame> frames{address < unit.end_of_dropped ? SourceFrame()
                                                                 : line_at(unit.entry, address)};
   const std::size_t* innermost = unit.call_at.find(address);

@@ -9,6 +9,8 @@ namespace perftally {
 namespace {
 
 constexpr std::uint64_t kShortName = 512;
+// Of the aliases of one address.
+constexpr std::size_t kMostComparedBytes = 4 << 20;
 
 const ElfFile::Section* best_table(const ElfFile& file) {
   constexpr std::uint64_t kLargestSection = 1ULL << 31;
@@ -16,6 +18,7 @@ const ElfFile::Section* best_table(const ElfFile& file) {
     const ElfFile::Section* table = file.section_of_type(type);
     if (table == nullptr || table->header.sh_link >= file.sections().size()) continue;
     const GElf_Shdr& strings = file.sections()[table->header.sh_link].header;
+    if (strings.sh_type != SHT_STRTAB) continue;
     if (std::max(table->header.sh_size, strings.sh_size) <= kLargestSection) return table;
   }
   return nullptr;
@@ -113,8 +116,14 @@ SymbolTable::SymbolTable(const ElfFile& file, std::span<const std::uint64_t> wan
   });
   std::copy_if(last_of.begin(), last_of.end(), std::back_inserter(kept),
                [](const Symbol& symbol) { return symbol.end != 0; });
+  const std::uint64_t whole_bytes = std::min(bytes_in(file), std::max(file.size(), kShortName));
   for (Symbol& symbol : kept) {
     if (symbol.is_label && symbol.start < last_of[stretch_of(symbol)].end) continue;
+    // Any number of symbols may share one long name.
+    if (names_.size() > whole_bytes) {
+      *this = SymbolTable(file);
+      return;
+    }
     const std::string name = string_at(file, symbol.name);
     symbol.name = static_cast<std::uint32_t>(names_.size());
     names_.append(name).push_back('\0');
@@ -162,9 +171,12 @@ std::string SymbolTable::name_at(std::uint64_t address) {
   auto next = std::upper_bound(symbols_.begin(), symbols_.end(), address,
                                [](std::uint64_t a, const Symbol& b) { return a < b.start; });
   const Symbol* best = nullptr;
-  while (next != symbols_.begin() && (--next)->reach > address) {
+  std::size_t compared = 0;
+  while (next != symbols_.begin() && (--next)->reach > address && compared < kMostComparedBytes) {
     if (best != nullptr && next->start != best->start) break;
-    if (address < next->end && (best == nullptr || !is_better(*best, *next))) best = &*next;
+    if (address >= next->end) continue;
+    if (best != nullptr) compared += std::strlen(text_of(*best)) + std::strlen(text_of(*next));
+    if (best == nullptr || !is_better(*best, *next)) best = &*next;
   }
   if (best == nullptr) return {};
   if (best != last_) last_name_ = demangle(text_of(*best));
