@@ -48,6 +48,7 @@ endfunction()
 perftally_suite(unit perftally_session perftally_output ${RAPIDCHECK})
 perftally_suite(kernel perftally_session)
 perftally_suite(cli)
+perftally_suite(faults nlohmann_json::nlohmann_json ZLIB::ZLIB)
 add_subdirectory(page)
 # These load a module and take CPUs offline, so only lab/run.sh runs them, in a guest.
 perftally_test_program(lab perftally_session)

@@ -243,6 +243,31 @@ void forker(const Arguments& arguments) {
   }
 }
 
+// PAGES leader|thread: that one execs this again and again, beside children that exec too. After
+// SIGUSR1 a last thread touches the pages.
+void exec_storm(const Arguments& arguments) {
+  const sigset_t go = block_go_signal();
+  const timespec now{};
+  if (sigtimedwait(&go, nullptr, &now) > 0)
+    return join(start_thread("survivor", [&](Report&) { touch(number(arguments, 0)); }));
+  if (arguments.size() == 2) {
+    std::puts("ready");
+    std::fflush(stdout);
+  }
+  signal(SIGCHLD, SIG_IGN);
+  if (fork() == 0) {
+    execl("/bin/true", "true", nullptr);
+    _exit(1);
+  }
+  const auto again = [&] {
+    execl("/proc/self/exe", "workload", "exec-storm", arguments.at(0).c_str(),
+          arguments.at(1).c_str(), "again", nullptr);
+    die("exec");
+  };
+  if (arguments.at(1) == "leader") again();
+  join(start_thread("execer", [&](Report&) { again(); }));
+}
+
 // PID: sets an attach-target going, and waits to be ended.
 void poke(const Arguments& arguments) {
   kill(static_cast<pid_t>(number(arguments, 0)), SIGUSR1);
@@ -323,6 +348,7 @@ int main(int argc, char** argv) {
       {"attach-target", attach_target},
       {"exec-when-poked", exec_when_poked},
       {"forker", forker},
+      {"exec-storm", exec_storm},
       {"poke", poke},
       {"linger", linger},
       {"bursts", bursts},

@@ -1,0 +1,109 @@
+// Each command under low limits on descriptors, memory and tasks.
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <filesystem>
+
+#include "faults/trial.h"
+
+namespace perftally::test {
+namespace {
+
+class Limits : public UseTest {
+ protected:
+  // Whether the run succeeded. The dynamic linker's failure has the status 127.
+  static bool fits_in(int resource, rlim_t bytes) {
+    SCOPED_TRACE(bytes);
+    Trial trial(GetParam(), {with_limit(resource, bytes)});
+    const Outcome& outcome = trial.finish();
+    if (outcome.status == 0)
+      trial.expect_right();
+    else if (outcome.status != 127)
+      trial.expect_error("memory");
+    return outcome.status == 0;
+  }
+};
+
+TEST_P(Limits, TooFewDescriptorsAreAnErrorWhoseRemedyWorks) {
+  for (rlim_t most = 4; most < 100'000 && !HasFailure(); ++most) {
+    SCOPED_TRACE(most);
+    Trial trial(GetParam(), {with_limit(RLIMIT_NOFILE, most)});
+    const Outcome& outcome = trial.finish();
+    if (outcome.status == 0 && outcome.err.find("without counters") != std::string::npos) continue;
+    if (outcome.status == 0) return trial.expect_right();
+    trial.expect_error("descriptors|open files");
+    ASSERT_TRUE(contains(outcome.err, "`ulimit -n"));
+    const int named = std::atoi(&outcome.err[outcome.err.rfind("`ulimit -n") + 10]);
+    if (named == 0 || sweep_density() > 1) continue;
+    ASSERT_GT(named, most);
+    most = static_cast<rlim_t>(named) - 1;
+  }
+  FAIL() << "no limit was enough";
+}
+
+TEST_P(Limits, TooLittleMemoryIsAnErrorThatSaysSo) {
+  const double step = std::pow(1.35, 1.0 / sweep_density());
+  double bytes = 14e6;
+  while (bytes < 4e9 && !HasFailure() && !fits_in(RLIMIT_AS, static_cast<rlim_t>(bytes)))
+    bytes *= step;
+  EXPECT_LT(bytes, 4e9);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Limits, testing::ValuesIn(every_use()), use_name);
+
+// libdw checks only some of its allocations, and makes many for a program of many units.
+TEST(LimitedReport, MemoryThatEndsInsideDwarfIsAnErrorAndLosesNoLine) {
+  const TempFolder folder;
+  const std::string unit = folder / "unit.o";
+  ASSERT_EQ(run({"g++", "-g", "-c", "-o", unit, folder.write("unit.cpp", "static int x;")}).status,
+            0);
+  const std::string job = folder / "job";
+  const Outcome linked = run(Words{"g++", "-g", "-o", job, WORKLOAD_SOURCES "/twin/main.cpp",
+                                   WORKLOAD_SOURCES "/twin/twin.cpp"} +
+                             Words(1500, unit));
+  ASSERT_EQ(linked.status, 0) << linked.err;
+  const Words report{kPerftally, "report", "--lines",
+                     "--format", "folded", folder.write("data", recording_of(job, job))};
+  for (rlim_t bytes = 16 << 20; bytes < 200 << 20; bytes += 3 << 19) {
+    const Outcome outcome = run(report, with_limit(RLIMIT_AS, bytes));
+    if (outcome.status == 0) {
+      EXPECT_TRUE(contains(outcome.out, "red_work (twin.cpp:")) << bytes;
+      return;
+    }
+    if (outcome.status == 127) continue;
+    ASSERT_EQ(outcome.status, 125) << bytes << outcome.err;
+    ASSERT_TRUE(contains(outcome.err, "memory"));
+  }
+  FAIL() << "no limit was enough";
+}
+
+class LimitedRun : public KernelTest {};
+
+TEST_F(LimitedRun, EndsMoreChildrenThanItHasDescriptors) {
+  Process perftally({kPerftally, "stat", "-e", "cs", "sh", "-c",
+                     "for i in $(seq 40); do sleep 1000 & done; echo ready; wait"},
+                    with_limit(RLIMIT_NOFILE, 24));
+  perftally.await_output("ready");
+  perftally.send(SIGTERM);
+  EXPECT_EQ(wait_for_all(perftally).status, 128 + SIGTERM);
+}
+
+TEST_F(LimitedRun, WithoutRoomForATaskNamesTheLimit) {
+  const TempFolder folder;
+  std::filesystem::copy_file(kPerftally, folder / "perftally");
+  // A user of this test alone, as the limit counts all of a user's tasks.
+  const std::string user = std::to_string(2'000'000'000 + getpid());
+  for (const char* limit : {"--nproc=1", "--nproc=2"}) {
+    Process perftally({"setpriv", "--reuid", user, "--inh-caps=+perfmon", "--ambient-caps=+perfmon",
+                       "prlimit", limit, folder / "perftally", "record", "--engine", "user",
+                       "true"});
+    const Outcome outcome = wait_for_all(perftally);
+    if (outcome.err.find("perf_event_paranoid") != std::string::npos) GTEST_SKIP() << outcome.err;
+    EXPECT_EQ(outcome.status, 125);
+    EXPECT_TRUE(contains(outcome.err, "`ulimit -u`"));
+  }
+}
+
+}  // namespace
+}  // namespace perftally::test

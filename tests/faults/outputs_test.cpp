@@ -1,0 +1,196 @@
+// Results that meet a full disk, a closed or stalled pipe, or a place that cannot be written.
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "faults/trial.h"
+#include "support/reports.h"
+
+namespace perftally::test {
+namespace {
+
+// A small file system, which only this process and its children see.
+class SmallDisk : public TempFolder {
+ public:
+  SmallDisk() {
+    if (unshare(CLONE_NEWNS) != 0 || mount("", "/", "", MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount("small", path().c_str(), "tmpfs", 0, "size=512k") != 0)
+      throw std::runtime_error("cannot mount a tmpfs");
+  }
+  ~SmallDisk() { umount2(path().c_str(), MNT_DETACH); }
+
+  Words filler() const { return {"sh", "-c", "cat /dev/zero >>$0 2>&-; true", *this / "filler"}; }
+  void fill() const { run(filler()); }
+  void freeze() const { mount("", path().c_str(), "", MS_REMOUNT | MS_RDONLY, nullptr); }
+  std::ptrdiff_t files() const {
+    return std::distance(std::filesystem::directory_iterator(path()), {});
+  }
+};
+
+// A named pipe whose reader takes nothing.
+class StalledPipe {
+ public:
+  StalledPipe() {
+    mkfifo(path().c_str(), 0600);
+    reader_ = checked_fd(open(path().c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK), "open");
+    const std::string block(4096, 'x');
+    while (write(reader_.get(), block.data(), block.size()) > 0) continue;
+  }
+
+  std::string path() const { return folder_ / "pipe"; }
+  void close() { reader_ = Fd(); }
+
+ private:
+  TempFolder folder_;
+  Fd reader_;
+};
+
+std::vector<Use> uses_with_files() {
+  std::vector<Use> uses = every_use();
+  std::erase_if(uses, [](const Use& use) { return !use.has_file(); });
+  return uses;
+}
+
+class Outputs : public UseTest {
+ protected:
+  void expect_early_error(TrialSetup setup, const std::string& cause) const {
+    setup.command = {"touch", marks_ / "ran"};
+    Trial trial(GetParam(), setup);
+    const Outcome& outcome = trial.finish();
+    EXPECT_EQ(outcome.status, 125);
+    EXPECT_TRUE(contains(outcome.err, "cannot write to"));
+    EXPECT_TRUE(contains(outcome.err, cause));
+    EXPECT_FALSE(std::filesystem::remove(marks_ / "ran")) << cause;
+    trial.expect_whole_or_old();
+  }
+
+  const TempFolder marks_;
+  const SmallDisk& disk() { return disk_ ? *disk_ : disk_.emplace(); }
+
+ private:
+  std::optional<SmallDisk> disk_;
+};
+
+TEST_P(Outputs, WhatCannotBeWrittenIsFoundBeforeTheCommandRuns) {
+  expect_early_error({.output = disk() / "missing/out"}, "No such file");
+  expect_early_error({.output = disk().path()}, "Is a directory");
+  expect_early_error({.output = "/dev/full"}, "No space left");
+  const auto close_pipe = [] {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) == 0) dup2(ends[1], STDOUT_FILENO);
+  };
+  expect_early_error({close_pipe, "-"}, "Broken pipe");
+
+  const std::string old = disk().write("out", "old");
+  disk().fill();
+  expect_early_error({.output = old}, "No space left");
+  disk().freeze();
+  expect_early_error({.output = old}, "Read-only");
+  EXPECT_EQ(read_file(old), "old");
+  EXPECT_EQ(disk().files(), 2);
+}
+
+// A short result fits in the block that was taken at the start.
+TEST_P(Outputs, ADiskThatFillsMeanwhileHoldsWholeResultsOrTheOldOnes) {
+  Trial trial(GetParam(), {.output = disk().write("out", "old"), .command = disk().filler()});
+  if (trial.finish().status != 0 || GetParam().name == "page") trial.expect_error("No space left");
+  trial.expect_whole_or_old();
+  EXPECT_EQ(disk().files(), GetParam().has_command() ? 2 : 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Outputs, testing::ValuesIn(uses_with_files()), use_name);
+
+class FullDisk : public KernelTest {};
+
+TEST_F(FullDisk, EndsIntervalsAfterTheLastWholeOne) {
+  for (const Words& mode : {Words{}, Words{"--append"}}) {
+    const SmallDisk disk;
+    Process perftally(Words{kPerftally, "stat", "-I", "1", "--format", "json", "-o", disk / "out"} +
+                      mode + Words{"sh", "-c", "\"$@\"; exec sleep 1000", "sh"} + disk.filler());
+    const Outcome outcome = wait_for_all(perftally);
+    EXPECT_EQ(outcome.status, 125);
+    EXPECT_TRUE(contains(outcome.err, "No space left"));
+    const std::string text = read_file(disk / "out");
+    EXPECT_TRUE(text.ends_with("}\n")) << text;
+    EXPECT_FALSE(parse_intervals(text).empty());
+  }
+}
+
+TEST_F(FullDisk, ForASavedRecordingLeavesNoPartOfIt) {
+  const SmallDisk disk;
+  const Outcome outcome =
+      run(Words{kPerftally, "check", "-e", "faults", "-c", "1", "--save", disk / "saved"} +
+          workload({"touch", "20000"}));
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_TRUE(contains(outcome.err, "No space left"));
+  EXPECT_EQ(disk.files(), 0);
+}
+
+TEST_F(FullDisk, ForTemporaryFilesIsAnErrorThatNamesTmpdir) {
+  const SmallDisk disk;
+  disk.fill();
+  const auto prepare = [&] { setenv("TMPDIR", disk.path().c_str(), 1); };
+  for (const Use& use : every_use()) {
+    if (!use.is("check") && !use.is("compare") && !use.is("report")) continue;
+    Trial trial(use, {prepare});
+    const Outcome& outcome = trial.finish();
+    if (outcome.status == 0 && !use.is("check")) {
+      trial.expect_right();
+      continue;
+    }
+    trial.expect_error("temporary file");
+    EXPECT_TRUE(contains(outcome.err, "TMPDIR"));
+  }
+  EXPECT_EQ(disk.files(), 1);
+}
+
+class Pipes : public KernelTest {};
+
+TEST_F(Pipes, AReaderThatLeavesMidwayIsAnErrorAndEndsTheCommand) {
+  for (const Words& options :
+       {Words{"stat", "-I", "5", "-o"}, Words{"record", "-g", "--timeout", "300", "-o"},
+        Words{"check", "--timeout", "300", "--save"}}) {
+    StalledPipe pipe;
+    Process perftally(Words{kPerftally} + options +
+                      Words{pipe.path(), "sh", "-c", "echo ready; sleep 1000"});
+    perftally.await_output("ready");
+    pipe.close();
+    const Outcome outcome = wait_for_all(perftally);
+    EXPECT_EQ(outcome.status, 125);
+    EXPECT_TRUE(contains(outcome.err, "Broken pipe"));
+  }
+}
+
+// They all wait at once, since each takes seconds.
+TEST_F(Pipes, AReaderThatStallsNeverHoldsUpASignal) {
+  const StalledPipe pipe;
+  const Words linger = workload({"linger", "1"});
+  Process messages(Words{kPerftally, "stat"} + linger,
+                   [&] { dup2(open(pipe.path().c_str(), O_WRONLY | O_CLOEXEC), STDERR_FILENO); });
+  Process saved(Words{kPerftally, "check", "--save", pipe.path()} + linger);
+  for (const Process* process : {&messages, &saved}) {
+    process->await_output("ready");
+    process->send(SIGTERM);
+  }
+  EXPECT_EQ(wait_for_all(messages).status, 125);
+  EXPECT_TRUE(contains(wait_for_all(saved).err, "nothing reads"));
+}
+
+TEST(FullOutput, IsAnErrorEvenForHelp) {
+  for (const char* word : {"--help", "--version", "manual"}) {
+    const Outcome outcome = run(
+        {kPerftally, word}, [] { dup2(open("/dev/full", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); });
+    EXPECT_EQ(outcome.status, 125);
+    EXPECT_TRUE(contains(outcome.err, "No space left"));
+  }
+}
+
+}  // namespace
+}  // namespace perftally::test

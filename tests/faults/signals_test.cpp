@@ -1,0 +1,138 @@
+// Signals to perftally and to its target, at moments from its start to its end.
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/clock.h"
+#include "faults/trial.h"
+
+namespace perftally::test {
+namespace {
+
+void sleep_ns(std::uint64_t ns) {
+  usleep(static_cast<useconds_t>(ns / 1000));
+}
+
+// 0 if it has none.
+pid_t first_child_of(pid_t pid) {
+  const std::string id = std::to_string(pid);
+  return std::atoi(read_file("/proc/" + id + "/task/" + id + "/children").c_str());
+}
+
+class Moments : public UseTest {};
+
+// The moments are spread over the length of a run.
+TEST_P(Moments, SigintAndSigtermLeaveWholeResultsOrNone) {
+  const std::uint64_t began_ns = now_ns();
+  Trial(GetParam()).finish();
+  const std::uint64_t length_ns = now_ns() - began_ns;
+  const auto moments = static_cast<std::uint64_t>(4) * static_cast<std::uint64_t>(sweep_density());
+  for (std::uint64_t moment = 0; moment < moments; ++moment) {
+    const int signal = moment % 2 == 0 ? SIGINT : SIGTERM;
+    Trial trial(GetParam());
+    sleep_ns(length_ns * (2 * moment + 1) / (2 * moments));
+    trial.process().send(signal);
+    const Outcome& outcome = trial.finish();
+    if (outcome.status != 0) {
+      EXPECT_EQ(outcome.status, 128 + signal) << outcome.err;
+    }
+    trial.expect_whole_or_old();
+  }
+}
+
+TEST_P(Moments, SigstopAtEveryStageChangesNoResult) {
+  for (int round = 0; round < sweep_density(); ++round) {
+    Trial trial(GetParam());
+    const pid_t pid = trial.process().pid();
+    // Every other stop is of its command too. A server has no end of its own.
+    for (int stop = 0; stop < 150 && is_running(pid); ++stop) {
+      const pid_t whom = stop % 2 == 0 || kill(-pid, 0) != 0 ? pid : -pid;
+      kill(whom, SIGSTOP);
+      usleep(500);
+      kill(whom, SIGCONT);
+      usleep(1000);
+    }
+    trial.finish();
+    trial.expect_right();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Moments, testing::ValuesIn(every_use()), use_name);
+
+class Stops : public ExactTest {};
+
+TEST_P(Stops, ThreadsThatExitWhilePerftallyIsStoppedKeepTheirRows) {
+  const Measurement run = measure(
+      options(),
+      {"sh", "-c", R"(kill -STOP $PPID; "$0" short 2000 20 4; kill -CONT $PPID)", kWorkload});
+  ASSERT_EQ(run.outcome.status, 0) << run.outcome.err;
+  const std::vector<RowJson> rows = run.result().rows_named("page-faults", "short");
+  EXPECT_EQ(rows.size(), 2000U);
+  for (const RowJson& row : rows) ASSERT_GE(row.value, 20);
+  EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0);
+}
+
+TEST_P(Stops, AStoppedCommandStillEndsWithAllBelowIt) {
+  const TempFolder folder;
+  Process perftally(Words{kPerftally} + options({"-o", folder / "out.json", "--format", "json"}) +
+                    Words{"sh", "-c", "\"$0\" linger 500; true", kWorkload});
+  const pid_t lingerer = std::stoi(perftally.await_output("\n").substr(6));
+  kill(lingerer, SIGSTOP);
+  kill(first_child_of(perftally.pid()), SIGSTOP);
+  perftally.send(SIGTERM);
+  EXPECT_EQ(wait_for_all(perftally).status, 128 + SIGTERM);
+  EXPECT_GE(parse_result(read_file(folder / "out.json")).row("page-faults", lingerer).value, 500);
+}
+
+// It waits for the programs to load, which leaves time to catch it.
+TEST_P(Stops, ACommandThatIsStoppedOrKilledBeforeItsExecHoldsNothingUp) {
+  for (const int signal : {SIGSTOP, SIGKILL}) {
+    Process perftally(Words{kPerftally} + options({"--timeout", "50", "sleep", "1000"}));
+    pid_t child = 0;
+    while (child == 0 && is_running(perftally.pid())) child = first_child_of(perftally.pid());
+    if (child != 0) kill(child, signal);
+    const Outcome outcome = wait_for_all(perftally);
+    if (outcome.status == 125) {
+      EXPECT_TRUE(contains(outcome.err, "has exited"));
+    } else {
+      EXPECT_TRUE(outcome.status == 0 || outcome.status == 128 + signal) << outcome.err;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Stops, testing::ValuesIn(exact_ways()), way_name);
+
+class Ending : public KernelTest {};
+
+TEST_F(Ending, ACommandThatForksWithoutPauseLeavesNoChild) {
+  const char* storm = R"(spawn() { for i in $(seq 300); do sleep 1000 & done; wait; }
+      spawn & echo ready; spawn)";
+  Process perftally({kPerftally, "stat", "-e", "cs", "sh", "-c", storm});
+  perftally.await_output("ready");
+  perftally.send(SIGTERM);
+  EXPECT_EQ(wait_for_all(perftally).status, 128 + SIGTERM);
+}
+
+TEST_F(Ending, WhatACommandStartsAsItEndsIsEndedToo) {
+  const TempFolder folder;
+  Process perftally({kPerftally, "stat", "-e", "cs", "sh", "-c",
+                     R"(trap '"$0" wait >"$1" & until [ -s "$1" ]; do :; done; exit 3' TERM
+                        echo ready; while :; do sleep 0.01; done)",
+                     profiled("red"), folder / "began"});
+  perftally.await_output("ready");
+  perftally.send(SIGTERM);
+  EXPECT_EQ(wait_for_all(perftally).status, 3);
+}
+
+TEST_F(Ending, AChildThatPerftallyInheritedIsLeftAlone) {
+  Process perftally(
+      {"sh", "-c", R"(sleep 1000 & echo $!; exec "$0" stat --timeout 10 sleep 1000)", kPerftally});
+  const pid_t stranger = std::stoi(perftally.await_output("\n"));
+  EXPECT_EQ(perftally.wait().status, 0);
+  usleep(50'000);
+  EXPECT_TRUE(is_running(stranger));
+  kill(stranger, SIGKILL);
+}
+
+}  // namespace
+}  // namespace perftally::test

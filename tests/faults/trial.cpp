@@ -1,0 +1,225 @@
+#include "faults/trial.h"
+
+#include <fcntl.h>
+
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <regex>
+
+#include "base/strings.h"
+#include "serve/client.h"
+#include "support/reports.h"
+
+namespace perftally::test {
+namespace {
+
+std::vector<pid_t> members_of_session(pid_t session) {
+  std::vector<pid_t> members;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const pid_t pid = std::atoi(entry.path().filename().c_str());
+    if (pid > 0 && getsid(pid) == session && is_running(pid)) members.push_back(pid);
+  }
+  return members;
+}
+
+std::int64_t faults_in_json(const std::string& json) {
+  const Result result = parse_result(json);
+  const bool has_functions = !result.functions.empty();
+  return has_functions ? self_of(result.functions, "red_work")
+                       : result.events.at("page-faults").total;
+}
+
+std::int64_t faults_in_contest(const std::string& json) {
+  const auto contest = nlohmann::json::parse(json);
+  for (const auto& measure : contest.at("commands").at(0).at("measures"))
+    if (measure.at("name") == "page-faults") return measure.at("values").at(0);
+  throw std::runtime_error("no page faults in " + json);
+}
+
+std::int64_t faults_in_folded(const std::string& text) {
+  if (!text.empty() && !text.ends_with('\n')) throw std::runtime_error("half a line: " + text);
+  std::int64_t sum = 0;
+  for (const auto& [frames, count] : parse_folded(text).stacks)
+    if (frames.back().starts_with("red_work (")) sum += count;
+  return sum;
+}
+
+}  // namespace
+
+std::vector<Use> every_use() {
+  const Words faults{"-e", "page-faults"};
+  const Words json{"--format", "json"};
+  const Words lines{"--lines", "--format", "folded"};
+  return {{"stat", Words{"stat"} + faults + json},
+          {"repeats", Words{"stat", "-r", "3"} + faults + json},
+          {"intervals", Words{"stat", "-I", "2"} + faults + json},
+          {"threads", Words{"stat", "--per-thread"} + faults + json},
+          {"inherit", each_fault("inherit", Words{"-g"} + json)},
+          {"percpu", each_fault("percpu", {"-g", "--format", "pprof"})},
+          {"user", each_fault("user", lines)},
+          {"page", each_fault("user", {"--format", "html"})},
+          {"report", Words{"report"} + lines},
+          {"check", Words{"check", "-c", "1"} + faults + json},
+          {"compare", Words{"compare", "--runs", "2"} + faults + json},
+          {"top", {"top", "-I", "20", "--interval-count", "1"}},
+          {"serve", {"serve", "--listen", "127.0.0.1:0"}}};
+}
+
+std::string use_name(const testing::TestParamInfo<Use>& info) {
+  return info.param.name;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Use& use) {
+  return stream << use.name;
+}
+
+std::string UseTest::forced_engine() const {
+  return GetParam().name == "inherit" ? "inherit" : "";
+}
+
+int sweep_density() {
+  const char* chosen = std::getenv("PERFTALLY_SWEEP");
+  return chosen != nullptr ? std::stoi(chosen) : 1;
+}
+
+std::function<void()> with_limit(int resource, rlim_t most) {
+  return [=] {
+    const rlimit limit{most, most};
+    setrlimit(resource, &limit);
+  };
+}
+
+// GNU ld gives the code of such a program the address of its place in the file.
+std::string recording_of(const std::string& program, const std::string& model) {
+  constexpr std::uint64_t kStart = 0x10000000;
+  const std::uint64_t offset =
+      std::stoull(lines_with(run({"nm", model}).out, "red_work").at(0), nullptr, 16);
+  PerfFile file = ticks_file({}, kPlainSample | PERF_SAMPLE_IP);
+  file.sideband(PERF_RECORD_MMAP,
+                file.body().u32(7).u32(7).u64(kStart).u64(1 << 20).u64(0).name(program), {7, 7, 1},
+                PERF_RECORD_MISC_USER);
+  for (std::uint64_t made = 0; made < kTrialPages; ++made)
+    file.sample({.at = {7, 7, 2 + made}, .ip = kStart + offset + 1});
+  return file.bytes();
+}
+
+Outcome wait_for_all(Process& process) {
+  const pid_t session = process.pid();
+  await("the end of perftally", [&] { return !is_running(session); });
+  try {
+    await("the end of what it started", [&] { return members_of_session(session).empty(); });
+  } catch (const std::runtime_error& error) {
+    ADD_FAILURE() << error.what();
+    kill(-session, SIGKILL);
+  }
+  return process.wait();
+}
+
+Trial::Trial(Use use, TrialSetup setup)
+    : use_(std::move(use)),
+      output_(setup.output.empty() ? outputs_.write("out", "old") : setup.output) {
+  if (use_.is("top")) {
+    terminal_ = checked_fd(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC), "posix_openpt");
+    unlockpt(terminal_.get());
+  }
+  process_.emplace(words(setup), [&] {
+    if (terminal_) {
+      const Fd own(open(ptsname(terminal_.get()), O_RDWR));
+      for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(own.get(), fd);
+      setenv("TERM", "xterm", 1);
+    }
+    // The limit on descriptors is one on their numbers, so none may be left from ctest.
+    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
+    if (setup.prepare) setup.prepare();
+  });
+}
+
+Words Trial::words(const TrialSetup& setup) const {
+  Words words = Words{kPerftally} + use_.options;
+  if (use_.has_file()) words = words + Words{"-o", output_};
+  if (use_.is("check")) words = words + Words{"--save", outputs_ / "saved"};
+  if (use_.is("report")) words.push_back(inputs_.write("data", recording_of(profiled("red"))));
+  if (use_.is("compare")) return words + Words{"'" + join(setup.command, "' '") + "'"};
+  return use_.has_command() ? words + Words{"--"} + setup.command : words;
+}
+
+void Trial::scrape() {
+  const std::string lead = "listening on http://127.0.0.1:";
+  std::string said;
+  await("the server", [&] {
+    said = read_file("/proc/" + std::to_string(process_->pid()) + "/fd/2");
+    return said.find(lead) != std::string::npos || !is_running(process_->pid());
+  });
+  if (said.find(lead) == std::string::npos) return;
+  try {
+    scrape_status_ =
+        fetch(std::stoi(said.substr(said.find(lead) + lead.size())), "/metrics").status;
+  } catch (const std::runtime_error&) {
+    scrape_status_ = -1;  // it has ended meanwhile
+  }
+  process_->send(SIGTERM);
+}
+
+const Outcome& Trial::finish() {
+  if (use_.is("serve")) scrape();
+  return outcome_ = wait_for_all(*process_);
+}
+
+std::int64_t Trial::faults_in(const std::string& results) const {
+  if (use_.is("compare")) return faults_in_contest(results);
+  if (use_.is("check")) return parse_verdict(results).totals.at("page-faults").bpf;
+  if (use_.name == "user" || use_.is("report")) return faults_in_folded(results);
+  if (use_.name == "percpu")
+    return self_of(result_of(report_path(output_, {"--by", "function"})).rows, "red_work");
+  if (use_.name == "page") {
+    if (!trim(results).ends_with("</html>")) throw std::runtime_error("half a page");
+    return -1;
+  }
+  if (use_.name != "intervals") return faults_in_json(results);
+  std::int64_t sum = 0;
+  for (const Result& interval : parse_intervals(results))
+    sum += interval.events.at("page-faults").total;
+  return sum;
+}
+
+void Trial::expect_right() const {
+  // Those of the program's start, where the results have no functions.
+  constexpr int kOtherFaults = 200;
+  ASSERT_EQ(outcome_.status, 0) << outcome_.err;
+  if (use_.is("serve")) {
+    EXPECT_EQ(scrape_status_, 200) << outcome_.err;
+  }
+  if (!use_.has_file()) return;
+  const std::string results = read_file(output_);
+  const std::int64_t faults = faults_in(results);
+  if (use_.name == "page") {
+    EXPECT_TRUE(contains(results, "red_work"));
+  } else {
+    EXPECT_TRUE(are_faults_of(faults, kTrialPages, kOtherFaults / 3)) << outcome_.err;
+  }
+  if (use_.is("check")) {
+    EXPECT_GE(grand_total(result_of(report_path(outputs_ / "saved"))).samples, kTrialPages);
+  }
+}
+
+void Trial::expect_whole_or_old() const {
+  if (std::filesystem::is_regular_file(output_) && read_file(output_) != "old") {
+    EXPECT_NO_THROW(faults_in(read_file(output_))) << read_file(output_);
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(outputs_.path())) {
+    if (entry.path() == output_) continue;
+    EXPECT_EQ(entry.path().filename(), "saved");
+    EXPECT_EQ(report_path(entry.path()).err, "");
+  }
+}
+
+void Trial::expect_error(const std::string& cause_pattern) const {
+  EXPECT_EQ(outcome_.status, 125) << outcome_.err;
+  EXPECT_TRUE(std::regex_search(
+      outcome_.err, std::regex("perftally: error: .*(" + cause_pattern + ").*\n  hint: ")))
+      << outcome_.err;
+  expect_whole_or_old();
+}
+
+}  // namespace perftally::test
