@@ -57,6 +57,7 @@ TEST_F(Loader, AnExcerptHasTheLayoutsAndFunctionsOfTheKernel) {
   for (const auto& [name, kind] : kinds) {
     EXPECT_GT(layout_in(whole, name, kind).size(), 3U) << name;
     EXPECT_EQ(layout_in(excerpt, name, kind), layout_in(whole, name, kind));
+    EXPECT_EQ(found.types.at(name), btf__find_by_name_kind(whole.get(), name.c_str(), kind));
   }
   ASSERT_EQ(found.functions.size(), 1U);
   EXPECT_EQ(found.functions.at("schedule"),

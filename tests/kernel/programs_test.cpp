@@ -26,6 +26,7 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .stack_frames = PT_MAX_FRAMES,
                          .inherited = 0x1c,
                          .multiplexed = 0xf0,
+                         .in_place = 0x2,
                          .switches = 0x4,
                          .cgroup_switches = 0x2,
                          .weighed = 0xc0,

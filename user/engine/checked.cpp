@@ -9,6 +9,7 @@
 #include "engine/probes.h"
 #include "engine/sample_rings.h"
 #include "engine/tellers.h"
+#include "engine/testify.h"
 #include "engine/witness.h"
 #include "host/tasks.h"
 #include "host/topology.h"
@@ -24,15 +25,6 @@ constexpr std::uint64_t kIdFields =
 // and a teller of each event. The rest follow it everywhere.
 std::size_t opens_per_thread(const Plan& plan) {
   return (2 * plan.events.size() + 1) * plan.target.cpus.size() + plan.events.size() + 1;
-}
-
-WitnessedEvent::Kind kind_of(const Event& event) {
-  using Kind = WitnessedEvent::Kind;
-  if (!event.is_counted_by_kernel()) return event.is_clock() ? Kind::kClock : Kind::kHardware;
-  const bool fault = event.is_software(PERF_COUNT_SW_PAGE_FAULTS) ||
-                     event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
-                     event.is_software(PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-  return fault ? Kind::kFault : Kind::kOccurrence;
 }
 
 // Where a leader's samples cannot read its members, those sample by themselves. Events that the
@@ -52,7 +44,7 @@ Plan with_members_sampling(Plan plan) {
 
 class CheckedEngine : public BpfEngine {
  public:
-  CheckedEngine(const EngineSetup& setup, std::uint64_t inherited, std::size_t most_threads)
+  CheckedEngine(const EngineSetup& setup, EventSet inherited, std::size_t most_threads)
       : BpfEngine(setup, inherited, most_threads * opens_per_thread(setup.plan)),
         witness_(*setup.witness),
         mode_(ring_mode()),
@@ -89,7 +81,7 @@ class CheckedEngine : public BpfEngine {
     name_running_threads();
     const std::uint64_t begin_ns = clock_.now_ns();
     BpfEngine::start();
-    if (!plan().target.is_tasks()) at_start_ = read_counts();
+    if (!plan().target.is_tasks()) at_start_ = read_copies(checked_groups());
     if (!plan().target.is_tasks() || plan().target.is_command()) return;
     enable_all(groups_);
     program().set_groups_enabled(true);
@@ -100,7 +92,7 @@ class CheckedEngine : public BpfEngine {
   void stop() override {
     Testimony& testimony = witness_.testimony;
     const bool tasks = plan().target.is_tasks();
-    if (!tasks) before_end_ = read_counts();
+    if (!tasks) before_end_ = read_copies(checked_groups());
     testimony.stopping_ns = clock_.now_ns();
     program().set_groups_enabled(false);
     if (tasks) disable_all(groups_);
@@ -130,7 +122,13 @@ class CheckedEngine : public BpfEngine {
     if (!stopped_) return BpfEngine::read();
     collect();
     Totals totals = BpfEngine::read();
-    testify();
+    Testimony& testimony = witness_.testimony;
+    testimony.opens = opens_per_thread(plan());
+    testimony.switches = switches();
+    testimony.stolen_ns = stolen_ns() - stolen_ns_;
+    testify(checked_groups(), testimony);
+    for (std::size_t event = 0; event < at_start_.size(); ++event)
+      testimony.events[event].least = before_end_[event] - at_start_[event];
     witness_.records = std::move(*file_).finish();
     return totals;
   }
@@ -178,10 +176,6 @@ class CheckedEngine : public BpfEngine {
   bool has_teller(std::size_t event) const {
     return has_tellers_ && !plan().events[event].needs_pmu() &&
            !plan().is_bound_to_cpus(plan().group_of(event));
-  }
-
-  bool is_copy(const OpenGroup& group) const {
-    return group.cpu() != kAnyCpu && !tellers_->owns(group);
   }
 
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
@@ -257,70 +251,13 @@ class CheckedEngine : public BpfEngine {
     }
   }
 
-  // Of the copies. The others are read too.
-  std::vector<std::uint64_t> read_counts() {
-    std::vector<std::uint64_t> counts(plan().events.size());
-    for (OpenGroup* group : watched()) {
-      if (!group->read())
-        throw Error("read() failed on an event, so the two sides cannot be compared",
-                    "leave out :D, or use fewer events");
-      if (group->is_helper() || !is_copy(*group)) continue;
-      for (std::size_t member = 0; member < group->members().size(); ++member)
-        counts[group->members()[member].event] += group->last_reading()[member].count;
-    }
-    return counts;
-  }
-
-  void testify() {
-    Testimony& testimony = witness_.testimony;
-    const bool tasks = plan().target.is_tasks();
-    testimony.of_tasks = tasks;
-    testimony.attached = !plan().target.is_command();
-    testimony.cpus = plan().target.cpus.size();
-    testimony.opens = opens_per_thread(plan());
-    testimony.switches = switches();
-    testimony.stolen_ns = stolen_ns() - stolen_ns_;
-    const std::vector<std::uint64_t> counts = read_counts();
-    for (std::size_t index = 0; index < counts.size(); ++index) {
-      const Event& event = plan().events[index];
-      const PlannedGroup& group = plan().group_of(index);
-      testimony.events.push_back(
-          {.kind = kind_of(event),
-           .has_twin = tasks && !is_inherited(index),
-           .has_teller = has_teller(index),
-           .samples = event.rate.has_value(),
-           .samples_each = event.is_counted_by_kernel() &&
-                           event.rate == SampleRate{SampleRate::Kind::kPeriod, 1},
-           .has_series = has_series(group),
-           .read = has_teller(index) ? 0 : counts[index],
-           .least = tasks ? 0 : before_end_[index] - at_start_[index],
-           .read_of_samplers = counts[index],
-           .loads_only = event.memory == Memory::kLoadsAmongAll,
-           .lacks_var3 = event.is_ibs()});
-    }
-    testify_of_counters(testimony);
-  }
-
-  // A tracker never waits for a PMU, so its time is what the others on its CPU could have had,
-  // but for the moments between their turns in each switch.
-  void testify_of_counters(Testimony& testimony) {
-    std::map<std::pair<Tid, Cpu>, std::uint64_t> on_cpu_ns;
-    for (const OpenGroup* group : watched()) {
-      testimony.lost_records += group->lost_records();
-      std::uint64_t& most_ns = on_cpu_ns[{group->tid(), group->cpu()}];
-      if (group->is_helper()) most_ns = group->last_reading().front().running_ns;
-      for (std::size_t index = 0; index < group->members().size() && !group->is_helper(); ++index) {
-        const OpenGroup::Member& member = group->members()[index];
-        const Tally& reading = group->last_reading()[index];
-        WitnessedEvent& event = testimony.events[member.event];
-        if (event.has_teller ? !tellers_->owns(*group) : !is_copy(*group)) continue;
-        testimony.counters.push_back({member.id, member.event, group->tid(), reading.count});
-        if (event.has_teller) event.read += reading.count;
-        event.multiplexed |= !event.has_teller &&
-                             plan().may_multiplex(plan().group_of(member.event)) &&
-                             reading.running_ns + testimony.edges_ns < most_ns - most_ns / 50;
-      }
-    }
+  CheckedGroups checked_groups() {
+    CheckedGroups checked{.plan = plan(), .groups = watched(), .tellers = *tellers_};
+    for (std::size_t event = 0; event < plan().events.size(); ++event)
+      checked.events.push_back({.has_twin = plan().target.is_tasks() && !is_inherited(event),
+                                .has_teller = has_teller(event),
+                                .has_series = has_series(plan().group_of(event))});
+    return checked;
   }
 
   Witness& witness_;
@@ -359,7 +296,7 @@ std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind
 
   const std::size_t threads = std::max<std::size_t>(target_threads(plan.target).size(), 1);
   require_room(plan, TallyProgram::kDescriptors + (threads + 2) * opens_per_thread(plan), true);
-  const std::uint64_t inherited = kind == EngineKind::kInherit ? readable_in_place(plan) : 0;
+  const EventSet inherited = kind == EngineKind::kInherit ? readable_in_place(plan) : 0;
   return std::make_unique<CheckedEngine>(
       EngineSetup{plan, setup.ledger, setup.messages, setup.last_resort, setup.witness}, inherited,
       most_attached(plan.target, threads));

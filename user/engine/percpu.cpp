@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/bpf_engine.h"
+#include "engine/counting_apart.h"
 
 namespace perftally {
 namespace {
@@ -13,10 +14,9 @@ std::size_t events_to_open(const Plan& plan) {
   return (plan.events.size() + static_cast<std::size_t>(samplers) + 1) * plan.target.cpus.size();
 }
 
-// The kernel stops a group whose sampler it throttles. Software events cost no hardware counter, so
-// they always sample apart from their counters.
+// This engine's second copy has only the samplers, so it may need no hardware counter anyway.
 bool samples_apart(const Plan& plan, const PlannedGroup& group) {
-  return group.counts_apart || (plan.samples_clock(group) && group.has_room) ||
+  return counts_apart_on_cpus(plan, group) ||
          !plan.has_any(group, [](const Event& event) { return event.rate && event.needs_pmu(); });
 }
 

@@ -105,8 +105,8 @@ EventSet counted_by_hook(const Plan& plan) {
   return set;
 }
 
-TallyProgram::Setup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
-                                  bool pass_samples) {
+TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
+                         bool pass_samples) {
   return {
       .config = config_for(plan, inherited, pass_samples),
       .max_threads = plan.max_threads,

@@ -25,7 +25,7 @@ EventSet readable_in_place(const Plan& plan);
 EventSet counted_by_hook(const Plan& plan);
 
 // `event_ids` is how many ids the programs may be given for tasks.
-TallyProgram::Setup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
-                                  bool pass_samples);
+TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
+                         bool pass_samples);
 
 }  // namespace perftally

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "engine/attach.h"
+#include "engine/counting_apart.h"
 #include "engine/group_sums.h"
 #include "engine/mapping_watch.h"
 #include "engine/probes.h"
@@ -162,9 +163,8 @@ class UserEngine : public Engine {
   }
 
   void guard_cpu_totals(PlannedGroup& group) {
-    const bool clock = plan_.samples_clock(group);
-    group.counts_apart |= !plan_.may_multiplex(group) || (clock && group.has_room);
-    if (clock && !group.counts_apart) account_.count_idle_throttles();
+    group.counts_apart = counts_apart_on_cpus(plan_, group);
+    if (plan_.samples_clock(group) && !group.counts_apart) account_.count_idle_throttles();
   }
 
   bool is_split(const PlannedGroup& group) const {

@@ -4,7 +4,6 @@
 #include <bpf/libbpf.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -12,73 +11,21 @@
 #include "loader/hash_reader.h"
 #include "loader/libbpf_log.h"
 #include "loader/relocator.h"
-
-// The skeleton is C: it needs the types of abi.h, and C's name for bool.
-#ifndef _Bool
-#define _Bool bool  // NOLINT(bugprone-reserved-identifier)
-#endif
-#include <tally.skel.h>
+#include "loader/tally_skeleton.h"
 
 namespace perftally {
-namespace {
-
-constexpr std::uint32_t kMiB = 1024 * 1024;
-
-// Room for the rows of the threads that can exit while the reader waits for a CPU.
-std::uint32_t ring_size(std::uint32_t cpus) {
-  return std::bit_ceil(std::clamp(cpus / 2, 4U, 64U)) * kMiB;
-}
-
-std::uint32_t counted_cpus(const TallyProgram::Setup& setup) {
-  return std::max(possible_cpus() - setup.left_out_cpus, 1U);
-}
-
-std::uint32_t max_rows(const TallyProgram::Setup& setup) {
-  if (!setup.config.per_thread) return possible_cpus();
-  // Few threads visit every CPU of a large machine, and each slot costs 16 bytes even when empty.
-  constexpr std::uint32_t kCpusPerThread = 16;
-  return setup.max_threads *
-         (setup.config.by_cpu ? std::min(counted_cpus(setup), kCpusPerThread) : 1);
-}
-
-std::uint32_t max_unread_stacks(const TallyProgram::Setup& setup) {
-  constexpr std::uint64_t kUsual = 65536;
-  std::uint64_t entries = kUsual;
-  // In advance, each takes 2 kB whether it is used or not. The samples of two seconds must do.
-  if (setup.left_out_cpus > 0)
-    entries = std::clamp(2 * setup.samples_per_second * counted_cpus(setup), kUsual / 32, kUsual);
-  entries = std::max(entries, entries * setup.max_stacks / (16 * kUsual));
-  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(setup.max_stacks, 1, entries));
-}
-
-// In an order that gives each loading thread about as much to verify.
-std::vector<const bpf_program*> programs_in_use(const tally_bpf& skeleton) {
-  const pt_config& config = skeleton.rodata->config;
-  const auto& all = skeleton.progs;
-  std::vector<const bpf_program*> used{all.pt_switch, all.pt_control};
-  if (!config.all_tasks) used.push_back(all.pt_exit);
-  if (!config.all_tasks || config.per_thread) used.push_back(all.pt_rename);
-  if (!config.all_tasks) used.push_back(all.pt_birth);
-  used.push_back(all.pt_resume);
-  if (config.by_cgroup || config.in_cgroups) used.insert(used.end(), {all.pt_move, all.pt_removal});
-  if (config.sampling) used.insert(used.begin(), all.pt_sample);
-  return used;
-}
-
-}  // namespace
-
 void TallyProgram::Deleter::operator()(tally_bpf* skeleton) const {
   tally_bpf__destroy(skeleton);
 }
 
-TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
+TallyProgram::TallyProgram(const TallySetup& setup, const Messages& messages)
     : events_(setup.config.events) {
   take_libbpf_log();
   Relocator relocator;
   const bpf_object_open_opts options = relocator.options();
   skeleton_.reset(tally_bpf__open_opts(&options));
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
-  configure(setup);
+  configure(*skeleton_, setup);
   relocator.read_types_for(skeleton_->obj);
   skeleton_->rodata->word_type = relocator.word_type();
   const int result = tally_bpf__load(skeleton_.get());
@@ -97,75 +44,6 @@ TallyProgram::TallyProgram(const Setup& setup, const Messages& messages)
 }
 
 TallyProgram::~TallyProgram() = default;
-
-void TallyProgram::configure(const Setup& setup) {
-  pt_config& config = skeleton_->rodata->config;
-  config = setup.config;
-  config.cpus = possible_cpus();
-  config.sampling = setup.sampling;
-  config.has_times_helper = (config.multiplexed & ~config.inherited) == 0 || has_times_helper();
-  config.ring_wakeup_bytes = ring_size(config.cpus) / 8;
-
-  const auto& maps = skeleton_->maps;
-  const auto inherited = static_cast<std::uint32_t>(std::popcount(config.inherited));
-  const std::size_t members = inherited > 0 || config.stack_frames > 0 ? events_ : 0;
-  if (config.all_tasks) bpf_map__set_max_entries(maps.targets, 1);
-  bpf_map__set_max_entries(maps.threads, setup.max_threads);
-  bpf_map__set_value_size(maps.threads, static_cast<std::uint32_t>(offsetof(pt_thread, members) +
-                                                                   members * sizeof(pt_member)));
-  bpf_map__set_max_entries(maps.rows, max_rows(setup));
-  bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(events_ * sizeof(pt_banks)));
-  bpf_map__set_max_entries(maps.series, std::max(setup.max_threads * inherited, 1U));
-  // A thread's series are made all at once, and a map that grows on demand keeps only four in
-  // reserve.
-  if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
-  bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
-  bpf_map__set_max_entries(maps.cgroups, config.by_cgroup || config.in_cgroups
-                                             ? setup.max_threads + 2 * PT_CROWDED_CGROUPS
-                                             : 1);
-  bpf_map__set_max_entries(maps.target_cgroups, std::max(setup.target_cgroups, 1U));
-  bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
-  bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
-  configure_weights(setup.max_threads);
-  configure_stacks(setup);
-  // The map of cgroups would take 33 MB, and its entries seldom go.
-  if (setup.left_out_cpus > 0)
-    for (bpf_map* map : {maps.threads, maps.rows, maps.series, maps.short_stacks, maps.deep_stacks})
-      bpf_map__set_map_flags(map, 0);
-
-  bpf_program* program = nullptr;
-  bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, false);
-}
-
-void TallyProgram::configure_weights(std::uint32_t max_threads) {
-  pt_config& config = skeleton_->rodata->config;
-  std::uint8_t weighed = 0;
-  for (std::size_t event = 0; event < events_; ++event)
-    if (((config.weighed >> event) & 1U) != 0) config.weight_rank[event] = weighed++;
-
-  // Allocated in advance, as samples come in an NMI. The reader has time while the rest fills.
-  const std::uint32_t wanted = 2 * max_threads * std::clamp(config.cpus / 16, 1U, 4U);
-  const std::uint32_t buckets = weighed == 0 ? 1 : std::clamp(wanted, 1024U, kMiB);
-  config.crowded_buckets = buckets / 4;
-  bpf_map__set_max_entries(skeleton_->maps.row_buckets, buckets);
-  bpf_map__set_max_entries(skeleton_->maps.histograms,
-                           std::max(pt_histogram_index(weighed, 0, 0), 1U));
-}
-
-// The maps need to hold only what comes between two visits of the reader.
-void TallyProgram::configure_stacks(const Setup& setup) {
-  constexpr std::uint32_t kEntriesOfCpu = 2048;
-  pt_config& config = skeleton_->rodata->config;
-  const std::uint32_t entries = max_unread_stacks(setup);
-  // The entries of one visit are what a steady profile takes in memory, here and in the reader.
-  config.crowded_stacks = std::clamp(entries / 4, 1U, kEntriesOfCpu * config.cpus);
-  for (bpf_map* map : {skeleton_->maps.short_stacks, skeleton_->maps.deep_stacks}) {
-    bpf_map__set_max_entries(map, config.stack_frames > 0 ? entries : 1);
-    bpf_map__set_value_size(
-        map, static_cast<std::uint32_t>(offsetof(pt_stack, shares) + events_ * sizeof(pt_share)));
-  }
-  bpf_map__set_max_entries(skeleton_->maps.ring_heads, config.cpus);
-}
 
 void TallyProgram::attach_hooks() {
   const auto& all = skeleton_->progs;

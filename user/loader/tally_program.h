@@ -12,9 +12,8 @@
 #include "loader/loaded_programs.h"
 #include "loader/object.h"
 #include "loader/ring_reader.h"
+#include "loader/tally_setup.h"
 #include "perftally/stacks.h"
-
-struct tally_bpf;
 
 namespace perftally {
 
@@ -23,25 +22,10 @@ class TallyProgram {
   // Maps, programs and links, or what loading takes. Each further loading thread needs as many.
   static constexpr std::size_t kDescriptors = 56;
 
-  struct Setup {
-    // The loader fills in what depends on the machine alone, and the ranks of weighed events.
-    pt_config config{};
-    std::uint32_t max_threads = 0;
-    std::uint32_t max_event_ids = 0;
-    std::uint32_t target_cgroups = 0;
-    bool sampling = false;
-    std::uint32_t max_stacks = 0;
-    std::size_t loading_threads = 1;
-    // With any, the maps are allocated in advance. An entry that is freed waits for a grace period
-    // of RCU Tasks Trace, in which Linux 6.1 and 6.12 interrupt every CPU that is busy.
-    std::uint32_t left_out_cpus = 0;
-    std::uint64_t samples_per_second = 0;  // at most, on one CPU
-  };
-
   using RowBanks = std::span<const pt_banks>;
 
   // Loads the programs; attaches none. Throws Unavailable if the kernel refuses.
-  TallyProgram(const Setup& setup, const Messages& messages);
+  TallyProgram(const TallySetup& setup, const Messages& messages);
   TallyProgram(const TallyProgram&) = delete;
   TallyProgram& operator=(const TallyProgram&) = delete;
   ~TallyProgram();
@@ -109,10 +93,6 @@ class TallyProgram {
   struct Deleter {
     void operator()(tally_bpf* skeleton) const;
   };
-
-  void configure(const Setup& setup);
-  void configure_weights(std::uint32_t max_threads);
-  void configure_stacks(const Setup& setup);
 
   std::size_t events_;
   std::unique_ptr<tally_bpf, Deleter> skeleton_;

@@ -1,0 +1,10 @@
+// The generated skeleton of tally.bpf.c, for this folder alone.
+#pragma once
+
+#include "perftally/stacks.h"
+
+// The skeleton is C: it needs the types of abi.h, and C's name for bool.
+#ifndef _Bool
+#define _Bool bool  // NOLINT(bugprone-reserved-identifier)
+#endif
+#include <tally.skel.h>
