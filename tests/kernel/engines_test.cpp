@@ -154,6 +154,25 @@ TEST_P(AnyEngine, ARateAboveTheSysctlIsLoweredWithAWarning) {
   EXPECT_GT(run.result().events.at("page-faults").total, 100);
 }
 
+TEST_P(AnyEngine, AClockPeriodBelowTheKernelsLeastIsRaisedWithAWarning) {
+  if (in_lab()) GTEST_SKIP() << "an emulated CPU would do nothing but sample";
+  const Measurement run =
+      measure({"record", "--engine", GetParam(), "-e", "cpu-clock", "-c", "2000", "--by", "dso"},
+              workload({"spinners", "20"}));
+  EXPECT_TRUE(contains(run.outcome.err, "every 10,000 ns"));
+  const auto& clock = run.result().events.at("cpu-clock");
+  EXPECT_GT(clock.samples, 0);
+  EXPECT_GT(clock.total - clock.unattributed, clock.samples * 5000);
+}
+
+TEST_P(AnyEngine, TwoSamplersOfOneSoftwareEventKeepTheirOwnSamples) {
+  const Measurement run =
+      measure({"record", "--engine", GetParam(), "-e", "page-faults,page-faults:u", "-c", "1"},
+              workload({"fork", "500"}));
+  for (const char* event : {"page-faults", "page-faults:u"})
+    EXPECT_GE(run.result().row(event, run.thread("child").tid).value, 500) << event;
+}
+
 // Recent kernels stop a whole group while they throttle its leader.
 TEST_P(AnyEngine, TheFastestClockLeavesTheTotalsRight) {
   if (in_lab()) GTEST_SKIP() << "an emulated CPU would do nothing but sample";

@@ -13,6 +13,7 @@ per_thread() {
   printf 'Cgroups.%s*:' AMove ARunningProcess ATarget ThoseThatCome APathBeyond InANamespace
   printf 'WholeCpus.%s*:' NoValueExceeds EveryThread AListOfCpus EachInterval
   printf 'AnyEngine.%s*/percpu:' AFixedPeriod ASwitchCounts TakesTheMostEvents
+  printf 'AnyEngine.TwoSamplers*/user:'
 }
 
 # run PROGRAM FILTER PATTERNS_TO_LEAVE_OUT

@@ -54,7 +54,7 @@ void TallyProgram::attach_hooks() {
     const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(hook));
     if (link >= 0) {
       links_.emplace_back(link);
-    } else if (hook != all.pt_resume) {  // only recent kernels have its tracepoint
+    } else if (hook != all.pt_resume || link != -ENOENT) {  // only recent kernels have that one
       throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-link),
                         link == -EPERM ? kBpfRightsHint : "");
     }

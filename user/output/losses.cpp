@@ -15,7 +15,8 @@ struct LossKind {
 
 constexpr std::array kLossKinds{
     LossKind{&Losses::threads, "thread",
-             "the maps were full, so some threads' counts are unattributed; raise --max-threads"},
+             "the maps were full, so some threads' counts are unattributed; raise --max-threads, "
+             "or the memory limit of perftally's cgroup"},
     LossKind{
         &Losses::stacks, "stack",
         "there was no room for some stacks, so their counts are unattributed; raise --max-stacks"},

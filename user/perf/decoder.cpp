@@ -1,5 +1,7 @@
 #include "perf/decoder.h"
 
+#include <algorithm>
+
 #include "base/strings.h"
 #include "perf/file_format.h"
 
@@ -103,6 +105,17 @@ void take_off_cpu(Cursor data, bool with_code, Record& record) {
 }
 
 // Every field that is left out here follows the data source.
+// Where one occurrence of a software event makes several samples, Linux 6.12 gives them all the id
+// of the first. Their values have the right ones.
+void correct_id(SampleRecord& sample) {
+  const auto is_own = [&](const CounterValue& value) {
+    return value.id == sample.id || value.id == EventId{0};
+  };
+  if (sample.id != EventId{0} && !sample.values.empty() &&
+      std::none_of(sample.values.begin(), sample.values.end(), is_own))
+    sample.id = sample.values.front().id;
+}
+
 Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
   Cursor cursor(raw.body(), layout.swapped);
@@ -128,6 +141,7 @@ Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format);
+  correct_id(sample);
   const Cursor data(take_stacks(cursor, layout, sample), layout.swapped);
   if (layout.is_off_cpu) take_off_cpu(data, layout.with_code, record);
   if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight = cursor.take<std::uint64_t>();

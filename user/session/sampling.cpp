@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "engine/probes.h"
 #include "host/limits.h"
 
@@ -44,6 +45,16 @@ void cap_frequency(Event& event, const Messages& messages) {
       fmt::format("sampling {} at {} Hz, not {}: kernel.perf_event_max_sample_rate allows no more",
                   event.name, *most, rate.value));
   rate.value = *most;
+}
+
+// The kernel would raise it for its timer and not in the samples, which would then claim too
+// little.
+void raise_clock_period(Event& event, const Messages& messages) {
+  if (!event.is_clock() || event.samples_per_second() <= kNsPerSecond / kShortestClockPeriodNs)
+    return;
+  messages.warn(fmt::format("sampling {} every {} ns: the kernel's timer is no faster", event.name,
+                            grouped(kShortestClockPeriodNs)));
+  event.rate = {SampleRate::Kind::kPeriod, kShortestClockPeriodNs};
 }
 
 void settle_precision(Event& event, Trial& trial, const Messages& messages) {
@@ -125,6 +136,7 @@ bool invites_throttling(const Event& event, std::uint64_t most) {
 void vet_sampling(Plan& plan, Trial& trial, const Messages& messages) {
   for_each_sampler(plan, trial, [&](Event& event) {
     cap_frequency(event, messages);
+    raise_clock_period(event, messages);
     settle_precision(event, trial, messages);
   });
   settle_weights(plan, trial, messages);

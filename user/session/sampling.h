@@ -6,6 +6,8 @@
 
 namespace perftally {
 
+inline constexpr std::uint64_t kShortestClockPeriodNs = 10'000;
+
 void vet_sampling(Plan& plan, Trial& trial, const Messages& messages);
 
 // Whether the event may well fire faster than the kernel allows, which is `most` times a second.
