@@ -48,6 +48,18 @@ TEST_F(WholeCpus, EveryThreadOfACommandIsAmongTheRows) {
   EXPECT_EQ(run.result().lost(), 0);
 }
 
+// A thread comes as often as it leaves, so only a rename tells the two apart.
+TEST_F(WholeCpus, ASwitchCountsForTheNameThatLeaves) {
+  const Measurement run =
+      measure({"stat", "-a", "--by", "comm", "-e", "context-switches,sched:sched_switch"},
+              workload({"names", "its-last-name", "1"}));
+  const auto count = [&](const char* event) {
+    return run.result().rows_named(event, "its-last-name").at(0).value;
+  };
+  EXPECT_GE(count("context-switches"), 1);
+  EXPECT_EQ(count("context-switches"), count("sched:sched_switch"));
+}
+
 TEST_F(WholeCpus, AListOfCpusLeavesOutTheOthers) {
   if (online_cpus() < 2) GTEST_SKIP() << "needs two CPUs";
   const Measurement run = measure({"record", "-C", "1", "-e", kGroup, "--by", "thread,cpu"},

@@ -1,4 +1,10 @@
 // Each thread's row against that thread's own getrusage.
+#include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <thread>
@@ -249,6 +255,28 @@ TEST_P(Threads, ABystanderIsNotCounted) {
   const Measurement run = measure(options(), workload({"mix"}));
   EXPECT_EQ(run.result().rows_of("page-faults").size(), 6U);
   expect_exact_faults(run);
+}
+
+TEST_P(Threads, ABystanderThatTakesTheTidOfAnEndedTargetIsNotCounted) {
+  const TempFolder folder;
+  const std::string script = "true & wait; echo $! ended; until [ -e $0 ]; do sleep 0.02; done";
+  Process run(Words{kPerftally} + options({"-o", folder / "out.json"}) +
+              Words{"--", "sh", "-c", script, folder / "done"});
+  const pid_t tid = std::stoi(run.await_output("ended"));
+
+  clone_args arguments{
+      .exit_signal = SIGCHLD, .set_tid = reinterpret_cast<std::uintptr_t>(&tid), .set_tid_size = 1};
+  long child = -1;
+  await("the tid to be free",
+        [&] { return (child = syscall(SYS_clone3, &arguments, sizeof arguments)) >= 0; });
+  if (child == 0) _exit(prctl(PR_SET_NAME, "bystander"));
+  ASSERT_EQ(waitpid(tid, nullptr, 0), tid);
+  folder.write("done", "");
+  ASSERT_EQ(run.wait().status, 0);
+
+  const Result result = parse_result(read_file(folder / "out.json"));
+  EXPECT_EQ(result.row("cpu-clock", tid).comm, "sh");
+  EXPECT_TRUE(result.rows_named("cpu-clock", "bystander").empty());
 }
 
 TEST_P(Threads, IntervalsReconcileAndAddUpWhileThreadsComeAndGo) {
