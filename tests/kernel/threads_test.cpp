@@ -260,7 +260,7 @@ TEST_P(Threads, ABystanderIsNotCounted) {
 TEST_P(Threads, ABystanderThatTakesTheTidOfAnEndedTargetIsNotCounted) {
   const TempFolder folder;
   const std::string script = "true & wait; echo $! ended; until [ -e $0 ]; do sleep 0.02; done";
-  Process run(Words{kPerftally} + options({"-o", folder / "out.json"}) +
+  Process run(Words{kPerftally} + options({"--format", "json", "-o", folder / "out.json"}) +
               Words{"--", "sh", "-c", script, folder / "done"});
   const pid_t tid = std::stoi(run.await_output("ended"));
 
