@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <cstdlib>
 #include <sstream>
 
 namespace perftally::test {
@@ -11,7 +12,8 @@ namespace {
 void confine_reader() {
   const rlimit memory{256 << 20, 256 << 20};
   const rlimit seconds{20, 20};
-  setrlimit(RLIMIT_DATA, &memory);
+  // A sanitizer's shadow memory counts as data, and takes terabytes of addresses.
+  if (std::getenv("PERFTALLY_SANITIZED") == nullptr) setrlimit(RLIMIT_DATA, &memory);
   setrlimit(RLIMIT_CPU, &seconds);
 }
 
