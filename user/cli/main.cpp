@@ -91,8 +91,9 @@ void reserve_standard_descriptors() {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-// Memory may also run out where nothing catches it, or leave no room for the exception itself.
-void report_uncaught_shortage() {
+// Memory may also run out where nothing catches it, or leave no room for the exception itself. This
+// runs before the constructors of globals.
+__attribute__((constructor(101))) void report_uncaught_shortage() {
   static const std::terminate_handler usual = std::set_terminate([] {
     if (errno != ENOMEM) usual();
     for (const char* text : {"perftally: error: out of memory\n  hint: ", kMemoryHint, "\n"})
@@ -107,7 +108,6 @@ void report_uncaught_shortage() {
 int main(int argc, char** argv) {
   using namespace perftally;
   reserve_standard_descriptors();
-  report_uncaught_shortage();
   try {
     const int status = dispatch(std::vector<std::string>(argv + 1, argv + argc));
     if (std::fflush(stdout) != 0) throw system_error("cannot write to standard output", errno);
