@@ -10,16 +10,22 @@
 namespace perftally::test {
 namespace {
 
+// The dynamic linker's failures are its own.
+bool can_start_in(rlim_t bytes) {
+  return run({kPerftally, "--version"}, with_limit(RLIMIT_AS, bytes)).status == 0;
+}
+
 class Limits : public UseTest {
  protected:
-  // Whether the run succeeded. The dynamic linker's failure has the status 127.
-  static bool fits_in(int resource, rlim_t bytes) {
+  static bool fits_in(rlim_t bytes) {
     SCOPED_TRACE(bytes);
-    Trial trial(GetParam(), {with_limit(resource, bytes)});
+    if (!can_start_in(bytes)) return false;
+    Trial trial(GetParam(), {with_limit(RLIMIT_AS, bytes)});
     const Outcome& outcome = trial.finish();
+    if (trial.scrape_failed()) return false;
     if (outcome.status == 0)
       trial.expect_right();
-    else if (outcome.status != 127)
+    else
       trial.expect_error("memory");
     return outcome.status == 0;
   }
@@ -45,8 +51,7 @@ TEST_P(Limits, TooFewDescriptorsAreAnErrorWhoseRemedyWorks) {
 TEST_P(Limits, TooLittleMemoryIsAnErrorThatSaysSo) {
   const double step = std::pow(1.35, 1.0 / sweep_density());
   double bytes = 14e6;
-  while (bytes < 4e9 && !HasFailure() && !fits_in(RLIMIT_AS, static_cast<rlim_t>(bytes)))
-    bytes *= step;
+  while (bytes < 4e9 && !HasFailure() && !fits_in(static_cast<rlim_t>(bytes))) bytes *= step;
   EXPECT_LT(bytes, 4e9);
 }
 
@@ -59,19 +64,19 @@ TEST(LimitedReport, MemoryThatEndsInsideDwarfIsAnErrorAndLosesNoLine) {
   ASSERT_EQ(run({"g++", "-g", "-c", "-o", unit, folder.write("unit.cpp", "static int x;")}).status,
             0);
   const std::string job = folder / "job";
-  const Outcome linked = run(Words{"g++", "-g", "-o", job, WORKLOAD_SOURCES "/twin/main.cpp",
-                                   WORKLOAD_SOURCES "/twin/twin.cpp"} +
-                             Words(1500, unit));
+  const std::string twin = WORKLOAD_SOURCES "/twin/";
+  const Outcome linked =
+      run(Words{"g++", "-g", "-o", job, twin + "main.cpp", twin + "twin.cpp"} + Words(1500, unit));
   ASSERT_EQ(linked.status, 0) << linked.err;
   const Words report{kPerftally, "report", "--lines",
                      "--format", "folded", folder.write("data", recording_of(job, job))};
   for (rlim_t bytes = 16 << 20; bytes < 200 << 20; bytes += 3 << 19) {
+    if (!can_start_in(bytes)) continue;
     const Outcome outcome = run(report, with_limit(RLIMIT_AS, bytes));
     if (outcome.status == 0) {
       EXPECT_TRUE(contains(outcome.out, "red_work (twin.cpp:")) << bytes;
       return;
     }
-    if (outcome.status == 127) continue;
     ASSERT_EQ(outcome.status, 125) << bytes << outcome.err;
     ASSERT_TRUE(contains(outcome.err, "memory"));
   }

@@ -26,7 +26,7 @@ TEST_P(Moments, SigintAndSigtermLeaveWholeResultsOrNone) {
   const std::uint64_t began_ns = now_ns();
   Trial(GetParam()).finish();
   const std::uint64_t length_ns = now_ns() - began_ns;
-  const auto moments = static_cast<std::uint64_t>(4) * static_cast<std::uint64_t>(sweep_density());
+  const auto moments = 4 * static_cast<std::uint64_t>(sweep_density());
   for (std::uint64_t moment = 0; moment < moments; ++moment) {
     const int signal = moment % 2 == 0 ? SIGINT : SIGTERM;
     Trial trial(GetParam());
@@ -92,11 +92,7 @@ TEST_P(Stops, ACommandThatIsStoppedOrKilledBeforeItsExecHoldsNothingUp) {
     while (child == 0 && is_running(perftally.pid())) child = first_child_of(perftally.pid());
     if (child != 0) kill(child, signal);
     const Outcome outcome = wait_for_all(perftally);
-    if (outcome.status == 125) {
-      EXPECT_TRUE(contains(outcome.err, "has exited"));
-    } else {
-      EXPECT_TRUE(outcome.status == 0 || outcome.status == 128 + signal) << outcome.err;
-    }
+    EXPECT_TRUE(outcome.status == 0 || outcome.status == 128 + signal) << outcome.err;
   }
 }
 

@@ -57,8 +57,7 @@ TEST_P(Storms, ATargetThatIsKilledAtAnyMomentEndsTheRun) {
       continue;
     }
     EXPECT_EQ(outcome.status, 125);
-    EXPECT_TRUE(contains(outcome.err, "no running process") || contains(outcome.err, "has exited"))
-        << outcome.err;
+    EXPECT_TRUE(contains(outcome.err, "no running process"));
     EXPECT_EQ(outcome.out, "");
   }
 }

@@ -148,7 +148,7 @@ void Trial::scrape() {
   const std::string lead = "listening on http://127.0.0.1:";
   std::string said;
   await("the server", [&] {
-    said = read_file("/proc/" + std::to_string(process_->pid()) + "/fd/2");
+    said = process_->errors();
     return said.find(lead) != std::string::npos || !is_running(process_->pid());
   });
   if (said.find(lead) == std::string::npos) return;

@@ -57,6 +57,7 @@ class Trial {
   const Process& process() const { return *process_; }
   // A server is scraped once, and then told to end.
   const Outcome& finish();
+  bool scrape_failed() const { return scrape_status_ >= 500; }
 
   // The run succeeded, and has the usual command's counts.
   void expect_right() const;

@@ -76,6 +76,10 @@ std::string Process::await_output(std::string_view text) const {
   return contents(out_);
 }
 
+std::string Process::errors() const {
+  return contents(err_);
+}
+
 Outcome Process::wait() {
   int status = 0;
   waitpid(std::exchange(pid_, -1), &status, 0);

@@ -34,6 +34,8 @@ class Process {
   void send(int signal) const;
   // Waits until standard output holds the text, and returns all of it so far.
   std::string await_output(std::string_view text) const;
+  // What it has written to standard error so far.
+  std::string errors() const;
   Outcome wait();
 
  private:
