@@ -145,6 +145,15 @@ TEST(Diff, EventsOfTheSameModesMatchFirstAndTheKernelsOnlyEachOther) {
     EXPECT_TRUE(contains(error_of([&] { paired_events({other}, {"a:k"}); }), "no event in common"));
 }
 
+TEST(Diff, ValuesInDifferentUnitsAreNotCompared) {
+  RunMaker before({}, {"wall"});
+  before.report.events[0].info.unit = "microseconds";
+  RunMaker after({}, {"wall"});
+  after.report.events[0].info.unit = "ns";
+  EXPECT_TRUE(contains(error_of([&] { side_by_side(before.finish(), after.finish()); }),
+                       "the old run has wall in microseconds, and the new one in ns"));
+}
+
 TEST(Diff, SaysWhenOnlyOneRunLeftOutTheKernel) {
   const Report both = side_by_side(RunMaker({}, {"e:u"}).row().add({{"f"}}).finish(),
                                    RunMaker({}, {"e"}).row().add({{"f"}}).finish());
@@ -157,6 +166,7 @@ TEST(Diff, EachSideKeepsAllItsCounts) {
     for (Report& run : runs) {
       RC_PRE(run.events[0].status == Status::kCounted);
       run.events[0].info.name = "shared";
+      for (EventResult& event : run.events) event.info.unit = "";
     }
     const Report both = side_by_side(runs[0], runs[1]);
     const Report functions = regroup(both, {.function = true});

@@ -61,6 +61,14 @@ std::vector<Both<const EventResult*>> match_events(const Report& old_run, const 
                             "one has {}",
                             list_events(old_run), list_events(new_run)),
                 "record both with the same -e");
+  const auto unit_of = [](const EventResult* event) {
+    return event->info.unit.empty() ? "counts" : event->info.unit;
+  };
+  for (const auto& [old_event, new_event] : pairs)
+    if (unit_of(old_event) != unit_of(new_event))
+      throw Error(fmt::format("the old run has {} in {}, and the new one in {}",
+                              old_event->info.name, unit_of(old_event), unit_of(new_event)),
+                  "record both with the same program and options");
   return pairs;
 }
 
