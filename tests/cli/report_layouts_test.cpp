@@ -77,7 +77,7 @@ class RandomFile {
     if (for_perf_ || toss()) attr.sample_type |= PERF_SAMPLE_TID;
     if (for_perf_) attr.sample_type |= PERF_SAMPLE_PERIOD;
     if (for_perf_) attr.read_format |= PERF_FORMAT_ID;
-    attr.sample_period = 1 + below(1000);
+    attr.sample_period = 10'000 + below(1000);
     attr.inherit = !for_perf_ && toss();
     attr.sample_id_all = for_perf_ || below(4) > 0;
     if (form_.attr_size >= PERF_ATTR_SIZE_VER2 && toss())

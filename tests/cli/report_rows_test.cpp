@@ -276,6 +276,17 @@ TEST(ReportPeriods, WithoutTimesNoBirthOrExitSplitsOrJoinsThreads) {
   EXPECT_EQ(result.row("ticks", 7).value, 1);
 }
 
+TEST(ReportPeriods, AClockPeriodThatTheKernelDoesNotKeepGetsAWarning) {
+  perf_event_attr attr = sampling_attr(PERF_SAMPLE_TID);
+  attr.sample_period = 9999;
+  PerfFile file;
+  file.event("ticks", attr, {1});
+  file.sample({.at = {7, 7}});
+  const Outcome outcome = report_bytes(file.bytes());
+  EXPECT_EQ(result_of(outcome).row("ticks", 7).value, 9999);
+  EXPECT_TRUE(contains(outcome.err, "claim 9,999 ns each"));
+}
+
 TEST(ReportPeriods, AnOffCpuSampleHasItsThreadAndPeriodInItsRawData) {
   perf_event_attr attr = sampling_attr(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW);
   attr.config = PERF_COUNT_SW_BPF_OUTPUT;

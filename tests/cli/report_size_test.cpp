@@ -62,7 +62,7 @@ TEST(ReportMemory, DoesNotGrowInAFileWithoutRoundsWhichIsStillOrderedExactly) {
 
 TEST(ReportMemory, DoesNotGrowWithExitedThreadsThatHaveNoRows) {
   const auto peak_with = [](std::uint64_t threads) {
-    PerfFile file = ticks_file({}, PERF_SAMPLE_TID | PERF_SAMPLE_TIME);
+    PerfFile file = ticks_file({}, kPlainSample);
     for (std::uint64_t born = 1; born <= threads; ++born) {
       const Stamp at{7, 7 + static_cast<int>(born), born * 10'000'000};
       file.fork(at, 7, 7);

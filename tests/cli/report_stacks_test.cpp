@@ -89,7 +89,7 @@ TEST_F(RecordedStacks, ThoseWithoutUserCallersAreNotCalledCutShort) {
 TEST(GeneratedCode, EachSampleNamesTheBpfProgramOfItsTime) {
   constexpr std::uint64_t kStart = 0xffffffffc0001000;
   PerfFile file;
-  file.event("cpu-clock", sampling_attr(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME), {1});
+  file.event("cpu-clock", sampling_attr(PERF_SAMPLE_IP | kPlainSample), {1});
   std::uint64_t time = 0;
   const auto announce = [&](const std::string& name, std::uint16_t flags) {
     Bytes body = file.body();

@@ -137,7 +137,7 @@ perf_event_attr sampling_attr(std::uint64_t sample_type, std::uint64_t read_form
   perf_event_attr attr{};
   attr.type = PERF_TYPE_SOFTWARE;
   attr.config = PERF_COUNT_SW_CPU_CLOCK;
-  attr.sample_period = 1;
+  attr.sample_period = 10'000;
   attr.sample_type = sample_type;
   attr.read_format = read_format;
   attr.sample_id_all = 1;

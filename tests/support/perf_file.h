@@ -100,7 +100,7 @@ struct FileCpu {
   int node = 0;
 };
 
-// cpu-clock with a period of 1, and with sample_id_all.
+// cpu-clock with a period of 10,000, and with sample_id_all.
 perf_event_attr sampling_attr(std::uint64_t sample_type, std::uint64_t read_format = 0);
 
 class PerfFile {

@@ -11,6 +11,14 @@
 namespace perftally {
 namespace {
 
+constexpr std::uint64_t kShortestClockPeriodNs = 10'000;
+
+// The kernel raises a shorter period for its timer, and not in the samples.
+bool understates_periods(const FileEvent& event) {
+  return event.is_clock() && !event.attr.freq && !event.has(PERF_SAMPLE_READ) &&
+         event.attr.sample_period < kShortestClockPeriodNs;
+}
+
 bool has_user_callchain(const FileEvent& event) {
   return event.is_dummy() ||
          (event.has(PERF_SAMPLE_CALLCHAIN) && !event.has(PERF_SAMPLE_STACK_USER) &&
@@ -215,6 +223,13 @@ void Replay::explain_losses() const {
       messages_.warn(fmt::format(
           "the samples of {} have no periods, so its values are not counts; record it with -c",
           facts_.name_of(facts_.events[index])));
+  for (std::size_t index = 0; index < columns_.size(); ++index)
+    if (understates_periods(facts_.events[index]) && samples_->sampled(index).samples > 0)
+      messages_.warn(fmt::format(
+          "the samples of {} claim {} ns each, but the kernel takes them {} ns apart or more, so "
+          "its values are too low; record it with a larger -c",
+          facts_.name_of(facts_.events[index]), grouped(facts_.events[index].attr.sample_period),
+          grouped(kShortestClockPeriodNs)));
   if (losses.throttles > 0)
     messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
   if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
