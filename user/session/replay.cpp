@@ -7,11 +7,10 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "session/file_keys.h"
+#include "session/sampling.h"
 
 namespace perftally {
 namespace {
-
-constexpr std::uint64_t kShortestClockPeriodNs = 10'000;
 
 // The kernel raises a shorter period for its timer, and not in the samples.
 bool understates_periods(const FileEvent& event) {
