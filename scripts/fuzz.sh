@@ -1,39 +1,62 @@
 #!/usr/bin/env bash
-# Fuzzes the reader of perf.data, or that of pprof, under ASan and UBSan, for ten minutes by default.
-# Usage: fuzz.sh [SECONDS [pprof]]
-# The corpus and any findings stay in build-fuzz. To repeat a finding, give its file to fuzz_reader
-# or fuzz_pprof in build-fuzz/tests/fuzz.
+# Fuzzes one parser, or each in turn, under ASan and UBSan, for ten minutes by default.
+# Usage: fuzz.sh [SECONDS [reader|pprof|events|metrics|cpu_list|jit_map|all]]
+# The default is reader, that of perf.data. The corpora and any findings stay in build-fuzz. To
+# repeat a finding, give its file to build-fuzz/tests/fuzz/fuzz_TARGET.
 set -euo pipefail
-BUILD_DIR=${BUILD_DIR:-build}-fuzz
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/sanitized.sh
+source "$(dirname "$0")/sanitized.sh"
 
-seconds=${1:-600} target=fuzz_${2:-reader}
-if (($# > 2)) || [[ ! $seconds =~ ^[1-9][0-9]*$ || ${2:-pprof} != pprof ]]; then
-  echo "usage: fuzz.sh [SECONDS [pprof]]" >&2
+seconds=${1:-600} targets=(reader pprof events metrics cpu_list jit_map)
+choices=$(IFS='|' && echo "${targets[*]}|all")
+if (($# > 2)) || [[ ! $seconds =~ ^[1-9][0-9]*$ || ! ${2:-reader} =~ ^($choices)$ ]]; then
+  echo "usage: fuzz.sh [SECONDS [$choices]]" >&2
   exit 2
 fi
+[[ ${2:-} == all ]] || targets=("${2:-reader}")
+
+# seed TARGET FOLDER
+seed() {
+  local folder line number=0
+  case $1 in
+    pprof) gunzip <tests/fixtures/version1.pprof >"$2/version1" ;;
+    reader)
+      build_sanitized address fuzz_seeds
+      "$BUILD_DIR/tests/fuzz/fuzz_seeds" "$2"
+      # Real recordings, where they lie beside the checkout. Large ones would only slow the fuzzer.
+      for folder in ../shared/data/{perfdata,recordings}; do
+        [[ -d $folder ]] || continue
+        find "$folder" -type f -size -33k ! -name '*.tsv' ! -name '*.txt' -exec cp -ft "$2" {} +
+      done
+      ;;
+    *)
+      # An input's size picks the options, so each line is a seed of many sizes.
+      while IFS= read -r line; do
+        for blanks in {0..15}; do
+          printf '%b%*s' "$line" "$blanks" '' >"$2/seed-$number-$blanks"
+        done
+        ((++number))
+      done <"tests/fuzz/words/$1.seeds"
+      ;;
+  esac
+}
 
 scripts/install-deps.sh --tests --fuzz
-# The system's libfmt is built with GCC, which names one of its functions otherwise than clang does.
-flags="-O1 -gline-tables-only -DFMT_HEADER_ONLY -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all"
-build "$target" -DPERFTALLY_TESTS=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_CXX_FLAGS="$flags -fsanitize=address,undefined,fuzzer-no-link"
-
-corpus=$BUILD_DIR/corpus-$target
-mkdir -p "$corpus" "$BUILD_DIR/findings"
-if [[ $target == fuzz_pprof ]]; then
-  gunzip <tests/fixtures/version1.pprof >"$corpus/version1"
-else
-  build fuzz_seeds
-  "$BUILD_DIR/tests/fuzz/fuzz_seeds" "$corpus"
-  # Real recordings, where they lie beside the checkout. Large ones would only slow the fuzzer.
-  for folder in ../shared/data/{perfdata,recordings}; do
-    [[ -d $folder ]] || continue
-    find "$folder" -type f -size -33k ! -name '*.tsv' ! -name '*.txt' -exec cp -ft "$corpus" {} +
-  done
+BUILD_DIR+=-fuzz
+failed=()
+for target in "${targets[@]}"; do
+  build_sanitized address "fuzz_$target"
+  corpus=$BUILD_DIR/corpus-fuzz_$target dictionary=tests/fuzz/words/$target.dict
+  mkdir -p "$corpus" "$BUILD_DIR/findings"
+  seed "$target" "$corpus"
+  options=(-max_len=32768)
+  [[ ! -f $dictionary ]] || options=(-max_len=1024 -dict="$dictionary")
+  UBSAN_OPTIONS=print_stacktrace=1 "$BUILD_DIR/tests/fuzz/fuzz_$target" "$corpus" "${options[@]}" \
+    -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=512 -rss_limit_mb=2048 \
+    -entropic_scale_per_exec_time=1 -artifact_prefix="$BUILD_DIR/findings/$target-" \
+    -print_final_stats=1 || failed+=("$target")
+done
+if ((${#failed[@]} > 0)); then
+  echo "fuzz.sh: see $BUILD_DIR/findings for ${failed[*]}" >&2
+  exit 1
 fi
-
-UBSAN_OPTIONS=print_stacktrace=1 "$BUILD_DIR/tests/fuzz/$target" "$corpus" \
-  -max_total_time="$seconds" -max_len=32768 -timeout=10 -malloc_limit_mb=512 -rss_limit_mb=2048 \
-  -artifact_prefix="$BUILD_DIR/findings/" -print_final_stats=1

@@ -1,20 +1,27 @@
 # Every build compiles these. Only that of scripts/fuzz.sh has libFuzzer's main() to link with.
-add_library(fuzz_target OBJECT reader.cpp)
-target_link_libraries(fuzz_target PUBLIC perftally_session perftally_output)
-# clang-tidy reads seeds.cpp with this target's flags.
-target_include_directories(fuzz_target PRIVATE ..)
+set(targets cpu_list events jit_map metrics pprof reader)
 
-add_library(fuzz_pprof_target OBJECT pprof/reader.cpp)
-target_link_libraries(fuzz_pprof_target PUBLIC perftally_output)
+list(TRANSFORM targets APPEND .cpp OUTPUT_VARIABLE sources)
+add_library(fuzz_targets STATIC ${sources} invariants.cpp machines.cpp)
+target_link_libraries(fuzz_targets PUBLIC perftally_session perftally_output)
+# clang-tidy reads the folder with the flags of main.cpp.
+target_include_directories(fuzz_targets PUBLIC ..)
 
 add_executable(fuzz_seeds seeds.cpp)
 target_link_libraries(fuzz_seeds PRIVATE test_perf_file)
 
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
-  add_executable(fuzz_reader)
-  target_link_libraries(fuzz_reader PRIVATE fuzz_target)
-  target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer)
-  add_executable(fuzz_pprof)
-  target_link_libraries(fuzz_pprof PRIVATE fuzz_pprof_target)
-  target_link_options(fuzz_pprof PRIVATE -fsanitize=fuzzer)
+  # The linker may take a template's code from here, and at -O0 that would slow all of perftally.
+  target_compile_options(fuzz_targets PRIVATE -O1)
+  foreach(target ${targets})
+    add_executable(fuzz_${target} main.cpp)
+    target_compile_definitions(fuzz_${target} PRIVATE FUZZ_TARGET=fuzz_${target})
+    target_link_libraries(fuzz_${target} PRIVATE fuzz_targets)
+    target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+else()
+  perftally_compile_together(fuzz_targets)
+  add_library(fuzz_main OBJECT main.cpp)
+  target_compile_definitions(fuzz_main PRIVATE FUZZ_TARGET=fuzz_reader)
+  target_link_libraries(fuzz_main PRIVATE fuzz_targets)
 endif()

@@ -1,12 +1,11 @@
-// libFuzzer's target: any bytes, as a perf.data file, through the reader, accounting, audit and
-// formats.
+// Any bytes, as a perf.data file, through the reader, accounting, audit and formats.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 
-#include "base/error.h"
+#include "fuzz/invariants.h"
+#include "fuzz/targets.h"
 #include "output/verdict.h"
 #include "session/audit.h"
 #include "session/replay.h"
@@ -16,11 +15,11 @@ namespace {
 
 Fd file_holding(std::string_view bytes) {
   Fd file(memfd_create("input", MFD_CLOEXEC));
-  if (write_all(file.get(), bytes) != 0 || lseek(file.get(), 0, SEEK_SET) != 0) std::abort();
+  require(write_all(file.get(), bytes) == 0 && lseek(file.get(), 0, SEEK_SET) == 0,
+          "the fuzzer can write its input");
   return file;
 }
 
-// The size picks the options, so that an input is a plain file which `report` can be run on.
 ReplayRequest request_for(std::size_t size) {
   constexpr std::array kKeys{"", "", "", "process,comm", "cpu", "core,node", "thread,mem"};
   ReplayRequest request;
@@ -33,34 +32,33 @@ ReplayRequest request_for(std::size_t size) {
   return request;
 }
 
-void replay_and_print(std::string_view bytes) {
+// Formats are far slower than the reader, so most inputs get none.
+void show_replay(const Report& report, std::size_t choice) {
+  const Sink discard = [](std::string_view) {};
+  constexpr std::array kFormats{Format::kTable, Format::kJson, Format::kCsv};
+  if (choice < kFormats.size()) write_report(report, {.format = kFormats[choice]}, true, discard);
+  if (choice == kFormats.size() && report.profile) write_folded(report, 0, discard);
+}
+
+}  // namespace
+
+void fuzz_reader(std::string_view bytes) {
   Recording recording{FileSet(file_holding(bytes), "input")};
   if (bytes.size() % 11 == 0)
     return write_verdict(audit(recording, {}), {}, [](std::string_view) {});
   std::optional<Replay> replay;
   Snapshot previous;
-  const auto print = [&](Snapshot snapshot) {
-    const Report report = reconcile(replay->info(), subtract(snapshot, previous));
+  const auto next_report = [&](Snapshot snapshot) {
+    Report report = surely("a file's rows fit their totals",
+                           [&] { return reconcile(replay->info(), subtract(snapshot, previous)); });
+    require_reconciled(report);
     previous = std::move(snapshot);
-    for (const Format format : {Format::kTable, Format::kJson, Format::kCsv})
-      write_report(report, {.format = format}, true, [](std::string_view) {});
-    if (report.profile) write_folded(report, 0, [](std::string_view) {});
+    return report;
   };
   ReplayRequest request = request_for(bytes.size());
-  request.on_interval = print;
+  request.on_interval = next_report;
   replay.emplace(recording, std::move(request), Messages{});
-  print(replay->run());
+  show_replay(next_report(replay->run()), bytes.size() % 23);
 }
 
-}  // namespace
 }  // namespace perftally::test
-
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer sets the name
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  try {
-    perftally::test::replay_and_print({reinterpret_cast<const char*>(data), size});
-  } catch (const perftally::Error&) {
-    // Refusing the input is a good outcome. Any other exception is a finding.
-  }
-  return 0;
-}

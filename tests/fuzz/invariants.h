@@ -1,0 +1,34 @@
+// What must hold for every input that is not refused.
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+
+namespace perftally {
+struct Report;
+}
+
+namespace perftally::test {
+
+// Ends the process, so that libFuzzer keeps the input.
+[[noreturn]] void broken(std::string_view rule, std::string_view detail = {});
+
+inline void require(bool holds, std::string_view rule) {
+  if (!holds) broken(rule);
+}
+
+// The result of a step that must not end in an Error.
+template <class Step>
+auto surely(std::string_view rule, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    broken(rule, error.what());
+  }
+}
+
+// Without a sum that wraps around, rows add up to their total, and stacks fit into their rows.
+void require_reconciled(const Report& report);
+
+}  // namespace perftally::test

@@ -1,0 +1,15 @@
+// libFuzzer's way into the target that the build names.
+#include <cstdint>
+
+#include "base/error.h"
+#include "fuzz/targets.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer sets the name
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  try {
+    perftally::test::FUZZ_TARGET({reinterpret_cast<const char*>(data), size});
+  } catch (const perftally::Error&) {
+    // Refusing the input is a good outcome.
+  }
+  return 0;
+}

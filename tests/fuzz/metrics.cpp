@@ -1,0 +1,152 @@
+// Any text, as the list of -M and as an assertion, worked out for made counts.
+#include "model/metrics.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/strings.h"
+#include "fuzz/invariants.h"
+#include "fuzz/targets.h"
+
+namespace perftally::test {
+namespace {
+
+using Operation = Formula::Operation;
+
+// Some events are missing, so that a built-in metric falls back on its other forms.
+void check_made_event(const std::string& name) {
+  if (name.empty() || name.size() % 10 == 0 || name.find('\n') != std::string::npos)
+    throw Error("there is no such event");
+}
+
+struct Spelling {
+  std::string text;
+  // 0 for a sum, 1 for a product, and 2 for what needs no brackets.
+  int binding = 2;
+
+  std::string at_least(int wanted) const { return binding < wanted ? "(" + text + ")" : text; }
+};
+
+std::string quoted_input(const Formula::Input& input) {
+  const char quote = input.name.find('"') == std::string::npos ? '"' : '\'';
+  const std::string name = quote + input.name + quote;
+  return input.in_bytes ? "bytes(" + name + ")" : name;
+}
+
+Spelling joined(Operation operation, const Spelling& left, const Spelling& right) {
+  if (operation == Operation::kMin || operation == Operation::kMax)
+    return {(operation == Operation::kMin ? "min(" : "max(") + left.text + "," + right.text + ")"};
+  const int binding = operation == Operation::kAdd || operation == Operation::kSubtract ? 0 : 1;
+  const char mark = "+-*/"[static_cast<int>(operation) - static_cast<int>(Operation::kAdd)];
+  return {left.at_least(binding) + mark + right.at_least(binding + 1), binding};
+}
+
+// With only the brackets that school arithmetic needs, so a reader with other rules gets other
+// steps.
+std::string spelling_of(const Formula& formula) {
+  std::vector<Spelling> stack;
+  for (const Formula::Step& step : formula.steps) {
+    if (step.operation == Operation::kNumber) {
+      stack.push_back({fmt::format("{}", step.number)});
+    } else if (step.operation == Operation::kInput) {
+      stack.push_back({quoted_input(formula.inputs.at(step.input))});
+    } else if (step.operation == Operation::kNegate) {
+      stack.back() = {"-" + stack.back().at_least(2)};
+    } else {
+      const Spelling right = std::move(stack.back());
+      stack.pop_back();
+      stack.back() = joined(step.operation, stack.back(), right);
+    }
+  }
+  require(stack.size() == 1, "a formula leaves one value");
+  return stack.back().text;
+}
+
+void require_round_trip(const Formula& formula) {
+  const std::string text = spelling_of(formula);
+  // The terms of a PMU can hold quotes of both kinds.
+  for (const auto& [name, in_bytes] : formula.inputs)
+    if (name.find('"') != std::string::npos && name.find('\'') != std::string::npos) return;
+  FormulaReader reader(text);
+  const Formula again = surely("a printed formula is read", [&] { return reader.take_formula(); });
+  require(reader.at_end() && again.inputs == formula.inputs && spelling_of(again) == text,
+          "a printed formula has the same steps");
+}
+
+// An event for each input, of which some were not counted.
+Sheet sheet_for(const MetricList& list) {
+  Sheet sheet{.report = {.duration_ns = 2'000'000'000}};
+  for (const std::string& name : list.events()) {
+    const EventInfo info{.name = name,
+                         .unit = name.size() % 7 == 0 ? "" : "MiB",
+                         .column = sheet.report.events.size(),
+                         .traits = {.kind = lower(name), .inputs = {name}}};
+    const Status status = name.size() % 9 == 0 ? Status::kNotCounted : Status::kCounted;
+    sheet.report.events.push_back({info, status, {.count = name.size() - 1}});
+  }
+  return sheet;
+}
+
+// By the names alone: the latest metric before it, the seconds, or an event of sheet_for().
+Figure made_input(const Formula::Input& input, const MetricList& list,
+                  const std::vector<Figure>& earlier) {
+  for (std::size_t index = earlier.size(); index-- > 0;)
+    if (same_letters(list.entries()[index].definition.name, input.name)) return earlier[index];
+  if (same_letters(input.name, "seconds")) return 2;
+  if (input.name.size() % 9 == 0) return std::nullopt;
+  return static_cast<double>(input.name.size() - 1) * (input.in_bytes ? 1 << 20 : 1);
+}
+
+void require_values(const MetricList& list) {
+  const Sheet sheet = sheet_for(list);
+  std::vector<EventInfo> events;
+  for (const EventResult& event : sheet.report.events) events.push_back(event.info);
+  const Metrics metrics(list, events);
+  const std::vector<Figure> values = metrics.values(sheet, std::nullopt);
+
+  std::vector<Figure> expected;
+  for (const MetricList::Entry& entry : list.entries()) {
+    std::vector<Figure> inputs;
+    for (const Formula::Input& input : entry.definition.formula.inputs)
+      inputs.push_back(made_input(input, list, expected));
+    const Figure value = entry.definition.formula.value(inputs);
+    require(!value || std::isfinite(*value), "a value is finite");
+    require(value == values.at(expected.size()), "each input is what its name stands for");
+    expected.push_back(value);
+  }
+  for (const Assertion& one : list.assertions()) {
+    const Figure left = values.at(one.left);
+    const Figure right = values.at(one.right);
+    require(failed_assertions(list, metrics, sheet).empty() ==
+                (left && right && one.holds(*left, *right)),
+            "an assertion passes only if it is known to hold");
+  }
+}
+
+// A list may name each of its metrics again, and go on after that.
+void require_longer_list(std::string text, const MetricList& list) {
+  for (const MetricList::Entry& entry : list.entries())
+    if (entry.is_shown) text += " ," + entry.definition.name;
+  MetricList longer;
+  surely("a list can go on", [&] { longer.add_metrics(text, check_made_event); });
+  require(longer.entries().size() == list.entries().size(), "a name adds no second metric");
+}
+
+}  // namespace
+
+void fuzz_metrics(std::string_view text) {
+  MetricList list;
+  if (text.size() % 3 == 0) {
+    list.add_metrics("a=faults*2", check_made_event);
+    list.add_assertion(text, check_made_event);
+  } else {
+    list.add_metrics(text, check_made_event);
+    require_longer_list(std::string(text), list);
+  }
+  for (const MetricList::Entry& entry : list.entries())
+    require_round_trip(entry.definition.formula);
+  require_values(list);
+}
+
+}  // namespace perftally::test

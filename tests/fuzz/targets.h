@@ -1,0 +1,16 @@
+// What libFuzzer tries inputs on. An input is a plain file or text, and its size picks the options.
+#pragma once
+
+#include <string_view>
+
+namespace perftally::test {
+
+// Each may refuse its input with an Error. Any other exception is a finding.
+void fuzz_cpu_list(std::string_view text);
+void fuzz_events(std::string_view text);
+void fuzz_jit_map(std::string_view text);
+void fuzz_metrics(std::string_view text);
+void fuzz_pprof(std::string_view bytes);
+void fuzz_reader(std::string_view bytes);
+
+}  // namespace perftally::test
