@@ -72,6 +72,18 @@ class Pmus : public testing::Test {
   FakeSysfs sysfs_;
 };
 
+TEST(CpuMask, HasCpuZeroInItsLastDigit) {
+  EXPECT_EQ(format_cpu_list(parse_cpu_mask("80000001,0000000f")), "0-3,32,63");
+}
+
+TEST(CpuMask, IsRefusedRatherThanCutShort) {
+  std::string highest = "80000000";
+  for (int word = 1; word < kMaxCpus / 32; ++word) highest += ",0";
+  EXPECT_EQ(format_cpu_list(parse_cpu_mask("0," + highest)), "8191");
+  for (const std::string& text : {std::string("100000001"), "1," + highest})
+    EXPECT_TRUE(contains(error_of([&] { parse_cpu_mask(text); }), "is not a mask of CPUs"));
+}
+
 TEST_F(Pmus, EverySpellingFindsAllBoxesAndScalesOnce) {
   add_server();
   for (const std::string text :

@@ -39,7 +39,8 @@ CpuList parse_cpu_mask(std::string_view text) {
   int first = 0;
   for (auto word = words.rbegin(); word != words.rend(); ++word, first += kWordBits) {
     const auto bits = parse_digits(*word, 16);
-    if (!bits) throw Error(fmt::format("'{}' is not a mask of CPUs", text));
+    if (!bits || *bits >> kWordBits != 0 || (*bits != 0 && first >= kMaxCpus))
+      throw Error(fmt::format("'{}' is not a mask of CPUs", text));
     for (int bit = 0; bit < kWordBits; ++bit)
       if (((*bits >> bit) & 1U) != 0) cpus.push_back(Cpu{first + bit});
   }
