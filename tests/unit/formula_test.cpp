@@ -133,6 +133,11 @@ TEST(MetricList, TakesNamesAndDefinitionsAsUsersTypeThem) {
   }
 }
 
+TEST(MetricList, GoesOnAfterTheNameOfAUsersMetric) {
+  EXPECT_EQ(shown_names(list_of({"x=cs,x,ipc"})), (Words{"x", "ipc"}));
+  EXPECT_EQ(shown_names(list_of({"x=cs", "x,y=2*x"})), (Words{"x", "y"}));
+}
+
 TEST(MetricList, ABuiltinMetricTakesTheFirstDefinitionThatTheMachineHas) {
   const MetricList list = list_of({"memory_bandwidth"});
   EXPECT_EQ(shown_names(list), Words{"memory_bandwidth"});

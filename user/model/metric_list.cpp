@@ -120,14 +120,14 @@ void MetricList::add_metrics(std::string_view text, const CheckEvent& check) {
         if (same_letters(entry.definition.name, name))
           throw Error(fmt::format("there are two metrics named {}", name), "rename one");
       index = add({.name = name, .formula = reader.take_formula()}, check);
+      if (!reader.take_separator() && !reader.at_end())
+        throw reader.expected("an operator or a comma");
     } else if (!reader.take_separator() && !reader.at_end()) {
       throw reader.expected("a '='", kHint);
     } else if (index = find_or_add(name, check); !index) {
       throw unknown_metric(name);
     }
     entries_[*index].is_shown = true;
-    if (!entries_[*index].definition.decimals && !reader.take_separator() && !reader.at_end())
-      throw reader.expected("an operator or a comma");
   } while (!reader.at_end());
 }
 
