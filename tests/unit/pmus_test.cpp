@@ -154,6 +154,26 @@ TEST_F(Pmus, OnAHybridCpuEachKindOfCoreHasItsPmu) {
                "shares no CPU"));
 }
 
+TEST_F(Pmus, AGenericEventStaysOnItsKindOfCore) {
+  add_hybrid();
+  EXPECT_EQ(opens({.events = {"cpu_atom/cycles,cpu-cycles/"}}),
+            Words{"cpu_atom/cycles,cpu-cycles/ on cpu_atom 0:a00000000:0 4-7"});
+  EXPECT_EQ(opens({.events = {"cycles/config=1/"}}),
+            (Words{"cycles/config=1/ on cpu_atom 0:a00000001:0 4-7",
+                   "cycles/config=1/ on cpu_core 0:400000001:0 0-3"}));
+  EXPECT_TRUE(contains(error_of([&] { plan({.events = {"cycles/config=0x400000000/"}}); }),
+                       "too large for 'config'"));
+}
+
+TEST_F(Pmus, AGenericEventTakesNoPartOfAnotherCode) {
+  sysfs().add_pmu("cpu", kCoreFormat + Words{"type=4", kLoads});
+  // The first would count instructions, and the second would drop its mask.
+  for (const char* text : {"cpu/cycles,event=1/", "cpu/umask=1,cycles/", "cpu/cycles,r1/",
+                           "cpu/cycles,mem-loads/", "mem-loads/cycles/", "cpu/cycles,branches/"})
+    EXPECT_TRUE(contains(error_of([&] { plan({.events = {text}}); }), "is a whole event")) << text;
+  EXPECT_EQ(opens({.events = {"cpu/cycles,umask=0,name=c/"}}), Words{"c on cpu 0:0:0 0-7"});
+}
+
 TEST_F(Pmus, SampledLoadsGetALatencyAndTheLeaderOfTheirPmu) {
   add_hybrid();
   EXPECT_EQ(opens({.sampling = true, .weights = true}),

@@ -29,6 +29,18 @@ void make_generic(const BuiltinEvent& builtin, PmuPart& part) {
   part.type = builtin.type;
 }
 
+bool has_pmu_in_config(const PmuPart& part) {
+  return part.cpus && (part.type == PERF_TYPE_HARDWARE || part.type == PERF_TYPE_HW_CACHE);
+}
+
+Error mixed_codes(std::string_view text, const Word& generic) {
+  return error_at(
+      text, generic.at,
+      fmt::format("'{}' is a whole event, and other terms give a code too", generic.text),
+      "write each event between slashes of its own; to change a field, start from "
+      "event= or from a name in `perftally list pmu`");
+}
+
 }  // namespace
 
 bool Terms::knows(const Pmu& pmu, const TermSyntax& term) {
@@ -44,21 +56,28 @@ void Terms::apply_bare_alias(const Word& name, bool sampling) {
 }
 
 void Terms::apply_typed() {
+  PmuPart& part = event_.parts.front();
+  const Word* generic = nullptr;
   for (const TermSyntax& term : typed_) {
     if (apply_common(term) || (pmu_ != nullptr && apply_field(term))) continue;
     if (pmu_ == nullptr) throw unknown_term(term.name);
 
     const auto builtin = term.value ? std::nullopt : builtin_event(term.name.text);
-    PmuPart& part = event_.parts.front();
     if (const auto alias = term.value ? std::nullopt : pmu_->alias(term.name.text))
       apply_alias(*alias, term.name);
     else if (builtin && builtin->type == PERF_TYPE_RAW)
       part.config[0] = builtin->config;
-    else if (builtin && builtin->type != PERF_TYPE_SOFTWARE && pmu_->is_core())
-      make_generic(*builtin, part);
-    else
+    else if (!builtin || builtin->type == PERF_TYPE_SOFTWARE || !pmu_->is_core())
       throw unknown_term(term.name);
+    else if (generic != nullptr && builtin_event(generic->text) != builtin)
+      throw mixed_codes(text_, term.name);
+    else
+      generic = &term.name;
   }
+  if (generic == nullptr) return;
+  // Its config is a number in the kernel's own list, and has none of the PMU's fields.
+  if (part.config[0] != 0) throw mixed_codes(text_, *generic);
+  make_generic(builtin_event(generic->text).value(), part);
 }
 
 // A term without a value is 1.
@@ -72,7 +91,8 @@ std::uint64_t Terms::number(const TermSyntax& term) const {
 bool Terms::apply_common(const TermSyntax& term) {
   const std::string name = lower(term.name.text);
   if (const auto word = config_word(name)) {
-    event_.parts.front().config[*word] = number(term);
+    const bool is_shared = *word == 0 && has_pmu_in_config(event_.parts.front());
+    set_field({*word, is_shared ? std::uint64_t{PERF_HW_EVENT_MASK} : UINT64_MAX}, term);
   } else if (name == "period" || name == "freq") {
     if (!term.value || number(term) == 0)
       throw error_at(text_, term.name.at, fmt::format("'{}' needs a value above 0", name));
@@ -91,15 +111,18 @@ bool Terms::apply_common(const TermSyntax& term) {
 
 bool Terms::apply_field(const TermSyntax& term) {
   const auto field = pmu_->field(term.name.text);
-  if (!field) return false;
-  const auto bits = deposit(number(term), field->mask);
+  if (field) set_field(*field, term);
+  return field.has_value();
+}
+
+void Terms::set_field(const PmuField& field, const TermSyntax& term) {
+  const auto bits = deposit(number(term), field.mask);
   if (!bits)
     throw error_at(text_, term.value.value_or(term.name).at,
                    fmt::format("this value is too large for '{}'", term.name.text),
-                   fmt::format("it has {} bits", __builtin_popcountll(field->mask)));
-  std::uint64_t& word = event_.parts.front().config[field->word];
-  word = (word & ~field->mask) | *bits;
-  return true;
+                   fmt::format("it has {} bits", __builtin_popcountll(field.mask)));
+  std::uint64_t& word = event_.parts.front().config[field.word];
+  word = (word & ~field.mask) | *bits;
 }
 
 void Terms::apply_alias(const PmuAlias& alias, const Word& name) {

@@ -31,6 +31,7 @@ class Terms {
   std::uint64_t number(const TermSyntax& term) const;
   bool apply_common(const TermSyntax& term);
   bool apply_field(const TermSyntax& term);
+  void set_field(const PmuField& field, const TermSyntax& term);
   void apply_defaults(std::string_view terms, const Word& name);
   Error unknown_term(const Word& name) const;
 
