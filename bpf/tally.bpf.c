@@ -5,6 +5,7 @@
  * current task can be read directly, and any other through FIELD.
  */
 #include "account.bpf.h"
+#include "pace.bpf.h"
 #include "stacks.bpf.h"
 
 char pt_license[] SEC("license") = "Dual BSD/GPL";
@@ -45,8 +46,9 @@ int pt_switch(const __u64* args) {
     cpu->losses.reads++;
     return 0;
   }
-  cpu->switches += cpu->on_target;
+  bool from_target = cpu->on_target;
   hand_over(cpu, prev, next, to_target, due_at_switch(prev, next));
+  if (from_target) count_switch(cpu);
   /* Also on a CPU that does not count: the task's address is about to be free for another. */
   if (last_switch) {
     retire(cpu, prev);

@@ -50,6 +50,24 @@ TEST_F(InheritEngine, OpensAnInheritedGroupAndMapsNoRing) {
   EXPECT_GT(run.result().events.at("cpu-clock").samples, 100);
 }
 
+TEST_F(InheritEngine, ACpuHasAnExtraClockOnlyWhileTheTargetSwitchesOftenThere) {
+  const std::string script = R"(
+    events() { ls -l /proc/$PPID/fd | grep -c perf_event; }
+    calm=$(events)
+    for try in $(seq 100); do
+      "$0" ping-pong 2000 >/dev/null
+      [ $(events) -gt $calm ] && echo hurried >&2 && break
+    done
+    for try in $(seq 100); do
+      sleep 0.1
+      [ $(events) -le $calm ] && echo calm >&2 && break
+    done)";
+  const Measurement run =
+      measure({"record", "--engine", "inherit", "-e", kGroup}, {"sh", "-c", script, kWorkload});
+  EXPECT_TRUE(contains(run.outcome.err, "hurried\ncalm\n"));
+  EXPECT_EQ(run.result().events.at("context-switches").unattributed, 0);
+}
+
 TEST_F(Engines, AutoChoosesByTheRequestAndSaysWhy) {
   const std::string for_record = inherit_is_exact() ? "inherit" : "percpu";
   const std::vector<std::pair<Words, std::string>> cases{

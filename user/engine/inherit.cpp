@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "engine/attach.h"
 #include "engine/bpf_engine.h"
+#include "engine/pacemaker.h"
 #include "engine/probes.h"
 
 namespace perftally {
@@ -39,6 +40,7 @@ class InheritEngine : public BpfEngine {
       : BpfEngine(setup, readable_in_place(setup.plan),
                   most_threads * events_per_thread(setup.plan)),
         messages_(setup.messages),
+        pacemaker_(Pacemaker::make(plan(), program())),
         unseen_(plan().events.size()) {
     for (const PlannedGroup& group : plan().groups) open_twins(group);
     program().attach_hooks();
@@ -70,7 +72,19 @@ class InheritEngine : public BpfEngine {
     program().set_groups_enabled(false);
     disable_all(groups_);
     BpfEngine::stop();
+    pacemaker_.reset();
     stopped_ = true;
+  }
+
+  std::vector<int> wake_fds() const override {
+    std::vector<int> fds = BpfEngine::wake_fds();
+    if (pacemaker_) fds.push_back(pacemaker_->fd());
+    return fds;
+  }
+
+  void collect() override {
+    BpfEngine::collect();
+    if (pacemaker_) pacemaker_->follow();
   }
 
   // read() is the total of an inherited event, but it cannot be taken at the same instant as the
@@ -84,6 +98,8 @@ class InheritEngine : public BpfEngine {
     }
 
     Totals totals = BpfEngine::read();
+    // That has emptied the ring, and with it any wake-up.
+    if (pacemaker_) pacemaker_->follow();
     for (std::size_t event = 0; event < counts.size(); ++event) {
       std::uint64_t& total = totals.events[event].count;
       if (is_inherited(event) && counts[event] > total)
@@ -135,6 +151,7 @@ class InheritEngine : public BpfEngine {
   }
 
   Messages messages_;
+  std::optional<Pacemaker> pacemaker_;
   std::vector<OpenGroup> groups_;
   std::vector<std::uint64_t> unseen_;
   std::uint64_t failed_reads_ = 0;
@@ -152,7 +169,7 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
   const auto twins =
       plan.events.size() - static_cast<std::size_t>(std::popcount(readable_in_place(plan)));
   const std::size_t descriptors =
-      (twins + 1) * plan.target.cpus.size() + threads * events_per_thread(plan);
+      (twins + 2) * plan.target.cpus.size() + threads * events_per_thread(plan);
   require_room(plan, TallyProgram::kDescriptors + descriptors, true);
 
   check_twins(setup);

@@ -124,6 +124,12 @@ pt_exit_probe TallyProgram::exit_probe() const {
   return static_cast<pt_exit_probe>(__atomic_load_n(&skeleton_->bss->exit_probe, __ATOMIC_SEQ_CST));
 }
 
+std::span<pt_pace> TallyProgram::watch_paces(std::uint64_t calm_lap_ns) {
+  paces_ = map_array(skeleton_->maps.paces);
+  __atomic_store_n(&skeleton_->bss->calm_lap_ns, calm_lap_ns, __ATOMIC_SEQ_CST);
+  return {reinterpret_cast<pt_pace*>(paces_->bytes().data()), possible_cpus()};
+}
+
 void TallyProgram::add_target_cgroup(std::string_view path) const {
   pt_cgroup_path key{};
   if (path.size() >= sizeof key.text - 1)

@@ -13,6 +13,7 @@
 #include "loader/object.h"
 #include "loader/ring_reader.h"
 #include "loader/tally_setup.h"
+#include "perftally/pace.h"
 #include "perftally/stacks.h"
 
 namespace perftally {
@@ -49,6 +50,8 @@ class TallyProgram {
   void count_idle_throttles();
   void arm_exit_probe(Tid tid);
   pt_exit_probe exit_probe() const;
+  // One for each possible CPU. They live as long as this object.
+  std::span<pt_pace> watch_paces(std::uint64_t calm_lap_ns);
 
   // Paths are those of the whole hierarchy, whatever our cgroup namespace is.
   void add_target_cgroup(std::string_view path) const;
@@ -100,6 +103,7 @@ class TallyProgram {
   std::vector<Fd> links_;
   std::optional<RingReader> closed_rows_;
   std::optional<Mapping> targets_;
+  std::optional<Mapping> paces_;
 };
 
 }  // namespace perftally

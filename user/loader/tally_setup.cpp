@@ -97,6 +97,7 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
                                              : 1);
   bpf_map__set_max_entries(maps.target_cgroups, std::max(setup.target_cgroups, 1U));
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
+  bpf_map__set_max_entries(maps.paces, config.cpus);
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
   configure_weights(skeleton, setup.max_threads);
   configure_stacks(skeleton, setup);

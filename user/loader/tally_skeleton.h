@@ -1,6 +1,7 @@
 // The generated skeleton of tally.bpf.c, for this folder alone.
 #pragma once
 
+#include "perftally/pace.h"
 #include "perftally/stacks.h"
 
 // The skeleton is C: it needs the types of abi.h, and C's name for bool.

@@ -1,0 +1,32 @@
+/* Notices that targets take very short turns on this CPU. See engine/pacemaker.h. */
+#pragma once
+
+#include "perftally/pace.h"
+#include "state.bpf.h"
+
+/* Set by userspace. A lap that takes less is hurried. */
+__u64 calm_lap_ns;
+
+/* Userspace gives it an entry for each CPU. */
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __type(key, __u32);
+  __type(value, struct pt_pace);
+} paces SEC(".maps");
+
+static __noinline void end_lap(const struct pt_cpu* cpu) {
+  __u32 index = bpf_get_smp_processor_id();
+  struct pt_pace* pace = bpf_map_lookup_elem(&paces, &index);
+  if (!pace) return;
+
+  __u64 lap_ns = cpu->since_ns - pace->lap_began_ns;
+  pace->lap_began_ns = cpu->since_ns;
+  if (lap_ns >= calm_lap_ns || pace->is_hurried) return;
+  pace->is_hurried = true;
+  wake_reader();
+}
+
+static __always_inline void count_switch(struct pt_cpu* cpu) {
+  if (++cpu->switches % PT_SWITCHES_IN_LAP == 0) end_lap(cpu);
+}
