@@ -7,6 +7,19 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-O0 -g -fno-omit-frame-pointer)
 add_link_options(-Wl,-z,now,--build-id,--as-needed)
 
+# A sanitizer would add frames, and faults after a thread's last getrusage.
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  add_compile_options(-fno-sanitize=all)
+  add_link_options(-fno-sanitize=all)
+  function(perftally_spare_workloads)
+    foreach(property COMPILE_OPTIONS LINK_OPTIONS)
+      set_property(TARGET workload steady APPEND PROPERTY ${property} -fno-sanitize=all)
+    endforeach()
+  endfunction()
+  # These two are made elsewhere, one of them later.
+  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL perftally_spare_workloads)
+endif()
+
 add_executable(calls calls/main.cpp calls/shapes.cpp calls/loading.cpp calls/busy.cpp harness.cpp)
 target_link_libraries(calls PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(calls/busy.cpp PROPERTIES COMPILE_OPTIONS "-O2;-g1")

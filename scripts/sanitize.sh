@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# Runs the host's tests under ASan and UBSan, or those of `serve` and the API under TSan.
+# Usage: sanitize.sh [address|thread] [CTEST_ARGUMENT...]
+# It fails if any process that a test started left a report, even if that test passed.
+set -euo pipefail
+# shellcheck source=scripts/sanitized.sh
+source "$(dirname "$0")/sanitized.sh"
+
+kind=address
+case ${1:-} in
+  address | thread) kind=$1 && shift ;;
+  '' | -*) ;;
+  *)
+    echo "usage: sanitize.sh [address|thread] [CTEST_ARGUMENT...]" >&2
+    exit 2
+    ;;
+esac
+
+# The lists hold the starts of the names of tests.
+excluded=(
+  # A sanitizer's own memory takes faults after a thread's getrusage.
+  api.Region.ALoopThatKeepsOneSnapshotStaysExactInLevelMemory
+  api.RegionByEngine.ThreadsThatWereBornAndEndedInsideHaveExactRows
+)
+plain=$(realpath -m "$BUILD_DIR")
+if [[ $kind == address ]]; then
+  BUILD_DIR+=-fuzz
+  programs=({unit,kernel,cli,api,serve,top}_tests make_pages)
+  suites=(unit kernel cli api serve top page)
+  excluded+=(
+    # Bounds on memory, of which ASan keeps what was freed. That goes for the soak test too.
+    kernel.Threads.AHundredThousandThreadsFitInAHundredMegabytes
+    cli.ReportMemory.DoesNotGrow
+    # Without a descriptor for its pipe, UBSan takes each table of virtual functions for invalid.
+    cli.DoctorOfRoot.SaysWhichRunsLackDescriptors
+  )
+  without_leak_check=(
+    # That check attaches to the process, which strace has done already.
+    kernel.InheritEngine.OpensAnInheritedGroupAndMapsNoRing
+    kernel.Isolated.CpusAreSparedUnlessTheyAreAskedFor
+    kernel.Loader.PlainStatMakesNoCallOfBpf
+    cli.DryRun.OpensNothingAndLaunchesNothing
+    # libelf forgets the sections that it has read if libdw then asks for all of a damaged file.
+    unit.ElfSymbols.GiveEachLocationAFrameWhateverIsDamaged
+  )
+else
+  BUILD_DIR+=-thread
+  programs=({serve,api}_tests)
+  suites=(serve api)
+  excluded+=(
+    # They count the threads of the process, and TSan has one of its own.
+    api.Host.TheSessionsThreadLeavesASignalToTheProgram
+    api.Host.AClosedSessionLeavesNoThreadOrDescriptor
+    api.OrdinaryUser.GetsExactTotalsWithNoThreadOfTheSessions
+    # TSan allows no new thread after the fork of a process that has several.
+    api.Host.AForkedChildCannotUseOrSpoilTheSession
+    # Its truth is the getrusage of 2,000 forks of the test, and in some TSan adds faults.
+    serve.Metrics.ThousandsOfCgroupsBetweenTwoScrapesFitTheCapAndReconcile
+  )
+  without_leak_check=()
+fi
+
+scripts/install-deps.sh --tests --fuzz
+for program in "${programs[@]}"; do build_sanitized "$kind" "$program"; done
+# These two are shared with the build of test.sh.
+if [[ ! -x $plain/perf-6.12/perf ]] && grep -qx ID=debian /etc/os-release; then
+  scripts/fetch-perf.sh "$plain/perf-6.12" trixie
+fi
+[[ -x $plain/prometheus/promtool ]] || scripts/fetch-prometheus.sh "$plain/prometheus"
+ln -sft "$BUILD_DIR" "$plain"/{perf-6.12,prometheus}
+
+# Some tests run perftally as another user, who may not reach the checkout.
+reports=$(mktemp -d -t perftally-reports-XXXXXX)
+chmod 1777 "$reports"
+# A process that cannot open its report still ends with a status that no test expects.
+options=log_path=$reports/report:log_exe_name=1:print_stacktrace=1:exitcode=86
+
+any_of() {
+  local IFS='|'
+  echo "^($*)"
+}
+
+# run_tests DETECT_LEAKS CTEST_ARGUMENT...
+run_tests() {
+  as_root env PATH="$PATH" ${CI:+CI="$CI"} PERFTALLY_SANITIZED=1 \
+    {UB,T}SAN_OPTIONS="$options" ASAN_OPTIONS="$options:detect_leaks=$1" \
+    ctest --test-dir "$BUILD_DIR" --output-on-failure "${@:2}"
+}
+
+chosen=(-R "$(any_of "${suites[@]}")[.]" "$@")
+names=$(ctest --test-dir "$BUILD_DIR" -N "${chosen[@]}" | awk '$1 == "Test" { print $3 }')
+if [[ -z $names ]]; then
+  rmdir "$reports"
+  echo "sanitize.sh: those arguments choose no test" >&2
+  exit 2
+fi
+later=()
+for name in "${without_leak_check[@]}"; do
+  if grep -qxF "$name" <<<"$names"; then later+=("$name"); fi
+done
+
+status=0
+run_tests 1 "${chosen[@]}" -E "$(any_of "${excluded[@]}" "${later[@]}")" || status=$?
+if ((${#later[@]} > 0)); then run_tests 0 -R "$(any_of "${later[@]}")" || status=$?; fi
+as_root chown -R --reference="$BUILD_DIR" "$BUILD_DIR/Testing" "$reports"
+
+if ! rmdir "$reports" 2>/dev/null; then
+  tail -v -n +1 "$reports"/* >&2
+  echo "sanitize.sh: the reports above are in $reports" >&2
+  exit 1
+fi
+exit "$status"
