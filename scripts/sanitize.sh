@@ -25,14 +25,19 @@ excluded=(
 plain=$(realpath -m "$BUILD_DIR")
 if [[ $kind == address ]]; then
   BUILD_DIR+=-fuzz
-  programs=({unit,kernel,cli,api,serve,top}_tests make_pages)
-  suites=(unit kernel cli api serve top page)
+  programs=({unit,kernel,cli,faults,api,serve,top}_tests make_pages)
+  suites=(unit kernel cli faults api serve top page)
   excluded+=(
     # Bounds on memory, of which ASan keeps what was freed. That goes for the soak test too.
     kernel.Threads.AHundredThousandThreadsFitInAHundredMegabytes
     cli.ReportMemory.DoesNotGrow
+    # Limits on addresses, of which ASan takes terabytes.
+    faults.ForeignFiles
+    faults.LimitedReport
+    faults.Limits.TooLittleMemoryIsAnErrorThatSaysSo
     # Without a descriptor for its pipe, UBSan takes each table of virtual functions for invalid.
     cli.DoctorOfRoot.SaysWhichRunsLackDescriptors
+    faults.Limits.TooFewDescriptorsAreAnErrorWhoseRemedyWorks
   )
   without_leak_check=(
     # That check attaches to the process, which strace has done already.
@@ -40,6 +45,8 @@ if [[ $kind == address ]]; then
     kernel.Isolated.CpusAreSparedUnlessTheyAreAskedFor
     kernel.Loader.PlainStatMakesNoCallOfBpf
     cli.DryRun.OpensNothingAndLaunchesNothing
+    # It also needs a task of its own.
+    faults.LimitedRun.WithoutRoomForATaskNamesTheLimit
     # libelf forgets the sections that it has read if libdw then asks for all of a damaged file.
     unit.ElfSymbols.GiveEachLocationAFrameWhateverIsDamaged
   )
