@@ -108,6 +108,25 @@ TEST_F(Http, OnlyTheNewestFewUnreadResponsesAreHeld) {
   EXPECT_EQ(deaf.back().reply().body.size(), kLargeBytes);
 }
 
+TEST_F(Http, ATargetMayBeAWholeUrl) {
+  start(kPatient);
+  EXPECT_EQ(fetch(port(), "http://localhost:1/large").body.size(), kLargeBytes);
+  EXPECT_EQ(fetch(port(), "HTTP://localhost?a/b").body, "a/b");
+  EXPECT_EQ(fetch(port(), "/?http://localhost/large").body, "http://localhost/large");
+}
+
+TEST_F(Http, AResponseSaysWhenItWasMade) {
+  start(kPatient);
+  const std::time_t before = std::time(nullptr);
+  const std::string head = fetch(port(), "/").head;
+  const std::size_t date = head.find("\r\nDate: ");
+  ASSERT_NE(date, std::string::npos) << head;
+  std::tm parts{};
+  ASSERT_TRUE(strptime(&head[date], "\r\nDate: %a, %d %b %Y %T GMT", &parts)) << head;
+  EXPECT_GE(timegm(&parts), before);
+  EXPECT_LE(timegm(&parts), std::time(nullptr));
+}
+
 TEST_F(Http, OddRequestsGetAWholeAnswer) {
   start(kPatient);
   const std::vector<std::pair<std::string, int>> requests{

@@ -1,7 +1,7 @@
 #include "server/http.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 #include <sys/socket.h>
 
 #include <atomic>
@@ -22,6 +22,22 @@ namespace perftally {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using boost::system::error_code;
+
+namespace {
+
+// A server must also take a whole URL, as a proxy is given one.
+std::string without_authority(std::string target) {
+  const std::size_t scheme = target.find("://");
+  if (target.starts_with('/') || scheme == std::string::npos) return target;
+  target.erase(0, target.find_first_of("/?", scheme + 3));
+  return target.starts_with('/') ? target : "/" + target;
+}
+
+std::string http_date() {
+  return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr)));
+}
+
+}  // namespace
 
 class HttpServer::Loop {
  public:
@@ -119,7 +135,7 @@ class HttpServer::Loop {
                                                          kMostRequestBytes)));
     if (error) return send(client, text_response(400, "this is no request in plain HTTP/1\n"));
 
-    const std::string target(client->parser.get().target());
+    const std::string target = without_authority(std::string(client->parser.get().target()));
     const std::size_t mark = std::min(target.find('?'), target.size());
     client->is_served = true;
     client->abandon = handler_({.method = std::string(client->parser.get().method_string()),
@@ -149,6 +165,7 @@ class HttpServer::Loop {
         "X-Content-Type-Options: nosniff\r\nContent-Type: {}\r\n",
         response.status, std::string(http::obsolete_reason(http::int_to_status(response.status))),
         response.type);
+    head += fmt::format("Date: {}\r\n", http_date());
     if (response.body) head += fmt::format("Content-Length: {}\r\n", response.body->size());
     for (const auto& [name, value] : response.headers)
       head += fmt::format("{}: {}\r\n", name, value);
