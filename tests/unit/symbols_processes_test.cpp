@@ -156,6 +156,13 @@ TEST_F(JitMaps, MustBeRegularFilesOfTheProcessAndItsTime) {
   EXPECT_EQ(first_name(), "[jit]");
 }
 
+// It costs its owner nothing, and would be read again for each interval.
+TEST_F(JitMaps, AreRefusedIfSparse) {
+  write("10 8 name\n");
+  std::filesystem::resize_file(path, 1 << 30);
+  EXPECT_EQ(first_name(), "[jit]");
+}
+
 TEST_F(JitMaps, AreRefusedBeyondTheLimit) {
   write("10 8 name\n");
   std::filesystem::resize_file(path, (1 << 30) + 1);

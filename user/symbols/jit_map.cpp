@@ -127,6 +127,8 @@ void JitMap::read_news() {
   if (stamp.owner != 0 && stamp.owner != user_)
     return refuse(fmt::format("it must belong to root or to user {}", user_));
   if (stamp.size > kLargestMap) return refuse("it is larger than 1 GiB");
+  if (stamp.size > kMapBlockBytes && !stores_at_least(file_.get(), stamp.size - kMapBlockBytes))
+    return refuse("it has holes");
   if (read_at(file_.get(), bytes_read_ - tail_.size(), tail_.size()) != tail_) {
     names_ = {};
     bytes_read_ = 0;
