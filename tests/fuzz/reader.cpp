@@ -43,7 +43,9 @@ void show_replay(const Report& report, std::size_t choice) {
 }  // namespace
 
 void fuzz_reader(std::string_view bytes) {
-  Recording recording{FileSet(file_holding(bytes), "input")};
+  // With the usual memory, ASan would spend most of the time on its shadow, and no record would
+  // wait on disk.
+  Recording recording(FileSet(file_holding(bytes), "input"), bytes.size() % 13 == 0 ? 512 : 32768);
   if (bytes.size() % 11 == 0)
     return write_verdict(audit(recording, {}), {}, [](std::string_view) {});
   std::optional<Replay> replay;

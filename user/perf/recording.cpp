@@ -41,7 +41,7 @@ void Recording::read(const Timeline::Consume& consume, const Messages& messages)
   remarks_.skipped_features = header_.unknown_features;
   if (header_.heads_folder) files_.add_thread_files();
 
-  Timeline timeline(facts_, files_, consume, header_.swapped);
+  Timeline timeline(facts_, files_, consume, header_.swapped, memory_);
   consume_ = &consume;
   timeline_ = &timeline;
   read_stream(*input, header_.data_end, messages);

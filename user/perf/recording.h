@@ -22,8 +22,9 @@ class Recording {
   // Called often. False ends the reading there.
   using Watch = std::function<bool(const Progress&)>;
 
-  // Reads nothing yet.
-  explicit Recording(FileSet files) : files_(std::move(files)) {}
+  // Reads nothing yet. `memory` is for the records that wait for their turn.
+  explicit Recording(FileSet files, std::size_t memory = TimeQueue::kUsualMemory)
+      : files_(std::move(files)), memory_(memory) {}
 
   const std::string& name() const { return files_.name(); }
   // A file's are there before its first record. A pipe's come among its records.
@@ -59,6 +60,7 @@ class Recording {
   void warn_of_skipped(const Messages& messages) const;
 
   FileSet files_;
+  std::size_t memory_;
   FileInput* first_input_ = nullptr;
   Watch watch_;
   bool keeps_others_ = false;

@@ -17,8 +17,9 @@ class Timeline {
   using Consume = std::function<void(const Record&, Bytes)>;
 
   // All three must outlive this.
-  Timeline(const FileFacts& facts, const FileSet& files, const Consume& consume, bool swapped)
-      : facts_(facts), files_(files), consume_(consume), swapped_(swapped) {}
+  Timeline(const FileFacts& facts, const FileSet& files, const Consume& consume, bool swapped,
+           std::size_t memory)
+      : facts_(facts), files_(files), consume_(consume), swapped_(swapped), queue_(memory) {}
 
   void begin_file() { newest_ns_ = 0; }
   // Throws Malformed.
