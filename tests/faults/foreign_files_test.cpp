@@ -312,8 +312,9 @@ TEST_F(ForeignFiles, ADebugFileThatIsCutShortWhileItIsReadGivesNoWrongName) {
                         "import os, random, sys\n"
                         "data = open(sys.argv[1], 'rb').read()\n"
                         "fd = os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT, 0o644)\n"
+                        "parent = os.getppid()\n"
                         "print('ready', flush=True)\n"
-                        "while True:\n"
+                        "while os.getppid() == parent:\n"
                         "  os.pwrite(fd, data, 0)\n"
                         "  sum(range(random.randrange(20000)))\n"
                         "  os.ftruncate(fd, random.randrange(len(data)))",

@@ -18,6 +18,12 @@ namespace {
 UserState captured;
 volatile std::sig_atomic_t has_captured = 0;
 
+// The copy takes in the guards that ASan puts between variables.
+[[gnu::no_sanitize_address]] void copy_unchecked(const volatile std::byte* from,
+                                                 std::span<std::byte> to) {
+  for (std::byte *at = to.data(), *end = at + to.size(); at != end; ++at) *at = *from++;
+}
+
 void copy_state(const ucontext_t& context) {
   captured = {.abi = 2, .register_mask = unwinding_registers()};
   for (const int number :
@@ -26,7 +32,9 @@ void copy_state(const ucontext_t& context) {
     captured.registers.push_back(static_cast<std::uint64_t>(context.uc_mcontext.gregs[number]));
   // The program's arguments lie above all frames.
   const auto* bottom = std::bit_cast<const std::byte*>(context.uc_mcontext.gregs[REG_RSP]);
-  captured.stack.assign(bottom, reinterpret_cast<const std::byte*>(program_invocation_name));
+  const auto* top = reinterpret_cast<const std::byte*>(program_invocation_name);
+  captured.stack.resize(static_cast<std::size_t>(top - bottom));
+  copy_unchecked(bottom, captured.stack);
   has_captured = 1;
 }
 
