@@ -27,6 +27,7 @@ class Limits : public UseTest {
       trial.expect_right();
     else
       trial.expect_error("memory");
+    EXPECT_TRUE(outcome.status == 0 || contains(outcome.err, "`ulimit -v`")) << outcome.err;
     return outcome.status == 0;
   }
 };

@@ -18,7 +18,8 @@ constexpr std::size_t kSmallestRing = 64 * kKiB;
 Error ring_error(int code) {
   if (code != EPERM && code != ENOMEM) return system_error("cannot map a sample ring", code);
   return Error("cannot lock the memory for the sample rings",
-               "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
+               "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK; a low "
+               "`ulimit -v` has this effect too");
 }
 
 std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {

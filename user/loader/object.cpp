@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/shortage.h"
 #include "loader/kernel_types.h"
 #include "loader/libbpf_log.h"
 #include "perftally/abi.h"
@@ -61,6 +62,8 @@ void check_bpf(int result, std::string_view action) {
 void check_loaded(int result, const std::string& log, const Messages& messages) {
   if (result == 0) return;
   messages.explain(log);
+  if (const std::string hint = shortage_hint(-result); !hint.empty())
+    throw Unavailable("cannot load the BPF programs: " + describe_errno(-result), hint);
   throw Unavailable("the kernel refused the BPF programs: " + describe_errno(-result),
                     result == -EPERM
                         ? kBpfRightsHint
