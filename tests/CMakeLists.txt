@@ -54,6 +54,6 @@ add_subdirectory(page)
 perftally_test_program(lab perftally_session)
 add_custom_target(lab_programs DEPENDS lab_tests kernel_tests)
 
-foreach(suite api package serve soak top)
+foreach(suite api layout manual package serve soak top)
   add_subdirectory(${suite})
 endforeach()

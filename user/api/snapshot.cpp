@@ -36,11 +36,7 @@ void warn_of_event(const EventResult& event, Warnings& warnings) {
         fmt::format("the samples of {} stand for {} more than it counted, so its rows are scaled "
                     "down to fit; the percpu engine takes no samples",
                     info.name, event.excess));
-  if (event.status == Status::kNotCounted && info.column &&
-      (event.total.enabled_ns > 0 || info.is_pinned))
-    warnings.push_back(info.name +
-                       " got no counter, as others held the PMU; use smaller groups, fewer events, "
-                       "or `sysctl kernel.nmi_watchdog=0`");
+  if (event.starved()) warnings.push_back(event.starvation_warning());
 }
 
 // user_time and system_time come from /proc, and lack the last stretch of a target that has ended.

@@ -14,4 +14,10 @@ inline std::uint64_t now_ns() {
   return static_cast<std::uint64_t>(now.count());
 }
 
+// Only for saying when something began.
+inline std::uint64_t ns_since_1970() {
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  return static_cast<std::uint64_t>(now.count());
+}
+
 }  // namespace perftally

@@ -14,6 +14,8 @@ class Error : public std::runtime_error {
 
   // The remedy, if one is known.
   const std::string& hint() const { return hint_; }
+  // "MESSAGE; HINT", for a warning or a line of a log.
+  std::string with_hint() const { return hint_.empty() ? what() : what() + ("; " + hint_); }
 
  private:
   std::string hint_;

@@ -13,6 +13,7 @@ namespace perftally {
 inline constexpr std::string_view kBlanks = " \t\r\n";
 
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 std::string lower(std::string_view text);
 bool same_letters(std::string_view a, std::string_view b);
 

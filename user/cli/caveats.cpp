@@ -34,11 +34,7 @@ void Caveats::tell_of(const EventResult& event) {
   if (event.excess > 1 + event.total.count / 100)
     warn_once("the samples of " + name +
               " stand for more than it counted, so its rows are scaled down to fit");
-  if (event.status == Status::kNotCounted && event.info.column &&
-      (event.total.enabled_ns > 0 || event.info.is_pinned))
-    warn_once(name +
-              " got no counter, as others held the PMU; use smaller groups, fewer events, "
-              "or `sysctl kernel.nmi_watchdog=0`");
+  if (event.starved()) warn_once(event.starvation_warning());
   if (event.unweighed)
     warn_once("the samples of " + name + " carry no weights; those of -e mem-loads do");
 }

@@ -121,8 +121,7 @@ CompareRunner::CompareRunner(const CompareOptions& options, const Launcher& laun
     // Many containers, in which gates often run, allow no counter at all.
     request_.optional_events = {"user_time,system_time"};
     try_events();
-    messages_.warn(fmt::format("comparing without counters: {}{}{}", error.what(),
-                               error.hint().empty() ? "" : "; ", error.hint()));
+    messages_.warn("comparing without counters: " + error.with_hint());
   }
 }
 

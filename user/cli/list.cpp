@@ -39,7 +39,7 @@ class Lister {
                                 hint.empty() ? "" : "; ", hint));
     }
     if (found_.empty() || selection_.patterns().empty())
-      for (const Error& gap : gaps_) print_warning(fmt::format("{}; {}", gap.what(), gap.hint()));
+      for (const Error& gap : gaps_) print_warning(gap.with_hint());
     return std::move(found_);
   }
 

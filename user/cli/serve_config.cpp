@@ -76,10 +76,9 @@ bool is_open_list(std::string_view value) {
 
 std::vector<Setting> parse_settings(std::string_view text, const std::string& path,
                                     std::string_view section) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (text.find('\0') != std::string_view::npos)
     throw Error(path + " is not text in UTF-8", "save it as that, and not as UTF-16");
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
 
   std::vector<Setting> settings;
   std::istringstream lines(with_line_feeds(text));

@@ -92,8 +92,7 @@ class LiveView {
     try {
       session = meter_.open_for(view_.keys);
     } catch (const Error& error) {
-      notice_ =
-          error.hint().empty() ? error.what() : fmt::format("{}; {}", error.what(), error.hint());
+      notice_ = error.with_hint();
       warnings_.messages(false).warn(notice_);
       // Tab goes on from the view that failed, or it would never get past that.
       if (keys.back() == TopKey::kTab && view_.keys.cgroup) return press({TopKey::kTab});

@@ -18,9 +18,6 @@
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kIdFields =
-    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-
 // A ring needs events that are tied to its CPU. So for each CPU a thread has a tracker, and a copy
 // and a teller of each event. The rest follow it everywhere.
 std::size_t opens_per_thread(const Plan& plan) {

@@ -10,6 +10,10 @@
 
 namespace perftally {
 
+// What a reader needs of each record to tell whose it is, and to order it.
+inline constexpr std::uint64_t kIdFields =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+
 // For the errno of Ring::map().
 Error ring_error(int code);
 

@@ -201,8 +201,7 @@ class UserEngine : public Engine {
     clock_.emplace();
     mode_.sample = true;
     mode_.count_lost = can_count_lost_records();
-    mode_.sample_type |=
-        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    mode_.sample_type |= kIdFields;
     if (!mode_.inherit || can_inherit_sample_read()) {
       mode_.sample_type |= PERF_SAMPLE_READ;
     } else {

@@ -11,9 +11,6 @@
 
 namespace perftally {
 
-// All that perf knows, including those that perftally refuses.
-inline constexpr std::string_view kModifierLetters = "ukhIGHpPSDWebR";
-
 struct BuiltinEvent {
   std::uint32_t type = 0;
   std::uint64_t config = 0;

@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "events/names.h"
+#include "model/event_name.h"
 
 namespace perftally {
 namespace {

@@ -23,8 +23,7 @@ std::vector<std::string> plain_names(EventSources& sources) {
 
 std::string vendor_hint(const std::string& name, const Vendor& vendor) {
   const bool is_like_one = name.find_first_of("._:") != std::string::npos;
-  if (const auto& lack = vendor.lack())
-    return is_like_one ? fmt::format("{}; {}", lack->what(), lack->hint()) : "";
+  if (const auto& lack = vendor.lack()) return is_like_one ? lack->with_hint() : "";
   std::vector<std::string> known;
   for (VendorName& other : vendor.names()) known.push_back(std::move(other.name));
   const std::string hint = suggest(name, known);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/strings.h"
+#include "host/rights.h"
 
 namespace perftally {
 namespace {
@@ -35,7 +36,7 @@ std::optional<int> perf_event_paranoid() {
 }
 
 std::optional<std::uint64_t> max_sample_rate() {
-  return parse_unsigned(read_text("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
+  return kernel_setting("perf_event_max_sample_rate");
 }
 
 std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid) {

@@ -18,6 +18,7 @@
 #include "base/files.h"
 #include "base/strings.h"
 #include "host/limits.h"
+#include "host/own_process.h"
 
 namespace perftally {
 namespace {
@@ -31,14 +32,10 @@ constexpr std::array<std::pair<Capability, const char*>, 6> kCapabilityNames{
      {Capability::kBpf, "cap_bpf"}}};
 
 void read_capabilities(Rights& rights) {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  syscall(SYS_capget, &header, sets.data());
   for (const auto& [capability, name] : kCapabilityNames) {
-    const auto number = static_cast<unsigned>(capability);
-    if (((sets[number / 32].effective >> (number % 32)) & 1U) != 0)
-      rights.effective.insert(capability);
-    if (prctl(PR_CAPBSET_READ, number) == 1) rights.bounding.insert(capability);
+    if (has_capability(capability)) rights.effective.insert(capability);
+    if (prctl(PR_CAPBSET_READ, static_cast<unsigned>(capability)) == 1)
+      rights.bounding.insert(capability);
   }
 }
 

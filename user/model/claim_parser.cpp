@@ -80,8 +80,7 @@ std::pair<std::uint64_t, bool> parse_whole(std::string_view field, std::string_v
 }  // namespace
 
 std::vector<Claim> parse_claims(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   if (text.find('\0') != std::string_view::npos)
     throw Malformed("it holds NUL bytes, as UTF-16 does", "save it as UTF-8");
   text = without_preamble(text);

@@ -77,12 +77,6 @@ struct Profile {
 
   // Orders the cells, and adds up those with one key.
   void sort_cells();
-  // Calls `visit` with each Frame of the stack, innermost first.
-  template <class Visit>
-  void for_each_frame(StackId stack, const Visit& visit) const {
-    for (; stack != kEmptyStack; stack = stacks[stack].caller)
-      for (const Frame& frame : code[stacks[stack].location].frames) visit(frame);
-  }
 };
 
 }  // namespace perftally

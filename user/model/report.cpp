@@ -83,6 +83,12 @@ std::string_view status_name(Status status) {
   return status == Status::kNotCounted ? "not counted" : "not supported";
 }
 
+std::string EventResult::starvation_warning() const {
+  return info.name +
+         " got no counter, as others held the PMU; use smaller groups, fewer events, "
+         "or `sysctl kernel.nmi_watchdog=0`";
+}
+
 bool EventResult::knows(const Tally& cell) const {
   return status == Status::kCounted && reaches(cell) && (cell.ran() || cell.enabled_ns == 0);
 }

@@ -101,6 +101,11 @@ struct EventResult {
   // Its samples were asked for weights, and all had 0.
   bool unweighed = false;
 
+  // It wanted a counter, and never got one.
+  bool starved() const {
+    return status == Status::kNotCounted && info.column && (total.enabled_ns > 0 || info.is_pinned);
+  }
+  std::string starvation_warning() const;
   // Whether the event has a counter behind the cell at all.
   bool reaches(const Tally& cell) const { return !info.partial || !cell.empty(); }
   // Whether the cell says anything: not if its counter was waiting for the PMU all the time.

@@ -9,10 +9,6 @@ void subtract_cells(std::span<Tally> later, std::span<const Tally> earlier) {
   for (std::size_t column = 0; column < earlier.size(); ++column) later[column] -= earlier[column];
 }
 
-void add_cells(std::span<Tally> sum, std::span<const Tally> more) {
-  for (std::size_t column = 0; column < more.size(); ++column) sum[column] += more[column];
-}
-
 }  // namespace
 
 std::size_t Rows::append(const RowLabel& label) {
@@ -47,6 +43,10 @@ std::vector<Tally> Rows::sums() const {
   std::vector<Tally> result(columns_);
   for (std::size_t cell = 0; cell < cells_.size(); ++cell) result[cell % columns_] += cells_[cell];
   return result;
+}
+
+void add_cells(std::span<Tally> sum, std::span<const Tally> more) {
+  for (std::size_t column = 0; column < more.size(); ++column) sum[column] += more[column];
 }
 
 bool all_empty(std::span<const Tally> cells) {

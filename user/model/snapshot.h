@@ -69,6 +69,7 @@ class Rows {
   std::vector<Tally> cells_;
 };
 
+void add_cells(std::span<Tally> sum, std::span<const Tally> more);
 bool all_empty(std::span<const Tally> cells);
 
 // For each event, a total that does not come from the rows.

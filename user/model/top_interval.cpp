@@ -13,10 +13,6 @@ bool is_idle_task(const RowLabel& label) {
   return label.tid == Tid{0} && (name == "swapper" || name.starts_with("swapper/"));
 }
 
-void add_tallies(std::span<Tally> sums, std::span<const Tally> more) {
-  for (std::size_t column = 0; column < more.size(); ++column) sums[column] += more[column];
-}
-
 // The estimates of a total are those of whole CPUs, so what is left is scaled by its own times.
 Tally without_idle(const Tally& total, const Tally& idle) {
   if (idle.empty()) return total;
@@ -96,7 +92,7 @@ Snapshot join_snapshots(Snapshot tasks, const Snapshot& uncore) {
   for (std::size_t row = 0; row < uncore.rows.size(); ++row) {
     const std::size_t added =
         tasks.rows.append({.tid = kAnyTask, .place = uncore.rows.label(row).place});
-    add_tallies(tasks.rows.cells(added).subspan(first), uncore.rows.cells(row));
+    add_cells(tasks.rows.cells(added).subspan(first), uncore.rows.cells(row));
   }
   return tasks;
 }
@@ -118,13 +114,13 @@ FoldedView fold(const TopInterval& interval, const Keys& view) {
   for (std::size_t row = 0; row < fine.rows.size(); ++row) {
     const RowLabel& label = fine.rows.label(row);
     if (is_idle_task(label)) {
-      add_tallies(idle, fine.rows.cells(row));
+      add_cells(idle, fine.rows.cells(row));
       // A place where nothing else ran keeps its row.
       if (!view.need_task()) rows.cells_for(label);
     } else if (label.tid == kAnyTask && view.need_task()) {
-      add_tallies(of_no_task, fine.rows.cells(row));
+      add_cells(of_no_task, fine.rows.cells(row));
     } else {
-      add_tallies(rows.cells_for(label), fine.rows.cells(row));
+      add_cells(rows.cells_for(label), fine.rows.cells(row));
     }
   }
 

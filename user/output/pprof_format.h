@@ -8,7 +8,7 @@ namespace perftally::pprof {
 
 inline constexpr std::uint64_t kVersion = 1;
 
-// Fields from 1000 up are ours, and docs/pprof.md describes them.
+// Fields from 1000 up are ours, and docs/reference/formats.md describes them.
 struct ProfileField {
   enum : std::uint32_t {
     kSampleType = 1,

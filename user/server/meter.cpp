@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/shortage.h"
 #include "host/own_process.h"
 #include "output/losses.h"
 
@@ -26,9 +27,7 @@ HttpResponse failed_scrape(const std::string& failure) {
 }  // namespace
 
 std::string describe_failure(const std::exception& error) {
-  const auto* own = dynamic_cast<const Error*>(&error);
-  if (own == nullptr || own->hint().empty()) return error.what();
-  return fmt::format("{}; {}", own->what(), own->hint());
+  return as_error(error).with_hint();
 }
 
 Meter::Meter(std::vector<Feed> feeds, Options options, Messages messages)

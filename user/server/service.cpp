@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "host/limits.h"
 #include "host/own_process.h"
 #include "server/requests.h"
@@ -58,11 +59,6 @@ std::vector<Feed> open_feeds(const Request& asked, const Messages& messages) {
 std::string own_build_id() {
   const std::optional<ElfFile> file = ElfFile::open(open_regular("/proc/self/exe"));
   return file && !file->build_id().empty() ? file->build_id() : "unknown";
-}
-
-std::uint64_t ns_since_1970() {
-  return static_cast<std::uint64_t>(
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
 }
 
 }  // namespace

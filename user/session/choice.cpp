@@ -74,8 +74,8 @@ ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Engine
   } catch (const Unavailable& error) {
     if (forced || setup.witness != nullptr) throw;
     messages.warn(fmt::format(
-        "falling back to the user engine for uncore events, which gives the same rows ({}; {})",
-        error.what(), error.hint()));
+        "falling back to the user engine for uncore events, which gives the same rows ({})",
+        error.with_hint()));
     reasons.push_back(fmt::format("not the uncore engine: {}", error.what()));
   }
   reasons.emplace_back("read() gives the same rows");
@@ -107,9 +107,9 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
           fmt::format("using the {} engine: {}", engine_name(candidate.kind), candidate.reason));
       if (refusal && candidate.kind == EngineKind::kUser)
         messages.warn(fmt::format(
-            "falling back to the user engine{} ({}; {})",
+            "falling back to the user engine{} ({})",
             engine->rows_are_sampled() ? ", which attributes only what its samples cover" : "",
-            refusal->what(), refusal->hint()));
+            refusal->with_hint()));
       reasons.push_back(candidate.reason);
       return {std::string(engine_name(candidate.kind)), std::move(engine), reasons};
     } catch (const Unavailable& error) {

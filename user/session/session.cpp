@@ -73,8 +73,7 @@ void Session::start() {
   const std::lock_guard lock(mutex_);
   if (const std::vector<int> fds = wake_fds(); !fds.empty())
     collector_.emplace(fds, [this] { return collect(); });
-  info_.began_ns = static_cast<std::uint64_t>(
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+  info_.began_ns = ns_since_1970();
   start_ns_ = now_ns();
   for (const auto& engine : engines_) engine->start();
 }

@@ -13,10 +13,6 @@
 namespace perftally {
 namespace {
 
-std::string with_hint(const Error& error) {
-  return error.hint().empty() ? error.what() : fmt::format("{}; {}", error.what(), error.hint());
-}
-
 std::string mode_letters(const Modifiers& modifiers) {
   std::string letters;
   for (const auto& [letter, is_set] : {std::pair{'u', modifiers.user},
@@ -218,7 +214,7 @@ class Vetter {
     if (nothing_left && request_.sampling) throw Error(unsupported_.front().first);
 
     for (const auto& [error, is_optional] : unsupported_)
-      is_optional ? messages_.explain(with_hint(error)) : messages_.remark(with_hint(error));
+      is_optional ? messages_.explain(error.with_hint()) : messages_.remark(error.with_hint());
     if (fell_back_ || !out_of_reach_.empty())
       messages_.remark(
           fmt::format("counting user mode only (:u){}; to count the kernel too, {}",

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/shortage.h"
+#include "base/strings.h"
 #include "symbols/elf_limits.h"
 
 namespace perftally {
@@ -56,7 +57,7 @@ bool DwarfFile::read_shared_part(const DebugSearch& search) {
   const std::filesystem::path path =
       std::filesystem::path(path_of(file_.fd())).parent_path() / name;
   const ElfFacts facts{
-      .build_id = in_hexadecimal({static_cast<const char*>(id), static_cast<std::size_t>(size)}),
+      .build_id = to_hex({static_cast<const std::byte*>(id), static_cast<std::size_t>(size)}),
       .debug_name = path.filename(),
       .owner = stamp_of(file_.fd()).owner};
   std::optional<ElfFile> file =

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "base/strings.h"
 #include "symbols/elf_limits.h"
 
 namespace perftally {
@@ -22,12 +23,6 @@ auto* unless_out_of_memory(const Read& read) {
 }
 
 }  // namespace
-
-std::string in_hexadecimal(std::string_view bytes) {
-  std::string text;
-  for (const char byte : bytes) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return text;
-}
 
 std::optional<std::uint64_t> ElfFacts::address_of(std::uint64_t offset) const {
   for (const Segment& segment : segments)
@@ -88,7 +83,7 @@ std::string ElfFile::build_id() const {
   const void* bytes = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(get(), &bytes);
   if (size <= 0) return {};
-  return in_hexadecimal({static_cast<const char*>(bytes), static_cast<std::size_t>(size)});
+  return to_hex({static_cast<const std::byte*>(bytes), static_cast<std::size_t>(size)});
 }
 
 ElfFacts ElfFile::facts() const {
@@ -150,7 +145,7 @@ std::string build_id_in_notes(const std::string& path) {
       const auto note = cursor.take<Elf64_Nhdr>();
       const std::string_view owner = cursor.take_text(padded(note.n_namesz));
       const Bytes value = cursor.take_bytes(padded(note.n_descsz)).first(note.n_descsz);
-      if (owner == "GNU" && note.n_type == NT_GNU_BUILD_ID) return in_hexadecimal(as_text(value));
+      if (owner == "GNU" && note.n_type == NT_GNU_BUILD_ID) return to_hex(value);
     }
   } catch (const Malformed&) {
     return {};

@@ -84,7 +84,6 @@ class ElfFile {
   std::vector<Section> sections_;
 };
 
-std::string in_hexadecimal(std::string_view bytes);
 // The build id among the notes in a file of sysfs, in hexadecimal, or empty.
 std::string build_id_in_notes(const std::string& path);
 
