@@ -130,5 +130,23 @@ TEST_F(Ending, AChildThatPerftallyInheritedIsLeftAlone) {
   kill(stranger, SIGKILL);
 }
 
+TEST_F(Ending, WhatAnInheritedChildLeavesBehindMeanwhileIsLeftAlone) {
+  const TempFolder folder;
+  const char* script = R"sh(cd "$1"
+      (until [ -e ending ]; do sleep 0.01; done; (sleep 1000 & echo $! stranger); : >left) &
+      exec "$0" stat -e cs sh -c 'trap ": >ending" TERM; sleep 1000 & echo $! own
+                                  until [ -e left ]; do sleep 0.01; done')sh";
+  Process perftally({"sh", "-c", script, kPerftally, folder.path()});
+  const pid_t own = std::stoi(perftally.await_output("own\n"));
+  perftally.send(SIGTERM);
+  const std::string said = perftally.await_output("stranger");
+  const pid_t stranger = std::stoi(said.substr(said.find('\n')));
+  perftally.wait();
+  await("the command's child to end", [&] { return !is_running(own); });
+  usleep(50'000);
+  EXPECT_TRUE(is_running(stranger));
+  kill(stranger, SIGKILL);
+}
+
 }  // namespace
 }  // namespace perftally::test

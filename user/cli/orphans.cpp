@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "cli/console.h"
-#include "host/tasks.h"
 
 namespace perftally {
 namespace {
@@ -29,28 +29,13 @@ bool reap_children() {
   return child == 0;
 }
 
-}  // namespace
-
-Orphans::Orphans(Pid command) {
-  try {
-    for (const Pid pid : descendants_of(Pid{getpid()}, {command})) strangers_.insert(pid);
-  } catch (const std::exception& failure) {
-    warn_of_strays(failure);
-  }
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-}
-
-Orphans::~Orphans() {
-  prctl(PR_SET_CHILD_SUBREAPER, 0);
-}
-
 // A process that runs may be in the middle of a fork, so the last search follows the last stop.
-void Orphans::stop_all(std::set<Pid>& stopped) const {
+void stop_all(std::set<Pid>& stopped) {
   const std::uint64_t deadline = now_ns() + kStoppingNs;
   for (bool is_still = false; !is_still && now_ns() < deadline;) {
     is_still = std::none_of(stopped.begin(), stopped.end(), is_runnable);
     if (!is_still) usleep(1000);
-    for (const Pid pid : descendants_of(Pid{getpid()}, strangers_)) {
+    for (const Pid pid : descendants_of(Pid{getpid()}, {})) {
       if (stopped.contains(pid) || kill(raw(pid), SIGSTOP) != 0) continue;
       stopped.insert(pid);
       is_still = false;
@@ -58,10 +43,29 @@ void Orphans::stop_all(std::set<Pid>& stopped) const {
   }
 }
 
+}  // namespace
+
+Orphans::Orphans(Pid command) {
+  try {
+    adopts_ = descendants_of(Pid{getpid()}, {command}).empty();
+    for (const Pid pid : adopts_ ? std::vector<Pid>() : descendants_of(command, {}))
+      if (auto handle = ProcessHandle::open(pid)) known_.push_back(std::move(*handle));
+  } catch (const std::exception& failure) {
+    warn_of_strays(failure);
+  }
+  if (adopts_) prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+Orphans::~Orphans() {
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
 // All are stopped first. Searching on after SIGTERM would also hit what they start to clean up. And
 // a stopped parent reaps no child, whose pid therefore stays its own.
 void Orphans::end() const {
-  if (!reap_children()) return;
+  for (const int signal : {SIGTERM, SIGCONT})
+    for (const ProcessHandle& process : known_) process.send(signal);
+  if (!adopts_ || !reap_children()) return;
   std::set<Pid> stopped;
   try {
     stop_all(stopped);

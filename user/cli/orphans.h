@@ -1,13 +1,15 @@
 // Ends what a command has started, however fast that forks.
 #pragma once
 
-#include <set>
+#include <vector>
 
-#include "base/ids.h"
+#include "host/tasks.h"
 
 namespace perftally {
 
 // While one lives, a process that loses its parent becomes perftally's child, and so can be found.
+// But if perftally has other children, such as those of a shell that became it, their orphans would
+// come too. Then only what is below the command at first is ended.
 class Orphans {
  public:
   // Make it before the command is told to end.
@@ -20,10 +22,8 @@ class Orphans {
   void end() const;
 
  private:
-  void stop_all(std::set<Pid>& stopped) const;
-
-  // Children that are not the command's, such as those of a shell that became perftally.
-  std::set<Pid> strangers_;
+  bool adopts_ = false;
+  std::vector<ProcessHandle> known_;
 };
 
 }  // namespace perftally
