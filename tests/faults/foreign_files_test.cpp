@@ -229,12 +229,13 @@ TEST_F(ForeignFiles, SectionsThatAreHugeHolesTakeNoMemory) {
   }
 }
 
-TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNames) {
+TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNamesOrCallers) {
   make_job();
   ElfEditor editor(job_);
   editor.stretch(".data", kHole);
   editor.save(kHole);
   expect_shown(true, "red_work (twin.cpp", {"--lines"});
+  EXPECT_TRUE(contains(live({"--call-graph", "dwarf"}), ";main;"));
 }
 
 TEST_F(ForeignFiles, MillionsOfSectionsTakeNoMemory) {

@@ -43,7 +43,8 @@ FrameRules::FrameRules(std::optional<ElfFile> file,
   if (frames != nullptr) ElfFile::data_of(*frames);
   require_room_for_libdw();
   // Failing that section, libdw goes by the segments, and may read as far as the end of the file.
-  if (justifies(*file_, file_->size())) eh_frames_.reset(dwarf_getcfi_elf(file_->get()));
+  if (frames != nullptr || justifies(*file_, file_->size()))
+    eh_frames_.reset(dwarf_getcfi_elf(file_->get()));
   if (!file_->finish_reading()) eh_frames_.reset();
 }
 
