@@ -69,7 +69,7 @@ int pt_resume(void* context __attribute__((unused))) {
   if (!cpu || has_turn(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
 
   /* Not hand_over(), whose charge() is never needed here and is slow to verify. */
-  settle(cpu, task, false, 0);
+  settle(cpu, task, false, config.hooked);
   cpu->running = (__u64)task;
   cpu->on_target = is_target(task) && (!follows_cgroups() || place_turn(task, &cpu->cgroup));
   leave(cpu);

@@ -23,6 +23,7 @@ class Storms : public KernelTest, public testing::WithParamInterface<const char*
 
 TEST_P(Storms, AProcessThatForksAndExecsWithoutPauseIsFollowed) {
   constexpr int kPages = 5000;
+  int checked = 0;
   for (int round = 0; round < rounds(); ++round) {
     Process target(
         workload({"exec-storm", std::to_string(kPages), round % 4 == 1 ? "leader" : "thread"}));
@@ -33,11 +34,13 @@ TEST_P(Storms, AProcessThatForksAndExecsWithoutPauseIsFollowed) {
     ASSERT_FALSE(is_running(target.pid())) << "the run ended before its target";
     const Truth survivor = parse_truth(target.wait().out).at(0);
     if (run.outcome.err.find("too fast") != std::string::npos) continue;
+    ++checked;
     ASSERT_GE(run.result().events.at("page-faults").total, kPages) << round << run.outcome.err;
     if (run.result().engine == "user") continue;
     const std::int64_t faults = run.result().row("page-faults", survivor.tid).value;
     EXPECT_EQ(faults, survivor.end.faults);
   }
+  if (checked == 0) GTEST_SKIP() << "every attach warned that it may have missed threads";
 }
 
 TEST_P(Storms, ATargetThatIsKilledAtAnyMomentEndsTheRun) {

@@ -106,13 +106,10 @@ void take_off_cpu(Cursor data, bool with_code, Record& record) {
 
 // Every field that is left out here follows the data source.
 // Where one occurrence of a software event makes several samples, Linux 6.12 gives them all the id
-// of the first. Their values have the right ones.
+// of the first. Their values have the right ones, but do not tell which member of a group sampled.
 void correct_id(SampleRecord& sample) {
-  const auto is_own = [&](const CounterValue& value) {
-    return value.id == sample.id || value.id == EventId{0};
-  };
-  if (sample.id != EventId{0} && !sample.values.empty() &&
-      std::none_of(sample.values.begin(), sample.values.end(), is_own))
+  if (sample.id != EventId{0} && sample.values.size() == 1 &&
+      sample.values.front().id != EventId{0})
     sample.id = sample.values.front().id;
 }
 
