@@ -229,13 +229,22 @@ TEST_F(ForeignFiles, SectionsThatAreHugeHolesTakeNoMemory) {
   }
 }
 
-TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNamesOrCallers) {
+TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNames) {
   make_job();
   ElfEditor editor(job_);
   editor.stretch(".data", kHole);
   editor.save(kHole);
   expect_shown(true, "red_work (twin.cpp", {"--lines"});
-  EXPECT_TRUE(contains(live({"--call-graph", "dwarf"}), ";main;"));
+}
+
+// Debian's bash has no frame pointers to fall back on.
+TEST_F(ForeignFiles, AHugeHoleCostsNoCallers) {
+  fs::copy_file("/bin/bash", job_);
+  ElfEditor(job_).save(kHole);
+  const std::string stacks =
+      bounded(each_fault("user", {"--call-graph", "dwarf"}), {job_, "-c", ": {1..20000}"});
+  EXPECT_TRUE(contains(stacks, ";main;"));
+  EXPECT_TRUE(contains(stacks, ";parse_and_execute;execute_command_internal;"));
 }
 
 TEST_F(ForeignFiles, MillionsOfSectionsTakeNoMemory) {
