@@ -201,6 +201,15 @@ TEST(CutStacks, NamesTheBinaryInWhichManyEnd) {
   EXPECT_FALSE(cuts_with({"libz.so.1:deflate"}, 50));
 }
 
+TEST(CutStacks, AFunctionAlonePassesTheBlameToWhereMostOfItsStacksEnd) {
+  StackRun run;
+  run.count(1, {1000, 1, 1});
+  run.sample(1, {"by_chance", "compare"}, 1, 1);
+  run.sample(1, {"libz.so.1:sort", "compare"}, 1, 100);
+  run.sample(1, {"compare"}, 1, 50);
+  EXPECT_EQ(find_cut_stacks(*run.finish().profile).value().binaries, Frames{"libz.so.1"});
+}
+
 TEST(CutStacks, AStrippedCLibraryThatCallsTheProgramIsItsStart) {
   EXPECT_FALSE(cuts_with({"libc.so.6:?", "?", "work"}, 1000));
   EXPECT_TRUE(cuts_with({"libc.so.6:?"}, 1000));

@@ -57,6 +57,27 @@ Root with_callee(Root root, const Function& callee, const Code& code) {
   return root;
 }
 
+// For each innermost function, the outermost one of most of its cut stacks that have both.
+std::map<const Function*, const Function*> usual_ends(const Profile& profile,
+                                                      const std::vector<Root>& roots) {
+  const Code& code = profile.code;
+  std::map<const Function*, std::map<const Function*, std::uint64_t>> samples;
+  for (const StackCell& cell : profile.cells) {
+    const Root& root = roots[raw(cell.key.stack)];
+    if (root.depth <= 1 || root.is_whole) continue;
+    const Function& innermost =
+        code[code[profile.stacks[cell.key.stack].location].frames.back().function];
+    samples[&innermost][root.outermost] += cell.samples;
+  }
+  std::map<const Function*, const Function*> ends;
+  for (const auto& [innermost, by_end] : samples)
+    ends[innermost] =
+        std::max_element(by_end.begin(), by_end.end(), [](const auto& a, const auto& b) {
+          return a.second < b.second;
+        })->first;
+  return ends;
+}
+
 }  // namespace
 
 std::optional<CutStacks> find_cut_stacks(const Profile& profile) {
@@ -69,12 +90,8 @@ std::optional<CutStacks> find_cut_stacks(const Profile& profile) {
   }
 
   // A sample in a function's first or last instructions misses its caller, frame pointers or not.
-  // So a function that stands alone passes the blame to where its other stacks end.
-  std::map<const Function*, const Function*> ends_in;
-  for (std::uint32_t id = 1; id < roots.size(); ++id)
-    if (roots[id].depth > 1 && !roots[id].is_whole)
-      ends_in.emplace(&code[code[profile.stacks[StackId{id}].location].frames.back().function],
-                      roots[id].outermost);
+  // So a function that stands alone passes the blame to where most of its other stacks end.
+  const auto ends_in = usual_ends(profile, roots);
 
   std::uint64_t all = 0;
   std::uint64_t cut = 0;
