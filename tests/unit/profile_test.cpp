@@ -202,12 +202,14 @@ TEST(CutStacks, NamesTheBinaryInWhichManyEnd) {
 }
 
 TEST(CutStacks, AFunctionAlonePassesTheBlameToWhereMostOfItsStacksEnd) {
-  StackRun run;
-  run.count(1, {1000, 1, 1});
-  run.sample(1, {"by_chance", "compare"}, 1, 1);
-  run.sample(1, {"libz.so.1:sort", "compare"}, 1, 100);
-  run.sample(1, {"compare"}, 1, 50);
-  EXPECT_EQ(find_cut_stacks(*run.finish().profile).value().binaries, Frames{"libz.so.1"});
+  for (const char* sort : {"libc.so.6:sort", "libc.so.6:?"}) {
+    StackRun run;
+    run.count(1, {1000, 1, 1});
+    run.sample(1, {"by_chance", "compare"}, 1, 1);
+    run.sample(1, {sort, "compare"}, 1, 100);
+    run.sample(1, {"compare"}, 1, 50);
+    EXPECT_EQ(find_cut_stacks(*run.finish().profile).value().binaries, Frames{"libc.so.6"}) << sort;
+  }
 }
 
 TEST(CutStacks, AStrippedCLibraryThatCallsTheProgramIsItsStart) {

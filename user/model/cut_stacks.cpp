@@ -43,6 +43,8 @@ struct Root {
   const Function* outermost = nullptr;
   std::uint32_t depth = 0;
   bool is_whole = false;
+  // It ends in a nameless function of the C library, which may also be one that calls back.
+  bool may_be_whole = false;
 };
 
 // The C library calls main and each thread's function from one that it does not export.
@@ -53,11 +55,11 @@ Root with_callee(Root root, const Function& callee, const Code& code) {
   if (root.outermost == nullptr)
     root.outermost = &callee;
   else if (root.depth == 2 && !root.outermost->has_symbol)
-    root.is_whole |= is_c_library(code[root.outermost->module]) && !is_c_library(module);
+    root.may_be_whole = is_c_library(code[root.outermost->module]) && !is_c_library(module);
   return root;
 }
 
-// For each innermost function, the outermost one of most of its cut stacks that have both.
+// For each innermost function, the outermost one of most of its stacks that may be cut.
 std::map<const Function*, const Function*> usual_ends(const Profile& profile,
                                                       const std::vector<Root>& roots) {
   const Code& code = profile.code;
@@ -100,7 +102,7 @@ std::optional<CutStacks> find_cut_stacks(const Profile& profile) {
     const Root& root = roots[raw(cell.key.stack)];
     if (root.outermost == nullptr) continue;
     all += cell.samples;
-    if (root.is_whole) continue;
+    if (root.is_whole || root.may_be_whole) continue;
     cut += cell.samples;
     const auto other = root.depth == 1 ? ends_in.find(root.outermost) : ends_in.end();
     const Function* blamed = other == ends_in.end() ? root.outermost : other->second;
