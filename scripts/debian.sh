@@ -44,14 +44,20 @@ unpack_archives() {
   done
 }
 
+# mirror_of LABEL
+# Prints the address from which apt has the archive of that label, if it has it.
+mirror_of() {
+  # shellcheck disable=SC2016 # the placeholder is apt's
+  apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
+}
+
 # fetch_newer_program DIR SUITE PACKAGE PROGRAM
 # Unpacks PACKAGE of trixie or trixie-backports, with its libraries, into DIR/root, and makes
 # DIR/PROGRAM run it.
 fetch_newer_program() {
   local dir mirror suite libraries loader
   dir=$(realpath -m "$1")
-  # shellcheck disable=SC2016 # the placeholder is apt's
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  mirror=$(mirror_of Debian)
   if [[ -z $mirror ]]; then
     echo "fetching $3 needs a Debian mirror in apt's lists; run apt-get update" >&2
     return 1

@@ -8,8 +8,16 @@ source "$(dirname "$0")/../../scripts/debian.sh"
 
 dir=$(realpath -m "$1") architecture=$2 series=$3 choice=$4
 rm -rf "$dir"
-use_private_apt "$dir/apt" -o APT::Architecture="$architecture" \
-  -o APT::Architectures="$architecture"
+options=(-o APT::Architecture="$architecture" -o APT::Architectures="$architecture")
+# Debian 12 has Linux 6.12 only among its security updates, which debootstrap leaves out.
+mirror=$(mirror_of Debian)
+if [[ -n $mirror && -z $(mirror_of Debian-Security) ]]; then
+  mkdir -p "$dir/apt"
+  printf 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s main\n' \
+    "$mirror bookworm" "${mirror%/}-security bookworm-security" >"$dir/apt/sources.list"
+  options+=(-o Dir::Etc::SourceList="$dir/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null)
+fi
+use_private_apt "$dir/apt" "${options[@]}"
 
 # releases image|headers
 releases() {
