@@ -96,7 +96,8 @@ def peaks_with_maps(words: Words, scratch: str) -> tuple[float, float]:
 
 def microseconds_per_switch(words: Words) -> float:
     """From the workload's own getrusage, so no profiler's start-up is in it."""
-    reports = [[int(word) for word in line.split()[3:]] for line in run(words).splitlines()]
+    lines = filter(None, run(words).splitlines())  # bpftrace adds empty ones
+    reports = [[int(word) for word in line.split()[3:]] for line in lines]
     switches = sum(report[4] - report[1] for report in reports)
     return sum(report[5] - report[2] for report in reports) / switches / 1e3
 
