@@ -1,8 +1,8 @@
 /* Adds up samples by their stacks. */
 #pragma once
 
+#include "frames.bpf.h"
 #include "mappings.bpf.h"
-#include "perftally/stacks.h"
 #include "weights.bpf.h"
 
 /* Userspace takes a bank's entries out, and names their addresses. */
@@ -23,34 +23,12 @@ struct {
   __uint(value_size, sizeof(struct pt_stack));
 } deep_stacks SEC(".maps");
 
-struct key_draft {
-  struct pt_stack_key key;
-  /* Never written. The verifier does not see that the user half shrinks as the kernel's grows. */
-  __u64 slack[PT_MAX_FRAMES];
-};
-
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
   __type(value, struct key_draft);
 } key_drafts SEC(".maps");
-
-static __always_inline __u64 frames_in(long bytes) {
-  return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
-}
-
-/* Returns the number of frames. The helper fills the rest of its buffer with zeroes. */
-static __always_inline __u64 unwind(void* context, struct pt_stack_key* key) {
-  __u64 room = config.stack_frames;
-  __u64 kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(room * sizeof(__u64)), 0));
-  barrier_var(kernel);
-  key->kernel_frames = (__u8)kernel;
-  if (kernel >= room) return room;
-  return kernel +
-         frames_in(bpf_get_stack(context, &key->frames[kernel],
-                                 (__u32)((room - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
-}
 
 static __always_inline __u64 weight_in(const struct weight* weight, __u32 field) {
   return pt_weight_field(weight->word, config.weight_layout, field);
@@ -76,10 +54,11 @@ struct stack_sample {
 /* NULL if there is no room. */
 static __noinline struct pt_stack* entry_for(void* context, const struct stack_sample* sample) {
   __u32 only = 0;
-  struct pt_stack_key* key = bpf_map_lookup_elem(&key_drafts, &only);
-  if (!key) return NULL;
+  struct key_draft* draft = bpf_map_lookup_elem(&key_drafts, &only);
+  if (!draft) return NULL;
 
-  __u64 frames = unwind(context, key);
+  struct pt_stack_key* key = &draft->key;
+  __u64 frames = unwind(context, sample->task, draft);
   key->row = row_key(&sample->thread->label, bpf_get_smp_processor_id());
   key->mappings = frames > key->kernel_frames ? mappings_mark(sample->thread, sample->task) : 0;
   key->bank = sample->cpu->snapshots & 1;

@@ -91,6 +91,8 @@ struct mm_struct___before_6_14 {
   int mm_lock_seq;
 };
 
+struct uprobe_task;
+
 struct task_struct {
   struct mm_struct* mm;
   __u64 self_exec_id;
@@ -105,6 +107,7 @@ struct task_struct {
   struct signal_struct* signal;
   struct nsproxy* nsproxy;
   struct css_set* cgroups;
+  struct uprobe_task* utask;
   struct perf_event_context* perf_event_ctxp; /* an array before Linux 6.2 */
 };
 
@@ -119,6 +122,9 @@ struct perf_buffer {
 };
 
 struct perf_event {
+  struct {
+    __u64 sample_type;
+  } attr;
   struct perf_buffer* rb;
   int cpu;
   struct list_head event_entry;
@@ -149,7 +155,16 @@ struct bpf_array {
   void* ptrs[1];
 };
 
+/* That of x86-64. */
+struct pt_regs {
+  __u64 bp;
+  __u64 ip;
+  __u8 cs; /* its low byte */
+  __u64 sp;
+};
+
 struct bpf_perf_event_data_kern {
+  struct pt_regs* regs;
   struct perf_sample_data* data;
   struct perf_event* event;
 };

@@ -148,6 +148,24 @@ TEST_P(Stacks, ADeepStackIsWholeOrKeepsItsInnermostFrames) {
   EXPECT_TRUE(are_faults_of(cut.ending({"recurse"}), 7000)) << cut.outcome.err;
 }
 
+TEST_F(Unwinding, AnyChainOfFramePointersGivesTheKernelsFrames) {
+#ifndef __x86_64__
+  GTEST_SKIP() << "the kernel unwinds every stack here";
+#endif
+  expect_the_kernels_frames("percpu");
+}
+
+TEST_F(Unwinding, AUprobeAtAReturnHidesNoMoreThanFromTheKernel) {
+  if (geteuid() != 0 || access("/sys/bus/event_source/devices/uprobe", F_OK) != 0)
+    GTEST_SKIP() << "this needs root, and a kernel with uprobes";
+  const auto whole_stacks = [](const char* engine) {
+    const Folded folded = fold(each_fault(engine), calls({"probed"}));
+    EXPECT_TRUE(are_faults_of(folded.ending({"recurse", "leaf"}), 400)) << folded.outcome.err;
+    return folded.in_order({"trunk", "branch", "leaf"}) > 0;
+  };
+  EXPECT_EQ(whole_stacks("percpu"), whole_stacks("user"));
+}
+
 double comparisons_under_main(const Folded& folded) {
   const std::int64_t all = folded.through({"compare_numbers"});
   EXPECT_GT(all, folded.sum() / 10);

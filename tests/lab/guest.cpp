@@ -7,9 +7,13 @@
 namespace perftally::test {
 namespace {
 
+// Some are busy until the kernel has freed the programs of the last run.
 void write_setting(const std::string& path, const std::string& value) {
-  std::ofstream file(path);
-  if (!(file << value << std::flush)) throw std::runtime_error("cannot write to " + path);
+  await("a write to " + path, [&] {
+    std::ofstream file(path);
+    if (file << value << std::flush) return true;
+    return errno == EBUSY ? false : throw std::runtime_error("cannot write to " + path);
+  });
 }
 
 // The kernel writes out all its symbols for a look-up, which takes long under emulation.

@@ -10,6 +10,7 @@ namespace {
 
 // The arm64 guests run these too.
 class AnyGuestStacks : public GuestTest {};
+class FramePointers : public GuestTest {};
 class KernelNames : public GuestTest {};
 class FunctionWeights : public GuestTest {};
 
@@ -33,6 +34,14 @@ TEST_F(AnyGuestStacks, DwarfReachesMainThroughQsort) {
   EXPECT_GT(folded.through({"compare_numbers"}), 0);
   EXPECT_EQ(folded.in_order({"main", "sort_numbers", "compare_numbers"}),
             folded.through({"compare_numbers"}));
+}
+
+TEST_F(FramePointers, GiveTheKernelsFramesUnderAnyLimit) {
+  for (const int limit : {20, 160, 127}) {
+    SCOPED_TRACE(limit);
+    set_sysctl("perf_event_max_stack", limit);
+    expect_the_kernels_frames("percpu");
+  }
 }
 
 // Field case 32.

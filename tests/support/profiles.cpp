@@ -138,6 +138,22 @@ void expect_each_library_in_its_time(const std::string& engine, const std::strin
       are_faults_of(folded.ending({"call_tan", "twin_entry", "tan_work"}), 2 * kPages * rounds));
 }
 
+void expect_the_kernels_frames(const std::string& engine) {
+  constexpr std::size_t kChains = 200;
+  const auto made_up_stacks = [&](const std::string& name) {
+    Folded folded = fold(each_fault(name), calls({"chains", "1", std::to_string(kChains)}));
+    std::erase_if(folded.stacks, [](const auto& entry) {
+      const Words& stack = entry.first;
+      return stack.back() != "below_chain" || !stack[stack.size() - 2].starts_with("frame_");
+    });
+    EXPECT_EQ(folded.sum(), kChains) << name << folded.outcome.err;
+    return folded.stacks;
+  };
+  const auto kernels = made_up_stacks("user");
+  EXPECT_GT(kernels.size(), kChains * 3 / 4);
+  EXPECT_TRUE(made_up_stacks(engine) == kernels);
+}
+
 void remove_jit_map(const std::string& output) {
   for (const std::string& line : lines_with(output, "map /tmp/perf-"))
     std::remove(line.substr(4).c_str());

@@ -49,6 +49,9 @@ Folded fold(const Words& options, const Words& command = {});
 void expect_each_library_in_its_time(const std::string& engine, const std::string& thread,
                                      int rounds);
 
+// The `user` engine has its stacks from the kernel's unwinder.
+void expect_the_kernels_frames(const std::string& engine);
+
 // Removes the JIT map that a program's output names in a line "map PATH".
 void remove_jit_map(const std::string& output);
 // The lines of `text` that hold `part`.

@@ -39,6 +39,10 @@ std::optional<std::uint64_t> max_sample_rate() {
   return kernel_setting("perf_event_max_sample_rate");
 }
 
+std::optional<std::uint64_t> max_stack_frames() {
+  return kernel_setting("perf_event_max_stack");
+}
+
 std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid) {
   const int needed = static_cast<int>(access);
   if (paranoid && *paranoid <= needed)

@@ -11,6 +11,8 @@ namespace perftally {
 
 std::optional<int> perf_event_paranoid();
 std::optional<std::uint64_t> max_sample_rate();
+// In each half of a stack that the kernel unwinds.
+std::optional<std::uint64_t> max_stack_frames();
 
 // What perf_event_open refused to count, by the highest paranoid level that allows it.
 enum class PerfAccess { kWholeCpus = 0, kKernelMode = 1, kUserMode = 2 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "host/limits.h"
 #include "loader/object.h"
 #include "loader/tally_skeleton.h"
 
@@ -66,6 +67,7 @@ void configure_stacks(tally_bpf& skeleton, const TallySetup& setup) {
                                                             config.events * sizeof(pt_share)));
   }
   bpf_map__set_max_entries(skeleton.maps.ring_heads, config.cpus);
+  if (config.stack_frames > 0) skeleton.rodata->kernel_frame_limit = max_stack_frames().value_or(0);
 }
 
 }  // namespace

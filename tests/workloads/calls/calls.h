@@ -23,6 +23,11 @@ void permutations(const Arguments& arguments);
 void paths(const Arguments& arguments);
 // DEPTH: makes 50 page faults at each level of recurse(), and 400 in leaf() below the last.
 void deep(const Arguments& arguments);
+// SEED COUNT: on x86-64, below_chain() makes a page fault below each of that many made-up stacks.
+// Their frames lie anywhere, and the last points at nothing that can be read, or at the first.
+void chains(const Arguments& arguments);
+// As tree(), while a uprobe waits for branch() to return.
+void probed(const Arguments& arguments);
 // PATH MS: enter_kernel() has the file read over and over.
 void reader(const Arguments& arguments);
 // MS: sort_numbers() has libc's qsort call compare_numbers().

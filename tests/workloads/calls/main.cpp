@@ -11,12 +11,14 @@ int main(int argc, char** argv) {
     std::string_view name;
     void (*run)(const Arguments&);
   };
-  const std::array<Entry, 12> entries{{{"shares", shares},
+  const std::array<Entry, 14> entries{{{"shares", shares},
                                        {"phases", phases},
                                        {"tree", tree},
                                        {"permutations", permutations},
                                        {"paths", paths},
                                        {"deep", deep},
+                                       {"chains", chains},
+                                       {"probed", probed},
                                        {"reader", reader},
                                        {"sorter", sorter},
                                        {"clocks", clocks},
