@@ -34,7 +34,9 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .stacks_take_gains = 0x3e,
                          .by_cgroup = 1,
                          .in_cgroups = 1};
-  TallyProgram tally({.config = config, .max_threads = 16, .sampling = true}, messages());
+  TallyProgram tally(
+      {.config = config, .max_threads = 16, .sampling = true, .kernel_frame_limit = 127},
+      messages());
   const UncoreProgram uncore(std::vector<pt_box>(4), 2, messages());
 
   const std::string loaded = run({"bpftool", "prog", "show"}).out;
@@ -63,8 +65,9 @@ TEST_F(Programs, LoadForTheStacksOfTheMostEvents) {
                          .stack_frames = PT_LEAF_FRAMES,
                          .multiplexed = ~0ULL,
                          .stacks_take_gains = ~0ULL};
-  EXPECT_NO_THROW(
-      TallyProgram({.config = config, .max_threads = 16, .sampling = true}, messages()));
+  EXPECT_NO_THROW(TallyProgram(
+      {.config = config, .max_threads = 16, .sampling = true, .kernel_frame_limit = 127},
+      messages()));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ class Cursor {
   std::size_t left() const { return rest_.size(); }
   bool swapped() const { return swapped_; }
 
-  Bytes take_bytes(std::uint64_t size) {
+  [[gnu::always_inline]] Bytes take_bytes(std::uint64_t size) {
     if (size > rest_.size()) run_out();
     const Bytes taken = rest_.first(size);
     rest_ = rest_.subspan(size);
@@ -61,7 +61,7 @@ class Cursor {
 
   // A number or an id.
   template <class Number>
-  Number take() {
+  [[gnu::always_inline]] Number take() {
     Number number{};
     std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);
     return swapped_ ? reversed_bytes(number) : number;

@@ -114,6 +114,7 @@ TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event
       .target_cgroups = static_cast<std::uint32_t>(plan.target.cgroups.paths.size()),
       .sampling = plan.sampling,
       .max_stacks = plan.stacks.max_stacks,
+      .kernel_frame_limit = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
       .loading_threads = loading_threads(),
       .left_out_cpus = left_out_cpus(plan.target),
       .samples_per_second = samples_per_second(plan)};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "host/limits.h"
 #include "loader/object.h"
 #include "loader/tally_skeleton.h"
 
@@ -67,7 +66,7 @@ void configure_stacks(tally_bpf& skeleton, const TallySetup& setup) {
                                                             config.events * sizeof(pt_share)));
   }
   bpf_map__set_max_entries(skeleton.maps.ring_heads, config.cpus);
-  if (config.stack_frames > 0) skeleton.rodata->kernel_frame_limit = max_stack_frames().value_or(0);
+  skeleton.rodata->kernel_frame_limit = setup.kernel_frame_limit;
 }
 
 }  // namespace

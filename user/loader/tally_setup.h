@@ -19,6 +19,8 @@ struct TallySetup {
   std::uint32_t target_cgroups = 0;
   bool sampling = false;
   std::uint32_t max_stacks = 0;
+  // kernel.perf_event_max_stack, or 0 if it is not known.
+  std::uint64_t kernel_frame_limit = 0;
   std::size_t loading_threads = 1;
   // With any, the maps are allocated in advance. An entry that is freed waits for a grace period
   // of RCU Tasks Trace, in which Linux 6.1 and 6.12 interrupt every CPU that is busy.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include "base/ids.h"
@@ -56,7 +57,10 @@ class Comm {
   explicit Comm(std::string_view text);
 
   std::string_view view() const { return bytes_.data(); }
-  bool operator==(const Comm&) const = default;
+  // The default would call memcmp.
+  bool operator==(const Comm& other) const {
+    return std::memcmp(bytes_.data(), other.bytes_.data(), sizeof bytes_) == 0;
+  }
 
  private:
   std::array<char, 16> bytes_{};

@@ -74,28 +74,27 @@ void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increment
   relabel(entry, thread);
 }
 
-Ledger::Entry& Ledger::credit(const Thread& thread, Cpu cpu, std::size_t event,
-                              const Tally& increment) {
-  Entry& entry = gaining(identify(thread, place_of(cpu)), thread);
-  rows_.cells(entry.row)[event] += increment;
-  return entry;
-}
-
-void Ledger::add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
-  if (keys_.mem) return;
+std::span<Tally> Ledger::cells_of(const Thread& thread, Cpu cpu) {
   if (!keys_.need_cpu()) cpu = kAnyCpu;
   Recent& recent =
       recent_[(raw(thread.serial) + 7 * static_cast<std::uint64_t>(cpu)) % recent_.size()];
-  if (recent.entry != nullptr && recent.cpu == cpu && recent.thread == thread) {
-    rows_.cells(recent.entry->row)[event] += increment;
-    return;
+  if (recent.entry == nullptr || recent.cpu != cpu || recent.thread != thread) {
+    recent = {thread, cpu, &gaining(identify(thread, place_of(cpu)), thread)};
+    relabel(*recent.entry, thread);
   }
-  recent = {thread, cpu, &credit(thread, cpu, event, increment)};
-  relabel(*recent.entry, thread);
+  return rows_.cells(recent.entry->row);
+}
+
+void Ledger::add_sample(const Thread& thread, Cpu cpu, std::size_t event, std::uint64_t count) {
+  if (keys_.mem) return;
+  Tally& cell = cells_of(thread, cpu)[event];
+  cell.count += count;
+  ++cell.samples;
 }
 
 void Ledger::add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
-  if (!keys_.mem && !increment.empty()) credit(thread, cpu, event, increment);
+  if (keys_.mem || increment.empty()) return;
+  rows_.cells(gaining(identify(thread, place_of(cpu)), thread).row)[event] += increment;
 }
 
 void Ledger::add_at(const Place& place, std::size_t event, const Tally& increment) {

@@ -29,7 +29,11 @@ class Ledger {
   void add(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
 
   // The same for one event. The increment is not empty.
-  void add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
+  void add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
+    if (!keys_.mem) cells_of(thread, cpu)[event] += increment;
+  }
+  // The same for one sample.
+  void add_sample(const Thread& thread, Cpu cpu, std::size_t event, std::uint64_t count);
 
   // The same for counts from some time ago, whose thread may have a newer name in its row.
   void add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
@@ -96,7 +100,7 @@ class Ledger {
   Place place_of(Cpu cpu) const { return keys_.need_cpu() ? topology_.place_of(cpu) : Place(); }
   // Makes the row if it is new, and notes that it gains.
   Entry& gaining(const Identity& identity, const Thread& thread);
-  Entry& credit(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
+  std::span<Tally> cells_of(const Thread& thread, Cpu cpu);
   void relabel(Entry& entry, const Thread& thread);
 
   Keys keys_;

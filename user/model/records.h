@@ -55,6 +55,17 @@ struct SampleRecord {
   // These two are decoded only on request. The first has the kernel's PERF_CONTEXT_ marks.
   std::vector<std::uint64_t> callchain;
   std::shared_ptr<const UserState> state;
+
+  // As if it were new, but the vectors keep their room.
+  void clear() {
+    id = {};
+    cpu = kAnyCpu;
+    period.reset();
+    values.clear();
+    weight = data_source = address = mode = 0;
+    callchain.clear();
+    state.reset();
+  }
 };
 
 struct ForkRecord {

@@ -26,14 +26,19 @@ SampleAccount::SampleAccount(const Options& options, Ledger& ledger)
       threads_({!options.thread_counters, options.in_time_order, options.exec_keeps_row}) {}
 
 void SampleAccount::add_id(EventId id, const Source& source) {
-  sources_[id] = source;
+  if (const auto known = place_of(id)) {
+    sources_[*known].second = source;
+  } else {
+    sources_.emplace_back(id, source);
+    source_index_.add([&](std::uint32_t at) { return raw(sources_[at].first); });
+  }
   if (source.event >= sampled_.size()) sampled_.resize(source.event + 1);
   if (source.event >= covered_.size()) covered_.resize(source.event + 1);
 }
 
 const SampleAccount::Source* SampleAccount::source_of(EventId id) const {
-  const auto found = sources_.find(id);
-  return found == sources_.end() ? nullptr : &found->second;
+  const auto known = place_of(id);
+  return known ? &sources_[*known].second : nullptr;
 }
 
 bool SampleAccount::is_thread_of(Pid pid, Tid tid) const {
@@ -129,8 +134,8 @@ void SampleAccount::find_gains(TrackedThread& owner, const SampleRecord& sample,
     ++losses_.records;
 }
 
-SampleAccount::Outcome SampleAccount::consume_sample(const Record& record,
-                                                     const SampleRecord& sample) {
+[[gnu::flatten]] SampleAccount::Outcome SampleAccount::consume_sample(const Record& record,
+                                                                      const SampleRecord& sample) {
   const Source* source = source_of(sample.id);
   TrackedThread& owner = owner_of(record, sample);
   const Thread& thread = record.tid == Tid{0} ? idle_task(sample.cpu) : owner.thread;
@@ -143,9 +148,9 @@ SampleAccount::Outcome SampleAccount::consume_sample(const Record& record,
   for (const Gain& gain : gains_) {
     add_checked(sampled_[gain.event].count, gain.period);
     ++sampled_[gain.event].samples;
-    const Tally increment{.count = counts && !gain.straddles ? gain.period : 0, .samples = 1};
-    covered_[gain.event] += increment.count;
-    if (has_row) ledger_.add_cell(thread, sample.cpu, gain.event, increment);
+    const std::uint64_t count = counts && !gain.straddles ? gain.period : 0;
+    covered_[gain.event] += count;
+    if (has_row) ledger_.add_sample(thread, sample.cpu, gain.event, count);
     if (counts && gain.straddles) straddlers_.push_back({thread, sample.cpu, gain});
   }
   const bool weighs =

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/hash_index.h"
 #include "model/ledger.h"
 #include "model/thread_table.h"
 
@@ -70,7 +71,7 @@ class SampleAccount {
   };
 
   void add_id(EventId id, const Source& source);
-  // Null for an id that was not added.
+  // Null for an id that was not added. It holds until the next is.
   const Source* source_of(EventId id) const;
   // For a run in which a clock that samples is also a counter.
   void count_idle_throttles() { idle_throttles_count_ = true; }
@@ -102,6 +103,9 @@ class SampleAccount {
     Gain gain;
   };
 
+  std::optional<std::uint32_t> place_of(EventId id) const {
+    return source_index_.find(raw(id), [&](std::uint32_t at) { return sources_[at].first == id; });
+  }
   Outcome consume_sample(const Record& record, const SampleRecord& sample);
   // Null if the sample is not one to weigh.
   const Weights* weigh(const Thread* thread, const SampleRecord& sample, const Source& source);
@@ -114,7 +118,8 @@ class SampleAccount {
   Options options_;
   Ledger& ledger_;
   ThreadTable threads_;
-  std::unordered_map<EventId, Source> sources_;
+  std::vector<std::pair<EventId, Source>> sources_;
+  HashIndex source_index_;
   std::unordered_map<EventId, Series> cpu_series_;
   std::uint64_t boundary_ns_ = 0;
   std::unordered_map<Cpu, Thread> idle_tasks_;

@@ -33,6 +33,11 @@ TrackedThread& ThreadTable::add_stranger(Pid pid, Tid tid, std::uint64_t time_ns
   return add(pid, tid, kUnnamed, time_ns);
 }
 
+void ThreadTable::forget(Tid tid) {
+  recent(tid) = nullptr;
+  threads_.erase(tid);
+}
+
 void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
   add(pid, tid, comm, 0);
 }
@@ -48,7 +53,7 @@ TrackedThread* ThreadTable::take_over_leader(Pid pid) {
         survivor->second.exited || survivor->second.thread.process_birth == 0)
       continue;
     TrackedThread moved = std::move(survivor->second);
-    threads_.erase(survivor);
+    forget(survivor->first);
     moved.thread.tid = leader_of(pid);
     if (!rules_.exec_keeps_serial) moved.thread.serial = ThreadSerial{++threads_seen_};
     return &(threads_[leader_of(pid)] = std::move(moved));
@@ -57,10 +62,14 @@ TrackedThread* ThreadTable::take_over_leader(Pid pid) {
 }
 
 TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
-  const auto found = threads_.find(tid);
+  TrackedThread*& found = recent(tid);
+  if (found == nullptr || found->thread.tid != tid) {
+    const auto entry = threads_.find(tid);
+    found = entry == threads_.end() ? nullptr : &entry->second;
+  }
   // A thread can outlive the pid of its process by a moment.
-  const bool known = found != threads_.end() && (found->second.thread.pid == pid || raw(pid) < 0);
-  if (known && (!found->second.exited || rules_.samples_outlive_exit)) return found->second;
+  const bool known = found != nullptr && (found->thread.pid == pid || raw(pid) < 0);
+  if (known && (!found->exited || rules_.samples_outlive_exit)) return *found;
   if (tid == leader_of(pid) && !rules_.samples_outlive_exit)
     if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
   return add_stranger(pid, tid, 0);
@@ -110,7 +119,7 @@ const TrackedThread* ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
        graves_.pop_front()) {
     const auto dead = threads_.find(graves_.front().tid);
     if (dead != threads_.end() && dead->second.thread.serial == graves_.front().serial)
-      threads_.erase(dead);
+      forget(dead->first);
   }
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return nullptr;

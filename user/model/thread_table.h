@@ -2,6 +2,7 @@
 // one.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <set>
 #include <unordered_map>
@@ -38,6 +39,8 @@ class ThreadTable {
   };
 
   explicit ThreadTable(const Rules& rules) : rules_(rules) {}
+  ThreadTable(const ThreadTable&) = delete;
+  ThreadTable& operator=(const ThreadTable&) = delete;
 
   // For a thread that was there before the first record.
   void seed(Pid pid, Tid tid, Comm comm);
@@ -65,10 +68,16 @@ class ThreadTable {
   TrackedThread& add_stranger(Pid pid, Tid tid, std::uint64_t time_ns);
   TrackedThread& spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
   TrackedThread* take_over_leader(Pid pid);
+  void forget(Tid tid);
+  TrackedThread*& recent(Tid tid) {
+    return recent_[static_cast<std::uint32_t>(raw(tid)) % recent_.size()];
+  }
 
   Rules rules_;
   std::uint64_t threads_seen_ = 0;
   std::unordered_map<Tid, TrackedThread> threads_;
+  // Into that map, for the threads that were last asked for.
+  std::array<TrackedThread*, 256> recent_{};
   // Every live thread that is no leader, and some that have gone without a record.
   std::set<std::pair<Pid, Tid>> followers_;
   std::deque<Grave> graves_;

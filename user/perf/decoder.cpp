@@ -18,14 +18,13 @@ constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PE
                                          PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                                          PERF_SAMPLE_IDENTIFIER;
 
-std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format) {
+void take_values(Cursor& cursor, std::uint64_t format, std::vector<CounterValue>& values) {
   if (format >= PERF_FORMAT_LOST << 1U)
     throw Malformed("its read_format has a field that this version of perftally does not know");
   const std::uint64_t times =
       format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
   const bool group = (format & PERF_FORMAT_GROUP) != 0;
-  std::vector<CounterValue> values(group ? cursor.room_for(cursor.take<std::uint64_t>(), kWord)
-                                         : 1);
+  values.resize(group ? cursor.room_for(cursor.take<std::uint64_t>(), kWord) : 1);
   if (group) cursor.skip_fields(times);
 
   for (CounterValue& value : values) {
@@ -34,7 +33,6 @@ std::vector<CounterValue> take_values(Cursor& cursor, std::uint64_t format) {
     if ((format & PERF_FORMAT_ID) != 0) value.id = cursor.take<EventId>();
     cursor.skip_fields(format & PERF_FORMAT_LOST);
   }
-  return values;
 }
 
 void take_words(Cursor& cursor, std::uint64_t count, std::vector<std::uint64_t>* words) {
@@ -104,7 +102,6 @@ void take_off_cpu(Cursor data, bool with_code, Record& record) {
   sample.mode = PERF_RECORD_MISC_USER;
 }
 
-// Every field that is left out here follows the data source.
 // Where one occurrence of a software event makes several samples, Linux 6.12 gives them all the id
 // of the first. Their values have the right ones, but do not tell which member of a group sampled.
 void correct_id(SampleRecord& sample) {
@@ -113,21 +110,22 @@ void correct_id(SampleRecord& sample) {
     sample.id = sample.values.front().id;
 }
 
-Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
+// Every field that is left out here follows the data source.
+[[gnu::flatten]] void decode_sample(const RawRecord& raw, const RecordLayout& layout,
+                                    Record& record) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
   Cursor cursor(raw.body(), layout.swapped);
-  Record record;
+  record.time_ns = 0;
   record.pid = Pid{-1};
   record.tid = kAnyTask;
+  if (!std::holds_alternative<SampleRecord>(record.body)) record.body.emplace<SampleRecord>();
   auto& sample = std::get<SampleRecord>(record.body);
+  sample.clear();
   sample.mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
   if (has(PERF_SAMPLE_IDENTIFIER)) sample.id = cursor.take<EventId>();
   if (has(PERF_SAMPLE_IP)) sample.address = cursor.take<std::uint64_t>();
-  if (has(PERF_SAMPLE_TID)) {
-    record.pid = cursor.take<Pid>();
-    record.tid = cursor.take<Tid>();
-  }
+  if (has(PERF_SAMPLE_TID)) take_task(cursor, record);
   if (has(PERF_SAMPLE_TIME)) record.time_ns = cursor.take<std::uint64_t>();
   cursor.skip_fields(layout.sample_type & PERF_SAMPLE_ADDR);
   if (has(PERF_SAMPLE_ID)) sample.id = cursor.take<EventId>();
@@ -137,13 +135,12 @@ Record decode_sample(const RawRecord& raw, const RecordLayout& layout) {
     cursor.take<std::uint32_t>();
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
-  if (has(PERF_SAMPLE_READ)) sample.values = take_values(cursor, layout.read_format);
+  if (has(PERF_SAMPLE_READ)) take_values(cursor, layout.read_format, sample.values);
   correct_id(sample);
   const Cursor data(take_stacks(cursor, layout, sample), layout.swapped);
   if (layout.is_off_cpu) take_off_cpu(data, layout.with_code, record);
   if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight = cursor.take<std::uint64_t>();
   if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = cursor.take<std::uint64_t>();
-  return record;
 }
 
 // What a record other than a sample has of a sample's fields, and what precedes them.
@@ -251,27 +248,7 @@ void take_switch(const RawRecord& raw, Cursor& cursor, Record& record) {
   record.tid = kAnyTask;
 }
 
-}  // namespace
-
-RecordLayout RecordLayout::of(const perf_event_attr& attr, bool swapped) {
-  return {.sample_type = attr.sample_type,
-          .read_format = attr.read_format,
-          .branch_sample_type = attr.branch_sample_type,
-          .user_registers = attr.sample_regs_user,
-          .sample_id_all = attr.sample_id_all != 0,
-          .swapped = swapped,
-          .asks_for_build_ids = attr.build_id != 0};
-}
-
-bool is_accounted(std::uint32_t type) {
-  return (type >= PERF_RECORD_LOST && type <= PERF_RECORD_SAMPLE) ||
-         (type >= PERF_RECORD_ITRACE_START && type <= PERF_RECORD_SWITCH_CPU_WIDE) ||
-         type == PERF_RECORD_AUX_OUTPUT_HW_ID;
-}
-
-Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
-  if (raw.type == PERF_RECORD_SAMPLE) return decode_sample(raw, layout);
-
+Record decode_other(const RawRecord& raw, const RecordLayout& layout) {
   const Trailer trailer(raw, layout);
   Cursor cursor(trailer.before, layout.swapped);
   Record record{trailer.time_ns, trailer.pid, trailer.tid, OtherRecord{}};
@@ -290,7 +267,7 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
       break;
     case PERF_RECORD_READ:
       take_task(cursor, record);
-      record.body = ReadRecord{take_values(cursor, layout.read_format)};
+      take_values(cursor, layout.read_format, record.body.emplace<ReadRecord>().values);
       break;
     case PERF_RECORD_LOST:
       cursor.take<EventId>();
@@ -322,6 +299,37 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
     default:
       if (layout.with_code && is_mapping(raw.type)) take_mapping(raw, layout, cursor, record);
   }
+  return record;
+}
+
+}  // namespace
+
+RecordLayout RecordLayout::of(const perf_event_attr& attr, bool swapped) {
+  return {.sample_type = attr.sample_type,
+          .read_format = attr.read_format,
+          .branch_sample_type = attr.branch_sample_type,
+          .user_registers = attr.sample_regs_user,
+          .sample_id_all = attr.sample_id_all != 0,
+          .swapped = swapped,
+          .asks_for_build_ids = attr.build_id != 0};
+}
+
+bool is_accounted(std::uint32_t type) {
+  return (type >= PERF_RECORD_LOST && type <= PERF_RECORD_SAMPLE) ||
+         (type >= PERF_RECORD_ITRACE_START && type <= PERF_RECORD_SWITCH_CPU_WIDE) ||
+         type == PERF_RECORD_AUX_OUTPUT_HW_ID;
+}
+
+void decode_record(const RawRecord& raw, const RecordLayout& layout, Record& record) {
+  if (raw.type == PERF_RECORD_SAMPLE)
+    decode_sample(raw, layout, record);
+  else
+    record = decode_other(raw, layout);
+}
+
+Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
+  Record record;
+  decode_record(raw, layout, record);
   return record;
 }
 

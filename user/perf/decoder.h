@@ -54,6 +54,8 @@ inline bool is_mapping(std::uint32_t type) {
 
 // A value whose id the layout lacks has id 0.
 Record decode_record(const RawRecord& raw, const RecordLayout& layout);
+// The same in place of an earlier record, which saves making a sample anew.
+void decode_record(const RawRecord& raw, const RecordLayout& layout, Record& record);
 // One field each, and 0 if the layout lacks it. The layout of any of a file's events finds the id.
 EventId peek_id(const RawRecord& raw, const RecordLayout& layout);
 std::uint64_t peek_time(const RawRecord& raw, const RecordLayout& layout);

@@ -104,7 +104,7 @@ Bytes RecordStream::next_unpacked() {
   return record;
 }
 
-Bytes RecordStream::next() {
+[[gnu::flatten]] Bytes RecordStream::next() {
   for (;;) {
     Bytes bytes = next_unpacked();
     was_packed_ = !bytes.empty();

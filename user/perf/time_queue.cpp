@@ -24,6 +24,29 @@ bool hand_over(Bytes item, const TimeQueue::Take& take) {
   return take(label_of(item), item.subspan(sizeof(QueueLabel)));
 }
 
+constexpr auto kIsEarlier = [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; };
+
+// Touches only where the two overlap in time.
+template <class Iterator>
+void merge_neighbours(Iterator first, Iterator middle, Iterator last) {
+  if (first == middle || middle == last) return;
+  first = std::upper_bound(first, middle, *middle, kIsEarlier);
+  last = std::lower_bound(middle, last, middle[-1], kIsEarlier);
+  std::inplace_merge(first, middle, last, kIsEarlier);
+}
+
+// A stable sort that gains from order: a round of perf's is one sorted stretch from each ring.
+template <class Iterator>
+void sort_stretches(Iterator first, Iterator last) {
+  std::vector<Iterator> bounds{first};
+  while (bounds.back() != last)
+    bounds.push_back(std::is_sorted_until(bounds.back(), last, kIsEarlier));
+  const std::size_t stretches = bounds.size() - 1;
+  for (std::size_t width = 1; width < stretches; width *= 2)
+    for (std::size_t at = 0; at + width < stretches; at += 2 * width)
+      merge_neighbours(bounds[at], bounds[at + width], bounds[std::min(at + 2 * width, stretches)]);
+}
+
 }  // namespace
 
 TimeQueue::TimeQueue(std::size_t memory)
@@ -38,11 +61,9 @@ Bytes TimeQueue::item_at(const Entry& entry) const {
 }
 
 void TimeQueue::sort() {
-  const auto earlier = [](const Entry& a, const Entry& b) { return a.time_ns < b.time_ns; };
   const auto news = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_);
-  if (!std::is_sorted(news, entries_.end(), earlier))
-    std::stable_sort(news, entries_.end(), earlier);
-  std::inplace_merge(entries_.begin(), news, entries_.end(), earlier);
+  sort_stretches(news, entries_.end());
+  merge_neighbours(entries_.begin(), news, entries_.end());
   sorted_ = entries_.size();
 }
 
@@ -102,7 +123,7 @@ void TimeQueue::forget_first(std::size_t count) {
   sorted_ = entries_.size();
 }
 
-void TimeQueue::drain(std::uint64_t time_ns, const Take& take) {
+[[gnu::flatten]] void TimeQueue::drain(std::uint64_t time_ns, const Take& take) {
   sort();
   std::size_t taken = 0;
   for (bool goes_on = true; goes_on;) {

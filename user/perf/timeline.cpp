@@ -51,7 +51,7 @@ std::size_t Timeline::event_of(const RawRecord& raw) {
 
 // A record without a time keeps its place in its file. One that perf made up goes before all that
 // wait, since --overwrite and --tail-synthesize write those last.
-void Timeline::add(const RawRecord& raw, std::uint64_t offset) {
+[[gnu::flatten]] void Timeline::add(const RawRecord& raw, std::uint64_t offset) {
   const std::size_t event = event_of(raw);
   if (event == kMostFileEvents) return;
   std::uint64_t time_ns = peek_time(raw, layouts_[event]);
@@ -126,7 +126,7 @@ void Timeline::settle_ids(std::uint32_t event, SampleRecord& sample) {
   }
 }
 
-void Timeline::deliver(const TimeQueue::Label& label, Bytes bytes) {
+[[gnu::flatten]] void Timeline::deliver(const TimeQueue::Label& label, Bytes bytes) {
   delivered_ns_ = std::max(delivered_ns_, label.time_ns);
   if (label.event == kPebsSample) {
     PebsSample sample;
@@ -139,11 +139,11 @@ void Timeline::deliver(const TimeQueue::Label& label, Bytes bytes) {
     const FileEvent& event = facts_.events[label.event];
     layout.is_off_cpu = event.is_off_cpu() && event.has(PERF_SAMPLE_RAW);
     layout.with_code = facts_.with_code;
-    Record record = decode_record(RawRecord(bytes, swapped_), layout);
-    if (record.time_ns >= kAfterTheEndNs) record.time_ns = 0;
-    if (auto* sample = std::get_if<SampleRecord>(&record.body)) settle_ids(label.event, *sample);
-    if (pebs_) pebs_->follow(record);
-    consume_(record, bytes);
+    decode_record(RawRecord(bytes, swapped_), layout, record_);
+    if (record_.time_ns >= kAfterTheEndNs) record_.time_ns = 0;
+    if (auto* sample = std::get_if<SampleRecord>(&record_.body)) settle_ids(label.event, *sample);
+    if (pebs_) pebs_->follow(record_);
+    consume_(record_, bytes);
   } catch (const Malformed& error) {
     throw damaged_record(files_.name_of(label.file), label.offset, error);
   }

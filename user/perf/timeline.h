@@ -1,4 +1,7 @@
 // Takes the kernel's records in the order of a file, and hands them on decoded and in time order.
+//
+// Each stage on a sample's way from the file to its row is flattened: calls would be much of its
+// cost.
 #pragma once
 
 #include <array>
@@ -56,6 +59,8 @@ class Timeline {
   std::vector<RecordLayout> layouts_;
   std::optional<PebsTrace> pebs_;
   TimeQueue queue_;
+  // The one that is being handed on.
+  Record record_;
   // The latest time in the current file, and what it was at the ends of the last two rounds.
   std::uint64_t newest_ns_ = 0;
   std::array<std::uint64_t, 2> round_ends_ns_{};
