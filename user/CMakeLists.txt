@@ -18,6 +18,8 @@ perftally_layer(model USES base)
 perftally_embed_text(perftally_model model/data/metrics.csv)
 perftally_layer(host USES model)
 perftally_layer(events USES host LIBRARIES ${CMAKE_DL_LIBS})
+# libpfm has its own copy of the kernel's header.
+set_source_files_properties(events/pfm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(table descriptions errata processors spellings)
   perftally_embed_text(perftally_events events/data/${table}.csv)
 endforeach()

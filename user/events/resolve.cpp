@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "events/encoder.h"
 #include "events/memory.h"
 #include "events/merging.h"
+#include "events/modifiers.h"
 #include "events/names.h"
 #include "events/sources.h"
 #include "events/syntax.h"
@@ -20,38 +22,17 @@
 namespace perftally {
 namespace {
 
-struct Flag {
-  char letter;
-  bool Modifiers::*member;
-};
-
-constexpr std::array kFlags{Flag{'u', &Modifiers::user},        Flag{'k', &Modifiers::kernel},
-                            Flag{'h', &Modifiers::hypervisor},  Flag{'G', &Modifiers::guest},
-                            Flag{'H', &Modifiers::host},        Flag{'I', &Modifiers::non_idle},
-                            Flag{'D', &Modifiers::pinned},      Flag{'e', &Modifiers::exclusive},
-                            Flag{'W', &Modifiers::weak},        Flag{'S', &Modifiers::sample_read},
-                            Flag{'P', &Modifiers::most_precise}};
-
-// What a name that sysfs lacks stands for on one PMU.
-struct Meaning {
-  // Null for the cores of a machine that shows no PMU of theirs.
-  const Pmu* pmu = nullptr;
-  PmuAlias alias;
-  Modifiers modifiers;
-  std::optional<SampleRate> rate;
-};
-
 class Resolver {
  public:
   Resolver(std::string_view text, EventSources& sources, bool sampling)
-      : text_(text), sources_(sources), sampling_(sampling) {}
+      : text_(text), sources_(sources), sampling_(sampling), encoder_(text, sources, sampling) {}
 
   EventGroup group(GroupSyntax syntax) {
     EventGroup result;
     for (EventSyntax& member : syntax.events) {
       for (Event& event : merge_alike(on_each_pmu(member))) {
-        apply_modifiers(member.modifiers, event.modifiers);
-        apply_modifiers(syntax.modifiers, event.modifiers);
+        apply_modifiers(text_, member.modifiers, event.modifiers);
+        apply_modifiers(text_, syntax.modifiers, event.modifiers);
         event.kind = kind_of(member, event);
         if (event.is_clock() && event.unit.empty() && event.scale == 1) event.unit = "ns";
         result.events.push_back(std::move(event));
@@ -117,13 +98,14 @@ class Resolver {
     // An alias such as "read" could pass for a raw event.
     const bool is_fixed = tool != Tool::kNone || (builtin && builtin->type != PERF_TYPE_RAW);
     if (const Pmus owners = is_fixed ? Pmus() : sources_.pmus_with_alias(name); !owners.empty())
-      return on_pmus(syntax, owners, true);
+      return encoder_.on_pmus(syntax, owners, true);
     if (tool != Tool::kNone) {
       const PmuPart part{
           .pmu = "tool", .type = PERF_TYPE_MAX, .config = {static_cast<std::uint64_t>(tool)}};
       events.push_back({.parts = {part}, .unit = "ns", .tool = tool});
     } else if (builtin) {
-      for (PmuPart& part : builtin_parts(*builtin)) events.push_back({.parts = {std::move(part)}});
+      for (PmuPart& part : encoder_.builtin_parts(*builtin))
+        events.push_back({.parts = {std::move(part)}});
     } else if (auto event =
                    same_letters(name, kMemLoads) ? sampled_loads() : tracepoint(syntax.name)) {
       events.push_back(std::move(*event));
@@ -149,7 +131,7 @@ class Resolver {
 
     std::vector<Event> events;
     for (const Meaning& meaning : meanings_of(name))
-      events.push_back(on_pmu(syntax, meaning.pmu, true, &meaning));
+      events.push_back(encoder_.on_pmu(syntax, meaning.pmu, true, &meaning));
     if (events.empty()) throw unknown_event(text_, syntax, sources_);
     return events;
   }
@@ -160,15 +142,15 @@ class Resolver {
     const auto term = std::ranges::find_if(terms, [&](const TermSyntax& one) {
       return std::ranges::none_of(pmus, [&](const Pmu* pmu) { return Terms::knows(*pmu, one); });
     });
-    if (term == terms.end() || term->value) return on_pmus(syntax, pmus, false);
+    if (term == terms.end() || term->value) return encoder_.on_pmus(syntax, pmus, false);
 
     EventSyntax rest = syntax;
     rest.terms->erase(rest.terms->begin() + (term - terms.begin()));
     std::vector<Event> events;
     for (const Meaning& meaning : meanings_of(term->name))
       if (std::ranges::count(pmus, meaning.pmu) > 0)
-        events.push_back(on_pmu(rest, meaning.pmu, false, &meaning));
-    return events.empty() ? on_pmus(syntax, pmus, false) : events;
+        events.push_back(encoder_.on_pmu(rest, meaning.pmu, false, &meaning));
+    return events.empty() ? encoder_.on_pmus(syntax, pmus, false) : events;
   }
 
   std::vector<Meaning> meanings_of(const Word& name) {
@@ -195,80 +177,6 @@ class Resolver {
     return meanings;
   }
 
-  // A pattern may match PMUs that lack the terms. That is an error only if all of them do.
-  std::vector<Event> on_pmus(const EventSyntax& syntax, const Pmus& pmus, bool bare_alias) const {
-    std::vector<Event> events;
-    std::optional<Error> first_error;
-    for (const Pmu* pmu : pmus) {
-      try {
-        events.push_back(on_pmu(syntax, pmu, bare_alias));
-      } catch (const Error& error) {
-        if (bare_alias) throw;
-        if (!first_error) first_error = error;
-      }
-    }
-    if (events.empty()) throw Error(first_error.value());
-    return events;
-  }
-
-  PmuPart part_on(const Pmu& pmu, const Word& name) const {
-    const auto type = pmu.type();
-    if (!type) throw error_at(text_, name.at, fmt::format("sysfs has no type for {}", pmu.name()));
-    PmuPart part{.pmu = pmu.name(), .type = *type};
-    if (!pmu.is_core()) part.cpus = pmu.cpumask();
-    part.is_box = part.cpus.has_value();
-    if (sources_.is_hybrid() && pmu.is_core()) part.cpus = pmu.cpus();
-    return part;
-  }
-
-  // `bare` says that the name stands without its PMU. `meaning` takes the place of an alias.
-  Event on_pmu(const EventSyntax& syntax, const Pmu* pmu, bool bare,
-               const Meaning* meaning = nullptr) const {
-    const PmuPart part =
-        pmu != nullptr ? part_on(*pmu, syntax.name) : PmuPart{"cpu", PERF_TYPE_RAW};
-    Event event{.name = syntax.text, .parts = {part}};
-    Terms terms(text_, syntax, pmu, event);
-    if (meaning != nullptr) {
-      event.modifiers = meaning->modifiers;
-      event.rate = meaning->rate;
-      terms.apply_alias(meaning->alias, syntax.name);
-    } else if (bare) {
-      terms.apply_bare_alias(syntax.name, sampling_);
-    }
-    terms.apply_typed();
-    if (pmu != nullptr && pmu->is_core() && event.type() == part.type)
-      recognise_memory_event([&](std::string_view alias) { return config_of(*pmu, alias); }, event);
-    event.names_pmu = !bare && event.name == syntax.text;
-    event.uncore = part.is_box || event.per_package || event.snapshot;
-    return event;
-  }
-
-  std::optional<std::uint64_t> config_of(const Pmu& pmu, std::string_view alias) const {
-    if (!pmu.alias(alias)) return std::nullopt;
-    Event event{.parts = {{}}};
-    Terms(text_, {}, &pmu, event).apply_bare_alias({std::string(alias)}, false);
-    return event.parts.front().config[0];
-  }
-
-  std::vector<PmuPart> builtin_parts(const BuiltinEvent& builtin) const {
-    const PmuPart plain{.pmu = "software", .type = builtin.type, .config = {builtin.config}};
-    if (builtin.type == PERF_TYPE_SOFTWARE) return {plain};
-
-    const Pmus& cores = sources_.cores();
-    std::vector<PmuPart> parts(std::max<std::size_t>(cores.size(), 1), plain);
-    parts.front().pmu = cores.empty() ? "cpu" : cores.front()->name();
-    for (std::size_t at = 0; sources_.is_hybrid() && at < parts.size(); ++at) {
-      const Pmu& pmu = *cores[at];
-      parts[at].pmu = pmu.name();
-      parts[at].cpus = pmu.cpus();
-      if (builtin.type == PERF_TYPE_RAW)
-        parts[at].type = pmu.type().value_or(PERF_TYPE_RAW);
-      else
-        parts[at].config[0] |= std::uint64_t{pmu.type().value_or(0)} << PERF_PMU_TYPE_SHIFT;
-    }
-    return parts;
-  }
-
   std::optional<Event> tracepoint(const Word& name) {
     if (!may_be_tracepoint(name.text)) return std::nullopt;
     const std::size_t end =
@@ -285,32 +193,17 @@ class Resolver {
 
     Event event{.parts = {{"tracepoint", PERF_TYPE_TRACEPOINT, {*id}}}};
     if (end < name.text.size())
-      apply_modifiers({name.text.substr(end + 1), name.at + end + 1}, event.modifiers);
+      apply_modifiers(text_, {name.text.substr(end + 1), name.at + end + 1}, event.modifiers);
     // The kernel declares these with __perf_task, which tracefs does not show.
     event.reaches_other_task =
         lower(own).starts_with("sched:sched_wak") || lower(own).starts_with("sched:sched_stat_");
     return event;
   }
 
-  void apply_modifiers(const Word& letters, Modifiers& modifiers) const {
-    for (std::size_t i = 0; i < letters.text.size(); ++i) {
-      const char letter = letters.text[i];
-      const auto* flag = std::find_if(kFlags.begin(), kFlags.end(),
-                                      [&](const Flag& other) { return other.letter == letter; });
-      if (flag != kFlags.end()) {
-        modifiers.*flag->member = true;
-      } else if (letter != 'p') {
-        throw error_at(text_, letters.at + i, fmt::format("unsupported modifier '{}'", letter),
-                       "the modifiers are u k h G H I D e W S p P, and their case matters");
-      } else if (++modifiers.precise > kMostPrecise) {
-        throw error_at(text_, letters.at + i, "the highest precise level is ppp");
-      }
-    }
-  }
-
   std::string_view text_;
   EventSources& sources_;
   bool sampling_;
+  EventEncoder encoder_;
 };
 
 }  // namespace

@@ -27,8 +27,9 @@ std::string vendor_hint(const std::string& name, const Vendor& vendor) {
   std::vector<std::string> known;
   for (VendorName& other : vendor.names()) known.push_back(std::move(other.name));
   const std::string hint = suggest(name, known);
-  return hint.empty() && is_like_one ? "`perftally list vendor` shows this processor's names"
-                                     : hint;
+  return hint.empty() && is_like_one
+             ? "`perftally list pmu` and `perftally list vendor` show this machine's names"
+             : hint;
 }
 
 Error unknown_tracepoint(std::string_view text, const Word& name, EventSources& sources) {
