@@ -8,31 +8,13 @@
 #include "engine/counting_apart.h"
 #include "engine/group_sums.h"
 #include "engine/mapping_watch.h"
-#include "engine/probes.h"
 #include "engine/sample_reader.h"
 #include "engine/stack_account.h"
-#include "host/limits.h"
+#include "engine/user_sampling.h"
 #include "host/tasks.h"
 
 namespace perftally {
 namespace {
-
-// `stat` has no rates, but only samples name a thread. Events that the kernel counts itself come
-// slowly enough to sample every one.
-Plan with_rates(Plan plan) {
-  if (plan.sampling || !plan.keys.need_task()) return plan;
-  const std::uint64_t frequency = std::min(kDefaultFrequency, max_sample_rate().value_or(1));
-  for (Event& event : plan.events) {
-    event.rate = event.is_counted_by_kernel() ? SampleRate{SampleRate::Kind::kPeriod, 1}
-                                              : SampleRate{SampleRate::Kind::kFrequency, frequency};
-    // What cannot be sampled still has a total.
-    if (event.needs_pmu() &&
-        !try_open(make_attr(event, {.sample = true}, true), kCallingThread, kAnyCpu))
-      event.rate.reset();
-  }
-  for (PlannedGroup& group : plan.groups) group.leader_samples = false;
-  return plan;
-}
 
 class UserEngine : public Engine {
  public:
@@ -62,8 +44,7 @@ class UserEngine : public Engine {
     const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
     require_room(plan_, threads * per_thread + (sampling ? cpus : 0), !plan_.target.is_tasks());
 
-    if (sampling && plan_.stacks.is_wanted()) prepare_stacks(*setup.symbolizer);
-    if (sampling) prepare_sampling();
+    if (sampling) prepare_sampling(setup.symbolizer);
     if (plan_.target.is_tasks())
       groups_ = open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
     else
@@ -185,58 +166,14 @@ class UserEngine : public Engine {
                           "use --engine percpu, or -a, or a plain `stat` total");
   }
 
-  void prepare_stacks(Symbolizer& symbolizer) {
-    const StackPlan& wanted = plan_.stacks;
-    mappings_.emplace(plan_, symbolizer, !plan_.target.is_tasks());
-    stacks_.emplace(ledger_, symbolizer, wanted.has_callers());
-    mode_.sample_type |= PERF_SAMPLE_IP;
-    if (wanted.has_callers()) mode_.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (wanted.kind != StackPlan::Kind::kDwarf) return;
-    mode_.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    mode_.user_registers = unwinding_registers();
-    mode_.stack_bytes = wanted.copy_bytes;
-  }
-
-  void prepare_sampling() {
+  void prepare_sampling(Symbolizer* symbolizer) {
+    if (plan_.stacks.is_wanted()) {
+      mappings_.emplace(plan_, *symbolizer, !plan_.target.is_tasks());
+      stacks_.emplace(ledger_, *symbolizer, plan_.stacks.has_callers());
+    }
     clock_.emplace();
-    mode_.sample = true;
-    mode_.count_lost = can_count_lost_records();
-    mode_.sample_type |= kIdFields;
-    if (!mode_.inherit || can_inherit_sample_read()) {
-      mode_.sample_type |= PERF_SAMPLE_READ;
-    } else {
-      sample_members_by_themselves();
-      warn_of_loose_periods();
-    }
-    mode_.sample_type |= sample_fields(plan_);
+    ask_for_samples(plan_, mode_, messages_);
     samples_.emplace(plan_.online_cpus, mode_);
-
-    if (plan_.keys.need_task() && !plan_.target.is_tasks())
-      messages_.warn(
-          "the user engine gives each sample's thread all that its CPU counted since the "
-          "last sample, so these rows are estimates; --engine percpu is exact");
-  }
-
-  // In frequency mode, a software event's sample may carry the period that is only beginning.
-  void warn_of_loose_periods() const {
-    const auto loose = [](const Event& event) {
-      return event.is_counted_by_kernel() && event.rate &&
-             event.rate->kind == SampleRate::Kind::kFrequency;
-    };
-    if (plan_.keys.need_task() && std::any_of(plan_.events.begin(), plan_.events.end(), loose))
-      messages_.warn(
-          "on this kernel, rows of software events that are sampled at a frequency are "
-          "estimates; `perftally stat --per-thread` is exact");
-  }
-
-  void sample_members_by_themselves() {
-    for (PlannedGroup& group : plan_.groups) {
-      if (!std::exchange(group.leader_samples, false) || group.size == 1) continue;
-      messages_.warn("this kernel cannot inherit a :S group, so each member samples by itself");
-      for (std::size_t member = group.first + 1; member < group.end(); ++member)
-        if (!plan_.events[member].rate)
-          plan_.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
-    }
   }
 
   // A tracker reports births, names and exits, and tells GroupSums how long its thread ran.
@@ -275,19 +212,8 @@ class UserEngine : public Engine {
     for (const OpenGroup& group : groups) {
       samples_->connect(group);
       if (group.is_helper()) continue;
-      for (const OpenGroup::Member& member : group.members()) {
-        const Event& event = plan_.events[member.event];
-        const PlannedGroup& planned = plan_.group_of(member.event);
-        const bool fixed = event.rate && event.rate->kind == SampleRate::Kind::kPeriod;
-        account_.add_id(member.id,
-                        {.event = member.event,
-                         .period = fixed ? event.rate->value : 0,
-                         .samples_group = planned.leader_samples && member.event == planned.first,
-                         .weight_layout = event.weighed ? plan_.weight_layout : PT_NO_WEIGHT,
-                         .loads_only = event.memory == Memory::kLoadsAmongAll,
-                         .lacks_var3 = event.is_ibs(),
-                         .stacks_take_period = !plan_.stacks_take_gains(member.event)});
-      }
+      for (const OpenGroup::Member& member : group.members())
+        account_.add_id(member.id, sample_source(plan_, member.event));
     }
   }
 
