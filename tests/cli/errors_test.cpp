@@ -11,6 +11,7 @@ TEST(Errors, NameTheCauseAndRunNothing) {
   const std::vector<std::pair<Words, std::string>> cases{
       {{"recrod"}, "did you mean record?"},
       {{"stat", "--per-thred"}, "did you mean --per-thread"},
+      {{"stat", "--inherit"}, "that is the default"},
       {{"stat", "-z"}, "has no option -z"},
       {{"stat", "-e"}, "-e needs a value"},
       {{"stat", "-e", "page-fualts"}, "did you mean page-faults?"},

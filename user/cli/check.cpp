@@ -45,9 +45,6 @@ void refuse_mixed_options(const CheckOptions& options) {
                     flags.all_cpus || !flags.pids.empty() || !flags.tids.empty() ||
                     !flags.follow_children || options.measure.schedule.timeout_ns || options.save ||
                     options.save_raw;
-  if (request.target.cgroups.any())
-    throw Error("check has no second source of counts for a cgroup",
-                "check its processes with -p, or the machine with -a");
   if (options.input && live)
     throw Error("--input checks a file, so it takes no command and no options of a live run");
   if (options.against && !options.input)
@@ -84,7 +81,10 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   path_option("--against", options.against, "Check this CSV of event, tid and period against it");
   path_option("--save", options.save, "Write the run's samples as perf.data, with their periods");
   path_option("--save-raw", options.save_raw, "The same, with the kernel's running totals");
-  add_target_options(parser, measure, options.flags);
+  add_target_options(parser, measure, options.flags, false);
+  parser.refuse("-G,--cgroup,--for-each-cgroup",
+                "a cgroup has no second source of counts; check its processes with -p, or the "
+                "machine with -a");
   add_timeout_option(parser, measure.schedule);
   parser.section("Output");
   add_view_options(parser, measure.view, kThreadsShown);

@@ -116,7 +116,7 @@ std::optional<CompareOptions> parse_compare_options(std::span<const std::string>
   });
   parser.option("-o,--output", "FILE", "Where results go; .json and .md choose the format",
                 [&](const std::string& text) { options.path = text; });
-  parser.flag("-v,--verbose", "Say why each choice was made", [&] { options.verbose = true; });
+  add_verbose_option(parser, options.verbose);
 
   const auto commands = parser.parse(arguments);
   if (!commands) return std::nullopt;

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/destination.h"
-#include "cli/parser.h"
+#include "cli/options.h"
 #include "host/cpus.h"
 #include "host/topology.h"
 #include "output/machine.h"
@@ -29,7 +29,7 @@ void prepare_as_for_a_run() {
 }  // namespace
 
 int run_doctor(std::span<const std::string> arguments) {
-  bool json = false;
+  std::optional<bool> json;
   std::optional<std::string> path;
   Parser parser(
       "doctor",
@@ -39,11 +39,8 @@ int run_doctor(std::span<const std::string> arguments) {
       "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
       Parser::Takes::kOptionsOnly);
   parser.section("Output");
-  parser.option("--format", "FORMAT", "table or json", [&](const std::string& text) {
-    json = parse_choice("--format", text, {"table", "json"}) == 1;
-  });
-  parser.option("-o,--output", "FILE", "Where results go; - is standard output",
-                [&](const std::string& text) { path = text; });
+  add_table_or_json_option(parser, json);
+  add_output_option(parser, path);
   if (!parser.parse(arguments)) return 0;
 
   Destination destination(path, STDOUT_FILENO);
@@ -55,7 +52,7 @@ int run_doctor(std::span<const std::string> arguments) {
     diagnosis = diagnose();
   }
   const Sink sink = [&](std::string_view text) { destination.write(text); };
-  (json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
+  (json.value_or(false) ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
   destination.commit();
   return 0;
 }

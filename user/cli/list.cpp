@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/destination.h"
-#include "cli/parser.h"
+#include "cli/options.h"
 #include "events/catalogue.h"
 #include "events/selection.h"
 #include "output/listing.h"
@@ -87,11 +87,8 @@ int run_list(std::span<const std::string> arguments) {
   parser.name_operands("[PATTERN...]");
   parser.section("Output");
   parser.flag("--usable", "Only those that open", [&] { only_usable = true; });
-  parser.option("--format", "FORMAT", "table or json", [&](const std::string& text) {
-    json = parse_choice("--format", text, {"table", "json"}) == 1;
-  });
-  parser.option("-o,--output", "FILE", "Where results go; - is standard output",
-                [&](const std::string& text) { path = text; });
+  add_table_or_json_option(parser, json);
+  add_output_option(parser, path);
   parser.refuse("-j,--json", "use --format json, whose fields are perftally's own");
   const auto words = parser.parse(arguments);
   if (!words) return 0;

@@ -28,24 +28,11 @@ void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>&
     tasks.push_back(Tid{static_cast<int>(parse_number(option, word, 1, PT_TID_LIMIT))});
 }
 
-void add_rate_options(Parser& parser, std::optional<SampleRate>& rate) {
-  // The kernel refuses a period with the top bit set.
-  constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
-  const auto set = [&rate](SampleRate::Kind kind, std::uint64_t value) {
-    if (rate && rate->kind != kind) throw Error("-F and -c exclude each other", "give one of them");
-    rate = {kind, value};
-  };
-  parser.option(
-      "-F,--freq", "HZ", fmt::format("Samples per second, or max (default {})", kDefaultFrequency),
-      [set](const std::string& text) {
-        const bool most = same_letters(trim(text), "max");
-        set(SampleRate::Kind::kFrequency, most ? max_sample_rate().value_or(kDefaultFrequency)
-                                               : parse_number("-F", text, 1, kMost));
-      });
-  parser.option("-c,--count", "PERIOD", "Sample once in this many counts",
-                [set](const std::string& text) {
-                  set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMost));
-                });
+std::optional<EngineKind> parse_engine(std::string_view text) {
+  std::vector<std::string> names{"auto"};
+  names.insert(names.end(), kEngineNames.begin(), kEngineNames.end());
+  const std::size_t choice = parse_choice("--engine", text, names);
+  return choice == 0 ? std::nullopt : std::optional(static_cast<EngineKind>(choice - 1));
 }
 
 std::string describe_subject(const MeasureOptions& options) {
@@ -127,7 +114,14 @@ std::optional<std::uint64_t> parse_delay(std::string_view text) {
   return ms > 0 ? std::optional(ms * kNsPerMs) : std::nullopt;
 }
 
-void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
+void add_cpus(std::string_view text, CpuList& cpus) {
+  const CpuList named = parse_cpu_list(text);
+  if (named.empty()) throw Error("-C names no CPU");
+  cpus = unite(cpus, named);
+}
+
+void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags,
+                        bool with_cgroups) {
   parser.section("Target (COMMAND by default, or without one every CPU)");
   parser.option("-p,--pid", "PIDS", "Running processes",
                 [&](const std::string& text) { add_tasks("-p", text, flags.pids); });
@@ -136,12 +130,10 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   parser.flag("-a,--all-cpus", "Every task on every CPU", [&] { flags.all_cpus = true; });
   parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
                 [&](const std::string& text) {
-                  CpuList& cpus = options.request.target.cpus;
-                  if (parse_cpu_list(text).empty()) throw Error("-C names no CPU");
-                  cpus = parse_cpu_list(format_cpu_list(cpus) + "," + text);
+                  add_cpus(text, options.request.target.cpus);
                   flags.cpus_as_typed += (flags.cpus_as_typed.empty() ? "" : ",") + text;
                 });
-  add_cgroup_options(parser, options.request);
+  if (with_cgroups) add_cgroup_options(parser, options.request);
   parser.flag("-i,--no-inherit", "Leave out the tasks that the target starts",
               [&] { flags.follow_children = false; });
 }
@@ -167,11 +159,28 @@ void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_
                 });
 }
 
+void add_interval_count_option(Parser& parser, Schedule& schedule, const std::string& help) {
+  parser.option("--interval-count", "N", help, [&](const std::string& text) {
+    schedule.interval_count = parse_number("--interval-count", text, 1, kMostThings);
+  });
+}
+
 void add_timeout_option(Parser& parser, Schedule& schedule) {
   parser.option("--timeout", "MS", "Stop after this long, and end COMMAND",
                 [&](const std::string& text) {
                   schedule.timeout_ns = parse_number("--timeout", text, 1, kLongestMs) * kNsPerMs;
                 });
+}
+
+void add_key_flags(Parser& parser, Keys& keys) {
+  for (const char* key : {"thread", "core", "die", "socket", "node"})
+    parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
+                [&keys, key] { keys |= parse_keys(key); });
+}
+
+void add_merge_option(Parser& parser, bool& merge) {
+  parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
+              [&] { merge = false; });
 }
 
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code) {
@@ -180,13 +189,25 @@ void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool w
       fmt::format("Rows by thread, process, comm, cgroup, {}cpu, core, die, socket, node or mem",
                   with_code ? "function, dso, " : ""),
       [&](const std::string& text) { keys |= parse_keys(text); });
-  for (const char* key : {"thread", "core", "die", "socket", "node"})
-    parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
-                [&keys, key] { keys |= parse_keys(key); });
+  add_key_flags(parser, keys);
   parser.flag("-A,--no-aggr", "A row for each CPU, in their order",
               [&] { keys.cpu = view.no_aggr = true; });
-  parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
-              [&] { merge = false; });
+  add_merge_option(parser, merge);
+}
+
+void add_output_option(Parser& parser, std::optional<std::string>& path) {
+  parser.option("-o,--output", "FILE", "Where results go; - is standard output",
+                [&](const std::string& text) { path = text; });
+}
+
+void add_table_or_json_option(Parser& parser, std::optional<bool>& json) {
+  parser.option("--format", "FORMAT", "table or json", [&](const std::string& text) {
+    json = parse_choice("--format", text, {"table", "json"}) == 1;
+  });
+}
+
+void add_verbose_option(Parser& parser, bool& verbose) {
+  parser.flag("-v,--verbose", "Say why each choice was made", [&] { verbose = true; });
 }
 
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool with_stacks) {
@@ -197,14 +218,13 @@ void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool w
                 [&view, formats](const std::string& text) {
                   view.format = static_cast<Format>(parse_choice("--format", text, formats));
                 });
-  parser.option("-o,--output", "FILE", "Where results go; - is standard output",
-                [&](const std::string& text) { view.path = text; });
+  add_output_option(parser, view.path);
   parser.option("--top", "N", fmt::format("Rows in a table (default {})", usual_rows),
                 [&](const std::string& text) {
                   view.top_rows.emplace(parse_number("--top", text, 1, kMostThings));
                 });
   parser.flag("--all-rows", "Show every row of a table", [&] { view.top_rows.emplace(); });
-  parser.flag("-v,--verbose", "Say why each choice was made", [&] { view.verbose = true; });
+  add_verbose_option(parser, view.verbose);
 }
 
 void add_counting_options(Parser& parser, Request& request) {
@@ -212,14 +232,8 @@ void add_counting_options(Parser& parser, Request& request) {
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { request.events.push_back(text); });
   parser.act_as_typed();
-  parser.option(
-      "--engine", "ENGINE", "auto (default), inherit, percpu or user",
-      [&](const std::string& text) {
-        constexpr std::array<std::optional<EngineKind>, 4> kEngines{
-            std::nullopt, EngineKind::kInherit, EngineKind::kPercpu, EngineKind::kUser};
-        request.engine =
-            kEngines[parse_choice("--engine", text, {"auto", "inherit", "percpu", "user"})];
-      });
+  parser.option("--engine", "ENGINE", "auto (default), inherit, percpu or user",
+                [&](const std::string& text) { request.engine = parse_engine(text); });
   parser.option(
       "--max-threads", "N",
       fmt::format("Threads alive at once that get a row (default {})", kDefaultMaxThreads),
@@ -227,6 +241,27 @@ void add_counting_options(Parser& parser, Request& request) {
         request.max_threads =
             static_cast<std::uint32_t>(parse_number("--max-threads", text, 1, kMostThreads));
       });
+}
+
+void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use) {
+  // The kernel refuses a period with the top bit set.
+  constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
+  const auto set = [&rate](SampleRate::Kind kind, std::uint64_t value) {
+    if (rate && rate->kind != kind) throw Error("-F and -c exclude each other", "give one of them");
+    rate = {kind, value};
+  };
+  parser.option("-F,--freq", "HZ",
+                fmt::format("Samples per second{}, or max (default {})", use, kDefaultFrequency),
+                [set](const std::string& text) {
+                  const bool most = same_letters(trim(text), "max");
+                  set(SampleRate::Kind::kFrequency,
+                      most ? max_sample_rate().value_or(kDefaultFrequency)
+                           : parse_number("-F", text, 1, kMost));
+                });
+  parser.option("-c,--count", "PERIOD", "Sample once in this many counts",
+                [set](const std::string& text) {
+                  set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMost));
+                });
 }
 
 void add_sampling_options(Parser& parser, Request& request) {
@@ -242,9 +277,7 @@ void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   add_target_options(parser, options, flags);
   parser.section("Time");
   add_interval_option(parser, schedule.interval_ns);
-  parser.option("--interval-count", "N", "Stop after N intervals", [&](const std::string& text) {
-    schedule.interval_count = parse_number("--interval-count", text, 1, kMostThings);
-  });
+  add_interval_count_option(parser, schedule, "Stop after N intervals");
   add_timeout_option(parser, schedule);
   parser.section("Output");
   add_key_options(parser, options.view, options.request.keys, options.request.merge,

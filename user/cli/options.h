@@ -66,17 +66,29 @@ struct SharedFlags {
 
 // The value of -D. Empty for 0.
 std::optional<std::uint64_t> parse_delay(std::string_view text);
+// Adds those of a value of -C.
+void add_cpus(std::string_view text, CpuList& cpus);
 
 // What these are given must outlive the parsing.
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
+void add_interval_count_option(Parser& parser, Schedule& schedule, const std::string& help);
 void add_timeout_option(Parser& parser, Schedule& schedule);
+// --per-thread and its like.
+void add_key_flags(Parser& parser, Keys& keys);
+void add_merge_option(Parser& parser, bool& merge);
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
+void add_output_option(Parser& parser, std::optional<std::string>& path);
+void add_table_or_json_option(Parser& parser, std::optional<bool>& json);
+void add_verbose_option(Parser& parser, bool& verbose);
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows,
                       bool with_stacks = false);
-void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
+void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags,
+                        bool with_cgroups = true);
 // -G and --for-each-cgroup.
 void add_cgroup_options(Parser& parser, Request& request);
 void add_counting_options(Parser& parser, Request& request);
+// -F and -c. `use` goes into the help, as in " for weights".
+void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use = "");
 void add_sampling_options(Parser& parser, Request& request);
 // All but the last, for `record` and `stat`.
 void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);

@@ -158,7 +158,9 @@ bool Parser::takes_value(const std::string& name) const {
   std::vector<std::string> known;
   for (const CLI::Option* option : app_->get_options())
     for (const std::string& long_name : option->get_lnames()) known.push_back("--" + long_name);
-  const std::string hint = name.size() > 2 ? suggest(name, known) : "";
+  std::string hint = name.size() > 2 ? suggest(name, known) : "";
+  if (name.starts_with("--") && std::ranges::count(known, "--no-" + name.substr(2)) > 0)
+    hint = "that is the default, so leave it out";
   throw Error(fmt::format("{} has no option {}", app_->get_name(), name),
               hint.empty() ? fmt::format("see `{} --help`", app_->get_name()) : hint);
 }

@@ -35,10 +35,7 @@ void add_served_target(Parser& parser, Request& request) {
   parser.section("Target (by default every CPU that is not isolated)");
   parser.flag("-a,--all-cpus", "That default", [] {});
   parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
-                [&](const std::string& text) {
-                  if (parse_cpu_list(text).empty()) throw Error("-C names no CPU");
-                  request.target.cpus = unite(request.target.cpus, parse_cpu_list(text));
-                });
+                [&](const std::string& text) { add_cpus(text, request.target.cpus); });
   add_cgroup_options(parser, request);
 }
 
@@ -50,17 +47,7 @@ void add_served_events(Parser& parser, Request& request) {
             request.max_threads, 1, kMostThreads);
   parser.flag("-W,--weight", "Sample hardware events, for histograms such as of load latency",
               [&] { request.weights = true; });
-  const auto set_rate = [&](SampleRate::Kind kind, const char* name, const std::string& text) {
-    if (request.rate && request.rate->kind != kind)
-      throw Error("-F and -c exclude each other", "give one of them");
-    request.rate = {kind, parse_number(name, text, 1, INT64_MAX)};
-  };
-  parser.option(
-      "-F,--freq", "HZ",
-      fmt::format("Samples per second, for weights (default {})", kDefaultFrequency),
-      [=](const std::string& text) { set_rate(SampleRate::Kind::kFrequency, "-F", text); });
-  parser.option("-c,--count", "PERIOD", "Or one sample in this many counts",
-                [=](const std::string& text) { set_rate(SampleRate::Kind::kPeriod, "-c", text); });
+  add_rate_options(parser, request.rate, " for weights");
 }
 
 }  // namespace
@@ -80,7 +67,7 @@ int run_serve(std::span<const std::string> arguments) {
                 fmt::format("Where to listen (default {})", options.address.text()),
                 [&](const std::string& text) { options.address = parse_listen_address(text); });
   parser.read_config({"--all-cpus,--cpu", "--cgroup,--for-each-cgroup", "--freq,--count"});
-  parser.flag("-v,--verbose", "Say why each choice was made", [&] { verbose = true; });
+  add_verbose_option(parser, verbose);
   add_served_target(parser, request);
   add_served_events(parser, request);
   parser.section("Series");

@@ -10,6 +10,8 @@
 namespace perftally {
 namespace {
 
+constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGQUIT, SIGHUP};
+
 std::atomic<bool> took_signal = false;
 
 }  // namespace
@@ -17,10 +19,10 @@ std::atomic<bool> took_signal = false;
 Signals::Signals() {
   sigset_t wanted;
   sigemptyset(&wanted);
-  for (const int number : {SIGINT, SIGTERM, SIGQUIT}) sigaddset(&wanted, number);
+  for (const int number : kEndingSignals) sigaddset(&wanted, number);
   struct sigaction hangup {};
   sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) sigaddset(&wanted, SIGHUP);  // as it is under nohup
+  if (hangup.sa_handler == SIG_IGN) sigdelset(&wanted, SIGHUP);  // as it is under nohup
 
   // With these blocked, a closed pipe or a file size limit is an error of write().
   sigset_t blocked = wanted;
@@ -45,9 +47,9 @@ std::optional<Signals::Received> Signals::take() const {
 bool Signals::any_came() {
   sigset_t waiting;
   sigpending(&waiting);
-  return took_signal ||
-         std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGQUIT, SIGHUP},
-                             [&](int number) { return sigismember(&waiting, number) == 1; });
+  return took_signal || std::ranges::any_of(kEndingSignals, [&](int number) {
+           return sigismember(&waiting, number) == 1;
+         });
 }
 
 void Signals::restore() const {

@@ -1,7 +1,5 @@
 #include "cli/top_options.h"
 
-#include <fmt/core.h>
-
 #include "base/clock.h"
 #include "events/requested.h"
 
@@ -28,11 +26,7 @@ void add_top_times(Parser& parser, Schedule& schedule) {
                   schedule.interval_ns =
                       parse_number("-I", text, kTopLeastMs, kTopMostMs) * kNsPerMs;
                 });
-  parser.option("--interval-count", "N", "Stop after N intervals, and print the last",
-                [&](const std::string& text) {
-                  schedule.interval_count =
-                      parse_number("--interval-count", text, 1, 1'000'000'000);
-                });
+  add_interval_count_option(parser, schedule, "Stop after N intervals, and print the last");
   add_timeout_option(parser, schedule);
 }
 
@@ -46,9 +40,7 @@ void add_top_view(Parser& parser, Request& request, TopView& view) {
                     throw Error("top takes no samples, so it has no rows by code or memory level",
                                 "use `perftally record -I 1000 --by " + text + "`");
                 });
-  for (const char* key : {"thread", "core", "die", "socket", "node"})
-    parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
-                [&request, key] { request.keys |= parse_keys(key); });
+  add_key_flags(parser, request.keys);
   parser.flag("-A,--no-aggr", "The same as --by cpu", [&] { request.keys.cpu = true; });
   parser.option("--sort", "COLUMN", "cpu%, an event, a metric, or a key such as pid or command",
                 [&](const std::string& text) { view.sort = text; });
@@ -89,8 +81,7 @@ std::optional<TopOptions> parse_top(std::span<const std::string> arguments) {
   add_counting_options(parser, measure.request);
   parser.option("-M,--metrics", "METRICS", "Names such as ipc, or your own as NAME=FORMULA",
                 [&](const std::string& text) { metrics.push_back(text); });
-  parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
-              [&] { measure.request.merge = false; });
+  add_merge_option(parser, measure.request.merge);
   parser.flag("-v,--verbose", "Say why each choice was made, among the warnings",
               [&] { measure.view.verbose = true; });
 

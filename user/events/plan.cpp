@@ -50,11 +50,6 @@ void add_uncore_group(const EventGroup& group, Plan& plan) {
 
 }  // namespace
 
-std::string_view engine_name(EngineKind engine) {
-  if (engine == EngineKind::kInherit) return "inherit";
-  return engine == EngineKind::kPercpu ? "percpu" : "user";
-}
-
 const PlannedGroup& Plan::group_of(std::size_t event) const {
   return *std::find_if(groups.begin(), groups.end(),
                        [&](const PlannedGroup& group) { return event < group.end(); });

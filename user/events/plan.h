@@ -1,6 +1,7 @@
 // What a run is asked to do, and the checked plan of what it opens. Both are plain values.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
@@ -16,8 +17,11 @@
 namespace perftally {
 
 enum class EngineKind { kInherit, kPercpu, kUser };
+inline constexpr std::array<std::string_view, 3> kEngineNames{"inherit", "percpu", "user"};
 
-std::string_view engine_name(EngineKind engine);
+inline std::string_view engine_name(EngineKind engine) {
+  return kEngineNames.at(static_cast<std::size_t>(engine));
+}
 
 inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
 inline constexpr std::uint32_t kMostThreads = 1U << 20U;
