@@ -27,6 +27,7 @@ static __noinline void end_lap(const struct pt_cpu* cpu) {
   wake_reader();
 }
 
-static __always_inline void count_switch(struct pt_cpu* cpu) {
-  if (++cpu->switches % PT_SWITCHES_IN_LAP == 0) end_lap(cpu);
+/* An exit cancels the timer of an inherited clock as a switch does. */
+static __always_inline void count_turn(struct pt_cpu* cpu) {
+  if (++cpu->turns % PT_TURNS_IN_LAP == 0) end_lap(cpu);
 }

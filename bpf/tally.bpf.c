@@ -48,7 +48,10 @@ int pt_switch(const __u64* args) {
   }
   bool from_target = cpu->on_target;
   hand_over(cpu, prev, next, to_target, due_at_switch(prev, next));
-  if (from_target) count_switch(cpu);
+  if (from_target) {
+    cpu->switches++;
+    count_turn(cpu);
+  }
   /* Also on a CPU that does not count: the task's address is about to be free for another. */
   if (last_switch) {
     retire(cpu, prev);
@@ -157,6 +160,7 @@ int pt_exit(void* context __attribute__((unused))) {
   hold_cpu();
   if (enter(cpu)) {
     hand_over(cpu, task, task, false, 0);
+    count_turn(cpu);
     retire(cpu, task);
     /* A thread that is no target may call exec, and take this tid. */
     if (!config.follow_children) mark(task, false);

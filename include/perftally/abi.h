@@ -188,6 +188,7 @@ struct pt_cpu {
   __u64 elapsed_ns; /* between that and the time before */
   __u64 moved;      /* stands in for pt_thread.moved where there is no thread */
   __u64 switches;   /* away from a target */
+  __u64 turns;      /* of targets, that a switch or an exit has ended */
   __u64 cgroup;     /* that the task was in when its turn began, as in pt_label */
   struct pt_losses losses;
   __u64 count_fields[PT_MAX_EVENTS]; /* the addresses, for the events that are read in place */
@@ -195,7 +196,7 @@ struct pt_cpu {
   struct pt_reading gains[PT_MAX_EVENTS]; /* on their way to a row and to the totals */
   struct pt_banks totals[PT_MAX_EVENTS];  /* kept apart from the rows, and never full */
 };
-PT_ASSERT_SIZE(struct pt_cpu, 112 + 120 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_cpu, 120 + 120 * PT_MAX_EVENTS);
 
 /* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
  */

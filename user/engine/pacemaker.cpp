@@ -36,7 +36,7 @@ std::optional<Pacemaker> Pacemaker::make(const Plan& plan, TallyProgram& program
 }
 
 Pacemaker::Pacemaker(TallyProgram& program, std::uint64_t period_ns)
-    : paces_(program.watch_paces(period_ns / kLeastSwitchesPerTick * PT_SWITCHES_IN_LAP)),
+    : paces_(program.watch_paces(period_ns / kLeastSwitchesPerTick * PT_TURNS_IN_LAP)),
       period_ns_(period_ns),
       timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
                         "cannot make a timer")) {}
