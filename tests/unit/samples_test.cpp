@@ -71,6 +71,14 @@ TEST(Periods, EachThreadGetsWhatItCountedWhateverTheOrderAndTheReuse) {
   });
 }
 
+TEST(Periods, ThreadsWhoseTidsEndAlikeKeepTheirOwnSeries) {
+  Recording recording;
+  for (const std::uint64_t count : {1U, 2U})
+    for (const int tid : {11, 11 + 65'536})
+      recording.value(tid, count * static_cast<std::uint64_t>(tid));
+  EXPECT_EQ(recording.counts(), (Counts{22, 131'094}));
+}
+
 TEST(Periods, ASeriesThatRunsBackwardsIsANewThread) {
   Recording recording;
   recording.value(11, 2000);
@@ -144,6 +152,20 @@ TEST(Decoder, ReadsASampleWithItsGroup) {
   EXPECT_EQ(std::tuple(raw(sample.id), raw(sample.cpu), *sample.period), std::tuple(71U, 3, 42U));
   ASSERT_EQ(sample.values.size(), 2U);
   EXPECT_EQ(std::tuple(raw(sample.values[1].id), sample.values[1].count), std::tuple(72U, 200U));
+}
+
+TEST(Decoder, ARecordThatIsUsedAgainKeepsNothingOfTheLast) {
+  Record record{
+      5, Pid{10}, Tid{11},
+      SampleRecord{EventId{71}, Cpu{3}, 42, {{}}, 1, 2, 3, 4, {5}, std::make_shared<UserState>()}};
+  const Counts no_fields{PERF_RECORD_SAMPLE};
+  decode_record(RawRecord(std::as_bytes(std::span(no_fields))), {}, record);
+  const auto& [id, cpu, period, values, weight, source, address, mode, callchain, state] =
+      std::get<SampleRecord>(record.body);
+  EXPECT_EQ(std::tuple(record.time_ns, raw(record.pid), record.tid, raw(id), cpu),
+            std::tuple(0U, -1, kAnyTask, 0U, kAnyCpu));
+  EXPECT_EQ(weight | source | address | mode, 0U);
+  EXPECT_TRUE(!period && values.empty() && callchain.empty() && !state);
 }
 
 TEST(Decoder, ReadsTheTimeOfOtherRecordsFromTheirEnd) {

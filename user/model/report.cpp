@@ -112,15 +112,24 @@ const Weights* Report::weights(std::size_t row, const EventResult& event) const 
 }
 
 std::vector<std::uint32_t> Report::ranking() const {
+  std::vector<const EventResult*> deciding;
+  for (const EventResult& event : events)
+    if (event.status == Status::kCounted && !in_machine_order) deciding.push_back(&event);
+  const auto value = [&](const EventResult* event, std::uint32_t row) {
+    return event->scaled(rows.cells(row)[*event->info.column]);
+  };
   std::vector<std::uint32_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0U);
+  // The first event decides most comparisons.
+  std::vector<double> first(rows.size());
+  if (!deciding.empty())
+    for (const std::uint32_t row : order) first[row] = value(deciding.front(), row);
+
   std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
-    for (const EventResult& event : events) {
-      if (event.status != Status::kCounted || in_machine_order) continue;
-      const double left = event.scaled(rows.cells(a)[*event.info.column]);
-      const double right = event.scaled(rows.cells(b)[*event.info.column]);
-      if (left != right) return left > right;
-    }
+    if (first[a] != first[b]) return first[a] > first[b];
+    for (const EventResult* event : deciding)
+      if (const double left = value(event, a), right = value(event, b); left != right)
+        return left > right;
     const RowLabel& left = rows.label(a);
     const RowLabel& right = rows.label(b);
     if (keys.need_code() && code_order(*this, a) != code_order(*this, b))
