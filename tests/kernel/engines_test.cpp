@@ -55,7 +55,7 @@ TEST_F(InheritEngine, ACpuHasAnExtraClockOnlyWhileTheTargetSwitchesOftenThere) {
     events() { ls -l /proc/$PPID/fd | grep -c perf_event; }
     calm=$(events)
     for try in $(seq 100); do
-      "$0" "$@" >/dev/null
+      "$0" ping-pong 2000 >/dev/null
       [ $(events) -gt $calm ] && echo hurried >&2 && break
     done
     for try in $(seq 100); do
