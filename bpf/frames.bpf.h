@@ -71,8 +71,9 @@ static long walk_window(__u32 step __attribute__((unused)), struct key_draft** w
 
 /*
  * Only for x86-64 code that was interrupted in user mode: on top of the kernel, a read of user
- * memory can deadlock before Linux 6.4. The kernel mends a stack that uprobes have changed, and has
- * walked already for an event that asks for a callchain, as a precise one does.
+ * memory can deadlock before Linux 6.4. The registers must be the task's own, as IBS and PEBS make
+ * up theirs. The kernel mends a stack that uprobes have changed, and has walked already for an
+ * event that asks for a callchain.
  */
 static __always_inline bool can_walk(struct bpf_perf_event_data_kern* sample,
                                      struct task_struct* task) {
@@ -81,6 +82,7 @@ static __always_inline bool can_walk(struct bpf_perf_event_data_kern* sample,
   struct pt_regs* registers = FIELD(sample, regs);
   struct perf_event* event = FIELD(sample, event);
   if (FIELD(registers, cs) != user_code_64) return false;
+  if ((long)registers != bpf_task_pt_regs(task)) return false;
   if (bpf_core_field_exists(task->utask) && FIELD(task, utask)) return false;
   return !(FIELD(event, attr.sample_type) & PERF_SAMPLE_CALLCHAIN);
 }
