@@ -212,6 +212,14 @@ TEST(CutStacks, AFunctionAlonePassesTheBlameToWhereMostOfItsStacksEnd) {
   }
 }
 
+TEST(CutStacks, AStrayCallerDoesNotTakeTheBlame) {
+  StackRun run;
+  run.count(1, {1001, 1, 1});
+  run.sample(1, {"libc.so.6:?", "libz.so.1:deflate"}, 1, 1);
+  run.sample(1, {"libz.so.1:deflate"}, 1, 1000);
+  EXPECT_EQ(find_cut_stacks(*run.finish().profile).value().binaries, Frames{"libz.so.1"});
+}
+
 TEST(CutStacks, AStrippedCLibraryThatCallsTheProgramIsItsStart) {
   EXPECT_FALSE(cuts_with({"libc.so.6:?", "?", "work"}, 1000));
   EXPECT_TRUE(cuts_with({"libc.so.6:?"}, 1000));

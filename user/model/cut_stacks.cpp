@@ -59,17 +59,20 @@ Root with_callee(Root root, const Function& callee, const Code& code) {
   return root;
 }
 
-// For each innermost function, the outermost one of most of its stacks that may be cut.
+// For each innermost function, the outermost one of most of its stacks that may be cut. Those in
+// which it stands alone weigh less, but enough that a stray caller does not decide.
 std::map<const Function*, const Function*> usual_ends(const Profile& profile,
                                                       const std::vector<Root>& roots) {
+  constexpr std::uint64_t kWeightOfCallers = 10;
   const Code& code = profile.code;
   std::map<const Function*, std::map<const Function*, std::uint64_t>> samples;
   for (const StackCell& cell : profile.cells) {
     const Root& root = roots[raw(cell.key.stack)];
+    if (root.depth == 1) samples[root.outermost][root.outermost] += cell.samples;
     if (root.depth <= 1 || root.is_whole) continue;
     const Function& innermost =
         code[code[profile.stacks[cell.key.stack].location].frames.back().function];
-    samples[&innermost][root.outermost] += cell.samples;
+    samples[&innermost][root.outermost] += kWeightOfCallers * cell.samples;
   }
   std::map<const Function*, const Function*> ends;
   for (const auto& [innermost, by_end] : samples)
