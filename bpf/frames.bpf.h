@@ -57,6 +57,8 @@ static long walk_window(__u32 step __attribute__((unused)), struct key_draft** w
     __u64 at = draft->next_frame - start;
     if (index >= config.stack_frames || index >= kernel_frame_limit) return 1;
     if (at > size - sizeof(struct user_frame)) return 0;
+    barrier_var(at); /* keeps the next check: Linux 6.1 learns bounds only from constants */
+    if (at > WINDOW_BYTES - sizeof(struct user_frame)) return 0;
     barrier_var(index); /* or the compiler works out the addresses before the checks */
     barrier_var(at);
 
@@ -97,11 +99,12 @@ static __always_inline __u64 walk_user_stack(struct pt_regs* registers, struct k
   bpf_loop(PT_MAX_FRAMES, walk_window, &draft, 0);
 
   __u64 frames = draft->frames;
-  if (frames > PT_SHORT_FRAMES && frames < PT_MAX_FRAMES) {
-    barrier_var(frames);
-    bpf_probe_read_kernel(&draft->key.frames[frames],
-                          (__u32)((PT_MAX_FRAMES - frames) * sizeof(__u64)), zeroes);
-  }
+  if (frames <= PT_SHORT_FRAMES) return frames;
+  barrier_var(frames); /* or both checks become one of a copy, which Linux 6.12 cannot follow */
+  if (frames >= PT_MAX_FRAMES) return frames;
+  barrier_var(frames);
+  bpf_probe_read_kernel(&draft->key.frames[frames],
+                        (__u32)((PT_MAX_FRAMES - frames) * sizeof(__u64)), zeroes);
   return frames;
 }
 
