@@ -184,10 +184,13 @@ TEST_F(Injection, CountsInAnotherThreadsRowDisagree) {
   const CheckedRun sound(kGroup, workload({"reuse", "2000", "1000"}));
   EXPECT_TRUE(sound.disagreements().empty());
   const std::vector<std::uint32_t> order = sound.bpf.ranking();
+  // The first row may be the main thread's, which is to gain what this one loses.
+  const std::uint32_t most_faults = std::ranges::max(
+      order, {}, [&](std::uint32_t row) { return sound.bpf.rows.cells(row)[1].count; });
   const auto disagree_after = [&](std::size_t event, std::uint64_t Tally::*field,
                                   std::uint64_t moved) {
     Report bpf = sound.bpf;
-    bpf.rows.cells(order.front())[event].*field -= moved;
+    bpf.rows.cells(most_faults)[event].*field -= moved;
     for (const std::uint32_t row : order)
       if (bpf.rows.label(row).comm.view() == "workload")
         bpf.rows.cells(row)[event].*field += std::exchange(moved, 0);

@@ -140,12 +140,12 @@ TEST_P(Stacks, StacksBeyondTheLimitAreUnattributedAndNeverSwapped) {
 TEST_P(Stacks, ADeepStackIsWholeOrKeepsItsInnermostFrames) {
   const Folded whole = fold(each_fault(GetParam()), calls({"deep", "100"}));
   EXPECT_TRUE(are_faults_of(whole.ending(Words(100, "recurse") + Words{"leaf"}), 400));
-  EXPECT_GE(whole.through({"main"}), 5400);
+  EXPECT_GE(whole.through({"main"}), 2400);
 
   // The kernel stops at 127 frames.
   const Folded cut = fold(each_fault(GetParam()), calls({"deep", "140"}));
   EXPECT_TRUE(are_faults_of(cut.ending(Words(120, "recurse") + Words{"leaf"}), 400));
-  EXPECT_TRUE(are_faults_of(cut.ending({"recurse"}), 7000)) << cut.outcome.err;
+  EXPECT_TRUE(are_faults_of(cut.ending({"recurse"}), 2800)) << cut.outcome.err;
 }
 
 TEST_F(Unwinding, AnyChainOfFramePointersGivesTheKernelsFrames) {

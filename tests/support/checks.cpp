@@ -35,9 +35,11 @@ bool kernel_tells_exits() {
   static const bool tells = [] {
     perf_event_attr attr{
         .type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .config = PERF_COUNT_SW_DUMMY};
-    attr.inherit = attr.inherit_stat = true;
     bool told = false;
     std::thread([&] {
+      // With one that is not inherited, the kernel cannot swap our events for the child's.
+      const Fd anchor(static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
+      attr.inherit = attr.inherit_stat = true;
       const Fd event(
           static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, sched_getcpu(), -1, 0)));
       const auto ring = Mapping::share(event.get(), 2 * static_cast<std::size_t>(getpagesize()));

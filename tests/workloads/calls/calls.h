@@ -21,7 +21,8 @@ void tree(const Arguments& arguments);
 void permutations(const Arguments& arguments);
 // COUNT: makes a page fault below each of that many different stacks, up to 823,543.
 void paths(const Arguments& arguments);
-// DEPTH: makes 50 page faults at each level of recurse(), and 400 in leaf() below the last.
+// DEPTH: makes 20 page faults at each level of recurse(), and 400 in leaf() below the last. The
+// samples of 140 levels then fit into a ring of 4 MiB, however slow its reader is.
 void deep(const Arguments& arguments);
 // SEED COUNT: on x86-64, below_chain() makes a page fault below each of that many made-up stacks.
 // Their frames lie anywhere, and the last points at nothing that can be read, or at the first.

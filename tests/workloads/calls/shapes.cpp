@@ -45,17 +45,17 @@ void leaf(long pages) {
   fault_in(pages);
 }
 
-void recurse(long levels) {
-  fault_in(50);
+void recurse(long levels, long pages) {
+  fault_in(pages);
   if (levels > 1)
-    recurse(levels - 1);
+    recurse(levels - 1, pages);
   else
     leaf(400);
 }
 
 void branch() {
   fault_in(200);
-  recurse(6);
+  recurse(6, 50);
 }
 
 void trunk() {
@@ -162,7 +162,7 @@ void paths(const Arguments& arguments) {
 
 void deep(const Arguments& arguments) {
   warm_up();
-  recurse(number(arguments, 0));
+  recurse(number(arguments, 0), 20);
 }
 
 void reader(const Arguments& arguments) {
