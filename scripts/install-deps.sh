@@ -22,7 +22,7 @@ for option in "$@"; do
     --tests)
       packages+=("${TEST_LIBRARIES[@]}" "$perf" strace time locales python3 lld nodejs golang-go
         chromium debian-archive-keyring bash-completion zsh groff-base libcap2-bin tmux curl
-        dpkg-dev file git)
+        dpkg-dev file git libc6-dbg)
       ;;
     --package) packages+=(dpkg-dev file) ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;

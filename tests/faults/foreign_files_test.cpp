@@ -158,7 +158,7 @@ TEST_F(ForeignFiles, AContainersLinksStayInsideIt) {
   std::string digits;
   for (const char byte : id) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   const std::string by_id = "/usr/lib/debug/.build-id/" + digits.insert(2, "/") + ".debug";
-  if (!fs::exists("/usr/lib/debug")) GTEST_SKIP() << "there is no /usr/lib/debug to mount over";
+  if (!fs::exists("/usr/lib/debug")) GTEST_SKIP() << "needs /usr/lib/debug, from libc6-dbg";
   make_debug_file(vault_ / "debug");
   ASSERT_EQ(chown(job_.c_str(), 0, 0), 0);
   // The container has its own vault, which is empty unless `fill` puts the file there.
