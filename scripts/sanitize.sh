@@ -20,6 +20,7 @@ esac
 excluded=(
   # A sanitizer's own memory takes faults after a thread's getrusage.
   api.Region.ALoopThatKeepsOneSnapshotStaysExactInLevelMemory
+  api.Region.SessionsThatSeveralThreadsStartAreEachExact
   api.RegionByEngine.ThreadsThatWereBornAndEndedInsideHaveExactRows
 )
 plain=$(realpath -m "$BUILD_DIR")
