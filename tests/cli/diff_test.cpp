@@ -13,6 +13,7 @@ class Differences : public KernelTest {
   // Runs a copy of a twin program under that name, and saves its profile.
   std::string saved_run(const std::string& twin, const std::string& name, const char* pages) const {
     std::filesystem::copy(profiled(twin), folder_ / name);
+    let_files_age();
     std::string path = folder_ / (name + ".pprof");
     const Outcome outcome =
         run(Words{kPerftally} + each_fault("auto", {"-o", path, folder_ / name, "work", pages}));

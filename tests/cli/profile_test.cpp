@@ -99,6 +99,7 @@ TEST_F(Profiles, AnOrdinaryUserGetsTheStacksOfUserCode) {
     GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
   std::filesystem::copy(kPerftally, folder_ / "perftally");
   std::filesystem::copy(profiled("red"), folder_ / "red");
+  let_files_age();
   for (const std::string rights : {"-all", "+bpf,+perfmon"}) {
     const Outcome outcome =
         run(Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
@@ -116,6 +117,7 @@ class HostileNames : public Profiles {
   std::string profile(const std::string& name, const Words& more = {}) const {
     Words job{folder_ / thread_, "jit", "0"};
     if (!std::filesystem::exists(job[0])) std::filesystem::copy(profiled("calls"), job[0]);
+    let_files_age();
     for (std::size_t slot = 0; slot < names_.size(); ++slot)
       job = job + Words{std::to_string(slot), "1", names_[slot]};
     return written(name, each_fault("user", more), job);

@@ -81,7 +81,10 @@ class ForeignFiles : public KernelTest {
     return outcome.out;
   }
 
-  Words job() const { return as_stranger() + Words{job_, "work", std::to_string(kTrialPages)}; }
+  Words job() const {
+    let_files_age();
+    return as_stranger() + Words{job_, "work", std::to_string(kTrialPages)};
+  }
   std::string live(const Words& options = {}) const {
     return bounded(each_fault("user", options), job());
   }
@@ -241,6 +244,7 @@ TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNames) {
 TEST_F(ForeignFiles, AHugeHoleCostsNoCallers) {
   fs::copy_file("/bin/bash", job_);
   ElfEditor(job_).save(kHole);
+  let_files_age();
   const std::string stacks =
       bounded(each_fault("user", {"--call-graph", "dwarf"}), {job_, "-c", ": {1..20000}"});
   EXPECT_TRUE(contains(stacks, ";main;"));

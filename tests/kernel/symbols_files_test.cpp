@@ -14,6 +14,7 @@ class Binaries : public KernelTest {
     std::filesystem::create_directories(std::filesystem::path(folder_ / name).parent_path());
     const Outcome outcome = run(Words{"objcopy"} + how + Words{profiled("red"), folder_ / name});
     if (outcome.status != 0) throw std::runtime_error(outcome.err);
+    let_files_age();
     return folder_ / name;
   }
 

@@ -11,6 +11,7 @@ class Symbols : public KernelTest, public testing::WithParamInterface<const char
  protected:
   std::string copy(const std::string& name, const std::string& as) const {
     std::filesystem::copy(profiled(name), folder_ / as);
+    let_files_age();
     return folder_ / as;
   }
 
@@ -70,7 +71,7 @@ TEST_P(Symbols, ABinaryThatIsReplacedKeepsItsNamesAndSoDoesTheNewOne) {
 
 TEST_P(Symbols, AFileThatIsOverwrittenBetweenTwoRunsHasTheNamesOfEach) {
   expect_twins(functions(script(R"(cp "$1" "$0"; "$0" work 300 sleep 300
-                                   cat "$2" >"$0"; "$0" work 500)")),
+                                   cat "$2" >"$0"; "$0" work 500 sleep 300)")),
                300, 500);
 }
 
@@ -83,6 +84,14 @@ TEST_P(Symbols, AFileThatChangesAtOnceNeverLendsItsNames) {
     EXPECT_EQ(self_of(rows, "tan_work"), 0);
     EXPECT_GE(sum_in(rows, "job"), 500);
   }
+}
+
+// Some of these writes fall into the tick of the exec before them, and so bear an earlier time.
+TEST_P(Symbols, FilesThatChangeAtOnceWhilePerftallyIsStoppedLendNoNames) {
+  const auto rows = functions(script(R"(kill -STOP $PPID; trap 'kill -CONT $PPID' EXIT
+      for n in $(seq 100); do cp "$1" "$0$n"; "$0$n" work 20; cat "$2" >"$0$n"; done)"));
+  for (const RowJson& row : rows) EXPECT_NE(row.function, "tan_work") << row.dso;
+  EXPECT_GE(sum_in(rows, "job1"), 20);
 }
 
 TEST_P(Symbols, ProcessesThatLiveForAMillisecondHaveNames) {

@@ -11,6 +11,7 @@
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
+#include <thread>
 
 #include "base/clock.h"
 
@@ -125,6 +126,10 @@ std::string read_file(const std::string& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   return text.str();
+}
+
+void let_files_age() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(31));
 }
 
 }  // namespace perftally::test

@@ -68,5 +68,7 @@ class TempFolder {
 };
 
 std::string read_file(const std::string& path);
+// A binary that was just written has names only if perftally sees its process alive.
+void let_files_age();
 
 }  // namespace perftally::test

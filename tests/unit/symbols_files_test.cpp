@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <thread>
 
 #include "base/files.h"
 #include "symbols/mappings.h"
+#include "symbols/regular_file.h"
 #include "unit/symbols_rig.h"
 
 namespace perftally::test {
@@ -18,9 +18,6 @@ namespace {
 // Two files that have different functions at one address.
 class MappedFiles : public testing::Test {
  protected:
-  // Where file times move in ticks, a write must come a tick after the record to be seen as later.
-  static void let_a_tick_pass() { std::this_thread::sleep_for(std::chrono::milliseconds(11)); }
-
   std::string nameless(const std::string& file) const {
     return fmt::format("{}+{:#x}", file, address - kBase);
   }
@@ -57,13 +54,48 @@ TEST_F(MappedFiles, AreRefusedIfChangedSinceTheRecord) {
   for (const char* how : {"--no-preserve=timestamps", "--preserve=timestamps"}) {
     Rig rig;
     const Record record = Rig::record(kGone, mapping_of(program, kBase));
-    let_a_tick_pass();
     output_of({"cp", how, tan, program});
     rig.tell(record);
     EXPECT_EQ(rig.name_at(kGone, address), nameless("program"));
     ASSERT_EQ(rig.warnings.size(), 1U);
     EXPECT_NE(rig.warnings[0].find(program), std::string::npos);
   }
+}
+
+TEST_F(MappedFiles, AreRefusedIfTheirTimesCannotTellAndTheirProcessesAreGone) {
+  for (const std::uint64_t lag_ns : {0U, 4'000'000U, 20'000'000U}) {
+    Rig rig;
+    Record record = Rig::record(kGone, mapping_of(program, kBase));
+    folder.write("program", read_file(tan));
+    // This is how a write looks that came after the mapping, and whose time lags by so much.
+    const std::int64_t written_ns = stamp_of(open_regular(program).get()).touched_ns;
+    record.time_ns +=
+        static_cast<std::uint64_t>(written_ns - wall_time_of(record.time_ns)) + lag_ns;
+    rig.tell(record);
+    rig.sample(kGone, address);
+    // A later run of the new contents proves nothing about the earlier one.
+    rig.tell(kGone, mapping_of(program, kBase));
+    rig.sample(kGone, address);
+    rig.tell(record);
+    rig.sample(kGone, address);
+    EXPECT_EQ(rig.names(), (Words{nameless("program"), "tan", nameless("program")})) << lag_ns;
+  }
+}
+
+TEST_F(MappedFiles, ThatAreBrandNewHaveNamesWhileTheyAreMapped) {
+  const Library library(folder.write("new", read_file(tan)));
+  Rig rig;
+  rig.symbolizer.adopt(own_pid());
+  EXPECT_EQ(rig.name_at(own_pid(), library.address_of("tan")), "tan");
+}
+
+TEST(FileTimes, OfWholeSecondsMayBeTwoSecondsEarly) {
+  constexpr std::int64_t kSecond = 1'000'000'000;
+  const std::uint64_t now = kernel_now_ns();
+  const std::int64_t last_second = wall_time_of(now) / kSecond * kSecond - kSecond;
+  EXPECT_TRUE(is_surely_before(last_second + 1, now));
+  EXPECT_FALSE(is_surely_before(last_second, now));
+  EXPECT_TRUE(is_surely_before(last_second - 2 * kSecond, now));
 }
 
 TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
@@ -73,6 +105,7 @@ TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
   rig.tell(kGone, mapping);
   EXPECT_EQ(rig.name_at(kGone, address), nameless("program"));
   std::filesystem::rename(tan, program);
+  let_files_age();
   rig.tell(kGone, mapping);
   EXPECT_EQ(rig.name_at(kGone, address), "tan");
 }

@@ -47,6 +47,7 @@ std::string build_id_of(const std::string& file) {
 }
 
 MappingRecord mapping_of(const std::string& file, std::uint64_t base) {
+  let_files_age();
   struct stat status {};
   stat(file.c_str(), &status);
   const std::string listing = output_of({"readelf", "-lW", file});

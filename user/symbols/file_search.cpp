@@ -6,8 +6,10 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "base/files.h"
 #include "symbols/mappings.h"
 
 namespace perftally {
@@ -36,44 +38,46 @@ class Search {
   Search(const MappingRecord& mapping, std::uint64_t time_ns)
       : mapping_(mapping), mapped_at_(wall_time_of(time_ns)) {}
 
-  Fd run(std::span<const Tid> tasks) const {
+  FoundFile run(std::span<const Tid> tasks) const {
     const std::string process = fmt::format("/proc/{}", raw(tasks.front()));
     const std::string path = plain_path(mapping_);
     // Only root may follow these links.
-    if (Fd file = look_at(fmt::format("{}/map_files/{:x}-{:x}", process, mapping_.start,
-                                      mapping_.start + mapping_.size),
-                          true))
-      return file;
+    if (FoundFile found = look_at(fmt::format("{}/map_files/{:x}-{:x}", process, mapping_.start,
+                                              mapping_.start + mapping_.size),
+                                  true))
+      return found;
     for (const Tid task : tasks)
-      if (Fd file = look_at(fmt::format("/proc/{}/root{}", raw(task), path))) return file;
-    if (Fd file = look_at(path)) return file;
-    if (Fd file = look_at(process + "/exe", true)) return file;
+      if (FoundFile found = look_at(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
+    if (FoundFile found = look_at(path)) return found;
+    if (FoundFile found = look_at(process + "/exe", true)) return found;
     if (path == mapping_.path) return {};
     // The path may really end in " (deleted)".
-    if (Fd file = look_at(fmt::format("{}/root{}", process, mapping_.path))) return file;
+    if (FoundFile found = look_at(fmt::format("{}/root{}", process, mapping_.path))) return found;
     return among_descriptors(process);
   }
 
  private:
-  Fd look_at(const std::string& path, bool is_in_use = false) const {
+  FoundFile look_at(const std::string& path, bool is_in_use = false) const {
     Fd file = open_regular(path);
     if (!file || !is_mapped_inode(file.get(), mapping_)) return {};
     const FileStamp stamp = stamp_of(file.get());
-    if (stamp.touched_ns <= mapped_at_) return file;
+    if (stamp.touched_ns <= mapped_at_) return {std::move(file), stamp};
     // The time of writing can be set back, so it counts only if there is another explanation.
-    if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return file;
+    if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted))
+      return {std::move(file), stamp};
     // Times that are yet to come are those of another clock, such as a file server's.
-    if (is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns())) return file;
+    if (is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns()))
+      return {std::move(file), stamp};
     return {};
   }
 
-  Fd among_descriptors(const std::string& process) const {
+  FoundFile among_descriptors(const std::string& process) const {
     constexpr int kMostDescriptors = 256;
     std::error_code error;
     std::filesystem::directory_iterator next(process + "/fd", error);
     for (int i = 0; i < kMostDescriptors && next != end(next); ++i, next.increment(error))
       if (std::filesystem::read_symlink(next->path(), error).native() == mapping_.path)
-        if (Fd file = look_at(next->path(), true)) return file;
+        if (FoundFile found = look_at(next->path(), true)) return found;
     return {};
   }
 
@@ -85,9 +89,23 @@ class Search {
 
 FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
                            std::span<const Tid> tasks) {
-  FoundFile found{Search(mapping, time_ns).run(tasks)};
-  if (found.file) found.root = foreign_root(tasks);
+  FoundFile found = Search(mapping, time_ns).run(tasks);
+  if (found) found.root = foreign_root(tasks);
   return found;
+}
+
+bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, std::uint64_t time_ns,
+                        Tid task) {
+  const FileStamp& stamp = found.stamp;
+  if (!stamp_of(found.file.get()).same_contents(stamp)) return false;
+  const bool is_touched_since = stamp.touched_ns > wall_time_of(time_ns);
+  if (is_surely_before(is_touched_since ? stamp.written_ns : stamp.touched_ns, time_ns))
+    return true;
+  const std::string maps = read_text(fmt::format("/proc/{}/maps", raw(task))).value_or("");
+  return std::ranges::any_of(parse_mappings(maps), [&](const MappingRecord& now) {
+    return now.start < mapping.start + mapping.size && mapping.start < now.start + now.size &&
+           is_mapped_inode(found.file.get(), now);
+  });
 }
 
 bool is_on_mapped_device(const FileStamp& stamp, const MappingRecord& mapping) {

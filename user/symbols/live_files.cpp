@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
 #include "symbols/file_search.h"
 #include "symbols/mappings.h"
 
@@ -14,8 +13,6 @@ constexpr std::uint64_t kLargestCopiedTable = 2 << 20;
 constexpr std::uint64_t kMostCopiedBytes = 64 << 20;
 constexpr std::size_t kFewestEntriesToSweep = 256;
 constexpr std::int64_t kDescriptorsForSearch = 8;
-// A file's times move in ticks, so a second write as soon as this may leave them as they are.
-constexpr auto kFileTimeStepNs = static_cast<std::int64_t>(10 * kNsPerMs);
 
 class OwnVdso : public BinarySource {
  public:
@@ -40,12 +37,13 @@ struct LiveFiles::Budget {
 
 class LiveFiles::Held : public BinarySource {
  public:
-  Held(FoundFile found, std::string path, std::shared_ptr<Budget> budget)
+  Held(FoundFile found, std::uint64_t mapped_ns, std::string path, std::shared_ptr<Budget> budget)
       : found_(std::move(found)),
         path_(std::move(path)),
         budget_(std::move(budget)),
+        mapped_ns_(mapped_ns),
         checked_ns_(kernel_now_ns()),
-        stamp_(stamp_of(found_.file.get())) {
+        stamp_(found_.stamp) {
     if (const std::optional<ElfFile> file = open_duplicate(found_.file)) {
       is_elf_ = true;
       build_id_ = file->build_id();
@@ -90,11 +88,13 @@ class LiveFiles::Held : public BinarySource {
   int root() const override { return found_.root.get(); }
 
   bool is_elf() const { return is_elf_; }
+  const FoundFile& found() const { return found_; }
   const FileStamp& stamp() const { return stamp_; }
 
   // Whether the inode held this version at that time.
   bool was_current_at(std::uint64_t time_ns) {
     if (stamp_.touched_ns > wall_time_of(time_ns)) return false;
+    if (time_ns < mapped_ns_) return is_surely_before(stamp_.touched_ns, time_ns);
     if (time_ns <= checked_ns_) return true;
     const std::uint64_t now = kernel_now_ns();
     if (!found_.file || !is_same_version(found_.file.get())) return false;
@@ -106,7 +106,8 @@ class LiveFiles::Held : public BinarySource {
     const FileStamp now = stamp_of(fd);
     if (!now.same_contents(stamp_)) return false;
     if (!is_elf_) return !open_duplicate(found_.file);
-    const bool is_settled = wall_time_of(checked_ns_) - stamp_.touched_ns > kFileTimeStepNs;
+    // Until then, a second write may leave the file's times as they are.
+    const bool is_settled = is_surely_before(stamp_.touched_ns, checked_ns_);
     if (is_settled && now.touched_ns == stamp_.touched_ns) return true;
     return (!build_id_.empty() || now.is_deleted) && open().has_value();
   }
@@ -116,6 +117,7 @@ class LiveFiles::Held : public BinarySource {
   std::string path_;
   std::shared_ptr<Budget> budget_;
   Budget spent_{.bytes = 0};
+  std::uint64_t mapped_ns_;
   std::uint64_t checked_ns_;
   FileStamp stamp_;
   bool is_elf_ = false;
@@ -164,17 +166,27 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
   if (is_current && is_on_mapped_device(entry.held->stamp(), mapping)) return result();
 
   FoundFile found = find_mapped_file(mapping, time_ns, tasks);
-  if (!found.file) {
+  // Only an ELF file has names to lend.
+  const auto is_right = [&](const Held& version, const FoundFile& file) {
+    return !version.is_elf() || is_still_as_mapped(file, mapping, time_ns, tasks.front());
+  };
+  std::shared_ptr<Held> held;
+  if (found && entry.held && entry.held->is_same_version(found.file.get())) {
+    if (is_current || is_right(*entry.held, found)) return result();
+  } else if (found) {
+    held = std::make_shared<Held>(std::move(found), time_ns, path, budget_);
+    if (!is_right(*held, held->found())) held.reset();
+  }
+  if (!held) {
     if (entry.held && !is_current)
       return kind_of(mapping) == MappingKind::kFile ? std::make_shared<Binary>(path, naming_)
                                                     : nullptr;
     if (!entry.binary) entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
     return result();
   }
-  if (entry.held && entry.held->is_same_version(found.file.get())) return result();
-  auto held = std::make_shared<Held>(std::move(found), path, budget_);
   // Earlier mappings, whose file was not found, get their names too if it is older than they are.
-  if (entry.held || !entry.binary || held->stamp().touched_ns > wall_time_of(entry.first_mapped_ns))
+  if (entry.held || !entry.binary ||
+      !is_surely_before(held->stamp().touched_ns, entry.first_mapped_ns))
     entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
   entry.held = std::move(held);
   entry.binary->set_source(entry.held);

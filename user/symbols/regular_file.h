@@ -62,5 +62,7 @@ bool has_generation(int fd, std::uint64_t generation);
 // What the wall clock showed at a time of the kernel's CLOCK_MONOTONIC.
 std::int64_t wall_time_of(std::uint64_t time_ns);
 std::uint64_t kernel_now_ns();
+// Whether a change that gave a file that time must have come before `time_ns` of that clock.
+bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns);
 
 }  // namespace perftally
