@@ -90,12 +90,12 @@ TEST_F(MappedFiles, ThatAreBrandNewHaveNamesWhileTheyAreMapped) {
 }
 
 TEST(FileTimes, OfWholeSecondsMayBeTwoSecondsEarly) {
-  constexpr std::int64_t kSecond = 1'000'000'000;
+  constexpr std::int64_t kWholeSecond = 1'000'000'000;
   const std::uint64_t now = kernel_now_ns();
-  const std::int64_t last_second = wall_time_of(now) / kSecond * kSecond - kSecond;
+  const std::int64_t last_second = wall_time_of(now) / kWholeSecond * kWholeSecond - kWholeSecond;
   EXPECT_TRUE(is_surely_before(last_second + 1, now));
   EXPECT_FALSE(is_surely_before(last_second, now));
-  EXPECT_TRUE(is_surely_before(last_second - 2 * kSecond, now));
+  EXPECT_TRUE(is_surely_before(last_second - 2 * kWholeSecond, now));
 }
 
 TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
