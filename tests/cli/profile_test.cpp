@@ -115,7 +115,7 @@ TEST_F(Profiles, AnOrdinaryUserGetsTheStacksOfUserCode) {
 class HostileNames : public Profiles {
  protected:
   std::string profile(const std::string& name, const Words& more = {}) const {
-    Words job{folder_ / thread_, "jit", "0"};
+    Words job{folder_ / thread_, "jit", "300"};
     if (!std::filesystem::exists(job[0])) std::filesystem::copy(profiled("calls"), job[0]);
     let_files_age();
     for (std::size_t slot = 0; slot < names_.size(); ++slot)

@@ -153,7 +153,7 @@ TEST_P(Symbols, AContainersJitMapHasItsOwnPidAndFolder) {
 
 // Field case 30.
 TEST_P(Symbols, TheNewestOfOverlappingJitEntriesWins) {
-  const auto rows = functions(calls({"jit", "0", "0", "3", "wide", "1", "1", "within", "3", "1",
+  const auto rows = functions(calls({"jit", "300", "0", "3", "wide", "1", "1", "within", "3", "1",
                                      "covered", "4", "1", "replaced", "3", "2", "newest"}));
   EXPECT_TRUE(are_faults_of(self_of(rows, "within"), 200));
   EXPECT_TRUE(are_faults_of(self_of(rows, "wide"), 100 + 400));
