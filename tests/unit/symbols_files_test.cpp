@@ -54,6 +54,8 @@ TEST_F(MappedFiles, AreRefusedIfChangedSinceTheRecord) {
   for (const char* how : {"--no-preserve=timestamps", "--preserve=timestamps"}) {
     Rig rig;
     const Record record = Rig::record(kGone, mapping_of(program, kBase));
+    // So that the write's time is plainly later than the record's.
+    let_files_age();
     output_of({"cp", how, tan, program});
     rig.tell(record);
     EXPECT_EQ(rig.name_at(kGone, address), nameless("program"));
