@@ -61,14 +61,16 @@ class Search {
     Fd file = open_regular(path);
     if (!file || !is_mapped_inode(file.get(), mapping_)) return {};
     const FileStamp stamp = stamp_of(file.get());
-    if (stamp.touched_ns <= mapped_at_) return {std::move(file), stamp};
+    if (!may_predate_mapping(stamp, is_in_use)) return {};
+    return {std::move(file), stamp};
+  }
+
+  bool may_predate_mapping(const FileStamp& stamp, bool is_in_use) const {
+    if (stamp.touched_ns <= mapped_at_) return true;
     // The time of writing can be set back, so it counts only if there is another explanation.
-    if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted))
-      return {std::move(file), stamp};
+    if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return true;
     // Times that are yet to come are those of another clock, such as a file server's.
-    if (is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns()))
-      return {std::move(file), stamp};
-    return {};
+    return is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns());
   }
 
   FoundFile among_descriptors(const std::string& process) const {

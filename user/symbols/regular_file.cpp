@@ -133,9 +133,10 @@ std::int64_t wall_time_of(std::uint64_t time_ns) {
 
 bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns) {
   // Files take their times from a clock that moves in ticks. It lags by up to two, and by five more
-  // while the CPU that keeps it stalls. Some file systems then round to one or two seconds.
+  // while the CPU that keeps it stalls. This covers all seven at 250 Hz, and the two at 100 Hz.
   constexpr auto kLagNs = static_cast<std::int64_t>(30 * kNsPerMs);
   constexpr auto kSecondNs = static_cast<std::int64_t>(kNsPerSecond);
+  // Some file systems then round to one or two seconds.
   const std::int64_t rounding = file_time_ns % kSecondNs == 0 ? 2 * kSecondNs : 0;
   return file_time_ns < wall_time_of(time_ns) - kLagNs - rounding;
 }
