@@ -34,6 +34,7 @@ LabelReader::LabelReader(TallyProgram& program, const Plan& plan)
 }
 
 LabelReader::Known& LabelReader::learn(std::uint64_t id, const pt_cgroup& cgroup) {
+  ++learned_since_reading_;
   return known_[id] = {matcher_.row_of(seen_from(root_, whole_path(id, cgroup))), readings_};
 }
 
@@ -70,6 +71,7 @@ void LabelReader::end_reading() {
   std::erase_if(known_,
                 [&](const auto& entry) { return entry.second.last_reading + 1 < readings_; });
   ++readings_;
+  learned_since_reading_ = 0;
 }
 
 }  // namespace perftally

@@ -20,11 +20,15 @@ class LabelReader {
   void collect();
   // After each reading of all rows. It forgets the paths that no label can refer to any more.
   void end_reading();
+  // Whether it has learned so many paths since the last reading that another should free some.
+  bool needs_reading() const { return learned_since_reading_ >= kMaxPathsBetweenReadings; }
 
   // How often a cgroup had no path.
   std::uint64_t unnamed() const { return unnamed_; }
 
  private:
+  static constexpr std::size_t kMaxPathsBetweenReadings = 1024;
+
   struct Known {
     CgroupPath row;
     std::uint64_t last_reading = 0;
@@ -39,6 +43,7 @@ class LabelReader {
   CgroupPath root_{"/"};
   std::unordered_map<std::uint64_t, Known> known_;
   std::uint64_t readings_ = 0;
+  std::size_t learned_since_reading_ = 0;
   std::uint64_t unnamed_ = 0;
   std::uint64_t last_unnamed_ = 0;
 };

@@ -91,7 +91,8 @@ void MapReader::collect() {
   take_closed_rows();
   follow_cgroups();
   if (stacks_ != nullptr) stacks_->mappings().collect();
-  if (program_.bank_is_crowded() || (stacks_ != nullptr && stacks_->mappings().is_crowded()))
+  if (program_.bank_is_crowded() || labels_.needs_reading() ||
+      (stacks_ != nullptr && stacks_->mappings().is_crowded()))
     read();
 }
 

@@ -1,6 +1,13 @@
 #include "model/ledger.h"
 
+#include <algorithm>
+
 namespace perftally {
+namespace {
+
+constexpr std::string_view kOverflowName = "[other]";
+
+}  // namespace
 
 std::size_t Ledger::IdentityHash::operator()(const Identity& identity) const noexcept {
   static_assert(std::has_unique_object_representations_v<PlainIdentity>);
@@ -24,7 +31,20 @@ Ledger::Identity Ledger::identify(const Thread& thread, const Place& place,
   return identity;
 }
 
-Ledger::Entry& Ledger::gaining(const Identity& identity, const Thread& thread) {
+Ledger::Identity Ledger::within_limit(Identity identity) const {
+  if (entries_.size() < max_rows_ - max_rows_ / 4 || entries_.contains(identity)) return identity;
+  if (keys_.comm) {
+    identity.comm = {};
+    identity.overflow = Overflow::kNames;
+  }
+  if (entries_.size() < max_rows_ || entries_.contains(identity)) return identity;
+  static const CgroupPath overflow_cgroup(kOverflowName);
+  return {{.place = identity.place, .level = identity.level, .overflow = Overflow::kTasks},
+          keys_.cgroup ? overflow_cgroup : CgroupPath()};
+}
+
+Ledger::Entry& Ledger::gaining(const Identity& wanted, const Thread& thread) {
+  const Identity identity = within_limit(wanted);
   const auto [found, is_new] = entries_.try_emplace(identity);
   Entry& entry = found->second;
   if (is_new) {
@@ -33,6 +53,12 @@ Ledger::Entry& Ledger::gaining(const Identity& identity, const Thread& thread) {
                                                  .place = identity.place,
                                                  .level = static_cast<MemoryLevel>(identity.level),
                                                  .cgroup = identity.cgroup}));
+    entry.overflow = identity.overflow;
+    if (entry.overflow != Overflow::kNone) {
+      RowLabel& label = rows_.label(entry.row);
+      label.is_overflow = true;
+      if (keys_.show_comm()) label.comm = Comm(kOverflowName);
+    }
     relabel(entry, thread);
   }
   entry.gained = true;
@@ -40,12 +66,14 @@ Ledger::Entry& Ledger::gaining(const Identity& identity, const Thread& thread) {
 }
 
 void Ledger::relabel(Entry& entry, const Thread& thread) {
+  if (entry.overflow == Overflow::kTasks) return;
   RowLabel& label = rows_.label(entry.row);
   if (keys_.show_pid()) {
     label.pid = thread.pid;
     label.process_birth = thread.process_birth;
   }
   if (keys_.thread) label.tid = thread.tid;
+  if (entry.overflow == Overflow::kNames) return;
 
   if (keys_.thread || keys_.comm) {
     label.comm = thread.comm;
@@ -147,16 +175,19 @@ Rows Ledger::take_rows() && {
   return std::move(rows_);
 }
 
-void Ledger::forget_idle_rows() {
+void Ledger::forget_idle_rows(std::span<const RowId> kept) {
   recent_ = {};
-  std::erase_if(entries_, [](const auto& item) { return !item.second.gained; });
+  std::erase_if(entries_, [&](const auto& item) {
+    return !item.second.gained &&
+           !std::binary_search(kept.begin(), kept.end(), rows_.label(item.second.row).id);
+  });
 
   std::vector<bool> wanted(rows_.size());
   for (const auto& [identity, entry] : entries_) wanted[entry.row] = true;
   std::vector<std::uint32_t> new_index(rows_.size());
-  std::uint32_t kept = 0;
+  std::uint32_t next = 0;
   for (std::size_t row = 0; row < wanted.size(); ++row)
-    if (wanted[row]) new_index[row] = kept++;
+    if (wanted[row]) new_index[row] = next++;
 
   rows_.keep(wanted);
   for (auto& [identity, entry] : entries_) {

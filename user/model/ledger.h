@@ -23,6 +23,10 @@ class Ledger {
   }
   // Makes room for at least that many events.
   void widen(std::size_t events);
+  // Bounds memory in a run without end. Once three quarters of that many rows exist, the new names
+  // of a thread or cgroup share one overflow row, named "[other]". Once all exist, new rows share
+  // one overflow row for each place.
+  void limit_rows(std::size_t max_rows) { max_rows_ = max_rows; }
 
   // Adds an increment for each of the first events. Empty increments only bring an existing row's
   // name up to date. Rows by memory level take nothing from here, since only samples have a level.
@@ -63,17 +67,21 @@ class Ledger {
   WeightTable take_weights() { return std::exchange(weights_, {}); }
 
   // Drops the rows that gained nothing since the last call, such as those of exited threads. One
-  // that counts again later comes back under a new RowId, so subtraction stays right.
-  void forget_idle_rows();
+  // that counts again later comes back under a new RowId, so subtraction stays right. Those in
+  // `kept`, which is sorted, stay.
+  void forget_idle_rows(std::span<const RowId> kept = {});
 
  private:
+  // What an overflow row does not tell apart.
+  enum class Overflow : std::uint32_t { kNone, kNames, kTasks };
   // What is hashed byte by byte.
   struct PlainIdentity {
     std::uint64_t owner = 0;  // a thread's serial, or a process's birth
     Pid pid{};
     Place place;
     Comm comm;
-    std::uint64_t level = 0;
+    std::uint32_t level = 0;
+    Overflow overflow = Overflow::kNone;
     bool operator==(const PlainIdentity&) const = default;
   };
   struct Identity : PlainIdentity {
@@ -87,6 +95,7 @@ class Ledger {
     std::uint32_t row = 0;
     bool gained = false;
     bool named_by_leader = false;
+    Overflow overflow = Overflow::kNone;
   };
 
   // The row that a thread had on a CPU, a moment ago. Samples come by the million.
@@ -98,8 +107,10 @@ class Ledger {
 
   Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
   Place place_of(Cpu cpu) const { return keys_.need_cpu() ? topology_.place_of(cpu) : Place(); }
+  // The identity itself if it has a row or there is room for one, and otherwise an overflow row's.
+  Identity within_limit(Identity identity) const;
   // Makes the row if it is new, and notes that it gains.
-  Entry& gaining(const Identity& identity, const Thread& thread);
+  Entry& gaining(const Identity& wanted, const Thread& thread);
   std::span<Tally> cells_of(const Thread& thread, Cpu cpu);
   void relabel(Entry& entry, const Thread& thread);
 
@@ -110,6 +121,7 @@ class Ledger {
   StackTable stacks_;
   std::uint64_t lost_stacks_ = 0;
   std::uint64_t rows_made_ = 0;
+  std::size_t max_rows_ = SIZE_MAX;
   std::unordered_map<Identity, Entry, IdentityHash> entries_;
   std::array<Recent, 256> recent_;
 };

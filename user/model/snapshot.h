@@ -34,6 +34,8 @@ struct RowLabel {
   ModuleId module{};
   SourceId source = kNoSource;
   std::uint32_t line = 0;
+  // It sums the rows that were beyond Ledger::limit_rows().
+  bool is_overflow = false;
 };
 
 // A table with a line for each label and a column for each event, in order of RowId.

@@ -22,6 +22,8 @@ class Hotplug {
 
   // A running total for a snapshot: each adds the CPUs that were missing for a part of its time.
   std::uint64_t count_gaps();
+  // The target's CPUs that went offline, or that could not be counted when they came online.
+  CpuList missing_cpus() const { return {missing_.begin(), missing_.end()}; }
 
  private:
   void resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t elapsed_ns);
