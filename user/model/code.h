@@ -65,6 +65,8 @@ struct Naming {
   bool lines = false;
   // Folders with debug files, to search before /usr/lib/debug.
   std::vector<std::string> debug_folders;
+  // The memory that names may take, whatever the sampled processes do. 0 sets no limit.
+  std::uint64_t max_bytes = 0;
 };
 
 // The add functions return the id of an equal entry, if there is one.
