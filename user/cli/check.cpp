@@ -20,7 +20,7 @@ namespace {
 constexpr const char* kCheckExamples =
     "  perftally check -- ./job\n"
     "  perftally check -e '{cpu-clock,page-faults}:S' --save job.data -- ./job\n"
-    "  perftally check -a -e cas_count_read --timeout 1000\n"
+    "  perftally check -a -e cas_count_read --timeout 1s\n"
     "  perftally check --input perf.data\n"
     "  perftally check --input perf.data --against my-tool.csv";
 

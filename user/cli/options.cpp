@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "cli/duration.h"
 #include "host/cgroups.h"
 #include "host/cpus.h"
 #include "host/limits.h"
@@ -16,7 +17,6 @@
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kLongestMs = 365ULL * 24 * 3600 * 1000;
 constexpr std::uint64_t kMostThings = 1'000'000'000;
 
 void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>& tasks) {
@@ -110,8 +110,8 @@ OutputOptions View::output_for(const Keys& of_rows) const {
 }
 
 std::optional<std::uint64_t> parse_delay(std::string_view text) {
-  const std::uint64_t ms = parse_number("-D", text, 0, kLongestMs);
-  return ms > 0 ? std::optional(ms * kNsPerMs) : std::nullopt;
+  const std::uint64_t ns = parse_duration("-D", text, BareUnit::kMilliseconds, 0);
+  return ns > 0 ? std::optional(ns) : std::nullopt;
 }
 
 void add_cpus(std::string_view text, CpuList& cpus) {
@@ -153,9 +153,10 @@ void add_cgroup_options(Parser& parser, Request& request) {
 }
 
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns) {
-  parser.option("-I,--interval-print", "MS", "Print what each interval counted",
+  parser.option("-I,--interval-print", "TIME",
+                "Print what each interval counted; 1s, or bare milliseconds",
                 [&](const std::string& text) {
-                  interval_ns = parse_number("-I", text, 1, kLongestMs) * kNsPerMs;
+                  interval_ns = parse_duration("-I", text, BareUnit::kMilliseconds, kNsPerMs);
                 });
 }
 
@@ -166,10 +167,11 @@ void add_interval_count_option(Parser& parser, Schedule& schedule, const std::st
 }
 
 void add_timeout_option(Parser& parser, Schedule& schedule) {
-  parser.option("--timeout", "MS", "Stop after this long, and end COMMAND",
-                [&](const std::string& text) {
-                  schedule.timeout_ns = parse_number("--timeout", text, 1, kLongestMs) * kNsPerMs;
-                });
+  parser.option(
+      "--timeout", "TIME", "Stop after this long, and end COMMAND; 5s, or bare milliseconds",
+      [&](const std::string& text) {
+        schedule.timeout_ns = parse_duration("--timeout", text, BareUnit::kMilliseconds, kNsPerMs);
+      });
 }
 
 void add_key_flags(Parser& parser, Keys& keys) {
@@ -295,7 +297,7 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
     throw Error("the options name more than one kind of target",
                 "use one of -p, -t, and -a, -C or -G");
   if (options.schedule.interval_count && !options.schedule.interval_ns)
-    throw Error("--interval-count needs intervals", "add -I MS");
+    throw Error("--interval-count needs intervals", "add -I 1s; a bare number is milliseconds");
 
   if (options.request.keys.mem && !options.request.sampling)
     throw Error("only samples have a memory level", "use `perftally record --by mem`");

@@ -12,9 +12,9 @@ constexpr const char* kRecordExamples =
     "  perftally record -g -- ./job\n"
     "  perftally record -e cpu-clock,page-faults -o profile.html -- ./job\n"
     "  perftally record -e '{cpu-clock,page-faults}:S' --by process -- ./job\n"
-    "  perftally record -p 410 -I 1000 --format json\n"
+    "  perftally record -p 410 -I 1s --format json\n"
     "  perftally record -e mem-loads --by mem -- ./job\n"
-    "  perftally record -a --by comm --timeout 5000";
+    "  perftally record -a --by comm --timeout 5s";
 
 }  // namespace
 
@@ -26,7 +26,7 @@ int run_record(std::span<const std::string> arguments) {
       "Sample events, add them up in the kernel, and print the share of each thread or function.",
       kRecordExamples);
   add_shared_options(parser, options, flags);
-  parser.option("-D,--delay", "MS", "Leave out this much of the start",
+  parser.option("-D,--delay", "TIME", "Leave out this much of the start; 2s, or bare milliseconds",
                 [&](const std::string& text) { options.schedule.delay_ns = parse_delay(text); });
   add_sampling_options(parser, options.request);
   add_stack_options(parser, options.view, options.request.stacks, true);

@@ -22,7 +22,7 @@ constexpr const char* kReportExamples =
     "  perftally report saved.pprof --by function\n"
     "  perftally report --diff old.pprof new.pprof\n"
     "  perf record -o - -- ./job | perftally report -\n"
-    "  perftally report stat.data --per-die -I 1000";
+    "  perftally report stat.data --per-die -I 1s";
 
 struct ReportOptions {
   std::vector<std::string> inputs;

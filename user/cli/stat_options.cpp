@@ -18,10 +18,10 @@ constexpr const char* kStatExamples =
     "  perftally stat -- make -j8\n"
     "  perftally stat --per-thread -e task-clock,page-faults -- ./job\n"
     "  perftally stat -r 10 -x, -o counts.csv -- ./job\n"
-    "  perftally stat -a --per-die -I 1000 -M memory_bandwidth\n"
+    "  perftally stat -a --per-die -I 1s -M memory_bandwidth\n"
     "  perftally stat -M 'faults_per_ms=page-faults/task-clock' --per-thread -- ./job\n"
     "  perftally stat --assert 'page-faults < 5000' -- ./job\n"
-    "  perftally stat -p 410 --timeout 2000 --format json";
+    "  perftally stat -p 410 --timeout 2s --format json";
 
 constexpr std::uint64_t kMostRepeats = 1'000'000;
 
@@ -99,7 +99,8 @@ class StatParser {
                    });
     parser_.flag("--table", "With -r, list the time of each run",
                  [this] { layout_.lists_runs = true; });
-    parser_.option("-D,--delay", "MS", "Start counting this late; -1 waits for --control",
+    parser_.option("-D,--delay", "TIME",
+                   "Start counting this late; 2s, or bare milliseconds; -1 waits for --control",
                    [this](const std::string& text) {
                      const bool waits = trim(text) == "-1";
                      options_.measure.schedule.delay_ns = waits ? std::nullopt : parse_delay(text);
@@ -178,7 +179,8 @@ class StatParser {
                   "use --by comm with -r");
     if (options_.runs != 1 && measure.command.empty() && !measure.schedule.timeout_ns &&
         !measure.schedule.interval_count)
-      throw Error("-r needs runs that end", "add a command, or --timeout MS");
+      throw Error("-r needs runs that end",
+                  "add a command, or --timeout 5s; a bare number is milliseconds");
     if (options_.starts_disabled && !measure.schedule.delay_ns && !options_.control)
       throw Error("with -D -1 nothing would enable the events", "add --control fifo:FILE");
   }

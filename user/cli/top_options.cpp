@@ -1,6 +1,7 @@
 #include "cli/top_options.h"
 
 #include "base/clock.h"
+#include "cli/duration.h"
 #include "events/requested.h"
 
 namespace perftally {
@@ -9,22 +10,23 @@ namespace {
 constexpr const char* kTopExamples =
     "  perftally top\n"
     "  perftally top --by cgroup --sort page-faults\n"
-    "  perftally top -p 410 -e cycles,instructions,cache-misses -I 500\n"
+    "  perftally top -p 410 -e cycles,instructions,cache-misses -I 500ms\n"
     "  perftally top --by process --filter 'nginx|postgres'\n"
     "  perftally top -M 'faults_per_ms=page-faults/cpu-clock' --sort faults_per_ms\n"
     "  perftally top --per-die -M memory_bandwidth\n"
     "  perftally top -- make -j8";
 
-constexpr std::uint64_t kTopLeastMs = 10;
-constexpr std::uint64_t kTopMostMs = std::uint64_t{24} * 3600 * 1000;
+constexpr std::uint64_t kTopMinIntervalNs = 10 * kNsPerMs;
+constexpr std::uint64_t kTopMaxIntervalNs = kNsPerSecond * 24 * 3600;
 
 void add_top_times(Parser& parser, Schedule& schedule) {
   parser.section("Time");
   schedule.interval_ns = kNsPerSecond;
-  parser.option("-I,--interval-print", "MS", "The time that each screen covers (default 1000)",
+  parser.option("-I,--interval-print", "TIME",
+                "The time that each screen covers; 1s (default), or bare milliseconds",
                 [&](const std::string& text) {
-                  schedule.interval_ns =
-                      parse_number("-I", text, kTopLeastMs, kTopMostMs) * kNsPerMs;
+                  schedule.interval_ns = parse_duration("-I", text, BareUnit::kMilliseconds,
+                                                        kTopMinIntervalNs, kTopMaxIntervalNs);
                 });
   add_interval_count_option(parser, schedule, "Stop after N intervals, and print the last");
   add_timeout_option(parser, schedule);
@@ -38,7 +40,7 @@ void add_top_view(Parser& parser, Request& request, TopView& view) {
                   request.keys |= parse_keys(text);
                   if (request.keys.mem || request.keys.need_code())
                     throw Error("top takes no samples, so it has no rows by code or memory level",
-                                "use `perftally record -I 1000 --by " + text + "`");
+                                "use `perftally record -I 1s --by " + text + "`");
                 });
   add_key_flags(parser, request.keys);
   parser.flag("-A,--no-aggr", "The same as --by cpu", [&] { request.keys.cpu = true; });
