@@ -136,7 +136,8 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .sampling = request.sampling,
             .stacks = request.stacks,
             .max_threads = request.max_threads,
-            .sysfs = request.sysfs};
+            .sysfs = request.sysfs,
+            .needs_cheap_snapshots = request.needs_cheap_snapshots};
   std::erase_if(plan.online_cpus, [&](Cpu cpu) { return holds(plan.target.spared_cpus, cpu); });
   for (const EventGroup& group : groups) {
     if (group.events.front().is_tool())

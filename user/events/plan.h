@@ -78,6 +78,8 @@ struct Request {
   std::string sysfs = "/sys";
   // See RunInfo.
   std::string subject;
+  // Snapshots mark short regions, so plain totals come from read() even where BPF may be loaded.
+  bool needs_cheap_snapshots = false;
 
   bool wants_weights() const { return weights || data_sources || keys.mem; }
 };
@@ -87,8 +89,8 @@ struct PlannedGroup {
   std::size_t first = 0;
   std::size_t size = 0;
   bool leader_samples = false;
-  // The kernel is likely to throttle the group's sampling, which would stop its counting too. Its
-  // counts then come from a copy that does not sample.
+  // The kernel is likely to throttle the group's sampling, which would stop its counting too, or
+  // hands it to IBS, which only estimates. Its counts then come from a copy that does not sample.
   bool counts_apart = false;
   // Its PMU could hold such a copy.
   bool has_room = true;
@@ -114,6 +116,8 @@ struct Plan {
   bool data_sources = false;
   std::uint32_t max_threads = kDefaultMaxThreads;
   std::string sysfs;
+  // See Request.
+  bool needs_cheap_snapshots = false;
 
   bool needs_cgroups() const { return keys.cgroup || target.cgroups.any(); }
   std::size_t columns() const { return events.size() + uncore.size() + tools.size(); }

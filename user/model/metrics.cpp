@@ -38,6 +38,8 @@ std::string describe_input(const std::string& name, const MetricSource& source, 
                            const Sheet& sheet) {
   const EventResult* event =
       source.events.empty() ? nullptr : &sheet.report.events[source.events.front().first];
+  if (!value && event != nullptr && event->incomplete)
+    return fmt::format("{} is incomplete, since {}", name, cause_text(*event->incomplete));
   if (!value && event != nullptr && event->status == Status::kNotSupported)
     return name + " is not supported";
   if (!value) return name + (event != nullptr ? " was not counted" : " has no value");

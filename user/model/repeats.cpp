@@ -105,6 +105,7 @@ Report Repeats::mean() const {
     if (!event.info.column) continue;
     event.total = totals_[*event.info.column].mean(runs());
     event.status = event.total.ran() ? Status::kCounted : Status::kNotCounted;
+    if (!event.starved()) event.incomplete = mean.losses.why_incomplete(*event.info.column);
     const std::uint64_t in_rows = sums[*event.info.column];
     event.unattributed = rounded_mean(in_rows + unattributed_[*event.info.column], runs()) -
                          rounded_mean(in_rows, runs());

@@ -89,6 +89,17 @@ std::string EventResult::starvation_warning() const {
          "or `sysctl kernel.nmi_watchdog=0`";
 }
 
+std::string_view EventResult::inexact_kind() const {
+  if (incomplete) return "incomplete";
+  return info.is_estimate && status == Status::kCounted ? "estimate" : "";
+}
+
+std::string EventResult::inexact_note() const {
+  if (incomplete) return fmt::format("{} is incomplete: {}", info.name, cause_text(*incomplete));
+  if (inexact_kind().empty()) return "";
+  return info.name + " is an estimate: its PMU only samples, and has no counter";
+}
+
 bool EventResult::knows(const Tally& cell) const {
   return status == Status::kCounted && reaches(cell) && (cell.ran() || cell.enabled_ns == 0);
 }
@@ -161,6 +172,8 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
 
     event.total = delta.totals.events[*info.column];
     event.status = event.total.ran() ? Status::kCounted : Status::kNotCounted;
+    // A total of 0 may lack counts too, but one that waited for the PMU says nothing at all.
+    if (!event.starved()) event.incomplete = report.losses.why_incomplete(*info.column);
     std::uint64_t attributed = sums[*info.column].count;
     if (attributed > event.total.count && !delta.sampled)
       throw Error(fmt::format("the rows of {} add up to {}, which is more than its total of {}",

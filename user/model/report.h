@@ -51,6 +51,8 @@ struct EventInfo {
   bool is_pinned = false;
   // Its value is a level, which is never scaled.
   bool is_level = false;
+  // Its PMU has no counter, as IBS has none, so the kernel makes its count up from periods.
+  bool is_estimate = false;
   // Set for an event that belongs to no task: which engine counts it.
   std::optional<std::string> uncore_engine;
   // Set if its counts go to the stacks of another event's samples, and so are approximate there:
@@ -100,7 +102,13 @@ struct EventResult {
   std::optional<EventWeights> weights;
   // Its samples were asked for weights, and all had 0.
   bool unweighed = false;
+  // Set if the total, and perhaps any row, is only a lower bound.
+  std::optional<Incomplete> incomplete;
 
+  // "incomplete" or "estimate", or empty if the total is exact or there is none.
+  std::string_view inexact_kind() const;
+  // The same as a sentence, with the cause.
+  std::string inexact_note() const;
   // It wanted a counter, and never got one.
   bool starved() const {
     return status == Status::kNotCounted && info.column && (total.enabled_ns > 0 || info.is_pinned);

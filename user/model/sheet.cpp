@@ -33,6 +33,7 @@ Figure Sheet::figure(const EventResult& event, RowOrTotal row) const {
 }
 
 Figure Sheet::input(const EventResult& event, RowOrTotal row) const {
+  if (event.incomplete) return std::nullopt;
   // The BPF engines leave out only whole rows. Otherwise all that is unattributed may be this
   // row's.
   if (row && event.info.column && report.engine == "user" &&

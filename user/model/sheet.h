@@ -27,7 +27,8 @@ struct Sheet {
   const Tally& tally(const EventResult& event, RowOrTotal row) const;
   // Scaled, and in the unit of printed_unit().
   Figure figure(const EventResult& event, RowOrTotal row) const;
-  // The same, unless a row that comes from samples may lack too much of it for a metric.
+  // The same, unless it is incomplete, or a row that comes from samples may lack too much of it
+  // for a metric.
   Figure input(const EventResult& event, RowOrTotal row) const;
   // The standard deviation of that figure as a mean, in percent of it.
   double noise(const EventResult& event, RowOrTotal row) const;

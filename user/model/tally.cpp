@@ -56,13 +56,22 @@ Tally scaled_alone(Tally gain) {
   return gain;
 }
 
+std::optional<Incomplete> Losses::why_incomplete(std::size_t column) const {
+  const auto next = incomplete.lower_bound({column + 1, Incomplete{}});
+  if (next == incomplete.begin() || std::prev(next)->first.first != column) return std::nullopt;
+  return std::prev(next)->first.second;
+}
+
 Losses& Losses::operator+=(const Losses& other) {
   for (const auto field : kLossFields) this->*field += other.*field;
+  for (const auto& [key, snapshots] : other.incomplete) incomplete[key] += snapshots;
   return *this;
 }
 
 Losses& Losses::operator-=(const Losses& earlier) {
   for (const auto field : kLossFields) take_away(this->*field, earlier.*field);
+  for (const auto& [key, snapshots] : earlier.incomplete) take_away(incomplete[key], snapshots);
+  std::erase_if(incomplete, [](const auto& entry) { return entry.second == 0; });
   return *this;
 }
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+
+#include "model/incomplete.h"
 
 namespace perftally {
 
@@ -52,6 +56,12 @@ struct Losses {
   std::uint64_t throttles = 0;  // times that the kernel stopped a sampling event
   std::uint64_t weights = 0;    // that are missing from a row's histogram
   std::uint64_t gaps = 0;       // stretches in which a CPU was not counted
+  // By an event's column and a cause: in how many snapshots its total was found to lack counts.
+  // No entry is 0.
+  std::map<std::pair<std::size_t, Incomplete>, std::uint64_t> incomplete;
+
+  void mark_incomplete(std::size_t column, Incomplete cause) { ++incomplete[{column, cause}]; }
+  std::optional<Incomplete> why_incomplete(std::size_t column) const;
 
   Losses& operator+=(const Losses& other);
   Losses& operator-=(const Losses& earlier);

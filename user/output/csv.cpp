@@ -22,6 +22,11 @@ std::string weight_fields(const Weights& weights) {
   return text;
 }
 
+std::string_view row_status(const Report& report, const EventResult& event) {
+  if (!event.inexact_kind().empty()) return event.inexact_kind();
+  return report.keys.need_code() && event.info.charged_to ? "approximate" : "counted";
+}
+
 }  // namespace
 
 std::string csv_header(const Report& report) {
@@ -59,9 +64,7 @@ void write_csv_lines(const Report& report, const std::string& time, const Sink& 
     const std::string keys = csv_keys(report, row);
     for (const EventResult& event : report.events)
       if (const Tally* cell = report.cell(row, event))
-        write_line(event, keys, cell,
-                   report.keys.need_code() && event.info.charged_to ? "approximate" : "counted",
-                   report.weights(row, event),
+        write_line(event, keys, cell, row_status(report, event), report.weights(row, event),
                    report.inclusive ? &report.with_callees(row, event) : nullptr);
   }
 
@@ -72,6 +75,10 @@ void write_csv_lines(const Report& report, const std::string& time, const Sink& 
       write_line(event, no_keys, nullptr, status_name(event.status));
     else if (rest.count > 0)
       write_line(event, no_keys, &rest, "unattributed");
+    // The event may have no row to carry the mark.
+    if (const Tally none;
+        !event.inexact_kind().empty() && rest.count == event.total.count && report.keys.any())
+      write_line(event, no_keys, &none, event.inexact_kind());
   }
 }
 

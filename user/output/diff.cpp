@@ -107,6 +107,8 @@ class DiffTable {
 
   void write_caveats(const EventResult& event, const EventResult& other, std::string_view run,
                      const Sink& sink) const {
+    if (!event.inexact_kind().empty())
+      sink(fmt::format("in the {} run, {}\n", run, printable(event.inexact_note())));
     if (event.info.user_only && !other.info.user_only)
       sink(fmt::format("only the {} run left out the kernel\n", run));
     if (event.total.multiplexed() && !event.info.is_level)
@@ -193,6 +195,10 @@ std::string diff_event_object(const Report& report, const EventChanges& changes)
   fields.push_back({"new_unattributed", std::to_string(changes.new_event().unattributed)});
   if (report.keys.need_code() && (info.charged_to || changes.old_event().info.charged_to))
     fields.push_back({"approximate", "true"});
+  if (info.is_estimate || changes.old_event().info.is_estimate)
+    fields.push_back({"estimate", "true"});
+  if (const auto cause = std::max(changes.old_event().incomplete, changes.new_event().incomplete))
+    fields.push_back({"incomplete", std::string(cause_name(*cause)), true});
   return fmt::format(R"({{"name": {}, "unit": {}{}}})", json_string(info.name),
                      json_string(info.unit), diff_members(fields));
 }
@@ -223,6 +229,9 @@ void write_diff_csv(const Report& report, const std::vector<EventChanges>& event
     const auto write_line = [&](const Change& change) {
       std::vector<KeyField> fields = row_fields(report, changes, change);
       if (!change.row) fields.back().value = "unattributed";
+      for (const EventResult* event : {&changes.old_event(), &changes.new_event()})
+        if (change.row && !event->inexact_kind().empty())
+          fields.back().value = event->inexact_kind();
       std::string line;
       for (const KeyField& field : fields)
         line += (field.is_text ? csv_field(field.value) : field.value) + ',';

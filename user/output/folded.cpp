@@ -47,6 +47,9 @@ class Folder {
  public:
   Folder(const Report& report, std::size_t first_event, std::size_t events)
       : report_(report), events_(events), of_location_(report.profile->code.locations().size()) {
+    for (const EventResult& event : std::span(report.events).subspan(first_event, events))
+      if (!event.inexact_kind().empty() && (root_.empty() || event.incomplete))
+        root_ = fmt::format("[{}];", event.inexact_kind());
     for_each_stack_line(report, [&](const StackLine& line) {
       const auto values = line.values.subspan(first_event, events);
       if (values.front() == 0 && values.back() == 0) return;
@@ -63,7 +66,7 @@ class Folder {
               [&](const auto* a, const auto* b) { return before(a->first, b->first); });
     for (const auto* line : order) {
       const auto& [path, sums] = *line;
-      std::string text;
+      std::string text = root_;
       for (std::size_t at = 0; at < path.size(); ++at) text += piece(path, at);
       for (std::size_t event = 0; event < events_; ++event) text += fmt::format(" {}", sums[event]);
       sink(text += '\n');
@@ -122,6 +125,8 @@ class Folder {
 
   const Report& report_;
   std::size_t events_;
+  // The frame that says that the counts are not exact, if they are not.
+  std::string root_;
   std::unordered_map<std::string, std::uint32_t> ids_;
   std::vector<std::string_view> frames_;
   // The innermost first.

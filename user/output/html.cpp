@@ -34,6 +34,8 @@ std::string page_keys(const Report& report) {
 
 std::string page_warnings(const Report& report) {
   PageList warnings;
+  for (const EventResult& event : report.events)
+    if (!event.inexact_kind().empty()) warnings.add_text(event.inexact_note() + ".");
   if (report.losses != Losses{}) {
     std::vector<std::string> parts = explain_losses(report.losses, {});
     parts.insert(parts.begin(), "Losses: " + join(list_losses(report.losses), ", "));

@@ -51,6 +51,9 @@ std::string event_object(const EventResult& event) {
       fmt::format(R"({{"name": {}, "status": "{}", "unit": {})", json_string(event.info.name),
                   status_name(event.status), json_string(event.info.unit));
   if (event.info.user_only) text += R"(, "user_only": true)";
+  if (event.info.is_estimate) text += R"(, "estimate": true)";
+  if (event.incomplete)
+    text += fmt::format(R"(, "incomplete": "{}")", cause_name(*event.incomplete));
   if (const auto& leader = event.info.charged_to)
     text += fmt::format(R"(, "approximate": true, "charged_to": {})", json_string(*leader));
   if (const auto& engine = event.info.uncore_engine)

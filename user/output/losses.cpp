@@ -1,6 +1,9 @@
 #include "output/losses.h"
 
+#include <fmt/core.h>
+
 #include <array>
+#include <set>
 
 #include "base/strings.h"
 
@@ -26,8 +29,7 @@ constexpr std::array kLossKinds{
         "sample less often, or give perftally more CPU time"},
     LossKind{&Losses::reads, "read",
              "some counters could not be read, so counts may be missing; a :D event stops for good "
-             "once its PMU is full, and a task that runs a setuid program loses inherited events, "
-             "which --engine percpu does not need"},
+             "once its PMU is full"},
     LossKind{&Losses::throttles, "throttle",
              "the kernel throttled sampling, so samples are missing; "
              "lower -F or raise -c (see kernel.perf_event_max_sample_rate)"},
@@ -38,12 +40,20 @@ constexpr std::array kLossKinds{
     LossKind{&Losses::gaps, "CPU gap", ""},
 };
 
+std::set<Incomplete> causes_in(const Losses& losses) {
+  std::set<Incomplete> causes;
+  for (const auto& [key, snapshots] : losses.incomplete) causes.insert(key.second);
+  return causes;
+}
+
 }  // namespace
 
 std::vector<std::string> list_losses(const Losses& losses) {
   std::vector<std::string> parts;
   for (const LossKind& kind : kLossKinds)
     if (losses.*kind.count > 0) parts.push_back(count_of(losses.*kind.count, kind.noun));
+  for (const Incomplete cause : causes_in(losses))
+    parts.push_back(fmt::format("incomplete totals ({})", cause_name(cause)));
   return parts;
 }
 
@@ -52,6 +62,11 @@ std::vector<std::string> explain_losses(const Losses& losses, const Losses& know
   for (const LossKind& kind : kLossKinds)
     if (losses.*kind.count > 0 && known.*kind.count == 0 && !kind.explanation.empty())
       sentences.emplace_back(kind.explanation);
+  const std::set<Incomplete> known_causes = causes_in(known);
+  for (const Incomplete cause : causes_in(losses))
+    if (!known_causes.contains(cause) && !cause_remedy(cause).empty())
+      sentences.push_back(
+          fmt::format("totals are incomplete: {}; {}", cause_text(cause), cause_remedy(cause)));
   return sentences;
 }
 

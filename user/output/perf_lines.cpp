@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include "base/clock.h"
 #include "output/metrics.h"
@@ -148,10 +149,14 @@ std::string PerfLines::human_noise(double noise) const {
 }
 
 std::string PerfLines::human_lines(const PerfLead& lead, const PerfCount& count) const {
-  const std::string value =
-      count.value
-          ? fixed(*count.value, count.is_whole ? 0 : 2, kPerfCountWidth, layout_.groups_digits)
-          : fmt::format("{:>{}}", missing_count(count), kPerfCountWidth);
+  std::string value = count.value ? fixed(*count.value, count.is_whole ? 0 : 2, kPerfCountWidth,
+                                          layout_.groups_digits)
+                                  : fmt::format("{:>{}}", missing_count(count), kPerfCountWidth);
+  if (count.is_incomplete) {
+    const std::size_t blanks = value.find_first_not_of(' ');
+    const std::size_t room = std::min<std::size_t>(blanks, 2);
+    value.replace(blanks - room, room, ">=");
+  }
   std::string text = fmt::format("{}{} {:<{}} {:<32}", lead_text(lead), value,
                                  printable(count.unit), unit_width_, printable(count.name)) +
                      cgroup_text(lead);
@@ -161,7 +166,8 @@ std::string PerfLines::human_lines(const PerfLead& lead, const PerfCount& count)
       text += "\n" + lead_text(lead) + std::string(by_cpu ? 57 : 49, ' ');
     text += human_metric(metric);
   }
-  if (count.metrics.empty()) text += std::string(kPerfMetricWidth, ' ');
+  if (count.metrics.empty())
+    text += fmt::format("{:<{}}", count.is_incomplete ? " # incomplete" : "", kPerfMetricWidth);
   text += human_noise(count.noise);
   if (count.running_ns < count.enabled_ns)
     text += fmt::format("  ({}%)", fixed(100 * static_cast<double>(count.running_ns) /
@@ -214,7 +220,15 @@ std::string PerfLines::json_lines(const PerfLead& lead, const PerfCount& count) 
 
 std::string PerfLines::count_lines(const PerfLead& lead, const PerfCount& count) const {
   if (is(Style::kHuman)) return human_lines(lead, count);
-  return is(Style::kJson) ? json_lines(lead, count) : separated_lines(lead, count);
+  const auto lines = [&](const PerfCount& shown) {
+    return is(Style::kJson) ? json_lines(lead, shown) : separated_lines(lead, shown);
+  };
+  if (!count.is_incomplete) return lines(count);
+  // Scripts would overlook a mark beside the value, and they know what <not counted> means.
+  PerfCount withheld = count;
+  withheld.metrics = {{"at least (incomplete)", std::exchange(withheld.value, std::nullopt),
+                       count.is_whole ? 0 : 2}};
+  return lines(withheld);
 }
 
 std::string PerfLines::metrics_line(const PerfLead& lead,

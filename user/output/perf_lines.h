@@ -41,6 +41,8 @@ struct PerfCount {
   Figure value;
   bool is_supported = true;
   bool is_whole = true;
+  // The value is only a lower bound.
+  bool is_incomplete = false;
   double noise = 0;
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;

@@ -256,7 +256,8 @@ class PerfSheetWriter {
         .noise = sheet_.noise(event, source),
         .enabled_ns = tally.enabled_ns,
         .running_ns = tally.running_ns};
-    if (!count.value || (row && row == rest_)) return count;
+    count.is_incomplete = count.value && event.incomplete;
+    if (!count.value || count.is_incomplete || (row && row == rest_)) return count;
     if (const Figure ms = column.clock != nullptr ? sheet_.input(*column.clock, row) : Figure();
         ms > 0 && sheet_.input(event, source))
       count.metrics.push_back(per_second(*count.value, *ms));

@@ -61,6 +61,7 @@ std::vector<std::string> comments_on(const Report& report) {
     if (event.status != Status::kCounted)
       comments.push_back(fmt::format("{} was {}", name, status_name(event.status)));
     if (event.info.user_only) comments.push_back(name + " counts user mode only");
+    if (!event.inexact_kind().empty()) comments.push_back(event.inexact_note());
     if (event.info.charged_to)
       comments.push_back(fmt::format("{} is approximate: it is charged to the stacks of {}", name,
                                      *event.info.charged_to));
@@ -90,7 +91,7 @@ class Encoder {
     for (const SampleType& type : table.types) write_value_type(ProfileField::kSampleType, type);
     // pprof merges and compares only profiles that have one.
     write_value_type(ProfileField::kPeriodType, table.types.front());
-    put(file_, ProfileField::kFormatVersion, kVersion);
+    put(file_, ProfileField::kFormatVersion, version_for(report_));
     for (const SampleLine& line : table.lines) write_sample(line);
     survey_code();
     write_mappings();

@@ -11,6 +11,9 @@ namespace perftally::pprof {
 // Gives a text's index in the table of strings.
 using Intern = std::function<std::uint64_t(std::string_view)>;
 
+// The oldest that can hold the report, so that most files open whole in older releases too.
+std::uint64_t version_for(const Report& report);
+
 std::string save_run(const Report& report, const Intern& intern);
 // The cells have one row and one stack.
 std::string save_cells(std::span<const StackCell> cells, const Profile& profile);

@@ -6,7 +6,8 @@
 
 namespace perftally::pprof {
 
-inline constexpr std::uint64_t kVersion = 1;
+// The newest.
+inline constexpr std::uint64_t kVersion = 2;
 
 // Fields from 1000 up are ours, and docs/reference/formats.md describes them.
 struct ProfileField {

@@ -78,7 +78,7 @@ struct Message {
   std::uint64_t version = 0;
   std::string_view run;
 
-  bool is_ours() const { return version == kVersion; }
+  bool is_ours() const { return version >= 1 && version <= kVersion; }
   std::string_view peek(std::uint64_t index) const;
   // For a string that will be copied. It counts toward kNameBytes.
   std::string_view take(std::uint64_t index);

@@ -59,6 +59,8 @@ void vet_events(Report& report) {
     require(is_status(event.status) && is_status(info.status_if_unopened) &&
                 is_engine_name(info.uncore_engine.value_or("")),
             "an event's status or engine is unknown");
+    require(!event.incomplete || !cause_name(*event.incomplete).empty(),
+            "an event is incomplete for an unknown cause");
     if (event.status != Status::kCounted)
       require(!event.total.ran(), "an event that was not counted has counts");
     if (!info.column) {

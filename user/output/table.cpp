@@ -25,6 +25,11 @@ void append(Cells& line, const Cells& more) {
   line.insert(line.end(), more.begin(), more.end());
 }
 
+std::string total_amount(const EventResult& event) {
+  return (event.incomplete ? ">=" : (event.info.is_estimate ? "~" : "")) +
+         amount(event, event.total);
+}
+
 class KeyedTable {
  public:
   KeyedTable(const Report& report, std::optional<std::size_t> top_rows)
@@ -69,7 +74,7 @@ class KeyedTable {
   // After the first event's value comes its share of that event's total, and after any event's its
   // weights. `row` is set for the cells of a row.
   Cells values(std::span<const Tally> cells, std::optional<std::size_t> row = {},
-               const WeightsOf& weights_of = {}) const {
+               const WeightsOf& weights_of = {}, bool is_total = false) const {
     Cells line;
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
@@ -78,6 +83,7 @@ class KeyedTable {
                                                          : event->knows(cell);
       const bool blank = event->status == Status::kCounted && !event->reaches(cell);
       line.push_back(known ? amount(*event, cell) : (blank ? "" : absent(Status::kNotCounted)));
+      if (known && is_total) line.back() = total_amount(*event);
       if (event == events_.front()) line.push_back(known ? share_of(*event, cell) : "");
       if (event == events_.front() && report_.inclusive)
         line.push_back(known && row ? share_of(*event, report_.with_callees(*row, *event)) : "");
@@ -130,8 +136,9 @@ class KeyedTable {
       emit(
           titled(by_code() ? "unattributed (in no sample)" : "unattributed", values(unattributed)));
     emit({.rule = true});
+    const WeightsOf all_weights = [](const EventResult& event) { return &event.weights->all; };
     emit(titled("total, " + row_noun(report_.keys, order_.size()),
-                values(totals, {}, [](const EventResult& event) { return &event.weights->all; })));
+                values(totals, {}, all_weights, true)));
   }
 
   const Report& report_;
@@ -144,7 +151,7 @@ void write_totals(const Report& report, const Sink& sink) {
   const auto lines = [&](const Emit& emit) {
     for (const EventResult& event : report.events) {
       const bool counted = event.status == Status::kCounted;
-      emit({.cells = {counted ? amount(event, event.total) : absent(event.status), unit_of(event),
+      emit({.cells = {counted ? total_amount(event) : absent(event.status), unit_of(event),
                       name_of(event)}});
     }
   };
@@ -183,6 +190,16 @@ void write_notes(const Report& report, const Sink& sink) {
     if (report.keys.any() && !names.empty())
       sink(fmt::format("{}: {}\n", absent(status), join(names, ", ")));
   }
+  // One cause mostly holds for all events.
+  std::map<Incomplete, Cells> incomplete;
+  for (const EventResult& event : report.events) {
+    if (event.incomplete)
+      incomplete[*event.incomplete].push_back(name_of(event));
+    else if (!event.inexact_kind().empty())
+      sink(fmt::format("~ {}\n", printable(event.inexact_note())));
+  }
+  for (const auto& [cause, names] : incomplete)
+    sink(fmt::format(">= incomplete, since {}: {}\n", cause_text(cause), join(names, ", ")));
   for (const EventResult& event : report.events)
     if (event.total.multiplexed() && !event.info.is_level)
       sink(fmt::format(

@@ -70,7 +70,7 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   attr.exclude_callchain_user = mode.stack_bytes > 0;
   set_modifiers(event.modifiers, leader, attr);
 
-  if (mode.sample && event.rate) {
+  if (mode.samples(event)) {
     attr.freq = event.rate->kind == SampleRate::Kind::kFrequency;
     attr.sample_period = event.rate->value;
     if (attr.freq && mode.layouts_may_differ) attr.sample_type |= PERF_SAMPLE_PERIOD;

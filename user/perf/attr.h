@@ -17,6 +17,8 @@ struct OpenMode {
   bool enable_on_exec = false;
   // Whether events with a rate sample at it.
   bool sample = false;
+  // Clocks only count all the same, since other copies sample them.
+  bool samples_no_clock = false;
   std::uint64_t sample_type = 0;
   // For PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER, which replace a callchain's user half.
   std::uint64_t user_registers = 0;
@@ -33,6 +35,10 @@ struct OpenMode {
   bool tell_exits = false;
   // Records carry CLOCK_MONOTONIC times, and wake a reader once this many bytes wait.
   std::optional<std::uint32_t> ring_wakeup_bytes;
+
+  bool samples(const Event& event) const {
+    return sample && event.rate && !(samples_no_clock && event.is_clock());
+  }
 };
 
 // Every event is read as a group, with ids and both times. A leader starts disabled.

@@ -98,6 +98,7 @@ class Vetter {
                    .scale = event.scale,
                    .is_pinned = event.modifiers.pinned,
                    .is_level = event.snapshot,
+                   .is_estimate = event.is_ibs(),
                    .traits = {.kind = event.kind,
                               .pmu = event.parts.front().pmu,
                               .group = group,
