@@ -57,6 +57,15 @@ std::vector<int> BpfEngine::wake_fds() const {
   return fds;
 }
 
+std::uint64_t BpfEngine::samples_so_far() {
+  std::uint64_t samples = 0;
+  program_.for_each_cpu([&](const pt_cpu& cpu) {
+    for (const pt_banks& banks : std::span(cpu.totals, plan_.events.size()))
+      for (const pt_tally& bank : banks.bank) samples += bank.samples;
+  });
+  return samples;
+}
+
 void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
   const auto& [planned, events, mode] = what;
   if (plan_.is_bound_to_cpus(planned) && !holds(plan_.cpus_of(planned), cpu)) return;

@@ -27,6 +27,7 @@ class BpfEngine : public Engine {
   void collect() override { reader_.collect(); }
   Totals read() override { return reader_.read(); }
   MapUse map_use() const override { return reader_.use(); }
+  std::uint64_t samples_so_far() override;
   bool counts_cpus() const override { return true; }
   void follow_cpu(Cpu cpu, bool online) override;
 

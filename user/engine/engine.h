@@ -27,6 +27,8 @@ class Engine {
   virtual Totals read() = 0;
 
   virtual MapUse map_use() const { return {}; }
+  // The samples of all events so far, for a progress line. It takes no snapshot, and may lag.
+  virtual std::uint64_t samples_so_far() { return 0; }
 
   virtual bool rows_are_sampled() const { return false; }
   // Whether a sampling event is also a counter, which stops while the kernel throttles it.

@@ -91,6 +91,14 @@ class UserEngine : public Engine {
     return totals;
   }
 
+  std::uint64_t samples_so_far() override {
+    collect();
+    std::uint64_t samples = 0;
+    for (std::size_t event = 0; event < plan_.events.size(); ++event)
+      samples += account_.sampled(event).samples;
+    return samples;
+  }
+
   bool rows_are_sampled() const override { return plan_.keys.need_task(); }
 
   bool throttling_loses_counts() const override {

@@ -82,7 +82,9 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0)
     attr.exclude_callchain_kernel = attr.exclude_kernel;
   // Such a program attaches to a precise event only if that has both halves of a callchain.
-  if (mode.program_takes_stacks && attr.precise_ip > 0) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  // Without one, it would unwind from IBS's address with the registers of the interrupt.
+  if (mode.program_takes_stacks && (attr.precise_ip > 0 || event.is_ibs()))
+    attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
   // The watermark replaces wakeup_events, but a clock of our choice stops that batching too.
   if (mode.ring_wakeup_bytes) {
     attr.sample_id_all = true;
