@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "perftally/stacks.h"
 #include "state.bpf.h"
 
 /* The address of each ring's write position. Userspace sizes it. */
@@ -16,6 +17,17 @@ struct {
 } ring_heads SEC(".maps");
 
 __u32 rings_known;
+
+/*
+ * A JIT compiler replaces code without mapping anything. So userspace counts up a process's number
+ * here each time that it looks at its perf map, and an entry holds only the samples between two
+ * looks. Like the rings' positions the number only grows, so their sum changes whenever one does.
+ */
+__u32 code_generations[PT_CODE_GENERATIONS];
+
+static __always_inline __u64 code_generation(const struct pt_thread* thread) {
+  return code_generations[(__u32)thread->label.pid % PT_CODE_GENERATIONS];
+}
 
 /* Userspace has put the ring's event after the last CPU's counters. */
 static __always_inline void learn_ring(void) {

@@ -60,7 +60,9 @@ static __noinline struct pt_stack* entry_for(void* context, const struct stack_s
   struct pt_stack_key* key = &draft->key;
   __u64 frames = unwind(context, sample->task, draft);
   key->row = row_key(&sample->thread->label, bpf_get_smp_processor_id());
-  key->mappings = frames > key->kernel_frames ? mappings_mark(sample->thread, sample->task) : 0;
+  key->mappings = 0;
+  if (frames > key->kernel_frames)
+    key->mappings = mappings_mark(sample->thread, sample->task) + code_generation(sample->thread);
   key->bank = sample->cpu->snapshots & 1;
   key->event = (__u8)sample->leader;
   if (config.weighed) set_weight(key, sample->weight);
@@ -92,8 +94,9 @@ static __noinline void add_to_stack(void* context, const struct stack_sample* sa
     sample->cpu->losses.stacks++;
     return;
   }
+  stack->last_ns = bpf_ktime_get_ns();
   if (stack->first_ns == 0) {
-    stack->first_ns = bpf_ktime_get_ns();
+    stack->first_ns = stack->last_ns;
     note_new_entry(&stacks_in_bank[sample->cpu->snapshots & 1], config.crowded_stacks);
   }
   stack->label = sample->thread->label;

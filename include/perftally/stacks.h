@@ -11,12 +11,14 @@ enum {
   PT_SHORT_FRAMES = 32,
   /* For the sampled place alone, which may follow a PERF_CONTEXT_ mark. */
   PT_LEAF_FRAMES = 2,
+  /* Processes share them, by their pids. See code_generation(). */
+  PT_CODE_GENERATIONS = 4096,
 };
 
 /* The whole stack is the key, and not its hash, so two stacks never share an entry. */
 struct pt_stack_key {
   struct pt_row_key row;
-  /* Differs if the process has mapped other code in between. See mappings_mark(). */
+  /* Differs if the process may have had other code in between. See mappings.bpf.h. */
   __u64 mappings;
   __u8 bank;
   __u8 event; /* that was sampled */
@@ -38,9 +40,10 @@ struct pt_share {
 struct pt_stack {
   struct pt_label label;
   __u64 first_ns; /* its addresses mean what was mapped at this time */
+  __u64 last_ns;
   struct pt_weight_sum weights[PT_WEIGHT_FIELDS];
   struct pt_share shares[PT_MAX_EVENTS];
 };
-PT_ASSERT_SIZE(struct pt_stack, 176 + 16 * PT_MAX_EVENTS);
+PT_ASSERT_SIZE(struct pt_stack, 184 + 16 * PT_MAX_EVENTS);
 
 #endif

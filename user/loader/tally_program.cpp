@@ -93,6 +93,11 @@ void TallyProgram::add_mapping_ring(int event_fd) const {
   ask(kAnyCpu, PT_LEARN_RING);
 }
 
+void TallyProgram::split_stacks_of(Pid pid) {
+  const auto slot = static_cast<std::uint32_t>(raw(pid)) % PT_CODE_GENERATIONS;
+  __atomic_fetch_add(&skeleton_->bss->code_generations[slot], 1, __ATOMIC_SEQ_CST);
+}
+
 bool TallyProgram::mark_target(Tid tid) {
   const auto number = static_cast<std::uint32_t>(raw(tid)) % PT_TID_LIMIT;
   auto* words = reinterpret_cast<std::uint64_t*>(targets_->bytes().data());

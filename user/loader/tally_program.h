@@ -41,6 +41,8 @@ class TallyProgram {
   void remove_event_id(EventId id) const;
   // For the event that holds a ring of mapping records. See mappings.bpf.h.
   void add_mapping_ring(int event_fd) const;
+  // The process's later samples share no entry with its earlier ones.
+  void split_stacks_of(Pid pid);
 
   // Returns whether the thread was not a target before.
   bool mark_target(Tid tid);
