@@ -3,8 +3,12 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <future>
+
+#include "base/error.h"
 
 namespace perftally {
 namespace {
@@ -21,25 +25,35 @@ Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> col
     : stop_(checked_fd(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
   std::promise<void> ready;
   const std::future<void> started = ready.get_future();
-  thread_ = std::thread([stop = stop_.get(), fds = std::move(fds), collect = std::move(collect),
-                         ready = std::move(ready)]() mutable {
+  thread_ = std::thread([this, stop = stop_.get(), fds = std::move(fds),
+                         collect = std::move(collect), ready = std::move(ready)]() mutable {
     // In a program that counts itself, this thread is a target too, and this names its row.
     prctl(PR_SET_NAME, "perftally");
     std::vector<pollfd> waits = waits_for(stop, fds);
     ready.set_value();
-    while (waits.size() > 1) {
-      if (poll(waits.data(), waits.size(), -1) <= 0) continue;
-      if (waits.front().revents != 0) return;
-      waits = waits_for(stop, collect());
+    try {
+      while (waits.size() > 1) {
+        if (TEMP_FAILURE_RETRY(poll(waits.data(), waits.size(), -1)) < 0)
+          throw system_error("cannot wait for the kernel's ring buffers", errno,
+                             errno == EINVAL ? "raise `ulimit -n`" : "");
+        if (waits.front().revents != 0) return;
+        waits = waits_for(stop, collect());
+      }
+    } catch (const std::exception&) {
+      failure_ = std::current_exception();
+      eventfd_write(stop, 1);
     }
   });
   // The faults of its stack and heap come before anything is counted.
   started.wait();
 }
 
-Collector::~Collector() {
-  eventfd_write(stop_.get(), 1);
-  thread_.join();
+std::exception_ptr Collector::stop() {
+  if (thread_.joinable()) {
+    eventfd_write(stop_.get(), 1);
+    thread_.join();
+  }
+  return failure_;
 }
 
 }  // namespace perftally

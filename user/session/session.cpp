@@ -86,7 +86,7 @@ std::vector<int> Session::collect() {
     return wake_fds();
   } catch (...) {
     failure_ = std::current_exception();
-    return {};
+    throw;
   }
 }
 
@@ -96,6 +96,14 @@ void Session::follow_cpus() {
   for (const auto& engine : engines_)
     if (engine->counts_cpus()) engines.push_back(engine.get());
   hotplug_->follow(engines, ledger_->topology(), now_ns() - start_ns_);
+}
+
+std::shared_ptr<Profile> Session::take_profile() {
+  if (naming_failed_) return std::make_shared<Profile>(Profile{.has_callers = has_callers_});
+  naming_failed_ = true;
+  std::shared_ptr<Profile> profile = ledger_->take_profile(symbolizer_->take_code(), has_callers_);
+  naming_failed_ = false;
+  return profile;
 }
 
 Snapshot Session::read_totals() {
@@ -112,27 +120,37 @@ Snapshot Session::read_totals() {
   if (hotplug_) all.losses.gaps += hotplug_->count_gaps();
   snapshot.weights = ledger_->take_weights();
   all.losses.stacks += ledger_->lost_stacks();
-  if (symbolizer_) snapshot.profile = ledger_->take_profile(symbolizer_->take_code(), has_callers_);
-
-  if (all.losses.throttles > 0 && engines_.front()->throttling_loses_counts() &&
-      !std::exchange(warned_of_throttling_, true))
-    messages_.warn(
-        "an event that is throttled does not count, so totals may fall short; "
-        "`perftally stat` counts without sampling");
+  if (symbolizer_) snapshot.profile = take_profile();
   return snapshot;
 }
 
 Snapshot Session::snapshot() {
   const std::lock_guard lock(mutex_);
-  follow_cpus();
-  Snapshot snapshot = read_totals();
-  snapshot.rows = ledger_->rows();
-  return snapshot;
+  try {
+    follow_cpus();
+    Snapshot snapshot = read_totals();
+    snapshot.rows = ledger_->rows();
+    return snapshot;
+  } catch (...) {
+    // The maps may be half read, so no later snapshot could pass for whole.
+    failure_ = std::current_exception();
+    throw;
+  }
 }
 
-void Session::forget_idle_rows() {
+void Session::forget_idle_rows(std::span<const RowId> kept) {
   const std::lock_guard lock(mutex_);
-  ledger_->forget_idle_rows();
+  ledger_->forget_idle_rows(kept);
+}
+
+CpuList Session::missing_cpus() {
+  const std::lock_guard lock(mutex_);
+  return hotplug_ ? hotplug_->missing_cpus() : CpuList();
+}
+
+bool Session::has_failed() {
+  const std::lock_guard lock(mutex_);
+  return failure_ != nullptr;
 }
 
 MapUse Session::map_use() {
@@ -140,8 +158,40 @@ MapUse Session::map_use() {
   return engines_.front()->map_use();
 }
 
-Snapshot Session::finish() {
+std::uint64_t Session::samples_so_far() {
+  const std::lock_guard lock(mutex_);
+  if (failure_) return 0;
+  try {
+    return engines_.front()->samples_so_far();
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+void Session::stop_collector() {
+  if (const std::exception_ptr failure = collector_ ? collector_->stop() : nullptr)
+    failure_ = failure;
   collector_.reset();
+}
+
+Snapshot Session::salvage() {
+  stop_collector();
+  failure_ = nullptr;
+  for (const auto& engine : engines_) engine->stop();
+  // A failed read may have taken the rows of a bank, and not its total. With this read and the
+  // next, both banks are read whole.
+  engines_.front()->read();
+  Snapshot snapshot = read_totals();
+  for (std::size_t column = 0; column < snapshot.totals.events.size(); ++column)
+    snapshot.totals.losses.mark_incomplete(column, Incomplete::kCollectorFailure);
+  snapshot.rows = std::move(*ledger_).take_rows();
+  return snapshot;
+}
+
+Snapshot Session::finish() {
+  stop_collector();
+  if (failure_) std::rethrow_exception(failure_);
   follow_cpus();
   for (const auto& engine : engines_) engine->stop();
   Snapshot snapshot = read_totals();

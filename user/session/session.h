@@ -34,12 +34,28 @@ class Session {
 
   // Frees the rows that gained nothing since the last call. After it, a snapshot may be compared
   // only with the one just before the call, or a later one.
-  void forget_idle_rows();
+  void forget_idle_rows(std::span<const RowId> kept = {});
+  // See Ledger::limit_rows(). Call it before start().
+  void limit_rows(std::size_t max_rows) { ledger_->limit_rows(max_rows); }
+  // See Hotplug::missing_cpus().
+  CpuList missing_cpus();
 
   MapUse map_use();
 
+  // For a progress line. It takes no snapshot, and may lag.
+  std::uint64_t samples_so_far();
+
+  // Turns readable when the session's thread has failed. snapshot() and finish() then throw that
+  // failure. -1 if there is no such thread.
+  int failure_fd() const { return collector_ ? collector_->failure_fd() : -1; }
+  // Whether that thread, or a snapshot, has failed.
+  bool has_failed();
+
   // Stops counting, and returns the last snapshot.
   Snapshot finish();
+  // After snapshot() or finish() has thrown: stops counting, and returns what can still be read,
+  // with each total marked as incomplete. Throws if nothing can.
+  Snapshot salvage();
 
  private:
   void open_engines(const Request& request, const Plan& plan, Witness* witness);
@@ -47,6 +63,8 @@ class Session {
   std::vector<int> collect();
   void follow_cpus();
   Snapshot read_totals();
+  std::shared_ptr<Profile> take_profile();
+  void stop_collector();
 
   Messages messages_;
   RunInfo info_;
@@ -57,10 +75,11 @@ class Session {
   std::optional<Ledger> ledger_;
   std::optional<Symbolizer> symbolizer_;
   bool has_callers_ = false;
+  // It failed halfway, so the ledger's stacks no longer match its locations.
+  bool naming_failed_ = false;
   std::optional<Hotplug> hotplug_;
   // In the order of their columns: those of the tasks' events, of uncore events, and of tools.
   std::vector<std::unique_ptr<Engine>> engines_;
-  bool warned_of_throttling_ = false;
   std::exception_ptr failure_;
   std::optional<Collector> collector_;
 };
