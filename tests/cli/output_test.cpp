@@ -101,14 +101,6 @@ TEST_F(Output, IntervalsReachAFileAsTheyEnd) {
   EXPECT_EQ(text.rfind("time_ns,event,value"), 0U) << "one header, at the top";
 }
 
-TEST_F(Output, AClosedPipeIsAnErrorThatEndsTheCommand) {
-  const char* script =
-      R"(("$0" record -I 10 "$1" linger 1; echo "status $?" >&2) | head -n 3 >/dev/null)";
-  const Outcome outcome = run({"sh", "-c", script, kPerftally, kWorkload});
-  EXPECT_TRUE(contains(outcome.err, "Broken pipe"));
-  EXPECT_TRUE(contains(outcome.err, "status 125"));
-}
-
 TEST_F(Output, AReaderThatStallsDoesNotHoldUpASignal) {
   const TempFolder folder;
   ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);

@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <regex>
 
 #include "faults/trial.h"
 #include "support/reports.h"
@@ -51,6 +52,22 @@ class StalledPipe {
   TempFolder folder_;
   Fd reader_;
 };
+
+// Results that could not be written go there.
+std::function<void()> with_tmpdir(const TempFolder& folder) {
+  return [&] { setenv("TMPDIR", folder.path().c_str(), 1); };
+}
+
+// The file that an error's hint names.
+std::string rescue_file(const Outcome& outcome) {
+  std::smatch match;
+  EXPECT_TRUE(
+      std::regex_search(outcome.err, match, std::regex("hint: the results.* are in (.*)\n")))
+      << outcome.err;
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_EQ(std::filesystem::status(match.str(1)).permissions(), std::filesystem::perms{0600});
+  return match.str(1);
+}
 
 std::vector<Use> uses_with_files() {
   std::vector<Use> uses = every_use();
@@ -99,7 +116,9 @@ TEST_P(Outputs, WhatCannotBeWrittenIsFoundBeforeTheCommandRuns) {
 
 // A short result fits in the block that was taken at the start.
 TEST_P(Outputs, ADiskThatFillsMeanwhileHoldsWholeResultsOrTheOldOnes) {
-  Trial trial(GetParam(), {.output = disk().write("out", "old"), .command = disk().filler()});
+  Trial trial(GetParam(), {.prepare = with_tmpdir(marks_),
+                           .output = disk().write("out", "old"),
+                           .command = disk().filler()});
   if (trial.finish().status != 0 || GetParam().name == "page") trial.expect_error("No space left");
   trial.expect_whole_or_old();
   EXPECT_EQ(disk().files(), GetParam().has_command() ? 2 : 1);
@@ -107,13 +126,34 @@ TEST_P(Outputs, ADiskThatFillsMeanwhileHoldsWholeResultsOrTheOldOnes) {
 
 INSTANTIATE_TEST_SUITE_P(, Outputs, testing::ValuesIn(uses_with_files()), use_name);
 
-class FullDisk : public KernelTest {};
+class FullDisk : public KernelTest {
+ protected:
+  const TempFolder temporary_;
+};
+
+// The disk is that of TMPDIR too.
+TEST_F(FullDisk, AtTheEndKeepsTheResultsOnAnotherAndWritesTheOtherOutputs) {
+  const SmallDisk disk;
+  const Outcome outcome =
+      run(Words{kPerftally, "record", "-o", disk / "out.html", "-o", temporary_ / "out.html"} +
+              disk.filler(),
+          with_tmpdir(disk));
+  const std::string kept = rescue_file(outcome);
+  EXPECT_TRUE(contains(outcome.err, "No space left"));
+  EXPECT_TRUE(contains(read_file(kept), "</html>"));
+  EXPECT_EQ(read_file(kept), read_file(temporary_ / "out.html"));
+  EXPECT_EQ(disk.files(), 1);
+  std::filesystem::remove(kept);
+}
 
 TEST_F(FullDisk, EndsIntervalsAfterTheLastWholeOne) {
   for (const Words& mode : {Words{}, Words{"--append"}}) {
     const SmallDisk disk;
     Process perftally(Words{kPerftally, "stat", "-I", "1", "--format", "json", "-o", disk / "out"} +
-                      mode + Words{"sh", "-c", "\"$@\"; exec sleep 1000", "sh"} + disk.filler());
+                          mode + Words{"sh", "-c", "\"$@\"; exec sleep 1000", "sh"} + disk.filler(),
+                      with_tmpdir(temporary_));
+    await_uncounted_command(perftally);
+    perftally.send(SIGTERM);
     const Outcome outcome = wait_for_all(perftally);
     EXPECT_EQ(outcome.status, 125);
     EXPECT_TRUE(contains(outcome.err, "No space left"));
@@ -127,8 +167,9 @@ TEST_F(FullDisk, ForASavedRecordingLeavesNoPartOfIt) {
   const SmallDisk disk;
   const Outcome outcome =
       run(Words{kPerftally, "check", "-e", "faults", "-c", "1", "--save", disk / "saved"} +
-          workload({"touch", "20000"}));
-  EXPECT_EQ(outcome.status, 125);
+              workload({"touch", "20000"}),
+          with_tmpdir(temporary_));
+  EXPECT_GE(grand_total(result_of(report_path(rescue_file(outcome)))).samples, 20000);
   EXPECT_TRUE(contains(outcome.err, "No space left"));
   EXPECT_EQ(disk.files(), 0);
 }
@@ -151,12 +192,62 @@ TEST_F(FullDisk, ForTemporaryFilesIsAnErrorThatNamesTmpdir) {
   EXPECT_EQ(disk.files(), 1);
 }
 
+class LostFolder : public FullDisk {
+ protected:
+  const TempFolder folder_;
+};
+
+TEST_F(LostFolder, KeepsTheResultsOfEachCommandElsewhere) {
+  const std::string gone = folder_ / "gone";
+  for (const std::string command : {"record", "stat", "check"}) {
+    std::filesystem::create_directory(gone);
+    const std::string kept = rescue_file(
+        run({kPerftally, command, "-e", "page-faults", "-o", gone + "/o.json", "rm", "-r", gone},
+            with_tmpdir(temporary_)));
+    EXPECT_TRUE(kept.starts_with(temporary_.path()) && kept.ends_with("o.json")) << kept;
+    EXPECT_GT(command == "check" ? parse_verdict(read_file(kept)).totals.at("page-faults").bpf
+                                 : parse_result(read_file(kept)).events.at("page-faults").total,
+              0);
+  }
+}
+
+TEST_F(LostFolder, KeepsTheIntervalsFromBeforeAndAfter) {
+  const char* script =
+      R"(until [ -s "$1/o.json" ]; do sleep 0.01; done; cp "$1/o.json" "$2"; rm -r "$1"; "$0" touch 5000)";
+  std::filesystem::create_directory(folder_ / "gone");
+  const std::string kept = read_file(rescue_file(
+      run({kPerftally, "stat", "-I", "10ms", "-e", "page-faults", "-o", folder_ / "gone/o.json",
+           "sh", "-c", script, kWorkload, folder_ / "gone", folder_ / "early"},
+          with_tmpdir(temporary_))));
+  EXPECT_TRUE(kept.starts_with(read_file(folder_ / "early")));
+  std::int64_t faults = 0;
+  for (const Result& interval : parse_intervals(kept))
+    faults += interval.events.at("page-faults").total;
+  EXPECT_GE(faults, 5000);
+}
+
+TEST_F(LostFolder, ThatIsMadeAgainGetsTheResults) {
+  const std::string out = folder_ / "out";
+  std::filesystem::create_directory(out);
+  EXPECT_EQ(
+      run({kPerftally, "stat", "-o", out + "/o", "sh", "-c", "rm -r $0; mkdir $0", out}).status, 0);
+  EXPECT_TRUE(contains(read_file(out + "/o"), "page-faults"));
+}
+
+TEST_F(LostFolder, NorDoResultsReplaceARecordingThatTheCommandMade) {
+  const std::string data = folder_.write("made", recording_of(profiled("red")));
+  rescue_file(run({kPerftally, "stat", "-o", folder_ / "out", "cp", data, folder_ / "out"},
+                  with_tmpdir(temporary_)));
+  EXPECT_EQ(read_file(folder_ / "out"), read_file(data));
+}
+
 class Pipes : public KernelTest {};
 
-TEST_F(Pipes, AReaderThatLeavesMidwayIsAnErrorAndEndsTheCommand) {
-  for (const Words& options :
-       {Words{"stat", "-I", "5", "-o"}, Words{"record", "-g", "--timeout", "300", "-o"},
-        Words{"check", "--timeout", "300", "--save"}}) {
+TEST_F(Pipes, AReaderThatLeavesMidwayIsAnErrorAndTheTimeoutStillEndsTheCommand) {
+  for (const Words& options : {Words{"stat", "-I", "5", "--timeout", "300", "-o"},
+                               Words{"stat", "-I", "5", "--interval-count", "60", "-o"},
+                               Words{"record", "-g", "--timeout", "300", "-o"},
+                               Words{"check", "--timeout", "300", "--save"}}) {
     StalledPipe pipe;
     Process perftally(Words{kPerftally} + options +
                       Words{pipe.path(), "sh", "-c", "echo ready; sleep 1000"});

@@ -116,6 +116,12 @@ Outcome wait_for_all(Process& process) {
   return process.wait();
 }
 
+void await_uncounted_command(const Process& process) {
+  const auto has_said = [&] { return contains(process.errors(), "waiting for the command"); };
+  await("an error", [&] { return has_said() || !is_running(process.pid()); });
+  EXPECT_TRUE(has_said());
+}
+
 Trial::Trial(Use use, TrialSetup setup)
     : use_(std::move(use)),
       output_(setup.output.empty() ? outputs_.write("out", "old") : setup.output) {

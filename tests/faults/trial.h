@@ -43,6 +43,9 @@ std::string recording_of(const std::string& program, const std::string& model = 
 // Waits for its end, and expects that nothing which it started runs on.
 Outcome wait_for_all(Process& process);
 
+// Waits until it says that it has stopped counting after an error.
+void await_uncounted_command(const Process& process);
+
 struct TrialSetup {
   std::function<void()> prepare;
   // By default a file that holds "old".

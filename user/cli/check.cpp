@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <set>
-
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/measure.h"
@@ -28,13 +25,17 @@ constexpr int kDisagreement = 1;
 constexpr std::size_t kThreadsShown = 5;
 constexpr std::size_t kLargestCsv = std::size_t{256} << 20U;
 
+// The formats of saved samples.
+constexpr std::size_t kWithPeriods = 0;
+constexpr std::size_t kWithRunningTotals = 1;
+
 struct CheckOptions {
   MeasureOptions measure{.request = {.keys = {.thread = true}, .sampling = true}};
   SharedFlags flags;
   std::optional<std::string> input;
   std::optional<std::string> against;
-  std::optional<std::string> save;
-  std::optional<std::string> save_raw;
+  // Those of --save, and then those of --save-raw.
+  std::vector<NamedOutput> recordings;
 };
 
 void refuse_mixed_options(const CheckOptions& options) {
@@ -43,8 +44,8 @@ void refuse_mixed_options(const CheckOptions& options) {
   const bool live = !options.measure.command.empty() || !request.events.empty() || request.rate ||
                     request.engine || request.wants_weights() || !request.target.cpus.empty() ||
                     flags.all_cpus || !flags.pids.empty() || !flags.tids.empty() ||
-                    !flags.follow_children || options.measure.schedule.timeout_ns || options.save ||
-                    options.save_raw;
+                    !flags.follow_children || options.measure.schedule.timeout_ns ||
+                    !options.recordings.empty();
   if (options.input && live)
     throw Error("--input checks a file, so it takes no command and no options of a live run");
   if (options.against && !options.input)
@@ -54,16 +55,9 @@ void refuse_mixed_options(const CheckOptions& options) {
   if (request.engine == EngineKind::kUser)
     throw Error("check holds BPF against the user engine's decoder",
                 "use --engine inherit or percpu");
-  std::set<std::filesystem::path> places;
-  for (const auto& path :
-       {std::optional(options.measure.view.path.value_or("-")), options.save, options.save_raw}) {
-    std::error_code error;
-    if (path && !places
-                     .insert(std::filesystem::weakly_canonical(
-                         std::filesystem::absolute(*path, error), error))
-                     .second)
-      throw Error("two outputs would go to one place", "give each a file of its own");
-  }
+  std::vector<NamedOutput> all = options.measure.view.outputs;
+  all.insert(all.end(), options.recordings.begin(), options.recordings.end());
+  refuse_same_file(all, STDOUT_FILENO);
 }
 
 std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) {
@@ -75,12 +69,18 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   const auto path_option = [&](const char* name, std::optional<std::string>& path,
                                const char* help) {
     parser.option(name, "FILE", help, [&path](const std::string& text) { path = text; });
+    parser.allow_once("check one file at a time");
+  };
+  const auto save_option = [&](const char* name, std::size_t format, const char* help) {
+    parser.option(name, "FILE", help, [&options, format](const std::string& text) {
+      options.recordings.push_back({text, format});
+    });
   };
   parser.section("Files");
   path_option("--input", options.input, "Audit this recording, and run nothing");
   path_option("--against", options.against, "Check this CSV of event, tid and period against it");
-  path_option("--save", options.save, "Write the run's samples as perf.data, with their periods");
-  path_option("--save-raw", options.save_raw, "The same, with the kernel's running totals");
+  save_option("--save", kWithPeriods, "Write the run's samples as perf.data, with their periods");
+  save_option("--save-raw", kWithRunningTotals, "The same, with the kernel's running totals");
   add_target_options(parser, measure, options.flags, false);
   parser.refuse("-G,--cgroup,--for-each-cgroup",
                 "a cgroup has no second source of counts; check its processes with -p, or the "
@@ -94,17 +94,19 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   auto command = parser.parse(arguments);
   if (!command) return std::nullopt;
   measure.command = std::move(*command);
-  measure.view.take_format_from_path();
+  measure.view.settle_outputs(measure.view.menu(false, false));
+  for (const NamedOutput& recording : options.recordings)
+    name_outputs({*recording.path}, {{"perf.data"}});
   if (!measure.view.top_rows) measure.view.top_rows.emplace(kThreadsShown);
   refuse_mixed_options(options);
   return options;
 }
 
-void print_verdict(const Verdict& verdict, const View& view, Destination& destination) {
+void print_verdict(const Verdict& verdict, const View& view, Destinations& destinations) {
   clear_status();
-  write_verdict(verdict, view.output_for({}),
-                [&](std::string_view text) { destination.write(text); });
-  destination.commit();
+  destinations.write([&](std::size_t output, const Sink& sink) {
+    write_verdict(verdict, view.output_for(output, {}), sink);
+  });
 }
 
 std::vector<Claim> read_claims(const std::string& path) {
@@ -125,12 +127,11 @@ std::vector<Claim> read_claims(const std::string& path) {
 int check_file(const CheckOptions& options) {
   const View& view = options.measure.view;
   Recording recording{FileSet(*options.input)};
-  refuse_overwriting(view.path, *options.input);
-  if (options.against) refuse_overwriting(view.path, *options.against);
+  refuse_overwriting(view.outputs, *options.input);
+  if (options.against) refuse_overwriting(view.outputs, *options.against);
   const std::vector<Claim> claims =
       options.against ? read_claims(*options.against) : std::vector<Claim>();
-  Destination destination(view.path, STDOUT_FILENO);
-  destination.require_room();
+  Destinations destinations(view.outputs);
   const Signals signals;
   const ReadingWatch watch(recording, signals);
   const Messages messages = console_messages(view.verbose);
@@ -138,40 +139,40 @@ int check_file(const CheckOptions& options) {
   const Verdict verdict =
       options.against ? audit_claims(recording, claims, messages) : audit(recording, messages);
   // Against a part of the file, every row would be wrong.
-  if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destination);
+  if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destinations);
+  destinations.close();
   if (watch.signal() != 0) return 128 + watch.signal();
   return verdict.disagreements() > 0 ? kDisagreement : 0;
 }
 
-void copy_to(Destination& destination, const ScratchFile& file) {
+void copy_to(const Sink& sink, const ScratchFile& file) {
   std::vector<std::byte> piece;
   for (std::uint64_t at = 0; at < file.size(); at += piece.size()) {
     piece.resize(std::min<std::uint64_t>(FileInput::kMostPeeked, file.size() - at));
     file.read(at, piece);
-    destination.write(as_text(piece));
+    sink(as_text(piece));
   }
-  destination.commit();
 }
 
 int check_live(CheckOptions options) {
   apply_shared_flags(options.flags, options.measure);
   // Samples hold kernel addresses, so only their owner may read them, as with perf.
-  std::optional<Destination> save;
-  std::optional<Destination> save_raw;
-  if (options.save) save.emplace(options.save, STDOUT_FILENO, Destination::kPrivate);
-  if (options.save_raw) save_raw.emplace(options.save_raw, STDOUT_FILENO, Destination::kPrivate);
-  if (save) save->require_room();
-  if (save_raw) save_raw->require_room();
+  Destinations saved(options.recordings, STDOUT_FILENO, Destination::Kind::kRecording);
 
   Witness witness;
   Verdict verdict;
-  const auto conclude = [&](const RunInfo& run, Snapshot last, Destination& destination) {
-    if (save && witness.records) copy_to(*save, flatten(*witness.records, run.weighing));
-    if (save_raw && witness.records) copy_to(*save_raw, *witness.records);
+  const auto conclude = [&](const RunInfo& run, Snapshot last, Destinations& destinations) {
+    if (witness.records)
+      saved.write([&](std::size_t index, const Sink& sink) {
+        if (saved.output(index).format == kWithRunningTotals)
+          return copy_to(sink, *witness.records);
+        copy_to(sink, flatten(*witness.records, run.weighing));
+      });
     verdict = cross_check(reconcile(run, std::move(last)), witness);
-    print_verdict(verdict, options.measure.view, destination);
-    if ((save || save_raw) && !witness.records)
+    print_verdict(verdict, options.measure.view, destinations);
+    if (!options.recordings.empty() && !witness.records)
       throw Error("nothing was saved, as no event of this run can sample");
+    saved.close();
   };
   const int status = measure(options.measure, {&witness, conclude});
   return verdict.disagreements() > 0 ? kDisagreement : status;

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "cli/commands.h"
-#include "cli/destination.h"
+#include "cli/destinations.h"
 #include "cli/event_completion.h"
 #include "cli/parser.h"
 #include "host/tasks.h"
@@ -171,33 +171,31 @@ std::string answer_for_line(std::string_view line, const Program& program) {
   return answer_with(offers);
 }
 
-void print_whole(const std::optional<std::string>& path, std::string_view text) {
-  Destination destination(path, STDOUT_FILENO);
-  destination.write(text);
-  destination.commit();
-}
-
 }  // namespace
 
 int run_completion(std::span<const std::string> arguments) {
-  std::optional<std::string> path;
+  std::vector<std::string> paths;
   Parser parser("completion", "Print a shell's script that completes commands, options and events.",
                 kCompletionExamples, Parser::Takes::kWords);
   parser.name_operands("bash|zsh");
   parser.section("Output");
   parser.option("-o,--output", "FILE", "Where it goes; - is standard output",
-                [&](const std::string& text) { path = text; });
+                [&](const std::string& text) { paths.push_back(text); });
   const auto words = parser.parse(arguments);
   if (!words) return 0;
   if (words->size() != 1) throw Error("completion takes one shell", "name bash or zsh");
   const bool is_bash = parse_choice("the shell", words->front(), {"bash", "zsh"}) == 0;
-  print_whole(path, is_bash ? kBashScript : kZshScript);
+  const std::string_view script = is_bash ? kBashScript : kZshScript;
+  Destinations(name_outputs(paths, {{"a shell script"}}))
+      .write_and_close([&](std::size_t /*index*/, const Sink& sink) { sink(script); });
   return 0;
 }
 
 int answer_shell(std::span<const std::string> arguments, const Program& program) {
   if (arguments.size() != 1) throw Error("__complete takes the line as far as it is typed");
-  print_whole(std::nullopt, answer_for_line(arguments.front(), program));
+  Destination destination(std::nullopt, STDOUT_FILENO);
+  destination.write(answer_for_line(arguments.front(), program));
+  destination.commit();
   return 0;
 }
 

@@ -6,16 +6,16 @@
 
 #include <atomic>
 #include <climits>
-#include <utility>
 
 #include "base/fd.h"
+#include "base/shortage.h"
 #include "cli/signals.h"
 #include "output/text.h"
 
 namespace perftally {
 namespace {
 
-bool shows_status = false;
+std::atomic<bool> shows_status = false;
 
 // The signals that end a run are blocked, so nothing would end a write that waits for its reader.
 bool write_message(std::string_view text) {
@@ -46,12 +46,16 @@ void show_status(std::string_view text) {
 }
 
 void clear_status() {
-  if (std::exchange(shows_status, false)) write_message("\r\033[K");
+  if (shows_status.exchange(false)) write_message("\r\033[K");
 }
 
 void print_error(const Error& error) {
   print_line("perftally: error: ", error.what());
   if (!error.hint().empty()) print_line("  hint: ", error.hint());
+}
+
+void print_failure(const std::exception& failure) {
+  if (dynamic_cast<const ReportedError*>(&failure) == nullptr) print_error(as_error(failure));
 }
 
 void print_warning(std::string_view text) {

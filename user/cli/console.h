@@ -8,7 +8,15 @@
 
 namespace perftally {
 
+// Ends perftally with status 125, for a failure that has been printed already.
+class ReportedError : public Error {
+ public:
+  ReportedError() : Error("an error was reported") {}
+};
+
 void print_error(const Error& error);
+// The same for any exception. It prints nothing for a ReportedError.
+void print_failure(const std::exception& failure);
 void print_warning(std::string_view text);
 // A line without perftally's name, as perf has some that scripts wait for.
 void print_plain(std::string_view text);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <filesystem>
@@ -27,6 +28,17 @@ std::string draft_name(const std::string& final_path) {
   return fmt::format("{}/.perftally-{}-{}", folder_of(final_path), getpid(), now_ns());
 }
 
+bool holds_perf_recording(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return false;
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::array<char, 8> bytes{};
+  if (!file || pread(file.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes)) return false;
+  // In either byte order, or of the format's first version.
+  const std::string_view magic(bytes.data(), bytes.size());
+  return magic == "PERFILE2" || magic == "2ELIFREP" || magic == "PERFFILE";
+}
+
 }  // namespace
 
 void refuse_overwriting(const std::optional<std::string>& path, const std::string& input) {
@@ -44,13 +56,13 @@ void require_inherited(int fd, std::string_view option) {
                 fmt::format("have the shell open it, as `{}<>FILE` does", fd));
 }
 
-Destination::Destination(const std::optional<std::string>& path, int default_fd, mode_t mode,
-                         Old old)
-    : fd_(path ? STDOUT_FILENO : default_fd), mode_(mode) {
+Destination::Destination(const std::optional<std::string>& path, int default_fd, Kind kind)
+    : fd_(path ? STDOUT_FILENO : default_fd), kind_(kind) {
   name_ = fd_ == STDOUT_FILENO   ? "standard output"
           : fd_ == STDERR_FILENO ? "standard error"
                                  : fmt::format("descriptor {}", fd_);
-  if (path && *path != "-") old == Old::kReplace ? open_file(*path) : open_to_append(*path);
+  if (path && *path != "-")
+    kind == Kind::kAppendedResults ? open_to_append(*path) : open_file(*path);
   if ((fcntl(fd_, F_GETFL) & O_ACCMODE) == O_RDONLY)
     throw Error("cannot write to " + name_, "name a file with -o");
 }
@@ -62,10 +74,20 @@ Destination::~Destination() {
     std::ignore = ftruncate(fd_, *committed_size_);
 }
 
-Error Destination::write_error(int code) const {
+mode_t Destination::new_file_mode() const {
+  return kind_ == Kind::kRecording ? 0600 : 0666;
+}
+
+void Destination::refuse_recording(const std::string& path) const {
+  if (kind_ != Kind::kRecording && holds_perf_recording(path))
+    throw Error(fmt::format("{} is a perf recording, which results must not replace", name_),
+                "give -o another name, or delete the file; `perftally report` reads it");
+}
+
+WriteError Destination::write_error(int code) const {
   const bool is_full = code == ENOSPC || code == EDQUOT;
-  return system_error("cannot write to " + name_, code,
-                      is_full ? "make room there, or name another place" : "");
+  return WriteError(system_error("cannot write to " + name_, code,
+                                 is_full ? "make room there, or name another place" : ""));
 }
 
 void Destination::require_room() const {
@@ -88,6 +110,7 @@ void Destination::open_file(const std::string& path) {
   name_ = fmt::format("'{}'", path);
   const std::string action = "cannot write to " + name_;
   if (path.empty()) throw Error("-o names no file");
+  refuse_recording(path);
 
   // Opening it as it is has the kernel check the rights, and its rules on links in shared folders.
   owned_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
@@ -113,7 +136,9 @@ void Destination::open_file(const std::string& path) {
 
 void Destination::open_to_append(const std::string& path) {
   name_ = fmt::format("'{}'", path);
-  owned_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, mode_));
+  refuse_recording(path);
+  owned_ =
+      Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, new_file_mode()));
   struct stat status {};
   if (!owned_ || fstat(owned_.get(), &status) != 0)
     throw system_error("cannot write to " + name_, errno);
@@ -124,10 +149,10 @@ void Destination::open_to_append(const std::string& path) {
 void Destination::open_draft() {
   const std::string folder = folder_of(*final_path_);
   // Giving a name to a file without one takes /proc, and not every file system has such files.
-  owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode_));
+  owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode()));
   if (!owned_ || access("/proc/self/fd", X_OK) != 0) {
     const std::string draft = draft_name(*final_path_);
-    owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode_));
+    owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, new_file_mode()));
     if (!owned_ && (errno == ENOSPC || errno == EDQUOT)) throw write_error(errno);
     if (!owned_)
       throw system_error(
@@ -186,6 +211,8 @@ void Destination::flush() {
 
 void Destination::publish() {
   const std::string action = "cannot save " + name_;
+  // The command may have recorded there meanwhile.
+  refuse_recording(*final_path_);
   if (draft_path_.empty()) {
     const std::string draft = draft_name(*final_path_);
     const std::string self = fmt::format("/proc/self/fd/{}", fd_);
@@ -193,18 +220,48 @@ void Destination::publish() {
       throw system_error(action, errno);
     draft_path_ = draft;
   }
-  if (rename(draft_path_.c_str(), final_path_->c_str()) != 0) {
-    const int code = errno;
-    throw system_error(action, code, "the results are in " + std::exchange(draft_path_, {}));
-  }
+  if (rename(draft_path_.c_str(), final_path_->c_str()) != 0) throw system_error(action, errno);
   draft_path_.clear();
   final_path_.reset();
 }
 
-void Destination::commit() {
+void Destination::end_report() {
   flush();
-  if (final_path_) publish();
+  has_reports_ = true;
   if (committed_size_) committed_size_ = lseek(fd_, 0, SEEK_CUR);
+  try {
+    if (final_path_) publish();
+  } catch (const Error&) {
+    return;  // commit() says so, if it lasts.
+  }
+}
+
+void Destination::commit() {
+  end_report();
+  if (final_path_) publish();
+  if (!is_in_place())
+    throw Error(fmt::format("cannot save {}: it was deleted or replaced during the run", name_));
+}
+
+bool Destination::is_regular_file() const {
+  struct stat status {};
+  return fstat(fd_, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool Destination::is_in_place() const {
+  struct stat status {};
+  return !committed_size_ || (!final_path_ && (fstat(fd_, &status) != 0 || status.st_nlink > 0));
+}
+
+void Destination::read_back(const std::function<void(std::string_view)>& take) const {
+  std::string piece(kBufferSize, '\0');
+  for (off_t at = 0; at < committed_size_.value_or(0);) {
+    const auto left = static_cast<std::size_t>(*committed_size_ - at);
+    const ssize_t got = pread(fd_, piece.data(), std::min(piece.size(), left), at);
+    if (got <= 0) throw system_error("cannot read " + name_, got < 0 ? errno : EIO);
+    take({piece.data(), static_cast<std::size_t>(got)});
+    at += got;
+  }
 }
 
 }  // namespace perftally

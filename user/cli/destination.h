@@ -19,17 +19,19 @@ void refuse_overwriting(const std::optional<std::string>& path, const std::strin
 // Throws unless perftally was started with that descriptor open.
 void require_inherited(int fd, std::string_view option);
 
+// Results did not reach their place, though they could be formatted.
+class WriteError : public Error {
+ public:
+  explicit WriteError(const Error& error) : Error(error) {}
+};
+
 class Destination {
  public:
-  // The rights of a new file, before the umask.
-  static constexpr mode_t kShared = 0666;
-  static constexpr mode_t kPrivate = 0600;
-
-  enum class Old { kReplace, kAppendTo };
+  // Only a recording may replace a perf recording, and only its owner may read it.
+  enum class Kind { kResults, kAppendedResults, kRecording };
 
   // Finds out now whether the path can be written. Without a path, results go to `default_fd`.
-  Destination(const std::optional<std::string>& path, int default_fd, mode_t mode = kShared,
-              Old old = Old::kReplace);
+  Destination(const std::optional<std::string>& path, int default_fd, Kind kind = Kind::kResults);
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;
   ~Destination();
@@ -45,23 +47,36 @@ class Destination {
 
   void write(std::string_view text);
 
-  // Ends a report. The first puts the file in its place, and later ones are appended to it.
+  // The first puts the file in its place, and later ones are appended to it. If the place is gone,
+  // the file stays without a name, and the next report tries again.
+  void end_report();
+  // Ends the last report. Throws unless the file is in its place then.
   void commit();
+
+  bool has_reports() const { return has_reports_; }
+  bool is_regular_file() const;
+  // False for a file of our own that has no name yet, or has been deleted.
+  bool is_in_place() const;
+  // Gives the whole reports in a file of our own.
+  void read_back(const std::function<void(std::string_view)>& take) const;
 
  private:
   void open_file(const std::string& path);
   void open_to_append(const std::string& path);
   void open_draft();
+  mode_t new_file_mode() const;
+  void refuse_recording(const std::string& path) const;
   void flush();
   int append_whole() const;
-  Error write_error(int code) const;
+  WriteError write_error(int code) const;
   void await_reader() const;
   void publish();
 
   std::string name_;
   Fd owned_;
   int fd_;
-  mode_t mode_;
+  Kind kind_;
+  bool has_reports_ = false;
   // Others may add to the same file, so each report goes there in one write.
   bool appends_ = false;
   // Set until the draft has taken its place.

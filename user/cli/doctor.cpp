@@ -1,13 +1,12 @@
 // `perftally doctor`: what works on this machine and for this user, and how to mend what does not.
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "cli/destination.h"
+#include "cli/destinations.h"
 #include "cli/options.h"
 #include "host/cpus.h"
 #include "host/topology.h"
@@ -29,8 +28,8 @@ void prepare_as_for_a_run() {
 }  // namespace
 
 int run_doctor(std::span<const std::string> arguments) {
-  std::optional<bool> json;
-  std::optional<std::string> path;
+  FormatMenu menu{{"table", "json"}};
+  std::vector<std::string> paths;
   Parser parser(
       "doctor",
       "Show what works here and for you, which engine a run would get, and how to mend each lack.",
@@ -39,11 +38,11 @@ int run_doctor(std::span<const std::string> arguments) {
       "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
       Parser::Takes::kOptionsOnly);
   parser.section("Output");
-  add_table_or_json_option(parser, json);
-  add_output_option(parser, path);
+  add_format_option(parser, menu);
+  add_output_option(parser, paths);
   if (!parser.parse(arguments)) return 0;
 
-  Destination destination(path, STDOUT_FILENO);
+  Destinations destinations(name_outputs(paths, menu));
   const std::string sysfs = sysfs_root();
   const Machine machine = read_machine(sysfs);
   std::optional<Diagnosis> diagnosis;
@@ -51,9 +50,10 @@ int run_doctor(std::span<const std::string> arguments) {
     prepare_as_for_a_run();
     diagnosis = diagnose();
   }
-  const Sink sink = [&](std::string_view text) { destination.write(text); };
-  (json.value_or(false) ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
-  destination.commit();
+  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+    const bool as_json = menu.names[destinations.output(index).format] == "json";
+    (as_json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
+  });
   return 0;
 }
 

@@ -21,7 +21,7 @@ Job::Job(std::vector<std::string> arguments, const std::function<void()>& restor
     : command_(std::move(arguments), restore), terminal_(foreground_terminal()) {}
 
 Job::~Job() {
-  if (command_.running()) end(SIGTERM);
+  if (command_.running()) command_.detach();
 }
 
 std::optional<Job::Terminal> Job::foreground_terminal() {

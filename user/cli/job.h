@@ -17,7 +17,7 @@ class Job {
   Job(std::vector<std::string> arguments, const std::function<void()>& restore);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  // Ends a command that still runs.
+  // A command that still runs is left running, since only an error of perftally leads here.
   ~Job();
 
   Pid pid() const { return command_.pid(); }

@@ -1,11 +1,10 @@
 // `perftally list`: the events and metrics of this machine, and which of them open.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/destination.h"
+#include "cli/destinations.h"
 #include "cli/options.h"
 #include "events/catalogue.h"
 #include "events/selection.h"
@@ -77,9 +76,9 @@ class Lister {
 }  // namespace
 
 int run_list(std::span<const std::string> arguments) {
-  std::optional<bool> json;
+  FormatMenu menu{{"table", "json"}};
   bool only_usable = false;
-  std::optional<std::string> path;
+  std::vector<std::string> paths;
   Parser parser("list",
                 "Show events and metrics, and whether each opens for you. A PATTERN is a part of a "
                 "name, a glob, or one of hw, cache, sw, tool, pmu, vendor, tracepoint and metric.",
@@ -87,18 +86,18 @@ int run_list(std::span<const std::string> arguments) {
   parser.name_operands("[PATTERN...]");
   parser.section("Output");
   parser.flag("--usable", "Only those that open", [&] { only_usable = true; });
-  add_table_or_json_option(parser, json);
-  add_output_option(parser, path);
+  add_format_option(parser, menu);
+  add_output_option(parser, paths);
   parser.refuse("-j,--json", "use --format json, whose fields are perftally's own");
   const auto words = parser.parse(arguments);
   if (!words) return 0;
 
-  Destination destination(path, STDOUT_FILENO);
+  Destinations destinations(name_outputs(paths, menu));
   const std::vector<ListedEvent> events = Lister(*words, only_usable).find();
-  const bool as_json = json.value_or(lower(path.value_or("")).ends_with(".json"));
-  (as_json ? write_listing_json : write_listing_table)(
-      events, [&](std::string_view text) { destination.write(text); });
-  destination.commit();
+  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+    const bool as_json = menu.names[destinations.output(index).format] == "json";
+    (as_json ? write_listing_json : write_listing_table)(events, sink);
+  });
   return 0;
 }
 

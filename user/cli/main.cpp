@@ -116,7 +116,7 @@ int main(int argc, char** argv) {
     print_error(error);
     return error.exit_status();
   } catch (const std::exception& error) {
-    print_error(as_error(error));
+    print_failure(error);
   }
   return kOwnError;
 }

@@ -6,7 +6,7 @@
 
 #include "base/strings.h"
 #include "cli/commands.h"
-#include "cli/destination.h"
+#include "cli/destinations.h"
 #include "cli/parser.h"
 
 namespace perftally {
@@ -69,11 +69,11 @@ void fill_in(std::string& page, std::string_view mark, std::string_view text) {
 }  // namespace
 
 int run_manual(std::span<const std::string> arguments, const Program& program) {
-  std::optional<std::string> path;
+  std::vector<std::string> paths;
   Parser parser("manual", "Print the man page.", kManualExamples, Parser::Takes::kOptionsOnly);
   parser.section("Output");
   parser.option("-o,--output", "FILE", "Where it goes; - is standard output",
-                [&](const std::string& text) { path = text; });
+                [&](const std::string& text) { paths.push_back(text); });
   if (!parser.parse(arguments)) return 0;
 
   std::string synopsis;
@@ -89,9 +89,8 @@ int run_manual(std::span<const std::string> arguments, const Program& program) {
   fill_in(page, "@SYNOPSIS@", synopsis);
   fill_in(page, "@VERSION@", program.version);
 
-  Destination destination(path, STDOUT_FILENO);
-  destination.write(page);
-  destination.commit();
+  Destinations(name_outputs(paths, {{"roff"}}))
+      .write_and_close([&](std::size_t /*index*/, const Sink& sink) { sink(page); });
   return 0;
 }
 

@@ -1,7 +1,6 @@
 // Runs one measurement from the command line: launch, count, print, and end.
 #pragma once
 
-#include "cli/destination.h"
 #include "cli/options.h"
 #include "engine/engine.h"
 
@@ -10,7 +9,7 @@ namespace perftally {
 // For `check`, which prints something else than the last snapshot.
 struct Ending {
   Witness* witness = nullptr;
-  std::function<void(const RunInfo&, Snapshot, Destination&)> conclude;
+  std::function<void(const RunInfo&, Snapshot, Destinations&)> conclude;
 };
 
 // Returns the exit status.

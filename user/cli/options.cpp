@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <array>
+#include <algorithm>
 #include <limits>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "base/wide.h"
 #include "cli/duration.h"
 #include "host/cgroups.h"
 #include "host/cpus.h"
@@ -18,6 +19,20 @@ namespace perftally {
 namespace {
 
 constexpr std::uint64_t kMostThings = 1'000'000'000;
+
+constexpr const char* kOneFormatHint = "for several formats, give several -o with their endings";
+
+// In the order of Format.
+std::vector<std::string> format_names(bool with_stacks) {
+  std::vector<std::string> names{"table", "json", "csv"};
+  if (with_stacks) names.insert(names.end(), {"folded", "pprof", "html"});
+  return names;
+}
+
+bool goes_by_place(const Keys& shown, bool no_aggr) {
+  return (no_aggr || shown.node || shown.show_socket()) && !shown.need_task() && !shown.mem &&
+         !shown.need_code();
+}
 
 void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>& tasks) {
   // Spaces and line ends, as from pidof and pgrep.
@@ -53,28 +68,32 @@ std::string describe_subject(const MeasureOptions& options) {
 
 }  // namespace
 
-void View::take_format_from_path(bool with_stacks) {
-  constexpr std::array<std::pair<std::string_view, Format>, 11> kEndings{
-      {{".json", Format::kJson},
-       {".csv", Format::kCsv},
-       {".folded", Format::kFolded},
-       {".collapsed", Format::kFolded},
-       {".pprof", Format::kPprof},
-       {".pprof.gz", Format::kPprof},
-       {".pb.gz", Format::kPprof},
-       {".pb", Format::kPprof},
-       {".prof", Format::kPprof},
-       {".html", Format::kHtml},
-       {".htm", Format::kHtml}}};
-  const std::string name = lower(path.value_or(""));
-  for (const auto& [ending, implied] : kEndings)
-    if (!format && name.ends_with(ending) && (with_stacks || !holds_stacks(implied)))
-      format = implied;
+std::optional<std::uint64_t> Schedule::end_ns(std::uint64_t start_ns) const {
+  std::optional<Wide> length_ns = timeout_ns;
+  if (interval_count && interval_ns)
+    length_ns = std::min(Wide{*interval_count} * *interval_ns, length_ns.value_or(~Wide{0}));
+  if (!length_ns) return std::nullopt;
+  return static_cast<std::uint64_t>(
+      std::min(*length_ns + start_ns + delay_ns.value_or(0), Wide{UINT64_MAX}));
 }
 
-void View::check_destination(bool is_terminal) const {
-  if (format == Format::kPprof && is_terminal)
-    throw Error("a pprof profile is binary, and would go to the terminal", "add -o FILE.pprof");
+FormatMenu View::menu(bool with_stacks, bool by_interval) const {
+  FormatMenu menu{format_names(with_stacks)};
+  if (format) menu.chosen = static_cast<std::size_t>(*format);
+  if (by_interval) menu.also["jsonl"] = static_cast<std::size_t>(Format::kJson);
+  return menu;
+}
+
+std::set<Format> View::formats() const {
+  std::set<Format> all;
+  for (std::size_t output = 0; output < outputs.size(); ++output) all.insert(format_of(output));
+  return all;
+}
+
+void View::check_destinations(const Destinations& destinations) const {
+  for (std::size_t output = 0; output < outputs.size(); ++output)
+    if (format_of(output) == Format::kPprof && destinations.is_terminal(output))
+      throw Error("a pprof profile is binary, and would go to the terminal", "add -o FILE.pprof");
 }
 
 std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
@@ -98,15 +117,18 @@ std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
 }
 
 bool View::is_in_machine_order(const Keys& of_rows) const {
-  const Keys shown = keys.value_or(of_rows);
-  return (no_aggr || shown.node || shown.show_socket()) && !shown.need_task() && !shown.mem &&
-         !shown.need_code();
+  if (keys.empty()) return goes_by_place(of_rows, no_aggr);
+  return std::ranges::any_of(keys,
+                             [&](const auto& one) { return goes_by_place(one.second, no_aggr); });
 }
 
-OutputOptions View::output_for(const Keys& of_rows) const {
-  OutputOptions output{.format = format.value_or(Format::kTable), .keys = keys, .lines = lines};
-  if (top_rows || is_in_machine_order(of_rows)) output.top_rows = top_rows.value_or(std::nullopt);
-  return output;
+OutputOptions View::output_for(std::size_t output, const Keys& of_rows) const {
+  OutputOptions options{.format = format_of(output), .lines = lines};
+  if (const auto shown = keys.find(options.format); shown != keys.end())
+    options.keys = shown->second;
+  if (top_rows || goes_by_place(options.keys.value_or(of_rows), no_aggr))
+    options.top_rows = top_rows.value_or(std::nullopt);
+  return options;
 }
 
 std::optional<std::uint64_t> parse_delay(std::string_view text) {
@@ -197,15 +219,18 @@ void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool w
   add_merge_option(parser, merge);
 }
 
-void add_output_option(Parser& parser, std::optional<std::string>& path) {
-  parser.option("-o,--output", "FILE", "Where results go; - is standard output",
-                [&](const std::string& text) { path = text; });
+void add_output_option(Parser& parser, std::vector<std::string>& paths) {
+  parser.option(
+      "-o,--output", "FILE",
+      "Where results go, in the format of the name; - is standard output. Repeat for more",
+      [&](const std::string& text) { paths.push_back(text); });
 }
 
-void add_table_or_json_option(Parser& parser, std::optional<bool>& json) {
-  parser.option("--format", "FORMAT", "table or json", [&](const std::string& text) {
-    json = parse_choice("--format", text, {"table", "json"}) == 1;
+void add_format_option(Parser& parser, FormatMenu& menu) {
+  parser.option("--format", "FORMAT", join(menu.names, ", "), [&](const std::string& text) {
+    menu.chosen = parse_choice("--format", text, menu.names);
   });
+  parser.allow_once(kOneFormatHint);
 }
 
 void add_verbose_option(Parser& parser, bool& verbose) {
@@ -213,14 +238,13 @@ void add_verbose_option(Parser& parser, bool& verbose) {
 }
 
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool with_stacks) {
-  // In the order of Format.
-  std::vector<std::string> formats{"table", "json", "csv"};
-  if (with_stacks) formats.insert(formats.end(), {"folded", "pprof", "html"});
+  const std::vector<std::string> formats = format_names(with_stacks);
   parser.option("--format", "FORMAT", join(formats, ", "),
                 [&view, formats](const std::string& text) {
                   view.format = static_cast<Format>(parse_choice("--format", text, formats));
                 });
-  add_output_option(parser, view.path);
+  parser.allow_once(kOneFormatHint);
+  add_output_option(parser, view.paths);
   parser.option("--top", "N", fmt::format("Rows in a table (default {})", usual_rows),
                 [&](const std::string& text) {
                   view.top_rows.emplace(parse_number("--top", text, 1, kMostThings));

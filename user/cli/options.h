@@ -1,10 +1,13 @@
 // The options that several commands share.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "cli/destinations.h"
 #include "cli/parser.h"
 #include "events/plan.h"
 #include "output/writer.h"
@@ -17,31 +20,42 @@ struct Schedule {
   std::optional<std::uint64_t> interval_ns;
   std::optional<std::uint64_t> interval_count;
   std::optional<std::uint64_t> timeout_ns;
+
+  // When it ends a run that began then, if it does.
+  std::optional<std::uint64_t> end_ns(std::uint64_t start_ns) const;
 };
 
 // How results are shown, and where.
 struct View {
+  // What --format and -o said. "-" is standard output.
   std::optional<Format> format;
-  // "-" is standard output.
-  std::optional<std::string> path;
+  std::vector<std::string> paths;
+  // What settle_outputs() made of those. Their formats are values of Format.
+  std::vector<NamedOutput> outputs;
   // Set if an option said how many rows a table shows; to all, if the inner one is empty.
   std::optional<std::optional<std::size_t>> top_rows;
   bool no_aggr = false;
   bool verbose = false;
-  // See OutputOptions.
-  std::optional<Keys> keys;
+  // By the format of an output. See OutputOptions.
+  std::map<Format, Keys> keys;
   bool lines = false;
   std::optional<std::string> event_name;
 
-  // Unless an option has named one. Only some commands have the formats of stacks.
-  void take_format_from_path(bool with_stacks = false);
-  // Throws if the format is binary, and would go to a terminal.
-  void check_destination(bool is_terminal) const;
+  // Only some commands have the formats of stacks.
+  FormatMenu menu(bool with_stacks, bool by_interval) const;
+  // Throws if a name promises a format that the command lacks.
+  void settle_outputs(const FormatMenu& menu) { outputs = name_outputs(paths, menu); }
+  Format format_of(std::size_t output) const { return static_cast<Format>(outputs[output].format); }
+  // Those of all outputs.
+  std::set<Format> formats() const;
+  // Throws if a format is binary, and would go to a terminal.
+  void check_destinations(const Destinations& destinations) const;
   // The index of the event that is named, or else of the first that was opened. Throws if the name
   // is not that of one which was.
   std::size_t choose_event(const std::vector<EventInfo>& events) const;
+  // Whether any output ranks its rows by place.
   bool is_in_machine_order(const Keys& of_rows) const;
-  OutputOptions output_for(const Keys& of_rows) const;
+  OutputOptions output_for(std::size_t output, const Keys& of_rows) const;
 };
 
 struct MeasureOptions {
@@ -77,8 +91,9 @@ void add_timeout_option(Parser& parser, Schedule& schedule);
 void add_key_flags(Parser& parser, Keys& keys);
 void add_merge_option(Parser& parser, bool& merge);
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
-void add_output_option(Parser& parser, std::optional<std::string>& path);
-void add_table_or_json_option(Parser& parser, std::optional<bool>& json);
+void add_output_option(Parser& parser, std::vector<std::string>& paths);
+// --format, with the names of the menu.
+void add_format_option(Parser& parser, FormatMenu& menu);
 void add_verbose_option(Parser& parser, bool& verbose);
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows,
                       bool with_stacks = false);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "cli/list_words.h"
 #include "cli/serve_config_reader.h"
 
 namespace perftally {
@@ -122,9 +123,14 @@ void Parser::act_as_typed() {
   app_->get_options().back()->trigger_on_parse();
 }
 
+void Parser::allow_once(std::string hint) {
+  single_values_[usage_.options.size() - 1].hint = std::move(hint);
+}
+
 void Parser::read_config(const std::vector<std::string>& rivals) {
   const std::string help = "Read options from lines of NAME = VALUE; the command line wins";
   note("--config", "FILE", help);
+  allow_once("put all settings into one file");
   app_->set_config("--config", "", help)->type_name("FILE")->group(section_);
   app_->config_formatter(std::make_shared<ConfigReader>(*app_, rivals, origins_));
 }
@@ -165,15 +171,57 @@ bool Parser::takes_value(const std::string& name) const {
               hint.empty() ? fmt::format("see `{} --help`", app_->get_name()) : hint);
 }
 
-bool Parser::takes_next_word(const std::string& argument) const {
+std::optional<std::pair<std::string, std::optional<std::string>>> Parser::valued_option(
+    const std::string& argument) const {
+  const auto from = [&](std::size_t at, bool is_there) {
+    return is_there ? std::optional(argument.substr(at)) : std::nullopt;
+  };
   if (argument.starts_with("--")) {
     const std::size_t equals = argument.find('=');
-    return takes_value(argument.substr(0, equals)) && equals == std::string::npos;
+    const std::string name = argument.substr(0, equals);
+    if (!takes_value(name)) return std::nullopt;
+    return {{name, from(equals + 1, equals != std::string::npos)}};
   }
   // In "-avecycles", the first letter that takes a value takes the rest of the word.
   for (std::size_t at = 1; at < argument.size(); ++at)
-    if (takes_value({'-', argument[at]})) return at + 1 == argument.size();
-  return false;
+    if (const std::string name{'-', argument[at]}; takes_value(name))
+      return {{name, from(at + 1, at + 1 < argument.size())}};
+  return std::nullopt;
+}
+
+std::size_t Parser::take_value(std::vector<std::string>& options,
+                               std::span<const std::string> rest) {
+  const auto valued = valued_option(options.back());
+  if (!valued) return 0;
+  const std::string& name = valued->first;
+  std::size_t taken = 0;
+  if (!valued->second) {
+    if (rest.empty() || rest.front() == "--")
+      throw Error(fmt::format("{} needs a value", options.back()),
+                  fmt::format("see `{} --help`", app_->get_name()));
+    options.push_back(rest[taken++]);
+  }
+  const auto option = std::ranges::find_if(usage_.options, [&](const OptionUsage& one) {
+    return std::ranges::count(one.names, name) > 0;
+  });
+  if (option == usage_.options.end()) return taken;
+
+  std::string value = valued->second.value_or(options.back());
+  for (; continues_list(*option, value, rest.subspan(taken), usage_.takes); ++taken) {
+    const std::string more =
+        (value.ends_with(',') || rest[taken].starts_with(',') ? "" : ",") + rest[taken];
+    value += more;
+    options.back() += more;
+  }
+  const auto single =
+      single_values_.find(static_cast<std::size_t>(option - usage_.options.begin()));
+  if (single == single_values_.end()) return taken;
+  const std::optional<std::string> earlier = std::exchange(single->second.value, value);
+  const bool is_format = option->value_name == "FORMAT";
+  if (earlier && *earlier != value && !(is_format && same_letters(*earlier, value)))
+    throw Error(fmt::format("{} is given twice, as '{}' and as '{}'", name, *earlier, value),
+                single->second.hint);
+  return taken;
 }
 
 std::optional<std::vector<std::string>> Parser::parse(std::span<const std::string> arguments) {
@@ -185,13 +233,8 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   while (end < arguments.size() && arguments[end] != "--") {
     const bool is_option = arguments[end].size() > 1 && arguments[end].front() == '-';
     if (!is_option && usage_.takes != Takes::kFile && usage_.takes != Takes::kWords) break;
-    const std::string& word =
-        (is_option ? options : operands).emplace_back(spelled_out(arguments[end++]));
-    if (!is_option || !takes_next_word(word)) continue;
-    if (end == arguments.size() || arguments[end] == "--")
-      throw Error(fmt::format("{} needs a value", word),
-                  fmt::format("see `{} --help`", app_->get_name()));
-    options.push_back(arguments[end++]);
+    (is_option ? options : operands).push_back(spelled_out(arguments[end++]));
+    if (is_option) end += take_value(options, arguments.subspan(end));
   }
 
   try {

@@ -43,6 +43,9 @@ class Parser {
   // Options are acted on in the order in which they were added, and a flag once. This has the last
   // one acted on each time that it is typed, in that order, and before those others.
   void act_as_typed();
+  // The last option has room for one value, and to drop another would lose a file, a command or a
+  // choice. So two that differ are an error on the command line. Elsewhere the last value wins.
+  void allow_once(std::string hint);
   // An option of perf's that is an error here, by name. The help leaves it out.
   void refuse(const std::string& names, const std::string& hint);
   // Adds --config FILE, which holds options that the command line may override. Each of `rivals` is
@@ -59,7 +62,11 @@ class Parser {
   void note(const std::string& names, const std::string& value_name, const std::string& help);
   Usage described() const;
   std::string spelled_out(const std::string& argument) const;
-  bool takes_next_word(const std::string& argument) const;
+  // The name of the option in the word that takes a value, and the value if the word holds it too.
+  std::optional<std::pair<std::string, std::optional<std::string>>> valued_option(
+      const std::string& argument) const;
+  // Moves the value of the last of `options` there from `rest`. Returns how many words it took.
+  std::size_t take_value(std::vector<std::string>& options, std::span<const std::string> rest);
   bool takes_value(const std::string& name) const;
 
   std::unique_ptr<CLI::App> app_;
@@ -70,6 +77,12 @@ class Parser {
   bool abbreviations_ = false;
   // For each value that an option took from a file, where it stands.
   std::map<const CLI::Option*, std::vector<std::string>> origins_;
+  struct SingleValue {
+    std::string hint;
+    std::optional<std::string> value;
+  };
+  // By the option's place in `usage_`.
+  std::map<std::size_t, SingleValue> single_values_;
   // The hint for each name.
   std::map<std::string, std::string> refused_;
 };

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kRecordExamples =
     "  perftally record -- make -j8\n"
     "  perftally record -g -- ./job\n"
-    "  perftally record -e cpu-clock,page-faults -o profile.html -- ./job\n"
+    "  perftally record -e cpu-clock,page-faults -o profile.html -o profile.pprof -- ./job\n"
     "  perftally record -e '{cpu-clock,page-faults}:S' --by process -- ./job\n"
     "  perftally record -p 410 -I 1s --format json\n"
     "  perftally record -e mem-loads --by mem -- ./job\n"
@@ -36,8 +36,9 @@ int run_record(std::span<const std::string> arguments) {
   options.command = std::move(*command);
 
   Request& request = options.request;
-  request.keys = settle_stacks(request.keys, options.schedule.interval_ns.has_value(), options.view,
-                               request.stacks);
+  const bool by_interval = options.schedule.interval_ns.has_value();
+  options.view.settle_outputs(options.view.menu(true, by_interval));
+  request.keys = settle_stacks(request.keys, by_interval, options.view, request.stacks);
   if (!request.keys.any()) request.keys.thread = true;
   if (request.stacks.kind == StackPlan::Kind::kDwarf &&
       request.engine.value_or(EngineKind::kUser) != EngineKind::kUser)

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/reading_watch.h"
@@ -43,8 +45,8 @@ void check_diff(ReportOptions& options) {
   others.comm = false;
   if (others.any())
     throw Error("--diff lines up rows by their names", "use --by function, dso or comm");
-  options.view.take_format_from_path(true);
-  if (options.request.interval_ns || options.view.lines || options.view.format == Format::kPprof)
+  if (options.request.interval_ns || options.view.lines ||
+      options.view.formats().contains(Format::kPprof))
     throw Error("--diff takes neither -I nor --lines, and writes no pprof",
                 "it gives a table, JSON, CSV, folded stacks or HTML of two whole runs");
   if (!options.keys.any()) options.keys.function = true;
@@ -74,6 +76,7 @@ std::optional<ReportOptions> parse_report(std::span<const std::string> arguments
   const auto files = parser.parse(arguments);
   if (!files) return std::nullopt;
   options.inputs.insert(options.inputs.end(), files->begin(), files->end());
+  options.view.settle_outputs(options.view.menu(true, request.interval_ns.has_value()));
   if (options.diff) check_diff(options);
   if (options.inputs.size() > 1 && !options.diff)
     throw Error("report reads one recording", "name a single file or folder, or add --diff");
@@ -110,7 +113,7 @@ std::optional<Report> read_saved(Recording& recording, const ReportOptions& opti
 }
 
 // Its rows are what they are, so the view has those unless they give the usual ones.
-void print_saved(const Report& report, ReportOptions& options, Destination& destination) {
+void print_saved(const Report& report, ReportOptions& options, Destinations& destinations) {
   View& view = options.view;
   const auto& locations = report.profile->code.locations();
   const auto any = [&](const std::function<bool(const Location&)>& test) {
@@ -121,16 +124,18 @@ void print_saved(const Report& report, ReportOptions& options, Destination& dest
   if (options.request.stacks.naming.inlines &&
       !any([](const Location& at) { return at.frames.size() > 1; }))
     print_warning("the profile holds no inlined functions; record it with --inline");
-  if (!options.keys.any() && view.format != Format::kCsv &&
-      (view.format != Format::kFolded || !can_regroup(report.keys, {.comm = true})))
-    view.keys.reset();
-  else if (!view.keys || !can_regroup(report.keys, *view.keys))
-    view.keys = options.keys.any() ? options.keys : Keys{.function = true};
-  Reporter(view, false, destination).print(report);
+  for (const Format format : view.formats()) {
+    if (!options.keys.any() && format != Format::kCsv &&
+        (format != Format::kFolded || !can_regroup(report.keys, {.comm = true})))
+      view.keys.erase(format);
+    else if (!view.keys.contains(format) || !can_regroup(report.keys, view.keys[format]))
+      view.keys[format] = options.keys.any() ? options.keys : Keys{.function = true};
+  }
+  Reporter(view, false, destinations).print(report);
 }
 
-void print_recording(Recording& recording, ReportOptions& options, Destination& destination) {
-  Reporter reporter(options.view, options.request.interval_ns.has_value(), destination);
+void print_recording(Recording& recording, ReportOptions& options, Destinations& destinations) {
+  Reporter reporter(options.view, options.request.interval_ns.has_value(), destinations);
   std::optional<Replay> replay;
   options.request.on_interval = [&](Snapshot snapshot) {
     clear_status();
@@ -145,6 +150,16 @@ void print_recording(Recording& recording, ReportOptions& options, Destination& 
     print_warning(recording.name() + " has no weights; `perf record -W` keeps them");
 }
 
+int print_one(Recording& recording, ReportOptions& options, const Signals& signals,
+              Destinations& destinations) {
+  const ReadingWatch watch(recording, signals);
+  if (const auto saved = read_saved(recording, options))
+    print_saved(*saved, options, destinations);
+  else
+    print_recording(recording, options, destinations);
+  return watch.signal() != 0 ? 128 + watch.signal() : 0;
+}
+
 Report read_either(Recording& recording, const ReportOptions& options) {
   if (auto saved = read_saved(recording, options)) return std::move(*saved);
   Replay replay(recording, options.request, console_messages(options.view.verbose));
@@ -155,15 +170,15 @@ Report read_either(Recording& recording, const ReportOptions& options) {
 
 // Against a part of a file, every row would be wrong.
 int print_diff(std::span<Recording> recordings, ReportOptions& options, const Signals& signals,
-               Destination& destination) {
+               Destinations& destinations) {
   std::vector<Report> runs;
   for (Recording& recording : recordings) {
     const ReadingWatch watch(recording, signals);
     runs.push_back(regroup(read_either(recording, options), options.keys.without_code()));
     if (watch.signal() != 0) return 128 + watch.signal();
   }
-  options.view.keys = options.keys;
-  Reporter(options.view, false, destination).print(side_by_side(runs.front(), runs.back()));
+  for (const Format format : options.view.formats()) options.view.keys[format] = options.keys;
+  Reporter(options.view, false, destinations).print(side_by_side(runs.front(), runs.back()));
   return 0;
 }
 
@@ -174,9 +189,8 @@ int run_report(std::span<const std::string> arguments) {
   if (!options) return 0;
   ReplayRequest& request = options->request;
   // Only a profile has an event to choose.
-  options->view.take_format_from_path(true);
   if (options->view.event_name && !request.stacks.is_wanted() &&
-      !holds_stacks(options->view.format.value_or(Format::kTable)))
+      std::ranges::none_of(options->view.formats(), holds_stacks))
     request.stacks.kind = StackPlan::Kind::kPlace;
   const Keys kept =
       settle_stacks(options->keys, request.interval_ns.has_value(), options->view, request.stacks);
@@ -186,21 +200,15 @@ int run_report(std::span<const std::string> arguments) {
   recordings.reserve(options->inputs.size());
   for (const std::string& input : options->inputs) {
     recordings.emplace_back(FileSet(input));
-    refuse_overwriting(options->view.path, input);
+    refuse_overwriting(options->view.outputs, input);
   }
-  Destination destination(options->view.path, STDOUT_FILENO);
-  options->view.check_destination(destination.is_terminal());
-  destination.require_room();
+  Destinations destinations(options->view.outputs);
+  options->view.check_destinations(destinations);
   const Signals signals;
-  if (options->diff) return print_diff(recordings, *options, signals, destination);
-
-  Recording& recording = recordings.front();
-  const ReadingWatch watch(recording, signals);
-  if (const auto saved = read_saved(recording, *options))
-    print_saved(*saved, *options, destination);
-  else
-    print_recording(recording, *options, destination);
-  return watch.signal() != 0 ? 128 + watch.signal() : 0;
+  const int status = options->diff ? print_diff(recordings, *options, signals, destinations)
+                                   : print_one(recordings.front(), *options, signals, destinations);
+  destinations.close();
+  return status;
 }
 
 }  // namespace perftally

@@ -3,13 +3,14 @@
 #include <utility>
 
 #include "cli/console.h"
+#include "model/default_event.h"
 
 namespace perftally {
 
-Reporter::Reporter(const View& view, bool by_interval, Destination& destination)
+Reporter::Reporter(const View& view, bool by_interval, Destinations& destinations)
     : view_(view),
       by_interval_(by_interval),
-      destination_(destination),
+      destinations_(destinations),
       caveats_(console_messages(false)) {}
 
 void Reporter::skip(Snapshot snapshot) {
@@ -20,6 +21,7 @@ void Reporter::skip(Snapshot snapshot) {
 void Reporter::print_interval(const RunInfo& run, Snapshot snapshot) {
   print_last(run, snapshot);
   previous_ = std::move(snapshot);
+  destinations_.require_any();
 }
 
 void Reporter::print_last(const RunInfo& run, Snapshot snapshot) {
@@ -36,12 +38,16 @@ void Reporter::print(const Report& report) {
   std::vector<EventInfo> events;
   events.reserve(report.events.size());
   for (const EventResult& event : report.events) events.push_back(event.info);
-  OutputOptions options = view_.output_for(report.keys);
-  options.event = view_.choose_event(events);
+  const std::size_t event =
+      view_.event_name ? view_.choose_event(events) : first_sampled_event(report);
+  samples_.add(report, event);
 
-  write_report(report, options, std::exchange(first_, false),
-               [&](std::string_view text) { destination_.write(text); });
-  destination_.commit();
+  const bool first = std::exchange(first_, false);
+  destinations_.write([&](std::size_t output, const Sink& sink) {
+    OutputOptions options = view_.output_for(output, report.keys);
+    options.event = event;
+    write_report(report, options, first, sink);
+  });
 }
 
 }  // namespace perftally

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
@@ -31,6 +32,14 @@ void add_debug_folder(const std::string& path, Naming& naming) {
   naming.debug_folders.push_back(path);
 }
 
+Keys shown_keys(Keys asked, Format format) {
+  if (holds_stacks(format)) asked = asked.without_code();
+  // CSV has one kind of row, so with other keys it would show nothing of the stacks.
+  if (format == Format::kCsv && !asked.need_code()) asked.function = true;
+  if (asked.any()) return asked;
+  return format == Format::kFolded ? Keys{.comm = true} : Keys{.thread = true};
+}
+
 }  // namespace
 
 void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live) {
@@ -53,6 +62,7 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
                 [&](const std::string& text) { add_debug_folder(text, stacks.naming); });
   parser.option("--event-name", "NAME", "The event of folded stacks, and the one to sort code by",
                 [&](const std::string& text) { view.event_name = trim(text); });
+  parser.allow_once("pprof and HTML hold every event");
   parser.option("--max-stacks", "N",
                 fmt::format("Different stacks that are kept (default {})", kDefaultMaxStacks),
                 [&](const std::string& text) {
@@ -62,14 +72,12 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
 }
 
 Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) {
-  view.take_format_from_path(true);
-  const Format format = view.format.value_or(Format::kTable);
-  if (!view.format && stacks.is_wanted() && lower(view.path.value_or("")).ends_with(".svg"))
-    throw Error("perftally draws no SVG", "use -o FILE.html, or --format folded for flamegraph.pl");
-  if (holds_stacks(format) && by_interval)
+  const std::set<Format> formats = view.formats();
+  const bool saves_stacks = std::ranges::any_of(formats, holds_stacks);
+  if (saves_stacks && by_interval)
     throw Error("folded stacks, pprof and HTML hold a whole run, and no intervals",
                 "leave out -I, or use --by function with a table, JSON or CSV");
-  if (holds_stacks(format) && !stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
+  if (saves_stacks && !stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
   if (!stacks.is_wanted() && (asked.need_code() || stacks.naming.inlines || stacks.naming.lines))
     stacks.kind = StackPlan::Kind::kPlace;
   if (!stacks.is_wanted()) {
@@ -78,12 +86,12 @@ Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) 
     return asked;
   }
 
-  if (holds_stacks(format)) asked = asked.without_code();
-  // CSV has one kind of row, so with other keys it would show nothing of the stacks.
-  if (format == Format::kCsv && !asked.need_code()) asked.function = true;
-  if (!asked.any()) asked = format == Format::kFolded ? Keys{.comm = true} : Keys{.thread = true};
-  view.keys = asked;
-  return asked.for_stacks();
+  Keys kept;
+  for (const Format format : formats)
+    kept |= (view.keys[format] = shown_keys(asked, format)).for_stacks();
+  // Beside rows by thread, folded stacks go by each thread's last name.
+  if (kept.thread && !asked.comm) kept.comm = false;
+  return kept;
 }
 
 }  // namespace perftally

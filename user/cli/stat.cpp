@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/existing_children.h"
 #include "cli/measure.h"
 #include "cli/stat_run.h"
 
@@ -21,7 +22,7 @@ class Stat {
   explicit Stat(const StatOptions& options)
       : options_(options), printer_(options), caveats_(printer_.messages()) {
     if (options.control) control_.emplace(*options.control);
-    printer_.destination().give_up_when(
+    printer_.destinations().give_up_when(
         [this] { return interrupted_ || is_ready(launcher_.signals().fd(), POLLIN); });
   }
 
@@ -29,13 +30,16 @@ class Stat {
   int run() {
     try {
       for (std::uint64_t done = 0; !stopped_ && (options_.runs == 0 || done < options_.runs);
-           ++done)
+           ++done) {
+        printer_.destinations().require_any();
         run_once();
+      }
     } catch (const Error&) {
       print_mean();
       throw;
     }
     print_mean();
+    printer_.destinations().close();
     return status_ == 0 && failed_ ? kAssertionFailed : status_;
   }
 
@@ -47,48 +51,56 @@ class Stat {
     if (status_ == 0 && !options_.measure.command.empty()) status_ = 128 + signal;
   }
 
-  void run_hook(std::string_view option, const std::optional<std::string>& line) {
-    if (!line || stopped_) return;
-    const Launcher::Ended ended = launcher_.run_shell(*line);
+  void run_hook(std::string_view option, const std::string& line) {
+    if (stopped_) return;
+    const Launcher::Ended ended = launcher_.run_shell(line);
     if (ended.interruption != 0) return stop(ended.interruption);
     if (ended.status != 0)
       throw Error(fmt::format("the command of {} failed with status {}", option, ended.status),
-                  fmt::format("it was: {}", *line));
+                  fmt::format("it was: {}", line));
   }
 
   void run_once() {
-    run_hook("--pre", options_.before);
+    for (const std::string& line : options_.before) run_hook("--pre", line);
     if (stopped_) return;
     if (options_.syncs) sync();
-    const int status = count();
-    if (status == 0) run_hook("--post", options_.after);
+    if (count() != 0) return;
+    for (const std::string& line : options_.after) run_hook("--post", line);
   }
 
   int count() {
     const MeasureOptions& measure = options_.measure;
     Run run(launcher_, measure.request, measure.command, printer_.messages());
     printer_.prepare(run.info());
+    warn_of_existing_children(measure.request.target, printer_.messages());
     if (const int signal = run.start()) {
       stop(signal);
       return status_;
     }
+    int status = 0;
+    report_at_once([&] { status = count_and_print(run); });
+    return status;
+  }
+
+  int count_and_print(Run& run) {
     StatRun counting(options_, run, control_ ? &*control_ : nullptr, printer_, caveats_);
     const Waiter::Wake wake = counting.count();
     interrupted_ = run.waiter().interruption() != 0;
-    stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded;
+    stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded || run.has_failed();
 
     // As in measure(). perf tells how a command ended before its counts.
-    const bool command_first = wake.cause == Cause::kCommandEnded ||
-                               printer_.destination().is_terminal() ||
-                               (options_.layout && wake.cause != Cause::kSignal);
+    const bool command_first =
+        wake.cause == Cause::kCommandEnded || printer_.destinations().has_terminal() ||
+        (options_.layout && wake.cause != Cause::kSignal && wake.cause != Cause::kFailure);
     int status = command_first ? settle(run, wake) : 0;
     Sheet sheet = counting.conclude();
     if (options_.runs <= 1)
       print(std::move(sheet));
-    else if (!interrupted_ || repeats_.runs() == 0)
+    else if (!(interrupted_ || run.has_failed()) || repeats_.runs() == 0)
       repeats_.add(sheet.report);
     if (stopped_) print_mean();
     if (!command_first) status = settle(run, wake);
+    if (run.has_failed()) throw ReportedError();
     return status;
   }
 

@@ -109,10 +109,11 @@ class StatParser {
     parser_.option("--control", "fifo:CTL[,ACK]",
                    "Take enable and disable from there, or fd:CTL[,ACK]",
                    [this](const std::string& text) { options_.control = text; });
+    parser_.allow_once("have every script write to one pipe");
     parser_.option("--pre", "COMMAND", "A line of shell to run, uncounted, before each run",
-                   [this](const std::string& text) { options_.before = text; });
+                   [this](const std::string& text) { options_.before.push_back(text); });
     parser_.option("--post", "COMMAND", "One to run after each run that succeeds",
-                   [this](const std::string& text) { options_.after = text; });
+                   [this](const std::string& text) { options_.after.push_back(text); });
     parser_.flag("-S,--sync", "Write out the file systems before each run",
                  [this] { options_.syncs = true; });
   }
@@ -140,7 +141,8 @@ class StatParser {
                    [this](const std::string& text) {
                      log_fd_ = static_cast<int>(parse_number("--log-fd", text, 0, INT_MAX));
                    });
-    parser_.flag("--quiet", "Print only errors and failed assertions",
+    parser_.allow_once("for several, use -o /dev/fd/N");
+    parser_.flag("--quiet", "Print only errors and failed assertions; -o still gets the results",
                  [this] { options_.quiet = true; });
   }
 
@@ -192,6 +194,18 @@ class StatParser {
     return count;
   }
 
+  // -x and -j are perf's CSV and JSON, so they hold for the names of those too.
+  void settle_outputs() {
+    View& view = options_.measure.view;
+    FormatMenu menu = view.menu(false, json_ || options_.measure.schedule.interval_ns);
+    if (separator_ || json_) {
+      options_.layout_format = json_ ? Format::kJson : Format::kCsv;
+      menu.chosen = static_cast<std::size_t>(options_.layout_format);
+      if (separator_ == "\t") menu.also["tsv"] = *menu.chosen;
+    }
+    view.settle_outputs(menu);
+  }
+
   void settle_format() {
     MeasureOptions& measure = options_.measure;
     View& view = measure.view;
@@ -200,10 +214,11 @@ class StatParser {
     if (separator_ && (separator_->empty() || groups_digits_ == true))
       throw Error(separator_->empty() ? "-x needs a separator" : "-B would split the fields of -x",
                   "for example, use -x, alone");
-    if (log_fd_ > 0 && view.path)
+    if (log_fd_ > 0 && !view.paths.empty())
       throw Error("-o and --log-fd exclude each other", "give one of them");
     if (log_fd_ > 0) require_inherited(log_fd_, "--log-fd");
     measure.default_fd = log_fd_ > 0 ? log_fd_ : STDERR_FILENO;
+    settle_outputs();
 
     // perf's layout has one key, and cuts no rows.
     const std::array<Keys, 7> perfs{{{},
@@ -217,7 +232,8 @@ class StatParser {
     Keys keys = request().keys;
     keys.cgroup &= !cgroups.gathers;
     const bool fits = !view.top_rows && std::find(perfs.begin(), perfs.end(), keys) != perfs.end();
-    if (!separator_ && !json_ && (view.format || !fits)) {
+    const std::set<Format> formats = view.formats();
+    if (!separator_ && !json_ && (view.format || !fits || !formats.contains(Format::kTable))) {
       if (layout_.lists_runs || layout_.clears_screen)
         throw Error("--table and --interval-clear go with perf's layout",
                     "leave out --format, --top and --all-rows, and use one of perf's keys");
@@ -235,6 +251,10 @@ class StatParser {
       cgroups.gathers = request().keys.cgroup = true;
       layout_.pairs_cgroups = cgroups.paths.size() == events_typed();
     }
+    if (cgroups.gathers && formats.size() > 1)
+      throw Error(
+          "perf's layout adds up each cgroup with those below it, and the other outputs do not",
+          "use --format in place of -x, -j or the default layout, or count in two runs");
     options_.layout = layout_;
     if (view.no_aggr) request().merge = false;
   }

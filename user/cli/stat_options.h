@@ -11,16 +11,19 @@ namespace perftally {
 struct StatOptions {
   MeasureOptions measure;
   SharedFlags flags;
-  // Empty for our own formats.
+  // Empty if every output has one of our own formats.
   std::optional<PerfLayout> layout;
+  // The outputs of this format get that layout in its place.
+  Format layout_format = Format::kTable;
   MetricList metrics;
   MetricsShown metrics_shown = MetricsShown::kNone;
   // 0 for runs without end, each printed by itself.
   std::uint64_t runs = 1;
   bool starts_disabled = false;
   std::optional<std::string> control;
-  std::optional<std::string> before;
-  std::optional<std::string> after;
+  // Lines of shell, to run in this order.
+  std::vector<std::string> before;
+  std::vector<std::string> after;
   bool syncs = false;
   bool scales = true;
   bool summary = false;

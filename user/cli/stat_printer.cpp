@@ -52,22 +52,24 @@ std::string started_on() {
 
 StatPrinter::StatPrinter(const StatOptions& options)
     : options_(options),
-      destination_(options.quiet ? std::nullopt : options.measure.view.path,
-                   options.measure.default_fd, Destination::kShared,
-                   options.appends ? Destination::Old::kAppendTo : Destination::Old::kReplace) {
+      destinations_(
+          options.quiet && options.measure.view.paths.empty() ? std::vector<NamedOutput>()
+                                                              : options.measure.view.outputs,
+          options.measure.default_fd,
+          options.appends ? Destination::Kind::kAppendedResults : Destination::Kind::kResults),
+      started_on_(started_on()) {
   if (options.quiet) return;
-  destination_.require_room();
   const Messages console = console_messages(options.measure.view.verbose);
   messages_ = {.warn = once_each(console.warn),
                .explain = once_each(console.explain),
                .terse = options.layout && options.metrics_shown == MetricsShown::kNone &&
-                        destination_.shares_standard_error() && !destination_.is_terminal()};
-  if (!options.layout) return;
-  if (options.layout->clears_screen && !destination_.is_terminal())
+                        destinations_.mixes_with_messages()};
+  if (options.layout && options.layout->clears_screen && !destinations_.has_terminal())
     throw Error("--interval-clear needs a terminal", "leave it out");
-  if (options.measure.view.path.value_or("-") != "-" &&
-      options.layout->style != PerfLayout::Style::kJson)
-    destination_.write(started_on());
+}
+
+bool StatPrinter::has_layout(std::size_t output) const {
+  return options_.layout && options_.measure.view.format_of(output) == options_.layout_format;
 }
 
 void StatPrinter::prepare(const RunInfo& run) {
@@ -137,29 +139,33 @@ void StatPrinter::list_cgroups(const RunInfo& run) {
       subject_.rows.push_back({.place = label.place, .cgroup = path});
 }
 
+void StatPrinter::write_in_layout(Sheet sheet, std::size_t output, const Sink& sink) const {
+  PerfLayout layout = *options_.layout;
+  layout.clears_screen &= sheet.report.interval_end_ns && destinations_.is_terminal(output);
+  if (sheets_ == 0 && destinations_.output(output).path.value_or("-") != "-" &&
+      layout.style != PerfLayout::Style::kJson)
+    sink(started_on_);
+  write_perf_stat(std::move(sheet), *metrics_, subject_, layout, intervals_, sink);
+}
+
 void StatPrinter::print(Sheet sheet) {
-  if (options_.quiet) return;
   const View& view = options_.measure.view;
-  const Sink sink = [&](std::string_view text) { destination_.write(text); };
   Report& report = sheet.report;
-  if (options_.layout) {
-    const bool is_interval = report.interval_end_ns.has_value();
-    PerfLayout layout = *options_.layout;
-    layout.clears_screen &= is_interval;
-    write_perf_stat(std::move(sheet), *metrics_, subject_, layout, intervals_, sink);
-    if (is_interval) ++intervals_;
-  } else {
-    report.in_machine_order = view.is_in_machine_order(report.keys);
-    // Our formats keep one shape for all of a run.
-    if (sheet.is_summary && options_.measure.schedule.interval_ns)
-      report.interval_end_ns = report.duration_ns;
-    else
-      sheet.is_summary = false;
-    write_sheet(sheet, *metrics_, view.output_for(report.keys), options_.metrics_shown,
+  const bool is_interval = report.interval_end_ns.has_value();
+  const std::optional<Sheet> for_layout = options_.layout ? std::optional(sheet) : std::nullopt;
+  report.in_machine_order = view.is_in_machine_order(report.keys);
+  // Our formats keep one shape for all of a run.
+  if (sheet.is_summary && options_.measure.schedule.interval_ns)
+    report.interval_end_ns = report.duration_ns;
+  else
+    sheet.is_summary = false;
+  destinations_.write([&](std::size_t output, const Sink& sink) {
+    if (has_layout(output)) return write_in_layout(*for_layout, output, sink);
+    write_sheet(sheet, *metrics_, view.output_for(output, report.keys), options_.metrics_shown,
                 sheets_ == 0, sink);
-  }
+  });
+  if (is_interval) ++intervals_;
   ++sheets_;
-  destination_.commit();
 }
 
 }  // namespace perftally

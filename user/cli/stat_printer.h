@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/messages.h"
-#include "cli/destination.h"
 #include "cli/stat_options.h"
 
 namespace perftally {
@@ -12,7 +11,7 @@ class StatPrinter {
   // Finds out now whether results can be written.
   explicit StatPrinter(const StatOptions& options);
 
-  Destination& destination() { return destination_; }
+  Destinations& destinations() { return destinations_; }
   // Each message comes once, however many runs there are.
   const Messages& messages() const { return messages_; }
 
@@ -25,12 +24,16 @@ class StatPrinter {
   void print(Sheet sheet);
 
  private:
+  bool has_layout(std::size_t output) const;
+  void write_in_layout(Sheet sheet, std::size_t output, const Sink& sink) const;
   std::string title() const;
   void list_rows(const RunInfo& run);
   void list_cgroups(const RunInfo& run);
 
   const StatOptions& options_;
-  Destination destination_;
+  Destinations destinations_;
+  // As in perf, a file begins with it.
+  std::string started_on_;
   Messages messages_;
   std::optional<Metrics> metrics_;
   PerfSubject subject_;

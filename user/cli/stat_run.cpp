@@ -30,9 +30,16 @@ void StatRun::announce(const std::string& text) const {
 Waiter::Wake StatRun::count() {
   if (options_.starts_disabled) announce("Events disabled");
   Session& session = run_.session();
+  if (Control* control = control_)
+    run_.answer_after_failure({.input = [=] { return control->fd(); },
+                               .on_input =
+                                   [=] {
+                                     if (!control->take_order().empty()) control->acknowledge();
+                                   }});
   const auto after_interval = [&] {
     gate_.pass(session.snapshot());
     print_interval();
+    printer_.destinations().require_any();
     if (!options_.summary) session.forget_idle_rows();
   };
   const Waiter::Wake wake =
@@ -41,7 +48,7 @@ Waiter::Wake StatRun::count() {
                    .after_interval = after_interval,
                    .input = [&] { return control_ != nullptr && !delayed_ ? control_->fd() : -1; },
                    .on_input = [&] { obey(); }});
-  gate_.pass(session.finish(), true);
+  gate_.pass(run_.finish(), true);
   if (printer_.is_of_command())
     if (const auto used = times_of_child(run_.job()->pid()))
       usage_ = {used->user_ns, used->system_ns};
@@ -62,7 +69,12 @@ void StatRun::obey() {
   const std::size_t blank = std::min(order.find_first_of(kBlanks), order.size());
   const std::string verb = lower(order.substr(0, blank));
   if (verb == "enable" || verb == "disable") {
-    turn(verb == "enable", std::string(trim(order.substr(blank))));
+    try {
+      turn(verb == "enable", std::string(trim(order.substr(blank))));
+    } catch (const std::exception&) {
+      control_->acknowledge();  // The command may be waiting for it.
+      throw;
+    }
   } else if (verb == "evlist") {
     for (const EventInfo& event : run_.info().events) announce(event.name);
   } else if (verb != "ping" && verb != "stop") {

@@ -4,12 +4,12 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/launcher.h"
+#include "cli/existing_children.h"
+#include "cli/run.h"
 #include "cli/screen.h"
 #include "cli/top_backlog.h"
 #include "cli/top_meter.h"
 #include "cli/top_options.h"
-#include "cli/waiter.h"
 #include "output/top_screen.h"
 
 namespace perftally {
@@ -57,7 +57,12 @@ class LiveView {
     if (has_terminal && needs_drawing_) draw();
     needs_drawing_ = !has_terminal;
     const std::uint64_t look_ns = has_terminal ? UINT64_MAX : now_ns() + kBackgroundLookNs;
-    const Waiter::Wake wake = waiter.wait(std::min({tick_ns_, end_ns_, look_ns}), screen_.fd());
+    const Waiter::Wake wake =
+        waiter.wait(std::min({tick_ns_, end_ns_, look_ns}), screen_.fd(), meter_.failure_fds());
+    if (wake.cause == Cause::kFailure) {
+      take_interval();
+      throw Error("the counting has failed", "start top again");
+    }
     if (wake.cause != Cause::kDeadline && wake.cause != Cause::kInput) return wake;
 
     if (now_ns() >= tick_ns_) {
@@ -147,13 +152,9 @@ class LiveView {
 };
 
 int settle_top(Job* job, const Waiter::Wake& wake) {
-  using Cause = Waiter::Wake::Cause;
-  if (wake.cause == Cause::kTargetEnded) print_plain("perftally: the target has ended");
-  if (job == nullptr) return 0;
-  if (wake.cause == Cause::kCommandEnded) return job->wait();
-  if (wake.cause == Cause::kSignal) return job->end(wake.signal);
-  job->end(SIGTERM);
-  return 0;
+  if (wake.cause == Waiter::Wake::Cause::kTargetEnded)
+    print_plain("perftally: the target has ended");
+  return job != nullptr ? settle_job(*job, wake) : 0;
 }
 
 }  // namespace
@@ -179,13 +180,24 @@ int run_top(std::span<const std::string> arguments) {
     request.target.drops_events = changes_identity(command.front());
   }
   Waiter waiter(request.target, launcher.signals(), job.get());
-  TopMeter meter(request, options->view.keys, warnings.messages(options->measure.view.verbose));
-  LiveView view(*options, meter, warnings);
-
-  if (const auto signal = launcher.signals().take()) return job ? 128 + signal->number : 0;
-  meter.start();
-  if (job) job->release();
-  return settle_top(job.get(), view.follow(waiter));
+  const Messages messages = warnings.messages(options->measure.view.verbose);
+  warn_of_existing_children(request.target, messages);
+  std::optional<std::uint64_t> end_ns;
+  try {
+    TopMeter meter(request, options->view.keys, messages);
+    LiveView view(*options, meter, warnings);
+    if (const auto signal = launcher.signals().take()) return job ? 128 + signal->number : 0;
+    meter.start();
+    end_ns = options->measure.schedule.end_ns(meter.since_ns());
+    if (job) job->release();
+    return settle_top(job.get(), view.follow(waiter));
+  } catch (const std::exception& failure) {
+    if (!job || !job->command().running()) throw;
+    print_failure(failure);
+  }
+  announce_uncounted_command(waiter, end_ns);
+  settle_job(*job, waiter.wait(end_ns));
+  throw ReportedError();
 }
 
 }  // namespace perftally

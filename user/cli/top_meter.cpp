@@ -97,7 +97,12 @@ Keys TopMeter::keys_for(const Keys& view) const {
 
 std::unique_ptr<Session> TopMeter::open_tasks(const Keys& view) {
   request_.keys = keys_for(view);
-  return std::make_unique<Session>(request_, messages_);
+  auto session = std::make_unique<Session>(request_, messages_);
+  // Room for each thread's rows of this interval and the last. Tasks that take ever new names, or
+  // start ever new threads, then cannot use up top's memory.
+  const std::size_t rows_per_thread = request_.keys.need_cpu() ? 8 : 2;
+  session->limit_rows(rows_per_thread * std::max(request_.max_threads, kDefaultMaxThreads));
+  return session;
 }
 
 void TopMeter::describe() {
@@ -116,6 +121,10 @@ void TopMeter::start() {
   if (uncore_.session) uncore_.session->start();
   begin_interval();
   start_ns_ = since_ns_;
+}
+
+std::vector<int> TopMeter::failure_fds() const {
+  return {tasks_.session->failure_fd(), uncore_.session ? uncore_.session->failure_fd() : -1};
 }
 
 std::unique_ptr<Session> TopMeter::open_for(const Keys& view) {

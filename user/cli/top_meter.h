@@ -16,6 +16,8 @@ class TopMeter {
   const RunInfo& info() const { return info_; }
 
   void start();
+  // See Session. take_interval() then throws the failure.
+  std::vector<int> failure_fds() const;
   // When the present interval began.
   std::uint64_t since_ns() const { return since_ns_; }
 

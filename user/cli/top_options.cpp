@@ -46,9 +46,11 @@ void add_top_view(Parser& parser, Request& request, TopView& view) {
   parser.flag("-A,--no-aggr", "The same as --by cpu", [&] { request.keys.cpu = true; });
   parser.option("--sort", "COLUMN", "cpu%, an event, a metric, or a key such as pid or command",
                 [&](const std::string& text) { view.sort = text; });
+  parser.allow_once("top sorts by one column");
   parser.flag("--reverse", "Smallest values first", [&] { view.reversed = true; });
   parser.option("--filter", "TEXT", "Rows whose keys hold this; a|b for either, !a for the rest",
                 [&](const std::string& text) { view.filter = text; });
+  parser.allow_once("join them as a|b");
 }
 
 void settle_top_events(const std::vector<std::string>& metrics, TopOptions& options) {

@@ -68,15 +68,19 @@ std::optional<Waiter::Wake> Waiter::check() {
   return std::nullopt;
 }
 
-Waiter::Wake Waiter::wait(std::optional<std::uint64_t> deadline_ns, int input) {
+Waiter::Wake Waiter::wait(std::optional<std::uint64_t> deadline_ns, int input,
+                          const std::vector<int>& failures) {
   for (;;) {
     if (const auto wake = check()) return *wake;
+    if (std::ranges::any_of(failures, [](int fd) { return fd >= 0 && is_ready(fd, POLLIN); }))
+      return {Wake::Cause::kFailure};
     const std::uint64_t now = now_ns();
     if (deadline_ns && now >= *deadline_ns) return {Wake::Cause::kDeadline};
     if (input >= 0 && is_ready(input, POLLIN)) return {Wake::Cause::kInput};
 
     std::vector<pollfd> waits{{.fd = signals_.fd(), .events = POLLIN},
                               {.fd = input, .events = POLLIN}};
+    for (const int fd : failures) waits.push_back({.fd = fd, .events = POLLIN});
     if (job_ != nullptr) waits.push_back({.fd = job_->process().fd(), .events = POLLIN});
     for (const ProcessHandle& process : processes_)
       waits.push_back({.fd = process.fd(), .events = POLLIN});

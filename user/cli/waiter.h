@@ -1,4 +1,4 @@
-// Waits for whatever comes first: a deadline, a signal, or the end of the command or the target.
+// Waits for whatever comes first: a deadline, a signal, a failure, or the end of command or target.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ namespace perftally {
 class Waiter {
  public:
   struct Wake {
-    enum class Cause { kDeadline, kSignal, kCommandEnded, kTargetEnded, kInput };
+    enum class Cause { kDeadline, kSignal, kCommandEnded, kTargetEnded, kInput, kFailure };
     Cause cause;
     int signal = 0;
   };
@@ -29,8 +29,9 @@ class Waiter {
   // That signal, or else a key such as Ctrl-C that was left to the command. 0 if none has come.
   int interruption() const { return signal_ != 0 ? signal_ : key_; }
 
-  // `input` is one more descriptor to watch, or -1.
-  Wake wait(std::optional<std::uint64_t> deadline_ns, int input = -1);
+  // `input` is one more descriptor to watch, or -1. So is each of `failures`, from sessions.
+  Wake wait(std::optional<std::uint64_t> deadline_ns, int input = -1,
+            const std::vector<int>& failures = {});
 
  private:
   std::optional<Wake> check();

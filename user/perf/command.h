@@ -52,6 +52,8 @@ class Command {
   void release();
   // Waits for the end. Returns the exit status, or 128 + the signal that ended it.
   int wait();
+  // Lets a released child outlive this.
+  void detach() { reaped_ = true; }
   // These two hold after wait(). The signal is 0 if the command exited.
   int fatal_signal() const { return fatal_signal_; }
   const rusage& usage() const { return usage_; }
