@@ -32,6 +32,8 @@ if [[ $kind == address ]]; then
     # Bounds on memory, of which ASan keeps what was freed. That goes for the soak test too.
     kernel.Threads.AHundredThousandThreadsFitInAHundredMegabytes
     cli.ReportMemory.DoesNotGrow
+    serve.ServeMemory
+    top.TopMemory
     # Limits on addresses, of which ASan takes terabytes.
     faults.ForeignFiles
     faults.LimitedReport
@@ -62,6 +64,8 @@ else
     api.OrdinaryUser.GetsExactTotalsWithNoThreadOfTheSessions
     # TSan allows no new thread after the fork of a process that has several.
     api.Host.AForkedChildCannotUseOrSpoilTheSession
+    # Bounds on memory, which TSan multiplies.
+    serve.ServeMemory
     # Its truth is the getrusage of 2,000 forks of the test, and in some TSan adds faults.
     serve.Metrics.ThousandsOfCgroupsBetweenTwoScrapesFitTheCapAndReconcile
   )

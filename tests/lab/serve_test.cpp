@@ -82,12 +82,14 @@ TEST_F(LabServe, EachDieHasItsOwnRateOfAnUncoreEvent) {
 TEST_F(LabServe, ACpuThatLeavesAndReturnsIsAGapAndIsCountedAgain) {
   const Served served({"--by", "comm,cpu", "-e", "page-faults"});
   set_online(3, false);
-  served.scrape();
+  const std::string covered = R"(perftally_counting_cpu_covered{cpu="3"})";
+  EXPECT_EQ(served.scrape()[covered], 0);
   set_online(3, true);
   EXPECT_GT(served.scrape()[R"(perftally_losses_total{kind="gaps"})"], 0);
   run({"taskset", "-c", "3", kWorkload, "names", "back", "500"});
   const Scrape scrape = served.scrape();
   EXPECT_GE(scrape[R"(perftally_page_faults_total{comm="back",cpu="3"})"], 500);
+  EXPECT_EQ(scrape[covered], 1);
   EXPECT_EQ(scrape.imbalance("page_faults_total"), 0);
 }
 

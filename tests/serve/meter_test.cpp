@@ -28,7 +28,8 @@ class ScriptedCounters : public Counters {
 
   const RunInfo& info() const override { return info_; }
   MapUse map_use() override { return {}; }
-  Snapshot snapshot() override {
+  CpuCoverage cpu_coverage() override { return {}; }
+  Snapshot snapshot(std::span<const RowId> /*kept*/) override {
     while (script_.hangs) usleep(1000);
     if (script_.fails) throw Error("the maps are gone", "look for them");
     ++script_.readings;

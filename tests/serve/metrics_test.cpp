@@ -185,6 +185,34 @@ TEST_F(Metrics, IsolatedCpusAreNeitherCountedNorRunOn) {
   EXPECT_EQ(allowed, "Cpus_allowed_list:\t0\n");
 }
 
+TEST_F(Metrics, CpusThatAreLeftOutAreExportedLoggedAndNamedInProfiles) {
+  if (sysconf(_SC_NPROCESSORS_ONLN) < 2) GTEST_SKIP() << "this test needs two CPUs";
+  using Values = std::map<std::string, long double>;
+  const FakeSysfs sysfs;
+  sysfs.write("devices/system/cpu/present", "0-2");
+  sysfs.write("devices/system/cpu/online", "0-1");
+  sysfs.write("devices/system/cpu/isolated", "1");
+  const Words program = sysfs.launcher() + Words{kPerftally};
+
+  const Served served({"-e", "faults"}, program);
+  const std::string coverage = "CPU 0, without 1 (isolated) and 2 (offline)";
+  EXPECT_TRUE(contains(served.log(), "counting on " + coverage));
+  EXPECT_EQ(served.scrape().series_of("perftally_counting_cpu_covered"),
+            (Values{{R"(cpu="0")", 1}, {R"(cpu="1")", 0}, {R"(cpu="2")", 0}}));
+  EXPECT_EQ(served.scrape().series_of("perftally_counting_cpus"),
+            (Values{{R"(state="covered")", 1},
+                    {R"(state="isolated")", 1},
+                    {R"(state="not selected")", 0},
+                    {R"(state="offline")", 1}}));
+  const TempFolder folder;
+  const std::string file = folder.write("p.gz", served.get("/debug/pprof/profile?seconds=1").body);
+  EXPECT_TRUE(contains(run({"zcat", file}).out, coverage));
+
+  const Served chosen({"-e", "faults", "-C", "1"}, program);
+  EXPECT_TRUE(contains(chosen.log(), "counting on CPU 1, without 0 (not selected)"));
+  EXPECT_EQ(chosen.scrape()[R"(perftally_counting_cpu_covered{cpu="1"})"], 1);
+}
+
 TEST_F(Metrics, TwoInstancesAtOnceAreBothRight) {
   const Served first;
   const long double early = fault_in("job", 1500);

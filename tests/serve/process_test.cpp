@@ -32,6 +32,12 @@ TEST(ServeErrors, SayWhatToDoInstead) {
       {{"--by", "thread"}, "use --by comm"},
       {{"--by", "cgroup,function"}, "/debug/pprof/profile"},
       {{"--by", "mem"}, "record --by mem"},
+      {{"--by", "proces"}, "the keys of serve are cgroup, comm, cpu, core, die, socket and node,"},
+      {{"--retire-after", "10ms"}, "a bare whole number is seconds"},
+      {{"--max-profile-seconds", "2h"}, "from 1s to 1h"},
+      {{"--require-token", "--listen", "0"}, "--token-file"},
+      {{"--allow-host", "http://perf.example"}, "whole host names"},
+      {{"--allow-host", "*.example"}, "whole host names"},
       {{"--max-series", "0"}, "from 1 to"},
       {{"--listen", "0", "-e", "faults,cyclez"}, "did you mean cycles"},
       {{"--listen", "0", "-W", "-e", "faults"}, "-e mem-loads"},
@@ -45,7 +51,7 @@ TEST(ServeErrors, SayWhatToDoInstead) {
   }
 }
 
-// It reads the unit as systemd would, but cannot run it.
+// The lab's guest `systemd` runs it.
 TEST(SystemdUnit, HasNoDirectiveThatSystemdRejects) {
   if (run({"systemd-analyze", "--version"}).status != 0) GTEST_SKIP() << "this test needs systemd";
   std::string unit = read_file(packaged("perftally.service"));
@@ -62,7 +68,7 @@ TEST_F(Serving, EachPathAndMethodHasItsAnswer) {
   const Served served;
   EXPECT_EQ(served.get("/healthz").body, "ok\n");
   EXPECT_TRUE(contains(served.get("/").body, R"(href="metrics")"));
-  EXPECT_TRUE(contains(served.get("/metrics?x=1").head, "text/plain; version=0.0.4"));
+  EXPECT_TRUE(contains(served.get("/metrics?").head, "text/plain; version=0.0.4"));
   EXPECT_EQ(served.get("/metrics/x").status, 404);
   const Reply post = fetch(served.port(), "/metrics", "POST");
   EXPECT_EQ(post.status, 405);

@@ -75,9 +75,15 @@ TEST_F(ServedProfiles, AFaultyOrExcessiveLengthIsRefusedWithTheLimit) {
   EXPECT_EQ(fetch(served.port(), profile_of("1"), "HEAD").status, 200);
   EXPECT_EQ(served.scrape()["perftally_profiles_total"], 0);
 
-  const Reply usual = served.get("/debug/pprof/profile?debug=0");
+  const Reply usual = served.get("/debug/pprof/profile");
   EXPECT_TRUE(usual.body.starts_with("\x1f\x8b")) << "the default length is cut to the limit";
   EXPECT_EQ(Served({"--max-profiles", "0"}).get(profile_of("1")).status, 403);
+}
+
+TEST_F(ServedProfiles, TheLimitOnTheirLengthTakesAUnit) {
+  const Served served({"--max-profile-seconds", "2m", "--retire-after", "1h"});
+  EXPECT_EQ(fetch(served.port(), profile_of("120"), "HEAD").status, 200);
+  EXPECT_TRUE(contains(served.get(profile_of("121")).body, "at most 120 seconds;"));
 }
 
 TEST_F(ServedProfiles, OneTooManyIsRefusedUntilAClientLeavesWhileCountingGoesOn) {

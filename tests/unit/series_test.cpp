@@ -136,6 +136,24 @@ TEST(SeriesTable, AnEventThatNeverRanHasNoZeros) {
   EXPECT_NE(scrape.text.find(R"(status="not counted"} 1)"), std::string::npos);
 }
 
+TEST(SeriesTable, EstimatesAndIncompleteReadingsAreMarked) {
+  const std::string labels = R"({event="page-faults",metric="perftally_page_faults_total")";
+  const std::string throttled =
+      "perftally_event_incomplete_readings_total" + labels + R"(,cause="throttled"})";
+  const Scrape exact = SeriesRig().add(interval_of_rows({{"a", {1, 1, 1}}}));
+  EXPECT_EQ(exact["perftally_event_estimated" + labels + "}"], 0);
+  EXPECT_EQ(exact[throttled], 0);
+
+  RunInfo run = kOneEventRun;
+  run.events[0].is_estimate = true;
+  Snapshot delta = interval_of_rows({{"a", {1, 1, 1}}});
+  delta.totals.losses.mark_incomplete(0, Incomplete::kThrottled);
+  const Scrape inexact = SeriesRig({}, run).add(delta);
+  EXPECT_EQ(inexact["perftally_event_estimated" + labels + "}"], 1);
+  EXPECT_EQ(inexact[throttled], 1);
+  EXPECT_NE(inexact.text.find("page-faults. It is an estimate"), std::string::npos);
+}
+
 TEST(SeriesTable, ALevelIsAGaugeOfItsLastReading) {
   SeriesRig rig({}, {.events = {{.name = "held", .unit = "KiB", .column = 0, .is_level = true}}});
   rig.add(interval_of_rows({{"a", {9, 1, 1}}}));

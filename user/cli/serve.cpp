@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/duration.h"
 #include "cli/launcher.h"
 #include "cli/options.h"
 #include "host/cgroups.h"
@@ -31,6 +33,32 @@ void add_limit(Parser& parser, const std::string& name, const std::string& value
                 });
 }
 
+// Likewise for a time, in nanoseconds.
+void add_time(Parser& parser, const std::string& name, const std::string& help, std::uint64_t& ns,
+              std::uint64_t max_ns) {
+  parser.option(name, "TIME",
+                fmt::format("{} (default {}; a bare number is seconds)", help, format_duration(ns)),
+                [=, &ns](const std::string& text) {
+                  ns = parse_duration(name, text, BareUnit::kSeconds, kNsPerSecond, max_ns);
+                });
+}
+
+void add_access_options(Parser& parser, AccessOptions& access,
+                        std::optional<std::string>& token_file) {
+  parser.section("Access (by default, only root and serve's user on this machine get profiles)");
+  parser.option("--token-file", "FILE",
+                "A secret that gets others a profile, as a bearer token or a basic-auth password",
+                [&](const std::string& path) { token_file = path; });
+  parser.allow_once("serve has one token");
+  parser.flag("--require-token", "Root and serve's user need it too, as behind a root-owned tunnel",
+              [&] { access.requires_token = true; });
+  parser.option("--allow-host", "NAMES", "Host names to answer under on loopback, beside localhost",
+                [&](const std::string& text) {
+                  for (const std::string_view name : split(text, ", "))
+                    access.host_names.push_back(parse_host_name(name));
+                });
+}
+
 void add_served_target(Parser& parser, Request& request) {
   parser.section("Target (by default every CPU that is not isolated)");
   parser.flag("-a,--all-cpus", "That default", [] {});
@@ -55,7 +83,8 @@ void add_served_events(Parser& parser, Request& request) {
 int run_serve(std::span<const std::string> arguments) {
   ServiceOptions options;
   Request& request = options.request;
-  std::uint64_t idle_seconds = options.series.idle_ns / kNsPerSecond;
+  std::uint64_t max_profile_ns = options.profiles.seconds * kNsPerSecond;
+  std::optional<std::string> token_file;
   bool verbose = false;
 
   Parser parser("serve",
@@ -68,28 +97,27 @@ int run_serve(std::span<const std::string> arguments) {
                 [&](const std::string& text) { options.address = parse_listen_address(text); });
   parser.read_config({"--all-cpus,--cpu", "--cgroup,--for-each-cgroup", "--freq,--count"});
   add_verbose_option(parser, verbose);
+  add_access_options(parser, options.access, token_file);
   add_served_target(parser, request);
   add_served_events(parser, request);
   parser.section("Series");
   parser.option("--by", "KEYS", "Labels: cgroup (default), comm, cpu, core, die, socket or node",
-                [&](const std::string& text) {
-                  require_lasting_keys(parse_keys(text));
-                  request.keys |= parse_keys(text);
-                });
+                [&](const std::string& text) { request.keys |= parse_series_keys(text); });
   add_limit(parser, "--max-series", "N", "Series of each metric; the last one sums the rest",
             options.series.max_series, 1, 1'000'000);
-  add_limit(parser, "--retire-after", "SECONDS", "When an idle series may give way to a new one",
-            idle_seconds, 1, 365ULL * 24 * 3600);
+  add_time(parser, "--retire-after", "When an idle series may give way to a new one",
+           options.series.idle_ns, kMaxDurationNs);
   parser.section("Profiles");
   add_limit(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
             options.profiles.at_once, 0, 16);
-  add_limit(parser, "--max-profile-seconds", "SECONDS", "The longest", options.profiles.seconds, 1,
-            3600);
+  add_time(parser, "--max-profile-seconds", "The longest", max_profile_ns, 3600 * kNsPerSecond);
   add_limit(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
             options.profile_frequency, 1, 10'000);
   if (!parser.parse(arguments)) return 0;
 
-  options.series.idle_ns = idle_seconds * kNsPerSecond;
+  const Messages messages = console_messages(verbose);
+  if (token_file) options.access.token = Token::read(*token_file, messages);
+  options.profiles.seconds = max_profile_ns / kNsPerSecond;
   request.sysfs = sysfs_root();
   request.target.spares_isolated = true;
   require_cgroups(request.target.cgroups);
@@ -99,7 +127,10 @@ int run_serve(std::span<const std::string> arguments) {
   allocate_frugally();
   stay_off(planned_target(request).spared_cpus);
 
-  Service service(options, console_messages(verbose));
+  Service service(options, messages);
+  const CpuCoverage& coverage = service.initial_coverage();
+  print_plain(fmt::format("perftally: counting on {}{}", describe_coverage(coverage),
+                          coverage.isolated.empty() ? "" : "; -C can name isolated CPUs too"));
   print_plain(fmt::format("perftally: listening on http://{}", service.address().text()));
   service.run(launcher.signals().fd());
   return 0;

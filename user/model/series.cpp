@@ -120,28 +120,31 @@ void SeriesTable::retire(std::size_t wanted, std::uint64_t time_ns) {
 std::vector<SeriesTable::Series*> SeriesTable::place_rows(const Report& interval,
                                                           std::uint64_t time_ns) {
   std::vector<Series*> places(interval.rows.size());
-  std::vector<std::string> names(places.size());
-  std::set<std::string_view> newcomers;
-  for (std::size_t row = 0; row < places.size(); ++row) {
-    names[row] = name_of_(interval.rows.label(row));
-    if (const auto found = series_.find(names[row]); found != series_.end())
-      (places[row] = &found->second)->gained_ns = time_ns;
-    else
-      newcomers.insert(names[row]);
-  }
-  if (newcomers.empty()) return places;
-
   const std::size_t room = limits_.max_series - 1;
+  // Names can be kilobytes long, so no more are held than could become series.
+  std::set<std::string> newcomers;
+  for (std::size_t row = 0; row < places.size(); ++row) {
+    if (interval.rows.label(row).is_overflow) continue;
+    std::string name = name_of_(interval.rows.label(row));
+    if (const auto found = series_.find(name); found != series_.end())
+      (places[row] = &found->second)->gained_ns = time_ns;
+    else if (newcomers.size() < room)
+      newcomers.insert(std::move(name));
+  }
+  if (std::ranges::find(places, nullptr) == places.end()) return places;
+
   if (series_.size() + newcomers.size() > room)
     retire(series_.size() + newcomers.size() - room, time_ns);
   // The largest get what room there is.
   for (const std::uint32_t row : interval.ranking()) {
     if (places[row] != nullptr) continue;
-    if (series_.size() >= room && !series_.contains(names[row])) {
+    const RowLabel& label = interval.rows.label(row);
+    const std::string name = name_of_(label);
+    if (label.is_overflow || (series_.size() >= room && !series_.contains(name))) {
       ++overflows_;
       continue;
     }
-    places[row] = &series_[names[row]];
+    places[row] = &series_[name];
     places[row]->cells.resize(events_.size());
     places[row]->gained_ns = time_ns;
   }
@@ -153,6 +156,7 @@ void SeriesTable::add_event(const Report& interval, const EventResult& event, st
   EventSums& sums = events_[index];
   sums.enabled_ns += event.total.enabled_ns;
   sums.running_ns += event.total.running_ns;
+  if (event.incomplete) ++sums.incomplete[*event.incomplete];
   if (!event.info.column) return;
   const auto cell_of = [&](std::size_t row) -> SeriesCell& {
     return places[row] != nullptr ? places[row]->cells[index] : sums.other;
@@ -181,9 +185,20 @@ void SeriesTable::add_event(const Report& interval, const EventResult& event, st
 
 void SeriesTable::add(const Report& interval, std::size_t first_event, std::uint64_t time_ns) {
   const std::vector<Series*> places = place_rows(interval, time_ns);
+  for (std::size_t row = 0; row < places.size(); ++row)
+    if (places[row] != nullptr) places[row]->rows[first_event] = interval.rows.label(row).id;
   for (std::size_t event = 0; event < interval.events.size(); ++event)
     add_event(interval, interval.events[event], first_event + event, places);
   losses_ += interval.losses;
+}
+
+std::vector<RowId> SeriesTable::rows_of_series(std::size_t first_event) const {
+  std::vector<RowId> rows;
+  for (const auto& [name, series] : series_)
+    if (const auto found = series.rows.find(first_event); found != series.rows.end())
+      rows.push_back(found->second);
+  std::sort(rows.begin(), rows.end());
+  return rows;
 }
 
 }  // namespace perftally

@@ -53,6 +53,8 @@ class SeriesTable {
     // By event.
     std::vector<SeriesCell> cells;
     std::uint64_t gained_ns = 0;
+    // The row that it last counted from, by the `first_event` of that row's intervals.
+    std::map<std::size_t, RowId> rows;
   };
   struct EventSums {
     EventInfo info;
@@ -65,14 +67,20 @@ class SeriesTable {
     SeriesCell retired;
     Wide enabled_ns = 0;
     Wide running_ns = 0;
+    // How many intervals lacked some of its counts.
+    std::map<Incomplete, std::uint64_t> incomplete;
   };
-  // Rows that get the same name are one series.
+  // Rows that get the same name are one series. A ledger's overflow rows go to `other`.
   using Namer = std::function<std::string(const RowLabel&)>;
 
   SeriesTable(const std::vector<EventInfo>& events, Limits limits, Namer name_of);
 
   // The interval's events are the table's from `first_event` on. It ended at `time_ns`.
   void add(const Report& interval, std::size_t first_event, std::uint64_t time_ns);
+
+  // One row for each series, sorted. While a ledger keeps these, no flood of other rows can send a
+  // series' counts to `other`.
+  std::vector<RowId> rows_of_series(std::size_t first_event) const;
 
   const std::vector<EventSums>& events() const { return events_; }
   const std::map<std::string, Series>& series() const { return series_; }

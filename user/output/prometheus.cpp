@@ -32,12 +32,14 @@ class EventMetrics {
   void write_counts() const {
     const std::string& event = sums_.info.name;
     const MetricKind kind = sums_.info.is_level ? MetricKind::kGauge : MetricKind::kCounter;
-    out_.begin(name_.of_count(), kind, fmt::format("The perf event {}.", event));
+    const char* caveat = sums_.info.is_estimate ? " It is an estimate from samples." : "";
+    out_.begin(name_.of_count(), kind, fmt::format("The perf event {}.{}", event, caveat));
     for_each_series([&](std::string_view labels, const SeriesCell& cell) {
       out_.sample(labels, cell.count, name_.factor);
     });
     out_.single(name_.of_count(kOverallPart), kind,
-                fmt::format("All of {}, counted apart from the series.", event),
+                fmt::format("All of {} on the covered CPUs, counted apart from the series.{}",
+                            event, caveat),
                 sums_.overall.count, name_.factor);
     out_.single(name_.of_count(kUnattributedPart), kind,
                 fmt::format("The part of {} that is in no series.", event),
@@ -107,6 +109,23 @@ void write_event_states(const SeriesTable& table, const std::vector<MetricName>&
             "How long they ran. Where that is less, counts are scaled up.");
   for_each_event([&](const Sums& sums, const std::string& labels) {
     if (sums.info.column) out.sample(labels, sums.running_ns, 1e-9);
+  });
+  out.begin("perftally_event_estimated", MetricKind::kGauge,
+            "1 if the event's PMU only samples, so that its counts are estimates.");
+  for_each_event([&](const Sums& sums, const std::string& labels) {
+    if (sums.info.column) out.sample(labels, sums.info.is_estimate ? 1 : 0);
+  });
+  out.begin("perftally_event_incomplete_readings_total", MetricKind::kCounter,
+            "Readings in which an event lacked some counts, by cause.");
+  for_each_event([&](const Sums& sums, const std::string& labels) {
+    if (!sums.info.column) return;
+    // increase() needs a sample from before the first, so those that serve can meet start at 0.
+    std::map<Incomplete, std::uint64_t> readings = sums.incomplete;
+    for (const Incomplete cause :
+         {Incomplete::kThrottled, Incomplete::kFailedRead, Incomplete::kUncountedCpu})
+      readings.try_emplace(cause);
+    for (const auto& [cause, count] : readings)
+      out.sample(labels + "," + prometheus_label("cause", cause_name(cause)), count);
   });
 }
 

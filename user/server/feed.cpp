@@ -10,19 +10,26 @@ namespace {
 
 class SessionCounters : public Counters {
  public:
-  SessionCounters(const Request& request, const Messages& messages) : session_(request, messages) {
+  SessionCounters(const Request& request, std::size_t max_rows, const Messages& messages)
+      : target_(planned_target(request)), sysfs_(request.sysfs), session_(request, messages) {
+    session_.limit_rows(max_rows);
     session_.start();
   }
 
   const RunInfo& info() const override { return session_.info(); }
   MapUse map_use() override { return session_.map_use(); }
-  Snapshot snapshot() override {
+  CpuCoverage cpu_coverage() override {
+    return read_cpu_coverage(target_, sysfs_, session_.missing_cpus());
+  }
+  Snapshot snapshot(std::span<const RowId> kept) override {
     Snapshot snapshot = session_.snapshot();
-    session_.forget_idle_rows();
+    session_.forget_idle_rows(kept);
     return snapshot;
   }
 
  private:
+  Target target_;
+  std::string sysfs_;
   Session session_;
 };
 
@@ -37,9 +44,9 @@ bool is_same_event(const EventInfo& a, const EventInfo& b) {
 
 }  // namespace
 
-OpenCounters session_opener(Request request, Messages messages) {
-  return [request = std::move(request), messages = std::move(messages)] {
-    return std::make_unique<SessionCounters>(request, messages);
+OpenCounters session_opener(Request request, std::size_t max_rows, Messages messages) {
+  return [request = std::move(request), max_rows, messages = std::move(messages)] {
+    return std::make_unique<SessionCounters>(request, max_rows, messages);
   };
 }
 
@@ -58,10 +65,10 @@ void Feed::reopen() {
   ++restarts_;
 }
 
-Report Feed::next() {
+Report Feed::next(std::span<const RowId> kept) {
   try {
     if (!counters_) reopen();
-    Snapshot now = counters_->snapshot();
+    Snapshot now = counters_->snapshot(kept);
     Report interval = reconcile(counters_->info(), subtract(now, previous_));
     previous_ = std::move(now);
     const std::vector<Tally>& totals = previous_.totals.events;

@@ -7,6 +7,7 @@
 #include "base/messages.h"
 #include "events/plan.h"
 #include "model/report.h"
+#include "server/cpu_coverage.h"
 
 namespace perftally {
 
@@ -15,14 +16,17 @@ class Counters {
  public:
   virtual ~Counters() = default;
   virtual const RunInfo& info() const = 0;
-  // It may be compared only with the one before it.
-  virtual Snapshot snapshot() = 0;
+  // It may be compared only with the one before it. The rows in `kept`, which is sorted, keep their
+  // room even while they are idle.
+  virtual Snapshot snapshot(std::span<const RowId> kept) = 0;
   virtual MapUse map_use() = 0;
+  virtual CpuCoverage cpu_coverage() = 0;
 };
 
 using OpenCounters = std::function<std::unique_ptr<Counters>()>;
 
-OpenCounters session_opener(Request request, Messages messages);
+// See Ledger::limit_rows().
+OpenCounters session_opener(Request request, std::size_t max_rows, Messages messages);
 
 class Feed {
  public:
@@ -31,11 +35,13 @@ class Feed {
 
   const RunInfo& info() const { return info_; }
   MapUse map_use() const { return counters_ ? counters_->map_use() : MapUse(); }
+  CpuCoverage cpu_coverage() const { return counters_ ? counters_->cpu_coverage() : CpuCoverage(); }
   // How often it has opened its counters again. Each time, some counts were missed.
   std::uint64_t restarts() const { return restarts_; }
 
   // What happened since the last call. After one that throws, the next opens the counters again.
-  Report next();
+  // See Counters::snapshot() for `kept`.
+  Report next(std::span<const RowId> kept);
 
  private:
   void reopen();

@@ -17,6 +17,8 @@
 #include <list>
 #include <set>
 
+#include "base/strings.h"
+
 namespace perftally {
 
 namespace asio = boost::asio;
@@ -25,12 +27,29 @@ using boost::system::error_code;
 
 namespace {
 
-// A server must also take a whole URL, as a proxy is given one.
-std::string without_authority(std::string target) {
-  const std::size_t scheme = target.find("://");
-  if (target.starts_with('/') || scheme == std::string::npos) return target;
-  target.erase(0, target.find_first_of("/?", scheme + 3));
-  return target.starts_with('/') ? target : "/" + target;
+HttpRequest request_of(const http::request<http::empty_body>& message, int socket) {
+  HttpRequest request{.method = std::string(message.method_string()),
+                      .is_http_1_0 = message.version() == 10,
+                      .socket = socket};
+  for (const auto& field : message) {
+    const auto [found, is_new] =
+        request.headers.try_emplace(lower(std::string(field.name_string())));
+    found->second.append(is_new ? "" : ", ").append(std::string(field.value()));
+  }
+  // A server must also take a whole URL, as a proxy is given one. Its host then replaces the
+  // header.
+  std::string target(message.target());
+  if (const std::size_t scheme = target.find("://");
+      !target.starts_with('/') && scheme != std::string::npos) {
+    target.erase(0, scheme + 3);
+    request.headers["host"] = target.substr(0, target.find_first_of("/?"));
+    target.erase(0, request.headers["host"].size());
+    if (!target.starts_with('/')) target.insert(0, "/");
+  }
+  const std::size_t mark = std::min(target.find('?'), target.size());
+  request.path = target.substr(0, mark);
+  request.query = target.substr(std::min(mark + 1, target.size()));
+  return request;
 }
 
 std::string http_date() {
@@ -134,13 +153,11 @@ class HttpServer::Loop {
       return send(client, text_response(431, fmt::format("a request may have at most {} bytes\n",
                                                          kMostRequestBytes)));
     if (error) return send(client, text_response(400, "this is no request in plain HTTP/1\n"));
+    if (client->parser.get().count(http::field::host) > 1)
+      return send(client, text_response(400, "a request may have only one Host header\n"));
 
-    const std::string target = without_authority(std::string(client->parser.get().target()));
-    const std::size_t mark = std::min(target.find('?'), target.size());
     client->is_served = true;
-    client->abandon = handler_({.method = std::string(client->parser.get().method_string()),
-                                .path = target.substr(0, mark),
-                                .query = target.substr(std::min(mark + 1, target.size()))},
+    client->abandon = handler_(request_of(client->parser.get(), client->socket.native_handle()),
                                [this, weak = std::weak_ptr(client)](HttpResponse response) {
                                  asio::post(io_, [this, weak, response = std::move(response)] {
                                    if (const ClientPtr waiting = weak.lock())
@@ -242,6 +259,17 @@ class HttpServer::Loop {
 
 HttpResponse text_response(unsigned status, std::string text) {
   return {.status = status, .body = std::make_shared<const std::string>(std::move(text))};
+}
+
+HttpResponse error_response(unsigned status, const std::string& why) {
+  HttpResponse response = text_response(status, why + "\n");
+  response.headers = {{"X-Go-Pprof", "1"}};
+  return response;
+}
+
+std::string_view HttpRequest::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? std::string_view() : found->second;
 }
 
 HttpServer::HttpServer(const Listener& listener) : loop_(std::make_unique<Loop>(listener)) {}

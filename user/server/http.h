@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,6 +17,14 @@ struct HttpRequest {
   std::string path;
   // What follows the "?", as it was sent.
   std::string query;
+  // By name, in small letters. The values of a repeated header are joined with commas.
+  std::map<std::string, std::string> headers;
+  bool is_http_1_0 = false;
+  // The connection, for the time of the handler's call.
+  int socket = -1;
+
+  // Empty if there is none.
+  std::string_view header(const std::string& name) const;
 };
 
 struct HttpResponse {
@@ -27,6 +36,8 @@ struct HttpResponse {
 };
 
 HttpResponse text_response(unsigned status, std::string text);
+// One line of text, marked so that `go tool pprof` shows it.
+HttpResponse error_response(unsigned status, const std::string& why);
 
 // Any thread may call it, once, while the server exists.
 using Respond = std::function<void(HttpResponse)>;

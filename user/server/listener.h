@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "server/address.h"
+#include "server/peer.h"
 
 namespace perftally {
 
@@ -15,7 +16,8 @@ class Listener {
   // In numbers, and with the port that it got.
   const ListenAddress& address() const { return address_; }
   bool is_on_loopback() const {
-    return address_.host.starts_with("127.") || address_.host == "::1";
+    const std::optional<IpAddress> ip = IpAddress::parse(address_.host);
+    return ip && ip->is_loopback();
   }
 
   // Never waits. Returns a descriptor for the caller to close, or -1 with errno set.

@@ -47,6 +47,7 @@ Meter::Meter(std::vector<Feed> feeds, Options options, Messages messages)
       messages_.warn(fmt::format(
           "{} belongs to no task, so all of it is unattributed; --by die or --by cpu splits it",
           event.info.name));
+  initial_coverage_ = feeds_.front().cpu_coverage();
   thread_ = std::thread([this] { work(); });
 }
 
@@ -108,7 +109,7 @@ void Meter::read_feeds() {
   std::size_t first_event = 0;
   std::size_t rows = 0;
   for (Feed& feed : feeds_) {
-    const Report interval = feed.next();
+    const Report interval = feed.next(table_.rows_of_series(first_event));
     table_.add(interval, first_event, now_ns());
     tell_of(interval);
     first_event += interval.events.size();
@@ -137,6 +138,7 @@ void Meter::tell_of(const Report& interval) {
 HttpResponse Meter::exposition() const {
   Exposition out;
   write_series(table_, keys_, names_, out);
+  write_cpu_coverage(feeds_.front().cpu_coverage(), out);
 
   MapUse use;
   std::uint64_t restarts = 0;

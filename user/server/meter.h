@@ -35,6 +35,8 @@ class Meter {
   void scrape(Respond respond);
   // Why counting does not work, if it does not.
   std::optional<std::string> failure() const;
+  // The CPUs that were counted at the start.
+  const CpuCoverage& initial_coverage() const { return initial_coverage_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -50,6 +52,7 @@ class Meter {
   Keys keys_;
   std::vector<MetricName> names_;
   SeriesTable table_;
+  CpuCoverage initial_coverage_;
   std::uint64_t overflows_told_ = 0;
 
   // Guards the members below.

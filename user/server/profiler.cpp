@@ -18,11 +18,11 @@ namespace {
 // Continuous profilers ask for at least so much, and again within so long.
 constexpr std::chrono::seconds kSteadyPace{5};
 
-// With this header, `go tool pprof` shows the text.
-HttpResponse refused_profile(unsigned status, const std::string& why) {
-  HttpResponse response = text_response(status, why + "\n");
-  response.headers = {{"X-Go-Pprof", "1"}};
-  if (status == 429) response.headers.emplace_back("Retry-After", "10");
+HttpResponse too_many_profiles(std::size_t limit) {
+  HttpResponse response =
+      error_response(429, fmt::format("at most {} may run at once; --max-profiles sets that limit",
+                                      count_of(limit, "profile")));
+  response.headers.emplace_back("Retry-After", "10");
   return response;
 }
 
@@ -74,20 +74,15 @@ Abandon Profiler::handle(const HttpRequest& request, Respond respond) {
     respond(std::move(response));
     return Abandon();
   };
-  if (limits_.at_once == 0)
-    return answer(refused_profile(403, "profiles are turned off by --max-profiles 0"));
   try {
     const std::chrono::seconds length = length_asked(request.query, limits_.seconds);
-    if (running_ >= limits_.at_once)
-      return answer(refused_profile(
-          429, fmt::format("at most {} may run at once; --max-profiles sets that limit",
-                           count_of(limits_.at_once, "profile"))));
+    if (running_ >= limits_.at_once) return answer(too_many_profiles(limits_.at_once));
     if (request.method == "HEAD") return answer(profile_response(nullptr));
     return start(length, respond);
   } catch (const Error& error) {
-    return answer(refused_profile(400, describe_failure(error)));
+    return answer(error_response(400, describe_failure(error)));
   } catch (const std::system_error& error) {
-    return answer(refused_profile(503, fmt::format("cannot start a thread: {}", error.what())));
+    return answer(error_response(503, fmt::format("cannot start a thread: {}", error.what())));
   }
 }
 
@@ -149,7 +144,7 @@ HttpResponse Profiler::take(Job& job, std::chrono::seconds length, std::unique_p
       sampler->begin_anew();
     else
       sampler = std::make_unique<Sampler>(request_, messages_);
-    if (!job.wait(length)) return refused_profile(503, "the profile was ended early");
+    if (!job.wait(length)) return error_response(503, "the profile was ended early");
     const bool goes_on = is_steady && !sampler->is_old();
     const Report report = goes_on ? sampler->take() : sampler->finish();
     if (goes_on) kept = std::move(sampler);
@@ -170,7 +165,7 @@ HttpResponse Profiler::take(Job& job, std::chrono::seconds length, std::unique_p
   } catch (const std::exception& error) {
     const std::string why = "a profile failed: " + describe_failure(error);
     messages_.warn(why);
-    return refused_profile(500, why);
+    return error_response(500, why);
   }
 }
 

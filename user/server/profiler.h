@@ -28,6 +28,7 @@ class Profiler {
   // Ends those that run.
   ~Profiler();
 
+  bool is_turned_off() const { return limits_.at_once == 0; }
   // An HttpHandler.
   Abandon handle(const HttpRequest& request, Respond respond);
 

@@ -39,7 +39,15 @@ Request with_exact_engine(Request request) {
 
 }  // namespace
 
-void require_lasting_keys(const Keys& keys) {
+Keys parse_series_keys(std::string_view text) {
+  Keys keys;
+  try {
+    keys = parse_keys(text);
+  } catch (const Error& error) {
+    throw Error(error.what(),
+                "the keys of serve are cgroup, comm, cpu, core, die, socket and node, with commas "
+                "between");
+  }
   if (keys.thread || keys.process)
     throw Error("serve has no series by thread or process, as their ids come and go without end",
                 "use --by comm or --by cgroup; `perftally top` shows threads and processes");
@@ -49,6 +57,7 @@ void require_lasting_keys(const Keys& keys) {
   if (keys.mem)
     throw Error("serve has no series by memory level, which only samples have",
                 "use `perftally record --by mem`");
+  return keys;
 }
 
 std::vector<Request> counting_requests(const Request& asked) {
@@ -88,17 +97,17 @@ std::vector<Request> counting_requests(const Request& asked) {
 // Rows by thread would grow with every thread that the machine starts meanwhile.
 Request profile_request(const Request& asked, std::uint64_t frequency) {
   constexpr std::uint32_t kProfileStacks = 65536;
-  const CpuList& cpus = asked.target.cpus;
-  return with_exact_engine(
-      {.events = {"cpu-clock"},
-       .target = asked.target,
-       .keys = {.comm = true, .cgroup = true},
-       .sampling = true,
-       .stacks = {.kind = StackPlan::Kind::kFramePointers, .max_stacks = kProfileStacks},
-       .rate = SampleRate{SampleRate::Kind::kFrequency, frequency},
-       .max_threads = asked.max_threads,
-       .sysfs = asked.sysfs,
-       .subject = cpus.empty() ? "all CPUs" : "CPUs " + format_cpu_list(cpus)});
+  constexpr std::uint64_t kProfileNameBytes = 512 << 20;
+  return with_exact_engine({.events = {"cpu-clock"},
+                            .target = asked.target,
+                            .keys = {.comm = true, .cgroup = true},
+                            .sampling = true,
+                            .stacks = {.kind = StackPlan::Kind::kFramePointers,
+                                       .max_stacks = kProfileStacks,
+                                       .naming = {.max_bytes = kProfileNameBytes}},
+                            .rate = SampleRate{SampleRate::Kind::kFrequency, frequency},
+                            .max_threads = asked.max_threads,
+                            .sysfs = asked.sysfs});
 }
 
 }  // namespace perftally

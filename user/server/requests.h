@@ -7,8 +7,8 @@
 
 namespace perftally {
 
-// Throws for keys that make no sense as labels.
-void require_lasting_keys(const Keys& keys);
+// As parse_keys(), but it throws for keys that make no sense as labels, and never suggests those.
+Keys parse_series_keys(std::string_view text);
 
 // One for the events that are only counted, and one for those that are sampled for their weights.
 // In a single session all would be sampled, and a clock would need a timer on every CPU.

@@ -1,10 +1,25 @@
 #include "server/sampler.h"
 
 #include "base/clock.h"
+#include "server/cpu_coverage.h"
 
 namespace perftally {
+namespace {
 
-Sampler::Sampler(const Request& request, const Messages& messages) : session_(request, messages) {
+// Of names and cgroups in one profile.
+constexpr std::size_t kMaxProfileRows = 16384;
+
+// The isolated CPUs may be others than at serve's start.
+Request with_coverage_as_subject(Request request) {
+  request.subject = describe_coverage(read_cpu_coverage(planned_target(request), request.sysfs));
+  return request;
+}
+
+}  // namespace
+
+Sampler::Sampler(const Request& request, const Messages& messages)
+    : session_(with_coverage_as_subject(request), messages) {
+  session_.limit_rows(kMaxProfileRows);
   session_.start();
 }
 

@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "host/limits.h"
 #include "host/own_process.h"
+#include "output/text.h"
 #include "server/requests.h"
 #include "symbols/elf_file.h"
 #include "symbols/kernel_code.h"
@@ -45,15 +47,35 @@ Error with_remedy_for_service(const Error& error) {
                            *paranoid));
 }
 
-std::vector<Feed> open_feeds(const Request& asked, const Messages& messages) {
+// Each series keeps its row, and the rest is for newcomers between two readings.
+std::size_t max_rows_for(const SeriesTable::Limits& limits) {
+  return 4 * limits.max_series + 8192;
+}
+
+std::vector<Feed> open_feeds(const ServiceOptions& options, const Messages& messages) {
   std::vector<Feed> feeds;
   try {
-    for (const Request& request : counting_requests(asked))
-      feeds.emplace_back(session_opener(request, messages));
+    for (const Request& request : counting_requests(options.request))
+      feeds.emplace_back(session_opener(request, max_rows_for(options.series), messages));
   } catch (const Error& error) {
     throw with_remedy_for_service(error);
   }
   return feeds;
+}
+
+// A parameter that was ignored, such as ?pid=1, would pass for a filter that had been applied.
+std::optional<HttpResponse> check_query(const HttpRequest& request) {
+  const bool is_profile = request.path == kProfilePath;
+  bool has_seconds = false;
+  for (const std::string_view term : split(request.query, "&")) {
+    const std::string_view name = term.substr(0, term.find('='));
+    if (!is_profile || name != "seconds")
+      return error_response(
+          400, fmt::format("unknown query parameter '{}'; {} takes {}", printable(name),
+                           request.path, is_profile ? "only seconds=N" : "none"));
+    if (std::exchange(has_seconds, true)) return error_response(400, "give seconds only once");
+  }
+  return std::nullopt;
 }
 
 std::string own_build_id() {
@@ -68,19 +90,20 @@ Service::Service(const ServiceOptions& options, Messages messages)
       started_ns_(ns_since_1970()),
       log_(std::move(messages)),
       listener_(options.address),
+      access_(options.access, options.address.host, listener_.is_on_loopback()),
       http_(listener_),
       profiler_(profile_request(options.request, options.profile_frequency), options.profiles,
                 log_.messages()),
-      meter_(open_feeds(options.request, log_.messages()),
+      meter_(open_feeds(options, log_.messages()),
              {.limits = options.series,
               .write_more = [this](Exposition& out) { write_own_metrics(out); }},
              log_.messages()) {
   const Messages told = log_.messages();
   if (!listener_.is_on_loopback())
-    told.warn(
-        fmt::format("whoever reaches {} can read the metrics{}; there is no TLS and no "
-                    "authentication, so put a proxy or a firewall in front",
-                    address().text(), options.profiles.at_once > 0 ? " and take profiles" : ""));
+    told.warn(fmt::format(
+        "whoever reaches {} can read the metrics{}; there is no TLS, so put a proxy or "
+        "a firewall in front",
+        address().text(), options.access.token ? ", and the token travels in the clear" : ""));
   if (options.profiles.at_once > 0) {
     keep_kernel_symbols();
     for (const std::string& gap : naming_gaps()) told.warn(gap);
@@ -100,15 +123,29 @@ void Service::run(int stop_fd) {
       stop_fd);
 }
 
+std::optional<HttpResponse> Service::refusal_of(const HttpRequest& request) const {
+  if (std::optional<HttpResponse> refusal = access_.check_host(request)) return refusal;
+  const std::string& path = request.path;
+  if (path != "/" && path != kMetricsPath && path != kProfilePath && path != kHealthPath)
+    return error_response(
+        404, fmt::format("the paths are {}, {} and {}", kMetricsPath, kProfilePath, kHealthPath));
+  if (request.method != "GET" && request.method != "HEAD") {
+    HttpResponse response = error_response(405, "the methods are GET and HEAD");
+    response.headers.emplace_back("Allow", "GET, HEAD");
+    return response;
+  }
+  if (path == kProfilePath) {
+    if (profiler_.is_turned_off())
+      return error_response(403, "profiles are turned off by --max-profiles 0");
+    if (std::optional<HttpResponse> refusal = access_.check_profile(request)) return refusal;
+  }
+  return check_query(request);
+}
+
 Abandon Service::route(const HttpRequest& request, Respond respond) {
   const std::string& path = request.path;
-  if (path != "/" && path != kMetricsPath && path != kProfilePath && path != kHealthPath) {
-    respond(text_response(404, fmt::format("the paths are {}, {} and {}\n", kMetricsPath,
-                                           kProfilePath, kHealthPath)));
-  } else if (request.method != "GET" && request.method != "HEAD") {
-    HttpResponse response = text_response(405, "the methods are GET and HEAD\n");
-    response.headers = {{"Allow", "GET, HEAD"}};
-    respond(std::move(response));
+  if (std::optional<HttpResponse> refusal = refusal_of(request)) {
+    respond(std::move(*refusal));
   } else if (path == kProfilePath) {
     return profiler_.handle(request, std::move(respond));
   } else if (path == kMetricsPath) {

@@ -1,6 +1,7 @@
 // All of `serve` below the command line: the socket, the counting, and what each path answers.
 #pragma once
 
+#include "server/access.h"
 #include "server/meter.h"
 #include "server/profiler.h"
 #include "server/warning_log.h"
@@ -11,6 +12,7 @@ struct ServiceOptions {
   // As the options give it. See counting_requests().
   Request request;
   ListenAddress address;
+  AccessOptions access;
   SeriesTable::Limits series;
   ProfileLimits profiles;
   // Not a round number, so that it does not keep step with the machine's timers.
@@ -23,10 +25,12 @@ class Service {
   Service(const ServiceOptions& options, Messages messages);
 
   const ListenAddress& address() const { return listener_.address(); }
+  const CpuCoverage& initial_coverage() const { return meter_.initial_coverage(); }
   // Answers until the descriptor turns readable.
   void run(int stop_fd);
 
  private:
+  std::optional<HttpResponse> refusal_of(const HttpRequest& request) const;
   Abandon route(const HttpRequest& request, Respond respond);
   void write_own_metrics(Exposition& out) const;
 
@@ -34,6 +38,7 @@ class Service {
   std::uint64_t started_ns_;
   WarningLog log_;
   Listener listener_;
+  AccessPolicy access_;
   // The threads of the two below answer through it, so it outlives them.
   HttpServer http_;
   Profiler profiler_;
