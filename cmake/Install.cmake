@@ -27,6 +27,7 @@ install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN buil
 install(FILES packaging/prometheus.yml packaging/perftally.service packaging/serve.conf
   DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
 
+install(FILES packaging/sysusers.conf DESTINATION lib/sysusers.d RENAME perftally.conf)
 install(CODE "
   include([[${PROJECT_SOURCE_DIR}/cmake/InstallService.cmake]])
   perftally_install_service([[${PROJECT_SOURCE_DIR}/packaging]]

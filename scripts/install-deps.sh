@@ -25,7 +25,7 @@ for option in "$@"; do
         dpkg-dev file git libc6-dbg)
       ;;
     --package) packages+=(dpkg-dev file) ;;
-    --lab) packages+=(busybox-static cpio debian-archive-keyring) ;;
+    --lab) packages+=(busybox-static cpio debian-archive-keyring systemd) ;;
     --arm64) packages+=(g++-aarch64-linux-gnu) ;;
     --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
     --fuzz) packages+=(libclang-rt-dev llvm) ;;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fetches and builds what a guest needs, as kernel/, root/ and qemu in BUILD_DIR/lab/GUEST.
-# Usage: prepare.sh 6.1|6.12|arm64-newest|arm64-oldest
+# Usage: prepare.sh 6.1|6.12|systemd|arm64-newest|arm64-oldest
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../../scripts/common.sh"
@@ -36,6 +36,16 @@ prepare_x86() {
   cp "$dir/module/lab_pmu.ko" "$dir/root"
 }
 
+prepare_systemd() {
+  scripts/install-deps.sh --tests --lab
+  use_qemu qemu-system-x86 qemu-system-x86_64
+  dir=$lab/6.1 use_kernel amd64 6.1 headers
+  ln -sfn ../6.1/kernel "$dir/kernel"
+  build perftally -DPERFTALLY_TESTS=ON
+  build calls
+  tests/lab/make-systemd-root.sh "$dir/root" "$BUILD_DIR"
+}
+
 prepare_arm64() {
   local sysroot=$lab/arm64-sysroot BUILD_DIR=$lab/arm64-build
   scripts/install-deps.sh --lab --arm64
@@ -50,4 +60,8 @@ prepare_arm64() {
   cp "$sysroot/usr/lib/aarch64-linux-gnu/libpfm.so.4" "$dir/root/lib"
 }
 
-if [[ $guest == arm64-* ]]; then prepare_arm64; else prepare_x86; fi
+case $guest in
+  arm64-*) prepare_arm64 ;;
+  systemd) prepare_systemd ;;
+  *) prepare_x86 ;;
+esac

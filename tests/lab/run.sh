@@ -9,15 +9,17 @@ usage() {
   cat >&2 <<'USAGE'
 usage: run.sh [GUEST...] [--filter GTEST_FILTER | --shell COMMANDS]
   6.1, 6.12    x86-64 with two sockets of two dies, and the test PMUs; the default
+  systemd      6.1 with systemd as its first process, for the packaged service; also the default,
+               unless there is an option
   arm64        both arm64-newest and arm64-oldest: Linux 6.12 with its real PMU driver
 USAGE
   exit 2
 }
 
-guests=() job=guest-tests
+guests=() job=
 while (($# > 0)); do
   case $1 in
-    6.1 | 6.12 | arm64-newest | arm64-oldest) guests+=("$1") ;;
+    6.1 | 6.12 | systemd | arm64-newest | arm64-oldest) guests+=("$1") ;;
     arm64) guests+=(arm64-newest arm64-oldest) ;;
     --filter | --shell)
       (($# > 1)) || usage
@@ -28,7 +30,10 @@ while (($# > 0)); do
   esac
   shift
 done
-((${#guests[@]} > 0)) || guests=(6.1 6.12)
+if ((${#guests[@]} == 0)); then
+  guests=(6.1 6.12)
+  [[ -n $job ]] || guests+=(systemd)
+fi
 mapfile -t guests < <(printf '%s\n' "${guests[@]}" | sort --unique)
 
 if ! can_run_lab; then
@@ -38,7 +43,9 @@ fi
 
 for guest in "${guests[@]}"; do
   tests/lab/prepare.sh "$guest" >&2
-  printf '%s\n' "$job" >"$BUILD_DIR/lab/$guest/root/job"
+  default_job='guest-tests'
+  [[ $guest != systemd ]] || default_job='service-test'
+  printf '%s\n' "${job:-$default_job}" >"$BUILD_DIR/lab/$guest/root/job"
 done
 ((${#guests[@]} > 1)) || exec tests/lab/boot.sh "$BUILD_DIR/lab/${guests[0]}"
 

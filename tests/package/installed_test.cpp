@@ -193,6 +193,8 @@ TEST_F(Deb, ShipsTheUnitWithoutEnablingIt) {
   EXPECT_TRUE(
       contains(read_file(made("root/usr/lib/systemd/system/perftally.service")),
                "\nExecStart=/usr/bin/perftally serve --config /etc/perftally/serve.conf\n"));
+  EXPECT_TRUE(
+      contains(read_file(made("root/usr/lib/sysusers.d/perftally.conf")), "\nu perftally "));
   EXPECT_EQ(output_of({"find", made("root/etc"), "!", "-type", "d", "-printf", "%P\n"}),
             "perftally/serve.conf\n");
 }
