@@ -112,19 +112,52 @@ static __always_inline __u64 frames_in(long bytes) {
   return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-/* Returns the number of frames. Zeroes follow them, to the end of the key that they need. */
-static __always_inline __u64 unwind(void* context, struct task_struct* task,
-                                    struct key_draft* draft) {
-  struct bpf_perf_event_data_kern* sample = context;
-  if (can_walk(sample, task)) return walk_user_stack(FIELD(sample, regs), draft);
-
-  struct pt_stack_key* key = &draft->key;
+static __always_inline __u64 take_frames(void* context, struct pt_stack_key* key,
+                                         bool with_kernel) {
   __u64 room = config.stack_frames;
-  __u64 kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(room * sizeof(__u64)), 0));
+  __u64 kernel = 0;
+  if (with_kernel)
+    kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(room * sizeof(__u64)), 0));
   barrier_var(kernel);
   key->kernel_frames = (__u8)kernel;
   if (kernel >= room) return room;
   return kernel +
          frames_in(bpf_get_stack(context, &key->frames[kernel],
                                  (__u32)((room - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
+}
+
+/*
+ * PEBS and IBS put the instruction's address and mode into the sample's registers, but make its
+ * callchain from those of the interrupt that follows. So the frame after the first PERF_CONTEXT_
+ * mark is only where that arrived, and may be in the other mode. Returns the number of frames.
+ */
+static __always_inline __u64 start_at_address(struct pt_stack_key* key, __u64 frames, __u64 address,
+                                              bool in_kernel) {
+  if (in_kernel && key->kernel_frames == 0) {
+    /* The thread is back in user mode. The address takes the place of that half's mark. */
+    key->frames[0] = address;
+    key->kernel_frames = 1;
+    return frames > 0 ? frames : 1;
+  }
+  /* A sample of a guest has nothing but marks. */
+  if (frames > 1 && key->frames[1] < PERF_CONTEXT_MAX) key->frames[1] = address;
+  return frames;
+}
+
+/* Returns the number of frames. Zeroes follow them, to the end of the key that they need. */
+static __always_inline __u64 unwind(void* context, struct task_struct* task,
+                                    struct key_draft* draft) {
+  struct bpf_perf_event_data_kern* sample = context;
+  if (can_walk(sample, task)) return walk_user_stack(FIELD(sample, regs), draft);
+
+  struct perf_event* event = FIELD(sample, event);
+  if (!bpf_core_field_exists(struct pt_regs, cs) ||
+      !(FIELD(event, attr.sample_type) & PERF_SAMPLE_CALLCHAIN))
+    return take_frames(context, &draft->key, true);
+
+  const __u8 privilege_level = 3;
+  struct pt_regs* registers = FIELD(sample, regs);
+  bool in_kernel = !(FIELD(registers, cs) & privilege_level);
+  __u64 frames = take_frames(context, &draft->key, in_kernel);
+  return start_at_address(&draft->key, frames, FIELD(registers, ip), in_kernel);
 }

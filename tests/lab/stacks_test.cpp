@@ -13,6 +13,7 @@ class AnyGuestStacks : public GuestTest {};
 class FramePointers : public GuestTest {};
 class KernelNames : public GuestTest {};
 class FunctionWeights : public GuestTest {};
+class PreciseStacks : public GuestTest {};
 
 TEST_F(AnyGuestStacks, EachStackHasItsExactCount) {
   for (const std::string& engine : sampling_engines()) {
@@ -72,6 +73,33 @@ TEST_F(KernelNames, AFrameInAModuleHasItsNameAndItsModule) {
   EXPECT_EQ(row.dso, "[lab_pmu]");
   EXPECT_GT(row.total, 10'000'000);
   EXPECT_EQ(row_of_function(rows, "seq_printf").dso, "[kernel]");
+}
+
+// The job is interrupted in user mode under compute(), and in the kernel under make_faults().
+TEST_F(PreciseStacks, ASampleBelongsToItsOwnAddressInEitherMode) {
+  const Outcome symbol = run({"grep", "-m1", " perf_callchain$", "/proc/kallsyms"});
+  load_module({"callchain=0x" + symbol.out.substr(0, 16)});
+  for (const auto& [mode, function] : {std::pair("user", "_start"), {"kernel", "lab_core_exit"}}) {
+    const std::string choose =
+        std::string("echo ") + mode + " >/sys/module/lab_pmu/parameters/precise_ip";
+    ASSERT_EQ(run({"sh", "-c", choose}).status, 0);
+    for (const Words& options : {Words{"--engine", "percpu"},
+                                 {"--engine", "percpu", "-g"},
+                                 {"--call-graph", "dwarf,1024"}}) {
+      SCOPED_TRACE(mode + testing::PrintToString(options));
+      const Measurement job =
+          measure(Words{"record", "-e", "cycles:pp", "-c", "500000", "--by", "function"} + options,
+                  calls({"phases", "1", "2000", "10"}));
+      const std::vector<RowJson>& rows = job.result().rows;
+      EXPECT_GT(self_of(rows, function), 10'000'000);
+      for (const RowJson& row : rows)
+        EXPECT_TRUE(row.value == 0 || row.function == function) << row.function;
+      if (options.back() != "-g") continue;
+      const bool in_kernel = mode == std::string("kernel");
+      EXPECT_GT(total_of(rows, in_kernel ? "compute" : "main"), 5'000'000);
+      EXPECT_EQ(total_of(rows, "asm_exc_page_fault") > 0, in_kernel);
+    }
+  }
 }
 
 // The weights that the module gave a thread's loads, in their order.

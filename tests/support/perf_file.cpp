@@ -21,11 +21,12 @@ void put_junk(Bytes& out, std::uint64_t words) {
   for (std::uint64_t word = 0; word < words; ++word) out.u64(kJunk);
 }
 
-void put_values(Bytes& out, std::uint64_t format, const std::vector<ReadValue>& values) {
+void put_values(Bytes& out, std::uint64_t format, const Sample& sample) {
+  const std::vector<ReadValue>& values = sample.values;
   const bool group = (format & PERF_FORMAT_GROUP) != 0;
   out.u64(group ? values.size() : values.at(0).count);
-  if (format & PERF_FORMAT_TOTAL_TIME_ENABLED) out.u64(1'000'000);
-  if (format & PERF_FORMAT_TOTAL_TIME_RUNNING) out.u64(1'000'000);
+  if (format & PERF_FORMAT_TOTAL_TIME_ENABLED) out.u64(sample.enabled_ns);
+  if (format & PERF_FORMAT_TOTAL_TIME_RUNNING) out.u64(sample.running_ns);
   for (const ReadValue& value : values) {
     if (group) out.u64(value.count);
     if (format & PERF_FORMAT_ID) out.u64(value.id);
@@ -50,7 +51,13 @@ void put_registers(Bytes& out, std::uint64_t mask, const Sample& sample) {
 void put_stacks(Bytes& out, const perf_event_attr& attr, const Sample& sample) {
   const std::uint64_t type = attr.sample_type;
   const std::uint64_t length = sample.filler;
-  if (type & PERF_SAMPLE_CALLCHAIN) put_junk(out.u64(length), length);
+  if (type & PERF_SAMPLE_CALLCHAIN) {
+    if (sample.callchain.empty())
+      put_junk(out.u64(length), length);
+    else
+      out.u64(sample.callchain.size());
+    for (const std::uint64_t entry : sample.callchain) out.u64(entry);
+  }
   if (type & PERF_SAMPLE_RAW) put_junk(out.u32(4 + 8 * length).u32(kJunk), length);
   if (type & PERF_SAMPLE_BRANCH_STACK) {
     out.u64(length);
@@ -220,7 +227,7 @@ void PerfFile::sample(const Sample& sample) {
   if (type & PERF_SAMPLE_STREAM_ID) out.u64(sample.at.id);
   if (type & PERF_SAMPLE_CPU) out.i32(sample.at.cpu).u32(0);
   if (type & PERF_SAMPLE_PERIOD) out.u64(sample.period);
-  if (type & PERF_SAMPLE_READ) put_values(out, attr.read_format, sample.values);
+  if (type & PERF_SAMPLE_READ) put_values(out, attr.read_format, sample);
   put_stacks(out, attr, sample);
   if (type & PERF_SAMPLE_WEIGHT_TYPE) out.u64(sample.weight);
   if (type & PERF_SAMPLE_DATA_SRC) out.u64(sample.data_source);
@@ -252,7 +259,7 @@ void PerfFile::exit(const Stamp& at) {
 
 void PerfFile::read(const Stamp& at, const std::vector<ReadValue>& values) {
   Bytes out = body().i32(at.pid).i32(at.tid);
-  put_values(out, attr_of(at.id).read_format, values);
+  put_values(out, attr_of(at.id).read_format, {.values = values});
   sideband(PERF_RECORD_READ, out, at);
 }
 

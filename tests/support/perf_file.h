@@ -91,6 +91,11 @@ struct Sample {
   bool simd = false;
   std::uint16_t misc = PERF_RECORD_MISC_USER;
   std::uint64_t ip = 0x401000;
+  // With its marks. If it is empty, `filler` gives the length of one that means nothing.
+  std::vector<std::uint64_t> callchain;
+  // Those of `values`.
+  std::uint64_t enabled_ns = 1'000'000;
+  std::uint64_t running_ns = 1'000'000;
 };
 
 struct FileCpu {

@@ -17,6 +17,16 @@ RawStack leaf_of(const RawStack& stack) {
   return {.user = stack.user.first(stack.user.empty() ? 0 : 1)};
 }
 
+// PEBS and IBS record the address of the instruction, but the kernel unwinds from the registers of
+// the interrupt that follows. The first frame then is only where that arrived.
+std::span<const std::uint64_t> StackAccount::starting_at(std::uint64_t address,
+                                                         std::span<const std::uint64_t> frames) {
+  if (address == 0 || (!frames.empty() && frames.front() == address)) return frames;
+  frames_.assign(1, address);
+  if (!frames.empty()) frames_.insert(frames_.end(), frames.begin() + 1, frames.end());
+  return frames_;
+}
+
 // A mark begins each part of a callchain. Those of guests and hypervisors have no names here.
 RawStack StackAccount::stack_of(const SampleRecord& sample) {
   RawStack stack;
@@ -30,11 +40,11 @@ RawStack StackAccount::stack_of(const SampleRecord& sample) {
     mark = end;
   }
 
-  const std::span own(&sample.address, sample.address != 0 ? 1 : 0);
-  if (sample.mode == PERF_RECORD_MISC_KERNEL && stack.kernel.empty()) stack.kernel = own;
-  if (sample.mode == PERF_RECORD_MISC_USER && stack.user.empty()) stack.user = own;
-  // A precise sample of user mode may be written only once its thread has entered the kernel.
-  if (sample.mode == PERF_RECORD_MISC_USER) stack.kernel = {};
+  // The mode goes with the address. The interrupt may have come after the thread had left it.
+  if (sample.mode == PERF_RECORD_MISC_KERNEL)
+    stack.kernel = starting_at(sample.address, stack.kernel);
+  if (sample.mode == PERF_RECORD_MISC_USER)
+    stack = {.user = starting_at(sample.address, stack.user)};
   if (sample.mode != PERF_RECORD_MISC_KERNEL && sample.mode != PERF_RECORD_MISC_USER &&
       sample.mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN)
     return {};

@@ -21,11 +21,15 @@ class StackAccount {
   std::uint64_t deferred() const { return deferred_; }
 
  private:
+  // It holds until the next call.
   RawStack stack_of(const SampleRecord& sample);
+  std::span<const std::uint64_t> starting_at(std::uint64_t address,
+                                             std::span<const std::uint64_t> frames);
 
   Ledger& ledger_;
   Symbolizer& symbolizer_;
   bool with_callers_;
+  std::vector<std::uint64_t> frames_;
   std::vector<StackShare> shares_;
   std::uint64_t deferred_ = 0;
 };

@@ -10,9 +10,16 @@
  *   aux     the same, but mem-loads needs mem-loads-aux as its leader
  *   hybrid  "cpu_core" on CPUs 0-3, and "cpu_atom" without mem-loads on the others
  *   ibs     "cpu" without mem-loads, and "ibs_op", which only samples, and only whole CPUs
+ *
+ * With `precise_ip`, a precise sample has an address of its own, as with PEBS and IBS, while its
+ * callchain starts where the timer fired:
+ *   user    the entry point of the program
+ *   kernel  lab_core_exit
  */
 #include <asm/irq_regs.h>
+#include <linux/auxvec.h>
 #include <linux/sched/clock.h>
+#include <linux/version.h>
 
 #include "lab.h"
 
@@ -25,6 +32,13 @@ module_param(model, charp, 0444);
 static unsigned long overflow;
 module_param(overflow, ulong, 0);
 MODULE_PARM_DESC(overflow, "The address of perf_event_overflow, which is not exported");
+
+static char precise_ip[8];
+module_param_string(precise_ip, precise_ip, sizeof(precise_ip), 0644);
+
+static unsigned long callchain;
+module_param(callchain, ulong, 0);
+MODULE_PARM_DESC(callchain, "The address of perf_callchain, which precise_ip needs");
 
 static struct pmu main_pmu, second_pmu;
 static bool hybrid, ibs;
@@ -108,6 +122,42 @@ static bool is_batched(const struct perf_event* event) {
          (attr->watermark || !attr->wakeup_events);
 }
 
+/* The kernel's header calls it, but it is not exported. */
+struct perf_callchain_entry* perf_callchain(struct perf_event* event, struct pt_regs* regs) {
+  return ((typeof(&perf_callchain))callchain)(event, regs);
+}
+
+static void save_callchain(struct perf_event* event, struct pt_regs* regs,
+                           struct perf_sample_data* data) {
+  if (!(event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)) return;
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+  perf_sample_save_callchain(data, event, regs);
+#else
+  data->callchain = perf_callchain(event, regs);
+  data->sample_flags |= PERF_SAMPLE_CALLCHAIN;
+#endif
+}
+
+/* 0 in a kernel thread, and in the middle of an exec. */
+static unsigned long entry_point(void) {
+  for (int at = 0; current->mm && at < AT_VECTOR_SIZE; at += 2)
+    if (current->mm->saved_auxv[at] == AT_ENTRY) return current->mm->saved_auxv[at + 1];
+  return 0;
+}
+
+static bool report_precisely(struct perf_event* event, struct perf_sample_data* data,
+                             struct pt_regs* interrupt) {
+  int (*report)(struct perf_event*, struct perf_sample_data*, struct pt_regs*) = (void*)overflow;
+  bool in_user = sysfs_streq(precise_ip, "user");
+  struct pt_regs regs = *interrupt;
+
+  if (!entry_point()) return false;
+  save_callchain(event, interrupt, data);
+  regs.ip = in_user ? entry_point() : (unsigned long)lab_core_exit;
+  regs.cs = in_user ? __USER_CS : __KERNEL_CS;
+  return report(event, data, &regs);
+}
+
 /* Returns whether the kernel throttles the event. Loads happen in user mode only. */
 static bool take_sample(struct perf_event* event, struct pt_regs* regs) {
   int (*report)(struct perf_event*, struct perf_sample_data*, struct pt_regs*) = (void*)overflow;
@@ -125,6 +175,8 @@ static bool take_sample(struct perf_event* event, struct pt_regs* regs) {
     lab_emit_load(event, event->attr.config1, !is_ibs(event), &data);
   if (is_ibs(event)) data.weight.var3_w = 0x5a5a;
   if (is_batched(event) && this_cpu_inc_return(records) % BATCH) return false;
+  if (callchain && *precise_ip && event->attr.precise_ip)
+    return report_precisely(event, &data, regs);
   return report(event, &data, regs);
 }
 
