@@ -211,6 +211,55 @@ TEST_F(Compare, TheGateHoldsForTheNamedEventsOrElseForWallTime) {
   EXPECT_EQ(larger.err.find("page-faults"), std::string::npos);
 }
 
+// Each run of it touches 200 or 1,800 pages more than `touching(200)`, in turn.
+class NoisyGate : public Compare {
+ protected:
+  Words gate(const std::string& threshold) const {
+    const std::string flag = folder() / "flag";
+    const std::string noisy = "if [ -s " + flag + " ]; then : >" + flag + "; exec " +
+                              touching(400) + "; else echo >" + flag + "; exec " + touching(2000) +
+                              "; fi";
+    return {"--format", "json",        "-w0",          "--shell", "sh",
+            "-e",       "page-faults", "--fail-above", threshold, "exec " + touching(200),
+            noisy};
+  }
+};
+
+// The first command makes about 400 faults, so the rise is about 250%.
+TEST_F(NoisyGate, ItGetsMoreRunsUntilItIsDecided) {
+  for (const auto& [threshold, status] : {std::pair("100%", 1), std::pair("400%", 0)}) {
+    const Outcome outcome = compare(gate(threshold));
+    EXPECT_EQ(outcome.status, status) << outcome.err;
+    const Saved saved = Saved::parse(outcome.out);
+    EXPECT_GT(saved["commands"][1]["runs"], 10);
+    EXPECT_LT(saved["commands"][1]["runs"], 320);
+    EXPECT_EQ(saved["commands"][0]["runs"], saved["commands"][1]["runs"]);
+  }
+}
+
+TEST_F(NoisyGate, WithAFixedNumberOfRunsItIsUnknownAndPassesOnlyOnRequest) {
+  const Outcome strict = compare(gate("100%") + Words{"-r4"});
+  EXPECT_EQ(strict.status, 125);
+  EXPECT_TRUE(contains(strict.err, "4 runs vary too much"));
+  const Outcome lenient = compare(gate("100%") + Words{"-r4", "--allow-undecided"});
+  EXPECT_EQ(lenient.status, 0);
+  EXPECT_TRUE(contains(lenient.err, "may be above 100%"));
+  for (const Outcome& outcome : {strict, lenient}) {
+    EXPECT_EQ(Saved::parse(outcome.out)["gate"]["status"], "unknown");
+    EXPECT_EQ(Saved::parse(outcome.out)["commands"][1]["runs"], 4);
+  }
+}
+
+TEST_F(NoisyGate, RunsCannotMakeUpForTheNoiseOfABaseline) {
+  const std::string saved = folder() / "main.json";
+  ASSERT_EQ(compare({"-r4", "-e", "page-faults", "-o", saved, gate("").back()}).status, 0);
+  const Outcome outcome =
+      compare({"-e", "page-faults", "--baseline", saved, "--fail-above", "5%", touching(1600)});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_TRUE(contains(outcome.out, "(10 runs, against"));
+  EXPECT_TRUE(contains(outcome.err, "save it again with a larger -r"));
+}
+
 TEST_F(Compare, OneCommandIsHeldAgainstASavedOne) {
   const std::string saved = folder() / "main.JSON";
   const std::string comment = folder() / "comment.md";
@@ -240,6 +289,7 @@ TEST_F(Compare, WhatCannotBeJudgedIsRefusedBeforeAnyRun) {
       {{"--fail-above", "5%", "--gate", "", "true"}, "is not measured"},
       {{"--fail-above", "5%", "-e", "cs", "--baseline", old}, "cannot judge cs by the baseline"},
       {{"--gate", "wall-time"}, "needs a threshold"},
+      {{"--allow-undecided"}, "needs a threshold"},
       {{"--baseline", folder() / "none"}, "No such file"},
       {{"--baseline", folder().path()}, "Is a directory"},
       {{"--baseline", "/dev/zero"}, "larger than 64 MiB"},

@@ -56,13 +56,15 @@ TEST(Rota, EachCommandHasEachPlaceEquallyOftenAndFollowsEveryOther) {
   }
 }
 
-TEST(Contest, TheGateFailsOnlyIfTheWholeIntervalIsAbove) {
+TEST(Contest, TheGateIsDecidedOnlyIfTheWholeIntervalIsOnOneSide) {
   // +10%, give or take 2.776 * 0.707.
   const Contest contest = duel({100, 100, 100, 100, 100}, {108, 109, 110, 111, 112});
   EXPECT_EQ(ruling_of(contest, 8), Ruling::kFailed);
-  EXPECT_EQ(ruling_of(contest, 8.1), Ruling::kPassed);
+  EXPECT_EQ(ruling_of(contest, 8.1), Ruling::kUnknown);
+  EXPECT_EQ(ruling_of(contest, 11.9), Ruling::kUnknown);
+  EXPECT_EQ(ruling_of(contest, 12), Ruling::kPassed);
   EXPECT_TRUE(contains(printed(write_contest_table, contest, Threshold{9, {"page-faults"}}),
-                       "changed by +10.0% (+8.0% to +12.0%), which may be above 9%; more runs"));
+                       "changed by +10.0% (+8.0% to +12.0%), which may be above 9%."));
   EXPECT_EQ(ruling_of(duel({1000, 1000}, {1020, 1020}), 2), Ruling::kPassed);
   EXPECT_EQ(ruling_of(duel({1000, 1000}, {1021, 1021}), 2), Ruling::kFailed);
   EXPECT_EQ(ruling_of(duel({1000, 1000}, {10, 10}), 0), Ruling::kPassed);
@@ -90,8 +92,8 @@ TEST(Contest, OnlyRunsOfTheSameRoundsArePaired) {
   EXPECT_EQ(ruling_of(contest, 9), Ruling::kFailed);
   EXPECT_EQ(ruling_of({.contenders = {contest.contenders[1]}}, 9,
                       Baseline{.contest = {.contenders = {contest.contenders[0]}}}),
-            Ruling::kPassed);
-  EXPECT_EQ(ruling_of(duel({100, 110, 120, {}}, {{}, 110, 121, 132}), 9), Ruling::kPassed);
+            Ruling::kUnknown);
+  EXPECT_EQ(ruling_of(duel({100, 110, 120, {}}, {{}, 110, 121, 132}), 9), Ruling::kUnknown);
 }
 
 TEST(Contest, ACommandGoesWithItselfInTheBaselineOrElseByItsPlace) {

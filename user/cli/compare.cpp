@@ -11,14 +11,17 @@
 #include "cli/commands.h"
 #include "cli/compare_runner.h"
 #include "cli/console.h"
-#include "cli/destination.h"
+#include "cli/destinations.h"
 #include "host/identity.h"
+#include "model/stopping_rule.h"
 #include "output/contest.h"
 
 namespace perftally {
 namespace {
 
 constexpr std::size_t kLargestBaselineMib = 64;
+// After this time of added runs, an undecided gate gets no further round.
+constexpr std::uint64_t kMaxAddedMinutes = 10;
 
 Baseline load_baseline(const std::string& path) {
   const std::string action = fmt::format("cannot read the baseline '{}'", path);
@@ -59,7 +62,8 @@ std::vector<std::string> labels_of(const std::vector<Measure>& measures) {
 }
 
 Threshold choose_threshold(const CompareOptions& options, const std::vector<Measure>& measures) {
-  Threshold threshold{*options.fail_above};
+  Threshold threshold{.percent = *options.fail_above,
+                      .looks = options.runs ? 1 : kRunsAtLooks.size()};
   const std::vector<std::string> labels = labels_of(measures);
   const auto is_measured = [&](const std::string& name) {
     const Threshold alone{.measures = {name}};
@@ -105,10 +109,12 @@ void check_gate(const Threshold& threshold, const Contest& contest,
 
 class ProgressBar {
  public:
-  explicit ProgressBar(std::size_t total) : total_(total) {}
+  ProgressBar() = default;
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear_status(); }
+
+  void add_runs(std::size_t runs) { total_ += runs; }
 
   // Drawing wakes the terminal, so it is done seldom, and never during a run.
   void begin_run(bool is_warmup) {
@@ -129,49 +135,99 @@ class ProgressBar {
   }
 
  private:
-  std::size_t total_;
+  std::size_t total_ = 0;
   std::size_t begun_ = 0;
   std::uint64_t began_ns_ = now_ns();
   std::uint64_t drawn_ns_ = 0;
 };
 
-// Returns the signal that ended them early, or 0.
-int run_rounds(const CompareOptions& options, CompareRunner& runner, Contest& contest) {
-  const std::size_t commands = contest.contenders.size();
-  ProgressBar progress((options.warmups + options.runs) * commands);
-  const auto play = [&](std::size_t rounds, std::vector<Contender>& contenders, bool is_warmup) {
-    Rota rota(commands, std::random_device()());
+// Runs rounds of all the commands, until a signal comes.
+class RoundRunner {
+ public:
+  RoundRunner(const CompareOptions& options, CompareRunner& runner)
+      : options_(options), runner_(runner) {}
+
+  // Returns the signal that ended them early, or 0.
+  int run(Contest& contest, const std::optional<Baseline>& baseline,
+          const std::optional<Threshold>& threshold) {
+    const std::size_t commands = contest.contenders.size();
+    const std::size_t runs = options_.runs.value_or(kRunsAtLooks.front());
+    progress_.add_runs((options_.warmups + runs) * commands);
+    std::vector<Contender> discarded = contest.contenders;
+    Rota warmup_order(commands, std::random_device()());
+    Rota order(commands, std::random_device()());
+    if (!play(options_.warmups, warmup_order, discarded, true) ||
+        !play(runs, order, contest.contenders, false) || !threshold || threshold->looks == 1)
+      return signal_;
+
+    deadline_ns_ = now_ns() + kMaxAddedMinutes * 60 * kNsPerSecond;
+    run_until_decided(contest, baseline, *threshold, [&](std::size_t rounds) {
+      progress_.add_runs(rounds * commands);
+      return play(rounds, order, contest.contenders, false);
+    });
+    return signal_;
+  }
+
+ private:
+  // False if a signal or the deadline came first.
+  bool play(std::size_t rounds, Rota& order, std::vector<Contender>& contenders, bool is_warmup) {
     for (std::size_t round = 0; round < rounds; ++round) {
-      for (const std::size_t index : rota.next_round()) {
-        if (!options.show_output) progress.begin_run(is_warmup);
-        if (const int signal = runner.run(index, contenders[index])) return signal;
+      if (now_ns() >= deadline_ns_) return false;
+      for (const std::size_t index : order.next_round()) {
+        if (!options_.show_output) progress_.begin_run(is_warmup);
+        signal_ = runner_.run(index, contenders[index]);
+        if (signal_ != 0) return false;
       }
     }
-    return 0;
-  };
-  std::vector<Contender> discarded = contest.contenders;
-  const int signal = play(options.warmups, discarded, true);
-  return signal != 0 ? signal : play(options.runs, contest.contenders, false);
-}
+    return true;
+  }
 
-int conclude_gate(const Standings& standings) {
+  const CompareOptions& options_;
+  CompareRunner& runner_;
+  ProgressBar progress_;
+  std::uint64_t deadline_ns_ = UINT64_MAX;
+  int signal_ = 0;
+};
+
+int conclude_gate(const Standings& standings, bool allow_undecided) {
   for (const std::string& sentence : explain_rulings(standings, Ruling::kFailed))
     print_error(Error(sentence));
-  if (standings.ruling == Ruling::kUnknown)
-    throw Error(join(explain_rulings(standings, Ruling::kUnknown), "\n"),
+  if (standings.ruling != Ruling::kUnknown) return standings.ruling == Ruling::kFailed ? 1 : 0;
+
+  const std::vector<std::string> sentences = explain_rulings(standings, Ruling::kUnknown);
+  std::size_t undecided = 0;
+  bool needs_longer_baseline = false;
+  for (const Standing& standing : standings.all) {
+    for (const MeasureStanding& line : standing.measures) {
+      if (!is_undecided(line)) continue;
+      ++undecided;
+      needs_longer_baseline |= is_limited_by_baseline(standings, line);
+    }
+  }
+  if (undecided == 0 || undecided < sentences.size())
+    throw Error(join(sentences, "\n"),
                 "a gate needs two counted runs on each side; --gate names what it holds for");
-  return standings.ruling == Ruling::kFailed ? 1 : 0;
+  if (allow_undecided) {
+    for (const std::string& sentence : sentences) print_warning(sentence);
+    return 0;
+  }
+  const std::string remedy =
+      needs_longer_baseline
+          ? "the baseline's own runs vary too much to tell; save it again with a larger -r"
+          : fmt::format("{} vary too much to tell; ask for more with -r",
+                        count_of(standings.contest->contenders.back().runs(), "run"));
+  throw Error(join(sentences, "\n"),
+              remedy + ", gate on a steadier event, or let this pass with --allow-undecided");
 }
 
 int compare(const CompareOptions& options) {
   std::optional<Baseline> baseline;
   if (options.baseline) {
-    refuse_overwriting(options.path, *options.baseline);
+    refuse_overwriting(options.outputs, *options.baseline);
     baseline = load_baseline(*options.baseline);
   }
   // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
-  Destination destination(options.path, STDOUT_FILENO);
-  destination.require_room();
+  Destinations destinations(options.outputs);
   const Launcher launcher;
   CompareRunner runner(options, launcher);
 
@@ -183,7 +239,7 @@ int compare(const CompareOptions& options) {
   if (threshold) check_gate(*threshold, contest, baseline);
   if (baseline) warn_of_baseline(*baseline, contest);
 
-  const int signal = run_rounds(options, runner, contest);
+  const int signal = RoundRunner(options, runner).run(contest, baseline, threshold);
   contest.interrupted = signal != 0;
   if (std::all_of(contest.contenders.begin(), contest.contenders.end(),
                   [](const Contender& contender) { return contender.runs() == 0; })) {
@@ -194,10 +250,10 @@ int compare(const CompareOptions& options) {
   // In the order of CompareFormat.
   constexpr std::array kWriters{write_contest_table, write_contest_json, write_contest_markdown};
   const Standings standings = judge_contest(contest, baseline, threshold);
-  kWriters.at(static_cast<std::size_t>(options.format))(
-      standings, [&](std::string_view text) { destination.write(text); });
-  destination.commit();
-  return signal != 0 ? 128 + signal : conclude_gate(standings);
+  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+    kWriters.at(options.outputs[index].format)(standings, sink);
+  });
+  return signal != 0 ? 128 + signal : conclude_gate(standings, options.allow_undecided);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "cli/parser.h"
-#include "model/contest.h"
+#include "model/stopping_rule.h"
 
 namespace perftally {
 namespace {
@@ -23,7 +23,8 @@ void add_run_options(Parser& parser, CompareOptions& options) {
   parser.section("Runs");
   parser.option(
       "-r,--runs,--repeat", "N",
-      fmt::format("Measured runs of each command (default {})", options.runs),
+      fmt::format("Measured runs of each command (default {}; a gate takes up to {})",
+                  kRunsAtLooks.front(), kRunsAtLooks.back()),
       [&](const std::string& text) { options.runs = parse_number("-r", text, 1, kMostRuns); });
   parser.option(
       "-w,--warmup", "N", fmt::format("Runs of each before those (default {})", options.warmups),
@@ -45,22 +46,16 @@ void add_gate_options(Parser& parser, CompareOptions& options) {
   parser.section("Gates");
   parser.option("--baseline", "FILE", "Compare with the saved JSON of an earlier compare",
                 [&](const std::string& text) { options.baseline = text; });
-  parser.option("--fail-above", "PERCENT", "Exit 1 if a whole confidence interval is above this",
+  parser.allow_once("compare with one baseline at a time");
+  parser.option("--fail-above", "PERCENT",
+                "Exit 1 if the rise is above this, 125 if that is unsure",
                 [&](const std::string& text) {
                   options.fail_above = parse_percentage("--fail-above", text);
                 });
   parser.option("--gate", "MEASURES", "What that holds for (default: the -e events, or wall-time)",
                 [&](const std::string& text) { options.gated.emplace_back(trim(text)); });
-}
-
-CompareFormat format_by_name(const std::string& path) {
-  const std::string name = lower(path);
-  if (name.ends_with(".json")) return CompareFormat::kJson;
-  if (name.ends_with(".md") || name.ends_with(".markdown")) return CompareFormat::kMarkdown;
-  if (name.ends_with(".csv") || name.ends_with(".html"))
-    throw Error(fmt::format("compare has no format for a name such as '{}'", path),
-                "end it in .json, .md or .txt, or choose with --format");
-  return CompareFormat::kTable;
+  parser.flag("--allow-undecided", "Exit 0 if noise leaves the gate undecided",
+              [&] { options.allow_undecided = true; });
 }
 
 void check_compare_options(const CompareOptions& options) {
@@ -80,10 +75,12 @@ void check_compare_options(const CompareOptions& options) {
   if (options.shell && options.shell->empty()) throw Error("--shell names no program");
   if (!options.gated.empty() && !options.fail_above)
     throw Error("--gate needs a threshold", "add --fail-above 5%");
+  if (options.allow_undecided && !options.fail_above)
+    throw Error("--allow-undecided needs a threshold", "add --fail-above 5%");
   if (options.fail_above && commands == 1 && !options.baseline)
     throw Error("--fail-above has nothing to hold the command against",
                 "add a second command, or --baseline FILE");
-  if (options.fail_above && options.runs < 2)
+  if (options.fail_above && options.runs == 1U)
     throw Error("--fail-above needs a confidence interval, which one run does not give",
                 "raise -r");
 }
@@ -100,7 +97,8 @@ std::string tidy_line(std::string_view line) {
 
 std::optional<CompareOptions> parse_compare_options(std::span<const std::string> arguments) {
   CompareOptions options;
-  std::optional<CompareFormat> format;
+  FormatMenu menu{{"table", "json", "markdown"}};
+  std::vector<std::string> paths;
   Parser parser(
       "compare",
       "Compare commands by wall time, peak memory and counters, with confidence intervals.",
@@ -110,19 +108,18 @@ std::optional<CompareOptions> parse_compare_options(std::span<const std::string>
   add_gate_options(parser, options);
   parser.section("Output");
   parser.option("--format", "FORMAT", "table, json or markdown", [&](const std::string& text) {
-    format = same_letters(trim(text), "md") ? CompareFormat::kMarkdown
-                                            : static_cast<CompareFormat>(parse_choice(
-                                                  "--format", text, {"table", "json", "markdown"}));
+    menu.chosen =
+        parse_choice("--format", same_letters(trim(text), "md") ? "markdown" : text, menu.names);
   });
-  parser.option("-o,--output", "FILE", "Where results go; .json and .md choose the format",
-                [&](const std::string& text) { options.path = text; });
+  parser.allow_once("for several formats, give several -o with their endings");
+  add_output_option(parser, paths);
   add_verbose_option(parser, options.verbose);
 
   const auto commands = parser.parse(arguments);
   if (!commands) return std::nullopt;
   for (const std::string& line : *commands) options.commands.push_back(tidy_line(line));
   for (std::string& line : options.preparations) line = tidy_line(line);
-  options.format = format ? *format : format_by_name(options.path.value_or(""));
+  options.outputs = name_outputs(paths, menu);
   check_compare_options(options);
   return options;
 }

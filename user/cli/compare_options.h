@@ -6,13 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "cli/output_names.h"
+
 namespace perftally {
 
 enum class CompareFormat { kTable, kJson, kMarkdown };
 
 struct CompareOptions {
   std::vector<std::string> commands;
-  std::size_t runs = 10;
+  // Unless it is given, a gate gets more runs than the default while it is undecided.
+  std::optional<std::size_t> runs;
   std::size_t warmups = 1;
   // Lists in perf's syntax. None stands for the default events.
   std::vector<std::string> events;
@@ -27,9 +30,10 @@ struct CompareOptions {
   std::optional<double> fail_above;
   // The measures that `fail_above` holds for, if they are named.
   std::vector<std::string> gated;
+  bool allow_undecided = false;
 
-  CompareFormat format = CompareFormat::kTable;
-  std::optional<std::string> path;
+  // Their formats are values of CompareFormat.
+  std::vector<NamedOutput> outputs;
   bool verbose = false;
 };
 

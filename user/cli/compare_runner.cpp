@@ -185,7 +185,8 @@ int CompareRunner::measure_once(Contender& contender) {
   if (const int signal = run.start()) return signal;
   const Waiter::Wake wake = run.follow({}, {});
   const std::uint64_t ended_ns = now_ns();
-  Snapshot last = run.session().finish();
+  Snapshot last = run.finish();
+  if (run.has_failed()) throw ReportedError();
   const int status = run.settle(wake);
   if (run.waiter().told_to_end() || run.waiter().interruption() != 0)
     return run.waiter().interruption();
@@ -222,6 +223,11 @@ void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, cons
     const EventResult& event = report.events.at(events_[index]);
     const Tally& total = event.total;
     Measure& measure = contender.measures[kFirstEventAt + index];
+    if (!measure.incomplete) measure.incomplete = event.incomplete;
+    if (measure.incomplete) {
+      measure.values.assign(measure.values.size() + 1, std::nullopt);
+      continue;
+    }
     std::optional<double>& value = measure.values.emplace_back();
     if (event.status != Status::kCounted) continue;
     value = event.info.traits.is_tool ? static_cast<double>(times.at(event.info.traits.kind))

@@ -41,17 +41,30 @@ Standing standing_of(const Contender& contender) {
   return standing;
 }
 
-void hold_against(const Standing& reference, Standing& standing) {
+void hold_against(const Standing& reference, const std::optional<Threshold>& threshold,
+                  double gate_confidence, Standing& standing) {
   for (MeasureStanding& line : standing.measures) {
     const Measure& measure = *line.measure;
     line.obstacle = obstacle_to(*standing.contender, measure, reference.contender);
     if (!line.obstacle.empty()) continue;
     const Measure& old = *find_alike(*standing.contender, measure, *reference.contender);
     const bool paired = !reference.in_baseline && ran_in_same_rounds(old, measure);
+    const bool is_gated = threshold && threshold->covers(measure);
     line.change = relative_change(old.known(), measure.known(),
-                                  paired ? Pairing::kPaired : Pairing::kIndependent);
+                                  paired ? Pairing::kPaired : Pairing::kIndependent,
+                                  is_gated ? gate_confidence : kConfidence);
     if (!line.change) line.obstacle = line.summary ? "too few runs" : "not counted";
   }
+}
+
+// Bonferroni's correction, which holds however the measures and the looks depend on each other.
+double confidence_of_each(const Threshold& threshold, const Contest& contest, bool has_baseline) {
+  std::size_t gated = 0;
+  for (std::size_t index = has_baseline ? 0 : 1; index < contest.contenders.size(); ++index)
+    for (const Measure& measure : contest.contenders[index].measures)
+      gated += threshold.covers(measure) ? 1U : 0U;
+  const std::size_t intervals = gated * threshold.looks;
+  return intervals > 1 ? 1 - (1 - kConfidence) / static_cast<double>(intervals) : kConfidence;
 }
 
 Ruling rule_on(const Threshold& threshold, std::vector<Standing>& standings) {
@@ -60,8 +73,8 @@ Ruling rule_on(const Threshold& threshold, std::vector<Standing>& standings) {
     for (MeasureStanding& line : standing.measures) {
       if (!standing.reference || !threshold.covers(*line.measure)) continue;
       line.ruling = Ruling::kUnknown;
-      if (line.change)
-        line.ruling = line.change->low > threshold.percent ? Ruling::kFailed : Ruling::kPassed;
+      if (line.change && line.change->high <= threshold.percent) line.ruling = Ruling::kPassed;
+      if (line.change && line.change->low > threshold.percent) line.ruling = Ruling::kFailed;
       worst = std::max(worst, line.ruling);
     }
   }
@@ -130,6 +143,7 @@ double parse_percentage(std::string_view option, std::string_view text) {
 std::string obstacle_to(const Contender& contender, const Measure& measure,
                         const Contender* reference) {
   if (!measure.supported) return "not supported";
+  if (measure.incomplete) return "incomplete";
   if (reference == nullptr) return "";
   const Measure* old = find_alike(contender, measure, *reference);
   if (old == nullptr) return "not in the reference";
@@ -140,6 +154,8 @@ std::string obstacle_to(const Contender& contender, const Measure& measure,
 Standings judge_contest(const Contest& contest, const std::optional<Baseline>& baseline,
                         const std::optional<Threshold>& threshold) {
   Standings standings{.contest = &contest, .baseline = baseline ? &*baseline : nullptr};
+  if (threshold)
+    standings.gate_confidence = confidence_of_each(*threshold, contest, baseline.has_value());
   std::vector<Standing>& all = standings.all;
   for (std::size_t index = 0; index < contest.contenders.size(); ++index) {
     Standing standing = standing_of(contest.contenders[index]);
@@ -152,13 +168,14 @@ Standings judge_contest(const Contest& contest, const std::optional<Baseline>& b
     } else if (index > 0) {
       standing.reference = 0;
     }
-    if (standing.reference) hold_against(all[*standing.reference], standing);
+    if (standing.reference)
+      hold_against(all[*standing.reference], threshold, standings.gate_confidence, standing);
     all.push_back(std::move(standing));
   }
   if (threshold) {
     standings.fail_above = threshold->percent;
     standings.ruling = rule_on(*threshold, all);
-    // Fewer runs give wider intervals, which pass more easily.
+    // The user may have stopped the runs at a moment when they happened to look good.
     if (contest.interrupted) standings.ruling = std::max(*standings.ruling, Ruling::kUnknown);
   }
   return standings;

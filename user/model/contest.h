@@ -23,6 +23,8 @@ struct Measure {
   std::vector<std::optional<double>> values;
   // The least part of a run for which it had a counter.
   double running_share = 1;
+  // Set if a run gave only a lower bound. Then none has a value, as the others would be biased.
+  std::optional<Incomplete> incomplete;
 
   std::string label() const { return name + (user_only ? ":u" : ""); }
   std::vector<double> known() const;
@@ -77,6 +79,8 @@ struct Threshold {
   double percent = 0;
   // Those that it holds for, by name or label, in any letter case.
   std::vector<std::string> measures;
+  // How many times the runs may be judged, as more are added.
+  std::size_t looks = 1;
 
   bool covers(const Measure& measure) const;
 };
@@ -84,7 +88,8 @@ struct Threshold {
 // "5%", or "5".
 double parse_percentage(std::string_view option, std::string_view text);
 
-// In rising order of weight.
+// In rising order of weight. A measure passes or fails only if its whole interval is on that side
+// of the threshold.
 enum class Ruling { kPassed, kUnknown, kFailed };
 
 struct MeasureStanding {
@@ -115,6 +120,8 @@ struct Standings {
   // These two are set together.
   std::optional<double> fail_above;
   std::optional<Ruling> ruling;
+  // That of each gated interval. It is so high that all of them, at every look, have kConfidence.
+  double gate_confidence = kConfidence;
 };
 
 // Why `measure` could never be held against `reference`, or "". It need have no values yet.

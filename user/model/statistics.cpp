@@ -50,6 +50,7 @@ struct Residual {
   // With the mean before.
   double covariance = 0;
   double freedom = 0;
+  double share_of_before = 0;
 };
 
 Residual paired_residual(Values before, Values after, double ratio) {
@@ -67,20 +68,22 @@ Residual independent_residual(Values before, Values after, double ratio) {
   const double share = variance > 0 ? of_before / variance : 1;
   return {variance, -ratio * variance_of_mean(before),
           1 / (share * share / (size_of(before) - 1) +
-               (1 - share) * (1 - share) / (size_of(after) - 1))};
+               (1 - share) * (1 - share) / (size_of(after) - 1)),
+          share};
 }
 
-double squared_t(double freedom) {
-  return std::pow(quantile(boost::math::students_t(freedom), (1 + kConfidence) / 2), 2);
+double squared_t(double freedom, double confidence) {
+  return std::pow(quantile(boost::math::students_t(freedom), (1 + confidence) / 2), 2);
 }
 
 bool may_be_zero(Values values, double t2) {
   return std::pow(mean_of(values), 2) <= t2 * variance_of_mean(values);
 }
 
-RelativeChange change_from_zero(Values after) {
+RelativeChange change_from_zero(Values after, double confidence) {
   if (mean_of(after) == 0) return {};
-  return {kUnbounded, may_be_zero(after, squared_t(size_of(after) - 1)) ? -100 : kUnbounded,
+  return {kUnbounded,
+          may_be_zero(after, squared_t(size_of(after) - 1, confidence)) ? -100 : kUnbounded,
           kUnbounded};
 }
 
@@ -109,24 +112,25 @@ SampleSummary summarize_sample(std::span<const double> values) {
 }
 
 std::optional<RelativeChange> relative_change(std::span<const double> before,
-                                              std::span<const double> after, Pairing pairing) {
+                                              std::span<const double> after, Pairing pairing,
+                                              double confidence) {
   if (before.size() < 2 || after.size() < 2) return std::nullopt;
   const double base = mean_of(before);
-  if (base == 0) return change_from_zero(after);
+  if (base == 0) return change_from_zero(after, confidence);
 
   const double ratio = mean_of(after) / base;
   const Residual rest = pairing == Pairing::kPaired ? paired_residual(before, after, ratio)
                                                     : independent_residual(before, after, ratio);
   // The interval holds `ratio + u` where a u^2 + 2 b u - c <= 0. Written about the estimate like
   // this, and not about 0, the terms do not cancel when the noise is small.
-  const double t2 = squared_t(rest.freedom);
+  const double t2 = squared_t(rest.freedom, confidence);
   const double a = base * base - t2 * variance_of_mean(before);
   const double b = t2 * rest.covariance;
   const double c = t2 * rest.variance;
   const double root = std::sqrt(std::max(b * b + a * c, 0.0));
 
   const double percent = std::max(100 * (mean_of(after) - base) / base, -100.0);
-  RelativeChange change{percent, -100, kUnbounded};
+  RelativeChange change{percent, -100, kUnbounded, rest.share_of_before};
   if (a > 0) change.high = percent + 100 * std::max(root - b, 0.0) / a;
   // With a <= 0 the mean before may be 0. Negative ratios then fit too, but cannot be.
   if (!may_be_zero(after, t2))

@@ -31,6 +31,8 @@ struct RelativeChange {
   // The confidence interval.
   double low = 0;
   double high = 0;
+  // For independent values: the part of the uncertainty, as a variance, that those before cause.
+  double share_of_before = 0;
 
   bool is_noise() const { return low <= 0 && high >= 0; }
 };
@@ -40,6 +42,7 @@ enum class Pairing { kPaired, kIndependent };
 
 // By Fieller's theorem, with Student's t. No value may be negative. Empty unless each side has two.
 std::optional<RelativeChange> relative_change(std::span<const double> before,
-                                              std::span<const double> after, Pairing pairing);
+                                              std::span<const double> after, Pairing pairing,
+                                              double confidence = kConfidence);
 
 }  // namespace perftally

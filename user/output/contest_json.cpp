@@ -47,6 +47,8 @@ std::string measure_object(const MeasureStanding& line) {
       fmt::format(R"({{"name": {}, "status": "{}", "unit": {})", json_string(measure.name),
                   status_name(measure.status()), json_string(measure.unit));
   if (measure.user_only) text += R"(, "user_only": true)";
+  if (measure.incomplete)
+    text += fmt::format(R"(, "incomplete": "{}")", cause_name(*measure.incomplete));
   if (measure.running_share < 1) text += real_member("running_share", measure.running_share);
   if (line.ruling) text += fmt::format(R"(, "gate": "{}")", ruling_name(*line.ruling));
   if (const auto& summary = line.summary)
@@ -195,8 +197,9 @@ void write_contest_json(const Standings& standings, const Sink& sink) {
       kContestSchema, kConfidence, contest.warmups, json_string(contest.machine)));
   if (contest.interrupted) sink(R"(, "interrupted": true)");
   if (standings.ruling)
-    sink(fmt::format(",\n \"gate\": {{\"status\": \"{}\"{}}}", ruling_name(*standings.ruling),
-                     real_member("fail_above", *standings.fail_above)));
+    sink(fmt::format(",\n \"gate\": {{\"status\": \"{}\"{}{}}}", ruling_name(*standings.ruling),
+                     real_member("fail_above", *standings.fail_above),
+                     real_member("interval_confidence", standings.gate_confidence)));
   sink(",\n \"commands\": [");
   write_contenders(standings, false, sink);
   if (const Baseline* baseline = standings.baseline) {

@@ -77,7 +77,8 @@ ShownUnit shown_unit(const Standings& standings, const Measure& measure) {
 int decimals_for(const RelativeChange& change, std::optional<double> threshold) {
   constexpr int kMostDecimals = 6;
   int decimals = 1;
-  for (const double gap : {change.low, change.high, change.low - threshold.value_or(0)})
+  for (const double gap : {change.low, change.high, change.low - threshold.value_or(0),
+                           change.high - threshold.value_or(0)})
     while (gap != 0 && std::abs(gap) < std::pow(10, -decimals) && decimals < kMostDecimals)
       ++decimals;
   return decimals;
@@ -160,10 +161,12 @@ void add_gate_notes(const Standings& standings, Quoting quote, Texts& notes) {
                               kOutcomes.at(static_cast<std::size_t>(*standings.ruling))));
   for (const Standing& standing : standings.all)
     for (const MeasureStanding& line : standing.measures)
-      if (line.ruling &&
-          (line.ruling != Ruling::kPassed || line.change->percent > *standings.fail_above))
-        notes.push_back(ruling_sentence(standings, standing, line, quote) +
-                        (line.ruling == Ruling::kPassed ? "; more runs would tell." : "."));
+      if (line.ruling && line.ruling != Ruling::kPassed)
+        notes.push_back(ruling_sentence(standings, standing, line, quote) + ".");
+  if (standings.gate_confidence > kConfidence)
+    notes.push_back(fmt::format(
+        "Gated intervals are widened, so that the gate as a whole has {:g}% confidence.",
+        kConfidence * 100));
 }
 
 void add_doubts(const Standings& standings, std::size_t index, Quoting quote, Texts& notes) {
@@ -171,6 +174,9 @@ void add_doubts(const Standings& standings, std::size_t index, Quoting quote, Te
   for (const MeasureStanding& line : standing.measures) {
     const Measure& measure = *line.measure;
     const std::string subject = fmt::format("{} of command {}", quote(measure.label()), index + 1);
+    if (measure.incomplete)
+      notes.push_back(fmt::format("{} is left out, since its count is incomplete: {}.", subject,
+                                  cause_text(*measure.incomplete)));
     if (line.summary && line.summary->size < measure.values.size())
       notes.push_back(fmt::format("{} was counted in only {} of {} runs.", subject,
                                   line.summary->size, measure.values.size()));
