@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "base/wide.h"
+#include "model/default_event.h"
 #include "model/stack_lines.h"
 #include "output/gzip.h"
 #include "output/key_fields.h"
@@ -36,16 +37,24 @@ bool is_program(const Module& module) {
          name.find(".so.") == std::string_view::npos;
 }
 
-// What a sample of the first counted event stands for, on average. 0 if it has none.
+// The index of the sample type that pprof shows by default. Each counted event has a type.
+std::size_t default_sample_type(const Report& report) {
+  const std::size_t event = first_sampled_event(report);
+  if (report.events.empty() || report.events[event].status != Status::kCounted) return 0;
+  const auto earlier = std::span(report.events).first(event);
+  return static_cast<std::size_t>(
+      std::count_if(earlier.begin(), earlier.end(),
+                    [](const EventResult& other) { return other.status == Status::kCounted; }));
+}
+
+// What a sample of that type stands for, on average. 0 if it has none.
 std::uint64_t mean_period(const Report& report) {
-  const auto first =
-      std::find_if(report.events.begin(), report.events.end(),
-                   [](const EventResult& event) { return event.status == Status::kCounted; });
-  if (first == report.events.end()) return 0;
+  if (report.events.empty()) return 0;
+  const EventResult& event = report.events[first_sampled_event(report)];
   Wide count = 0;
   Wide samples = 0;
   for (const StackCell& cell : report.profile->cells) {
-    if (cell.key.column != first->info.column) continue;
+    if (cell.key.column != event.info.column) continue;
     count += cell.count;
     samples += cell.samples;
   }
@@ -89,8 +98,9 @@ class Encoder {
   void write() {
     const SampleTable table = tabulate(report_);
     for (const SampleType& type : table.types) write_value_type(ProfileField::kSampleType, type);
+    const SampleType& default_type = table.types[default_sample_type(report_)];
     // pprof merges and compares only profiles that have one.
-    write_value_type(ProfileField::kPeriodType, table.types.front());
+    write_value_type(ProfileField::kPeriodType, default_type);
     put(file_, ProfileField::kFormatVersion, version_for(report_));
     for (const SampleLine& line : table.lines) write_sample(line);
     survey_code();
@@ -101,7 +111,7 @@ class Encoder {
     put(file_, ProfileField::kTime, clamped(report_.began_ns));
     put(file_, ProfileField::kDuration, clamped(report_.duration_ns));
     put(file_, ProfileField::kPeriod, mean_period(report_));
-    put(file_, ProfileField::kDefaultSampleType, intern(table.types.front().name));
+    put(file_, ProfileField::kDefaultSampleType, intern(default_type.name));
     for (const std::string& comment : comments_on(report_))
       put(file_, ProfileField::kComment, intern(comment));
     file_.add_bytes(ProfileField::kRun,

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/strings.h"
+#include "model/default_event.h"
 #include "output/cells.h"
 #include "output/histogram.h"
 #include "output/losses.h"
@@ -38,6 +39,7 @@ class KeyedTable {
     if (top_rows && order_.size() - std::min(*top_rows, order_.size()) > 1) shown_ = *top_rows;
     for (const EventResult& event : report.events)
       if (event.info.column) events_.push_back(&event);
+    if (!events_.empty()) share_event_ = &report.events[first_nonzero_event(report)];
   }
 
   void write(const Sink& sink) const {
@@ -71,21 +73,21 @@ class KeyedTable {
     return joined(std::move(keys), std::move(values));
   }
 
-  // After the first event's value comes its share of that event's total, and after any event's its
-  // weights. `row` is set for the cells of a row.
+  // After the value of the first event that counted anything comes its share of that event's total,
+  // and after any event's its weights. `row` is set for the cells of a row.
   Cells values(std::span<const Tally> cells, std::optional<std::size_t> row = {},
                const WeightsOf& weights_of = {}, bool is_total = false) const {
     Cells line;
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
       // Code that only calls others has a first value of 0, before its total.
-      const bool known = row && event == events_.front() ? report_.cell(*row, *event) != nullptr
-                                                         : event->knows(cell);
+      const bool known =
+          row && event == share_event_ ? report_.cell(*row, *event) != nullptr : event->knows(cell);
       const bool blank = event->status == Status::kCounted && !event->reaches(cell);
       line.push_back(known ? amount(*event, cell) : (blank ? "" : absent(Status::kNotCounted)));
       if (known && is_total) line.back() = total_amount(*event);
-      if (event == events_.front()) line.push_back(known ? share_of(*event, cell) : "");
-      if (event == events_.front() && report_.inclusive)
+      if (event == share_event_) line.push_back(known ? share_of(*event, cell) : "");
+      if (event == share_event_ && report_.inclusive)
         line.push_back(known && row ? share_of(*event, report_.with_callees(*row, *event)) : "");
       if (!event->weights) continue;
       const Weights* weights = weights_of ? weights_of(*event) : nullptr;
@@ -98,7 +100,7 @@ class KeyedTable {
     Cells line;
     for (const EventResult* event : events_) {
       line.push_back((by_code() && event->info.charged_to ? "~" : "") + title_of(*event));
-      if (event == events_.front())
+      if (event == share_event_)
         append(line, report_.inclusive ? Cells{"self", "total"} : Cells{"share"});
       if (event->weights) append(line, summary_titles());
     }
@@ -145,6 +147,7 @@ class KeyedTable {
   std::vector<std::uint32_t> order_;
   std::size_t shown_;
   std::vector<const EventResult*> events_;
+  const EventResult* share_event_ = nullptr;
 };
 
 void write_totals(const Report& report, const Sink& sink) {
@@ -166,10 +169,9 @@ std::string summary(const Report& report) {
   text += report.file ? ", from a file" : fmt::format(", {} engine", report.engine);
   if (report.file && report.file->cut_short) text += " that is cut short";
 
-  const auto first = std::find_if(report.events.begin(), report.events.end(),
-                                  [](const EventResult& event) { return event.info.column; });
-  if (report.sampling && first != report.events.end())
-    text += fmt::format(", {} of {}", count_of(first->total.samples, "sample"), name_of(*first));
+  if (!report.sampling || report.events.empty()) return text;
+  if (const EventResult& event = report.events[first_sampled_event(report)]; event.info.column)
+    text += fmt::format(", {} of {}", count_of(event.total.samples, "sample"), name_of(event));
   return text;
 }
 

@@ -1,0 +1,27 @@
+// Which event the formats go by, when the first has no samples.
+#include "support/go_pprof.h"
+#include "support/profiles.h"
+
+namespace perftally::test {
+namespace {
+
+class DefaultEvent : public KernelTest, protected GoPprof {};
+
+TEST_F(DefaultEvent, ItIsTheFirstWithSamplesInEveryFormat) {
+  const std::string saved = folder / "saved.pprof";
+  const Words record{"record", "-g", "-e", "minor-faults/period=1000000/,page-faults/period=1/"};
+  EXPECT_TRUE(are_faults_of(fold(record, calls({"tree"})).ending({"trunk", "leaf"}), 800));
+
+  ASSERT_EQ(run(Words{kPerftally} + record + Words{"-o", saved, "--"} + calls({"tree"})).status, 0);
+  const std::string table = run({kPerftally, "report", saved, "--by", "function"}).out;
+  EXPECT_TRUE(contains(table, "samples of page-faults"));
+  EXPECT_LT(table.find("page-faults"), table.find("self"));
+  EXPECT_TRUE(
+      contains(run({kPerftally, "report", saved, "--format", "html"}).out, R"("firstEvent":1,)"));
+  require_go();
+  if (IsSkipped() || HasFatalFailure()) return;
+  EXPECT_TRUE(contains(pprof({"-top", saved}), "Type: page-faults"));
+}
+
+}  // namespace
+}  // namespace perftally::test
