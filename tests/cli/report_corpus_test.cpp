@@ -54,7 +54,8 @@ TEST_F(RealFiles, EachGivesPerfsSamplesAndPeriodsByEventAndTid) {
   for (const std::string& path : stems(".expected.tsv")) {
     SCOPED_TRACE(path);
     const Sums expected = listed_sums(path + ".expected.tsv");
-    for (const Outcome& outcome : {report_path(path), report_piped(path)}) {
+    for (const Outcome& outcome :
+         {report_path(path, {"--no-merge"}), report_piped(path, {"--no-merge"})}) {
       EXPECT_EQ(outcome.status, 0) << outcome.err;
       if (outcome.status != 0) break;
       EXPECT_FALSE(contains(outcome.err, "cut short"));

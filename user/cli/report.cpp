@@ -188,6 +188,7 @@ int run_report(std::span<const std::string> arguments) {
   auto options = parse_report(arguments);
   if (!options) return 0;
   ReplayRequest& request = options->request;
+  request.event_name = options->view.event_name;
   // Only a profile has an event to choose.
   if (options->view.event_name && !request.stacks.is_wanted() &&
       std::ranges::none_of(options->view.formats(), holds_stacks))

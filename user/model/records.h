@@ -46,9 +46,13 @@ struct SampleRecord {
   Cpu cpu = kAnyCpu;
   std::optional<std::uint64_t> period;
   std::vector<CounterValue> values;
+  // Running totals of its group, if it has both of them. Otherwise 0.
+  std::uint64_t enabled_ns = 0;
+  std::uint64_t running_ns = 0;
   // The 64 bits of weight, in either layout.
   std::uint64_t weight = 0;
   std::uint64_t data_source = 0;
+  // With PEBS and IBS it is exact, while the callchain starts where the interrupt arrived.
   std::uint64_t address = 0;
   // One of PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER and the like.
   std::uint16_t mode = 0;
@@ -62,7 +66,7 @@ struct SampleRecord {
     cpu = kAnyCpu;
     period.reset();
     values.clear();
-    weight = data_source = address = mode = 0;
+    enabled_ns = running_ns = weight = data_source = address = mode = 0;
     callchain.clear();
     state.reset();
   }

@@ -14,7 +14,18 @@ class StatAccount {
  public:
   explicit StatAccount(Ledger& ledger) : ledger_(ledger) {}
 
-  void note(std::size_t column, const Thread& thread, const StatRecord& stat);
+  // What a reading is of.
+  struct Counter {
+    // Its event's index in the file, and where that is added up.
+    std::size_t event = 0;
+    std::size_t column = 0;
+    // The same for the events that count one thing, each on another PMU.
+    std::size_t first_alike = 0;
+    // The same for all the CPUs that read one counter of the event.
+    Cpu owner = kAnyCpu;
+  };
+
+  void note(const Counter& counter, const Thread& thread, const StatRecord& stat);
   // Adds what each counter has gained in the round, scaled by its own times. Readings that no round
   // closes count for nothing, as in perf. Throws Malformed if a sum would not fit.
   void end_round();
@@ -27,11 +38,16 @@ class StatAccount {
 
  private:
   struct Reading {
-    std::size_t column;
+    Counter counter;
     Thread thread;
+    Cpu cpu;
     Tally tally;
   };
   using Key = std::tuple<Cpu, Tid, EventId>;
+
+  std::vector<Reading> take_deltas();
+  static void keep_one_per_counter(std::vector<Reading>& deltas);
+  static void split_enabled_time(std::vector<Reading>& deltas);
 
   Ledger& ledger_;
   std::map<Key, Reading> round_;

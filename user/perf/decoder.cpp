@@ -14,22 +14,32 @@ constexpr std::uint64_t kVectorRegisters = 4;
 constexpr std::uint16_t kDroppedByFilter = 1U << 15U;
 
 constexpr std::size_t kWord = sizeof(std::uint64_t);
+constexpr std::uint64_t kReadTimes =
+    PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                          PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                                          PERF_SAMPLE_IDENTIFIER;
 
-void take_values(Cursor& cursor, std::uint64_t format, std::vector<CounterValue>& values) {
+// One of the two times says nothing without the other.
+void take_times(Cursor& cursor, std::uint64_t format, SampleRecord* sample) {
+  if (sample == nullptr || (format & kReadTimes) != kReadTimes)
+    return cursor.skip_fields(format & kReadTimes);
+  sample->enabled_ns = cursor.take<std::uint64_t>();
+  sample->running_ns = cursor.take<std::uint64_t>();
+}
+
+// `sample` gets the times, unless it is null.
+void take_values(Cursor& cursor, std::uint64_t format, std::vector<CounterValue>& values,
+                 SampleRecord* sample = nullptr) {
   if (format >= PERF_FORMAT_LOST << 1U)
     throw Malformed("its read_format has a field that this version of perftally does not know");
-  const std::uint64_t times =
-      format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
   const bool group = (format & PERF_FORMAT_GROUP) != 0;
   values.resize(group ? cursor.room_for(cursor.take<std::uint64_t>(), kWord) : 1);
-  if (group) cursor.skip_fields(times);
+  if (group) take_times(cursor, format, sample);
 
   for (CounterValue& value : values) {
     value.count = cursor.take<std::uint64_t>();
-    if (!group) cursor.skip_fields(times);
+    if (!group) take_times(cursor, format, sample);
     if ((format & PERF_FORMAT_ID) != 0) value.id = cursor.take<EventId>();
     cursor.skip_fields(format & PERF_FORMAT_LOST);
   }
@@ -135,7 +145,7 @@ void correct_id(SampleRecord& sample) {
     cursor.take<std::uint32_t>();
   }
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.take<std::uint64_t>();
-  if (has(PERF_SAMPLE_READ)) take_values(cursor, layout.read_format, sample.values);
+  if (has(PERF_SAMPLE_READ)) take_values(cursor, layout.read_format, sample.values, &sample);
   correct_id(sample);
   const Cursor data(take_stacks(cursor, layout, sample), layout.swapped);
   if (layout.is_off_cpu) take_off_cpu(data, layout.with_code, record);

@@ -52,6 +52,11 @@ bool FileEvent::is_clock() const {
   return attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
+bool FileEvent::needs_pmu() const {
+  return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
+         attr.type != PERF_TYPE_BREAKPOINT && !is_tool();
+}
+
 bool FileEvent::is_dummy() const {
   return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
 }

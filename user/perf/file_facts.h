@@ -36,6 +36,8 @@ struct FileEvent {
     return attr.inherit && has(PERF_SAMPLE_READ) && has(PERF_SAMPLE_TID);
   }
   bool is_clock() const;
+  // It takes one of a PMU's counters, and so may have to wait for one.
+  bool needs_pmu() const;
   // It is there for the records of births, names and exits.
   bool is_dummy() const;
   // perf works it out by itself, as it does duration_time, and writes no value of it.

@@ -115,8 +115,10 @@ void take_stat_setup(Cursor& body, FileFacts& facts) {
 // by CPU and then by thread, so an id tells that place too.
 Cpu stat_cpu(Cpu written, const FileCounter& counter, const FileFacts& facts) {
   const FileEvent& event = facts.events[counter.event];
-  const CpuList& cpus = event.cpus ? *event.cpus : facts.cpus;
   const std::size_t threads = std::max<std::size_t>(facts.threads.size(), 1);
+  // The list of -C replaces an event's own.
+  const bool is_on_own_cpus = event.cpus && event.ids.size() != facts.cpus.size() * threads;
+  const CpuList& cpus = is_on_own_cpus ? *event.cpus : facts.cpus;
   const std::size_t place = counter.position / threads;
   if (cpus.empty() && !facts.threads.empty() && facts.threads.front().first != kAnyTask)
     return kAnyCpu;

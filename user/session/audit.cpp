@@ -208,7 +208,7 @@ class Auditor {
 
 Verdict audit(Recording& recording, const Messages& messages) {
   Auditor auditor(recording.facts());
-  ReplayRequest request{.keys = Keys{}, .explains_losses = false};
+  ReplayRequest request{.keys = Keys{}, .merge = false, .explains_losses = false};
   request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome, Bytes) {
     auditor.observe(record, outcome);
   };
@@ -238,7 +238,7 @@ Verdict audit(Recording& recording, const Messages& messages) {
 Verdict audit_claims(Recording& recording, const std::vector<Claim>& claims,
                      const Messages& messages) {
   Misreadings sums;
-  ReplayRequest request{.keys = Keys{}};
+  ReplayRequest request{.keys = Keys{}, .merge = false};
   request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome, Bytes) {
     sums.observe(record, outcome);
   };

@@ -52,8 +52,10 @@ Verdict cross_check(const Report& bpf, const Witness& witness) {
   if (witness.records) {
     Recording recording(reopen(*witness.records));
     recording.keep_other_records();
-    ReplayRequest request{
-        .keys = Keys{.thread = true}, .exec_keeps_row = true, .most_cells = SIZE_MAX};
+    ReplayRequest request{.keys = Keys{.thread = true},
+                          .merge = false,
+                          .exec_keeps_row = true,
+                          .most_cells = SIZE_MAX};
     request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome, Bytes) {
       trail.observe(record, outcome);
     };

@@ -41,7 +41,9 @@ Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
     : recording_(recording),
       facts_(recording.facts()),
       request_(std::move(request)),
-      messages_(std::move(messages)) {
+      messages_(std::move(messages)),
+      columns_(facts_, request_.merge, request_.event_name),
+      owners_(recording) {
   if (request_.stacks.is_wanted()) recording_.keep_code();
 }
 
@@ -65,6 +67,7 @@ void Replay::begin() {
                                           .keeps_exited = has_off_cpu_},
                    *ledger_);
   samples_->count_idle_throttles();
+  times_.emplace(*ledger_);
   stats_.emplace(*ledger_);
   for (const auto& [tid, comm] : facts_.threads) stat_threads_[tid] = comm;
   if (request_.stacks.is_wanted()) begin_stacks();
@@ -82,17 +85,14 @@ void Replay::begin_stacks() {
 void Replay::learn_events() {
   if (!ledger_) begin();
   ledger_->widen(facts_.events.size());
-  for (std::size_t index = columns_.size(); index < facts_.events.size(); ++index) {
+  const std::size_t known = columns_.size();
+  columns_.learn();
+  for (std::size_t index = known; index < facts_.events.size(); ++index) {
     const FileEvent& event = facts_.events[index];
-    std::size_t column = index;
-    if (facts_.stat && request_.merge) {
-      const std::size_t first = first_of_name_.emplace(facts_.name_of(event), index).first->second;
-      const FileEvent& other = facts_.events[first];
-      if (other.attr.type != event.attr.type && other.scale == event.scale) column = first;
-    }
-    columns_.push_back(column);
+    may_multiplex_ |= event.needs_pmu();
     for (const EventId id : event.ids) {
       SampleAccount::Source source = source_of(facts_, *facts_.find(id));
+      source.event = columns_.column_of(source.event);
       if (request_.adjust) request_.adjust(source);
       samples_->add_id(id, source);
     }
@@ -114,13 +114,36 @@ void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
     throw Malformed("no clock gives its time");
 }
 
+// perf opens a thread's event on each CPU, and on a hybrid CPU for each core type.
+void Replay::add_times(const Record& record, const SampleAccount::Outcome& outcome) {
+  if (outcome.thread == nullptr) return;
+  if (std::holds_alternative<ExitRecord>(record.body)) times_->forget(outcome.thread->serial);
+  const auto* sample = std::get_if<SampleRecord>(&record.body);
+  if (sample == nullptr || sample->enabled_ns == 0) return;
+  const FileCounter* counter = facts_.find(sample->id);
+  if (counter == nullptr) return;
+
+  SampleTimes::Counter traits{.is_per_thread = facts_.has_thread_series(*counter)};
+  if (counter->tid != kAnyTask &&
+      (facts_.events[counter->event].ids.size() > 1 || counter->cpu != kAnyCpu ||
+       columns_.is_on_several_pmus(counter->event))) {
+    if (!may_multiplex_) return;
+    traits.counter_set = columns_.first_alike(counter->event);
+  }
+  times_->add(*sample, traits, outcome);
+}
+
 void Replay::consume_stat(const Record& record, const StatRecord& stat) {
   const FileCounter* counter = facts_.find(stat.id);
   // See FileEvent::is_tool().
   if (counter == nullptr && stat.id == EventId{0}) return;
   if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
   if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw lacks_cpus(recording_);
-  stats_->note(columns_[counter->event],
+  const std::size_t event = counter->event;
+  stats_->note({.event = event,
+                .column = columns_.column_of(event),
+                .first_alike = columns_.first_alike(event),
+                .owner = owners_.owner_of(event, stat)},
                {.serial = static_cast<ThreadSerial>(raw(record.tid)),
                 .pid = record.pid,
                 .tid = record.tid,
@@ -166,6 +189,7 @@ void Replay::consume(const Record& written, Bytes bytes) {
     consume_sample(record, *sample);
 
   const SampleAccount::Outcome outcome = samples_->consume(record);
+  add_times(record, outcome);
   if (stacks_) {
     if (!has_off_cpu_ || !std::holds_alternative<ExitRecord>(record.body))
       symbolizer_->follow(record);
@@ -184,8 +208,10 @@ Snapshot Replay::totals(std::uint64_t elapsed_ns) {
                     .totals = {stats_->totals(), samples_->losses()},
                     .weights = ledger_->take_weights()};
   snapshot.totals.events.resize(ledger_->rows().columns());
-  for (std::size_t event = 0; event < columns_.size(); ++event)
+  for (std::size_t event = 0; event < columns_.size(); ++event) {
     snapshot.totals.events[event] += samples_->sampled(event);
+    snapshot.totals.events[event] += times_->total(event);
+  }
   snapshot.totals.losses.records += recording_.remarks().lost_records;
   snapshot.totals.losses.reads = stats_->falls() + samples_->falls();
   snapshot.totals.losses.stacks = ledger_->lost_stacks();
@@ -221,7 +247,7 @@ void Replay::explain_losses() const {
     if (facts_.events[index].lacks_periods() && samples_->sampled(index).samples > 0)
       messages_.warn(fmt::format(
           "the samples of {} have no periods, so its values are not counts; record it with -c",
-          facts_.name_of(facts_.events[index])));
+          columns_.name_of(index)));
   for (std::size_t index = 0; index < columns_.size(); ++index)
     if (understates_periods(facts_.events[index]) && samples_->sampled(index).samples > 0)
       messages_.warn(fmt::format(
@@ -253,13 +279,14 @@ void Replay::explain() const {
 // perf keeps a clock's count in nanoseconds, and its scale only turns them into milliseconds.
 EventInfo Replay::describe(std::size_t index) const {
   const FileEvent& event = facts_.events[index];
-  EventInfo info{.name = facts_.name_of(event),
+  EventInfo info{.name = columns_.name_of(index),
                  .unit = event.is_clock() && !event.lacks_periods() ? "ns" : event.unit,
                  .scale = event.is_clock() ? 1 : event.scale,
                  .column = index,
-                 .partial = true};
+                 .partial = true,
+                 .is_estimate = columns_.name_of(index).starts_with("ibs_")};
   if (const FileEvent* leader = stacks_ ? facts_.sampling_leader(index) : nullptr)
-    info.charged_to = facts_.name_of(*leader);
+    info.charged_to = columns_.name_of(static_cast<std::size_t>(leader - facts_.events.data()));
   if (facts_.stat && !stats_->has_readings(index)) {
     info.column.reset();
     if (rounds_ == 0) info.status_if_unopened = Status::kNotCounted;
@@ -283,7 +310,8 @@ RunInfo Replay::info() const {
     const bool is_idle_helper =
         (event.is_dummy() || event.is_tool() || recording_.is_trace(event)) &&
         samples_->sampled(index).empty() && !stats_->has_readings(index);
-    if (columns_[index] == index && !is_idle_helper) run.events.push_back(describe(index));
+    if (columns_.column_of(index) == index && !is_idle_helper)
+      run.events.push_back(describe(index));
   }
   return run;
 }

@@ -3,8 +3,11 @@
 
 #include "engine/stack_account.h"
 #include "events/plan.h"
+#include "model/sample_times.h"
 #include "model/stat_account.h"
 #include "perf/recording.h"
+#include "session/counter_owners.h"
+#include "session/event_columns.h"
 
 namespace perftally {
 
@@ -14,8 +17,10 @@ struct ReplayRequest {
   std::optional<std::uint64_t> interval_ns;
   // Of any kind, they have the callers that the file has.
   StackPlan stacks;
-  // In a file of `perf stat record`, add up the boxes that share a name.
+  // Add up the core types of a hybrid CPU, and the boxes that share a name.
   bool merge = true;
+  // The event that the user chose. If it is that of one core type, it stays apart.
+  std::optional<std::string> event_name;
   bool explains_losses = true;
   // As in a live run. Otherwise a sample stays under the tid that it carries.
   bool exec_keeps_row = false;
@@ -25,7 +30,7 @@ struct ReplayRequest {
   std::function<void(Snapshot)> on_interval;
   // Gets each record just after the accounting, with its bytes if it is the kernel's.
   std::function<void(const Record&, const SampleAccount::Outcome&, Bytes)> on_record;
-  // May change how the samples of an event, by its index in the file, are taken.
+  // May change how the samples of an event, by its column, are taken.
   std::function<void(SampleAccount::Source&)> adjust;
 };
 
@@ -34,7 +39,8 @@ class Replay {
   // `recording` must outlive this.
   Replay(Recording& recording, ReplayRequest request, Messages messages);
 
-  // Returns the last snapshot. Columns are the file's events, in its order.
+  // Returns the last snapshot. Columns are the file's events, in its order. Those that are merged
+  // into an earlier one stay empty.
   Snapshot run();
   // As far as the reading has got.
   RunInfo info() const;
@@ -46,6 +52,7 @@ class Replay {
   std::optional<Record> with_ids_in_order(const Record& record) const;
   void consume(const Record& written, Bytes bytes);
   void consume_sample(const Record& record, const SampleRecord& sample);
+  void add_times(const Record& record, const SampleAccount::Outcome& outcome);
   void consume_stat(const Record& record, const StatRecord& stat);
   void end_stat_round(std::uint64_t time_ns);
   void end_interval(std::uint64_t elapsed_ns);
@@ -63,12 +70,13 @@ class Replay {
   bool has_off_cpu_ = false;
   std::optional<Ledger> ledger_;
   std::optional<SampleAccount> samples_;
+  std::optional<SampleTimes> times_;
   std::optional<StatAccount> stats_;
   std::optional<Symbolizer> symbolizer_;
   std::optional<StackAccount> stacks_;
-  // For each event: the first of those that it is added up with.
-  std::vector<std::size_t> columns_;
-  std::map<std::string, std::size_t> first_of_name_;
+  EventColumns columns_;
+  CounterOwners owners_;
+  bool may_multiplex_ = false;
   std::unordered_map<Tid, Comm> stat_threads_;
 
   bool has_samples_ = false;
