@@ -9,7 +9,7 @@ class TopMemory : public KernelTest {};
 
 TEST_F(TopMemory, DoesNotGrowWithTheNamesOfOneInterval) {
   const Pane pane;
-  pane.start_top({"-I", "1h", "-e", "page-faults,context-switches,cpu-clock"});
+  pane.start_top({"-I", "3600000", "-e", "page-faults,context-switches,cpu-clock"});
   pane.await_text("q quit");
   const long before = peak_resident_mb(pane.top_pid());
   take_names(300'000);

@@ -33,7 +33,7 @@ TEST(RowLimit, RowsStayWithinItAndEachIntervalLosesNoCount) {
       }
       RC_ASSERT(ledger.rows().size() <= limit + 1);
       const Snapshot now{.rows = ledger.rows()};
-      RC_ASSERT(subtract(now, previous).rows.sums()[0] == added);
+      RC_ASSERT(subtract(now, previous).rows.sums()[0].count == added);
       previous = now;
       ledger.forget_idle_rows();
     }

@@ -130,7 +130,7 @@ std::optional<std::string> AccessPolicy::reason_for_token(const HttpRequest& req
   if (const std::optional<std::string> sign = sign_of_proxy(request))
     return "this request came through a proxy, since " + *sign;
   const std::optional<Uid> uid = local_peer_uid(request.socket);
-  if (!uid) return "this client is not a process of this machine's network namespace";
+  if (!uid) return "this client is not local";
   if (!is_trusted_user(raw(*uid))) return fmt::format("this client runs as user {}", raw(*uid));
   // DNS rebinding also works on the machine's other addresses.
   if (const std::string name = split_host(request.header("host")).name; !is_known_host(name))
