@@ -24,7 +24,6 @@ static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
   cpu->losses.reads += is_error(now_ns);
   __u64 elapsed_ns = cpu->elapsed_ns = advance_value(&cpu->since_ns, now_ns);
   for (__u32 event = 0, events = config.events; event < events; event++) {
-    if (has(config.inherited, event)) continue;
     if (has(config.multiplexed, event))
       advance_with_times(cpu, event);
     else
@@ -40,15 +39,17 @@ static __always_inline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_n
       cpu->gains[event] = (struct pt_reading){.enabled_ns = elapsed_ns, .running_ns = elapsed_ns};
 }
 
-/* Sets the gains of the inherited events. */
+/*
+ * Sets the gains of the inherited events. A thread without them, as one that runs a setuid program,
+ * keeps those of the per-CPU counters.
+ */
 static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
                                         struct task_struct* task, __u64 due) {
-  bool has_members = thread && find_members(thread, task);
-  assume_no_counts(cpu, has_members ? 0 : cpu->elapsed_ns);
-  if (!has_members) {
-    if (thread && !(task->flags & PF_EXITING)) cpu->losses.reads++;
+  if (!thread || (exit_probe != PT_EXIT_WITH_EVENTS && (task->flags & PF_EXITING))) {
+    assume_no_counts(cpu, cpu->elapsed_ns);
     return;
   }
+  if (!find_members(thread, task)) return;
   for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.inherited, event) &&
         !advance_series(thread, event, (due >> event) & 1, cpu->elapsed_ns, &cpu->gains[event]))

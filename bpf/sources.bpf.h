@@ -107,6 +107,7 @@ static __always_inline struct perf_event_context* perf_context_of(struct task_st
  */
 static __always_inline bool find_members(struct pt_thread* thread, struct task_struct* task) {
   struct perf_event_context* context = perf_context_of(task);
+  if (!context) thread->perf_context = 0;
   if (!context) return false;
   if ((__u64)context == thread->perf_context) return true;
 
@@ -138,15 +139,21 @@ static __always_inline __u64 running_time(struct perf_event* copy, int state, __
   return enabled_ns - (FIELD(copy, total_time_enabled) - running_ns);
 }
 
-/* Only for software events, whose `count` is current without a call into their PMU. */
+/*
+ * Only for software events, whose `count` is current without a call into their PMU. `delta` stays
+ * as it is if the thread has no copy.
+ */
 static __always_inline bool advance_series(struct pt_thread* thread, __u32 event, __u64 due,
                                            __u64 elapsed_ns, struct pt_reading* delta) {
   struct perf_event* copy = (struct perf_event*)thread->members[event].address;
-  if (!copy) return false;
+  if (!copy) return true;
 
   struct pt_series_key key = series_key(thread, event);
   struct pt_reading* last = find_or_add(&series, &key);
-  if (!last) return false;
+  if (!last) {
+    *delta = (struct pt_reading){};
+    return false;
+  }
 
   struct pt_reading now = {.count = read_word(&copy->count),
                            .enabled_ns = last->enabled_ns + elapsed_ns};

@@ -9,14 +9,15 @@ const volatile struct pt_config config;
 int launched_tid;   /* a target only from its exec on */
 int exit_probe_tid; /* see pt_exit_probe */
 bool groups_enabled;
-bool idle_throttles_count; /* a clock that samples is also a counter */
-__u32 snapshots_taken;     /* on every CPU that was online */
+__u32 snapshots_taken; /* on every CPU that was online */
 
 /* Set by the programs. */
 __u32 exit_probe;
 __u32 namespace_level;
 __u64 namespace_address;
 __u64 last_serial;
+__u64 throttled_samplers; /* a set of events; userspace empties it */
+bool saw_setuid_exec;
 
 /* The first value of a new map entry. Too large for the stack. */
 struct pt_banks zeroes[PT_MAX_EVENTS];

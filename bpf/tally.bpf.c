@@ -126,6 +126,19 @@ int pt_rename(const __u64* args) {
   return 0;
 }
 
+/*
+ * The kernel has removed the events of a task that is no longer dumpable, such as one that runs a
+ * setuid program. The per-CPU counters go on counting it, and userspace adds samplers.
+ */
+SEC("raw_tp/sched_process_exec")
+int pt_exec(void* context __attribute__((unused))) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (saw_setuid_exec || perf_context_of(task) || !is_target(task)) return 0;
+  saw_setuid_exec = true;
+  wake_reader();
+  return 0;
+}
+
 /* Arguments: the cgroup, its path, the task that has been moved there, and whether its threads too.
  */
 SEC("raw_tp/cgroup_attach_task")
@@ -190,13 +203,15 @@ static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32
 }
 
 /*
- * The kernel allows so many overflows between two ticks. An idle CPU has no ticks, so there a clock
- * is throttled now and then at any rate, which costs no thread a sample.
+ * The kernel allows so many overflows between two ticks. An idle CPU has no ticks, so there a
+ * sampler is throttled now and then at any rate, which costs no thread a sample.
  */
-static __always_inline bool is_throttled(struct perf_event* event) {
+static __always_inline void note_throttling(struct pt_cpu* cpu, struct perf_event* event,
+                                            __u32 leader) {
   const __u64 max_interrupts = ~0ULL;
-  return FIELD(event, hw.interrupts) == max_interrupts &&
-         (bpf_get_current_pid_tgid() != 0 || idle_throttles_count);
+  if (FIELD(event, hw.interrupts) != max_interrupts) return;
+  if (bpf_get_current_pid_tgid() != 0) cpu->losses.throttles++;
+  if (leader < PT_SETUID_SAMPLER) __sync_fetch_and_or(&throttled_samplers, 1ULL << leader);
 }
 
 /* The context that programs are meant to see hides the event, so this reads the kernel's own. */
@@ -211,7 +226,8 @@ int pt_sample(void* context) {
   struct pt_cpu* cpu = this_cpu();
   if (!cpu || !cpu->counting) return 0;
 
-  if (is_throttled(event)) cpu->losses.throttles++;
+  if (config.watches_execs && *leader >= PT_SETUID_SAMPLER && perf_context_of(task)) return 0;
+  note_throttling(cpu, event, *leader);
   /* A launched command looks like a target a moment before pt_rename begins to count for it. */
   if (has_turn(cpu, task) && !cpu->on_target) return 0;
   __u32 index = *leader % PT_MAX_EVENTS;

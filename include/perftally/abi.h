@@ -26,6 +26,9 @@ enum {
   PT_CGROUP_PATH_SIZE = 944,
   /* So many removed cgroups in the map wake the reader. */
   PT_CROWDED_CGROUPS = 64,
+  /* Added to an event's index in the map of ids: it samples only tasks without events of their own.
+   */
+  PT_SETUID_SAMPLER = PT_MAX_EVENTS,
 };
 
 /* Fixed before loading, so the verifier removes the code that a run does not need. */
@@ -48,7 +51,7 @@ struct pt_config {
   __u8 sampling;
   __u32 crowded_stacks; /* as crowded_buckets */
   /* Sets of events. */
-  __u64 inherited;       /* read from the thread's own events, not from per-CPU counters */
+  __u64 inherited;       /* read from the thread's own events, if it has them */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
   __u64 in_place;        /* have per-CPU counters whose `count` field is always current */
   __u64 switches;        /* count context switches */
@@ -64,7 +67,8 @@ struct pt_config {
   /* A stack gets what these counted since the thread's last sample. Of others it gets a period. */
   __u64 stacks_take_gains;
   __u8 by_cgroup;
-  __u8 in_cgroups; /* of all tasks, only those in some cgroups are targets */
+  __u8 in_cgroups;    /* of all tasks, only those in some cgroups are targets */
+  __u8 watches_execs; /* the targets' samplers are inherited, so a setuid program loses them */
 };
 PT_ASSERT_SIZE(struct pt_config, 696);
 

@@ -104,6 +104,7 @@ class PERFTALLY_EXPORT Event {
   // Missing rights confined it to user mode.
   bool is_user_only() const;
   // Empty if it was not counted: it could not be opened, got no counter, or the target never ran.
+  // Also empty if counts are known to be missing; Counts::warnings() then says why.
   std::optional<Count> total() const;
   std::uint64_t unattributed() const;
 

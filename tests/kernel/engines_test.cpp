@@ -74,7 +74,8 @@ TEST_F(Engines, AutoChoosesByTheRequestAndSaysWhy) {
       {{"record"}, for_record},
       {{"record", "-a"}, "percpu"},
       {{"record", "-e", "sched:sched_switch"}, "user"},
-      {{"stat"}, "user"},
+      {{"stat"}, "percpu"},
+      {{"stat", "-a"}, "user"},
       {{"stat", "--per-thread"}, "percpu"}};
   for (const auto& [words, engine] : cases) {
     const Measurement run = measure(words + Words{"-v"}, workload({"fork", "100"}));

@@ -83,13 +83,14 @@ TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutAnExcerpt) {
   }
 }
 
-TEST_F(Loader, PlainStatMakesNoCallOfBpf) {
+TEST_F(Loader, TotalsOfWholeCpusAndTheUserEngineMakeNoCallOfBpf) {
   const auto calls_of = [](const Words& options) {
     const TempFolder folder;
     measure(options, {"true"}, {"strace", "-f", "-o", folder / "trace", "-e", "trace=bpf"});
     return read_file(folder / "trace");
   };
-  EXPECT_FALSE(contains(calls_of({"stat"}), "bpf("));
+  EXPECT_FALSE(contains(calls_of({"stat", "-a"}), "bpf("));
+  EXPECT_FALSE(contains(calls_of({"stat", "--engine", "user"}), "bpf("));
   EXPECT_TRUE(contains(calls_of({"stat", "--per-thread"}), "bpf(BPF_PROG_LOAD"));
 }
 

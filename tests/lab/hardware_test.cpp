@@ -125,12 +125,29 @@ TEST_F(Hardware, ThrottledSamplingLeavesTheTotalsRightAndSaysSo) {
     EXPECT_NEAR(ratio(result, "cycles", "cpu-clock"), 1, 0.02);
     EXPECT_NEAR(ratio(result, "instructions", "cycles"), 2, 0.02);
     EXPECT_TRUE(contains(run.outcome.err, "kernel.perf_event_max_sample_rate"));
-    EXPECT_FALSE(contains(run.outcome.err, "fall short"));
+    EXPECT_FALSE(contains(run.outcome.err, "incomplete"));
   }
 
   const Measurement full = measure({"record", "-c", "100000", "-e", "{cycles,r1,r2,r3}:S"},
                                    workload({"spinners", "30"}));
-  EXPECT_TRUE(contains(full.outcome.err, "totals may fall short")) << "no counter is left to spare";
+  EXPECT_TRUE(contains(full.outcome.err, "totals are incomplete")) << "no counter is left to spare";
+  for (const auto& [name, event] : full.result().events)
+    EXPECT_TRUE(event.fields.contains("incomplete")) << name;
+}
+
+// As on AMD, the module's precise cycles go to its IBS, which counts only nine tenths of them.
+TEST_F(Hardware, ATotalComesFromTheCorePmuWhereIbsTakesTheSamples) {
+  load_module({"model=ibs"});
+  const Words job = workload({"spinners", "100"});
+  for (const std::string& engine : sampling_engines()) {
+    const Result result =
+        measure({"record", "--engine", engine, "-e", "cycles:P,task-clock"}, job).result();
+    EXPECT_NEAR(ratio(result, "cycles:P", "task-clock"), 1, 0.02) << engine;
+    EXPECT_GT(result.events.at("cycles:P").samples, 50) << engine;
+    EXPECT_FALSE(result.events.at("cycles:P").fields.contains("estimate")) << engine;
+  }
+  const Result own = measure({"record", "-e", "ibs_op//"}, job).result();
+  EXPECT_TRUE(own.events.at("ibs_op//").fields.contains("estimate"));
 }
 
 // An idle CPU has no ticks, so the kernel throttles a clock there at any rate.
@@ -147,9 +164,15 @@ TEST_F(Hardware, AClockThatLeadsHardwareEventsLosesNoTimeOnIdleCpus) {
     for (const auto& [name, event] : result.events)
       EXPECT_NEAR(event.scaled / static_cast<double>(result.duration_ns), 1, 0.02)
           << engine << name;
-    EXPECT_TRUE(contains(record(engine, "{cpu-clock,cycles,r1,r2}").outcome.err, "may fall short"))
-        << "no counter is left to spare";
   }
+  // No counter is left for a copy. Only percpu can sample the clock apart all the same.
+  const char* full =
+      "{cpu-clock,cycles/period=10000000000/,r1/period=10000000/,r2/period=10000000/}";
+  const Result apart = record("percpu", full).result();
+  EXPECT_NEAR(apart.events.at("cpu-clock").scaled / static_cast<double>(apart.duration_ns), 1,
+              0.02);
+  EXPECT_FALSE(apart.events.at("cpu-clock").fields.contains("incomplete"));
+  EXPECT_TRUE(record("user", full).result().events.at("cpu-clock").fields.contains("incomplete"));
 }
 
 }  // namespace

@@ -183,8 +183,9 @@ TEST_F(Weights, LoadsGetTheLeaderThatThePmuDemands) {
   for (const char* events : {"{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30,name=mem-loads/}:P",
                              "cpu/event=0xcd,umask=1,ldlat=30,name=mem-loads/pp"})
     expect_each_thread(measure({"record", "--engine", "user", "-e", events, "-c", "160"}, kJob));
-  EXPECT_TRUE(contains(measure({"stat", "-e", "mem-loads"}, {"true"}).outcome.err,
-                       "only while it samples"));
+  const Measurement counting = measure({"stat", "-e", "mem-loads"}, {"true"});
+  EXPECT_TRUE(contains(counting.outcome.err, "only while it samples"));
+  EXPECT_EQ(counting.result().events.at("mem-loads").status, "not counted");
 }
 
 TEST_F(Weights, WithIbsOnlyTheLoadsAreWeighed) {

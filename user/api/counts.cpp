@@ -73,7 +73,7 @@ bool Event::is_user_only() const {
 
 std::optional<Count> Event::total() const {
   const EventResult& event = state_->report.events[index_];
-  if (event.status != Status::kCounted) return std::nullopt;
+  if (event.status != Status::kCounted || event.incomplete) return std::nullopt;
   return count_for(event, event.total);
 }
 

@@ -76,7 +76,8 @@ Request request_for(const Settings& settings) {
                   .target = target_for(settings),
                   .keys = keys_for(settings),
                   .engine = engine_for(settings),
-                  .max_threads = max_threads_for(settings)};
+                  .max_threads = max_threads_for(settings),
+                  .needs_cheap_snapshots = true};
   // The environment of a setuid program is a stranger's.
   if (getauxval(AT_SECURE) == 0) request.sysfs = sysfs_root();
   return request;

@@ -36,6 +36,9 @@ void warn_of_event(const EventResult& event, Warnings& warnings) {
         fmt::format("the samples of {} stand for {} more than it counted, so its rows are scaled "
                     "down to fit; the percpu engine takes no samples",
                     info.name, event.excess));
+  if (event.incomplete)
+    warnings.push_back(
+        fmt::format("{}; it counted at least {}", event.inexact_note(), event.total.count));
   if (event.starved()) warnings.push_back(event.starvation_warning());
 }
 

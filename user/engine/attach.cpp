@@ -118,7 +118,7 @@ void check_tasks_take_events(const Plan& plan) {
         "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
 }
 
-std::vector<OpenGroup> open_on_threads(
+Attached open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open) {
   const Target& target = setup.plan.target;
@@ -132,7 +132,7 @@ std::vector<OpenGroup> open_on_threads(
       const LeaderWatch leaders(target, descriptors);
       const std::vector<Tid> threads = target_threads(target);
       std::vector<OpenGroup> groups = open(threads);
-      if (target.is_command() || !target.follow_children) return groups;
+      if (target.is_command() || !target.follow_children) return {std::move(groups)};
 
       const std::vector<Tid> after = target_threads(target);
       const std::size_t born = count_newcomers(threads, after) + leaders.count_replaced(after);
@@ -145,7 +145,7 @@ std::vector<OpenGroup> open_on_threads(
                 "the target starts threads too fast for a clean attach, so {} may be left out",
                 count_of(born, "thread")),
             "--engine percpu counts them all");
-      return groups;
+      return {std::move(groups), born == 0};
     } catch (const TornGroup&) {
       if (now_ns() > deadline + patience_ns) throw;
     }

@@ -24,12 +24,18 @@ OpenMode task_mode(const Target& target);
 // Throws Unavailable if the target's tasks cannot have the events, or would lose them at once.
 void check_tasks_take_events(const Plan& plan);
 
+struct Attached {
+  std::vector<OpenGroup> groups;
+  // False if no round was without a new thread, so that some may have no events.
+  bool is_whole = true;
+};
+
 // Calls `open` with the target's threads, and returns the groups that it made.
 //
 // A thread born meanwhile may have inherited all of its parent's events, some or none, and nothing
 // tells which. Opening events on it could count it twice. So this closes everything and starts
 // again, until a round sees no birth.
-std::vector<OpenGroup> open_on_threads(
+Attached open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open);
 

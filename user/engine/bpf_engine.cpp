@@ -67,15 +67,18 @@ std::uint64_t BpfEngine::samples_so_far() {
 }
 
 void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
-  const auto& [planned, events, mode] = what;
+  const auto& [planned, events, mode, is_for_setuid] = what;
   if (plan_.is_bound_to_cpus(planned) && !holds(plan_.cpus_of(planned), cpu)) return;
 
   const OpenGroup& group =
       cpu_groups_[cpu].emplace_back(OpenGroup::open(plan_, events, mode, kAnyTask, cpu).value());
-  if (mode.sample) attach_program(group);
-  if (mode.sample && samples_on_cpus()) add_ids(group);
-  for (const OpenGroup::Member& member : group.members())
+  for (const OpenGroup::Member& member : group.members()) {
     if (mode.counts) program_.set_counter(member.event, cpu, member.fd.get());
+    if (!mode.samples(plan_.events[member.event])) continue;
+    program_.attach_to_sampler(member.fd.get());
+    if (samples_on_cpus() || is_for_setuid)
+      program_.add_event_id(member.id, member.event + (is_for_setuid ? PT_SETUID_SAMPLER : 0));
+  }
 }
 
 void BpfEngine::open_on_cpus(PerCpu what) {
@@ -86,9 +89,37 @@ void BpfEngine::open_on_cpus(PerCpu what) {
 
 void BpfEngine::open_counters(const PlannedGroup& group, const OpenMode& mode) {
   std::vector<std::size_t> events = indexes_of(group);
-  const EventSet elsewhere = inherited_ | counted_by_hook(plan_);
-  std::erase_if(events, [&](std::size_t event) { return has_event(elsewhere, event); });
+  const EventSet hooked = counted_by_hook(plan_);
+  std::erase_if(events, [&](std::size_t event) { return has_event(hooked, event); });
   if (!events.empty()) open_on_cpus({group, events, mode});
+}
+
+void BpfEngine::start_setuid_sampler(std::size_t event) {
+  open_on_cpus({plan_.group_of(event),
+                {event},
+                {.sample = true, .sample_type = sample_fields(plan_), .counts = false},
+                true});
+  for (const auto& [cpu, groups] : cpu_groups_)
+    if (!groups.empty()) groups.back().enable();
+}
+
+void BpfEngine::mark_incomplete(EventSet events, Incomplete cause) {
+  for (std::size_t event = 0; event < plan_.events.size(); ++event)
+    if (has_event(events, event)) marks_.mark_incomplete(event, cause);
+}
+
+Totals BpfEngine::read() {
+  Totals totals = reader_.read();
+  const EventSet throttled = program_.take_throttled_samplers();
+  for (const auto& [sampler, counted] : stopped_with_)
+    if (has_event(throttled, sampler)) mark_incomplete(counted, Incomplete::kThrottled);
+  // The next read of any other counter makes up for one that failed.
+  if (std::exchange(failed_reads_, totals.losses.reads) != totals.losses.reads)
+    for (const PlannedGroup& group : plan_.groups)
+      if (plan_.may_multiplex(group) && plan_.events[group.first].modifiers.pinned)
+        mark_incomplete(events_of(group), Incomplete::kFailedRead);
+  totals.losses += marks_;
+  return totals;
 }
 
 void BpfEngine::attach_program(const OpenGroup& group) {

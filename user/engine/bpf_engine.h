@@ -25,7 +25,7 @@ class BpfEngine : public Engine {
   void stop() override;
   std::vector<int> wake_fds() const override;
   void collect() override { reader_.collect(); }
-  Totals read() override { return reader_.read(); }
+  Totals read() override;
   MapUse map_use() const override { return reader_.use(); }
   std::uint64_t samples_so_far() override;
   bool counts_cpus() const override { return true; }
@@ -43,11 +43,18 @@ class BpfEngine : public Engine {
     std::vector<std::size_t> events;
     // With the program on those that sample. The programs read them if the mode counts.
     OpenMode mode;
+    // Its samples count only for tasks that have lost their inherited events.
+    bool is_for_setuid = false;
   };
 
   // Opens the group's share of the per-CPU counters, which sample if `mode` says so.
   void open_counters(const PlannedGroup& group, const OpenMode& mode);
   void open_on_cpus(PerCpu what);
+  // Opens a sampler on each CPU of a run that has started. See PerCpu::is_for_setuid.
+  void start_setuid_sampler(std::size_t event);
+  // The counts of `counted` stop while the kernel throttles that sampler.
+  void stop_with(std::size_t sampler, EventSet counted) { stopped_with_[sampler] |= counted; }
+  void mark_incomplete(EventSet events, Incomplete cause);
   void attach_program(const OpenGroup& group);
   void add_ids(const OpenGroup& group);
   // The hooks must be attached, so that no birth goes unseen.
@@ -74,6 +81,10 @@ class BpfEngine : public Engine {
   int wake_fd_;
   std::unique_ptr<StackReader> stacks_;
   MapReader reader_;
+  std::map<std::size_t, EventSet> stopped_with_;
+  std::uint64_t failed_reads_ = 0;
+  // Only what is incomplete.
+  Losses marks_;
 };
 
 }  // namespace perftally

@@ -59,6 +59,7 @@ class CheckedEngine : public BpfEngine {
 
     groups_ = tasks ? open_on_threads(setup, opens_per_thread(plan()),
                                       [&](const auto& tids) { return open_on(tids); })
+                          .groups
                     : open_on({kAnyTask});
     mark_targets();
     // These rings take what locked memory the tellers have left.

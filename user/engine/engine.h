@@ -31,8 +31,6 @@ class Engine {
   virtual std::uint64_t samples_so_far() { return 0; }
 
   virtual bool rows_are_sampled() const { return false; }
-  // Whether a sampling event is also a counter, which stops while the kernel throttles it.
-  virtual bool throttling_loses_counts() const { return false; }
 
   // Whether it has counters that belong to CPUs, and so needs follow_cpu().
   virtual bool counts_cpus() const = 0;

@@ -5,8 +5,11 @@
 namespace perftally {
 
 void GroupSums::add_reading(OpenGroup& group, ByCpu& sums) {
-  if (!group.read()) ++failed_reads_;
+  const bool is_read = group.read();
+  if (!is_read) ++failed_reads_;
   if (group.is_helper() || !group.counts()) return;
+  for (const OpenGroup::Member& member : group.members())
+    if (!is_read) unread_events_.push_back(member.event);
   std::vector<Tally>& tallies = sums.try_emplace(group.cpu(), plan_.events.size()).first->second;
   for (std::size_t member = 0; member < group.members().size(); ++member)
     tallies[group.members()[member].event] += group.last_reading()[member];
@@ -32,8 +35,13 @@ void GroupSums::correct_enabled_times(const std::vector<OpenGroup>& groups, ByCp
 GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
   ByCpu sums = retired_;
   lost_records_ = lost_by_retired_;
+  unread_events_.clear();
+  const bool by_cpu = std::any_of(groups.begin(), groups.end(), [](const OpenGroup& group) {
+    return !group.is_helper() && group.cpu() != kAnyCpu;
+  });
   for (OpenGroup& group : groups) {
     // Reading a tracker interrupts its CPU. Its ring still tells of the records that were lost.
+    if (group.is_helper() && !by_cpu) continue;
     if (group.is_helper() && !plan_.target.is_tasks() && !plan_.target.wants(group.cpu())) continue;
     add_reading(group, sums);
     lost_records_ += group.lost_records();

@@ -22,6 +22,8 @@ class GroupSums {
 
   const std::vector<Tally>& totals() const { return totals_; }
   std::uint64_t failed_reads() const { return failed_reads_; }
+  // Those of groups that the last read() could not bring up to date.
+  const std::vector<std::size_t>& unread_events() const { return unread_events_; }
   std::uint64_t lost_records() const { return lost_records_; }
 
  private:
@@ -33,6 +35,7 @@ class GroupSums {
   ByCpu taken_;
   std::vector<Tally> totals_;
   std::uint64_t failed_reads_ = 0;
+  std::vector<std::size_t> unread_events_;
   std::uint64_t lost_records_ = 0;
   std::uint64_t lost_by_retired_ = 0;
 };

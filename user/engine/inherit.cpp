@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/strings.h"
 #include "engine/attach.h"
@@ -50,8 +49,9 @@ class InheritEngine : public BpfEngine {
                      "since its last sample or switch is unattributed",
                      kUsePercpu);
 
-    groups_ = open_on_threads(setup, events_per_thread(plan()),
-                              [&](const auto& tids) { return open_on(tids); });
+    groups_ = open_on_threads(setup, events_per_thread(plan()), [&](const auto& tids) {
+                return open_on(tids);
+              }).groups;
     mark_targets();
     std::size_t ids = 0;
     for (const OpenGroup& group : groups_) ids += group.members().size();
@@ -84,7 +84,7 @@ class InheritEngine : public BpfEngine {
 
   void collect() override {
     BpfEngine::collect();
-    if (pacemaker_) pacemaker_->follow();
+    follow_wake_ups();
   }
 
   // read() is the total of an inherited event, but it cannot be taken at the same instant as the
@@ -99,7 +99,7 @@ class InheritEngine : public BpfEngine {
 
     Totals totals = BpfEngine::read();
     // That has emptied the ring, and with it any wake-up.
-    if (pacemaker_) pacemaker_->follow();
+    follow_wake_ups();
     for (std::size_t event = 0; event < counts.size(); ++event) {
       std::uint64_t& total = totals.events[event].count;
       if (is_inherited(event) && counts[event] > total)
@@ -111,13 +111,26 @@ class InheritEngine : public BpfEngine {
     return totals;
   }
 
-  bool throttling_loses_counts() const override { return readable_in_place(plan()) != 0; }
-
  private:
   bool samples_on_cpus() const final { return false; }
 
   void open_twins(const PlannedGroup& group) {
     open_counters(group, {.sample = plan().has_any(group, &Event::counts_only_when_sampled)});
+    for (const std::size_t event : indexes_of(group))
+      stop_with(event, events_of(group) & readable_in_place(plan()));
+  }
+
+  // A setuid program has lost the inherited samplers. One of a PMU would take a third counter.
+  void follow_wake_ups() {
+    if (pacemaker_) pacemaker_->follow();
+    if (stopped_ || !program().saw_setuid_exec() || std::exchange(samples_setuid_, true)) return;
+    try {
+      for (std::size_t event = 0; event < plan().events.size(); ++event)
+        if (plan().events[event].rate && !plan().events[event].needs_pmu())
+          start_setuid_sampler(event);
+    } catch (const Error& error) {
+      messages_.warn("a setuid program is counted, but has no samples: " + error.with_hint());
+    }
   }
 
   // Each thread is marked as it gets its groups, so a child process has both or neither.
@@ -155,6 +168,7 @@ class InheritEngine : public BpfEngine {
   std::vector<OpenGroup> groups_;
   std::vector<std::uint64_t> unseen_;
   std::uint64_t failed_reads_ = 0;
+  bool samples_setuid_ = false;
   bool stopped_ = false;
 };
 
@@ -166,10 +180,9 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
   check_tasks_take_events(plan);
 
   const std::size_t threads = target_threads(plan.target).size();
-  const auto twins =
-      plan.events.size() - static_cast<std::size_t>(std::popcount(readable_in_place(plan)));
+  // On each CPU: a twin of each event, its sampler for setuid programs, and two clocks.
   const std::size_t descriptors =
-      (twins + 2) * plan.target.cpus.size() + threads * events_per_thread(plan);
+      (2 * plan.events.size() + 2) * plan.target.cpus.size() + threads * events_per_thread(plan);
   require_room(plan, TallyProgram::kDescriptors + descriptors, true);
 
   check_twins(setup);

@@ -28,25 +28,23 @@ class PercpuEngine : public BpfEngine {
     mark_targets();
   }
 
-  bool throttling_loses_counts() const override { return samplers_count_; }
-
  private:
   bool samples_on_cpus() const final { return true; }
 
   void open_group(const PlannedGroup& group) {
-    OpenMode sampling{.sample = true, .sample_type = sample_fields(plan())};
-    if (!samples_apart(plan(), group)) {
-      if (plan().samples_clock(group)) program().count_idle_throttles();
-      samplers_count_ = true;
-      return open_counters(group, sampling);
+    // A clock's sampler takes no hardware counter, so it never shares the counting group.
+    OpenMode counting;
+    if (!samples_apart(plan(), group))
+      counting = {.sample = true, .samples_no_clock = true, .sample_type = sample_fields(plan())};
+    open_counters(group, counting);
+    const OpenMode sampling{.sample = true, .sample_type = sample_fields(plan()), .counts = false};
+    for (const std::size_t event : indexes_of(group)) {
+      if (counting.samples(plan().events[event]))
+        stop_with(event, events_of(group));
+      else if (plan().events[event].rate)
+        open_on_cpus({group, {event}, sampling});
     }
-    open_counters(group, {});
-    sampling.counts = false;
-    for (const std::size_t event : indexes_of(group))
-      if (plan().events[event].rate) open_on_cpus({group, {event}, sampling});
   }
-
-  bool samplers_count_ = false;
 };
 
 }  // namespace

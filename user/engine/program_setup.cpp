@@ -35,7 +35,7 @@ pt_config config_for(const Plan& plan, EventSet inherited, bool pass_samples) {
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
                    .stack_frames = frames_for(plan.stacks),
                    .inherited = inherited,
-                   .hooked = counted_by_hook(plan) & ~inherited,
+                   .hooked = counted_by_hook(plan),
                    .by_cgroup = plan.keys.cgroup,
                    .in_cgroups = plan.target.cgroups.confines()};
   for (const PlannedGroup& group : plan.groups) {
@@ -44,7 +44,7 @@ pt_config config_for(const Plan& plan, EventSet inherited, bool pass_samples) {
       if (plan.may_multiplex(group))
         config.multiplexed |= bit(index);
       else if (event.is_counted_by_kernel())
-        config.in_place |= bit(index) & ~inherited & ~config.hooked;
+        config.in_place |= bit(index) & ~config.hooked;
       else if (!event.modifiers.pinned)
         config.clock = static_cast<std::uint8_t>(index);
       if (counts_in_scheduler(event, PERF_COUNT_SW_CONTEXT_SWITCHES)) config.switches |= bit(index);
@@ -84,6 +84,12 @@ std::size_t loading_threads() {
 
 }  // namespace
 
+EventSet events_of(const PlannedGroup& group) {
+  EventSet set = 0;
+  for (const std::size_t event : indexes_of(group)) set |= bit(event);
+  return set;
+}
+
 EventSet readable_in_place(const Plan& plan) {
   EventSet set = 0;
   for (const PlannedGroup& group : plan.groups) {
@@ -113,6 +119,7 @@ TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event
       .max_event_ids = static_cast<std::uint32_t>(event_ids + possible_cpus() * plan.events.size()),
       .target_cgroups = static_cast<std::uint32_t>(plan.target.cgroups.paths.size()),
       .sampling = plan.sampling,
+      .watches_execs = event_ids > 0 && plan.sampling && !pass_samples,
       .max_stacks = plan.stacks.max_stacks,
       .kernel_frame_limit = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
       .loading_threads = loading_threads(),

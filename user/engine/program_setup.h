@@ -15,9 +15,12 @@ inline bool has_event(EventSet set, std::size_t event) {
   return ((set >> event) & 1U) != 0;
 }
 
+EventSet events_of(const PlannedGroup& group);
+
 // BPF can read an inherited event only from its `count` field, which is stale for clocks and
 // hardware events. Those get their counts from per-CPU twins. So do the members of a group that is
-// likely to be throttled, or of which a thread has a copy for each CPU.
+// likely to be throttled, or of which a thread has a copy for each CPU, and all events of a task
+// that has lost its own.
 EventSet readable_in_place(const Plan& plan);
 
 // The context switches of tasks need no per-CPU counter, which would slow those of all other tasks.

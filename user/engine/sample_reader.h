@@ -8,7 +8,7 @@ namespace perftally {
 
 class SampleReader : public SampleRings {
  public:
-  SampleReader(const CpuList& cpus, OpenMode& mode);
+  SampleReader(const CpuList& cpus, OpenMode& mode, Use use);
 
   // Empties the rings, and hands over the records up to that time, which must have passed. Later
   // ones wait, since another ring may yet deliver one that precedes them.

@@ -24,15 +24,18 @@ Error ring_error(int code) {
 
 std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {
   constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
+  if (use == Use::kSideband) return 256 * kKiB;
   return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB)) /
          (use == Use::kNews ? 4 : 1);
 }
 
 SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target counted)
     : use_(use), counted_(std::move(counted)), ring_size_(wanted_size(cpus.size(), use)) {
+  const std::size_t smallest =
+      use == Use::kSideband ? static_cast<std::size_t>(getpagesize()) : kSmallestRing;
   // A ring is locked memory, of which an ordinary user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
-    if (ring_size_ <= kSmallestRing) throw ring_error(EPERM);
+    if (ring_size_ <= smallest) throw ring_error(EPERM);
     rings_.clear();
     ring_size_ /= 2;
   }

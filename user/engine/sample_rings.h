@@ -19,8 +19,9 @@ Error ring_error(int code);
 
 class SampleRings {
  public:
-  // Rings for news are smaller, and wake their reader with each record.
-  enum class Use { kSamples, kNews };
+  // Rings for news are smaller, and wake their reader with each record. Those for the side-band
+  // records of a plain count are smaller still, so that they add nothing to its start.
+  enum class Use { kSamples, kNews, kSideband };
 
   // Maps the rings, and sets in `mode` what an event needs to write to them. A wake-up is an
   // interrupt of the CPU that writes, so those that `counted` leaves out wait until theirs is half

@@ -9,6 +9,7 @@
 #include "engine/group_sums.h"
 #include "engine/mapping_watch.h"
 #include "engine/sample_reader.h"
+#include "engine/setuid_watch.h"
 #include "engine/stack_account.h"
 #include "engine/user_sampling.h"
 #include "host/tasks.h"
@@ -27,40 +28,49 @@ class UserEngine : public Engine {
                   .samples_only = !plan_.keys.need_task(),
                   .tid_zero_is_idle = in_root_pid_namespace()},
                  ledger_),
-        sums_(plan_) {
-    const bool sampling = (plan_.sampling || plan_.keys.need_task()) && !plan_.events.empty();
+        sums_(plan_),
+        sampling_((plan_.sampling || plan_.keys.need_task()) && !plan_.events.empty()) {
     // The kernel maps no ring for an inherited event that follows its thread across CPUs.
-    split_by_cpu_ = sampling || plan_.keys.need_cpu() || !plan_.target.is_tasks();
+    split_by_cpu_ = sampling_ || plan_.keys.need_cpu() || !plan_.target.is_tasks();
     std::size_t per_thread = 0;
     for (PlannedGroup& group : plan_.groups) {
-      if (sampling && !plan_.target.is_tasks()) guard_cpu_totals(group);
-      has_trackers_ |= sampling || (is_split(group) && plan_.target.is_tasks());
+      if (sampling_ && !plan_.target.is_tasks()) guard_cpu_totals(group);
+      has_trackers_ |= sampling_ || (is_split(group) && plan_.target.is_tasks());
       per_thread += group.size * places_of(group).size() * (group.counts_apart ? 2 : 1);
     }
     check_target();
 
     const std::size_t cpus = plan_.online_cpus.size();
-    if (has_trackers_) per_thread += cpus;
     const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
-    require_room(plan_, threads * per_thread + (sampling ? cpus : 0), !plan_.target.is_tasks());
+    const std::size_t with_trackers = threads * (per_thread + cpus) + cpus;
+    require_room(plan_, has_trackers_ ? with_trackers : threads * per_thread,
+                 !plan_.target.is_tasks());
 
-    if (sampling) prepare_sampling(setup.symbolizer);
-    if (plan_.target.is_tasks())
-      groups_ = open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
-    else
-      groups_ = open_on({kAnyTask});
+    if (sampling_)
+      prepare_sampling(setup.symbolizer);
+    else if (plan_.target.is_tasks() && !plan_.events.empty())
+      prepare_sideband(with_trackers);
+    if (has_trackers_) per_thread += cpus;
+    Attached attached =
+        plan_.target.is_tasks()
+            ? open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); })
+            : Attached{open_on({kAnyTask})};
+    groups_ = std::move(attached.groups);
+    attach_is_whole_ = attached.is_whole;
     connect(groups_);
   }
 
   void start() override {
     if (mappings_) mappings_->start();
     if (!plan_.target.is_command()) enable_all(groups_);
-    if (samples_) seed_threads();
+    if (sampling_) seed_threads();
   }
 
   void stop() override { disable_all(groups_); }
 
   std::vector<int> wake_fds() const override {
+    // A program that counts itself gets no thread for that. Its snapshots empty the rings.
+    if (!sampling_ && plan_.needs_cheap_snapshots) return {};
     std::vector<int> fds = samples_ ? samples_->wake_fds() : std::vector<int>();
     if (mappings_)
       for (const int fd : mappings_->wake_fds()) fds.push_back(fd);
@@ -88,6 +98,8 @@ class UserEngine : public Engine {
     totals.losses.records = std::max(totals.losses.records, sums_.lost_records());
     totals.losses.reads = sums_.failed_reads();
     totals.losses.gaps = count_gaps();
+    mark_incomplete_totals();
+    totals.losses += marks_;
     return totals;
   }
 
@@ -100,11 +112,6 @@ class UserEngine : public Engine {
   }
 
   bool rows_are_sampled() const override { return plan_.keys.need_task(); }
-
-  bool throttling_loses_counts() const override {
-    return std::any_of(plan_.groups.begin(), plan_.groups.end(),
-                       [](const PlannedGroup& group) { return !group.counts_apart; });
-  }
 
   // A task's events outlive a CPU's absence, even those that are tied to it.
   bool counts_cpus() const override { return !plan_.target.is_tasks(); }
@@ -128,6 +135,10 @@ class UserEngine : public Engine {
     if (!samples_) return;
     if (mappings_) mappings_->collect();
     samples_->read_until(settled_ns, [&](const Record& record) {
+      if (plan_.target.is_tasks()) setuid_.consume(record);
+      if (!sampling_ && std::holds_alternative<LostRecord>(record.body)) warn_of_lost_sideband();
+      if (!sampling_ || std::holds_alternative<MappingRecord>(record.body)) return;
+      if (const auto* throttle = std::get_if<ThrottleRecord>(&record.body)) note(*throttle);
       const SampleAccount::Outcome outcome = account_.consume(record);
       if (!stacks_) return;
       mappings_->follow_until(record.time_ns);
@@ -136,9 +147,37 @@ class UserEngine : public Engine {
     if (mappings_) mappings_->follow_until(settled_ns);
   }
 
+  void note(const ThrottleRecord& throttle) {
+    const SampleAccount::Source* source = account_.source_of(throttle.id);
+    if (source == nullptr || plan_.group_of(source->event).counts_apart) return;
+    for (const std::size_t event : indexes_of(plan_.group_of(source->event)))
+      marks_.mark_incomplete(event, Incomplete::kThrottled);
+  }
+
+  void mark_incomplete_totals() {
+    for (const std::size_t event : sums_.unread_events())
+      marks_.mark_incomplete(event, Incomplete::kFailedRead);
+    const bool has_setuid = setuid_.take_uncounted();
+    for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+      if (has_setuid) marks_.mark_incomplete(event, Incomplete::kSetuid);
+      if (!attach_is_whole_) marks_.mark_incomplete(event, Incomplete::kAttachRace);
+      if (!strange_cpus_.empty() && is_split(plan_.group_of(event)))
+        marks_.mark_incomplete(event, Incomplete::kUncountedCpu);
+    }
+  }
+
+  void warn_of_lost_sideband() {
+    if (!std::exchange(warned_of_sideband_, true))
+      messages_.warn(
+          "the kernel dropped records of the target's execs, so a setuid program, which is not "
+          "counted, may have gone unnoticed; the percpu engine counts those too");
+  }
+
   // A task's events cannot be opened later for the threads that it has started meanwhile.
   std::uint64_t count_gaps() {
-    if (!has_trackers_ || !plan_.target.is_tasks()) return 0;
+    const auto splits = [&](const PlannedGroup& group) { return is_split(group); };
+    if (!plan_.target.is_tasks() || std::none_of(plan_.groups.begin(), plan_.groups.end(), splits))
+      return 0;
     for (const Cpu cpu : online_cpus(plan_.sysfs)) {
       if (holds(plan_.online_cpus, cpu)) continue;
       ++gaps_;
@@ -181,10 +220,27 @@ class UserEngine : public Engine {
     }
     clock_.emplace();
     ask_for_samples(plan_, mode_, messages_);
-    samples_.emplace(plan_.online_cpus, mode_);
+    samples_.emplace(plan_.online_cpus, mode_, SampleRings::Use::kSamples);
   }
 
-  // A tracker reports births, names and exits, and tells GroupSums how long its thread ran.
+  // Only records tell that the kernel has removed a task's events. The counts themselves need no
+  // ring, so a run without room for one goes on.
+  void prepare_sideband(std::size_t descriptors) {
+    try {
+      require_room(plan_, descriptors, false);
+      OpenMode mode = mode_;
+      mode.sample_type |= kIdFields;
+      samples_.emplace(plan_.online_cpus, mode, SampleRings::Use::kSideband);
+      sideband_mode_ = mode;
+      clock_.emplace();
+      has_trackers_ = true;
+    } catch (const Error& error) {
+      messages_.warn(fmt::format("a setuid program would be left out of the totals unnoticed ({})",
+                                 error.with_hint()));
+    }
+  }
+
+  // A tracker reports births, names, execs and exits, and tells GroupSums how long its thread ran.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids, Cpu only = kAnyCpu) const {
     std::vector<OpenGroup> groups;
     const auto keep = [&](std::optional<OpenGroup> group) {
@@ -193,8 +249,9 @@ class UserEngine : public Engine {
     const auto among = [&](const CpuList& cpus) {
       return only == kAnyCpu ? cpus : intersect(cpus, {only});
     };
-    perf_event_attr tracker = make_attr(dummy_event(), mode_, true);
+    perf_event_attr tracker = make_attr(dummy_event(), sideband_mode_.value_or(mode_), true);
     tracker.task = tracker.comm = samples_.has_value();
+    tracker.mmap = samples_ && plan_.target.is_tasks();
 
     for (const Tid tid : tids) {
       for (const Cpu cpu : among(has_trackers_ ? plan_.online_cpus : CpuList()))
@@ -218,6 +275,7 @@ class UserEngine : public Engine {
   void connect(const std::vector<OpenGroup>& groups) {
     if (!samples_) return;
     for (const OpenGroup& group : groups) {
+      if (!sampling_ && !group.is_helper()) continue;
       samples_->connect(group);
       if (group.is_helper()) continue;
       for (const OpenGroup::Member& member : group.members())
@@ -238,6 +296,8 @@ class UserEngine : public Engine {
   Ledger& ledger_;
   Messages messages_;
   OpenMode mode_;
+  // That of the trackers, if nothing samples.
+  std::optional<OpenMode> sideband_mode_;
   std::optional<RecordClock> clock_;
   bool split_by_cpu_ = false;
   bool has_trackers_ = false;
@@ -247,6 +307,12 @@ class UserEngine : public Engine {
   std::optional<SampleReader> samples_;
   std::vector<OpenGroup> groups_;
   GroupSums sums_;
+  bool sampling_;
+  SetuidWatch setuid_;
+  bool warned_of_sideband_ = false;
+  bool attach_is_whole_ = true;
+  // Only what is incomplete.
+  Losses marks_;
   std::set<Cpu> strange_cpus_;
   std::uint64_t gaps_ = 0;
 };

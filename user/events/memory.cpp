@@ -8,6 +8,8 @@ namespace perftally {
 namespace {
 
 constexpr std::string_view kIbs = "ibs_op";
+// Event select and unit mask.
+constexpr std::uint64_t kCode = 0xffff;
 
 }  // namespace
 
@@ -30,8 +32,6 @@ bool can_sample_loads(const std::vector<Pmu>& pmus) {
 // processors, that of a plain count of stores.
 void recognise_memory_event(
     const std::function<std::optional<std::uint64_t>(std::string_view)>& config_of, Event& event) {
-  // Event select and unit mask.
-  constexpr std::uint64_t kCode = 0xffff;
   PmuPart& part = event.parts.front();
   const auto is = [&](std::string_view alias) {
     const auto config = config_of(alias);
@@ -53,6 +53,12 @@ void prepare_memory_events(EventGroup& group) {
         if (part.pmu == first.pmu && part.leader_config == first.config[0])
           part.leader_config.reset();
   }
+}
+
+bool needs_pebs_to_count(const Event& event) {
+  // MEM_INST_RETIRED.ALL_STORES, which is mem-stores from Haswell to Ice Lake.
+  constexpr std::uint64_t kAllStores = 0x82d0;
+  return event.memory == Memory::kPrecise && (event.parts.front().config[0] & kCode) != kAllStores;
 }
 
 SampleRate rate_for_pmu(const Event& event, SampleRate rate) {

@@ -28,6 +28,9 @@ void recognise_memory_event(
 // Gives the group's memory events their precise level, and no second leader if it has one already.
 void prepare_memory_events(EventGroup& group);
 
+// Whether a counter that does not sample would stay at 0, as that of the latency of loads does.
+bool needs_pebs_to_count(const Event& event);
+
 // IBS counts in sixteens, and refuses other periods.
 SampleRate rate_for_pmu(const Event& event, SampleRate rate);
 

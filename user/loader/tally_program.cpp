@@ -48,7 +48,7 @@ TallyProgram::~TallyProgram() = default;
 void TallyProgram::attach_hooks() {
   const auto& all = skeleton_->progs;
   for (const bpf_program* hook : {all.pt_switch, all.pt_birth, all.pt_rename, all.pt_exit,
-                                  all.pt_resume, all.pt_move, all.pt_removal}) {
+                                  all.pt_exec, all.pt_resume, all.pt_move, all.pt_removal}) {
     if (programs_->fd(hook) < 0) continue;
     const char* tracepoint = std::strchr(bpf_program__section_name(hook), '/') + 1;
     const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(hook));
@@ -117,8 +117,12 @@ void TallyProgram::set_groups_enabled(bool enabled) {
   __atomic_store_n(&skeleton_->bss->groups_enabled, enabled, __ATOMIC_SEQ_CST);
 }
 
-void TallyProgram::count_idle_throttles() {
-  skeleton_->bss->idle_throttles_count = true;
+std::uint64_t TallyProgram::take_throttled_samplers() {
+  return __atomic_exchange_n(&skeleton_->bss->throttled_samplers, 0, __ATOMIC_SEQ_CST);
+}
+
+bool TallyProgram::saw_setuid_exec() const {
+  return __atomic_load_n(&skeleton_->bss->saw_setuid_exec, __ATOMIC_SEQ_CST);
 }
 
 void TallyProgram::arm_exit_probe(Tid tid) {

@@ -49,7 +49,10 @@ class TallyProgram {
   void clear_targets();
   void set_launched(Tid tid);
   void set_groups_enabled(bool enabled);
-  void count_idle_throttles();
+  // The events whose samplers the kernel has throttled since the last call, as a set of bits.
+  std::uint64_t take_throttled_samplers();
+  // Whether a target has lost its inherited events at an exec.
+  bool saw_setuid_exec() const;
   void arm_exit_probe(Tid tid);
   pt_exit_probe exit_probe() const;
   // One for each possible CPU. They live as long as this object.

@@ -12,8 +12,10 @@ namespace {
 constexpr std::uint32_t kMiB = 1024 * 1024;
 
 // Room for the rows of the threads that can exit while the reader waits for a CPU.
-std::uint32_t ring_size(std::uint32_t cpus) {
-  return std::bit_ceil(std::clamp(cpus / 2, 4U, 64U)) * kMiB;
+std::uint32_t ring_size(const pt_config& config) {
+  // Without such rows it only carries wake-ups, and a large one takes milliseconds to make.
+  if (!config.per_thread) return kMiB / 4;
+  return std::bit_ceil(std::clamp(config.cpus / 2, 4U, 64U)) * kMiB;
 }
 
 std::uint32_t counted_cpus(const TallySetup& setup) {
@@ -76,8 +78,9 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
   config = setup.config;
   config.cpus = possible_cpus();
   config.sampling = setup.sampling;
-  config.has_times_helper = (config.multiplexed & ~config.inherited) == 0 || has_times_helper();
-  config.ring_wakeup_bytes = ring_size(config.cpus) / 8;
+  config.watches_execs = setup.watches_execs;
+  config.has_times_helper = config.multiplexed == 0 || has_times_helper();
+  config.ring_wakeup_bytes = ring_size(config) / 8;
 
   const auto& maps = skeleton.maps;
   const auto inherited = static_cast<std::uint32_t>(std::popcount(config.inherited));
@@ -99,7 +102,7 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
   bpf_map__set_max_entries(maps.target_cgroups, std::max(setup.target_cgroups, 1U));
   bpf_map__set_max_entries(maps.counters, pt_counter_slot(config.events, config.cpus, 0) + 1);
   bpf_map__set_max_entries(maps.paces, config.cpus);
-  bpf_map__set_max_entries(maps.closed_rows, ring_size(config.cpus));
+  bpf_map__set_max_entries(maps.closed_rows, ring_size(config));
   configure_weights(skeleton, setup.max_threads);
   configure_stacks(skeleton, setup);
   // The map of cgroups would take 33 MB, and its entries seldom go.
@@ -118,6 +121,7 @@ std::vector<const bpf_program*> programs_in_use(const tally_bpf& skeleton) {
   if (!config.all_tasks) used.push_back(all.pt_exit);
   if (!config.all_tasks || config.per_thread) used.push_back(all.pt_rename);
   if (!config.all_tasks) used.push_back(all.pt_birth);
+  if (config.watches_execs) used.push_back(all.pt_exec);
   used.push_back(all.pt_resume);
   if (config.by_cgroup || config.in_cgroups) used.insert(used.end(), {all.pt_move, all.pt_removal});
   if (config.sampling) used.insert(used.begin(), all.pt_sample);

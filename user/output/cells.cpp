@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/strings.h"
 #include "output/key_fields.h"
@@ -11,6 +13,11 @@ namespace perftally {
 
 std::string name_of(const EventResult& event) {
   return printable(event.info.name) + (event.info.user_only ? ":u" : "");
+}
+
+bool has_user_only_column(const Report& report) {
+  return std::any_of(report.events.begin(), report.events.end(),
+                     [](const EventResult& event) { return event.info.user_only; });
 }
 
 std::string unit_of(const EventResult& event) {

@@ -6,6 +6,8 @@
 namespace perftally {
 
 std::string name_of(const EventResult& event);
+// CSV has names as they were typed, so a last column says which ones lack that :u.
+bool has_user_only_column(const Report& report);
 // A clock's is ms.
 std::string unit_of(const EventResult& event);
 // The name, and the unit in brackets.

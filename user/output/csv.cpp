@@ -1,6 +1,7 @@
 // --format csv: a line for each row and event. An event's values add up to its total.
 #include <fmt/core.h>
 
+#include "output/cells.h"
 #include "output/key_fields.h"
 #include "output/text.h"
 #include "output/writer.h"
@@ -37,7 +38,7 @@ std::string csv_header(const Report& report) {
   for (const std::string_view field : kWeightFields)
     for (const std::string_view column : kWeightColumns)
       if (report.weighing) text += fmt::format(",{}_{}", field, column);
-  return text + "\n";
+  return text + (has_user_only_column(report) ? ",user_only\n" : "\n");
 }
 
 std::string csv_time(const Report& report) {
@@ -45,6 +46,7 @@ std::string csv_time(const Report& report) {
 }
 
 void write_csv_lines(const Report& report, const std::string& time, const Sink& sink) {
+  const bool marks_mode = has_user_only_column(report);
   const auto write_line = [&](const EventResult& event, std::string_view keys, const Tally* cell,
                               std::string_view status, const Weights* weights = nullptr,
                               const Tally* total = nullptr) {
@@ -55,9 +57,11 @@ void write_csv_lines(const Report& report, const std::string& time, const Sink& 
             : fmt::format("{},{},{},{}", cell->count, event.scaled(*cell), unit, cell->samples);
     std::string inclusive = report.inclusive ? "," : "";
     if (total != nullptr) inclusive += std::to_string(total->count);
+    const std::string user_only = marks_mode ? fmt::format(",{}", event.info.user_only) : "";
     sink(fmt::format(
-        "{}{},{}{},{}{}{}\n", time, csv_field(event.info.name), keys, numbers, status, inclusive,
-        report.weighing ? weight_fields(weights != nullptr ? *weights : Weights()) : ""));
+        "{}{},{}{},{}{}{}{}\n", time, csv_field(event.info.name), keys, numbers, status, inclusive,
+        report.weighing ? weight_fields(weights != nullptr ? *weights : Weights()) : "",
+        user_only));
   };
 
   for (const std::uint32_t row : report.ranking()) {

@@ -61,8 +61,9 @@ class SheetWriter {
     for (const std::uint32_t row : report_.ranking()) {
       const std::string keys = csv_keys(report_, row);
       for_each_value(row, [&](const Shown& metric, double value) {
-        sink_(fmt::format("{}{},{},{},{},,metric\n", time, csv_field(metric.name), keys, value,
-                          csv_field(metric.definition->unit)));
+        sink_(fmt::format("{}{},{},{},{},,metric{}\n", time, csv_field(metric.name), keys, value,
+                          csv_field(metric.definition->unit),
+                          has_user_only_column(report_) ? "," : ""));
       });
     }
   }

@@ -19,6 +19,12 @@ std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup) {
   return kind == EngineKind::kPercpu ? make_percpu_engine(setup) : make_user_engine(setup);
 }
 
+// Whether read() gives all that the plan asks for.
+bool is_plain_count(const Plan& plan) {
+  return !plan.sampling && !plan.keys.need_task() &&
+         !(plan.keys.need_cpu() && plan.target.is_tasks());
+}
+
 }  // namespace
 
 std::vector<Candidate> candidates_for(const Plan& plan) {
@@ -32,12 +38,13 @@ std::vector<Candidate> candidates_for(const Plan& plan) {
     return {{EngineKind::kUser, "copies of stacks are unwound in userspace"}};
   if (plan.needs_cgroups())
     return {{EngineKind::kPercpu, "one set of counters serves any number of cgroups"}};
-  if (!plan.sampling && !plan.keys.need_task() && !(plan.keys.need_cpu() && tasks)) {
+  if (is_plain_count(plan)) {
     const Candidate plain{EngineKind::kUser, "read() gives these totals, with no BPF to load"};
-    if (!tasks || (plan.target.is_command() && !plan.target.drops_events &&
-                   !any_event(&Event::refuses_tasks)))
-      return {plain};
-    return {plain, {EngineKind::kPercpu, "it needs no events on the target itself"}, fallback};
+    const Candidate percpu{EngineKind::kPercpu,
+                           "it also counts setuid programs, which lose inherited events"};
+    if (!tasks) return {plain};
+    if (plan.needs_cheap_snapshots) return {plain, percpu, fallback};
+    return {percpu, plain};
   }
   if (any_event([](const Event& event) { return event.is_tracepoint() && event.rate; }))
     return {{EngineKind::kUser, "a BPF program on a sampled tracepoint would hide it from others"},
@@ -105,7 +112,8 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
       auto engine = make_engine(candidate.kind, setup);
       messages.explain(
           fmt::format("using the {} engine: {}", engine_name(candidate.kind), candidate.reason));
-      if (refusal && candidate.kind == EngineKind::kUser)
+      // A plain count is as exact there, or else says that it is incomplete.
+      if (refusal && candidate.kind == EngineKind::kUser && !is_plain_count(plan))
         messages.warn(fmt::format(
             "falling back to the user engine{} ({})",
             engine->rows_are_sampled() ? ", which attributes only what its samples cover" : "",
@@ -117,7 +125,7 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
       pass_over(candidate, error);
     } catch (const OutOfDescriptors& error) {
       // percpu needs none for each thread. Fewer descriptors are no reason for less exact rows.
-      if (last || (&candidate + 1)->kind != EngineKind::kPercpu) throw;
+      if (last || ((&candidate + 1)->kind != EngineKind::kPercpu && !is_plain_count(plan))) throw;
       pass_over(candidate, error);
     }
   }

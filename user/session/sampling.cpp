@@ -10,6 +10,7 @@
 #include "base/strings.h"
 #include "engine/probes.h"
 #include "host/limits.h"
+#include "host/pmu.h"
 
 namespace perftally {
 namespace {
@@ -101,14 +102,28 @@ void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
   });
 }
 
+// AMD's core PMU has no precise mode. The kernel hands such an event to IBS, whose count is a sum
+// of periods, while a copy that does not sample stays on the core PMU.
+bool is_forwarded_to_ibs(const Event& event, const Plan& plan) {
+  if (!event.rate || event.modifiers.precise == 0 || event.is_ibs()) return false;
+  const std::vector<Pmu> pmus = Pmu::all(plan.sysfs);
+  return std::any_of(pmus.begin(), pmus.end(),
+                     [](const Pmu& pmu) { return pmu.name() == "ibs_op"; });
+}
+
 void guard_totals(Plan& plan) {
   const std::uint64_t most = max_sample_rate().value_or(0);
   for (PlannedGroup& group : plan.groups) {
     const bool invites =
         plan.has_any(group, [&](const Event& event) { return invites_throttling(event, most); });
-    if (plan.may_multiplex(group) && (invites || plan.has_any(group, &Event::is_clock)))
-      group.has_room = !plan.has_any(group, &Event::counts_only_when_sampled) && twins_fit(plan);
-    group.counts_apart = invites && group.has_room;
+    const bool samples =
+        plan.has_any(group, [](const Event& event) { return event.rate.has_value(); });
+    if (plan.may_multiplex(group))
+      group.has_room =
+          samples && !plan.has_any(group, &Event::counts_only_when_sampled) && twins_fit(plan);
+    group.counts_apart =
+        (invites && group.has_room) ||
+        plan.has_any(group, [&](const Event& event) { return is_forwarded_to_ibs(event, plan); });
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "events/memory.h"
 #include "events/requested.h"
 #include "host/cgroups.h"
 #include "host/limits.h"
@@ -117,14 +118,16 @@ class Vetter {
                   "use cpu-clock");
     if (event.is_ibs() && !request_.sampling)
       throw Error(fmt::format("{} only samples", event.name), "use `perftally record`");
-    if (event.memory != Memory::kNone && !request_.sampling)
-      messages_.warn(fmt::format("a PMU may count {} only while it samples; use `perftally record`",
-                                 event.name));
 
     if (const auto error = sift_parts(event, info)) {
       unsupported_.emplace_back(*error, event.is_optional);
       // `record` adds hardware events to its default ones only where there are some.
       if (request_.sampling && request_.events.empty()) return false;
+    } else if (!request_.sampling && needs_pebs_to_count(event)) {
+      // It would read 0 too.
+      info.status_if_unopened = Status::kNotCounted;
+      messages_.warn(fmt::format("the PMU counts {} only while it samples; use `perftally record`",
+                                 event.name));
     } else if (info.user_only && (event.is_kernel_only() || event.is_tracepoint())) {
       // It would read 0, which is not what happened.
       info.user_only = false;
