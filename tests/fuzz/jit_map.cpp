@@ -50,20 +50,25 @@ std::vector<JitLine> lines_of_map(std::string_view text) {
   return lines;
 }
 
-void require_last_names(JitMap& map, const std::vector<JitLine>& lines) {
+void require_names(JitMap& map, const std::vector<JitLine>& lines) {
   std::set<std::uint64_t> edges{0, UINT64_MAX};
   for (const auto& [start, size, name] : lines)
     edges.insert({start - 1, start, start + size - 1, start + size});
-  const std::vector<std::uint64_t> addresses(edges.begin(), edges.end());
+  map.update();
+  const std::uint64_t now = kernel_now_ns();
+  std::vector<std::uint64_t> offsets;
+  offsets.reserve(edges.size());
+  for (const std::uint64_t address : edges)
+    offsets.push_back(map.offset_of(address, {now, now}).value());
 
   CodeDraft draft;
-  for (const Location& location : map.name(addresses, draft)) {
+  for (const Location& location : map.name(offsets, draft)) {
     const auto last = std::find_if(lines.rbegin(), lines.rend(), [&](const JitLine& line) {
       return location.offset - line.start < line.size;
     });
     const Function& function = draft.code[location.frames.at(0).function];
     require(function.name == (last != lines.rend() ? last->name : "[jit]"),
-            "the last line that covers an address names it");
+            "the last line that covers an address names its later samples");
     require(map.frame_bytes_at(location.offset) == 0 || function.name.starts_with("py::"),
             "only Python's frames have a known size");
   }
@@ -78,16 +83,17 @@ void fuzz_jit_map(std::string_view text) {
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   require(static_cast<bool>(file), "the fuzzer can make its own map");
   const Messages messages;
-  const auto map = JitMap::of_recorded(Pid{getpid()}, messages);
-  map->hold();
-  unlink(path.c_str());
+  MemoryBudgets budgets(0);
+  const auto map = std::make_shared<JitMap>(PerfMapFile::of_recorded(Pid{getpid()}),
+                                            JitMap::Options(), budgets, messages);
 
   const std::size_t piece = text.size() / (1 + text.size() % 5) + 1;
   for (std::size_t at = 0; at < text.size(); at += piece) {
     require(write_all(file.get(), text.substr(at, piece)) == 0, "the fuzzer can write its map");
     map->update();
   }
-  require_last_names(*map, lines_of_map(text));
+  unlink(path.c_str());
+  require_names(*map, lines_of_map(text));
 }
 
 }  // namespace perftally::test

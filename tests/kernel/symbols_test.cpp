@@ -164,6 +164,22 @@ TEST_P(Symbols, TheNewestOfOverlappingJitEntriesWins) {
   EXPECT_GE(total_of(rows, "run_slot"), 6300);
 }
 
+TEST_P(Reloading, EachSampleNamesTheJitCodeOfItsTime) {
+  const Measurement run =
+      measure(each_fault(GetParam(), {"--by", "function"}), calls({"rejit", "wait"}));
+  remove_jit_map(run.outcome.out);
+  EXPECT_EQ(self_of(run.result().rows, "old_code"), 900);
+  EXPECT_EQ(self_of(run.result().rows, "new_code"), 100);
+}
+
+TEST_P(Symbols, JitCodeThatCameAndWentUnseenIsNamedAsAmbiguous) {
+  const auto rows = functions({"sh", "-ec", R"(kill -STOP $PPID; trap 'kill -CONT $PPID' EXIT
+      while grep -h State /proc/$PPID/task/*/status | grep -qv stopped; do :; done
+      "$0" rejit hurry)",
+                               profiled("calls")});
+  EXPECT_EQ(self_of(rows, "[ambiguous] new_code | old_code"), 1000);
+}
+
 TEST_P(Symbols, TheVdsoHasNames) {
   const std::vector<RowJson> rows =
       measure({"record", "--engine", GetParam(), "-e", "cpu-clock", "--by", "function"},

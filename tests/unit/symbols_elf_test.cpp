@@ -183,7 +183,7 @@ TEST(ElfSymbols, AnExcerptNamesItsAddressesAsTheWholeTableDoes) {
       std::vector<std::uint64_t> wanted;
       for (std::uint64_t address = first; address < first + 260; ++address)
         if (random() % density == 0) wanted.push_back(address);
-      SymbolTable excerpt(file, wanted);
+      SymbolTable excerpt = SymbolTable::excerpt(file, wanted).value();
       for (const std::uint64_t address : wanted)
         ASSERT_EQ(excerpt.name_at(address), whole.name_at(address)) << address - first << source;
     }

@@ -112,21 +112,54 @@ TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
   EXPECT_EQ(rig.name_at(kGone, address), "tan");
 }
 
+// Too much to be copied as soon as it is mapped.
+std::string with_large_dwarf(const TempFolder& folder, const std::string& file) {
+  output_of({"objcopy", "--add-section",
+             ".debug_padding=" + folder.write("padding", std::string(17 << 20, 'x')), file,
+             folder / "large"});
+  let_files_age();
+  return folder / "large";
+}
+
+std::size_t open_descriptors() {
+  return list_folder("/proc/self/fd").size();
+}
+
 TEST_F(MappedFiles, WithLargeTablesGetNoNamesFromTheirSuccessors) {
-  const std::string large =
-      build_library(folder, "large",
-                    fmt::format("extern \"C\" int red(int x) {{ return x * 7; }}\n"
-                                "__attribute__((visibility(\"hidden\"))) int {};",
-                                std::string(3 << 20, 'x')));
-  ASSERT_EQ(kBase + address_in(large, "red"), address);
-  Rig kept;
-  Rig overwritten;
+  const std::string large = with_large_dwarf(folder, red);
+  Rig kept(nullptr, {.lines = true});
+  Rig overwritten(nullptr, {.lines = true});
   kept.tell(kGone, mapping_of(large, kBase));
   overwritten.tell(kGone, mapping_of(large, kBase));
   EXPECT_EQ(kept.name_at(kGone, address), "red");
   folder.write("large", read_file(tan));
   EXPECT_EQ(kept.name_at(kGone, address), "red");
   EXPECT_EQ(overwritten.name_at(kGone, address), nameless("large"));
+}
+
+TEST_F(MappedFiles, WithLargeTablesAreOpenOnlyWhileTheirProcessesHaveThemMapped) {
+  for (const bool exits : {false, true}) {
+    const std::string large = with_large_dwarf(folder, red);
+    std::optional<Library> library(large);
+    const std::uint64_t real = library->address_of("red");
+    const std::size_t before = open_descriptors();
+    Rig rig(nullptr, {.lines = true});
+    rig.symbolizer.adopt(own_pid());
+    rig.sample(own_pid(), real);
+    std::filesystem::remove(large);
+    rig.poll();
+    EXPECT_GT(open_descriptors(), before);
+    const std::size_t with_it = open_descriptors();
+    if (exits) {
+      rig.tell(own_pid(), ExitRecord());
+    } else {
+      library.reset();
+      rig.poll();
+    }
+    // Without the exit, this program's own file may still be open.
+    EXPECT_LE(open_descriptors(), exits ? before : with_it - 1);
+    EXPECT_EQ(rig.names(), Words{"red"});
+  }
 }
 
 TEST_F(MappedFiles, AreFoundInMemoryAndUnderOddPaths) {
@@ -142,35 +175,51 @@ TEST_F(MappedFiles, AreFoundInMemoryAndUnderOddPaths) {
   EXPECT_EQ(rig.code.modules().at(0).path, odd);
 }
 
-TEST_F(MappedFiles, AreLetGoAfterTheirProcessesEvenWithoutAnExitRecord) {
-  Rig rig;
-  const std::size_t before = list_folder("/proc/self/fd").size();
+TEST_F(MappedFiles, AreClosedAtOnceAndKeepTheNamesAndLinesOfTheDebugFilesBesideThem) {
+  const std::string full = build_named(folder, "red", {"-g", "-fvisibility=hidden"});
+  output_of({"objcopy", "--only-keep-debug", full, program + ".debug"});
+  output_of({"objcopy", "--strip-all", full, program});
+  const std::size_t before = open_descriptors();
+  Rig rig(nullptr, {.lines = true});
   rig.tell(kGone, mapping_of(program, kBase));
-  EXPECT_EQ(rig.name_at(kGone, address), "red");
-  EXPECT_EQ(list_folder("/proc/self/fd").size(), before + 1);
-  Record later = Rig::record(kGone, OtherRecord());
-  for (int i = 0; i < 3; ++i) {
-    later.time_ns += 10'000'000'000;
-    rig.tell(later);
-    rig.names();
-  }
-  EXPECT_EQ(list_folder("/proc/self/fd").size(), before);
+  EXPECT_EQ(open_descriptors(), before);
+  for (const std::string& file : {program, program + ".debug"}) std::filesystem::remove(file);
+  EXPECT_EQ(rig.name_at(kGone, kBase + address_in(full, "red")), "red (red.cpp:1)");
 }
 
 TEST_F(MappedFiles, LeaveMostDescriptorsToOthers) {
+  std::vector<Library> libraries;
+  libraries.reserve(15);
+  for (int i = 0; i < 15; ++i)
+    libraries.emplace_back(folder.write(std::to_string(i), read_file(red)));
   rlimit old{};
   getrlimit(RLIMIT_NOFILE, &old);
   const rlimit low{40, old.rlim_max};
   setrlimit(RLIMIT_NOFILE, &low);
   Rig rig;
   setrlimit(RLIMIT_NOFILE, &old);
-  const std::size_t before = list_folder("/proc/self/fd").size();
-  for (int i = 0; i < 15; ++i) {
-    rig.tell(kGone, mapping_of(folder.write(std::to_string(i), read_file(red)), kBase));
-    rig.sample(kGone, address);
-  }
-  EXPECT_EQ(list_folder("/proc/self/fd").size(), before + 10);
+  rig.symbolizer.adopt_all();
+  // Perf maps and containers' folders of other processes may be open too.
+  std::size_t of_libraries = 0;
+  for (const std::string& fd : list_folder("/proc/self/fd"))
+    of_libraries += path_of(std::stoi(fd)).starts_with(folder.path()) ? 1U : 0U;
+  EXPECT_LE(of_libraries, 10U);
+  for (const Library& library : libraries) rig.sample(own_pid(), library.address_of("red"));
   EXPECT_EQ(rig.names(), Words(15, "red"));
+}
+
+// As when it is loaded on an isolated CPU.
+TEST_F(MappedFiles, ThatReplacedOthersWithoutARecordDoNotBearTheirNames) {
+  const Library library(tan);
+  const std::uint64_t real = library.address_of("tan");
+  Rig rig;
+  rig.symbolizer.expect_missing_records();
+  rig.tell(own_pid(), CommRecord{.is_exec = true});
+  rig.tell(own_pid(), mapping_of(red, real - (address - kBase)));
+  rig.sample(own_pid(), real);
+  let_files_age();
+  rig.sample(own_pid(), real);
+  EXPECT_EQ(rig.names(), (Words{"[unknown]", "tan"}));
 }
 
 TEST_F(MappedFiles, AreReadAgainAfterALoss) {

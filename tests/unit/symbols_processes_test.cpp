@@ -1,12 +1,16 @@
 // Address spaces through forks, execs and exits, and the maps of JIT compilers.
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "base/clock.h"
+#include "base/files.h"
+#include "base/strings.h"
 #include "unit/property.h"
 #include "unit/symbols_rig.h"
 
@@ -14,10 +18,6 @@ namespace perftally::test {
 namespace {
 
 const RecordedMachine kNoFacts;
-
-std::uint64_t any_below(std::uint64_t limit) {
-  return *rc::gen::resize(100, rc::gen::inRange<std::uint64_t>(0, limit));
-}
 
 TEST(AddressSpaces, AgreeWithATableOfEveryAddress) {
   expect_property([] {
@@ -154,6 +154,116 @@ TEST_F(JitMaps, MustBeRegularFilesOfTheProcessAndItsTime) {
   std::filesystem::remove(path);
   mkfifo(path.c_str(), 0600);
   EXPECT_EQ(first_name(), "[jit]");
+}
+
+TEST_F(JitMaps, GiveEachSampleTheNameOfItsTimeOrAllThatMayHaveHeld) {
+  expect_property([this] {
+    write("");
+    Rig rig;
+    map_memory(rig);
+    constexpr std::uint64_t kAddresses = 6;
+    // Each address's names so far; and the samples, which the symbolizer gets only at the end.
+    write(fmt::format("0 {} first\n", kAddresses), std::ios::app);
+    std::vector<Words> history(kAddresses, {"first"});
+    std::vector<std::array<std::uint64_t, 3>> sums;
+    Words expected;
+    rig.poll();
+    for (int round = 0; round < 8; ++round) {
+      const std::uint64_t address = any_below(kAddresses);
+      const std::size_t held = history[address].size() - 1;
+      const std::uint64_t first_ns = now_ns();
+      sums.push_back({address, first_ns, first_ns});
+      expected.push_back(history[address].back());
+      rig.poll();
+      for (std::uint64_t left = any_below(3); left > 0; --left) {
+        const std::uint64_t start = any_below(kAddresses);
+        const std::uint64_t size = 1 + any_below(kAddresses - start);
+        const std::string name = fmt::format("f{}", any_below(4));
+        write(fmt::format("{:x} {:x} {}\n", start, size, name), std::ios::app);
+        for (std::uint64_t i = 0; i < size; ++i) history[start + i].push_back(name);
+      }
+      sums.push_back({address, first_ns, now_ns()});
+      const std::set<std::string> names(history[address].begin() + static_cast<long>(held),
+                                        history[address].end());
+      expected.push_back((names.size() > 1 ? "[ambiguous] " : "") +
+                         join({names.begin(), names.end()}, " | "));
+      rig.poll();
+    }
+    for (const auto& [address, first_ns, last_ns] : sums)
+      rig.sample_between(own_pid(), address, first_ns, last_ns);
+    RC_ASSERT(rig.names() == expected);
+  });
+}
+
+TEST_F(JitMaps, OfARecordingNameEveryCandidateOfAReusedAddress) {
+  write("10 8 old\n20 8 same\n14 4 new\n20 8 same\n30 1 d\n30 1 c\n30 1 b\n30 1 a\n");
+  Rig rig(&kNoFacts);
+  map_memory(rig);
+  for (const std::uint64_t address : {0x10U, 0x14U, 0x20U, 0x30U}) rig.sample(own_pid(), address);
+  EXPECT_EQ(rig.names(),
+            (Words{"old", "[ambiguous] new | old", "same", "[ambiguous] b | c | d | ..."}));
+}
+
+TEST_F(JitMaps, FromBeforeAnAttachGiveTheirNewestLinesUntilTheyChange) {
+  void* code = mmap(nullptr, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const auto address = reinterpret_cast<std::uint64_t>(code);
+  // A large one is read only when it is needed.
+  for (const std::size_t blank_lines : {0U, 2U << 20}) {
+    write(fmt::format("{0:x} 8 old\n{1}{0:x} 8 new\n", address, std::string(blank_lines, '\n')));
+    Rig rig;
+    rig.symbolizer.adopt(own_pid());
+    const std::uint64_t time_ns = now_ns();
+    rig.poll();
+    write(fmt::format("{:x} 8 newer\n", address), std::ios::app);
+    rig.sample_between(own_pid(), address, time_ns, time_ns);
+    rig.sample(own_pid(), address);
+    EXPECT_EQ(rig.names(), (Words{"new", "newer"}));
+  }
+  munmap(code, 4096);
+}
+
+// As stdio does it, or a JVM that is asked for its map twice.
+TEST_F(JitMaps, ThatAreWrittenLateLeaveTheSamplesSinceTheLastWriteAmbiguous) {
+  for (const auto& [first, mode] : {std::pair("10 8 old" + std::string(4088, '\n'), std::ios::app),
+                                    {"10 8 old\n", std::ios::trunc}}) {
+    write(first);
+    Rig rig;
+    map_memory(rig);
+    rig.sample(own_pid(), 0x10);
+    rig.poll();
+    write("10 8 new\n", mode);
+    rig.sample(own_pid(), 0x10);
+    EXPECT_EQ(rig.names(), (Words{"[ambiguous] new | old", "new"}));
+  }
+}
+
+TEST_F(JitMaps, OfAnEarlierProcessWithThatPidLendNoNamesHoweverRecent) {
+  Rig rig;
+  map_memory(rig);
+  write("10 8 earlier\n");
+  rig.sample(own_pid(), 0x10);
+  rig.tell(own_pid(), ExitRecord());
+  rig.tell(own_pid(), ForkRecord{.parent_process = kGone});
+  map_memory(rig);
+  rig.sample(own_pid(), 0x10);
+  write("20 8 appended\n", std::ios::app);
+  for (const std::uint64_t address : {0x10U, 0x20U}) rig.sample(own_pid(), address);
+  EXPECT_EQ(rig.names(), (Words{"earlier", "[jit]", "[jit]", "appended"}));
+}
+
+TEST_F(JitMaps, AreNotKeptOpenWhenDeletedButStillReadWhileTheirProcessesWrite) {
+  std::ofstream map(path);
+  const std::size_t before = list_folder("/proc/self/fd").size();
+  Rig rig;
+  map_memory(rig);
+  map << "10 8 old" << std::endl;
+  std::filesystem::remove(path);
+  rig.sample(own_pid(), 0x10);
+  rig.poll();
+  map << "10 8 new" << std::endl;
+  rig.sample(own_pid(), 0x10);
+  EXPECT_EQ(list_folder("/proc/self/fd").size(), before);
+  EXPECT_EQ(rig.names(), (Words{"old", "new"}));
 }
 
 // It costs its owner nothing, and would be read again for each interval.

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "unit/property.h"
 
 namespace perftally::test {
 
@@ -69,7 +70,12 @@ MappingRecord mapping_of(const std::string& file, std::uint64_t base) {
 
 Rig::Rig(const RecordedMachine* recorded, Naming naming)
     : symbolizer({recorded, std::move(naming)},
-                 {.warn = [this](const std::string& text) { warnings.push_back(text); }}) {}
+                 {.warn = [this](const std::string& text) { warnings.push_back(text); }}),
+      is_live_(recorded == nullptr) {}
+
+void Rig::poll() {
+  symbolizer.poll(UINT64_MAX - 1, [](Pid) {});
+}
 
 Record Rig::record(Pid pid, Body body, std::optional<Tid> tid) {
   return {now_ns(), pid, tid.value_or(leader_of(pid)), std::move(body)};
@@ -90,7 +96,18 @@ void Rig::sample(Pid pid, const RawStack& stack) {
 }
 
 void Rig::sample(Pid pid, std::uint64_t address) {
+  if (is_live_) {
+    poll();
+    symbolizer.advance(now_ns());
+  }
   sample(pid, {.user = std::span(&address, 1)});
+}
+
+void Rig::sample_between(Pid pid, std::uint64_t address, std::uint64_t first_ns,
+                         std::uint64_t last_ns) {
+  symbolizer.advance(first_ns);
+  const auto locations = symbolizer.locate(pid, {.user = std::span(&address, 1)}, last_ns);
+  samples_.emplace_back(locations.begin(), locations.end());
 }
 
 Words Rig::names() {
@@ -108,6 +125,10 @@ Words Rig::names() {
 std::string Rig::name_at(Pid pid, std::uint64_t address) {
   sample(pid, address);
   return names().back();
+}
+
+std::uint64_t any_below(std::uint64_t limit) {
+  return *rc::gen::resize(100, rc::gen::inRange<std::uint64_t>(0, limit));
 }
 
 Pid own_pid() {

@@ -41,10 +41,17 @@ class Rig {
   void tell(const Record& record);
   void tell(Pid pid, Body body, std::optional<Tid> tid = {});
 
+  // Does all of the symbolizer's periodic work, as if its time had come.
+  void poll();
+
   // Samples are kept until their names are asked for. Each is the labels of its frames, innermost
   // first, with semicolons between them.
   void sample(Pid pid, const RawStack& stack);
+  // A live one comes just after a poll.
   void sample(Pid pid, std::uint64_t address);
+  // A sum of live samples from that time to that, which have passed.
+  void sample_between(Pid pid, std::uint64_t address, std::uint64_t first_ns,
+                      std::uint64_t last_ns);
   Words names();
   std::string name_at(Pid pid, std::uint64_t address);
 
@@ -54,6 +61,7 @@ class Rig {
   Code code;
 
  private:
+  bool is_live_;
   std::vector<std::vector<LocationId>> samples_;
 };
 
@@ -74,5 +82,7 @@ class Library {
 };
 
 Pid own_pid();
+// From a property's generator.
+std::uint64_t any_below(std::uint64_t limit);
 
 }  // namespace perftally::test

@@ -1,17 +1,25 @@
 #include "engine/mapping_watch.h"
 
+#include <sys/timerfd.h>
+
 #include <algorithm>
 
+#include "base/clock.h"
 #include "host/limits.h"
 
 namespace perftally {
 
-MappingWatch::MappingWatch(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus)
+MappingWatch::MappingWatch(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus,
+                           std::function<void(Pid)> before_jit_look)
     : target_(plan.target),
       symbolizer_(symbolizer),
+      before_jit_look_(std::move(before_jit_look)),
+      timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "cannot make a timer")),
       mode_{.inherit = !whole_cpus, .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME},
       rings_(plan.online_cpus, mode_, SampleRings::Use::kNews, plan.target),
       layout_{.sample_type = mode_.sample_type, .with_code = true} {
+  if (plan.stacks.kind == StackPlan::Kind::kDwarf) symbolizer_.expect_stack_copies();
+  if (!target_.spared_cpus.empty()) symbolizer_.expect_missing_records();
   for (const Tid task : target_.tasks)
     if (const auto pid = target_.is_command() ? Pid{raw(task)} : process_of(task))
       processes_.insert(*pid);
@@ -41,6 +49,26 @@ void MappingWatch::start() {
     symbolizer_.adopt_all();
   else if (!target_.is_command())
     for (const Pid pid : processes_) symbolizer_.adopt(pid);
+  set_timer();
+}
+
+std::vector<int> MappingWatch::wake_fds() const {
+  std::vector<int> fds = ring_fds();
+  fds.push_back(timer_.get());
+  return fds;
+}
+
+// Setting it also makes it unreadable again.
+void MappingWatch::set_timer() {
+  timer_ns_ = symbolizer_.next_poll_ns();
+  itimerspec when{};
+  if (timer_ns_ != UINT64_MAX) {
+    const std::uint64_t now = now_ns();
+    const std::uint64_t wait_ns = timer_ns_ > now ? timer_ns_ - now : 1;
+    when.it_value = {static_cast<time_t>(wait_ns / kNsPerSecond),
+                     static_cast<long>(wait_ns % kNsPerSecond)};
+  }
+  timerfd_settime(timer_.get(), 0, &when, nullptr);
 }
 
 // What was mapped there before this call is not known.
@@ -71,16 +99,22 @@ void MappingWatch::collect() {
   take_in_time_order(unsettled_, settled_ns, [&](Record& record) {
     if (is_of_target(record)) symbolizer_.foresee(waiting_.emplace_back(std::move(record)));
   });
+  can_free_memory_ |= symbolizer_.poll(settled_ns, before_jit_look_);
+  if (timer_ns_ <= settled_ns || symbolizer_.next_poll_ns() < timer_ns_) set_timer();
 }
 
 bool MappingWatch::is_crowded() const {
   constexpr std::size_t kManyRecords = 8192;
-  return waiting_.size() >= kManyRecords;
+  return waiting_.size() >= kManyRecords || can_free_memory_;
 }
 
 void MappingWatch::follow_until(std::uint64_t time_ns) {
   for (; !waiting_.empty() && waiting_.front().time_ns <= time_ns; waiting_.pop_front())
     symbolizer_.follow(waiting_.front());
+  symbolizer_.advance(time_ns);
+  can_free_memory_ = false;
+  // A sample of a process that was not known has it read.
+  if (symbolizer_.next_poll_ns() < timer_ns_) set_timer();
 }
 
 }  // namespace perftally

@@ -14,12 +14,17 @@ namespace perftally {
 class MappingWatch {
  public:
   // With `whole_cpus` it opens nothing on the target, which needs the right to count whole CPUs.
-  MappingWatch(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus);
+  // For `before_jit_look`, see Symbolizer::poll().
+  MappingWatch(
+      const Plan& plan, Symbolizer& symbolizer, bool whole_cpus,
+      std::function<void(Pid)> before_jit_look = [](Pid) {});
 
   // Before the first sample.
   void start();
   // Each record wakes the reader, so that a file is opened before its process has gone.
-  std::vector<int> wake_fds() const { return rings_.wake_fds(); }
+  std::vector<int> ring_fds() const { return rings_.wake_fds(); }
+  // Those, and the timer of the symbolizer's polls.
+  std::vector<int> wake_fds() const;
   void collect();
   // Records wait for follow_until(), which should then be called soon.
   bool is_crowded() const;
@@ -35,10 +40,16 @@ class MappingWatch {
  private:
   void open_tracker(Tid tid, Cpu cpu);
   bool is_of_target(const Record& record);
+  void set_timer();
 
   Target target_;
   Symbolizer& symbolizer_;
+  std::function<void(Pid)> before_jit_look_;
   RecordClock clock_;
+  Fd timer_;
+  // When it fires, by the clock of the records.
+  std::uint64_t timer_ns_ = UINT64_MAX;
+  bool can_free_memory_ = false;
   OpenMode mode_;
   SampleRings rings_;
   RecordLayout layout_;

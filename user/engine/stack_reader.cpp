@@ -13,12 +13,12 @@ StackReader::StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan
       events_(plan.events.size()),
       weight_fields_(pt_field_count(plan.weight_layout)),
       has_callers_(plan.stacks.has_callers()),
-      mappings_(plan, symbolizer, true) {
+      mappings_(plan, symbolizer, true, [this](Pid pid) { program_.split_stacks_of(pid); }) {
   tell_rings();
 }
 
 void StackReader::tell_rings() {
-  for (const int fd : mappings_.wake_fds())
+  for (const int fd : mappings_.ring_fds())
     if (rings_told_.insert(fd).second) program_.add_mapping_ring(fd);
 }
 
@@ -29,7 +29,7 @@ void StackReader::watch(Cpu cpu) {
 
 StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __u64> frames,
                                      const pt_stack& stack, const Thread& thread) const {
-  Entry entry{stack.first_ns, thread, Cpu{key.row.cpu}, MemoryLevel{key.level}};
+  Entry entry{stack.first_ns, stack.last_ns, thread, Cpu{key.row.cpu}, MemoryLevel{key.level}};
   while (!frames.empty() && frames.back() == 0) frames = frames.first(frames.size() - 1);
   entry.frames.reserve(frames.size());
   // The stack of a precise event is the kernel's own callchain, with its marks.
@@ -53,10 +53,10 @@ void StackReader::add(const Entry& entry) {
   const std::span<const std::uint64_t> frames = entry.frames;
   const RawStack stack{frames.first(entry.kernel_frames), frames.subspan(entry.kernel_frames)};
   mappings_.follow_until(entry.first_ns);
-  ledger_.add_stack(
-      entry.thread, entry.cpu, entry.level,
-      mappings_.symbolizer().locate(entry.thread.pid, has_callers_ ? stack : leaf_of(stack)),
-      entry.shares);
+  ledger_.add_stack(entry.thread, entry.cpu, entry.level,
+                    mappings_.symbolizer().locate(
+                        entry.thread.pid, has_callers_ ? stack : leaf_of(stack), entry.last_ns),
+                    entry.shares);
 }
 
 void StackReader::take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels) {

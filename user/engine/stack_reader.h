@@ -22,6 +22,7 @@ class StackReader {
  private:
   struct Entry {
     std::uint64_t first_ns = 0;
+    std::uint64_t last_ns = 0;
     Thread thread;
     Cpu cpu{};
     MemoryLevel level{};

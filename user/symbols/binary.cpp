@@ -2,11 +2,21 @@
 
 #include "base/clock.h"
 #include "symbols/demangle.h"
+#include "symbols/elf_limits.h"
 #include "symbols/frame_rules.h"
 #include "symbols/source_lines.h"
 
 namespace perftally {
 namespace {
+
+// With its source, and its entry in the list of files.
+constexpr std::uint64_t kBinaryBytes = 1536;
+constexpr std::uint64_t kCopiesOfPath = 3;
+
+std::uint64_t size_of_eh_frames(const ElfFile& file) {
+  const ElfFile::Section* frames = file.section(".eh_frame");
+  return frames == nullptr ? 0 : std::min(frames->header.sh_size, file.size());
+}
 
 // A caller is looked up by the byte before its return address. A signal handler returns to the
 // first byte of this code, which has made no call.
@@ -21,8 +31,14 @@ bool has_local_symbols(const ElfFile& file) {
 
 }  // namespace
 
-Binary::Binary(std::string path, const Naming& naming, std::shared_ptr<BinarySource> source)
-    : path_(std::move(path)), naming_(naming), source_(std::move(source)) {}
+Binary::Binary(std::string path, const Naming& naming, MemoryBudgets& budgets,
+               std::shared_ptr<BinarySource> source)
+    : path_(std::move(path)),
+      naming_(naming),
+      budgets_(budgets),
+      own_memory_(budgets.files, kBinaryBytes + kCopiesOfPath * path_.size()),
+      table_memory_(budgets.tables),
+      source_(std::move(source)) {}
 
 Binary::~Binary() = default;
 
@@ -33,51 +49,126 @@ void Binary::set_source(std::shared_ptr<BinarySource> source) {
 
 std::optional<ElfFile> Binary::open() {
   std::optional<ElfFile> file = source_ ? source_->open() : std::nullopt;
-  if (file && !facts_) facts_ = file->facts();
+  if (file) learn_facts(*file);
   return file;
 }
 
-std::optional<ElfFile> Binary::open_debug_file(
-    const std::function<bool(const ElfFile&)>& is_wanted) {
-  if (!facts_) return std::nullopt;
-  return find_debug_file(path_, *facts_, {naming_.debug_folders, source_->root()}, is_wanted);
+void Binary::learn_facts(const ElfFile& file) {
+  if (facts_) return;
+  facts_ = file.facts();
+  table_memory_.add((facts_->segments.capacity() + facts_->stubs.capacity()) *
+                        sizeof(ElfFacts::Segment) +
+                    facts_->debug_name.size());
 }
 
-std::unique_ptr<DwarfFile> Binary::read_dwarf(const std::string& section) {
+std::optional<ElfFile> Binary::open_debug_file(const std::function<bool(const ElfFile&)>& is_wanted,
+                                               bool is_nearby_only) {
+  if (!facts_) return std::nullopt;
+  return find_debug_file(path_, *facts_, {naming_.debug_folders, source_->root(), is_nearby_only},
+                         is_wanted);
+}
+
+std::unique_ptr<DwarfFile> Binary::read_dwarf(const std::string& section, bool is_nearby_only) {
   const auto has_it = [&](const ElfFile& file) { return DwarfFile::has_section(file, section); };
   std::optional<ElfFile> file = open();
-  if (!file || !has_it(*file)) file = open_debug_file(has_it);
+  if (!file || !has_it(*file)) file = open_debug_file(has_it, is_nearby_only);
   if (!file) return nullptr;
-  return DwarfFile::read(std::move(*file), {naming_.debug_folders, source_->root()});
+  const std::uint64_t bytes = cost_of_dwarf(*file).bytes();
+  auto dwarf = DwarfFile::read(std::move(*file), {naming_.debug_folders, source_->root()});
+  if (dwarf) table_memory_.add(bytes);
+  return dwarf;
+}
+
+void Binary::read_frame_rules() {
+  std::optional<ElfFile> file = open();
+  if (file) table_memory_.add(size_of_eh_frames(*file));
+  frame_rules_ = std::make_unique<FrameRules>(std::move(file), [this] {
+    return debug_frames_ ? std::move(debug_frames_) : read_dwarf("frame");
+  });
 }
 
 const FrameRule* Binary::frame_rule(std::uint64_t offset) {
-  if (!frame_rules_)
-    frame_rules_ = std::make_unique<FrameRules>(open(), [this] { return read_dwarf("frame"); });
+  if (!frame_rules_) read_frame_rules();
   const auto address = facts_ ? facts_->address_of(offset) : std::nullopt;
   return address ? frame_rules_->at(*address) : nullptr;
 }
 
-void Binary::copy_symbols() {
-  std::optional<ElfFile> file = open();
-  if (!file) return;
-  symbols_.emplace(*file);
-  if (file->finish_reading()) return;
-  symbols_.reset();
-  facts_.reset();
+// False, and nothing changes, if the table is too large or its file was written to meanwhile.
+bool Binary::read_symbols(ElfFile& file) {
+  if (!budgets_.one_file.has_room(SymbolTable::bytes_to_read(file))) return false;
+  SymbolTable symbols(file);
+  if (!file.finish_reading()) return false;
+  table_memory_.add(symbols.bytes());
+  symbols_ = std::move(symbols);
+  return true;
+}
+
+void Binary::keep_stubs(const ElfFile& file) {
+  stubs_ =
+      budgets_.one_file.has_room(bytes_to_read_stubs(file)) ? read_stubs(file) : RangeMap<Stub>();
+  table_memory_.add(bytes_of(*stubs_));
+}
+
+std::uint64_t Binary::bytes_to_copy(const ElfFile& file, bool with_frame_rules) const {
+  std::uint64_t bytes =
+      (symbols_ ? 0 : SymbolTable::bytes_to_read(file)) + (stubs_ ? 0 : bytes_to_read_stubs(file));
+  if ((naming_.inlines || naming_.lines) && !lines_) bytes += cost_of_dwarf(file).bytes();
+  if (!with_frame_rules || frame_rules_) return bytes;
+  return bytes + size_of_eh_frames(file) +
+         (DwarfFile::has_section(file, "frame") ? cost_of_dwarf(file).bytes() : 0);
+}
+
+bool Binary::copy_tables(const CopyOptions& options) {
+  MemoryBudget& tables = budgets_.tables;
+  std::optional<ElfFile> file = source_->open();
+  if (!file) return true;
+  const std::uint64_t bytes = bytes_to_copy(*file, options.with_frame_rules);
+  if (bytes > options.max_bytes) return false;
+  const bool is_too_large = !budgets_.one_file.has_room(bytes);
+  // A quarter is left to the files that cannot be read later.
+  if (is_too_large || !tables.has_room(options.is_last_chance ? 0 : bytes + tables.limit() / 4)) {
+    if (options.is_last_chance) lacked_room_in_ = is_too_large ? &budgets_.one_file : &tables;
+    tables.note_demand(bytes);
+    return false;
+  }
+
+  learn_facts(*file);
+  if (!stubs_) keep_stubs(*file);
+  if (!(symbols_ ? file->finish_reading() : read_symbols(*file))) {
+    if (!symbols_) drop_tables();
+    return true;
+  }
+  file.reset();
+  is_copied_ = true;
+  if (!symbols_->is_full() && !has_all_symbols_)
+    if (auto debug = open_debug_file(has_local_symbols, true)) read_symbols(*debug);
+  if ((naming_.inlines || naming_.lines) && !lines_) debug_info_ = read_dwarf("info", true);
+  if (!options.with_frame_rules) return true;
+  if (!frame_rules_) read_frame_rules();
+  debug_frames_ = read_dwarf("frame", true);
+  return true;
 }
 
 void Binary::complete_symbols() {
-  if (!symbols_) copy_symbols();
+  if (!symbols_)
+    if (std::optional<ElfFile> file = open()) read_symbols(*file);
   if (has_all_symbols_ || !symbols_) return;
-  has_all_symbols_ = true;
-  if (naming_.inlines || naming_.lines)
-    if (auto dwarf = read_dwarf("info")) lines_ = std::make_unique<SourceLines>(std::move(dwarf));
-  if (symbols_->is_full()) return;
-  std::optional<ElfFile> debug = open_debug_file(has_local_symbols);
-  if (!debug) return;
-  SymbolTable full(*debug);
-  if (debug->finish_reading()) symbols_ = std::move(full);
+  if ((naming_.inlines || naming_.lines) && !lines_)
+    if (auto dwarf = debug_info_ ? std::move(debug_info_) : read_dwarf("info"))
+      lines_ = std::make_unique<SourceLines>(std::move(dwarf));
+  std::optional<ElfFile> debug =
+      symbols_->is_full() ? std::nullopt : open_debug_file(has_local_symbols);
+  has_all_symbols_ = !debug || read_symbols(*debug);
+}
+
+void Binary::drop_tables() {
+  facts_.reset();
+  symbols_.reset();
+  has_all_symbols_ = false;
+  stubs_.reset();
+  lines_.reset();
+  frame_rules_.reset();
+  table_memory_.clear();
 }
 
 // An excerpt takes little memory, but a pass over the file's table each time.
@@ -104,8 +195,9 @@ std::optional<SymbolTable> Binary::read_excerpt(std::span<const std::uint64_t> o
       file && has_local_symbols(*file) ? std::nullopt : open_debug_file(has_local_symbols);
   for (std::optional<ElfFile>* source : {&debug, &file}) {
     if (!*source) continue;
-    SymbolTable excerpt(**source, wanted);
-    if ((*source)->finish_reading()) return excerpt;
+    auto excerpt = SymbolTable::excerpt(**source, wanted, budgets_.one_file.limit());
+    if (!excerpt) budgets_.one_file.refuse();
+    if (excerpt && (*source)->finish_reading()) return excerpt;
   }
   return std::nullopt;
 }
@@ -115,7 +207,7 @@ const Stub* Binary::stub_at(std::uint64_t address) {
   if (std::none_of(facts_->stubs.begin(), facts_->stubs.end(), holds_it)) return nullptr;
   if (!stubs_) {
     std::optional<ElfFile> file = open();
-    if (file) stubs_ = read_stubs(*file);
+    if (file) keep_stubs(*file);
     if (!file || !file->finish_reading()) stubs_.emplace();
   }
   return stubs_->find(address);
@@ -154,11 +246,12 @@ ModuleId Binary::add_module(CodeDraft& draft) const {
 
 std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeDraft& draft) {
   std::optional<SymbolTable> excerpt;
-  if (!prefers_excerpts_ || is_named_often() || naming_.inlines || naming_.lines)
+  if (!prefers_excerpts_ || naming_.inlines || naming_.lines ||
+      (is_named_often() && budgets_.tables.has_room(budgets_.tables.limit() / 4)))
     complete_symbols();
-  else
-    excerpt = read_excerpt(offsets);
+  if (!has_all_symbols_) excerpt = read_excerpt(offsets);
   std::optional<SymbolTable>& symbols = excerpt ? excerpt : symbols_;
+  if (!symbols && lacked_room_in_ != nullptr) lacked_room_in_->refuse();
   if (!symbols && path_.starts_with('/')) draft.missing_files[path_] += offsets.size();
   const ModuleId module = add_module(draft);
   std::vector<Location> locations;
@@ -167,6 +260,9 @@ std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeD
     locations.push_back(draft.location(module, offset, address ? name_at(*address, *symbols) : ""));
     if (address && lines_) add_source(*address, locations.back(), draft.code);
   }
+  // What can be read again makes way, but one large file alone may exceed the limit.
+  const MemoryBudget& tables = budgets_.tables;
+  if (!is_copied_ && tables.used() - table_memory_.bytes() > tables.limit()) drop_tables();
   return locations;
 }
 

@@ -97,8 +97,8 @@ Fd open_candidate(const Candidate& candidate, std::uint32_t owner, int root) {
   if (!place) return {};
   const bool is_owners = is_trusted_user(owner) || stamp_of(place.get()).owner == owner;
   const bool is_allowed = candidate.area == Candidate::Area::kOurs ||
-                          (is_owners && (is_inside || root < 0)) || is_public(place.get()) ||
-                          (is_inside && is_public(place.get(), root));
+                          (is_owners && (is_inside || root == DebugSearch::kOurRoot)) ||
+                          is_public(place.get()) || (is_inside && is_public(place.get(), root));
   return is_allowed ? open_found(place) : Fd();
 }
 
@@ -109,6 +109,7 @@ std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& 
                                        const std::function<bool(const ElfFile&)>& is_wanted) {
   const std::string plain = std::filesystem::path(path).lexically_normal();
   for (const Candidate& candidate : list_candidates(plain, facts, search)) {
+    if (search.is_nearby_only && candidate.area == Candidate::Area::kOurs) continue;
     std::optional<ElfFile> file =
         ElfFile::open(open_candidate(candidate, facts.owner, search.root));
     if (file && is_wanted(*file) && belongs_to(*file, facts)) return file;

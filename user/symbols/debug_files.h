@@ -8,10 +8,16 @@
 namespace perftally {
 
 struct DebugSearch {
+  static constexpr int kOurRoot = -1;
+  // That of a container which is no longer held open.
+  static constexpr int kClosedRoot = -2;
+
   // The user's, which come first.
   std::vector<std::string> folders;
-  // The root folder of the binary's process, or -1 if that is ours.
-  int root = -1;
+  // The root folder of the binary's process.
+  int root = kOurRoot;
+  // Only beside the binary and in its container, which may go when the binary does.
+  bool is_nearby_only = false;
 };
 
 // The first that belongs to the binary at `path` and is wanted.

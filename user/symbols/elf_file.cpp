@@ -6,12 +6,17 @@
 #include <sys/auxv.h>
 
 #include <cerrno>
+#include <climits>
 
 #include "base/strings.h"
 #include "symbols/elf_limits.h"
 
 namespace perftally {
 namespace {
+
+// Of the sections' names, and of the notes and links, which are read of every file.
+constexpr std::uint64_t kMaxHeaderBytes = 16 << 20;
+constexpr ssize_t kMaxBuildIdBytes = 256;
 
 // To libelf, a part for which there is no memory is as good as missing.
 template <class Read>
@@ -70,19 +75,19 @@ bool ElfFile::read_headers() {
   elf_getshdrstrndx(get(), &names);
   ReadingCost cost(*this);
   if (names < sections_.size()) cost.add(sections_[names]);
-  if (!cost.is_justified()) return false;
+  if (!cost.is_justified() || cost.bytes() > kMaxHeaderBytes) return false;
   constexpr std::size_t kLongestName = 256;
   for (Section& section : sections_) {
     const char* name = section.handle ? elf_strptr(get(), names, section.header.sh_name) : nullptr;
     if (name != nullptr) section.name = {name, strnlen(name, kLongestName)};
   }
-  return cost_of_tables(*this).is_justified();
+  return cost_of_tables(*this).is_justified() && cost_of_notes(*this).bytes() <= kMaxHeaderBytes;
 }
 
 std::string ElfFile::build_id() const {
   const void* bytes = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(get(), &bytes);
-  if (size <= 0) return {};
+  if (size <= 0 || size > kMaxBuildIdBytes) return {};
   return to_hex({static_cast<const std::byte*>(bytes), static_cast<std::size_t>(size)});
 }
 
@@ -101,7 +106,7 @@ ElfFacts ElfFile::facts() const {
       facts.stubs.push_back(
           {section.header.sh_offset, section.header.sh_size, section.header.sh_addr});
   if (const char* name = dwelf_elf_gnu_debuglink(get(), &facts.debug_checksum))
-    facts.debug_name = name;
+    facts.debug_name.assign(name, strnlen(name, PATH_MAX));
   return facts;
 }
 

@@ -100,6 +100,16 @@ ReadingCost cost_of_tables(const ElfFile& file) {
   return cost;
 }
 
+ReadingCost cost_of_notes(const ElfFile& file) {
+  ReadingCost cost(file);
+  for (const ElfFile::Section& section : file.sections())
+    if (section.header.sh_type == SHT_NOTE || section.name == ".gnu_debuglink") cost.add(section);
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
+    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
+  return cost;
+}
+
 ReadingCost cost_of_dwarf(const ElfFile& file) {
   ReadingCost cost(file);
   for (const ElfFile::Section& section : file.sections())

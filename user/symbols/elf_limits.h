@@ -36,6 +36,8 @@ class ReadingCost {
 
 // Of all that names and frames may need, apart from DWARF.
 ReadingCost cost_of_tables(const ElfFile& file);
+// Of finding its build id and its debug link.
+ReadingCost cost_of_notes(const ElfFile& file);
 ReadingCost cost_of_dwarf(const ElfFile& file);
 
 }  // namespace perftally

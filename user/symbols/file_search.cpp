@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <cerrno>
 #include <filesystem>
 
-#include "base/files.h"
 #include "symbols/mappings.h"
 
 namespace perftally {
@@ -42,10 +42,7 @@ class Search {
     const std::string process = fmt::format("/proc/{}", raw(tasks.front()));
     const std::string path = plain_path(mapping_);
     // Only root may follow these links.
-    if (FoundFile found = look_at(fmt::format("{}/map_files/{:x}-{:x}", process, mapping_.start,
-                                              mapping_.start + mapping_.size),
-                                  true))
-      return found;
+    if (FoundFile found = look_at(link_to_mapped_file(tasks.front(), mapping_), true)) return found;
     for (const Tid task : tasks)
       if (FoundFile found = look_at(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
     if (FoundFile found = look_at(path)) return found;
@@ -53,7 +50,7 @@ class Search {
     if (path == mapping_.path) return {};
     // The path may really end in " (deleted)".
     if (FoundFile found = look_at(fmt::format("{}/root{}", process, mapping_.path))) return found;
-    return among_descriptors(process);
+    return among_descriptors(tasks.front());
   }
 
  private:
@@ -73,13 +70,10 @@ class Search {
     return is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns());
   }
 
-  FoundFile among_descriptors(const std::string& process) const {
-    constexpr int kMostDescriptors = 256;
-    std::error_code error;
-    std::filesystem::directory_iterator next(process + "/fd", error);
-    for (int i = 0; i < kMostDescriptors && next != end(next); ++i, next.increment(error))
-      if (std::filesystem::read_symlink(next->path(), error).native() == mapping_.path)
-        if (FoundFile found = look_at(next->path(), true)) return found;
+  FoundFile among_descriptors(Tid task) const {
+    for (const auto& [link, target] : descriptors_of(task))
+      if (target == mapping_.path)
+        if (FoundFile found = look_at(link, true)) return found;
     return {};
   }
 
@@ -103,11 +97,35 @@ bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, st
   const bool is_touched_since = stamp.touched_ns > wall_time_of(time_ns);
   if (is_surely_before(is_touched_since ? stamp.written_ns : stamp.touched_ns, time_ns))
     return true;
-  const std::string maps = read_text(fmt::format("/proc/{}/maps", raw(task))).value_or("");
-  return std::ranges::any_of(parse_mappings(maps), [&](const MappingRecord& now) {
-    return now.start < mapping.start + mapping.size && mapping.start < now.start + now.size &&
-           is_mapped_inode(found.file.get(), now);
+  // This is the quicker way, and a short-lived process may end at any moment.
+  if (const auto mapped = stamp_at(link_to_mapped_file(task, mapping));
+      mapped && mapped->same_file(stamp))
+    return true;
+  bool is_in_use = false;
+  for_each_mapping(task, [&](const MappingRecord& now) {
+    is_in_use |= now.start < mapping.start + mapping.size && mapping.start < now.start + now.size &&
+                 is_mapped_inode(found.file.get(), now);
   });
+  return is_in_use;
+}
+
+std::string link_to_mapped_file(Tid task, const MappingRecord& mapping) {
+  return fmt::format("/proc/{}/map_files/{:x}-{:x}", raw(task), mapping.start,
+                     mapping.start + mapping.size);
+}
+
+std::vector<std::pair<std::string, std::string>> descriptors_of(Tid task) {
+  constexpr std::size_t kMostDescriptors = 256;
+  std::vector<std::pair<std::string, std::string>> links;
+  std::error_code error;
+  std::filesystem::directory_iterator next(fmt::format("/proc/{}/fd", raw(task)), error);
+  for (; links.size() < kMostDescriptors && next != end(next); next.increment(error))
+    links.emplace_back(next->path(), std::filesystem::read_symlink(next->path(), error));
+  return links;
+}
+
+bool is_gone(Pid pid) {
+  return getpgid(raw(pid)) < 0 && errno == ESRCH;
 }
 
 bool is_on_mapped_device(const FileStamp& stamp, const MappingRecord& mapping) {

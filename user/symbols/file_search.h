@@ -27,6 +27,12 @@ FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
 bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, std::uint64_t time_ns,
                         Tid task);
 
+// In /proc. It is there as long as the task has a file mapped at just those addresses.
+std::string link_to_mapped_file(Tid task, const MappingRecord& mapping);
+// The links in /proc of its first few descriptors, each with its target.
+std::vector<std::pair<std::string, std::string>> descriptors_of(Tid task);
+bool is_gone(Pid pid);
+
 // Whether the numbers of the open file agree with the mapping's.
 bool is_mapped_inode(int fd, const MappingRecord& mapping);
 // If so, no other file has the same numbers at the same time.

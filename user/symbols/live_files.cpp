@@ -3,16 +3,23 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <filesystem>
+
+#include "base/clock.h"
 #include "symbols/file_search.h"
 #include "symbols/mappings.h"
 
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kLargestCopiedTable = 2 << 20;
-constexpr std::uint64_t kMostCopiedBytes = 64 << 20;
+// Copying more would keep the rings waiting, and may well be for nothing.
+constexpr std::uint64_t kMaxBytesCopiedAtOnce = 16 << 20;
 constexpr std::size_t kFewestEntriesToSweep = 256;
-constexpr std::int64_t kDescriptorsForSearch = 8;
+constexpr std::uint64_t kRoomForNewFile = 16 << 10;
+// A check takes some microseconds for each file.
+constexpr std::uint64_t kCheckPeriodNsPerFile = 5 * kNsPerMs;
+constexpr std::uint64_t kMinCheckPeriodNs = 100 * kNsPerMs;
+constexpr std::uint64_t kMaxCheckPeriodNs = 3 * kNsPerSecond;
 
 class OwnVdso : public BinarySource {
  public:
@@ -27,65 +34,49 @@ std::optional<ElfFile> open_duplicate(const Fd& fd) {
 
 }  // namespace
 
-// What is left to spend.
-struct LiveFiles::Budget {
-  std::uint64_t bytes = kMostCopiedBytes;
-  std::uint64_t descriptors = 0;
-  // Descriptors are given out from the lowest, so one beyond this shows that few are left.
-  std::int64_t last_held = 0;
-};
-
 class LiveFiles::Held : public BinarySource {
  public:
-  Held(FoundFile found, std::uint64_t mapped_ns, std::string path, std::shared_ptr<Budget> budget)
+  Held(FoundFile found, const MappingRecord& mapping, std::uint64_t mapped_ns, Pid pid)
       : found_(std::move(found)),
-        path_(std::move(path)),
-        budget_(std::move(budget)),
+        path_(plain_path(mapping)),
+        link_(link_to_mapped_file(leader_of(pid), mapping)),
         mapped_ns_(mapped_ns),
         checked_ns_(kernel_now_ns()),
-        stamp_(found_.stamp) {
+        stamp_(found_.stamp),
+        is_in_container_(found_.root) {
     if (const std::optional<ElfFile> file = open_duplicate(found_.file)) {
       is_elf_ = true;
       build_id_ = file->build_id();
-      table_bytes_ = SymbolTable::bytes_in(*file);
     }
-  }
-
-  ~Held() override {
-    budget_->bytes += spent_.bytes;
-    budget_->descriptors += spent_.descriptors;
-  }
-
-  // Copies and holds as much as the budget allows.
-  void secure(Binary& binary, bool copies) {
-    const std::uint64_t descriptors = found_.root ? 2 : 1;
-    const bool holds = descriptors <= budget_->descriptors &&
-                       std::max(found_.file.get(), found_.root.get()) <= budget_->last_held;
-    if ((copies || !holds) && table_bytes_ <= std::min(kLargestCopiedTable, budget_->bytes)) {
-      spent_.bytes = table_bytes_;
-      binary.copy_symbols();
-    }
-    if (holds)
-      spent_.descriptors = descriptors;
-    else
-      found_ = {};
-    budget_->bytes -= spent_.bytes;
-    budget_->descriptors -= spent_.descriptors;
   }
 
   std::optional<ElfFile> open() override {
-    std::optional<ElfFile> file =
-        found_.file ? open_duplicate(found_.file) : ElfFile::open(open_regular(path_));
-    if (!file || !stamp_of(file->fd()).same_contents(stamp_) || file->build_id() != build_id_)
-      return std::nullopt;
-    return file;
+    if (found_.file) return if_this_version(open_duplicate(found_.file));
+    for (const std::string* path : {&path_, &link_})
+      if (auto file = if_this_version(ElfFile::open(open_regular(*path)))) return file;
+    return std::nullopt;
+  }
+
+  void close() { found_ = {}; }
+
+  bool is_still_mapped() const {
+    std::error_code error;
+    return std::filesystem::read_symlink(link_, error).native() == path_of(found_.file.get());
+  }
+
+  bool is_at_its_path() const {
+    const std::optional<FileStamp> there = stamp_at(path_);
+    return there && there->same_file(stamp_);
   }
 
   std::string expected_id() const override { return build_id_; }
   std::string version() const override {
     return fmt::format("{} {} {} {}", stamp_.device, stamp_.inode, stamp_.size, stamp_.written_ns);
   }
-  int root() const override { return found_.root.get(); }
+  int root() const override {
+    if (found_.root) return found_.root.get();
+    return is_in_container_ ? DebugSearch::kClosedRoot : DebugSearch::kOurRoot;
+  }
 
   bool is_elf() const { return is_elf_; }
   const FoundFile& found() const { return found_; }
@@ -96,49 +87,67 @@ class LiveFiles::Held : public BinarySource {
     if (stamp_.touched_ns > wall_time_of(time_ns)) return false;
     if (time_ns < mapped_ns_) return is_surely_before(stamp_.touched_ns, time_ns);
     if (time_ns <= checked_ns_) return true;
+    if (found_.file) return confirm_version(found_.file);
     const std::uint64_t now = kernel_now_ns();
-    if (!found_.file || !is_same_version(found_.file.get())) return false;
+    const std::optional<FileStamp> there = stamp_at(path_);
+    if (!there || !is_untouched(*there)) return false;
     checked_ns_ = now;
     return true;
   }
 
-  bool is_same_version(int fd) {
-    const FileStamp now = stamp_of(fd);
-    if (!now.same_contents(stamp_)) return false;
-    if (!is_elf_) return !open_duplicate(found_.file);
-    // Until then, a second write may leave the file's times as they are.
-    const bool is_settled = is_surely_before(stamp_.touched_ns, checked_ns_);
-    if (is_settled && now.touched_ns == stamp_.touched_ns) return true;
-    return (!build_id_.empty() || now.is_deleted) && open().has_value();
+  // Whether the open file is this version. If so, it has been ever since the last check.
+  bool confirm_version(const Fd& fd) {
+    const std::uint64_t now = kernel_now_ns();
+    const FileStamp stamp = stamp_of(fd.get());
+    if (!stamp.same_contents(stamp_)) return false;
+    // The number of an inode that is not held open may have been given out again.
+    const bool can_tell = !build_id_.empty() || (stamp.is_deleted && found_.file);
+    const bool is_same =
+        is_elf_ ? is_untouched(stamp) || (can_tell && if_this_version(open_duplicate(fd)))
+                : !open_duplicate(fd);
+    if (is_same) checked_ns_ = now;
+    return is_same;
   }
 
  private:
+  std::optional<ElfFile> if_this_version(std::optional<ElfFile> file) const {
+    if (!file || !stamp_of(file->fd()).same_contents(stamp_) || file->build_id() != build_id_)
+      return std::nullopt;
+    return file;
+  }
+
+  // Until its time is surely past, a second write may leave the file's times as they are.
+  bool is_untouched(const FileStamp& now) const {
+    return now.same_contents(stamp_) && now.touched_ns == stamp_.touched_ns &&
+           is_surely_before(stamp_.touched_ns, checked_ns_);
+  }
+
   FoundFile found_;
   std::string path_;
-  std::shared_ptr<Budget> budget_;
-  Budget spent_{.bytes = 0};
+  std::string link_;
   std::uint64_t mapped_ns_;
   std::uint64_t checked_ns_;
   FileStamp stamp_;
+  bool is_in_container_;
   bool is_elf_ = false;
   std::string build_id_;
-  std::uint64_t table_bytes_ = 0;
 };
 
-LiveFiles::LiveFiles(const Naming& naming)
+LiveFiles::LiveFiles(const Naming& naming, MemoryBudgets& budgets)
     : naming_(naming),
-      budget_(std::make_shared<Budget>()),
-      vdso_(std::make_shared<Binary>("[vdso]", naming, std::make_shared<OwnVdso>())) {
+      budgets_(budgets),
+      unlisted_(std::make_shared<Binary>("[unlisted]", naming, budgets)),
+      vdso_(std::make_shared<Binary>("[vdso]", naming, budgets, std::make_shared<OwnVdso>())) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  budget_->descriptors = limit.rlim_cur / 4;
-  budget_->last_held = static_cast<std::int64_t>(limit.rlim_cur) - kDescriptorsForSearch;
+  // A file of a container takes a second descriptor, for its root.
+  max_open_files_ = limit.rlim_cur / 8;
 }
 
 LiveFiles::~LiveFiles() = default;
 
 std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
-                                             std::span<const Tid> tasks) {
+                                             Pid pid, std::span<const Tid> tasks) {
   switch (kind_of(mapping)) {
     case MappingKind::kAnonymous:
       return nullptr;
@@ -146,17 +155,27 @@ std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::
       if (may_be_own_vdso(mapping)) return vdso_;
       [[fallthrough]];
     case MappingKind::kSpecial:
-      return std::make_shared<Binary>(mapping.path, naming_);
+      return nameless(mapping.path);
     default:
-      return file_of(mapping, time_ns, tasks);
+      return file_of(mapping, time_ns, pid, tasks);
   }
 }
 
+std::shared_ptr<Binary> LiveFiles::nameless(const std::string& path) {
+  if (budgets_.files.has_room(kRoomForNewFile))
+    return std::make_shared<Binary>(path, naming_, budgets_);
+  budgets_.files.refuse(kRoomForNewFile);
+  return unlisted_;
+}
+
 std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::uint64_t time_ns,
-                                           std::span<const Tid> tasks) {
+                                           Pid pid, std::span<const Tid> tasks) {
   if (entries_.size() >= std::max(sweep_at_, kFewestEntriesToSweep)) sweep();
   const std::string path = plain_path(mapping);
-  Entry& entry = entries_[{mapping.inode, mapping.major, mapping.minor, path}];
+  const Key key{mapping.inode, mapping.major, mapping.minor, path};
+  const bool has_room = budgets_.files.has_room(kRoomForNewFile);
+  if (!has_room && !entries_.contains(key)) return nameless(path);
+  Entry& entry = entries_[key];
   entry.is_recent = true;
   const auto result = [&] {
     const bool is_elf = entry.held && entry.held->is_elf();
@@ -171,33 +190,83 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
     return !version.is_elf() || is_still_as_mapped(file, mapping, time_ns, tasks.front());
   };
   std::shared_ptr<Held> held;
-  if (found && entry.held && entry.held->is_same_version(found.file.get())) {
+  if (found && entry.held && entry.held->confirm_version(found.file)) {
     if (is_current || is_right(*entry.held, found)) return result();
-  } else if (found) {
-    held = std::make_shared<Held>(std::move(found), time_ns, path, budget_);
+  } else if (found && has_room) {
+    held = std::make_shared<Held>(std::move(found), mapping, time_ns, pid);
     if (!is_right(*held, held->found())) held.reset();
   }
   if (!held) {
     if (entry.held && !is_current)
-      return kind_of(mapping) == MappingKind::kFile ? std::make_shared<Binary>(path, naming_)
-                                                    : nullptr;
-    if (!entry.binary) entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
+      return kind_of(mapping) == MappingKind::kFile ? nameless(path) : nullptr;
+    if (!entry.binary) entry = {nameless(path), nullptr, time_ns};
     return result();
   }
   // Earlier mappings, whose file was not found, get their names too if it is older than they are.
   if (entry.held || !entry.binary ||
       !is_surely_before(held->stamp().touched_ns, entry.first_mapped_ns))
-    entry = {std::make_shared<Binary>(path, naming_), nullptr, time_ns};
+    entry = {std::make_shared<Binary>(path, naming_, budgets_), nullptr, time_ns};
   entry.held = std::move(held);
   entry.binary->set_source(entry.held);
   if (prefers_excerpts_) entry.binary->prefer_excerpts();
-  entry.held->secure(*entry.binary, copies_);
+  copy_or_keep_open(pid, {entry.binary, entry.held});
   return result();
 }
 
-void LiveFiles::sweep() {
-  std::erase_if(entries_, [](const auto& item) {
-    return !item.second.is_recent && item.second.binary.use_count() == 1;
+bool LiveFiles::copy(const OpenFile& file, std::uint64_t max_bytes) const {
+  return file.binary->copy_tables({.with_frame_rules = copies_frame_rules_,
+                                   .is_last_chance = !file.held->is_at_its_path(),
+                                   .max_bytes = max_bytes});
+}
+
+void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
+  const FoundFile& found = file.held->found();
+  const bool may_stay_open = open_files_.size() < max_open_files_ &&
+                             has_spare_descriptors(found.root ? found.root : found.file);
+  if (!file.held->is_elf()) return file.held->close();
+  if (!may_stay_open) {
+    copy(file, UINT64_MAX);
+    return file.held->close();
+  }
+  if (copies_ && copy(file, kMaxBytesCopiedAtOnce)) return file.held->close();
+  // Or a process that loads and drops one large file after another could have many kept alive.
+  if (copies_) release_if(pid, [](const Held& held) { return !held.is_still_mapped(); });
+  if (open_files_.empty()) next_poll_ns_ = kernel_now_ns() + kMinCheckPeriodNs;
+  open_files_.emplace(pid, file);
+}
+
+void LiveFiles::release_if(std::optional<Pid> pid,
+                           const std::function<bool(const Held&)>& is_done) {
+  auto [next, end] =
+      pid ? open_files_.equal_range(*pid) : std::pair(open_files_.begin(), open_files_.end());
+  while (next != end) {
+    if (!is_done(*next->second.held)) {
+      ++next;
+      continue;
+    }
+    copy(next->second, UINT64_MAX);
+    next->second.held->close();
+    next = open_files_.erase(next);
+  }
+}
+
+void LiveFiles::release(Pid pid) {
+  release_if(pid, [](const Held&) { return true; });
+}
+
+void LiveFiles::poll(std::uint64_t due_ns) {
+  if (next_poll_ns() > due_ns) return;
+  release_if(std::nullopt, [](const Held& held) { return !held.is_still_mapped(); });
+  next_poll_ns_ =
+      kernel_now_ns() + std::clamp<std::uint64_t>(open_files_.size() * kCheckPeriodNsPerFile,
+                                                  kMinCheckPeriodNs, kMaxCheckPeriodNs);
+}
+
+void LiveFiles::sweep(const std::function<bool(const Binary&)>& is_sampled) {
+  std::erase_if(entries_, [&](const auto& item) {
+    const Entry& entry = item.second;
+    const bool has_places = is_sampled && is_sampled(*entry.binary);
+    return !entry.is_recent && entry.binary.use_count() == (has_places ? 2 : 1);
   });
   for (auto& item : entries_) item.second.is_recent = false;
   sweep_at_ = entries_.size() + kFewestEntriesToSweep;

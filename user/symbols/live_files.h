@@ -1,4 +1,4 @@
-// Finds the files that running processes map, and holds them open until they are named.
+// Finds the files that running processes map, copies what names need of them, and lets them go.
 #pragma once
 
 #include <map>
@@ -10,24 +10,33 @@ namespace perftally {
 
 class LiveFiles {
  public:
-  explicit LiveFiles(const Naming& naming);
+  // Both must outlive it.
+  LiveFiles(const Naming& naming, MemoryBudgets& budgets);
   ~LiveFiles();
 
   // Null if the mapping holds JIT code. `tasks` are the one that made it at that time, and then its
   // ancestors, which may have the same root folder and still be there.
-  std::shared_ptr<Binary> binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
+  std::shared_ptr<Binary> binary_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                                     std::span<const Tid> tasks);
-  // Whether a new file's symbols are copied at once, in case it is overwritten. They always are if
-  // there is no descriptor to hold it with.
+  // Whether a new file's tables are copied at once, unless they are large. A file that is not
+  // copied stays open as long as its process has it mapped, which keeps nothing alive that would
+  // otherwise go.
   void set_copying(bool copies) { copies_ = copies; }
+  void copy_frame_rules() { copies_frame_rules_ = true; }
   // See Binary.
   void prefer_excerpts() { prefers_excerpts_ = true; }
-  // Lets go of the files that nothing has needed since the previous call.
-  void sweep();
+
+  // Copies and closes the files that are open for the process, which has ended or called exec.
+  void release(Pid pid);
+  // The kernel tells of no munmap(), so open files are checked from time to time.
+  std::uint64_t next_poll_ns() const { return open_files_.empty() ? UINT64_MAX : next_poll_ns_; }
+  void poll(std::uint64_t due_ns);
+  // Forgets the files that nothing has needed since the previous call. `is_sampled` tells those
+  // that have one more reference, which does not count.
+  void sweep(const std::function<bool(const Binary&)>& is_sampled = {});
 
  private:
   class Held;
-  struct Budget;
   struct Entry {
     std::shared_ptr<Binary> binary;
     // Null as long as the file has not been found.
@@ -37,15 +46,30 @@ class LiveFiles {
   };
   using Key = std::tuple<std::uint64_t, std::uint32_t, std::uint32_t, std::string>;
 
-  std::shared_ptr<Binary> file_of(const MappingRecord& mapping, std::uint64_t time_ns,
+  struct OpenFile {
+    std::shared_ptr<Binary> binary;
+    std::shared_ptr<Held> held;
+  };
+
+  std::shared_ptr<Binary> file_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                                   std::span<const Tid> tasks);
+  std::shared_ptr<Binary> nameless(const std::string& path);
+  void copy_or_keep_open(Pid pid, const OpenFile& file);
+  bool copy(const OpenFile& file, std::uint64_t max_bytes) const;
+  // Copies and closes the files of that process, or of all, for which `is_done` holds.
+  void release_if(std::optional<Pid> pid, const std::function<bool(const Held&)>& is_done);
 
   const Naming& naming_;
-  std::shared_ptr<Budget> budget_;
+  MemoryBudgets& budgets_;
+  std::shared_ptr<Binary> unlisted_;
   std::shared_ptr<Binary> vdso_;
   std::map<Key, Entry> entries_;
   std::size_t sweep_at_ = 0;
+  std::multimap<Pid, OpenFile> open_files_;
+  std::size_t max_open_files_ = 0;
+  std::uint64_t next_poll_ns_ = 0;
   bool copies_ = true;
+  bool copies_frame_rules_ = false;
   bool prefers_excerpts_ = false;
 };
 

@@ -1,7 +1,14 @@
 #include "symbols/mappings.h"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
+#include "base/fd.h"
+#include "base/shortage.h"
 #include "base/strings.h"
 
 namespace perftally {
@@ -63,6 +70,22 @@ std::vector<MappingRecord> parse_mappings(std::string_view text) {
     mappings.push_back(std::move(mapping));
   }
   return mappings;
+}
+
+bool for_each_mapping(Tid task, const std::function<void(const MappingRecord&)>& visit) {
+  const std::string path = fmt::format("/proc/{}/maps", raw(task));
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) check_descriptors(path);
+  bool has_any = false;
+  std::string text;
+  std::array<char, 4096> block{};
+  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) > 0; has_any = true) {
+    text.append(block.data(), static_cast<std::size_t>(got));
+    const std::size_t whole = text.rfind('\n') + 1;
+    for (const MappingRecord& mapping : parse_mappings({text.data(), whole})) visit(mapping);
+    text.erase(0, whole);
+  }
+  return has_any;
 }
 
 }  // namespace perftally

@@ -1,6 +1,7 @@
 // What the path of a mapping says about it, and the mappings that /proc shows.
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -26,5 +27,7 @@ bool may_be_own_vdso(const MappingRecord& mapping);
 
 // The executable ones in the text of /proc/PID/maps.
 std::vector<MappingRecord> parse_mappings(std::string_view text);
+// Those of a task, whose text may be too large to hold. False if it shows no mapping of any kind.
+bool for_each_mapping(Tid task, const std::function<void(const MappingRecord&)>& visit);
 
 }  // namespace perftally

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "model/code.h"
+#include "symbols/memory_budget.h"
 
 namespace perftally {
 
@@ -15,6 +16,8 @@ class CodeDraft {
   Code code;
   // How many locations each file has that could not be read.
   std::map<std::string, std::size_t> missing_files;
+  // If set, a function that finds no room there has no name.
+  Reservation* name_memory = nullptr;
 
   // Modules are one if their paths, build ids and versions are.
   ModuleId shared_module(const Module& module, const std::string& version = {});
@@ -23,6 +26,8 @@ class CodeDraft {
 
  private:
   std::map<std::tuple<std::string, std::string, std::string>, ModuleId> modules_;
+  ModuleId last_module_{};
+  std::string last_name_;
 };
 
 class Origin : public std::enable_shared_from_this<Origin> {
@@ -32,7 +37,7 @@ class Origin : public std::enable_shared_from_this<Origin> {
   Origin& operator=(const Origin&) = delete;
   virtual ~Origin() = default;
 
-  // A location for each of the offsets, which rise. Outside files, they are addresses.
+  // A location for each of the offsets, which rise. In the kernel, they are addresses.
   virtual std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) = 0;
 };
 

@@ -5,6 +5,9 @@ namespace {
 
 // Each stub has a copy.
 constexpr std::size_t kLongestStubName = 4096;
+// Its node in a map.
+constexpr std::uint64_t kStubBytes = 112;
+constexpr std::uint64_t kSpareNameBytes = 1 << 16;
 
 struct StubRange {
   std::uint64_t start = 0;
@@ -77,7 +80,41 @@ Stub target_of(const GElf_Rela& relocation, const ElfFile& file, std::size_t tab
   return {name != nullptr ? std::string(name, strnlen(name, kLongestStubName)) : ""};
 }
 
+bool holds_relocations(const ElfFile::Section& section) {
+  return section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC) != 0;
+}
+
+// Of the sections that the relocations, their symbols and those symbols' names are in.
+std::uint64_t bytes_of_targets(const ElfFile& file) {
+  const auto& sections = file.sections();
+  std::map<std::size_t, std::uint64_t> sizes;
+  for (std::size_t first = 0; first < sections.size(); ++first) {
+    if (!holds_relocations(sections[first])) continue;
+    for (std::size_t index = first, step = 0; step < 3 && index < sections.size();
+         index = sections[index].header.sh_link, ++step)
+      sizes[index] = std::min(sections[index].header.sh_size, file.size());
+  }
+  std::uint64_t sum = 0;
+  for (const auto& [index, size] : sizes) sum += size;
+  return sum;
+}
+
 }  // namespace
+
+std::uint64_t bytes_to_read_stubs(const ElfFile& file) {
+  std::uint64_t code = 0;
+  for (const ElfFile::Section& section : file.sections())
+    if (section.holds_stubs()) code += std::min(section.header.sh_size, file.size());
+  return code == 0 ? 0 : code / 8 * 2 * kStubBytes + 2 * bytes_of_targets(file) + kSpareNameBytes;
+}
+
+std::uint64_t bytes_of(const RangeMap<Stub>& stubs) {
+  std::uint64_t sum = 0;
+  stubs.for_each(0, UINT64_MAX, [&](std::uint64_t, std::uint64_t, const Stub& stub) {
+    sum += kStubBytes + stub.symbol.size();
+  });
+  return sum;
+}
 
 RangeMap<Stub> read_stubs(const ElfFile& file) {
   StubRanges ranges;
@@ -87,14 +124,23 @@ RangeMap<Stub> read_stubs(const ElfFile& file) {
     if (file.machine() == EM_AARCH64) find_arm64_stubs(section, ranges);
   }
   RangeMap<Stub> stubs;
+  // Any number of stubs may share one long name.
+  std::uint64_t name_bytes_left = bytes_of_targets(file) + kSpareNameBytes;
   for (const ElfFile::Section& section : file.sections()) {
-    if (section.header.sh_type != SHT_RELA || (section.header.sh_flags & SHF_ALLOC) == 0) continue;
+    if (!holds_relocations(section) || ranges.empty()) continue;
     Elf_Data* data = ElfFile::data_of(section);
+    const std::uint64_t first_slot = ranges.begin()->first;
+    const std::uint64_t last_slot = ranges.rbegin()->first;
     GElf_Rela relocation{};
-    for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i)
-      for (auto [next, end] = ranges.equal_range(relocation.r_offset); next != end; ++next)
-        stubs.assign(next->second.start, next->second.end,
-                     target_of(relocation, file, section.header.sh_link));
+    for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i) {
+      if (relocation.r_offset < first_slot || relocation.r_offset > last_slot) continue;
+      for (auto [next, end] = ranges.equal_range(relocation.r_offset); next != end; ++next) {
+        Stub stub = target_of(relocation, file, section.header.sh_link);
+        if (stub.symbol.size() > name_bytes_left) return stubs;
+        name_bytes_left -= stub.symbol.size();
+        stubs.assign(next->second.start, next->second.end, std::move(stub));
+      }
+    }
   }
   return stubs;
 }

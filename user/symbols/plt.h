@@ -15,5 +15,8 @@ struct Stub {
 // By address, for x86-64 and arm64. A stub's instructions tell its slot, and the slot's relocation
 // its target, so nothing rests on the order in which a linker puts them.
 RangeMap<Stub> read_stubs(const ElfFile& file);
+// The most memory that it takes.
+std::uint64_t bytes_to_read_stubs(const ElfFile& file);
+std::uint64_t bytes_of(const RangeMap<Stub>& stubs);
 
 }  // namespace perftally

@@ -1,7 +1,6 @@
 #include "symbols/processes.h"
 
 #include "base/clock.h"
-#include "symbols/mappings.h"
 
 namespace perftally {
 namespace {
@@ -11,25 +10,30 @@ constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
 
 }  // namespace
 
-RangeMap<Region>& AddressSpace::own() {
-  if (!regions_)
-    regions_ = std::make_shared<RangeMap<Region>>();
-  else if (regions_.use_count() > 1)
-    regions_ = std::make_shared<RangeMap<Region>>(*regions_);
-  return *regions_;
-}
-
-void AddressSpace::map(const MappingRecord& mapping, std::shared_ptr<Binary> binary) {
-  // Without a file, the offset in a record may be an address.
-  const std::uint64_t offset = mapping.path.starts_with('[') ? 0 : mapping.offset;
-  own().assign(mapping.start, mapping.start + mapping.size,
-               {std::move(binary), offset - mapping.start});
-}
-
 Process& Processes::operator[](Pid pid) {
-  const auto [found, is_new] = processes_.try_emplace(pid);
-  if (is_new) found->second.threads.insert(leader_of(pid));
-  return found->second;
+  if (Process* known = find(pid)) return *known;
+  if (!budgets_.processes.has_room((processes_.size() + 1) * kProcessBytes)) {
+    budgets_.processes.refuse();
+    return unlisted_ = {.is_complete = true};
+  }
+  return processes_[pid] = {.threads = {leader_of(pid)}};
+}
+
+void Processes::map(Process& process, const MappingRecord& mapping,
+                    std::shared_ptr<Binary> binary) {
+  process.space.map(mapping, std::move(binary), budgets_.mappings);
+  if (!budgets_.mappings.has_room(0)) drop_largest_spaces();
+}
+
+void Processes::drop_largest_spaces() {
+  MemoryBudget& budget = budgets_.mappings;
+  budget.refuse();
+  std::vector<AddressSpace*> spaces{&unlisted_.space};
+  for (auto& [pid, process] : processes_) spaces.push_back(&process.space);
+  std::sort(spaces.begin(), spaces.end(),
+            [](const AddressSpace* a, const AddressSpace* b) { return a->size() > b->size(); });
+  for (AddressSpace* space : spaces)
+    if (!budget.has_room(budget.limit() / 4)) *space = {};
 }
 
 Process* Processes::find(Pid pid) {
@@ -50,20 +54,19 @@ Process& Processes::fork(const Record& record, const ForkRecord& fork) {
 }
 
 Process& Processes::exec(const Record& record) {
-  return processes_[record.pid] = {.threads = {leader_of(record.pid)}, .is_complete = true};
+  return (*this)[record.pid] = {.threads = {leader_of(record.pid)}, .is_complete = true};
 }
 
-Process* Processes::exit(const Record& record) {
+void Processes::exit(const Record& record) {
   Process* process = find(record.pid);
-  if (process == nullptr) return nullptr;
+  if (process == nullptr) return;
   process->threads.erase(record.tid);
-  if (!process->threads.empty()) return nullptr;
-  end(record.pid);
-  return process;
+  if (process->threads.empty()) end(record.pid);
 }
 
 void Processes::end(Pid pid, std::uint64_t time_ns) {
   Process& process = (*this)[pid];
+  if (&process == &unlisted_) return;
   process.threads.clear();
   process.was_sampled = false;
   process.expiry_ns = std::max(process.expiry_ns, std::max(now_ns_, time_ns) + kAfterlifeNs);

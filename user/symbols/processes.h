@@ -6,33 +6,14 @@
 #include <unordered_set>
 
 #include "model/records.h"
+#include "symbols/address_space.h"
 #include "symbols/binary.h"
 #include "symbols/jit_map.h"
-#include "symbols/range_map.h"
 
 namespace perftally {
 
-struct Region {
-  // Null for JIT code.
-  std::shared_ptr<Binary> binary;
-  // From an address to its offset in the file.
-  std::uint64_t to_offset = 0;
-};
-
-// A copy costs nothing until one of the two changes.
-class AddressSpace {
- public:
-  void map(const MappingRecord& mapping, std::shared_ptr<Binary> binary);
-  void unmap(std::uint64_t start, std::uint64_t size) { own().erase(start, start + size); }
-  const Region* find(std::uint64_t address) const {
-    return regions_ ? regions_->find(address) : nullptr;
-  }
-
- private:
-  RangeMap<Region>& own();
-
-  std::shared_ptr<RangeMap<Region>> regions_;
-};
+// What is kept of a process, here and while its records wait.
+inline constexpr std::uint64_t kProcessBytes = 512;
 
 struct Process {
   AddressSpace space;
@@ -44,19 +25,27 @@ struct Process {
   bool is_complete = false;
   // When it is forgotten, if no thread is left.
   std::uint64_t expiry_ns = 0;
+  // When its mappings were last compared with those in /proc.
+  std::uint64_t compared_ns = 0;
   bool was_sampled = false;
 };
 
 class Processes {
  public:
-  // Makes an empty one if need be.
+  // They must outlive it.
+  explicit Processes(MemoryBudgets& budgets) : budgets_(budgets) {}
+
+  // Makes an empty one if need be. Without room, that lasts only until the next call.
   Process& operator[](Pid pid);
   Process* find(Pid pid);
 
-  // These three return the record's process, the last one only if that has ended.
+  // If the mappings then exceed their budget, the processes that have the most lose theirs.
+  void map(Process& process, const MappingRecord& mapping, std::shared_ptr<Binary> binary);
+
+  // These two return the record's process.
   Process& fork(const Record& record, const ForkRecord& fork);
   Process& exec(const Record& record);
-  Process* exit(const Record& record);
+  void exit(const Record& record);
   // For a process of which no exit is to be expected.
   void end(Pid pid, std::uint64_t time_ns = 0);
   // Those that have a thread left.
@@ -66,7 +55,11 @@ class Processes {
   void clear();
 
  private:
+  void drop_largest_spaces();
+
+  MemoryBudgets& budgets_;
   std::unordered_map<Pid, Process> processes_;
+  Process unlisted_;
   std::deque<std::pair<std::uint64_t, Pid>> expiries_;
   std::uint64_t now_ns_ = 0;
 };

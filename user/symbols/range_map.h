@@ -31,6 +31,16 @@ class RangeMap {
     return &found->second.value;
   }
 
+  // Calls `visit` with the start, end and value of each range that overlaps this one, in order.
+  template <class Visit>
+  void for_each(std::uint64_t start, std::uint64_t end, const Visit& visit) const {
+    for (auto next = by_end_.upper_bound(start); next != by_end_.end() && next->second.start < end;
+         ++next)
+      visit(next->second.start, next->first, next->second.value);
+  }
+
+  std::size_t size() const { return by_end_.size(); }
+
  private:
   struct Range {
     std::uint64_t start = 0;

@@ -101,8 +101,11 @@ class RecordedFiles::Source : public BinarySource {
 };
 
 RecordedFiles::RecordedFiles(const RecordedMachine& machine, const Naming& naming,
-                             std::function<bool()> is_same_kernel)
-    : machine_(machine), naming_(naming), is_same_kernel_(std::move(is_same_kernel)) {}
+                             MemoryBudgets& budgets, std::function<bool()> is_same_kernel)
+    : machine_(machine),
+      naming_(naming),
+      budgets_(budgets),
+      is_same_kernel_(std::move(is_same_kernel)) {}
 
 RecordedFiles::~RecordedFiles() = default;
 
@@ -117,7 +120,8 @@ std::shared_ptr<Binary> RecordedFiles::binary_of(const MappingRecord& mapping) {
     if (mapping.generation != 0) version.mapping.generation = mapping.generation;
     return version.binary;
   }
-  auto binary = std::make_shared<Binary>(path, naming_, std::make_shared<Source>(*this, mapping));
+  auto binary =
+      std::make_shared<Binary>(path, naming_, budgets_, std::make_shared<Source>(*this, mapping));
   return versions.emplace_back(Version{mapping, std::move(binary)}).binary;
 }
 

@@ -9,7 +9,7 @@ namespace perftally {
 class RecordedFiles {
  public:
   // `is_same_kernel` is asked late, when the recording has told all that it will.
-  RecordedFiles(const RecordedMachine& machine, const Naming& naming,
+  RecordedFiles(const RecordedMachine& machine, const Naming& naming, MemoryBudgets& budgets,
                 std::function<bool()> is_same_kernel);
   ~RecordedFiles();
 
@@ -25,6 +25,7 @@ class RecordedFiles {
 
   const RecordedMachine& machine_;
   const Naming& naming_;
+  MemoryBudgets& budgets_;
   std::function<bool()> is_same_kernel_;
   std::map<std::string, std::vector<Version>> versions_;
 };

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -39,11 +40,7 @@ std::string link_of(int fd) {
   return fmt::format("/proc/self/fd/{}", fd);
 }
 
-}  // namespace
-
-FileStamp stamp_of(int fd) {
-  struct stat status {};
-  if (fstat(fd, &status) != 0) return {};
+FileStamp stamp_from(const struct stat& status) {
   return {.device = status.st_dev,
           .inode = status.st_ino,
           .size = static_cast<std::uint64_t>(status.st_size),
@@ -51,6 +48,37 @@ FileStamp stamp_of(int fd) {
           .touched_ns = ns_of(status.st_ctim),
           .owner = status.st_uid,
           .is_deleted = status.st_nlink == 0};
+}
+
+// How much later than the time that a file shows its change may have been.
+std::int64_t lag_of(std::int64_t file_time_ns) {
+  // Files take their times from a clock that moves in ticks. It lags by up to two, and by five more
+  // while the CPU that keeps it stalls. This covers all seven at 250 Hz, and the two at 100 Hz.
+  constexpr auto kLagNs = static_cast<std::int64_t>(30 * kNsPerMs);
+  constexpr auto kSecondNs = static_cast<std::int64_t>(kNsPerSecond);
+  // Some file systems then round to one or two seconds.
+  return kLagNs + (file_time_ns % kSecondNs == 0 ? 2 * kSecondNs : 0);
+}
+
+}  // namespace
+
+FileStamp stamp_of(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 ? stamp_from(status) : FileStamp();
+}
+
+std::optional<FileStamp> stamp_at(const std::string& path, int folder, bool follows_link) {
+  struct stat status {};
+  if (fstatat(folder, path.c_str(), &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
+      !S_ISREG(status.st_mode))
+    return std::nullopt;
+  return stamp_from(status);
+}
+
+bool has_spare_descriptors(const Fd& newest) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 4 * 3;
 }
 
 Fd open_regular(const std::string& path, int folder, bool follows_link) {
@@ -132,13 +160,15 @@ std::int64_t wall_time_of(std::uint64_t time_ns) {
 }
 
 bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns) {
-  // Files take their times from a clock that moves in ticks. It lags by up to two, and by five more
-  // while the CPU that keeps it stalls. This covers all seven at 250 Hz, and the two at 100 Hz.
-  constexpr auto kLagNs = static_cast<std::int64_t>(30 * kNsPerMs);
-  constexpr auto kSecondNs = static_cast<std::int64_t>(kNsPerSecond);
-  // Some file systems then round to one or two seconds.
-  const std::int64_t rounding = file_time_ns % kSecondNs == 0 ? 2 * kSecondNs : 0;
-  return file_time_ns < wall_time_of(time_ns) - kLagNs - rounding;
+  return file_time_ns < wall_time_of(time_ns) - lag_of(file_time_ns);
+}
+
+std::uint64_t latest_time_of(std::int64_t file_time_ns) {
+  const std::int64_t bound_ns = wall_time_of(kernel_now_ns()) - lag_of(file_time_ns);
+  const std::uint64_t now = kernel_now_ns();
+  if (file_time_ns >= bound_ns) return now;
+  return now - std::min(now, static_cast<std::uint64_t>(bound_ns) -
+                                 static_cast<std::uint64_t>(file_time_ns));
 }
 
 }  // namespace perftally

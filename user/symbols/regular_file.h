@@ -31,6 +31,12 @@ struct FileStamp {
 };
 
 FileStamp stamp_of(int fd);
+// Empty unless it is a regular file.
+std::optional<FileStamp> stamp_at(const std::string& path, int folder = AT_FDCWD,
+                                  bool follows_link = true);
+
+// Descriptors are given out from the lowest, so a new one shows whether plenty are left.
+bool has_spare_descriptors(const Fd& newest);
 
 // For reading. Empty unless it is a regular file: a FIFO or a device is never opened. Throws if
 // descriptors have run out. A hard link to a private file counts as a link.
@@ -64,5 +70,7 @@ std::int64_t wall_time_of(std::uint64_t time_ns);
 std::uint64_t kernel_now_ns();
 // Whether a change that gave a file that time must have come before `time_ns` of that clock.
 bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns);
+// The latest time of that clock at which such a change can have come. It is not after now.
+std::uint64_t latest_time_of(std::int64_t file_time_ns);
 
 }  // namespace perftally

@@ -1,6 +1,7 @@
 #include "symbols/symbol_table.h"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 #include "symbols/demangle.h"
@@ -36,48 +37,82 @@ std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t 
   return std::string(all.substr(std::min<std::size_t>(offset, all.size()), size));
 }
 
-std::string string_at(const ElfFile& file, std::uint64_t offset) {
-  for (std::uint64_t size = kShortName / 2;; size *= 8) {
-    const std::string text = strings_at(file, offset, size);
+// It is cut off somewhere beyond `max_bytes`.
+std::string string_at(const ElfFile& file, std::uint64_t offset, std::uint64_t max_bytes) {
+  for (std::uint64_t size = kShortName / 2;; size = std::min(size * 8, max_bytes + 1)) {
+    std::string text = strings_at(file, offset, size);
     const std::size_t end = text.find('\0');
-    if (end != std::string::npos || text.size() < size) return text.substr(0, end);
+    if (end != std::string::npos) return text.substr(0, end);
+    if (text.size() < size || size > max_bytes) return text;
   }
+}
+
+bool has_our_layout(const ElfFile& file) {
+  constexpr int kOurOrder = std::endian::native == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
+  return file.fd() >= 0 && gelf_getclass(file.get()) == ELFCLASS64 &&
+         elf_getident(file.get(), nullptr)[EI_DATA] == kOurOrder;
+}
+
+// False if the table cannot be read. libelf would keep all of it in memory.
+template <class Visit>
+bool for_each_symbol(const ElfFile& file, const ElfFile::Section& table, const Visit& visit) {
+  GElf_Sym symbol{};
+  if (!has_our_layout(file)) {
+    Elf_Data* data = ElfFile::data_of(table);
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) visit(symbol);
+    return data != nullptr;
+  }
+  constexpr std::uint64_t kBlockBytes = 4096 * sizeof symbol;
+  const std::uint64_t size = table.header.sh_size;
+  if (size > file.size() || table.header.sh_offset > file.size() - size ||
+      (table.header.sh_flags & SHF_COMPRESSED) != 0)
+    return false;
+  for (std::uint64_t done = 0; done < size; done += kBlockBytes) {
+    const std::string block =
+        read_at(file.fd(), table.header.sh_offset + done, std::min(kBlockBytes, size - done));
+    for (std::size_t at = 0; at + sizeof symbol <= block.size(); at += sizeof symbol) {
+      std::memcpy(&symbol, &block[at], sizeof symbol);
+      visit(symbol);
+    }
+  }
+  return size > 0;
 }
 
 }  // namespace
 
-std::uint64_t SymbolTable::bytes_in(const ElfFile& file) {
+// A symbol takes twice as much here as in a 32-bit file, and again as much while it is sorted.
+std::uint64_t SymbolTable::bytes_to_read(const ElfFile& file) {
   const ElfFile::Section* table = best_table(file);
   if (table == nullptr) return 0;
-  return table->header.sh_size + file.sections()[table->header.sh_link].header.sh_size;
+  return table->header.sh_size * (has_our_layout(file) ? 3 : 5) +
+         file.sections()[table->header.sh_link].header.sh_size;
 }
 
 template <class Visit>
 void SymbolTable::scan(const ElfFile& file, const Visit& visit) {
   const ElfFile::Section* table = best_table(file);
-  Elf_Data* data = ElfFile::data_of(*table);
-  is_full_ = data != nullptr && table->header.sh_type == SHT_SYMTAB;
-  GElf_Sym symbol{};
-  for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+  is_full_ = table->header.sh_type == SHT_SYMTAB;
+  const bool is_read = for_each_symbol(file, *table, [&](const GElf_Sym& symbol) {
     const auto type = static_cast<std::uint8_t>(GELF_ST_TYPE(symbol.st_info));
     const bool is_label = symbol.st_size == 0;
     if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) ||
         symbol.st_name == 0 || (is_label && !is_full_) ||
         symbol.st_shndx >= std::min<std::size_t>(file.sections().size(), SHN_LORESERVE))
-      continue;
+      return;
     const GElf_Shdr& section = file.sections()[symbol.st_shndx].header;
     std::uint64_t start = symbol.st_value;
     // The lowest bit stands for Thumb code.
     if (file.machine() == EM_ARM && type == STT_FUNC) start &= ~std::uint64_t{1};
     if ((section.sh_flags & SHF_EXECINSTR) == 0 || start - section.sh_addr >= section.sh_size)
-      continue;
+      return;
     visit(Symbol{.start = start,
                  .end = is_label ? section.sh_addr + section.sh_size : start + symbol.st_size,
                  .name = symbol.st_name,
                  .type = type,
                  .binding = static_cast<std::uint8_t>(GELF_ST_BIND(symbol.st_info)),
                  .is_label = is_label});
-  }
+  });
+  is_full_ &= is_read;
 }
 
 // Arm marks code and data with $x, $d and the like.
@@ -93,22 +128,31 @@ SymbolTable::SymbolTable(const ElfFile& file) {
   scan(file, [&](const Symbol& symbol) {
     if (is_usable(symbol)) symbols_.push_back(symbol);
   });
+  symbols_.shrink_to_fit();
 }
 
 // Beside the symbols that cover a wanted address, a label can name one if no function lies between.
 // So of each stretch up to a wanted address it keeps the function that ends last, which also ends
 // the labels before it, and the labels beyond all functions so far.
-SymbolTable::SymbolTable(const ElfFile& file, std::span<const std::uint64_t> wanted) {
-  if (best_table(file) == nullptr) return;
+std::optional<SymbolTable> SymbolTable::excerpt(const ElfFile& file,
+                                                std::span<const std::uint64_t> wanted,
+                                                std::uint64_t max_bytes) {
+  SymbolTable table;
+  if (best_table(file) == nullptr) return table;
+  const bool whole_fits = bytes_to_read(file) <= max_bytes;
+  if (!whole_fits && !has_our_layout(file)) return std::nullopt;
+  // For the symbols, and again for their names. Each may be there three times while it grows.
+  const std::uint64_t part_bytes = max_bytes / 8;
   const auto stretch_of = [&](const Symbol& symbol) {
     return static_cast<std::size_t>(std::lower_bound(wanted.begin(), wanted.end(), symbol.start) -
                                     wanted.begin());
   };
   std::vector<Symbol> last_of(wanted.size());
   std::vector<Symbol> kept;
-  scan(file, [&](const Symbol& symbol) {
+  const auto has_too_many = [&] { return kept.size() * sizeof(Symbol) > part_bytes; };
+  table.scan(file, [&](const Symbol& symbol) {
     const std::size_t stretch = stretch_of(symbol);
-    if (stretch == wanted.size()) return;
+    if (stretch == wanted.size() || has_too_many()) return;
     if (symbol.is_label || wanted[stretch] < symbol.end)
       kept.push_back(symbol);
     else if (symbol.end > last_of[stretch].end)
@@ -116,19 +160,21 @@ SymbolTable::SymbolTable(const ElfFile& file, std::span<const std::uint64_t> wan
   });
   std::copy_if(last_of.begin(), last_of.end(), std::back_inserter(kept),
                [](const Symbol& symbol) { return symbol.end != 0; });
-  const std::uint64_t whole_bytes = std::min(bytes_in(file), std::max(file.size(), kShortName));
-  for (Symbol& symbol : kept) {
-    if (symbol.is_label && symbol.start < last_of[stretch_of(symbol)].end) continue;
-    // Any number of symbols may share one long name.
-    if (names_.size() > whole_bytes) {
-      *this = SymbolTable(file);
-      return;
-    }
-    const std::string name = string_at(file, symbol.name);
-    symbol.name = static_cast<std::uint32_t>(names_.size());
-    names_.append(name).push_back('\0');
-    if (is_usable(symbol)) symbols_.push_back(symbol);
+  // Any number of symbols may share one long name.
+  const std::uint64_t max_name_bytes =
+      std::min({part_bytes, bytes_to_read(file), std::max(file.size(), kShortName)});
+  const auto is_too_large = [&] { return has_too_many() || table.names_.size() > max_name_bytes; };
+  for (auto symbol = kept.begin(); symbol != kept.end() && !is_too_large(); ++symbol) {
+    if (symbol->is_label && symbol->start < last_of[stretch_of(*symbol)].end) continue;
+    const std::string name = string_at(file, symbol->name, max_name_bytes);
+    symbol->name = static_cast<std::uint32_t>(table.names_.size());
+    table.names_.append(name).push_back('\0');
+    if (table.is_usable(*symbol)) table.symbols_.push_back(*symbol);
   }
+  if (!is_too_large()) return table;
+  table = {};
+  kept = decltype(kept)();
+  return whole_fits ? std::optional(SymbolTable(file)) : std::nullopt;
 }
 
 void SymbolTable::sort() {

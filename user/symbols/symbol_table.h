@@ -10,11 +10,15 @@ class SymbolTable {
   SymbolTable() = default;
   // From .symtab, or else .dynsym.
   explicit SymbolTable(const ElfFile& file);
-  // Only what it takes to name these addresses, which are in order.
-  SymbolTable(const ElfFile& file, std::span<const std::uint64_t> wanted);
+  // Only what it takes to name these addresses, which are in order. Empty if that needs more memory
+  // than `max_bytes`.
+  static std::optional<SymbolTable> excerpt(const ElfFile& file,
+                                            std::span<const std::uint64_t> wanted,
+                                            std::uint64_t max_bytes = UINT64_MAX);
 
-  // What the table takes in the file.
-  static std::uint64_t bytes_in(const ElfFile& file);
+  // The most memory that reading the whole table takes.
+  static std::uint64_t bytes_to_read(const ElfFile& file);
+  std::uint64_t bytes() const { return symbols_.capacity() * sizeof(Symbol) + names_.capacity(); }
 
   // Whether it has the local symbols too.
   bool is_full() const { return is_full_; }

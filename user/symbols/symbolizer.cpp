@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "host/tasks.h"
 #include "symbols/foresight.h"
@@ -13,13 +14,13 @@
 namespace perftally {
 namespace {
 
-class Nowhere : public Origin {
- public:
-  std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override {
-    const ModuleId module = draft.shared_module({Module::Kind::kUnknown, "[unknown]"});
-    return {offsets.size(), draft.location(module, 0, "")};
-  }
-};
+// After that much more memory has been asked for, what ended processes leave is freed. A process is
+// remembered for some seconds after its end, so that takes several rounds.
+constexpr std::uint64_t kMaxReclaimStepBytes = 16 << 20;
+constexpr std::uint64_t kReclaimPeriodNs = kNsPerSecond;
+constexpr int kReclaimRounds = 8;
+// For so long after a look at /proc, a process is taken to have mapped nothing without a record.
+constexpr std::uint64_t kComparePeriodNs = 20 * kNsPerMs;
 
 // "a, b, c and 2 more files", by their numbers of locations.
 std::string list_foremost(const std::map<std::string, std::size_t>& files) {
@@ -41,24 +42,69 @@ class Symbolizer::Parts {
   Parts(Options options, Messages messages)
       : options_(std::move(options)),
         messages_(std::move(messages)),
-        kernel_(std::make_shared<KernelCode>(options_, messages_)) {
+        budgets_(options_.naming.max_bytes),
+        kernel_(std::make_shared<KernelCode>(options_, messages_)),
+        nameless_jit_(
+            std::make_shared<JitMap>(std::nullopt, JitMap::Options(), budgets_, messages_)),
+        processes_(budgets_),
+        places_(std::in_place, budgets_) {
     if (options_.recorded == nullptr)
-      live_.emplace(options_.naming, messages_);
+      live_.emplace(options_.naming, budgets_, messages_);
     else
-      recorded_.emplace(*options_.recorded, options_.naming,
+      recorded_.emplace(*options_.recorded, options_.naming, budgets_,
                         [this] { return kernel_->is_running(); });
   }
 
   void adopt(Pid pid) {
-    if (live_ && !live_->read_process(pid, processes_[pid])) processes_.end(pid);
+    if (!live_) return;
+    live_->jit_maps().set_before_samples(true);
+    read_process(pid);
+    live_->jit_maps().set_before_samples(false);
   }
 
   void adopt_all() {
     if (!live_) return;
+    live_->jit_maps().poll_rarely();
     live_->files().prefer_excerpts();
     live_->files().set_copying(false);
     for (const Pid pid : all_processes()) adopt(pid);
     live_->files().set_copying(true);
+  }
+
+  void expect_stack_copies() {
+    if (live_) live_->files().copy_frame_rules();
+  }
+
+  void expect_missing_records() { expects_missing_records_ = live_.has_value(); }
+
+  void advance(std::uint64_t time_ns) {
+    processes_.advance(time_ns);
+    sample_time_.first_ns = time_ns;
+  }
+
+  std::uint64_t next_poll_ns() {
+    if (!live_) return UINT64_MAX;
+    const std::uint64_t requested =
+        budgets_.files.requested() + budgets_.tables.requested() + budgets_.jit.requested();
+    if (requested - requested_before_ >
+        std::min(kMaxReclaimStepBytes, budgets_.files.limit() / 2)) {
+      requested_before_ = requested;
+      reclaim_rounds_left_ = kReclaimRounds;
+    }
+    return std::min({live_->files().next_poll_ns(), live_->jit_maps().next_poll_ns(),
+                     reclaim_rounds_left_ > 0 ? next_reclaim_ns_ : UINT64_MAX});
+  }
+
+  bool poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look) {
+    if (!live_ || next_poll_ns() > due_ns) return false;
+    live_->jit_maps().poll(due_ns, before_jit_look);
+    live_->files().poll(due_ns);
+    if (reclaim_rounds_left_ == 0 || next_reclaim_ns_ > due_ns) return false;
+    --reclaim_rounds_left_;
+    next_reclaim_ns_ = kernel_now_ns() + kReclaimPeriodNs;
+    live_->files().sweep([this](const Binary& binary) { return places_->holds(binary); });
+    places_->name_unreferenced();
+    return true;
   }
 
   void foresee(const Record& record) {
@@ -72,7 +118,7 @@ class Symbolizer::Parts {
     if (const auto* mapping = std::get_if<MappingRecord>(&record.body)) {
       if (mapping->in_kernel) return kernel_->add(*mapping);
       Process& process = processes_[record.pid];
-      process.space.map(*mapping, live_ ? finding.binary : recorded_->binary_of(*mapping));
+      processes_.map(process, *mapping, live_ ? finding.binary : recorded_->binary_of(*mapping));
       if (!process.jit) process.jit = std::move(finding.jit);
     } else if (const auto* fork = std::get_if<ForkRecord>(&record.body)) {
       Process& process = processes_.fork(record, *fork);
@@ -80,18 +126,18 @@ class Symbolizer::Parts {
     } else if (const auto* comm = std::get_if<CommRecord>(&record.body)) {
       if (comm->is_exec) processes_.exec(record);
     } else if (std::holds_alternative<ExitRecord>(record.body)) {
-      const Process* ended = processes_.exit(record);
-      if (live_ && ended != nullptr && ended->jit) ended->jit->set_end(record.time_ns);
+      processes_.exit(record);
     } else if (live_ && std::holds_alternative<LostRecord>(record.body)) {
       processes_.clear();
     }
   }
 
-  std::span<const LocationId> locate(Pid pid, const RawStack& stack) {
+  std::span<const LocationId> locate(Pid pid, const RawStack& stack, std::uint64_t last_ns) {
+    sample_time_.last_ns = std::max(sample_time_.first_ns, last_ns);
     located_.clear();
     for (std::size_t i = 0; i < stack.kernel.size(); ++i) {
       const std::uint64_t address = stack.kernel[i] - (i == 0 ? 0 : 1);
-      located_.push_back(places_.add(kernel_->origin_of(address), address));
+      add_frame(kernel_->origin_of(address), address);
     }
     if (!stack.user.empty() || (stack.state != nullptr && !stack.state->registers.empty()))
       add_user_frames(pid, stack);
@@ -100,8 +146,9 @@ class Symbolizer::Parts {
   }
 
   Code take_code() {
-    CodeDraft draft;
-    std::exchange(places_, {}).name_all(draft);
+    CodeDraft draft = places_->name_all();
+    places_.emplace(budgets_);
+    budgets_.report_refusals(messages_);
     if (live_) live_->sweep(processes_);
     if (!draft.missing_files.empty() && !std::exchange(has_told_missing_, true))
       messages_.warn(fmt::format(
@@ -113,13 +160,19 @@ class Symbolizer::Parts {
   }
 
  private:
+  void read_process(Pid pid) {
+    if (!live_->read_process(pid, processes_)) processes_.end(pid);
+  }
+
   Process& sampled_process(Pid pid) {
     Process* process = processes_.find(pid);
     if (process == nullptr) {
       process = &processes_[pid];
       processes_.end(pid);
     }
-    if (live_ && !process->is_complete) adopt(pid);
+    if (live_ && !process->is_complete) read_process(pid);
+    if (expects_missing_records_ && sample_time_.last_ns > process->compared_ns + kComparePeriodNs)
+      live_->compare_with_proc(pid, processes_);
     process->was_sampled = true;
     return *process;
   }
@@ -131,6 +184,9 @@ class Symbolizer::Parts {
       unwind(
           *stack.state, process.space, live_ ? std::string_view() : options_.recorded->architecture,
           [&]() -> JitMap& { return jit_of(pid, process); }, unwound_);
+    // The sample's own address is exact, also where its registers are those of a later interrupt.
+    if (!unwound_.empty() && stack.kernel.empty() && !stack.user.empty())
+      unwound_.front() = stack.user.front();
     for (const std::uint64_t address : unwound_) add_user_frame(pid, process, address);
     for (std::size_t i = 0; unwound_.empty() && i < stack.user.size(); ++i)
       add_user_frame(pid, process, stack.user[i] - (i == 0 ? 0 : 1));
@@ -139,34 +195,51 @@ class Symbolizer::Parts {
   void add_user_frame(Pid pid, Process& process, std::uint64_t address) {
     const Region* region = process.space.find(address);
     if (region == nullptr) return add_unknown_frame();
-    if (region->binary)
-      return located_.push_back(places_.add(*region->binary, address + region->to_offset));
-    located_.push_back(places_.add(jit_of(pid, process), address));
+    if (region->binary) return add_frame(*region->binary, address + region->to_offset);
+    JitMap& jit = jit_of(pid, process);
+    const std::optional<std::uint64_t> offset = jit.offset_of(address, sample_time_);
+    if (!offset) return add_unknown_frame();
+    add_frame(jit, *offset);
   }
 
   JitMap& jit_of(Pid pid, Process& process) {
-    if (!process.jit)
-      process.jit =
-          live_ ? live_->jit_of(pid, leader_of(pid)) : JitMap::of_recorded(pid, messages_);
-    return *process.jit;
+    if (!process.jit && live_) process.jit = live_->jit_of(pid, leader_of(pid));
+    if (!process.jit && !live_)
+      process.jit = std::make_shared<JitMap>(
+          PerfMapFile::of_recorded(pid), JitMap::Options{.is_live = false}, budgets_, messages_);
+    return process.jit ? *process.jit : *nameless_jit_;
+  }
+
+  void add_frame(Origin& origin, std::uint64_t offset) {
+    const std::optional<LocationId> location = places_->add(origin, offset);
+    if (!location) return add_unknown_frame();
+    located_.push_back(*location);
   }
 
   void add_unknown_frame() {
-    const LocationId unknown = places_.add(*nowhere_, 0);
+    const LocationId unknown = places_->unknown();
     if (located_.empty() || located_.back() != unknown) located_.push_back(unknown);
   }
 
   Options options_;
   Messages messages_;
+  MemoryBudgets budgets_;
   std::shared_ptr<KernelCode> kernel_;
-  std::shared_ptr<Origin> nowhere_ = std::make_shared<Nowhere>();
+  // For the processes whose own find no room.
+  std::shared_ptr<JitMap> nameless_jit_;
   // One of these two is set.
   std::optional<Foresight> live_;
   std::optional<RecordedFiles> recorded_;
   Processes processes_;
-  Places places_;
+  // Always set.
+  std::optional<Places> places_;
+  TimeRange sample_time_;
+  std::uint64_t requested_before_ = 0;
+  std::uint64_t next_reclaim_ns_ = 0;
+  int reclaim_rounds_left_ = 0;
   std::vector<std::uint64_t> unwound_;
   std::vector<LocationId> located_;
+  bool expects_missing_records_ = false;
   bool has_told_missing_ = false;
 };
 
@@ -191,8 +264,29 @@ void Symbolizer::follow(const Record& record) {
   parts_->follow(record);
 }
 
-std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack) {
-  return parts_->locate(pid, stack);
+void Symbolizer::expect_stack_copies() {
+  parts_->expect_stack_copies();
+}
+
+void Symbolizer::expect_missing_records() {
+  parts_->expect_missing_records();
+}
+
+void Symbolizer::advance(std::uint64_t time_ns) {
+  parts_->advance(time_ns);
+}
+
+std::uint64_t Symbolizer::next_poll_ns() {
+  return parts_->next_poll_ns();
+}
+
+bool Symbolizer::poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look) {
+  return parts_->poll(due_ns, before_jit_look);
+}
+
+std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack,
+                                               std::uint64_t last_ns) {
+  return parts_->locate(pid, stack, last_ns);
 }
 
 Code Symbolizer::take_code() {

@@ -32,6 +32,10 @@ class Symbolizer {
   // The same for all of them. A machine's tables would take much memory, so from then on files are
   // read only as far as their samples need.
   void adopt_all();
+  // Live only: samples will carry copies of their stacks, so files' unwinding tables are needed.
+  void expect_stack_copies();
+  // Live only: some CPUs write no records, so a sampled process's mappings are checked in /proc.
+  void expect_missing_records();
   // Live only: gets each record as soon as it arrives, which may be long before follow() does, so
   // that a file is opened while it is still there.
   void foresee(const Record& record);
@@ -39,9 +43,20 @@ class Symbolizer {
   // takes a LostRecord to mean that some of those are missing.
   void follow(const Record& record);
 
+  // Live only: all records up to that time have been followed, and the next sample is of that time.
+  void advance(std::uint64_t time_ns);
+
+  // Live only: when poll() is due, by the clock of the records. UINT64_MAX for never.
+  std::uint64_t next_poll_ns();
+  // Does what is due by that time: reads perf maps, and lets go of what processes no longer use. It
+  // calls `before_jit_look` before it looks at a process's perf map, so that samples from before
+  // and after can be kept apart. True if memory could be freed once waiting samples are located.
+  bool poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look);
+
   // The locations of a sample that was taken after the last record followed, innermost first. Never
-  // empty, and valid until the next call. They belong to the Code that take_code() gives next.
-  std::span<const LocationId> locate(Pid pid, const RawStack& stack);
+  // empty, and valid until the next call. They belong to the Code that take_code() gives next. For
+  // a sum of samples, `last_ns` is the time of the last.
+  std::span<const LocationId> locate(Pid pid, const RawStack& stack, std::uint64_t last_ns = 0);
 
   // Names all locations, and begins a new Code.
   Code take_code();

@@ -43,6 +43,11 @@ void plugins(const Arguments& arguments);
 // MS [FIRST SLOTS NAME]...: writes these entries to perf's JIT map, prints "map PATH", and runs
 // code in each of 6 slots. Slot n, from 0, makes 100 << n page faults. Then it sleeps.
 void jit(const Arguments& arguments);
+// wait|hurry: JIT code makes 900 page faults as old_code, and then 100 as new_code at the same
+// address. With "wait", it lets a reader open its map between the steps. Prints "map PATH".
+void rejit(const Arguments& arguments);
+// MAPPINGS CHILDREN: makes that many mappings of code, and then forks children that each add one.
+void forks(const Arguments& arguments);
 
 // SECONDS: two threads index and sort words. Prints "rounds N" and "cpu_us N", of the process.
 void busy(const Arguments& arguments);

@@ -1,6 +1,10 @@
 // Code that comes and goes while the program runs.
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <semaphore.h>
+#include <sys/inotify.h>
+#include <sys/wait.h>
 
 #include <cstdio>
 #include <cstring>
@@ -125,9 +129,58 @@ void jit(const Arguments& arguments) {
                  arguments.at(at + 2).c_str());
   std::fclose(map);
   std::printf("map %s\n", path.c_str());
+  // The map's own time then shows that all its lines came before the samples.
+  usleep(40'000);
 
   for (long slot = 0; slot < kSlots; ++slot) run_slot(code + slot * kSlotSize, 100L << slot);
   usleep(static_cast<useconds_t>(number(arguments, 0) * 1000));
+}
+
+void rejit(const Arguments& arguments) {
+  void* memory =
+      mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) die("mmap");
+  char* code = static_cast<char*>(memory);
+  __builtin___clear_cache(code, std::copy(kTemplateStart, kTemplateEnd, code));
+
+  const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  const int map = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  pollfd opens{.fd = inotify_init(), .events = POLLIN};
+  if (map < 0 || inotify_add_watch(opens.fd, path.c_str(), IN_OPEN) < 0) die("inotify");
+  std::printf("map %s\n", path.c_str());
+  int tries_left = arguments.at(0) == "wait" ? 1000 : 0;
+  // A reader opens the map when it has grown. The first opening may have begun before now, and the
+  // second is over when the third begins.
+  const auto await_reader = [&] {
+    std::array<char, 256> events{};
+    for (int seen = 0; seen < 3 && tries_left > 0; --tries_left)
+      if (write(map, "\n", 1) == 1 && poll(&opens, 1, 30) == 1 &&
+          read(opens.fd, events.data(), events.size()) > 0)
+        ++seen;
+  };
+  for (const auto& [name, pages] : {std::pair("old_code", 900), {"new_code", 100}}) {
+    dprintf(map, "%lx 100 %s\n", reinterpret_cast<unsigned long>(code), name);
+    await_reader();
+    run_slot(code, pages);
+    await_reader();
+  }
+}
+
+void forks(const Arguments& arguments) {
+  const auto map_code = [](void* address, int flags) {
+    return mmap(address, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  };
+  const long step = 2L * getpagesize();
+  const auto size = static_cast<std::size_t>(number(arguments, 0) * step);
+  void* memory = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (long i = 0; i < number(arguments, 0); ++i)
+    if (map_code(static_cast<char*>(memory) + i * step, MAP_FIXED) == MAP_FAILED) die("mmap");
+  // Its forks are quick then, and no record tells of this.
+  munmap(memory, size);
+  for (long i = 0; i < number(arguments, 1); ++i) {
+    if (fork() == 0) _exit(map_code(nullptr, 0) == MAP_FAILED ? 1 : 0);
+    wait(nullptr);
+  }
 }
 
 }  // namespace workload

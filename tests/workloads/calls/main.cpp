@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
     std::string_view name;
     void (*run)(const Arguments&);
   };
-  const std::array<Entry, 14> entries{{{"shares", shares},
+  const std::array<Entry, 16> entries{{{"shares", shares},
                                        {"phases", phases},
                                        {"tree", tree},
                                        {"permutations", permutations},
@@ -24,6 +24,8 @@ int main(int argc, char** argv) {
                                        {"clocks", clocks},
                                        {"plugins", plugins},
                                        {"jit", jit},
+                                       {"rejit", rejit},
+                                       {"forks", forks},
                                        {"busy", busy}}};
   for (const Entry& entry : entries) {
     if (argc < 2 || entry.name != argv[1]) continue;

@@ -1,0 +1,48 @@
+// Finds /tmp/perf-PID.map as its process sees it, and judges whether that process wrote it.
+#pragma once
+
+#include <span>
+
+#include "base/ids.h"
+#include "symbols/regular_file.h"
+
+namespace perftally {
+
+class PerfMapFile {
+ public:
+  // `tasks` are a thread of the process, and then its ancestors, whose /tmp is used if the process
+  // has gone. `birth_ns` is 0 if no record has told it. Empty if too little is known.
+  static std::optional<PerfMapFile> of_running(Pid pid, std::span<const Tid> tasks,
+                                               std::uint64_t birth_ns);
+  static PerfMapFile of_recorded(Pid pid);
+
+  const std::string& name() const { return name_; }
+  // Without opening it. Empty if there is no file.
+  std::optional<FileStamp> stamp() const;
+  Fd open() const;
+  // A deleted map is still read through the descriptor with which its process writes it.
+  void look_among_descriptors();
+
+  bool predates_process(const FileStamp& stamp) const;
+  // Why it must not be read, or empty.
+  std::string objection_to(const FileStamp& stamp, int fd);
+
+ private:
+  PerfMapFile(Pid pid, std::uint64_t own_pid, std::uint32_t user);
+
+  // Calls `use` with a folder and a path, as openat() takes them.
+  template <class Use>
+  auto at_path(const Use& use) const;
+
+  Pid pid_;
+  std::string name_;
+  std::uint32_t user_;
+  std::uint64_t birth_ns_ = 0;
+  // A task that has the right /tmp, unless that is ours.
+  std::optional<Tid> foreign_task_;
+  // That /tmp, which could not be reached otherwise when the process has just ended.
+  Fd folder_;
+  std::string descriptor_path_;
+};
+
+}  // namespace perftally
