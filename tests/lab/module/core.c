@@ -69,6 +69,8 @@ static u64 counts_per_ms(const struct perf_event* event) {
   u64 rate = 1000;
 
   if (is_generic(event, PERF_COUNT_HW_CPU_CYCLES) || is_raw(event, CYCLES)) rate = 1000000;
+  /* AMD hands precise cycles to IBS, whose count is an estimate. */
+  if (ibs && !is_ibs(event) && event->attr.precise_ip && rate == 1000000) rate = rate * 9 / 10;
   if (is_generic(event, PERF_COUNT_HW_INSTRUCTIONS) || is_raw(event, INSTRUCTIONS)) rate = 2000000;
   if (is_raw(event, MEM_LOADS) && !event->attr.precise_ip) rate = 0;
   return hybrid && event->pmu == &second_pmu ? rate / 2 : rate;
