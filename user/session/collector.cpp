@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -21,14 +22,19 @@ std::vector<pollfd> waits_for(int stop, const std::vector<int>& fds) {
 
 }  // namespace
 
-Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> collect)
+Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> collect,
+                     bool runs_first)
     : stop_(checked_fd(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd")) {
   std::promise<void> ready;
   const std::future<void> started = ready.get_future();
-  thread_ = std::thread([this, stop = stop_.get(), fds = std::move(fds),
+  thread_ = std::thread([this, runs_first, stop = stop_.get(), fds = std::move(fds),
                          collect = std::move(collect), ready = std::move(ready)]() mutable {
     // In a program that counts itself, this thread is a target too, and this names its row.
     prctl(PR_SET_NAME, "perftally");
+    // It must open a mapped file before a short-lived process ends. Without the privilege it only
+    // comes later. On Linux, this is the priority of this thread alone.
+    constexpr int kNiceStep = 10;
+    if (runs_first) setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - kNiceStep);
     std::vector<pollfd> waits = waits_for(stop, fds);
     ready.set_value();
     try {

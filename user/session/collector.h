@@ -13,8 +13,8 @@ namespace perftally {
 class Collector {
  public:
   // Calls `collect` whenever one of the descriptors is readable. It returns those to wait for next.
-  // If it throws, the thread ends.
-  Collector(std::vector<int> fds, std::function<std::vector<int>()> collect);
+  // If it throws, the thread ends. With `runs_first`, the thread asks for a higher priority.
+  Collector(std::vector<int> fds, std::function<std::vector<int>()> collect, bool runs_first);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   ~Collector() { stop(); }

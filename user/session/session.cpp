@@ -29,6 +29,7 @@ Session::Session(const Request& request, const Messages& messages, Witness* witn
   if (plan.stacks.is_wanted()) {
     symbolizer_.emplace(Symbolizer::Options{.naming = plan.stacks.naming}, messages);
     ledger_->keep_stacks(plan.stacks.max_stacks);
+    profiles_command_ = plan.target.is_command();
     has_callers_ = plan.stacks.has_callers();
   }
   open_engines(request, plan, witness);
@@ -72,7 +73,8 @@ std::vector<int> Session::wake_fds() const {
 void Session::start() {
   const std::lock_guard lock(mutex_);
   if (const std::vector<int> fds = wake_fds(); !fds.empty())
-    collector_.emplace(fds, [this] { return collect(); });
+    collector_.emplace(
+        fds, [this] { return collect(); }, profiles_command_);
   info_.began_ns = ns_since_1970();
   start_ns_ = now_ns();
   for (const auto& engine : engines_) engine->start();

@@ -75,6 +75,7 @@ class Session {
   std::optional<Ledger> ledger_;
   std::optional<Symbolizer> symbolizer_;
   bool has_callers_ = false;
+  bool profiles_command_ = false;
   // It failed halfway, so the ledger's stacks no longer match its locations.
   bool naming_failed_ = false;
   std::optional<Hotplug> hotplug_;
