@@ -234,8 +234,9 @@ TEST_F(FileCheck, NamesStayTextAndAnInputIsNeverReplaced) {
   const Words options = against_options(two_threads(), "event,tid,period\n=\033[2J,11,1");
   EXPECT_TRUE(contains(run(Words{kPerftally, "check"} + options).out, "=\\x1b[2J"));
   EXPECT_FALSE(contains(run(Words{kPerftally, "check", "--format", "csv"} + options).out, ",="));
-  for (const std::string& input : {options[1], options[3]})
-    EXPECT_TRUE(contains(run(Words{kPerftally, "check", "-o", input} + options).err, "an input"));
+  for (const auto& [input, cause] :
+       {std::pair(options[1], "perf.data format"), std::pair(options[3], "an input")})
+    EXPECT_TRUE(contains(run(Words{kPerftally, "check", "-o", input} + options).err, cause));
   EXPECT_EQ(run({kPerftally, "check", "--input", options[1], "--", "true"}).status, 125);
 }
 

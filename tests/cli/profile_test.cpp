@@ -69,7 +69,7 @@ TEST_F(Profiles, TheFormatFollowsFromTheFileName) {
   for (const char* name : {"a.pprof", "a.pb.gz", "a.prof"})
     EXPECT_TRUE(written(name, each_fault("user"), job).starts_with("\x1f\x8b")) << name;
   EXPECT_TRUE(lower(written("a.html", each_fault("user"), job)).starts_with("<!doctype html"));
-  EXPECT_TRUE(written("b.html", each_fault("user", {"--format", "json"}), job).starts_with('{'));
+  EXPECT_TRUE(written("b.txt", each_fault("user", {"--format", "json"}), job).starts_with('{'));
 }
 
 TEST_F(Profiles, ATableShowsThreadsAndThenFunctionsWithSelfAndTotal) {

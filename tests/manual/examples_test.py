@@ -35,7 +35,7 @@ LEFT_OUT = {
 NEEDS_HARDWARE = re.compile(r"cas_count_|energy-pkg|llc_misses|mem-loads|memory_bandwidth")
 # The only changes to an example's words, apart from its pid. The manual's waits are too long.
 SHORTER = {
-    r"(--timeout|-I) \d{3,}": r"\1 200",
+    r"(--timeout|-I) (\d{3,}(ms)?|\d+s)\b": r"\1 200ms",
     r"\bsleep \d+": "sleep 0.5",
     r"\bseconds=\d+": "seconds=1",
 }
@@ -229,7 +229,7 @@ def check_own_judgement(stage: Stage) -> None:
         "perftally stat --no-such-option -e cas_count_read -- ./job",
         "perftally report none.data | cat",
         "perftally stat --quiet -- ./job",
-        "perftally stat --format csv -o counts.html -- ./job",
+        "perftally record -o job.html -- true && echo text >job.html",
         "perftally serve --by nothing",
     ):
         outcomes = [outcome for _, outcome, _ in follow(stage, Example("", [command]))]

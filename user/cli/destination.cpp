@@ -227,6 +227,9 @@ void Destination::publish() {
 
 void Destination::end_report() {
   flush();
+  // NFS tells of a full disk only when a descriptor is closed.
+  if (const int copy = committed_size_ ? dup(fd_) : -1; copy >= 0 && close(copy) != 0)
+    throw write_error(errno);
   has_reports_ = true;
   if (committed_size_) committed_size_ = lseek(fd_, 0, SEEK_CUR);
   try {

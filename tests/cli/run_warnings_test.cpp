@@ -1,0 +1,42 @@
+// Warnings of a run that measures less than its user thinks.
+#include <csignal>
+
+#include "support/profiles.h"
+
+namespace perftally::test {
+namespace {
+
+class RunWarnings : public KernelTest {};
+
+TEST_F(RunWarnings, AProfileOfFewSamplesIsNotToBeTrusted) {
+  const auto errors = [](const char* period, const char* pages) {
+    return run({kPerftally, "record", "-g", "-e", "page-faults", "-c", period, profiled("red"),
+                "work", pages})
+        .err;
+  };
+  EXPECT_TRUE(contains(errors("100", "1000"), "too few"));
+  EXPECT_FALSE(contains(errors("10", "5000"), "too few"));
+  EXPECT_FALSE(contains(errors("1", "1"), "too few")) << "each fault is a sample";
+  EXPECT_TRUE(contains(run({kPerftally, "record", "-g", "--timeout", "5", "sleep", "1000"}).err,
+                       "--timeout was 5ms; a bare number is milliseconds"));
+}
+
+TEST_F(RunWarnings, TheChildrenThatAProcessHasAlreadyAreNamed) {
+  Process parent({"sh", "-c", "sleep 1000 & echo $!; wait"});
+  const pid_t child = std::stoi(parent.await_output("\n"));
+  const std::string both = std::to_string(std::min(parent.pid(), child)) + "," +
+                           std::to_string(std::max(parent.pid(), child));
+  const std::string pid = std::to_string(parent.pid());
+  for (const char* command : {"record", "stat"}) {
+    const auto errors = [&](const Words& target) {
+      return run(Words{kPerftally, command, "--timeout", "1"} + target).err;
+    };
+    EXPECT_TRUE(contains(errors({"-p", pid}), "use -p " + both + "\n"));
+    EXPECT_FALSE(contains(errors({"-p", both}), "children"));
+    EXPECT_FALSE(contains(errors({"-p", pid, "--no-inherit"}), "children"));
+  }
+  kill(child, SIGKILL);
+}
+
+}  // namespace
+}  // namespace perftally::test
