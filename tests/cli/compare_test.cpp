@@ -325,6 +325,24 @@ TEST_F(Compare, ASetuidCommandOfAPlainUserCanStillBeTimed) {
   EXPECT_EQ(run(as_nobody + Words{"-e", "page-faults"}).status, 125);
 }
 
+TEST_F(Compare, AnIncompleteCountHasNoValuesAndNeverPassesAGate) {
+  const std::string program = folder() / "true";
+  std::filesystem::copy_file("/bin/true", program);
+  std::filesystem::copy_file(kPerftally, folder() / "perftally");
+  chmod(program.c_str(), S_ISUID | 0755);
+  const Outcome outcome =
+      run({"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", folder() / "perftally",
+           "compare", "--format", "json", "-e", "page-faults", "--fail-above", "500%",
+           "--allow-undecided", "env true", "env " + program});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_TRUE(contains(outcome.err, "cannot be judged: incomplete"));
+  const Saved saved = Saved::parse(outcome.out);
+  EXPECT_EQ(saved["gate"]["status"], "unknown");
+  EXPECT_EQ(saved["commands"][1]["runs"], 10);
+  EXPECT_EQ(measure_in(saved, 1, "page-faults")["incomplete"], "setuid");
+  EXPECT_FALSE(measure_in(saved, 1, "page-faults").contains("mean"));
+}
+
 TEST_F(Compare, WhereCountersAreForbiddenTimeAndMemoryRemain) {
   // As a container's default profile does.
   const auto forbid = [] {

@@ -10,11 +10,16 @@ constexpr std::uint64_t kKernelCode = 0xffffffffc0001000;
 // Offsets in the program, which does not exist, and in the kernel's code.
 constexpr std::uint64_t kSampled = 0x100, kInterrupted = 0x200, kCaller = 0x300;
 
-// The frames of a file's only sample, outermost first.
+// The frames of a file's only sample, outermost first. Without a call chain it has registers and a
+// copy of the stack instead, which hold no address of the program.
 Words frames_of_sample(std::uint64_t ip, const std::vector<std::uint64_t>& callchain) {
   perf_event_attr attr = sampling_attr(PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | kPlainSample);
   attr.type = PERF_TYPE_HARDWARE;
   attr.precise_ip = 2;
+  if (callchain.empty()) {
+    attr.sample_type ^= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_regs_user = 0xff0fff;
+  }
   PerfFile file;
   file.event("cycles:pp", attr, {1});
   Bytes mapping = file.body().u32(7).u32(7).u64(kUserCode).u64(0x1000).u64(0).name("/absent/job");
@@ -26,7 +31,7 @@ Words frames_of_sample(std::uint64_t ip, const std::vector<std::uint64_t>& callc
     file.sideband(PERF_RECORD_KSYMBOL, symbol, {7, 7, 1});
   }
   const std::uint16_t mode = ip >= kKernelCode ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-  file.sample({.at = {7, 7, 2}, .misc = mode, .ip = ip, .callchain = callchain});
+  file.sample({.at = {7, 7, 2}, .filler = 2, .misc = mode, .ip = ip, .callchain = callchain});
 
   const TempFolder folder;
   const Words stack = fold({"report", folder.write("data", file.bytes())}).stacks.begin()->first;
@@ -51,6 +56,11 @@ TEST(PreciseSamples, TheirModeIsTheirOwnWhereverTheInterruptArrived) {
             (Words{"job+0x300", "job+0x100"}));
   EXPECT_EQ(frames_of_sample(kKernelCode + kSampled, kInterruptInUserMode),
             (Words{"job+0x300", "job+0x200", "sampled"}));
+}
+
+TEST(PreciseSamples, SoItIsWithACopyOfTheStack) {
+  EXPECT_EQ(frames_of_sample(kUserCode + kSampled, {}).back(), "job+0x100");
+  EXPECT_EQ(frames_of_sample(kKernelCode + kSampled, {}).back(), "sampled");
 }
 
 }  // namespace

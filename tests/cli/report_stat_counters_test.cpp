@@ -22,8 +22,8 @@ void describe_stat_run(PerfFile& file, std::uint64_t tid, const std::vector<std:
   file.record(record_type::kStatConfig, file.body().u64(1).u64(0).u64(1));
 }
 
-void add_reading(PerfFile& file, std::uint64_t id, std::uint64_t cpu, std::uint64_t count,
-                 std::uint64_t running_ns = 1000) {
+void add_stat_reading(PerfFile& file, std::uint64_t id, std::uint64_t cpu, std::uint64_t count,
+                      std::uint64_t running_ns = 1000) {
   Bytes reading = file.body().u64(id).u32(cpu).u32(0);
   file.record(record_type::kStat, reading.u64(count).u64(1000).u64(running_ns));
 }
@@ -49,8 +49,8 @@ PerfFile package_file(const PackageRun& run) {
   if (!run.cpumask.empty())
     file.record(record_type::kEventUpdate, add_cpu_list(update, run.cpumask));
   for (const std::uint64_t cpu : run.cpus)
-    add_reading(file, 100 + cpu, cpu, cpu == run.idle_cpu ? 0 : 100,
-                cpu == run.idle_cpu ? 0 : 1000);
+    add_stat_reading(file, 100 + cpu, cpu, cpu == run.idle_cpu ? 0 : 100,
+                     cpu == run.idle_cpu ? 0 : 1000);
   file.record(record_type::kStatRound, file.body().u64(1).u64(1000));
   return file;
 }
@@ -96,8 +96,8 @@ PerfFile hybrid_thread_file(std::uint64_t running_ns) {
   file.event("cpu_core/cycles/", {.config = 4ULL << 32, .sample_type = PERF_SAMPLE_IDENTIFIER},
              {2});
   describe_stat_run(file, 7, {0xffff});
-  add_reading(file, 1, 0xffffffff, 100, running_ns / 4);
-  add_reading(file, 2, 0xffffffff, 600, running_ns * 3 / 4);
+  add_stat_reading(file, 1, 0xffffffff, 100, running_ns / 4);
+  add_stat_reading(file, 2, 0xffffffff, 600, running_ns * 3 / 4);
   file.record(record_type::kStatRound, file.body().u64(1).u64(1000));
   return file;
 }
