@@ -178,7 +178,13 @@ void take_in_time_order(std::vector<Record>& records, std::uint64_t time_ns, con
   std::stable_sort(records.begin(), records.end(),
                    [](const Record& a, const Record& b) { return a.time_ns < b.time_ns; });
   auto record = records.begin();
-  for (; record != records.end() && record->time_ns <= time_ns; ++record) take(*record);
+  try {
+    while (record != records.end() && record->time_ns <= time_ns) take(*record++);
+  } catch (...) {
+    // A later call must not take them again.
+    records.erase(records.begin(), record);
+    throw;
+  }
   records.erase(records.begin(), record);
 }
 
