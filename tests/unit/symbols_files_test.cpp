@@ -208,6 +208,15 @@ TEST_F(MappedFiles, LeaveMostDescriptorsToOthers) {
   EXPECT_EQ(rig.names(), Words(15, "red"));
 }
 
+TEST_F(MappedFiles, AreAllClosedAtTheEndOfARun) {
+  const std::size_t before = open_descriptors();
+  Rig rig;
+  rig.symbolizer.adopt_all();
+  EXPECT_GT(open_descriptors(), before);
+  rig.symbolizer.close_files();
+  EXPECT_EQ(open_descriptors(), before);
+}
+
 // As when it is loaded on an isolated CPU.
 TEST_F(MappedFiles, ThatReplacedOthersWithoutARecordDoNotBearTheirNames) {
   const Library library(tan);

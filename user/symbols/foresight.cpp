@@ -126,7 +126,7 @@ void Foresight::compare_with_proc(Pid pid, Processes& processes) {
     const auto overlaps = [&](const Change* it) {
       return it->start < end && mapping.start < it->start + it->size;
     };
-    if (kind_of(mapping) == MappingKind::kSpecial || std::ranges::any_of(*later, overlaps)) return;
+    if (std::ranges::any_of(*later, overlaps)) return;
     Finding finding = look_for(mapping, process.compared_ns, pid, leader_of(pid));
     if (!process.jit) process.jit = std::move(finding.jit);
     if (process.space.contradicts(mapping, finding.binary.get()))

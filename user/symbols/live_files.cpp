@@ -154,8 +154,11 @@ std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::
     case MappingKind::kVdso:
       if (may_be_own_vdso(mapping)) return vdso_;
       [[fallthrough]];
-    case MappingKind::kSpecial:
-      return nameless(mapping.path);
+    case MappingKind::kSpecial: {
+      std::shared_ptr<Binary>& special = specials_[mapping.path];
+      if (!special) special = std::make_shared<Binary>(mapping.path, naming_, budgets_);
+      return special;
+    }
     default:
       return file_of(mapping, time_ns, pid, tasks);
   }
@@ -252,6 +255,10 @@ void LiveFiles::release_if(std::optional<Pid> pid,
 
 void LiveFiles::release(Pid pid) {
   release_if(pid, [](const Held&) { return true; });
+}
+
+void LiveFiles::close_all() {
+  for (const auto& [pid, file] : std::exchange(open_files_, {})) file.held->close();
 }
 
 void LiveFiles::poll(std::uint64_t due_ns) {

@@ -28,6 +28,8 @@ class LiveFiles {
 
   // Copies and closes the files that are open for the process, which has ended or called exec.
   void release(Pid pid);
+  // Without copying them.
+  void close_all();
   // The kernel tells of no munmap(), so open files are checked from time to time.
   std::uint64_t next_poll_ns() const { return open_files_.empty() ? UINT64_MAX : next_poll_ns_; }
   void poll(std::uint64_t due_ns);
@@ -63,6 +65,8 @@ class LiveFiles {
   MemoryBudgets& budgets_;
   std::shared_ptr<Binary> unlisted_;
   std::shared_ptr<Binary> vdso_;
+  // By the few names that the kernel has for them.
+  std::map<std::string, std::shared_ptr<Binary>> specials_;
   std::map<Key, Entry> entries_;
   std::size_t sweep_at_ = 0;
   std::multimap<Pid, OpenFile> open_files_;

@@ -159,6 +159,12 @@ class Symbolizer::Parts {
     return std::move(draft.code);
   }
 
+  void close_files() {
+    if (!live_) return;
+    live_->files().close_all();
+    live_->jit_maps().forget_all();
+  }
+
  private:
   void read_process(Pid pid) {
     if (!live_->read_process(pid, processes_)) processes_.end(pid);
@@ -287,6 +293,10 @@ bool Symbolizer::poll(std::uint64_t due_ns, const std::function<void(Pid)>& befo
 std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack,
                                                std::uint64_t last_ns) {
   return parts_->locate(pid, stack, last_ns);
+}
+
+void Symbolizer::close_files() {
+  parts_->close_files();
 }
 
 Code Symbolizer::take_code() {

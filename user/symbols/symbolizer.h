@@ -60,6 +60,8 @@ class Symbolizer {
 
   // Names all locations, and begins a new Code.
   Code take_code();
+  // Lets go of all files when no more samples will come, and so no more polls.
+  void close_files();
 
  private:
   class Parts;
