@@ -132,9 +132,9 @@ TEST_F(SetuidOfOrdinaryUser, NoFormatLetsItPassForComplete) {
       {{"stat", "-x,"}, "\n<not counted>,,page-faults"},
       {{"stat", "-j"}, R"("counter-value" : "<not counted>")"},
       {{"stat", "--format", "table"}, ">= incomplete, since"},
-      {{"stat", "--format", "csv"}, ",incomplete\n"},
+      {{"stat", "--format", "csv"}, ",incomplete"},
       {{"record"}, ">= incomplete, since"},
-      {{"record", "--format", "csv"}, ",incomplete\n"},
+      {{"record", "--format", "csv"}, ",incomplete"},
       {{"record", "--format", "folded"}, "\n[incomplete];"},
       {{"record", "--format", "html"}, "page-faults is incomplete"}};
   for (const auto& [options, mark] : marks)
