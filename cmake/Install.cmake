@@ -22,7 +22,7 @@ install(FILES cmake/perftally-config.cmake ${PROJECT_BINARY_DIR}/perftally-confi
   DESTINATION ${package_dir})
 
 # As in the checkout, so that the manual's links hold.
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN build* EXCLUDE)
 install(FILES packaging/prometheus.yml packaging/perftally.service packaging/serve.conf
   DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)

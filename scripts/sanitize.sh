@@ -38,15 +38,18 @@ if [[ $kind == address ]]; then
     faults.ForeignFiles
     faults.LimitedReport
     faults.Limits.TooLittleMemoryIsAnErrorThatSaysSo
+    # They preload an operator new, and ASan must have its own.
+    faults.OwnError.AFailedCollector
     # Without a descriptor for its pipe, UBSan takes each table of virtual functions for invalid.
     cli.DoctorOfRoot.SaysWhichRunsLackDescriptors
     faults.Limits.TooFewDescriptorsAreAnErrorWhoseRemedyWorks
+    faults.OwnError.ALimitThatFallsMeanwhile
   )
   without_leak_check=(
     # That check attaches to the process, which strace has done already.
     kernel.InheritEngine.OpensAnInheritedGroupAndMapsNoRing
     kernel.Isolated.CpusAreSparedUnlessTheyAreAskedFor
-    kernel.Loader.PlainStatMakesNoCallOfBpf
+    kernel.Loader.TotalsOfWholeCpusAndTheUserEngineMakeNoCallOfBpf
     cli.DryRun.OpensNothingAndLaunchesNothing
     # It also needs a task of its own.
     faults.LimitedRun.WithoutRoomForATaskNamesTheLimit
