@@ -57,6 +57,9 @@ void StackReader::add(const Entry& entry) {
                     mappings_.symbolizer().locate(
                         entry.thread.pid, has_callers_ ? stack : leaf_of(stack), entry.last_ns),
                     entry.shares);
+  // A bank takes milliseconds, in which a short-lived program and its file could go unseen.
+  constexpr std::uint64_t kEntriesPerCollect = 64;
+  if (++entries_added_ % kEntriesPerCollect == 0) mappings_.collect();
 }
 
 void StackReader::take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels) {

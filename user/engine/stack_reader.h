@@ -46,6 +46,7 @@ class StackReader {
   std::unordered_set<int> rings_told_;
   // The other bank may hold stacks that are older than these.
   std::vector<Entry> unsettled_;
+  std::uint64_t entries_added_ = 0;
 };
 
 }  // namespace perftally
