@@ -136,10 +136,13 @@ int check_file(const CheckOptions& options) {
   const ReadingWatch watch(recording, signals);
   const Messages messages = console_messages(view.verbose);
 
-  const Verdict verdict =
-      options.against ? audit_claims(recording, claims, messages) : audit(recording, messages);
-  // Against a part of the file, every row would be wrong.
-  if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destinations);
+  Verdict verdict;
+  watch.run([&] {
+    verdict =
+        options.against ? audit_claims(recording, claims, messages) : audit(recording, messages);
+    // Against a part of the file, every row would be wrong.
+    if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destinations);
+  });
   destinations.close();
   if (watch.signal() != 0) return 128 + watch.signal();
   return verdict.disagreements() > 0 ? kDisagreement : 0;

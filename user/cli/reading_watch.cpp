@@ -36,6 +36,14 @@ ReadingWatch::ReadingWatch(Recording& recording, const Signals& signals)
   recording.watch([this](const Progress& progress) { return pulse(progress); });
 }
 
+void ReadingWatch::run(const std::function<void()>& read) const {
+  try {
+    read();
+  } catch (const Error&) {
+    if (signal() == 0) throw;
+  }
+}
+
 bool ReadingWatch::pulse(const Progress& progress) {
   const std::uint64_t time_ns = now_ns();
   if (time_ns >= next_draw_ns_) {

@@ -15,6 +15,8 @@ class ReadingWatch {
 
   // The signal that cut the reading short, or 0.
   int signal() const { return stopped_ ? signal_ : 0; }
+  // Calls `read`. A file that a signal has cut short may look empty or damaged, which is no error.
+  void run(const std::function<void()>& read) const;
 
  private:
   bool pulse(const Progress& progress);

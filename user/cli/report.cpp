@@ -153,10 +153,12 @@ void print_recording(Recording& recording, ReportOptions& options, Destinations&
 int print_one(Recording& recording, ReportOptions& options, const Signals& signals,
               Destinations& destinations) {
   const ReadingWatch watch(recording, signals);
-  if (const auto saved = read_saved(recording, options))
-    print_saved(*saved, options, destinations);
-  else
-    print_recording(recording, options, destinations);
+  watch.run([&] {
+    if (const auto saved = read_saved(recording, options))
+      print_saved(*saved, options, destinations);
+    else
+      print_recording(recording, options, destinations);
+  });
   return watch.signal() != 0 ? 128 + watch.signal() : 0;
 }
 
@@ -174,7 +176,9 @@ int print_diff(std::span<Recording> recordings, ReportOptions& options, const Si
   std::vector<Report> runs;
   for (Recording& recording : recordings) {
     const ReadingWatch watch(recording, signals);
-    runs.push_back(regroup(read_either(recording, options), options.keys.without_code()));
+    watch.run([&] {
+      runs.push_back(regroup(read_either(recording, options), options.keys.without_code()));
+    });
     if (watch.signal() != 0) return 128 + watch.signal();
   }
   for (const Format format : options.view.formats()) options.view.keys[format] = options.keys;
