@@ -51,10 +51,11 @@ class OwnError : public KernelTest {
   }
 
   // See workloads/failing_new.cpp.
-  std::function<void()> with_failing_threads() const {
+  std::function<void()> with_failing_new() const {
     return [this] {
       setenv("LD_PRELOAD", profiled("libfailing_new.so").c_str(), 1);
       setenv("FAILING_NEW_TRIGGER", (folder_ / "fail").c_str(), 1);
+      setenv("FAILING_LARGE_NEW", (folder_ / "scarce").c_str(), 1);
     };
   }
 
@@ -129,7 +130,7 @@ TEST_F(OwnError, AFailedCollectorGivesPartialResultsWhileTheCommandRunsOn) {
     const std::string out = folder_ / "out.json";
     Process perftally(Words{kPerftally} + options + Words{"-e", "page-faults", "-o", out} +
                           job(touch_then_fail()),
-                      with_failing_threads());
+                      with_failing_new());
     await_uncounted_command(perftally);
     const std::string json = read_file(out);
     EXPECT_GE(parse_result(json).events.at("page-faults").total, 5000);
@@ -141,10 +142,35 @@ TEST_F(OwnError, AFailedCollectorGivesPartialResultsWhileTheCommandRunsOn) {
   }
 }
 
+// A new program takes a descriptor, and the rows of new threads take memory. All that follows the
+// first 50,000 faults makes far fewer.
+TEST_F(OwnError, AFailedCollectorGivesPartialResultsEvenIfTheCauseLasts) {
+  const std::string program = std::string("'") + kWorkload + "'";
+  const std::string out = folder_ / "out.json";
+  const Fd pipe = open_pipe("pipe");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"-g", "prlimit --pid $PPID --nofile=4:; awk 1 /dev/null"},
+      {"--per-thread", "touch $0/scarce; " + program + " short 10000 1 1 >/dev/null"}};
+  for (const auto& [option, cause] : cases) {
+    SCOPED_TRACE(cause);
+    Process perftally(Words{kPerftally, "record", option, "-e", "page-faults", "-o", out} +
+                          job("unset LD_PRELOAD; " + program + " touch 50000 >/dev/null; " + cause +
+                              "; read -r _ <$0/pipe; "),
+                      with_failing_new());
+    await_uncounted_command(perftally);
+    ASSERT_EQ(write_all(pipe.get(), "\n"), 0);
+    EXPECT_TRUE(contains(expect_job_to_finish(perftally).err, "the results are partial"));
+    const std::int64_t total = parse_result(read_file(out)).events.at("page-faults").total;
+    EXPECT_GE(total, 50000);
+    EXPECT_LT(total, 90000);
+    std::filesystem::remove(out);
+  }
+}
+
 TEST_F(OwnError, AFailedCollectorGivesNoVerdictOfCheck) {
   Process perftally(
       Words{kPerftally, "check", "-e", "page-faults", "-c", "1"} + job(touch_then_fail()),
-      with_failing_threads());
+      with_failing_new());
   EXPECT_EQ(expect_job_to_finish(perftally).out, "ready\nfinished\n");
 }
 
@@ -154,7 +180,7 @@ TEST_F(OwnError, AFailedCollectorEndsTopAndNotItsCommand) {
   unlockpt(terminal.get());
   Process perftally(
       Words{kPerftally, "top", "-I", "1h"} + job(touch_then_fail(), "touch $0/finished; "), [&] {
-        with_failing_threads()();
+        with_failing_new()();
         const Fd own(open(ptsname(terminal.get()), O_RDWR));
         for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(own.get(), fd);
         setenv("TERM", "xterm", 1);

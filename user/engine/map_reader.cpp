@@ -142,6 +142,14 @@ Totals MapReader::read_totals(unsigned bank) {
 }
 
 Totals MapReader::read() {
+  // A read that failed has left its bank's total behind, so this one must go through both.
+  if (std::exchange(is_reading_, true)) read_next_bank();
+  Totals totals = read_next_bank();
+  is_reading_ = false;
+  return totals;
+}
+
+Totals MapReader::read_next_bank() {
   take_closed_rows();
   ++reads_;
   const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->mappings().now_ns() : 0;

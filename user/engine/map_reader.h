@@ -49,6 +49,7 @@ class MapReader {
   void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
   void take_resting(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
   void read_rows(unsigned bank);
+  Totals read_next_bank();
   Totals read_totals(unsigned bank);
 
   TallyProgram& program_;
@@ -57,6 +58,7 @@ class MapReader {
   StackReader* stacks_;
   LabelReader labels_;
   std::uint64_t reads_ = 0;
+  bool is_reading_ = false;
   std::map<Key, Taken> taken_;
   // Rows that closed during a read(). Their other bank belongs to the next one.
   std::vector<Copy> held_back_;

@@ -72,7 +72,12 @@ void StackReader::take(unsigned bank, std::uint64_t settled_ns, LabelReader& lab
   std::sort(unsettled_.begin(), unsettled_.end(),
             [](const Entry& a, const Entry& b) { return a.first_ns < b.first_ns; });
   auto entry = unsettled_.begin();
-  for (; entry != unsettled_.end() && entry->first_ns <= settled_ns; ++entry) add(*entry);
+  try {
+    while (entry != unsettled_.end() && entry->first_ns <= settled_ns) add(*entry++);
+  } catch (...) {
+    unsettled_.erase(unsettled_.begin(), entry);  // A later reading must not add them again.
+    throw;
+  }
   unsettled_.erase(unsettled_.begin(), entry);
   mappings_.follow_until(settled_ns);
 }

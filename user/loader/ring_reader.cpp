@@ -54,8 +54,14 @@ void RingReader::drain(const Visitor& visit) {
     if ((header & BPF_RINGBUF_BUSY_BIT) != 0) continue;
 
     const std::size_t length = header & (BPF_RINGBUF_DISCARD_BIT - 1);
-    if (length == header) visit({record + BPF_RINGBUF_HDR_SZ, length});
     position += (BPF_RINGBUF_HDR_SZ + length + 7) / 8 * 8;
+    try {
+      if (length == header) visit({record + BPF_RINGBUF_HDR_SZ, length});
+    } catch (...) {
+      // A part of it may have been counted, so a later call must not give it again.
+      __atomic_store_n(position_in(consumer_), position, __ATOMIC_RELEASE);
+      throw;
+    }
     __atomic_store_n(position_in(consumer_), position, __ATOMIC_RELEASE);
   }
 }

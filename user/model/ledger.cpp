@@ -48,11 +48,16 @@ Ledger::Entry& Ledger::gaining(const Identity& wanted, const Thread& thread) {
   const auto [found, is_new] = entries_.try_emplace(identity);
   Entry& entry = found->second;
   if (is_new) {
-    entry.row =
-        static_cast<std::uint32_t>(rows_.append({.id = RowId{++rows_made_},
-                                                 .place = identity.place,
-                                                 .level = static_cast<MemoryLevel>(identity.level),
-                                                 .cgroup = identity.cgroup}));
+    try {
+      entry.row = static_cast<std::uint32_t>(
+          rows_.append({.id = RowId{++rows_made_},
+                        .place = identity.place,
+                        .level = static_cast<MemoryLevel>(identity.level),
+                        .cgroup = identity.cgroup}));
+    } catch (...) {
+      entries_.erase(found);  // Or it would stand for row 0.
+      throw;
+    }
     entry.overflow = identity.overflow;
     if (entry.overflow != Overflow::kNone) {
       RowLabel& label = rows_.label(entry.row);

@@ -12,8 +12,9 @@ void subtract_cells(std::span<Tally> later, std::span<const Tally> earlier) {
 }  // namespace
 
 std::size_t Rows::append(const RowLabel& label) {
+  // In this order, running out of memory leaves no label without its cells.
+  cells_.resize((labels_.size() + 1) * columns_);
   labels_.push_back(label);
-  cells_.resize(cells_.size() + columns_);
   return labels_.size() - 1;
 }
 

@@ -31,15 +31,21 @@ void Ring::drain(const std::function<void(std::span<const std::byte>)>& consume)
     if (header.size < sizeof header || header.size > head - tail)
       throw Error("the kernel's ring holds a damaged record");
 
-    if (header.size <= rest.size()) {
-      consume(rest.first(header.size));
-    } else {
-      const std::span<const std::byte> wrapped = data.first(header.size - rest.size());
-      joined_.assign(rest.begin(), rest.end());
-      joined_.insert(joined_.end(), wrapped.begin(), wrapped.end());
-      consume(joined_);
-    }
     tail += header.size;
+    try {
+      if (header.size <= rest.size()) {
+        consume(rest.first(header.size));
+      } else {
+        const std::span<const std::byte> wrapped = data.first(header.size - rest.size());
+        joined_.assign(rest.begin(), rest.end());
+        joined_.insert(joined_.end(), wrapped.begin(), wrapped.end());
+        consume(joined_);
+      }
+    } catch (...) {
+      // A later call must not give these records again.
+      __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+      throw;
+    }
   }
   // Release keeps the kernel from overwriting what is still being read.
   __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);

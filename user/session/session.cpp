@@ -101,10 +101,10 @@ void Session::follow_cpus() {
 }
 
 std::shared_ptr<Profile> Session::take_profile() {
-  if (naming_failed_) return std::make_shared<Profile>(Profile{.has_callers = has_callers_});
-  naming_failed_ = true;
+  if (stacks_unusable_) return std::make_shared<Profile>(Profile{.has_callers = has_callers_});
+  stacks_unusable_ = true;
   std::shared_ptr<Profile> profile = ledger_->take_profile(symbolizer_->take_code(), has_callers_);
-  naming_failed_ = false;
+  stacks_unusable_ = false;
   return profile;
 }
 
@@ -177,17 +177,49 @@ void Session::stop_collector() {
   collector_.reset();
 }
 
+Snapshot Session::read_last() {
+  Snapshot snapshot = read_totals();
+  if (symbolizer_) symbolizer_->close_files();
+  snapshot.rows = std::move(*ledger_).take_rows();
+  return snapshot;
+}
+
+// The engines go on with an empty ledger, and what they add to it ends up unattributed.
+Snapshot Session::read_without_new_rows() {
+  Topology topology = std::move(ledger_->topology());
+  const std::uint64_t lost_stacks = ledger_->lost_stacks();
+  Rows rows = std::move(*ledger_).take_rows();
+  ledger_.emplace(info_.keys, rows.columns(), std::move(topology));
+  ledger_->limit_rows(1);
+  stacks_unusable_ = true;
+  Snapshot snapshot = read_last();
+  snapshot.rows = std::move(rows);
+  snapshot.weights = {};
+  snapshot.totals.losses.stacks += lost_stacks - ledger_->lost_stacks();
+  return snapshot;
+}
+
+// If the cause lasts, as a lack of descriptors or memory does, each attempt needs less of them.
+Snapshot Session::read_what_is_left() {
+  try {
+    return read_last();
+  } catch (const std::exception&) {
+    if (symbolizer_) symbolizer_->give_up();
+  }
+  try {
+    return read_last();
+  } catch (const std::exception&) {
+    return read_without_new_rows();
+  }
+}
+
 Snapshot Session::salvage() {
   stop_collector();
   failure_ = nullptr;
   for (const auto& engine : engines_) engine->stop();
-  // A failed read may have taken the rows of a bank, and not its total. With this read and the
-  // next, both banks are read whole.
-  engines_.front()->read();
-  Snapshot snapshot = read_totals();
+  Snapshot snapshot = read_what_is_left();
   for (std::size_t column = 0; column < snapshot.totals.events.size(); ++column)
     snapshot.totals.losses.mark_incomplete(column, Incomplete::kCollectorFailure);
-  snapshot.rows = std::move(*ledger_).take_rows();
   return snapshot;
 }
 
@@ -196,9 +228,7 @@ Snapshot Session::finish() {
   if (failure_) std::rethrow_exception(failure_);
   follow_cpus();
   for (const auto& engine : engines_) engine->stop();
-  Snapshot snapshot = read_totals();
-  snapshot.rows = std::move(*ledger_).take_rows();
-  return snapshot;
+  return read_last();
 }
 
 }  // namespace perftally

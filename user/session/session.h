@@ -65,6 +65,9 @@ class Session {
   Snapshot read_totals();
   std::shared_ptr<Profile> take_profile();
   void stop_collector();
+  Snapshot read_last();
+  Snapshot read_without_new_rows();
+  Snapshot read_what_is_left();
 
   Messages messages_;
   RunInfo info_;
@@ -76,8 +79,8 @@ class Session {
   std::optional<Symbolizer> symbolizer_;
   bool has_callers_ = false;
   bool profiles_command_ = false;
-  // It failed halfway, so the ledger's stacks no longer match its locations.
-  bool naming_failed_ = false;
+  // After a failure, the ledger's stacks may not match the symbolizer's locations.
+  bool stacks_unusable_ = false;
   std::optional<Hotplug> hotplug_;
   // In the order of their columns: those of the tasks' events, of uncore events, and of tools.
   std::vector<std::unique_ptr<Engine>> engines_;

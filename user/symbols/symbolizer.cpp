@@ -255,7 +255,7 @@ Symbolizer::Symbolizer(Options options, Messages messages)
 Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::adopt(Pid pid) {
-  parts_->adopt(pid);
+  if (!has_given_up_) parts_->adopt(pid);
 }
 
 void Symbolizer::adopt_all() {
@@ -263,11 +263,11 @@ void Symbolizer::adopt_all() {
 }
 
 void Symbolizer::foresee(const Record& record) {
-  parts_->foresee(record);
+  if (!has_given_up_) parts_->foresee(record);
 }
 
 void Symbolizer::follow(const Record& record) {
-  parts_->follow(record);
+  if (!has_given_up_) parts_->follow(record);
 }
 
 void Symbolizer::expect_stack_copies() {
@@ -279,24 +279,29 @@ void Symbolizer::expect_missing_records() {
 }
 
 void Symbolizer::advance(std::uint64_t time_ns) {
-  parts_->advance(time_ns);
+  if (!has_given_up_) parts_->advance(time_ns);
 }
 
 std::uint64_t Symbolizer::next_poll_ns() {
-  return parts_->next_poll_ns();
+  return has_given_up_ ? UINT64_MAX : parts_->next_poll_ns();
 }
 
 bool Symbolizer::poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look) {
-  return parts_->poll(due_ns, before_jit_look);
+  return !has_given_up_ && parts_->poll(due_ns, before_jit_look);
 }
 
 std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack,
                                                std::uint64_t last_ns) {
-  return parts_->locate(pid, stack, last_ns);
+  return parts_->locate(pid, has_given_up_ ? RawStack() : stack, last_ns);
 }
 
 void Symbolizer::close_files() {
   parts_->close_files();
+}
+
+void Symbolizer::give_up() {
+  has_given_up_ = true;
+  close_files();
 }
 
 Code Symbolizer::take_code() {

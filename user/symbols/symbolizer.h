@@ -58,6 +58,10 @@ class Symbolizer {
   // a sum of samples, `last_ns` is the time of the last.
   std::span<const LocationId> locate(Pid pid, const RawStack& stack, std::uint64_t last_ns = 0);
 
+  // After a failure that lasts: reads and follows nothing more, and gives each further sample one
+  // unknown frame.
+  void give_up();
+
   // Names all locations, and begins a new Code.
   Code take_code();
   // Lets go of all files when no more samples will come, and so no more polls.
@@ -66,6 +70,7 @@ class Symbolizer {
  private:
   class Parts;
   std::unique_ptr<Parts> parts_;
+  bool has_given_up_ = false;
 };
 
 // The registers that unwinding needs on this machine, as perf_event_attr.sample_regs_user.
