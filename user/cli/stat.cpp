@@ -72,7 +72,10 @@ class Stat {
     const MeasureOptions& measure = options_.measure;
     Run run(launcher_, measure.request, measure.command, printer_.messages());
     printer_.prepare(run.info());
-    warn_of_existing_children(measure.request.target, printer_.messages());
+    // The counts do not show it, so it is left out only among the fields of -x and -j.
+    Messages messages = printer_.messages();
+    messages.terse &= options_.layout_format != Format::kTable;
+    warn_of_existing_children(measure.request.target, messages);
     if (const int signal = run.start()) {
       stop(signal);
       return status_;
