@@ -277,6 +277,18 @@ TEST_F(Engines, ASetgidCommandIsCountedOrRefusedButNeverZero) {
   EXPECT_TRUE(contains(run({kPerftally, "stat", "--engine", "user", program}).err, "setgid"));
 }
 
+TEST_F(Engines, RowsThatOnlySamplesOfWholeCpusGiveAreMarkedAsEstimates) {
+  const auto is_marked = [](const Words& options, const std::string& event) {
+    const Result result = measure(options + Words{"-e", event}, {"true"}).result();
+    return result.events.at(event).fields.contains("rows_are_estimates");
+  };
+  EXPECT_TRUE(is_marked({"record", "-a", "--engine", "user"}, "cpu-clock"));
+  EXPECT_TRUE(is_marked({"record", "-a", "--engine", "user"}, "page-faults"));
+  EXPECT_FALSE(is_marked({"stat", "-a", "--per-thread", "--engine", "user"}, "page-faults"));
+  EXPECT_FALSE(is_marked({"record", "--engine", "user"}, "cpu-clock"));
+  EXPECT_FALSE(is_marked({"record", "-a"}, "cpu-clock"));
+}
+
 TEST_F(Engines, TheUserEngineWorksInATimeNamespace) {
   const Measurement run =
       measure({"stat", "--engine", "user", "--per-thread", "-e", "page-faults"},

@@ -1,6 +1,8 @@
 // Profiles that perftally saves: read back by itself, and by go tool pprof.
 #include <fmt/core.h>
 
+#include <fstream>
+
 #include "made_runs.h"
 #include "output/gzip.h"
 #include "output/pprof_reader.h"
@@ -122,6 +124,36 @@ TEST(SavedProfile, HoldsEveryFieldOfItsRun) {
 TEST(SavedProfile, OfVersion1StillOpens) {
   const Report old = reopened(read_file(WORKLOAD_SOURCES "/../fixtures/version1.pprof"));
   EXPECT_EQ(Dump(old).text, Dump(random_run(129)).text);
+}
+
+// With the fields that version 2 added.
+Report inexact_run(std::uint64_t seed) {
+  Report run = random_run(seed);
+  run.events.front().incomplete = static_cast<Incomplete>(seed % 6);
+  run.events.back().info.is_estimate = seed % 2 == 1;
+  run.events.front().info.rows_are_estimates = seed % 3 == 0;
+  return run;
+}
+
+void expect_same_marks(const Report& a, const Report& b) {
+  EXPECT_EQ(Dump(a).text, Dump(b).text);
+  for (std::size_t event = 0; event < a.events.size(); ++event) {
+    EXPECT_EQ(a.events[event].incomplete, b.events.at(event).incomplete);
+    EXPECT_EQ(a.events[event].info.is_estimate, b.events.at(event).info.is_estimate);
+    EXPECT_EQ(a.events[event].info.rows_are_estimates, b.events.at(event).info.rows_are_estimates);
+  }
+}
+
+TEST(SavedProfile, KeepsWhichTotalsAreIncompleteOrEstimates) {
+  for (std::uint64_t seed = 0; seed < 30; ++seed)
+    expect_same_marks(reopened(saved(inexact_run(seed))), inexact_run(seed));
+}
+
+// Never write this file again either.
+TEST(SavedProfile, OfVersion2StillOpens) {
+  if (getenv("WRITE_FIXTURE")) std::ofstream(getenv("WRITE_FIXTURE")) << saved(inexact_run(129));
+  expect_same_marks(reopened(read_file(WORKLOAD_SOURCES "/../fixtures/version2.pprof")),
+                    inexact_run(129));
 }
 
 TEST(SavedProfile, OfANewerVersionIsReadByItsStandardFieldsWithAWarning) {

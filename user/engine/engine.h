@@ -31,6 +31,8 @@ class Engine {
   virtual std::uint64_t samples_so_far() { return 0; }
 
   virtual bool rows_are_sampled() const { return false; }
+  // See EventInfo.
+  virtual bool rows_are_estimates(std::size_t /*event*/) const { return false; }
 
   // Whether it has counters that belong to CPUs, and so needs follow_cpu().
   virtual bool counts_cpus() const = 0;

@@ -113,6 +113,10 @@ class UserEngine : public Engine {
 
   bool rows_are_sampled() const override { return plan_.keys.need_task(); }
 
+  bool rows_are_estimates(std::size_t event) const override {
+    return estimates_rows(plan_, mode_, event);
+  }
+
   // A task's events outlive a CPU's absence, even those that are tied to it.
   bool counts_cpus() const override { return !plan_.target.is_tasks(); }
 

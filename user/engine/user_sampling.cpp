@@ -22,12 +22,14 @@ void ask_for_stacks(const StackPlan& wanted, OpenMode& mode) {
 }
 
 // In frequency mode, a software event's sample may carry the period that is only beginning.
+bool has_loose_periods(const Event& event) {
+  return event.is_counted_by_kernel() && event.rate &&
+         event.rate->kind == SampleRate::Kind::kFrequency;
+}
+
 void warn_of_loose_periods(const Plan& plan, const Messages& messages) {
-  const auto loose = [](const Event& event) {
-    return event.is_counted_by_kernel() && event.rate &&
-           event.rate->kind == SampleRate::Kind::kFrequency;
-  };
-  if (plan.keys.need_task() && std::any_of(plan.events.begin(), plan.events.end(), loose))
+  if (plan.keys.need_task() &&
+      std::any_of(plan.events.begin(), plan.events.end(), has_loose_periods))
     messages.warn(
         "on this kernel, rows of software events that are sampled at a frequency are "
         "estimates; `perftally stat --per-thread` is exact");
@@ -78,6 +80,14 @@ void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages) {
     messages.warn(
         "the user engine gives each sample's thread all that its CPU counted since the "
         "last sample, so these rows are estimates; --engine percpu is exact");
+}
+
+bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index) {
+  const Event& event = plan.events[index];
+  if (!plan.keys.need_task()) return false;
+  if (plan.target.is_tasks())
+    return (mode.sample_type & PERF_SAMPLE_READ) == 0 && has_loose_periods(event);
+  return !event.is_counted_by_kernel() || event.rate != SampleRate{SampleRate::Kind::kPeriod, 1};
 }
 
 SampleAccount::Source sample_source(const Plan& plan, std::size_t index) {

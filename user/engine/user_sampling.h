@@ -14,6 +14,9 @@ Plan with_rates(Plan plan);
 // estimates.
 void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages);
 
+// Whether a task's row of the event may hold other tasks' counts, in the mode of ask_for_samples().
+bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index);
+
 SampleAccount::Source sample_source(const Plan& plan, std::size_t index);
 
 }  // namespace perftally

@@ -53,6 +53,8 @@ struct EventInfo {
   bool is_level = false;
   // Its PMU has no counter, as IBS has none, so the kernel makes its count up from periods.
   bool is_estimate = false;
+  // Its total is exact, but a task's row may hold counts of other tasks.
+  bool rows_are_estimates = false;
   // Set for an event that belongs to no task: which engine counts it.
   std::optional<std::string> uncore_engine;
   // Set if its counts go to the stacks of another event's samples, and so are approximate there:

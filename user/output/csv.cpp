@@ -25,7 +25,8 @@ std::string weight_fields(const Weights& weights) {
 
 std::string_view row_status(const Report& report, const EventResult& event) {
   if (!event.inexact_kind().empty()) return event.inexact_kind();
-  return report.keys.need_code() && event.info.charged_to ? "approximate" : "counted";
+  if (report.keys.need_code()) return event.info.charged_to ? "approximate" : "counted";
+  return event.info.rows_are_estimates && report.keys.need_task() ? "approximate" : "counted";
 }
 
 }  // namespace

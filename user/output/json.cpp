@@ -52,6 +52,7 @@ std::string event_object(const EventResult& event) {
                   status_name(event.status), json_string(event.info.unit));
   if (event.info.user_only) text += R"(, "user_only": true)";
   if (event.info.is_estimate) text += R"(, "estimate": true)";
+  if (event.info.rows_are_estimates) text += R"(, "rows_are_estimates": true)";
   if (event.incomplete)
     text += fmt::format(R"(, "incomplete": "{}")", cause_name(*event.incomplete));
   if (const auto& leader = event.info.charged_to)

@@ -232,7 +232,7 @@ class Loader {
 
 std::uint64_t version_for(const Report& report) {
   const auto is_exact = [](const EventResult& event) {
-    return !event.info.is_estimate && !event.incomplete;
+    return !event.info.is_estimate && !event.info.rows_are_estimates && !event.incomplete;
   };
   return std::all_of(report.events.begin(), report.events.end(), is_exact) ? 1 : 2;
 }
@@ -241,7 +241,8 @@ std::string save_run(const Report& report, const Intern& intern) {
   Saver save(intern);
   save(report, report.profile->has_callers);
   if (version_for(report) >= 2)
-    for (const EventResult& event : report.events) save(event.info.is_estimate, event.incomplete);
+    for (const EventResult& event : report.events)
+      save(event.info.is_estimate, event.info.rows_are_estimates, event.incomplete);
   // A run by cgroup goes on with a mark, and with the cgroup of each row.
   if (report.keys.cgroup) save(true);
   for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
@@ -265,7 +266,8 @@ Report load_run(Message& message, Profile& profile) {
   Loader load(message, message.run);
   load(report, profile.has_callers);
   if (message.version >= 2)
-    for (EventResult& event : report.events) load(event.info.is_estimate, event.incomplete);
+    for (EventResult& event : report.events)
+      load(event.info.is_estimate, event.info.rows_are_estimates, event.incomplete);
   if (!load.done()) load(report.keys.cgroup);
   for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
     load(report.rows.label(row).cgroup);

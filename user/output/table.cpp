@@ -192,6 +192,11 @@ void write_notes(const Report& report, const Sink& sink) {
     if (report.keys.any() && !names.empty())
       sink(fmt::format("{}: {}\n", absent(status), join(names, ", ")));
   }
+  Cells estimated;
+  for (const EventResult& event : report.events)
+    if (event.info.rows_are_estimates) estimated.push_back(name_of(event));
+  if (!estimated.empty() && report.keys.need_task())
+    sink(fmt::format("each task's share is estimated from samples: {}\n", join(estimated, ", ")));
   // One cause mostly holds for all events.
   std::map<Incomplete, Cells> incomplete;
   for (const EventResult& event : report.events) {

@@ -33,6 +33,7 @@ void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t
     for (Engine* engine : engines) engine->follow_cpu(cpu, false);
     watch_.forget(cpu);
     missing_.insert(cpu);
+    failed_since_snapshot_ |= target_.wants(cpu);
     if (failed_.insert(cpu).second)
       messages_.warn(
           fmt::format("CPU {} came online, but is not counted: {}", raw(cpu), error.what()));
@@ -45,9 +46,13 @@ void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t
                              format_seconds(elapsed_ns + now_ns() - began_ns)));
 }
 
-std::uint64_t Hotplug::count_gaps() {
-  gaps_ += std::exchange(missed_since_snapshot_, missing_).size();
-  return gaps_;
+Losses Hotplug::count_gaps() {
+  losses_.gaps += std::exchange(missed_since_snapshot_, missing_).size();
+  // A snapshot tries such a CPU again first, so this is set for as long as the CPU fails.
+  if (std::exchange(failed_since_snapshot_, false))
+    for (std::size_t column = 0; column < columns_; ++column)
+      losses_.mark_incomplete(column, Incomplete::kUncountedCpu);
+  return losses_;
 }
 
 }  // namespace perftally

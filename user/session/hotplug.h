@@ -13,7 +13,11 @@ namespace perftally {
 class Hotplug {
  public:
   Hotplug(const Plan& plan, Messages messages)
-      : watch_(plan), target_(plan.target), sysfs_(plan.sysfs), messages_(std::move(messages)) {}
+      : watch_(plan),
+        target_(plan.target),
+        sysfs_(plan.sysfs),
+        messages_(std::move(messages)),
+        columns_(plan.events.size() + plan.uncore.size()) {}
 
   // Turns readable when follow() may have work. -1 if there is no such signal.
   int fd() const { return watch_.fd(); }
@@ -21,7 +25,8 @@ class Hotplug {
   void follow(const std::vector<Engine*>& engines, Topology& topology, std::uint64_t elapsed_ns);
 
   // A running total for a snapshot: each adds the CPUs that were missing for a part of its time.
-  std::uint64_t count_gaps();
+  // Totals are incomplete if one of those was online.
+  Losses count_gaps();
   // The target's CPUs that went offline, or that could not be counted when they came online.
   CpuList missing_cpus() const { return {missing_.begin(), missing_.end()}; }
 
@@ -32,10 +37,13 @@ class Hotplug {
   Target target_;
   std::string sysfs_;
   Messages messages_;
+  // Those of events that have counters.
+  std::size_t columns_;
   std::set<Cpu> missing_;
   std::set<Cpu> missed_since_snapshot_;
   std::set<Cpu> failed_;
-  std::uint64_t gaps_ = 0;
+  bool failed_since_snapshot_ = false;
+  Losses losses_;
 };
 
 }  // namespace perftally

@@ -46,6 +46,9 @@ void Session::open_engines(const Request& request, const Plan& plan, Witness* wi
     engines_.push_back(std::move(chosen.engine));
     info_.engine = chosen.name;
     engine_reasons_ = chosen.reasons;
+    for (EventInfo& event : info_.events)
+      if (event.column && *event.column < plan.events.size())
+        event.rows_are_estimates = engines_.front()->rows_are_estimates(*event.column);
   }
   if (!plan.uncore.empty()) {
     ChosenEngine chosen = choose_uncore_engine(request.engine, setup);
@@ -119,7 +122,7 @@ Snapshot Session::read_totals() {
     all.losses += totals.losses;
     snapshot.sampled |= engine->rows_are_sampled();
   });
-  if (hotplug_) all.losses.gaps += hotplug_->count_gaps();
+  if (hotplug_) all.losses += hotplug_->count_gaps();
   snapshot.weights = ledger_->take_weights();
   all.losses.stacks += ledger_->lost_stacks();
   if (symbolizer_) snapshot.profile = take_profile();
