@@ -162,22 +162,21 @@ class OrdinaryUser : public Host {
 };
 
 // A program that can be run but not read loses its events as a setuid one does.
-TEST_F(OrdinaryUser, HasNoTotalWhileAChildRunsThatTheKernelDoesNotCount) {
+TEST_F(OrdinaryUser, HasNoTotalOnceAChildHasRunThatTheKernelDoesNotCount) {
   const TempFolder folder;
   const std::string program = folder / "true";
   ASSERT_EQ(run({"install", "-m", "711", "/bin/true", program}).status, 0);
   as_nobody([&] {
     Session session(Options::this_process().events("page-faults"));
+    const Snapshot first = session.snapshot();
+    ASSERT_EQ(run({"/bin/true"}).status, 0);
     const Snapshot before = session.snapshot();
     ASSERT_EQ(run({program}).status, 0);
     const Snapshot after = session.snapshot();
-    ASSERT_EQ(run({"/bin/true"}).status, 0);
-    const Snapshot last = session.snapshot();
 
     EXPECT_FALSE((after - before).event("page-faults").total());
     EXPECT_TRUE(contains((after - before).warnings().at(0), "setuid"));
-    EXPECT_TRUE((last - after).event("page-faults").total());
-    EXPECT_FALSE((last - before).event("page-faults").total());
+    EXPECT_TRUE((before - first).event("page-faults").total());
   });
 }
 

@@ -1,9 +1,10 @@
 // A target that starts a program at whose exec the kernel removes a task's inherited events.
 #include <sys/statvfs.h>
+#include <sys/sysinfo.h>
 
 #include <filesystem>
 
-#include "support/profiles.h"
+#include "support/product.h"
 
 namespace perftally::test {
 namespace {
@@ -33,8 +34,9 @@ class Setuid : public KernelTest {
     return {"sh", "-c", install(mode) + " fork " + std::to_string(kSetuidPages) + "; true"};
   }
 
-  Outcome as_ordinary_user(const Words& words) const {
-    return run(Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+  Outcome as_ordinary_user(const Words& words, const Words& launcher = {}) const {
+    return run(launcher +
+               Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
                      "--inh-caps=-all", folder_ / "perftally"} +
                words);
   }
@@ -160,17 +162,42 @@ TEST_F(SetuidOfOrdinaryUser, AnAssertionOnItDoesNotPass) {
   EXPECT_TRUE(contains(outcome.err, "cannot be checked: page-faults is incomplete"));
 }
 
-TEST_F(SetuidOfOrdinaryUser, IntervalsAreIncompleteWhileItRuns) {
-  const std::string sleep = install("4755", "/bin/sleep");
+TEST_F(SetuidOfOrdinaryUser, IntervalsAreIncompleteFromItsExecOn) {
   const Outcome outcome =
       as_ordinary_user({"stat", "-e", "task-clock", "-I", "50", "--format", "json", "-o", "-", "sh",
-                        "-c", "sleep 0.5; " + sleep + " 1; sleep 1"});
+                        "-c", "sleep 0.5; " + install("4755", "/bin/true") + "; sleep 0.5"});
   std::string states;
   for (const Result& interval : parse_intervals(outcome.out))
     states += interval.events.at("task-clock").fields.contains("incomplete") ? 'i' : 'c';
   EXPECT_TRUE(contains(states, "cii"));
-  EXPECT_TRUE(states.ends_with("c")) << states;
-  EXPECT_EQ(states.find('i', states.find("ic") + 1), std::string::npos) << states;
+  EXPECT_FALSE(contains(states, "ic"));
+}
+
+// Its children may outlive it, and are not counted either.
+TEST_F(SetuidOfOrdinaryUser, OneThatEndedDuringTheDelayStillMarksTheTotal) {
+  for (const char* command : {"stat", "record"}) {
+    const Outcome outcome =
+        as_ordinary_user({command, "-e", "task-clock", "-D", "200", "--format", "json", "-o", "-",
+                          "sh", "-c", install("4755", "/bin/true") + "; sleep 1"});
+    EXPECT_TRUE(contains(outcome.out, R"("incomplete": "setuid")"));
+  }
+}
+
+// A limit of 64 KiB makes the rings small, and the records of the last exec find them full.
+TEST_F(SetuidOfOrdinaryUser, AnExecThatMayHaveBeenMissedIsWarnedOf) {
+  const Outcome outcome = as_ordinary_user(
+      {"stat", "-e", "task-clock", "sh", "-c",
+       "kill -STOP $PPID; for i in $(seq 200); do /bin/true; done; kill -CONT $PPID"},
+      {"prlimit", "--memlock=65536"});
+  EXPECT_TRUE(contains(outcome.err, "may have gone unnoticed"));
+}
+
+TEST_F(SetuidOfOrdinaryUser, TheWatchLeavesTheJobRoomForItsOwnRings) {
+  const Outcome outcome =
+      as_ordinary_user({"stat", "-e", "page-faults", "perf", "record", "-N", "--no-bpf-event", "-e",
+                        "cpu-clock", "-o", "/dev/null", "true"},
+                       {"prlimit", "--memlock=" + std::to_string(32768 * get_nprocs_conf())});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
 }  // namespace

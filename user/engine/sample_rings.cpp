@@ -1,6 +1,7 @@
 #include "engine/sample_rings.h"
 
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,15 @@ namespace {
 constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kSmallestRing = 64 * kKiB;
 
+// All rings of a user share one allowance, and what exceeds it counts against `ulimit -l`. The job
+// may be a perf that wants the whole allowance, so these must leave it room under that limit.
+std::size_t sideband_ring_size(std::size_t cpus) {
+  rlimit locked{};
+  getrlimit(RLIMIT_MEMLOCK, &locked);
+  const auto page = static_cast<std::size_t>(getpagesize());
+  return std::bit_floor(std::clamp<std::size_t>(locked.rlim_cur / 4 / cpus, page, 256 * kKiB));
+}
+
 }  // namespace
 
 Error ring_error(int code) {
@@ -24,7 +34,7 @@ Error ring_error(int code) {
 
 std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {
   constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
-  if (use == Use::kSideband) return 256 * kKiB;
+  if (use == Use::kSideband) return sideband_ring_size(cpus);
   return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB)) /
          (use == Use::kNews ? 4 : 1);
 }

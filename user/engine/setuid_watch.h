@@ -1,4 +1,4 @@
-// Finds the tasks from which the kernel has removed their inherited events.
+// Finds out whether the kernel has removed the inherited events of a task.
 //
 // It does so at an exec that leaves the process not dumpable: that of a setuid or setgid program,
 // of one with file capabilities, or of one that cannot be read. The side-band events then write an
@@ -6,9 +6,7 @@
 #pragma once
 
 #include <unordered_set>
-#include <vector>
 
-#include "host/tasks.h"
 #include "model/records.h"
 
 namespace perftally {
@@ -18,15 +16,12 @@ class SetuidWatch {
   // Takes the comm, mmap, exit and lost records of the target, in order of time.
   void consume(const Record& record);
 
-  // Whether such a task has lived since the last call.
-  bool take_uncounted();
+  // It stays true, since nothing tells when the last descendant of such a task has ended.
+  bool found() const { return found_; }
 
  private:
   std::unordered_set<Tid> in_exec_;
   bool found_ = false;
-  // Those that may still run. Beyond a few, `has_unwatched_` stands for the rest until the end.
-  std::vector<ProcessHandle> processes_;
-  bool has_unwatched_ = false;
 };
 
 }  // namespace perftally

@@ -8,6 +8,7 @@
 #include "engine/counting_apart.h"
 #include "engine/group_sums.h"
 #include "engine/mapping_watch.h"
+#include "engine/probes.h"
 #include "engine/sample_reader.h"
 #include "engine/setuid_watch.h"
 #include "engine/stack_account.h"
@@ -66,7 +67,13 @@ class UserEngine : public Engine {
     if (sampling_) seed_threads();
   }
 
-  void stop() override { disable_all(groups_); }
+  void stop() override {
+    disable_all(groups_);
+    // A ring reports a loss only with the next record that fits, and none may have come.
+    for (OpenGroup& group : groups_)
+      if (sideband_mode_ && group.is_helper() && group.read() && group.lost_records() > 0)
+        warn_of_lost_sideband();
+  }
 
   std::vector<int> wake_fds() const override {
     // A program that counts itself gets no thread for that. Its snapshots empty the rings.
@@ -161,9 +168,8 @@ class UserEngine : public Engine {
   void mark_incomplete_totals() {
     for (const std::size_t event : sums_.unread_events())
       marks_.mark_incomplete(event, Incomplete::kFailedRead);
-    const bool has_setuid = setuid_.take_uncounted();
     for (std::size_t event = 0; event < plan_.events.size(); ++event) {
-      if (has_setuid) marks_.mark_incomplete(event, Incomplete::kSetuid);
+      if (setuid_.found()) marks_.mark_incomplete(event, Incomplete::kSetuid);
       if (!attach_is_whole_) marks_.mark_incomplete(event, Incomplete::kAttachRace);
       if (!strange_cpus_.empty() && is_split(plan_.group_of(event)))
         marks_.mark_incomplete(event, Incomplete::kUncountedCpu);
@@ -234,6 +240,7 @@ class UserEngine : public Engine {
       require_room(plan_, descriptors, false);
       OpenMode mode = mode_;
       mode.sample_type |= kIdFields;
+      mode.count_lost = can_count_lost_records();
       samples_.emplace(plan_.online_cpus, mode, SampleRings::Use::kSideband);
       sideband_mode_ = mode;
       clock_.emplace();
