@@ -226,6 +226,15 @@ TEST_F(LostFolder, KeepsTheIntervalsFromBeforeAndAfter) {
   EXPECT_GE(faults, 5000);
 }
 
+TEST_F(LostFolder, KeepsWhatWasAppended) {
+  const std::string file = folder_.write("gone/o.txt", "an earlier run\n");
+  const std::string kept = read_file(
+      rescue_file(run({kPerftally, "stat", "--append", "-o", file, "rm", "-r", folder_ / "gone"},
+                      with_tmpdir(temporary_))));
+  EXPECT_TRUE(kept.starts_with("an earlier run\n"));
+  EXPECT_TRUE(contains(kept, "page-faults"));
+}
+
 TEST_F(LostFolder, ThatIsMadeAgainGetsTheResults) {
   const std::string out = folder_ / "out";
   std::filesystem::create_directory(out);

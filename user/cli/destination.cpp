@@ -253,14 +253,20 @@ bool Destination::is_regular_file() const {
 
 bool Destination::is_in_place() const {
   struct stat status {};
-  return !committed_size_ || (!final_path_ && (fstat(fd_, &status) != 0 || status.st_nlink > 0));
+  if (!committed_size_ && !appends_) return true;
+  return !final_path_ && (fstat(fd_, &status) != 0 || status.st_nlink > 0);
 }
 
 void Destination::read_back(const std::function<void(std::string_view)>& take) const {
+  // A file that is appended to is open for writing only.
+  const Fd readable(
+      appends_ ? open(fmt::format("/proc/self/fd/{}", fd_).c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  const off_t size = appends_ ? lseek(fd_, 0, SEEK_END) : committed_size_.value_or(0);
   std::string piece(kBufferSize, '\0');
-  for (off_t at = 0; at < committed_size_.value_or(0);) {
-    const auto left = static_cast<std::size_t>(*committed_size_ - at);
-    const ssize_t got = pread(fd_, piece.data(), std::min(piece.size(), left), at);
+  for (off_t at = 0; at < size;) {
+    const auto left = static_cast<std::size_t>(size - at);
+    const ssize_t got =
+        pread(appends_ ? readable.get() : fd_, piece.data(), std::min(piece.size(), left), at);
     if (got <= 0) throw system_error("cannot read " + name_, got < 0 ? errno : EIO);
     take({piece.data(), static_cast<std::size_t>(got)});
     at += got;

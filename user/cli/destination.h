@@ -55,9 +55,9 @@ class Destination {
 
   bool has_reports() const { return has_reports_; }
   bool is_regular_file() const;
-  // False for a file of our own that has no name yet, or has been deleted.
+  // False for a file of our own that has no name yet, and for a file that has been deleted.
   bool is_in_place() const;
-  // Gives the whole reports in a file of our own.
+  // Gives the whole reports in such a file.
   void read_back(const std::function<void(std::string_view)>& take) const;
 
  private:

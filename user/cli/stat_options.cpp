@@ -236,7 +236,8 @@ class StatParser {
     if (!separator_ && !json_ && (view.format || !fits || !formats.contains(Format::kTable))) {
       if (layout_.lists_runs || layout_.clears_screen)
         throw Error("--table and --interval-clear go with perf's layout",
-                    "leave out --format, --top and --all-rows, and use one of perf's keys");
+                    "leave out --format, --top and --all-rows, use one of perf's keys, and give -o "
+                    "a name in .txt");
       return;
     }
     if (view.top_rows.value_or(std::nullopt))
