@@ -157,14 +157,15 @@ TEST(Decoder, ReadsASampleWithItsGroup) {
 TEST(Decoder, ARecordThatIsUsedAgainKeepsNothingOfTheLast) {
   Record record{
       5, Pid{10}, Tid{11},
-      SampleRecord{EventId{71}, Cpu{3}, 42, {{}}, 1, 2, 3, 4, {5}, std::make_shared<UserState>()}};
+      SampleRecord{
+          EventId{71}, Cpu{3}, 42, {{}}, 7, 6, 1, 2, 3, 4, {5}, std::make_shared<UserState>()}};
   const Counts no_fields{PERF_RECORD_SAMPLE};
   decode_record(RawRecord(std::as_bytes(std::span(no_fields))), {}, record);
-  const auto& [id, cpu, period, values, weight, source, address, mode, callchain, state] =
-      std::get<SampleRecord>(record.body);
+  const auto& [id, cpu, period, values, enabled, running, weight, source, address, mode, callchain,
+               state] = std::get<SampleRecord>(record.body);
   EXPECT_EQ(std::tuple(record.time_ns, raw(record.pid), record.tid, raw(id), cpu),
             std::tuple(0U, -1, kAnyTask, 0U, kAnyCpu));
-  EXPECT_EQ(weight | source | address | mode, 0U);
+  EXPECT_EQ(enabled | running | weight | source | address | mode, 0U);
   EXPECT_TRUE(!period && values.empty() && callchain.empty() && !state);
 }
 
