@@ -1,8 +1,6 @@
 // Profiles that perftally saves: read back by itself, and by go tool pprof.
 #include <fmt/core.h>
 
-#include <fstream>
-
 #include "made_runs.h"
 #include "output/gzip.h"
 #include "output/pprof_reader.h"
@@ -151,7 +149,6 @@ TEST(SavedProfile, KeepsWhichTotalsAreIncompleteOrEstimates) {
 
 // Never write this file again either.
 TEST(SavedProfile, OfVersion2StillOpens) {
-  if (getenv("WRITE_FIXTURE")) std::ofstream(getenv("WRITE_FIXTURE")) << saved(inexact_run(129));
   expect_same_marks(reopened(read_file(WORKLOAD_SOURCES "/../fixtures/version2.pprof")),
                     inexact_run(129));
 }
