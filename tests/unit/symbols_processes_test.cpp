@@ -222,19 +222,42 @@ TEST_F(JitMaps, FromBeforeAnAttachGiveTheirNewestLinesUntilTheyChange) {
   munmap(code, 4096);
 }
 
-// As stdio does it, or a JVM that is asked for its map twice.
+// As stdio and C++ streams do it, or a JVM that is asked for its map twice.
 TEST_F(JitMaps, ThatAreWrittenLateLeaveTheSamplesSinceTheLastWriteAmbiguous) {
   for (const auto& [first, mode] : {std::pair("10 8 old" + std::string(4088, '\n'), std::ios::app),
+                                    {"10 8 old" + std::string(8190, '\n'), std::ios::app},
+                                    {"10 8 old\n20 8 cut", std::ios::app},
                                     {"10 8 old\n", std::ios::trunc}}) {
     write(first);
     Rig rig;
     map_memory(rig);
     rig.sample(own_pid(), 0x10);
     rig.poll();
-    write("10 8 new\n", mode);
+    write("\n10 8 new\n", mode);
     rig.sample(own_pid(), 0x10);
     EXPECT_EQ(rig.names(), (Words{"[ambiguous] new | old", "new"}));
   }
+}
+
+TEST_F(JitMaps, ThatAreWrittenLineByLineStayExactThroughBursts) {
+  write("10 8 old\n");
+  Rig rig;
+  map_memory(rig);
+  write(std::string(9000, '\n'), std::ios::app);
+  rig.sample(own_pid(), 0x10);
+  rig.poll();
+  write("10 8 new" + std::string(9000, '\n'), std::ios::app);
+  rig.sample(own_pid(), 0x10);
+  EXPECT_EQ(rig.names(), (Words{"old", "new"}));
+}
+
+TEST_F(JitMaps, GiveNoNameThatABufferHasCutShort) {
+  write(std::string(8183, '\n') + "10 8 par");
+  Rig rig;
+  map_memory(rig);
+  EXPECT_EQ(rig.name_at(own_pid(), 0x10), "[jit]");
+  write("se\n", std::ios::app);
+  EXPECT_EQ(rig.name_at(own_pid(), 0x10), "parse");
 }
 
 TEST_F(JitMaps, OfAnEarlierProcessWithThatPidLendNoNamesHoweverRecent) {

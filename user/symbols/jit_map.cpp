@@ -14,7 +14,7 @@ namespace {
 // No line can be longer.
 constexpr std::size_t kMapBlockBytes = 1 << 20;
 constexpr std::size_t kTailBytes = 256;
-// A buffered writer stops at a multiple of this, in the middle of a name.
+// stdio stops at a multiple of this, in the middle of a name. Other buffers are no smaller.
 constexpr std::uint64_t kStdioBufferBytes = 4096;
 constexpr std::uint64_t kMaxIdleOpenNs = kNsPerSecond;
 constexpr std::uint64_t kJitMapBytes = 2048;
@@ -130,8 +130,11 @@ void JitMap::read_changes(int fd, bool may_defer) {
       old && (!is_same_file || stamp.size < old->size || tail_before(fd, bytes_read_) != tail_ ||
               (std::exchange(holds_only_stale_lines_, false) && !has_grown));
   if (!has_grown && !is_rewritten) return;
-  const bool was_partly_flushed =
-      std::exchange(is_partly_flushed_, stamp.size > 0 && stamp.size % kStdioBufferBytes == 0);
+  const bool was_partly_flushed = is_partly_flushed_;
+  // Nothing tells in how many writes a map from before the run came about.
+  const bool is_from_before = options_.is_before_samples && looked_ns_ == 0;
+  const std::uint64_t old_size = old && !is_rewritten ? old->size : 0;
+  judge_buffering(fd, stamp.size, is_from_before ? 0 : stamp.size - old_size);
   const TimeRange since =
       time_of_change(stamp, is_rewritten || is_partly_flushed_ || was_partly_flushed);
   if (is_rewritten) {
@@ -141,6 +144,19 @@ void JitMap::read_changes(int fd, bool may_defer) {
     tail_.clear();
   }
   read_lines(fd, stamp.size, since);
+}
+
+// A buffer's worth of whole lines may be one write or a burst of single lines. It counts as a burst
+// once the writer has been seen to add less, which a buffered one does only when it flushes.
+void JitMap::judge_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes) {
+  const bool ends_in_line = size > 0 && read_at(fd, size - 1, 1) != "\n";
+  got_full_buffer_ = new_bytes >= kStdioBufferBytes;
+  if (ends_in_line)
+    writes_single_lines_ = false;
+  else if (new_bytes > 0 && !got_full_buffer_)
+    writes_single_lines_ = true;
+  is_partly_flushed_ = ends_in_line || (size > 0 && size % kStdioBufferBytes == 0) ||
+                       (got_full_buffer_ && !writes_single_lines_);
 }
 
 void JitMap::read_lines(int fd, std::uint64_t end, TimeRange since) {
@@ -219,7 +235,9 @@ std::optional<std::uint64_t> JitMap::offset_of(std::uint64_t address, TimeRange 
 
 std::vector<Location> JitMap::name(std::span<const std::uint64_t> offsets, CodeDraft& draft) {
   update();
-  add_line(std::exchange(unfinished_line_, {}), last_since_);
+  // The rest of the name may still be in the writer's buffer.
+  if (!options_.is_live || has_end() || !got_full_buffer_)
+    add_line(std::exchange(unfinished_line_, {}), last_since_);
   const auto samples_of = [&](std::size_t index) { return samples_[offsets[index]]; };
   std::vector<std::size_t> order(offsets.size());
   std::iota(order.begin(), order.end(), 0);

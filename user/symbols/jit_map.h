@@ -71,6 +71,7 @@ class JitMap : public Origin {
   void look(bool may_defer);
   void read_changes(int fd, bool may_defer);
   TimeRange time_of_change(const FileStamp& stamp, bool may_be_late);
+  void judge_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes);
   void read_lines(int fd, std::uint64_t end, TimeRange since);
   void add_line(std::string_view line, TimeRange since);
   void refuse(std::string_view reason);
@@ -101,6 +102,8 @@ class JitMap : public Origin {
   std::string unfinished_line_;
   Reservation unfinished_memory_;
   bool is_partly_flushed_ = false;
+  bool got_full_buffer_ = false;
+  bool writes_single_lines_ = false;
   JitNames names_;
 
   Reservation sample_memory_;
