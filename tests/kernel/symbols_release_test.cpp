@@ -62,7 +62,7 @@ TEST_F(JobsFiles, ADeletedProgramKeepsItsNamesAndItsDiskCanBeUnmounted) {
 }
 
 TEST_F(JobsFiles, ALargeLibraryIsLetGoAfterItIsUnloaded) {
-  const std::string padding = folder_.write("padding", std::string(17 << 20, 'x'));
+  const std::string padding = folder_.write("padding", std::string(65 << 20, 'x'));
   ASSERT_EQ(run({"objcopy", "--add-section", ".debug_padding=" + padding, profiled("libred.so"),
                  folder_ / "large"})
                 .status,
@@ -71,6 +71,46 @@ TEST_F(JobsFiles, ALargeLibraryIsLetGoAfterItIsUnloaded) {
       each_fault("auto", {"-g", "--lines"}),
       {"/usr/bin/python3", "-c", kUseAndUnmount, disk_.path(), folder_ / "large", "load"});
   EXPECT_TRUE(are_faults_of(count_in(folded, "twin_entry", "red_work (twin.cpp:"), 200));
+}
+
+// The pause only gives perftally the time to do the wrong thing.
+constexpr const char* kMapCodeAndUnmount = R"(
+import ctypes, mmap, time
+code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
+time.sleep(0.3)
+end = time.time() + 20
+while ctypes.CDLL(None).umount(b'/tmp') != 0:
+    assert time.time() < end, '/tmp is still busy'
+    time.sleep(0.01))";
+
+TEST_F(JobsFiles, AContainerWithJitCodeCanUnmountItsTmp) {
+  const Outcome outcome = run(
+      {kPerftally, "record", "-g", "-o", folder_ / "out.json", "--", "unshare", "-m", "sh", "-ec",
+       R"(mount -t tmpfs none /tmp; exec /usr/bin/python3 -c "$0")", kMapCodeAndUnmount});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+// The page is larger than the pipe, so perftally is still writing it.
+constexpr const char* kListFilesDuringOutput = R"(
+import fcntl, os, subprocess, sys
+reader, writer = os.pipe()
+fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+tool = subprocess.Popen(sys.argv[1:], stdout=writer)
+os.close(writer)
+assert os.read(reader, 1)
+folder = f'/proc/{tool.pid}/fd/'
+print(*(os.readlink(folder + name) for name in os.listdir(folder)), sep='\n')
+with open(reader, 'rb') as rest:
+    assert len(rest.read()) > 4096
+sys.exit(tool.wait()))";
+
+TEST_F(JobsFiles, NoneIsOpenWhileTheResultWaitsForItsReader) {
+  const Outcome outcome =
+      run({"/usr/bin/python3", "-c", kListFilesDuringOutput, kPerftally, "record", "-a", "-g", "-e",
+           "cpu-clock", "--timeout", "100ms", "--format", "html", "-o", "-"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(contains(outcome.out, "pipe:")) << outcome.out;
+  EXPECT_EQ(lines_with(outcome.out, "python"), Words());
 }
 
 // A copy of the mappings for each child would take 400 MB.

@@ -112,10 +112,11 @@ TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
   EXPECT_EQ(rig.name_at(kGone, address), "tan");
 }
 
-// Too much to be copied as soon as it is mapped.
-std::string with_large_dwarf(const TempFolder& folder, const std::string& file) {
+// By default, too much to be copied as soon as it is mapped.
+std::string with_large_dwarf(const TempFolder& folder, const std::string& file,
+                             std::size_t bytes = 65 << 20) {
   output_of({"objcopy", "--add-section",
-             ".debug_padding=" + folder.write("padding", std::string(17 << 20, 'x')), file,
+             ".debug_padding=" + folder.write("padding", std::string(bytes, 'x')), file,
              folder / "large"});
   let_files_age();
   return folder / "large";
@@ -123,6 +124,84 @@ std::string with_large_dwarf(const TempFolder& folder, const std::string& file) 
 
 std::size_t open_descriptors() {
   return list_folder("/proc/self/fd").size();
+}
+
+std::size_t descriptors_under(const std::string& path) {
+  std::size_t count = 0;
+  for (const std::string& fd : list_folder("/proc/self/fd"))
+    count += path_of(std::stoi(fd)).starts_with(path) ? 1U : 0U;
+  return count;
+}
+
+TEST_F(MappedFiles, AreClosedWhenANewVersionWithTheirNameTakesTheirAddresses) {
+  const std::string large = with_large_dwarf(folder, red);
+  std::optional<Library> library(large);
+  const std::uint64_t real = library->address_of("red");
+  Rig rig(nullptr, {.lines = true});
+  rig.symbolizer.adopt(own_pid());
+  rig.sample(own_pid(), real);
+  std::filesystem::remove(large);
+  std::filesystem::rename(tan, large);
+  ASSERT_EQ(descriptors_under(large), 1U);
+  library.reset();
+  library.emplace(large);
+  std::filesystem::remove(large);
+  // Only root can ask /proc for the inode. Others need the record.
+  if (geteuid() != 0) rig.tell(own_pid(), MappingRecord{real, 1, 0, "//anon"});
+  rig.poll();
+  EXPECT_EQ(descriptors_under(large), 0U);
+  EXPECT_EQ(rig.names(), Words{"red"});
+}
+
+TEST_F(MappedFiles, AreClosedAsSoonAsAnotherMappingOverlapsThem) {
+  const MappingRecord mapping = mapping_of(with_large_dwarf(folder, red), kBase);
+  Rig rig(nullptr, {.lines = true});
+  rig.tell(kGone, mapping);
+  rig.sample(kGone, {.user = std::span(&address, 1)});
+  rig.tell(kGone, mapping);
+  rig.tell(kGone, MappingRecord{mapping.start + mapping.size, 1, 0, "//anon"});
+  EXPECT_EQ(descriptors_under(mapping.path), 1U);
+  std::filesystem::remove(mapping.path);
+  rig.tell(kGone, MappingRecord{address, 1, 0, "//anon"});
+  EXPECT_EQ(descriptors_under(mapping.path), 0U);
+  EXPECT_EQ(rig.names(), Words{"red"});
+}
+
+TEST_F(MappedFiles, ThatAreDeletedStayOpenOnlyUpToALimitInBytes) {
+  const std::string large = with_large_dwarf(folder, red);
+  std::filesystem::resize_file(large, 257 << 20);
+  const Library library(large);
+  Rig rig(nullptr, {.lines = true});
+  rig.symbolizer.adopt(own_pid());
+  rig.poll();
+  EXPECT_EQ(descriptors_under(large), 1U);
+  std::filesystem::remove(large);
+  rig.poll();
+  EXPECT_EQ(descriptors_under(large), 0U);
+  EXPECT_EQ(rig.name_at(own_pid(), library.address_of("red")), "red");
+}
+
+TEST_F(MappedFiles, WithTensOfMegabytesOfTablesAreClosedAtOnce) {
+  const MappingRecord mapping = mapping_of(with_large_dwarf(folder, red, 20 << 20), kBase);
+  Rig rig(nullptr, {.lines = true});
+  rig.tell(kGone, mapping);
+  EXPECT_EQ(descriptors_under(mapping.path), 0U);
+  std::filesystem::remove(mapping.path);
+  EXPECT_EQ(rig.name_at(kGone, address), "red");
+}
+
+TEST_F(MappedFiles, FromBeforeTheRunAreClosedAtOnceIfTheirFileSystemCanBeUnmounted) {
+  const std::string path = fmt::format("/dev/shm/perftally-test-{}", getpid());
+  std::filesystem::copy(red, path);
+  std::optional<Library> library(path);
+  const std::uint64_t real = library->address_of("red");
+  Rig rig;
+  rig.symbolizer.adopt_all();
+  EXPECT_EQ(descriptors_under(path), 0U);
+  std::filesystem::remove(path);
+  if (real == 0) GTEST_SKIP() << "/dev/shm allows no programs";
+  library.reset();
+  EXPECT_EQ(rig.name_at(own_pid(), real), "red");
 }
 
 TEST_F(MappedFiles, WithLargeTablesGetNoNamesFromTheirSuccessors) {
@@ -199,11 +278,7 @@ TEST_F(MappedFiles, LeaveMostDescriptorsToOthers) {
   Rig rig;
   setrlimit(RLIMIT_NOFILE, &old);
   rig.symbolizer.adopt_all();
-  // Perf maps and containers' folders of other processes may be open too.
-  std::size_t of_libraries = 0;
-  for (const std::string& fd : list_folder("/proc/self/fd"))
-    of_libraries += path_of(std::stoi(fd)).starts_with(folder.path()) ? 1U : 0U;
-  EXPECT_LE(of_libraries, 10U);
+  EXPECT_LE(descriptors_under(folder.path()), 10U);
   for (const Library& library : libraries) rig.sample(own_pid(), library.address_of("red"));
   EXPECT_EQ(rig.names(), Words(15, "red"));
 }

@@ -135,6 +135,31 @@ TEST_F(LimitedNames, ReadOnlyWhatIsNeededOfAHugeSymbolTable) {
   EXPECT_LT(allocated_bytes(), before + kLimit);
 }
 
+TEST_F(LimitedNames, OutlastTheFirstProcessOfAProgramThatCannotBeCopied) {
+  for (const bool overlap : {false, true}) {
+    const std::string program = with_long_symbol(300'000);
+    const Library library(program);
+    // Without root, a deleted file is found only among a process's descriptors.
+    const Fd file = open_regular(program);
+    Rig limited(nullptr, {.max_bytes = kLimit});
+    limited.tell(absent_pid(0), mapping_of(program, kBase));
+    std::filesystem::remove(program);
+    if (!overlap) limited.tell(absent_pid(0), ExitRecord());
+    limited.symbolizer.adopt(own_pid());
+    if (overlap) limited.tell(absent_pid(0), ExitRecord());
+    EXPECT_EQ(limited.name_at(own_pid(), library.address_of("red")), "red") << overlap;
+  }
+}
+
+TEST_F(LimitedNames, BlameOnlyTheLimitForAProgramThatCouldNotBeCopied) {
+  const std::string program = with_long_symbol(300'000);
+  rig.tell(absent_pid(0), mapping_of(program, kBase));
+  std::filesystem::remove(program);
+  rig.name_at(absent_pid(0), address);
+  ASSERT_EQ(rig.warnings.size(), 1U) << join(rig.warnings, "\n");
+  EXPECT_NE(rig.warnings[0].find("the symbols of one file"), std::string::npos);
+}
+
 TEST_F(LimitedNames, WithstandManyDeletedPrograms) {
   run_and_delete_programs([](std::uint64_t) {});
   expect_bounded("the symbols of deleted programs");

@@ -251,8 +251,10 @@ std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeD
     complete_symbols();
   if (!has_all_symbols_) excerpt = read_excerpt(offsets);
   std::optional<SymbolTable>& symbols = excerpt ? excerpt : symbols_;
-  if (!symbols && lacked_room_in_ != nullptr) lacked_room_in_->refuse();
-  if (!symbols && path_.starts_with('/')) draft.missing_files[path_] += offsets.size();
+  if (!symbols && lacked_room_in_ != nullptr)
+    lacked_room_in_->refuse();
+  else if (!symbols && path_.starts_with('/'))
+    draft.missing_files[path_] += offsets.size();
   const ModuleId module = add_module(draft);
   std::vector<Location> locations;
   for (const std::uint64_t offset : offsets) {

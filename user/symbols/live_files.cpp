@@ -13,7 +13,12 @@ namespace perftally {
 namespace {
 
 // Copying more would keep the rings waiting, and may well be for nothing.
-constexpr std::uint64_t kMaxBytesCopiedAtOnce = 16 << 20;
+constexpr std::uint64_t kMaxBytesCopiedAtOnce = 64 << 20;
+// Of the files that are mapped when a run begins, only small ones are copied beyond this sum.
+constexpr std::uint64_t kMaxBytesCopiedAtStart = 32 << 20;
+constexpr std::uint64_t kSmallTableBytes = 1 << 20;
+constexpr std::uint64_t kMaxOpenDeletedBytes = 256 << 20;
+constexpr std::size_t kMaxOtherMappings = 8;
 constexpr std::size_t kFewestEntriesToSweep = 256;
 constexpr std::uint64_t kRoomForNewFile = 16 << 10;
 // A check takes some microseconds for each file.
@@ -34,12 +39,27 @@ std::optional<ElfFile> open_duplicate(const Fd& fd) {
 
 }  // namespace
 
+// Where a process has a file mapped.
+struct LiveFiles::MappedRange {
+  MappedRange(Pid process, const MappingRecord& mapping)
+      : pid(process), start(mapping.start), size(mapping.size) {}
+
+  std::string link() const {
+    return link_to_mapped_file(leader_of(pid), {.start = start, .size = size});
+  }
+
+  Pid pid;
+  std::uint64_t start;
+  std::uint64_t size;
+};
+
 class LiveFiles::Held : public BinarySource {
  public:
   Held(FoundFile found, const MappingRecord& mapping, std::uint64_t mapped_ns, Pid pid)
       : found_(std::move(found)),
         path_(plain_path(mapping)),
-        link_(link_to_mapped_file(leader_of(pid), mapping)),
+        range_(pid, mapping),
+        mapped_inode_(mapping.inode),
         mapped_ns_(mapped_ns),
         checked_ns_(kernel_now_ns()),
         stamp_(found_.stamp),
@@ -52,16 +72,51 @@ class LiveFiles::Held : public BinarySource {
 
   std::optional<ElfFile> open() override {
     if (found_.file) return if_this_version(open_duplicate(found_.file));
-    for (const std::string* path : {&path_, &link_})
-      if (auto file = if_this_version(ElfFile::open(open_regular(*path)))) return file;
+    for (const std::string& path : {path_, range_.link()})
+      if (auto file = if_this_version(ElfFile::open(open_regular(path)))) return file;
     return std::nullopt;
   }
 
   void close() { found_ = {}; }
 
-  bool is_still_mapped() const {
-    std::error_code error;
-    return std::filesystem::read_symlink(link_, error).native() == path_of(found_.file.get());
+  // `found` must be this version.
+  void reopen(FoundFile found, const MappedRange& range) {
+    found_ = std::move(found);
+    range_ = range;
+    is_in_container_ = static_cast<bool>(found_.root);
+  }
+
+  void note_copied() { is_copied_ = true; }
+  // Whether its names will be lost unless it is opened again.
+  bool is_out_of_reach() const {
+    return is_elf_ && !is_copied_ && !found_.file && !is_at_its_path();
+  }
+
+  void note_other_mapping(const MappedRange& range) {
+    if (!found_.file || range.pid == range_.pid) return;
+    if (others_.size() == kMaxOtherMappings)
+      std::erase_if(others_, [](const MappedRange& it) { return is_gone(it.pid); });
+    if (others_.size() < kMaxOtherMappings) others_.push_back(range);
+  }
+
+  // Goes by another process's mapping from now on. Empty if none is known to be left.
+  std::optional<Pid> follow_other_mapping() {
+    while (!others_.empty()) {
+      const MappedRange other = others_.back();
+      others_.pop_back();
+      if (other.pid == range_.pid || !is_mapped_at(other)) continue;
+      range_ = other;
+      return other.pid;
+    }
+    return std::nullopt;
+  }
+
+  bool is_still_mapped() const { return is_mapped_at(range_); }
+
+  // mprotect() gives a record of the same file again.
+  bool is_replaced_by(const MappingRecord& mapping) const {
+    return mapping.inode != mapped_inode_ && mapping.start < range_.start + range_.size &&
+           range_.start < mapping.start + mapping.size;
   }
 
   bool is_at_its_path() const {
@@ -110,6 +165,16 @@ class LiveFiles::Held : public BinarySource {
   }
 
  private:
+  // Deleted versions of a file all have one name, but only root may follow the link to the inode.
+  bool is_mapped_at(const MappedRange& range) const {
+    const std::string link = range.link();
+    std::error_code error;
+    const std::string target = std::filesystem::read_symlink(link, error);
+    if (error) return false;
+    const std::optional<FileStamp> mapped = stamp_at(link);
+    return mapped ? mapped->same_file(stamp_) : target == path_of(found_.file.get());
+  }
+
   std::optional<ElfFile> if_this_version(std::optional<ElfFile> file) const {
     if (!file || !stamp_of(file->fd()).same_contents(stamp_) || file->build_id() != build_id_)
       return std::nullopt;
@@ -124,12 +189,15 @@ class LiveFiles::Held : public BinarySource {
 
   FoundFile found_;
   std::string path_;
-  std::string link_;
+  MappedRange range_;
+  std::vector<MappedRange> others_;
+  std::uint64_t mapped_inode_;
   std::uint64_t mapped_ns_;
   std::uint64_t checked_ns_;
   FileStamp stamp_;
   bool is_in_container_;
   bool is_elf_ = false;
+  bool is_copied_ = false;
   std::string build_id_;
 };
 
@@ -148,6 +216,7 @@ LiveFiles::~LiveFiles() = default;
 
 std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
                                              Pid pid, std::span<const Tid> tasks) {
+  release_if(pid, [&](const Held& held) { return held.is_replaced_by(mapping); });
   switch (kind_of(mapping)) {
     case MappingKind::kAnonymous:
       return nullptr;
@@ -185,7 +254,11 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
     return is_elf || kind_of(mapping) == MappingKind::kFile ? entry.binary : nullptr;
   };
   const bool is_current = entry.held && entry.held->was_current_at(time_ns);
-  if (is_current && is_on_mapped_device(entry.held->stamp(), mapping)) return result();
+  const bool is_out_of_reach = entry.held && entry.held->is_out_of_reach();
+  if (is_current && !is_out_of_reach && is_on_mapped_device(entry.held->stamp(), mapping)) {
+    entry.held->note_other_mapping({pid, mapping});
+    return result();
+  }
 
   FoundFile found = find_mapped_file(mapping, time_ns, tasks);
   // Only an ELF file has names to lend.
@@ -194,7 +267,14 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
   };
   std::shared_ptr<Held> held;
   if (found && entry.held && entry.held->confirm_version(found.file)) {
-    if (is_current || is_right(*entry.held, found)) return result();
+    if (is_current || is_right(*entry.held, found)) {
+      entry.held->note_other_mapping({pid, mapping});
+      if (is_out_of_reach) {
+        entry.held->reopen(std::move(found), {pid, mapping});
+        copy_or_keep_open(pid, {entry.binary, entry.held});
+      }
+      return result();
+    }
   } else if (found && has_room) {
     held = std::make_shared<Held>(std::move(found), mapping, time_ns, pid);
     if (!is_right(*held, held->found())) held.reset();
@@ -217,9 +297,18 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
 }
 
 bool LiveFiles::copy(const OpenFile& file, std::uint64_t max_bytes) const {
-  return file.binary->copy_tables({.with_frame_rules = copies_frame_rules_,
-                                   .is_last_chance = !file.held->is_at_its_path(),
-                                   .max_bytes = max_bytes});
+  const bool is_copied = file.binary->copy_tables({.with_frame_rules = copies_frame_rules_,
+                                                   .is_last_chance = !file.held->is_at_its_path(),
+                                                   .max_bytes = max_bytes});
+  if (is_copied) file.held->note_copied();
+  return is_copied;
+}
+
+// An exit is told only after the fact, so an unmount just after it would find the file still open.
+std::uint64_t LiveFiles::max_bytes_copied_at_once(const Held& held) const {
+  if (copies_) return kMaxBytesCopiedAtOnce;
+  if (!can_be_unmounted(held.found().file.get(), held.found().root.get())) return 0;
+  return budgets_.tables.used() < kMaxBytesCopiedAtStart ? kMaxBytesCopiedAtOnce : kSmallTableBytes;
 }
 
 void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
@@ -231,26 +320,51 @@ void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
     copy(file, UINT64_MAX);
     return file.held->close();
   }
-  if (copies_ && copy(file, kMaxBytesCopiedAtOnce)) return file.held->close();
+  const std::uint64_t max_bytes = max_bytes_copied_at_once(*file.held);
+  if (max_bytes > 0 && copy(file, max_bytes)) return file.held->close();
   // Or a process that loads and drops one large file after another could have many kept alive.
   if (copies_) release_if(pid, [](const Held& held) { return !held.is_still_mapped(); });
   if (open_files_.empty()) next_poll_ns_ = kernel_now_ns() + kMinCheckPeriodNs;
   open_files_.emplace(pid, file);
+  if (stamp_of(found.file.get()).is_deleted) limit_deleted_files();
+}
+
+void LiveFiles::limit_deleted_files() {
+  std::uint64_t bytes_left = kMaxOpenDeletedBytes;
+  for (auto next = open_files_.begin(); next != open_files_.end();) {
+    const OpenFile& file = next->second;
+    const FileStamp stamp = stamp_of(file.held->found().file.get());
+    const std::uint64_t bytes = stamp.is_deleted ? stamp.size : 0;
+    if (bytes <= bytes_left) {
+      bytes_left -= bytes;
+      ++next;
+      continue;
+    }
+    copy(file, UINT64_MAX);
+    file.held->close();
+    next = open_files_.erase(next);
+  }
 }
 
 void LiveFiles::release_if(std::optional<Pid> pid,
                            const std::function<bool(const Held&)>& is_done) {
   auto [next, end] =
       pid ? open_files_.equal_range(*pid) : std::pair(open_files_.begin(), open_files_.end());
+  std::vector<std::pair<Pid, OpenFile>> still_mapped;
   while (next != end) {
-    if (!is_done(*next->second.held)) {
+    const OpenFile& file = next->second;
+    if (!is_done(*file.held)) {
       ++next;
       continue;
     }
-    copy(next->second, UINT64_MAX);
-    next->second.held->close();
+    if (const auto other =
+            copy(file, UINT64_MAX) ? std::nullopt : file.held->follow_other_mapping())
+      still_mapped.emplace_back(*other, file);
+    else
+      file.held->close();
     next = open_files_.erase(next);
   }
+  open_files_.insert(still_mapped.begin(), still_mapped.end());
 }
 
 void LiveFiles::release(Pid pid) {
@@ -264,6 +378,7 @@ void LiveFiles::close_all() {
 void LiveFiles::poll(std::uint64_t due_ns) {
   if (next_poll_ns() > due_ns) return;
   release_if(std::nullopt, [](const Held& held) { return !held.is_still_mapped(); });
+  limit_deleted_files();
   next_poll_ns_ =
       kernel_now_ns() + std::clamp<std::uint64_t>(open_files_.size() * kCheckPeriodNsPerFile,
                                                   kMinCheckPeriodNs, kMaxCheckPeriodNs);

@@ -18,9 +18,9 @@ class LiveFiles {
   // ancestors, which may have the same root folder and still be there.
   std::shared_ptr<Binary> binary_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                                     std::span<const Tid> tasks);
-  // Whether a new file's tables are copied at once, unless they are large. A file that is not
-  // copied stays open as long as its process has it mapped, which keeps nothing alive that would
-  // otherwise go.
+  // Whether a new file's tables are copied at once, unless they are large. If not, that is done
+  // only where an open file could stop an unmount. A file that is not copied stays open as long as
+  // a process has it mapped.
   void set_copying(bool copies) { copies_ = copies; }
   void copy_frame_rules() { copies_frame_rules_ = true; }
   // See Binary.
@@ -39,6 +39,7 @@ class LiveFiles {
 
  private:
   class Held;
+  struct MappedRange;
   struct Entry {
     std::shared_ptr<Binary> binary;
     // Null as long as the file has not been found.
@@ -57,8 +58,11 @@ class LiveFiles {
                                   std::span<const Tid> tasks);
   std::shared_ptr<Binary> nameless(const std::string& path);
   void copy_or_keep_open(Pid pid, const OpenFile& file);
+  std::uint64_t max_bytes_copied_at_once(const Held& held) const;
+  void limit_deleted_files();
   bool copy(const OpenFile& file, std::uint64_t max_bytes) const;
-  // Copies and closes the files of that process, or of all, for which `is_done` holds.
+  // Copies and closes the files of that process, or of all, for which `is_done` holds. One that
+  // cannot be copied stays open for another process that has it mapped.
   void release_if(std::optional<Pid> pid, const std::function<bool(const Held&)>& is_done);
 
   const Naming& naming_;

@@ -45,8 +45,11 @@ std::uint64_t start_of(Pid pid) {
   return now - (up_ns - start_ns);
 }
 
-Fd temporary_folder_of(Tid thread) {
-  const Fd root(open(fmt::format("/proc/{}/root", raw(thread)).c_str(), O_PATH | O_CLOEXEC));
+Fd follow_link_of(Tid thread, std::string_view name) {
+  return Fd(open(fmt::format("/proc/{}/{}", raw(thread), name).c_str(), O_PATH | O_CLOEXEC));
+}
+
+Fd temporary_folder_in(const Fd& root) {
   open_how how{.flags = O_PATH | O_CLOEXEC | O_DIRECTORY, .resolve = RESOLVE_IN_ROOT};
   if (Fd folder{static_cast<int>(syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how))})
     return folder;
@@ -67,7 +70,9 @@ std::optional<PerfMapFile> PerfMapFile::of_running(Pid pid, std::span<const Tid>
   for (const Tid task : candidates) {
     const std::string status = process_file(task, "status");
     const auto user = last_number_of(status, "\nUid:");
-    Fd folder = temporary_folder_of(task);
+    Fd mount_namespace = follow_link_of(task, "ns/mnt");
+    Fd root = follow_link_of(task, "root");
+    const Fd folder = temporary_folder_in(root);
     if (!user || !folder) continue;
     const auto inner_pid = last_number_of(status, "\nNStgid:");
     const bool is_own = last_number_of(status, "\nTgid:") == std::uint64_t(raw(pid));
@@ -78,8 +83,13 @@ std::optional<PerfMapFile> PerfMapFile::of_running(Pid pid, std::span<const Tid>
     file.birth_ns_ = birth_ns;
     const Fd ours(::open("/tmp", O_PATH | O_CLOEXEC));
     if (stamp_of(folder.get()).same_file(stamp_of(ours.get()))) return file;
-    file.foreign_task_ = task;
-    if (has_spare_descriptors(folder)) file.folder_ = std::move(folder);
+    file.foreign_tasks_ = {leader_of(pid)};
+    file.foreign_tasks_.insert(file.foreign_tasks_.end(), tasks.begin(), tasks.end());
+    file.folder_stamp_ = stamp_of(folder.get());
+    if (is_namespace_root(root.get()) && has_spare_descriptors(folder)) {
+      file.mount_namespace_ = std::move(mount_namespace);
+      file.root_ = std::move(root);
+    }
     return file;
   }
   return std::nullopt;
@@ -89,11 +99,19 @@ PerfMapFile PerfMapFile::of_recorded(Pid pid) {
   return {pid, std::uint64_t(raw(pid)), geteuid()};
 }
 
+Fd PerfMapFile::foreign_folder() const {
+  if (root_) return temporary_folder_in(root_);
+  for (const Tid task : foreign_tasks_) {
+    Fd folder = temporary_folder_in(follow_link_of(task, "root"));
+    if (folder && stamp_of(folder.get()).same_file(folder_stamp_)) return folder;
+  }
+  return {};
+}
+
 template <class Use>
 auto PerfMapFile::at_path(const Use& use) const {
-  if (!foreign_task_) return use(AT_FDCWD, "/tmp/" + name_);
-  if (folder_) return use(folder_.get(), name_);
-  return use(temporary_folder_of(*foreign_task_).get(), name_);
+  if (foreign_tasks_.empty()) return use(AT_FDCWD, "/tmp/" + name_);
+  return use(foreign_folder().get(), name_);
 }
 
 std::optional<FileStamp> PerfMapFile::stamp() const {

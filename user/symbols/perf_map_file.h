@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "base/ids.h"
 #include "symbols/regular_file.h"
@@ -30,6 +31,7 @@ class PerfMapFile {
  private:
   PerfMapFile(Pid pid, std::uint64_t own_pid, std::uint32_t user);
 
+  Fd foreign_folder() const;
   // Calls `use` with a folder and a path, as openat() takes them.
   template <class Use>
   auto at_path(const Use& use) const;
@@ -38,10 +40,14 @@ class PerfMapFile {
   std::string name_;
   std::uint32_t user_;
   std::uint64_t birth_ns_ = 0;
-  // A task that has the right /tmp, unless that is ours.
-  std::optional<Tid> foreign_task_;
-  // That /tmp, which could not be reached otherwise when the process has just ended.
-  Fd folder_;
+  // The tasks that may have the right /tmp, unless that is ours. It is never held open, since that
+  // would keep it from being unmounted.
+  std::vector<Tid> foreign_tasks_;
+  FileStamp folder_stamp_;
+  // These two make no mount busy that could be unmounted, and lead to a container's /tmp when its
+  // last process has just ended.
+  Fd mount_namespace_;
+  Fd root_;
   std::string descriptor_path_;
 };
 

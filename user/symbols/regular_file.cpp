@@ -50,6 +50,14 @@ FileStamp stamp_from(const struct stat& status) {
           .is_deleted = status.st_nlink == 0};
 }
 
+std::optional<std::uint64_t> mount_of(int folder, const char* path) {
+  struct statx status {};
+  if (statx(folder, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) != 0 ||
+      (status.stx_mask & STATX_MNT_ID) == 0)
+    return std::nullopt;
+  return status.stx_mnt_id;
+}
+
 // How much later than the time that a file shows its change may have been.
 std::int64_t lag_of(std::int64_t file_time_ns) {
   // Files take their times from a clock that moves in ticks. It lags by up to two, and by five more
@@ -103,6 +111,17 @@ Fd open_found(const Fd& place) {
 std::string path_of(int fd) {
   std::error_code error;
   return std::filesystem::read_symlink(link_of(fd), error);
+}
+
+bool is_namespace_root(int folder) {
+  return folder >= 0 && path_of(folder) == "/";
+}
+
+bool can_be_unmounted(int fd, int root) {
+  const std::optional<std::uint64_t> mount = mount_of(fd, "");
+  if (!mount) return true;
+  return mount != mount_of(AT_FDCWD, "/") &&
+         !(is_namespace_root(root) && mount == mount_of(root, ""));
 }
 
 std::optional<Extent> next_extent(int fd, std::uint64_t offset) {

@@ -50,6 +50,11 @@ Fd open_found(const Fd& place);
 // Without links, and as the file's own mount namespace has it.
 std::string path_of(int fd);
 
+// Whether it is the root folder of a mount namespace, and not merely that of a chroot.
+bool is_namespace_root(int folder);
+// Whether it lies on another mount than our root folder, and than `root` if that is a container's.
+bool can_be_unmounted(int fd, int root);
+
 struct Extent {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
