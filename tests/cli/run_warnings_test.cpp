@@ -35,6 +35,9 @@ TEST_F(RunWarnings, TheChildrenThatAProcessHasAlreadyAreNamed) {
     EXPECT_FALSE(contains(errors({"-p", both}), "children"));
     EXPECT_FALSE(contains(errors({"-p", pid, "--no-inherit"}), "children"));
   }
+  const Words script{kPerftally, "stat", "-e", "faults", "--timeout", "1", "-p", pid};
+  for (const Words& format : {Words{"-x,"}, Words{"--format", "json"}, Words{"--format", "csv"}})
+    EXPECT_FALSE(contains(run(script + format).err, "children")) << "results share the stream";
   kill(child, SIGKILL);
 }
 

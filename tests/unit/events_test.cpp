@@ -218,7 +218,8 @@ TEST_F(Events, EnginesAreTriedInOrderOfFit) {
             "inherit percpu user");
   EXPECT_EQ(order({.keys = {.thread = true}, .sampling = true}), "percpu user");
   EXPECT_EQ(order({.target = command, .keys = {.comm = true}}), "percpu user");
-  EXPECT_EQ(order({.target = command}), "user");
+  EXPECT_EQ(order({.target = command}), "percpu user");
+  EXPECT_EQ(order({.target = command, .needs_cheap_snapshots = true}), "user percpu user");
   EXPECT_EQ(order({.events = {"sched:sched_switch"}, .sampling = true}), "user percpu user");
   EXPECT_EQ(order({.keys = {.cpu = true}}), "user");
   EXPECT_EQ(order({.events = {"{cs,sched:sched_switch}:S"}, .sampling = true}), "percpu user");

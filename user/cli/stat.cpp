@@ -72,9 +72,10 @@ class Stat {
     const MeasureOptions& measure = options_.measure;
     Run run(launcher_, measure.request, measure.command, printer_.messages());
     printer_.prepare(run.info());
-    // The counts do not show it, so it is left out only among the fields of -x and -j.
+    // The counts do not show it, so it is left out only where it would spoil JSON or CSV.
     Messages messages = printer_.messages();
-    messages.terse &= options_.layout_format != Format::kTable;
+    messages.terse = printer_.destinations().mixes_with_messages() &&
+                     measure.view.formats() != std::set{Format::kTable};
     warn_of_existing_children(measure.request.target, messages);
     if (const int signal = run.start()) {
       stop(signal);
