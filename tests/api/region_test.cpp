@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <atomic>
 #include <latch>
 #include <list>
@@ -47,7 +48,11 @@ TEST_P(RegionByEngine, ThreadsThatWereBornAndEndedInsideHaveExactRows) {
 
   for (const Worker& worker : workers)
     EXPECT_TRUE(start.matches(counts, worker.tid(), worker.faults()));
-  EXPECT_EQ(counts.rows().front().tid(), workers.back().tid()) << "the largest comes first";
+  // The session's own thread has a row too, whose size depends on how many samples waited for it.
+  std::vector<std::uint64_t> values;
+  for (const Row& row : counts.rows())
+    values.push_back(row.count(counts.event(kFaults)).value().value);
+  EXPECT_TRUE(std::is_sorted(values.rbegin(), values.rend())) << "the largest comes first";
   EXPECT_EQ(counts.rows().front().pid(), getpid());
   EXPECT_EQ(counts.rows_are_sampled(), GetParam() == "user");
   if (GetParam() != "user") {
