@@ -21,7 +21,8 @@ def counting_tools(setup: Setup, leave_out: tuple[str, ...] = ()) -> list[Tool]:
     # /inherit/ is the default of a recent perf, and makes an older one follow threads too.
     perf_group = "{" + ",".join(f"{event}/inherit/" for event in EVENTS) + "}:S"
     out = ["-o", f"{setup.scratch}/out"]
-    perf_record = [setup.perf, "record", "-q", "-e", perf_group, "-F", "999", *out]
+    data = ["-o", f"{setup.scratch}/out.data"]
+    perf_record = [setup.perf, "record", "-q", "-e", perf_group, "-F", "999", *data]
     record = [setup.perftally, "record", "-e", group, "-F", "999", *out]
     stat = ["stat", "-e", ",".join(EVENTS), *out]
     # It takes its command as one word.
@@ -34,6 +35,7 @@ def counting_tools(setup: Setup, leave_out: tuple[str, ...] = ()) -> list[Tool]:
         Tool("`record --engine percpu`", [*record, "--engine", "percpu", "--"], PERF_RECORD),
         Tool(PERF_STAT, [setup.perf, *stat, "--"]),
         Tool("`stat`", [setup.perftally, *stat, "--"], PERF_STAT),
+        Tool("`stat --engine user`", [setup.perftally, *stat, "--engine", "user", "--"], PERF_STAT),
         Tool("`stat --per-thread`", [setup.perftally, *stat, "--per-thread", "--"], PERF_STAT),
         Tool("bpftrace", [*bpftrace, setup.bpftrace, out[1], SUMS_BY_THREAD], PERF_STAT),
     ]

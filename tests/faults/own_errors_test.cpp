@@ -151,11 +151,12 @@ TEST_F(OwnError, AFailedCollectorGivesPartialResultsEvenIfTheCauseLasts) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"-g", "prlimit --pid $PPID --nofile=4:; awk 1 /dev/null"},
       {"--per-thread", "touch $0/scarce; " + program + " short 10000 1 1 >/dev/null"}};
+  const std::string touch = "unset LD_PRELOAD; " + program + " touch 50000 >/dev/null; ";
   for (const auto& [option, cause] : cases) {
     SCOPED_TRACE(cause);
+    const std::string script = touch + cause;
     Process perftally(Words{kPerftally, "record", option, "-e", "page-faults", "-o", out} +
-                          job("unset LD_PRELOAD; " + program + " touch 50000 >/dev/null; " + cause +
-                              "; read -r _ <$0/pipe; "),
+                          job(script + "; read -r _ <$0/pipe; "),
                       with_failing_new());
     await_uncounted_command(perftally);
     ASSERT_EQ(write_all(pipe.get(), "\n"), 0);

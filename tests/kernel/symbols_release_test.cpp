@@ -115,14 +115,14 @@ TEST_F(JobsFiles, NoneIsOpenWhileTheResultWaitsForItsReader) {
 
 // A copy of the mappings for each child would take 400 MB.
 TEST_F(JobsFiles, MemoryDoesNotGrowAsMappingsTimesForks) {
-  const Outcome outcome =
-      run(Words{"/usr/bin/python3", "-c",
-                "import os, subprocess, sys\n"
-                "_, status, used = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)\n"
-                "print(used.ru_maxrss >> 10)\n"
-                "sys.exit(status != 0)",
-                kPerftally, "record", "-g", "-o", folder_ / "out.json", "--"} +
-          calls({"forks", "5000", "1000"}));
+  const char* print_peak =
+      "import os, subprocess, sys\n"
+      "_, status, used = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)\n"
+      "print(used.ru_maxrss >> 10)\n"
+      "sys.exit(status != 0)";
+  const Outcome outcome = run(Words{"/usr/bin/python3", "-c", print_peak, kPerftally, "record",
+                                    "-g", "-o", folder_ / "out.json", "--"} +
+                              calls({"forks", "5000", "1000"}));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_LT(std::stol(lines_with(outcome.out, "").back()), 200);
 }

@@ -45,7 +45,7 @@ class Access : public ServeTest {
   }
 
   TempFolder files;
-  const Words root;
+  const Words root{};
   const Words stranger = as_user("65533");
 };
 
