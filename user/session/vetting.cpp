@@ -34,7 +34,9 @@ class Vetter {
     if (target_.cpus.empty())
       throw Error(fmt::format("{} lists no CPUs", request_.sysfs),
                   "mount sysfs there, or correct SYSFS_PATH");
-    if (!request_.sampling && request_.keys.need_task()) trial_.prefer_cpus();
+    const bool may_use_percpu = request_.keys.need_task() || (!request_.needs_cheap_snapshots &&
+                                                              request_.engine != EngineKind::kUser);
+    if (!request_.sampling && may_use_percpu) trial_.prefer_cpus();
     std::vector<EventGroup> usable;
     for (const EventGroup& requested : requested_events(request_)) {
       EventGroup group{.leader_samples = requested.leader_samples};

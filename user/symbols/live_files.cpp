@@ -86,6 +86,12 @@ class LiveFiles::Held : public BinarySource {
     is_in_container_ = static_cast<bool>(found_.root);
   }
 
+  void note_on_root_mount() { is_on_root_mount_ = true; }
+  // Whether its descriptor keeps neither a mount busy nor disk space in use.
+  bool costs_nothing_open() const {
+    return is_on_root_mount_ && !stamp_of(found_.file.get()).is_deleted;
+  }
+
   void note_copied() { is_copied_ = true; }
   // Whether its names will be lost unless it is opened again.
   bool is_out_of_reach() const {
@@ -198,6 +204,8 @@ class LiveFiles::Held : public BinarySource {
   bool is_in_container_;
   bool is_elf_ = false;
   bool is_copied_ = false;
+  // Set only for those that were mapped when the run began.
+  bool is_on_root_mount_ = false;
   std::string build_id_;
 };
 
@@ -324,7 +332,8 @@ void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
   if (max_bytes > 0 && copy(file, max_bytes)) return file.held->close();
   // Or a process that loads and drops one large file after another could have many kept alive.
   if (copies_) release_if(pid, [](const Held& held) { return !held.is_still_mapped(); });
-  if (open_files_.empty()) next_poll_ns_ = kernel_now_ns() + kMinCheckPeriodNs;
+  if (max_bytes == 0) file.held->note_on_root_mount();
+  next_poll_ns_ = std::min(next_poll_ns(), kernel_now_ns() + kMinCheckPeriodNs);
   open_files_.emplace(pid, file);
   if (stamp_of(found.file.get()).is_deleted) limit_deleted_files();
 }
@@ -377,11 +386,17 @@ void LiveFiles::close_all() {
 
 void LiveFiles::poll(std::uint64_t due_ns) {
   if (next_poll_ns() > due_ns) return;
-  release_if(std::nullopt, [](const Held& held) { return !held.is_still_mapped(); });
-  limit_deleted_files();
+  std::uint64_t checked = 0;
+  release_if(std::nullopt, [&](const Held& held) {
+    if (held.costs_nothing_open()) return false;
+    ++checked;
+    return !held.is_still_mapped();
+  });
+  if (checked > 0) limit_deleted_files();
   next_poll_ns_ =
-      kernel_now_ns() + std::clamp<std::uint64_t>(open_files_.size() * kCheckPeriodNsPerFile,
-                                                  kMinCheckPeriodNs, kMaxCheckPeriodNs);
+      kernel_now_ns() + (checked == 0 ? kMaxCheckPeriodNs
+                                      : std::clamp(checked * kCheckPeriodNsPerFile,
+                                                   kMinCheckPeriodNs, kMaxCheckPeriodNs));
 }
 
 void LiveFiles::sweep(const std::function<bool(const Binary&)>& is_sampled) {
