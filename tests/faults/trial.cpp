@@ -8,7 +8,7 @@
 #include <regex>
 
 #include "base/strings.h"
-#include "serve/client.h"
+#include "commands/serve/client.h"
 #include "support/reports.h"
 
 namespace perftally::test {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <set>
 
+#include "events/catalog/sources.h"
 #include "events/layout.h"
+#include "events/parse/resolve.h"
+#include "events/parse/syntax.h"
 #include "events/requested.h"
-#include "events/resolve.h"
-#include "events/sources.h"
-#include "events/syntax.h"
 #include "fuzz/invariants.h"
 #include "fuzz/machines.h"
 #include "fuzz/targets.h"

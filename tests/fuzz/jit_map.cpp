@@ -1,5 +1,5 @@
 // Any text, as a JIT map that is read while it grows.
-#include "symbols/jit_map.h"
+#include "symbols/jit/jit_map.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // Any text, as the list of -M and as an assertion, worked out for made counts.
-#include "model/metrics.h"
+#include "metrics/metrics.h"
 
 #include <fmt/core.h>
 

@@ -1,10 +1,10 @@
 // Any bytes, as a pprof profile, through the reader and every format.
+#include "commands/report/comparison.h"
+#include "formats/diff/diff.h"
+#include "formats/pprof/pprof_reader.h"
 #include "fuzz/invariants.h"
 #include "fuzz/targets.h"
-#include "model/comparison.h"
-#include "model/regroup.h"
-#include "output/diff.h"
-#include "output/pprof_reader.h"
+#include "model/profile/regroup.h"
 
 namespace perftally::test {
 namespace {

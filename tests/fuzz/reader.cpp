@@ -4,11 +4,11 @@
 
 #include <array>
 
+#include "commands/check/file/audit.h"
+#include "commands/check/print_verdict.h"
 #include "fuzz/invariants.h"
 #include "fuzz/targets.h"
-#include "output/verdict.h"
-#include "session/audit.h"
-#include "session/replay.h"
+#include "session/replay/replay.h"
 
 namespace perftally::test {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <numeric>
 
+#include "commands/serve/served.h"
 #include "lab/guest.h"
-#include "serve/served.h"
 #include "support/diagnosis.h"
 
 namespace perftally::test {

@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
+#include "commands/check/live/cross_check.h"
 #include "perf/file_format.h"
-#include "session/cross_check.h"
 #include "support/process.h"
 
 namespace perftally::test {

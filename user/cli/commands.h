@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "cli/usage.h"
+#include "cli/options/usage.h"
 
 namespace perftally {
 

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/shortage.h"
 #include "cli/signals.h"
-#include "output/text.h"
+#include "formats/text.h"
 
 namespace perftally {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/signals.h"
-#include "perf/recording.h"
+#include "perfdata/recording.h"
 
 namespace perftally {
 

@@ -1,7 +1,7 @@
 #include "engine/engine.h"
 
 #include "base/error.h"
-#include "engine/die_sums.h"
+#include "engine/uncore/die_sums.h"
 #include "host/limits.h"
 #include "perf/cpu_watch.h"
 

@@ -1,7 +1,7 @@
 // Adds the stacks of sample records to a ledger, after a SampleAccount has worked out their gains.
 #pragma once
 
-#include "model/sample_account.h"
+#include "model/records/sample_account.h"
 #include "symbols/symbolizer.h"
 
 namespace perftally {

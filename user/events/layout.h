@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "events/opening.h"
 #include "events/plan.h"
-#include "model/opening.h"
 
 namespace perftally {
 

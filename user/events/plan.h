@@ -11,7 +11,7 @@
 #include "events/event.h"
 #include "events/target.h"
 #include "model/keys.h"
-#include "model/stack_table.h"
+#include "model/profile/stack_table.h"
 #include "perftally/weights.h"
 
 namespace perftally {

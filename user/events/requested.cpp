@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "events/memory.h"
-#include "events/merging.h"
 #include "events/owners.h"
-#include "events/resolve.h"
+#include "events/parse/merging.h"
+#include "events/parse/resolve.h"
 #include "host/topology.h"
 #include "perftally/abi.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "model/machine.h"
+#include "host/machine.h"
 
 namespace perftally {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/profile/stack_table.h"
 #include "model/snapshot.h"
-#include "model/stack_table.h"
 
 namespace perftally {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/keys.h"
-#include "model/profile.h"
+#include "model/profile/profile.h"
 #include "model/tally.h"
 #include "model/topology.h"
 #include "model/weights.h"

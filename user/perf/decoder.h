@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/bytes.h"
-#include "model/records.h"
+#include "model/records/records.h"
 
 namespace perftally {
 

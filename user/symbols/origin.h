@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "model/code.h"
+#include "model/profile/code.h"
 #include "symbols/memory_budget.h"
 
 namespace perftally {

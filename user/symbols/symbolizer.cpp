@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "host/tasks.h"
-#include "symbols/foresight.h"
-#include "symbols/kernel_code.h"
+#include "symbols/files/recorded_files.h"
+#include "symbols/kernel/kernel_code.h"
 #include "symbols/places.h"
-#include "symbols/recorded_files.h"
-#include "symbols/unwinder.h"
+#include "symbols/process/foresight.h"
+#include "symbols/unwind/unwinder.h"
 
 namespace perftally {
 namespace {

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "base/messages.h"
-#include "model/code.h"
-#include "model/records.h"
+#include "model/profile/code.h"
+#include "model/records/records.h"
 
 namespace perftally {
 

@@ -1,0 +1,120 @@
+// How often a gate of `compare` errs, in simulated runs whose true means are known.
+#include "commands/compare/stopping_rule.h"
+
+#include <gtest/gtest.h>
+
+namespace perftally::test {
+namespace {
+
+constexpr double kGatePercent = 5;
+
+struct SimulatedGate {
+  // The true rise of every event of every gated command.
+  double percent = kGatePercent;
+  std::size_t gated_commands = 1;
+  std::size_t events = 1;
+  // 0 for no baseline.
+  std::size_t baseline_runs = 0;
+  // The standard deviation of a run's logarithm, so slow runs stray further than fast ones.
+  double noise = 0.2;
+  std::size_t looks = kRunsAtLooks.size();
+  int trials = 400;
+};
+
+struct GateShares {
+  double passed = 0;
+  double failed = 0;
+  std::size_t max_runs = 0;
+};
+
+Contender simulated_command(const std::string& name, std::size_t events) {
+  Contender contender{.command = name};
+  for (std::size_t event = 0; event < events; ++event) contender.measures.push_back({"event"});
+  return contender;
+}
+
+GateShares simulate(const SimulatedGate& gate) {
+  std::mt19937_64 random(20261230);
+  std::lognormal_distribution<double> noise(0, gate.noise);
+  const auto add_runs = [&](Contender& contender, std::size_t runs) {
+    const double mean = contender.command == "old" ? 100 : 100 + gate.percent;
+    for (Measure& measure : contender.measures)
+      for (std::size_t run = 0; run < runs; ++run)
+        measure.values.emplace_back(mean * noise(random));
+  };
+
+  GateShares shares;
+  const Threshold threshold{kGatePercent, {"event"}, gate.looks};
+  for (int trial = 0; trial < gate.trials; ++trial) {
+    Contest contest{.contenders = {simulated_command("old", gate.events)}};
+    std::optional<Baseline> baseline;
+    if (gate.baseline_runs > 0) {
+      add_runs(contest.contenders.front(), gate.baseline_runs);
+      baseline = Baseline{.contest = std::exchange(contest, {})};
+    }
+    contest.contenders.insert(contest.contenders.end(), gate.gated_commands,
+                              simulated_command("new", gate.events));
+    const auto add_rounds = [&](std::size_t rounds) {
+      for (Contender& contender : contest.contenders) add_runs(contender, rounds);
+      return true;
+    };
+    add_rounds(kRunsAtLooks.front());
+    run_until_decided(contest, baseline, threshold, add_rounds);
+
+    const std::optional<Ruling> ruling = judge_contest(contest, baseline, threshold).ruling;
+    shares.passed += ruling == Ruling::kPassed ? 1.0 / gate.trials : 0;
+    shares.failed += ruling == Ruling::kFailed ? 1.0 / gate.trials : 0;
+    shares.max_runs = std::max(shares.max_runs, contest.contenders.back().runs());
+  }
+  return shares;
+}
+
+// A rise of exactly the threshold is the hardest case: a little more must not pass, and a little
+// less must not fail. So any decision on it counts as an error.
+double error_rate(const SimulatedGate& gate) {
+  const GateShares shares = simulate(gate);
+  return shares.passed + shares.failed;
+}
+
+TEST(StoppingRule, AddedRunsKeepTheConfidence) {
+  EXPECT_LE(error_rate({}), 1 - kConfidence);
+  // The same looks at plain 95% intervals show that the simulation can tell.
+  EXPECT_GT(error_rate({.looks = 1}), 3 * (1 - kConfidence));
+}
+
+TEST(StoppingRule, SoDoSeveralCommandsAndEvents) {
+  EXPECT_LE(error_rate({.gated_commands = 3, .events = 2, .trials = 200}), 1 - kConfidence);
+}
+
+TEST(StoppingRule, SoDoesABaseline) {
+  EXPECT_LE(error_rate({.baseline_runs = 10}), 1 - kConfidence);
+  EXPECT_LE(error_rate({.events = 2, .baseline_runs = 100, .trials = 200}), 1 - kConfidence);
+}
+
+TEST(StoppingRule, ARiseThatTenNoisyRunsCannotShowFails) {
+  const GateShares shares = simulate({.percent = 14, .trials = 100});
+  EXPECT_EQ(shares.passed, 0);
+  EXPECT_GT(shares.failed, 0.95);
+}
+
+TEST(StoppingRule, EqualCommandsPassAndQuietOnesNeedNoMoreRuns) {
+  EXPECT_GT(simulate({.percent = 0, .noise = 0.1, .trials = 100}).passed, 0.95);
+  const GateShares quiet = simulate({.percent = 0, .noise = 0.01, .trials = 100});
+  EXPECT_GT(quiet.passed, 0.999);
+  EXPECT_EQ(quiet.max_runs, 10U);
+}
+
+TEST(StoppingRule, TheRunsEndWithTheBudget) {
+  EXPECT_EQ(simulate({.trials = 5}).max_runs, 320U);
+
+  Contest contest{.contenders = {simulated_command("old", 1), simulated_command("new", 1)}};
+  contest.contenders[0].measures[0].values = {100, 100};
+  contest.contenders[1].measures[0].values = {90, 120};
+  int calls = 0;
+  run_until_decided(contest, {}, {kGatePercent, {"event"}, kRunsAtLooks.size()},
+                    [&](std::size_t) { return ++calls < 2; });
+  EXPECT_EQ(calls, 2);
+}
+
+}  // namespace
+}  // namespace perftally::test

@@ -1,0 +1,134 @@
+// What only months or a fault would bring about, with counters that the test makes up.
+#include "commands/serve/meter.h"
+
+#include <future>
+
+#include "base/error.h"
+#include "commands/serve/requests.h"
+#include "commands/serve/served.h"
+#include "commands/serve/warning_log.h"
+#include "support/server.h"
+
+namespace perftally::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Script {
+  std::atomic<std::uint64_t> step = 10;
+  std::atomic<bool> fails = false;
+  std::atomic<bool> hangs = false;
+  std::atomic<int> readings = 0;
+};
+
+// Its one event gains a step at each reading.
+class ScriptedCounters : public Counters {
+ public:
+  explicit ScriptedCounters(Script& script) : script_(script) { rows_.append({.id = RowId{1}}); }
+
+  const RunInfo& info() const override { return info_; }
+  MapUse map_use() override { return {}; }
+  CpuCoverage cpu_coverage() override { return {}; }
+  Snapshot snapshot(std::span<const RowId> /*kept*/) override {
+    while (script_.hangs) usleep(1000);
+    if (script_.fails) throw Error("the maps are gone", "look for them");
+    ++script_.readings;
+    Tally& tally = rows_.cells(0)[0];
+    tally.count += script_.step;
+    return {.totals = {.events = {tally}}, .rows = rows_};
+  }
+
+ private:
+  Script& script_;
+  RunInfo info_{.keys = {.comm = true}, .events = {{.name = "ticks", .column = 0}}};
+  Rows rows_{1};
+};
+
+class Metering : public testing::Test {
+ protected:
+  void start(const Meter::Options& options) {
+    std::vector<Feed> feeds;
+    feeds.emplace_back([this] { return std::make_unique<ScriptedCounters>(script); });
+    meter.emplace(std::move(feeds), options, Messages());
+  }
+
+  HttpResponse scrape() {
+    const auto answer = std::make_shared<std::promise<HttpResponse>>();
+    meter->scrape([answer](HttpResponse response) { answer->set_value(std::move(response)); });
+    return answer->get_future().get();
+  }
+
+  Script script;
+  std::optional<Meter> meter;
+};
+
+TEST_F(Metering, ReadsTheCountersWithNoScrapeToo) {
+  start({.tick = 1ms});
+  await("readings", [&] { return script.readings >= 5; });
+  EXPECT_GE(Scrape(*scrape().body).sum_of("perftally_ticks_total"), 60);
+}
+
+TEST_F(Metering, AFailureShowsUntilTheCountersOpenAgainAndNoSeriesFalls) {
+  start({.tick = 5ms});
+  scrape();
+  script.fails = true;
+  const HttpResponse failed = scrape();
+  EXPECT_EQ(failed.status, 503U);
+  EXPECT_TRUE(contains(*failed.body, "the maps are gone; look for them"));
+  EXPECT_TRUE(meter->failure());
+
+  const int before = script.readings;
+  script.fails = false;
+  await("health", [&] { return !meter->failure(); });
+  const Scrape mended(*scrape().body);
+  EXPECT_GE(mended.sum_of("perftally_ticks_total"), 10 * (before + 2));
+  EXPECT_GE(mended["perftally_counting_restarts_total"], 1);
+}
+
+TEST_F(Metering, AReadingThatHangsIsAFailure) {
+  script.hangs = true;
+  start({.tick = 1ms, .patience = 20ms});
+  await("the failure", [&] { return meter->failure().has_value(); });
+  EXPECT_EQ(scrape().status, 503U);
+  script.hangs = false;
+}
+
+TEST_F(Metering, CountsGoOnExactlyPast64Bits) {
+  script.step = (1ULL << 60U) + 1;
+  start({.tick = 1h});
+  for (int reading = 1; reading < 40; ++reading) ASSERT_EQ(scrape().status, 200U);
+  EXPECT_TRUE(contains(*scrape().body, "\nperftally_overall_ticks_total 46116860184273879080\n"));
+}
+
+TEST(WarningLog, TellsEachTextOnceADayAndOnlySoMany) {
+  Words told;
+  WarningLog log({.warn = [&](const std::string& text) { told.push_back(text); }});
+  for (std::uint64_t hour = 0; hour < 48; ++hour) log.warn("full", hour * WarningLog::kDayNs / 24);
+  EXPECT_EQ(told, (Words{"full", "full"}));
+  for (int number = 0; number < 10'000; ++number)
+    log.warn(std::to_string(number), WarningLog::kDayNs);
+  EXPECT_EQ(told.size(), 1 + WarningLog::kMostInADay + 1);
+  EXPECT_TRUE(contains(told.back(), "left out"));
+}
+
+TEST(CountingRequests, SampleOnlyTheEventsThatAreForWeights) {
+  const FakeServer sysfs(kSkylakeServer);
+  sysfs.write("bus/event_source/devices/cpu/events/mem-loads", "event=0xcd,umask=1,ldlat=3");
+  Request asked{.events = {"cpu-clock,{cycles,instructions}:u", "mem-loads"},
+                .sysfs = sysfs.path()};
+  std::vector<Request> requests = counting_requests(asked);
+  ASSERT_EQ(requests.size(), 2U);
+  EXPECT_EQ(requests[0].events, (Words{"cpu-clock", "{cycles,instructions}:u"}));
+  EXPECT_FALSE(requests[0].sampling);
+  EXPECT_EQ(requests[1].events, Words{"mem-loads"});
+  EXPECT_TRUE(requests[1].sampling);
+
+  asked.weights = true;
+  EXPECT_EQ(counting_requests(asked).at(0).events, Words{"cpu-clock"});
+  requests = counting_requests({.sysfs = sysfs.path()});
+  ASSERT_EQ(requests.size(), 1U);
+  EXPECT_FALSE(requests[0].sampling);
+}
+
+}  // namespace
+}  // namespace perftally::test

@@ -1,0 +1,68 @@
+// Totals that are incomplete or estimates, from the losses of a snapshot to each format.
+#include "metrics/repeats.h"
+#include "support/made_runs.h"
+#include "support/product.h"
+#include "support/property.h"
+
+namespace perftally::test {
+namespace {
+
+const RunInfo kTwoEvents{.events = {{.name = "a", .column = 0}, {.name = "b", .column = 1}}};
+
+Snapshot snapshot_with(const Losses& losses) {
+  const Tally counted{.count = 5, .enabled_ns = 1, .running_ns = 1};
+  return {.totals = {.events = {counted, counted}, .losses = losses}, .rows = Rows(2)};
+}
+
+TEST(IncompleteTotal, IsMarkedInExactlyTheDifferencesThatHoldItsSnapshot) {
+  expect_property([](const std::vector<std::pair<bool, bool>>& marks) {
+    std::vector<Snapshot> snapshots{snapshot_with({})};
+    for (const auto& [first, second] : marks) {
+      Losses losses = snapshots.back().totals.losses;
+      if (first) losses.mark_incomplete(0, Incomplete::kSetuid);
+      if (second) losses.mark_incomplete(1, Incomplete::kThrottled);
+      snapshots.push_back(snapshot_with(losses));
+    }
+    const std::size_t from = *rc::gen::inRange<std::size_t>(0, snapshots.size());
+    const std::size_t to = *rc::gen::inRange(from, snapshots.size());
+    std::pair<bool, bool> expected;
+    for (std::size_t at = from; at < to; ++at)
+      expected = {expected.first || marks[at].first, expected.second || marks[at].second};
+
+    const Report report = reconcile(kTwoEvents, subtract(snapshots[to], snapshots[from]));
+    RC_ASSERT((report.events[0].incomplete == Incomplete::kSetuid) == expected.first);
+    RC_ASSERT((report.events[1].incomplete == Incomplete::kThrottled) == expected.second);
+    RC_ASSERT((report.losses == Losses{}) == (!expected.first && !expected.second));
+  });
+}
+
+TEST(IncompleteTotal, OfOneRunMarksTheMean) {
+  Losses losses;
+  losses.mark_incomplete(1, Incomplete::kSetuid);
+  Repeats repeats;
+  for (const Losses& of_run : {Losses{}, losses, Losses{}})
+    repeats.add(reconcile(kTwoEvents, snapshot_with(of_run)));
+  EXPECT_FALSE(repeats.mean().events[0].incomplete);
+  EXPECT_EQ(repeats.mean().events[1].incomplete, Incomplete::kSetuid);
+}
+
+TEST(EstimatedTotal, IsMarkedInEveryFormat) {
+  Report report =
+      RunMaker({.thread = true}, {"ibs"}).row(thread_label(1, 2, "t")).add({{"f"}, 7}).finish();
+  const std::vector<std::pair<Format, std::string>> marks{{Format::kTable, "~7"},
+                                                          {Format::kJson, R"("estimate": true)"},
+                                                          {Format::kCsv, ",estimate"},
+                                                          {Format::kFolded, "[estimate];t-1/2;f 7"},
+                                                          {Format::kHtml, "ibs is an estimate"}};
+  for (const bool is_estimate : {false, true}) {
+    report.events[0].info.is_estimate = is_estimate;
+    for (const auto& mark : marks) {
+      const std::string text = gathered(
+          [&](const Sink& sink) { write_report(report, {.format = mark.first}, true, sink); });
+      EXPECT_EQ(bool{contains(text, mark.second)}, is_estimate) << mark.second;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace perftally::test

@@ -1,0 +1,349 @@
+#include "cli/options/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/wide.h"
+#include "cli/options/duration.h"
+#include "host/cgroups.h"
+#include "host/cpus.h"
+#include "host/limits.h"
+#include "perftally/abi.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kMostThings = 1'000'000'000;
+
+constexpr const char* kOneFormatHint = "for several formats, give several -o with their endings";
+
+// In the order of Format.
+std::vector<std::string> format_names(bool with_stacks) {
+  std::vector<std::string> names{"table", "json", "csv"};
+  if (with_stacks) names.insert(names.end(), {"folded", "pprof", "html"});
+  return names;
+}
+
+bool goes_by_place(const Keys& shown, bool no_aggr) {
+  return (no_aggr || shown.node || shown.show_socket()) && !shown.need_task() && !shown.mem &&
+         !shown.need_code();
+}
+
+void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>& tasks) {
+  // Spaces and line ends, as from pidof and pgrep.
+  const std::vector<std::string_view> words = split(text, ", \t\n");
+  if (words.empty())
+    throw Error(fmt::format("{} names no task", option), "give ids such as 410,412");
+  for (const std::string_view word : words)
+    tasks.push_back(Tid{static_cast<int>(parse_number(option, word, 1, PT_TID_LIMIT))});
+}
+
+std::optional<EngineKind> parse_engine(std::string_view text) {
+  std::vector<std::string> names{"auto"};
+  names.insert(names.end(), kEngineNames.begin(), kEngineNames.end());
+  const std::size_t choice = parse_choice("--engine", text, names);
+  return choice == 0 ? std::nullopt : std::optional(static_cast<EngineKind>(choice - 1));
+}
+
+std::string describe_subject(const MeasureOptions& options) {
+  const Target& target = options.request.target;
+  if (target.is_command()) return join(options.command, " ");
+  if (target.cgroups.any()) {
+    std::vector<std::string> names = target.cgroups.patterns;
+    for (const CgroupPath& path : target.cgroups.paths) names.emplace_back(path.view());
+    return "cgroup " + join(names, ", ");
+  }
+  if (!target.is_tasks())
+    return target.cpus.empty() ? "all CPUs" : "CPUs " + format_cpu_list(target.cpus);
+  std::vector<std::string> ids;
+  ids.reserve(target.tasks.size());
+  for (const Tid task : target.tasks) ids.push_back(std::to_string(raw(task)));
+  return (target.kind == Target::Kind::kThreads ? "tid " : "pid ") + join(ids, ", ");
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> Schedule::end_ns(std::uint64_t start_ns) const {
+  std::optional<Wide> length_ns = timeout_ns;
+  if (interval_count && interval_ns)
+    length_ns = std::min(Wide{*interval_count} * *interval_ns, length_ns.value_or(~Wide{0}));
+  if (!length_ns) return std::nullopt;
+  return static_cast<std::uint64_t>(
+      std::min(*length_ns + start_ns + delay_ns.value_or(0), Wide{UINT64_MAX}));
+}
+
+FormatMenu View::menu(bool with_stacks, bool by_interval) const {
+  FormatMenu menu{format_names(with_stacks)};
+  if (format) menu.chosen = static_cast<std::size_t>(*format);
+  if (by_interval) menu.also["jsonl"] = static_cast<std::size_t>(Format::kJson);
+  return menu;
+}
+
+std::set<Format> View::formats() const {
+  std::set<Format> all;
+  for (std::size_t output = 0; output < outputs.size(); ++output) all.insert(format_of(output));
+  return all;
+}
+
+void View::check_destinations(const Destinations& destinations) const {
+  for (std::size_t output = 0; output < outputs.size(); ++output)
+    if (format_of(output) == Format::kPprof && destinations.is_terminal(output))
+      throw Error("a pprof profile is binary, and would go to the terminal", "add -o FILE.pprof");
+}
+
+std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
+  std::vector<std::string> names;
+  for (const EventInfo& event : events)
+    if (event.column) names.push_back(event.name);
+  if (names.empty() && !event_name) return 0;
+
+  // As it stands, and then without the modifiers or terms that perf may have added.
+  for (const std::string_view ends : {"", ":/"}) {
+    for (std::size_t index = 0; index < events.size(); ++index) {
+      const std::string_view name = events[index].name;
+      if (events[index].column &&
+          (!event_name || same_letters(name.substr(0, name.find_first_of(ends)), *event_name)))
+        return index;
+    }
+  }
+  throw Error(
+      fmt::format("--event-name '{}' is not among the events that were counted", *event_name),
+      "those are " + join(names, ", "));
+}
+
+bool View::is_in_machine_order(const Keys& of_rows) const {
+  if (keys.empty()) return goes_by_place(of_rows, no_aggr);
+  return std::ranges::any_of(keys,
+                             [&](const auto& one) { return goes_by_place(one.second, no_aggr); });
+}
+
+OutputOptions View::output_for(std::size_t output, const Keys& of_rows) const {
+  OutputOptions options{.format = format_of(output), .lines = lines};
+  if (const auto shown = keys.find(options.format); shown != keys.end())
+    options.keys = shown->second;
+  if (top_rows || goes_by_place(options.keys.value_or(of_rows), no_aggr))
+    options.top_rows = top_rows.value_or(std::nullopt);
+  return options;
+}
+
+std::optional<std::uint64_t> parse_delay(std::string_view text) {
+  const std::uint64_t ns = parse_duration("-D", text, BareUnit::kMilliseconds, 0);
+  return ns > 0 ? std::optional(ns) : std::nullopt;
+}
+
+void add_cpus(std::string_view text, CpuList& cpus) {
+  const CpuList named = parse_cpu_list(text);
+  if (named.empty()) throw Error("-C names no CPU");
+  cpus = unite(cpus, named);
+}
+
+void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags,
+                        bool with_cgroups) {
+  parser.section("Target (COMMAND by default, or without one every CPU)");
+  parser.option("-p,--pid", "PIDS", "Running processes",
+                [&](const std::string& text) { add_tasks("-p", text, flags.pids); });
+  parser.option("-t,--tid", "TIDS", "Running threads",
+                [&](const std::string& text) { add_tasks("-t", text, flags.tids); });
+  parser.flag("-a,--all-cpus", "Every task on every CPU", [&] { flags.all_cpus = true; });
+  parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
+                [&](const std::string& text) {
+                  add_cpus(text, options.request.target.cpus);
+                  flags.cpus_as_typed += (flags.cpus_as_typed.empty() ? "" : ",") + text;
+                });
+  if (with_cgroups) add_cgroup_options(parser, options.request);
+  parser.flag("-i,--no-inherit", "Leave out the tasks that the target starts",
+              [&] { flags.follow_children = false; });
+}
+
+void add_cgroup_options(Parser& parser, Request& request) {
+  CgroupChoice& choice = request.target.cgroups;
+  parser.option("-G,--cgroup", "CGROUPS", "Every task in these cgroups, or below them",
+                [&](const std::string& text) { choose_cgroups("-G", text, false, choice); });
+  parser.option("--for-each-cgroup", "CGROUPS",
+                "The same, with a row for each; also takes regular expressions",
+                [&](const std::string& text) {
+                  if (choice.any() && !choice.gathers)
+                    throw Error("-G and --for-each-cgroup exclude each other", "give one of them");
+                  choose_cgroups("--for-each-cgroup", text, true, choice);
+                  choice.gathers = request.keys.cgroup = true;
+                });
+}
+
+void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns) {
+  parser.option("-I,--interval-print", "TIME",
+                "Print what each interval counted; 1s, or bare milliseconds",
+                [&](const std::string& text) {
+                  interval_ns = parse_duration("-I", text, BareUnit::kMilliseconds, kNsPerMs);
+                });
+}
+
+void add_interval_count_option(Parser& parser, Schedule& schedule, const std::string& help) {
+  parser.option("--interval-count", "N", help, [&](const std::string& text) {
+    schedule.interval_count = parse_number("--interval-count", text, 1, kMostThings);
+  });
+}
+
+void add_timeout_option(Parser& parser, Schedule& schedule) {
+  parser.option(
+      "--timeout", "TIME", "Stop after this long, and end COMMAND; 5s, or bare milliseconds",
+      [&](const std::string& text) {
+        schedule.timeout_ns = parse_duration("--timeout", text, BareUnit::kMilliseconds, kNsPerMs);
+      });
+}
+
+void add_key_flags(Parser& parser, Keys& keys) {
+  for (const char* key : {"thread", "core", "die", "socket", "node"})
+    parser.flag(fmt::format("--per-{}", key), fmt::format("The same as --by {}", key),
+                [&keys, key] { keys |= parse_keys(key); });
+}
+
+void add_merge_option(Parser& parser, bool& merge) {
+  parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
+              [&] { merge = false; });
+}
+
+void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code) {
+  parser.option(
+      "--by", "KEYS",
+      fmt::format("Rows by thread, process, comm, cgroup, {}cpu, core, die, socket, node or mem",
+                  with_code ? "function, dso, " : ""),
+      [&](const std::string& text) { keys |= parse_keys(text); });
+  add_key_flags(parser, keys);
+  parser.flag("-A,--no-aggr", "A row for each CPU, in their order",
+              [&] { keys.cpu = view.no_aggr = true; });
+  add_merge_option(parser, merge);
+}
+
+void add_output_option(Parser& parser, std::vector<std::string>& paths) {
+  parser.option(
+      "-o,--output", "FILE",
+      "Where results go, in the format of the name; - is standard output. Repeat for more",
+      [&](const std::string& text) { paths.push_back(text); });
+}
+
+void add_format_option(Parser& parser, FormatMenu& menu) {
+  parser.option("--format", "FORMAT", join(menu.names, ", "), [&](const std::string& text) {
+    menu.chosen = parse_choice("--format", text, menu.names);
+  });
+  parser.allow_once(kOneFormatHint);
+}
+
+void add_verbose_option(Parser& parser, bool& verbose) {
+  parser.flag("-v,--verbose", "Say why each choice was made", [&] { verbose = true; });
+}
+
+void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool with_stacks) {
+  const std::vector<std::string> formats = format_names(with_stacks);
+  parser.option("--format", "FORMAT", join(formats, ", "),
+                [&view, formats](const std::string& text) {
+                  view.format = static_cast<Format>(parse_choice("--format", text, formats));
+                });
+  parser.allow_once(kOneFormatHint);
+  add_output_option(parser, view.paths);
+  parser.option("--top", "N", fmt::format("Rows in a table (default {})", usual_rows),
+                [&](const std::string& text) {
+                  view.top_rows.emplace(parse_number("--top", text, 1, kMostThings));
+                });
+  parser.flag("--all-rows", "Show every row of a table", [&] { view.top_rows.emplace(); });
+  add_verbose_option(parser, view.verbose);
+}
+
+void add_counting_options(Parser& parser, Request& request) {
+  parser.section("Counting");
+  parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
+                [&](const std::string& text) { request.events.push_back(text); });
+  parser.act_as_typed();
+  parser.option("--engine", "ENGINE", "auto (default), inherit, percpu or user",
+                [&](const std::string& text) { request.engine = parse_engine(text); });
+  parser.option(
+      "--max-threads", "N",
+      fmt::format("Threads alive at once that get a row (default {})", kDefaultMaxThreads),
+      [&](const std::string& text) {
+        request.max_threads =
+            static_cast<std::uint32_t>(parse_number("--max-threads", text, 1, kMostThreads));
+      });
+}
+
+void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use) {
+  // The kernel refuses a period with the top bit set.
+  constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
+  const auto set = [&rate](SampleRate::Kind kind, std::uint64_t value) {
+    if (rate && rate->kind != kind) throw Error("-F and -c exclude each other", "give one of them");
+    rate = {kind, value};
+  };
+  parser.option("-F,--freq", "HZ",
+                fmt::format("Samples per second{}, or max (default {})", use, kDefaultFrequency),
+                [set](const std::string& text) {
+                  const bool most = same_letters(trim(text), "max");
+                  set(SampleRate::Kind::kFrequency,
+                      most ? max_sample_rate().value_or(kDefaultFrequency)
+                           : parse_number("-F", text, 1, kMost));
+                });
+  parser.option("-c,--count", "PERIOD", "Sample once in this many counts",
+                [set](const std::string& text) {
+                  set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMost));
+                });
+}
+
+void add_sampling_options(Parser& parser, Request& request) {
+  add_rate_options(parser, request.rate);
+  parser.flag("-W,--weight", "Histograms of the samples' weights, such as load latency",
+              [&] { request.weights = true; });
+  parser.flag("-d,--data", "The same, and also for each memory level",
+              [&] { request.data_sources = true; });
+}
+
+void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
+  Schedule& schedule = options.schedule;
+  add_target_options(parser, options, flags);
+  parser.section("Time");
+  add_interval_option(parser, schedule.interval_ns);
+  add_interval_count_option(parser, schedule, "Stop after N intervals");
+  add_timeout_option(parser, schedule);
+  parser.section("Output");
+  add_key_options(parser, options.view, options.request.keys, options.request.merge,
+                  options.request.sampling);
+  add_view_options(parser, options.view, kDefaultTopRows, options.request.sampling);
+  parser.flag("--dry-run", "Print what would be opened, and run nothing",
+              [&] { options.dry_run = true; });
+  add_counting_options(parser, options.request);
+}
+
+void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
+  Target& target = options.request.target;
+  const bool cpus = flags.all_cpus || !target.cpus.empty() || target.cgroups.any();
+  if (int{!flags.pids.empty()} + int{!flags.tids.empty()} + int{cpus} > 1)
+    throw Error("the options name more than one kind of target",
+                "use one of -p, -t, and -a, -C or -G");
+  if (options.schedule.interval_count && !options.schedule.interval_ns)
+    throw Error("--interval-count needs intervals", "add -I 1s; a bare number is milliseconds");
+
+  if (options.request.keys.mem && !options.request.sampling)
+    throw Error("only samples have a memory level", "use `perftally record --by mem`");
+
+  if (options.request.keys.need_code())
+    throw Error("only samples have a function or a binary", "use `perftally record --by function`");
+
+  if (!flags.pids.empty()) {
+    target.kind = Target::Kind::kProcesses;
+    target.tasks = flags.pids;
+  } else if (!flags.tids.empty()) {
+    target.kind = Target::Kind::kThreads;
+    target.tasks = flags.tids;
+  } else {
+    target.kind = cpus || options.command.empty() ? Target::Kind::kCpus : Target::Kind::kCommand;
+  }
+  // As in perf, where `stat -t` does follow children.
+  target.follow_children =
+      flags.follow_children && !(options.request.sampling && !flags.tids.empty());
+  require_cgroups(target.cgroups);
+  options.request.sysfs = sysfs_root();
+  options.request.subject = describe_subject(options);
+}
+
+}  // namespace perftally

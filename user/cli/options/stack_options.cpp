@@ -1,0 +1,97 @@
+#include "cli/options/stack_options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+void take_call_graph(std::string_view text, StackPlan& stacks) {
+  const std::vector<std::string_view> words = split(text, ",");
+  const std::string mode = words.empty() ? "" : lower(words.front());
+  if ((mode != "fp" || words.size() > 1) && (mode != "dwarf" || words.size() > 2))
+    throw Error(fmt::format("--call-graph cannot be '{}'", text),
+                "choose from fp, dwarf and dwarf,BYTES");
+  stacks.kind = mode == "fp" ? StackPlan::Kind::kFramePointers : StackPlan::Kind::kDwarf;
+  if (words.size() == 1) return;
+  // The kernel copies whole words.
+  const std::uint64_t bytes = parse_number("BYTES of --call-graph", words[1], 1, kLargestStackCopy);
+  stacks.copy_bytes = static_cast<std::uint32_t>((bytes + 7) / 8 * 8);
+}
+
+void add_debug_folder(const std::string& path, Naming& naming) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error))
+    throw Error(fmt::format("--debug-dir '{}' is no folder", path),
+                "name one that holds .build-id, as /usr/lib/debug does");
+  naming.debug_folders.push_back(path);
+}
+
+Keys shown_keys(Keys asked, Format format) {
+  if (holds_stacks(format)) asked = asked.without_code();
+  // CSV has one kind of row, so with other keys it would show nothing of the stacks.
+  if (format == Format::kCsv && !asked.need_code()) asked.function = true;
+  if (asked.any()) return asked;
+  return format == Format::kFolded ? Keys{.comm = true} : Keys{.thread = true};
+}
+
+}  // namespace
+
+void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live) {
+  parser.section("Stacks");
+  parser.flag("-g", live ? "Keep call stacks, by frame pointers" : "Also show the top functions",
+              [&] {
+                if (!stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
+              });
+  if (live)
+    parser.option(
+        "--call-graph", "MODE",
+        fmt::format("fp, as -g; or dwarf[,BYTES], to unwind copies of stacks (default {})",
+                    kDefaultStackCopy),
+        [&](const std::string& text) { take_call_graph(text, stacks); });
+  parser.flag("--inline", "A frame for each inlined function",
+              [&] { stacks.naming.inlines = true; });
+  parser.flag("--lines", "Split functions by source line",
+              [&] { stacks.naming.lines = view.lines = true; });
+  parser.option("--debug-dir", "DIR", "Look for debug files here, before /usr/lib/debug",
+                [&](const std::string& text) { add_debug_folder(text, stacks.naming); });
+  parser.option("--event-name", "NAME", "The event of folded stacks, and the one to sort code by",
+                [&](const std::string& text) { view.event_name = trim(text); });
+  parser.allow_once("pprof and HTML hold every event");
+  parser.option("--max-stacks", "N",
+                fmt::format("Different stacks that are kept (default {})", kDefaultMaxStacks),
+                [&](const std::string& text) {
+                  stacks.max_stacks = static_cast<std::uint32_t>(
+                      parse_number("--max-stacks", text, 1, kMostStacks));
+                });
+}
+
+Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) {
+  const std::set<Format> formats = view.formats();
+  const bool saves_stacks = std::ranges::any_of(formats, holds_stacks);
+  if (saves_stacks && by_interval)
+    throw Error("folded stacks, pprof and HTML hold a whole run, and no intervals",
+                "leave out -I, or use --by function with a table, JSON or CSV");
+  if (saves_stacks && !stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
+  if (!stacks.is_wanted() && (asked.need_code() || stacks.naming.inlines || stacks.naming.lines))
+    stacks.kind = StackPlan::Kind::kPlace;
+  if (!stacks.is_wanted()) {
+    if (view.event_name)
+      throw Error("--event-name chooses among the events of a profile", "add -g or --by function");
+    return asked;
+  }
+
+  Keys kept;
+  for (const Format format : formats)
+    kept |= (view.keys[format] = shown_keys(asked, format)).for_stacks();
+  // Beside rows by thread, folded stacks go by each thread's last name.
+  if (kept.thread && !asked.comm) kept.comm = false;
+  return kept;
+}
+
+}  // namespace perftally

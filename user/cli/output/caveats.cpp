@@ -1,0 +1,46 @@
+#include "cli/output/caveats.h"
+
+#include <fmt/core.h>
+
+#include "base/strings.h"
+#include "formats/losses.h"
+#include "model/profile/cut_stacks.h"
+
+namespace perftally {
+
+void Caveats::tell(const RunInfo& run, const Report& report) {
+  if (report.profile && run.by_frame_pointers && !warned_of_cuts_) tell_of_stacks(report);
+  const Losses before = losses_;
+  // The other remedies are for a live run.
+  losses_ += run.file ? Losses{.stacks = report.losses.stacks} : report.losses;
+  for (const std::string& text : explain_losses(losses_, before)) messages_.warn(text);
+  if (run.file) return;
+  for (const EventResult& event : report.events) tell_of(event);
+}
+
+void Caveats::tell_of_stacks(const Report& report) {
+  const std::optional<CutStacks> cut = find_cut_stacks(*report.profile);
+  if (!cut) return;
+  warned_of_cuts_ = true;
+  messages_.warn(fmt::format(
+      "{}% of the stacks look cut short, ending in {}, which may lack frame pointers; record with "
+      "--call-graph dwarf, or build with -fno-omit-frame-pointer",
+      cut->percent, join(cut->binaries, ", ")));
+}
+
+void Caveats::tell_of(const EventResult& event) {
+  const std::string& name = event.info.name;
+  // A sample that is being written while its total is read makes an excess of one period.
+  if (event.excess > 1 + event.total.count / 100)
+    warn_once("the samples of " + name +
+              " stand for more than it counted, so its rows are scaled down to fit");
+  if (event.starved()) warn_once(event.starvation_warning());
+  if (event.unweighed)
+    warn_once("the samples of " + name + " carry no weights; those of -e mem-loads do");
+}
+
+void Caveats::warn_once(const std::string& text) {
+  if (warned_.insert(text).second) messages_.warn(text);
+}
+
+}  // namespace perftally

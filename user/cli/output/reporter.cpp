@@ -1,0 +1,53 @@
+#include "cli/output/reporter.h"
+
+#include <utility>
+
+#include "cli/console.h"
+#include "model/default_event.h"
+
+namespace perftally {
+
+Reporter::Reporter(const View& view, bool by_interval, Destinations& destinations)
+    : view_(view),
+      by_interval_(by_interval),
+      destinations_(destinations),
+      caveats_(console_messages(false)) {}
+
+void Reporter::skip(Snapshot snapshot) {
+  skipped_ns_ = snapshot.elapsed_ns;
+  previous_ = std::move(snapshot);
+}
+
+void Reporter::print_interval(const RunInfo& run, Snapshot snapshot) {
+  print_last(run, snapshot);
+  previous_ = std::move(snapshot);
+  destinations_.require_any();
+}
+
+void Reporter::print_last(const RunInfo& run, Snapshot snapshot) {
+  const std::uint64_t end_ns = snapshot.elapsed_ns - skipped_ns_;
+  Report report = reconcile(run, subtract(std::move(snapshot), previous_));
+  report.in_machine_order = view_.is_in_machine_order(run.keys);
+  if (by_interval_) report.interval_end_ns = end_ns;
+
+  print(report);
+  caveats_.tell(run, report);
+}
+
+void Reporter::print(const Report& report) {
+  std::vector<EventInfo> events;
+  events.reserve(report.events.size());
+  for (const EventResult& event : report.events) events.push_back(event.info);
+  const std::size_t event =
+      view_.event_name ? view_.choose_event(events) : first_sampled_event(report);
+  samples_.add(report, event);
+
+  const bool first = std::exchange(first_, false);
+  destinations_.write([&](std::size_t output, const Sink& sink) {
+    OutputOptions options = view_.output_for(output, report.keys);
+    options.event = event;
+    write_report(report, options, first, sink);
+  });
+}
+
+}  // namespace perftally

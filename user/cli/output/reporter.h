@@ -1,0 +1,35 @@
+// Prints the difference between each snapshot and the one before it.
+#pragma once
+
+#include "cli/options/options.h"
+#include "cli/output/caveats.h"
+#include "cli/run/record_messages.h"
+
+namespace perftally {
+
+class Reporter {
+ public:
+  Reporter(const View& view, bool by_interval, Destinations& destinations);
+
+  // Leaves out all up to this snapshot.
+  void skip(Snapshot snapshot);
+  // Throws ReportedError once every output has failed.
+  void print_interval(const RunInfo& run, Snapshot snapshot);
+  void print_last(const RunInfo& run, Snapshot snapshot);
+  // One that is whole already, as a saved one is.
+  void print(const Report& report);
+
+  const SampleCounts& samples() const { return samples_; }
+
+ private:
+  const View& view_;
+  bool by_interval_;
+  Destinations& destinations_;
+  SampleCounts samples_;
+  Caveats caveats_;
+  Snapshot previous_;
+  std::uint64_t skipped_ns_ = 0;
+  bool first_ = true;
+};
+
+}  // namespace perftally

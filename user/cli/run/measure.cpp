@@ -1,0 +1,118 @@
+#include "cli/run/measure.h"
+
+#include "base/clock.h"
+#include "cli/console.h"
+#include "cli/output/openings.h"
+#include "cli/output/reporter.h"
+#include "cli/progress_line.h"
+#include "cli/run/existing_children.h"
+#include "cli/run/run.h"
+#include "events/layout.h"
+#include "events/requested.h"
+#include "session/choice.h"
+
+namespace perftally {
+
+namespace {
+
+void print_plan(const MeasureOptions& options) {
+  // A plan must not take the place of a profile.
+  std::vector<NamedOutput> outputs = options.view.outputs;
+  std::erase_if(outputs, [](const NamedOutput& one) {
+    return holds_stacks(static_cast<Format>(one.format));
+  });
+  if (outputs.empty()) outputs.emplace_back();
+  Destinations destinations(outputs, options.default_fd);
+  const Plan plan = make_plan(options.request, requested_events(options.request));
+  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+    write_openings(first_choice(options.request.engine, plan), list_openings(plan),
+                   static_cast<Format>(outputs[index].format), sink);
+  });
+}
+
+// Prints each interval but the last. Unless the run ends during the delay, that is then cleared.
+Waiter::Wake follow_recording(Run& run, const MeasureOptions& options, bool shows_progress,
+                              Reporter& reporter, bool& delayed) {
+  Session& session = run.session();
+  const bool has_command = run.job() != nullptr;
+  const ProgressLine progress(has_command);
+  Run::Hooks hooks;
+  hooks.after_delay = [&] {
+    reporter.skip(session.snapshot());
+    delayed = false;
+  };
+  hooks.after_interval = [&] {
+    reporter.print_interval(run.info(), session.snapshot());
+    session.forget_idle_rows();
+  };
+  if (shows_progress)
+    hooks.show_progress = [&] {
+      progress.show(
+          describe_progress(now_ns() - session.start_ns(), session.samples_so_far(), has_command));
+    };
+  return run.follow(options.schedule, hooks);
+}
+
+// Returns the command's status.
+int record_and_print(Run& run, const MeasureOptions& options, const Ending& ending,
+                     Destinations& destinations) {
+  const bool by_interval = options.schedule.interval_ns.has_value();
+  const bool is_record = !ending.conclude;
+  // Results on a terminal, or on their way to one through a pipe, show the progress themselves.
+  const bool prints_meanwhile = by_interval && !destinations.are_all_files();
+  Reporter reporter(options.view, by_interval, destinations);
+  bool delayed = options.schedule.delay_ns.has_value();
+  const bool shows_progress =
+      is_record && !prints_meanwhile && destinations.has_file() && ProgressLine::is_possible();
+  const Waiter::Wake wake = follow_recording(run, options, shows_progress, reporter, delayed);
+
+  Snapshot last = run.finish();
+  // A part of a run would disagree with itself.
+  if (run.has_failed() && !is_record) throw ReportedError();
+  if (delayed) {
+    print_warning("the run ended before the delay of -D did, so nothing was counted");
+    last = nothing_of(std::move(last));
+  }
+  // A command may have the terminal in a mode of its own, so it ends before results are shown
+  // there. Elsewhere they come first: whoever sent a signal may not wait for a command that
+  // lingers.
+  const bool command_first =
+      wake.cause == Waiter::Wake::Cause::kCommandEnded || destinations.has_terminal();
+  int status = command_first ? run.settle(wake) : 0;
+  if (is_record)
+    reporter.print_last(run.info(), std::move(last));
+  else
+    ending.conclude(run.info(), std::move(last), destinations);
+  if (is_record && options.request.stacks.is_wanted() && !delayed && !run.has_failed())
+    warn_of_few_samples(reporter.samples(), options.schedule);
+  destinations.close();
+  if (!command_first) status = run.settle(wake);
+  if (run.has_failed()) throw ReportedError();
+  if (is_record) print_written_files(options.view, reporter.samples());
+  return status;
+}
+
+}  // namespace
+
+int measure(const MeasureOptions& options, const Ending& ending) {
+  if (options.dry_run) {
+    print_plan(options);
+    return 0;
+  }
+  Destinations destinations(options.view.outputs, options.default_fd);
+  options.view.check_destinations(destinations);
+  const Launcher launcher;
+  const Messages messages = console_messages(options.view.verbose);
+  Run run(launcher, options.request, options.command, messages, ending.witness);
+  // So that a wrong name is found before the command runs.
+  options.view.choose_event(run.info().events);
+  warn_of_existing_children(options.request.target, messages);
+  destinations.give_up_when([&] { return run.waiter().told_to_end(); });
+  if (const int signal = run.start()) return 128 + signal;
+
+  int status = 0;
+  report_at_once([&] { status = record_and_print(run, options, ending, destinations); });
+  return status;
+}
+
+}  // namespace perftally

@@ -1,0 +1,18 @@
+// Runs one measurement from the command line: launch, count, print, and end.
+#pragma once
+
+#include "cli/options/options.h"
+#include "engine/engine.h"
+
+namespace perftally {
+
+// For `check`, which prints something else than the last snapshot.
+struct Ending {
+  Witness* witness = nullptr;
+  std::function<void(const RunInfo&, Snapshot, Destinations&)> conclude;
+};
+
+// Returns the exit status.
+int measure(const MeasureOptions& options, const Ending& ending = {});
+
+}  // namespace perftally

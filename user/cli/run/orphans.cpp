@@ -1,0 +1,79 @@
+#include "cli/run/orphans.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "base/clock.h"
+#include "base/shortage.h"
+#include "cli/console.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kStoppingNs = 2 * kNsPerSecond;
+
+void warn_of_strays(const std::exception& failure) {
+  print_warning(fmt::format("what the command started may run on: {}", as_error(failure).what()));
+}
+
+// Returns whether any child is left.
+bool reap_children() {
+  pid_t child = 0;
+  while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) continue;
+  return child == 0;
+}
+
+// A process that runs may be in the middle of a fork, so the last search follows the last stop.
+void stop_all(std::set<Pid>& stopped) {
+  const std::uint64_t deadline = now_ns() + kStoppingNs;
+  for (bool is_still = false; !is_still && now_ns() < deadline;) {
+    is_still = std::none_of(stopped.begin(), stopped.end(), is_runnable);
+    if (!is_still) usleep(1000);
+    for (const Pid pid : descendants_of(Pid{getpid()}, {})) {
+      if (stopped.contains(pid) || kill(raw(pid), SIGSTOP) != 0) continue;
+      stopped.insert(pid);
+      is_still = false;
+    }
+  }
+}
+
+}  // namespace
+
+Orphans::Orphans(Pid command) {
+  try {
+    adopts_ = descendants_of(Pid{getpid()}, {command}).empty();
+    for (const Pid pid : adopts_ ? std::vector<Pid>() : descendants_of(command, {}))
+      if (auto handle = ProcessHandle::open(pid)) known_.push_back(std::move(*handle));
+  } catch (const std::exception& failure) {
+    warn_of_strays(failure);
+  }
+  if (adopts_) prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+Orphans::~Orphans() {
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
+// All are stopped first. Searching on after SIGTERM would also hit what they start to clean up. And
+// a stopped parent reaps no child, whose pid therefore stays its own.
+void Orphans::end() const {
+  for (const int signal : {SIGTERM, SIGCONT})
+    for (const ProcessHandle& process : known_) process.send(signal);
+  if (!adopts_ || !reap_children()) return;
+  std::set<Pid> stopped;
+  try {
+    stop_all(stopped);
+  } catch (const std::exception& failure) {
+    warn_of_strays(failure);
+  }
+  for (const int signal : {SIGTERM, SIGCONT})
+    for (const Pid pid : stopped) kill(raw(pid), signal);
+}
+
+}  // namespace perftally

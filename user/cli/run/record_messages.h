@@ -1,0 +1,28 @@
+// What `record` tells a person about its run: the progress, too few samples, and what it wrote.
+#pragma once
+
+#include "cli/options/options.h"
+#include "model/report.h"
+
+namespace perftally {
+
+// The samples of all the reports of a run.
+struct SampleCounts {
+  std::uint64_t duration_ns = 0;
+  std::uint64_t of_all_events = 0;
+  // The event that the results go by: its name, its total, and the samples behind its stacks.
+  std::string event;
+  std::uint64_t total = 0;
+  std::uint64_t samples = 0;
+
+  void add(const Report& report, std::size_t chosen_event);
+};
+
+std::string describe_progress(std::uint64_t elapsed_ns, std::uint64_t samples, bool has_command);
+
+void warn_of_few_samples(const SampleCounts& counts, const Schedule& schedule);
+
+// A line for each file, with the command that opens it. Only a terminal gets them.
+void print_written_files(const View& view, const SampleCounts& counts);
+
+}  // namespace perftally

@@ -1,0 +1,159 @@
+#include "cli/run/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "cli/console.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kProgressPeriodNs = 500 * kNsPerMs;
+
+}  // namespace
+
+Run::Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
+         const Messages& messages, Witness* witness, const Launcher::BeforeExec& before_exec)
+    : launcher_(launcher),
+      job_(command.empty() ? nullptr : launcher.launch(command, before_exec)),
+      waiter_(aim(request, command), launcher.signals(), job_.get()),
+      session_(std::in_place, request, messages, witness) {}
+
+Run::~Run() {
+  if (!job_ || !job_->command().running()) return;
+  try {
+    session_.reset();
+    settle({Waiter::Wake::Cause::kFailure});
+  } catch (const std::exception&) {
+    return;  // The command runs on alone.
+  }
+}
+
+const Target& Run::aim(Request& request, const std::vector<std::string>& command) const {
+  Target& target = request.target;
+  if (target.is_command()) {
+    target.tasks = {leader_of(job_->pid())};
+    target.drops_events = changes_identity(command.front());
+  }
+  return target;
+}
+
+int Run::start() {
+  if (const auto signal = job_ ? launcher_.signals().take() : std::nullopt) return signal->number;
+  session_->start();
+  if (job_) job_->release();
+  return 0;
+}
+
+Waiter::Wake Run::wait(std::optional<std::uint64_t> deadline_ns, const Hooks& hooks) {
+  using Cause = Waiter::Wake::Cause;
+  for (;;) {
+    const bool shows_first =
+        hooks.show_progress && next_progress_ns_ < deadline_ns.value_or(UINT64_MAX);
+    const Waiter::Wake wake = waiter_.wait(shows_first ? next_progress_ns_ : deadline_ns,
+                                           hooks.input(), {session_ ? session_->failure_fd() : -1});
+    if (wake.cause == Cause::kInput) {
+      hooks.on_input();
+    } else if (wake.cause == Cause::kDeadline && shows_first) {
+      hooks.show_progress();
+      next_progress_ns_ = now_ns() + kProgressPeriodNs;
+    } else {
+      return wake;
+    }
+  }
+}
+
+Waiter::Wake Run::follow(const Schedule& schedule, const Hooks& hooks) {
+  try {
+    return follow_schedule(schedule, hooks);
+  } catch (const std::exception&) {
+    // A hook's snapshot came upon the failure first, and finish() will report it.
+    if (session_->has_failed()) return {Waiter::Wake::Cause::kFailure};
+    throw;
+  }
+}
+
+Waiter::Wake Run::follow_schedule(const Schedule& schedule, const Hooks& hooks) {
+  constexpr auto kDeadline = Waiter::Wake::Cause::kDeadline;
+  std::uint64_t start_ns = session_->start_ns();
+  end_ns_ = schedule.end_ns(start_ns);
+  next_progress_ns_ = start_ns + kProgressPeriodNs;
+  if (schedule.delay_ns) {
+    const Waiter::Wake wake = wait(start_ns + *schedule.delay_ns, hooks);
+    if (wake.cause != kDeadline) return wake;
+    hooks.after_delay();
+    start_ns = now_ns();
+  }
+  std::optional<std::uint64_t> end_ns;
+  if (schedule.timeout_ns) end_ns = start_ns + *schedule.timeout_ns;
+  if (!schedule.interval_ns) return wait(end_ns, hooks);
+
+  const std::uint64_t interval_ns = *schedule.interval_ns;
+  for (std::uint64_t number = 1;; ++number) {
+    // Ticks stay on their grid. Those that passed while perftally was held up are left out.
+    const std::uint64_t tick_ns =
+        start_ns + ((now_ns() - start_ns) / interval_ns + 1) * interval_ns;
+    const Waiter::Wake wake = wait(std::min(tick_ns, end_ns.value_or(tick_ns)), hooks);
+    const bool timed_out = end_ns && now_ns() >= *end_ns;
+    if (wake.cause != kDeadline || timed_out || number == schedule.interval_count) return wake;
+    hooks.after_interval();
+  }
+}
+
+void Run::close_session() {
+  closed_info_ = session_->info();
+  session_.reset();
+}
+
+Snapshot Run::finish() {
+  try {
+    return session_->finish();
+  } catch (const std::exception& failure) {
+    print_failure(failure);
+  }
+  try {
+    Snapshot last = session_->salvage();
+    close_session();
+    print_warning(fmt::format("the results are partial: counting stopped after {}",
+                              format_seconds(last.elapsed_ns)));
+    return last;
+  } catch (const std::exception&) {
+    print_warning("the counts could not be read after that error, so there are no results");
+    throw ReportedError();
+  }
+}
+
+int Run::settle(const Waiter::Wake& wake) {
+  if (!job_) return 0;
+  if (wake.cause != Waiter::Wake::Cause::kFailure) return settle_job(*job_, wake);
+  if (session_) close_session();
+  announce_uncounted_command(waiter_, end_ns_);
+  return settle_job(*job_, wait(end_ns_, hooks_after_failure_));
+}
+
+int settle_job(Job& job, const Waiter::Wake& wake) {
+  if (wake.cause == Waiter::Wake::Cause::kCommandEnded) return job.wait();
+  if (wake.cause == Waiter::Wake::Cause::kSignal) return job.end(wake.signal);
+  job.end(SIGTERM);
+  return 0;
+}
+
+void announce_uncounted_command(Waiter& waiter, std::optional<std::uint64_t> end_ns) {
+  const std::uint64_t now = now_ns();
+  if (now < end_ns.value_or(UINT64_MAX) && waiter.wait(now).cause == Waiter::Wake::Cause::kDeadline)
+    print_plain("perftally: counting has stopped; waiting for the command to finish");
+}
+
+void report_at_once(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& failure) {
+    print_failure(failure);
+    throw ReportedError();
+  }
+}
+
+}  // namespace perftally

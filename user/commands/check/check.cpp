@@ -1,0 +1,192 @@
+// `perftally check`: hold kernel-side results against userspace ones, live or from a file.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/reading_watch.h"
+#include "cli/run/measure.h"
+#include "commands/check/file/audit.h"
+#include "commands/check/live/cross_check.h"
+#include "commands/check/print_verdict.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kCheckExamples =
+    "  perftally check -- ./job\n"
+    "  perftally check -e '{cpu-clock,page-faults}:S' --save job.data -- ./job\n"
+    "  perftally check -a -e cas_count_read --timeout 1s\n"
+    "  perftally check --input perf.data\n"
+    "  perftally check --input perf.data --against my-tool.csv";
+
+constexpr int kDisagreement = 1;
+constexpr std::size_t kThreadsShown = 5;
+constexpr std::size_t kLargestCsv = std::size_t{256} << 20U;
+
+// The formats of saved samples.
+constexpr std::size_t kWithPeriods = 0;
+constexpr std::size_t kWithRunningTotals = 1;
+
+struct CheckOptions {
+  MeasureOptions measure{.request = {.keys = {.thread = true}, .sampling = true}};
+  SharedFlags flags;
+  std::optional<std::string> input;
+  std::optional<std::string> against;
+  // Those of --save, and then those of --save-raw.
+  std::vector<NamedOutput> recordings;
+};
+
+void refuse_mixed_options(const CheckOptions& options) {
+  const Request& request = options.measure.request;
+  const SharedFlags& flags = options.flags;
+  const bool live = !options.measure.command.empty() || !request.events.empty() || request.rate ||
+                    request.engine || request.wants_weights() || !request.target.cpus.empty() ||
+                    flags.all_cpus || !flags.pids.empty() || !flags.tids.empty() ||
+                    !flags.follow_children || options.measure.schedule.timeout_ns ||
+                    !options.recordings.empty();
+  if (options.input && live)
+    throw Error("--input checks a file, so it takes no command and no options of a live run");
+  if (options.against && !options.input)
+    throw Error("--against needs the recording that those results are of", "add --input FILE");
+  if (options.input == "-" && options.against == "-")
+    throw Error("--input and --against cannot both be standard input");
+  if (request.engine == EngineKind::kUser)
+    throw Error("check holds BPF against the user engine's decoder",
+                "use --engine inherit or percpu");
+  std::vector<NamedOutput> all = options.measure.view.outputs;
+  all.insert(all.end(), options.recordings.begin(), options.recordings.end());
+  refuse_same_file(all, STDOUT_FILENO);
+}
+
+std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) {
+  CheckOptions options;
+  MeasureOptions& measure = options.measure;
+  Parser parser("check",
+                "Hold BPF's sums against decoded samples and read(), or audit a perf.data file.",
+                kCheckExamples);
+  const auto path_option = [&](const char* name, std::optional<std::string>& path,
+                               const char* help) {
+    parser.option(name, "FILE", help, [&path](const std::string& text) { path = text; });
+    parser.allow_once("check one file at a time");
+  };
+  const auto save_option = [&](const char* name, std::size_t format, const char* help) {
+    parser.option(name, "FILE", help, [&options, format](const std::string& text) {
+      options.recordings.push_back({text, format});
+    });
+  };
+  parser.section("Files");
+  path_option("--input", options.input, "Audit this recording, and run nothing");
+  path_option("--against", options.against, "Check this CSV of event, tid and period against it");
+  save_option("--save", kWithPeriods, "Write the run's samples as perf.data, with their periods");
+  save_option("--save-raw", kWithRunningTotals, "The same, with the kernel's running totals");
+  add_target_options(parser, measure, options.flags, false);
+  parser.refuse("-G,--cgroup,--for-each-cgroup",
+                "a cgroup has no second source of counts; check its processes with -p, or the "
+                "machine with -a");
+  add_timeout_option(parser, measure.schedule);
+  parser.section("Output");
+  add_view_options(parser, measure.view, kThreadsShown);
+  add_counting_options(parser, measure.request);
+  add_sampling_options(parser, measure.request);
+
+  auto command = parser.parse(arguments);
+  if (!command) return std::nullopt;
+  measure.command = std::move(*command);
+  measure.view.settle_outputs(measure.view.menu(false, false));
+  for (const NamedOutput& recording : options.recordings)
+    name_outputs({*recording.path}, {{"perf.data"}});
+  if (!measure.view.top_rows) measure.view.top_rows.emplace(kThreadsShown);
+  refuse_mixed_options(options);
+  return options;
+}
+
+void print_verdict(const Verdict& verdict, const View& view, Destinations& destinations) {
+  clear_status();
+  destinations.write([&](std::size_t output, const Sink& sink) {
+    write_verdict(verdict, view.output_for(output, {}), sink);
+  });
+}
+
+std::vector<Claim> read_claims(const std::string& path) {
+  const std::string name = path == "-" ? "standard input" : fmt::format("'{}'", path);
+  const int fd = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  FileInput input(checked_fd(fd, "cannot read " + name), name, [] { return true; });
+  std::string text;
+  if (input.size() > kLargestCsv ||
+      input.pass(kLargestCsv + 1, [&](Bytes piece) { text += as_text(piece); }))
+    throw Error(name + " is larger than 256 MiB", "give one row for each event and tid");
+  try {
+    return parse_claims(text);
+  } catch (const Malformed& error) {
+    throw Error(fmt::format("cannot use {}: {}", name, error.what()), error.hint());
+  }
+}
+
+int check_file(const CheckOptions& options) {
+  const View& view = options.measure.view;
+  Recording recording{FileSet(*options.input)};
+  refuse_overwriting(view.outputs, *options.input);
+  if (options.against) refuse_overwriting(view.outputs, *options.against);
+  const std::vector<Claim> claims =
+      options.against ? read_claims(*options.against) : std::vector<Claim>();
+  Destinations destinations(view.outputs);
+  const Signals signals;
+  const ReadingWatch watch(recording, signals);
+  const Messages messages = console_messages(view.verbose);
+
+  Verdict verdict;
+  watch.run([&] {
+    verdict =
+        options.against ? audit_claims(recording, claims, messages) : audit(recording, messages);
+    // Against a part of the file, every row would be wrong.
+    if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destinations);
+  });
+  destinations.close();
+  if (watch.signal() != 0) return 128 + watch.signal();
+  return verdict.disagreements() > 0 ? kDisagreement : 0;
+}
+
+void copy_to(const Sink& sink, const ScratchFile& file) {
+  std::vector<std::byte> piece;
+  for (std::uint64_t at = 0; at < file.size(); at += piece.size()) {
+    piece.resize(std::min<std::uint64_t>(FileInput::kMostPeeked, file.size() - at));
+    file.read(at, piece);
+    sink(as_text(piece));
+  }
+}
+
+int check_live(CheckOptions options) {
+  apply_shared_flags(options.flags, options.measure);
+  // Samples hold kernel addresses, so only their owner may read them, as with perf.
+  Destinations saved(options.recordings, STDOUT_FILENO, Destination::Kind::kRecording);
+
+  Witness witness;
+  Verdict verdict;
+  const auto conclude = [&](const RunInfo& run, Snapshot last, Destinations& destinations) {
+    if (witness.records)
+      saved.write([&](std::size_t index, const Sink& sink) {
+        if (saved.output(index).format == kWithRunningTotals)
+          return copy_to(sink, *witness.records);
+        copy_to(sink, flatten(*witness.records, run.weighing));
+      });
+    verdict = cross_check(reconcile(run, std::move(last)), witness);
+    print_verdict(verdict, options.measure.view, destinations);
+    if (!options.recordings.empty() && !witness.records)
+      throw Error("nothing was saved, as no event of this run can sample");
+    saved.close();
+  };
+  const int status = measure(options.measure, {&witness, conclude});
+  return verdict.disagreements() > 0 ? kDisagreement : status;
+}
+
+}  // namespace
+
+int run_check(std::span<const std::string> arguments) {
+  const auto options = parse_check(arguments);
+  if (!options) return 0;
+  return options->input ? check_file(*options) : check_live(*options);
+}
+
+}  // namespace perftally

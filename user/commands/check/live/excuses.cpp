@@ -1,0 +1,139 @@
+#include "commands/check/live/excuses.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+using EventKind = WitnessedEvent::Kind;
+
+constexpr std::uint64_t kUnlimited = UINT64_MAX;
+// A per-CPU counter changes hands at the scheduler's tracepoint, and a thread's own a little later.
+constexpr std::uint64_t kSwitchNs = 20'000;
+constexpr std::uint64_t kExitNs = 200'000;
+constexpr std::uint64_t kPercent = 2;
+// A late hook also sees the kernel free each of the thread's events.
+constexpr std::uint64_t kFreeingNs = 40'000;
+// An interrupt between the two, and the coarseness of the kernel's count of stolen time.
+constexpr std::uint64_t kHiccupNs = 20 * kNsPerMs;
+// An exiting thread may be preempted, or wait for a lock, between BPF's hook and its last read.
+constexpr std::uint64_t kExitOccurrences = 3;
+
+// The most that one CPU can count in that time.
+std::uint64_t most_in(EventKind kind, std::uint64_t ns) {
+  constexpr std::uint64_t kShortestOccurrenceNs = 200;
+  constexpr std::uint64_t kMostPerNs = 16;
+  if (kind == EventKind::kClock) return ns;
+  return kind == EventKind::kHardware ? ns * kMostPerNs : ns / kShortestOccurrenceNs;
+}
+
+}  // namespace
+
+Excuses::Excuses(const Evidence& evidence, const EventResult& event)
+    : evidence_(evidence),
+      event_(event),
+      kernel_(evidence.kernel.events[*event.info.column]),
+      is_timed_(kernel_.kind == EventKind::kClock || kernel_.kind == EventKind::kHardware) {
+  const Testimony& run = evidence.kernel;
+  // Without a twin, BPF cannot read a thread that found no room in its maps.
+  const Losses& losses = evidence.bpf.losses;
+  const bool blind = losses.reads > 0 || (losses.threads > 0 && !kernel_.has_twin);
+  shared_[kUnattributed] = blind ? kUnlimited : event.unattributed;
+  shared_[kEdges] = most_in(kernel_.kind, run.edges_ns * run.cpus);
+  if (evidence.decoded.losses.throttles > 0 && !kernel_.has_teller)
+    shared_[kThrottling] = kUnlimited;
+  if (kernel_.multiplexed || event.total.multiplexed()) shared_[kMultiplexing] = kUnlimited;
+  if (is_timed_)
+    timing_allowance_ = shared_[kTwoCounters] =
+        counts_in(run.switches * kSwitchNs + run.stolen_ns + kHiccupNs);
+}
+
+// At the event's mean rate, or for hardware at twice that: the kernel's code is not the target's.
+std::uint64_t Excuses::counts_in(std::uint64_t ns) const {
+  if (kernel_.kind == EventKind::kClock) return ns;
+  const double rate = static_cast<double>(event_.total.count) /
+                      static_cast<double>(std::max<std::uint64_t>(event_.total.running_ns, 1));
+  return static_cast<std::uint64_t>(std::min(2 * rate, 1e3) * static_cast<double>(ns));
+}
+
+std::uint64_t Excuses::exit_allowance(const CountPair& pair) const {
+  const bool late = evidence_.kernel.exit_hook_is_late;
+  // Waking a thread that joins this one writes to its memory.
+  if (kernel_.kind == EventKind::kFault) return late ? pair.exits : 0;
+  const std::uint64_t usual =
+      is_timed_ ? counts_in(late ? pair.exits * evidence_.kernel.opens * kFreeingNs : 0)
+                : pair.exits * kExitOccurrences;
+  if (!late || !pair.afterlife_ns || pair.bpf < pair.kernel) return usual;
+  return usual + most_in(kernel_.kind, *pair.afterlife_ns);
+}
+
+std::uint64_t Excuses::apply(const CountPair& pair) {
+  std::uint64_t rest = distance(pair.bpf, pair.kernel);
+  const bool above = pair.bpf > pair.kernel;
+  const auto excuse = [&](Cause cause, std::uint64_t allowance) {
+    const std::uint64_t taken = std::min(rest, allowance);
+    rest -= taken;
+    explained_[cause] += taken;
+    return taken;
+  };
+  const auto share = [&](Cause cause) { shared_[cause] -= excuse(cause, shared_[cause]); };
+
+  share(kMultiplexing);
+  if (above && pair.outlived_events) excuse(kSetuid, kUnlimited);
+  if (is_timed_)
+    excuse(kTwoCounters, pair.kernel / 100 * kPercent + counts_in(pair.exits * kExitNs));
+  excuse(kExit, exit_allowance(pair));
+  if (above) share(kThrottling);
+  if (above && pair.at_edge) share(kEdges);
+  share(kTwoCounters);
+  if (!above) share(kUnattributed);
+  return rest;
+}
+
+void Excuses::report(Verdict& verdict) const {
+  constexpr std::array<std::pair<const char*, const char*>, kCauses> kTexts{{
+      {"multiplexing",
+       "BPF's counter and the threads' own had the PMU at different times; with fewer hardware "
+       "events they can be compared"},
+      {"unattributed", "BPF could not read or place these counts, and says so in its results"},
+      {"exit", "BPF's hook and the kernel end an exiting thread's count at different moments"},
+      {"two-counters",
+       "BPF reads a per-CPU twin, which changes hands at other moments of a switch or an exit"},
+      {"edges", "BPF's counters start before the threads' own, and stop after them"},
+      {"throttling", "a throttled event stops counting, and the one that BPF reads does not"},
+      {"setuid", "the kernel removes a task's own events when it runs a setuid program"},
+  }};
+  for (std::size_t cause = 0; cause < kCauses; ++cause) {
+    if (explained_[cause] == 0) continue;
+    verdict.findings.push_back(
+        {.kind = kTexts[cause].first,
+         .event = event_.info.name,
+         .message = fmt::format("threads differ by {} in all, as {}",
+                                with_unit(event_, explained_[cause]), kTexts[cause].second),
+         .amount = explained_[cause],
+         .explained = true});
+  }
+  if (timing_allowance_ > kernel_.read / 4)
+    verdict.notes.push_back(fmt::format(
+        "the run is too short, or switches too often, to check BPF's {} closely: two counters of "
+        "it could differ by {}",
+        event_.info.name, with_unit(event_, timing_allowance_)));
+}
+
+std::string with_unit(const EventResult& event, std::uint64_t count) {
+  return grouped(count) + (event.info.unit == "ns" ? " ns" : "");
+}
+
+Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached) {
+  return {.kind = "periods",
+          .event = event,
+          .message = fmt::format("the decoded periods add up to {}, but the values in the samples "
+                                 "reach {}; the deltas are taken between the wrong series",
+                                 grouped(decoded), grouped(reached)),
+          .amount = distance(decoded, reached)};
+}
+
+}  // namespace perftally

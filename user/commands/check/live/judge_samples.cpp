@@ -1,0 +1,134 @@
+// Holds the samples that BPF took against those that it let pass into the ring. They are the same
+// samples, so their numbers and weights are equal unless one side says that it lost some.
+#include <fmt/core.h>
+
+#include "base/strings.h"
+#include "commands/check/live/evidence.h"
+
+namespace perftally {
+namespace {
+
+// Of all the threads that had one tid.
+struct SampleSides {
+  Comm comm;
+  std::uint64_t count = 0;
+  std::uint64_t bpf = 0;
+  std::uint64_t ring = 0;
+  Weights bpf_weights;
+  Weights ring_weights;
+};
+
+// The decoder leaves out a dummy event.
+const EventResult& decoded_twin(const Evidence& evidence, const EventResult& event) {
+  static const EventResult none;
+  for (const EventResult& other : evidence.decoded.events)
+    if (other.info.column == event.info.column) return other;
+  return none;
+}
+
+std::map<Tid, SampleSides> gather_samples(const Evidence& evidence, const EventResult& event) {
+  const std::size_t column = *event.info.column;
+  std::map<Tid, SampleSides> all;
+  const Rows& rows = evidence.bpf.rows;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    SampleSides& sides = all[rows.label(row).tid];
+    sides.comm = rows.label(row).tid == Tid{0} ? Comm("swapper") : rows.label(row).comm;
+    sides.count += rows.cells(row)[column].count;
+    sides.bpf += rows.cells(row)[column].samples;
+    if (const Weights* weights = evidence.bpf.weights(row, event)) sides.bpf_weights += *weights;
+  }
+  for (const auto& [serial, life] : evidence.trail.lives())
+    if (life.cells[column].samples > 0) all[life.thread.tid].ring += life.cells[column].samples;
+  const EventResult& decoded = decoded_twin(evidence, event);
+  for (std::size_t row = 0; row < evidence.decoded.rows.size(); ++row)
+    if (const Weights* weights = evidence.decoded.weights(row, decoded))
+      all[evidence.decoded.rows.label(row).tid].ring_weights += *weights;
+  return all;
+}
+
+std::string weights_text(const Histogram& weights) {
+  if (weights.count() == 0) return "none";
+  return fmt::format("{} from {} to {} with a sum of {}", grouped(weights.count()),
+                     grouped(weights.min()), grouped(weights.max()), grouped(weights.sum()));
+}
+
+void judge_weights(const EventResult& event, std::optional<Tid> tid, const Weights& bpf,
+                   const Weights& ring, Verdict& verdict) {
+  for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
+    const Histogram& ours = bpf.fields[field];
+    const Histogram& theirs = ring.fields[field];
+    if (ours == theirs) continue;
+    const bool too_wide = field == 0 && std::max(ours.max(), theirs.max()) > UINT32_MAX;
+    verdict.findings.push_back(
+        {"weights",
+         event.info.name,
+         tid,
+         {},
+         fmt::format(
+             "of {}, BPF has {}, but the decoded samples have {}{}", kWeightFields[field],
+             weights_text(ours), weights_text(theirs),
+             too_wide ? "; one side likely reads the weight's three fields as 64 bits" : ""),
+         distance(ours.sum(), theirs.sum())});
+    return;
+  }
+}
+
+Finding sample_finding(const EventResult& event, std::optional<Tid> tid, std::uint64_t bpf,
+                       std::uint64_t ring) {
+  return {"samples",
+          event.info.name,
+          tid,
+          {},
+          fmt::format("BPF took {}, but the ring has {}", count_of(bpf, "sample"), grouped(ring)),
+          distance(bpf, ring)};
+}
+
+void list_threads(const EventResult& event, const std::map<Tid, SampleSides>& all,
+                  Verdict& verdict) {
+  const auto first = static_cast<std::ptrdiff_t>(verdict.comparisons.size());
+  for (const auto& [tid, sides] : all)
+    if (sides.bpf + sides.ring > 0)
+      verdict.comparisons.push_back(
+          {event.info.name, tid, sides.comm, {}, sides.count, {}, {}, sides.bpf, sides.ring});
+  std::stable_sort(verdict.comparisons.begin() + first, verdict.comparisons.end(),
+                   [](const Comparison& a, const Comparison& b) { return a.bpf > b.bpf; });
+}
+
+}  // namespace
+
+void judge_samples(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
+  std::map<Tid, SampleSides> all = gather_samples(evidence, event);
+  if (!evidence.kernel.of_tasks) list_threads(event, all, verdict);
+  std::uint64_t in_rows = 0;
+  std::uint64_t in_ring = 0;
+  for (const auto& [tid, sides] : all) {
+    in_rows += sides.bpf;
+    in_ring += sides.ring;
+  }
+  const std::uint64_t taken = event.total.samples;
+  const std::uint64_t lost = taken - std::min(taken, in_ring);
+  if (in_ring > taken || lost > evidence.lost_records())
+    verdict.findings.push_back(sample_finding(event, std::nullopt, taken, in_ring));
+
+  // The ring has no tid for a thread that is being reaped, and BPF may have no row for one.
+  const std::uint64_t nameless = all[kAnyTask].ring;
+  const std::uint64_t rowless = taken - std::min(taken, in_rows);
+  std::uint64_t may_lack = lost + nameless;
+  std::uint64_t may_exceed = rowless;
+  all.erase(kAnyTask);
+  const bool same_samples = lost + nameless + rowless + evidence.bpf.losses.weights == 0;
+  for (const auto& [tid, sides] : all) {
+    std::uint64_t& allowance = sides.bpf > sides.ring ? may_lack : may_exceed;
+    const std::uint64_t difference = distance(sides.bpf, sides.ring);
+    if (difference > allowance)
+      verdict.findings.push_back(sample_finding(event, tid, sides.bpf, sides.ring));
+    allowance -= std::min(allowance, difference);
+    if (difference == 0 && same_samples)
+      judge_weights(event, tid, sides.bpf_weights, sides.ring_weights, verdict);
+  }
+  if (taken == in_ring)
+    judge_weights(event, std::nullopt, event.weights.value_or(EventWeights()).all,
+                  decoded_twin(evidence, event).weights.value_or(EventWeights()).all, verdict);
+}
+
+}  // namespace perftally

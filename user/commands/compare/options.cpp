@@ -1,0 +1,127 @@
+#include "commands/compare/options.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "cli/options/parser.h"
+#include "commands/compare/stopping_rule.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::size_t kMostCommands = 100;
+
+constexpr const char* kCompareExamples =
+    "  perftally compare 'gzip -c big.log' 'zstd -c big.log'\n"
+    "  perftally compare -r 30 --prepare 'make clean' 'make -j4' 'make -j8'\n"
+    "  perftally compare -e page-faults --fail-above 5% ./old ./new\n"
+    "  perftally compare -o main.json './job input'\n"
+    "  perftally compare --baseline main.json --fail-above 5% -o comment.md './job input'";
+
+void add_run_options(Parser& parser, CompareOptions& options) {
+  parser.section("Runs");
+  parser.option(
+      "-r,--runs,--repeat", "N",
+      fmt::format("Measured runs of each command (default {}; a gate takes up to {})",
+                  kRunsAtLooks.front(), kRunsAtLooks.back()),
+      [&](const std::string& text) { options.runs = parse_number("-r", text, 1, kMostRuns); });
+  parser.option(
+      "-w,--warmup", "N", fmt::format("Runs of each before those (default {})", options.warmups),
+      [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMostRuns); });
+  parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
+                [&](const std::string& text) { options.events.push_back(text); });
+  parser.option("--prepare", "COMMAND",
+                "Runs uncounted before each run; give one, or one per command",
+                [&](const std::string& text) { options.preparations.push_back(text); });
+  parser.option("--shell", "PROGRAM", "Runs every command (default: /bin/sh, only where needed)",
+                [&](const std::string& text) { options.shell = trim(text); });
+  parser.flag("--ignore-failure", "Go on when a command exits with 1 to 125",
+              [&] { options.ignore_failure = true; });
+  parser.flag("--show-output", "Pass what the commands print to standard error",
+              [&] { options.show_output = true; });
+}
+
+void add_gate_options(Parser& parser, CompareOptions& options) {
+  parser.section("Gates");
+  parser.option("--baseline", "FILE", "Compare with the saved JSON of an earlier compare",
+                [&](const std::string& text) { options.baseline = text; });
+  parser.allow_once("compare with one baseline at a time");
+  parser.option("--fail-above", "PERCENT",
+                "Exit 1 if the rise is above this, 125 if that is unsure",
+                [&](const std::string& text) {
+                  options.fail_above = parse_percentage("--fail-above", text);
+                });
+  parser.option("--gate", "MEASURES", "What that holds for (default: the -e events, or wall-time)",
+                [&](const std::string& text) { options.gated.emplace_back(trim(text)); });
+  parser.flag("--allow-undecided", "Exit 0 if noise leaves the gate undecided",
+              [&] { options.allow_undecided = true; });
+}
+
+void check_compare_options(const CompareOptions& options) {
+  const std::size_t commands = options.commands.size();
+  if (commands == 0)
+    throw Error("compare needs commands", "give each as one argument: 'sort a' 'sort -n a'");
+  if (commands > kMostCommands)
+    throw Error(fmt::format("compare takes at most {} commands, not {}", kMostCommands, commands),
+                "compare them in parts");
+  for (std::size_t index = 0; index < commands; ++index)
+    if (options.commands[index].empty())
+      throw Error(fmt::format("command {} is empty", index + 1), "is a variable in it not set?");
+  if (options.preparations.size() > 1 && options.preparations.size() != commands)
+    throw Error(fmt::format("--prepare is given {} times, for {}", options.preparations.size(),
+                            count_of(commands, "command")),
+                "give it once, or once for each command");
+  if (options.shell && options.shell->empty()) throw Error("--shell names no program");
+  if (!options.gated.empty() && !options.fail_above)
+    throw Error("--gate needs a threshold", "add --fail-above 5%");
+  if (options.allow_undecided && !options.fail_above)
+    throw Error("--allow-undecided needs a threshold", "add --fail-above 5%");
+  if (options.fail_above && commands == 1 && !options.baseline)
+    throw Error("--fail-above has nothing to hold the command against",
+                "add a second command, or --baseline FILE");
+  if (options.fail_above && options.runs == 1U)
+    throw Error("--fail-above needs a confidence interval, which one run does not give",
+                "raise -r");
+}
+
+// A line from a file may end in CRLF. A blank after a backslash belongs to its word.
+std::string tidy_line(std::string_view line) {
+  const std::string_view inner = trim(line);
+  const std::size_t end = line.find(inner) + inner.size();
+  return std::string(inner) +
+         (inner.ends_with('\\') && line.substr(end).starts_with(' ') ? " " : "");
+}
+
+}  // namespace
+
+std::optional<CompareOptions> parse_compare_options(std::span<const std::string> arguments) {
+  CompareOptions options;
+  FormatMenu menu{{"table", "json", "markdown"}};
+  std::vector<std::string> paths;
+  Parser parser(
+      "compare",
+      "Compare commands by wall time, peak memory and counters, with confidence intervals.",
+      kCompareExamples, Parser::Takes::kWords);
+  parser.name_operands("'COMMAND'...");
+  add_run_options(parser, options);
+  add_gate_options(parser, options);
+  parser.section("Output");
+  parser.option("--format", "FORMAT", "table, json or markdown", [&](const std::string& text) {
+    menu.chosen =
+        parse_choice("--format", same_letters(trim(text), "md") ? "markdown" : text, menu.names);
+  });
+  parser.allow_once("for several formats, give several -o with their endings");
+  add_output_option(parser, paths);
+  add_verbose_option(parser, options.verbose);
+
+  const auto commands = parser.parse(arguments);
+  if (!commands) return std::nullopt;
+  for (const std::string& line : *commands) options.commands.push_back(tidy_line(line));
+  for (std::string& line : options.preparations) line = tidy_line(line);
+  options.outputs = name_outputs(paths, menu);
+  check_compare_options(options);
+  return options;
+}
+
+}  // namespace perftally

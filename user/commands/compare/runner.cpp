@@ -1,0 +1,255 @@
+#include "commands/compare/runner.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "cli/console.h"
+#include "cli/run/run.h"
+#include "commands/compare/lean_exec.h"
+#include "commands/compare/simple_command.h"
+#include "host/cpus.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kUsualShell = "/bin/sh";
+constexpr const char* kUsualEvents =
+    "task-clock,page-faults,context-switches,cycles,instructions,branch-misses";
+constexpr int kLastOwnStatus = 125;
+
+struct Invocation {
+  std::string path;
+  SimpleCommand command;
+  // Set if the program is a shell that runs the line.
+  std::string shell;
+};
+
+// A name that is no file on PATH may be a builtin or a keyword, and else the shell says so.
+Invocation invocation_of(const std::string& line, const std::optional<std::string>& shell) {
+  const auto path_of = [](const std::string& name) {
+    return name.find('/') != std::string::npos ? std::optional(name) : find_program(name);
+  };
+  const auto sets_path = [](const std::string& word) { return word.starts_with("PATH="); };
+  if (const auto simple = shell ? std::nullopt : parse_simple_command(line);
+      simple && std::none_of(simple->assignments.begin(), simple->assignments.end(), sets_path))
+    if (const auto path = path_of(simple->words.front())) return {*path, *simple};
+
+  const std::string name = shell.value_or(kUsualShell);
+  const auto path = path_of(name);
+  if (!path) throw LaunchError(name, ENOENT);
+  return {*path, {.words = {name, "-c", line}}, name};
+}
+
+Messages said_once(const Messages& messages, std::set<std::string>& said) {
+  const auto once = [&said](const std::function<void(const std::string&)>& say) {
+    return [&said, say](const std::string& text) {
+      if (said.insert(text).second) say(text);
+    };
+  };
+  return {.warn = once(messages.warn), .explain = once(messages.explain)};
+}
+
+// The last whole lines.
+std::string tail_of(const ScratchFile& file) {
+  constexpr off_t kMostBytes = 8192;
+  const off_t size = lseek(file.fd(), 0, SEEK_END);
+  const off_t skipped = std::max<off_t>(size - kMostBytes, 0);
+  std::string text(static_cast<std::size_t>(size - skipped), '\0');
+  file.read(static_cast<std::uint64_t>(skipped), std::as_writable_bytes(std::span(text)));
+  text.erase(text.find_last_not_of(kBlanks) + 1);
+  if (skipped > 0) text = "...\n" + text.substr(text.find('\n') + 1);
+
+  // An error's message ends at a NUL, and shows other controls as escapes.
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text.compare(at, 2, "\r\n") == 0) continue;
+    shown += text[at] == '\t' ? "    " : (text[at] == '\0' ? "\\x00" : text.substr(at, 1));
+  }
+  return shown;
+}
+
+CommandFailure failure_of(const std::string& subject, int status, int signal,
+                          const std::optional<ScratchFile>& errors, std::string hint) {
+  std::string message = signal != 0 ? fmt::format("{} was ended by signal {} ({})", subject, signal,
+                                                  strsignal(signal))
+                                    : fmt::format("{} failed with status {}", subject, status);
+  const std::string said = errors ? tail_of(*errors) : "";
+  if (!said.empty()) message += ":\n" + said;
+  if (errors && said.empty())
+    hint = "--show-output shows all that it prints" + (hint.empty() ? "" : "; " + hint);
+  return {Error(message, hint), status};
+}
+
+// `compare sleep 1` is two commands.
+std::string quoting_hint(const std::vector<std::string>& commands) {
+  const bool has_stray_word =
+      std::any_of(commands.begin() + 1, commands.end(), [](const auto& line) {
+        return line.find_first_of(kBlanks) == std::string::npos && !find_program(line);
+      });
+  return has_stray_word ? "each argument is one command, so quote a command with its arguments"
+                        : "";
+}
+
+}  // namespace
+
+CompareRunner::CompareRunner(const CompareOptions& options, const Launcher& launcher)
+    : options_(options),
+      launcher_(launcher),
+      messages_(said_once(console_messages(options.verbose), said_)),
+      caveats_(messages_),
+      nothing_(checked_fd(open("/dev/null", O_RDWR | O_CLOEXEC), "cannot open /dev/null")),
+      request_{.events = options.events,
+               .wants_defaults = false,
+               .target = {.kind = Target::Kind::kCommand},
+               .sysfs = sysfs_root()},
+      measures_{{.name = std::string(kWallTime), .unit = "ns"},
+                {.name = std::string(kPeakMemory), .unit = "bytes"}} {
+  if (!options.events.empty()) {
+    try_events();
+    return;
+  }
+  try {
+    request_.optional_events = {kUsualEvents};
+    try_events();
+  } catch (const Error& error) {
+    // Many containers, in which gates often run, allow no counter at all.
+    request_.optional_events = {"user_time,system_time"};
+    try_events();
+    messages_.warn("comparing without counters: " + error.with_hint());
+  }
+}
+
+void CompareRunner::try_events() {
+  const Run unstarted(launcher_, request_, {kUsualShell}, messages_);
+  const std::vector<EventInfo>& events = unstarted.info().events;
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const EventInfo& event = events[index];
+    if (event.traits.is_optional && !event.column) continue;
+    events_.push_back(index);
+    measures_.push_back(
+        {.name = event.name,
+         .unit = event.unit,
+         .user_only = event.user_only,
+         .supported = event.column || event.status_if_unopened != Status::kNotSupported});
+  }
+}
+
+// A file never makes the command wait, as a pipe would.
+std::optional<ScratchFile> CompareRunner::make_error_file() const {
+  return options_.show_output ? std::nullopt : std::make_optional<ScratchFile>();
+}
+
+void CompareRunner::redirect(const std::optional<ScratchFile>& errors) const {
+  dup2(nothing_.get(), STDIN_FILENO);
+  dup2(errors ? nothing_.get() : STDERR_FILENO, STDOUT_FILENO);
+  if (errors) dup2(errors->fd(), STDERR_FILENO);
+}
+
+int CompareRunner::prepare(const std::string& line) const {
+  if (line.empty()) return 0;
+  const std::optional<ScratchFile> errors = make_error_file();
+  const Launcher::Ended ended = launcher_.run_shell(line, [&] { redirect(errors); });
+  if (ended.interruption == 0 && ended.status != 0)
+    throw failure_of(fmt::format("--prepare '{}'", line), ended.status, 0, errors, "");
+  return ended.interruption;
+}
+
+int CompareRunner::run(std::size_t index, Contender& contender) {
+  const std::vector<std::string>& preparations = options_.preparations;
+  if (!preparations.empty())
+    if (const int signal = prepare(preparations[preparations.size() > 1 ? index : 0]))
+      return signal;
+  try {
+    return measure_once(contender);
+  } catch (const Unavailable& error) {
+    throw Error(fmt::format("cannot count '{}': {}", contender.command, error.what()),
+                "run as root, or leave out the counters with -e user_time,system_time");
+  }
+}
+
+int CompareRunner::measure_once(Contender& contender) {
+  // For each run, as its preparation may have made the program.
+  const Invocation invocation = invocation_of(contender.command, options_.shell);
+  const std::optional<ScratchFile> errors = make_error_file();
+  const LeanExec lean(invocation.path, invocation.command.words, invocation.command.assignments);
+  Run run(launcher_, request_, {invocation.path}, messages_, nullptr, [&] {
+    redirect(errors);
+    lean.exec();
+  });
+  if (const int signal = run.start()) return signal;
+  const Waiter::Wake wake = run.follow({}, {});
+  const std::uint64_t ended_ns = now_ns();
+  Snapshot last = run.finish();
+  if (run.has_failed()) throw ReportedError();
+  const int status = run.settle(wake);
+  if (run.waiter().told_to_end() || run.waiter().interruption() != 0)
+    return run.waiter().interruption();
+
+  if (lean.error() != 0) {
+    const LaunchError error(invocation.path, lean.error());
+    throw CommandFailure(Error(error.what(), quoting_hint(options_.commands)), error.exit_status());
+  }
+  const Command& command = run.job()->command();
+  if (status != 0 && (!options_.ignore_failure || status > kLastOwnStatus)) {
+    std::string hint = quoting_hint(options_.commands);
+    if (hint.empty() && status <= kLastOwnStatus)
+      hint = "--ignore-failure measures it all the same";
+    throw failure_of(fmt::format("'{}'", contender.command), status, command.fatal_signal(), errors,
+                     hint);
+  }
+
+  const Report report = reconcile(run.info(), std::move(last));
+  caveats_.tell(run.info(), report);
+  contender.shell = invocation.shell;
+  add_peak(lean.own_peak(command.usage().ru_maxrss), contender);
+  add_counts(report, ended_ns - lean.began_ns(), lean.own_times(command.usage()), contender);
+  if (status != 0) ++contender.failures;
+  return 0;
+}
+
+void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
+                               Contender& contender) const {
+  // The session's own times have the launch in them.
+  const std::map<std::string, std::uint64_t> times{
+      {"duration_time", wall_ns}, {"user_time", used.user_ns}, {"system_time", used.system_ns}};
+  contender.measures[kWallTimeAt].values.emplace_back(static_cast<double>(wall_ns));
+  for (std::size_t index = 0; index < events_.size(); ++index) {
+    const EventResult& event = report.events.at(events_[index]);
+    const Tally& total = event.total;
+    Measure& measure = contender.measures[kFirstEventAt + index];
+    if (!measure.incomplete) measure.incomplete = event.incomplete;
+    if (measure.incomplete) {
+      measure.values.assign(measure.values.size() + 1, std::nullopt);
+      continue;
+    }
+    std::optional<double>& value = measure.values.emplace_back();
+    if (event.status != Status::kCounted) continue;
+    value = event.info.traits.is_tool ? static_cast<double>(times.at(event.info.traits.kind))
+                                      : event.scaled(total);
+    if (total.multiplexed())
+      measure.running_share =
+          std::min(measure.running_share,
+                   static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns));
+  }
+}
+
+void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, Contender& contender) const {
+  std::vector<std::optional<double>>& values = contender.measures[kPeakMemoryAt].values;
+  if (bytes && (values.empty() || values.back())) {
+    values.emplace_back(static_cast<double>(*bytes));
+    return;
+  }
+  // The runs that remain would be the largest ones.
+  values.assign(values.size() + 1, std::nullopt);
+  messages_.warn(fmt::format(
+      "the peak memory of '{}' is not counted: it is too small to tell from what starting it takes",
+      contender.command));
+}
+
+}  // namespace perftally

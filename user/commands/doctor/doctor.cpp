@@ -1,0 +1,60 @@
+// `perftally doctor`: what works on this machine and for this user, and how to mend what does not.
+#include <sys/resource.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/options/options.h"
+#include "cli/output/destinations.h"
+#include "commands/doctor/checkup.h"
+#include "commands/doctor/machine.h"
+#include "host/cpus.h"
+#include "host/topology.h"
+
+namespace perftally {
+namespace {
+
+// What a Launcher does, but for holding back the signals that end a program.
+void prepare_as_for_a_run() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
+}  // namespace
+
+int run_doctor(std::span<const std::string> arguments) {
+  FormatMenu menu{{"table", "json"}};
+  std::vector<std::string> paths;
+  Parser parser(
+      "doctor",
+      "Show what works here and for you, which engine a run would get, and how to mend each lack.",
+      "  perftally doctor\n"
+      "  perftally doctor --format json | jq '.checks[] | select(.status != \"ok\")'\n"
+      "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
+      Parser::Takes::kOptionsOnly);
+  parser.section("Output");
+  add_format_option(parser, menu);
+  add_output_option(parser, paths);
+  if (!parser.parse(arguments)) return 0;
+
+  Destinations destinations(name_outputs(paths, menu));
+  const std::string sysfs = sysfs_root();
+  const Machine machine = read_machine(sysfs);
+  std::optional<Diagnosis> diagnosis;
+  if (std::error_code ignored; std::filesystem::equivalent(sysfs, "/sys", ignored)) {
+    prepare_as_for_a_run();
+    diagnosis = diagnose();
+  }
+  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+    const bool as_json = menu.names[destinations.output(index).format] == "json";
+    (as_json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
+  });
+  return 0;
+}
+
+}  // namespace perftally

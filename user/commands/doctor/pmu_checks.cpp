@@ -1,0 +1,186 @@
+#include "commands/doctor/pmu_checks.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/strings.h"
+#include "events/memory.h"
+#include "events/parse/resolve.h"
+#include "host/cpus.h"
+#include "perf/group.h"
+#include "session/vetting.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kRealSysfs = "/sys";
+
+// The event as a run on a command would have it. Throws as that would, or if it is not supported.
+Event vetted_event(const std::string& name, bool sampling) {
+  std::string warning;
+  const Target own{.kind = Target::Kind::kCommand, .tasks = {kCallingThread}};
+  const Plan plan = vet({.events = {name}, .target = own, .sampling = sampling},
+                        {.warn = [&](const std::string& text) { warning = text; }})
+                        .plan;
+  const std::vector<Event>& events = plan.events.empty() ? plan.uncore : plan.events;
+  if (events.empty() || (sampling && !events.front().rate))
+    throw Error(warning.substr(0, warning.find(';')));
+  return events.front();
+}
+
+// A virtual PMU may take a group that it never runs, or run one and count nothing. On a hybrid CPU
+// this thread can be on the other kind of core, so there the kernel's taking it must do.
+bool runs_at_once(const Event& event, std::size_t copies) {
+  const PmuPart& part = event.parts.front();
+  try {
+    auto group = OpenGroup::open(std::vector<EventPart>(copies, {0, &event, &part}), {},
+                                 kCallingThread, kAnyCpu);
+    if (part.cpus) return true;
+    group->enable();
+    return group->read() && group->last_reading().back().count > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Remedy no_hardware(const Rights& rights, std::string_view in_a_guest) {
+  if (rights.in_virtual_machine)
+    return {.advice = fmt::format("this is a virtual machine, {}", in_a_guest)};
+  return {.advice =
+              "it takes a processor that has this and a kernel with its driver, or a "
+              "hypervisor that passes it on"};
+}
+
+Check check_core_pmu(const Rights& rights) {
+  constexpr std::size_t kMostCounters = 64;
+  Check check{"hardware_pmu", Check::Status::kMissing};
+  try {
+    const Event event = vetted_event("cycles:u", false);
+    std::size_t counters = 0;
+    while (counters < kMostCounters && runs_at_once(event, counters + 1)) ++counters;
+    if (counters > 0)
+      return {check.name, Check::Status::kOk,
+              fmt::format("cycles count, on up to {} at once", count_of(counters, "counter"))};
+    check.finding = "cycles can be opened, but count nothing";
+  } catch (const Error& error) {
+    check.finding = error.what();
+  }
+  check.remedy = no_hardware(rights,
+                             "whose host must pass the PMU on, as QEMU's `-cpu host` does. Clocks, "
+                             "software events and tracepoints need no PMU");
+  return check;
+}
+
+Check check_precision(const Rights& rights) {
+  Check check{"precise_sampling", Check::Status::kMissing, "the PMU takes no :p modifier"};
+  try {
+    if (const unsigned level = vetted_event("cycles:P", true).modifiers.precise; level > 0)
+      return {check.name, Check::Status::kOk, "cycles sample up to :" + std::string(level, 'p')};
+  } catch (const Error& error) {
+    check.finding = error.what();
+  }
+  check.remedy = no_hardware(rights, "whose host must pass PEBS or IBS on");
+  return check;
+}
+
+Check check_load_sampling(bool whole_cpus, const Rights& rights) {
+  Check check{"memory_sampling", Check::Status::kMissing, "no PMU here samples loads"};
+  try {
+    const std::vector<Pmu> pmus = Pmu::all(kRealSysfs);
+    if (loads_by_ibs(pmus) && !whole_cpus)
+      return {check.name, Check::Status::kUnknown, "needs whole_cpus"};
+    if (can_sample_loads(pmus)) {
+      vetted_event(std::string(kMemLoads), true);
+      return {check.name, Check::Status::kOk, "mem-loads can be sampled"};
+    }
+  } catch (const Error& error) {
+    check.finding = error.what();
+  }
+  check.remedy = no_hardware(rights, "whose host must pass PEBS or IBS on");
+  return check;
+}
+
+// By family of PMUs, the events to try: those that it names, or else its first code.
+std::map<std::string, std::vector<std::string>> uncore_candidates() {
+  std::map<std::string, std::vector<std::string>> families;
+  for (const Pmu& pmu : Pmu::all(kRealSysfs)) {
+    if (pmu.is_core() || !pmu.cpumask()) continue;
+    const std::string family(pmu_family(pmu.name()));
+    if (families.contains(family)) continue;
+    std::vector<std::string> terms = pmu.alias_names();
+    terms.emplace_back("config=0");
+    for (const std::string& term : terms)
+      families[family].push_back(fmt::format("{}/{}/", family, term));
+  }
+  return families;
+}
+
+bool can_count(const std::string& event) {
+  try {
+    vetted_event(event, false);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Check check_uncore(bool whole_cpus, const Rights& rights, std::string& example) {
+  Check check{"uncore", Check::Status::kMissing, "the kernel has no uncore PMU here",
+              no_hardware(rights, "and hosts keep their uncore PMUs to themselves")};
+  const auto families = uncore_candidates();
+  if (families.empty()) return check;
+  if (!whole_cpus) return {check.name, Check::Status::kUnknown, "needs whole_cpus"};
+
+  std::vector<std::string> closed;
+  for (const auto& [family, events] : families) {
+    const auto open = std::find_if(events.begin(), events.end(), can_count);
+    if (open == events.end())
+      closed.push_back(family);
+    else if (example.empty())
+      example = *open;
+  }
+  if (closed.empty())
+    return {
+        check.name, Check::Status::kOk,
+        fmt::format("events open on {}", count_of(families.size(), "kind of PMU", "kinds of PMU"))};
+  return {check.name,
+          example.empty() ? Check::Status::kMissing : Check::Status::kLimited,
+          "no event that was tried opens on " + join(closed, ", "),
+          {.advice = "`perftally stat -a -e PMU/TERMS/` gives the kernel's reason for an event"}};
+}
+
+Check check_watchdog(bool has_pmu, const Remedies& remedies) {
+  const std::string name = "nmi_watchdog";
+  if (kernel_setting(name).value_or(0) == 0) return {name, Check::Status::kOk, "it is off"};
+  if (!has_pmu) return {name, Check::Status::kOk, "it is on, with no counter to take"};
+  Check check{name, Check::Status::kLimited, "it is on, and may hold a counter on each CPU",
+              remedies.by_sysctl("kernel.nmi_watchdog=0")};
+  if (check.remedy.advice.empty()) check.remedy.advice = "hard lockups then go unreported";
+  return check;
+}
+
+}  // namespace
+
+PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Rights& rights,
+                     const Remedies& remedies) {
+  PmuChecks result;
+  if (!allowed) {
+    for (const char* name :
+         {"hardware_pmu", "precise_sampling", "memory_sampling", "uncore", "nmi_watchdog"})
+      result.checks.push_back({name, Check::Status::kUnknown, "needs perf_events"});
+    return result;
+  }
+  const bool whole_cpus = allowed == PerfAccess::kWholeCpus;
+  const Check core = check_core_pmu(rights);
+  const bool has_pmu = core.status == Check::Status::kOk;
+  result.checks = {
+      core,
+      has_pmu ? check_precision(rights)
+              : Check{"precise_sampling", Check::Status::kUnknown, "needs hardware_pmu"},
+      check_load_sampling(whole_cpus, rights),
+      check_uncore(whole_cpus, rights, result.uncore_event), check_watchdog(has_pmu, remedies)};
+  return result;
+}
+
+}  // namespace perftally

@@ -1,0 +1,183 @@
+#include "commands/doctor/remedies.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/._-+").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+std::string capability_list(const Capabilities& capabilities, std::string_view separator) {
+  std::vector<std::string> names;
+  for (const Capability one : capabilities) names.push_back(capability_name(one));
+  return join(names, separator);
+}
+
+// What to do for the want of a command is of no use beside one.
+Remedy either(Remedy first, const Remedy& second) {
+  if (first.commands.empty() && second.commands.empty())
+    return {.advice = first.advice + "; or " + second.advice};
+  if (first.commands.empty()) return second;
+  if (second.commands.empty()) return first;
+  first.commands.insert(first.commands.end(), second.commands.begin(), second.commands.end());
+  return first;
+}
+
+}  // namespace
+
+// A program with any capability on its file may not count its own child without CAP_PERFMON. And a
+// file's capabilities take the place of those that the caller passes on.
+Remedies::Remedies(Rights rights, const Capabilities& lacking) : rights_(std::move(rights)) {
+  for (const Capability one :
+       {Capability::kIpcLock, Capability::kSyslog, Capability::kPerfmon, Capability::kBpf})
+    if (rights_.root_has(one) &&
+        (one == Capability::kPerfmon || lacking.contains(one) || rights_.has(one)))
+      for_file_.insert(one);
+}
+
+std::string Remedies::as_root(const std::string& command) const {
+  return rights_.uid == 0 ? command : "sudo " + command;
+}
+
+bool Remedies::file_can_have(const Capabilities& needed) const {
+  return rights_.capable_file && for_file_.contains(Capability::kPerfmon) &&
+         std::includes(for_file_.begin(), for_file_.end(), needed.begin(), needed.end());
+}
+
+std::string Remedies::setcap() const {
+  return as_root(fmt::format("setcap {}=ep {}", capability_list(for_file_, ","),
+                             shell_word(*rights_.capable_file)));
+}
+
+Remedy Remedies::by_capabilities(const Capabilities& needed) const {
+  if (file_can_have(needed))
+    return {{setcap()}, "setcap gives these rights to whoever may run that file"};
+  const std::string names = capability_list(needed, " and ");
+  if (rights_.in_user_namespace)
+    return {.advice = fmt::format("run outside this user namespace, with {}", names)};
+  if (std::all_of(needed.begin(), needed.end(), [&](auto one) { return rights_.root_has(one); }))
+    return {.advice = fmt::format(
+                "run as root, or with {}; a file's capabilities would be ignored here", names)};
+  std::vector<std::string> options;
+  for (const Capability one : needed)
+    options.push_back("--cap-add=" + capability_name(one).substr(4));
+  return {.advice = fmt::format("start this container or service with {}, as `docker run {}` does",
+                                names, join(options, " "))};
+}
+
+Remedy Remedies::by_sysctl(const std::string& settings) const {
+  if (rights_.sysctls_are_writable) return {{as_root("sysctl -w " + settings)}};
+  return {.advice = fmt::format("run `sysctl -w {}` as root on the host", settings)};
+}
+
+Remedy Remedies::for_call(Reach reach, const std::string& call, const std::string& option) const {
+  if (reach == Reach::kNotBuilt) return {.advice = "boot a kernel that was built with " + option};
+  return {.advice = fmt::format(
+              "allow {}() in the seccomp filter of whatever started this {}. Docker's own filter "
+              "does with `--cap-add=perfmon --cap-add=bpf`, and a systemd unit's with "
+              "`SystemCallFilter=perf_event_open bpf`",
+              call, rights_.container.empty() ? "process" : "container")};
+}
+
+Remedy Remedies::for_policy() const {
+  if (rights_.locked_down)
+    return {.advice = "boot without `lockdown=confidentiality`, which holds for root too"};
+  return {.advice =
+              "your rights are enough, so a security module such as SELinux or AppArmor "
+              "refuses; its log names the rule"};
+}
+
+Remedy Remedies::for_perf(PerfAccess access) const {
+  if (rights_.perf_call != Reach::kReaches)
+    return for_call(rights_.perf_call, "perf_event_open", "CONFIG_PERF_EVENTS");
+  // Debian's and Ubuntu's levels above that one ask for CAP_SYS_ADMIN, which is too much for a
+  // file.
+  constexpr int kUsualLevel = 2;
+  const int level = rights_.has(Capability::kPerfmon) ? kUsualLevel : static_cast<int>(access);
+  const int now = rights_.paranoid.value_or(kUsualLevel);
+  if (now <= level || rights_.has(Capability::kSysAdmin) ||
+      (rights_.locked_down && access == PerfAccess::kKernelMode))
+    return for_policy();
+
+  Remedy lower = by_sysctl(fmt::format("kernel.perf_event_paranoid={}", level));
+  if (now <= kUsualLevel) return either(by_capabilities({Capability::kPerfmon}), lower);
+  lower.advice += lower.advice.empty() ? "" : "; ";
+  lower.advice += "above level 2, cap_perfmon is not enough: it takes root or cap_sys_admin";
+  return lower;
+}
+
+Remedy Remedies::for_bpf() const {
+  if (rights_.bpf_call != Reach::kReaches)
+    return for_call(rights_.bpf_call, "bpf", "CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
+  if (rights_.locked_down || rights_.has(Capability::kSysAdmin) ||
+      (rights_.has(Capability::kBpf) && rights_.has(Capability::kPerfmon)))
+    return for_policy();
+  return by_capabilities({Capability::kPerfmon, Capability::kBpf});
+}
+
+// Addresses show with CAP_SYSLOG at kptr_restrict 1 or less, and to anyone at 0 if
+// perf_event_paranoid is 1 or less.
+Remedy Remedies::for_kernel_symbols() const {
+  const std::uint64_t restriction = rights_.kptr_restrict.value_or(0);
+  const Remedy loosen = by_sysctl("kernel.kptr_restrict=1");
+  if (rights_.has(Capability::kSyslog)) return restriction > 1 ? loosen : for_policy();
+
+  std::vector<std::string> settings;
+  if (restriction > 0) settings.emplace_back("kernel.kptr_restrict=0");
+  if (rights_.paranoid > 1) settings.emplace_back("kernel.perf_event_paranoid=1");
+  if (settings.empty()) return for_policy();
+  Remedy for_all = by_sysctl(join(settings, " "));
+  Remedy own = by_capabilities({Capability::kSyslog});
+  if (restriction <= 1) return either(own, for_all);
+  if (own.commands.empty() || loosen.commands.empty()) return for_all;
+  own.commands.front() += " && " + loosen.commands.front();
+  return either(own, for_all);
+}
+
+// Some kernels take no options at the first mount of tracefs.
+Remedy Remedies::for_tracefs(bool is_mounted) const {
+  if (!rights_.root_has(Capability::kSysAdmin))
+    return {.advice =
+                "have the host's /sys/kernel/tracing mounted here and readable to you, as "
+                "`docker run -v /sys/kernel/tracing:/sys/kernel/tracing:ro` does for root"};
+  std::vector<std::string> steps;
+  if (!is_mounted) steps.push_back(as_root("mount -t tracefs tracefs /sys/kernel/tracing"));
+  steps.push_back(
+      as_root(fmt::format("mount -o remount,gid={},mode=750 /sys/kernel/tracing", rights_.gid)));
+  return {{join(steps, " && ")}, "your group can then also read what others trace"};
+}
+
+Remedy Remedies::for_descriptors(std::uint64_t needed) const {
+  if (!rights_.root_has(Capability::kSysResource))
+    return {.advice = fmt::format("start this container or service with a higher limit, as "
+                                  "`docker run --ulimit nofile={0}` or systemd's "
+                                  "`LimitNOFILE={0}` does",
+                                  needed)};
+  return {{as_root(fmt::format("prlimit --pid $$ --nofile=:{}", needed))}};
+}
+
+Remedy Remedies::for_locked_memory(std::uint64_t bytes_per_cpu, std::size_t cpus,
+                                   std::uint64_t hard_limit) const {
+  constexpr std::uint64_t kKibibyte = 1024;
+  Remedy remedy = by_capabilities({Capability::kIpcLock});
+  if (hard_limit >= bytes_per_cpu * cpus)
+    remedy = either(remedy, {{fmt::format("ulimit -S -l {}", bytes_per_cpu * cpus / kKibibyte)}});
+  return either(remedy,
+                by_sysctl(fmt::format("kernel.perf_event_mlock_kb={}", bytes_per_cpu / kKibibyte)));
+}
+
+}  // namespace perftally

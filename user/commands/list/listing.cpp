@@ -1,0 +1,86 @@
+#include "commands/list/listing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/strings.h"
+#include "formats/table/grid.h"
+#include "formats/text.h"
+
+namespace perftally {
+namespace {
+
+std::string category_name(const ListedEvent& event) {
+  return std::string(kCategoryNames.at(static_cast<std::size_t>(event.category)));
+}
+
+std::string full_description(const ListedEvent& event) {
+  std::string text = event.description;
+  if (!event.formula.empty()) text += ": " + event.formula;
+  if (!event.unit.empty()) text += fmt::format(" [{}]", event.unit);
+  if (!event.aliases.empty()) text += fmt::format(" (also {})", join(event.aliases, ", "));
+  return printable(trim(text));
+}
+
+std::string listed_as_json(const ListedEvent& event) {
+  std::string text =
+      fmt::format(R"({{"name": {}, "kind": "{}", "aliases": {}, "description": {}, "unit": {})",
+                  json_string(event.name), category_name(event), json_array(event.aliases),
+                  json_string(event.description), json_string(event.unit));
+  if (!event.pmu.empty()) text += R"(, "pmu": )" + json_string(event.pmu);
+  if (!event.formula.empty()) text += R"(, "formula": )" + json_string(event.formula);
+
+  const auto& [status, reason] = event.openness;
+  if (status != Openness::Status::kNotTried)
+    text += fmt::format(R"(, "opens": {})", status != Openness::Status::kNo);
+  if (status == Openness::Status::kUserMode) text += R"(, "user_only": true)";
+  if (!reason.empty()) text += R"(, "reason": )" + json_string(reason);
+  return text + "}";
+}
+
+}  // namespace
+
+// Each kind has a grid of its own, as the length of their names differs so much.
+void write_listing_table(std::span<const ListedEvent> events, const Sink& sink) {
+  // In the order of Openness::Status.
+  constexpr std::array kAnswers{"no", "not tried", "user mode", "yes"};
+  std::vector<std::string> notes;
+  const auto answer = [&](const Openness& openness) -> std::string {
+    const char* word = kAnswers.at(static_cast<std::size_t>(openness.status));
+    if (openness.reason.empty()) return word;
+    if (std::ranges::count(notes, openness.reason) == 0) notes.push_back(openness.reason);
+    return fmt::format("{} ({})", word,
+                       std::ranges::find(notes, openness.reason) - notes.begin() + 1);
+  };
+
+  while (!events.empty()) {
+    const auto end = std::ranges::find_if(events, [&](const ListedEvent& event) {
+      return event.category != events.front().category;
+    });
+    const std::span<const ListedEvent> alike(events.begin(), end);
+    std::string title = category_name(alike.front());
+    for (char& letter : title) letter = static_cast<char>(std::toupper(letter));
+    const auto lines = [&](const Emit& emit) {
+      emit({.cells = {title, "OPENS", "DESCRIPTION"}});
+      for (const ListedEvent& event : alike)
+        emit({.cells = {printable(event.name), answer(event.openness), full_description(event)}});
+    };
+    write_grid({.columns = std::vector(3, Align::kLeft), .lines = lines}, sink);
+    events = events.subspan(alike.size());
+    if (!events.empty() || !notes.empty()) sink("\n");
+  }
+  for (std::size_t index = 0; index < notes.size(); ++index)
+    sink(fmt::format("({}) {}\n", index + 1, printable(notes[index])));
+}
+
+void write_listing_json(std::span<const ListedEvent> events, const Sink& sink) {
+  sink(R"({"schema": 1, "events": [)");
+  std::string_view comma;
+  for (const ListedEvent& event : events)
+    sink(fmt::format("{}\n  {}", std::exchange(comma, ","), listed_as_json(event)));
+  sink("]}\n");
+}
+
+}  // namespace perftally

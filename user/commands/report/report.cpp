@@ -1,0 +1,219 @@
+// `perftally report`: the views of `record`, from a perf.data file or a saved profile.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/options/stack_options.h"
+#include "cli/output/reporter.h"
+#include "cli/reading_watch.h"
+#include "commands/report/comparison.h"
+#include "formats/pprof/pprof_reader.h"
+#include "model/profile/regroup.h"
+#include "session/replay/replay.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kReportExamples =
+    "  perftally report perf.data\n"
+    "  perftally report perf.data --by process --format json\n"
+    "  perftally report perf.data -o profile.html\n"
+    "  perftally report saved.pprof --by function\n"
+    "  perftally report --diff old.pprof new.pprof\n"
+    "  perf record -o - -- ./job | perftally report -\n"
+    "  perftally report stat.data --per-die -I 1s";
+
+struct ReportOptions {
+  std::vector<std::string> inputs;
+  // As the user gave them.
+  Keys keys;
+  View view;
+  ReplayRequest request;
+  bool wants_weights = false;
+  bool diff = false;
+};
+
+void check_diff(ReportOptions& options) {
+  if (options.inputs.size() != 2)
+    throw Error("--diff compares two files", "name the old one, and then the new one");
+  if (options.inputs == std::vector<std::string>{"-", "-"})
+    throw Error("only one of the files can be standard input");
+  Keys others = options.keys.without_code();
+  others.comm = false;
+  if (others.any())
+    throw Error("--diff lines up rows by their names", "use --by function, dso or comm");
+  if (options.request.interval_ns || options.view.lines ||
+      options.view.formats().contains(Format::kPprof))
+    throw Error("--diff takes neither -I nor --lines, and writes no pprof",
+                "it gives a table, JSON, CSV, folded stacks or HTML of two whole runs");
+  if (!options.keys.any()) options.keys.function = true;
+  if (!options.request.stacks.is_wanted()) options.request.stacks.kind = StackPlan::Kind::kPlace;
+}
+
+std::optional<ReportOptions> parse_report(std::span<const std::string> arguments) {
+  ReportOptions options;
+  ReplayRequest& request = options.request;
+  Parser parser("report",
+                "Print the rows or the profile of a perf.data file (by default perf.data), a pprof "
+                "file, a folder of `perf record --threads`, or with - of standard input.",
+                kReportExamples, Parser::Takes::kFile);
+  parser.section("Input");
+  parser.option("-i,--input", "FILE", "The same as FILE",
+                [&](const std::string& text) { options.inputs.push_back(text); });
+  parser.flag("--diff", "Take two files, and show what changed from the first",
+              [&] { options.diff = true; });
+  add_interval_option(parser, request.interval_ns);
+  parser.section("Output");
+  add_key_options(parser, options.view, options.keys, request.merge, true);
+  add_view_options(parser, options.view, kDefaultTopRows, true);
+  parser.flag("-W,--weight,-d,--data", "Warn if the file has no weights; they are always shown",
+              [&] { options.wants_weights = true; });
+  add_stack_options(parser, options.view, request.stacks, false);
+
+  const auto files = parser.parse(arguments);
+  if (!files) return std::nullopt;
+  options.inputs.insert(options.inputs.end(), files->begin(), files->end());
+  options.view.settle_outputs(options.view.menu(true, request.interval_ns.has_value()));
+  if (options.diff) check_diff(options);
+  if (options.inputs.size() > 1 && !options.diff)
+    throw Error("report reads one recording", "name a single file or folder, or add --diff");
+  if (options.inputs.empty()) options.inputs = {"perf.data"};
+  return options;
+}
+
+// Empty if the file is of another kind.
+std::optional<Report> read_saved(Recording& recording, const ReportOptions& options) {
+  constexpr std::size_t kTellingBytes = 64;
+  constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 30U;
+  FileInput& input = recording.first_input();
+  if (!looks_like_pprof(input.peek(kTellingBytes))) return std::nullopt;
+  if (options.request.interval_ns)
+    throw Error(recording.name() + " is a profile, whose samples have no times", "leave out -I");
+
+  std::string bytes;
+  if (input.size() > kLargestFile ||
+      input.pass(kLargestFile + 1, [&](Bytes piece) { bytes += as_text(piece); }))
+    throw Error(recording.name() + " is larger than 1 GiB, which no profile is",
+                "unpack it first, if it is a perf.data file");
+  try {
+    Report report =
+        read_pprof(std::as_bytes(std::span(bytes)), console_messages(options.view.verbose),
+                   options.request.stacks.naming);
+    if (!can_regroup(report.keys, options.keys))
+      throw Error(recording.name() + " was saved with rows that do not give these keys",
+                  "record it with the same --by, or leave that out here");
+    return report;
+  } catch (const Malformed& error) {
+    throw Error(fmt::format("cannot read {} as a profile: {}", recording.name(), error.what()),
+                error.hint());
+  }
+}
+
+// Its rows are what they are, so the view has those unless they give the usual ones.
+void print_saved(const Report& report, ReportOptions& options, Destinations& destinations) {
+  View& view = options.view;
+  const auto& locations = report.profile->code.locations();
+  const auto any = [&](const std::function<bool(const Location&)>& test) {
+    return std::any_of(locations.begin(), locations.end(), test);
+  };
+  if (view.lines && !any([](const Location& at) { return at.frames.front().line != 0; }))
+    print_warning("the profile was saved without source lines; record it with --lines");
+  if (options.request.stacks.naming.inlines &&
+      !any([](const Location& at) { return at.frames.size() > 1; }))
+    print_warning("the profile holds no inlined functions; record it with --inline");
+  for (const Format format : view.formats()) {
+    if (!options.keys.any() && format != Format::kCsv &&
+        (format != Format::kFolded || !can_regroup(report.keys, {.comm = true})))
+      view.keys.erase(format);
+    else if (!view.keys.contains(format) || !can_regroup(report.keys, view.keys[format]))
+      view.keys[format] = options.keys.any() ? options.keys : Keys{.function = true};
+  }
+  Reporter(view, false, destinations).print(report);
+}
+
+void print_recording(Recording& recording, ReportOptions& options, Destinations& destinations) {
+  Reporter reporter(options.view, options.request.interval_ns.has_value(), destinations);
+  std::optional<Replay> replay;
+  options.request.on_interval = [&](Snapshot snapshot) {
+    clear_status();
+    reporter.print_interval(replay->info(), std::move(snapshot));
+  };
+  replay.emplace(recording, options.request, console_messages(options.view.verbose));
+  Snapshot last = replay->run();
+  clear_status();
+  const RunInfo run = replay->info();
+  reporter.print_last(run, std::move(last));
+  if (options.wants_weights && !run.weighing)
+    print_warning(recording.name() + " has no weights; `perf record -W` keeps them");
+}
+
+int print_one(Recording& recording, ReportOptions& options, const Signals& signals,
+              Destinations& destinations) {
+  const ReadingWatch watch(recording, signals);
+  watch.run([&] {
+    if (const auto saved = read_saved(recording, options))
+      print_saved(*saved, options, destinations);
+    else
+      print_recording(recording, options, destinations);
+  });
+  return watch.signal() != 0 ? 128 + watch.signal() : 0;
+}
+
+Report read_either(Recording& recording, const ReportOptions& options) {
+  if (auto saved = read_saved(recording, options)) return std::move(*saved);
+  Replay replay(recording, options.request, console_messages(options.view.verbose));
+  Snapshot last = replay.run();
+  clear_status();
+  return reconcile(replay.info(), subtract(std::move(last), {}));
+}
+
+// Against a part of a file, every row would be wrong.
+int print_diff(std::span<Recording> recordings, ReportOptions& options, const Signals& signals,
+               Destinations& destinations) {
+  std::vector<Report> runs;
+  for (Recording& recording : recordings) {
+    const ReadingWatch watch(recording, signals);
+    watch.run([&] {
+      runs.push_back(regroup(read_either(recording, options), options.keys.without_code()));
+    });
+    if (watch.signal() != 0) return 128 + watch.signal();
+  }
+  for (const Format format : options.view.formats()) options.view.keys[format] = options.keys;
+  Reporter(options.view, false, destinations).print(side_by_side(runs.front(), runs.back()));
+  return 0;
+}
+
+}  // namespace
+
+int run_report(std::span<const std::string> arguments) {
+  auto options = parse_report(arguments);
+  if (!options) return 0;
+  ReplayRequest& request = options->request;
+  request.event_name = options->view.event_name;
+  // Only a profile has an event to choose.
+  if (options->view.event_name && !request.stacks.is_wanted() &&
+      std::ranges::none_of(options->view.formats(), holds_stacks))
+    request.stacks.kind = StackPlan::Kind::kPlace;
+  const Keys kept =
+      settle_stacks(options->keys, request.interval_ns.has_value(), options->view, request.stacks);
+  if (kept.any()) request.keys = kept;
+
+  std::vector<Recording> recordings;
+  recordings.reserve(options->inputs.size());
+  for (const std::string& input : options->inputs) {
+    recordings.emplace_back(FileSet(input));
+    refuse_overwriting(options->view.outputs, input);
+  }
+  Destinations destinations(options->view.outputs);
+  options->view.check_destinations(destinations);
+  const Signals signals;
+  const int status = options->diff ? print_diff(recordings, *options, signals, destinations)
+                                   : print_one(recordings.front(), *options, signals, destinations);
+  destinations.close();
+  return status;
+}
+
+}  // namespace perftally

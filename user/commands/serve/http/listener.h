@@ -1,0 +1,31 @@
+// The socket on which the server listens.
+#pragma once
+
+#include "base/fd.h"
+#include "commands/serve/http/address.h"
+#include "commands/serve/http/peer.h"
+
+namespace perftally {
+
+class Listener {
+ public:
+  // Throws, with a remedy, if it cannot listen there.
+  explicit Listener(const ListenAddress& wanted);
+
+  int fd() const { return fd_.get(); }
+  // In numbers, and with the port that it got.
+  const ListenAddress& address() const { return address_; }
+  bool is_on_loopback() const {
+    const std::optional<IpAddress> ip = IpAddress::parse(address_.host);
+    return ip && ip->is_loopback();
+  }
+
+  // Never waits. Returns a descriptor for the caller to close, or -1 with errno set.
+  int accept() const;
+
+ private:
+  Fd fd_;
+  ListenAddress address_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,187 @@
+#include "commands/serve/profiler.h"
+
+#include <fmt/core.h>
+#include <linux/capability.h>
+
+#include "base/strings.h"
+#include "commands/serve/meter.h"
+#include "commands/serve/sampler.h"
+#include "formats/losses.h"
+#include "formats/writer.h"
+#include "host/own_process.h"
+#include "symbols/files/regular_file.h"
+#include "symbols/kernel/kallsyms.h"
+
+namespace perftally {
+namespace {
+
+// Continuous profilers ask for at least so much, and again within so long.
+constexpr std::chrono::seconds kSteadyPace{5};
+
+HttpResponse too_many_profiles(std::size_t limit) {
+  HttpResponse response =
+      error_response(429, fmt::format("at most {} may run at once; --max-profiles sets that limit",
+                                      count_of(limit, "profile")));
+  response.headers.emplace_back("Retry-After", "10");
+  return response;
+}
+
+HttpResponse profile_response(std::shared_ptr<const std::string> body) {
+  return {.type = "application/octet-stream",
+          .body = std::move(body),
+          .headers = {{"Content-Disposition", R"(attachment; filename="profile.pb.gz")"}}};
+}
+
+// Throws if the query is faulty, or asks for too much.
+std::chrono::seconds length_asked(std::string_view query, std::uint64_t most) {
+  // As in Go's own servers.
+  constexpr std::uint64_t kUsualSeconds = 30;
+  std::optional<std::uint64_t> seconds = std::min(kUsualSeconds, most);
+  for (const std::string_view term : split(query, "&"))
+    if (term.substr(0, term.find('=')) == "seconds")
+      seconds = parse_digits(term.substr(term.find('=') + 1), 10);
+  if (!seconds || *seconds == 0)
+    throw Error(fmt::format("seconds must be a whole number from 1 to {}", most));
+  if (*seconds > most)
+    throw Error(fmt::format("a profile may last at most {}", count_of(most, "second")),
+                "--max-profile-seconds sets that limit");
+  return std::chrono::seconds(*seconds);
+}
+
+}  // namespace
+
+void Profiler::Job::abandon() {
+  const std::lock_guard lock(mutex_);
+  is_abandoned_ = true;
+  wake_.notify_one();
+}
+
+bool Profiler::Job::wait(std::chrono::seconds time) {
+  std::unique_lock lock(mutex_);
+  return !wake_.wait_for(lock, time, [&] { return is_abandoned_; });
+}
+
+Profiler::Profiler(Request request, ProfileLimits limits, Messages messages)
+    : request_(std::move(request)), limits_(limits), messages_(std::move(messages)) {}
+
+Profiler::~Profiler() {
+  for (const auto& job : jobs_) job->abandon();
+  for (const auto& job : jobs_) job->thread.join();
+}
+
+Abandon Profiler::handle(const HttpRequest& request, Respond respond) {
+  const auto answer = [&](HttpResponse response) {
+    respond(std::move(response));
+    return Abandon();
+  };
+  try {
+    const std::chrono::seconds length = length_asked(request.query, limits_.seconds);
+    if (running_ >= limits_.at_once) return answer(too_many_profiles(limits_.at_once));
+    if (request.method == "HEAD") return answer(profile_response(nullptr));
+    return start(length, respond);
+  } catch (const Error& error) {
+    return answer(error_response(400, describe_failure(error)));
+  } catch (const std::system_error& error) {
+    return answer(error_response(503, fmt::format("cannot start a thread: {}", error.what())));
+  }
+}
+
+Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
+  std::erase_if(jobs_, [](const auto& job) {
+    if (!job->is_done) return false;
+    job->thread.join();
+    return true;
+  });
+  const auto job = std::make_shared<Job>();
+  ++running_;
+  try {
+    job->thread = std::thread([this, &job = *job, length, respond = std::move(respond)] {
+      std::unique_ptr<Sampler> sampler;
+      HttpResponse response = take(job, length, sampler);
+      const bool leaves_spare = sampler != nullptr;
+      if (leaves_spare) {
+        const std::lock_guard lock(spare_mutex_);
+        sampler.swap(spare_);
+        spare_owner_ = &job;
+      }
+      sampler.reset();
+      release_free_memory();
+      // First, so that a client may ask for the next as soon as it has this one.
+      --running_;
+      respond(std::move(response));
+      if (leaves_spare) keep_for_a_while(job);
+      job.is_done = true;
+    });
+  } catch (...) {
+    --running_;
+    throw;
+  }
+  jobs_.push_back(job);
+  return [job] { job->abandon(); };
+}
+
+void Profiler::keep_for_a_while(Job& job) {
+  job.wait(kSteadyPace);
+  std::unique_ptr<Sampler> unused;
+  {
+    const std::lock_guard lock(spare_mutex_);
+    if (spare_owner_ == &job) unused = std::move(spare_);
+  }
+  if (!unused) return;
+  unused.reset();
+  release_free_memory();
+}
+
+HttpResponse Profiler::take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept) {
+  std::unique_ptr<Sampler> sampler;
+  std::unique_lock lock(spare_mutex_);
+  sampler.swap(spare_);
+  const bool is_steady =
+      length >= kSteadyPace && std::chrono::steady_clock::now() < last_ended_ + kSteadyPace;
+  lock.unlock();
+  try {
+    if (sampler)
+      sampler->begin_anew();
+    else
+      sampler = std::make_unique<Sampler>(request_, messages_);
+    if (!job.wait(length)) return error_response(503, "the profile was ended early");
+    const bool goes_on = is_steady && !sampler->is_old();
+    const Report report = goes_on ? sampler->take() : sampler->finish();
+    if (goes_on) kept = std::move(sampler);
+    sampler.reset();
+    if (length >= kSteadyPace) {
+      const std::lock_guard ending(spare_mutex_);
+      last_ended_ = std::chrono::steady_clock::now();
+    }
+
+    if (const auto losses = list_losses(report.losses); !losses.empty())
+      messages_.warn(
+          "a profile had losses, which its comments list; `go tool pprof -comments` "
+          "shows them");
+    auto body = std::make_shared<std::string>();
+    write_pprof(report, [&](std::string_view bytes) { body->append(bytes); });
+    ++finished_;
+    return profile_response(std::move(body));
+  } catch (const std::exception& error) {
+    const std::string why = "a profile failed: " + describe_failure(error);
+    messages_.warn(why);
+    return error_response(500, why);
+  }
+}
+
+std::vector<std::string> naming_gaps() {
+  std::vector<std::string> gaps;
+  if (!Kallsyms(open_regular("/proc/kallsyms")).has_addresses())
+    gaps.emplace_back(
+        "profiles cannot name the kernel's functions; that takes CAP_SYSLOG, and "
+        "kernel.kptr_restrict below 2");
+  const bool reads_any_file = has_capability(Capability{CAP_DAC_READ_SEARCH}) ||
+                              has_capability(Capability{CAP_DAC_OVERRIDE});
+  if (!has_capability(Capability{CAP_SYS_PTRACE}) || !reads_any_file)
+    gaps.emplace_back(
+        "profiles cannot name all functions of containers and of other users' processes; that "
+        "takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+  return gaps;
+}
+
+}  // namespace perftally

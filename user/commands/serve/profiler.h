@@ -1,0 +1,77 @@
+// Takes the profiles that clients ask for, each with a session and a thread of its own.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "base/messages.h"
+#include "commands/serve/http/http.h"
+#include "events/plan.h"
+
+namespace perftally {
+
+class Sampler;
+
+struct ProfileLimits {
+  std::size_t at_once = 2;
+  std::uint64_t seconds = 300;
+};
+
+class Profiler {
+ public:
+  Profiler(Request request, ProfileLimits limits, Messages messages);
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  // Ends those that run.
+  ~Profiler();
+
+  bool is_turned_off() const { return limits_.at_once == 0; }
+  // An HttpHandler.
+  Abandon handle(const HttpRequest& request, Respond respond);
+
+  // Any thread may ask for these two.
+  std::size_t running() const { return running_; }
+  std::uint64_t finished() const { return finished_; }
+
+ private:
+  class Job {
+   public:
+    void abandon();
+    // Returns false if it is abandoned first.
+    bool wait(std::chrono::seconds time);
+
+    std::thread thread;
+    std::atomic<bool> is_done = false;
+
+   private:
+    std::mutex mutex_;
+    std::condition_variable wake_;
+    bool is_abandoned_ = false;
+  };
+
+  Abandon start(std::chrono::seconds length, Respond respond);
+  // Leaves its sampler running, in `kept`, if the next profile is likely to come soon.
+  HttpResponse take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept);
+  void keep_for_a_while(Job& job);
+
+  Request request_;
+  ProfileLimits limits_;
+  Messages messages_;
+  std::list<std::shared_ptr<Job>> jobs_;
+  // Guards the next three.
+  std::mutex spare_mutex_;
+  std::unique_ptr<Sampler> spare_;
+  // The job that ends it, unless another takes it first.
+  const Job* spare_owner_ = nullptr;
+  std::chrono::steady_clock::time_point last_ended_;
+  std::atomic<std::size_t> running_ = 0;
+  std::atomic<std::uint64_t> finished_ = 0;
+};
+
+// What profiles will not be able to name with this process's rights, and the remedy.
+std::vector<std::string> naming_gaps();
+
+}  // namespace perftally

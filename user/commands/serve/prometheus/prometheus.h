@@ -1,0 +1,40 @@
+// Prometheus's text format, and a table of series in it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "commands/serve/prometheus/prometheus_names.h"
+#include "commands/serve/prometheus/series.h"
+
+namespace perftally {
+
+inline constexpr std::string_view kExpositionType = "text/plain; version=0.0.4; charset=utf-8";
+
+class Exposition {
+ public:
+  enum class Kind { kCounter, kGauge, kHistogram };
+
+  // The samples that follow are of this metric.
+  void begin(std::string name, Kind kind, std::string_view help);
+  // The value is `count` times `factor`. Whole numbers and nanoseconds keep every digit.
+  void sample(std::string_view labels, Wide count, double factor = 1);
+  void sample(std::string_view labels, const FixedHistogram& histogram);
+  // A metric of one sample.
+  void single(std::string name, Kind kind, std::string_view help, Wide count, double factor = 1);
+
+  std::string take() && { return std::move(text_); }
+
+ private:
+  void line(std::string_view ending, std::string_view labels, std::string_view value);
+
+  std::string text_;
+  std::string name_;
+};
+
+// The table's series are named by series_labels(), and `names` are those of its events. An event
+// that has never run has no counts, rather than zeros.
+void write_series(const SeriesTable& table, const Keys& keys, const std::vector<MetricName>& names,
+                  Exposition& out);
+
+}  // namespace perftally

@@ -1,0 +1,113 @@
+#include "commands/serve/requests.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "events/memory.h"
+#include "events/parse/resolve.h"
+#include "events/parse/syntax.h"
+
+namespace perftally {
+namespace {
+
+std::string text_of_group(const GroupSyntax& group) {
+  std::vector<std::string> members;
+  members.reserve(group.events.size());
+  for (const EventSyntax& event : group.events) members.push_back(event.text);
+  if (!group.has_braces) return members.front();
+  return fmt::format("{{{}}}{}{}", join(members, ","), group.modifiers.text.empty() ? "" : ":",
+                     group.modifiers.text);
+}
+
+bool is_for_weights(const std::string& group, const Request& asked) {
+  for (const EventGroup& resolved : resolve_events(group, asked.sysfs))
+    for (const Event& event : resolved.events)
+      if (event.counts_only_when_sampled() ||
+          (asked.weights && event.needs_pmu() && !event.uncore && !event.is_tool()))
+        return true;
+  return false;
+}
+
+// Where rows take more than read(), `auto` would fall back to estimates from samples.
+Request with_exact_engine(Request request) {
+  if (request.sampling || request.keys.need_task() || request.target.cgroups.any())
+    request.engine = EngineKind::kPercpu;
+  request.target.spares_isolated = true;
+  return request;
+}
+
+}  // namespace
+
+Keys parse_series_keys(std::string_view text) {
+  Keys keys;
+  try {
+    keys = parse_keys(text);
+  } catch (const Error& error) {
+    throw Error(error.what(),
+                "the keys of serve are cgroup, comm, cpu, core, die, socket and node, with commas "
+                "between");
+  }
+  if (keys.thread || keys.process)
+    throw Error("serve has no series by thread or process, as their ids come and go without end",
+                "use --by comm or --by cgroup; `perftally top` shows threads and processes");
+  if (keys.need_code())
+    throw Error("serve has no series by function or binary",
+                "its profiles at /debug/pprof/profile have those");
+  if (keys.mem)
+    throw Error("serve has no series by memory level, which only samples have",
+                "use `perftally record --by mem`");
+  return keys;
+}
+
+std::vector<Request> counting_requests(const Request& asked) {
+  Request counted = asked;
+  if (!counted.keys.any()) counted.keys.cgroup = true;
+  counted.events.clear();
+  Request sampled = counted;
+  sampled.sampling = true;
+  counted.weights = false;
+
+  for (const std::string& list : asked.events) {
+    // So that an error shows the list as it was typed.
+    resolve_events(list, asked.sysfs);
+    for (const GroupSyntax& group : parse_events(list)) {
+      const std::string text = text_of_group(group);
+      (is_for_weights(text, asked) ? sampled : counted).events.push_back(text);
+    }
+  }
+  if (asked.events.empty()) {
+    counted.events = {"cpu-clock,page-faults,context-switches"};
+    counted.optional_events = {"cycles,instructions"};
+    if (asked.weights) sampled.events = {std::string(kMemLoads)};
+  }
+  if (sampled.events.empty() && asked.weights)
+    throw Error("-W asks for weights, and none of these events has any",
+                "add an event of a hardware PMU, such as -e mem-loads");
+  if (sampled.events.empty() && asked.rate)
+    throw Error("-F and -c set how often weights are sampled, and no event is sampled for any",
+                "add -e mem-loads; --profile-freq sets the rate of profiles");
+
+  std::vector<Request> requests;
+  for (const Request& request : {counted, sampled})
+    if (!request.events.empty()) requests.push_back(with_exact_engine(request));
+  return requests;
+}
+
+// Rows by thread would grow with every thread that the machine starts meanwhile.
+Request profile_request(const Request& asked, std::uint64_t frequency) {
+  constexpr std::uint32_t kProfileStacks = 65536;
+  constexpr std::uint64_t kProfileNameBytes = 512 << 20;
+  return with_exact_engine({.events = {"cpu-clock"},
+                            .target = asked.target,
+                            .keys = {.comm = true, .cgroup = true},
+                            .sampling = true,
+                            .stacks = {.kind = StackPlan::Kind::kFramePointers,
+                                       .max_stacks = kProfileStacks,
+                                       .naming = {.max_bytes = kProfileNameBytes}},
+                            .rate = SampleRate{SampleRate::Kind::kFrequency, frequency},
+                            .max_threads = asked.max_threads,
+                            .sysfs = asked.sysfs});
+}
+
+}  // namespace perftally

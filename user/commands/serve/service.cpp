@@ -1,0 +1,195 @@
+#include "commands/serve/service.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "commands/serve/requests.h"
+#include "formats/text.h"
+#include "host/limits.h"
+#include "host/own_process.h"
+#include "symbols/elf/elf_file.h"
+#include "symbols/files/regular_file.h"
+#include "symbols/kernel/kernel_code.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::string_view kMetricsPath = "/metrics";
+constexpr std::string_view kProfilePath = "/debug/pprof/profile";
+constexpr std::string_view kHealthPath = "/healthz";
+
+// Its links are relative, so that they work behind a proxy.
+constexpr const char* kIndexPage = R"(<!DOCTYPE html>
+<html lang="en">
+<title>perftally</title>
+<h1>perftally</h1>
+<ul>
+<li><a href="metrics">/metrics</a>: counters for Prometheus
+<li><a href="debug/pprof/profile?seconds=10">/debug/pprof/profile?seconds=10</a>: a CPU profile
+<li><a href="healthz">/healthz</a>: whether counting works
+</ul>
+</html>
+)";
+
+// The usual remedy would open whole CPUs to every user, and still not allow BPF.
+Error with_remedy_for_service(const Error& error) {
+  const std::optional<int> paranoid = perf_event_paranoid();
+  if (error.hint().find("sysctl kernel.perf_event_paranoid") == std::string::npos) return error;
+  if (paranoid <= 2) return Error(error.what(), "run as root, or with CAP_BPF and CAP_PERFMON");
+  return Error(error.what(),
+               fmt::format("CAP_BPF and CAP_PERFMON are enough only after `sysctl -w "
+                           "kernel.perf_event_paranoid=2` (it is {}); else run as root, or add "
+                           "CAP_SYS_ADMIN",
+                           *paranoid));
+}
+
+// Each series keeps its row, and the rest is for newcomers between two readings.
+std::size_t max_rows_for(const SeriesTable::Limits& limits) {
+  return 4 * limits.max_series + 8192;
+}
+
+std::vector<Feed> open_feeds(const ServiceOptions& options, const Messages& messages) {
+  std::vector<Feed> feeds;
+  try {
+    for (const Request& request : counting_requests(options.request))
+      feeds.emplace_back(session_opener(request, max_rows_for(options.series), messages));
+  } catch (const Error& error) {
+    throw with_remedy_for_service(error);
+  }
+  return feeds;
+}
+
+// A parameter that was ignored, such as ?pid=1, would pass for a filter that had been applied.
+std::optional<HttpResponse> check_query(const HttpRequest& request) {
+  const bool is_profile = request.path == kProfilePath;
+  bool has_seconds = false;
+  for (const std::string_view term : split(request.query, "&")) {
+    const std::string_view name = term.substr(0, term.find('='));
+    if (!is_profile || name != "seconds")
+      return error_response(
+          400, fmt::format("unknown query parameter '{}'; {} takes {}", printable(name),
+                           request.path, is_profile ? "only seconds=N" : "none"));
+    if (std::exchange(has_seconds, true)) return error_response(400, "give seconds only once");
+  }
+  return std::nullopt;
+}
+
+std::string own_build_id() {
+  const std::optional<ElfFile> file = ElfFile::open(open_regular("/proc/self/exe"));
+  return file && !file->build_id().empty() ? file->build_id() : "unknown";
+}
+
+}  // namespace
+
+Service::Service(const ServiceOptions& options, Messages messages)
+    : build_id_(own_build_id()),
+      started_ns_(ns_since_1970()),
+      log_(std::move(messages)),
+      listener_(options.address),
+      access_(options.access, options.address.host, listener_.is_on_loopback()),
+      http_(listener_),
+      profiler_(profile_request(options.request, options.profile_frequency), options.profiles,
+                log_.messages()),
+      meter_(open_feeds(options, log_.messages()),
+             {.limits = options.series,
+              .write_more = [this](Exposition& out) { write_own_metrics(out); }},
+             log_.messages()) {
+  const Messages told = log_.messages();
+  if (!listener_.is_on_loopback())
+    told.warn(fmt::format(
+        "whoever reaches {} can read the metrics{}; there is no TLS, so put a proxy or "
+        "a firewall in front",
+        address().text(), options.access.token ? ", and the token travels in the clear" : ""));
+  if (options.profiles.at_once > 0) {
+    keep_kernel_symbols();
+    for (const std::string& gap : naming_gaps()) told.warn(gap);
+  }
+  release_free_memory();
+}
+
+void Service::run(int stop_fd) {
+  HttpLimits limits;
+  // The rest is for profiles, and for CPUs that come online.
+  limits.connections = std::clamp<std::size_t>(free_descriptors() / 4, 2, limits.connections);
+  http_.run(
+      limits,
+      [this](const HttpRequest& request, Respond respond) {
+        return route(request, std::move(respond));
+      },
+      stop_fd);
+}
+
+std::optional<HttpResponse> Service::refusal_of(const HttpRequest& request) const {
+  if (std::optional<HttpResponse> refusal = access_.check_host(request)) return refusal;
+  const std::string& path = request.path;
+  if (path != "/" && path != kMetricsPath && path != kProfilePath && path != kHealthPath)
+    return error_response(
+        404, fmt::format("the paths are {}, {} and {}", kMetricsPath, kProfilePath, kHealthPath));
+  if (request.method != "GET" && request.method != "HEAD") {
+    HttpResponse response = error_response(405, "the methods are GET and HEAD");
+    response.headers.emplace_back("Allow", "GET, HEAD");
+    return response;
+  }
+  if (path == kProfilePath) {
+    if (profiler_.is_turned_off())
+      return error_response(403, "profiles are turned off by --max-profiles 0");
+    if (std::optional<HttpResponse> refusal = access_.check_profile(request)) return refusal;
+  }
+  return check_query(request);
+}
+
+Abandon Service::route(const HttpRequest& request, Respond respond) {
+  const std::string& path = request.path;
+  if (std::optional<HttpResponse> refusal = refusal_of(request)) {
+    respond(std::move(*refusal));
+  } else if (path == kProfilePath) {
+    return profiler_.handle(request, std::move(respond));
+  } else if (path == kMetricsPath) {
+    meter_.scrape(std::move(respond));
+  } else if (path == kHealthPath) {
+    const std::optional<std::string> failure = meter_.failure();
+    respond(text_response(failure ? 503 : 200, failure.value_or("ok") + "\n"));
+  } else {
+    HttpResponse response = text_response(200, kIndexPage);
+    response.type = "text/html; charset=utf-8";
+    respond(std::move(response));
+  }
+  return {};
+}
+
+void Service::write_own_metrics(Exposition& out) const {
+  constexpr auto kCounter = Exposition::Kind::kCounter;
+  constexpr auto kGauge = Exposition::Kind::kGauge;
+  out.single("perftally_profiles_running", kGauge, "Profiles that are being taken.",
+             profiler_.running());
+  out.single("perftally_profiles_total", kCounter, "Profiles that were taken to their end.",
+             profiler_.finished());
+  out.single("perftally_http_connections", kGauge, "Open connections.", http_.connections());
+  out.single("perftally_http_dropped_connections_total", kCounter,
+             "Clients that were dropped for being too slow or too many.", http_.dropped());
+
+  utsname system{};
+  uname(&system);
+  out.begin("perftally_build_info", kGauge, "The build of perftally, and the kernel.");
+  out.sample(prometheus_label("build_id", build_id_) + "," +
+                 prometheus_label("kernel", system.release) + "," +
+                 prometheus_label("version", PERFTALLY_VERSION),
+             1);
+
+  const OwnUse use = own_use();
+  out.single("process_cpu_seconds_total", kCounter,
+             "CPU time of perftally's threads. Its BPF programs run on other tasks' time.",
+             use.cpu_ns, 1e-9);
+  out.single("process_resident_memory_bytes", kGauge, "Resident memory.", use.resident_bytes);
+  out.single("process_virtual_memory_bytes", kGauge, "Virtual memory.", use.virtual_bytes);
+  out.single("process_open_fds", kGauge, "Open file descriptors.", use.descriptors);
+  out.single("process_max_fds", kGauge, "The limit on those.", use.descriptor_limit);
+  out.single("process_start_time_seconds", kGauge, "When serving began, since 1970.", started_ns_,
+             1e-9);
+}
+
+}  // namespace perftally

@@ -1,0 +1,85 @@
+// Spells the lines of `perf stat`'s formats. Scripts parse them, so every width is perf's.
+#pragma once
+
+#include <clocale>
+#include <memory>
+
+#include "commands/stat/perf_stat.h"
+
+namespace perftally {
+
+// One of the fields before the counts, such as a die.
+struct PerfKey {
+  enum class Kind { kThread, kProcess, kComm, kNode, kSocket, kDie, kCore, kCpu };
+
+  Kind kind;
+  std::string name;
+  int number = 0;
+};
+
+// What a line begins with.
+struct PerfLead {
+  std::optional<std::uint64_t> time_ns;
+  bool is_summary = false;
+  std::vector<PerfKey> keys;
+  // How many CPUs of a socket, die, core or node count the event.
+  std::size_t cpus = 0;
+  // It stands later, after the event.
+  std::optional<std::string> cgroup;
+};
+
+struct PerfMetric {
+  std::string label;
+  Figure value;
+  std::optional<int> decimals;
+  bool is_percent = false;
+};
+
+struct PerfCount {
+  std::string_view name;
+  std::string unit;
+  Figure value;
+  bool is_supported = true;
+  bool is_whole = true;
+  // The value is only a lower bound.
+  bool is_incomplete = false;
+  double noise = 0;
+  std::uint64_t enabled_ns = 0;
+  std::uint64_t running_ns = 0;
+  // Those that have a value.
+  std::vector<PerfMetric> metrics;
+};
+
+class PerfLines {
+ public:
+  PerfLines(const PerfLayout& layout, std::size_t unit_width);
+
+  // `lead` is any line's, and `metrics` are the columns of a layout with metrics only.
+  std::string header(const PerfLead& lead, std::span<const PerfMetric> metrics,
+                     const std::string& title, std::size_t runs) const;
+  std::string count_lines(const PerfLead& lead, const PerfCount& count) const;
+  std::string metrics_line(const PerfLead& lead, std::span<const PerfMetric> metrics) const;
+  std::string footer(const Sheet& sheet) const;
+
+ private:
+  bool is(PerfLayout::Style style) const { return layout_.style == style; }
+  std::string fixed(double value, int decimals, int width = 0, bool grouped = false) const;
+  std::string field(std::string_view text) const;
+  std::string key_text(const PerfKey& key, std::size_t cpus) const;
+  std::string lead_text(const PerfLead& lead) const;
+  std::string cgroup_text(const PerfLead& lead) const;
+  std::string metric_number(const PerfMetric& metric) const;
+  std::string human_metric(const PerfMetric& metric) const;
+  std::string human_noise(double noise) const;
+  std::string human_lines(const PerfLead& lead, const PerfCount& count) const;
+  std::string separated_lines(const PerfLead& lead, const PerfCount& count) const;
+  std::string json_lines(const PerfLead& lead, const PerfCount& count) const;
+  std::string run_table(const Spread& spread, int decimals) const;
+
+  const PerfLayout& layout_;
+  std::size_t unit_width_;
+  // The user's in the human style. Null stands for "C".
+  std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> locale_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,45 @@
+// Prints the sheets of `stat`, in perf's formats or in our own.
+#pragma once
+
+#include "base/messages.h"
+#include "commands/stat/options.h"
+
+namespace perftally {
+
+class StatPrinter {
+ public:
+  // Finds out now whether results can be written.
+  explicit StatPrinter(const StatOptions& options);
+
+  Destinations& destinations() { return destinations_; }
+  // Each message comes once, however many runs there are.
+  const Messages& messages() const { return messages_; }
+
+  // Before each run starts.
+  void prepare(const RunInfo& run);
+  const Metrics& metrics() const { return *metrics_; }
+  // Whether perf would call the run one of a command, and so show its user and system time.
+  bool is_of_command() const { return is_of_command_; }
+
+  void print(Sheet sheet);
+
+ private:
+  bool has_layout(std::size_t output) const;
+  void write_in_layout(Sheet sheet, std::size_t output, const Sink& sink) const;
+  std::string title() const;
+  void list_rows(const RunInfo& run);
+  void list_cgroups(const RunInfo& run);
+
+  const StatOptions& options_;
+  Destinations destinations_;
+  // As in perf, a file begins with it.
+  std::string started_on_;
+  Messages messages_;
+  std::optional<Metrics> metrics_;
+  PerfSubject subject_;
+  bool is_of_command_ = false;
+  std::size_t sheets_ = 0;
+  std::size_t intervals_ = 0;
+};
+
+}  // namespace perftally

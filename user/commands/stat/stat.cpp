@@ -1,0 +1,169 @@
+// `perftally stat`: count without sampling, once or several times, and print.
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/run/existing_children.h"
+#include "cli/run/measure.h"
+#include "commands/stat/run.h"
+
+namespace perftally {
+namespace {
+
+constexpr int kAssertionFailed = 1;
+
+class Stat {
+ public:
+  explicit Stat(const StatOptions& options)
+      : options_(options), printer_(options), caveats_(printer_.messages()) {
+    if (options.control) control_.emplace(*options.control);
+    printer_.destinations().give_up_when(
+        [this] { return interrupted_ || is_ready(launcher_.signals().fd(), POLLIN); });
+  }
+
+  // Returns the exit status.
+  int run() {
+    try {
+      for (std::uint64_t done = 0; !stopped_ && (options_.runs == 0 || done < options_.runs);
+           ++done) {
+        printer_.destinations().require_any();
+        run_once();
+      }
+    } catch (const Error&) {
+      print_mean();
+      throw;
+    }
+    print_mean();
+    printer_.destinations().close();
+    return status_ == 0 && failed_ ? kAssertionFailed : status_;
+  }
+
+ private:
+  using Cause = Waiter::Wake::Cause;
+
+  void stop(int signal) {
+    stopped_ = interrupted_ = true;
+    if (status_ == 0 && !options_.measure.command.empty()) status_ = 128 + signal;
+  }
+
+  void run_hook(std::string_view option, const std::string& line) {
+    if (stopped_) return;
+    const Launcher::Ended ended = launcher_.run_shell(line);
+    if (ended.interruption != 0) return stop(ended.interruption);
+    if (ended.status != 0)
+      throw Error(fmt::format("the command of {} failed with status {}", option, ended.status),
+                  fmt::format("it was: {}", line));
+  }
+
+  void run_once() {
+    for (const std::string& line : options_.before) run_hook("--pre", line);
+    if (stopped_) return;
+    if (options_.syncs) sync();
+    if (count() != 0) return;
+    for (const std::string& line : options_.after) run_hook("--post", line);
+  }
+
+  int count() {
+    const MeasureOptions& measure = options_.measure;
+    Run run(launcher_, measure.request, measure.command, printer_.messages());
+    printer_.prepare(run.info());
+    // The counts do not show it, so it is left out only where it would spoil JSON or CSV.
+    Messages messages = printer_.messages();
+    messages.terse = printer_.destinations().mixes_with_messages() &&
+                     measure.view.formats() != std::set{Format::kTable};
+    warn_of_existing_children(measure.request.target, messages);
+    if (const int signal = run.start()) {
+      stop(signal);
+      return status_;
+    }
+    int status = 0;
+    report_at_once([&] { status = count_and_print(run); });
+    return status;
+  }
+
+  int count_and_print(Run& run) {
+    StatRun counting(options_, run, control_ ? &*control_ : nullptr, printer_, caveats_);
+    const Waiter::Wake wake = counting.count();
+    interrupted_ = run.waiter().interruption() != 0;
+    stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded || run.has_failed();
+
+    // As in measure(). perf tells how a command ended before its counts.
+    const bool command_first =
+        wake.cause == Cause::kCommandEnded || printer_.destinations().has_terminal() ||
+        (options_.layout && wake.cause != Cause::kSignal && wake.cause != Cause::kFailure);
+    int status = command_first ? settle(run, wake) : 0;
+    Sheet sheet = counting.conclude();
+    if (options_.runs <= 1)
+      print(std::move(sheet));
+    else if (!(interrupted_ || run.has_failed()) || repeats_.runs() == 0)
+      repeats_.add(sheet.report);
+    if (stopped_) print_mean();
+    if (!command_first) status = settle(run, wake);
+    if (run.has_failed()) throw ReportedError();
+    return status;
+  }
+
+  int settle(Run& run, const Waiter::Wake& wake) {
+    const int status = run.settle(wake);
+    if (status != 0) status_ = status;
+    const int signal = run.job() != nullptr ? run.job()->command().fatal_signal() : 0;
+    const bool after_intervals =
+        wake.cause == Cause::kDeadline && options_.measure.schedule.interval_count;
+    if (signal != 0 && options_.layout && !options_.quiet && !after_intervals)
+      print_plain(fmt::format("{}: {}", options_.measure.command.front(), strsignal(signal)));
+    return status;
+  }
+
+  void print(Sheet sheet) {
+    const std::vector<std::string> failures =
+        failed_assertions(options_.metrics, printer_.metrics(), sheet);
+    if (!options_.measure.schedule.interval_ns || options_.summary)
+      printer_.print(std::move(sheet));
+    for (const std::string& failure : failures) print_plain("perftally: assertion " + failure);
+    failed_ |= !failures.empty();
+  }
+
+  void print_mean() {
+    if (repeats_.runs() == 0) return;
+    const Repeats repeats = std::exchange(repeats_, {});
+    print({repeats.mean(), repeats.spread(), options_.summary});
+  }
+
+  const StatOptions& options_;
+  // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
+  StatPrinter printer_;
+  std::optional<Control> control_;
+  Launcher launcher_;
+  Caveats caveats_;
+  Repeats repeats_;
+  bool stopped_ = false;
+  // By a signal, and not by the end of the target.
+  bool interrupted_ = false;
+  bool failed_ = false;
+  // The last that was not 0.
+  int status_ = 0;
+};
+
+}  // namespace
+
+int run_stat(std::span<const std::string> arguments) {
+  const std::optional<StatOptions> options = parse_stat(arguments);
+  if (!options) return 0;
+  if (options->measure.dry_run) return measure(options->measure);
+  try {
+    return Stat(*options).run();
+  } catch (const LaunchError& error) {
+    const std::string& program = options->measure.command.front();
+    if ((program != "record" && program != "report") || error.exit_status() != kNotFound) throw;
+    throw Error(fmt::format("perftally stat does not support perf's `stat {}`", program),
+                "save counts with --format json; `perftally report` reads what `perf stat record` "
+                "wrote");
+  }
+}
+
+}  // namespace perftally

@@ -1,0 +1,117 @@
+#include "commands/top/columns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+using ColumnKind = TopColumns::Column::Kind;
+
+Figure rate_of(const TopColumns::Column& column, const Sheet& sheet, const Tally& cell) {
+  const EventResult& event = sheet.report.events[column.index];
+  if (!event.knows(cell) || sheet.report.duration_ns == 0) return std::nullopt;
+  const double value = event.scaled(cell);
+  if (event.info.is_level) return value;
+  const double rate = value / sheet.seconds();
+  if (column.kind == ColumnKind::kCpu) return 100 * rate / kNsPerSecond;
+  return event.info.unit == "ns" ? rate / kNsPerMs : rate;
+}
+
+}  // namespace
+
+TopColumns::TopColumns(const MetricList& list, const std::vector<EventInfo>& events)
+    : metrics_(list, events) {
+  const auto clock = std::find_if(events.begin(), events.end(), [](const EventInfo& event) {
+    return event.column && event.traits.is_clock && !event.traits.is_uncore;
+  });
+  const auto clock_index = static_cast<std::size_t>(clock - events.begin());
+  if (clock != events.end())
+    add({ColumnKind::kCpu, clock_index, std::string(kCpuColumn), clock->name});
+  for (const bool unasked : {false, true}) {
+    add_metrics(unasked, events);
+    for (std::size_t index = 0; index < events.size(); ++index)
+      if (index != clock_index && events[index].traits.is_optional == unasked)
+        add_event(index, events[index]);
+  }
+}
+
+void TopColumns::add(Column column) {
+  const std::string name = column.name;
+  const auto is_namesake = [&](const Column& other) {
+    return same_letters(other.name, column.name);
+  };
+  for (int number = 2; std::any_of(columns_.begin(), columns_.end(), is_namesake); ++number)
+    column.name = fmt::format("{}#{}", name, number);
+  columns_.push_back(std::move(column));
+}
+
+void TopColumns::add_event(std::size_t index, const EventInfo& event) {
+  if (event.traits.is_optional && !event.column && event.status_if_unopened != Status::kNotCounted)
+    return;
+  add({ColumnKind::kEvent, index, event.name + (event.user_only ? ":u" : ""), event.traits.kind,
+       (event.unit == "ns" && !event.is_level ? "ms" : event.unit) + (event.is_level ? "" : "/s")});
+}
+
+void TopColumns::add_metrics(bool unasked, const std::vector<EventInfo>& events) {
+  const std::vector<Metrics::Metric>& all = metrics_.all();
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    const MetricDefinition& definition = all[index].definition;
+    if (!all[index].is_shown || all[index].is_unasked != unasked) continue;
+    const auto is_same_but_asked = [&](const Metrics::Metric& other) {
+      return other.is_shown && !other.is_unasked &&
+             same_letters(other.definition.name, definition.name);
+    };
+    // The metric beside a clock would repeat the CPU time.
+    if (unasked && (events[*all[index].event].traits.is_clock ||
+                    std::any_of(all.begin(), all.end(), is_same_but_asked)))
+      continue;
+    add({ColumnKind::kMetric, index, definition.name, "",
+         same_letters(definition.unit, definition.name) ? "" : definition.unit,
+         definition.decimals});
+  }
+}
+
+std::vector<Figure> TopColumns::values(const Sheet& sheet, RowOrTotal row) const {
+  const std::vector<Figure> metrics = metrics_.values(sheet, row);
+  std::vector<Figure> values;
+  values.reserve(columns_.size());
+  for (const Column& column : columns_) {
+    if (column.kind == ColumnKind::kMetric) {
+      values.push_back(metrics[column.index]);
+      continue;
+    }
+    const EventResult& event = sheet.report.events[column.index];
+    values.push_back(event.info.column ? rate_of(column, sheet, sheet.tally(event, row))
+                                       : std::nullopt);
+  }
+  return values;
+}
+
+std::vector<Figure> TopColumns::values_of_sum(const Sheet& sheet,
+                                              std::span<const Tally> cells) const {
+  Sheet one{.report = {.engine = sheet.report.engine,
+                       .duration_ns = sheet.report.duration_ns,
+                       .events = sheet.report.events,
+                       .rows = Rows(cells.size())}};
+  const std::size_t row = one.report.rows.append({});
+  std::copy(cells.begin(), cells.end(), one.report.rows.cells(row).begin());
+  return values(one, row);
+}
+
+std::vector<Figure> TopColumns::unattributed(const Sheet& sheet) const {
+  std::vector<Figure> values;
+  values.reserve(columns_.size());
+  for (const Column& column : columns_)
+    values.push_back(
+        column.kind == ColumnKind::kMetric
+            ? std::nullopt
+            : rate_of(column, sheet, {.count = sheet.report.events[column.index].unattributed}));
+  return values;
+}
+
+}  // namespace perftally

@@ -1,0 +1,141 @@
+#include "commands/top/interval.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+namespace perftally {
+namespace {
+
+// Tasks outside the pid namespace have id 0 too.
+bool is_idle_task(const RowLabel& label) {
+  const std::string_view name = label.comm.view();
+  return label.tid == Tid{0} && (name == "swapper" || name.starts_with("swapper/"));
+}
+
+// The estimates of a total are those of whole CPUs, so what is left is scaled by its own times.
+Tally without_idle(const Tally& total, const Tally& idle) {
+  if (idle.empty()) return total;
+  const auto rest = [&](std::uint64_t Tally::*field) {
+    return total.*field - std::min(total.*field, idle.*field);
+  };
+  return {rest(&Tally::count), rest(&Tally::enabled_ns), rest(&Tally::running_ns)};
+}
+
+class ViewRows {
+ public:
+  ViewRows(const TopInterval& interval, const Keys& view)
+      : names_(interval.process_names), view_(view), rows_(interval.report.rows.columns()) {}
+
+  // Rows come in the order in which they were made, so a task ends up with its newest name.
+  std::span<Tally> cells_for(const RowLabel& fine) {
+    const RowLabel label = coarsen(fine);
+    const bool by_name = view_.comm || (view_.thread && label.tid == Tid{0});
+    const auto [found, is_new] =
+        known_.try_emplace({label.pid, label.tid, label.process_birth, label.place,
+                            std::string(by_name ? label.comm.view() : ""), label.cgroup},
+                           rows_.size());
+    if (is_new) rows_.append(label);
+    if (view_.thread || (view_.process && fine.tid == leader_of(fine.pid)))
+      rows_.label(found->second).comm = fine.comm;
+    return rows_.cells(found->second);
+  }
+
+  Rows take() && { return std::move(rows_); }
+
+ private:
+  RowLabel coarsen(const RowLabel& fine) const {
+    RowLabel label{.id = RowId{rows_.size() + 1}, .place = fine.place.under(view_)};
+    if (view_.show_pid()) {
+      label.pid = fine.pid;
+      label.process_birth = fine.process_birth;
+    }
+    if (view_.thread) label.tid = fine.tid;
+    if (view_.cgroup) label.cgroup = fine.cgroup;
+    if (view_.show_comm()) label.comm = fine.comm;
+    if (const auto name = names_.find(fine.pid);
+        name != names_.end() && view_.process && !view_.thread && !view_.comm)
+      label.comm = name->second;
+    return label;
+  }
+
+  const std::map<Pid, Comm>& names_;
+  Keys view_;
+  Rows rows_;
+  std::map<std::tuple<Pid, Tid, std::uint64_t, Place, std::string, CgroupPath>, std::size_t> known_;
+};
+
+}  // namespace
+
+bool TopInterval::can_show(const Keys& view) const {
+  return (report.keys.cgroup || !view.cgroup) && (report.keys.need_cpu() || !view.need_cpu());
+}
+
+RunInfo join_runs(RunInfo tasks, const RunInfo& uncore) {
+  const std::size_t events = tasks.events.size();
+  const auto columns = static_cast<std::size_t>(std::count_if(
+      tasks.events.begin(), tasks.events.end(), [](const EventInfo& one) { return one.column; }));
+  for (EventInfo event : uncore.events) {
+    if (event.column) *event.column += columns;
+    if (event.traits.group) *event.traits.group += events;
+    tasks.events.push_back(std::move(event));
+  }
+  return tasks;
+}
+
+Snapshot join_snapshots(Snapshot tasks, const Snapshot& uncore) {
+  std::vector<Tally>& totals = tasks.totals.events;
+  const std::size_t first = totals.size();
+  totals.insert(totals.end(), uncore.totals.events.begin(), uncore.totals.events.end());
+  tasks.totals.losses += uncore.totals.losses;
+  tasks.rows.widen(totals.size());
+  for (std::size_t row = 0; row < uncore.rows.size(); ++row) {
+    const std::size_t added =
+        tasks.rows.append({.tid = kAnyTask, .place = uncore.rows.label(row).place});
+    add_cells(tasks.rows.cells(added).subspan(first), uncore.rows.cells(row));
+  }
+  return tasks;
+}
+
+std::vector<Pid> leaderless_processes(const Rows& rows) {
+  std::set<Pid> processes;
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    if (raw(rows.label(row).pid) > 0) processes.insert(rows.label(row).pid);
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    processes.erase(Pid{raw(rows.label(row).tid)});
+  return {processes.begin(), processes.end()};
+}
+
+FoldedView fold(const TopInterval& interval, const Keys& view) {
+  const Report& fine = interval.report;
+  std::vector<Tally> idle(fine.rows.columns());
+  std::vector<Tally> of_no_task(fine.rows.columns());
+  ViewRows rows(interval, view);
+  for (std::size_t row = 0; row < fine.rows.size(); ++row) {
+    const RowLabel& label = fine.rows.label(row);
+    if (is_idle_task(label)) {
+      add_cells(idle, fine.rows.cells(row));
+      // A place where nothing else ran keeps its row.
+      if (!view.need_task()) rows.cells_for(label);
+    } else if (label.tid == kAnyTask && view.need_task()) {
+      add_cells(of_no_task, fine.rows.cells(row));
+    } else {
+      add_cells(rows.cells_for(label), fine.rows.cells(row));
+    }
+  }
+
+  Report report{.engine = fine.engine,
+                .keys = view,
+                .duration_ns = fine.duration_ns,
+                .events = fine.events,
+                .rows = std::move(rows).take()};
+  for (EventResult& event : report.events) {
+    if (!event.info.column) continue;
+    event.unattributed += of_no_task[*event.info.column].count;
+    event.total = without_idle(event.total, idle[*event.info.column]);
+    if (!event.total.ran() && event.total.enabled_ns > 0) event.status = Status::kNotCounted;
+  }
+  return {{.report = std::move(report)}, std::move(idle)};
+}
+
+}  // namespace perftally

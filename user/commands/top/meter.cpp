@@ -1,0 +1,161 @@
+#include "commands/top/meter.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "events/parse/resolve.h"
+#include "events/parse/syntax.h"
+#include "events/requested.h"
+#include "host/tasks.h"
+
+namespace perftally {
+namespace {
+
+constexpr Keys kEveryPlace{.cpu = true, .core = true, .node = true};
+
+bool names_uncore(const std::string& event, const Request& request) {
+  return resolve_events(event, request.sysfs).front().events.front().uncore;
+}
+
+void add_as_typed(const GroupSyntax& group, const std::vector<std::string>& members,
+                  Request& request) {
+  if (members.empty()) return;
+  const std::string& modifiers = group.modifiers.text;
+  request.events.push_back(group.has_braces ? fmt::format("{{{}}}{}{}", join(members, ","),
+                                                          modifiers.empty() ? "" : ":", modifiers)
+                                            : members.front());
+}
+
+// Takes the uncore events out of the request, and returns one for them alone.
+Request split_off_uncore(Request& tasks) {
+  Request uncore{.wants_defaults = false,
+                 .target = {.cpus = tasks.target.cpus},
+                 .keys = kEveryPlace,
+                 .merge = tasks.merge,
+                 .engine = tasks.engine,
+                 .sysfs = tasks.sysfs};
+  std::set<std::string> uncore_inputs;
+  for (const EventGroup& group : requested_events(tasks))
+    for (const Event& event : group.events)
+      if (event.uncore) uncore_inputs.insert(event.inputs.begin(), event.inputs.end());
+
+  tasks.wants_defaults = tasks.events.empty();
+  for (const std::string& list : std::exchange(tasks.events, {})) {
+    for (const GroupSyntax& group : parse_events(list)) {
+      std::vector<std::string> of_tasks;
+      std::vector<std::string> of_uncore;
+      for (const EventSyntax& event : group.events)
+        (names_uncore(event.text, tasks) ? of_uncore : of_tasks).push_back(event.text);
+      add_as_typed(group, of_tasks, tasks);
+      add_as_typed(group, of_uncore, uncore);
+    }
+  }
+  for (const std::string& input : std::exchange(tasks.inputs, {}))
+    (uncore_inputs.contains(input) ? uncore : tasks).inputs.push_back(input);
+  return uncore;
+}
+
+}  // namespace
+
+Snapshot TopMeter::Counted::take_gain() {
+  Snapshot now = session->snapshot();
+  session->forget_idle_rows();
+  Snapshot gain = subtract(now, previous);
+  previous = std::move(now);
+  return gain;
+}
+
+TopMeter::TopMeter(const Request& request, const Keys& view, Messages messages)
+    : request_(request), messages_(std::move(messages)), caveats_(messages_) {
+  const Request uncore = split_off_uncore(request_);
+  try {
+    tasks_.session = open_tasks(view);
+  } catch (const Unavailable& error) {
+    if (view.cgroup || request_.target.cgroups.any()) throw;
+    no_cgroups_ = error;
+    tasks_.session = open_tasks(view);
+  }
+  if (!uncore.events.empty() || !uncore.inputs.empty())
+    uncore_.session = std::make_unique<Session>(uncore, messages_);
+  describe();
+  try {
+    require_own_proc();
+  } catch (const Error&) {
+    has_own_proc_ = false;
+  }
+}
+
+// Only rows by thread tell idle time from work, so every view has them. On a large machine, one for
+// each thread and CPU is dear, and is kept only while it is shown. But a session of tasks must
+// last, as a new one would not know the children that they have started.
+Keys TopMeter::keys_for(const Keys& view) const {
+  Keys keys{.thread = true, .comm = true, .cgroup = !no_cgroups_};
+  if (view.need_cpu() || request_.target.is_tasks()) keys |= kEveryPlace;
+  return keys;
+}
+
+std::unique_ptr<Session> TopMeter::open_tasks(const Keys& view) {
+  request_.keys = keys_for(view);
+  auto session = std::make_unique<Session>(request_, messages_);
+  // Room for each thread's rows of this interval and the last. Tasks that take ever new names, or
+  // start ever new threads, then cannot use up top's memory.
+  const std::size_t rows_per_thread = request_.keys.need_cpu() ? 8 : 2;
+  session->limit_rows(rows_per_thread * std::max(request_.max_threads, kDefaultMaxThreads));
+  return session;
+}
+
+void TopMeter::describe() {
+  info_ = tasks_.session->info();
+  if (uncore_.session) info_ = join_runs(info_, uncore_.session->info());
+}
+
+void TopMeter::begin_interval() {
+  if (uncore_.session) losses_ += uncore_.take_gain().totals.losses;
+  since_ns_ = now_ns();
+  losses_ += tasks_.take_gain().totals.losses;
+}
+
+void TopMeter::start() {
+  tasks_.session->start();
+  if (uncore_.session) uncore_.session->start();
+  begin_interval();
+  start_ns_ = since_ns_;
+}
+
+std::vector<int> TopMeter::failure_fds() const {
+  return {tasks_.session->failure_fd(), uncore_.session ? uncore_.session->failure_fd() : -1};
+}
+
+std::unique_ptr<Session> TopMeter::open_for(const Keys& view) {
+  if (view.cgroup && no_cgroups_) throw Error(*no_cgroups_);
+  return keys_for(view) == info_.keys ? nullptr : open_tasks(view);
+}
+
+void TopMeter::change_to(std::unique_ptr<Session> session) {
+  // The old one leaves the PMU before the new one starts.
+  tasks_ = {.session = std::move(session)};
+  tasks_.session->start();
+  describe();
+  begin_interval();
+}
+
+TopInterval TopMeter::take_interval() {
+  // First, while the time is still that of the other snapshot.
+  const Snapshot uncore = uncore_.session ? uncore_.take_gain() : Snapshot();
+  since_ns_ = now_ns();
+  Snapshot gain = tasks_.take_gain();
+  if (uncore_.session) gain = join_snapshots(std::move(gain), uncore);
+  losses_ += gain.totals.losses;
+
+  TopInterval interval{.sampled = gain.sampled, .losses_so_far = losses_};
+  interval.report = reconcile(info_, std::move(gain));
+  interval.report.interval_end_ns = since_ns_ - start_ns_;
+  caveats_.tell(info_, interval.report);
+  for (const Pid pid : leaderless_processes(interval.report.rows))
+    if (const Comm name = has_own_proc_ ? comm_of(leader_of(pid)) : Comm(); !name.view().empty())
+      interval.process_names[pid] = name;
+  return interval;
+}
+
+}  // namespace perftally

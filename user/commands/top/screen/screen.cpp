@@ -1,0 +1,257 @@
+#include "commands/top/screen/screen.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <clocale>
+#include <csignal>
+#include <cwchar>
+#include <tuple>
+
+#include "base/error.h"
+
+// Otherwise erase, move, clear and many more would be macros in the sources compiled with this one.
+#define NCURSES_NOMACROS
+#include <curses.h>
+#include <termcap.h>
+
+namespace perftally {
+namespace {
+
+constexpr const char* kWithoutScreen =
+    "`perftally stat -I 1000 --per-thread` prints the same counts";
+// How long an Escape waits for the rest of a key's sequence.
+constexpr int kEscapeWaitMs = 50;
+// So that a flood of input does not hold up the counting, or a signal.
+constexpr int kMostKeysAtOnce = 256;
+
+struct InkStyle {
+  attr_t without_colours;
+  attr_t with_colours;
+  short foreground = -1;
+  short background = -1;
+};
+
+// In the order of Ink.
+constexpr std::array<InkStyle, 7> kInkStyles{
+    {{A_NORMAL, A_NORMAL},
+     {A_DIM, A_DIM},
+     {A_BOLD, A_BOLD},
+     {A_REVERSE, A_REVERSE},
+     {A_REVERSE | A_BOLD, A_NORMAL, COLOR_BLACK, COLOR_CYAN},
+     {A_NORMAL, A_NORMAL, COLOR_CYAN},
+     {A_BOLD, A_BOLD, COLOR_YELLOW}}};
+
+std::optional<TopKey> key_of(int code) {
+  constexpr auto kKeys = std::to_array<std::pair<int, TopKey>>({{KEY_UP, TopKey::kUp},
+                                                                {KEY_DOWN, TopKey::kDown},
+                                                                {KEY_LEFT, TopKey::kLeft},
+                                                                {KEY_RIGHT, TopKey::kRight},
+                                                                {KEY_PPAGE, TopKey::kPageUp},
+                                                                {KEY_NPAGE, TopKey::kPageDown},
+                                                                {KEY_HOME, TopKey::kHome},
+                                                                {KEY_END, TopKey::kEnd},
+                                                                {KEY_ENTER, TopKey::kEnter},
+                                                                {'\r', TopKey::kEnter},
+                                                                {KEY_BACKSPACE, TopKey::kBackspace},
+                                                                {'\b', TopKey::kBackspace},
+                                                                {0x7f, TopKey::kBackspace}});
+  for (const auto& [known, key] : kKeys)
+    if (code == known) return key;
+  return code <= UCHAR_MAX ? std::optional(TopKey{code}) : std::nullopt;
+}
+
+sigset_t set_of_signals(std::initializer_list<int> numbers) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : numbers) sigaddset(&set, number);
+  return set;
+}
+
+// Job control does not reach a terminal other than the controlling one.
+bool is_in_foreground() {
+  const pid_t holder = tcgetpgrp(STDIN_FILENO);
+  return holder < 0 || holder == getpgrp();
+}
+
+// By SIGTSTP, which the kernel drops where there is no shell to continue the job.
+void stop_until_continued() {
+  struct sigaction by_default {};
+  by_default.sa_handler = SIG_DFL;
+  sigaction(SIGTSTP, &by_default, nullptr);
+  const sigset_t stop = set_of_signals({SIGTSTP});
+  raise(SIGTSTP);
+  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+}
+
+void watch_for_input(const Fd& watch, int fd) {
+  epoll_event event{.events = EPOLLIN};
+  if (epoll_ctl(watch.get(), EPOLL_CTL_ADD, fd, &event) != 0)
+    throw system_error("cannot watch the terminal", errno);
+}
+
+}  // namespace
+
+void require_terminal() {
+  for (const auto& [fd, name] : {std::pair{STDOUT_FILENO, "output"}, {STDIN_FILENO, "input"}})
+    if (isatty(fd) == 0)
+      throw Error(fmt::format("top needs a terminal, and standard {} is none", name),
+                  kWithoutScreen);
+  const char* name = std::getenv("TERM");
+  const std::string hint = fmt::format("try TERM=xterm; without a screen, {}", kWithoutScreen);
+  if (name == nullptr || *name == '\0') throw Error("TERM does not name the terminal", hint);
+  if (tgetent(nullptr, name) != 1)
+    throw Error(fmt::format("terminfo does not know the terminal '{}'", name), hint);
+  if (tgetstr("cm", nullptr) == nullptr)
+    throw Error(fmt::format("the terminal '{}' cannot place its cursor", name), hint);
+}
+
+struct Screen::Curses {
+  Curses() : screen(newterm(nullptr, stdout, stdin)) {
+    if (screen == nullptr) throw Error("cannot set up the terminal", kWithoutScreen);
+    cbreak();
+    noecho();
+    keypad(stdscr, true);
+    nodelay(stdscr, true);
+    leaveok(stdscr, true);
+    // Otherwise a screen is left half drawn while input waits.
+    typeahead(-1);
+    if (std::getenv("ESCDELAY") == nullptr) set_escdelay(kEscapeWaitMs);
+    curs_set(0);
+
+    const char* refusal = std::getenv("NO_COLOR");
+    has_colours = (refusal == nullptr || *refusal == '\0') && has_colors() && start_color() == OK &&
+                  use_default_colors() == OK;
+    for (std::size_t ink = 1; has_colours && ink < kInkStyles.size(); ++ink)
+      init_pair(static_cast<short>(ink), kInkStyles[ink].foreground, kInkStyles[ink].background);
+  }
+  Curses(const Curses&) = delete;
+  Curses& operator=(const Curses&) = delete;
+  ~Curses() { delscreen(screen); }
+
+  void use(Ink ink) const {
+    const InkStyle& style = kInkStyles[static_cast<std::size_t>(ink)];
+    wattr_set(stdscr, has_colours ? style.with_colours : style.without_colours,
+              has_colours ? static_cast<short>(ink) : short{0}, nullptr);
+  }
+
+  SCREEN* screen;
+  bool has_colours = false;
+};
+
+Screen::Screen() : type_(wcwidth) {
+  std::setlocale(LC_CTYPE, "");
+  const sigset_t wanted = set_of_signals({SIGWINCH, SIGTSTP, SIGCONT});
+  pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
+  signals_ =
+      checked_fd(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch for signals");
+  watch_ = checked_fd(epoll_create1(EPOLL_CLOEXEC), "cannot watch the terminal");
+  watch_for_input(watch_, signals_.get());
+}
+
+Screen::~Screen() {
+  give_back();
+}
+
+bool Screen::take() {
+  if (taken_ || !is_in_foreground()) return taken_;
+  if (!curses_) {
+    curses_ = std::make_unique<Curses>();
+  } else {
+    // The modes to give back are those of now, and curses resumes only what it has ended.
+    def_shell_mode();
+    if (!isendwin()) endwin();
+    reset_prog_mode();
+    // Curses would wait for the next read, and so miss the first arrow key.
+    keypad(stdscr, true);
+  }
+  taken_ = true;
+  watch_for_input(watch_, STDIN_FILENO);
+  follow_size();
+  return true;
+}
+
+void Screen::give_back() {
+  if (!taken_) return;
+  taken_ = false;
+  epoll_ctl(watch_.get(), EPOLL_CTL_DEL, STDIN_FILENO, nullptr);
+  // In the background, the terminal is another job's, and a change of its modes would stop ours.
+  if (is_in_foreground()) endwin();
+}
+
+void Screen::follow_size() {
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
+    resize_term(size.ws_row, size.ws_col);
+  size_ = {static_cast<std::size_t>(COLS), static_cast<std::size_t>(LINES)};
+  // The next wgetch() would paint what is left of the old screen, up to the last cell. In one
+  // column, curses fills that cell together with stray characters, which then stay.
+  werase(stdscr);
+  clearok(curscr, true);
+}
+
+void Screen::follow_signal(int number) {
+  if (number == SIGWINCH) {
+    if (taken_) follow_size();
+    return;
+  }
+  // SIGSTOP gives no notice, so at SIGCONT the terminal may have been anyone's.
+  give_back();
+  if (number == SIGTSTP) stop_until_continued();
+}
+
+Screen::Input Screen::read() {
+  Input input;
+  for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) == sizeof info;) {
+    follow_signal(static_cast<int>(info.ssi_signo));
+    input.needs_drawing = true;
+  }
+  // Asked for no event, poll() tells only of a hang-up or an error.
+  input.closed = is_ready(STDIN_FILENO, 0) || is_ready(STDOUT_FILENO, 0);
+  for (int count = 0; taken_ && !input.closed && count < kMostKeysAtOnce; ++count) {
+    const int code = wgetch(stdscr);
+    if (code == ERR) break;
+    if (code == '\f')
+      follow_size();
+    else if (const auto key = key_of(code))
+      input.keys.push_back(*key);
+    input.needs_drawing = true;
+  }
+  return input;
+}
+
+void Screen::draw(const std::vector<ScreenLine>& lines) const {
+  werase(stdscr);
+  for (std::size_t at = 0; at < lines.size(); ++at) {
+    wmove(stdscr, static_cast<int>(at), 0);
+    for (const InkedText& part : lines[at]) {
+      curses_->use(part.ink);
+      waddwstr(stdscr, part.text.c_str());
+    }
+  }
+  wrefresh(stdscr);
+}
+
+void Screen::print(const std::vector<ScreenLine>& lines) {
+  std::string text;
+  for (const ScreenLine& line : lines) {
+    std::mbstate_t state{};
+    std::array<char, MB_LEN_MAX> bytes{};
+    for (const InkedText& part : line)
+      for (const wchar_t one : part.text)
+        if (const std::size_t size = std::wcrtomb(bytes.data(), one, &state); size <= bytes.size())
+          text.append(bytes.data(), size);
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  std::ignore = write_all(STDOUT_FILENO, text);
+}
+
+}  // namespace perftally

@@ -1,0 +1,180 @@
+#include "commands/top/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/strings.h"
+#include "formats/table/cells.h"
+
+namespace perftally {
+namespace {
+
+using ValueKind = TopColumns::Column::Kind;
+
+std::vector<std::string> key_texts(const Keys& keys, const RowLabel& label) {
+  std::vector<std::string> texts;
+  for (KeyCell& cell : key_cells(keys, label)) texts.push_back(std::move(cell.value));
+  return texts;
+}
+
+bool is_before(const std::string& key, const RowLabel& a, const RowLabel& b) {
+  if (key == "PID") return a.pid < b.pid;
+  if (key == "TID") return a.tid < b.tid;
+  if (key == "COMMAND") return lower(a.comm.view()) < lower(b.comm.view());
+  if (key == "CGROUP") return a.cgroup < b.cgroup;
+  if (key == "NODE") return a.place.node < b.place.node;
+  return key == "CPU" ? a.place.cpu < b.place.cpu : a.place < b.place;
+}
+
+// Rows with equal values must not swap places from one interval to the next.
+auto steady_order(const RowLabel& label) {
+  return std::tuple(label.pid, label.tid, label.comm.view(), label.cgroup.view(), label.place,
+                    label.process_birth);
+}
+
+std::string value_text(const TopColumns::Column& column, Figure value) {
+  if (!value) return "-";
+  const std::optional<int> decimals = column.kind == ValueKind::kCpu ? 1 : column.decimals;
+  if (!decimals || std::abs(*value) >= 1e5) return short_number(*value);
+  const double least = std::pow(10, -*decimals);
+  if (*value > 0 && *value < least / 2) return fmt::format("<{:.{}f}", least, *decimals);
+  return fmt::format("{:.{}f}", *value, *decimals);
+}
+
+}  // namespace
+
+std::string short_number(double value) {
+  if (value < 0) return "-" + short_number(-value);
+  if (value == 0) return "0";
+  if (value < 0.00995) return fmt::format("{:.1e}", value);
+  if (value < 9.995) return fmt::format("{:.{}f}", value, value < 0.0995 ? 3 : 2);
+  if (value < 99.95) return fmt::format("{:.1f}", value);
+  if (value < 999'999.5) return grouped(fmt::format("{:.0f}", value));
+  double scaled = value / 1000;
+  for (const char prefix : std::string_view("MGTPE")) {
+    scaled /= 1000;
+    if (scaled < 999.5)
+      return fmt::format("{:.{}f}{}", scaled, int{scaled < 9.995} + int{scaled < 99.95}, prefix);
+  }
+  return fmt::format("{:.1e}", value);
+}
+
+bool passes_filter(std::string_view filter, const std::vector<std::string>& cells) {
+  const bool negated = trim(filter).starts_with('!');
+  const std::string wanted = lower(trim(filter).substr(negated ? 1 : 0));
+  const std::vector<std::string_view> parts = split(wanted, "|");
+  if (parts.empty()) return true;
+  for (const std::string& cell : cells)
+    for (const std::string_view part : parts)
+      if (lower(cell).find(part) != std::string::npos) return !negated;
+  return negated;
+}
+
+TopTable::TopTable(const TopInterval& interval, const TopColumns& columns, const TopView& view)
+    : columns_(columns),
+      folded_(fold(interval, view.keys)),
+      totals_(columns.values(folded_.sheet, std::nullopt)) {
+  const TopOrder order = order_of(view, columns);
+  for (const std::size_t column : {std::size_t{0}, order.value.value_or(0)})
+    if (column < totals_.size() && columns.all()[column].kind != ValueKind::kMetric)
+      share_column_ = column;
+
+  for (std::size_t row = 0; row < report().rows.size(); ++row) {
+    if (view.filter.empty() ||
+        passes_filter(view.filter, key_texts(view.keys, report().rows.label(row))))
+      shown_.push_back(
+          {row, order.value ? columns.values(folded_.sheet, row)[*order.value] : std::nullopt});
+    else
+      filtered_out_.push_back(row);
+  }
+  sort(order, column_names(view.keys, columns)[order.column]);
+}
+
+void TopTable::sort(const TopOrder& order, const std::string& name) {
+  std::sort(shown_.begin(), shown_.end(), [&](const Ranked& a, const Ranked& b) {
+    const RowLabel& left = report().rows.label(a.row);
+    const RowLabel& right = report().rows.label(b.row);
+    if (a.value.has_value() != b.value.has_value()) return a.value.has_value();
+    if (a.value != b.value) return (*a.value > *b.value) == order.descending;
+    if (!order.value && is_before(name, left, right)) return !order.descending;
+    if (!order.value && is_before(name, right, left)) return order.descending;
+    return steady_order(left) < steady_order(right);
+  });
+}
+
+TopEntry TopTable::entry(std::vector<std::string> keys, const std::vector<Figure>& values) const {
+  TopEntry result{.keys = std::move(keys)};
+  for (std::size_t column = 0; column < values.size(); ++column)
+    result.values.push_back(value_text(columns_.all()[column], values[column]));
+  if (share_column_ && totals_[*share_column_].value_or(0) > 0)
+    result.share = std::min(values[*share_column_].value_or(0) / *totals_[*share_column_], 1.0);
+  return result;
+}
+
+TopEntry TopTable::sum(std::string label, const std::vector<std::size_t>& rows) const {
+  std::vector<Tally> cells(report().rows.columns());
+  for (const std::size_t row : rows)
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      cells[column] += report().rows.cells(row)[column];
+  return entry({std::move(label)}, columns_.values_of_sum(folded_.sheet, cells));
+}
+
+TopEntry TopTable::row(std::size_t rank) const {
+  const std::size_t index = shown_[rank].row;
+  return entry(key_texts(report().keys, report().rows.label(index)),
+               columns_.values(folded_.sheet, index));
+}
+
+TopEntry TopTable::off_screen(std::size_t first, std::size_t count) const {
+  std::vector<std::size_t> rows;
+  for (std::size_t rank = 0; rank < shown_.size(); ++rank)
+    if (rank < first || rank >= first + count) rows.push_back(shown_[rank].row);
+  std::vector<std::string> parts;
+  if (first > 0) parts.push_back(grouped(first) + " above");
+  if (rows.size() > first) parts.push_back(grouped(rows.size() - first) + " below");
+  return sum(join(parts, ", "), rows);
+}
+
+std::optional<TopEntry> TopTable::filtered_out() const {
+  if (filtered_out_.empty()) return std::nullopt;
+  return sum(grouped(filtered_out_.size()) + " filtered out", filtered_out_);
+}
+
+std::optional<TopEntry> TopTable::unattributed() const {
+  if (std::none_of(report().events.begin(), report().events.end(),
+                   [](const EventResult& event) { return event.unattributed > 0; }))
+    return std::nullopt;
+  return entry({"unattributed"}, columns_.unattributed(folded_.sheet));
+}
+
+std::optional<TopEntry> TopTable::idle() const {
+  if (all_empty(folded_.idle)) return std::nullopt;
+  TopEntry result =
+      entry({"idle, not in total"}, columns_.values_of_sum(folded_.sheet, folded_.idle));
+  result.share = 0;
+  return result;
+}
+
+TopEntry TopTable::total() const {
+  TopEntry result = entry({"total, " + row_noun(report().keys, report().rows.size())}, totals_);
+  result.share = 0;
+  for (std::size_t at = 0; at < totals_.size(); ++at) {
+    const TopColumns::Column& column = columns_.all()[at];
+    if (column.kind == ValueKind::kMetric) continue;
+    if (const Status status = report().events[column.index].status; status != Status::kCounted)
+      result.values[at] = absent(status);
+  }
+  return result;
+}
+
+bool TopTable::is_scaled(std::size_t column) const {
+  const TopColumns::Column& one = columns_.all()[column];
+  if (one.kind == ValueKind::kMetric) return false;
+  const EventResult& event = report().events[one.index];
+  return event.total.multiplexed() && !event.info.is_level;
+}
+
+}  // namespace perftally

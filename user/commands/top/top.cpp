@@ -1,0 +1,203 @@
+// `perftally top`: takes intervals and keys as they come, and draws what the view asks for.
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/run/existing_children.h"
+#include "cli/run/run.h"
+#include "commands/top/backlog.h"
+#include "commands/top/meter.h"
+#include "commands/top/options.h"
+#include "commands/top/screen/compose.h"
+#include "commands/top/screen/screen.h"
+
+namespace perftally {
+namespace {
+
+// `fg` sends no signal to a job that runs in the background, so that has to look for itself.
+constexpr std::uint64_t kBackgroundLookNs = 200 * kNsPerMs;
+
+class LiveView {
+ public:
+  using Cause = Waiter::Wake::Cause;
+
+  LiveView(const TopOptions& options, TopMeter& meter, HeldWarnings& warnings)
+      : schedule_(options.measure.schedule),
+        meter_(meter),
+        warnings_(warnings),
+        columns_(options.metrics, meter.info().events),
+        view_(options.view) {
+    if (!view_.sort.empty()) view_.sort = find_column(view_.sort, view_.keys, columns_);
+  }
+
+  // Returns what ended the run, with the terminal given back. The user's own end is kInput.
+  Waiter::Wake follow(Waiter& waiter) {
+    grid_ns_ = meter_.since_ns();
+    if (schedule_.timeout_ns) end_ns_ = grid_ns_ + *schedule_.timeout_ns;
+    plan_tick();
+    std::optional<Waiter::Wake> end;
+    while (!end) end = step(waiter);
+    screen_.give_back();
+    if (end->cause != Cause::kSignal && end->cause != Cause::kInput) print_last();
+    return *end;
+  }
+
+ private:
+  // Ticks stay on their grid. Those that passed while perftally was held up are left out.
+  void plan_tick() {
+    const std::uint64_t interval_ns = *schedule_.interval_ns;
+    // So is one that would make a sliver of an interval, whose rates say little.
+    const std::uint64_t earliest_ns = std::max(now_ns(), meter_.since_ns() + interval_ns / 2);
+    tick_ns_ = grid_ns_ + ((earliest_ns - grid_ns_) / interval_ns + 1) * interval_ns;
+  }
+
+  std::optional<Waiter::Wake> step(Waiter& waiter) {
+    const bool has_terminal = screen_.take();
+    if (has_terminal && needs_drawing_) draw();
+    needs_drawing_ = !has_terminal;
+    const std::uint64_t look_ns = has_terminal ? UINT64_MAX : now_ns() + kBackgroundLookNs;
+    const Waiter::Wake wake =
+        waiter.wait(std::min({tick_ns_, end_ns_, look_ns}), screen_.fd(), meter_.failure_fds());
+    if (wake.cause == Cause::kFailure) {
+      take_interval();
+      throw Error("the counting has failed", "start top again");
+    }
+    if (wake.cause != Cause::kDeadline && wake.cause != Cause::kInput) return wake;
+
+    if (now_ns() >= tick_ns_) {
+      take_interval();
+      plan_tick();
+      if (++intervals_ == schedule_.interval_count) return Waiter::Wake{Cause::kDeadline};
+    }
+    if (now_ns() >= end_ns_) return Waiter::Wake{Cause::kDeadline};
+    const Screen::Input input = screen_.read();
+    needs_drawing_ |= input.needs_drawing;
+    press(input.keys);
+    if (input.closed || view_.quits) return Waiter::Wake{Cause::kInput};
+    return std::nullopt;
+  }
+
+  bool has_interval() const { return interval_ && interval_->can_show(view_.keys); }
+
+  void take_interval() {
+    TopInterval interval = meter_.take_interval();
+    if (!view_.paused || !has_interval()) interval_ = std::move(interval);
+    needs_drawing_ = true;
+  }
+
+  void press(const std::vector<TopKey>& keys) {
+    const Keys before = view_.keys;
+    for (const TopKey key : keys) view_.press(key, columns_, extent_);
+    if (!keys.empty()) notice_.clear();
+    if (view_.keys == before || view_.quits) return;
+    // Opening a session takes a moment.
+    if (screen_.take()) draw();
+    std::unique_ptr<Session> session;
+    try {
+      session = meter_.open_for(view_.keys);
+    } catch (const Error& error) {
+      notice_ = error.with_hint();
+      warnings_.messages(false).warn(notice_);
+      // Tab goes on from the view that failed, or it would never get past that.
+      if (keys.back() == TopKey::kTab && view_.keys.cgroup) return press({TopKey::kTab});
+      view_.keys = before;
+    }
+    if (!session) return;
+    meter_.change_to(std::move(session));
+    grid_ns_ = meter_.since_ns();
+    plan_tick();
+  }
+
+  TopScene scene() const {
+    return {meter_.info(), columns_, view_, has_interval() ? &*interval_ : nullptr};
+  }
+
+  void draw() {
+    if (const auto news = warnings_.take_news()) notice_ = *news;
+    TopScene shown = scene();
+    shown.warnings = warnings_.all();
+    if (!notice_.empty()) shown.notice = "warning: " + notice_;
+    const TopScreen composed = compose_screen(shown, screen_.size(), screen_.type());
+    extent_ = composed.extent;
+    screen_.draw(composed.lines);
+  }
+
+  // A screen that ends by itself would take its last table with it.
+  void print_last() {
+    if (!has_interval()) take_interval();
+    view_.page = TopView::Page::kTable;
+    view_.filter_before.reset();
+    TopScene shown = scene();
+    shown.is_printout = true;
+    // With a line to spare for the prompt.
+    const ScreenSize size{screen_.size().width, screen_.size().height - 1};
+    Screen::print(compose_screen(shown, size, screen_.type()).lines);
+  }
+
+  const Schedule& schedule_;
+  TopMeter& meter_;
+  HeldWarnings& warnings_;
+  TopColumns columns_;
+  TopView view_;
+  Screen screen_;
+  std::optional<TopInterval> interval_;
+  TopExtent extent_;
+  std::string notice_;
+  bool needs_drawing_ = true;
+  std::uint64_t grid_ns_ = 0;
+  std::uint64_t tick_ns_ = 0;
+  std::uint64_t end_ns_ = UINT64_MAX;
+  std::uint64_t intervals_ = 0;
+};
+
+int settle_top(Job* job, const Waiter::Wake& wake) {
+  if (wake.cause == Waiter::Wake::Cause::kTargetEnded)
+    print_plain("perftally: the target has ended");
+  return job != nullptr ? settle_job(*job, wake) : 0;
+}
+
+}  // namespace
+
+int run_top(std::span<const std::string> arguments) {
+  std::optional<TopOptions> options = parse_top(arguments);
+  if (!options) return 0;
+  require_terminal();
+  const std::vector<std::string>& command = options->measure.command;
+  Request& request = options->measure.request;
+
+  // In this order, an error gives the terminal back before anything that was held is printed.
+  const Launcher launcher;
+  HeldWarnings warnings;
+  std::optional<HeldOutput> output;
+  std::unique_ptr<Job> job;
+  if (!command.empty()) {
+    output.emplace();
+    job = launcher.launch(command, [&] { output->redirect(); });
+  }
+  if (request.target.is_command()) {
+    request.target.tasks = {leader_of(job->pid())};
+    request.target.drops_events = changes_identity(command.front());
+  }
+  Waiter waiter(request.target, launcher.signals(), job.get());
+  const Messages messages = warnings.messages(options->measure.view.verbose);
+  warn_of_existing_children(request.target, messages);
+  std::optional<std::uint64_t> end_ns;
+  try {
+    TopMeter meter(request, options->view.keys, messages);
+    LiveView view(*options, meter, warnings);
+    if (const auto signal = launcher.signals().take()) return job ? 128 + signal->number : 0;
+    meter.start();
+    end_ns = options->measure.schedule.end_ns(meter.since_ns());
+    if (job) job->release();
+    return settle_top(job.get(), view.follow(waiter));
+  } catch (const std::exception& failure) {
+    if (!job || !job->command().running()) throw;
+    print_failure(failure);
+  }
+  announce_uncounted_command(waiter, end_ns);
+  settle_job(*job, waiter.wait(end_ns));
+  throw ReportedError();
+}
+
+}  // namespace perftally

@@ -1,0 +1,186 @@
+#include "engine/bpf/bpf_engine.h"
+
+#include <fmt/core.h>
+
+#include "engine/attach.h"
+#include "engine/probes.h"
+#include "host/tasks.h"
+
+namespace perftally {
+namespace {
+
+// A program on a tracepoint's event would hide that tracepoint from every other perf user.
+Plan without_sampled_tracepoints(Plan plan, const Messages& messages) {
+  for (Event& event : plan.events) {
+    if (!event.is_tracepoint() || !event.rate) continue;
+    messages.warn(fmt::format("{} is counted but not sampled; --engine user samples tracepoints",
+                              event.name));
+    event.rate.reset();
+  }
+  return plan;
+}
+
+}  // namespace
+
+void require_bpf_for(const Plan& plan) {
+  if (plan.events.size() > PT_MAX_EVENTS)
+    throw Unavailable(fmt::format("the BPF engines count at most {} events, and this run has {}",
+                                  int{PT_MAX_EVENTS}, plan.events.size()),
+                      "spread them over several runs");
+  require_bpf();
+}
+
+void require_inheritance(const Plan& plan) {
+  if (!plan.target.is_tasks())
+    throw Unavailable("the inherit engine follows a command, -p or -t, not whole CPUs",
+                      "use --engine percpu");
+  require_bpf_for(plan);
+  if (!can_inherit_sample_read())
+    throw Unavailable("this kernel cannot inherit a PERF_SAMPLE_READ group, as Linux 6.12 can",
+                      "--engine percpu is exact here");
+}
+
+BpfEngine::BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids)
+    : plan_(without_sampled_tracepoints(setup.plan, setup.messages)),
+      inherited_(inherited),
+      program_(program_setup(plan_, inherited, event_ids, setup.witness != nullptr),
+               setup.messages),
+      wake_fd_(program_.closed_rows().fd()),
+      stacks_(plan_.stacks.is_wanted()
+                  ? std::make_unique<StackReader>(program_, setup.ledger, plan_, *setup.symbolizer)
+                  : nullptr),
+      reader_(program_, setup.ledger, plan_, stacks_.get()) {}
+
+std::vector<int> BpfEngine::wake_fds() const {
+  std::vector<int> fds = stacks_ ? stacks_->mappings().wake_fds() : std::vector<int>();
+  fds.push_back(wake_fd_);
+  return fds;
+}
+
+std::uint64_t BpfEngine::samples_so_far() {
+  std::uint64_t samples = 0;
+  program_.for_each_cpu([&](const pt_cpu& cpu) {
+    for (const pt_banks& banks : std::span(cpu.totals, plan_.events.size()))
+      for (const pt_tally& bank : banks.bank) samples += bank.samples;
+  });
+  return samples;
+}
+
+void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
+  const auto& [planned, events, mode, is_for_setuid] = what;
+  if (plan_.is_bound_to_cpus(planned) && !holds(plan_.cpus_of(planned), cpu)) return;
+
+  const OpenGroup& group =
+      cpu_groups_[cpu].emplace_back(OpenGroup::open(plan_, events, mode, kAnyTask, cpu).value());
+  for (const OpenGroup::Member& member : group.members()) {
+    if (mode.counts) program_.set_counter(member.event, cpu, member.fd.get());
+    if (!mode.samples(plan_.events[member.event])) continue;
+    program_.attach_to_sampler(member.fd.get());
+    if (samples_on_cpus() || is_for_setuid)
+      program_.add_event_id(member.id, member.event + (is_for_setuid ? PT_SETUID_SAMPLER : 0));
+  }
+}
+
+void BpfEngine::open_on_cpus(PerCpu what) {
+  what.mode.program_takes_stacks = plan_.stacks.is_wanted();
+  for (const Cpu cpu : plan_.target.cpus) open_on(cpu, what);
+  per_cpu_.push_back(std::move(what));
+}
+
+void BpfEngine::open_counters(const PlannedGroup& group, const OpenMode& mode) {
+  std::vector<std::size_t> events = indexes_of(group);
+  const EventSet hooked = counted_by_hook(plan_);
+  std::erase_if(events, [&](std::size_t event) { return has_event(hooked, event); });
+  if (!events.empty()) open_on_cpus({group, events, mode});
+}
+
+void BpfEngine::start_setuid_sampler(std::size_t event) {
+  open_on_cpus({plan_.group_of(event),
+                {event},
+                {.sample = true, .sample_type = sample_fields(plan_), .counts = false},
+                true});
+  for (const auto& [cpu, groups] : cpu_groups_)
+    if (!groups.empty()) groups.back().enable();
+}
+
+void BpfEngine::mark_incomplete(EventSet events, Incomplete cause) {
+  for (std::size_t event = 0; event < plan_.events.size(); ++event)
+    if (has_event(events, event)) marks_.mark_incomplete(event, cause);
+}
+
+Totals BpfEngine::read() {
+  Totals totals = reader_.read();
+  const EventSet throttled = program_.take_throttled_samplers();
+  for (const auto& [sampler, counted] : stopped_with_)
+    if (has_event(throttled, sampler)) mark_incomplete(counted, Incomplete::kThrottled);
+  // The next read of any other counter makes up for one that failed.
+  if (std::exchange(failed_reads_, totals.losses.reads) != totals.losses.reads)
+    for (const PlannedGroup& group : plan_.groups)
+      if (plan_.may_multiplex(group) && plan_.events[group.first].modifiers.pinned)
+        mark_incomplete(events_of(group), Incomplete::kFailedRead);
+  totals.losses += marks_;
+  return totals;
+}
+
+void BpfEngine::attach_program(const OpenGroup& group) {
+  for (const OpenGroup::Member& member : group.members())
+    if (plan_.events[member.event].rate) program_.attach_to_sampler(member.fd.get());
+}
+
+void BpfEngine::add_ids(const OpenGroup& group) {
+  for (const OpenGroup::Member& member : group.members())
+    program_.add_event_id(member.id, member.event);
+}
+
+void BpfEngine::mark_targets() {
+  const Target& target = plan_.target;
+  if (!target.is_tasks()) return;
+  if (target.is_command()) program_.set_launched(target.tasks.front());
+
+  // The hook marks the children of marked threads. Those that an unmarked one started meanwhile
+  // turn up in the next pass. So may a child that is listed just before the hook sees it, without
+  // end.
+  constexpr int kMostPasses = 20;
+  bool news = true;
+  for (int pass = 0; news && pass < kMostPasses; ++pass) {
+    news = false;
+    for (const Tid tid : target_threads(target)) news |= program_.mark_target(tid);
+  }
+}
+
+void BpfEngine::enable_on(Cpu cpu) {
+  std::vector<OpenGroup>& groups = cpu_groups_[cpu];
+  if (program_.needs_clocks())
+    program_.set_clock(cpu, groups.emplace_back(open_pinned_clock(cpu)).fd());
+  for (const OpenGroup& group : groups) group.enable();
+}
+
+void BpfEngine::start() {
+  if (stacks_) stacks_->mappings().start();
+  for (const Cpu cpu : plan_.target.cpus) enable_on(cpu);
+  for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_START);
+}
+
+void BpfEngine::stop() {
+  for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_STOP);
+  for (const auto& [cpu, groups] : cpu_groups_)
+    for (const OpenGroup& group : groups) group.disable();
+}
+
+// A CPU that is offline cannot be told to stop. It stays among those that snapshots ask, with its
+// dead counters, so that it is in order from the moment that it returns.
+void BpfEngine::follow_cpu(Cpu cpu, bool online) {
+  if (stacks_ && online) stacks_->watch(cpu);
+  if (!plan_.target.wants(cpu)) return;
+  program_.ask(cpu, PT_STOP);
+  if (!online) return;
+
+  plan_.set_online(cpu, true);
+  for (const OpenGroup& group : std::exchange(cpu_groups_[cpu], {}))
+    for (const OpenGroup::Member& member : group.members()) program_.remove_event_id(member.id);
+  for (const PerCpu& what : per_cpu_) open_on(cpu, what);
+  enable_on(cpu);
+  program_.ask(cpu, PT_START);
+}
+
+}  // namespace perftally

@@ -1,0 +1,90 @@
+// What the two BPF engines share: the programs, their per-CPU counters, the targets and the maps.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "engine/bpf/map_reader.h"
+#include "engine/bpf/program_setup.h"
+#include "engine/engine.h"
+#include "loader/tally_program.h"
+#include "perf/group.h"
+
+namespace perftally {
+
+// Throws Unavailable unless BPF can be loaded, and can hold the plan's events.
+void require_bpf_for(const Plan& plan);
+
+// Throws Unavailable unless the target and the kernel suit the inherit engine.
+void require_inheritance(const Plan& plan);
+
+class BpfEngine : public Engine {
+ public:
+  void start() override;
+  void stop() override;
+  std::vector<int> wake_fds() const override;
+  void collect() override { reader_.collect(); }
+  Totals read() override;
+  MapUse map_use() const override { return reader_.use(); }
+  std::uint64_t samples_so_far() override;
+  bool counts_cpus() const override { return true; }
+  void follow_cpu(Cpu cpu, bool online) override;
+
+ protected:
+  // Loads the programs. They read the events in `inherited` from each thread's
+  // own copies, and the others from per-CPU counters. `event_ids` is how many ids they may be
+  // given for tasks.
+  BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids);
+
+  // What the engine opens on each CPU: some of a group's events.
+  struct PerCpu {
+    PlannedGroup group;
+    std::vector<std::size_t> events;
+    // With the program on those that sample. The programs read them if the mode counts.
+    OpenMode mode;
+    // Its samples count only for tasks that have lost their inherited events.
+    bool is_for_setuid = false;
+  };
+
+  // Opens the group's share of the per-CPU counters, which sample if `mode` says so.
+  void open_counters(const PlannedGroup& group, const OpenMode& mode);
+  void open_on_cpus(PerCpu what);
+  // Opens a sampler on each CPU of a run that has started. See PerCpu::is_for_setuid.
+  void start_setuid_sampler(std::size_t event);
+  // The counts of `counted` stop while the kernel throttles that sampler.
+  void stop_with(std::size_t sampler, EventSet counted) { stopped_with_[sampler] |= counted; }
+  void mark_incomplete(EventSet events, Incomplete cause);
+  void attach_program(const OpenGroup& group);
+  void add_ids(const OpenGroup& group);
+  // The hooks must be attached, so that no birth goes unseen.
+  void mark_targets();
+
+  // Otherwise the samples of per-CPU events are dropped.
+  virtual bool samples_on_cpus() const = 0;
+
+  const Plan& plan() const { return plan_; }
+  TallyProgram& program() { return program_; }
+  std::map<Cpu, std::vector<OpenGroup>>& cpu_groups() { return cpu_groups_; }
+  std::uint64_t switches() const { return reader_.switches(); }
+  bool is_inherited(std::size_t event) const { return has_event(inherited_, event); }
+
+ private:
+  void open_on(Cpu cpu, const PerCpu& what);
+  void enable_on(Cpu cpu);
+
+  Plan plan_;
+  EventSet inherited_;
+  std::vector<PerCpu> per_cpu_;
+  std::map<Cpu, std::vector<OpenGroup>> cpu_groups_;
+  TallyProgram program_;
+  int wake_fd_;
+  std::unique_ptr<StackReader> stacks_;
+  MapReader reader_;
+  std::map<std::size_t, EventSet> stopped_with_;
+  std::uint64_t failed_reads_ = 0;
+  // Only what is incomplete.
+  Losses marks_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,192 @@
+// The `inherit` engine: groups that each thread inherits, read by the programs as (id, tid) series.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "engine/attach.h"
+#include "engine/bpf/bpf_engine.h"
+#include "engine/bpf/pacemaker.h"
+#include "engine/probes.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kUsePercpu = "--engine percpu is exact here";
+
+CpuList places_of(const Plan& plan, const PlannedGroup& group) {
+  return plan.is_bound_to_cpus(group) ? plan.cpus_of(group) : CpuList{kAnyCpu};
+}
+
+std::size_t events_per_thread(const Plan& plan) {
+  std::size_t count = 0;
+  for (const PlannedGroup& group : plan.groups) count += group.size * places_of(plan, group).size();
+  return count;
+}
+
+void check_twins(const EngineSetup& setup) {
+  if (!twins_fit(setup.plan))
+    refuse_or_warn(
+        setup,
+        "the inherit engine needs two counters for each hardware event, and the PMU would "
+        "have to multiplex them",
+        "--engine percpu needs one");
+}
+
+class InheritEngine : public BpfEngine {
+ public:
+  InheritEngine(const EngineSetup& setup, std::size_t most_threads)
+      : BpfEngine(setup, readable_in_place(setup.plan),
+                  most_threads * events_per_thread(setup.plan)),
+        messages_(setup.messages),
+        pacemaker_(Pacemaker::make(plan(), program())),
+        unseen_(plan().events.size()) {
+    for (const PlannedGroup& group : plan().groups) open_twins(group);
+    program().attach_hooks();
+    if (readable_in_place(plan()) != 0 && !exit_hook_sees_events(program()))
+      refuse_or_warn(setup,
+                     "this kernel frees a thread's events before the exit hook, so what it counted "
+                     "since its last sample or switch is unattributed",
+                     kUsePercpu);
+
+    groups_ = open_on_threads(setup, events_per_thread(plan()), [&](const auto& tids) {
+                return open_on(tids);
+              }).groups;
+    mark_targets();
+    std::size_t ids = 0;
+    for (const OpenGroup& group : groups_) ids += group.members().size();
+    if (ids > most_threads * events_per_thread(plan()))
+      throw Unavailable("the target starts threads too fast for a clean attach", kUsePercpu);
+    for (const OpenGroup& group : groups_) add_ids(group);
+  }
+
+  // The programs watch for all the time that the groups count.
+  void start() override {
+    BpfEngine::start();
+    if (plan().target.is_command()) return;
+    enable_all(groups_);
+    program().set_groups_enabled(true);
+  }
+
+  void stop() override {
+    program().set_groups_enabled(false);
+    disable_all(groups_);
+    BpfEngine::stop();
+    pacemaker_.reset();
+    stopped_ = true;
+  }
+
+  std::vector<int> wake_fds() const override {
+    std::vector<int> fds = BpfEngine::wake_fds();
+    if (pacemaker_) fds.push_back(pacemaker_->fd());
+    return fds;
+  }
+
+  void collect() override {
+    BpfEngine::collect();
+    follow_wake_ups();
+  }
+
+  // read() is the total of an inherited event, but it cannot be taken at the same instant as the
+  // maps. It is taken first, and whatever it has beyond the programs' sum they will never see.
+  Totals read() override {
+    std::vector<std::uint64_t> counts(plan().events.size());
+    for (OpenGroup& group : groups_) {
+      if (!group.read()) ++failed_reads_;
+      for (std::size_t member = 0; member < group.members().size(); ++member)
+        counts[group.members()[member].event] += group.last_reading()[member].count;
+    }
+
+    Totals totals = BpfEngine::read();
+    // That has emptied the ring, and with it any wake-up.
+    follow_wake_ups();
+    for (std::size_t event = 0; event < counts.size(); ++event) {
+      std::uint64_t& total = totals.events[event].count;
+      if (is_inherited(event) && counts[event] > total)
+        unseen_[event] = std::max(unseen_[event], counts[event] - total);
+      total += unseen_[event];
+    }
+    totals.losses.reads += failed_reads_;
+    if (stopped_) advise(totals.events.front().enabled_ns);
+    return totals;
+  }
+
+ private:
+  bool samples_on_cpus() const final { return false; }
+
+  void open_twins(const PlannedGroup& group) {
+    open_counters(group, {.sample = plan().has_any(group, &Event::counts_only_when_sampled)});
+    for (const std::size_t event : indexes_of(group))
+      stop_with(event, events_of(group) & readable_in_place(plan()));
+  }
+
+  // A setuid program has lost the inherited samplers. One of a PMU would take a third counter.
+  void follow_wake_ups() {
+    if (pacemaker_) pacemaker_->follow();
+    if (stopped_ || !program().saw_setuid_exec() || std::exchange(samples_setuid_, true)) return;
+    try {
+      for (std::size_t event = 0; event < plan().events.size(); ++event)
+        if (plan().events[event].rate && !plan().events[event].needs_pmu())
+          start_setuid_sampler(event);
+    } catch (const Error& error) {
+      messages_.warn("a setuid program is counted, but has no samples: " + error.with_hint());
+    }
+  }
+
+  // Each thread is marked as it gets its groups, so a child process has both or neither.
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
+    OpenMode mode = task_mode(plan().target);
+    mode.sample = true;
+    mode.program_takes_stacks = plan().stacks.is_wanted();
+    mode.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID | sample_fields(plan());
+
+    std::vector<OpenGroup> groups;
+    program().clear_targets();
+    for (const Tid tid : tids) {
+      program().mark_target(tid);
+      for (const PlannedGroup& group : plan().groups)
+        for (const Cpu cpu : places_of(plan(), group))
+          if (auto opened = OpenGroup::open(plan(), indexes_of(group), mode, tid, cpu))
+            attach_program(groups.emplace_back(std::move(*opened)));
+    }
+    return groups;
+  }
+
+  // The kernel takes an inherited group off and on at every switch, for some microseconds.
+  void advise(std::uint64_t on_cpu_ns) const {
+    constexpr std::uint64_t kManySwitches = 20'000;
+    constexpr std::uint64_t kShortTurnNs = 50'000;
+    if (switches() >= kManySwitches && on_cpu_ns / switches() < kShortTurnNs)
+      messages_.warn(fmt::format(
+          "the target made {}, and the inherit engine slows each; --engine percpu gives the same "
+          "rows for less",
+          count_of(switches(), "context switch", "context switches")));
+  }
+
+  Messages messages_;
+  std::optional<Pacemaker> pacemaker_;
+  std::vector<OpenGroup> groups_;
+  std::vector<std::uint64_t> unseen_;
+  std::uint64_t failed_reads_ = 0;
+  bool samples_setuid_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
+  const Plan& plan = setup.plan;
+  require_inheritance(plan);
+  check_tasks_take_events(plan);
+
+  const std::size_t threads = target_threads(plan.target).size();
+  // On each CPU: a twin of each event, its sampler for setuid programs, and two clocks.
+  const std::size_t descriptors =
+      (2 * plan.events.size() + 2) * plan.target.cpus.size() + threads * events_per_thread(plan);
+  require_room(plan, TallyProgram::kDescriptors + descriptors, true);
+
+  check_twins(setup);
+  return std::make_unique<InheritEngine>(setup, most_attached(plan.target, threads));
+}
+
+}  // namespace perftally

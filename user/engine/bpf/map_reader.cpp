@@ -1,0 +1,165 @@
+#include "engine/bpf/map_reader.h"
+
+#include <unordered_map>
+
+#include "engine/bpf/weight_reader.h"
+
+namespace perftally {
+namespace {
+
+Tally to_tally(const pt_tally& tally) {
+  return {tally.count, tally.enabled_ns, tally.running_ns, tally.samples};
+}
+
+// What a bank has gained over the copy, which then catches up.
+Tally gain_over(pt_tally& copy, const pt_tally& now) {
+  return to_tally(now) - to_tally(std::exchange(copy, now));
+}
+
+struct ClosedRow {
+  explicit ClosedRow(std::span<const std::byte> record)
+      : head(*reinterpret_cast<const pt_closed_row*>(record.data())),
+        banks(reinterpret_cast<const pt_banks*>(&head + 1),
+              (record.size() - sizeof head) / sizeof(pt_banks)) {}
+
+  const pt_closed_row& head;
+  std::span<const pt_banks> banks;
+};
+
+void drain_rows(RingReader& ring, const std::function<void(const ClosedRow&)>& visit) {
+  ring.drain([&](std::span<const std::byte> record) {
+    if (record.size() > sizeof(pt_closed_row)) visit(ClosedRow(record));
+  });
+}
+
+}  // namespace
+
+MapReader::MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan, StackReader* stacks)
+    : program_(program),
+      ledger_(ledger),
+      plan_(plan),
+      stacks_(stacks),
+      labels_(program, plan),
+      totals_taken_(possible_cpus() * plan.events.size()),
+      totals_(plan.events.size()),
+      increments_(plan.events.size()) {}
+
+void MapReader::add_increments(const pt_row_key& key, const pt_label& label) {
+  if (const auto thread = labels_.thread_of(label)) ledger_.add(*thread, Cpu{key.cpu}, increments_);
+}
+
+void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks banks) {
+  const auto taken = taken_.extract({key.serial, key.name_index, key.cpu});
+  for (std::size_t event = 0; event < banks.size(); ++event) {
+    increments_[event] = {};
+    for (unsigned bank = 0; bank < PT_BANKS; ++bank) {
+      increments_[event] += to_tally(banks[event].bank[bank]);
+      if (taken) increments_[event] -= to_tally(taken.mapped().banks[event].bank[bank]);
+    }
+  }
+  add_increments(key, label);
+}
+
+void MapReader::take_resting(const pt_row_key& key, const pt_label& label, Banks banks,
+                             unsigned bank) {
+  Taken& taken = taken_[{key.serial, key.name_index, key.cpu}];
+  taken.banks.resize(banks.size());
+  taken.last_read = reads_;
+  for (std::size_t event = 0; event < banks.size(); ++event) {
+    increments_[event] = gain_over(taken.banks[event].bank[bank], banks[event].bank[bank]);
+    if (plan_.scales_by_cpu(event) && !plan_.keys.need_task())
+      increments_[event] = scaled_alone(increments_[event]);
+  }
+  add_increments(key, label);
+}
+
+void MapReader::take_closed_rows() {
+  for (const Copy& row : std::exchange(held_back_, {})) take_closed(row.key, row.label, row.banks);
+  drain_rows(program_.closed_rows(),
+             [&](const ClosedRow& row) { take_closed(row.head.key, row.head.label, row.banks); });
+}
+
+// After each emptying of the ring, which takes away the wake-ups that were meant for this. A task
+// that was moved while it ran counts for its old cgroup until its turn begins anew.
+void MapReader::follow_cgroups() {
+  if (program_.take_remote_moves())
+    for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_FLUSH);
+  labels_.collect();
+}
+
+void MapReader::collect() {
+  take_closed_rows();
+  follow_cgroups();
+  if (stacks_ != nullptr) stacks_->mappings().collect();
+  if (program_.bank_is_crowded() || labels_.needs_reading() ||
+      (stacks_ != nullptr && stacks_->mappings().is_crowded()))
+    read();
+}
+
+void MapReader::read_rows(unsigned bank) {
+  std::unordered_map<std::uint64_t, pt_label> labels{{0, {}}};
+  program_.for_each_thread([&](const pt_label& label) {
+    if (label.serial != 0) labels[label.serial] = label;
+  });
+  threads_ = labels.size() - 1;
+
+  // A row without its label has closed since, or was opened after the bank came to rest.
+  program_.for_each_row([&](const pt_row_key& key, Banks banks) {
+    const auto label = labels.find(key.serial);
+    if (label != labels.end() && label->second.name_index == key.name_index)
+      take_resting(key, label->second, banks, bank);
+  });
+  drain_rows(program_.closed_rows(), [&](const ClosedRow& row) {
+    take_resting(row.head.key, row.head.label, row.banks, bank);
+    held_back_.push_back({row.head.key, row.head.label, {row.banks.begin(), row.banks.end()}});
+  });
+
+  // What is in neither place closed while the ring was full.
+  std::erase_if(taken_, [&](const auto& entry) { return entry.second.last_read != reads_; });
+}
+
+Totals MapReader::read_totals(unsigned bank) {
+  Totals result;
+  switches_ = 0;
+  auto taken = totals_taken_.begin();
+  program_.for_each_cpu([&](const pt_cpu& cpu) {
+    for (std::size_t event = 0; event < totals_.size(); ++event) {
+      const Tally gain = gain_over((taken++)->bank[bank], cpu.totals[event].bank[bank]);
+      totals_[event] += plan_.scales_by_cpu(event) ? scaled_alone(gain) : gain;
+    }
+    result.losses += {.threads = cpu.losses.threads,
+                      .stacks = cpu.losses.stacks,
+                      .records = cpu.losses.records,
+                      .reads = cpu.losses.reads,
+                      .throttles = cpu.losses.throttles,
+                      .weights = cpu.losses.weights};
+    switches_ += cpu.switches;
+  });
+  result.losses.reads += program_.skipped_hooks();
+  result.losses.threads += labels_.unnamed();
+  result.events = totals_;
+  return result;
+}
+
+Totals MapReader::read() {
+  // A read that failed has left its bank's total behind, so this one must go through both.
+  if (std::exchange(is_reading_, true)) read_next_bank();
+  Totals totals = read_next_bank();
+  is_reading_ = false;
+  return totals;
+}
+
+Totals MapReader::read_next_bank() {
+  take_closed_rows();
+  ++reads_;
+  const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->mappings().now_ns() : 0;
+  const unsigned resting = program_.change_bank(plan_.target.cpus);
+  read_rows(resting);
+  follow_cgroups();
+  take_weights(program_, resting, labels_, ledger_);
+  if (stacks_ != nullptr) stacks_->take(resting, before_ns, labels_);
+  labels_.end_reading();
+  return read_totals(resting);
+}
+
+}  // namespace perftally

@@ -1,0 +1,58 @@
+// The `percpu` engine: counters on every CPU, whose gains the programs charge to the running task.
+#include <algorithm>
+
+#include "engine/bpf/bpf_engine.h"
+#include "engine/counting_apart.h"
+
+namespace perftally {
+namespace {
+
+// At most a counter and a sampler for each event on each CPU, and a clock.
+std::size_t events_to_open(const Plan& plan) {
+  const auto samplers = std::count_if(plan.events.begin(), plan.events.end(),
+                                      [](const Event& event) { return event.rate.has_value(); });
+  return (plan.events.size() + static_cast<std::size_t>(samplers) + 1) * plan.target.cpus.size();
+}
+
+// This engine's second copy has only the samplers, so it may need no hardware counter anyway.
+bool samples_apart(const Plan& plan, const PlannedGroup& group) {
+  return counts_apart_on_cpus(plan, group) ||
+         !plan.has_any(group, [](const Event& event) { return event.rate && event.needs_pmu(); });
+}
+
+class PercpuEngine : public BpfEngine {
+ public:
+  explicit PercpuEngine(const EngineSetup& setup) : BpfEngine(setup, 0, 0) {
+    for (const PlannedGroup& group : plan().groups) open_group(group);
+    program().attach_hooks();
+    mark_targets();
+  }
+
+ private:
+  bool samples_on_cpus() const final { return true; }
+
+  void open_group(const PlannedGroup& group) {
+    // A clock's sampler takes no hardware counter, so it never shares the counting group.
+    OpenMode counting;
+    if (!samples_apart(plan(), group))
+      counting = {.sample = true, .samples_no_clock = true, .sample_type = sample_fields(plan())};
+    open_counters(group, counting);
+    const OpenMode sampling{.sample = true, .sample_type = sample_fields(plan()), .counts = false};
+    for (const std::size_t event : indexes_of(group)) {
+      if (counting.samples(plan().events[event]))
+        stop_with(event, events_of(group));
+      else if (plan().events[event].rate)
+        open_on_cpus({group, {event}, sampling});
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup) {
+  require_bpf_for(setup.plan);
+  require_room(setup.plan, TallyProgram::kDescriptors + events_to_open(setup.plan), true);
+  return std::make_unique<PercpuEngine>(setup);
+}
+
+}  // namespace perftally

@@ -1,0 +1,130 @@
+#include "engine/bpf/program_setup.h"
+
+#include <sched.h>
+
+#include "host/limits.h"
+#include "host/tasks.h"
+#include "perf/group.h"
+
+namespace perftally {
+namespace {
+
+EventSet bit(std::size_t event) {
+  return EventSet{1} << event;
+}
+
+bool counts_in_scheduler(const Event& event, perf_sw_ids id) {
+  return event.is_software(id) && (event.modifiers.kernel || !event.modifiers.names_a_mode());
+}
+
+std::uint8_t frames_for(const StackPlan& stacks) {
+  if (!stacks.is_wanted()) return 0;
+  return stacks.has_callers() ? PT_MAX_FRAMES : PT_LEAF_FRAMES;
+}
+
+pt_config config_for(const Plan& plan, EventSet inherited, bool pass_samples) {
+  pt_config config{.events = static_cast<std::uint32_t>(plan.events.size()),
+                   .all_tasks = !plan.target.is_tasks(),
+                   .follow_children = plan.target.follow_children,
+                   .per_thread = plan.keys.need_task(),
+                   .by_cpu = plan.keys.need_cpu(),
+                   .by_comm = plan.keys.comm,
+                   .pass_samples = pass_samples,
+                   .root_namespace = in_root_pid_namespace(),
+                   .clock = PT_MAX_EVENTS,
+                   .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
+                   .stack_frames = frames_for(plan.stacks),
+                   .inherited = inherited,
+                   .hooked = counted_by_hook(plan),
+                   .by_cgroup = plan.keys.cgroup,
+                   .in_cgroups = plan.target.cgroups.confines()};
+  for (const PlannedGroup& group : plan.groups) {
+    for (const std::size_t index : indexes_of(group)) {
+      const Event& event = plan.events[index];
+      if (plan.may_multiplex(group))
+        config.multiplexed |= bit(index);
+      else if (event.is_counted_by_kernel())
+        config.in_place |= bit(index) & ~config.hooked;
+      else if (!event.modifiers.pinned)
+        config.clock = static_cast<std::uint8_t>(index);
+      if (counts_in_scheduler(event, PERF_COUNT_SW_CONTEXT_SWITCHES)) config.switches |= bit(index);
+      if (counts_in_scheduler(event, PERF_COUNT_SW_CGROUP_SWITCHES))
+        config.cgroup_switches |= bit(index);
+      if (event.is_ibs()) config.lack_var3 |= bit(index);
+      if (event.weighed) config.weighed |= bit(index);
+      if (event.memory == Memory::kLoadsAmongAll) config.loads_only |= bit(index);
+      if (group.leader_samples && !event.rate) config.sampled_with[group.first] |= bit(index);
+      if (plan.stacks.is_wanted() && plan.stacks_take_gains(index))
+        config.stacks_take_gains |= bit(index);
+    }
+  }
+  return config;
+}
+
+std::uint64_t samples_per_second(const Plan& plan) {
+  std::uint64_t sum = 0;
+  for (const Event& event : plan.events) sum += event.samples_per_second();
+  return sum;
+}
+
+// Also those that are offline.
+std::uint32_t left_out_cpus(const Target& target) {
+  std::uint32_t count = 0;
+  for (std::uint32_t cpu = 0; cpu < possible_cpus(); ++cpu)
+    if (!target.wants(Cpu{static_cast<int>(cpu)})) ++count;
+  return count;
+}
+
+std::size_t loading_threads() {
+  cpu_set_t allowed;
+  const int cpus =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  return std::min(static_cast<std::size_t>(cpus), free_descriptors() / TallyProgram::kDescriptors);
+}
+
+}  // namespace
+
+EventSet events_of(const PlannedGroup& group) {
+  EventSet set = 0;
+  for (const std::size_t event : indexes_of(group)) set |= bit(event);
+  return set;
+}
+
+EventSet readable_in_place(const Plan& plan) {
+  EventSet set = 0;
+  for (const PlannedGroup& group : plan.groups) {
+    if (group.counts_apart || plan.is_bound_to_cpus(group)) continue;
+    for (const std::size_t event : indexes_of(group))
+      if (plan.events[event].is_counted_by_kernel()) set |= bit(event);
+  }
+  return set;
+}
+
+EventSet counted_by_hook(const Plan& plan) {
+  EventSet set = 0;
+  for (const PlannedGroup& group : plan.groups) {
+    if (!plan.target.is_tasks() || plan.may_multiplex(group)) continue;
+    for (const std::size_t event : indexes_of(group))
+      if (counts_in_scheduler(plan.events[event], PERF_COUNT_SW_CONTEXT_SWITCHES))
+        set |= bit(event);
+  }
+  return set;
+}
+
+TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
+                         bool pass_samples) {
+  return {
+      .config = config_for(plan, inherited, pass_samples),
+      .max_threads = plan.max_threads,
+      .max_event_ids = static_cast<std::uint32_t>(event_ids + possible_cpus() * plan.events.size()),
+      .target_cgroups = static_cast<std::uint32_t>(plan.target.cgroups.paths.size()),
+      .sampling = plan.sampling,
+      .watches_execs = event_ids > 0 && plan.sampling && !pass_samples,
+      .max_stacks = plan.stacks.max_stacks,
+      .kernel_frame_limit = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
+      .loading_threads = loading_threads(),
+      .left_out_cpus = left_out_cpus(plan.target),
+      .samples_per_second = samples_per_second(plan)};
+}
+
+}  // namespace perftally

@@ -1,0 +1,85 @@
+#include "engine/bpf/stack_reader.h"
+
+#include <algorithm>
+
+#include "engine/stack_account.h"
+
+namespace perftally {
+
+StackReader::StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan,
+                         Symbolizer& symbolizer)
+    : program_(program),
+      ledger_(ledger),
+      events_(plan.events.size()),
+      weight_fields_(pt_field_count(plan.weight_layout)),
+      has_callers_(plan.stacks.has_callers()),
+      mappings_(plan, symbolizer, true, [this](Pid pid) { program_.split_stacks_of(pid); }) {
+  tell_rings();
+}
+
+void StackReader::tell_rings() {
+  for (const int fd : mappings_.ring_fds())
+    if (rings_told_.insert(fd).second) program_.add_mapping_ring(fd);
+}
+
+void StackReader::watch(Cpu cpu) {
+  mappings_.watch(cpu);
+  tell_rings();
+}
+
+StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __u64> frames,
+                                     const pt_stack& stack, const Thread& thread) const {
+  Entry entry{stack.first_ns, stack.last_ns, thread, Cpu{key.row.cpu}, MemoryLevel{key.level}};
+  while (!frames.empty() && frames.back() == 0) frames = frames.first(frames.size() - 1);
+  entry.frames.reserve(frames.size());
+  // The stack of a precise event is the kernel's own callchain, with its marks.
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    if (frames[index] >= PERF_CONTEXT_MAX) continue;
+    entry.frames.push_back(frames[index]);
+    if (index < key.kernel_frames) ++entry.kernel_frames;
+  }
+
+  if (key.is_weighed != 0) entry.weights = std::make_unique<Weights>();
+  for (std::size_t field = 0; entry.weights && field < weight_fields_; ++field)
+    entry.weights->fields[field].add(key.buckets[field], stack.weights[field]);
+  for (std::size_t event = 0; event < events_; ++event)
+    if (const pt_share& share = stack.shares[event]; share.samples > 0)
+      entry.shares.push_back(
+          {event, share.count, share.samples, event == key.event ? entry.weights.get() : nullptr});
+  return entry;
+}
+
+void StackReader::add(const Entry& entry) {
+  const std::span<const std::uint64_t> frames = entry.frames;
+  const RawStack stack{frames.first(entry.kernel_frames), frames.subspan(entry.kernel_frames)};
+  mappings_.follow_until(entry.first_ns);
+  ledger_.add_stack(entry.thread, entry.cpu, entry.level,
+                    mappings_.symbolizer().locate(
+                        entry.thread.pid, has_callers_ ? stack : leaf_of(stack), entry.last_ns),
+                    entry.shares);
+  // A bank takes milliseconds, in which a short-lived program and its file could go unseen.
+  constexpr std::uint64_t kEntriesPerCollect = 64;
+  if (++entries_added_ % kEntriesPerCollect == 0) mappings_.collect();
+}
+
+void StackReader::take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels) {
+  program_.take_stacks(
+      bank, [&](const pt_stack_key& key, std::span<const __u64> frames, const pt_stack& stack) {
+        if (const auto thread = labels.thread_of(stack.label))
+          unsettled_.push_back(copy(key, frames, stack, *thread));
+      });
+  mappings_.collect();
+  std::sort(unsettled_.begin(), unsettled_.end(),
+            [](const Entry& a, const Entry& b) { return a.first_ns < b.first_ns; });
+  auto entry = unsettled_.begin();
+  try {
+    while (entry != unsettled_.end() && entry->first_ns <= settled_ns) add(*entry++);
+  } catch (...) {
+    unsettled_.erase(unsettled_.begin(), entry);  // A later reading must not add them again.
+    throw;
+  }
+  unsettled_.erase(unsettled_.begin(), entry);
+  mappings_.follow_until(settled_ns);
+}
+
+}  // namespace perftally

@@ -1,0 +1,11 @@
+// Moves the histograms of a resting bank from the BPF maps into the ledger.
+#pragma once
+
+#include "engine/bpf/label_reader.h"
+#include "model/ledger.h"
+
+namespace perftally {
+
+void take_weights(TallyProgram& program, unsigned bank, LabelReader& labels, Ledger& ledger);
+
+}  // namespace perftally

@@ -1,0 +1,303 @@
+// The BPF engines as `check` runs them: the samples that their program takes also go to rings, and
+// the kernel tells each thread's count as it exits.
+#include <bit>
+#include <utility>
+
+#include "base/clock.h"
+#include "engine/attach.h"
+#include "engine/bpf/bpf_engine.h"
+#include "engine/check/tellers.h"
+#include "engine/check/testify.h"
+#include "engine/check/witness.h"
+#include "engine/probes.h"
+#include "engine/sample_rings.h"
+#include "host/tasks.h"
+#include "host/topology.h"
+#include "perfdata/file_writer.h"
+
+namespace perftally {
+namespace {
+
+// A ring needs events that are tied to its CPU. So for each CPU a thread has a tracker, and a copy
+// and a teller of each event. The rest follow it everywhere.
+std::size_t opens_per_thread(const Plan& plan) {
+  return (2 * plan.events.size() + 1) * plan.target.cpus.size() + plan.events.size() + 1;
+}
+
+// Where a leader's samples cannot read its members, those sample by themselves. Events that the
+// kernel counts itself come slowly enough to sample every one.
+Plan with_members_sampling(Plan plan) {
+  if (!task_mode(plan.target).inherit || can_inherit_sample_read()) return plan;
+  for (PlannedGroup& group : plan.groups) {
+    if (!std::exchange(group.leader_samples, false)) continue;
+    for (std::size_t member = group.first + 1; member < group.end(); ++member) {
+      Event& event = plan.events[member];
+      if (!event.rate && event.is_counted_by_kernel() && !event.is_tracepoint())
+        event.rate = {SampleRate::Kind::kPeriod, 1};
+    }
+  }
+  return plan;
+}
+
+class CheckedEngine : public BpfEngine {
+ public:
+  CheckedEngine(const EngineSetup& setup, EventSet inherited, std::size_t most_threads)
+      : BpfEngine(setup, inherited, most_threads * opens_per_thread(setup.plan)),
+        witness_(*setup.witness),
+        mode_(ring_mode()),
+        can_read_(!mode_.inherit || can_inherit_sample_read()) {
+    const bool tasks = plan().target.is_tasks();
+    for (const PlannedGroup& group : plan().groups) {
+      OpenMode twin{.sample = plan().has_any(group, &Event::counts_only_when_sampled)};
+      open_counters(group, tasks ? twin : mode_of(group));
+    }
+    program().attach_hooks();
+    witness_.testimony.exit_hook_is_late = tasks && !exit_hook_sees_events(program());
+    if (inherited != 0 && witness_.testimony.exit_hook_is_late)
+      throw Unavailable("this kernel frees a thread's events before the inherit engine's exit hook",
+                        "use --engine percpu");
+
+    groups_ = tasks ? open_on_threads(setup, opens_per_thread(plan()),
+                                      [&](const auto& tids) { return open_on(tids); })
+                          .groups
+                    : open_on({kAnyTask});
+    mark_targets();
+    // These rings take what locked memory the tellers have left.
+    rings_.emplace(plan().target.cpus, mode_);
+    for (const OpenGroup* group : watched()) {
+      if (tellers_->owns(*group)) continue;
+      if (group->cpu() != kAnyCpu) rings_->connect(*group);
+      if (tasks && !group->is_helper()) add_ids(*group);
+    }
+    file_.emplace(file_events(), read_topology(plan().sysfs));
+  }
+
+  void start() override {
+    Testimony& testimony = witness_.testimony;
+    stolen_ns_ = stolen_ns();
+    if (!plan().target.is_tasks()) enable_all(groups_);
+    name_running_threads();
+    const std::uint64_t begin_ns = clock_.now_ns();
+    BpfEngine::start();
+    if (!plan().target.is_tasks()) at_start_ = read_copies(checked_groups());
+    if (!plan().target.is_tasks() || plan().target.is_command()) return;
+    enable_all(groups_);
+    program().set_groups_enabled(true);
+    testimony.started_ns = clock_.now_ns();
+    testimony.edges_ns = testimony.started_ns - begin_ns;
+  }
+
+  void stop() override {
+    Testimony& testimony = witness_.testimony;
+    const bool tasks = plan().target.is_tasks();
+    if (!tasks) before_end_ = read_copies(checked_groups());
+    testimony.stopping_ns = clock_.now_ns();
+    program().set_groups_enabled(false);
+    if (tasks) disable_all(groups_);
+    BpfEngine::stop();
+    testimony.end_ns = clock_.now_ns();
+    testimony.edges_ns += testimony.end_ns - testimony.stopping_ns;
+    if (!tasks) disable_all(groups_);
+    stopped_ = true;
+  }
+
+  std::vector<int> wake_fds() const override {
+    std::vector<int> fds = rings_->wake_fds();
+    for (const int fd : BpfEngine::wake_fds()) fds.push_back(fd);
+    for (const int fd : tellers_->wake_fds()) fds.push_back(fd);
+    return fds;
+  }
+
+  void collect() override {
+    BpfEngine::collect();
+    const auto keep = [&](Bytes record) { file_->add(record); };
+    rings_->drain(keep);
+    tellers_->drain(keep);
+    file_->end_round();
+  }
+
+  Totals read() override {
+    if (!stopped_) return BpfEngine::read();
+    collect();
+    Totals totals = BpfEngine::read();
+    Testimony& testimony = witness_.testimony;
+    testimony.opens = opens_per_thread(plan());
+    testimony.switches = switches();
+    testimony.stolen_ns = stolen_ns() - stolen_ns_;
+    testify(checked_groups(), testimony);
+    for (std::size_t event = 0; event < at_start_.size(); ++event)
+      testimony.events[event].least = before_end_[event] - at_start_[event];
+    witness_.records = std::move(*file_).finish();
+    return totals;
+  }
+
+  void follow_cpu(Cpu /*cpu*/, bool /*online*/) override { throw hotplug_spoils_check(); }
+
+ private:
+  bool samples_on_cpus() const final { return !plan().target.is_tasks(); }
+
+  OpenMode ring_mode() const {
+    OpenMode mode = task_mode(plan().target);
+    mode.sample = true;
+    mode.sample_type = kIdFields | PERF_SAMPLE_IP | sample_fields(plan());
+    // A ring wakes its reader as the event that holds it says.
+    mode.ring_wakeup_bytes = 0;
+    mode.layouts_may_differ = true;
+    mode.count_lost = can_count_lost_records();
+    return mode;
+  }
+
+  // Where a second member samples, a reader could not tell which values are whose to report. And a
+  // sample whose value has not moved would lose its weight.
+  bool has_series(const PlannedGroup& group) const {
+    const Event& leader = plan().events[group.first];
+    return can_read_ && leader.rate && !plan().has_any(group, [&](const Event& event) {
+      return event.weighed || (event.rate && &event != &leader);
+    });
+  }
+
+  OpenMode mode_of(const PlannedGroup& group) const {
+    OpenMode mode = mode_;
+    if (has_series(group)) mode.sample_type |= PERF_SAMPLE_READ;
+    return mode;
+  }
+
+  // With PERF_SAMPLE_READ, it also keeps the kernel from swapping the events of two threads.
+  perf_event_attr tracker_attr() const {
+    perf_event_attr attr = make_attr(dummy_event(), mode_, true);
+    if (can_read_) attr.sample_type |= PERF_SAMPLE_READ;
+    attr.task = attr.comm = attr.mmap = attr.mmap2 = true;
+    return attr;
+  }
+
+  // It would take a hardware event a third counter, beside its copy and its twin.
+  bool has_teller(std::size_t event) const {
+    return has_tellers_ && !plan().events[event].needs_pmu() &&
+           !plan().is_bound_to_cpus(plan().group_of(event));
+  }
+
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
+    const std::size_t tellers = tids.size() * plan().events.size() * plan().target.cpus.size();
+    has_tellers_ = mode_.inherit && tellers <= Tellers::kMost;
+    tellers_.emplace(mode_, tellers);
+    program().clear_targets();
+    std::vector<OpenGroup> groups;
+    for (const Tid tid : tids) open_on_task(tid, groups);
+    return groups;
+  }
+
+  void open_on_task(Tid tid, std::vector<OpenGroup>& groups) {
+    const auto keep = [&](std::optional<OpenGroup> group) {
+      if (group) groups.push_back(std::move(*group));
+      return group.has_value();
+    };
+    for (const Cpu cpu : plan().target.cpus) keep(OpenGroup::open_helper(tracker_attr(), tid, cpu));
+    if (tid == kAnyTask) return;
+    program().mark_target(tid);
+    // Older kernels swap like sets of events between threads, and then the tellers' counts back by
+    // their places in two lists. Those agree only among inherited sets, so this keeps the first
+    // out.
+    if (!can_read_) keep(OpenGroup::open_helper(make_attr(dummy_event(), {}, true), tid, kAnyCpu));
+
+    OpenMode counting = mode_;
+    counting.sample = false;
+    for (std::size_t event = 0; event < plan().events.size(); ++event) {
+      if (is_inherited(event))
+        keep(OpenGroup::open(plan(), std::array{event}, counting, tid, kAnyCpu));
+      for (const Cpu cpu : has_teller(event) ? plan().target.cpus : CpuList())
+        keep(tellers_->open(plan(), event, tid, cpu));
+    }
+    for (const PlannedGroup& group : plan().groups)
+      for (const Cpu cpu : plan().cpus_of(group))
+        if (keep(OpenGroup::open(plan(), indexes_of(group), mode_of(group), tid, cpu)))
+          attach_program(groups.back());
+  }
+
+  // All but the twins and BPF's own clocks.
+  std::vector<OpenGroup*> watched() {
+    std::vector<OpenGroup*> groups;
+    for (OpenGroup& group : groups_) groups.push_back(&group);
+    for (auto& [cpu, of_cpu] : cpu_groups())
+      for (OpenGroup& group : of_cpu)
+        if (samples_on_cpus() && !group.is_helper()) groups.push_back(&group);
+    return groups;
+  }
+
+  std::vector<FileEvent> file_events() {
+    std::vector<FileEvent> events;
+    for (std::size_t index = 0; index < plan().events.size(); ++index) {
+      const PlannedGroup& group = plan().group_of(index);
+      const Event& event = plan().events[index];
+      events.push_back(
+          {.attr = make_attr(event, mode_of(group), index == group.first), .name = event.name});
+    }
+    events.push_back({.attr = tracker_attr(), .name = "dummy:u"});
+    for (const OpenGroup* group : watched())
+      for (const OpenGroup::Member& member : group->members())
+        (group->is_helper() ? events.back() : events[member.event]).ids.push_back(member.id);
+    return events;
+  }
+
+  void name_running_threads() {
+    for (const auto& [pid, tid] : running_threads(plan().target)) {
+      std::string body;
+      append_bytes(body, pid);
+      append_bytes(body, tid);
+      append_bytes(body, comm_of(tid));
+      body.append(static_cast<std::size_t>(std::popcount(kIdFields)) * sizeof(std::uint64_t), '\0');
+      file_->add(PERF_RECORD_COMM, 0, body);
+    }
+  }
+
+  CheckedGroups checked_groups() {
+    CheckedGroups checked{.plan = plan(), .groups = watched(), .tellers = *tellers_};
+    for (std::size_t event = 0; event < plan().events.size(); ++event)
+      checked.events.push_back({.has_twin = plan().target.is_tasks() && !is_inherited(event),
+                                .has_teller = has_teller(event),
+                                .has_series = has_series(plan().group_of(event))});
+    return checked;
+  }
+
+  Witness& witness_;
+  OpenMode mode_;
+  bool can_read_;
+  std::optional<SampleRings> rings_;
+  bool has_tellers_ = false;
+  std::optional<Tellers> tellers_;
+  // For each thread its trackers, the counters that BPF reads, its tellers and its copies. They
+  // start in that order, and stop in the opposite one.
+  std::vector<OpenGroup> groups_;
+  std::optional<FileWriter> file_;
+  std::vector<std::uint64_t> at_start_;
+  std::vector<std::uint64_t> before_end_;
+  std::uint64_t stolen_ns_ = 0;
+  RecordClock clock_;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind kind) {
+  const Plan plan = with_members_sampling(setup.plan);
+  const bool tasks = plan.target.is_tasks();
+  if (kind == EngineKind::kInherit) require_inheritance(plan);
+  if (kind == EngineKind::kInherit && opens_per_thread(plan) > PT_MAX_THREAD_EVENTS / 2)
+    throw Unavailable(
+        "with so many CPUs, a thread would have too many events for the inherit engine",
+        "use --engine percpu");
+  require_bpf();
+  if (tasks) check_tasks_take_events(plan);
+  for (const Event& event : plan.events)
+    if (event.reaches_other_task && tasks)
+      throw Unavailable("a task's per-CPU events count " + event.name + " twice",
+                        "check it with -a");
+
+  const std::size_t threads = std::max<std::size_t>(target_threads(plan.target).size(), 1);
+  require_room(plan, TallyProgram::kDescriptors + (threads + 2) * opens_per_thread(plan), true);
+  const EventSet inherited = kind == EngineKind::kInherit ? readable_in_place(plan) : 0;
+  return std::make_unique<CheckedEngine>(
+      EngineSetup{plan, setup.ledger, setup.messages, setup.last_resort, setup.witness}, inherited,
+      most_attached(plan.target, threads));
+}
+
+}  // namespace perftally

@@ -1,0 +1,120 @@
+#include "engine/side_band/mapping_watch.h"
+
+#include <sys/timerfd.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "host/limits.h"
+
+namespace perftally {
+
+MappingWatch::MappingWatch(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus,
+                           std::function<void(Pid)> before_jit_look)
+    : target_(plan.target),
+      symbolizer_(symbolizer),
+      before_jit_look_(std::move(before_jit_look)),
+      timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "cannot make a timer")),
+      mode_{.inherit = !whole_cpus, .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME},
+      rings_(plan.online_cpus, mode_, SampleRings::Use::kNews, plan.target),
+      layout_{.sample_type = mode_.sample_type, .with_code = true} {
+  if (plan.stacks.kind == StackPlan::Kind::kDwarf) symbolizer_.expect_stack_copies();
+  if (!target_.spared_cpus.empty()) symbolizer_.expect_missing_records();
+  for (const Tid task : target_.tasks)
+    if (const auto pid = target_.is_command() ? Pid{raw(task)} : process_of(task))
+      processes_.insert(*pid);
+
+  // Any thread of a process can map code for the others.
+  std::vector<Tid> threads;
+  if (whole_cpus || target_.is_command())
+    threads = {whole_cpus ? kAnyTask : target_.tasks.front()};
+  else
+    for (const Pid pid : processes_)
+      for (const Tid tid : threads_of(pid)) threads.push_back(tid);
+  require_descriptors(threads.size() * plan.online_cpus.size());
+  for (const Tid tid : threads)
+    for (const Cpu cpu : plan.online_cpus) open_tracker(tid, cpu);
+}
+
+void MappingWatch::open_tracker(Tid tid, Cpu cpu) {
+  perf_event_attr attr = make_attr(dummy_event(), mode_, true);
+  attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+  attr.disabled = false;
+  if (auto tracker = OpenGroup::open_helper(attr, tid, cpu))
+    rings_.connect(trackers_.emplace_back(std::move(*tracker)));
+}
+
+void MappingWatch::start() {
+  if (!target_.is_tasks())
+    symbolizer_.adopt_all();
+  else if (!target_.is_command())
+    for (const Pid pid : processes_) symbolizer_.adopt(pid);
+  set_timer();
+}
+
+std::vector<int> MappingWatch::wake_fds() const {
+  std::vector<int> fds = ring_fds();
+  fds.push_back(timer_.get());
+  return fds;
+}
+
+// Setting it also makes it unreadable again.
+void MappingWatch::set_timer() {
+  timer_ns_ = symbolizer_.next_poll_ns();
+  itimerspec when{};
+  if (timer_ns_ != UINT64_MAX) {
+    const std::uint64_t now = now_ns();
+    const std::uint64_t wait_ns = timer_ns_ > now ? timer_ns_ - now : 1;
+    when.it_value = {static_cast<time_t>(wait_ns / kNsPerSecond),
+                     static_cast<long>(wait_ns % kNsPerSecond)};
+  }
+  timerfd_settime(timer_.get(), 0, &when, nullptr);
+}
+
+// What was mapped there before this call is not known.
+void MappingWatch::watch(Cpu cpu) {
+  std::erase_if(trackers_, [&](const OpenGroup& tracker) { return tracker.cpu() == cpu; });
+  open_tracker(kAnyTask, cpu);
+  unsettled_.push_back({.time_ns = now_ns(), .body = LostRecord{}});
+}
+
+bool MappingWatch::is_of_target(const Record& record) {
+  if (std::holds_alternative<LostRecord>(record.body)) return true;
+  // Such a task is outside our pid namespace.
+  if (raw(record.pid) <= 0 || std::holds_alternative<OtherRecord>(record.body)) return false;
+  if (!target_.is_tasks()) return true;
+
+  const auto* fork = std::get_if<ForkRecord>(&record.body);
+  if (fork != nullptr && processes_.contains(fork->parent_process))
+    processes_.insert(record.pid);
+  else if (fork != nullptr && fork->parent_process != record.pid)
+    processes_.erase(record.pid);
+  return processes_.contains(record.pid);
+}
+
+void MappingWatch::collect() {
+  const std::uint64_t settled_ns = now_ns();
+  rings_.drain(
+      [&](Bytes bytes) { unsettled_.push_back(decode_record(RawRecord(bytes), layout_)); });
+  take_in_time_order(unsettled_, settled_ns, [&](Record& record) {
+    if (is_of_target(record)) symbolizer_.foresee(waiting_.emplace_back(std::move(record)));
+  });
+  can_free_memory_ |= symbolizer_.poll(settled_ns, before_jit_look_);
+  if (timer_ns_ <= settled_ns || symbolizer_.next_poll_ns() < timer_ns_) set_timer();
+}
+
+bool MappingWatch::is_crowded() const {
+  constexpr std::size_t kManyRecords = 8192;
+  return waiting_.size() >= kManyRecords || can_free_memory_;
+}
+
+void MappingWatch::follow_until(std::uint64_t time_ns) {
+  for (; !waiting_.empty() && waiting_.front().time_ns <= time_ns; waiting_.pop_front())
+    symbolizer_.follow(waiting_.front());
+  symbolizer_.advance(time_ns);
+  can_free_memory_ = false;
+  // A sample of a process that was not known has it read.
+  if (symbolizer_.next_poll_ns() < timer_ns_) set_timer();
+}
+
+}  // namespace perftally

@@ -1,0 +1,27 @@
+// Finds out whether the kernel has removed the inherited events of a task.
+//
+// It does so at an exec that leaves the process not dumpable: that of a setuid or setgid program,
+// of one with file capabilities, or of one that cannot be read. The side-band events then write an
+// exit record between the exec's comm record and the mmap record of the new program.
+#pragma once
+
+#include <unordered_set>
+
+#include "model/records/records.h"
+
+namespace perftally {
+
+class SetuidWatch {
+ public:
+  // Takes the comm, mmap, exit and lost records of the target, in order of time.
+  void consume(const Record& record);
+
+  // It stays true, since nothing tells when the last descendant of such a task has ended.
+  bool found() const { return found_; }
+
+ private:
+  std::unordered_set<Tid> in_exec_;
+  bool found_ = false;
+};
+
+}  // namespace perftally

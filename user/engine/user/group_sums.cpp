@@ -1,0 +1,72 @@
+#include "engine/user/group_sums.h"
+
+#include <algorithm>
+
+namespace perftally {
+
+void GroupSums::add_reading(OpenGroup& group, ByCpu& sums) {
+  const bool is_read = group.read();
+  if (!is_read) ++failed_reads_;
+  if (group.is_helper() || !group.counts()) return;
+  for (const OpenGroup::Member& member : group.members())
+    if (!is_read) unread_events_.push_back(member.event);
+  std::vector<Tally>& tallies = sums.try_emplace(group.cpu(), plan_.events.size()).first->second;
+  for (std::size_t member = 0; member < group.members().size(); ++member)
+    tallies[group.members()[member].event] += group.last_reading()[member];
+}
+
+// The kernel calls a thread's event on one CPU enabled while the thread is on any other, too.
+// Scaling by that would count a migrating thread twice. A helper on that CPU never waits, so its
+// running time is how long the events there could have run.
+void GroupSums::correct_enabled_times(const std::vector<OpenGroup>& groups, ByCpu& sums) const {
+  std::map<Cpu, std::uint64_t> on_cpu_ns;
+  for (const OpenGroup& group : groups)
+    if (group.is_helper()) on_cpu_ns[group.cpu()] += group.last_reading().front().running_ns;
+
+  for (auto& [cpu, tallies] : sums) {
+    for (std::size_t event = 0; cpu != kAnyCpu && event < tallies.size(); ++event) {
+      Tally& tally = tallies[event];
+      const bool waits = tally.enabled_ns > 0 && plan_.may_multiplex(plan_.group_of(event));
+      tally.enabled_ns = std::max(tally.running_ns, waits ? on_cpu_ns[cpu] : 0);
+    }
+  }
+}
+
+GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
+  ByCpu sums = retired_;
+  lost_records_ = lost_by_retired_;
+  unread_events_.clear();
+  const bool by_cpu = std::any_of(groups.begin(), groups.end(), [](const OpenGroup& group) {
+    return !group.is_helper() && group.cpu() != kAnyCpu;
+  });
+  for (OpenGroup& group : groups) {
+    // Reading a tracker interrupts its CPU. Its ring still tells of the records that were lost.
+    if (group.is_helper() && !by_cpu) continue;
+    if (group.is_helper() && !plan_.target.is_tasks() && !plan_.target.wants(group.cpu())) continue;
+    add_reading(group, sums);
+    lost_records_ += group.lost_records();
+  }
+  if (plan_.target.is_tasks()) correct_enabled_times(groups, sums);
+
+  for (auto& [cpu, tallies] : sums) {
+    std::vector<Tally>& taken = taken_.try_emplace(cpu, tallies.size()).first->second;
+    for (std::size_t event = 0; event < tallies.size(); ++event) {
+      Tally& tally = tallies[event];
+      tally -= std::exchange(taken[event], tally);
+      if (plan_.scales_by_cpu(event)) tally = scaled_alone(tally);
+      totals_[event] += tally;
+    }
+  }
+  return sums;
+}
+
+void GroupSums::retire(Cpu cpu, std::vector<OpenGroup>& groups) {
+  for (OpenGroup& group : groups) {
+    if (group.cpu() != cpu) continue;
+    add_reading(group, retired_);
+    lost_by_retired_ += group.lost_records();
+  }
+  std::erase_if(groups, [&](const OpenGroup& group) { return group.cpu() == cpu; });
+}
+
+}  // namespace perftally

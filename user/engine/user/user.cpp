@@ -1,0 +1,342 @@
+// The `user` engine: read() for totals and CPUs, and samples for what only they can tell apart.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/attach.h"
+#include "engine/counting_apart.h"
+#include "engine/probes.h"
+#include "engine/side_band/mapping_watch.h"
+#include "engine/side_band/setuid_watch.h"
+#include "engine/stack_account.h"
+#include "engine/user/group_sums.h"
+#include "engine/user/sample_reader.h"
+#include "engine/user/user_sampling.h"
+#include "host/tasks.h"
+
+namespace perftally {
+namespace {
+
+class UserEngine : public Engine {
+ public:
+  explicit UserEngine(const EngineSetup& setup)
+      : plan_(with_rates(setup.plan)),
+        ledger_(setup.ledger),
+        messages_(setup.messages),
+        mode_(task_mode(plan_.target)),
+        account_({.thread_counters = plan_.target.is_tasks(),
+                  .samples_only = !plan_.keys.need_task(),
+                  .tid_zero_is_idle = in_root_pid_namespace()},
+                 ledger_),
+        sums_(plan_),
+        sampling_((plan_.sampling || plan_.keys.need_task()) && !plan_.events.empty()) {
+    // The kernel maps no ring for an inherited event that follows its thread across CPUs.
+    split_by_cpu_ = sampling_ || plan_.keys.need_cpu() || !plan_.target.is_tasks();
+    std::size_t per_thread = 0;
+    for (PlannedGroup& group : plan_.groups) {
+      if (sampling_ && !plan_.target.is_tasks()) guard_cpu_totals(group);
+      has_trackers_ |= sampling_ || (is_split(group) && plan_.target.is_tasks());
+      per_thread += group.size * places_of(group).size() * (group.counts_apart ? 2 : 1);
+    }
+    check_target();
+
+    const std::size_t cpus = plan_.online_cpus.size();
+    const std::size_t threads = std::max<std::size_t>(target_threads(plan_.target).size(), 1);
+    const std::size_t with_trackers = threads * (per_thread + cpus) + cpus;
+    require_room(plan_, has_trackers_ ? with_trackers : threads * per_thread,
+                 !plan_.target.is_tasks());
+
+    if (sampling_)
+      prepare_sampling(setup.symbolizer);
+    else if (plan_.target.is_tasks() && !plan_.events.empty())
+      prepare_sideband(with_trackers);
+    if (has_trackers_) per_thread += cpus;
+    Attached attached =
+        plan_.target.is_tasks()
+            ? open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); })
+            : Attached{open_on({kAnyTask})};
+    groups_ = std::move(attached.groups);
+    attach_is_whole_ = attached.is_whole;
+    connect(groups_);
+  }
+
+  void start() override {
+    if (mappings_) mappings_->start();
+    if (!plan_.target.is_command()) enable_all(groups_);
+    if (sampling_) seed_threads();
+  }
+
+  void stop() override {
+    disable_all(groups_);
+    // A ring reports a loss only with the next record that fits, and none may have come.
+    for (OpenGroup& group : groups_)
+      if (sideband_mode_ && group.is_helper() && group.read() && group.lost_records() > 0)
+        warn_of_lost_sideband();
+  }
+
+  std::vector<int> wake_fds() const override {
+    // A program that counts itself gets no thread for that. Its snapshots empty the rings.
+    if (!sampling_ && plan_.needs_cheap_snapshots) return {};
+    std::vector<int> fds = samples_ ? samples_->wake_fds() : std::vector<int>();
+    if (mappings_)
+      for (const int fd : mappings_->wake_fds()) fds.push_back(fd);
+    return fds;
+  }
+
+  void collect() override { collect_until(record_time_ns()); }
+
+  // A sample that comes while the totals are read may or may not be in them, so it can lose its
+  // count. Nothing else may therefore stand between the two times.
+  Totals read() override {
+    const std::uint64_t settled_ns = record_time_ns();
+    const GroupSums::ByCpu gains = sums_.read(groups_);
+    const std::uint64_t read_ns = record_time_ns();
+    collect_until(settled_ns);
+    for (const auto& [cpu, tallies] : gains)
+      if (!plan_.keys.need_task()) ledger_.add({}, cpu, tallies);
+
+    Totals totals{.events = sums_.totals()};
+    account_.end_interval(totals.events, read_ns);
+    for (std::size_t event = 0; event < totals.events.size(); ++event)
+      totals.events[event].samples = account_.sampled(event).samples;
+    totals.losses = account_.losses();
+    // A ring reports a loss only with the next record that fits.
+    totals.losses.records = std::max(totals.losses.records, sums_.lost_records());
+    totals.losses.reads = sums_.failed_reads();
+    totals.losses.gaps = count_gaps();
+    mark_incomplete_totals();
+    totals.losses += marks_;
+    return totals;
+  }
+
+  std::uint64_t samples_so_far() override {
+    collect();
+    std::uint64_t samples = 0;
+    for (std::size_t event = 0; event < plan_.events.size(); ++event)
+      samples += account_.sampled(event).samples;
+    return samples;
+  }
+
+  bool rows_are_sampled() const override { return plan_.keys.need_task(); }
+
+  bool rows_are_estimates(std::size_t event) const override {
+    return estimates_rows(plan_, mode_, event);
+  }
+
+  // A task's events outlive a CPU's absence, even those that are tied to it.
+  bool counts_cpus() const override { return !plan_.target.is_tasks(); }
+
+  void follow_cpu(Cpu cpu, bool online) override {
+    if (mappings_ && online) mappings_->watch(cpu);
+    if (!plan_.target.wants(cpu)) return;
+    sums_.retire(cpu, groups_);
+    plan_.set_online(cpu, online);
+    if (!online) return;
+    std::vector<OpenGroup> groups = open_on({kAnyTask}, cpu);
+    connect(groups);
+    enable_all(groups);
+    std::move(groups.begin(), groups.end(), std::back_inserter(groups_));
+  }
+
+ private:
+  std::uint64_t record_time_ns() const { return clock_ ? clock_->now_ns() : 0; }
+
+  void collect_until(std::uint64_t settled_ns) {
+    if (!samples_) return;
+    if (mappings_) mappings_->collect();
+    samples_->read_until(settled_ns, [&](const Record& record) {
+      if (plan_.target.is_tasks()) setuid_.consume(record);
+      if (!sampling_ && std::holds_alternative<LostRecord>(record.body)) warn_of_lost_sideband();
+      if (!sampling_ || std::holds_alternative<MappingRecord>(record.body)) return;
+      if (const auto* throttle = std::get_if<ThrottleRecord>(&record.body)) note(*throttle);
+      const SampleAccount::Outcome outcome = account_.consume(record);
+      if (!stacks_) return;
+      mappings_->follow_until(record.time_ns);
+      stacks_->consume(record, outcome);
+    });
+    if (mappings_) mappings_->follow_until(settled_ns);
+  }
+
+  void note(const ThrottleRecord& throttle) {
+    const SampleAccount::Source* source = account_.source_of(throttle.id);
+    if (source == nullptr || plan_.group_of(source->event).counts_apart) return;
+    for (const std::size_t event : indexes_of(plan_.group_of(source->event)))
+      marks_.mark_incomplete(event, Incomplete::kThrottled);
+  }
+
+  void mark_incomplete_totals() {
+    for (const std::size_t event : sums_.unread_events())
+      marks_.mark_incomplete(event, Incomplete::kFailedRead);
+    for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+      if (setuid_.found()) marks_.mark_incomplete(event, Incomplete::kSetuid);
+      if (!attach_is_whole_) marks_.mark_incomplete(event, Incomplete::kAttachRace);
+      if (!strange_cpus_.empty() && is_split(plan_.group_of(event)))
+        marks_.mark_incomplete(event, Incomplete::kUncountedCpu);
+    }
+  }
+
+  void warn_of_lost_sideband() {
+    if (!std::exchange(warned_of_sideband_, true))
+      messages_.warn(
+          "the kernel dropped records of the target's execs, so a setuid program, which is not "
+          "counted, may have gone unnoticed; the percpu engine counts those too");
+  }
+
+  // A task's events cannot be opened later for the threads that it has started meanwhile.
+  std::uint64_t count_gaps() {
+    const auto splits = [&](const PlannedGroup& group) { return is_split(group); };
+    if (!plan_.target.is_tasks() || std::none_of(plan_.groups.begin(), plan_.groups.end(), splits))
+      return 0;
+    for (const Cpu cpu : online_cpus(plan_.sysfs)) {
+      if (holds(plan_.online_cpus, cpu)) continue;
+      ++gaps_;
+      if (strange_cpus_.insert(cpu).second)
+        messages_.warn(
+            fmt::format("CPU {} came online, and the user engine does not count the "
+                        "target there; --engine percpu does",
+                        raw(cpu)));
+    }
+    return gaps_;
+  }
+
+  void guard_cpu_totals(PlannedGroup& group) {
+    group.counts_apart = counts_apart_on_cpus(plan_, group);
+    if (plan_.samples_clock(group) && !group.counts_apart) account_.count_idle_throttles();
+  }
+
+  bool is_split(const PlannedGroup& group) const {
+    return split_by_cpu_ || plan_.is_bound_to_cpus(group);
+  }
+
+  CpuList places_of(const PlannedGroup& group) const {
+    return is_split(group) ? plan_.cpus_of(group) : CpuList{kAnyCpu};
+  }
+
+  void check_target() const {
+    check_tasks_take_events(plan_);
+    for (std::size_t index = 0; index < plan_.events.size(); ++index)
+      if (const Event& event = plan_.events[index];
+          event.reaches_other_task && is_split(plan_.group_of(index)) && plan_.target.is_tasks())
+        throw Unavailable("the user engine would count " + event.name +
+                              " twice: for the task that causes it and for the one it concerns",
+                          "use --engine percpu, or -a, or a plain `stat` total");
+  }
+
+  void prepare_sampling(Symbolizer* symbolizer) {
+    if (plan_.stacks.is_wanted()) {
+      mappings_.emplace(plan_, *symbolizer, !plan_.target.is_tasks());
+      stacks_.emplace(ledger_, *symbolizer, plan_.stacks.has_callers());
+    }
+    clock_.emplace();
+    ask_for_samples(plan_, mode_, messages_);
+    samples_.emplace(plan_.online_cpus, mode_, SampleRings::Use::kSamples);
+  }
+
+  // Only records tell that the kernel has removed a task's events. The counts themselves need no
+  // ring, so a run without room for one goes on.
+  void prepare_sideband(std::size_t descriptors) {
+    try {
+      require_room(plan_, descriptors, false);
+      OpenMode mode = mode_;
+      mode.sample_type |= kIdFields;
+      mode.count_lost = can_count_lost_records();
+      samples_.emplace(plan_.online_cpus, mode, SampleRings::Use::kSideband);
+      sideband_mode_ = mode;
+      clock_.emplace();
+      has_trackers_ = true;
+    } catch (const Error& error) {
+      messages_.warn(fmt::format("a setuid program would be left out of the totals unnoticed ({})",
+                                 error.with_hint()));
+    }
+  }
+
+  // A tracker reports births, names, execs and exits, and tells GroupSums how long its thread ran.
+  std::vector<OpenGroup> open_on(const std::vector<Tid>& tids, Cpu only = kAnyCpu) const {
+    std::vector<OpenGroup> groups;
+    const auto keep = [&](std::optional<OpenGroup> group) {
+      if (group) groups.push_back(std::move(*group));
+    };
+    const auto among = [&](const CpuList& cpus) {
+      return only == kAnyCpu ? cpus : intersect(cpus, {only});
+    };
+    perf_event_attr tracker = make_attr(dummy_event(), sideband_mode_.value_or(mode_), true);
+    tracker.task = tracker.comm = samples_.has_value();
+    tracker.mmap = samples_ && plan_.target.is_tasks();
+
+    for (const Tid tid : tids) {
+      for (const Cpu cpu : among(has_trackers_ ? plan_.online_cpus : CpuList()))
+        keep(OpenGroup::open_helper(tracker, tid, cpu));
+      for (const PlannedGroup& group : plan_.groups)
+        for (const OpenMode& mode : modes_of(group))
+          for (const Cpu cpu : among(places_of(group)))
+            keep(OpenGroup::open(plan_, indexes_of(group), mode, tid, cpu));
+    }
+    return groups;
+  }
+
+  std::vector<OpenMode> modes_of(const PlannedGroup& group) const {
+    if (!group.counts_apart) return {mode_};
+    std::vector<OpenMode> modes(2, mode_);
+    modes.front().sample = false;
+    modes.back().counts = false;
+    return modes;
+  }
+
+  void connect(const std::vector<OpenGroup>& groups) {
+    if (!samples_) return;
+    for (const OpenGroup& group : groups) {
+      if (!sampling_ && !group.is_helper()) continue;
+      samples_->connect(group);
+      if (group.is_helper()) continue;
+      for (const OpenGroup::Member& member : group.members())
+        account_.add_id(member.id, sample_source(plan_, member.event));
+    }
+  }
+
+  void seed_threads() {
+    const std::vector<std::pair<Pid, Tid>> threads = running_threads(plan_.target);
+    for (const auto& [pid, tid] : threads) account_.seed_thread(pid, tid, comm_of(tid));
+    // Such a leader only names its process. No record will tell when an exec takes its tid away.
+    for (const auto& [pid, tid] : threads)
+      if (!plan_.target.may_hold(tid))
+        account_.consume({.pid = pid, .tid = tid, .body = ExitRecord{}});
+  }
+
+  Plan plan_;
+  Ledger& ledger_;
+  Messages messages_;
+  OpenMode mode_;
+  // That of the trackers, if nothing samples.
+  std::optional<OpenMode> sideband_mode_;
+  std::optional<RecordClock> clock_;
+  bool split_by_cpu_ = false;
+  bool has_trackers_ = false;
+  SampleAccount account_;
+  std::optional<MappingWatch> mappings_;
+  std::optional<StackAccount> stacks_;
+  std::optional<SampleReader> samples_;
+  std::vector<OpenGroup> groups_;
+  GroupSums sums_;
+  bool sampling_;
+  SetuidWatch setuid_;
+  bool warned_of_sideband_ = false;
+  bool attach_is_whole_ = true;
+  // Only what is incomplete.
+  Losses marks_;
+  std::set<Cpu> strange_cpus_;
+  std::uint64_t gaps_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup) {
+  if (setup.plan.needs_cgroups() && !setup.plan.events.empty())
+    throw Unavailable("only BPF tells cgroups apart, so the user engine cannot",
+                      setup.plan.stacks.kind == StackPlan::Kind::kDwarf
+                          ? "use -g for the stacks, or name the processes with -p"
+                          : "leave out --engine, or name the processes with -p");
+  return std::make_unique<UserEngine>(setup);
+}
+
+}  // namespace perftally

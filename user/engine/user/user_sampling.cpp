@@ -1,0 +1,106 @@
+#include "engine/user/user_sampling.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/attach.h"
+#include "engine/probes.h"
+#include "engine/user/sample_reader.h"
+#include "host/limits.h"
+#include "symbols/symbolizer.h"
+
+namespace perftally {
+namespace {
+
+void ask_for_stacks(const StackPlan& wanted, OpenMode& mode) {
+  mode.sample_type |= PERF_SAMPLE_IP;
+  if (wanted.has_callers()) mode.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  if (wanted.kind != StackPlan::Kind::kDwarf) return;
+  mode.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  mode.user_registers = unwinding_registers();
+  mode.stack_bytes = wanted.copy_bytes;
+}
+
+// In frequency mode, a software event's sample may carry the period that is only beginning.
+bool has_loose_periods(const Event& event) {
+  return event.is_counted_by_kernel() && event.rate &&
+         event.rate->kind == SampleRate::Kind::kFrequency;
+}
+
+void warn_of_loose_periods(const Plan& plan, const Messages& messages) {
+  if (plan.keys.need_task() &&
+      std::any_of(plan.events.begin(), plan.events.end(), has_loose_periods))
+    messages.warn(
+        "on this kernel, rows of software events that are sampled at a frequency are "
+        "estimates; `perftally stat --per-thread` is exact");
+}
+
+void sample_members_by_themselves(Plan& plan, const Messages& messages) {
+  for (PlannedGroup& group : plan.groups) {
+    if (!std::exchange(group.leader_samples, false) || group.size == 1) continue;
+    messages.warn("this kernel cannot inherit a :S group, so each member samples by itself");
+    for (std::size_t member = group.first + 1; member < group.end(); ++member)
+      if (!plan.events[member].rate)
+        plan.events[member].rate = SampleRate{SampleRate::Kind::kFrequency, kDefaultFrequency};
+  }
+}
+
+}  // namespace
+
+// Events that the kernel counts itself come slowly enough to sample every one.
+Plan with_rates(Plan plan) {
+  if (plan.sampling || !plan.keys.need_task()) return plan;
+  const std::uint64_t frequency = std::min(kDefaultFrequency, max_sample_rate().value_or(1));
+  for (Event& event : plan.events) {
+    event.rate = event.is_counted_by_kernel() ? SampleRate{SampleRate::Kind::kPeriod, 1}
+                                              : SampleRate{SampleRate::Kind::kFrequency, frequency};
+    // What cannot be sampled still has a total.
+    if (event.needs_pmu() &&
+        !try_open(make_attr(event, {.sample = true}, true), kCallingThread, kAnyCpu))
+      event.rate.reset();
+  }
+  for (PlannedGroup& group : plan.groups) group.leader_samples = false;
+  return plan;
+}
+
+void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages) {
+  if (plan.stacks.is_wanted()) ask_for_stacks(plan.stacks, mode);
+  mode.sample = true;
+  mode.count_lost = can_count_lost_records();
+  mode.sample_type |= kIdFields;
+  if (!mode.inherit || can_inherit_sample_read()) {
+    mode.sample_type |= PERF_SAMPLE_READ;
+  } else {
+    sample_members_by_themselves(plan, messages);
+    warn_of_loose_periods(plan, messages);
+  }
+  mode.sample_type |= sample_fields(plan);
+
+  if (plan.keys.need_task() && !plan.target.is_tasks())
+    messages.warn(
+        "the user engine gives each sample's thread all that its CPU counted since the "
+        "last sample, so these rows are estimates; --engine percpu is exact");
+}
+
+bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index) {
+  const Event& event = plan.events[index];
+  if (!plan.keys.need_task()) return false;
+  if (plan.target.is_tasks())
+    return (mode.sample_type & PERF_SAMPLE_READ) == 0 && has_loose_periods(event);
+  return !event.is_counted_by_kernel() || event.rate != SampleRate{SampleRate::Kind::kPeriod, 1};
+}
+
+SampleAccount::Source sample_source(const Plan& plan, std::size_t index) {
+  const Event& event = plan.events[index];
+  const PlannedGroup& group = plan.group_of(index);
+  const bool fixed = event.rate && event.rate->kind == SampleRate::Kind::kPeriod;
+  return {.event = index,
+          .period = fixed ? event.rate->value : 0,
+          .samples_group = group.leader_samples && index == group.first,
+          .weight_layout = event.weighed ? plan.weight_layout : PT_NO_WEIGHT,
+          .loads_only = event.memory == Memory::kLoadsAmongAll,
+          .lacks_var3 = event.is_ibs(),
+          .stacks_take_period = !plan.stacks_take_gains(index)};
+}
+
+}  // namespace perftally

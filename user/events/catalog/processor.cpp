@@ -1,0 +1,145 @@
+#include "events/catalog/processor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/csv_reader.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/strings.h"
+#include "host/cpus.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::string_view kProcessors =
+#include <processors.csv.inc>
+    ;
+
+struct Processor {
+  // libpfm's for the cores; several where only the stepping, which sysfs lacks, tells them apart.
+  std::string tables;
+  // How the names of the tables of its boxes begin.
+  std::string boxes;
+  // As in the kernel's modalias.
+  std::string vendor;
+  std::string family;
+  std::string models;
+  // As in cpu/caps/pmu_name.
+  std::string pmu_name;
+  bool is_server = false;
+};
+
+std::vector<Processor> known_processors() {
+  const std::vector<CsvRow> rows = read_csv(kProcessors, ',');
+  std::vector<Processor> processors;
+  for (const CsvRow& row : std::span(rows).subspan(1))
+    processors.push_back(
+        {row.at(0), row.at(1), row.at(2), row.at(3), row.at(4), row.at(5), !row.at(6).empty()});
+  return processors;
+}
+
+// "cpu:type:x86,ven0000fam0006mod004F:feature:..."
+bool has_modalias(const Processor& processor, std::string_view modalias) {
+  const auto field = [&](std::string_view label) {
+    const std::size_t at = modalias.find(label);
+    return at == std::string_view::npos ? std::nullopt
+                                        : parse_digits(modalias.substr(at + label.size(), 4), 16);
+  };
+  if (field("x86,ven") != parse_unsigned(processor.vendor) ||
+      field("fam") != parse_unsigned(processor.family))
+    return false;
+  return std::ranges::any_of(split(processor.models, " "), [&](std::string_view range) {
+    const std::vector<std::string_view> ends = split(range, "-");
+    return field("mod") >= parse_unsigned(ends.front()) &&
+           field("mod") <= parse_unsigned(ends.back());
+  });
+}
+
+std::optional<Processor> described_by(const std::string& sysfs, const std::vector<Pmu>& pmus) {
+  const auto modalias = read_attribute(sysfs + "/devices/system/cpu/modalias");
+  const auto pmu_name = read_attribute(sysfs + "/bus/event_source/devices/cpu/caps/pmu_name");
+  // Only servers show their power controller.
+  const bool is_server =
+      std::ranges::any_of(pmus, [](const Pmu& pmu) { return pmu.answers_to("uncore_pcu"); });
+
+  std::optional<Processor> found;
+  for (const Processor& processor : known_processors())
+    if ((modalias ? has_modalias(processor, *modalias) : pmu_name == processor.pmu_name) &&
+        (!found || processor.is_server == is_server))
+      found = processor;
+  return found;
+}
+
+const PfmTable* core_table(std::string_view name) {
+  for (const PfmTable& table : pfm_tables())
+    if (table.is_core && same_letters(table.name, name)) return &table;
+  return nullptr;
+}
+
+const PfmTable* choose_core_table(const std::string& sysfs, const std::vector<Pmu>& pmus) {
+  if (const char* forced = std::getenv("LIBPFM_FORCE_PMU"); forced != nullptr && *forced != '\0') {
+    const std::string_view name(forced);
+    if (const PfmTable* table = core_table(trim(name.substr(0, name.find(','))))) return table;
+    throw Error(fmt::format("LIBPFM_FORCE_PMU is '{}', which is no processor of libpfm4's", name),
+                "name one such as skx or amd64_fam19h_zen4, or unset it");
+  }
+
+  const bool is_own = is_own_sysfs(sysfs);
+  const PfmTable* chosen = nullptr;
+  if (const auto processor = described_by(sysfs, pmus))
+    for (const std::string_view name : split(processor->tables, " "))
+      if (const PfmTable* table = core_table(name))
+        if (chosen == nullptr || (is_own && table->is_detected)) chosen = table;
+  if (chosen != nullptr || !is_own) return chosen;
+
+  for (const PfmTable& table : pfm_tables())
+    if (table.is_core && table.is_detected && (chosen == nullptr || !table.is_generic))
+      chosen = &table;
+  return chosen;
+}
+
+// "uncore_cbox_3" for "cbo3".
+std::string kernels_name(std::string_view box) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kShortened{
+      {{"cbo", "cbox"}, {"sbo", "sbox"}, {"ubo", "ubox"}}};
+  if (box == "l3") return "amd_l3";
+  std::string_view kind = box.substr(0, box.find_last_not_of("0123456789") + 1);
+  const std::string_view number = box.substr(kind.size());
+  for (const auto& [libpfms, kernels] : kShortened)
+    if (kind == libpfms) kind = kernels;
+  return fmt::format("uncore_{}{}{}", kind, number.empty() ? "" : "_", number);
+}
+
+}  // namespace
+
+std::vector<FittingTable> fitting_tables(const std::string& sysfs, const std::vector<Pmu>& pmus) {
+  if (pfm_tables().empty())
+    throw Error("vendors' event names need libpfm.so.4", "install the package libpfm4");
+  // One kind's code would count something else on the other.
+  if (std::ranges::count_if(pmus, &Pmu::is_core) > 1)
+    throw Error("vendors' event names are not known for processors with several kinds of core",
+                "give the code, as in cpu_core/event=0xd1,umask=0x20/");
+  const PfmTable* core = choose_core_table(sysfs, pmus);
+  if (core == nullptr && is_own_sysfs(sysfs))
+    throw Error("libpfm4 has no event names for this processor",
+                "give the code, as in cpu/event=0xd1,umask=0x20/");
+  if (core == nullptr)
+    throw Error(fmt::format("{} shows no processor whose event names are known", sysfs),
+                "name one in LIBPFM_FORCE_PMU, such as skx");
+
+  std::vector<FittingTable> tables{{core}};
+  for (const Processor& processor : known_processors()) {
+    if (processor.boxes.empty() ||
+        std::ranges::count(split(processor.tables, " "), core->name) == 0)
+      continue;
+    for (const PfmTable& table : pfm_tables())
+      if (table.name.starts_with(processor.boxes))
+        tables.push_back({&table, kernels_name(table.name.substr(processor.boxes.size()))});
+  }
+  return tables;
+}
+
+}  // namespace perftally

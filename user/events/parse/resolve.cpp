@@ -1,0 +1,227 @@
+#include "events/parse/resolve.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <linux/perf_event.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/strings.h"
+#include "events/catalog/sources.h"
+#include "events/catalog/traffic.h"
+#include "events/memory.h"
+#include "events/parse/encoder.h"
+#include "events/parse/merging.h"
+#include "events/parse/modifiers.h"
+#include "events/parse/names.h"
+#include "events/parse/syntax.h"
+#include "events/parse/terms.h"
+#include "events/parse/unknown.h"
+
+namespace perftally {
+namespace {
+
+class Resolver {
+ public:
+  Resolver(std::string_view text, EventSources& sources, bool sampling)
+      : text_(text), sources_(sources), sampling_(sampling), encoder_(text, sources, sampling) {}
+
+  EventGroup group(GroupSyntax syntax) {
+    EventGroup result;
+    for (EventSyntax& member : syntax.events) {
+      for (Event& event : merge_alike(on_each_pmu(member))) {
+        apply_modifiers(text_, member.modifiers, event.modifiers);
+        apply_modifiers(text_, syntax.modifiers, event.modifiers);
+        event.kind = kind_of(member, event);
+        if (event.is_clock() && event.unit.empty() && event.scale == 1) event.unit = "ns";
+        result.events.push_back(std::move(event));
+      }
+    }
+    result.leader_samples = result.events.front().modifiers.sample_read;
+    if (sampling_) prepare_memory_events(result);
+    return result;
+  }
+
+  // A wildcard gives a group of its own for each tracepoint, unless it stands in braces.
+  std::vector<GroupSyntax> expand(const GroupSyntax& syntax) {
+    std::vector<GroupSyntax> groups;
+    for (const EventSyntax& member : syntax.events) {
+      for (EventSyntax& match : matches_of(member)) {
+        if (groups.empty() || !syntax.has_braces) groups.push_back({.modifiers = syntax.modifiers});
+        groups.back().events.push_back(std::move(match));
+      }
+    }
+    return groups;
+  }
+
+ private:
+  using Pmus = EventSources::Pmus;
+
+  std::vector<EventSyntax> matches_of(const EventSyntax& syntax) {
+    const Word& pattern = syntax.name;
+    if (!may_be_tracepoint(pattern.text) || pattern.text.find_first_of("*?[") == std::string::npos)
+      return {syntax};
+
+    std::vector<EventSyntax> matches;
+    const Tracefs& tracefs = sources_.tracefs();
+    for (const std::string& name : tracefs.names()) {
+      // Some of ftrace's own have no id.
+      if (fnmatch(pattern.text.c_str(), name.c_str(), FNM_CASEFOLD) != 0 || !tracefs.id(name))
+        continue;
+      EventSyntax& match = matches.emplace_back(syntax);
+      match.name.text = name;
+      match.text = name + syntax.text.substr(std::min(syntax.name_size, syntax.text.size()));
+    }
+    if (matches.empty())
+      throw error_at(text_, pattern.at, fmt::format("no tracepoint matches '{}'", pattern.text),
+                     "`perftally list tracepoint` shows those of this kernel");
+    return matches;
+  }
+
+  static std::string kind_of(const EventSyntax& syntax, const Event& event) {
+    const std::uint64_t config = event.parts.front().config[0] & PERF_HW_EVENT_MASK;
+    if (const auto usual = builtin_name({event.type(), config})) return lower(*usual);
+    const bool names_alias = syntax.terms && !syntax.terms->empty() && !syntax.terms->front().value;
+    return lower(names_alias ? syntax.terms->front().name.text : syntax.name.text);
+  }
+
+  // If the modifiers of `syntax` turn out to be the end of its name, they are moved there.
+  std::vector<Event> on_each_pmu(EventSyntax& syntax) {
+    const std::string& name = syntax.name.text;
+    if (const Pmus named = syntax.terms ? sources_.pmus_named(name) : Pmus(); !named.empty())
+      return on_named_pmus(syntax, named);
+
+    std::vector<Event> events;
+    const Tool tool = tool_event(name);
+    const auto builtin = builtin_event(name);
+    // An alias such as "read" could pass for a raw event.
+    const bool is_fixed = tool != Tool::kNone || (builtin && builtin->type != PERF_TYPE_RAW);
+    if (const Pmus owners = is_fixed ? Pmus() : sources_.pmus_with_alias(name); !owners.empty())
+      return encoder_.on_pmus(syntax, owners, true);
+    if (tool != Tool::kNone) {
+      const PmuPart part{
+          .pmu = "tool", .type = PERF_TYPE_MAX, .config = {static_cast<std::uint64_t>(tool)}};
+      events.push_back({.parts = {part}, .unit = "ns", .tool = tool});
+    } else if (builtin) {
+      for (PmuPart& part : encoder_.builtin_parts(*builtin))
+        events.push_back({.parts = {std::move(part)}});
+    } else if (auto event =
+                   same_letters(name, kMemLoads) ? sampled_loads() : tracepoint(syntax.name)) {
+      events.push_back(std::move(*event));
+    } else {
+      return by_vendors_name(syntax);
+    }
+    for (Event& event : events) {
+      event.name = syntax.text;
+      Terms(text_, syntax, nullptr, event).apply_typed();
+    }
+    return events;
+  }
+
+  std::optional<Event> sampled_loads() const {
+    return sampling_ ? loads_by_ibs(sources_.pmus()) : std::nullopt;
+  }
+
+  std::vector<Event> by_vendors_name(EventSyntax& syntax) {
+    Word& name = syntax.name;
+    if (!syntax.terms && !syntax.modifiers.text.empty() && traffic_name(name.text) == nullptr &&
+        sources_.vendor().continues(name.text, syntax.modifiers.text))
+      name.text += ":" + std::exchange(syntax.modifiers, {}).text;
+
+    std::vector<Event> events;
+    for (const Meaning& meaning : meanings_of(name))
+      events.push_back(encoder_.on_pmu(syntax, meaning.pmu, true, &meaning));
+    if (events.empty()) throw unknown_event(text_, syntax, sources_);
+    return events;
+  }
+
+  // One of the terms may be a vendor's name. The others then apply on top of it.
+  std::vector<Event> on_named_pmus(const EventSyntax& syntax, const Pmus& pmus) {
+    const std::vector<TermSyntax>& terms = syntax.terms.value();
+    const auto term = std::ranges::find_if(terms, [&](const TermSyntax& one) {
+      return std::ranges::none_of(pmus, [&](const Pmu* pmu) { return Terms::knows(*pmu, one); });
+    });
+    if (term == terms.end() || term->value) return encoder_.on_pmus(syntax, pmus, false);
+
+    EventSyntax rest = syntax;
+    rest.terms->erase(rest.terms->begin() + (term - terms.begin()));
+    std::vector<Event> events;
+    for (const Meaning& meaning : meanings_of(term->name))
+      if (std::ranges::count(pmus, meaning.pmu) > 0)
+        events.push_back(encoder_.on_pmu(rest, meaning.pmu, false, &meaning));
+    return events.empty() ? encoder_.on_pmus(syntax, pmus, false) : events;
+  }
+
+  std::vector<Meaning> meanings_of(const Word& name) {
+    std::vector<Meaning> meanings;
+    if (const TrafficName* traffic = traffic_name(name.text)) {
+      for (const Pmu& pmu : sources_.pmus())
+        for (PmuAlias& alias : traffic_on(pmu, *traffic))
+          meanings.push_back({&pmu, std::move(alias)});
+      if (!meanings.empty() || traffic->in_bytes) return meanings;
+    }
+
+    std::optional<VendorEvent> found;
+    try {
+      found = sources_.vendor().find(name.text);
+    } catch (const Error& error) {
+      throw error_at(text_, name.at, error.what(), error.hint());
+    }
+    if (!found) return meanings;
+    const auto& [config, config1, config2] = found->config;
+    const PmuAlias alias{fmt::format("config={},config1={},config2={}", config, config1, config2)};
+    Pmus pmus = found->pmu.empty() ? sources_.cores() : sources_.pmus_named(found->pmu);
+    if (pmus.empty()) pmus = {nullptr};
+    for (const Pmu* pmu : pmus) meanings.push_back({pmu, alias, found->modifiers, found->rate});
+    return meanings;
+  }
+
+  std::optional<Event> tracepoint(const Word& name) {
+    if (!may_be_tracepoint(name.text)) return std::nullopt;
+    const std::size_t end =
+        std::min(name.text.find(':', name.text.find(':') + 1), name.text.size());
+    const std::string own = name.text.substr(0, end);
+    std::optional<std::uint64_t> id;
+    try {
+      id = sources_.tracefs().id_in_any_case(own);
+    } catch (const Error&) {
+      // A vendor's name needs no tracefs.
+      if (meanings_of(name).empty()) throw;
+    }
+    if (!id) return std::nullopt;
+
+    Event event{.parts = {{"tracepoint", PERF_TYPE_TRACEPOINT, {*id}}}};
+    if (end < name.text.size())
+      apply_modifiers(text_, {name.text.substr(end + 1), name.at + end + 1}, event.modifiers);
+    // The kernel declares these with __perf_task, which tracefs does not show.
+    event.reaches_other_task =
+        lower(own).starts_with("sched:sched_wak") || lower(own).starts_with("sched:sched_stat_");
+    return event;
+  }
+
+  std::string_view text_;
+  EventSources& sources_;
+  bool sampling_;
+  EventEncoder encoder_;
+};
+
+}  // namespace
+
+std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs,
+                                       bool sampling) {
+  EventSources sources(sysfs);
+  return resolve_events(text, sources, sampling);
+}
+
+std::vector<EventGroup> resolve_events(std::string_view text, EventSources& sources,
+                                       bool sampling) {
+  Resolver resolver(text, sources, sampling);
+  std::vector<EventGroup> groups;
+  for (const GroupSyntax& typed : parse_events(text))
+    for (GroupSyntax& group : resolver.expand(typed))
+      groups.push_back(resolver.group(std::move(group)));
+  return groups;
+}
+
+}  // namespace perftally

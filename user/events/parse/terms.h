@@ -1,0 +1,44 @@
+// Applies an event's terms, and the aliases among them, on one PMU.
+#pragma once
+
+#include <string_view>
+
+#include "events/event.h"
+#include "events/parse/syntax.h"
+#include "host/pmu.h"
+
+namespace perftally {
+
+class Terms {
+ public:
+  // `text` is the whole list, into which errors point. `pmu` is null for a built-in event. `event`
+  // has one part.
+  Terms(std::string_view text, const EventSyntax& syntax, const Pmu* pmu, Event& event)
+      : text_(text),
+        typed_(syntax.terms.value_or(std::vector<TermSyntax>())),
+        pmu_(pmu),
+        event_(event) {}
+
+  // Whether the term means something on that PMU, without a vendor's tables.
+  static bool knows(const Pmu& pmu, const TermSyntax& term);
+
+  // For an alias that stands alone, without its PMU.
+  void apply_bare_alias(const Word& name, bool sampling);
+  void apply_alias(const PmuAlias& alias, const Word& name);
+  void apply_typed();
+
+ private:
+  std::uint64_t number(const TermSyntax& term) const;
+  bool apply_common(const TermSyntax& term);
+  bool apply_field(const TermSyntax& term);
+  void set_field(const PmuField& field, const TermSyntax& term);
+  void apply_defaults(std::string_view terms, const Word& name);
+  Error unknown_term(const Word& name) const;
+
+  std::string_view text_;
+  std::vector<TermSyntax> typed_;
+  const Pmu* pmu_;
+  Event& event_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,90 @@
+// --format csv: a line for each row and event. An event's values add up to its total.
+#include <fmt/core.h>
+
+#include "formats/key_fields.h"
+#include "formats/table/cells.h"
+#include "formats/text.h"
+#include "formats/writer.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::array<std::string_view, 6> kWeightColumns{"samples", "sum", "min",
+                                                         "max",     "p50", "p99"};
+
+// Each field with the comma before it.
+std::string weight_fields(const Weights& weights) {
+  std::string text;
+  for (const Histogram& field : weights.fields)
+    text += field.count() == 0
+                ? std::string(kWeightColumns.size(), ',')
+                : fmt::format(",{},{},{},{},{},{}", field.count(), field.sum(), field.min(),
+                              field.max(), field.percentile(50), field.percentile(99));
+  return text;
+}
+
+std::string_view row_status(const Report& report, const EventResult& event) {
+  if (!event.inexact_kind().empty()) return event.inexact_kind();
+  if (report.keys.need_code()) return event.info.charged_to ? "approximate" : "counted";
+  return event.info.rows_are_estimates && report.keys.need_task() ? "approximate" : "counted";
+}
+
+}  // namespace
+
+std::string csv_header(const Report& report) {
+  std::string text = report.interval_end_ns ? "time_ns,event," : "event,";
+  for (const KeyField& field : key_fields(report.keys, {})) text += fmt::format("{},", field.name);
+  text += "value,scaled,unit,samples,status";
+  if (report.inclusive) text += ",total";
+  for (const std::string_view field : kWeightFields)
+    for (const std::string_view column : kWeightColumns)
+      if (report.weighing) text += fmt::format(",{}_{}", field, column);
+  return text + (has_user_only_column(report) ? ",user_only\n" : "\n");
+}
+
+std::string csv_time(const Report& report) {
+  return report.interval_end_ns ? fmt::format("{},", *report.interval_end_ns) : "";
+}
+
+void write_csv_lines(const Report& report, const std::string& time, const Sink& sink) {
+  const bool marks_mode = has_user_only_column(report);
+  const auto write_line = [&](const EventResult& event, std::string_view keys, const Tally* cell,
+                              std::string_view status, const Weights* weights = nullptr,
+                              const Tally* total = nullptr) {
+    const std::string unit = csv_field(event.info.unit);
+    const std::string numbers =
+        cell == nullptr
+            ? fmt::format(",,{},", unit)
+            : fmt::format("{},{},{},{}", cell->count, event.scaled(*cell), unit, cell->samples);
+    std::string inclusive = report.inclusive ? "," : "";
+    if (total != nullptr) inclusive += std::to_string(total->count);
+    const std::string user_only = marks_mode ? fmt::format(",{}", event.info.user_only) : "";
+    sink(fmt::format(
+        "{}{},{}{},{}{}{}{}\n", time, csv_field(event.info.name), keys, numbers, status, inclusive,
+        report.weighing ? weight_fields(weights != nullptr ? *weights : Weights()) : "",
+        user_only));
+  };
+
+  for (const std::uint32_t row : report.ranking()) {
+    const std::string keys = csv_keys(report, row);
+    for (const EventResult& event : report.events)
+      if (const Tally* cell = report.cell(row, event))
+        write_line(event, keys, cell, row_status(report, event), report.weights(row, event),
+                   report.inclusive ? &report.with_callees(row, event) : nullptr);
+  }
+
+  const std::string no_keys(key_fields(report.keys, {}).size(), ',');
+  for (const EventResult& event : report.events) {
+    const Tally rest{.count = event.unattributed};
+    if (event.status != Status::kCounted)
+      write_line(event, no_keys, nullptr, status_name(event.status));
+    else if (rest.count > 0)
+      write_line(event, no_keys, &rest, "unattributed");
+    // The event may have no row to carry the mark.
+    if (const Tally none;
+        !event.inexact_kind().empty() && rest.count == event.total.count && report.keys.any())
+      write_line(event, no_keys, &none, event.inexact_kind());
+  }
+}
+
+}  // namespace perftally

@@ -1,0 +1,257 @@
+#include "formats/diff/diff.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "formats/diff/diff_changes.h"
+#include "formats/key_fields.h"
+#include "formats/losses.h"
+#include "formats/table/cells.h"
+#include "formats/text.h"
+
+namespace perftally {
+namespace {
+
+// As amount() shows a value, and with its sign.
+std::string signed_amount(const EventResult& event, double value) {
+  const bool is_time = event.info.unit == "ns";
+  std::string digits = fmt::format("{:.{}f}", std::abs(is_time ? value / kNsPerMs : value),
+                                   is_time || event.info.scale != 1 ? 2 : 0);
+  if (value == 0) return digits;
+  return (value < 0 ? "-" : "+") + grouped(digits);
+}
+
+std::string percent_cell(const Change& change) {
+  if (change.presence == Change::Presence::kNew) return "new";
+  if (change.presence == Change::Presence::kGone) return "gone";
+  if (!change.percent) return "";
+  return *change.percent == 0 ? "0.0%" : fmt::format("{:+.1f}%", *change.percent);
+}
+
+// The section of one event. The keys come last, as names of code can be of any length.
+class DiffTable {
+ public:
+  DiffTable(const Report& report, std::size_t pair, std::optional<std::size_t> top_rows)
+      : report_(report), changes_(report, pair) {
+    if (report.keys.any()) shown_ = changes_.rows();
+    // One line for the rest saves nothing if the rest is one row.
+    if (top_rows && shown_.size() - std::min(*top_rows, shown_.size()) > 1)
+      shown_ = shown_.first(*top_rows);
+  }
+
+  void write(const Sink& sink) const {
+    EventResult event = changes_.new_event();
+    event.info.user_only &= changes_.old_event().info.user_only;
+    sink(title_of(event) + "\n");
+    Grid grid{.columns = std::vector(titles().size(), Align::kRight),
+              .lines = [&](const Emit& emit) { lines(emit); }};
+    for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
+    if (!report_.keys.any()) grid.columns.push_back(Align::kLeft);
+    grid.columns.back() = Align::kLeft;
+    write_grid(grid, sink);
+    write_caveats(changes_.old_event(), changes_.new_event(), "old", sink);
+    write_caveats(changes_.new_event(), changes_.old_event(), "new", sink);
+  }
+
+  bool is_cut() const { return report_.keys.any() && shown_.size() < changes_.rows().size(); }
+  bool has_noise() const {
+    return std::any_of(shown_.begin(), shown_.end(), [](const Change& c) { return c.is_noise; });
+  }
+
+ private:
+  std::vector<std::string> titles() const {
+    std::vector<std::string> cells{"old", "new", "change", "percent", ""};
+    if (report_.inclusive) cells.emplace_back("with callees");
+    return cells;
+  }
+
+  GridLine line_of(const Change& change, std::string title = {}) const {
+    const EventResult& event = changes_.new_event();
+    GridLine line{.cells = {amount(changes_.old_event(), change.before),
+                            amount(event, change.after), signed_amount(event, change.difference),
+                            percent_cell(change), change.is_noise ? "noise" : ""}};
+    if (report_.inclusive)
+      line.cells.push_back(change.row ? signed_amount(event, change.with_callees) : "");
+    if (change.row) {
+      for (KeyCell& key : key_cells(report_.keys, report_.rows.label(*change.row), report_.code()))
+        line.cells.push_back(std::move(key.value));
+    } else {
+      line.cells.resize(line.cells.size() +
+                        std::max<std::size_t>(key_cells(report_.keys, {}).size(), 1));
+      line.cells.back() = std::move(title);
+    }
+    return line;
+  }
+
+  void lines(const Emit& emit) const {
+    GridLine header{.cells = titles()};
+    for (const KeyCell& key : key_cells(report_.keys, {})) header.cells.push_back(key.title);
+    emit(header);
+    if (!report_.keys.any()) return emit(line_of(changes_.total(), "total"));
+
+    for (const Change& change : shown_) emit(line_of(change));
+    const std::size_t rows = changes_.rows().size();
+    if (is_cut())
+      emit(line_of(changes_.rest(shown_.size()),
+                   fmt::format("({} more)", grouped(rows - shown_.size()))));
+    if (const Change rest = changes_.unattributed(); rest.before.count > 0 || rest.after.count > 0)
+      emit(line_of(rest, "unattributed"));
+    emit({.rule = true});
+    emit(line_of(changes_.total(), "total, " + row_noun(report_.keys, rows)));
+  }
+
+  void write_caveats(const EventResult& event, const EventResult& other, std::string_view run,
+                     const Sink& sink) const {
+    if (!event.inexact_kind().empty())
+      sink(fmt::format("in the {} run, {}\n", run, printable(event.inexact_note())));
+    if (event.info.user_only && !other.info.user_only)
+      sink(fmt::format("only the {} run left out the kernel\n", run));
+    if (event.total.multiplexed() && !event.info.is_level)
+      sink(fmt::format("the {} run was multiplexed; its values are scaled up\n", run));
+    if (event.info.charged_to && report_.keys.need_code())
+      sink(fmt::format("approximate: the {} run charged it to the code where {} was sampled\n", run,
+                       printable(*event.info.charged_to)));
+  }
+
+  const Report& report_;
+  EventChanges changes_;
+  std::span<const Change> shown_;
+};
+
+void write_diff_table(const Report& report, const OutputOptions& options, const Sink& sink) {
+  const std::size_t pairs = report.events.size() / 2;
+  bool is_cut = false;
+  bool has_noise = false;
+  for (std::size_t section = 0; section < pairs; ++section) {
+    if (section > 0) sink("\n");
+    const DiffTable table(report, (options.event / 2 + section) % pairs, options.top_rows);
+    table.write(sink);
+    is_cut |= table.is_cut();
+    has_noise |= table.has_noise();
+  }
+  if (has_noise) sink("noise: too few samples to tell this change from chance\n");
+  if (is_cut) sink("--all-rows shows every row\n");
+  if (report.file && report.file->cut_short) sink("one of the files is cut short\n");
+  if (report.losses != Losses{})
+    sink(fmt::format("losses of both runs: {}\n", join(list_losses(report.losses), ", ")));
+}
+
+// What JSON and CSV say of a change. One that does not apply has no value.
+std::vector<KeyField> change_fields(const Report& report, const EventChanges& changes,
+                                    const Change& change) {
+  constexpr std::array kPresences{"both", "new", "gone"};
+  std::vector<KeyField> fields{{"old", std::to_string(change.before.count)},
+                               {"new", std::to_string(change.after.count)},
+                               {"old_scaled", json_real(changes.old_event().scaled(change.before))},
+                               {"new_scaled", json_real(changes.new_event().scaled(change.after))},
+                               {"change", json_real(change.difference)},
+                               {"percent", change.percent ? json_real(*change.percent) : ""},
+                               {"old_samples", std::to_string(change.before.samples)},
+                               {"new_samples", std::to_string(change.after.samples)}};
+  const auto with_callees = [&](const EventResult& event) {
+    return change.row ? std::to_string(report.with_callees(*change.row, event).count) : "";
+  };
+  if (report.inclusive) {
+    fields.push_back({"old_total", with_callees(changes.old_event())});
+    fields.push_back({"new_total", with_callees(changes.new_event())});
+  }
+  fields.push_back({"noise", change.row ? fmt::format("{}", change.is_noise) : ""});
+  fields.push_back({"status", change.row ? kPresences.at(raw(change.presence)) : "", true});
+  return fields;
+}
+
+std::vector<KeyField> row_fields(const Report& report, const EventChanges& changes,
+                                 const Change& change) {
+  std::vector<KeyField> fields =
+      key_fields(report.keys, change.row ? report.rows.label(*change.row) : RowLabel(),
+                 change.row ? report.code() : nullptr);
+  if (!change.row)
+    for (KeyField& field : fields) field.value.clear();
+  fields.insert(fields.begin(), {"event", changes.new_event().info.name, true});
+  for (KeyField& field : change_fields(report, changes, change)) fields.push_back(std::move(field));
+  return fields;
+}
+
+// Each with the comma before it.
+std::string diff_members(const std::vector<KeyField>& fields) {
+  std::string text;
+  for (const KeyField& field : fields)
+    if (field.is_text || !field.value.empty())
+      text += fmt::format(R"(, "{}": {})", field.name,
+                          field.is_text ? json_string(field.value) : field.value);
+  return text;
+}
+
+std::string diff_event_object(const Report& report, const EventChanges& changes) {
+  const EventInfo& info = changes.new_event().info;
+  std::vector<KeyField> fields = change_fields(report, changes, changes.total());
+  fields.pop_back();
+  fields.push_back({"old_unattributed", std::to_string(changes.old_event().unattributed)});
+  fields.push_back({"new_unattributed", std::to_string(changes.new_event().unattributed)});
+  if (report.keys.need_code() && (info.charged_to || changes.old_event().info.charged_to))
+    fields.push_back({"approximate", "true"});
+  if (info.is_estimate || changes.old_event().info.is_estimate)
+    fields.push_back({"estimate", "true"});
+  if (const auto cause = std::max(changes.old_event().incomplete, changes.new_event().incomplete))
+    fields.push_back({"incomplete", std::string(cause_name(*cause)), true});
+  return fmt::format(R"({{"name": {}, "unit": {}{}}})", json_string(info.name),
+                     json_string(info.unit), diff_members(fields));
+}
+
+void write_diff_json(const Report& report, const std::vector<EventChanges>& events,
+                     const Sink& sink) {
+  sink("{\"schema\": 1,\n \"events\": [");
+  std::string_view comma;
+  for (const EventChanges& changes : events)
+    sink(fmt::format("{}\n  {}", std::exchange(comma, ","), diff_event_object(report, changes)));
+  sink("],\n \"rows\": [");
+  comma = {};
+  for (const EventChanges& changes : events)
+    for (const Change& change : changes.rows())
+      sink(fmt::format("{}\n  {{{}}}", std::exchange(comma, ","),
+                       diff_members(row_fields(report, changes, change)).substr(2)));
+  sink("]}\n");
+}
+
+void write_diff_csv(const Report& report, const std::vector<EventChanges>& events,
+                    const Sink& sink) {
+  std::vector<std::string> cells;
+  for (const KeyField& field : row_fields(report, events.front(), {}))
+    cells.emplace_back(field.name);
+  sink(join(cells, ",") + "\n");
+
+  for (const EventChanges& changes : events) {
+    const auto write_line = [&](const Change& change) {
+      std::vector<KeyField> fields = row_fields(report, changes, change);
+      if (!change.row) fields.back().value = "unattributed";
+      for (const EventResult* event : {&changes.old_event(), &changes.new_event()})
+        if (change.row && !event->inexact_kind().empty())
+          fields.back().value = event->inexact_kind();
+      std::string line;
+      for (const KeyField& field : fields)
+        line += (field.is_text ? csv_field(field.value) : field.value) + ',';
+      line.back() = '\n';
+      sink(line);
+    };
+    for (const Change& change : changes.rows()) write_line(change);
+    if (const Change rest = changes.unattributed(); rest.before.count > 0 || rest.after.count > 0)
+      write_line(rest);
+  }
+}
+
+}  // namespace
+
+void write_diff(const Report& rows, const OutputOptions& options, const Sink& sink) {
+  if (options.format == Format::kTable) return write_diff_table(rows, options, sink);
+  std::vector<EventChanges> events;
+  for (std::size_t pair = 0; pair < rows.events.size() / 2; ++pair) events.emplace_back(rows, pair);
+  if (options.format == Format::kJson) return write_diff_json(rows, events, sink);
+  write_diff_csv(rows, events, sink);
+}
+
+}  // namespace perftally

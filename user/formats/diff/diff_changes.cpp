@@ -1,0 +1,81 @@
+#include "formats/diff/diff_changes.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace perftally {
+namespace {
+
+// With 2, one in twenty of the unchanged functions would stand out.
+constexpr double kNoiseDeviations = 3;
+
+// Of a value that N samples stand for: 1/N of its square, and nothing if every event was sampled.
+double sampling_variance(const EventResult& event, const Tally& cell) {
+  if (cell.samples == 0 || cell.samples >= cell.count) return 0;
+  const double value = event.scaled(cell);
+  return value * value *
+         (1 / static_cast<double>(cell.samples) - 1 / static_cast<double>(cell.count));
+}
+
+}  // namespace
+
+EventChanges::EventChanges(const Report& comparison, std::size_t pair)
+    : old_(comparison.events[2 * pair]), new_(comparison.events[2 * pair + 1]) {
+  for (std::size_t row = 0; row < comparison.rows.size(); ++row) add_row(comparison, row);
+  const auto size = [](const Change& change) {
+    return std::tuple(std::abs(change.difference), change.after.count,
+                      std::abs(change.with_callees));
+  };
+  std::stable_sort(rows_.begin(), rows_.end(),
+                   [&](const Change& a, const Change& b) { return size(a) > size(b); });
+}
+
+Change EventChanges::between(const Tally& before, const Tally& after) const {
+  Change change{before, after, new_.scaled(after) - old_.scaled(before)};
+  if (old_.scaled(before) > 0) change.percent = 100 * change.difference / old_.scaled(before);
+  return change;
+}
+
+void EventChanges::add_row(const Report& comparison, std::size_t row) {
+  const std::span<const Tally> cells = comparison.rows.cells(row);
+  Change change = between(cells[*old_.info.column], cells[*new_.info.column]);
+  change.row = row;
+
+  const std::span<const Tally> wide =
+      comparison.inclusive ? comparison.inclusive->cells(row) : cells;
+  const Tally& wide_before = wide[*old_.info.column];
+  const Tally& wide_after = wide[*new_.info.column];
+  if (wide_before.count == 0 && wide_after.count == 0) return;
+  if (wide_before.count == 0) change.presence = Change::Presence::kNew;
+  if (wide_after.count == 0) change.presence = Change::Presence::kGone;
+  change.with_callees = between(wide_before, wide_after).difference;
+
+  // The other engines count the rows of threads exactly.
+  if (comparison.keys.need_code() || comparison.engine == "user") {
+    const double variance =
+        sampling_variance(old_, change.before) + sampling_variance(new_, change.after);
+    change.is_noise = change.difference != 0 &&
+                      std::abs(change.difference) < kNoiseDeviations * std::sqrt(variance);
+  }
+  rows_.push_back(change);
+}
+
+Change EventChanges::rest(std::size_t first) const {
+  Tally before;
+  Tally after;
+  for (const Change& change : std::span(rows_).subspan(first)) {
+    before += change.before;
+    after += change.after;
+  }
+  return between(before, after);
+}
+
+Change EventChanges::unattributed() const {
+  return between({.count = old_.unattributed}, {.count = new_.unattributed});
+}
+
+Change EventChanges::total() const {
+  return between(old_.total, new_.total);
+}
+
+}  // namespace perftally

@@ -1,0 +1,44 @@
+// A profile's code and stacks as the page has them. What would look the same there is one entry.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "formats/html/html_json.h"
+#include "model/profile/profile.h"
+
+namespace perftally {
+
+class PageStacks {
+ public:
+  explicit PageStacks(const Profile& profile);
+
+  // The index of the stack's innermost node. Only what was asked for here is in the page.
+  std::uint32_t node_of(StackId stack);
+
+  // The members `modules`, `functions`, `frames` and `nodes` of the page's data.
+  std::string json_members() const;
+
+ private:
+  std::uint32_t module_of(ModuleId id);
+  std::uint32_t function_of(FunctionId id);
+  const std::vector<std::uint32_t>& frames_of(LocationId id);
+
+  const Profile& profile_;
+  // In place of locations, it holds the indexes of the page's frames.
+  StackTree nodes_;
+  // By the profile's ids. Empty for those that were not asked for yet.
+  std::vector<StackId> node_of_;
+  std::vector<std::vector<std::uint32_t>> frames_of_;
+
+  std::map<std::tuple<Module::Kind, std::string_view, std::string_view>, std::uint32_t> module_ids_;
+  std::map<std::pair<std::uint32_t, std::string_view>, std::uint32_t> function_ids_;
+  std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> frame_ids_;
+  PageList modules_;
+  PageList functions_;
+  PageList frames_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,60 @@
+#include "formats/key_fields.h"
+
+#include <fmt/core.h>
+
+#include "formats/text.h"
+
+namespace perftally {
+
+std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const Code* code) {
+  std::vector<KeyField> fields;
+  const auto number = [&](bool wanted, std::string_view name, auto id) {
+    if (wanted) fields.push_back({name, std::to_string(raw(id))});
+  };
+  number(keys.show_pid(), "pid", label.pid);
+  number(keys.thread, "tid", label.tid);
+  if (keys.show_comm()) fields.push_back({"comm", std::string(label.comm.view()), true});
+  if (keys.cgroup) fields.push_back({"cgroup", std::string(label.cgroup.view()), true});
+  number(keys.cpu, "cpu", label.place.cpu);
+  number(keys.show_socket(), "socket", label.place.socket);
+  number(keys.show_die(), "die", label.place.die);
+  number(keys.core, "core", label.place.core);
+  number(keys.node, "node", label.place.node);
+  if (keys.mem) fields.push_back({"mem", level_name(label.level), true});
+  const bool named = code != nullptr;
+  if (keys.function)
+    fields.push_back({"function", named ? (*code)[label.function].name : "", true});
+  if (keys.need_code()) {
+    fields.push_back({"dso", std::string(named ? (*code)[label.module].name() : ""), true});
+    fields.push_back({"path", named ? (*code)[label.module].path : "", true});
+  }
+  if (keys.line) {
+    fields.push_back({"source", named ? (*code)[label.source] : "", true});
+    fields.push_back({"line", std::to_string(label.line)});
+  }
+  return fields;
+}
+
+std::string json_keys(const Report& report, std::size_t row) {
+  std::string text;
+  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
+    text += fmt::format(R"(, "{}": {})", field.name,
+                        field.is_text ? json_string(field.value) : field.value);
+  return text;
+}
+
+std::string csv_keys(const Report& report, std::size_t row) {
+  std::string text;
+  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
+    text += (field.is_text ? csv_field(field.value) : field.value) + ",";
+  return text;
+}
+
+std::string place_name(const Place& place) {
+  std::string name = fmt::format("S{}", raw(place.socket));
+  if (raw(place.die) >= 0) name += fmt::format("-D{}", raw(place.die));
+  if (raw(place.core) >= 0) name += fmt::format("-C{}", raw(place.core));
+  return name;
+}
+
+}  // namespace perftally

@@ -1,0 +1,94 @@
+#include "formats/pprof/gzip.h"
+
+#define ZLIB_CONST
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+// The 16 asks for gzip's header and checksum in place of zlib's.
+constexpr int kGzipWindow = MAX_WBITS + 16;
+constexpr uInt kGzipPiece = 1U << 16U;
+
+// Calls zlib once, and hands on what it made.
+template <class Step>
+int pump(z_stream& stream, const Step& step, const Sink& sink) {
+  std::array<char, kGzipPiece> piece;
+  stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+  stream.avail_out = kGzipPiece;
+  const int status = step();
+  if (stream.avail_out < kGzipPiece) sink({piece.data(), kGzipPiece - stream.avail_out});
+  return status;
+}
+
+void inflate_all(Bytes rest, const Sink& sink) {
+  z_stream stream{};
+  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
+  const auto step = [&] {
+    const auto offered = static_cast<uInt>(std::min<std::size_t>(rest.size(), kGzipPiece));
+    stream.next_in = reinterpret_cast<const Bytef*>(rest.data());
+    stream.avail_in = offered;
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    rest = rest.subspan(offered - stream.avail_in);
+    return status;
+  };
+  for (;;) {
+    const int status = pump(stream, step, sink);
+    if (status == Z_STREAM_END && rest.empty()) return;
+    if (status == Z_STREAM_END)
+      inflateReset(&stream);
+    else if (status == Z_BUF_ERROR)
+      throw Malformed("its gzip data is cut short", "copy or record it again");
+    else if (status != Z_OK)
+      throw Malformed(fmt::format("its gzip data is damaged: {}",
+                                  stream.msg != nullptr ? stream.msg : zError(status)),
+                      "copy or record it again");
+  }
+}
+
+}  // namespace
+
+GzipWriter::GzipWriter(Sink sink) : sink_(std::move(sink)), stream_(std::make_unique<z_stream>()) {
+  constexpr int kMemoryLevel = 8;
+  if (deflateInit2(stream_.get(), Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, kMemoryLevel,
+                   Z_DEFAULT_STRATEGY) != Z_OK)
+    throw std::bad_alloc();
+}
+
+GzipWriter::~GzipWriter() {
+  deflateEnd(stream_.get());
+}
+
+void GzipWriter::write(std::string_view piece, bool is_last) {
+  stream_->next_in = reinterpret_cast<const Bytef*>(piece.data());
+  stream_->avail_in = static_cast<uInt>(piece.size());
+  const auto step = [&] { return deflate(stream_.get(), is_last ? Z_FINISH : Z_NO_FLUSH); };
+  do {
+    pump(*stream_, step, sink_);
+  } while (stream_->avail_out == 0);
+}
+
+bool is_gzip(Bytes start) {
+  return as_text(start).starts_with("\x1f\x8b\x08");
+}
+
+// It measures first, so that a small file which holds too much takes no memory.
+std::string gunzip(Bytes packed, std::size_t limit) {
+  std::size_t size = 0;
+  inflate_all(packed, [&](std::string_view piece) {
+    size += piece.size();
+    if (size > limit)
+      throw Malformed(
+          fmt::format("it unpacks to more than the limit of {}", count_of(limit, "byte")));
+  });
+  std::string unpacked;
+  unpacked.reserve(size);
+  inflate_all(packed, [&](std::string_view piece) { unpacked += piece; });
+  return unpacked;
+}
+
+}  // namespace perftally

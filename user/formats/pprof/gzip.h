@@ -1,0 +1,34 @@
+// Packs and unpacks gzip.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/bytes.h"
+#include "formats/writer.h"
+
+struct z_stream_s;
+
+namespace perftally {
+
+class GzipWriter {
+ public:
+  explicit GzipWriter(Sink sink);
+  GzipWriter(const GzipWriter&) = delete;
+  GzipWriter& operator=(const GzipWriter&) = delete;
+  ~GzipWriter();
+
+  // A piece is below 4 GiB.
+  void write(std::string_view piece, bool is_last);
+
+ private:
+  Sink sink_;
+  std::unique_ptr<z_stream_s> stream_;
+};
+
+bool is_gzip(Bytes start);
+
+// Throws Malformed for damage, and if it holds more than `limit` bytes.
+std::string gunzip(Bytes packed, std::size_t limit);
+
+}  // namespace perftally

@@ -1,0 +1,41 @@
+// Turns the mappings, functions and locations of a pprof message into a profile's code and stacks.
+#pragma once
+
+#include "formats/pprof/pprof_message.h"
+#include "model/profile/profile.h"
+
+namespace perftally::pprof {
+
+class CodeReader {
+ public:
+  // Fills the profile's code, in the order of the message's ids.
+  CodeReader(Message& message, bool keep_lines, Profile& profile);
+
+  // Adds it to the profile. It is kEmptyStack for a sample that is unattributed.
+  StackId stack_of(const Sample& sample);
+
+ private:
+  struct Place {
+    // Empty for the location of what is unattributed.
+    std::optional<LocationId> id;
+    std::uint64_t name_bytes = 0;
+  };
+
+  void add_module(const MappingEntry& mapping);
+  ModuleId module_of(std::uint64_t mapping);
+  Frame frame_of(const FunctionEntry& function, ModuleId module);
+  bool is_unattributed(const LocationEntry& entry) const;
+  Place add_location(const LocationEntry& entry);
+
+  Message& message_;
+  bool keep_lines_;
+  Profile& profile_;
+  // One for each of the message's mappings, and for each of its locations.
+  std::vector<ModuleId> modules_;
+  std::vector<Place> places_;
+  std::optional<ModuleId> unknown_;
+  std::map<std::pair<std::string_view, std::string_view>, ModuleId> files_;
+  std::unordered_map<std::pair<std::uint64_t, ModuleId>, Frame, PairHash> frames_;
+};
+
+}  // namespace perftally::pprof

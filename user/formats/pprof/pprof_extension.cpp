@@ -1,0 +1,291 @@
+#include "formats/pprof/pprof_extension.h"
+
+#include <algorithm>
+#include <bit>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
+#include <utility>
+
+namespace perftally::pprof {
+namespace {
+
+template <class Type, class Wanted>
+concept Is = std::is_same_v<std::remove_const_t<Type>, Wanted>;
+
+// These lists are the format of version 1, for saving and loading alike. Saved files depend on
+// them: a change needs a new version, and a reader for each old one.
+
+void layout(auto& io, Is<Tally> auto& tally) {
+  io(tally.count, tally.enabled_ns, tally.running_ns, tally.samples, tally.estimate,
+     tally.estimate_ns);
+}
+
+void layout(auto& io, Is<Keys> auto& keys) {
+  io(keys.thread, keys.process, keys.comm, keys.cpu, keys.core, keys.die, keys.socket, keys.node,
+     keys.mem);
+}
+
+void layout(auto& io, Is<Losses> auto& lost) {
+  io(lost.threads, lost.stacks, lost.records, lost.reads, lost.throttles, lost.weights, lost.gaps);
+}
+
+void layout(auto& io, Is<FileRemarks> auto& file) {
+  io(file.skipped_records, file.skipped_features, file.lost_records, file.cut_short);
+}
+
+void layout(auto& io, Is<Weights> auto& weights) {
+  io(weights.fields[0], weights.fields[1], weights.fields[2]);
+}
+
+void layout(auto& io, Is<EventWeights> auto& weights) {
+  io(weights.all, weights.by_level);
+}
+
+void layout(auto& io, Is<EventInfo> auto& info) {
+  io(info.name, info.unit, info.scale, info.user_only, info.column, info.status_if_unopened,
+     info.partial, info.is_pinned, info.is_level, info.uncore_engine, info.charged_to);
+}
+
+void layout(auto& io, Is<EventResult> auto& event) {
+  io(event.info, event.status, event.total, event.excess, event.weights, event.unweighed);
+}
+
+void layout(auto& io, Is<RowLabel> auto& label) {
+  io(label.id, label.pid, label.tid, label.place.socket, label.place.die, label.place.core,
+     label.place.node, label.place.cpu, label.level, label.comm, label.process_birth);
+}
+
+void layout(auto& io, Is<Report> auto& report) {
+  io(report.engine, report.subject, report.began_ns, report.duration_ns, report.keys,
+     report.sampling, report.weighing, report.in_machine_order, report.losses, report.file,
+     report.events, report.rows, report.cell_weights);
+}
+
+class Saver {
+ public:
+  explicit Saver(Intern intern = {}) : intern_(std::move(intern)) {}
+
+  void operator()(const auto&... values) { (put(values), ...); }
+  std::string finish() { return std::move(bytes_); }
+
+ private:
+  template <class Value>
+  void put(const Value& value) {
+    if constexpr (std::is_enum_v<Value>)
+      put(raw(value));
+    else if constexpr (std::is_signed_v<Value>)
+      put(protozero::encode_zigzag64(value));
+    else if constexpr (std::is_unsigned_v<Value>)
+      protozero::add_varint_to_buffer(&bytes_, value);
+    else
+      layout(*this, value);
+  }
+  void put(double value) { put(std::bit_cast<std::uint64_t>(value)); }
+  void put(const std::string& text) { put(intern_(text)); }
+  void put(const Comm& comm) { put(intern_(comm.view())); }
+  void put(const CgroupPath& cgroup) { put(intern_(cgroup.view())); }
+
+  template <class Value>
+  void put(const std::optional<Value>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+
+  void put(const std::pair<RowId, std::size_t>& key) { (*this)(key.first, key.second); }
+
+  template <class Key>
+  void put(const std::map<Key, Weights>& map) {
+    put(map.size());
+    for (const auto& [key, weights] : map) (*this)(key, weights);
+  }
+
+  void put(const std::vector<EventResult>& events) {
+    put(events.size());
+    for (const EventResult& event : events) put(event);
+  }
+
+  void put(const Rows& rows) {
+    (*this)(rows.columns(), rows.size());
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      put(rows.label(row));
+      for (const Tally& cell : rows.cells(row)) put(cell);
+    }
+  }
+
+  void put(const Histogram& histogram) {
+    put(histogram.buckets().size());
+    if (!histogram.buckets().empty()) (*this)(histogram.sum(), histogram.min(), histogram.max());
+    std::uint32_t next = 0;
+    for (const Histogram::Bucket& bucket : histogram.buckets())
+      (*this)(bucket.index - std::exchange(next, bucket.index + 1), bucket.count);
+  }
+
+  Intern intern_;
+  std::string bytes_;
+};
+
+class Loader {
+ public:
+  Loader(Message& message, std::string_view bytes)
+      : message_(message), at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
+
+  void operator()(auto&... values) { (get(values), ...); }
+  bool done() const { return at_ == end_; }
+
+ private:
+  std::uint64_t number() { return protozero::decode_varint(&at_, end_); }
+
+  std::size_t size(const Limit& limit) {
+    const std::uint64_t count = number();
+    limit.check(count);
+    return count;
+  }
+
+  template <class Number>
+  static Number narrow(auto wide) {
+    if (!std::in_range<Number>(wide)) damaged("a number of its run is out of range");
+    return static_cast<Number>(wide);
+  }
+
+  template <class Value>
+  void get(Value& value) {
+    if constexpr (std::is_enum_v<Value>) {
+      std::underlying_type_t<Value> id{};
+      get(id);
+      value = static_cast<Value>(id);
+    } else if constexpr (std::is_signed_v<Value>) {
+      value = narrow<Value>(protozero::decode_zigzag64(number()));
+    } else if constexpr (std::is_unsigned_v<Value>) {
+      value = narrow<Value>(number());
+    } else {
+      layout(*this, value);
+    }
+  }
+  void get(bool& value) { value = number() != 0; }
+  void get(double& value) { value = std::bit_cast<double>(number()); }
+  void get(std::string& text) { text = message_.take(number()); }
+  void get(Comm& comm) { comm = Comm(message_.take(number())); }
+  void get(CgroupPath& cgroup) {
+    const auto [found, is_new] = cgroups_.try_emplace(number());
+    if (is_new) found->second = CgroupPath(message_.take(found->first));
+    cgroup = found->second;
+  }
+
+  template <class Value>
+  void get(std::optional<Value>& value) {
+    if (number() != 0) get(value.emplace());
+  }
+
+  void get(std::pair<RowId, std::size_t>& key) { (*this)(key.first, key.second); }
+
+  template <class Key>
+  void get(std::map<Key, Weights>& map) {
+    for (std::size_t left = size(kEntries); left > 0; --left) {
+      Key key{};
+      get(key);
+      get(map[key]);
+    }
+  }
+
+  void get(std::vector<EventResult>& events) {
+    events.resize(size(kEvents));
+    for (EventResult& event : events) get(event);
+  }
+
+  void get(Rows& rows) {
+    rows = Rows(size(kEvents));
+    const std::size_t count = size(kEntries);
+    kEntries.check(count * rows.columns());
+    for (std::size_t row = 0; row < count; ++row) {
+      get(rows.label(rows.append({})));
+      for (Tally& cell : rows.cells(row)) get(cell);
+    }
+  }
+
+  void get(Histogram& histogram) {
+    // Far above any run's, and low enough that a percentile's rank fits.
+    constexpr std::uint64_t kMostWeights = std::uint64_t{1} << 56U;
+    histogram = {};
+    std::uint64_t left = number();
+    if (left == 0) return;
+    pt_weight_sum weights{.sum = number(), .min = number(), .max = number()};
+    for (std::uint64_t next = 0; left > 0; --left) {
+      const std::uint64_t skipped = number();
+      weights.count = number();
+      if (skipped >= PT_BUCKETS - next || weights.min > weights.max || weights.count == 0 ||
+          weights.count > kMostWeights - histogram.count())
+        damaged("a histogram is impossible");
+      histogram.add(static_cast<std::uint32_t>(next + skipped), weights);
+      weights.sum = 0;
+      next += skipped + 1;
+    }
+  }
+
+  Message& message_;
+  const char* at_;
+  const char* end_;
+  // By the number of their string.
+  std::map<std::uint64_t, CgroupPath> cgroups_;
+};
+
+}  // namespace
+
+std::uint64_t version_for(const Report& report) {
+  const auto is_exact = [](const EventResult& event) {
+    return !event.info.is_estimate && !event.info.rows_are_estimates && !event.incomplete;
+  };
+  return std::all_of(report.events.begin(), report.events.end(), is_exact) ? 1 : 2;
+}
+
+std::string save_run(const Report& report, const Intern& intern) {
+  Saver save(intern);
+  save(report, report.profile->has_callers);
+  if (version_for(report) >= 2)
+    for (const EventResult& event : report.events)
+      save(event.info.is_estimate, event.info.rows_are_estimates, event.incomplete);
+  // A run by cgroup goes on with a mark, and with the cgroup of each row.
+  if (report.keys.cgroup) save(true);
+  for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
+    save(report.rows.label(row).cgroup);
+  return save.finish();
+}
+
+std::string save_cells(std::span<const StackCell> cells, const Profile& profile) {
+  Saver save;
+  save(cells.front().key.row);
+  for (const StackCell& cell : cells) {
+    const auto weights = profile.weights.find(cell.key);
+    save(cell.key.column, cell.count, cell.samples, weights != profile.weights.end());
+    if (weights != profile.weights.end()) save(weights->second);
+  }
+  return save.finish();
+}
+
+Report load_run(Message& message, Profile& profile) {
+  Report report;
+  Loader load(message, message.run);
+  load(report, profile.has_callers);
+  if (message.version >= 2)
+    for (EventResult& event : report.events)
+      load(event.info.is_estimate, event.info.rows_are_estimates, event.incomplete);
+  if (!load.done()) load(report.keys.cgroup);
+  for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
+    load(report.rows.label(row).cgroup);
+  if (!load.done()) damaged("its run is longer than its fields");
+  return report;
+}
+
+void load_cells(Message& message, std::string_view saved, StackId stack, Profile& profile) {
+  Loader load(message, saved);
+  StackCell cell{.key = {.stack = stack}};
+  load(cell.key.row);
+  while (!load.done()) {
+    bool has_weights = false;
+    load(cell.key.column, cell.count, cell.samples, has_weights);
+    kEntries.check(profile.cells.size() + 1);
+    profile.cells.push_back(cell);
+    if (has_weights) load(profile.weights[cell.key]);
+  }
+}
+
+}  // namespace perftally::pprof

@@ -1,0 +1,94 @@
+// A profile.proto message taken apart, with nothing yet checked but its encoding and its size.
+#pragma once
+
+#include <vector>
+
+#include "formats/pprof/pprof_format.h"
+
+namespace perftally::pprof {
+
+// Each name, path and unit is an index into the message's strings.
+
+struct ValueType {
+  std::uint64_t type = 0;
+  std::uint64_t unit = 0;
+};
+
+struct Label {
+  std::uint64_t key = 0;
+  std::uint64_t text = 0;
+  std::uint64_t number = 0;
+};
+
+struct Sample {
+  // The innermost first.
+  std::vector<std::uint64_t> locations;
+  std::vector<std::uint64_t> values;
+  std::vector<Label> labels;
+  std::string_view cells;
+};
+
+struct MappingEntry {
+  std::uint64_t id = 0;
+  std::uint64_t start = 0;
+  std::uint64_t file_offset = 0;
+  std::uint64_t path = 0;
+  std::uint64_t build_id = 0;
+  std::uint64_t kind = 0;
+};
+
+struct LineEntry {
+  std::uint64_t function = 0;
+  std::uint64_t line = 0;
+};
+
+struct LocationEntry {
+  std::uint64_t id = 0;
+  std::uint64_t mapping = 0;
+  std::uint64_t address = 0;
+  std::vector<LineEntry> lines;
+};
+
+struct FunctionEntry {
+  std::uint64_t id = 0;
+  std::uint64_t name = 0;
+  std::uint64_t system_name = 0;
+  std::uint64_t source = 0;
+  std::uint64_t mapping = 0;
+  std::uint64_t lacks_symbol = 0;
+};
+
+// It points into the bytes that it was parsed from.
+struct Message {
+  std::vector<ValueType> sample_types;
+  // For parse_sample().
+  std::vector<std::string_view> samples;
+  // These three are in the order of their ids, each id once.
+  std::vector<MappingEntry> mappings;
+  std::vector<LocationEntry> locations;
+  std::vector<FunctionEntry> functions;
+  // The path of the first mapping in the file.
+  std::uint64_t main_path = 0;
+  std::vector<std::string_view> strings;
+  std::uint64_t drop_frames = 0;
+  std::uint64_t time_ns = 0;
+  std::uint64_t duration_ns = 0;
+  std::uint64_t default_sample_type = 0;
+  // 0 without our extension.
+  std::uint64_t version = 0;
+  std::string_view run;
+
+  bool is_ours() const { return version >= 1 && version <= kVersion; }
+  std::string_view peek(std::uint64_t index) const;
+  // For a string that will be copied. It counts toward kNameBytes.
+  std::string_view take(std::uint64_t index);
+
+  std::uint64_t taken_bytes = 0;
+};
+
+// These throw Malformed, or one of protozero's exceptions.
+Message parse_message(std::string_view bytes);
+// It reuses the memory of `sample`.
+void parse_sample(std::string_view bytes, bool is_ours, Sample& sample);
+
+}  // namespace perftally::pprof

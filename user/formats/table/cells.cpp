@@ -1,0 +1,89 @@
+#include "formats/table/cells.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "formats/key_fields.h"
+#include "formats/text.h"
+
+namespace perftally {
+
+std::string name_of(const EventResult& event) {
+  return printable(event.info.name) + (event.info.user_only ? ":u" : "");
+}
+
+bool has_user_only_column(const Report& report) {
+  return std::any_of(report.events.begin(), report.events.end(),
+                     [](const EventResult& event) { return event.info.user_only; });
+}
+
+std::string unit_of(const EventResult& event) {
+  return event.info.unit == "ns" ? "ms" : printable(event.info.unit);
+}
+
+std::string amount(const EventResult& event, const Tally& cell) {
+  const double scaled = event.scaled(cell);
+  if (event.info.unit == "ns") return grouped(fmt::format("{:.2f}", scaled / kNsPerMs));
+  if (event.info.scale != 1) return grouped(fmt::format("{:.2f}", scaled));
+  // A count above 2^53 keeps its last digits only as an integer.
+  if (scaled == static_cast<double>(cell.count)) return grouped(cell.count);
+  return grouped(fmt::format("{:.0f}", scaled));
+}
+
+std::string absent(Status status) {
+  return fmt::format("<{}>", status_name(status));
+}
+
+std::string title_of(const EventResult& event) {
+  const std::string unit = unit_of(event);
+  return name_of(event) + (unit.empty() ? "" : " (" + unit + ")");
+}
+
+std::string share_of(const EventResult& event, const Tally& cell) {
+  if (event.total.count == 0) return "";
+  return fmt::format("{:.1f}%", 100 * event.scaled(cell) / event.scaled(event.total));
+}
+
+std::string row_noun(const Keys& keys, std::size_t count) {
+  if (keys == Keys{.thread = true}) return count_of(count, "thread");
+  if (keys == Keys{.process = true}) return count_of(count, "process", "processes");
+  if (keys == Keys{.comm = true}) return count_of(count, "name");
+  if (keys == Keys{.cgroup = true}) return count_of(count, "cgroup");
+  if (keys == Keys{.cpu = true}) return count_of(count, "CPU");
+  if (keys == Keys{.core = true}) return count_of(count, "core");
+  if (keys == Keys{.die = true}) return count_of(count, "die");
+  if (keys == Keys{.socket = true}) return count_of(count, "socket");
+  if (keys == Keys{.node = true}) return count_of(count, "node");
+  if (keys.need_code() && !keys.without_code().any() && !keys.line)
+    return keys.function ? count_of(count, "function") : count_of(count, "binary", "binaries");
+  return count_of(count, keys == Keys{.mem = true} ? "level" : "row");
+}
+
+std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const Code* code) {
+  const Place& place = label.place;
+  std::vector<KeyCell> cells;
+  if (keys.show_pid()) cells.push_back({"PID", Align::kRight, std::to_string(raw(label.pid))});
+  if (keys.thread) cells.push_back({"TID", Align::kRight, std::to_string(raw(label.tid))});
+  if (keys.node) cells.push_back({"NODE", Align::kLeft, fmt::format("N{}", raw(place.node))});
+  if (keys.show_socket())
+    cells.push_back(
+        {keys.core ? "CORE" : (keys.die ? "DIE" : "SOCKET"), Align::kLeft, place_name(place)});
+  if (keys.cpu) cells.push_back({"CPU", Align::kRight, std::to_string(raw(place.cpu))});
+  if (keys.show_comm()) cells.push_back({"COMMAND", Align::kLeft, printable(label.comm.view())});
+  if (keys.cgroup) cells.push_back({"CGROUP", Align::kLeft, printable(label.cgroup.view())});
+  if (keys.mem) cells.push_back({"MEMORY", Align::kLeft, level_name(label.level)});
+  if (keys.need_code())
+    cells.push_back(
+        {"DSO", Align::kLeft, code != nullptr ? printable((*code)[label.module].name()) : ""});
+  if (keys.function)
+    cells.push_back({"FUNCTION", Align::kLeft,
+                     code != nullptr
+                         ? printable(code->label_of({label.function, label.source, label.line}))
+                         : ""});
+  return cells;
+}
+
+}  // namespace perftally

@@ -1,0 +1,102 @@
+#include "formats/table/histogram.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/strings.h"
+#include "formats/table/grid.h"
+
+namespace perftally {
+namespace {
+
+std::string mean_of(const Histogram& histogram) {
+  return grouped(fmt::format(
+      "{:.1f}", static_cast<double>(histogram.sum()) / static_cast<double>(histogram.count())));
+}
+
+std::string share(std::uint64_t part, std::uint64_t whole) {
+  if (whole == 0) return "";
+  return fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+}
+
+void draw(const Histogram& histogram, const Sink& sink) {
+  constexpr std::uint32_t kMostFineLines = 12;
+  constexpr std::uint64_t kBarWidth = 40;
+  const auto& buckets = histogram.buckets();
+  const bool fine = buckets.back().index - buckets.front().index < kMostFineLines;
+  const std::uint32_t step = fine ? 1 : PT_BUCKETS_PER_OCTAVE;
+
+  std::map<std::uint32_t, std::uint64_t> counts;
+  std::uint64_t most = 1;
+  for (const Histogram::Bucket& bucket : buckets)
+    most = std::max(most, counts[bucket.index / step] += bucket.count);
+
+  const auto lines = [&](const Emit& emit) {
+    std::uint32_t next = counts.begin()->first;
+    for (const auto& [line, count] : counts) {
+      if (std::exchange(next, line + 1) != line) emit({.cells = {"", "", "...", "", "", "", ""}});
+      emit({.cells = {"", grouped(Histogram::least_of(line * step)), "to",
+                      grouped(Histogram::most_of(next * step - 1)), grouped(count),
+                      share(count, histogram.count()),
+                      std::string((count * kBarWidth + most - 1) / most, '#')}});
+    }
+  };
+  std::vector<Align> columns(6, Align::kRight);
+  columns.push_back(Align::kLeft);
+  write_grid({.columns = columns, .lines = lines}, sink);
+}
+
+void write_levels(const EventWeights& weights, const Sink& sink) {
+  std::vector<std::pair<MemoryLevel, const Histogram*>> levels;
+  for (const auto& [level, of_level] : weights.by_level)
+    levels.emplace_back(level, &of_level.fields.front());
+  std::stable_sort(levels.begin(), levels.end(),
+                   [](const auto& a, const auto& b) { return a.second->sum() > b.second->sum(); });
+
+  const Histogram& all = weights.all.fields.front();
+  const auto lines = [&](const Emit& emit) {
+    const auto line = [&](std::vector<std::string> cells, const std::vector<std::string>& more) {
+      cells.insert(cells.end(), more.begin(), more.end());
+      emit({.cells = cells});
+    };
+    line({"", "MEMORY", "samples", "of samples", "of weight"}, summary_titles());
+    for (const auto& [level, histogram] : levels)
+      line({"", level_name(level), grouped(histogram->count()),
+            share(histogram->count(), all.count()), share(histogram->sum(), all.sum())},
+           summary_cells(*histogram));
+  };
+  std::vector<Align> columns(5 + summary_titles().size(), Align::kRight);
+  columns[1] = Align::kLeft;
+  write_grid({.columns = columns, .lines = lines}, sink);
+}
+
+}  // namespace
+
+std::vector<std::string> summary_titles() {
+  return {"mean weight", "p50", "p99"};
+}
+
+std::vector<std::string> summary_cells(const Histogram& histogram) {
+  if (histogram.count() == 0) return std::vector<std::string>(summary_titles().size());
+  return {mean_of(histogram), grouped(histogram.percentile(50)), grouped(histogram.percentile(99))};
+}
+
+void write_weights(const std::string& event_name, const EventWeights& weights, const Sink& sink) {
+  for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
+    const Histogram& histogram = weights.all.fields[field];
+    if (histogram.max() == 0) continue;
+    sink(fmt::format("\n{} of {}: {}, min {}, mean {}, p50 {}, p99 {}, max {}\n",
+                     kWeightFields[field], event_name, count_of(histogram.count(), "sample"),
+                     grouped(histogram.min()), mean_of(histogram),
+                     grouped(histogram.percentile(50)), grouped(histogram.percentile(99)),
+                     grouped(histogram.max())));
+    draw(histogram, sink);
+  }
+  if (weights.by_level.empty()) return;
+  sink(fmt::format("\nweight of {} by memory level:\n", event_name));
+  write_levels(weights, sink);
+}
+
+}  // namespace perftally

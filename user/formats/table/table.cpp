@@ -1,0 +1,247 @@
+// The table for people: a line for each row and a column for each event, or without keys a line for
+// each event.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/strings.h"
+#include "formats/losses.h"
+#include "formats/table/cells.h"
+#include "formats/table/histogram.h"
+#include "formats/text.h"
+#include "formats/writer.h"
+#include "model/default_event.h"
+
+namespace perftally {
+namespace {
+
+double percent(std::uint64_t part, std::uint64_t whole) {
+  return 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+using Cells = std::vector<std::string>;
+
+void append(Cells& line, const Cells& more) {
+  line.insert(line.end(), more.begin(), more.end());
+}
+
+std::string total_amount(const EventResult& event) {
+  return (event.incomplete ? ">=" : (event.info.is_estimate ? "~" : "")) +
+         amount(event, event.total);
+}
+
+class KeyedTable {
+ public:
+  KeyedTable(const Report& report, std::optional<std::size_t> top_rows)
+      : report_(report), order_(report.ranking()), shown_(order_.size()) {
+    // One line for the rest saves nothing if the rest is one row.
+    if (top_rows && order_.size() - std::min(*top_rows, order_.size()) > 1) shown_ = *top_rows;
+    for (const EventResult& event : report.events)
+      if (event.info.column) events_.push_back(&event);
+    if (!events_.empty()) share_event_ = &report.events[first_nonzero_event(report)];
+  }
+
+  void write(const Sink& sink) const {
+    if (events_.empty()) return;
+    Grid grid{.lines = [&](const Emit& emit) { lines(emit); }};
+    for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
+    grid.title_columns = grid.columns.size();
+    grid.columns.insert(by_code() ? grid.columns.begin() : grid.columns.end(), header().size(),
+                        Align::kRight);
+    write_grid(grid, sink);
+  }
+
+  bool is_cut() const { return shown_ < order_.size(); }
+
+ private:
+  using WeightsOf = std::function<const Weights*(const EventResult&)>;
+
+  bool by_code() const { return report_.keys.need_code(); }
+
+  // Names of code can be of any length, so there the keys come last.
+  GridLine joined(Cells keys, Cells values) const {
+    if (by_code()) std::swap(keys, values);
+    append(keys, values);
+    return {.cells = keys};
+  }
+
+  GridLine titled(std::string title, Cells values) const {
+    if (!by_code()) return {std::move(title), std::move(values)};
+    Cells keys(key_cells(report_.keys, {}).size());
+    keys.back() = std::move(title);
+    return joined(std::move(keys), std::move(values));
+  }
+
+  // After the value of the first event that counted anything comes its share of that event's total,
+  // and after any event's its weights. `row` is set for the cells of a row.
+  Cells values(std::span<const Tally> cells, std::optional<std::size_t> row = {},
+               const WeightsOf& weights_of = {}, bool is_total = false) const {
+    Cells line;
+    for (const EventResult* event : events_) {
+      const Tally& cell = cells[*event->info.column];
+      // Code that only calls others has a first value of 0, before its total.
+      const bool known =
+          row && event == share_event_ ? report_.cell(*row, *event) != nullptr : event->knows(cell);
+      const bool blank = event->status == Status::kCounted && !event->reaches(cell);
+      line.push_back(known ? amount(*event, cell) : (blank ? "" : absent(Status::kNotCounted)));
+      if (known && is_total) line.back() = total_amount(*event);
+      if (event == share_event_) line.push_back(known ? share_of(*event, cell) : "");
+      if (event == share_event_ && report_.inclusive)
+        line.push_back(known && row ? share_of(*event, report_.with_callees(*row, *event)) : "");
+      if (!event->weights) continue;
+      const Weights* weights = weights_of ? weights_of(*event) : nullptr;
+      append(line, summary_cells(weights != nullptr ? weights->fields.front() : Histogram()));
+    }
+    return line;
+  }
+
+  Cells header() const {
+    Cells line;
+    for (const EventResult* event : events_) {
+      line.push_back((by_code() && event->info.charged_to ? "~" : "") + title_of(*event));
+      if (event == share_event_)
+        append(line, report_.inclusive ? Cells{"self", "total"} : Cells{"share"});
+      if (event->weights) append(line, summary_titles());
+    }
+    return line;
+  }
+
+  void lines(const Emit& emit) const {
+    const Rows& rows = report_.rows;
+    Cells titles;
+    for (const KeyCell& key : key_cells(report_.keys, {})) titles.push_back(key.title);
+    emit(joined(titles, header()));
+    for (const std::uint32_t row : std::span(order_).first(shown_)) {
+      Cells keys;
+      for (const KeyCell& key : key_cells(report_.keys, rows.label(row), report_.code()))
+        keys.push_back(key.value);
+      emit(joined(keys, values(rows.cells(row), row, [&](const EventResult& event) {
+                    return report_.weights(row, event);
+                  })));
+    }
+
+    std::vector<Tally> rest(rows.columns());
+    for (const std::uint32_t row : std::span(order_).subspan(shown_))
+      for (std::size_t column = 0; column < rest.size(); ++column)
+        rest[column] += rows.cells(row)[column];
+    if (is_cut())
+      emit(titled(fmt::format("({} more)", grouped(order_.size() - shown_)), values(rest)));
+
+    std::vector<Tally> unattributed(rows.columns());
+    std::vector<Tally> totals(rows.columns());
+    for (const EventResult* event : events_) {
+      unattributed[*event->info.column].count = event->unattributed;
+      totals[*event->info.column] = event->total;
+    }
+    if (!all_empty(unattributed))
+      emit(
+          titled(by_code() ? "unattributed (in no sample)" : "unattributed", values(unattributed)));
+    emit({.rule = true});
+    const WeightsOf all_weights = [](const EventResult& event) { return &event.weights->all; };
+    emit(titled("total, " + row_noun(report_.keys, order_.size()),
+                values(totals, {}, all_weights, true)));
+  }
+
+  const Report& report_;
+  std::vector<std::uint32_t> order_;
+  std::size_t shown_;
+  std::vector<const EventResult*> events_;
+  const EventResult* share_event_ = nullptr;
+};
+
+void write_totals(const Report& report, const Sink& sink) {
+  const auto lines = [&](const Emit& emit) {
+    for (const EventResult& event : report.events) {
+      const bool counted = event.status == Status::kCounted;
+      emit({.cells = {counted ? total_amount(event) : absent(event.status), unit_of(event),
+                      name_of(event)}});
+    }
+  };
+  write_grid({.columns = {Align::kRight, Align::kLeft, Align::kLeft}, .lines = lines}, sink);
+}
+
+std::string summary(const Report& report) {
+  std::string text = format_seconds(report.duration_ns) + " elapsed";
+  if (const auto& end_ns = report.interval_end_ns)
+    text = fmt::format("from {} to {}", format_seconds(*end_ns - report.duration_ns),
+                       format_seconds(*end_ns));
+  text += report.file ? ", from a file" : fmt::format(", {} engine", report.engine);
+  if (report.file && report.file->cut_short) text += " that is cut short";
+
+  if (!report.sampling || report.events.empty()) return text;
+  if (const EventResult& event = report.events[first_sampled_event(report)]; event.info.column)
+    text += fmt::format(", {} of {}", count_of(event.total.samples, "sample"), name_of(event));
+  return text;
+}
+
+void write_approximations(const Report& report, const Sink& sink) {
+  std::map<std::string, Cells> of_leader;
+  for (const EventResult& event : report.events)
+    if (event.info.charged_to) of_leader[*event.info.charged_to].push_back(name_of(event));
+  for (const auto& [leader, members] : of_leader)
+    sink(fmt::format("~ approximate: {} charged to the code where {} was sampled\n",
+                     join(members, ", "), printable(leader)));
+}
+
+void write_notes(const Report& report, const Sink& sink) {
+  for (const Status status : {Status::kNotSupported, Status::kNotCounted}) {
+    std::vector<std::string> names;
+    for (const EventResult& event : report.events)
+      if (!event.info.column && event.status == status) names.push_back(name_of(event));
+    if (report.keys.any() && !names.empty())
+      sink(fmt::format("{}: {}\n", absent(status), join(names, ", ")));
+  }
+  Cells estimated;
+  for (const EventResult& event : report.events)
+    if (event.info.rows_are_estimates) estimated.push_back(name_of(event));
+  if (!estimated.empty() && report.keys.need_task())
+    sink(fmt::format("each task's share is estimated from samples: {}\n", join(estimated, ", ")));
+  // One cause mostly holds for all events.
+  std::map<Incomplete, Cells> incomplete;
+  for (const EventResult& event : report.events) {
+    if (event.incomplete)
+      incomplete[*event.incomplete].push_back(name_of(event));
+    else if (!event.inexact_kind().empty())
+      sink(fmt::format("~ {}\n", printable(event.inexact_note())));
+  }
+  for (const auto& [cause, names] : incomplete)
+    sink(fmt::format(">= incomplete, since {}: {}\n", cause_text(cause), join(names, ", ")));
+  for (const EventResult& event : report.events)
+    if (event.total.multiplexed() && !event.info.is_level)
+      sink(fmt::format(
+          "{} ran {:.1f}% of the time; its values are scaled up\n", name_of(event),
+          std::floor(10 * percent(event.total.running_ns, event.total.enabled_ns)) / 10));
+  for (const EventResult& event : report.events)
+    if (event.info.uncore_engine && event.unattributed > 0)
+      sink(fmt::format("{} belongs to no task; --per-die splits it\n", name_of(event)));
+  if (report.losses != Losses{})
+    sink(fmt::format("losses: {}\n", join(list_losses(report.losses), ", ")));
+}
+
+}  // namespace
+
+void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
+                 const Sink& sink) {
+  bool cut = false;
+  if (report.keys.any()) {
+    const KeyedTable table(report, top_rows);
+    table.write(sink);
+    cut = table.is_cut();
+  } else {
+    write_totals(report, sink);
+  }
+  if (functions != nullptr) {
+    const KeyedTable table(*functions, top_rows);
+    sink("\n");
+    table.write(sink);
+    cut |= table.is_cut();
+  }
+  sink(fmt::format("{}{}\n", summary(report), cut ? "; --all-rows shows every row" : ""));
+  if (functions != nullptr || report.keys.need_code()) write_approximations(report, sink);
+  write_notes(report, sink);
+  for (const EventResult& event : report.events)
+    if (event.weights) write_weights(name_of(event), *event.weights, sink);
+}
+
+}  // namespace perftally

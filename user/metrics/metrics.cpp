@@ -1,0 +1,178 @@
+#include "metrics/metrics.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+using MetricSource = Metrics::Metric::Source;
+
+// What takes the event's figure to the input's. Empty for bytes() of an event that counts none.
+std::optional<double> input_factor(const Formula::Input& input, const EventInfo& event) {
+  if (!input.in_bytes) return 1;
+  for (const auto& [unit, bytes] :
+       {std::pair{"B", 1}, {"Bytes", 1}, {"KiB", 1024}, {"MiB", 1048576}})
+    if (same_letters(event.unit, unit)) return bytes;
+  return std::nullopt;
+}
+
+std::optional<std::size_t> find_partner(const std::string& kind, std::size_t own,
+                                        const std::vector<EventInfo>& events) {
+  const EventInfo& event = events[own];
+  if (event.traits.kind == kind) return own;
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const EventTraits& other = events[index].traits;
+    if (other.kind == kind && events[index].column && goes_with(event, events[index]) &&
+        (other.is_clock || (other.pmu == event.traits.pmu && other.cpus == event.traits.cpus)))
+      return index;
+  }
+  return std::nullopt;
+}
+
+std::string describe_input(const std::string& name, const MetricSource& source, Figure value,
+                           const Sheet& sheet) {
+  const EventResult* event =
+      source.events.empty() ? nullptr : &sheet.report.events[source.events.front().first];
+  if (!value && event != nullptr && event->incomplete)
+    return fmt::format("{} is incomplete, since {}", name, cause_text(*event->incomplete));
+  if (!value && event != nullptr && event->status == Status::kNotSupported)
+    return name + " is not supported";
+  if (!value) return name + (event != nullptr ? " was not counted" : " has no value");
+  const std::string unit =
+      event != nullptr && source.events.front().second == 1 ? printed_unit(event->info) : "";
+  return fmt::format("{} is {:.15g}{}{}", name, *value, unit.empty() ? "" : " ", unit);
+}
+
+// An event behind the metric that missing rights confined to user mode, if there is one.
+const EventInfo* confined_input(const Metrics& metrics, std::size_t index, const Report& report) {
+  std::set<std::size_t> left{index};
+  while (!left.empty()) {
+    for (const MetricSource& source : metrics.all()[left.extract(*left.rbegin()).value()].sources) {
+      if (source.metric) left.insert(*source.metric);
+      for (const auto& [event, factor] : source.events)
+        if (report.events[event].info.user_only) return &report.events[event].info;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool goes_with(const EventInfo& event, const EventInfo& other) {
+  return event.traits.modes == other.traits.modes &&
+         (!event.traits.group || event.traits.group == other.traits.group);
+}
+
+Metrics::Metrics(const MetricList& list, const std::vector<EventInfo>& events) {
+  for (const MetricList::Entry& entry : list.entries()) add_asked(entry, events);
+  for (std::size_t event = 0; event < events.size(); ++event)
+    if (events[event].column) add_unasked(event, events);
+}
+
+void Metrics::add_asked(const MetricList::Entry& entry, const std::vector<EventInfo>& events) {
+  Metric metric{.definition = entry.definition, .is_shown = entry.is_shown};
+  const auto go_with = [&](std::optional<std::size_t> event) {
+    if (event && (!metric.event || events[*metric.event].traits.is_tool)) metric.event = event;
+  };
+  for (const Formula::Input& input : entry.definition.formula.inputs) {
+    MetricSource source{.metric = entry.metric_inputs[metric.sources.size()]};
+    if (source.metric) go_with(metrics_[*source.metric].event);
+    for (std::size_t event = 0; !source.metric && event < events.size(); ++event) {
+      const std::vector<std::string>& names = events[event].traits.inputs;
+      if (std::find(names.begin(), names.end(), input.name) == names.end()) continue;
+      const auto factor = input_factor(input, events[event]);
+      if (!factor)
+        throw Error(fmt::format("{} does not count bytes", events[event].name),
+                    "multiply it by the size of what it counts");
+      source.events.emplace_back(event, *factor);
+      go_with(event);
+    }
+    metric.sources.push_back(std::move(source));
+  }
+  metrics_.push_back(std::move(metric));
+}
+
+void Metrics::add_unasked(std::size_t event, const std::vector<EventInfo>& events) {
+  std::set<std::string> added;
+  for (const MetricDefinition& definition : builtin_metrics()) {
+    if (definition.beside != events[event].traits.kind || added.contains(definition.name)) continue;
+    Metric metric{.definition = definition, .event = event, .is_unasked = true};
+    for (const Formula::Input& input : definition.formula.inputs) {
+      const auto partner = find_partner(lower(input.name), event, events);
+      const auto factor = partner ? input_factor(input, events[*partner]) : std::nullopt;
+      if (factor)
+        metric.sources.push_back({.events = {{*partner, *factor}}});
+      else if (input.name == kSecondsInput)
+        metric.sources.emplace_back();
+    }
+    if (metric.sources.size() < definition.formula.inputs.size()) continue;
+    added.insert(definition.name);
+    metrics_.push_back(std::move(metric));
+  }
+}
+
+std::vector<Figure> Metrics::inputs(const Metric& metric, const Sheet& sheet, RowOrTotal row,
+                                    std::span<const Figure> values) const {
+  std::vector<Figure> inputs;
+  for (const MetricSource& source : metric.sources) {
+    Figure& sum = inputs.emplace_back();
+    if (source.events.empty()) sum = source.metric ? values[*source.metric] : sheet.seconds();
+    for (const auto& [index, factor] : source.events) {
+      const EventResult& event = sheet.report.events[index];
+      const RowOrTotal place = event.info.traits.kind == "duration_time" ? std::nullopt : row;
+      // A box, or a kind of core, that is elsewhere adds nothing to this row.
+      if (place && event.info.column && !event.reaches(sheet.tally(event, place))) continue;
+      const Figure part = sheet.input(event, place);
+      sum = part ? Figure(sum.value_or(0) + *part * factor) : std::nullopt;
+      if (!part) break;
+    }
+  }
+  return inputs;
+}
+
+std::vector<Figure> Metrics::values(const Sheet& sheet, RowOrTotal row) const {
+  std::vector<Figure> values;
+  values.reserve(metrics_.size());
+  for (const Metric& metric : metrics_)
+    values.push_back(metric.definition.formula.value(inputs(metric, sheet, row, values)));
+  return values;
+}
+
+std::vector<std::string> failed_assertions(const MetricList& list, const Metrics& metrics,
+                                           const Sheet& sheet) {
+  const std::vector<Figure> values = metrics.values(sheet, std::nullopt);
+  std::vector<std::string> messages;
+  for (const Assertion& assertion : list.assertions()) {
+    const EventInfo* confined = confined_input(metrics, assertion.left, sheet.report);
+    if (confined == nullptr) confined = confined_input(metrics, assertion.right, sheet.report);
+    if (confined != nullptr) {
+      messages.push_back(
+          fmt::format("'{}' cannot be checked: this user can count {} in user mode only; add "
+                      "--all-user to mean that",
+                      assertion.text, confined->name));
+      continue;
+    }
+    const bool known = values[assertion.left] && values[assertion.right];
+    if (known && assertion.holds(*values[assertion.left], *values[assertion.right])) continue;
+
+    std::vector<std::string> facts;
+    for (const std::size_t side : {assertion.left, assertion.right}) {
+      const Metrics::Metric& metric = metrics.all()[side];
+      const std::vector<Figure> inputs = metrics.inputs(metric, sheet, std::nullopt, values);
+      for (std::size_t input = 0; input < inputs.size(); ++input)
+        facts.push_back(describe_input(metric.definition.formula.inputs[input].name,
+                                       metric.sources[input], inputs[input], sheet));
+    }
+    messages.push_back(fmt::format("'{}' {}: {}", assertion.text,
+                                   known ? "does not hold" : "cannot be checked",
+                                   join(facts, ", ")));
+  }
+  return messages;
+}
+
+}  // namespace perftally

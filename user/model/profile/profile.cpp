@@ -1,0 +1,56 @@
+#include "model/profile/profile.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace perftally {
+
+namespace {
+
+std::uint64_t packed(const StackTree::Node& node) {
+  return std::uint64_t{raw(node.caller)} << 32U | raw(node.location);
+}
+
+}  // namespace
+
+std::optional<StackId> StackTree::find(const Node& node) const {
+  const auto found = index_.find(
+      packed(node), [&](std::uint32_t at) { return packed(nodes_[at + 1]) == packed(node); });
+  return found ? std::optional(StackId{*found + 1}) : std::nullopt;
+}
+
+StackId StackTree::add(StackId caller, LocationId location) {
+  if (const auto known = find(Node{caller, location})) return *known;
+  nodes_.push_back({caller, location});
+  return StackId{index_.add([&](std::uint32_t at) { return packed(nodes_[at + 1]); }) + 1};
+}
+
+StackId StackTree::add(std::span<const LocationId> locations) {
+  return std::accumulate(
+      locations.rbegin(), locations.rend(), kEmptyStack,
+      [&](StackId caller, LocationId location) { return add(caller, location); });
+}
+
+std::optional<StackId> StackTree::find(std::span<const LocationId> locations) const {
+  std::optional<StackId> stack = kEmptyStack;
+  for (auto location = locations.rbegin(); stack && location != locations.rend(); ++location)
+    stack = find(Node{*stack, *location});
+  return stack;
+}
+
+void Profile::sort_cells() {
+  std::sort(cells.begin(), cells.end(),
+            [](const StackCell& a, const StackCell& b) { return a.key < b.key; });
+  std::size_t kept = 0;
+  for (const StackCell& cell : cells) {
+    if (kept > 0 && cells[kept - 1].key == cell.key) {
+      cells[kept - 1].count += cell.count;
+      cells[kept - 1].samples += cell.samples;
+    } else {
+      cells[kept++] = cell;
+    }
+  }
+  cells.resize(kept);
+}
+
+}  // namespace perftally

@@ -1,0 +1,227 @@
+#include "model/profile/regroup.h"
+
+#include <fmt/core.h>
+
+#include <tuple>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+// A report with the same events and totals, and no rows yet.
+Report without_rows(const Report& report, const Keys& keys) {
+  return {.engine = report.engine,
+          .keys = keys,
+          .sampling = report.sampling,
+          .weighing = report.weighing,
+          .in_machine_order = report.in_machine_order && !keys.need_code(),
+          .duration_ns = report.duration_ns,
+          .interval_end_ns = report.interval_end_ns,
+          .events = report.events,
+          .rows = Rows(report.rows.columns()),
+          .losses = report.losses,
+          .file = report.file,
+          .subject = report.subject,
+          .began_ns = report.began_ns,
+          .profile = report.profile,
+          .is_comparison = report.is_comparison};
+}
+
+// The rows of a report, sorted into those that some keys do not tell apart.
+class Groups {
+ public:
+  Groups(const Report& report, const Keys& keys) {
+    std::map<std::tuple<std::uint64_t, Pid, Place, std::string, CgroupPath, MemoryLevel>,
+             std::uint32_t>
+        known;
+    for (std::size_t row = 0; row < report.rows.size(); ++row) {
+      const RowLabel& label = report.rows.label(row);
+      RowLabel coarse = coarsen(label, keys);
+      const auto [found, is_new] = known.try_emplace(
+          {keys.thread ? raw(label.id) : coarse.process_birth, coarse.pid, coarse.place,
+           std::string(keys.comm ? coarse.comm.view() : ""), coarse.cgroup, coarse.level},
+          labels_.size());
+      coarse.id = RowId{found->second + 1};
+      if (is_new) labels_.push_back(coarse);
+      if (label.tid == leader_of(label.pid)) labels_[found->second].comm = coarse.comm;
+      of_row_.emplace(label.id, found->second);
+    }
+  }
+
+  const std::vector<RowLabel>& labels() const { return labels_; }
+  std::uint32_t of(RowId row) const { return of_row_.at(row); }
+
+ private:
+  static RowLabel coarsen(const RowLabel& label, const Keys& keys) {
+    return {.pid = keys.show_pid() ? label.pid : Pid{},
+            .tid = keys.thread ? label.tid : Tid{},
+            .place = label.place.under(keys),
+            .level = keys.mem ? label.level : MemoryLevel{},
+            .comm = keys.show_comm() ? label.comm : Comm(),
+            .cgroup = keys.cgroup ? label.cgroup : CgroupPath(),
+            .process_birth = keys.show_pid() ? label.process_birth : 0};
+  }
+
+  std::vector<RowLabel> labels_;
+  std::unordered_map<RowId, std::uint32_t> of_row_;
+};
+
+std::shared_ptr<const Profile> move_cells(const Profile& profile, const Groups& groups) {
+  const auto moved = [&](CellKey key) {
+    key.row = groups.labels()[groups.of(key.row)].id;
+    return key;
+  };
+  auto result = std::make_shared<Profile>(
+      Profile{profile.code.copy(), profile.stacks, profile.cells, {}, profile.has_callers});
+  for (StackCell& cell : result->cells) cell.key = moved(cell.key);
+  for (const auto& [key, weights] : profile.weights) result->weights[moved(key)] += weights;
+  result->sort_cells();
+  return result;
+}
+
+Report by_coarser_keys(const Report& report, const Keys& keys) {
+  const Groups groups(report, keys);
+  Report result = without_rows(report, keys);
+  for (const RowLabel& label : groups.labels()) result.rows.append(label);
+  for (std::size_t row = 0; row < report.rows.size(); ++row) {
+    const std::span<Tally> sums = result.rows.cells(groups.of(report.rows.label(row).id));
+    for (std::size_t column = 0; column < sums.size(); ++column)
+      sums[column] += report.rows.cells(row)[column];
+  }
+  for (const auto& [cell, weights] : report.cell_weights)
+    result.cell_weights[{groups.labels()[groups.of(cell.first)].id, cell.second}] += weights;
+  if (report.profile) result.profile = move_cells(*report.profile, groups);
+  return result;
+}
+
+// Numbers what the keys see of each frame. Equal names of equal paths are one piece of code, even
+// if they were in several processes' JIT maps, or in two builds of a file.
+class Pieces {
+ public:
+  Pieces(const Code& code, const Keys& keys) {
+    std::map<std::tuple<std::string_view, std::string_view, SourceId, std::uint32_t>, std::uint32_t>
+        known;
+    for (const Location& location : code.locations()) {
+      starts_.push_back(of_frames_.size());
+      for (Frame frame : location.frames) {
+        if (!keys.line) frame = {frame.function};
+        const Function& function = code[frame.function];
+        const auto [found, is_new] =
+            known.try_emplace({code[function.module].path,
+                               keys.function ? std::string_view(function.name) : std::string_view(),
+                               frame.source, frame.line},
+                              frames_.size());
+        if (is_new) frames_.push_back(frame);
+        of_frames_.push_back(found->second);
+      }
+    }
+    starts_.push_back(of_frames_.size());
+  }
+
+  // Innermost first.
+  std::span<const std::uint32_t> at(LocationId id) const {
+    return std::span(of_frames_).subspan(starts_[raw(id)], starts_[raw(id) + 1] - starts_[raw(id)]);
+  }
+  const Frame& frame(std::uint32_t piece) const { return frames_[piece]; }
+
+ private:
+  std::vector<Frame> frames_;
+  std::vector<std::uint32_t> of_frames_;
+  std::vector<std::size_t> starts_;
+};
+
+class CodeRows {
+ public:
+  CodeRows(const Report& report, const Keys& keys)
+      : profile_(*report.profile),
+        groups_(report, keys),
+        pieces_(profile_.code, keys),
+        result_(without_rows(report, keys)) {
+    if (profile_.has_callers) result_.inclusive.emplace(report.rows.columns());
+  }
+
+  Report make() && {
+    for (const StackCell& cell : profile_.cells) {
+      const Tally share{.count = cell.count, .samples = cell.samples};
+      const std::size_t row = leaf_row(cell.key);
+      result_.rows.cells(row)[cell.key.column] += share;
+      if (result_.inclusive) add_to_callers(cell, share);
+    }
+    for (const auto& [key, weights] : profile_.weights)
+      result_.cell_weights[{result_.rows.label(leaf_row(key)).id, key.column}] += weights;
+
+    const std::vector<Tally> sums = result_.rows.sums();
+    for (EventResult& event : result_.events) {
+      event.info.partial = true;
+      if (event.info.column)
+        event.unattributed = event.total.count - sums[*event.info.column].count;
+    }
+    return std::move(result_);
+  }
+
+ private:
+  std::size_t leaf_row(const CellKey& key) {
+    return row_of(groups_.of(key.row), pieces_.at(profile_.stacks[key.stack].location).front());
+  }
+
+  // Code that calls itself is in a stack several times, and counts once.
+  void add_to_callers(const StackCell& cell, const Tally& share) {
+    const std::uint32_t group = groups_.of(cell.key.row);
+    for (StackId at = cell.key.stack; at != kEmptyStack; at = profile_.stacks[at].caller) {
+      for (const std::uint32_t piece : pieces_.at(profile_.stacks[at].location)) {
+        const std::size_t row = row_of(group, piece);
+        if (std::exchange(last_cells_[row], &cell) != &cell)
+          result_.inclusive->cells(row)[cell.key.column] += share;
+      }
+    }
+  }
+
+  std::size_t row_of(std::uint32_t group, std::uint32_t piece) {
+    const auto [found, is_new] = rows_.try_emplace({group, piece}, result_.rows.size());
+    if (!is_new) return found->second;
+    if (rows_.size() * result_.rows.columns() > kMostCells)
+      throw Error(fmt::format("these keys would give more than {}, as rows times events",
+                              count_of(kMostCells, "cell")),
+                  "use coarser keys, such as --by function alone");
+
+    const Frame& frame = pieces_.frame(piece);
+    RowLabel label = groups_.labels()[group];
+    label.id = RowId{rows_.size()};
+    label.function = frame.function;
+    label.module = profile_.code[frame.function].module;
+    label.source = frame.source;
+    label.line = frame.line;
+    if (result_.inclusive) result_.inclusive->append(label);
+    last_cells_.push_back(nullptr);
+    return result_.rows.append(label);
+  }
+
+  const Profile& profile_;
+  Groups groups_;
+  Pieces pieces_;
+  Report result_;
+  std::unordered_map<std::pair<std::uint32_t, std::uint32_t>, std::size_t, PairHash> rows_;
+  // For each row, the cell that was last added to its inclusive count.
+  std::vector<const StackCell*> last_cells_;
+};
+
+}  // namespace
+
+// A row of a thread has no mark that would find the same thread's other rows.
+bool can_regroup(const Keys& have, const Keys& want) {
+  if (want.thread) return have.without_code() == want.without_code();
+  const auto covers = [](bool has, bool wants) { return has || !wants; };
+  return covers(have.show_pid(), want.process) && covers(have.comm || have.thread, want.comm) &&
+         covers(have.cgroup, want.cgroup) && covers(have.cpu, want.cpu) &&
+         covers(have.core, want.core) && covers(have.show_die(), want.die) &&
+         covers(have.show_socket(), want.socket) && covers(have.node, want.node) &&
+         covers(have.mem, want.mem);
+}
+
+Report regroup(const Report& report, const Keys& keys) {
+  return keys.need_code() ? CodeRows(report, keys).make() : by_coarser_keys(report, keys);
+}
+
+}  // namespace perftally

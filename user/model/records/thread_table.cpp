@@ -1,0 +1,139 @@
+#include "model/records/thread_table.h"
+
+#include "base/clock.h"
+
+namespace perftally {
+namespace {
+
+// How long an exited thread is remembered: it may be sampled while it frees its memory.
+constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
+
+const Comm kUnnamed("(unknown)");
+
+}  // namespace
+
+TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns) {
+  const std::uint64_t serial = ++threads_seen_;
+  Thread thread{.serial = ThreadSerial{serial}, .pid = pid, .tid = tid, .comm = comm};
+  if (tid == leader_of(pid)) {
+    thread.process_birth = serial;
+    thread.process_comm = comm;
+  } else if (const auto leader = threads_.find(leader_of(pid)); leader != threads_.end()) {
+    thread.process_birth = leader->second.thread.process_birth;
+    thread.process_comm = leader->second.thread.comm;
+  }
+  if (tid != leader_of(pid)) followers_.emplace(pid, tid);
+  return threads_[tid] = TrackedThread{.thread = thread, .birth_ns = time_ns};
+}
+
+// Its leader may be as unknown, and yet both are of one process.
+TrackedThread& ThreadTable::add_stranger(Pid pid, Tid tid, std::uint64_t time_ns) {
+  if (raw(pid) > 0 && tid != leader_of(pid) && !threads_.contains(leader_of(pid)))
+    add(pid, leader_of(pid), kUnnamed, 0);
+  return add(pid, tid, kUnnamed, time_ns);
+}
+
+void ThreadTable::forget(Tid tid) {
+  recent(tid) = nullptr;
+  threads_.erase(tid);
+}
+
+void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
+  add(pid, tid, comm, 0);
+}
+
+// A thread that calls exec outlives the others of its process and takes the leader's tid. If the
+// leader was never known, it is likelier that it has only been quiet.
+TrackedThread* ThreadTable::take_over_leader(Pid pid) {
+  for (auto next = followers_.lower_bound({pid, Tid{INT32_MIN}});
+       next != followers_.end() && next->first == pid;) {
+    const auto survivor = threads_.find(next->second);
+    next = followers_.erase(next);
+    if (survivor == threads_.end() || survivor->second.thread.pid != pid ||
+        survivor->second.exited || survivor->second.thread.process_birth == 0)
+      continue;
+    TrackedThread moved = std::move(survivor->second);
+    forget(survivor->first);
+    moved.thread.tid = leader_of(pid);
+    if (!rules_.exec_keeps_serial) moved.thread.serial = ThreadSerial{++threads_seen_};
+    return &(threads_[leader_of(pid)] = std::move(moved));
+  }
+  return nullptr;
+}
+
+TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
+  TrackedThread*& found = recent(tid);
+  if (found == nullptr || found->thread.tid != tid) {
+    const auto entry = threads_.find(tid);
+    found = entry == threads_.end() ? nullptr : &entry->second;
+  }
+  // A thread can outlive the pid of its process by a moment.
+  const bool known = found != nullptr && (found->thread.pid == pid || raw(pid) < 0);
+  if (known && (!found->exited || rules_.samples_outlive_exit)) return *found;
+  if (tid == leader_of(pid) && !rules_.samples_outlive_exit)
+    if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
+  return add_stranger(pid, tid, 0);
+}
+
+// A birth may be told after the thread's samples: perf makes up those of running threads, with no
+// time, and may put them last.
+TrackedThread& ThreadTable::fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end() || found->second.thread.pid != pid ||
+      (rules_.in_time_order && found->second.seen_ns <= time_ns))
+    return spawn(pid, tid, parent, time_ns);
+  Comm& comm = found->second.thread.comm;
+  if (const TrackedThread* from = peek(parent); from != nullptr && comm == kUnnamed)
+    comm = from->thread.comm;
+  return found->second;
+}
+
+TrackedThread& ThreadTable::replace(const TrackedThread& old) {
+  return spawn(old.thread.pid, old.thread.tid, old.thread.tid, 0);
+}
+
+TrackedThread& ThreadTable::spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
+  const auto found = threads_.find(parent);
+  if (found == threads_.end()) return add_stranger(pid, tid, time_ns);
+
+  // The leader may have exited long ago.
+  const Thread from = found->second.thread;
+  TrackedThread& child = add(pid, tid, from.comm, time_ns);
+  if (from.pid == pid && tid != leader_of(pid)) {
+    child.thread.process_birth = from.process_birth;
+    if (child.thread.process_comm == Comm()) child.thread.process_comm = from.process_comm;
+  }
+  return child;
+}
+
+TrackedThread& ThreadTable::rename(Pid pid, Tid tid, Comm comm) {
+  TrackedThread* renamed = &find(pid, tid);
+  if (renamed->exited && tid == leader_of(pid))
+    if (TrackedThread* survivor = take_over_leader(pid)) renamed = survivor;
+  renamed->thread.comm = comm;
+  return *renamed;
+}
+
+const TrackedThread* ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
+  for (; !graves_.empty() && graves_.front().time_ns + kAfterlifeNs < time_ns;
+       graves_.pop_front()) {
+    const auto dead = threads_.find(graves_.front().tid);
+    if (dead != threads_.end() && dead->second.thread.serial == graves_.front().serial)
+      forget(dead->first);
+  }
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return nullptr;
+  if (!rules_.in_time_order) return &found->second;
+  followers_.erase({found->second.thread.pid, tid});
+  found->second.exited = true;
+  found->second.series = {};
+  graves_.push_back({tid, found->second.thread.serial, time_ns});
+  return &found->second;
+}
+
+const TrackedThread* ThreadTable::peek(Tid tid) const {
+  const auto found = threads_.find(tid);
+  return found == threads_.end() ? nullptr : &found->second;
+}
+
+}  // namespace perftally

@@ -1,0 +1,86 @@
+// Follows threads through fork, rename, exec and exit records, so that a tid leads to the right
+// one.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <set>
+#include <unordered_map>
+
+#include "model/records/records.h"
+
+namespace perftally {
+
+// The last value of one counter.
+struct Series {
+  std::uint64_t count = 0;
+  std::uint64_t time_ns = 0;
+};
+
+struct TrackedThread {
+  Thread thread;
+  std::uint64_t birth_ns = 0;
+  // Of its latest sample.
+  std::uint64_t seen_ns = 0;
+  bool exited = false;
+  // With the tid that leads here, this is the (id, tid) key of a series.
+  std::unordered_map<EventId, Series> series;
+};
+
+class ThreadTable {
+ public:
+  struct Rules {
+    // It holds for CPU-wide events. A thread's own end before its exit record.
+    bool samples_outlive_exit = false;
+    // Otherwise no birth or exit can be placed among the samples, and none ends a thread.
+    bool in_time_order = true;
+    // Otherwise a thread that an exec gives another tid goes on under a new serial.
+    bool exec_keeps_serial = true;
+  };
+
+  explicit ThreadTable(const Rules& rules) : rules_(rules) {}
+  ThreadTable(const ThreadTable&) = delete;
+  ThreadTable& operator=(const ThreadTable&) = delete;
+
+  // For a thread that was there before the first record.
+  void seed(Pid pid, Tid tid, Comm comm);
+
+  // The thread that has this tid now; a new, unnamed one if none is known.
+  TrackedThread& find(Pid pid, Tid tid);
+  // The last thread that had this tid, even if it has just exited. Null if none is known.
+  const TrackedThread* peek(Tid tid) const;
+  // Makes a new thread of the tid, named like its parent.
+  TrackedThread& fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
+  // For a tid that must have been reused, though no record said so.
+  TrackedThread& replace(const TrackedThread& old);
+  TrackedThread& rename(Pid pid, Tid tid, Comm comm);
+  // Null if the thread is not known.
+  const TrackedThread* exit(Tid tid, std::uint64_t time_ns);
+
+ private:
+  struct Grave {
+    Tid tid;
+    ThreadSerial serial;
+    std::uint64_t time_ns;
+  };
+
+  TrackedThread& add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns);
+  TrackedThread& add_stranger(Pid pid, Tid tid, std::uint64_t time_ns);
+  TrackedThread& spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
+  TrackedThread* take_over_leader(Pid pid);
+  void forget(Tid tid);
+  TrackedThread*& recent(Tid tid) {
+    return recent_[static_cast<std::uint32_t>(raw(tid)) % recent_.size()];
+  }
+
+  Rules rules_;
+  std::uint64_t threads_seen_ = 0;
+  std::unordered_map<Tid, TrackedThread> threads_;
+  // Into that map, for the threads that were last asked for.
+  std::array<TrackedThread*, 256> recent_{};
+  // Every live thread that is no leader, and some that have gone without a record.
+  std::set<std::pair<Pid, Tid>> followers_;
+  std::deque<Grave> graves_;
+};
+
+}  // namespace perftally

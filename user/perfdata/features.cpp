@@ -1,0 +1,201 @@
+#include "perfdata/features.h"
+
+#include <fmt/core.h>
+
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+std::string_view take_string(Cursor& cursor) {
+  return cursor.take_text(cursor.take<std::uint32_t>());
+}
+
+// A few bytes can name every CPU, so the lists of one section share a budget.
+class CpuLists {
+ public:
+  CpuList take(Cursor& cursor) {
+    const std::string_view text = take_string(cursor);
+    try {
+      CpuList cpus = parse_cpu_list(text);
+      if ((listed_ += cpus.size()) <= std::size_t{4} * kMaxCpus) return cpus;
+    } catch (const Error& error) {
+      throw Malformed(error.what());
+    }
+    throw Malformed("it lists more CPUs than a machine can have");
+  }
+
+  // A count, and that many lists. Returns the first CPU of each CPU's list.
+  std::map<Cpu, Cpu> take_siblings(Cursor& cursor) {
+    std::map<Cpu, Cpu> heads;
+    for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
+      const CpuList cpus = take(cursor);
+      for (const Cpu cpu : cpus) heads.emplace(cpu, cpus.front());
+    }
+    return heads;
+  }
+
+ private:
+  std::size_t listed_ = 0;
+};
+
+std::optional<int> take_place_id(Cursor& cursor) {
+  const auto id = cursor.take<std::int32_t>();
+  return id >= 0 && id < INT32_MAX / 2 ? std::optional(id) : std::nullopt;
+}
+
+// Sibling lists, then since Linux 4.4 the ids of cores and sockets, then since 5.3 those of dies.
+void take_topology(Cursor& cursor, FileFacts& facts) {
+  CpuLists lists;
+  std::map<Cpu, CpuFacts> online;
+  for (const auto& [cpu, head] : lists.take_siblings(cursor))
+    online[cpu] = {.cpu = cpu, .package_head = head};
+  CpuFacts offline;
+  const auto facts_of = [&](Cpu cpu) -> CpuFacts& {
+    return online.contains(cpu) ? online[cpu] : offline;
+  };
+  for (const auto& [cpu, head] : lists.take_siblings(cursor)) facts_of(cpu).core_head = head;
+
+  // In a pipe, a section may be padded to 8 bytes.
+  const auto goes_on = [&] { return facts.possible_cpus > 0 && cursor.left() >= 8; };
+  const int cpus = static_cast<int>(facts.possible_cpus);
+  if (goes_on()) {
+    for (int cpu = 0; cpu < cpus; ++cpu) {
+      facts_of(Cpu{cpu}).core_id = take_place_id(cursor);
+      facts_of(Cpu{cpu}).package_id = take_place_id(cursor);
+    }
+  }
+  if (goes_on()) {
+    lists.take_siblings(cursor);
+    for (int cpu = 0; cpu < cpus; ++cpu) facts_of(Cpu{cpu}).die_id = take_place_id(cursor);
+  }
+  facts.places.clear();
+  for (const auto& [cpu, place] : online) facts.places.push_back(place);
+}
+
+void take_nodes(Cursor& cursor, FileFacts& facts) {
+  CpuLists lists;
+  for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
+    const auto node = cursor.take<Node>();
+    cursor.skip_items(2, sizeof(std::uint64_t));
+    for (const Cpu cpu : lists.take(cursor)) facts.nodes.emplace(cpu, node);
+  }
+}
+
+// An entry finds its event by its first id, or else by its place in the list.
+void take_event_names(Cursor& cursor, FileFacts& facts) {
+  const auto count = cursor.take<std::uint32_t>();
+  const auto attr_size = cursor.take<std::uint32_t>();
+  for (std::size_t index = 0; index < count; ++index) {
+    cursor.take_bytes(attr_size);
+    const auto ids = cursor.take<std::uint32_t>();
+    const std::string_view name = take_string(cursor);
+    const FileCounter* counter = ids > 0 ? facts.find(Cursor(cursor).take<EventId>()) : nullptr;
+    cursor.skip_items(ids, sizeof(EventId));
+    const std::size_t event = counter != nullptr ? counter->event : index;
+    if (event < facts.events.size() && facts.events[event].name.empty())
+      facts.events[event].name = name;
+  }
+}
+
+// Each is a tracefs `format` file, which begins "name: NAME", "ID: NUMBER".
+void take_formats(Cursor& cursor, std::string_view system, FileFacts& facts) {
+  constexpr std::size_t kHead = 512;
+  for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
+    const std::string_view text = cursor.take_text(cursor.take<std::uint64_t>());
+    const std::vector<std::string_view> words = split(text.substr(0, kHead), kBlanks);
+    if (const auto id = words.size() >= 4 ? parse_unsigned(words[3]) : std::nullopt)
+      facts.tracepoints[*id] = fmt::format("{}:{}", system.substr(0, kHead), words[1]);
+  }
+}
+
+void take_tracepoints(Cursor& cursor, FileFacts& facts) {
+  constexpr std::string_view kMagic = "\027\010Dtracing";
+  if (cursor.take_text(kMagic.size()) != kMagic) throw Malformed("it is no tracing data");
+  cursor.take_terminated();
+  // The byte order, which is the file's, and the sizes of a long and of a page.
+  cursor.take_bytes(2 + sizeof(std::uint32_t));
+  for (int header = 0; header < 2; ++header) {
+    cursor.take_terminated();
+    cursor.take_bytes(cursor.take<std::uint64_t>());
+  }
+  take_formats(cursor, "ftrace", facts);
+  for (auto left = cursor.take<std::uint32_t>(); left > 0; --left)
+    take_formats(cursor, cursor.take_terminated(), facts);
+}
+
+void take_command_line(Cursor& cursor, FileFacts& facts) {
+  facts.command_line.clear();
+  for (auto left = cursor.take<std::uint32_t>(); left > 0; --left)
+    facts.command_line.emplace_back(take_string(cursor));
+}
+
+void take_cpu_count(Cursor& cursor, FileFacts& facts) {
+  facts.possible_cpus = cursor.take<std::uint32_t>();
+  if (facts.possible_cpus > kMaxCpus) throw Malformed("it has more CPUs than a machine can have");
+}
+
+// Each entry is laid out as a record. An old perf pads a short id with zeroes, and gives no size.
+void take_build_id(Cursor& cursor, FileFacts& facts) {
+  constexpr std::uint16_t kHasSize = 1U << 15U;
+  cursor.take<std::uint32_t>();
+  const auto misc = cursor.take<std::uint16_t>();
+  Cursor entry(cursor.take_bytes(cursor.take<std::uint16_t>() - sizeof(perf_event_header)));
+  entry.take<Pid>();
+  std::string id = to_hex(entry.take_bytes(kLongestBuildId));
+  const std::size_t digits = 2 * std::size_t{entry.take<std::uint8_t>()};
+  entry.take_bytes(3);
+  if ((misc & kHasSize) != 0) id.resize(std::min(digits, id.size()));
+  while ((misc & kHasSize) == 0 && id.ends_with("00000000")) id.resize(id.size() - 8);
+  if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) <= PERF_RECORD_MISC_USER && !id.empty())
+    facts.machine.build_ids.emplace(entry.take_text(entry.left()), id);
+}
+
+void take_build_ids(Cursor& cursor, FileFacts& facts) {
+  while (cursor.left() >= sizeof(perf_event_header)) take_build_id(cursor, facts);
+}
+
+void take_release(Cursor& cursor, FileFacts& facts) {
+  facts.machine.kernel_release = take_string(cursor);
+}
+
+void take_architecture(Cursor& cursor, FileFacts& facts) {
+  facts.machine.architecture = take_string(cursor);
+}
+
+using FeatureReader = void (*)(Cursor&, FileFacts&);
+
+FeatureReader reader_of(Feature feature, bool with_code) {
+  if (with_code && feature == Feature::kBuildIds) return take_build_ids;
+  if (with_code && feature == Feature::kKernelRelease) return take_release;
+  if (with_code && feature == Feature::kArchitecture) return take_architecture;
+  switch (feature) {
+    case Feature::kTracingData:
+      return take_tracepoints;
+    case Feature::kCpuCount:
+      return take_cpu_count;
+    case Feature::kCommandLine:
+      return take_command_line;
+    case Feature::kEventNames:
+      return take_event_names;
+    case Feature::kCpuTopology:
+      return take_topology;
+    case Feature::kNumaTopology:
+      return take_nodes;
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+bool is_used(Feature feature, const FileFacts& facts) {
+  return reader_of(feature, facts.with_code) != nullptr;
+}
+
+void take_feature(Feature feature, Cursor cursor, FileFacts& facts) {
+  if (is_used(feature, facts) && cursor.left() > 0)
+    reader_of(feature, facts.with_code)(cursor, facts);
+}
+
+}  // namespace perftally

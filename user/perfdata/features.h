@@ -1,0 +1,18 @@
+// Takes the facts that perftally uses from the feature sections of a perf.data file.
+#pragma once
+
+#include "base/bytes.h"
+#include "perf/file_format.h"
+#include "perfdata/file_facts.h"
+
+namespace perftally {
+
+// A larger section is skipped.
+inline constexpr std::uint64_t kLargestFeature = std::uint64_t{256} << 20U;
+
+bool is_used(Feature feature, const FileFacts& facts);
+
+// Throws Malformed.
+void take_feature(Feature feature, Cursor cursor, FileFacts& facts);
+
+}  // namespace perftally

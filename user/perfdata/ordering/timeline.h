@@ -1,0 +1,72 @@
+// Takes the kernel's records in the order of a file, and hands them on decoded and in time order.
+//
+// Each stage on a sample's way from the file to its row is flattened: calls would be much of its
+// cost.
+#pragma once
+
+#include <array>
+
+#include "perf/decoder.h"
+#include "perfdata/file_set.h"
+#include "perfdata/intel_pt/pebs_trace.h"
+#include "perfdata/ordering/time_queue.h"
+
+namespace perftally {
+
+class Timeline {
+ public:
+  // Every id in a sample is one that the file declares. The bytes are those of the kernel's record,
+  // if there was one.
+  using Consume = std::function<void(const Record&, Bytes)>;
+
+  // All three must outlive this.
+  Timeline(const FileFacts& facts, const FileSet& files, const Consume& consume, bool swapped,
+           std::size_t memory)
+      : facts_(facts), files_(files), consume_(consume), swapped_(swapped), queue_(memory) {}
+
+  void begin_file() { newest_ns_ = 0; }
+  // Throws Malformed.
+  void add(const RawRecord& raw, std::uint64_t offset);
+  // perf has emptied each of its rings once more.
+  void end_round();
+  // Hands on all that waits, unless `pulse` says to stop.
+  void finish(const FileInput::Pulse& pulse);
+
+  void start_pebs(std::span<const std::uint64_t> info) { pebs_.emplace(facts_, info); }
+  bool reads_pebs() const { return pebs_.has_value(); }
+  void begin_trace(const AuxBuffer& buffer) { pebs_->begin(buffer); }
+  void add_trace(Bytes piece);
+
+  double part_on_disk() const { return queue_.part_on_disk(); }
+  // Records that came after later ones had been handed on.
+  std::uint64_t late() const { return late_; }
+  // Samples, and values in them, of events that the file does not declare.
+  std::uint64_t strays() const { return strays_; }
+  std::uint64_t lost_in_trace() const { return pebs_ ? pebs_->lost() : 0; }
+
+ private:
+  // kMostFileEvents for a stray.
+  std::size_t event_of(const RawRecord& raw);
+  std::uint32_t only_sampler() const;
+  void deliver(const TimeQueue::Label& label, Bytes bytes);
+  void settle_ids(std::uint32_t event, SampleRecord& sample);
+  EventId id_by_place(std::uint32_t leader, const SampleRecord& sample, std::size_t member) const;
+
+  const FileFacts& facts_;
+  const FileSet& files_;
+  const Consume& consume_;
+  bool swapped_;
+  std::vector<RecordLayout> layouts_;
+  std::optional<PebsTrace> pebs_;
+  TimeQueue queue_;
+  // The one that is being handed on.
+  Record record_;
+  // The latest time in the current file, and what it was at the ends of the last two rounds.
+  std::uint64_t newest_ns_ = 0;
+  std::array<std::uint64_t, 2> round_ends_ns_{};
+  std::uint64_t delivered_ns_ = 0;
+  std::uint64_t late_ = 0;
+  std::uint64_t strays_ = 0;
+};
+
+}  // namespace perftally

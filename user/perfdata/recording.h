@@ -1,0 +1,80 @@
+// A perf.data file, pipe or folder, as decoded records in time order.
+#pragma once
+
+#include <set>
+
+#include "base/messages.h"
+#include "model/report.h"
+#include "perfdata/file_header.h"
+#include "perfdata/ordering/timeline.h"
+#include "perfdata/record_stream.h"
+
+namespace perftally {
+
+struct Progress {
+  std::uint64_t bytes = 0;
+  // From 0 to 1. Empty for a pipe.
+  std::optional<double> done;
+};
+
+class Recording {
+ public:
+  // Called often. False ends the reading there.
+  using Watch = std::function<bool(const Progress&)>;
+
+  // Reads nothing yet. `memory` is for the records that wait for their turn.
+  explicit Recording(FileSet files, std::size_t memory = TimeQueue::kUsualMemory)
+      : files_(std::move(files)), memory_(memory) {}
+
+  const std::string& name() const { return files_.name(); }
+  // A file's are there before its first record. A pipe's come among its records.
+  const FileFacts& facts() const { return facts_; }
+  // Whether the event's data is a hardware trace, and not samples.
+  bool is_trace(const FileEvent& event) const { return event.attr.type == trace_pmu_; }
+
+  void watch(Watch watch) { watch_ = std::move(watch); }
+  // Also hand over the kernel's records that accounting does not need.
+  void keep_other_records() { keeps_others_ = true; }
+
+  // Also decode mappings, the stacks of samples, and what names need of the machine.
+  void keep_code() { facts_.with_code = true; }
+
+  // To look at the file before read(), which needs it unread.
+  FileInput& first_input();
+  // Call it once. Throws if the file is damaged, as it is if `consume` throws Malformed.
+  void read(const Timeline::Consume& consume, const Messages& messages);
+
+  const FileRemarks& remarks() const { return remarks_; }
+
+ private:
+  bool pulse();
+  void read_stream(FileInput& input, std::optional<std::uint64_t> end, const Messages& messages);
+  void take(const RawRecord& raw, RecordStream& stream);
+  void take_tool_record(const RawRecord& raw, RecordStream& stream);
+  void take_pipe_feature(Cursor body);
+  void take_tracing_data(Cursor body, RecordStream& stream);
+  void take_trace_info(Cursor body);
+  void take_trace(Cursor body, RecordStream& stream);
+  void skip(std::uint32_t type);
+  void warn_of_cuts(const Messages& messages);
+  void warn_of_skipped(const Messages& messages) const;
+
+  FileSet files_;
+  std::size_t memory_;
+  FileInput* first_input_ = nullptr;
+  Watch watch_;
+  bool keeps_others_ = false;
+  FileFacts facts_;
+  FileHeader header_;
+  // These two are set while read() runs.
+  const Timeline::Consume* consume_ = nullptr;
+  Timeline* timeline_ = nullptr;
+
+  std::optional<std::uint32_t> trace_kind_;
+  std::optional<std::uint64_t> trace_pmu_;
+  bool stopped_ = false;
+  FileRemarks remarks_;
+  std::set<std::uint32_t> skipped_types_;
+};
+
+}  // namespace perftally

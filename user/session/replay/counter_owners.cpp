@@ -1,0 +1,71 @@
+#include "session/replay/counter_owners.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/strings.h"
+
+namespace perftally {
+
+// A cpumask has one CPU for each core, die or socket, or one for the machine.
+std::optional<Cpu> CounterOwners::owner_in_cpumask(const FileEvent& event, Cpu cpu) const {
+  const FileFacts& facts = recording_.facts();
+  if (!event.cpus || event.cpus->empty() || facts.cpus.size() < 2) return cpu;
+  const CpuList& cpumask = *event.cpus;
+  if (std::find(cpumask.begin(), cpumask.end(), cpu) != cpumask.end()) return cpu;
+
+  for (const Keys& scope : {Keys{.core = true}, Keys{.die = true}, Keys{.socket = true}, Keys{}}) {
+    const Place place = topology_->place_of(cpu).under(scope);
+    const auto shares = [&](Cpu other) { return topology_->place_of(other).under(scope) == place; };
+    const auto owners = std::count_if(cpumask.begin(), cpumask.end(), shares);
+    if (owners == 1) return *std::find_if(cpumask.begin(), cpumask.end(), shares);
+    if (owners > 1) break;
+  }
+  return std::nullopt;
+}
+
+// The mark belongs to the driver, so any machine with that PMU has it.
+bool CounterOwners::is_per_package(const FileEvent& event) {
+  if (event.attr.type < PERF_TYPE_MAX) return false;
+  const std::string name = recording_.facts().name_of(event);
+  const std::vector<std::string_view> words = split(name, "/,: ");
+  if (words.empty()) return false;
+  const bool names_pmu = name.find('/') != name.npos && words.size() > 1;
+
+  constexpr std::array<std::string_view, 3> kPackagePmus{"power", "cstate_pkg", "intel_cqm"};
+  if (names_pmu && !event.cpus &&
+      (words[0].starts_with("uncore_") ||
+       std::find(kPackagePmus.begin(), kPackagePmus.end(), words[0]) != kPackagePmus.end()))
+    return true;
+
+  if (!local_pmus_) local_pmus_ = Pmu::all(sysfs_root());
+  return std::any_of(local_pmus_->begin(), local_pmus_->end(), [&](const Pmu& pmu) {
+    if (names_pmu ? !pmu.answers_to(words[0]) : pmu.type() != event.attr.type) return false;
+    const std::optional<PmuAlias> alias = pmu.alias(words[names_pmu ? 1 : 0]);
+    return alias && alias->per_package;
+  });
+}
+
+std::optional<Cpu> CounterOwners::find_owner(const FileEvent& event, Cpu cpu) {
+  if (!topology_) topology_ = recording_.facts().topology();
+  const std::optional<Cpu> owner = owner_in_cpumask(event, cpu);
+  if (!owner || !topology_->places().contains(*owner) || !is_per_package(event)) return owner;
+  return die_owners_.emplace(topology_->place_of(*owner).under({.die = true}), *owner)
+      .first->second;
+}
+
+Cpu CounterOwners::owner_of(std::size_t event, const StatRecord& stat) {
+  const FileFacts& facts = recording_.facts();
+  if (stat.cpu == kAnyCpu || !facts.events[event].needs_pmu()) return stat.cpu;
+  const auto [known, is_new] = owners_.try_emplace({event, stat.cpu});
+  if (is_new) known->second = find_owner(facts.events[event], stat.cpu);
+  if (!known->second && stat.reading.ran())
+    throw Error(fmt::format("{} does not say which CPUs read the same counter of {}, so its counts "
+                            "cannot be added up",
+                            recording_.name(), facts.name_of(facts.events[event])),
+                "record it with -a in place of -C");
+  return known->second.value_or(stat.cpu);
+}
+
+}  // namespace perftally

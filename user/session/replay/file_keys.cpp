@@ -1,0 +1,74 @@
+#include "session/replay/file_keys.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace perftally {
+namespace {
+
+// Later modes have changed their numbers between versions of perf, so its options tell those.
+Keys stat_keys(const FileFacts& facts) {
+  constexpr std::array kStableModes{Keys{.cpu = true}, Keys{}, Keys{.socket = true},
+                                    Keys{.die = true}};
+  const std::uint64_t mode = facts.stat->aggregation;
+  for (const char* key : {"core", "node", "thread"})
+    for (const std::string& word : facts.command_line)
+      if (mode >= 3 && word == fmt::format("--per-{}", key)) return parse_keys(key);
+  if (mode < kStableModes.size()) return kStableModes[mode];
+  if (facts.cpus.empty()) return {.thread = true};
+  // These are the numbers of perf 6.9 and later.
+  constexpr std::uint64_t kByCore = 6;
+  constexpr std::uint64_t kByNode = 9;
+  return {
+      .cpu = mode != kByCore && mode != kByNode, .core = mode == kByCore, .node = mode == kByNode};
+}
+
+std::optional<Error> lack_for(const Recording& recording, const Keys& keys) {
+  const FileFacts& facts = recording.facts();
+  const auto lack = [&](std::string_view what, const std::string& hint) {
+    return Error(fmt::format("{} does not say {}", recording.name(), what), hint);
+  };
+  if ((keys.show_socket() && facts.places.empty()) || (keys.node && facts.nodes.empty()))
+    return lack(keys.node ? "which node each CPU is on" : "where its machine's CPUs are",
+                "use --by cpu; perf writes the topology last, and not into every pipe");
+  if (keys.mem && (facts.stat || !facts.any_event_has(PERF_SAMPLE_DATA_SRC)))
+    return lack("where loads found their data",
+                "record with `perf mem record` or `perf record -d`");
+  if (keys.cgroup)
+    return Error("perftally does not read the cgroups in a perf.data file",
+                 "use other keys, or record with `perftally record --by cgroup`");
+  if (!facts.stat || !keys.need_task()) return std::nullopt;
+  if (facts.threads.empty() || facts.threads.front().first == kAnyTask)
+    return lack("which threads caused its counts", "use --by cpu, or `perf stat --per-thread`");
+  if (keys.process) return lack("which process each thread is of", "use --by thread");
+  return std::nullopt;
+}
+
+}  // namespace
+
+Keys recorded_keys(const Recording& recording) {
+  if (!recording.facts().stat) return {.thread = true};
+  const Keys keys = stat_keys(recording.facts());
+  return lack_for(recording, keys) ? Keys{.cpu = keys.need_cpu()} : keys;
+}
+
+void require_keys(const Recording& recording, const Keys& keys) {
+  if (const auto lack = lack_for(recording, keys)) throw Error(*lack);
+}
+
+void require_code(const Recording& recording) {
+  const FileFacts& facts = recording.facts();
+  if (facts.stat || !facts.any_event_has(PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN))
+    throw Error(fmt::format("{} does not say in which code its events happened", recording.name()),
+                "use other keys and formats, or record with `perf record -g`");
+}
+
+Error lacks_cpus(const Recording& recording) {
+  return Error(fmt::format("{} does not say on which CPU its events happened", recording.name()),
+               recording.facts().stat
+                   ? "use other keys, or record with `perf stat record -a`"
+                   : "use other keys, or record with `perf record --sample-cpu`");
+}
+
+}  // namespace perftally

@@ -1,0 +1,319 @@
+#include "session/replay/replay.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "session/replay/file_keys.h"
+#include "session/sampling.h"
+
+namespace perftally {
+namespace {
+
+// The kernel raises a shorter period for its timer, and not in the samples.
+bool understates_periods(const FileEvent& event) {
+  return event.is_clock() && !event.attr.freq && !event.has(PERF_SAMPLE_READ) &&
+         event.attr.sample_period < kShortestClockPeriodNs;
+}
+
+bool has_user_callchain(const FileEvent& event) {
+  return event.is_dummy() ||
+         (event.has(PERF_SAMPLE_CALLCHAIN) && !event.has(PERF_SAMPLE_STACK_USER) &&
+          !event.attr.exclude_callchain_user);
+}
+
+SampleAccount::Source source_of(const FileFacts& facts, const FileCounter& counter) {
+  const FileEvent& event = facts.events[counter.event];
+  SampleAccount::Source source{.event = counter.event,
+                               .period = event.attr.sample_period,
+                               .has_level = event.has(PERF_SAMPLE_DATA_SRC),
+                               .by_id_alone = !facts.has_thread_series(counter)};
+  if (event.has(PERF_SAMPLE_WEIGHT)) source.weight_layout = PT_PLAIN_WEIGHT;
+  if (event.has(PERF_SAMPLE_WEIGHT_STRUCT)) source.weight_layout = PT_WEIGHT_STRUCT;
+  return source;
+}
+
+}  // namespace
+
+Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
+    : recording_(recording),
+      facts_(recording.facts()),
+      request_(std::move(request)),
+      messages_(std::move(messages)),
+      columns_(facts_, request_.merge, request_.event_name),
+      owners_(recording) {
+  if (request_.stacks.is_wanted()) recording_.keep_code();
+}
+
+void Replay::begin() {
+  keys_ = request_.keys ? *request_.keys : recorded_keys(recording_);
+  if (request_.stacks.is_wanted()) require_code(recording_);
+  require_keys(recording_, keys_);
+  if (request_.interval_ns && !facts_.stat && !facts_.any_event_has(PERF_SAMPLE_TIME))
+    throw Error(fmt::format("the samples of {} have no times", recording_.name()),
+                "leave out -I, or record with `perf record -T`");
+
+  ledger_.emplace(keys_, facts_.events.size(), keys_.need_cpu() ? facts_.topology() : Topology());
+  const bool thread_counters =
+      std::any_of(facts_.counters.begin(), facts_.counters.end(),
+                  [&](const auto& entry) { return facts_.has_thread_series(entry.second); });
+  has_off_cpu_ = facts_.has_off_cpu();
+  samples_.emplace(SampleAccount::Options{.thread_counters = thread_counters,
+                                          .is_file = true,
+                                          .in_time_order = facts_.any_event_has(PERF_SAMPLE_TIME),
+                                          .exec_keeps_row = request_.exec_keeps_row,
+                                          .keeps_exited = has_off_cpu_},
+                   *ledger_);
+  samples_->count_idle_throttles();
+  times_.emplace(*ledger_);
+  stats_.emplace(*ledger_);
+  for (const auto& [tid, comm] : facts_.threads) stat_threads_[tid] = comm;
+  if (request_.stacks.is_wanted()) begin_stacks();
+}
+
+void Replay::begin_stacks() {
+  if (request_.stacks.has_callers() && !facts_.has_callers())
+    messages_.warn(
+        fmt::format("{} has no call stacks; `perf record -g` keeps them", recording_.name()));
+  ledger_->keep_stacks(request_.stacks.max_stacks);
+  symbolizer_.emplace(Symbolizer::Options{&facts_.machine, request_.stacks.naming}, messages_);
+  stacks_.emplace(*ledger_, *symbolizer_, facts_.has_callers());
+}
+
+void Replay::learn_events() {
+  if (!ledger_) begin();
+  ledger_->widen(facts_.events.size());
+  const std::size_t known = columns_.size();
+  columns_.learn();
+  for (std::size_t index = known; index < facts_.events.size(); ++index) {
+    const FileEvent& event = facts_.events[index];
+    may_multiplex_ |= event.needs_pmu();
+    for (const EventId id : event.ids) {
+      SampleAccount::Source source = source_of(facts_, *facts_.find(id));
+      source.event = columns_.column_of(source.event);
+      if (request_.adjust) request_.adjust(source);
+      samples_->add_id(id, source);
+    }
+  }
+}
+
+// Intervals lie on a grid that starts at the first sample. One without samples joins the next.
+void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
+  if (keys_.need_cpu() && sample.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  has_samples_ = true;
+  if (record.time_ns == 0) return;
+  if (!start_ns_) start_ns_ = record.time_ns;
+  elapsed_ns_ = std::max(elapsed_ns_, record.time_ns - std::min(record.time_ns, *start_ns_));
+  if (!request_.interval_ns || elapsed_ns_ < interval_end_ns_) return;
+
+  if (interval_end_ns_ > 0) end_interval(interval_end_ns_);
+  const std::uint64_t step_ns = *request_.interval_ns;
+  if (__builtin_add_overflow(elapsed_ns_ / step_ns * step_ns, step_ns, &interval_end_ns_))
+    throw Malformed("no clock gives its time");
+}
+
+// perf opens a thread's event on each CPU, and on a hybrid CPU for each core type.
+void Replay::add_times(const Record& record, const SampleAccount::Outcome& outcome) {
+  if (outcome.thread == nullptr) return;
+  if (std::holds_alternative<ExitRecord>(record.body)) times_->forget(outcome.thread->serial);
+  const auto* sample = std::get_if<SampleRecord>(&record.body);
+  if (sample == nullptr || sample->enabled_ns == 0) return;
+  const FileCounter* counter = facts_.find(sample->id);
+  if (counter == nullptr) return;
+
+  SampleTimes::Counter traits{.is_per_thread = facts_.has_thread_series(*counter)};
+  if (counter->tid != kAnyTask &&
+      (facts_.events[counter->event].ids.size() > 1 || counter->cpu != kAnyCpu ||
+       columns_.is_on_several_pmus(counter->event))) {
+    if (!may_multiplex_) return;
+    traits.counter_set = columns_.first_alike(counter->event);
+  }
+  times_->add(*sample, traits, outcome);
+}
+
+void Replay::consume_stat(const Record& record, const StatRecord& stat) {
+  const FileCounter* counter = facts_.find(stat.id);
+  // See FileEvent::is_tool().
+  if (counter == nullptr && stat.id == EventId{0}) return;
+  if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
+  if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  const std::size_t event = counter->event;
+  stats_->note({.event = event,
+                .column = columns_.column_of(event),
+                .first_alike = columns_.first_alike(event),
+                .owner = owners_.owner_of(event, stat)},
+               {.serial = static_cast<ThreadSerial>(raw(record.tid)),
+                .pid = record.pid,
+                .tid = record.tid,
+                .comm = stat_threads_[record.tid]},
+               stat);
+}
+
+// perf's rounds are never quite on time, so one ends an interval from half its own length before.
+void Replay::end_stat_round(std::uint64_t time_ns) {
+  // After --summary comes one more round, whose time may be no later.
+  const bool advances = time_ns > elapsed_ns_;
+  if (advances && std::exchange(round_is_due_, false)) end_interval(elapsed_ns_);
+  stats_->end_round();
+  ++rounds_;
+  if (!advances) return;
+  const std::uint64_t length_ns = time_ns - std::exchange(elapsed_ns_, time_ns);
+  if (!request_.interval_ns || time_ns - interval_end_ns_ + length_ns / 2 < *request_.interval_ns)
+    return;
+  interval_end_ns_ = time_ns;
+  round_is_due_ = true;
+}
+
+// Some versions of perf write the tid before the pid in the samples of long waits off the CPU.
+// Empty if the record is right as it is.
+std::optional<Record> Replay::with_ids_in_order(const Record& record) const {
+  const Pid pid{raw(record.tid)};
+  const Tid tid{raw(record.pid)};
+  if (!has_off_cpu_ || !std::holds_alternative<SampleRecord>(record.body) || pid == record.pid ||
+      !samples_->is_thread_of(pid, tid))
+    return std::nullopt;
+  return Record{record.time_ns, pid, tid, record.body};
+}
+
+void Replay::consume(const Record& written, Bytes bytes) {
+  if (!ledger_ || columns_.size() < facts_.events.size()) learn_events();
+  const std::optional<Record> mended = with_ids_in_order(written);
+  const Record& record = mended ? *mended : written;
+  if (const auto* stat = std::get_if<StatRecord>(&record.body); stat != nullptr && facts_.stat)
+    consume_stat(record, *stat);
+  else if (std::holds_alternative<StatRoundRecord>(record.body) && facts_.stat)
+    end_stat_round(record.time_ns);
+  else if (const auto* sample = std::get_if<SampleRecord>(&record.body))
+    consume_sample(record, *sample);
+
+  const SampleAccount::Outcome outcome = samples_->consume(record);
+  add_times(record, outcome);
+  if (stacks_) {
+    if (!has_off_cpu_ || !std::holds_alternative<ExitRecord>(record.body))
+      symbolizer_->follow(record);
+    stacks_->consume(record, outcome);
+  }
+  if (request_.on_record) request_.on_record(record, outcome, bytes);
+  const Rows& rows = ledger_->rows();
+  if (rows.size() * rows.columns() > request_.most_cells)
+    throw Error(fmt::format("{} would give more than {}, as rows times events", recording_.name(),
+                            count_of(request_.most_cells, "cell")),
+                "use coarser keys, such as --by comm, or -I");
+}
+
+Snapshot Replay::totals(std::uint64_t elapsed_ns) {
+  Snapshot snapshot{.elapsed_ns = elapsed_ns,
+                    .totals = {stats_->totals(), samples_->losses()},
+                    .weights = ledger_->take_weights()};
+  snapshot.totals.events.resize(ledger_->rows().columns());
+  for (std::size_t event = 0; event < columns_.size(); ++event) {
+    snapshot.totals.events[event] += samples_->sampled(event);
+    snapshot.totals.events[event] += times_->total(event);
+  }
+  snapshot.totals.losses.records += recording_.remarks().lost_records;
+  snapshot.totals.losses.reads = stats_->falls() + samples_->falls();
+  snapshot.totals.losses.stacks = ledger_->lost_stacks();
+  if (stacks_)
+    snapshot.profile = ledger_->take_profile(symbolizer_->take_code(), facts_.has_callers());
+  return snapshot;
+}
+
+void Replay::end_interval(std::uint64_t elapsed_ns) {
+  Snapshot snapshot = totals(elapsed_ns);
+  snapshot.rows = ledger_->rows();
+  request_.on_interval(std::move(snapshot));
+  ledger_->forget_idle_rows();
+}
+
+Snapshot Replay::run() {
+  recording_.read([this](const Record& record, Bytes bytes) { consume(record, bytes); }, messages_);
+  learn_events();
+  explain();
+  Snapshot snapshot = totals(elapsed_ns_);
+  snapshot.rows = std::move(*ledger_).take_rows();
+  return snapshot;
+}
+
+void Replay::explain_losses() const {
+  const Losses losses = samples_->losses();
+  if (losses.records > 0)
+    messages_.warn(
+        fmt::format("the kernel lost {} during the recording, so counts are missing; "
+                    "record with a larger -m, or sample less often",
+                    count_of(losses.records, "record")));
+  for (std::size_t index = 0; index < columns_.size(); ++index)
+    if (facts_.events[index].lacks_periods() && samples_->sampled(index).samples > 0)
+      messages_.warn(fmt::format(
+          "the samples of {} have no periods, so its values are not counts; record it with -c",
+          columns_.name_of(index)));
+  for (std::size_t index = 0; index < columns_.size(); ++index)
+    if (understates_periods(facts_.events[index]) && samples_->sampled(index).samples > 0)
+      messages_.warn(fmt::format(
+          "the samples of {} claim {} ns each, but the kernel takes them {} ns apart or more, so "
+          "its values are too low; record it with a larger -c",
+          facts_.name_of(facts_.events[index]), grouped(facts_.events[index].attr.sample_period),
+          grouped(kShortestClockPeriodNs)));
+  if (losses.throttles > 0)
+    messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
+  if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
+    messages_.warn(fmt::format("{} fell below the one before, and added nothing",
+                               count_of(falls, "counter reading")));
+}
+
+void Replay::explain() const {
+  if (request_.explains_losses) explain_losses();
+  if (stacks_ && stacks_->deferred() > 0)
+    messages_.warn(
+        "some stacks lack their user half, which the kernel wrote later; record without "
+        "--call-graph fp,defer");
+  if (facts_.stat && !request_.interval_ns && facts_.stat->interval_ms > 0 && rounds_ > 1)
+    messages_.explain(fmt::format("these are the sums of {}, which -I {} shows",
+                                  count_of(rounds_, "interval"), facts_.stat->interval_ms));
+  if (facts_.stat ? rounds_ == 0 : !has_samples_)
+    messages_.warn(fmt::format("{} holds no {}", recording_.name(),
+                               facts_.stat ? "whole round of counts" : "samples"));
+}
+
+// perf keeps a clock's count in nanoseconds, and its scale only turns them into milliseconds.
+EventInfo Replay::describe(std::size_t index) const {
+  const FileEvent& event = facts_.events[index];
+  EventInfo info{.name = columns_.name_of(index),
+                 .unit = event.is_clock() && !event.lacks_periods() ? "ns" : event.unit,
+                 .scale = event.is_clock() ? 1 : event.scale,
+                 .column = index,
+                 .partial = true,
+                 .is_estimate = columns_.name_of(index).starts_with("ibs_")};
+  if (const FileEvent* leader = stacks_ ? facts_.sampling_leader(index) : nullptr)
+    info.charged_to = columns_.name_of(static_cast<std::size_t>(leader - facts_.events.data()));
+  if (facts_.stat && !stats_->has_readings(index)) {
+    info.column.reset();
+    if (rounds_ == 0) info.status_if_unopened = Status::kNotCounted;
+  }
+  return info;
+}
+
+RunInfo Replay::info() const {
+  RunInfo run{
+      .engine = "user",
+      .keys = keys_,
+      .sampling = !facts_.stat,
+      .weighing = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
+      .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
+      .file = recording_.remarks(),
+      .subject = facts_.command_line.empty() ? recording_.name() : join(facts_.command_line, " "),
+      .by_frame_pointers =
+          stacks_ && std::all_of(facts_.events.begin(), facts_.events.end(), has_user_callchain)};
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    const FileEvent& event = facts_.events[index];
+    const bool is_idle_helper =
+        (event.is_dummy() || event.is_tool() || recording_.is_trace(event)) &&
+        samples_->sampled(index).empty() && !stats_->has_readings(index);
+    if (columns_.column_of(index) == index && !is_idle_helper)
+      run.events.push_back(describe(index));
+  }
+  return run;
+}
+
+}  // namespace perftally

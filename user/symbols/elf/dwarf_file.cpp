@@ -1,0 +1,72 @@
+#include "symbols/elf/dwarf_file.h"
+
+#include <elfutils/libdwelf.h>
+
+#include <filesystem>
+
+#include "base/shortage.h"
+#include "base/strings.h"
+#include "symbols/elf/elf_limits.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kRoomForLibdw = 4 << 20;
+
+// libdw's own would exit, and leave the command running.
+__attribute__((noreturn)) void throw_out_of_memory() {
+  throw std::bad_alloc();
+}
+
+// libdw reads and unpacks all sections at once, and passes over one for which there is no memory.
+Dwarf* begin_dwarf(const ElfFile& file) {
+  const ReadingCost cost = cost_of_dwarf(file);
+  if (!cost.is_justified()) return nullptr;
+  require_memory(cost.bytes() + kRoomForLibdw);
+  Dwarf* dwarf = dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr);
+  if (dwarf != nullptr) dwarf_new_oom_handler(dwarf, throw_out_of_memory);
+  return dwarf;
+}
+
+}  // namespace
+
+void require_room_for_libdw() {
+  require_memory(kRoomForLibdw);
+}
+
+DwarfFile::DwarfFile(ElfFile file)
+    : file_(std::move(file)), dwarf_(begin_dwarf(file_), dwarf_end) {}
+
+std::unique_ptr<DwarfFile> DwarfFile::read(ElfFile file, const DebugSearch& search) {
+  auto dwarf = std::make_unique<DwarfFile>(std::move(file));
+  if (!dwarf->dwarf_ || !dwarf->read_shared_part(search) || !dwarf->file_.finish_reading())
+    return nullptr;
+  return dwarf;
+}
+
+bool DwarfFile::has_section(const ElfFile& file, const std::string& name) {
+  return file.section(".debug_" + name) != nullptr || file.section(".zdebug_" + name) != nullptr;
+}
+
+// Left to itself, libdw would map whatever is at the path, and not look at its build id.
+bool DwarfFile::read_shared_part(const DebugSearch& search) {
+  const char* name = nullptr;
+  const void* id = nullptr;
+  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(get(), &name, &id);
+  if (size <= 0) return size == 0;
+  const std::filesystem::path path =
+      std::filesystem::path(path_of(file_.fd())).parent_path() / name;
+  const ElfFacts facts{
+      .build_id = to_hex({static_cast<const std::byte*>(id), static_cast<std::size_t>(size)}),
+      .debug_name = path.filename(),
+      .owner = stamp_of(file_.fd()).owner};
+  std::optional<ElfFile> file =
+      find_debug_file(path, facts, search, [](const ElfFile&) { return true; });
+  if (!file) return false;
+  shared_ = std::make_unique<DwarfFile>(std::move(*file));
+  if (!shared_->dwarf_ || !shared_->file_.finish_reading()) return false;
+  dwarf_setalt(get(), shared_->get());
+  return true;
+}
+
+}  // namespace perftally

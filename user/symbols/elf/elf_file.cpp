@@ -1,0 +1,161 @@
+#include "symbols/elf/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#include <cerrno>
+#include <climits>
+
+#include "base/strings.h"
+#include "symbols/elf/elf_limits.h"
+
+namespace perftally {
+namespace {
+
+// Of the sections' names, and of the notes and links, which are read of every file.
+constexpr std::uint64_t kMaxHeaderBytes = 16 << 20;
+constexpr ssize_t kMaxBuildIdBytes = 256;
+
+// To libelf, a part for which there is no memory is as good as missing.
+template <class Read>
+auto* unless_out_of_memory(const Read& read) {
+  errno = 0;
+  auto* result = read();
+  if (result == nullptr && errno == ENOMEM) throw std::bad_alloc();
+  return result;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> ElfFacts::address_of(std::uint64_t offset) const {
+  for (const Segment& segment : segments)
+    if (offset - segment.offset < segment.size) return offset - segment.offset + segment.address;
+  return std::nullopt;
+}
+
+std::optional<ElfFile> ElfFile::open(Fd fd) {
+  if (!fd || !has_modest_header(fd.get())) return std::nullopt;
+  elf_version(EV_CURRENT);
+  ElfFile file;
+  file.stamp_ = stamp_of(fd.get());
+  file.elf_.reset(unless_out_of_memory([&] { return elf_begin(fd.get(), ELF_C_READ, nullptr); }));
+  file.fd_ = std::move(fd);
+  if (!file.read_headers()) return std::nullopt;
+  return file;
+}
+
+std::optional<ElfFile> ElfFile::own_vdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* start = reinterpret_cast<const char*>(getauxval(AT_SYSINFO_EHDR));
+  if (start == nullptr) return std::nullopt;
+  ElfW(Ehdr) header{};
+  std::memcpy(&header, start, sizeof header);
+  elf_version(EV_CURRENT);
+  ElfFile file;
+  // The section headers come last.
+  file.image_.assign(start,
+                     start + header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize);
+  file.elf_.reset(elf_memory(file.image_.data(), file.image_.size()));
+  if (!file.read_headers()) return std::nullopt;
+  return file;
+}
+
+bool ElfFile::read_headers() {
+  GElf_Ehdr header{};
+  if (!elf_ || gelf_getehdr(get(), &header) == nullptr) return false;
+  machine_ = header.e_machine;
+  sections_.emplace_back();
+  for (Elf_Scn* next = nullptr; (next = elf_nextscn(get(), next)) != nullptr;) {
+    Section& added = sections_.emplace_back();
+    if (gelf_getshdr(next, &added.header) != nullptr) added.handle = next;
+  }
+  std::size_t names = 0;
+  elf_getshdrstrndx(get(), &names);
+  ReadingCost cost(*this);
+  if (names < sections_.size()) cost.add(sections_[names]);
+  if (!cost.is_justified() || cost.bytes() > kMaxHeaderBytes) return false;
+  constexpr std::size_t kLongestName = 256;
+  for (Section& section : sections_) {
+    const char* name = section.handle ? elf_strptr(get(), names, section.header.sh_name) : nullptr;
+    if (name != nullptr) section.name = {name, strnlen(name, kLongestName)};
+  }
+  return cost_of_tables(*this).is_justified() && cost_of_notes(*this).bytes() <= kMaxHeaderBytes;
+}
+
+std::string ElfFile::build_id() const {
+  const void* bytes = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(get(), &bytes);
+  if (size <= 0 || size > kMaxBuildIdBytes) return {};
+  return to_hex({static_cast<const std::byte*>(bytes), static_cast<std::size_t>(size)});
+}
+
+ElfFacts ElfFile::facts() const {
+  ElfFacts facts{.build_id = build_id(), .owner = stamp_.owner};
+  std::size_t count = 0;
+  elf_getphdrnum(get(), &count);
+  for (const bool executable : {true, false}) {
+    GElf_Phdr header{};
+    for (std::size_t i = 0; i < count && gelf_getphdr(get(), static_cast<int>(i), &header); ++i)
+      if (header.p_type == PT_LOAD && ((header.p_flags & PF_X) != 0) == executable)
+        facts.segments.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
+  }
+  for (const Section& section : sections_)
+    if (section.holds_stubs())
+      facts.stubs.push_back(
+          {section.header.sh_offset, section.header.sh_size, section.header.sh_addr});
+  if (const char* name = dwelf_elf_gnu_debuglink(get(), &facts.debug_checksum))
+    facts.debug_name.assign(name, strnlen(name, PATH_MAX));
+  return facts;
+}
+
+const ElfFile::Section* ElfFile::section(std::string_view name) const {
+  for (const Section& section : sections_)
+    if (section.name == name && section.header.sh_type != SHT_NOBITS) return &section;
+  return nullptr;
+}
+
+const ElfFile::Section* ElfFile::section_of_type(std::uint32_t type) const {
+  for (const Section& section : sections_)
+    if (section.header.sh_type == type) return &section;
+  return nullptr;
+}
+
+Elf_Data* ElfFile::data_of(const Section& section) {
+  Elf_Data* data = unless_out_of_memory([&] { return elf_getdata(section.handle, nullptr); });
+  return data != nullptr && data->d_buf != nullptr ? data : nullptr;
+}
+
+Bytes ElfFile::contents_of(const Section& section) {
+  const Elf_Data* data = data_of(section);
+  if (data == nullptr) return {};
+  return {static_cast<const std::byte*>(data->d_buf), data->d_size};
+}
+
+bool ElfFile::finish_reading() {
+  if (!fd_) return true;
+  const bool is_unchanged = stamp_of(fd_.get()).same_contents(stamp_);
+  elf_cntl(get(), ELF_C_FDDONE);
+  fd_ = {};
+  return is_unchanged;
+}
+
+std::string build_id_in_notes(const std::string& path) {
+  constexpr std::size_t kMostBytes = 4096;
+  const std::string notes = read_at(open_regular(path).get(), 0, kMostBytes);
+  const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
+  try {
+    for (Cursor cursor(std::as_bytes(std::span(notes))); cursor.left() > 0;) {
+      const auto note = cursor.take<Elf64_Nhdr>();
+      const std::string_view owner = cursor.take_text(padded(note.n_namesz));
+      const Bytes value = cursor.take_bytes(padded(note.n_descsz)).first(note.n_descsz);
+      if (owner == "GNU" && note.n_type == NT_GNU_BUILD_ID) return to_hex(value);
+    }
+  } catch (const Malformed&) {
+    return {};
+  }
+  return {};
+}
+
+}  // namespace perftally

@@ -1,0 +1,90 @@
+// An ELF file, read with libelf. It is never mapped, since its owner may cut it short at any time.
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <vector>
+
+#include "base/bytes.h"
+#include "symbols/files/regular_file.h"
+
+namespace perftally {
+
+// What is small enough to keep of every file.
+struct ElfFacts {
+  struct Segment {
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+    std::uint64_t address = 0;
+  };
+
+  // In hexadecimal, or empty.
+  std::string build_id;
+  // The executable ones first.
+  std::vector<Segment> segments;
+  // The sections of the PLT.
+  std::vector<Segment> stubs;
+  // From .gnu_debuglink.
+  std::string debug_name;
+  std::uint32_t debug_checksum = 0;
+  // The user who may have chosen all this.
+  std::uint32_t owner = 0;
+
+  // The address that symbols and DWARF use for a place in the file.
+  std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
+};
+
+class ElfFile {
+ public:
+  struct Section {
+    Elf_Scn* handle = nullptr;
+    GElf_Shdr header{};
+    std::string_view name;
+
+    bool holds_stubs() const { return name.starts_with(".plt") || name == ".iplt"; }
+  };
+
+  // Empty unless it is an ELF file whose tables are no larger than what it stores.
+  static std::optional<ElfFile> open(Fd fd);
+  // The one that the kernel gave to this process.
+  static std::optional<ElfFile> own_vdso();
+
+  Elf* get() const { return elf_.get(); }
+  int fd() const { return fd_.get(); }
+  std::uint64_t size() const { return stamp_.size; }
+  unsigned machine() const { return machine_; }
+  ElfFacts facts() const;
+  std::string build_id() const;
+
+  // By their numbers.
+  const std::vector<Section>& sections() const { return sections_; }
+  const Section* section(std::string_view name) const;
+  const Section* section_of_type(std::uint32_t type) const;
+  // Reads it, and keeps it as long as the file. Null if it has nothing in the file.
+  static Elf_Data* data_of(const Section& section);
+  static Bytes contents_of(const Section& section);
+
+  // Gives up the descriptor. False if the file was written to since open(), which spoils all that
+  // has been read.
+  [[nodiscard]] bool finish_reading();
+
+ private:
+  struct Closer {
+    void operator()(Elf* elf) const { elf_end(elf); }
+  };
+
+  bool read_headers();
+
+  Fd fd_;
+  FileStamp stamp_;
+  std::vector<char> image_;
+  std::unique_ptr<Elf, Closer> elf_;
+  unsigned machine_ = 0;
+  std::vector<Section> sections_;
+};
+
+// The build id among the notes in a file of sysfs, in hexadecimal, or empty.
+std::string build_id_in_notes(const std::string& path);
+
+}  // namespace perftally

@@ -1,0 +1,120 @@
+#include "symbols/elf/elf_limits.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace perftally {
+namespace {
+
+// Any file may claim this much.
+constexpr std::uint64_t kFreeBytes = 8 << 20;
+// DWARF shrinks to about a fifth, and zeros to a thousandth.
+constexpr std::uint64_t kMostPacking = 32;
+// Beyond any real file, and too small for a sum to wrap.
+constexpr std::uint64_t kLargestClaim = 1ULL << 44;
+
+template <class Header>
+Header header_at(int fd, std::uint64_t offset) {
+  Header header{};
+  const std::string bytes = read_at(fd, offset, sizeof header);
+  std::memcpy(&header, bytes.data(), bytes.size());
+  return header;
+}
+
+// These values are the same in either byte order.
+template <class Header>
+bool has_plain_numbers(const Header& header) {
+  return (header.e_shnum != 0 || header.e_shoff == 0) && header.e_phnum != PN_XNUM;
+}
+
+bool is_dwarf(const ElfFile::Section& section) {
+  return section.name.find("debug_") != std::string_view::npos || section.name == ".gdb_index";
+}
+
+// Code and data are never read, and may well be sparse.
+bool is_table(const ElfFile::Section& section) {
+  const bool is_read_by_name = section.holds_stubs() || section.name.starts_with(".eh_frame") ||
+                               section.name.find("gnu_debug") != std::string_view::npos;
+  return section.header.sh_type != SHT_PROGBITS || is_read_by_name;
+}
+
+}  // namespace
+
+bool has_modest_header(int fd) {
+  // Those of /proc have no size, and reading one may take its contents from another reader.
+  if (stamp_of(fd).size < sizeof(Elf32_Ehdr)) return false;
+  const auto header = header_at<Elf64_Ehdr>(fd, 0);
+  return header.e_ident[EI_CLASS] == ELFCLASS64 ? has_plain_numbers(header)
+                                                : has_plain_numbers(header_at<Elf32_Ehdr>(fd, 0));
+}
+
+bool justifies(const ElfFile& file, std::uint64_t bytes) {
+  return bytes <= kFreeBytes || stores_at_least(file.fd(), bytes - kFreeBytes);
+}
+
+ReadingCost::ReadingCost(const ElfFile& file) : file_(file) {}
+
+// libelf would read all of the section to tell.
+std::uint64_t ReadingCost::unpacked_size(const ElfFile::Section& section) const {
+  const std::uint64_t offset = section.header.sh_offset;
+  if ((section.header.sh_flags & SHF_COMPRESSED) == 0) {
+    // "ZLIB", and then the size.
+    const bool is_packed = section.name.find(".zdebug_") != std::string_view::npos;
+    return is_packed ? be64toh(header_at<std::uint64_t>(file_.fd(), offset + 4)) : 0;
+  }
+  const bool is_big = elf_getident(file_.get(), nullptr)[EI_DATA] == ELFDATA2MSB;
+  if (gelf_getclass(file_.get()) == ELFCLASS32) {
+    const std::uint32_t size = header_at<Elf32_Chdr>(file_.fd(), offset).ch_size;
+    return is_big ? be32toh(size) : le32toh(size);
+  }
+  const std::uint64_t size = header_at<Elf64_Chdr>(file_.fd(), offset).ch_size;
+  return is_big ? be64toh(size) : le64toh(size);
+}
+
+void ReadingCost::add(const ElfFile::Section& section) {
+  if (section.header.sh_type == SHT_NOBITS) return;
+  add(section.header.sh_size);
+  unpacked_ += std::min(unpacked_size(section), kLargestClaim);
+}
+
+// What is larger than the file is never read.
+void ReadingCost::add(std::uint64_t bytes) {
+  if (bytes <= file_.size()) stored_ += std::min(bytes, kLargestClaim);
+}
+
+bool ReadingCost::is_justified() const {
+  return justifies(file_, stored_) &&
+         (unpacked_ <= kFreeBytes ||
+          stores_at_least(file_.fd(), (unpacked_ - kFreeBytes) / kMostPacking));
+}
+
+ReadingCost cost_of_tables(const ElfFile& file) {
+  ReadingCost cost(file);
+  for (const ElfFile::Section& section : file.sections())
+    if (is_table(section)) cost.add(section);
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
+    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
+  return cost;
+}
+
+ReadingCost cost_of_notes(const ElfFile& file) {
+  ReadingCost cost(file);
+  for (const ElfFile::Section& section : file.sections())
+    if (section.header.sh_type == SHT_NOTE || section.name == ".gnu_debuglink") cost.add(section);
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
+    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
+  return cost;
+}
+
+ReadingCost cost_of_dwarf(const ElfFile& file) {
+  ReadingCost cost(file);
+  for (const ElfFile::Section& section : file.sections())
+    if (is_dwarf(section)) cost.add(section);
+  return cost;
+}
+
+}  // namespace perftally

@@ -1,0 +1,233 @@
+#include "symbols/elf/symbol_table.h"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+#include "symbols/elf/demangle.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kShortName = 512;
+// Of the aliases of one address.
+constexpr std::size_t kMostComparedBytes = 4 << 20;
+
+const ElfFile::Section* best_table(const ElfFile& file) {
+  constexpr std::uint64_t kLargestSection = 1ULL << 31;
+  for (const auto type : std::to_array<std::uint32_t>({SHT_SYMTAB, SHT_DYNSYM})) {
+    const ElfFile::Section* table = file.section_of_type(type);
+    if (table == nullptr || table->header.sh_link >= file.sections().size()) continue;
+    const GElf_Shdr& strings = file.sections()[table->header.sh_link].header;
+    if (strings.sh_type != SHT_STRTAB) continue;
+    if (std::max(table->header.sh_size, strings.sh_size) <= kLargestSection) return table;
+  }
+  return nullptr;
+}
+
+// Up to that much of the table's strings. Reading a file past libelf spares a copy of them all.
+std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t size) {
+  const ElfFile::Section& section = file.sections()[best_table(file)->header.sh_link];
+  const GElf_Shdr& strings = section.header;
+  if (offset >= strings.sh_size) return {};
+  size = std::min(size, strings.sh_size - offset);
+  if (file.fd() >= 0 && (size < kShortName || strings.sh_size <= stamp_of(file.fd()).size))
+    return read_at(file.fd(), strings.sh_offset + offset, size);
+  const std::string_view all = as_text(ElfFile::contents_of(section));
+  return std::string(all.substr(std::min<std::size_t>(offset, all.size()), size));
+}
+
+// It is cut off somewhere beyond `max_bytes`.
+std::string string_at(const ElfFile& file, std::uint64_t offset, std::uint64_t max_bytes) {
+  for (std::uint64_t size = kShortName / 2;; size = std::min(size * 8, max_bytes + 1)) {
+    std::string text = strings_at(file, offset, size);
+    const std::size_t end = text.find('\0');
+    if (end != std::string::npos) return text.substr(0, end);
+    if (text.size() < size || size > max_bytes) return text;
+  }
+}
+
+bool has_our_layout(const ElfFile& file) {
+  constexpr int kOurOrder = std::endian::native == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
+  return file.fd() >= 0 && gelf_getclass(file.get()) == ELFCLASS64 &&
+         elf_getident(file.get(), nullptr)[EI_DATA] == kOurOrder;
+}
+
+// False if the table cannot be read. libelf would keep all of it in memory.
+template <class Visit>
+bool for_each_symbol(const ElfFile& file, const ElfFile::Section& table, const Visit& visit) {
+  GElf_Sym symbol{};
+  if (!has_our_layout(file)) {
+    Elf_Data* data = ElfFile::data_of(table);
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) visit(symbol);
+    return data != nullptr;
+  }
+  constexpr std::uint64_t kBlockBytes = 4096 * sizeof symbol;
+  const std::uint64_t size = table.header.sh_size;
+  if (size > file.size() || table.header.sh_offset > file.size() - size ||
+      (table.header.sh_flags & SHF_COMPRESSED) != 0)
+    return false;
+  for (std::uint64_t done = 0; done < size; done += kBlockBytes) {
+    const std::string block =
+        read_at(file.fd(), table.header.sh_offset + done, std::min(kBlockBytes, size - done));
+    for (std::size_t at = 0; at + sizeof symbol <= block.size(); at += sizeof symbol) {
+      std::memcpy(&symbol, &block[at], sizeof symbol);
+      visit(symbol);
+    }
+  }
+  return size > 0;
+}
+
+}  // namespace
+
+// A symbol takes twice as much here as in a 32-bit file, and again as much while it is sorted.
+std::uint64_t SymbolTable::bytes_to_read(const ElfFile& file) {
+  const ElfFile::Section* table = best_table(file);
+  if (table == nullptr) return 0;
+  return table->header.sh_size * (has_our_layout(file) ? 3 : 5) +
+         file.sections()[table->header.sh_link].header.sh_size;
+}
+
+template <class Visit>
+void SymbolTable::scan(const ElfFile& file, const Visit& visit) {
+  const ElfFile::Section* table = best_table(file);
+  is_full_ = table->header.sh_type == SHT_SYMTAB;
+  const bool is_read = for_each_symbol(file, *table, [&](const GElf_Sym& symbol) {
+    const auto type = static_cast<std::uint8_t>(GELF_ST_TYPE(symbol.st_info));
+    const bool is_label = symbol.st_size == 0;
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) ||
+        symbol.st_name == 0 || (is_label && !is_full_) ||
+        symbol.st_shndx >= std::min<std::size_t>(file.sections().size(), SHN_LORESERVE))
+      return;
+    const GElf_Shdr& section = file.sections()[symbol.st_shndx].header;
+    std::uint64_t start = symbol.st_value;
+    // The lowest bit stands for Thumb code.
+    if (file.machine() == EM_ARM && type == STT_FUNC) start &= ~std::uint64_t{1};
+    if ((section.sh_flags & SHF_EXECINSTR) == 0 || start - section.sh_addr >= section.sh_size)
+      return;
+    visit(Symbol{.start = start,
+                 .end = is_label ? section.sh_addr + section.sh_size : start + symbol.st_size,
+                 .name = symbol.st_name,
+                 .type = type,
+                 .binding = static_cast<std::uint8_t>(GELF_ST_BIND(symbol.st_info)),
+                 .is_label = is_label});
+  });
+  is_full_ &= is_read;
+}
+
+// Arm marks code and data with $x, $d and the like.
+bool SymbolTable::is_usable(const Symbol& symbol) const {
+  if (symbol.name >= names_.size()) return false;
+  const char* name = text_of(symbol);
+  return *name != '\0' && !(symbol.is_label && (*name == '$' || std::strncmp(name, ".L", 2) == 0));
+}
+
+SymbolTable::SymbolTable(const ElfFile& file) {
+  if (best_table(file) == nullptr) return;
+  names_ = strings_at(file, 0, SIZE_MAX);
+  scan(file, [&](const Symbol& symbol) {
+    if (is_usable(symbol)) symbols_.push_back(symbol);
+  });
+  symbols_.shrink_to_fit();
+}
+
+// Beside the symbols that cover a wanted address, a label can name one if no function lies between.
+// So of each stretch up to a wanted address it keeps the function that ends last, which also ends
+// the labels before it, and the labels beyond all functions so far.
+std::optional<SymbolTable> SymbolTable::excerpt(const ElfFile& file,
+                                                std::span<const std::uint64_t> wanted,
+                                                std::uint64_t max_bytes) {
+  SymbolTable table;
+  if (best_table(file) == nullptr) return table;
+  const bool whole_fits = bytes_to_read(file) <= max_bytes;
+  if (!whole_fits && !has_our_layout(file)) return std::nullopt;
+  // For the symbols, and again for their names. Each may be there three times while it grows.
+  const std::uint64_t part_bytes = max_bytes / 8;
+  const auto stretch_of = [&](const Symbol& symbol) {
+    return static_cast<std::size_t>(std::lower_bound(wanted.begin(), wanted.end(), symbol.start) -
+                                    wanted.begin());
+  };
+  std::vector<Symbol> last_of(wanted.size());
+  std::vector<Symbol> kept;
+  const auto has_too_many = [&] { return kept.size() * sizeof(Symbol) > part_bytes; };
+  table.scan(file, [&](const Symbol& symbol) {
+    const std::size_t stretch = stretch_of(symbol);
+    if (stretch == wanted.size() || has_too_many()) return;
+    if (symbol.is_label || wanted[stretch] < symbol.end)
+      kept.push_back(symbol);
+    else if (symbol.end > last_of[stretch].end)
+      last_of[stretch] = symbol;
+  });
+  std::copy_if(last_of.begin(), last_of.end(), std::back_inserter(kept),
+               [](const Symbol& symbol) { return symbol.end != 0; });
+  // Any number of symbols may share one long name.
+  const std::uint64_t max_name_bytes =
+      std::min({part_bytes, bytes_to_read(file), std::max(file.size(), kShortName)});
+  const auto is_too_large = [&] { return has_too_many() || table.names_.size() > max_name_bytes; };
+  for (auto symbol = kept.begin(); symbol != kept.end() && !is_too_large(); ++symbol) {
+    if (symbol->is_label && symbol->start < last_of[stretch_of(*symbol)].end) continue;
+    const std::string name = string_at(file, symbol->name, max_name_bytes);
+    symbol->name = static_cast<std::uint32_t>(table.names_.size());
+    table.names_.append(name).push_back('\0');
+    if (table.is_usable(*symbol)) table.symbols_.push_back(*symbol);
+  }
+  if (!is_too_large()) return table;
+  table = {};
+  kept = decltype(kept)();
+  return whole_fits ? std::optional(SymbolTable(file)) : std::nullopt;
+}
+
+void SymbolTable::sort() {
+  is_sorted_ = true;
+  std::stable_sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
+    return a.start != b.start ? a.start < b.start : !a.is_label && b.is_label;
+  });
+  // A label inside a function is a part of it.
+  std::uint64_t covered = 0;
+  std::size_t kept = 0;
+  for (const Symbol& symbol : symbols_) {
+    if (!symbol.is_label) covered = std::max(covered, symbol.end);
+    if (!symbol.is_label || symbol.start >= covered) symbols_[kept++] = symbol;
+  }
+  symbols_.resize(kept);
+  std::uint64_t next_start = UINT64_MAX;
+  for (std::size_t i = kept; i-- > 0;) {
+    Symbol& symbol = symbols_[i];
+    if (i + 1 < kept && symbols_[i + 1].start != symbol.start) next_start = symbols_[i + 1].start;
+    if (symbol.is_label) symbol.end = std::min(symbol.end, next_start);
+  }
+  std::uint64_t reach = 0;
+  for (Symbol& symbol : symbols_) symbol.reach = reach = std::max(reach, symbol.end);
+}
+
+// Among aliases, this picks the name that perf shows.
+bool SymbolTable::is_better(const Symbol& one, const Symbol& other) const {
+  const auto rank = [this](const Symbol& symbol) {
+    const std::string_view text = text_of(symbol);
+    const std::string name =
+        demangle(text).append(text.substr(std::min(text.find('@', 1), text.size())));
+    return std::tuple(symbol.type != STT_NOTYPE, symbol.binding != STB_WEAK,
+                      symbol.binding == STB_GLOBAL, ~name.find_first_not_of('_'), name.size());
+  };
+  return rank(one) > rank(other);
+}
+
+std::string SymbolTable::name_at(std::uint64_t address) {
+  if (!is_sorted_) sort();
+  auto next = std::upper_bound(symbols_.begin(), symbols_.end(), address,
+                               [](std::uint64_t a, const Symbol& b) { return a < b.start; });
+  const Symbol* best = nullptr;
+  std::size_t compared = 0;
+  while (next != symbols_.begin() && (--next)->reach > address && compared < kMostComparedBytes) {
+    if (best != nullptr && next->start != best->start) break;
+    if (address >= next->end) continue;
+    if (best != nullptr) compared += std::strlen(text_of(*best)) + std::strlen(text_of(*next));
+    if (best == nullptr || !is_better(*best, *next)) best = &*next;
+  }
+  if (best == nullptr) return {};
+  if (best != last_) last_name_ = demangle(text_of(*best));
+  last_ = best;
+  return last_name_;
+}
+
+}  // namespace perftally

@@ -1,0 +1,58 @@
+// A copy of the symbols that name a file's code.
+#pragma once
+
+#include "symbols/elf/elf_file.h"
+
+namespace perftally {
+
+class SymbolTable {
+ public:
+  SymbolTable() = default;
+  // From .symtab, or else .dynsym.
+  explicit SymbolTable(const ElfFile& file);
+  // Only what it takes to name these addresses, which are in order. Empty if that needs more memory
+  // than `max_bytes`.
+  static std::optional<SymbolTable> excerpt(const ElfFile& file,
+                                            std::span<const std::uint64_t> wanted,
+                                            std::uint64_t max_bytes = UINT64_MAX);
+
+  // The most memory that reading the whole table takes.
+  static std::uint64_t bytes_to_read(const ElfFile& file);
+  std::uint64_t bytes() const { return symbols_.capacity() * sizeof(Symbol) + names_.capacity(); }
+
+  // Whether it has the local symbols too.
+  bool is_full() const { return is_full_; }
+  // Demangled. Empty unless a symbol covers the address.
+  std::string name_at(std::uint64_t address);
+
+ private:
+  struct Symbol {
+    std::uint64_t start = 0;
+    // A label's is that of its section, until the table is sorted.
+    std::uint64_t end = 0;
+    // The highest end of this symbol and all before it.
+    std::uint64_t reach = 0;
+    std::uint32_t name = 0;
+    std::uint8_t type = 0;
+    std::uint8_t binding = 0;
+    bool is_label = false;
+  };
+
+  // Calls `visit` for each symbol of code. Its name is still an offset in the file's strings.
+  template <class Visit>
+  void scan(const ElfFile& file, const Visit& visit);
+  bool is_usable(const Symbol& symbol) const;
+  void sort();
+  bool is_better(const Symbol& one, const Symbol& other) const;
+  const char* text_of(const Symbol& symbol) const { return &names_[symbol.name]; }
+
+  std::vector<Symbol> symbols_;
+  std::string names_;
+  bool is_full_ = false;
+  bool is_sorted_ = false;
+  // Addresses come in order, so most share the symbol of the one before.
+  const Symbol* last_ = nullptr;
+  std::string last_name_;
+};
+
+}  // namespace perftally

@@ -1,0 +1,139 @@
+#include "symbols/files/debug_files.h"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "symbols/files/trust.h"
+
+namespace perftally {
+namespace {
+
+constexpr const char* kSystemDebugFolder = "/usr/lib/debug";
+
+// Empty for a file that stores too much to be read. Holes take no time.
+std::optional<std::uint32_t> checksum_of(const ElfFile& file) {
+  constexpr std::uint64_t kBlockBytes = 1 << 18;
+  constexpr std::uint64_t kMostBytes = 4ULL << 30;
+  if (stores_at_least(file.fd(), kMostBytes)) return std::nullopt;
+  std::uint32_t sum = 0;
+  for (std::uint64_t offset = 0, read = 0; offset < file.size();) {
+    const Extent extent = next_extent(file.fd(), offset).value_or(Extent{file.size(), file.size()});
+    // Zeros only shift the state, which is the sum's complement.
+    sum = ~static_cast<std::uint32_t>(
+        crc32_combine(~sum, 0, static_cast<z_off_t>(extent.start - offset)));
+    for (offset = extent.start; offset < extent.end;) {
+      const std::string block =
+          read_at(file.fd(), offset, std::min(kBlockBytes, extent.end - offset));
+      if (block.empty() || read > kMostBytes) return std::nullopt;
+      sum = static_cast<std::uint32_t>(
+          crc32_z(sum, reinterpret_cast<const Bytef*>(block.data()), block.size()));
+      offset += block.size();
+      read += block.size();
+    }
+  }
+  return sum;
+}
+
+bool belongs_to(const ElfFile& file, const ElfFacts& facts) {
+  if (!facts.build_id.empty()) return file.build_id() == facts.build_id;
+  return checksum_of(file) == facts.debug_checksum;
+}
+
+struct Candidate {
+  // Who decides what lies there.
+  enum class Area { kOurs, kHost, kContainer };
+
+  Area area;
+  std::string path;
+};
+
+std::vector<Candidate> list_candidates(const std::string& path, const ElfFacts& facts,
+                                       const DebugSearch& search) {
+  using Area = Candidate::Area;
+  const std::string home = path.substr(0, path.rfind('/') + 1);
+  // A link holds a name, and a path would lead out of our folders.
+  const std::string name = facts.debug_name.substr(facts.debug_name.rfind('/') + 1);
+  std::vector<Candidate> found;
+  const auto add_under = [&](Area area, const std::string& folder) {
+    if (!facts.build_id.empty())
+      found.push_back({area, build_id_path(folder, facts.build_id) + ".debug"});
+    if (name.empty()) return;
+    found.push_back({area, fmt::format("{}/{}{}", folder, home, name)});
+    found.push_back({area, fmt::format("{}/{}", folder, name)});
+  };
+  const auto add_beside = [&](Area area) {
+    if (!facts.build_id.empty() && !home.empty()) found.push_back({area, path + ".debug"});
+    if (name.empty()) return;
+    found.push_back({area, home + facts.debug_name});
+    found.push_back({area, fmt::format("{}.debug/{}", home, facts.debug_name)});
+  };
+  for (const std::string& folder : search.folders) {
+    add_under(Area::kOurs, folder);
+    if (facts.build_id.empty()) continue;
+    // A copy from before it was stripped, or a debug file that nobody linked to it.
+    for (const char* ending : {"", ".debug"})
+      found.push_back(
+          {Area::kOurs, fmt::format("{}/{}{}", folder, path.substr(home.size()), ending)});
+  }
+  add_under(Area::kOurs, kSystemDebugFolder);
+  add_beside(Area::kHost);
+  if (search.root >= 0) {
+    add_under(Area::kContainer, kSystemDebugFolder);
+    add_beside(Area::kContainer);
+  }
+  if (const std::string cache = perf_cache_folder(); !cache.empty() && !facts.build_id.empty())
+    found.push_back({Area::kOurs, build_id_path(cache, facts.build_id) + "/debug"});
+  return found;
+}
+
+// Whoever owns a binary chooses its build id and its links, and must not be shown more by that than
+// they can read. A container's owner is nobody on the host, not even as root.
+Fd open_candidate(const Candidate& candidate, std::uint32_t owner, int root) {
+  const bool is_inside = candidate.area == Candidate::Area::kContainer;
+  const Fd place = find_regular(candidate.path, is_inside ? root : -1);
+  if (!place) return {};
+  const bool is_owners = is_trusted_user(owner) || stamp_of(place.get()).owner == owner;
+  const bool is_allowed = candidate.area == Candidate::Area::kOurs ||
+                          (is_owners && (is_inside || root == DebugSearch::kOurRoot)) ||
+                          is_public(place.get()) || (is_inside && is_public(place.get(), root));
+  return is_allowed ? open_found(place) : Fd();
+}
+
+}  // namespace
+
+std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& facts,
+                                       const DebugSearch& search,
+                                       const std::function<bool(const ElfFile&)>& is_wanted) {
+  const std::string plain = std::filesystem::path(path).lexically_normal();
+  for (const Candidate& candidate : list_candidates(plain, facts, search)) {
+    if (search.is_nearby_only && candidate.area == Candidate::Area::kOurs) continue;
+    std::optional<ElfFile> file =
+        ElfFile::open(open_candidate(candidate, facts.owner, search.root));
+    if (file && is_wanted(*file) && belongs_to(*file, facts)) return file;
+  }
+  return std::nullopt;
+}
+
+std::string build_id_path(const std::string& folder, const std::string& build_id) {
+  const std::size_t cut = std::min<std::size_t>(2, build_id.size());
+  return fmt::format("{}/.build-id/{}/{}", folder, build_id.substr(0, cut), build_id.substr(cut));
+}
+
+std::string perf_cache_folder() {
+  const char* home = std::getenv("HOME");
+  return home == nullptr ? std::string() : std::string(home) + "/.debug";
+}
+
+bool is_recorded_id(std::string_view recorded, std::string_view actual) {
+  constexpr std::size_t kRecordedDigits = 40;
+  if (actual.empty() || recorded.size() != kRecordedDigits)
+    return !actual.empty() && recorded == actual;
+  actual = actual.substr(0, kRecordedDigits);
+  return recorded.starts_with(actual) &&
+         recorded.find_first_not_of('0', actual.size()) == std::string_view::npos;
+}
+
+}  // namespace perftally

@@ -1,0 +1,150 @@
+#include "symbols/files/file_search.h"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "symbols/process/mappings.h"
+
+namespace perftally {
+namespace {
+
+bool lead_to_one_file(const std::string& one, const char* other) {
+  struct stat first {};
+  struct stat second {};
+  return stat(one.c_str(), &first) == 0 && stat(other, &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+Fd foreign_root(std::span<const Tid> tasks) {
+  for (const Tid task : tasks) {
+    const std::string folder = fmt::format("/proc/{}/", raw(task));
+    if (lead_to_one_file(folder + "ns/mnt", "/proc/self/ns/mnt") &&
+        lead_to_one_file(folder + "root", "/"))
+      return {};
+    if (Fd root{open((folder + "root").c_str(), O_PATH | O_CLOEXEC)}) return root;
+  }
+  return {};
+}
+
+class Search {
+ public:
+  Search(const MappingRecord& mapping, std::uint64_t time_ns)
+      : mapping_(mapping), mapped_at_(wall_time_of(time_ns)) {}
+
+  FoundFile run(std::span<const Tid> tasks) const {
+    const std::string process = fmt::format("/proc/{}", raw(tasks.front()));
+    const std::string path = plain_path(mapping_);
+    // Only root may follow these links.
+    if (FoundFile found = look_at(link_to_mapped_file(tasks.front(), mapping_), true)) return found;
+    for (const Tid task : tasks)
+      if (FoundFile found = look_at(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
+    if (FoundFile found = look_at(path)) return found;
+    if (FoundFile found = look_at(process + "/exe", true)) return found;
+    if (path == mapping_.path) return {};
+    // The path may really end in " (deleted)".
+    if (FoundFile found = look_at(fmt::format("{}/root{}", process, mapping_.path))) return found;
+    return among_descriptors(tasks.front());
+  }
+
+ private:
+  FoundFile look_at(const std::string& path, bool is_in_use = false) const {
+    Fd file = open_regular(path);
+    if (!file || !is_mapped_inode(file.get(), mapping_)) return {};
+    const FileStamp stamp = stamp_of(file.get());
+    if (!may_predate_mapping(stamp, is_in_use)) return {};
+    return {std::move(file), stamp};
+  }
+
+  bool may_predate_mapping(const FileStamp& stamp, bool is_in_use) const {
+    if (stamp.touched_ns <= mapped_at_) return true;
+    // The time of writing can be set back, so it counts only if there is another explanation.
+    if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return true;
+    // Times that are yet to come are those of another clock, such as a file server's.
+    return is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns());
+  }
+
+  FoundFile among_descriptors(Tid task) const {
+    for (const auto& [link, target] : descriptors_of(task))
+      if (target == mapping_.path)
+        if (FoundFile found = look_at(link, true)) return found;
+    return {};
+  }
+
+  const MappingRecord& mapping_;
+  std::int64_t mapped_at_;
+};
+
+}  // namespace
+
+FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
+                           std::span<const Tid> tasks) {
+  FoundFile found = Search(mapping, time_ns).run(tasks);
+  if (found) found.root = foreign_root(tasks);
+  return found;
+}
+
+bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, std::uint64_t time_ns,
+                        Tid task) {
+  const FileStamp& stamp = found.stamp;
+  if (!stamp_of(found.file.get()).same_contents(stamp)) return false;
+  const bool is_touched_since = stamp.touched_ns > wall_time_of(time_ns);
+  if (is_surely_before(is_touched_since ? stamp.written_ns : stamp.touched_ns, time_ns))
+    return true;
+  // This is the quicker way, and a short-lived process may end at any moment.
+  if (const auto mapped = stamp_at(link_to_mapped_file(task, mapping));
+      mapped && mapped->same_file(stamp))
+    return true;
+  bool is_in_use = false;
+  for_each_mapping(task, [&](const MappingRecord& now) {
+    is_in_use |= now.start < mapping.start + mapping.size && mapping.start < now.start + now.size &&
+                 is_mapped_inode(found.file.get(), now);
+  });
+  return is_in_use;
+}
+
+std::string link_to_mapped_file(Tid task, const MappingRecord& mapping) {
+  return fmt::format("/proc/{}/map_files/{:x}-{:x}", raw(task), mapping.start,
+                     mapping.start + mapping.size);
+}
+
+std::vector<std::pair<std::string, std::string>> descriptors_of(Tid task) {
+  constexpr std::size_t kMostDescriptors = 256;
+  std::vector<std::pair<std::string, std::string>> links;
+  std::error_code error;
+  std::filesystem::directory_iterator next(fmt::format("/proc/{}/fd", raw(task)), error);
+  for (; links.size() < kMostDescriptors && next != end(next); next.increment(error))
+    links.emplace_back(next->path(), std::filesystem::read_symlink(next->path(), error));
+  return links;
+}
+
+bool is_gone(Pid pid) {
+  return getpgid(raw(pid)) < 0 && errno == ESRCH;
+}
+
+bool is_on_mapped_device(const FileStamp& stamp, const MappingRecord& mapping) {
+  return stamp.device == makedev(mapping.major, mapping.minor);
+}
+
+bool is_mapped_inode(int fd, const MappingRecord& mapping) {
+  const FileStamp stamp = stamp_of(fd);
+  if (is_on_mapped_device(stamp, mapping))
+    return stamp.inode == mapping.inode && has_generation(fd, mapping.generation);
+  struct statfs system {};
+  if (fstatfs(fd, &system) != 0) return false;
+  // An overlay shows devices of its own, and may put the number of a layer into an inode's top
+  // bits.
+  if (system.f_type == OVERLAYFS_SUPER_MAGIC)
+    return static_cast<std::uint32_t>(stamp.inode) == static_cast<std::uint32_t>(mapping.inode);
+  // Each subvolume of btrfs shows as a device without a driver, which the records know nothing of.
+  return major(stamp.device) == 0 && system.f_type != TMPFS_MAGIC && stamp.inode == mapping.inode &&
+         has_generation(fd, mapping.generation);
+}
+
+}  // namespace perftally

@@ -1,0 +1,412 @@
+#include "symbols/files/live_files.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <filesystem>
+
+#include "base/clock.h"
+#include "symbols/files/file_search.h"
+#include "symbols/process/mappings.h"
+
+namespace perftally {
+namespace {
+
+// Copying more would keep the rings waiting, and may well be for nothing.
+constexpr std::uint64_t kMaxBytesCopiedAtOnce = 64 << 20;
+// Of the files that are mapped when a run begins, only small ones are copied beyond this sum.
+constexpr std::uint64_t kMaxBytesCopiedAtStart = 32 << 20;
+constexpr std::uint64_t kSmallTableBytes = 1 << 20;
+constexpr std::uint64_t kMaxOpenDeletedBytes = 256 << 20;
+constexpr std::size_t kMaxOtherMappings = 8;
+constexpr std::size_t kFewestEntriesToSweep = 256;
+constexpr std::uint64_t kRoomForNewFile = 16 << 10;
+// A check takes some microseconds for each file.
+constexpr std::uint64_t kCheckPeriodNsPerFile = 5 * kNsPerMs;
+constexpr std::uint64_t kMinCheckPeriodNs = 100 * kNsPerMs;
+constexpr std::uint64_t kMaxCheckPeriodNs = 3 * kNsPerSecond;
+
+class OwnVdso : public BinarySource {
+ public:
+  std::optional<ElfFile> open() override { return ElfFile::own_vdso(); }
+};
+
+std::optional<ElfFile> open_duplicate(const Fd& fd) {
+  if (!fd) return std::nullopt;
+  return ElfFile::open(
+      checked_fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0), "cannot read a mapped file"));
+}
+
+}  // namespace
+
+// Where a process has a file mapped.
+struct LiveFiles::MappedRange {
+  MappedRange(Pid process, const MappingRecord& mapping)
+      : pid(process), start(mapping.start), size(mapping.size) {}
+
+  std::string link() const {
+    return link_to_mapped_file(leader_of(pid), {.start = start, .size = size});
+  }
+
+  Pid pid;
+  std::uint64_t start;
+  std::uint64_t size;
+};
+
+class LiveFiles::Held : public BinarySource {
+ public:
+  Held(FoundFile found, const MappingRecord& mapping, std::uint64_t mapped_ns, Pid pid)
+      : found_(std::move(found)),
+        path_(plain_path(mapping)),
+        range_(pid, mapping),
+        mapped_inode_(mapping.inode),
+        mapped_ns_(mapped_ns),
+        checked_ns_(kernel_now_ns()),
+        stamp_(found_.stamp),
+        is_in_container_(found_.root) {
+    if (const std::optional<ElfFile> file = open_duplicate(found_.file)) {
+      is_elf_ = true;
+      build_id_ = file->build_id();
+    }
+  }
+
+  std::optional<ElfFile> open() override {
+    if (found_.file) return if_this_version(open_duplicate(found_.file));
+    for (const std::string& path : {path_, range_.link()})
+      if (auto file = if_this_version(ElfFile::open(open_regular(path)))) return file;
+    return std::nullopt;
+  }
+
+  void close() { found_ = {}; }
+
+  // `found` must be this version.
+  void reopen(FoundFile found, const MappedRange& range) {
+    found_ = std::move(found);
+    range_ = range;
+    is_in_container_ = static_cast<bool>(found_.root);
+  }
+
+  void note_on_root_mount() { is_on_root_mount_ = true; }
+  // Whether its descriptor keeps neither a mount busy nor disk space in use.
+  bool costs_nothing_open() const {
+    return is_on_root_mount_ && !stamp_of(found_.file.get()).is_deleted;
+  }
+
+  void note_copied() { is_copied_ = true; }
+  // Whether its names will be lost unless it is opened again.
+  bool is_out_of_reach() const {
+    return is_elf_ && !is_copied_ && !found_.file && !is_at_its_path();
+  }
+
+  void note_other_mapping(const MappedRange& range) {
+    if (!found_.file || range.pid == range_.pid) return;
+    if (others_.size() == kMaxOtherMappings)
+      std::erase_if(others_, [](const MappedRange& it) { return is_gone(it.pid); });
+    if (others_.size() < kMaxOtherMappings) others_.push_back(range);
+  }
+
+  // Goes by another process's mapping from now on. Empty if none is known to be left.
+  std::optional<Pid> follow_other_mapping() {
+    while (!others_.empty()) {
+      const MappedRange other = others_.back();
+      others_.pop_back();
+      if (other.pid == range_.pid || !is_mapped_at(other)) continue;
+      range_ = other;
+      return other.pid;
+    }
+    return std::nullopt;
+  }
+
+  bool is_still_mapped() const { return is_mapped_at(range_); }
+
+  // mprotect() gives a record of the same file again.
+  bool is_replaced_by(const MappingRecord& mapping) const {
+    return mapping.inode != mapped_inode_ && mapping.start < range_.start + range_.size &&
+           range_.start < mapping.start + mapping.size;
+  }
+
+  bool is_at_its_path() const {
+    const std::optional<FileStamp> there = stamp_at(path_);
+    return there && there->same_file(stamp_);
+  }
+
+  std::string expected_id() const override { return build_id_; }
+  std::string version() const override {
+    return fmt::format("{} {} {} {}", stamp_.device, stamp_.inode, stamp_.size, stamp_.written_ns);
+  }
+  int root() const override {
+    if (found_.root) return found_.root.get();
+    return is_in_container_ ? DebugSearch::kClosedRoot : DebugSearch::kOurRoot;
+  }
+
+  bool is_elf() const { return is_elf_; }
+  const FoundFile& found() const { return found_; }
+  const FileStamp& stamp() const { return stamp_; }
+
+  // Whether the inode held this version at that time.
+  bool was_current_at(std::uint64_t time_ns) {
+    if (stamp_.touched_ns > wall_time_of(time_ns)) return false;
+    if (time_ns < mapped_ns_) return is_surely_before(stamp_.touched_ns, time_ns);
+    if (time_ns <= checked_ns_) return true;
+    if (found_.file) return confirm_version(found_.file);
+    const std::uint64_t now = kernel_now_ns();
+    const std::optional<FileStamp> there = stamp_at(path_);
+    if (!there || !is_untouched(*there)) return false;
+    checked_ns_ = now;
+    return true;
+  }
+
+  // Whether the open file is this version. If so, it has been ever since the last check.
+  bool confirm_version(const Fd& fd) {
+    const std::uint64_t now = kernel_now_ns();
+    const FileStamp stamp = stamp_of(fd.get());
+    if (!stamp.same_contents(stamp_)) return false;
+    // The number of an inode that is not held open may have been given out again.
+    const bool can_tell = !build_id_.empty() || (stamp.is_deleted && found_.file);
+    const bool is_same =
+        is_elf_ ? is_untouched(stamp) || (can_tell && if_this_version(open_duplicate(fd)))
+                : !open_duplicate(fd);
+    if (is_same) checked_ns_ = now;
+    return is_same;
+  }
+
+ private:
+  // Deleted versions of a file all have one name, but only root may follow the link to the inode.
+  bool is_mapped_at(const MappedRange& range) const {
+    const std::string link = range.link();
+    std::error_code error;
+    const std::string target = std::filesystem::read_symlink(link, error);
+    if (error) return false;
+    const std::optional<FileStamp> mapped = stamp_at(link);
+    return mapped ? mapped->same_file(stamp_) : target == path_of(found_.file.get());
+  }
+
+  std::optional<ElfFile> if_this_version(std::optional<ElfFile> file) const {
+    if (!file || !stamp_of(file->fd()).same_contents(stamp_) || file->build_id() != build_id_)
+      return std::nullopt;
+    return file;
+  }
+
+  // Until its time is surely past, a second write may leave the file's times as they are.
+  bool is_untouched(const FileStamp& now) const {
+    return now.same_contents(stamp_) && now.touched_ns == stamp_.touched_ns &&
+           is_surely_before(stamp_.touched_ns, checked_ns_);
+  }
+
+  FoundFile found_;
+  std::string path_;
+  MappedRange range_;
+  std::vector<MappedRange> others_;
+  std::uint64_t mapped_inode_;
+  std::uint64_t mapped_ns_;
+  std::uint64_t checked_ns_;
+  FileStamp stamp_;
+  bool is_in_container_;
+  bool is_elf_ = false;
+  bool is_copied_ = false;
+  // Set only for those that were mapped when the run began.
+  bool is_on_root_mount_ = false;
+  std::string build_id_;
+};
+
+LiveFiles::LiveFiles(const Naming& naming, MemoryBudgets& budgets)
+    : naming_(naming),
+      budgets_(budgets),
+      unlisted_(std::make_shared<Binary>("[unlisted]", naming, budgets)),
+      vdso_(std::make_shared<Binary>("[vdso]", naming, budgets, std::make_shared<OwnVdso>())) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  // A file of a container takes a second descriptor, for its root.
+  max_open_files_ = limit.rlim_cur / 8;
+}
+
+LiveFiles::~LiveFiles() = default;
+
+std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
+                                             Pid pid, std::span<const Tid> tasks) {
+  release_if(pid, [&](const Held& held) { return held.is_replaced_by(mapping); });
+  switch (kind_of(mapping)) {
+    case MappingKind::kAnonymous:
+      return nullptr;
+    case MappingKind::kVdso:
+      if (may_be_own_vdso(mapping)) return vdso_;
+      [[fallthrough]];
+    case MappingKind::kSpecial: {
+      std::shared_ptr<Binary>& special = specials_[mapping.path];
+      if (!special) special = std::make_shared<Binary>(mapping.path, naming_, budgets_);
+      return special;
+    }
+    default:
+      return file_of(mapping, time_ns, pid, tasks);
+  }
+}
+
+std::shared_ptr<Binary> LiveFiles::nameless(const std::string& path) {
+  if (budgets_.files.has_room(kRoomForNewFile))
+    return std::make_shared<Binary>(path, naming_, budgets_);
+  budgets_.files.refuse(kRoomForNewFile);
+  return unlisted_;
+}
+
+std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::uint64_t time_ns,
+                                           Pid pid, std::span<const Tid> tasks) {
+  if (entries_.size() >= std::max(sweep_at_, kFewestEntriesToSweep)) sweep();
+  const std::string path = plain_path(mapping);
+  const Key key{mapping.inode, mapping.major, mapping.minor, path};
+  const bool has_room = budgets_.files.has_room(kRoomForNewFile);
+  if (!has_room && !entries_.contains(key)) return nameless(path);
+  Entry& entry = entries_[key];
+  entry.is_recent = true;
+  const auto result = [&] {
+    const bool is_elf = entry.held && entry.held->is_elf();
+    return is_elf || kind_of(mapping) == MappingKind::kFile ? entry.binary : nullptr;
+  };
+  const bool is_current = entry.held && entry.held->was_current_at(time_ns);
+  const bool is_out_of_reach = entry.held && entry.held->is_out_of_reach();
+  if (is_current && !is_out_of_reach && is_on_mapped_device(entry.held->stamp(), mapping)) {
+    entry.held->note_other_mapping({pid, mapping});
+    return result();
+  }
+
+  FoundFile found = find_mapped_file(mapping, time_ns, tasks);
+  // Only an ELF file has names to lend.
+  const auto is_right = [&](const Held& version, const FoundFile& file) {
+    return !version.is_elf() || is_still_as_mapped(file, mapping, time_ns, tasks.front());
+  };
+  std::shared_ptr<Held> held;
+  if (found && entry.held && entry.held->confirm_version(found.file)) {
+    if (is_current || is_right(*entry.held, found)) {
+      entry.held->note_other_mapping({pid, mapping});
+      if (is_out_of_reach) {
+        entry.held->reopen(std::move(found), {pid, mapping});
+        copy_or_keep_open(pid, {entry.binary, entry.held});
+      }
+      return result();
+    }
+  } else if (found && has_room) {
+    held = std::make_shared<Held>(std::move(found), mapping, time_ns, pid);
+    if (!is_right(*held, held->found())) held.reset();
+  }
+  if (!held) {
+    if (entry.held && !is_current)
+      return kind_of(mapping) == MappingKind::kFile ? nameless(path) : nullptr;
+    if (!entry.binary) entry = {nameless(path), nullptr, time_ns};
+    return result();
+  }
+  // Earlier mappings, whose file was not found, get their names too if it is older than they are.
+  if (entry.held || !entry.binary ||
+      !is_surely_before(held->stamp().touched_ns, entry.first_mapped_ns))
+    entry = {std::make_shared<Binary>(path, naming_, budgets_), nullptr, time_ns};
+  entry.held = std::move(held);
+  entry.binary->set_source(entry.held);
+  if (prefers_excerpts_) entry.binary->prefer_excerpts();
+  copy_or_keep_open(pid, {entry.binary, entry.held});
+  return result();
+}
+
+bool LiveFiles::copy(const OpenFile& file, std::uint64_t max_bytes) const {
+  const bool is_copied = file.binary->copy_tables({.with_frame_rules = copies_frame_rules_,
+                                                   .is_last_chance = !file.held->is_at_its_path(),
+                                                   .max_bytes = max_bytes});
+  if (is_copied) file.held->note_copied();
+  return is_copied;
+}
+
+// An exit is told only after the fact, so an unmount just after it would find the file still open.
+std::uint64_t LiveFiles::max_bytes_copied_at_once(const Held& held) const {
+  if (copies_) return kMaxBytesCopiedAtOnce;
+  if (!can_be_unmounted(held.found().file.get(), held.found().root.get())) return 0;
+  return budgets_.tables.used() < kMaxBytesCopiedAtStart ? kMaxBytesCopiedAtOnce : kSmallTableBytes;
+}
+
+void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
+  const FoundFile& found = file.held->found();
+  const bool may_stay_open = open_files_.size() < max_open_files_ &&
+                             has_spare_descriptors(found.root ? found.root : found.file);
+  if (!file.held->is_elf()) return file.held->close();
+  if (!may_stay_open) {
+    copy(file, UINT64_MAX);
+    return file.held->close();
+  }
+  const std::uint64_t max_bytes = max_bytes_copied_at_once(*file.held);
+  if (max_bytes > 0 && copy(file, max_bytes)) return file.held->close();
+  // Or a process that loads and drops one large file after another could have many kept alive.
+  if (copies_) release_if(pid, [](const Held& held) { return !held.is_still_mapped(); });
+  if (max_bytes == 0) file.held->note_on_root_mount();
+  next_poll_ns_ = std::min(next_poll_ns(), kernel_now_ns() + kMinCheckPeriodNs);
+  open_files_.emplace(pid, file);
+  if (stamp_of(found.file.get()).is_deleted) limit_deleted_files();
+}
+
+void LiveFiles::limit_deleted_files() {
+  std::uint64_t bytes_left = kMaxOpenDeletedBytes;
+  for (auto next = open_files_.begin(); next != open_files_.end();) {
+    const OpenFile& file = next->second;
+    const FileStamp stamp = stamp_of(file.held->found().file.get());
+    const std::uint64_t bytes = stamp.is_deleted ? stamp.size : 0;
+    if (bytes <= bytes_left) {
+      bytes_left -= bytes;
+      ++next;
+      continue;
+    }
+    copy(file, UINT64_MAX);
+    file.held->close();
+    next = open_files_.erase(next);
+  }
+}
+
+void LiveFiles::release_if(std::optional<Pid> pid,
+                           const std::function<bool(const Held&)>& is_done) {
+  auto [next, end] =
+      pid ? open_files_.equal_range(*pid) : std::pair(open_files_.begin(), open_files_.end());
+  std::vector<std::pair<Pid, OpenFile>> still_mapped;
+  while (next != end) {
+    const OpenFile& file = next->second;
+    if (!is_done(*file.held)) {
+      ++next;
+      continue;
+    }
+    if (const auto other =
+            copy(file, UINT64_MAX) ? std::nullopt : file.held->follow_other_mapping())
+      still_mapped.emplace_back(*other, file);
+    else
+      file.held->close();
+    next = open_files_.erase(next);
+  }
+  open_files_.insert(still_mapped.begin(), still_mapped.end());
+}
+
+void LiveFiles::release(Pid pid) {
+  release_if(pid, [](const Held&) { return true; });
+}
+
+void LiveFiles::close_all() {
+  for (const auto& [pid, file] : std::exchange(open_files_, {})) file.held->close();
+}
+
+void LiveFiles::poll(std::uint64_t due_ns) {
+  if (next_poll_ns() > due_ns) return;
+  std::uint64_t checked = 0;
+  release_if(std::nullopt, [&](const Held& held) {
+    if (held.costs_nothing_open()) return false;
+    ++checked;
+    return !held.is_still_mapped();
+  });
+  if (checked > 0) limit_deleted_files();
+  next_poll_ns_ =
+      kernel_now_ns() + (checked == 0 ? kMaxCheckPeriodNs
+                                      : std::clamp(checked * kCheckPeriodNsPerFile,
+                                                   kMinCheckPeriodNs, kMaxCheckPeriodNs));
+}
+
+void LiveFiles::sweep(const std::function<bool(const Binary&)>& is_sampled) {
+  std::erase_if(entries_, [&](const auto& item) {
+    const Entry& entry = item.second;
+    const bool has_places = is_sampled && is_sampled(*entry.binary);
+    return !entry.is_recent && entry.binary.use_count() == (has_places ? 2 : 1);
+  });
+  for (auto& item : entries_) item.second.is_recent = false;
+  sweep_at_ = entries_.size() + kFewestEntriesToSweep;
+}
+
+}  // namespace perftally

@@ -1,0 +1,84 @@
+// Finds the files that running processes map, copies what names need of them, and lets them go.
+#pragma once
+
+#include <map>
+
+#include "model/records/records.h"
+#include "symbols/elf/binary.h"
+
+namespace perftally {
+
+class LiveFiles {
+ public:
+  // Both must outlive it.
+  LiveFiles(const Naming& naming, MemoryBudgets& budgets);
+  ~LiveFiles();
+
+  // Null if the mapping holds JIT code. `tasks` are the one that made it at that time, and then its
+  // ancestors, which may have the same root folder and still be there.
+  std::shared_ptr<Binary> binary_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
+                                    std::span<const Tid> tasks);
+  // Whether a new file's tables are copied at once, unless they are large. If not, that is done
+  // only where an open file could stop an unmount. A file that is not copied stays open as long as
+  // a process has it mapped.
+  void set_copying(bool copies) { copies_ = copies; }
+  void copy_frame_rules() { copies_frame_rules_ = true; }
+  // See Binary.
+  void prefer_excerpts() { prefers_excerpts_ = true; }
+
+  // Copies and closes the files that are open for the process, which has ended or called exec.
+  void release(Pid pid);
+  // Without copying them.
+  void close_all();
+  // The kernel tells of no munmap(), so open files are checked from time to time.
+  std::uint64_t next_poll_ns() const { return open_files_.empty() ? UINT64_MAX : next_poll_ns_; }
+  void poll(std::uint64_t due_ns);
+  // Forgets the files that nothing has needed since the previous call. `is_sampled` tells those
+  // that have one more reference, which does not count.
+  void sweep(const std::function<bool(const Binary&)>& is_sampled = {});
+
+ private:
+  class Held;
+  struct MappedRange;
+  struct Entry {
+    std::shared_ptr<Binary> binary;
+    // Null as long as the file has not been found.
+    std::shared_ptr<Held> held;
+    std::uint64_t first_mapped_ns = 0;
+    bool is_recent = true;
+  };
+  using Key = std::tuple<std::uint64_t, std::uint32_t, std::uint32_t, std::string>;
+
+  struct OpenFile {
+    std::shared_ptr<Binary> binary;
+    std::shared_ptr<Held> held;
+  };
+
+  std::shared_ptr<Binary> file_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
+                                  std::span<const Tid> tasks);
+  std::shared_ptr<Binary> nameless(const std::string& path);
+  void copy_or_keep_open(Pid pid, const OpenFile& file);
+  std::uint64_t max_bytes_copied_at_once(const Held& held) const;
+  void limit_deleted_files();
+  bool copy(const OpenFile& file, std::uint64_t max_bytes) const;
+  // Copies and closes the files of that process, or of all, for which `is_done` holds. One that
+  // cannot be copied stays open for another process that has it mapped.
+  void release_if(std::optional<Pid> pid, const std::function<bool(const Held&)>& is_done);
+
+  const Naming& naming_;
+  MemoryBudgets& budgets_;
+  std::shared_ptr<Binary> unlisted_;
+  std::shared_ptr<Binary> vdso_;
+  // By the few names that the kernel has for them.
+  std::map<std::string, std::shared_ptr<Binary>> specials_;
+  std::map<Key, Entry> entries_;
+  std::size_t sweep_at_ = 0;
+  std::multimap<Pid, OpenFile> open_files_;
+  std::size_t max_open_files_ = 0;
+  std::uint64_t next_poll_ns_ = 0;
+  bool copies_ = true;
+  bool copies_frame_rules_ = false;
+  bool prefers_excerpts_ = false;
+};
+
+}  // namespace perftally

@@ -1,0 +1,128 @@
+#include "symbols/files/recorded_files.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "symbols/files/file_search.h"
+#include "symbols/files/trust.h"
+#include "symbols/process/mappings.h"
+
+namespace perftally {
+namespace {
+
+bool are_one_file(const MappingRecord& one, const MappingRecord& other) {
+  if (one.build_id != other.build_id) return false;
+  if (kind_of(one) == MappingKind::kVdso) return may_be_own_vdso(one) == may_be_own_vdso(other);
+  // The records that perf makes up for running processes have no generation.
+  return one.inode == other.inode && one.major == other.major && one.minor == other.minor &&
+         (one.generation == other.generation || one.generation == 0 || other.generation == 0);
+}
+
+}  // namespace
+
+class RecordedFiles::Source : public BinarySource {
+ public:
+  Source(const RecordedFiles& files, MappingRecord mapping)
+      : files_(files), mapping_(std::move(mapping)), path_(plain_path(mapping_)) {}
+
+  std::optional<ElfFile> open() override {
+    const bool is_vdso = kind_of(mapping_) == MappingKind::kVdso;
+    const std::string id = expected_id();
+    if (id.empty()) return is_vdso ? vdso_of_same_kernel() : open_by_inode();
+    const auto matches = [&id](const std::optional<ElfFile>& file) {
+      return file && is_recorded_id(id, file->build_id()) && has_code(*file);
+    };
+    if (auto file = is_vdso ? ElfFile::own_vdso() : ElfFile::open(open_unless_misled(path_));
+        matches(file))
+      return file;
+    for (const std::string& path : other_paths(id, is_vdso))
+      if (auto file = ElfFile::open(open_regular(path)); matches(file)) return file;
+    return std::nullopt;
+  }
+
+  std::string expected_id() const override {
+    if (!mapping_.build_id.empty()) return mapping_.build_id;
+    if (kind_of(mapping_) == MappingKind::kVdso && !may_be_own_vdso(mapping_)) return {};
+    // The recording has one id for a path, and does not say which of its files that belongs to.
+    const auto& versions = files_.versions_.at(path_);
+    const auto has_inode = [](const Version& version) { return version.mapping.inode != 0; };
+    if (std::count_if(versions.begin(), versions.end(), has_inode) > 1) return {};
+    const auto found = files_.machine_.build_ids.find(mapping_.path);
+    return found == files_.machine_.build_ids.end() ? std::string() : found->second;
+  }
+
+  std::string version() const override {
+    return fmt::format("{} {}", mapping_.inode, mapping_.generation);
+  }
+
+ private:
+  // A debug file has the same id, but its segments do not say where the code was in the binary.
+  static bool has_code(const ElfFile& file) {
+    return std::none_of(file.sections().begin(), file.sections().end(), [](const auto& section) {
+      return section.header.sh_type == SHT_NOBITS && (section.header.sh_flags & SHF_EXECINSTR) != 0;
+    });
+  }
+
+  std::optional<ElfFile> vdso_of_same_kernel() const {
+    if (!may_be_own_vdso(mapping_) || !files_.is_same_kernel_()) return std::nullopt;
+    return ElfFile::own_vdso();
+  }
+
+  std::optional<ElfFile> open_by_inode() const {
+    if (!path_.starts_with('/')) return std::nullopt;
+    Fd file = open_unless_misled(path_);
+    if (mapping_.inode == 0 ? path_ != mapping_.path : !is_mapped_inode(file.get(), mapping_))
+      return std::nullopt;
+    // A file that is overwritten in place keeps its inode.
+    struct stat status {};
+    if (const auto& end = files_.machine_.written_at;
+        end && fstat(file.get(), &status) == 0 && status.st_mtime > *end)
+      return std::nullopt;
+    return ElfFile::open(std::move(file));
+  }
+
+  std::vector<std::string> other_paths(const std::string& id, bool is_vdso) const {
+    std::vector<std::string> paths;
+    for (const std::string& folder : files_.naming_.debug_folders) {
+      paths.push_back(build_id_path(folder, id));
+      paths.push_back(build_id_path(folder, id) + ".debug");
+      paths.push_back(build_id_path(folder, id) + (is_vdso ? "/vdso" : "/elf"));
+      paths.push_back(folder + "/" + path_);
+      paths.push_back(folder + "/" + path_.substr(path_.rfind('/') + 1));
+    }
+    if (const std::string cache = perf_cache_folder(); !cache.empty())
+      paths.push_back(build_id_path(cache, id) + (is_vdso ? "/vdso" : "/elf"));
+    return paths;
+  }
+
+  const RecordedFiles& files_;
+  MappingRecord mapping_;
+  std::string path_;
+};
+
+RecordedFiles::RecordedFiles(const RecordedMachine& machine, const Naming& naming,
+                             MemoryBudgets& budgets, std::function<bool()> is_same_kernel)
+    : machine_(machine),
+      naming_(naming),
+      budgets_(budgets),
+      is_same_kernel_(std::move(is_same_kernel)) {}
+
+RecordedFiles::~RecordedFiles() = default;
+
+std::shared_ptr<Binary> RecordedFiles::binary_of(const MappingRecord& mapping) {
+  const MappingKind kind = kind_of(mapping);
+  if (kind == MappingKind::kAnonymous) return nullptr;
+  if (kind == MappingKind::kMemoryFile && mapping.build_id.empty()) return nullptr;
+  const std::string path = plain_path(mapping);
+  std::vector<Version>& versions = versions_[path];
+  for (Version& version : versions) {
+    if (!are_one_file(version.mapping, mapping)) continue;
+    if (mapping.generation != 0) version.mapping.generation = mapping.generation;
+    return version.binary;
+  }
+  auto binary =
+      std::make_shared<Binary>(path, naming_, budgets_, std::make_shared<Source>(*this, mapping));
+  return versions.emplace_back(Version{mapping, std::move(binary)}).binary;
+}
+
+}  // namespace perftally

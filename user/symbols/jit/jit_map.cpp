@@ -1,0 +1,264 @@
+#include "symbols/jit/jit_map.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/clock.h"
+#include "base/strings.h"
+
+namespace perftally {
+namespace {
+
+// No line can be longer.
+constexpr std::size_t kMapBlockBytes = 1 << 20;
+constexpr std::size_t kTailBytes = 256;
+// stdio stops at a multiple of this, in the middle of a name. Other buffers are no smaller.
+constexpr std::uint64_t kStdioBufferBytes = 4096;
+constexpr std::uint64_t kMaxIdleOpenNs = kNsPerSecond;
+constexpr std::uint64_t kJitMapBytes = 2048;
+constexpr std::uint64_t kSampleKeyBytes = 128;
+
+std::optional<std::uint64_t> take_hexadecimal(std::string_view& line) {
+  line = trim(line);
+  std::string_view word = line.substr(0, line.find_first_of(" \t"));
+  line.remove_prefix(word.size());
+  if (word.starts_with("0x") || word.starts_with("0X")) word.remove_prefix(2);
+  return parse_digits(word, 16);
+}
+
+std::string tail_before(int fd, std::uint64_t end) {
+  const std::size_t size = std::min<std::uint64_t>(end, kTailBytes);
+  return read_at(fd, end - size, size);
+}
+
+}  // namespace
+
+std::size_t JitMap::SampleKeyHash::operator()(const SampleKey& key) const noexcept {
+  return PairHash()(std::pair(key.address, PairHash()(key.version) + key.flushed_bytes));
+}
+
+JitMap::JitMap(std::optional<PerfMapFile> file, Options options, MemoryBudgets& budgets,
+               const Messages& messages)
+    : file_(std::move(file)),
+      options_(std::move(options)),
+      messages_(messages),
+      own_memory_(budgets.jit, kJitMapBytes),
+      unfinished_memory_(budgets.jit),
+      names_(budgets.jit),
+      sample_memory_(budgets.locations) {}
+
+void JitMap::update() {
+  look(false);
+}
+
+void JitMap::poll() {
+  look(true);
+}
+
+void JitMap::set_end(std::uint64_t time_ns) {
+  end_wall_ns_ = wall_time_of(time_ns);
+}
+
+void JitMap::close() {
+  file_.reset();
+  recent_file_ = {};
+}
+
+void JitMap::look(bool may_defer) {
+  if (!file_) return;
+  const std::uint64_t now = kernel_now_ns();
+  std::optional<FileStamp> found = file_->stamp();
+  if (!is_missing_ && !(found && stamp_ && found->same_file(*stamp_))) {
+    if (recent_file_) read_changes(std::exchange(recent_file_, {}).get(), false);
+    file_->look_among_descriptors();
+    found = file_->stamp();
+  }
+  is_missing_ = !found;
+  const bool is_unchanged = found && stamp_ && found->same_contents(*stamp_);
+  if (found && (!is_unchanged || (deferred_bytes_ > 0 && !may_defer))) {
+    Fd opened = file_->open();
+    if (opened) read_changes(opened.get(), may_defer);
+    is_missing_ = !opened || !stamp_;
+    const bool keeps = options_.is_live && !is_missing_ && !is_refused_ && !found->is_deleted;
+    recent_file_ = keeps && has_spare_descriptors(opened) ? std::move(opened) : Fd();
+  } else if (now > last_since_.last_ns + kMaxIdleOpenNs) {
+    recent_file_ = {};
+  }
+  looked_ns_ = now;
+}
+
+// With `may_be_late`, the code may have been there ever since the previous change.
+TimeRange JitMap::time_of_change(const FileStamp& stamp, bool may_be_late) {
+  if (!options_.is_live) return last_since_ = {0, UINT64_MAX};
+  if (options_.is_before_samples && looked_ns_ == 0) return {};
+  const std::uint64_t previous_ns = std::exchange(before_change_ns_, looked_ns_);
+  const std::uint64_t first_ns = may_be_late ? previous_ns : looked_ns_;
+  const std::uint64_t last_ns = latest_time_of(stamp.written_ns);
+  return last_since_ = {first_ns, std::max({last_ns, looked_ns_ + 1, last_since_.last_ns})};
+}
+
+void JitMap::read_changes(int fd, bool may_defer) {
+  const FileStamp stamp = stamp_of(fd);
+  if (stamp.written_ns > end_wall_ns_) return;
+  const std::optional<FileStamp> old = std::exchange(stamp_, stamp);
+  const bool is_same_file = old && old->same_file(stamp);
+  const bool is_unchanged = old && old->same_contents(stamp);
+  if (is_same_file && is_refused_) return;
+  is_refused_ = false;
+  if (!old && (file_->predates_process(stamp) || options_.is_stale(stamp))) {
+    // The process may append to it.
+    holds_only_stale_lines_ = true;
+    bytes_read_ = stamp.size;
+    tail_ = tail_before(fd, bytes_read_);
+    return;
+  }
+  if (const std::string objection = file_->objection_to(stamp, fd); !objection.empty())
+    return refuse(objection);
+  if (may_defer && options_.is_before_samples && looked_ns_ == 0 && stamp.size > kMapBlockBytes) {
+    deferred_bytes_ = stamp.size;
+    return;
+  }
+  if (const std::uint64_t end = std::exchange(deferred_bytes_, 0); is_same_file && end > 0)
+    read_lines(fd, std::min(end, stamp.size), {});
+  if (is_unchanged || is_refused_) return;
+
+  // A write changes the time before the size, so the same size alone means nothing.
+  const bool has_grown = !old || stamp.size > old->size;
+  const bool is_rewritten =
+      old && (!is_same_file || stamp.size < old->size || tail_before(fd, bytes_read_) != tail_ ||
+              (std::exchange(holds_only_stale_lines_, false) && !has_grown));
+  if (!has_grown && !is_rewritten) return;
+  const bool was_partly_flushed = is_partly_flushed_;
+  // Nothing tells in how many writes a map from before the run came about.
+  const bool is_from_before = options_.is_before_samples && looked_ns_ == 0;
+  const std::uint64_t old_size = old && !is_rewritten ? old->size : 0;
+  judge_buffering(fd, stamp.size, is_from_before ? 0 : stamp.size - old_size);
+  const TimeRange since =
+      time_of_change(stamp, is_rewritten || is_partly_flushed_ || was_partly_flushed);
+  if (is_rewritten) {
+    holds_only_stale_lines_ = false;
+    if (!names_.end_all(since)) return refuse({});
+    bytes_read_ = 0;
+    tail_.clear();
+  }
+  read_lines(fd, stamp.size, since);
+}
+
+// A buffer's worth of whole lines may be one write or a burst of single lines. It counts as a burst
+// once the writer has been seen to add less, which a buffered one does only when it flushes.
+void JitMap::judge_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes) {
+  const bool ends_in_line = size > 0 && read_at(fd, size - 1, 1) != "\n";
+  got_full_buffer_ = new_bytes >= kStdioBufferBytes;
+  if (ends_in_line)
+    writes_single_lines_ = false;
+  else if (new_bytes > 0 && !got_full_buffer_)
+    writes_single_lines_ = true;
+  is_partly_flushed_ = ends_in_line || (size > 0 && size % kStdioBufferBytes == 0) ||
+                       (got_full_buffer_ && !writes_single_lines_);
+}
+
+void JitMap::read_lines(int fd, std::uint64_t end, TimeRange since) {
+  std::string().swap(unfinished_line_);
+  unfinished_memory_.clear();
+  bool is_in_long_line = false;
+  for (std::uint64_t at = bytes_read_; at < end && !is_refused_;) {
+    const std::string block = read_at(fd, at, std::min(kMapBlockBytes, end - at));
+    const std::size_t whole = block.rfind('\n') + 1;
+    if (whole == 0 && block.size() == kMapBlockBytes) {
+      is_in_long_line = true;
+      at += block.size();
+      continue;
+    }
+    if (whole == 0) {
+      if (!is_in_long_line && end % kStdioBufferBytes != 0 &&
+          unfinished_memory_.try_add(block.size()))
+        unfinished_line_ = block;
+      return;
+    }
+    const std::size_t first = std::exchange(is_in_long_line, false) ? block.find('\n') : 0;
+    for (const auto line : split(std::string_view(block).substr(first, whole - first), "\n"))
+      add_line(line, since);
+    if (since.last_ns == 0) names_.forget_replaced();
+    bytes_read_ = at += whole;
+    tail_ = tail_before(fd, bytes_read_);
+  }
+}
+
+void JitMap::add_line(std::string_view line, TimeRange since) {
+  const auto start = take_hexadecimal(line);
+  const auto size = take_hexadecimal(line);
+  line = trim(line);
+  if (!start || !size || line.empty() || is_refused_) return;
+  if (!names_.add({std::string(line), *start, *size, since})) refuse({});
+}
+
+// Lines that are not read may replace any that were. The budget reports its own refusals.
+void JitMap::refuse(std::string_view reason) {
+  is_refused_ = true;
+  names_.clear();
+  unfinished_line_.clear();
+  if (reason.empty() || std::exchange(has_warned_, true)) return;
+  messages_.warn(fmt::format("JIT code has no names from /tmp/{}: {}", file_->name(), reason));
+}
+
+// CPython 3.12 and 3.13 give each function a copy of this, whose size tells it from the later one
+// with a frame pointer: [endbr64;] sub $8,%rsp; call *%rcx; add $8,%rsp; ret
+unsigned JitMap::frame_bytes_at(std::uint64_t address) const {
+  constexpr std::uint64_t kBytes = 11;
+  constexpr std::uint64_t kEndbrBytes = 4;
+  constexpr std::uint64_t kBytesFromCall = 7;
+  const JitNames::Entry* entry = names_.newest_at(address);
+  if (entry == nullptr || !entry->name.starts_with("py::")) return 0;
+  if (entry->size != kBytes && entry->size != kBytes + kEndbrBytes) return 0;
+  const std::uint64_t left = entry->start + entry->size - address;
+  return left > 1 && left <= kBytesFromCall ? 16 : 8;
+}
+
+std::optional<std::uint64_t> JitMap::offset_of(std::uint64_t address, TimeRange time) {
+  SampleKey key{address};
+  if (options_.is_live) {
+    if (looked_ns_ <= time.last_ns || deferred_bytes_ > 0) update();
+    key.version = names_.version_at(address, time);
+    if (is_partly_flushed_ && time.last_ns >= before_change_ns_) key.flushed_bytes = stamp_->size;
+  }
+  if (const auto found = offsets_.find(key); found != offsets_.end()) {
+    TimeRange& all = samples_[found->second].time;
+    all = {std::min(all.first_ns, time.first_ns), std::max(all.last_ns, time.last_ns)};
+    return found->second;
+  }
+  if (!sample_memory_.try_add(kSampleKeyBytes)) return std::nullopt;
+  samples_.push_back({address, time});
+  return offsets_[key] = samples_.size() - 1;
+}
+
+std::vector<Location> JitMap::name(std::span<const std::uint64_t> offsets, CodeDraft& draft) {
+  update();
+  // The rest of the name may still be in the writer's buffer.
+  if (!options_.is_live || has_end() || !got_full_buffer_)
+    add_line(std::exchange(unfinished_line_, {}), last_since_);
+  const auto samples_of = [&](std::size_t index) { return samples_[offsets[index]]; };
+  std::vector<std::size_t> order(offsets.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return std::pair(samples_of(a).address, samples_of(a).time.first_ns) <
+           std::pair(samples_of(b).address, samples_of(b).time.first_ns);
+  });
+
+  const ModuleId module = draft.code.add_module({Module::Kind::kJit, "[jit]"});
+  std::vector<Location> locations(offsets.size());
+  JitNames::History history;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const auto [address, time] = samples_of(order[i]);
+    if (i == 0 || address != samples_of(order[i - 1]).address)
+      history = names_.history_at(address, time.first_ns);
+    locations[order[i]] = draft.location(module, address, history.name_at(time));
+  }
+  offsets_ = decltype(offsets_)();
+  samples_ = decltype(samples_)();
+  sample_memory_.clear();
+  return locations;
+}
+
+}  // namespace perftally

@@ -1,0 +1,158 @@
+#include "symbols/jit/perf_map_file.h"
+
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "symbols/files/file_search.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::uint64_t kMaxMapBytes = 1 << 30;
+constexpr std::uint64_t kMaxHoleBytes = 1 << 20;
+
+std::string process_file(Tid thread, std::string_view name) {
+  constexpr std::size_t kMostBytes = 1 << 14;
+  const Fd file(open(fmt::format("/proc/{}/{}", raw(thread), name).c_str(), O_RDONLY | O_CLOEXEC));
+  return read_at(file.get(), 0, kMostBytes);
+}
+
+std::optional<std::uint64_t> last_number_of(std::string_view status, std::string_view field) {
+  const std::size_t start = status.find(field);
+  if (start == std::string_view::npos) return std::nullopt;
+  status.remove_prefix(start + 1);
+  return parse_digits(split(status.substr(0, status.find('\n')), "\t").back(), 10);
+}
+
+// Early by less than a tick. 0 if the process is gone.
+std::uint64_t start_of(Pid pid) {
+  constexpr std::size_t kStartField = 19;
+  const std::string stat = process_file(leader_of(pid), "stat");
+  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), " ");
+  if (fields.size() <= kStartField) return 0;
+  const std::uint64_t tick_ns = kNsPerSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK));
+  const std::uint64_t start_ns = parse_digits(fields[kStartField], 10).value_or(0) * tick_ns;
+  const std::uint64_t now = kernel_now_ns();
+  timespec up{};
+  clock_gettime(CLOCK_BOOTTIME, &up);
+  const std::uint64_t up_ns =
+      static_cast<std::uint64_t>(up.tv_sec) * kNsPerSecond + static_cast<std::uint64_t>(up.tv_nsec);
+  // After a suspend this may wrap, which wall_time_of() undoes.
+  return now - (up_ns - start_ns);
+}
+
+Fd follow_link_of(Tid thread, std::string_view name) {
+  return Fd(open(fmt::format("/proc/{}/{}", raw(thread), name).c_str(), O_PATH | O_CLOEXEC));
+}
+
+Fd temporary_folder_in(const Fd& root) {
+  open_how how{.flags = O_PATH | O_CLOEXEC | O_DIRECTORY, .resolve = RESOLVE_IN_ROOT};
+  if (Fd folder{static_cast<int>(syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how))})
+    return folder;
+  return Fd(openat(root.get(), "tmp", O_PATH | O_CLOEXEC | O_DIRECTORY | O_NOFOLLOW));
+}
+
+}  // namespace
+
+PerfMapFile::PerfMapFile(Pid pid, std::uint64_t own_pid, std::uint32_t user)
+    : pid_(pid), name_(fmt::format("perf-{}.map", own_pid)), user_(user) {}
+
+std::optional<PerfMapFile> PerfMapFile::of_running(Pid pid, std::span<const Tid> tasks,
+                                                   std::uint64_t birth_ns) {
+  if (birth_ns == 0) birth_ns = start_of(pid);
+  if (birth_ns == 0) return std::nullopt;
+  std::vector<Tid> candidates(tasks.begin(), tasks.end());
+  candidates.push_back(Tid{getpid()});
+  for (const Tid task : candidates) {
+    const std::string status = process_file(task, "status");
+    const auto user = last_number_of(status, "\nUid:");
+    Fd mount_namespace = follow_link_of(task, "ns/mnt");
+    Fd root = follow_link_of(task, "root");
+    const Fd folder = temporary_folder_in(root);
+    if (!user || !folder) continue;
+    const auto inner_pid = last_number_of(status, "\nNStgid:");
+    const bool is_own = last_number_of(status, "\nTgid:") == std::uint64_t(raw(pid));
+    // An ancestor does not tell which pid the process had in a pid namespace.
+    if (!is_own && inner_pid && inner_pid != last_number_of(status, "\nTgid:")) break;
+    PerfMapFile file(pid, is_own && inner_pid ? *inner_pid : std::uint64_t(raw(pid)),
+                     static_cast<std::uint32_t>(*user));
+    file.birth_ns_ = birth_ns;
+    const Fd ours(::open("/tmp", O_PATH | O_CLOEXEC));
+    if (stamp_of(folder.get()).same_file(stamp_of(ours.get()))) return file;
+    file.foreign_tasks_ = {leader_of(pid)};
+    file.foreign_tasks_.insert(file.foreign_tasks_.end(), tasks.begin(), tasks.end());
+    file.folder_stamp_ = stamp_of(folder.get());
+    if (is_namespace_root(root.get()) && has_spare_descriptors(folder)) {
+      file.mount_namespace_ = std::move(mount_namespace);
+      file.root_ = std::move(root);
+    }
+    return file;
+  }
+  return std::nullopt;
+}
+
+PerfMapFile PerfMapFile::of_recorded(Pid pid) {
+  return {pid, std::uint64_t(raw(pid)), geteuid()};
+}
+
+Fd PerfMapFile::foreign_folder() const {
+  if (root_) return temporary_folder_in(root_);
+  for (const Tid task : foreign_tasks_) {
+    Fd folder = temporary_folder_in(follow_link_of(task, "root"));
+    if (folder && stamp_of(folder.get()).same_file(folder_stamp_)) return folder;
+  }
+  return {};
+}
+
+template <class Use>
+auto PerfMapFile::at_path(const Use& use) const {
+  if (foreign_tasks_.empty()) return use(AT_FDCWD, "/tmp/" + name_);
+  return use(foreign_folder().get(), name_);
+}
+
+std::optional<FileStamp> PerfMapFile::stamp() const {
+  const auto found =
+      at_path([](int folder, const std::string& path) { return stamp_at(path, folder, false); });
+  return found || descriptor_path_.empty() ? found : stamp_at(descriptor_path_);
+}
+
+Fd PerfMapFile::open() const {
+  Fd file = at_path(
+      [](int folder, const std::string& path) { return open_regular(path, folder, false); });
+  if (file || descriptor_path_.empty()) return file;
+  // The process may have put another file in that descriptor's place.
+  const Fd place = find_regular(descriptor_path_);
+  const bool is_map = place && stamp_of(place.get()).is_deleted &&
+                      path_of(place.get()).ends_with("/" + name_ + " (deleted)");
+  return is_map ? open_found(place) : Fd();
+}
+
+void PerfMapFile::look_among_descriptors() {
+  descriptor_path_.clear();
+  if (birth_ns_ == 0) return;
+  for (const auto& [link, target] : descriptors_of(leader_of(pid_)))
+    if (target.ends_with("/" + name_ + " (deleted)")) descriptor_path_ = link;
+}
+
+bool PerfMapFile::predates_process(const FileStamp& stamp) const {
+  return birth_ns_ != 0 && is_surely_before(stamp.written_ns, birth_ns_);
+}
+
+std::string PerfMapFile::objection_to(const FileStamp& stamp, int fd) {
+  const auto is_foreign = [&] { return stamp.owner != 0 && stamp.owner != user_; };
+  // The process may have given up root since.
+  if (is_foreign() && birth_ns_ != 0)
+    user_ = static_cast<std::uint32_t>(
+        last_number_of(process_file(leader_of(pid_), "status"), "\nUid:").value_or(user_));
+  if (is_foreign()) return fmt::format("it must belong to root or to user {}", user_);
+  if (stamp.size > kMaxMapBytes) return "it is larger than 1 GiB";
+  if (stamp.size > kMaxHoleBytes && !stores_at_least(fd, stamp.size - kMaxHoleBytes))
+    return "it has holes";
+  return {};
+}
+
+}  // namespace perftally

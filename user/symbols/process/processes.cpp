@@ -1,0 +1,103 @@
+#include "symbols/process/processes.h"
+
+#include "base/clock.h"
+
+namespace perftally {
+namespace {
+
+// A thread still runs, and is sampled, while the kernel takes it apart.
+constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
+
+}  // namespace
+
+Process& Processes::operator[](Pid pid) {
+  if (Process* known = find(pid)) return *known;
+  if (!budgets_.processes.has_room((processes_.size() + 1) * kProcessBytes)) {
+    budgets_.processes.refuse();
+    return unlisted_ = {.is_complete = true};
+  }
+  return processes_[pid] = {.threads = {leader_of(pid)}};
+}
+
+void Processes::map(Process& process, const MappingRecord& mapping,
+                    std::shared_ptr<Binary> binary) {
+  process.space.map(mapping, std::move(binary), budgets_.mappings);
+  if (!budgets_.mappings.has_room(0)) drop_largest_spaces();
+}
+
+void Processes::drop_largest_spaces() {
+  MemoryBudget& budget = budgets_.mappings;
+  budget.refuse();
+  std::vector<AddressSpace*> spaces{&unlisted_.space};
+  for (auto& [pid, process] : processes_) spaces.push_back(&process.space);
+  std::sort(spaces.begin(), spaces.end(),
+            [](const AddressSpace* a, const AddressSpace* b) { return a->size() > b->size(); });
+  for (AddressSpace* space : spaces)
+    if (!budget.has_room(budget.limit() / 4)) *space = {};
+}
+
+Process* Processes::find(Pid pid) {
+  const auto found = processes_.find(pid);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+Process& Processes::fork(const Record& record, const ForkRecord& fork) {
+  Process& process = (*this)[record.pid];
+  if (!fork.is_made_up && fork.parent_process != record.pid) {
+    const Process* parent = find(fork.parent_process);
+    process = parent == nullptr
+                  ? Process()
+                  : Process{.space = parent->space, .is_complete = parent->is_complete};
+  }
+  process.threads.insert(record.tid);
+  return process;
+}
+
+Process& Processes::exec(const Record& record) {
+  return (*this)[record.pid] = {.threads = {leader_of(record.pid)}, .is_complete = true};
+}
+
+void Processes::exit(const Record& record) {
+  Process* process = find(record.pid);
+  if (process == nullptr) return;
+  process->threads.erase(record.tid);
+  if (process->threads.empty()) end(record.pid);
+}
+
+void Processes::end(Pid pid, std::uint64_t time_ns) {
+  Process& process = (*this)[pid];
+  if (&process == &unlisted_) return;
+  process.threads.clear();
+  process.was_sampled = false;
+  process.expiry_ns = std::max(process.expiry_ns, std::max(now_ns_, time_ns) + kAfterlifeNs);
+  expiries_.emplace_back(process.expiry_ns, pid);
+}
+
+std::vector<Pid> Processes::running() const {
+  std::vector<Pid> pids;
+  for (const auto& [pid, process] : processes_)
+    if (!process.threads.empty()) pids.push_back(pid);
+  return pids;
+}
+
+void Processes::advance(std::uint64_t time_ns) {
+  now_ns_ = std::max(now_ns_, time_ns);
+  for (std::size_t left = expiries_.size(); left > 0 && expiries_.front().first < now_ns_; --left) {
+    const auto [expiry_ns, pid] = expiries_.front();
+    expiries_.pop_front();
+    const Process* process = find(pid);
+    if (process == nullptr || !process->threads.empty() || process->expiry_ns != expiry_ns)
+      continue;
+    if (process->was_sampled)
+      end(pid);
+    else
+      processes_.erase(pid);
+  }
+}
+
+void Processes::clear() {
+  processes_.clear();
+  expiries_.clear();
+}
+
+}  // namespace perftally

@@ -1,0 +1,174 @@
+#include "symbols/unwind/unwinder.h"
+
+#include <dwarf.h>
+#include <linux/perf_event.h>
+
+#include "symbols/symbolizer.h"
+#include "symbols/unwind/frame_rules.h"
+#include "symbols/unwind/frame_state.h"
+
+namespace perftally {
+namespace {
+
+constexpr std::size_t kMostFrames = 1024;
+
+struct Architecture {
+  // perf's number of each register, in the order of DWARF's.
+  std::span<const unsigned> perf_numbers;
+  // These three are DWARF's numbers.
+  unsigned instruction_pointer = 0;
+  unsigned stack_pointer = 0;
+  unsigned frame_pointer = 0;
+  // Whether the saved frame pointer and the return address are always at the top of a frame.
+  bool has_record_at_top = false;
+  // The other bits of a return address may hold a signature.
+  std::uint64_t address_bits = 0;
+};
+
+constexpr auto kX86Numbers =
+    std::to_array<unsigned>({0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8});
+constexpr auto kArm64Numbers = [] {
+  std::array<unsigned, 33> numbers{};
+  for (unsigned i = 0; i < numbers.size(); ++i) numbers[i] = i;
+  return numbers;
+}();
+constexpr Architecture kX86{kX86Numbers, 16, 7, 6, true, UINT64_MAX};
+constexpr Architecture kArm64{kArm64Numbers, 32, 31, 29, false, (std::uint64_t{1} << 48) - 1};
+
+const Architecture* architecture_named(std::string_view name) {
+#if defined(__x86_64__)
+  if (name.empty()) return &kX86;
+#elif defined(__aarch64__)
+  if (name.empty()) return &kArm64;
+#endif
+  if (name == "x86_64") return &kX86;
+  return name == "aarch64" || name == "arm64" ? &kArm64 : nullptr;
+}
+
+FrameState::Value sampled_register(const UserState& state, unsigned perf_number) {
+  const std::uint64_t bit = std::uint64_t{1} << perf_number;
+  const auto index = static_cast<std::size_t>(std::popcount(state.register_mask & (bit - 1)));
+  if ((state.register_mask & bit) == 0 || index >= state.registers.size()) return std::nullopt;
+  return state.registers[index];
+}
+
+class Walk {
+ public:
+  Walk(const UserState& state, const Architecture& cpu)
+      : cpu_(cpu),
+        floor_(sampled_register(state, cpu.perf_numbers[cpu.stack_pointer]).value_or(0)),
+        frame_(state.stack, floor_) {
+    for (unsigned i = 0; i < cpu.perf_numbers.size(); ++i)
+      frame_.set(i, sampled_register(state, cpu.perf_numbers[i]));
+  }
+
+  // 0 if it is not known.
+  std::uint64_t address() const { return frame_.get(cpu_.instruction_pointer).value_or(0); }
+
+  // These three go to the caller, if they can.
+  bool step(const FrameRule& rule) {
+    const FrameState::Value top = frame_address(rule);
+    if (rule.is_outermost || !top || *top < floor_) return false;
+    FrameState caller = frame_;
+    caller.set(cpu_.stack_pointer, top);
+    for (const FrameRule::Saved& saved : rule.saved) {
+      FrameState::Value value = frame_.evaluate(saved.expression, top);
+      const unsigned last = saved.expression.back().atom;
+      if (value && last != DW_OP_stack_value && last != DW_OP_regx) {
+        // In an epilogue, the rules still point at what has been popped.
+        if (frame_.is_below_stack(*value)) continue;
+        value = frame_.read(*value);
+      }
+      caller.set(saved.number, value);
+    }
+    const std::uint64_t next = caller.get(rule.return_register).value_or(0) & cpu_.address_bits;
+    if (next == address() && *top == floor_) return false;
+    frame_ = caller;
+    return arrive(next, *top);
+  }
+
+  // Over a frame that saves no register, and has the return address at its top.
+  bool step_over(unsigned bytes) {
+    const FrameState::Value bottom = frame_.get(cpu_.stack_pointer);
+    if (!bottom) return false;
+    const std::uint64_t top = *bottom + bytes;
+    frame_.set(cpu_.stack_pointer, top);
+    return arrive(frame_.read(top - 8).value_or(0), top);
+  }
+
+  bool step_by_frame_pointer() {
+    const std::uint64_t record = frame_.get(cpu_.frame_pointer).value_or(0);
+    if (record < floor_ || record % 8 != 0) return false;
+    frame_.forget_registers();
+    frame_.set(cpu_.frame_pointer, frame_.read(record));
+    if (cpu_.has_record_at_top) frame_.set(cpu_.stack_pointer, record + 16);
+    return arrive(frame_.read(record + 8).value_or(0) & cpu_.address_bits, record + 16);
+  }
+
+ private:
+  FrameState::Value frame_address(const FrameRule& rule) const {
+    if (const FrameState::Value top = frame_.evaluate(rule.frame_address)) return top;
+    const FrameState::Value record = frame_.get(cpu_.frame_pointer);
+    if (!record || frame_.get(cpu_.stack_pointer)) return std::nullopt;
+    // The frame pointer points at where its old value is, and the rule tells that from the top.
+    for (const FrameRule::Saved& saved : rule.saved)
+      if (saved.number == cpu_.frame_pointer)
+        if (const FrameState::Value offset = frame_.evaluate(saved.expression, 0))
+          return *record - *offset;
+    return std::nullopt;
+  }
+
+  bool arrive(std::uint64_t address, std::uint64_t floor) {
+    frame_.set(cpu_.instruction_pointer, address);
+    floor_ = floor;
+    return address != 0;
+  }
+
+  const Architecture& cpu_;
+  // No caller's frame is below this.
+  std::uint64_t floor_;
+  FrameState frame_;
+};
+
+}  // namespace
+
+void unwind(const UserState& state, const AddressSpace& space, std::string_view architecture,
+            const std::function<JitMap&()>& jit_map, std::vector<std::uint64_t>& addresses) {
+  const Architecture* cpu = architecture_named(architecture);
+  if (cpu == nullptr) return;
+  Walk walk(state, *cpu);
+  if (walk.address() == 0) return;
+  bool has_updated = false;
+  const auto jit_frame_bytes = [&](std::uint64_t address) {
+    JitMap& map = jit_map();
+    if (!map.has_name_at(address) && !std::exchange(has_updated, true)) map.update();
+    return map.frame_bytes_at(address);
+  };
+  bool is_exact = true;
+  for (std::size_t depth = 0; depth < kMostFrames; ++depth) {
+    const std::uint64_t address = walk.address() - (is_exact ? 0 : 1);
+    const Region* region = space.find(address);
+    const FrameRule* rule = region != nullptr && region->binary
+                                ? region->binary->frame_rule(address + region->to_offset)
+                                : nullptr;
+    // A handler returns to the first byte of the code that ends a signal, which has made no call.
+    is_exact = rule != nullptr && rule->is_signal;
+    addresses.push_back(is_exact ? walk.address() : address);
+    if (state.abi != PERF_SAMPLE_REGS_ABI_64 || (region == nullptr && depth > 0)) return;
+    const bool is_jit = region != nullptr && !region->binary;
+    if (const unsigned bytes = is_jit && cpu == &kX86 ? jit_frame_bytes(address) : 0; bytes > 0) {
+      if (!walk.step_over(bytes)) return;
+    } else if (!(rule != nullptr ? walk.step(*rule) : walk.step_by_frame_pointer())) {
+      return;
+    }
+  }
+}
+
+std::uint64_t unwinding_registers() {
+  std::uint64_t mask = 0;
+  if (const Architecture* cpu = architecture_named({}))
+    for (const unsigned number : cpu->perf_numbers) mask |= std::uint64_t{1} << number;
+  return mask;
+}
+
+}  // namespace perftally
