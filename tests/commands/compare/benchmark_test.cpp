@@ -204,19 +204,19 @@ TEST(Contest, ADamagedOrForeignBaselineIsRefusedWithItsCause) {
   };
   const std::vector<std::pair<std::string, std::string>> cases{
       {" \n", "is empty"},
-      {std::string("{\0}\0", 4), "no UTF-8"},
-      {"Command 1: true", "no valid JSON: parse error at line 1"},
+      {std::string("{\0}\0", 4), "not UTF-8"},
+      {"Command 1: true", "not valid JSON: parse error at line 1"},
       {std::string(20'000, '[') + std::string(20'000, ']'), "not the JSON of"},
       {R"({"schema": 1, "engine": "user", "events": []})", "not the JSON of"},
       {R"({"schema": 1, "kind": "compare", "machine": "", "commands": []})", ".commands is empty"},
       {edited(R"("schema": 1)", R"("schema": 2)"), "has schema 2"},
       {edited(R"("runs": 3)", R"("runs": 4)"),
-       ".commands[0].measures[0].values has not one for each"},
+       ".commands[0].measures[0].values must have one entry for each"},
       {edited(R"("values": [)", R"("values": [-)"), "values[0] is out of range"},
-      {edited(R"("values": [)", R"("values": ["1", )"), "values[0] is no number"},
-      {edited(R"("values": [)", R"("values": [1e999, )"), "no valid JSON"},
+      {edited(R"("values": [)", R"("values": ["1", )"), "values[0] is not a number"},
+      {edited(R"("values": [)", R"("values": [1e999, )"), "not valid JSON"},
       {edited(R"("mean": )", R"("mean": 1)"), "is not the mean of the values"},
-      {edited(R"("counted")", R"("not supported")"), "status does not fit"},
+      {edited(R"("counted")", R"("not supported")"), "status does not match"},
       {edited(R"("unit")", R"("units")"), "unit is missing"}};
   for (const auto& one : cases)
     EXPECT_TRUE(contains(error_of([&] { read_contest_json(one.first, "f"); }), one.second));

@@ -211,7 +211,7 @@ TEST_F(Compare, TheGateHoldsForTheNamedEventsOrElseForWallTime) {
   EXPECT_EQ(larger.err.find("page-faults"), std::string::npos);
 }
 
-// Each run of it touches 200 or 1,800 pages more than `touching(200)`, in turn.
+// Successive runs of the noisy command touch 200 and 1,800 pages more than `touching(200)`.
 class NoisyGate : public Compare {
  protected:
   Words gate(const std::string& threshold) const {
@@ -287,7 +287,8 @@ TEST_F(Compare, WhatCannotBeJudgedIsRefusedBeforeAnyRun) {
       {{"--fail-above", "5%", "-e", "page-faults," + absent, "true"}, "not supported here"},
       {{"--fail-above", "5%", "--gate", "memory", "true"}, "choose from wall-time, peak-memory"},
       {{"--fail-above", "5%", "--gate", "", "true"}, "is not measured"},
-      {{"--fail-above", "5%", "-e", "cs", "--baseline", old}, "cannot judge cs by the baseline"},
+      {{"--fail-above", "5%", "-e", "cs", "--baseline", old},
+       "cannot compare cs with the baseline"},
       {{"--gate", "wall-time"}, "needs a threshold"},
       {{"--allow-undecided"}, "needs a threshold"},
       {{"--baseline", folder() / "none"}, "No such file"},
@@ -335,7 +336,7 @@ TEST_F(Compare, AnIncompleteCountHasNoValuesAndNeverPassesAGate) {
            "compare", "--format", "json", "-e", "page-faults", "--fail-above", "500%",
            "--allow-undecided", "env true", "env " + program});
   EXPECT_EQ(outcome.status, 125);
-  EXPECT_TRUE(contains(outcome.err, "cannot be judged: incomplete"));
+  EXPECT_TRUE(contains(outcome.err, "cannot be evaluated: incomplete"));
   const Saved saved = Saved::parse(outcome.out);
   EXPECT_EQ(saved["gate"]["status"], "unknown");
   EXPECT_EQ(saved["commands"][1]["runs"], 10);

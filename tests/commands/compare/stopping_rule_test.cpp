@@ -78,7 +78,8 @@ double error_rate(const SimulatedGate& gate) {
 
 TEST(StoppingRule, AddedRunsKeepTheConfidence) {
   EXPECT_LE(error_rate({}), 1 - kConfidence);
-  // The same looks at plain 95% intervals show that the simulation can tell.
+  // With uncorrected 95% intervals the rate is far higher, which shows that the simulation can
+  // fail.
   EXPECT_GT(error_rate({.looks = 1}), 3 * (1 - kConfidence));
 }
 

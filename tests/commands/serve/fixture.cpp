@@ -34,8 +34,8 @@ std::string ServeTest::faults_of(const std::string& name) {
   return series_named(kFaults, "cgroup", cgroups().path(name));
 }
 
-// The child stops itself on both sides of its work, and is moved in and killed while it is stopped.
-// A rehearsal takes the faults of its own code.
+// The child stops itself before and after its work, and is moved and killed while it is stopped.
+// Two warm-up passes take the page faults of its own code first.
 long double ServeTest::fault_in(const std::string& name, long pages) {
   cgroups().make(name);
   void* shared =

@@ -1,4 +1,4 @@
-// serve's memory while other processes take ever new names and cgroups, and nobody scrapes.
+// The memory of `serve` while other processes keep changing names and cgroups, and nobody scrapes.
 #include <fmt/core.h>
 #include <sys/stat.h>
 

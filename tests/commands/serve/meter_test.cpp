@@ -1,4 +1,5 @@
-// What only months or a fault would bring about, with counters that the test makes up.
+// The exporter with scripted counters, for failures and overflows that a real run would rarely
+// have.
 #include "commands/serve/meter.h"
 
 #include <future>
@@ -21,7 +22,7 @@ struct Script {
   std::atomic<int> readings = 0;
 };
 
-// Its one event gains a step at each reading.
+// Each reading adds `step` to its one event.
 class ScriptedCounters : public Counters {
  public:
   explicit ScriptedCounters(Script& script) : script_(script) { rows_.append({.id = RowId{1}}); }

@@ -1,4 +1,4 @@
-// The process of `serve`: its address, its paths, its rights, and what it leaves behind.
+// The process of `serve`: its address, its routes, its privileges, and what it leaves behind.
 #include <filesystem>
 #include <list>
 
@@ -28,7 +28,7 @@ TEST(ServeErrors, SayWhatToDoInstead) {
       {{"--listen", "127.0.0.1"}, "must end with a port"},
       {{"--listen", "127.0.0.1:65536"}, "must end with a port"},
       {{"--listen", "::1:80"}, "in brackets"},
-      {{"--listen", "http://127.0.0.1:80"}, "no URL"},
+      {{"--listen", "http://127.0.0.1:80"}, "not a URL"},
       {{"--by", "thread"}, "use --by comm"},
       {{"--by", "cgroup,function"}, "/debug/pprof/profile"},
       {{"--by", "mem"}, "record --by mem"},
@@ -51,7 +51,7 @@ TEST(ServeErrors, SayWhatToDoInstead) {
   }
 }
 
-// The lab's guest `systemd` runs it.
+// The lab's `systemd` VM runs the unit; this only checks its syntax.
 TEST(SystemdUnit, HasNoDirectiveThatSystemdRejects) {
   if (run({"systemd-analyze", "--version"}).status != 0) GTEST_SKIP() << "this test needs systemd";
   std::string unit = read_file(packaged("perftally.service"));
@@ -162,8 +162,9 @@ TEST_F(ServingAsNobody, BpfAndPerfmonAreEnoughAndItSaysWhatItCannotName) {
   const Served served({}, with("+bpf,+perfmon"));
   const long double faults = fault_in("job", 3000);
   EXPECT_EQ(served.scrape()[faults_of("job")], faults);
-  EXPECT_TRUE(contains(served.log(), "cannot name the kernel's functions; that takes CAP_SYSLOG"));
-  EXPECT_TRUE(contains(served.log(), "other users' processes; that takes CAP_SYS_PTRACE"));
+  EXPECT_TRUE(
+      contains(served.log(), "cannot symbolize the kernel's functions; that needs CAP_SYSLOG"));
+  EXPECT_TRUE(contains(served.log(), "other users' processes; that needs CAP_SYS_PTRACE"));
   EXPECT_EQ(served.get("/debug/pprof/profile?seconds=1").status, 200);
   EXPECT_EQ(diagnose_with(with("+bpf,+perfmon")).status("serve"), "ok");
 

@@ -1,5 +1,5 @@
-// A process that takes ever new names, and the memory of a process that counts it. All is inline,
-// since the tests of `top` use it too.
+// A process that keeps renaming itself, and the memory of the process that counts it. The tests of
+// `top` use this too, so all of it is inline.
 #pragma once
 
 #include <sys/prctl.h>
@@ -12,8 +12,8 @@
 
 namespace perftally::test {
 
-// A child calls `prepare` with its pid, and then takes the names. It pauses now and then, so that
-// few of its rows are lost in a full ring.
+// A child calls `prepare` with its pid, and then renames itself `count` times. It pauses now and
+// then, so that few of its rows are lost in a full BPF ring buffer.
 inline void take_names(
     int count, const std::function<void(pid_t)>& prepare = [](pid_t) {}) {
   const pid_t child = fork();

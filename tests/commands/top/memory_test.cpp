@@ -1,4 +1,4 @@
-// The memory of `top` while a process takes ever new names.
+// The memory of `top` while a process keeps renaming itself.
 #include "commands/serve/renaming.h"
 #include "support/pane.h"
 

@@ -163,7 +163,7 @@ TEST_F(Views, IdleTimeIsInNoRowAndNotInTheTotal) {
   EXPECT_EQ(screen.text.find("swapper"), screen.text.rfind("swapper")) << screen.text;
 }
 
-// The boxes are CPU clocks, so the two of a die count two seconds in each.
+// The fake uncore PMUs are CPU clocks, so a die's two instances count two seconds per second.
 TEST_F(Views, UncoreEventsHaveRowsByDieAndAreUnattributedAmongThreads) {
   if (sysconf(_SC_NPROCESSORS_ONLN) < 2) GTEST_SKIP() << "needs two CPUs";
   const FakeSysfs sysfs;

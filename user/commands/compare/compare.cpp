@@ -1,4 +1,5 @@
-// `perftally compare`: run commands in turns, and hold them against the first or a baseline.
+// `perftally compare`: runs commands in alternation, and compares them with the first or with a
+// baseline.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ namespace perftally {
 namespace {
 
 constexpr std::size_t kLargestBaselineMib = 64;
-// After this time of added runs, an undecided gate gets no further round.
+// When runs have been added for this long, an undecided gate gets no further round.
 constexpr std::uint64_t kMaxAddedMinutes = 10;
 
 Baseline load_baseline(const std::string& path) {
@@ -50,7 +51,7 @@ void warn_of_baseline(const Baseline& baseline, const Contest& contest) {
     const std::string& other = baseline.counterpart(contest, index).command;
     if (old.contenders.size() > 1 && other != command)
       print_warning(
-          fmt::format("the baseline lacks '{}', so that is held against '{}'", command, other));
+          fmt::format("the baseline lacks '{}', so it is compared with '{}'", command, other));
   }
 }
 
@@ -71,7 +72,7 @@ Threshold choose_threshold(const CompareOptions& options, const std::vector<Meas
                        [&](const Measure& measure) { return alone.covers(measure); });
   };
   for (const std::string& list : options.gated) {
-    // The terms of an event have commas too.
+    // An event's terms contain commas too, so try the whole list as one name first.
     for (const std::string_view name : is_measured(list) || split(list, ",").empty()
                                            ? std::vector<std::string_view>{list}
                                            : split(list, ","))
@@ -86,7 +87,7 @@ Threshold choose_threshold(const CompareOptions& options, const std::vector<Meas
   return threshold;
 }
 
-// Before the runs, which may take long.
+// Throws if the gate could never be evaluated. This comes before the runs, which may take long.
 void check_gate(const Threshold& threshold, const Contest& contest,
                 const std::optional<Baseline>& baseline) {
   for (std::size_t index = 0; index < contest.contenders.size(); ++index) {
@@ -96,12 +97,12 @@ void check_gate(const Threshold& threshold, const Contest& contest,
       const std::string obstacle = obstacle_to(contender, measure, old);
       if (obstacle.empty() || !threshold.covers(measure)) continue;
       if (!measure.supported)
-        throw Error(fmt::format("--fail-above cannot judge {}, which is not supported here",
+        throw Error(fmt::format("--fail-above cannot evaluate {}, which is not supported here",
                                 measure.label()),
-                    "leave it out, or name what the gate holds for with --gate");
-      throw Error(fmt::format("--fail-above cannot judge {} by the baseline '{}': {}",
+                    "leave it out, or choose the gated measures with --gate");
+      throw Error(fmt::format("--fail-above cannot compare {} with the baseline '{}': {}",
                               measure.label(), baseline->path, obstacle),
-                  fmt::format("it has {} of {}; save it again with the same -e and rights",
+                  fmt::format("it has {} of {}; save it again with the same -e and privileges",
                               count_of(old->runs(), "run"), join(labels_of(old->measures), ", ")));
     }
   }
@@ -141,13 +142,13 @@ class ProgressBar {
   std::uint64_t drawn_ns_ = 0;
 };
 
-// Runs rounds of all the commands, until a signal comes.
+// Runs the warm-up and the measured rounds. Each round runs every command once.
 class RoundRunner {
  public:
   RoundRunner(const CompareOptions& options, CompareRunner& runner)
       : options_(options), runner_(runner) {}
 
-  // Returns the signal that ended them early, or 0.
+  // Returns the signal that ended the rounds early, or 0.
   int run(Contest& contest, const std::optional<Baseline>& baseline,
           const std::optional<Threshold>& threshold) {
     const std::size_t commands = contest.contenders.size();
@@ -169,7 +170,7 @@ class RoundRunner {
   }
 
  private:
-  // False if a signal or the deadline came first.
+  // Returns false if a signal or the deadline came first.
   bool play(std::size_t rounds, Rota& order, std::vector<Contender>& contenders, bool is_warmup) {
     for (std::size_t round = 0; round < rounds; ++round) {
       if (now_ns() >= deadline_ns_) return false;
@@ -206,15 +207,15 @@ int conclude_gate(const Standings& standings, bool allow_undecided) {
   }
   if (undecided == 0 || undecided < sentences.size())
     throw Error(join(sentences, "\n"),
-                "a gate needs two counted runs on each side; --gate names what it holds for");
+                "a gate needs two counted runs on each side; --gate chooses the gated measures");
   if (allow_undecided) {
     for (const std::string& sentence : sentences) print_warning(sentence);
     return 0;
   }
   const std::string remedy =
       needs_longer_baseline
-          ? "the baseline's own runs vary too much to tell; save it again with a larger -r"
-          : fmt::format("{} vary too much to tell; ask for more with -r",
+          ? "the baseline's own runs vary too much to decide; save it again with a larger -r"
+          : fmt::format("{} vary too much to decide; ask for more with -r",
                         count_of(standings.contest->contenders.back().runs(), "run"));
   throw Error(join(sentences, "\n"),
               remedy + ", gate on a steadier event, or let this pass with --allow-undecided");
@@ -226,7 +227,8 @@ int compare(const CompareOptions& options) {
     refuse_overwriting(options.outputs, *options.baseline);
     baseline = load_baseline(*options.baseline);
   }
-  // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
+  // The outputs are opened before signals are blocked, so that Ctrl-C still works while a named
+  // pipe waits for its reader.
   Destinations destinations(options.outputs);
   const Launcher launcher;
   CompareRunner runner(options, launcher);

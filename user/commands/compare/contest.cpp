@@ -17,7 +17,8 @@ bool is_alike(const Measure& one, const Measure& other) {
   return same_letters(one.label(), other.label()) && one.unit == other.unit;
 }
 
-// An event may be named twice, as in two groups. The second then goes with the second.
+// An event may be named twice, as in two groups. Its second use then matches the reference's
+// second.
 const Measure* find_alike(const Contender& contender, const Measure& measure,
                           const Contender& reference) {
   auto earlier = std::count_if(contender.measures.data(), &measure,
@@ -57,7 +58,7 @@ void hold_against(const Standing& reference, const std::optional<Threshold>& thr
   }
 }
 
-// Bonferroni's correction, which holds however the measures and the looks depend on each other.
+// Bonferroni's correction, which is valid however the quantities and the looks are correlated.
 double confidence_of_each(const Threshold& threshold, const Contest& contest, bool has_baseline) {
   std::size_t gated = 0;
   for (std::size_t index = has_baseline ? 0 : 1; index < contest.contenders.size(); ++index)

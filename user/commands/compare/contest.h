@@ -1,4 +1,5 @@
-// What `compare` measured of each command, and what follows from it.
+// The data of one `compare` run: each command's values in each run, and the result of comparing the
+// commands. The runner fills in a Benchmark, and result_formats.h prints a BenchmarkResult.
 #pragma once
 
 #include <random>
@@ -12,18 +13,20 @@ inline constexpr std::string_view kWallTime = "wall-time";
 inline constexpr std::string_view kPeakMemory = "peak-memory";
 inline constexpr std::size_t kMostRuns = 100'000;
 
-// One quantity of one command.
+// The values of one quantity, such as wall time or an event, in all runs of one command. The JSON
+// and the table call a quantity a "measure".
 struct Measure {
   std::string name;
   std::string unit;
-  // See EventInfo.
+  // The event counted only user mode.
   bool user_only = false;
   bool supported = true;
-  // For each run, scaled. Empty where it was not counted.
+  // One value for each run, scaled for multiplexing. Empty where the run did not count it.
   std::vector<std::optional<double>> values;
-  // The least part of a run for which it had a counter.
+  // The smallest ratio of running time to enabled time in any run.
   double running_share = 1;
-  // Set if a run gave only a lower bound. Then none has a value, as the others would be biased.
+  // Set if any run gave only a lower bound. All values are then empty, because the remaining runs
+  // would be a biased sample.
   std::optional<Incomplete> incomplete;
 
   std::string label() const { return name + (user_only ? ":u" : ""); }
@@ -33,11 +36,11 @@ struct Measure {
 
 struct Contender {
   std::string command;
-  // The shell that ran it and is in its counts, if any.
+  // The shell that ran the command, if any. The counts include its work.
   std::string shell;
-  // Each has a value for each run.
+  // Each quantity has one entry for each run.
   std::vector<Measure> measures;
-  // Runs that were measured in spite of their exit status.
+  // The number of runs that exited with an error and were kept because of --ignore-failure.
   std::size_t failures = 0;
 
   std::size_t runs() const { return measures.empty() ? 0 : measures.front().values.size(); }
@@ -46,23 +49,25 @@ struct Contender {
 struct Contest {
   std::vector<Contender> contenders;
   std::size_t warmups = 0;
-  // For people: the processor and the kernel.
+  // A description of the processor and the kernel.
   std::string machine;
   bool interrupted = false;
 };
 
-// An earlier contest, and the name of its file.
+// An earlier benchmark that --baseline loaded, and the path of its file.
 struct Baseline {
   std::string path;
   Contest contest;
 
-  // What stands for the command at `index`: the same command, or else that at its place if both
-  // contests have as many, or else the first.
+  // Returns the saved command to compare with the command at `index`. That is the one with the same
+  // text, or else the one at the same index if both benchmarks have as many commands, or else the
+  // first.
   const Contender& counterpart(const Contest& now, std::size_t index) const;
 };
 
-// The order of the commands in each round. Each stretch of as many rounds as there are commands has
-// every command once in every place, and is drawn afresh, so that none always follows another.
+// The order of the commands in each round. With N commands, each block of N rounds puts every
+// command once in every position. Each block is shuffled again, so that no command always runs
+// after the same other one.
 class Rota {
  public:
   Rota(std::size_t commands, std::uint64_t seed);
@@ -74,61 +79,64 @@ class Rota {
   std::mt19937_64 random_;
 };
 
-// What is measured must not rise by more than `percent`.
+// The gate that --fail-above sets: the chosen quantities must not rise by more than `percent`.
 struct Threshold {
   double percent = 0;
-  // Those that it holds for, by name or label, in any letter case.
+  // The names or labels of those quantities, in any letter case.
   std::vector<std::string> measures;
-  // How many times the runs may be judged, as more are added.
+  // How many times the gate may be evaluated while runs are added. See stopping_rule.h.
   std::size_t looks = 1;
 
   bool covers(const Measure& measure) const;
 };
 
-// "5%", or "5".
+// Parses "5%" or "5". Throws for a bare fraction such as "0.05", which is ambiguous.
 double parse_percentage(std::string_view option, std::string_view text);
 
-// In rising order of weight. A measure passes or fails only if its whole interval is on that side
-// of the threshold.
+// Ordered from best to worst. A quantity passes or fails only if its whole confidence interval lies
+// on one side of the threshold.
 enum class Ruling { kPassed, kUnknown, kFailed };
 
 struct MeasureStanding {
   const Measure* measure = nullptr;
-  // Empty if it was never counted.
+  // Empty if no run counted the quantity.
   std::optional<SampleSummary> summary;
   std::optional<RelativeChange> change;
-  // Why there is no change, though the command has a reference.
+  // Why `change` is empty although the command has a reference.
   std::string obstacle;
-  // Set if the threshold holds for it.
+  // Set if the threshold applies to this quantity.
   std::optional<Ruling> ruling;
 };
 
 struct Standing {
   const Contender* contender = nullptr;
   bool in_baseline = false;
-  // The index of the standing that it is held against.
+  // The index in BenchmarkResult::all of the command that this one is compared with.
   std::optional<std::size_t> reference;
   std::vector<MeasureStanding> measures;
 };
 
-// It points into what it was made from.
+// Points into the Benchmark and the Baseline that it was computed from.
 struct Standings {
   const Contest* contest = nullptr;
   const Baseline* baseline = nullptr;
-  // A reference comes before all that are held against it.
+  // A reference comes before all commands that are compared with it.
   std::vector<Standing> all;
-  // These two are set together.
+  // The threshold and the worst result against it. Both are set, or neither.
   std::optional<double> fail_above;
   std::optional<Ruling> ruling;
-  // That of each gated interval. It is so high that all of them, at every look, have kConfidence.
+  // The confidence level of each gated interval. It is raised so that all of them together, over
+  // all looks, reach kConfidence.
   double gate_confidence = kConfidence;
 };
 
-// Why `measure` could never be held against `reference`, or "". It need have no values yet.
+// Returns why `quantity` cannot be compared with its match in `reference`, or "" if it can. This
+// works before the command has run.
 std::string obstacle_to(const Contender& contender, const Measure& measure,
                         const Contender* reference);
 
-// Holds each command against its counterpart in the baseline, or without one against the first.
+// Compares each command with its counterpart in the baseline, or with the first command if there is
+// no baseline.
 Standings judge_contest(const Contest& contest, const std::optional<Baseline>& baseline,
                         const std::optional<Threshold>& threshold);
 

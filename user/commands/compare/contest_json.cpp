@@ -1,4 +1,4 @@
-// Schema 1 of the JSON of `compare`, which is also its baseline.
+// Writes and reads schema 1 of the JSON of `compare`, which is also the format of a baseline.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -18,7 +18,7 @@ using Document = nlohmann::json;
 
 constexpr int kContestSchema = 1;
 constexpr const char* kSaveHint = "save one with `perftally compare -o FILE.json 'COMMAND'`";
-// Squares of variances must still be finite.
+// These limits keep the squares of variances finite.
 constexpr double kLargestValue = 1e30;
 constexpr double kSmallestValue = 1e-30;
 
@@ -66,7 +66,7 @@ std::string measure_object(const MeasureStanding& line) {
 
 void write_contenders(const Standings& standings, bool of_baseline, const Sink& sink) {
   std::string_view comma;
-  // The place of each standing in the list of its own kind.
+  // The index of each command in its JSON list. The baseline's commands have a list of their own.
   std::vector<std::size_t> places;
   std::array<std::size_t, 2> counts{};
   for (const Standing& standing : standings.all) {
@@ -85,7 +85,7 @@ void write_contenders(const Standings& standings, bool of_baseline, const Sink& 
   }
 }
 
-// A value of the document, with the path to it for errors.
+// A value of a saved JSON document, with its path for error messages.
 class SavedValue {
  public:
   SavedValue(const Document& value, std::string path, const std::string& file)
@@ -105,18 +105,18 @@ class SavedValue {
     return found;
   }
   std::vector<SavedValue> items() const {
-    require(value_.is_array(), "is no list");
+    require(value_.is_array(), "is not a list");
     std::vector<SavedValue> nodes;
     for (const Document& item : value_)
       nodes.emplace_back(item, fmt::format("{}[{}]", path_, nodes.size()), file_);
     return nodes;
   }
   std::string text() const {
-    require(value_.is_string(), "is no string");
+    require(value_.is_string(), "is not a string");
     return value_.get<std::string>();
   }
   double number() const {
-    require(value_.is_number(), "is no number");
+    require(value_.is_number(), "is not a number");
     const auto value = value_.get<double>();
     require(value == 0 || (value >= kSmallestValue && value <= kLargestValue), "is out of range");
     return value;
@@ -143,12 +143,13 @@ Measure read_measure(const SavedValue& node, double runs) {
   const SavedValue values = node.member("values");
   for (const SavedValue& value : values.items())
     measure.values.push_back(value.is_null() ? std::nullopt : std::optional(value.number()));
-  values.require(static_cast<double>(measure.values.size()) == runs, "has not one for each run");
+  values.require(static_cast<double>(measure.values.size()) == runs,
+                 "must have one entry for each run");
   status.require(status.text() == status_name(measure.status()) &&
                      (measure.supported || measure.known().empty()),
-                 "does not fit the values");
+                 "does not match the values");
 
-  // Only the values count, so an edit of the mean alone would pass unseen.
+  // Only the values are used, so an edit of the mean alone would otherwise be silently ignored.
   if (measure.status() == Status::kCounted) {
     const SavedValue mean = node.member("mean");
     mean.require(
@@ -175,14 +176,14 @@ Contender read_contender(const SavedValue& node) {
 Document parse_baseline(std::string_view text, const std::string& name) {
   if (trim(text).empty()) throw Error(fmt::format("the baseline '{}' is empty", name), kSaveHint);
   if (text.find('\0') != std::string_view::npos)
-    throw Error(fmt::format("the baseline '{}' is no UTF-8 text", name), kSaveHint);
+    throw Error(fmt::format("the baseline '{}' is not UTF-8 text", name), kSaveHint);
   try {
     return Document::parse(text);
   } catch (const Document::exception& error) {
     // The library's text begins with its own code for the error, and may end with much of the file.
     const std::string_view reason = error.what();
     throw Error(
-        fmt::format("the baseline '{}' is no valid JSON: {}", name,
+        fmt::format("the baseline '{}' is not valid JSON: {}", name,
                     reason.substr(0, reason.find("; last read")).substr(reason.find(' ') + 1, 200)),
         kSaveHint);
   }

@@ -1,4 +1,4 @@
-// The results of `compare` for people: a table for a terminal, and Markdown.
+// Writes the result of `compare` as a table for a terminal, or as Markdown.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -14,10 +14,10 @@ namespace perftally {
 namespace {
 
 using Texts = std::vector<std::string>;
-// Makes users' text fit for the format.
+// Quotes or escapes text from the user for one output format.
 using Quoting = std::string (*)(std::string_view);
 
-// Those of a command that is held against none.
+// The number of columns of a command that has no reference.
 constexpr std::size_t kOwnColumns = 6;
 
 std::string bare(std::string_view text) {
@@ -36,14 +36,14 @@ std::string code_span(std::string_view text) {
   return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 || safe.empty() ? " " : "", safe);
 }
 
-// A table is cut at its bars before code spans are found.
+// Markdown splits a table row at each "|" before it looks for code spans.
 std::string code_cell(std::string_view text) {
   std::string cell;
   for (const char c : code_span(text)) cell += c == '|' ? "\\|" : std::string(1, c);
   return cell;
 }
 
-// The unit in which the figures of one line are shown.
+// The unit in which the numbers of one line are shown.
 struct ShownUnit {
   std::string name;
   double size = 1;
@@ -54,7 +54,7 @@ struct ShownUnit {
   }
 };
 
-// One measure has the same unit for all commands, which suits the least of its means.
+// A quantity has the same unit for all commands, chosen to suit its smallest mean.
 ShownUnit shown_unit(const Standings& standings, const Measure& measure) {
   std::optional<double> least;
   for (const Standing& standing : standings.all)
@@ -73,7 +73,7 @@ ShownUnit shown_unit(const Standings& standings, const Measure& measure) {
   return unit;
 }
 
-// Enough to tell the ends of the interval from 0, and from the threshold.
+// Enough decimals to distinguish the ends of the interval from 0 and from the threshold.
 int decimals_for(const RelativeChange& change, std::optional<double> threshold) {
   constexpr int kMostDecimals = 6;
   int decimals = 1;
@@ -90,7 +90,7 @@ std::string signed_percent(double percent, int decimals) {
   return percent == 0 ? digits : (percent > 0 ? "+" : "-") + digits;
 }
 
-// The change, and its interval.
+// Formats the change and its confidence interval.
 std::array<std::string, 2> change_texts(const Standings& standings, const MeasureStanding& line) {
   const RelativeChange& change = *line.change;
   if (std::isinf(change.percent)) return {"from 0", ""};
@@ -147,7 +147,7 @@ std::string ruling_sentence(const Standings& standings, const Standing& standing
                             const MeasureStanding& line, Quoting quote) {
   const std::string subject =
       fmt::format("{} of {}", quote(line.measure->label()), quote(standing.contender->command));
-  if (!line.change) return fmt::format("{} cannot be judged: {}", subject, line.obstacle);
+  if (!line.change) return fmt::format("{} cannot be evaluated: {}", subject, line.obstacle);
   const auto [percent, interval] = change_texts(standings, line);
   const std::string change =
       interval.empty() ? "rose from 0" : fmt::format("changed by {} ({})", percent, interval);
@@ -156,7 +156,7 @@ std::string ruling_sentence(const Standings& standings, const Standing& standing
 }
 
 void add_gate_notes(const Standings& standings, Quoting quote, Texts& notes) {
-  constexpr std::array kOutcomes{"passed", "cannot be judged", "failed"};
+  constexpr std::array kOutcomes{"passed", "cannot be evaluated", "failed"};
   notes.push_back(fmt::format("The gate of {:g}% {}.", *standings.fail_above,
                               kOutcomes.at(static_cast<std::size_t>(*standings.ruling))));
   for (const Standing& standing : standings.all)
@@ -225,7 +225,7 @@ void write_contest_table(const Standings& standings, const Sink& sink) {
   Texts header = contest_header(standings);
   for (std::string& title : header)
     std::transform(title.begin(), title.end(), title.begin(), ::toupper);
-  // All commands share one grid, so that their columns line up. Each line has its own lead.
+  // All commands share one grid, so that their columns line up. Each line has its own prefix.
   std::vector<GridLine> lines;
   Texts leads;
   for (std::size_t index = 0; index < standings.all.size(); ++index) {

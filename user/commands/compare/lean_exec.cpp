@@ -30,7 +30,7 @@ struct Stretch {
   bool holds(std::uintptr_t address) const { return begin <= address && address < end; }
 };
 
-// It ends with an empty one.
+// The list ends with an empty range.
 using Stretches = std::array<Stretch, 512>;
 
 template <class Pointer>
@@ -49,21 +49,22 @@ std::vector<std::string> environment_with(const std::vector<std::string>& assign
   return entries;
 }
 
-// The C library's own, and not a stub that goes through perftally's tables.
+// Returns the address of syscall() in the C library. A PLT stub would read perftally's GOT, which
+// the child discards.
 SystemCall find_system_call() {
   void* found = dlsym(RTLD_NEXT, "syscall");
   return found != nullptr ? reinterpret_cast<SystemCall>(found) : syscall;
 }
 
-// The pages around errno and the thread's descriptor, which the kernel writes to as well.
+// The pages around errno and the thread control block, which the kernel also writes to.
 Stretch thread_block() {
   const auto page = static_cast<std::uintptr_t>(getpagesize());
   const auto [first, last] = std::minmax({address_of(&errno), std::uintptr_t{pthread_self()}});
   return {first / page * page, (last / page + 2) * page};
 }
 
-// All but what `call` needs: the stack, the thread's block and the data of the C library. Code and
-// constants come back from their files.
+// Lists all memory except what `call` needs: the stack, the thread control block and the C
+// library's data. Discarded code and constants are read again from their files.
 void list_spare_memory(SystemCall call, Stretches& spare) {
   struct Area {
     Stretch stretch;
@@ -97,7 +98,7 @@ void list_spare_memory(SystemCall call, Stretches& spare) {
 
 }  // namespace
 
-// The lists and their strings follow it.
+// The argument and environment arrays, and then their strings, follow this in the mapping.
 struct LeanExec::Shared {
   SystemCall call = nullptr;
   char* path = nullptr;
@@ -155,7 +156,7 @@ void LeanExec::exec() const noexcept {
   try {
     list_spare_memory(call, spare);
   } catch (const std::exception&) {
-    // Nothing is given up then, and own_peak() allows for that.
+    // No memory is discarded then, which own_peak() detects.
     spare.front() = {};
   }
   const int marks = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
@@ -191,7 +192,7 @@ CpuTimes LeanExec::own_times(const rusage& usage) const {
 }
 
 std::optional<std::uint64_t> LeanExec::own_peak(long maxrss_kib) const {
-  // The kernel adds up resident pages in batches, and one may have been due.
+  // The kernel updates its RSS counter in batches, and one batch may have been pending.
   constexpr long kBatchKib = 128;
   if (maxrss_kib <= shared_->before.ru_maxrss + kBatchKib) return std::nullopt;
   return static_cast<std::uint64_t>(maxrss_kib) * 1024;

@@ -1,7 +1,9 @@
-// An exec after which the kernel's figure of peak memory is the program's own.
+// An exec after which ru_maxrss is the new program's own peak memory. The runner of `compare`
+// starts every measured command with it.
 //
-// ru_maxrss outlives an exec, so it is never less than what the forked copy of perftally held,
-// which is more than many programs need. The child therefore gives up its memory first.
+// The kernel carries ru_maxrss across an exec, so it would never be less than the RSS of the forked
+// copy of perftally, which is more than many programs need. The child therefore discards its pages
+// and resets the peak first.
 #pragma once
 
 #include <cstdint>
@@ -15,32 +17,32 @@ namespace perftally {
 
 class LeanExec {
  public:
-  // Make it before the fork. The program also gets perftally's environment, with the `assignments`
-  // (NAME=VALUE) on top.
+  // Construct this before the fork. The program gets perftally's environment, with `assignments`
+  // (NAME=VALUE) added.
   LeanExec(const std::string& path, const std::vector<std::string>& words,
            const std::vector<std::string>& assignments);
   LeanExec(const LeanExec&) = delete;
   LeanExec& operator=(const LeanExec&) = delete;
   ~LeanExec();
 
-  // In the child. It exits if the exec fails.
+  // Call this in the child, which exits if the exec fails.
   [[noreturn]] void exec() const noexcept;
 
-  // These hold in the parent, once the child has ended.
+  // The parent may call the functions below once the child has ended.
 
   // The errno of an exec that failed, or 0.
   int error() const;
-  // Just before the exec, on the clock of now_ns().
+  // The time just before the exec, on the clock of now_ns().
   std::uint64_t began_ns() const;
-  // From the child's usage, without what it used before the exec.
+  // The child's CPU times, less what it used before the exec.
   CpuTimes own_times(const rusage& usage) const;
-  // In bytes, from the child's ru_maxrss. Empty if that may be the memory of before the exec.
+  // Converts the child's ru_maxrss to bytes. Empty if the peak may date from before the exec.
   std::optional<std::uint64_t> own_peak(long maxrss_kib) const;
 
  private:
   struct Shared;
 
-  // Shared with the child, so it keeps its contents when that drops all its pages.
+  // A MAP_SHARED mapping, which keeps its contents when the child discards its pages.
   Shared* shared_ = nullptr;
   std::size_t size_ = 0;
 };

@@ -27,16 +27,18 @@ void add_run_options(Parser& parser, CompareOptions& options) {
                   kRunsAtLooks.front(), kRunsAtLooks.back()),
       [&](const std::string& text) { options.runs = parse_number("-r", text, 1, kMostRuns); });
   parser.option(
-      "-w,--warmup", "N", fmt::format("Runs of each before those (default {})", options.warmups),
+      "-w,--warmup", "N",
+      fmt::format("Unmeasured runs of each command first (default {})", options.warmups),
       [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMostRuns); });
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { options.events.push_back(text); });
   parser.option("--prepare", "COMMAND",
-                "Runs uncounted before each run; give one, or one per command",
+                "Run this, unmeasured, before each run; give one, or one per command",
                 [&](const std::string& text) { options.preparations.push_back(text); });
-  parser.option("--shell", "PROGRAM", "Runs every command (default: /bin/sh, only where needed)",
+  parser.option("--shell", "PROGRAM",
+                "The shell for every command (default: /bin/sh, only where needed)",
                 [&](const std::string& text) { options.shell = trim(text); });
-  parser.flag("--ignore-failure", "Go on when a command exits with 1 to 125",
+  parser.flag("--ignore-failure", "Continue when a command exits with 1 to 125",
               [&] { options.ignore_failure = true; });
   parser.flag("--show-output", "Pass what the commands print to standard error",
               [&] { options.show_output = true; });
@@ -48,11 +50,12 @@ void add_gate_options(Parser& parser, CompareOptions& options) {
                 [&](const std::string& text) { options.baseline = text; });
   parser.allow_once("compare with one baseline at a time");
   parser.option("--fail-above", "PERCENT",
-                "Exit 1 if the rise is above this, 125 if that is unsure",
+                "Exit 1 if the rise is above this, 125 if that is undecided",
                 [&](const std::string& text) {
                   options.fail_above = parse_percentage("--fail-above", text);
                 });
-  parser.option("--gate", "MEASURES", "What that holds for (default: the -e events, or wall-time)",
+  parser.option("--gate", "MEASURES",
+                "What --fail-above checks (default: the -e events, or wall-time)",
                 [&](const std::string& text) { options.gated.emplace_back(trim(text)); });
   parser.flag("--allow-undecided", "Exit 0 if noise leaves the gate undecided",
               [&] { options.allow_undecided = true; });
@@ -78,14 +81,14 @@ void check_compare_options(const CompareOptions& options) {
   if (options.allow_undecided && !options.fail_above)
     throw Error("--allow-undecided needs a threshold", "add --fail-above 5%");
   if (options.fail_above && commands == 1 && !options.baseline)
-    throw Error("--fail-above has nothing to hold the command against",
+    throw Error("--fail-above has nothing to compare the command with",
                 "add a second command, or --baseline FILE");
   if (options.fail_above && options.runs == 1U)
     throw Error("--fail-above needs a confidence interval, which one run does not give",
                 "raise -r");
 }
 
-// A line from a file may end in CRLF. A blank after a backslash belongs to its word.
+// Trims blanks, including the CR of a line from a file. An escaped final blank is kept.
 std::string tidy_line(std::string_view line) {
   const std::string_view inner = trim(line);
   const std::size_t end = line.find(inner) + inner.size();

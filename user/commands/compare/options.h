@@ -14,21 +14,21 @@ enum class CompareFormat { kTable, kJson, kMarkdown };
 
 struct CompareOptions {
   std::vector<std::string> commands;
-  // Unless it is given, a gate gets more runs than the default while it is undecided.
+  // Without -r, more runs than the default are added while the gate is undecided.
   std::optional<std::size_t> runs;
   std::size_t warmups = 1;
-  // Lists in perf's syntax. None stands for the default events.
+  // Event lists in perf's syntax. If there are none, the default events are counted.
   std::vector<std::string> events;
-  // None, one for all commands, or one for each.
+  // The --prepare commands: none, one for all commands, or one for each.
   std::vector<std::string> preparations;
-  // Runs every command, if it is set.
+  // If set, this shell runs every command.
   std::optional<std::string> shell;
   bool ignore_failure = false;
   bool show_output = false;
 
   std::optional<std::string> baseline;
   std::optional<double> fail_above;
-  // The measures that `fail_above` holds for, if they are named.
+  // The quantities that --gate names, to which `fail_above` applies.
   std::vector<std::string> gated;
   bool allow_undecided = false;
 

@@ -1,4 +1,4 @@
-// The formats of `compare`, and the reader of its JSON.
+// Writes the result of `compare` as a table, Markdown or JSON, and reads the JSON as a baseline.
 #pragma once
 
 #include "commands/compare/contest.h"
@@ -10,13 +10,13 @@ void write_contest_table(const Standings& standings, const Sink& sink);
 void write_contest_markdown(const Standings& standings, const Sink& sink);
 void write_contest_json(const Standings& standings, const Sink& sink);
 
-// `name` is the file's, for errors.
+// `name` is the file's name, for error messages.
 Contest read_contest_json(std::string_view text, const std::string& name);
 
 // "higher", "lower" or "within noise".
 std::string_view direction_of(const RelativeChange& change);
 
-// A sentence for each measure that has that ruling.
+// Returns a sentence for each quantity that has the given result.
 std::vector<std::string> explain_rulings(const Standings& standings, Ruling ruling);
 
 }  // namespace perftally

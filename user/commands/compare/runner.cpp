@@ -30,7 +30,8 @@ struct Invocation {
   std::string shell;
 };
 
-// A name that is no file on PATH may be a builtin or a keyword, and else the shell says so.
+// Decides whether a line runs directly or through a shell. A name that is not on PATH may be a
+// builtin or a keyword, so it goes to the shell, which reports it if it is neither.
 Invocation invocation_of(const std::string& line, const std::optional<std::string>& shell) {
   const auto path_of = [](const std::string& name) {
     return name.find('/') != std::string::npos ? std::optional(name) : find_program(name);
@@ -55,7 +56,7 @@ Messages said_once(const Messages& messages, std::set<std::string>& said) {
   return {.warn = once(messages.warn), .explain = once(messages.explain)};
 }
 
-// The last whole lines.
+// Returns the last whole lines of a command's standard error.
 std::string tail_of(const ScratchFile& file) {
   constexpr off_t kMostBytes = 8192;
   const off_t size = lseek(file.fd(), 0, SEEK_END);
@@ -65,7 +66,7 @@ std::string tail_of(const ScratchFile& file) {
   text.erase(text.find_last_not_of(kBlanks) + 1);
   if (skipped > 0) text = "...\n" + text.substr(text.find('\n') + 1);
 
-  // An error's message ends at a NUL, and shows other controls as escapes.
+  // A NUL would end the error's message. Other control characters are escaped when it is printed.
   std::string shown;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text.compare(at, 2, "\r\n") == 0) continue;
@@ -86,7 +87,7 @@ CommandFailure failure_of(const std::string& subject, int status, int signal,
   return {Error(message, hint), status};
 }
 
-// `compare sleep 1` is two commands.
+// Returns a hint if the user seems to have left out quotes: `compare sleep 1` is two commands.
 std::string quoting_hint(const std::vector<std::string>& commands) {
   const bool has_stray_word =
       std::any_of(commands.begin() + 1, commands.end(), [](const auto& line) {
@@ -118,7 +119,7 @@ CompareRunner::CompareRunner(const CompareOptions& options, const Launcher& laun
     request_.optional_events = {kUsualEvents};
     try_events();
   } catch (const Error& error) {
-    // Many containers, in which gates often run, allow no counter at all.
+    // Gates often run in containers, many of which allow no perf event at all.
     request_.optional_events = {"user_time,system_time"};
     try_events();
     messages_.warn("comparing without counters: " + error.with_hint());
@@ -174,7 +175,7 @@ int CompareRunner::run(std::size_t index, Contender& contender) {
 }
 
 int CompareRunner::measure_once(Contender& contender) {
-  // For each run, as its preparation may have made the program.
+  // The program is looked up for each run, because --prepare may have built it.
   const Invocation invocation = invocation_of(contender.command, options_.shell);
   const std::optional<ScratchFile> errors = make_error_file();
   const LeanExec lean(invocation.path, invocation.command.words, invocation.command.assignments);
@@ -198,8 +199,7 @@ int CompareRunner::measure_once(Contender& contender) {
   const Command& command = run.job()->command();
   if (status != 0 && (!options_.ignore_failure || status > kLastOwnStatus)) {
     std::string hint = quoting_hint(options_.commands);
-    if (hint.empty() && status <= kLastOwnStatus)
-      hint = "--ignore-failure measures it all the same";
+    if (hint.empty() && status <= kLastOwnStatus) hint = "--ignore-failure measures it anyway";
     throw failure_of(fmt::format("'{}'", contender.command), status, command.fatal_signal(), errors,
                      hint);
   }
@@ -215,7 +215,7 @@ int CompareRunner::measure_once(Contender& contender) {
 
 void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
                                Contender& contender) const {
-  // The session's own times have the launch in them.
+  // The session's own times include the launch, so these replace them.
   const std::map<std::string, std::uint64_t> times{
       {"duration_time", wall_ns}, {"user_time", used.user_ns}, {"system_time", used.system_ns}};
   contender.measures[kWallTimeAt].values.emplace_back(static_cast<double>(wall_ns));
@@ -245,10 +245,10 @@ void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, Contender& cont
     values.emplace_back(static_cast<double>(*bytes));
     return;
   }
-  // The runs that remain would be the largest ones.
+  // Drop every run's value, since the remaining ones would be biased towards the largest.
   values.assign(values.size() + 1, std::nullopt);
   messages_.warn(fmt::format(
-      "the peak memory of '{}' is not counted: it is too small to tell from what starting it takes",
+      "the peak memory of '{}' is not counted: it is no larger than the cost of starting it",
       contender.command));
 }
 

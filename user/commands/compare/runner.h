@@ -13,7 +13,7 @@
 
 namespace perftally {
 
-// The places of a live command's measures.
+// Indexes into the quantities of a command that this process runs. A baseline's may differ.
 inline constexpr std::size_t kWallTimeAt = 0;
 inline constexpr std::size_t kPeakMemoryAt = 1;
 inline constexpr std::size_t kFirstEventAt = 2;
@@ -31,16 +31,17 @@ class CommandFailure : public Error {
 
 class CompareRunner {
  public:
-  // Tries the events, and runs nothing.
+  // Checks that the events can be opened, but runs no command.
   CompareRunner(const CompareOptions& options, const Launcher& launcher);
   CompareRunner(const CompareRunner&) = delete;
   CompareRunner& operator=(const CompareRunner&) = delete;
 
-  // They have no values.
+  // The quantities that each run measures, without values.
   const std::vector<Measure>& measures() const { return measures_; }
 
-  // Prepares and runs the command at `index`, and adds the values to those of `contender`, which
-  // began with measures(). Adds none, and returns the signal, if one came. Otherwise 0.
+  // Prepares and runs the command at `index`, and appends its values to `measured`, whose
+  // quantities started as a copy of quantities(). Returns 0, or the signal that interrupted the
+  // run, in which case nothing is appended.
   [[nodiscard]] int run(std::size_t index, Contender& contender);
 
  private:
@@ -55,14 +56,14 @@ class CompareRunner {
 
   const CompareOptions& options_;
   const Launcher& launcher_;
-  // Every run would say the same.
+  // Every run gives the same warnings, so each is printed only once.
   std::set<std::string> said_;
   Messages messages_;
   Caveats caveats_;
   Fd nothing_;
   Request request_;
   std::vector<Measure> measures_;
-  // For each measure of an event, the index of that among a run's events.
+  // For each quantity that is an event, that event's index in a run's report.
   std::vector<std::size_t> events_;
 };
 

@@ -1,4 +1,5 @@
-// Recognises a line that a shell would only split into words, so that it can run without one.
+// Recognises a command line that a shell would only split into words. `compare` runs such a line
+// directly, so that a shell's work is not in the counts.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,7 @@ struct SimpleCommand {
   std::vector<std::string> words;
 };
 
-// Takes blanks, quotes and backslashes as POSIX's sh does. Empty if the line has any other syntax.
+// Treats blanks, quotes and backslashes as POSIX sh does. Empty if the line has any other syntax.
 std::optional<SimpleCommand> parse_simple_command(std::string_view line);
 
 }  // namespace perftally

@@ -17,7 +17,8 @@ double size_of(Values values) {
   return static_cast<double>(values.size());
 }
 
-// Taken about the first value, so that equal values have exactly that mean, and no variance.
+// Sums the differences from the first value, so that equal values give exactly that mean and no
+// variance.
 double mean_of(Values values) {
   double sum = 0;
   for (const double value : values) sum += value - values.front();
@@ -44,10 +45,10 @@ double quantile_of(Values sorted, double share) {
   return below + (above - below) * (place - std::floor(place));
 }
 
-// The uncertainty of "the mean after, less `ratio` times the mean before".
+// The uncertainty of the residual: the mean after, minus `ratio` times the mean before.
 struct Residual {
   double variance = 0;
-  // With the mean before.
+  // The residual's covariance with the mean before.
   double covariance = 0;
   double freedom = 0;
   double share_of_before = 0;
@@ -99,7 +100,7 @@ SampleSummary summarize_sample(std::span<const double> values) {
                         .max = sorted.back()};
   if (values.size() > 1) summary.deviation = std::sqrt(covariance(values, values));
 
-  // The fences of a counter that hardly varies would leave out each value that is off by one.
+  // For a count that hardly varies, the plain fences would flag every value that is off by one.
   const bool are_whole = std::all_of(values.begin(), values.end(),
                                      [](double value) { return value == std::floor(value); });
   const double near = std::max(summary.median / 100, are_whole ? 1.0 : 0.0);
@@ -121,8 +122,8 @@ std::optional<RelativeChange> relative_change(std::span<const double> before,
   const double ratio = mean_of(after) / base;
   const Residual rest = pairing == Pairing::kPaired ? paired_residual(before, after, ratio)
                                                     : independent_residual(before, after, ratio);
-  // The interval holds `ratio + u` where a u^2 + 2 b u - c <= 0. Written about the estimate like
-  // this, and not about 0, the terms do not cancel when the noise is small.
+  // The interval contains `ratio + u` where a u^2 + 2 b u - c <= 0. Expanding around the estimate,
+  // and not around 0, avoids cancellation when the noise is small.
   const double t2 = squared_t(rest.freedom, confidence);
   const double a = base * base - t2 * variance_of_mean(before);
   const double b = t2 * rest.covariance;
@@ -132,7 +133,8 @@ std::optional<RelativeChange> relative_change(std::span<const double> before,
   const double percent = std::max(100 * (mean_of(after) - base) / base, -100.0);
   RelativeChange change{percent, -100, kUnbounded, rest.share_of_before};
   if (a > 0) change.high = percent + 100 * std::max(root - b, 0.0) / a;
-  // With a <= 0 the mean before may be 0. Negative ratios then fit too, but cannot be.
+  // With a <= 0 the mean before may be 0. Negative ratios then solve the inequality too, but counts
+  // cannot have them.
   if (!may_be_zero(after, t2))
     change.low = std::max(percent - (root > b ? 100 * c / (root - b) : 0), -100.0);
   return change;

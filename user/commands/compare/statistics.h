@@ -1,4 +1,5 @@
-// What repeated measurements say of one quantity, and of the ratio of two.
+// The statistics of `compare`: a summary of one quantity's runs, and a confidence interval for the
+// ratio of two means.
 #pragma once
 
 #include <cstddef>
@@ -17,30 +18,33 @@ struct SampleSummary {
   double min = 0;
   double median = 0;
   double max = 0;
-  // Values beyond Tukey's fences that are also more than 1%, and one count, from the median.
+  // The number of values that lie beyond Tukey's fences, and that also differ from the median by
+  // more than 1% and by more than one count.
   std::size_t outliers = 0;
 };
 
-// Needs a value.
+// `values` must not be empty.
 SampleSummary summarize_sample(std::span<const double> values);
 
-// How far one mean lies above another, in percent of that other. Each figure is infinite where it
-// has no bound, as that other may be 0. None is NaN, or below -100.
+// The change from the mean before to the mean after, in percent of the mean before. That mean may
+// be 0, so a field may be infinite. No field is NaN or below -100.
 struct RelativeChange {
   double percent = 0;
   // The confidence interval.
   double low = 0;
   double high = 0;
-  // For independent values: the part of the uncertainty, as a variance, that those before cause.
+  // For independent values, the share of the variance that comes from the values before.
   double share_of_before = 0;
 
   bool is_noise() const { return low <= 0 && high >= 0; }
 };
 
-// Paired values have the same index, and were taken together: what disturbed both then cancels.
+// Paired values have the same index and come from the same round, so noise that affected both
+// cancels out.
 enum class Pairing { kPaired, kIndependent };
 
-// By Fieller's theorem, with Student's t. No value may be negative. Empty unless each side has two.
+// Computes the interval by Fieller's theorem, with Student's t. No value may be negative. The
+// result is empty unless each side has at least two values.
 std::optional<RelativeChange> relative_change(std::span<const double> before,
                                               std::span<const double> after, Pairing pairing,
                                               double confidence = kConfidence);

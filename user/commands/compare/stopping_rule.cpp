@@ -18,7 +18,7 @@ bool is_undecided(const MeasureStanding& line) {
 }
 
 bool is_limited_by_baseline(const Standings& standings, const MeasureStanding& line) {
-  // No number of runs would then take more than a twentieth off the interval.
+  // Above this share, no number of runs would narrow the interval by more than 5%.
   constexpr double kMinShare = 0.9;
   return standings.baseline != nullptr && line.change && line.change->share_of_before >= kMinShare;
 }

@@ -1,4 +1,4 @@
-// Decides how many runs a gate of `compare` gets, when the user has not fixed their number.
+// Decides how many runs `compare --fail-above` makes when the user has not fixed that with -r.
 #pragma once
 
 #include <array>
@@ -8,18 +8,20 @@
 
 namespace perftally {
 
-// The gate is judged only after these numbers of runs. Each look has an equal part of the chance of
-// an error, so stopping at the first that decides cannot raise that.
+// The gate is evaluated only after these numbers of runs. Sequential testing calls each evaluation
+// a "look". The looks share the allowed error rate equally, so stopping at the first that decides
+// the gate cannot raise that rate.
 inline constexpr std::array<std::size_t, 6> kRunsAtLooks{10, 20, 40, 80, 160, 320};
 
-// Whether the measure's interval holds the threshold.
+// Whether the quantity's confidence interval contains the threshold.
 bool is_undecided(const MeasureStanding& line);
-// Whether nearly all of its width comes from a baseline, so that more runs would hardly narrow it.
+// Whether nearly all of that interval's width comes from the baseline, so that more runs would
+// hardly narrow it.
 bool is_limited_by_baseline(const Standings& standings, const MeasureStanding& line);
 
-// Has `add_rounds` add to `contest`, which has the runs of the first look, for as long as more runs
-// may decide the gate. That returns false if it stopped early, and then is not called again.
-// The threshold's `looks` must be the number of kRunsAtLooks.
+// Calls `add_rounds` to add runs to `benchmark` for as long as more runs could decide the gate.
+// `benchmark` must already have the runs of the first look, and the threshold's `looks` must be the
+// size of kRunsAtLooks. `add_rounds` returns false if it stopped early, which ends the loop.
 void run_until_decided(const Contest& contest, const std::optional<Baseline>& baseline,
                        const Threshold& threshold,
                        const std::function<bool(std::size_t rounds)>& add_rounds);

@@ -1,4 +1,5 @@
-// Which of the machine's CPUs serve counts, and why it leaves the others out.
+// Which of the machine's CPUs `serve` counts, and why it leaves the others out. This appears in its
+// log, its metrics and its profiles.
 #pragma once
 
 #include <string>
@@ -14,11 +15,12 @@ struct CpuCoverage {
   CpuList isolated;
   // -C does not name them.
   CpuList not_selected;
-  // Or back online, but their counters could not be opened.
+  // This includes CPUs that are back online but whose counters could not be opened.
   CpuList offline;
 };
 
-// As of now, for a planned target. `missing` are the CPUs that its session has lost.
+// Reads the current state of the CPUs for a planned target. `missing` lists the CPUs on which its
+// session has no counters.
 CpuCoverage read_cpu_coverage(const Target& target, const std::string& sysfs,
                               const CpuList& missing = {});
 

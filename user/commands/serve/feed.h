@@ -1,4 +1,5 @@
-// Reconciled intervals without end, from a session that is replaced when it can go no further.
+// An endless stream of reconciled intervals for the Exporter. It replaces its session after a
+// failure, and before the session's 64-bit totals overflow.
 #pragma once
 
 #include <functional>
@@ -11,13 +12,13 @@
 
 namespace perftally {
 
-// What a feed needs of a session that has started.
+// What the stream needs of a started session. Tests substitute scripted counters.
 class Counters {
  public:
   virtual ~Counters() = default;
   virtual const RunInfo& info() const = 0;
-  // It may be compared only with the one before it. The rows in `kept`, which is sorted, keep their
-  // room even while they are idle.
+  // A snapshot may be subtracted only from the next one. The rows in `kept`, which is sorted, stay
+  // in the ledger even while they are idle.
   virtual Snapshot snapshot(std::span<const RowId> kept) = 0;
   virtual MapUse map_use() = 0;
   virtual CpuCoverage cpu_coverage() = 0;
@@ -25,7 +26,7 @@ class Counters {
 
 using OpenCounters = std::function<std::unique_ptr<Counters>()>;
 
-// See Ledger::limit_rows().
+// Returns a function that opens and starts a session. See Ledger::limit_rows() for `max_rows`.
 OpenCounters session_opener(Request request, std::size_t max_rows, Messages messages);
 
 class Feed {
@@ -36,11 +37,11 @@ class Feed {
   const RunInfo& info() const { return info_; }
   MapUse map_use() const { return counters_ ? counters_->map_use() : MapUse(); }
   CpuCoverage cpu_coverage() const { return counters_ ? counters_->cpu_coverage() : CpuCoverage(); }
-  // How often it has opened its counters again. Each time, some counts were missed.
+  // How often the counters were reopened. Each time, some counts were missed.
   std::uint64_t restarts() const { return restarts_; }
 
-  // What happened since the last call. After one that throws, the next opens the counters again.
-  // See Counters::snapshot() for `kept`.
+  // Returns the interval since the last call. After a call that throws, the next one reopens the
+  // counters. See Counters::snapshot() for `kept`.
   Report next(std::span<const RowId> kept);
 
  private:

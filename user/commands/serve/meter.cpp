@@ -127,8 +127,9 @@ void Meter::tell_of(const Report& interval) {
         table_.limits().max_series));
   for (const EventResult& event : interval.events) {
     if (event.status == Status::kNotCounted && event.total.enabled_ns > kNsPerSecond)
-      messages_.warn(event.info.name +
-                     " got no counter, as others held the PMU; use smaller groups or fewer events");
+      messages_.warn(
+          event.info.name +
+          " was never scheduled, as the PMU was busy; use smaller groups or fewer events");
     if (event.unweighed)
       messages_.warn("the samples of " + event.info.name +
                      " carry no weights; those of -e mem-loads do");

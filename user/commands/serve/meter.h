@@ -1,4 +1,5 @@
-// Keeps the series up to date, on a thread of its own, and answers scrapes with them.
+// Answers /metrics. A thread of its own reads the counters, adds them to the series table, and
+// formats one response for all scrapes that are waiting.
 #pragma once
 
 #include <condition_variable>
@@ -16,16 +17,16 @@ class Meter {
  public:
   struct Options {
     SeriesTable::Limits limits;
-    // Without a scrape for so long, it reads the feeds all the same, since only that empties them.
-    // Feeds that have failed are tried no more often than this.
+    // The streams are read this often even without a scrape, because only a reading frees their
+    // idle rows. A stream that has failed is retried at the same rate.
     std::chrono::milliseconds tick{20'000};
     // A reading that takes longer counts as a failure.
     std::chrono::milliseconds patience{60'000};
-    // Adds to each scrape, on the meter's thread.
+    // Appends more metrics to each scrape. It runs on the exporter's thread.
     std::function<void(Exposition&)> write_more = [](Exposition&) {};
   };
 
-  // The feeds have the same keys. Throws if none of their events can be counted.
+  // All streams must have the same keys. Throws if none of their events can be counted.
   Meter(std::vector<Feed> feeds, Options options, Messages messages);
   Meter(const Meter&) = delete;
   Meter& operator=(const Meter&) = delete;
@@ -65,7 +66,7 @@ class Meter {
   std::thread thread_;
 };
 
-// What went wrong and its remedy, on one line.
+// Formats an error and its hint on one line.
 std::string describe_failure(const std::exception& error);
 
 }  // namespace perftally

@@ -15,7 +15,8 @@
 namespace perftally {
 namespace {
 
-// Continuous profilers ask for at least so much, and again within so long.
+// A continuous profiler asks for profiles of at least this length, and for the next one within this
+// time.
 constexpr std::chrono::seconds kSteadyPace{5};
 
 HttpResponse too_many_profiles(std::size_t limit) {
@@ -32,9 +33,9 @@ HttpResponse profile_response(std::shared_ptr<const std::string> body) {
           .headers = {{"Content-Disposition", R"(attachment; filename="profile.pb.gz")"}}};
 }
 
-// Throws if the query is faulty, or asks for too much.
+// Throws if `seconds` is invalid or above the limit.
 std::chrono::seconds length_asked(std::string_view query, std::uint64_t most) {
-  // As in Go's own servers.
+  // The default of Go's net/http/pprof.
   constexpr std::uint64_t kUsualSeconds = 30;
   std::optional<std::uint64_t> seconds = std::min(kUsualSeconds, most);
   for (const std::string_view term : split(query, "&"))
@@ -106,7 +107,8 @@ Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
       }
       sampler.reset();
       release_free_memory();
-      // First, so that a client may ask for the next as soon as it has this one.
+      // Before responding, so that a client may ask for the next profile as soon as it has this
+      // one.
       --running_;
       respond(std::move(response));
       if (leaves_spare) keep_for_a_while(job);
@@ -173,14 +175,14 @@ std::vector<std::string> naming_gaps() {
   std::vector<std::string> gaps;
   if (!Kallsyms(open_regular("/proc/kallsyms")).has_addresses())
     gaps.emplace_back(
-        "profiles cannot name the kernel's functions; that takes CAP_SYSLOG, and "
+        "profiles cannot symbolize the kernel's functions; that needs CAP_SYSLOG, and "
         "kernel.kptr_restrict below 2");
   const bool reads_any_file = has_capability(Capability{CAP_DAC_READ_SEARCH}) ||
                               has_capability(Capability{CAP_DAC_OVERRIDE});
   if (!has_capability(Capability{CAP_SYS_PTRACE}) || !reads_any_file)
     gaps.emplace_back(
-        "profiles cannot name all functions of containers and of other users' processes; that "
-        "takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+        "profiles cannot fully symbolize containers and other users' processes; that "
+        "needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
   return gaps;
 }
 

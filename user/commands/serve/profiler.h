@@ -1,4 +1,5 @@
-// Takes the profiles that clients ask for, each with a session and a thread of its own.
+// Answers /debug/pprof/profile. Each profile has a thread and a session of its own, and all share
+// one copy of the kernel's symbols.
 #pragma once
 
 #include <atomic>
@@ -25,14 +26,14 @@ class Profiler {
   Profiler(Request request, ProfileLimits limits, Messages messages);
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
-  // Ends those that run.
+  // Cancels the profiles that are running.
   ~Profiler();
 
   bool is_turned_off() const { return limits_.at_once == 0; }
-  // An HttpHandler.
+  // Has the contract of an HttpHandler.
   Abandon handle(const HttpRequest& request, Respond respond);
 
-  // Any thread may ask for these two.
+  // Any thread may call these two.
   std::size_t running() const { return running_; }
   std::uint64_t finished() const { return finished_; }
 
@@ -40,7 +41,7 @@ class Profiler {
   class Job {
    public:
     void abandon();
-    // Returns false if it is abandoned first.
+    // Returns false if the job is cancelled before the time has passed.
     bool wait(std::chrono::seconds time);
 
     std::thread thread;
@@ -53,7 +54,7 @@ class Profiler {
   };
 
   Abandon start(std::chrono::seconds length, Respond respond);
-  // Leaves its sampler running, in `kept`, if the next profile is likely to come soon.
+  // If the next profile is likely to come soon, this leaves its session running in `kept`.
   HttpResponse take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept);
   void keep_for_a_while(Job& job);
 
@@ -61,17 +62,19 @@ class Profiler {
   ProfileLimits limits_;
   Messages messages_;
   std::list<std::shared_ptr<Job>> jobs_;
-  // Guards the next three.
+  // Guards the next three members. The spare is a running session that the next profile can reuse,
+  // which saves loading the BPF programs again.
   std::mutex spare_mutex_;
   std::unique_ptr<Sampler> spare_;
-  // The job that ends it, unless another takes it first.
+  // The job that closes the spare session, unless another job takes it first.
   const Job* spare_owner_ = nullptr;
   std::chrono::steady_clock::time_point last_ended_;
   std::atomic<std::size_t> running_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
 };
 
-// What profiles will not be able to name with this process's rights, and the remedy.
+// Returns a warning, with its fix, for each kind of code that this process lacks the privileges to
+// symbolize.
 std::vector<std::string> naming_gaps();
 
 }  // namespace perftally

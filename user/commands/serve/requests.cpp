@@ -29,7 +29,7 @@ bool is_for_weights(const std::string& group, const Request& asked) {
   return false;
 }
 
-// Where rows take more than read(), `auto` would fall back to estimates from samples.
+// Where rows need more than read(), the `auto` engine could fall back to estimates from samples.
 Request with_exact_engine(Request request) {
   if (request.sampling || request.keys.need_task() || request.target.cgroups.any())
     request.engine = EngineKind::kPercpu;
@@ -49,7 +49,7 @@ Keys parse_series_keys(std::string_view text) {
                 "between");
   }
   if (keys.thread || keys.process)
-    throw Error("serve has no series by thread or process, as their ids come and go without end",
+    throw Error("serve has no series by thread or process, as their number has no bound",
                 "use --by comm or --by cgroup; `perftally top` shows threads and processes");
   if (keys.need_code())
     throw Error("serve has no series by function or binary",
@@ -69,7 +69,7 @@ std::vector<Request> counting_requests(const Request& asked) {
   counted.weights = false;
 
   for (const std::string& list : asked.events) {
-    // So that an error shows the list as it was typed.
+    // Resolve the whole list first, so that an error shows it as it was typed.
     resolve_events(list, asked.sysfs);
     for (const GroupSyntax& group : parse_events(list)) {
       const std::string text = text_of_group(group);
@@ -82,10 +82,10 @@ std::vector<Request> counting_requests(const Request& asked) {
     if (asked.weights) sampled.events = {std::string(kMemLoads)};
   }
   if (sampled.events.empty() && asked.weights)
-    throw Error("-W asks for weights, and none of these events has any",
+    throw Error("-W asks for weights, and none of these events has weights",
                 "add an event of a hardware PMU, such as -e mem-loads");
   if (sampled.events.empty() && asked.rate)
-    throw Error("-F and -c set how often weights are sampled, and no event is sampled for any",
+    throw Error("-F and -c set how often weights are sampled, but no event here has weights",
                 "add -e mem-loads; --profile-freq sets the rate of profiles");
 
   std::vector<Request> requests;
@@ -94,7 +94,7 @@ std::vector<Request> counting_requests(const Request& asked) {
   return requests;
 }
 
-// Rows by thread would grow with every thread that the machine starts meanwhile.
+// The rows are by name and cgroup, since rows by thread would grow with every new thread.
 Request profile_request(const Request& asked, std::uint64_t frequency) {
   constexpr std::uint32_t kProfileStacks = 65536;
   constexpr std::uint64_t kProfileNameBytes = 512 << 20;

@@ -1,4 +1,4 @@
-// Turns what `serve` is asked to count into the requests of its sessions.
+// Turns the options of `serve` into the Requests of its counting and profiling sessions.
 #pragma once
 
 #include <vector>
@@ -7,14 +7,15 @@
 
 namespace perftally {
 
-// As parse_keys(), but it throws for keys that make no sense as labels, and never suggests those.
+// Like parse_keys(), but rejects keys that cannot be Prometheus labels, and never suggests them.
 Keys parse_series_keys(std::string_view text);
 
-// One for the events that are only counted, and one for those that are sampled for their weights.
-// In a single session all would be sampled, and a clock would need a timer on every CPU.
+// Returns one request for the events that are only counted, and one for those that are sampled for
+// their weights. A single session would sample them all, and a clock event would then need a timer
+// on every CPU.
 std::vector<Request> counting_requests(const Request& asked);
 
-// Of the same target.
+// Returns the request for a CPU profile of the same target.
 Request profile_request(const Request& asked, std::uint64_t frequency);
 
 }  // namespace perftally

@@ -6,10 +6,10 @@
 namespace perftally {
 namespace {
 
-// Of names and cgroups in one profile.
+// The limit on the pairs of thread name and cgroup in one profile.
 constexpr std::size_t kMaxProfileRows = 16384;
 
-// The isolated CPUs may be others than at serve's start.
+// The set of isolated CPUs may have changed since `serve` started.
 Request with_coverage_as_subject(Request request) {
   request.subject = describe_coverage(read_cpu_coverage(planned_target(request), request.sysfs));
   return request;

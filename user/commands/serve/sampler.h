@@ -1,4 +1,4 @@
-// A session that samples stacks, and gives one profile after another.
+// A session that samples stacks. The Profiler can take several profiles in a row from one of them.
 #pragma once
 
 #include "session/session.h"
@@ -10,13 +10,14 @@ class Sampler {
   // Starts the first profile.
   Sampler(const Request& request, const Messages& messages);
 
-  // Starts the next one. What came since the last is dropped.
+  // Starts the next profile, and drops what was sampled since the last one.
   void begin_anew();
   Report take();
-  // The same, and the last.
+  // Like take_profile(), but also stops sampling.
   Report finish();
 
-  // What a session cannot follow, such as mappings on isolated CPUs, must not pile up for ever.
+  // Whether the session is due for replacement. Changes that it cannot observe, such as mmaps on
+  // isolated CPUs, must not accumulate for ever.
   bool is_old() const;
 
  private:

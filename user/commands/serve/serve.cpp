@@ -23,7 +23,7 @@ constexpr const char* kServeExamples =
     "  perftally serve --by die -e uncore_imc/cas_count_read/\n"
     "  perftally serve --config /etc/perftally/serve.conf";
 
-// Its default is what `value` holds now.
+// Adds a numeric option whose default is the current `value`.
 template <class Number>
 void add_limit(Parser& parser, const std::string& name, const std::string& value_name,
                const std::string& help, Number& value, std::uint64_t least, std::uint64_t most) {
@@ -33,7 +33,7 @@ void add_limit(Parser& parser, const std::string& name, const std::string& value
                 });
 }
 
-// Likewise for a time, in nanoseconds.
+// Adds a duration option whose default is the current `ns`.
 void add_time(Parser& parser, const std::string& name, const std::string& help, std::uint64_t& ns,
               std::uint64_t max_ns) {
   parser.option(name, "TIME",
@@ -47,12 +47,12 @@ void add_access_options(Parser& parser, AccessOptions& access,
                         std::optional<std::string>& token_file) {
   parser.section("Access (by default, only root and serve's user on this machine get profiles)");
   parser.option("--token-file", "FILE",
-                "A secret that gets others a profile, as a bearer token or a basic-auth password",
+                "A secret that other clients send for a profile, as a bearer token or password",
                 [&](const std::string& path) { token_file = path; });
   parser.allow_once("serve has one token");
-  parser.flag("--require-token", "Root and serve's user need it too, as behind a root-owned tunnel",
+  parser.flag("--require-token", "Require the token of root and serve's user too, as for a tunnel",
               [&] { access.requires_token = true; });
-  parser.option("--allow-host", "NAMES", "Host names to answer under on loopback, beside localhost",
+  parser.option("--allow-host", "NAMES", "Host names to accept on loopback, besides localhost",
                 [&](const std::string& text) {
                   for (const std::string_view name : split(text, ", "))
                     access.host_names.push_back(parse_host_name(name));
@@ -61,7 +61,7 @@ void add_access_options(Parser& parser, AccessOptions& access,
 
 void add_served_target(Parser& parser, Request& request) {
   parser.section("Target (by default every CPU that is not isolated)");
-  parser.flag("-a,--all-cpus", "That default", [] {});
+  parser.flag("-a,--all-cpus", "The same as the default", [] {});
   parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
                 [&](const std::string& text) { add_cpus(text, request.target.cpus); });
   add_cgroup_options(parser, request);
@@ -105,12 +105,13 @@ int run_serve(std::span<const std::string> arguments) {
                 [&](const std::string& text) { request.keys |= parse_series_keys(text); });
   add_limit(parser, "--max-series", "N", "Series of each metric; the last one sums the rest",
             options.series.max_series, 1, 1'000'000);
-  add_time(parser, "--retire-after", "When an idle series may give way to a new one",
+  add_time(parser, "--retire-after", "Idle time after which a new series may replace one",
            options.series.idle_ns, kMaxDurationNs);
   parser.section("Profiles");
   add_limit(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
             options.profiles.at_once, 0, 16);
-  add_time(parser, "--max-profile-seconds", "The longest", max_profile_ns, 3600 * kNsPerSecond);
+  add_time(parser, "--max-profile-seconds", "The longest profile", max_profile_ns,
+           3600 * kNsPerSecond);
   add_limit(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
             options.profile_frequency, 1, 10'000);
   if (!parser.parse(arguments)) return 0;
@@ -122,7 +123,7 @@ int run_serve(std::span<const std::string> arguments) {
   request.target.spares_isolated = true;
   require_cgroups(request.target.cgroups);
 
-  // Threads inherit all of this.
+  // These come before any thread starts, so that all inherit the signal mask and the affinity.
   const Launcher launcher;
   allocate_frugally();
   stay_off(planned_target(request).spared_cpus);

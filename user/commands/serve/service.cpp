@@ -35,7 +35,8 @@ constexpr const char* kIndexPage = R"(<!DOCTYPE html>
 </html>
 )";
 
-// The usual remedy would open whole CPUs to every user, and still not allow BPF.
+// Replaces the usual hint, a lower perf_event_paranoid, which would let every user count whole CPUs
+// and still would not allow BPF.
 Error with_remedy_for_service(const Error& error) {
   const std::optional<int> paranoid = perf_event_paranoid();
   if (error.hint().find("sysctl kernel.perf_event_paranoid") == std::string::npos) return error;
@@ -47,7 +48,8 @@ Error with_remedy_for_service(const Error& error) {
                            *paranoid));
 }
 
-// Each series keeps its row, and the rest is for newcomers between two readings.
+// Each series keeps its ledger row, so a flood of new names cannot displace it. The other rows are
+// for names that appear between two readings.
 std::size_t max_rows_for(const SeriesTable::Limits& limits) {
   return 4 * limits.max_series + 8192;
 }
@@ -63,7 +65,7 @@ std::vector<Feed> open_feeds(const ServiceOptions& options, const Messages& mess
   return feeds;
 }
 
-// A parameter that was ignored, such as ?pid=1, would pass for a filter that had been applied.
+// Rejects unknown parameters. If ?pid=1 were ignored, the client would take the result as filtered.
 std::optional<HttpResponse> check_query(const HttpRequest& request) {
   const bool is_profile = request.path == kProfilePath;
   bool has_seconds = false;
@@ -103,7 +105,7 @@ Service::Service(const ServiceOptions& options, Messages messages)
     told.warn(fmt::format(
         "whoever reaches {} can read the metrics{}; there is no TLS, so put a proxy or "
         "a firewall in front",
-        address().text(), options.access.token ? ", and the token travels in the clear" : ""));
+        address().text(), options.access.token ? ", and the token is sent unencrypted" : ""));
   if (options.profiles.at_once > 0) {
     keep_kernel_symbols();
     for (const std::string& gap : naming_gaps()) told.warn(gap);
@@ -113,7 +115,7 @@ Service::Service(const ServiceOptions& options, Messages messages)
 
 void Service::run(int stop_fd) {
   HttpLimits limits;
-  // The rest is for profiles, and for CPUs that come online.
+  // The other file descriptors are reserved for profiles, and for CPUs that come online.
   limits.connections = std::clamp<std::size_t>(free_descriptors() / 4, 2, limits.connections);
   http_.run(
       limits,
@@ -166,7 +168,7 @@ void Service::write_own_metrics(Exposition& out) const {
   constexpr auto kGauge = Exposition::Kind::kGauge;
   out.single("perftally_profiles_running", kGauge, "Profiles that are being taken.",
              profiler_.running());
-  out.single("perftally_profiles_total", kCounter, "Profiles that were taken to their end.",
+  out.single("perftally_profiles_total", kCounter, "Profiles that were completed.",
              profiler_.finished());
   out.single("perftally_http_connections", kGauge, "Open connections.", http_.connections());
   out.single("perftally_http_dropped_connections_total", kCounter,
@@ -187,7 +189,8 @@ void Service::write_own_metrics(Exposition& out) const {
   out.single("process_resident_memory_bytes", kGauge, "Resident memory.", use.resident_bytes);
   out.single("process_virtual_memory_bytes", kGauge, "Virtual memory.", use.virtual_bytes);
   out.single("process_open_fds", kGauge, "Open file descriptors.", use.descriptors);
-  out.single("process_max_fds", kGauge, "The limit on those.", use.descriptor_limit);
+  out.single("process_max_fds", kGauge, "The limit on open file descriptors.",
+             use.descriptor_limit);
   out.single("process_start_time_seconds", kGauge, "When serving began, since 1970.", started_ns_,
              1e-9);
 }

@@ -1,4 +1,5 @@
-// All of `serve` below the command line: the socket, the counting, and what each path answers.
+// Ties the parts of `serve` together: the socket, access control, the routes, and the exporter and
+// profiler behind them.
 #pragma once
 
 #include "commands/serve/http/access.h"
@@ -9,13 +10,13 @@
 namespace perftally {
 
 struct ServiceOptions {
-  // As the options give it. See counting_requests().
+  // The request as the options give it. counting_requests() splits it.
   Request request;
   ListenAddress address;
   AccessOptions access;
   SeriesTable::Limits series;
   ProfileLimits profiles;
-  // Not a round number, so that it does not keep step with the machine's timers.
+  // Not a round number, so that sampling does not run in lockstep with the machine's timers.
   std::uint64_t profile_frequency = 99;
 };
 
@@ -26,7 +27,7 @@ class Service {
 
   const ListenAddress& address() const { return listener_.address(); }
   const CpuCoverage& initial_coverage() const { return meter_.initial_coverage(); }
-  // Answers until the descriptor turns readable.
+  // Serves requests until `stop_fd` becomes readable.
   void run(int stop_fd);
 
  private:
@@ -39,7 +40,7 @@ class Service {
   WarningLog log_;
   Listener listener_;
   AccessPolicy access_;
-  // The threads of the two below answer through it, so it outlives them.
+  // The profiler's and the exporter's threads respond through the server, so it must outlive them.
   HttpServer http_;
   Profiler profiler_;
   Meter meter_;

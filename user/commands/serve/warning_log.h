@@ -1,4 +1,4 @@
-// Passes on the warnings of a process that runs for months, from any thread and without repeats.
+// Removes repeats from the warnings of `serve`, which runs for months. Any thread may use it.
 #pragma once
 
 #include <mutex>
@@ -17,9 +17,9 @@ class WarningLog {
 
   explicit WarningLog(Messages out) : out_(std::move(out)) {}
 
-  // Each text is told once a day.
+  // Prints each text at most once a day.
   void warn(const std::string& text, std::uint64_t time_ns);
-  // For as long as the log lives.
+  // The result is valid for as long as the log exists.
   Messages messages();
 
  private:

@@ -13,11 +13,11 @@
 namespace perftally {
 namespace {
 
-// Those about CPUs that come and go all differ, and a run may last for days.
+// Warnings about CPU hotplug all differ, and a run may last for days.
 constexpr std::size_t kMostHeldWarnings = 200;
 
 std::string dropped_text(std::uint64_t dropped) {
-  return count_of(dropped, "later message") + " found no room";
+  return count_of(dropped, "later message") + " had to be dropped";
 }
 
 }  // namespace
@@ -59,7 +59,8 @@ std::optional<std::string> HeldWarnings::take_news() {
   return std::exchange(news_, std::nullopt);
 }
 
-// Only up to the present size, since something that the command left behind may write on.
+// Prints only up to the current size, since a process that the command left behind may keep
+// writing.
 HeldOutput::~HeldOutput() {
   struct stat status {};
   if (fstat(file_.fd(), &status) != 0) return;

@@ -1,4 +1,5 @@
-// Holds back what would garble the screen of `top`, and prints it when that has ended.
+// Defers the warnings and the command's output that would garble the screen of `top`. The
+// destructors print them, after the terminal has been restored.
 #pragma once
 
 #include <mutex>
@@ -19,7 +20,7 @@ class HeldWarnings {
   HeldWarnings& operator=(const HeldWarnings&) = delete;
   ~HeldWarnings();
 
-  // With `verbose`, explanations are kept among them.
+  // With `verbose`, the explanations of -v are kept too.
   Messages messages(bool verbose);
   std::vector<std::string> all() const;
   // The latest warning, if it has come since the last call.
@@ -39,7 +40,7 @@ class HeldWarnings {
   std::optional<std::string> news_;
 };
 
-// What a launched command writes to the terminal.
+// Collects what a launched command would write to the terminal.
 class HeldOutput {
  public:
   HeldOutput() = default;
@@ -47,7 +48,7 @@ class HeldOutput {
   HeldOutput& operator=(const HeldOutput&) = delete;
   ~HeldOutput();
 
-  // In the child. It gets no input either, since the keys are for `top`.
+  // Call this in the child. Its input becomes /dev/null, since the keyboard belongs to `top`.
   void redirect() const;
 
  private:

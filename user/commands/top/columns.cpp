@@ -66,7 +66,7 @@ void TopColumns::add_metrics(bool unasked, const std::vector<EventInfo>& events)
       return other.is_shown && !other.is_unasked &&
              same_letters(other.definition.name, definition.name);
     };
-    // The metric beside a clock would repeat the CPU time.
+    // A clock's default metric would repeat the CPU% column.
     if (unasked && (events[*all[index].event].traits.is_clock ||
                     std::any_of(all.begin(), all.end(), is_same_but_asked)))
       continue;

@@ -1,4 +1,4 @@
-// The columns of values in `top`: CPU time in percent, the rates of events, and metrics.
+// The value columns of `top`: CPU time in percent, the rates of events, and metrics.
 #pragma once
 
 #include "metrics/metrics.h"
@@ -13,11 +13,11 @@ class TopColumns {
     enum class Kind { kCpu, kEvent, kMetric };
 
     Kind kind;
-    // Among the run's events, or among the metrics.
+    // An index into the run's events, or into the metrics.
     std::size_t index;
-    // No other column has the same.
+    // Unique among the columns.
     std::string name;
-    // Another name that a user may know it by.
+    // Another name that --sort accepts.
     std::string alias;
     // Such as "/s" or "MiB/s".
     std::string unit;
@@ -25,15 +25,15 @@ class TopColumns {
     std::optional<int> decimals;
   };
 
-  // What the user asked for comes first, after the CPU time.
+  // The order is CPU time, then what the user asked for, then the defaults.
   TopColumns(const MetricList& list, const std::vector<EventInfo>& events);
 
   const std::vector<Column>& all() const { return columns_; }
-  // For each of all().
+  // Returns one value for each column of all().
   std::vector<Figure> values(const Sheet& sheet, RowOrTotal row) const;
-  // The same for a sum of rows, with a cell for each column of the sheet.
+  // Like values(), for a sum of rows. `cells` has one entry for each column of the report's rows.
   std::vector<Figure> values_of_sum(const Sheet& sheet, std::span<const Tally> cells) const;
-  // Without metrics, which mean nothing there.
+  // The metrics' values are empty, since they mean nothing for unattributed counts.
   std::vector<Figure> unattributed(const Sheet& sheet) const;
 
  private:

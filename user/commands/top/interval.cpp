@@ -13,7 +13,8 @@ bool is_idle_task(const RowLabel& label) {
   return label.tid == Tid{0} && (name == "swapper" || name.starts_with("swapper/"));
 }
 
-// The estimates of a total are those of whole CPUs, so what is left is scaled by its own times.
+// The total's estimate covers whole CPUs, so it is dropped, and the rest is scaled by its own
+// times.
 Tally without_idle(const Tally& total, const Tally& idle) {
   if (idle.empty()) return total;
   const auto rest = [&](std::uint64_t Tally::*field) {
@@ -115,7 +116,7 @@ FoldedView fold(const TopInterval& interval, const Keys& view) {
     const RowLabel& label = fine.rows.label(row);
     if (is_idle_task(label)) {
       add_cells(idle, fine.rows.cells(row));
-      // A place where nothing else ran keeps its row.
+      // A CPU or die on which nothing else ran still gets a row.
       if (!view.need_task()) rows.cells_for(label);
     } else if (label.tid == kAnyTask && view.need_task()) {
       add_cells(of_no_task, fine.rows.cells(row));

@@ -1,4 +1,5 @@
-// One interval of `top`, which is counted by thread and folded into the rows of whichever view.
+// One interval of `top`. It is always counted by thread, and fold() sums it into the rows of the
+// current view, so most changes of view need no new session.
 #pragma once
 
 #include <map>
@@ -8,30 +9,32 @@
 namespace perftally {
 
 struct TopInterval {
-  // By thread and name, and perhaps by cgroup and place. A row of uncore events has kAnyTask.
+  // The rows are by thread and name, and perhaps by cgroup and CPU. Rows of uncore events have the
+  // tid kAnyTask.
   Report report;
   // The rows come from samples.
   bool sampled = false;
-  // Of the processes whose leader has no row.
+  // The names of the processes whose leader has no row.
   std::map<Pid, Comm> process_names;
-  // A thread that finds no room is a loss once, and unattributed for the rest of its life.
+  // A thread that finds the map full counts as a loss only once, but stays unattributed for the
+  // rest of its life. So the screen shows the losses of the whole run.
   Losses losses_so_far;
 
   bool can_show(const Keys& view) const;
 };
 
-// Rows by task cannot hold uncore counts, so those come from a run of their own, by place. These
-// put its events after the others.
+// Rows by task cannot hold uncore counts, so a separate session counts those by CPU. These two
+// functions append its events to those of the tasks.
 RunInfo join_runs(RunInfo tasks, const RunInfo& uncore);
 Snapshot join_snapshots(Snapshot tasks, const Snapshot& uncore);
 
-// The processes that have rows, but none of their leader.
+// Returns the processes that have rows, but none for their leader thread.
 std::vector<Pid> leaderless_processes(const Rows& rows);
 
 // For each event, rows + unattributed = total, and total + idle = what the kernel counted.
 struct FoldedView {
   Sheet sheet;
-  // What the idle tasks counted, by column.
+  // What the kernel's idle tasks counted, for each column.
   std::vector<Tally> idle;
 };
 

@@ -86,9 +86,10 @@ TopMeter::TopMeter(const Request& request, const Keys& view, Messages messages)
   }
 }
 
-// Only rows by thread tell idle time from work, so every view has them. On a large machine, one for
-// each thread and CPU is dear, and is kept only while it is shown. But a session of tasks must
-// last, as a new one would not know the children that they have started.
+// Only rows by thread separate idle time from work, so every view counts them. A row for each
+// thread and CPU is expensive on a large machine, so those are counted only while they are shown. A
+// target of specific tasks is the exception: its session cannot be replaced, because a new one
+// would not know the children that they have started.
 Keys TopMeter::keys_for(const Keys& view) const {
   Keys keys{.thread = true, .comm = true, .cgroup = !no_cgroups_};
   if (view.need_cpu() || request_.target.is_tasks()) keys |= kEveryPlace;
@@ -98,8 +99,8 @@ Keys TopMeter::keys_for(const Keys& view) const {
 std::unique_ptr<Session> TopMeter::open_tasks(const Keys& view) {
   request_.keys = keys_for(view);
   auto session = std::make_unique<Session>(request_, messages_);
-  // Room for each thread's rows of this interval and the last. Tasks that take ever new names, or
-  // start ever new threads, then cannot use up top's memory.
+  // The limit allows for each thread's rows of this interval and the last. Tasks that keep renaming
+  // themselves or starting threads then cannot exhaust the memory of `top`.
   const std::size_t rows_per_thread = request_.keys.need_cpu() ? 8 : 2;
   session->limit_rows(rows_per_thread * std::max(request_.max_threads, kDefaultMaxThreads));
   return session;
@@ -133,7 +134,7 @@ std::unique_ptr<Session> TopMeter::open_for(const Keys& view) {
 }
 
 void TopMeter::change_to(std::unique_ptr<Session> session) {
-  // The old one leaves the PMU before the new one starts.
+  // The old session releases the PMU before the new one starts.
   tasks_ = {.session = std::move(session)};
   tasks_.session->start();
   describe();
@@ -141,7 +142,7 @@ void TopMeter::change_to(std::unique_ptr<Session> session) {
 }
 
 TopInterval TopMeter::take_interval() {
-  // First, while the time is still that of the other snapshot.
+  // The quick uncore snapshot comes first, so that the two are taken at nearly the same time.
   const Snapshot uncore = uncore_.session ? uncore_.take_gain() : Snapshot();
   since_ns_ = now_ns();
   Snapshot gain = tasks_.take_gain();

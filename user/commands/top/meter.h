@@ -1,4 +1,4 @@
-// The sessions behind `top`, which count finely enough for its views and yield its intervals.
+// The sessions that `top` takes its intervals from: one for tasks, and one for any uncore events.
 #pragma once
 
 #include "cli/output/caveats.h"
@@ -9,21 +9,22 @@ namespace perftally {
 
 class TopMeter {
  public:
-  // Opens all that the view needs, or throws.
+  // Opens the sessions that the view needs, or throws.
   TopMeter(const Request& request, const Keys& view, Messages messages);
 
   // Its events stay the same for the whole run.
   const RunInfo& info() const { return info_; }
 
   void start();
-  // See Session. take_interval() then throws the failure.
+  // See Session::failure_fd(). Once one is readable, take_interval() throws the failure.
   std::vector<int> failure_fds() const;
-  // When the present interval began.
+  // When the current interval began.
   std::uint64_t since_ns() const { return since_ns_; }
 
-  // Null if the present session suits the view. After an error, that one counts on.
+  // Opens a session for the view, or returns null if the current one can show it. If this throws,
+  // the current session keeps counting.
   std::unique_ptr<Session> open_for(const Keys& view);
-  // Begins the interval anew.
+  // Replaces the tasks' session, and restarts the current interval.
   void change_to(std::unique_ptr<Session> session);
 
   // Ends the interval, and begins the next.
@@ -45,10 +46,10 @@ class TopMeter {
   Request request_;
   Messages messages_;
   Caveats caveats_;
-  // Why rows cannot be by cgroup here.
+  // Set if this machine or engine cannot count by cgroup.
   std::optional<Error> no_cgroups_;
   Counted tasks_;
-  // Without a session unless there are such events.
+  // Its session is null unless there are uncore events.
   Counted uncore_;
   RunInfo info_;
   bool has_own_proc_ = true;

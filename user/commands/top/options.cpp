@@ -48,7 +48,7 @@ void add_top_view(Parser& parser, Request& request, TopView& view) {
                 [&](const std::string& text) { view.sort = text; });
   parser.allow_once("top sorts by one column");
   parser.flag("--reverse", "Smallest values first", [&] { view.reversed = true; });
-  parser.option("--filter", "TEXT", "Rows whose keys hold this; a|b for either, !a for the rest",
+  parser.option("--filter", "TEXT", "Only rows that contain this; a|b for either, !a for the rest",
                 [&](const std::string& text) { view.filter = text; });
   parser.allow_once("join them as a|b");
 }

@@ -8,10 +8,10 @@
 namespace perftally {
 
 struct TopOptions {
-  // Its schedule has an interval, and its request a clock.
+  // The schedule always has an interval, and the request always has a clock event.
   MeasureOptions measure;
   MetricList metrics;
-  // Its column is still as the user typed it.
+  // The sort column is still as the user typed it. See find_column().
   TopView view;
 };
 

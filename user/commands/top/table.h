@@ -1,4 +1,5 @@
-// The rows of a view of `top`, filtered and sorted, and the sums that make them add up.
+// The table of one view of `top`: its filtered and sorted rows, and the summary lines that make
+// them add up to the total.
 #pragma once
 
 #include "commands/top/interval.h"
@@ -8,33 +9,33 @@ namespace perftally {
 
 // A line of the table, as text.
 struct TopEntry {
-  // A cell for each key. A sum has one label in their place.
+  // One cell for each key. A summary line has a single label instead.
   std::vector<std::string> keys;
   std::vector<std::string> values;
-  // What it has of the total that the bars show, from 0 to 1.
+  // The length of its bar: its share of the total, from 0 to 1.
   double share = 0;
 };
 
 class TopTable {
  public:
-  // The interval can show the view. `columns` must outlive the table.
+  // interval.can_show() must be true for the view's keys. `columns` must outlive the table.
   TopTable(const TopInterval& interval, const TopColumns& columns, const TopView& view);
 
-  // The rows that pass the filter.
+  // The number of rows that pass the filter.
   std::size_t size() const { return shown_.size(); }
   TopEntry row(std::size_t rank) const;
-  // Those of them that are not among the `count` from `first`.
+  // The sum of the rows outside the `count` visible ones, which start at rank `first`.
   TopEntry off_screen(std::size_t first, std::size_t count) const;
 
-  // Each is empty if there is no such thing.
+  // Each is empty if that line has nothing to show.
   std::optional<TopEntry> filtered_out() const;
   std::optional<TopEntry> unattributed() const;
   std::optional<TopEntry> idle() const;
   TopEntry total() const;
 
-  // The column of values whose shares the entries have: the sorted one if it adds up, or the first.
+  // The column that the bars show: the sort column, or the first one if the sort is by a metric.
   std::optional<std::size_t> share_column() const { return share_column_; }
-  // Whether the column's event was counted for a part of the time only.
+  // Whether the column's event was multiplexed.
   bool is_scaled(std::size_t column) const;
 
  private:
@@ -56,11 +57,12 @@ class TopTable {
   std::vector<std::size_t> filtered_out_;
 };
 
-// Whether any cell holds one of the filter's parts, which have `|` between them, in any letter
-// case. A `!` in front turns the answer round.
+// Whether any cell contains one of the filter's alternatives, which `|` separates, in any letter
+// case. A leading `!` negates the filter.
 bool passes_filter(std::string_view filter, const std::vector<std::string>& cells);
 
-// In at most 7 characters up to 10^21, such as "0.25", "12,345" or "1.23M". Only 0 is "0".
+// Formats a value up to 10^21 in at most 7 characters, such as "0.25", "12,345" or "1.23M". Only 0
+// becomes "0".
 std::string short_number(double value);
 
 }  // namespace perftally

@@ -1,4 +1,4 @@
-// `perftally top`: takes intervals and keys as they come, and draws what the view asks for.
+// `perftally top`: the loop that waits for intervals and key presses, and redraws the screen.
 #include <fmt/core.h>
 
 #include "base/clock.h"
@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-// `fg` sends no signal to a job that runs in the background, so that has to look for itself.
+// `fg` sends no signal to a running background job, so `top` polls for the terminal this often.
 constexpr std::uint64_t kBackgroundLookNs = 200 * kNsPerMs;
 
 class LiveView {
@@ -31,7 +31,7 @@ class LiveView {
     if (!view_.sort.empty()) view_.sort = find_column(view_.sort, view_.keys, columns_);
   }
 
-  // Returns what ended the run, with the terminal given back. The user's own end is kInput.
+  // Returns what ended the run, after restoring the terminal. The cause is kInput if the user quit.
   Waiter::Wake follow(Waiter& waiter) {
     grid_ns_ = meter_.since_ns();
     if (schedule_.timeout_ns) end_ns_ = grid_ns_ + *schedule_.timeout_ns;
@@ -44,10 +44,10 @@ class LiveView {
   }
 
  private:
-  // Ticks stay on their grid. Those that passed while perftally was held up are left out.
+  // Ticks are multiples of the interval. Those that passed while perftally was delayed are skipped.
   void plan_tick() {
     const std::uint64_t interval_ns = *schedule_.interval_ns;
-    // So is one that would make a sliver of an interval, whose rates say little.
+    // Also skip a tick that would end a very short interval, whose rates would be noisy.
     const std::uint64_t earliest_ns = std::max(now_ns(), meter_.since_ns() + interval_ns / 2);
     tick_ns_ = grid_ns_ + ((earliest_ns - grid_ns_) / interval_ns + 1) * interval_ns;
   }
@@ -91,7 +91,7 @@ class LiveView {
     for (const TopKey key : keys) view_.press(key, columns_, extent_);
     if (!keys.empty()) notice_.clear();
     if (view_.keys == before || view_.quits) return;
-    // Opening a session takes a moment.
+    // Opening a session takes a moment, so show the new view first.
     if (screen_.take()) draw();
     std::unique_ptr<Session> session;
     try {
@@ -99,7 +99,7 @@ class LiveView {
     } catch (const Error& error) {
       notice_ = error.with_hint();
       warnings_.messages(false).warn(notice_);
-      // Tab goes on from the view that failed, or it would never get past that.
+      // Tab skips the view that failed, or it could never get past it.
       if (keys.back() == TopKey::kTab && view_.keys.cgroup) return press({TopKey::kTab});
       view_.keys = before;
     }
@@ -123,14 +123,14 @@ class LiveView {
     screen_.draw(composed.lines);
   }
 
-  // A screen that ends by itself would take its last table with it.
+  // Leaving full-screen mode erases the table, so print it again if the run ended by itself.
   void print_last() {
     if (!has_interval()) take_interval();
     view_.page = TopView::Page::kTable;
     view_.filter_before.reset();
     TopScene shown = scene();
     shown.is_printout = true;
-    // With a line to spare for the prompt.
+    // Leave one line for the shell's prompt.
     const ScreenSize size{screen_.size().width, screen_.size().height - 1};
     Screen::print(compose_screen(shown, size, screen_.type()).lines);
   }
@@ -166,7 +166,8 @@ int run_top(std::span<const std::string> arguments) {
   const std::vector<std::string>& command = options->measure.command;
   Request& request = options->measure.request;
 
-  // In this order, an error gives the terminal back before anything that was held is printed.
+  // With this order of declaration, an error restores the terminal before deferred output is
+  // printed.
   const Launcher launcher;
   HeldWarnings warnings;
   std::optional<HeldOutput> output;

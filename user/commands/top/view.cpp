@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kLongestFilter = 256;
 constexpr TopKey kClearLine{'U' - '@'};
 
-// The usual other spellings of some keys.
+// Maps the keys of vi and less to the keys that they stand for.
 TopKey plain_key(TopKey key) {
   constexpr std::array<std::pair<char, TopKey>, 6> kSpellings{{{'k', TopKey::kUp},
                                                                {'j', TopKey::kDown},

@@ -1,4 +1,5 @@
-// What the user of `top` has chosen to see, and how each key changes that.
+// What the user of `top` has chosen to see, and how each key press changes that. It needs no
+// terminal, so tests drive it directly.
 #pragma once
 
 #include <array>
@@ -20,7 +21,7 @@ inline constexpr std::array kTopTabs{
     TopTab{'n', "names", {.comm = true}},     TopTab{'c', "cgroups", {.cgroup = true}},
     TopTab{'u', "CPUs", {.cpu = true}},       TopTab{'d', "dies", {.die = true}}};
 
-// A byte that was typed, or one of these.
+// A key press: either the byte that was typed, or one of these.
 enum class TopKey : int {
   kTab = '\t',
   kEnter = '\n',
@@ -36,7 +37,7 @@ enum class TopKey : int {
   kEnd,
 };
 
-// How far the last screen could scroll.
+// How far the screen that was last drawn can scroll, in lines.
 struct TopExtent {
   std::size_t page = 1;
   std::size_t last_offset = 0;
@@ -46,15 +47,15 @@ struct TopView {
   enum class Page { kTable, kHelp, kWarnings };
 
   Keys keys{.thread = true};
-  // Those of the command line, which Tab comes back to.
+  // The keys of --by, which Tab cycles back to.
   Keys first_keys{.thread = true};
-  // The name of a column. A view that lacks it has its usual order.
+  // The name of the sort column. A view that lacks that column uses its default order.
   std::string sort;
   bool reversed = false;
   std::string filter;
-  // Set while the filter is being typed, to what it was before.
+  // While the filter is being typed, this holds the previous filter, which Esc restores.
   std::optional<std::string> filter_before;
-  // The first row, or line of another page, on the screen.
+  // The first visible row, or the first visible line of a text page.
   std::size_t offset = 0;
   Page page = Page::kTable;
   bool paused = false;
@@ -67,16 +68,16 @@ struct TopView {
 std::vector<std::string> column_names(const Keys& keys, const TopColumns& columns);
 
 struct TopOrder {
-  // Among column_names().
+  // An index into column_names().
   std::size_t column = 0;
-  // Among the values, if it is one.
+  // The index among the value columns, if the sort column is one of them.
   std::optional<std::size_t> value;
   bool descending = false;
 };
 
 TopOrder order_of(const TopView& view, const TopColumns& columns);
 
-// The name of the column that a user means by the word. Throws if the view has none.
+// Resolves the argument of --sort to a column's name. Throws if the view has no such column.
 std::string find_column(std::string_view word, const Keys& keys, const TopColumns& columns);
 
 }  // namespace perftally

@@ -18,7 +18,7 @@ namespace perftally {
 namespace {
 
 struct HostAndPort {
-  // In small letters, without brackets or a final dot.
+  // In lower case, without brackets or a final dot.
   std::string name;
   // Empty if none was given.
   std::string port;
@@ -47,7 +47,7 @@ bool is_proxy_header(const std::string& name) {
          std::ranges::find(kNames, name) != kNames.end();
 }
 
-// A relay of TCP adds no header, but its client has put the relay's address into Host.
+// A TCP relay adds no header, but its client has put the relay's address into Host.
 bool is_addressed_to(const HostAndPort& host, const Endpoint& own) {
   if (!host.port.empty() && parse_digits(host.port, 10) != own.port) return false;
   if (const std::optional<IpAddress> address = IpAddress::parse(host.name))
@@ -56,11 +56,11 @@ bool is_addressed_to(const HostAndPort& host, const Endpoint& own) {
   return !host.port.empty() || host.name.empty() || host.name == "localhost";
 }
 
-// What shows that a proxy sent the request, if anything does.
+// Returns the evidence that a proxy sent the request, if there is any.
 std::optional<std::string> sign_of_proxy(const HttpRequest& request) {
   for (const auto& [name, value] : request.headers)
     if (is_proxy_header(name)) return "it has the header " + name;
-  // So nginx sends it by default, with our own address and no header of its own.
+  // This is how nginx proxies by default: with our own address in Host, and no added header.
   if (request.is_http_1_0 && same_letters(request.header("connection"), "close"))
     return "it is in HTTP/1.0 with Connection: close";
   const std::optional<Endpoint> own = local_endpoint(request.socket);
@@ -69,7 +69,7 @@ std::optional<std::string> sign_of_proxy(const HttpRequest& request) {
   return std::nullopt;
 }
 
-// The page could not read the profile, but it could keep the machine sampling.
+// Another site's page could not read the profile, but it could keep the machine sampling.
 bool is_from_other_site(const HttpRequest& request) {
   const std::string_view site = request.header("sec-fetch-site");
   if (!site.empty()) return site != "none" && site != "same-origin";
@@ -102,13 +102,13 @@ AccessPolicy::AccessPolicy(AccessOptions options, const std::string& listen_host
   if (options_.requires_token && !options_.token)
     throw Error("--require-token needs a token", "add --token-file FILE");
   options_.host_names.push_back(split_host(listen_host).name);
-  // A local scraper may use it as remote ones do, and Debian resolves it to 127.0.1.1.
+  // A local scraper may use the machine's host name, which Debian resolves to 127.0.1.1.
   std::array<char, HOST_NAME_MAX + 1> own_name{};
   if (!is_loopback_only && gethostname(own_name.data(), HOST_NAME_MAX) == 0)
     options_.host_names.push_back(lower(own_name.data()));
 }
 
-// No browser leaves the header out.
+// An empty name is safe, since every browser sends a Host header.
 bool AccessPolicy::is_known_host(const std::string& name) const {
   return name.empty() || name == "localhost" || IpAddress::parse(name) ||
          std::ranges::find(options_.host_names, name) != options_.host_names.end();
@@ -139,7 +139,7 @@ std::optional<std::string> AccessPolicy::reason_for_token(const HttpRequest& req
 }
 
 std::optional<HttpResponse> AccessPolicy::check_profile(const HttpRequest& request) const {
-  // First, since a browser adds a password that it has stored.
+  // This comes before the token check, since a browser adds a stored password by itself.
   if (is_from_other_site(request))
     return error_response(
         403, "a page of another site may not start a profile; enter the address yourself");

@@ -1,4 +1,4 @@
-// Decides which host names the server answers under, and who gets a profile.
+// The access rules of `serve`: which Host headers it accepts, and which clients get a profile.
 #pragma once
 
 #include <optional>
@@ -14,22 +14,22 @@ struct AccessOptions {
   std::optional<Token> token;
   // Local clients need the token too.
   bool requires_token = false;
-  // Beside localhost and addresses, as parse_host_name() gives them.
+  // The names to accept besides localhost and IP addresses, as parse_host_name() returns them.
   std::vector<std::string> host_names;
 };
 
-// In small letters and without a port or a final dot. Throws if the text is no host name.
+// Returns the name in lower case, without a port or a final dot. Throws if it is not a host name.
 std::string parse_host_name(std::string_view typed);
 
-// Both checks return the response that refuses the request, or nothing if it may go on.
+// Both checks return the response that refuses the request, or nothing if it is allowed.
 class AccessPolicy {
  public:
   // `listen_host` is the host of --listen, as it was typed.
   AccessPolicy(AccessOptions options, const std::string& listen_host, bool is_loopback_only);
 
-  // For every path. By DNS rebinding, a web page can reach loopback under a name of its own.
+  // Applies to every path. With DNS rebinding, a web page can reach loopback under its own name.
   std::optional<HttpResponse> check_host(const HttpRequest& request) const;
-  // The kernel would let few users profile the whole machine.
+  // Applies to profiles, since the kernel would let few users profile the whole machine.
   std::optional<HttpResponse> check_profile(const HttpRequest& request) const;
 
  private:

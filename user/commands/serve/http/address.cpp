@@ -20,7 +20,7 @@ ListenAddress parse_listen_address(std::string_view typed) {
                              ListenAddress().port));
   };
   const std::string_view text = trim(typed);
-  if (text.find('/') != std::string_view::npos) throw faulty("it is an address, and no URL");
+  if (text.find('/') != std::string_view::npos) throw faulty("it must be an address, not a URL");
 
   ListenAddress address;
   const std::size_t colon = text.rfind(':');
@@ -34,7 +34,7 @@ ListenAddress parse_listen_address(std::string_view typed) {
   if (host.size() > 2 && host.starts_with('[') && host.ends_with(']'))
     host = host.substr(1, host.size() - 2);
   else if (host.find_first_of(":[]") != std::string_view::npos)
-    throw faulty("an IPv6 address stands in brackets");
+    throw faulty("an IPv6 address must be in brackets");
   // The resolver might give ::1 first, where most clients try 127.0.0.1.
   if (!same_letters(host, "localhost")) address.host = host;
   return address;

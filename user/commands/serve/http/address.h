@@ -1,4 +1,4 @@
-// Where the server listens, as users type it.
+// The address of --listen, and its parser.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +8,9 @@
 namespace perftally {
 
 struct ListenAddress {
-  // A name or a number, without brackets. Empty for every address of the machine.
+  // A host name or an IP address, without brackets. Empty for every address of the machine.
   std::string host = "127.0.0.1";
-  // 0 for any that is free.
+  // 0 for any free port.
   std::uint16_t port = 9778;
 
   std::string text() const;

@@ -36,7 +36,7 @@ HttpRequest request_of(const http::request<http::empty_body>& message, int socke
         request.headers.try_emplace(lower(std::string(field.name_string())));
     found->second.append(is_new ? "" : ", ").append(std::string(field.value()));
   }
-  // A server must also take a whole URL, as a proxy is given one. Its host then replaces the
+  // HTTP/1.1 requires a server to accept a whole URL as the target. Its host then replaces the Host
   // header.
   std::string target(message.target());
   if (const std::size_t scheme = target.find("://");
@@ -90,7 +90,7 @@ class HttpServer::Loop {
     std::list<ClientPtr>::iterator place;
     boost::beast::flat_buffer input{kMostRequestBytes};
     http::request_parser<http::empty_body> parser;
-    // It waits for the server, and not the server for it.
+    // The client is waiting for its response, so no deadline applies.
     bool is_served = false;
     bool is_answered = false;
     bool has_ended_input = false;
@@ -99,7 +99,7 @@ class HttpServer::Loop {
     std::shared_ptr<const std::string> body;
   };
 
-  // One at a turn, so that those before it are read meanwhile.
+  // Accepts one client per pass of the event loop, so that earlier clients are read in between.
   void accept() {
     if (const int fd = listener_.accept(); fd >= 0) {
       admit(fd);
@@ -152,7 +152,7 @@ class HttpServer::Loop {
     if (error == http::error::header_limit || error == http::error::buffer_overflow)
       return send(client, text_response(431, fmt::format("a request may have at most {} bytes\n",
                                                          kMostRequestBytes)));
-    if (error) return send(client, text_response(400, "this is no request in plain HTTP/1\n"));
+    if (error) return send(client, text_response(400, "this is not a plain HTTP/1 request\n"));
     if (client->parser.get().count(http::field::host) > 1)
       return send(client, text_response(400, "a request may have only one Host header\n"));
 
@@ -166,7 +166,8 @@ class HttpServer::Loop {
                                });
   }
 
-  // Reads on, to see the client leave. A close with unread input would also cut the response short.
+  // Keeps reading, to notice a disconnect. Closing a socket with unread input would also truncate
+  // the response.
   void watch(const ClientPtr& client) {
     client->socket.async_read_some(
         asio::buffer(discarded_), [this, client](error_code error, std::size_t) {
@@ -209,7 +210,8 @@ class HttpServer::Loop {
     limit_responses();
   }
 
-  // The newest few stay whatever their size, or two large scrapes would end each other.
+  // Limits the memory of unsent responses. The newest few stay whatever their size, or two large
+  // scrapes would evict each other.
   void limit_responses() {
     constexpr std::size_t kAlwaysKept = 4;
     std::set<const std::string*> kept;
@@ -225,7 +227,7 @@ class HttpServer::Loop {
     }
   }
 
-  // With a reset, so that the kernel does not go on holding the response for it.
+  // Closes with a TCP reset, so that the kernel frees the unsent response.
   void drop(const ClientPtr& client) {
     if (!client->socket.is_open()) return;
     const linger at_once{.l_onoff = 1};
@@ -250,7 +252,7 @@ class HttpServer::Loop {
   asio::io_context io_{1};
   Stream arrivals_{io_};
   asio::steady_timer pause_{io_};
-  // By when each began to keep the server waiting.
+  // Ordered by when each client began to keep the server waiting.
   std::list<ClientPtr> clients_;
   std::array<char, 4096> discarded_{};
   std::atomic<std::size_t> open_ = 0;

@@ -22,7 +22,7 @@ void set_socket_option(const Fd& socket, int level, int name, int value) {
 Fd listen_at(const addrinfo& place) {
   Fd fd(socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!fd) return fd;
-  // Or a restart would have to wait for the last connections to be forgotten.
+  // Without this, a restart would have to wait for old connections to leave TIME_WAIT.
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   if (place.ai_family == AF_INET6) set_socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   // Connections inherit this. The kernel would hold megabytes for each client that does not read.

@@ -9,18 +9,18 @@ namespace perftally {
 
 class Listener {
  public:
-  // Throws, with a remedy, if it cannot listen there.
+  // Throws, with a hint, if it cannot listen there.
   explicit Listener(const ListenAddress& wanted);
 
   int fd() const { return fd_.get(); }
-  // In numbers, and with the port that it got.
+  // The numeric address, with the port that the kernel assigned.
   const ListenAddress& address() const { return address_; }
   bool is_on_loopback() const {
     const std::optional<IpAddress> ip = IpAddress::parse(address_.host);
     return ip && ip->is_loopback();
   }
 
-  // Never waits. Returns a descriptor for the caller to close, or -1 with errno set.
+  // Never blocks. Returns a file descriptor for the caller to close, or -1 with errno set.
   int accept() const;
 
  private:

@@ -39,7 +39,7 @@ std::optional<Endpoint> endpoint_from(decltype(&getsockname) get_name, int socke
   return Endpoint{{ipv6.sin6_addr}, ntohs(ipv6.sin6_port)};
 }
 
-// As /proc/net/tcp or /proc/net/tcp6 prints it.
+// Formats an endpoint as /proc/net/tcp or /proc/net/tcp6 prints it.
 std::string proc_text_of(const Endpoint& endpoint, bool as_ipv6) {
   std::string text;
   for (std::size_t word = as_ipv6 ? 0 : 3; word < 4; ++word)
@@ -97,8 +97,8 @@ std::optional<Uid> socket_owner_by_sock_diag(const Endpoint& source, const Endpo
       recv(netlink.get(), &reply, sizeof reply, MSG_DONTWAIT) != sizeof reply ||
       reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
     return std::nullopt;
-  // Without such a connection, the kernel describes a socket that listens at `source`. And one that
-  // was closed has no inode, and shows as root's.
+  // If there is no such connection, the kernel describes a socket that listens at `source`. A
+  // closed socket has no inode, and appears to be root's.
   if (reply.body.id.idiag_dport != request.body.id.idiag_dport || reply.body.idiag_inode == 0)
     return std::nullopt;
   return Uid{reply.body.idiag_uid};

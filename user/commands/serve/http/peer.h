@@ -1,4 +1,5 @@
-// Asks the kernel which user owns the other end of a TCP connection within this machine.
+// Asks the kernel which user owns the other end of a local TCP connection. AccessPolicy uses this
+// to give root a profile without a token.
 #pragma once
 
 #include <netinet/in.h>
@@ -15,7 +16,7 @@ enum class Uid : std::uint32_t {};
 struct IpAddress {
   in6_addr bytes{};
 
-  // Empty unless the text is an IPv4 or IPv6 address in numbers, without brackets.
+  // Empty unless the text is a numeric IPv4 or IPv6 address, without brackets.
   static std::optional<IpAddress> parse(std::string_view text);
   bool is_loopback() const;
   bool operator==(const IpAddress& other) const { return IN6_ARE_ADDR_EQUAL(&bytes, &other.bytes); }

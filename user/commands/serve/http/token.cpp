@@ -16,14 +16,14 @@
 namespace perftally {
 namespace {
 
-// In base64, it still fits a request.
+// A token of this size still fits in a request after base64 encoding.
 constexpr std::size_t kMaxTokenFileBytes = 4096;
 constexpr std::size_t kMinSafeTokenBytes = 16;
 
 constexpr const char* kTokenHint =
     "write one line of random text to it, such as that of /proc/sys/kernel/random/uuid";
 
-// It may be a pipe.
+// The file may be a pipe, so its size is not known in advance.
 std::string token_file_contents(const Fd& file, const std::string& path) {
   std::string text(kMaxTokenFileBytes + 1, '\0');
   for (std::size_t size = 0; size < text.size();) {

@@ -10,17 +10,16 @@ namespace perftally {
 
 class Token {
  public:
-  // The file's one line, without the blanks around it. Throws if it has none, or more.
+  // Reads the file's single line and trims it. Throws if the file is empty or has more lines.
   static Token read(const std::string& path, const Messages& messages);
 
-  // Whether the value of an Authorization header has it, as a bearer token or a basic-auth
-  // password.
+  // Whether an Authorization header holds the secret, as a bearer token or a basic-auth password.
   bool is_in(std::string_view authorization) const;
 
  private:
   explicit Token(std::string_view secret) : secret_(secret) {}
 
-  // Its time depends only on the length of `presented`.
+  // A constant-time comparison: its duration depends only on the length of `presented`.
   bool equals(std::string_view presented) const;
 
   std::string secret_;

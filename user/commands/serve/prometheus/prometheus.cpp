@@ -26,7 +26,8 @@ class EventMetrics {
         name_(name),
         out_(out),
         other_labels_(other_labels(keys)),
-        // A rate needs a sample from before the first gain. But places seldom overflow.
+        // rate() needs a sample from before the first increase, so `other` is shown from the start.
+        // Rows by CPU or die are the exception, since they seldom overflow.
         shows_other_(keys.need_task() || sums_.other.is_known) {}
 
   void write_counts() const {
@@ -45,9 +46,10 @@ class EventMetrics {
                 fmt::format("The part of {} that is in no series.", event),
                 sums_.unattributed.count, name_.factor);
     if (sums_.info.is_level) return;
-    out_.single(name_.of_count(kRetiredPart), kind,
-                fmt::format("The part of {} that retired series took to the series other.", event),
-                sums_.retired.count, name_.factor);
+    out_.single(
+        name_.of_count(kRetiredPart), kind,
+        fmt::format("The part of {} that moved from retired series to the series other.", event),
+        sums_.retired.count, name_.factor);
   }
 
   void write_weights(std::size_t field) const {
@@ -106,7 +108,7 @@ void write_event_states(const SeriesTable& table, const std::vector<MetricName>&
     if (sums.info.column) out.sample(labels, sums.enabled_ns, 1e-9);
   });
   out.begin("perftally_event_running_seconds_total", MetricKind::kCounter,
-            "How long they ran. Where that is less, counts are scaled up.");
+            "How long an event's counters ran. Counts are scaled up if they were enabled longer.");
   for_each_event([&](const Sums& sums, const std::string& labels) {
     if (sums.info.column) out.sample(labels, sums.running_ns, 1e-9);
   });
@@ -119,7 +121,7 @@ void write_event_states(const SeriesTable& table, const std::vector<MetricName>&
             "Readings in which an event lacked some counts, by cause.");
   for_each_event([&](const Sums& sums, const std::string& labels) {
     if (!sums.info.column) return;
-    // increase() needs a sample from before the first, so those that serve can meet start at 0.
+    // increase() needs an earlier sample, so the causes that can occur in `serve` start at 0.
     std::map<Incomplete, std::uint64_t> readings = sums.incomplete;
     for (const Incomplete cause :
          {Incomplete::kThrottled, Incomplete::kFailedRead, Incomplete::kUncountedCpu})
@@ -145,9 +147,10 @@ void write_table_state(const SeriesTable& table, Exposition& out) {
   out.single("perftally_series_limit", MetricKind::kGauge, "The value of --max-series.",
              table.limits().max_series);
   out.single("perftally_series_retired_total", MetricKind::kCounter,
-             "Idle series that gave way to new ones.", table.retirements());
+             "Idle series that were replaced by new ones.", table.retirements());
   out.single("perftally_series_overflows_total", MetricKind::kCounter,
-             "Times that a row went to the series other for want of room.", table.overflows());
+             "Times that a row went to the series other because of --max-series.",
+             table.overflows());
 }
 
 }  // namespace

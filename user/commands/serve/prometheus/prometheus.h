@@ -1,4 +1,4 @@
-// Prometheus's text format, and a table of series in it.
+// Writes Prometheus's text exposition format, and a SeriesTable in that format.
 #pragma once
 
 #include <string>
@@ -15,12 +15,12 @@ class Exposition {
  public:
   enum class Kind { kCounter, kGauge, kHistogram };
 
-  // The samples that follow are of this metric.
+  // Writes a metric's HELP and TYPE lines. The samples that follow belong to it.
   void begin(std::string name, Kind kind, std::string_view help);
   // The value is `count` times `factor`. Whole numbers and nanoseconds keep every digit.
   void sample(std::string_view labels, Wide count, double factor = 1);
   void sample(std::string_view labels, const FixedHistogram& histogram);
-  // A metric of one sample.
+  // Writes a whole metric that has a single sample.
   void single(std::string name, Kind kind, std::string_view help, Wide count, double factor = 1);
 
   std::string take() && { return std::move(text_); }
@@ -32,8 +32,8 @@ class Exposition {
   std::string name_;
 };
 
-// The table's series are named by series_labels(), and `names` are those of its events. An event
-// that has never run has no counts, rather than zeros.
+// The table's series must be named by series_labels(), and `names` has an entry for each of its
+// events. An event that has never run gets no samples, rather than zeros.
 void write_series(const SeriesTable& table, const Keys& keys, const std::vector<MetricName>& names,
                   Exposition& out);
 

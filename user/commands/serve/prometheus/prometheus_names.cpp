@@ -63,14 +63,14 @@ std::vector<std::string> names_taken_by(const MetricName& name) {
   return names;
 }
 
-// The first words of perftally's own metrics.
+// Whether the stem starts with the same word as one of perftally's own metrics.
 bool is_own_metric(std::string_view stem) {
   const std::string_view word = stem.substr(0, stem.find('_'));
   return word == "build" || word == "counting" || word == "event" || word == "http" ||
          word == "losses" || word == "map" || word == "profiles" || word == "series";
 }
 
-// These stand-ins are longer than any thread's name.
+// The placeholders are longer than any thread's name, so they cannot collide with one.
 std::string_view comm_value(std::string_view comm) {
   if (comm.empty()) return "[thread without a name]";
   return comm == kOtherValue ? "[thread named other]" : comm;
@@ -125,7 +125,8 @@ std::vector<MetricName> name_metrics(const std::vector<EventInfo>& events) {
 
 std::string prometheus_label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
-  // The format has an escape for a line end only, and a NUL or a CR would trouble some readers.
+  // The format can escape only one control character, the newline. The others, such as NUL or CR,
+  // would break some parsers.
   for (const char letter : printable(value, "\n")) {
     if (letter == '\\' || letter == '"' || letter == '\n') text += '\\';
     text += letter == '\n' ? 'n' : letter;

@@ -1,4 +1,4 @@
-// What events and rows are called in Prometheus.
+// Derives Prometheus metric names from events, and labels from rows.
 #pragma once
 
 #include <string>
@@ -8,16 +8,16 @@
 
 namespace perftally {
 
-// The metrics of one event.
+// The parts from which the names of one event's metrics are built.
 struct MetricName {
   // Such as "cpu_clock". No two events of a run have the same.
   std::string stem;
   // Such as "_seconds_total".
   std::string ending;
-  // One count, in the base unit that the ending names.
+  // Converts a count to the base unit that the suffix names.
   double factor = 1;
 
-  // `part` is empty for the series, or one of the three below.
+  // `part` is empty for the metric with one series per row, or else one of the constants below.
   std::string of_count(std::string_view part = {}) const;
   std::string of_weights(std::string_view field, std::string_view part = {}) const;
 };
@@ -28,9 +28,10 @@ inline constexpr std::string_view kRetiredPart = "retired_";
 
 std::vector<MetricName> name_metrics(const std::vector<EventInfo>& events);
 
-// name="value", for a value of any bytes.
+// Formats name="value", and escapes whatever bytes the value has.
 std::string prometheus_label(std::string_view name, std::string_view value);
-// The labels of a row, with commas between. None is empty, and they are never other_labels().
+// Returns a row's labels, separated by commas. No value is empty, and the result never equals
+// other_labels(), which names the series that sums the remaining rows.
 std::string series_labels(const Keys& keys, const RowLabel& row);
 std::string other_labels(const Keys& keys);
 

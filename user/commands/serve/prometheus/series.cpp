@@ -8,7 +8,7 @@
 namespace perftally {
 namespace {
 
-// As Tally::full_count(), but exact where nothing is to scale.
+// Like Tally::full_count(), but in integers, so that it is exact when there is no multiplexing.
 std::uint64_t whole_count(const Tally& tally) {
   const std::uint64_t known = tally.estimate_ns > 0 ? tally.estimate : tally.count;
   const std::uint64_t known_ns = tally.estimate_ns > 0 ? tally.estimate_ns : tally.running_ns;
@@ -16,8 +16,9 @@ std::uint64_t whole_count(const Tally& tally) {
   return in_proportion(known, tally.enabled_ns, known_ns);
 }
 
-// Time in which a counter got no turn is scaled with the next in which it does. Otherwise whatever
-// runs for a moment in each interval would be counted only in those that it was lucky in.
+// Carries the time in which an event was never scheduled over to the next interval in which it is.
+// Otherwise a task that runs briefly in each interval would be counted only in those in which it
+// happened to get a counter.
 Tally with_earlier_waits(Tally tally, SeriesCell& cell) {
   if (tally.running_ns == 0)
     cell.waited_ns += tally.enabled_ns;
@@ -26,8 +27,9 @@ Tally with_earlier_waits(Tally tally, SeriesCell& cell) {
   return tally;
 }
 
-// The part of `total`, the event's scaled count, for each row, and last for no row. A row is scaled
-// by its own times. Such estimates need not add up to that of the whole, so they are fitted to it.
+// Splits `total`, the event's scaled count, into one part for each row and a last one for
+// unattributed. Each row is scaled by its own times. Those estimates need not add up to the total,
+// so they are then scaled in proportion until they do.
 std::vector<std::uint64_t> scaled_parts(const std::vector<Tally>& cells, const EventResult& event,
                                         std::uint64_t total) {
   const auto as_the_total = [&](std::uint64_t count) {
@@ -121,7 +123,7 @@ std::vector<SeriesTable::Series*> SeriesTable::place_rows(const Report& interval
                                                           std::uint64_t time_ns) {
   std::vector<Series*> places(interval.rows.size());
   const std::size_t room = limits_.max_series - 1;
-  // Names can be kilobytes long, so no more are held than could become series.
+  // Labels can be kilobytes long, so no more are collected than could become series.
   std::set<std::string> newcomers;
   for (std::size_t row = 0; row < places.size(); ++row) {
     if (interval.rows.label(row).is_overflow) continue;
@@ -135,7 +137,7 @@ std::vector<SeriesTable::Series*> SeriesTable::place_rows(const Report& interval
 
   if (series_.size() + newcomers.size() > room)
     retire(series_.size() + newcomers.size() - room, time_ns);
-  // The largest get what room there is.
+  // The largest rows get the free series.
   for (const std::uint32_t row : interval.ranking()) {
     if (places[row] != nullptr) continue;
     const RowLabel& label = interval.rows.label(row);

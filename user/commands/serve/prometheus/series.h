@@ -1,4 +1,5 @@
-// Adds up the intervals of a run without end into a bounded number of series that never fall.
+// Accumulates the intervals of `serve` into a bounded number of Prometheus series, whose counters
+// never decrease.
 #pragma once
 
 #include <array>
@@ -15,7 +16,7 @@ namespace perftally {
 // A histogram whose bounds are the same in every series and at every time, so that they add up.
 struct FixedHistogram {
   static constexpr std::size_t kBounds = 14;
-  // 7, 15, 31 and so on. A bucket of Histogram ends at each.
+  // The upper bounds are 7, 15, 31 and so on. Each is also the end of a bucket of Histogram.
   static constexpr std::uint64_t bound(std::size_t index) { return (8ULL << index) - 1; }
 
   // Not cumulative. The last is for what lies above every bound.
@@ -26,15 +27,15 @@ struct FixedHistogram {
   FixedHistogram& operator+=(const Histogram& other);
 };
 
-// What a series holds of one event.
+// The accumulated values of one event in one series.
 struct SeriesCell {
-  // Scaled for multiplexing. The cycles of a large machine pass 64 bits within a year.
+  // Scaled for multiplexing. It has 128 bits, as a large machine's cycles pass 64 within a year.
   Wide count = 0;
-  // False until a counter has run for it.
+  // False until the event has been scheduled for this series.
   bool is_known = false;
-  // It was enabled for so long since its counter last ran.
+  // How long the event has been enabled since it was last scheduled.
   std::uint64_t waited_ns = 0;
-  // One for each of kWeightFields, from its first weight on.
+  // One histogram for each of kWeightFields. Empty until the first weight arrives.
   std::vector<FixedHistogram> weights;
 
   SeriesCell& operator+=(const SeriesCell& other);
@@ -44,22 +45,22 @@ struct SeriesCell {
 class SeriesTable {
  public:
   struct Limits {
-    // With `other`.
+    // This includes the series `other`.
     std::size_t max_series = 1000;
-    // A series that has gained nothing for so long gives way when there is no room for a new one.
+    // When the table is full, a new series may replace one that has been idle for this long.
     std::uint64_t idle_ns = 300'000'000'000;
   };
   struct Series {
-    // By event.
+    // One cell for each event.
     std::vector<SeriesCell> cells;
     std::uint64_t gained_ns = 0;
-    // The row that it last counted from, by the `first_event` of that row's intervals.
+    // The ledger row that last added to this series, for each stream. The key is `first_event`.
     std::map<std::size_t, RowId> rows;
   };
   struct EventSums {
     EventInfo info;
     Status status = Status::kNotCounted;
-    // It does not come from the series.
+    // The event's total, which is counted apart from the series.
     SeriesCell overall;
     SeriesCell unattributed;
     SeriesCell other;
@@ -75,11 +76,11 @@ class SeriesTable {
 
   SeriesTable(const std::vector<EventInfo>& events, Limits limits, Namer name_of);
 
-  // The interval's events are the table's from `first_event` on. It ended at `time_ns`.
+  // Adds an interval that ended at `time_ns`. Its events are the table's from index `first_event`.
   void add(const Report& interval, std::size_t first_event, std::uint64_t time_ns);
 
-  // One row for each series, sorted. While a ledger keeps these, no flood of other rows can send a
-  // series' counts to `other`.
+  // Returns the sorted ids of the series' ledger rows. While the ledger keeps these, a flood of new
+  // rows cannot divert a series' counts to `other`.
   std::vector<RowId> rows_of_series(std::size_t first_event) const;
 
   const std::vector<EventSums>& events() const { return events_; }
@@ -87,13 +88,13 @@ class SeriesTable {
   const Limits& limits() const { return limits_; }
   const Losses& losses() const { return losses_; }
   std::uint64_t retirements() const { return retirements_; }
-  // How often a row went to `other` for want of room.
+  // How often a row went to `other` because the table was full.
   std::uint64_t overflows() const { return overflows_; }
 
  private:
-  // For each row, its series, or null for `other`.
+  // Returns the series of each row, or null for `other`.
   std::vector<Series*> place_rows(const Report& interval, std::uint64_t time_ns);
-  // Retires up to that many, those that have been idle for longest.
+  // Moves up to `wanted` series into `other`, starting with the one that has been idle longest.
   void retire(std::size_t wanted, std::uint64_t time_ns);
   void add_event(const Report& interval, const EventResult& event, std::size_t index,
                  const std::vector<Series*>& places);

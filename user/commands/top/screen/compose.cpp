@@ -15,7 +15,8 @@ namespace {
 
 using KeyHints = std::vector<std::pair<std::string_view, std::string_view>>;
 
-// The lines of the table's page: each is set if it is wanted, and stays so if there is room.
+// The lines of the table's page. The caller sets those that it wants, and allocate_lines() clears
+// those that do not fit.
 struct ScreenParts {
   bool title = true;
   bool tabs = true;
@@ -33,7 +34,7 @@ struct ScreenParts {
   bool keys = true;
 };
 
-// On a low screen, what makes the rows add up goes last.
+// Hands out the screen's lines by priority. The lines that make the rows add up are dropped last.
 ScreenParts fit_parts(ScreenParts parts, std::size_t height, bool is_typing) {
   const auto grant = [&](std::initializer_list<bool*> wishes) {
     for (bool* wish : wishes) {
@@ -80,7 +81,7 @@ class ScreenComposer {
     else
       add_table(TopTable(*scene_.interval, scene_.columns, view_));
     for (ScreenLine& line : screen_.lines) line = type_.clip(std::move(line), size_.width);
-    // Curses fills the last cell by a detour through the one before, even where there is none.
+    // Curses fills the bottom right cell by way of the cell before it, even if there is none.
     if (!screen_.lines.empty())
       screen_.lines.back() = type_.clip(std::move(screen_.lines.back()), size_.width - 1);
     return std::move(screen_);
@@ -95,7 +96,7 @@ class ScreenComposer {
     if (has_room) screen_.lines.push_back(std::move(line));
   }
 
-  // The right part is the more important.
+  // Puts `right` at the right edge, and cuts `left` if both do not fit.
   ScreenLine spread(ScreenLine left, const ScreenLine& right) const {
     const std::size_t room = size_.width - std::min(size_.width, type_.width(right));
     left = type_.clip(std::move(left), room - std::min<std::size_t>(room, 1));
@@ -140,7 +141,7 @@ class ScreenComposer {
     }
     if (hints.empty()) {
       hints = {{"q", "quit"},   {"?", "help"},    {"/", "filter"},
-               {"< >", "sort"}, {"r", "reverse"}, {"Space", view_.paused ? "go on" : "pause"}};
+               {"< >", "sort"}, {"r", "reverse"}, {"Space", view_.paused ? "resume" : "pause"}};
       if (!scene_.warnings.empty()) hints.emplace_back("w", "warnings");
     }
     ScreenLine line;
@@ -226,7 +227,8 @@ class ScreenComposer {
     add(parts.upper_heading, grid.heading(true));
     add(parts.lower_heading, grid.heading(false));
     for (const TopEntry& row : rows) add(true, grid.row(row));
-    // Tasks come and go, and their total must not jump about with their number.
+    // In views of tasks, the total stays at the bottom, so that it does not move as rows come and
+    // go.
     const std::size_t blank = scene_.is_printout ? 0 : parts.rows - rows.size();
     if (view_.keys.need_task()) screen_.lines.resize(screen_.lines.size() + blank);
     for (const TopEntry& sum : std::span(sums).first(above_total))

@@ -1,4 +1,5 @@
-// Composes a whole screen of `top` from plain values, for any size of terminal.
+// Lays out a whole screen of `top` as lines of styled text, for any size of terminal. It does no
+// I/O.
 #pragma once
 
 #include "commands/top/interval.h"
@@ -11,17 +12,17 @@ struct TopScene {
   const RunInfo& run;
   const TopColumns& columns;
   const TopView& view;
-  // Null until there is one that can show the view.
+  // Null until there is an interval that can show the view.
   const TopInterval* interval = nullptr;
   std::vector<std::string> warnings;
-  // A line of news, such as the latest warning.
+  // A one-line message, such as the latest warning.
   std::string notice;
-  // It is printed, to stay: without help on keys, and no higher than it needs.
+  // Set for the table that is printed at exit, which has no key hints and no blank lines.
   bool is_printout = false;
 };
 
 struct TopScreen {
-  // None is wider than the terminal, and they are no more than it has.
+  // The lines fit the terminal's width and height.
   std::vector<ScreenLine> lines;
   TopExtent extent;
 };

@@ -12,20 +12,20 @@
 namespace perftally {
 namespace {
 
-// After each column. Its first place holds the mark of the order.
+// The gap after each column. Its first cell holds the sort arrow.
 constexpr std::size_t kTopGap = 2;
 // Most ids, names and values fit these, so columns stay in place from one interval to the next.
 constexpr std::size_t kIdWidth = 7;
 constexpr std::size_t kCommWidth = 15;
 constexpr std::size_t kValueWidth = 7;
-// For the labels of the sums, which run across the keys.
+// The width for the labels of the summary lines, which span the key columns.
 constexpr std::size_t kLabelWidth = 22;
 constexpr std::size_t kLongestTitle = 24;
 constexpr std::size_t kShortestName = 6;
 constexpr std::size_t kShortestBar = 16;
 constexpr std::size_t kLongestBar = 60;
 
-// Where to break a title so that it is narrowest. 0 to leave it whole.
+// Returns where to break a title into two lines so that it is narrowest, or 0 to leave it whole.
 std::size_t title_break(std::wstring_view title) {
   const auto longer_part = [&](std::size_t at) { return std::max(at, title.size() - at); };
   std::size_t best = 0;
@@ -91,12 +91,12 @@ std::size_t TopGrid::span_of(std::span<const Slot> slots) {
   return sum;
 }
 
-// The last column needs only the first place of its gap.
+// The last column needs only the first cell of its gap.
 std::size_t TopGrid::spare() const {
   return width_ + 1 - std::min(width_ + 1, span_of(keys_) + span_of(values_));
 }
 
-// On a narrow screen the first keys go, then the title is cut, and then the last key.
+// On a narrow screen, drop the leading key columns, then cut the title, and then cut the last key.
 void TopGrid::make_room_for(Slot& value) {
   const auto excess = [&] {
     const std::size_t needed = span_of(keys_) + value.width + kTopGap - 1;

@@ -1,4 +1,5 @@
-// Fits the columns of `top` into a width. A number is shown whole, or its column not at all.
+// Fits the columns of `top` into the terminal's width. A number is never cut: if its column does
+// not fit, the column is left out.
 #pragma once
 
 #include "commands/top/screen/text.h"
@@ -10,27 +11,27 @@ class TopGrid {
  public:
   struct Contents {
     const Keys& keys;
-    // One for each column of values.
+    // One title for each value column.
     std::vector<std::string> titles;
     TopOrder order;
     std::optional<std::size_t> share_column;
-    // All that will be drawn.
+    // The rows and the summary lines that will be drawn.
     std::span<const TopEntry> rows;
     std::span<const TopEntry> sums;
   };
 
   TopGrid(const Contents& contents, std::size_t width, const Typesetter& type);
 
-  // A long title takes two lines.
+  // A long title takes two lines, and `upper` selects the first.
   ScreenLine heading(bool upper) const;
   ScreenLine row(const TopEntry& entry) const;
   ScreenLine sum(const TopEntry& entry, Ink ink) const;
-  // It tells of the columns that do not fit.
+  // The line above the total. It also says how many columns do not fit.
   ScreenLine rule() const;
 
  private:
   struct Slot {
-    // Among the keys, or among the values.
+    // An index into the key columns, or into the value columns.
     std::size_t index = 0;
     std::wstring upper;
     std::wstring lower;
@@ -38,7 +39,7 @@ class TopGrid {
     bool is_sorted = false;
     bool keeps_end = false;
     std::size_t width = 0;
-    // What it can do with, and what it can use.
+    // The narrowest usable width, and the width that shows all of the text.
     std::size_t least = 0;
     std::size_t most = 0;
   };

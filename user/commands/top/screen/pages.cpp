@@ -20,7 +20,7 @@ constexpr auto kHelpItems = std::to_array<HelpItem>({
     {"Up Down", "scroll; also j k, PgUp PgDn, Home End"},
     {"Space", "pause; views, sorting and the filter still work"},
     {"w", "warnings"},
-    {"Ctrl-L", "draw the screen anew"},
+    {"Ctrl-L", "redraw the screen"},
     {"q", "quit"},
     {"The table", ""},
     {"CPU%", "time on a CPU; 100 is one whole CPU"},

@@ -28,7 +28,7 @@ constexpr const char* kWithoutScreen =
     "`perftally stat -I 1000 --per-thread` prints the same counts";
 // How long an Escape waits for the rest of a key's sequence.
 constexpr int kEscapeWaitMs = 50;
-// So that a flood of input does not hold up the counting, or a signal.
+// This limit keeps a flood of input from delaying an interval or a signal.
 constexpr int kMostKeysAtOnce = 256;
 
 struct InkStyle {
@@ -38,7 +38,7 @@ struct InkStyle {
   short background = -1;
 };
 
-// In the order of Ink.
+// In the order of TextStyle.
 constexpr std::array<InkStyle, 7> kInkStyles{
     {{A_NORMAL, A_NORMAL},
      {A_DIM, A_DIM},
@@ -80,7 +80,7 @@ bool is_in_foreground() {
   return holder < 0 || holder == getpgrp();
 }
 
-// By SIGTSTP, which the kernel drops where there is no shell to continue the job.
+// Stops with SIGTSTP, which the kernel discards if there is no shell to continue the job.
 void stop_until_continued() {
   struct sigaction by_default {};
   by_default.sa_handler = SIG_DFL;
@@ -102,7 +102,7 @@ void watch_for_input(const Fd& watch, int fd) {
 void require_terminal() {
   for (const auto& [fd, name] : {std::pair{STDOUT_FILENO, "output"}, {STDIN_FILENO, "input"}})
     if (isatty(fd) == 0)
-      throw Error(fmt::format("top needs a terminal, and standard {} is none", name),
+      throw Error(fmt::format("top needs a terminal, and standard {} is not one", name),
                   kWithoutScreen);
   const char* name = std::getenv("TERM");
   const std::string hint = fmt::format("try TERM=xterm; without a screen, {}", kWithoutScreen);
@@ -165,11 +165,11 @@ bool Screen::take() {
   if (!curses_) {
     curses_ = std::make_unique<Curses>();
   } else {
-    // The modes to give back are those of now, and curses resumes only what it has ended.
+    // Save the current modes, to restore them later. Curses can resume only after an endwin().
     def_shell_mode();
     if (!isendwin()) endwin();
     reset_prog_mode();
-    // Curses would wait for the next read, and so miss the first arrow key.
+    // Curses would enable the keypad only at the next read, and so miss the first arrow key.
     keypad(stdscr, true);
   }
   taken_ = true;
@@ -191,8 +191,8 @@ void Screen::follow_size() {
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
     resize_term(size.ws_row, size.ws_col);
   size_ = {static_cast<std::size_t>(COLS), static_cast<std::size_t>(LINES)};
-  // The next wgetch() would paint what is left of the old screen, up to the last cell. In one
-  // column, curses fills that cell together with stray characters, which then stay.
+  // The next wgetch() would repaint the rest of the old screen, including its last cell. In a
+  // terminal of one column, curses then leaves stray characters.
   werase(stdscr);
   clearok(curscr, true);
 }
@@ -202,7 +202,7 @@ void Screen::follow_signal(int number) {
     if (taken_) follow_size();
     return;
   }
-  // SIGSTOP gives no notice, so at SIGCONT the terminal may have been anyone's.
+  // SIGSTOP cannot be caught, so at SIGCONT another job may have changed the terminal.
   give_back();
   if (number == SIGTSTP) stop_until_continued();
 }
@@ -213,7 +213,7 @@ Screen::Input Screen::read() {
     follow_signal(static_cast<int>(info.ssi_signo));
     input.needs_drawing = true;
   }
-  // Asked for no event, poll() tells only of a hang-up or an error.
+  // With no events requested, poll() reports only a hang-up or an error.
   input.closed = is_ready(STDIN_FILENO, 0) || is_ready(STDOUT_FILENO, 0);
   for (int count = 0; taken_ && !input.closed && count < kMostKeysAtOnce; ++count) {
     const int code = wgetch(stdscr);

@@ -1,4 +1,5 @@
-// The terminal as a full screen, which is given back whenever the job stops or ends.
+// The full-screen terminal of `top`, through curses. Its modes are restored whenever the process
+// stops or ends.
 #pragma once
 
 #include <memory>
@@ -16,33 +17,33 @@ class Screen {
  public:
   struct Input {
     std::vector<TopKey> keys;
-    // The screen has another size, or has lost what it showed.
+    // The terminal was resized, or its contents were lost.
     bool needs_drawing = false;
     bool closed = false;
   };
 
-  // Blocks the signals of job control and resizing for good, so make it before any lasting thread.
-  // Leaves the terminal alone until take().
+  // Permanently blocks SIGWINCH, SIGTSTP and SIGCONT, so construct it before any long-lived thread.
+  // The terminal is not changed until acquire().
   Screen();
   Screen(const Screen&) = delete;
   Screen& operator=(const Screen&) = delete;
   ~Screen();
 
-  // Returns whether it has the terminal, which a job in the background has not.
+  // Switches to full-screen mode. Returns false while the process is a background job.
   bool take();
   void give_back();
 
-  // Readable when read() has news.
+  // Becomes readable when read() has something to return.
   int fd() const { return watch_.get(); }
-  // Does not wait, except that it stops the process at Ctrl-Z.
+  // Does not block, except that Ctrl-Z stops the process here.
   Input read();
 
-  // Of the terminal when it was last ours.
+  // The terminal's size when it was last acquired or resized.
   ScreenSize size() const { return size_; }
   const Typesetter& type() const { return type_; }
-  // Only while it has the terminal.
+  // Call this only while the terminal is acquired.
   void draw(const std::vector<ScreenLine>& lines) const;
-  // As plain text on standard output, after give_back().
+  // Prints the lines as plain text on standard output. Call this after release().
   static void print(const std::vector<ScreenLine>& lines);
 
  private:

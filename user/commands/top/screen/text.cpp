@@ -9,7 +9,7 @@
 
 namespace perftally {
 
-// Terminals disagree on what a mark of no width does to its neighbour, so those are escaped too.
+// Terminals disagree on how a zero-width character affects its neighbour, so those are escaped too.
 std::wstring Typesetter::set(std::string_view text) const {
   const std::string valid = printable(text);
   std::wstring result;

@@ -1,4 +1,5 @@
-// Styled lines for a terminal, and the fitting of any text into a number of its columns.
+// Styled lines for the screen of `top`, and the measuring, cutting and wrapping of text in terminal
+// columns.
 #pragma once
 
 #include <functional>
@@ -25,23 +26,24 @@ struct ScreenSize {
 
 class Typesetter {
  public:
-  // As wcwidth(): the columns of a character, or -1 if the terminal cannot show it.
+  // Like wcwidth(): returns the columns of a character, or -1 if the terminal cannot show it.
   using Measure = std::function<int(wchar_t)>;
 
   explicit Typesetter(Measure measure) : measure_(std::move(measure)) {}
 
-  // Takes any bytes. Whatever would not fill a column or two of its own becomes an escape.
+  // Decodes any bytes. Characters that are invalid, unprintable or of zero width become escapes.
   std::wstring set(std::string_view text) const;
-  // The first, if the terminal has it.
+  // Returns `wanted` if the terminal can show it in one column, or else `ascii`.
   wchar_t symbol(wchar_t wanted, wchar_t ascii) const;
 
   std::size_t width(std::wstring_view text) const;
   std::size_t width(const ScreenLine& line) const;
 
-  // Exactly that wide. A mark stands for what is cut: the end, or with `keep_end` the start.
+  // Makes the text exactly `max_width` wide. An ellipsis replaces its end if it is too long, or its
+  // start with `keep_end`.
   std::wstring fit(std::wstring text, std::size_t room, Align align = Align::kLeft,
                    bool keep_end = false) const;
-  // No wider than that.
+  // Cuts the line to at most `max_width`.
   ScreenLine clip(ScreenLine line, std::size_t room) const;
   // Breaks at spaces where it can.
   std::vector<std::wstring> wrap(std::wstring_view text, std::size_t room) const;
