@@ -1,4 +1,4 @@
-// Names that stand for several PMUs, and what sampling memory takes, on made-up machines.
+// Event names that match several PMUs, and memory sampling events, on fake sysfs trees.
 #include <fmt/core.h>
 
 #include "base/strings.h"

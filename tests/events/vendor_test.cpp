@@ -110,7 +110,7 @@ TEST(VendorNames, OfTheUncoreOpenOnEachBoxOfTheirKind) {
   EXPECT_TRUE(contains(refusal_on(server, "UNC_C_TOR_INSERTS:OPCODE:OPC_DRD"), "has no fields"));
 }
 
-// The kernel's own name for it is the truth.
+// The kernel's sysfs alias for the same event is the reference.
 TEST(VendorNames, KeepTheNinthBitOfAnEvent) {
   const FakeServer server(kBroadwellServer);
   server.add_box("uncore_qpi_0", 30,
@@ -118,7 +118,7 @@ TEST(VendorNames, KeepTheNinthBitOfAnEvent) {
   EXPECT_EQ(planned_on(server, "unc_q_rxl_flits_g1.drs_data"), planned_on(server, "drs_data"));
 }
 
-// Whatever this host is, it cannot be both.
+// The host cannot be both an Intel and an AMD machine, so one of the trees must differ from it.
 TEST(VendorNames, AreThoseOfTheTreeAndNotOfThisHost) {
   const FakeServer broadwell(kBroadwellServer);
   const FakeServer zen(kZen3);
@@ -138,7 +138,7 @@ TEST(VendorNames, AreThoseOfTheTreeAndNotOfThisHost) {
 TEST(VendorNames, AreRefusedWhereCoresDiffer) {
   const FakeServer server(kSkylakeServer);
   server.add_pmu("cpu_atom", {"type=10", "cpus=4-7"});
-  EXPECT_TRUE(contains(refusal_on(server, "inst_retired.any_p"), "several kinds of core"));
+  EXPECT_TRUE(contains(refusal_on(server, "inst_retired.any_p"), "several core types"));
 }
 
 TEST(VendorNames, ASlipGetsTheNearestName) {

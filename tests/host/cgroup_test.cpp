@@ -1,4 +1,4 @@
-// Paths of cgroups, their mounts, their rows, and the CPUs that a plan spares.
+// Cgroup paths, mounts and rows, and the isolated CPUs that a plan skips.
 #include <set>
 
 #include "commands/stat/subtrees.h"
@@ -11,7 +11,7 @@
 namespace perftally::test {
 namespace {
 
-// Over few names, some of which begin alike.
+// Generates a path from a few names, some of which share a prefix.
 CgroupPath any_cgroup() {
   std::string text;
   for (int depth = *rc::gen::inRange(0, 4); depth > 0; --depth)

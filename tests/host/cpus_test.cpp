@@ -1,4 +1,4 @@
-// CPU lists, and the remedies for missing rights.
+// CPU lists, and the hints for missing privileges.
 #include "host/cpus.h"
 #include "host/limits.h"
 #include "support/product.h"

@@ -1,4 +1,4 @@
-// The queue that orders a file's records, with so little memory that most wait on disk.
+// The queue that sorts a file's records, with so little memory that most are spilled to disk.
 #include "perfdata/ordering/time_queue.h"
 
 #include "support/property.h"

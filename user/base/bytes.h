@@ -1,4 +1,5 @@
-// Takes fields off bytes that nobody has vouched for, in either byte order.
+// Bounds-checked reading of untrusted bytes in either byte order. Every binary parser reads its
+// fields through a Cursor.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +18,8 @@ namespace perftally {
 
 using Bytes = std::span<const std::byte>;
 
-// The bytes are not what their format says. Whoever knows where they came from adds that.
+// The input violates its format. The caller that knows the file and offset catches this and adds
+// them to the message.
 class Malformed : public Error {
  public:
   using Error::Error;
@@ -46,7 +48,7 @@ Number reversed_bytes(Number number) {
 
 class Cursor {
  public:
-  // `swapped` is for the bytes of a machine with the other byte order.
+  // Set `swapped` if a machine of the other byte order wrote the bytes.
   explicit Cursor(Bytes bytes, bool swapped = false) : rest_(bytes), swapped_(swapped) {}
 
   std::size_t left() const { return rest_.size(); }
@@ -59,7 +61,7 @@ class Cursor {
     return taken;
   }
 
-  // A number or an id.
+  // Reads a number or a strong id.
   template <class Number>
   [[gnu::always_inline]] Number take() {
     Number number{};
@@ -67,7 +69,7 @@ class Cursor {
     return swapped_ ? reversed_bytes(number) : number;
   }
 
-  // Returns `count`, if that many items of this size are left.
+  // Returns `count`. Throws Malformed unless that many items of `item_size` bytes remain.
   std::size_t room_for(std::uint64_t count, std::size_t item_size) const {
     if (count > rest_.size() / item_size) run_out();
     return count;
@@ -88,7 +90,7 @@ class Cursor {
     return text.substr(0, text.find('\0'));
   }
 
-  // Takes a text and its NUL.
+  // Reads a NUL-terminated string.
   std::string_view take_terminated() {
     return take_text(std::min(as_text(rest_).find('\0'), rest_.size()) + 1);
   }

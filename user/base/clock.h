@@ -14,7 +14,7 @@ inline std::uint64_t now_ns() {
   return static_cast<std::uint64_t>(now.count());
 }
 
-// Only for saying when something began.
+// Wall-clock time, for labelling when a run began. Never use it for durations.
 inline std::uint64_t ns_since_1970() {
   const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   return static_cast<std::uint64_t>(now.count());

@@ -9,15 +9,15 @@
 
 namespace perftally {
 
-// Sorted, without repeats.
+// Sorted, without duplicates.
 using CpuList = std::vector<Cpu>;
 
-// The most that Linux can be configured for.
+// The largest NR_CPUS that Linux can be configured with.
 inline constexpr int kMaxCpus = 8192;
 
-// "0-3,8". An empty text is an empty list.
+// Parses a list such as "0-3,8". An empty text is an empty list.
 CpuList parse_cpu_list(std::string_view text);
-// "00000001,0000000f", with CPU 0 in the last digit.
+// Parses a mask such as "00000001,0000000f", where CPU 0 is in the last digit.
 CpuList parse_cpu_mask(std::string_view text);
 std::string format_cpu_list(const CpuList& cpus);
 CpuList intersect(const CpuList& a, const CpuList& b);

@@ -1,4 +1,4 @@
-// Reads comma-separated text. It keeps libcsv in a single file.
+// Parses CSV text. This is the only file that uses libcsv.
 #pragma once
 
 #include <string>

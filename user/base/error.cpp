@@ -14,7 +14,7 @@ std::string describe_errno(int code) {
 }
 
 Error system_error(std::string_view action, int code, std::string hint) {
-  // A remedy for another cause would mislead.
+  // When file descriptors run out, the caller's hint is about another cause and would mislead.
   if (hint.empty() || code == EMFILE) hint = shortage_hint(code);
   return Error(fmt::format("{}: {}", action, describe_errno(code)), std::move(hint));
 }

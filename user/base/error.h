@@ -12,7 +12,7 @@ class Error : public std::runtime_error {
   explicit Error(const std::string& message, std::string hint = {})
       : std::runtime_error(message), hint_(std::move(hint)) {}
 
-  // The remedy, if one is known.
+  // The suggested fix. Empty if none is known.
   const std::string& hint() const { return hint_; }
   // "MESSAGE; HINT", for a warning or a line of a log.
   std::string with_hint() const { return hint_.empty() ? what() : what() + ("; " + hint_); }
@@ -21,7 +21,8 @@ class Error : public std::runtime_error {
   std::string hint_;
 };
 
-// An engine cannot work with this kernel, these rights or this request, though another might.
+// An engine cannot work with this kernel, these privileges or this request. The session catches
+// this and tries the next engine.
 class Unavailable : public Error {
  public:
   using Error::Error;
@@ -29,7 +30,7 @@ class Unavailable : public Error {
 
 std::string describe_errno(int code);
 
-// "ACTION: the text of `code`".
+// Builds the error "ACTION: strerror(code)".
 Error system_error(std::string_view action, int code, std::string hint = {});
 
 }  // namespace perftally

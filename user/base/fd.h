@@ -1,4 +1,4 @@
-// Descriptors and memory mappings that release themselves.
+// RAII owners of file descriptors and memory mappings.
 #pragma once
 
 #include <cstddef>
@@ -27,10 +27,10 @@ class Fd {
   int fd_ = -1;
 };
 
-// Takes the result of a call that returns a descriptor, or -1 with errno set.
+// Wraps the result of a call that returns a file descriptor. Throws if it is -1, using errno.
 Fd checked_fd(long result, std::string_view action);
 
-// Waits up to that long (-1 for ever) for the poll() events, a hang-up or an error.
+// Waits up to `wait_ms` (-1 for no limit) for the poll() events, a hang-up or an error.
 bool is_ready(int fd, short events, int wait_ms = 0);
 
 // Returns 0, or the errno of the write that failed.
@@ -38,9 +38,9 @@ bool is_ready(int fd, short events, int wait_ms = 0);
 
 class Mapping {
  public:
-  // A shared, writable mapping from offset 0. Empty, with errno set, if the kernel refuses.
+  // Maps the file shared and writable from offset 0. Empty, with errno set, on failure.
   static std::optional<Mapping> share(int fd, std::size_t size);
-  // Likewise, but read-only and from anywhere.
+  // Like share(), but read-only and from any offset.
   static std::optional<Mapping> view(int fd, std::size_t size, std::size_t offset);
 
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}

@@ -1,4 +1,4 @@
-// Reading the small files and folders of /sys and /proc, which may vanish at any time.
+// Reads the small files and directories of /sys and /proc, which may vanish at any time.
 #pragma once
 
 #include <optional>
@@ -7,13 +7,13 @@
 
 namespace perftally {
 
-// The trimmed contents. Empty, with errno set, if the file cannot be read.
+// Returns the trimmed contents. Empty, with errno set, if the file cannot be read.
 std::optional<std::string> read_text(const std::string& path);
 
-// The same for a file of sysfs, which some kernels end with a NUL.
+// Like read_text(), but stops at a NUL, with which some kernels end a sysfs file.
 std::optional<std::string> read_attribute(const std::string& path);
 
-// The sorted names in a folder; none if it cannot be read.
+// Returns the sorted names in a directory, without hidden ones. Empty if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 
 }  // namespace perftally

@@ -1,5 +1,5 @@
-// Finds the entries of a vector by their keys, in 8 to 16 bytes for each and with no allocation
-// of its own for any.
+// An open-addressing hash index over a vector that the caller owns. It costs 8 to 16 bytes per
+// entry and does not allocate per entry, which matters for tables of millions of rows or stacks.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace perftally {
 
-// `is_it` and `hash_of` take the position of an entry in that vector.
+// The callbacks `matches` and `hash_of` receive the position of an entry in the caller's vector.
 class HashIndex {
  public:
   template <class IsIt>
@@ -18,7 +18,7 @@ class HashIndex {
     return std::nullopt;
   }
 
-  // Takes in the entry that was appended last, and returns its position.
+  // Indexes the entry that the caller appended last, and returns its position.
   template <class HashOf>
   std::uint32_t add(const HashOf& hash_of) {
     if (2 * (std::size_t{size_} + 1) > slots_.size()) {

@@ -1,4 +1,4 @@
-// Ids that the compiler keeps apart.
+// Strong types for ids, so that the compiler rejects a pid where a tid or a CPU belongs.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,9 @@ enum class Core : std::int32_t {};
 enum class Die : std::int32_t {};
 enum class Socket : std::int32_t {};
 enum class Node : std::int32_t {};
-// The kernel's id of one opened event.
+// The kernel's id of one opened perf event (PERF_EVENT_IOC_ID).
 enum class EventId : std::uint64_t {};
-// Names one thread for a whole run, which a tid does not.
+// Identifies one thread for a whole run. A tid cannot, because the kernel reuses tids.
 enum class ThreadSerial : std::uint64_t {};
 
 inline constexpr Tid kAnyTask{-1};

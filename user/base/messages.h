@@ -1,4 +1,5 @@
-// Where code below the command line sends what a person should know.
+// Callbacks through which the lower layers send warnings and explanations. The command line prints
+// them, and the library stores them.
 #pragma once
 
 #include <functional>
@@ -7,14 +8,14 @@
 namespace perftally {
 
 struct Messages {
-  // The results are less than, or other than, what was asked for.
+  // For results that are incomplete, or differ from what the user asked for.
   std::function<void(const std::string&)> warn = [](const std::string&) {};
-  // Why a choice was made.
+  // For the reason behind a choice, such as that of the engine.
   std::function<void(const std::string&)> explain = [](const std::string&) {};
-  // Messages share a stream with results that a script may parse.
+  // Set when messages share a stream with results that a script may parse.
   bool terse = false;
 
-  // A warning of what the results show too.
+  // Warns of something that the results show too, so terse mode demotes it to an explanation.
   void remark(const std::string& text) const { (terse ? explain : warn)(text); }
 };
 

@@ -9,7 +9,7 @@
 namespace perftally {
 namespace {
 
-constexpr const char* kScratchHint = "set TMPDIR to a folder that has room";
+constexpr const char* kScratchHint = "set TMPDIR to a directory with free space";
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// A file without a name in the temporary folder, which vanishes with its descriptor.
+// An unlinked temporary file in TMPDIR, which disappears when its file descriptor is closed.
 #pragma once
 
 #include "base/bytes.h"
@@ -17,7 +17,7 @@ class ScratchFile {
   void overwrite(std::uint64_t offset, std::string_view bytes);
   // Fills all of `bytes`.
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
-  // Gives the room of a stretch back, where the file system can.
+  // Frees the disk space of a range, if the file system can punch holes.
   void discard(std::uint64_t offset, std::uint64_t size) const;
 
  private:

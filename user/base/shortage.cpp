@@ -28,9 +28,10 @@ Error as_error(const std::exception& failure) {
     return Error("out of memory", kMemoryHint);
   const auto* system = dynamic_cast<const std::system_error*>(&failure);
   if (system != nullptr && system->code() == std::errc::resource_unavailable_try_again)
-    return Error("cannot start a thread: there is no memory for its stack, or no task is allowed",
-                 "raise `ulimit -v`, `ulimit -d`, `ulimit -u` or the cgroup's pids.max");
-  // The errors of Boost have a type of their own, and hold the text of their errno.
+    return Error(
+        "cannot start a thread: there is no memory for its stack, or a task limit is reached",
+        "raise `ulimit -v`, `ulimit -d`, `ulimit -u` or the cgroup's pids.max");
+  // Boost throws its own exception type, whose message contains the text of the errno.
   for (const int code : {EMFILE, ENFILE, ENOMEM})
     if (std::string_view(failure.what()).find(describe_errno(code)) != std::string_view::npos)
       return Error(failure.what(), shortage_hint(code));

@@ -1,4 +1,4 @@
-// Running out of memory, threads or descriptors: finding it out in time, and saying what to do.
+// Detects exhausted memory, threads and file descriptors, and says which limit to raise.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +10,17 @@ namespace perftally {
 inline constexpr const char* kMemoryHint =
     "raise `ulimit -v`, `ulimit -d` or the cgroup's limit, or ask for fewer rows, stacks or lines";
 
-// The remedy for an errno that means a shortage. Empty for the others.
+// Returns the fix for an errno that means an exhausted resource, or "" for any other errno.
 std::string shortage_hint(int code);
 
-// Gives the exceptions of libraries a cause and a remedy.
+// Converts any exception, such as a library's, to an Error with a cause and a hint.
 Error as_error(const std::exception& failure);
 
-// Throws std::bad_alloc unless the limits leave room for that many more bytes.
+// Throws std::bad_alloc unless the process's limits allow that many more bytes.
 void require_memory(std::uint64_t bytes);
 
-// Running out of descriptors must not pass for a file that is not there. Call it after a failed
-// open(). It keeps errno.
+// Call this after a failed open(), so that running out of file descriptors is not mistaken for a
+// missing file. It preserves errno.
 void check_descriptors(const std::string& path);
 
 }  // namespace perftally

@@ -9,7 +9,7 @@
 namespace perftally {
 namespace {
 
-// Insertions, deletions, changes and swaps of neighbours that turn `a` into `b`.
+// Counts the insertions, deletions, substitutions and adjacent swaps that turn `a` into `b`.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {

@@ -1,4 +1,4 @@
-// Small helpers for the words and numbers that users type and the kernel prints.
+// String helpers: splitting, parsing numbers, spelling suggestions and formatting for people.
 #pragma once
 
 #include <cstdint>
@@ -17,17 +17,17 @@ std::string_view without_byte_order_mark(std::string_view text);
 std::string lower(std::string_view text);
 bool same_letters(std::string_view a, std::string_view b);
 
-// The trimmed pieces between any of the separators, without the empty ones.
+// Splits at any of the separator characters, trims the pieces and drops the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string join(const std::vector<std::string>& words, std::string_view separator);
 
-// Two small digits for each byte.
+// Returns two lower-case digits for each byte.
 std::string to_hex(std::span<const std::byte> bytes);
 
-// The whole text as a decimal number, or a hexadecimal one after "0x".
+// Parses the whole text as a decimal number, or as a hexadecimal one after "0x".
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 std::optional<std::uint64_t> parse_digits(std::string_view text, int base);
-// 12 for "cpu12" and the prefix "cpu".
+// Returns 12 for the text "cpu12" and the prefix "cpu".
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view prefix);
 
 // "did you mean a, b or c?" with the candidates nearest to `word`, or "" if none is near.

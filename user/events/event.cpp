@@ -13,7 +13,7 @@ bool Event::is_software(std::uint64_t which) const {
 }
 
 std::uint64_t Event::samples_per_second() const {
-  // About the most that a core counts of anything.
+  // Roughly the highest rate at which one core can count any event.
   constexpr std::uint64_t kMostPerSecond = 16 * kNsPerSecond;
   if (!rate) return 0;
   if (rate->kind == SampleRate::Kind::kFrequency) return rate->value;

@@ -1,4 +1,5 @@
-// An event with its name looked up: all that perf_event_open needs to know of it.
+// A resolved event: everything that perf_event_open needs to know about it. events/parse makes
+// these from text, and the plan and the engines use them.
 #pragma once
 
 #include <array>
@@ -19,12 +20,13 @@ struct SampleRate {
   bool operator==(const SampleRate&) const = default;
 };
 
+// perf's modifier letters, as in cycles:u.
 struct Modifiers {
-  // If none of the three is set, all are counted.
+  // If none of these three is set, all privilege levels are counted.
   bool user = false;
   bool kernel = false;
   bool hypervisor = false;
-  // Likewise for these two.
+  // If neither of these two is set, both are counted.
   bool guest = false;
   bool host = false;
   bool non_idle = false;
@@ -41,16 +43,17 @@ struct Modifiers {
 
 inline constexpr unsigned kMostPrecise = 3;
 
-// An event as one PMU knows it.
+// The encoding of an event on one PMU.
 struct PmuPart {
   std::string pmu;
   std::uint32_t type = 0;
   std::array<std::uint64_t, 3> config{};
-  // Set if it can be opened only there: an uncore PMU's cpumask, or one kind of core.
+  // Set if the event opens only on these CPUs: an uncore PMU's cpumask, or the CPUs of one core
+  // type.
   std::optional<CpuList> cpus;
-  // `cpus` is a cpumask, whose CPUs each count for others too.
+  // `cpus` is an uncore cpumask, so each of its CPUs stands for a whole die or package.
   bool is_box = false;
-  // Of an event of the same PMU that must lead its group while it samples.
+  // The config of an auxiliary event of this PMU, which must lead the group when this one samples.
   std::optional<std::uint64_t> leader_config;
 
   bool operator==(const PmuPart&) const = default;
@@ -61,25 +64,26 @@ struct PmuPart {
   PmuPart leader() const { return {pmu, type, {leader_config.value()}, cpus}; }
 };
 
-// Events that sample memory accesses.
+// How an event samples memory accesses: by Intel's PEBS, or by AMD's IBS, which samples all
+// instructions and not only loads.
 enum class Memory { kNone, kPrecise, kLoadsAmongAll };
 
-// Times that perftally takes itself, with no counter.
+// perf's tool events: times that perftally measures itself, without a counter.
 enum class Tool { kNone, kDuration, kUserTime, kSystemTime };
 
 struct Event {
   // What the user typed, or the value of a name= term.
   std::string name;
-  // The name begins with that of a PMU, and a slash.
+  // The name has the form PMU/terms/.
   bool names_pmu = false;
-  // What adds up to the event: one part, one for each box, or one for each kind of core.
+  // The counters whose sum is the event: one, one per uncore PMU instance, or one per core type.
   std::vector<PmuPart> parts;
   Modifiers modifiers;
   std::string unit;
   double scale = 1;
   // From a period= or freq= term. In a plan, set for exactly the events that sample.
   std::optional<SampleRate> rate;
-  // It belongs to a core, die or package, and so to no task.
+  // The event counts a core, die or package, so it cannot be attributed to a task.
   bool uncore = false;
   // See PmuAlias.
   bool per_package = false;
@@ -87,18 +91,18 @@ struct Event {
   Memory memory = Memory::kNone;
   // In a plan: the weights of its samples are kept.
   bool weighed = false;
-  // Its PMU counts whole CPUs only, though BPF can still split that among tasks.
+  // The PMU rejects per-task events. BPF can still attribute its per-CPU counts to tasks.
   bool refuses_tasks = false;
-  // A tracepoint that the kernel also delivers to the task that it is about, such as the one being
-  // woken, if that task has the event open on this very CPU.
+  // The kernel also delivers this tracepoint to the task that it describes, such as the one being
+  // woken, if that task has the event open on the same CPU.
   bool reaches_other_task = false;
   Tool tool = Tool::kNone;
   // These two are as in EventTraits.
   std::string kind;
   std::vector<std::string> inputs;
-  // The user did not name it, so its lack needs no warning.
+  // The user did not name the event, so no warning is given if the machine lacks it.
   bool is_optional = false;
-  // For a tracepoint: which of its hits count, in the kernel's language of filters.
+  // A tracepoint's filter, in ftrace's filter syntax.
   std::string filter;
 
   std::uint32_t type() const { return parts.front().type; }
@@ -106,20 +110,20 @@ struct Event {
   bool is_tool() const { return tool != Tool::kNone; }
   bool is_ibs() const { return parts.front().pmu.starts_with("ibs_"); }
   bool counts_only_when_sampled() const { return memory != Memory::kNone || is_ibs(); }
-  // The part for that kind of core, or else the first.
+  // Returns the part for that CPU's core type, or else the first part.
   const PmuPart& part_on(Cpu cpu) const;
   CpuList cpus_among(const CpuList& cpus) const;
 
   bool is_software(std::uint64_t which) const;
   bool is_clock() const;
-  // On one CPU, at most. 0 if it is not sampled.
+  // Returns an upper estimate for one CPU, or 0 if the event does not sample.
   std::uint64_t samples_per_second() const;
   bool is_tracepoint() const;
-  // The kernel adds to its count as things happen, with no PMU to ask.
+  // The kernel increments the count directly, so it is current without a read from a PMU.
   bool is_counted_by_kernel() const;
-  // It may have to wait for a counter of a PMU.
+  // The event needs a hardware counter, so it may be multiplexed.
   bool needs_pmu() const { return !is_clock() && !is_counted_by_kernel(); }
-  // It happens inside the scheduler, so user mode never sees one.
+  // The event occurs inside the scheduler, so counting only user mode always gives 0.
   bool is_kernel_only() const;
 };
 

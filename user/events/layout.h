@@ -1,4 +1,4 @@
-// Where each of a plan's events is opened.
+// Expands a plan into the individual events to open, for the uncore engine and for --dry-run.
 #pragma once
 
 #include <vector>
@@ -15,7 +15,7 @@ struct EventPart {
   const PmuPart* part;
 };
 
-// Uncore events that are opened together, on one box through one CPU.
+// Uncore events that are opened as one group, on one PMU instance and one CPU.
 struct BoxGroup {
   Cpu cpu;
   std::vector<EventPart> members;

@@ -8,7 +8,6 @@ namespace perftally {
 namespace {
 
 constexpr std::string_view kIbs = "ibs_op";
-// Event select and unit mask.
 constexpr std::uint64_t kCode = 0xffff;
 
 }  // namespace
@@ -28,8 +27,8 @@ bool can_sample_loads(const std::vector<Pmu>& pmus) {
          });
 }
 
-// Loads go by their code, since users also spell it with terms. The code of mem-stores is, on some
-// processors, that of a plain count of stores.
+// Loads are recognized by their code, because users also write them as terms. Stores are recognized
+// by name, because on some processors mem-stores has the code of a plain store count.
 void recognise_memory_event(
     const std::function<std::optional<std::uint64_t>(std::string_view)>& config_of, Event& event) {
   PmuPart& part = event.parts.front();
@@ -37,7 +36,7 @@ void recognise_memory_event(
     const auto config = config_of(alias);
     return config && (*config & kCode) == (part.config[0] & kCode);
   };
-  // On Sapphire Rapids and its kin, the data source of a load is right only behind this leader.
+  // From Sapphire Rapids on, a load's data source is correct only if this event leads the group.
   if (is(kMemLoads)) part.leader_config = config_of("mem-loads-aux");
   if (is(kMemLoads) || lower(event.name).find("mem-stores") != std::string::npos)
     event.memory = Memory::kPrecise;

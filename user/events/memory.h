@@ -1,4 +1,4 @@
-// What the PMUs of Intel and AMD need in order to sample loads and stores.
+// The special rules of Intel's and AMD's PMUs for sampling loads and stores.
 #pragma once
 
 #include <functional>
@@ -13,25 +13,26 @@ namespace perftally {
 
 inline constexpr std::string_view kMemLoads = "mem-loads";
 
-// AMD has no event for loads. Its ibs_op samples every kind of instruction instead.
+// AMD has no event for loads, so this returns ibs_op, which samples all instructions.
 std::optional<Event> loads_by_ibs(const std::vector<Pmu>& pmus);
 
 bool can_sample_loads(const std::vector<Pmu>& pmus);
 
-// The least latency of a load that a bare `mem-loads` samples, in cycles, as with `perf mem`.
+// A bare `mem-loads` samples loads of at least this many cycles, as `perf mem` does.
 inline constexpr std::string_view kLoadLatencyTerm = "ldlat=30";
 
-// For an event on one core PMU. `config_of` gives the config of one of that PMU's aliases.
+// Sets Event::memory for an event on one core PMU. `config_of` looks up an alias of that PMU.
 void recognise_memory_event(
     const std::function<std::optional<std::uint64_t>(std::string_view)>& config_of, Event& event);
 
-// Gives the group's memory events their precise level, and no second leader if it has one already.
+// Makes the group's memory events precise. Drops their auxiliary leader if the user has already put
+// it first in the group.
 void prepare_memory_events(EventGroup& group);
 
-// Whether a counter that does not sample would stay at 0, as that of the latency of loads does.
+// Whether the event stays at 0 unless it samples, as the load latency event does.
 bool needs_pebs_to_count(const Event& event);
 
-// IBS counts in sixteens, and refuses other periods.
+// Rounds the period for IBS, which accepts only multiples of 16.
 SampleRate rate_for_pmu(const Event& event, SampleRate rate);
 
 }  // namespace perftally

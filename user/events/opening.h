@@ -1,4 +1,4 @@
-// One event on one PMU, as a dry run describes it.
+// One planned perf_event_open call, as --dry-run prints it.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@ struct Opening {
   std::uint32_t type = 0;
   std::array<std::uint64_t, 3> config{};
   CpuList cpus;
-  // It counts the target's tasks, and not all that happens.
+  // The event counts only the target's tasks, and not whole CPUs.
   bool of_tasks = false;
   std::string unit;
   double scale = 1;
@@ -24,7 +24,7 @@ struct Opening {
   bool snapshot = false;
   std::optional<std::uint64_t> period;
   std::optional<std::uint64_t> frequency;
-  // The highest level that will be tried.
+  // The highest precise_ip that will be tried.
   unsigned precise = 0;
 };
 

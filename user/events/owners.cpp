@@ -3,9 +3,9 @@
 namespace perftally {
 namespace {
 
-// sysfs does not say how far a box reaches, so the owner is taken to be the nearest. Where a die
-// has several, as with a box for each L3 cache, it is the last one that is not beyond the CPU's
-// core.
+// sysfs does not say which CPUs an uncore counter covers, so this picks the nearest CPU of the
+// cpumask. If a die has several, as with one PMU per L3 cache, it picks the last one whose core
+// number is not above that of `cpu`.
 std::optional<Cpu> owner_of(Cpu cpu, const CpuList& cpumask, const Topology& topology) {
   if (holds(cpumask, cpu)) return cpu;
   const Place place = topology.place_of(cpu);

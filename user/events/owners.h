@@ -1,4 +1,4 @@
-// Finds the CPUs through which uncore boxes count for the CPUs that a user names.
+// Applies -C to uncore events, which can be opened only on the CPUs of their PMU's cpumask.
 #pragma once
 
 #include "events/event.h"
@@ -7,7 +7,7 @@
 
 namespace perftally {
 
-// Takes out of each box's cpumask the CPUs that serve none of those named.
+// Keeps in each cpumask only the CPUs that share a core, die or socket with a CPU the user named.
 void narrow_boxes(Event& event, const Target& target, const Topology& topology);
 
 }  // namespace perftally

@@ -18,7 +18,8 @@ SampleRate rate_of(const Event& event, const Request& request) {
   if (event.rate) return *event.rate;
   if (request.rate) return *request.rate;
   if (event.is_tracepoint()) return {SampleRate::Kind::kPeriod, 1};
-  // Faults and switches come in bursts, and the end of each is missing from its stack.
+  // Faults and context switches come in bursts. The counts after a burst's last sample miss their
+  // stack, so a higher rate reduces that error.
   constexpr std::uint64_t kBurstFrequency = 3999;
   if (request.stacks.is_wanted() && event.is_counted_by_kernel() &&
       max_sample_rate() >= kBurstFrequency)
@@ -84,9 +85,9 @@ bool Plan::is_charged_to_leader(std::size_t event) const {
   return group.leader_samples && !events[event].rate && events[group.first].rate;
 }
 
-// A period is the fair estimate, also where samples are skipped or filtered by mode. But that of a
-// software event may be the one that is only beginning, and the ratio of two members needs both
-// over the same stretch.
+// The period is normally the unbiased estimate, even if samples are skipped or filtered by
+// privilege level. There are two exceptions. A software event may report the period that is just
+// beginning, and the ratio of two group members needs both counted over the same time.
 bool Plan::stacks_take_gains(std::size_t event) const {
   const PlannedGroup& group = group_of(event);
   for (std::size_t member = group.first; member < group.end(); ++member)

@@ -1,4 +1,6 @@
-// What a run is asked to do, and the checked plan of what it opens. Both are plain values.
+// A Request says what a run should measure, and a Plan is the validated list of what it opens. Both
+// are plain values, so planning can be tested without a kernel. Commands fill in a Request, and the
+// engines read the Plan.
 #pragma once
 
 #include <array>
@@ -25,20 +27,21 @@ inline std::string_view engine_name(EngineKind engine) {
 
 inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
 inline constexpr std::uint32_t kMostThreads = 1U << 20U;
-// Of each scope. BPF and samples take fewer of those that tasks cause.
+// The limit for task, uncore and tool events each. A run with BPF rows or samples is limited to
+// PT_MAX_EVENTS task events.
 inline constexpr std::size_t kMostEvents = 4096;
 inline constexpr std::uint64_t kDefaultFrequency = 999;
 
 inline constexpr std::uint32_t kDefaultStackCopy = 8192;
-// A record's size is 16 bits.
+// A perf record's size field has 16 bits.
 inline constexpr std::uint32_t kLargestStackCopy = 65528;
 
-// What is kept of where each sample fell.
+// What a run records about each sample's code: nothing, its address, or its call stack.
 struct StackPlan {
   enum class Kind { kNothing, kPlace, kFramePointers, kDwarf };
 
   Kind kind = Kind::kNothing;
-  // For kDwarf: how much of the thread's stack each sample carries.
+  // For kDwarf: how many bytes of the user stack each sample copies.
   std::uint32_t copy_bytes = kDefaultStackCopy;
   std::uint32_t max_stacks = kDefaultMaxStacks;
   Naming naming;
@@ -50,62 +53,64 @@ struct StackPlan {
 struct Request {
   enum class Modes { kAsTyped, kAllUser, kAllKernel };
 
-  // Lists in perf's syntax. None stands for the default events, if those are wanted.
+  // Event lists in perf's syntax. If there are none, `wants_defaults` selects the default events.
   std::vector<std::string> events;
   bool wants_defaults = true;
-  // More lists, of events that the machine may lack without a warning.
+  // More event lists, whose events are dropped silently if the machine lacks them.
   std::vector<std::string> optional_events;
-  // The events that formulas name. Each that is not among those above is counted too.
+  // The events that metric formulas use. Each is added unless the lists above already contain it.
   std::vector<std::string> inputs;
-  // By the index of a list in `events`: the filter of its last event.
+  // Maps the index of a list in `events` to the --filter of its tracepoints.
   std::map<std::size_t, std::string> filters;
   Modes modes = Modes::kAsTyped;
   Target target;
-  // With stacks, they need a task and no code: see Keys::for_stacks().
+  // With stacks, the keys must include a task key and no code key: see Keys::for_stacks().
   Keys keys;
   bool sampling = false;
   StackPlan stacks;
-  // For the events without a rate of their own.
+  // The rate of the events that have no period= or freq= term.
   std::optional<SampleRate> rate;
-  // Keep the weights of hardware samples, and with the second also their memory levels.
+  // `weights` keeps the weights of hardware samples, and `data_sources` their memory levels too.
   bool weights = false;
   bool data_sources = false;
-  // Add up the PMUs that one name stands for.
+  // Sum the PMUs that one event name matches.
   bool merge = true;
-  // Empty to choose by probing.
+  // If this is empty, the session probes for the best engine.
   std::optional<EngineKind> engine;
   std::uint32_t max_threads = kDefaultMaxThreads;
   std::string sysfs = "/sys";
   // See RunInfo.
   std::string subject;
-  // Snapshots mark short regions, so plain totals come from read() even where BPF may be loaded.
+  // The caller takes snapshots around short regions, so plain totals should come from read() even
+  // if BPF is available.
   bool needs_cheap_snapshots = false;
 
   bool wants_weights() const { return weights || data_sources || keys.mem; }
 };
 
-// A run of neighbours in Plan::events, led by the first.
+// A perf event group: a range of Plan::events whose first event is the leader.
 struct PlannedGroup {
   std::size_t first = 0;
   std::size_t size = 0;
   bool leader_samples = false;
-  // The kernel is likely to throttle the group's sampling, which would stop its counting too, or
-  // hands it to IBS, which only estimates. Its counts then come from a copy that does not sample.
+  // The group's counts must come from a second copy that does not sample. That is so if the kernel
+  // is likely to throttle the sampling, which stops the counting too, or if IBS samples it, which
+  // only estimates counts.
   bool counts_apart = false;
-  // Its PMU could hold such a copy.
+  // The PMU has enough counters for that second copy.
   bool has_room = true;
 
   std::size_t end() const { return first + size; }
 };
 
 struct Plan {
-  // Those that tasks cause.
+  // The events that can be attributed to tasks.
   std::vector<Event> events;
   std::vector<PlannedGroup> groups;
-  // The others. In results, their columns follow those of `events`.
+  // The uncore events. In results, their columns follow those of `events`.
   std::vector<Event> uncore;
   std::vector<PlannedGroup> uncore_groups;
-  // Their columns come last.
+  // The tool events, whose columns come last.
   std::vector<Event> tools;
   Target target;
   CpuList online_cpus;
@@ -122,36 +127,38 @@ struct Plan {
   bool needs_cgroups() const { return keys.cgroup || target.cgroups.any(); }
   std::size_t columns() const { return events.size() + uncore.size() + tools.size(); }
   const PlannedGroup& group_of(std::size_t event) const;
-  // Whether the group may be off its PMU for a part of the time.
+  // Whether the group needs hardware counters, and so may run for only part of the time.
   bool may_multiplex(const PlannedGroup& group) const;
   // The CPUs of the target on which the group can count.
   CpuList cpus_of(const PlannedGroup& group) const;
-  // Whether it holds an event of a hybrid CPU, which is opened CPU by CPU.
+  // Whether the group has an event of a hybrid CPU, which must be opened on each CPU separately.
   bool is_bound_to_cpus(const PlannedGroup& group) const;
 
   bool has_any(const PlannedGroup& group, const std::function<bool(const Event&)>& test) const;
-  // An idle CPU has no ticks, so there the kernel throttles a clock at any rate, and for long.
+  // Whether the group samples a clock. An idle CPU has no ticks, so there the kernel throttles a
+  // clock at any rate, and for a long time.
   bool samples_clock(const PlannedGroup& group) const;
-  // Whether each CPU's counter of the event is scaled by its own times. Otherwise a task's counts
-  // are one series, wherever it runs.
+  // Whether each CPU's counter is scaled by its own enabled and running times. Otherwise a task has
+  // one counter that follows it across CPUs.
   bool scales_by_cpu(std::size_t event) const {
     return !target.is_tasks() || events[event].is_bound_to_cpus();
   }
 
-  // Whether the event has no samples of its own, and goes to the stacks of its leader's.
+  // Whether the event does not sample itself, and is attributed to the stacks of its leader's
+  // samples.
   bool is_charged_to_leader(std::size_t event) const;
-  // Whether a stack gets all that its thread counted of the event since the last sample, and not
-  // the sample's period.
+  // Whether a sample adds the counter's delta since the thread's last sample to its stack, instead
+  // of the sample's period.
   bool stacks_take_gains(std::size_t event) const;
 
-  // Follows a CPU that went offline or came online, and reads the PMUs' lists of CPUs again.
+  // Updates the plan after a CPU went offline or online, and reads the PMUs' CPU lists again.
   void set_online(Cpu cpu, bool online);
 };
 
-// The request's target, with its CPUs listed and checked.
+// Returns the request's target with its CPUs listed. Throws if a named CPU is offline.
 Target planned_target(const Request& request);
 
-// `groups` are those of the requested events that this machine can count.
+// `groups` holds the requested events that this machine can count.
 Plan make_plan(const Request& request, const std::vector<EventGroup>& groups);
 
 }  // namespace perftally

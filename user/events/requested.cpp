@@ -47,16 +47,17 @@ std::vector<Event*> each_event(EventGroups& groups) {
   return events;
 }
 
-// As in perf, it holds for the whole of one -e.
+// As in perf, a filter applies to all tracepoints of one -e option.
 void add_filter(EventGroups& list, const std::string& filter) {
   if (const Event& last = list.back().events.back(); !last.is_tracepoint())
-    throw Error(fmt::format("--filter follows {}, which is no tracepoint", last.name),
+    throw Error(fmt::format("--filter follows {}, which is not a tracepoint", last.name),
                 "put it right after the -e that ends with the tracepoint");
   for (Event* event : each_event(list))
     if (event->is_tracepoint()) event->filter = filter;
 }
 
-// Whether the run has that input already. A name comes first, since name= can make one up.
+// Marks the event that already provides a metric's input, and returns false if there is none. Names
+// are compared first, because a name= term can define any name.
 bool find_input(const std::string& input, const Request& request, EventGroups& groups) {
   const std::vector<Event*> events = each_event(groups);
   auto found = std::find_if(events.begin(), events.end(),
@@ -110,8 +111,8 @@ void confine(Event& event, Request::Modes modes) {
   (user ? modifiers.user : modifiers.kernel) = true;
 }
 
-// Uncore events are opened on other CPUs and for no task, and tools not at all, so they leave a
-// mixed group.
+// Uncore events are opened on other CPUs and for no task, and tool events are not opened at all. So
+// a group that mixes them with task events is split.
 EventGroups split_by_scope(EventGroup group) {
   EventGroups groups;
   for (Event& event : group.events) {
@@ -150,7 +151,7 @@ void fit_to_cpus(EventGroup& group, const Target& target, const Topology& topolo
     if (shared.empty())
       throw Error(
           fmt::format("{} shares no CPU with the events before it in its group", event.name),
-          "give each kind of core a group of its own");
+          "give each core type a group of its own");
   }
   for (Event& event : group.events)
     std::erase_if(event.parts, [&](const PmuPart& part) {

@@ -1,4 +1,4 @@
-// Gathers the events that a request stands for.
+// Collects the events of a Request: the user's lists, the defaults and the inputs of metrics.
 #pragma once
 
 #include <vector>
@@ -7,10 +7,11 @@
 
 namespace perftally {
 
-// Looked up, and fitted to the target. No group mixes the events of tasks, uncore and tools.
+// Returns the events resolved and restricted to the target's CPUs. No group mixes task, uncore and
+// tool events.
 std::vector<EventGroup> requested_events(const Request& request);
 
-// What `perf stat` counts here unless it is told otherwise, as a list.
+// Returns the event list that `perf stat` would count by default on this machine.
 std::string perf_stat_defaults(const Request& request);
 
 }  // namespace perftally

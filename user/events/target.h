@@ -1,4 +1,4 @@
-// Whose events are counted.
+// What a run counts: a command, running processes or threads, or whole CPUs.
 #pragma once
 
 #include <algorithm>
@@ -19,27 +19,28 @@ struct Target {
   };
 
   Kind kind = Kind::kCpus;
-  // A process is named by its leader.
+  // A process is given by the tid of its main thread.
   std::vector<Tid> tasks;
-  // Where to count. Empty for all online CPUs, which a plan then lists.
+  // The CPUs to count on. In a request, empty means all online CPUs; a plan lists them.
   CpuList cpus;
   // In a plan: the CPUs as the user gave them, while `cpus` follows those that are online.
   CpuList named_cpus;
-  // Without a list of CPUs, leave out the isolated ones.
+  // If the user names no CPUs, leave out the isolated ones.
   bool spares_isolated = false;
   // In a plan: the isolated CPUs that are left out. Nothing is opened there.
   CpuList spared_cpus;
-  // For kCpus. If there are any, only their tasks are counted.
+  // For kCpus: if any cgroups are chosen, only their tasks are counted.
   CgroupChoice cgroups;
   // Also count the threads and processes that the tasks start.
   bool follow_children = true;
-  // The command is a set-id program, at whose exec the kernel removes the events of its task.
+  // The command is a setuid or setgid program, so the kernel removes its task's events at exec.
   bool drops_events = false;
 
   bool wants(Cpu cpu) const {
     return named_cpus.empty() ? !holds(spared_cpus, cpu) : holds(named_cpus, cpu);
   }
-  // For a plan's target, and a thread of one of its processes.
+  // Whether a thread of one of the target's processes is counted. `tasks` must be sorted, as in a
+  // plan.
   bool may_hold(Tid tid) const {
     return kind != Kind::kThreads || std::binary_search(tasks.begin(), tasks.end(), tid);
   }

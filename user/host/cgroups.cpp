@@ -50,8 +50,8 @@ std::string hint_for_missing(const CgroupMount& mount, const CgroupPath& missing
   }
   const std::string hint = suggest(wanted, paths);
   return hint.empty() ? fmt::format(
-                            "name a folder below {}; /proc/PID/cgroup has a process's "
-                            "after 0::",
+                            "name a directory below {}; /proc/PID/cgroup shows a process's "
+                            "cgroup after 0::",
                             mount.folder)
                       : hint;
 }
@@ -65,7 +65,8 @@ std::optional<CgroupMount> CgroupMount::find(std::string_view mountinfo) {
     if (line.find(" - cgroup2 ") == std::string_view::npos || fields.size() < 5) continue;
     CgroupMount mount{without_octal_escapes(fields[4]),
                       tidy_cgroup_path(without_octal_escapes(fields[3]))};
-    // From a mount that reaches above our cgroup namespace, the way down to its root is not known.
+    // If a mount's root lies above our cgroup namespace, the path from there down to the
+    // namespace's root is unknown.
     if (!CgroupPath("/").holds(mount.root)) continue;
     if (!best || mount.root.view().size() < best->root.view().size()) best = std::move(mount);
   }
@@ -76,7 +77,7 @@ std::optional<CgroupMount> CgroupMount::find() {
   return find(read_text("/proc/self/mountinfo").value_or(""));
 }
 
-// One in a folder that is closed to us may well exist.
+// A cgroup below a directory that we may not read is assumed to exist.
 bool CgroupMount::has(const CgroupPath& path) const {
   std::error_code error;
   return root.holds(path) && (std::filesystem::is_directory(folder_of(*this, path), error) ||
@@ -86,7 +87,7 @@ bool CgroupMount::has(const CgroupPath& path) const {
 std::vector<CgroupPath> CgroupMount::list() const {
   std::vector<CgroupPath> paths{root};
   for (std::size_t next = 0; next < paths.size(); ++next) {
-    // Any may vanish meanwhile.
+    // A cgroup may be removed during the walk, so errors are ignored.
     std::error_code error;
     for (std::filesystem::directory_iterator entry(folder_of(*this, paths[next]), error), end;
          entry != end; entry.increment(error))
@@ -103,12 +104,12 @@ void choose_cgroups(std::string_view option, std::string_view text, bool takes_p
     throw Error(fmt::format("{} names no cgroup", option), "give a path such as system.slice");
   if (choice.paths.size() + choice.patterns.size() + words.size() > kMostChosenCgroups)
     throw Error(fmt::format("{} takes at most {}", option, count_of(kMostChosenCgroups, "cgroup")),
-                "name one above them, and add --by cgroup");
+                "name a common ancestor, and add --by cgroup");
 
   const std::optional<CgroupMount> mount = CgroupMount::find();
   for (const std::string_view word : words) {
     const CgroupPath path = typed_path(word, mount);
-    // These are what makes a pattern for perf.
+    // perf treats a name with any of these characters as a regular expression.
     if (takes_patterns && word.find_first_of("{}[]()|*+?^$") != std::string_view::npos &&
         !(mount && mount->has(path))) {
       const std::size_t slash = word.starts_with("^/") ? 1 : 0;
@@ -123,7 +124,7 @@ void choose_cgroups(std::string_view option, std::string_view text, bool takes_p
     if (path.view().size() >= PT_CGROUP_PATH_SIZE - 1)
       throw Error(fmt::format("the path of a cgroup may have at most {} bytes, and one has {}",
                               PT_CGROUP_PATH_SIZE - 2, path.view().size()),
-                  "name one above it");
+                  "name one of its ancestors");
     choice.paths.push_back(path);
     choice.spellings.emplace_back(word);
   }

@@ -1,5 +1,5 @@
-// The cgroup v2 hierarchy as the caller's mounts show it, and the names that users give to its
-// parts.
+// Finds the cgroup v2 hierarchy among the caller's mounts, and parses the cgroups that users name
+// in options.
 #pragma once
 
 #include <optional>
@@ -13,20 +13,20 @@ inline constexpr std::size_t kMostChosenCgroups = 4096;
 // Where the hierarchy is mounted. That is not always /sys/fs/cgroup.
 struct CgroupMount {
   std::string folder;
-  // The cgroup that the folder is.
+  // The cgroup that is mounted at `directory`.
   CgroupPath root;
 
-  // Of several mounts, the one that shows the most.
+  // Of several mounts, picks the one that shows the largest part of the hierarchy.
   static std::optional<CgroupMount> find(std::string_view mountinfo);
   static std::optional<CgroupMount> find();
 
   bool has(const CgroupPath& path) const;
-  // All that exist now.
+  // Returns all cgroups that exist now.
   std::vector<CgroupPath> list() const;
 };
 
-// Adds a list with commas or line ends between. A cgroup may be given by its path in the hierarchy,
-// by its folder, or by its line in /proc/PID/cgroup.
+// Adds the cgroups in `text`, separated by commas or newlines, to `choice`. A cgroup may be given
+// by its path in the hierarchy, by its directory, or by its line in /proc/PID/cgroup.
 void choose_cgroups(std::string_view option, std::string_view text, bool takes_patterns,
                     CgroupChoice& choice);
 

@@ -23,7 +23,8 @@ std::uint64_t timeval_to_ns(const timeval& time) {
 }
 
 std::optional<CpuTimes> read_task_times(const std::string& path, bool with_children) {
-  // Counted from the field after the name, which can hold any byte: utime, stime, cutime, cstime.
+  // The index of utime, counted from the field after the comm, which can hold any byte. stime,
+  // cutime and cstime follow it.
   constexpr std::size_t kUser = 11;
   const std::string text = read_text(path).value_or("");
   const auto fields = split(std::string_view(text).substr(text.rfind(')') + 1), " ");
@@ -61,7 +62,7 @@ CpuTimes times_in(const rusage& usage) {
   return {timeval_to_ns(usage.ru_utime), timeval_to_ns(usage.ru_stime)};
 }
 
-// The C library's waitid has no room for the usage.
+// The raw waitid system call returns the rusage, which glibc's wrapper does not.
 std::optional<CpuTimes> times_of_child(Pid pid) {
   siginfo_t ended{};
   rusage usage{};

@@ -42,7 +42,7 @@ CpuList online_cpus(const std::string& sysfs) {
 
 CpuList tickless_cpus(const std::string& sysfs) {
   const std::string text = read_attribute(sysfs + "/devices/system/cpu/nohz_full").value_or("");
-  // So some kernels print a mask that they never made.
+  // Some kernels print "(null)" for a mask that they never allocated.
   return parse_cpu_list(text == "(null)" ? "" : text);
 }
 

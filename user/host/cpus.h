@@ -1,4 +1,4 @@
-// Where sysfs is, and which CPUs it says are online.
+// Locates sysfs, and reads which CPUs are online or isolated.
 #pragma once
 
 #include <string>
@@ -7,19 +7,18 @@
 
 namespace perftally {
 
-// The folder that SYSFS_PATH names, or /sys. Throws if there is no such folder.
+// Returns the directory that SYSFS_PATH names, or /sys. Throws if it is not a sysfs tree.
 std::string sysfs_root();
-// False for a copy, which may be of another machine.
+// False for a copy of sysfs, which may describe another machine.
 bool is_own_sysfs(const std::string& sysfs);
 
-// None for a tree that describes no CPUs.
+// Empty for a tree that describes no CPUs.
 CpuList online_cpus(const std::string& sysfs);
-// Those that the kernel keeps other work away from: by isolcpus=, by nohz_full=, or as an isolated
-// partition of cpusets.
+// Returns the CPUs that are isolated by isolcpus=, nohz_full= or an isolated cpuset partition.
 CpuList isolated_cpus(const std::string& sysfs);
-// Those of nohz_full=, whose tick stops while they run one task.
+// Returns the CPUs of nohz_full=, whose tick stops while they run a single task.
 CpuList tickless_cpus(const std::string& sysfs);
-// If the CPU is just now going offline or online, this waits for the end of that.
+// If the CPU is going offline or online right now, this blocks until it has done so.
 bool is_online(const std::string& sysfs, Cpu cpu);
 
 }  // namespace perftally

@@ -12,7 +12,7 @@ namespace perftally {
 std::string describe_host() {
   std::string model;
   const std::string text = read_text("/proc/cpuinfo").value_or("");
-  // Arm has only the second.
+  // Arm has "CPU part" but no "model name".
   for (const std::string_view line : split(text, "\n"))
     if (model.empty() && (line.starts_with("model name") || line.starts_with("CPU part")))
       model = fmt::format("{}, ", trim(line.substr(line.find(':') + 1)));

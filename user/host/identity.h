@@ -1,4 +1,4 @@
-// What tells this machine from one whose measurements would differ.
+// Describes this machine in one line, so that results from different machines can be told apart.
 #pragma once
 
 #include <string>

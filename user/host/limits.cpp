@@ -62,7 +62,7 @@ std::size_t free_descriptors() {
 }
 
 void require_descriptors(std::size_t more) {
-  // For the files and wake-ups that come and go during a run.
+  // A reserve for the files and eventfds that a run opens briefly.
   constexpr std::size_t kSpare = 8;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);

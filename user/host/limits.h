@@ -1,4 +1,4 @@
-// What the kernel's settings and the caller's limits allow, and how to widen them.
+// Reads the perf sysctls and the limit on file descriptors, and says how to raise them.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,13 @@ namespace perftally {
 
 std::optional<int> perf_event_paranoid();
 std::optional<std::uint64_t> max_sample_rate();
-// In each half of a stack that the kernel unwinds.
+// Returns kernel.perf_event_max_stack, which applies to a stack's kernel and user part separately.
 std::optional<std::uint64_t> max_stack_frames();
 
-// What perf_event_open refused to count, by the highest paranoid level that allows it.
+// What perf_event_open refused to count. The value is the highest paranoid level that allows it.
 enum class PerfAccess { kWholeCpus = 0, kKernelMode = 1, kUserMode = 2 };
 
-// The remedy for such a refusal at that paranoid level.
+// Returns the suggested fix for such a refusal at the current paranoid level.
 std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid);
 
 class OutOfDescriptors : public Error {
@@ -25,11 +25,10 @@ class OutOfDescriptors : public Error {
   using Error::Error;
 };
 
-// How many more fit under the limit.
+// Returns how many more file descriptors fit under RLIMIT_NOFILE.
 std::size_t free_descriptors();
 
-// Throws OutOfDescriptors, naming the number needed, if that many more descriptors would not fit
-// under the limit.
+// Throws OutOfFds, with the number needed, unless that many more file descriptors fit.
 void require_descriptors(std::size_t more);
 
 }  // namespace perftally

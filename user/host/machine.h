@@ -1,4 +1,4 @@
-// What `doctor` reports of a machine.
+// The topology and the PMUs of a machine, as `doctor` reports them.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace perftally {
 
-// A PMU that is tied to some CPUs, with its boxes taken together.
+// A PMU that is tied to some CPUs. All instances of an uncore PMU form one family.
 struct PmuFamily {
   std::string name;
   std::size_t boxes = 0;

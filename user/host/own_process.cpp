@@ -53,8 +53,8 @@ void stay_off(const CpuList& cpus) {
   sched_setaffinity(0, sizeof allowed, allowed.data());
 }
 
-// Each thread's arena would keep its own peak. And a threshold that is set no longer grows with the
-// largest block that was freed.
+// With one arena per thread, each would stay at its own peak size. Setting the mmap threshold stops
+// glibc from raising it to the size of the largest freed block.
 void allocate_frugally() {
   mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);

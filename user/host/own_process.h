@@ -1,4 +1,4 @@
-// What perftally's own process uses and may do, and keeping it out of the way.
+// perftally's own process: its resource usage, capabilities, CPU affinity and allocator settings.
 #pragma once
 
 #include <cstdint>
@@ -18,15 +18,16 @@ struct OwnUse {
 
 OwnUse own_use();
 
-// Whether it is in effect. Unlike read_rights(), this does not fork.
+// Whether the capability is effective. Unlike read_privileges(), this does not fork.
 bool has_capability(Capability capability);
 
-// For the calling thread, and those that it starts later. It stays if it may run nowhere else.
+// Removes `cpus` from the affinity of the calling thread and of those that it starts later. Does
+// nothing if no CPU would remain.
 void stay_off(const CpuList& cpus);
 
-// Has the allocator keep little that is not in use. Call it before any thread starts.
+// Makes malloc keep little unused memory. Call it before any thread starts.
 void allocate_frugally();
-// Hands free memory back to the kernel.
+// Returns the allocator's free memory to the kernel.
 void release_free_memory();
 
 }  // namespace perftally

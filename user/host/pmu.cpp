@@ -14,7 +14,7 @@
 namespace perftally {
 namespace {
 
-// The entry as it is spelt there. An exact match comes first.
+// Returns the entry with its own spelling. An exact match wins.
 std::optional<std::string> match(const std::vector<std::string>& names, std::string_view wanted) {
   auto found = std::find(names.begin(), names.end(), wanted);
   if (found == names.end())
@@ -61,7 +61,8 @@ std::vector<Pmu> Pmu::all(const std::string& sysfs) {
   return pmus;
 }
 
-// Arm's boxes are named by their addresses. Two hexadecimal digits are a word, as in cpum_cf.
+// Arm numbers its instances by their hexadecimal addresses. A suffix of two such digits is part of
+// the name, as in cpum_cf.
 std::string_view pmu_family(std::string_view name) {
   const std::size_t last = name.rfind('_');
   if (last == std::string_view::npos) return name;

@@ -1,4 +1,5 @@
-// The PMUs that sysfs describes: their types, fields and named events.
+// Reads the PMUs under /sys/bus/event_source/devices: their types, format fields and named events
+// (aliases). An uncore PMU often has several numbered instances, which Intel calls boxes.
 #pragma once
 
 #include <cstdint>
@@ -11,38 +12,41 @@
 
 namespace perftally {
 
-// Where a term's value goes: the bits of `mask`, lowest first, in config, config1 or config2.
+// A file of format/. A term's value goes into the bits of `mask`, lowest first, in config (word 0),
+// config1 or config2.
 struct PmuField {
   std::size_t word = 0;
   std::uint64_t mask = 0;
 };
 
+// A file of events/, with its .unit, .scale, .per-pkg and .snapshot files.
 struct PmuAlias {
   std::string terms;
   std::string unit;
   double scale = 1;
   // All CPUs of a die read the same counter.
   bool per_package = false;
-  // The value is a level, such as a temperature, and not a running count.
+  // The value is a gauge, such as a temperature, and not a running count.
   bool snapshot = false;
 };
 
-// Names are matched in any letter case. Each file is read once, so changes show only in a new Pmu.
+// Names are matched ignoring case. Each file is read once, so only a new Pmu sees a change.
 class Pmu {
  public:
-  // Boxes are in the order of their numbers.
+  // The instances of an uncore PMU are sorted by number.
   static std::vector<Pmu> all(const std::string& sysfs);
 
   const std::string& name() const { return name_; }
-  // Whether a user who types this means the PMU: "uncore_imc", "imc" and "*imc*" all do.
+  // Whether a user's pattern selects this PMU. "uncore_imc", "imc" and "*imc*" all select
+  // uncore_imc_0.
   bool answers_to(std::string_view pattern) const;
 
   // Empty only in an incomplete copy of sysfs.
   std::optional<std::uint32_t> type() const;
-  // Set for the PMU of one kind of core.
+  // Set for the PMU of one core type.
   std::optional<CpuList> cpus() const;
   bool is_core() const { return name_ == "cpu" || cpus(); }
-  // Set for a PMU that counts for a whole package or die, and so for no task.
+  // Set for a PMU that counts a whole package or die, and so cannot count a task.
   std::optional<CpuList> cpumask() const;
 
   const std::vector<std::string>& field_names() const;
@@ -63,10 +67,10 @@ class Pmu {
   mutable std::optional<std::vector<std::string>> alias_names_;
 };
 
-// The name without the number of a box: "uncore_imc" for "uncore_imc_3".
+// Strips the instance number from a name: "uncore_imc" for "uncore_imc_3".
 std::string_view pmu_family(std::string_view name);
 
-// "config", "config1" or "config2" as 0, 1 or 2.
+// Returns 0, 1 or 2 for "config", "config1" or "config2".
 std::optional<std::size_t> config_word(std::string_view name);
 
 }  // namespace perftally

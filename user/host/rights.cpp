@@ -39,8 +39,8 @@ void read_capabilities(Rights& rights) {
   }
 }
 
-// `call` has arguments that the kernel rejects with EINVAL, before it looks at any right. It is
-// made in a child, which a filter may kill.
+// `call` passes arguments that the kernel rejects with EINVAL before it checks any privilege. It
+// runs in a child process, because a seccomp filter may kill the caller.
 Reach reach_of(const std::function<long()>& call) {
   const pid_t child = fork();
   if (child < 0) throw system_error("cannot start a process", errno);

@@ -1,4 +1,5 @@
-// Who the caller is to the kernel, and what stands between them: all that decides on a remedy.
+// Reads the caller's capabilities, seccomp filter, container and sysctls. `doctor` uses them to
+// choose which fix to suggest.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace perftally {
 
-// With the kernel's numbers.
+// The values are the kernel's CAP_* numbers.
 enum class Capability {
   kIpcLock = 14,
   kSysAdmin = 21,
@@ -22,38 +23,39 @@ using Capabilities = std::set<Capability>;
 // "cap_bpf".
 std::string capability_name(Capability capability);
 
-// What becomes of a system call before the kernel looks at the caller's rights.
+// What happens to a system call before the kernel checks the caller's privileges: seccomp may fail
+// it or kill the caller, and the kernel may be built without it.
 enum class Reach { kReaches, kFiltered, kKills, kNotBuilt };
 
 struct Rights {
   unsigned uid = 0;
   unsigned gid = 0;
   Capabilities effective;
-  // The most that this process, or any that it starts, can ever have.
+  // The bounding set, which limits this process and all that it starts.
   Capabilities bounding;
-  // Capabilities that are held there do not count for perf or BPF.
+  // Capabilities in a user namespace do not count for perf or BPF.
   bool in_user_namespace = false;
-  // The running program's path, unless the kernel would ignore capabilities on that file.
+  // The running program's path, if `setcap` on it would take effect.
   std::optional<std::string> capable_file;
   bool has_seccomp_filter = false;
   Reach perf_call = Reach::kReaches;
   Reach bpf_call = Reach::kReaches;
-  // The kernel hides its own memory even from root.
+  // lockdown=confidentiality: the kernel hides its memory even from root.
   bool locked_down = false;
 
   // "docker", "podman" and so on; empty if there is no sign of one.
   std::string container;
   bool in_virtual_machine = false;
-  // Otherwise not even root can change one from here.
+  // If this is false, not even root can change a sysctl from here.
   bool sysctls_are_writable = true;
   std::optional<int> paranoid;
   std::optional<std::uint64_t> kptr_restrict;
 
-  // Whether it is in effect, and counts.
+  // Whether the capability is effective in the initial user namespace.
   bool has(Capability capability) const {
     return !in_user_namespace && effective.contains(capability);
   }
-  // Whether `sudo` could have it.
+  // Whether `sudo` would grant the capability.
   bool root_has(Capability capability) const {
     return !in_user_namespace && bounding.contains(capability);
   }
@@ -62,7 +64,7 @@ struct Rights {
 // Forks, so the caller must have no other thread.
 Rights read_rights();
 
-// A number in /proc/sys/kernel.
+// Reads a number in /proc/sys/kernel.
 std::optional<std::uint64_t> kernel_setting(const std::string& name);
 
 }  // namespace perftally

@@ -28,7 +28,8 @@ std::vector<Id> numbered_entries(const std::string& folder) {
   return ids;
 }
 
-// The name is the only free text in a status file, and its line ends are escaped.
+// Returns the numbers on one line of /proc/TASK/status. A comm cannot fake a line, because the
+// kernel escapes newlines in it.
 std::vector<std::uint64_t> status_numbers(std::string_view task, std::string_view label) {
   const std::string status = read_text(fmt::format("/proc/{}/status", task)).value_or("");
   std::vector<std::uint64_t> numbers;

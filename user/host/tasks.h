@@ -1,4 +1,4 @@
-// Running processes and threads, as /proc shows them.
+// Lists running processes and threads from /proc, and watches a process through a pidfd.
 #pragma once
 
 #include <optional>
@@ -11,11 +11,11 @@
 
 namespace perftally {
 
-// Throws unless /proc belongs to the caller's pid namespace, so that its numbers mean the same.
+// Throws unless /proc belongs to the caller's pid namespace. Otherwise its pids mean other tasks.
 void require_own_proc();
 bool in_root_pid_namespace();
 
-// CLOCK_MONOTONIC as the kernel's records and BPF have it, who know nothing of time namespaces.
+// CLOCK_MONOTONIC without the offset of our time namespace, as perf records and BPF see it.
 class RecordClock {
  public:
   RecordClock();
@@ -25,27 +25,27 @@ class RecordClock {
   std::int64_t offset_ns_;
 };
 
-// What a hypervisor has taken from all CPUs since boot, in whole ticks.
+// Returns the steal time of all CPUs since boot, with a resolution of one clock tick.
 std::uint64_t stolen_ns();
 
 std::vector<Pid> all_processes();
-// Sorted; none if the process is gone.
+// Sorted. Empty if the process is gone.
 std::vector<Tid> threads_of(Pid pid);
 std::optional<Pid> process_of(Tid tid);
 Comm comm_of(Tid tid);
-// Without the `spared` ones and all below them.
+// Leaves out the `excluded` processes and their descendants.
 std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& spared);
-// Whether its leader runs, or waits for a CPU.
+// Whether the process's main thread is running or waiting for a CPU.
 bool is_runnable(Pid pid);
 
-// Stands for one process, whatever becomes of its pid. The descriptor turns readable at its end.
+// A pidfd, which refers to one process even if its pid is reused. It becomes readable at the exit.
 class ProcessHandle {
  public:
   // Empty, with errno set, if there is no such process.
   static std::optional<ProcessHandle> open(Pid pid);
 
   int fd() const { return fd_.get(); }
-  // Waits up to that long for the end.
+  // Waits up to `wait_ms` for the process to exit.
   bool ended(int wait_ms = 0) const;
   void send(int signal) const;
 

@@ -7,11 +7,11 @@
 
 namespace perftally {
 
-// Every online CPU gets a whole place, whatever ids the kernel leaves out or repeats.
+// Every online CPU gets a complete location, even if the kernel omits or repeats ids.
 Topology read_topology(const std::string& sysfs);
 
-// The number that the kernel gives the CPU's die. On newer kernels it runs through all
-// sockets, where that of a Place starts at 0 in each.
+// Returns the kernel's die_id of the CPU. Newer kernels number dies across all sockets, whereas a
+// CpuLocation numbers them from 0 in each socket.
 Die kernel_die_of(const std::string& sysfs, Cpu cpu);
 
 Machine read_machine(const std::string& sysfs);

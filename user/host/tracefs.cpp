@@ -62,7 +62,7 @@ std::optional<std::uint64_t> Tracefs::id_in_any_case(std::string_view name) cons
   return std::nullopt;
 }
 
-// From lines such as "field:char prev_comm[16]; offset:8; size:16; signed:0;".
+// Parses lines such as "field:char prev_comm[16]; offset:8; size:16; signed:0;".
 std::vector<std::string> Tracefs::fields(std::string_view name) const {
   const std::string format = read_text(path_of(name, "format")).value_or("");
   std::vector<std::string> fields;

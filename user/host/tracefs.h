@@ -1,4 +1,4 @@
-// The kernel's tracepoints and their ids.
+// Reads the names, ids and fields of the kernel's tracepoints from tracefs.
 #pragma once
 
 #include <cstdint>
@@ -12,17 +12,17 @@ namespace perftally {
 
 class Tracefs {
  public:
-  // Where tracefs is not mounted, this makes a mount that no one else sees and that ends with the
-  // object. Throws if the caller has no way in.
+  // If tracefs is not mounted, this makes a detached mount that no other process sees and that ends
+  // with the object. Throws if the caller can do neither.
   explicit Tracefs(const std::string& sysfs);
 
-  // For "sched:sched_switch".
+  // `name` has the form "sched:sched_switch".
   std::optional<std::uint64_t> id(std::string_view name) const;
   std::optional<std::uint64_t> id_in_any_case(std::string_view name) const;
   std::vector<std::string> names() const;
-  // What a filter can test, without the fields that all tracepoints have.
+  // Returns the fields that a filter can test, without the common_* ones.
   std::vector<std::string> fields(std::string_view name) const;
-  // Otherwise these are the running kernel's, whatever tree was named.
+  // If this is false, the tracepoints are the running kernel's, whichever sysfs tree was named.
   bool is_in_sysfs() const { return !private_mount_; }
 
  private:

@@ -11,7 +11,7 @@ std::string_view take_string(Cursor& cursor) {
   return cursor.take_text(cursor.take<std::uint32_t>());
 }
 
-// A few bytes can name every CPU, so the lists of one section share a budget.
+// A few bytes of text can name thousands of CPUs, so the lists of one section share a size limit.
 class CpuLists {
  public:
   CpuList take(Cursor& cursor) {
@@ -25,7 +25,7 @@ class CpuLists {
     throw Malformed("it lists more CPUs than a machine can have");
   }
 
-  // A count, and that many lists. Returns the first CPU of each CPU's list.
+  // Reads a count and that many sibling lists. Maps each CPU to the first CPU of its list.
   std::map<Cpu, Cpu> take_siblings(Cursor& cursor) {
     std::map<Cpu, Cpu> heads;
     for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
@@ -44,7 +44,8 @@ std::optional<int> take_place_id(Cursor& cursor) {
   return id >= 0 && id < INT32_MAX / 2 ? std::optional(id) : std::nullopt;
 }
 
-// Sibling lists, then since Linux 4.4 the ids of cores and sockets, then since 5.3 those of dies.
+// The section has sibling lists, then core and socket ids (since perf 4.4), then die ids (since
+// 5.3).
 void take_topology(Cursor& cursor, FileFacts& facts) {
   CpuLists lists;
   std::map<Cpu, CpuFacts> online;
@@ -82,7 +83,7 @@ void take_nodes(Cursor& cursor, FileFacts& facts) {
   }
 }
 
-// An entry finds its event by its first id, or else by its place in the list.
+// An entry is matched to its event by its first id, or else by its position in the list.
 void take_event_names(Cursor& cursor, FileFacts& facts) {
   const auto count = cursor.take<std::uint32_t>();
   const auto attr_size = cursor.take<std::uint32_t>();
@@ -98,7 +99,7 @@ void take_event_names(Cursor& cursor, FileFacts& facts) {
   }
 }
 
-// Each is a tracefs `format` file, which begins "name: NAME", "ID: NUMBER".
+// Each entry is a tracefs `format` file, which begins with "name: NAME" and "ID: NUMBER".
 void take_formats(Cursor& cursor, std::string_view system, FileFacts& facts) {
   constexpr std::size_t kHead = 512;
   for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
@@ -111,9 +112,9 @@ void take_formats(Cursor& cursor, std::string_view system, FileFacts& facts) {
 
 void take_tracepoints(Cursor& cursor, FileFacts& facts) {
   constexpr std::string_view kMagic = "\027\010Dtracing";
-  if (cursor.take_text(kMagic.size()) != kMagic) throw Malformed("it is no tracing data");
+  if (cursor.take_text(kMagic.size()) != kMagic) throw Malformed("it is not tracing data");
   cursor.take_terminated();
-  // The byte order, which is the file's, and the sizes of a long and of a page.
+  // Skip the byte order, which is the file's, and the sizes of a long and of a page.
   cursor.take_bytes(2 + sizeof(std::uint32_t));
   for (int header = 0; header < 2; ++header) {
     cursor.take_terminated();
@@ -135,7 +136,7 @@ void take_cpu_count(Cursor& cursor, FileFacts& facts) {
   if (facts.possible_cpus > kMaxCpus) throw Malformed("it has more CPUs than a machine can have");
 }
 
-// Each entry is laid out as a record. An old perf pads a short id with zeroes, and gives no size.
+// Each entry has a record header. Old versions of perf give no size, and pad a short id with zeros.
 void take_build_id(Cursor& cursor, FileFacts& facts) {
   constexpr std::uint16_t kHasSize = 1U << 15U;
   cursor.take<std::uint32_t>();

@@ -1,4 +1,5 @@
-// Takes the facts that perftally uses from the feature sections of a perf.data file.
+// Parses the feature sections (HEADER_*) of a perf.data file that perftally uses into a
+// PerfDataInfo.
 #pragma once
 
 #include "base/bytes.h"

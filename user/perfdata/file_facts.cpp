@@ -16,8 +16,9 @@ std::string letter_if(bool wanted, char letter) {
   return std::string(wanted ? 1 : 0, letter);
 }
 
-// perf names the modes that count. It leaves guests out by default, unless modes or a precision
-// are given, and names host and guest where the attributes differ from that.
+// Builds the modifiers as perf prints them. perf lists the privilege levels that are counted. It
+// excludes guests by default unless levels or a precision are given, and prints H or G only if the
+// attr differs from that default.
 std::string modifiers_of(const perf_event_attr& attr) {
   const bool names_modes = attr.exclude_kernel || attr.exclude_user || attr.exclude_hv;
   std::string letters;
@@ -101,7 +102,7 @@ std::string FileFacts::name_of(const FileEvent& event) const {
   return name_from(event.attr);
 }
 
-// Members follow their leader.
+// In a file, a group's members directly follow their leader.
 const FileEvent* FileFacts::sampling_leader(std::size_t index) const {
   if (events[index].attr.sample_period != 0) return nullptr;
   while (index > 0 && events[index].attr.sample_period == 0) --index;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kFeatureBits = 256;
 constexpr std::uint64_t kOldHeaderSize = kFileHeaderSize - kFeatureBits / 8;
-// No file is this large, so a size beyond it is damage, and not a sign that the file was cut.
+// No real file is this large, so a larger size means corruption and not truncation.
 constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 44U;
 
 using FeatureSet = std::bitset<kFeatureBits>;
@@ -25,8 +25,8 @@ FeatureSet take_bitmap(Cursor cursor) {
   return features;
 }
 
-// The words are the writer's longs, whose width matters in the other byte order. Every version of
-// perf that writes features writes the host's name.
+// The bitmap consists of the writer's longs, whose width matters if the byte order differs. The
+// hostname bit reveals the width, because every perf that writes features sets it.
 FeatureSet take_feature_set(const Cursor& cursor) {
   const auto hostname = static_cast<std::size_t>(Feature::kHostname);
   const FeatureSet wide = take_bitmap<std::uint64_t>(cursor);
@@ -64,8 +64,9 @@ class HeaderReader {
     // The first version's magic reads the same in either byte order.
     const std::string_view magic = as_text(start).substr(0, sizeof kFileMagic);
     if (magic != "PERFILE2" && magic != "2ELIFREP" && magic != "PERFFILE")
-      throw Error(input_.name() + " is not a perf.data file",
-                  "give a file that `perf record` or `perf stat record` wrote, unpacked");
+      throw Error(
+          input_.name() + " is not a perf.data file",
+          "give a file that `perf record` or `perf stat record` wrote, not an archive of it");
     if (start.size() < kPipeHeaderSize) throw cut_error("header");
     Cursor cursor(start);
     const auto word = cursor.take<std::uint64_t>();
@@ -92,7 +93,7 @@ class HeaderReader {
     return section.size == 0 || section.end() <= input_.size();
   }
 
-  // What holds the section's place is at fault if the section is not there.
+  // If the section lies outside the file, the error points at the field that gave its offset.
   std::vector<std::byte> load(const FileSection& section, std::string_view what) {
     if (!is_there(section))
       throw Malformed(fmt::format("its {} would end at {}, but the file is cut short at {}", what,
@@ -153,8 +154,8 @@ class HeaderReader {
     }
   }
 
-  // Tells a finished file without records from one whose size was never written. Read as a place
-  // in the file, a record's header lies far beyond its end.
+  // Distinguishes a finished file without records from one whose data size was never written. A
+  // record header, read as a file offset, lies far beyond the end of the file.
   bool has_feature_table(std::uint64_t offset, const FeatureSet& features) {
     if (features.none()) return offset == input_.size();
     input_.seek(offset);
@@ -187,7 +188,7 @@ class HeaderReader {
   FileInput& input_;
   FileFacts& facts_;
   FileHeader header_;
-  // Where the part that is being read begins.
+  // The offset of the part that is being read, for error messages.
   std::uint64_t at_ = 0;
 };
 

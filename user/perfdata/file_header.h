@@ -1,4 +1,4 @@
-// Reads what surrounds the records of a perf.data file: its header, events and features.
+// Reads everything in a perf.data file except its records: the header, the attrs and the features.
 #pragma once
 
 #include "perfdata/file_facts.h"
@@ -9,9 +9,10 @@ namespace perftally {
 struct FileHeader {
   bool swapped = false;
   bool is_pipe = false;
-  // The file heads a folder, whose other files hold more records.
+  // The file is the `data` of a directory from `perf record --threads`, whose other files hold more
+  // records.
   bool heads_folder = false;
-  // perf writes the size of the data, and the features, only as it ends.
+  // perf was killed: it writes the data size and the features only when it exits.
   bool unfinished = false;
   bool features_are_cut = false;
   // Empty if the records run to the end of the input.

@@ -11,27 +11,28 @@
 
 namespace perftally {
 
-// For a record that could not be decoded. `file` is how messages call the file.
+// Builds the error for a record that cannot be decoded. `file` is the file's name in messages.
 Error damaged_record(const std::string& file, std::uint64_t offset, const Malformed& error);
 
 class FileInput {
  public:
   static constexpr std::size_t kMostPeeked = 65536;
 
-  // Called before each read, and ten times a second while a pipe is silent. False ends the input.
+  // Called before each read, and ten times a second while a pipe is idle. Returning false ends the
+  // input.
   using Pulse = std::function<bool()>;
 
-  // `name` is how messages call it.
+  // `name` is the file's name in messages.
   FileInput(Fd fd, std::string name, Pulse pulse);
 
   const std::string& name() const { return name_; }
   // Empty for a pipe.
   std::optional<std::uint64_t> size() const { return size_; }
-  // In seconds since 1970. Empty for a pipe too.
+  // The modification time in Unix seconds. Empty for a pipe.
   std::optional<std::int64_t> written_at() const { return written_at_; }
   std::uint64_t offset() const { return offset_; }
 
-  // The next bytes; fewer only at the end. They last until the next peek().
+  // Returns the next `size` bytes, or fewer at the end. They stay valid until the next peek().
   Bytes peek(std::size_t size) {
     if (held_.size() < size) refill(size);
     return held_.first(std::min(size, held_.size()));
@@ -41,10 +42,10 @@ class FileInput {
     held_ = held_.subspan(size);
     offset_ += size;
   }
-  // Hands over the next bytes, piece by piece. False if the input ends first.
+  // Passes the next `size` bytes to `take` in chunks. Returns false if the input ends first.
   bool pass(std::uint64_t size, const std::function<void(Bytes)>& take);
 
-  // Copies a pipe, of which nothing has been taken yet, to a temporary file and reads that instead.
+  // Copies a pipe to a temporary file, and reads that instead. Call it before any advance().
   void make_seekable();
   void seek(std::uint64_t offset);
 
@@ -57,7 +58,7 @@ class FileInput {
   Fd fd_;
   std::string name_;
   Pulse pulse_;
-  // Where the descriptor stood at first.
+  // The file position that the descriptor had at the start.
   std::uint64_t start_ = 0;
   std::optional<std::uint64_t> size_;
   std::optional<std::int64_t> written_at_;

@@ -48,8 +48,8 @@ FileSet::FileSet(const std::string& path) {
   std::error_code error;
   const std::string first = std::filesystem::is_directory(path, error) ? path + "/data" : path;
   if (first != path && access(first.c_str(), F_OK) != 0 && errno == ENOENT)
-    throw Error(quoted_path(path) + " is a folder without a file called data",
-                "give a perf.data file, or a folder that `perf record --threads` wrote");
+    throw Error(quoted_path(path) + " is a directory without a file called data",
+                "give a perf.data file, or a directory that `perf record --threads` wrote");
   name_ = quoted_path(path);
   first_ = open_to_read(first);
   files_.push_back({first, quoted_path(first)});
@@ -66,8 +66,8 @@ void FileSet::add_thread_files() {
     bytes_after_ += size_or_zero(path);
   }
   if (files_.size() == 1)
-    throw Error(files_.front().name + " only heads a recording, and data.0 is not beside it",
-                "name the folder that `perf record --threads` wrote");
+    throw Error(files_.front().name + " is only the header of a recording, and data.0 is missing",
+                "name the directory that `perf record --threads` wrote");
 }
 
 FileInput* FileSet::open_next(const FileInput::Pulse& pulse) {

@@ -1,4 +1,4 @@
-// The files of one recording, one after the other, and how far the reading has got.
+// Opens the files of one recording in turn, and tracks how much of them has been read.
 #pragma once
 
 #include "perfdata/file_input.h"
@@ -7,18 +7,18 @@ namespace perftally {
 
 class FileSet {
  public:
-  // A file, a folder of `perf record --threads`, or "-" for standard input.
+  // `path` is a file, a directory from `perf record --threads`, or "-" for standard input.
   explicit FileSet(const std::string& path);
   FileSet(Fd fd, const std::string& name);
 
   const std::string& name() const { return name_; }
-  // As messages call the file that was, or will be, opened at this turn.
+  // Returns the name in messages of the file with that index.
   const std::string& name_of(std::size_t file) const { return files_[file].name; }
 
   // Opens the next file. The first has the header. Null after the last.
   FileInput* open_next(const FileInput::Pulse& pulse);
   std::size_t current() const { return opened_ - 1; }
-  // Adds the files data.0, data.1 and so on, which lie beside the first.
+  // Adds the files data.0, data.1 and so on from the directory of the first file.
   void add_thread_files();
 
   std::uint64_t bytes_read() const;

@@ -11,7 +11,7 @@ void put_count(std::string& bytes, std::size_t count) {
   append_bytes(bytes, static_cast<std::uint32_t>(count));
 }
 
-// With its NUL, and padded to 64 bytes.
+// Writes the string with its NUL, padded to 64 bytes.
 void put_string(std::string& bytes, std::string text) {
   constexpr std::size_t kAlignment = 64;
   text.resize((text.size() / kAlignment + 1) * kAlignment);
@@ -63,7 +63,7 @@ std::string numa_topology(const Topology& topology) {
   put_count(bytes, nodes.size());
   for (const auto& [place, cpus] : nodes) {
     append_bytes(bytes, place.node);
-    // Its memory, in all and free.
+    // The node's total and free memory are left at 0.
     bytes.append(2 * sizeof(std::uint64_t), '\0');
     put_string(bytes, format_cpu_list(cpus));
   }
@@ -95,8 +95,8 @@ FileWriter::FileWriter(std::vector<FileEvent> events, Topology topology)
   pending_.resize(kFileHeaderSize);
   std::string attrs;
   for (FileEvent& event : events_) {
-    // perf refuses a file with a tracepoint but not its format. No sample here has its fields, so
-    // it goes as the event of an unnamed PMU.
+    // perf rejects a file that has a tracepoint without its format. These samples have no
+    // tracepoint fields, so the event is written as that of an unknown PMU.
     if (event.attr.type == PERF_TYPE_TRACEPOINT) event.attr.type = INT32_MAX;
     append_bytes(attrs, event.attr);
     append_bytes(attrs, FileSection{pending_.size(), event.ids.size() * sizeof(EventId)});
@@ -131,7 +131,7 @@ void FileWriter::end_round() {
 }
 
 ScratchFile FileWriter::finish() && {
-  // perf takes a file without data for one whose writer was killed.
+  // perf treats a file without data as unfinished, so always write one record.
   add(raw(ToolRecord::kFinishedRound), 0, {});
   flush();
   const FileSection data{attrs_.end(), file_.size() - attrs_.end()};

@@ -1,4 +1,4 @@
-// Writes a perf.data file, into a temporary file.
+// Writes a perf.data file into a temporary file. `check` stores its ring buffer records this way.
 #pragma once
 
 #include "base/scratch_file.h"
@@ -9,13 +9,13 @@ namespace perftally {
 
 class FileWriter {
  public:
-  // The events' samples begin with PERF_SAMPLE_IDENTIFIER.
+  // The events' samples must begin with PERF_SAMPLE_IDENTIFIER.
   FileWriter(std::vector<FileEvent> events, Topology topology);
 
-  // A whole record, with its header.
+  // Adds a whole record, including its header.
   void add(Bytes record);
   void add(std::uint32_t type, std::uint16_t misc, std::string_view body);
-  // Every ring has been emptied once more.
+  // Call this after each pass over all ring buffers. It writes PERF_RECORD_FINISHED_ROUND.
   void end_round();
 
   ScratchFile finish() &&;

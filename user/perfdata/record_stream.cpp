@@ -15,7 +15,7 @@ bool is_compressed(const RawRecord& record) {
          ToolRecord{record.type} == ToolRecord::kCompressed2;
 }
 
-// Other recorders number their own records from 32768, but none comes near this.
+// Other recorders number their own record types from 32768, but none comes near 2^24.
 bool is_no_type(std::uint32_t type) {
   return type == 0 || type >= 1U << 24U;
 }
@@ -53,7 +53,7 @@ Bytes RecordStream::next_stored() {
     if (!header.empty() || end_) ending_ = End::kCut;
     return {};
   }
-  // perf may have got as far as the table of features, which begins with a small number or 0.
+  // A killed perf may have begun the feature table, whose first word is a file offset or 0.
   if (unfinished_ && Cursor(header, swapped_).take<std::uint64_t>() <= input_.size()) {
     ending_ = End::kCut;
     return {};
@@ -115,7 +115,7 @@ Bytes RecordStream::next_unpacked() {
     const RawRecord record(bytes, swapped_);
     if (!is_compressed(record)) return bytes;
 
-    // The second type says its size, as it is padded to 8 bytes.
+    // PERF_RECORD_COMPRESSED2 is padded to 8 bytes, so it gives its data size.
     Cursor body(record.body(), swapped_);
     const bool padded = ToolRecord{record.type} == ToolRecord::kCompressed2;
     packed_ = body.take_bytes(padded ? body.take<std::uint64_t>() : body.left());

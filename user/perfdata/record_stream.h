@@ -1,4 +1,4 @@
-// Cuts the data of a perf.data file into records, and unpacks the compressed ones.
+// Splits the data section of a perf.data file into records, and decompresses the zstd ones.
 #pragma once
 
 #include <memory>
@@ -19,15 +19,16 @@ class RecordStream {
     kText,
   };
 
-  // Reads from where `input` stands, up to the offset `end` or else to its own end.
+  // Reads from the current position of `input` up to the offset `end`, or to the end of the input.
   RecordStream(FileInput& input, const FileHeader& header, std::optional<std::uint64_t> end);
 
-  // A whole record, or nothing at the end. The bytes last until the next call.
+  // Returns a whole record, or nothing at the end. The bytes stay valid until the next call.
   Bytes next();
-  // Hands over the bytes that follow the last record without being a part of it.
+  // Reads the payload that follows the last record and is not included in its size, such as AUX
+  // data.
   void take_payload(std::uint64_t size, const std::function<void(Bytes)>& take);
 
-  // Of the last record, or of the compressed one that held it.
+  // The offset of the last record, or of the compressed record that held it.
   std::uint64_t offset() const { return offset_; }
   End end() const { return ending_; }
 
@@ -50,7 +51,7 @@ class RecordStream {
   End ending_ = End::kWhole;
   bool was_packed_ = false;
 
-  // All of a file's compressed records are one zstd stream, cut without regard to what it holds.
+  // A file's compressed records form one zstd stream, so an inner record can span two of them.
   std::unique_ptr<ZSTD_DCtx_s, FreeUnpacker> unpacker_;
   Bytes packed_;
   bool may_hold_more_ = false;

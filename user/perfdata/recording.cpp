@@ -20,7 +20,7 @@ bool Recording::pulse() {
   Progress progress{.bytes = files_.bytes_read()};
   if (const auto all = files_.all_bytes(); all > 0U) {
     const double waiting = timeline_ != nullptr ? timeline_->part_on_disk() : 0;
-    // The header sends the reading to the end of the file and back.
+    // Reading the header seeks to the end of the file and back, so it does not count as progress.
     const double read = timeline_ != nullptr ? static_cast<double>(progress.bytes) : 0;
     progress.done = read / static_cast<double>(*all) * (1 - waiting / 2);
   }
@@ -98,7 +98,7 @@ void Recording::take_tool_record(const RawRecord& raw, RecordStream& stream) {
   const Cursor body(raw.body(), header_.swapped);
   switch (ToolRecord{raw.type}) {
     case ToolRecord::kFinishedRound:
-      // A round of one file of a folder says nothing of the others.
+      // In a directory, a round of one file says nothing about the order of the others.
       if (!header_.heads_folder) timeline_->end_round();
       return;
     case ToolRecord::kFeature:
@@ -116,7 +116,7 @@ void Recording::take_tool_record(const RawRecord& raw, RecordStream& stream) {
     case ToolRecord::kStatRound:
       return (*consume_)(decode_stat_round(body), {});
     case ToolRecord::kAttr:
-      // A file's header has declared them all.
+      // In a file, the header has already declared all events.
       if (!header_.is_pipe) return;
       [[fallthrough]];
     default:

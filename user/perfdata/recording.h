@@ -1,4 +1,9 @@
-// A perf.data file, pipe or folder, as decoded records in time order.
+// The entry point of perfdata/: reads a perf.data file, pipe or directory, and yields decoded
+// records in time order. `report` and `check` use it.
+//
+// FileSet and FileInput read the bytes, and RecordStream splits them into records. Recording stores
+// perf's own records and features in a PerfDataInfo, and passes the kernel's records to
+// OrderedRecords, which sorts and decodes them.
 #pragma once
 
 #include <set>
@@ -19,29 +24,29 @@ struct Progress {
 
 class Recording {
  public:
-  // Called often. False ends the reading there.
+  // Called often during reading. Returning false stops the reading.
   using Watch = std::function<bool(const Progress&)>;
 
-  // Reads nothing yet. `memory` is for the records that wait for their turn.
+  // Reads nothing yet. `memory` limits the bytes of records that are buffered for sorting.
   explicit Recording(FileSet files, std::size_t memory = TimeQueue::kUsualMemory)
       : files_(std::move(files)), memory_(memory) {}
 
   const std::string& name() const { return files_.name(); }
-  // A file's are there before its first record. A pipe's come among its records.
+  // For a file, this is complete before the first record. For a pipe, it grows during reading.
   const FileFacts& facts() const { return facts_; }
   // Whether the event's data is a hardware trace, and not samples.
   bool is_trace(const FileEvent& event) const { return event.attr.type == trace_pmu_; }
 
   void watch(Watch watch) { watch_ = std::move(watch); }
-  // Also hand over the kernel's records that accounting does not need.
+  // Also deliver the kernel's records that accounting does not need.
   void keep_other_records() { keeps_others_ = true; }
 
-  // Also decode mappings, the stacks of samples, and what names need of the machine.
+  // Also decode mappings and stacks, and read what symbolization needs to know about the machine.
   void keep_code() { facts_.with_code = true; }
 
-  // To look at the file before read(), which needs it unread.
+  // Lets the caller peek at the file before read(). The caller must not advance it.
   FileInput& first_input();
-  // Call it once. Throws if the file is damaged, as it is if `consume` throws Malformed.
+  // Call this once. Throws if the file is corrupt, which includes `consume` throwing Malformed.
   void read(const Timeline::Consume& consume, const Messages& messages);
 
   const FileRemarks& remarks() const { return remarks_; }

@@ -11,18 +11,18 @@ std::byte reversed_bits(std::byte bits) {
   return reversed;
 }
 
-// Only the fields that perftally reads.
+// Swaps only the fields that perftally reads.
 void swap_attr(perf_event_attr& attr) {
   for (auto* field : {&attr.type, &attr.bp_type}) *field = reversed_bytes(*field);
   for (auto* field : {&attr.config, &attr.sample_period, &attr.sample_type, &attr.read_format,
                       &attr.config1, &attr.branch_sample_type, &attr.sample_regs_user})
     *field = reversed_bytes(*field);
 
-  // The other byte order fills each byte of the flags from its other end.
+  // The other byte order allocates bit fields from the other end of each byte.
   const std::size_t flags = offsetof(perf_event_attr, read_format) + sizeof attr.read_format;
   for (std::byte& bits : std::as_writable_bytes(std::span(&attr, 1)).subspan(flags, 8))
     bits = reversed_bits(bits);
-  // The two bits of this one keep their order.
+  // precise_ip is a two-bit number, so undo the reversal of its bits.
   if (attr.precise_ip == 1 || attr.precise_ip == 2) attr.precise_ip ^= 3U;
 }
 
@@ -48,7 +48,7 @@ void take_id_index(Cursor& body, FileFacts& facts) {
   }
 }
 
-// A list, a mask or a range. "Any CPU" is left out.
+// Reads a CPU map, which is a list, a mask or a range. The entry for "any CPU" is dropped.
 CpuList take_cpu_map(Cursor& body) {
   enum : std::uint16_t { kList, kMask, kRange };
   CpuList cpus;
@@ -111,8 +111,8 @@ void take_stat_setup(Cursor& body, FileFacts& facts) {
   }
 }
 
-// Before Linux 5.17, perf wrote the CPU's place in the event's list instead of its number. Ids go
-// by CPU and then by thread, so an id tells that place too.
+// Before version 5.17, perf wrote the CPU's index in the event's list instead of its number. Ids
+// are ordered by CPU and then by thread, so the id's position gives that index too.
 Cpu stat_cpu(Cpu written, const FileCounter& counter, const FileFacts& facts) {
   const FileEvent& event = facts.events[counter.event];
   const std::size_t threads = std::max<std::size_t>(facts.threads.size(), 1);

@@ -1,4 +1,5 @@
-// Decodes the records with which perf describes its events, and those of `perf stat record`.
+// Decodes the records that perf itself writes (types 64 and up): those that describe events, and
+// those of `perf stat record`.
 #pragma once
 
 #include "base/bytes.h"
@@ -8,12 +9,12 @@
 
 namespace perftally {
 
-// These throw Malformed.
+// All of these functions throw Malformed.
 
-// Takes an attribute of any version, which is `size` bytes long.
+// Reads a perf_event_attr of any version, which is `size` bytes long.
 perf_event_attr take_attr(Cursor& cursor, std::uint64_t size);
 
-// Does nothing for a type that describes nothing that perftally uses.
+// Stores a metadata record in `file_info`. Ignores the types that perftally does not use.
 void take_description(ToolRecord type, Cursor body, FileFacts& facts);
 
 Record decode_stat(Cursor body, const FileFacts& facts);

@@ -88,7 +88,7 @@ using List = KernelTest;
 
 TEST_F(List, AnEventOpensIfPerfCanCountIt) {
   const Listing listing = listing_of({"hw", "software", "cache"});
-  // One at a time would be slow, and these many share a PMU by turns.
+  // One perf run per event would be slow, so all events are multiplexed in one run.
   const std::string counts =
       run({"perf", "stat", "-x,", "-e", join(names_in(listing), ","), "true"}).err;
   std::size_t compared = 0;
@@ -151,7 +151,7 @@ TEST(Libpfm, ThatCannotBeLoadedCostsOnlyItsNames) {
 TEST(Libpfm, TakesAForcedProcessorAndLeavesTheCommandsEnvironmentAlone) {
   const Outcome outcome = run({"env", "LIBPFM_FORCE_PMU=skx", kPerftally, "stat", "-e",
                                "task-clock,inst_retired.any", "printenv"});
-  if (contains(outcome.err, "several kinds of core")) GTEST_SKIP() << outcome.err;
+  if (contains(outcome.err, "several core types")) GTEST_SKIP() << outcome.err;
   EXPECT_TRUE(contains(outcome.out, "LIBPFM_FORCE_PMU=skx\n"));
   EXPECT_EQ(outcome.out.find("LIBPFM_"), outcome.out.rfind("LIBPFM_"));
 }

@@ -69,7 +69,7 @@ class Lister {
   Survey survey_{sources_};
   std::vector<ListedEvent> found_;
   std::vector<std::string> passed_over_;
-  // Why whole categories are missing.
+  // The reasons why whole categories could not be listed.
   std::vector<Error> gaps_;
 };
 
@@ -85,7 +85,7 @@ int run_list(std::span<const std::string> arguments) {
                 kListExamples, Parser::Takes::kWords);
   parser.name_operands("[PATTERN...]");
   parser.section("Output");
-  parser.flag("--usable", "Only those that open", [&] { only_usable = true; });
+  parser.flag("--usable", "Show only the events that open for you", [&] { only_usable = true; });
   add_format_option(parser, menu);
   add_output_option(parser, paths);
   parser.refuse("-j,--json", "use --format json, whose fields are perftally's own");

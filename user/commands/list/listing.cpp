@@ -42,7 +42,7 @@ std::string listed_as_json(const ListedEvent& event) {
 
 }  // namespace
 
-// Each kind has a grid of its own, as the length of their names differs so much.
+// Each category gets its own grid, because their names differ so much in length.
 void write_listing_table(std::span<const ListedEvent> events, const Sink& sink) {
   // In the order of Openness::Status.
   constexpr std::array kAnswers{"no", "not tried", "user mode", "yes"};

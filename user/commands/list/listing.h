@@ -1,4 +1,4 @@
-// Prints the events that `list` found.
+// Prints the result of `list` as a table or as JSON.
 #pragma once
 
 #include <span>

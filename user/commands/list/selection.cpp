@@ -9,7 +9,7 @@
 namespace perftally {
 namespace {
 
-// perf's words, beside the categories' own names. Its `sw` covers two of them.
+// The category words of `perf list`, which are accepted too. Its `sw` includes the tool events.
 constexpr auto kCategoryWords = std::to_array<std::pair<std::string_view, Category>>({
     {"hw", Category::kHardware},
     {"hwcache", Category::kCache},

@@ -1,4 +1,4 @@
-// Which events the words after `list` ask for.
+// Matches events against the patterns and categories that follow `list`.
 #pragma once
 
 #include <set>
@@ -11,8 +11,9 @@ namespace perftally {
 
 class Selection {
  public:
-  // Each word is a category, a glob for a whole name, or a part of a name, in any letter case. An
-  // event must fit one of the categories, if there are any, and one of the others.
+  // Each word is a category, a glob for a whole name, or a substring of a name, ignoring case. An
+  // event must be in one of the categories, if any are given, and match one of the patterns, if any
+  // are given.
   explicit Selection(const std::vector<std::string>& words);
 
   bool wants(Category category) const { return categories_.empty() || names(category); }

@@ -14,7 +14,7 @@ namespace {
 
 using Opens = Openness::Status;
 
-// Without the quotation that error_at() adds.
+// Returns the message and hint, without the quoted text that error_at() adds.
 std::string as_reason(const Error& error) {
   const std::string_view message = error.what();
   return fmt::format("{}{}{}", message.substr(0, message.find('\n')),
@@ -40,7 +40,7 @@ Survey::Survey(EventSources& sources)
       is_this_machine_(is_own_sysfs(sources.sysfs())),
       trial_({.kind = Target::Kind::kCommand, .cpus = online_cpus(sources.sysfs())}) {}
 
-// As `stat` goes about it: one part is enough, and user mode is the way around a refusal.
+// This follows `stat`: it is enough if one part opens, and a refused event is retried in user mode.
 Openness Survey::of_event(Event event) {
   if (!is_this_machine_) return {Opens::kNotTried, "SYSFS_PATH describes another machine"};
   if (event.is_tool()) return {Opens::kYes};
@@ -63,8 +63,9 @@ Openness Survey::of_name(const std::string& name) {
   return all;
 }
 
-// Closing a tracepoint waits for an RCU grace period, so only the first is opened. The kernel
-// gives an id to those that it can count, and asks the same rights for all of them but one.
+// Closing a tracepoint waits for an RCU grace period, so only the first one is opened. That is
+// enough, because the kernel can count every tracepoint that has an id, and requires the same
+// privileges for all but ftrace:function.
 bool Survey::examine_tracepoint(ListedEvent& listed) {
   const Tracefs& tracefs = sources_.tracefs();
   listed.pmu = "tracepoint";
@@ -95,7 +96,7 @@ Openness Survey::of_formula(const Formula& formula) {
   return all;
 }
 
-// As with -M, the first definition whose events all have a name here is the one.
+// As with -M, the first definition whose events all exist on this machine is used.
 void Survey::examine_metric(ListedEvent& listed) {
   std::optional<Error> first_error;
   for (const MetricDefinition& metric : builtin_metrics()) {

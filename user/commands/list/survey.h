@@ -1,4 +1,5 @@
-// Looks at the events of a list one by one: what each is, and whether it opens for this user.
+// Finds out for `list` whether each event opens for this user, by resolving it and trying to open
+// it.
 #pragma once
 
 #include <optional>
@@ -14,7 +15,8 @@ class Survey {
  public:
   explicit Survey(EventSources& sources);
 
-  // Completes an entry of the catalogue. False if it turns out to be nothing that -e takes.
+  // Fills in the PMU, unit and availability of a catalog entry. Returns false if -e would not
+  // accept its name.
   bool examine(ListedEvent& listed);
 
  private:

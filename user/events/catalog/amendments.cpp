@@ -12,12 +12,12 @@
 namespace perftally {
 namespace {
 
-// A * at the end of both stands for the same text.
+// Pairs of names. A trailing * in both stands for the same suffix.
 constexpr std::string_view kSpellings =
 #include <spellings.csv.inc>
     ;
 
-// Patterns of tables and of events, and the right code where it is known.
+// Each row has patterns for tables and events, and the correct code if it is known.
 constexpr std::string_view kErrata =
 #include <errata.csv.inc>
     ;
@@ -72,9 +72,10 @@ void correct_code(const PfmTable& table, PfmCode& code) {
     for (const std::string& name : code.names) {
       if (!is_among(name, row.at(1))) continue;
       const auto config = parse_unsigned(row.at(2));
-      // What other masks and attributes added cannot be told from the fault.
+      // If other masks or attributes changed the code, their bits cannot be separated from the
+      // wrong ones.
       if (!config || code.words != pfm_encode(table, name).words)
-        throw Error(fmt::format("libpfm4's code for {} is not the vendor's", lower(name)),
+        throw Error(fmt::format("libpfm4's code for {} differs from the vendor's", lower(name)),
                     config ? "give it without other masks and attributes, or with perf's terms"
                            : "give the code from the vendor's manual, as in PMU/event=N,umask=N/");
       code.words = {*config, parse_unsigned(row.at(3)).value()};

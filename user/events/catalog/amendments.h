@@ -1,4 +1,5 @@
-// Where libpfm's tables differ from the vendor's own lists, which perf follows.
+// Corrects libpfm4 where its names or codes differ from the vendors' lists, which perf follows. The
+// differences are in data/spellings.csv and data/errata.csv.
 #pragma once
 
 #include <string>
@@ -8,12 +9,12 @@
 
 namespace perftally {
 
-// libpfm's spelling of an event that perf calls `name`, if they differ on some processors.
+// Returns libpfm4's name for the event that perf calls `name`, if they differ on some processor.
 std::optional<std::string> libpfm_spelling(std::string_view name);
-// The other way. There may be several, of which not all exist.
+// The reverse of libpfm_spelling(). Not all of the returned names exist on every processor.
 std::vector<std::string> perf_spellings(std::string_view name);
 
-// Replaces a code that is known to be wrong. Throws if the right one is not known.
+// Replaces a code that is known to be wrong. Throws if the correct one is not known.
 void correct_code(const PfmTable& table, PfmCode& code);
 
 }  // namespace perftally

@@ -69,7 +69,7 @@ Listed sysfs_events(const EventSources& sources) {
   Listed listed;
   std::set<std::string> seen;
   for (const Pmu& pmu : sources.pmus()) {
-    // The name of the kind stands for all its boxes, unless a PMU has that very name.
+    // The family name selects all instances, unless one PMU has exactly that name.
     const std::string kind(pmu_family(pmu.name()));
     const bool is_reached = std::ranges::count(sources.pmus_named(kind), &pmu) > 0;
     for (const std::string& alias : pmu.alias_names()) {
@@ -88,7 +88,7 @@ Listed sysfs_events(const EventSources& sources) {
 }
 
 Listed vendors_events(EventSources& sources) {
-  // The first description of a name holds.
+  // If a name occurs twice, its first description wins.
   std::map<std::string, ListedEvent> by_name;
   for (const TrafficName& traffic : kTrafficNames)
     if (std::ranges::any_of(sources.pmus(),

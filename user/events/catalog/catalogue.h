@@ -1,4 +1,4 @@
-// The names of all events of a machine, with their descriptions.
+// Lists the names and descriptions of a machine's events, for `list` and for shell completion.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace perftally {
 
-// Without what takes a look at each event: its PMU, unit and openness, and a tracepoint's
+// Leaves out what requires resolving each event: its PMU, unit and availability, and a tracepoint's
 // description. For tracepoints, throws if tracefs cannot be read.
 std::vector<ListedEvent> catalogue(Category category, EventSources& sources);
 

@@ -1,4 +1,4 @@
-// The events and metrics of a machine, as `list` shows them.
+// One event or metric, as `list` shows it.
 #pragma once
 
 #include <array>
@@ -13,26 +13,25 @@ enum class Category { kHardware, kCache, kSoftware, kTool, kPmu, kVendor, kTrace
 inline constexpr std::array<std::string_view, 8> kCategoryNames{
     "hardware", "cache", "software", "tool", "pmu", "vendor", "tracepoint", "metric"};
 
-// What becomes of it when this user counts a command.
+// Whether the event opens when this user counts a command.
 struct Openness {
   // From worst to best.
   enum class Status { kNo, kNotTried, kUserMode, kYes };
   Status status = Status::kNotTried;
-  // Unless it simply opens. It does not name the event, so that many share it.
+  // Empty for kYes. The reason does not name the event, so that many events can share one footnote.
   std::string reason;
 };
 
 struct ListedEvent {
-  // As -e or -M takes it.
+  // The name as -e or -M accepts it.
   std::string name;
   Category category = Category::kHardware;
-  // Other names of the same.
   std::vector<std::string> aliases;
   std::string description;
-  // For boxes, the name of their kind.
+  // For an uncore PMU, the family name.
   std::string pmu;
   std::string unit;
-  // Of a metric.
+  // Set for a metric.
   std::string formula;
   Openness openness;
 };

@@ -14,7 +14,7 @@
 namespace perftally {
 namespace {
 
-// A launched command must find the environment as it was.
+// Sets an environment variable and restores it, so that a launched command does not inherit it.
 class ScopedVariable {
  public:
   ScopedVariable(const char* name, const char* value) : name_(name) {
@@ -65,7 +65,7 @@ Library load_library() {
   const ScopedVariable every_table("LIBPFM_ENCODE_INACTIVE", "1");
   // Forcing one table would hide those after it.
   const ScopedVariable none_forced("LIBPFM_FORCE_PMU", nullptr);
-  // That table repeats perf's names, and reads every tracepoint to do so.
+  // libpfm4's "perf" table only repeats perf's names, and reads every tracepoint to do so.
   const ScopedVariable without_perf("LIBPFM_DISABLED_PMUS", "perf");
   if (!load_functions(pfm) || pfm.initialize() != PFM_SUCCESS) return pfm;
 
@@ -108,7 +108,7 @@ std::optional<PfmEvent> event_at(const PfmTable& table, int index) {
   return event;
 }
 
-// `arguments` is one of libpfm's two kinds. Returns PfmCode::names.
+// `arguments` is libpfm4's struct for perf or for raw encoding. Returns PfmCode::names.
 template <class Arguments>
 std::vector<std::string> encode_with(const std::string& text, pfm_os_t os, Arguments& arguments) {
   char* spelt = nullptr;
@@ -135,14 +135,15 @@ PfmCode encode_for_core(const std::string& text) {
   pfm_perf_encode_arg_t arguments{.attr = &attr};
   PfmCode code{.names = encode_with(text, PFM_OS_PERF_EVENT_EXT, arguments)};
   code.words = {attr.config, attr.config1, attr.config2};
-  if (arguments.cpu >= 0) throw Error("cpu= is left to -C");
-  if (attr.exclude_user && attr.exclude_kernel) throw Error("it leaves out user and kernel mode");
+  if (arguments.cpu >= 0) throw Error("use -C instead of cpu=");
+  if (attr.exclude_user && attr.exclude_kernel)
+    throw Error("it excludes both user and kernel mode");
 
   Modifiers& modifiers = code.modifiers;
   modifiers.user = attr.exclude_kernel;
   modifiers.kernel = attr.exclude_user;
   modifiers.guest = attr.exclude_host;
-  // libpfm leaves guests out unasked, so its result does not show whether that was asked for.
+  // libpfm4 excludes guests by default, so only the text shows whether the user asked for that.
   modifiers.host = attr.exclude_guest && lower(text).find(":mh") != std::string::npos;
   modifiers.pinned = attr.pinned;
   modifiers.exclusive = attr.exclusive;
@@ -175,7 +176,7 @@ PfmCode pfm_encode(const PfmTable& table, const std::string& text) {
   const std::string whole = fmt::format("{}::{}", table.name, text);
   if (table.is_core) return encode_for_core(whole);
 
-  // For perf's form, libpfm would look the box up in this host's /sys.
+  // Use the raw encoding, because the perf encoding would look the PMU up in this host's /sys.
   PfmCode code;
   pfm_pmu_encode_arg_t arguments{.codes = code.words.data(),
                                  .count = static_cast<int>(code.words.size())};

@@ -1,4 +1,4 @@
-// libpfm4, which holds the vendors' tables of events. It keeps that library in a single file.
+// Wraps libpfm4, which has the vendors' event tables. No other file uses that library.
 #pragma once
 
 #include <optional>
@@ -9,13 +9,13 @@
 
 namespace perftally {
 
-// The events of one kind of core, or of one box.
+// The event table of one core type or one uncore PMU instance.
 struct PfmTable {
   std::string name;
   bool is_core = false;
-  // libpfm takes it to fit this host.
+  // libpfm4 detected this PMU on the host.
   bool is_detected = false;
-  // It holds only what all processors of the architecture have.
+  // The table has only the architectural events, which all processors have.
   bool is_generic = false;
   int first_event = -1;
 };
@@ -31,23 +31,23 @@ struct PfmEvent {
 };
 
 struct PfmCode {
-  // For a core, perf's three words of config. For a box, the values of its registers.
+  // For a core event, config, config1 and config2. For an uncore event, the register values.
   std::array<std::uint64_t, 3> words{};
   Modifiers modifiers;
   std::optional<SampleRate> rate;
-  // "EVENT.MASK" for each mask, with synonyms and defaults worked out; or else "EVENT".
+  // "EVENT.MASK" for each unit mask, with synonyms and defaults resolved, or just "EVENT".
   std::vector<std::string> names;
 };
 
-// The library is loaded at the first of these calls: linking to it would cost every start 40,000
-// relocations. Each table can be used on any host. None if the library is not installed.
+// The first call loads the library with dlopen(), because linking to it would cost every start
+// 40,000 relocations. Every table can be used on any host. Empty if libpfm4 is not installed.
 const std::vector<PfmTable>& pfm_tables();
 
-// In any letter case.
+// Looks an event up, ignoring case.
 std::optional<PfmEvent> pfm_event(const PfmTable& table, const std::string& name);
 std::vector<PfmEvent> pfm_events(const PfmTable& table);
 
-// For "EVENT:MASK:attribute=1". Throws libpfm's reason.
+// Encodes "EVENT:MASK:attribute=1". Throws an Error with libpfm4's message.
 PfmCode pfm_encode(const PfmTable& table, const std::string& text);
 
 }  // namespace perftally

@@ -19,9 +19,9 @@ constexpr std::string_view kProcessors =
     ;
 
 struct Processor {
-  // libpfm's for the cores; several where only the stepping, which sysfs lacks, tells them apart.
+  // libpfm4's core tables. There are several if they differ only by stepping, which sysfs lacks.
   std::string tables;
-  // How the names of the tables of its boxes begin.
+  // The common prefix of the names of its uncore tables.
   std::string boxes;
   // As in the kernel's modalias.
   std::string vendor;
@@ -61,7 +61,7 @@ bool has_modalias(const Processor& processor, std::string_view modalias) {
 std::optional<Processor> described_by(const std::string& sysfs, const std::vector<Pmu>& pmus) {
   const auto modalias = read_attribute(sysfs + "/devices/system/cpu/modalias");
   const auto pmu_name = read_attribute(sysfs + "/bus/event_source/devices/cpu/caps/pmu_name");
-  // Only servers show their power controller.
+  // Only servers have a power control unit PMU.
   const bool is_server =
       std::ranges::any_of(pmus, [](const Pmu& pmu) { return pmu.answers_to("uncore_pcu"); });
 
@@ -83,7 +83,7 @@ const PfmTable* choose_core_table(const std::string& sysfs, const std::vector<Pm
   if (const char* forced = std::getenv("LIBPFM_FORCE_PMU"); forced != nullptr && *forced != '\0') {
     const std::string_view name(forced);
     if (const PfmTable* table = core_table(trim(name.substr(0, name.find(','))))) return table;
-    throw Error(fmt::format("LIBPFM_FORCE_PMU is '{}', which is no processor of libpfm4's", name),
+    throw Error(fmt::format("LIBPFM_FORCE_PMU is '{}', which libpfm4 does not know", name),
                 "name one such as skx or amd64_fam19h_zen4, or unset it");
   }
 
@@ -101,7 +101,7 @@ const PfmTable* choose_core_table(const std::string& sysfs, const std::vector<Pm
   return chosen;
 }
 
-// "uncore_cbox_3" for "cbo3".
+// Converts libpfm4's name of an uncore PMU to the kernel's: "cbo3" becomes "uncore_cbox_3".
 std::string kernels_name(std::string_view box) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kShortened{
       {{"cbo", "cbox"}, {"sbo", "sbox"}, {"ubo", "ubox"}}};
@@ -118,9 +118,9 @@ std::string kernels_name(std::string_view box) {
 std::vector<FittingTable> fitting_tables(const std::string& sysfs, const std::vector<Pmu>& pmus) {
   if (pfm_tables().empty())
     throw Error("vendors' event names need libpfm.so.4", "install the package libpfm4");
-  // One kind's code would count something else on the other.
+  // On a hybrid CPU, one core type's code would count something else on the other.
   if (std::ranges::count_if(pmus, &Pmu::is_core) > 1)
-    throw Error("vendors' event names are not known for processors with several kinds of core",
+    throw Error("vendors' event names are not known for processors with several core types",
                 "give the code, as in cpu_core/event=0xd1,umask=0x20/");
   const PfmTable* core = choose_core_table(sysfs, pmus);
   if (core == nullptr && is_own_sysfs(sysfs))

@@ -1,4 +1,4 @@
-// Which of libpfm's tables fit the machine that a sysfs tree describes.
+// Identifies the processor that a sysfs tree describes, and selects libpfm4's tables for it.
 #pragma once
 
 #include <string>
@@ -11,12 +11,12 @@ namespace perftally {
 
 struct FittingTable {
   const PfmTable* table = nullptr;
-  // The PMU of a box, such as "uncore_cbox_3". Empty for the cores.
+  // The uncore PMU instance, such as "uncore_cbox_3". Empty for the core PMU.
   std::string pmu;
 };
 
-// That of the cores comes first. Throws if there is none. This host's processor has a say only in
-// its own /sys, and LIBPFM_FORCE_PMU overrules both.
+// The core table comes first. Throws if there is none. libpfm4's own detection is used only if
+// `sysfs` is this host's, and LIBPFM_FORCE_PMU overrides both.
 std::vector<FittingTable> fitting_tables(const std::string& sysfs, const std::vector<Pmu>& pmus);
 
 }  // namespace perftally

@@ -1,4 +1,5 @@
-// Where the names of one machine's events are found. What is slow to read waits for its first use.
+// The places where event names are looked up: sysfs PMUs, tracefs and libpfm4. The last two are
+// slow, so they are loaded on first use.
 #pragma once
 
 #include <optional>
@@ -23,7 +24,7 @@ class EventSources {
   const std::vector<Pmu>& pmus() const { return pmus_; }
   const Pmus& cores() const { return cores_; }
   bool is_hybrid() const { return cores_.size() > 1; }
-  // For what stands before "/terms/".
+  // Returns the PMUs that match the name in NAME/terms/.
   Pmus pmus_named(const std::string& name) const;
   Pmus pmus_with_alias(const std::string& name) const;
 

@@ -1,5 +1,5 @@
-// perf's names for the memory traffic of Intel's servers. They follow the kernel's own description
-// of the memory controllers, which reaches further than libpfm's tables.
+// perf's event names for the memory traffic of Intel servers. They are built from the kernel's
+// sysfs aliases for the memory controllers, which cover more processors than libpfm4 does.
 #pragma once
 
 #include <array>
@@ -25,7 +25,7 @@ inline constexpr std::array kTrafficNames{
 // Null for any other name.
 const TrafficName* traffic_name(std::string_view name);
 
-// What adds up to the event on that PMU: one counter, one for each subchannel, or nothing.
+// Returns the aliases whose sum is the event on that PMU: one, one per subchannel, or none.
 std::vector<PmuAlias> traffic_on(const Pmu& pmu, const TrafficName& name);
 
 }  // namespace perftally

@@ -17,13 +17,14 @@ Error refusal(const PfmEvent& event, const std::string& text, const Error& reaso
     names.push_back(lower(event.name + "." + mask.name));
   std::string hint = suggest(text, names);
   if (hint.empty() || std::ranges::count(names, lower(text)) > 0)
-    hint = fmt::format("`perftally list {}` shows its forms", lower(event.name));
+    hint = fmt::format("`perftally list {}` shows its unit masks", lower(event.name));
   return Error(fmt::format("libpfm4 cannot encode '{}': {}", text, reason.what()), hint);
 }
 
-// The kernel would drop the bits that it has no field for, and count something else.
+// Throws if the code has bits outside the PMU's format fields. The kernel would drop them silently
+// and count something else.
 std::array<std::uint64_t, 3> config_on_box(const Pmu& box, std::array<std::uint64_t, 3> words) {
-  // Modes, interrupt and enable, which are the kernel's to set.
+  // The privilege level, interrupt and enable bits, which the kernel sets itself.
   constexpr std::uint64_t kControl = 0x300'0053'0000;
   // A cache slice has two filter registers, which share config1.
   if (box.answers_to("cbox") || box.answers_to("cha"))
@@ -79,14 +80,15 @@ VendorEvent Vendor::encode(const Match& match) const {
   } catch (const Error& reason) {
     throw refusal(match.event, match.text, reason);
   }
-  // A mask that stands for others has lost its own name.
+  // libpfm4 replaces a synonym by the masks that it stands for, so add the typed names for the
+  // errata.
   const std::vector<std::string_view> pieces = split(match.text, ".:");
   for (const std::string_view mask : std::span(pieces).subspan(1))
     code.names.push_back(fmt::format("{}.{}", match.event.name, mask));
   correct_code(*table, code);
   if (table->is_core) return {"", code.words, code.modifiers, code.rate};
 
-  // The kernel leaves the number out where a kind has one box.
+  // The kernel omits the instance number if a PMU has only one instance.
   const Pmu* box = first_box(pmu);
   if (box == nullptr && pmu.ends_with("_0")) {
     const Pmu* only = first_box(std::string(pmu_family(pmu)));
@@ -114,7 +116,7 @@ std::optional<VendorEvent> Vendor::find(const std::string& name) const {
         return same_letters(fitting.table->name, table);
       }))
     throw Error(fmt::format("'{}' is none of libpfm4's tables for this machine", table),
-                fmt::format("leave it out; that of the cores is {}", tables_.front().table->name));
+                fmt::format("leave it out; the core table is {}", tables_.front().table->name));
   return std::nullopt;
 }
 
@@ -122,7 +124,7 @@ bool Vendor::continues(const std::string& name, const std::string& letters) cons
   auto found = match(name);
   if (const auto other = libpfm_spelling(name); !found && other) found = match(*other);
   if (!found || letters.empty()) return false;
-  // libpfm's edge and invert.
+  // These are libpfm4's edge and invert attributes.
   if ((letters == "e" || letters == "I") && name.find(':') != std::string::npos) return true;
   return name.find('.') == std::string::npos &&
          std::ranges::any_of(found->event.masks, [&](const PfmEvent::Mask& mask) {

@@ -1,4 +1,5 @@
-// The events that a processor's vendor names, in perf's spelling and in libpfm's.
+// Looks up and encodes the vendor's event names for this processor, in perf's spelling
+// (mem_load_retired.l3_miss) or libpfm4's (MEM_LOAD_RETIRED:L3_MISS).
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@
 namespace perftally {
 
 struct VendorEvent {
-  // A box, or a kind of box. Empty for the cores.
+  // An uncore PMU instance or family. Empty for the core PMU.
   std::string pmu;
   std::array<std::uint64_t, 3> config{};
   Modifiers modifiers;
@@ -25,28 +26,29 @@ struct VendorName {
 
 class Vendor {
  public:
-  // `pmus` must outlive it.
+  // `pmus` must outlive this object.
   Vendor(const std::string& sysfs, const std::vector<Pmu>& pmus);
 
-  // Set if there are no names for this machine.
+  // Says why this machine has no vendor names, if it has none.
   const std::optional<Error>& lack() const { return lack_; }
 
-  // Empty if no event begins so. Throws if the rest is at fault, or the event's box is missing.
+  // Empty if the event is unknown. Throws if its masks or attributes are invalid, or its uncore PMU
+  // is missing.
   std::optional<VendorEvent> find(const std::string& name) const;
 
-  // Whether letters after the name, which could be perf's modifiers, go on with libpfm's spelling,
-  // as in UNC_M_CAS_COUNT:RD.
+  // Whether `letters`, which could be perf's modifiers, are instead the last part of a libpfm4
+  // name, as in UNC_M_CAS_COUNT:RD.
   bool continues(const std::string& name, const std::string& letters) const;
 
-  // "event.mask" in small letters, of the cores and of the boxes that are there. A few of them
-  // are valid only with another mask.
+  // Returns "event.mask" in lower case for the core PMU and the uncore PMUs that are present. A few
+  // of these names are valid only together with another mask.
   std::vector<VendorName> names() const;
 
  private:
   struct Match {
     const FittingTable* fitting = nullptr;
     PfmEvent event;
-    // Without the table.
+    // The name without its "table::" prefix.
     std::string text;
     bool names_table = false;
   };
@@ -57,7 +59,7 @@ class Vendor {
 
   const std::vector<Pmu>& pmus_;
   std::vector<FittingTable> tables_;
-  // Boxes of a kind have the same events, so this holds the first of each.
+  // All instances of an uncore PMU have the same events, so this holds one table per family.
   std::vector<FittingTable> kinds_;
   std::optional<Error> lack_;
 };

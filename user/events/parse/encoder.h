@@ -1,4 +1,4 @@
-// Works out what a PMU must be given to count an event whose name is known.
+// Computes the perf_event_attr type and config of an event on each PMU that can count it.
 #pragma once
 
 #include <optional>
@@ -11,9 +11,9 @@
 
 namespace perftally {
 
-// What a name that sysfs lacks stands for on one PMU.
+// The encoding on one PMU of a name that sysfs does not list, such as a vendor's event name.
 struct Meaning {
-  // Null for the cores of a machine that shows no PMU of theirs.
+  // Null for a core event if sysfs shows no core PMU.
   const Pmu* pmu = nullptr;
   PmuAlias alias;
   Modifiers modifiers;
@@ -22,17 +22,17 @@ struct Meaning {
 
 class EventEncoder {
  public:
-  // `text` is the list of events, for errors to point into.
+  // `text` is the whole event list, which errors quote.
   EventEncoder(std::string_view text, EventSources& sources, bool sampling)
       : text_(text), sources_(sources), sampling_(sampling) {}
 
-  // `bare` says that the name stands without its PMU. `meaning` takes the place of an alias.
+  // `bare` means that the name was given without a PMU. `encoding`, if set, replaces a sysfs alias.
   Event on_pmu(const EventSyntax& syntax, const Pmu* pmu, bool bare,
                const Meaning* meaning = nullptr) const;
   // A pattern may match PMUs that lack the terms. That is an error only if all of them do.
   std::vector<Event> on_pmus(const EventSyntax& syntax, const EventSources::Pmus& pmus,
                              bool bare_alias) const;
-  // One for each kind of core.
+  // Returns one part for each core type.
   std::vector<PmuPart> builtin_parts(const BuiltinEvent& builtin) const;
 
  private:

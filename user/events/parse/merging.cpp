@@ -25,7 +25,7 @@ std::string name_on(const Event& event, std::string_view pmu) {
   return fmt::format("{} [{}]", event.name, pmu);
 }
 
-// An event for each PMU. A box may hold several parts, one for each of its subchannels.
+// Returns one event per PMU. A memory controller may keep several parts, one per subchannel.
 std::vector<Event> split_by_pmu(const Event& event) {
   std::vector<Event> singles;
   for (const PmuPart& part : event.parts) {

@@ -1,4 +1,4 @@
-// One name can stand for several PMUs. Decides which of those add up to one event.
+// One event name can match several PMUs. This decides which of them are summed into one event.
 #pragma once
 
 #include <vector>
@@ -7,11 +7,12 @@
 
 namespace perftally {
 
-// Takes an event for each PMU. The boxes of one kind merge, and so do the kinds of core. What is
-// left apart, such as c6-residency of cores and of packages, is named after its PMUs.
+// Takes one event per PMU. The instances of one uncore PMU are merged, and so are the core types.
+// Events that stay separate, such as c6-residency of cores and of packages, get their PMU's name
+// added.
 std::vector<Event> merge_alike(std::vector<Event> singles);
 
-// For --no-merge: an event for each PMU, and a group for each kind of core.
+// For --no-merge: returns one event per PMU, and one group per core type.
 std::vector<EventGroup> unmerge(const EventGroup& group);
 
 }  // namespace perftally

@@ -1,4 +1,4 @@
-// Reads the letters after an event's colon.
+// Parses the modifier letters after an event's colon, as in cycles:u.
 #pragma once
 
 #include "events/event.h"
@@ -6,7 +6,7 @@
 
 namespace perftally {
 
-// `text` is the list of events in which they stand.
+// `text` is the whole event list, which errors quote.
 void apply_modifiers(std::string_view text, const Word& letters, Modifiers& modifiers);
 
 }  // namespace perftally

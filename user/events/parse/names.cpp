@@ -12,7 +12,7 @@
 namespace perftally {
 namespace {
 
-// Each entry holds the spellings of the constant that is its index, the usual one first.
+// Entry N of a table lists the names of the kernel's constant N, with the canonical name first.
 using Spellings = std::span<const std::string_view>;
 
 constexpr auto kHardware = std::to_array<std::string_view>({
@@ -65,7 +65,7 @@ constexpr auto kOperations = std::to_array<std::string_view>({
 constexpr auto kResults =
     std::to_array<std::string_view>({"refs reference ops access", "misses miss"});
 
-// Takes one spelling, and the dash after it, off the front of `rest`.
+// Removes one name of the table, and the dash after it, from the front of `rest`.
 std::optional<std::uint64_t> take_part(std::string_view& rest, Spellings table) {
   for (std::size_t index = 0; index < table.size(); ++index) {
     for (const std::string_view spelling : split(table[index], " ")) {
@@ -84,7 +84,7 @@ std::optional<std::uint64_t> find_whole(std::string_view name, Spellings table) 
   return name.empty() ? index : std::nullopt;
 }
 
-// Nothing stores to the caches on the instruction side, and only the first of them prefetches.
+// Instruction-side caches have no stores, and among them only L1I has prefetches.
 bool cache_does(std::uint64_t cache, std::uint64_t operation) {
   if (cache == PERF_COUNT_HW_CACHE_L1I) return operation != PERF_COUNT_HW_CACHE_OP_WRITE;
   if (cache == PERF_COUNT_HW_CACHE_ITLB || cache == PERF_COUNT_HW_CACHE_BPU)
@@ -92,7 +92,8 @@ bool cache_does(std::uint64_t cache, std::uint64_t operation) {
   return true;
 }
 
-// The cache, then the operation and the result in either order. They default to loads and accesses.
+// Parses the cache, then the operation and the result in either order. Those two default to loads
+// and accesses.
 std::optional<std::uint64_t> cache_config(std::string_view rest) {
   const auto cache = take_part(rest, kCaches);
   if (!cache) return std::nullopt;

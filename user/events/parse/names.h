@@ -1,4 +1,5 @@
-// The event names that need no help from sysfs: hardware, cache, software and raw ones.
+// The event names that are built in and need no sysfs: hardware, cache, software, raw and tool
+// events.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +18,10 @@ struct BuiltinEvent {
   bool operator==(const BuiltinEvent&) const = default;
 };
 
-// In any letter case.
+// Looks a name up, ignoring case.
 std::optional<BuiltinEvent> builtin_event(std::string_view name);
 
-// The usual spelling of a hardware, cache or software event. Empty for any other.
+// Returns the canonical name of a hardware, cache or software event. Empty for any other.
 std::optional<std::string> builtin_name(const BuiltinEvent& event);
 
 // In the order of Tool, after kNone.
@@ -28,7 +29,8 @@ inline constexpr std::array<std::string_view, 3> kToolNames{"duration_time", "us
                                                             "system_time"};
 Tool tool_event(std::string_view name);
 
-// The usual spellings.
+// Returns the names and aliases of hardware and software events, and the canonical cache event
+// names.
 std::vector<std::string> builtin_event_names();
 
 }  // namespace perftally

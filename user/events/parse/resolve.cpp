@@ -43,7 +43,8 @@ class Resolver {
     return result;
   }
 
-  // A wildcard gives a group of its own for each tracepoint, unless it stands in braces.
+  // Expands wildcards. Each matching tracepoint gets its own group, unless the pattern is in
+  // braces.
   std::vector<GroupSyntax> expand(const GroupSyntax& syntax) {
     std::vector<GroupSyntax> groups;
     for (const EventSyntax& member : syntax.events) {
@@ -66,7 +67,7 @@ class Resolver {
     std::vector<EventSyntax> matches;
     const Tracefs& tracefs = sources_.tracefs();
     for (const std::string& name : tracefs.names()) {
-      // Some of ftrace's own have no id.
+      // Some of ftrace's internal events have no id.
       if (fnmatch(pattern.text.c_str(), name.c_str(), FNM_CASEFOLD) != 0 || !tracefs.id(name))
         continue;
       EventSyntax& match = matches.emplace_back(syntax);
@@ -86,7 +87,7 @@ class Resolver {
     return lower(names_alias ? syntax.terms->front().name.text : syntax.name.text);
   }
 
-  // If the modifiers of `syntax` turn out to be the end of its name, they are moved there.
+  // If the parser took the last part of a libpfm4 name for modifiers, this moves it into the name.
   std::vector<Event> on_each_pmu(EventSyntax& syntax) {
     const std::string& name = syntax.name.text;
     if (const Pmus named = syntax.terms ? sources_.pmus_named(name) : Pmus(); !named.empty())
@@ -95,7 +96,8 @@ class Resolver {
     std::vector<Event> events;
     const Tool tool = tool_event(name);
     const auto builtin = builtin_event(name);
-    // An alias such as "read" could pass for a raw event.
+    // sysfs aliases win over raw events, because an alias such as "read" also parses as raw event
+    // 0xead.
     const bool is_fixed = tool != Tool::kNone || (builtin && builtin->type != PERF_TYPE_RAW);
     if (const Pmus owners = is_fixed ? Pmus() : sources_.pmus_with_alias(name); !owners.empty())
       return encoder_.on_pmus(syntax, owners, true);
@@ -136,7 +138,7 @@ class Resolver {
     return events;
   }
 
-  // One of the terms may be a vendor's name. The others then apply on top of it.
+  // One of the terms may be a vendor's event name. The other terms then modify its encoding.
   std::vector<Event> on_named_pmus(const EventSyntax& syntax, const Pmus& pmus) {
     const std::vector<TermSyntax>& terms = syntax.terms.value();
     const auto term = std::ranges::find_if(terms, [&](const TermSyntax& one) {
@@ -186,7 +188,7 @@ class Resolver {
     try {
       id = sources_.tracefs().id_in_any_case(own);
     } catch (const Error&) {
-      // A vendor's name needs no tracefs.
+      // A vendor's event name can look like a tracepoint, and must work without tracefs.
       if (meanings_of(name).empty()) throw;
     }
     if (!id) return std::nullopt;

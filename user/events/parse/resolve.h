@@ -1,4 +1,4 @@
-// Looks up the names in a list of events.
+// The entry point of events/parse: turns the text of an -e option into groups of resolved events.
 #pragma once
 
 #include <string>
@@ -11,10 +11,10 @@ namespace perftally {
 
 class EventSources;
 
-// `text` is in perf's syntax. An error points at the place, and suggests near names.
+// `text` is in perf's syntax. An error marks the position, and suggests similar names.
 std::vector<EventGroup> resolve_events(std::string_view text, const std::string& sysfs,
                                        bool sampling = false);
-// For many lists.
+// Reuses `sources`, for callers that resolve many lists.
 std::vector<EventGroup> resolve_events(std::string_view text, EventSources& sources,
                                        bool sampling = false);
 

@@ -76,8 +76,8 @@ class Parser {
     }
     result.name_size = at_ - result.name.at;
     while (result.modifiers.text.empty() && take(':')) {
-      // After a name that perf has built in come modifiers. Otherwise only the letters can tell
-      // "alias:u" from "system:tracepoint", and from libpfm's "EVENT:MASK:c=1".
+      // A built-in name is always followed by modifiers. For other names, only the letters
+      // distinguish "alias:u" from "system:tracepoint" and from libpfm4's "EVENT:MASK:c=1".
       Word piece = word("modifiers or the name of a tracepoint");
       if (take('=')) piece.text += "=" + word("a value").text;
       const bool letters = piece.text.find_first_not_of(kModifierLetters) == std::string::npos;

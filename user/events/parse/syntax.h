@@ -1,4 +1,4 @@
-// Parses perf's event syntax into a tree. Looks no name up.
+// Parses perf's event syntax into a tree. resolve.h then looks the names up.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace perftally {
 
 inline constexpr std::size_t kMaxEventTextSize = 65536;
 
-// A piece of the text, and where it began.
+// A piece of the text, and its offset.
 struct Word {
   std::string text;
   std::size_t at = 0;
@@ -24,13 +24,13 @@ struct TermSyntax {
 };
 
 struct EventSyntax {
-  // As typed, with its own modifiers and without those of its group.
+  // The event as typed, with its own modifiers and without those of its group.
   std::string text;
   // "cycles", "r1a8", "sched:sched_switch", "skx::UOPS_ISSUED:ANY:c=1", or what precedes "/terms/".
   Word name;
   std::optional<std::vector<TermSyntax>> terms;
   Word modifiers;
-  // How much of `text` the name takes.
+  // The length of the name within `text`.
   std::size_t name_size = 0;
 };
 
@@ -43,13 +43,13 @@ struct GroupSyntax {
 
 std::vector<GroupSyntax> parse_events(std::string_view text);
 
-// "event=0x3c,umask=1", as in a PMU's description of an event.
+// Parses terms such as "event=0x3c,umask=1", as in a sysfs alias.
 std::vector<TermSyntax> parse_terms(std::string_view text);
 
-// For the name of an EventSyntax.
+// Whether an EventSyntax::name has the form of a tracepoint.
 bool may_be_tracepoint(std::string_view name);
 
-// An error that shows the text with a mark under position `at`.
+// Builds an error that quotes the text with a caret under offset `at`.
 Error error_at(std::string_view text, std::size_t at, std::string_view problem,
                std::string hint = {});
 

@@ -22,7 +22,8 @@ std::optional<std::uint64_t> deposit(std::uint64_t value, std::uint64_t mask) {
   return value == 0 ? std::optional(bits) : std::nullopt;
 }
 
-// As in cpu_core/cycles/. On a hybrid CPU, the PMU's own type moves into the config.
+// Encodes a generic event on a named PMU, as in cpu_core/cycles/. On a hybrid CPU, the PMU's type
+// goes into the upper half of the config.
 void make_generic(const BuiltinEvent& builtin, PmuPart& part) {
   part.config[0] =
       builtin.config | (part.cpus ? std::uint64_t{part.type} << PERF_PMU_TYPE_SHIFT : 0);
@@ -75,7 +76,7 @@ void Terms::apply_typed() {
       generic = &term.name;
   }
   if (generic == nullptr) return;
-  // Its config is a number in the kernel's own list, and has none of the PMU's fields.
+  // A generic event's config is a PERF_COUNT_HW_* constant, in which the PMU's fields mean nothing.
   if (part.config[0] != 0) throw mixed_codes(text_, *generic);
   make_generic(builtin_event(generic->text).value(), part);
 }

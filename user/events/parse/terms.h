@@ -1,4 +1,5 @@
-// Applies an event's terms, and the aliases among them, on one PMU.
+// Applies the terms of PMU/term=value,alias/ to an event's config words, using the PMU's format
+// fields.
 #pragma once
 
 #include <string_view>
@@ -11,18 +12,18 @@ namespace perftally {
 
 class Terms {
  public:
-  // `text` is the whole list, into which errors point. `pmu` is null for a built-in event. `event`
-  // has one part.
+  // `text` is the whole event list, which errors quote. `pmu` is null for a built-in event. `event`
+  // must have exactly one part.
   Terms(std::string_view text, const EventSyntax& syntax, const Pmu* pmu, Event& event)
       : text_(text),
         typed_(syntax.terms.value_or(std::vector<TermSyntax>())),
         pmu_(pmu),
         event_(event) {}
 
-  // Whether the term means something on that PMU, without a vendor's tables.
+  // Whether that PMU accepts the term without help from libpfm4.
   static bool knows(const Pmu& pmu, const TermSyntax& term);
 
-  // For an alias that stands alone, without its PMU.
+  // Applies an alias that was given without its PMU.
   void apply_bare_alias(const Word& name, bool sampling);
   void apply_alias(const PmuAlias& alias, const Word& name);
   void apply_typed();

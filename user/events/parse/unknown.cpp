@@ -38,7 +38,7 @@ Error unknown_tracepoint(std::string_view text, const Word& name, EventSources& 
 
   std::string hint = suggest(name.text, sources.tracefs().names());
   if (hint.empty()) hint = suggest(system, builtin_event_names());
-  // libpfm's names are in capitals, and the systems of tracepoints are not.
+  // libpfm4's names are in upper case, and tracepoint subsystems are not.
   if (hint.empty() && system != lower(system)) hint = vendor_hint(system, sources.vendor());
   return error_at(text, name.at, fmt::format("unknown tracepoint '{}'", name.text),
                   hint.empty() ? "`perftally list tracepoint` shows those of this kernel" : hint);

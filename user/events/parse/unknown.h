@@ -1,4 +1,4 @@
-// Says why a name is no event, and what may have been meant.
+// Builds the error for an unknown event name, with suggestions.
 #pragma once
 
 #include "events/catalog/sources.h"
@@ -6,7 +6,7 @@
 
 namespace perftally {
 
-// `text` is the whole list, into which the error points.
+// `text` is the whole event list, which the error quotes.
 Error unknown_event(std::string_view text, const EventSyntax& syntax, EventSources& sources);
 
 }  // namespace perftally

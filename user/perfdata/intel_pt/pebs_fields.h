@@ -7,10 +7,10 @@
 
 namespace perftally {
 
-// In the layout that `attr` asks for, or 0 if it asks for none.
+// Returns the weight in the layout that `attr` asks for, or 0 if it asks for none.
 std::uint64_t pebs_weight(const PebsItems& items, const perf_event_attr& attr);
 
-// The operation and the memory level, or 0 if the event has no data source.
+// Returns the operation and the memory level, or 0 if the event has no data source.
 std::uint64_t pebs_data_source(const PebsItems& items, const perf_event_attr& attr);
 
 }  // namespace perftally

@@ -31,7 +31,7 @@ void PebsScanner::scan(std::span<const std::byte> piece, const Emit& emit) {
 
 bool PebsScanner::resume(std::uint64_t padding) {
   if (padding > zeros_) return false;
-  // Zeros can complete a FUP, and its record has then come out already.
+  // Zeros can complete a FUP packet, in which case its record has already been emitted.
   if (before_zeros_.stage == Stage::kAwaitingFup && now_.stage != Stage::kAwaitingFup) {
     before_zeros_.stage = Stage::kBetweenRecords;
     before_zeros_.mark = now_.mark;
@@ -59,7 +59,7 @@ void PebsScanner::restart() {
   zeros_ = 0;
 }
 
-// No other packets can make up a PSB's 16 bytes, so it is found even after one that was cut short.
+// No other packets can form a PSB's 16 bytes, so a PSB is found even after a truncated packet.
 bool PebsScanner::completes_psb(std::uint8_t byte) {
   if (byte == (now_.psb_bytes % 2 == 0 ? 0x02 : 0x82))
     ++now_.psb_bytes;
@@ -137,7 +137,7 @@ void PebsScanner::take_item(unsigned id, std::uint64_t value) {
       items.counters = value;
       break;
     case item_key(kBasicBlock, 2):
-      // Half of a TSC wraps within seconds.
+      // A 32-bit TSC is useless, because it wraps within seconds.
       if (now_.item_size == 8) items.tsc = value;
       break;
     case item_key(kMemoryBlock, 1):
@@ -154,7 +154,7 @@ void PebsScanner::take_item(unsigned id, std::uint64_t value) {
   }
 }
 
-// Whether an earlier snapshot went beyond this point.
+// Whether an earlier AUX snapshot already covered this position.
 bool PebsScanner::is_repeat() const {
   if (!may_repeat_) return false;
   const Mark& mark = now_.mark;

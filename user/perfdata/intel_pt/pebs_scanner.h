@@ -1,4 +1,5 @@
-// Finds the PEBS records in one ring's Intel PT packets. Its state has a fixed size.
+// Finds the PEBS records in the Intel PT packets of one AUX ring buffer, using a fixed amount of
+// memory.
 #pragma once
 
 #include <array>
@@ -10,7 +11,7 @@
 
 namespace perftally {
 
-// The items of a PEBS record that accounting needs. What the record lacks is 0.
+// The items of a PEBS record that accounting needs. Missing items are 0.
 struct PebsItems {
   std::uint64_t address = 0;
   // A bit for each hardware counter that the record is a sample of.
@@ -29,25 +30,28 @@ class PebsScanner {
  public:
   using Emit = std::function<void(const PebsItems&)>;
 
-  // Takes pieces of any size. It reads nothing before the first PSB.
+  // Accepts pieces of any size. Everything before the first PSB (synchronization packet) is
+  // skipped.
   void scan(std::span<const std::byte> piece, const Emit& emit);
 
-  // Each of these says how the next bytes relate to those so far.
-  // They follow on, once `padding` zeros are taken back. False if there were not so many.
+  // Call one of the next three at the start of each buffer, to say how it relates to the last one.
+  //
+  // The buffer continues the last one, without its `padding` trailing zeros. Returns false if the
+  // last one had fewer zeros.
   bool resume(std::uint64_t padding);
-  // Some are missing in between.
+  // Bytes are missing between the two buffers.
   void skip_gap();
-  // They may repeat some, whose records must not come out again.
+  // The buffer may overlap the last one. Records that were already emitted are skipped.
   void begin_snapshot();
 
-  // Overflows, gaps, unreadable stretches and torn records.
+  // Counts overflows, gaps, undecodable ranges and incomplete records.
   std::uint64_t lost() const { return now_.lost; }
   bool is_inside_record() const { return now_.stage > Stage::kBetweenRecords; }
 
  private:
   enum class Stage : std::uint8_t { kSeekingPsb, kBetweenRecords, kInBlock, kAwaitingFup };
 
-  // Where a record is in the trace, in terms that are the same in every snapshot.
+  // A record's position in the trace, in a form that is the same in every AUX snapshot.
   struct Mark {
     std::uint64_t psb_tsc = 0;
     std::uint64_t records_since_psb = 0;
@@ -77,11 +81,12 @@ class PebsScanner {
   void restart();
 
   State now_;
-  // The zeros that the bytes so far end with may turn out to be padding, even within a packet.
+  // Trailing zeros may turn out to be padding, even within a packet, so resume() can roll back to
+  // this.
   State before_zeros_;
   std::uint64_t zeros_ = 0;
 
-  // Of the last record that came out.
+  // The position and TSC of the last record that was emitted.
   Mark last_mark_;
   std::uint64_t last_tsc_ = 0;
   bool may_repeat_ = false;

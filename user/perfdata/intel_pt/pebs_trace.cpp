@@ -12,7 +12,7 @@ namespace {
 
 static_assert(std::is_trivially_copyable_v<PebsSample>);
 
-// The file chooses the keys of these tables.
+// The file controls the keys of the maps, so their sizes are limited.
 constexpr std::size_t kMostTraceRings = 16384;
 constexpr std::size_t kMostTraceFacts = 65536;
 
@@ -136,7 +136,7 @@ void PebsTrace::note_slot(const Record& record, const CounterSlotRecord& slot) {
 }
 
 PebsTrace::Task PebsTrace::task_of(const PebsSample& sample) const {
-  // A CPU's ring bears the tid of the command, though it holds the command's children too.
+  // A per-CPU ring buffer has the command's tid, though it holds the command's children too.
   if (sample.tid != kAnyTask && !has_switches_) {
     const auto process = processes_.find(sample.tid);
     return {process == processes_.end() ? Pid{-1} : process->second, sample.tid};

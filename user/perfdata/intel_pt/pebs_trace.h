@@ -1,4 +1,5 @@
-// Makes samples of the PEBS records that Intel PT data holds. It decodes no branches.
+// Turns the PEBS records in Intel PT data (perf's aux-output) into samples. It does not decode
+// branches.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +14,7 @@
 
 namespace perftally {
 
-// The head of a PERF_RECORD_AUXTRACE: one stretch of one ring's trace.
+// The header of a PERF_RECORD_AUXTRACE, which carries one chunk of one AUX ring buffer.
 struct AuxBuffer {
   std::uint64_t offset = 0;
   std::uint64_t reference = 0;
@@ -22,11 +23,11 @@ struct AuxBuffer {
   Cpu cpu = kAnyCpu;
 };
 
-// One PEBS record. It waits for its turn as plain bytes, so it is trivially copyable.
+// One PEBS record. It is trivially copyable, because TimeQueue stores it as bytes.
 struct PebsSample {
   // In the clock of the file's other records.
   std::uint64_t time_ns = 0;
-  // Those of its ring.
+  // The thread and CPU of its ring buffer.
   Tid tid = kAnyTask;
   Cpu cpu = kAnyCpu;
   PebsItems items;
@@ -34,8 +35,8 @@ struct PebsSample {
 
 class PebsTrace {
  public:
-  // `info` is the private words of an Intel PT PERF_RECORD_AUXTRACE_INFO. `facts` must outlive
-  // this.
+  // `info` is the private words of an Intel PT PERF_RECORD_AUXTRACE_INFO. `file_info` must outlive
+  // this object.
   PebsTrace(const FileFacts& facts, std::span<const std::uint64_t> info);
 
   // Whether an event of the file writes its samples into the trace.
@@ -49,13 +50,13 @@ class PebsTrace {
   void follow(const Record& record);
   void deliver(const PebsSample& sample, const std::function<void(const Record&)>& emit);
 
-  // The records that were torn or had no event, and the stretches of trace that were unreadable.
+  // Counts the records that were incomplete or matched no event, and the undecodable ranges.
   std::uint64_t lost() const;
 
  private:
   struct Ring {
     AuxBuffer buffer;
-    // Of that buffer, so far.
+    // The bytes of that buffer that have been scanned.
     std::uint64_t size = 0;
     PebsScanner scanner;
   };
@@ -90,7 +91,7 @@ class PebsTrace {
 
   std::map<Cpu, Task> running_;
   std::map<Tid, Pid> processes_;
-  // By the CPU or thread that has the ring, and the hardware counter.
+  // The key is the ring buffer's CPU or thread, and the index of the hardware counter.
   std::map<std::pair<std::int32_t, std::uint64_t>, EventId> slots_;
   std::uint64_t last_time_ns_ = 0;
   std::uint64_t lost_ = 0;

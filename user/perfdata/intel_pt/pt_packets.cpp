@@ -9,7 +9,7 @@ using enum PtKind;
 
 constexpr unsigned kSignExtendedAddress = 3;
 
-// Of a packet that begins with 0x02.
+// Classifies a packet that begins with 0x02.
 PtShape escaped_shape(std::span<const std::uint8_t> head) {
   if (head.size() < 2) return {kUndecided};
   switch (head[1]) {

@@ -1,4 +1,4 @@
-// Tells the packets of Intel PT apart, by the encodings in volume 3 of Intel's manual.
+// Classifies Intel PT packets and finds their sizes, following volume 3 of Intel's SDM.
 #pragma once
 
 #include <cstddef>
@@ -23,25 +23,26 @@ enum class PtKind : std::uint8_t {
   kBlockEndBeforeFup,
   // Padding, timing and power, which may come between a block's items.
   kAside,
-  // The rest, none of which may. A PSB counts as eight of these, of two bytes each.
+  // All other packets, which may not appear in a block. A PSB counts as eight of these, of two
+  // bytes each.
   kOther,
 };
 
 struct PtShape {
   PtKind kind = PtKind::kInvalid;
-  // Of the whole packet, which may be more than has been seen.
+  // The size of the whole packet, which may exceed the bytes seen so far.
   std::size_t size = 0;
 };
 
 inline constexpr std::size_t kLongestPtPacket = 11;
 
-// `head` is not empty. `item_size` is that of the open block's items, or 0 outside a block, where
-// the same bytes mean branches.
+// `head` must not be empty. `item_size` is the size of the open block's items, or 0 outside a
+// block, where the same bytes encode branches.
 PtShape shape_of_packet(std::span<const std::uint8_t> head, std::size_t item_size);
 
-// The number in all bytes but the first.
+// Returns the little-endian number in all bytes but the first.
 std::uint64_t payload_of_packet(std::span<const std::uint8_t> packet);
-// Of a kFup or a kTip, which leaves out the upper bytes that it shares with the `last` address.
+// Decodes the address of a kFup or kTip, which omits the upper bytes that it shares with `last`.
 std::uint64_t address_of_packet(std::span<const std::uint8_t> packet, std::uint64_t last);
 
 }  // namespace perftally

@@ -26,7 +26,7 @@ bool hand_over(Bytes item, const TimeQueue::Take& take) {
 
 constexpr auto kIsEarlier = [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; };
 
-// Touches only where the two overlap in time.
+// Merges two adjacent sorted ranges, touching only the part where they overlap in time.
 template <class Iterator>
 void merge_neighbours(Iterator first, Iterator middle, Iterator last) {
   if (first == middle || middle == last) return;
@@ -35,7 +35,8 @@ void merge_neighbours(Iterator first, Iterator middle, Iterator last) {
   std::inplace_merge(first, middle, last, kIsEarlier);
 }
 
-// A stable sort that gains from order: a round of perf's is one sorted stretch from each ring.
+// A natural merge sort. It is stable, and fast here because a perf round has one sorted run per
+// ring buffer.
 template <class Iterator>
 void sort_stretches(Iterator first, Iterator last) {
   std::vector<Iterator> bounds{first};
@@ -112,7 +113,8 @@ bool TimeQueue::take_from_disk(const Take& take) {
   return goes_on;
 }
 
-// What has gone came first, for the most part. The rest of its room is freed by a later call.
+// The drained records mostly arrived first, so this frees the front of the buffer. Later calls free
+// any remaining holes.
 void TimeQueue::forget_first(std::size_t count) {
   entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(count));
   std::size_t unused = used_;

@@ -1,4 +1,5 @@
-// Puts records in time order. What does not fit its memory waits in a temporary file.
+// An external merge sort of records by time. Records that exceed the memory limit are spilled to a
+// temporary file in sorted runs.
 #pragma once
 
 #include <functional>
@@ -14,21 +15,21 @@ class TimeQueue {
  public:
   static constexpr std::size_t kUsualMemory = std::size_t{24} << 20U;
 
-  // What the queue keeps with a record's bytes.
+  // The header that the queue stores before each record.
   struct Label {
     std::uint64_t time_ns = 0;
-    // The next three are the caller's.
+    // The queue does not interpret the next three fields.
     std::uint64_t offset = 0;
     std::uint32_t file = 0;
     std::uint16_t event = 0;
     std::uint16_t size = 0;
   };
-  // False stops the draining.
+  // Returning false stops drain().
   using Take = std::function<bool(const Label&, Bytes)>;
 
   explicit TimeQueue(std::size_t memory = kUsualMemory);
 
-  // `bytes` are fewer than 65,536.
+  // `bytes` must be shorter than 65,536.
   void push(Label label, Bytes bytes) {
     if (used_ >= memory_) spill();
     label.size = static_cast<std::uint16_t>(bytes.size());
@@ -39,12 +40,12 @@ class TimeQueue {
     pushed_bytes_ += sizeof label + bytes.size();
   }
 
-  // Hands over the records up to that time. Those of equal time keep their order.
+  // Passes the records up to `time_ns` to `take`. Records of equal time keep their order.
   void drain(std::uint64_t time_ns, const Take& take);
 
-  // Whether draining now would take time in proportion to what came since the last time.
+  // Whether enough was pushed since the last drain() to keep the total cost of draining linear.
   bool is_worth_draining() const { return used_ - kept_ > kept_ / 3; }
-  // The part of all that was pushed which is still in the temporary file.
+  // Returns the fraction of all pushed bytes that is still in the temporary file.
   double part_on_disk() const;
 
  private:
@@ -52,7 +53,7 @@ class TimeQueue {
     std::uint64_t time_ns;
     std::size_t at;
   };
-  // A sorted stretch of the file. It has a buffer only while its records are being taken.
+  // A sorted run in the file. It has a buffer only while its records are being merged.
   struct Run {
     std::uint64_t time_ns;  // of its next record
     std::uint64_t begin;
@@ -71,10 +72,10 @@ class TimeQueue {
   void forget_first(std::size_t count);
 
   std::size_t memory_;
-  // In the order of their coming, each record after its label. Only the pages in use are resident.
+  // The records in arrival order, each after its label. Only the pages in use are resident.
   std::unique_ptr<std::byte[]> items_;  // NOLINT(modernize-avoid-c-arrays)
   std::size_t used_ = 0;
-  // What was in use after the last draining.
+  // The value of `used_` after the last drain().
   std::size_t kept_ = 0;
   std::vector<Entry> entries_;
   std::size_t sorted_ = 0;

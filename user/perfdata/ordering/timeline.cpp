@@ -5,16 +5,16 @@
 namespace perftally {
 namespace {
 
-// In place of an event's index.
+// Marks a PebsSample in Label::event.
 constexpr std::uint16_t kPebsSample = UINT16_MAX;
 static_assert(kMostFileEvents < kPebsSample);
 
-// perf stamps the sums of --off-cpu so, which have no time.
+// perf gives such timestamps to the sums of --off-cpu, which have no real time.
 constexpr std::uint64_t kAfterTheEndNs = UINT64_MAX << 32U;
 
 constexpr std::uint64_t kIdFields = PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER;
 
-// perf describes the threads and the code that were there before it, in records whose time is 0.
+// perf synthesizes records with time 0 for the threads and mappings that existed before it started.
 bool is_made_up(const RawRecord& raw, const RecordLayout& layout, std::uint64_t time_ns) {
   return time_ns == 0 && layout.sample_id_all && (layout.sample_type & PERF_SAMPLE_TIME) != 0 &&
          (raw.type == PERF_RECORD_COMM || raw.type == PERF_RECORD_FORK || is_mapping(raw.type));
@@ -33,7 +33,7 @@ std::uint32_t Timeline::only_sampler() const {
   return static_cast<std::uint32_t>(first - events.begin());
 }
 
-// The records that perf makes up have id 0, and the layout of the first event.
+// Synthesized records have id 0, and the layout of the first event.
 std::size_t Timeline::event_of(const RawRecord& raw) {
   if (facts_.events.empty()) throw Malformed("it comes before any event is declared");
   while (layouts_.size() < facts_.events.size())
@@ -49,8 +49,8 @@ std::size_t Timeline::event_of(const RawRecord& raw) {
   return kMostFileEvents;
 }
 
-// A record without a time keeps its place in its file. One that perf made up goes before all that
-// wait, since --overwrite and --tail-synthesize write those last.
+// A record without a time keeps its position in its file. A synthesized record goes before all
+// queued ones, because --overwrite and --tail-synthesize write those last.
 [[gnu::flatten]] void Timeline::add(const RawRecord& raw, std::uint64_t offset) {
   const std::size_t event = event_of(raw);
   if (event == kMostFileEvents) return;
@@ -73,9 +73,9 @@ void Timeline::add_trace(Bytes piece) {
   });
 }
 
-// No record of the next round is older than the newest of the round before this one. One more
-// round covers a record that the kernel was still writing, or zstd still holding. A trace may
-// arrive at any time.
+// No record of the next round is older than the newest record of the previous round. Waiting one
+// more round covers a record that the kernel was still writing or zstd was still buffering. AUX
+// data may arrive at any time, so with PEBS nothing is delivered early.
 void Timeline::end_round() {
   const std::uint64_t settled_ns =
       std::exchange(round_ends_ns_[0], std::exchange(round_ends_ns_[1], newest_ns_));
@@ -87,7 +87,8 @@ void Timeline::end_round() {
 }
 
 void Timeline::finish(const FileInput::Pulse& pulse) {
-  // More than fit the queue's memory, so that only the reading of its file is cut off.
+  // This is more records than fit in memory, so an interrupt only stops the reading of spilled
+  // ones.
   constexpr std::uint64_t kRecordsPerPulse = TimeQueue::kUsualMemory / 32;
   std::uint64_t records = 0;
   queue_.drain(UINT64_MAX, [&](const TimeQueue::Label& label, Bytes bytes) {
@@ -96,7 +97,8 @@ void Timeline::finish(const FileInput::Pulse& pulse) {
   });
 }
 
-// Members follow their leader among a file's events, and each lists its ids in the same order.
+// Finds the id of a value that has none. A group's members follow their leader in the file, and all
+// list their ids in the same order.
 EventId Timeline::id_by_place(std::uint32_t leader, const SampleRecord& sample,
                               std::size_t member) const {
   const FileEvent& own = facts_.events[leader];

@@ -1,7 +1,8 @@
-// Takes the kernel's records in the order of a file, and hands them on decoded and in time order.
+// Sorts the kernel's records from file order into time order and decodes them, like perf's
+// ordered_events.
 //
-// Each stage on a sample's way from the file to its row is flattened: calls would be much of its
-// cost.
+// The functions on a sample's path from the file to its row are marked gnu::flatten, because
+// function calls would be a large part of the cost.
 #pragma once
 
 #include <array>
@@ -15,11 +16,11 @@ namespace perftally {
 
 class Timeline {
  public:
-  // Every id in a sample is one that the file declares. The bytes are those of the kernel's record,
-  // if there was one.
+  // Receives each decoded record. A sample's id is always one that the file declares. The bytes are
+  // the kernel's raw record, or empty if there was none.
   using Consume = std::function<void(const Record&, Bytes)>;
 
-  // All three must outlive this.
+  // The three references must outlive this object.
   Timeline(const FileFacts& facts, const FileSet& files, const Consume& consume, bool swapped,
            std::size_t memory)
       : facts_(facts), files_(files), consume_(consume), swapped_(swapped), queue_(memory) {}
@@ -27,9 +28,9 @@ class Timeline {
   void begin_file() { newest_ns_ = 0; }
   // Throws Malformed.
   void add(const RawRecord& raw, std::uint64_t offset);
-  // perf has emptied each of its rings once more.
+  // Call this at each PERF_RECORD_FINISHED_ROUND: perf has read all its ring buffers once more.
   void end_round();
-  // Hands on all that waits, unless `pulse` says to stop.
+  // Delivers all queued records, unless `on_progress` stops it.
   void finish(const FileInput::Pulse& pulse);
 
   void start_pebs(std::span<const std::uint64_t> info) { pebs_.emplace(facts_, info); }
@@ -38,14 +39,14 @@ class Timeline {
   void add_trace(Bytes piece);
 
   double part_on_disk() const { return queue_.part_on_disk(); }
-  // Records that came after later ones had been handed on.
+  // Counts the records that arrived after newer ones had been delivered.
   std::uint64_t late() const { return late_; }
-  // Samples, and values in them, of events that the file does not declare.
+  // Counts the samples and counter values whose id the file does not declare.
   std::uint64_t strays() const { return strays_; }
   std::uint64_t lost_in_trace() const { return pebs_ ? pebs_->lost() : 0; }
 
  private:
-  // kMostFileEvents for a stray.
+  // Returns the index of the record's event, or kMaxFileEvents if its id is unknown.
   std::size_t event_of(const RawRecord& raw);
   std::uint32_t only_sampler() const;
   void deliver(const TimeQueue::Label& label, Bytes bytes);
@@ -59,7 +60,7 @@ class Timeline {
   std::vector<RecordLayout> layouts_;
   std::optional<PebsTrace> pebs_;
   TimeQueue queue_;
-  // The one that is being handed on.
+  // The record that is being delivered.
   Record record_;
   // The latest time in the current file, and what it was at the ends of the last two rounds.
   std::uint64_t newest_ns_ = 0;
