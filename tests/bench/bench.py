@@ -16,7 +16,7 @@ from measuring import Setup, run
 PROGRAMS = ("perftally", "perf", "bpftrace", "workload", "calls")
 PARTS: dict[str, Callable[[Setup], None]] = {
     "switch": counting.bench_switches,
-    "bystander": counting.bench_bystander,
+    "unprofiled": counting.bench_unprofiled,
     "threads": counting.bench_threads,
     "start": counting.bench_start,
     "sampling": profiles.bench_slowdown,
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
     options = parser.parse_args()
 
-    versions = [run([peer, "--version"]).strip() for peer in (options.perf, options.bpftrace)]
+    versions = [run([tool, "--version"]).strip() for tool in (options.perf, options.bpftrace)]
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, {', '.join(versions)}\n")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PERF_BUILDID_DIR"] = f"{scratch}/build-ids"

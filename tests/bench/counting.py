@@ -1,4 +1,4 @@
-"""What counting costs: at a switch, to a bystander, for a new thread, and to start and end."""
+"""What counting costs: per switch, to an unprofiled process, per thread, and to start and end."""
 
 import os
 import subprocess
@@ -23,7 +23,7 @@ THREADS = 5_000
 
 
 def tools_without_start(setup: Setup) -> list[Tool]:
-    """perf's start is in none of these figures, so the lean one stands in, which is done sooner."""
+    """These figures exclude perf's start-up, so the lean perf, which starts sooner, stands in."""
     return [
         Tool(PERF_RECORD, tool.words) if tool.name == PERF_LEAN else tool
         for tool in counting_tools(setup, leave_out=(PERF_RECORD,))
@@ -39,11 +39,11 @@ def print_costs(unit: str, digits: int, tools: list[Tool], samples: Samples) -> 
     for tool in tools:
         own = samples[tool.name]
         beside = ["", "", ""]
-        if tool.peer:
-            peer = samples[tool.peer]
-            beside = [tool.peer, ratio(own, peer), ratio(own, peer, samples[NOTHING])]
+        if tool.baseline:
+            baseline = samples[tool.baseline]
+            beside = [tool.baseline, ratio(own, baseline), ratio(own, baseline, samples[NOTHING])]
         rows.append([tool.name, spread(own, digits), *beside])
-    print_table(["Under", unit, "Peer", "Time / peer's", "Added / peer's"], rows)
+    print_table(["Under", unit, "Baseline", "Time / baseline", "Added / baseline"], rows)
 
 
 def bench_switches(setup: Setup) -> None:
@@ -52,7 +52,7 @@ def bench_switches(setup: Setup) -> None:
     print_costs("µs per switch", 2, tools, samples)
 
 
-def bench_bystander(setup: Setup) -> None:
+def bench_unprofiled(setup: Setup) -> None:
     """The target is `cat`, which waits for its input."""
 
     def beside(words: Words) -> float:
@@ -97,7 +97,8 @@ def bench_start(setup: Setup) -> None:
     rows = []
     for tool in tools:
         own = samples[tool.name]
-        to_peer = ratio(own, samples[tool.peer]) if tool.peer else ""
-        to_lean = ratio(own, samples[PERF_LEAN]) if tool.peer == PERF_RECORD else ""
-        rows.append([tool.name, spread(own, 0), tool.peer or "", to_peer, to_lean])
-    print_table(["Running `true` under", "ms", "Peer", "Time / peer's", "Time / lean perf's"], rows)
+        to_baseline = ratio(own, samples[tool.baseline]) if tool.baseline else ""
+        to_lean = ratio(own, samples[PERF_LEAN]) if tool.baseline == PERF_RECORD else ""
+        rows.append([tool.name, spread(own, 0), tool.baseline or "", to_baseline, to_lean])
+    header = ["Running `true` under", "ms", "Baseline", "Time / baseline", "Time / lean perf's"]
+    print_table(header, rows)

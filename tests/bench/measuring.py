@@ -1,4 +1,4 @@
-"""Runs tools in turns, and prints their figures."""
+"""Runs tools in interleaved rounds, and prints their figures."""
 
 import contextlib
 import glob
@@ -19,16 +19,16 @@ Samples = dict[str, list[float]]
 
 @dataclass(frozen=True)
 class Tool:
-    """A profiler's command line up to the workload, and the perf that it stands beside."""
+    """A profiler's command line up to the workload, and the tool to compare it with."""
 
     name: str
     words: Words
-    peer: str | None = None
+    baseline: str | None = None
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The programs, and a folder for what they write."""
+    """The programs, and a directory for what they write."""
 
     perftally: str
     perf: str
@@ -84,10 +84,10 @@ def maps_megabytes(pid: str) -> float:
 def peaks_with_maps(words: Words, scratch: str) -> tuple[float, float]:
     """In megabytes: of resident memory, and of BPF maps."""
     path = f"{scratch}/pid"
-    telling_pid = ["sh", "-c", 'echo pid: $$ >"$0"; exec "$@"', path]
+    writing_pid = ["sh", "-c", 'echo pid: $$ >"$0"; exec "$@"', path]
     maps = 0.0
     with ThreadPoolExecutor() as pool:
-        resident = pool.submit(peak_megabytes, telling_pid + words, scratch)
+        resident = pool.submit(peak_megabytes, writing_pid + words, scratch)
         while not resident.done():
             time.sleep(0.05)
             maps = max(maps, maps_megabytes(fields_of(path).get("pid", "none")))
@@ -126,10 +126,10 @@ def spread(values: list[float], digits: int) -> str:
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def ratio(ours: list[float], peers: list[float], base: list[float] | None = None) -> str:
+def ratio(ours: list[float], theirs: list[float], base: list[float] | None = None) -> str:
     """Of the medians, less that of `base`."""
     floor = statistics.median(base) if base else 0.0
-    return f"{(statistics.median(ours) - floor) / (statistics.median(peers) - floor):.3f}"
+    return f"{(statistics.median(ours) - floor) / (statistics.median(theirs) - floor):.3f}"
 
 
 def print_table(header: Words, rows: list[Words]) -> None:
@@ -138,13 +138,13 @@ def print_table(header: Words, rows: list[Words]) -> None:
     print(flush=True)
 
 
-def compare_readers(setup: Setup, peer: Tool, ours: Tool, path: str) -> None:
-    tools = [peer, ours]
+def compare_readers(setup: Setup, baseline: Tool, ours: Tool, path: str) -> None:
+    tools = [baseline, ours]
     times = interleave(tools, [path], wall_milliseconds, setup.rounds, passes=1)
     peaks = {tool.name: [peak_megabytes([*tool.words, path], setup.scratch)] for tool in tools}
     rows = []
     for name in times:
-        beside = [ratio(times[name], times[peer.name]), ratio(peaks[name], peaks[peer.name])]
+        beside = [ratio(figures[name], figures[baseline.name]) for figures in (times, peaks)]
         rows.append([name, spread(times[name], 0), f"{peaks[name][0]:.0f}", *beside])
     title = f"Reading {os.path.getsize(path) / 1e6:.0f} MB with"
     print_table([title, "ms", "Peak resident MB", "Time / perf's", "Memory / perf's"], rows)

@@ -43,7 +43,7 @@ def recorders(setup: Setup, perf_name: str, perf_options: Words) -> list[Tool]:
     ]
 
 
-def said(output: str, name: str) -> int:
+def printed_number(output: str, name: str) -> int:
     """The number on the workload's line of that name."""
     found = re.search(rf"^{name} (\d+)$", output, re.MULTILINE)
     assert found
@@ -54,7 +54,11 @@ def bench_slowdown(setup: Setup) -> None:
     perf = "`perf record -g`"
     tools = [Tool(NOTHING, []), *recorders(setup, perf, ["--no-bpf-event", "-N"])]
     samples = interleave(
-        tools, job(setup, 1), lambda words: 1e6 / said(run(words), "rounds"), setup.rounds, passes=3
+        tools,
+        job(setup, 1),
+        lambda words: 1e6 / printed_number(run(words), "rounds"),
+        setup.rounds,
+        passes=3,
     )
     rows = [
         [name, spread(own, 0), ratio(own, samples[perf]), ratio(own, samples[perf], samples[NOTHING])]
@@ -71,7 +75,7 @@ def bench_time(setup: Setup) -> None:
         time, output = run_for_cpu_time(words)
         if words[0] == setup.perf:
             time += run_for_cpu_time([setup.perf, "report", *folding, "-i", perf_data(setup)])[0]
-        return time - said(output, "cpu_us") / 1e3
+        return time - printed_number(output, "cpu_us") / 1e3
 
     perf = "`perf record -g`, `perf report`"
     tools = recorders(setup, perf, [])

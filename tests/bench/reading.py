@@ -20,10 +20,10 @@ def record_faults(setup: Setup, threads: int) -> str:
 
 
 def compare(setup: Setup, path: str, perf_options: list[str], options: list[str]) -> None:
-    peers = ["report", "--stdio", *perf_options, "-g", "none"]
+    theirs = ["report", "--stdio", *perf_options, "-g", "none"]
     ours = ["report", *options]
-    peer = Tool(f"`perf {' '.join(peers)}`", [setup.perf, *peers, "-i"])
-    compare_readers(setup, peer, Tool(f"`{' '.join(ours)}`", [setup.perftally, *ours]), path)
+    baseline = Tool(f"`perf {' '.join(theirs)}`", [setup.perf, *theirs, "-i"])
+    compare_readers(setup, baseline, Tool(f"`{' '.join(ours)}`", [setup.perftally, *ours]), path)
 
 
 def bench(setup: Setup) -> None:

@@ -46,10 +46,10 @@ def default_stats(setup: Setup) -> list[Tool]:
     """perf is given our default events, as its own fail on some machines without a PMU."""
     events = "task-clock,cs,migrations,faults,cycles,instructions,branches,branch-misses"
     out = ["-o", f"{setup.scratch}/out", "--"]
-    peer = "`perf stat`, our default events"
+    baseline = "`perf stat`, our default events"
     per_thread = [setup.perftally, "stat", "--per-thread", *out]
     return [
-        Tool(peer, [setup.perf, "stat", "-e", events, *out]),
-        Tool("`stat`, default events", [setup.perftally, "stat", *out], peer),
-        Tool("`stat --per-thread`, default events", per_thread, peer),
+        Tool(baseline, [setup.perf, "stat", "-e", events, *out]),
+        Tool("`stat`, default events", [setup.perftally, "stat", *out], baseline),
+        Tool("`stat --per-thread`, default events", per_thread, baseline),
     ]

@@ -1,4 +1,5 @@
-// Changes the headers of a 64-bit ELF file of this machine, to make it claim what it does not hold.
+// Edits the headers of a native 64-bit ELF file, so that tests can make malformed or huge sparse
+// files.
 #pragma once
 
 #include <elf.h>
@@ -13,16 +14,16 @@ class ElfEditor {
   explicit ElfEditor(std::string path);
 
   Elf64_Ehdr& header() { return at<Elf64_Ehdr>(0); }
-  // References last until something is added.
+  // A returned reference is valid until the file grows.
   Elf64_Shdr& section(std::size_t number);
   Elf64_Shdr& section(std::string_view name);
   std::string contents(std::string_view name);
   // Moves the section to the end of the file, with these contents.
   void replace(std::string_view name, const std::string& contents);
-  // Moves it there, and has it go on into a hole of that size.
+  // Moves the section to the end of the file, and extends it into a hole of that size.
   void stretch(std::string_view name, std::uint64_t hole);
 
-  // A hole of that size follows the contents.
+  // Writes the file, followed by a hole of that size.
   void save(std::uint64_t hole = 0) const;
 
  private:

@@ -1,4 +1,5 @@
-// Binaries, debug files and JIT maps of another user, which root reads.
+// perftally runs as root and reads another user's binaries, debug files and JIT maps. It must
+// neither hang, nor run out of memory, nor reveal files that this user cannot read.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -18,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uid_t kStranger = 65534;
-// A multiple of the size of each kind of entry.
+// This is a multiple of the size of every kind of ELF table entry.
 constexpr std::uint64_t kHole = 3 << 28;
 
 Words as_stranger() {
@@ -46,7 +47,7 @@ class ForeignFiles : public KernelTest {
     chmod(vault_.path().c_str(), 0700);
   }
 
-  // The stranger's program is `red`, after objcopy with these options.
+  // Makes the other user's program: `red`, after objcopy with these options.
   void make_job(const Words& options = {}) const {
     fs::remove(job_);
     objcopy(options + Words{profiled("red"), job_});
@@ -66,7 +67,7 @@ class ForeignFiles : public KernelTest {
     give_away(path);
   }
 
-  // The folded stacks. The run must succeed, in little time and memory.
+  // Returns the folded stacks, and expects the run to succeed in little time and memory.
   static std::string bounded(const Words& options, const Words& command = {}) {
     Process perftally(Words{kPerftally} + options + Words{"--format", "folded"} + command, [] {
       with_limit(RLIMIT_AS, rlim_t{4} << 30)();
@@ -92,14 +93,14 @@ class ForeignFiles : public KernelTest {
     return bounded(Words{"report", vault_.write("data", recording_of(job_))} + options);
   }
 
-  // Both live and from a recording.
+  // Checks both a live run and the report of a recording.
   void expect_shown(bool is_shown, const std::string& text = "red_work",
                     const Words& options = {}) const {
     for (const std::string& stacks : {live(options), recorded(options)})
       EXPECT_EQ(stacks.find(text) != std::string::npos, is_shown) << stacks;
   }
 
-  // Only root may enter the vault.
+  // `home_` belongs to the other user. Only root may enter `root_only_`.
   const TempFolder home_;
   const TempFolder vault_;
   const std::string job_ = home_ / "job";
@@ -164,7 +165,7 @@ TEST_F(ForeignFiles, AContainersLinksStayInsideIt) {
   if (!fs::exists("/usr/lib/debug")) GTEST_SKIP() << "needs /usr/lib/debug, from libc6-dbg";
   make_debug_file(vault_ / "debug");
   ASSERT_EQ(chown(job_.c_str(), 0, 0), 0);
-  // The container has its own vault, which is empty unless `fill` puts the file there.
+  // The container mounts its own root_only_, which is empty unless `fill` puts the file there.
   const auto names = [&](const char* fill) {
     const char* script =
         R"(exec 3<"$0/debug"; mount -t tmpfs none "$0"; mount -t tmpfs none /usr/lib/debug
@@ -172,7 +173,7 @@ TEST_F(ForeignFiles, AContainersLinksStayInsideIt) {
     Process perftally(
         Words{kPerftally} + each_fault("user", {"--format", "folded"}) +
         Words{"unshare", "-m", "sh", "-ec", script, vault_.path(), by_id, fill, job_});
-    // Its mounts go when it does, so the names must be read before.
+    // The container's mounts vanish with it, so the symbols must be read while it runs.
     perftally.await_output("ready");
     perftally.send(SIGTERM);
     const Outcome outcome = wait_for_all(perftally);
@@ -261,7 +262,7 @@ TEST_F(ForeignFiles, MillionsOfSectionsTakeNoMemory) {
 }
 
 TEST_F(ForeignFiles, ASectionThatInflatesHugelyIsNotUnpacked) {
-  // After a full flush, a block of zeros packs to the same bytes wherever it stands.
+  // After a full flush, a block of zeros compresses to the same bytes at any position.
   constexpr std::size_t kBlock = 1 << 20;
   std::vector<Bytef> zeros(kBlock);
   std::string piece(kBlock, '\0');
@@ -289,7 +290,7 @@ TEST_F(ForeignFiles, ASectionThatInflatesHugelyIsNotUnpacked) {
 }
 
 TEST_F(ForeignFiles, ANameThatDemanglesWithoutEndStaysAsItIs) {
-  // Each argument is a pair of the one before.
+  // Each template argument is a pair of the previous one, so the demangled name doubles in size.
   std::string name = "_Z1fI1AIiiE";
   for (const char before : std::string_view("123456789ABCDEFGHIJKLMNOPQRSTUVWXY"))
     name += fmt::format("S0_IS{0}_S{0}_E", before);
@@ -340,7 +341,7 @@ TEST_F(ForeignFiles, ADebugFileThatIsCutShortWhileItIsReadGivesNoWrongName) {
   }
 }
 
-// The program writes its map to what it finds at the path. The build folder may lie under /tmp.
+// The program writes its map to whatever is at that path. The build directory may be under /tmp.
 TEST_F(ForeignFiles, AContainersJitMapThatIsAPipeOrALinkShowsNothing) {
   const auto names = [](const char* prepare) {
     const char* script = R"(cd "$0"; mount -t tmpfs none /tmp; map=/tmp/perf-1.map; eval "$1"

@@ -10,7 +10,7 @@
 namespace perftally::test {
 namespace {
 
-// The dynamic linker's failures are its own.
+// Below some limit the dynamic linker fails, which is not perftally's error.
 bool can_start_in(rlim_t bytes) {
   return run({kPerftally, "--version"}, with_limit(RLIMIT_AS, bytes)).status == 0;
 }
@@ -98,7 +98,7 @@ TEST_F(LimitedRun, EndsMoreChildrenThanItHasDescriptors) {
 TEST_F(LimitedRun, WithoutRoomForATaskNamesTheLimit) {
   const TempFolder folder;
   std::filesystem::copy_file(kPerftally, folder / "perftally");
-  // A user of this test alone, as the limit counts all of a user's tasks.
+  // RLIMIT_NPROC counts all tasks of a user, so this test takes a uid of its own.
   const std::string user = std::to_string(2'000'000'000 + getpid());
   for (const char* limit : {"--nproc=1", "--nproc=2"}) {
     Process perftally({"setpriv", "--reuid", user, "--inh-caps=+perfmon", "--ambient-caps=+perfmon",

@@ -1,4 +1,4 @@
-// Results that meet a full disk, a closed or stalled pipe, or a place that cannot be written.
+// Writing results to a full disk, a closed or stalled pipe, or a path that cannot be written.
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -35,7 +35,7 @@ class SmallDisk : public TempFolder {
   }
 };
 
-// A named pipe whose reader takes nothing.
+// A full named pipe whose reader never reads.
 class StalledPipe {
  public:
   StalledPipe() {
@@ -53,12 +53,12 @@ class StalledPipe {
   Fd reader_;
 };
 
-// Results that could not be written go there.
+// perftally rescues results that it could not write into TMPDIR.
 std::function<void()> with_tmpdir(const TempFolder& folder) {
   return [&] { setenv("TMPDIR", folder.path().c_str(), 1); };
 }
 
-// The file that an error's hint names.
+// Returns the rescue file that the error's hint names.
 std::string rescue_file(const Outcome& outcome) {
   std::smatch match;
   EXPECT_TRUE(
@@ -114,7 +114,7 @@ TEST_P(Outputs, WhatCannotBeWrittenIsFoundBeforeTheCommandRuns) {
   EXPECT_EQ(disk().files(), 2);
 }
 
-// A short result fits in the block that was taken at the start.
+// A short result fits in the block that perftally reserved at the start.
 TEST_P(Outputs, ADiskThatFillsMeanwhileHoldsWholeResultsOrTheOldOnes) {
   Trial trial(GetParam(), {.prepare = with_tmpdir(marks_),
                            .output = disk().write("out", "old"),
@@ -131,7 +131,7 @@ class FullDisk : public KernelTest {
   const TempFolder temporary_;
 };
 
-// The disk is that of TMPDIR too.
+// TMPDIR is on the full disk too.
 TEST_F(FullDisk, AtTheEndKeepsTheResultsOnAnotherAndWritesTheOtherOutputs) {
   const SmallDisk disk;
   const Outcome outcome =
@@ -268,7 +268,7 @@ TEST_F(Pipes, AReaderThatLeavesMidwayIsAnErrorAndTheTimeoutStillEndsTheCommand) 
   }
 }
 
-// They all wait at once, since each takes seconds.
+// The processes run at the same time, because each waits for seconds.
 TEST_F(Pipes, AReaderThatStallsNeverHoldsUpASignal) {
   const StalledPipe pipe;
   const Words linger = workload({"linger", "1"});

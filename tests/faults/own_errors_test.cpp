@@ -1,4 +1,5 @@
-// perftally's own errors while a command runs: they are told at once, and the command goes on.
+// perftally fails while its command runs. It must report the error at once and let the command
+// finish.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -25,7 +26,8 @@ std::size_t count_perf_and_bpf_fds(pid_t pid) {
 
 class OwnError : public KernelTest {
  protected:
-  // It says "ready", and "finished" once the test lets it. Meanwhile it starts programs.
+  // A command that prints "ready", and then "finished" once the test creates the file `go`. It
+  // keeps starting programs in between.
   Words job(const std::string& before = "", const std::string& after = "") const {
     return {
         "--", "sh", "-c",
@@ -59,7 +61,7 @@ class OwnError : public KernelTest {
     };
   }
 
-  // The rows of so many threads wake the collector.
+  // So many exiting threads wake the collector thread, whose next allocation then fails.
   static std::string touch_then_fail() {
     const std::string program = std::string("'") + kWorkload + "'";
     return "unset LD_PRELOAD; " + program +
@@ -142,8 +144,8 @@ TEST_F(OwnError, AFailedCollectorGivesPartialResultsWhileTheCommandRunsOn) {
   }
 }
 
-// A new program takes a descriptor, and the rows of new threads take memory. All that follows the
-// first 50,000 faults makes far fewer.
+// Profiling a new program needs a file descriptor, and new threads need memory for rows. Everything
+// after the first 50,000 page faults makes far fewer.
 TEST_F(OwnError, AFailedCollectorGivesPartialResultsEvenIfTheCauseLasts) {
   const std::string program = std::string("'") + kWorkload + "'";
   const std::string out = folder_ / "out.json";
@@ -175,7 +177,7 @@ TEST_F(OwnError, AFailedCollectorGivesNoVerdictOfCheck) {
   EXPECT_EQ(expect_job_to_finish(perftally).out, "ready\nfinished\n");
 }
 
-// Its interval is too long to be what finds the failure.
+// The interval is so long that only the wake-up from the collector can reveal the failure.
 TEST_F(OwnError, AFailedCollectorEndsTopAndNotItsCommand) {
   const Fd terminal = checked_fd(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC), "posix_openpt");
   unlockpt(terminal.get());

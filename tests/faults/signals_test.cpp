@@ -1,4 +1,4 @@
-// Signals to perftally and to its target, at moments from its start to its end.
+// Sends signals to perftally and to its target, at all stages from start to end.
 #include <unistd.h>
 
 #include <csignal>
@@ -13,7 +13,7 @@ void sleep_ns(std::uint64_t ns) {
   usleep(static_cast<useconds_t>(ns / 1000));
 }
 
-// 0 if it has none.
+// Returns 0 if the process has no child.
 pid_t first_child_of(pid_t pid) {
   const std::string id = std::to_string(pid);
   return std::atoi(read_file("/proc/" + id + "/task/" + id + "/children").c_str());
@@ -21,7 +21,7 @@ pid_t first_child_of(pid_t pid) {
 
 class Moments : public UseTest {};
 
-// The moments are spread over the length of a run.
+// The signals are spread over the length of an undisturbed run.
 TEST_P(Moments, SigintAndSigtermLeaveWholeResultsOrNone) {
   const std::uint64_t began_ns = now_ns();
   Trial(GetParam()).finish();
@@ -44,7 +44,7 @@ TEST_P(Moments, SigstopAtEveryStageChangesNoResult) {
   for (int round = 0; round < sweep_density(); ++round) {
     Trial trial(GetParam());
     const pid_t pid = trial.process().pid();
-    // Every other stop is of its command too. A server has no end of its own.
+    // Every second stop includes the command. The loop is bounded because `serve` never ends.
     for (int stop = 0; stop < 150 && is_running(pid); ++stop) {
       const pid_t whom = stop % 2 == 0 || kill(-pid, 0) != 0 ? pid : -pid;
       kill(whom, SIGSTOP);
@@ -84,7 +84,7 @@ TEST_P(Stops, AStoppedCommandStillEndsWithAllBelowIt) {
   EXPECT_GE(parse_result(read_file(folder / "out.json")).row("page-faults", lingerer).value, 500);
 }
 
-// It waits for the programs to load, which leaves time to catch it.
+// The child waits for the BPF programs to load, which leaves time to signal it before its exec.
 TEST_P(Stops, ACommandThatIsStoppedOrKilledBeforeItsExecHoldsNothingUp) {
   for (const int signal : {SIGSTOP, SIGKILL}) {
     Process perftally(Words{kPerftally} + options({"--timeout", "50", "sleep", "1000"}));

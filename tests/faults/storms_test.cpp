@@ -11,13 +11,13 @@ namespace {
 class Storms : public KernelTest, public testing::WithParamInterface<const char*> {
  protected:
   std::string forced_engine() const override { return GetParam(); }
-  // The user engine counts, as its rows would be estimates.
+  // The user engine runs `stat`, because its rows from `record` would be estimates.
   static Words attaching(const Process& target) {
     const bool samples = GetParam() != std::string("user");
     return (samples ? Words{"record", "-g"} : Words{"stat"}) +
            Words{"--engine", GetParam(), "-e", "page-faults", "-p", std::to_string(target.pid())};
   }
-  // Starting is most of a BPF engine's run.
+  // The BPF engines get fewer rounds, because they take longer to start.
   static int rounds() { return sweep_density() * (GetParam() == std::string("user") ? 20 : 2); }
 };
 
@@ -52,7 +52,7 @@ TEST_P(Storms, ATargetThatIsKilledAtAnyMomentEndsTheRun) {
                       Words{"--format", "json", "-o", "-"});
     usleep(static_cast<useconds_t>(length_us * moment / moments));
     target->send(SIGKILL);
-    // It stays a zombie in every other round.
+    // In every second round the target is not reaped, and stays a zombie.
     if (moment % 2 == 0) target.reset();
     const Outcome outcome = wait_for_all(perftally);
     if (outcome.status == 0) {

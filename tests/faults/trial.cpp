@@ -90,7 +90,7 @@ std::function<void()> with_limit(int resource, rlim_t most) {
   };
 }
 
-// GNU ld gives the code of such a program the address of its place in the file.
+// In such a program, GNU ld makes the address of code equal to its file offset.
 std::string recording_of(const std::string& program, const std::string& model) {
   constexpr std::uint64_t kStart = 0x10000000;
   const std::uint64_t offset =
@@ -135,7 +135,7 @@ Trial::Trial(Use use, TrialSetup setup)
       for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(own.get(), fd);
       setenv("TERM", "xterm", 1);
     }
-    // The limit on descriptors is one on their numbers, so none may be left from ctest.
+    // RLIMIT_NOFILE limits descriptor numbers, so those inherited from ctest must not take any.
     close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
     if (setup.prepare) setup.prepare();
   });
@@ -190,7 +190,7 @@ std::int64_t Trial::faults_in(const std::string& results) const {
 }
 
 void Trial::expect_right() const {
-  // Those of the program's start, where the results have no functions.
+  // Results without functions also include the page faults of the program's start.
   constexpr int kOtherFaults = 200;
   ASSERT_EQ(outcome_.status, 0) << outcome_.err;
   if (use_.is("serve")) {

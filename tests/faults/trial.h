@@ -1,4 +1,5 @@
-// Each way to use perftally, and a run of one whose end can be judged.
+// The scenarios that the fault tests run: one for each command, engine and kind of output. A
+// ScenarioRun starts one of them and checks how it ended.
 #pragma once
 
 #include <sys/resource.h>
@@ -9,12 +10,12 @@
 
 namespace perftally::test {
 
-// The page faults of the usual command's one function.
+// The number of page faults that the default command makes in red_work().
 inline constexpr int kTrialPages = 300;
 
 struct Use {
   std::string name;
-  // Without the output and the command.
+  // perftally's arguments, without the output and the command.
   Words options;
 
   bool is(std::string_view command) const { return options.front() == command; }
@@ -31,24 +32,25 @@ class UseTest : public KernelTest, public testing::WithParamInterface<Use> {
   std::string forced_engine() const override;
 };
 
-// How many times finer than usual a sweep is, from PERFTALLY_SWEEP.
+// Returns PERFTALLY_SWEEP, the factor by which sweeps over limits and times are finer than usual.
 int sweep_density();
 
-// For a Process's `prepare`. It sets the hard limit too.
+// Returns a `prepare` function for a Process, which sets the soft and the hard limit.
 std::function<void()> with_limit(int resource, rlim_t most);
 
-// A recording of kTrialPages samples of a program at that path, where `model` has red_work().
+// Returns a perf.data file with kScenarioPages samples in `program`, at the address where `model`
+// has red_work().
 std::string recording_of(const std::string& program, const std::string& model = profiled("red"));
 
-// Waits for its end, and expects that nothing which it started runs on.
+// Waits for the process to end, and expects that nothing it started is still running.
 Outcome wait_for_all(Process& process);
 
-// Waits until it says that it has stopped counting after an error.
+// Waits until perftally reports that an error stopped its counting.
 void await_uncounted_command(const Process& process);
 
 struct TrialSetup {
   std::function<void()> prepare;
-  // By default a file that holds "old".
+  // By default the output is an existing file that contains "old".
   std::string output;
   Words command{profiled("red"), "work", std::to_string(kTrialPages)};
 };
@@ -58,21 +60,22 @@ class Trial {
   explicit Trial(Use use, TrialSetup setup = {});
 
   const Process& process() const { return *process_; }
-  // A server is scraped once, and then told to end.
+  // Waits for the end of the run. `serve` is first scraped once and then sent SIGTERM.
   const Outcome& finish();
   bool scrape_failed() const { return scrape_status_ >= 500; }
 
-  // The run succeeded, and has the usual command's counts.
+  // Expects that the run succeeded, with the default command's counts.
   void expect_right() const;
-  // Of a run that was cut short: each file is whole, or as it was.
+  // For a run that was cut short: expects each output file to be complete or unchanged.
   void expect_whole_or_old() const;
-  // Status 125, a message with the cause and a remedy, and whole files.
+  // Expects status 125, a message with that cause and a hint, and no partial file.
   void expect_error(const std::string& cause_pattern) const;
 
  private:
   Words words(const TrialSetup& setup) const;
   void scrape();
-  // The page faults in the results, of red_work() where they have functions. Throws unless whole.
+  // Returns the page faults in the results, or those of red_work() if the results have functions.
+  // Throws if the results are incomplete.
   std::int64_t faults_in(const std::string& results) const;
 
   Use use_;

@@ -1,4 +1,4 @@
-// Any text, as a list of CPUs and as a mask.
+// Fuzzes the parsers of CPU lists and CPU masks.
 #include "base/cpu_list.h"
 
 #include <algorithm>
@@ -19,7 +19,7 @@ void require_ordered(const CpuList& cpus) {
   require(surely("a printed list is read", again) == cpus, "a printed list means the same");
 }
 
-// The text is a good list, so it has only numbers, and dashes that join two of them.
+// The parser accepted the text, so it has only numbers and dashes between two numbers.
 void require_listed(const std::string& text, const CpuList& cpus) {
   std::vector<std::pair<long, long>> ranges;
   bool joins = false;

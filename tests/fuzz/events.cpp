@@ -1,4 +1,4 @@
-// Any text, as a list of events: parsed, looked up in a made sysfs, and planned.
+// Fuzzes event lists: parses them, resolves them in a fake sysfs, and makes a plan.
 #include <linux/perf_event.h>
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 namespace perftally::test {
 namespace {
 
-// From the tree alone, with no blanks, and with each value in quotes.
+// Prints an event from its syntax tree alone, with no blanks and with each value in quotes.
 std::string respell(const EventSyntax& event) {
   std::string text = event.name.text;
   if (event.terms) {
@@ -44,7 +44,7 @@ void require_round_trips(const std::vector<GroupSyntax>& groups) {
   const auto again = [](const std::string& text) {
     return respell(surely("what was parsed is parsed again", [&] { return parse_events(text); }));
   };
-  require(again(respell(groups)) == respell(groups), "a respelt list has the same tree");
+  require(again(respell(groups)) == respell(groups), "a reformatted list has the same tree");
   for (const GroupSyntax& group : groups)
     for (const EventSyntax& event : group.events)
       require(again(event.text) == respell(event) + ',', "an event's own text is that event");
@@ -72,7 +72,7 @@ void require_sound(const Event& event, const EventSources& sources) {
   std::set<std::pair<std::string, std::array<std::uint64_t, 3>>> counters;
   for (const PmuPart& part : event.parts) {
     require(counters.emplace(part.pmu, part.config).second, "no counter is added twice");
-    // With one kind of core, config= is the user's own business.
+    // With a single core type, config= may hold whatever the user wrote.
     if (part.cpus) require_own_pmu(part, sources);
   }
 }
@@ -85,14 +85,14 @@ auto counters_of(const Request& request) {
   for (const BoxGroup& group : box_groups(plan))
     for (const EventPart& member : group.members)
       require(counters.contains({member.part->type, member.part->config, group.cpu}),
-              "a dry run lists each box that is opened");
+              "a dry run lists each uncore PMU instance that is opened");
   return counters;
 }
 
 void require_all_without_merging(Request request) {
   const auto merged = counters_of(request);
   request.merge = false;
-  // A merged group is counted only on the kinds of core that have all of its events.
+  // A merged group is counted only on the core types that have all of its events.
   const auto apart = counters_of(request);
   require(std::includes(apart.begin(), apart.end(), merged.begin(), merged.end()),
           "--no-merge leaves out no counter");
@@ -120,10 +120,10 @@ void fuzz_events(std::string_view text) {
     for (const Event& event : group.events) require_sound(event, sources);
   }
   const auto respelt = [&] { return resolve_events(respell(tree), sources, sampling); };
-  require(meaning_of(surely("a respelt list is found", respelt)) == meaning_of(groups),
-          "a respelt list means the same");
+  require(meaning_of(surely("a reformatted list is found", respelt)) == meaning_of(groups),
+          "a reformatted list means the same");
 
-  // A plan reads sysfs anew.
+  // Making a plan reads sysfs again, which is slow, so most inputs stop here.
   if (text.size() % 7 > 1) return;
   Request request{.events = {std::string(text)}, .sampling = sampling, .sysfs = sources.sysfs()};
   if (text.size() % 7 == 1) request.target.cpus = {Cpu{1}, Cpu{3}};

@@ -1,4 +1,4 @@
-// What must hold for every input that is not refused.
+// Assertions for the fuzz targets: what must hold for every input that is not refused.
 #pragma once
 
 #include <string_view>
@@ -18,7 +18,7 @@ inline void require(bool holds, std::string_view rule) {
   if (!holds) broken(rule);
 }
 
-// The result of a step that must not end in an Error.
+// Returns the result of `step`, and aborts if it throws an Error.
 template <class Step>
 auto surely(std::string_view rule, const Step& step) {
   try {
@@ -28,7 +28,7 @@ auto surely(std::string_view rule, const Step& step) {
   }
 }
 
-// Without a sum that wraps around, rows add up to their total, and stacks fit into their rows.
+// Requires that rows add up to their total and stacks fit into their rows, with no overflow.
 void require_reconciled(const Report& report);
 
 }  // namespace perftally::test

@@ -1,4 +1,4 @@
-// Any text, as a JIT map that is read while it grows.
+// Fuzzes the reader of JIT maps, with a file that grows while it is read.
 #include "symbols/jit/jit_map.h"
 
 #include <unistd.h>
@@ -34,7 +34,7 @@ std::optional<std::uint64_t> take_number(std::string& line) {
   return number;
 }
 
-// A second reading of the format, with none of the first one's code.
+// An independent parser of the format, which shares no code with perftally's.
 std::vector<JitLine> lines_of_map(std::string_view text) {
   std::vector<JitLine> lines;
   while (!text.empty()) {

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// `files` has a "name=text" between each two blanks.
+// `files` is a list of "name=text", separated by blanks.
 void write_files(const fs::path& folder, std::string_view files) {
   for (const std::string_view file : split(files, " ")) {
     const fs::path path = folder / file.substr(0, file.find('='));

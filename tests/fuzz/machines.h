@@ -1,16 +1,16 @@
-// Small sysfs trees, which last as long as the process.
+// Small fake sysfs trees for the event fuzzer. They are removed when the process exits.
 #pragma once
 
 #include <string>
 
 namespace perftally::test {
 
-// Each has four CPUs on two sockets, some boxes and some tracepoints.
+// Each has four CPUs on two sockets, some uncore PMUs and some tracepoints.
 enum class Machine {
-  kPlain,   // one kind of core
-  kHybrid,  // two, and loads that need a leader
+  kPlain,   // one core type
+  kHybrid,  // two core types, and mem-loads needs an auxiliary leader
   kIbs,     // AMD's sampling
-  kNamed,   // as the first, but libpfm has tables for it
+  kNamed,   // like kPlain, but libpfm has tables for it
 };
 
 std::string sysfs_of(Machine machine);

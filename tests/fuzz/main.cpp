@@ -1,4 +1,4 @@
-// libFuzzer's way into the target that the build names.
+// libFuzzer's entry point. The build sets FUZZ_TARGET to a function of targets.h.
 #include <cstdint>
 
 #include "base/error.h"

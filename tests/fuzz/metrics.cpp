@@ -1,4 +1,4 @@
-// Any text, as the list of -M and as an assertion, worked out for made counts.
+// Fuzzes the arguments of -M and --assert, and evaluates them on fake counts.
 #include "metrics/metrics.h"
 
 #include <fmt/core.h>
@@ -42,8 +42,8 @@ Spelling joined(Operation operation, const Spelling& left, const Spelling& right
   return {left.at_least(binding) + mark + right.at_least(binding + 1), binding};
 }
 
-// With only the brackets that school arithmetic needs, so a reader with other rules gets other
-// steps.
+// Prints only the brackets that the usual precedence needs, so that a parser with wrong precedence
+// reads back different steps.
 std::string spelling_of(const Formula& formula) {
   std::vector<Spelling> stack;
   for (const Formula::Step& step : formula.steps) {
@@ -88,7 +88,8 @@ Sheet sheet_for(const MetricList& list) {
   return sheet;
 }
 
-// By the names alone: the latest metric before it, the seconds, or an event of sheet_for().
+// Resolves an input by its name: to the latest earlier metric, to the elapsed seconds, or to an
+// event of stat_result_for().
 Figure made_input(const Formula::Input& input, const MetricList& list,
                   const std::vector<Figure>& earlier) {
   for (std::size_t index = earlier.size(); index-- > 0;)

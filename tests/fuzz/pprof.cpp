@@ -1,4 +1,4 @@
-// Any bytes, as a pprof profile, through the reader and every format.
+// Fuzzes the pprof reader, and passes what it accepts through every format.
 #include "commands/report/comparison.h"
 #include "formats/diff/diff.h"
 #include "formats/pprof/pprof_reader.h"

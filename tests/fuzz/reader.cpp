@@ -1,4 +1,4 @@
-// Any bytes, as a perf.data file, through the reader, accounting, audit and formats.
+// Fuzzes the perf.data reader, with the accounting, the audit and the formats behind it.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -43,8 +43,8 @@ void show_replay(const Report& report, std::size_t choice) {
 }  // namespace
 
 void fuzz_reader(std::string_view bytes) {
-  // With the usual memory, ASan would spend most of the time on its shadow, and no record would
-  // wait on disk.
+  // With the default sorting buffer, ASan would spend most of its time on shadow memory, and no
+  // record would spill to disk.
   Recording recording(FileSet(file_holding(bytes), "input"), bytes.size() % 13 == 0 ? 512 : 32768);
   if (bytes.size() % 11 == 0)
     return write_verdict(audit(recording, {}), {}, [](std::string_view) {});

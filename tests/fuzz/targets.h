@@ -1,4 +1,4 @@
-// What libFuzzer tries inputs on. An input is a plain file or text, and its size picks the options.
+// The fuzz targets. An input is an ordinary file or text, and its size selects the options.
 #pragma once
 
 #include <string_view>

@@ -14,7 +14,7 @@ class Arm64Totals : public KernelTest {};
 
 const std::vector<std::int64_t> kLoops{50'000'000, 100'000'000, 200'000'000, 400'000'000};
 
-// QEMU's counters advance with the instructions of every CPU, so the threads take turns on one.
+// QEMU's counters advance with the instructions of every CPU, so all threads are pinned to one.
 Measurement measure_loops(const Words& options) {
   Words command = Words{"taskset", "-c", "1"} + workload({"loops"});
   for (const std::int64_t length : kLoops) command.push_back(std::to_string(length));
@@ -41,8 +41,8 @@ void expect_half_of_the_time_each(const Result& result) {
         << name;
 }
 
-// Scaling takes the rate to be steady, which it is only inside a loop. An instruction takes the
-// guest 1 ns, so an estimate may be off by as much as the time spent elsewhere.
+// Scaling assumes a steady rate, which holds only inside a loop. An instruction takes 1 ns in the
+// VM, so an estimate may be off by the time spent outside the loop.
 void expect_estimate(double scaled, std::int64_t length, std::int64_t cpu_ns) {
   EXPECT_LT(cpu_ns - length, length * 3 / 100);
   EXPECT_NEAR(scaled, static_cast<double>(length), static_cast<double>(cpu_ns - length));
@@ -88,7 +88,7 @@ TEST_F(Arm64Totals, MultiplexedTotalsAreScaledToAllTheLoops) {
   }
 }
 
-// libpfm does not know QEMU's processor. The table's name keeps sysfs's inst_retired out.
+// libpfm does not know QEMU's processor. The table prefix keeps sysfs's inst_retired from matching.
 TEST_F(Arm64Totals, AVendorsNameCountsTheInstructionsOfALoop) {
   const char* name = "arm_n1::INST_RETIRED:u";
   const Measurement run =

@@ -1,4 +1,4 @@
-// `check` on dies, weights and hardware counters, with a fault put into one side and without.
+// `check` on dies, weights and hardware counters, both as they are and with one source corrupted.
 #include <thread>
 
 #include "lab/guest.h"
@@ -10,8 +10,8 @@ namespace {
 
 class LabCheck : public GuestTest {
  protected:
-  // A session tries events on its own thread, and on Linux 6.1 a thread that has had one of the
-  // module's crashes the kernel once the module is gone.
+  // A session test-opens events on the calling thread. On Linux 6.1, a thread that has had one of
+  // the module's events crashes the kernel once the module is unloaded.
   static void in_own_thread(const std::function<void()>& body) { std::thread(body).join(); }
 };
 
@@ -35,7 +35,8 @@ TEST_F(LabCheck, DiesKeyedBySocketAloneDisagree) {
     CheckedRun run("llc_misses.mem_read", {"sleep", "0.1"}, true);
     EXPECT_TRUE(run.disagreements().empty());
 
-    // A hash keyed by socket has the first die that it meets, and skips the second.
+    // Imitate a hash keyed by socket alone, which keeps each socket's first die and skips the
+    // second.
     for (WitnessedDie& die : run.witness.testimony.dies)
       if (die.place.die != Die{0}) run.bpf.events.front().total.count -= std::exchange(die.bpf, 0);
     const std::vector<Finding> findings = run.disagreements();

@@ -7,7 +7,7 @@
 namespace perftally::test {
 namespace {
 
-// Some are busy until the kernel has freed the programs of the last run.
+// Some settings return EBUSY until the kernel has freed the last run's BPF programs.
 void write_setting(const std::string& path, const std::string& value) {
   await("a write to " + path, [&] {
     std::ofstream file(path);
@@ -16,7 +16,8 @@ void write_setting(const std::string& path, const std::string& value) {
   });
 }
 
-// The kernel writes out all its symbols for a look-up, which takes long under emulation.
+// This is cached, because the kernel formats all its symbols for each look-up, which is slow under
+// emulation.
 const std::string& overflow_address() {
   static const std::string address =
       run({"grep", "-m1", " perf_event_overflow$", "/proc/kallsyms"}).out.substr(0, 16);

@@ -1,4 +1,4 @@
-// The fixture of tests that change the kernel, and what the lab's module is known to count.
+// The fixture of tests that change the kernel, and the rates at which the lab's module counts.
 #pragma once
 
 #include "support/product.h"
@@ -8,7 +8,7 @@ namespace perftally::test {
 inline constexpr int kDies = 4;
 inline constexpr int kCpus = 8;
 
-// Undoes its changes after each test. It refuses to run outside a guest.
+// Undoes its changes after each test. It refuses to run outside the lab's VM.
 class GuestTest : public KernelTest {
  protected:
   void SetUp() override;
@@ -19,7 +19,7 @@ class GuestTest : public KernelTest {
   void set_sysctl(const std::string& name, int value);
   void set_online(int cpu, bool online);
 
-  // Those that this kernel can run: Linux 6.1 refuses `inherit`.
+  // Returns the engines that this kernel can run. Linux 6.1 refuses `inherit`.
   static Words sampling_engines();
 
  private:
@@ -29,13 +29,14 @@ class GuestTest : public KernelTest {
   std::map<std::string, std::string> old_values_;
 };
 
-// Dies are numbered through the machine here. `event` is the PMU's number of the event.
+// These return counts per second. Dies are numbered across all sockets here, and `event` is the
+// PMU's event code. A box is one uncore PMU instance.
 double box_rate(int event, int die, int box);
 double die_rate(int event, int die);
 int die_of(const RowJson& row);
 
 double seconds_of(const Result& result);
-// A program that starts another as an ordinary user with those capabilities.
+// Returns a command prefix that runs a program as an ordinary user with those capabilities.
 Words as_nobody(const std::string& capabilities);
 
 }  // namespace perftally::test

@@ -1,4 +1,5 @@
-// A core PMU that is too small, of two kinds, or throttled, against the module's known rates.
+// Core PMUs that have too few counters, are hybrid or are throttled, against the module's known
+// rates.
 #include <algorithm>
 
 #include "lab/guest.h"
@@ -36,9 +37,9 @@ TEST_F(Hardware, AnEventThatNeverGetsACounterIsNotCounted) {
       contains(measure({"stat", "-e", "instructions:D"}, {"true"}).outcome.err, "got no counter"));
 }
 
-// In four turns of the PMU, the group that fills it runs once, and the others one to three times.
-// The emulator may give another CPU one tick, 4 ms, between the readings of a count and its time,
-// so even the shortest share must be long beside that.
+// In four multiplexing time slices, the group that fills the PMU runs once, and the others one to
+// three times. The emulator may run another CPU for a 4 ms tick between reading a count and its
+// time, so even the shortest share must be much longer than that.
 TEST_F(Hardware, EachEventIsScaledByItsOwnTimesAndAMigratingThreadOnlyOnce) {
   load_module();
   const std::string events =
@@ -106,7 +107,7 @@ TEST_F(Hardware, OnAHybridCpuAnEventCountsOnBothKindsOfCore) {
     const EventJson& event = apart.result().events.at(name);
     EXPECT_GT(event.scaled, least * own);
     EXPECT_NEAR(event.scaled / static_cast<double>(event.total), 1, 0.02)
-        << "time on the other kind of core is no multiplexing";
+        << "time on the other core type is no multiplexing";
   }
 }
 

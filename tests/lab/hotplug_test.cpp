@@ -14,7 +14,7 @@ class Hotplug : public GuestTest, public testing::WithParamInterface<const char*
                        Words{"--engine", GetParam(), "-I", "500", "--format", "json", "-o", "-"});
   }
 
-  // Waits for an interval that began after this call, and after all that it set off.
+  // Waits for an interval that began after this call, and after perftally has handled any hotplug.
   Result whole_interval() {
     const auto lines = [&] {
       const std::string text = perftally_->await_output("\n");
@@ -66,7 +66,7 @@ TEST_P(Hotplug, CountingResumesAndTheGapIsReported) {
   expect_counting(result, {0, 1, 2, 3, 4, 5, 6}, {0, 2, 4, 6});
   EXPECT_EQ(result.lost(), 0);
 
-  // The boxes of CPU 2 move to CPU 3. Those of CPUs 4 and 5 have nowhere to go.
+  // The uncore PMUs of CPU 2 move to CPU 3. The die of CPUs 4 and 5 has no CPU left to read them.
   for (const int cpu : {2, 4, 5}) set_online(cpu, false);
   result = whole_interval();
   expect_counting(result, {0, 1, 3, 6}, {0, 3, 6});

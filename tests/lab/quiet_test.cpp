@@ -8,7 +8,7 @@
 namespace perftally::test {
 namespace {
 
-// The scheduler wakes the kernel's own threads by calls to their CPUs, unless it is told not to.
+// Without NO_TTWU_QUEUE, the scheduler wakes kernel threads with interrupts to their CPUs.
 class LeftOut : public GuestTest {
  protected:
   void SetUp() override {
@@ -31,7 +31,8 @@ class LeftOut : public GuestTest {
   }
 };
 
-// Calls from other CPUs, and the interrupts by which a CPU wakes the reader of a ring.
+// Counts function-call interrupts from other CPUs, and the irq_work that wakes a ring buffer's
+// reader.
 std::int64_t interrupts_of(int cpu) {
   std::istringstream lines(read_file("/proc/interrupts"));
   std::int64_t sum = 0;
@@ -61,7 +62,8 @@ Words on_cpu(int cpu, const Words& command) {
   return Words{"taskset", "-c", std::to_string(cpu)} + command;
 }
 
-// Attaching hooks interrupts every CPU, and so does the kernel's clean-up after an earlier test.
+// Attaching BPF programs interrupts every CPU, and so does the kernel's clean-up after an earlier
+// test.
 void await_end_of_start() {
   sleep(2);
 }
@@ -86,7 +88,7 @@ TEST_F(LeftOut, CpusAreNotDisturbedThoughCodeIsMappedThere) {
   }
 }
 
-// Entries that a map gives back wait for a grace period, which interrupts each busy CPU.
+// Freed map entries wait for an RCU grace period, which interrupts each busy CPU.
 TEST_F(LeftOut, ABusyCpuIsNotDisturbedThoughThreadsAndStacksComeAndGo) {
   Process busy(on_cpu(5, {"sh", "-c", "echo ready; while :; do :; done"}));
   busy.await_output("ready");

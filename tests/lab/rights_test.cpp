@@ -1,4 +1,4 @@
-// What kernel.perf_event_paranoid allows is for the system call to say.
+// perftally and `doctor` at each level of kernel.perf_event_paranoid.
 #include "lab/guest.h"
 #include "support/diagnosis.h"
 

@@ -1,4 +1,4 @@
-// `serve` where only the lab can put it: weights, dies, hotplug and sysctls.
+// `serve` with what only the lab can provide: weights, dies, CPU hotplug and sysctls.
 #include <fmt/core.h>
 
 #include <numeric>

@@ -1,4 +1,4 @@
-// Stacks on each guest's kernel, and those that need a module or a sysctl.
+// Stacks on each of the lab's kernels, and the stack tests that need a module or a sysctl.
 #include <numeric>
 #include <sstream>
 
@@ -8,7 +8,7 @@
 namespace perftally::test {
 namespace {
 
-// The arm64 guests run these too.
+// The arm64 VMs run AnyGuestStacks too.
 class AnyGuestStacks : public GuestTest {};
 class FramePointers : public GuestTest {};
 class KernelNames : public GuestTest {};
@@ -45,7 +45,6 @@ TEST_F(FramePointers, GiveTheKernelsFramesUnderAnyLimit) {
   }
 }
 
-// Field case 32.
 TEST_F(KernelNames, HiddenAddressesGiveOneWarningAndUnnamedFrames) {
   set_sysctl("kptr_restrict", 2);
   const Measurement run = measure({"record", "-g", "-e", "cpu-clock", "--by", "function"},
@@ -116,7 +115,7 @@ std::vector<std::int64_t> logged_weights(int thread) {
   return weights;
 }
 
-// Whether that many neighbours in the log have that sum.
+// Returns whether some `weight.samples` consecutive entries of the log add up to `weight.sum`.
 bool is_a_stretch(const std::vector<std::int64_t>& log, const WeightJson& weight) {
   const auto length = static_cast<std::size_t>(weight.samples);
   std::int64_t sum = 0;
@@ -145,7 +144,7 @@ TEST_F(FunctionWeights, EachFunctionHasTheWeightsOfItsOwnLoads) {
       ASSERT_EQ(row.weights.size(), 3U);
       EXPECT_EQ(row.weights[0].samples, row.samples);
       EXPECT_GT(row.samples, 15);
-      // Unless a load fell in its look at the clock.
+      // The exception is a function that was also sampled inside its call to read the clock.
       EXPECT_TRUE(row.total > row.value || is_a_stretch(log, row.weights[0])) << function;
     }
   }

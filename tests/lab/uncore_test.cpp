@@ -47,7 +47,8 @@ TEST_F(Uncore, EachDieHasALevelRowInEveryInterval) {
     ASSERT_EQ(lines.size(), 4U) << outcome.err;
     for (int die = 0; die < kDies; ++die) {
       const auto fields = split(lines[static_cast<std::size_t>(die)], " ");
-      // As perf does, this format takes the kernel's ids, which on 6.12 run through the machine.
+      // Like perf, this format prints the kernel's die ids, which on 6.12 are unique across
+      // sockets.
       const std::string id =
           read_file("/sys/devices/system/cpu/cpu" + std::to_string(2 * die) + "/topology/die_id");
       EXPECT_EQ(fields.at(1), "S" + std::to_string(die / 2) + "-D" + std::string(trim(id)));
@@ -59,7 +60,7 @@ TEST_F(Uncore, EachDieHasALevelRowInEveryInterval) {
   }
 }
 
-// A map of the running perftally, reached through the kernel.
+// A BPF map of the running perftally, opened by its id.
 class LiveMap {
  public:
   explicit LiveMap(const std::string& name) {

@@ -27,7 +27,7 @@ Loads only(Loads loads, const std::function<bool(const Load&)>& wanted) {
   return loads;
 }
 
-// Those of the workload's process from its exec on, and of its threads. Per-CPU counters sample
+// Returns the logged loads of the workload's threads, from its exec on. Per-CPU counters sample
 // other tasks too.
 Loads emitted_for(const Measurement& run) {
   std::set<int> tids{run.truth.at(0).pid};
@@ -111,7 +111,8 @@ TEST_F(Weights, ARefusedStructFallsBackToPlainWeightsAndSaysSoOnce) {
   }
 }
 
-// The period is about as long as the part of an exec that comes before the command's first turn.
+// The period is about as long as the part of an exec that comes before the command is first
+// counted.
 TEST_F(Weights, ASampleJustBeforeTheCommandBeginsIsNoLoss) {
   load_module();
   for (int attempt = 0; attempt < 3; ++attempt) {
@@ -120,7 +121,7 @@ TEST_F(Weights, ASampleJustBeforeTheCommandBeginsIsNoLoss) {
   }
 }
 
-// Each thread names itself, and gets its row in that hook.
+// Each thread sets its own name, and BPF creates its row in the task_rename tracepoint.
 TEST_F(Weights, ASampleInsideAThreadsFirstHookIsNoLoss) {
   load_module();
   const Measurement run =

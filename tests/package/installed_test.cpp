@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// See make.sh.
+// Returns the path of a file that make.sh left.
 std::string made(const std::string& name) {
   return fs::canonical(PACKAGE_MADE) / name;
 }
@@ -127,7 +127,7 @@ TEST_F(Installed, TheUnitFollowsThePrefixAndAnEditedConfigurationIsKept) {
   EXPECT_TRUE(read_file(config).ends_with("# edited\n"));
 }
 
-// A line may be added to that file. One that goes breaks the programs that were built before.
+// Lines may be added to symbols.txt. Removing one breaks programs that were built before.
 TEST_F(Installed, TheLibraryExportsItsApiAndNothingElse) {
   EXPECT_EQ(output_of({"env", "LC_ALL=C", "nm", "--dynamic", "--defined-only", "--just-symbols",
                        find_file(prefix(), "libperftally.so.1")}),

@@ -48,14 +48,14 @@ def series_of(scrape: Scrape, metric: str) -> Scrape:
 
 
 class Scraper:
-    """Holds each scrape against the one before it."""
+    """Compares each scrape with the previous one."""
 
     def __init__(self, url: str, max_series: int) -> None:
         self.url = url
         self.max_series = max_series
         self.last: Scrape = {}
         self.count = 0
-        self.levels: dict[str, list[Fraction]] = {name: [] for name in ALLOWANCES}
+        self.gauges: dict[str, list[Fraction]] = {name: [] for name in ALLOWANCES}
 
     def get(self, path: str) -> bytes:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -65,7 +65,7 @@ class Scraper:
     def scrape(self) -> Scrape:
         lines = [line for line in self.get("/metrics").decode().split("\n") if line[:1].isalpha()]
         now = {name: Fraction(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
-        require(len(now) == len(lines), "a series stands twice")
+        require(len(now) == len(lines), "a series appears twice")
         require(not any('=""' in name for name in now), "a series has no name")
         for name, value in self.last.items():
             if name.partition("{")[0].endswith("_total"):
@@ -73,7 +73,7 @@ class Scraper:
         for event in EVENTS:
             self.check_event(event, now)
         if now["perftally_profiles_running"] == 0:
-            for name, values in self.levels.items():
+            for name, values in self.gauges.items():
                 values.append(now[name])
         self.last = now
         self.count += 1
@@ -89,13 +89,13 @@ class Scraper:
         retired = f"perftally_retired_{event}"
         require(now[retired] - self.last.get(retired, 0) >= gone, f"{event} lost a series' count")
 
-    def check_levels(self) -> None:
-        for name, values in self.levels.items():
+    def check_growth(self) -> None:
+        for name, values in self.gauges.items():
             quarter = len(values) // 4
             early = statistics.median_low(values[quarter : 2 * quarter])
             late = statistics.median_low(values[-quarter:])
             print(f"{name}: {early} in the second quarter, {late} in the last")
-            require(late <= early + ALLOWANCES[name], f"{name} is not level")
+            require(late <= early + ALLOWANCES[name], f"{name} keeps growing")
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def own_cgroup() -> Cgroup | None:
 
 
 def run_job(workload: str, threads: int, cgroup: Cgroup, scraper: Scraper) -> bool:
-    """Returns whether its series could be held against its getrusage."""
+    """Returns whether its series could be compared with its getrusage."""
     before = scraper.last
     enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(cgroup.folder / "cgroup.procs")]
     command = [*enter, workload, "short", str(threads), "5", "8"]
@@ -187,7 +187,7 @@ def soak(arguments: argparse.Namespace, top: Cgroup) -> None:
         last = scraper.scrape()
         print(
             f"{time.monotonic() - start:.0f} s, {threads * arguments.cgroups} threads, "
-            f"{arguments.cgroups} cgroups ({checked} held against getrusage), "
+            f"{arguments.cgroups} cgroups ({checked} compared with getrusage), "
             f"{scraper.count} scrapes, {len(profiles)} profiles"
         )
         for name, value in last.items():
@@ -196,7 +196,7 @@ def soak(arguments: argparse.Namespace, top: Cgroup) -> None:
         require(checked > 0, "no cgroup had a series of its own")
         require(last["perftally_series_retired_total"] > 0, "no series was retired")
         require(last["perftally_counting_restarts_total"] == 0, "counting failed")
-        scraper.check_levels()
+        scraper.check_growth()
 
 
 def main() -> int:
@@ -213,7 +213,7 @@ def main() -> int:
     own = own_cgroup()
     listing = subprocess.run("bpftool prog", shell=True, capture_output=True, check=False)
     if os.geteuid() != 0 or listing.returncode != 0 or own is None:
-        print("The soak test needs root, with the right to load BPF programs, and cgroup v2")
+        print("The soak test needs root, with the privilege to load BPF programs, and cgroup v2")
         return 1 if "CI" in os.environ else SKIPPED
     try:
         with own.child(f"perftally-soak-{os.getpid()}") as top:
@@ -221,7 +221,7 @@ def main() -> int:
     except Failure as failure:
         print(f"FAILED: {failure}")
         return 1
-    print("No counter fell, every scrape reconciled, and all is level")
+    print("No counter fell, every scrape reconciled, and nothing leaked")
     return 0
 
 

@@ -5,8 +5,8 @@
 
 namespace perftally::test {
 
-// A new cgroup v2 below the caller's own, and what is made in it. A `name` is a path below it, and
-// the empty one is itself.
+// A new cgroup v2 below the caller's own. A `name` is a path relative to it, and the empty name
+// means the cgroup itself.
 class TestCgroup {
  public:
   TestCgroup();
@@ -14,16 +14,16 @@ class TestCgroup {
   TestCgroup& operator=(const TestCgroup&) = delete;
   ~TestCgroup();
 
-  // As /proc/PID/cgroup has it.
+  // path() is the cgroup's name in /proc/PID/cgroup. folder() is its directory under the mount.
   std::string path(const std::string& name = {}) const;
   std::string folder(const std::string& name = {}) const;
 
-  // Makes those above it too. Returns its path.
+  // Creates the cgroup and its parents, and returns its path.
   std::string make(const std::string& name) const;
-  // Waits until it is empty.
+  // Waits until the cgroup is empty, and removes it.
   void remove(const std::string& name) const;
   void move(pid_t pid, const std::string& name = {}) const;
-  // A command that moves itself there, and then becomes `command`.
+  // Returns a command that moves itself into the cgroup, and then execs `command`.
   Words inside(const std::string& name, const Words& command) const;
 
  private:

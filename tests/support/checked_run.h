@@ -1,4 +1,5 @@
-// A checked run inside the test, so that a fault can be put into one side before the judging.
+// Runs a live `check` inside the test process, so that a test can corrupt one source of counts
+// before they are compared.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -13,7 +14,7 @@ struct CheckedRun {
   // With `whole_machine`, the command only sets the length of the run.
   CheckedRun(const std::string& events, const Words& command, bool whole_machine = false);
 
-  // Changes what the decoder is told of every event.
+  // Edits each perf_event_attr in the captured records, so that the decoder misreads them.
   void misdescribe(const std::function<void(perf_event_attr&)>& change);
 
   std::vector<Finding> disagreements() const;

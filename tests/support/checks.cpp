@@ -37,7 +37,7 @@ bool kernel_tells_exits() {
         .type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .config = PERF_COUNT_SW_DUMMY};
     bool told = false;
     std::thread([&] {
-      // With one that is not inherited, the kernel cannot swap our events for the child's.
+      // An event that is not inherited keeps the kernel from swapping our context with the child's.
       const Fd anchor(static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
       attr.inherit = attr.inherit_stat = true;
       const Fd event(
@@ -59,7 +59,7 @@ void expect_own_faults(const Check& run) {
     if (truth.end.faults == 0) continue;  // it was killed
     const std::int64_t own = truth.end.faults - truth.start.faults;
     const auto [first, last] = lines.equal_range(truth.tid);
-    // Outside these two readings, a thread only starts up and prints.
+    // Outside its two getrusage calls, a thread only starts up and prints.
     const auto line = std::find_if(first, last, [&](const auto& entry) {
       return entry.second.bpf >= own && entry.second.bpf <= truth.end.faults + 20;
     });

@@ -1,4 +1,4 @@
-// Runs `perftally check`, and holds its figures against a workload's own.
+// Runs `perftally check`, and compares its counts with those that a workload reports of itself.
 #pragma once
 
 #include "support/product.h"
@@ -11,19 +11,20 @@ struct Check {
   std::vector<Truth> truth;
 };
 
-// Throws unless the exit status is 1 exactly when the verdict is a disagreement.
+// Throws unless the exit status is 1 exactly when the result has a disagreement.
 Check check(const Words& options, const Words& command = {});
 
 testing::AssertionResult agrees(const Check& run);
 
-// Whether PERF_RECORD_READ works, which it does not in some stable kernels.
+// Asks the kernel whether it writes PERF_RECORD_READ at thread exit. Some stable kernels do not.
 bool kernel_tells_exits();
 
-// Each of the workload's threads has a line, in which BPF and the kernel have at least the page
-// faults that getrusage gave it.
+// Expects a row for each of the workload's threads, in which BPF and the kernel have at least the
+// page faults that getrusage gave the thread.
 void expect_own_faults(const Check& run);
 
-// Those of field cases 1 to 4 and 6, which end by themselves.
+// Workloads that profilers often get wrong: forks, migration, short threads, reused tids, an exec
+// from a thread, and SIGKILL. Each ends by itself.
 std::vector<Words> field_workloads();
 
 }  // namespace perftally::test

@@ -10,8 +10,8 @@ std::string DiagnosisJson::command(const std::string& check, const std::string& 
   for (const std::string& line : checks.at(check).commands)
     if (line.find(word) != std::string::npos)
       return line.starts_with(sudo) ? line.substr(sudo.size()) : line;
-  throw std::runtime_error("no remedy of " + check + " has " + word + ": " +
-                           checks.at(check).finding + "; " + checks.at(check).advice);
+  throw std::runtime_error("no fix of " + check + " has " + word + ": " + checks.at(check).finding +
+                           "; " + checks.at(check).advice);
 }
 
 DiagnosisJson parse_diagnosis(const Outcome& outcome) {
@@ -25,7 +25,7 @@ DiagnosisJson parse_diagnosis(const Outcome& outcome) {
                                      one.value("commands", Words()), one.value("advice", "")};
     const bool lacks = check.status == "missing" || check.status == "limited";
     if (lacks == (check.commands.empty() && check.advice.empty()))
-      throw std::runtime_error("the remedy does not fit the status in " + one.dump());
+      throw std::runtime_error("the fix does not fit the status in " + one.dump());
     diagnosis.checks.emplace(one.at("name"), check);
   }
   for (const auto& one : document.at("engines"))

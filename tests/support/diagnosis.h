@@ -1,4 +1,4 @@
-// Runs `doctor`, and the commands that it prints.
+// Runs `perftally doctor` and parses its checks, so that tests can run the fixes that it prints.
 #pragma once
 
 #include <map>
@@ -18,17 +18,17 @@ struct DiagnosisJson {
   int uid = -1;
   Words capabilities;
   std::map<std::string, Check> checks;
-  // By request; empty if it would be refused.
+  // The engine of each request, or "" if the request would be refused.
   std::map<std::string, std::string> engines;
 
   const std::string& status(const std::string& check) const { return checks.at(check).status; }
-  // The check's remedy that holds that word, as root would type it. Throws if there is none.
+  // Returns the check's fix command that contains `word`, without "sudo". Throws if there is none.
   std::string command(const std::string& check, const std::string& word) const;
 };
 
-// Throws unless doctor succeeded, and each lack has a command or advice.
+// Throws unless doctor succeeded, and each failed check has a command or advice.
 DiagnosisJson parse_diagnosis(const Outcome& outcome);
-// `perftally` ends with the program's path.
+// `perftally` is a command line whose last word is the program's path.
 DiagnosisJson diagnose_with(const Words& perftally, const std::function<void()>& prepare = {});
 
 }  // namespace perftally::test

@@ -1,4 +1,4 @@
-// Runs `go tool pprof`, the reader that our pprof files are held against.
+// Runs `go tool pprof`, the reference reader for the pprof files that perftally writes.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -18,13 +18,13 @@ struct PprofTop {
   std::map<std::string, std::int64_t> cumulative;
 };
 
-// A part of a test's fixture.
+// A mixin for test fixtures.
 class GoPprof {
  protected:
-  // For SetUp(). Skips without Go; in CI it fails instead.
+  // Call this from SetUp(). It skips the test if Go is missing, or fails it in CI.
   void require_go() const;
 
-  // With a home and a cache in the folder, and no network.
+  // Runs `go` with its home and cache in the temporary directory, and without network access.
   Outcome go(const Words& arguments) const;
   // Returns its output, and expects it to succeed without a warning.
   std::string pprof(const Words& arguments) const;

@@ -1,4 +1,4 @@
-// What the built perftally's --help says.
+// Parses the output of `perftally --help` and `perftally COMMAND --help`.
 #pragma once
 
 #include <set>
@@ -8,7 +8,7 @@
 namespace perftally::test {
 
 struct HelpText {
-  // Each spelling, with its dashes.
+  // Every name of every option, with its dashes.
   std::set<std::string> options;
   Words examples;
 };

@@ -1,4 +1,4 @@
-// What `perftally list --format json` prints, read back.
+// Parses the output of `perftally list --format json`.
 #pragma once
 
 #include <map>
@@ -17,7 +17,7 @@ struct ListedJson {
   bool user_only = false;
 };
 
-// By name. Throws if a name stands twice.
+// Returns the events by name. Throws if a name appears twice.
 std::map<std::string, ListedJson> parse_listing(const std::string& text);
 
 }  // namespace perftally::test

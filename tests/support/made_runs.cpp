@@ -5,7 +5,8 @@
 namespace perftally::test {
 namespace {
 
-// Braces fix the order of its draws, where a call's arguments would not.
+// Random numbers are drawn inside braces, whose order of evaluation is fixed, unlike that of
+// function arguments.
 class RandomRun {
  public:
   explicit RandomRun(std::uint64_t seed) : random_(seed) {}

@@ -1,4 +1,4 @@
-// Reports with profiles, made by hand or at random.
+// Builds Report values with profiles, sample by sample or at random, for tests of the formats.
 #pragma once
 
 #include "formats/writer.h"
@@ -19,16 +19,16 @@ class RunMaker {
   // An event whose name ends in "clock" is in nanoseconds.
   RunMaker(const Keys& keys, const std::vector<std::string>& events);
 
-  // Takes the samples that follow.
+  // Starts a new row, which receives the samples that follow.
   RunMaker& row(RowLabel label = {});
-  // With an empty stack, the count is the row's alone.
+  // A sample with an empty stack adds to its row but not to the profile.
   RunMaker& add(const MadeSample& sample);
   RunMaker& add_to_no_row(std::uint64_t count, std::uint32_t event = 0);
   Report finish();
 
   Report report;
   std::shared_ptr<Profile> profile = std::make_shared<Profile>();
-  // Of the next new location. Each sample's frames get new ones.
+  // The offset of the next location. Every frame of every sample gets a new location.
   std::uint64_t offset = 0x1000;
 
  private:
@@ -37,11 +37,12 @@ class RunMaker {
 
 RowLabel thread_label(int pid, int tid, std::string_view comm);
 
-// It sets every field that a saved profile holds. One seed gives one run, on every machine, and
-// fixtures/version1.pprof is one of them: fields of later versions need a function of their own.
+// Sets every field that a version 1 profile stores. A seed gives the same report on every machine,
+// and fixtures/version1.pprof was made from one. So do not change this function: fields of later
+// versions need their own.
 Report random_run(std::uint64_t seed);
 
-// What `write` gives to its sink.
+// Returns all that `write` passes to its sink.
 std::string gathered(const std::function<void(const Sink&)>& write);
 
 }  // namespace perftally::test

@@ -21,7 +21,7 @@ std::wstring widened(const std::string& utf8) {
   return text.substr(0, size);
 }
 
-// A character for each column, which is ? for all but ASCII.
+// Returns one character for each terminal column, with ? in place of all that is not ASCII.
 std::string by_columns(const std::string& utf8) {
   std::string text;
   for (const wchar_t one : widened(utf8))
@@ -90,7 +90,8 @@ double Capture::number(std::string_view row, std::string_view title) const {
   return word.empty() || *end != '\0' ? NAN : value;
 }
 
-// dash, unlike bash, does not mend the modes that a job leaves behind.
+// The shell is dash because, unlike bash, it does not restore terminal modes that a job left
+// changed.
 Pane::Pane(int width, int height) : server_(tmux_in(folder_) + Words{"-D"}) {
   await("the tmux server", [&] {
     return run(tmux_in(folder_) + Words{"-N", "show-options", "-s"}).status == 0;
@@ -123,7 +124,7 @@ pid_t Pane::top_pid() const {
 
 int Pane::await_status() const {
   await_screen([&](const Capture&) { return read_file(folder_ / "status").ends_with('\n'); });
-  // tmux has then read all that came before, too.
+  // Once tmux shows this marker, it has also processed all earlier output.
   const std::string mark = fmt::format("mark{}", ++marks_);
   press({"-l", "echo " + mark + "$?", ";", "send-keys", "Enter"});
   await("the shell", [&] { return history().has(mark + "0"); });
@@ -142,7 +143,7 @@ Capture Pane::await_screen(const std::function<bool(const Capture&)>& condition)
   Capture last;
   try {
     await("the screen", [&] {
-      // One that is caught while it is being drawn differs from the next.
+      // A screen that is captured while it is being drawn differs from the next capture.
       last = capture();
       if (condition(last) && capture().text == last.text) return true;
       usleep(15'000);

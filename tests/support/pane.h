@@ -1,4 +1,4 @@
-// A terminal in a tmux server of its own, with a shell that runs `perftally top`.
+// A terminal in a private tmux server, in which tests run `perftally top` and read the screen.
 #pragma once
 
 #include <optional>
@@ -15,16 +15,16 @@ struct Capture {
   bool has(std::string_view part) const { return text.find(part) != std::string::npos; }
   // The number of the first line that holds the text.
   std::optional<std::size_t> find(std::string_view part) const;
-  // Whether both are there, and the first is higher up.
+  // Returns whether both texts are on the screen, with the first on an earlier line.
   bool in_order(std::string_view first, std::string_view second) const;
   // In the first line that holds `row`, the word that ends where the column's title does. Empty if
   // there is none.
   std::string cell(std::string_view row, std::string_view title) const;
-  // NaN unless that is a number.
+  // Returns that cell as a number, or NaN.
   double number(std::string_view row, std::string_view title) const;
 };
 
-// The columns that text takes, by the C library's tables.
+// Returns the width of the text in terminal columns, according to wcwidth().
 std::size_t columns_of(const std::string& utf8);
 
 class Pane {
@@ -35,10 +35,10 @@ class Pane {
   void start_top(const Words& options, const Words& launcher = {},
                  const std::string& binary = kPerftally) const;
   pid_t top_pid() const;
-  // As the shell has it, once top has ended or stopped.
+  // Waits until top has ended or stopped, and returns the shell's $?.
   int await_status() const;
 
-  // Names of keys, as tmux has them.
+  // `keys` are tmux's names of keys.
   void press(const Words& keys) const { tmux(Words{"send-keys"} + keys); }
   void type(const std::string& text) const { press({"-l", text}); }
   // Has the shell run the line, and does not wait for it.
@@ -47,7 +47,7 @@ class Pane {
   void close() const { tmux({"kill-server"}); }
 
   Capture capture(const Words& options = {}) const;
-  // With what has scrolled out of it, and with wrapped lines joined.
+  // Includes the scrollback, and joins wrapped lines.
   Capture history() const { return capture({"-S", "-", "-J"}); }
   // Throws with the last capture if the condition does not come true.
   Capture await_screen(const std::function<bool(const Capture&)>& condition) const;
@@ -56,7 +56,7 @@ class Pane {
   void record() const { tmux({"pipe-pane", "cat >" + folder_ / "recorded"}); }
   Capture recorded() const { return {read_file(folder_ / "recorded")}; }
 
-  // The modes of the terminal, and whether it has its cursor, its first screen and its usual keys.
+  // Describes the terminal's state: its stty modes, alternate screen, cursor, keypad and wrapping.
   std::string state() const;
   const std::string& first_state() const { return first_state_; }
 

@@ -1,14 +1,14 @@
-// The version of perf that tests hold perftally against.
+// Finds perf 6.12, the reference with which tests compare perftally's output.
 #pragma once
 
 #include <string>
 
 namespace perftally::test {
 
-// scripts/test.sh puts it into the build folder.
+// Returns its path. scripts/test.sh downloads it into the build directory.
 std::string perf_612();
 
-// For a fixture's SetUp(). Skips the test without it; in CI it fails instead.
+// Call this from SetUp(). It skips the test if that perf is missing, or fails it in CI.
 void require_perf_612();
 
 }  // namespace perftally::test

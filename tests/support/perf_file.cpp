@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint64_t kMagic = 0x32454c4946524550;
 constexpr std::size_t kFileHeaderSize = 104;
-// Fills what a reader should pass over, and spoils any sum that it gets into.
+// This fills the fields that a reader must skip, and spoils any sum that wrongly includes it.
 constexpr std::uint64_t kJunk = 0x0123456789abcdef;
 
 void put_junk(Bytes& out, std::uint64_t words) {
@@ -71,7 +71,7 @@ void put_stacks(Bytes& out, const perf_event_attr& attr, const Sample& sample) {
   }
 }
 
-// A big-endian compiler hands out bit fields from the top of each byte.
+// A big-endian compiler allocates bit fields from the top of each byte.
 std::uint8_t mirrored(std::uint8_t byte) {
   unsigned result = 0;
   for (unsigned bit = 0; bit < 8; ++bit) result |= (byte >> bit & 1U) << (7 - bit);
@@ -152,10 +152,10 @@ perf_event_attr sampling_attr(std::uint64_t sample_type, std::uint64_t read_form
 }
 
 PerfFile::PerfFile(const FileForm& form) : form_(form) {
-  // perf tells the word size of a foreign feature bitmap from where this one's bit is.
+  // perf infers the word size of a foreign feature bitmap from the position of the hostname's bit.
   feature(feature_bit::kHostname, body().counted("test"));
   feature(feature_bit::kArch, body().counted(form.big_endian ? "s390x" : "x86_64"));
-  // Version, zstd, level, ratio, and the size of a ring.
+  // The fields are version, type (zstd), level, ratio and mmap_len.
   if (form.compression != 0)
     feature(feature_bit::kCompressed, body().u32(0).u32(1).u32(1).u32(1).u32(528384));
 }

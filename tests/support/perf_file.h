@@ -41,9 +41,9 @@ class Bytes {
   Bytes& raw(std::string_view bytes);
   // Adds zeros up to a multiple of 8 bytes.
   Bytes& align();
-  // As a record holds a string: ended with a NUL, and aligned.
+  // Appends a string as records store it: NUL-terminated and aligned.
   Bytes& name(std::string_view text);
-  // As a feature holds one: padded, after its length.
+  // Appends a string as header features store it: its length, and then the padded text.
   Bytes& counted(std::string_view text);
 
   const std::string& str() const { return bytes_; }
@@ -57,13 +57,14 @@ struct FileForm {
   bool pipe = false;
   bool big_endian = false;
   std::uint32_t attr_size = PERF_ATTR_SIZE_VER7;
-  // kCompressed or kCompressed2 puts the kernel's records into one zstd stream. Both what goes in
-  // and what comes out is cut every `piece` bytes, wherever that falls.
+  // kCompressed or kCompressed2 puts the kernel's records into one zstd stream. Both the input and
+  // the output of zstd are cut every `piece` bytes, regardless of record boundaries.
   std::uint32_t compression = 0;
   std::size_t piece = 4001;
 };
 
-// Who wrote a record, and when. The id picks the event and so the layout; 0 is the first event.
+// The thread, time and CPU of a record. The id selects the event and so the record's layout; 0
+// selects the first event.
 struct Stamp {
   int pid = 0;
   int tid = 0;
@@ -91,9 +92,9 @@ struct Sample {
   bool simd = false;
   std::uint16_t misc = PERF_RECORD_MISC_USER;
   std::uint64_t ip = 0x401000;
-  // With its marks. If it is empty, `filler` gives the length of one that means nothing.
+  // This includes the PERF_CONTEXT_* markers. If it is empty, `filler` junk entries are written.
   std::vector<std::uint64_t> callchain;
-  // Those of `values`.
+  // The times that go with `values`.
   std::uint64_t enabled_ns = 1'000'000;
   std::uint64_t running_ns = 1'000'000;
 };
@@ -113,15 +114,15 @@ class PerfFile {
   // It starts with the features HOSTNAME and ARCH.
   explicit PerfFile(const FileForm& form = {});
 
-  // Empty, in this file's byte order.
+  // Returns an empty buffer in this file's byte order.
   Bytes body() const { return Bytes(form_.big_endian); }
 
   // Names go into the feature EVENT_DESC, which is left out if the first is empty.
   void event(const std::string& name, const perf_event_attr& attr,
              const std::vector<std::uint64_t>& ids);
-  // Replaces an earlier one of that bit.
+  // Replaces any earlier feature with the same bit.
   void feature(unsigned bit, const Bytes& contents);
-  // NRCPUS, CPU_TOPOLOGY and NUMA_TOPOLOGY. Old versions of perf wrote no dies.
+  // Adds the features NRCPUS, CPU_TOPOLOGY and NUMA_TOPOLOGY. Old versions of perf wrote no dies.
   void machine(const std::vector<FileCpu>& cpus, bool with_dies = true);
 
   // The header's size covers `contents` but not `payload`, as with AUXTRACE.
@@ -141,7 +142,7 @@ class PerfFile {
 
   // Where the next record will begin, if no event or feature is added and nothing is compressed.
   std::size_t offset() const { return head(0).size() + records().size(); }
-  // The data section alone, which is all that a data.N of `perf record --threads` holds.
+  // Returns only the data section, as in a data.N file of `perf record --threads`.
   std::string records() const;
   std::string bytes() const;
 

@@ -16,7 +16,7 @@ using Words = std::vector<std::string>;
 Words operator+(Words a, const Words& b);
 
 struct Outcome {
-  // As a shell gives it.
+  // The exit status, or 128 plus the number of the fatal signal.
   int status = -1;
   std::string out;
   std::string err;
@@ -50,7 +50,7 @@ Outcome run(Words words, const std::function<void()>& prepare = {});
 void await(std::string_view what, const std::function<bool()>& condition);
 bool is_running(pid_t pid);
 
-// A folder that anyone may enter, removed with all in it.
+// A temporary directory that any user may enter. The destructor removes it with its contents.
 class TempFolder {
  public:
   TempFolder();
@@ -60,7 +60,7 @@ class TempFolder {
 
   const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return path_ + "/" + name; }
-  // Makes the folders above the file too. Returns its path.
+  // Creates the file and its parent directories, and returns its path.
   std::string write(const std::string& name, std::string_view text) const;
 
  private:
@@ -68,7 +68,8 @@ class TempFolder {
 };
 
 std::string read_file(const std::string& path);
-// A binary that was just written has names only if perftally sees its process alive.
+// Sleeps until files just written are clearly older than any later mmap. perftally symbolizes a
+// newer binary only if it sees the process alive.
 void let_files_age();
 
 }  // namespace perftally::test

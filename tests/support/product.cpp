@@ -11,7 +11,8 @@
 namespace perftally::test {
 namespace {
 
-// Asks the kernel, not the product. Listing programs takes the most rights that a test needs.
+// Asks the kernel, not perftally. Listing BPF programs needs the highest privilege that any test
+// uses.
 bool has_bpf_rights() {
   bpf_attr attributes{};
   const long result = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &attributes, sizeof attributes);
@@ -74,7 +75,7 @@ Words churn(std::size_t threads, int at_once) {
 
 void KernelTest::SetUp() {
   if (!has_bpf_rights()) {
-    const char* reason = "this test needs root, with the right to load BPF programs";
+    const char* reason = "this test needs root, with the privilege to load BPF programs";
     if (std::getenv("CI") != nullptr) FAIL() << reason;
     GTEST_SKIP() << reason;
   }
@@ -82,7 +83,7 @@ void KernelTest::SetUp() {
     GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
 }
 
-// From Linux 7 on, the product's own word is not taken for it.
+// From Linux 7 on the answer must be yes, so perftally is not asked.
 bool inherit_is_exact() {
   utsname system{};
   uname(&system);

@@ -1,4 +1,5 @@
-// Runs the built perftally, and the fixtures of tests that need the kernel.
+// Runs the built perftally and parses its results. It also has the base fixtures of all tests that
+// need the kernel.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -14,7 +15,7 @@ inline constexpr const char* kGroup = "{cpu-clock,page-faults,context-switches}:
 
 struct Measurement {
   Outcome outcome;
-  // One, or one for each interval.
+  // There is one result for each interval, or a single one without -I.
   std::vector<Result> results;
   std::vector<Truth> truth;
 
@@ -29,38 +30,38 @@ Words workload(const Words& arguments);
 
 testing::AssertionResult contains(const std::string& text, const std::string& part);
 
-// Time that the hypervisor took from all CPUs since boot, rounded down to a tick. A guest's
-// getrusage leaves it out, and perf's clocks do not.
+// Returns the steal time of all CPUs since boot, rounded down to a tick. In a VM, getrusage leaves
+// it out but perf's clocks include it.
 std::int64_t stolen_ns();
 
-// Whether this is a guest of tests/lab/run.sh.
+// Returns whether the test runs in a VM of tests/lab/run.sh.
 bool in_lab();
-// `threads`, or a twentieth of them in the lab, where each takes about 10 ms to emulate.
+// Returns `threads`, or a twentieth of that in the lab, where a thread takes 10 ms to emulate.
 std::size_t affordable(std::size_t threads);
 // A workload of short threads that come and go. It pauses in the lab, where it would otherwise take
 // most of the one emulator that all CPUs share.
 Words churn(std::size_t threads, int at_once);
 
-// Skips without the rights to load BPF and to count whole CPUs; in CI it fails instead. Also skips
-// a test that forces `inherit` on an old kernel, where that cannot be exact.
+// Skips the test without the privileges to load BPF and count whole CPUs, or fails it in CI. It
+// also skips a test that forces the `inherit` engine on a kernel where that cannot be exact.
 class KernelTest : public testing::Test {
  protected:
   void SetUp() override;
   virtual std::string forced_engine() const { return {}; }
 };
 
-// One way to get exact rows.
+// A command and an engine that together give exact rows.
 struct Way {
   std::string name;
   std::string command;
   std::string engine;
 };
 
-// Runs once for each way.
+// A test of this fixture runs once for each ExactMode.
 class ExactTest : public KernelTest, public testing::WithParamInterface<Way> {
  protected:
   std::string forced_engine() const override { return GetParam().engine; }
-  // With kGroup as the events.
+  // Returns the mode's arguments, with kGroup as the events.
   static Words options(const Words& more = {});
 };
 

@@ -1,4 +1,5 @@
-// Profiles of the programs in workloads/calls and workloads/twin, as rows and as folded stacks.
+// Profiles the programs in workloads/calls and workloads/twin, and reads the results as rows or as
+// folded stacks.
 #pragma once
 
 #include "support/product.h"
@@ -13,8 +14,8 @@ Words each_fault(const std::string& engine, const Words& more = {});
 // `perf record`, without the work that has no bearing on samples. The command follows.
 Words perf_recording(const std::string& path, const Words& options);
 
-// Whether these are the faults of a function that touches `pages`. The first use of its own code
-// and stack adds a few, in each of `runs`.
+// Checks the page faults of a function that touches `pages` pages. In each of `runs` runs, the
+// first use of its own code and stack may add a few.
 testing::AssertionResult are_faults_of(std::int64_t count, std::int64_t pages, int runs = 1);
 
 // Sums over the rows of a function, whatever their other keys are.
@@ -23,7 +24,7 @@ std::int64_t total_of(const std::vector<RowJson>& rows, const std::string& funct
 std::int64_t sum_in(const std::vector<RowJson>& rows, const std::string& dso);
 // Throws unless the function has exactly one row.
 RowJson row_of_function(const std::vector<RowJson>& rows, const std::string& function);
-// Not a stand-in such as libc.so.6+0x2724a or [kernel].
+// Returns false for a placeholder such as libc.so.6+0x2724a or [kernel].
 bool is_named(const RowJson& row);
 
 struct Folded {
@@ -32,11 +33,11 @@ struct Folded {
   std::map<Words, std::int64_t> stacks;
 
   std::int64_t sum() const;
-  // Of the stacks that hold these frames next to each other, outermost first.
+  // Sums the stacks that contain these frames next to each other, outermost first.
   std::int64_t through(const Words& frames) const;
   // The same, with any frames between them.
   std::int64_t in_order(const Words& frames) const;
-  // Of those that end with them.
+  // Sums the stacks that end with these frames.
   std::int64_t ending(const Words& frames) const;
 };
 
@@ -45,11 +46,13 @@ Folded parse_folded(const std::string& text);
 // `options` begin with `record` or `report`. Throws unless the run succeeded.
 Folded fold(const Words& options, const Words& command = {});
 
-// Field case 27: two libraries take turns at one address. `thread` is "same" or "other".
+// Two libraries are loaded alternately at one address. Each sample must resolve to the one that was
+// mapped at its time. `thread` says which thread calls them: "same" or "other".
 void expect_each_library_in_its_time(const std::string& engine, const std::string& thread,
                                      int rounds);
 
-// The `user` engine has its stacks from the kernel's unwinder.
+// Compares the engine's stacks with those of the `user` engine, which come from the kernel's
+// unwinder.
 void expect_the_kernels_frames(const std::string& engine);
 
 // Removes the JIT map that a program's output names in a line "map PATH".

@@ -17,7 +17,7 @@ void expect_property(Property property) {
   EXPECT_TRUE(rc::check(property));
 }
 
-// The message and the hint, or "no error".
+// Returns the message and hint of the Error that `action` throws, or "no error".
 template <class Action>
 std::string error_of(Action action) {
   try {

@@ -3,7 +3,7 @@
 namespace perftally::test {
 namespace {
 
-// A scanner that takes the packet for shorter than it is finds an invalid byte.
+// The padding is an invalid byte, so a scanner that underestimates the packet's length fails.
 std::string pt_packet(std::initializer_list<std::uint8_t> head, std::size_t size) {
   std::string bytes(head.begin(), head.end());
   while (bytes.size() < size) bytes += '\x05';

@@ -31,18 +31,18 @@ class PtTrace {
  public:
   PtTrace& raw(std::initializer_list<std::uint8_t> bytes);
   PtTrace& raw(const std::string& bytes);
-  // All from PSB to PSBEND. With 0 it has no TSC packet.
+  // Writes the packets from PSB to PSBEND. A time of 0 leaves out the TSC packet.
   PtTrace& psb(std::uint64_t time);
   PtTrace& tsc(std::uint64_t time);
   PtTrace& fup(std::uint64_t address);
   PtTrace& overflow() { return raw({0x02, 0xf3}); }
 
-  // `items` are by their ids.
+  // `items` maps each item's id to its value.
   PtTrace& block(unsigned type, const std::map<unsigned, std::uint64_t>& items,
                  std::size_t item_size = 8);
   PtTrace& end() { return raw({0x02, 0x33}); }
   PtTrace& end_at(std::uint64_t address) { return raw({0x02, 0xb3}).fup(address); }
-  // A record but for its end.
+  // Writes a PEBS record without its end packet.
   PtTrace& blocks(const PtRecord& record);
   PtTrace& pebs(const PtRecord& record) { return blocks(record).end(); }
 
@@ -54,8 +54,8 @@ class PtTrace {
   std::string bytes_;
 };
 
-// One of each packet that may come between a block's items, and one of each other that is no part
-// of a record.
+// These return one of each packet that may come between a block's items, and one of each other
+// packet that is not part of a PEBS record.
 std::vector<std::string> pt_packets_within_blocks();
 std::vector<std::string> pt_packets_between_blocks();
 

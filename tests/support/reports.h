@@ -1,4 +1,4 @@
-// Runs `perftally report`, and puts its rows and perf's into one form.
+// Runs `perftally report` and `perf script`, and sums both outputs in a form that can be compared.
 #pragma once
 
 #include "support/perf_file.h"
@@ -22,13 +22,13 @@ using Sums = std::map<std::pair<std::string, int>, Sum>;
 Sums sums_of(const Result& result);
 // Over all events and rows.
 Sum grand_total(const Result& result);
-// According to the `perf script` on PATH.
+// Sums the output of the `perf script` on PATH.
 Sums perfs_sums(const std::string& path);
 
 // These ask for JSON. A reader that loops, or that takes over 256 MB, is killed.
 Outcome report_path(const std::string& path, const Words& options = {});
 Outcome report_bytes(const std::string& bytes, const Words& options = {});
-// Through a pipe, which cannot seek.
+// Feeds the file through a pipe, which cannot seek.
 Outcome report_piped(const std::string& path, const Words& options = {});
 
 // Throws unless the run succeeded.

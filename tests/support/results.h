@@ -1,4 +1,4 @@
-// perftally's JSON and the workloads' own reports, read back.
+// Parses perftally's JSON output, and the getrusage reports that the workloads print.
 #pragma once
 
 #include <cstdint>
@@ -60,7 +60,7 @@ struct RowJson {
   std::string function;
   std::string dso;
   std::string path;
-  // With callees.
+  // This includes the callees.
   std::int64_t total = 0;
   std::string cgroup;
 };
@@ -73,9 +73,9 @@ struct Result {
   std::map<std::string, std::int64_t> losses;
   std::vector<WeightJson> weights;
   std::vector<WeightJson> weights_by_mem;
-  // What `report` passed over: "records" and "features".
+  // What `report` skipped: "records" and "features".
   std::map<std::string, std::int64_t> skipped;
-  // Of a run with stacks whose rows have no key of code.
+  // This is filled for a run with stacks whose rows are not by function or binary.
   std::vector<RowJson> functions;
 
   std::vector<RowJson> rows_of(const std::string& event) const;
@@ -101,7 +101,7 @@ struct OpenJson {
   double scale = 1;
 };
 
-// What --dry-run prints.
+// Parses the output of --dry-run.
 std::vector<OpenJson> parse_opens(const std::string& text);
 
 struct DoctorJson {
@@ -152,7 +152,7 @@ struct Usage {
   std::int64_t cpu_ns = 0;
 };
 
-// What one of a workload's threads says of itself.
+// The ground truth of a test: what one thread of a workload measured of itself with getrusage.
 struct Truth {
   std::string role;
   int pid = 0;
@@ -161,7 +161,7 @@ struct Truth {
   Usage end;
 };
 
-// Lines of another form are passed over.
+// Skips lines that are not such reports.
 std::vector<Truth> parse_truth(const std::string& output);
 
 }  // namespace perftally::test

@@ -1,4 +1,4 @@
-// The sysfs tree of a made-up x86 server.
+// The sysfs tree of a fake x86 server, for tests of vendor event names and uncore events.
 #pragma once
 
 #include "support/sysfs.h"
@@ -16,14 +16,14 @@ inline constexpr ProcessorId kBroadwellServer{0, 6, 0x4f};
 inline constexpr ProcessorId kSkylakeServer{0, 6, 0x55};
 inline constexpr ProcessorId kZen3{2, 25, 1};
 
-// Two sockets of four CPUs, the cores' PMU, and one tracepoint.
+// It has two sockets of four CPUs, a core PMU, and one tracepoint.
 class FakeServer : public FakeSysfs {
  public:
   explicit FakeServer(ProcessorId processor);
 
-  // It is read from CPUs 0 and 4, and has the fields that most boxes have.
+  // Adds an uncore PMU instance with the cpumask 0,4 and the usual format fields.
   void add_box(const std::string& name, int type, const Words& more = {}) const;
-  // uncore_imc_0 and so on, from type 20.
+  // Adds uncore_imc_0 and so on, with types from 20.
   void add_memory_controllers(int count) const;
 };
 

@@ -1,4 +1,4 @@
-// Made-up sysfs trees.
+// Builds a fake sysfs tree in a temporary directory, for tests of hardware that the machine lacks.
 #pragma once
 
 #include "support/process.h"
@@ -8,11 +8,11 @@ namespace perftally::test {
 class FakeSysfs {
  public:
   const std::string& path() const { return folder_.path(); }
-  // What starts a program with this tree in place of /sys.
+  // Returns a command prefix that makes perftally read this tree instead of /sys.
   Words launcher() const { return {"env", "SYSFS_PATH=" + path()}; }
 
   void write(const std::string& name, const std::string& text) const;
-  // Each of `files` is "name=text", under the CPU's topology/ or the PMU's folder.
+  // Each of `files` is "name=text", relative to the CPU's topology/ or the PMU's directory.
   void add_cpu(int cpu, const Words& files) const;
   void add_pmu(const std::string& name, const Words& files) const;
 

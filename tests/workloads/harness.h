@@ -25,7 +25,7 @@ struct Usage {
   std::int64_t cpu_ns = 0;
 };
 
-// Lives in memory that forked children share.
+// What one thread measured of itself. It is in memory that forked children share.
 struct Report {
   std::array<char, 16> role{};
   pid_t pid = 0;
@@ -59,7 +59,7 @@ void spin(long cpu_ms);
 // Runs a loop of that many instructions, an even number above 0.
 void execute(long instructions);
 void nap(long times);
-// To the CPU of that rank among those that the process was allowed at its start.
+// Pins the thread to the CPU of that rank among those that the process was allowed at its start.
 void pin(int rank);
 
 // Holds threads until it opens.

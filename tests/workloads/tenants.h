@@ -1,17 +1,17 @@
-// Workloads that live in cgroups, each of which is given by its folder.
+// Workloads that live in cgroups, each of which is given by its directory.
 #pragma once
 
 #include "harness.h"
 
 namespace workload {
 
-// HOME FOLDER PAGES...: moves itself to each, touches the pages there, and goes home.
+// HOME DIR PAGES...: moves itself to each, touches the pages there, and goes home.
 void visits(const Arguments& arguments);
-// FOLDER COUNT PAGES keep|remove: new cgroups below it, each with a process that touches the pages.
+// DIR COUNT PAGES keep|remove: new cgroups below it, each with a process that touches the pages.
 void tenants(const Arguments& arguments);
-// FOLDER: does a little there ten times a second, until it is ended.
+// DIR: does a little there ten times a second, until it is ended.
 void resident(const Arguments& arguments);
-// ROUNDS FOLDER...: a process in each, all on one CPU, that pass a byte round.
+// ROUNDS DIR...: a process in each, all on one CPU, that pass a byte round.
 void relay(const Arguments& arguments);
 
 }  // namespace workload

@@ -191,8 +191,8 @@ void killed(const Arguments& arguments) {
   }));
 }
 
-// PAGES BIRTHS GAP_US: four workers wait for SIGUSR1, while up to BIRTHS more are born one by one
-// and wait too. Then a last one starts, and all touch their pages.
+// PAGES THREADS GAP_US: four workers wait for SIGUSR1, while up to THREADS more are created one by
+// one and wait too. Then a last one starts, and all touch their pages.
 void attach_target(const Arguments& arguments) {
   const sigset_t go = block_go_signal();
   const Gate gate;

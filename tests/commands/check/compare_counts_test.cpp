@@ -1,4 +1,4 @@
-// The judging of a checked run, on evidence that is made up, and the reading of claims.
+// Unit tests of `check`: the comparison of fake counts, and the parser of --against.
 #include <fmt/core.h>
 
 #include "commands/check/file/claims.h"
@@ -18,7 +18,7 @@ class MadeUpRun {
     account_.add_id(EventId{1}, {});
   }
 
-  // The kinds of the disagreements, where the kernel has 1,000 for thread 10.
+  // Returns the kind and tid of each disagreement. The kernel's count of thread 10 is 1,000.
   std::vector<std::string> judged(std::uint64_t leader_bpf, std::uint64_t child_bpf,
                                   std::uint64_t child_kernel) {
     Trail trail(1);

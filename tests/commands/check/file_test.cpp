@@ -28,7 +28,7 @@ class FileCheck : public testing::Test {
       file.sample({.at = next(tid), .period = 7, .values = {{1, count}}});
   }
 
-  // Tid 11 counts 300 and tid 12 counts 5,000, in turns.
+  // Tid 11 counts 300 and tid 12 counts 5,000, in alternating samples.
   PerfFile two_threads() {
     PerfFile file = series_file(true);
     for (const std::uint64_t turn : {1U, 2U}) {
@@ -38,7 +38,7 @@ class FileCheck : public testing::Test {
     return file;
   }
 
-  // Tid 11 counts 100, and then another with that tid counts 400.
+  // Tid 11 counts 100, and then a second thread with that tid counts 400.
   PerfFile reused() {
     PerfFile file = series_file(true);
     for (const std::uint64_t count : {100U, 400U}) {
@@ -114,7 +114,7 @@ TEST_F(FileCheck, AGroupThatWasNotInheritedNamesTheThreadsThatItMissed) {
 TEST_F(FileCheck, AWholeCpuThatIsMarkedAsInheritedSaysHowFarPerfIsOff) {
   const auto on_cpu = [&](bool inherit) {
     PerfFile file = series_file(inherit);
-    // One entry: the id, its ring, its CPU, and any thread.
+    // One entry: the id, its ring buffer, its CPU, and tid -1 for any thread.
     file.record(record_type::kIdIndex, file.body().u64(1).u64(1).u64(0).u64(0).u64(UINT64_MAX));
     values(file, 11, {100});
     values(file, 12, {300});
@@ -146,7 +146,7 @@ TEST_F(FileCheck, SamplesThatTheHardwareDroppedAddToPerfsSummaryOfLosses) {
   file.sample({.at = next(11)});
   file.lost(next(11), 10);
   file.sideband(PERF_RECORD_LOST_SAMPLES, file.body().u64(200), next(11));
-  // The ring had no room for 3 more, and got no record after them to tell of it.
+  // The ring buffer lost 3 more, and no later record arrived to report that.
   file.sideband(PERF_RECORD_LOST_SAMPLES, file.body().u64(13), {.id = 1});
   EXPECT_EQ(audit(file).only("lost-records").amount, 213);
 }

@@ -96,7 +96,7 @@ TEST_F(Checking, AgreesOnWholeCpus) {
   EXPECT_GT(run.verdict.totals.at("cpu-clock").ring_samples, 40);
 }
 
-// The command stops perftally, overfills the rings, and lets it go on.
+// The command stops perftally, overfills the ring buffers, and then resumes perftally.
 TEST_F(Checking, RingLossIsCountedAndNamed) {
   const std::string job = std::string(kWorkload) + " fork 60000";
   const Check run =
@@ -184,7 +184,7 @@ TEST_F(Injection, CountsInAnotherThreadsRowDisagree) {
   const CheckedRun sound(kGroup, workload({"reuse", "2000", "1000"}));
   EXPECT_TRUE(sound.disagreements().empty());
   const std::vector<std::uint32_t> order = sound.bpf.ranking();
-  // The first row may be the main thread's, which is to gain what this one loses.
+  // The top-ranked row may be the main thread's, which must receive the moved counts.
   const std::uint32_t most_faults = std::ranges::max(
       order, {}, [&](std::uint32_t row) { return sound.bpf.rows.cells(row)[1].count; });
   const auto disagree_after = [&](std::size_t event, std::uint64_t Tally::*field,
@@ -196,7 +196,8 @@ TEST_F(Injection, CountsInAnotherThreadsRowDisagree) {
         bpf.rows.cells(row)[event].*field += std::exchange(moved, 0);
     return cross_check(bpf, sound.witness).disagreements();
   };
-  EXPECT_GE(disagree_after(1, &Tally::count, 1500), 1U) << "more page faults than its tail";
+  EXPECT_GE(disagree_after(1, &Tally::count, 1500), 1U)
+      << "more page faults than came after its last sample";
   if (kernel_tells_exits()) {
     EXPECT_GE(disagree_after(1, &Tally::count, 3), 2U) << "three page faults";
   }

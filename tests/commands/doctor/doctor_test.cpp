@@ -1,4 +1,4 @@
-// What `doctor` says is held against real runs, and its remedies are followed.
+// Compares what `doctor` says with real runs, and applies the fixes that it prints.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kNobody = 65534;
 
-// Has the kernel answer one system call of this process, and of its children, with `action`.
+// Installs a seccomp filter that answers one system call with `action`, here and in all children.
 void filter_call(unsigned number, unsigned action) {
   std::array<sock_filter, 4> code{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
@@ -28,7 +28,8 @@ void filter_call(unsigned number, unsigned action) {
   prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
-// Its copy of perftally has a name that a shell would take apart, and no third user may run it.
+// Runs a copy of perftally as the user nobody. The copy's name needs shell quoting, and no other
+// user may run it.
 class DoctorOfNobody : public KernelTest {
  protected:
   void SetUp() override {
@@ -62,7 +63,7 @@ class DoctorOfNobody : public KernelTest {
   std::string copy_ = folder_ / "it's $my perftally";
 };
 
-// The engine of a real run, or nothing if it is refused.
+// Returns the engine that a real run gets, or "" if the run is refused.
 std::string engine_of_run(const Words& perftally, const std::string& request) {
   const Words owner(perftally.begin(), perftally.end() - 1);
   std::optional<Process> target;

@@ -1,4 +1,4 @@
-// The remedies for callers that a test cannot become.
+// The fixes that `doctor` suggests to callers whose privileges a test cannot take on.
 #include "commands/doctor/remedies.h"
 
 #include <gtest/gtest.h>

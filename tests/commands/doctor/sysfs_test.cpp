@@ -10,7 +10,7 @@
 namespace perftally::test {
 namespace {
 
-// They have other licences, and so are kept beside the checkout.
+// The trees have other licences, so they are kept outside the repository.
 const std::string kTrees = WORKLOAD_SOURCES "/../../../shared/data/sysfs/";
 
 class RealTrees : public testing::Test {
@@ -46,7 +46,8 @@ std::vector<int> cpus_from(int first, int count) {
   return cpus;
 }
 
-// What hwloc or lscpu said of the machine, or else what was counted from its files.
+// Returns the topology that hwloc or lscpu reported for the machine, or else the one counted from
+// its files.
 std::map<std::string, int> expected_counts(const std::vector<std::string_view>& columns) {
   std::map<std::string, int> counted;
   for (const std::string_view item : split(columns.at(10), " "))

@@ -18,21 +18,21 @@ ssize_t lab_show_text(struct device* device, struct device_attribute* file, char
 int lab_group_size(struct perf_event* event);
 
 /*
- * When an event's turn on its PMU begins or ends: the instant that the kernel charges to its
- * running time. The emulator runs one CPU at a time, so other CPUs' timers may have taken a good
- * part of a turn since then, and would do so in every turn when their periods are the same.
+ * When the event was scheduled on or off its PMU, according to the kernel's time_running. The
+ * emulator runs one CPU at a time, so other CPUs' timers may have used much of a time slice since
+ * then, and they would do so in every slice if their periods are equal.
  */
 static inline u64 lab_turn_ns(const struct perf_event* event) {
   return event->ctx->timestamp;
 }
 
-/* Adds to the count what the counter gained since it was last seen, and returns that. */
+/* Adds to the count the counter's delta since it was last read, and returns that. */
 static inline s64 lab_advance(struct perf_event* event, u64 counter) {
-  s64 gain = max_t(s64, counter - local64_read(&event->hw.prev_count), 0);
+  s64 delta = max_t(s64, counter - local64_read(&event->hw.prev_count), 0);
 
-  local64_add(gain, &event->hw.prev_count);
-  local64_add(gain, &event->count);
-  return gain;
+  local64_add(delta, &event->hw.prev_count);
+  local64_add(delta, &event->count);
+  return delta;
 }
 
 int lab_uncore_init(void);

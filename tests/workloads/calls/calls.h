@@ -9,9 +9,9 @@
 
 namespace workload {
 
-// ROUNDS MS: light() and heavy() take turns, for that long and three times as long.
+// ROUNDS MS: light() and heavy() alternate, for that long and three times as long.
 void shares(const Arguments& arguments);
-// ROUNDS PAGES MS: make_faults() and compute() take turns.
+// ROUNDS PAGES MS: make_faults() and compute() alternate.
 void phases(const Arguments& arguments);
 // trunk() makes 100 page faults, and calls leaf() for 800 and branch() for 200. That calls
 // recurse(), which makes 50 at each of 6 levels, and at the last calls leaf() for 400.
@@ -22,7 +22,7 @@ void permutations(const Arguments& arguments);
 // COUNT: makes a page fault below each of that many different stacks, up to 823,543.
 void paths(const Arguments& arguments);
 // DEPTH: makes 20 page faults at each level of recurse(), and 400 in leaf() below the last. The
-// samples of 140 levels then fit into a ring of 4 MiB, however slow its reader is.
+// samples of 140 levels then fit into a 4 MiB ring buffer, however slow its reader is.
 void deep(const Arguments& arguments);
 // SEED COUNT: on x86-64, below_chain() makes a page fault below each of that many made-up stacks.
 // Their frames lie anywhere, and the last points at nothing that can be read, or at the first.

@@ -39,7 +39,7 @@ namespace {
 
 constexpr std::size_t kFrameSize = 2 * sizeof(std::uintptr_t);
 
-// From the end of readable memory downwards, so the first touches it.
+// Frames are laid out from the end of readable memory downwards, so the first borders on that end.
 std::vector<char*> places_of_frames(std::minstd_rand& dice, char* end) {
   const std::size_t widest_gap = std::array<std::size_t, 4>{1, 60, 700, 5000}.at(dice() % 4);
   std::vector<char*> places(1 + dice() % (dice() % 2 == 0 ? 40 : 200));

@@ -175,7 +175,8 @@ void forks(const Arguments& arguments) {
   void* memory = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   for (long i = 0; i < number(arguments, 0); ++i)
     if (map_code(static_cast<char*>(memory) + i * step, MAP_FIXED) == MAP_FAILED) die("mmap");
-  // Its forks are quick then, and no record tells of this.
+  // Unmapping keeps the forks fast. The kernel writes no record for it, so a profiler still has all
+  // the mappings.
   munmap(memory, size);
   for (long i = 0; i < number(arguments, 1); ++i) {
     if (fork() == 0) _exit(map_code(nullptr, 0) == MAP_FAILED ? 1 : 0);

@@ -110,7 +110,7 @@ void sort_numbers(std::vector<int>& numbers) {
 
 namespace {
 
-// Takes the faults of code and stack, which would otherwise add to the known ones.
+// Faults in the code and the stack beforehand, so that they do not add to the known page faults.
 void warm_up() {
   std::array<volatile char, 65'536> stack{};
   stack.back() = 1;

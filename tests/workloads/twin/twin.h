@@ -1,5 +1,6 @@
-// What the twins export. They are built as programs and as libraries, and differ only in the name
-// of one function: red_work or tan_work.
+// The interface of two nearly identical binaries, `red` and `tan`, with which tests detect symbols
+// from the wrong file. Both are built as programs and as libraries, and they differ only in the
+// name of one function: red_work or tan_work.
 #pragma once
 
 extern "C" {

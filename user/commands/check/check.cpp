@@ -1,4 +1,6 @@
-// `perftally check`: hold kernel-side results against userspace ones, live or from a file.
+// `perftally check`. With a target, it counts one run in three ways (BPF maps, perf samples and
+// read()) and reports where they disagree; see live/. With --input, it audits a perf.data file, or
+// another tool's results for that file; see file/.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -25,7 +27,7 @@ constexpr int kDisagreement = 1;
 constexpr std::size_t kThreadsShown = 5;
 constexpr std::size_t kLargestCsv = std::size_t{256} << 20U;
 
-// The formats of saved samples.
+// The values of NamedOutput::format for --save and --save-raw.
 constexpr std::size_t kWithPeriods = 0;
 constexpr std::size_t kWithRunningTotals = 1;
 
@@ -34,7 +36,7 @@ struct CheckOptions {
   SharedFlags flags;
   std::optional<std::string> input;
   std::optional<std::string> against;
-  // Those of --save, and then those of --save-raw.
+  // The files of --save and --save-raw.
   std::vector<NamedOutput> recordings;
 };
 
@@ -49,11 +51,12 @@ void refuse_mixed_options(const CheckOptions& options) {
   if (options.input && live)
     throw Error("--input checks a file, so it takes no command and no options of a live run");
   if (options.against && !options.input)
-    throw Error("--against needs the recording that those results are of", "add --input FILE");
+    throw Error("--against needs the recording from which those results were made",
+                "add --input FILE");
   if (options.input == "-" && options.against == "-")
     throw Error("--input and --against cannot both be standard input");
   if (request.engine == EngineKind::kUser)
-    throw Error("check holds BPF against the user engine's decoder",
+    throw Error("check needs a BPF engine to compare with the decoded samples",
                 "use --engine inherit or percpu");
   std::vector<NamedOutput> all = options.measure.view.outputs;
   all.insert(all.end(), options.recordings.begin(), options.recordings.end());
@@ -64,7 +67,7 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   CheckOptions options;
   MeasureOptions& measure = options.measure;
   Parser parser("check",
-                "Hold BPF's sums against decoded samples and read(), or audit a perf.data file.",
+                "Compare BPF's counts with decoded samples and read(), or audit a perf.data file.",
                 kCheckExamples);
   const auto path_option = [&](const char* name, std::optional<std::string>& path,
                                const char* help) {
@@ -78,7 +81,7 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   };
   parser.section("Files");
   path_option("--input", options.input, "Audit this recording, and run nothing");
-  path_option("--against", options.against, "Check this CSV of event, tid and period against it");
+  path_option("--against", options.against, "Compare this CSV of event, tid and period with it");
   save_option("--save", kWithPeriods, "Write the run's samples as perf.data, with their periods");
   save_option("--save-raw", kWithRunningTotals, "The same, with the kernel's running totals");
   add_target_options(parser, measure, options.flags, false);
@@ -140,7 +143,7 @@ int check_file(const CheckOptions& options) {
   watch.run([&] {
     verdict =
         options.against ? audit_claims(recording, claims, messages) : audit(recording, messages);
-    // Against a part of the file, every row would be wrong.
+    // If a signal ended the reading early, every row of the other tool would look wrong.
     if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destinations);
   });
   destinations.close();
@@ -159,7 +162,7 @@ void copy_to(const Sink& sink, const ScratchFile& file) {
 
 int check_live(CheckOptions options) {
   apply_shared_flags(options.flags, options.measure);
-  // Samples hold kernel addresses, so only their owner may read them, as with perf.
+  // Samples contain kernel addresses, so only the file's owner may read it, as with perf.
   Destinations saved(options.recordings, STDOUT_FILENO, Destination::Kind::kRecording);
 
   Witness witness;

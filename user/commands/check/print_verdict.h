@@ -1,4 +1,4 @@
-// Prints what `check` found.
+// Prints the result of `check` as a table, JSON or CSV.
 #pragma once
 
 #include "commands/check/verdict.h"
@@ -6,7 +6,7 @@
 
 namespace perftally {
 
-// A table shows the top rows of each event, and as many findings of each kind.
+// The table shows only the top rows of each event, and the first findings of each kind.
 void write_verdict(const Verdict& verdict, const OutputOptions& options, const Sink& sink);
 
 }  // namespace perftally

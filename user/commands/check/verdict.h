@@ -1,4 +1,5 @@
-// What `check` compared, and what it found.
+// The result of `perftally check`: the counts that it compared, and the differences that it found.
+// live/ and file/ fill it in, and print_result.h prints it.
 #pragma once
 
 #include <algorithm>
@@ -10,19 +11,21 @@
 
 namespace perftally {
 
+// One difference. `kind` is a published name, such as "count" or "tid-reuse".
 struct Finding {
   std::string kind;
   std::optional<std::string> event;
   std::optional<Tid> tid;
   std::optional<Place> die;
   std::string message;
-  // The size of the difference, in counts or in what the message names, if it can be known.
+  // The size of the difference, if it can be known: in counts, or in the unit that the message
+  // names.
   std::optional<std::uint64_t> amount;
-  // It has a known cause, and is no disagreement.
+  // The difference has a known cause, so it is not a disagreement and does not fail the check.
   bool explained = false;
 };
 
-// One event from each side: in all, or for one thread or die.
+// One event's count from each source: its total, or the count of one thread or one die.
 struct Comparison {
   std::string event;
   std::optional<Tid> tid;
@@ -31,7 +34,7 @@ struct Comparison {
   std::uint64_t bpf = 0;
   std::optional<std::uint64_t> read;
   std::optional<std::uint64_t> decoded;
-  // For an event that samples.
+  // These are set only for an event that samples.
   std::optional<std::uint64_t> bpf_samples;
   std::optional<std::uint64_t> ring_samples;
 };
@@ -39,7 +42,7 @@ struct Comparison {
 struct Verdict {
   // What was checked, such as "3 events of 12 threads".
   std::string subject;
-  // Empty for a file.
+  // The engine of a live check. It is empty when a file was checked.
   std::string engine;
   // Each event's total is followed by its threads or dies.
   std::vector<Comparison> comparisons;

@@ -16,7 +16,7 @@
 namespace perftally {
 namespace {
 
-// Empty if the attempt succeeds.
+// Returns the error that `attempt` throws, if any.
 std::optional<Error> failure_of(const std::function<void()>& attempt) {
   try {
     attempt();
@@ -62,7 +62,7 @@ void try_bpf(Attempts& tried) {
   if (tried.allowed) tried.exit_hook_sees_events = exit_hook_sees_events(program);
 }
 
-// A profile without BPF takes the most: rings of both uses at once.
+// The worst case is a profile without BPF, which maps sample and side-band ring buffers at once.
 void try_rings(Attempts& tried) {
   OpenMode mode;
   const SampleRings news(tried.cpus, mode, SampleRings::Use::kNews);
@@ -83,7 +83,7 @@ Attempts attempt_everything() {
     tried.perf_failures[access] = failure_of([&] { try_perf(tried, access); });
     if (!tried.perf_failures[access]) tried.allowed = access;
   }
-  // Before libbpf raises the limit on locked memory, which it does if it may not load.
+  // This must precede the BPF probe, as libbpf raises RLIMIT_MEMLOCK when it may not load programs.
   if (tried.allowed) tried.ring_failure = failure_of([&] { try_rings(tried); });
   tried.types_failure = failure_of([] { read_kernel_types({}); });
   tried.bpf_failure = failure_of([&] { try_bpf(tried); });

@@ -1,4 +1,5 @@
-// Tries what the commands need of the kernel, and keeps how each attempt ended.
+// Probes the kernel features and privileges that perftally needs, by using each one. DoctorChecks
+// turns the results into checks and fixes.
 #pragma once
 
 #include <map>
@@ -11,12 +12,12 @@
 
 namespace perftally {
 
-// A failure is empty where the attempt succeeded, or could not be made.
+// A `*_failure` member is empty if its probe succeeded or could not be run.
 struct Attempts {
   Rights rights;
   CpuList cpus;
   std::map<PerfAccess, std::optional<Error>> perf_failures;
-  // The most that may be counted.
+  // The widest access that perf_event_open() granted.
   std::optional<PerfAccess> allowed;
   std::optional<Error> types_failure;
   std::optional<Error> bpf_failure;
@@ -28,7 +29,7 @@ struct Attempts {
   std::size_t ring_size = 0;
 };
 
-// All at once, since a remedy depends on what else is lacking.
+// Runs all probes before any fix is chosen, because one fix depends on what else is missing.
 Attempts attempt_everything();
 
 }  // namespace perftally

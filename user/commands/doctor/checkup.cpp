@@ -34,7 +34,7 @@ rlim_t hard_limit(int resource) {
   return limit.rlim_max;
 }
 
-// Puts the attempts into words, and finds the remedy for each lack.
+// Turns the results of the probes into checks, and finds a fix for each one that failed.
 class Checkup {
  public:
   explicit Checkup(Attempts tried) : tried_(std::move(tried)) {}
@@ -50,7 +50,7 @@ class Checkup {
     for (const Capability one : tried_.rights.effective)
       if (tried_.rights.has(one)) result.capabilities.push_back(capability_name(one));
 
-    // In this order, no remedy's level of perf_event_paranoid undoes an earlier one.
+    // In this order, a later fix never sets perf_event_paranoid higher than an earlier one did.
     result.checks = {
         perf_check("perf_events", PerfAccess::kUserMode, "your own tasks can be counted", remedies),
         perf_check("kernel_mode", PerfAccess::kKernelMode, "their kernel mode can be counted too",
@@ -95,13 +95,13 @@ class Checkup {
 
   Check symbols_check(const Remedies& remedies) const {
     const std::string name = "kernel_symbols";
-    if (tried_.sees_symbols) return {name, kWorks, "/proc/kallsyms names kernel functions"};
+    if (tried_.sees_symbols) return {name, kWorks, "/proc/kallsyms gives kernel symbols"};
     if (!open_regular("/proc/kallsyms"))
       return {
           name,
           kLacks,
           "cannot read /proc/kallsyms",
-          {.advice = "it takes a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
+          {.advice = "it needs a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
     return {name, kLacks,
             fmt::format("/proc/kallsyms shows no addresses (kptr_restrict is {})",
                         tried_.rights.kptr_restrict.value_or(0)),
@@ -111,7 +111,7 @@ class Checkup {
   Check tracepoints_check(const Remedies& remedies) const {
     const std::string name = "tracefs";
     const std::optional<Error>& failure = tried_.tracefs_failure;
-    if (!failure) return {name, kWorks, "tracepoints can be named"};
+    if (!failure) return {name, kWorks, "tracepoints can be looked up by name"};
     struct statfs mount {};
     if (statfs("/sys/kernel/tracing", &mount) != 0)
       return {name,
@@ -133,7 +133,7 @@ class Checkup {
 
   Check bpf_check(const Remedies& remedies) const {
     const std::string name = "bpf";
-    if (!tried_.bpf_failure) return {name, kWorks, "the programs load and attach"};
+    if (!tried_.bpf_failure) return {name, kWorks, "the BPF programs load and attach"};
     if (tried_.types_failure) return {name, kUntried, "needs kernel_btf"};
     if (tried_.rights.bpf_call != Reach::kReaches || tried_.rights.locked_down ||
         tried_.bpf_failure->hint() == kBpfRightsHint)
@@ -143,7 +143,7 @@ class Checkup {
     return {name,
             kLacks,
             tried_.bpf_failure->what(),
-            {.advice = "it takes Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
+            {.advice = "it needs Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
                        "true` shows the kernel's reason"}};
   }
 
@@ -155,12 +155,12 @@ class Checkup {
       return {name,
               kLacks,
               "the samples of an inherited group cannot read its members",
-              {.advice = fmt::format("it takes Linux 6.12{}", instead)}};
+              {.advice = fmt::format("it needs Linux 6.12{}", instead)}};
     if (tried_.exit_hook_sees_events == false)
       return {name,
               kInPart,
-              "a thread's events are gone before the exit hook can read them",
-              {.advice = fmt::format("it takes a newer kernel{}", instead)}};
+              "a thread's events are gone before BPF can read them at its exit",
+              {.advice = fmt::format("it needs a newer kernel{}", instead)}};
     return {name, kWorks, "the samples of an inherited group read its members"};
   }
 
@@ -168,7 +168,7 @@ class Checkup {
     const Rehearsal rehearsal = rehearse_serve(tried_.rights);
     if (!rehearsal.engine.empty()) return {"serve", kWorks, "it can count by cgroup"};
     if (rehearsal.lacks_descriptors) return {"serve", kUntried, "needs descriptors"};
-    // The remedy for BPF brings CAP_PERFMON along, which is enough up to level 2.
+    // The fix for BPF also grants CAP_PERFMON, which is enough up to perf_event_paranoid=2.
     const bool lacks_cpus = tried_.allowed != PerfAccess::kWholeCpus;
     if (lacks_cpus && (!tried_.bpf_failure || !tried_.allowed))
       return {"serve", kLacks, rehearsal.error, remedies.for_perf(PerfAccess::kWholeCpus)};
@@ -177,7 +177,7 @@ class Checkup {
     return {"serve", kUntried, tried_.bpf_failure ? bpf.finding : rehearsal.error};
   }
 
-  // The kernel lowers the setting by itself when samples take long.
+  // The kernel lowers this sysctl by itself when handling samples takes too long.
   static Check rate_check(const Remedies& remedies) {
     const std::string name = "sample_rate";
     const auto most = max_sample_rate();
@@ -205,7 +205,7 @@ class Checkup {
     if (tried_.ring_failure && free_descriptors() < 2 * tried_.cpus.size())
       return {name, kUntried, "needs descriptors"};
     const std::string size =
-        fmt::format("each CPU's sample ring gets {} KiB", grouped(tried_.ring_size / 1024));
+        fmt::format("each CPU's perf ring buffer gets {} KiB", grouped(tried_.ring_size / 1024));
     if (rings_are_whole()) return {name, kWorks, size};
 
     const std::size_t wanted = SampleRings::wanted_size(tried_.cpus.size());
@@ -223,7 +223,7 @@ class Checkup {
     const std::string name = "pid_namespace";
     if (const std::optional<Error>& failure = tried_.proc_failure)
       return {name, kLacks, failure->what(), {.advice = failure->hint()}};
-    if (in_root_pid_namespace()) return {name, kWorks, "every task of the machine can be named"};
+    if (in_root_pid_namespace()) return {name, kWorks, "every task of the machine has a pid here"};
     return {name,
             kInPart,
             "tasks outside this pid namespace are counted, but have no pid",

@@ -1,11 +1,11 @@
-// Tries all that the commands need of this machine and this user.
+// Runs the checks of `doctor` on this machine, with the caller's privileges.
 #pragma once
 
 #include "commands/doctor/diagnosis.h"
 
 namespace perftally {
 
-// Changes nothing that outlasts the call. Forks, so the caller must have no other thread.
+// Leaves the machine as it was. It forks, so the caller must have no other thread.
 Diagnosis diagnose();
 
 }  // namespace perftally

@@ -1,4 +1,5 @@
-// What `doctor` finds out by trying: what works for this user, and what each request would run on.
+// The result of `perftally doctor`: what works for this user, how to fix what does not, and which
+// engine each common request would get.
 #pragma once
 
 #include <string>
@@ -7,16 +8,16 @@
 namespace perftally {
 
 struct Remedy {
-  // Lines for a shell, of which any one is enough. None if no command here can mend the lack.
+  // Shell commands, of which any one is enough. It is empty if no command can fix the problem.
   std::vector<std::string> commands;
-  // What else to know or do. Never empty if there is no command.
+  // What else the user should know or do. It is never empty if there is no command.
   std::string advice;
 
   bool operator==(const Remedy&) const = default;
 };
 
 struct Check {
-  // kUnknown: another lack keeps it from being tried.
+  // kUnknown means that another failed check keeps this one from being run.
   enum class Status { kOk, kLimited, kMissing, kUnknown };
 
   std::string name;
@@ -25,13 +26,13 @@ struct Check {
   Remedy remedy;
 };
 
-// A run that was opened as its command would, and closed again.
+// The outcome of opening a session as a command would, and closing it again.
 struct Rehearsal {
-  // As typed after `perftally`.
+  // The arguments, as a user would type them after `perftally`.
   std::string request;
-  // Empty if it was refused.
+  // This is empty if the request was refused.
   std::string engine;
-  // Why engines were passed over, and why that one was taken.
+  // Why other engines were skipped, and last why this one was chosen.
   std::vector<std::string> reasons;
   std::vector<std::string> warnings;
   std::string error;
@@ -41,7 +42,7 @@ struct Rehearsal {
 struct Diagnosis {
   std::string kernel_release;
   unsigned uid = 0;
-  // Those in effect, of the ones that matter here.
+  // The effective capabilities, among those that matter to perftally.
   std::vector<std::string> capabilities;
   std::vector<Check> checks;
   std::vector<Rehearsal> rehearsals;

@@ -1,4 +1,4 @@
-// `perftally doctor`: what works on this machine and for this user, and how to mend what does not.
+// `perftally doctor`: shows what works on this machine for this user, and how to fix the rest.
 #include <sys/resource.h>
 
 #include <csignal>
@@ -16,7 +16,7 @@
 namespace perftally {
 namespace {
 
-// What a Launcher does, but for holding back the signals that end a program.
+// Sets the process up as a Launcher does for a real run, except that it blocks no signals.
 void prepare_as_for_a_run() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -32,7 +32,7 @@ int run_doctor(std::span<const std::string> arguments) {
   std::vector<std::string> paths;
   Parser parser(
       "doctor",
-      "Show what works here and for you, which engine a run would get, and how to mend each lack.",
+      "Show what works on this machine, which engine a run would get, and how to fix the rest.",
       "  perftally doctor\n"
       "  perftally doctor --format json | jq '.checks[] | select(.status != \"ok\")'\n"
       "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",

@@ -42,7 +42,7 @@ void write_dies(const Topology& topology, const Sink& sink) {
 
 void write_pmus(const std::vector<PmuFamily>& pmus, const Sink& sink) {
   const auto lines = [&](const Emit& emit) {
-    emit({.cells = {"PMU", "KIND", "BOXES", "CPUS"}});
+    emit({.cells = {"PMU", "KIND", "INSTANCES", "CPUS"}});
     for (const PmuFamily& pmu : pmus)
       emit({.cells = {printable(pmu.name), pmu.is_core ? "core" : "uncore",
                       std::to_string(pmu.boxes), format_cpu_list(pmu.cpus)}});

@@ -1,4 +1,4 @@
-// Prints what `doctor` found.
+// Prints the whole output of `doctor`: the diagnosis, and the machine's topology and PMUs.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace perftally {
 
-// A copy of sysfs has no diagnosis.
+// `diagnosis` is empty if SYSFS_PATH names a copy of another machine's sysfs.
 void write_machine_table(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
                          const Sink& sink);
 void write_machine_json(const Machine& machine, const std::optional<Diagnosis>& diagnosis,

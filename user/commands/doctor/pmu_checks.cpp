@@ -16,7 +16,8 @@ namespace {
 
 constexpr const char* kRealSysfs = "/sys";
 
-// The event as a run on a command would have it. Throws as that would, or if it is not supported.
+// Resolves and test-opens an event as a run on a command would. Throws if that run would fail, or
+// if the event is not supported.
 Event vetted_event(const std::string& name, bool sampling) {
   std::string warning;
   const Target own{.kind = Target::Kind::kCommand, .tasks = {kCallingThread}};
@@ -29,8 +30,9 @@ Event vetted_event(const std::string& name, bool sampling) {
   return events.front();
 }
 
-// A virtual PMU may take a group that it never runs, or run one and count nothing. On a hybrid CPU
-// this thread can be on the other kind of core, so there the kernel's taking it must do.
+// A virtual PMU may accept a group and never schedule it, or schedule it and count nothing, so this
+// checks for a count. On a hybrid CPU this thread may run on the other core type, so there it only
+// checks that the kernel accepts the group.
 bool runs_at_once(const Event& event, std::size_t copies) {
   const PmuPart& part = event.parts.front();
   try {
@@ -48,7 +50,7 @@ Remedy no_hardware(const Rights& rights, std::string_view in_a_guest) {
   if (rights.in_virtual_machine)
     return {.advice = fmt::format("this is a virtual machine, {}", in_a_guest)};
   return {.advice =
-              "it takes a processor that has this and a kernel with its driver, or a "
+              "it needs a processor that has this and a kernel with its driver, or a "
               "hypervisor that passes it on"};
 }
 
@@ -101,7 +103,7 @@ Check check_load_sampling(bool whole_cpus, const Rights& rights) {
   return check;
 }
 
-// By family of PMUs, the events to try: those that it names, or else its first code.
+// Returns the events to try on each family of uncore PMUs: its sysfs aliases, and then config=0.
 std::map<std::string, std::vector<std::string>> uncore_candidates() {
   std::map<std::string, std::vector<std::string>> families;
   for (const Pmu& pmu : Pmu::all(kRealSysfs)) {
@@ -153,7 +155,8 @@ Check check_uncore(bool whole_cpus, const Rights& rights, std::string& example) 
 Check check_watchdog(bool has_pmu, const Remedies& remedies) {
   const std::string name = "nmi_watchdog";
   if (kernel_setting(name).value_or(0) == 0) return {name, Check::Status::kOk, "it is off"};
-  if (!has_pmu) return {name, Check::Status::kOk, "it is on, with no counter to take"};
+  if (!has_pmu)
+    return {name, Check::Status::kOk, "it is on, but there is no hardware counter for it to hold"};
   Check check{name, Check::Status::kLimited, "it is on, and may hold a counter on each CPU",
               remedies.by_sysctl("kernel.nmi_watchdog=0")};
   if (check.remedy.advice.empty()) check.remedy.advice = "hard lockups then go unreported";

@@ -1,4 +1,5 @@
-// Tries what the machine's PMUs can do.
+// The checks of `doctor` that concern PMUs: hardware counters, precise and memory sampling, uncore
+// PMUs and the NMI watchdog.
 #pragma once
 
 #include <string>
@@ -10,11 +11,11 @@ namespace perftally {
 
 struct PmuChecks {
   std::vector<Check> checks;
-  // One that opens, as it would be typed. Empty if there is none.
+  // An uncore event that opens, as a user would type it. It is empty if there is none.
   std::string uncore_event;
 };
 
-// `allowed` is the most that the caller may count; empty if nothing.
+// `allowed` is the widest access that perf_event_open() grants the caller, if any.
 PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Rights& rights,
                      const Remedies& remedies);
 

@@ -50,7 +50,7 @@ void write_wrapped(const std::string& text, const Sink& sink) {
   if (!line.empty()) sink(line + "\n");
 }
 
-// One command, or advice for the want of one, and the checks that it is for.
+// One command to print, or advice if there is no command, with the checks that it fixes.
 struct Cure {
   std::string command;
   std::string advice;
@@ -84,10 +84,10 @@ void write_remedies(const std::vector<Check>& checks, const Sink& sink) {
   for (const Cure& cure : cures_of(checks)) {
     const std::string names = join(cure.checks, ", ");
     if (cure.command.empty()) {
-      sink(fmt::format("No command here mends {}:\n", names));
+      sink(fmt::format("No command here fixes {}:\n", names));
       write_wrapped(cure.advice, sink);
     } else {
-      sink(fmt::format("{} mend {}:\n  {}\n", cure.is_alternative ? "Another way to" : "To", names,
+      sink(fmt::format("{} fix {}:\n  {}\n", cure.is_alternative ? "Another way to" : "To", names,
                        printable(cure.command)));
       if (!cure.advice.empty()) write_wrapped("(" + cure.advice + ")", sink);
     }

@@ -1,4 +1,4 @@
-// Prints the checks of `doctor`, their remedies, and the engines that requests would get.
+// Prints the checks of `doctor`, their fixes, and the engine that each common request would get.
 #pragma once
 
 #include "commands/doctor/diagnosis.h"
@@ -7,7 +7,7 @@
 namespace perftally {
 
 void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink);
-// Members of an object, each after a comma.
+// Writes members of a JSON object, each preceded by a comma.
 void write_diagnosis_fields(const Diagnosis& diagnosis, const Sink& sink);
 
 }  // namespace perftally

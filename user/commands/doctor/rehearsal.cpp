@@ -51,7 +51,7 @@ void refuse_if_lethal(const Rights& rights, const Request& request) {
 Rehearsal rehearse(const Rights& rights, const std::string& name, Request request) {
   Rehearsal rehearsal{.request = name};
   try {
-    // It stands for the target, and is killed before its exec.
+    // This child stands in for the target, and is killed before its exec.
     std::optional<Command> child;
     if (request.target.is_tasks())
       request.target.tasks = {

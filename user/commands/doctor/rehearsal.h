@@ -1,4 +1,5 @@
-// Opens a run with the code that the commands use, to see what they would choose. Counts nothing.
+// Finds out which engine a request would get, by opening a session with the same code that the
+// commands use. The session is never started.
 #pragma once
 
 #include <string>
@@ -9,12 +10,12 @@
 
 namespace perftally {
 
-// The usual requests of `stat` and `record`, and one for `uncore_event` unless that is empty.
-// Forks, so the caller must have no other thread.
+// Probes the common requests of `stat` and `record`, and one for `uncore_event` unless that is
+// empty. It forks, so the caller must have no other thread.
 std::vector<Rehearsal> rehearse_usual_requests(const Rights& rights,
                                                const std::string& uncore_event);
 
-// The counting of `serve`, which has no other engine to fall back to.
+// Probes the session of `serve`, which has no other engine to fall back to.
 Rehearsal rehearse_serve(const Rights& rights);
 
 }  // namespace perftally

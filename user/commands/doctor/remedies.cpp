@@ -27,7 +27,7 @@ std::string capability_list(const Capabilities& capabilities, std::string_view s
   return join(names, separator);
 }
 
-// What to do for the want of a command is of no use beside one.
+// Combines two alternative fixes. If only one of them has a command, the other's advice is dropped.
 Remedy either(Remedy first, const Remedy& second) {
   if (first.commands.empty() && second.commands.empty())
     return {.advice = first.advice + "; or " + second.advice};
@@ -39,8 +39,9 @@ Remedy either(Remedy first, const Remedy& second) {
 
 }  // namespace
 
-// A program with any capability on its file may not count its own child without CAP_PERFMON. And a
-// file's capabilities take the place of those that the caller passes on.
+// The file always needs CAP_PERFMON, because a program with any file capability may not count its
+// own child without it. The file also needs what the caller has now, because file capabilities
+// replace the ambient ones.
 Remedies::Remedies(Rights rights, const Capabilities& lacking) : rights_(std::move(rights)) {
   for (const Capability one :
        {Capability::kIpcLock, Capability::kSyslog, Capability::kPerfmon, Capability::kBpf})
@@ -65,7 +66,7 @@ std::string Remedies::setcap() const {
 
 Remedy Remedies::by_capabilities(const Capabilities& needed) const {
   if (file_can_have(needed))
-    return {{setcap()}, "setcap gives these rights to whoever may run that file"};
+    return {{setcap()}, "setcap gives these privileges to whoever may run that file"};
   const std::string names = capability_list(needed, " and ");
   if (rights_.in_user_namespace)
     return {.advice = fmt::format("run outside this user namespace, with {}", names)};
@@ -97,15 +98,15 @@ Remedy Remedies::for_policy() const {
   if (rights_.locked_down)
     return {.advice = "boot without `lockdown=confidentiality`, which holds for root too"};
   return {.advice =
-              "your rights are enough, so a security module such as SELinux or AppArmor "
+              "your privileges are enough, so a security module such as SELinux or AppArmor "
               "refuses; its log names the rule"};
 }
 
 Remedy Remedies::for_perf(PerfAccess access) const {
   if (rights_.perf_call != Reach::kReaches)
     return for_call(rights_.perf_call, "perf_event_open", "CONFIG_PERF_EVENTS");
-  // Debian's and Ubuntu's levels above that one ask for CAP_SYS_ADMIN, which is too much for a
-  // file.
+  // Debian and Ubuntu add levels above 2. Those demand CAP_SYS_ADMIN, which is too powerful to put
+  // on a file.
   constexpr int kUsualLevel = 2;
   const int level = rights_.has(Capability::kPerfmon) ? kUsualLevel : static_cast<int>(access);
   const int now = rights_.paranoid.value_or(kUsualLevel);
@@ -116,7 +117,7 @@ Remedy Remedies::for_perf(PerfAccess access) const {
   Remedy lower = by_sysctl(fmt::format("kernel.perf_event_paranoid={}", level));
   if (now <= kUsualLevel) return either(by_capabilities({Capability::kPerfmon}), lower);
   lower.advice += lower.advice.empty() ? "" : "; ";
-  lower.advice += "above level 2, cap_perfmon is not enough: it takes root or cap_sys_admin";
+  lower.advice += "above level 2, cap_perfmon is not enough: it needs root or cap_sys_admin";
   return lower;
 }
 
@@ -129,8 +130,8 @@ Remedy Remedies::for_bpf() const {
   return by_capabilities({Capability::kPerfmon, Capability::kBpf});
 }
 
-// Addresses show with CAP_SYSLOG at kptr_restrict 1 or less, and to anyone at 0 if
-// perf_event_paranoid is 1 or less.
+// /proc/kallsyms shows addresses to a caller with CAP_SYSLOG if kptr_restrict is at most 1, and to
+// anyone if kptr_restrict is 0 and perf_event_paranoid is at most 1.
 Remedy Remedies::for_kernel_symbols() const {
   const std::uint64_t restriction = rights_.kptr_restrict.value_or(0);
   const Remedy loosen = by_sysctl("kernel.kptr_restrict=1");
@@ -148,7 +149,7 @@ Remedy Remedies::for_kernel_symbols() const {
   return either(own, for_all);
 }
 
-// Some kernels take no options at the first mount of tracefs.
+// Some kernels ignore options at the first mount of tracefs, so a remount sets them.
 Remedy Remedies::for_tracefs(bool is_mounted) const {
   if (!rights_.root_has(Capability::kSysAdmin))
     return {.advice =

@@ -1,4 +1,5 @@
-// Works out what mends a lack for this caller. It makes no system call.
+// Finds the command or advice that would give this caller a missing permission or feature. It makes
+// no system call, so tests can describe any caller.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +13,8 @@ namespace perftally {
 
 class Remedies {
  public:
-  // `lacking` are the capabilities for all that is to be mended. `setcap` replaces those of a file,
-  // so each remedy names them all.
+  // `missing_capabilities` covers all failed checks. `setcap` replaces a file's whole set of
+  // capabilities, so every fix that uses it must name them all.
   Remedies(Rights rights, const Capabilities& lacking);
 
   Remedy for_perf(PerfAccess access) const;
@@ -21,7 +22,7 @@ class Remedies {
   Remedy for_kernel_symbols() const;
   Remedy for_tracefs(bool is_mounted) const;
   Remedy for_descriptors(std::uint64_t needed) const;
-  // `hard_limit` is that of `ulimit -l`, in bytes.
+  // `hard_limit` is the hard RLIMIT_MEMLOCK, in bytes.
   Remedy for_locked_memory(std::uint64_t bytes_per_cpu, std::size_t cpus,
                            std::uint64_t hard_limit) const;
   // Takes assignments such as "kernel.nmi_watchdog=0".

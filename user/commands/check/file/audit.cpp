@@ -26,6 +26,7 @@ std::string how_far(std::uint64_t given, std::uint64_t right) {
                      given < right ? "little" : "much");
 }
 
+// Watches the records as a file is replayed, and then turns what it saw into findings.
 class Auditor {
  public:
   explicit Auditor(const FileFacts& facts) : facts_(facts) {}
@@ -41,7 +42,8 @@ class Auditor {
     if (sample == nullptr || sample->values.empty()) return;
     const FileCounter& counter = *facts_.find(sample->id);
     const Tid first = first_tids_.emplace(sample->id, record.tid).first->second;
-    // Without an index of the ids, only the samples tell.
+    // Without PERF_RECORD_ID_INDEX, only the samples show that a counter covers a whole CPU: it is
+    // not inherited, yet it samples several threads or the idle task.
     const bool seems_so =
         !facts_.events[counter.event].attr.inherit && (first != record.tid || first == Tid{0});
     const bool many = counter.tid ? counter.tid == kAnyTask : seems_so;
@@ -83,7 +85,7 @@ class Auditor {
     return facts_.events[index].asks_for_thread_series();
   }
 
-  // What `perf report` gives, from version 6.13 on.
+  // The sum that `perf report` gives, from version 6.13 on.
   std::uint64_t perf_sum(std::size_t event, const Misreadings::Cell& cell) const {
     if (cell.as(Misreading::kRunningTotals) == 0) return cell.period();
     return cell.as(perf_keys_by_thread(event) ? Misreading::kAcrossReuse : Misreading::kByIdAlone);
@@ -119,7 +121,7 @@ class Auditor {
   Finding fall(std::size_t event, Tid tid, const Misreadings::Cell& cell) const {
     const std::uint64_t given = perf_sum(event, cell);
     const std::string message = fmt::format(
-        "the series runs backwards in {}, by {} in all, with no birth or exit to explain it; perf "
+        "the counter runs backwards in {}, by {} in all, with no fork or exit to explain it; perf "
         "gives each a period near 2^64, and the tid a sum of {} where perftally gives {}",
         count_of(cell.falls, "sample"), grouped(cell.fallen), grouped(given),
         grouped(cell.period()));
@@ -167,7 +169,7 @@ class Auditor {
         "the recording lost {}, or {:.1f}% if all were samples; {}", count_of(lost, "record"),
         100 * part,
         counts_cpus_.empty() ? "perf's sums are short by about as much"
-                             : "a series' next sample makes up for those before it, so perf's "
+                             : "a counter's next sample makes up for the lost ones, so perf's "
                                "sums are short only where its last ones were lost");
     return {"lost-records", {}, {}, {}, message, lost};
   }
@@ -198,7 +200,7 @@ class Auditor {
   Misreadings sums_;
   std::set<Tid> born_;
   std::unordered_map<EventId, Tid> first_tids_;
-  // For each event whose samples carry values.
+  // Whether the event counts whole CPUs, for each event whose samples carry counter values.
   std::map<std::size_t, bool> counts_cpus_;
   std::map<std::size_t, Stops> stops_;
   std::unordered_map<EventId, std::uint64_t> stopped_ns_;
@@ -225,7 +227,7 @@ Verdict audit(Recording& recording, const Messages& messages) {
       verdict.findings.push_back(
           {.kind = "backwards",
            .message =
-               fmt::format("{} fell below the one before; perf takes each for a gain near 2^64",
+               fmt::format("{} fell below the one before; perf takes each for a delta near 2^64",
                            count_of(falls, "counter reading"))});
   }
   if (recording.remarks().cut_short)
@@ -245,7 +247,7 @@ Verdict audit_claims(Recording& recording, const std::vector<Claim>& claims,
   Replay(recording, request, messages).run();
   const FileFacts& facts = recording.facts();
   if (facts.stat)
-    throw Error(recording.name() + " holds counts, and no samples to hold periods against",
+    throw Error(recording.name() + " holds counts, and no samples to compare periods with",
                 "give a file of `perf record`");
 
   std::vector<std::string> names;

@@ -1,4 +1,5 @@
-// Looks through a recording for what makes perf's report of it wrong, or another tool's.
+// `check --input`: finds what in a perf.data file makes perf's report of it wrong, such as reused
+// tids or lost records. With --against, it checks another tool's results for the file instead.
 #pragma once
 
 #include "commands/check/file/claims.h"

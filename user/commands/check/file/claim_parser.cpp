@@ -1,4 +1,4 @@
-// Reads claims as tools and spreadsheets really write them.
+// Parses the CSV file of --against, in the dialects that tools and spreadsheets write.
 #include <fmt/core.h>
 
 #include <charconv>
@@ -36,7 +36,8 @@ std::size_t column_of(const CsvRow& header, std::string_view name) {
                                   header.begin());
 }
 
-// Takes "1,234,567", "12.0" and "1.5e3" too. "1.000" could be one or a thousand.
+// Also accepts "1,234,567", "12.0" and "1.5e3". It refuses "1.000", which could mean one or a
+// thousand.
 std::optional<std::uint64_t> parse_magnitude(std::string_view text) {
   std::string digits(text);
   std::erase(digits, ',');
@@ -55,7 +56,7 @@ std::optional<std::uint64_t> parse_magnitude(std::string_view text) {
   return static_cast<std::uint64_t>(real);
 }
 
-// Empty lines, comments, and the line with which a spreadsheet names its separator.
+// Skips empty lines, comments, and the "sep=" line in which a spreadsheet names its separator.
 std::string_view without_preamble(std::string_view text) {
   for (;;) {
     text.remove_prefix(std::min(text.find_first_not_of(" \r\n"), text.size()));
@@ -64,7 +65,7 @@ std::string_view without_preamble(std::string_view text) {
   }
 }
 
-// Returns its size, and whether it is negative.
+// Returns the number's magnitude, and whether it is negative.
 std::pair<std::uint64_t, bool> parse_whole(std::string_view field, std::string_view column,
                                            std::size_t row, std::uint64_t most) {
   std::string_view text = trim(field);
@@ -99,7 +100,7 @@ std::vector<Claim> parse_claims(std::string_view text) {
       throw Malformed(fmt::format("row {} has {}, and the header has {}", number,
                                   count_of(row.size(), "field"), rows.front().size()),
                       "put double quotes around a field that holds a comma");
-    // Such a row is a total, or stands for an event that was not counted.
+    // A row without a tid is a total, or stands for an event that was not counted.
     if (trim(row[tid]).empty()) continue;
     const auto [id, below_zero] = parse_whole(row[tid], "tid", number, UINT32_MAX);
     const auto [size, negative] = parse_whole(row[period], "period", number, UINT64_MAX);

@@ -12,10 +12,10 @@ namespace perftally {
 namespace {
 
 using Cell = Misreadings::Cell;
-// Events that share a name are one to a CSV file. The index is that of the first.
+// A CSV file cannot distinguish events with the same name, so they share the first one's index.
 using EventAndTid = std::pair<std::size_t, Tid>;
 
-// "cycles" for "cycles:u", "cycles/inherit/" and "cycles:". A tracepoint keeps its colon.
+// Returns "cycles" for "cycles:u", "cycles/inherit/" and "cycles:". A tracepoint keeps its colon.
 std::string plain_name(std::string_view name) {
   return lower(parse_event_name(name).base);
 }
@@ -98,7 +98,7 @@ class ClaimJudge {
     return sum;
   }
 
-  // A misreading that fits many rows is likelier than one that fits a row by chance.
+  // A bug that explains many rows is likelier than one that matches a single row by chance.
   void weigh_evidence(const EventAndTid& key, const std::vector<const Claim*>& rows) {
     const auto cell = cells_.find(key);
     if (cell == cells_.end()) return;
@@ -122,7 +122,8 @@ class ClaimJudge {
     return std::nullopt;
   }
 
-  // One row may stand for all the threads that had a tid. With a row for each, each must be right.
+  // A single row may cover all threads that had a tid. But if the tool gives one row for each
+  // thread, each row must be correct.
   static bool splits_rightly(const Cell& cell, const std::vector<const Claim*>& rows) {
     std::multiset<std::uint64_t> claimed;
     std::multiset<std::uint64_t> right;

@@ -7,16 +7,16 @@ namespace perftally {
 
 std::string_view describe(Misreading misreading) {
   constexpr auto kTexts = std::to_array<std::string_view>({
-      "keys deltas by (id, tid) but carries a series on when a tid is reused, or when the counter "
-      "is a CPU's",
-      "carries a series on when a tid is reused, and drops the negative deltas",
+      "keys deltas by (id, tid) but keeps the previous value when a tid is reused, or when the "
+      "counter covers a whole CPU",
+      "keeps the previous value when a tid is reused, and drops the negative deltas",
       "keys deltas by id alone, though each thread has its own running total: key them by (id, "
       "tid)",
       "keys deltas by id alone, and drops those that are negative: key them by (id, tid)",
       "keys deltas by tid alone, though a thread has an id for each CPU",
       "adds up the running totals, and not their deltas",
       "adds up the samples' period field, and not the deltas of their values",
-      "takes each series' first value as a baseline, though a series starts at 0",
+      "takes each counter's first value as a baseline, though a counter starts at 0",
       "counts samples, and not their periods",
   });
   static_assert(kTexts.size() == static_cast<std::size_t>(Misreading::kCount));
@@ -67,7 +67,7 @@ void Misreadings::observe(const Record& record, const SampleAccount::Outcome& ou
 
   for (const CounterValue& value : sample->values)
     observe_value(record, *sample, value, outcome.account);
-  // Each CPU has an idle task of its own, which is no reuse of tid 0.
+  // Each CPU has its own idle task with tid 0, which does not count as a reused tid.
   const ThreadSerial serial = raw(record.tid) > 0 ? outcome.thread->serial : ThreadSerial{};
   for (const SampleAccount::Gain& gain : outcome.gains) {
     Cell& cell = cells_[{gain.event, record.tid}];

@@ -1,4 +1,6 @@
-// Adds up a recording's samples by event and tid: rightly, and in each way that tools get wrong.
+// Sums a recording's samples by event and tid, both correctly and with each decoding bug that tools
+// are known to have. The audit uses the buggy sums to predict perf's report, and to name the likely
+// cause of another tool's wrong row.
 #pragma once
 
 #include <array>
@@ -8,8 +10,9 @@
 
 namespace perftally {
 
-// Where two fit alike, the first is the likelier. A difference wraps around 2^64 unless falls are
-// dropped.
+// Ways to get periods wrong when samples carry running totals (PERF_SAMPLE_READ). describe()
+// explains each. If two match equally well, the earlier one is likelier. A negative delta wraps
+// around 2^64, except in the NoNegatives variants, which drop it.
 enum class Misreading {
   kAcrossReuse,
   kAcrossReuseWithoutFalls,
@@ -23,7 +26,7 @@ enum class Misreading {
   kCount,
 };
 
-// What such a tool does, as in "it ...".
+// Describes the bug in words that follow "the tool likely".
 std::string_view describe(Misreading misreading);
 
 class Misreadings {
@@ -35,13 +38,14 @@ class Misreadings {
     std::uint64_t period = 0;
   };
 
+  // The sums of one event and one tid.
   struct Cell {
     Pid pid{};
     std::vector<Life> lives;
     std::array<std::uint64_t, static_cast<std::size_t>(Misreading::kCount)> wrong{};
-    // The differences by (id, tid) that wrap around.
+    // How many deltas by (id, tid) are negative, and so wrap around.
     std::uint64_t wraps = 0;
-    // Values below the one before in their series, with no birth or exit between, and by how much.
+    // How often a counter decreased with no fork or exit to explain it, and by how much in all.
     std::uint64_t falls = 0;
     std::uint64_t fallen = 0;
 
@@ -51,16 +55,15 @@ class Misreadings {
   };
   using Cells = std::map<std::pair<std::size_t, Tid>, Cell>;
 
-  // Takes each record, just after the accounting.
+  // Call this for each record, right after the SampleAggregator has consumed it.
   void observe(const Record& record, const SampleAccount::Outcome& outcome);
 
-  // By event and tid.
   const Cells& cells() const { return cells_; }
 
  private:
   struct Last {
     std::uint64_t count = 0;
-    // How many births and exits its tid had seen.
+    // How many forks and exits the tid had seen at this reading.
     std::uint64_t changes = 0;
   };
 

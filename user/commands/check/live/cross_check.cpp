@@ -27,7 +27,7 @@ std::vector<FileEvent> flat_events(std::vector<FileEvent> events, bool with_weig
   return events;
 }
 
-// The fields are those that a checked run asks for.
+// Writes the sample_type fields that a live check asks the kernel for.
 std::string flat_sample(const FileEvent& event, const Record& record, const SampleRecord& sample,
                         std::uint64_t period) {
   std::string body;

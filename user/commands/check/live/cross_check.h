@@ -1,4 +1,5 @@
-// Holds a checked run's BPF maps against its records and read(), and saves the records for others.
+// The last step of a live `check`: decodes the records that the run captured, and compares them and
+// read() with the BPF maps. It also converts those records for --save.
 #pragma once
 
 #include "commands/check/verdict.h"
@@ -7,11 +8,12 @@
 
 namespace perftally {
 
-// `bpf` has rows by thread. The records are decoded as `report` would decode them.
+// `bpf` must have rows by thread. The records go through the same decoder as in `report`.
 Verdict cross_check(const Report& bpf, const Witness& witness);
 
-// A perf.data file of the same samples, each with its own period and with no running totals. Every
-// version of perf reads that alike. `with_weights` gives them that field even if no PMU filled it.
+// Returns a perf.data file of the same samples, in which each has its own period and no running
+// totals. All versions of perf read such a file alike. `with_weights` adds the weight field even if
+// no PMU filled it.
 ScratchFile flatten(const ScratchFile& records, bool with_weights);
 
 }  // namespace perftally

@@ -17,7 +17,8 @@ std::uint64_t outside(std::uint64_t value, std::uint64_t least, std::uint64_t mo
   return distance(value, std::clamp(value, std::min(least, most), most));
 }
 
-// A read that failed is one that BPF has owned up to.
+// Reports a BPF sum outside the range that read() allows. A shortfall is explained if BPF itself
+// reported failed reads.
 Finding range_finding(const Evidence& evidence, const char* kind, const EventResult& event,
                       const WitnessedDie& sums) {
   const bool failed = evidence.bpf.losses.reads > 0 && sums.bpf < sums.least;
@@ -35,8 +36,8 @@ void name_timing(const EventResult& event, std::uint64_t later, Verdict& verdict
   verdict.findings.push_back(
       {.kind = "timing",
        .event = event.info.name,
-       .message = fmt::format("read() has {} more, from the moments around BPF's time; one just "
-                              "inside that time has less",
+       .message = fmt::format("read() has {} more, as it starts before BPF and stops after it; a "
+                              "reading just inside BPF's time has less",
                               with_unit(event, later)),
        .amount = later,
        .explained = true});
@@ -44,7 +45,8 @@ void name_timing(const EventResult& event, std::uint64_t later, Verdict& verdict
 
 void judge_dies(const Evidence& evidence, const EventResult& event, Verdict& verdict) {
   if (event.info.is_level) {
-    verdict.notes.push_back(event.info.name + " is a level, which no two readings share");
+    verdict.notes.push_back(event.info.name +
+                            " is a gauge, so two readings of it cannot be compared");
     return;
   }
   const std::size_t total = verdict.comparisons.size();
@@ -74,7 +76,8 @@ void judge_dies(const Evidence& evidence, const EventResult& event, Verdict& ver
          .amount = distance(of_dies, event.total.count)});
 }
 
-// The values in the samples of a CPU are one series, whose threads only BPF can tell apart.
+// Compares totals when whole CPUs are counted. Each CPU has one counter for all threads, so only
+// BPF can split its count by thread.
 void judge_cpus(const Evidence& evidence, const EventResult& event, std::uint64_t decoded,
                 Verdict& verdict) {
   const WitnessedEvent& kernel = evidence.kernel.events[*event.info.column];
@@ -82,7 +85,8 @@ void judge_cpus(const Evidence& evidence, const EventResult& event, std::uint64_
     Finding& finding = verdict.findings.emplace_back(
         range_finding(evidence, "total", event,
                       {.bpf = event.total.count, .least = kernel.least, .most = kernel.read}));
-    // BPF counts a switch just before the kernel does, which a throttled group then does not.
+    // BPF counts a context switch just before the kernel does. If the group is throttled in
+    // between, the kernel misses that one switch on each CPU.
     if (evidence.decoded.losses.throttles > 0 && event.total.count > kernel.read &&
         finding.amount <= evidence.kernel.cpus) {
       finding.kind = "throttling";
@@ -115,14 +119,14 @@ void judge_tail(const Evidence& evidence, const EventResult& event, const Compar
   } else if (!kernel.has_series) {
     finding.kind = "estimate";
     finding.message = fmt::format(
-        "the periods add up to {} more than read(): a sample without values may carry the period "
-        "that is only beginning",
+        "the periods add up to {} more than read(): a sample without counter values may carry "
+        "the next period instead of the one that ended",
         grouped(gap));
   } else if (decoded <= kernel.read_of_samplers && kernel.kind == WitnessedEvent::Kind::kClock) {
     finding.kind = "two-counters";
-    finding.message =
-        fmt::format("the periods add up to {} more than read(), which is of another clock",
-                    with_unit(event, gap));
+    finding.message = fmt::format(
+        "the periods add up to {} more than read(), which comes from a separate counter",
+        with_unit(event, gap));
   } else {
     finding.kind = "periods";
     finding.explained = false;
@@ -132,7 +136,7 @@ void judge_tail(const Evidence& evidence, const EventResult& event, const Compar
   verdict.findings.push_back(finding);
 }
 
-// Returns how many threads the kernel gave only as a sum.
+// Returns the number of threads whose counts the kernel gave only as a sum.
 std::size_t judge_event(const Evidence& evidence, const ThreadPairs& pairs,
                         const EventResult& event, Verdict& verdict) {
   const std::size_t column = *event.info.column;
@@ -164,16 +168,16 @@ void name_losses(const Evidence& evidence, Verdict& verdict) {
     verdict.findings.push_back(
         {.kind = "ring-loss",
          .message =
-             fmt::format("the ring had no room for {}; sample less often to compare them all",
+             fmt::format("a full perf ring buffer lost {}; sample less often to compare them all",
                          count_of(lost, "record")),
          .amount = lost,
          .explained = true});
   if (const std::uint64_t stops = evidence.decoded.losses.throttles; stops > 0)
-    verdict.findings.push_back(
-        {.kind = "throttling",
-         .message = fmt::format("the kernel stopped a sampling event {}", count_of(stops, "time")),
-         .amount = stops,
-         .explained = true});
+    verdict.findings.push_back({.kind = "throttling",
+                                .message = fmt::format("the kernel throttled a sampling event {}",
+                                                       count_of(stops, "time")),
+                                .amount = stops,
+                                .explained = true});
 }
 
 }  // namespace
@@ -197,11 +201,12 @@ Verdict judge(const Evidence& evidence) {
   }
   if (!evidence.kernel.of_tasks && !evidence.kernel.events.empty())
     verdict.notes.emplace_back(
-        "read() of whole CPUs knows no threads, so each thread is compared only in its samples");
+        "read() cannot split a CPU's count by thread, so threads are compared only by their "
+        "samples");
   for (const auto& [threads, names] : pooled)
     if (threads > 1)
       verdict.notes.push_back(fmt::format(
-          "read() has {} only as a sum for {}, so each alone is held only against its samples",
+          "read() has {} only as a sum for {}, so each of them is compared only with its samples",
           count_of(threads, "thread"), join(names, ", ")));
   if (events == 0)
     throw Error("none of the events can be counted here, so there is nothing to check");

@@ -1,4 +1,6 @@
-// The three sides of a checked run, and the judging of them.
+// Compares the three sources of a live `check`: the BPF maps, the decoded samples, and the kernel's
+// counts from read(). The inputs are plain values and nothing here makes a system call, so a test
+// can corrupt one source and expect a finding.
 #pragma once
 
 #include "commands/check/live/thread_pairs.h"
@@ -23,13 +25,13 @@ struct Evidence {
 
 Verdict judge(const Evidence& evidence);
 
-// The parts of judge(), each for one event of `evidence.bpf`.
+// The steps of compare_counts(). Each handles one event of `inputs.bpf`.
 
-// BPF's count of each thread against the kernel's, and the decoded periods against their values.
-// Returns how many threads the kernel gave only as a sum.
+// Compares BPF's count of each thread with the kernel's, and the decoded periods with the counter
+// values in the samples. Returns the number of threads whose counts the kernel gave only as a sum.
 std::size_t judge_threads(const Evidence& evidence, const ThreadPairs& pairs,
                           const EventResult& event, Verdict& verdict);
-// The samples that BPF took, and their weights, against those in the ring.
+// Compares the samples that BPF took, and their weights, with those in the perf ring buffer.
 void judge_samples(const Evidence& evidence, const EventResult& event, Verdict& verdict);
 
 }  // namespace perftally

@@ -11,15 +11,19 @@ namespace {
 using EventKind = WitnessedEvent::Kind;
 
 constexpr std::uint64_t kUnlimited = UINT64_MAX;
-// A per-CPU counter changes hands at the scheduler's tracepoint, and a thread's own a little later.
+// BPF reads a per-CPU counter at the sched_switch tracepoint, while the kernel switches a thread's
+// own counter a little later. These bound the difference for each switch, each exit and each
+// thread.
 constexpr std::uint64_t kSwitchNs = 20'000;
 constexpr std::uint64_t kExitNs = 200'000;
 constexpr std::uint64_t kPercent = 2;
-// A late hook also sees the kernel free each of the thread's events.
+// On some kernels the exit tracepoint fires after the thread's events are freed, so BPF also counts
+// the time that freeing each event takes.
 constexpr std::uint64_t kFreeingNs = 40'000;
-// An interrupt between the two, and the coarseness of the kernel's count of stolen time.
+// This covers an interrupt between the two readings, and the coarse unit of steal time.
 constexpr std::uint64_t kHiccupNs = 20 * kNsPerMs;
-// An exiting thread may be preempted, or wait for a lock, between BPF's hook and its last read.
+// An exiting thread may be preempted, or wait for a lock, between BPF's exit program and the
+// kernel's last read of its counter.
 constexpr std::uint64_t kExitOccurrences = 3;
 
 // The most that one CPU can count in that time.
@@ -38,7 +42,7 @@ Excuses::Excuses(const Evidence& evidence, const EventResult& event)
       kernel_(evidence.kernel.events[*event.info.column]),
       is_timed_(kernel_.kind == EventKind::kClock || kernel_.kind == EventKind::kHardware) {
   const Testimony& run = evidence.kernel;
-  // Without a twin, BPF cannot read a thread that found no room in its maps.
+  // Without a per-CPU counter, BPF cannot read the count of a thread that did not fit in its maps.
   const Losses& losses = evidence.bpf.losses;
   const bool blind = losses.reads > 0 || (losses.threads > 0 && !kernel_.has_twin);
   shared_[kUnattributed] = blind ? kUnlimited : event.unattributed;
@@ -51,7 +55,8 @@ Excuses::Excuses(const Evidence& evidence, const EventResult& event)
         counts_in(run.switches * kSwitchNs + run.stolen_ns + kHiccupNs);
 }
 
-// At the event's mean rate, or for hardware at twice that: the kernel's code is not the target's.
+// Converts a time to counts. A hardware event gets twice its mean rate, because the kernel's code
+// may count faster than the target's.
 std::uint64_t Excuses::counts_in(std::uint64_t ns) const {
   if (kernel_.kind == EventKind::kClock) return ns;
   const double rate = static_cast<double>(event_.total.count) /
@@ -61,7 +66,7 @@ std::uint64_t Excuses::counts_in(std::uint64_t ns) const {
 
 std::uint64_t Excuses::exit_allowance(const CountPair& pair) const {
   const bool late = evidence_.kernel.exit_hook_is_late;
-  // Waking a thread that joins this one writes to its memory.
+  // Waking a thread that joins this one writes to user memory, which may fault.
   if (kernel_.kind == EventKind::kFault) return late ? pair.exits : 0;
   const std::uint64_t usual =
       is_timed_ ? counts_in(late ? pair.exits * evidence_.kernel.opens * kFreeingNs : 0)
@@ -98,10 +103,10 @@ void Excuses::report(Verdict& verdict) const {
       {"multiplexing",
        "BPF's counter and the threads' own had the PMU at different times; with fewer hardware "
        "events they can be compared"},
-      {"unattributed", "BPF could not read or place these counts, and says so in its results"},
-      {"exit", "BPF's hook and the kernel end an exiting thread's count at different moments"},
+      {"unattributed", "BPF could not read or attribute these counts, and says so in its results"},
+      {"exit", "BPF and the kernel end an exiting thread's count at different moments"},
       {"two-counters",
-       "BPF reads a per-CPU twin, which changes hands at other moments of a switch or an exit"},
+       "BPF's per-CPU counter and a thread's own start and stop at different points of a switch"},
       {"edges", "BPF's counters start before the threads' own, and stop after them"},
       {"throttling", "a throttled event stops counting, and the one that BPF reads does not"},
       {"setuid", "the kernel removes a task's own events when it runs a setuid program"},
@@ -131,7 +136,7 @@ Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint
   return {.kind = "periods",
           .event = event,
           .message = fmt::format("the decoded periods add up to {}, but the values in the samples "
-                                 "reach {}; the deltas are taken between the wrong series",
+                                 "reach {}; the deltas were taken between different counters",
                                  grouped(decoded), grouped(reached)),
           .amount = distance(decoded, reached)};
 }

@@ -1,21 +1,22 @@
-// The known causes for which BPF's count of a thread may differ from the kernel's, with the most
-// that each can explain.
+// The known causes for which BPF's count of a thread may differ from the kernel's, each with a
+// bound on how much it can explain. compare_threads() reports what is left as a disagreement.
 #pragma once
 
 #include "commands/check/live/evidence.h"
 
 namespace perftally {
 
-// Some threads' count of one event, from both sides.
+// BPF's and the kernel's count of one event, for one thread or for a set of threads.
 struct CountPair {
   std::uint64_t bpf = 0;
   std::uint64_t kernel = 0;
-  // How many of them exited, and whether one ran as the check began or ended.
+  // How many of the threads exited, and whether one was alive when the check began or ended.
   std::uint64_t exits = 0;
   bool at_edge = false;
-  // One ran on after the kernel had ended its events.
+  // One of them kept running after the kernel had removed its events, as a setuid program does.
   bool outlived_events = false;
-  // If one may have been the last of its process: from its exit to the end of the run.
+  // The time from the exit to the end of the run, if one of them may have been the last thread of
+  // its process.
   std::optional<std::uint64_t> afterlife_ns;
 };
 
@@ -23,10 +24,10 @@ class Excuses {
  public:
   Excuses(const Evidence& evidence, const EventResult& event);
 
-  // Returns the part of the difference that no cause explains. Some causes have one allowance for
-  // the whole run, so the smallest differences should come first.
+  // Returns the part of the difference that no cause explains. Some causes have a single allowance
+  // for the whole run, so call this with the smallest differences first.
   std::uint64_t apply(const CountPair& pair);
-  // Says what each cause has explained.
+  // Adds an explained finding for each cause that was used.
   void report(Verdict& verdict) const;
 
  private:
@@ -54,10 +55,10 @@ class Excuses {
   std::uint64_t timing_allowance_ = 0;
 };
 
-// A raw count, which has a unit only for a clock.
+// Formats a raw count, with "ns" if the event is a clock.
 std::string with_unit(const EventResult& event, std::uint64_t count);
 
-// For decoded periods that do not add up to the last values in their samples.
+// The finding for decoded periods that do not add up to the last counter values in the samples.
 Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached);
 
 }  // namespace perftally

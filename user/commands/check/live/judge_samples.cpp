@@ -1,5 +1,5 @@
-// Holds the samples that BPF took against those that it let pass into the ring. They are the same
-// samples, so their numbers and weights are equal unless one side says that it lost some.
+// Compares the samples that BPF took with those that it passed on to the perf ring buffer. They are
+// the same samples, so their numbers and weights must be equal unless one side reports a loss.
 #include <fmt/core.h>
 
 #include "base/strings.h"
@@ -8,7 +8,7 @@
 namespace perftally {
 namespace {
 
-// Of all the threads that had one tid.
+// Both sides' samples, summed over all threads that had one tid.
 struct SampleSides {
   Comm comm;
   std::uint64_t count = 0;
@@ -18,7 +18,7 @@ struct SampleSides {
   Weights ring_weights;
 };
 
-// The decoder leaves out a dummy event.
+// Returns an empty result for a dummy event, which the decoder leaves out.
 const EventResult& decoded_twin(const Evidence& evidence, const EventResult& event) {
   static const EventResult none;
   for (const EventResult& other : evidence.decoded.events)
@@ -79,7 +79,8 @@ Finding sample_finding(const EventResult& event, std::optional<Tid> tid, std::ui
           event.info.name,
           tid,
           {},
-          fmt::format("BPF took {}, but the ring has {}", count_of(bpf, "sample"), grouped(ring)),
+          fmt::format("BPF took {}, but the ring buffer has {}", count_of(bpf, "sample"),
+                      grouped(ring)),
           distance(bpf, ring)};
 }
 
@@ -110,7 +111,7 @@ void judge_samples(const Evidence& evidence, const EventResult& event, Verdict& 
   if (in_ring > taken || lost > evidence.lost_records())
     verdict.findings.push_back(sample_finding(event, std::nullopt, taken, in_ring));
 
-  // The ring has no tid for a thread that is being reaped, and BPF may have no row for one.
+  // A sample has no tid if its thread is being reaped, and BPF may have no row for a thread.
   const std::uint64_t nameless = all[kAnyTask].ring;
   const std::uint64_t rowless = taken - std::min(taken, in_rows);
   std::uint64_t may_lack = lost + nameless;

@@ -1,4 +1,5 @@
-// Holds BPF's count of each thread against the kernel's.
+// Compares BPF's count of each thread with the kernel's. The kernel reports a thread's count in
+// PERF_RECORD_READ when the thread exits. Threads without such a record are compared as one sum.
 #include <fmt/core.h>
 
 #include "base/clock.h"
@@ -13,9 +14,9 @@ using Namesakes = ThreadPairs::Namesakes;
 
 struct Suspect {
   CountPair counts;
-  // Null for the threads whose counts the kernel gives only as a sum.
+  // This is null for the threads whose counts the kernel gives only as a sum.
   const TrailLife* life = nullptr;
-  // The kernel's side is only what the thread had at its last sample.
+  // The kernel's count is only the value in the thread's last sample.
   bool is_floor = false;
 };
 
@@ -46,8 +47,9 @@ class ThreadJudge {
     return life.cells[column_].final.size() == evidence_.kernel.cpus;
   }
 
-  // read() of an event covers its thread and all that inherited it. Once those have exited and told
-  // their counts, what is left is that thread's own.
+  // read() of an event covers the thread on which it was opened (the root) and all threads that
+  // inherited it. If all of those have exited and reported their counts, the rest is the root's
+  // own.
   void find_roots() {
     std::map<EventId, Tid> owners;
     for (const WitnessedCounter& counter : evidence_.kernel.counters) {
@@ -79,7 +81,8 @@ class ThreadJudge {
     if (!life.exit_ns) return;
     ++counts.exits;
     counts.outlived_events |= life.outlived_events;
-    // Which of the threads that exit last frees the memory is a matter of moments.
+    // The last thread to exit frees the process's memory. That may be any that exits within 1 ms of
+    // the last.
     if (*life.exit_ns + kNsPerMs < pairs_.end_of_process(life)) return;
     const std::uint64_t end_ns = std::max(run.end_ns, *life.exit_ns);
     counts.afterlife_ns = counts.afterlife_ns.value_or(0) + end_ns - *life.exit_ns;
@@ -89,7 +92,7 @@ class ThreadJudge {
     const auto& [rows, lives] = namesakes;
     for (const TrailLife* life : lives) {
       judge_periods(*life);
-      // Its children are unknown to the ring.
+      // The children of such a thread inherit no events, so they have no records.
       rest_.outlived_events |= life->outlived_events;
     }
     if (rows.size() == lives.size()) {
@@ -107,7 +110,7 @@ class ThreadJudge {
           {.kind = "threads",
            .event = event_.info.name,
            .tid = tid,
-           .message = fmt::format("BPF has {} with this tid, and the ring has {}",
+           .message = fmt::format("BPF has {} with this tid, and the ring buffer has {}",
                                   count_of(rows.size(), "thread"), lives.size())});
   }
 
@@ -140,7 +143,8 @@ class ThreadJudge {
       add_circumstances(life, rest_);
       ++rest_size_;
     }
-    // Two clocks of one thread start and stop at slightly different moments.
+    // Clocks are exempt, because two clocks of one thread start and stop at slightly different
+    // times.
     if (final && reached > *final && kernel_.kind != WitnessedEvent::Kind::kClock)
       verdict_.findings.push_back(
           {"periods",
@@ -154,7 +158,8 @@ class ThreadJudge {
 
   void judge_counts() {
     rest_.kernel = kernel_.read - std::min(kernel_.read, told_);
-    // What BPF could not place may be missing from a row, and need not be in the rest too.
+    // Unattributed counts may belong to a thread that is compared on its own, so they need not all
+    // belong to the rest.
     rest_.bpf -= std::min(event_.unattributed, rest_.bpf - std::min(rest_.bpf, rest_.kernel));
     suspects_.push_back({rest_});
     std::stable_sort(suspects_.begin(), suspects_.end(), [](const Suspect& a, const Suspect& b) {
@@ -196,10 +201,10 @@ class ThreadJudge {
   std::size_t column_;
   const WitnessedEvent& kernel_;
   Verdict& verdict_;
-  // The own counts of the threads on which the events were opened, if they can be known.
+  // The counts of the threads on which the events were opened. It is empty if they cannot be known.
   std::map<Tid, std::uint64_t> roots_;
   std::vector<Suspect> suspects_;
-  // The sum of the counts that the kernel gave thread by thread, and the threads that are left.
+  // The sum of the counts that the kernel gave for single threads. `rest_` holds the other threads.
   std::uint64_t told_ = 0;
   CountPair rest_;
   std::size_t rest_size_ = 0;

@@ -1,4 +1,5 @@
-// Pairs BPF's rows with the threads of the ring, once for all events of a checked run.
+// Matches BPF's rows with the threads seen in the records. A tid may be reused, so the match is by
+// tid and then by order of exit. It is made once, and serves all events of a live check.
 #pragma once
 
 #include <map>
@@ -9,10 +10,10 @@
 
 namespace perftally {
 
-// Points into the trail.
+// It points into the ThreadHistory, which must outlive it.
 class ThreadPairs {
  public:
-  // The threads that had one tid, from both sides, each in the order of their ends.
+  // The threads that had one tid, as rows and as seen in the records, both in order of exit.
   struct Namesakes {
     std::vector<std::size_t> rows;
     std::vector<const Trail::Life*> lives;
@@ -21,12 +22,12 @@ class ThreadPairs {
   ThreadPairs(const Rows& rows, const Trail& trail);
 
   const std::map<Tid, Namesakes>& by_tid() const { return by_tid_; }
-  // When the last thread of its process exited. The greatest time if one of them never did.
+  // Returns when the last thread of the same process exited, or UINT64_MAX if one never did.
   std::uint64_t end_of_process(const Trail::Life& life) const;
 
  private:
   std::map<Tid, Namesakes> by_tid_;
-  // By pid and birth.
+  // The key is the pid and the time at which the process was created.
   std::map<std::pair<Pid, std::uint64_t>, std::uint64_t> last_exits_ns_;
 };
 

@@ -1,4 +1,5 @@
-// What the records of a checked run say of each thread, beside what the accounting made of them.
+// Collects what the records of a live check say about each thread: its fork and exit, its samples,
+// and its counter values. compare_counts() checks both BPF and the decoder against this.
 #pragma once
 
 #include <map>
@@ -10,38 +11,41 @@ namespace perftally {
 
 class Trail {
  public:
+  // One event of one thread.
   struct Cell {
-    // The accounting's sum of periods.
+    // The sum of the periods that the decoder gave this thread.
     std::uint64_t decoded = 0;
-    // The records that this event's overflows wrote.
+    // The number of sample records that this event's overflows wrote.
     std::uint64_t samples = 0;
     // The value of each of the thread's counters in its last sample.
     std::map<EventId, std::uint64_t> last;
-    // What each of its tellers said at its exit.
+    // The PERF_RECORD_READ value of each exit counter, of which there is one per CPU.
     std::map<EventId, std::uint64_t> final;
   };
 
+  // One thread, from its first record to its last. A reused tid has several.
   struct Life {
     Thread thread;
-    // An exec may change it.
+    // An exec from a thread other than the leader changes the tid.
     Tid first_tid{};
     std::optional<std::uint64_t> birth_ns;
     std::optional<std::uint64_t> exit_ns;
-    // Its events ended within an exec, before that had mapped the program, as for a setuid one.
+    // The kernel removed its events during an exec, before the program was mapped. That happens for
+    // a setuid program.
     bool outlived_events = false;
-    // The number of its last record.
+    // The position of its last record among all records.
     std::uint64_t end = 0;
     std::vector<Cell> cells;
   };
 
-  // Records of later events, which only track threads, add no counts.
+  // Events whose index is `events` or more are side-band events, and add no counts.
   explicit Trail(std::size_t events) : events_(events), by_id_(events) {}
 
-  // Takes each record, mappings too, just after the accounting.
+  // Call this for each record, mappings included, right after the SampleAggregator has consumed it.
   void observe(const Record& record, const SampleAccount::Outcome& outcome);
 
   const std::map<ThreadSerial, Life>& lives() const { return lives_; }
-  // The last sampled value of each of the event's counters, whatever the thread.
+  // Returns the last sampled value of each of the event's counters, in any thread.
   const std::map<EventId, std::uint64_t>& last_by_id(std::size_t event) const {
     return by_id_[event];
   }
