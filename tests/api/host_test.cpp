@@ -1,4 +1,5 @@
-// The library as a guest in a program: its rights, signals, limits, streams and forks.
+// Tests that the library respects its host program's privileges, signals, limits, streams and
+// forks.
 #include <grp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

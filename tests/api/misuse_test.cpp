@@ -1,4 +1,4 @@
-// What is wrong is an error with a remedy, and never a number.
+// Tests that misuse gives an error with a hint, and never a wrong number.
 #include <unistd.h>
 
 #include "api/rig.h"
@@ -108,7 +108,7 @@ TEST_F(Misuse, ALevelIsRefused) {
                           "events/fill.snapshot=1"});
   in_child([&] {
     setenv("SYSFS_PATH", sysfs.path().c_str(), 1);
-    EXPECT_TRUE(refuses(starting(Options::machine().events("gauge/fill/")), "is a level", "stat"));
+    EXPECT_TRUE(refuses(starting(Options::machine().events("gauge/fill/")), "is a gauge", "stat"));
   });
 }
 

@@ -1,4 +1,4 @@
-// Regions of this process, against each thread's own getrusage.
+// Compares the counts of regions of this process with each thread's own getrusage.
 #include <malloc.h>
 #include <sys/resource.h>
 
@@ -93,7 +93,7 @@ TEST_P(RegionByEngine, AThreadThatSpansTheRegionHasOnlyWhatItDidInside) {
   EXPECT_TRUE(start.matches(reconciled(after, start.snapshot), worker.tid(), inside));
 }
 
-// The session's own thread is busy here, as it takes in the threads that end.
+// The session's own thread is busy here, as it collects the rows of the threads that exit.
 TEST_P(RegionByEngine, TheTotalIsThatOfTheWholeProcess) {
   Session session(by_thread().engine(GetParam()));
   const std::int64_t outer_start = process_faults();

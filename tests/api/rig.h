@@ -1,4 +1,4 @@
-// Threads that report their own usage, and ways to read what the library counted.
+// Helpers for the library's tests: threads that report their own usage, and readers of its counts.
 #pragma once
 
 #include <perftally/perftally.h>
@@ -13,7 +13,7 @@ namespace perftally::test {
 
 inline constexpr const char* kFaults = "page-faults";
 
-// The calling thread's, by its getrusage.
+// Returns the calling thread's page faults, from getrusage.
 std::int64_t own_faults();
 
 class Worker {
@@ -23,7 +23,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // Returns once the kernel has let go of the thread.
+  // Returns once the kernel has released the thread.
   void join();
   // These two are known after join().
   int tid() const { return tid_; }

@@ -1,4 +1,4 @@
-// Targets other than this process, and keys other than the thread.
+// Tests targets other than this process, and keys other than the thread.
 #include <sched.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The names, lines and inlined functions that a binary's own tables give.
+// Tests the symbols, lines and inlined functions that are read from ELF files.
 #include <fmt/core.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>

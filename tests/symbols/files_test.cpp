@@ -1,4 +1,4 @@
-// Which file stands for a mapping, in a live run and in a recording.
+// Tests which file is used for a mapping, in a live run and in a recording.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -54,7 +54,7 @@ TEST_F(MappedFiles, AreRefusedIfChangedSinceTheRecord) {
   for (const char* how : {"--no-preserve=timestamps", "--preserve=timestamps"}) {
     Rig rig;
     const Record record = Rig::record(kGone, mapping_of(program, kBase));
-    // So that the write's time is plainly later than the record's.
+    // Wait, so that the write's timestamp is clearly later than the record's.
     let_files_age();
     output_of({"cp", how, tan, program});
     rig.tell(record);
@@ -69,7 +69,7 @@ TEST_F(MappedFiles, AreRefusedIfTheirTimesCannotTellAndTheirProcessesAreGone) {
     Rig rig;
     Record record = Rig::record(kGone, mapping_of(program, kBase));
     folder.write("program", read_file(tan));
-    // This is how a write looks that came after the mapping, and whose time lags by so much.
+    // Imitate a write that came after the mapping, but whose timestamp lags by `lag_ns`.
     const std::int64_t written_ns = stamp_of(open_regular(program).get()).touched_ns;
     record.time_ns +=
         static_cast<std::uint64_t>(written_ns - wall_time_of(record.time_ns)) + lag_ns;
@@ -112,7 +112,7 @@ TEST_F(MappedFiles, AreRefusedAtAnotherInodeAndSoughtAgain) {
   EXPECT_EQ(rig.name_at(kGone, address), "tan");
 }
 
-// By default, too much to be copied as soon as it is mapped.
+// Pads the file's DWARF. The default size is too large to be copied as soon as the file is mapped.
 std::string with_large_dwarf(const TempFolder& folder, const std::string& file,
                              std::size_t bytes = 65 << 20) {
   output_of({"objcopy", "--add-section",
@@ -292,7 +292,7 @@ TEST_F(MappedFiles, AreAllClosedAtTheEndOfARun) {
   EXPECT_EQ(open_descriptors(), before);
 }
 
-// As when it is loaded on an isolated CPU.
+// This happens when a library is loaded on an isolated CPU, which writes no records.
 TEST_F(MappedFiles, ThatReplacedOthersWithoutARecordDoNotBearTheirNames) {
   const Library library(tan);
   const std::uint64_t real = library.address_of("tan");

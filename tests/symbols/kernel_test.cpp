@@ -1,4 +1,4 @@
-// The names of kernel addresses, from a made-up /proc and /sys.
+// Tests the symbols of kernel addresses, with a fake /proc and /sys.
 #include <fmt/core.h>
 
 #include "base/bytes.h"
@@ -36,7 +36,7 @@ class KernelNames : public testing::Test {
     root.write("sys/module/ext4/notes/.note.gnu.build-id", note);
   }
 
-  // Each is "MODULE FUNCTION OFFSET".
+  // Returns "MODULE FUNCTION OFFSET" for each address.
   static Words name(KernelCode& kernel, const std::vector<std::uint64_t>& addresses) {
     CodeDraft draft;
     Words names;
@@ -46,7 +46,7 @@ class KernelNames : public testing::Test {
     return names;
   }
 
-  // Of a place in schedule and one in ext4, when both were loaded `shift` higher.
+  // Symbolizes one address in schedule and one in ext4, as if both had been loaded `shift` higher.
   Words recorded_names(const RecordedMachine& machine, std::uint64_t shift) {
     options.recorded = &machine;
     KernelCode kernel(options, messages, root.path());

@@ -1,4 +1,4 @@
-// Names from binaries that were linked, stripped or mangled in different ways.
+// Tests the symbols of binaries that were linked, stripped or mangled in different ways.
 #include <filesystem>
 #include <sstream>
 
@@ -31,7 +31,7 @@ class Binaries : public KernelTest {
                              [](const RowJson& a, const RowJson& b) { return a.value < b.value; });
   }
 
-  // Where a debug file of `red` lies in a folder of them.
+  // Returns the path of the debug file of `red` inside a debug directory.
   static std::string debug_path() {
     const std::string line =
         lines_with(run({"readelf", "-n", profiled("red")}).out, "Build ID").at(0);
@@ -42,7 +42,7 @@ class Binaries : public KernelTest {
   const TempFolder folder_;
 };
 
-// "FILE:LINE" of the first line of that source which holds the text.
+// Returns "FILE:LINE" for the first line of that source file which contains the text.
 std::string place_of_text(const std::string& source, const std::string& text) {
   const std::string all = read_file(WORKLOAD_SOURCES "/" + source);
   const std::string before = all.substr(0, all.find(text));
@@ -50,7 +50,6 @@ std::string place_of_text(const std::string& source, const std::string& text) {
          std::to_string(1 + std::count(before.begin(), before.end(), '\n'));
 }
 
-// Field case 29.
 TEST_F(Binaries, NamesAreRightWhereverTheLinkerPutsTheCode) {
   for (const char* name : {"red", "red-fixed", "red-lld", "red-lld-fixed"}) {
     if (!std::filesystem::exists(profiled(name))) GTEST_SKIP() << "there is no lld";
@@ -60,14 +59,13 @@ TEST_F(Binaries, NamesAreRightWhereverTheLinkerPutsTheCode) {
   }
 }
 
-// Field case 31.
 TEST_F(Binaries, AStrippedFunctionIsAFileAndAnOffsetNotTheExportBeforeIt) {
   const std::string stripped = changed("bare", {"--strip-all"});
   const RowJson row = top_row(stripped);
   ASSERT_TRUE(row.function.starts_with("bare+0x")) << row.function;
   EXPECT_TRUE(are_faults_of(row.value, 300));
 
-  // GNU ld gives the code of such a program the address of its place in the file.
+  // In such a program, GNU ld makes the addresses of code equal to its file offsets.
   std::uint64_t start = 0;
   std::uint64_t size = 0;
   std::istringstream(lines_with(run({"nm", "-S", profiled("red")}).out, "red_work").at(0)) >>

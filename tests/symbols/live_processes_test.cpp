@@ -1,4 +1,4 @@
-// Names are those of the code that ran, whatever becomes of its file or its process.
+// Tests that symbols are those of the code that ran, whatever happens to its file or its process.
 #include <filesystem>
 
 #include "support/profiles.h"
@@ -6,7 +6,7 @@
 namespace perftally::test {
 namespace {
 
-// The BPF engines get their stacks and mappings in one way.
+// Both BPF engines get their stacks and mappings in the same way, so one of them is enough.
 class Symbols : public KernelTest, public testing::WithParamInterface<const char*> {
  protected:
   std::string copy(const std::string& name, const std::string& as) const {
@@ -23,7 +23,8 @@ class Symbols : public KernelTest, public testing::WithParamInterface<const char
     return run.result().rows;
   }
 
-  // In the script, $0 is a path in an empty folder, and $1 and $2 are the twins.
+  // In the script, $0 is a path in an empty directory. $1 and $2 are `red` and `tan`, two programs
+  // with different functions at the same addresses.
   Words script(const std::string& text, const std::string& kind = "") const {
     return {"sh", "-ec", text, folder_ / "job", profiled("red" + kind), profiled("tan" + kind)};
   }
@@ -45,7 +46,6 @@ class Reloading : public KernelTest, public testing::WithParamInterface<const ch
 INSTANTIATE_TEST_SUITE_P(, Reloading, testing::Values("inherit", "percpu", "user"),
                          [](const auto& test) { return std::string(test.param); });
 
-// Field case 26.
 TEST_P(Symbols, ABinaryThatIsDeletedWhileItRunsKeepsItsNames) {
   const std::string job = copy("red", "job");
   const auto rows = functions({job, "unlink", job, "work", "300", "sleep", "300"});
@@ -86,7 +86,8 @@ TEST_P(Symbols, AFileThatChangesAtOnceNeverLendsItsNames) {
   }
 }
 
-// Some of these writes fall into the tick of the exec before them, and so bear an earlier time.
+// Some of these writes fall into the same tick as the exec before them, and so get an earlier
+// timestamp.
 TEST_P(Symbols, FilesThatChangeAtOnceWhilePerftallyIsStoppedLendNoNames) {
   const auto rows = functions(script(R"(kill -STOP $PPID; trap 'kill -CONT $PPID' EXIT
       for n in $(seq 100); do cp "$1" "$0$n"; "$0$n" work 20; cat "$2" >"$0$n"; done)"));
@@ -115,7 +116,6 @@ TEST_P(Symbols, AChildHasItsParentsNamesEvenAfterTheParentEnds) {
                0, 2);
 }
 
-// Field case 27.
 TEST_P(Reloading, EachSampleNamesTheLibraryOfItsTime) {
   expect_each_library_in_its_time(GetParam(), "same", 40);
 }
@@ -124,7 +124,6 @@ TEST_P(Reloading, AlsoOnAThreadThatDoesNotLoadThem) {
   expect_each_library_in_its_time(GetParam(), "other", 40);
 }
 
-// Field case 28.
 TEST_P(Symbols, OnePathIsTwoBinariesInTwoMountNamespaces) {
   copy("red", "job");
   expect_twins(functions(script(R"("$0" work 100
@@ -142,7 +141,7 @@ TEST_P(Symbols, AContainerThatEndsAtOnceNeverGetsTheHostsNames) {
 }
 
 TEST_P(Symbols, AContainersJitMapHasItsOwnPidAndFolder) {
-  // The build folder may lie under /tmp.
+  // The build directory may lie under /tmp.
   const Measurement run = measure(
       each_fault(GetParam(), {"--by", "function"}),
       {"unshare", "-mpf", "sh", "-ec",
@@ -151,7 +150,6 @@ TEST_P(Symbols, AContainersJitMapHasItsOwnPidAndFolder) {
   EXPECT_TRUE(are_faults_of(self_of(run.result().rows, "contained"), 6300));
 }
 
-// Field case 30.
 TEST_P(Symbols, TheNewestOfOverlappingJitEntriesWins) {
   const auto rows = functions(calls({"jit", "300", "0", "3", "wide", "1", "1", "within", "3", "1",
                                      "covered", "4", "1", "replaced", "3", "2", "newest"}));

@@ -1,4 +1,4 @@
-// What a profile keeps of the job's files and mappings does not harm the job or the machine.
+// Tests that the files and mappings which a profile keeps do not harm the job or the machine.
 #include "support/profiles.h"
 
 namespace perftally::test {
@@ -30,7 +30,8 @@ class JobsFiles : public KernelTest {
   const TempFolder folder_;
 };
 
-// It waits for the unmount without starting or mapping anything, so no record wakes perftally.
+// The script waits for the unmount without starting or mapping anything, so no record wakes
+// perftally.
 constexpr const char* kUseAndUnmount = R"(
 import _ctypes, ctypes, os, shutil, subprocess, sys, time
 disk, libc = sys.argv[1], ctypes.CDLL(None)
@@ -90,7 +91,7 @@ TEST_F(JobsFiles, AContainerWithJitCodeCanUnmountItsTmp) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
-// The page is larger than the pipe, so perftally is still writing it.
+// The HTML output is larger than the pipe, so perftally is still writing it.
 constexpr const char* kListFilesDuringOutput = R"(
 import fcntl, os, subprocess, sys
 reader, writer = os.pipe()

@@ -1,4 +1,5 @@
-// No process decides how much memory names take. The truth is what the allocator has given out.
+// Tests that no process can make the symbolizer exceed its memory limit, as measured by the
+// allocator.
 #include <fmt/core.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -49,7 +50,7 @@ class LimitedNames : public testing::Test {
     before = allocated_bytes();
   }
 
-  // Another process keeps its names, and one message gives the cause.
+  // Expects that another process keeps its symbols, and that one warning gives the cause.
   void expect_bounded(const std::string& cause) {
     EXPECT_LT(allocated_bytes(), before + kLimit);
     rig.names();
@@ -61,7 +62,7 @@ class LimitedNames : public testing::Test {
         << join(rig.warnings, "\n");
   }
 
-  // Its function has the name `red`, and its table a name of that many bytes.
+  // Builds a library with the function `red` and a symbol whose name has that many bytes.
   std::string with_long_symbol(std::size_t bytes) const {
     return build_library(folder, "long",
                          fmt::format("extern \"C\" int red(int x) {{ return x * 7; }}\n"

@@ -1,4 +1,4 @@
-// Address spaces through forks, execs and exits, and the maps of JIT compilers.
+// Tests address spaces across forks, execs and exits, and the perf maps of JIT compilers.
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -222,7 +222,7 @@ TEST_F(JitMaps, FromBeforeAnAttachGiveTheirNewestLinesUntilTheyChange) {
   munmap(code, 4096);
 }
 
-// As stdio and C++ streams do it, or a JVM that is asked for its map twice.
+// Buffered streams write like this, and so does a JVM that is asked for its map twice.
 TEST_F(JitMaps, ThatAreWrittenLateLeaveTheSamplesSinceTheLastWriteAmbiguous) {
   for (const auto& [first, mode] : {std::pair("10 8 old" + std::string(4088, '\n'), std::ios::app),
                                     {"10 8 old" + std::string(8190, '\n'), std::ios::app},
@@ -289,7 +289,7 @@ TEST_F(JitMaps, AreNotKeptOpenWhenDeletedButStillReadWhileTheirProcessesWrite) {
   EXPECT_EQ(rig.names(), (Words{"old", "new"}));
 }
 
-// It costs its owner nothing, and would be read again for each interval.
+// A sparse map costs its owner nothing, but would be read again for each interval.
 TEST_F(JitMaps, AreRefusedIfSparse) {
   write("10 8 name\n");
   std::filesystem::resize_file(path, 1 << 30);

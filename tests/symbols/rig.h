@@ -1,4 +1,4 @@
-// Builds small binaries, and plays the kernel's part towards a Symbolizer.
+// Helpers that build small binaries, and feed a Symbolizer the records that the kernel would write.
 #pragma once
 
 #include <dlfcn.h>
@@ -11,18 +11,18 @@ namespace perftally::test {
 
 // Fails the test unless the command succeeds. Returns its output.
 std::string output_of(Words command);
-// A shared library without the C library, unless the flags say otherwise.
+// Builds a shared library without the C library, unless the flags say otherwise.
 std::string build_library(const TempFolder& folder, const std::string& name,
                           std::string_view source, const Words& flags = {},
                           const std::string& compiler = "g++");
-// With one function of that name, at a place that is the same for names of one length.
+// Builds a library with one function, whose address is the same for all names of equal length.
 std::string build_named(const TempFolder& folder, const std::string& function,
                         const Words& flags = {});
 // These two ask binutils.
 std::uint64_t address_in(const std::string& file, const std::string& symbol);
 std::string build_id_of(const std::string& file);
 
-// The code of the file as the kernel would report it, loaded `base` above its own addresses.
+// Returns the file's code mapping as the kernel would report it, loaded at `base`.
 MappingRecord mapping_of(const std::string& file, std::uint64_t base);
 
 inline constexpr std::uint64_t kBase = 0x7f0000000000;
@@ -36,7 +36,7 @@ class Rig {
   // Null for a live run.
   explicit Rig(const RecordedMachine* recorded = nullptr, Naming naming = {});
 
-  // A record of this moment.
+  // Returns a record with the current time.
   static Record record(Pid pid, Body body, std::optional<Tid> tid = {});
   void tell(const Record& record);
   void tell(Pid pid, Body body, std::optional<Tid> tid = {});
@@ -44,12 +44,12 @@ class Rig {
   // Does all of the symbolizer's periodic work, as if its time had come.
   void poll();
 
-  // Samples are kept until their names are asked for. Each is the labels of its frames, innermost
-  // first, with semicolons between them.
+  // Samples are kept until names() is called. It returns the frames of each, innermost first,
+  // joined by semicolons.
   void sample(Pid pid, const RawStack& stack);
-  // A live one comes just after a poll.
+  // In a live run, this polls first.
   void sample(Pid pid, std::uint64_t address);
-  // A sum of live samples from that time to that, which have passed.
+  // Adds several live samples of one address, between two times in the past.
   void sample_between(Pid pid, std::uint64_t address, std::uint64_t first_ns,
                       std::uint64_t last_ns);
   Words names();
@@ -57,7 +57,7 @@ class Rig {
 
   Words warnings;
   Symbolizer symbolizer;
-  // That of the last names.
+  // The table from the last call of names().
   Code code;
 
  private:
@@ -82,7 +82,7 @@ class Library {
 };
 
 Pid own_pid();
-// From a property's generator.
+// Draws a number from the property test's generator.
 std::uint64_t any_below(std::uint64_t limit);
 
 }  // namespace perftally::test

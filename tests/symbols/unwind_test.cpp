@@ -1,4 +1,4 @@
-// Finding callers in copies of real stacks, and in a made-up one of arm64.
+// Tests unwinding on copies of real stacks, and on a synthetic arm64 stack.
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -14,11 +14,12 @@ namespace {
 
 #if defined(__x86_64__)
 
-// The callbacks that the C library and the kernel make take no argument for it.
+// These are global because the callbacks from the C library and the kernel take no context
+// argument.
 UserState captured;
 volatile std::sig_atomic_t has_captured = 0;
 
-// The copy takes in the guards that ASan puts between variables.
+// The copy includes the red zones that ASan puts between variables.
 [[gnu::no_sanitize_address]] void copy_unchecked(const volatile std::byte* from,
                                                  std::span<std::byte> to) {
   for (std::byte *at = to.data(), *end = at + to.size(); at != end; ++at) *at = *from++;

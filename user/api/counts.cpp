@@ -1,4 +1,4 @@
-// The public views of a reconciled report: Counts, Event and Row.
+// Implements the public views of a reconciled report: Counts, Event and Row.
 #include <fmt/core.h>
 
 #include "api/state.h"
@@ -11,7 +11,7 @@ Count count_for(const EventResult& event, const Tally& tally) {
   return {tally.count, event.scaled(tally), tally.enabled_ns, tally.running_ns};
 }
 
-// A place that is not known, or not asked for, is negative.
+// A CPU, core, die, socket or node id is negative if it is unknown or is not one of the keys.
 template <class Id>
 std::optional<int> known_place(Id id) {
   return raw(id) < 0 ? std::nullopt : std::optional(raw(id));

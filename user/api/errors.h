@@ -1,4 +1,5 @@
-// Turns the failures of the layers below into the one that the API throws.
+// Converts the exceptions of the internal layers to the public Error, which is all that the API
+// throws.
 #pragma once
 
 #include <new>

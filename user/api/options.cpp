@@ -1,4 +1,4 @@
-// The public Options, which only note what they are given.
+// Implements the public Options. They only store their arguments; request.cpp validates them.
 #include "api/state.h"
 
 namespace perftally::v1 {

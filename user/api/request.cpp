@@ -78,7 +78,7 @@ Request request_for(const Settings& settings) {
                   .engine = engine_for(settings),
                   .max_threads = max_threads_for(settings),
                   .needs_cheap_snapshots = true};
-  // The environment of a setuid program is a stranger's.
+  // A setuid program must not trust its environment, so it ignores SYSFS_PATH.
   if (getauxval(AT_SECURE) == 0) request.sysfs = sysfs_root();
   return request;
 }

@@ -1,4 +1,4 @@
-// Checks a caller's options, and makes of them the request that `perftally stat` would.
+// Validates a caller's Options and converts them to the Request that `perftally stat` would make.
 #pragma once
 
 #include "api/state.h"

@@ -11,14 +11,16 @@
 namespace perftally::v1::detail {
 namespace {
 
-// A thread is born with its parent's mask, so those started meanwhile never take the program's
-// signals. A signal would also make the kernel give up verifying a BPF program.
+// Blocks signals for its lifetime. A new thread inherits its parent's mask, so the threads started
+// meanwhile never receive the program's signals. A signal would also make the kernel abort the
+// verification of a BPF program.
 class HeldSignals {
  public:
   HeldSignals() {
     sigset_t held;
     sigfillset(&held);
-    // The kernel would end the process for these, without calling the program's handler.
+    // If one of these is blocked, the kernel kills the process without calling the program's
+    // handler.
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
       sigdelset(&held, fault);
     pthread_sigmask(SIG_BLOCK, &held, &before_);
@@ -31,8 +33,8 @@ class HeldSignals {
   sigset_t before_;
 };
 
-// Without the right to probe the kernel, libbpf lifts RLIMIT_MEMLOCK if it can. Its version 1.1
-// does not export the function that turns this off.
+// Restores RLIMIT_MEMLOCK. libbpf raises that limit when it lacks the privileges to probe the
+// kernel, and libbpf 1.1 does not export the function that turns this off.
 class KeptLockLimit {
  public:
   KeptLockLimit() { getrlimit(RLIMIT_MEMLOCK, &before_); }
@@ -49,18 +51,20 @@ class KeptLockLimit {
   rlimit before_{};
 };
 
-// Such an event adds its level to the running total at each snapshot.
+// A gauge (a .snapshot event) adds its current value to the running total at each snapshot, so the
+// difference of two arbitrary snapshots would be meaningless.
 void refuse_levels(const RunInfo& run) {
   for (const EventInfo& event : run.events)
     if (event.is_level)
-      throw Error(fmt::format("{} is a level, and levels cannot be subtracted", event.name),
+      throw Error(fmt::format("{} is a gauge, and gauges cannot be subtracted", event.name),
                   "use `perftally stat -I`");
 }
 
 }  // namespace
 
 Running::Running(const Request& request) : owner_(getpid()) {
-  // The threads that load one session would spoil another's attach to this process.
+  // Sessions start one at a time, because the threads that load one session's BPF programs would
+  // race with another session's attach to this process.
   static std::mutex starting;
   const std::lock_guard lock(starting);
   const HeldSignals held;
@@ -70,7 +74,7 @@ Running::Running(const Request& request) : owner_(getpid()) {
   refuse_levels(session_->info());
   session_->start();
   run_ = std::make_shared<const RunInfo>(session_->info());
-  // The first takes page faults for its code and its buffers, which a caller's region would count.
+  // The first snapshot faults in its code and buffers. Take it now, outside the caller's regions.
   snapshot();
 }
 
@@ -90,11 +94,12 @@ void Running::warn(const std::string& text) {
 std::vector<std::string> Running::take_warnings() {
   const std::lock_guard lock(warnings_mutex_);
   if (const std::size_t dropped = std::exchange(dropped_warnings_, 0))
-    warnings_.push_back(fmt::format("there was no room for {}", count_of(dropped, "warning")));
+    warnings_.push_back(fmt::format("dropped {} beyond the limit", count_of(dropped, "warning")));
   return std::exchange(warnings_, {});
 }
 
-// Whether the caller holds a snapshot other than the latest. Each holds the token.
+// Returns whether the caller holds any snapshot other than the latest. Every snapshot holds a
+// reference to the token.
 bool Running::older_ones_live() const {
   const std::shared_ptr<const Moment> latest = latest_.lock();
   return token_.use_count() > (latest ? 2 : 1);
@@ -108,7 +113,7 @@ std::shared_ptr<const Moment> Running::snapshot() {
     if (!older_ones_live()) session_->forget_idle_rows();
     moment->totals = session_->snapshot();
   } catch (const std::exception&) {
-    // The maps may be half read, so no later total could be trusted.
+    // The maps may be partly read, so no later total could be trusted.
     failure_ = std::current_exception();
     throw;
   }

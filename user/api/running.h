@@ -1,4 +1,5 @@
-// A session inside someone else's program, any two of whose snapshots can be subtracted.
+// The state behind the public Session: an internal session that runs inside the caller's program,
+// and keeps enough rows that any two of its snapshots can be subtracted.
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +13,7 @@ class Running {
  public:
   explicit Running(const Request& request);
 
-  // False in the child of a fork, which shares the counters and lacks the session's thread.
+  // False in a forked child, which shares the counters but does not have the collector thread.
   bool is_ours() const;
   const RunInfo& info() const { return *run_; }
   std::shared_ptr<const Moment> snapshot();
@@ -23,7 +24,7 @@ class Running {
   bool older_ones_live() const;
 
   pid_t owner_;
-  // The session's thread warns too.
+  // The collector thread also adds warnings.
   std::mutex warnings_mutex_;
   std::vector<std::string> warnings_;
   std::size_t dropped_warnings_ = 0;

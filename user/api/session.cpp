@@ -1,4 +1,4 @@
-// The public Session, which guards a running one against misuse.
+// Implements the public Session, which rejects use after a move or a fork.
 #include "api/errors.h"
 #include "api/request.h"
 #include "api/running.h"
@@ -16,7 +16,8 @@ detail::Running& usable(const RunningPointer& running) {
   return *running;
 }
 
-// Closing a parent's session would stop its thread, and wait for one that the child does not have.
+// A forked child leaks the session. Closing it would stop the parent's collector thread, and then
+// join a thread that the child does not have.
 void dispose(RunningPointer running) {
   if (running && !running->is_ours()) std::ignore = running.release();
 }

@@ -1,4 +1,4 @@
-// Subtracts two public snapshots, and says what the result lacks.
+// Implements the subtraction of two public snapshots, with warnings about missing counts.
 #include <fmt/core.h>
 
 #include "api/errors.h"
@@ -10,13 +10,13 @@ namespace {
 
 using Warnings = std::vector<std::string>;
 
-// The command line's remedies are options for sampling, which a session does not have.
+// These warnings differ from the command line's, whose advice names options that the library lacks.
 void warn_of_losses(const Losses& losses, Warnings& warnings) {
   const auto tell = [&](std::uint64_t count, std::string_view noun, std::string_view text) {
     if (count > 0) warnings.push_back(fmt::format(fmt::runtime(text), count_of(count, noun)));
   };
   tell(losses.threads, "thread",
-       "the maps had no room for {}, whose counts are unattributed; raise Options::max_threads");
+       "the maps were full, so the counts of {} are unattributed; raise Options::max_threads");
   tell(losses.records, "record",
        "the kernel dropped {}, so some counts may be unattributed; leave the session's thread more "
        "CPU time");
@@ -26,14 +26,14 @@ void warn_of_losses(const Losses& losses, Warnings& warnings) {
   tell(losses.throttles, "time",
        "the kernel throttled sampling {}, so counts may be missing; the percpu engine takes no "
        "samples");
-  tell(losses.gaps, "gap", "CPUs came or went, which left {} in the counts");
+  tell(losses.gaps, "gap", "CPUs went offline or came online, which left {} in the counts");
 }
 
 void warn_of_event(const EventResult& event, Warnings& warnings) {
   const EventInfo& info = event.info;
   if (event.excess > 0)
     warnings.push_back(
-        fmt::format("the samples of {} stand for {} more than it counted, so its rows are scaled "
+        fmt::format("the samples of {} add up to {} more than it counted, so its rows are scaled "
                     "down to fit; the percpu engine takes no samples",
                     info.name, event.excess));
   if (event.incomplete)
@@ -42,7 +42,8 @@ void warn_of_event(const EventResult& event, Warnings& warnings) {
   if (event.starved()) warnings.push_back(event.starvation_warning());
 }
 
-// user_time and system_time come from /proc, and lack the last stretch of a target that has ended.
+// user_time and system_time come from /proc, so they miss the last part of a target that has
+// exited.
 void drop_lost_times(const RunInfo& run, perftally::Snapshot& delta, Warnings& warnings) {
   for (const EventInfo& event : run.events) {
     if (!event.traits.is_tool) continue;
@@ -59,7 +60,7 @@ void drop_lost_times(const RunInfo& run, perftally::Snapshot& delta, Warnings& w
 
 detail::Difference difference_of(const detail::Moment& later, const detail::Moment& earlier) {
   if (later.run != earlier.run)
-    throw Error("these snapshots are of two sessions", "subtract two of the same session");
+    throw Error("these snapshots are from two sessions", "subtract two of the same session");
   if (later.number < earlier.number)
     throw Error("a later snapshot cannot be subtracted from an earlier one", "swap the two");
 

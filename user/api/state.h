@@ -1,4 +1,5 @@
-// What the public classes hold. Inside v1, an internal type needs `perftally::` before its name.
+// The private state of the public classes. Inside namespace v1, an internal type needs the prefix
+// `perftally::`.
 #pragma once
 
 #include "events/plan.h"
@@ -7,7 +8,7 @@
 
 namespace perftally::v1::detail {
 
-// As the caller gave them.
+// The options exactly as the caller gave them, before validation.
 struct Settings {
   enum class Subject { kThisProcess, kProcesses, kMachine, kCgroups };
 
@@ -20,18 +21,20 @@ struct Settings {
   std::size_t max_threads = kDefaultMaxThreads;
 };
 
+// The state behind a public Snapshot.
 struct Moment {
-  // Its address tells sessions apart.
+  // The address of this object identifies the session.
   std::shared_ptr<const RunInfo> run;
-  // From 1, in the order in which they were taken.
+  // Snapshots are numbered from 1, in the order in which they were taken.
   std::uint64_t number = 0;
   perftally::Snapshot totals;
-  // A read failed since the snapshot before, so the totals may be those of an earlier time.
+  // A counter read has failed since the previous snapshot, so the totals may be out of date.
   bool may_lag = false;
-  // See Running::older_ones_live().
+  // Lets the session count the snapshots that are still alive.
   std::shared_ptr<const void> token;
 };
 
+// The state behind the public Counts, Event and Row.
 struct Difference {
   std::shared_ptr<const RunInfo> run;
   Report report;
@@ -39,6 +42,7 @@ struct Difference {
   std::vector<std::string> warnings;
 };
 
+// Gives the implementation access to the private members of the public classes.
 struct Access {
   template <class Public, class... Parts>
   static Public make(Parts... parts) {

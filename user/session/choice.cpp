@@ -19,7 +19,7 @@ std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup) {
   return kind == EngineKind::kPercpu ? make_percpu_engine(setup) : make_user_engine(setup);
 }
 
-// Whether read() gives all that the plan asks for.
+// Returns whether read() alone gives everything that the plan asks for.
 bool is_plain_count(const Plan& plan) {
   return !plan.sampling && !plan.keys.need_task() &&
          !(plan.keys.need_cpu() && plan.target.is_tasks());
@@ -59,7 +59,7 @@ std::vector<Candidate> candidates_for(const Plan& plan) {
   if (any_event(&Event::is_bound_to_cpus))
     return {{EngineKind::kPercpu, "a hybrid CPU's events are opened CPU by CPU"}, fallback};
   return {{EngineKind::kInherit, "it samples the target alone, and is exact on this kernel"},
-          {EngineKind::kPercpu, "it is exact where inherit is not"},
+          {EngineKind::kPercpu, "it is exact on kernels where inherit is not"},
           fallback};
 }
 
@@ -73,8 +73,9 @@ ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const Engine
   std::vector<std::string> reasons;
   try {
     if (forced != EngineKind::kUser) {
-      ChosenEngine chosen{
-          kUncore, make_uncore_engine(setup, true), {"BPF adds up the boxes by socket and die"}};
+      ChosenEngine chosen{kUncore,
+                          make_uncore_engine(setup, true),
+                          {"BPF adds up the uncore counters by socket and die"}};
       messages.explain("using the uncore engine: " + chosen.reasons.front());
       return chosen;
     }
@@ -112,7 +113,7 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
       auto engine = make_engine(candidate.kind, setup);
       messages.explain(
           fmt::format("using the {} engine: {}", engine_name(candidate.kind), candidate.reason));
-      // A plain count is as exact there, or else says that it is incomplete.
+      // For a plain count the user engine is just as exact, or marks the total as incomplete.
       if (refusal && candidate.kind == EngineKind::kUser && !is_plain_count(plan))
         messages.warn(fmt::format(
             "falling back to the user engine{} ({})",
@@ -124,7 +125,8 @@ ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup) 
       if (last) throw;
       pass_over(candidate, error);
     } catch (const OutOfDescriptors& error) {
-      // percpu needs none for each thread. Fewer descriptors are no reason for less exact rows.
+      // percpu needs no file descriptors per thread, so try it. But never trade exact rows for
+      // fewer file descriptors.
       if (last || ((&candidate + 1)->kind != EngineKind::kPercpu && !is_plain_count(plan))) throw;
       pass_over(candidate, error);
     }

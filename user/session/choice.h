@@ -1,4 +1,4 @@
-// Picks the engine for a plan: the first of those that suit it which works here.
+// Chooses the engine for a plan: the first suitable engine that works on this machine.
 #pragma once
 
 #include <memory>
@@ -12,26 +12,26 @@ namespace perftally {
 
 struct Candidate {
   EngineKind kind;
-  // Why it suits the plan, if it comes to be chosen.
+  // Why the engine suits the plan. It is shown if the engine is chosen.
   std::string reason;
 };
 
-// Best first.
+// Returns the suitable engines, best first.
 std::vector<Candidate> candidates_for(const Plan& plan);
 
-// The engine that a run would try first, by name.
+// Returns the name of the engine that a run would try first.
 std::string_view first_choice(std::optional<EngineKind> forced, const Plan& plan);
 
 struct ChosenEngine {
   std::string name;
   std::unique_ptr<Engine> engine;
-  // Why others were passed over, and last why this one suits.
+  // Why other engines were skipped, followed by why this one suits the plan.
   std::vector<std::string> reasons;
 };
 
-// For the events that tasks cause.
+// Opens the engine for all events but the uncore ones.
 ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup);
-// Either BPF engine, if forced, asks for BPF here too.
+// Opens the engine for the uncore events. Forcing either BPF engine requires BPF here too.
 ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const EngineSetup& setup);
 
 }  // namespace perftally

@@ -29,10 +29,10 @@ Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> col
   const std::future<void> started = ready.get_future();
   thread_ = std::thread([this, runs_first, stop = stop_.get(), fds = std::move(fds),
                          collect = std::move(collect), ready = std::move(ready)]() mutable {
-    // In a program that counts itself, this thread is a target too, and this names its row.
+    // In a program that counts itself, this thread is a target too, and its row gets this name.
     prctl(PR_SET_NAME, "perftally");
-    // It must open a mapped file before a short-lived process ends. Without the privilege it only
-    // comes later. On Linux, this is the priority of this thread alone.
+    // The thread must open a mapped file before a short-lived process exits. Without the privilege
+    // to raise its priority, it is merely later. On Linux, this affects only the calling thread.
     constexpr int kNiceStep = 10;
     if (runs_first) setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - kNiceStep);
     std::vector<pollfd> waits = waits_for(stop, fds);
@@ -50,7 +50,7 @@ Collector::Collector(std::vector<int> fds, std::function<std::vector<int>()> col
       eventfd_write(stop, 1);
     }
   });
-  // The faults of its stack and heap come before anything is counted.
+  // Wait, so that the page faults of the thread's stack and heap come before counting starts.
   started.wait();
 }
 

@@ -1,4 +1,5 @@
-// A thread that empties the kernel's rings, so that they do not wait for a caller who is printing.
+// The session's background thread. It drains the ring buffers, so that they do not overflow while
+// the caller is busy.
 #pragma once
 
 #include <exception>
@@ -12,16 +13,16 @@ namespace perftally {
 
 class Collector {
  public:
-  // Calls `collect` whenever one of the descriptors is readable. It returns those to wait for next.
-  // If it throws, the thread ends. With `runs_first`, the thread asks for a higher priority.
+  // Calls `collect` whenever one of `fds` is readable. `collect` returns the file descriptors to
+  // wait for next. If it throws, the thread ends.
   Collector(std::vector<int> fds, std::function<std::vector<int>()> collect, bool runs_first);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   ~Collector() { stop(); }
 
-  // Until stop(), it turns readable only if the thread has failed.
+  // Before stop() is called, this becomes readable only if the thread has failed.
   int failure_fd() const { return stop_.get(); }
-  // Ends the thread, and returns what it failed with, if it did.
+  // Ends the thread, and returns the exception that it failed with, if any.
   std::exception_ptr stop();
 
  private:

@@ -48,7 +48,8 @@ void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t
 
 Losses Hotplug::count_gaps() {
   losses_.gaps += std::exchange(missed_since_snapshot_, missing_).size();
-  // A snapshot tries such a CPU again first, so this is set for as long as the CPU fails.
+  // Every snapshot first retries a failed CPU, so the flag is set again for as long as the CPU
+  // fails.
   if (std::exchange(failed_since_snapshot_, false))
     for (std::size_t column = 0; column < columns_; ++column)
       losses_.mark_incomplete(column, Incomplete::kUncountedCpu);

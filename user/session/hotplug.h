@@ -1,4 +1,5 @@
-// Keeps a session's engines on the CPUs that are online, and reports the gaps.
+// Handles CPU hotplug for a session: keeps its engines on the online CPUs, and reports the gaps in
+// the counts. The changes come from perf/cpu_watch.h.
 #pragma once
 
 #include <map>
@@ -19,13 +20,13 @@ class Hotplug {
         messages_(std::move(messages)),
         columns_(plan.events.size() + plan.uncore.size()) {}
 
-  // Turns readable when follow() may have work. -1 if there is no such signal.
+  // Becomes readable when apply_changes() may have work. -1 if there is no such notification.
   int fd() const { return watch_.fd(); }
 
   void follow(const std::vector<Engine*>& engines, Topology& topology, std::uint64_t elapsed_ns);
 
-  // A running total for a snapshot: each adds the CPUs that were missing for a part of its time.
-  // Totals are incomplete if one of those was online.
+  // Returns the running total of gaps for a snapshot. Each call adds the CPUs that were missing at
+  // any time since the previous call. If one of those was online, the totals are marked incomplete.
   Losses count_gaps();
   // The target's CPUs that went offline, or that could not be counted when they came online.
   CpuList missing_cpus() const { return {missing_.begin(), missing_.end()}; }
@@ -37,7 +38,7 @@ class Hotplug {
   Target target_;
   std::string sysfs_;
   Messages messages_;
-  // Those of events that have counters.
+  // The number of columns whose events have counters.
   std::size_t columns_;
   std::set<Cpu> missing_;
   std::set<Cpu> missed_since_snapshot_;

@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-// Visits the events that sample, and tells the trial the leader of each.
+// Visits the sampled events, and gives the probe the group leader of each.
 void for_each_sampler(Plan& plan, Trial& trial, const std::function<void(Event&)>& visit) {
   for (std::size_t index = 0; index < plan.events.size(); ++index) {
     const std::size_t first = plan.group_of(index).first;
@@ -25,7 +25,7 @@ void for_each_sampler(Plan& plan, Trial& trial, const std::function<void(Event&)
   trial.set_leader(nullptr);
 }
 
-// AMD hands a precise event to IBS, which cannot leave out guests as PEBS must.
+// On AMD the kernel forwards a precise event to IBS, which cannot exclude guests, while PEBS must.
 int attempt_sampling(Event& event, Trial& trial) {
   const int code = trial.attempt(event, {.sample = true});
   const Modifiers& modifiers = event.modifiers;
@@ -48,8 +48,8 @@ void cap_frequency(Event& event, const Messages& messages) {
   rate.value = *most;
 }
 
-// The kernel would raise it for its timer and not in the samples, which would then claim too
-// little.
+// The kernel would raise a shorter period for its timer but not in the samples, which would then
+// understate the time.
 void raise_clock_period(Event& event, const Messages& messages) {
   if (!event.is_clock() || event.samples_per_second() <= kNsPerSecond / kShortestClockPeriodNs)
     return;
@@ -61,7 +61,7 @@ void raise_clock_period(Event& event, const Messages& messages) {
 void settle_precision(Event& event, Trial& trial, const Messages& messages) {
   Modifiers& modifiers = event.modifiers;
   if (modifiers.most_precise) modifiers.precise = kMostPrecise;
-  // Without PEBS, a load has neither a latency nor a source.
+  // Without PEBS, a load has neither a latency nor a data source.
   const unsigned least = event.memory == Memory::kPrecise ? 1 : 0;
   int code = attempt_sampling(event, trial);
   while (code != 0 && modifiers.most_precise && modifiers.precise > least) {
@@ -82,7 +82,7 @@ void settle_precision(Event& event, Trial& trial, const Messages& messages) {
   event.weighed = false;
 }
 
-// One layout serves the whole run, and the newer is tried first.
+// The whole run uses one weight layout. PERF_SAMPLE_WEIGHT_STRUCT, the newer one, is tried first.
 void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
   for_each_sampler(plan, trial, [&](const Event& event) {
     if (!event.weighed) return;
@@ -102,8 +102,8 @@ void settle_weights(Plan& plan, Trial& trial, const Messages& messages) {
   });
 }
 
-// AMD's core PMU has no precise mode. The kernel hands such an event to IBS, whose count is a sum
-// of periods, while a copy that does not sample stays on the core PMU.
+// AMD's core PMU has no precise mode. The kernel forwards such an event to IBS, whose count is only
+// a sum of periods. A copy that does not sample stays on the core PMU.
 bool is_forwarded_to_ibs(const Event& event, const Plan& plan) {
   if (!event.rate || event.modifiers.precise == 0 || event.is_ibs()) return false;
   const std::vector<Pmu> pmus = Pmu::all(plan.sysfs);
@@ -111,6 +111,7 @@ bool is_forwarded_to_ibs(const Event& event, const Plan& plan) {
                      [](const Pmu& pmu) { return pmu.name() == "ibs_op"; });
 }
 
+// Decides which groups need a second, counting-only copy for an exact total.
 void guard_totals(Plan& plan) {
   const std::uint64_t most = max_sample_rate().value_or(0);
   for (PlannedGroup& group : plan.groups) {
@@ -127,8 +128,8 @@ void guard_totals(Plan& plan) {
   }
 }
 
-// The kernel adjusts a period in the tick, and for that keeps the tick of every CPU going. It turns
-// a clock's frequency into a period at once.
+// The kernel adjusts a frequency's period in the timer tick, so it keeps the tick running on every
+// CPU. Clock events are exempt, because the kernel converts their frequency to a period at once.
 void warn_of_ticks(const Plan& plan, const Messages& messages) {
   if (plan.target.spared_cpus.empty()) return;
   const CpuList tickless = intersect(tickless_cpus(plan.sysfs), plan.target.spared_cpus);
@@ -143,7 +144,8 @@ void warn_of_ticks(const Plan& plan, const Messages& messages) {
 
 }  // namespace
 
-// The kernel's limit is for each tick, so timers that bunch up can reach it from well below.
+// The kernel applies its limit to each tick, so timers that bunch up can reach it at a much lower
+// average rate.
 bool invites_throttling(const Event& event, std::uint64_t most) {
   return !event.is_counted_by_kernel() && event.samples_per_second() > most / 4;
 }

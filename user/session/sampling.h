@@ -1,4 +1,5 @@
-// Fits a plan's sampling to what the kernel and the PMU will do: rate, precision and weights.
+// Adjusts a plan's sampling rate, precision and weights to what the kernel and the PMU accept. It
+// is the last step of validate_plan().
 #pragma once
 
 #include "base/messages.h"
@@ -10,7 +11,7 @@ inline constexpr std::uint64_t kShortestClockPeriodNs = 10'000;
 
 void vet_sampling(Plan& plan, Trial& trial, const Messages& messages);
 
-// Whether the event may well fire faster than the kernel allows, which is `most` times a second.
+// Returns whether the event is likely to exceed the kernel's limit of `max_rate` samples a second.
 bool invites_throttling(const Event& event, std::uint64_t most);
 
 }  // namespace perftally

@@ -115,7 +115,8 @@ Snapshot Session::read_totals() {
   if (failure_) std::rethrow_exception(failure_);
   Snapshot snapshot{.elapsed_ns = now_ns() - start_ns_, .sampled = info_.keys.mem};
   Totals& all = snapshot.totals;
-  // Uncore counters first, while the time is still that of the snapshot. Rows of threads take long.
+  // Read the uncore counters first, close to the snapshot's time, since reading threads' rows is
+  // slow.
   std::for_each(engines_.rbegin(), engines_.rend(), [&](const auto& engine) {
     const Totals totals = engine->read();
     all.events.insert(all.events.begin(), totals.events.begin(), totals.events.end());
@@ -137,7 +138,7 @@ Snapshot Session::snapshot() {
     snapshot.rows = ledger_->rows();
     return snapshot;
   } catch (...) {
-    // The maps may be half read, so no later snapshot could pass for whole.
+    // The maps may be partly read, so no later snapshot could be complete.
     failure_ = std::current_exception();
     throw;
   }
@@ -187,7 +188,7 @@ Snapshot Session::read_last() {
   return snapshot;
 }
 
-// The engines go on with an empty ledger, and what they add to it ends up unattributed.
+// The engines continue with an empty ledger, and what they add to it becomes unattributed.
 Snapshot Session::read_without_new_rows() {
   Topology topology = std::move(ledger_->topology());
   const std::uint64_t lost_stacks = ledger_->lost_stacks();
@@ -202,7 +203,8 @@ Snapshot Session::read_without_new_rows() {
   return snapshot;
 }
 
-// If the cause lasts, as a lack of descriptors or memory does, each attempt needs less of them.
+// The cause may persist, such as a shortage of file descriptors or memory, so each attempt needs
+// less of them.
 Snapshot Session::read_what_is_left() {
   try {
     return read_last();

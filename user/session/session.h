@@ -1,4 +1,5 @@
-// One measurement, from a request to its last snapshot. Several can live in a process.
+// One live measurement, from a request to its last snapshot. A session validates the plan, opens
+// the engines and runs the collector thread. A process can have several sessions.
 #pragma once
 
 #include <exception>
@@ -16,24 +17,25 @@ namespace perftally {
 
 class Session {
  public:
-  // Opens all that the request needs, or throws. Counts nothing yet. With a witness, the run is one
-  // for `check`: it samples, has rows by thread, and takes no snapshot before finish().
+  // Opens everything that the request needs, or throws. Nothing is counted until start(). With the
+  // third argument the run is for `check`: it samples, has rows by thread, and takes no snapshot
+  // before finish().
   Session(const Request& request, const Messages& messages, Witness* witness = nullptr);
 
   const RunInfo& info() const { return info_; }
-  // For the engine that info() names: see ChosenEngine.
+  // Why the engine in info() was chosen. See ChosenEngine::reasons.
   const std::vector<std::string>& engine_reasons() const { return engine_reasons_; }
 
   // A launched command must exec after this.
   void start();
   std::uint64_t start_ns() const { return start_ns_; }
 
-  // Running totals since the start. Weights, stacks and the levels of .snapshot events, go with the
-  // time since the previous snapshot.
+  // Returns the running totals since the start. Weights, stacks and gauges (.snapshot events) cover
+  // only the time since the previous snapshot.
   Snapshot snapshot();
 
-  // Frees the rows that gained nothing since the last call. After it, a snapshot may be compared
-  // only with the one just before the call, or a later one.
+  // Frees the rows that have not changed since the last call. Afterwards, only the snapshot taken
+  // just before the call, or a later one, may be subtracted from a new snapshot.
   void forget_idle_rows(std::span<const RowId> kept = {});
   // See Ledger::limit_rows(). Call it before start().
   void limit_rows(std::size_t max_rows) { ledger_->limit_rows(max_rows); }
@@ -45,16 +47,16 @@ class Session {
   // For a progress line. It takes no snapshot, and may lag.
   std::uint64_t samples_so_far();
 
-  // Turns readable when the session's thread has failed. snapshot() and finish() then throw that
-  // failure. -1 if there is no such thread.
+  // Becomes readable when the collector thread has failed. snapshot() and finish() then throw its
+  // exception. -1 if the session has no such thread.
   int failure_fd() const { return collector_ ? collector_->failure_fd() : -1; }
-  // Whether that thread, or a snapshot, has failed.
+  // Returns whether the collector thread or a snapshot has failed.
   bool has_failed();
 
   // Stops counting, and returns the last snapshot.
   Snapshot finish();
-  // After snapshot() or finish() has thrown: stops counting, and returns what can still be read,
-  // with each total marked as incomplete. Throws if nothing can.
+  // Call this after snapshot() or finish() has thrown. It stops counting and returns what can still
+  // be read, with each total marked as incomplete. It throws if nothing can be read.
   Snapshot salvage();
 
  private:
@@ -73,7 +75,7 @@ class Session {
   RunInfo info_;
   std::vector<std::string> engine_reasons_;
   std::uint64_t start_ns_ = 0;
-  // Guards the members below against the collector.
+  // Guards the members below against the collector thread.
   std::mutex mutex_;
   std::optional<Ledger> ledger_;
   std::optional<Symbolizer> symbolizer_;
@@ -82,7 +84,8 @@ class Session {
   // After a failure, the ledger's stacks may not match the symbolizer's locations.
   bool stacks_unusable_ = false;
   std::optional<Hotplug> hotplug_;
-  // In the order of their columns: those of the tasks' events, of uncore events, and of tools.
+  // In the order of their columns: the engine of ordinary events, of uncore events, and of tool
+  // events.
   std::vector<std::unique_ptr<Engine>> engines_;
   std::exception_ptr failure_;
   std::optional<Collector> collector_;

@@ -19,7 +19,8 @@ perf_event_attr trial_attr(Event event, const PmuPart& part, OpenMode mode, bool
 
 }  // namespace
 
-// A task's events are tried on ourselves: whether the target may be counted shows later.
+// Per-task events are probed on the calling thread. Whether the target itself may be counted shows
+// only when an engine opens them.
 Tid Trial::tid_for(const Event& event) const {
   return target_.is_tasks() && !event.uncore && !event.refuses_tasks ? kCallingThread : kAnyTask;
 }
@@ -50,7 +51,7 @@ int Trial::attempt_behind(const std::optional<perf_event_attr>& attr, const Even
   }
   const perf_event_attr own = trial_attr(event, part, mode, !leader);
   Fd fd;
-  // The kernel's own types of events suit a task if they suit a CPU, which takes more rights.
+  // A built-in event type that opens on a CPU also opens on a task, which needs fewer privileges.
   if (prefers_cpus_ && !leader && cpu == kAnyCpu && part.type <= PERF_TYPE_RAW)
     fd = try_open(own, kAnyTask, target_.cpus.front());
   if (!fd) fd = try_open(own, tid, cpu, leader.get());
@@ -76,7 +77,8 @@ int Trial::attempt_leniently(Event& event, PmuPart& part) {
     event.refuses_tasks = true;
     code = attempt(event, part);
   }
-  // Arm's PMUs take their type in the config only from Linux 6.6 on. The CPU tells as much.
+  // Arm's PMUs accept their type in the config only from Linux 6.6 on. The CPU selects the PMU
+  // anyway.
   const bool generic = part.type == PERF_TYPE_HARDWARE || part.type == PERF_TYPE_HW_CACHE;
   if (code == ENOENT && generic && part.cpus) {
     part.config[0] &= PERF_HW_EVENT_MASK;
@@ -103,7 +105,7 @@ const Event* Trial::first_misfit(const EventGroup& group) const {
   return tried.empty() ? first_misfit(group, group.events.front().parts.front()) : nullptr;
 }
 
-// With the events as they are opened on the box, or the kind of core, that `place` is of.
+// Opens the group's events on one PMU: the uncore instance or the core type of `pmu_part`.
 const Event* Trial::first_misfit(const EventGroup& group, const PmuPart& place) const {
   const Event& leader = group.events.front();
   std::vector<Fd> open;
@@ -114,7 +116,7 @@ const Event* Trial::first_misfit(const EventGroup& group, const PmuPart& place) 
     if (own == event.parts.end()) continue;
     open.push_back(try_open(trial_attr(event, *own, {}, open.empty()), tid_for(leader),
                             cpu_for(leader, place), open.empty() ? -1 : open.front().get()));
-    // The engine needs more descriptors still, and will say how many.
+    // Ignore EMFILE here. The engine needs even more file descriptors, and will report how many.
     if (!open.back()) return errno == EMFILE ? nullptr : &event;
   }
   return nullptr;

@@ -1,4 +1,5 @@
-// Opens events for a moment, to learn what this machine and these rights allow.
+// Test-opens events with perf_event_open(), to find out what this machine and the caller's
+// privileges allow. Plan validation and `list` use it.
 #pragma once
 
 #include <vector>
@@ -9,33 +10,35 @@ namespace perftally {
 
 class Trial {
  public:
-  // `target` has its CPUs listed.
+  // `target` must list its CPUs.
   explicit Trial(Target target) : target_(std::move(target)) {}
 
-  // For a run that is likely to open nothing on its tasks. The first event on any task makes the
-  // kernel wait out an RCU grace period, so what opens on a CPU is then not tried on a task too.
+  // Call this for a run that will probably open no per-task event. The first per-task event makes
+  // the kernel wait for an RCU grace period, so an event that opens on a CPU is then not tried on a
+  // task.
   void prefer_cpus() { prefers_cpus_ = true; }
 
-  // Some events open only behind their leader. Null if the next ones lead, or stand alone.
+  // Some events open only in their leader's group. Pass null if the next events lead a group or
+  // have none.
   void set_leader(const Event* leader) { leader_ = leader; }
 
   // Returns 0 or errno.
   int attempt(const Event& event, const PmuPart& part, const OpenMode& mode = {});
-  // The first failure among the event's parts.
+  // Returns the errno of the first of the event's parts that fails, or 0.
   int attempt(const Event& event, const OpenMode& mode = {});
-  // Tries the ways around a refusal that give the same counts, or those of user mode. The event and
-  // its part are left as they were last tried.
+  // If the kernel refuses the event, tries variants that give the same counts, or only user mode.
+  // The event and its part are left as they were last tried.
   int attempt_leniently(Event& event, PmuPart& part);
   Error error_for(const Event& event, const PmuPart& part, int code) const;
 
-  // The first event that the kernel does not take into the group of those before it.
+  // Returns the first event that the kernel does not accept into the group, or null.
   const Event* first_misfit(const EventGroup& group) const;
 
-  // See VettedPlan::tracepoints.
+  // See ValidatedPlan::tracepoints.
   std::vector<Fd> take_tracepoints() { return std::move(tracepoints_); }
 
  private:
-  // `attr` is that of the leader.
+  // `attr` describes the group leader, if there is one.
   int attempt_behind(const std::optional<perf_event_attr>& attr, const Event& event,
                      const PmuPart& part, const OpenMode& mode);
   Tid tid_for(const Event& event) const;

@@ -70,7 +70,7 @@ class Vetter {
     return code;
   }
 
-  // Keeps the parts that open. If none does, returns why.
+  // Keeps the parts that open. If none does, returns the reason.
   std::optional<Error> sift_parts(Event& event, EventInfo& info) {
     if (event.is_tool()) return std::nullopt;
     std::vector<PmuPart> kept;
@@ -94,7 +94,7 @@ class Vetter {
     return std::nullopt;
   }
 
-  // Notes what becomes of the event, and returns whether it goes into the plan.
+  // Records the event's status in the result, and returns whether the event goes into the plan.
   bool admit(Event& event, std::optional<std::size_t> group) {
     EventInfo info{.name = event.name,
                    .unit = event.unit,
@@ -123,15 +123,15 @@ class Vetter {
 
     if (const auto error = sift_parts(event, info)) {
       unsupported_.emplace_back(*error, event.is_optional);
-      // `record` adds hardware events to its default ones only where there are some.
+      // `record` includes its default hardware events only where the machine has them.
       if (request_.sampling && request_.events.empty()) return false;
     } else if (!request_.sampling && needs_pebs_to_count(event)) {
-      // It would read 0 too.
+      // It would read 0, which would be wrong.
       info.status_if_unopened = Status::kNotCounted;
       messages_.warn(fmt::format("the PMU counts {} only while it samples; use `perftally record`",
                                  event.name));
     } else if (info.user_only && (event.is_kernel_only() || event.is_tracepoint())) {
-      // It would read 0, which is not what happened.
+      // In user mode alone it would read 0, which would be wrong.
       info.user_only = false;
       info.status_if_unopened = Status::kNotCounted;
       out_of_reach_.push_back(event.name);
@@ -154,7 +154,7 @@ class Vetter {
     if (!misfit->modifiers.weak)
       throw Error(fmt::format("{} cannot be in one group with the events before it", misfit->name),
                   "a group must fit one PMU at once: split it, or add :W to have it split");
-    messages_.warn(fmt::format("the group of {} does not fit one PMU, so its events count apart",
+    messages_.warn(fmt::format("the group of {} does not fit one PMU, so it was split",
                                group.events.front().name));
     for (Event& event : group.events) usable.push_back({.events = {std::move(event)}});
   }
@@ -169,7 +169,7 @@ class Vetter {
       info.partial = cpus != plan.target.cpus;
       info.traits.cpus = cpus;
       if (cpus.empty())
-        throw Error(fmt::format("no kind of core has all events of the group of {}", info.name),
+        throw Error(fmt::format("no core type has all events of the group of {}", info.name),
                     "split the group");
       if (cpus != plan.events[index].cpus_among(plan.target.cpus) && request_.merge)
         messages_.warn(fmt::format("{} is counted only on CPUs {}, where its whole group is",
@@ -177,7 +177,7 @@ class Vetter {
       else if (info.partial && !plan.events[index].names_pmu && request_.merge)
         messages_.warn(
             fmt::format("{} is counted only on CPUs {}", info.name, format_cpu_list(cpus)));
-      // A box may be read through a CPU that -C leaves out, which then has a row.
+      // An uncore PMU may be read through a CPU that -C excludes, and that CPU then has a row.
       info.partial |= plan.keys.mem ||
                       (!plan.uncore.empty() && !plan.target.is_tasks() && !plan.keys.need_task());
     }
@@ -215,7 +215,7 @@ class Vetter {
     const std::string kernel_events = join(out_of_reach_, ", ");
     if (nothing_left && request_.sampling && !out_of_reach_.empty())
       throw Error(
-          fmt::format("cannot count {} without the right to see kernel mode", kernel_events),
+          fmt::format("cannot count {} without the privilege to count kernel mode", kernel_events),
           remedy);
     if (nothing_left && request_.sampling) throw Error(unsupported_.front().first);
 
@@ -236,7 +236,7 @@ class Vetter {
   std::vector<std::size_t> task_events_;
   std::vector<std::size_t> uncore_events_;
   std::vector<std::size_t> tool_events_;
-  // With whether the event is optional.
+  // Each error is paired with whether its event is optional.
   std::vector<std::pair<Error, bool>> unsupported_;
   std::vector<std::string> out_of_reach_;
   bool fell_back_ = false;

@@ -1,4 +1,5 @@
-// Tries each requested event on this machine, with these rights, before a plan relies on it.
+// Builds the plan for a request. Each requested event is first test-opened on this machine, so that
+// the plan holds only events that work.
 #pragma once
 
 #include <vector>
@@ -14,9 +15,9 @@ struct VettedPlan {
   Plan plan;
   // Every requested event, in order, with its column if it is in the plan.
   std::vector<EventInfo> events;
-  // Hold these until an engine has opened its own. Closing the last event of a tracepoint takes
-  // tens of milliseconds; and perf must be on it before our hooks are, to count it for the right
-  // task.
+  // Keep these open until an engine has opened its own events. Closing the last event of a
+  // tracepoint takes tens of milliseconds. And perf must attach to the tracepoint before our BPF
+  // programs do, or it counts for the wrong task.
   std::vector<Fd> tracepoints;
 };
 

@@ -5,7 +5,7 @@
 namespace perftally {
 namespace {
 
-// Copies of files are made without being asked for, so they have a limit in every run.
+// Tables are copied before anything is known to need them, so they have a limit in every run.
 constexpr std::uint64_t kDefaultMaxTableBytes = 1 << 30;
 
 std::uint64_t sixteenths(std::uint64_t max_bytes, std::uint64_t count) {

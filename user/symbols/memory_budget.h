@@ -1,4 +1,5 @@
-// Counts the memory that names take, so that the sampled processes cannot make it grow at will.
+// Accounts for the symbolizer's memory, so that the sampled processes cannot make it grow without
+// limit. `serve` sets the limit.
 #pragma once
 
 #include <cstdint>
@@ -16,17 +17,17 @@ class MemoryBudget {
 
   std::uint64_t limit() const { return limit_; }
   std::uint64_t used() const { return used_; }
-  // Never falls. It includes what was refused.
+  // The sum of all requests so far, including the rejected ones. It never decreases.
   std::uint64_t requested() const { return requested_; }
   bool has_room(std::uint64_t bytes) const { return bytes <= limit_ && used_ <= limit_ - bytes; }
 
   void note_demand(std::uint64_t bytes) { requested_ += bytes; }
-  // Notes that a frame may have lost its name for lack of that much room.
+  // Records that a frame may have lost its symbol because a request did not fit.
   void refuse(std::uint64_t bytes = 0) {
     note_demand(bytes);
     has_refused_ = true;
   }
-  // True once, after the first refusal.
+  // Returns true once, after the first rejection.
   bool take_refusal() { return has_refused_ && !std::exchange(has_reported_, true); }
 
  private:
@@ -39,7 +40,7 @@ class MemoryBudget {
   bool has_reported_ = false;
 };
 
-// Bytes of a budget, which must outlive it. They are given back at its end.
+// Holds bytes of a budget, and returns them when it is destroyed. The budget must outlive it.
 class Reservation {
  public:
   explicit Reservation(MemoryBudget& budget, std::uint64_t bytes = 0) : budget_(budget) {
@@ -50,7 +51,7 @@ class Reservation {
   ~Reservation() { clear(); }
 
   std::uint64_t bytes() const { return bytes_; }
-  // Also beyond the limit.
+  // Succeeds even beyond the limit.
   void add(std::uint64_t bytes) {
     bytes_ += bytes;
     budget_.used_ += bytes;
@@ -71,19 +72,20 @@ class Reservation {
   std::uint64_t bytes_ = 0;
 };
 
-// The shares of Naming::max_bytes. Each has its own, so that a huge perf map costs no native names.
+// Divides SymbolizeOptions::max_bytes by purpose, so that a huge perf map, for example, cannot cost
+// native code its symbols.
 struct MemoryBudgets {
   explicit MemoryBudgets(std::uint64_t max_bytes);
 
-  // Warns once for each share that was too small.
+  // Warns once for each budget that was too small.
   void report_refusals(const Messages& messages);
 
   MemoryBudget mappings;
   MemoryBudget processes;
   MemoryBudget files;
-  // What is kept of files. The last one may exceed this limit.
+  // The tables that are kept of ELF files. The last file read may exceed this limit.
   MemoryBudget tables;
-  // Nothing is reserved from this one. It limits what is read of one file.
+  // Nothing is reserved from this budget. It only limits how much is read from one file.
   MemoryBudget one_file;
   MemoryBudget jit;
   MemoryBudget locations;

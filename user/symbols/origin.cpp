@@ -11,7 +11,7 @@ ModuleId CodeDraft::shared_module(const Module& module, const std::string& versi
 }
 
 Location CodeDraft::location(ModuleId module, std::uint64_t offset, std::string name) {
-  // Most locations share the function of the one before, which then takes no more room.
+  // Most locations have the same function as the previous one, which then takes no more memory.
   if (!name.empty() && name_memory != nullptr && (module != last_module_ || name != last_name_)) {
     if (name_memory->try_add(name.size()))
       std::tie(last_module_, last_name_) = std::tie(module, name);

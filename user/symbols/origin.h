@@ -1,4 +1,5 @@
-// What code can come from: a file, the kernel, or a process's JIT compiler.
+// The interface of everything that can symbolize addresses: an ELF file, the kernel, or a process's
+// JIT map.
 #pragma once
 
 #include <map>
@@ -10,18 +11,18 @@
 
 namespace perftally {
 
-// A Code that is being made.
+// Collects the modules and functions that the sources find.
 class CodeDraft {
  public:
   Code code;
-  // How many locations each file has that could not be read.
+  // For each file that could not be read, the number of its locations.
   std::map<std::string, std::size_t> missing_files;
-  // If set, a function that finds no room there has no name.
+  // If set, a name that does not fit into this budget is dropped.
   Reservation* name_memory = nullptr;
 
-  // Modules are one if their paths, build ids and versions are.
+  // Returns the same id for modules with the same path, build id and version.
   ModuleId shared_module(const Module& module, const std::string& version = {});
-  // A location with one frame, which has no symbol if `name` is empty.
+  // Returns a location with one frame. An empty `name` means that the address has no symbol.
   Location location(ModuleId module, std::uint64_t offset, std::string name);
 
  private:
@@ -37,7 +38,8 @@ class Origin : public std::enable_shared_from_this<Origin> {
   Origin& operator=(const Origin&) = delete;
   virtual ~Origin() = default;
 
-  // A location for each of the offsets, which rise. In the kernel, they are addresses.
+  // Returns a location for each of the offsets, which are sorted. For the kernel they are
+  // addresses.
   virtual std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) = 0;
 };
 

@@ -5,7 +5,7 @@
 namespace perftally {
 namespace {
 
-// Its entries here, and its location and function in the code.
+// The estimated memory of an address: its entries here, and its location and function in the table.
 constexpr std::uint64_t kPlaceBytes = 384;
 
 }  // namespace

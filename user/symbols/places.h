@@ -1,4 +1,5 @@
-// Numbers the distinct places that samples fell in, and keeps their origins until they are named.
+// Gives each distinct sampled address a LocationId, and keeps its SymbolSource alive until the
+// address is symbolized.
 #pragma once
 
 #include <optional>
@@ -14,18 +15,18 @@ class Places {
   Places(const Places&) = delete;
   Places& operator=(const Places&) = delete;
 
-  // Empty if it is new and there is no room.
+  // Returns nothing if the address is new and the memory budget is used up.
   std::optional<LocationId> add(Origin& origin, std::uint64_t offset) {
     const auto found = ids_.find({&origin, offset});
     return found != ids_.end() ? found->second : add_new(origin, offset);
   }
-  // For an address in no known mapping. There is always room for it.
+  // Returns the location for addresses outside all known mappings. It never fails.
   LocationId unknown();
 
   bool holds(const Origin& origin) const { return group_of_.contains(&origin); }
-  // Names the places of the origins that nothing else refers to, and so frees their tables.
+  // Symbolizes the addresses of the sources that nothing else refers to, which frees their tables.
   void name_unreferenced();
-  // Its code has a location for each place, under the same id. Call it once.
+  // Symbolizes the rest. The result has a location for each id that add() returned. Call it once.
   CodeDraft name_all();
 
  private:
@@ -40,7 +41,7 @@ class Places {
   Reservation memory_;
   Reservation name_memory_;
   CodeDraft draft_;
-  // By id. Those of groups have no frames yet.
+  // Indexed by id. The locations of pending addresses have no frames yet.
   std::vector<Location> locations_;
   std::optional<LocationId> unknown_;
   std::unordered_map<std::pair<const Origin*, std::uint64_t>, LocationId, PairHash> ids_;

@@ -1,4 +1,5 @@
-// Values for ranges of addresses, where a later range replaces what it covers of earlier ones.
+// A map from address ranges to values, in which a new range overwrites the parts of older ones that
+// it overlaps.
 #pragma once
 
 #include <cstdint>

@@ -14,15 +14,15 @@
 namespace perftally {
 namespace {
 
-// After that much more memory has been asked for, what ended processes leave is freed. A process is
-// remembered for some seconds after its end, so that takes several rounds.
+// Each time this much more memory has been requested, the tables of exited processes are freed. A
+// process is remembered for a few seconds after its exit, so that takes several rounds.
 constexpr std::uint64_t kMaxReclaimStepBytes = 16 << 20;
 constexpr std::uint64_t kReclaimPeriodNs = kNsPerSecond;
 constexpr int kReclaimRounds = 8;
-// For so long after a look at /proc, a process is taken to have mapped nothing without a record.
+// For this long after a comparison with /proc, a process is assumed to have no unreported mapping.
 constexpr std::uint64_t kComparePeriodNs = 20 * kNsPerMs;
 
-// "a, b, c and 2 more files", by their numbers of locations.
+// Returns "a, b, c and 2 more files", with the files that have the most locations first.
 std::string list_foremost(const std::map<std::string, std::size_t>& files) {
   constexpr std::size_t kMostListed = 3;
   std::vector<std::pair<std::string, std::size_t>> sorted(files.begin(), files.end());
@@ -153,8 +153,8 @@ class Symbolizer::Parts {
     if (!draft.missing_files.empty() && !std::exchange(has_told_missing_, true))
       messages_.warn(fmt::format(
           "functions have no names in {}: {}", list_foremost(draft.missing_files),
-          live_ ? "the file that was mapped had gone or changed, or could not be read"
-                : "this machine lacks the version that was recorded; give a folder with it to "
+          live_ ? "the file that was mapped was deleted or changed, or could not be read"
+                : "this machine lacks the version that was recorded; pass its directory to "
                   "--debug-dir, or unpack the recording's `perf archive` into ~/.debug"));
     return std::move(draft.code);
   }
@@ -190,7 +190,7 @@ class Symbolizer::Parts {
       unwind(
           *stack.state, process.space, live_ ? std::string_view() : options_.recorded->architecture,
           [&]() -> JitMap& { return jit_of(pid, process); }, unwound_);
-    // The sample's own address is exact, also where its registers are those of a later interrupt.
+    // The sample's own address is exact, even if its registers are those of a later interrupt.
     if (!unwound_.empty() && stack.kernel.empty() && !stack.user.empty())
       unwound_.front() = stack.user.front();
     for (const std::uint64_t address : unwound_) add_user_frame(pid, process, address);
@@ -231,7 +231,7 @@ class Symbolizer::Parts {
   Messages messages_;
   MemoryBudgets budgets_;
   std::shared_ptr<KernelCode> kernel_;
-  // For the processes whose own find no room.
+  // Used for the processes whose own JIT map does not fit into the budget.
   std::shared_ptr<JitMap> nameless_jit_;
   // One of these two is set.
   std::optional<Foresight> live_;

@@ -1,5 +1,6 @@
-// Turns the addresses of samples into places in binaries while it follows what each process has
-// mapped, and gives those places their names later, when the processes may be gone.
+// The entry point of this layer. The Symbolizer tracks each process's mappings, converts sampled
+// addresses to offsets in binaries at once, and looks up their symbols later, when the processes
+// may have exited.
 #pragma once
 
 #include <map>
@@ -16,7 +17,7 @@ namespace perftally {
 class Symbolizer {
  public:
   struct Options {
-    // Null in a live run. Otherwise no process is asked. It must outlive the symbolizer.
+    // Null in a live run. For a recording, /proc is never read. It must outlive the symbolizer.
     const RecordedMachine* recorded = nullptr;
     Naming naming;
   };
@@ -26,45 +27,47 @@ class Symbolizer {
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
 
-  // Live only: takes the mappings of a process that is running already. Records from just before
-  // may still follow.
+  // Live only: reads the mappings of a process that is already running. Records from just before
+  // the call may still arrive.
   void adopt(Pid pid);
-  // The same for all of them. A machine's tables would take much memory, so from then on files are
-  // read only as far as their samples need.
+  // Does the same for all processes. The tables of a whole machine would take much memory, so from
+  // then on only the symbols that samples need are read.
   void adopt_all();
-  // Live only: samples will carry copies of their stacks, so files' unwinding tables are needed.
+  // Live only: samples will carry copies of their stacks, so call frame information is needed too.
   void expect_stack_copies();
   // Live only: some CPUs write no records, so a sampled process's mappings are checked in /proc.
   void expect_missing_records();
-  // Live only: gets each record as soon as it arrives, which may be long before follow() does, so
-  // that a file is opened while it is still there.
+  // Live only: call this for each record as soon as it arrives, which may be long before
+  // apply_record(). It opens a mapped file while the file still exists.
   void foresee(const Record& record);
-  // Gets the records in time order. It uses births, execs, exits and mappings, and in a live run
-  // takes a LostRecord to mean that some of those are missing.
+  // Call this for each record, in time order. It uses forks, execs, exits and mappings. In a live
+  // run, a LostRecord means that some of those are missing.
   void follow(const Record& record);
 
-  // Live only: all records up to that time have been followed, and the next sample is of that time.
+  // Live only: all records up to `time_ns` have been applied, and the next sample has that time.
   void advance(std::uint64_t time_ns);
 
-  // Live only: when poll() is due, by the clock of the records. UINT64_MAX for never.
+  // Live only: returns when poll() is next due, on the clock of the records. UINT64_MAX means
+  // never.
   std::uint64_t next_poll_ns();
-  // Does what is due by that time: reads perf maps, and lets go of what processes no longer use. It
-  // calls `before_jit_look` before it looks at a process's perf map, so that samples from before
-  // and after can be kept apart. True if memory could be freed once waiting samples are located.
+  // Does the work that is due by `due_ns`: reads perf maps, and releases the files that processes
+  // no longer use. It calls `before_jit_poll` before it checks a process's perf map, so that the
+  // caller can separate earlier samples from later ones. Returns true if memory could be freed once
+  // the waiting samples have been located.
   bool poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look);
 
-  // The locations of a sample that was taken after the last record followed, innermost first. Never
-  // empty, and valid until the next call. They belong to the Code that take_code() gives next. For
-  // a sum of samples, `last_ns` is the time of the last.
+  // Returns the locations of a sample taken after the last applied record, innermost first. The
+  // result is never empty, and is valid until the next call. Its ids refer to the next result of
+  // symbolize_pending(). For several samples with one stack, `last_ns` is the time of the last.
   std::span<const LocationId> locate(Pid pid, const RawStack& stack, std::uint64_t last_ns = 0);
 
-  // After a failure that lasts: reads and follows nothing more, and gives each further sample one
-  // unknown frame.
+  // Call this after a persistent failure. The symbolizer then reads no more files, ignores records,
+  // and gives each sample one unknown frame.
   void give_up();
 
-  // Names all locations, and begins a new Code.
+  // Symbolizes all locations, and starts a new table.
   Code take_code();
-  // Lets go of all files when no more samples will come, and so no more polls.
+  // Closes all files. Call it when no more samples or polls will come.
   void close_files();
 
  private:
@@ -73,7 +76,7 @@ class Symbolizer {
   bool has_given_up_ = false;
 };
 
-// The registers that unwinding needs on this machine, as perf_event_attr.sample_regs_user.
+// Returns the registers that unwinding needs on this machine, as perf_event_attr.sample_regs_user.
 std::uint64_t unwinding_registers();
 
 }  // namespace perftally

@@ -58,7 +58,8 @@ LocationId Code::add_named_location(Location location) {
   return static_cast<LocationId>(locations_.size() - 1);
 }
 
-// Only a file has offsets that mean something later, and the kernel's addresses are a secret.
+// The name includes the offset only for a file. Other offsets mean nothing after the run, and
+// kernel addresses must stay secret.
 FunctionId Code::add_nameless(ModuleId module, std::uint64_t offset) {
   const Module& owner = (*this)[module];
   std::string name(owner.name());

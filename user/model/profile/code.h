@@ -1,4 +1,5 @@
-// The code that samples fell in: its binaries, the places in them, and their names.
+// A profile's tables of modules, functions and locations, as in pprof. The symbolizer and the pprof
+// reader fill them, and stacks refer to them by id.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@
 
 namespace perftally {
 
-// Each is an index into one table of a Code, from 0.
+// Each id is an index into one table of a LocationTable, from 0.
 enum class ModuleId : std::uint32_t {};
 enum class FunctionId : std::uint32_t {};
 enum class LocationId : std::uint32_t {};
@@ -21,22 +22,23 @@ enum class SourceId : std::uint32_t {};
 
 inline constexpr SourceId kNoSource{0};
 
+// A binary, the kernel, a kernel module or one process's JIT code. pprof calls it a mapping.
 struct Module {
   // The numbers are saved in profiles.
   enum class Kind : std::uint8_t { kFile = 0, kKernel = 1, kJit = 2, kUnknown = 3 };
 
   Kind kind = Kind::kFile;
-  // As its process saw it, or a name such as [kernel], [ext4], [vdso], [jit] and [unknown].
+  // The path as the process saw it, or a name such as [kernel], [ext4], [vdso], [jit] or [unknown].
   std::string path;
   // In hexadecimal, or empty.
   std::string build_id;
 
-  // The path without its folders.
+  // The path without its directories.
   std::string_view name() const;
 };
 
 struct Function {
-  // Demangled. Without a symbol it is a stand-in, such as libc.so.6+0x2724a.
+  // The demangled name. Without a symbol it is a placeholder such as libc.so.6+0x2724a.
   std::string name;
   ModuleId module{};
   bool has_symbol = true;
@@ -51,25 +53,26 @@ struct Frame {
 
 struct Location {
   ModuleId module{};
-  // In the module's file. A caller's is that of the last byte of its call.
+  // The offset in the module's file. For a caller, it is the last byte of the call instruction.
   std::uint64_t offset = 0;
-  // The innermost inlined function first, and the real one last. Never empty in a profile.
+  // The innermost inlined function comes first, and the real function last. Never empty in a
+  // profile.
   std::vector<Frame> frames;
 };
 
-// How much a location is told by.
+// How much detail the symbolizer gives for each address, and where it searches.
 struct Naming {
-  // A frame for each inlined function.
+  // Adds a frame for each inlined function.
   bool inlines = false;
-  // Each frame's source file and line.
+  // Adds the source file and line of each frame.
   bool lines = false;
-  // Folders with debug files, to search before /usr/lib/debug.
+  // Directories with debug files, which are searched before /usr/lib/debug.
   std::vector<std::string> debug_folders;
-  // The memory that names may take, whatever the sampled processes do. 0 sets no limit.
+  // The symbolizer's memory limit, whatever the sampled processes do. 0 means no limit.
   std::uint64_t max_bytes = 0;
 };
 
-// The add functions return the id of an equal entry, if there is one.
+// Unless noted, the add functions return the id of an equal entry if there already is one.
 class Code {
  public:
   Code() { add_source({}); }
@@ -82,19 +85,19 @@ class Code {
 
   Code copy() const;
 
-  // Always makes a new one: two processes' JIT code has one name.
+  // Always adds a new module, because the JIT code of different processes has the same name.
   ModuleId add_module(Module module);
-  // Equal if name and module are.
+  // Two functions are equal if their names and modules are.
   FunctionId add_function(Function function);
   SourceId add_source(std::string_view path);
-  // A new one has no frames yet.
+  // A new location has no frames until set_frames() is called.
   LocationId add_location(ModuleId module, std::uint64_t offset);
-  // Always makes a new one, for readers of profiles whose locations have no offsets.
+  // Always adds a new location, which already has its frames.
   LocationId add_named_location(Location location);
   void set_frames(LocationId id, std::vector<Frame> frames) {
     locations_[raw(id)].frames = std::move(frames);
   }
-  // The function that stands for an address without a symbol.
+  // Returns the placeholder function for an address that has no symbol.
   FunctionId add_nameless(ModuleId module, std::uint64_t offset);
 
   Module& operator[](ModuleId id) { return modules_[raw(id)]; }
@@ -107,7 +110,7 @@ class Code {
   const std::deque<Function>& functions() const { return functions_; }
   const std::vector<Location>& locations() const { return locations_; }
 
-  // The function's name, and after it " (file.cpp:12)" if the frame has a line.
+  // Returns the function's name, followed by " (file.cpp:12)" if the frame has a line.
   std::string label_of(const Frame& frame) const;
 
  private:

@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t kFewestCut = 20;
 constexpr unsigned kLeastPercent = 20;
 constexpr std::size_t kBinariesNamed = 3;
-// Such a stack has met the kernel's limit of 127 frames, and not a missing frame pointer.
+// A stack this deep was cut by the kernel's limit of 127 frames, not by a missing frame pointer.
 constexpr std::uint32_t kDeepStack = 100;
 
 bool begins_threads(std::string_view name) {
@@ -37,17 +37,19 @@ bool is_c_library(const Module& module) {
                      [&](std::string_view prefix) { return module.name().starts_with(prefix); });
 }
 
-// What a stack shows of its outer end.
+// Describes the outer end of a stack.
 struct Root {
-  // The outermost frame in a process's own code.
+  // The outermost frame in user code.
   const Function* outermost = nullptr;
   std::uint32_t depth = 0;
   bool is_whole = false;
-  // It ends in a nameless function of the C library, which may also be one that calls back.
+  // The stack ends in a C library function without a symbol. That may be a thread's entry point, or
+  // a function such as qsort that calls back.
   bool may_be_whole = false;
 };
 
-// The C library calls main and each thread's function from one that it does not export.
+// Extends `root` by one frame. The C library calls main and each thread's function from a function
+// that it does not export.
 Root with_callee(Root root, const Function& callee, const Code& code) {
   const Module& module = code[callee.module];
   if (module.kind == Module::Kind::kKernel || module.kind == Module::Kind::kUnknown) return root;
@@ -59,8 +61,8 @@ Root with_callee(Root root, const Function& callee, const Code& code) {
   return root;
 }
 
-// For each innermost function, the outermost one of most of its stacks that may be cut. Those in
-// which it stands alone weigh less, but enough that a stray caller does not decide.
+// Maps each innermost function to the outermost function of most of its truncated stacks. Stacks of
+// a single frame get a lower weight, but enough that one stray caller does not decide.
 std::map<const Function*, const Function*> usual_ends(const Profile& profile,
                                                       const std::vector<Root>& roots) {
   constexpr std::uint64_t kWeightOfCallers = 10;
@@ -94,8 +96,9 @@ std::optional<CutStacks> find_cut_stacks(const Profile& profile) {
                             code[code[node.location].frames.back().function], code);
   }
 
-  // A sample in a function's first or last instructions misses its caller, frame pointers or not.
-  // So a function that stands alone passes the blame to where most of its other stacks end.
+  // A sample in a function's prologue or epilogue misses its caller even with frame pointers. So a
+  // stack of a single frame is blamed on the function in which most of that frame's other stacks
+  // end.
   const auto ends_in = usual_ends(profile, roots);
 
   std::uint64_t all = 0;

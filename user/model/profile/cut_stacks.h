@@ -1,4 +1,5 @@
-// Finds the binaries in which unwinding by frame pointers seems to have ended early.
+// Detects stacks that frame-pointer unwinding truncated, so that a warning can name the binaries
+// that lack frame pointers.
 #pragma once
 
 #include <optional>
@@ -10,13 +11,13 @@
 namespace perftally {
 
 struct CutStacks {
-  // Of the samples that have a stack in user mode.
+  // The share of truncated stacks among the samples that have a user-mode stack.
   unsigned percent = 0;
-  // The few in which most of those end, by their names.
+  // The names of the few binaries in which most of those stacks end.
   std::vector<std::string> binaries;
 };
 
-// Empty unless many stacks look cut short.
+// Returns nothing unless many stacks look truncated.
 std::optional<CutStacks> find_cut_stacks(const Profile& profile);
 
 }  // namespace perftally

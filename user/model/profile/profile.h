@@ -1,4 +1,5 @@
-// What each stack of each row counted.
+// A profile: the counts of each row, split by stack. The ledger builds it, and the stack formats
+// print it.
 #pragma once
 
 #include <map>
@@ -12,15 +13,15 @@
 
 namespace perftally {
 
-// Rises with each row that a run makes.
+// Identifies a row. Each new row of a run gets a higher id.
 enum class RowId : std::uint64_t {};
 
-// An index into a StackTree. A caller's is below those of its callees.
+// An index into a StackTree. A caller's id is lower than those of its callees.
 enum class StackId : std::uint32_t {};
 
 inline constexpr StackId kEmptyStack{0};
 
-// Stacks, which share their callers.
+// Stores stacks as a tree, so that stacks with the same callers share nodes.
 class StackTree {
  public:
   struct Node {
@@ -28,54 +29,54 @@ class StackTree {
     LocationId location{};
   };
 
-  // The stack in which `caller` calls `location`.
+  // Returns the stack in which `caller` calls `location`.
   StackId add(StackId caller, LocationId location);
   // These two take the innermost location first.
   StackId add(std::span<const LocationId> locations);
   std::optional<StackId> find(std::span<const LocationId> locations) const;
 
-  // Not for kEmptyStack.
+  // `id` must not be kEmptyStack.
   const Node& operator[](StackId id) const { return nodes_[raw(id)]; }
-  // With the empty stack.
+  // The number of nodes, including the empty stack.
   std::size_t size() const { return nodes_.size(); }
 
  private:
   std::optional<StackId> find(const Node& node) const;
 
   std::vector<Node> nodes_{Node()};
-  // Of the nodes after the first. Each frame of each sample is looked up here.
+  // Indexes all nodes but the first. Every frame of every sample is looked up here.
   HashIndex index_;
 };
 
 struct CellKey {
   RowId row{};
   StackId stack{};
-  // Of its event.
+  // The event's column.
   std::uint32_t column = 0;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang 14 takes the comparison with 0 for a pointer
   auto operator<=>(const CellKey&) const = default;
 };
 
-// What the samples with one stack stand for, of one event in one row.
+// The count and the samples of one event, in one row, with one stack.
 struct StackCell {
   CellKey key;
   std::uint64_t count = 0;
   std::uint64_t samples = 0;
 };
 
-// Like weights, it covers the time since the previous snapshot. In a report, the cells of a row
-// add up to no more than the row.
+// A profile covers only the time since the previous snapshot, as weights do. In a report, the cells
+// of a row add up to no more than the row.
 struct Profile {
   Code code;
   StackTree stacks;
-  // In the order of their keys, each key once. No stack is empty.
+  // Sorted by key, with each key once. No cell has the empty stack.
   std::vector<StackCell> cells;
   std::map<CellKey, Weights> weights;
-  // Otherwise a stack is only the place of its sample.
+  // If false, each stack has only the sampled address.
   bool has_callers = true;
 
-  // Orders the cells, and adds up those with one key.
+  // Sorts the cells, and merges those with equal keys.
   void sort_cells();
 };
 

@@ -10,7 +10,7 @@
 namespace perftally {
 namespace {
 
-// A report with the same events and totals, and no rows yet.
+// Returns a report with the same events and totals, but no rows.
 Report without_rows(const Report& report, const Keys& keys) {
   return {.engine = report.engine,
           .keys = keys,
@@ -29,7 +29,7 @@ Report without_rows(const Report& report, const Keys& keys) {
           .is_comparison = report.is_comparison};
 }
 
-// The rows of a report, sorted into those that some keys do not tell apart.
+// Groups the rows of a report that are equal under coarser keys.
 class Groups {
  public:
   Groups(const Report& report, const Keys& keys) {
@@ -96,8 +96,9 @@ Report by_coarser_keys(const Report& report, const Keys& keys) {
   return result;
 }
 
-// Numbers what the keys see of each frame. Equal names of equal paths are one piece of code, even
-// if they were in several processes' JIT maps, or in two builds of a file.
+// Gives each frame an id, which is equal for frames that the --by keys do not distinguish.
+// Functions with the same name and path share an id, even across several JIT maps or two builds of
+// a file.
 class Pieces {
  public:
   Pieces(const Code& code, const Keys& keys) {
@@ -120,7 +121,7 @@ class Pieces {
     starts_.push_back(of_frames_.size());
   }
 
-  // Innermost first.
+  // Returns the ids of the location's frames, innermost first.
   std::span<const std::uint32_t> at(LocationId id) const {
     return std::span(of_frames_).subspan(starts_[raw(id)], starts_[raw(id) + 1] - starts_[raw(id)]);
   }
@@ -132,6 +133,7 @@ class Pieces {
   std::vector<std::size_t> starts_;
 };
 
+// Builds the rows for keys such as --by function from the cells of a profile.
 class CodeRows {
  public:
   CodeRows(const Report& report, const Keys& keys)
@@ -166,7 +168,7 @@ class CodeRows {
     return row_of(groups_.of(key.row), pieces_.at(profile_.stacks[key.stack].location).front());
   }
 
-  // Code that calls itself is in a stack several times, and counts once.
+  // A recursive function is in a stack several times, but counts only once.
   void add_to_callers(const StackCell& cell, const Tally& share) {
     const std::uint32_t group = groups_.of(cell.key.row);
     for (StackId at = cell.key.stack; at != kEmptyStack; at = profile_.stacks[at].caller) {
@@ -209,7 +211,8 @@ class CodeRows {
 
 }  // namespace
 
-// A row of a thread has no mark that would find the same thread's other rows.
+// A thread may have several rows, and they carry no id that would link them. So rows by thread
+// cannot be merged.
 bool can_regroup(const Keys& have, const Keys& want) {
   if (want.thread) return have.without_code() == want.without_code();
   const auto covers = [](bool has, bool wants) { return has || !wants; };

@@ -8,6 +8,7 @@
 namespace perftally {
 namespace {
 
+// Returns the count scaled for multiplexing, but not by the event's own scale.
 std::uint64_t whole_count(const EventResult& event, const Tally& cell) {
   const double full = event.scaled(cell) / event.info.scale;
   const auto count = static_cast<double>(cell.count);
@@ -73,7 +74,7 @@ class LineMaker {
 
   const Report& report_;
   const std::function<void(const StackLine&)>& visit_;
-  // For each column, and beyond the last event for one that was not counted.
+  // Maps each column to its event. An event that was not counted maps to one past the last.
   std::vector<std::size_t> event_of_;
   std::vector<std::uint64_t> in_rows_;
   std::vector<std::uint64_t> values_;

@@ -1,4 +1,5 @@
-// A report's profile as the formats of stacks show it: lines whose values add up to the totals.
+// Iterates over a profile as the stack formats print it: as lines whose values add up to the
+// totals.
 #pragma once
 
 #include <functional>
@@ -7,23 +8,23 @@
 
 namespace perftally {
 
-// The one frame of what was counted, but is in no stack.
+// The only frame of a line whose counts belong to no stack.
 inline constexpr std::string_view kUnattributedFrame = "[unattributed]";
 
 struct StackLine {
-  // Its index in the report's rows. Empty for what is in no row.
+  // The index in the report's rows. Empty for counts that belong to no row.
   std::optional<std::size_t> row;
-  // kEmptyStack for what no sample covers.
+  // kEmptyStack for counts that no sample covers.
   StackId stack = kEmptyStack;
-  // One for each of the report's events: its count, scaled for multiplexing but not by the event's
-  // own scale. 0 for an event that was not counted.
+  // One count for each of the report's events, scaled for multiplexing but not by the event's own
+  // scale. It is 0 for an event that was not counted.
   std::span<const std::uint64_t> values;
-  // The cells behind the values. None for kEmptyStack.
+  // The cells from which the values come. Empty for kEmptyStack.
   std::span<const StackCell> cells;
 };
 
-// Row by row, each with what no sample covers last, and then what is in no row. The report must
-// have a profile.
+// Visits each row's stacks, followed by that row's counts without a sample. The counts that belong
+// to no row come last. The report must have a profile.
 void for_each_stack_line(const Report& report, const std::function<void(const StackLine&)>& visit);
 
 }  // namespace perftally

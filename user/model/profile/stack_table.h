@@ -1,4 +1,4 @@
-// Adds up what the stacks of a run have counted since its last snapshot.
+// Accumulates the counts of each stack between two snapshots. The ledger owns one.
 #pragma once
 
 #include "model/profile/profile.h"
@@ -8,12 +8,12 @@ namespace perftally {
 inline constexpr std::uint32_t kDefaultMaxStacks = 1U << 20U;
 inline constexpr std::uint32_t kMostStacks = 1U << 24U;
 
-// What some samples with one stack add to one event.
+// What one or more samples with the same stack add to one event.
 struct StackShare {
   std::size_t event = 0;
   std::uint64_t count = 0;
   std::uint64_t samples = 0;
-  // Set if they were weighed.
+  // Null unless the samples carry weights.
   const Weights* weights = nullptr;
 };
 
@@ -21,17 +21,17 @@ class StackTable {
  public:
   explicit StackTable(std::uint32_t max_stacks = 0) : max_stacks_(max_stacks) {}
 
-  // Empty if the stack is new and there is no room for it.
+  // Returns the stack's id, or nothing if the stack is new and the table is full.
   std::optional<StackId> admit(std::span<const LocationId> locations);
   void add(RowId row, StackId stack, const StackShare& share);
 
-  // Leaves the table empty. The locations are those of `code`.
+  // Returns the profile and empties the table. The stacks' location ids must refer to `code`.
   Profile take(Code code);
 
  private:
   std::uint32_t max_stacks_;
   std::uint32_t stacks_ = 0;
-  // For each node of the tree: whether it is a stack of its own, and not just a caller.
+  // For each node of the tree, whether it was sampled itself and is not only a caller.
   std::vector<bool> admitted_;
   Profile profile_;
   HashIndex cell_index_;

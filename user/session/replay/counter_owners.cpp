@@ -8,7 +8,7 @@
 
 namespace perftally {
 
-// A cpumask has one CPU for each core, die or socket, or one for the machine.
+// A cpumask has one CPU for each core, die or socket, or one for the whole machine.
 std::optional<Cpu> CounterOwners::owner_in_cpumask(const FileEvent& event, Cpu cpu) const {
   const FileFacts& facts = recording_.facts();
   if (!event.cpus || event.cpus->empty() || facts.cpus.size() < 2) return cpu;
@@ -25,7 +25,7 @@ std::optional<Cpu> CounterOwners::owner_in_cpumask(const FileEvent& event, Cpu c
   return std::nullopt;
 }
 
-// The mark belongs to the driver, so any machine with that PMU has it.
+// The driver sets .per-pkg, so this machine's sysfs can answer for any machine with the same PMU.
 bool CounterOwners::is_per_package(const FileEvent& event) {
   if (event.attr.type < PERF_TYPE_MAX) return false;
   const std::string name = recording_.facts().name_of(event);

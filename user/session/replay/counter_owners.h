@@ -1,4 +1,5 @@
-// Finds the CPUs of a `perf stat record` file that read one and the same counter.
+// Finds the CPUs in a `perf stat record` file that read the same counter, so that Replay counts it
+// once.
 #pragma once
 
 #include "host/pmu.h"
@@ -6,15 +7,15 @@
 
 namespace perftally {
 
-// perf writes each CPU's reading as it is. But with -C it opens an uncore event on every CPU of the
-// list, and the kernel hands them all to the one that owns the box. A .per-pkg event is likewise
-// one counter for a whole die, which the file does not say.
+// perf writes each CPU's reading unchanged. But with -C it opens an uncore event on every listed
+// CPU, and the kernel redirects them all to the CPU that owns the uncore PMU instance. Likewise a
+// .per-pkg event is one counter for a whole die, which the file does not record.
 class CounterOwners {
  public:
   explicit CounterOwners(const Recording& recording) : recording_(recording) {}
 
-  // The same CPU for all readings of one counter of the event with that index. Throws if the file
-  // shows that this one counted for another CPU, but not for which.
+  // Returns the same CPU for all readings of one counter. `event` is an index in the file. Throws
+  // if the file shows that the reading belongs to another CPU, but not to which.
   Cpu owner_of(std::size_t event, const StatRecord& stat);
 
  private:

@@ -9,7 +9,8 @@
 namespace perftally {
 namespace {
 
-// On a hybrid CPU, the upper half of a generic event's config names its PMU. Otherwise it is 0.
+// On a hybrid CPU, the upper half of a generic event's config holds its PMU type. Otherwise it is
+// 0.
 std::uint32_t extended_type(const perf_event_attr& attr) {
   const bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
   return is_generic ? static_cast<std::uint32_t>(attr.config >> PERF_PMU_TYPE_SHIFT) : 0;
@@ -22,8 +23,8 @@ bool is_core_type(std::string_view pmu, const perf_event_attr& attr) {
                      [&](std::string_view prefix) { return pmu.starts_with(prefix); });
 }
 
-// What a user would type to get the event on every core type. Versions of perf write cycles:P as
-// "cpu_core/cycles/P", "cpu_core/cycles:P/" and "cycles:P [cpu_core]".
+// Returns the name that a user would type to get the event on every core type. Different versions
+// of perf write cycles:P as "cpu_core/cycles/P", "cpu_core/cycles:P/" and "cycles:P [cpu_core]".
 std::string without_core_type(const std::string& name, const perf_event_attr& attr) {
   if (const std::size_t bracket = name.rfind(" ["); bracket != name.npos && name.ends_with(']'))
     return is_core_type(name.substr(bracket + 2), attr) ? name.substr(0, bracket) : name;

@@ -7,7 +7,8 @@
 namespace perftally {
 namespace {
 
-// Later modes have changed their numbers between versions of perf, so its options tell those.
+// The numbers of the later aggregation modes differ between versions of perf, so take those modes
+// from the recorded command line.
 Keys stat_keys(const FileFacts& facts) {
   constexpr std::array kStableModes{Keys{.cpu = true}, Keys{}, Keys{.socket = true},
                                     Keys{.die = true}};
@@ -30,10 +31,10 @@ std::optional<Error> lack_for(const Recording& recording, const Keys& keys) {
     return Error(fmt::format("{} does not say {}", recording.name(), what), hint);
   };
   if ((keys.show_socket() && facts.places.empty()) || (keys.node && facts.nodes.empty()))
-    return lack(keys.node ? "which node each CPU is on" : "where its machine's CPUs are",
+    return lack(keys.node ? "which node each CPU is on" : "which socket each CPU is on",
                 "use --by cpu; perf writes the topology last, and not into every pipe");
   if (keys.mem && (facts.stat || !facts.any_event_has(PERF_SAMPLE_DATA_SRC)))
-    return lack("where loads found their data",
+    return lack("which memory level served each load",
                 "record with `perf mem record` or `perf record -d`");
   if (keys.cgroup)
     return Error("perftally does not read the cgroups in a perf.data file",
@@ -41,7 +42,7 @@ std::optional<Error> lack_for(const Recording& recording, const Keys& keys) {
   if (!facts.stat || !keys.need_task()) return std::nullopt;
   if (facts.threads.empty() || facts.threads.front().first == kAnyTask)
     return lack("which threads caused its counts", "use --by cpu, or `perf stat --per-thread`");
-  if (keys.process) return lack("which process each thread is of", "use --by thread");
+  if (keys.process) return lack("which process each thread belongs to", "use --by thread");
   return std::nullopt;
 }
 

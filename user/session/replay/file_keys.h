@@ -1,19 +1,20 @@
-// The keys by which a recording's counts can be split.
+// Checks whether a perf.data file holds the data that the --by keys need.
 #pragma once
 
 #include "perfdata/recording.h"
 
 namespace perftally {
 
-// Threads, or what `perf stat record` showed as far as the file tells it.
+// Returns the default keys: thread, or the aggregation that `perf stat record` used if the file
+// shows it.
 Keys recorded_keys(const Recording& recording);
 
 // Throws if the file lacks what the keys need.
 void require_keys(const Recording& recording, const Keys& keys);
-// Likewise for functions, binaries and stacks.
+// Throws if the file lacks the addresses that functions, binaries and stacks need.
 void require_code(const Recording& recording);
 
-// For a count that turns out to have no CPU.
+// Returns the error for a sample or a reading that turns out to have no CPU.
 Error lacks_cpus(const Recording& recording);
 
 }  // namespace perftally

@@ -12,7 +12,7 @@
 namespace perftally {
 namespace {
 
-// The kernel raises a shorter period for its timer, and not in the samples.
+// The kernel raises a shorter period for its timer, but the samples still carry the requested one.
 bool understates_periods(const FileEvent& event) {
   return event.is_clock() && !event.attr.freq && !event.has(PERF_SAMPLE_READ) &&
          event.attr.sample_period < kShortestClockPeriodNs;
@@ -99,7 +99,8 @@ void Replay::learn_events() {
   }
 }
 
-// Intervals lie on a grid that starts at the first sample. One without samples joins the next.
+// Intervals lie on a grid that starts at the first sample. An interval without samples is merged
+// into the next.
 void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
   if (keys_.need_cpu() && sample.cpu == kAnyCpu) throw lacks_cpus(recording_);
   has_samples_ = true;
@@ -111,7 +112,7 @@ void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
   if (interval_end_ns_ > 0) end_interval(interval_end_ns_);
   const std::uint64_t step_ns = *request_.interval_ns;
   if (__builtin_add_overflow(elapsed_ns_ / step_ns * step_ns, step_ns, &interval_end_ns_))
-    throw Malformed("no clock gives its time");
+    throw Malformed("its timestamp is out of range");
 }
 
 // perf opens a thread's event on each CPU, and on a hybrid CPU for each core type.
@@ -151,9 +152,10 @@ void Replay::consume_stat(const Record& record, const StatRecord& stat) {
                stat);
 }
 
-// perf's rounds are never quite on time, so one ends an interval from half its own length before.
+// perf's rounds are never exactly on time, so a round ends an interval if it is at most half its
+// own length early.
 void Replay::end_stat_round(std::uint64_t time_ns) {
-  // After --summary comes one more round, whose time may be no later.
+  // With --summary, perf writes one more round, whose time may equal the previous one.
   const bool advances = time_ns > elapsed_ns_;
   if (advances && std::exchange(round_is_due_, false)) end_interval(elapsed_ns_);
   stats_->end_round();
@@ -166,8 +168,8 @@ void Replay::end_stat_round(std::uint64_t time_ns) {
   round_is_due_ = true;
 }
 
-// Some versions of perf write the tid before the pid in the samples of long waits off the CPU.
-// Empty if the record is right as it is.
+// Some versions of perf write the tid before the pid in the samples of long off-CPU waits. Returns
+// nothing if the record needs no correction.
 std::optional<Record> Replay::with_ids_in_order(const Record& record) const {
   const Pid pid{raw(record.tid)};
   const Tid tid{raw(record.pid)};
@@ -258,7 +260,7 @@ void Replay::explain_losses() const {
   if (losses.throttles > 0)
     messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
   if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
-    messages_.warn(fmt::format("{} fell below the one before, and added nothing",
+    messages_.warn(fmt::format("ignored {} lower than the previous reading",
                                count_of(falls, "counter reading")));
 }
 
@@ -273,7 +275,7 @@ void Replay::explain() const {
                                   count_of(rounds_, "interval"), facts_.stat->interval_ms));
   if (facts_.stat ? rounds_ == 0 : !has_samples_)
     messages_.warn(fmt::format("{} holds no {}", recording_.name(),
-                               facts_.stat ? "whole round of counts" : "samples"));
+                               facts_.stat ? "complete round of counts" : "samples"));
 }
 
 // perf keeps a clock's count in nanoseconds, and its scale only turns them into milliseconds.

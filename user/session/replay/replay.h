@@ -1,4 +1,5 @@
-// A run over a recording: the `user` engine's accounting, fed from a perf.data file.
+// Replays a perf.data file: feeds its records to the same aggregators that the `user` engine feeds
+// from its ring buffers. `report` and `check` use it.
 #pragma once
 
 #include "engine/stack_account.h"
@@ -12,25 +13,26 @@
 namespace perftally {
 
 struct ReplayRequest {
-  // Empty for threads, or for what `perf stat record` showed.
+  // If empty, the keys are those of recorded_keys().
   std::optional<Keys> keys;
   std::optional<std::uint64_t> interval_ns;
-  // Of any kind, they have the callers that the file has.
+  // Whichever kind is asked for, the stacks have the callers that the file has.
   StackPlan stacks;
-  // Add up the core types of a hybrid CPU, and the boxes that share a name.
+  // Merges the core types of a hybrid CPU, and the instances of an uncore PMU.
   bool merge = true;
-  // The event that the user chose. If it is that of one core type, it stays apart.
+  // The value of --event-name. If it names one core type, that event is not merged.
   std::optional<std::string> event_name;
   bool explains_losses = true;
-  // As in a live run. Otherwise a sample stays under the tid that it carries.
+  // If true, a thread keeps its row when exec changes its tid, as in a live run. Otherwise a sample
+  // stays under the tid that it carries.
   bool exec_keeps_row = false;
   std::size_t most_cells = kMostCells;
 
-  // Gets the running totals at the end of each interval but the last.
+  // Receives the running totals at the end of each interval but the last.
   std::function<void(Snapshot)> on_interval;
-  // Gets each record just after the accounting, with its bytes if it is the kernel's.
+  // Receives each record just after it is aggregated, with its raw bytes if the kernel wrote it.
   std::function<void(const Record&, const SampleAccount::Outcome&, Bytes)> on_record;
-  // May change how the samples of an event, by its column, are taken.
+  // May change how the samples of an event are interpreted. Its argument names the event by column.
   std::function<void(SampleAccount::Source&)> adjust;
 };
 
@@ -39,10 +41,10 @@ class Replay {
   // `recording` must outlive this.
   Replay(Recording& recording, ReplayRequest request, Messages messages);
 
-  // Returns the last snapshot. Columns are the file's events, in its order. Those that are merged
-  // into an earlier one stay empty.
+  // Reads the whole file and returns the last snapshot. The columns are the file's events, in its
+  // order. The column of an event that is merged into an earlier one stays empty.
   Snapshot run();
-  // As far as the reading has got.
+  // Describes the run as far as the file has been read.
   RunInfo info() const;
 
  private:
@@ -66,7 +68,7 @@ class Replay {
   ReplayRequest request_;
   Messages messages_;
   Keys keys_;
-  // perf writes most samples of --off-cpu as it ends, when their threads may be long gone.
+  // perf writes most --off-cpu samples when it exits, long after their threads may have exited.
   bool has_off_cpu_ = false;
   std::optional<Ledger> ledger_;
   std::optional<SampleAccount> samples_;

@@ -9,7 +9,7 @@
 namespace perftally {
 namespace {
 
-// With its source, and its entry in the list of files.
+// The estimated memory of a Binary, its opener and its entry in the list of files.
 constexpr std::uint64_t kBinaryBytes = 1536;
 constexpr std::uint64_t kCopiesOfPath = 3;
 
@@ -18,8 +18,8 @@ std::uint64_t size_of_eh_frames(const ElfFile& file) {
   return frames == nullptr ? 0 : std::min(frames->header.sh_size, file.size());
 }
 
-// A caller is looked up by the byte before its return address. A signal handler returns to the
-// first byte of this code, which has made no call.
+// A caller is looked up at the byte before its return address. But a signal handler returns to the
+// first byte of the sigreturn trampoline, which has made no call, so that byte has no symbol.
 std::string signal_return_after(SymbolTable& symbols, std::uint64_t address) {
   std::string name = symbols.name_at(address + 1);
   return name == "__restore_rt" || name == "__kernel_rt_sigreturn" ? name : "";
@@ -93,7 +93,8 @@ const FrameRule* Binary::frame_rule(std::uint64_t offset) {
   return address ? frame_rules_->at(*address) : nullptr;
 }
 
-// False, and nothing changes, if the table is too large or its file was written to meanwhile.
+// Returns false and changes nothing if the table is too large, or the file changed while it was
+// read.
 bool Binary::read_symbols(ElfFile& file) {
   if (!budgets_.one_file.has_room(SymbolTable::bytes_to_read(file))) return false;
   SymbolTable symbols(file);
@@ -125,7 +126,7 @@ bool Binary::copy_tables(const CopyOptions& options) {
   const std::uint64_t bytes = bytes_to_copy(*file, options.with_frame_rules);
   if (bytes > options.max_bytes) return false;
   const bool is_too_large = !budgets_.one_file.has_room(bytes);
-  // A quarter is left to the files that cannot be read later.
+  // Leave a quarter of the budget for the files that cannot be read later.
   if (is_too_large || !tables.has_room(options.is_last_chance ? 0 : bytes + tables.limit() / 4)) {
     if (options.is_last_chance) lacked_room_in_ = is_too_large ? &budgets_.one_file : &tables;
     tables.note_demand(bytes);
@@ -171,14 +172,14 @@ void Binary::drop_tables() {
   table_memory_.clear();
 }
 
-// An excerpt takes little memory, but a pass over the file's table each time.
+// A partial table takes little memory, but each one costs a pass over the file's whole table.
 bool Binary::is_named_often() {
   constexpr std::uint64_t kFewTimes = 4;
   if (namings_++ == 0) first_named_ns_ = now_ns();
   return has_all_symbols_ || namings_ > kFewTimes + (now_ns() - first_named_ns_) / kNsPerSecond;
 }
 
-// Empty if the copy of the symbols is as good, or the file cannot be read.
+// Returns nothing if the copied symbols are just as good, or the file cannot be read.
 std::optional<SymbolTable> Binary::read_excerpt(std::span<const std::uint64_t> offsets) {
   std::optional<ElfFile> file = symbols_ ? std::nullopt : open();
   if (symbols_ ? symbols_->is_full() : !file) return std::nullopt;
@@ -262,7 +263,7 @@ std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets, CodeD
     locations.push_back(draft.location(module, offset, address ? name_at(*address, *symbols) : ""));
     if (address && lines_) add_source(*address, locations.back(), draft.code);
   }
-  // What can be read again makes way, but one large file alone may exceed the limit.
+  // Drop tables that can be read again when over budget. One large file alone may exceed the limit.
   const MemoryBudget& tables = budgets_.tables;
   if (!is_copied_ && tables.used() - table_memory_.bytes() > tables.limit()) drop_tables();
   return locations;

@@ -1,4 +1,5 @@
-// One version of a program or library, whose tables are read when they are first needed.
+// One version of a program or shared library. It reads its symbols, DWARF and call frame
+// information when they are first needed, or copies them early if the file may disappear.
 #pragma once
 
 #include "symbols/elf/plt.h"
@@ -13,7 +14,7 @@ struct FrameRule;
 class FrameRules;
 class SourceLines;
 
-// Where the bytes of a Binary are.
+// Opens the file of a Binary. Live runs and recordings find files in different ways.
 class BinarySource {
  public:
   BinarySource() = default;
@@ -21,19 +22,19 @@ class BinarySource {
   BinarySource& operator=(const BinarySource&) = delete;
   virtual ~BinarySource() = default;
 
-  // Empty unless it is surely the version that was mapped.
+  // Returns nothing unless the file is certainly the version that was mapped.
   virtual std::optional<ElfFile> open() = 0;
-  // The build id that it should have, if that is known without the file.
+  // The build id that the file should have, if it is known without opening the file.
   virtual std::string expected_id() const { return {}; }
-  // Tells it from other files of the same path, where there is no build id.
+  // Distinguishes files with the same path that have no build id.
   virtual std::string version() const { return {}; }
-  // As DebugSearch::root.
+  // See DebugSearch::root.
   virtual int root() const { return DebugSearch::kOurRoot; }
 };
 
 class Binary : public Origin {
  public:
-  // Without a source it has no names. `naming` and `budgets` must outlive it.
+  // Without an opener it has no symbols. The options and the budgets must outlive it.
   Binary(std::string path, const Naming& naming, MemoryBudgets& budgets,
          std::shared_ptr<BinarySource> source = {});
   ~Binary() override;
@@ -42,17 +43,18 @@ class Binary : public Origin {
 
   struct CopyOptions {
     bool with_frame_rules = false;
-    // The path will not lead to the file later, so the copy may take all of the budget.
+    // The file cannot be opened by its path later, so the copy may use the whole budget.
     bool is_last_chance = false;
     std::uint64_t max_bytes = UINT64_MAX;
   };
-  // Reads now all that names will need of the file, and of debug files that may go with it. False
-  // if that is too much, and the file is still needed.
+  // Reads now everything that symbolization will need from the file, and from debug files that may
+  // disappear with it. Returns false if that is too much, so that the file is still needed.
   bool copy_tables(const CopyOptions& options);
-  // Has name() read only the symbols that it needs, and keep none, unless it is called often.
+  // From now on, reads only the symbols that each batch of addresses needs, and keeps none, unless
+  // batches come often.
   void prefer_excerpts() { prefers_excerpts_ = true; }
 
-  // As FrameRules::at.
+  // See CfiTable::at().
   const FrameRule* frame_rule(std::uint64_t offset);
   std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override;
 
@@ -84,14 +86,14 @@ class Binary : public Origin {
   std::optional<ElfFacts> facts_;
   std::optional<SymbolTable> symbols_;
   bool has_all_symbols_ = false;
-  // If so, the tables may be all that is left of the file.
+  // If true, the file may be gone, so the tables must not be dropped.
   bool is_copied_ = false;
   MemoryBudget* lacked_room_in_ = nullptr;
   bool prefers_excerpts_ = false;
   std::uint64_t namings_ = 0;
   std::uint64_t first_named_ns_ = 0;
   std::optional<RangeMap<Stub>> stubs_;
-  // These two are copies that have not been needed yet.
+  // These two hold copied DWARF that has not been needed yet.
   std::unique_ptr<DwarfFile> debug_info_;
   std::unique_ptr<DwarfFile> debug_frames_;
   std::unique_ptr<SourceLines> lines_;

@@ -15,7 +15,7 @@ constexpr std::size_t kLongestPlainName = 1 << 16;
 
 struct EndlessName {};
 
-// libiberty has no other way to be stopped than an exception.
+// An exception is the only way to stop libiberty's demangler.
 void add_piece(const char* piece, std::size_t size, void* name) {
   if (static_cast<std::string*>(name)->append(piece, size).size() > kLongestPlainName)
     throw EndlessName();
@@ -23,7 +23,7 @@ void add_piece(const char* piece, std::size_t size, void* name) {
 
 std::optional<std::string> plain_name(const std::string& mangled, int options) {
   try {
-    // Rust's older names are also those of C++, so it comes first.
+    // Rust's legacy names are also valid C++ names, so try Rust first.
     for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback})
       if (std::string name;
           demangler(mangled.c_str(), options, add_piece, &name) != 0 && !name.empty())
@@ -39,7 +39,7 @@ std::optional<std::string> plain_name(const std::string& mangled, int options) {
 std::string demangle(std::string_view symbol) {
   std::string name(symbol.substr(0, symbol.find('@', 1)));
   if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
-  // libiberty's guard for the stack refuses C++ names beyond 1,024 bytes, which templates pass.
+  // libiberty's recursion limit refuses C++ names over 1,024 bytes, which templates often exceed.
   constexpr std::size_t kLongestSafeName = 4096;
   const bool is_safe = name.starts_with("_Z") && name.size() <= kLongestSafeName;
   const int options = DMGL_AUTO | (is_safe ? DMGL_NO_RECURSE_LIMIT : 0);

@@ -1,4 +1,4 @@
-// Turns the name of a symbol into the one that its programmer wrote.
+// Demangles C++ and Rust symbols.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 namespace perftally {
 
-// C++ and Rust names lose their parameters and hashes, and all names their @VERSION.
+// The result has no parameter list, no Rust hash and no @VERSION suffix.
 std::string demangle(std::string_view symbol);
 
 }  // namespace perftally

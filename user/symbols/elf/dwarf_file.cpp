@@ -13,12 +13,12 @@ namespace {
 
 constexpr std::uint64_t kRoomForLibdw = 4 << 20;
 
-// libdw's own would exit, and leave the command running.
+// libdw's default handler would exit, and leave the launched command running.
 __attribute__((noreturn)) void throw_out_of_memory() {
   throw std::bad_alloc();
 }
 
-// libdw reads and unpacks all sections at once, and passes over one for which there is no memory.
+// libdw reads and decompresses all sections at once, and silently skips one if memory runs out.
 Dwarf* begin_dwarf(const ElfFile& file) {
   const ReadingCost cost = cost_of_dwarf(file);
   if (!cost.is_justified()) return nullptr;
@@ -48,7 +48,7 @@ bool DwarfFile::has_section(const ElfFile& file, const std::string& name) {
   return file.section(".debug_" + name) != nullptr || file.section(".zdebug_" + name) != nullptr;
 }
 
-// Left to itself, libdw would map whatever is at the path, and not look at its build id.
+// By default, libdw would map whatever file is at the path, without checking its build id.
 bool DwarfFile::read_shared_part(const DebugSearch& search) {
   const char* name = nullptr;
   const void* id = nullptr;

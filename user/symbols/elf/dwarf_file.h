@@ -1,4 +1,4 @@
-// The DWARF of a file, read into memory.
+// The DWARF sections of an ELF file, read into memory with libdw.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,14 +7,15 @@
 
 namespace perftally {
 
-// libdw does not check all of its allocations, so call this before each step that makes some.
+// Throws unless some memory is free. libdw does not check all of its allocations, so call this
+// before each step that allocates.
 void require_room_for_libdw();
 
 class DwarfFile {
  public:
-  // Null if it cannot be read in full.
+  // Returns null if the DWARF cannot be read in full.
   static std::unique_ptr<DwarfFile> read(ElfFile file, const DebugSearch& search);
-  // Whether the file has .debug_NAME, compressed or not.
+  // Returns whether the file has .debug_NAME, compressed or not.
   static bool has_section(const ElfFile& file, const std::string& name);
 
   explicit DwarfFile(ElfFile file);
@@ -24,7 +25,7 @@ class DwarfFile {
   bool read_shared_part(const DebugSearch& search);
 
   ElfFile file_;
-  // What dwz has moved to a file that several debug files share.
+  // The .gnu_debugaltlink file, to which dwz has moved the DWARF that several debug files share.
   std::unique_ptr<DwarfFile> shared_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
 };

@@ -14,11 +14,11 @@
 namespace perftally {
 namespace {
 
-// Of the sections' names, and of the notes and links, which are read of every file.
+// Limits the section names, notes and debug links, which are read from every file.
 constexpr std::uint64_t kMaxHeaderBytes = 16 << 20;
 constexpr ssize_t kMaxBuildIdBytes = 256;
 
-// To libelf, a part for which there is no memory is as good as missing.
+// libelf reports a part as missing if memory runs out, so check errno.
 template <class Read>
 auto* unless_out_of_memory(const Read& read) {
   errno = 0;

@@ -1,4 +1,5 @@
-// An ELF file, read with libelf. It is never mapped, since its owner may cut it short at any time.
+// Reads an ELF file with libelf. The file is never mapped, because its owner may truncate it at any
+// time.
 #pragma once
 
 #include <gelf.h>
@@ -11,7 +12,7 @@
 
 namespace perftally {
 
-// What is small enough to keep of every file.
+// The metadata that is small enough to keep for every file.
 struct ElfFacts {
   struct Segment {
     std::uint64_t offset = 0;
@@ -21,17 +22,17 @@ struct ElfFacts {
 
   // In hexadecimal, or empty.
   std::string build_id;
-  // The executable ones first.
+  // The PT_LOAD segments, with the executable ones first.
   std::vector<Segment> segments;
   // The sections of the PLT.
   std::vector<Segment> stubs;
   // From .gnu_debuglink.
   std::string debug_name;
   std::uint32_t debug_checksum = 0;
-  // The user who may have chosen all this.
+  // The file's owner, who may have chosen all these values.
   std::uint32_t owner = 0;
 
-  // The address that symbols and DWARF use for a place in the file.
+  // Converts a file offset to the address that symbols and DWARF use.
   std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
 };
 
@@ -45,9 +46,10 @@ class ElfFile {
     bool holds_stubs() const { return name.starts_with(".plt") || name == ".iplt"; }
   };
 
-  // Empty unless it is an ELF file whose tables are no larger than what it stores.
+  // Returns nothing unless it is an ELF file whose tables are no larger than the data that it
+  // stores.
   static std::optional<ElfFile> open(Fd fd);
-  // The one that the kernel gave to this process.
+  // Returns the vDSO of this process.
   static std::optional<ElfFile> own_vdso();
 
   Elf* get() const { return elf_.get(); }
@@ -57,16 +59,16 @@ class ElfFile {
   ElfFacts facts() const;
   std::string build_id() const;
 
-  // By their numbers.
+  // Indexed by section number.
   const std::vector<Section>& sections() const { return sections_; }
   const Section* section(std::string_view name) const;
   const Section* section_of_type(std::uint32_t type) const;
-  // Reads it, and keeps it as long as the file. Null if it has nothing in the file.
+  // Reads the section, which stays in memory as long as the file. Null if it has no contents.
   static Elf_Data* data_of(const Section& section);
   static Bytes contents_of(const Section& section);
 
-  // Gives up the descriptor. False if the file was written to since open(), which spoils all that
-  // has been read.
+  // Closes the file descriptor. Returns false if the file has been written to since open(), which
+  // invalidates everything that was read.
   [[nodiscard]] bool finish_reading();
 
  private:
@@ -84,7 +86,7 @@ class ElfFile {
   std::vector<Section> sections_;
 };
 
-// The build id among the notes in a file of sysfs, in hexadecimal, or empty.
+// Returns the build id from a sysfs file of ELF notes, in hexadecimal, or an empty string.
 std::string build_id_in_notes(const std::string& path);
 
 }  // namespace perftally

@@ -8,11 +8,11 @@
 namespace perftally {
 namespace {
 
-// Any file may claim this much.
+// Any file may declare this many bytes without storing them.
 constexpr std::uint64_t kFreeBytes = 8 << 20;
-// DWARF shrinks to about a fifth, and zeros to a thousandth.
+// DWARF compresses to about a fifth, and zeros to a thousandth.
 constexpr std::uint64_t kMostPacking = 32;
-// Beyond any real file, and too small for a sum to wrap.
+// Larger than any real file, but too small for a sum to overflow.
 constexpr std::uint64_t kLargestClaim = 1ULL << 44;
 
 template <class Header>
@@ -43,7 +43,7 @@ bool is_table(const ElfFile::Section& section) {
 }  // namespace
 
 bool has_modest_header(int fd) {
-  // Those of /proc have no size, and reading one may take its contents from another reader.
+  // Files in /proc have no size, and reading one may consume data that another reader expects.
   if (stamp_of(fd).size < sizeof(Elf32_Ehdr)) return false;
   const auto header = header_at<Elf64_Ehdr>(fd, 0);
   return header.e_ident[EI_CLASS] == ELFCLASS64 ? has_plain_numbers(header)
@@ -56,7 +56,7 @@ bool justifies(const ElfFile& file, std::uint64_t bytes) {
 
 ReadingCost::ReadingCost(const ElfFile& file) : file_(file) {}
 
-// libelf would read all of the section to tell.
+// Reads the compression header itself, because libelf would read the whole section.
 std::uint64_t ReadingCost::unpacked_size(const ElfFile::Section& section) const {
   const std::uint64_t offset = section.header.sh_offset;
   if ((section.header.sh_flags & SHF_COMPRESSED) == 0) {
@@ -79,7 +79,7 @@ void ReadingCost::add(const ElfFile::Section& section) {
   unpacked_ += std::min(unpacked_size(section), kLargestClaim);
 }
 
-// What is larger than the file is never read.
+// A part that is larger than the file is never read.
 void ReadingCost::add(std::uint64_t bytes) {
   if (bytes <= file_.size()) stored_ += std::min(bytes, kLargestClaim);
 }

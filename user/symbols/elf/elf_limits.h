@@ -1,20 +1,20 @@
-// libelf and libdw read whatever a file's headers claim. A sparse file, sections that overlap and
-// compressed zeros let a file of a few blocks claim terabytes, so claims are held against what the
-// file really stores.
+// Protects against ELF files that declare more data than they store. libelf and libdw read whatever
+// the headers declare. With holes, overlapping sections or compressed zeros, a file of a few blocks
+// can declare terabytes.
 #pragma once
 
 #include "symbols/elf/elf_file.h"
 
 namespace perftally {
 
-// False for an ELF file that has the extended numbers of sections or segments, as no program does.
-// Ask before elf_begin(), which takes memory for each.
+// Returns false for an ELF file with extended section or segment numbering, which no program has.
+// Call it before elf_begin(), which allocates memory for each section.
 bool has_modest_header(int fd);
 
-// Whether the file stores about that many bytes.
+// Returns whether the file stores about that many bytes, not counting holes.
 bool justifies(const ElfFile& file, std::uint64_t bytes);
 
-// What reading some parts of a file takes.
+// Adds up the memory that reading some parts of a file takes.
 class ReadingCost {
  public:
   explicit ReadingCost(const ElfFile& file);
@@ -22,8 +22,9 @@ class ReadingCost {
   void add(const ElfFile::Section& section);
   void add(std::uint64_t bytes);
 
+  // Returns whether the file stores enough data for those parts.
   bool is_justified() const;
-  // Unpacked.
+  // Includes the sizes after decompression.
   std::uint64_t bytes() const { return stored_ + unpacked_; }
 
  private:
@@ -34,9 +35,9 @@ class ReadingCost {
   std::uint64_t unpacked_ = 0;
 };
 
-// Of all that names and frames may need, apart from DWARF.
+// The cost of everything that symbolizing and unwinding may read, except DWARF.
 ReadingCost cost_of_tables(const ElfFile& file);
-// Of finding its build id and its debug link.
+// The cost of finding the build id and the debug link.
 ReadingCost cost_of_notes(const ElfFile& file);
 ReadingCost cost_of_dwarf(const ElfFile& file);
 

@@ -3,9 +3,9 @@
 namespace perftally {
 namespace {
 
-// Each stub has a copy.
+// Each stub has its own copy of the name.
 constexpr std::size_t kLongestStubName = 4096;
-// Its node in a map.
+// The memory of a stub's map node.
 constexpr std::uint64_t kStubBytes = 112;
 constexpr std::uint64_t kSpareNameBytes = 1 << 16;
 
@@ -13,7 +13,7 @@ struct StubRange {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
 };
-// By the address of the slot that they jump through.
+// Keyed by the address of the GOT slot that the stub jumps through.
 using StubRanges = std::multimap<std::uint64_t, StubRange>;
 
 template <class Number>
@@ -84,7 +84,7 @@ bool holds_relocations(const ElfFile::Section& section) {
   return section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC) != 0;
 }
 
-// Of the sections that the relocations, their symbols and those symbols' names are in.
+// Returns the size of the sections that hold the relocations, their symbols and the symbols' names.
 std::uint64_t bytes_of_targets(const ElfFile& file) {
   const auto& sections = file.sections();
   std::map<std::size_t, std::uint64_t> sizes;

@@ -1,4 +1,4 @@
-// Names the stubs through which a file calls other files' functions.
+// Finds the function that each PLT stub calls, so that Binary can name it FUNCTION@plt.
 #pragma once
 
 #include "symbols/elf/elf_file.h"
@@ -7,15 +7,16 @@
 namespace perftally {
 
 struct Stub {
-  // As in the file. Empty if the target is chosen at load time by the function at `resolver`.
+  // The mangled name. Empty for an IFUNC, whose target the function at `resolver` chooses at load
+  // time.
   std::string symbol;
   std::uint64_t resolver = 0;
 };
 
-// By address, for x86-64 and arm64. A stub's instructions tell its slot, and the slot's relocation
-// its target, so nothing rests on the order in which a linker puts them.
+// Returns the stubs by address, for x86-64 and arm64. A stub's instructions give its GOT slot, and
+// the slot's relocation gives its target, so the linker's order does not matter.
 RangeMap<Stub> read_stubs(const ElfFile& file);
-// The most memory that it takes.
+// An upper bound on the memory that read_stubs() takes.
 std::uint64_t bytes_to_read_stubs(const ElfFile& file);
 std::uint64_t bytes_of(const RangeMap<Stub>& stubs);
 

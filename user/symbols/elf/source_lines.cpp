@@ -62,14 +62,14 @@ SourceFrame call_site_of(Dwarf_Die& unit, Dwarf_Die& call) {
 
 }  // namespace
 
-// clang writes no .debug_aranges, so each unit is asked for its addresses.
+// clang writes no .debug_aranges, so read the address ranges of each compilation unit.
 SourceLines::SourceLines(std::unique_ptr<DwarfFile> dwarf) : dwarf_(std::move(dwarf)) {
   Dwarf_Die entry{};
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(dwarf_->get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
     require_room_for_libdw();
     if (entry.addr == nullptr) continue;
-    // Without the .dwo file, a line might be of an inlined function that is not known.
+    // Skip split DWARF. Without the .dwo file, a line might belong to an unknown inlined function.
     if (dwarf_tag(&entry) != DW_TAG_compile_unit || dwarf_hasattr(&entry, DW_AT_GNU_dwo_name))
       continue;
     for_each_range(entry, [this](std::uint64_t start, std::uint64_t end) {

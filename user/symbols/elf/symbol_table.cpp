@@ -10,7 +10,7 @@ namespace perftally {
 namespace {
 
 constexpr std::uint64_t kShortName = 512;
-// Of the aliases of one address.
+// Limits the work of choosing among the aliases of one address.
 constexpr std::size_t kMostComparedBytes = 4 << 20;
 
 const ElfFile::Section* best_table(const ElfFile& file) {
@@ -25,7 +25,8 @@ const ElfFile::Section* best_table(const ElfFile& file) {
   return nullptr;
 }
 
-// Up to that much of the table's strings. Reading a file past libelf spares a copy of them all.
+// Returns up to `size` bytes of the string table. Bypassing libelf avoids a copy of the whole
+// table.
 std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t size) {
   const ElfFile::Section& section = file.sections()[best_table(file)->header.sh_link];
   const GElf_Shdr& strings = section.header;
@@ -37,7 +38,7 @@ std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t 
   return std::string(all.substr(std::min<std::size_t>(offset, all.size()), size));
 }
 
-// It is cut off somewhere beyond `max_bytes`.
+// A string that is longer than `max_bytes` is truncated somewhere beyond that length.
 std::string string_at(const ElfFile& file, std::uint64_t offset, std::uint64_t max_bytes) {
   for (std::uint64_t size = kShortName / 2;; size = std::min(size * 8, max_bytes + 1)) {
     std::string text = strings_at(file, offset, size);
@@ -53,7 +54,8 @@ bool has_our_layout(const ElfFile& file) {
          elf_getident(file.get(), nullptr)[EI_DATA] == kOurOrder;
 }
 
-// False if the table cannot be read. libelf would keep all of it in memory.
+// Returns false if the table cannot be read. It reads in blocks, since libelf would keep the whole
+// table in memory.
 template <class Visit>
 bool for_each_symbol(const ElfFile& file, const ElfFile::Section& table, const Visit& visit) {
   GElf_Sym symbol{};
@@ -80,7 +82,7 @@ bool for_each_symbol(const ElfFile& file, const ElfFile::Section& table, const V
 
 }  // namespace
 
-// A symbol takes twice as much here as in a 32-bit file, and again as much while it is sorted.
+// A Symbol is twice the size of a 32-bit ELF symbol, and sorting needs as much again.
 std::uint64_t SymbolTable::bytes_to_read(const ElfFile& file) {
   const ElfFile::Section* table = best_table(file);
   if (table == nullptr) return 0;
@@ -101,7 +103,7 @@ void SymbolTable::scan(const ElfFile& file, const Visit& visit) {
       return;
     const GElf_Shdr& section = file.sections()[symbol.st_shndx].header;
     std::uint64_t start = symbol.st_value;
-    // The lowest bit stands for Thumb code.
+    // The lowest bit marks Thumb code.
     if (file.machine() == EM_ARM && type == STT_FUNC) start &= ~std::uint64_t{1};
     if ((section.sh_flags & SHF_EXECINSTR) == 0 || start - section.sh_addr >= section.sh_size)
       return;
@@ -131,9 +133,9 @@ SymbolTable::SymbolTable(const ElfFile& file) {
   symbols_.shrink_to_fit();
 }
 
-// Beside the symbols that cover a wanted address, a label can name one if no function lies between.
-// So of each stretch up to a wanted address it keeps the function that ends last, which also ends
-// the labels before it, and the labels beyond all functions so far.
+// Keeps the symbols that cover a wanted address. A label (a symbol without a size) can also name an
+// address, if no function lies between them. So for the gap before each wanted address it keeps the
+// function that ends last, which ends all earlier labels, and the labels after that function.
 std::optional<SymbolTable> SymbolTable::excerpt(const ElfFile& file,
                                                 std::span<const std::uint64_t> wanted,
                                                 std::uint64_t max_bytes) {
@@ -141,7 +143,8 @@ std::optional<SymbolTable> SymbolTable::excerpt(const ElfFile& file,
   if (best_table(file) == nullptr) return table;
   const bool whole_fits = bytes_to_read(file) <= max_bytes;
   if (!whole_fits && !has_our_layout(file)) return std::nullopt;
-  // For the symbols, and again for their names. Each may be there three times while it grows.
+  // This limits the symbols, and separately their names. A growing vector can take three times its
+  // size.
   const std::uint64_t part_bytes = max_bytes / 8;
   const auto stretch_of = [&](const Symbol& symbol) {
     return static_cast<std::size_t>(std::lower_bound(wanted.begin(), wanted.end(), symbol.start) -
@@ -182,7 +185,7 @@ void SymbolTable::sort() {
   std::stable_sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
     return a.start != b.start ? a.start < b.start : !a.is_label && b.is_label;
   });
-  // A label inside a function is a part of it.
+  // Drop the labels that lie inside a function.
   std::uint64_t covered = 0;
   std::size_t kept = 0;
   for (const Symbol& symbol : symbols_) {

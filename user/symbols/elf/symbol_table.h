@@ -1,4 +1,4 @@
-// A copy of the symbols that name a file's code.
+// An in-memory copy of the ELF symbols that cover a file's code.
 #pragma once
 
 #include "symbols/elf/elf_file.h"
@@ -8,27 +8,27 @@ namespace perftally {
 class SymbolTable {
  public:
   SymbolTable() = default;
-  // From .symtab, or else .dynsym.
+  // Reads .symtab, or .dynsym if there is none.
   explicit SymbolTable(const ElfFile& file);
-  // Only what it takes to name these addresses, which are in order. Empty if that needs more memory
-  // than `max_bytes`.
+  // Reads only the symbols needed for the `wanted` addresses, which must be sorted. Returns nothing
+  // if that takes more than `max_bytes` of memory.
   static std::optional<SymbolTable> excerpt(const ElfFile& file,
                                             std::span<const std::uint64_t> wanted,
                                             std::uint64_t max_bytes = UINT64_MAX);
 
-  // The most memory that reading the whole table takes.
+  // An upper bound on the memory that reading the whole table takes.
   static std::uint64_t bytes_to_read(const ElfFile& file);
   std::uint64_t bytes() const { return symbols_.capacity() * sizeof(Symbol) + names_.capacity(); }
 
-  // Whether it has the local symbols too.
+  // Returns whether the table includes local symbols, as .symtab does.
   bool is_full() const { return is_full_; }
-  // Demangled. Empty unless a symbol covers the address.
+  // Returns the demangled name, or an empty string if no symbol covers the address.
   std::string name_at(std::uint64_t address);
 
  private:
   struct Symbol {
     std::uint64_t start = 0;
-    // A label's is that of its section, until the table is sorted.
+    // For a label, this is the end of its section until the table is sorted.
     std::uint64_t end = 0;
     // The highest end of this symbol and all before it.
     std::uint64_t reach = 0;
@@ -38,7 +38,7 @@ class SymbolTable {
     bool is_label = false;
   };
 
-  // Calls `visit` for each symbol of code. Its name is still an offset in the file's strings.
+  // Calls `visit` for each code symbol. Its `name` is still an offset in the file's string table.
   template <class Visit>
   void scan(const ElfFile& file, const Visit& visit);
   bool is_usable(const Symbol& symbol) const;
@@ -50,7 +50,8 @@ class SymbolTable {
   std::string names_;
   bool is_full_ = false;
   bool is_sorted_ = false;
-  // Addresses come in order, so most share the symbol of the one before.
+  // Caches the last lookup. Addresses come in order, so most have the same symbol as the previous
+  // one.
   const Symbol* last_ = nullptr;
   std::string last_name_;
 };

@@ -13,7 +13,8 @@ namespace {
 
 constexpr const char* kSystemDebugFolder = "/usr/lib/debug";
 
-// Empty for a file that stores too much to be read. Holes take no time.
+// Returns the CRC of .gnu_debuglink, or nothing if the file stores too much to read. Holes are
+// skipped.
 std::optional<std::uint32_t> checksum_of(const ElfFile& file) {
   constexpr std::uint64_t kBlockBytes = 1 << 18;
   constexpr std::uint64_t kMostBytes = 4ULL << 30;
@@ -21,7 +22,7 @@ std::optional<std::uint32_t> checksum_of(const ElfFile& file) {
   std::uint32_t sum = 0;
   for (std::uint64_t offset = 0, read = 0; offset < file.size();) {
     const Extent extent = next_extent(file.fd(), offset).value_or(Extent{file.size(), file.size()});
-    // Zeros only shift the state, which is the sum's complement.
+    // Zeros only shift the CRC's state, which is the complement of the sum.
     sum = ~static_cast<std::uint32_t>(
         crc32_combine(~sum, 0, static_cast<z_off_t>(extent.start - offset)));
     for (offset = extent.start; offset < extent.end;) {
@@ -43,7 +44,7 @@ bool belongs_to(const ElfFile& file, const ElfFacts& facts) {
 }
 
 struct Candidate {
-  // Who decides what lies there.
+  // Says who controls the files at the path.
   enum class Area { kOurs, kHost, kContainer };
 
   Area area;
@@ -54,7 +55,7 @@ std::vector<Candidate> list_candidates(const std::string& path, const ElfFacts& 
                                        const DebugSearch& search) {
   using Area = Candidate::Area;
   const std::string home = path.substr(0, path.rfind('/') + 1);
-  // A link holds a name, and a path would lead out of our folders.
+  // Use only the file name of the link, since a path could lead out of the debug directories.
   const std::string name = facts.debug_name.substr(facts.debug_name.rfind('/') + 1);
   std::vector<Candidate> found;
   const auto add_under = [&](Area area, const std::string& folder) {
@@ -73,7 +74,7 @@ std::vector<Candidate> list_candidates(const std::string& path, const ElfFacts& 
   for (const std::string& folder : search.folders) {
     add_under(Area::kOurs, folder);
     if (facts.build_id.empty()) continue;
-    // A copy from before it was stripped, or a debug file that nobody linked to it.
+    // Try an unstripped copy of the binary, and a debug file that has no link to it.
     for (const char* ending : {"", ".debug"})
       found.push_back(
           {Area::kOurs, fmt::format("{}/{}{}", folder, path.substr(home.size()), ending)});
@@ -89,8 +90,8 @@ std::vector<Candidate> list_candidates(const std::string& path, const ElfFacts& 
   return found;
 }
 
-// Whoever owns a binary chooses its build id and its links, and must not be shown more by that than
-// they can read. A container's owner is nobody on the host, not even as root.
+// A binary's owner chooses its build id and debug link, and must not use them to see files that
+// they cannot read. The owner of a container's binary has no privileges on the host, even as root.
 Fd open_candidate(const Candidate& candidate, std::uint32_t owner, int root) {
   const bool is_inside = candidate.area == Candidate::Area::kContainer;
   const Fd place = find_regular(candidate.path, is_inside ? root : -1);

@@ -1,4 +1,4 @@
-// Finds the separate file that has a binary's symbols and DWARF. It only looks on this machine.
+// Finds the separate debug file with a binary's symbols and DWARF. It searches only this machine.
 #pragma once
 
 #include <functional>
@@ -9,28 +9,29 @@ namespace perftally {
 
 struct DebugSearch {
   static constexpr int kOurRoot = -1;
-  // That of a container which is no longer held open.
+  // The binary is in a container whose root directory is no longer open.
   static constexpr int kClosedRoot = -2;
 
-  // The user's, which come first.
+  // The directories of --debug-dir, which are searched first.
   std::vector<std::string> folders;
-  // The root folder of the binary's process.
+  // A file descriptor for the root directory of the binary's process, or one of the constants
+  // above.
   int root = kOurRoot;
-  // Only beside the binary and in its container, which may go when the binary does.
+  // Search only beside the binary and in its container, where files may disappear with the binary.
   bool is_nearby_only = false;
 };
 
-// The first that belongs to the binary at `path` and is wanted.
+// Returns the first debug file that matches the binary at `path` and satisfies `is_wanted`.
 std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& facts,
                                        const DebugSearch& search,
                                        const std::function<bool(const ElfFile&)>& is_wanted);
 
-// FOLDER/.build-id/ab/cdef, to which an ending may be added.
+// Returns DIR/.build-id/ab/cdef, to which the caller may add a suffix.
 std::string build_id_path(const std::string& folder, const std::string& build_id);
-// Where perf keeps copies of the files of its recordings, or empty.
+// Returns perf's build-id cache, ~/.debug, or an empty string.
 std::string perf_cache_folder();
 
-// perf cuts an id down to 20 bytes, and its older versions fill a shorter one up with zeros.
+// perf truncates a build id to 20 bytes, and its older versions pad a shorter one with zeros.
 bool is_recorded_id(std::string_view recorded, std::string_view actual);
 
 }  // namespace perftally

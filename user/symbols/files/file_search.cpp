@@ -64,9 +64,9 @@ class Search {
 
   bool may_predate_mapping(const FileStamp& stamp, bool is_in_use) const {
     if (stamp.touched_ns <= mapped_at_) return true;
-    // The time of writing can be set back, so it counts only if there is another explanation.
+    // The mtime can be set back, so trust it only if something else explains the newer ctime.
     if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return true;
-    // Times that are yet to come are those of another clock, such as a file server's.
+    // A time in the future comes from another clock, such as a file server's.
     return is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns());
   }
 
@@ -97,7 +97,7 @@ bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, st
   const bool is_touched_since = stamp.touched_ns > wall_time_of(time_ns);
   if (is_surely_before(is_touched_since ? stamp.written_ns : stamp.touched_ns, time_ns))
     return true;
-  // This is the quicker way, and a short-lived process may end at any moment.
+  // Try map_files first. It is faster, and a short-lived process may exit at any moment.
   if (const auto mapped = stamp_at(link_to_mapped_file(task, mapping));
       mapped && mapped->same_file(stamp))
     return true;
@@ -138,11 +138,11 @@ bool is_mapped_inode(int fd, const MappingRecord& mapping) {
     return stamp.inode == mapping.inode && has_generation(fd, mapping.generation);
   struct statfs system {};
   if (fstatfs(fd, &system) != 0) return false;
-  // An overlay shows devices of its own, and may put the number of a layer into an inode's top
-  // bits.
+  // overlayfs reports its own device numbers, and may put a layer number into an inode's top bits.
   if (system.f_type == OVERLAYFS_SUPER_MAGIC)
     return static_cast<std::uint32_t>(stamp.inode) == static_cast<std::uint32_t>(mapping.inode);
-  // Each subvolume of btrfs shows as a device without a driver, which the records know nothing of.
+  // btrfs reports each subvolume as an anonymous device, which differs from the device in the
+  // records.
   return major(stamp.device) == 0 && system.f_type != TMPFS_MAGIC && stamp.inode == mapping.inode &&
          has_generation(fd, mapping.generation);
 }

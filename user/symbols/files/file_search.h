@@ -1,4 +1,5 @@
-// Looks for the very file that a process has mapped, wherever it can still be reached.
+// Finds the exact file that a running process has mapped, even if it was deleted or is in a
+// container.
 #pragma once
 
 #include <span>
@@ -9,33 +10,35 @@
 namespace perftally {
 
 struct FoundFile {
-  // Empty if there is none.
+  // Empty if the file was not found.
   Fd file;
-  // As it was when it was found.
+  // The file's state when it was found.
   FileStamp stamp;
-  // The root folder of its process, unless that is ours.
+  // The root directory of its process, unless that is the same as ours.
   Fd root;
 
   explicit operator bool() const { return static_cast<bool>(file); }
 };
 
-// `tasks` are the one that made the mapping at `time_ns`, and then its ancestors.
+// `tasks` holds the task that made the mapping at `time_ns`, followed by its ancestors.
 FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
                            std::span<const Tid> tasks);
-// Whether what has been read of the file so far is what was mapped. A write just after the mapping
-// can bear a time just before it, so a file as new as that must still be in the task's use.
+// Returns whether the data read from the file so far is what was mapped. A write just after the
+// mapping can have a timestamp just before it, so a file that new counts only if the task still has
+// it mapped.
 bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, std::uint64_t time_ns,
                         Tid task);
 
-// In /proc. It is there as long as the task has a file mapped at just those addresses.
+// Returns the path in /proc/TID/map_files, which exists while a file is mapped at exactly that
+// range.
 std::string link_to_mapped_file(Tid task, const MappingRecord& mapping);
-// The links in /proc of its first few descriptors, each with its target.
+// Returns the task's first few links in /proc/TID/fd, each with its target.
 std::vector<std::pair<std::string, std::string>> descriptors_of(Tid task);
 bool is_gone(Pid pid);
 
-// Whether the numbers of the open file agree with the mapping's.
+// Returns whether the open file's device, inode and generation match the mapping's.
 bool is_mapped_inode(int fd, const MappingRecord& mapping);
-// If so, no other file has the same numbers at the same time.
+// If this is true, no other file can have the same device and inode at the same time.
 bool is_on_mapped_device(const FileStamp& stamp, const MappingRecord& mapping);
 
 }  // namespace perftally

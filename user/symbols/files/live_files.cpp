@@ -12,9 +12,10 @@
 namespace perftally {
 namespace {
 
-// Copying more would keep the rings waiting, and may well be for nothing.
+// Copying more would delay the draining of the ring buffers, and may well be unnecessary.
 constexpr std::uint64_t kMaxBytesCopiedAtOnce = 64 << 20;
-// Of the files that are mapped when a run begins, only small ones are copied beyond this sum.
+// For the files that are already mapped when a run begins: beyond this total, only small tables are
+// copied.
 constexpr std::uint64_t kMaxBytesCopiedAtStart = 32 << 20;
 constexpr std::uint64_t kSmallTableBytes = 1 << 20;
 constexpr std::uint64_t kMaxOpenDeletedBytes = 256 << 20;
@@ -39,7 +40,7 @@ std::optional<ElfFile> open_duplicate(const Fd& fd) {
 
 }  // namespace
 
-// Where a process has a file mapped.
+// The address range at which a process has a file mapped.
 struct LiveFiles::MappedRange {
   MappedRange(Pid process, const MappingRecord& mapping)
       : pid(process), start(mapping.start), size(mapping.size) {}
@@ -53,6 +54,7 @@ struct LiveFiles::MappedRange {
   std::uint64_t size;
 };
 
+// One version of a mapped file. It may hold the file open, or open it again by its path.
 class LiveFiles::Held : public BinarySource {
  public:
   Held(FoundFile found, const MappingRecord& mapping, std::uint64_t mapped_ns, Pid pid)
@@ -87,13 +89,13 @@ class LiveFiles::Held : public BinarySource {
   }
 
   void note_on_root_mount() { is_on_root_mount_ = true; }
-  // Whether its descriptor keeps neither a mount busy nor disk space in use.
+  // Returns whether the open file neither keeps a mount busy nor holds a deleted file's disk space.
   bool costs_nothing_open() const {
     return is_on_root_mount_ && !stamp_of(found_.file.get()).is_deleted;
   }
 
   void note_copied() { is_copied_ = true; }
-  // Whether its names will be lost unless it is opened again.
+  // Returns whether its symbols will be lost unless the file is found and opened again.
   bool is_out_of_reach() const {
     return is_elf_ && !is_copied_ && !found_.file && !is_at_its_path();
   }
@@ -105,7 +107,8 @@ class LiveFiles::Held : public BinarySource {
     if (others_.size() < kMaxOtherMappings) others_.push_back(range);
   }
 
-  // Goes by another process's mapping from now on. Empty if none is known to be left.
+  // Switches to another process that still has the file mapped, and returns its pid, if there is
+  // one.
   std::optional<Pid> follow_other_mapping() {
     while (!others_.empty()) {
       const MappedRange other = others_.back();
@@ -119,7 +122,7 @@ class LiveFiles::Held : public BinarySource {
 
   bool is_still_mapped() const { return is_mapped_at(range_); }
 
-  // mprotect() gives a record of the same file again.
+  // A mapping of the same inode does not count, since mprotect() reports the same file again.
   bool is_replaced_by(const MappingRecord& mapping) const {
     return mapping.inode != mapped_inode_ && mapping.start < range_.start + range_.size &&
            range_.start < mapping.start + mapping.size;
@@ -143,7 +146,7 @@ class LiveFiles::Held : public BinarySource {
   const FoundFile& found() const { return found_; }
   const FileStamp& stamp() const { return stamp_; }
 
-  // Whether the inode held this version at that time.
+  // Returns whether the inode held this version at that time.
   bool was_current_at(std::uint64_t time_ns) {
     if (stamp_.touched_ns > wall_time_of(time_ns)) return false;
     if (time_ns < mapped_ns_) return is_surely_before(stamp_.touched_ns, time_ns);
@@ -156,12 +159,12 @@ class LiveFiles::Held : public BinarySource {
     return true;
   }
 
-  // Whether the open file is this version. If so, it has been ever since the last check.
+  // Returns whether the open file is this version. If so, it has been so since the last check.
   bool confirm_version(const Fd& fd) {
     const std::uint64_t now = kernel_now_ns();
     const FileStamp stamp = stamp_of(fd.get());
     if (!stamp.same_contents(stamp_)) return false;
-    // The number of an inode that is not held open may have been given out again.
+    // The number of an inode that is not held open may have been reused.
     const bool can_tell = !build_id_.empty() || (stamp.is_deleted && found_.file);
     const bool is_same =
         is_elf_ ? is_untouched(stamp) || (can_tell && if_this_version(open_duplicate(fd)))
@@ -171,7 +174,8 @@ class LiveFiles::Held : public BinarySource {
   }
 
  private:
-  // Deleted versions of a file all have one name, but only root may follow the link to the inode.
+  // All deleted versions of a file have the same link text, but only root may follow the link to
+  // the inode.
   bool is_mapped_at(const MappedRange& range) const {
     const std::string link = range.link();
     std::error_code error;
@@ -187,7 +191,7 @@ class LiveFiles::Held : public BinarySource {
     return file;
   }
 
-  // Until its time is surely past, a second write may leave the file's times as they are.
+  // Until the ctime is certainly in the past, a second write may leave the timestamps unchanged.
   bool is_untouched(const FileStamp& now) const {
     return now.same_contents(stamp_) && now.touched_ns == stamp_.touched_ns &&
            is_surely_before(stamp_.touched_ns, checked_ns_);
@@ -204,7 +208,7 @@ class LiveFiles::Held : public BinarySource {
   bool is_in_container_;
   bool is_elf_ = false;
   bool is_copied_ = false;
-  // Set only for those that were mapped when the run began.
+  // Set only for files that were already mapped when the run began.
   bool is_on_root_mount_ = false;
   std::string build_id_;
 };
@@ -269,7 +273,7 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
   }
 
   FoundFile found = find_mapped_file(mapping, time_ns, tasks);
-  // Only an ELF file has names to lend.
+  // Only an ELF file could give wrong symbols, so others need no check.
   const auto is_right = [&](const Held& version, const FoundFile& file) {
     return !version.is_elf() || is_still_as_mapped(file, mapping, time_ns, tasks.front());
   };
@@ -293,7 +297,8 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
     if (!entry.binary) entry = {nameless(path), nullptr, time_ns};
     return result();
   }
-  // Earlier mappings, whose file was not found, get their names too if it is older than they are.
+  // Earlier mappings whose file was not found share this Binary, if the file is older than they
+  // are.
   if (entry.held || !entry.binary ||
       !is_surely_before(held->stamp().touched_ns, entry.first_mapped_ns))
     entry = {std::make_shared<Binary>(path, naming_, budgets_), nullptr, time_ns};
@@ -312,7 +317,8 @@ bool LiveFiles::copy(const OpenFile& file, std::uint64_t max_bytes) const {
   return is_copied;
 }
 
-// An exit is told only after the fact, so an unmount just after it would find the file still open.
+// An exit is reported only afterwards, so an unmount right after it would find the file still open.
+// That is why files on other mounts are copied even at the start of a run.
 std::uint64_t LiveFiles::max_bytes_copied_at_once(const Held& held) const {
   if (copies_) return kMaxBytesCopiedAtOnce;
   if (!can_be_unmounted(held.found().file.get(), held.found().root.get())) return 0;
@@ -330,7 +336,7 @@ void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
   }
   const std::uint64_t max_bytes = max_bytes_copied_at_once(*file.held);
   if (max_bytes > 0 && copy(file, max_bytes)) return file.held->close();
-  // Or a process that loads and drops one large file after another could have many kept alive.
+  // Otherwise a process that loads and unloads one large file after another could keep many open.
   if (copies_) release_if(pid, [](const Held& held) { return !held.is_still_mapped(); });
   if (max_bytes == 0) file.held->note_on_root_mount();
   next_poll_ns_ = std::min(next_poll_ns(), kernel_now_ns() + kMinCheckPeriodNs);

@@ -1,4 +1,5 @@
-// Finds the files that running processes map, copies what names need of them, and lets them go.
+// Gives each mapping of a live run its Binary. It copies the tables of a mapped file and closes it,
+// so that symbols survive a deletion and perftally keeps no mount busy.
 #pragma once
 
 #include <map>
@@ -10,31 +11,31 @@ namespace perftally {
 
 class LiveFiles {
  public:
-  // Both must outlive it.
+  // Both arguments must outlive it.
   LiveFiles(const Naming& naming, MemoryBudgets& budgets);
   ~LiveFiles();
 
-  // Null if the mapping holds JIT code. `tasks` are the one that made it at that time, and then its
-  // ancestors, which may have the same root folder and still be there.
+  // Returns null if the mapping holds JIT code. `tasks` holds the task that made the mapping,
+  // followed by its ancestors, which may share its root directory and outlive it.
   std::shared_ptr<Binary> binary_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                                     std::span<const Tid> tasks);
-  // Whether a new file's tables are copied at once, unless they are large. If not, that is done
-  // only where an open file could stop an unmount. A file that is not copied stays open as long as
-  // a process has it mapped.
+  // Sets whether a new file's tables are copied at once, unless they are large. If not, they are
+  // copied only where an open file could block an unmount. A file that is not copied stays open
+  // while a process has it mapped.
   void set_copying(bool copies) { copies_ = copies; }
   void copy_frame_rules() { copies_frame_rules_ = true; }
-  // See Binary.
+  // See Binary::prefer_partial_tables().
   void prefer_excerpts() { prefers_excerpts_ = true; }
 
-  // Copies and closes the files that are open for the process, which has ended or called exec.
+  // Copies and closes the files that are open for a process that has exited or called exec.
   void release(Pid pid);
-  // Without copying them.
+  // Closes all files without copying them.
   void close_all();
-  // The kernel tells of no munmap(), so open files are checked from time to time.
+  // The kernel does not report munmap(), so open files are checked periodically.
   std::uint64_t next_poll_ns() const { return open_files_.empty() ? UINT64_MAX : next_poll_ns_; }
   void poll(std::uint64_t due_ns);
-  // Forgets the files that nothing has needed since the previous call. `is_sampled` tells those
-  // that have one more reference, which does not count.
+  // Forgets the files that nothing has used since the previous call. If `is_sampled` is true for a
+  // binary, it has one extra reference that does not count as a use.
   void sweep(const std::function<bool(const Binary&)>& is_sampled = {});
 
  private:
@@ -42,7 +43,7 @@ class LiveFiles {
   struct MappedRange;
   struct Entry {
     std::shared_ptr<Binary> binary;
-    // Null as long as the file has not been found.
+    // Null until the file has been found.
     std::shared_ptr<Held> held;
     std::uint64_t first_mapped_ns = 0;
     bool is_recent = true;
@@ -61,15 +62,15 @@ class LiveFiles {
   std::uint64_t max_bytes_copied_at_once(const Held& held) const;
   void limit_deleted_files();
   bool copy(const OpenFile& file, std::uint64_t max_bytes) const;
-  // Copies and closes the files of that process, or of all, for which `is_done` holds. One that
-  // cannot be copied stays open for another process that has it mapped.
+  // Copies and closes the files of one process, or of all, for which `is_done` is true. A file that
+  // cannot be copied stays open if another process has it mapped.
   void release_if(std::optional<Pid> pid, const std::function<bool(const Held&)>& is_done);
 
   const Naming& naming_;
   MemoryBudgets& budgets_;
   std::shared_ptr<Binary> unlisted_;
   std::shared_ptr<Binary> vdso_;
-  // By the few names that the kernel has for them.
+  // Mappings such as [vsyscall], keyed by the few names that the kernel has for them.
   std::map<std::string, std::shared_ptr<Binary>> specials_;
   std::map<Key, Entry> entries_;
   std::size_t sweep_at_ = 0;

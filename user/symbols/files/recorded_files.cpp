@@ -13,7 +13,7 @@ namespace {
 bool are_one_file(const MappingRecord& one, const MappingRecord& other) {
   if (one.build_id != other.build_id) return false;
   if (kind_of(one) == MappingKind::kVdso) return may_be_own_vdso(one) == may_be_own_vdso(other);
-  // The records that perf makes up for running processes have no generation.
+  // The records that perf synthesizes for running processes have no generation.
   return one.inode == other.inode && one.major == other.major && one.minor == other.minor &&
          (one.generation == other.generation || one.generation == 0 || other.generation == 0);
 }
@@ -43,7 +43,8 @@ class RecordedFiles::Source : public BinarySource {
   std::string expected_id() const override {
     if (!mapping_.build_id.empty()) return mapping_.build_id;
     if (kind_of(mapping_) == MappingKind::kVdso && !may_be_own_vdso(mapping_)) return {};
-    // The recording has one id for a path, and does not say which of its files that belongs to.
+    // The recording has one build id for each path, and does not say which version of the file has
+    // it.
     const auto& versions = files_.versions_.at(path_);
     const auto has_inode = [](const Version& version) { return version.mapping.inode != 0; };
     if (std::count_if(versions.begin(), versions.end(), has_inode) > 1) return {};
@@ -56,7 +57,8 @@ class RecordedFiles::Source : public BinarySource {
   }
 
  private:
-  // A debug file has the same id, but its segments do not say where the code was in the binary.
+  // A debug file has the same build id, but its segments do not show where the code was in the
+  // binary.
   static bool has_code(const ElfFile& file) {
     return std::none_of(file.sections().begin(), file.sections().end(), [](const auto& section) {
       return section.header.sh_type == SHT_NOBITS && (section.header.sh_flags & SHF_EXECINSTR) != 0;

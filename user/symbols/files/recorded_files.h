@@ -1,4 +1,5 @@
-// Finds the files that a recording speaks of, if this machine has the same ones.
+// Gives each mapping of a perf.data file its Binary, which has symbols if this machine has the same
+// file.
 #pragma once
 
 #include "symbols/elf/binary.h"
@@ -8,12 +9,12 @@ namespace perftally {
 
 class RecordedFiles {
  public:
-  // `is_same_kernel` is asked late, when the recording has told all that it will.
+  // `is_same_kernel` is called late, when the recording's metadata is complete.
   RecordedFiles(const RecordedMachine& machine, const Naming& naming, MemoryBudgets& budgets,
                 std::function<bool()> is_same_kernel);
   ~RecordedFiles();
 
-  // Null if the mapping holds JIT code. No file is opened yet.
+  // Returns null if the mapping holds JIT code. No file is opened yet.
   std::shared_ptr<Binary> binary_of(const MappingRecord& mapping);
 
  private:

@@ -58,10 +58,10 @@ std::optional<std::uint64_t> mount_of(int folder, const char* path) {
   return status.stx_mnt_id;
 }
 
-// How much later than the time that a file shows its change may have been.
+// Returns how much later than its timestamp a change to a file may have happened.
 std::int64_t lag_of(std::int64_t file_time_ns) {
-  // Files take their times from a clock that moves in ticks. It lags by up to two, and by five more
-  // while the CPU that keeps it stalls. This covers all seven at 250 Hz, and the two at 100 Hz.
+  // File timestamps come from a clock that advances in ticks. It lags by up to two ticks, and by
+  // five more while the timekeeping CPU stalls. This covers all seven at 250 Hz, and two at 100 Hz.
   constexpr auto kLagNs = static_cast<std::int64_t>(30 * kNsPerMs);
   constexpr auto kSecondNs = static_cast<std::int64_t>(kNsPerSecond);
   // Some file systems then round to one or two seconds.
@@ -102,7 +102,7 @@ Fd find_regular(const std::string& path, int root) {
 
 Fd open_found(const Fd& place) {
   if (!place) return {};
-  // Without O_NONBLOCK, another process's lease would hold the call up.
+  // Without O_NONBLOCK, another process's lease would block the call.
   Fd file(open(link_of(place.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) check_descriptors(path_of(place.get()));
   return file;
@@ -156,7 +156,7 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size) {
 bool has_generation(int fd, std::uint64_t generation) {
   struct statfs system {};
   if (generation == 0 || fstatfs(fd, &system) != 0) return true;
-  // Others may answer with a number that is not the one in the kernel's records.
+  // Other file systems may return a number that differs from the one in the kernel's records.
   if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != XFS_SUPER_MAGIC &&
       system.f_type != BTRFS_SUPER_MAGIC)
     return true;
@@ -171,7 +171,8 @@ std::uint64_t kernel_now_ns() {
 }
 
 std::int64_t wall_time_of(std::uint64_t time_ns) {
-  // In this order, a delay between the two cannot make a file seem newer than its mapping.
+  // In this order, a delay between the two clock reads cannot make a file seem newer than its
+  // mapping.
   const auto age = static_cast<std::int64_t>(kernel_now_ns() - time_ns);
   timespec wall{};
   clock_gettime(CLOCK_REALTIME, &wall);

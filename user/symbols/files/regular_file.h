@@ -1,4 +1,4 @@
-// Opens files at paths that other people control, and tells whether they have changed.
+// Safely opens files at paths that other users control, and detects whether a file has changed.
 #pragma once
 
 #include <fcntl.h>
@@ -11,11 +11,12 @@
 
 namespace perftally {
 
+// The fields of stat() that identify one version of a file.
 struct FileStamp {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
-  // By the wall clock. The second also moves when the file is renamed or deleted.
+  // Both are wall-clock times. The ctime also changes when the file is renamed or deleted.
   std::int64_t written_ns = 0;
   std::int64_t touched_ns = 0;
   std::uint32_t owner = 0;
@@ -31,28 +32,31 @@ struct FileStamp {
 };
 
 FileStamp stamp_of(int fd);
-// Empty unless it is a regular file.
+// Returns nothing unless the path is a regular file.
 std::optional<FileStamp> stamp_at(const std::string& path, int folder = AT_FDCWD,
                                   bool follows_link = true);
 
-// Descriptors are given out from the lowest, so a new one shows whether plenty are left.
+// The kernel allocates the lowest free file descriptor, so a new one shows whether plenty are left.
 bool has_spare_descriptors(const Fd& newest);
 
-// For reading. Empty unless it is a regular file: a FIFO or a device is never opened. Throws if
-// descriptors have run out. A hard link to a private file counts as a link.
+// Opens a regular file for reading, and never a FIFO or a device. Returns an empty Fd on failure,
+// but throws if file descriptors have run out. Without `follows_link`, it also refuses a hard link
+// to a file that is not world-readable.
 Fd open_regular(const std::string& path, int folder = AT_FDCWD, bool follows_link = true);
 
-// The same in two steps, between which the file can be judged without having been opened. With a
-// `root`, neither the path nor its links lead out of that folder.
+// These do the same in two steps. The first returns an O_PATH descriptor, so that the caller can
+// check the file before opening it. With a `root`, neither the path nor its symlinks can leave that
+// directory.
 Fd find_regular(const std::string& path, int root = -1);
 Fd open_found(const Fd& place);
 
-// Without links, and as the file's own mount namespace has it.
+// Returns the path without symlinks, as seen in the file's own mount namespace.
 std::string path_of(int fd);
 
-// Whether it is the root folder of a mount namespace, and not merely that of a chroot.
+// Returns whether the directory is the root of a mount namespace, and not only of a chroot.
 bool is_namespace_root(int folder);
-// Whether it lies on another mount than our root folder, and than `root` if that is a container's.
+// Returns whether the file is on a mount other than our root mount and, if `root` is a container's
+// root, other than that one.
 bool can_be_unmounted(int fd, int root);
 
 struct Extent {
@@ -60,22 +64,24 @@ struct Extent {
   std::uint64_t end = 0;
 };
 
-// The first stretch from `offset` on that is no hole.
+// Returns the first range of data, as opposed to a hole, at or after `offset`.
 std::optional<Extent> next_extent(int fd, std::uint64_t offset);
 bool stores_at_least(int fd, std::uint64_t bytes);
 
-// Fewer bytes at the file's end or after an error.
+// Returns fewer bytes at the end of the file or after an error.
 std::string read_at(int fd, std::uint64_t offset, std::size_t size);
 
-// False if the file system knows that the inode's number has been given out again.
+// Returns false if the file system shows that the inode number has been reused.
 bool has_generation(int fd, std::uint64_t generation);
 
-// What the wall clock showed at a time of the kernel's CLOCK_MONOTONIC.
+// Converts a time on the kernel's CLOCK_MONOTONIC to wall-clock time.
 std::int64_t wall_time_of(std::uint64_t time_ns);
 std::uint64_t kernel_now_ns();
-// Whether a change that gave a file that time must have come before `time_ns` of that clock.
+// Returns whether a change with that file timestamp must have happened before the monotonic
+// `time_ns`.
 bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns);
-// The latest time of that clock at which such a change can have come. It is not after now.
+// Returns the latest monotonic time at which such a change can have happened. It is never after
+// now.
 std::uint64_t latest_time_of(std::int64_t file_time_ns);
 
 }  // namespace perftally

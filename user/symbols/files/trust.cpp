@@ -8,7 +8,8 @@
 namespace perftally {
 namespace {
 
-// False also without any link, as the path has then changed since it led to another.
+// Also returns false if the path has no symlink, because it must then have changed since it was
+// resolved.
 bool has_only_links_of(std::filesystem::path path, std::uint32_t owner) {
   bool has_link = false;
   for (; path.has_relative_path(); path = path.parent_path()) {
@@ -32,7 +33,7 @@ bool is_public(int fd, int root) {
     return fstatat(root, ((root < 0 ? "/" : "./") + path).c_str(), &status, 0) == 0;
   };
   std::filesystem::path path = path_of(fd);
-  // Here the path of another mount namespace may be that of another file.
+  // A path from another mount namespace may name a different file in this one.
   if (!look_at(path) || (status.st_mode & S_IROTH) == 0 ||
       !stamp_of(fd).same_file({.device = status.st_dev, .inode = status.st_ino}))
     return false;

@@ -11,10 +11,11 @@
 namespace perftally {
 namespace {
 
-// No line can be longer.
+// This is also the maximum length of a line.
 constexpr std::size_t kMapBlockBytes = 1 << 20;
 constexpr std::size_t kTailBytes = 256;
-// stdio stops at a multiple of this, in the middle of a name. Other buffers are no smaller.
+// stdio flushes at multiples of this size, even in the middle of a name. Other buffers are no
+// smaller.
 constexpr std::uint64_t kStdioBufferBytes = 4096;
 constexpr std::uint64_t kMaxIdleOpenNs = kNsPerSecond;
 constexpr std::uint64_t kJitMapBytes = 2048;
@@ -89,7 +90,8 @@ void JitMap::look(bool may_defer) {
   looked_ns_ = now;
 }
 
-// With `may_be_late`, the code may have been there ever since the previous change.
+// Returns when the code of the new lines may have appeared. With `may_be_late`, it may have been
+// there since the previous change.
 TimeRange JitMap::time_of_change(const FileStamp& stamp, bool may_be_late) {
   if (!options_.is_live) return last_since_ = {0, UINT64_MAX};
   if (options_.is_before_samples && looked_ns_ == 0) return {};
@@ -108,7 +110,7 @@ void JitMap::read_changes(int fd, bool may_defer) {
   if (is_same_file && is_refused_) return;
   is_refused_ = false;
   if (!old && (file_->predates_process(stamp) || options_.is_stale(stamp))) {
-    // The process may append to it.
+    // Skip the lines of an earlier process. This process may still append to the file.
     holds_only_stale_lines_ = true;
     bytes_read_ = stamp.size;
     tail_ = tail_before(fd, bytes_read_);
@@ -124,14 +126,14 @@ void JitMap::read_changes(int fd, bool may_defer) {
     read_lines(fd, std::min(end, stamp.size), {});
   if (is_unchanged || is_refused_) return;
 
-  // A write changes the time before the size, so the same size alone means nothing.
+  // A write updates the mtime before the size, so an unchanged size alone proves nothing.
   const bool has_grown = !old || stamp.size > old->size;
   const bool is_rewritten =
       old && (!is_same_file || stamp.size < old->size || tail_before(fd, bytes_read_) != tail_ ||
               (std::exchange(holds_only_stale_lines_, false) && !has_grown));
   if (!has_grown && !is_rewritten) return;
   const bool was_partly_flushed = is_partly_flushed_;
-  // Nothing tells in how many writes a map from before the run came about.
+  // For a map from before the run, the number of writes is unknown.
   const bool is_from_before = options_.is_before_samples && looked_ns_ == 0;
   const std::uint64_t old_size = old && !is_rewritten ? old->size : 0;
   judge_buffering(fd, stamp.size, is_from_before ? 0 : stamp.size - old_size);
@@ -146,8 +148,9 @@ void JitMap::read_changes(int fd, bool may_defer) {
   read_lines(fd, stamp.size, since);
 }
 
-// A buffer's worth of whole lines may be one write or a burst of single lines. It counts as a burst
-// once the writer has been seen to add less, which a buffered one does only when it flushes.
+// A buffer's worth of whole lines may be one buffered write or a burst of single lines. It counts
+// as a burst once the writer has been seen to add less, which a buffered writer does only when it
+// flushes.
 void JitMap::judge_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes) {
   const bool ends_in_line = size > 0 && read_at(fd, size - 1, 1) != "\n";
   got_full_buffer_ = new_bytes >= kStdioBufferBytes;
@@ -194,7 +197,8 @@ void JitMap::add_line(std::string_view line, TimeRange since) {
   if (!names_.add({std::string(line), *start, *size, since})) refuse({});
 }
 
-// Lines that are not read may replace any that were. The budget reports its own refusals.
+// Drops all symbols, because the unread lines may replace any of them. With an empty `reason`, the
+// memory budget gives the warning.
 void JitMap::refuse(std::string_view reason) {
   is_refused_ = true;
   names_.clear();
@@ -203,8 +207,9 @@ void JitMap::refuse(std::string_view reason) {
   messages_.warn(fmt::format("JIT code has no names from /tmp/{}: {}", file_->name(), reason));
 }
 
-// CPython 3.12 and 3.13 give each function a copy of this, whose size tells it from the later one
-// with a frame pointer: [endbr64;] sub $8,%rsp; call *%rcx; add $8,%rsp; ret
+// CPython 3.12 and 3.13 give each function a copy of the trampoline below. Its size distinguishes
+// it from the later version, which has a frame pointer.
+// [endbr64;] sub $8,%rsp; call *%rcx; add $8,%rsp; ret
 unsigned JitMap::frame_bytes_at(std::uint64_t address) const {
   constexpr std::uint64_t kBytes = 11;
   constexpr std::uint64_t kEndbrBytes = 4;

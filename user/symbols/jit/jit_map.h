@@ -1,4 +1,5 @@
-// Reads a JIT compiler's perf map as it grows, and names each sample by the lines of its time.
+// Reads a JIT compiler's /tmp/perf-PID.map as it grows, and symbolizes each sample with the lines
+// that were valid at its time.
 #pragma once
 
 #include <functional>
@@ -10,44 +11,45 @@
 
 namespace perftally {
 
-// A line has no time. It was written after the last update() that did not see it, and before the
-// one that did.
+// A line has no timestamp. It was written between the last update() that did not see it and the
+// first that did.
 class JitMap : public Origin {
  public:
   struct Options {
     // False for a recording, whose samples may be from before or after any line.
     bool is_live = true;
-    // Whether what the file holds at the first update() is older than every sample.
+    // Whether the file's contents at the first update() are older than every sample.
     bool is_before_samples = false;
-    // Whether that version of the file is known to be an earlier process's.
+    // Returns whether that version of the file is known to come from an earlier process with this
+    // pid.
     std::function<bool(const FileStamp&)> is_stale = [](const FileStamp&) { return false; };
   };
 
-  // Without a file it has no names. `budgets` and `messages` must outlive it.
+  // Without a file it has no symbols. `budgets` and `messages` must outlive it.
   JitMap(std::optional<PerfMapFile> file, Options options, MemoryBudgets& budgets,
          const Messages& messages);
 
   // Reads what has been written since the last call.
   void update();
-  // The same, but a large map from before the run stays unread until it changes.
+  // Works like update(), but leaves a large map from before the run unread until it changes.
   void poll();
-  // What is written after that time comes from another process with the same pid.
+  // Anything written after that time comes from another process with the same pid.
   void set_end(std::uint64_t time_ns);
   void clear_end() { end_wall_ns_ = INT64_MAX; }
   bool has_end() const { return end_wall_ns_ != INT64_MAX; }
-  // Keeps the names, and lets go of the file for good.
+  // Keeps the symbols, and never opens the file again.
   void close();
-  // The version that was seen last, if any.
+  // The version of the file that was seen last, if any.
   const std::optional<FileStamp>& stamp() const { return stamp_; }
 
-  // These two go by the newest lines that have been read.
+  // These two use the newest lines that have been read.
   bool has_name_at(std::uint64_t address) const { return names_.newest_at(address) != nullptr; }
-  // For x86-64 code that is known to set no frame pointer, the size of its frame with the return
-  // address. Otherwise 0.
+  // For x86-64 code that is known to set no frame pointer, returns the size of its frame, including
+  // the return address. Otherwise returns 0.
   unsigned frame_bytes_at(std::uint64_t address) const;
 
-  // The offset that stands for samples of that address and time in the next call of name(). Empty
-  // if there is no room.
+  // Returns the offset that identifies samples of this address and time in the next batch to be
+  // symbolized. Returns nothing if the memory budget is used up.
   std::optional<std::uint64_t> offset_of(std::uint64_t address, TimeRange time);
   std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override;
 
@@ -55,7 +57,7 @@ class JitMap : public Origin {
   struct SampleKey {
     std::uint64_t address = 0;
     std::pair<std::uint32_t, std::uint32_t> version;
-    // The file's size while its writer holds lines back, which may yet tell two samples apart.
+    // The file's size while its writer is buffering lines, which may later distinguish two samples.
     std::uint64_t flushed_bytes = 0;
 
     bool operator==(const SampleKey&) const = default;
@@ -83,22 +85,22 @@ class JitMap : public Origin {
   std::int64_t end_wall_ns_ = INT64_MAX;
   bool has_warned_ = false;
 
-  // Open only just after a change, since the file may be written once more and deleted.
+  // Open only for a short time after a change, in case the file is written once more and deleted.
   Fd recent_file_;
   std::optional<FileStamp> stamp_;
   bool is_missing_ = true;
   bool is_refused_ = false;
   bool holds_only_stale_lines_ = false;
   std::uint64_t looked_ns_ = 0;
-  // When the lines of the last change came into force, and the time before it at which the file
-  // was last seen as it had been.
+  // When the lines of the last change became valid, and when the file was last seen before that
+  // change.
   TimeRange last_since_;
   std::uint64_t before_change_ns_ = 0;
   std::uint64_t deferred_bytes_ = 0;
   std::uint64_t bytes_read_ = 0;
-  // The last of those, to tell a file that has grown from one that was written anew.
+  // The last bytes read. They distinguish a file that has grown from one that was rewritten.
   std::string tail_;
-  // A last line without its newline, which counts only if no more comes.
+  // A last line without a newline. It is used only if nothing more is written.
   std::string unfinished_line_;
   Reservation unfinished_memory_;
   bool is_partly_flushed_ = false;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxHistoryEntries = 1 << 16;
 constexpr std::size_t kMaxListedNames = 3;
-// Beside its name: its node, and what it adds to the ranges.
+// The memory of an entry without its name: its node, and its share of the range map.
 constexpr std::uint64_t kJitEntryBytes = 224;
 constexpr std::uint64_t kReplacedBytes = 48;
 
@@ -61,7 +61,7 @@ bool JitNames::add(Entry entry) {
 }
 
 void JitNames::forget_replaced() {
-  // So that the passes take constant time for each entry.
+  // Waiting for this ratio keeps the amortized cost constant for each entry.
   if (nodes_.size() < 2 * newest_.size()) return;
   std::vector<bool> is_visible(nodes_.size());
   newest_.for_each(0, UINT64_MAX, [&](std::uint64_t, std::uint64_t, std::uint32_t index) {
@@ -69,7 +69,7 @@ void JitNames::forget_replaced() {
   });
   std::deque<Node> old = std::move(nodes_);
   clear();
-  // They take no more room than before.
+  // This cannot fail, since the entries take no more memory than before.
   for (std::size_t index = 0; !old.empty(); ++index, old.pop_front())
     if (is_visible[index]) std::ignore = add(std::move(old.front().entry));
 }

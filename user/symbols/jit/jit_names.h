@@ -1,4 +1,5 @@
-// The names that the addresses of a process's JIT code have had, and since when.
+// The history of a process's JIT symbols. A JIT compiler reuses addresses without a new mapping, so
+// each address keeps every name that it has had, with its time.
 #pragma once
 
 #include <deque>
@@ -11,7 +12,7 @@
 
 namespace perftally {
 
-// Some time from the first to the last, by the clock of the kernel's records.
+// An inclusive range of times, on the clock of the kernel's records.
 struct TimeRange {
   std::uint64_t first_ns = 0;
   std::uint64_t last_ns = 0;
@@ -19,24 +20,24 @@ struct TimeRange {
   bool operator==(const TimeRange&) const = default;
 };
 
-// It knows no file format. A source that has exact times gives ranges of no length.
+// This class knows no file format. A format with exact times would add ranges of zero length.
 class JitNames {
  public:
   struct Entry {
-    // Empty for the end of all earlier entries.
+    // An empty name ends all earlier entries.
     std::string name;
     std::uint64_t start = 0;
     std::uint64_t size = 0;
-    // When the code was put there.
+    // The code was placed at some time in this range.
     TimeRange since;
   };
 
   // The entries that have covered one address.
   class History {
    public:
-    // For samples of that time. If several names may have held, it is "[ambiguous] one | other".
-    // Code may be named only after it has run, so with no entry yet, the next ones count. Empty if
-    // there is none.
+    // Returns the name for samples in that range, or "[ambiguous] one | other" if several names may
+    // have been valid. A compiler may write a name only after the code has run, so if there was no
+    // entry yet, the next entries count. Returns an empty string if there are none.
     std::string name_at(TimeRange time) const;
 
    private:
@@ -49,7 +50,8 @@ class JitNames {
 
   explicit JitNames(MemoryBudget& budget) : memory_(budget) {}
 
-  // Neither end of `since` is before that of the previous entry. False if there is no room.
+  // Neither end of `since` may be before that of the previous entry. Returns false if the memory
+  // budget is used up.
   [[nodiscard]] bool add(Entry entry);
   [[nodiscard]] bool end_all(TimeRange since) { return add({"", 0, UINT64_MAX, since}); }
   // May drop the entries that others have replaced. No sample may be older than the newest entry.
@@ -57,9 +59,11 @@ class JitNames {
   void clear();
 
   const Entry* newest_at(std::uint64_t address) const;
-  // Equal for two times only if the same entries, of those added so far, may have held at both.
+  // The results for two times are equal only if the same entries, of those added so far, may have
+  // been valid at both.
   std::pair<std::uint32_t, std::uint32_t> version_at(std::uint64_t address, TimeRange time) const;
-  // As far back as samples from that time on need it. It is valid until the next change.
+  // Returns the entries that samples from `first_ns` on may need. The result is valid until the
+  // next change.
   History history_at(std::uint64_t address, std::uint64_t first_ns) const;
 
  private:
@@ -72,12 +76,12 @@ class JitNames {
   };
   struct Node {
     Entry entry;
-    // By address.
+    // The parts of older entries that this one covers, sorted by address.
     std::vector<Replaced> replaced;
   };
 
-  // Visits the address's entries, the newest first, down to one that was surely there at that time.
-  // False if there are too many.
+  // Visits the address's entries, newest first, down to one that was certainly valid at `time_ns`.
+  // Returns false if there are too many.
   template <class Visit>
   bool walk_back(std::uint64_t address, std::uint64_t time_ns, const Visit& visit) const;
 

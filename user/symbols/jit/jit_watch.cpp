@@ -10,7 +10,7 @@ namespace perftally {
 namespace {
 
 constexpr std::size_t kMaxEndedMaps = 256;
-// A look takes some microseconds, so these keep the polling well below 1% of a CPU.
+// A check takes a few microseconds, so these periods keep polling well below 1% of a CPU.
 constexpr std::uint64_t kPeriodNsPerFile = kNsPerMs;
 constexpr std::uint64_t kPeriodNsPerProcess = kNsPerMs / 4;
 constexpr std::uint64_t kMaxPeriodWithoutFileNs = 2 * kNsPerSecond;
@@ -39,21 +39,22 @@ std::shared_ptr<JitMap> JitWatch::watch(Pid pid, std::span<const Tid> tasks,
       PerfMapFile::of_running(pid, tasks, birth_ns),
       JitMap::Options{.is_before_samples = is_before_samples_, .is_stale = is_stale}, budgets_,
       messages_);
-  // One that has gone is read at its exit record, which tells what it cannot have written.
+  // The map of an exited process is read at its exit record, whose time rules out later writes.
   if (!is_gone(pid)) watched.map->poll();
   watched.since_ns = kernel_now_ns();
   schedule(watched, watched.since_ns);
   return watched.map;
 }
 
-// Most processes that map anonymous code never write a map, so they are looked at ever less often.
+// Most processes that map anonymous code never write a map, so they are checked less and less
+// often.
 void JitWatch::schedule(Watched& watched, std::uint64_t now) {
   std::uint64_t wanted_ns =
       std::max(maps_with_files_ * kPeriodNsPerFile, watched_.size() * kPeriodNsPerProcess);
   if (!watched.map->stamp() && !watched.has_leader_exited)
     wanted_ns =
         std::max(wanted_ns, std::min((now - watched.since_ns) / 8, kMaxPeriodWithoutFileNs));
-  // All periods are multiples of the shorter ones, so that looks share their wake-ups.
+  // Each period is a multiple of the shorter ones, so that checks share their wake-ups.
   const std::uint64_t period_ns =
       min_period_ns_ * std::bit_floor(std::max<std::uint64_t>(wanted_ns / min_period_ns_, 1));
   watched.next_look_ns = (now / period_ns + 1) * period_ns;

@@ -1,5 +1,5 @@
-// Polls the perf maps of running processes, which gives their lines a time, and closes each map
-// when its process ends.
+// Polls the perf maps of running processes on a timer, which gives each line a range of time. It
+// closes a map when its process exits.
 #pragma once
 
 #include <deque>
@@ -13,29 +13,30 @@ namespace perftally {
 
 class JitWatch {
  public:
-  // Both must outlive it.
+  // Both arguments must outlive it.
   JitWatch(MemoryBudgets& budgets, const Messages& messages)
       : budgets_(budgets), messages_(messages) {}
   JitWatch(const JitWatch&) = delete;
   JitWatch& operator=(const JitWatch&) = delete;
 
-  // Null unless the process is watched.
+  // Returns null unless the process is being watched.
   std::shared_ptr<JitMap> find(Pid pid) const;
-  // Begins to watch it if need be. See PerfMapFile::of_running(). Null if there is no room.
+  // Starts watching the process if necessary. See PerfMapFile::of_running() for the arguments.
+  // Returns null if the memory budget is used up.
   std::shared_ptr<JitMap> watch(Pid pid, std::span<const Tid> tasks, std::uint64_t birth_ns);
-  // Whether no sample has been taken yet.
+  // Sets whether the maps that are found from now on are older than every sample.
   void set_before_samples(bool is_before) { is_before_samples_ = is_before; }
-  // For a whole machine, where perftally must cost little for a long time.
+  // For profiles of a whole machine, which run for a long time and must cost little.
   void poll_rarely() { min_period_ns_ = 50 * kNsPerMs; }
 
   void note_exit(const Record& record);
-  // From then on, the pid is another program's.
+  // From `time_ns` on, the pid belongs to another program.
   void end(Pid pid, std::uint64_t time_ns);
-  // After lost records, any pid may be.
+  // Stops watching all processes. After lost records, any pid may belong to another program.
   void forget_all();
 
   std::uint64_t next_poll_ns() const { return next_poll_ns_; }
-  // Looks at the maps that are due by that time, each after a call of `before_look`.
+  // Checks the maps that are due by `due_ns`, and calls `before_poll` before each.
   void poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_look);
 
  private:
@@ -52,7 +53,7 @@ class JitWatch {
   MemoryBudgets& budgets_;
   const Messages& messages_;
   std::unordered_map<Pid, Watched> watched_;
-  // The maps of the processes that ended last, as they left them.
+  // The final state of the maps of the processes that exited most recently.
   std::deque<FileStamp> ended_;
   bool is_before_samples_ = false;
   std::uint64_t min_period_ns_ = 10 * kNsPerMs;

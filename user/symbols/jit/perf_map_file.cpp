@@ -28,7 +28,7 @@ std::optional<std::uint64_t> last_number_of(std::string_view status, std::string
   return parse_digits(split(status.substr(0, status.find('\n')), "\t").back(), 10);
 }
 
-// Early by less than a tick. 0 if the process is gone.
+// Returns the process's start time, less than a tick early, or 0 if the process has exited.
 std::uint64_t start_of(Pid pid) {
   constexpr std::size_t kStartField = 19;
   const std::string stat = process_file(leader_of(pid), "stat");
@@ -76,7 +76,7 @@ std::optional<PerfMapFile> PerfMapFile::of_running(Pid pid, std::span<const Tid>
     if (!user || !folder) continue;
     const auto inner_pid = last_number_of(status, "\nNStgid:");
     const bool is_own = last_number_of(status, "\nTgid:") == std::uint64_t(raw(pid));
-    // An ancestor does not tell which pid the process had in a pid namespace.
+    // An ancestor's status does not show which pid the process had in its pid namespace.
     if (!is_own && inner_pid && inner_pid != last_number_of(status, "\nTgid:")) break;
     PerfMapFile file(pid, is_own && inner_pid ? *inner_pid : std::uint64_t(raw(pid)),
                      static_cast<std::uint32_t>(*user));
@@ -124,7 +124,7 @@ Fd PerfMapFile::open() const {
   Fd file = at_path(
       [](int folder, const std::string& path) { return open_regular(path, folder, false); });
   if (file || descriptor_path_.empty()) return file;
-  // The process may have put another file in that descriptor's place.
+  // The process may have reused that file descriptor for another file.
   const Fd place = find_regular(descriptor_path_);
   const bool is_map = place && stamp_of(place.get()).is_deleted &&
                       path_of(place.get()).ends_with("/" + name_ + " (deleted)");
@@ -144,7 +144,7 @@ bool PerfMapFile::predates_process(const FileStamp& stamp) const {
 
 std::string PerfMapFile::objection_to(const FileStamp& stamp, int fd) {
   const auto is_foreign = [&] { return stamp.owner != 0 && stamp.owner != user_; };
-  // The process may have given up root since.
+  // The process may have dropped its root privileges since its user was read.
   if (is_foreign() && birth_ns_ != 0)
     user_ = static_cast<std::uint32_t>(
         last_number_of(process_file(leader_of(pid_), "status"), "\nUid:").value_or(user_));

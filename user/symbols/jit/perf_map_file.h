@@ -1,4 +1,5 @@
-// Finds /tmp/perf-PID.map as its process sees it, and judges whether that process wrote it.
+// Finds /tmp/perf-PID.map as its process sees it, also in a container, and checks that the process
+// wrote it.
 #pragma once
 
 #include <span>
@@ -11,28 +12,29 @@ namespace perftally {
 
 class PerfMapFile {
  public:
-  // `tasks` are a thread of the process, and then its ancestors, whose /tmp is used if the process
-  // has gone. `birth_ns` is 0 if no record has told it. Empty if too little is known.
+  // `tasks` holds a thread of the process, followed by its ancestors, whose /tmp is used if the
+  // process has exited. `start_ns` is 0 if no record gave it. Returns nothing if too little is
+  // known.
   static std::optional<PerfMapFile> of_running(Pid pid, std::span<const Tid> tasks,
                                                std::uint64_t birth_ns);
   static PerfMapFile of_recorded(Pid pid);
 
   const std::string& name() const { return name_; }
-  // Without opening it. Empty if there is no file.
+  // Does not open the file. Returns nothing if there is no file.
   std::optional<FileStamp> stamp() const;
   Fd open() const;
-  // A deleted map is still read through the descriptor with which its process writes it.
+  // Lets a deleted map be read through the file descriptor with which its process writes it.
   void look_among_descriptors();
 
   bool predates_process(const FileStamp& stamp) const;
-  // Why it must not be read, or empty.
+  // Returns why the file must not be read, or an empty string.
   std::string objection_to(const FileStamp& stamp, int fd);
 
  private:
   PerfMapFile(Pid pid, std::uint64_t own_pid, std::uint32_t user);
 
   Fd foreign_folder() const;
-  // Calls `use` with a folder and a path, as openat() takes them.
+  // Calls `use` with a directory and a path, as openat() takes them.
   template <class Use>
   auto at_path(const Use& use) const;
 
@@ -40,12 +42,12 @@ class PerfMapFile {
   std::string name_;
   std::uint32_t user_;
   std::uint64_t birth_ns_ = 0;
-  // The tasks that may have the right /tmp, unless that is ours. It is never held open, since that
-  // would keep it from being unmounted.
+  // The tasks that may see the right /tmp, unless it is ours. That directory is never held open,
+  // which would keep it from being unmounted.
   std::vector<Tid> foreign_tasks_;
   FileStamp folder_stamp_;
-  // These two make no mount busy that could be unmounted, and lead to a container's /tmp when its
-  // last process has just ended.
+  // These two reach a container's /tmp just after its last process has exited. They keep no mount
+  // busy that could be unmounted.
   Fd mount_namespace_;
   Fd root_;
   std::string descriptor_path_;

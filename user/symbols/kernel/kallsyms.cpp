@@ -9,7 +9,8 @@
 namespace perftally {
 
 bool Kallsyms::read_block() {
-  // Some functions do have the address 0, but not this many.
+  // Some functions do have the address 0. More than this means that kptr_restrict hides the
+  // addresses.
   constexpr std::size_t kHiddenForSure = 100;
   if (!file_) return false;
   std::array<char, 16384> block;
@@ -29,7 +30,7 @@ bool Kallsyms::read_block() {
   return true;
 }
 
-// "ADDRESS TYPE NAME", and for a module's symbol a tab and "[MODULE]".
+// A line is "ADDRESS TYPE NAME", followed for a module's symbol by a tab and "[MODULE]".
 void Kallsyms::add_line(std::string_view line) {
   Symbol symbol;
   const char* end = std::from_chars(line.data(), line.data() + line.size(), symbol.address, 16).ptr;
@@ -87,7 +88,7 @@ Kallsyms::Symbols::const_iterator Kallsyms::first_after(const Symbols& symbols,
                           [](std::uint64_t a, const Symbol& b) { return a < b.address; });
 }
 
-// Of the names of one address, perf shows the last.
+// If an address has several names, perf shows the last, and so does this.
 std::string_view Kallsyms::name_in_kernel(std::uint64_t address) {
   while (highest_ <= address && read_block()) continue;
   const auto next = first_after(kernel_, address);
@@ -104,7 +105,7 @@ std::string_view Kallsyms::name_in_module(const std::string& module, std::uint64
   const auto next = first_after(symbols, address);
   if (next == symbols.begin()) return {};
   const Symbol& symbol = *std::prev(next);
-  // Nothing tells where the last function ends, but the rest of its page is the module's.
+  // The end of the last function is unknown, but the rest of its page belongs to the module.
   if (next == symbols.end() && address / kPageBytes != symbol.address / kPageBytes) return {};
   return &names_[symbol.name];
 }

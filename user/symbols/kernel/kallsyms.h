@@ -1,5 +1,5 @@
-// The kernel's list of its symbols. The kernel is slow to print it, so it is read only as far as
-// it is needed.
+// Parses /proc/kallsyms. The kernel prints it slowly, so it is read only as far as the lookups
+// need.
 #pragma once
 
 #include <cstdint>
@@ -15,20 +15,20 @@ class Kallsyms {
  public:
   explicit Kallsyms(Fd file) : file_(std::move(file)) {}
 
-  // After this nothing changes it, so threads may share it.
+  // After this call the object never changes, so threads may share it.
   void read_all();
-  // False if there is no list, or all its addresses are 0.
+  // Returns false if the file is missing or all its addresses are 0.
   bool has_addresses();
-  // Of _text or _stext; otherwise 0.
+  // Returns the address of _text or _stext, or 0 if it is not listed.
   std::uint64_t address_of_mark(const std::string& name);
-  // The names are valid until the next call, and empty if the address is not in a known function.
+  // The result is valid until the next call. It is empty if the address is in no known function.
   std::string_view name_in_kernel(std::uint64_t address);
   std::string_view name_in_module(const std::string& module, std::uint64_t address);
 
  private:
   struct Symbol {
     std::uint64_t address = 0;
-    // 0 for what only ends the function before it.
+    // An offset in `names_`. It is 0 for an entry that only ends the previous function.
     std::uint32_t name = 0;
   };
   using Symbols = std::vector<Symbol>;

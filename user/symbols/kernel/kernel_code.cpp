@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
 
-// [snd_hda] for /lib/modules/6.1.0/kernel/snd-hda.ko.xz.
+// Returns [snd_hda] for /lib/modules/6.1.0/kernel/snd-hda.ko.xz.
 std::string module_name_of(const std::string& path) {
   if (path.starts_with('[')) return path;
   std::string name = path.substr(path.rfind('/') + 1);
@@ -22,6 +22,7 @@ std::string module_name_of(const std::string& path) {
   return "[" + name + "]";
 }
 
+// A function that the kernel generated at run time, such as a BPF program or a trampoline.
 class GeneratedFunction : public Origin {
  public:
   explicit GeneratedFunction(std::string name) : name_(std::move(name)) {}
@@ -36,7 +37,7 @@ class GeneratedFunction : public Origin {
   std::string name_;
 };
 
-// The name and the size of each, by its start.
+// Maps each module's start address to its name and size.
 using LoadedModules = std::map<std::uint64_t, std::pair<std::string, std::uint64_t>>;
 
 // Each line is "NAME SIZE USERS DEPENDENTS STATE ADDRESS".
@@ -52,14 +53,14 @@ LoadedModules loaded_modules(const std::string& root) {
   return modules;
 }
 
-// Null unless they are kept.
+// Returns the process-wide cache, or null if caching has not been turned on.
 std::shared_ptr<Kallsyms> kept_kernel_symbols(bool keeps_from_now_on) {
   static std::mutex mutex;
   static std::shared_ptr<Kallsyms> symbols;
   static LoadedModules modules;
   const std::lock_guard lock(mutex);
   if (!symbols && !keeps_from_now_on) return nullptr;
-  // The sysctl may hide the addresses, or show them, at any time.
+  // kernel.kptr_restrict may hide or show the addresses at any time.
   auto fresh = std::make_shared<Kallsyms>(open_regular("/proc/kallsyms"));
   LoadedModules now = loaded_modules("");
   if (symbols && now == modules && fresh->has_addresses() == symbols->has_addresses())
@@ -177,7 +178,7 @@ void KernelCode::read_modules() {
   if (options_.recorded != nullptr) return;
   open_running_symbols();
   modules_ = {};
-  // A size includes data that may lie elsewhere, so the next module's start cuts it short.
+  // A module's size includes data that may lie elsewhere, so the next module's start cuts it short.
   for (const auto& [start, module] : by_start)
     modules_.assign(start, start + module.second, {module.first, start});
 }

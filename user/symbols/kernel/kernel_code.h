@@ -1,4 +1,5 @@
-// Names addresses in the kernel and its modules, without giving away where those are loaded.
+// Symbolizes addresses in the kernel and its modules. Locations hold offsets, so a profile does not
+// reveal where the kernel is loaded.
 #pragma once
 
 #include <optional>
@@ -10,30 +11,30 @@
 
 namespace perftally {
 
-// For a process that takes many profiles. Reads the running kernel's symbols now, and has all later
-// sessions share them until its modules change.
+// Reads the running kernel's symbols now, and lets all later sessions share them until the modules
+// change. It is for a process that takes many profiles.
 void keep_kernel_symbols();
 
 class KernelCode : public Origin {
  public:
-  // /proc and /sys are looked for under `root`. The options and messages must outlive it.
+  // `root` is the prefix of /proc and /sys, for tests. The options and messages must outlive it.
   KernelCode(const Symbolizer::Options& options, const Messages& messages, std::string root = {});
 
-  // Takes a recording's mapping of the kernel, of a module or of a generated function.
+  // Adds a recorded mapping of the kernel, of a module or of a generated function.
   void add(const MappingRecord& mapping);
-  // The generated function that is at the address now, or else this.
+  // Returns the generated function that is at the address now, or else this object.
   Origin& origin_of(std::uint64_t address);
-  // Whether the recording was made with the kernel that is running.
+  // Returns whether the recording was made with the running kernel.
   bool is_running();
 
   std::vector<Location> name(std::span<const std::uint64_t> addresses, CodeDraft& draft) override;
 
  private:
   struct KernelModule {
-    // In brackets.
+    // The name in brackets, such as [ext4].
     std::string name;
     std::uint64_t start = 0;
-    // The rest is from a recording.
+    // These two are set only for a recording.
     std::string path;
     std::string build_id;
   };
@@ -49,7 +50,7 @@ class KernelCode : public Origin {
   const Symbolizer::Options& options_;
   const Messages& messages_;
   std::string root_;
-  // A recording gives the address that one symbol had.
+  // A recording gives the address of one reference symbol, _text or _stext.
   std::string mark_;
   std::uint64_t mark_address_ = 0;
   std::string build_id_;
@@ -57,13 +58,13 @@ class KernelCode : public Origin {
   std::shared_ptr<Kallsyms> running_;
   std::optional<Kallsyms> cached_;
   bool has_chosen_ = false;
-  // One of those two, or null.
+  // Points to `running_` or `cached_`, or is null.
   Kallsyms* symbols_ = nullptr;
-  // From a sample's address to that in the symbols.
+  // Add this to a sampled address to get the address in `symbols_`.
   std::uint64_t shift_ = 0;
   RangeMap<KernelModule> modules_;
   RangeMap<std::shared_ptr<Origin>> generated_;
-  // Where the running kernel has each module.
+  // The start address of each module in the running kernel.
   std::map<std::string, std::uint64_t> loaded_;
   std::map<std::string, std::string> loaded_ids_;
 };

@@ -7,10 +7,10 @@
 namespace perftally {
 namespace {
 
-// With the counts of its shared pointer, and the allocator's header.
+// Includes the shared pointer's control block and the allocator's header.
 constexpr std::uint64_t kNodeBytes = 128;
 
-// A process that could foresee these could make its tree a list.
+// A process that could predict the priorities could degrade its tree to a list.
 std::uint32_t random_priority() {
   thread_local std::minstd_rand generator(static_cast<std::uint32_t>(now_ns()));
   return static_cast<std::uint32_t>(generator());
@@ -28,7 +28,7 @@ struct AddressSpace::Node {
   std::uint64_t end = 0;
   Region region;
   Reservation memory;
-  // No node below has a higher one.
+  // No descendant has a higher priority.
   std::uint32_t priority = random_priority();
   std::uint32_t size = 1;
   Tree low;
@@ -42,7 +42,7 @@ AddressSpace::Node& AddressSpace::unshare(Tree& tree) {
   return *tree;
 }
 
-// Into the nodes that start below the address, and the others.
+// Splits the tree into the nodes that start below the address, and the others.
 std::pair<AddressSpace::Tree, AddressSpace::Tree> AddressSpace::split(Tree tree,
                                                                       std::uint64_t address) {
   if (!tree) return {};
@@ -75,7 +75,8 @@ AddressSpace::Tree AddressSpace::merge(Tree low, Tree high) {
 }
 
 void AddressSpace::replace(std::uint64_t start, std::uint64_t end, Tree middle) {
-  // A split leaves the path to the last node of its lower part unshared.
+  // A split leaves the path to the last node of its lower part unshared, so that node may be
+  // changed.
   const auto last_of = [](const Tree& tree) {
     Node* node = tree.get();
     while (node != nullptr && node->high) node = node->high.get();

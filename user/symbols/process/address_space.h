@@ -1,4 +1,4 @@
-// The code that one process has mapped, kept so that a fork copies none of it.
+// The executable mappings of one process, stored so that a fork copies none of them.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ class Binary;
 struct Region {
   // Null for JIT code.
   std::shared_ptr<Binary> binary;
-  // From an address to its offset in the file.
+  // Add this to an address to get its offset in the file.
   std::uint64_t to_offset = 0;
 };
 
@@ -21,11 +21,11 @@ struct Region {
 // path, so a child that maps something costs the logarithm of its parent's mappings.
 class AddressSpace {
  public:
-  // The nodes are reserved from the budget, also beyond its limit.
+  // Reserves the nodes from the budget, even beyond its limit.
   void map(const MappingRecord& mapping, std::shared_ptr<Binary> binary, MemoryBudget& budget);
   void unmap(std::uint64_t start, std::uint64_t size);
   const Region* find(std::uint64_t address) const;
-  // Whether it has other code at some address of the mapping.
+  // Returns whether different code is mapped at any address of `mapping`.
   bool contradicts(const MappingRecord& mapping, const Binary* binary) const;
   std::size_t size() const;
 

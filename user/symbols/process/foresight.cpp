@@ -83,7 +83,7 @@ void Foresight::foresee(const Record& record) {
 }
 
 Foresight::Finding Foresight::take(const Record& record) {
-  // What is this far behind will not be followed any more.
+  // Changes that are this far behind will never be applied.
   while (!waiting_.empty() && waiting_.begin()->first + kNsPerSecond < record.time_ns)
     waiting_.erase(waiting_.begin());
   const std::optional<Change> change = change_in(record);
@@ -149,7 +149,7 @@ bool Foresight::read_process(Pid pid, Processes& processes) {
       if (!process.jit) process.jit = std::move(finding.jit);
       processes.map(process, mapping, std::move(finding.binary));
     });
-    // A leader that has exited shows none.
+    // A thread-group leader that has exited shows no mappings, so try the next thread.
     if (!has_mappings) continue;
     for (const Change* change : *later) process.space.unmap(change->start, change->size);
     process.threads = {std::find(threads.begin(), threads.end(), thread), threads.end()};

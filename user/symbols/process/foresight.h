@@ -1,5 +1,5 @@
-// The part of a live run that looks at processes while they are there, and keeps what it finds
-// until their records are followed.
+// Opens the files and perf maps of a live process as soon as its records arrive, before it can
+// exit. It keeps the results until the Symbolizer applies those records in time order.
 #pragma once
 
 #include "symbols/files/live_files.h"
@@ -15,28 +15,28 @@ class Foresight {
     std::shared_ptr<JitMap> jit;
   };
 
-  // All must outlive it.
+  // All arguments must outlive it.
   Foresight(const Naming& naming, MemoryBudgets& budgets, const Messages& messages)
       : budgets_(budgets), files_(naming, budgets), jit_maps_(budgets, messages) {}
 
   LiveFiles& files() { return files_; }
   JitWatch& jit_maps() { return jit_maps_; }
   void foresee(const Record& record);
-  // What was found for the record, which is now being followed.
+  // Returns what was prefetched for the record, which is now being applied.
   Finding take(const Record& record);
-  // Reads the process's mappings from /proc, but for those that records yet to be followed have
-  // changed. False if the process is gone.
+  // Reads the process's mappings from /proc, except for ranges that records not yet applied have
+  // changed. Returns false if the process has exited.
   bool read_process(Pid pid, Processes& processes);
-  // Adds the mappings that no record has told of. Where one has replaced another, nothing says
-  // when, so those addresses have no mapping until the next call.
+  // Adds the mappings that no record has reported. If one has replaced another, the time of that is
+  // unknown, so its addresses have no mapping until the next call.
   void compare_with_proc(Pid pid, Processes& processes);
-  // Null if there is no room.
+  // Returns null if the memory budget is used up.
   std::shared_ptr<JitMap> jit_of(Pid pid, Tid thread);
-  // Lets go of unused files, and of processes whose exits were never told.
+  // Releases unused files, and processes whose exits were never reported.
   void sweep(Processes& processes);
 
  private:
-  // A new mapping, or with the size 0 a birth or an exec.
+  // A new mapping. With the size 0, it is a fork or an exec.
   struct Change {
     Pid pid{};
     std::uint64_t start = 0;
@@ -44,16 +44,17 @@ class Foresight {
     Finding finding;
   };
   struct Running {
-    // The nearest first.
+    // The parent comes first.
     std::vector<Tid> ancestors;
-    // 0 if no record has told it, as for a launched command, which begins with its exec.
+    // 0 if there was no fork record, as for a launched command, whose records begin with its exec.
     std::uint64_t birth_ns = 0;
     std::uint64_t first_exec_ns = 0;
   };
 
   static std::optional<Change> change_in(const Record& record);
   std::vector<Tid> thread_and_ancestors(Pid pid, Tid thread) const;
-  // Empty if /proc shows another program by now.
+  // Returns nothing if a fork or an exec is waiting, since /proc then already shows another
+  // program.
   std::optional<std::vector<const Change*>> waiting_mappings_of(Pid pid) const;
   Finding look_for(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid, Tid thread);
   Finding note_birth(const Record& record, Pid parent);
@@ -61,7 +62,7 @@ class Foresight {
   MemoryBudgets& budgets_;
   LiveFiles files_;
   JitWatch jit_maps_;
-  // By time.
+  // The changes that have not been applied yet, keyed by time.
   std::multimap<std::uint64_t, Change> waiting_;
   std::unordered_map<Pid, Running> running_;
 };

@@ -1,4 +1,4 @@
-// What the path of a mapping says about it, and the mappings that /proc shows.
+// Classifies a mapping by its path, and parses /proc/PID/maps.
 #pragma once
 
 #include <functional>
@@ -15,19 +15,20 @@ enum class MappingKind {
   // A memfd holds either a program or a JIT compiler's output.
   kMemoryFile,
   kVdso,
-  // Other code of the kernel's in a process, such as [vsyscall].
+  // Other code that the kernel maps into a process, such as [vsyscall].
   kSpecial,
 };
 
 MappingKind kind_of(const MappingRecord& mapping);
-// Without " (deleted)".
+// Returns the path without " (deleted)".
 std::string plain_path(const MappingRecord& mapping);
-// A 32-bit process has another vDSO than ours, and nothing above 4 GiB.
+// A 32-bit process has a different vDSO from ours, and maps nothing above 4 GiB.
 bool may_be_own_vdso(const MappingRecord& mapping);
 
-// The executable ones in the text of /proc/PID/maps.
+// Returns the executable mappings in the text of /proc/PID/maps.
 std::vector<MappingRecord> parse_mappings(std::string_view text);
-// Those of a task, whose text may be too large to hold. False if it shows no mapping of any kind.
+// Visits a task's executable mappings. It reads in blocks, since the text may be huge. Returns
+// false if the task shows no mapping of any kind.
 bool for_each_mapping(Tid task, const std::function<void(const MappingRecord&)>& visit);
 
 }  // namespace perftally

@@ -5,7 +5,7 @@
 namespace perftally {
 namespace {
 
-// A thread still runs, and is sampled, while the kernel takes it apart.
+// A thread still runs, and is sampled, for a while after its exit record.
 constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
 
 }  // namespace

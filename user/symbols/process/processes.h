@@ -1,4 +1,4 @@
-// What each process has mapped, as of the last record that was followed.
+// The address space of each process, as of the last record that the Symbolizer applied.
 #pragma once
 
 #include <deque>
@@ -12,18 +12,18 @@
 
 namespace perftally {
 
-// What is kept of a process, here and while its records wait.
+// The estimated memory of a process, here and in the MappingPrefetcher.
 inline constexpr std::uint64_t kProcessBytes = 512;
 
 struct Process {
   AddressSpace space;
   // Null until it is needed.
   std::shared_ptr<JitMap> jit;
-  // Those that are known to run.
+  // The threads that are known to be running.
   std::unordered_set<Tid> threads;
-  // Whether the records since its birth or exec have told all its mappings.
+  // Whether all its mappings are known, from records since its fork or exec, or from /proc.
   bool is_complete = false;
-  // When it is forgotten, if no thread is left.
+  // When the process will be forgotten, if it has no thread left.
   std::uint64_t expiry_ns = 0;
   // When its mappings were last compared with those in /proc.
   std::uint64_t compared_ns = 0;
@@ -32,25 +32,26 @@ struct Process {
 
 class Processes {
  public:
-  // They must outlive it.
+  // `budgets` must outlive it.
   explicit Processes(MemoryBudgets& budgets) : budgets_(budgets) {}
 
-  // Makes an empty one if need be. Without room, that lasts only until the next call.
+  // Adds an empty process if necessary. If the memory budget is used up, that process lasts only
+  // until the next call.
   Process& operator[](Pid pid);
   Process* find(Pid pid);
 
-  // If the mappings then exceed their budget, the processes that have the most lose theirs.
+  // If the mappings then exceed their budget, the processes with the most mappings lose theirs.
   void map(Process& process, const MappingRecord& mapping, std::shared_ptr<Binary> binary);
 
   // These two return the record's process.
   Process& fork(const Record& record, const ForkRecord& fork);
   Process& exec(const Record& record);
   void exit(const Record& record);
-  // For a process of which no exit is to be expected.
+  // Marks a process as exited, when no exit record is expected for it.
   void end(Pid pid, std::uint64_t time_ns = 0);
-  // Those that have a thread left.
+  // Returns the processes that have a thread left.
   std::vector<Pid> running() const;
-  // Forgets the processes that ended a while before, and have had no sample since.
+  // Forgets the processes that exited a while before `time_ns`, and have had no sample since.
   void advance(std::uint64_t time_ns);
   void clear();
 

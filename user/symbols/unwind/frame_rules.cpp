@@ -26,7 +26,8 @@ std::optional<FrameRule> rule_in(Dwarf_CFI* table, std::uint64_t address) {
     std::array<Dwarf_Op, 3> room{};
     if (dwarf_frame_register(frame, number, room.data(), &steps, &count) != 0) return std::nullopt;
     if (count > 0) rule.saved.push_back({static_cast<unsigned>(number), {steps, steps + count}});
-    // libdw calls others undefined too that a function has merely left alone, such as rbx.
+    // Only the return register counts: libdw also calls registers such as rbx undefined when a
+    // function merely leaves them alone.
     if (count == 0 && steps != nullptr && number == return_register) rule.is_outermost = true;
   }
   return rule;
@@ -38,11 +39,11 @@ FrameRules::FrameRules(std::optional<ElfFile> file,
                        std::function<std::unique_ptr<DwarfFile>()> read_debug_frames)
     : file_(std::move(file)), read_debug_frames_(std::move(read_debug_frames)) {
   if (!file_) return;
-  // So that a lack of memory shows.
+  // Read the section here, where running out of memory throws.
   const ElfFile::Section* frames = file_->section(".eh_frame");
   if (frames != nullptr) ElfFile::data_of(*frames);
   require_room_for_libdw();
-  // Failing that section, libdw goes by the segments, and may read as far as the end of the file.
+  // Without that section, libdw uses the segments, and may read to the end of the file.
   if (frames != nullptr || justifies(*file_, file_->size()))
     eh_frames_.reset(dwarf_getcfi_elf(file_->get()));
   if (!file_->finish_reading()) eh_frames_.reset();

@@ -1,4 +1,5 @@
-// A file's call frame information: where a function keeps its caller's registers at each address.
+// A file's DWARF call frame information (CFI), from .eh_frame or .debug_frame. For each address, it
+// says where the function has saved its caller's registers.
 #pragma once
 
 #include <unordered_map>
@@ -7,21 +8,22 @@
 
 namespace perftally {
 
-// Registers have their DWARF numbers.
+// The unwind rules at one address. Registers have their DWARF numbers.
 struct FrameRule {
   struct Saved {
     unsigned number = 0;
-    // Gives the register's address, unless it ends in DW_OP_stack_value or names a register.
+    // Computes the address of the saved register, or its value if the expression ends in
+    // DW_OP_stack_value or names a register.
     std::vector<Dwarf_Op> expression;
   };
 
-  // Gives the canonical frame address, which is the caller's stack pointer.
+  // Computes the canonical frame address (CFA), which is the caller's stack pointer.
   std::vector<Dwarf_Op> frame_address;
-  // The others keep their values.
+  // Registers that are not listed keep their values.
   std::vector<Saved> saved;
   unsigned return_register = 0;
   bool is_outermost = false;
-  // The "caller" was interrupted, so its address is not a return address.
+  // The "caller" was interrupted by a signal, so its address is not a return address.
   bool is_signal = false;
 };
 
@@ -31,7 +33,7 @@ class FrameRules {
   FrameRules(std::optional<ElfFile> file,
              std::function<std::unique_ptr<DwarfFile>()> read_debug_frames);
 
-  // Null if there is none. It is valid until the next call.
+  // Returns null if the address has no CFI. The result is valid until the next call.
   const FrameRule* at(std::uint64_t address);
 
  private:

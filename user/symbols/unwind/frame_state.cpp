@@ -49,7 +49,7 @@ FrameState::Value FrameState::read(std::uint64_t address) const {
   return value;
 }
 
-// What a step pushes that takes nothing off the stack.
+// Returns the value of an operation that pushes without popping.
 FrameState::Value FrameState::operand(const Dwarf_Op& step, Value frame_address) const {
   const auto plus = [](Value base, std::uint64_t offset) { return base ? *base + offset : base; };
   const unsigned atom = step.atom;

@@ -1,4 +1,5 @@
-// The registers of one frame and a copy of the stack, on which DWARF expressions are worked out.
+// The registers of one frame and a copy of the stack. The unwinder evaluates DWARF expressions on
+// them.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -16,7 +17,7 @@ class FrameState {
 
   FrameState(Bytes stack, std::uint64_t stack_start) : stack_(stack), stack_start_(stack_start) {}
 
-  // By DWARF number.
+  // `number` is the register's DWARF number.
   Value get(std::uint64_t number) const {
     if (number >= values_.size() || (known_ >> number & 1) == 0) return std::nullopt;
     return values_[number];
@@ -26,7 +27,8 @@ class FrameState {
 
   Value read(std::uint64_t address) const;
   bool is_below_stack(std::uint64_t address) const { return address < stack_start_; }
-  // Empty if it needs what is not known, or an operation that compilers do not use for frames.
+  // Returns nothing if the expression needs an unknown value, or an operation that compilers do not
+  // use in CFI.
   Value evaluate(std::span<const Dwarf_Op> expression, Value frame_address = {}) const;
 
  private:

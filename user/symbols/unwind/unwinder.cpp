@@ -13,15 +13,15 @@ namespace {
 constexpr std::size_t kMostFrames = 1024;
 
 struct Architecture {
-  // perf's number of each register, in the order of DWARF's.
+  // perf's number for each register, indexed by its DWARF number.
   std::span<const unsigned> perf_numbers;
-  // These three are DWARF's numbers.
+  // These three are DWARF numbers.
   unsigned instruction_pointer = 0;
   unsigned stack_pointer = 0;
   unsigned frame_pointer = 0;
   // Whether the saved frame pointer and the return address are always at the top of a frame.
   bool has_record_at_top = false;
-  // The other bits of a return address may hold a signature.
+  // Masks a return address, whose other bits may hold a pointer authentication code.
   std::uint64_t address_bits = 0;
 };
 
@@ -65,7 +65,7 @@ class Walk {
   // 0 if it is not known.
   std::uint64_t address() const { return frame_.get(cpu_.instruction_pointer).value_or(0); }
 
-  // These three go to the caller, if they can.
+  // Each step function moves to the caller's frame, and returns false if it cannot.
   bool step(const FrameRule& rule) {
     const FrameState::Value top = frame_address(rule);
     if (rule.is_outermost || !top || *top < floor_) return false;
@@ -75,7 +75,7 @@ class Walk {
       FrameState::Value value = frame_.evaluate(saved.expression, top);
       const unsigned last = saved.expression.back().atom;
       if (value && last != DW_OP_stack_value && last != DW_OP_regx) {
-        // In an epilogue, the rules still point at what has been popped.
+        // In an epilogue, the CFI still points at slots that have been popped.
         if (frame_.is_below_stack(*value)) continue;
         value = frame_.read(*value);
       }
@@ -87,7 +87,7 @@ class Walk {
     return arrive(next, *top);
   }
 
-  // Over a frame that saves no register, and has the return address at its top.
+  // Steps over a frame that saves no register and has the return address at its top.
   bool step_over(unsigned bytes) {
     const FrameState::Value bottom = frame_.get(cpu_.stack_pointer);
     if (!bottom) return false;
@@ -110,7 +110,8 @@ class Walk {
     if (const FrameState::Value top = frame_.evaluate(rule.frame_address)) return top;
     const FrameState::Value record = frame_.get(cpu_.frame_pointer);
     if (!record || frame_.get(cpu_.stack_pointer)) return std::nullopt;
-    // The frame pointer points at where its old value is, and the rule tells that from the top.
+    // The frame pointer points at its own saved value, and the CFI gives that slot's offset from
+    // the CFA.
     for (const FrameRule::Saved& saved : rule.saved)
       if (saved.number == cpu_.frame_pointer)
         if (const FrameState::Value offset = frame_.evaluate(saved.expression, 0))
@@ -151,7 +152,8 @@ void unwind(const UserState& state, const AddressSpace& space, std::string_view 
     const FrameRule* rule = region != nullptr && region->binary
                                 ? region->binary->frame_rule(address + region->to_offset)
                                 : nullptr;
-    // A handler returns to the first byte of the code that ends a signal, which has made no call.
+    // A signal handler returns to the first byte of the sigreturn trampoline, which has made no
+    // call.
     is_exact = rule != nullptr && rule->is_signal;
     addresses.push_back(is_exact ? walk.address() : address);
     if (state.abi != PERF_SAMPLE_REGS_ABI_64 || (region == nullptr && depth > 0)) return;

@@ -1,4 +1,4 @@
-// Finds the callers in a copy of a thread's registers and stack.
+// Unwinds a copy of a thread's registers and stack, for --call-graph dwarf.
 #pragma once
 
 #include <functional>
@@ -7,9 +7,9 @@
 
 namespace perftally {
 
-// Appends the address of each frame, innermost first; a caller's is that of the last byte of its
-// call. Appends none without the instruction pointer. `architecture` is as uname gives it, and
-// empty for this machine's. `jit_map` is called only for a stack with JIT code.
+// Appends the address of each frame, innermost first. A caller's address is the last byte of its
+// call instruction. Without the instruction pointer, it appends nothing. `architecture` is as uname
+// gives it, or empty for this machine. `jit_map` is called only if the stack has JIT code.
 void unwind(const UserState& state, const AddressSpace& space, std::string_view architecture,
             const std::function<JitMap&()>& jit_map, std::vector<std::uint64_t>& addresses);
 
