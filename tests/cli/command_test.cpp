@@ -1,4 +1,4 @@
-// The launched command: its status, its surroundings, and how signals end it.
+// The launched command: its exit status, its environment, and how signals end it.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <termios.h>

@@ -1,4 +1,4 @@
-// Which event the formats go by, when the first has no samples.
+// Which event each format shows by default, when the first event has no samples.
 #include "support/go_pprof.h"
 #include "support/profiles.h"
 

@@ -1,4 +1,4 @@
-// Bad options: status 125, a message with the cause and the remedy, and a command that never ran.
+// Bad options give status 125 and a message with the cause and the fix, and run no command.
 #include <filesystem>
 
 #include "support/product.h"

@@ -9,8 +9,8 @@
 namespace perftally::test {
 namespace {
 
-// Runs lines of shell in which perftally only reads its options: with --dry-run, which also looks
-// the events up, or else with --help, which comes into effect after the others.
+// Runs shell commands in which perftally only parses its options. It adds --dry-run, which also
+// resolves the events, or else --help, which takes effect after the other options.
 class HelpExamples : public testing::Test {
  protected:
   HelpExamples() {
@@ -25,7 +25,7 @@ class HelpExamples : public testing::Test {
                     "events/cas_count_write=event=4,umask=12", "events/cas_count_write.unit=MiB"});
   }
 
-  // A line for each call of perftally: "parsed", or its error.
+  // Returns a line for each call of perftally: "parsed", or its error.
   std::string parse(const std::string& line, const char* option) const {
     const TempFolder folder;
     const std::string script = fmt::format(
@@ -71,7 +71,7 @@ TEST_F(HelpExamples, AFaultyOneWouldBeFound) {
 TEST(Manual, HasEveryOptionAndExampleAsItIsTyped) {
   const TempFolder folder;
   ASSERT_EQ(run({kPerftally, "manual", "-o", folder / "page"}).status, 0);
-  // With lines so long that no example is broken.
+  // Use lines so long that no example is wrapped.
   const Outcome page =
       run({"groff", "-man", "-Tutf8", "-ww", "-P-cbou", "-rLL=300n", folder / "page"});
   EXPECT_EQ(page.err, "");

@@ -1,4 +1,5 @@
-// The name of each -o: its format or a refusal, several at once, and no recording replaced.
+// The files of -o: the format that an extension implies, several outputs at once, and the
+// protection of perf.data files.
 #include <filesystem>
 
 #include "support/profiles.h"

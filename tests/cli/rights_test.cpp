@@ -1,4 +1,4 @@
-// Users other than root.
+// What perftally does for users other than root.
 #include <unistd.h>
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 namespace perftally::test {
 namespace {
 
-// The build folder may be closed to other users, so they get copies.
+// Other users may be unable to read the build directory, so they run copies of the programs.
 class Rights : public KernelTest {
  protected:
   void SetUp() override {

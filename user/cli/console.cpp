@@ -17,7 +17,8 @@ namespace {
 
 std::atomic<bool> shows_status = false;
 
-// The signals that end a run are blocked, so nothing would end a write that waits for its reader.
+// SIGINT and SIGTERM are blocked, so they cannot interrupt a write to a full pipe. Polling first
+// lets us drop the message once such a signal has arrived.
 bool write_message(std::string_view text) {
   constexpr int kPatienceMs = 2000;
   static std::atomic<bool> has_given_up = false;
@@ -34,7 +35,7 @@ bool write_message(std::string_view text) {
 
 void print_line(std::string_view prefix, std::string_view text) {
   clear_status();
-  // If standard error is gone, there is nowhere to say so.
+  // A failure is ignored, because there is nowhere left to report it.
   write_message(fmt::format("{}{}\n", prefix, printable(text, "\n")));
 }
 

@@ -1,4 +1,4 @@
-// perftally's own messages, on standard error.
+// Prints errors, warnings and the status line of every command on standard error.
 #pragma once
 
 #include <string_view>
@@ -8,24 +8,24 @@
 
 namespace perftally {
 
-// Ends perftally with status 125, for a failure that has been printed already.
+// Thrown after a failure has been printed. main() exits with status 125 and prints nothing more.
 class ReportedError : public Error {
  public:
   ReportedError() : Error("an error was reported") {}
 };
 
 void print_error(const Error& error);
-// The same for any exception. It prints nothing for a ReportedError.
+// Prints any exception as an error, except for a ReportedError.
 void print_failure(const std::exception& failure);
 void print_warning(std::string_view text);
-// A line without perftally's name, as perf has some that scripts wait for.
+// Prints a line without the "perftally:" prefix. Scripts wait for some of perf's lines verbatim.
 void print_plain(std::string_view text);
 
-// Shows a line that the next one replaces, if standard error is a terminal. A message removes it.
+// Shows a status line if standard error is a terminal. The next status or message replaces it.
 void show_status(std::string_view text);
 void clear_status();
 
-// Explanations are printed only if `verbose`.
+// Returns callbacks that print on standard error. Explanations are printed only if `verbose`.
 Messages console_messages(bool verbose);
 
 }  // namespace perftally

@@ -25,8 +25,8 @@ constexpr std::string_view kReleaseBottomRow = "\0337\033[r\033[9999;1H\033[2K\0
 std::atomic<unsigned> reserved_at_rows = 0;
 unsigned reserved_at_columns = 0;
 
-// One write() is never mixed with another's. A terminal that Ctrl-S has stopped must not hold up
-// the end of the run, so it gets nothing.
+// A single write() does not interleave with the command's output. A terminal that Ctrl-S has
+// stopped is skipped, so that it cannot delay the end of the run.
 bool write_to_terminal(std::string_view text, int wait_ms = 0) {
   return is_ready(STDERR_FILENO, POLLOUT, wait_ms) && write_all(STDERR_FILENO, text) == 0;
 }
@@ -81,7 +81,7 @@ void ProgressLine::show(std::string_view text) const {
   if (reserved_at_rows != 0 &&
       (reserved_at_rows != size.ws_row || reserved_at_columns != size.ws_col))
     codes = "\033[J";
-  // A step down and up again makes room, if the cursor is on the bottom row.
+  // Moving down and up again scrolls by one row if the cursor is on the bottom row.
   if (reserved_at_rows == 0 || !codes.empty()) codes += "\0337\033[r\0338\033D\033[A";
   codes += fmt::format("\0337\033[1;{}r\033[{};1H\033[0m{}\033[K\0338", size.ws_row - 1,
                        size.ws_row, text);

@@ -1,12 +1,12 @@
-// A line of progress on the terminal, which a launched command may be writing to as well.
+// Shows a line of progress on a terminal that a launched command may also be writing to.
 #pragma once
 
 #include <string_view>
 
 namespace perftally {
 
-// Beside a command, the line takes the bottom row, and the other rows scroll without it. The cursor
-// stays where the command left it.
+// If the terminal is shared with a command, the line occupies the bottom row, and only the other
+// rows scroll. The cursor stays where the command left it.
 class ProgressLine {
  public:
   explicit ProgressLine(bool beside_command) : beside_command_(beside_command) {}
@@ -17,8 +17,8 @@ class ProgressLine {
   // Whether standard error is a terminal that can move its cursor.
   static bool is_possible();
 
-  // Shows nothing while perftally is in the background, or a program such as an editor has the
-  // terminal in a mode of its own.
+  // Shows nothing while perftally is in the background, or while a program such as an editor has
+  // the terminal in raw mode.
   void show(std::string_view text) const;
   void hide() const;
 

@@ -9,10 +9,11 @@ namespace perftally {
 namespace {
 
 constexpr std::uint64_t kRedrawNs = 100 * kNsPerMs;
-// Ctrl-C also reaches a perf that writes to us, which then has its last records to send.
+// In `perf record -o - | perftally report -`, Ctrl-C reaches perf too. Keep reading for this long,
+// so that perf can send its last records.
 constexpr std::uint64_t kPipeGraceNs = 3 * kNsPerSecond;
 
-// A pipe has no known end, so there a block goes to and fro.
+// The size of a pipe's input is unknown, so its bar is a block that moves back and forth.
 std::string progress_bar(const Progress& progress, std::uint64_t frame) {
   constexpr std::size_t kWidth = 24;
   constexpr std::size_t kBlock = 4;

@@ -1,4 +1,5 @@
-// Watches the reading of a recording: it shows a progress bar, and ends the reading on a signal.
+// Shows a progress bar while `report` or `check` reads a perf.data file, and stops the reading when
+// a signal arrives.
 #pragma once
 
 #include "cli/signals.h"
@@ -8,14 +9,14 @@ namespace perftally {
 
 class ReadingWatch {
  public:
-  // Both must outlive this.
+  // Both arguments must outlive this object.
   ReadingWatch(Recording& recording, const Signals& signals);
   ReadingWatch(const ReadingWatch&) = delete;
   ReadingWatch& operator=(const ReadingWatch&) = delete;
 
   // The signal that cut the reading short, or 0.
   int signal() const { return stopped_ ? signal_ : 0; }
-  // Calls `read`. A file that a signal has cut short may look empty or damaged, which is no error.
+  // Calls `read`. Errors after a signal are ignored, since a partly read file may look damaged.
   void run(const std::function<void()>& read) const;
 
  private:

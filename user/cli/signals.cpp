@@ -24,7 +24,8 @@ Signals::Signals() {
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler == SIG_IGN) sigdelset(&wanted, SIGHUP);  // as it is under nohup
 
-  // With these blocked, a closed pipe or a file size limit is an error of write().
+  // With these blocked, a closed pipe or a file size limit makes write() fail instead of killing
+  // us.
   sigset_t blocked = wanted;
   for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&blocked, number);
   sigprocmask(SIG_BLOCK, &blocked, &old_mask_);

@@ -1,4 +1,4 @@
-// Receives the signals that end a run, and remembers what a launched command must get back.
+// Receives the signals that stop a run (SIGINT, SIGTERM, SIGQUIT and SIGHUP) through a signalfd.
 #pragma once
 
 #include <csignal>
@@ -12,21 +12,21 @@ class Signals {
  public:
   struct Received {
     int number;
-    // From a key such as Ctrl-C, which reaches the whole foreground process group.
+    // Set if a key such as Ctrl-C sent it, and so the whole foreground process group got it.
     bool from_terminal;
   };
 
-  // Blocks them for good, so make it before any thread or child.
+  // Blocks the signals permanently. Construct it before starting any thread or child.
   Signals();
 
-  // Readable while one waits.
+  // Readable while a signal is pending.
   int fd() const { return fd_.get(); }
   std::optional<Received> take() const;
 
-  // Whether one waits, or has ever been taken.
+  // Returns whether a stop signal is pending, or has ever been taken.
   static bool any_came();
 
-  // In a child: puts back the mask and dispositions that perftally was started with.
+  // Call it in a child. Restores the mask and dispositions that perftally was started with.
   void restore() const;
 
  private:

@@ -1,4 +1,4 @@
-// Finds the command, and turns errors into messages and exit statuses.
+// The program's entry point: finds the command, and turns errors into messages and exit statuses.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -26,21 +26,20 @@ constexpr std::array kSubcommands{
                run_record},
     Subcommand{"stat", "Count events, as totals or exactly for each thread or die", run_stat},
     Subcommand{"top", "Show threads, processes, cgroups or dies live", run_top},
-    Subcommand{"serve", "Count the whole machine for Prometheus, and give profiles over HTTP",
+    Subcommand{"serve", "Count the whole machine for Prometheus, and serve profiles over HTTP",
                run_serve},
     Subcommand{"compare",
                "Compare commands by time, memory and counters, with confidence intervals",
                run_compare},
-    Subcommand{"report", "Print the same from a perf.data or pprof file, or compare two",
+    Subcommand{"report", "Print threads or a profile from a perf.data or pprof file, or diff two",
                run_report},
-    Subcommand{"check", "Hold the kernel's sums against userspace ones, live or from a file",
+    Subcommand{"check", "Compare BPF's counts with samples and read(), or audit a perf.data file",
                run_check},
     Subcommand{"list", "Show events and metrics, and whether each opens here", run_list},
-    Subcommand{"doctor", "Show what works on this machine, and how to mend what does not",
+    Subcommand{"doctor", "Show what works on this machine, and how to fix what does not",
                run_doctor},
     Subcommand{"manual", "Print the man page", print_manual},
-    Subcommand{"completion", "Print the script that completes all this in bash or zsh",
-               run_completion},
+    Subcommand{"completion", "Print the completion script for bash or zsh", run_completion},
 };
 
 constexpr Program kProgram{PERFTALLY_VERSION, kSubcommands};
@@ -83,16 +82,15 @@ int dispatch(std::span<const std::string> arguments) {
               hint.empty() ? "the commands are " + join(names, ", ") : hint);
 }
 
-// A closed standard stream would pass its number to the next file opened, and results or messages
-// would go there. The stand-ins close on exec, so a launched command finds the streams as they
-// were.
+// If a standard stream is closed, the next open() gets its number, and results or messages would go
+// to that file. The placeholders close on exec, so a launched command sees the original state.
 void reserve_standard_descriptors() {
   for (int fd = 0; fd <= 2; ++fd)
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-// Memory may also run out where nothing catches it, or leave no room for the exception itself. This
-// runs before the constructors of globals.
+// Memory may run out where nothing catches bad_alloc, or where the exception itself cannot be
+// allocated. The priority makes this run before the constructors of globals.
 __attribute__((constructor(101))) void report_uncaught_shortage() {
   static const std::terminate_handler usual = std::set_terminate([] {
     if (errno != ENOMEM) usual();

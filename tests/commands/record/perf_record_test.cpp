@@ -120,7 +120,7 @@ TEST_F(BesidePerf, TheTopFunctionsOfABuildAgree) {
 }
 
 TEST_F(BesidePerf, TheTopFunctionsOfNodeAgree) {
-  // node leaves a log in its folder.
+  // node leaves a log in its working directory.
   compare({"env", "-C", folder_.path(), "node", "--perf-basic-prof", "--no-turbo-inlining",
            std::string(WORKLOAD_SOURCES) + "/hot.js"},
           "node", 3);

@@ -1,4 +1,4 @@
-// pprof files from the outside: those that record and report write, and those of Go.
+// pprof files, end to end: those that record and report write, and those that Go writes.
 #include "support/go_pprof.h"
 #include "support/profiles.h"
 #include "support/reports.h"

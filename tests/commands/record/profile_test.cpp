@@ -1,4 +1,4 @@
-// Profiles from the outside: their options, their formats, and names that mean harm.
+// Profiles, end to end: their options, their formats, and malicious symbol names.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -111,7 +111,7 @@ TEST_F(Profiles, AnOrdinaryUserGetsTheStacksOfUserCode) {
   }
 }
 
-// Field case 33. The nth function makes 100 << n faults.
+// The nth function makes 100 << n faults.
 class HostileNames : public Profiles {
  protected:
   std::string profile(const std::string& name, const Words& more = {}) const {
@@ -127,7 +127,7 @@ class HostileNames : public Profiles {
     EXPECT_EQ(text.find_first_of("\x1b\r\a\xff"), std::string::npos) << text;
   }
 
-  // It names the binary too.
+  // This name is also used for the binary.
   const std::string thread_ = "=a;\"b\nc\x1b[2J 7";
   const Words names_{"</script><script>alert(1)</script>",
                      "say \"hi\", 'you' \\n",

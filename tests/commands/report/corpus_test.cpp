@@ -9,7 +9,7 @@
 namespace perftally::test {
 namespace {
 
-// They have other licences, and so are kept beside the checkout.
+// They have other licences, so they are kept outside the repository.
 const std::string kCorpus = WORKLOAD_SOURCES "/../../../shared/data/";
 
 class RealFiles : public testing::Test {
@@ -19,7 +19,7 @@ class RealFiles : public testing::Test {
       GTEST_SKIP() << "there are no recordings in " << kCorpus;
   }
 
-  // The paths that end in `suffix`, less the suffix.
+  // Returns the paths that end in `suffix`, without the suffix.
   static Words stems(const std::string& suffix) {
     Words paths;
     for (const std::string& folder : {kCorpus + "perfdata/", kCorpus + "recordings/"})
@@ -97,7 +97,7 @@ TEST_F(RealFiles, WeightsAddUpToPerfs) {
   }
 }
 
-// What the threads with the tid 500 said of themselves, by name.
+// The resource usage that each thread with the tid 500 reported, by name.
 std::map<std::string, Usage> generations_in(const std::string& notes) {
   std::map<std::string, Usage> generations;
   for (const std::string_view line : split(notes, "\n")) {
@@ -124,7 +124,7 @@ TEST_F(RealFiles, AReusedTidGivesThreeRowsThatMatchGetrusage) {
     for (const RowJson& row : rows) {
       const Usage& usage = truth.at(row.comm);
       SCOPED_TRACE(row.comm + " " + row.event);
-      // The tail is up to a period of 1 ms, in which these threads hardly fault or switch.
+      // Up to 1 ms follows the last sample, and these threads hardly fault or switch in that time.
       if (row.event.starts_with("cpu-clock")) {
         clocked.insert(row.comm);
         EXPECT_LE(std::abs(row.value - usage.cpu_ns), 1'100'000);

@@ -42,7 +42,7 @@ TEST(ReportCut, InTheDataGivesTheWholeRecordsAndAWarning) {
       const Outcome outcome = report_bytes(file.bytes().substr(0, start + kept));
       const auto whole = static_cast<std::int64_t>(kept / kPlainSampleSize);
       EXPECT_EQ(grand_total(result_of(outcome)), (Sum{whole, 5 * whole}));
-      // Nothing tells that a pipe which ends between two records had more.
+      // A pipe that ends between two records cannot be recognized as truncated.
       EXPECT_EQ(static_cast<bool>(contains(outcome.err, "cut short")),
                 !pipe || kept % kPlainSampleSize != 0);
     }
@@ -103,11 +103,12 @@ TEST(ReportCut, AKilledPerfsFileIsReadToItsEnd) {
   }
 }
 
-// It leaves room for the table of features, writes them, then the table, and the header last.
+// perf reserves space for the table of features, and then writes the features, the table, and the
+// header, in that order.
 TEST(ReportCut, APerfKilledWhileItWroteTheFeaturesLeavesAllSamples) {
   const PerfFile file = thirty_samples();
   const std::string with_table = with_word(file.bytes(), kDataSizeAt, 0);
-  // Six features, each with a place and a size.
+  // Six features, each with an offset and a size.
   const std::string without_table = std::string(with_table).replace(file.offset(), 96, 96, '\0');
   for (const std::string& bytes : {with_table, without_table}) {
     const Outcome outcome = report_bytes(bytes);
@@ -150,7 +151,7 @@ TEST(ReportDamage, ALengthThatOverrunsItsSampleGivesTheSamplesOffset) {
 
 TEST(ReportDamage, NonsenseSizesInTheHeaderAreAnErrorInBoundedMemory) {
   const PerfFile file = thirty_samples();
-  // The one attribute ends with the place and the size of its ids, and the data follows.
+  // The one attribute ends with the offset and the size of its ids, and the data follows.
   const std::size_t ids_at = file.offset() - file.records().size() - 16;
   for (const std::size_t at : {kHeaderSizeAt, kAttrSizeAt, kAttrsAt, kAttrsSizeAt, kDataAt,
                                kDataSizeAt, ids_at, ids_at + 8})

@@ -10,7 +10,7 @@ namespace {
 
 class Differences : public KernelTest {
  protected:
-  // Runs a copy of a twin program under that name, and saves its profile.
+  // Runs a copy of one of two similar programs under that name, and saves its profile.
   std::string saved_run(const std::string& twin, const std::string& name, const char* pages) const {
     std::filesystem::copy(profiled(twin), folder_ / name);
     let_files_age();

@@ -1,4 +1,4 @@
-// Records that perf writes after those that they bear on: --tail-synthesize and --off-cpu.
+// Records that perf writes after the samples that they describe: --tail-synthesize and --off-cpu.
 #include "support/profiles.h"
 #include "support/reports.h"
 
@@ -12,7 +12,7 @@ constexpr std::uint64_t kOneSecond = 1'000'000'000;
 // The time of the sums that --off-cpu writes at the end.
 constexpr std::uint64_t kOffCpuTime = UINT64_MAX << 32U;
 
-// Of a file that no machine has, so that its frames are offsets.
+// Maps a file that does not exist, so that its frames are shown as offsets.
 void map_program(PerfFile& file, const Stamp& at, const std::string& name) {
   Bytes body = file.body().i32(at.pid).i32(at.tid).u64(kCodeStart).u64(0x10000).u64(0);
   file.sideband(PERF_RECORD_MMAP, body.name("/nowhere/" + name), at, PERF_RECORD_MISC_USER);
@@ -35,7 +35,7 @@ PerfFile off_cpu_file(std::uint64_t fields, const FileForm& form = {}) {
 TEST(TailRecords, NameTheThreadsAndTheCodeOfTheSamplesBeforeThem) {
   for (const FileForm& form : every_form()) {
     PerfFile file = ticks_file(form, kPlainSample | PERF_SAMPLE_IP);
-    // As from a ring that is overwritten, the newest comes first.
+    // The newest record comes first, as it does from an overwritable ring buffer.
     file.sample({.at = {7, 8, 50}, .period = 300, .ip = kCodeStart + 0x10});
     map_program(file, {7, 8, 40}, "plugin");
     file.sample({.at = {7, 8, 30}, .period = 20, .ip = kCodeStart + 0x10});

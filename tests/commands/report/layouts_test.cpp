@@ -22,7 +22,7 @@ WeightSums weight_sums(const Result& result) {
 // A file of a random form, and what its samples add up to.
 class RandomFile {
  public:
-  // `for_perf` keeps to what perf 6.1 reads rightly.
+  // `for_perf` keeps to what perf 6.1 reads correctly.
   RandomFile(unsigned seed, bool for_perf)
       : random_(seed), for_perf_(for_perf), form_(pick_form()), file_(form_) {
     add_events();
@@ -184,7 +184,7 @@ TEST(ReportLayouts, APipeMayDeclareAnEventAfterSamplesOfAnother) {
   PerfFile late({.pipe = true});
   late.event("late", sampling_attr(type | PERF_SAMPLE_IP), {2});
   late.sample({{7, 7, 2, 0, 2}, 40});
-  // Less the second stream's own header.
+  // Leave out the second stream's own header.
   const Result result = result_of(report_bytes(early.bytes() + late.bytes().substr(16)));
   EXPECT_EQ(sums_of(result), (Sums{{{"ticks", 7}, {1, 3}}, {{"late", 7}, {1, 40}}}));
 }

@@ -9,7 +9,7 @@ namespace {
 
 class PerfsOwn : public KernelTest {
  protected:
-  // The last options spare perf a second of work that has no bearing on samples.
+  // The last options save perf a second of work that does not affect the samples.
   static Words perf_record(const Words& options) {
     return Words{"perf", "record"} + options + Words{"-q", "-N", "-B", "--no-bpf-event", "--"};
   }
@@ -51,7 +51,7 @@ TEST_F(PerfsOwn, ACompressedFolderGivesPerfsSums) {
 }
 
 TEST_F(PerfsOwn, ALivePipeGivesEachThreadsFaults) {
-  // The workload's own words go to perf's standard error.
+  // The workload's output goes to perf's standard error.
   const Outcome outcome =
       run(Words{"sh", "-c", R"("$@" | "$0" report - --format json)", kPerftally} +
           perf_record({"-e", "page-faults", "-c", "1", "-o", "-"}) + job());

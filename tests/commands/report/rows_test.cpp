@@ -18,7 +18,8 @@ PerfFile group_file(bool inherit, std::uint64_t sample_type = kReadSample,
   return file;
 }
 
-// On CPU 0 or 1. The period field is 1, and so tells if it was used in place of the values.
+// Adds a sample on CPU 0 or 1. Its period field is 1, which reveals a reader that uses the period
+// instead of the counter values.
 void add_reading(PerfFile& file, Stamp at, std::uint64_t leader, std::uint64_t member = 0) {
   at.id = at.cpu == 0 ? 1 : 3;
   file.sample({.at = at, .values = {{at.id, leader}, {at.id + 1, member}}});
@@ -167,7 +168,7 @@ TEST(ReportOrder, TheFilesOfAFolderAreMergedByTime) {
     header.feature(feature_bit::kDirFormat, header.body().u64(1));
     header.comm({7, 7, 0, 0, 1}, "spread");
     folder.write("data", header.bytes());
-    // One running total, dealt out to twelve files. A thirteenth is empty.
+    // One running total, spread over twelve files. A thirteenth is empty.
     for (std::uint64_t number = 0; number < 12; ++number) {
       PerfFile part = ticks_file(form, kReadSample);
       for (std::uint64_t time = 12 - number; time <= 600; time += 12)
@@ -261,7 +262,7 @@ TEST(ReportPeriods, AnExecMovesAThreadsSeriesToItsNewTidButNotItsEarlierSamples)
   EXPECT_EQ(result.rows_named("leader", "new").at(0).value, 5000);
 }
 
-// perf empties one CPU's ring after the other, so here a life's records are in no order.
+// perf drains one CPU's ring buffer after the other, so here a thread's records are out of order.
 TEST(ReportPeriods, WithoutTimesNoBirthOrExitSplitsOrJoinsThreads) {
   PerfFile file = ticks_file({}, PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD);
   file.comm({7, 7}, "old");

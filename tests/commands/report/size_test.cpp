@@ -10,11 +10,11 @@
 namespace perftally::test {
 namespace {
 
-// One running total that gains 1 in each sample of 32 bytes. A round has first the even times and
-// then the odd ones, so a reader that does not sort them sees the total fall.
+// One running total that grows by 1 in each sample of 32 bytes. A round has first the even times
+// and then the odd ones, so a reader that does not sort them sees the total fall.
 PerfFile shuffled_file(std::uint64_t samples, std::uint64_t round, const FileForm& form = {}) {
   PerfFile file = ticks_file(form, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_READ);
-  // The builder would take seconds over these.
+  // The file builder would take seconds to add this many samples.
   struct {
     perf_event_header header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 32};
     std::uint32_t pid = 7, tid = 7;

@@ -116,7 +116,7 @@ TEST(GeneratedCode, EachSampleNamesTheBpfProgramOfItsTime) {
   EXPECT_EQ(self_of(rows, "[kernel]"), 6);
 }
 
-// They have other licences, and so are kept beside the checkout.
+// These recordings have other licences, so they are kept outside the repository.
 TEST(ForeignStacks, ReconcileAndTakeNoNamesFromThisMachine) {
   const std::string corpus = WORKLOAD_SOURCES "/../../../shared/data/perfdata/";
   if (!std::filesystem::exists(corpus)) GTEST_SKIP() << "there are no recordings in " << corpus;

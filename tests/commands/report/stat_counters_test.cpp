@@ -30,7 +30,8 @@ void add_stat_reading(PerfFile& file, std::uint64_t id, std::uint64_t cpu, std::
 
 struct PackageRun {
   std::string name = "meter/ticks/";
-  // Those that perf opened it on. In four_dies(), CPUs n and n + 4 share a die and a core.
+  // The CPUs that perf opened the event on. In four_dies(), CPUs n and n + 4 share a die and a
+  // core.
   std::vector<std::uint64_t> cpus{0, 1, 2, 3, 4, 5, 6, 7};
   std::vector<std::uint64_t> cpumask;
   bool has_topology = true;

@@ -128,7 +128,8 @@ std::string replaced(const std::string& text, const std::string& pattern, const 
 // Keeps all but the digits of figures. In the human format a figure keeps the column of its end.
 std::string shape_of(std::string text, bool in_columns) {
   text = replaced(text, "# started on .*", "# started on");
-  // The prefix of a rate, a spread of 0 and the digits that a spread deserves go by the figures.
+  // A rate's prefix, whether a deviation is printed, and its number of digits all depend on the
+  // figures.
   text = replaced(text, "[KMG]/sec", in_columns ? "/sec " : "/sec");
   text = replaced(text, R"((page-faults .*)  \( \+- *[\d.]+% \))", "$1");
   text = replaced(text, R"( *[\d.]+ \+- [\d.]+ seconds)", " MEAN +- ERROR seconds");
@@ -145,8 +146,8 @@ std::string shape_of(std::string text, bool in_columns) {
   return shape + text;
 }
 
-// Which of a hardware PMU's counters get a turn is a matter of chance, and perf adds the vendor's
-// own metrics. What is left to compare is the generic events, in their order.
+// Which hardware counters get scheduled is a matter of chance, and perf adds the vendor's metrics.
+// That leaves the generic events and their order to compare.
 std::string generic_events_in(const std::string& text) {
   const std::regex name(
       R"re((?:^|\n)[^#\n]*?(?:[\d>] +|,,|,msec,|msec |"event" : "))re"

@@ -18,7 +18,8 @@ Tally whole(std::uint64_t count) {
   return {count, kNsPerSecond, kNsPerSecond};
 }
 
-// Of two seconds. Its rows are the CPUs from 0, or the one row of a run without keys.
+// Returns a report of two seconds. Its rows are the CPUs from 0, or the one row of a run without
+// keys.
 Report counted(const Words& events, const std::vector<std::vector<Tally>>& rows) {
   RunInfo run{.keys = {.cpu = rows.size() > 1}};
   for (const std::string& name : events) {

@@ -1,4 +1,4 @@
-// What `stat` has beyond perf's, or does otherwise. kernel/perf_stat_test.cpp has what is the same.
+// Where `stat` goes beyond `perf stat` or differs from it. perf_stat_test.cpp tests the rest.
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -153,7 +153,7 @@ TEST(Stat, TheUserTimeOfATargetThatIsGoneIsNotGuessed) {
     sleep 0.3 & target=$!
     "$0" stat -x, -I 50 --summary -e user_time -p $target --log-fd 1 & wait)";
   const Outcome outcome = run({"sh", "-c", script, kPerftally});
-  // The last look may come before the shell has waited for the target.
+  // The last reading may be taken before the shell has waited for the target.
   EXPECT_TRUE(std::regex_search(outcome.out,
                                 std::regex(R"(summary,(<not counted>|0),ns,user_time,\d+,100)")))
       << outcome.out << outcome.err;

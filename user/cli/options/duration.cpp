@@ -15,7 +15,7 @@ namespace {
 
 struct DurationUnit {
   std::uint64_t ns;
-  // The first is the one to print.
+  // Separated by spaces. format_duration() prints the first.
   std::string_view spellings;
 };
 
@@ -37,7 +37,7 @@ std::optional<std::uint64_t> unit_in_ns(std::string_view name) {
   return std::nullopt;
 }
 
-// Integers keep 0.1s exact.
+// Uses integer arithmetic, so that 0.1s is exact.
 std::optional<Wide> decimal_times(std::string_view number, std::uint64_t unit_ns) {
   std::string digits(number);
   std::size_t decimals = 0;
@@ -50,7 +50,7 @@ std::optional<Wide> decimal_times(std::string_view number, std::uint64_t unit_ns
   return ns;
 }
 
-// Units must fall from left to right, as in 1h30m.
+// Adds up parts such as 1h30m, whose units must decrease from left to right.
 std::optional<Wide> sum_of_parts(std::string_view text) {
   Wide sum = 0;
   std::uint64_t previous_unit_ns = UINT64_MAX;

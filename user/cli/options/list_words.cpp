@@ -44,7 +44,7 @@ bool continues_list(const OptionUsage& option, const std::string& value,
   const bool ends_options = rest.size() > 1 && rest[1] == "--";
   if (!has_comma)
     return ends_options && takes == Operands::kCommand && !could_be_operand(word, takes);
-  // `comm` is a key, and a program too.
+  // `comm` is both a key of --by and the name of a program.
   return ends_options || (kind == "KEYS" && has_word(option.help, word)) ||
          !could_be_operand(word, takes);
 }

@@ -1,4 +1,5 @@
-// Tells whether a word belongs to the list before it, which the shell has split at a space.
+// Lets the parser rejoin a list that the shell split at a space, as in `-e page-faults, cpu-clock
+// -- true`.
 #pragma once
 
 #include <span>
@@ -8,8 +9,8 @@
 
 namespace perftally {
 
-// As `cpu-clock` does in `-e page-faults, cpu-clock -- true`. `value` is what the option has so
-// far, and `rest` begins with the word in question.
+// Returns whether the first word of `rest` belongs to the option's list, and is not an operand.
+// `value` is the list so far.
 bool continues_list(const OptionUsage& option, const std::string& value,
                     std::span<const std::string> rest, Operands takes);
 

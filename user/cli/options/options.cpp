@@ -20,7 +20,8 @@ namespace {
 
 constexpr std::uint64_t kMostThings = 1'000'000'000;
 
-constexpr const char* kOneFormatHint = "for several formats, give several -o with their endings";
+constexpr const char* kOneFormatHint =
+    "for several formats, repeat -o with a file extension for each";
 
 // In the order of Format.
 std::vector<std::string> format_names(bool with_stacks) {
@@ -35,7 +36,7 @@ bool goes_by_place(const Keys& shown, bool no_aggr) {
 }
 
 void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>& tasks) {
-  // Spaces and line ends, as from pidof and pgrep.
+  // pidof separates its ids with spaces, and pgrep with newlines.
   const std::vector<std::string_view> words = split(text, ", \t\n");
   if (words.empty())
     throw Error(fmt::format("{} names no task", option), "give ids such as 410,412");
@@ -102,7 +103,8 @@ std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
     if (event.column) names.push_back(event.name);
   if (names.empty() && !event_name) return 0;
 
-  // As it stands, and then without the modifiers or terms that perf may have added.
+  // Compare the full names first, and then the names without modifiers or terms, which perf may
+  // have added.
   for (const std::string_view ends : {"", ":/"}) {
     for (std::size_t index = 0; index < events.size(); ++index) {
       const std::string_view name = events[index].name;
@@ -156,16 +158,16 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
                   flags.cpus_as_typed += (flags.cpus_as_typed.empty() ? "" : ",") + text;
                 });
   if (with_cgroups) add_cgroup_options(parser, options.request);
-  parser.flag("-i,--no-inherit", "Leave out the tasks that the target starts",
+  parser.flag("-i,--no-inherit", "Do not count the threads and processes that the target creates",
               [&] { flags.follow_children = false; });
 }
 
 void add_cgroup_options(Parser& parser, Request& request) {
   CgroupChoice& choice = request.target.cgroups;
-  parser.option("-G,--cgroup", "CGROUPS", "Every task in these cgroups, or below them",
+  parser.option("-G,--cgroup", "CGROUPS", "Every task in these cgroups and their descendants",
                 [&](const std::string& text) { choose_cgroups("-G", text, false, choice); });
   parser.option("--for-each-cgroup", "CGROUPS",
-                "The same, with a row for each; also takes regular expressions",
+                "Like -G, with a row for each cgroup; also takes regular expressions",
                 [&](const std::string& text) {
                   if (choice.any() && !choice.gathers)
                     throw Error("-G and --for-each-cgroup exclude each other", "give one of them");
@@ -176,7 +178,7 @@ void add_cgroup_options(Parser& parser, Request& request) {
 
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns) {
   parser.option("-I,--interval-print", "TIME",
-                "Print what each interval counted; 1s, or bare milliseconds",
+                "Print counts at this interval, such as 1s (default unit: ms)",
                 [&](const std::string& text) {
                   interval_ns = parse_duration("-I", text, BareUnit::kMilliseconds, kNsPerMs);
                 });
@@ -190,7 +192,7 @@ void add_interval_count_option(Parser& parser, Schedule& schedule, const std::st
 
 void add_timeout_option(Parser& parser, Schedule& schedule) {
   parser.option(
-      "--timeout", "TIME", "Stop after this long, and end COMMAND; 5s, or bare milliseconds",
+      "--timeout", "TIME", "Stop, and end COMMAND, after a time such as 5s (default unit: ms)",
       [&](const std::string& text) {
         schedule.timeout_ns = parse_duration("--timeout", text, BareUnit::kMilliseconds, kNsPerMs);
       });
@@ -203,7 +205,7 @@ void add_key_flags(Parser& parser, Keys& keys) {
 }
 
 void add_merge_option(Parser& parser, bool& merge) {
-  parser.flag("--no-merge", "Show each box, or kind of core, as an event of its own",
+  parser.flag("--no-merge", "Show each uncore PMU instance or core type as a separate event",
               [&] { merge = false; });
 }
 
@@ -214,16 +216,15 @@ void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool w
                   with_code ? "function, dso, " : ""),
       [&](const std::string& text) { keys |= parse_keys(text); });
   add_key_flags(parser, keys);
-  parser.flag("-A,--no-aggr", "A row for each CPU, in their order",
+  parser.flag("-A,--no-aggr", "A row for each CPU, sorted by CPU number",
               [&] { keys.cpu = view.no_aggr = true; });
   add_merge_option(parser, merge);
 }
 
 void add_output_option(Parser& parser, std::vector<std::string>& paths) {
-  parser.option(
-      "-o,--output", "FILE",
-      "Where results go, in the format of the name; - is standard output. Repeat for more",
-      [&](const std::string& text) { paths.push_back(text); });
+  parser.option("-o,--output", "FILE",
+                "Write to FILE (- is standard output); its extension picks the format. Repeatable",
+                [&](const std::string& text) { paths.push_back(text); });
 }
 
 void add_format_option(Parser& parser, FormatMenu& menu) {
@@ -234,7 +235,8 @@ void add_format_option(Parser& parser, FormatMenu& menu) {
 }
 
 void add_verbose_option(Parser& parser, bool& verbose) {
-  parser.flag("-v,--verbose", "Say why each choice was made", [&] { verbose = true; });
+  parser.flag("-v,--verbose", "Explain the choice of engine, and each fallback",
+              [&] { verbose = true; });
 }
 
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool with_stacks) {
@@ -260,13 +262,13 @@ void add_counting_options(Parser& parser, Request& request) {
   parser.act_as_typed();
   parser.option("--engine", "ENGINE", "auto (default), inherit, percpu or user",
                 [&](const std::string& text) { request.engine = parse_engine(text); });
-  parser.option(
-      "--max-threads", "N",
-      fmt::format("Threads alive at once that get a row (default {})", kDefaultMaxThreads),
-      [&](const std::string& text) {
-        request.max_threads =
-            static_cast<std::uint32_t>(parse_number("--max-threads", text, 1, kMostThreads));
-      });
+  parser.option("--max-threads", "N",
+                fmt::format("Maximum number of live threads with their own row (default {})",
+                            kDefaultMaxThreads),
+                [&](const std::string& text) {
+                  request.max_threads = static_cast<std::uint32_t>(
+                      parse_number("--max-threads", text, 1, kMostThreads));
+                });
 }
 
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use) {
@@ -284,7 +286,7 @@ void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::stri
                       most ? max_sample_rate().value_or(kDefaultFrequency)
                            : parse_number("-F", text, 1, kMost));
                 });
-  parser.option("-c,--count", "PERIOD", "Sample once in this many counts",
+  parser.option("-c,--count", "PERIOD", "Take a sample every PERIOD counts",
                 [set](const std::string& text) {
                   set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMost));
                 });
@@ -294,7 +296,7 @@ void add_sampling_options(Parser& parser, Request& request) {
   add_rate_options(parser, request.rate);
   parser.flag("-W,--weight", "Histograms of the samples' weights, such as load latency",
               [&] { request.weights = true; });
-  parser.flag("-d,--data", "The same, and also for each memory level",
+  parser.flag("-d,--data", "Like -W, and also for each memory level",
               [&] { request.data_sources = true; });
 }
 
@@ -338,7 +340,7 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
   } else {
     target.kind = cpus || options.command.empty() ? Target::Kind::kCpus : Target::Kind::kCommand;
   }
-  // As in perf, where `stat -t` does follow children.
+  // As in perf, `record -t` does not follow children, but `stat -t` does.
   target.follow_children =
       flags.follow_children && !(options.request.sampling && !flags.tids.empty());
   require_cgroups(target.cgroups);

@@ -1,4 +1,4 @@
-// The options that several commands share.
+// The command-line options that several commands share, and the structs that hold their values.
 #pragma once
 
 #include <map>
@@ -14,62 +14,63 @@
 
 namespace perftally {
 
+// When a run starts counting, prints intervals and stops: -D, -I, --interval-count and --timeout.
 struct Schedule {
-  // The other times count from its end.
+  // The intervals and the timeout start when the delay ends.
   std::optional<std::uint64_t> delay_ns;
   std::optional<std::uint64_t> interval_ns;
   std::optional<std::uint64_t> interval_count;
   std::optional<std::uint64_t> timeout_ns;
 
-  // When it ends a run that began then, if it does.
+  // Returns when a run that started at `start_ns` must stop, or nothing if it has no time limit.
   std::optional<std::uint64_t> end_ns(std::uint64_t start_ns) const;
 };
 
-// How results are shown, and where.
+// The options that say how results are shown, and where they go.
 struct View {
-  // What --format and -o said. "-" is standard output.
+  // The values of --format and -o. The path "-" is standard output.
   std::optional<Format> format;
   std::vector<std::string> paths;
-  // What settle_outputs() made of those. Their formats are values of Format.
+  // Set by choose_formats(). The format of each output is a value of Format.
   std::vector<NamedOutput> outputs;
-  // Set if an option said how many rows a table shows; to all, if the inner one is empty.
+  // Unset by default, a number for --top, and an empty inner value for --all-rows.
   std::optional<std::optional<std::size_t>> top_rows;
   bool no_aggr = false;
   bool verbose = false;
-  // By the format of an output. See OutputOptions.
+  // The keys that each format shows. See OutputOptions.
   std::map<Format, Keys> keys;
   bool lines = false;
   std::optional<std::string> event_name;
 
-  // Only some commands have the formats of stacks.
+  // Lists the formats that the command can write. Only `record` and `report` have stacks.
   FormatMenu menu(bool with_stacks, bool by_interval) const;
-  // Throws if a name promises a format that the command lacks.
+  // Fills `outputs`. Throws if a file's extension implies a format that is not among the choices.
   void settle_outputs(const FormatMenu& menu) { outputs = name_outputs(paths, menu); }
   Format format_of(std::size_t output) const { return static_cast<Format>(outputs[output].format); }
-  // Those of all outputs.
   std::set<Format> formats() const;
   // Throws if a format is binary, and would go to a terminal.
   void check_destinations(const Destinations& destinations) const;
-  // The index of the event that is named, or else of the first that was opened. Throws if the name
-  // is not that of one which was.
+  // Returns the index of the event that --event-name names, or by default of the first event that
+  // was opened. Throws if no opened event has that name.
   std::size_t choose_event(const std::vector<EventInfo>& events) const;
-  // Whether any output ranks its rows by place.
+  // Returns whether any output sorts its rows by CPU, core, die, socket or node, and not by count.
   bool is_in_machine_order(const Keys& of_rows) const;
   OutputOptions output_for(std::size_t output, const Keys& of_rows) const;
 };
 
+// The options of a command that measures something live.
 struct MeasureOptions {
   Request request;
-  // Runs during the measurement, and is the target unless an option names another.
+  // The command to launch. It is also the target, unless an option names another.
   std::vector<std::string> command;
   Schedule schedule;
   View view;
-  // Where results go without a path.
+  // Where results go without -o.
   int default_fd = 1;
   bool dry_run = false;
 };
 
-// What the shared options said, before they are checked against each other.
+// The raw values of the target options, from which apply_shared_flags() builds the target.
 struct SharedFlags {
   std::vector<Tid> pids;
   std::vector<Tid> tids;
@@ -78,21 +79,21 @@ struct SharedFlags {
   bool follow_children = true;
 };
 
-// The value of -D. Empty for 0.
+// Parses the value of -D. Returns nothing for 0.
 std::optional<std::uint64_t> parse_delay(std::string_view text);
-// Adds those of a value of -C.
+// Parses a value of -C, and adds its CPUs to `cpus`.
 void add_cpus(std::string_view text, CpuList& cpus);
 
-// What these are given must outlive the parsing.
+// The add_*() functions keep references to their arguments, which must outlive the parsing.
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
 void add_interval_count_option(Parser& parser, Schedule& schedule, const std::string& help);
 void add_timeout_option(Parser& parser, Schedule& schedule);
-// --per-thread and its like.
+// --per-thread, --per-core, --per-die, --per-socket and --per-node.
 void add_key_flags(Parser& parser, Keys& keys);
 void add_merge_option(Parser& parser, bool& merge);
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
 void add_output_option(Parser& parser, std::vector<std::string>& paths);
-// --format, with the names of the menu.
+// --format, which accepts the names in `choices`.
 void add_format_option(Parser& parser, FormatMenu& menu);
 void add_verbose_option(Parser& parser, bool& verbose);
 void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows,
@@ -105,10 +106,10 @@ void add_counting_options(Parser& parser, Request& request);
 // -F and -c. `use` goes into the help, as in " for weights".
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use = "");
 void add_sampling_options(Parser& parser, Request& request);
-// All but the last, for `record` and `stat`.
+// The target, time, output and counting options of `record` and `stat`.
 void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
 
-// Settles the target. Throws if options contradict each other.
+// Sets the request's target after parsing. Throws if options contradict each other.
 void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options);
 
 }  // namespace perftally

@@ -1,4 +1,4 @@
-// Parses one command's options. It keeps CLI11's heavy header in a single file.
+// Parses one command's options. It wraps CLI11, whose header is slow to compile.
 #pragma once
 
 #include <cstdint>

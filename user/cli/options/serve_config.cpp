@@ -11,8 +11,8 @@
 namespace perftally {
 namespace {
 
-// The first place outside quotes that passes the test, or the text's size. A quote counts only at
-// the start of a word.
+// Returns the first index outside quotes that passes the test, or the text's size. A quote opens a
+// string only at the start of a word.
 template <class Test>
 std::size_t find_unquoted(std::string_view text, Test test) {
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -31,7 +31,7 @@ std::string_view without_comment(std::string_view line) {
                           })));
 }
 
-// Backslashes stay, since systemd has them in the names of cgroups.
+// Backslashes are not escapes, because systemd uses them in cgroup names.
 std::string_view without_quotes(std::string_view text, const std::string& origin) {
   if (!text.starts_with('"') && !text.starts_with('\'')) return text;
   if (text.find(text.front(), 1) != text.size() - 1)
@@ -59,7 +59,8 @@ std::string option_named(std::string_view name) {
   return option;
 }
 
-// With CR alone between its lines, a file that begins with a comment would be nothing else.
+// Converts bare CRs. Otherwise a file with such line ends that begins with a comment would be read
+// as one long comment.
 std::string with_line_feeds(std::string_view text) {
   std::string result(text);
   for (std::size_t at = 0; at < result.size(); ++at)

@@ -1,4 +1,4 @@
-// Splits a configuration file into settings, without knowing what they mean.
+// Splits the file of `serve --config` into names and values, without interpreting them.
 #pragma once
 
 #include <optional>
@@ -11,15 +11,15 @@ namespace perftally {
 struct Setting {
   // "FILE:LINE".
   std::string origin;
-  // As on the command line, such as "--max-series" for "Max_Series".
+  // The name as the command line spells it, such as "--max-series" for "Max_Series".
   std::string option;
-  // A list in brackets becomes one with commas. Empty for a name alone.
+  // A list in brackets becomes a comma-separated list. Unset if the line has no "=".
   std::optional<std::string> value;
 };
 
-// Lines of NAME = VALUE, as in INI and TOML. CLI11's own reader would cut a list of events at each
-// comma and space, pass over short lines, and not know the number of a faulty one. The only section
-// that may be named is `section`.
+// Parses lines of NAME = VALUE, as in INI and TOML. The only header allowed is [`section`]. CLI11's
+// own reader will not do: it splits a list of events at each comma and space, skips short lines,
+// and reports no line numbers.
 std::vector<Setting> parse_settings(std::string_view text, const std::string& path,
                                     std::string_view section);
 

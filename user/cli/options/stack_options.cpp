@@ -19,7 +19,7 @@ void take_call_graph(std::string_view text, StackPlan& stacks) {
                 "choose from fp, dwarf and dwarf,BYTES");
   stacks.kind = mode == "fp" ? StackPlan::Kind::kFramePointers : StackPlan::Kind::kDwarf;
   if (words.size() == 1) return;
-  // The kernel copies whole words.
+  // The kernel requires sample_stack_user to be a multiple of 8.
   const std::uint64_t bytes = parse_number("BYTES of --call-graph", words[1], 1, kLargestStackCopy);
   stacks.copy_bytes = static_cast<std::uint32_t>((bytes + 7) / 8 * 8);
 }
@@ -27,14 +27,14 @@ void take_call_graph(std::string_view text, StackPlan& stacks) {
 void add_debug_folder(const std::string& path, Naming& naming) {
   std::error_code error;
   if (!std::filesystem::is_directory(path, error))
-    throw Error(fmt::format("--debug-dir '{}' is no folder", path),
+    throw Error(fmt::format("--debug-dir '{}' is not a directory", path),
                 "name one that holds .build-id, as /usr/lib/debug does");
   naming.debug_folders.push_back(path);
 }
 
 Keys shown_keys(Keys asked, Format format) {
   if (holds_stacks(format)) asked = asked.without_code();
-  // CSV has one kind of row, so with other keys it would show nothing of the stacks.
+  // A CSV file has only one kind of row, so it needs a function or dso key to show the profile.
   if (format == Format::kCsv && !asked.need_code()) asked.function = true;
   if (asked.any()) return asked;
   return format == Format::kFolded ? Keys{.comm = true} : Keys{.thread = true};
@@ -44,10 +44,11 @@ Keys shown_keys(Keys asked, Format format) {
 
 void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live) {
   parser.section("Stacks");
-  parser.flag("-g", live ? "Keep call stacks, by frame pointers" : "Also show the top functions",
-              [&] {
-                if (!stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
-              });
+  parser.flag(
+      "-g", live ? "Record call stacks, unwound by frame pointers" : "Also show the top functions",
+      [&] {
+        if (!stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
+      });
   if (live)
     parser.option(
         "--call-graph", "MODE",
@@ -60,11 +61,12 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
               [&] { stacks.naming.lines = view.lines = true; });
   parser.option("--debug-dir", "DIR", "Look for debug files here, before /usr/lib/debug",
                 [&](const std::string& text) { add_debug_folder(text, stacks.naming); });
-  parser.option("--event-name", "NAME", "The event of folded stacks, and the one to sort code by",
+  parser.option("--event-name", "NAME",
+                "The event that folded stacks show, and that functions are sorted by",
                 [&](const std::string& text) { view.event_name = trim(text); });
   parser.allow_once("pprof and HTML hold every event");
   parser.option("--max-stacks", "N",
-                fmt::format("Different stacks that are kept (default {})", kDefaultMaxStacks),
+                fmt::format("Maximum number of distinct stacks (default {})", kDefaultMaxStacks),
                 [&](const std::string& text) {
                   stacks.max_stacks = static_cast<std::uint32_t>(
                       parse_number("--max-stacks", text, 1, kMostStacks));
@@ -89,7 +91,7 @@ Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) 
   Keys kept;
   for (const Format format : formats)
     kept |= (view.keys[format] = shown_keys(asked, format)).for_stacks();
-  // Beside rows by thread, folded stacks go by each thread's last name.
+  // If rows are kept by thread anyway, folded stacks use each thread's last name.
   if (kept.thread && !asked.comm) kept.comm = false;
   return kept;
 }

@@ -1,15 +1,15 @@
-// The options about stacks and names that `record` and `report` share.
+// The options for call stacks and symbols that `record` and `report` share.
 #pragma once
 
 #include "cli/options/options.h"
 
 namespace perftally {
 
-// What these are given must outlive the parsing.
+// The arguments must outlive the parsing. `live` is true for `record`.
 void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live);
 
-// Decides what the keys and the formats need of stacks, and which keys each shows. Returns the
-// keys of the rows to keep, which are those `asked` for if it needs no stacks.
+// Sets which stack data to collect for the --by keys and output formats, and which keys each format
+// shows. Returns the keys by which the ledger must keep rows; without stacks, those are `asked`.
 Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks);
 
 }  // namespace perftally

@@ -11,7 +11,7 @@ namespace perftally {
 void Caveats::tell(const RunInfo& run, const Report& report) {
   if (report.profile && run.by_frame_pointers && !warned_of_cuts_) tell_of_stacks(report);
   const Losses before = losses_;
-  // The other remedies are for a live run.
+  // For a file, warn only of dropped stacks. The fixes for other losses apply only to a live run.
   losses_ += run.file ? Losses{.stacks = report.losses.stacks} : report.losses;
   for (const std::string& text : explain_losses(losses_, before)) messages_.warn(text);
   if (run.file) return;
@@ -30,7 +30,7 @@ void Caveats::tell_of_stacks(const Report& report) {
 
 void Caveats::tell_of(const EventResult& event) {
   const std::string& name = event.info.name;
-  // A sample that is being written while its total is read makes an excess of one period.
+  // An excess of one period is normal, if a sample is being written while the total is read.
   if (event.excess > 1 + event.total.count / 100)
     warn_once("the samples of " + name +
               " stand for more than it counted, so its rows are scaled down to fit");

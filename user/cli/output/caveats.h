@@ -1,4 +1,5 @@
-// Warns, once for each, of what makes the reports of a run less than they seem.
+// Warns of anything that makes a run's reports less accurate than they look: lost records,
+// truncated stacks, or events that never ran. Each warning is printed once.
 #pragma once
 
 #include <set>

@@ -34,7 +34,7 @@ bool holds_perf_recording(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::array<char, 8> bytes{};
   if (!file || pread(file.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes)) return false;
-  // In either byte order, or of the format's first version.
+  // The magic of perf.data in both byte orders, and that of the format's first version.
   const std::string_view magic(bytes.data(), bytes.size());
   return magic == "PERFILE2" || magic == "2ELIFREP" || magic == "PERFFILE";
 }
@@ -49,7 +49,7 @@ void refuse_overwriting(const std::optional<std::string>& path, const std::strin
                 "give -o another name");
 }
 
-// All that perftally opens closes on exec.
+// perftally opens everything with O_CLOEXEC, so a file descriptor without that flag is inherited.
 void require_inherited(int fd, std::string_view option) {
   if (fcntl(fd, F_GETFD) != 0)
     throw Error(fmt::format("descriptor {} of {} is not open", fd, option),
@@ -69,7 +69,7 @@ Destination::Destination(const std::optional<std::string>& path, int default_fd,
 
 Destination::~Destination() {
   if (!draft_path_.empty()) unlink(draft_path_.c_str());
-  // An error has cut a report short.
+  // Remove a report that an error left incomplete.
   if (committed_size_ && lseek(fd_, 0, SEEK_CUR) > *committed_size_)
     std::ignore = ftruncate(fd_, *committed_size_);
 }
@@ -87,7 +87,7 @@ void Destination::refuse_recording(const std::string& path) const {
 WriteError Destination::write_error(int code) const {
   const bool is_full = code == ENOSPC || code == EDQUOT;
   return WriteError(system_error("cannot write to " + name_, code,
-                                 is_full ? "make room there, or name another place" : ""));
+                                 is_full ? "free some space there, or name another file" : ""));
 }
 
 void Destination::require_room() const {
@@ -112,13 +112,13 @@ void Destination::open_file(const std::string& path) {
   if (path.empty()) throw Error("-o names no file");
   refuse_recording(path);
 
-  // Opening it as it is has the kernel check the rights, and its rules on links in shared folders.
+  // Opening the existing file has the kernel check permissions and fs.protected_symlinks.
   owned_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
   if (!owned_ && (errno != ENOENT || path.ends_with('/'))) throw system_error(action, errno);
   struct stat old {};
   const bool exists = owned_ && fstat(owned_.get(), &old) == 0;
 
-  // A device, a pipe or a name for one of our descriptors cannot be replaced.
+  // A device, a pipe or a path such as /dev/fd/3 cannot be replaced, so it is written directly.
   const bool descriptor =
       path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/");
   if (!exists || (S_ISREG(old.st_mode) && !descriptor)) {
@@ -148,16 +148,15 @@ void Destination::open_to_append(const std::string& path) {
 
 void Destination::open_draft() {
   const std::string folder = folder_of(*final_path_);
-  // Giving a name to a file without one takes /proc, and not every file system has such files.
+  // Not every file system supports O_TMPFILE, and linking such a file needs /proc.
   owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode()));
   if (!owned_ || access("/proc/self/fd", X_OK) != 0) {
     const std::string draft = draft_name(*final_path_);
     owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, new_file_mode()));
     if (!owned_ && (errno == ENOSPC || errno == EDQUOT)) throw write_error(errno);
     if (!owned_)
-      throw system_error(
-          "cannot write to " + name_, errno,
-          "results are written beside the file first, so its folder must be writable");
+      throw system_error("cannot write to " + name_, errno,
+                         "results go to a temporary file first, so the directory must be writable");
     draft_path_ = draft;
   }
   committed_size_ = 0;
@@ -192,13 +191,13 @@ int Destination::append_whole() const {
   const off_t end = lseek(fd_, 0, SEEK_CUR);
   const int code =
       write_all(fd_, std::string_view(buffer_).substr(static_cast<std::size_t>(written)));
-  // The part is taken back, unless another has added to the file since.
+  // Remove the partial write, unless another process has appended since.
   if (code != 0 && lseek(fd_, 0, SEEK_END) == end) std::ignore = ftruncate(fd_, end - written);
   return code;
 }
 
 void Destination::flush() {
-  // A pipe that has room takes PIPE_BUF bytes without blocking.
+  // A pipe that polls writable accepts PIPE_BUF bytes without blocking.
   const std::size_t piece = committed_size_ || appends_ ? buffer_.size() : PIPE_BUF;
   int code = 0;
   for (std::size_t at = 0; at < buffer_.size() && code == 0; at += piece) {
@@ -211,7 +210,7 @@ void Destination::flush() {
 
 void Destination::publish() {
   const std::string action = "cannot save " + name_;
-  // The command may have recorded there meanwhile.
+  // The launched command may have written a perf.data file there in the meantime.
   refuse_recording(*final_path_);
   if (draft_path_.empty()) {
     const std::string draft = draft_name(*final_path_);
@@ -227,7 +226,7 @@ void Destination::publish() {
 
 void Destination::end_report() {
   flush();
-  // NFS tells of a full disk only when a descriptor is closed.
+  // NFS reports a full disk only when a file descriptor is closed.
   if (const int copy = committed_size_ ? dup(fd_) : -1; copy >= 0 && close(copy) != 0)
     throw write_error(errno);
   has_reports_ = true;
@@ -235,7 +234,7 @@ void Destination::end_report() {
   try {
     if (final_path_) publish();
   } catch (const Error&) {
-    return;  // commit() says so, if it lasts.
+    return;  // commit() reports the error if it persists.
   }
 }
 

@@ -1,4 +1,5 @@
-// Where results go. A file gets all of them, or keeps what it had.
+// One output of a command: a file, a pipe or a terminal. A file is written under a temporary name
+// and then renamed, so it either gets a complete report or keeps its old contents.
 #pragma once
 
 #include <sys/types.h>
@@ -13,13 +14,13 @@
 
 namespace perftally {
 
-// Throws if results would take the place of a file that is being read.
+// Throws if the output would overwrite the input file.
 void refuse_overwriting(const std::optional<std::string>& path, const std::string& input);
 
-// Throws unless perftally was started with that descriptor open.
+// Throws unless perftally was started with that file descriptor open.
 void require_inherited(int fd, std::string_view option);
 
-// Results did not reach their place, though they could be formatted.
+// An I/O error, as opposed to an error in formatting. The report can still be written elsewhere.
 class WriteError : public Error {
  public:
   explicit WriteError(const Error& error) : Error(error) {}
@@ -27,37 +28,37 @@ class WriteError : public Error {
 
 class Destination {
  public:
-  // Only a recording may replace a perf recording, and only its owner may read it.
+  // Only kRecording may overwrite a perf.data file, and its file gets the mode 0600.
   enum class Kind { kResults, kAppendedResults, kRecording };
 
-  // Finds out now whether the path can be written. Without a path, results go to `default_fd`.
+  // Throws if the path cannot be written. Without a path, results go to `default_fd`.
   Destination(const std::optional<std::string>& path, int default_fd, Kind kind = Kind::kResults);
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;
   ~Destination();
 
   bool is_terminal() const;
-  // Whether messages go to the same place.
+  // Returns whether this is the same file as standard error.
   bool shares_standard_error() const;
   // Throws if the disk is full, or the pipe has lost its reader.
   void require_room() const;
-  // Once `told_to_end` holds, a reader that takes nothing for two seconds is an error. By default
-  // that is once a signal has come.
+  // Once `stop_requested` returns true, a write fails if the reader accepts nothing for two
+  // seconds. The default check is whether a signal such as SIGTERM has arrived.
   void give_up_when(std::function<bool()> told_to_end) { told_to_end_ = std::move(told_to_end); }
 
   void write(std::string_view text);
 
-  // The first puts the file in its place, and later ones are appended to it. If the place is gone,
-  // the file stays without a name, and the next report tries again.
+  // Flushes a report. The first call renames the file into place, and later reports are appended.
+  // If the rename fails, the file stays temporary and the next call tries again.
   void end_report();
-  // Ends the last report. Throws unless the file is in its place then.
+  // Ends the last report. Throws unless the file then exists under its final name.
   void commit();
 
   bool has_reports() const { return has_reports_; }
   bool is_regular_file() const;
-  // False for a file of our own that has no name yet, and for a file that has been deleted.
+  // Returns false if the file is still temporary, or has been deleted.
   bool is_in_place() const;
-  // Gives the whole reports in such a file.
+  // Passes the complete reports in such a file to `take`, so that they can be saved elsewhere.
   void read_back(const std::function<void(std::string_view)>& take) const;
 
  private:
@@ -77,13 +78,13 @@ class Destination {
   int fd_;
   Kind kind_;
   bool has_reports_ = false;
-  // Others may add to the same file, so each report goes there in one write.
+  // Set for --append. Other processes may append too, so each report goes out in one write().
   bool appends_ = false;
-  // Set until the draft has taken its place.
+  // Set until the temporary file has been renamed.
   std::optional<std::string> final_path_;
-  // Empty while the draft has no name, which lets it vanish with the process.
+  // Empty while the temporary file is an O_TMPFILE, which vanishes if the process dies.
   std::string draft_path_;
-  // Set for a regular file of our own: the size of its whole reports.
+  // Set for a regular file that we created: the size of the complete reports in it.
   std::optional<off_t> committed_size_;
   std::string buffer_;
   std::function<bool()> told_to_end_ = Signals::any_came;

@@ -14,7 +14,7 @@
 namespace perftally {
 namespace {
 
-// The same for all names of a file, whether it exists yet or not.
+// Returns the same string for all paths of one file, whether or not the file exists yet.
 std::string file_identity(const std::optional<std::string>& path, int default_fd) {
   const bool is_stream = path.value_or("-") == "-";
   struct stat status {};
@@ -53,7 +53,7 @@ Destinations::~Destinations() {
   try {
     close_each();
   } catch (const std::exception&) {
-    return;  // An error is on its way to the user already.
+    return;  // Another exception is already being reported.
   }
 }
 
@@ -102,13 +102,13 @@ void Destinations::write(const Write& report) {
   }
 }
 
-// `report` is one that could not be written, or null.
+// `report` writes the report that could not be written. It is null if there is none to rescue.
 void Destinations::fail(std::size_t index, const Error& error, const Write& report) {
   failed_ = true;
   const std::unique_ptr<Destination> destination = std::move(destinations_[index]);
   const bool has_earlier = destination->has_reports();
   const bool keeps_earlier = has_earlier && !destination->is_in_place();
-  // Whoever closed a pipe wants no more of it.
+  // A reader that closed its pipe wants no more output, so only a file's report is rescued.
   const bool keeps_report = report && destination->is_regular_file();
   std::optional<std::string> kept;
   if (keeps_earlier || keeps_report) {

@@ -14,7 +14,7 @@ namespace {
 
 struct FormatEndings {
   std::string_view format;
-  // The first is the one to suggest.
+  // Separated by spaces. Hints suggest the first.
   std::string_view endings;
 };
 
@@ -28,14 +28,14 @@ constexpr std::array kFormatEndings{
     FormatEndings{"html", ".html .htm"},
     FormatEndings{"perf.data", ".data"}};
 
-// These formats go by their ending.
+// Formats that perftally never writes. Errors call each by its extension.
 constexpr std::string_view kOtherEndings =
     ".tsv .svg .svgz .png .jpg .jpeg .gif .webp .pdf .eps .dot .xml .xhtml .yaml .yml .toml .xls "
     ".xlsx .ods .docx .parquet .arrow .sqlite .sqlite3 .db .prom .jfr .speedscope .cpuprofile "
     ".pftrace .perfetto-trace .callgrind .zip .tar .tgz .7z";
 constexpr std::string_view kCompressedEndings = ".gz .zst .zstd .xz .bz2 .lz4 .br";
 
-// Without its dot. Empty if the name has none of them.
+// Returns the matching extension without its dot, or "" if none matches.
 std::string_view ending_among(std::string_view name, std::string_view endings) {
   for (const std::string_view ending : split(endings, " "))
     if (name.ends_with(ending)) return ending.substr(1);

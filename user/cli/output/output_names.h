@@ -1,4 +1,5 @@
-// Chooses the format of each -o by its name, and refuses a name that promises another.
+// Chooses the format of each -o by its file extension, and rejects an extension that implies a
+// format which the command cannot write.
 #pragma once
 
 #include <map>
@@ -8,28 +9,28 @@
 
 namespace perftally {
 
-// The formats of one command. Each is known by its index in `names`.
+// The formats that one command can write. A format is identified by its index in `names`.
 struct FormatMenu {
   // As --format spells them. The first is the default.
   std::vector<std::string> names;
-  // What an option chose. It holds for the names that promise no format.
+  // The value of --format. It applies to each output whose extension implies no format.
   std::optional<std::size_t> chosen;
-  // Further promises that this run can keep, such as "jsonl" where JSON has a line per interval.
+  // Other implied formats that this run accepts, such as "jsonl" when JSON has a line per interval.
   std::map<std::string, std::size_t> also = {};
 };
 
 struct NamedOutput {
-  // "-" is standard output. Empty for the command's usual stream.
+  // "-" is standard output. Unset for the command's default stream.
   std::optional<std::string> path;
   std::size_t format = 0;
 };
 
-// What the name's ending promises, in any letter case, such as "json", "svg" or "perf.data". Empty
-// if it promises nothing, as .txt does.
+// Returns the format that the extension implies, in any letter case, such as "json", "svg" or
+// "perf.data". Returns "" if it implies none, like .txt.
 std::string promised_format(const std::string& path);
 
-// One for each path, or without paths one for the usual stream. Throws if a name promises what the
-// menu lacks, or if no output is left for the chosen format.
+// Returns one output for each path, or one for the default stream if there are no paths. Throws if
+// an extension implies an unsupported format, or if no output would get the format of --format.
 std::vector<NamedOutput> name_outputs(const std::vector<std::string>& paths,
                                       const FormatMenu& menu);
 

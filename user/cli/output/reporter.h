@@ -1,4 +1,4 @@
-// Prints the difference between each snapshot and the one before it.
+// Turns the snapshots of `record` and `report` into reports, and writes them to every output.
 #pragma once
 
 #include "cli/options/options.h"
@@ -11,12 +11,12 @@ class Reporter {
  public:
   Reporter(const View& view, bool by_interval, Destinations& destinations);
 
-  // Leaves out all up to this snapshot.
+  // Leaves everything up to this snapshot out of later reports.
   void skip(Snapshot snapshot);
   // Throws ReportedError once every output has failed.
   void print_interval(const RunInfo& run, Snapshot snapshot);
   void print_last(const RunInfo& run, Snapshot snapshot);
-  // One that is whole already, as a saved one is.
+  // Prints a finished report, such as one that was read from a pprof file.
   void print(const Report& report);
 
   const SampleCounts& samples() const { return samples_; }

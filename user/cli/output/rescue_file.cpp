@@ -37,7 +37,7 @@ std::optional<std::string> write_rescue_file(const std::string& wanted_path,
                                              const std::function<void(const Sink&)>& write) {
   std::string name = std::filesystem::path(wanted_path).filename();
   if (name.size() > kMaxRescueSuffixBytes) name.erase(0, name.size() - kMaxRescueSuffixBytes);
-  // The first ones may be on the disk that is full.
+  // Try several, because the first may be on the disk that is full.
   for (const char* directory : std::initializer_list<const char*>{secure_getenv("TMPDIR"), "/tmp",
                                                                   "/var/tmp", "/dev/shm"}) {
     if (directory == nullptr || *directory == '\0') continue;

@@ -1,4 +1,4 @@
-// Keeps results that could not be written where the user wanted them.
+// Saves results in a temporary directory when they cannot be written to the file of -o.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 
 namespace perftally {
 
-// Writes a new file that only its owner can read, in the first temporary directory that has room.
-// Its name ends as `wanted_path` does. Returns its path, or nothing if no directory took it.
+// Writes a new file with the mode 0600 in the first temporary directory that has space. Its name
+// ends with that of `intended_path`. Returns its path, or nothing if every directory failed.
 std::optional<std::string> write_rescue_file(const std::string& wanted_path,
                                              const std::function<void(const Sink&)>& write);
 

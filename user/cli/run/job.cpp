@@ -34,7 +34,7 @@ std::optional<Job::Terminal> Job::foreground_terminal() {
 
 void Job::take_back_terminal(bool with_modes) const {
   if (!terminal_) return;
-  // Another group that is alive has it by right, as the user's shell does after Ctrl-Z and `bg`.
+  // Leave the terminal to any other live process group, such as the shell's after Ctrl-Z and `bg`.
   const pid_t holder = tcgetpgrp(terminal_->fd.get());
   if (holder != getpgrp() && holder != raw(pid()) && kill(-holder, 0) == 0) return;
 
@@ -59,7 +59,7 @@ int Job::end(int signal) {
   const Orphans orphans(pid());
   process().send(signal);
   process().send(SIGCONT);
-  // An interactive shell, which leads a group of its own on our terminal, leaves only on a hang-up.
+  // An interactive shell, which leads its own process group in our session, exits only on SIGHUP.
   if (terminal_ && getpgid(raw(pid())) == raw(pid()) && getsid(raw(pid())) == getsid(0))
     process().send(SIGHUP);
 

@@ -1,4 +1,5 @@
-// The launched command as a job: how it is made to end, and the terminal that it leaves behind.
+// Job control for the launched command: terminates it on request, and restores the terminal after
+// it has exited.
 #pragma once
 
 #include <termios.h>
@@ -17,7 +18,7 @@ class Job {
   Job(std::vector<std::string> arguments, const std::function<void()>& restore);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  // A command that still runs is left running, since only an error of perftally leads here.
+  // Leaves a running command alone. That happens only after an error in perftally itself.
   ~Job();
 
   Pid pid() const { return command_.pid(); }
@@ -25,10 +26,10 @@ class Job {
   const Command& command() const { return command_; }
   void release() { command_.release(); }
 
-  // Waits for the command's own end, and returns its status.
+  // Waits for the command to exit, and returns its status.
   int wait();
-  // Sends the signal, then stronger ones until the command has ended. What it has started gets
-  // SIGTERM after that. Returns the command's status.
+  // Sends the signal, and then SIGTERM and SIGKILL until the command exits. Its descendants then
+  // get SIGTERM. Returns the command's status.
   int end(int signal);
 
  private:

@@ -1,4 +1,4 @@
-// Starts commands, with the signals and limits that perftally itself was started with.
+// Launches commands with the signal mask and resource limits that perftally was started with.
 #pragma once
 
 #include <sys/resource.h>
@@ -12,25 +12,26 @@ namespace perftally {
 
 class Launcher {
  public:
-  // What the child does last of all before its exec.
+  // Runs in the child, just before the exec.
   using BeforeExec = std::function<void()>;
 
   struct Ended {
-    // As a shell gives it.
+    // The exit code, or 128 + N after signal N.
     int status = 0;
-    // A signal to perftally, or a key such as Ctrl-C, that came meanwhile. 0 if none did.
+    // A signal that perftally received in the meantime, such as that of Ctrl-C, or 0.
     int interruption = 0;
   };
 
-  // Raises the limit on descriptors, and blocks the signals that end a run.
+  // Raises RLIMIT_NOFILE, and blocks the signals that stop a run.
   Launcher();
 
   const Signals& signals() const { return signals_; }
 
-  // The job waits to be released. The caller must have no other thread.
+  // Forks a child that waits for Job::release() before its exec. The caller must be
+  // single-threaded.
   std::unique_ptr<Job> launch(std::vector<std::string> words,
                               const BeforeExec& before_exec = {}) const;
-  // Runs a line of shell, uncounted, to its end.
+  // Runs a shell command without counting it, and waits for it to exit.
   Ended run_shell(const std::string& line, const BeforeExec& before_exec = {}) const;
 
  private:

@@ -16,7 +16,7 @@ namespace perftally {
 namespace {
 
 void print_plan(const MeasureOptions& options) {
-  // A plan must not take the place of a profile.
+  // --dry-run must not overwrite a saved profile.
   std::vector<NamedOutput> outputs = options.view.outputs;
   std::erase_if(outputs, [](const NamedOutput& one) {
     return holds_stacks(static_cast<Format>(one.format));
@@ -30,7 +30,7 @@ void print_plan(const MeasureOptions& options) {
   });
 }
 
-// Prints each interval but the last. Unless the run ends during the delay, that is then cleared.
+// Prints each interval but the last. Clears `delayed` when the delay of -D ends.
 Waiter::Wake follow_recording(Run& run, const MeasureOptions& options, bool shows_progress,
                               Reporter& reporter, bool& delayed) {
   Session& session = run.session();
@@ -58,7 +58,7 @@ int record_and_print(Run& run, const MeasureOptions& options, const Ending& endi
                      Destinations& destinations) {
   const bool by_interval = options.schedule.interval_ns.has_value();
   const bool is_record = !ending.conclude;
-  // Results on a terminal, or on their way to one through a pipe, show the progress themselves.
+  // Intervals that reach a terminal, even through a pipe, show the progress by themselves.
   const bool prints_meanwhile = by_interval && !destinations.are_all_files();
   Reporter reporter(options.view, by_interval, destinations);
   bool delayed = options.schedule.delay_ns.has_value();
@@ -67,15 +67,14 @@ int record_and_print(Run& run, const MeasureOptions& options, const Ending& endi
   const Waiter::Wake wake = follow_recording(run, options, shows_progress, reporter, delayed);
 
   Snapshot last = run.finish();
-  // A part of a run would disagree with itself.
+  // `check` prints nothing after a failure, because its partial sources would disagree.
   if (run.has_failed() && !is_record) throw ReportedError();
   if (delayed) {
     print_warning("the run ended before the delay of -D did, so nothing was counted");
     last = nothing_of(std::move(last));
   }
-  // A command may have the terminal in a mode of its own, so it ends before results are shown
-  // there. Elsewhere they come first: whoever sent a signal may not wait for a command that
-  // lingers.
+  // A command may have the terminal in raw mode, so it must exit before results are shown there.
+  // Otherwise results come first, because the sender of a signal may not wait for a slow command.
   const bool command_first =
       wake.cause == Waiter::Wake::Cause::kCommandEnded || destinations.has_terminal();
   int status = command_first ? run.settle(wake) : 0;
@@ -104,7 +103,7 @@ int measure(const MeasureOptions& options, const Ending& ending) {
   const Launcher launcher;
   const Messages messages = console_messages(options.view.verbose);
   Run run(launcher, options.request, options.command, messages, ending.witness);
-  // So that a wrong name is found before the command runs.
+  // Reject a wrong --event-name before the command runs.
   options.view.choose_event(run.info().events);
   warn_of_existing_children(options.request.target, messages);
   destinations.give_up_when([&] { return run.waiter().told_to_end(); });

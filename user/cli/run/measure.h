@@ -1,4 +1,4 @@
-// Runs one measurement from the command line: launch, count, print, and end.
+// Runs one measurement for `record` or `check`: launches the command, counts, and prints.
 #pragma once
 
 #include "cli/options/options.h"

@@ -19,7 +19,8 @@ namespace {
 constexpr std::uint64_t kStoppingNs = 2 * kNsPerSecond;
 
 void warn_of_strays(const std::exception& failure) {
-  print_warning(fmt::format("what the command started may run on: {}", as_error(failure).what()));
+  print_warning(
+      fmt::format("the command's descendants may still be running: {}", as_error(failure).what()));
 }
 
 // Returns whether any child is left.
@@ -29,7 +30,7 @@ bool reap_children() {
   return child == 0;
 }
 
-// A process that runs may be in the middle of a fork, so the last search follows the last stop.
+// A running process may be in the middle of a fork, so search once more after all have stopped.
 void stop_all(std::set<Pid>& stopped) {
   const std::uint64_t deadline = now_ns() + kStoppingNs;
   for (bool is_still = false; !is_still && now_ns() < deadline;) {
@@ -60,8 +61,9 @@ Orphans::~Orphans() {
   prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
-// All are stopped first. Searching on after SIGTERM would also hit what they start to clean up. And
-// a stopped parent reaps no child, whose pid therefore stays its own.
+// All descendants get SIGSTOP first, for two reasons. A search after SIGTERM would also find the
+// processes that they start in order to clean up. And a stopped parent reaps no child, so no pid
+// can be reused before we signal it.
 void Orphans::end() const {
   for (const int signal : {SIGTERM, SIGCONT})
     for (const ProcessHandle& process : known_) process.send(signal);

@@ -1,4 +1,4 @@
-// Ends what a command has started, however fast that forks.
+// Terminates the descendants of a launched command, however fast they fork.
 #pragma once
 
 #include <vector>
@@ -7,18 +7,18 @@
 
 namespace perftally {
 
-// While one lives, a process that loses its parent becomes perftally's child, and so can be found.
-// But if perftally has other children, such as those of a shell that became it, their orphans would
-// come too. Then only what is below the command at first is ended.
+// While this object exists, perftally is a child subreaper: orphans become its children, and so can
+// be found. If perftally has other children, as when a shell has exec'd it, it would adopt their
+// orphans too. In that case only the descendants that exist at construction are terminated.
 class Orphans {
  public:
-  // Make it before the command is told to end.
+  // Construct it before the command is signalled.
   explicit Orphans(Pid command);
   Orphans(const Orphans&) = delete;
   Orphans& operator=(const Orphans&) = delete;
   ~Orphans();
 
-  // Sends SIGTERM to them and to all below them. Call it once the command has been reaped.
+  // Sends SIGTERM to all descendants. Call it after the command has been reaped.
   void end() const;
 
  private:

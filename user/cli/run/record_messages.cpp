@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-// With fewer, the 95% confidence interval of a share of a half is wider than 10 points each way.
+// With fewer samples, the 95% confidence interval of a 50% share is wider than 10 points each way.
 constexpr std::uint64_t kMinUsefulSamples = 100;
 
 // In the order of Format.
@@ -59,7 +59,7 @@ std::string describe_progress(std::uint64_t elapsed_ns, std::uint64_t samples, b
 }
 
 void warn_of_few_samples(const SampleCounts& counts, const Schedule& schedule) {
-  // A sample of every count is exact, however few there are.
+  // With a period of 1 the profile is exact, however few samples it has.
   const bool is_exact = counts.samples > 0 && counts.samples >= counts.total;
   if (counts.samples >= kMinUsefulSamples || is_exact) return;
   std::string text = fmt::format(

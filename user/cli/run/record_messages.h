@@ -1,4 +1,4 @@
-// What `record` tells a person about its run: the progress, too few samples, and what it wrote.
+// The messages of `record` about its run: its progress, too few samples, and the files written.
 #pragma once
 
 #include "cli/options/options.h"
@@ -10,7 +10,7 @@ namespace perftally {
 struct SampleCounts {
   std::uint64_t duration_ns = 0;
   std::uint64_t of_all_events = 0;
-  // The event that the results go by: its name, its total, and the samples behind its stacks.
+  // The event that the results are sorted by: its name, its total, and its number of samples.
   std::string event;
   std::uint64_t total = 0;
   std::uint64_t samples = 0;
@@ -22,7 +22,7 @@ std::string describe_progress(std::uint64_t elapsed_ns, std::uint64_t samples, b
 
 void warn_of_few_samples(const SampleCounts& counts, const Schedule& schedule);
 
-// A line for each file, with the command that opens it. Only a terminal gets them.
+// Prints a line for each file with a command that opens it, if standard error is a terminal.
 void print_written_files(const View& view, const SampleCounts& counts);
 
 }  // namespace perftally

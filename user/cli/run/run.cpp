@@ -28,7 +28,7 @@ Run::~Run() {
     session_.reset();
     settle({Waiter::Wake::Cause::kFailure});
   } catch (const std::exception&) {
-    return;  // The command runs on alone.
+    return;  // The command is left running.
   }
 }
 
@@ -70,7 +70,7 @@ Waiter::Wake Run::follow(const Schedule& schedule, const Hooks& hooks) {
   try {
     return follow_schedule(schedule, hooks);
   } catch (const std::exception&) {
-    // A hook's snapshot came upon the failure first, and finish() will report it.
+    // A hook took a snapshot of a session that had failed. finish() will report the failure.
     if (session_->has_failed()) return {Waiter::Wake::Cause::kFailure};
     throw;
   }
@@ -93,7 +93,7 @@ Waiter::Wake Run::follow_schedule(const Schedule& schedule, const Hooks& hooks) 
 
   const std::uint64_t interval_ns = *schedule.interval_ns;
   for (std::uint64_t number = 1;; ++number) {
-    // Ticks stay on their grid. Those that passed while perftally was held up are left out.
+    // Intervals end at multiples of their length. Ends that perftally has missed are skipped.
     const std::uint64_t tick_ns =
         start_ns + ((now_ns() - start_ns) / interval_ns + 1) * interval_ns;
     const Waiter::Wake wake = wait(std::min(tick_ns, end_ns.value_or(tick_ns)), hooks);

@@ -1,4 +1,5 @@
-// One counted run from the command line: its command, its session, and what ends it.
+// One live run of `record`, `stat`, `check` or `compare`: the launched command, the session that
+// counts it, and the wait for its end.
 #pragma once
 
 #include "cli/options/options.h"
@@ -10,48 +11,50 @@ namespace perftally {
 
 class Run {
  public:
-  // What to do at each moment of a schedule.
+  // Callbacks for the events of a schedule.
   struct Hooks {
     std::function<void()> after_delay = [] {};
-    // For each interval but the last.
+    // Called after each interval but the last.
     std::function<void()> after_interval = [] {};
-    // A descriptor to watch, or -1, and what to do when it is readable.
+    // `input` returns a file descriptor to poll, or -1. `on_input` is called when it is readable.
     std::function<int()> input = [] { return -1; };
     std::function<void()> on_input = [] {};
     // Called twice a second, if it is set.
     std::function<void()> show_progress = nullptr;
   };
 
-  // Opens all, and counts nothing yet. `command` may be empty unless it is the request's target.
+  // Forks the command and opens the session, but starts neither. `command` may be empty unless it
+  // is the request's target.
   Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
       const Messages& messages, Witness* witness = nullptr,
       const Launcher::BeforeExec& before_exec = {});
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  // If an error has left the command running, this stops the counting and lets the command finish.
-  // Print the error first: see report_at_once().
+  // If an exception has left the command running, this stops counting and waits for the command.
+  // That may take long, so print the error first with print_errors_early().
   ~Run();
 
   const RunInfo& info() const { return session_ ? session_->info() : closed_info_; }
-  // Not after finish().
+  // Must not be called after finish().
   Session& session() { return *session_; }
   Waiter& waiter() { return waiter_; }
   // Null without a command.
   const Job* job() const { return job_.get(); }
 
-  // Starts counting and the command. Does neither, and returns the signal, if one has come already
-  // to end a command's run. Otherwise 0.
+  // Starts counting, starts the command, and returns 0. If there is a command and a stop signal is
+  // already pending, it starts nothing and returns the signal.
   [[nodiscard]] int start();
-  // Returns what ended the run. The counting goes on until finish().
+  // Waits until the run ends, and returns the cause. Counting continues until finish().
   Waiter::Wake follow(const Schedule& schedule, const Hooks& hooks);
-  // Stops counting, and returns the last snapshot. If the session has failed, this prints why,
-  // closes it, and returns what is left, marked as incomplete.
+  // Stops counting, and returns the last snapshot. If the session has failed, this prints the
+  // error, closes the session, and returns the counts that could be read, marked as incomplete.
   Snapshot finish();
   bool has_failed() const { return !session_; }
-  // Waits for the command, or ends it. Returns the exit status of the run.
+  // Waits for the command, or terminates it, as `wake` requires. Returns the run's exit status.
   int settle(const Waiter::Wake& wake);
 
-  // The command may wait for answers to its input, which must go on after a failure.
+  // Sets hooks to call while waiting for the command after a failure. The command may block until
+  // its --control requests are acknowledged.
   void answer_after_failure(Hooks hooks) { hooks_after_failure_ = std::move(hooks); }
 
  private:
@@ -66,20 +69,20 @@ class Run {
   // Empty after a failure.
   std::optional<Session> session_;
   RunInfo closed_info_;
-  // When the schedule ends the command.
+  // The time at which the schedule terminates the command.
   std::optional<std::uint64_t> end_ns_;
   std::uint64_t next_progress_ns_ = 0;
   Hooks hooks_after_failure_;
 };
 
-// Waits for the command, or ends it, as `wake` asks. Returns the exit status of the run.
+// Waits for the command, or terminates it, as `wake` requires. Returns the run's exit status.
 int settle_job(Job& job, const Waiter::Wake& wake);
 
-// After an error: says that the command runs on, unless its end is at hand.
+// After an error, tells the user that the command is still running, unless it is about to end.
 void announce_uncounted_command(Waiter& waiter, std::optional<std::uint64_t> end_ns);
 
-// Calls `work`. An error in it is printed now, and not after destructors have waited for a command.
-// A ReportedError is thrown in its place.
+// Calls `work`. If that throws, prints the error at once and throws ReportedError, so that the
+// message does not wait for ~Run() to wait for the command.
 void report_at_once(const std::function<void()>& work);
 
 }  // namespace perftally

@@ -50,7 +50,7 @@ bool Waiter::told_to_end() {
   while (signal_ == 0) {
     const auto signal = signals_.take();
     if (!signal) return false;
-    // A command in our group has had the key too, and decides for itself whether it means the end.
+    // Ctrl-C also reaches a command in our process group, which decides for itself whether to exit.
     const bool left_to_command =
         signal->from_terminal && job_ != nullptr && getpgid(raw(job_->pid())) == getpgrp();
     (left_to_command ? key_ : signal_) = signal->number;

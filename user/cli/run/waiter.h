@@ -1,4 +1,5 @@
-// Waits for whatever comes first: a deadline, a signal, a failure, or the end of command or target.
+// Polls for the next event of a run: a deadline, a signal, input, a failed session, or the exit of
+// the command or target.
 #pragma once
 
 #include <optional>
@@ -20,16 +21,16 @@ class Waiter {
     int signal = 0;
   };
 
-  // Throws if a task of the target is not there. `job` may be null.
+  // Throws if a task of the target does not exist. `job` may be null.
   Waiter(const Target& target, const Signals& signals, const Job* job);
 
-  // Whether a signal has come to end the run, even if wait() has yet to return it.
+  // Returns whether a stop signal has arrived, even if wait() has not returned it yet.
   bool told_to_end();
 
-  // That signal, or else a key such as Ctrl-C that was left to the command. 0 if none has come.
+  // Returns the stop signal, or else a terminal signal that was left to the command, or else 0.
   int interruption() const { return signal_ != 0 ? signal_ : key_; }
 
-  // `input` is one more descriptor to watch, or -1. So is each of `failures`, from sessions.
+  // `input` is a file descriptor to poll, or -1. `failures` holds each Session::failure_fd().
   Wake wait(std::optional<std::uint64_t> deadline_ns, int input = -1,
             const std::vector<int>& failures = {});
 
@@ -41,7 +42,7 @@ class Waiter {
   bool attached_;
   int signal_ = 0;
   int key_ = 0;
-  // Those that are still alive.
+  // The targets of -p and -t that are still alive.
   std::vector<ProcessHandle> processes_;
   std::vector<ThreadWatch> threads_;
 };

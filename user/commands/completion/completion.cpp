@@ -1,5 +1,5 @@
-// `perftally completion`, which prints a shell's script, and the answers that those scripts ask
-// for.
+// `perftally completion` prints a script for bash or zsh. On each Tab, that script runs `perftally
+// __complete LINE`, which is also implemented here.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -29,16 +29,17 @@ constexpr const char* kCompletionExamples =
     "  source <(perftally completion bash)\n"
     "  perftally completion zsh -o ~/.zfunc/_perftally";
 
-// An answer is a line "KIND NUMBER", and for `names` a line "NAME<tab>DESCRIPTION" for each.
-//   names N                   the last N characters of the word begin one of these
-//   files, folders, programs  the shell knows those
+// A reply to the script starts with a line "KIND NUMBER":
+//   names N                   lines of "NAME<tab>DESCRIPTION" follow; each name completes the
+//                             last N characters of the word
+//   files, folders, programs  the shell completes these itself
 //   command N                 another command's line begins after N words
 std::string answer_with(std::string_view kind, std::size_t number = 0) {
   return fmt::format("{} {}\n", kind, number);
 }
 
 std::string answer_with(const Offers& offers) {
-  // A name from sysfs goes onto the user's command line.
+  // Names from sysfs end up on the user's command line, so allow no shell metacharacters.
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-.:/=,}").find(static_cast<char>(c)) != std::string_view::npos;
@@ -55,7 +56,8 @@ std::string answer_with(const Offers& offers) {
   return text;
 }
 
-// Without their quotes and backslashes. The last may be empty, or its quotation still open.
+// Splits a line into words, and removes quotes and backslashes. The last word may be empty, or end
+// inside a quotation.
 std::vector<std::string> shell_words(std::string_view line) {
   std::vector<std::string> words(1);
   char quote = 0;
@@ -102,7 +104,7 @@ struct OptionValue {
   std::optional<std::string> text;
 };
 
-// The option in the word that takes a value, if any.
+// Finds the option in `word` that takes a value, if there is one.
 OptionValue value_in(const std::string& word, const Usage& usage) {
   const auto taking_value = [&](const std::string& name) -> const OptionUsage* {
     for (const OptionUsage& option : usage.options)

@@ -14,10 +14,10 @@ constexpr auto kCommonModifiers = std::to_array<std::pair<const char*, const cha
     {"h", "The hypervisor only"},
     {"G", "Guests only"},
     {"H", "The host only"},
-    {"D", "Keep it on the PMU"},
+    {"D", "Pin it to the PMU"},
     {"S", "Only the leader samples"},
     {"W", "Split the group if it does not fit"},
-    {"P", "As precise as can be"},
+    {"P", "The highest precise level"},
 });
 
 void add_category(Category category, EventSources& sources, Offers& offers) {
@@ -27,7 +27,7 @@ void add_category(Category category, EventSources& sources, Offers& offers) {
   }
 }
 
-// There are thousands, so their systems stand for them until one is chosen.
+// There are thousands of tracepoints, so only their subsystems are offered until one is typed.
 void add_tracepoints(EventSources& sources, Offers& offers) {
   std::vector<ListedEvent> all;
   try {
@@ -60,7 +60,8 @@ Offers terms_of(const std::string& pmu_name, std::string typed, const EventSourc
   return offers;
 }
 
-// A shell would close the quotation after a sole name, and so before the group's brace.
+// After a unique match the shell closes the quotation, which would leave the group's brace outside
+// it. Offering two candidates prevents that.
 void keep_group_open(Offers& offers) {
   std::erase_if(offers.all, [&](const Offer& offer) {
     return !lower(offer.name).starts_with(lower(offers.typed));
@@ -118,7 +119,7 @@ Offers complete_pattern(const std::string& text) {
   Offers offers = text.empty() ? Offers() : event_names(text, sources);
   if (!text.empty()) add_category(Category::kMetric, sources, offers);
   for (const std::string_view name : kCategoryNames)
-    offers.all.push_back({std::string(name), "All of that kind"});
+    offers.all.push_back({std::string(name), "Every event of this category"});
   return offers;
 }
 

@@ -1,4 +1,4 @@
-// What may come next in a list of events or of metrics.
+// Finds the shell completions for a list of events or metrics.
 #pragma once
 
 #include <string>
@@ -12,15 +12,15 @@ struct Offer {
 };
 
 struct Offers {
-  // The end of the word, with which a name must begin.
+  // The end of the typed word. A candidate matches if it starts with this.
   std::string typed;
   std::vector<Offer> all;
 };
 
-// Each takes the value as far as it has been typed.
+// Each function takes the option's value as far as it has been typed.
 Offers complete_events(const std::string& text);
 Offers complete_metrics(const std::string& text);
-// For a word after `list`.
+// Completes a pattern of `perftally list`.
 Offers complete_pattern(const std::string& text);
 
 }  // namespace perftally

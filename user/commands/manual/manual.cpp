@@ -1,4 +1,4 @@
-// `perftally manual`: the man page, made from the commands' parsers.
+// `perftally manual` prints the man page, which it generates from each command's options.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -20,7 +20,7 @@ constexpr const char* kManualExamples =
     "  perftally manual | man -l -\n"
     "  perftally manual -o /usr/local/share/man/man1/perftally.1";
 
-// Plain dashes and quotes would be typeset, and a copy of them would not work in a shell.
+// roff would typeset plain dashes and quotes, and a command copied from the page would not run.
 std::string roff(std::string_view text) {
   constexpr auto kEscapes = std::to_array<std::pair<char, std::string_view>>({{'\\', "\\e"},
                                                                               {'-', "\\-"},

@@ -1,4 +1,4 @@
-// `perftally record`: sample, add up in the kernel, and print.
+// `perftally record` samples events, adds the samples up in the kernel, and prints the result.
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/options/stack_options.h"
@@ -26,7 +26,7 @@ int run_record(std::span<const std::string> arguments) {
       "Sample events, add them up in the kernel, and print the share of each thread or function.",
       kRecordExamples);
   add_shared_options(parser, options, flags);
-  parser.option("-D,--delay", "TIME", "Leave out this much of the start; 2s, or bare milliseconds",
+  parser.option("-D,--delay", "TIME", "Start counting after a time such as 2s (default unit: ms)",
                 [&](const std::string& text) { options.schedule.delay_ns = parse_delay(text); });
   add_sampling_options(parser, options.request);
   add_stack_options(parser, options.view, options.request.stacks, true);

@@ -13,7 +13,7 @@
 namespace perftally {
 namespace {
 
-// The old run's, then the new one's.
+// Index 0 is the old run, and index 1 the new one.
 template <class Value>
 using Both = std::array<Value, 2>;
 
@@ -30,6 +30,7 @@ std::string list_events(const Report& run) {
   return names.empty() ? "none" : join(names, ", ");
 }
 
+// How closely two event names must agree. Events are paired at the strictest level first.
 enum class Match { kName, kModes, kEvent };
 
 std::string key_of(const EventInfo& info, Match match) {
@@ -90,7 +91,7 @@ struct Binary {
   std::set<std::string_view> functions;
 };
 
-// Those that stacks pass through, by name.
+// Returns the binaries that appear in any stack, by file name.
 std::map<std::string_view, Binary> binaries_of(const Profile& profile) {
   std::vector<bool> seen(profile.code.functions().size());
   for (std::uint32_t stack = 1; stack < profile.stacks.size(); ++stack)
@@ -108,7 +109,8 @@ std::map<std::string_view, Binary> binaries_of(const Profile& profile) {
   return binaries;
 }
 
-// 0 unless they have one build id, or share half of the functions of the one with fewer.
+// Returns 0 unless the binaries have the same build id, or share at least half of the functions of
+// the smaller one.
 std::size_t likeness(const Binary& a, const Binary& b) {
   if (!a.build_id.empty() && a.build_id == b.build_id) return SIZE_MAX;
   if (a.functions.size() > b.functions.size()) return likeness(b, a);
@@ -117,9 +119,9 @@ std::size_t likeness(const Binary& a, const Binary& b) {
   return 2 * shared >= a.functions.size() ? shared : 0;
 }
 
-// Pairs of file names, the most alike first.
+// Returns the old and new file name of each renamed binary, the most similar first.
 std::vector<Both<std::string_view>> find_renamed(const Profile& old_run, const Profile& new_run) {
-  // Beyond this the runs are not of one program, and trying each pair would be slow.
+  // With more pairs, the runs are not of the same program, and trying each pair would be slow.
   constexpr std::size_t kMostPairs = 10'000;
   auto gone = binaries_of(old_run);
   auto added = binaries_of(new_run);
@@ -200,7 +202,7 @@ class Merger {
     return location;
   }
 
-  // The merged stack for each of the run's.
+  // Returns a table from each stack id of the run to its id in the merged profile.
   std::vector<StackId> add_stacks(const Profile& from) {
     std::vector<std::optional<LocationId>> locations(from.code.functions().size());
     std::vector<StackId> stacks(from.stacks.size());

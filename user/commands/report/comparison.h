@@ -1,17 +1,18 @@
-// Lines up two runs in one report, so that their functions and stacks can be compared.
+// Merges two runs into one report for `report --diff`, so that their stacks can be compared.
 #pragma once
 
 #include "model/report.h"
 
 namespace perftally {
 
-// Both have profiles, and the same keys, none of code. The result has `is_comparison`, no weights,
-// and the events that both counted, in the old run's order: at 2N the old run's, at 2N + 1 the new
-// one's. Throws if there is none.
+// Both runs must have a profile and the same keys, which exclude function and dso. The result has
+// `is_comparison` set, and no weights. It holds the events that both runs counted, in the old run's
+// order: column 2N is from the old run, and 2N + 1 from the new one. Throws if the runs share no
+// event.
 //
-// Rows are matched by their keys, functions by their names and those of their binaries, and stacks
-// by their functions. A binary that only the old run has is taken for one that only the new run
-// has, if their functions or build ids agree. It is then named "old => new".
+// Rows are matched by their keys, functions by their name and their binary's name, and stacks by
+// their functions. If each run has a binary that the other lacks, and their build ids or functions
+// agree, the binary counts as renamed and is shown as "old => new".
 Report side_by_side(const Report& old_run, const Report& new_run);
 
 }  // namespace perftally

@@ -1,4 +1,4 @@
-// `perftally report`: the views of `record`, from a perf.data file or a saved profile.
+// `perftally report` prints what `record` would, from a perf.data file or a pprof profile.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -28,7 +28,7 @@ constexpr const char* kReportExamples =
 
 struct ReportOptions {
   std::vector<std::string> inputs;
-  // As the user gave them.
+  // The keys of --by, before any defaults are applied.
   Keys keys;
   View view;
   ReplayRequest request;
@@ -58,12 +58,12 @@ std::optional<ReportOptions> parse_report(std::span<const std::string> arguments
   ReplayRequest& request = options.request;
   Parser parser("report",
                 "Print the rows or the profile of a perf.data file (by default perf.data), a pprof "
-                "file, a folder of `perf record --threads`, or with - of standard input.",
+                "file, a directory of `perf record --threads`, or standard input (-).",
                 kReportExamples, Parser::Takes::kFile);
   parser.section("Input");
   parser.option("-i,--input", "FILE", "The same as FILE",
                 [&](const std::string& text) { options.inputs.push_back(text); });
-  parser.flag("--diff", "Take two files, and show what changed from the first",
+  parser.flag("--diff", "Take two files, and show what changed from the first to the second",
               [&] { options.diff = true; });
   add_interval_option(parser, request.interval_ns);
   parser.section("Output");
@@ -79,12 +79,12 @@ std::optional<ReportOptions> parse_report(std::span<const std::string> arguments
   options.view.settle_outputs(options.view.menu(true, request.interval_ns.has_value()));
   if (options.diff) check_diff(options);
   if (options.inputs.size() > 1 && !options.diff)
-    throw Error("report reads one recording", "name a single file or folder, or add --diff");
+    throw Error("report reads one recording", "name a single file or directory, or add --diff");
   if (options.inputs.empty()) options.inputs = {"perf.data"};
   return options;
 }
 
-// Empty if the file is of another kind.
+// Returns nothing if the file is not a pprof profile.
 std::optional<Report> read_saved(Recording& recording, const ReportOptions& options) {
   constexpr std::size_t kTellingBytes = 64;
   constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 30U;
@@ -112,7 +112,8 @@ std::optional<Report> read_saved(Recording& recording, const ReportOptions& opti
   }
 }
 
-// Its rows are what they are, so the view has those unless they give the usual ones.
+// The keys of a saved profile are fixed. Each format uses its default keys if the saved rows can be
+// regrouped to them, and otherwise the saved keys.
 void print_saved(const Report& report, ReportOptions& options, Destinations& destinations) {
   View& view = options.view;
   const auto& locations = report.profile->code.locations();
@@ -170,7 +171,7 @@ Report read_either(Recording& recording, const ReportOptions& options) {
   return reconcile(replay.info(), subtract(std::move(last), {}));
 }
 
-// Against a part of a file, every row would be wrong.
+// Prints nothing after a signal, because a diff against a partly read file is wrong in every row.
 int print_diff(std::span<Recording> recordings, ReportOptions& options, const Signals& signals,
                Destinations& destinations) {
   std::vector<Report> runs;

@@ -18,14 +18,15 @@
 namespace perftally {
 namespace {
 
-// As its own writer, perftally sees no end when a script closes the pipe between two orders.
+// O_RDWR makes perftally a writer too, so it sees no EOF when a script closes the pipe between two
+// commands.
 Fd open_control_fifo(std::string_view path) {
   const std::string action = fmt::format("cannot open '{}' for --control", path);
   Fd fd(open(std::string(path).c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
   if (!fd) throw system_error(action, errno, errno == ENOENT ? "make it with mkfifo" : "");
   struct stat status {};
   if (fstat(fd.get(), &status) != 0 || !S_ISFIFO(status.st_mode))
-    throw Error(action + ": it is no named pipe", "make one with mkfifo");
+    throw Error(action + ": it is not a named pipe", "make one with mkfifo");
   return fd;
 }
 
@@ -35,7 +36,7 @@ Fd copy_control_fd(std::string_view text, int unfit_mode) {
   if ((fcntl(number, F_GETFL) & O_ACCMODE) == unfit_mode)
     throw Error(fmt::format("descriptor {} of --control is not open for {}", number,
                             unfit_mode == O_WRONLY ? "reading" : "writing"),
-                "the first carries orders to perftally, and the second its answers");
+                "perftally reads commands from the first, and acknowledges on the second");
   return checked_fd(fcntl(number, F_DUPFD_CLOEXEC, 0), "cannot use --control");
 }
 
@@ -54,7 +55,7 @@ Control::Control(std::string_view spec) {
     answers_ = kind == "fifo" ? open_control_fifo(ends[1]) : copy_control_fd(ends[1], O_RDONLY);
 }
 
-// An order ends with its line, or with what was written at once.
+// A command ends at a newline or NUL, or when the pipe is empty.
 std::string Control::take_order() {
   std::string order;
   for (char byte = 0; order.size() < PIPE_BUF && is_ready(fd(), POLLIN); order += byte) {

@@ -1,4 +1,4 @@
-// The channel of --control, on which a script enables and disables the counting.
+// The pipes of `stat --control`, through which a script enables and disables counting, as in perf.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ class Control {
 
   // -1 once the other end has closed.
   int fd() const { return orders_.get(); }
-  // Call it when fd() is readable. Trimmed, and empty if there was nothing.
+  // Reads one command when fd() is readable. Returns it trimmed, or "" if there was none.
   std::string take_order();
   void acknowledge() const;
 

@@ -1,25 +1,26 @@
-// Keeps, of a run's running totals, what each event counted while it was enabled.
+// Implements -D and --control for `stat`: keeps only what each event counted while it was enabled.
 #pragma once
 
 #include "model/snapshot.h"
 
 namespace perftally {
 
-// The counters themselves never stop, so every engine pauses alike, and rows still reconcile.
+// The counters never stop. The filter drops the deltas between snapshots for which an event was
+// disabled, so pausing works the same with every engine, and rows still add up to the total.
 class Gate {
  public:
   explicit Gate(bool open) : open_(open) {}
 
-  // These hold from the snapshot that was passed last.
+  // A change takes effect from the snapshot that was added last.
   void set_all(bool open);
   void set(std::size_t column, bool open) { exceptions_[column] = open; }
 
-  // The snapshots hold no weights and no stacks. After the last, none may follow.
+  // The snapshot must hold no weights and no stacks. No snapshot may follow the last.
   void pass(Snapshot snapshot, bool is_last = false);
-  // What got through since the last call. Its time is that in which any event was enabled. Needs a
-  // snapshot since then.
+  // Returns what was kept since the previous call. Its elapsed time is the time for which any event
+  // was enabled. At least one snapshot must have been added since that call.
   Snapshot take();
-  // That of the last snapshot, so with the pauses.
+  // The elapsed time of the last snapshot, which includes the pauses.
   std::uint64_t elapsed_ns() const { return elapsed_ns_; }
 
  private:

@@ -1,4 +1,5 @@
-// A sheet of `stat` in our own formats: its report, with metrics and the spread of several runs.
+// Writes a result of `stat` as perftally's own table, JSON or CSV: the counts, the metrics, and the
+// statistics of repeated runs. perf_stat.h has perf's formats.
 #pragma once
 
 #include "formats/writer.h"
@@ -6,14 +7,14 @@
 
 namespace perftally {
 
-// JSON always has the metrics. The table and CSV have what is asked for.
+// Whether a table or CSV shows metrics. JSON always has them.
 enum class MetricsShown { kNone, kToo, kOnly };
 
 // `first` is as in write_report().
 void write_sheet(const Sheet& sheet, const Metrics& metrics, const OutputOptions& options,
                  MetricsShown shown, bool first, const Sink& sink);
 
-// Without a number of its own, a metric gets two, or enough to show three digits.
+// Returns `own` if it is set. Otherwise returns 2, or enough decimals for three significant digits.
 int metric_decimals(std::optional<int> own, double value);
 
 }  // namespace perftally

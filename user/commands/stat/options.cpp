@@ -60,12 +60,13 @@ class StatParser {
   Request& request() { return options_.measure.request; }
 
   void add_event_options() {
-    parser_.option("--filter", "FILTER", "Count only these hits of the tracepoints before it",
+    parser_.option("--filter", "FILTER", "An ftrace filter for the tracepoints of the preceding -e",
                    [this](const std::string& text) { add_filter(text); });
     parser_.act_as_typed();
-    parser_.flag("-d,--detailed", "Count caches too; up to three times", [this] { ++detail_; });
+    parser_.flag("-d,--detailed", "Add cache events; repeat up to three times for more",
+                 [this] { ++detail_; });
     parser_.act_as_typed();
-    parser_.flag("-n,--null", "Count no events of perftally's choice", [this] { null_ = true; });
+    parser_.flag("-n,--null", "Do not count the default events", [this] { null_ = true; });
     const auto confine = [this](Request::Modes modes) {
       if (std::exchange(request().modes, modes) != Request::Modes::kAsTyped)
         throw Error("--all-user and --all-kernel exclude each other", "give one of them");
@@ -76,11 +77,11 @@ class StatParser {
     for (const bool scales : {false, true}) {
       parser_.flag(
           scales ? "--scale" : "--no-scale",
-          scales ? "Scale multiplexed counts (default)" : "Show multiplexed counts as they are",
+          scales ? "Scale multiplexed counts (default)" : "Do not scale multiplexed counts",
           [this, scales] { options_.scales = scales; });
       parser_.act_as_typed();
     }
-    parser_.flag("--hybrid-merge", "Add up the kinds of core (default)", [] {});
+    parser_.flag("--hybrid-merge", "Add up the core types of a hybrid CPU (default)", [] {});
   }
 
   void add_filter(const std::string& text) {
@@ -93,34 +94,34 @@ class StatParser {
 
   void add_run_options() {
     parser_.section("Runs");
-    parser_.option("-r,--repeat", "N", "Run N times, and print means; 0 runs without end",
+    parser_.option("-r,--repeat", "N", "Run N times, and print means; 0 repeats forever",
                    [this](const std::string& text) {
                      options_.runs = parse_number("-r", text, 0, kMostRepeats);
                    });
     parser_.flag("--table", "With -r, list the time of each run",
                  [this] { layout_.lists_runs = true; });
-    parser_.option("-D,--delay", "TIME",
-                   "Start counting this late; 2s, or bare milliseconds; -1 waits for --control",
-                   [this](const std::string& text) {
-                     const bool waits = trim(text) == "-1";
-                     options_.measure.schedule.delay_ns = waits ? std::nullopt : parse_delay(text);
-                     options_.starts_disabled = waits || options_.measure.schedule.delay_ns;
-                   });
+    parser_.option(
+        "-D,--delay", "TIME",
+        "Start counting after a time such as 2s (default unit: ms); -1 waits for --control",
+        [this](const std::string& text) {
+          const bool waits = trim(text) == "-1";
+          options_.measure.schedule.delay_ns = waits ? std::nullopt : parse_delay(text);
+          options_.starts_disabled = waits || options_.measure.schedule.delay_ns;
+        });
     parser_.option("--control", "fifo:CTL[,ACK]",
-                   "Take enable and disable from there, or fd:CTL[,ACK]",
+                   "Read enable and disable commands from this pipe, or from fd:CTL[,ACK]",
                    [this](const std::string& text) { options_.control = text; });
     parser_.allow_once("have every script write to one pipe");
-    parser_.option("--pre", "COMMAND", "A line of shell to run, uncounted, before each run",
+    parser_.option("--pre", "COMMAND", "A shell command to run before each run; it is not counted",
                    [this](const std::string& text) { options_.before.push_back(text); });
-    parser_.option("--post", "COMMAND", "One to run after each run that succeeds",
+    parser_.option("--post", "COMMAND", "A shell command to run after each successful run",
                    [this](const std::string& text) { options_.after.push_back(text); });
-    parser_.flag("-S,--sync", "Write out the file systems before each run",
-                 [this] { options_.syncs = true; });
+    parser_.flag("-S,--sync", "Call sync() before each run", [this] { options_.syncs = true; });
   }
 
   void add_format_options() {
     parser_.section("perf's formats");
-    parser_.option("-x,--field-separator", "SEP", "Fields with this between them",
+    parser_.option("-x,--field-separator", "SEP", "Print CSV-style lines with this separator",
                    [this](const std::string& text) { separator_ = text == "\\t" ? "\t" : text; });
     parser_.flag("-j,--json-output", "A JSON object on each line", [this] { json_ = true; });
     for (const bool groups : {true, false}) {
@@ -129,15 +130,15 @@ class StatParser {
                    [this, groups] { groups_digits_ = groups; });
       parser_.act_as_typed();
     }
-    parser_.flag("--summary", "With -I, end with the whole run",
+    parser_.flag("--summary", "With -I, also print the totals of the whole run",
                  [this] { options_.summary = true; });
-    parser_.flag("--no-csv-summary", "With -x, do not mark those lines",
+    parser_.flag("--no-csv-summary", "With -x, omit the word 'summary' from those totals",
                  [this] { layout_.marks_summary = false; });
     parser_.flag("--interval-clear", "Clear the terminal before each interval",
                  [this] { layout_.clears_screen = true; });
     parser_.section("Output");
-    parser_.flag("--append", "Add to the file of -o", [this] { options_.appends = true; });
-    parser_.option("--log-fd", "FD", "Write results to this descriptor",
+    parser_.flag("--append", "Append to the file of -o", [this] { options_.appends = true; });
+    parser_.option("--log-fd", "FD", "Write results to this file descriptor",
                    [this](const std::string& text) {
                      log_fd_ = static_cast<int>(parse_number("--log-fd", text, 0, INT_MAX));
                    });
@@ -194,7 +195,7 @@ class StatParser {
     return count;
   }
 
-  // -x and -j are perf's CSV and JSON, so they hold for the names of those too.
+  // -x and -j select perf's CSV and JSON, so they also apply to files named .csv and .json.
   void settle_outputs() {
     View& view = options_.measure.view;
     FormatMenu menu = view.menu(false, json_ || options_.measure.schedule.interval_ns);
@@ -220,7 +221,7 @@ class StatParser {
     measure.default_fd = log_fd_ > 0 ? log_fd_ : STDERR_FILENO;
     settle_outputs();
 
-    // perf's layout has one key, and cuts no rows.
+    // perf's layout allows at most one of these keys, and always shows every row.
     const std::array<Keys, 7> perfs{{{},
                                      {.thread = true},
                                      {.cpu = true},
@@ -267,7 +268,7 @@ class StatParser {
       trial.inputs = {name};
       requested_events(trial);
     };
-    // A fault in -e must not be laid to a formula.
+    // Check -e alone first, so that an error in it is not blamed on a formula.
     if (!metrics_.empty() || !assertions_.empty()) requested_events(wanted);
     for (const std::string& text : metrics_) options_.metrics.add_metrics(text, check);
     wanted.wants_defaults = !null_ && options_.metrics.events().empty();

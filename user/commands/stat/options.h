@@ -1,4 +1,4 @@
-// The options of `stat`: perf stat's, beside those that our commands share.
+// The options of `stat`: the shared ones, and those of `perf stat`.
 #pragma once
 
 #include "cli/options/options.h"
@@ -11,17 +11,17 @@ namespace perftally {
 struct StatOptions {
   MeasureOptions measure;
   SharedFlags flags;
-  // Empty if every output has one of our own formats.
+  // Set if any output uses one of perf's formats.
   std::optional<PerfLayout> layout;
-  // The outputs of this format get that layout in its place.
+  // The outputs that have this format are written with `layout` instead.
   Format layout_format = Format::kTable;
   MetricList metrics;
   MetricsShown metrics_shown = MetricsShown::kNone;
-  // 0 for runs without end, each printed by itself.
+  // The value of -r. 0 repeats forever, and prints each run separately.
   std::uint64_t runs = 1;
   bool starts_disabled = false;
   std::optional<std::string> control;
-  // Lines of shell, to run in this order.
+  // The shell commands of --pre and --post, in the order given.
   std::vector<std::string> before;
   std::vector<std::string> after;
   bool syncs = false;

@@ -24,7 +24,7 @@ constexpr std::size_t kPerfColumnWidth = 20;
 struct PerfKeyForm {
   std::string_view title;
   std::size_t width;
-  // A number of CPUs follows it.
+  // Set if the key is followed by the number of CPUs that it aggregates.
   bool is_place;
 };
 
@@ -49,7 +49,7 @@ std::string_view missing_count(const PerfCount& count) {
   return count.is_supported ? "<not counted>" : "<not supported>";
 }
 
-// perf's formats for scripts drop the fraction.
+// perf's CSV and JSON formats round this percentage down.
 std::uint64_t whole_percent_running(const PerfCount& count) {
   if (count.running_ns >= count.enabled_ns) return 100;
   return static_cast<std::uint64_t>(100.0L * count.running_ns / count.enabled_ns);
@@ -67,7 +67,7 @@ PerfLines::PerfLines(const PerfLayout& layout, std::size_t unit_width)
       locale_(is(Style::kHuman) ? newlocale(LC_NUMERIC_MASK, "", nullptr) : nullptr, freelocale) {}
 
 std::string PerfLines::fixed(double value, int decimals, int width, bool grouped) const {
-  // Room for the largest double, with separators of three bytes.
+  // Large enough for any double, with thousands separators of three bytes.
   std::array<char, 768> text{};
   const locale_t before = uselocale(locale_.get());
   std::snprintf(text.data(), text.size(), grouped ? "%'*.*f" : "%*.*f", width, decimals, value);
@@ -75,7 +75,7 @@ std::string PerfLines::fixed(double value, int decimals, int width, bool grouped
   return text.data();
 }
 
-// A thread's name must not split a field, or pass for a spreadsheet's formula.
+// Escapes a name, so that it cannot split a field or be taken for a spreadsheet formula.
 std::string PerfLines::field(std::string_view text) const {
   const std::string safe = printable(text);
   std::string result;
@@ -124,7 +124,7 @@ std::string PerfLines::lead_text(const PerfLead& lead) const {
   return text;
 }
 
-// With the separator before it, or in JSON the comma after it.
+// The text includes the separator before the cgroup, or in JSON the comma after it.
 std::string PerfLines::cgroup_text(const PerfLead& lead) const {
   if (!lead.cgroup) return "";
   if (is(Style::kJson)) return fmt::format(R"("cgroup" : {}, )", json_string(*lead.cgroup));
@@ -137,7 +137,7 @@ std::string PerfLines::metric_number(const PerfMetric& metric) const {
 }
 
 std::string PerfLines::human_metric(const PerfMetric& metric) const {
-  // A ratio leaves room where a percentage has its sign.
+  // A ratio gets a space in the column where a percentage has its sign.
   const std::string_view sign = metric.is_percent ? "%" : (metric.decimals == 2 ? " " : "");
   return fmt::format("{:<{}}",
                      fmt::format(" # {:>8} {}", metric_number(metric).append(sign), metric.label),
@@ -224,7 +224,8 @@ std::string PerfLines::count_lines(const PerfLead& lead, const PerfCount& count)
     return is(Style::kJson) ? json_lines(lead, shown) : separated_lines(lead, shown);
   };
   if (!count.is_incomplete) return lines(count);
-  // Scripts would overlook a mark beside the value, and they know what <not counted> means.
+  // Scripts would miss a mark next to an incomplete count, but they do handle <not counted>. So the
+  // lower bound goes into the metric field.
   PerfCount withheld = count;
   withheld.metrics = {{"at least (incomplete)", std::exchange(withheld.value, std::nullopt),
                        count.is_whole ? 0 : 2}};
@@ -283,7 +284,7 @@ std::string PerfLines::run_table(const Spread& spread, int decimals) const {
   std::string text = indent + "# Table of individual measurements:\n";
   for (const std::uint64_t ns : spread.durations_ns) {
     const double run = in_seconds(static_cast<double>(ns));
-    // One mark, and one more for each 5% that the mean lies away.
+    // One '#', and one more for each 5% by which the run differs from the mean.
     const double marks = 1 + (run > 0 ? std::min(std::abs(20 * (run - mean) / run), 1000.0) : 0);
     text +=
         fmt::format(" {} ({}{}) {}\n", fixed(run, decimals, 17), run < mean ? "" : "+",
@@ -305,7 +306,7 @@ std::string PerfLines::footer(const Sheet& sheet) const {
   }
   const double mean = in_seconds(sheet.spread->duration_ns.mean);
   const double error = in_seconds(sheet.spread->duration_ns.error);
-  // Two digits beyond the first of the error.
+  // Show two more digits after the first significant digit of the error.
   const int decimals =
       error > 0 ? 2 + static_cast<int>(std::clamp(std::ceil(-std::log10(error)), 0.0, 9.0)) : 9;
   if (layout_.lists_runs) text += run_table(*sheet.spread, decimals);

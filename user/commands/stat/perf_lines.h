@@ -1,4 +1,5 @@
-// Spells the lines of `perf stat`'s formats. Scripts parse them, so every width is perf's.
+// Formats single lines of `perf stat`'s output. Scripts parse them, so every width matches perf's.
+// perf_stat.cpp decides which lines to print.
 #pragma once
 
 #include <clocale>
@@ -17,14 +18,14 @@ struct PerfKey {
   int number = 0;
 };
 
-// What a line begins with.
+// The fields that come before the count on a line.
 struct PerfLead {
   std::optional<std::uint64_t> time_ns;
   bool is_summary = false;
   std::vector<PerfKey> keys;
   // How many CPUs of a socket, die, core or node count the event.
   std::size_t cpus = 0;
-  // It stands later, after the event.
+  // Unlike the other fields, the cgroup is printed after the event's name.
   std::optional<std::string> cgroup;
 };
 
@@ -46,7 +47,7 @@ struct PerfCount {
   double noise = 0;
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
-  // Those that have a value.
+  // Only the metrics that have a value.
   std::vector<PerfMetric> metrics;
 };
 
@@ -54,7 +55,7 @@ class PerfLines {
  public:
   PerfLines(const PerfLayout& layout, std::size_t unit_width);
 
-  // `lead` is any line's, and `metrics` are the columns of a layout with metrics only.
+  // `prefix` may be that of any line. `metrics` are the columns of --metric-only.
   std::string header(const PerfLead& lead, std::span<const PerfMetric> metrics,
                      const std::string& title, std::size_t runs) const;
   std::string count_lines(const PerfLead& lead, const PerfCount& count) const;
@@ -78,7 +79,7 @@ class PerfLines {
 
   const PerfLayout& layout_;
   std::size_t unit_width_;
-  // The user's in the human style. Null stands for "C".
+  // The user's locale in the human-readable style. Null means the "C" locale.
   std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> locale_;
 };
 

@@ -69,11 +69,11 @@ class PerfSheetWriter {
  private:
   struct Column {
     std::map<Place, std::size_t> cpus;
-    // The metrics on its lines.
+    // The indexes of the metrics that are printed on this event's lines.
     std::vector<std::size_t> metrics;
-    // Set if it has a rate: the event that is the clock.
+    // The clock event to divide by, if this event is shown with a rate per second.
     const EventResult* clock = nullptr;
-    // It is in no row, so it stands on the leading ones.
+    // Set if the event belongs to no row. It is then printed only with `first_rows_`.
     bool stands_once = false;
   };
 
@@ -109,7 +109,7 @@ class PerfSheetWriter {
   bool is_row_by_row() const { return report_.keys.show_socket() || report_.keys.node; }
   const CgroupPath& cgroup_of(RowOrTotal row) const { return report_.rows.label(*row).cgroup; }
 
-  // That of one which was not named is after all that were.
+  // A cgroup that the user did not name sorts after all that were named.
   std::size_t turn_of(const CgroupPath& cgroup) const {
     const auto found = turns_.find(cgroup);
     return found == turns_.end() ? subject_.cgroups.paths.size() : found->second;
@@ -130,7 +130,7 @@ class PerfSheetWriter {
     return layout_.pairs_cgroups && subject_.cgroups.paths.size() == report_.events.size();
   }
 
-  // As it was typed, or else without its first slash.
+  // Returns the cgroup as the user typed it, or else its path without the leading slash.
   std::string cgroup_name(RowOrTotal row) const {
     if (row == rest_) return std::string(report_.rows.label(*row).comm.view());
     const std::string_view path = cgroup_of(row).view();
@@ -167,7 +167,7 @@ class PerfSheetWriter {
     if (clock != report_.events.end()) column.clock = &*clock;
   }
 
-  // perf leaves out the CPUs utilized, which is better than nothing.
+  // With --metric-only, perf omits "CPUs utilized". We show it if there is no other metric.
   void choose_columns() {
     for (const bool with_clocks : {false, true}) {
       if (!layout_.metrics_only || !only_metrics_.empty()) return;
@@ -266,7 +266,7 @@ class PerfSheetWriter {
     return count;
   }
 
-  // In a block, each event has its lines for all rows before the next event.
+  // Within a block, the lines are ordered by event first, and then by row.
   bool share_block(RowOrTotal a, RowOrTotal b) const {
     if (!is_row_by_row()) return has_pairs() || cgroup_of(a) == cgroup_of(b);
     return has_pairs() && report_.rows.label(*a).place == report_.rows.label(*b).place;
@@ -297,10 +297,10 @@ class PerfSheetWriter {
   const PerfLayout& layout_;
   PerfLines lines_;
   std::vector<RowOrTotal> order_;
-  // The first of those, or the first of each cgroup.
+  // The first row of `order_`, or the first row of each cgroup.
   std::set<RowOrTotal> leads_;
   std::map<CgroupPath, std::size_t> turns_;
-  // With keys: the row of what is unattributed.
+  // Set if the report has keys.
   std::optional<std::size_t> rest_;
   std::vector<Column> columns_;
   std::vector<std::size_t> only_metrics_;

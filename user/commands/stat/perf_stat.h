@@ -1,4 +1,4 @@
-// The three formats of `perf stat`, as its version 6.12 prints them.
+// Writes a result of `stat` in the three formats of `perf stat` 6.12: human-readable, -x and -j.
 #pragma once
 
 #include "formats/writer.h"
@@ -12,35 +12,36 @@ struct PerfLayout {
   Style style = Style::kHuman;
   std::string separator;
   bool metrics_only = false;
-  // As the user's locale does, in the human style.
+  // Use the thousands separators of the user's locale, in the human-readable style.
   bool groups_digits = true;
-  // The lines have a field for the spread of several runs.
+  // Set with -r: each line has a field for the variation between runs.
   bool with_noise = false;
   bool lists_runs = false;
   bool marks_summary = true;
   bool clears_screen = false;
-  // -G names as many cgroups as -e events. Unless more were added, each has its own alone.
+  // Set if -G names as many cgroups as -e names events. As in perf, each event is then shown only
+  // for its own cgroup, unless other options have added events.
   bool pairs_cgroups = false;
 };
 
-// What the formats say of a run, beyond its counts.
+// What perf's formats print about a run, apart from its counts.
 struct PerfSubject {
   // Such as "'sleep 1'" or "process id '410'".
   std::string title;
-  // Of the events, in their order.
+  // The name of each event, as perf would print it.
   std::vector<std::string> names;
   Topology topology;
   // The kernel's number for each die.
   std::map<Place, Die> dies;
-  // Rows that stand even if they counted nothing.
+  // Rows that are printed even if they counted nothing.
   std::vector<RowLabel> rows;
-  // Those that were named come first, in that order, and as they were typed.
+  // The cgroups that the user named are printed first, in the order and spelling given.
   CgroupChoice cgroups;
-  // There are too many rows to show those that are 0.
+  // Set if there are too many rows to show those that counted nothing.
   bool skips_zeros = false;
 };
 
-// `turn` is how many intervals were written before this sheet.
+// `index` is the number of intervals that were written before this result.
 void write_perf_stat(Sheet sheet, const Metrics& metrics, const PerfSubject& subject,
                      const PerfLayout& layout, std::size_t turn, const Sink& sink);
 

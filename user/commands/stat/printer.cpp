@@ -124,7 +124,7 @@ void StatPrinter::list_rows(const RunInfo& run) {
   for (const Place& place : places) subject_.rows.push_back({.place = place});
 }
 
-// Each place then stands once for each cgroup.
+// Repeats each row of list_rows() for every cgroup.
 void StatPrinter::list_cgroups(const RunInfo& run) {
   const CgroupChoice& choice = subject_.cgroups;
   std::set<CgroupPath> paths(choice.paths.begin(), choice.paths.end());
@@ -154,7 +154,7 @@ void StatPrinter::print(Sheet sheet) {
   const bool is_interval = report.interval_end_ns.has_value();
   const std::optional<Sheet> for_layout = options_.layout ? std::optional(sheet) : std::nullopt;
   report.in_machine_order = view.is_in_machine_order(report.keys);
-  // Our formats keep one shape for all of a run.
+  // In perftally's own formats the summary must have the same fields as the intervals before it.
   if (sheet.is_summary && options_.measure.schedule.interval_ns)
     report.interval_end_ns = report.duration_ns;
   else

@@ -1,4 +1,4 @@
-// Prints the sheets of `stat`, in perf's formats or in our own.
+// Writes each result of `stat` to every output, in perf's formats or in perftally's own.
 #pragma once
 
 #include "base/messages.h"
@@ -8,17 +8,17 @@ namespace perftally {
 
 class StatPrinter {
  public:
-  // Finds out now whether results can be written.
+  // Throws if an output cannot be written.
   explicit StatPrinter(const StatOptions& options);
 
   Destinations& destinations() { return destinations_; }
-  // Each message comes once, however many runs there are.
+  // These print each message once, however many runs there are.
   const Messages& messages() const { return messages_; }
 
-  // Before each run starts.
+  // Call it before each run starts.
   void prepare(const RunInfo& run);
   const Metrics& metrics() const { return *metrics_; }
-  // Whether perf would call the run one of a command, and so show its user and system time.
+  // Returns whether perf would title the run with its command, and show its user and system time.
   bool is_of_command() const { return is_of_command_; }
 
   void print(Sheet sheet);
@@ -32,7 +32,7 @@ class StatPrinter {
 
   const StatOptions& options_;
   Destinations destinations_;
-  // As in perf, a file begins with it.
+  // The "# started on" line, with which perf begins an output file.
   std::string started_on_;
   Messages messages_;
   std::optional<Metrics> metrics_;

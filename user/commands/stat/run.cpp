@@ -19,7 +19,8 @@ StatRun::StatRun(const StatOptions& options, Run& run, Control* control, StatPri
       gate_(!options.starts_disabled),
       delayed_(options.measure.schedule.delay_ns.has_value()) {}
 
-// Our own formats stay valid where they share a stream with the messages.
+// perf's status lines are printed only with perf's formats. They would make perftally's own JSON or
+// CSV invalid, since both go to standard error.
 void StatRun::announce(const std::string& text) const {
   if (options_.layout && !options_.quiet)
     print_plain(text);

@@ -1,4 +1,4 @@
-// One run of `stat`: its pauses, its intervals, and what it counted in all.
+// One run of `stat`: handles -D and --control, prints the intervals, and returns the totals.
 #pragma once
 
 #include "cli/output/caveats.h"
@@ -11,13 +11,14 @@ namespace perftally {
 
 class StatRun {
  public:
-  // `control` may be null. All must outlive it.
+  // `control` may be null. All arguments must outlive this object.
   StatRun(const StatOptions& options, Run& run, Control* control, StatPrinter& printer,
           Caveats& caveats);
 
-  // For a run that has started. Prints each interval but the last, and stops the counting.
+  // Call it after Run::start(). Prints each interval but the last, and stops counting at the end.
   Waiter::Wake count();
-  // Prints the last interval, if there are any. The result then has rows only for a summary.
+  // Returns the result of the whole run. With -I, this first prints the last interval, and the
+  // result has rows only for --summary.
   Sheet conclude();
 
  private:

@@ -1,4 +1,4 @@
-// `perftally stat`: count without sampling, once or several times, and print.
+// `perftally stat` counts events without sampling, in one run or several, and prints the result.
 #include <fmt/core.h>
 #include <poll.h>
 #include <unistd.h>
@@ -72,7 +72,8 @@ class Stat {
     const MeasureOptions& measure = options_.measure;
     Run run(launcher_, measure.request, measure.command, printer_.messages());
     printer_.prepare(run.info());
-    // The counts do not show it, so it is left out only where it would spoil JSON or CSV.
+    // Nothing in the counts reveals missing children, so suppress this warning only where it would
+    // corrupt JSON or CSV.
     Messages messages = printer_.messages();
     messages.terse = printer_.destinations().mixes_with_messages() &&
                      measure.view.formats() != std::set{Format::kTable};
@@ -92,7 +93,8 @@ class Stat {
     interrupted_ = run.waiter().interruption() != 0;
     stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded || run.has_failed();
 
-    // As in measure(). perf tells how a command ended before its counts.
+    // The command must exit before results are shown on its terminal, which it may have in raw
+    // mode. And perf reports how the command ended before it prints the counts.
     const bool command_first =
         wake.cause == Cause::kCommandEnded || printer_.destinations().has_terminal() ||
         (options_.layout && wake.cause != Cause::kSignal && wake.cause != Cause::kFailure);
@@ -135,17 +137,18 @@ class Stat {
   }
 
   const StatOptions& options_;
-  // Before signals are blocked, so that Ctrl-C still works while a named pipe waits for its reader.
+  // The printer must open its outputs before `launcher_` blocks signals, so that Ctrl-C still works
+  // while a named pipe waits for its reader.
   StatPrinter printer_;
   std::optional<Control> control_;
   Launcher launcher_;
   Caveats caveats_;
   Repeats repeats_;
   bool stopped_ = false;
-  // By a signal, and not by the end of the target.
+  // Set if a signal stopped the runs, as opposed to the target's exit.
   bool interrupted_ = false;
   bool failed_ = false;
-  // The last that was not 0.
+  // The last exit status that was not 0.
   int status_ = 0;
 };
 

@@ -1,12 +1,12 @@
-// Rows by cgroup as perf has them: each also holds the rows below it.
+// Adds up rows by cgroup as `perf stat -G` does: each cgroup includes its descendants.
 #pragma once
 
 #include "model/report.h"
 
 namespace perftally {
 
-// Leaves only rows of the chosen cgroups. Where one is below another, they then add up to more than
-// the total.
+// Keeps only the rows of the chosen cgroups. If one of them contains another, the rows add up to
+// more than the total.
 void sum_subtrees(Report& report, const CgroupChoice& choice);
 
 }  // namespace perftally
