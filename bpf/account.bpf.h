@@ -1,8 +1,10 @@
 /*
- * The accounting that every program shares: what the counters gained goes to a row and a total.
+ * The accounting that all programs of tally.bpf.c share. account_deltas() computes what each event
+ * has counted since its last call. It adds that to the running thread's row and, separately, to the
+ * CPU's total, so that a full map never affects a total.
  *
- * The verifier walks a loop over the events once for each way that leads to it, which is most of
- * the time that loading takes. So each step has a short loop of its own, behind its own checks.
+ * The verifier walks a loop over the events once for each path that leads to it, which is most of
+ * the load time. So each step has a short loop of its own, behind its own checks.
  */
 #pragma once
 
@@ -18,7 +20,10 @@ static __always_inline void add(struct pt_tally* sum, const struct pt_reading* g
   sum->running_ns += gain->running_ns;
 }
 
-/* Sets the gains of the per-CPU counters. `due` has the events that are about to count one more. */
+/*
+ * Fills cpu->deltas from the per-CPU counters. `pending` is the set of events that the kernel is
+ * about to increment for the running task.
+ */
 static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
   __u64 now_ns = cpu_time_ns();
   cpu->losses.reads += is_error(now_ns);
@@ -32,7 +37,10 @@ static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
   }
 }
 
-/* Without a thread's own events, userspace finds the count in read() and calls it unattributed. */
+/*
+ * Clears the deltas of inherited events that cannot be read. Userspace still sees those counts in
+ * read(), and reports them as unattributed.
+ */
 static __always_inline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_ns) {
   for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.inherited, event))
@@ -40,8 +48,8 @@ static __always_inline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_n
 }
 
 /*
- * Sets the gains of the inherited events. A thread without them, as one that runs a setuid program,
- * keeps those of the per-CPU counters.
+ * Replaces the deltas of inherited events with those of the thread's own copies. A thread that has
+ * no copies, such as one that runs a setuid program, keeps the deltas of the per-CPU counters.
  */
 static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
                                         struct task_struct* task, __u64 due) {
@@ -62,7 +70,7 @@ static __always_inline void add_gains(const struct pt_cpu* cpu, struct pt_banks*
     add(first + (__u64)event * PT_BANKS, &cpu->gains[event]);
 }
 
-/* 1 unless the value is 0, without a branch for the verifier to follow for each event. */
+/* Returns 1 unless the value is 0. A branch would be one more path per event for the verifier. */
 static __always_inline __u64 nonzero(__u64 value) {
   __u64 negated = -value;
   barrier_var(negated);
@@ -77,7 +85,7 @@ static __always_inline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread
     cpu->moved |= moved;
     return;
   }
-  barrier_var(thread); /* or the compiler works out an address before the check */
+  barrier_var(thread); /* or the compiler computes an address before the NULL check */
   thread->moved |= moved;
   if (!config.stacks_take_gains) return;
   for (__u32 event = 0, events = config.events; event < events; event++)
@@ -102,8 +110,9 @@ static __always_inline bool has_turn(const struct pt_cpu* cpu, struct task_struc
 }
 
 /*
- * Takes all that was counted since the last call. If it was for a target, it goes to the total, and
- * to the row of the running task unless the target's turn ended unseen.
+ * Reads all that was counted since the last call. If the time slice belongs to a target, the deltas
+ * go to the total. They also go to the row of `task`, unless the target left the CPU in a switch
+ * that the kernel did not report (`was_on_cpu` is false).
  */
 static __always_inline void settle(struct pt_cpu* cpu, struct task_struct* task, bool had_turn,
                                    __u64 due) {
@@ -117,8 +126,8 @@ static __always_inline void settle(struct pt_cpu* cpu, struct task_struct* task,
 }
 
 /*
- * Ends the turn of the current task and begins that of `next`, which may be the same. A turn is
- * charged to the cgroup in which it began, because a move is reported only once it is made.
+ * Ends the time slice of `current` and begins one for `next`, which may be the same task. A slice
+ * is attributed to the cgroup in which it began, because the kernel reports a move only afterwards.
  */
 static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* current,
                                       struct task_struct* next, bool to_target, __u64 due) {
@@ -136,8 +145,8 @@ static __noinline void add_samples(const struct pt_cpu* cpu, struct pt_banks* su
 }
 
 /*
- * Returns the events that have a sample. A member of the leader's group has one only if it counted
- * since its last.
+ * Counts one sample, and returns the set of events that it covers. A member of the leader's group
+ * is in the set only if it has counted something since its last sample.
  */
 static __always_inline __u64 count_sample(struct pt_cpu* cpu, struct pt_thread* thread,
                                           __u32 leader) {
@@ -151,7 +160,7 @@ static __always_inline __u64 count_sample(struct pt_cpu* cpu, struct pt_thread* 
   return sampled;
 }
 
-/* Takes a thread that will count no more out of every map. */
+/* Removes an exiting thread from every map, and sends its rows to userspace. */
 static __noinline void retire(struct pt_cpu* cpu, struct task_struct* task) {
   __u64 address = (__u64)task;
   struct pt_thread* thread = known_thread(task);

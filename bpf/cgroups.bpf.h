@@ -1,19 +1,20 @@
 /*
- * Which cgroup v2 a task is in, what its path is, and whether it is a target.
+ * Finds a task's cgroup v2, the path of that cgroup, and whether it is a target.
  *
- * The path is written down when a task first runs there. So it is known after the cgroup has gone,
- * and to a reader who cannot see the hierarchy. From then on a turn costs one look-up.
+ * The path is stored when a task first runs in the cgroup. It is therefore known after the cgroup
+ * is removed, and to a reader that cannot see the hierarchy. From then on a context switch costs
+ * one map lookup, however many cgroups there are.
  */
 #pragma once
 
 #include "state.bpf.h"
 
-/* Of the map's entries. Userspace takes the removed ones out. */
+/* The entries in the cgroups map, and how many of them are removed. Userspace deletes those. */
 __u32 cgroups_held;
 __u32 cgroups_removed;
 /* How often a task was moved while it may have been running on another CPU. */
 __u32 remote_moves;
-/* The root of the reader's cgroup namespace. */
+/* The id of the root of the reader's cgroup namespace. */
 __u64 reader_cgroup;
 
 /* Userspace sizes these two. */
@@ -24,7 +25,7 @@ struct {
   __type(value, struct pt_cgroup);
 } cgroups SEC(".maps");
 
-/* By path, so that a cgroup which is made again is a target again. */
+/* Targets are keyed by path, so that a cgroup which is removed and created again stays a target. */
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __type(key, struct pt_cgroup_path);
@@ -33,7 +34,9 @@ struct {
 
 struct cgroup_draft {
   struct pt_cgroup entry;
-  /* Never written. The verifier does not see that a name's room shrinks as the path grows. */
+  /*
+   * Unused padding. The verifier does not see that the space for a name shrinks as the path grows.
+   */
   char slack[PT_CGROUP_PATH_SIZE];
   struct cgroup** ancestors;
 };
@@ -59,7 +62,7 @@ static __always_inline __u64 cgroup_id(struct cgroup* cgroup) {
   return FIELD(node, id);
 }
 
-/* The tracepoints also fire for cgroup v1, whose ids are not apart from these. */
+/* The tracepoints also fire for cgroup v1, whose ids can collide with those of v2. */
 static __always_inline bool is_v2(struct cgroup* cgroup) {
   return BPF_CORE_READ(cgroup, root, hierarchy_id) == 0;
 }
@@ -73,7 +76,10 @@ static __always_inline void note_target(struct pt_cgroup* entry) {
   if (bpf_map_lookup_elem(&target_cgroups, &entry->path)) entry->is_target = true;
 }
 
-/* Its state is in the draft, since Linux 6.1 takes what is in a loop's context for constant. */
+/*
+ * Appends one component to the path. The loop's state is in the scratch entry, because the verifier
+ * of Linux 6.1 treats values in a bpf_loop context as constants.
+ */
 static long add_cgroup_name(__u32 step, void* context __attribute__((unused))) {
   struct cgroup_draft* draft = own_cgroup_draft();
   if (!draft) return 1;
@@ -93,7 +99,7 @@ static long add_cgroup_name(__u32 step, void* context __attribute__((unused))) {
   return 0;
 }
 
-/* Returns the draft of the cgroup's entry, which the map may have had no room for. */
+/* Adds the cgroup to the map. Returns the scratch copy, which is valid even if the map was full. */
 static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
   struct cgroup_draft* draft = own_cgroup_draft();
   if (!draft) return NULL;
@@ -113,7 +119,10 @@ static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
   return entry;
 }
 
-/* For a turn that is about to begin: sets the task's cgroup, and says whether that is counted. */
+/*
+ * Called at the start of a time slice. Stores the id of the task's cgroup in `id`, and returns
+ * whether tasks in that cgroup are counted.
+ */
 static __noinline bool place_turn(struct task_struct* task, __u64* id) {
   struct cgroup* cgroup = cgroup_of(task);
   __u64 key = cgroup_id(cgroup);
@@ -124,7 +133,7 @@ static __noinline bool place_turn(struct task_struct* task, __u64* id) {
   return !config.in_cgroups || (entry && entry->is_target);
 }
 
-/* For a sample outside its task's turn. */
+/* The same test, for a sample that arrives outside its task's time slice. */
 static __always_inline bool is_in_target_cgroup(struct task_struct* task) {
   if (!config.in_cgroups) return true;
   __u64 id = cgroup_id(cgroup_of(task));
@@ -146,7 +155,10 @@ static __always_inline void note_removal(struct cgroup* cgroup) {
   note_new_entry(&cgroups_removed, PT_CROWDED_CGROUPS);
 }
 
-/* Only a CPU can read its own counters, and a program cannot call on another. Userspace can. */
+/*
+ * A moved task may be running on another CPU, whose counters this program cannot read. So it wakes
+ * userspace, which sends PT_FLUSH to every CPU.
+ */
 static __always_inline void note_move(struct task_struct* moved, bool with_threads) {
   bool is_alone = !with_threads || BPF_CORE_READ(moved, signal, nr_threads) == 1;
   if (is_alone && ((__u64)moved == bpf_get_current_task() || !FIELD(moved, on_cpu))) return;

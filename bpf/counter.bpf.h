@@ -1,4 +1,4 @@
-/* Reads a per-CPU counter, which only its own CPU can do. */
+/* Reads per-CPU perf counters, for both BPF objects. A counter can be read only on its own CPU. */
 #pragma once
 
 #include "memory.bpf.h"
@@ -12,7 +12,10 @@ struct {
   __uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
 
-/* A reading never moves back, even if a count that was taken in advance did not come. */
+/*
+ * Returns now - *last, and updates *last. The result is never negative, even if an increment that
+ * was counted in advance (see advance_count()) did not happen.
+ */
 static __always_inline __u64 advance_value(__u64* last, __u64 now) {
   __u64 delta = now - *last;
   delta &= ~(__u64)((__s64)delta >> 63);
@@ -36,9 +39,9 @@ static __always_inline struct perf_event* event_in(__u64 slot) {
 }
 
 /*
- * An event holds its times as of `tstamp`, its last change of state, on a timeline that all events
- * of a CPU share. A pinned cpu-clock tells where that timeline is now, since its count is its own
- * running time.
+ * A replacement for bpf_perf_event_read_value, which some kernels reject. An event's times are
+ * current as of `tstamp`, its last change of state, on a timeline that all events of a CPU share. A
+ * pinned cpu-clock gives the present time on that timeline, since its count is its running time.
  */
 static __noinline long read_times_from_event(__u64 slot, __u64 clock_slot, struct pt_reading* now) {
   now->count = bpf_perf_event_read(&counters, slot);

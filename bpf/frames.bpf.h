@@ -1,20 +1,22 @@
 /*
- * Finds the frames of a sample.
+ * Unwinds the stack of a sample by frame pointers, for stacks.bpf.h.
  *
- * The kernel follows frame pointers until a read faults, and that fault is most of what a stack
- * costs. So the commonest samples get the same frames from a walk that stops before it.
+ * The kernel's unwinder follows frame pointers until a read faults, and that fault is most of the
+ * cost of a stack. So for the most common samples, this file finds the same frames with a walk that
+ * stops before the fault. All other samples go to bpf_get_stack().
  */
 #pragma once
 
 #include "perftally/stacks.h"
 #include "state.bpf.h"
 
-/* kernel.perf_event_max_stack. 0 leaves every stack to the kernel. */
+/* The sysctl kernel.perf_event_max_stack. If it is 0, the kernel unwinds every stack. */
 const volatile __u64 kernel_frame_limit;
 
 enum { SMALLEST_PAGE = 4096, WINDOW_BYTES = 512, FRAMES_IN_WINDOW = 12 };
 
-_Static_assert(sizeof(zeroes) >= PT_MAX_FRAMES * sizeof(__u64), "they end a deep stack");
+_Static_assert(sizeof(zeroes) >= PT_MAX_FRAMES * sizeof(__u64),
+               "zeroes pads the key of a deep stack");
 
 struct user_frame {
   __u64 caller_frame;
@@ -23,9 +25,9 @@ struct user_frame {
 
 struct key_draft {
   struct pt_stack_key key;
-  /* Never written. The verifier does not see that the user half shrinks as the kernel's grows. */
+  /* Unused padding. The verifier does not see that more kernel frames mean fewer user frames. */
   __u64 slack[PT_MAX_FRAMES];
-  /* Those of a walk. On the stack, the verifier would follow each of their values. */
+  /* The state of a walk. If it were on the BPF stack, the verifier would track each value. */
   __u64 frames;
   __u64 next_frame;
   __u64 last_frame;
@@ -33,8 +35,9 @@ struct key_draft {
 };
 
 /*
- * In code without frame pointers the address may be any number, such as that of a device's
- * registers. So more than a frame is read only close to the last, and never from a further page.
+ * Returns how many bytes to read at the next frame. In code without frame pointers, its address may
+ * be any number, such as that of a device's registers. So the walk reads more than one frame only
+ * close to the previous frame, and never crosses into another page for that.
  */
 static __always_inline __u64 window_size(const struct key_draft* draft) {
   __u64 rest_of_page = SMALLEST_PAGE - draft->next_frame % SMALLEST_PAGE;
@@ -43,7 +46,9 @@ static __always_inline __u64 window_size(const struct key_draft* draft) {
   return rest_of_page < WINDOW_BYTES ? rest_of_page : WINDOW_BYTES;
 }
 
-/* Takes the frames that one read of the thread's stack covers. Returns 1 at the end. */
+/*
+ * Reads one window of the user stack, and appends the frames in it. Returns 1 when the walk ends.
+ */
 static long walk_window(__u32 step __attribute__((unused)), struct key_draft** walk) {
   struct key_draft* draft = *walk;
   __u64 start = draft->next_frame;
@@ -59,7 +64,7 @@ static long walk_window(__u32 step __attribute__((unused)), struct key_draft** w
     if (at > size - sizeof(struct user_frame)) return 0;
     barrier_var(at); /* keeps the next check: Linux 6.1 learns bounds only from constants */
     if (at > WINDOW_BYTES - sizeof(struct user_frame)) return 0;
-    barrier_var(index); /* or the compiler works out the addresses before the checks */
+    barrier_var(index); /* or the compiler computes the addresses before the checks */
     barrier_var(at);
 
     const struct user_frame* frame = (const void*)&draft->window[at];
@@ -72,10 +77,10 @@ static long walk_window(__u32 step __attribute__((unused)), struct key_draft** w
 }
 
 /*
- * Only for x86-64 code that was interrupted in user mode: on top of the kernel, a read of user
- * memory can deadlock before Linux 6.4. The registers must be the task's own, as IBS and PEBS make
- * up theirs. The kernel mends a stack that uprobes have changed, and has walked already for an
- * event that asks for a callchain.
+ * Our own walk is only for x86-64 code that was interrupted in user mode: before Linux 6.4, a read
+ * of user memory on top of kernel code can deadlock. The registers must be the task's own, and IBS
+ * and PEBS synthesize theirs. Two more cases are left to the kernel: it repairs a stack that
+ * uretprobes have changed, and it has already unwound for an event with PERF_SAMPLE_CALLCHAIN.
  */
 static __always_inline bool can_walk(struct bpf_perf_event_data_kern* sample,
                                      struct task_struct* task) {
@@ -100,7 +105,8 @@ static __always_inline __u64 walk_user_stack(struct pt_regs* registers, struct k
 
   __u64 frames = draft->frames;
   if (frames <= PT_SHORT_FRAMES) return frames;
-  barrier_var(frames); /* or both checks become one of a copy, which Linux 6.12 cannot follow */
+  /* Without this, the compiler merges both checks into one on a copy, which Linux 6.12 rejects. */
+  barrier_var(frames);
   if (frames >= PT_MAX_FRAMES) return frames;
   barrier_var(frames);
   bpf_probe_read_kernel(&draft->key.frames[frames],
@@ -127,24 +133,28 @@ static __always_inline __u64 take_frames(void* context, struct pt_stack_key* key
 }
 
 /*
- * PEBS and IBS put the instruction's address and mode into the sample's registers, but make its
- * callchain from those of the interrupt that follows. So the frame after the first PERF_CONTEXT_
- * mark is only where that arrived, and may be in the other mode. Returns the number of frames.
+ * PEBS and IBS put the instruction's address and mode into the sample's registers, but the kernel
+ * builds the callchain from the registers of the interrupt that follows. The frame after the first
+ * PERF_CONTEXT_ marker is therefore only where the interrupt arrived, possibly in the other mode.
+ * This replaces it with the sampled address, and returns the number of frames.
  */
 static __always_inline __u64 start_at_address(struct pt_stack_key* key, __u64 frames, __u64 address,
                                               bool in_kernel) {
   if (in_kernel && key->kernel_frames == 0) {
-    /* The thread is back in user mode. The address takes the place of that half's mark. */
+    /* The thread has returned to user mode. The address overwrites the PERF_CONTEXT_USER marker. */
     key->frames[0] = address;
     key->kernel_frames = 1;
     return frames > 0 ? frames : 1;
   }
-  /* A sample of a guest has nothing but marks. */
+  /* A sample in a VM guest has only markers. */
   if (frames > 1 && key->frames[1] < PERF_CONTEXT_MAX) key->frames[1] = address;
   return frames;
 }
 
-/* Returns the number of frames. Zeroes follow them, to the end of the key that they need. */
+/*
+ * Fills in the key's frames, pads them with zeroes to the key size of their map, and returns their
+ * number.
+ */
 static __always_inline __u64 unwind(void* context, struct task_struct* task,
                                     struct key_draft* draft) {
   struct bpf_perf_event_data_kern* sample = context;

@@ -1,15 +1,17 @@
 /*
- * Tells when a process may have mapped other code at the addresses of a stack.
+ * Computes a number that changes whenever a process may have mapped different code. It is part of a
+ * stack's key, so that all samples in one entry can be symbolized with the same mappings.
  *
- * The kernel writes a record of each such mapping, and of each exec, to one of the rings that
- * userspace reads. So the sum of those rings' write positions changes no later than the code does.
+ * The kernel writes a side-band record for each executable mapping and each exec to one of the perf
+ * ring buffers of SidebandReader. So the sum of their write positions changes no later than the
+ * code does.
  */
 #pragma once
 
 #include "perftally/stacks.h"
 #include "state.bpf.h"
 
-/* The address of each ring's write position. Userspace sizes it. */
+/* The kernel address of each side-band ring buffer's write position. Userspace sizes it. */
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __type(key, __u32);
@@ -19,9 +21,10 @@ struct {
 __u32 rings_known;
 
 /*
- * A JIT compiler replaces code without mapping anything. So userspace counts up a process's number
- * here each time that it looks at its perf map, and an entry holds only the samples between two
- * looks. Like the rings' positions the number only grows, so their sum changes whenever one does.
+ * A JIT compiler replaces code without mapping anything. So userspace increments a process's
+ * counter here each time that it polls the process's perf map, and an entry then holds only the
+ * samples between two polls. These counters and the write positions only grow, so their sum changes
+ * whenever one of them does.
  */
 __u32 code_generations[PT_CODE_GENERATIONS];
 
@@ -29,7 +32,7 @@ static __always_inline __u64 code_generation(const struct pt_thread* thread) {
   return code_generations[(__u32)thread->label.pid % PT_CODE_GENERATIONS];
 }
 
-/* Userspace has put the ring's event after the last CPU's counters. */
+/* Registers the ring buffer of the event that userspace has put in the last slot of `counters`. */
 static __always_inline void learn_ring(void) {
   struct perf_event* owner = event_in(pt_counter_slot(config.events, config.cpus, 0));
   __u32 index = rings_known;
@@ -45,7 +48,7 @@ static long add_ring_position(__u32 index, __u64* sum) {
   return 0;
 }
 
-/* Changes with each mapping of any kind, and each exec. 0 if the kernel keeps no such count. */
+/* Returns a value that changes with every mmap and exec, or 0 if the kernel has no such counter. */
 static __always_inline __u64 memory_version(struct task_struct* task) {
   void* memory = FIELD(task, mm);
 
@@ -58,7 +61,10 @@ static __always_inline __u64 memory_version(struct task_struct* task) {
   return (task->self_exec_id + 1) << 32 | read_number(memory, sizeof(__u32));
 }
 
-/* A process that maps nothing keeps its mark, and so its entries, whatever others map. */
+/*
+ * The sum is recomputed only if the thread's own address space has changed. So a process that maps
+ * nothing keeps its stack entries, whatever other processes map.
+ */
 static __always_inline __u64 mappings_mark(struct pt_thread* thread, struct task_struct* task) {
   __u64 version = memory_version(task);
   if (version == 0 || version != thread->memory_version) {

@@ -1,4 +1,7 @@
-/* Reads the kernel's memory through pointers that the verifier takes for mere numbers. */
+/*
+ * Reads kernel memory through pointers that the verifier knows only as scalars, such as the
+ * arguments of a raw tracepoint.
+ */
 #pragma once
 
 #include "kernel_types.h"
@@ -8,12 +11,17 @@
 
 #include "perftally/abi.h"
 
-/* The kernel's id of a struct that begins with a word. 0 for no casts, as before Linux 6.2. */
+/*
+ * The BTF id of a kernel struct that begins with a 64-bit field, for bpf_rdonly_cast. It is 0 if
+ * the kernel lacks that kfunc (before Linux 6.2).
+ */
 const volatile __u32 word_type;
 
 static void* (*const cast_to)(const void* address, __u32 type) = (void*)PT_CALL_RDONLY_CAST;
 
-/* The verifier turns a cast into nothing, and a load through it into a guarded one. */
+/*
+ * After a cast, which costs nothing, a read is a plain load with fault handling, not a helper call.
+ */
 static __always_inline __u64 read_number(const void* address, __u32 size) {
   if (word_type) {
     const void* readable = cast_to(address, word_type);
@@ -29,7 +37,7 @@ static __always_inline __u64 read_word(const void* address) {
   return read_number(address, sizeof(__u64));
 }
 
-/* A number or a pointer of 1, 4 or 8 bytes; 0 if it cannot be read. */
+/* Reads an integer or pointer field of 1, 4 or 8 bytes. It gives 0 if the read faults. */
 #define FIELD(pointer, name)                                                                   \
   ((__typeof__((pointer)->name))read_number(__builtin_preserve_access_index(&(pointer)->name), \
                                             sizeof(__typeof__((pointer)->name))))

@@ -1,10 +1,10 @@
-/* Notices that targets take very short turns on this CPU. See engine/pacemaker.h. */
+/* Detects that targets switch very often on this CPU, and wakes KeepaliveTimer in userspace. */
 #pragma once
 
 #include "perftally/pace.h"
 #include "state.bpf.h"
 
-/* Set by userspace. A lap that takes less is hurried. */
+/* Set by userspace. The switch rate is high if a window of time slices takes less than this. */
 __u64 calm_lap_ns;
 
 /* Userspace gives it an entry for each CPU. */
@@ -27,7 +27,7 @@ static __noinline void end_lap(const struct pt_cpu* cpu) {
   wake_reader();
 }
 
-/* An exit cancels the timer of an inherited clock as a switch does. */
+/* Exits count too, because an exit cancels the timer of an inherited clock as a switch does. */
 static __always_inline void count_turn(struct pt_cpu* cpu) {
   if (++cpu->turns % PT_TURNS_IN_LAP == 0) end_lap(cpu);
 }

@@ -1,4 +1,7 @@
-/* The life of threads and their rows: how they enter the maps, get their names, and leave. */
+/*
+ * Manages the entries of threads and their rows: adds them to the maps, keeps their labels current,
+ * and sends a row to userspace when it closes.
+ */
 #pragma once
 
 #include "cgroups.bpf.h"
@@ -20,8 +23,8 @@ static __always_inline void* find_or_add(void* map, const void* key) {
 }
 
 /*
- * A row belongs to one thread or to one CPU, so only one CPU writes it at a time. Userspace folds
- * rows into processes and names.
+ * A row belongs to one thread or to one CPU, so it needs no atomic operations. Userspace adds rows
+ * up by process or name.
  */
 static __always_inline struct pt_banks* row_of(const struct pt_thread* thread) {
   __u32 cpu = bpf_get_smp_processor_id();
@@ -55,8 +58,9 @@ static long close_row(__u32 row_cpu, struct closing* closing) {
   record->label = *closing->label;
   bpf_probe_read_kernel(record + 1, row_size, row);
   /*
-   * Between reserving and submitting: a reader that misses the row in the map finds its place in
-   * the ring, and one that has had it from the ring does not meet it in the map again.
+   * The row is deleted between the reserve and the submit. A reader that misses it in the map then
+   * finds it reserved in the ring buffer, and one that got it from the ring buffer does not see it
+   * in the map again.
    */
   bpf_map_delete_elem(&rows, &key);
   bool filling = bpf_ringbuf_query(&closed_rows, BPF_RB_AVAIL_DATA) >= config.ring_wakeup_bytes;
@@ -64,7 +68,7 @@ static long close_row(__u32 row_cpu, struct closing* closing) {
   return 0;
 }
 
-/* Moves a thread's rows from the map to the ring. */
+/* Moves a thread's rows from the map to the closed_rows ring buffer. */
 static __noinline void close_rows(struct pt_cpu* cpu, const struct pt_label* label) {
   struct closing closing = {.cpu = cpu, .label = label};
   if (config.per_thread) bpf_loop(config.by_cpu ? config.cpus : 1, close_row, &closing, 0);
@@ -112,8 +116,9 @@ static __always_inline bool tracks_threads(void) {
 }
 
 /*
- * The task's entry, made if it is new. NULL if there is no need, or no room. A thread that once
- * found none stays out, because a row with a part of its counts would pass for the whole.
+ * Returns the task's entry, and creates it at first sight. Returns NULL if the run tracks no
+ * threads or the map is full. A thread that once found the map full stays untracked, because a row
+ * with only some of its counts would look complete.
  */
 static __always_inline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct* task) {
   if (!tracks_threads()) return NULL;

@@ -1,4 +1,15 @@
-/* The two sources of counts: per-CPU counters, and a thread's own copies of inherited events. */
+/*
+ * Reads the sources of counts, for account.bpf.h. An event has one of three:
+ *
+ * A per-CPU counter serves most events of the percpu engine. Under the inherit engine it serves
+ * clocks and hardware events, and all events of a task that has lost its own.
+ *
+ * The context switches of a task target are counted by pt_switch itself, because a per-CPU counter
+ * would slow the switches of all other tasks.
+ *
+ * A thread's copy of an inherited event serves software events and tracepoints under the inherit
+ * engine. BPF may not call into the PMU of such an event, and can only read its `count` field.
+ */
 #pragma once
 
 #include "rows.bpf.h"
@@ -20,7 +31,10 @@ static __always_inline __u64 cpu_time_ns(void) {
   return bpf_perf_event_read(&counters, counter_slot(config.clock));
 }
 
-/* For counters that are new. The array keeps each alive until the next takes its slot. */
+/*
+ * Resets the CPU's state for newly opened counters. The `counters` map holds a reference to each
+ * event, so the saved addresses stay valid until a slot is overwritten.
+ */
 static __always_inline void find_counters(struct pt_cpu* cpu) {
   cpu->since_ns = 0;
   for (__u32 event = 0; event < config.events; event++) {
@@ -30,12 +44,12 @@ static __always_inline void find_counters(struct pt_cpu* cpu) {
   }
 }
 
-/* For an event that may have to wait for its PMU. */
+/* Computes the delta of an event that may be multiplexed. */
 static __always_inline void advance_with_times(struct pt_cpu* cpu, __u32 event) {
   struct pt_reading now = {};
   long error = read_with_times(counter_slot(event), config.has_times_helper,
                                counter_slot(config.events), &now);
-  /* An event of one kind of core has no counter on the others. */
+  /* On a hybrid CPU, an event of one core type has no counter on the other cores. */
   if (error && error != -ENOENT) cpu->losses.reads++;
   if (error)
     cpu->gains[event] = (struct pt_reading){};
@@ -44,8 +58,9 @@ static __always_inline void advance_with_times(struct pt_cpu* cpu, __u32 event) 
 }
 
 /*
- * For an event that always runs. `due` is what it is about to count for the running task: the
- * kernel counts a switch just after its tracepoint, when the next task's turn has begun here.
+ * Returns the delta of an event that is never multiplexed. `pending` is what the kernel is about to
+ * count for the running task: it counts a switch just after the sched_switch tracepoint, when
+ * pt_switch has already begun the next task's time slice.
  */
 static __always_inline __u64 advance_count(struct pt_cpu* cpu, __u32 event, __u64 due) {
   __u64* last = &cpu->last[event].count;
@@ -60,7 +75,7 @@ static __always_inline __u64 advance_count(struct pt_cpu* cpu, __u32 event, __u6
   return 0;
 }
 
-/* The id that userspace knows: that of the event it opened. */
+/* Returns the id that userspace knows, which for an inherited copy is that of its parent. */
 static __always_inline __u64 primary_id(struct perf_event* event) {
   struct perf_event* parent = FIELD(event, parent);
   struct perf_event* primary = parent ? parent : event;
@@ -80,7 +95,7 @@ static long visit_event(__u32 step __attribute__((unused)), struct search* searc
   search->node = node;
 
   struct perf_event* event = (void*)node - bpf_core_field_offset(struct perf_event, event_entry);
-  /* A check samples through more copies, one for each CPU. */
+  /* Skip the additional per-CPU copies through which `check` samples. */
   if (config.pass_samples && FIELD(event, cpu) != PT_ANY_CPU) return 0;
 
   __u64 id = primary_id(event);
@@ -102,8 +117,9 @@ static __always_inline struct perf_event_context* perf_context_of(struct task_st
 }
 
 /*
- * Makes sure that the thread's members are its live events. They stay in place as long as the
- * context does: the kernel does not swap contexts that hold an inherited PERF_SAMPLE_READ event.
+ * Points thread->members at the thread's inherited events. Returns false if it has none. The
+ * pointers stay valid as long as the context does, because the kernel does not swap contexts that
+ * hold an inherited PERF_SAMPLE_READ event.
  */
 static __always_inline bool find_members(struct pt_thread* thread, struct task_struct* task) {
   struct perf_event_context* context = perf_context_of(task);
@@ -130,8 +146,8 @@ static __always_inline struct pt_series_key series_key(const struct pt_thread* t
 }
 
 /*
- * The kernel brings an event's times up to date only when its state changes. Off the PMU its
- * running time is therefore current, and on the PMU its waiting time is.
+ * The kernel updates an event's times only when its state changes. So the stored running time is
+ * current while the event is off the PMU, and the stored waiting time while it is on the PMU.
  */
 static __always_inline __u64 running_time(struct perf_event* copy, int state, __u64 enabled_ns) {
   __u64 running_ns = FIELD(copy, total_time_running);
@@ -140,8 +156,9 @@ static __always_inline __u64 running_time(struct perf_event* copy, int state, __
 }
 
 /*
- * Only for software events, whose `count` is current without a call into their PMU. `delta` stays
- * as it is if the thread has no copy.
+ * Computes the delta of the thread's copy of a software event, whose `count` field is always
+ * current. It leaves `delta` unchanged if the thread has no copy. Returns false if counts were
+ * lost.
  */
 static __always_inline bool advance_series(struct pt_thread* thread, __u32 event, __u64 due,
                                            __u64 elapsed_ns, struct pt_reading* delta) {
@@ -162,7 +179,7 @@ static __always_inline bool advance_series(struct pt_thread* thread, __u32 event
   now.running_ns =
       has(config.multiplexed, event) ? running_time(copy, state, now.enabled_ns) : now.enabled_ns;
   advance(last, &now, delta);
-  /* A copy that was being made while its parent was enabled stays off. */
+  /* A copy that a fork was creating at the moment when its parent was enabled stays disabled. */
   return state > PERF_EVENT_STATE_OFF || !groups_enabled;
 }
 

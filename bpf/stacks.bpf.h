@@ -1,11 +1,15 @@
-/* Adds up samples by their stacks. */
+/*
+ * Adds up samples by stack, for pt_sample. The key of an entry holds the row, the event and all
+ * addresses. StackReader moves the entries to userspace at each snapshot, and whenever a bank
+ * passes its watermark.
+ */
 #pragma once
 
 #include "frames.bpf.h"
 #include "mappings.bpf.h"
 #include "weights.bpf.h"
 
-/* Userspace takes a bank's entries out, and names their addresses. */
+/* The number of entries in each bank. Userspace resets it when it empties the bank. */
 __u32 stacks_in_bank[PT_BANKS];
 
 /* Userspace sizes both maps, and their values. */
@@ -51,7 +55,7 @@ struct stack_sample {
   __u32 leader;
 };
 
-/* NULL if there is no room. */
+/* Unwinds the stack and returns its entry, or NULL if the map is full. */
 static __noinline struct pt_stack* entry_for(void* context, const struct stack_sample* sample) {
   __u32 only = 0;
   struct key_draft* draft = bpf_map_lookup_elem(&key_drafts, &only);
@@ -71,7 +75,10 @@ static __noinline struct pt_stack* entry_for(void* context, const struct stack_s
   return find_or_add(&deep_stacks, key);
 }
 
-/* What found no room is taken all the same, so that it never goes to another stack. */
+/*
+ * Moves the thread's counts since its last sample to the stack. If `stack` is NULL they are
+ * dropped, so that they are never attributed to a different stack.
+ */
 static __noinline void take_gains(const struct stack_sample* sample, struct pt_stack* stack) {
   for (__u32 event = 0; event < config.events; event++) {
     __u64* unsampled = &sample->thread->members[event].unsampled;
@@ -80,7 +87,7 @@ static __noinline void take_gains(const struct stack_sample* sample, struct pt_s
     __u64 gain = *unsampled & -taken;
     *unsampled -= gain;
     if (!stack) continue;
-    barrier_var(stack); /* or the compiler works out the address before the check */
+    barrier_var(stack); /* or the compiler computes the address before the NULL check */
     stack->shares[event].count += gain;
     stack->shares[event].samples += sample->sampled >> event & 1;
   }

@@ -1,4 +1,4 @@
-/* The maps and variables of one run, and the guard around a CPU's state. */
+/* The maps and global variables of tally.bpf.c, and the guard against re-entry on one CPU. */
 #pragma once
 
 #include "counter.bpf.h"
@@ -6,10 +6,10 @@
 const volatile struct pt_config config;
 
 /* Set by userspace. */
-int launched_tid;   /* a target only from its exec on */
+int launched_tid;   /* the launched command, which is a target only after its exec */
 int exit_probe_tid; /* see pt_exit_probe */
 bool groups_enabled;
-__u32 snapshots_taken; /* on every CPU that was online */
+__u32 snapshots_taken; /* completed on every CPU that was online */
 
 /* Set by the programs. */
 __u32 exit_probe;
@@ -19,7 +19,7 @@ __u64 last_serial;
 __u64 throttled_samplers; /* a set of events; userspace empties it */
 bool saw_setuid_exec;
 
-/* The first value of a new map entry. Too large for the stack. */
+/* The initial value of a new map entry. It is too large for the BPF stack. */
 struct pt_banks zeroes[PT_MAX_EVENTS];
 
 struct {
@@ -29,7 +29,10 @@ struct {
   __type(value, struct pt_cpu);
 } cpus SEC(".maps");
 
-/* One bit for each tid of the reader's namespace. It cannot fill up, so totals miss no thread. */
+/*
+ * A bitmap of the targets, by tid in the reader's pid namespace. It cannot fill up, so the totals
+ * never miss a thread.
+ */
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
@@ -38,7 +41,7 @@ struct {
   __type(value, __u64);
 } targets SEC(".maps");
 
-/* One bit for each tid of the root namespace: the threads that found no room. */
+/* A bitmap, by tid in the root pid namespace, of the threads that found the `threads` map full. */
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(max_entries, PT_TID_LIMIT / 64);
@@ -48,7 +51,7 @@ struct {
 
 /* Userspace sizes the maps below, and the values of the first two. */
 
-/* Keyed by the task's address, which exec does not change as it may the tid. */
+/* The key is the address of the task_struct, because an exec can change the tid. */
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -90,7 +93,10 @@ static __always_inline void wake_reader(void) {
   bpf_ringbuf_output(&closed_rows, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
-/* Of those that userspace takes out. A wake-up can fail in an NMI, so it is repeated. */
+/*
+ * Counts a new entry of a map that userspace empties, and wakes the reader at the watermark. A
+ * wake-up can fail in an NMI, so it is repeated every 64 entries.
+ */
 static __always_inline void note_new_entry(__u32* waiting, __u32 crowded) {
   __u32 count = __sync_fetch_and_add(waiting, 1) + 1;
   if (count >= crowded && (count - crowded) % 64 == 0) wake_reader();
@@ -103,13 +109,13 @@ static __always_inline struct pt_cpu* this_cpu(void) {
 
 /*
  * A sample or a flush can interrupt another program on the same CPU. It then finds the state busy
- * and leaves: the counters run on, so the next program charges what it would have.
+ * and returns. No count is lost: the counters keep running, and the next program reads them.
  */
 static __always_inline bool enter(struct pt_cpu* cpu) {
   if (cpu->busy) return false;
   cpu->busy = 1;
   barrier();
-  /* A CPU that was offline must not add to the bank at rest. */
+  /* A CPU that was offline during a snapshot must not add to the inactive bank. */
   if (cpu->snapshots < snapshots_taken) cpu->snapshots = snapshots_taken;
   return true;
 }
@@ -120,8 +126,8 @@ static __always_inline void leave(struct pt_cpu* cpu) {
 }
 
 /*
- * The switch hook must never find the state busy. Recent kernels can preempt a tracepoint's
- * program; those too old to have these two functions cannot.
+ * pt_switch must never find the state busy, but recent kernels can preempt a tracepoint's program.
+ * Kernels that lack these two kfuncs cannot, so there the loader removes the calls.
  */
 static void (*const hold_cpu)(void) = (void*)PT_CALL_PREEMPT_DISABLE;
 static void (*const release_cpu)(void) = (void*)PT_CALL_PREEMPT_ENABLE;

@@ -1,8 +1,10 @@
 /*
- * The programs of the `inherit` and `percpu` engines: each moment at which a thread is charged.
+ * The BPF programs of the `inherit` and `percpu` engines. Each runs at a moment when counts must be
+ * attributed to a thread: a switch, a sample, a rename, a cgroup move, an exit or a snapshot. Both
+ * engines load this object, and `config` selects the parts that a run needs.
  *
- * The hooks are raw_tp, as for a tp_btf libbpf would parse all the kernel's types. So only the
- * current task can be read directly, and any other through FIELD.
+ * The tracepoint programs are raw_tp, because for tp_btf libbpf would parse all of the kernel's
+ * BTF. So they can dereference only the current task, and read any other through FIELD.
  */
 #include "account.bpf.h"
 #include "pace.bpf.h"
@@ -38,7 +40,7 @@ int pt_switch(const __u64* args) {
   struct pt_cpu* cpu = this_cpu();
   if (!cpu) return 0;
 
-  /* pt_resume should have caught up with a turn that began unseen. */
+  /* A target's time slice began without a reported switch, and pt_switch_done did not notice. */
   if (!has_turn(cpu, prev) && is_counted(cpu, prev)) cpu->losses.reads++;
 
   bool to_target = is_counted(cpu, next);
@@ -52,7 +54,7 @@ int pt_switch(const __u64* args) {
     cpu->switches++;
     count_turn(cpu);
   }
-  /* Also on a CPU that does not count: the task's address is about to be free for another. */
+  /* Do this even on a CPU that is not counted, since another task may soon reuse the address. */
   if (last_switch) {
     retire(cpu, prev);
     put_tid(&left_out, prev->pid, false);
@@ -62,8 +64,8 @@ int pt_switch(const __u64* args) {
 }
 
 /*
- * Some sandbox kernels do not report a switch away from their own tasks. This hook, where there is
- * one, runs in the task that was switched to, whose turn then still begins on time.
+ * Some sandbox kernels do not report a switch away from their own tasks. This tracepoint, where it
+ * exists, fires in the task that was switched to, so that its time slice still begins on time.
  */
 SEC("raw_tp/sched_exit_tp")
 int pt_resume(void* context __attribute__((unused))) {
@@ -71,7 +73,7 @@ int pt_resume(void* context __attribute__((unused))) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (!cpu || has_turn(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
 
-  /* Not hand_over(), whose charge() is never needed here and is slow to verify. */
+  /* account_switch() would also work, but its path to a row is unused here and slow to verify. */
   settle(cpu, task, false, config.hooked);
   cpu->running = (__u64)task;
   cpu->on_target = is_target(task) && (!follows_cgroups() || place_turn(task, &cpu->cgroup));
@@ -91,8 +93,9 @@ int pt_birth(const __u64* args) {
 }
 
 /*
- * An exec renames too, just after it has enabled events: that is where a launched command becomes a
- * target. One that is a target already stays so, though its tid may be new.
+ * Attributes the counts so far, and starts a new time slice for the same task. An exec renames the
+ * task just after it has enabled its events, so this is where a launched command becomes a target.
+ * A task that is a target already stays one, although its tid may have changed.
  */
 static __always_inline void begin_turn_anew(struct task_struct* task) {
   struct pt_cpu* cpu = this_cpu();
@@ -106,7 +109,10 @@ static __always_inline void begin_turn_anew(struct task_struct* task) {
   release_cpu();
 }
 
-/* The task may never run again. Where rows are by name, its counts keep the name they had. */
+/*
+ * Renames a task other than the current one. It may never run again, so its label is updated now.
+ * If rows are by comm, its counts keep the name under which they were counted.
+ */
 static __always_inline void rename_other(struct task_struct* task, const char* name) {
   struct pt_thread* thread = known_thread(task);
   union pt_comm comm = {};
@@ -127,8 +133,9 @@ int pt_rename(const __u64* args) {
 }
 
 /*
- * The kernel has removed the events of a task that is no longer dumpable, such as one that runs a
- * setuid program. The per-CPU counters go on counting it, and userspace adds samplers.
+ * At an exec that leaves a task not dumpable, such as that of a setuid program, the kernel removes
+ * its inherited events. The per-CPU counters still count it, and this asks userspace to open
+ * per-CPU samplers.
  */
 SEC("raw_tp/sched_process_exec")
 int pt_exec(void* context __attribute__((unused))) {
@@ -139,8 +146,7 @@ int pt_exec(void* context __attribute__((unused))) {
   return 0;
 }
 
-/* Arguments: the cgroup, its path, the task that has been moved there, and whether its threads too.
- */
+/* Arguments: the cgroup, its path, the moved task, and whether all its threads moved with it. */
 SEC("raw_tp/cgroup_attach_task")
 int pt_move(const __u64* args) {
   if (!is_v2((struct cgroup*)args[0])) return 0;
@@ -157,8 +163,8 @@ int pt_removal(const __u64* args) {
 }
 
 /*
- * A target ends here, as its own events do. A run over all tasks leaves this
- * hook out, and charges a task until its last switch.
+ * A target stops counting here, as its inherited events do. A run over all tasks does not load this
+ * program, and counts a task until its last switch.
  */
 SEC("raw_tp/sched_process_exit")
 int pt_exit(void* context __attribute__((unused))) {
@@ -175,7 +181,7 @@ int pt_exit(void* context __attribute__((unused))) {
     hand_over(cpu, task, task, false, 0);
     count_turn(cpu);
     retire(cpu, task);
-    /* A thread that is no target may call exec, and take this tid. */
+    /* A sibling thread that is not a target may call exec, and take over this tid. */
     if (!config.follow_children) mark(task, false);
     leave(cpu);
   }
@@ -189,7 +195,7 @@ static __always_inline bool is_sampled(const struct pt_cpu* cpu, struct task_str
 
 static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32 leader,
                                         const struct weight* weight, struct task_struct* task) {
-  /* Between the switch hook and the switch itself, the running task has had its turn. */
+  /* Between pt_switch and the actual switch, the current task's time slice has already ended. */
   if (cpu->on_target && has_turn(cpu, task))
     settle(cpu, task, true, 0);
   else if (!is_sampled(cpu, task))
@@ -203,8 +209,9 @@ static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32
 }
 
 /*
- * The kernel allows so many overflows between two ticks. An idle CPU has no ticks, so there a
- * sampler is throttled now and then at any rate, which costs no thread a sample.
+ * The kernel limits the overflows between two timer ticks. An idle CPU has no ticks, so there it
+ * throttles a sampler now and then at any rate. That costs no thread a sample, and is not counted
+ * as a loss.
  */
 static __always_inline void note_throttling(struct pt_cpu* cpu, struct perf_event* event,
                                             __u32 leader) {
@@ -214,7 +221,11 @@ static __always_inline void note_throttling(struct pt_cpu* cpu, struct perf_even
   if (leader < PT_SETUID_SAMPLER) __sync_fetch_and_or(&throttled_samplers, 1ULL << leader);
 }
 
-/* The context that programs are meant to see hides the event, so this reads the kernel's own. */
+/*
+ * Runs at each overflow. It returns 0, which keeps the sample out of any perf ring buffer, unless
+ * the run is a `check`. The documented context hides the event, so this reads the kernel's own
+ * struct.
+ */
 SEC("perf_event")
 int pt_sample(void* context) {
   struct bpf_perf_event_data_kern* sample = context;
@@ -239,16 +250,16 @@ int pt_sample(void* context) {
     taken = take_sample(context, cpu, index, &weight, task);
     leave(cpu);
   }
-  /* A ring gets exactly the samples that the maps do. */
+  /* For `check`, the perf ring buffer must get exactly the samples that the maps got. */
   if (config.pass_samples && !taken) return 0;
-  /* It fell into the hook that is about to make the thread's row. No map is full. */
+  /* The sample interrupted the program that is about to add the thread. That is not a loss. */
   if (config.weighed && config.per_thread && !taken && !known_thread(task)) return 0;
   if (config.weighed && weight.is_set && is_sampled(cpu, task))
     weigh(cpu, index, FIELD(sample, data), &weight, task);
   return config.pass_samples;
 }
 
-/* Attached to nothing: userspace runs it on each CPU, because a counter can be read only there. */
+/* Not attached. Userspace test-runs it on each CPU, because a counter can be read only there. */
 SEC("raw_tp")
 int pt_control(const __u64* args) {
   struct task_struct* task = bpf_get_current_task_btf();

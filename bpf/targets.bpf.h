@@ -1,4 +1,4 @@
-/* Which tasks are targets, and what they are called in the reader's pid namespace. */
+/* Decides which tasks are targets, and translates their tids to the reader's pid namespace. */
 #pragma once
 
 #include "state.bpf.h"
@@ -25,7 +25,7 @@ static __noinline int tid_in_namespace(struct task_struct* task) {
   return (__u64)FIELD(upid, ns) == namespace_address ? FIELD(upid, nr) : 0;
 }
 
-/* 0 for a task that the reader cannot see. */
+/* Returns the tid in the reader's pid namespace, or 0 for a task outside it. */
 static __always_inline int visible_tid(struct task_struct* task) {
   return config.root_namespace ? FIELD(task, pid) : tid_in_namespace(task);
 }
@@ -36,7 +36,7 @@ static __always_inline bool tid_in(void* bitmap, int tid) {
   return word && has(*word, (__u32)tid % 64);
 }
 
-/* Tid 0 stands for many tasks, and is in no set. */
+/* Tid 0 stands for the idle tasks and all invisible tasks, so its bit is never set. */
 static __always_inline void put_tid(void* bitmap, int tid, bool present) {
   __u32 index = (__u32)tid / 64;
   __u64* word = bpf_map_lookup_elem(bitmap, &index);
@@ -49,7 +49,7 @@ static __always_inline void put_tid(void* bitmap, int tid, bool present) {
     __sync_fetch_and_and(word, ~bit);
 }
 
-/* Every new task is marked one way or the other, so a reused tid inherits nothing. */
+/* The bit is set or cleared for every new task, so a reused tid never keeps an old value. */
 static __always_inline void mark(struct task_struct* task, bool target) {
   put_tid(&targets, visible_tid(task), target);
 }
@@ -66,8 +66,8 @@ static __always_inline bool is_target(struct task_struct* task) {
   if (!tid_in(&targets, tid)) return false;
 
   /*
-   * The exit hook ends a target by forgetting it. It leaves the mark, because a thread that calls
-   * exec takes over the tid of its dead leader.
+   * pt_exit ends a target by removing its thread entry. It leaves the bit set, because a thread
+   * that calls exec takes over the tid of its dead leader.
    */
   __u32 flags = FIELD(task, flags);
   if (flags & PF_EXITING) return known_thread(task) != NULL;

@@ -1,4 +1,8 @@
-/* The programs of the `uncore` engine, which add up the counters of boxes by socket and die. */
+/*
+ * The BPF programs of the `uncore` engine. They add up uncore counters in a hash keyed by (event,
+ * socket, die), in a sum for each counter, and in a total for each event. A snapshot pauses the
+ * ticks, so these maps need no banks.
+ */
 #include "perftally/uncore.h"
 #include "counter.bpf.h"
 
@@ -10,7 +14,7 @@ const volatile struct pt_uncore_config config;
 bool paused;
 __u64 failed_reads;
 
-/* Userspace sizes the maps. A box has the same index here and in `counters`. */
+/* Userspace sizes the maps. A counter has the same index here and in `counters`. */
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
@@ -24,7 +28,7 @@ struct {
   __type(value, struct pt_reading);
 } die_sums SEC(".maps");
 
-/* By event. Kept apart from the sums. */
+/* The total of each event, kept apart from the sums by die. */
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
@@ -50,7 +54,7 @@ static __noinline void add_to_sums(struct pt_box* box) {
 }
 
 struct pass {
-  /* Userspace is about to take a snapshot. A level is added once for each. */
+  /* Set for a snapshot. A gauge is added once for each snapshot, and not at the ticks. */
   bool with_levels;
 };
 
@@ -76,8 +80,9 @@ static long read_box(__u32 index, const struct pass* pass) {
 }
 
 /*
- * The view of the current shared counter that has run longest so far. Not in the loop's context:
- * Linux 6.1 verifies one turn of a loop, and takes what is on the stack then for constants.
+ * The view of the current shared counter that has run longest so far. It is not in the bpf_loop
+ * context, because Linux 6.1 verifies one iteration and treats the values on the stack as
+ * constants.
  */
 __u32 best_view;
 bool has_best_view;
@@ -102,14 +107,16 @@ static long settle_box(__u32 index, void* context __attribute__((unused))) {
   return 0;
 }
 
-/* On a slow clock of each CPU that owns a box, since uncore events cannot sample. */
+/*
+ * Uncore events cannot sample, so this runs once a second from a clock on each CPU that owns one.
+ */
 SEC("perf_event")
 int pt_uncore_tick(void* context __attribute__((unused))) {
   if (!paused) bpf_loop(config.boxes, read_box, &(struct pass){}, 0);
   return 0;
 }
 
-/* Attached to nothing: userspace runs it for a snapshot, with the ticks paused. */
+/* Not attached. Userspace test-runs it for a snapshot, with the ticks paused. */
 SEC("raw_tp")
 int pt_uncore_flush(const __u64* args) {
   if (args[0] == PT_READ_BOXES)

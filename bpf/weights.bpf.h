@@ -1,10 +1,16 @@
-/* Histograms of the weights that samples carry, by row and memory level, and in total. */
+/*
+ * Builds histograms of sample weights (PERF_SAMPLE_WEIGHT), by row and memory level and in total,
+ * for pt_sample.
+ */
 #pragma once
 
 #include "perftally/weights.h"
 #include "rows.bpf.h"
 
-/* Userspace empties a bank as it reads it, because a min or a max cannot be subtracted. */
+/*
+ * The number of entries in each bank. Histograms are not running totals, because a min or a max
+ * cannot be subtracted, so userspace empties a bank as it reads it.
+ */
 __u32 buckets_in_bank[PT_BANKS];
 
 /* Userspace sizes both maps. */
@@ -21,7 +27,7 @@ struct {
   __type(value, struct pt_histogram);
 } histograms SEC(".maps");
 
-/* What a sample carries. */
+/* The weight and memory level of one sample. */
 struct weight {
   __u64 word;
   __u8 level;
@@ -69,7 +75,7 @@ static long weigh_field(__u32 field, struct weighing* sample) {
   return 0;
 }
 
-/* A field without its flag holds whatever was on the stack. */
+/* A field of perf_sample_data is uninitialized unless its bit is set in sample_flags. */
 static __noinline void read_weight(__u32 event, struct perf_sample_data* data,
                                    struct weight* weight) {
   __u64 flags = FIELD(data, sample_flags);
@@ -80,13 +86,13 @@ static __noinline void read_weight(__u32 event, struct perf_sample_data* data,
   if (flags & PERF_SAMPLE_WEIGHT_TYPE)
     bpf_core_read(&weight->word, sizeof(weight->word), &data->weight);
   if (has(config.lack_var3, event)) weight->word = pt_without_var3(weight->word);
-  /* Not a constant to the verifier, which would follow each level's path to the end. */
+  /* The copy hides the value from the verifier, which would follow each level's path to the end. */
   __u8 level = (__u8)pt_memory_level(source);
   bpf_probe_read_kernel(&weight->level, sizeof(level), &level);
   weight->is_set = true;
 }
 
-/* Needs no guard, as only samples write these maps and the kernel does not nest them. */
+/* This needs no enter(): only samples write these maps, and the kernel does not nest them. */
 static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample_data* data,
                              const struct weight* weight, struct task_struct* task) {
   const struct pt_thread* thread = config.per_thread ? known_thread(task) : NULL;

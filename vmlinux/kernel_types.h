@@ -1,4 +1,7 @@
-/* The kernel types that the programs read, with only the fields in use. CO-RE finds the offsets. */
+/*
+ * The kernel types that the BPF programs read, with only the fields in use. It replaces a generated
+ * vmlinux.h; CO-RE finds the real offsets at load time.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -155,7 +158,7 @@ struct bpf_array {
   void* ptrs[1];
 };
 
-/* That of x86-64. */
+/* The x86-64 layout. The programs test for `cs` to detect other architectures. */
 struct pt_regs {
   __u64 bp;
   __u64 ip;

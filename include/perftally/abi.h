@@ -1,4 +1,10 @@
-/* The layout of everything that the BPF programs and userspace share. Plain C. */
+/*
+ * The constants and map layouts that tally.bpf.c shares with user/loader and user/engine/bpf. This
+ * header is plain C, and is not installed.
+ *
+ * Three terms recur. A target is a task that is being counted. A time slice is the span from a
+ * task's switch-in to its switch-out. The reader is the perftally process that reads the maps.
+ */
 #ifndef PERFTALLY_ABI_H
 #define PERFTALLY_ABI_H
 
@@ -12,7 +18,7 @@
 
 enum {
   PT_MAX_EVENTS = 64, /* a set of events is one 64-bit mask */
-  /* How many events of all perf users one thread may carry before ours are out of reach. */
+  /* The most perf events, of all users, that the search for ours walks in one thread's list. */
   PT_MAX_THREAD_EVENTS = 4096,
   PT_COMM_SIZE = 16,
   PT_TID_LIMIT = 4 * 1024 * 1024, /* the kernel's PID_MAX_LIMIT */
@@ -22,53 +28,61 @@ enum {
    * the other bank and then reads the one at rest, so its rows and totals cover the same counts.
    */
   PT_BANKS = 2,
-  /* With its NUL. An entry of the map of cgroups then just fits an allocation of 1 KiB. */
+  /* The size includes the NUL. It makes an entry of the cgroups map just fit a 1 KiB allocation. */
   PT_CGROUP_PATH_SIZE = 944,
-  /* So many removed cgroups in the map wake the reader. */
+  /* The programs wake the reader when the cgroups map holds this many removed cgroups. */
   PT_CROWDED_CGROUPS = 64,
-  /* Added to an event's index in the map of ids: it samples only tasks without events of their own.
+  /*
+   * A flag that is added to an event's index in the event_ids map. It marks a per-CPU sampler whose
+   * samples count only for tasks that have lost their inherited events.
    */
   PT_SETUID_SAMPLER = PT_MAX_EVENTS,
 };
 
-/* Fixed before loading, so the verifier removes the code that a run does not need. */
+/*
+ * The options of a run. They are constant, so the verifier removes the code that the run does not
+ * need.
+ */
 struct pt_config {
   __u32 events;
   __u32 cpus; /* possible CPUs */
   __u32 ring_wakeup_bytes;
-  __u32 crowded_buckets; /* so many in a bank of weights wake the reader */
+  __u32 crowded_buckets; /* entries in one bank of row_buckets that wake the reader */
   __u8 all_tasks;        /* every task is a target */
-  __u8 follow_children;  /* what a target starts is a target */
+  __u8 follow_children;  /* the threads and processes that a target creates are targets */
   __u8 per_thread;       /* rows are kept for each thread; otherwise for each CPU alone */
   __u8 by_cpu;
   __u8 by_comm;
-  __u8 pass_samples;   /* the samples that are counted also go to their ring */
-  __u8 root_namespace; /* the reader is known to see the kernel's own pids */
+  __u8 pass_samples;   /* counted samples also go to the perf ring buffer, for `check` */
+  __u8 root_namespace; /* the reader is known to be in the root pid namespace */
   __u8 clock;          /* an event that counts nanoseconds on every CPU, or PT_MAX_EVENTS */
   __u8 has_times_helper;
   __u8 weight_layout;
-  __u8 stack_frames; /* the most that are kept of a sample; 0 for no stacks */
+  __u8 stack_frames; /* the most frames that a stack keeps; 0 for no stacks */
   __u8 sampling;
-  __u32 crowded_stacks; /* as crowded_buckets */
-  /* Sets of events. */
-  __u64 inherited;       /* read from the thread's own events, if it has them */
+  __u32 crowded_stacks; /* entries in one bank of the stack maps that wake the reader */
+  /* The following fields are sets of events, with one bit for each event index. */
+  __u64 inherited;       /* read from the thread's inherited event, if it still has one */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
-  __u64 in_place;        /* have per-CPU counters whose `count` field is always current */
+  __u64 in_place;        /* read straight from the `count` field of the per-CPU counter */
   __u64 switches;        /* count context switches */
-  __u64 hooked;          /* of those, the ones that have no counter but the switch hook */
+  __u64 hooked;          /* switch events that pt_switch counts itself, with no counter */
   __u64 cgroup_switches; /* count switches between cgroups */
   __u64 weighed;
-  __u64 loads_only; /* of those, the ones that also sample other instructions */
-  __u64 lack_var3;  /* and the ones whose driver leaves that field unset */
-  /* For each sampling event, the others that its samples read. */
+  __u64 loads_only; /* weighted events of which only load samples have a weight */
+  __u64 lack_var3;  /* weighted events whose PMU driver does not initialize var3_w */
+  /* For each leader of a :S group, the members that its samples read. */
   __u64 sampled_with[PT_MAX_EVENTS];
-  /* For each weighed event, how many others come before it. */
+  /* For each event with weights, its position among such events. */
   __u8 weight_rank[PT_MAX_EVENTS];
-  /* A stack gets what these counted since the thread's last sample. Of others it gets a period. */
+  /*
+   * For these events, a stack gets all that its thread counted since its last sample. For other
+   * events, it gets the sample's period.
+   */
   __u64 stacks_take_gains;
   __u8 by_cgroup;
-  __u8 in_cgroups;    /* of all tasks, only those in some cgroups are targets */
-  __u8 watches_execs; /* the targets' samplers are inherited, so a setuid program loses them */
+  __u8 in_cgroups;    /* only the tasks in target_cgroups are targets */
+  __u8 watches_execs; /* report an exec that removes a target's inherited samplers */
 };
 PT_ASSERT_SIZE(struct pt_config, 696);
 
@@ -93,18 +107,21 @@ struct pt_reading {
 };
 PT_ASSERT_SIZE(struct pt_reading, 24);
 
-/* Names one thread's copy of one inherited event. Its value is a pt_reading. */
+/*
+ * The key of the (id, tid) hash, `last_values`. It names one thread's copy of an inherited event,
+ * and its value is a pt_reading.
+ */
 struct pt_series_key {
   __u64 id;     /* of the parent event */
   __u32 tid;    /* in the root namespace, as it was when the thread was first seen */
-  __u32 serial; /* tells apart the threads that use one tid */
+  __u32 serial; /* distinguishes the threads that reuse a tid */
 };
 PT_ASSERT_SIZE(struct pt_series_key, 16);
 
-/* The value under this key is one pt_banks for each event. */
+/* The key of the `rows` map. Its value is one pt_banks for each event. */
 struct pt_row_key {
   __u64 serial;     /* 0 unless rows are per thread */
-  __u32 name_index; /* how often the thread changed a name or cgroup that rows are by */
+  __u32 name_index; /* counts the changes of comm or cgroup that began a new row */
   __s32 cpu;
 };
 PT_ASSERT_SIZE(struct pt_row_key, 16);
@@ -114,7 +131,10 @@ union pt_comm {
   __u64 words[PT_COMM_SIZE / 8];
 };
 
-/* Who a thread is. Ids are those of the reader's pid namespace, and 0 outside it. */
+/*
+ * The identity of a thread. Its pid and tid are those of the reader's pid namespace, or 0 if the
+ * thread is outside it.
+ */
 struct pt_label {
   __u64 serial; /* unique in a run */
   __u64 process_birth_ns;
@@ -124,11 +144,11 @@ struct pt_label {
   __u32 padding;
   union pt_comm comm;
   union pt_comm process_comm;
-  __u64 cgroup; /* its id, if rows are by cgroup */
+  __u64 cgroup; /* the cgroup id, if rows are by cgroup */
 };
 PT_ASSERT_SIZE(struct pt_label, 72);
 
-/* In the whole cgroup v2 hierarchy, and then zeroes. That of the root is empty. */
+/* A path from the root of the cgroup v2 hierarchy, padded with zeroes. The root's path is empty. */
 struct pt_cgroup_path {
   char text[PT_CGROUP_PATH_SIZE];
 };
@@ -136,7 +156,7 @@ struct pt_cgroup_path {
 /* A cgroup in which a task has run. The key is its id. */
 struct pt_cgroup {
   struct pt_cgroup_path path;
-  __u32 length; /* without the NUL; a path that reaches the end of its room may be cut */
+  __u32 length; /* without the NUL; a path that fills the buffer may be truncated */
   __u8 is_target;
   __u8 is_removed;
 };
@@ -144,27 +164,27 @@ PT_ASSERT_SIZE(struct pt_cgroup, PT_CGROUP_PATH_SIZE + 8);
 
 /* What a thread keeps for each event. */
 struct pt_member {
-  __u64 address; /* these two are of its copy of an inherited event */
+  __u64 address; /* of the thread's copy of an inherited event, or 0 */
   __u64 id;
-  __u64 unsampled; /* the count that no stack has taken yet */
+  __u64 unsampled; /* the count that has not been attributed to a stack yet */
 };
 
 /* A live thread. The map's values end after the last member in use. */
 struct pt_thread {
   struct pt_label label;
   __u64 moved;        /* events that counted since their last sample */
-  __u64 perf_context; /* where the members were found */
-  __u32 series_tid;   /* these two are of the root namespace */
+  __u64 perf_context; /* the perf_event_context in which the members were found */
+  __u32 series_tid;   /* this and current_tid are in the root pid namespace */
   __u32 current_tid;
-  __u64 memory_version; /* when `mappings` was taken */
+  __u64 memory_version; /* of the address space, when mmap_generation was computed */
   __u64 mappings;
   struct pt_member members[PT_MAX_EVENTS];
 };
 PT_ASSERT_SIZE(struct pt_thread, 112 + 24 * PT_MAX_EVENTS);
 
 /*
- * A row that has left the map, as the ring carries it. One pt_banks for each event follows. A
- * shorter record only wakes the reader.
+ * A record of the closed_rows ring buffer: a row that has left the `rows` map. One pt_banks for
+ * each event follows it. A record that is shorter than this struct only wakes the reader.
  */
 struct pt_closed_row {
   struct pt_row_key key;
@@ -173,60 +193,63 @@ struct pt_closed_row {
 PT_ASSERT_SIZE(struct pt_closed_row, 88);
 
 struct pt_losses {
-  __u64 threads;   /* found no room in a map */
-  __u64 records;   /* closed rows that found no room in the ring */
-  __u64 reads;     /* of counters, that failed */
+  __u64 threads;   /* threads that were dropped because a map was full */
+  __u64 records;   /* closed rows that were dropped because the ring buffer was full */
+  __u64 reads;     /* failed reads of counters */
   __u64 throttles; /* times that the kernel stopped a sampling event */
-  __u64 weights;   /* that are missing from a row's histogram */
-  __u64 stacks;    /* samples whose stack found no room */
+  __u64 weights;   /* weights that are missing from a row's histogram */
+  __u64 stacks;    /* samples whose stack was dropped because a map was full */
 };
 
 /* The state of one CPU. */
 struct pt_cpu {
   __u32 busy; /* a program is between enter() and leave() */
   __u32 counting;
-  __u32 snapshots;  /* its lowest bit is the bank in use */
-  __u32 on_target;  /* the counters now count for a target */
-  __u64 running;    /* the address of the task whose turn it is */
+  __u32 snapshots;  /* how many were taken; the lowest bit selects the active bank */
+  __u32 on_target;  /* the current time slice belongs to a target */
+  __u64 running;    /* the address of the task that owns the current time slice */
   __u64 since_ns;   /* when the counters were last read */
-  __u64 elapsed_ns; /* between that and the time before */
-  __u64 moved;      /* stands in for pt_thread.moved where there is no thread */
-  __u64 switches;   /* away from a target */
-  __u64 turns;      /* of targets, that a switch or an exit has ended */
-  __u64 cgroup;     /* that the task was in when its turn began, as in pt_label */
+  __u64 elapsed_ns; /* between the last two reads of the counters */
+  __u64 moved;      /* replaces pt_thread.pending_events if threads are not tracked */
+  __u64 switches;   /* context switches away from a target */
+  __u64 turns;      /* time slices of targets that ended in a switch or an exit */
+  __u64 cgroup;     /* the task's cgroup id at the start of its time slice */
   struct pt_losses losses;
-  __u64 count_fields[PT_MAX_EVENTS]; /* the addresses, for the events that are read in place */
+  __u64 count_fields[PT_MAX_EVENTS]; /* addresses, for the events in pt_config.in_place */
   struct pt_reading last[PT_MAX_EVENTS];
-  struct pt_reading gains[PT_MAX_EVENTS]; /* on their way to a row and to the totals */
+  struct pt_reading gains[PT_MAX_EVENTS]; /* computed, and not yet added to a row or total */
   struct pt_banks totals[PT_MAX_EVENTS];  /* kept apart from the rows, and never full */
 };
 PT_ASSERT_SIZE(struct pt_cpu, 120 + 120 * PT_MAX_EVENTS);
 
-/* Where a CPU's counter of an event is in the array. After its last event comes its pinned clock.
+/*
+ * Returns the index of a CPU's counter in the `counters` map. Each CPU has one extra slot after its
+ * last event, for a pinned clock (see counter.bpf.h).
  */
 static inline __u32 pt_counter_slot(__u32 events, __u32 cpu, __u32 event) {
   return cpu * (events + 1) + event;
 }
 
-/* What userspace asks of the control program, on one CPU at a time. */
+/* The requests that userspace sends to pt_control, on one CPU at a time. */
 enum pt_request {
   PT_LEARN_NAMESPACE, /* take the caller's pid and cgroup namespaces as the reader's */
-  PT_START,           /* with counters that are new */
-  PT_SNAPSHOT,        /* charge the running task, then take the argument as pt_cpu.snapshots */
+  PT_START,           /* begin counting, with newly opened counters */
+  PT_SNAPSHOT,        /* flush, then store the argument in pt_cpu.snapshots */
   PT_STOP,
-  PT_LEARN_RING, /* see learn_ring() */
-  PT_FLUSH,      /* only charge the running task, and begin its turn anew */
+  PT_LEARN_RING, /* see add_sideband_ring() */
+  PT_FLUSH,      /* attribute the counts so far, and start a new time slice */
 };
 
 /*
- * No helpers have these numbers. The loader makes each a call of a kernel function, or leaves it
- * out. To resolve an extern, libbpf would parse all the kernel's types.
+ * The programs call kfuncs as if they were helpers with these numbers, which no real helper has.
+ * The loader patches each call (see relocator.h). A __ksym extern would make libbpf parse all of
+ * the kernel's BTF, which is slow.
  */
 enum pt_call { PT_CALL_PREEMPT_DISABLE = 0x7074000, PT_CALL_PREEMPT_ENABLE, PT_CALL_RDONLY_CAST };
 
 enum pt_reply { PT_DONE, PT_BUSY };
 
-/* What the exit hook saw of the probe thread's events. */
+/* Whether the probe thread still had its perf events when pt_exit ran for it. */
 enum pt_exit_probe { PT_EXIT_UNSEEN, PT_EXIT_WITH_EVENTS, PT_EXIT_WITHOUT_EVENTS };
 
 #endif

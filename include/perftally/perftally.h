@@ -32,10 +32,10 @@ struct Settings;
 class Running;
 }  // namespace detail
 
-// Of the library that is loaded, such as "1.2.3".
+// Returns the version of the loaded library, such as "1.2.3".
 PERFTALLY_EXPORT const char* version() noexcept;
 
-// what() gives the cause.
+// The exception for every failure. what() gives the cause.
 class PERFTALLY_EXPORT Error : public std::runtime_error {
  public:
   Error(const std::string& cause, const std::string& remedy);
@@ -43,17 +43,18 @@ class PERFTALLY_EXPORT Error : public std::runtime_error {
   Error& operator=(const Error&) = default;
   ~Error() override;
 
-  // Empty if none is known.
+  // Suggests a fix. It is empty if none is known.
   const char* remedy() const noexcept;
 
  private:
   std::shared_ptr<const std::string> remedy_;
 };
 
-// A target, and what to count there. Texts are those of `perftally stat`; a Session checks them.
+// A target, and what to count there. Strings have the syntax of the options of `perftally stat`,
+// and are validated when a Session is created.
 class PERFTALLY_EXPORT Options {
  public:
-  // Both take in every thread, and all threads and processes that those go on to start.
+  // These two targets include every thread, and all threads and processes created from them later.
   static Options this_process();
   static Options processes(const std::vector<int>& pids);
   // Every task on every CPU.
@@ -67,11 +68,12 @@ class PERFTALLY_EXPORT Options {
   // Adds events in perf's syntax: "{cycles,instructions},page-faults:u". Without any, a session
   // counts the default events.
   [[nodiscard]] Options events(std::string_view list) const;
-  // Adds keys of rows: thread, process, comm, cgroup, cpu, core, die, socket or node.
+  // Adds keys to group rows by, as for --by: thread, process, comm, cgroup, cpu, core, die, socket
+  // or node.
   [[nodiscard]] Options by(std::string_view keys) const;
-  // auto, which is the default, inherit, percpu or user.
+  // Selects the engine: auto (the default), inherit, percpu or user.
   [[nodiscard]] Options engine(std::string_view name) const;
-  // How many threads that are alive at once get a row.
+  // Limits how many live threads can have a row at once.
   [[nodiscard]] Options max_threads(std::size_t threads) const;
 
  private:
@@ -82,9 +84,9 @@ class PERFTALLY_EXPORT Options {
 };
 
 struct Count {
-  // As the counter had it. Clocks count nanoseconds.
+  // The raw count. Clocks count nanoseconds.
   std::uint64_t value = 0;
-  // With multiplexing and the event's scale applied, in the event's unit.
+  // The count with multiplexing and the event's scale applied, in the event's unit.
   double scaled = 0;
   // The event was multiplexed if it ran for less time than it was enabled.
   std::uint64_t enabled_ns = 0;
@@ -101,10 +103,11 @@ class PERFTALLY_EXPORT Event {
   std::string unit() const;
   // False if this machine has no such counter.
   bool is_supported() const;
-  // Missing rights confined it to user mode.
+  // True if the event counts only user mode, because the caller lacks the privileges for more.
   bool is_user_only() const;
-  // Empty if it was not counted: it could not be opened, got no counter, or the target never ran.
-  // Also empty if counts are known to be missing; Counts::warnings() then says why.
+  // Empty if the event was not counted: it could not be opened, it was never scheduled on the PMU,
+  // or the target never ran. It is also empty if counts are known to be missing; Counts::warnings()
+  // then says why.
   std::optional<Count> total() const;
   std::uint64_t unattributed() const;
 
@@ -117,7 +120,8 @@ class PERFTALLY_EXPORT Event {
   std::size_t index_;
 };
 
-// A thread, a cgroup, a die, or whatever else the keys choose. A label that they lack is empty.
+// The counts for one value of the keys of Options::by(), such as one thread. A label that is not
+// among the keys is empty.
 class PERFTALLY_EXPORT Row {
  public:
   Row(const Row&) = default;
@@ -153,15 +157,17 @@ class PERFTALLY_EXPORT Counts {
   Counts& operator=(const Counts&) = default;
 
   std::chrono::nanoseconds duration() const;
-  // In the order in which they were asked for.
+  // Returns the events in the order in which they were requested.
   std::vector<Event> events() const;
-  // The first of that name.
+  // Returns the first event with that name.
   Event event(std::string_view name) const;
-  // Those that counted something, largest first by the first event. Without keys there is one.
+  // Returns the rows that counted something, in descending order of the first event. Without keys
+  // there is one row.
   std::vector<Row> rows() const;
-  // Without BPF, only samples tell tasks apart. What they do not cover is unattributed.
+  // True if rows come from samples, which is the only way to separate tasks without BPF. Counts
+  // that no sample covers are unattributed.
   bool rows_are_sampled() const;
-  // What was lost between the two snapshots, each with its remedy. Empty if nothing was.
+  // Describes what was lost between the two snapshots, and how to avoid it. Empty if nothing was.
   std::vector<std::string> warnings() const;
 
  private:
@@ -187,7 +193,8 @@ class PERFTALLY_EXPORT Snapshot {
   std::shared_ptr<const detail::Moment> state_;
 };
 
-// Counts from its construction to its destruction. In the child of a fork it can only be destroyed.
+// A session counts from its construction to its destruction. In the child of a fork, the only valid
+// operation is to destroy it.
 class PERFTALLY_EXPORT Session {
  public:
   explicit Session(const Options& options);
@@ -196,9 +203,9 @@ class PERFTALLY_EXPORT Session {
   ~Session();
 
   [[nodiscard]] Snapshot snapshot();
-  // The one that counts, such as "percpu".
+  // Returns the name of the engine in use, such as "percpu".
   std::string engine() const;
-  // Where the session does less than was asked for, or something else. Each is returned once.
+  // Returns warnings about how the session departs from the options. Each is returned once.
   std::vector<std::string> take_warnings();
 
  private:
@@ -207,7 +214,8 @@ class PERFTALLY_EXPORT Session {
 
 }  // namespace perftally::v1
 
-// In place of an inline namespace, since the library's own sources have other types of these names.
+// This replaces an inline namespace, because the library's own sources have other types with the
+// same names.
 #ifndef PERFTALLY_INTERNAL
 namespace perftally {
 using namespace v1;

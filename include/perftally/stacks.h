@@ -1,27 +1,27 @@
-/* How BPF keeps the stacks of samples. Plain C. */
+/* The layout of the BPF maps that add up samples by stack. StackReader reads them. Plain C. */
 #ifndef PERFTALLY_STACKS_H
 #define PERFTALLY_STACKS_H
 
 #include "perftally/weights.h"
 
 enum {
-  /* In the kernel and in user mode together. The kernel gives each half 127 by default. */
+  /* Kernel and user frames together. By default the kernel limits each kind to 127. */
   PT_MAX_FRAMES = 160,
   /* Most stacks are no deeper, and go to a map whose keys are quicker to hash. */
   PT_SHORT_FRAMES = 32,
-  /* For the sampled place alone, which may follow a PERF_CONTEXT_ mark. */
+  /* Enough for the sampled address alone, which may follow a PERF_CONTEXT_ marker. */
   PT_LEAF_FRAMES = 2,
-  /* Processes share them, by their pids. See code_generation(). */
+  /* The number of JIT generation counters, indexed by pid modulo this. See mappings.bpf.h. */
   PT_CODE_GENERATIONS = 4096,
 };
 
 /* The whole stack is the key, and not its hash, so two stacks never share an entry. */
 struct pt_stack_key {
   struct pt_row_key row;
-  /* Differs if the process may have had other code in between. See mappings.bpf.h. */
+  /* Changes whenever the process may have mapped other code. See mappings.bpf.h. */
   __u64 mappings;
   __u8 bank;
-  __u8 event; /* that was sampled */
+  __u8 event; /* the index of the sampled event */
   __u8 kernel_frames;
   __u8 is_weighed;
   __u8 level;
@@ -39,7 +39,7 @@ struct pt_share {
 /* The maps' values end after the last event in use. */
 struct pt_stack {
   struct pt_label label;
-  __u64 first_ns; /* its addresses mean what was mapped at this time */
+  __u64 first_ns; /* the addresses are resolved with the mappings of this time */
   __u64 last_ns;
   struct pt_weight_sum weights[PT_WEIGHT_FIELDS];
   struct pt_share shares[PT_MAX_EVENTS];

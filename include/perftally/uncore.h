@@ -1,4 +1,4 @@
-/* The layout of what the uncore programs and userspace share. Plain C. */
+/* The map layouts that uncore.bpf.c shares with user/loader and user/engine/uncore. Plain C. */
 #ifndef PERFTALLY_UNCORE_H
 #define PERFTALLY_UNCORE_H
 
@@ -10,7 +10,7 @@ struct pt_uncore_config {
 };
 PT_ASSERT_SIZE(struct pt_uncore_config, 8);
 
-/* The value under this key is a pt_reading: the running sum of the die's boxes. */
+/* The key of the die_sums map. Its value is a pt_reading: the running sum of the die's counters. */
 struct pt_die_key {
   __u32 event;
   __s32 socket;
@@ -19,13 +19,16 @@ struct pt_die_key {
 };
 PT_ASSERT_SIZE(struct pt_die_key, 16);
 
-/* One event of one box, as one CPU reads it. */
+/*
+ * One event of one uncore PMU instance (Intel calls that a box), as one CPU reads it. A .per-pkg
+ * counter may be open on several CPUs of a die, each of which then has a view of the same counter.
+ */
 struct pt_box {
   struct pt_die_key key;
   __u32 cpu;
-  __u8 is_level;     /* its value is not a running count */
-  __u8 is_shared;    /* its neighbours in the map are other CPUs' views of the same counter */
-  __u8 ends_sharers; /* it is the last of those */
+  __u8 is_level;     /* a .snapshot event, whose value is not a running count */
+  __u8 is_shared;    /* adjacent entries are other CPUs' views of the same counter */
+  __u8 ends_sharers; /* the last of those views */
   __u8 padding;
   struct pt_reading last;
   struct pt_reading pending; /* read, and not yet in any sum */
@@ -34,11 +37,11 @@ struct pt_box {
 PT_ASSERT_SIZE(struct pt_box, 96);
 
 enum pt_uncore_request {
-  PT_READ_BOXES,    /* of the CPU on which the program runs */
-  PT_SETTLE_SHARED, /* once, after all CPUs have read theirs */
+  PT_READ_BOXES,    /* read the counters of the CPU on which the program runs */
+  PT_SETTLE_SHARED, /* choose one view of each shared counter, after all CPUs have read */
 };
 
-/* Among the views of a shared counter the first counts, unless a later one ran clearly longer. */
+/* Of the views of a shared counter, the first is used unless a later one ran clearly longer. */
 static inline int pt_ran_longer(__u64 running_ns, __u64 first_running_ns) {
   return running_ns > first_running_ns + first_running_ns / 8;
 }

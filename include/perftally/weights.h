@@ -1,4 +1,7 @@
-/* How a sample's weight and data source are read, in BPF and in userspace alike. Plain C. */
+/*
+ * Decodes a sample's weight and data source, and lays out the histograms of weights. The BPF
+ * programs and userspace both use it, so that they agree. Plain C.
+ */
 #ifndef PERFTALLY_WEIGHTS_H
 #define PERFTALLY_WEIGHTS_H
 
@@ -8,14 +11,14 @@
 
 enum {
   PT_WEIGHT_FIELDS = 3,
-  /* A bucket is then at most a quarter as wide as its least weight. */
+  /* With this many, a bucket is at most a quarter as wide as its lowest weight. */
   PT_BUCKETS_PER_OCTAVE = 4,
   PT_BUCKETS = 63 * PT_BUCKETS_PER_OCTAVE,
 };
 
 enum pt_weight_layout { PT_NO_WEIGHT, PT_PLAIN_WEIGHT, PT_WEIGHT_STRUCT };
 
-/* The parts of a memory level. */
+/* The bit fields of the value that pt_memory_level() returns. */
 enum {
   PT_LEVEL_NUMBER = 0xf, /* PERF_MEM_LVLNUM_*, or 0 if the sample does not say */
   PT_LEVEL_REMOTE = 0x10,
@@ -46,7 +49,7 @@ struct pt_bucket_key {
 };
 PT_ASSERT_SIZE(struct pt_bucket_key, 24);
 
-/* It names its own thread, because it stays in the map when that exits. */
+/* A bucket has its own copy of the thread's label, because it outlives the thread's map entry. */
 struct pt_bucket {
   struct pt_weight_sum weights;
   __u64 periods;
@@ -72,7 +75,10 @@ static inline __u64 pt_without_var3(__u64 word) {
   return word << 16 >> 16;
 }
 
-/* Without branches, each of which would double the verifier's work. */
+/*
+ * Returns the histogram bucket of a weight. It has no branches, because each would double the
+ * verifier's work.
+ */
 static inline __u32 pt_bucket_of(__u64 weight) {
   __u32 shift = 0;
   for (__u32 step = 32; step > 0; step /= 2) {
@@ -88,7 +94,10 @@ static inline int pt_is_load(__u64 data_source) {
   return (data_source >> PERF_MEM_OP_SHIFT & PERF_MEM_OP_LOAD) != 0;
 }
 
-/* For drivers that set only the older bits. Of several, the farthest counts. */
+/*
+ * Decodes the level for PMU drivers that set only the older PERF_MEM_LVL_ bits. If several are set,
+ * the level farthest from the CPU wins.
+ */
 static inline __u32 pt_level_from_bits(__u64 bits) {
   const __u32 uncached = 8; /* PERF_MEM_LVLNUM_UNC, which Linux 6.1 lacks */
   if (bits & PERF_MEM_LVL_UNC) return uncached;

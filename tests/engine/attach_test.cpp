@@ -1,4 +1,4 @@
-// -p and -t, on processes that start threads before, during and after the attach.
+// Tests -p and -t on processes that create threads before, during and after the attach.
 #include <csignal>
 
 #include "base/files.h"
@@ -40,7 +40,7 @@ class WaitingTarget {
   Process process_;
 };
 
-// Its births go on until after the attach, which takes a guest about a second.
+// It keeps creating threads until after the attach, which takes about a second in the lab's VM.
 WaitingTarget growing_target() {
   return in_lab() ? WaitingTarget(50, 30'000) : WaitingTarget(400, 500);
 }

@@ -1,4 +1,4 @@
-// Cgroups as a key and as a target.
+// Tests cgroups as a key (--by cgroup) and as a target (-G, --for-each-cgroup).
 #include "support/cgroups.h"
 
 #include <sched.h>
@@ -19,7 +19,8 @@ class Cgroups : public KernelTest {
     if (!IsSkipped() && !HasFailure()) cgroup.emplace().make("home");
   }
 
-  // It touches that many pages in each cgroup, and is at home otherwise.
+  // A workload that visits each cgroup and touches that many pages there. Otherwise it is in
+  // "home".
   Words visitor(const std::vector<std::pair<std::string, int>>& stays) const {
     Words words = workload({"visits", cgroup->folder("home")});
     for (const auto& [name, pages] : stays) {
@@ -32,7 +33,7 @@ class Cgroups : public KernelTest {
   std::optional<TestCgroup> cgroup;
 };
 
-// What a stay adds to its pages: the first one runs some code for the first time.
+// A visit can fault a few more times than it touches pages, when it runs code for the first time.
 constexpr std::int64_t kFaultsOfAStay = 3;
 
 std::map<std::string, std::int64_t> by_cgroup(const Result& result,
@@ -136,7 +137,7 @@ TEST_F(Cgroups, APatternFindsThoseThatAreMadeLater) {
   EXPECT_TRUE(contains(run.outcome.err, "no cgroup matches"));
 }
 
-// The map of cgroups has room for 144 here.
+// The cgroups map holds 144 entries in this run.
 TEST_F(Cgroups, ThoseThatComeAndGoAllHaveNamesAndLeaveTheMap) {
   const int count = in_lab() ? 200 : 600;
   const Measurement run = measure(
@@ -173,7 +174,8 @@ std::int64_t usage_ns(const std::string& folder) {
   return usec * 1000;
 }
 
-// Alone on its CPU it may never be switched out, so only the move itself can end its turn.
+// A process that is alone on its CPU may never be switched out, so the move must end its time
+// slice.
 TEST_F(Cgroups, ARunningProcessThatIsMovedCountsForEachAsTheSchedulerSays) {
   if (sysconf(_SC_NPROCESSORS_ONLN) < 2) GTEST_SKIP() << "needs two CPUs";
   cgroup->make("before");
@@ -187,7 +189,7 @@ TEST_F(Cgroups, ARunningProcessThatIsMovedCountsForEachAsTheSchedulerSays) {
       measure({"stat", "-e", "cpu-clock", "-G", cgroup->path(), "--by", "cgroup"},
               {"sh", "-c", script, kWorkload, cgroup->folder()}, {"taskset", "-c", "0"})
           .result();
-  // The scheduler charges at its ticks, and those of steal time are as long.
+  // The scheduler accounts CPU time and steal time only at its ticks.
   const std::int64_t slack = 20'000'000 + stolen_ns() - stolen_before;
   for (const char* name : {"before", "after"})
     EXPECT_NEAR(static_cast<double>(by_cgroup(result, "cpu-clock")[cgroup->path(name)]),
@@ -230,8 +232,7 @@ TEST_F(Cgroups, APathBeyondTheLimitIsCutAndStaysApart) {
 
 TEST_F(Cgroups, InANamespacePathsAreAsProcShowsThem) {
   cgroup->make("box");
-  // The job goes back to this test's namespace. With nsdelegate it could not leave the box
-  // otherwise.
+  // The job returns to this test's namespace. With nsdelegate it could not otherwise leave "box".
   const Words job = Words{"nsenter", "--cgroup=/proc/" + std::to_string(getpid()) + "/ns/cgroup"} +
                     visitor({{"box", 200}, {"box/inner", 300}, {"beside", 500}});
   const Words launcher = cgroup->inside("box", {"unshare", "--cgroup"});
@@ -241,7 +242,7 @@ TEST_F(Cgroups, InANamespacePathsAreAsProcShowsThem) {
   EXPECT_TRUE(is_stay_of(faults["/inner"], 300));
   EXPECT_TRUE(is_stay_of(faults["/../beside"], 500));
 
-  // As in a container, which mounts the hierarchy anew.
+  // This imitates a container, which mounts the hierarchy again.
   const TempFolder mount;
   const Words container =
       launcher +

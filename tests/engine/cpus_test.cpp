@@ -1,4 +1,4 @@
-// -a and -C.
+// Tests counting whole CPUs, with -a and -C.
 #include <unistd.h>
 
 #include "support/product.h"
@@ -19,7 +19,7 @@ TEST_F(WholeCpus, NoValueExceedsWallTimeAndEachIdleTaskKeepsToItsCpu) {
   EXPECT_EQ(result.engine, "percpu");
   EXPECT_LE(result.events.at("cpu-clock").total, result.duration_ns * online_cpus());
   EXPECT_GE(result.events.at("cpu-clock").total, result.duration_ns * online_cpus() * 9 / 10);
-  // Only the turns of tasks whose switches the kernel does not report have no row.
+  // Only the time slices of tasks whose switches the kernel does not report have no row.
   EXPECT_LT(result.events.at("cpu-clock").unattributed, result.duration_ns / 2);
 
   std::map<int, std::int64_t> per_cpu;
@@ -48,7 +48,7 @@ TEST_F(WholeCpus, EveryThreadOfACommandIsAmongTheRows) {
   EXPECT_EQ(run.result().lost(), 0);
 }
 
-// A thread comes as often as it leaves, so only a rename tells the two apart.
+// A thread is switched in as often as out, so only a rename shows which of the two is counted.
 TEST_F(WholeCpus, ASwitchCountsForTheNameThatLeaves) {
   const Measurement run =
       measure({"stat", "-a", "--by", "comm", "-e", "context-switches,sched:sched_switch"},

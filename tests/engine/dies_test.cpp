@@ -1,4 +1,5 @@
-// Rows by die on this kernel, with a made-up sysfs whose "uncore" counters are CPU clocks.
+// Tests rows by die on the running kernel, with a fake sysfs whose "uncore" counters are CPU
+// clocks.
 #include <unistd.h>
 
 #include "support/product.h"

@@ -1,4 +1,5 @@
-// How the engines work, which one is chosen, and what they leave behind.
+// Tests what each engine opens and counts, which engine `auto` chooses, and that nothing stays in
+// the kernel afterwards.
 #include <unistd.h>
 
 #include <csignal>

@@ -1,4 +1,4 @@
-// Wildcards and the tool events, on the running kernel.
+// Tests tracepoint wildcards and the tool events on the running kernel.
 #include <unistd.h>
 
 #include "support/product.h"

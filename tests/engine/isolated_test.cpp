@@ -1,4 +1,4 @@
-// Nothing is opened on an isolated CPU that a run leaves out.
+// Tests that no event is opened on an isolated CPU that the run excludes.
 #include <unistd.h>
 
 #include <regex>
@@ -16,7 +16,7 @@ class Isolated : public KernelTest {
     if (sysconf(_SC_NPROCESSORS_ONLN) < 2) GTEST_SKIP() << "needs two CPUs";
   }
 
-  // In a mount namespace whose sysfs says that CPU 1 is isolated.
+  // Runs perftally in a mount namespace whose sysfs says that CPU 1 is isolated.
   std::set<int> cpus_opened_by(const Words& options) const {
     const Outcome outcome =
         run(Words{"unshare", "--mount", "sh", "-c",

@@ -1,4 +1,4 @@
-// Real programs, with perf stat as the second opinion.
+// Tests the counts of real programs, and compares them with those of perf stat.
 #include <sstream>
 
 #include "support/product.h"

@@ -1,4 +1,4 @@
-// A target that starts a program at whose exec the kernel removes a task's inherited events.
+// Tests targets that run a setuid program, at whose exec the kernel removes inherited events.
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
@@ -22,7 +22,7 @@ class Setuid : public KernelTest {
     std::filesystem::copy(kPerftally, folder_ / "perftally");
   }
 
-  // A copy that belongs to neither root nor the ordinary user.
+  // Installs a copy of the program that belongs to neither root nor the unprivileged user.
   std::string install(const std::string& mode, const std::string& program = kWorkload) const {
     std::string path = folder_ / ("mode-" + mode);
     EXPECT_EQ(run({"install", "-o", "1", "-g", "1", "-m", mode, program, path}).status, 0);
@@ -103,7 +103,7 @@ TEST_F(Setuid, AnAttachedProcessThatStartsOneHasItCounted) {
   EXPECT_GT(run.result().events.at("page-faults").total, kSetuidPages);
 }
 
-// The last can be run but not read, which has the same effect.
+// Mode 0711 can be run but not read, which has the same effect as setuid.
 TEST_F(SetuidOfOrdinaryUser, TheTotalIsIncomplete) {
   for (const char* mode : {"4755", "2755", "0711"}) {
     for (const Words& options : {Words{"stat"}, Words{"stat", "-r", "2"},
@@ -173,7 +173,7 @@ TEST_F(SetuidOfOrdinaryUser, IntervalsAreIncompleteFromItsExecOn) {
   EXPECT_FALSE(contains(states, "ic"));
 }
 
-// Its children may outlive it, and are not counted either.
+// The setuid program's children may outlive it, and they are not counted either.
 TEST_F(SetuidOfOrdinaryUser, OneThatEndedDuringTheDelayStillMarksTheTotal) {
   for (const char* command : {"stat", "record"}) {
     const Outcome outcome =
@@ -183,7 +183,7 @@ TEST_F(SetuidOfOrdinaryUser, OneThatEndedDuringTheDelayStillMarksTheTotal) {
   }
 }
 
-// A limit of 64 KiB makes the rings small, and the records of the last exec find them full.
+// A limit of 64 KiB makes the ring buffers so small that they are full at the last exec.
 TEST_F(SetuidOfOrdinaryUser, AnExecThatMayHaveBeenMissedIsWarnedOf) {
   const Outcome outcome = as_ordinary_user(
       {"stat", "-e", "task-clock", "sh", "-c",

@@ -1,5 +1,5 @@
-// Profiles reconcile under every key and target. Reading a result checks that its rows and the
-// unattributed rest add up to the total.
+// Tests that profiles reconcile under every key and target. Parsing a result also checks that its
+// rows and unattributed count add up to the total.
 #include <csignal>
 
 #include "support/profiles.h"
@@ -110,11 +110,11 @@ TEST_P(ProfileRows, EachIntervalHasItsOwnFunctions) {
     red += self_of(interval.rows, "red_work");
     tan += self_of(interval.rows, "tan_work");
     with_red += self_of(interval.rows, "red_work") > 0 ? 1 : 0;
-    // The user engine cannot place the faults that come while it reads the totals.
+    // The user engine cannot attribute the faults that occur while it reads the totals.
     if (GetParam() == std::string("user"))
       cut_off += interval.events.at("page-faults").unattributed;
   }
-  // A sample that an interval's end cuts from its count may go to the unattributed rest.
+  // A sample whose count falls on the other side of an interval's end may become unattributed.
   EXPECT_LE(red, 503);
   EXPECT_GE(red, 497 - cut_off);
   EXPECT_LE(tan, 703);

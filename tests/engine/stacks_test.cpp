@@ -1,4 +1,4 @@
-// What each function and stack is charged, against what the workloads are known to do.
+// Tests the counts of each function and stack against what the workloads are known to do.
 #include <algorithm>
 
 #include "support/profiles.h"
@@ -35,7 +35,7 @@ TEST_P(Stacks, TwoFunctionsShowTheirSharesOfTheTime) {
 }
 
 TEST_P(Stacks, FaultsGoToTheFunctionThatCausesThem) {
-  // In long phases, and in turns of about a millisecond.
+  // First in long phases, then alternating about every millisecond.
   for (const Words& phases : {Words{"2", "20000", "100"}, {"150", "300", "1"}}) {
     SCOPED_TRACE(phases[0]);
     const Measurement run =
@@ -82,7 +82,7 @@ TEST_P(Stacks, KernelFramesLieBelowTheUserFramesThatCalled) {
   EXPECT_EQ(folded.in_order({"vfs_read", "enter_kernel"}), 0);
 }
 
-// By the frames from the first of frame_a to frame_g on.
+// Returns the counts of the permutation stacks, keyed by their frames from the first frame_X on.
 std::map<Words, std::int64_t> permuted_stacks(const Folded& folded) {
   std::map<Words, std::int64_t> stacks;
   for (const auto& [stack, count] : folded.stacks) {
@@ -107,7 +107,7 @@ std::map<Words, std::int64_t> known_permutations(std::string letters) {
   return stacks;
 }
 
-// Field case 34. A hash that ignores the order gives all these one value.
+// A hash that ignored the order of frames would give all these stacks one value.
 TEST_P(Stacks, ThousandsOfOrdersOfTheSameFramesAreKeptApart) {
   const Folded folded = fold(each_fault(GetParam()), calls({"permutations", "7"}));
   const auto found = permuted_stacks(folded);
@@ -123,7 +123,7 @@ TEST_P(Stacks, StacksBeyondTheLimitAreUnattributedAndNeverSwapped) {
   EXPECT_GT(run.result().losses.at("stacks"), 0);
   EXPECT_GE(run.result().events.at("page-faults").unattributed, 2160 - 16 * 5);
 
-  // With room for those of the program's start, and for some of the 720.
+  // This limit holds the stacks of the program's start, and some of the 720 permutations.
   const Folded folded = fold(each_fault(GetParam(), {"--max-stacks", "400"}), job);
   const auto known = known_permutations("abcdef");
   const auto found = permuted_stacks(folded);

@@ -1,4 +1,4 @@
-// Each thread's row against that thread's own getrusage.
+// Tests each thread's row against that thread's own getrusage.
 #include <linux/sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>

@@ -1,4 +1,4 @@
-// The loader's short cuts, held against libbpf's reading of all the kernel's types.
+// Tests the loader's minimized BTF and parallel loading, with libbpf's full BTF as the reference.
 #include <bpf/btf.h>
 
 #include <memory>
@@ -12,7 +12,8 @@ namespace {
 
 using Btf = std::unique_ptr<btf, void (*)(btf*)>;
 
-// A line for each member and enumerator, through all that the type holds by value.
+// Adds a line for each member and enumerator of the type, and of all types that it contains by
+// value.
 void describe_layout(const btf* types, __u32 id, const std::string& path, Words& lines) {
   const btf_type* type = btf__type_by_id(types, id);
   const auto name = [&](__u32 offset) { return path + "." + btf__name_by_offset(types, offset); };

@@ -1,4 +1,4 @@
-// The verifier takes every BPF program, with each part that a run can switch on.
+// Tests that the verifier accepts every BPF program, with each feature that a run can enable.
 #include "loader/tally_program.h"
 #include "loader/uncore_program.h"
 #include "support/product.h"

@@ -21,10 +21,11 @@ std::size_t count_newcomers(const std::vector<Tid>& before, const std::vector<Ti
   }));
 }
 
-// A thread that execs takes its leader's tid, so lists of tids do not show that it is new.
+// Detects a thread that calls exec. It takes over its leader's tid, so comparing lists of tids does
+// not reveal it.
 class LeaderWatch {
  public:
-  // Without room for `descriptors` beside its own, it sees nothing.
+  // It watches nothing unless `descriptors` more file descriptors would still be free.
   LeaderWatch(const Target& target, std::size_t descriptors) {
     if (target.kind != Target::Kind::kProcesses ||
         free_descriptors() < descriptors + target.tasks.size() + 2)
@@ -33,12 +34,12 @@ class LeaderWatch {
       for (const Tid leader : target.tasks)
         leaders_.emplace_back(leader, ThreadWatch::open(leader));
     } catch (const Error&) {
-      // Opening the events tells better what is lacking.
+      // Opening the real events will give a better error message.
       leaders_.clear();
     }
   }
 
-  // Those that may have been replaced before the target's threads were `listed`.
+  // Counts the leaders that may have been replaced before the target's threads were `listed`.
   std::size_t count_replaced(const std::vector<Tid>& listed) const {
     return static_cast<std::size_t>(
         std::count_if(leaders_.begin(), leaders_.end(), [&](const auto& leader) {
@@ -60,7 +61,7 @@ class LeaderWatch {
   std::vector<std::pair<Tid, std::optional<ThreadWatch>>> leaders_;
 };
 
-// A child that was born between the opens of two members makes its parent's group unreadable.
+// A fork between the opens of two members makes the parent's group unreadable.
 bool all_whole(std::vector<OpenGroup>& groups) {
   return std::all_of(groups.begin(), groups.end(),
                      [](OpenGroup& group) { return group.members().size() == 1 || group.read(); });
@@ -152,8 +153,8 @@ Attached open_on_threads(
   }
 }
 
-// A task that is being born takes its parent's state from before the call, and is not yet there to
-// be reached. The second pass catches it.
+// A task that is being forked may copy its parent's old state and not yet be on the list of
+// children that the ioctl reaches. The second pass catches it.
 void enable_all(const std::vector<OpenGroup>& groups) {
   for (int pass = 0; pass < 2; ++pass)
     for (const OpenGroup& group : groups) group.enable();

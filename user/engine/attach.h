@@ -1,4 +1,5 @@
-// Opens inherited events on a target's threads, while those may be starting others.
+// Opens inherited events on the threads of a running target, which may be creating more threads at
+// the same time. The inherit and user engines and `check` use it.
 #pragma once
 
 #include <functional>
@@ -9,16 +10,17 @@
 
 namespace perftally {
 
-// Sorted. Threads that have exited may be among them.
+// Returns the target's tids, sorted. Threads that have exited may be among them.
 std::vector<Tid> target_threads(const Target& target);
 
-// Room for a target of that many threads, which may grow before its events are open.
+// Returns how many threads to allow for, since the target may grow before its events are open.
 std::size_t most_attached(const Target& target, std::size_t threads);
 
-// The threads that no record will name: the target's, each after its process's leader.
+// Returns the target's existing threads, each after its process's leader. No fork or comm record
+// will announce these.
 std::vector<std::pair<Pid, Tid>> running_threads(const Target& target);
 
-// The mode in which events on this target follow what they should.
+// Returns the inherit and enable_on_exec settings for this target.
 OpenMode task_mode(const Target& target);
 
 // Throws Unavailable if the target's tasks cannot have the events, or would lose them at once.
@@ -26,20 +28,20 @@ void check_tasks_take_events(const Plan& plan);
 
 struct Attached {
   std::vector<OpenGroup> groups;
-  // False if no round was without a new thread, so that some may have no events.
+  // False if every attempt raced with a new thread, so that some threads may have no events.
   bool is_whole = true;
 };
 
-// Calls `open` with the target's threads, and returns the groups that it made.
+// Calls `open` with the target's threads, and returns the groups that it opened.
 //
-// A thread born meanwhile may have inherited all of its parent's events, some or none, and nothing
-// tells which. Opening events on it could count it twice. So this closes everything and starts
-// again, until a round sees no birth.
+// A thread that is created meanwhile may have inherited all, some or none of its parent's events,
+// and the kernel does not say which. Opening events on it could count it twice. So this closes
+// everything and tries again, until an attempt sees no new thread.
 Attached open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open);
 
-// Starts groups that do not wait for an exec. They stop in the opposite order.
+// enable_all() starts groups that do not use enable_on_exec. disable_all() works in reverse order.
 void enable_all(const std::vector<OpenGroup>& groups);
 void disable_all(const std::vector<OpenGroup>& groups);
 

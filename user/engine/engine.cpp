@@ -10,7 +10,7 @@ namespace perftally {
 void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus) {
   if (!plan.uncore.empty()) descriptors += Boxes::descriptors(plan) + DieSums::descriptors(plan);
   if (counts_cpus || !plan.uncore.empty()) descriptors += CpuWatch::descriptors(plan);
-  // The rings, trackers and timer of a MappingWatch.
+  // The ring buffers, side-band events and timer of a SidebandReader.
   if (plan.stacks.is_wanted()) descriptors += 2 * plan.online_cpus.size() + 1;
   require_descriptors(descriptors);
 }

@@ -1,4 +1,5 @@
-// What every engine offers a session, and how each is made.
+// The interface between a session and an engine, which is one way of moving counts from the kernel
+// into the ledger, and the functions that create each engine.
 #pragma once
 
 #include <memory>
@@ -19,7 +20,7 @@ class Engine {
   virtual void start() = 0;
   virtual void stop() = 0;
 
-  // When one of these turns readable, collect() should empty the kernel's rings.
+  // When one of these turns readable, call collect() to drain the kernel's ring buffers.
   virtual std::vector<int> wake_fds() const = 0;
   virtual void collect() = 0;
 
@@ -36,7 +37,8 @@ class Engine {
 
   // Whether it has counters that belong to CPUs, and so needs follow_cpu().
   virtual bool counts_cpus() const = 0;
-  // Keeps what the CPU's old counters have counted, and if it is online starts new ones.
+  // Handles CPU hotplug: keeps the counts of the CPU's old counters and, if it is online, opens new
+  // ones.
   virtual void follow_cpu(Cpu cpu, bool online) = 0;
 };
 
@@ -59,13 +61,13 @@ struct EngineSetup {
 std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_percpu_engine(const EngineSetup& setup);
 std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup);
-// One of the two BPF engines, for a setup with a witness.
+// Creates the inherit or percpu engine for `check`. `setup.capture` must be set.
 std::unique_ptr<Engine> make_checked_engine(const EngineSetup& setup, EngineKind kind);
-// For the plan's uncore events, where those above are for the others.
+// These count the plan's uncore events and its tool events, beside one of the engines above.
 std::unique_ptr<Engine> make_uncore_engine(const EngineSetup& setup, bool with_bpf);
 std::unique_ptr<Engine> make_tool_engine(const EngineSetup& setup);
 
-// Throws OutOfDescriptors unless the engine's own would fit, with all that the session opens later.
+// Throws unless the engine's `descriptors`, and those that the session opens later, are available.
 void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus);
 
 // For an engine that would be inexact: throws Unavailable, or as a last resort warns.

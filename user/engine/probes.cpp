@@ -33,7 +33,7 @@ bool exit_hook_sees_events(TallyProgram& program) {
     program.arm_exit_probe(Tid{gettid()});
   }).join();
 
-  // A join can return before the thread has come to the hook.
+  // A join can return before the thread has reached the tracepoint.
   const std::uint64_t deadline = now_ns() + kNsPerSecond;
   while (program.exit_probe() == PT_EXIT_UNSEEN && now_ns() < deadline)
     std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -42,7 +42,8 @@ bool exit_hook_sees_events(TallyProgram& program) {
 }
 
 bool twins_fit(const Plan& plan) {
-  // Groups take turns on a PMU that is too small, but a single group runs only if all of it fits.
+  // The kernel multiplexes groups on a PMU that is too small, but one group runs only if it all
+  // fits.
   std::map<std::string_view, std::vector<EventPart>> doubled;
   for (const Event& event : plan.events)
     for (const PmuPart& part : event.parts)
@@ -53,7 +54,7 @@ bool twins_fit(const Plan& plan) {
     try {
       auto group = OpenGroup::open(members, {}, kCallingThread, kAnyCpu);
       if (!group) return false;
-      // This thread may be on another kind of core, so there the kernel's own check must do.
+      // This thread may run on another core type, so rely on the kernel's validation of the group.
       if (members.front().part->cpus) continue;
       group->enable();
       if (!group->read() || group->last_reading().front().running_ns == 0) return false;

@@ -1,4 +1,5 @@
-// Finds out what the running kernel and PMU can do by trying it, since versions do not tell.
+// Probes the features of the running kernel and PMU by trying them, since a version number does not
+// show what was backported. The engines and `doctor` use these.
 #pragma once
 
 #include "events/plan.h"
@@ -12,7 +13,7 @@ bool can_inherit_sample_read();
 // Whether read() can report lost records (Linux 6.0).
 bool can_count_lost_records();
 
-// Whether a thread still has its events when the exit hook runs. The hooks must be attached.
+// Whether a thread still has its events at sched_process_exit. The tracepoints must be attached.
 bool exit_hook_sees_events(TallyProgram& program);
 
 // Whether each of the plan's hardware events can be on its PMU twice at once.

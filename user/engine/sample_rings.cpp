@@ -14,8 +14,9 @@ namespace {
 constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kSmallestRing = 64 * kKiB;
 
-// All rings of a user share one allowance, and what exceeds it counts against `ulimit -l`. The job
-// may be a perf that wants the whole allowance, so these must leave it room under that limit.
+// A user's ring buffers share kernel.perf_event_mlock_kb, and the excess counts against `ulimit
+// -l`. The measured command may be a perf that wants all of the former, so these buffers must stay
+// well below the latter.
 std::size_t sideband_ring_size(std::size_t cpus) {
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
@@ -26,8 +27,8 @@ std::size_t sideband_ring_size(std::size_t cpus) {
 }  // namespace
 
 Error ring_error(int code) {
-  if (code != EPERM && code != ENOMEM) return system_error("cannot map a sample ring", code);
-  return Error("cannot lock the memory for the sample rings",
+  if (code != EPERM && code != ENOMEM) return system_error("cannot map a perf ring buffer", code);
+  return Error("cannot lock the memory for the perf ring buffers",
                "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK; a low "
                "`ulimit -v` has this effect too");
 }
@@ -43,7 +44,7 @@ SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target co
     : use_(use), counted_(std::move(counted)), ring_size_(wanted_size(cpus.size(), use)) {
   const std::size_t smallest =
       use == Use::kSideband ? static_cast<std::size_t>(getpagesize()) : kSmallestRing;
-  // A ring is locked memory, of which an ordinary user has little.
+  // A ring buffer is locked memory, of which an unprivileged user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
     if (ring_size_ <= smallest) throw ring_error(EPERM);
     rings_.clear();
@@ -52,7 +53,8 @@ SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target co
   mode.ring_wakeup_bytes = wakeup_bytes();
 }
 
-// An idle event of our own holds each ring. One of the target's would hang up when its thread ends.
+// A dummy event on our own process owns each buffer. An event on the target would report POLLHUP
+// once its thread exits.
 bool SampleRings::map_ring(Cpu cpu) {
   const auto wakeup =
       counted_.wants(cpu) ? wakeup_bytes() : static_cast<std::uint32_t>(ring_size_ / 2);
@@ -70,7 +72,7 @@ void SampleRings::connect(const OpenGroup& group) {
   const int ring_fd = rings_.at(group.cpu()).owner.fd();
   for (const OpenGroup::Member& member : group.members())
     if (ioctl(member.fd.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0)
-      throw system_error("cannot connect an event to its ring", errno);
+      throw system_error("cannot connect an event to its ring buffer", errno);
 }
 
 std::vector<int> SampleRings::wake_fds() const {

@@ -1,4 +1,5 @@
-// The rings into which events write their records: one for each CPU.
+// One perf ring buffer for each CPU, into which any number of events write their records. The user
+// engine, SidebandReader and `check` use it.
 #pragma once
 
 #include <map>
@@ -10,29 +11,29 @@
 
 namespace perftally {
 
-// What a reader needs of each record to tell whose it is, and to order it.
+// The sample_type bits that identify a record's event, thread and CPU, and order it in time.
 inline constexpr std::uint64_t kIdFields =
     PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 
-// For the errno of Ring::map().
+// Returns the error for the errno of a failed Ring::map().
 Error ring_error(int code);
 
 class SampleRings {
  public:
-  // Rings for news are smaller, and wake their reader with each record. Those for the side-band
-  // records of a plain count are smaller still, so that they add nothing to its start.
+  // kMappings buffers are smaller than kSamples buffers, and wake the reader at every record.
+  // kSideband buffers, for a run that only counts, are smaller still, so that it starts quickly.
   enum class Use { kSamples, kNews, kSideband };
 
-  // Maps the rings, and sets in `mode` what an event needs to write to them. A wake-up is an
-  // interrupt of the CPU that writes, so those that `counted` leaves out wait until theirs is half
-  // full.
+  // Maps the buffers, and sets the fields of `mode` that an event needs to write to them. A wake-up
+  // interrupts the CPU that writes, so a CPU that `counted` excludes wakes the reader only when its
+  // buffer is half full.
   SampleRings(const CpuList& cpus, OpenMode& mode, Use use = Use::kSamples, Target counted = {});
 
-  // Each ring has that size, or less if no more memory may be locked.
+  // Each buffer gets this size, or less if the limit on locked memory is reached.
   static std::size_t wanted_size(std::size_t cpus, Use use = Use::kSamples);
   std::size_t ring_size() const { return ring_size_; }
 
-  // Sends the group's records to its CPU's ring, which is made if that CPU is new.
+  // Redirects the group's records to its CPU's buffer, which is created if that CPU is new.
   void connect(const OpenGroup& group);
 
   std::vector<int> wake_fds() const;

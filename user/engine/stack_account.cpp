@@ -27,7 +27,7 @@ std::span<const std::uint64_t> StackAccount::starting_at(std::uint64_t address,
   return frames_;
 }
 
-// A mark begins each part of a callchain. Those of guests and hypervisors have no names here.
+// A PERF_CONTEXT_ marker begins each part of a callchain. Guest and hypervisor parts are dropped.
 RawStack StackAccount::stack_of(const SampleRecord& sample) {
   RawStack stack;
   const std::vector<std::uint64_t>& chain = sample.callchain;
@@ -40,7 +40,8 @@ RawStack StackAccount::stack_of(const SampleRecord& sample) {
     mark = end;
   }
 
-  // The mode goes with the address. The interrupt may have come after the thread had left it.
+  // The sample's mode belongs to its address. The thread may have left that mode before the
+  // interrupt.
   if (sample.mode == PERF_RECORD_MISC_KERNEL)
     stack.kernel = starting_at(sample.address, stack.kernel);
   if (sample.mode == PERF_RECORD_MISC_USER)

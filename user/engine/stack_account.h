@@ -1,4 +1,5 @@
-// Adds the stacks of sample records to a ledger, after a SampleAccount has worked out their gains.
+// Adds the stacks of sample records to a ledger, with the deltas that a SampleAggregator has
+// computed for them. The user engine and the replay of perf.data files use it.
 #pragma once
 
 #include "model/records/sample_account.h"
@@ -6,7 +7,7 @@
 
 namespace perftally {
 
-// Only the place of the sample itself.
+// Returns the stack's innermost frame alone.
 RawStack leaf_of(const RawStack& stack);
 
 class StackAccount {
@@ -17,11 +18,11 @@ class StackAccount {
   // The symbolizer must have followed the records before this one. Takes records of any kind.
   void consume(const Record& record, const SampleAccount::Outcome& outcome);
 
-  // Samples whose user half the kernel put off to a record of its own, which is not read.
+  // The samples whose user callchain the kernel deferred to a separate record, which is not read.
   std::uint64_t deferred() const { return deferred_; }
 
  private:
-  // It holds until the next call.
+  // The result is valid until the next call.
   RawStack stack_of(const SampleRecord& sample);
   std::span<const std::uint64_t> starting_at(std::uint64_t address,
                                              std::span<const std::uint64_t> frames);

@@ -1,4 +1,5 @@
-// The engine of duration_time, user_time and system_time, which need no counter.
+// The engine of perf's tool events (duration_time, user_time and system_time), which need no
+// counter.
 #include <algorithm>
 
 #include "base/clock.h"
@@ -39,7 +40,7 @@ class ToolEngine : public Engine {
       const auto found = now.find(owner);
       for (const auto& [tool, field] : {std::pair{Tool::kUserTime, &CpuTimes::user_ns},
                                         {Tool::kSystemTime, &CpuTimes::system_ns}}) {
-        // What a task that is gone used since the last look is not known, and so not counted.
+        // A task that is gone has used an unknown time since the last read, which is not counted.
         Tally gain{.enabled_ns = passed_ns};
         if (found != now.end()) {
           gain.count = found->second.*field - std::min(found->second.*field, last.*field);
@@ -49,14 +50,14 @@ class ToolEngine : public Engine {
         add(tool, cpu, gain);
       }
     }
-    // Its id may go to another task.
+    // Forget the tasks that are gone, since their ids may be reused.
     if (target_.is_tasks())
       std::erase_if(last_, [&](const auto& entry) { return !now.contains(entry.first); });
     return totals_;
   }
 
  private:
-  // By the number of a task or of a CPU.
+  // The key is a tid for a task target, and otherwise a CPU number.
   using Times = std::map<int, CpuTimes>;
 
   Times read_times() const {

@@ -34,7 +34,7 @@ void read_hash(const bpf_map* map, const std::function<void(const void*, const v
   }
 }
 
-// A reading goes from bucket to bucket, so removing what it has passed does not disturb it.
+// The kernel iterates by bucket, so deleting entries that were already visited is safe.
 void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take) {
   const std::size_t key_size = bpf_map__key_size(map);
   std::string keys;

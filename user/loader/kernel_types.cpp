@@ -19,11 +19,12 @@ namespace perftally {
 namespace {
 
 Unavailable unreadable_types(const std::string& path, const std::string& reason) {
-  return Unavailable("cannot read the kernel's types from " + path + ": " + reason,
+  return Unavailable("cannot read the kernel's BTF from " + path + ": " + reason,
                      "the kernel needs CONFIG_DEBUG_INFO_BTF");
 }
 
-// The file can be mapped from Linux 6.16 on, though never shared as a Mapping is.
+// The bytes of a BTF file. Linux 6.16 allows a private mapping of it, and older kernels need a
+// copy. Mapping cannot be used, because it maps with MAP_SHARED.
 class TypesFile {
  public:
   explicit TypesFile(const std::string& path) {
@@ -61,7 +62,7 @@ class TypesFile {
   std::vector<std::byte> copy_;
 };
 
-// With what follows it. 0 for a kind that is newer than this code.
+// Returns the size of a type with its trailing data, or 0 for a kind that is newer than this code.
 std::size_t record_size(const btf_type& type) {
   const std::size_t count = btf_vlen(&type);
   switch (btf_kind(&type)) {
@@ -126,7 +127,9 @@ class TypeIndex {
     return reinterpret_cast<const char*>(&names_[offset]);
   }
 
-  Unavailable damaged() const { return unreadable_types(path_, "it is not BTF of a known form"); }
+  Unavailable damaged() const {
+    return unreadable_types(path_, "the file is damaged or has an unknown format");
+  }
 
  private:
   const btf_type& at(std::size_t offset) const {
@@ -145,7 +148,8 @@ class TypeIndex {
     return offset == types_.size();
   }
 
-  // The system's libbpf may know more kinds. Its copy has the layout of the file.
+  // The installed libbpf may know newer kinds. Its copy of the types has the same layout as the
+  // file.
   void ask_libbpf(std::span<const std::byte> file) {
     const std::unique_ptr<btf, void (*)(btf*)> all(
         btf__new(file.data(), static_cast<__u32>(file.size())), btf__free);
@@ -164,12 +168,12 @@ class TypeIndex {
   std::vector<std::uint32_t> offsets_;
 };
 
-// Copies types, and gives them and their names new numbers.
+// Builds a smaller BTF file from selected types, and renumbers the types and their names.
 class Excerpt {
  public:
   explicit Excerpt(const TypeIndex& source) : source_(source) {}
 
-  // Returns the type's id in the excerpt.
+  // Selects the type, and returns its id in the new file.
   std::uint32_t include(std::uint32_t id) {
     if (id == 0) return 0;
     const auto [known, is_new] = new_ids_.try_emplace(id, included_.size() + 1);
@@ -178,7 +182,7 @@ class Excerpt {
   }
 
   std::string finish() && {
-    // Copying a type includes those that it holds.
+    // Copying a type selects the types that it contains, so the list grows during the loop.
     for (std::size_t next = 0; next < included_.size();) copy(source_.type(included_[next++]));
     const auto type_bytes = static_cast<__u32>(words_.size() * sizeof(__u32));
     const btf_header header{.magic = BTF_MAGIC,

@@ -1,7 +1,7 @@
-// Takes from the kernel's BTF the little that a BPF object needs.
+// Extracts from the kernel's BTF the few types that a BPF object needs, for Relocator.
 //
-// libbpf would copy and index all of it, and then search it once for each type of the object. That
-// takes ten times as long as this one pass, and longer than the verifier does.
+// libbpf would copy and index all of the BTF, and then search it once for each type of the object.
+// That takes ten times as long as this single pass, and longer than the verifier does.
 #pragma once
 
 #include <cstdint>
@@ -16,14 +16,14 @@ namespace perftally {
 inline constexpr const char* kKernelTypesPath = "/sys/kernel/btf/vmlinux";
 
 struct WantedTypes {
-  // Of structs, unions and enums.
+  // The names of structs, unions and enums.
   std::set<std::string, std::less<>> types;
   std::span<const std::string_view> functions;
 };
 
 struct KernelTypes {
-  // BTF of the wanted types that the kernel has, and of all that they hold. Pointers are to void,
-  // as no relocation looks through one.
+  // A BTF file with the wanted types that the kernel has, and all types that they contain by value.
+  // Pointers become void pointers, because no CO-RE relocation follows one.
   std::string excerpt;
   // The kernel's own id of each wanted type and function that it has.
   std::map<std::string, std::uint32_t, std::less<>> types;

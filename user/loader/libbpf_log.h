@@ -1,4 +1,4 @@
-// Catches what libbpf would print, so that it can be shown when it explains a failure.
+// Captures libbpf's warnings, so that the loader can show them when a load fails.
 #pragma once
 
 #include <string>

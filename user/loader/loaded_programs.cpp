@@ -31,8 +31,8 @@ void load_only(bpf_object* object, const ProgramNames& names) {
       bpf_program__set_autoload(program, names.contains(bpf_program__name(program)));
 }
 
-// libbpf loads an object's programs one after the other, so each thread has a copy of the object,
-// with the maps of the first.
+// libbpf loads an object's programs one after the other. So each thread opens its own copy of the
+// object, and makes it share the original's maps.
 LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames& names) {
   const bpf_object_open_opts options = source.relocator.options();
   const std::unique_ptr<bpf_object, void (*)(bpf_object*)> copy(
@@ -57,8 +57,8 @@ LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames&
   return share;
 }
 
-// Once a process has threads, the kernel waits out an RCU grace period each time that it enlarges
-// the table of descriptors.
+// Grows the file descriptor table before any thread starts. Once a process has threads, the kernel
+// waits for an RCU grace period each time that it grows the table.
 void enlarge_descriptor_table(const bpf_object* object, std::size_t threads) {
   constexpr int kPerThread = 32;
   const int last = bpf_map__fd(bpf_object__prev_map(object, nullptr));
@@ -74,7 +74,7 @@ LoadedPrograms::LoadedPrograms(const Source& source, std::span<const bpf_program
     shares[index % shares.size()].insert(bpf_program__name(wanted[index]));
   enlarge_descriptor_table(source.object, shares.size());
 
-  // The first share is this thread's, and so is any for which no thread can be started.
+  // This thread loads the first batch, and any batch for which no thread can be started.
   std::vector<std::future<LoadedShare>> loads;
   loads.reserve(shares.size());
   for (const ProgramNames& names : shares)

@@ -1,4 +1,5 @@
-// The loaded programs of a BPF object. The verifier takes several at once, on as many CPUs.
+// Loads the programs of one BPF object on several threads, so that the verifier checks them in
+// parallel, and owns their file descriptors. TallyProgram uses it.
 #pragma once
 
 #include <map>
@@ -18,19 +19,19 @@ class Relocator;
 class LoadedPrograms {
  public:
   struct Source {
-    // Opened from `image`, and loaded with its maps alone.
+    // The object, opened from `image`, with its maps created and no program loaded.
     bpf_object* object;
     std::span<const char> image;
     const Relocator& relocator;
   };
 
-  // Loads those of the object's programs. They are dealt out in turn to up to
-  // `threads` threads, each of which needs a descriptor for every map meanwhile. Throws Unavailable
-  // if the kernel refuses.
+  // Loads the `wanted` programs, distributed round-robin over up to `threads` threads. While it
+  // loads, each thread needs a file descriptor for every map. Throws Unavailable if the kernel
+  // refuses.
   LoadedPrograms(const Source& source, std::span<const bpf_program* const> wanted,
                  std::size_t threads, const Messages& messages);
 
-  // -1 if it was not wanted.
+  // Returns -1 if the program was not loaded.
   int fd(const bpf_program* program) const;
 
  private:

@@ -20,7 +20,7 @@
 namespace perftally {
 namespace {
 
-// A program of one instruction and an exit. Empty, with errno set, if the kernel refuses it.
+// Loads a program of one instruction and an exit. The result is empty, with errno set, on failure.
 Fd load_probe(const bpf_insn& instruction) {
   const std::array<bpf_insn, 2> program{{instruction, {.code = BPF_JMP | BPF_EXIT}}};
   return Fd(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, nullptr, "Dual BSD/GPL", program.data(),
@@ -38,12 +38,12 @@ void require_bpf() {
                       code == EPERM ? kBpfRightsHint : "the kernel needs CONFIG_BPF_EVENTS");
   }
   if (access(kKernelTypesPath, R_OK) != 0)
-    throw Unavailable(fmt::format("cannot read the kernel's types from {}", kKernelTypesPath),
+    throw Unavailable(fmt::format("cannot read the kernel's BTF from {}", kKernelTypesPath),
                       "the kernel needs CONFIG_DEBUG_INFO_BTF");
 }
 
-// The verifier answers EINVAL for a helper that it lacks, and EACCES for these missing arguments.
-// libbpf 1.1's own probe goes by the words of the log, which have changed since.
+// The verifier returns EINVAL for an unknown helper, and EACCES for a known one whose arguments are
+// missing. The probe of libbpf 1.1 is no use, since it matches log text that has changed.
 bool has_times_helper() {
   return !load_probe({.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value}) &&
          errno == EACCES;
@@ -80,7 +80,7 @@ Mapping map_array(const bpf_map* map) {
 void put_counter(const bpf_map* counters, std::size_t slot, int event_fd) {
   const auto key = static_cast<std::uint32_t>(slot);
   check_bpf(bpf_map_update_elem(bpf_map__fd(counters), &key, &event_fd, BPF_ANY),
-            "cannot hand a counter to the BPF programs");
+            "cannot pass a counter to the BPF programs");
 }
 
 void attach_to_event(int program_fd, int event_fd) {
@@ -100,7 +100,7 @@ bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argume
     run.cpu = static_cast<std::uint32_t>(raw(cpu));
   }
 
-  // The program is busy only if it interrupted another, which ends within microseconds.
+  // The program returns PT_BUSY only if it interrupted another, which ends within microseconds.
   const std::uint64_t deadline = now_ns() + 5 * kNsPerSecond;
   do {
     const int result = bpf_prog_test_run_opts(program_fd, &run);

@@ -1,4 +1,5 @@
-// What loading and running any of the BPF objects takes.
+// Helpers for loading and running a BPF object: probes for BPF support, error reporting, and access
+// to perf event arrays and test runs.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +17,9 @@ inline constexpr const char* kBpfRightsHint = "run as root, or with CAP_BPF and 
 
 // Throws Unavailable if the caller may not load tracing programs, or the kernel cannot.
 void require_bpf();
-// Whether the kernel has bpf_perf_event_read_value. See counter.bpf.h for what stands in for it.
+// Whether the kernel has bpf_perf_event_read_value. counter.bpf.h has the fallback.
 bool has_times_helper();
-// BPF sizes its per-CPU values by these, not by the online ones.
+// The number of possible CPUs, online or not. A per-CPU map has a value for each.
 std::uint32_t possible_cpus();
 
 // Throws if a call of libbpf or the kernel failed.
@@ -27,13 +28,13 @@ void check_bpf(int result, std::string_view action);
 // refused.
 void check_loaded(int result, const std::string& log, const Messages& messages);
 
-// The values of an array that was made with BPF_F_MMAPABLE.
+// Maps the values of an array that was created with BPF_F_MMAPABLE.
 Mapping map_array(const bpf_map* map);
 void put_counter(const bpf_map* counters, std::size_t slot, int event_fd);
-// The program stays on the event, and on each copy made of it from now on, until it closes.
+// The program stays attached until the event closes, and copies inherited from now on have it too.
 void attach_to_event(int program_fd, int event_fd);
 
-// Runs the program on that CPU until it replies PT_DONE. False if the CPU is offline.
+// Test-runs the program on that CPU until it returns PT_DONE. Returns false if the CPU is offline.
 bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument = 0);
 
 }  // namespace perftally

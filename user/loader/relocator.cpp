@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 3> kKernelFunctions{"bpf_preempt_disable"
 // Any struct would do that begins with a number of 64 bits.
 constexpr const char* kWordType = "timespec64";
 
-// What follows three underscores only tells the object's variants of a type apart.
+// A suffix after three underscores marks a CO-RE flavor, and is not part of the kernel's name.
 std::set<std::string, std::less<>> type_names_of(const bpf_object* object) {
   const btf* own = bpf_object__btf(object);
   std::set<std::string, std::less<>> names;
@@ -34,7 +34,7 @@ std::set<std::string, std::less<>> type_names_of(const bpf_object* object) {
   return names;
 }
 
-// `ulimit -f` holds for a file in memory too.
+// `ulimit -f` applies to a memfd too.
 bool may_write_excerpt() {
   constexpr rlim_t kAmple = 1 << 20;
   rlimit limit{};
@@ -64,7 +64,7 @@ void Relocator::read_types_for(const bpf_object* object) {
   wanted.types.insert(kWordType);
   types_ = read_kernel_types(wanted);
   if (const int code = file_ ? write_all(file_.get(), types_.excerpt) : 0)
-    throw system_error("cannot keep the kernel's types in memory", code);
+    throw system_error("cannot write the minimized BTF to memory", code);
 }
 
 std::uint32_t Relocator::word_type() const {
@@ -87,8 +87,8 @@ void Relocator::resolve_call(bpf_insn& instruction) const {
   }
 }
 
-// In the image, since libbpf gives out the code of programs but not of the functions that they
-// call.
+// The calls are patched in the ELF image, because libbpf exposes the instructions of programs but
+// not those of the subprograms that they call.
 std::string Relocator::with_calls_resolved(std::string image) const {
   const auto& file = *reinterpret_cast<const Elf64_Ehdr*>(image.data());
   const auto* sections = reinterpret_cast<const Elf64_Shdr*>(&image[file.e_shoff]);

@@ -1,4 +1,5 @@
-// Fits a BPF object to the running kernel, without libbpf's parsing all the kernel's types.
+// Adapts a BPF object to the running kernel without making libbpf parse all of the kernel's BTF. It
+// gives libbpf a minimized BTF file for CO-RE, and resolves kfunc calls itself.
 #pragma once
 
 #include <bpf/libbpf.h>
@@ -10,24 +11,24 @@
 
 namespace perftally {
 
-// It must live until the objects are loaded.
+// A Relocator must live until the objects that were opened with its options are loaded.
 class Relocator {
  public:
   Relocator();
 
-  // To open an object with.
+  // Returns the options with which to open the object.
   bpf_object_open_opts options() const;
-  // Reads what the object needs of the kernel's types. Throws Unavailable if they are missing.
+  // Reads the kernel types that the object uses. Throws Unavailable if the kernel has no BTF.
   void read_types_for(const bpf_object* object);
-  // For the constant of that name in memory.bpf.h.
+  // Returns the value for the constant `word_type` of memory.bpf.h.
   std::uint32_t word_type() const;
-  // Of that object's ELF file: see pt_call.
+  // Returns the object's ELF image with its kfunc calls patched. See pt_kfunc.
   std::string with_calls_resolved(std::string image) const;
 
  private:
   void resolve_call(bpf_insn& instruction) const;
 
-  // libbpf takes other types than the kernel's own only by a path.
+  // libbpf accepts custom BTF only by path, so the minimized BTF goes into a memfd.
   Fd file_;
   std::string path_;
   KernelTypes types_;

@@ -11,8 +11,8 @@
 namespace perftally {
 namespace {
 
-// A window is twice as long, so it holds all of a record that begins in its first half. The kernel
-// repeats the ring after its end.
+// The window is two steps long, so it holds all of a record that begins in its first half. The
+// kernel maps the buffer a second time after its end, so a record never wraps.
 constexpr std::size_t kWindowStep = std::size_t{128} * 1024;
 
 std::size_t ring_page() {
@@ -20,7 +20,7 @@ std::size_t ring_page() {
 }
 
 Mapping checked_ring(std::optional<Mapping> mapping) {
-  if (!mapping) throw system_error("cannot map the BPF ring", errno);
+  if (!mapping) throw system_error("cannot map the BPF ring buffer", errno);
   return std::move(*mapping);
 }
 
@@ -58,7 +58,7 @@ void RingReader::drain(const Visitor& visit) {
     try {
       if (length == header) visit({record + BPF_RINGBUF_HDR_SZ, length});
     } catch (...) {
-      // A part of it may have been counted, so a later call must not give it again.
+      // The visitor may have counted part of the record, so a later call must not repeat it.
       __atomic_store_n(position_in(consumer_), position, __ATOMIC_RELEASE);
       throw;
     }

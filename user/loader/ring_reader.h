@@ -1,4 +1,5 @@
-// Reads a BPF ring buffer through a small window.
+// Reads a BPF ring buffer through a small sliding mapping. libbpf's reader maps the whole buffer
+// twice, and both mappings would count as resident memory.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,6 @@
 
 namespace perftally {
 
-// libbpf's reader maps all of a ring twice, and both mappings count as resident memory.
 class RingReader {
  public:
   using Visitor = std::function<void(std::span<const std::byte>)>;
@@ -29,7 +29,7 @@ class RingReader {
 
   int fd_;
   std::size_t size_;
-  // Each position is the first word of a page of the map.
+  // The consumer and producer positions are each the first word of a page of the map.
   Mapping consumer_;
   Mapping producer_;
   std::optional<Mapping> window_;

@@ -54,7 +54,7 @@ void TallyProgram::attach_hooks() {
     const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(hook));
     if (link >= 0) {
       links_.emplace_back(link);
-    } else if (hook != all.pt_resume || link != -ENOENT) {  // only recent kernels have that one
+    } else if (hook != all.pt_resume || link != -ENOENT) {  // sched_exit_tp is optional
       throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-link),
                         link == -EPERM ? kBpfRightsHint : "");
     }
@@ -80,7 +80,7 @@ bool TallyProgram::needs_clocks() const {
 void TallyProgram::add_event_id(EventId id, std::size_t event) const {
   const auto index = static_cast<std::uint32_t>(event);
   check_bpf(bpf_map_update_elem(bpf_map__fd(skeleton_->maps.event_ids), &id, &index, BPF_ANY),
-            "cannot hand an event's id to the BPF programs");
+            "cannot pass an event's id to the BPF programs");
 }
 
 void TallyProgram::remove_event_id(EventId id) const {
@@ -142,13 +142,13 @@ std::span<pt_pace> TallyProgram::watch_paces(std::uint64_t calm_lap_ns) {
 void TallyProgram::add_target_cgroup(std::string_view path) const {
   pt_cgroup_path key{};
   if (path.size() >= sizeof key.text - 1)
-    throw Error("the path of a cgroup is too long with that of our namespace before it",
-                "name one above it");
+    throw Error("a cgroup's path from the root of the hierarchy is too long",
+                "name one of its ancestors");
   if (path != "/") path.copy(key.text, path.size());
   const std::uint8_t present = 1;
   check_bpf(
       bpf_map_update_elem(bpf_map__fd(skeleton_->maps.target_cgroups), &key, &present, BPF_ANY),
-      "cannot hand a cgroup to the BPF programs");
+      "cannot pass a cgroup to the BPF programs");
 }
 
 std::uint64_t TallyProgram::reader_cgroup() const {

@@ -1,4 +1,4 @@
-// The loaded BPF object of one run, with typed access to its maps.
+// Loads tally.bpf.c for one run, and gives the BPF engines typed access to its maps and variables.
 #pragma once
 
 #include <cstdint>
@@ -20,12 +20,12 @@ namespace perftally {
 
 class TallyProgram {
  public:
-  // Maps, programs and links, or what loading takes. Each further loading thread needs as many.
+  // The file descriptors for maps, programs and links. Each extra loading thread needs as many.
   static constexpr std::size_t kDescriptors = 56;
 
   using RowBanks = std::span<const pt_banks>;
 
-  // Loads the programs; attaches none. Throws Unavailable if the kernel refuses.
+  // Loads the programs, but does not attach them. Throws Unavailable if the kernel refuses.
   TallyProgram(const TallySetup& setup, const Messages& messages);
   TallyProgram(const TallyProgram&) = delete;
   TallyProgram& operator=(const TallyProgram&) = delete;
@@ -39,9 +39,9 @@ class TallyProgram {
   void set_clock(Cpu cpu, int event_fd) const { set_counter(events_, cpu, event_fd); }
   void add_event_id(EventId id, std::size_t event) const;
   void remove_event_id(EventId id) const;
-  // For the event that holds a ring of mapping records. See mappings.bpf.h.
+  // Registers the event that owns a ring buffer of side-band records. See mappings.bpf.h.
   void add_mapping_ring(int event_fd) const;
-  // The process's later samples share no entry with its earlier ones.
+  // Keeps the process's later samples out of the stack entries of its earlier ones.
   void split_stacks_of(Pid pid);
 
   // Returns whether the thread was not a target before.
@@ -49,50 +49,52 @@ class TallyProgram {
   void clear_targets();
   void set_launched(Tid tid);
   void set_groups_enabled(bool enabled);
-  // The events whose samplers the kernel has throttled since the last call, as a set of bits.
+  // Returns the set of events whose samplers the kernel has throttled since the last call.
   std::uint64_t take_throttled_samplers();
   // Whether a target has lost its inherited events at an exec.
   bool saw_setuid_exec() const;
   void arm_exit_probe(Tid tid);
   pt_exit_probe exit_probe() const;
-  // One for each possible CPU. They live as long as this object.
+  // Starts measuring switch rates. The result has an entry for each possible CPU, and lives as long
+  // as this object.
   std::span<pt_pace> watch_paces(std::uint64_t calm_lap_ns);
 
-  // Paths are those of the whole hierarchy, whatever our cgroup namespace is.
+  // Cgroup paths here start at the root of the whole hierarchy, whatever our cgroup namespace is.
   void add_target_cgroup(std::string_view path) const;
-  // The id of that namespace's root.
+  // Returns the id of the root of our cgroup namespace.
   std::uint64_t reader_cgroup() const;
   std::optional<pt_cgroup> find_cgroup(std::uint64_t id) const;
   void forget_cgroup(std::uint64_t id) const;
   std::size_t cgroups_held() const;
-  // Does nothing while they are few.
+  // Visits and deletes the entries of removed cgroups, once they have reached their watermark.
   void take_removed_cgroups(const std::function<void(std::uint64_t, const pt_cgroup&)>& visit);
   // Whether a running task has been moved to another cgroup since the last call.
   bool take_remote_moves();
 
-  // Runs the control program there. False if the CPU is offline.
+  // Runs pt_control on that CPU. Returns false if the CPU is offline.
   bool ask(Cpu cpu, pt_request request) const;
-  // Moves the CPUs to the other bank, and returns the one that is now at rest.
+  // Flushes the CPUs and switches them to the other bank. Returns the bank that is now inactive.
   unsigned change_bank(const CpuList& cpus);
 
   void for_each_row(const std::function<void(const pt_row_key&, RowBanks)>& visit) const;
   void for_each_thread(const std::function<void(const pt_label&)>& visit) const;
-  // Every possible one, in order.
+  // Visits the state of every possible CPU, in order.
   void for_each_cpu(const std::function<void(const pt_cpu&)>& visit) const;
-  // These two empty the bank, which must be at rest. The second visits the histogram of each
-  // event, field and CPU.
+  // These two empty the bank, which must be inactive. take_histograms() visits one histogram for
+  // each event, weight field and CPU.
   void take_buckets(unsigned bank,
                     const std::function<void(const pt_bucket_key&, const pt_bucket&)>& visit);
   void take_histograms(
       unsigned bank,
       const std::function<void(std::size_t, std::size_t, const pt_histogram&)>& visit);
-  // Likewise. The key ends after its frames, and the value after the share of the last event.
+  // take_stacks() empties an inactive bank too. The visitor's structs are cut short: the key ends
+  // after `frames`, and the value after the share of the run's last event.
   using StackVisitor =
       std::function<void(const pt_stack_key&, std::span<const __u64> frames, const pt_stack&)>;
   void take_stacks(unsigned bank, const StackVisitor& visit);
-  // Whether the buckets or the stacks of the bank in use should be taken soon.
+  // Whether the active bank holds so many buckets or stacks that it should be emptied soon.
   bool bank_is_crowded() const;
-  // How often the kernel passed over a hook because it was running on that CPU already.
+  // How often the kernel skipped a tracepoint program because it was already running on that CPU.
   std::uint64_t skipped_hooks() const;
 
   RingReader& closed_rows() { return *closed_rows_; }

@@ -11,9 +11,9 @@ namespace {
 
 constexpr std::uint32_t kMiB = 1024 * 1024;
 
-// Room for the rows of the threads that can exit while the reader waits for a CPU.
+// The ring buffer must hold the rows of the threads that exit while the reader waits for a CPU.
 std::uint32_t ring_size(const pt_config& config) {
-  // Without such rows it only carries wake-ups, and a large one takes milliseconds to make.
+  // Without per-thread rows it carries only wake-ups, and a large one takes milliseconds to create.
   if (!config.per_thread) return kMiB / 4;
   return std::bit_ceil(std::clamp(config.cpus / 2, 4U, 64U)) * kMiB;
 }
@@ -33,7 +33,7 @@ std::uint32_t max_rows(const TallySetup& setup) {
 std::uint32_t max_unread_stacks(const TallySetup& setup) {
   constexpr std::uint64_t kUsual = 65536;
   std::uint64_t entries = kUsual;
-  // In advance, each takes 2 kB whether it is used or not. The samples of two seconds must do.
+  // A preallocated entry takes 2 kB even if unused, so keep only enough for two seconds of samples.
   if (setup.left_out_cpus > 0)
     entries = std::clamp(2 * setup.samples_per_second * counted_cpus(setup), kUsual / 32, kUsual);
   entries = std::max(entries, entries * setup.max_stacks / (16 * kUsual));
@@ -46,7 +46,8 @@ void configure_weights(tally_bpf& skeleton, std::uint32_t max_threads) {
   for (std::size_t event = 0; event < config.events; ++event)
     if (((config.weighed >> event) & 1U) != 0) config.weight_rank[event] = weighed++;
 
-  // Allocated in advance, as samples come in an NMI. The reader has time while the rest fills.
+  // This map is preallocated, because samples arrive in an NMI. The reader is woken when it is a
+  // quarter full, and has the time in which the rest fills.
   const std::uint32_t wanted = 2 * max_threads * std::clamp(config.cpus / 16, 1U, 4U);
   const std::uint32_t buckets = weighed == 0 ? 1 : std::clamp(wanted, 1024U, kMiB);
   config.crowded_buckets = buckets / 4;
@@ -55,12 +56,12 @@ void configure_weights(tally_bpf& skeleton, std::uint32_t max_threads) {
                            std::max(pt_histogram_index(weighed, 0, 0), 1U));
 }
 
-// The maps need to hold only what comes between two visits of the reader.
+// The stack maps need to hold only the entries that are added between two reads.
 void configure_stacks(tally_bpf& skeleton, const TallySetup& setup) {
   constexpr std::uint32_t kEntriesOfCpu = 2048;
   pt_config& config = skeleton.rodata->config;
   const std::uint32_t entries = max_unread_stacks(setup);
-  // The entries of one visit are what a steady profile takes in memory, here and in the reader.
+  // The watermark bounds the memory that a steady profile takes, in the maps and in the reader.
   config.crowded_stacks = std::clamp(entries / 4, 1U, kEntriesOfCpu * config.cpus);
   for (bpf_map* map : {skeleton.maps.short_stacks, skeleton.maps.deep_stacks}) {
     bpf_map__set_max_entries(map, config.stack_frames > 0 ? entries : 1);
@@ -92,8 +93,8 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
   bpf_map__set_max_entries(maps.rows, max_rows(setup));
   bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(config.events * sizeof(pt_banks)));
   bpf_map__set_max_entries(maps.series, std::max(setup.max_threads * inherited, 1U));
-  // A thread's series are made all at once, and a map that grows on demand keeps only four in
-  // reserve.
+  // All of a thread's entries are created at once, and a map that is not preallocated keeps only
+  // four in reserve.
   if (inherited > 4) bpf_map__set_map_flags(maps.series, 0);
   bpf_map__set_max_entries(maps.event_ids, std::max(setup.max_event_ids, 1U));
   bpf_map__set_max_entries(maps.cgroups, config.by_cgroup || config.in_cgroups
@@ -105,7 +106,7 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config));
   configure_weights(skeleton, setup.max_threads);
   configure_stacks(skeleton, setup);
-  // The map of cgroups would take 33 MB, and its entries seldom go.
+  // The cgroups map is not preallocated: it would take 33 MB, and its entries are seldom freed.
   if (setup.left_out_cpus > 0)
     for (bpf_map* map : {maps.threads, maps.rows, maps.series, maps.short_stacks, maps.deep_stacks})
       bpf_map__set_map_flags(map, 0);

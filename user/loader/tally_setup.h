@@ -1,4 +1,5 @@
-// Fits the BPF object to a run before it is loaded: its constants, maps and programs.
+// Configures tally.bpf.c before it is loaded: sets its constants, sizes its maps, and selects the
+// programs that the run needs.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ struct tally_bpf;
 namespace perftally {
 
 struct TallySetup {
-  // The loader fills in what depends on the machine alone, and the ranks of weighed events.
+  // configure() adds the fields that depend only on the machine, and weight_rank.
   pt_config config{};
   std::uint32_t max_threads = 0;
   std::uint32_t max_event_ids = 0;
@@ -24,16 +25,17 @@ struct TallySetup {
   // kernel.perf_event_max_stack, or 0 if it is not known.
   std::uint64_t kernel_frame_limit = 0;
   std::size_t loading_threads = 1;
-  // With any, the maps are allocated in advance. An entry that is freed waits for a grace period
-  // of RCU Tasks Trace, in which Linux 6.1 and 6.12 interrupt every CPU that is busy.
+  // The number of CPUs that the run must not disturb. If there are any, the maps are preallocated:
+  // a freed entry waits for an RCU Tasks Trace grace period, during which Linux 6.1 and 6.12
+  // interrupt every busy CPU.
   std::uint32_t left_out_cpus = 0;
-  std::uint64_t samples_per_second = 0;  // at most, on one CPU
+  std::uint64_t samples_per_second = 0;  // the highest expected rate on one CPU
 };
 
-// Leaves every program to be loaded later.
+// Also turns autoload off for every program, so that LoadedPrograms can load them.
 void configure(tally_bpf& skeleton, const TallySetup& setup);
 
-// In an order that gives each loading thread about as much to verify.
+// Returns the programs to load, in an order that balances the verifier's work over the threads.
 std::vector<const bpf_program*> programs_in_use(const tally_bpf& skeleton);
 
 }  // namespace perftally

@@ -1,4 +1,4 @@
-// The generated skeleton of tally.bpf.c, for this folder alone.
+// Includes the generated skeleton of tally.bpf.c. Only the loader uses it.
 #pragma once
 
 #include "perftally/pace.h"

@@ -1,4 +1,4 @@
-// The loaded BPF object that adds up uncore counters, with typed access to its maps.
+// Loads uncore.bpf.c, and gives DieSums typed access to its maps.
 #pragma once
 
 #include <functional>
@@ -24,14 +24,14 @@ class UncoreProgram {
   ~UncoreProgram();
 
   void set_counter(std::size_t box, int event_fd) const;
-  // Whether each CPU with a box needs a pinned cpu-clock. See counter.bpf.h.
+  // Whether each CPU with an uncore counter needs a pinned cpu-clock. See counter.bpf.h.
   bool needs_clocks() const;
   void set_clock(Cpu cpu, int event_fd) const;
   void attach_to_tick(int event_fd) const;
 
-  // The maps stand still while the ticks are paused, once each CPU has answered a request.
+  // While the ticks are paused, the maps do not change once each CPU has completed a request.
   void pause_ticks(bool paused);
-  // False if the CPU is offline.
+  // Runs pt_uncore_flush on that CPU. Returns false if the CPU is offline.
   bool ask(Cpu cpu, pt_uncore_request request) const;
 
   std::span<const pt_box> boxes() const;

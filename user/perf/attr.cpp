@@ -23,7 +23,7 @@ void set_modifiers(const Modifiers& modifiers, bool leader, perf_event_attr& att
   // Precise sampling cannot reach into a guest.
   attr.exclude_guest = !modifiers.guest && (modifiers.host || modifiers.precise > 0);
   attr.exclude_idle = modifiers.non_idle;
-  // The kernel takes these two from leaders only.
+  // The kernel accepts these two only on a group leader.
   attr.pinned = leader && modifiers.pinned;
   attr.exclusive = leader && modifiers.exclusive;
 }
@@ -78,14 +78,15 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
     // Otherwise PEBS batches the records of a fixed period, and BPF sees only the last of a batch.
     if (attr.precise_ip > 0) attr.wakeup_events = 1;
   }
-  // Those who may not count the kernel may not ask for its frames either.
+  // A user who may not count the kernel may not request kernel frames either.
   if ((attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0)
     attr.exclude_callchain_kernel = attr.exclude_kernel;
-  // Such a program attaches to a precise event only if that has both halves of a callchain.
-  // Without one, it would unwind from IBS's address with the registers of the interrupt.
+  // A BPF program that collects stacks attaches to a precise event only if the event requests a
+  // kernel and user callchain. Without a callchain, IBS's address would be unwound with the
+  // registers of the interrupt.
   if (mode.program_takes_stacks && (attr.precise_ip > 0 || event.is_ibs()))
     attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-  // The watermark replaces wakeup_events, but a clock of our choice stops that batching too.
+  // The watermark overwrites wakeup_events, but use_clockid also stops PEBS from batching.
   if (mode.ring_wakeup_bytes) {
     attr.sample_id_all = true;
     attr.use_clockid = true;
@@ -124,7 +125,8 @@ Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu c
   const std::string action = fmt::format("cannot open {}{}", event.name, place(tid, cpu));
   if (code == EACCES || code == EPERM) return system_error(action, code, access_hint(attr, tid));
   if (code == EMFILE) return system_error(action, code, "raise the limit with `ulimit -n`");
-  if (code == EBUSY) return system_error(action, code, "another program has the PMU to itself");
+  if (code == EBUSY)
+    return system_error(action, code, "another program is using the PMU exclusively");
   if (code == ENODATA)
     return Error(action + ": this PMU samples loads only in a group behind mem-loads-aux",
                  "use -e mem-loads, which adds it");
@@ -141,7 +143,8 @@ Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu c
 }
 
 std::uint64_t sample_fields(const Plan& plan) {
-  // With the period, the kernel samples every occurrence of a software event that has a fixed one.
+  // With PERF_SAMPLE_PERIOD, the kernel ignores a software event's fixed period and samples every
+  // occurrence.
   const bool harmful = std::any_of(plan.events.begin(), plan.events.end(), [](const Event& event) {
     return event.is_counted_by_kernel() && event.rate &&
            event.rate->kind == SampleRate::Kind::kPeriod && event.rate->value > 1;

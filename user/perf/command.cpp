@@ -107,7 +107,7 @@ Command::~Command() {
 void Command::release() {
   const Fd channel = std::move(channel_);
   send(channel.get(), "", 1, MSG_NOSIGNAL);
-  // Signals and deadlines must not wait for whoever has stopped it.
+  // If someone stops the child before its exec, return, so that signals and timeouts still work.
   constexpr int kLookMs = 100;
   while (!is_ready(channel.get(), POLLIN, kLookMs))
     if (is_stopped(pid_)) return;

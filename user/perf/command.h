@@ -1,4 +1,5 @@
-// A launched command. It waits before its exec until the events are open on it.
+// Launches the command that is to be measured. The child waits before its exec until perftally has
+// opened the events on it.
 #pragma once
 
 #include <sys/resource.h>
@@ -13,11 +14,11 @@
 
 namespace perftally {
 
-// A shell's exit statuses.
+// The exit statuses that a shell uses for a command that it cannot run or find.
 inline constexpr int kCannotRun = 126;
 inline constexpr int kNotFound = 127;
 
-// The exec failed.
+// Thrown when the command's exec fails.
 class LaunchError : public Error {
  public:
   LaunchError(const std::string& program, int code);
@@ -28,10 +29,10 @@ class LaunchError : public Error {
   int exit_status_;
 };
 
-// The executable file that a shell would find for the name.
+// Searches PATH for the program, as a shell would.
 std::optional<std::string> find_program(const std::string& program);
 
-// Whether the program that a shell would find runs as another user or group than the caller.
+// Whether the program is setuid or setgid to another user or group than the caller's.
 bool changes_identity(const std::string& program);
 
 class Command {
@@ -52,9 +53,9 @@ class Command {
   void release();
   // Waits for the end. Returns the exit status, or 128 + the signal that ended it.
   int wait();
-  // Lets a released child outlive this.
+  // Lets a released child outlive this object.
   void detach() { reaped_ = true; }
-  // These two hold after wait(). The signal is 0 if the command exited.
+  // These two are valid after wait(). The signal is 0 if the command exited normally.
   int fatal_signal() const { return fatal_signal_; }
   const rusage& usage() const { return usage_; }
 

@@ -29,7 +29,7 @@ bool is_whole(const Fd& leader) {
   return read(leader.get(), words.data(), sizeof words) == sizeof words;
 }
 
-// A box can move to any CPU, and code can be mapped on any.
+// An uncore PMU can migrate to any CPU, and code can be mapped on any CPU.
 bool needs_every_cpu(const Plan& plan) {
   return !plan.uncore.empty() || plan.stacks.is_wanted();
 }
@@ -60,7 +60,7 @@ bool CpuWatch::post_sentinel(Cpu cpu) {
 }
 
 CpuWatch::Changes CpuWatch::look() {
-  // The news only wakes us. What it says may be out of date, or lost to a full socket.
+  // The uevents serve only as a wake-up. They may be out of date, or lost to a full socket.
   while (news_ && (recv(news_.get(), nullptr, 0, 0) >= 0 || errno == ENOBUFS)) continue;
 
   Changes changes;
@@ -68,7 +68,7 @@ CpuWatch::Changes CpuWatch::look() {
     if (!is_whole(sentinel.leader)) changes.gone.push_back(cpu);
   for (const Cpu cpu : changes.gone) {
     forget(cpu);
-    is_online(sysfs_, cpu);  // waits until the PMUs have handed the CPU's duties on
+    is_online(sysfs_, cpu);  // blocks until uncore events have migrated off the CPU
   }
   for (const Cpu cpu : online_cpus(sysfs_))
     if (watched_.wants(cpu) && !sentinels_.contains(cpu) && is_online(sysfs_, cpu) &&

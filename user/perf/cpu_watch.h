@@ -1,4 +1,5 @@
-// Tells which CPUs have gone offline or come online. A CPU's events stay dead when it returns.
+// Detects CPUs that go offline or come online. A session needs to know, because the events of a CPU
+// stay dead after it returns and must be opened again.
 #pragma once
 
 #include <map>
@@ -14,25 +15,25 @@ class CpuWatch {
   static std::size_t descriptors(const Plan& plan);
 
   struct Changes {
-    // A CPU that left and returned since the last look is in both.
+    // A CPU that left and returned since the last look() is in both lists.
     CpuList gone;
     CpuList come;
   };
 
-  // Needs the right to count whole CPUs. It watches those of the target, and with uncore events
-  // or stacks all that are not spared.
+  // Needs the privileges to count whole CPUs. It watches the target's CPUs or, if the plan has
+  // uncore events or stacks, all CPUs that the run does not skip.
   explicit CpuWatch(const Plan& plan);
 
-  // Turns readable when any device changes. -1 where the kernel sends no such news.
+  // A uevent socket, which turns readable when any device changes. It is -1 if there is none.
   int fd() const { return news_.get(); }
 
   Changes look();
-  // Makes the next look report the CPU as one that has come.
+  // Makes the next look() report the CPU as newly online.
   void forget(Cpu cpu) { sentinels_.erase(cpu); }
 
  private:
-  // A group of two events that never start. The kernel breaks it up when its CPU goes offline, and
-  // reading it disturbs no CPU.
+  // A group of two events that are never enabled. The kernel breaks it up when its CPU goes
+  // offline, which reveals even a CPU that has since returned. Reading it interrupts no CPU.
   struct Sentinel {
     Fd leader;
     Fd member;
@@ -41,7 +42,7 @@ class CpuWatch {
   bool post_sentinel(Cpu cpu);
 
   std::string sysfs_;
-  // For its CPUs alone.
+  // Only its CPU lists are used.
   Target watched_;
   Fd news_;
   std::map<Cpu, Sentinel> sentinels_;

@@ -8,7 +8,7 @@
 namespace perftally {
 namespace {
 
-// Newer than the oldest headers that perftally builds with.
+// These constants are newer than the oldest kernel headers that perftally builds with.
 constexpr std::uint64_t kBranchCounters = std::uint64_t{1} << 19U;
 constexpr std::uint64_t kVectorRegisters = 4;
 constexpr std::uint16_t kDroppedByFilter = 1U << 15U;
@@ -20,7 +20,7 @@ constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PE
                                          PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                                          PERF_SAMPLE_IDENTIFIER;
 
-// One of the two times says nothing without the other.
+// The enabled and running times are kept only if the format has both.
 void take_times(Cursor& cursor, std::uint64_t format, SampleRecord* sample) {
   if (sample == nullptr || (format & kReadTimes) != kReadTimes)
     return cursor.skip_fields(format & kReadTimes);
@@ -51,7 +51,7 @@ void take_words(Cursor& cursor, std::uint64_t count, std::vector<std::uint64_t>*
   for (std::uint64_t& word : *words) word = cursor.take<std::uint64_t>();
 }
 
-// `state` is null if they are only skipped, here and below.
+// Here and below, the fields are skipped if `state` is null.
 void take_registers(Cursor& cursor, std::uint64_t mask, UserState* state) {
   const auto abi = cursor.take<std::uint64_t>();
   if (state != nullptr) *state = {abi & ~kVectorRegisters, mask};
@@ -66,7 +66,7 @@ void take_registers(Cursor& cursor, std::uint64_t mask, UserState* state) {
   cursor.skip_items(shape[0] * shape[1] + shape[2] * shape[3], kWord);
 }
 
-// The room that was asked for, and then how much of it holds the stack.
+// The field holds the requested size, that many bytes, and then how many of them are valid.
 void take_stack_copy(Cursor& cursor, UserState* state) {
   const Bytes room = cursor.take_bytes(cursor.take<std::uint64_t>());
   if (room.empty()) return;
@@ -74,7 +74,7 @@ void take_stack_copy(Cursor& cursor, UserState* state) {
   if (state != nullptr) state->stack.assign(copy.begin(), copy.end());
 }
 
-// The fields between the values and the weight. Returns the raw data.
+// Decodes the fields between PERF_SAMPLE_READ and the weight. Returns the PERF_SAMPLE_RAW data.
 Bytes take_stacks(Cursor& cursor, const RecordLayout& layout, SampleRecord& sample) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
   if (has(PERF_SAMPLE_CALLCHAIN))
@@ -112,15 +112,16 @@ void take_off_cpu(Cursor data, bool with_code, Record& record) {
   sample.mode = PERF_RECORD_MISC_USER;
 }
 
-// Where one occurrence of a software event makes several samples, Linux 6.12 gives them all the id
-// of the first. Their values have the right ones, but do not tell which member of a group sampled.
+// If one occurrence of a software event causes several samples, Linux 6.12 gives them all the id of
+// the first. The ids in PERF_SAMPLE_READ are right, but for a group they do not show which member
+// sampled.
 void correct_id(SampleRecord& sample) {
   if (sample.id != EventId{0} && sample.values.size() == 1 &&
       sample.values.front().id != EventId{0})
     sample.id = sample.values.front().id;
 }
 
-// Every field that is left out here follows the data source.
+// Decoding stops after the data source, since no later field is needed.
 [[gnu::flatten]] void decode_sample(const RawRecord& raw, const RecordLayout& layout,
                                     Record& record) {
   const auto has = [&](std::uint64_t bit) { return (layout.sample_type & bit) != 0; };
@@ -153,7 +154,8 @@ void correct_id(SampleRecord& sample) {
   if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source = cursor.take<std::uint64_t>();
 }
 
-// What a record other than a sample has of a sample's fields, and what precedes them.
+// The sample_id struct at the end of a record that is not a sample. `before` is the rest of the
+// body.
 struct Trailer {
   Trailer(const RawRecord& raw, const RecordLayout& layout) {
     const std::uint64_t fields = layout.sample_id_all ? layout.sample_type & kTrailerFields : 0;
@@ -184,7 +186,7 @@ struct Trailer {
   Cpu cpu = kAnyCpu;
 };
 
-// Births and exits have the same fields.
+// PERF_RECORD_FORK and PERF_RECORD_EXIT have the same fields.
 ForkRecord take_family(Cursor& cursor, Record& record) {
   ForkRecord fork;
   record.pid = cursor.take<Pid>();
@@ -200,7 +202,8 @@ void take_birth(Cursor& cursor, Record& record) {
   record.body = fork;
 }
 
-// Once the kernel has set the flag for one event, it stays set for the others that get the record.
+// Once the kernel has set the build id flag for one event, it leaves it set for the other events
+// that get the record. So the flag alone does not prove that there is a build id.
 void take_file_id(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
                   MappingRecord& mapping) {
   Cursor id(cursor.take_bytes(sizeof(std::uint32_t) + kLongestBuildId), layout.swapped);

@@ -1,4 +1,5 @@
-// Decodes the bytes of the kernel's perf records, as perf_event_open(2) lays them out.
+// Decodes the kernel's perf records, as perf_event_open(2) lays them out. It serves both live ring
+// buffers and perf.data files.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -14,9 +15,9 @@ struct RecordLayout {
   std::uint64_t read_format = 0;
   std::uint64_t branch_sample_type = 0;
   std::uint64_t user_registers = 0;
-  // Records other than samples end with some of a sample's fields.
+  // Whether records other than samples end with a sample_id struct.
   bool sample_id_all = true;
-  // They come from a machine with the other byte order.
+  // The records come from a machine with the other byte order.
   bool swapped = false;
   // For `perf record --off-cpu`, whose samples have their task, period and stack in raw data.
   bool is_off_cpu = false;
@@ -27,7 +28,7 @@ struct RecordLayout {
   static RecordLayout of(const perf_event_attr& attr, bool swapped);
 };
 
-// One record, of the kernel or of perf.
+// The undecoded bytes of one record, written by the kernel or by the perf tool.
 struct RawRecord {
   // `bytes` begins with a whole header.
   explicit RawRecord(Bytes all, bool swapped = false) : bytes(all) {
@@ -38,13 +39,14 @@ struct RawRecord {
 
   std::uint32_t type;
   std::uint16_t misc;
-  // With the header.
+  // The whole record, including the header.
   Bytes bytes;
 
   Bytes body() const { return bytes.subspan(sizeof(perf_event_header)); }
 };
 
-// Whether decode_record() gives more than an OtherRecord for this type: always, and with code.
+// decode_record() decodes the types for which is_accounted() is true and, with `with_code`, those
+// for which is_mapping() is true. Any other type gives an OtherRecord.
 bool is_accounted(std::uint32_t type);
 inline bool is_mapping(std::uint32_t type) {
   return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL;
@@ -52,11 +54,12 @@ inline bool is_mapping(std::uint32_t type) {
 
 // These throw Malformed if the record is too short for its fields.
 
-// A value whose id the layout lacks has id 0.
+// If read_format lacks PERF_FORMAT_ID, counter values get id 0.
 Record decode_record(const RawRecord& raw, const RecordLayout& layout);
-// The same in place of an earlier record, which saves making a sample anew.
+// The same, but overwrites `record`, which reuses the vectors of an earlier sample.
 void decode_record(const RawRecord& raw, const RecordLayout& layout, Record& record);
-// One field each, and 0 if the layout lacks it. The layout of any of a file's events finds the id.
+// These decode a single field, and return 0 if the layout lacks it. For the id, the layout of any
+// event of the same file will do.
 EventId peek_id(const RawRecord& raw, const RecordLayout& layout);
 std::uint64_t peek_time(const RawRecord& raw, const RecordLayout& layout);
 

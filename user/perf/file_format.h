@@ -1,4 +1,5 @@
-// The numbers of the perf.data format that the kernel's headers lack.
+// The constants of the perf.data format that the kernel's headers lack. The record decoder and
+// user/perfdata use them.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +35,7 @@ enum class ToolRecord : std::uint32_t {
   kLast = 86,
 };
 
-// The sections that describe a recording.
+// The feature sections (perf's HEADER_ bits) that describe a recording.
 enum class Feature : std::uint64_t {
   kTracingData = 1,
   kBuildIds = 2,

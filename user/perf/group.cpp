@@ -99,14 +99,15 @@ void OpenGroup::disable() const {
     throw system_error("cannot stop the events", errno);
 }
 
-// Takes the values of the members from `first` on. Returns how many there were.
+// Reads the values of the members from `first` on. Returns how many the kernel gave.
 std::optional<std::size_t> OpenGroup::read_from(int fd, std::size_t first) {
   // The number of events and the two times, then for each event its count, id and losses.
   constexpr std::size_t kHead = 3;
   const std::size_t stride = counts_lost_ ? 3 : 2;
   std::vector<std::uint64_t> words(kHead + stride * (members_.size() + 1));
 
-  // While a thread is being born or is exiting, its copy of the group is not whole.
+  // While a thread is being created or is exiting, its copy of the group is incomplete, and read()
+  // fails with ECHILD.
   constexpr int kAttempts = 2000;
   constexpr useconds_t kPauseUs = 200;
   for (int attempt = 0;; ++attempt) {
@@ -126,7 +127,7 @@ std::optional<std::size_t> OpenGroup::read_from(int fd, std::size_t first) {
   return member - first;
 }
 
-// One read gives all, unless the CPU went offline: the kernel then breaks its groups up.
+// One read() gives all members, unless the CPU went offline, which breaks up its groups.
 bool OpenGroup::read() {
   for (std::size_t first = 0; first < members_.size();) {
     const auto taken = read_from(members_[first].fd.get(), first);

@@ -1,4 +1,5 @@
-// One event group, open on one thread, one CPU, or one thread on one CPU.
+// Opens, enables and reads one perf event group on a thread, a CPU, or a thread on one CPU. Every
+// engine opens its events through OpenGroup.
 #pragma once
 
 #include <span>
@@ -10,8 +11,8 @@
 
 namespace perftally {
 
-// A child was born between the opens of two members. It holds a part of the group, or has even
-// swapped contexts with its parent.
+// Thrown when a fork raced with the opening of a group. The child then holds only part of the
+// group, or has even swapped contexts with its parent.
 class TornGroup : public Unavailable {
  public:
   TornGroup()
@@ -32,11 +33,11 @@ class OpenGroup {
                                        const OpenMode& mode, Tid tid, Cpu cpu);
   static std::optional<OpenGroup> open(std::span<const EventPart> parts, const OpenMode& mode,
                                        Tid tid, Cpu cpu);
-  // An event of perftally's own, which is not in the plan.
+  // Opens an auxiliary event that is not in the plan, such as a side-band event or a clock.
   static std::optional<OpenGroup> open_helper(const perf_event_attr& attr, Tid tid, Cpu cpu);
 
   const std::vector<Member>& members() const { return members_; }
-  // Of the first member.
+  // The file descriptor of the first member.
   int fd() const { return members_.front().fd.get(); }
   Tid tid() const { return tid_; }
   Cpu cpu() const { return cpu_; }
@@ -44,12 +45,12 @@ class OpenGroup {
   // See OpenMode::counts.
   bool counts() const { return counts_; }
 
-  // These two reach the copies that children have inherited, too.
+  // These two also affect the copies that children have inherited.
   void enable() const;
   void disable() const;
 
-  // Brings last_reading() up to date. False if the kernel cannot add up the copies, or has had to
-  // take a pinned group off the PMU.
+  // Updates last_reading(). Returns false if the kernel cannot add up the inherited copies, or has
+  // had to take a pinned group off the PMU.
   [[nodiscard]] bool read();
   // A tally for each member, without samples.
   const std::vector<Tally>& last_reading() const { return reading_; }
@@ -64,7 +65,7 @@ class OpenGroup {
 
   Tid tid_;
   Cpu cpu_;
-  // See PmuPart::leader_config. It is no member.
+  // An auxiliary leader that is not among the members. See PmuPart::leader_config.
   Fd extra_leader_;
   bool helper_ = false;
   bool counts_ = true;
@@ -74,13 +75,13 @@ class OpenGroup {
   std::vector<std::uint64_t> lost_records_;
 };
 
-// A cpu-clock that no other event takes off its CPU.
+// Opens a pinned cpu-clock, which always runs.
 OpenGroup open_pinned_clock(Cpu cpu);
 
-// The extra leader that the events need in that mode, if any.
+// Returns the auxiliary leader, such as mem-loads-aux, that the events need in that mode, if any.
 std::optional<perf_event_attr> extra_leader(std::span<const EventPart> parts, const OpenMode& mode);
 
-// first, first + 1, ... for the events of the group.
+// Returns the indexes in Plan::events of the group's members.
 std::vector<std::size_t> indexes_of(const PlannedGroup& group);
 
 }  // namespace perftally

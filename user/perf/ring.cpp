@@ -29,7 +29,7 @@ void Ring::drain(const std::function<void(std::span<const std::byte>)>& consume)
     perf_event_header header{};
     std::memcpy(&header, rest.data(), sizeof header);
     if (header.size < sizeof header || header.size > head - tail)
-      throw Error("the kernel's ring holds a damaged record");
+      throw Error("a perf ring buffer holds a damaged record");
 
     tail += header.size;
     try {
@@ -42,7 +42,7 @@ void Ring::drain(const std::function<void(std::span<const std::byte>)>& consume)
         consume(joined_);
       }
     } catch (...) {
-      // A later call must not give these records again.
+      // A later call must not repeat these records.
       __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
       throw;
     }

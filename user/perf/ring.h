@@ -1,4 +1,4 @@
-// Reads the ring into which the kernel writes an event's records.
+// Maps and reads the perf ring buffer into which the kernel writes an event's records.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ class Ring {
   // `size` is a power of two, and a page or more. Empty, with errno set, if the kernel refuses.
   static std::optional<Ring> map(int event_fd, std::size_t size);
 
-  // Hands over each waiting record, header included, and frees its room.
+  // Passes each waiting record to `consume`, header included, and then frees its space.
   void drain(const std::function<void(std::span<const std::byte>)>& consume);
 
  private:

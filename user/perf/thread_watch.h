@@ -1,4 +1,4 @@
-// Tells when a thread ends.
+// Provides a file descriptor that reports when a thread exits.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace perftally {
 
-// An idle event on the thread, which hangs up at its exit. Unlike a pidfd or a file in /proc, it
-// stays with the thread when an exec changes its tid.
+// It is a dummy event on the thread, which gives POLLHUP at the exit. Unlike a pidfd or a file in
+// /proc, it stays with the thread when an exec changes its tid.
 class ThreadWatch {
  public:
   // Empty if there is no such thread.

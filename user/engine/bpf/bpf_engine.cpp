@@ -113,7 +113,8 @@ Totals BpfEngine::read() {
   const EventSet throttled = program_.take_throttled_samplers();
   for (const auto& [sampler, counted] : stopped_with_)
     if (has_event(throttled, sampler)) mark_incomplete(counted, Incomplete::kThrottled);
-  // The next read of any other counter makes up for one that failed.
+  // A pinned group that fails a read has been taken off the PMU. Any other counter catches up at
+  // its next read.
   if (std::exchange(failed_reads_, totals.losses.reads) != totals.losses.reads)
     for (const PlannedGroup& group : plan_.groups)
       if (plan_.may_multiplex(group) && plan_.events[group.first].modifiers.pinned)
@@ -137,9 +138,9 @@ void BpfEngine::mark_targets() {
   if (!target.is_tasks()) return;
   if (target.is_command()) program_.set_launched(target.tasks.front());
 
-  // The hook marks the children of marked threads. Those that an unmarked one started meanwhile
-  // turn up in the next pass. So may a child that is listed just before the hook sees it, without
-  // end.
+  // pt_wakeup_new marks the children of marked threads, and the next pass finds those that an
+  // unmarked thread created meanwhile. The passes are limited, because each may also list a child
+  // just before pt_wakeup_new sees it.
   constexpr int kMostPasses = 20;
   bool news = true;
   for (int pass = 0; news && pass < kMostPasses; ++pass) {
@@ -167,8 +168,8 @@ void BpfEngine::stop() {
     for (const OpenGroup& group : groups) group.disable();
 }
 
-// A CPU that is offline cannot be told to stop. It stays among those that snapshots ask, with its
-// dead counters, so that it is in order from the moment that it returns.
+// An offline CPU cannot run PT_STOP. It stays in the list that snapshots flush, with its dead
+// counters, so that its state is consistent from the moment that it returns.
 void BpfEngine::follow_cpu(Cpu cpu, bool online) {
   if (stacks_ && online) stacks_->watch(cpu);
   if (!plan_.target.wants(cpu)) return;

@@ -1,4 +1,5 @@
-// What the two BPF engines share: the programs, their per-CPU counters, the targets and the maps.
+// The base class of the inherit and percpu engines and of the engine of `check`. It owns the BPF
+// programs and their per-CPU counters, marks the targets, and reads the maps.
 #pragma once
 
 #include <cstdint>
@@ -32,35 +33,35 @@ class BpfEngine : public Engine {
   void follow_cpu(Cpu cpu, bool online) override;
 
  protected:
-  // Loads the programs. They read the events in `inherited` from each thread's
-  // own copies, and the others from per-CPU counters. `event_ids` is how many ids they may be
-  // given for tasks.
+  // Loads the BPF programs. They read the events in `inherited` from each thread's own copies, and
+  // the others from per-CPU counters. `event_ids` is the most ids that add_ids() will register.
   BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids);
 
-  // What the engine opens on each CPU: some of a group's events.
+  // Some of a group's events, which the engine opens on each CPU.
   struct PerCpu {
     PlannedGroup group;
     std::vector<std::size_t> events;
-    // With the program on those that sample. The programs read them if the mode counts.
+    // pt_sample is attached to the events that sample. BPF reads the counts if `mode.counts` is
+    // set.
     OpenMode mode;
     // Its samples count only for tasks that have lost their inherited events.
     bool is_for_setuid = false;
   };
 
-  // Opens the group's share of the per-CPU counters, which sample if `mode` says so.
+  // Opens the group's per-CPU counters, which also sample if `mode` says so.
   void open_counters(const PlannedGroup& group, const OpenMode& mode);
   void open_on_cpus(PerCpu what);
   // Opens a sampler on each CPU of a run that has started. See PerCpu::is_for_setuid.
   void start_setuid_sampler(std::size_t event);
-  // The counts of `counted` stop while the kernel throttles that sampler.
+  // Records that the events in `counted` stop counting while the kernel throttles that sampler.
   void stop_with(std::size_t sampler, EventSet counted) { stopped_with_[sampler] |= counted; }
   void mark_incomplete(EventSet events, Incomplete cause);
   void attach_program(const OpenGroup& group);
   void add_ids(const OpenGroup& group);
-  // The hooks must be attached, so that no birth goes unseen.
+  // The tracepoints must be attached first, so that no fork is missed.
   void mark_targets();
 
-  // Otherwise the samples of per-CPU events are dropped.
+  // Whether the samples of per-CPU events are counted. Otherwise they are dropped.
   virtual bool samples_on_cpus() const = 0;
 
   const Plan& plan() const { return plan_; }
@@ -83,7 +84,7 @@ class BpfEngine : public Engine {
   MapReader reader_;
   std::map<std::size_t, EventSet> stopped_with_;
   std::uint64_t failed_reads_ = 0;
-  // Only what is incomplete.
+  // Holds only the marks of incomplete totals.
   Losses marks_;
 };
 

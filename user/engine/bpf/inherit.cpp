@@ -1,4 +1,6 @@
-// The `inherit` engine: groups that each thread inherits, read by the programs as (id, tid) series.
+// The `inherit` engine. It opens PERF_SAMPLE_READ groups that each new thread inherits, and the BPF
+// programs compute deltas in a hash keyed by (id, tid). Clocks and hardware events are read from
+// per-CPU counters instead; see readable_in_place().
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -44,10 +46,11 @@ class InheritEngine : public BpfEngine {
     for (const PlannedGroup& group : plan().groups) open_twins(group);
     program().attach_hooks();
     if (readable_in_place(plan()) != 0 && !exit_hook_sees_events(program()))
-      refuse_or_warn(setup,
-                     "this kernel frees a thread's events before the exit hook, so what it counted "
-                     "since its last sample or switch is unattributed",
-                     kUsePercpu);
+      refuse_or_warn(
+          setup,
+          "this kernel frees a thread's events before its exit tracepoint, so what it counted "
+          "since its last sample or switch is unattributed",
+          kUsePercpu);
 
     groups_ = open_on_threads(setup, events_per_thread(plan()), [&](const auto& tids) {
                 return open_on(tids);
@@ -60,7 +63,7 @@ class InheritEngine : public BpfEngine {
     for (const OpenGroup& group : groups_) add_ids(group);
   }
 
-  // The programs watch for all the time that the groups count.
+  // The BPF programs start before the groups and stop after them, so they see every count.
   void start() override {
     BpfEngine::start();
     if (plan().target.is_command()) return;
@@ -87,8 +90,9 @@ class InheritEngine : public BpfEngine {
     follow_wake_ups();
   }
 
-  // read() is the total of an inherited event, but it cannot be taken at the same instant as the
-  // maps. It is taken first, and whatever it has beyond the programs' sum they will never see.
+  // The total of an inherited event is what read() gives, but read() and the maps cannot be taken
+  // at the same instant. read() comes first, so any excess over the BPF total is a count that the
+  // programs have missed for good.
   Totals read() override {
     std::vector<std::uint64_t> counts(plan().events.size());
     for (OpenGroup& group : groups_) {
@@ -98,7 +102,7 @@ class InheritEngine : public BpfEngine {
     }
 
     Totals totals = BpfEngine::read();
-    // That has emptied the ring, and with it any wake-up.
+    // That call emptied the BPF ring buffer, and so consumed any pending wake-up.
     follow_wake_ups();
     for (std::size_t event = 0; event < counts.size(); ++event) {
       std::uint64_t& total = totals.events[event].count;
@@ -120,7 +124,8 @@ class InheritEngine : public BpfEngine {
       stop_with(event, events_of(group) & readable_in_place(plan()));
   }
 
-  // A setuid program has lost the inherited samplers. One of a PMU would take a third counter.
+  // A setuid program loses the inherited samplers, so it gets per-CPU ones. Hardware events get
+  // none, because that would take a third counter.
   void follow_wake_ups() {
     if (pacemaker_) pacemaker_->follow();
     if (stopped_ || !program().saw_setuid_exec() || std::exchange(samples_setuid_, true)) return;
@@ -133,7 +138,7 @@ class InheritEngine : public BpfEngine {
     }
   }
 
-  // Each thread is marked as it gets its groups, so a child process has both or neither.
+  // Each thread is marked as a target when it gets its groups, so a child has both or neither.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
@@ -152,14 +157,14 @@ class InheritEngine : public BpfEngine {
     return groups;
   }
 
-  // The kernel takes an inherited group off and on at every switch, for some microseconds.
+  // The kernel reschedules an inherited group at every switch, which takes some microseconds.
   void advise(std::uint64_t on_cpu_ns) const {
     constexpr std::uint64_t kManySwitches = 20'000;
     constexpr std::uint64_t kShortTurnNs = 50'000;
     if (switches() >= kManySwitches && on_cpu_ns / switches() < kShortTurnNs)
       messages_.warn(fmt::format(
           "the target made {}, and the inherit engine slows each; --engine percpu gives the same "
-          "rows for less",
+          "rows at a lower cost",
           count_of(switches(), "context switch", "context switches")));
   }
 
@@ -180,7 +185,7 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
   check_tasks_take_events(plan);
 
   const std::size_t threads = target_threads(plan.target).size();
-  // On each CPU: a twin of each event, its sampler for setuid programs, and two clocks.
+  // On each CPU: a counter and a setuid sampler for each event, and two clocks.
   const std::size_t descriptors =
       (2 * plan.events.size() + 2) * plan.target.cpus.size() + threads * events_per_thread(plan);
   require_room(plan, TallyProgram::kDescriptors + descriptors, true);

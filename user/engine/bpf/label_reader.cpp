@@ -9,7 +9,7 @@
 namespace perftally {
 namespace {
 
-// Two paths that were cut at the same byte must still differ.
+// A truncated path gets the cgroup's id, so that two with the same prefix still differ.
 CgroupPath whole_path(std::uint64_t id, const pt_cgroup& cgroup) {
   const std::string_view text(cgroup.path.text, cgroup.length);
   if (text.size() < PT_CGROUP_PATH_SIZE - 1) return tidy_cgroup_path(text);
@@ -29,7 +29,7 @@ LabelReader::LabelReader(TallyProgram& program, const Plan& plan)
   for (const CgroupPath& path : choice.paths)
     program.add_target_cgroup(
         tidy_cgroup_path(fmt::format("{}{}", root_.view(), path.view())).view());
-  // It was written down before there were targets.
+  // That entry was created before the targets were registered, so its is_target may be wrong.
   program.forget_cgroup(program.reader_cgroup());
 }
 
@@ -65,8 +65,8 @@ void LabelReader::collect() {
   });
 }
 
-// A label is read in the reading after its making at the latest, and then in each until its row has
-// closed. Stacks and weights follow their rows by one reading at most.
+// A label is seen by the first read after its creation, and by every read until its row closes.
+// Stacks and weights lag their rows by at most one read.
 void LabelReader::end_reading() {
   std::erase_if(known_,
                 [&](const auto& entry) { return entry.second.last_reading + 1 < readings_; });

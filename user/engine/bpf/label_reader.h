@@ -1,4 +1,5 @@
-// Turns the labels in the BPF maps into threads, with the paths of their cgroups.
+// Converts the thread labels in the BPF maps to Thread values, and their cgroup ids to paths. The
+// ledger keys rows by path, so a cgroup that is removed and created again continues its row.
 #pragma once
 
 #include <optional>
@@ -11,19 +12,20 @@ namespace perftally {
 
 class LabelReader {
  public:
-  // Also tells the programs which cgroups are targets.
+  // Also registers the target cgroups with the BPF programs.
   LabelReader(TallyProgram& program, const Plan& plan);
 
-  // Empty if rows are by cgroup, and the programs had no room for this one's path.
+  // The result is empty if rows are by cgroup and the full cgroups map had no entry for this one.
   std::optional<Thread> thread_of(const pt_label& label);
-  // Takes the cgroups that have been removed out of the map, once there are some.
+  // Deletes removed cgroups from the BPF map, once enough have accumulated.
   void collect();
-  // After each reading of all rows. It forgets the paths that no label can refer to any more.
+  // Call it after each read of all rows. It drops the cached paths that no label can still refer
+  // to.
   void end_reading();
-  // Whether it has learned so many paths since the last reading that another should free some.
+  // Whether so many paths were cached since the last read that another read should free some.
   bool needs_reading() const { return learned_since_reading_ >= kMaxPathsBetweenReadings; }
 
-  // How often a cgroup had no path.
+  // How often a label's cgroup had no known path.
   std::uint64_t unnamed() const { return unnamed_; }
 
  private:
@@ -39,7 +41,7 @@ class LabelReader {
   TallyProgram& program_;
   bool by_cgroup_;
   CgroupMatcher matcher_;
-  // Of our cgroup namespace, in the whole hierarchy.
+  // The path of our cgroup namespace's root in the whole hierarchy.
   CgroupPath root_{"/"};
   std::unordered_map<std::uint64_t, Known> known_;
   std::uint64_t readings_ = 0;

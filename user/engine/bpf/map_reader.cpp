@@ -11,7 +11,7 @@ Tally to_tally(const pt_tally& tally) {
   return {tally.count, tally.enabled_ns, tally.running_ns, tally.samples};
 }
 
-// What a bank has gained over the copy, which then catches up.
+// Returns the bank's delta since `copy` was taken, and updates `copy`.
 Tally gain_over(pt_tally& copy, const pt_tally& now) {
   return to_tally(now) - to_tally(std::exchange(copy, now));
 }
@@ -79,8 +79,8 @@ void MapReader::take_closed_rows() {
              [&](const ClosedRow& row) { take_closed(row.head.key, row.head.label, row.banks); });
 }
 
-// After each emptying of the ring, which takes away the wake-ups that were meant for this. A task
-// that was moved while it ran counts for its old cgroup until its turn begins anew.
+// Call it after each drain of the ring buffer, which consumes the wake-ups meant for this. A task
+// that was moved while it ran counts for its old cgroup until its CPU is flushed.
 void MapReader::follow_cgroups() {
   if (program_.take_remote_moves())
     for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_FLUSH);
@@ -103,7 +103,7 @@ void MapReader::read_rows(unsigned bank) {
   });
   threads_ = labels.size() - 1;
 
-  // A row without its label has closed since, or was opened after the bank came to rest.
+  // A row without a matching label has closed since, or was created after the bank switch.
   program_.for_each_row([&](const pt_row_key& key, Banks banks) {
     const auto label = labels.find(key.serial);
     if (label != labels.end() && label->second.name_index == key.name_index)
@@ -114,7 +114,7 @@ void MapReader::read_rows(unsigned bank) {
     held_back_.push_back({row.head.key, row.head.label, {row.banks.begin(), row.banks.end()}});
   });
 
-  // What is in neither place closed while the ring was full.
+  // A row that is in neither the map nor the ring buffer closed while the ring buffer was full.
   std::erase_if(taken_, [&](const auto& entry) { return entry.second.last_read != reads_; });
 }
 
@@ -142,7 +142,7 @@ Totals MapReader::read_totals(unsigned bank) {
 }
 
 Totals MapReader::read() {
-  // A read that failed has left its bank's total behind, so this one must go through both.
+  // If the last read threw, its bank is only partly read, so this one must go through both banks.
   if (std::exchange(is_reading_, true)) read_next_bank();
   Totals totals = read_next_bank();
   is_reading_ = false;

@@ -1,5 +1,8 @@
-// Moves what the BPF maps have gained into the ledger, so that rows and totals cover the same
-// counts.
+// Moves the deltas in the BPF maps into the ledger, for BpfEngine.
+//
+// Maps cannot be read in an instant, and a total that was read at another moment than its rows
+// would not reconcile. So every sum has two banks. A read makes each CPU flush its running thread
+// and switch banks, and then takes the rows and totals of the inactive bank.
 #pragma once
 
 #include <map>
@@ -18,8 +21,8 @@ class MapReader {
   // `stacks` is null unless the plan keeps them.
   MapReader(TallyProgram& program, Ledger& ledger, const Plan& plan, StackReader* stacks);
 
-  // Takes in the rows of the threads that have exited, and histograms and stacks if they need the
-  // room.
+  // Takes the rows of exited threads from the BPF ring buffer. It also does a full read() if the
+  // histograms or stacks are above their watermark.
   void collect();
   Totals read();
 
@@ -31,13 +34,13 @@ class MapReader {
   using Banks = TallyProgram::RowBanks;
   using Key = std::tuple<std::uint64_t, std::uint32_t, std::int32_t>;
 
-  // A row as the map or the ring held it.
+  // A copy of a row from the BPF ring buffer.
   struct Copy {
     pt_row_key key;
     pt_label label;
     std::vector<pt_banks> banks;
   };
-  // What the ledger has of a row that is still in the map.
+  // The part of a live row that has already been added to the ledger.
   struct Taken {
     std::vector<pt_banks> banks;
     std::uint64_t last_read = 0;
@@ -60,9 +63,9 @@ class MapReader {
   std::uint64_t reads_ = 0;
   bool is_reading_ = false;
   std::map<Key, Taken> taken_;
-  // Rows that closed during a read(). Their other bank belongs to the next one.
+  // Rows that closed during a read(). Their active bank belongs to the next read().
   std::vector<Copy> held_back_;
-  // What `totals_` has of each CPU's banks, by CPU and then by event.
+  // The part of each CPU's banks that is already in `totals_`, by CPU and then by event.
   std::vector<pt_banks> totals_taken_;
   std::vector<Tally> totals_;
   std::vector<Tally> increments_;

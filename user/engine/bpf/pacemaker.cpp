@@ -41,7 +41,8 @@ Pacemaker::Pacemaker(TallyProgram& program, std::uint64_t period_ns)
       timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
                         "cannot make a timer")) {}
 
-// A clock that does not open leaves the switches as dear as they were, and nothing else.
+// Opens and closes the extra clocks. If one fails to open, switches merely stay as costly as
+// before.
 void Pacemaker::follow() {
   std::uint64_t expiries = 0;
   const bool reviews = read(timer_.get(), &expiries, sizeof expiries) > 0;

@@ -1,9 +1,9 @@
-// Makes the switches of a target with an inherited clock cheaper, while it makes very many.
+// Makes context switches cheaper for a target of the inherit engine that switches very often.
 //
-// The kernel cancels and starts such a clock's timer at each switch. If that is the CPU's next
-// timer, it reprograms the hardware both times, which in a guest costs more than the switch. So a
-// busy CPU gets a faster clock that only ticks, and whose timer is mostly the next. That costs
-// interrupts, so it ends when the CPU has calmed down.
+// At each switch, the kernel cancels and restarts the timer of an inherited sampling clock. If that
+// is the CPU's next timer, it reprograms the hardware both times, which in a VM costs more than the
+// switch. So a CPU with a high switch rate gets an extra, faster clock whose timer is usually the
+// next one. That clock costs interrupts, so it is closed when the rate drops.
 #pragma once
 
 #include <cstdint>
@@ -18,10 +18,10 @@ namespace perftally {
 
 class Pacemaker {
  public:
-  // Empty if the plan samples no clock, or one so fast that a faster would cost too much.
+  // The result is empty if the plan samples no clock, or so often that a faster one costs too much.
   static std::optional<Pacemaker> make(const Plan& plan, TallyProgram& program);
 
-  // Turns readable when follow() is due, as does the ring of the programs.
+  // Call follow() when this turns readable, and also when the BPF ring buffer does.
   int fd() const { return timer_.get(); }
   void follow();
 

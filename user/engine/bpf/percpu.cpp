@@ -1,4 +1,5 @@
-// The `percpu` engine: counters on every CPU, whose gains the programs charge to the running task.
+// The `percpu` engine. It opens counters on every CPU, and the BPF programs attribute their deltas
+// to the running task at each context switch and sample.
 #include <algorithm>
 
 #include "engine/bpf/bpf_engine.h"
@@ -14,7 +15,8 @@ std::size_t events_to_open(const Plan& plan) {
   return (plan.events.size() + static_cast<std::size_t>(samplers) + 1) * plan.target.cpus.size();
 }
 
-// This engine's second copy has only the samplers, so it may need no hardware counter anyway.
+// Whether the group's samplers are opened apart from its counters. Only the sampling events are
+// duplicated, so that is also free if none of them needs a hardware counter.
 bool samples_apart(const Plan& plan, const PlannedGroup& group) {
   return counts_apart_on_cpus(plan, group) ||
          !plan.has_any(group, [](const Event& event) { return event.rate && event.needs_pmu(); });

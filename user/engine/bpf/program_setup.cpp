@@ -67,7 +67,7 @@ std::uint64_t samples_per_second(const Plan& plan) {
   return sum;
 }
 
-// Also those that are offline.
+// Counts the possible CPUs that the target excludes, whether they are online or not.
 std::uint32_t left_out_cpus(const Target& target) {
   std::uint32_t count = 0;
   for (std::uint32_t cpu = 0; cpu < possible_cpus(); ++cpu)

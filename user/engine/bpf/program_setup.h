@@ -1,4 +1,4 @@
-// Turns a plan into the constants and sizes with which the BPF programs are loaded.
+// Translates a plan into the constants and map sizes with which tally.bpf.c is loaded.
 #pragma once
 
 #include <cstdint>
@@ -17,17 +17,18 @@ inline bool has_event(EventSet set, std::size_t event) {
 
 EventSet events_of(const PlannedGroup& group);
 
-// BPF can read an inherited event only from its `count` field, which is stale for clocks and
-// hardware events. Those get their counts from per-CPU twins. So do the members of a group that is
-// likely to be throttled, or of which a thread has a copy for each CPU, and all events of a task
-// that has lost its own.
+// Returns the events that BPF can read from a thread's inherited copy. It can read only the `count`
+// field, which is stale for clocks and hardware events, so those come from per-CPU counters. So do
+// the members of a group that is likely to be throttled or is opened per CPU, and all events of a
+// task that has lost its inherited ones.
 EventSet readable_in_place(const Plan& plan);
 
-// The context switches of tasks need no per-CPU counter, which would slow those of all other tasks.
-// Those of whole CPUs do, as not every kernel reports them all to the switch hook.
+// Returns the context-switch events that pt_switch counts itself. For a task target, that avoids a
+// per-CPU counter, which would slow the switches of all other tasks. Whole CPUs need the counter,
+// because some kernels do not report every switch to the tracepoint.
 EventSet counted_by_hook(const Plan& plan);
 
-// `event_ids` is how many ids the programs may be given for tasks.
+// `event_ids` is the most ids of per-task events that will be registered.
 TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
                          bool pass_samples);
 

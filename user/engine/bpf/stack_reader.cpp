@@ -32,7 +32,7 @@ StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __
   Entry entry{stack.first_ns, stack.last_ns, thread, Cpu{key.row.cpu}, MemoryLevel{key.level}};
   while (!frames.empty() && frames.back() == 0) frames = frames.first(frames.size() - 1);
   entry.frames.reserve(frames.size());
-  // The stack of a precise event is the kernel's own callchain, with its marks.
+  // The stack of a precise event is the kernel's callchain, with PERF_CONTEXT_ markers.
   for (std::size_t index = 0; index < frames.size(); ++index) {
     if (frames[index] >= PERF_CONTEXT_MAX) continue;
     entry.frames.push_back(frames[index]);
@@ -57,7 +57,7 @@ void StackReader::add(const Entry& entry) {
                     mappings_.symbolizer().locate(
                         entry.thread.pid, has_callers_ ? stack : leaf_of(stack), entry.last_ns),
                     entry.shares);
-  // A bank takes milliseconds, in which a short-lived program and its file could go unseen.
+  // A bank takes milliseconds to process, in which a short-lived program's file could be deleted.
   constexpr std::uint64_t kEntriesPerCollect = 64;
   if (++entries_added_ % kEntriesPerCollect == 0) mappings_.collect();
 }

@@ -1,4 +1,6 @@
-// Moves stacks from the BPF maps into the ledger, each by the mappings of its own time.
+// Moves stacks from the BPF maps into the ledger. It merges them by time with the side-band
+// records, so that each stack is resolved with the mappings that its process had when it was
+// sampled.
 #pragma once
 
 #include "engine/bpf/label_reader.h"
@@ -13,10 +15,10 @@ class StackReader {
 
   MappingWatch& mappings() { return mappings_; }
   const MappingWatch& mappings() const { return mappings_; }
-  // For a CPU that has come online.
+  // Starts reading side-band records on a CPU that has come online.
   void watch(Cpu cpu);
 
-  // Empties the bank, which no CPU left before `settled_ns` and all have left by now.
+  // Empties the inactive bank. Every CPU must have switched away from it after `until_ns`.
   void take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels);
 
  private:
@@ -44,7 +46,7 @@ class StackReader {
   bool has_callers_;
   MappingWatch mappings_;
   std::unordered_set<int> rings_told_;
-  // The other bank may hold stacks that are older than these.
+  // Entries after `until_ns`. They wait, because the other bank may hold older ones.
   std::vector<Entry> unsettled_;
   std::uint64_t entries_added_ = 0;
 };

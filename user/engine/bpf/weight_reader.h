@@ -1,4 +1,5 @@
-// Moves the histograms of a resting bank from the BPF maps into the ledger.
+// Moves the weight histograms of the inactive bank from the BPF maps into the ledger, for
+// MapReader.
 #pragma once
 
 #include "engine/bpf/label_reader.h"

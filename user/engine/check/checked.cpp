@@ -1,5 +1,12 @@
-// The BPF engines as `check` runs them: the samples that their program takes also go to rings, and
-// the kernel tells each thread's count as it exits.
+// The BPF engines as `check` runs them. The samples that BPF counts also go to perf ring buffers,
+// and the kernel reports each thread's count when it exits, so that `check` can compare all three.
+//
+// Besides the per-CPU counters, each thread of the target gets four kinds of events. Under the
+// inherit engine, one counter of each event follows the thread and feeds the (id, tid) hash. A copy
+// of each group on each CPU takes the samples, because a ring buffer accepts only events of its own
+// CPU. An exit counter of each software event on each CPU reports the thread's final count. A
+// side-band event on each CPU reports forks, names, mappings and exits. For whole CPUs, one group
+// on each CPU both counts and samples.
 #include <bit>
 #include <utility>
 
@@ -18,14 +25,14 @@
 namespace perftally {
 namespace {
 
-// A ring needs events that are tied to its CPU. So for each CPU a thread has a tracker, and a copy
-// and a teller of each event. The rest follow it everywhere.
+// On each CPU, a thread has a side-band event, and a sampling copy and an exit counter of each
+// event. Its other events follow it across CPUs.
 std::size_t opens_per_thread(const Plan& plan) {
   return (2 * plan.events.size() + 1) * plan.target.cpus.size() + plan.events.size() + 1;
 }
 
-// Where a leader's samples cannot read its members, those sample by themselves. Events that the
-// kernel counts itself come slowly enough to sample every one.
+// If the kernel cannot inherit PERF_SAMPLE_READ, the members of a :S group sample by themselves.
+// Software events are rare enough to sample every occurrence.
 Plan with_members_sampling(Plan plan) {
   if (!task_mode(plan.target).inherit || can_inherit_sample_read()) return plan;
   for (PlannedGroup& group : plan.groups) {
@@ -54,7 +61,7 @@ class CheckedEngine : public BpfEngine {
     program().attach_hooks();
     witness_.testimony.exit_hook_is_late = tasks && !exit_hook_sees_events(program());
     if (inherited != 0 && witness_.testimony.exit_hook_is_late)
-      throw Unavailable("this kernel frees a thread's events before the inherit engine's exit hook",
+      throw Unavailable("this kernel frees a thread's events before its exit tracepoint",
                         "use --engine percpu");
 
     groups_ = tasks ? open_on_threads(setup, opens_per_thread(plan()),
@@ -62,7 +69,7 @@ class CheckedEngine : public BpfEngine {
                           .groups
                     : open_on({kAnyTask});
     mark_targets();
-    // These rings take what locked memory the tellers have left.
+    // These ring buffers get the locked memory that the exit counters have left.
     rings_.emplace(plan().target.cpus, mode_);
     for (const OpenGroup* group : watched()) {
       if (tellers_->owns(*group)) continue;
@@ -140,15 +147,16 @@ class CheckedEngine : public BpfEngine {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
     mode.sample_type = kIdFields | PERF_SAMPLE_IP | sample_fields(plan());
-    // A ring wakes its reader as the event that holds it says.
+    // The watermark that matters is that of the event which owns the ring buffer.
     mode.ring_wakeup_bytes = 0;
     mode.layouts_may_differ = true;
     mode.count_lost = can_count_lost_records();
     return mode;
   }
 
-  // Where a second member samples, a reader could not tell which values are whose to report. And a
-  // sample whose value has not moved would lose its weight.
+  // Whether the group samples with PERF_SAMPLE_READ. It does not if a second member samples, since
+  // a reader could not know which values a sample stands for. Nor does it with weights, since a
+  // sample with a zero delta would lose its weight.
   bool has_series(const PlannedGroup& group) const {
     const Event& leader = plan().events[group.first];
     return can_read_ && leader.rate && !plan().has_any(group, [&](const Event& event) {
@@ -162,7 +170,7 @@ class CheckedEngine : public BpfEngine {
     return mode;
   }
 
-  // With PERF_SAMPLE_READ, it also keeps the kernel from swapping the events of two threads.
+  // PERF_SAMPLE_READ on this event also keeps the kernel from swapping two threads' contexts.
   perf_event_attr tracker_attr() const {
     perf_event_attr attr = make_attr(dummy_event(), mode_, true);
     if (can_read_) attr.sample_type |= PERF_SAMPLE_READ;
@@ -170,7 +178,7 @@ class CheckedEngine : public BpfEngine {
     return attr;
   }
 
-  // It would take a hardware event a third counter, beside its copy and its twin.
+  // A hardware event has no exit counter, which would be its third hardware counter.
   bool has_teller(std::size_t event) const {
     return has_tellers_ && !plan().events[event].needs_pmu() &&
            !plan().is_bound_to_cpus(plan().group_of(event));
@@ -194,9 +202,9 @@ class CheckedEngine : public BpfEngine {
     for (const Cpu cpu : plan().target.cpus) keep(OpenGroup::open_helper(tracker_attr(), tid, cpu));
     if (tid == kAnyTask) return;
     program().mark_target(tid);
-    // Older kernels swap like sets of events between threads, and then the tellers' counts back by
-    // their places in two lists. Those agree only among inherited sets, so this keeps the first
-    // out.
+    // Older kernels swap equivalent contexts between threads, and then swap the inherit_stat counts
+    // back by their positions in the two lists. Those positions agree only between inherited
+    // contexts, so this extra event keeps the original thread's context from being swapped.
     if (!can_read_) keep(OpenGroup::open_helper(make_attr(dummy_event(), {}, true), tid, kAnyCpu));
 
     OpenMode counting = mode_;
@@ -213,7 +221,7 @@ class CheckedEngine : public BpfEngine {
           attach_program(groups.back());
   }
 
-  // All but the twins and BPF's own clocks.
+  // Returns the groups that read() and the ring buffers cover: all but those that only BPF reads.
   std::vector<OpenGroup*> watched() {
     std::vector<OpenGroup*> groups;
     for (OpenGroup& group : groups_) groups.push_back(&group);
@@ -264,8 +272,8 @@ class CheckedEngine : public BpfEngine {
   std::optional<SampleRings> rings_;
   bool has_tellers_ = false;
   std::optional<Tellers> tellers_;
-  // For each thread its trackers, the counters that BPF reads, its tellers and its copies. They
-  // start in that order, and stop in the opposite one.
+  // For each thread: its side-band events, the counters that BPF reads, its exit counters and its
+  // sampling copies. They are enabled in that order, and disabled in reverse.
   std::vector<OpenGroup> groups_;
   std::optional<FileWriter> file_;
   std::vector<std::uint64_t> at_start_;

@@ -1,4 +1,5 @@
-// Inherited counters that tell each thread's count as it exits, with the rings that take the news.
+// Inherited counters that report each thread's count in a PERF_RECORD_READ when it exits, and their
+// ring buffers. `check` compares the BPF rows with those counts.
 #pragma once
 
 #include <map>
@@ -10,29 +11,30 @@
 
 namespace perftally {
 
-// A teller belongs to one CPU, as a ring must, but the kernel writes its records from wherever a
-// thread exits. A ring breaks, silently, if two CPUs write to it at once, and only the exits of one
-// event take turns. So each teller has a ring to itself, and never samples.
+// An exit counter is bound to one CPU, as an event with a ring buffer must be, but the kernel
+// writes its records from whichever CPU a thread exits on. A ring buffer silently stops if two CPUs
+// write to it at once, and the kernel serializes only the exits of one event. So each exit counter
+// has its own ring buffer, and never samples.
 class Tellers {
  public:
-  // A process has only so many mappings.
+  // Each needs a mapping, and vm.max_map_count limits those.
   static constexpr std::size_t kMost = 8192;
 
-  // `mode` is that of the sampling events, and `count` is how many tellers there will be.
+  // `mode` is that of the sampling events, and `count` is how many exit counters there will be.
   Tellers(const OpenMode& mode, std::size_t count);
 
-  // Empty if the thread has exited. The group must outlive the use of this.
+  // The result is empty if the thread has exited. Keep the group open while this object is in use.
   std::optional<OpenGroup> open(const Plan& plan, std::size_t event, Tid tid, Cpu cpu);
   bool owns(const OpenGroup& group) const { return rings_.contains(group.fd()); }
 
-  // Without those of tellers whose threads have all exited, which would be readable for ever.
+  // Omits the counters whose threads have all exited, since those would report POLLHUP for ever.
   std::vector<int> wake_fds() const;
   void drain(const std::function<void(Bytes)>& consume);
 
  private:
   std::size_t ring_size_;
   OpenMode mode_;
-  // By descriptor.
+  // The key is the counter's file descriptor.
   std::map<int, Ring> rings_;
 };
 

@@ -18,8 +18,8 @@ bool is_copy(const CheckedGroups& checked, const OpenGroup& group) {
   return group.cpu() != kAnyCpu && !checked.tellers.owns(group);
 }
 
-// A tracker never waits for a PMU, so its time is what the others on its CPU could have had,
-// but for the moments between their turns in each switch.
+// A side-band event is never multiplexed. So its running time is how long the other events on its
+// CPU could have run, except for the moments between their scheduling in each switch.
 void testify_of_counters(const CheckedGroups& checked, Testimony& testimony) {
   std::map<std::pair<Tid, Cpu>, std::uint64_t> on_cpu_ns;
   for (const OpenGroup* group : checked.groups) {

@@ -1,4 +1,4 @@
-// Writes down what read() says of the events of a checked run.
+// Fills KernelCounts by calling read() on the events of a `check` run.
 #pragma once
 
 #include <cstdint>
@@ -12,17 +12,17 @@ namespace perftally {
 
 struct CheckedGroups {
   const Plan& plan;
-  // Trackers, tellers, copies for each CPU, and the counters that follow a thread everywhere.
+  // The side-band events, exit counters, per-CPU sampling copies and per-thread counters.
   std::vector<OpenGroup*> groups;
   const Tellers& tellers;
-  // With only those fields set that say how each event was opened.
+  // Only the fields that describe how each event was opened are set.
   std::vector<WitnessedEvent> events;
 };
 
-// Reads every group, and returns each event's sum over its copies.
+// Reads every group, and returns each event's sum over its per-CPU sampling copies.
 std::vector<std::uint64_t> read_copies(const CheckedGroups& checked);
 
-// Once the groups have stopped. The testimony must have its times.
+// Call it after the groups have stopped, with the times in `kernel_counts` already set.
 void testify(const CheckedGroups& checked, Testimony& testimony);
 
 }  // namespace perftally

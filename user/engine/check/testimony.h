@@ -1,4 +1,5 @@
-// What the kernel says of a checked run, apart from the BPF maps and the samples.
+// The reference counts of a `check` run: what read() reports, independently of the BPF maps and the
+// samples. They are plain values, so that a test can inject a fault.
 #pragma once
 
 #include <vector>
@@ -10,29 +11,28 @@ namespace perftally {
 struct WitnessedEvent {
   enum class Kind {
     kFault,
-    // Any other that the kernel counts as it happens.
+    // Any other software event or tracepoint.
     kOccurrence,
     kClock,
     kHardware,
   };
   Kind kind = Kind::kHardware;
-  // BPF read a per-CPU twin, and not a counter of the thread's own.
+  // BPF read a per-CPU counter, and not the thread's own.
   bool has_twin = false;
-  // read() is of counters, one for each CPU, that do not sample but tell each thread's count at its
-  // exit.
+  // `read` comes from the exit counters. See ExitCounters.
   bool has_teller = false;
   bool samples = false;
   // Every occurrence is a sample.
   bool samples_each = false;
-  // Its running totals are in samples, its own or its leader's.
+  // Its running totals are in PERF_SAMPLE_READ, in its own samples or its leader's.
   bool has_series = false;
   bool multiplexed = false;
   std::uint64_t read = 0;
-  // For whole CPUs, `read` covers more than BPF's time. This is read() for a little less.
+  // For whole CPUs, `read` covers a little more time than BPF counted, and this a little less.
   std::uint64_t least = 0;
-  // Of the counters whose values the samples carry.
+  // What read() gives for the counters whose values the samples carry.
   std::uint64_t read_of_samplers = 0;
-  // See SampleAccount::Source.
+  // See SampleAggregator::Source.
   bool loads_only = false;
   bool lacks_var3 = false;
 };
@@ -58,9 +58,9 @@ struct Testimony {
   bool of_tasks = false;
   // The target's threads were running before the start.
   bool attached = false;
-  // The kernel frees a thread's events before it frees its memory, and BPF's hook comes last.
+  // The kernel frees an exiting thread's events, then its memory, and only then runs pt_exit.
   bool exit_hook_is_late = false;
-  // By column.
+  // The events are in the order of the report's columns.
   std::vector<WitnessedEvent> events;
   std::vector<WitnessedCounter> counters;
   std::vector<WitnessedDie> dies;
@@ -72,9 +72,9 @@ struct Testimony {
   std::uint64_t switches = 0;
   // For how long BPF counted while the other events were being started or stopped.
   std::uint64_t edges_ns = 0;
-  // What a hypervisor took from all CPUs.
+  // The steal time of all CPUs during the run.
   std::uint64_t stolen_ns = 0;
-  // In the clock of the records: when all events were on, when the first went off, and the last.
+  // In the records' clock: when all events were enabled, and when the first and the last stopped.
   std::uint64_t started_ns = 0;
   std::uint64_t stopping_ns = UINT64_MAX;
   std::uint64_t end_ns = 0;

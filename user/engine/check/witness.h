@@ -1,4 +1,4 @@
-// What a checked run gathers beside its BPF maps.
+// The extra data that the engines collect in a `check` run, for comparison with the BPF maps.
 #pragma once
 
 #include "base/scratch_file.h"
@@ -9,8 +9,8 @@ namespace perftally {
 // The engines fill it in at their last read().
 struct Witness {
   Testimony testimony;
-  // The records of the rings, as a perf.data file whose first events are the run's columns. Empty
-  // if all events are uncore ones.
+  // The records of the ring buffers, as a perf.data file whose first events are the run's columns.
+  // It is empty if the run has only uncore events.
   std::optional<ScratchFile> records;
 };
 

@@ -58,7 +58,7 @@ std::vector<int> MappingWatch::wake_fds() const {
   return fds;
 }
 
-// Setting it also makes it unreadable again.
+// Setting a timerfd also clears its readable state.
 void MappingWatch::set_timer() {
   timer_ns_ = symbolizer_.next_poll_ns();
   itimerspec when{};
@@ -71,7 +71,7 @@ void MappingWatch::set_timer() {
   timerfd_settime(timer_.get(), 0, &when, nullptr);
 }
 
-// What was mapped there before this call is not known.
+// Mappings that were made on the CPU before this call were missed, which a LostRecord reports.
 void MappingWatch::watch(Cpu cpu) {
   std::erase_if(trackers_, [&](const OpenGroup& tracker) { return tracker.cpu() == cpu; });
   open_tracker(kAnyTask, cpu);
@@ -113,7 +113,7 @@ void MappingWatch::follow_until(std::uint64_t time_ns) {
     symbolizer_.follow(waiting_.front());
   symbolizer_.advance(time_ns);
   can_free_memory_ = false;
-  // A sample of a process that was not known has it read.
+  // A sample of an unknown process makes the symbolizer read it, which may schedule a poll.
   if (symbolizer_.next_poll_ns() < timer_ns_) set_timer();
 }
 

@@ -1,4 +1,5 @@
-// Follows the code that the target's processes map, and tells a Symbolizer.
+// Reads the side-band records (mmap, comm, fork and exit) of the target's processes, and passes
+// them to a Symbolizer in time order. Every engine that keeps stacks has one.
 #pragma once
 
 #include <deque>
@@ -13,25 +14,25 @@ namespace perftally {
 
 class MappingWatch {
  public:
-  // With `whole_cpus` it opens nothing on the target, which needs the right to count whole CPUs.
-  // For `before_jit_look`, see Symbolizer::poll().
+  // With `whole_cpus`, it opens its events on CPUs and not on the target, which needs the
+  // privileges for that. For `before_jit_look`, see Symbolizer::poll().
   MappingWatch(
       const Plan& plan, Symbolizer& symbolizer, bool whole_cpus,
       std::function<void(Pid)> before_jit_look = [](Pid) {});
 
-  // Before the first sample.
+  // Call it before the first sample is taken.
   void start();
   // Each record wakes the reader, so that a file is opened before its process has gone.
   std::vector<int> ring_fds() const { return rings_.wake_fds(); }
-  // Those, and the timer of the symbolizer's polls.
+  // Returns ring_fds(), and the timer for the symbolizer's polls.
   std::vector<int> wake_fds() const;
   void collect();
-  // Records wait for follow_until(), which should then be called soon.
+  // Whether follow_until() should be called soon, because it would free much memory.
   bool is_crowded() const;
 
-  // Brings the symbolizer to that time, which was before the last collect().
+  // Passes the records up to that time to the symbolizer. The time must precede the last collect().
   void follow_until(std::uint64_t time_ns);
-  // For a CPU that has come online.
+  // Starts reading on a CPU that has come online.
   void watch(Cpu cpu);
 
   std::uint64_t now_ns() const { return clock_.now_ns(); }
@@ -47,16 +48,16 @@ class MappingWatch {
   std::function<void(Pid)> before_jit_look_;
   RecordClock clock_;
   Fd timer_;
-  // When it fires, by the clock of the records.
+  // When the timer fires, in the records' clock.
   std::uint64_t timer_ns_ = UINT64_MAX;
   bool can_free_memory_ = false;
   OpenMode mode_;
   SampleRings rings_;
   RecordLayout layout_;
   std::vector<OpenGroup> trackers_;
-  // Of a target of tasks, and all that they have started.
+  // For a task target: its processes and all their descendants.
   std::unordered_set<Pid> processes_;
-  // Another ring may yet deliver a record that precedes these.
+  // These are too recent to pass on: another ring buffer may still deliver an earlier record.
   std::vector<Record> unsettled_;
   std::deque<Record> waiting_;
 };

@@ -1,8 +1,9 @@
-// Finds out whether the kernel has removed the inherited events of a task.
+// Detects that the kernel has removed a task's inherited events, so that the user engine can mark
+// its totals as incomplete.
 //
-// It does so at an exec that leaves the process not dumpable: that of a setuid or setgid program,
-// of one with file capabilities, or of one that cannot be read. The side-band events then write an
-// exit record between the exec's comm record and the mmap record of the new program.
+// The kernel does so at an exec that leaves the process not dumpable: that of a setuid or setgid
+// program, of one with file capabilities, or of one that cannot be read. The side-band events then
+// write an exit record between the exec's comm record and the mmap record of the new program.
 #pragma once
 
 #include <unordered_set>
@@ -16,7 +17,7 @@ class SetuidWatch {
   // Takes the comm, mmap, exit and lost records of the target, in order of time.
   void consume(const Record& record);
 
-  // It stays true, since nothing tells when the last descendant of such a task has ended.
+  // It stays true, because nothing reports when the last descendant of such a task has exited.
   bool found() const { return found_; }
 
  private:

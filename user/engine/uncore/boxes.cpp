@@ -22,7 +22,7 @@ std::size_t Boxes::descriptors(const Plan& plan) {
 }
 
 Boxes::Boxes(const Plan& plan, const Topology& topology) : events_(plan.uncore.size()) {
-  // Under one key are the CPUs that read one counter.
+  // Each key is one hardware counter, and its value lists the CPUs that read it.
   using Config = decltype(PmuPart::config);
   std::map<std::tuple<std::size_t, std::string_view, Config, Place>, std::vector<Counter>> views;
   for (const BoxGroup& group : box_groups(plan)) {

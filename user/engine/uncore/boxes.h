@@ -1,4 +1,5 @@
-// The open counters of a plan's uncore events, and their sums by read().
+// Opens a plan's uncore events on the CPUs in their PMUs' cpumasks, and reads their deltas with
+// read(). DieSums can have BPF read the same counters instead.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,7 @@
 
 namespace perftally {
 
-// What uncore events gained between two looks.
+// What the uncore events counted between two reads.
 struct UncoreGains {
   struct Row {
     std::size_t event;
@@ -18,14 +19,15 @@ struct UncoreGains {
     Tally tally;
   };
   std::vector<Row> rows;
-  // By event. They do not come from the rows.
+  // The totals by event, which are counted apart from the rows.
   std::vector<Tally> totals;
   std::uint64_t failed_reads = 0;
 };
 
 class Boxes {
  public:
-  // One event of one box, through one CPU. The views of a .per-pkg counter are neighbours.
+  // One event of one uncore PMU instance, as one CPU reads it. Several CPUs can have a view of the
+  // same .per-pkg counter, and those views are adjacent in counters().
   struct Counter {
     std::size_t event = 0;
     Place place;
@@ -34,7 +36,7 @@ class Boxes {
     bool ends_sharers = true;
     std::size_t group = 0;
     std::size_t member = 0;
-    // The reading up to which its counts have been handed on.
+    // The reading up to which its counts have already been returned as deltas.
     Tally taken;
   };
 
@@ -47,11 +49,11 @@ class Boxes {
   int fd_of(const Counter& counter) const;
   CpuList cpus() const;
 
-  // Each counter's reading, in the order of counters(). It hands nothing on.
+  // Returns each counter's reading, in the order of counters(), without consuming any delta.
   std::vector<Tally> peek();
 
   void enable() const;
-  // Works after a counter's CPU has gone, too. A level belongs only in a snapshot.
+  // It also works after a counter's CPU has gone offline. Gauges are read only for a snapshot.
   UncoreGains read(bool with_levels);
 
  private:
@@ -62,7 +64,7 @@ class Boxes {
   std::vector<Counter> counters_;
 };
 
-// The gain with its own scaling. A level has none.
+// Scales a delta by its own enabled and running times. A gauge is not scaled.
 Tally box_gain(Tally gain, bool is_level);
 
 }  // namespace perftally

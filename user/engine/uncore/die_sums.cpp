@@ -54,7 +54,7 @@ DieSums::DieSums(Boxes& boxes, const Plan& plan, const Messages& messages)
   for (const Cpu cpu : cpus_) {
     if (program_.needs_clocks())
       program_.set_clock(cpu, clocks_.emplace_back(open_pinned_clock(cpu)).fd());
-    // A CPU that is left out may still own a box. Snapshots alone read it then.
+    // A CPU that the target excludes may still own a counter. It gets no tick, only snapshots.
     if (plan.target.wants(cpu)) program_.attach_to_tick(clocks_.emplace_back(open_tick(cpu)).fd());
   }
 }
@@ -79,12 +79,12 @@ UncoreGains DieSums::hand_back() {
     boxes_.counters()[index].taken = to_tally(box.last) - to_tally(box.pending);
   }
   UncoreGains gains = take_gains();
-  // A tick fails on a box that has moved to another CPU, and that loses nothing.
+  // A tick fails to read a counter that has migrated to another CPU, but no count is lost.
   gains.failed_reads = 0;
   return gains;
 }
 
-// Counts and times are the programs' sums. Only the scaling is worked out here, box by box.
+// Counts and times are the sums that BPF made. Only the scaling is computed here, for each counter.
 UncoreGains DieSums::take_gains() {
   UncoreGains gains{.totals = std::vector<Tally>(of_event_.size())};
   std::map<DieKey, Tally> estimates;

@@ -1,4 +1,4 @@
-// Has BPF add up a set of boxes, and takes what its maps have gained.
+// Runs uncore.bpf.c on a set of uncore counters, and returns the deltas of its sums by die.
 #pragma once
 
 #include <map>
@@ -13,12 +13,13 @@ class DieSums {
  public:
   static std::size_t descriptors(const Plan& plan);
 
-  // Rows come from the hash of dies, unless the keys need the CPU of each box.
+  // Rows come from the hash keyed by (event, socket, die), unless they are by CPU, core or node.
   DieSums(Boxes& boxes, const Plan& plan, const Messages& messages);
 
   void start() const;
   UncoreGains read();
-  // Ends the summing. What the boxes have counted beyond this, their own read() will give.
+  // Stops the BPF programs and returns their last deltas. UncoreCounters::read() gives later
+  // counts.
   UncoreGains hand_back();
 
  private:
@@ -31,7 +32,7 @@ class DieSums {
   CpuList cpus_;
   UncoreProgram program_;
   std::vector<OpenGroup> clocks_;
-  // The maps as they last stood.
+  // The values of the maps at the last read.
   std::vector<Tally> of_box_;
   std::map<DieKey, Tally> of_die_;
   std::vector<Tally> of_event_;

@@ -1,4 +1,5 @@
-// The engine of events that belong to a core, die or package, with BPF or with read() alone.
+// The `uncore` engine, for events that belong to a core, die or package. It runs beside the engine
+// of the other events and feeds the same ledger, with BPF or with read() alone.
 #include <fmt/core.h>
 
 #include <set>
@@ -34,8 +35,9 @@ std::set<std::pair<std::string, Cpu>> places_of(const Plan& plan) {
   return places;
 }
 
-// BPF takes a shared counter from the view that ran longest. Views that ran about as long differ
-// by what was counted between their starts, so each may be the one.
+// For `check`: bounds each die's BPF sum by read() before and after it. BPF takes a shared counter
+// from the view that ran longest. Views that ran about as long differ by what was counted between
+// their starts, so the bounds must allow for any of them.
 std::vector<WitnessedDie> witness_dies(std::span<const Boxes::Counter> counters,
                                        std::span<const Tally> before, const UncoreGains& bpf,
                                        std::span<const Tally> after, std::size_t first_column) {
@@ -81,7 +83,7 @@ class UncoreEngine : public Engine {
     if (!disturbed.empty())
       messages_.warn(fmt::format(
           "the kernel reads uncore events on the isolated CPUs {}, so each snapshot interrupts "
-          "those; leave the events out to spare them",
+          "those; leave the events out to avoid that",
           format_cpu_list(disturbed)));
   }
 
@@ -119,8 +121,8 @@ class UncoreEngine : public Engine {
     return std::make_unique<Generation>(plan_, ledger_.topology(), with_bpf_, messages_);
   }
 
-  // A box's events move to another CPU of its die or, with the last of those, die. Opening all
-  // anew covers both. The old ones count on until the new ones are ready.
+  // When a CPU goes offline, its uncore events migrate to another CPU of the die, or stop if there
+  // is none. Reopening everything handles both. The old counters run until the new ones are ready.
   void reopen() {
     std::unique_ptr<Generation> next;
     try {

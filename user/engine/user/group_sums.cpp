@@ -15,9 +15,9 @@ void GroupSums::add_reading(OpenGroup& group, ByCpu& sums) {
     tallies[group.members()[member].event] += group.last_reading()[member];
 }
 
-// The kernel calls a thread's event on one CPU enabled while the thread is on any other, too.
-// Scaling by that would count a migrating thread twice. A helper on that CPU never waits, so its
-// running time is how long the events there could have run.
+// For a thread's event on one CPU, the kernel's enabled time includes the time that the thread ran
+// on other CPUs. Scaling by that would count a migrating thread twice. The side-band event on that
+// CPU is never multiplexed, so its running time is how long the events there could have run.
 void GroupSums::correct_enabled_times(const std::vector<OpenGroup>& groups, ByCpu& sums) const {
   std::map<Cpu, std::uint64_t> on_cpu_ns;
   for (const OpenGroup& group : groups)
@@ -40,7 +40,7 @@ GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
     return !group.is_helper() && group.cpu() != kAnyCpu;
   });
   for (OpenGroup& group : groups) {
-    // Reading a tracker interrupts its CPU. Its ring still tells of the records that were lost.
+    // Reading a side-band event interrupts its CPU. Its ring buffer still reports lost records.
     if (group.is_helper() && !by_cpu) continue;
     if (group.is_helper() && !plan_.target.is_tasks() && !plan_.target.wants(group.cpu())) continue;
     add_reading(group, sums);

@@ -1,4 +1,4 @@
-// Adds up what open groups read, by CPU, for the `user` engine.
+// Reads the open groups of the `user` engine with read(), and adds up their deltas by CPU.
 #pragma once
 
 #include <map>
@@ -15,14 +15,14 @@ class GroupSums {
 
   explicit GroupSums(const Plan& plan) : plan_(plan), totals_(plan.events.size()) {}
 
-  // Reads the groups, and returns what they and those retired have gained since the last call.
+  // Reads the groups, and returns the deltas since the last call, including those of closed groups.
   ByCpu read(std::vector<OpenGroup>& groups);
   // Takes the last counts of the CPU's groups, and closes them.
   void retire(Cpu cpu, std::vector<OpenGroup>& groups);
 
   const std::vector<Tally>& totals() const { return totals_; }
   std::uint64_t failed_reads() const { return failed_reads_; }
-  // Those of groups that the last read() could not bring up to date.
+  // The events of the groups that the last read() failed to read.
   const std::vector<std::size_t>& unread_events() const { return unread_events_; }
   std::uint64_t lost_records() const { return lost_records_; }
 

@@ -1,4 +1,4 @@
-// Merges the `user` engine's rings into time order.
+// Decodes the records in the `user` engine's ring buffers, and merges them in time order.
 #pragma once
 
 #include "engine/sample_rings.h"
@@ -10,8 +10,8 @@ class SampleReader : public SampleRings {
  public:
   SampleReader(const CpuList& cpus, OpenMode& mode, Use use);
 
-  // Empties the rings, and hands over the records up to that time, which must have passed. Later
-  // ones wait, since another ring may yet deliver one that precedes them.
+  // Drains the ring buffers, and passes on the records up to that time, which must be in the past.
+  // Later records wait, since another buffer may still deliver an earlier one.
   void read_until(std::uint64_t time_ns, const std::function<void(const Record&)>& consume);
 
  private:

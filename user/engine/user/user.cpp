@@ -1,4 +1,5 @@
-// The `user` engine: read() for totals and CPUs, and samples for what only they can tell apart.
+// The `user` engine, which needs no BPF. Totals and rows by CPU come from read(). Rows by task and
+// stacks come from samples in perf ring buffers.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -31,7 +32,8 @@ class UserEngine : public Engine {
                  ledger_),
         sums_(plan_),
         sampling_((plan_.sampling || plan_.keys.need_task()) && !plan_.events.empty()) {
-    // The kernel maps no ring for an inherited event that follows its thread across CPUs.
+    // An inherited event with cpu -1 cannot have a ring buffer, so sampling needs one event per
+    // CPU.
     split_by_cpu_ = sampling_ || plan_.keys.need_cpu() || !plan_.target.is_tasks();
     std::size_t per_thread = 0;
     for (PlannedGroup& group : plan_.groups) {
@@ -69,14 +71,15 @@ class UserEngine : public Engine {
 
   void stop() override {
     disable_all(groups_);
-    // A ring reports a loss only with the next record that fits, and none may have come.
+    // The kernel writes PERF_RECORD_LOST only with the next record that fits, which may never come.
     for (OpenGroup& group : groups_)
       if (sideband_mode_ && group.is_helper() && group.read() && group.lost_records() > 0)
         warn_of_lost_sideband();
   }
 
   std::vector<int> wake_fds() const override {
-    // A program that counts itself gets no thread for that. Its snapshots empty the rings.
+    // A library user that only counts gets no collector thread. Its snapshots drain the ring
+    // buffers.
     if (!sampling_ && plan_.needs_cheap_snapshots) return {};
     std::vector<int> fds = samples_ ? samples_->wake_fds() : std::vector<int>();
     if (mappings_)
@@ -86,8 +89,8 @@ class UserEngine : public Engine {
 
   void collect() override { collect_until(record_time_ns()); }
 
-  // A sample that comes while the totals are read may or may not be in them, so it can lose its
-  // count. Nothing else may therefore stand between the two times.
+  // A sample that arrives while the totals are read may or may not be included in them, so it can
+  // lose its count. Keep all other work out from between the two timestamps.
   Totals read() override {
     const std::uint64_t settled_ns = record_time_ns();
     const GroupSums::ByCpu gains = sums_.read(groups_);
@@ -101,7 +104,7 @@ class UserEngine : public Engine {
     for (std::size_t event = 0; event < totals.events.size(); ++event)
       totals.events[event].samples = account_.sampled(event).samples;
     totals.losses = account_.losses();
-    // A ring reports a loss only with the next record that fits.
+    // The kernel writes PERF_RECORD_LOST only with the next record that fits.
     totals.losses.records = std::max(totals.losses.records, sums_.lost_records());
     totals.losses.reads = sums_.failed_reads();
     totals.losses.gaps = count_gaps();
@@ -124,7 +127,7 @@ class UserEngine : public Engine {
     return estimates_rows(plan_, mode_, event);
   }
 
-  // A task's events outlive a CPU's absence, even those that are tied to it.
+  // A task's events survive CPU hotplug, even those that are bound to that CPU.
   bool counts_cpus() const override { return !plan_.target.is_tasks(); }
 
   void follow_cpu(Cpu cpu, bool online) override {
@@ -183,7 +186,8 @@ class UserEngine : public Engine {
           "counted, may have gone unnoticed; the percpu engine counts those too");
   }
 
-  // A task's events cannot be opened later for the threads that it has started meanwhile.
+  // Counts the reads during which a CPU without our events was online. Events cannot be added there
+  // later, since the threads that the target has created meanwhile would not inherit them.
   std::uint64_t count_gaps() {
     const auto splits = [&](const PlannedGroup& group) { return is_split(group); };
     if (!plan_.target.is_tasks() || std::none_of(plan_.groups.begin(), plan_.groups.end(), splits))
@@ -233,8 +237,9 @@ class UserEngine : public Engine {
     samples_.emplace(plan_.online_cpus, mode_, SampleRings::Use::kSamples);
   }
 
-  // Only records tell that the kernel has removed a task's events. The counts themselves need no
-  // ring, so a run without room for one goes on.
+  // Only side-band records show that the kernel has removed a task's events. The counts need no
+  // ring buffer, so the run goes on with a warning if there is no memory or file descriptor for
+  // one.
   void prepare_sideband(std::size_t descriptors) {
     try {
       require_room(plan_, descriptors, false);
@@ -251,7 +256,7 @@ class UserEngine : public Engine {
     }
   }
 
-  // A tracker reports births, names, execs and exits, and tells GroupSums how long its thread ran.
+  // A side-band event reports forks, names, execs and exits. GroupSums also uses its running time.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids, Cpu only = kAnyCpu) const {
     std::vector<OpenGroup> groups;
     const auto keep = [&](std::optional<OpenGroup> group) {
@@ -297,7 +302,8 @@ class UserEngine : public Engine {
   void seed_threads() {
     const std::vector<std::pair<Pid, Tid>> threads = running_threads(plan_.target);
     for (const auto& [pid, tid] : threads) account_.seed_thread(pid, tid, comm_of(tid));
-    // Such a leader only names its process. No record will tell when an exec takes its tid away.
+    // A leader that is not a target only supplies its process's name. Mark it as exited, because no
+    // record will report it when an exec takes its tid.
     for (const auto& [pid, tid] : threads)
       if (!plan_.target.may_hold(tid))
         account_.consume({.pid = pid, .tid = tid, .body = ExitRecord{}});
@@ -307,7 +313,7 @@ class UserEngine : public Engine {
   Ledger& ledger_;
   Messages messages_;
   OpenMode mode_;
-  // That of the trackers, if nothing samples.
+  // The mode of the side-band events in a run that does not sample.
   std::optional<OpenMode> sideband_mode_;
   std::optional<RecordClock> clock_;
   bool split_by_cpu_ = false;
@@ -322,7 +328,7 @@ class UserEngine : public Engine {
   SetuidWatch setuid_;
   bool warned_of_sideband_ = false;
   bool attach_is_whole_ = true;
-  // Only what is incomplete.
+  // Holds only the marks of incomplete totals.
   Losses marks_;
   std::set<Cpu> strange_cpus_;
   std::uint64_t gaps_ = 0;
@@ -332,7 +338,7 @@ class UserEngine : public Engine {
 
 std::unique_ptr<Engine> make_user_engine(const EngineSetup& setup) {
   if (setup.plan.needs_cgroups() && !setup.plan.events.empty())
-    throw Unavailable("only BPF tells cgroups apart, so the user engine cannot",
+    throw Unavailable("only BPF can count by cgroup, and the user engine uses none",
                       setup.plan.stacks.kind == StackPlan::Kind::kDwarf
                           ? "use -g for the stacks, or name the processes with -p"
                           : "leave out --engine, or name the processes with -p");

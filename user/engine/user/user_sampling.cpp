@@ -47,7 +47,7 @@ void sample_members_by_themselves(Plan& plan, const Messages& messages) {
 
 }  // namespace
 
-// Events that the kernel counts itself come slowly enough to sample every one.
+// Software events and tracepoints are rare enough to sample every occurrence.
 Plan with_rates(Plan plan) {
   if (plan.sampling || !plan.keys.need_task()) return plan;
   const std::uint64_t frequency = std::min(kDefaultFrequency, max_sample_rate().value_or(1));

@@ -1,4 +1,4 @@
-// What the `user` engine has the kernel sample, and what those samples then stand for.
+// Decides what the `user` engine has the kernel sample, and what each sample then stands for.
 #pragma once
 
 #include "engine/engine.h"
@@ -7,14 +7,14 @@
 
 namespace perftally {
 
-// Gives rates to a plan of `stat` whose rows are by task, since only samples name one.
+// Adds sample rates to a counting plan whose rows are by task, since only samples identify a task.
 Plan with_rates(Plan plan);
 
-// Changes the groups that this kernel cannot sample as planned, and warns of rows that will be
-// estimates.
+// Sets up `mode` for sampling. It also changes the groups that this kernel cannot sample as
+// planned, and warns if rows will be estimates.
 void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages);
 
-// Whether a task's row of the event may hold other tasks' counts, in the mode of ask_for_samples().
+// Whether a task's row may include other tasks' counts. `mode` comes from configure_sampling().
 bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index);
 
 SampleAccount::Source sample_source(const Plan& plan, std::size_t index);
