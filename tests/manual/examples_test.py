@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Types the manual's example commands into a terminal, and checks what comes of each."""
+"""Types the manual's example commands into a terminal, and checks the result of each."""
 
 import argparse
 import contextlib
@@ -23,17 +23,17 @@ from pages import Example, read_pages
 from stage import Stage, own_cgroup, run_isolated, set_up
 
 SKIPPED = 77
-PATIENCE_SECONDS = 90
+TIMEOUT_SECONDS = 90
 
-# What is not run, and why. Each pattern must still match an example.
+# The commands that are not run, with the reasons. Each pattern must still match an example.
 LEFT_OUT = {
     r"^scripts/": "it builds the project, or runs its tests",
     r"^(sudo )?cmake |^sudo build-region/": "the package's tests do this to a clone",
     r"^sudo (apt|systemctl) ": "it would change this machine",
 }
-# Where the PMU is missing these must fail clearly, and then plan their run on a made-up machine.
+# Without the PMU, these must fail with a clear error, and then pass --dry-run on a fake sysfs.
 NEEDS_HARDWARE = re.compile(r"cas_count_|energy-pkg|llc_misses|mem-loads|memory_bandwidth")
-# The only changes to an example's words, apart from its pid. The manual's waits are too long.
+# These shorten the manual's waits. Apart from pids, nothing else in an example is changed.
 SHORTER = {
     r"(--timeout|-I) (\d{3,}(ms)?|\d+s)\b": r"\1 200ms",
     r"\bsleep \d+": "sleep 0.5",
@@ -42,7 +42,7 @@ SHORTER = {
 SERVES = re.compile(r"perftally serve\b(?! --help)")
 LIVE = re.compile(r"perftally (record|stat|top|check)\b")
 HAS_END = re.compile(r" -- |--timeout|--interval-count|--input|--dry-run|--help")
-# What an interval's results have, and no message does.
+# Matches the results of an interval, but no warning or error.
 INTERVAL = re.compile(r'total, |^ *\d+\.\d{9}\b|^from \d|"schema"', re.MULTILINE)
 FIRST_BYTES = {".html": b"<!doctype html", ".pprof": b"\x1f\x8b"}
 
@@ -58,15 +58,15 @@ def require(condition: object, otherwise: str) -> None:
         raise Failure(otherwise)
 
 
-class Typed:
+class Terminal:
     """A line of bash that runs on a terminal of its own."""
 
-    def __init__(self, line: str, folder: Path, environment: dict[str, str]) -> None:
+    def __init__(self, line: str, directory: Path, environment: dict[str, str]) -> None:
         self.terminal, other_end = os.openpty()
         termios.tcsetwinsize(other_end, (40, 160))
         self.process = subprocess.Popen(
             ["setsid", "--ctty", "bash", "-o", "pipefail", "-c", line],
-            cwd=folder,
+            cwd=directory,
             env=environment,
             stdin=other_end,
             stdout=other_end,
@@ -76,8 +76,8 @@ class Typed:
         self.shown = ""
 
     def read_until(self, pattern: re.Pattern[str] | None) -> bool:
-        """False if the command ends first."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        """Reads output until it matches the pattern. Returns False if the command ends first."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not (pattern and pattern.search(self.shown)):
             left = deadline - time.monotonic()
             if left <= 0 or not select.select([self.terminal], [], [], left)[0]:
@@ -105,24 +105,24 @@ class Typed:
         os.close(self.terminal)
 
 
-class Reader:
-    """Follows one example, in a folder of its own. A server runs until the example ends."""
+class ExampleRunner:
+    """Runs one example in its own directory. A server keeps running until the example ends."""
 
     def __init__(self, stage: Stage, cleanup: contextlib.ExitStack) -> None:
         self.stage = stage
         self.cleanup = cleanup
-        self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        shutil.copytree(stage.folder, self.folder, symlinks=True, dirs_exist_ok=True)
-        self.server: Typed | None = None
+        self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        shutil.copytree(stage.directory, self.directory, symlinks=True, dirs_exist_ok=True)
+        self.server: Terminal | None = None
 
-    def type(self, line: str, **variables: str) -> Typed:
-        environment = {**self.stage.environment, "HOME": str(self.folder), **variables}
-        typed = Typed(line, self.folder, environment)
-        self.cleanup.callback(typed.close)
-        return typed
+    def start(self, line: str, **variables: str) -> Terminal:
+        environment = {**self.stage.environment, "HOME": str(self.directory), **variables}
+        terminal = Terminal(line, self.directory, environment)
+        self.cleanup.callback(terminal.close)
+        return terminal
 
-    def follow(self, command: str) -> tuple[str, str]:
-        """Returns how far it got, and what it showed."""
+    def run(self, command: str) -> tuple[str, str]:
+        """Returns the command's outcome and its output."""
         line = re.sub(r"(?<= -[pt] )\d+", str(self.stage.pid), command)
         for pattern, shorter in SHORTER.items():
             line = re.sub(pattern, shorter, line)
@@ -133,31 +133,31 @@ class Reader:
             line += " && complete -p perftally"
 
         named = re.search(r" (?:-o|--save|--save-raw) (?:~/)?([\w.][\w./]*)", line)
-        file = self.folder / named[1] if named else None
+        file = self.directory / named[1] if named else None
         if file:
             file.unlink(missing_ok=True)
-        typed = self.type(line)
-        if LIVE.search(line) and not HAS_END.search(line) and typed.read_until(INTERVAL):
-            typed.press_ctrl_c()
-        if typed.status() != 0 and NEEDS_HARDWARE.search(line):
-            check_refusal(typed)
-            return self.plan(line, typed)
+        terminal = self.start(line)
+        if LIVE.search(line) and not HAS_END.search(line) and terminal.read_until(INTERVAL):
+            terminal.press_ctrl_c()
+        if terminal.status() != 0 and NEEDS_HARDWARE.search(line):
+            check_refusal(terminal)
+            return self.dry_run(line, terminal)
 
-        typed.expect(0)
-        if LIVE.search(line) and re.search("warning: .*no hardware PMU", typed.shown):
-            return self.plan(line, typed)
+        terminal.expect(0)
+        if LIVE.search(line) and re.search("warning: .*no hardware PMU", terminal.shown):
+            return self.dry_run(line, terminal)
         if file:
             check_file(file)
         else:
-            results = re.sub(r"^perftally: .*", "", typed.shown, flags=re.MULTILINE)
-            require(results.strip(), f"it printed no results\n{typed.shown}")
-        return "ran", typed.shown
+            results = re.sub(r"^perftally: .*", "", terminal.shown, flags=re.MULTILINE)
+            require(results.strip(), f"it printed no results\n{terminal.shown}")
+        return "ran", terminal.shown
 
-    def plan(self, line: str, tried: Typed) -> tuple[str, str]:
-        # `top` and `check` have no dry run, and plan as these do.
+    def dry_run(self, line: str, tried: Terminal) -> tuple[str, str]:
+        # `top` and `check` have no dry run, but open the same events as `stat` and `record`.
         dry = re.sub(r"perftally (stat|top)\b", "perftally stat --dry-run", line)
         dry = re.sub(r"perftally (record|check)\b", "perftally record --dry-run", dry)
-        planned = self.type(dry, SYSFS_PATH=str(self.stage.sysfs))
+        planned = self.start(dry, SYSFS_PATH=str(self.stage.sysfs))
         planned.expect(0)
         require("Nothing was opened" in planned.shown, f"it printed no plan\n{planned.shown}")
         return "only planned, for lack of a PMU", tried.shown + planned.shown
@@ -167,7 +167,7 @@ class Reader:
             self.stop_server()
         else:
             self.cleanup.enter_context(ONE_SERVER)
-        self.server = self.type(line)
+        self.server = self.start(line)
         require(self.server.read_until(re.compile("http://")), f"it ended\n{self.server.shown}")
         return self.server.shown
 
@@ -177,10 +177,10 @@ class Reader:
             self.server.expect(0)
 
 
-def check_refusal(typed: Typed) -> None:
-    typed.expect(125)
-    error = re.search(r"error: (.*)[\s\S]*hint: ", typed.shown)
-    require(error and NEEDS_HARDWARE.search(error[1]), f"an unclear error\n{typed.shown}")
+def check_refusal(terminal: Terminal) -> None:
+    terminal.expect(125)
+    error = re.search(r"error: (.*)[\s\S]*hint: ", terminal.shown)
+    require(error and NEEDS_HARDWARE.search(error[1]), f"an unclear error\n{terminal.shown}")
 
 
 def check_file(file: Path) -> None:
@@ -191,10 +191,10 @@ def check_file(file: Path) -> None:
         require("schema" in json.loads(content), "a wrong kind of file")
 
 
-def follow(stage: Stage, example: Example) -> Iterator[tuple[str, str, str]]:
-    """Yields each command, how far it got, and what it showed."""
+def run_example(stage: Stage, example: Example) -> Iterator[tuple[str, str, str]]:
+    """Yields each command, its outcome and its output."""
     with contextlib.ExitStack() as cleanup:
-        reader = Reader(stage, cleanup)
+        runner = ExampleRunner(stage, cleanup)
         command = ""
         try:
             for command in example.commands:
@@ -202,28 +202,28 @@ def follow(stage: Stage, example: Example) -> Iterator[tuple[str, str, str]]:
                 if reasons:
                     yield command, f"left out, as {reasons[0]}", ""
                 else:
-                    yield command, *reader.follow(command)
-            reader.stop_server()
+                    yield command, *runner.run(command)
+            runner.stop_server()
         except Failure as failure:
             yield command, "FAILED", str(failure)
 
 
-def follow_all(stage: Stage, examples: list[Example], verbose: bool) -> bool:
+def run_examples(stage: Stage, examples: list[Example], verbose: bool) -> bool:
     """Returns whether all went well."""
     passed = True
     # Most of an example's time is spent waiting.
     with ThreadPoolExecutor(3) as pool:
-        results = pool.map(lambda example: list(follow(stage, example)), examples)
+        results = pool.map(lambda example: list(run_example(stage, example)), examples)
         for example, steps in zip(examples, results):
             for command, outcome, shown in steps:
-                print(f"{example.place}: {command}: {outcome}", flush=True)
+                print(f"{example.location}: {command}: {outcome}", flush=True)
                 if verbose or outcome == "FAILED":
                     print(shown)
                 passed &= outcome != "FAILED"
     return passed
 
 
-def check_own_judgement(stage: Stage) -> None:
+def check_that_faulty_examples_fail(stage: Stage) -> None:
     for command in (
         "perftally stat --no-such-option -- ./job",
         "perftally stat --no-such-option -e cas_count_read -- ./job",
@@ -232,7 +232,7 @@ def check_own_judgement(stage: Stage) -> None:
         "perftally record -o job.html -- true && echo text >job.html",
         "perftally serve --by nothing",
     ):
-        outcomes = [outcome for _, outcome, _ in follow(stage, Example("", [command]))]
+        outcomes = [outcome for _, outcome, _ in run_example(stage, Example("", [command]))]
         require(outcomes == ["FAILED"], f"this faulty example would pass: {command}")
 
 
@@ -258,14 +258,14 @@ def main() -> int:
     commands = [command for example in examples for command in example.commands]
     for pattern in LEFT_OUT:
         require(any(re.search(pattern, one) for one in commands), f"{pattern} matches nothing")
-    chosen = [example for example in examples if arguments.page in example.place]
+    chosen = [example for example in examples if arguments.page in example.location]
     require(chosen, "no page with examples matches --page")
     with (
         tempfile.TemporaryDirectory() as root,
         set_up(Path(root), arguments.perftally.resolve(), arguments.workload.resolve()) as stage,
     ):
-        check_own_judgement(stage)
-        return 0 if follow_all(stage, chosen, arguments.verbose) else 1
+        check_that_faulty_examples_fail(stage)
+        return 0 if run_examples(stage, chosen, arguments.verbose) else 1
 
 
 if __name__ == "__main__":

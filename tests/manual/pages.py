@@ -14,7 +14,7 @@ INLINE_EXAMPLE = re.compile(r"`((?:sudo )?perftally \w+ (?![^`]*(?:\[|\b[A-Z]{2,
 class Example:
     """Commands that a reader types one after another."""
 
-    place: str
+    location: str
     commands: list[str]
 
 
@@ -23,12 +23,12 @@ class Page:
     name: str
     text: str
 
-    def place(self, offset: int) -> str:
+    def location(self, offset: int) -> str:
         line = 1 + self.text.count("\n", 0, offset)
         return f"{self.name}:{line}"
 
     def prose(self) -> str:
-        """The text with its blocks blanked, so that offsets still hold."""
+        """The text with its code blocks replaced by spaces, so that offsets stay valid."""
         return FENCE.sub(lambda block: re.sub(".", " ", block[0]), self.text)
 
     def examples(self) -> list[Example]:
@@ -39,21 +39,21 @@ class Page:
                 lines = [line[2:] for line in lines if line.startswith("$ ")]
             commands = [bare for line in lines if (bare := re.sub(r"(^|\s+)#\s.*", "", line))]
             if commands:
-                found.append(Example(self.place(block.start()), commands))
+                found.append(Example(self.location(block.start()), commands))
         for span in INLINE_EXAMPLE.finditer(self.prose()):
             command = span[1].replace("\\|", "|").replace("\n", " ")
-            found.append(Example(self.place(span.start()), [command]))
+            found.append(Example(self.location(span.start()), [command]))
         return found
 
     def anchors(self) -> list[str]:
-        """As GitHub makes them."""
+        """The headings' anchors, as GitHub derives them."""
         headings = re.findall(r"^#+ (.*)$", self.prose(), re.MULTILINE)
         return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
     def links(self) -> list[tuple[str, str]]:
-        """The place and the target of each one that stays in the checkout."""
+        """The location and the target of each link to a file in the checkout."""
         links = re.finditer(r"\]\((?!https?:)([^)\s]+)\)", self.prose())
-        return [(self.place(link.start()), link[1]) for link in links]
+        return [(self.location(link.start()), link[1]) for link in links]
 
 
 def read_pages() -> list[Page]:

@@ -1,4 +1,4 @@
-"""Makes what the manual's examples take for granted: programs, files, processes and cgroups."""
+"""Creates the programs, files, processes and cgroups that the manual's examples refer to."""
 
 import contextlib
 import fcntl
@@ -15,7 +15,7 @@ from pathlib import Path
 
 SERVICE = "system.slice/nginx.service"
 CGROUPS = ("system.slice", SERVICE, "user.slice")
-# It starts no process, and ends when its input does.
+# A busy loop that starts no process, and exits when its standard input is closed.
 SERVICE_LOOP = "until read -rt 0.01; (($? == 1)); do for ((i = 0; i < 300; ++i)); do :; done; done"
 
 FIELDS = {"format/event": "config:0-7", "format/umask": "config:8-15"}
@@ -31,7 +31,7 @@ PMUS = {
     },
 }
 
-# Each makes a file that an example reads.
+# Each command creates a file that an example reads.
 RECORDINGS = (
     "perf record -o perf.data -q --no-bpf-event -N -g -d -W -e cpu-clock -- ./job",
     "perf stat record -o stat.data -a --per-die -I 100 -e page-faults -- sleep 0.25",
@@ -60,12 +60,12 @@ def own_cgroup() -> Path | None:
 
 
 def run_isolated(parent: Path, command: list[str]) -> int:
-    """Gives the command cgroups, ports and mounts of its own, so the manual's names are free."""
+    """Runs the command in new cgroup, network and mount namespaces, where no name is taken."""
     top = parent / f"perftally-manual-{os.getpid()}"
     with contextlib.ExitStack() as cleanup:
-        for folder in (top, *(top / name for name in CGROUPS)):
-            folder.mkdir()
-            cleanup.callback(folder.rmdir)
+        for directory in (top, *(top / name for name in CGROUPS)):
+            directory.mkdir()
+            cleanup.callback(directory.rmdir)
         enter = 'echo $$ >"$0/cgroup.procs" && exec unshare --cgroup --net --mount "$@"'
         status = subprocess.call(["sh", "-c", enter, top, *command])
     return status
@@ -79,50 +79,51 @@ def bring_up_loopback() -> None:
 
 @dataclass(frozen=True)
 class Stage:
-    # Each example starts in a copy of this.
-    folder: Path
+    # Each example starts in its own copy of this directory.
+    directory: Path
     environment: dict[str, str]
-    # A busy process in SERVICE.
+    # The pid of a busy process in the cgroup SERVICE.
     pid: int
 
     @property
     def sysfs(self) -> Path:
-        """That of a machine with hardware PMUs."""
-        return self.folder / "broadwell"
+        """A fake sysfs tree that describes a machine with hardware PMUs."""
+        return self.directory / "sysfs"
 
 
-def make_programs(folder: Path, perftally: Path, workload: Path) -> None:
+def make_programs(directory: Path, perftally: Path, workload: Path) -> None:
     run = f"exec {shlex.quote(str(workload))}"
-    write_program(folder / "job", f"{run} spinners 5 15 >/dev/null")
-    write_program(folder / "old", f"{run} touch 600 >/dev/null")
-    write_program(folder / "new", f"{run} touch 500 >/dev/null")
-    write(folder / "Makefile", "all: a b\na b:\n\t@./job")
-    (folder / ".zfunc").mkdir()
-    for place in ("bin", "build"):
-        (folder / place).mkdir()
-        (folder / place / "perftally").symlink_to(perftally)
-    write_program(folder / "bin/workload", f'{run} "$@" >/dev/null')
-    write_program(folder / "bin/sudo", 'exec "$@"')
-    # The tests do not install these, which only take the output or give some work.
+    write_program(directory / "job", f"{run} spinners 5 15 >/dev/null")
+    write_program(directory / "parser", f"{run} spinners 5 15 >/dev/null")
+    write_program(directory / "old", f"{run} touch 600 >/dev/null")
+    write_program(directory / "new", f"{run} touch 500 >/dev/null")
+    write(directory / "Makefile", "all: a b\na b:\n\t@./job")
+    (directory / ".zfunc").mkdir()
+    for name in ("bin", "build"):
+        (directory / name).mkdir()
+        (directory / name / "perftally").symlink_to(perftally)
+    write_program(directory / "bin/workload", f'{run} "$@" >/dev/null')
+    write_program(directory / "bin/sudo", 'exec "$@"')
+    # The tests do not install these programs. Examples use them only as a pager or a workload.
     for name, script in (("jq", "cat"), ("man", "cat"), ("zstd", 'gzip "$@"')):
         if not shutil.which(name):
-            write_program(folder / "bin" / name, f"exec {script}")
+            write_program(directory / "bin" / name, f"exec {script}")
 
 
 @contextlib.contextmanager
 def set_up(root: Path, perftally: Path, workload: Path) -> Iterator[Stage]:
-    """For the command of run_isolated()."""
+    """Call this only inside the namespaces that run_isolated() creates."""
     bring_up_loopback()
-    folder = root / "stage"
-    make_programs(folder, perftally, workload)
-    write(folder / "broadwell/devices/system/cpu/online", "0-3")
+    directory = root / "stage"
+    make_programs(directory, perftally, workload)
+    write(directory / "sysfs/devices/system/cpu/online", "0-3")
     for pmu, files in PMUS.items():
         for name, text in files.items():
-            write(folder / "broadwell/bus/event_source/devices" / pmu / name, text)
+            write(directory / "sysfs/bus/event_source/devices" / pmu / name, text)
     environment = {
         **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
-        "PATH": f"{folder}/bin:{os.environ['PATH']}",
-        "HOME": str(folder),
+        "PATH": f"{directory}/bin:{os.environ['PATH']}",
+        "HOME": str(directory),
         "GOCACHE": str(root / "go"),
         "TERM": "xterm",
         "PAGER": "cat",
@@ -130,7 +131,7 @@ def set_up(root: Path, perftally: Path, workload: Path) -> Iterator[Stage]:
     }
     for command in RECORDINGS:
         made = subprocess.run(
-            command, shell=True, cwd=folder, env=environment, capture_output=True, check=False
+            command, shell=True, cwd=directory, env=environment, capture_output=True, check=False
         )
         if made.returncode != 0:
             raise RuntimeError(f"{command}: {made.stderr.decode()}")
@@ -141,7 +142,7 @@ def set_up(root: Path, perftally: Path, workload: Path) -> Iterator[Stage]:
     try:
         with subprocess.Popen(["bash", "-c", SERVICE_LOOP], stdin=subprocess.PIPE) as service:
             write(cgroups / SERVICE / "cgroup.procs", str(service.pid))
-            write_program(folder / "bin/pidof", f"echo {service.pid}")
-            yield Stage(folder, environment, service.pid)
+            write_program(directory / "bin/pidof", f"echo {service.pid}")
+            yield Stage(directory, environment, service.pid)
     finally:
         subprocess.check_call(["umount", "--lazy", cgroups])

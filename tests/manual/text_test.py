@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds the manual's links, paths and options against the checkout and the program."""
+"""Checks the manual's links, paths and options against the checkout and the program."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import unittest
 from pages import CHECKOUT, FENCE, Page, read_pages
 
 PAGES = {page.name: page for page in read_pages()}
-SOURCE_FOLDERS = ("bpf", "cmake", "examples", "include", "packaging", "scripts", "user")
+SOURCE_DIRECTORIES = ("bpf", "cmake", "examples", "include", "packaging", "scripts", "user")
 
 
 def file_of(page: Page, target: str) -> str:
@@ -20,11 +20,11 @@ def file_of(page: Page, target: str) -> str:
 
 def broken_links(page: Page) -> list[str]:
     broken = []
-    for place, target in page.links():
+    for location, target in page.links():
         name, anchor = file_of(page, target), target.partition("#")[2]
         anchors = PAGES[name].anchors() if name in PAGES else []
         if not (CHECKOUT / name).exists() or (anchor and anchors.count(anchor) != 1):
-            broken.append(f"{place}: {target}")
+            broken.append(f"{location}: {target}")
     return broken
 
 
@@ -60,7 +60,7 @@ class Text(unittest.TestCase):
 
     def test_no_command_hides_in_a_block_without_a_language(self) -> None:
         hidden = [
-            page.place(block.start())
+            page.location(block.start())
             for page in PAGES.values()
             for block in FENCE.finditer(page.text)
             if not block[1] and re.search(r"^(sudo )?(build/)?perftally ", block[2], re.MULTILINE)
@@ -68,7 +68,7 @@ class Text(unittest.TestCase):
         self.assertEqual(hidden, [])
 
     def test_each_file_that_is_named_exists(self) -> None:
-        pattern = rf"(?<![\w/.-])(?:tests|{'|'.join(SOURCE_FOLDERS)})/[\w/-]+\.[\w.]*\w"
+        pattern = rf"(?<![\w/.-])(?:tests|{'|'.join(SOURCE_DIRECTORIES)})/[\w/-]+\.[\w.]*\w"
         named = {path for page in PAGES.values() for path in re.findall(pattern, page.text)}
         self.assertIn("scripts/quickstart.sh", named)
         self.assertEqual([path for path in named if not (CHECKOUT / path).exists()], [])
@@ -76,8 +76,8 @@ class Text(unittest.TestCase):
     def test_each_page_that_the_sources_name_exists(self) -> None:
         named = {
             path
-            for folder in SOURCE_FOLDERS
-            for file in (CHECKOUT / folder).rglob("*")
+            for directory in SOURCE_DIRECTORIES
+            for file in (CHECKOUT / directory).rglob("*")
             if file.is_file()
             for path in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(errors="replace"))
         }
