@@ -110,7 +110,7 @@ TEST(Diff, ARunWithoutCallersIsComparedByWhereSamplesFell) {
   EXPECT_EQ(stacks_diff(before, after), "f 1 2\n");
 }
 
-// Each as "NAME=PLACE", with the place that it has in its own run.
+// Lists the paired events as "NAME=INDEX", with the index that each has in its own run.
 std::string paired_events(const std::vector<std::string>& old_names,
                           const std::vector<std::string>& new_names) {
   const auto run_of = [](const std::vector<std::string>& names) {

@@ -189,9 +189,9 @@ TEST(SavedProfile, ThatBreaksTheRulesOfAReportIsRefused) {
 }
 
 TEST(SavedProfile, WithAnyByteChangedIsRefusedOrStillAddsUp) {
-  expect_property([](std::uint64_t seed, std::uint32_t place, std::uint8_t flips) {
+  expect_property([](std::uint64_t seed, std::uint32_t offset, std::uint8_t flips) {
     std::string file = unpacked(random_run(seed));
-    char& byte = file[place % file.size()];
+    char& byte = file[offset % file.size()];
     byte = static_cast<char>(byte ^ flips);
     try {
       const Report report = reopened(file);

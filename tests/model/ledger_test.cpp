@@ -100,7 +100,7 @@ TEST(Reconcile, RowsAboveTheirTotalAreAnErrorUnlessTheyAreEstimates) {
 TEST(Reconcile, ATotalThatFallsIsAnErrorAndNeverWraps) {
   const Snapshot high{.totals = {.events = {{.count = 9}}}};
   const Snapshot low{.totals = {.events = {{.count = 8}}}};
-  EXPECT_TRUE(contains(error_of([&] { subtract(low, high); }), "fell"));
+  EXPECT_TRUE(contains(error_of([&] { subtract(low, high); }), "decreased"));
 }
 
 TEST(Scaling, EachCellUsesItsOwnTimes) {

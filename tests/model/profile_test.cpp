@@ -1,4 +1,4 @@
-// Stacks in the ledger, their fit to the rows, and the views of them.
+// Stacks in the ledger, their reconciliation with the rows, and their regrouping.
 #include <map>
 #include <set>
 

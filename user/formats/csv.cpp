@@ -1,4 +1,4 @@
-// --format csv: a line for each row and event. An event's values add up to its total.
+// Writes --format csv: a line for each row and event. An event's values add up to its total.
 #include <fmt/core.h>
 
 #include "formats/key_fields.h"
@@ -12,7 +12,7 @@ namespace {
 constexpr std::array<std::string_view, 6> kWeightColumns{"samples", "sum", "min",
                                                          "max",     "p50", "p99"};
 
-// Each field with the comma before it.
+// Returns the fields with a comma before each.
 std::string weight_fields(const Weights& weights) {
   std::string text;
   for (const Histogram& field : weights.fields)
@@ -80,7 +80,7 @@ void write_csv_lines(const Report& report, const std::string& time, const Sink& 
       write_line(event, no_keys, nullptr, status_name(event.status));
     else if (rest.count > 0)
       write_line(event, no_keys, &rest, "unattributed");
-    // The event may have no row to carry the mark.
+    // An inexact event without rows still needs a line that carries its status.
     if (const Tally none;
         !event.inexact_kind().empty() && rest.count == event.total.count && report.keys.any())
       write_line(event, no_keys, &none, event.inexact_kind());

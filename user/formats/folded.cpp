@@ -1,4 +1,5 @@
-// Folded stacks, as flamegraph.pl takes them: a line for each stack, with one count or with two.
+// Writes folded stacks, the input of flamegraph.pl: a line for each stack, with its count. In a
+// comparison a line has two counts.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,7 +14,8 @@
 namespace perftally {
 namespace {
 
-// Readers split at semicolons, trim blanks, and take up to two numbers off the end of a line.
+// Escapes a name. Readers split at semicolons, trim blanks, and take up to two numbers off the end
+// of a line.
 std::string folded_frame(std::string_view name, bool can_end_line) {
   const std::string text = printable(name);
   const std::size_t before_number = text.find_last_not_of("0123456789.");
@@ -42,7 +44,8 @@ std::vector<std::string> row_frames(const Keys& keys, const RowLabel& label) {
   return frames;
 }
 
-// Holds each name once, since the text of all lines can be a hundred times the profile.
+// Stores each name once, since the text of all lines can be a hundred times as large as the
+// profile.
 class Folder {
  public:
   Folder(const Report& report, std::size_t first_event, std::size_t events)
@@ -110,13 +113,13 @@ class Folder {
     return path;
   }
 
-  // A frame, with its semicolon unless it is the last.
+  // Returns a frame's text, with its semicolon unless it is the last.
   std::string_view piece(const Path& path, std::size_t at) const {
     const std::string_view frame = frames_[path[at]];
     return frame.substr(0, frame.size() - (at + 1 == path.size() ? 1 : 0));
   }
 
-  // As their texts compare.
+  // Orders two paths as their texts would sort.
   bool before(const Path& a, const Path& b) const {
     for (std::size_t at = 0; at < std::min(a.size(), b.size()); ++at)
       if (a[at] != b[at]) return piece(a, at) < piece(b, at);
@@ -125,11 +128,11 @@ class Folder {
 
   const Report& report_;
   std::size_t events_;
-  // The frame that says that the counts are not exact, if they are not.
+  // A root frame such as "[incomplete];" if the counts are not exact, and otherwise empty.
   std::string root_;
   std::unordered_map<std::string, std::uint32_t> ids_;
   std::vector<std::string_view> frames_;
-  // The innermost first.
+  // The frames of each location, innermost first.
   std::vector<Path> of_location_;
   std::optional<std::size_t> row_;
   Path of_row_;

@@ -1,4 +1,5 @@
-// The keys of a row, as JSON and CSV name them.
+// The key values of a row as named fields. JSON, CSV, pprof labels and the HTML page use the same
+// names.
 #pragma once
 
 #include <string>
@@ -15,7 +16,7 @@ struct KeyField {
   bool is_text = false;
 };
 
-// Without `code`, the fields of keys of code are empty.
+// Without `code`, the fields for function, DSO and source are empty.
 std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
                                  const Code* code = nullptr);
 
@@ -23,7 +24,7 @@ std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
 std::string json_keys(const Report& report, std::size_t row);
 std::string csv_keys(const Report& report, std::size_t row);
 
-// "S0-D1-C3", as far down as the place is known.
+// Returns a name such as "S0-D1-C3". It omits the die and core if they are not known.
 std::string place_name(const Place& place);
 
 }  // namespace perftally

@@ -22,11 +22,11 @@ constexpr std::array kLossKinds{
              "or the memory limit of perftally's cgroup"},
     LossKind{
         &Losses::stacks, "stack",
-        "there was no room for some stacks, so their counts are unattributed; raise --max-stacks"},
-    LossKind{
-        &Losses::records, "record",
-        "the kernel dropped records, as when a ring fills up, so some counts may be unattributed; "
-        "sample less often, or give perftally more CPU time"},
+        "the stack limit was reached, so some stacks' counts are unattributed; raise --max-stacks"},
+    LossKind{&Losses::records, "record",
+             "the kernel dropped records, as when a ring buffer fills up, so some counts may be "
+             "unattributed; "
+             "sample less often, or give perftally more CPU time"},
     LossKind{&Losses::reads, "read",
              "some counters could not be read, so counts may be missing; a :D event stops for good "
              "once its PMU is full"},
@@ -36,7 +36,7 @@ constexpr std::array kLossKinds{
     LossKind{&Losses::weights, "weight",
              "the maps were full, so some weights are in their event's histogram but in no row's; "
              "sample less often, or raise --max-threads"},
-    // The session says which CPU, and when.
+    // The session itself warns of a gap, with the CPU and the time.
     LossKind{&Losses::gaps, "CPU gap", ""},
 };
 

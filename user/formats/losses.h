@@ -1,4 +1,4 @@
-// Says in words what a run lost.
+// Describes a run's losses in words, for tables, warnings and the HTML page.
 #pragma once
 
 #include <string>
@@ -8,10 +8,10 @@
 
 namespace perftally {
 
-// "3 threads", "1 record": the losses that are not zero.
+// Lists the losses that are not zero, such as "3 threads" and "1 record".
 std::vector<std::string> list_losses(const Losses& losses);
 
-// A cause and a remedy for each kind of loss that is in `losses` and not in `known`.
+// Returns the cause and the fix for each kind of loss that is in `losses` but not in `known`.
 std::vector<std::string> explain_losses(const Losses& losses, const Losses& known);
 
 }  // namespace perftally

@@ -92,7 +92,7 @@ std::string csv_field(std::string_view text) {
   return quoted + '"';
 }
 
-// fmt pads by display width, so the padding that it adds gives the width away.
+// fmt pads by display width, so the width follows from how much padding it adds.
 std::size_t display_width(std::string_view text) {
   const std::size_t room = text.size();
   return room - (fmt::formatted_size("{:{}}", text, room) - text.size());

@@ -1,4 +1,5 @@
-// Makes users' text safe for where it goes: thread names can hold any byte.
+// Escapes text for JSON, CSV and terminals. Names come from other users' programs, and can hold any
+// byte.
 #pragma once
 
 #include <string>
@@ -11,18 +12,18 @@ namespace perftally {
 
 // In each of these, a byte that is not UTF-8 becomes U+FFFD.
 
-// With its quotes, and in ASCII.
+// Returns a quoted JSON string in ASCII.
 std::string json_string(std::string_view text);
 
-// With a fraction or an exponent, so that every reader takes it as a real number.
+// Always has a fraction or an exponent, so that every reader takes it as a real number.
 std::string json_real(double value);
 std::string json_array(const std::vector<std::string>& texts);
 std::string json_array(const CpuList& cpus);
 
-// Quoted if it has to be, and never a formula to a spreadsheet.
+// Quotes the field if needed, and keeps a spreadsheet from running it as a formula.
 std::string csv_field(std::string_view text);
 
-// With escapes such as \x1b for what a terminal would act on, except the characters in `keep`.
+// Replaces control characters by escapes such as \x1b, except those in `keep`.
 std::string printable(std::string_view text, std::string_view keep = {});
 
 // The columns that printable text takes on a terminal.

@@ -1,4 +1,5 @@
-// The formats of results, behind one interface.
+// The entry point of the output formats: write_report() writes a Report in the format that
+// OutputOptions names. The single formats are declared here too.
 #pragma once
 
 #include <functional>
@@ -26,17 +27,18 @@ struct OutputOptions {
   std::optional<Keys> keys;
   // Functions are split by source line.
   bool lines = false;
-  // The index of the event that folded stacks hold, and that a page or a table of code goes by.
+  // The index of the event that folded stacks hold, that the HTML page opens with, and that a table
+  // of functions is sorted by.
   std::size_t event = 0;
 };
 
-// Takes a report's text piece by piece, so that no format holds it all.
+// Receives the output piece by piece, so that no format holds all of it in memory.
 using Sink = std::function<void(std::string_view)>;
 
 // `first` is false for the second and later intervals of a run.
 void write_report(const Report& report, const OutputOptions& options, bool first, const Sink& sink);
 
-// In these two, `functions` is null or the same run by function, to show as well.
+// In these two, `functions` is null, or the same run grouped by function, which is written too.
 void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
                  const Sink& sink);
 // `more` writes further members, each with a comma after it. It gets what stands before a member,
@@ -50,12 +52,12 @@ std::string csv_header(const Report& report);
 std::string csv_time(const Report& report);
 void write_csv_lines(const Report& report, const std::string& time, const Sink& sink);
 
-// These need a report with a profile, whose rows are not by code.
+// These need a report with a profile, whose rows are not by function or DSO.
 
 // `event` is an index into the report's events.
 void write_folded(const Report& report, std::size_t event, const Sink& sink);
 void write_pprof(const Report& report, const Sink& sink);
-// The page opens with that event as the width.
+// `event` sets the width of the frames when the page opens.
 void write_html(const Report& report, std::size_t event, const Sink& sink);
 
 }  // namespace perftally

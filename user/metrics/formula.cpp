@@ -59,7 +59,7 @@ Figure Formula::value(std::span<const Figure> of_inputs) const {
     }
     if (!std::isfinite(stack.back())) return std::nullopt;
   }
-  // Adding 0 takes the sign off -0.
+  // Adding 0 turns -0 into 0.
   return stack.back() + 0.0;
 }
 
@@ -180,7 +180,8 @@ void FormulaReader::read_number() {
   formula_.steps.push_back({Operation::kNumber, number});
 }
 
-// "msr/tsc/" is one name, and "a/b/c" three. Returns `slash` unless terms begin there.
+// "msr/tsc/" is one event, but "a/b/c" divides. Returns the end of the PMU terms that begin at
+// `slash`, or `slash` itself if none do.
 std::size_t FormulaReader::end_of_terms(std::size_t slash) const {
   if (!text_.substr(slash).starts_with('/')) return slash;
   const std::size_t close = text_.find_first_of("/ \t\r\n()<>!*+", slash + 1);

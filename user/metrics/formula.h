@@ -1,4 +1,4 @@
-// The arithmetic of metrics and assertions: its syntax, and its value for given inputs.
+// Parses and evaluates the formulas of metrics (-M) and assertions (--assert).
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ struct Formula {
   // An event, a metric or `seconds`.
   struct Input {
     std::string name;
-    // It stands in bytes(), which takes an event out of its own unit.
+    // The name appears in bytes(), which converts an event from its own unit to bytes.
     bool in_bytes = false;
     bool operator==(const Input&) const = default;
   };
@@ -41,30 +41,30 @@ struct Formula {
     std::size_t input = 0;
   };
 
-  // Each once, in the order of the text.
+  // Each distinct input, in order of first appearance.
   std::vector<Input> inputs;
-  // Operands come before their operation.
+  // The formula in postfix order.
   std::vector<Step> steps;
 
-  // Empty if an input is, and after a division by 0 or an overflow.
+  // Empty if an input is empty, and after a division by 0 or an overflow.
   Figure value(std::span<const Figure> of_inputs) const;
 };
 
-// Takes formulas, and the words between them, off the front of a text.
+// A recursive-descent parser. Each take_*() consumes text from the front.
 class FormulaReader {
  public:
   explicit FormulaReader(std::string_view text);
 
   bool at_end();
   bool take(std::string_view mark);
-  // Commas and line ends. False if there is none.
+  // Consumes commas and line ends. Returns false if there are none.
   bool take_separator();
-  // Letters, digits and _ . -, after a first letter. Empty if none comes next.
+  // Consumes a letter followed by letters, digits and _ . -. Returns nothing if no letter is next.
   std::string take_title();
-  // Ends before whatever cannot go on with it.
+  // Stops at the first token that cannot continue the formula.
   Formula take_formula();
 
-  // Quotes the text from where the reading stands.
+  // Returns an error that quotes the text from the current position.
   Error expected(std::string_view wanted, std::string hint = {});
 
  private:

@@ -1,4 +1,5 @@
-// The metrics that are built in, and those that a run's options name or define.
+// The definitions of metrics: the built-in ones, and those that -M and --assert name or define. The
+// list also says which events a run must count for them.
 #pragma once
 
 #include <functional>
@@ -13,9 +14,10 @@ inline constexpr std::size_t kMostMetrics = 1024;
 struct MetricDefinition {
   std::string name;
   std::string unit;
-  // Empty for a user's, whose size is not known.
+  // Empty for a user's metric, whose magnitude is not known.
   std::optional<int> decimals;
-  // Set if it is shown unasked: the kind of event on whose line perf has it, and its words there.
+  // Set if the metric is shown automatically: the event on whose line perf stat prints it (an
+  // EventTraits::kind), and the label there.
   std::string beside;
   std::string label;
   Formula formula;
@@ -23,15 +25,15 @@ struct MetricDefinition {
   std::string description;
 };
 
-// From data/metrics.csv. Where a name stands more than once, the first that can be had is used, and
-// only the very first has a description.
+// Read from data/metrics.csv. If a name has several definitions, the first whose events exist is
+// used. Only the first definition has a description.
 const std::vector<MetricDefinition>& builtin_metrics();
 
 struct Assertion {
   enum class Relation { kAtMost, kAtLeast, kEqual, kUnequal, kBelow, kAbove };
 
   std::string text;
-  // The two sides, as places in the list of metrics.
+  // The two sides, as indexes into MetricList::entries().
   std::size_t left = 0;
   std::size_t right = 0;
   Relation relation = Relation::kEqual;
@@ -43,23 +45,22 @@ class MetricList {
  public:
   struct Entry {
     MetricDefinition definition;
-    // For each input of the formula that is a metric, its place in the list, which is an earlier
-    // one.
+    // For each input of the formula that is a metric, its index, which is below this entry's.
     std::vector<std::optional<std::size_t>> metric_inputs;
-    // Otherwise it is only a part of another, or of an assertion.
+    // False if it is only an input of another metric or of an assertion.
     bool is_shown = false;
   };
   // Throws unless the run has, or could have, an event of that name.
   using CheckEvent = std::function<void(const std::string&)>;
 
-  // The text is that of -M: built-in names and NAME=FORMULA, with commas or line ends between.
+  // Parses the value of -M: built-in names and NAME=FORMULA, separated by commas or line ends.
   void add_metrics(std::string_view text, const CheckEvent& check);
   void add_assertion(std::string_view text, const CheckEvent& check);
 
   const std::vector<Entry>& entries() const { return entries_; }
   const std::vector<Assertion>& assertions() const { return assertions_; }
   bool shows_any() const;
-  // Each once.
+  // The distinct events that the formulas refer to.
   const std::vector<std::string>& events() const { return events_; }
 
  private:

@@ -12,7 +12,8 @@ namespace {
 
 using MetricSource = Metrics::Metric::Source;
 
-// What takes the event's figure to the input's. Empty for bytes() of an event that counts none.
+// The factor from the event's unit to the input's. Empty for bytes() of an event that does not
+// count bytes.
 std::optional<double> input_factor(const Formula::Input& input, const EventInfo& event) {
   if (!input.in_bytes) return 1;
   for (const auto& [unit, bytes] :
@@ -48,7 +49,8 @@ std::string describe_input(const std::string& name, const MetricSource& source, 
   return fmt::format("{} is {:.15g}{}{}", name, *value, unit.empty() ? "" : " ", unit);
 }
 
-// An event behind the metric that missing rights confined to user mode, if there is one.
+// Finds an input of the metric, direct or indirect, that was restricted to user mode for lack of
+// privileges.
 const EventInfo* confined_input(const Metrics& metrics, std::size_t index, const Report& report) {
   std::set<std::size_t> left{index};
   while (!left.empty()) {
@@ -125,7 +127,7 @@ std::vector<Figure> Metrics::inputs(const Metric& metric, const Sheet& sheet, Ro
     for (const auto& [index, factor] : source.events) {
       const EventResult& event = sheet.report.events[index];
       const RowOrTotal place = event.info.traits.kind == "duration_time" ? std::nullopt : row;
-      // A box, or a kind of core, that is elsewhere adds nothing to this row.
+      // An uncore PMU instance or a core type that this row does not include adds nothing.
       if (place && event.info.column && !event.reaches(sheet.tally(event, place))) continue;
       const Figure part = sheet.input(event, place);
       sum = part ? Figure(sum.value_or(0) + *part * factor) : std::nullopt;

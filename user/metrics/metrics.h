@@ -1,4 +1,5 @@
-// Ties metrics to the events of a run, and works them out for each row.
+// Binds the inputs of metrics to the events of a run, and evaluates the metrics for a row or for
+// the totals. `stat` and `top` use it.
 #pragma once
 
 #include "metrics/metric_list.h"
@@ -9,29 +10,29 @@ namespace perftally {
 class Metrics {
  public:
   struct Metric {
-    // An input is the sum of some events, an earlier metric, or without either the elapsed seconds.
+    // An input is a sum of events, or an earlier metric, or else the elapsed seconds.
     struct Source {
-      // With the factor of each.
+      // The index of each event, and the factor that converts its unit.
       std::vector<std::pair<std::size_t, double>> events;
       std::optional<std::size_t> metric;
     };
 
     MetricDefinition definition;
     std::vector<Source> sources;
-    // The index of the event that it goes with, if it has any among its inputs.
+    // The index of the event that it is printed with, if any of its inputs is an event.
     std::optional<std::size_t> event;
     bool is_shown = true;
-    // It is there because its events are.
+    // Nobody asked for it; it was added because the run has its events.
     bool is_unasked = false;
   };
 
-  // The list's metrics keep their places. The events have been asked for with its inputs.
+  // The list's metrics keep their indexes. `events` must include those of MetricList::events().
   Metrics(const MetricList& list, const std::vector<EventInfo>& events);
 
   const std::vector<Metric>& all() const { return metrics_; }
-  // For each of all().
+  // Returns a value for each metric of all().
   std::vector<Figure> values(const Sheet& sheet, RowOrTotal row) const;
-  // The value of each input of one, given those.
+  // Returns the value of each input of one metric. `values` is the result of values().
   std::vector<Figure> inputs(const Metric& metric, const Sheet& sheet, RowOrTotal row,
                              std::span<const Figure> values) const;
 
@@ -42,8 +43,8 @@ class Metrics {
   std::vector<Metric> metrics_;
 };
 
-// Whether perf sets the other event against this one: it counts the same modes, and is in the same
-// group if this has one.
+// Whether perf stat would use `other` in a metric of `event`: both count the same modes, and if
+// `event` is in a group, `other` is in the same one.
 bool goes_with(const EventInfo& event, const EventInfo& other);
 
 // One message for each assertion that does not hold, or cannot be checked, for the totals.

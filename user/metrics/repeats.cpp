@@ -28,7 +28,7 @@ void Repeats::Sums::add(const EventResult& event, const Tally& cell) {
 }
 
 Tally Repeats::Sums::mean(std::size_t runs) const {
-  // A counter that ran at all must not seem not to have.
+  // Rounds up, so that a counter that ran at all does not get a running time of 0.
   const auto mean_ns = [&](std::uint64_t ns) { return (ns + runs - 1) / runs; };
   Tally mean{rounded_mean(tally.count, runs), mean_ns(tally.enabled_ns), mean_ns(tally.running_ns),
              rounded_mean(tally.samples, runs)};

@@ -1,4 +1,4 @@
-// The mean and the spread of several runs with the same events and keys.
+// The mean and standard deviation of several runs with the same events and keys (`stat -r`).
 #pragma once
 
 #include <map>
@@ -8,18 +8,19 @@
 
 namespace perftally {
 
-// Of one scaled value. A run without the row has 0, and one that knows nothing of it is left out.
+// The statistics of one scaled value. A run that lacks the row counts as 0, and a run in which the
+// counter never ran is left out.
 struct Scatter {
   double mean = 0;
   double deviation = 0;
-  // The standard deviation of the mean.
+  // The standard error of the mean.
   double error = 0;
 };
 
 struct Spread {
   std::vector<std::uint64_t> durations_ns;
   Scatter duration_ns;
-  // By column; and by row, then column.
+  // `totals` is indexed by column, and `cells` by row * columns + column.
   std::vector<Scatter> totals;
   std::vector<Scatter> cells;
 };
@@ -29,9 +30,10 @@ class Repeats {
   void add(const Report& run);
   std::size_t runs() const { return durations_ns_.size(); }
 
-  // These need a run. Counts are rounded so that they still add up, and losses are sums.
+  // These two require at least one run. Mean counts are rounded so that rows still add up to the
+  // total. Losses are summed.
   Report mean() const;
-  // Its cells are those of mean().
+  // The rows are those of mean().
   Spread spread() const;
 
  private:

@@ -9,7 +9,7 @@ bool is_printed_in_ms(const EventInfo& event) {
   return event.traits.is_clock && event.unit == "ns";
 }
 
-// Rows that were added after the runs have none.
+// Returns null for a row that was added after the runs.
 const Scatter* scatter_of(const Sheet& sheet, const EventResult& event, RowOrTotal row) {
   if (!sheet.spread || !event.info.column) return nullptr;
   if (!row) return &sheet.spread->totals[*event.info.column];
@@ -34,8 +34,8 @@ Figure Sheet::figure(const EventResult& event, RowOrTotal row) const {
 
 Figure Sheet::input(const EventResult& event, RowOrTotal row) const {
   if (event.incomplete) return std::nullopt;
-  // The BPF engines leave out only whole rows. Otherwise all that is unattributed may be this
-  // row's.
+  // The BPF engines lose only whole rows. With the user engine, everything that is unattributed may
+  // belong to this row.
   if (row && event.info.column && report.engine == "user" &&
       event.unattributed > tally(event, row).count / 100)
     return std::nullopt;

@@ -1,4 +1,5 @@
-// What `stat` prints at once: a run, an interval, or the mean of several runs.
+// One block of `stat`'s output: a run, an interval, or the mean of several runs. Metrics take their
+// inputs from it.
 #pragma once
 
 #include "metrics/formula.h"
@@ -18,27 +19,27 @@ struct Sheet {
   Report report;
   // Set if the report is a mean.
   std::optional<Spread> spread;
-  // It adds up the intervals before it.
+  // It is the sum of the intervals before it (--summary).
   bool is_summary = false;
-  // Of a launched command that ran once.
+  // The CPU times of a launched command that ran once.
   std::optional<Usage> usage;
 
-  // The event has a column.
+  // The event must have a column.
   const Tally& tally(const EventResult& event, RowOrTotal row) const;
-  // Scaled, and in the unit of printed_unit().
+  // The scaled value, in the unit of printed_unit().
   Figure figure(const EventResult& event, RowOrTotal row) const;
-  // The same, unless it is incomplete, or a row that comes from samples may lack too much of it
-  // for a metric.
+  // The value for use in a metric. It is empty if the event is incomplete, or if a row that comes
+  // from samples may lack more than 1% of its count.
   Figure input(const EventResult& event, RowOrTotal row) const;
-  // The standard deviation of that figure as a mean, in percent of it.
+  // The standard error of the mean, in percent of the value.
   double noise(const EventResult& event, RowOrTotal row) const;
   double seconds() const;
 };
 
-// As perf has it: msec for a clock.
+// The unit as perf stat prints it: msec for a clock.
 std::string printed_unit(const EventInfo& event);
 
-// Makes each value what was counted, also where the event ran for a part of the time only.
+// Makes every value the raw count, even for a multiplexed event (--no-scale).
 void leave_unscaled(Report& report);
 
 }  // namespace perftally

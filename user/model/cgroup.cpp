@@ -49,7 +49,7 @@ struct CgroupMatcher::Pattern {
     if (code == 0) return;
     std::array<char, 128> reason{};
     regerror(code, &compiled, reason.data(), reason.size());
-    throw Error(fmt::format("the pattern of cgroups '{}' is faulty: {}", text, reason.data()),
+    throw Error(fmt::format("the cgroup pattern '{}' is invalid: {}", text, reason.data()),
                 "write a basic regular expression, such as '^system.slice/[^/]*$'");
   }
   Pattern(const Pattern&) = delete;

@@ -1,4 +1,5 @@
-// The name of a cgroup, and the cgroups that a user asks for.
+// Cgroup paths, and the set of cgroups that a user selects with -G or --for-each-cgroup. The ledger
+// keys rows by these paths.
 #pragma once
 
 #include <memory>
@@ -8,17 +9,18 @@
 
 namespace perftally {
 
-// A path in the cgroup v2 hierarchy, such as "/system.slice/cron.service". It is all that tells two
-// cgroups apart: one that is removed and made again stays the same. Copies share the text.
+// A path in the cgroup v2 hierarchy, such as "/system.slice/cron.service". The path alone
+// identifies a cgroup, so one that is removed and created again continues its row. Copies share the
+// text.
 class CgroupPath {
  public:
   CgroupPath() = default;
   explicit CgroupPath(std::string_view text);
 
-  // Empty if it names none.
+  // Empty for a default-constructed path.
   std::string_view view() const { return shared_ ? shared_->text : std::string_view(); }
   std::size_t hash() const { return shared_ ? shared_->hash : 0; }
-  // Whether the other is this cgroup, or below it.
+  // Whether `other` is this cgroup or one of its descendants.
   bool holds(const CgroupPath& other) const;
 
   bool operator==(const CgroupPath& other) const {
@@ -35,43 +37,46 @@ class CgroupPath {
   std::shared_ptr<const Shared> shared_;
 };
 
-// Each stands for itself and for all below it, also for those that are made later.
+// The cgroups that the user selected. Each includes its descendants, also those created later.
 struct CgroupChoice {
   std::vector<CgroupPath> paths;
-  // How the user wrote each of those.
+  // Each of `paths` as the user typed it.
   std::vector<std::string> spellings;
-  // Basic regular expressions, as perf has them. They are sought in a path without its first slash.
+  // Basic regular expressions, as in perf. They are matched against a path without its first slash.
   std::vector<std::string> patterns;
-  // A row by cgroup is that of the nearest chosen one above. Otherwise each cgroup has its own.
+  // If set, a cgroup's counts go to the row of its nearest selected ancestor. Otherwise each cgroup
+  // has its own row.
   bool gathers = false;
 
   bool any() const { return !paths.empty() || !patterns.empty(); }
-  // The kernel cannot match a pattern, so with one all tasks are counted.
+  // Whether BPF can count the selected cgroups alone. It cannot match a pattern, so with one it
+  // counts all tasks.
   bool confines() const { return !paths.empty() && patterns.empty(); }
 };
 
-// Finds the row of a cgroup.
+// Matches cgroups against a selection, and maps each cgroup to the row that gets its counts.
 class CgroupMatcher {
  public:
-  // Throws if a pattern is faulty.
+  // Throws if a pattern is invalid.
   explicit CgroupMatcher(const CgroupChoice& choice);
 
   bool is_chosen(const CgroupPath& path) const;
-  // What is below none of the chosen is gathered in the root.
+  // With `merges_descendants`, a cgroup that has no selected ancestor maps to the root.
   CgroupPath row_of(const CgroupPath& path) const;
 
  private:
   struct Pattern;
 
-  // In order.
+  // Sorted.
   std::vector<CgroupPath> paths_;
   std::vector<std::shared_ptr<const Pattern>> patterns_;
   bool gathers_;
 };
 
-// "/a/b" for "a//b/" or "./a/b".
+// Returns "/a/b" for "a//b/" or "./a/b".
 CgroupPath tidy_cgroup_path(std::string_view text);
-// The path as it looks from a cgroup namespace with that root. Outside of it, that is "/../a".
+// Returns the path as a cgroup namespace with that root shows it. A path outside the namespace
+// looks like "/../a".
 CgroupPath seen_from(const CgroupPath& root, const CgroupPath& path);
 
 }  // namespace perftally

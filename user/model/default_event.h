@@ -1,4 +1,4 @@
-// Chooses the event that a format goes by when the user names none.
+// Chooses the event that a format sorts by or draws when the user names none.
 #pragma once
 
 #include "model/report.h"
@@ -8,8 +8,8 @@ namespace perftally {
 // The index of the first event that counted anything, or else of the first that was opened.
 std::size_t first_nonzero_event(const Report& report);
 
-// The index of the first event with samples, or else as above. In a comparison it is the old run's
-// index of an event, and one that has samples in both runs comes first.
+// The index of the first event with samples, or else first_nonzero_event(). In a comparison it is
+// the index of the old run's event, and an event with samples in both runs is preferred.
 std::size_t first_sampled_event(const Report& report);
 
 }  // namespace perftally

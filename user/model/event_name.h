@@ -1,4 +1,5 @@
-// Tells which event a name in some results stands for, without the machine that counted it.
+// Splits an event's name into its base and its modifiers, without asking the machine. `report
+// --diff` uses this to pair the events of two runs.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace perftally {
 
-// All that perf knows, including those that perftally refuses.
+// All the modifiers that perf knows, including those that perftally rejects.
 inline constexpr std::string_view kModifierLetters = "ukhIGHpPSDWebR";
 
 struct EventName {
@@ -15,7 +16,8 @@ struct EventName {
   bool is_user_only = false;
   bool is_kernel_only = false;
 
-  // A run may have had to leave out the kernel, but to count nothing else is another event.
+  // The name under which two runs can be compared. It drops :u, since a run may have lacked the
+  // privileges to count the kernel, but keeps :k, which counts something else.
   std::string common() const;
 };
 

@@ -1,4 +1,5 @@
-// Why an event's total can be less than what its target did.
+// The reasons why an event's total can be lower than the true count. Engines record them with
+// Losses::mark_incomplete(), and every format shows them.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 
 namespace perftally {
 
-// Saved profiles hold these numbers. Of two causes, a result names the later.
+// Saved profiles store these numbers. If two causes apply, a result names the one listed later.
 enum class Incomplete : std::uint8_t {
   kThrottled,         // the counter also samples, and the kernel throttled it
   kFailedRead,        // the counter could not be read, or was taken off its PMU for good
@@ -16,11 +17,11 @@ enum class Incomplete : std::uint8_t {
   kCollectorFailure,  // perftally stopped reading the kernel's results
 };
 
-// For scripts, such as "setuid". Empty for a number that is no cause.
+// The name in JSON, such as "setuid". Empty for a value outside the enumeration.
 std::string_view cause_name(Incomplete cause);
-// For people: what happened, as a clause.
+// A clause that says what happened.
 std::string_view cause_text(Incomplete cause);
-// Empty if another message has it.
+// What the user can do about it. Empty if another message already says so.
 std::string_view cause_remedy(Incomplete cause);
 
 }  // namespace perftally

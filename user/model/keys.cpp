@@ -38,7 +38,7 @@ Keys Keys::without_code() const {
   return keys;
 }
 
-// A thread is what has an exact total for its stacks to fit in.
+// Stacks are reconciled with the exact count of their row, so rows need a task key.
 Keys Keys::for_stacks() const {
   Keys keys = without_code();
   keys.thread |= !need_task();

@@ -1,4 +1,5 @@
-// What rows are grouped by, and the facts about a count that those keys choose from.
+// The keys that rows are grouped by (--by), and the identity of a thread, from which a row's key
+// values are taken.
 #pragma once
 
 #include <array>
@@ -24,7 +25,7 @@ struct Keys {
   bool mem = false;
   bool function = false;
   bool dso = false;
-  // With `function`: each of its source lines is a row.
+  // With `function`: each source line of a function is its own row.
   bool line = false;
 
   bool operator==(const Keys&) const = default;
@@ -33,12 +34,12 @@ struct Keys {
   bool any() const { return *this != Keys{}; }
   // Whether a count's row depends on the task that caused it.
   bool need_task() const { return show_comm() || cgroup; }
-  // Whether it depends on the CPU.
+  // Whether a count's row depends on the CPU.
   bool need_cpu() const { return cpu || node || show_socket(); }
-  // Whether it depends on where a sample fell.
+  // Whether a count's row depends on the sampled address.
   bool need_code() const { return function || dso; }
   Keys without_code() const;
-  // The rows under which a run keeps its stacks, to show them by these keys later.
+  // The keys under which a run must keep its stacks, so that it can show them by these keys later.
   Keys for_stacks() const;
   bool show_pid() const { return thread || process; }
   bool show_comm() const { return show_pid() || comm; }
@@ -46,7 +47,7 @@ struct Keys {
   bool show_socket() const { return socket || show_die(); }
 };
 
-// A list such as "thread,cpu".
+// Parses a list such as "thread,cpu".
 Keys parse_keys(std::string_view text);
 
 // A task's name as the kernel holds it: up to 15 bytes of anything but NUL.
@@ -57,7 +58,7 @@ class Comm {
   explicit Comm(std::string_view text);
 
   std::string_view view() const { return bytes_.data(); }
-  // The default would call memcmp.
+  // The defaulted operator would call memcmp out of line; this one is inlined.
   bool operator==(const Comm& other) const {
     return std::memcmp(bytes_.data(), other.bytes_.data(), sizeof bytes_) == 0;
   }
@@ -67,15 +68,16 @@ class Comm {
 };
 
 struct Thread {
+  // Unique within a run, unlike the tid.
   ThreadSerial serial{};
-  // Tells apart the processes that use one pid.
+  // Distinguishes the processes that have used one pid.
   std::uint64_t process_birth = 0;
   Pid pid{};
   Tid tid{};
   Comm comm;
-  // Names the process until its leader counts something.
+  // The name of the process's row until its leader thread counts something.
   Comm process_comm;
-  // Only for rows by cgroup.
+  // Set only when rows are by cgroup.
   CgroupPath cgroup;
 
   bool operator==(const Thread&) const = default;

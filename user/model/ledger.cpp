@@ -55,7 +55,7 @@ Ledger::Entry& Ledger::gaining(const Identity& wanted, const Thread& thread) {
                         .level = static_cast<MemoryLevel>(identity.level),
                         .cgroup = identity.cgroup}));
     } catch (...) {
-      entries_.erase(found);  // Or it would stand for row 0.
+      entries_.erase(found);  // The entry would otherwise point at row 0.
       throw;
     }
     entry.overflow = identity.overflow;

@@ -1,4 +1,5 @@
-// Folds the counts of threads into running totals under the keys asked for.
+// The ledger: the table of running totals, with one row for each value of the --by keys. Every
+// engine and the perf.data reader add their counts to it, and a snapshot copies its rows.
 #pragma once
 
 #include <span>
@@ -16,67 +17,68 @@ class Ledger {
   Ledger(Keys keys, std::size_t events, Topology topology = {})
       : keys_(keys), topology_(std::move(topology)), rows_(events) {}
 
-  // To learn of new CPUs, whose rows may then be others.
+  // For adding CPUs that came online. Their rows may change, so this clears the row cache.
   Topology& topology() {
     recent_ = {};
     return topology_;
   }
-  // Makes room for at least that many events.
+  // Ensures that there are columns for at least that many events.
   void widen(std::size_t events);
-  // Bounds memory in a run without end. Once three quarters of that many rows exist, the new names
-  // of a thread or cgroup share one overflow row, named "[other]". Once all exist, new rows share
-  // one overflow row for each place.
+  // Bounds memory in a run without end (`serve`, `top`). Once three quarters of `max_rows` exist,
+  // the new comms of a thread or cgroup share one overflow row, named "[other]". Once all exist,
+  // new rows share one overflow row for each CPU location.
   void limit_rows(std::size_t max_rows) { max_rows_ = max_rows; }
 
-  // Adds an increment for each of the first events. Empty increments only bring an existing row's
-  // name up to date. Rows by memory level take nothing from here, since only samples have a level.
+  // Adds increments[i] to event i of the thread's row. If all are empty, this only updates the name
+  // of an existing row. Rows by memory level get nothing, since only samples have a level.
   void add(const Thread& thread, Cpu cpu, std::span<const Tally> increments);
 
-  // The same for one event. The increment is not empty.
+  // Like add(), for one event. The increment must not be empty.
   void add_cell(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
     if (!keys_.mem) cells_of(thread, cpu)[event] += increment;
   }
-  // The same for one sample.
+  // Like add(), for one sample that stands for `count` events.
   void add_sample(const Thread& thread, Cpu cpu, std::size_t event, std::uint64_t count);
 
-  // The same for counts from some time ago, whose thread may have a newer name in its row.
+  // Like add_cell(), for counts from some time ago. It keeps the row's name, which may be newer.
   void add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment);
 
-  // For counts that belong to no task. They stay unattributed where rows need one.
+  // Adds counts that belong to no task, such as uncore counts. If rows are by task, they stay
+  // unattributed.
   void add_at(const Place& place, std::size_t event, const Tally& increment);
 
-  // `sampled` is the number of those samples, and the sum of their periods.
+  // `sampled` holds the number of the samples with these weights, and the sum of their periods.
   void add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
                    const Weights& weights, const Tally& sampled);
   void add_total_weights(std::size_t event, const Weights& weights);
 
-  // Without this call there is room for no stack.
+  // Enables stacks. Until it is called, every stack is counted as lost.
   void keep_stacks(std::uint32_t max_stacks) { stacks_ = StackTable(max_stacks); }
-  // The shares are those of the same samples, and `level` is that of the weighed one. This adds
-  // nothing to the row's own counts.
+  // Adds samples with one stack. `deltas` has an entry for each event that they count for, and
+  // `level` is the memory level of the one with weights. The row's own counts do not change.
   void add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
                  std::span<const LocationId> locations, std::span<const StackShare> shares);
-  // Samples whose stack found no room.
+  // The number of samples whose stack was dropped because the stack table was full.
   std::uint64_t lost_stacks() const { return lost_stacks_; }
-  // The stacks since the last call.
+  // Moves out the stacks that were added since the last call.
   std::shared_ptr<Profile> take_profile(Code code, bool has_callers);
 
   const Rows& rows() const { return rows_; }
   Rows take_rows() &&;
-  // Those since the last call.
+  // Moves out the weights that were added since the last call.
   WeightTable take_weights() { return std::exchange(weights_, {}); }
 
-  // Drops the rows that gained nothing since the last call, such as those of exited threads. One
-  // that counts again later comes back under a new RowId, so subtraction stays right. Those in
-  // `kept`, which is sorted, stay.
+  // Drops the rows that were not updated since the last call, such as those of exited threads. A
+  // row that counts again later gets a new RowId, so subtraction stays correct. The rows in `kept`,
+  // which must be sorted, stay.
   void forget_idle_rows(std::span<const RowId> kept = {});
 
  private:
-  // What an overflow row does not tell apart.
+  // Which keys an overflow row ignores: the comm, or all task keys.
   enum class Overflow : std::uint32_t { kNone, kNames, kTasks };
-  // What is hashed byte by byte.
+  // The part of a row's key that is hashed byte by byte.
   struct PlainIdentity {
-    std::uint64_t owner = 0;  // a thread's serial, or a process's birth
+    std::uint64_t owner = 0;  // Thread::serial or Thread::process_instance
     Pid pid{};
     Place place;
     Comm comm;
@@ -98,7 +100,8 @@ class Ledger {
     Overflow overflow = Overflow::kNone;
   };
 
-  // The row that a thread had on a CPU, a moment ago. Samples come by the million.
+  // A cache entry for the row of a thread on a CPU. Samples come by the million, and would
+  // otherwise each hash a key.
   struct Recent {
     Thread thread;
     Cpu cpu{};
@@ -107,9 +110,10 @@ class Ledger {
 
   Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
   Place place_of(Cpu cpu) const { return keys_.need_cpu() ? topology_.place_of(cpu) : Place(); }
-  // The identity itself if it has a row or there is room for one, and otherwise an overflow row's.
+  // Returns the key itself if its row exists or may still be created, and otherwise the key of an
+  // overflow row.
   Identity within_limit(Identity identity) const;
-  // Makes the row if it is new, and notes that it gains.
+  // Creates the row if it is new, and marks it as updated.
   Entry& gaining(const Identity& wanted, const Thread& thread);
   std::span<Tally> cells_of(const Thread& thread, Cpu cpu);
   void relabel(Entry& entry, const Thread& thread);

@@ -11,7 +11,7 @@ int rank(const std::set<Key>& keys, const Key& key) {
   return static_cast<int>(std::distance(keys.begin(), keys.find(key)));
 }
 
-// Where packages have no ids, as on POWER and s390, the sibling lists still tell them apart.
+// Where packages have no ids, as on POWER and s390, their sibling lists still distinguish them.
 void number_sockets(const std::vector<CpuFacts>& facts, std::vector<Place>& places) {
   std::set<Cpu> unnamed;
   int first_free = 0;
@@ -24,7 +24,8 @@ void number_sockets(const std::vector<CpuFacts>& facts, std::vector<Place>& plac
         Socket{facts[at].package_id.value_or(first_free + rank(unnamed, facts[at].package_head))};
 }
 
-// Linux 6.1 starts each socket's dies at 0, and 6.12 numbers them through. Both give the first.
+// Linux 6.1 numbers each socket's dies from 0, and 6.12 numbers them across sockets. This gives the
+// first numbering on both.
 void number_dies(const std::vector<CpuFacts>& facts, std::vector<Place>& places) {
   std::map<Socket, std::set<int>> of_socket;
   std::set<int> all;
@@ -41,14 +42,14 @@ void number_dies(const std::vector<CpuFacts>& facts, std::vector<Place>& places)
   for (std::size_t at = 0; at < facts.size(); ++at) {
     const std::set<int>& ids = of_socket[places[at].socket];
     int id = facts[at].die_id.value_or(0);
-    // Counting them off would rename a die whose neighbour is offline.
+    // Numbering dies by rank would renumber one whose neighbour is offline.
     const bool regular = *ids.begin() / per_socket == *ids.rbegin() / per_socket;
     if (numbered_through) id = regular ? id % per_socket : rank(ids, id);
     places[at].die = Die{id};
   }
 }
 
-// A core is a set of sibling threads. Where a die repeats core ids, its cores are counted off.
+// A core is a set of sibling threads. Where a die repeats core ids, its cores are numbered by rank.
 void number_cores(const std::vector<CpuFacts>& facts, std::vector<Place>& places) {
   const auto identity = [](const CpuFacts& cpu) {
     return cpu.core_head == kAnyCpu ? cpu.core_id.value_or(raw(cpu.cpu)) : raw(cpu.core_head);

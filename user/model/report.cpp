@@ -13,7 +13,7 @@
 namespace perftally {
 namespace {
 
-// Shrinks a column's counts in proportion, and returns their new sum, which is at most `total`.
+// Scales a column's counts down in proportion, and returns their new sum, which is at most `total`.
 std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std::uint64_t total) {
   std::uint64_t fitted = 0;
   for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -24,8 +24,8 @@ std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std:
   return fitted;
 }
 
-// A sample stands for a whole period, of which its thread may have had only a part. So where the
-// stacks of a row have more than the row, they shrink in proportion until they fill it exactly.
+// Each sample adds a full period to its stack, but its thread may have run for less than that. So
+// if a row's stacks exceed the row, they are scaled down in proportion to match it exactly.
 void fit_stacks(std::span<StackCell> cells, std::span<const Tally> row) {
   struct Sums {
     Wide all = 0;
@@ -63,7 +63,7 @@ void fit_profile(Profile& profile, const Rows& rows) {
   std::erase_if(profile.weights, [&](const auto& entry) { return is_stray(entry.first); });
 }
 
-// Among rows that count the same by themselves: by what their callees count, and then by name.
+// Breaks ties between rows with equal self counts: by inclusive count, and then by name.
 auto code_order(const Report& report, std::size_t row) {
   const RowLabel& label = report.rows.label(row);
   const auto first =
@@ -172,13 +172,13 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
 
     event.total = delta.totals.events[*info.column];
     event.status = event.total.ran() ? Status::kCounted : Status::kNotCounted;
-    // A total of 0 may lack counts too, but one that waited for the PMU says nothing at all.
+    // A total of 0 can be incomplete too, but an event that was never scheduled has no total.
     if (!event.starved()) event.incomplete = report.losses.why_incomplete(*info.column);
     std::uint64_t attributed = sums[*info.column].count;
     if (attributed > event.total.count && !delta.sampled)
       throw Error(fmt::format("the rows of {} add up to {}, which is more than its total of {}",
                               info.name, attributed, event.total.count),
-                  "this is a fault in perftally; another --engine may avoid it");
+                  "this is a bug in perftally; another --engine may avoid it");
     if (attributed > event.total.count) {
       event.excess = attributed - event.total.count;
       attributed = fit_column(report.rows, *info.column, attributed, event.total.count);

@@ -1,4 +1,5 @@
-// A reconciled result, ready to print: for each event, rows + unattributed = total.
+// A Report is the reconciled result of a run or an interval, and the input of every format. For
+// each of its events, rows + unattributed = total.
 #pragma once
 
 #include <optional>
@@ -16,23 +17,23 @@ std::string_view status_name(Status status);
 
 // What metrics and perf's formats need to know of an event in a live run. It is not saved.
 struct EventTraits {
-  // What it counts, however that was spelt, in small letters: "cycles" for cpu-cycles:u.
+  // The canonical name in lower case, without modifiers: "cycles" for cpu-cycles:u.
   std::string kind;
-  // The first, if it has several.
+  // The event's PMU, or the first if it has several.
   std::string pmu;
   // The letters of the modifiers that choose what is counted, such as "u".
   std::string modes;
-  // Set if it shares a group with others, to the same number as theirs.
+  // Set if the event is in a group with others. All members have the same number.
   std::optional<std::size_t> group;
   // The names by which formulas refer to it. See Request::inputs.
   std::vector<std::string> inputs;
-  // Where it is counted.
+  // The CPUs on which it is counted.
   CpuList cpus;
   bool is_clock = false;
   bool is_tool = false;
   bool is_uncore = false;
   bool is_optional = false;
-  // It was opened for user mode, for lack of rights.
+  // It was opened for user mode only, for lack of privileges.
   bool fell_back = false;
 };
 
@@ -41,34 +42,34 @@ struct EventInfo {
   std::string name;
   std::string unit;
   double scale = 1;
-  // Missing rights confined it to user mode, which the name does not say.
+  // Missing privileges restricted it to user mode, which the name does not say.
   bool user_only = false;
-  // Its place in totals and rows, if it was opened, and otherwise why it has none.
+  // Its index in totals and rows. If it was not opened it has none, and the status says why.
   std::optional<std::size_t> column;
   Status status_if_unopened = Status::kNotSupported;
-  // It counts on some CPUs only, or rows are by memory level, so a row without it says nothing.
+  // It counts on some CPUs only, or rows are by memory level. An empty cell then does not mean 0.
   bool partial = false;
   bool is_pinned = false;
-  // Its value is a level, which is never scaled.
+  // Its value is a gauge (a .snapshot event in sysfs), which is never scaled.
   bool is_level = false;
-  // Its PMU has no counter, as IBS has none, so the kernel makes its count up from periods.
+  // Its PMU only samples, as AMD's IBS does, so the kernel estimates its count from periods.
   bool is_estimate = false;
   // Its total is exact, but a task's row may hold counts of other tasks.
   bool rows_are_estimates = false;
-  // Set for an event that belongs to no task: which engine counts it.
+  // Set for an uncore event: the engine that counts it.
   std::optional<std::string> uncore_engine;
-  // Set if its counts go to the stacks of another event's samples, and so are approximate there:
-  // the name of that event.
+  // Set if its counts are attributed to the stacks of another event's samples, which makes its
+  // stacks approximate. This is the name of that event.
   std::optional<std::string> charged_to;
   EventTraits traits;
 };
 
-// What the reading of a file had to leave out.
+// What the reader of a perf.data file had to skip.
 struct FileRemarks {
-  // Of kinds that perftally does not know.
+  // Records and features of types that perftally does not know.
   std::uint64_t skipped_records = 0;
   std::uint64_t skipped_features = 0;
-  // Samples that were torn, or had no event.
+  // Samples that were truncated, or had no event.
   std::uint64_t lost_records = 0;
   bool cut_short = false;
 };
@@ -84,11 +85,11 @@ struct RunInfo {
   bool data_sources = false;
   // Set if the counts come from a file.
   std::optional<FileRemarks> file;
-  // What was measured, for people: a command line, or such as "all CPUs".
+  // What was measured, as text: a command line, or a phrase such as "all CPUs".
   std::string subject;
-  // When the run began, since 1970. 0 if that is not known.
+  // When the run began, as Unix time. 0 if that is not known.
   std::uint64_t began_ns = 0;
-  // Its stacks, if it has any, were unwound that way.
+  // Its stacks, if it has any, were unwound by frame pointers.
   bool by_frame_pointers = false;
 };
 
@@ -102,23 +103,23 @@ struct EventResult {
   std::uint64_t excess = 0;
   // Empty unless its samples carried weights.
   std::optional<EventWeights> weights;
-  // Its samples were asked for weights, and all had 0.
+  // Weights were requested, and every sample had a weight of 0.
   bool unweighed = false;
   // Set if the total, and perhaps any row, is only a lower bound.
   std::optional<Incomplete> incomplete;
 
-  // "incomplete" or "estimate", or empty if the total is exact or there is none.
+  // Returns "incomplete" or "estimate", or nothing if the total is exact or there is no total.
   std::string_view inexact_kind() const;
-  // The same as a sentence, with the cause.
+  // Returns inexact_kind() as a sentence, with the cause.
   std::string inexact_note() const;
-  // It wanted a counter, and never got one.
+  // The event was enabled, but was never scheduled on the PMU.
   bool starved() const {
     return status == Status::kNotCounted && info.column && (total.enabled_ns > 0 || info.is_pinned);
   }
   std::string starvation_warning() const;
-  // Whether the event has a counter behind the cell at all.
+  // Whether the event was counted for the cell's row at all. See EventInfo::is_partial.
   bool reaches(const Tally& cell) const { return !info.partial || !cell.empty(); }
-  // Whether the cell says anything: not if its counter was waiting for the PMU all the time.
+  // Whether the cell has a value. It has none if its counter was enabled but never ran.
   bool knows(const Tally& cell) const;
   // The count with multiplexing and the event's scale applied. A cell that has no times of its own
   // takes those of the total.
@@ -130,7 +131,7 @@ struct Report {
   Keys keys;
   bool sampling = false;
   bool weighing = false;
-  // The ranking goes by place, and not by value.
+  // ranking() orders rows by CPU location, and not by value.
   bool in_machine_order = false;
   std::uint64_t duration_ns = 0;
   // For one interval of several: when it ended, from the start of the run.
@@ -145,14 +146,15 @@ struct Report {
   std::uint64_t began_ns = 0;
   // Null unless the run keeps stacks. Its cells name rows by their ids.
   std::shared_ptr<const Profile> profile;
-  // For rows by code, if stacks have callers: the same rows, with what their callees counted too.
+  // For rows by function or DSO, if stacks have callers: the same rows with inclusive counts.
   std::optional<Rows> inclusive;
-  // It holds two runs. Each event stands twice, under one name: the old run's, then the new one's.
+  // The report holds two runs (`report --diff`). Each event appears twice under one name: the old
+  // run's, and then the new run's.
   bool is_comparison = false;
 
-  // Null if the row knows nothing of the event.
+  // Null if the row has no value for the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;
-  // Only if `inclusive` is set.
+  // The inclusive count. Requires `inclusive`.
   const Tally& with_callees(std::size_t row, const EventResult& event) const {
     return inclusive->cells(row)[*event.info.column];
   }
@@ -164,7 +166,8 @@ struct Report {
   std::vector<std::uint32_t> ranking() const;
 };
 
-// Throws if exact rows add up to more than their total.
+// Checks the rows of `delta` against its totals, and computes what is unattributed. Sampled rows
+// that exceed their total are scaled down to it. Throws if exact rows exceed it.
 Report reconcile(const RunInfo& run, Snapshot delta);
 
 }  // namespace perftally

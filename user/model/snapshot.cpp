@@ -12,7 +12,7 @@ void subtract_cells(std::span<Tally> later, std::span<const Tally> earlier) {
 }  // namespace
 
 std::size_t Rows::append(const RowLabel& label) {
-  // In this order, running out of memory leaves no label without its cells.
+  // The cells come first, so that running out of memory leaves no label without cells.
   cells_.resize((labels_.size() + 1) * columns_);
   labels_.push_back(label);
   return labels_.size() - 1;

@@ -1,4 +1,5 @@
-// The running totals of a run at one moment, and the difference between two such moments.
+// A Snapshot holds the running totals of a run at one moment. An interval is the difference of two
+// snapshots, and reconcile() turns it into a Report.
 #pragma once
 
 #include <cstddef>
@@ -15,10 +16,10 @@
 
 namespace perftally {
 
-// Rows times events. The table is dense, so this is what bounds its memory.
+// The limit on rows times events. The table is dense, so this bounds its memory.
 inline constexpr std::size_t kMostCells = std::size_t{1} << 23U;
 
-// A field that the run's keys do not cover keeps its default.
+// The key values of a row. A field that the run's keys do not cover keeps its default.
 struct RowLabel {
   RowId id{};
   Pid pid{};
@@ -27,18 +28,18 @@ struct RowLabel {
   MemoryLevel level{};
   Comm comm;
   CgroupPath cgroup;
-  // Tells apart the processes that use one pid.
+  // Distinguishes the processes that have used one pid.
   std::uint64_t process_birth = 0;
-  // In the code of the report's profile.
+  // Ids in the location table of the report's profile.
   FunctionId function{};
   ModuleId module{};
   SourceId source = kNoSource;
   std::uint32_t line = 0;
-  // It sums the rows that were beyond Ledger::limit_rows().
+  // The row sums those that were beyond Ledger::limit_rows().
   bool is_overflow = false;
 };
 
-// A table with a line for each label and a column for each event, in order of RowId.
+// A table with a row for each label and a column for each event. Rows are in order of RowId.
 class Rows {
  public:
   Rows() = default;
@@ -92,20 +93,20 @@ struct Snapshot {
   Totals totals;
   Rows rows;
   WeightTable weights;
-  // Rows come from samples, which may stand for more than the counter counted.
+  // The rows come from samples, whose periods may add up to more than the total.
   bool sampled = false;
   // Null unless the run keeps stacks. Reconciling changes it.
   std::shared_ptr<Profile> profile;
 };
 
-// What happened between two snapshots of one run. Rows that gained nothing are left out. Takes
-// `later` by value so that a large one can be moved in, and not held twice.
+// Returns the difference of two snapshots of one run, without the rows that did not change. `later`
+// is taken by value so that a large snapshot can be moved in.
 Snapshot subtract(Snapshot later, const Snapshot& earlier);
 
-// Adds the counts of another such difference. Neither may hold weights or stacks.
+// Adds one result of subtract() to another. Neither may hold weights or stacks.
 void add(Snapshot& sum, const Snapshot& delta);
 
-// One of the same shape, in which nothing happened.
+// Returns a snapshot with the same columns, and no counts.
 Snapshot nothing_of(Snapshot snapshot);
 
 }  // namespace perftally

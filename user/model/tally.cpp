@@ -17,8 +17,8 @@ constexpr std::array kLossFields{&Losses::threads, &Losses::stacks,    &Losses::
 
 void take_away(std::uint64_t& later, std::uint64_t earlier) {
   if (later < earlier)
-    throw Error("a running total fell, so the results would be wrong",
-                "this is a fault in perftally; another --engine may avoid it");
+    throw Error("a running total decreased, so the results would be wrong",
+                "this is a bug in perftally; another --engine may avoid it");
   later -= earlier;
 }
 

@@ -1,4 +1,5 @@
-// What one event counted, and what was lost on the way.
+// A Tally is one event's count with its times and samples: one cell of the ledger, or a total.
+// Losses counts everything that could not be recorded.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +15,8 @@ struct Tally {
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
   std::uint64_t samples = 0;
-  // For a sum of counters that were each scaled by their own times: the result, and the part of
-  // `enabled_ns` that it stands for. See scaled_alone().
+  // For a sum of counters that were each scaled by their own times: the scaled count, and the part
+  // of `enabled_ns` that it covers. See with_own_scaling().
   std::uint64_t estimate = 0;
   std::uint64_t estimate_ns = 0;
 
@@ -23,7 +24,7 @@ struct Tally {
   Tally& operator-=(const Tally& earlier);
   bool operator==(const Tally&) const = default;
 
-  // False if a sum would not fit.
+  // False if the sum would overflow.
   bool can_add(const Tally& other) const;
   bool empty() const { return *this == Tally{}; }
   // False if the event never got to count.
@@ -33,8 +34,8 @@ struct Tally {
   double full_count() const;
 };
 
-// Marks what one counter gained in one interval, so that sums keep its own scaling. Pooling the
-// times of a busy die and an idle one would scale the first by the waits of the second.
+// Sets the estimate of one counter's delta, so that sums keep each counter's own scaling. If the
+// times were pooled, a busy die's count would be scaled by an idle die's multiplexing.
 Tally scaled_alone(Tally gain);
 
 inline Tally operator-(Tally later, const Tally& earlier) {
@@ -49,15 +50,15 @@ struct MapUse {
 };
 
 struct Losses {
-  std::uint64_t threads = 0;    // found no room in a map
-  std::uint64_t stacks = 0;     // likewise
-  std::uint64_t records = 0;    // found no room in a ring
-  std::uint64_t reads = 0;      // of counters, that failed
+  std::uint64_t threads = 0;    // dropped because a map was full
+  std::uint64_t stacks = 0;     // dropped because the stack map or table was full
+  std::uint64_t records = 0;    // dropped because a ring buffer was full
+  std::uint64_t reads = 0;      // counter reads that failed
   std::uint64_t throttles = 0;  // times that the kernel stopped a sampling event
-  std::uint64_t weights = 0;    // that are missing from a row's histogram
+  std::uint64_t weights = 0;    // weights that are missing from a row's histogram
   std::uint64_t gaps = 0;       // stretches in which a CPU was not counted
-  // By an event's column and a cause: in how many snapshots its total was found to lack counts.
-  // No entry is 0.
+  // By an event's column and a cause: the number of snapshots in which its total was found to be
+  // incomplete. No entry is 0.
   std::map<std::pair<std::size_t, Incomplete>, std::uint64_t> incomplete;
 
   void mark_incomplete(std::size_t column, Incomplete cause) { ++incomplete[{column, cause}]; }

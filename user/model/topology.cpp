@@ -6,8 +6,8 @@
 namespace perftally {
 namespace {
 
-// The number that the CPUs of its unit have among `known`. For a unit that is new, the first free
-// one from its own.
+// Returns the number that the known CPUs in the same socket, die or core (`unit`) have. If there
+// are none, returns the first free number, starting from the new CPU's own.
 template <class Id>
 Id number_of(const Place& newcomer, Id Place::*field, const Keys& unit, const Topology& later,
              const std::map<Cpu, Place>& known, Place placed) {

@@ -1,4 +1,4 @@
-// Where each CPU sits in the machine.
+// The socket, die, core and NUMA node of each CPU. The ledger uses them for rows by those keys.
 #pragma once
 
 #include <compare>
@@ -20,19 +20,19 @@ struct Place {
   // NOLINTNEXTLINE(modernize-use-nullptr): clang 14 takes the comparison with 0 for a pointer
   auto operator<=>(const Place&) const = default;
 
-  // Only the fields that tell apart the rows under these keys.
+  // Returns a copy with only the fields that these keys group by.
   Place under(const Keys& keys) const;
 };
 
 class Topology {
  public:
   void add(const Place& place) { places_.emplace(place.cpu, place); }
-  // Takes in the CPUs that are new in a later reading. Each joins the die and the core of the known
-  // CPUs that it shares them with there, since numbers can shift as CPUs come and go.
+  // Adds the CPUs that are new in a later reading. Numbers can shift as CPUs come and go, so a new
+  // CPU takes the socket, die and core numbers of the known CPUs that are its siblings in `later`.
   void learn(const Topology& later);
 
   const std::map<Cpu, Place>& places() const { return places_; }
-  // For a CPU that is not known, all but `cpu` is -1.
+  // For an unknown CPU, every field but `cpu` is -1.
   Place place_of(Cpu cpu) const;
   // How many rows these keys would give.
   std::size_t count(const Keys& keys) const;

@@ -1,4 +1,5 @@
-// The distribution of the weights that samples carry, such as the latencies of loads.
+// Histograms of the weights that samples carry (PERF_SAMPLE_WEIGHT), such as the latencies of
+// loads. The buckets are those of perftally/weights.h, which BPF uses too.
 #pragma once
 
 #include <array>
@@ -36,10 +37,10 @@ class Histogram {
   std::uint64_t sum() const { return sum_; }
   std::uint64_t min() const { return min_; }
   std::uint64_t max() const { return max_; }
-  // Those that are not empty, in order.
+  // The buckets that are not empty, in order.
   const std::vector<Bucket>& buckets() const { return buckets_; }
 
-  // Within 12.5% of the least weight that has that percentage of all at or below it.
+  // The nearest-rank percentile, to within 12.5%.
   std::uint64_t percentile(unsigned percent) const;
 
   static std::uint64_t least_of(std::uint32_t index);
@@ -66,11 +67,11 @@ struct Weights {
   // `word` is the sample's 64 bits of weight.
   void add(std::uint64_t word, pt_weight_layout layout);
   Weights& operator+=(const Weights& other);
-  // A PMU that measures nothing gives 0.
+  // False if all weights are 0, which is what a PMU without weights reports.
   bool any_measured() const;
 };
 
-// The weights of one event. `all` does not come from adding up levels or rows.
+// The weights of one event. `all` is kept independently, and is not the sum of levels or rows.
 struct EventWeights {
   Weights all;
   std::map<MemoryLevel, Weights> by_level;

@@ -25,9 +25,9 @@ export class Browser {
   #address;
   #onLoad;
 
-  /** @param {string} folder A new one, for Chromium's own files. */
-  static async start(folder) {
-    const browser = new Browser(folder);
+  /** @param {string} directory A new one, for Chromium's own files. */
+  static async start(directory) {
+    const browser = new Browser(directory);
     const {targetId} = await browser.send('Target.createTarget', {url: 'about:blank'});
     browser.#session = (
       await browser.send('Target.attachToTarget', {targetId, flatten: true})
@@ -38,7 +38,7 @@ export class Browser {
     return browser;
   }
 
-  constructor(folder) {
+  constructor(directory) {
     this.process = spawn(
       'chromium',
       [
@@ -50,7 +50,7 @@ export class Browser {
         '--disable-component-update',
         '--disable-sync',
         '--remote-debugging-pipe',
-        `--user-data-dir=${folder}`,
+        `--user-data-dir=${directory}`,
         ...(process.getuid() === 0 ? ['--no-sandbox'] : []),
         'about:blank',
       ],
@@ -99,7 +99,7 @@ export class Browser {
       this.incidents.push(`${method} ${JSON.stringify(params)}`);
   }
 
-  /** Loads a file anew, even if only the hash differs. */
+  /** Loads a file again, even if only the hash differs. */
   async open(file, {hash = '', width = 1280, height = 900, scale = 1, theme = 'light'} = {}) {
     await this.send('Emulation.setDeviceMetricsOverride', {
       width,

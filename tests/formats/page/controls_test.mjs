@@ -209,7 +209,7 @@ onPage('shop', 'the inverted view shows who calls a leaf', async () => {
 for (const theme of ['light', 'dark']) {
   onPage(
     'shop',
-    `colours tell kinds, then instructions per cycle (${theme})`,
+    `colours show kinds, then instructions per cycle (${theme})`,
     async () => {
       assert.ok(isWarm(await colourAt(2, 0.1)) && isBlue(await colourAt(3, 0.25)));
       await browser.press('c', 'c');

@@ -1,4 +1,4 @@
-// Writes the pages that the tests open into a folder. The tests repeat the figures.
+// Writes the pages that the browser tests open into a directory. Those tests repeat the figures.
 #include <fmt/core.h>
 
 #include <fstream>
@@ -156,9 +156,9 @@ Report large() {
     sketch.begin_thread(1000, 1000 + thread, fmt::format("pool-{}", thread % 50));
     for (int index = 0; index < (thread < 5'000 ? 10 : 0); ++index) {
       StackId stack = sketch.stack({"main"});
-      for (std::size_t depth = 28 + random() % 10, place = 0; depth > 0; --depth) {
-        place = (place * 31 + 1 + (random() % 4 == 0 ? 1 + random() % 3 : 0)) % places.size();
-        stack = tree.add(stack, places[place]);
+      for (std::size_t depth = 28 + random() % 10, at = 0; depth > 0; --depth) {
+        at = (at * 31 + 1 + (random() % 4 == 0 ? 1 + random() % 3 : 0)) % places.size();
+        stack = tree.add(stack, places[at]);
       }
       stack = tree.add(stack, places[static_cast<std::size_t>(thread)]);
       stack = tree.add(stack, sketch.location(fmt::format("leaf_{}", index)));
@@ -169,9 +169,9 @@ Report large() {
   return sketch.finish("large");
 }
 
-void write_pages(const std::string& folder) {
+void write_pages(const std::string& directory) {
   const auto write = [&](std::string_view name, const Report& report, std::size_t event = 0) {
-    std::ofstream file(fmt::format("{}/{}.html", folder, name));
+    std::ofstream file(fmt::format("{}/{}.html", directory, name));
     write_html(report, event, [&](std::string_view text) { file << text; });
   };
   write("shop", shop());
@@ -193,7 +193,7 @@ void write_pages(const std::string& folder) {
 
 int main(int count, char** arguments) {
   if (count != 2) {
-    fmt::print(stderr, "usage: make_pages FOLDER\n");
+    fmt::print(stderr, "usage: make_pages DIRECTORY\n");
     return 2;
   }
   perftally::test::write_pages(arguments[1]);

@@ -12,9 +12,9 @@ function record() {
 }
 
 /** First touches of the stack and of code add a few. */
-function assertFaults(text, least) {
+function assertFaults(text, min) {
   const count = Number(text.replace(/,/g, ''));
-  assert.ok(count >= least && count <= least + 10, `${text} page faults, and not ${least}`);
+  assert.ok(count >= min && count <= min + 10, `${text} page faults, and not ${min}`);
 }
 
 onPage(

@@ -1,4 +1,4 @@
-// The other profiles of make_pages.cpp: odd, hostile, compared, weighed and large.
+// The other profiles of make_pages.cpp: odd, hostile, compared, weighted and large.
 import assert from 'node:assert/strict';
 
 import {
@@ -150,7 +150,7 @@ onPage('uncounted', 'a profile without counts says so', async () => {
 });
 
 onPage('large', '50,000 stacks and 100,000 threads work', async () => {
-  assert.match(await browser.text('#facts'), /50,000 stacks/);
+  assert.match(await browser.text('#run-info'), /50,000 stacks/);
   await browser.clickAt(await spot(2, 0.5));
   assert.match(await selected(), /::step_1\(/);
   await browser.press('Escape', '/', ...'leaf_3', 'Enter');

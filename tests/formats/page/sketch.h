@@ -1,4 +1,4 @@
-// Builds a report with a profile from a list of stacks.
+// Builds a report with a profile from a list of stacks, for the tests of the HTML page.
 #pragma once
 
 #include <map>
@@ -28,7 +28,7 @@ class Sketch {
   void add(const std::vector<std::string>& names, const Counts& counts) {
     add(stack(names), counts);
   }
-  // Samples of the first event. They add no counts.
+  // Adds weighted samples of the first event. They add no counts.
   void weigh(StackId stack, MemoryLevel level, std::uint64_t word, int samples);
   void add_uncovered(const Counts& counts);
   void add_to_no_row(const Counts& counts);

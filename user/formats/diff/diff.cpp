@@ -17,7 +17,7 @@
 namespace perftally {
 namespace {
 
-// As amount() shows a value, and with its sign.
+// Formats a value as format_amount() does, with a sign.
 std::string signed_amount(const EventResult& event, double value) {
   const bool is_time = event.info.unit == "ns";
   std::string digits = fmt::format("{:.{}f}", std::abs(is_time ? value / kNsPerMs : value),
@@ -33,13 +33,13 @@ std::string percent_cell(const Change& change) {
   return *change.percent == 0 ? "0.0%" : fmt::format("{:+.1f}%", *change.percent);
 }
 
-// The section of one event. The keys come last, as names of code can be of any length.
+// The table of one event. The keys come last, since function names can be of any length.
 class DiffTable {
  public:
   DiffTable(const Report& report, std::size_t pair, std::optional<std::size_t> top_rows)
       : report_(report), changes_(report, pair) {
     if (report.keys.any()) shown_ = changes_.rows();
-    // One line for the rest saves nothing if the rest is one row.
+    // A "(1 more)" line would be no shorter than the row itself.
     if (top_rows && shown_.size() - std::min(*top_rows, shown_.size()) > 1)
       shown_ = shown_.first(*top_rows);
   }
@@ -114,8 +114,8 @@ class DiffTable {
     if (event.total.multiplexed() && !event.info.is_level)
       sink(fmt::format("the {} run was multiplexed; its values are scaled up\n", run));
     if (event.info.charged_to && report_.keys.need_code())
-      sink(fmt::format("approximate: the {} run charged it to the code where {} was sampled\n", run,
-                       printable(*event.info.charged_to)));
+      sink(fmt::format("approximate: the {} run attributed it to the code where {} was sampled\n",
+                       run, printable(*event.info.charged_to)));
   }
 
   const Report& report_;
@@ -141,7 +141,7 @@ void write_diff_table(const Report& report, const OutputOptions& options, const 
     sink(fmt::format("losses of both runs: {}\n", join(list_losses(report.losses), ", ")));
 }
 
-// What JSON and CSV say of a change. One that does not apply has no value.
+// The JSON and CSV fields of a change. A field that does not apply has an empty value.
 std::vector<KeyField> change_fields(const Report& report, const EventChanges& changes,
                                     const Change& change) {
   constexpr std::array kPresences{"both", "new", "gone"};
@@ -177,7 +177,7 @@ std::vector<KeyField> row_fields(const Report& report, const EventChanges& chang
   return fields;
 }
 
-// Each with the comma before it.
+// Returns JSON members with a comma before each.
 std::string diff_members(const std::vector<KeyField>& fields) {
   std::string text;
   for (const KeyField& field : fields)

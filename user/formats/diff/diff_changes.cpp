@@ -6,10 +6,12 @@
 namespace perftally {
 namespace {
 
-// With 2, one in twenty of the unchanged functions would stand out.
+// A change of fewer standard deviations is noise. With 2, one in twenty unchanged functions would
+// be reported as changed.
 constexpr double kNoiseDeviations = 3;
 
-// Of a value that N samples stand for: 1/N of its square, and nothing if every event was sampled.
+// The variance of a value that is estimated from N samples: about 1/N of its square, and 0 if every
+// event was sampled.
 double sampling_variance(const EventResult& event, const Tally& cell) {
   if (cell.samples == 0 || cell.samples >= cell.count) return 0;
   const double value = event.scaled(cell);

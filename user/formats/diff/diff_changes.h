@@ -1,4 +1,4 @@
-// How each row of a comparison changed, for one event.
+// Computes how each row of a comparison changed for one event, and whether that may be noise.
 #pragma once
 
 #include "model/report.h"
@@ -10,22 +10,22 @@ struct Change {
 
   Tally before;
   Tally after;
-  // Scaled.
+  // The difference of the scaled values.
   double difference = 0;
-  // Of the old value, unless that is 0.
+  // The difference in percent of the old value. Empty if that is 0.
   std::optional<double> percent;
-  // Empty for the lines that sum up.
+  // Empty for a summary line, such as the total.
   std::optional<std::size_t> row;
   Presence presence = Presence::kBoth;
-  // Sampling alone could well have made the difference.
+  // The difference is within the sampling error.
   bool is_noise = false;
-  // The difference with callees, if the comparison knows them.
+  // The difference of the inclusive counts, if the comparison has them.
   double with_callees = 0;
 };
 
 class EventChanges {
  public:
-  // The event is the comparison's at 2 * `pair`, and the next.
+  // The old event is at index 2 * `pair` of the comparison, and the new one follows it.
   EventChanges(const Report& comparison, std::size_t pair);
 
   const EventResult& old_event() const { return old_; }
@@ -33,7 +33,7 @@ class EventChanges {
 
   // The rows that either run counted in, the largest difference first.
   const std::vector<Change>& rows() const { return rows_; }
-  // The sum of the rows from that one on.
+  // The sum of rows() from index `first` on.
   Change rest(std::size_t first) const;
   Change unattributed() const;
   Change total() const;

@@ -1,4 +1,5 @@
-// The page: the sources in page/, with a report's data in them. page/data.js describes that data.
+// Writes the HTML flame graph: the sources in page/, with a report's data embedded as JSON.
+// page/data.js describes that data.
 #include <fmt/core.h>
 
 #include "base/clock.h"

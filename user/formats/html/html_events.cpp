@@ -102,7 +102,7 @@ std::string PageEvent::json() const {
           ? static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns)
           : 1;
   return fmt::format(
-      R"({{{},"unit":{},"scale":{},"chargedTo":{},"running":{},"total":{},"samples":{},)"
+      R"({{{},"unit":{},"scale":{},"attributedTo":{},"running":{},"total":{},"samples":{},)"
       R"("inNoRow":{},"rows":{},"uncovered":{},"lineValues":{},"lineSamples":{},"weights":{}}})",
       lead, page_text(info.unit), json_real(info.scale),
       info.charged_to ? page_text(*info.charged_to) : "null", running,

@@ -1,4 +1,4 @@
-// One event's numbers for the page: its totals, its rows, its stacks and its weights.
+// Collects one event's data for the HTML flame graph: its totals, rows, stacks and weights.
 #pragma once
 
 #include <array>
@@ -12,10 +12,10 @@ namespace perftally {
 
 class PageEvent {
  public:
-  // `index` is one into the report's events.
+  // `index` is an index into the report's events.
   PageEvent(const Report& report, std::size_t index);
 
-  // Takes all of the report's lines, in order.
+  // Call this for each of the report's stack lines, in order.
   void add(const StackLine& line);
   std::string json() const;
 
@@ -32,7 +32,7 @@ class PageEvent {
   std::vector<std::uint64_t> uncovered_;
   std::uint64_t in_no_row_ = 0;
 
-  // By line with a stack.
+  // One entry for each line that has a stack.
   PageList values_;
   PageList samples_;
   std::array<PageList, kWeightFields.size()> weight_sums_;

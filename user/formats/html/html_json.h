@@ -1,4 +1,5 @@
-// JSON that can stand inside a page's script element, and that JavaScript reads without loss.
+// JSON for the HTML flame graph. It is safe inside a script element, and JavaScript reads its
+// counts without rounding.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +8,10 @@
 
 namespace perftally {
 
-// A string of printable text, without the one character that could end the element.
+// Returns a JSON string of printable text. It escapes '<', which could end the element.
 std::string page_text(std::string_view text);
 
-// A number, or a string of digits if a double cannot hold it.
+// Returns a number, or a string of digits if a double cannot hold it.
 std::string page_count(std::uint64_t count);
 
 class PageList {

@@ -1,4 +1,5 @@
-// A profile's code and stacks as the page has them. What would look the same there is one entry.
+// Converts a profile's locations and stacks to the tables of the HTML flame graph. Entries that
+// would look the same there are merged.
 #pragma once
 
 #include <map>
@@ -15,7 +16,7 @@ class PageStacks {
  public:
   explicit PageStacks(const Profile& profile);
 
-  // The index of the stack's innermost node. Only what was asked for here is in the page.
+  // Adds the stack to the tables, and returns the index of its innermost node.
   std::uint32_t node_of(StackId stack);
 
   // The members `modules`, `functions`, `frames` and `nodes` of the page's data.
@@ -27,9 +28,9 @@ class PageStacks {
   const std::vector<std::uint32_t>& frames_of(LocationId id);
 
   const Profile& profile_;
-  // In place of locations, it holds the indexes of the page's frames.
+  // Its "locations" are indexes into `frames_`.
   StackTree nodes_;
-  // By the profile's ids. Empty for those that were not asked for yet.
+  // Indexed by the profile's stack and location ids. Empty for those not added yet.
   std::vector<StackId> node_of_;
   std::vector<std::vector<std::uint32_t>> frames_of_;
 

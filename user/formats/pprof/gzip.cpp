@@ -13,7 +13,7 @@ namespace {
 constexpr int kGzipWindow = MAX_WBITS + 16;
 constexpr uInt kGzipPiece = 1U << 16U;
 
-// Calls zlib once, and hands on what it made.
+// Calls zlib once, and passes its output to the sink.
 template <class Step>
 int pump(z_stream& stream, const Step& step, const Sink& sink) {
   std::array<char, kGzipPiece> piece;
@@ -76,14 +76,14 @@ bool is_gzip(Bytes start) {
   return as_text(start).starts_with("\x1f\x8b\x08");
 }
 
-// It measures first, so that a small file which holds too much takes no memory.
+// The first pass only measures, so that a decompression bomb takes no memory.
 std::string gunzip(Bytes packed, std::size_t limit) {
   std::size_t size = 0;
   inflate_all(packed, [&](std::string_view piece) {
     size += piece.size();
     if (size > limit)
       throw Malformed(
-          fmt::format("it unpacks to more than the limit of {}", count_of(limit, "byte")));
+          fmt::format("it decompresses to more than the limit of {}", count_of(limit, "byte")));
   });
   std::string unpacked;
   unpacked.reserve(size);

@@ -1,4 +1,4 @@
-// Packs and unpacks gzip.
+// Compresses and decompresses gzip with zlib. pprof files are gzipped.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ class GzipWriter {
   GzipWriter& operator=(const GzipWriter&) = delete;
   ~GzipWriter();
 
-  // A piece is below 4 GiB.
+  // A chunk must be smaller than 4 GiB.
   void write(std::string_view piece, bool is_last);
 
  private:
@@ -28,7 +28,7 @@ class GzipWriter {
 
 bool is_gzip(Bytes start);
 
-// Throws Malformed for damage, and if it holds more than `limit` bytes.
+// Throws Malformed if the data is damaged, or decompresses to more than `limit` bytes.
 std::string gunzip(Bytes packed, std::size_t limit);
 
 }  // namespace perftally

@@ -1,4 +1,5 @@
-// --format pprof: a gzipped profile.proto, with the rest of the report in fields of our own.
+// Writes --format pprof: a gzipped profile.proto. The parts of a report that it has no field for go
+// into extension fields; see pprof_extension.h.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -47,7 +48,7 @@ std::size_t default_sample_type(const Report& report) {
                     [](const EventResult& other) { return other.status == Status::kCounted; }));
 }
 
-// What a sample of that type stands for, on average. 0 if it has none.
+// The mean period of the default sample type, or 0 if it has no samples.
 std::uint64_t mean_period(const Report& report) {
   if (report.events.empty()) return 0;
   const EventResult& event = report.events[first_sampled_event(report)];
@@ -72,8 +73,8 @@ std::vector<std::string> comments_on(const Report& report) {
     if (event.info.user_only) comments.push_back(name + " counts user mode only");
     if (!event.inexact_kind().empty()) comments.push_back(event.inexact_note());
     if (event.info.charged_to)
-      comments.push_back(fmt::format("{} is approximate: it is charged to the stacks of {}", name,
-                                     *event.info.charged_to));
+      comments.push_back(fmt::format("{} is approximate: it is attributed to the stacks of {}",
+                                     name, *event.info.charged_to));
     if (event.total.multiplexed() && !event.info.is_level)
       comments.push_back(name + " was multiplexed; its values are scaled up");
   }
@@ -83,7 +84,8 @@ std::vector<std::string> comments_on(const Report& report) {
   return comments;
 }
 
-// The ids of mappings and locations are ours plus 1, so that a reader can restore their order.
+// pprof's mapping and location ids are the profile's ids plus 1, so a reader can restore their
+// order.
 class Encoder {
  public:
   Encoder(const Report& report, const Sink& sink)
@@ -136,7 +138,7 @@ class Encoder {
     return strings_.size() - 1;
   }
 
-  // Only between two fields of the profile itself.
+  // Call this only between two top-level fields, when no submessage is open.
   void drain() {
     constexpr std::size_t kPiece = 1U << 16U;
     if (buffer_.size() < kPiece) return;
@@ -193,7 +195,8 @@ class Encoder {
     file_.add_message(ProfileField::kSample, bytes);
   }
 
-  // Only a file's offsets mean something later, and the kernel's addresses are a secret.
+  // The address to write for a location. Only offsets in files mean anything later, and kernel
+  // addresses must not leak, so other locations get their index.
   std::uint64_t offset_of(std::size_t index) const {
     const Location& location = code_.locations()[index];
     return code_[location.module].kind == Module::Kind::kFile ? location.offset : index;
@@ -216,7 +219,8 @@ class Encoder {
     }
   }
 
-  // pprof takes the first for the main binary: here, the program with the most locations.
+  // pprof takes the first mapping for the main binary, so the program with the most locations
+  // leads.
   std::vector<ModuleId> mapping_order() const {
     std::vector<ModuleId> order;
     order.reserve(mappings_.size());
@@ -229,8 +233,8 @@ class Encoder {
     return order;
   }
 
-  // Each maps its file from offset 0. pprof matches the mappings of two profiles by their sizes
-  // too, so these are whole steps.
+  // Each mapping covers its file from offset 0. pprof also compares sizes when it matches the
+  // mappings of two profiles, so sizes are rounded up to a multiple of 4 GiB.
   void write_mappings() {
     constexpr std::uint64_t kStep = std::uint64_t{1} << 32U;
     std::uint64_t next = kStep;
@@ -239,7 +243,7 @@ class Encoder {
       Mapping& mapping = mappings_[id];
       mapping.start = next;
       const std::uint64_t limit = next + (mapping.last_offset | (kStep - 1)) + 1;
-      // With a gap, since pprof joins mappings that touch.
+      // Leave a gap, since pprof merges adjacent mappings.
       next = limit + kStep;
       pbf_writer message(file_, ProfileField::kMapping);
       put(message, MappingField::kId, raw(id) + 1);
@@ -247,7 +251,7 @@ class Encoder {
       put(message, MappingField::kLimit, limit);
       put(message, MappingField::kPath, intern(code_[id].path));
       put(message, MappingField::kBuildId, intern(code_[id].build_id));
-      // This one keeps pprof from naming the addresses again, by whatever file has the path now.
+      // This flag keeps pprof from symbolizing again with whatever file has that path by then.
       put(message, MappingField::kHasFunctions, 1);
       put(message, MappingField::kHasFilenames, mapping.has_sources ? 1 : 0);
       put(message, MappingField::kHasLineNumbers, mapping.has_lines ? 1 : 0);
@@ -256,7 +260,7 @@ class Encoder {
     }
   }
 
-  // With no system name, pprof leaves a name as it is.
+  // A function has no system name, so pprof does not demangle its name again.
   void write_functions() {
     std::uint64_t last_id = 0;
     for (auto& [key, id] : functions_) {
@@ -318,7 +322,7 @@ class Encoder {
   std::unordered_map<std::string_view, std::uint64_t> string_ids_;
   // The encoded labels of each row.
   std::unordered_map<std::size_t, std::string> labels_;
-  // For each location.
+  // For each location, whether a sample uses it.
   std::vector<bool> used_;
   std::map<ModuleId, Mapping> mappings_;
   // In pprof a source file belongs to the function, and not to the line.

@@ -28,7 +28,8 @@ Module::Kind guess_kind(std::string_view path) {
   return is_kernel ? Module::Kind::kKernel : Module::Kind::kFile;
 }
 
-// Whether Code::add_nameless made the name, before another tool dropped our extension.
+// Whether LocationTable::add_unsymbolized() made the name, in a profile from which another tool has
+// since dropped our extension.
 bool is_stand_in(std::string_view name, const Module& module) {
   if (!name.starts_with(module.name())) return false;
   name.remove_prefix(module.name().size());
@@ -58,7 +59,7 @@ void CodeReader::add_module(const MappingEntry& mapping) {
     return modules_.push_back(add(static_cast<Module::Kind>(mapping.kind)));
   }
   if (path.empty()) return modules_.push_back(module_of(0));
-  // Others have a mapping for each segment of a file, and for each process.
+  // Other tools write a mapping for each segment of a file, and for each process.
   const auto [found, is_new] = files_.try_emplace({path, build_id});
   if (is_new) found->second = add(guess_kind(path));
   modules_.push_back(found->second);

@@ -1,4 +1,5 @@
-// Turns the mappings, functions and locations of a pprof message into a profile's code and stacks.
+// Converts the mappings, functions and locations of a pprof message to a profile's location table
+// and stacks. Part of the pprof reader.
 #pragma once
 
 #include "formats/pprof/pprof_message.h"
@@ -8,15 +9,15 @@ namespace perftally::pprof {
 
 class CodeReader {
  public:
-  // Fills the profile's code, in the order of the message's ids.
+  // Fills the profile's location table, in the order of the message's ids.
   CodeReader(Message& message, bool keep_lines, Profile& profile);
 
-  // Adds it to the profile. It is kEmptyStack for a sample that is unattributed.
+  // Adds the sample's stack to the profile. Returns kEmptyStack for an unattributed sample.
   StackId stack_of(const Sample& sample);
 
  private:
   struct Place {
-    // Empty for the location of what is unattributed.
+    // Empty for the [unattributed] location.
     std::optional<LocationId> id;
     std::uint64_t name_bytes = 0;
   };

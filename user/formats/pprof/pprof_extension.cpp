@@ -12,8 +12,8 @@ namespace {
 template <class Type, class Wanted>
 concept Is = std::is_same_v<std::remove_const_t<Type>, Wanted>;
 
-// These lists are the format of version 1, for saving and loading alike. Saved files depend on
-// them: a change needs a new version, and a reader for each old one.
+// These field lists define version 1 of the format, for saving and loading alike. Saved files
+// depend on them: a change needs a new version, and a reader for each old one.
 
 void layout(auto& io, Is<Tally> auto& tally) {
   io(tally.count, tally.enabled_ns, tally.running_ns, tally.samples, tally.estimate,
@@ -203,7 +203,7 @@ class Loader {
   }
 
   void get(Histogram& histogram) {
-    // Far above any run's, and low enough that a percentile's rank fits.
+    // Far above any real run, and low enough that a percentile's rank does not overflow.
     constexpr std::uint64_t kMostWeights = std::uint64_t{1} << 56U;
     histogram = {};
     std::uint64_t left = number();
@@ -224,7 +224,7 @@ class Loader {
   Message& message_;
   const char* at_;
   const char* end_;
-  // By the number of their string.
+  // Keyed by index in the string table.
   std::map<std::uint64_t, CgroupPath> cgroups_;
 };
 
@@ -243,7 +243,7 @@ std::string save_run(const Report& report, const Intern& intern) {
   if (version_for(report) >= 2)
     for (const EventResult& event : report.events)
       save(event.info.is_estimate, event.info.rows_are_estimates, event.incomplete);
-  // A run by cgroup goes on with a mark, and with the cgroup of each row.
+  // A run by cgroup continues with a flag, and then the cgroup of each row.
   if (report.keys.cgroup) save(true);
   for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
     save(report.rows.label(row).cgroup);

@@ -6,7 +6,7 @@
 
 namespace perftally::pprof {
 
-// The newest.
+// The newest version of the extension.
 inline constexpr std::uint64_t kVersion = 2;
 
 // Fields from 1000 up are ours, and docs/reference/formats.md describes them.
@@ -79,7 +79,7 @@ struct Limit {
   std::uint64_t most;
   std::string_view what;
 
-  // Throws Malformed if the count is beyond it.
+  // Throws Malformed if the count exceeds the limit.
   void check(std::uint64_t count) const;
 };
 

@@ -13,7 +13,7 @@ namespace {
 struct WeightColumn {
   std::size_t column = 0;
   std::size_t field = 0;
-  // What no stack has taken of the event's sum.
+  // The part of the event's sum that no stack has accounted for yet.
   std::uint64_t rest = 0;
 };
 

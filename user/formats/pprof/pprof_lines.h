@@ -1,4 +1,4 @@
-// The sample types and samples of a pprof profile, before they are encoded.
+// Builds the sample types and samples of a pprof profile from a report, for the writer to encode.
 #pragma once
 
 #include "model/report.h"
@@ -22,7 +22,7 @@ struct SampleLine {
 struct SampleTable {
   // The counted events, and then the fields of their weights.
   std::vector<SampleType> types;
-  // In the order of their stacks. That packs well, and a reader's stacks get the same order.
+  // Sorted by stack. That compresses well, and gives a reader's stacks the same order.
   std::vector<SampleLine> lines;
 };
 

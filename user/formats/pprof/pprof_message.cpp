@@ -13,7 +13,7 @@ namespace {
 // The fields of one message. protozero leaves it to its caller to check their types.
 class Fields {
  public:
-  // Unless the message `is_ours`, it skips the numbers of our extension, which others may use too.
+  // Without `has_extension`, it skips our extension's field numbers, which other tools may use too.
   Fields(std::string_view bytes, bool is_ours)
       : reader_(bytes.data(), bytes.size()), is_ours_(is_ours) {}
 
@@ -46,7 +46,7 @@ class Fields {
     if (tag() == wanted) value = number();
   }
 
-  // Packed or not.
+  // Reads a repeated field, whether it is packed or not.
   void read(std::uint32_t wanted, std::vector<std::uint64_t>& values, const Limit& limit) {
     if (tag() != wanted) return;
     if (is_number()) return append(values, number(), limit);
@@ -73,7 +73,7 @@ class Fields {
   bool unread_ = false;
 };
 
-// For a message of numbers only.
+// Parses a message whose fields are all varints.
 template <class Entry>
 Entry parse_numbers(
     Fields fields,
@@ -168,7 +168,7 @@ void Limit::check(std::uint64_t count) const {
 }
 
 void damaged(std::string_view how) {
-  throw Malformed(fmt::format("it is not a sound pprof profile: {}", how),
+  throw Malformed(fmt::format("it is not a valid pprof profile: {}", how),
                   "copy or record it again");
 }
 

@@ -1,4 +1,5 @@
-// A profile.proto message taken apart, with nothing yet checked but its encoding and its size.
+// Parses a profile.proto message into plain structs, for the pprof reader. Only the encoding and
+// the size limits are checked here.
 #pragma once
 
 #include <vector>
@@ -58,12 +59,12 @@ struct FunctionEntry {
   std::uint64_t lacks_symbol = 0;
 };
 
-// It points into the bytes that it was parsed from.
+// A parsed profile. It points into the bytes that it was parsed from.
 struct Message {
   std::vector<ValueType> sample_types;
-  // For parse_sample().
+  // Still encoded; see parse_sample().
   std::vector<std::string_view> samples;
-  // These three are in the order of their ids, each id once.
+  // These three are sorted by id, and their ids are unique.
   std::vector<MappingEntry> mappings;
   std::vector<LocationEntry> locations;
   std::vector<FunctionEntry> functions;
@@ -80,7 +81,7 @@ struct Message {
 
   bool is_ours() const { return version >= 1 && version <= kVersion; }
   std::string_view peek(std::uint64_t index) const;
-  // For a string that will be copied. It counts toward kNameBytes.
+  // Like peek(), for a string that will be copied. Its size counts toward kMaxNameBytes.
   std::string_view take(std::uint64_t index);
 
   std::uint64_t taken_bytes = 0;
@@ -88,7 +89,7 @@ struct Message {
 
 // These throw Malformed, or one of protozero's exceptions.
 Message parse_message(std::string_view bytes);
-// It reuses the memory of `sample`.
+// Reuses the memory of `sample`.
 void parse_sample(std::string_view bytes, bool is_ours, Sample& sample);
 
 }  // namespace perftally::pprof

@@ -97,7 +97,7 @@ class PlainReader {
     return static_cast<std::int32_t>(*id);
   }
 
-  // Empty for what is in no row.
+  // Returns nothing for a sample that belongs to no row.
   std::optional<std::size_t> row_of(StackId stack) {
     RowLabel row{.id = RowId{report_.rows.size()}};
     if (report_.keys.thread) {
@@ -146,7 +146,7 @@ class PlainReader {
   Report report_{.engine = "user", .file = FileRemarks()};
   // The sample type of each column.
   std::vector<std::size_t> type_of_;
-  // The one that counts samples, as in Go's CPU profiles.
+  // The sample type that counts samples, as in Go's CPU profiles.
   std::optional<std::size_t> samples_type_;
   std::map<std::tuple<Pid, Tid, std::string>, std::size_t> rows_;
   Sample sample_;
@@ -184,7 +184,8 @@ bool has_profile_fields(std::string_view start) {
 Report read_unpacked(std::string_view bytes, const Messages& messages, const Naming& naming) {
   kFileBytes.check(bytes.size());
   if (bytes.starts_with("PERFILE2") || bytes.starts_with("2ELIFREP"))
-    throw Malformed("it is a perf.data file packed with gzip", "unpack it first, with gunzip");
+    throw Malformed("it is a perf.data file compressed with gzip",
+                    "decompress it first, with gunzip");
   if (bytes.empty() || !has_profile_fields(bytes.substr(0, 2)))
     throw Malformed("it is not a pprof profile", "report reads perf.data files and pprof profiles");
   Message message = parse_message(bytes);
@@ -208,7 +209,8 @@ Report read_unpacked(std::string_view bytes, const Messages& messages, const Nam
 }  // namespace pprof
 
 bool looks_like_pprof(Bytes start) {
-  // Text can pass for fields, but has none of the bytes that begin a sample type or a string table.
+  // Plain text can parse as fields, but has none of the bytes that begin a sample type or a string
+  // table.
   const std::string_view text = as_text(start);
   const bool is_binary = text.find_first_of(std::string_view("\0\x08\x10", 3)) != text.npos;
   return is_gzip(start) || (is_binary && pprof::has_profile_fields(text));

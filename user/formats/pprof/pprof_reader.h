@@ -1,4 +1,5 @@
-// Reads a pprof profile: one that perftally saved, or another program's.
+// Reads a pprof profile into a Report, for `report`. The profile may be perftally's or another
+// program's.
 #pragma once
 
 #include "base/bytes.h"
@@ -10,8 +11,9 @@ namespace perftally {
 // `start` is up to the first 64 bytes of a file.
 bool looks_like_pprof(Bytes start);
 
-// The report has a profile, and no key of code. Throws Malformed for damage, and beyond the limits
-// of pprof_format.h. Another program's source lines are kept only if `naming` asks for lines.
+// Returns a report with a profile, whose rows are not by function or DSO. Throws Malformed if the
+// file is damaged or exceeds the limits of pprof_format.h. Another program's source lines are kept
+// only if the options ask for lines.
 Report read_pprof(Bytes file, const Messages& messages, const Naming& naming = {});
 
 }  // namespace perftally

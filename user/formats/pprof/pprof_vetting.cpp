@@ -1,4 +1,5 @@
-// Holds a loaded run to the rules that every report keeps, whatever its file claims.
+// Checks a report that was loaded from a pprof file against the invariants that the formats rely
+// on.
 #include <algorithm>
 
 #include "formats/pprof/pprof_extension.h"
@@ -103,7 +104,7 @@ void vet_weights(Report& report, const Profile& profile) {
     return column >= report.rows.columns() || !std::binary_search(ids.begin(), ids.end(), row);
   });
 
-  // Regrouping adds them up.
+  // Regrouping adds these histograms up, so their sum must not overflow.
   std::uint64_t count = 0;
   const auto add = [&](const Weights& weights) {
     for (const Histogram& field : weights.fields) add_checked(count, field.count());

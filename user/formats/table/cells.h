@@ -1,24 +1,25 @@
-// The text of the cells that tables for people share.
+// Formats the cells of text tables: event names, values, shares and row keys.
 #pragma once
 
 #include "formats/table/grid.h"
 
 namespace perftally {
 
+// The printable name, with :u if the event was restricted to user mode.
 std::string name_of(const EventResult& event);
-// CSV has names as they were typed, so a last column says which ones lack that :u.
+// CSV keeps names as they were typed, so an extra column marks the events that would get that :u.
 bool has_user_only_column(const Report& report);
-// A clock's is ms.
+// The unit that values are shown in: ms for a clock.
 std::string unit_of(const EventResult& event);
 // The name, and the unit in brackets.
 std::string title_of(const EventResult& event);
-// Scaled, in that unit, and with its digits grouped.
+// The scaled value in that unit, with grouped digits.
 std::string amount(const EventResult& event, const Tally& cell);
-// "12.5%" of the event's total, or empty if that is 0.
+// The cell's share of the event's total, such as "12.5%". Empty if the total is 0.
 std::string share_of(const EventResult& event, const Tally& cell);
-// Such as <not counted>.
+// A status in angle brackets, such as <not counted>.
 std::string absent(Status status);
-// "3 threads".
+// A number of rows with the noun for these keys, such as "3 threads".
 std::string row_noun(const Keys& keys, std::size_t count);
 
 struct KeyCell {
@@ -27,7 +28,7 @@ struct KeyCell {
   std::string value;
 };
 
-// The function comes last. Without `code`, the cells of keys of code are empty.
+// The function comes last. Without `code`, the cells for function and DSO are empty.
 std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const Code* code = nullptr);
 
 }  // namespace perftally

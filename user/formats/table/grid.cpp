@@ -38,7 +38,7 @@ std::vector<std::size_t> measure(const Grid& grid) {
 
 void write_grid(const Grid& grid, const Sink& sink) {
   const std::vector<std::size_t> widths = measure(grid);
-  // A rule does not follow one very long name at the end of a line.
+  // One very long name in the last column must not make the line of dashes as long.
   constexpr std::size_t kRuledWidth = 40;
   const std::size_t beyond_rule = grid.columns.back() == Align::kLeft
                                       ? widths.back() - std::min(widths.back(), kRuledWidth)

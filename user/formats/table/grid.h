@@ -1,4 +1,4 @@
-// Lays out lines of cells in aligned columns.
+// Lays out lines of cells in aligned columns. Every command's text tables use it.
 #pragma once
 
 #include <functional>
@@ -12,10 +12,10 @@ namespace perftally {
 enum class Align { kLeft, kRight };
 
 struct GridLine {
-  // Runs across the first `title_columns` columns, in place of their cells.
+  // If set, it spans the first `title_columns` columns, in place of their cells.
   std::string title;
   std::vector<std::string> cells;
-  // A line of dashes instead.
+  // If set, the line is a row of dashes.
   bool rule = false;
 };
 
@@ -24,7 +24,7 @@ using Emit = std::function<void(const GridLine&)>;
 struct Grid {
   std::vector<Align> columns;
   std::size_t title_columns = 0;
-  // Hands over every line. It is called twice, to measure and to write, so no line is stored.
+  // Emits every line. It is called twice, to measure and to write, so no line is stored.
   std::function<void(const Emit&)> lines;
 };
 

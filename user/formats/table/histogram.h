@@ -1,4 +1,4 @@
-// Draws the weights of an event for people.
+// Writes an event's weights as text: ASCII histograms, and summary columns for the table.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace perftally {
 
-// A chart for each field that was measured, and a line for each memory level.
+// Writes a chart for each field that was measured, and a line for each memory level.
 void write_weights(const std::string& event_name, const EventWeights& weights, const Sink& sink);
 
 // The titles of summary_cells().

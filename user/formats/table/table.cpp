@@ -1,5 +1,5 @@
-// The table for people: a line for each row and a column for each event, or without keys a line for
-// each event.
+// Writes the default format, a text table with a line for each row and a column for each event.
+// Without keys it has a line for each event.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -35,7 +35,7 @@ class KeyedTable {
  public:
   KeyedTable(const Report& report, std::optional<std::size_t> top_rows)
       : report_(report), order_(report.ranking()), shown_(order_.size()) {
-    // One line for the rest saves nothing if the rest is one row.
+    // A "(1 more)" line would be no shorter than the row itself.
     if (top_rows && order_.size() - std::min(*top_rows, order_.size()) > 1) shown_ = *top_rows;
     for (const EventResult& event : report.events)
       if (event.info.column) events_.push_back(&event);
@@ -59,7 +59,7 @@ class KeyedTable {
 
   bool by_code() const { return report_.keys.need_code(); }
 
-  // Names of code can be of any length, so there the keys come last.
+  // Function names can be of any length, so in a table by function or DSO the keys come last.
   GridLine joined(Cells keys, Cells values) const {
     if (by_code()) std::swap(keys, values);
     append(keys, values);
@@ -73,14 +73,15 @@ class KeyedTable {
     return joined(std::move(keys), std::move(values));
   }
 
-  // After the value of the first event that counted anything comes its share of that event's total,
-  // and after any event's its weights. `row` is set for the cells of a row.
+  // Returns the value cells of a line. The first event that counted anything is followed by its
+  // share of the total, and any event with weights by their summary. `row` is empty for a summary
+  // line.
   Cells values(std::span<const Tally> cells, std::optional<std::size_t> row = {},
                const WeightsOf& weights_of = {}, bool is_total = false) const {
     Cells line;
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
-      // Code that only calls others has a first value of 0, before its total.
+      // A function that only calls others shows a self value of 0, before its inclusive share.
       const bool known =
           row && event == share_event_ ? report_.cell(*row, *event) != nullptr : event->knows(cell);
       const bool blank = event->status == Status::kCounted && !event->reaches(cell);
@@ -180,7 +181,7 @@ void write_approximations(const Report& report, const Sink& sink) {
   for (const EventResult& event : report.events)
     if (event.info.charged_to) of_leader[*event.info.charged_to].push_back(name_of(event));
   for (const auto& [leader, members] : of_leader)
-    sink(fmt::format("~ approximate: {} charged to the code where {} was sampled\n",
+    sink(fmt::format("~ approximate: {} attributed to the code where {} was sampled\n",
                      join(members, ", "), printable(leader)));
 }
 
@@ -197,7 +198,7 @@ void write_notes(const Report& report, const Sink& sink) {
     if (event.info.rows_are_estimates) estimated.push_back(name_of(event));
   if (!estimated.empty() && report.keys.need_task())
     sink(fmt::format("each task's share is estimated from samples: {}\n", join(estimated, ", ")));
-  // One cause mostly holds for all events.
+  // Usually all events have the same cause, so they share one line.
   std::map<Incomplete, Cells> incomplete;
   for (const EventResult& event : report.events) {
     if (event.incomplete)

@@ -1,4 +1,5 @@
-// The perf records that accounting needs, decoded.
+// Decoded perf records (PERF_RECORD_*), with the fields that accounting needs. perf/decoder makes
+// them from ring buffers and perf.data files alike.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ struct CounterValue {
   std::uint64_t count = 0;
 };
 
-// A thread's registers in user mode and the top of its stack, from which its callers can be found.
+// A thread's user-mode registers and a copy of the top of its stack, for DWARF unwinding.
 struct UserState {
   // One of PERF_SAMPLE_REGS_ABI_32 and _64.
   std::uint64_t abi = 0;
@@ -56,11 +57,11 @@ struct SampleRecord {
   std::uint64_t address = 0;
   // One of PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER and the like.
   std::uint16_t mode = 0;
-  // These two are decoded only on request. The first has the kernel's PERF_CONTEXT_ marks.
+  // These two are decoded only on request. The callchain includes the PERF_CONTEXT_* markers.
   std::vector<std::uint64_t> callchain;
   std::shared_ptr<const UserState> state;
 
-  // As if it were new, but the vectors keep their room.
+  // Resets all fields, but keeps the vectors' capacity.
   void clear() {
     id = {};
     cpu = kAnyCpu;
@@ -74,9 +75,9 @@ struct SampleRecord {
 
 struct ForkRecord {
   Tid parent{};
-  // perf tells the threads that were running before it began in the same way.
+  // Set if perf synthesized the record, for a thread that was running before it started.
   bool is_made_up = false;
-  // The record's own pid, if it is about a new thread.
+  // The parent's pid. For a new thread it equals the record's own pid.
   Pid parent_process{};
 };
 
@@ -101,8 +102,8 @@ struct MappingRecord {
   std::uint64_t inode = 0;
   std::uint64_t generation = 0;
   bool in_kernel = false;
-  // It is one function that the kernel made, such as a BPF program, and `path` is its name. That is
-  // empty if the function is being freed.
+  // The mapping is one function that the kernel generated, such as a BPF program, and `path` is its
+  // name. The name is empty if the function is being freed.
   bool is_generated = false;
 };
 
@@ -113,15 +114,16 @@ struct ReadRecord {
 
 struct LostRecord {
   std::uint64_t count = 0;
-  // perf ends a file with each event's losses, which the kernel's own records have mostly told.
+  // Set for the per-event totals with which perf ends a file. They mostly repeat the losses that
+  // the kernel's own records reported.
   bool is_summary = false;
-  // The hardware dropped them before they came to a ring, so no summary has them.
+  // The hardware dropped the records before they reached a ring buffer, so no summary counts them.
   bool by_hardware = false;
 };
 
 struct ThrottleRecord {
   EventId id{};
-  // Of the very copy that stopped, where `id` is its parent's.
+  // The id of the inherited copy that was throttled; `id` is that of its parent event.
   EventId stream{};
   bool ends = false;
 };
@@ -131,7 +133,7 @@ struct RunningRecord {
   Cpu cpu = kAnyCpu;
 };
 
-// The hardware counter that an event has on a CPU, while it writes its samples into a trace.
+// Says which hardware counter an event uses on a CPU, for PEBS samples in an Intel PT trace.
 struct CounterSlotRecord {
   EventId id{};
   Cpu cpu = kAnyCpu;
@@ -148,12 +150,13 @@ struct StatRecord {
 // Ends the StatRecords of one interval. Its time counts from the start of the run.
 struct StatRoundRecord {};
 
-// A kind that accounting does not need, such as a new namespace.
+// A record type that accounting does not need, such as PERF_RECORD_NAMESPACES.
 struct OtherRecord {};
 
-// What a recording says of the machine that made it. In a pipe, it grows among the records.
+// What a perf.data file says about the machine that recorded it. In pipe mode this information
+// arrives among the records.
 struct RecordedMachine {
-  // In hexadecimal, by path. The kernel's is under [kernel.kallsyms].
+  // Build ids in hexadecimal, by path. The kernel's is under [kernel.kallsyms].
   std::map<std::string, std::string> build_ids;
   // As uname gives them, or empty.
   std::string architecture;
@@ -172,7 +175,7 @@ struct Record {
       body;
 };
 
-// Moves the records up to that time out of a list, earliest first.
+// Removes the records up to `time_ns` from the list, and passes each to `take`, earliest first.
 template <class Take>
 void take_in_time_order(std::vector<Record>& records, std::uint64_t time_ns, const Take& take) {
   std::stable_sort(records.begin(), records.end(),

@@ -79,7 +79,7 @@ SampleAccount::Outcome SampleAccount::consume(const Record& record) {
   return {*this, thread, gains_};
 }
 
-// Every CPU has an idle task with tid 0. Their serials lie above those that the table gives out.
+// Every CPU has an idle task with tid 0. Their serials lie above those that ThreadTable assigns.
 const Thread& SampleAccount::idle_task(Cpu cpu) {
   const auto [found, is_new] = idle_tasks_.try_emplace(cpu);
   if (is_new) {
@@ -100,7 +100,8 @@ TrackedThread& SampleAccount::owner_of(const Record& record, const SampleRecord&
         const auto series = known.series.find(value.id);
         return series != known.series.end() && value.count < series->second.count;
       });
-  // The tid was reused, and the records that said so were lost.
+  // A counter that decreases means that the tid was reused, and the fork and exit records were
+  // lost.
   TrackedThread& owner = backwards ? threads_.replace(known) : known;
   owner.seen_ns = record.time_ns;
   return owner;

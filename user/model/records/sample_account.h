@@ -1,4 +1,8 @@
-// Turns perf records, in time order, into rows.
+// Aggregates perf records, given in time order, into the rows of a ledger. The `user` engine feeds
+// it from ring buffers, and `report` from a perf.data file.
+//
+// A sample with PERF_SAMPLE_READ counts for the delta between its value and the previous value of
+// the same (id, tid). Any other sample counts for its period.
 #pragma once
 
 #include <unordered_map>
@@ -13,42 +17,42 @@ namespace perftally {
 class SampleAccount {
  public:
   struct Options {
-    // The counters belong to threads, so a value is that thread's own. Otherwise they belong to
-    // CPUs, and a series is keyed by id alone.
+    // Each thread has its own counters, so last values are kept by (id, tid). Otherwise the
+    // counters belong to CPUs, and last values are kept by id alone.
     bool thread_counters = true;
-    // The counts of the rows come from elsewhere; only add up samples.
+    // The rows get their counts from elsewhere, so only the number of samples is added.
     bool samples_only = false;
     // In a nested pid namespace, tid 0 also stands for every task outside it.
     bool tid_zero_is_idle = true;
-    // No counter gives the totals, so the rows hold all that the samples do: those with tid -1
-    // share a row, and a memory level gets a sample's gain and not its period.
+    // No counter gives the totals, so the rows must hold every sample: those with tid -1 share a
+    // row, and a memory level gets a sample's delta and not its period.
     bool is_file = false;
     // See ThreadTable::Rules.
     bool in_time_order = true;
     bool exec_keeps_row = true;
-    // A thread may have samples however long after its exit.
+    // Exited threads are never forgotten, since their samples may come any time later.
     bool keeps_exited = false;
   };
 
   SampleAccount(const Options& options, Ledger& ledger);
 
-  // What an id stands for.
+  // Describes the event behind one perf event id.
   struct Source {
     std::size_t event = 0;
     // The event's fixed period, or 0 in frequency mode.
     std::uint64_t period = 0;
-    // Its samples count for every value that they carry, and not just for its own.
+    // Its samples count for every value of the group that they carry, and not only for its own.
     bool samples_group = true;
     pt_weight_layout weight_layout = PT_NO_WEIGHT;
-    // The event samples every kind of instruction, and only its loads are weighed.
+    // The event samples every kind of instruction, but only the weights of loads are kept.
     bool loads_only = false;
-    // Its driver leaves that field unset.
+    // Its driver leaves the third field of the weight uninitialized.
     bool lacks_var3 = false;
     // Its samples have a memory level, even if they have no weight.
     bool has_level = false;
-    // Its values are one series, whatever `thread_counters` says.
+    // Its last value is kept by id alone, whatever `thread_counters` says.
     bool by_id_alone = false;
-    // The stack of its own sample gets the period, and not the gain.
+    // The stack of its own sample gets the sample's period, and not the counter's delta.
     bool stacks_take_period = false;
   };
 
@@ -59,21 +63,21 @@ class SampleAccount {
     bool straddles;
   };
 
-  // What a record did. It holds until the next one.
+  // The result of consume(). It is valid until the next call.
   struct Outcome {
     const SampleAccount& account;
-    // Whom it was about, if that is known.
+    // The thread that the record was about, if that is known.
     const Thread* thread = nullptr;
     std::span<const Gain> gains;
-    // For a sample: whether it went to a row, and its weights if it was weighed.
+    // For a sample: whether it went to a row, and its weights if it has any.
     bool has_row = false;
     const Weights* weights = nullptr;
   };
 
   void add_id(EventId id, const Source& source);
-  // Null for an id that was not added. It holds until the next is.
+  // Null for an id that was not added. The pointer is valid until the next add_id().
   const Source* source_of(EventId id) const;
-  // For a run in which a clock that samples is also a counter.
+  // Counts throttling on idle CPUs as a loss too. Needed when a sampling clock also gives a total.
   void count_idle_throttles() { idle_throttles_count_ = true; }
   void seed_thread(Pid pid, Tid tid, Comm comm) { threads_.seed(pid, tid, comm); }
   bool is_thread_of(Pid pid, Tid tid) const;
@@ -81,11 +85,11 @@ class SampleAccount {
   // Throws Malformed if a sum would not fit.
   Outcome consume(const Record& record);
 
-  // Takes the running totals, which were read just before `time_ns`. Call it at the end, too.
+  // Ends an interval, or the run. `totals` are the running totals, read just before `time_ns`.
   //
-  // A difference that reaches back across the end of an interval holds counts which that interval
-  // has called unattributed. It waits until here, and gets only what room the new interval has
-  // left.
+  // A delta that reaches back into the previous interval includes counts which that interval has
+  // reported as unattributed. Such a delta is held until this call, and is then capped so that the
+  // new interval's rows do not exceed its total.
   void end_interval(std::span<const Tally> totals, std::uint64_t time_ns);
 
   // The event's samples and the sum of their periods, kept apart from the rows.
@@ -93,7 +97,7 @@ class SampleAccount {
     return event < sampled_.size() ? sampled_[event] : Tally{};
   }
   Losses losses() const;
-  // Values that were below the one before in a series that no thread owns. They add nothing.
+  // How many values of a per-CPU counter were below the previous one. They add nothing.
   std::uint64_t falls() const { return falls_; }
 
  private:
@@ -107,7 +111,7 @@ class SampleAccount {
     return source_index_.find(raw(id), [&](std::uint32_t at) { return sources_[at].first == id; });
   }
   Outcome consume_sample(const Record& record, const SampleRecord& sample);
-  // Null if the sample is not one to weigh.
+  // Returns null if the sample's weights are not kept.
   const Weights* weigh(const Thread* thread, const SampleRecord& sample, const Source& source);
   TrackedThread& owner_of(const Record& record, const SampleRecord& sample);
   const Thread& idle_task(Cpu cpu);
@@ -123,11 +127,11 @@ class SampleAccount {
   std::unordered_map<EventId, Series> cpu_series_;
   std::uint64_t boundary_ns_ = 0;
   std::unordered_map<Cpu, Thread> idle_tasks_;
-  // Of the last record.
+  // The deltas and weights of the last record.
   std::vector<Gain> gains_;
   Weights weights_;
   std::vector<Tally> sampled_;
-  // For each event: what earlier intervals have covered, and what rows have gained since.
+  // For each event: its total at the last interval's end, plus what rows have received since.
   std::vector<std::uint64_t> covered_;
   std::vector<Straddler> straddlers_;
   bool idle_throttles_count_ = false;

@@ -15,8 +15,9 @@ std::uint64_t to_count(double value) {
 
 }  // namespace
 
-// Since a sample on another counter, the enabled time also holds the thread's stay there, which is
-// no multiplexing. That stretch is taken to have waited as much as the thread's others.
+// If the previous sample came from another counter of the set, the enabled time includes the
+// thread's stay on that CPU, which is not multiplexing. Such a stretch is assumed to have the same
+// ratio of enabled to running time as the thread's other stretches.
 std::uint64_t SampleTimes::enabled_here(const Times& delta, EventId sampler, CounterSet& set) {
   if (std::exchange(set.last_sampler, sampler) == sampler) {
     set.enabled_ns += static_cast<double>(delta.enabled_ns);

@@ -1,4 +1,5 @@
-// Scales the samples of a multiplexed event by the enabled and running times that they carry.
+// Scales the samples of a multiplexed event by the enabled and running times that they carry. It
+// runs after SampleAggregator when a perf.data file is replayed.
 #pragma once
 
 #include <map>
@@ -12,22 +13,22 @@ class SampleTimes {
  public:
   // What is known of the counter that took a sample.
   struct Counter {
-    // Its times are running totals of each thread, and not one for all.
+    // Each thread has its own running totals of these times.
     bool is_per_thread = false;
-    // Set if it counts its thread on one CPU or core type only. The number is shared by the
-    // counters that take over elsewhere. The kernel calls it enabled while they run, too.
+    // Set if the counter follows its thread on one CPU or core type only. The counters for the
+    // other CPUs or core types have the same number. The kernel reports each of them as enabled
+    // while any of them runs.
     std::optional<std::size_t> counter_set;
   };
 
   explicit SampleTimes(Ledger& ledger) : ledger_(ledger) {}
 
-  // Adds times to the cells that the sample has added counts to. Throws Malformed if a sum would
-  // not fit.
+  // Adds times to the cells that the sample added counts to. Throws Malformed on overflow.
   void add(const SampleRecord& sample, const Counter& counter,
            const SampleAccount::Outcome& outcome);
   void forget(ThreadSerial thread) { threads_.erase(thread); }
 
-  // It has no count and no samples.
+  // The times and estimate of a column. Its count and samples are 0.
   Tally total(std::size_t column) const {
     return column < totals_.size() ? totals_[column] : Tally{};
   }
@@ -39,14 +40,14 @@ class SampleTimes {
   };
   struct CounterSet {
     EventId last_sampler{};
-    // Between those samples that followed each other on one counter.
+    // Summed over the stretches between consecutive samples of one counter.
     double enabled_ns = 0;
     double running_ns = 0;
   };
   struct ThreadState {
     std::map<EventId, Times> last;
     std::map<std::size_t, CounterSet> counter_sets;
-    // By column: what rounding has taken from the estimates so far.
+    // By column: the fraction that was rounded off the estimates so far.
     std::map<std::size_t, double> remainders;
   };
 

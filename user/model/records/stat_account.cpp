@@ -27,7 +27,8 @@ std::vector<StatAccount::Reading> StatAccount::take_deltas() {
   return deltas;
 }
 
-// As in a live run, a counter counts through the first CPU on which it ran.
+// Several CPUs may read one uncore counter. As in a live run, only the first on which it ran
+// counts.
 void StatAccount::keep_one_per_counter(std::vector<Reading>& deltas) {
   std::map<std::tuple<std::size_t, Cpu, Tid>, Reading*> kept;
   for (Reading& delta : deltas) {
@@ -40,8 +41,8 @@ void StatAccount::keep_one_per_counter(std::vector<Reading>& deltas) {
   }
 }
 
-// The kernel calls a thread's event of one core type enabled while the thread is on another, too.
-// That is no multiplexing, so each type gets the part of the time that it had of the running.
+// The kernel reports a thread's event of one core type as enabled while the thread runs on another
+// type. That is not multiplexing, so the enabled time is split in proportion to the running times.
 void StatAccount::split_enabled_time(std::vector<Reading>& deltas) {
   std::map<std::pair<std::size_t, Tid>, Wide> running_ns;
   for (const Reading& delta : deltas)

@@ -1,4 +1,4 @@
-// Turns the counter readings of `perf stat record` into rows.
+// Aggregates the counter readings in a file of `perf stat record` into the rows of a ledger.
 #pragma once
 
 #include <map>
@@ -14,26 +14,26 @@ class StatAccount {
  public:
   explicit StatAccount(Ledger& ledger) : ledger_(ledger) {}
 
-  // What a reading is of.
+  // The counter that a reading comes from.
   struct Counter {
-    // Its event's index in the file, and where that is added up.
+    // The event's index in the file, and the column that it is added to.
     std::size_t event = 0;
     std::size_t column = 0;
-    // The same for the events that count one thing, each on another PMU.
+    // Equal for events that count the same thing on different PMUs, such as the core types.
     std::size_t first_alike = 0;
-    // The same for all the CPUs that read one counter of the event.
+    // Equal for all the CPUs that read one counter of the event.
     Cpu owner = kAnyCpu;
   };
 
   void note(const Counter& counter, const Thread& thread, const StatRecord& stat);
-  // Adds what each counter has gained in the round, scaled by its own times. Readings that no round
-  // closes count for nothing, as in perf. Throws Malformed if a sum would not fit.
+  // Adds each counter's delta in this round, scaled by its own times. Readings after the last round
+  // are ignored, as in perf. Throws Malformed on overflow.
   void end_round();
 
-  // By column. It may end before the last.
+  // The totals by column. Trailing columns without readings are missing.
   const std::vector<Tally>& totals() const { return totals_; }
   bool has_readings(std::size_t column) const { return read_columns_.contains(column); }
-  // Readings that were below the one before. They add nothing.
+  // How many readings were below the previous one. They add nothing.
   std::uint64_t falls() const { return falls_; }
 
  private:

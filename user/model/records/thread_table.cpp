@@ -26,7 +26,8 @@ TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_
   return threads_[tid] = TrackedThread{.thread = thread, .birth_ns = time_ns};
 }
 
-// Its leader may be as unknown, and yet both are of one process.
+// Adds a thread that no fork record announced. If its leader is unknown too, that is added first,
+// so that all threads of the process share one process_instance.
 TrackedThread& ThreadTable::add_stranger(Pid pid, Tid tid, std::uint64_t time_ns) {
   if (raw(pid) > 0 && tid != leader_of(pid) && !threads_.contains(leader_of(pid)))
     add(pid, leader_of(pid), kUnnamed, 0);
@@ -42,8 +43,8 @@ void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
   add(pid, tid, comm, 0);
 }
 
-// A thread that calls exec outlives the others of its process and takes the leader's tid. If the
-// leader was never known, it is likelier that it has only been quiet.
+// A thread that calls exec outlives the others of its process and takes the leader's tid. A thread
+// whose leader was never seen is skipped: more likely, that leader just had no records yet.
 TrackedThread* ThreadTable::take_over_leader(Pid pid) {
   for (auto next = followers_.lower_bound({pid, Tid{INT32_MIN}});
        next != followers_.end() && next->first == pid;) {
@@ -75,8 +76,8 @@ TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
   return add_stranger(pid, tid, 0);
 }
 
-// A birth may be told after the thread's samples: perf makes up those of running threads, with no
-// time, and may put them last.
+// A fork record may come after the thread's samples: perf synthesizes them for running threads,
+// without a time, and may write them last.
 TrackedThread& ThreadTable::fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(tid);
   if (found == threads_.end() || found->second.thread.pid != pid ||

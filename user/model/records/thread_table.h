@@ -1,5 +1,5 @@
-// Follows threads through fork, rename, exec and exit records, so that a tid leads to the right
-// one.
+// Tracks threads through fork, comm and exit records, so that SampleAggregator finds the right
+// thread for a tid even when tids are reused or change at an exec.
 #pragma once
 
 #include <array>
@@ -20,21 +20,21 @@ struct Series {
 struct TrackedThread {
   Thread thread;
   std::uint64_t birth_ns = 0;
-  // Of its latest sample.
+  // The time of its latest sample.
   std::uint64_t seen_ns = 0;
   bool exited = false;
-  // With the tid that leads here, this is the (id, tid) key of a series.
+  // The last value of each of its counters. With the thread's tid, this is the (id, tid) hash.
   std::unordered_map<EventId, Series> series;
 };
 
 class ThreadTable {
  public:
   struct Rules {
-    // It holds for CPU-wide events. A thread's own end before its exit record.
+    // True for CPU-wide events. A thread's own events stop before its exit record.
     bool samples_outlive_exit = false;
-    // Otherwise no birth or exit can be placed among the samples, and none ends a thread.
+    // If false, forks and exits cannot be ordered among the samples, so no record ends a thread.
     bool in_time_order = true;
-    // Otherwise a thread that an exec gives another tid goes on under a new serial.
+    // If false, a thread that takes the leader's tid at an exec gets a new serial.
     bool exec_keeps_serial = true;
   };
 
@@ -42,16 +42,16 @@ class ThreadTable {
   ThreadTable(const ThreadTable&) = delete;
   ThreadTable& operator=(const ThreadTable&) = delete;
 
-  // For a thread that was there before the first record.
+  // Adds a thread that existed before the first record.
   void seed(Pid pid, Tid tid, Comm comm);
 
   // The thread that has this tid now; a new, unnamed one if none is known.
   TrackedThread& find(Pid pid, Tid tid);
   // The last thread that had this tid, even if it has just exited. Null if none is known.
   const TrackedThread* peek(Tid tid) const;
-  // Makes a new thread of the tid, named like its parent.
+  // Starts a new thread with this tid, named like its parent.
   TrackedThread& fork(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
-  // For a tid that must have been reused, though no record said so.
+  // Starts a new thread for a tid that must have been reused, though no record said so.
   TrackedThread& replace(const TrackedThread& old);
   TrackedThread& rename(Pid pid, Tid tid, Comm comm);
   // Null if the thread is not known.
@@ -76,9 +76,9 @@ class ThreadTable {
   Rules rules_;
   std::uint64_t threads_seen_ = 0;
   std::unordered_map<Tid, TrackedThread> threads_;
-  // Into that map, for the threads that were last asked for.
+  // A direct-mapped cache of pointers into `threads_`.
   std::array<TrackedThread*, 256> recent_{};
-  // Every live thread that is no leader, and some that have gone without a record.
+  // Every live thread that is not a leader, and some that ended without an exit record.
   std::set<std::pair<Pid, Tid>> followers_;
   std::deque<Grave> graves_;
 };

@@ -9,8 +9,8 @@
  * @property {(node: TreeNode) => string} [describe] What the colour stands for.
  */
 
-/** With fewer samples, a ratio or a change is mostly chance. */
-const ENOUGH_SAMPLES = 10;
+/** With fewer samples than this, a ratio or a change is mostly chance. */
+const MIN_SAMPLES = 10;
 
 /** Title, hue and saturation. @type {Map<Kind, [string, number, number]>} */
 const KINDS = new Map([
@@ -49,7 +49,7 @@ const RAMPS = {
   },
 };
 
-/** From -1 to 1, and the same for a name in every profile. @param {string} name */
+/** Hashes a name to a shade from -1 to 1, the same in every profile. @param {string} name */
 function shadeOf(name) {
   let hash = 0;
   for (let at = 0; at < name.length; ++at) hash = Math.imul(hash ^ name.charCodeAt(at), 0x9e3779b1);
@@ -129,37 +129,38 @@ function colourByBinary(slice, width) {
 }
 
 /**
- * @typedef {object} Evidence What the stacks have of one side of a ratio or a change.
+ * @typedef {object} StackSamples The values and samples of one side of a ratio or a change.
  * @property {Float64Array} values By stack.
  * @property {Float64Array} samples By stack.
  * @property {number} covered The sum of the values that have a stack.
  * @property {number} sampleCount
  */
 
-/** @param {Float64Array} values @param {Float64Array} samples @returns {Evidence} */
-function evidenceOf(values, samples) {
+/** @param {Float64Array} values @param {Float64Array} samples @returns {StackSamples} */
+function stackSamplesOf(values, samples) {
   const covered = sumOf(values.subarray(1));
-  // Other tools' profiles may not count samples. There, a thousandth of the whole is enough.
+  // Other tools' profiles may not count samples. Then 0.1% of the total counts as enough.
   if (covered > 0 && sumOf(samples) === 0)
-    samples = values.map(value => (1000 * ENOUGH_SAMPLES * value) / covered);
+    samples = values.map(value => (1000 * MIN_SAMPLES * value) / covered);
   return {values, samples, covered, sampleCount: sumOf(samples.subarray(1))};
 }
 
 /**
- * One side needs enough samples. The other may have few, if at that share it should have enough.
- * @param {Evidence} a @param {Evidence} b @param {(byStack: Float64Array) => number} sum
+ * One side needs MIN_SAMPLES. The other may have fewer, if the same share of its samples would
+ * have reached MIN_SAMPLES: then their absence is itself a result.
+ * @param {StackSamples} a @param {StackSamples} b @param {(byStack: Float64Array) => number} sum
  */
-function canJudge(a, b, sum) {
+function hasEnoughSamples(a, b, sum) {
   const [ofA, ofB] = [sum(a.samples), sum(b.samples)];
   const suffices = (own, side, others, otherSide) =>
-    own >= ENOUGH_SAMPLES &&
-    Math.max(others, (own / side.sampleCount) * otherSide.sampleCount) >= ENOUGH_SAMPLES;
+    own >= MIN_SAMPLES &&
+    Math.max(others, (own / side.sampleCount) * otherSide.sampleCount) >= MIN_SAMPLES;
   return suffices(ofA, a, ofB, b) || suffices(ofB, b, ofA, a);
 }
 
 /**
  * The scale is logarithmic, with the ratio of all stacks in its middle.
- * @param {Slice} slice @param {Evidence} over @param {Evidence} under
+ * @param {Slice} slice @param {StackSamples} over @param {StackSamples} under
  * @param {string} title @param {number} factor Turns a ratio of counts into one of units.
  * @returns {Colouring}
  */
@@ -169,7 +170,8 @@ function colourByQuotient(slice, over, under, title, factor) {
   if (!(middle > 0 && middle < Infinity))
     return {colourOf: () => neutral, legend: [swatch(neutral, `No samples to judge ${title}`)]};
 
-  const ratioOf = sum => (canJudge(over, under, sum) ? sum(over.values) / sum(under.values) : NaN);
+  const ratioOf = sum =>
+    hasEnoughSamples(over, under, sum) ? sum(over.values) / sum(under.values) : NaN;
   const distances = functions
     .map((_, func) => ratioOf(byStack => slice.byFunction(byStack).total[func]))
     .filter(ratio => !Number.isNaN(ratio))
@@ -201,23 +203,23 @@ function colourByQuotient(slice, over, under, title, factor) {
 /** @param {Slice} slice @param {Measure} over @param {Measure} under */
 function colourByRatio(slice, over, under) {
   const name = measure => (unitOf(measure) && `${unitOf(measure)} of `) + measure.title;
-  const [a, b] = [over, under].map(side => evidenceOf(slice.values(side), slice.samples(side)));
-  const remark = over.chargedTo || under.chargedTo ? ' (approximate)' : '';
+  const [a, b] = [over, under].map(side => stackSamplesOf(slice.values(side), slice.samples(side)));
+  const remark = over.attributedTo || under.attributedTo ? ' (approximate)' : '';
   const title = `${name(over)} per ${name(under).replace(/^cycles$/, 'cycle')}${remark}`;
   return colourByQuotient(slice, a, b, title, inUnits(over, 1) / inUnits(under, 1));
 }
 
 /** @param {Slice} slice @param {Measure} width */
 function colourByMeanWeight(slice, width) {
-  const weighed = measures.filter(measure => measure.weight);
+  const weighted = measures.filter(measure => measure.weight);
   const measure = width.weight
     ? width
-    : (weighed.find(({event}) => event === width.event) ?? weighed[0]);
+    : (weighted.find(({event}) => event === width.event) ?? weighted[0]);
   const samples = slice.samples(measure);
   return colourByQuotient(
     slice,
-    evidenceOf(slice.values(measure), samples),
-    evidenceOf(samples, samples),
+    stackSamplesOf(slice.values(measure), samples),
+    stackSamplesOf(samples, samples),
     `mean ${measure.title}`,
     1,
   );
@@ -226,14 +228,14 @@ function colourByMeanWeight(slice, width) {
 /** @param {Slice} slice @param {Measure} width @returns {Colouring} */
 function colourByChange(slice, width) {
   const neutral = themeValue('--neutral');
-  if (!width.twin)
+  if (!width.counterpart)
     return {colourOf: () => neutral, legend: [swatch(neutral, 'Only one run has this event')]};
   const [before, after] = oldAndNew(width).map(run =>
-    evidenceOf(slice.values(run), slice.samples(run)),
+    stackSamplesOf(slice.values(run), slice.samples(run)),
   );
   return {
     colourOf(node) {
-      if (Math.max(node.total(before.samples), node.total(after.samples)) < ENOUGH_SAMPLES)
+      if (Math.max(node.total(before.samples), node.total(after.samples)) < MIN_SAMPLES)
         return neutral;
       return rampColour('change', Math.log2(node.total(after.values) / node.total(before.values)));
     },

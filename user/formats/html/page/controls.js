@@ -1,9 +1,10 @@
-// The toolbar, and the keys that work everywhere.
+// The toolbar, and the keyboard shortcuts that work on the whole page.
 'use strict';
 
-/** The measure, or its twin if that is of the run on show. @param {Measure} measure */
+/** The measure or its counterpart, whichever is of the shown run. @param {Measure} measure */
 function measureInRun(measure) {
-  return measure.twin && measure.run !== measures[view.width].run ? measure.twin : measure;
+  const {counterpart, run} = measure;
+  return counterpart && run !== measures[view.width].run ? counterpart : measure;
 }
 
 class Controls {
@@ -15,7 +16,7 @@ class Controls {
       fill(byId(id), ...pairs.map(([value, title]) => el('option', {value}, title)));
     options(
       'width',
-      distinctMeasures.map(({id, name, title, twin}) => [id, twin ? name : title]),
+      distinctMeasures.map(({id, name, title, counterpart}) => [id, counterpart ? name : title]),
     );
     options('colour', [...colourings]);
     for (const id of ['over', 'under'])
@@ -46,10 +47,10 @@ class Controls {
   show(scene) {
     const {width} = (this.scene = scene);
     const press = (id, isPressed) => byId(id).setAttribute('aria-pressed', isPressed);
-    byId('width').value = (width.twin ? oldAndNew(width)[1] : width).id;
+    byId('width').value = (width.counterpart ? oldAndNew(width)[1] : width).id;
     for (const id of ['colour', 'over', 'under']) byId(id).value = view[id];
     byId('ratio').hidden = view.colour !== 'ratio';
-    byId('runs').hidden = !width.twin;
+    byId('runs').hidden = !width.counterpart;
     press('old-run', width.run === 'old');
     press('new-run', width.run === 'new');
     press('invert', view.inverted);
@@ -62,8 +63,8 @@ class Controls {
     this.#showMatched('');
   }
 
-  /** @param {string} place */
-  #showMatched(place) {
+  /** @param {string} position */
+  #showMatched(position) {
     const {search, slice, width} = this.scene;
     const output = byId('matched');
     if (!search) fill(output);
@@ -72,7 +73,7 @@ class Controls {
     else
       fill(
         output,
-        place,
+        position,
         el('b', {}, formatShare(search.total, slice.total(width))),
         ` matched, ${formatAmount(width, search.total)}`,
       );
@@ -90,8 +91,8 @@ class Controls {
 
   /** @param {'old'|'new'} run */
   #showRun(run) {
-    const {twin} = measures[view.width];
-    if (twin?.run === run) changeView({width: twin.id});
+    const {counterpart} = measures[view.width];
+    if (counterpart?.run === run) changeView({width: counterpart.id});
   }
 
   /** Goes to a menu's next choice. @param {string} id */
@@ -106,7 +107,7 @@ class Controls {
     if (this.scene.zoomed.parent) changeView({zoom: []});
     else if (this.scene.search) changeView({search: '', func: -1});
     else changeView({zoom: [], filter: '', rows: []});
-    announce(frameSentence(this.scene, this.graph.selected));
+    announce(describeFrame(this.scene, this.graph.selected));
   }
 
   /** @param {KeyboardEvent} event */

@@ -1,4 +1,4 @@
-// The profile that perftally wrote into the page, in the forms that the rest works on.
+// Describes and decodes the JSON that formats/html/html.cpp embeds in the page.
 'use strict';
 
 /**
@@ -15,14 +15,14 @@
  * @property {Count[]} sums By line.
  * @property {Count[]} counts By line.
  *
- * @typedef {object} EventData One that was not counted ends after its status.
+ * @typedef {object} EventData An event that was not counted has no fields after `status`.
  * @property {string} name
  * @property {boolean} userOnly
  * @property {string} status
  * @property {string} unit
  * @property {number} scale
- * @property {?string} chargedTo
- * @property {number} running The share of the time in which it had a counter.
+ * @property {?string} attributedTo
+ * @property {number} running Its running time divided by its enabled time.
  * @property {Count} total
  * @property {number} samples
  * @property {Count} inNoRow
@@ -55,10 +55,10 @@
  * @property {EventData} event
  * @property {string} title Its name, and its run in a comparison.
  * @property {'old'|'new'} [run]
- * @property {Measure} [twin] The same in the other run.
+ * @property {Measure} [counterpart] The same measure in the other run of a comparison.
  * @property {WeightData} [weight] Set if it is a sum of weights.
  *
- * @typedef {EventData & MeasureParts} Measure What can set the width: an event or its weights.
+ * @typedef {EventData & MeasureParts} Measure An event, or a field of its weights.
  */
 
 /** @type {PageData} */
@@ -115,7 +115,7 @@ function exact(count) {
 }
 
 /**
- * A sum of weights, in the shape of an event.
+ * Presents a sum of weights as an event, so that it can set the width of frames.
  * @param {EventData} event
  * @param {WeightData} weight
  */
@@ -129,7 +129,7 @@ function weightAsEvent(event, weight) {
     name: `${weight.field} of ${event.name}`,
     unit: '',
     scale: 1,
-    chargedTo: null,
+    attributedTo: null,
     running: 1,
     total: weight.all.sum,
     samples: weight.all.count,
@@ -145,7 +145,7 @@ function weightAsEvent(event, weight) {
   };
 }
 
-/** In a comparison, old and new take turns. @param {number} index Of an event. */
+/** In a comparison, old and new events alternate. @param {number} index Of an event. */
 function runOf(index) {
   if (!data.isComparison) return undefined;
   return index % 2 === 0 ? 'old' : 'new';
@@ -168,11 +168,11 @@ function listMeasures() {
       /** @type {Measure} */
       const measure = {...part, id: list.length, event, run, title};
       if (run === 'new')
-        measure.twin = list.find(
+        measure.counterpart = list.find(
           old =>
             old.event === data.events[index - 1] && old.weight?.field === measure.weight?.field,
         );
-      if (measure.twin) measure.twin.twin = measure;
+      if (measure.counterpart) measure.counterpart.counterpart = measure;
       list.push(measure);
     }
   });
@@ -180,16 +180,16 @@ function listMeasures() {
 }
 
 const measures = listMeasures();
-/** One of each pair of twins. */
-const distinctMeasures = measures.filter(measure => !(measure.twin && measure.run === 'old'));
+/** The measures, without the old run's where the new run has the same. */
+const distinctMeasures = measures.filter(({counterpart, run}) => !(counterpart && run === 'old'));
 
-/** Of one that has a twin. @param {Measure} measure @returns {[Measure, Measure]} */
+/** The measure must have a counterpart. @param {Measure} measure @returns {[Measure, Measure]} */
 function oldAndNew(measure) {
-  return measure.run === 'old' ? [measure, measure.twin] : [measure.twin, measure];
+  return measure.run === 'old' ? [measure, measure.counterpart] : [measure.counterpart, measure];
 }
 
-/** What a row is called, one and many. @returns {[string, string]} */
-function nameRows() {
+/** The singular and plural noun for a row. @returns {[string, string]} */
+function chooseRowNouns() {
   switch (data.keys.map(key => key.name).join()) {
     case 'pid,tid,comm':
       return ['thread', 'threads'];
@@ -216,8 +216,8 @@ function nameRows() {
   }
 }
 
-const rowNouns = nameRows();
-/** Names before numbers. */
+const rowNouns = chooseRowNouns();
+/** The keys in display order: names before numbers. */
 const rowKeys = data.keys.slice().sort((a, b) => Number(b.isText) - Number(a.isText));
 
 /** @param {number} row */

@@ -1,10 +1,10 @@
-// All that is known of one frame: for the tooltip, the panel under the graph, and screen readers.
+// Describes one frame, for the tooltip, the panel under the graph, and screen readers.
 'use strict';
 
 const UNATTRIBUTED_MEANING = 'counted, but covered by no sample';
 
 /** @param {Scene} scene @param {TreeNode} node */
-function whereIs({slice}, node) {
+function describeLocation({slice}, node) {
   if (!node.parent)
     return slice.rows ? countOf(slice.rows.length, ...rowNouns) : 'everything that was counted';
   if (node.frame === UNATTRIBUTED) return UNATTRIBUTED_MEANING;
@@ -14,7 +14,7 @@ function whereIs({slice}, node) {
 
 /** @param {Measure} measure */
 function markedName(measure) {
-  return measure.name + (measure.chargedTo ? ' ≈' : '');
+  return measure.name + (measure.attributedTo ? ' ≈' : '');
 }
 
 /** @param {Child} text */
@@ -28,7 +28,7 @@ function plainCells({slice}, node, measure) {
   const isCode = node.parent && node.frame !== UNATTRIBUTED;
   const remark = text => [el('td', {class: 'dim', colspan: 2}, text)];
   // A 0 would claim more than is known.
-  if (!slice.knows(measure)) return remark('not counted');
+  if (!slice.wasCounted(measure)) return remark('not counted');
   if (isCode && values[UNATTRIBUTED] > 0 && values[UNATTRIBUTED] === slice.total(measure))
     return remark('no samples');
 
@@ -63,7 +63,7 @@ function changeText(measure, before, after) {
  */
 function comparedCells({slice}, node, measure, part) {
   const [before, after] = oldAndNew(measure).map(run =>
-    run && slice.knows(run) ? node[part](slice.values(run)) : undefined,
+    run && slice.wasCounted(run) ? node[part](slice.values(run)) : undefined,
   );
   const isPair = before !== undefined && after !== undefined;
   return [
@@ -82,7 +82,7 @@ function detailTable(scene, node) {
     ? ['', '', 'Old', 'New', 'Change', '']
     : ['', 'Total', '', node.hasSelf && 'Self', '', 'Samples'];
   const lines = distinctMeasures.flatMap(measure => {
-    const isWidth = measure === scene.width || measure.twin === scene.width;
+    const isWidth = measure === scene.width || measure.counterpart === scene.width;
     const line = (name, cells) =>
       el('tr', {class: isWidth ? 'chosen' : undefined}, el('th', {scope: 'row'}, name), ...cells);
     if (!data.isComparison) return line(markedName(measure), plainCells(scene, node, measure));
@@ -102,27 +102,28 @@ function detailTable(scene, node) {
 /** @param {Scene} scene @param {TreeNode} node @returns {Child[]} */
 function frameDetail(scene, node) {
   const colour = node.frame !== UNATTRIBUTED && node.parent && scene.colouring.describe?.(node);
-  const isApproximate = measures.some(measure => measure.chargedTo);
+  const isApproximate = measures.some(measure => measure.attributedTo);
   return [
     el(
       'div',
       {class: 'identity'},
       el('div', {class: 'name'}, node.label),
-      el('div', {class: 'where dim'}, whereIs(scene, node)),
+      el('div', {class: 'where dim'}, describeLocation(scene, node)),
       colour && el('div', {class: 'ratio'}, colour),
       isApproximate &&
-        el('div', {class: 'dim'}, '≈ approximate: charged to another event’s samples'),
+        el('div', {class: 'dim'}, '≈ approximate: attributed to another event’s samples'),
     ),
     detailTable(scene, node),
   ];
 }
 
 /** @param {Scene} scene @param {TreeNode} node */
-function frameSentence(scene, node) {
+function describeFrame(scene, node) {
   const {width, values, slice} = scene;
   const total = node.total(values);
   return (
-    `${node.label}, ${whereIs(scene, node)}, ${formatAmount(width, total)} of ${width.title}, ` +
+    `${node.label}, ${describeLocation(scene, node)}, ` +
+    `${formatAmount(width, total)} of ${width.title}, ` +
     `${formatShare(total, slice.total(width))}, depth ${node.depth}`
   );
 }

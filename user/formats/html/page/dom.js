@@ -1,7 +1,7 @@
 // Makes elements. Strings only ever become text nodes, so no name can turn into markup.
 'use strict';
 
-/** @typedef {Node|string|false|null|undefined} Child Those that are not true are left out. */
+/** @typedef {Node|string|false|null|undefined} Child A falsy child is left out. */
 
 /** @param {string} id @returns {any} */
 function byId(id) {
@@ -31,7 +31,7 @@ function el(tag, attributes = {}, ...children) {
   return fill(element, ...children);
 }
 
-/** Tells a screen reader. @param {string} text */
+/** Has a screen reader speak the text. @param {string} text */
 function announce(text) {
   byId('announcer').textContent = text;
 }

@@ -1,7 +1,7 @@
 // The box that chooses rows, with a list of the busiest ones that match what is typed.
 'use strict';
 
-const MOST_OPTIONS = 50;
+const MAX_OPTIONS = 50;
 
 class FilterBox {
   /** @type {{title: string, note: string, changes: Partial<View>}[]} */
@@ -60,7 +60,7 @@ class FilterBox {
     this.#options = [
       all,
       ...rows
-        .slice(0, MOST_OPTIONS)
+        .slice(0, MAX_OPTIONS)
         .map(row => ({
           title: rowLabel(row),
           note: share(value(row)),
@@ -77,11 +77,11 @@ class FilterBox {
           el('span', {class: 'dim'}, note),
         ),
       ),
-      rows.length > MOST_OPTIONS &&
+      rows.length > MAX_OPTIONS &&
         el(
           'li',
           {class: 'dim', role: 'presentation'},
-          `Type to find ${formatWhole(rows.length - MOST_OPTIONS)} more`,
+          `Type to find ${formatWhole(rows.length - MAX_OPTIONS)} more`,
         ),
     );
     this.list.hidden = false;

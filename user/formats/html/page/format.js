@@ -11,7 +11,7 @@ const formatTenths = numberFormat({minimumFractionDigits: 1, maximumFractionDigi
 const formatHundredths = numberFormat({minimumFractionDigits: 2, maximumFractionDigits: 2});
 const formatThreeDigits = numberFormat({maximumSignificantDigits: 3});
 
-/** A double beyond 2^53 has lost its last digits, and says so. @param {number|bigint} count */
+/** A double beyond 2^53 is rounded, and is marked with ≈. @param {number|bigint} count */
 function formatCount(count) {
   const isExact = typeof count === 'bigint' || Math.abs(count) <= Number.MAX_SAFE_INTEGER;
   return isExact ? formatWhole(count) : `≈${count.toPrecision(9)}`;
@@ -44,7 +44,7 @@ function formatAmount(measure, count) {
   return `${formatNumber(measure, count)} ${unitOf(measure)}`.trim();
 }
 
-/** Only all is 100%, and only nothing is 0%. @param {number} part @param {number} whole */
+/** Never rounds to 0% or 100%. @param {number} part @param {number} whole */
 function formatShare(part, whole) {
   if (!(whole > 0)) return '';
   const percent = (100 * part) / whole;

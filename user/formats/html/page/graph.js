@@ -10,7 +10,7 @@ class Graph {
   selected = null;
   /** @type {?TreeNode} */
   hovered = null;
-  #mostLevels = 0;
+  #maxLevels = 0;
   #isStale = false;
 
   constructor() {
@@ -37,7 +37,7 @@ class Graph {
     this.#followResolution();
   }
 
-  /** A window that moves to another screen keeps its size, and needs other pixels. */
+  /** Repaints when the window moves to a screen with another pixel density. */
   #followResolution() {
     matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener(
       'change',
@@ -71,10 +71,10 @@ class Graph {
   /** Selects a node, and zooms as far as it takes to see it. @param {TreeNode} node */
   reveal(node) {
     const {values} = this.scene;
-    const most = (node.total(values) * this.element.clientWidth) / 24;
+    const maxTotal = (node.total(values) * this.element.clientWidth) / 24;
     if (!(this.boxOf(node)?.width >= 24) || node.depth < this.scene.zoomed.depth)
       changeView(
-        {zoom: node.lineage.find(outer => outer.total(values) <= most)?.path ?? []},
+        {zoom: node.ancestry.find(outer => outer.total(values) <= maxTotal)?.path ?? []},
         false,
       );
     this.select(node);
@@ -90,7 +90,7 @@ class Graph {
       top + 2 * ROW_HEIGHT - element.clientHeight,
     );
     this.#showSelected();
-    announce(frameSentence(this.scene, node));
+    announce(describeFrame(this.scene, node));
   }
 
   /** @param {?TreeNode} node */
@@ -101,8 +101,8 @@ class Graph {
   #arrange() {
     this.levels = layOut(this.scene, this.element.clientWidth);
     // It never shrinks, so that what is below it stays in place while the user zooms.
-    this.#mostLevels = Math.max(this.#mostLevels, this.levels.length);
-    this.element.style.setProperty('--full-height', `${this.#mostLevels * ROW_HEIGHT}px`);
+    this.#maxLevels = Math.max(this.#maxLevels, this.levels.length);
+    this.element.style.setProperty('--full-height', `${this.#maxLevels * ROW_HEIGHT}px`);
     byId('graph-extent').style.height = `${this.levels.length * ROW_HEIGHT}px`;
     this.#paint();
   }
@@ -141,7 +141,7 @@ class Graph {
 
   #showCrumbs() {
     const {zoomed} = this.scene;
-    const nodes = zoomed.lineage;
+    const nodes = zoomed.ancestry;
     const crumb = node =>
       el(
         'button',
@@ -154,7 +154,7 @@ class Graph {
             this.element.focus();
           },
         },
-        formsOf(node.label).slice(0, 3).at(-1),
+        shortFormsOf(node.label).slice(0, 3).at(-1),
       );
     const crumbs =
       nodes.length <= 5
@@ -219,13 +219,13 @@ class Graph {
 
   #widestChild() {
     const totals = this.selected.children.map(node => node.total(this.scene.values));
-    const most = totals.reduce((a, b) => Math.max(a, b), 0);
+    const maxTotal = totals.reduce((a, b) => Math.max(a, b), 0);
     const {
       selected,
       scene: {zoomed},
     } = this;
-    if (selected.depth < zoomed.depth) return zoomed.lineage[selected.depth + 1];
-    return most > 0 ? selected.children[totals.indexOf(most)] : undefined;
+    if (selected.depth < zoomed.depth) return zoomed.ancestry[selected.depth + 1];
+    return maxTotal > 0 ? selected.children[totals.indexOf(maxTotal)] : undefined;
   }
 
   /** @param {KeyboardEvent} event */

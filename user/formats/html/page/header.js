@@ -1,7 +1,7 @@
-// The head of the page: what was measured, each event's total, and what to know before trusting it.
+// The page's header: what was measured, each event's total, and warnings about the run.
 'use strict';
 
-/** What samples cover, and the whole. @type {(measure: Measure) => [number, number]} */
+/** The count in stacks, and the total. @type {(measure: Measure) => [number, number]} */
 const coverageOf = memoize(({rows, uncovered, inNoRow}) => {
   const sum = counts => counts.reduce((total, count) => total + Number(count), 0);
   return [sum(rows) - sum(uncovered), sum(rows) + Number(inNoRow)];
@@ -16,9 +16,12 @@ function headline(measure) {
 
 /** @param {Measure} measure */
 function totalCard(measure) {
-  const {twin, samples} = measure;
-  const remarks = twin
-    ? [`was ${headline(twin)}`, formatGrowth(Number(twin.total), Number(measure.total))]
+  const {counterpart, samples} = measure;
+  const remarks = counterpart
+    ? [
+        `was ${headline(counterpart)}`,
+        formatGrowth(Number(counterpart.total), Number(measure.total)),
+      ]
     : [
         samples > 0 && countOf(samples, 'sample'),
         Number(measure.total) > 0 && `${formatShare(...coverageOf(measure))} in stacks`,
@@ -33,8 +36,8 @@ function totalCard(measure) {
       el(
         'span',
         {class: 'event'},
-        twin ? measure.name : measure.title,
-        measure.chargedTo && el('span', {class: 'badge'}, 'approximate'),
+        counterpart ? measure.name : measure.title,
+        measure.attributedTo && el('span', {class: 'badge'}, 'approximate'),
       ),
       el('strong', {}, headline(measure)),
       el('span', {class: 'dim'}, remarks.filter(Boolean).join(' · ') || '\u00a0'),
@@ -43,7 +46,7 @@ function totalCard(measure) {
 }
 
 /** @param {EventData} event @param {number} index */
-function absentCard(event, index) {
+function uncountedCard(event, index) {
   const run = runOf(index) ? `${runOf(index)} ` : '';
   return (
     event.status !== 'counted' &&
@@ -52,7 +55,7 @@ function absentCard(event, index) {
       {},
       el(
         'div',
-        {class: 'absent'},
+        {class: 'uncounted'},
         el('span', {class: 'event'}, run + eventName(event)),
         el('strong', {}, event.status),
       ),
@@ -62,9 +65,9 @@ function absentCard(event, index) {
 
 /** Sentences on the events whose numbers are estimates. */
 function eventNotes() {
-  const charged = distinctMeasures.filter(({chargedTo}) => chargedTo);
-  const approximate = [...new Set(charged.map(({chargedTo}) => chargedTo))].map(leader => {
-    const names = charged.filter(({chargedTo}) => chargedTo === leader).map(({name}) => name);
+  const attributed = distinctMeasures.filter(({attributedTo}) => attributedTo);
+  const approximate = [...new Set(attributed.map(({attributedTo}) => attributedTo))].map(leader => {
+    const names = attributed.filter(one => one.attributedTo === leader).map(({name}) => name);
     return (
       `The stacks of ${names.join(', ')} are approximate: counts go to whatever ran at the ` +
       `next sample of ${leader}. Totals by ${rowNouns[0]} are not affected.`
@@ -84,7 +87,7 @@ function showHeader() {
   const subject = data.subject || 'Profile';
   document.title = `${subject} – perftally`;
   byId('subject').textContent = byId('subject').title = subject;
-  byId('facts').textContent = [
+  byId('run-info').textContent = [
     data.isComparison && 'Comparison of two runs',
     data.beganMs > 0 &&
       new Date(data.beganMs).toLocaleString('en-GB', {dateStyle: 'medium', timeStyle: 'long'}),
@@ -98,7 +101,7 @@ function showHeader() {
   fill(
     byId('totals'),
     ...distinctMeasures.filter(({weight}) => !weight).map(totalCard),
-    ...data.events.map(absentCard),
+    ...data.events.map(uncountedCard),
   );
   fill(
     byId('notes'),
@@ -109,6 +112,7 @@ function showHeader() {
 
 /** @param {Measure} width */
 function markTotal(width) {
+  const runs = [width, width.counterpart];
   for (const card of byId('totals').querySelectorAll('button'))
-    card.setAttribute('aria-pressed', [width, width.twin].includes(measures[card.dataset.measure]));
+    card.setAttribute('aria-pressed', runs.includes(measures[card.dataset.measure]));
 }

@@ -1,4 +1,4 @@
-// Shortens a function's name to fit its frame, keeping the part that tells most.
+// Shortens a function's name to fit its frame, keeping the most informative part.
 'use strict';
 
 /** `ns::Map<int>::find(int)` becomes `ns::Map<…>::find(…)`. @param {string} name */
@@ -21,25 +21,25 @@ function withoutArguments(name) {
 }
 
 /** Ever shorter forms of a label. @type {(label: string) => string[]} */
-const formsOf = memoize(label => {
+const shortFormsOf = memoize(label => {
   if (!label.includes('::') && !label.includes('(')) return [label];
-  // Rust's `<Type as Trait>::method` is told by its type.
+  // Rust's `<Type as Trait>::method` is shortened to `Type::method`.
   const brief = withoutArguments(label.replace(/^<(.+?) as .+>::/, '$1::'));
   const bare = brief.replace(/([\w>)])\(…\)( const)?/g, '$1').replace(/(\w)<…>/g, '$1');
   const scopes = bare.split('::');
   return [...new Set([label, brief, bare, scopes.slice(-2).join('::'), scopes.at(-1) || bare])];
 });
 
-/** @param {CanvasRenderingContext2D} context @param {string} label @param {number} room */
-function fitLabel(context, label, room) {
-  // No letter is narrower than this, which spares measuring very long names.
-  const most = Math.floor(room / 3);
-  const fits = text => text.length <= most && context.measureText(text).width <= room;
-  const forms = formsOf(label);
+/** @param {CanvasRenderingContext2D} context @param {string} label @param {number} maxWidth */
+function fitLabel(context, label, maxWidth) {
+  // No letter is narrower than 3 pixels, so very long names need not be measured.
+  const maxLength = Math.floor(maxWidth / 3);
+  const fits = text => text.length <= maxLength && context.measureText(text).width <= maxWidth;
+  const forms = shortFormsOf(label);
   const whole = forms.find(fits);
   if (whole !== undefined) return whole;
 
-  const letters = [...forms.at(-1).slice(0, most)];
+  const letters = [...forms.at(-1).slice(0, maxLength)];
   const cut = length => `${letters.slice(0, length).join('')}…`;
   let [low, high] = [0, letters.length];
   while (low < high) {

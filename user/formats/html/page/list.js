@@ -1,12 +1,12 @@
-// A sortable table that makes elements only for the lines in sight.
+// A sortable table with virtual scrolling: only the visible lines have elements.
 'use strict';
 
 /**
  * @typedef {object} Column
- * @property {string} title Also what a sort is remembered by.
+ * @property {string} title Also identifies the sort column across updates.
  * @property {number} [width] In digits. Columns without one share the rest.
  * @property {boolean} [isText]
- * @property {(item: number) => number|bigint|string} [key] To sort by, if it can be.
+ * @property {(item: number) => number|bigint|string} [key] The sort key, if it has one.
  * @property {(item: number) => Child} cell
  * @property {(item: number) => number} [bar] From 0 to 1.
  *
@@ -18,13 +18,13 @@
  * @property {Child[][]} [footer]
  */
 
-/** As in the style sheet. */
+/** Must match tables.css. */
 const LINE_HEIGHT = 28;
 /** Browsers limit the height of an element. A longer table scrolls by more than a line a step. */
-const MOST_PIXELS = 8e6;
+const MAX_HEIGHT_PX = 8e6;
 
 class List {
-  /** @type {?{title: string, isRising: boolean}} */
+  /** @type {?{title: string, isAscending: boolean}} */
   #sort = null;
   #cursor = 0;
 
@@ -55,9 +55,9 @@ class List {
     const {columns, items, footer = []} = (this.listing = listing);
     const chosen = columns.find(({title}) => title === this.#sort?.title);
     const sorted = chosen ?? columns.find(({title}) => title === listing.sortedBy);
-    const isRising = chosen ? this.#sort.isRising : false;
+    const isAscending = chosen ? this.#sort.isAscending : false;
     const keys = items.map(sorted.key);
-    const sign = isRising ? 1 : -1;
+    const sign = isAscending ? 1 : -1;
     this.items = items
       .map((_, at) => at)
       .sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0))
@@ -70,7 +70,9 @@ class List {
       el(
         'tr',
         {'aria-rowindex': 1},
-        ...columns.map(column => this.#heading(column, column === sorted ? isRising : undefined)),
+        ...columns.map(column =>
+          this.#heading(column, column === sorted ? isAscending : undefined),
+        ),
       ),
     );
     fill(
@@ -85,23 +87,23 @@ class List {
         ),
       ),
     );
-    const least = columns.reduce((sum, {width}) => sum + (width ?? 22) + 2, 0);
-    table.style.setProperty('--least-width', `${least}ch`);
+    const minWidth = columns.reduce((sum, {width}) => sum + (width ?? 22) + 2, 0);
+    table.style.setProperty('--min-width', `${minWidth}ch`);
     table.setAttribute('aria-rowcount', String(items.length + 1));
     this.fixedLines = 1 + footer.length;
     const height = (items.length + this.fixedLines) * LINE_HEIGHT;
-    this.extent.style.height = `${Math.min(MOST_PIXELS, height)}px`;
+    this.extent.style.height = `${Math.min(MAX_HEIGHT_PX, height)}px`;
     this.#showLines();
   }
 
   /**
    * @param {Column} column
-   * @param {boolean} [isRising] Undefined unless the table is sorted by it.
+   * @param {boolean} [isAscending] Undefined unless the table is sorted by it.
    */
-  #heading(column, isRising) {
+  #heading(column, isAscending) {
     const {title, width, isText, key} = column;
     const click = () => {
-      this.#sort = {title, isRising: isRising === undefined ? Boolean(isText) : !isRising};
+      this.#sort = {title, isAscending: isAscending === undefined ? Boolean(isText) : !isAscending};
       this.element.scrollTop = this.#cursor = 0;
       this.show(this.listing);
       this.table.querySelector('[aria-sort]').querySelector('button').focus({preventScroll: true});
@@ -112,28 +114,30 @@ class List {
         class: isText ? 'text' : undefined,
         title,
         style: width && `width: ${width + 2}ch`,
-        'aria-sort': isRising === undefined ? undefined : isRising ? 'ascending' : 'descending',
+        'aria-sort':
+          isAscending === undefined ? undefined : isAscending ? 'ascending' : 'descending',
       },
       key ? el('button', {type: 'button', click}, title) : title,
     );
   }
 
-  /** How many lines are in sight, and how far the table scrolls for each. */
+  /** How many lines are visible, and how far the table scrolls for each. */
   #geometry() {
     const {clientHeight, scrollHeight} = this.element;
-    const room = Math.max(1, Math.floor(clientHeight / LINE_HEIGHT) - this.fixedLines);
-    const hidden = Math.max(0, this.items.length - room);
-    return {room, step: hidden > 0 ? Math.max(1, scrollHeight - clientHeight) / hidden : Infinity};
+    const visible = Math.max(1, Math.floor(clientHeight / LINE_HEIGHT) - this.fixedLines);
+    const hidden = Math.max(0, this.items.length - visible);
+    const step = hidden > 0 ? Math.max(1, scrollHeight - clientHeight) / hidden : Infinity;
+    return {visible, step};
   }
 
   #showLines() {
-    const {room, step} = this.#geometry();
+    const {visible, step} = this.#geometry();
     const first = Math.max(
       0,
-      Math.min(Math.round(this.element.scrollTop / step), this.items.length - room),
+      Math.min(Math.round(this.element.scrollTop / step), this.items.length - visible),
     );
     const lines = this.items
-      .slice(first, first + room)
+      .slice(first, first + visible)
       .map((item, at) => this.#line(item, first + at));
     this.#cursor = Math.max(first, Math.min(this.#cursor, first + lines.length - 1));
     const current = lines[this.#cursor - first];
@@ -176,12 +180,12 @@ class List {
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     if (event.target !== this.table || this.items.length === 0) return;
-    const {room, step} = this.#geometry();
+    const {visible, step} = this.#geometry();
     const moves = {
       ArrowUp: -1,
       ArrowDown: 1,
-      PageUp: -room,
-      PageDown: room,
+      PageUp: -visible,
+      PageDown: visible,
       Home: -Infinity,
       End: Infinity,
     };
@@ -190,7 +194,7 @@ class List {
     } else if (Object.hasOwn(moves, event.key)) {
       const cursor = Math.max(0, Math.min(this.#cursor + moves[event.key], this.items.length - 1));
       const first = Math.round(this.element.scrollTop / step);
-      this.element.scrollTop = Math.max(Math.min(first, cursor), cursor - room + 1) * step;
+      this.element.scrollTop = Math.max(Math.min(first, cursor), cursor - visible + 1) * step;
       this.#cursor = cursor;
       this.#showLines();
     } else {

@@ -1,11 +1,11 @@
-// Turns the view into what is on the screen, and redoes only what a change touches.
+// The entry point. Renders the current view, and recomputes only what a change affects.
 'use strict';
 
 /**
- * @typedef {object} Scene
+ * @typedef {object} Scene Everything that is computed from a View to render it.
  * @property {Slice} slice
  * @property {Measure} width
- * @property {Float64Array} values The width's, by stack.
+ * @property {Float64Array} values The values of `width`, by stack.
  * @property {TreeNode} root
  * @property {TreeNode} zoomed
  * @property {?Search} search
@@ -16,7 +16,7 @@
 const lastResults = new Map();
 
 /**
- * Runs a step, unless its inputs are those of the last time.
+ * Runs a step, or returns its last result if its inputs have not changed.
  * @template T @param {string} step @param {any[]} inputs @param {() => T} compute @returns {T}
  */
 function whenChanged(step, inputs, compute) {
@@ -50,17 +50,17 @@ function buildScene() {
 }
 
 /** Why there is little or nothing to draw, if so. @param {Scene} scene */
-function emptiness({slice, width, values}) {
+function emptyMessage({slice, width, values}) {
   if (slice.rows?.length === 0) return `No ${rowNouns[0]} matches the filter.`;
   const where = slice.rows ? ` in the chosen ${rowNouns[1]}` : '';
-  if (!slice.knows(width)) return `Nothing to show: ${width.title} was not counted${where}.`;
+  if (!slice.wasCounted(width)) return `Nothing to show: ${width.title} was not counted${where}.`;
   if (slice.total(width) === 0) return `Nothing to show: ${width.title} is 0${where}.`;
   if (values.some((value, stack) => value > 0 && stack !== UNATTRIBUTED)) return '';
   return `No samples of ${width.title}${where}. Record for longer, or sample more often (-F, -c).`;
 }
 
 /** @param {string} message */
-function showEmptiness(message) {
+function showEmptyMessage(message) {
   byId('empty').textContent = message;
   byId('empty').hidden = !message;
 }
@@ -69,7 +69,7 @@ function showEmptiness(message) {
 function render(graph, controls) {
   const scene = buildScene();
   const {slice, width, values, search, colouring} = scene;
-  showEmptiness(emptiness(scene));
+  showEmptyMessage(emptyMessage(scene));
   for (const id of ['graph', 'legend', 'detail']) byId(id).hidden = slice.total(width) === 0;
   markTotal(width);
   controls.show(scene);
@@ -108,9 +108,9 @@ function start() {
   byId('close-help').addEventListener('click', () => byId('help').close());
   byId('rows-card').hidden = data.keys.length === 0 || measures.length === 0;
   if (measures.length === 0) {
-    for (const id of ['toolbar', 'trail', 'graph', 'legend', 'detail', 'functions-card'])
+    for (const id of ['toolbar', 'zoom-bar', 'graph', 'legend', 'detail', 'functions-card'])
       byId(id).hidden = true;
-    showEmptiness('Nothing to show: no event was counted.');
+    showEmptyMessage('Nothing to show: no event was counted.');
     return;
   }
   document.body.classList.toggle('comparison', data.isComparison);

@@ -3,9 +3,9 @@
 
 const ROW_HEIGHT = 20;
 /** In CSS pixels. Narrower frames are drawn as one strip with their narrow neighbours. */
-const NARROWEST = 1.5;
-/** What the canvas takes from the style sheet. */
-const PAINTS = ['ink', 'frame-ink', 'strip', 'root', 'match', 'match-ink', 'card'];
+const MIN_FRAME_WIDTH = 1.5;
+/** The colours that the canvas takes from the style sheet. */
+const THEME_COLOURS = ['text', 'frame-text', 'strip', 'root', 'match', 'match-text', 'card'];
 
 /**
  * @typedef {object} Box
@@ -14,7 +14,7 @@ const PAINTS = ['ink', 'frame-ink', 'strip', 'root', 'match', 'match-ink', 'card
  * @property {number} width
  * @property {number} [narrow] For a strip: how many frames it stands for.
  * @property {boolean} [hidesMatch] A match lies in or under it, and is too narrow to draw.
- * @property {string} [colour] Kept from its first painting, as is `text`.
+ * @property {string} [colour] Cached at the first painting, as is `text`.
  * @property {string} [text]
  */
 
@@ -24,10 +24,10 @@ const PAINTS = ['ink', 'frame-ink', 'strip', 'root', 'match', 'match-ink', 'card
  * @returns {Box[][]} By depth, from left to right.
  */
 function layOut({zoomed, values, search}, fullWidth) {
-  const levels = zoomed.lineage.map(node => [{node, x: 0, width: fullWidth}]);
+  const levels = zoomed.ancestry.map(node => [{node, x: 0, width: fullWidth}]);
   const scale = fullWidth / zoomed.total(values);
   const underMatch = new Set(
-    zoomed.lineage.some(node => search?.frames[node.frame]) ? [zoomed] : [],
+    zoomed.ancestry.some(node => search?.frames[node.frame]) ? [zoomed] : [],
   );
   for (let level = []; ; level = []) {
     for (const parent of levels.at(-1)) {
@@ -38,7 +38,7 @@ function layOut({zoomed, values, search}, fullWidth) {
       let strip = null;
       for (const node of parent.node.children) {
         const width = node.total(values) * scale;
-        if (width >= NARROWEST) {
+        if (width >= MIN_FRAME_WIDTH) {
           level.push({node, x, width});
           if (isCovered || search?.frames[node.frame]) underMatch.add(node);
           strip = null;
@@ -81,7 +81,7 @@ class Painter {
     context.scale(this.ratio, this.ratio);
     context.font = `12px ${themeValue('--sans')}`;
     context.textBaseline = 'middle';
-    this.theme = Object.fromEntries(PAINTS.map(name => [name, themeValue(`--${name}`)]));
+    this.theme = Object.fromEntries(THEME_COLOURS.map(name => [name, themeValue(`--${name}`)]));
 
     const first = Math.max(0, Math.floor(area.top / ROW_HEIGHT));
     const last = Math.min(levels.length, Math.ceil((area.top + area.height) / ROW_HEIGHT));
@@ -94,13 +94,13 @@ class Painter {
         }
         this.#paintFrame(scene, box, rect);
         if (box.node === selected || box.node === hovered)
-          this.#outline(rect, box.node === selected ? 2 : 1, this.theme.ink);
+          this.#outline(rect, box.node === selected ? 2 : 1, this.theme.text);
       }
     }
   }
 
   /**
-   * On whole device pixels, less a gap.
+   * The box's rectangle, snapped to device pixels, with a gap to its neighbour.
    * @param {Box} box
    * @param {number} top
    * @returns {number[]}
@@ -132,7 +132,7 @@ class Painter {
     const [x, y, width, height] = rect;
     const isMatch = search?.frames[node.frame] === 1;
     const isFaint = search ? !isMatch : node.depth < zoomed.depth;
-    // A colour that is a measurement stays when it matches.
+    // A frame whose colour shows a number keeps it when it matches, and gets an outline.
     const isMarked = isMatch && !colouring.isMeasured;
     const isCode = node.parent && node.frame !== UNATTRIBUTED;
     box.colour ??= isCode ? colouring.colourOf(node) : theme.root;
@@ -147,7 +147,7 @@ class Painter {
     if (width < 24) return;
 
     context.globalAlpha = isFaint ? 0.75 : 1;
-    context.fillStyle = theme[isMarked ? 'match-ink' : isCode && !isFaint ? 'frame-ink' : 'ink'];
+    context.fillStyle = theme[isMarked ? 'match-text' : isCode && !isFaint ? 'frame-text' : 'text'];
     box.text ??= fitLabel(context, node.label, width - 8);
     context.fillText(box.text, x + 5, y + height / 2 + 0.5);
   }

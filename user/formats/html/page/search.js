@@ -1,4 +1,4 @@
-// Finds the frames that a search names, and what they count together.
+// Finds the frames that match a search, and their combined count.
 'use strict';
 
 /** Case matters only if the text has a capital. Throws SyntaxError. @param {View} view */

@@ -1,4 +1,4 @@
-// The part of the profile that the filter lets through, added up by stack and by function.
+// A Slice is the part of the profile in the filtered rows, summed by stack and by function.
 'use strict';
 
 /**
@@ -61,7 +61,8 @@ class Slice {
   /** By stack. @type {(measure: Measure) => Float64Array} */
   samples = memoize(measure => {
     const leader = measures.find(
-      ({event, run, weight}) => event.name === measure.chargedTo && run === measure.run && !weight,
+      ({event, run, weight}) =>
+        event.name === measure.attributedTo && run === measure.run && !weight,
     );
     return this.#byStack((leader ?? measure).lineSamples);
   });
@@ -70,7 +71,7 @@ class Slice {
   total = memoize(measure => sumOf(this.values(measure)));
 
   /** False if the event never got to count in these rows. @type {(measure: Measure) => boolean} */
-  knows = memoize(measure => this.rows?.some(row => measure.rows[row] !== null) ?? true);
+  wasCounted = memoize(measure => this.rows?.some(row => measure.rows[row] !== null) ?? true);
 
   /** Like total(), with all its digits. @type {(measure: Measure) => number|bigint} */
   exactTotal = memoize(measure => {

@@ -7,12 +7,12 @@ function withUnit(title, measure) {
 }
 
 /**
- * Room for a title, and for any value of the measure.
+ * A width that fits the title, and any value of the measure.
  * @param {string} title
  * @param {Measure} measure
  */
 function columnWidth(title, measure) {
-  const digits = [measure, measure.twin ?? measure].map(
+  const digits = [measure, measure.counterpart ?? measure].map(
     run => formatNumber(run, exact(run.total)).length,
   );
   return Math.max(Math.min(Math.ceil(title.length * 0.85) + 2, 26), ...digits);
@@ -48,16 +48,16 @@ function plainFunctionColumns({slice, width, values}) {
     amountColumn('Total', width, total),
     shareColumn(func => total[func], slice.total(width)),
   ];
-  const weighed = width.weight
+  const weighted = width.weight
     ? width
     : measures.find(({event, weight}) => weight && event === width.event);
-  if (!weighed) return columns;
-  const sums = slice.byFunction(slice.values(weighed)).self;
-  const counts = slice.byFunction(slice.samples(weighed)).self;
+  if (!weighted) return columns;
+  const sums = slice.byFunction(slice.values(weighted)).self;
+  const counts = slice.byFunction(slice.samples(weighted)).self;
   return [
     ...columns,
     {
-      title: `Mean ${weighed.weight.field}`,
+      title: `Mean ${weighted.weight.field}`,
       width: 12,
       key: func => (counts[func] > 0 ? sums[func] / counts[func] : -1),
       cell: func => counts[func] > 0 && formatTenths(sums[func] / counts[func]),
@@ -88,12 +88,13 @@ const functionList = new List(byId('functions'), 'Top functions', func => {
 /** A typed search narrows the table; a click on a line only marks it. @param {Scene} scene */
 function showFunctions(scene) {
   const {slice, width, search} = scene;
-  const totals = [width, width.twin ?? width].map(run => slice.byFunction(slice.values(run)).total);
+  const runs = [width, width.counterpart ?? width];
+  const totals = runs.map(run => slice.byFunction(slice.values(run)).total);
   const narrows = search !== null && view.func < 0;
   const items = [...functions.keys()].filter(
     func => totals.some(total => total[func] > 0) && (!narrows || search.functions[func]),
   );
-  const numbers = width.twin ? comparedFunctionColumns(scene) : plainFunctionColumns(scene);
+  const numbers = width.counterpart ? comparedFunctionColumns(scene) : plainFunctionColumns(scene);
   functionList.show({
     items,
     columns: [
@@ -112,13 +113,13 @@ function showFunctions(scene) {
       },
       ...numbers,
     ],
-    sortedBy: numbers[width.twin ? 2 : 0].title,
+    sortedBy: numbers[width.counterpart ? 2 : 0].title,
     isChosen: func => func === view.func,
   });
   const count = items.length - (items[0] === UNATTRIBUTED ? 1 : 0);
   byId('functions-note').textContent =
     `${countOf(count, narrows ? 'matching function' : 'function')}` +
-    ` · ${width.name}${width.chargedTo ? ' (approximate)' : ''}`;
+    ` · ${width.name}${width.attributedTo ? ' (approximate)' : ''}`;
 }
 
 const rowList = new List(byId('rows'), rowNouns[1], (row, adds) => {

@@ -1,4 +1,4 @@
-// The call tree. A node finds its children only when asked, so a view costs what it shows.
+// The call tree. A node computes its children on demand, so only the visible part costs time.
 'use strict';
 
 /** The frame of the root, and of a stack beyond its end. */
@@ -49,16 +49,16 @@ class TreeNode {
   }
 
   /** From the root to this node. */
-  get lineage() {
+  get ancestry() {
     /** @type {TreeNode[]} */
     const nodes = [this];
     while (nodes.at(-1).parent) nodes.push(nodes.at(-1).parent);
     return nodes.reverse();
   }
 
-  /** As View.zoom has it. */
+  /** The frames from the root to this node, in the form of View.zoom. */
   get path() {
-    return this.lineage.slice(1).map(node => node.frame);
+    return this.ancestry.slice(1).map(node => node.frame);
   }
 
   /** @param {Float64Array} byStack */

@@ -1,4 +1,4 @@
-// What the user has chosen to see. It lives in the address, so that Back and links work.
+// The View holds the user's choices. It is stored in the URL's hash, so that Back and links work.
 'use strict';
 
 /**
@@ -13,24 +13,24 @@
  * @property {boolean} regex
  * @property {number} func The one function that is searched for, or -1.
  * @property {string} filter Words that rows must match.
- * @property {number[]} rows Rows that were picked. They go before `filter`.
+ * @property {number[]} rows Rows that were picked. They override `filter`.
  */
 
 /** The colourings that this profile allows, with their titles. */
 const colourings = new Map();
-if (measures.some(measure => measure.twin)) colourings.set('change', 'Change');
+if (measures.some(measure => measure.counterpart)) colourings.set('change', 'Change');
 colourings.set('kind', 'Kind of code').set('binary', 'Binary');
 if (measures.length > 1) colourings.set('ratio', 'Ratio');
 if (measures.some(measure => measure.weight)) colourings.set('mean', 'Mean weight');
 
 /** @returns {View} */
-function firstView() {
+function defaultView() {
   const asked = measures.find(({event}) => event === data.events[data.firstEvent]);
-  const width = (asked?.run === 'old' && asked.twin) || asked || distinctMeasures[0];
+  const width = (asked?.run === 'old' && asked.counterpart) || asked || distinctMeasures[0];
   const named = pattern => distinctMeasures.find(({name, weight}) => !weight && pattern.test(name));
   const instructions = named(/(^|\/)instructions($|[:/,])/);
   const cycles = named(/(^|\/)(cpu-)?cycles($|[:/,])/);
-  const other = distinctMeasures.find(measure => measure !== width) ?? width?.twin;
+  const other = distinctMeasures.find(measure => measure !== width) ?? width?.counterpart;
   const [over, under] = instructions && cycles ? [instructions, cycles] : [other, width];
   return {
     width: width?.id ?? 0,
@@ -47,7 +47,7 @@ function firstView() {
   };
 }
 
-const FIRST_VIEW = firstView();
+const DEFAULT_VIEW = defaultView();
 
 /** Anything that does not fit this profile is ignored. @param {string} hash @returns {View} */
 function parseView(hash) {
@@ -57,10 +57,10 @@ function parseView(hash) {
       .split('.')
       .filter(text => /^\d+$/.test(text) && Number(text) < limit)
       .map(Number);
-  const index = (name, limit) => indexes(name, limit)[0] ?? FIRST_VIEW[name];
+  const index = (name, limit) => indexes(name, limit)[0] ?? DEFAULT_VIEW[name];
   return {
     width: index('width', measures.length),
-    colour: colourings.has(given.get('colour')) ? given.get('colour') : FIRST_VIEW.colour,
+    colour: colourings.has(given.get('colour')) ? given.get('colour') : DEFAULT_VIEW.colour,
     over: index('over', measures.length),
     under: index('under', measures.length),
     inverted: given.get('inverted') === 'true',
@@ -76,7 +76,7 @@ function parseView(hash) {
 /** @param {View} view */
 function hashOf(view) {
   const text = value => (Array.isArray(value) ? value.join('.') : String(value));
-  const changed = Object.keys(view).filter(name => text(view[name]) !== text(FIRST_VIEW[name]));
+  const changed = Object.keys(view).filter(name => text(view[name]) !== text(DEFAULT_VIEW[name]));
   return `#${new URLSearchParams(changed.map(name => [name, text(view[name])]))}`;
 }
 

@@ -1,8 +1,8 @@
-// The histograms of weights, such as the latencies of loads. The arithmetic is model/weights.cpp's.
+// Draws histograms of weights, such as load latencies. The arithmetic matches model/weights.cpp.
 'use strict';
 
 /** @param {number} index */
-function leastOfBucket(index) {
+function bucketMin(index) {
   const steps = data.bucketsPerOctave;
   return index < steps ? index : (steps + (index % steps)) * 2 ** (Math.floor(index / steps) - 1);
 }
@@ -31,27 +31,27 @@ function percentile({count, min, max, buckets}, percent) {
   const rank = Math.ceil((count * percent) / 100);
   let seen = 0;
   const [bucket] = buckets.find(([, inBucket]) => (seen += inBucket) >= rank) ?? buckets.at(-1);
-  const least = Math.max(leastOfBucket(bucket), min);
-  const middle = least + Math.floor((Math.min(leastOfBucket(bucket + 1) - 1, max) - least) / 2);
+  const low = Math.max(bucketMin(bucket), min);
+  const middle = low + Math.floor((Math.min(bucketMin(bucket + 1) - 1, max) - low) / 2);
   return {value: rank <= 1 ? min : rank >= count ? max : middle, bucket};
 }
 
 /** @param {Histogram} histogram @param {number[]} axis The indexes of the buckets to draw. */
 function bars({buckets, count}, axis) {
   const counts = new Map(buckets);
-  const most = Math.max(...counts.values());
+  const maxCount = Math.max(...counts.values());
   return el(
     'div',
     {class: 'bars', 'aria-hidden': true},
     ...axis.map(index => {
       const inBucket = counts.get(index) ?? 0;
-      const range = [leastOfBucket(index), leastOfBucket(index + 1) - 1]
+      const range = [bucketMin(index), bucketMin(index + 1) - 1]
         .map(formatCount)
         .join(' to ');
       return el(
         'span',
         {title: `${range}: ${countOf(inBucket, 'sample')}, ${formatShare(inBucket, count)}`},
-        inBucket > 0 && el('i', {style: `height: ${(100 * inBucket) / most}%`}),
+        inBucket > 0 && el('i', {style: `height: ${(100 * inBucket) / maxCount}%`}),
       );
     }),
   );
@@ -64,7 +64,7 @@ function chart(histogram, axis) {
   const stride = axis.length <= 8 ? 1 : steps * Math.ceil(axis.length / steps / 8);
   const ticks = axis
     .filter(index => index % stride === 0)
-    .map(index => el('span', {class: 'tick', style: at(index)}, formatCount(leastOfBucket(index))));
+    .map(index => el('span', {class: 'tick', style: at(index)}, formatCount(bucketMin(index))));
   const marks = [50, 99].map(percent =>
     el(
       'span',
