@@ -17,12 +17,34 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# build TARGET [CMAKE_OPTION...]
+# build 'TARGET...' [CMAKE_OPTION...]
 build() {
-  local target=$1
+  local targets
+  read -ra targets <<<"$1"
   shift
-  cmake -S . -B "$BUILD_DIR" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache --log-level=WARNING "$@"
-  cmake --build "$BUILD_DIR" --target "$target" --parallel "$(nproc)"
+  # The variable applies only to a new build folder.
+  CMAKE_GENERATOR=Ninja \
+    cmake -S . -B "$BUILD_DIR" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache --log-level=WARNING "$@"
+  cmake --build "$BUILD_DIR" --target "${targets[@]}" --parallel "$(nproc)"
+}
+
+# Downloads the versions of perf and Prometheus that the tests compare with.
+fetch_test_tools() {
+  if [[ ! -x $BUILD_DIR/perf-6.12/perf ]] && grep -qx ID=debian /etc/os-release; then
+    scripts/fetch-perf.sh "$BUILD_DIR/perf-6.12" trixie
+  fi
+  [[ -x $BUILD_DIR/prometheus/promtool ]] || scripts/fetch-prometheus.sh "$BUILD_DIR/prometheus"
+}
+
+# run_ctest [CTEST_ARGUMENT...]
+# Root loads the BPF programs, and ctest's own files stay the user's. Many tests mostly sleep, so
+# one more runs at a time than there are CPUs.
+run_ctest() {
+  local status=0
+  as_root env PATH="$PATH" ${CI:+CI="$CI"} ctest --test-dir "$BUILD_DIR" --output-on-failure \
+    --no-tests=error --parallel "$(($(nproc) + 1))" "$@" || status=$?
+  as_root chown -R --reference="$BUILD_DIR" "$BUILD_DIR/Testing"
+  return "$status"
 }
 
 # The lab takes its kernels from this system's apt sources, and needs their compiler for a module.

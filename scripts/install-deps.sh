@@ -16,7 +16,7 @@ else
   bpftool=bpftool perf=linux-perf
 fi
 
-packages=(g++ clang cmake make ccache pkgconf "$bpftool" "${LIBRARIES[@]}")
+packages=(g++ clang cmake make ninja-build ccache pkgconf "$bpftool" "${LIBRARIES[@]}")
 for option in "$@"; do
   case $option in
     --tests)

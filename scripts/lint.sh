@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks formatting, C++ and BPF code, scripts and Python types. Needs the build of scripts/test.sh.
-# Usage: lint.sh [FILE...], to run clang-tidy only on the folders of those sources.
+# Usage: lint.sh [PATH...], to run clang-tidy only on the targets that have sources under PATH.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -12,20 +12,21 @@ sources() {
   git ls-files -z --cached --others --exclude-standard -- "$@"
 }
 
-# tidy_folder FOLDER
-# Most of clang-tidy's time goes to system headers, so it reads a folder's sources as one. The names
-# in their unnamed namespaces must therefore differ.
-tidy_folder() {
-  local files=("$PWD/$1"/*.cpp) main file others=()
-  main=${files[0]}
-  if [[ -e $1/main.cpp ]]; then main=$PWD/$1/main.cpp; fi
-  for file in "${files[@]}"; do
-    [[ $file == "$main" ]] || others+=(--extra-arg=-include --extra-arg="$file")
-  done
-  clang-tidy --quiet -p "$BUILD_DIR" "${others[@]}" "$main"
+# translation_units [PATH...]
+# Prints the files that the build compiles, most of which are unity batches. Most of clang-tidy's
+# time goes to system headers, so it reads the same batches.
+translation_units() {
+  local unit path
+  sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' "$BUILD_DIR/compile_commands.json" | sort -u |
+    while IFS= read -r unit; do
+      for path in "${@:-}"; do
+        if [[ $unit == "$PWD/$path"* ]] || grep -qF "#include \"$PWD/$path" "$unit"; then
+          printf '%s\0' "$unit"
+          break
+        fi
+      done
+    done
 }
-export -f tidy_folder
-export BUILD_DIR
 
 sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
 sources '*.sh' .ci/run 'packaging/debian/p*' | xargs -0 shellcheck --external-sources
@@ -35,7 +36,7 @@ sources '*.py' | xargs -0 mypy --strict --cache-dir "$BUILD_DIR/mypy"
 # which only a kernel's own build can compile.
 {
   sources '*.bpf.c' | xargs -0 clang-tidy --quiet -p "$BUILD_DIR/bpf"
-  sources "${@:-*.cpp}" ':!tests/lab/module' | sed -z 's|/[^/]*$||' | sort -zu |
-    xargs -0 --no-run-if-empty -n 1 -P "$(nproc)" bash -c 'tidy_folder "$@"' tidy_folder
+  translation_units "$@" |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet --config-file=.clang-tidy -p "$BUILD_DIR"
 } 2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: no findings"

@@ -3,8 +3,7 @@ set(targets cpu_list events jit_map metrics pprof reader)
 
 list(TRANSFORM targets APPEND .cpp OUTPUT_VARIABLE sources)
 add_library(fuzz_targets STATIC ${sources} invariants.cpp machines.cpp)
-target_link_libraries(fuzz_targets PUBLIC perftally_session perftally_output)
-# clang-tidy reads the folder with the flags of main.cpp.
+target_link_libraries(fuzz_targets PUBLIC perftally_session perftally_formats perftally_metrics)
 target_include_directories(fuzz_targets PUBLIC ..)
 
 add_executable(fuzz_seeds seeds.cpp)
@@ -20,7 +19,7 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
   endforeach()
 else()
-  perftally_compile_together(fuzz_targets)
+  perftally_unity_build(fuzz_targets)
   add_library(fuzz_main OBJECT main.cpp)
   target_compile_definitions(fuzz_main PRIVATE FUZZ_TARGET=fuzz_reader)
   target_link_libraries(fuzz_main PRIVATE fuzz_targets)

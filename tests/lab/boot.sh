@@ -47,7 +47,8 @@ fail() {
 status=0
 timeout --foreground --kill-after=5 "$limit" "$qemu" "${machine[@]}" -m 1G -nodefaults -nic none \
   -display none -no-reboot -serial "file:$dir/console" -serial stdio -kernel "$kernel" \
-  -initrd "$dir/initramfs" -append "$options -- /dev/${serial}1" </dev/null || status=$?
+  -initrd "$dir/initramfs" -append "$options -- /dev/${serial}1" </dev/null |
+  tee "$dir/output" || status=$?
 
 ((status != 124)) || fail "the guest did not end within $limit s"
 ((status == 0)) || fail "QEMU ended with status $status"
@@ -55,4 +56,5 @@ timeout --foreground --kill-after=5 "$limit" "$qemu" "${machine[@]}" -m 1G -node
   fail "the kernel reported a fault"
 grep -q 'lab: the job ended' "$dir/console" || fail "the guest stopped before its job ended"
 grep -q 'lab: the job ended with status 0' "$dir/console" || fail "the guest's job failed"
+"$(dirname "$0")/../skips/check_skips.py" "$dir/output" || fail "a test was skipped"
 echo "Passed on ${kernel##*vmlinuz-} in $SECONDS s"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs a guest's tests, and fails if none ran. Without a filter, these are all of lab_tests and as
-# many of the per-thread ones of kernel_tests as fit in about two minutes.
+# many of the per-thread ones of the host as fit in about two minutes.
 # Usage: guest-tests [GTEST_FILTER]
 
 # `record` differs from `stat` only by its samples here, and on 6.12 takes twice as long to start.
@@ -32,7 +32,9 @@ if [ "$(uname -m)" = aarch64 ]; then
   run lab_tests "${1:-*}" "$(echo "$x86_suites" | tr '\n' :)"
 else
   run lab_tests "${1:-*}" 'Arm64*'
-  run kernel_tests "${1:-$(per_thread)}" ''
+  for program in loader_tests engine_tests check_tests; do
+    run $program "${1:-$(per_thread)}" ''
+  done
 fi
 
 if ! grep -q 'result="completed"' /tmp/*_tests.xml; then

@@ -31,7 +31,7 @@ prepare_x86() {
   use_kernel amd64 "$guest" headers
   build lab_programs -DPERFTALLY_TESTS=ON
   tests/lab/make-root.sh "$dir/root" "" \
-    "$BUILD_DIR"/{perftally,tests/{workload,profiled/*,{lab,kernel}_tests}}
+    "$BUILD_DIR"/{perftally,tests/{workload,profiled/*,{lab,engine,loader,check}_tests}}
   tests/lab/build-module.sh "$dir/kernel/headers" "$dir/module"
   cp "$dir/module/lab_pmu.ko" "$dir/root"
 }

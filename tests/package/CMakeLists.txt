@@ -1,14 +1,9 @@
 # One test builds a clone, installs it and packages it. The others try what it leaves in `made`.
 set(made ${CMAKE_CURRENT_BINARY_DIR}/made)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(package_tests ${sources})
-perftally_compile_together(package_tests)
-target_link_libraries(package_tests PRIVATE test_support)
+perftally_suite(package . PROPERTIES FIXTURES_REQUIRED package)
 target_compile_definitions(package_tests PRIVATE
   PACKAGE_MADE="${made}" PACKAGE_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")
-gtest_discover_tests(package_tests TEST_PREFIX package. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-  PROPERTIES TIMEOUT 300 FIXTURES_REQUIRED package)
 
 # With this build's cache and flags, the clone compiles nothing. The tests may run as another user.
 execute_process(COMMAND ccache --get-config cache_dir

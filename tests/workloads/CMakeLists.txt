@@ -11,13 +11,9 @@ add_link_options(-Wl,-z,now,--build-id,--as-needed)
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=)
   add_compile_options(-fno-sanitize=all)
   add_link_options(-fno-sanitize=all)
-  function(perftally_spare_workloads)
-    foreach(property COMPILE_OPTIONS LINK_OPTIONS)
-      set_property(TARGET workload steady APPEND PROPERTY ${property} -fno-sanitize=all)
-    endforeach()
-  endfunction()
-  # These two are made elsewhere, one of them later.
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL perftally_spare_workloads)
+  foreach(property COMPILE_OPTIONS LINK_OPTIONS)
+    set_property(TARGET workload steady APPEND PROPERTY ${property} -fno-sanitize=all)
+  endforeach()
 endif()
 
 add_executable(calls calls/main.cpp calls/shapes.cpp calls/chains.cpp calls/loading.cpp

@@ -1,5 +1,6 @@
 add_executable(make_pages make_pages.cpp sketch.cpp)
-target_link_libraries(make_pages PRIVATE perftally_output)
+target_link_libraries(make_pages PRIVATE perftally_formats)
+perftally_unity_build(make_pages)
 
 add_test(NAME page.browser
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:make_pages>

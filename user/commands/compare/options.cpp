@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "cli/options/options.h"
 #include "cli/options/parser.h"
 #include "commands/compare/stopping_rule.h"
 
