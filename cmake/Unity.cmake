@@ -25,8 +25,10 @@ function(perftally_precompile name)
     <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <set> <span> <string>
     <thread> <unordered_map> <variant> <vector> <fmt/format.h> ${ARGN})
   # A precompiled header fits only the flags that it was made with, and CMake would choose between
-  # -fPIC and -fPIE by the kind of target. ccache cannot use a header that holds its time.
-  add_compile_options(-fPIC "SHELL:-Xclang -fno-pch-timestamp")
-  target_compile_options(${name} PRIVATE -fPIC "SHELL:-Xclang -fno-pch-timestamp")
+  # -fPIC and -fPIE by the kind of target. ccache cannot use a header that holds its time. The flags
+  # of curses and GoogleTest define macros that the headers have already defined.
+  set(options -fPIC "SHELL:-Xclang -fno-pch-timestamp" -Wno-macro-redefined)
+  add_compile_options(${options})
+  target_compile_options(${name} PRIVATE ${options})
   set(precompiled_target ${name} PARENT_SCOPE)
 endfunction()
