@@ -10,21 +10,22 @@
 
 #include "sources.bpf.h"
 
-static __always_inline struct pt_tally* in_use(const struct pt_cpu* cpu, struct pt_banks* banks) {
+static __always_inline struct pt_tally* active_bank(const struct pt_cpu* cpu,
+                                                    struct pt_banks* banks) {
   return &banks->bank[cpu->snapshots & 1];
 }
 
-static __always_inline void add(struct pt_tally* sum, const struct pt_reading* gain) {
-  sum->count += gain->count;
-  sum->enabled_ns += gain->enabled_ns;
-  sum->running_ns += gain->running_ns;
+static __always_inline void add(struct pt_tally* sum, const struct pt_reading* delta) {
+  sum->count += delta->count;
+  sum->enabled_ns += delta->enabled_ns;
+  sum->running_ns += delta->running_ns;
 }
 
 /*
  * Fills cpu->deltas from the per-CPU counters. `pending` is the set of events that the kernel is
  * about to increment for the running task.
  */
-static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
+static __always_inline void read_counters(struct pt_cpu* cpu, __u64 pending) {
   __u64 now_ns = cpu_time_ns();
   cpu->losses.reads += is_error(now_ns);
   __u64 elapsed_ns = cpu->elapsed_ns = advance_value(&cpu->since_ns, now_ns);
@@ -32,8 +33,8 @@ static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
     if (has(config.multiplexed, event))
       advance_with_times(cpu, event);
     else
-      cpu->gains[event] = (struct pt_reading){advance_count(cpu, event, (due >> event) & 1),
-                                              elapsed_ns, elapsed_ns};
+      cpu->deltas[event] = (struct pt_reading){advance_count(cpu, event, (pending >> event) & 1),
+                                               elapsed_ns, elapsed_ns};
   }
 }
 
@@ -44,15 +45,15 @@ static __always_inline void read_counters(struct pt_cpu* cpu, __u64 due) {
 static __always_inline void assume_no_counts(struct pt_cpu* cpu, __u64 elapsed_ns) {
   for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.inherited, event))
-      cpu->gains[event] = (struct pt_reading){.enabled_ns = elapsed_ns, .running_ns = elapsed_ns};
+      cpu->deltas[event] = (struct pt_reading){.enabled_ns = elapsed_ns, .running_ns = elapsed_ns};
 }
 
 /*
  * Replaces the deltas of inherited events with those of the thread's own copies. A thread that has
  * no copies, such as one that runs a setuid program, keeps the deltas of the per-CPU counters.
  */
-static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* thread,
-                                        struct task_struct* task, __u64 due) {
+static __always_inline void read_inherited_events(struct pt_cpu* cpu, struct pt_thread* thread,
+                                                  struct task_struct* task, __u64 pending) {
   if (!thread || (exit_probe != PT_EXIT_WITH_EVENTS && (task->flags & PF_EXITING))) {
     assume_no_counts(cpu, cpu->elapsed_ns);
     return;
@@ -60,14 +61,15 @@ static __always_inline void read_series(struct pt_cpu* cpu, struct pt_thread* th
   if (!find_members(thread, task)) return;
   for (__u32 event = 0, events = config.events; event < events; event++)
     if (has(config.inherited, event) &&
-        !advance_series(thread, event, (due >> event) & 1, cpu->elapsed_ns, &cpu->gains[event]))
+        !advance_inherited_event(thread, event, (pending >> event) & 1, cpu->elapsed_ns,
+                                 &cpu->deltas[event]))
       cpu->losses.reads++;
 }
 
-static __always_inline void add_gains(const struct pt_cpu* cpu, struct pt_banks* sums) {
-  struct pt_tally* first = in_use(cpu, sums);
+static __always_inline void add_deltas(const struct pt_cpu* cpu, struct pt_banks* sums) {
+  struct pt_tally* first = active_bank(cpu, sums);
   for (__u32 event = 0, events = config.events; event < events; event++)
-    add(first + (__u64)event * PT_BANKS, &cpu->gains[event]);
+    add(first + (__u64)event * PT_BANKS, &cpu->deltas[event]);
 }
 
 /* Returns 1 unless the value is 0. A branch would be one more path per event for the verifier. */
@@ -77,35 +79,36 @@ static __always_inline __u64 nonzero(__u64 value) {
   return (value | negated) >> 63;
 }
 
-static __always_inline void keep_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
-  __u64 moved = 0;
+static __always_inline void save_deltas_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
+  __u64 pending_events = 0;
   for (__u32 event = 0, events = config.events; event < events; event++)
-    moved |= nonzero(cpu->gains[event].count) << event;
+    pending_events |= nonzero(cpu->deltas[event].count) << event;
   if (!thread) {
-    cpu->moved |= moved;
+    cpu->pending_events |= pending_events;
     return;
   }
   barrier_var(thread); /* or the compiler computes an address before the NULL check */
-  thread->moved |= moved;
-  if (!config.stacks_take_gains) return;
+  thread->pending_events |= pending_events;
+  if (!config.stacks_use_deltas) return;
   for (__u32 event = 0, events = config.events; event < events; event++)
-    if (has(config.stacks_take_gains, event))
-      thread->members[event].unsampled += cpu->gains[event].count;
+    if (has(config.stacks_use_deltas, event))
+      thread->members[event].unsampled += cpu->deltas[event].count;
 }
 
-static __always_inline void charge(struct pt_cpu* cpu, struct task_struct* task, __u64 due) {
-  struct pt_thread* thread = adopt(cpu, task);
-  if (config.inherited) read_series(cpu, thread, task, due);
-  if (config.sampling) keep_for_sample(cpu, thread);
+static __always_inline void attribute_to_thread(struct pt_cpu* cpu, struct task_struct* task,
+                                                __u64 pending) {
+  struct pt_thread* thread = get_or_add_thread(cpu, task);
+  if (config.inherited) read_inherited_events(cpu, thread, task, pending);
+  if (config.sampling) save_deltas_for_sample(cpu, thread);
 
   struct pt_banks* row = row_of(thread);
   if (row)
-    add_gains(cpu, row);
+    add_deltas(cpu, row);
   else if (thread || !config.per_thread)
     cpu->losses.threads++;
 }
 
-static __always_inline bool has_turn(const struct pt_cpu* cpu, struct task_struct* task) {
+static __always_inline bool is_on_cpu(const struct pt_cpu* cpu, struct task_struct* task) {
   return cpu->running == (__u64)task;
 }
 
@@ -114,26 +117,27 @@ static __always_inline bool has_turn(const struct pt_cpu* cpu, struct task_struc
  * go to the total. They also go to the row of `task`, unless the target left the CPU in a switch
  * that the kernel did not report (`was_on_cpu` is false).
  */
-static __always_inline void settle(struct pt_cpu* cpu, struct task_struct* task, bool had_turn,
-                                   __u64 due) {
-  read_counters(cpu, due);
+static __always_inline void account_deltas(struct pt_cpu* cpu, struct task_struct* task,
+                                           bool was_on_cpu, __u64 pending) {
+  read_counters(cpu, pending);
   if (!cpu->on_target) return;
-  if (had_turn)
-    charge(cpu, task, due);
+  if (was_on_cpu)
+    attribute_to_thread(cpu, task, pending);
   else if (config.inherited)
     assume_no_counts(cpu, 0);
-  add_gains(cpu, cpu->totals);
+  add_deltas(cpu, cpu->totals);
 }
 
 /*
  * Ends the time slice of `current` and begins one for `next`, which may be the same task. A slice
  * is attributed to the cgroup in which it began, because the kernel reports a move only afterwards.
  */
-static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* current,
-                                      struct task_struct* next, bool to_target, __u64 due) {
+static __always_inline void account_switch(struct pt_cpu* cpu, struct task_struct* current,
+                                           struct task_struct* next, bool to_target,
+                                           __u64 pending) {
   __u64 cgroup = 0;
-  if (follows_cgroups() && to_target) to_target = place_turn(next, &cgroup);
-  if (cpu->on_target || to_target) settle(cpu, current, has_turn(cpu, current), due);
+  if (follows_cgroups() && to_target) to_target = resolve_task_cgroup(next, &cgroup);
+  if (cpu->on_target || to_target) account_deltas(cpu, current, is_on_cpu(cpu, current), pending);
   if (config.by_cgroup) cpu->cgroup = cgroup;
   cpu->running = (__u64)next;
   cpu->on_target = to_target;
@@ -141,7 +145,7 @@ static __always_inline void hand_over(struct pt_cpu* cpu, struct task_struct* cu
 
 static __noinline void add_samples(const struct pt_cpu* cpu, struct pt_banks* sums, __u64 sampled) {
   for (__u32 event = 0, events = config.events; event < events; event++)
-    in_use(cpu, &sums[event])->samples += (sampled >> event) & 1;
+    active_bank(cpu, &sums[event])->samples += (sampled >> event) & 1;
 }
 
 /*
@@ -151,22 +155,22 @@ static __noinline void add_samples(const struct pt_cpu* cpu, struct pt_banks* su
 static __always_inline __u64 count_sample(struct pt_cpu* cpu, struct pt_thread* thread,
                                           __u32 leader) {
   struct pt_banks* row = row_of(thread);
-  __u64* moved = thread ? &thread->moved : &cpu->moved;
-  __u64 sampled = (*moved & config.sampled_with[leader]) | 1ULL << leader;
+  __u64* pending_events = thread ? &thread->pending_events : &cpu->pending_events;
+  __u64 sampled = (*pending_events & config.sampled_with[leader]) | 1ULL << leader;
 
-  *moved &= ~sampled;
+  *pending_events &= ~sampled;
   add_samples(cpu, cpu->totals, sampled);
   if (row) add_samples(cpu, row, sampled);
   return sampled;
 }
 
 /* Removes an exiting thread from every map, and sends its rows to userspace. */
-static __noinline void retire(struct pt_cpu* cpu, struct task_struct* task) {
+static __noinline void remove_thread(struct pt_cpu* cpu, struct task_struct* task) {
   __u64 address = (__u64)task;
-  struct pt_thread* thread = known_thread(task);
+  struct pt_thread* thread = find_thread(task);
   if (!thread) return;
 
   close_rows(cpu, &thread->label);
-  end_series(thread);
+  delete_last_values(thread);
   bpf_map_delete_elem(&threads, &address);
 }

@@ -32,7 +32,7 @@ struct {
   __type(value, __u8);
 } target_cgroups SEC(".maps");
 
-struct cgroup_draft {
+struct cgroup_scratch {
   struct pt_cgroup entry;
   /*
    * Unused padding. The verifier does not see that the space for a name shrinks as the path grows.
@@ -45,8 +45,8 @@ struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
-  __type(value, struct cgroup_draft);
-} cgroup_drafts SEC(".maps");
+  __type(value, struct cgroup_scratch);
+} cgroup_scratches SEC(".maps");
 
 static __always_inline bool follows_cgroups(void) {
   return config.by_cgroup || config.in_cgroups;
@@ -67,12 +67,12 @@ static __always_inline bool is_v2(struct cgroup* cgroup) {
   return BPF_CORE_READ(cgroup, root, hierarchy_id) == 0;
 }
 
-static __always_inline struct cgroup_draft* own_cgroup_draft(void) {
-  __u32 only = 0;
-  return bpf_map_lookup_elem(&cgroup_drafts, &only);
+static __always_inline struct cgroup_scratch* get_cgroup_scratch(void) {
+  __u32 zero = 0;
+  return bpf_map_lookup_elem(&cgroup_scratches, &zero);
 }
 
-static __always_inline void note_target(struct pt_cgroup* entry) {
+static __always_inline void mark_if_target(struct pt_cgroup* entry) {
   if (bpf_map_lookup_elem(&target_cgroups, &entry->path)) entry->is_target = true;
 }
 
@@ -81,33 +81,33 @@ static __always_inline void note_target(struct pt_cgroup* entry) {
  * of Linux 6.1 treats values in a bpf_loop context as constants.
  */
 static long add_cgroup_name(__u32 step, void* context __attribute__((unused))) {
-  struct cgroup_draft* draft = own_cgroup_draft();
-  if (!draft) return 1;
-  struct pt_cgroup* entry = &draft->entry;
+  struct cgroup_scratch* scratch = get_cgroup_scratch();
+  if (!scratch) return 1;
+  struct pt_cgroup* entry = &scratch->entry;
   __u64 length = entry->length;
   barrier_var(length);
   if (length > PT_CGROUP_PATH_SIZE - 2) return 1;
 
-  struct cgroup* ancestor = (struct cgroup*)read_word(draft->ancestors + step + 1);
+  struct cgroup* ancestor = (struct cgroup*)read_word(scratch->ancestors + step + 1);
   entry->path.text[length] = '/';
   long size = bpf_probe_read_kernel_str(&entry->path.text[length + 1],
                                         (__u32)(PT_CGROUP_PATH_SIZE - 1 - length),
                                         BPF_CORE_READ(ancestor, kn, name));
   if (size <= 0) return 1;
   entry->length += (__u32)size;
-  note_target(entry);
+  mark_if_target(entry);
   return 0;
 }
 
 /* Adds the cgroup to the map. Returns the scratch copy, which is valid even if the map was full. */
-static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
-  struct cgroup_draft* draft = own_cgroup_draft();
-  if (!draft) return NULL;
-  struct pt_cgroup* entry = &draft->entry;
+static __noinline struct pt_cgroup* add_cgroup(struct cgroup* cgroup) {
+  struct cgroup_scratch* scratch = get_cgroup_scratch();
+  if (!scratch) return NULL;
+  struct pt_cgroup* entry = &scratch->entry;
 
   bpf_probe_read_kernel(entry, sizeof(*entry), zeroes);
-  draft->ancestors = (void*)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
-  note_target(entry);
+  scratch->ancestors = (void*)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
+  mark_if_target(entry);
   bpf_loop((__u32)FIELD(cgroup, level), add_cgroup_name, NULL, 0);
   /* A task that exits leaves its cgroup some time before its last switch. */
   entry->is_removed = !(FIELD(cgroup, self.flags) & CSS_ONLINE);
@@ -115,7 +115,7 @@ static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
   __u64 id = cgroup_id(cgroup);
   if (bpf_map_update_elem(&cgroups, &id, entry, BPF_NOEXIST) != 0) return entry;
   __sync_fetch_and_add(&cgroups_held, 1);
-  if (entry->is_removed) note_new_entry(&cgroups_removed, PT_CROWDED_CGROUPS);
+  if (entry->is_removed) count_new_entry(&cgroups_removed, PT_CGROUPS_WATERMARK);
   return entry;
 }
 
@@ -123,12 +123,12 @@ static __noinline struct pt_cgroup* learn_cgroup(struct cgroup* cgroup) {
  * Called at the start of a time slice. Stores the id of the task's cgroup in `id`, and returns
  * whether tasks in that cgroup are counted.
  */
-static __noinline bool place_turn(struct task_struct* task, __u64* id) {
+static __noinline bool resolve_task_cgroup(struct task_struct* task, __u64* id) {
   struct cgroup* cgroup = cgroup_of(task);
   __u64 key = cgroup_id(cgroup);
   const struct pt_cgroup* entry = bpf_map_lookup_elem(&cgroups, &key);
 
-  if (!entry) entry = learn_cgroup(cgroup);
+  if (!entry) entry = add_cgroup(cgroup);
   *id = key;
   return !config.in_cgroups || (entry && entry->is_target);
 }
@@ -141,27 +141,28 @@ static __always_inline bool is_in_target_cgroup(struct task_struct* task) {
   return entry && entry->is_target;
 }
 
-static __always_inline void learn_cgroup_namespace(struct task_struct* reader) {
+static __always_inline void save_cgroup_namespace(struct task_struct* reader) {
   struct cgroup* root = BPF_CORE_READ(reader, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
   reader_cgroup = cgroup_id(root);
-  learn_cgroup(root);
+  add_cgroup(root);
 }
 
-static __always_inline void note_removal(struct cgroup* cgroup) {
+static __always_inline void mark_cgroup_removed(struct cgroup* cgroup) {
   __u64 id = cgroup_id(cgroup);
   struct pt_cgroup* entry = bpf_map_lookup_elem(&cgroups, &id);
   if (!entry) return;
   entry->is_removed = true;
-  note_new_entry(&cgroups_removed, PT_CROWDED_CGROUPS);
+  count_new_entry(&cgroups_removed, PT_CGROUPS_WATERMARK);
 }
 
 /*
  * A moved task may be running on another CPU, whose counters this program cannot read. So it wakes
  * userspace, which sends PT_FLUSH to every CPU.
  */
-static __always_inline void note_move(struct task_struct* moved, bool with_threads) {
-  bool is_alone = !with_threads || BPF_CORE_READ(moved, signal, nr_threads) == 1;
-  if (is_alone && ((__u64)moved == bpf_get_current_task() || !FIELD(moved, on_cpu))) return;
+static __always_inline void report_remote_move(struct task_struct* moved_task, bool with_threads) {
+  bool is_alone = !with_threads || BPF_CORE_READ(moved_task, signal, nr_threads) == 1;
+  if (is_alone && ((__u64)moved_task == bpf_get_current_task() || !FIELD(moved_task, on_cpu)))
+    return;
   __sync_fetch_and_add(&remote_moves, 1);
   wake_reader();
 }

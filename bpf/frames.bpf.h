@@ -11,9 +11,9 @@
 #include "state.bpf.h"
 
 /* The sysctl kernel.perf_event_max_stack. If it is 0, the kernel unwinds every stack. */
-const volatile __u64 kernel_frame_limit;
+const volatile __u64 perf_event_max_stack;
 
-enum { SMALLEST_PAGE = 4096, WINDOW_BYTES = 512, FRAMES_IN_WINDOW = 12 };
+enum { MIN_PAGE_BYTES = 4096, WINDOW_BYTES = 512, FRAMES_IN_WINDOW = 12 };
 
 _Static_assert(sizeof(zeroes) >= PT_MAX_FRAMES * sizeof(__u64),
                "zeroes pads the key of a deep stack");
@@ -23,7 +23,7 @@ struct user_frame {
   __u64 return_address;
 };
 
-struct key_draft {
+struct stack_scratch {
   struct pt_stack_key key;
   /* Unused padding. The verifier does not see that more kernel frames mean fewer user frames. */
   __u64 slack[PT_MAX_FRAMES];
@@ -39,9 +39,9 @@ struct key_draft {
  * be any number, such as that of a device's registers. So the walk reads more than one frame only
  * close to the previous frame, and never crosses into another page for that.
  */
-static __always_inline __u64 window_size(const struct key_draft* draft) {
-  __u64 rest_of_page = SMALLEST_PAGE - draft->next_frame % SMALLEST_PAGE;
-  if (draft->next_frame - draft->last_frame > WINDOW_BYTES) return sizeof(struct user_frame);
+static __always_inline __u64 window_size(const struct stack_scratch* scratch) {
+  __u64 rest_of_page = MIN_PAGE_BYTES - scratch->next_frame % MIN_PAGE_BYTES;
+  if (scratch->next_frame - scratch->last_frame > WINDOW_BYTES) return sizeof(struct user_frame);
   if (rest_of_page < sizeof(struct user_frame)) return sizeof(struct user_frame);
   return rest_of_page < WINDOW_BYTES ? rest_of_page : WINDOW_BYTES;
 }
@@ -49,29 +49,29 @@ static __always_inline __u64 window_size(const struct key_draft* draft) {
 /*
  * Reads one window of the user stack, and appends the frames in it. Returns 1 when the walk ends.
  */
-static long walk_window(__u32 step __attribute__((unused)), struct key_draft** walk) {
-  struct key_draft* draft = *walk;
-  __u64 start = draft->next_frame;
-  __u64 size = window_size(draft);
+static long walk_window(__u32 step __attribute__((unused)), struct stack_scratch** walk) {
+  struct stack_scratch* scratch = *walk;
+  __u64 start = scratch->next_frame;
+  __u64 size = window_size(scratch);
   /* The C library ends the chain with 0, or by chance with a small number. */
-  if (start < SMALLEST_PAGE || bpf_probe_read_user(draft->window, (__u32)size, (void*)start))
+  if (start < MIN_PAGE_BYTES || bpf_probe_read_user(scratch->window, (__u32)size, (void*)start))
     return 1;
 
   for (__u32 taken = 0; taken < FRAMES_IN_WINDOW; taken++) {
-    __u64 index = draft->frames;
-    __u64 at = draft->next_frame - start;
-    if (index >= config.stack_frames || index >= kernel_frame_limit) return 1;
+    __u64 index = scratch->frames;
+    __u64 at = scratch->next_frame - start;
+    if (index >= config.stack_frames || index >= perf_event_max_stack) return 1;
     if (at > size - sizeof(struct user_frame)) return 0;
     barrier_var(at); /* keeps the next check: Linux 6.1 learns bounds only from constants */
     if (at > WINDOW_BYTES - sizeof(struct user_frame)) return 0;
     barrier_var(index); /* or the compiler computes the addresses before the checks */
     barrier_var(at);
 
-    const struct user_frame* frame = (const void*)&draft->window[at];
-    draft->key.frames[index] = frame->return_address;
-    draft->frames = index + 1;
-    draft->last_frame = draft->next_frame;
-    draft->next_frame = frame->caller_frame;
+    const struct user_frame* frame = (const void*)&scratch->window[at];
+    scratch->key.frames[index] = frame->return_address;
+    scratch->frames = index + 1;
+    scratch->last_frame = scratch->next_frame;
+    scratch->next_frame = frame->caller_frame;
   }
   return 0;
 }
@@ -85,7 +85,7 @@ static long walk_window(__u32 step __attribute__((unused)), struct key_draft** w
 static __always_inline bool can_walk(struct bpf_perf_event_data_kern* sample,
                                      struct task_struct* task) {
   const __u8 user_code_64 = 0x33;
-  if (!kernel_frame_limit || !bpf_core_field_exists(struct pt_regs, cs)) return false;
+  if (!perf_event_max_stack || !bpf_core_field_exists(struct pt_regs, cs)) return false;
   struct pt_regs* registers = FIELD(sample, regs);
   struct perf_event* event = FIELD(sample, event);
   if (FIELD(registers, cs) != user_code_64) return false;
@@ -94,22 +94,23 @@ static __always_inline bool can_walk(struct bpf_perf_event_data_kern* sample,
   return !(FIELD(event, attr.sample_type) & PERF_SAMPLE_CALLCHAIN);
 }
 
-static __always_inline __u64 walk_user_stack(struct pt_regs* registers, struct key_draft* draft) {
-  __builtin_memset(draft->key.frames, 0, PT_SHORT_FRAMES * sizeof(__u64));
-  draft->key.kernel_frames = 0;
-  draft->key.frames[0] = FIELD(registers, ip);
-  draft->frames = 1;
-  draft->last_frame = FIELD(registers, sp);
-  draft->next_frame = FIELD(registers, bp);
-  bpf_loop(PT_MAX_FRAMES, walk_window, &draft, 0);
+static __always_inline __u64 walk_user_stack(struct pt_regs* registers,
+                                             struct stack_scratch* scratch) {
+  __builtin_memset(scratch->key.frames, 0, PT_SHORT_FRAMES * sizeof(__u64));
+  scratch->key.kernel_frames = 0;
+  scratch->key.frames[0] = FIELD(registers, ip);
+  scratch->frames = 1;
+  scratch->last_frame = FIELD(registers, sp);
+  scratch->next_frame = FIELD(registers, bp);
+  bpf_loop(PT_MAX_FRAMES, walk_window, &scratch, 0);
 
-  __u64 frames = draft->frames;
+  __u64 frames = scratch->frames;
   if (frames <= PT_SHORT_FRAMES) return frames;
   /* Without this, the compiler merges both checks into one on a copy, which Linux 6.12 rejects. */
   barrier_var(frames);
   if (frames >= PT_MAX_FRAMES) return frames;
   barrier_var(frames);
-  bpf_probe_read_kernel(&draft->key.frames[frames],
+  bpf_probe_read_kernel(&scratch->key.frames[frames],
                         (__u32)((PT_MAX_FRAMES - frames) * sizeof(__u64)), zeroes);
   return frames;
 }
@@ -120,16 +121,16 @@ static __always_inline __u64 frames_in(long bytes) {
 
 static __always_inline __u64 take_frames(void* context, struct pt_stack_key* key,
                                          bool with_kernel) {
-  __u64 room = config.stack_frames;
+  __u64 max_frames = config.stack_frames;
   __u64 kernel = 0;
   if (with_kernel)
-    kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(room * sizeof(__u64)), 0));
+    kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(max_frames * sizeof(__u64)), 0));
   barrier_var(kernel);
   key->kernel_frames = (__u8)kernel;
-  if (kernel >= room) return room;
+  if (kernel >= max_frames) return max_frames;
   return kernel +
          frames_in(bpf_get_stack(context, &key->frames[kernel],
-                                 (__u32)((room - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
+                                 (__u32)((max_frames - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
 }
 
 /*
@@ -156,18 +157,18 @@ static __always_inline __u64 start_at_address(struct pt_stack_key* key, __u64 fr
  * number.
  */
 static __always_inline __u64 unwind(void* context, struct task_struct* task,
-                                    struct key_draft* draft) {
+                                    struct stack_scratch* scratch) {
   struct bpf_perf_event_data_kern* sample = context;
-  if (can_walk(sample, task)) return walk_user_stack(FIELD(sample, regs), draft);
+  if (can_walk(sample, task)) return walk_user_stack(FIELD(sample, regs), scratch);
 
   struct perf_event* event = FIELD(sample, event);
   if (!bpf_core_field_exists(struct pt_regs, cs) ||
       !(FIELD(event, attr.sample_type) & PERF_SAMPLE_CALLCHAIN))
-    return take_frames(context, &draft->key, true);
+    return take_frames(context, &scratch->key, true);
 
   const __u8 privilege_level = 3;
   struct pt_regs* registers = FIELD(sample, regs);
   bool in_kernel = !(FIELD(registers, cs) & privilege_level);
-  __u64 frames = take_frames(context, &draft->key, in_kernel);
-  return start_at_address(&draft->key, frames, FIELD(registers, ip), in_kernel);
+  __u64 frames = take_frames(context, &scratch->key, in_kernel);
+  return start_at_address(&scratch->key, frames, FIELD(registers, ip), in_kernel);
 }

@@ -18,7 +18,7 @@ struct {
   __type(value, __u64);
 } ring_heads SEC(".maps");
 
-__u32 rings_known;
+__u32 sideband_ring_count;
 
 /*
  * A JIT compiler replaces code without mapping anything. So userspace increments a process's
@@ -33,13 +33,13 @@ static __always_inline __u64 code_generation(const struct pt_thread* thread) {
 }
 
 /* Registers the ring buffer of the event that userspace has put in the last slot of `counters`. */
-static __always_inline void learn_ring(void) {
+static __always_inline void add_sideband_ring(void) {
   struct perf_event* owner = event_in(pt_counter_slot(config.events, config.cpus, 0));
-  __u32 index = rings_known;
+  __u32 index = sideband_ring_count;
   __u64* head = bpf_map_lookup_elem(&ring_heads, &index);
   if (!head) return;
   *head = (__u64)FIELD(owner, rb) + bpf_core_field_offset(struct perf_buffer, head);
-  rings_known = index + 1;
+  sideband_ring_count = index + 1;
 }
 
 static long add_ring_position(__u32 index, __u64* sum) {
@@ -49,7 +49,7 @@ static long add_ring_position(__u32 index, __u64* sum) {
 }
 
 /* Returns a value that changes with every mmap and exec, or 0 if the kernel has no such counter. */
-static __always_inline __u64 memory_version(struct task_struct* task) {
+static __always_inline __u64 mm_version(struct task_struct* task) {
   void* memory = FIELD(task, mm);
 
   if (bpf_core_field_exists(struct mm_struct, mm_lock_seq))
@@ -65,13 +65,14 @@ static __always_inline __u64 memory_version(struct task_struct* task) {
  * The sum is recomputed only if the thread's own address space has changed. So a process that maps
  * nothing keeps its stack entries, whatever other processes map.
  */
-static __always_inline __u64 mappings_mark(struct pt_thread* thread, struct task_struct* task) {
-  __u64 version = memory_version(task);
-  if (version == 0 || version != thread->memory_version) {
+static __always_inline __u64 get_mmap_generation(struct pt_thread* thread,
+                                                 struct task_struct* task) {
+  __u64 version = mm_version(task);
+  if (version == 0 || version != thread->mm_version) {
     __u64 sum = 0;
-    bpf_loop(rings_known, add_ring_position, &sum, 0);
-    thread->memory_version = version;
-    thread->mappings = sum;
+    bpf_loop(sideband_ring_count, add_ring_position, &sum, 0);
+    thread->mm_version = version;
+    thread->mmap_generation = sum;
   }
-  return thread->mappings;
+  return thread->mmap_generation;
 }

@@ -17,7 +17,7 @@
  */
 const volatile __u32 word_type;
 
-static void* (*const cast_to)(const void* address, __u32 type) = (void*)PT_CALL_RDONLY_CAST;
+static void* (*const cast_to)(const void* address, __u32 type) = (void*)PT_KFUNC_RDONLY_CAST;
 
 /*
  * After a cast, which costs nothing, a read is a plain load with fault handling, not a helper call.

@@ -84,18 +84,18 @@ static __noinline void set_ids(struct pt_label* label, struct task_struct* task)
 
   label->tid = visible_tid(task);
   label->pid = visible_tid(leader);
-  label->process_birth_ns = leader->start_time;
+  label->process_start_ns = leader->start_time;
   label->process_comm = comm_of(leader);
 }
 
-static __always_inline void follow_keys(struct pt_cpu* cpu, struct pt_label* label,
-                                        struct task_struct* task) {
+static __always_inline void update_comm_and_cgroup(struct pt_cpu* cpu, struct pt_label* label,
+                                                   struct task_struct* task) {
   union pt_comm comm = comm_of(task);
   bool renamed = comm.words[0] != label->comm.words[0] || comm.words[1] != label->comm.words[1];
-  bool moved = config.by_cgroup && label->cgroup != cpu->cgroup;
-  if (!renamed && !moved) return;
+  bool cgroup_changed = config.by_cgroup && label->cgroup != cpu->cgroup;
+  if (!renamed && !cgroup_changed) return;
 
-  if (config.by_comm || moved) {
+  if (config.by_comm || cgroup_changed) {
     close_rows(cpu, label);
     label->name_index++;
   }
@@ -104,11 +104,11 @@ static __always_inline void follow_keys(struct pt_cpu* cpu, struct pt_label* lab
 }
 
 /* A thread that calls exec swaps tids with its dying leader. */
-static __always_inline void follow_tid(struct pt_thread* thread, struct task_struct* task) {
+static __always_inline void update_tid(struct pt_thread* thread, struct task_struct* task) {
   if (thread->current_tid == (__u32)task->pid || task->flags & PF_EXITING) return;
   thread->current_tid = (__u32)task->pid;
   set_ids(&thread->label, task);
-  if (!config.all_tasks) mark(task, true);
+  if (!config.all_tasks) set_target(task, true);
 }
 
 static __always_inline bool tracks_threads(void) {
@@ -120,28 +120,29 @@ static __always_inline bool tracks_threads(void) {
  * threads or the map is full. A thread that once found the map full stays untracked, because a row
  * with only some of its counts would look complete.
  */
-static __always_inline struct pt_thread* adopt(struct pt_cpu* cpu, struct task_struct* task) {
+static __always_inline struct pt_thread* get_or_add_thread(struct pt_cpu* cpu,
+                                                           struct task_struct* task) {
   if (!tracks_threads()) return NULL;
 
-  struct pt_thread* thread = known_thread(task);
+  struct pt_thread* thread = find_thread(task);
   if (thread) {
-    follow_tid(thread, task);
-    follow_keys(cpu, &thread->label, task);
+    update_tid(thread, task);
+    update_comm_and_cgroup(cpu, &thread->label, task);
     return thread;
   }
-  if (tid_in(&left_out, task->pid)) return NULL;
+  if (tid_in(&untracked_tids, task->pid)) return NULL;
 
   __u64 address = (__u64)task;
   thread = find_or_add(&threads, &address);
   if (!thread) {
-    put_tid(&left_out, task->pid, true);
+    put_tid(&untracked_tids, task->pid, true);
     if (config.per_thread || config.inherited) cpu->losses.threads++;
     return NULL;
   }
   set_ids(&thread->label, task);
   thread->label.comm = comm_of(task);
   if (config.by_cgroup) thread->label.cgroup = cpu->cgroup;
-  thread->series_tid = thread->current_tid = (__u32)task->pid;
+  thread->first_tid = thread->current_tid = (__u32)task->pid;
   thread->label.serial = __sync_fetch_and_add(&last_serial, 1) + 1;
   return thread;
 }

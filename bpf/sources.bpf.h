@@ -52,9 +52,9 @@ static __always_inline void advance_with_times(struct pt_cpu* cpu, __u32 event) 
   /* On a hybrid CPU, an event of one core type has no counter on the other cores. */
   if (error && error != -ENOENT) cpu->losses.reads++;
   if (error)
-    cpu->gains[event] = (struct pt_reading){};
+    cpu->deltas[event] = (struct pt_reading){};
   else
-    advance(&cpu->last[event], &now, &cpu->gains[event]);
+    advance(&cpu->last[event], &now, &cpu->deltas[event]);
 }
 
 /*
@@ -62,11 +62,11 @@ static __always_inline void advance_with_times(struct pt_cpu* cpu, __u32 event) 
  * count for the running task: it counts a switch just after the sched_switch tracepoint, when
  * pt_switch has already begun the next task's time slice.
  */
-static __always_inline __u64 advance_count(struct pt_cpu* cpu, __u32 event, __u64 due) {
+static __always_inline __u64 advance_count(struct pt_cpu* cpu, __u32 event, __u64 pending) {
   __u64* last = &cpu->last[event].count;
   if (has(config.in_place, event))
-    return advance_value(last, read_word((void*)cpu->count_fields[event]) + due);
-  if (has(config.hooked, event)) return due;
+    return advance_value(last, read_word((void*)cpu->count_fields[event]) + pending);
+  if (has(config.switch_counted, event)) return pending;
   if (event == config.clock) return cpu->elapsed_ns;
 
   __u64 count = bpf_perf_event_read(&counters, counter_slot(event));
@@ -136,11 +136,11 @@ static __always_inline bool find_members(struct pt_thread* thread, struct task_s
   return true;
 }
 
-static __always_inline struct pt_series_key series_key(const struct pt_thread* thread,
-                                                       __u32 event) {
-  return (struct pt_series_key){
+static __always_inline struct pt_thread_counter_key thread_counter_key(
+    const struct pt_thread* thread, __u32 event) {
+  return (struct pt_thread_counter_key){
       .id = thread->members[event].id,
-      .tid = thread->series_tid,
+      .tid = thread->first_tid,
       .serial = (__u32)thread->label.serial,
   };
 }
@@ -160,13 +160,14 @@ static __always_inline __u64 running_time(struct perf_event* copy, int state, __
  * current. It leaves `delta` unchanged if the thread has no copy. Returns false if counts were
  * lost.
  */
-static __always_inline bool advance_series(struct pt_thread* thread, __u32 event, __u64 due,
-                                           __u64 elapsed_ns, struct pt_reading* delta) {
+static __always_inline bool advance_inherited_event(struct pt_thread* thread, __u32 event,
+                                                    __u64 pending, __u64 elapsed_ns,
+                                                    struct pt_reading* delta) {
   struct perf_event* copy = (struct perf_event*)thread->members[event].address;
   if (!copy) return true;
 
-  struct pt_series_key key = series_key(thread, event);
-  struct pt_reading* last = find_or_add(&series, &key);
+  struct pt_thread_counter_key key = thread_counter_key(thread, event);
+  struct pt_reading* last = find_or_add(&last_values, &key);
   if (!last) {
     *delta = (struct pt_reading){};
     return false;
@@ -175,7 +176,7 @@ static __always_inline bool advance_series(struct pt_thread* thread, __u32 event
   struct pt_reading now = {.count = read_word(&copy->count),
                            .enabled_ns = last->enabled_ns + elapsed_ns};
   int state = FIELD(copy, state);
-  if (state == PERF_EVENT_STATE_ACTIVE) now.count += due;
+  if (state == PERF_EVENT_STATE_ACTIVE) now.count += pending;
   now.running_ns =
       has(config.multiplexed, event) ? running_time(copy, state, now.enabled_ns) : now.enabled_ns;
   advance(last, &now, delta);
@@ -183,10 +184,10 @@ static __always_inline bool advance_series(struct pt_thread* thread, __u32 event
   return state > PERF_EVENT_STATE_OFF || !groups_enabled;
 }
 
-static __always_inline void end_series(const struct pt_thread* thread) {
+static __always_inline void delete_last_values(const struct pt_thread* thread) {
   for (__u32 event = 0; event < config.events; event++) {
     if (!has(config.inherited, event)) continue;
-    struct pt_series_key key = series_key(thread, event);
-    bpf_map_delete_elem(&series, &key);
+    struct pt_thread_counter_key key = thread_counter_key(thread, event);
+    bpf_map_delete_elem(&last_values, &key);
   }
 }

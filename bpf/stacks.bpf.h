@@ -31,8 +31,8 @@ struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
-  __type(value, struct key_draft);
-} key_drafts SEC(".maps");
+  __type(value, struct stack_scratch);
+} stack_scratches SEC(".maps");
 
 static __always_inline __u64 weight_in(const struct weight* weight, __u32 field) {
   return pt_weight_field(weight->word, config.weight_layout, field);
@@ -57,19 +57,20 @@ struct stack_sample {
 
 /* Unwinds the stack and returns its entry, or NULL if the map is full. */
 static __noinline struct pt_stack* entry_for(void* context, const struct stack_sample* sample) {
-  __u32 only = 0;
-  struct key_draft* draft = bpf_map_lookup_elem(&key_drafts, &only);
-  if (!draft) return NULL;
+  __u32 zero = 0;
+  struct stack_scratch* scratch = bpf_map_lookup_elem(&stack_scratches, &zero);
+  if (!scratch) return NULL;
 
-  struct pt_stack_key* key = &draft->key;
-  __u64 frames = unwind(context, sample->task, draft);
+  struct pt_stack_key* key = &scratch->key;
+  __u64 frames = unwind(context, sample->task, scratch);
   key->row = row_key(&sample->thread->label, bpf_get_smp_processor_id());
-  key->mappings = 0;
+  key->mmap_generation = 0;
   if (frames > key->kernel_frames)
-    key->mappings = mappings_mark(sample->thread, sample->task) + code_generation(sample->thread);
+    key->mmap_generation =
+        get_mmap_generation(sample->thread, sample->task) + code_generation(sample->thread);
   key->bank = sample->cpu->snapshots & 1;
   key->event = (__u8)sample->leader;
-  if (config.weighed) set_weight(key, sample->weight);
+  if (config.keeps_weights) set_weight(key, sample->weight);
 
   if (frames <= PT_SHORT_FRAMES) return find_or_add(&short_stacks, key);
   return find_or_add(&deep_stacks, key);
@@ -79,16 +80,17 @@ static __noinline struct pt_stack* entry_for(void* context, const struct stack_s
  * Moves the thread's counts since its last sample to the stack. If `stack` is NULL they are
  * dropped, so that they are never attributed to a different stack.
  */
-static __noinline void take_gains(const struct stack_sample* sample, struct pt_stack* stack) {
+static __noinline void take_unsampled_counts(const struct stack_sample* sample,
+                                             struct pt_stack* stack) {
   for (__u32 event = 0; event < config.events; event++) {
     __u64* unsampled = &sample->thread->members[event].unsampled;
-    __u64 taken = (sample->sampled & config.stacks_take_gains) >> event & 1;
+    __u64 taken = (sample->sampled & config.stacks_use_deltas) >> event & 1;
     barrier_var(taken);
-    __u64 gain = *unsampled & -taken;
-    *unsampled -= gain;
+    __u64 delta = *unsampled & -taken;
+    *unsampled -= delta;
     if (!stack) continue;
     barrier_var(stack); /* or the compiler computes the address before the NULL check */
-    stack->shares[event].count += gain;
+    stack->shares[event].count += delta;
     stack->shares[event].samples += sample->sampled >> event & 1;
   }
 }
@@ -96,7 +98,7 @@ static __noinline void take_gains(const struct stack_sample* sample, struct pt_s
 /* An entry belongs to one thread, so only one CPU writes it at a time. */
 static __noinline void add_to_stack(void* context, const struct stack_sample* sample) {
   struct pt_stack* stack = entry_for(context, sample);
-  take_gains(sample, stack);
+  take_unsampled_counts(sample, stack);
   if (!stack) {
     sample->cpu->losses.stacks++;
     return;
@@ -104,17 +106,17 @@ static __noinline void add_to_stack(void* context, const struct stack_sample* sa
   stack->last_ns = bpf_ktime_get_ns();
   if (stack->first_ns == 0) {
     stack->first_ns = stack->last_ns;
-    note_new_entry(&stacks_in_bank[sample->cpu->snapshots & 1], config.crowded_stacks);
+    count_new_entry(&stacks_in_bank[sample->cpu->snapshots & 1], config.stacks_watermark);
   }
   stack->label = sample->thread->label;
 
   __u64 leader = sample->leader;
   barrier_var(leader);
-  if (leader < config.events && !has(config.stacks_take_gains, (__u32)leader)) {
+  if (leader < config.events && !has(config.stacks_use_deltas, (__u32)leader)) {
     struct perf_sample_data* data = FIELD((struct bpf_perf_event_data_kern*)context, data);
     stack->shares[leader].count += FIELD(data, period);
   }
-  if (!config.weighed || !sample->weight->is_set) return;
+  if (!config.keeps_weights || !sample->weight->is_set) return;
   for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
     add_weight(&stack->weights[field], weight_in(sample->weight, field));
 }

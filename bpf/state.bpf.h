@@ -47,7 +47,7 @@ struct {
   __uint(max_entries, PT_TID_LIMIT / 64);
   __type(key, __u32);
   __type(value, __u64);
-} left_out SEC(".maps");
+} untracked_tids SEC(".maps");
 
 /* Userspace sizes the maps below, and the values of the first two. */
 
@@ -69,9 +69,9 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, struct pt_series_key);
+  __type(key, struct pt_thread_counter_key);
   __type(value, struct pt_reading);
-} series SEC(".maps");
+} last_values SEC(".maps");
 
 /* From the id of an opened event to its index. One event has an id for each thread or CPU. */
 struct {
@@ -97,14 +97,14 @@ static __always_inline void wake_reader(void) {
  * Counts a new entry of a map that userspace empties, and wakes the reader at the watermark. A
  * wake-up can fail in an NMI, so it is repeated every 64 entries.
  */
-static __always_inline void note_new_entry(__u32* waiting, __u32 crowded) {
+static __always_inline void count_new_entry(__u32* waiting, __u32 watermark) {
   __u32 count = __sync_fetch_and_add(waiting, 1) + 1;
-  if (count >= crowded && (count - crowded) % 64 == 0) wake_reader();
+  if (count >= watermark && (count - watermark) % 64 == 0) wake_reader();
 }
 
 static __always_inline struct pt_cpu* this_cpu(void) {
-  __u32 only = 0;
-  return bpf_map_lookup_elem(&cpus, &only);
+  __u32 zero = 0;
+  return bpf_map_lookup_elem(&cpus, &zero);
 }
 
 /*
@@ -129,5 +129,5 @@ static __always_inline void leave(struct pt_cpu* cpu) {
  * pt_switch must never find the state busy, but recent kernels can preempt a tracepoint's program.
  * Kernels that lack these two kfuncs cannot, so there the loader removes the calls.
  */
-static void (*const hold_cpu)(void) = (void*)PT_CALL_PREEMPT_DISABLE;
-static void (*const release_cpu)(void) = (void*)PT_CALL_PREEMPT_ENABLE;
+static void (*const preempt_disable)(void) = (void*)PT_KFUNC_PREEMPT_DISABLE;
+static void (*const preempt_enable)(void) = (void*)PT_KFUNC_PREEMPT_ENABLE;

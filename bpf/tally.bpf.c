@@ -7,8 +7,8 @@
  * BTF. So they can dereference only the current task, and read any other through FIELD.
  */
 #include "account.bpf.h"
-#include "pace.bpf.h"
 #include "stacks.bpf.h"
+#include "switch_rate.bpf.h"
 
 char pt_license[] SEC("license") = "Dual BSD/GPL";
 
@@ -23,7 +23,7 @@ static __always_inline __u64 perf_cgroup_of(struct task_struct* task) {
 }
 
 /* The events that perf_event_task_sched_out() is about to count for this switch. */
-static __always_inline __u64 due_at_switch(struct task_struct* prev, struct task_struct* next) {
+static __always_inline __u64 pending_at_switch(struct task_struct* prev, struct task_struct* next) {
   if (config.cgroup_switches &&
       bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id) &&
       perf_cgroup_of(prev) != perf_cgroup_of(next))
@@ -41,7 +41,7 @@ int pt_switch(const __u64* args) {
   if (!cpu) return 0;
 
   /* A target's time slice began without a reported switch, and pt_switch_done did not notice. */
-  if (!has_turn(cpu, prev) && is_counted(cpu, prev)) cpu->losses.reads++;
+  if (!is_on_cpu(cpu, prev) && is_counted(cpu, prev)) cpu->losses.reads++;
 
   bool to_target = is_counted(cpu, next);
   if (!enter(cpu)) {
@@ -49,15 +49,15 @@ int pt_switch(const __u64* args) {
     return 0;
   }
   bool from_target = cpu->on_target;
-  hand_over(cpu, prev, next, to_target, due_at_switch(prev, next));
+  account_switch(cpu, prev, next, to_target, pending_at_switch(prev, next));
   if (from_target) {
     cpu->switches++;
-    count_turn(cpu);
+    count_slice(cpu);
   }
   /* Do this even on a CPU that is not counted, since another task may soon reuse the address. */
   if (last_switch) {
-    retire(cpu, prev);
-    put_tid(&left_out, prev->pid, false);
+    remove_thread(cpu, prev);
+    put_tid(&untracked_tids, prev->pid, false);
   }
   leave(cpu);
   return 0;
@@ -68,15 +68,16 @@ int pt_switch(const __u64* args) {
  * exists, fires in the task that was switched to, so that its time slice still begins on time.
  */
 SEC("raw_tp/sched_exit_tp")
-int pt_resume(void* context __attribute__((unused))) {
+int pt_switch_done(void* context __attribute__((unused))) {
   struct pt_cpu* cpu = this_cpu();
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!cpu || has_turn(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
+  if (!cpu || is_on_cpu(cpu, task) || !cpu->counting || !enter(cpu)) return 0;
 
   /* account_switch() would also work, but its path to a row is unused here and slow to verify. */
-  settle(cpu, task, false, config.hooked);
+  account_deltas(cpu, task, false, config.switch_counted);
   cpu->running = (__u64)task;
-  cpu->on_target = is_target(task) && (!follows_cgroups() || place_turn(task, &cpu->cgroup));
+  cpu->on_target =
+      is_target(task) && (!follows_cgroups() || resolve_task_cgroup(task, &cpu->cgroup));
   leave(cpu);
   return 0;
 }
@@ -86,9 +87,9 @@ int pt_resume(void* context __attribute__((unused))) {
  * and with interrupts off, so the kernel never skips it.
  */
 SEC("raw_tp/sched_wakeup_new")
-int pt_birth(const __u64* args) {
+int pt_wakeup_new(const __u64* args) {
   bool target = config.follow_children && is_target(bpf_get_current_task_btf());
-  mark((struct task_struct*)args[0], target);
+  set_target((struct task_struct*)args[0], target);
   return 0;
 }
 
@@ -97,16 +98,16 @@ int pt_birth(const __u64* args) {
  * task just after it has enabled its events, so this is where a launched command becomes a target.
  * A task that is a target already stays one, although its tid may have changed.
  */
-static __always_inline void begin_turn_anew(struct task_struct* task) {
+static __always_inline void restart_slice(struct task_struct* task) {
   struct pt_cpu* cpu = this_cpu();
   if (!cpu) return;
 
-  hold_cpu();
+  preempt_disable();
   if (enter(cpu)) {
-    hand_over(cpu, task, task, cpu->on_target || is_counted(cpu, task), 0);
+    account_switch(cpu, task, task, cpu->on_target || is_counted(cpu, task), 0);
     leave(cpu);
   }
-  release_cpu();
+  preempt_enable();
 }
 
 /*
@@ -114,7 +115,7 @@ static __always_inline void begin_turn_anew(struct task_struct* task) {
  * If rows are by comm, its counts keep the name under which they were counted.
  */
 static __always_inline void rename_other(struct task_struct* task, const char* name) {
-  struct pt_thread* thread = known_thread(task);
+  struct pt_thread* thread = find_thread(task);
   union pt_comm comm = {};
 
   if (!thread || config.by_comm) return;
@@ -126,7 +127,7 @@ SEC("raw_tp/task_rename")
 int pt_rename(const __u64* args) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (args[0] == (__u64)task)
-    begin_turn_anew(task);
+    restart_slice(task);
   else
     rename_other((struct task_struct*)args[0], (const char*)args[1]);
   return 0;
@@ -148,17 +149,17 @@ int pt_exec(void* context __attribute__((unused))) {
 
 /* Arguments: the cgroup, its path, the moved task, and whether all its threads moved with it. */
 SEC("raw_tp/cgroup_attach_task")
-int pt_move(const __u64* args) {
+int pt_cgroup_move(const __u64* args) {
   if (!is_v2((struct cgroup*)args[0])) return 0;
-  begin_turn_anew(bpf_get_current_task_btf());
-  note_move((struct task_struct*)args[2], (bool)args[3]);
+  restart_slice(bpf_get_current_task_btf());
+  report_remote_move((struct task_struct*)args[2], (bool)args[3]);
   return 0;
 }
 
 /* Arguments: the cgroup, and its path. */
 SEC("raw_tp/cgroup_rmdir")
-int pt_removal(const __u64* args) {
-  if (is_v2((struct cgroup*)args[0])) note_removal((struct cgroup*)args[0]);
+int pt_cgroup_rmdir(const __u64* args) {
+  if (is_v2((struct cgroup*)args[0])) mark_cgroup_removed((struct cgroup*)args[0]);
   return 0;
 }
 
@@ -176,32 +177,32 @@ int pt_exit(void* context __attribute__((unused))) {
     exit_probe = perf_context_of(task) ? PT_EXIT_WITH_EVENTS : PT_EXIT_WITHOUT_EVENTS;
   if (!cpu->on_target) return 0;
 
-  hold_cpu();
+  preempt_disable();
   if (enter(cpu)) {
-    hand_over(cpu, task, task, false, 0);
-    count_turn(cpu);
-    retire(cpu, task);
+    account_switch(cpu, task, task, false, 0);
+    count_slice(cpu);
+    remove_thread(cpu, task);
     /* A sibling thread that is not a target may call exec, and take over this tid. */
-    if (!config.follow_children) mark(task, false);
+    if (!config.follow_children) set_target(task, false);
     leave(cpu);
   }
-  release_cpu();
+  preempt_enable();
   return 0;
 }
 
 static __always_inline bool is_sampled(const struct pt_cpu* cpu, struct task_struct* task) {
-  return is_target(task) && (has_turn(cpu, task) || is_in_target_cgroup(task));
+  return is_target(task) && (is_on_cpu(cpu, task) || is_in_target_cgroup(task));
 }
 
 static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32 leader,
                                         const struct weight* weight, struct task_struct* task) {
   /* Between pt_switch and the actual switch, the current task's time slice has already ended. */
-  if (cpu->on_target && has_turn(cpu, task))
-    settle(cpu, task, true, 0);
+  if (cpu->on_target && is_on_cpu(cpu, task))
+    account_deltas(cpu, task, true, 0);
   else if (!is_sampled(cpu, task))
     return false;
 
-  struct pt_thread* thread = known_thread(task);
+  struct pt_thread* thread = find_thread(task);
   __u64 sampled = count_sample(cpu, thread, leader);
   if (config.stack_frames && thread)
     add_to_stack(context, &(struct stack_sample){cpu, thread, task, weight, sampled, leader});
@@ -213,8 +214,8 @@ static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32
  * throttles a sampler now and then at any rate. That costs no thread a sample, and is not counted
  * as a loss.
  */
-static __always_inline void note_throttling(struct pt_cpu* cpu, struct perf_event* event,
-                                            __u32 leader) {
+static __always_inline void count_throttling(struct pt_cpu* cpu, struct perf_event* event,
+                                             __u32 leader) {
   const __u64 max_interrupts = ~0ULL;
   if (FIELD(event, hw.interrupts) != max_interrupts) return;
   if (bpf_get_current_pid_tgid() != 0) cpu->losses.throttles++;
@@ -238,12 +239,12 @@ int pt_sample(void* context) {
   if (!cpu || !cpu->counting) return 0;
 
   if (config.watches_execs && *leader >= PT_SETUID_SAMPLER && perf_context_of(task)) return 0;
-  note_throttling(cpu, event, *leader);
+  count_throttling(cpu, event, *leader);
   /* A launched command looks like a target a moment before pt_rename begins to count for it. */
-  if (has_turn(cpu, task) && !cpu->on_target) return 0;
+  if (is_on_cpu(cpu, task) && !cpu->on_target) return 0;
   __u32 index = *leader % PT_MAX_EVENTS;
   struct weight weight = {};
-  if (config.weighed && has(config.weighed, index))
+  if (config.keeps_weights && has(config.keeps_weights, index))
     read_weight(index, FIELD(sample, data), &weight);
   bool taken = false;
   if (enter(cpu)) {
@@ -253,9 +254,9 @@ int pt_sample(void* context) {
   /* For `check`, the perf ring buffer must get exactly the samples that the maps got. */
   if (config.pass_samples && !taken) return 0;
   /* The sample interrupted the program that is about to add the thread. That is not a loss. */
-  if (config.weighed && config.per_thread && !taken && !known_thread(task)) return 0;
-  if (config.weighed && weight.is_set && is_sampled(cpu, task))
-    weigh(cpu, index, FIELD(sample, data), &weight, task);
+  if (config.keeps_weights && config.per_thread && !taken && !find_thread(task)) return 0;
+  if (config.keeps_weights && weight.is_set && is_sampled(cpu, task))
+    add_sample_weights(cpu, index, FIELD(sample, data), &weight, task);
   return config.pass_samples;
 }
 
@@ -267,15 +268,15 @@ int pt_control(const __u64* args) {
   struct pt_cpu* cpu = this_cpu();
   if (!cpu || !enter(cpu)) return PT_BUSY;
 
-  if (request == PT_LEARN_NAMESPACE) {
-    learn_namespace(task);
-    if (follows_cgroups()) learn_cgroup_namespace(task);
-  } else if (request == PT_LEARN_RING) {
-    if (config.stack_frames) learn_ring();
+  if (request == PT_READ_NAMESPACES) {
+    save_pid_namespace(task);
+    if (follows_cgroups()) save_cgroup_namespace(task);
+  } else if (request == PT_ADD_SIDEBAND_RING) {
+    if (config.stack_frames) add_sideband_ring();
   } else {
     if (request == PT_START) find_counters(cpu);
     if (request == PT_START || request == PT_STOP) cpu->counting = request == PT_START;
-    hand_over(cpu, task, task, is_counted(cpu, task), 0);
+    account_switch(cpu, task, task, is_counted(cpu, task), 0);
     if (request == PT_SNAPSHOT) cpu->snapshots = (__u32)args[1];
   }
   leave(cpu);

@@ -8,7 +8,7 @@ static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
          (__u64)level * bpf_core_type_size(struct upid);
 }
 
-static __always_inline void learn_namespace(struct task_struct* reader) {
+static __always_inline void save_pid_namespace(struct task_struct* reader) {
   struct pid* pid = FIELD(reader, thread_pid);
   __u32 level = FIELD(pid, level);
   struct upid* upid = upid_at(pid, level);
@@ -50,11 +50,11 @@ static __always_inline void put_tid(void* bitmap, int tid, bool present) {
 }
 
 /* The bit is set or cleared for every new task, so a reused tid never keeps an old value. */
-static __always_inline void mark(struct task_struct* task, bool target) {
+static __always_inline void set_target(struct task_struct* task, bool target) {
   put_tid(&targets, visible_tid(task), target);
 }
 
-static __always_inline struct pt_thread* known_thread(struct task_struct* task) {
+static __always_inline struct pt_thread* find_thread(struct task_struct* task) {
   __u64 address = (__u64)task;
   return bpf_map_lookup_elem(&threads, &address);
 }
@@ -70,6 +70,6 @@ static __always_inline bool is_target(struct task_struct* task) {
    * that calls exec takes over the tid of its dead leader.
    */
   __u32 flags = FIELD(task, flags);
-  if (flags & PF_EXITING) return known_thread(task) != NULL;
+  if (flags & PF_EXITING) return find_thread(task) != NULL;
   return tid != launched_tid || !(flags & PF_FORKNOEXEC);
 }

@@ -19,8 +19,8 @@ struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
   __type(key, __u32);
-  __type(value, struct pt_box);
-} boxes SEC(".maps");
+  __type(value, struct pt_uncore_counter);
+} uncore_counters SEC(".maps");
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -37,45 +37,45 @@ struct {
 } event_totals SEC(".maps");
 
 /* Several CPUs add to one die where a PMU has a counter in each core. */
-static __always_inline void add(struct pt_reading* sum, const struct pt_reading* gain) {
+static __always_inline void add(struct pt_reading* sum, const struct pt_reading* delta) {
   if (!sum) return;
   barrier_var(sum);
-  __sync_fetch_and_add(&sum->count, gain->count);
-  __sync_fetch_and_add(&sum->enabled_ns, gain->enabled_ns);
-  __sync_fetch_and_add(&sum->running_ns, gain->running_ns);
+  __sync_fetch_and_add(&sum->count, delta->count);
+  __sync_fetch_and_add(&sum->enabled_ns, delta->enabled_ns);
+  __sync_fetch_and_add(&sum->running_ns, delta->running_ns);
 }
 
-static __noinline void add_to_sums(struct pt_box* box) {
-  bpf_map_update_elem(&die_sums, &box->key, &(struct pt_reading){}, BPF_NOEXIST);
-  add(bpf_map_lookup_elem(&die_sums, &box->key), &box->pending);
-  add(bpf_map_lookup_elem(&event_totals, &box->key.event), &box->pending);
-  add(&box->sum, &box->pending);
-  box->pending = (struct pt_reading){};
+static __noinline void add_to_sums(struct pt_uncore_counter* counter) {
+  bpf_map_update_elem(&die_sums, &counter->key, &(struct pt_reading){}, BPF_NOEXIST);
+  add(bpf_map_lookup_elem(&die_sums, &counter->key), &counter->pending);
+  add(bpf_map_lookup_elem(&event_totals, &counter->key.event), &counter->pending);
+  add(&counter->sum, &counter->pending);
+  counter->pending = (struct pt_reading){};
 }
 
 struct pass {
   /* Set for a snapshot. A gauge is added once for each snapshot, and not at the ticks. */
-  bool with_levels;
+  bool with_gauges;
 };
 
-static long read_box(__u32 index, const struct pass* pass) {
+static long read_counter(__u32 index, const struct pass* pass) {
   __u32 cpu = bpf_get_smp_processor_id();
-  struct pt_box* box = bpf_map_lookup_elem(&boxes, &index);
-  if (!box || box->cpu != cpu || (box->is_level && !pass->with_levels)) return 0;
+  struct pt_uncore_counter* counter = bpf_map_lookup_elem(&uncore_counters, &index);
+  if (!counter || counter->cpu != cpu || (counter->is_gauge && !pass->with_gauges)) return 0;
 
   struct pt_reading now = {};
-  if (read_with_times(index, config.has_times_helper, (__u64)config.boxes + cpu, &now)) {
+  if (read_with_times(index, config.has_times_helper, (__u64)config.uncore_counters + cpu, &now)) {
     __sync_fetch_and_add(&failed_reads, 1);
     return 0;
   }
-  __u64 running_ns = advance_value(&box->last.running_ns, now.running_ns);
-  if (!box->is_level)
-    box->pending.count += advance_value(&box->last.count, now.count);
+  __u64 running_ns = advance_value(&counter->last.running_ns, now.running_ns);
+  if (!counter->is_gauge)
+    counter->pending.count += advance_value(&counter->last.count, now.count);
   else if (running_ns > 0)
-    box->pending.count = now.count;
-  box->pending.enabled_ns += advance_value(&box->last.enabled_ns, now.enabled_ns);
-  box->pending.running_ns += running_ns;
-  if (!box->is_shared) add_to_sums(box);
+    counter->pending.count = now.count;
+  counter->pending.enabled_ns += advance_value(&counter->last.enabled_ns, now.enabled_ns);
+  counter->pending.running_ns += running_ns;
+  if (!counter->is_shared) add_to_sums(counter);
   return 0;
 }
 
@@ -87,23 +87,23 @@ static long read_box(__u32 index, const struct pass* pass) {
 __u32 best_view;
 bool has_best_view;
 
-static long settle_box(__u32 index, void* context __attribute__((unused))) {
+static long resolve_shared_counter(__u32 index, void* context __attribute__((unused))) {
   __u32 chosen_index = has_best_view ? best_view : index;
-  struct pt_box* box = bpf_map_lookup_elem(&boxes, &index);
-  if (!box || !box->is_shared) return 0;
-  struct pt_box* chosen = bpf_map_lookup_elem(&boxes, &chosen_index);
+  struct pt_uncore_counter* counter = bpf_map_lookup_elem(&uncore_counters, &index);
+  if (!counter || !counter->is_shared) return 0;
+  struct pt_uncore_counter* chosen = bpf_map_lookup_elem(&uncore_counters, &chosen_index);
   if (!chosen) return 0;
 
-  if (pt_ran_longer(box->pending.running_ns, chosen->pending.running_ns)) {
+  if (pt_ran_longer(counter->pending.running_ns, chosen->pending.running_ns)) {
     chosen->pending = (struct pt_reading){};
-    chosen = box;
+    chosen = counter;
     chosen_index = index;
   } else if (chosen_index != index) {
-    box->pending = (struct pt_reading){};
+    counter->pending = (struct pt_reading){};
   }
   best_view = chosen_index;
-  has_best_view = !box->ends_sharers;
-  if (box->ends_sharers) add_to_sums(chosen);
+  has_best_view = !counter->is_last_view;
+  if (counter->is_last_view) add_to_sums(chosen);
   return 0;
 }
 
@@ -112,16 +112,16 @@ static long settle_box(__u32 index, void* context __attribute__((unused))) {
  */
 SEC("perf_event")
 int pt_uncore_tick(void* context __attribute__((unused))) {
-  if (!paused) bpf_loop(config.boxes, read_box, &(struct pass){}, 0);
+  if (!paused) bpf_loop(config.uncore_counters, read_counter, &(struct pass){}, 0);
   return 0;
 }
 
 /* Not attached. Userspace test-runs it for a snapshot, with the ticks paused. */
 SEC("raw_tp")
 int pt_uncore_flush(const __u64* args) {
-  if (args[0] == PT_READ_BOXES)
-    bpf_loop(config.boxes, read_box, &(struct pass){.with_levels = true}, 0);
+  if (args[0] == PT_READ_COUNTERS)
+    bpf_loop(config.uncore_counters, read_counter, &(struct pass){.with_gauges = true}, 0);
   else
-    bpf_loop(config.boxes, settle_box, NULL, 0);
+    bpf_loop(config.uncore_counters, resolve_shared_counter, NULL, 0);
   return PT_DONE;
 }

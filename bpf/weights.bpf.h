@@ -34,7 +34,7 @@ struct weight {
   bool is_set;
 };
 
-struct weighing {
+struct weight_sample {
   struct pt_cpu* cpu;
   const struct pt_thread* thread;
   struct pt_bucket_key key;
@@ -50,7 +50,7 @@ static __always_inline void add_weight(struct pt_weight_sum* sum, __u64 weight) 
   sum->sum += weight;
 }
 
-static long weigh_field(__u32 field, struct weighing* sample) {
+static long add_field_weight(__u32 field, struct weight_sample* sample) {
   __u64 weight = pt_weight_field(sample->word, config.weight_layout, field);
   struct pt_bucket_key key = sample->key;
   key.field = (__u8)field;
@@ -68,7 +68,7 @@ static long weigh_field(__u32 field, struct weighing* sample) {
     return 0;
   }
   if (bucket->weights.count == 0)
-    note_new_entry(&buckets_in_bank[key.bank & 1], config.crowded_buckets);
+    count_new_entry(&buckets_in_bank[key.bank & 1], config.buckets_watermark);
   if (sample->thread) bucket->label = sample->thread->label;
   add_weight(&bucket->weights, weight);
   if (field == 0) bucket->periods += sample->period;
@@ -85,7 +85,7 @@ static __noinline void read_weight(__u32 event, struct perf_sample_data* data,
 
   if (flags & PERF_SAMPLE_WEIGHT_TYPE)
     bpf_core_read(&weight->word, sizeof(weight->word), &data->weight);
-  if (has(config.lack_var3, event)) weight->word = pt_without_var3(weight->word);
+  if (has(config.var3_unset, event)) weight->word = pt_without_var3(weight->word);
   /* The copy hides the value from the verifier, which would follow each level's path to the end. */
   __u8 level = (__u8)pt_memory_level(source);
   bpf_probe_read_kernel(&weight->level, sizeof(level), &level);
@@ -93,11 +93,12 @@ static __noinline void read_weight(__u32 event, struct perf_sample_data* data,
 }
 
 /* This needs no enter(): only samples write these maps, and the kernel does not nest them. */
-static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample_data* data,
-                             const struct weight* weight, struct task_struct* task) {
-  const struct pt_thread* thread = config.per_thread ? known_thread(task) : NULL;
+static __noinline void add_sample_weights(struct pt_cpu* cpu, __u32 event,
+                                          struct perf_sample_data* data,
+                                          const struct weight* weight, struct task_struct* task) {
+  const struct pt_thread* thread = config.per_thread ? find_thread(task) : NULL;
   __u32 cpu_number = bpf_get_smp_processor_id();
-  struct weighing sample = {
+  struct weight_sample sample = {
       .cpu = cpu,
       .thread = thread,
       .key = {.row = {.cpu = (__s32)cpu_number},
@@ -112,5 +113,5 @@ static __noinline void weigh(struct pt_cpu* cpu, __u32 event, struct perf_sample
     sample.key.row = row_key(&thread->label, cpu_number);
     sample.has_row = true;
   }
-  bpf_loop(pt_field_count(config.weight_layout), weigh_field, &sample, 0);
+  bpf_loop(pt_field_count(config.weight_layout), add_field_weight, &sample, 0);
 }

@@ -42,7 +42,7 @@ if [[ $kind == address ]]; then
     faults.OwnError.AFailedCollector
     # Without a descriptor for its pipe, UBSan takes each table of virtual functions for invalid.
     cli.DoctorOfRoot.SaysWhichRunsLackDescriptors
-    faults.Limits.TooFewDescriptorsAreAnErrorWhoseRemedyWorks
+    faults.Limits.TooFewDescriptorsAreAnErrorWhoseHintWorks
     faults.OwnError.ALimitThatFallsMeanwhile
   )
   without_leak_check=(
@@ -52,7 +52,7 @@ if [[ $kind == address ]]; then
     kernel.Loader.TotalsOfWholeCpusAndTheUserEngineMakeNoCallOfBpf
     cli.DryRun.OpensNothingAndLaunchesNothing
     # It also needs a task of its own.
-    faults.LimitedRun.WithoutRoomForATaskNamesTheLimit
+    faults.LimitedRun.AtTheTaskLimitNamesTheLimit
     # libelf forgets the sections that it has read if libdw then asks for all of a damaged file.
     unit.ElfSymbols.GiveEachLocationAFrameWhateverIsDamaged
   )

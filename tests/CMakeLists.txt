@@ -22,7 +22,7 @@ set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 perftally_precompile(test_pch <gtest/gtest.h> <rapidcheck.h>)
 
 # Apart from the rest of support/, which would make the fuzzer's build wait for all of perftally.
-add_library(test_perf_file STATIC support/perf_file.cpp)
+add_library(test_perf_file STATIC support/fake/perf_file.cpp)
 target_include_directories(test_perf_file PUBLIC .)
 target_link_libraries(test_perf_file PUBLIC perftally_base PRIVATE PkgConfig::libzstd)
 add_subdirectory(fuzz)
@@ -32,7 +32,7 @@ list(FILTER support_sources EXCLUDE REGEX /perf_file.cpp$)
 add_library(test_support STATIC ${support_sources})
 perftally_unity_build(test_support)
 # These alone call into the product, which the tests of the library and the package do not link.
-set_source_files_properties(support/checked_run.cpp support/made_runs.cpp
+set_source_files_properties(support/in_process_check.cpp support/fake/report_builder.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(test_support
   PUBLIC test_perf_file GTest::gtest_main ${RAPIDCHECK} nlohmann_json::nlohmann_json ZLIB::ZLIB)

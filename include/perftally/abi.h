@@ -31,7 +31,7 @@ enum {
   /* The size includes the NUL. It makes an entry of the cgroups map just fit a 1 KiB allocation. */
   PT_CGROUP_PATH_SIZE = 944,
   /* The programs wake the reader when the cgroups map holds this many removed cgroups. */
-  PT_CROWDED_CGROUPS = 64,
+  PT_CGROUPS_WATERMARK = 64,
   /*
    * A flag that is added to an event's index in the event_ids map. It marks a per-CPU sampler whose
    * samples count only for tasks that have lost their inherited events.
@@ -47,10 +47,10 @@ struct pt_config {
   __u32 events;
   __u32 cpus; /* possible CPUs */
   __u32 ring_wakeup_bytes;
-  __u32 crowded_buckets; /* entries in one bank of row_buckets that wake the reader */
-  __u8 all_tasks;        /* every task is a target */
-  __u8 follow_children;  /* the threads and processes that a target creates are targets */
-  __u8 per_thread;       /* rows are kept for each thread; otherwise for each CPU alone */
+  __u32 buckets_watermark; /* entries in one bank of row_buckets that wake the reader */
+  __u8 all_tasks;          /* every task is a target */
+  __u8 follow_children;    /* the threads and processes that a target creates are targets */
+  __u8 per_thread;         /* rows are kept for each thread; otherwise for each CPU alone */
   __u8 by_cpu;
   __u8 by_comm;
   __u8 pass_samples;   /* counted samples also go to the perf ring buffer, for `check` */
@@ -60,17 +60,17 @@ struct pt_config {
   __u8 weight_layout;
   __u8 stack_frames; /* the most frames that a stack keeps; 0 for no stacks */
   __u8 sampling;
-  __u32 crowded_stacks; /* entries in one bank of the stack maps that wake the reader */
+  __u32 stacks_watermark; /* entries in one bank of the stack maps that wake the reader */
   /* The following fields are sets of events, with one bit for each event index. */
   __u64 inherited;       /* read from the thread's inherited event, if it still has one */
   __u64 multiplexed;     /* may be off the PMU for a part of the time */
   __u64 in_place;        /* read straight from the `count` field of the per-CPU counter */
   __u64 switches;        /* count context switches */
-  __u64 hooked;          /* switch events that pt_switch counts itself, with no counter */
+  __u64 switch_counted;  /* switch events that pt_switch counts itself, with no counter */
   __u64 cgroup_switches; /* count switches between cgroups */
-  __u64 weighed;
+  __u64 keeps_weights;
   __u64 loads_only; /* weighted events of which only load samples have a weight */
-  __u64 lack_var3;  /* weighted events whose PMU driver does not initialize var3_w */
+  __u64 var3_unset; /* weighted events whose PMU driver does not initialize var3_w */
   /* For each leader of a :S group, the members that its samples read. */
   __u64 sampled_with[PT_MAX_EVENTS];
   /* For each event with weights, its position among such events. */
@@ -79,7 +79,7 @@ struct pt_config {
    * For these events, a stack gets all that its thread counted since its last sample. For other
    * events, it gets the sample's period.
    */
-  __u64 stacks_take_gains;
+  __u64 stacks_use_deltas;
   __u8 by_cgroup;
   __u8 in_cgroups;    /* only the tasks in target_cgroups are targets */
   __u8 watches_execs; /* report an exec that removes a target's inherited samplers */
@@ -111,12 +111,12 @@ PT_ASSERT_SIZE(struct pt_reading, 24);
  * The key of the (id, tid) hash, `last_values`. It names one thread's copy of an inherited event,
  * and its value is a pt_reading.
  */
-struct pt_series_key {
+struct pt_thread_counter_key {
   __u64 id;     /* of the parent event */
   __u32 tid;    /* in the root namespace, as it was when the thread was first seen */
   __u32 serial; /* distinguishes the threads that reuse a tid */
 };
-PT_ASSERT_SIZE(struct pt_series_key, 16);
+PT_ASSERT_SIZE(struct pt_thread_counter_key, 16);
 
 /* The key of the `rows` map. Its value is one pt_banks for each event. */
 struct pt_row_key {
@@ -137,7 +137,7 @@ union pt_comm {
  */
 struct pt_label {
   __u64 serial; /* unique in a run */
-  __u64 process_birth_ns;
+  __u64 process_start_ns;
   __s32 pid;
   __s32 tid;
   __u32 name_index;
@@ -172,12 +172,12 @@ struct pt_member {
 /* A live thread. The map's values end after the last member in use. */
 struct pt_thread {
   struct pt_label label;
-  __u64 moved;        /* events that counted since their last sample */
-  __u64 perf_context; /* the perf_event_context in which the members were found */
-  __u32 series_tid;   /* this and current_tid are in the root pid namespace */
+  __u64 pending_events; /* events that counted since their last sample */
+  __u64 perf_context;   /* the perf_event_context in which the members were found */
+  __u32 first_tid;      /* this and current_tid are in the root pid namespace */
   __u32 current_tid;
-  __u64 memory_version; /* of the address space, when mmap_generation was computed */
-  __u64 mappings;
+  __u64 mm_version; /* of the address space, when mmap_generation was computed */
+  __u64 mmap_generation;
   struct pt_member members[PT_MAX_EVENTS];
 };
 PT_ASSERT_SIZE(struct pt_thread, 112 + 24 * PT_MAX_EVENTS);
@@ -205,20 +205,20 @@ struct pt_losses {
 struct pt_cpu {
   __u32 busy; /* a program is between enter() and leave() */
   __u32 counting;
-  __u32 snapshots;  /* how many were taken; the lowest bit selects the active bank */
-  __u32 on_target;  /* the current time slice belongs to a target */
-  __u64 running;    /* the address of the task that owns the current time slice */
-  __u64 since_ns;   /* when the counters were last read */
-  __u64 elapsed_ns; /* between the last two reads of the counters */
-  __u64 moved;      /* replaces pt_thread.pending_events if threads are not tracked */
-  __u64 switches;   /* context switches away from a target */
-  __u64 turns;      /* time slices of targets that ended in a switch or an exit */
-  __u64 cgroup;     /* the task's cgroup id at the start of its time slice */
+  __u32 snapshots;      /* how many were taken; the lowest bit selects the active bank */
+  __u32 on_target;      /* the current time slice belongs to a target */
+  __u64 running;        /* the address of the task that owns the current time slice */
+  __u64 since_ns;       /* when the counters were last read */
+  __u64 elapsed_ns;     /* between the last two reads of the counters */
+  __u64 pending_events; /* replaces pt_thread.pending_events if threads are not tracked */
+  __u64 switches;       /* context switches away from a target */
+  __u64 slices;         /* time slices of targets that ended in a switch or an exit */
+  __u64 cgroup;         /* the task's cgroup id at the start of its time slice */
   struct pt_losses losses;
   __u64 count_fields[PT_MAX_EVENTS]; /* addresses, for the events in pt_config.in_place */
   struct pt_reading last[PT_MAX_EVENTS];
-  struct pt_reading gains[PT_MAX_EVENTS]; /* computed, and not yet added to a row or total */
-  struct pt_banks totals[PT_MAX_EVENTS];  /* kept apart from the rows, and never full */
+  struct pt_reading deltas[PT_MAX_EVENTS]; /* computed, and not yet added to a row or total */
+  struct pt_banks totals[PT_MAX_EVENTS];   /* kept apart from the rows, and never full */
 };
 PT_ASSERT_SIZE(struct pt_cpu, 120 + 120 * PT_MAX_EVENTS);
 
@@ -232,12 +232,12 @@ static inline __u32 pt_counter_slot(__u32 events, __u32 cpu, __u32 event) {
 
 /* The requests that userspace sends to pt_control, on one CPU at a time. */
 enum pt_request {
-  PT_LEARN_NAMESPACE, /* take the caller's pid and cgroup namespaces as the reader's */
+  PT_READ_NAMESPACES, /* take the caller's pid and cgroup namespaces as the reader's */
   PT_START,           /* begin counting, with newly opened counters */
   PT_SNAPSHOT,        /* flush, then store the argument in pt_cpu.snapshots */
   PT_STOP,
-  PT_LEARN_RING, /* see add_sideband_ring() */
-  PT_FLUSH,      /* attribute the counts so far, and start a new time slice */
+  PT_ADD_SIDEBAND_RING, /* see add_sideband_ring() */
+  PT_FLUSH,             /* attribute the counts so far, and start a new time slice */
 };
 
 /*
@@ -245,7 +245,11 @@ enum pt_request {
  * The loader patches each call (see relocator.h). A __ksym extern would make libbpf parse all of
  * the kernel's BTF, which is slow.
  */
-enum pt_call { PT_CALL_PREEMPT_DISABLE = 0x7074000, PT_CALL_PREEMPT_ENABLE, PT_CALL_RDONLY_CAST };
+enum pt_kfunc {
+  PT_KFUNC_PREEMPT_DISABLE = 0x7074000,
+  PT_KFUNC_PREEMPT_ENABLE,
+  PT_KFUNC_RDONLY_CAST
+};
 
 enum pt_reply { PT_DONE, PT_BUSY };
 

@@ -19,7 +19,7 @@ enum {
 struct pt_stack_key {
   struct pt_row_key row;
   /* Changes whenever the process may have mapped other code. See mappings.bpf.h. */
-  __u64 mappings;
+  __u64 mmap_generation;
   __u8 bank;
   __u8 event; /* the index of the sampled event */
   __u8 kernel_frames;

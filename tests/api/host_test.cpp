@@ -8,7 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "api/rig.h"
+#include "api/helpers.h"
 #include "workloads/work.h"
 
 namespace perftally::test {
@@ -65,7 +65,7 @@ TEST_F(Host, SignalsAreAsTheyWereAlsoAfterAnError) {
   EXPECT_EQ(signals(), before);
 }
 
-TEST_F(Host, AStormOfSignalsSpoilsNothing) {
+TEST_F(Host, AStormOfSignalsBreaksNothing) {
   in_child([&] {
     warm_up_threads();
     struct sigaction without_restart {};
@@ -120,7 +120,7 @@ TEST_F(Host, TooFewDescriptorsAreAnErrorAndTheLimitStays) {
   });
 }
 
-TEST_F(Host, AForkedChildCannotUseOrSpoilTheSession) {
+TEST_F(Host, AForkedChildCannotUseOrDisturbTheSession) {
   warm_up_threads();
   std::optional<Session> session(options);
   const Snapshot before = session->snapshot();
@@ -164,7 +164,7 @@ class OrdinaryUser : public Host {
 
 // A program that can be run but not read loses its events as a setuid one does.
 TEST_F(OrdinaryUser, HasNoTotalOnceAChildHasRunThatTheKernelDoesNotCount) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string program = folder / "true";
   ASSERT_EQ(run({"install", "-m", "711", "/bin/true", program}).status, 0);
   as_nobody([&] {
@@ -202,7 +202,7 @@ TEST_F(OrdinaryUser, GetsExactTotalsWithNoThreadOfTheSessions) {
   });
 }
 
-TEST_F(OrdinaryUser, GetsRowsFromSamplesAndIsToldSoOnNoStream) {
+TEST_F(OrdinaryUser, GetsRowsFromSamplesWithAWarningButNoOutput) {
   as_nobody([&] {
     testing::internal::CaptureStdout();
     testing::internal::CaptureStderr();
@@ -231,7 +231,7 @@ TEST_F(OrdinaryUser, KeepsALimitOfLockedMemoryThatCouldBeLifted) {
   });
 }
 
-TEST_F(OrdinaryUser, IsToldWhatTheMachineTakes) {
+TEST_F(OrdinaryUser, IsToldWhichPrivilegesTheWholeMachineNeeds) {
   as_nobody([] {
     EXPECT_TRUE(refuses([] { Session session(Options::machine().events(kFaults)); }, kFaults,
                         "CAP_PERFMON"));

@@ -1,8 +1,8 @@
 // Tests that misuse gives an error with a hint, and never a wrong number.
 #include <unistd.h>
 
-#include "api/rig.h"
-#include "support/sysfs.h"
+#include "api/helpers.h"
+#include "support/fake/sysfs.h"
 #include "workloads/work.h"
 
 namespace perftally::test {
@@ -12,7 +12,7 @@ std::function<void()> starting(const Options& options) {
   return [options] { const Session session(options); };
 }
 
-TEST(BadOptions, EachIsRefusedWithARemedy) {
+TEST(BadOptions, EachIsRefusedWithAHint) {
   const Options self = Options::this_process();
   EXPECT_TRUE(refuses(starting(self.events("page-fualts")), "page-fualts", "page-faults"));
   EXPECT_TRUE(refuses(starting(self.events("{cs,faults")), "{", ""));
@@ -100,7 +100,7 @@ TEST_F(Misuse, AnEventThatTheMachineLacksHasNoCount) {
   EXPECT_EQ(session.take_warnings(), Words());
 }
 
-TEST_F(Misuse, ALevelIsRefused) {
+TEST_F(Misuse, AGaugeIsRefused) {
   const FakeSysfs sysfs;
   sysfs.write("devices/system/cpu/online", "0");
   sysfs.add_cpu(0, {"physical_package_id=0", "die_id=0", "core_id=0"});

@@ -8,7 +8,7 @@
 #include <list>
 #include <thread>
 
-#include "api/rig.h"
+#include "api/helpers.h"
 #include "workloads/work.h"
 
 namespace perftally::test {
@@ -34,7 +34,7 @@ class RegionByEngine : public Region, public testing::WithParamInterface<std::st
 INSTANTIATE_TEST_SUITE_P(, RegionByEngine, testing::Values("percpu", "inherit", "user"),
                          [](const auto& tested) { return tested.param; });
 
-TEST_P(RegionByEngine, ThreadsThatWereBornAndEndedInsideHaveExactRows) {
+TEST_P(RegionByEngine, ThreadsThatStartAndExitInsideHaveExactRows) {
   Session session(by_thread().engine(GetParam()));
   EXPECT_EQ(session.engine(), GetParam());
   fault_in(3000);
@@ -175,7 +175,7 @@ TEST_F(Region, AnyTwoSnapshotsCanBeSubtractedEvenAfterTheirSession) {
   EXPECT_TRUE((snapshots[2] - same).rows().empty());
 }
 
-TEST_F(Region, ALoopThatKeepsOneSnapshotStaysExactInLevelMemory) {
+TEST_F(Region, ALoopThatKeepsOneSnapshotStaysExactInBoundedMemory) {
   constexpr int kThreads = 200;
   constexpr int kRounds = 50;
   const auto in_use = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
@@ -236,7 +236,7 @@ TEST_F(Region, SeveralThreadsCanShareASession) {
     });
 }
 
-TEST_F(Region, ThreadsWithoutRoomAreUnattributedAndToldOf) {
+TEST_F(Region, ThreadsBeyondTheMapAreUnattributedWithAWarning) {
   constexpr int kThreads = 40;
   Session session(by_thread().max_threads(8));
   const Snapshot before = session.snapshot();

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "api/rig.h"
+#include "api/helpers.h"
 #include "support/cgroups.h"
 #include "workloads/work.h"
 
@@ -93,7 +93,7 @@ TEST_F(Targets, ARowByCpuNamesWhereItsThreadRan) {
   EXPECT_GE(row.count(counts.event(kFaults))->value, 5000U);
 }
 
-TEST_F(Targets, ACgroupTakesInThoseBelowItAndNoOthers) {
+TEST_F(Targets, ACgroupIncludesItsDescendantsAndNoOthers) {
   const TestCgroup cgroup;
   cgroup.make("chosen");
   cgroup.make("other");

@@ -23,7 +23,7 @@ TEST_F(Launch, TheStatusIsTheCommands) {
 }
 
 TEST_F(Launch, ACommandThatCannotStartGives127Or126AndNoResult) {
-  const TempFolder folder;
+  const TempDir folder;
   const Outcome missing = run({kPerftally, "record", "--", "no-such-program"});
   EXPECT_EQ(missing.status, 127);
   EXPECT_TRUE(contains(missing.err, "cannot run 'no-such-program'"));
@@ -49,8 +49,8 @@ TEST_F(Launch, ItsArgumentsArriveUntouchedWithOrWithoutDashes) {
     EXPECT_EQ(run(Words{kPerftally, "stat"} + options + echo).out, "[a,b]|-e|--||--help|");
 }
 
-TEST_F(Launch, ItFindsItsSurroundingsAsWithoutPerftally) {
-  const TempFolder folder;
+TEST_F(Launch, ItsEnvironmentIsTheSameAsWithoutPerftally) {
+  const TempDir folder;
   const std::string input = folder.write("input", "some input\n");
   const auto prepare = [&] {
     const rlimit low{8, 4096};
@@ -92,7 +92,7 @@ TEST_F(Launch, AtTheHardDescriptorLimitTheErrorNamesANumberThatIsEnough) {
 
 TEST_F(Launch, ASignalToPerftallyEndsItTooAndTheResultsAreWhole) {
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) {
-    const TempFolder folder;
+    const TempDir folder;
     Process perftally(
         {kPerftally, "record", "-o", folder / "out.json", kWorkload, "linger", "2000"});
     const pid_t command = std::stoi(perftally.await_output("\n").substr(6));
@@ -155,7 +155,7 @@ class OnTerminal : public KernelTest {
   }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
   Fd master_{posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)};
   std::optional<Process> shell_;
 };

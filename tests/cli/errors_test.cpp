@@ -7,7 +7,7 @@ namespace perftally::test {
 namespace {
 
 TEST(Errors, NameTheCauseAndRunNothing) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::vector<std::pair<Words, std::string>> cases{
       {{"recrod"}, "did you mean record?"},
       {{"stat", "--per-thred"}, "did you mean --per-thread"},

@@ -2,9 +2,9 @@
 #include <fmt/core.h>
 
 #include "base/strings.h"
-#include "support/help.h"
+#include "cli/help_text.h"
+#include "support/fake/sysfs.h"
 #include "support/product.h"
-#include "support/sysfs.h"
 
 namespace perftally::test {
 namespace {
@@ -27,7 +27,7 @@ class HelpExamples : public testing::Test {
 
   // Returns a line for each call of perftally: "parsed", or its error.
   std::string parse(const std::string& line, const char* option) const {
-    const TempFolder folder;
+    const TempDir folder;
     const std::string script = fmt::format(
         R"(cd '{}'; PATH=; command_not_found_handle() {{ :; }}
            perftally() {{
@@ -69,7 +69,7 @@ TEST_F(HelpExamples, AFaultyOneWouldBeFound) {
 }
 
 TEST(Manual, HasEveryOptionAndExampleAsItIsTyped) {
-  const TempFolder folder;
+  const TempDir folder;
   ASSERT_EQ(run({kPerftally, "manual", "-o", folder / "page"}).status, 0);
   // Use lines so long that no example is wrapped.
   const Outcome page =

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "support/profiles.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -30,13 +30,13 @@ class OutputNames : public KernelTest {
     EXPECT_FALSE(std::filesystem::remove(folder_ / "ran"));
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
   const std::string recording_ = read_file(folder_.write("input", ticks_file().bytes()));
   const Words commands_{"record", "stat",   "report", "check",     "compare",
                         "list",   "doctor", "manual", "completion"};
 };
 
-TEST_F(OutputNames, ThatPromiseWhatTheCommandLacksAreRefusedWithItsFormats) {
+TEST_F(OutputNames, AnUnsupportedExtensionIsRefusedWithTheListOfFormats) {
   for (const std::string& command : commands_) {
     for (const char* name : {"perf.data", "PERF.DATA.old", "x.Svg", "x.json.gz", "x.xml"}) {
       expect_refusal({command, "-o", name}, "its format");
@@ -51,7 +51,7 @@ TEST_F(OutputNames, ThatPromiseWhatTheCommandLacksAreRefusedWithItsFormats) {
   expect_refusal({"check", "--save", "x.json"}, "perf.data");
 }
 
-TEST_F(OutputNames, ThatContradictTheFormatAreRefused) {
+TEST_F(OutputNames, AnExtensionThatContradictsTheFormatIsRefused) {
   expect_refusal({"record", "--format", "json", "-o", "x.pprof"}, "ask for the json format");
   expect_refusal({"stat", "-x,", "-o", "x.json"}, "ask for the csv format");
   expect_refusal({"record", "-I", "1s", "-o", "x.json", "-o", "x.html"}, "no intervals");
@@ -79,7 +79,7 @@ TEST_F(OutputNames, NeverReplaceARecordingWhateverItsName) {
   EXPECT_EQ(contents("old"), recording_);
 }
 
-TEST_F(OutputNames, OfOneFileTwiceAreRefused) {
+TEST_F(OutputNames, TwoNamesOfOneFileAreRefused) {
   std::filesystem::create_hard_link(folder_.write("a", "old"), folder_ / "b");
   for (const std::string& command : commands_)
     expect_refusal({command, "-o", "new", "-o", "./new"}, "one place");
@@ -88,15 +88,15 @@ TEST_F(OutputNames, OfOneFileTwiceAreRefused) {
   EXPECT_EQ(contents("a"), "old");
 }
 
-TEST_F(OutputNames, SeveralOfRecordAndReportEachHoldTheOneRun) {
+TEST_F(OutputNames, EveryOutputOfRecordAndReportHoldsTheSameRun) {
   constexpr int kPages = 700;
   const Outcome outcome =
-      perftally(each_fault("percpu", {"-o", "a.pprof", "-o", "a.folded", "-o", "a.html", "-o",
-                                      "a.json", "-o", "a.csv", "-o", "-"}) +
+      perftally(record_each_fault("percpu", {"-o", "a.pprof", "-o", "a.folded", "-o", "a.html",
+                                             "-o", "a.json", "-o", "a.csv", "-o", "-"}) +
                 Words{profiled("red"), "work", std::to_string(kPages)});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const std::int64_t faults = parse_folded(contents("a.folded")).ending({"red_work"});
-  EXPECT_TRUE(are_faults_of(faults, kPages));
+  EXPECT_TRUE(faults_match_pages(faults, kPages));
   EXPECT_EQ(self_of(parse_result(contents("a.json")).functions, "red_work"), faults);
   EXPECT_TRUE(contains(contents("a.csv"), "page-faults,red_work,"));
   EXPECT_TRUE(contains(contents("a.html"), "red_work"));
@@ -108,7 +108,7 @@ TEST_F(OutputNames, SeveralOfRecordAndReportEachHoldTheOneRun) {
   EXPECT_EQ(self_of(result_of(again).functions, "red_work"), faults);
 }
 
-TEST_F(OutputNames, SeveralOfStatEachHoldEveryInterval) {
+TEST_F(OutputNames, EveryOutputOfStatHoldsEveryInterval) {
   const Outcome outcome = perftally({"stat", "-a", "-e", "cs", "-I", "10ms", "--interval-count",
                                      "3", "-o", "a.jsonl", "-o", "a.csv", "-o", "-"});
   const std::vector<Result> intervals = parse_intervals(contents("a.jsonl"));
@@ -121,7 +121,7 @@ TEST_F(OutputNames, SeveralOfStatEachHoldEveryInterval) {
                          ",cs," + std::to_string(intervals[index].events.at("cs").total) + ","));
 }
 
-TEST_F(OutputNames, SeveralOfTheOtherCommandsAreAllWritten) {
+TEST_F(OutputNames, TheOtherCommandsWriteEveryOutput) {
   for (const Words& words : {Words{"compare", "-r", "2", "true"}, Words{"check", "true"},
                              Words{"list", "sw"}, Words{"stat", "--quiet", "true"}}) {
     EXPECT_EQ(perftally(Words{words.front(), "-o", "a.json", "-o", "a.txt"} +
@@ -134,7 +134,7 @@ TEST_F(OutputNames, SeveralOfTheOtherCommandsAreAllWritten) {
   }
 }
 
-TEST_F(OutputNames, NorDoOtherOptionsDropWhatTheyWereGivenFirst) {
+TEST_F(OutputNames, ARepeatedOptionNeverDropsItsFirstValue) {
   EXPECT_EQ(perftally({"stat", "--pre", "echo 1", "--pre", "echo 2", "--post", "echo 4", "--post",
                        "echo 5", "echo", "3"})
                 .out,

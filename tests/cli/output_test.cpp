@@ -43,7 +43,7 @@ TEST_F(Output, WithoutAKeyAnEventHasOneRow) {
 }
 
 TEST_F(Output, ParsesInADecimalCommaLocaleAndWithOddNames) {
-  const TempFolder folder;
+  const TempDir folder;
   ASSERT_EQ(run({"localedef", "-i", "de_DE", "-f", "UTF-8", folder / "de_DE.UTF-8"}).status, 0);
   const Words german{"env", "LOCPATH=" + folder.path(), "LC_ALL=de_DE.UTF-8"};
   const Words record = german + Words{kPerftally, "record", "-e", "page-faults", "-o"};
@@ -63,7 +63,7 @@ TEST_F(Output, ParsesInADecimalCommaLocaleAndWithOddNames) {
 }
 
 TEST_F(Output, AFileKeepsItsOldContentsUntilTheNewOnesAreWhole) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = folder.write("out", "old");
   {
     const Process killed({kPerftally, "record", "-o", file, kWorkload, "linger", "1"});
@@ -80,7 +80,7 @@ TEST_F(Output, AFileKeepsItsOldContentsUntilTheNewOnesAreWhole) {
 }
 
 TEST_F(Output, AFileKeepsItsModeAndALinkItsTarget) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = folder.write("file", "old");
   chmod(file.c_str(), 0600);
   std::filesystem::create_symlink("file", folder / "link");
@@ -91,7 +91,7 @@ TEST_F(Output, AFileKeepsItsModeAndALinkItsTarget) {
 }
 
 TEST_F(Output, IntervalsReachAFileAsTheyEnd) {
-  const TempFolder folder;
+  const TempDir folder;
   Process perftally(
       {kPerftally, "stat", "-a", "-I", "20", "--format", "csv", "-e", "cs", "-o", folder / "out"});
   await("three lines", [&] { return split(read_file(folder / "out"), "\n").size() >= 3; });
@@ -102,7 +102,7 @@ TEST_F(Output, IntervalsReachAFileAsTheyEnd) {
 }
 
 TEST_F(Output, AReaderThatStallsDoesNotHoldUpASignal) {
-  const TempFolder folder;
+  const TempDir folder;
   ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
   const Fd pipe(open((folder / "pipe").c_str(), O_RDWR | O_CLOEXEC));
   Process perftally(

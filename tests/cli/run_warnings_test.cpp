@@ -8,7 +8,7 @@ namespace {
 
 class RunWarnings : public KernelTest {};
 
-TEST_F(RunWarnings, AProfileOfFewSamplesIsNotToBeTrusted) {
+TEST_F(RunWarnings, AProfileWithFewSamplesGetsAWarning) {
   const auto errors = [](const char* period, const char* pages) {
     return run({kPerftally, "record", "-g", "-e", "page-faults", "-c", period, profiled("red"),
                 "work", pages})

@@ -8,15 +8,15 @@ namespace perftally::test {
 namespace {
 
 class Attach : public ExactTest {};
-INSTANTIATE_TEST_SUITE_P(, Attach, testing::ValuesIn(exact_ways()), way_name);
+INSTANTIATE_TEST_SUITE_P(, Attach, testing::ValuesIn(exact_modes()), exact_mode_name);
 class AttachTotals : public KernelTest {};
 
 constexpr std::int64_t kPages = 300;
 
 class WaitingTarget {
  public:
-  explicit WaitingTarget(int births = 0, int gap_us = 1000)
-      : process_(workload({"attach-target", std::to_string(kPages), std::to_string(births),
+  explicit WaitingTarget(int new_threads = 0, int gap_us = 1000)
+      : process_(workload({"attach-target", std::to_string(kPages), std::to_string(new_threads),
                            std::to_string(gap_us)})) {
     process_.await_output("ready");
   }
@@ -24,7 +24,7 @@ class WaitingTarget {
   std::string pid() const { return std::to_string(process_.pid()); }
 
   std::string worker() const {
-    for (const std::string& tid : list_folder("/proc/" + pid() + "/task"))
+    for (const std::string& tid : list_directory("/proc/" + pid() + "/task"))
       if (tid != pid()) return tid;
     return {};
   }
@@ -64,7 +64,7 @@ TEST_P(Attach, CountsFourWorkersAndAFifthThatStartsLater) {
   EXPECT_EQ(run.result().rows_of("page-faults").size(), 6U);
 }
 
-TEST_P(Attach, CountsThreadsBornDuringTheAttachOnce) {
+TEST_P(Attach, CountsThreadsCreatedDuringTheAttachOnce) {
   WaitingTarget target = growing_target();
   const Measurement run = target.measure_with(options({"-p", target.pid()}));
   EXPECT_GT(run.truth.size(), 10U);
@@ -126,7 +126,7 @@ TEST_F(AttachTotals, TheUserEngineFollowsAThreadWhoseExecChangesItsTid) {
 
 TEST_P(Attach, AProcessForkedDuringTheAttachIsCountedWholeOrNotAtAll) {
   const Process target(
-      workload({"forker", std::to_string(affordable(200)), in_lab() ? "8000" : "2000"}));
+      workload({"forker", std::to_string(scaled_for_lab(200)), in_lab() ? "8000" : "2000"}));
   target.await_output("ready");
   const Measurement run =
       measure(options({"-p", std::to_string(target.pid()), "--timeout", "200"}), {});

@@ -21,9 +21,9 @@ class Cgroups : public KernelTest {
 
   // A workload that visits each cgroup and touches that many pages there. Otherwise it is in
   // "home".
-  Words visitor(const std::vector<std::pair<std::string, int>>& stays) const {
+  Words visitor(const std::vector<std::pair<std::string, int>>& visits) const {
     Words words = workload({"visits", cgroup->folder("home")});
-    for (const auto& [name, pages] : stays) {
+    for (const auto& [name, pages] : visits) {
       cgroup->make(name);
       words = words + Words{cgroup->folder(name), std::to_string(pages)};
     }
@@ -34,7 +34,7 @@ class Cgroups : public KernelTest {
 };
 
 // A visit can fault a few more times than it touches pages, when it runs code for the first time.
-constexpr std::int64_t kFaultsOfAStay = 3;
+constexpr std::int64_t kExtraFaultsPerVisit = 3;
 
 std::map<std::string, std::int64_t> by_cgroup(const Result& result,
                                               const std::string& event = "page-faults") {
@@ -43,8 +43,8 @@ std::map<std::string, std::int64_t> by_cgroup(const Result& result,
   return values;
 }
 
-testing::AssertionResult is_stay_of(std::int64_t faults, std::int64_t pages, int stays = 1) {
-  if (faults >= pages && faults <= pages + stays * kFaultsOfAStay)
+testing::AssertionResult matches_visit(std::int64_t faults, std::int64_t pages, int visits = 1) {
+  if (faults >= pages && faults <= pages + visits * kExtraFaultsPerVisit)
     return testing::AssertionSuccess();
   return testing::AssertionFailure() << faults << " faults for " << pages << " pages";
 }
@@ -56,8 +56,8 @@ TEST_F(Cgroups, AMoveSplitsAThreadsCountsExactly) {
     const Measurement run = measure(way + Words{"-e", "page-faults", "--by", "cgroup"},
                                     visitor({{"a", 300}, {"a/b", 500}, {"a", 700}}));
     auto faults = by_cgroup(run.result());
-    EXPECT_TRUE(is_stay_of(faults[cgroup->path("a")], 1000, 2)) << way.back();
-    EXPECT_TRUE(is_stay_of(faults[cgroup->path("a/b")], 500)) << way.back();
+    EXPECT_TRUE(matches_visit(faults[cgroup->path("a")], 1000, 2)) << way.back();
+    EXPECT_TRUE(matches_visit(faults[cgroup->path("a/b")], 500)) << way.back();
     // A sandbox's kernel may hide its own tasks.
     if (way.back() == "-a") continue;
     EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0) << way.back();
@@ -69,14 +69,14 @@ TEST_F(Cgroups, ATargetHoldsThoseBelowItAndNoOthers) {
   const Words stat{"stat", "-e", "page-faults"};
   const Result one = measure(stat + Words{"-G", cgroup->path("a")}, job).result();
   EXPECT_EQ(one.engine, "percpu");
-  EXPECT_TRUE(is_stay_of(one.events.at("page-faults").total, 800, 2));
+  EXPECT_TRUE(matches_visit(one.events.at("page-faults").total, 800, 2));
   EXPECT_EQ(one.rows.size(), 1U);
 
   const Words both{"-G", cgroup->path("a") + "," + cgroup->path("d"), "--by", "cgroup"};
   auto faults = by_cgroup(measure(stat + both, job).result());
   EXPECT_EQ(faults.size(), 3U);
-  EXPECT_TRUE(is_stay_of(faults[cgroup->path("a/b/c")], 500));
-  EXPECT_TRUE(is_stay_of(faults[cgroup->path("d")], 1100));
+  EXPECT_TRUE(matches_visit(faults[cgroup->path("a/b/c")], 500));
+  EXPECT_TRUE(matches_visit(faults[cgroup->path("d")], 1100));
 }
 
 TEST_F(Cgroups, ATargetThatIsMadeAgainStaysTheTargetAndOneRow) {
@@ -87,7 +87,7 @@ TEST_F(Cgroups, ATargetThatIsMadeAgainStaysTheTargetAndOneRow) {
               {"sh", "-c", script, kWorkload, cgroup->folder("home"), cgroup->folder("service")})
           .result();
   ASSERT_EQ(result.rows.size(), 1U);
-  EXPECT_TRUE(is_stay_of(result.rows.front().value, 1200, 3));
+  EXPECT_TRUE(matches_visit(result.rows.front().value, 1200, 3));
 }
 
 TEST_F(Cgroups, EachNamedOneGetsWhatIsBelowItAndBelowNoOther) {
@@ -97,8 +97,8 @@ TEST_F(Cgroups, EachNamedOneGetsWhatIsBelowItAndBelowNoOther) {
                                   job)
                               .result());
   EXPECT_EQ(faults.size(), 2U);
-  EXPECT_TRUE(is_stay_of(faults[cgroup->path("a")], 1400, 2));
-  EXPECT_TRUE(is_stay_of(faults[cgroup->path("a/b")], 1200, 2));
+  EXPECT_TRUE(matches_visit(faults[cgroup->path("a")], 1400, 2));
+  EXPECT_TRUE(matches_visit(faults[cgroup->path("a/b")], 1200, 2));
 }
 
 TEST_F(Cgroups, PerfsFormatsAddUpEachWholeSubtree) {
@@ -111,8 +111,8 @@ TEST_F(Cgroups, PerfsFormatsAddUpEachWholeSubtree) {
   std::vector<std::int64_t> counts;
   for (std::string line; std::getline(lines, line);) counts.push_back(std::stoll(line));
   ASSERT_EQ(counts.size(), 2U) << outcome.err;
-  EXPECT_TRUE(is_stay_of(counts[0], 1600, 2));
-  EXPECT_TRUE(is_stay_of(counts[1], 500));
+  EXPECT_TRUE(matches_visit(counts[0], 1600, 2));
+  EXPECT_TRUE(matches_visit(counts[1], 500));
 }
 
 TEST_F(Cgroups, OnlyEventsThatWereTypedArePairedWithThem) {
@@ -154,7 +154,7 @@ TEST_F(Cgroups, ThoseThatComeAndGoAllHaveNamesAndLeaveTheMap) {
   EXPECT_EQ(run.result().lost(), 0);
 }
 
-TEST_F(Cgroups, ThoseThatFindNoRoomAreUnattributedAndNeverNameless) {
+TEST_F(Cgroups, ThoseThatOverflowTheMapAreUnattributedAndNoRowLacksAPath) {
   const Measurement run = measure(
       {"stat", "-e", "page-faults", "-G", cgroup->path(), "--by", "cgroup", "--max-threads", "16"},
       workload({"tenants", cgroup->folder(), "200", "20", "keep"}));
@@ -198,7 +198,7 @@ TEST_F(Cgroups, ARunningProcessThatIsMovedCountsForEachAsTheSchedulerSays) {
 }
 
 TEST_F(Cgroups, SamplesAndStacksStayInTheTargetAndSurviveSaving) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string saved = folder / "profile.pprof";
   ASSERT_EQ(run(Words{kPerftally, "record", "-e", "page-faults", "-c", "10", "-G",
                       cgroup->make("a"), "--by", "cgroup,thread", "-o", saved, "--"} +
@@ -207,8 +207,8 @@ TEST_F(Cgroups, SamplesAndStacksStayInTheTargetAndSurviveSaving) {
             0);
   const Words report{kPerftally, "report", saved, "--format", "json", "--by"};
   const Result result = parse_result(run(report + Words{"cgroup"}).out);
-  EXPECT_TRUE(is_stay_of(by_cgroup(result)[cgroup->path("a")], 3000));
-  EXPECT_TRUE(is_stay_of(by_cgroup(result)[cgroup->path("a/c")], 5000));
+  EXPECT_TRUE(matches_visit(by_cgroup(result)[cgroup->path("a")], 3000));
+  EXPECT_TRUE(matches_visit(by_cgroup(result)[cgroup->path("a/c")], 5000));
   EXPECT_NEAR(static_cast<double>(result.events.at("page-faults").samples), 800, 8);
 
   auto in_stacks = by_cgroup(parse_result(run(report + Words{"cgroup,function"}).out));
@@ -225,8 +225,8 @@ TEST_F(Cgroups, APathBeyondTheLimitIsCutAndStaysApart) {
               visitor({{deep + "/one", 300}, {deep + "/two", 500}}))
           .result();
   ASSERT_EQ(result.rows.size(), 2U);
-  EXPECT_TRUE(is_stay_of(result.rows[0].value, 500));
-  EXPECT_TRUE(is_stay_of(result.rows[1].value, 300));
+  EXPECT_TRUE(matches_visit(result.rows[0].value, 500));
+  EXPECT_TRUE(matches_visit(result.rows[1].value, 300));
   EXPECT_TRUE(result.rows[0].cgroup.starts_with(cgroup->path(deep).substr(0, 943) + "..."));
 }
 
@@ -239,17 +239,17 @@ TEST_F(Cgroups, InANamespacePathsAreAsProcShowsThem) {
   const Words stat{"stat", "-e", "page-faults", "--by", "cgroup"};
   auto faults = by_cgroup(measure(stat, job, launcher).result());
   EXPECT_GT(faults["/"], 200);
-  EXPECT_TRUE(is_stay_of(faults["/inner"], 300));
-  EXPECT_TRUE(is_stay_of(faults["/../beside"], 500));
+  EXPECT_TRUE(matches_visit(faults["/inner"], 300));
+  EXPECT_TRUE(matches_visit(faults["/../beside"], 500));
 
   // This imitates a container, which mounts the hierarchy again.
-  const TempFolder mount;
+  const TempDir mount;
   const Words container =
       launcher +
       Words{"--mount", "sh", "-c", R"(mount -t cgroup2 none "$0" && exec "$@")", mount.path()};
   faults = by_cgroup(measure(stat + Words{"-G", "/"}, job, container).result());
   EXPECT_EQ(faults.size(), 2U);
-  EXPECT_TRUE(is_stay_of(faults["/inner"], 300));
+  EXPECT_TRUE(matches_visit(faults["/inner"], 300));
 }
 
 TEST_F(Cgroups, EachWayToWriteOneGivesTheSameRow) {
@@ -275,7 +275,7 @@ TEST_F(Cgroups, ANameStaysTextInEveryFormat) {
   }
 }
 
-TEST_F(Cgroups, WhatCannotBeCountedIsRefusedWithARemedy) {
+TEST_F(Cgroups, WhatCannotBeCountedIsRefusedWithAHint) {
   const std::string service = cgroup->make("cron.service");
   const std::vector<std::pair<Words, std::string>> cases{
       {{"stat", "-G", cgroup->path("corn.service")}, "did you mean " + service},
@@ -284,7 +284,7 @@ TEST_F(Cgroups, WhatCannotBeCountedIsRefusedWithARemedy) {
       {{"stat", "-G", ","}, "names no cgroup"},
       {{"stat", "-G", "../up"}, "outside"},
       {{"stat", "-G", std::string(1000, 'x')}, "at most 942 bytes"},
-      {{"stat", "--for-each-cgroup", "a[b"}, "is faulty"},
+      {{"stat", "--for-each-cgroup", "a[b"}, "is invalid"},
       {{"stat", "-G", service, "-e", "user_time"}, "use cpu-clock"},
       {{"stat", "-G", service, "--engine", "user"}, "only BPF"},
       {{"record", "-G", service, "--engine", "inherit"}, "use --engine percpu"},

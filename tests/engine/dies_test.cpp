@@ -2,13 +2,13 @@
 // clocks.
 #include <unistd.h>
 
+#include "support/fake/sysfs.h"
 #include "support/product.h"
-#include "support/sysfs.h"
 
 namespace perftally::test {
 namespace {
 
-class Places : public KernelTest {
+class DieRows : public KernelTest {
  protected:
   void SetUp() override {
     KernelTest::SetUp();
@@ -29,7 +29,7 @@ class Places : public KernelTest {
   FakeSysfs sysfs_;
 };
 
-TEST_F(Places, EachDieAddsUpItsBoxes) {
+TEST_F(DieRows, EachDieAddsUpItsUncorePmus) {
   for (const char* engine : {"auto", "user"}) {
     const Measurement run = measure_there({"stat", "--engine", engine, "-e", "beats", "--per-die",
                                            "-I", "700", "--interval-count", "2"});
@@ -50,7 +50,7 @@ TEST_F(Places, EachDieAddsUpItsBoxes) {
   }
 }
 
-TEST_F(Places, AThreadsCountsGoToTheDiesWhereItRan) {
+TEST_F(DieRows, AThreadsCountsGoToTheDiesWhereItRan) {
   const Measurement run =
       measure_there({"stat", "--by", "thread,die", "-e", "faults,beats"},
                     Words{"taskset", "-c", "0,1"} + workload({"two-cpus", "1000"}));

@@ -25,7 +25,7 @@ INSTANTIATE_TEST_SUITE_P(, AnyEngine, testing::Values("inherit", "percpu", "user
                          [](const auto& test) { return std::string(test.param); });
 
 TEST_F(InheritEngine, OpensAnInheritedGroupAndMapsNoRing) {
-  const TempFolder folder;
+  const TempDir folder;
   const Measurement run = measure(
       {"record", "-e", kGroup}, workload({"mix"}),
       {"strace", "-v", "-y", "-o", folder / "trace", "-e", "trace=perf_event_open,mmap,ioctl"});
@@ -174,7 +174,7 @@ TEST_P(AnyEngine, ARateAboveTheSysctlIsLoweredWithAWarning) {
   EXPECT_GT(run.result().events.at("page-faults").total, 100);
 }
 
-TEST_P(AnyEngine, AClockPeriodBelowTheKernelsLeastIsRaisedWithAWarning) {
+TEST_P(AnyEngine, AClockPeriodBelowTheKernelsMinimumIsRaisedWithAWarning) {
   if (in_lab()) GTEST_SKIP() << "an emulated CPU would do nothing but sample";
   const Measurement run =
       measure({"record", "--engine", GetParam(), "-e", "cpu-clock", "-c", "2000", "--by", "dso"},
@@ -206,7 +206,7 @@ TEST_P(AnyEngine, TheFastestClockLeavesTheTotalsRight) {
 }
 
 TEST_P(AnyEngine, AFullRingIsCountedAsLossAndKeepsTheTotal) {
-  const TempFolder folder;
+  const TempDir folder;
   // The command stops perftally, and wakes it when its threads are all gone.
   const std::string script = "kill -STOP $PPID; \"$0\" short 30000 4 8; kill -CONT $PPID";
   const Measurement run =
@@ -269,7 +269,7 @@ TEST_F(Engines, AWakeUpIsCountedOnce) {
 }
 
 TEST_F(Engines, ASetgidCommandIsCountedOrRefusedButNeverZero) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string program = folder / "workload";
   ASSERT_EQ(run({"install", "-g", "65534", "-m", "2750", kWorkload, program}).status, 0);
   for (const char* command : {"record", "stat"})
@@ -315,7 +315,7 @@ TEST_F(Engines, NothingStaysInTheKernelAfterSigkill) {
   perftally.await_output("total");
   std::vector<Words> objects;
   const std::string folder = "/proc/" + std::to_string(perftally.pid()) + "/fdinfo/";
-  for (const std::string& fd : list_folder(folder)) {
+  for (const std::string& fd : list_directory(folder)) {
     const std::string info = read_file(folder + fd);
     for (const std::string_view line : split(info, "\n")) {
       const std::vector<std::string_view> words = split(line, "_:");

@@ -34,7 +34,7 @@ class Isolated : public KernelTest {
   }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
 };
 
 TEST_F(Isolated, CpusAreSparedUnlessTheyAreAskedFor) {

@@ -7,7 +7,7 @@ namespace perftally::test {
 namespace {
 
 class RealJobs : public ExactTest {};
-INSTANTIATE_TEST_SUITE_P(, RealJobs, testing::ValuesIn(exact_ways()), way_name);
+INSTANTIATE_TEST_SUITE_P(, RealJobs, testing::ValuesIn(exact_modes()), exact_mode_name);
 
 // Both tools watch the same run, since the page cache makes two runs differ by more than 1%.
 Words under_perf_stat(const Words& command) {
@@ -25,7 +25,7 @@ void expect_perfs_total(const Measurement& run) {
 
 TEST_P(RealJobs, AParallelBuildHasARowForEachCompiler) {
   constexpr std::size_t kFiles = 8;
-  const TempFolder project;
+  const TempDir project;
   std::string objects;
   for (std::size_t index = 0; index < kFiles; ++index) {
     const std::string name = "part" + std::to_string(index);

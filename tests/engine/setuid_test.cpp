@@ -45,7 +45,7 @@ class Setuid : public KernelTest {
     return parse_result(outcome.out.substr(outcome.out.find('{')));
   }
 
-  TempFolder folder_;
+  TempDir folder_;
 };
 
 class SetuidOfOrdinaryUser : public Setuid {

@@ -60,14 +60,14 @@ TEST_P(ExactProfile, WhatNoSampleCoversIsShownUnderItsThread) {
 TEST_P(ProfileRows, EachThreadAndCpuHasItsOwnFunctions) {
   const Words job =
       calls({"plugins", "1", "300", "other", profiled("libred.so"), profiled("libtan.so")});
-  const Measurement run = measure(each_fault(GetParam(), {"--by", "thread,function"}), job);
+  const Measurement run = measure(record_each_fault(GetParam(), {"--by", "thread,function"}), job);
   const RowJson red = row_of_function(run.result().rows, "red_work");
   EXPECT_EQ(red.tid, run.thread("deputy").tid);
   EXPECT_EQ(red.comm, "deputy");
-  EXPECT_TRUE(are_faults_of(red.value, 300));
+  EXPECT_TRUE(faults_match_pages(red.value, 300));
   EXPECT_FALSE(red.fields.contains("total")) << "there are no callers without -g";
 
-  const Result by_cpu = measure(each_fault(GetParam(), {"-g", "--by", "cpu,function"}),
+  const Result by_cpu = measure(record_each_fault(GetParam(), {"-g", "--by", "cpu,function"}),
                                 workload({"two-cpus", "1000"}))
                             .result();
   std::multiset<std::int64_t> hundreds;
@@ -78,30 +78,33 @@ TEST_P(ProfileRows, EachThreadAndCpuHasItsOwnFunctions) {
 
 TEST_P(ProfileRows, EachBinaryHasOneRow) {
   const Result result =
-      measure(each_fault(GetParam(), {"-g", "--by", "dso"}),
+      measure(record_each_fault(GetParam(), {"-g", "--by", "dso"}),
               calls({"plugins", "3", "100", "same", profiled("libred.so"), profiled("libtan.so")}))
           .result();
   for (const auto& [dso, pages] : {std::pair("libred.so", 300), {"libtan.so", 600}}) {
     const auto rows = rows_where(result.rows, [name = dso](auto& row) { return row.dso == name; });
     ASSERT_EQ(rows.size(), 1U) << dso;
-    EXPECT_TRUE(are_faults_of(rows[0].value, pages, 6));
+    EXPECT_TRUE(faults_match_pages(rows[0].value, pages, 6));
     EXPECT_FALSE(rows[0].fields.contains("function"));
   }
 }
 
 TEST_P(ProfileRows, EachNameOfAProcessKeepsItsFunctionsAcrossAnExec) {
   const Result result =
-      measure(each_fault(GetParam(), {"-g", "--by", "comm,function"}),
+      measure(record_each_fault(GetParam(), {"-g", "--by", "comm,function"}),
               {profiled("red"), "work", "300", "exec", profiled("tan"), "work", "500"})
           .result();
-  EXPECT_TRUE(are_faults_of(self_of(result.rows_named("page-faults", "red"), "red_work"), 300));
-  EXPECT_TRUE(are_faults_of(self_of(result.rows_named("page-faults", "tan"), "tan_work"), 500));
+  EXPECT_TRUE(
+      faults_match_pages(self_of(result.rows_named("page-faults", "red"), "red_work"), 300));
+  EXPECT_TRUE(
+      faults_match_pages(self_of(result.rows_named("page-faults", "tan"), "tan_work"), 500));
 }
 
 TEST_P(ProfileRows, EachIntervalHasItsOwnFunctions) {
-  const Measurement run = measure(each_fault(GetParam(), {"-g", "--by", "function", "-I", "50"}),
-                                  {profiled("red"), "work", "300", "sleep", "150", "work", "200",
-                                   "sleep", "150", "exec", profiled("tan"), "work", "700"});
+  const Measurement run =
+      measure(record_each_fault(GetParam(), {"-g", "--by", "function", "-I", "50"}),
+              {profiled("red"), "work", "300", "sleep", "150", "work", "200", "sleep", "150",
+               "exec", profiled("tan"), "work", "700"});
   std::int64_t red = 0;
   std::int64_t tan = 0;
   std::int64_t cut_off = 0;
@@ -127,10 +130,11 @@ TEST_P(ProfileRows, AttachesAfterTheProgramAndItsLibrariesWereLoaded) {
   const Process target({profiled("red"), "wait", "work", "400", "fork", "work", "300"});
   target.await_output("ready");
   const std::string pid = std::to_string(target.pid());
-  const Result result = measure(each_fault(GetParam(), {"-g", "--by", "function", "-p", pid}),
-                                workload({"poke", pid}))
-                            .result();
-  EXPECT_TRUE(are_faults_of(self_of(result.rows, "red_work"), 700, 2));
+  const Result result =
+      measure(record_each_fault(GetParam(), {"-g", "--by", "function", "-p", pid}),
+              workload({"poke", pid}))
+          .result();
+  EXPECT_TRUE(faults_match_pages(self_of(result.rows, "red_work"), 700, 2));
   EXPECT_GE(total_of(result.rows, "main"), 700);
   EXPECT_TRUE(std::any_of(result.rows.begin(), result.rows.end(), [](const RowJson& row) {
     return row.dso == "libc.so.6" && row.total >= 700;
@@ -142,12 +146,13 @@ TEST_F(WholeProfile, NamesOldAndNewProcessesOfTheMachine) {
     SCOPED_TRACE(engine);
     Process old({profiled("tan"), "wait", "work", "400"});
     old.await_output("ready");
-    const Result result = measure(each_fault(engine, {"-a", "-g", "--by", "process,function"}),
-                                  {"sh", "-c", R"(kill -USR1 $0; "$1" work 300 sleep 200)",
-                                   std::to_string(old.pid()), profiled("red")})
-                              .result();
+    const Result result =
+        measure(record_each_fault(engine, {"-a", "-g", "--by", "process,function"}),
+                {"sh", "-c", R"(kill -USR1 $0; "$1" work 300 sleep 200)", std::to_string(old.pid()),
+                 profiled("red")})
+            .result();
     const auto own = rows_where(result.rows, [&](auto& row) { return row.pid == old.pid(); });
-    EXPECT_TRUE(are_faults_of(self_of(own, "tan_work"), 400));
+    EXPECT_TRUE(faults_match_pages(self_of(own, "tan_work"), 400));
     EXPECT_GE(self_of(result.rows, "red_work"), 300);
   }
 }
@@ -163,14 +168,15 @@ TEST_F(WholeProfile, AnIdleCpuIsInTheKernel) {
 }
 
 TEST_P(ProfileRows, AnInterruptStillWritesTheProfile) {
-  const TempFolder folder;
-  Process perftally(Words{kPerftally} + each_fault(GetParam(), {"-o", folder / "out.folded"}) +
+  const TempDir folder;
+  Process perftally(Words{kPerftally} +
+                    record_each_fault(GetParam(), {"-o", folder / "out.folded"}) +
                     Words{profiled("red"), "work", "300", "wait"});
   perftally.await_output("ready");
   kill(-perftally.pid(), SIGINT);
   EXPECT_EQ(perftally.wait().status, 128 + SIGINT);
   const Folded folded = parse_folded(read_file(folder / "out.folded"));
-  EXPECT_TRUE(are_faults_of(folded.ending({"main", "twin_entry", "red_work"}), 300));
+  EXPECT_TRUE(faults_match_pages(folded.ending({"main", "twin_entry", "red_work"}), 300));
 }
 
 }  // namespace

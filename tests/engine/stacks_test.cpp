@@ -51,7 +51,7 @@ TEST_P(Stacks, FaultsGoToTheFunctionThatCausesThem) {
   }
 }
 
-TEST_P(Stacks, MembersOfAGroupAreChargedToTheLeadersStackAndMarked) {
+TEST_P(Stacks, MembersOfAGroupAreAttributedToTheLeadersStackAndMarked) {
   const Measurement run =
       measure(record({"-g", "-e", "{cpu-clock,page-faults}:S", "--by", "function"}),
               calls({"phases", "1", "30000", "50"}));
@@ -63,13 +63,15 @@ TEST_P(Stacks, MembersOfAGroupAreChargedToTheLeadersStackAndMarked) {
 
 TEST_P(Stacks, SelfAndTotalFollowCallersAndCountRecursionOnce) {
   const std::vector<RowJson> rows =
-      measure(each_fault(GetParam(), {"-g", "--by", "function"}), calls({"tree"})).result().rows;
+      measure(record_each_fault(GetParam(), {"-g", "--by", "function"}), calls({"tree"}))
+          .result()
+          .rows;
   for (const auto& [function, self, total] : {std::tuple("leaf", 1200, 1200),
                                               {"recurse", 300, 700},
                                               {"branch", 200, 900},
                                               {"trunk", 100, 1800}}) {
-    EXPECT_TRUE(are_faults_of(row_of_function(rows, function).value, self)) << function;
-    EXPECT_TRUE(are_faults_of(row_of_function(rows, function).total, total, 2)) << function;
+    EXPECT_TRUE(faults_match_pages(row_of_function(rows, function).value, self)) << function;
+    EXPECT_TRUE(faults_match_pages(row_of_function(rows, function).total, total, 2)) << function;
   }
   EXPECT_GE(total_of(rows, "main"), 1800);
 }
@@ -109,7 +111,7 @@ std::map<Words, std::int64_t> known_permutations(std::string letters) {
 
 // A hash that ignored the order of frames would give all these stacks one value.
 TEST_P(Stacks, ThousandsOfOrdersOfTheSameFramesAreKeptApart) {
-  const Folded folded = fold(each_fault(GetParam()), calls({"permutations", "7"}));
+  const Folded folded = fold(record_each_fault(GetParam()), calls({"permutations", "7"}));
   const auto found = permuted_stacks(folded);
   EXPECT_EQ(found.size(), 5040U) << folded.outcome.err;
   EXPECT_TRUE(found == known_permutations("abcdefg"));
@@ -118,13 +120,13 @@ TEST_P(Stacks, ThousandsOfOrdersOfTheSameFramesAreKeptApart) {
 TEST_P(Stacks, StacksBeyondTheLimitAreUnattributedAndNeverSwapped) {
   const Words job = calls({"permutations", "6"});
   const Measurement run =
-      measure(each_fault(GetParam(), {"-g", "--by", "function", "--max-stacks", "16"}), job);
+      measure(record_each_fault(GetParam(), {"-g", "--by", "function", "--max-stacks", "16"}), job);
   EXPECT_EQ(lines_with(run.outcome.err, "--max-stacks").size(), 1U) << run.outcome.err;
   EXPECT_GT(run.result().losses.at("stacks"), 0);
   EXPECT_GE(run.result().events.at("page-faults").unattributed, 2160 - 16 * 5);
 
   // This limit holds the stacks of the program's start, and some of the 720 permutations.
-  const Folded folded = fold(each_fault(GetParam(), {"--max-stacks", "400"}), job);
+  const Folded folded = fold(record_each_fault(GetParam(), {"--max-stacks", "400"}), job);
   const auto known = known_permutations("abcdef");
   const auto found = permuted_stacks(folded);
   EXPECT_GT(found.size(), 100U);
@@ -138,29 +140,29 @@ TEST_P(Stacks, StacksBeyondTheLimitAreUnattributedAndNeverSwapped) {
 }
 
 TEST_P(Stacks, ADeepStackIsWholeOrKeepsItsInnermostFrames) {
-  const Folded whole = fold(each_fault(GetParam()), calls({"deep", "100"}));
-  EXPECT_TRUE(are_faults_of(whole.ending(Words(100, "recurse") + Words{"leaf"}), 400));
+  const Folded whole = fold(record_each_fault(GetParam()), calls({"deep", "100"}));
+  EXPECT_TRUE(faults_match_pages(whole.ending(Words(100, "recurse") + Words{"leaf"}), 400));
   EXPECT_GE(whole.through({"main"}), 2400);
 
   // The kernel stops at 127 frames.
-  const Folded cut = fold(each_fault(GetParam()), calls({"deep", "140"}));
-  EXPECT_TRUE(are_faults_of(cut.ending(Words(120, "recurse") + Words{"leaf"}), 400));
-  EXPECT_TRUE(are_faults_of(cut.ending({"recurse"}), 2800)) << cut.outcome.err;
+  const Folded cut = fold(record_each_fault(GetParam()), calls({"deep", "140"}));
+  EXPECT_TRUE(faults_match_pages(cut.ending(Words(120, "recurse") + Words{"leaf"}), 400));
+  EXPECT_TRUE(faults_match_pages(cut.ending({"recurse"}), 2800)) << cut.outcome.err;
 }
 
 TEST_F(Unwinding, AnyChainOfFramePointersGivesTheKernelsFrames) {
 #ifndef __x86_64__
   GTEST_SKIP() << "the kernel unwinds every stack here";
 #endif
-  expect_the_kernels_frames("percpu");
+  expect_same_frames_as_kernel("percpu");
 }
 
 TEST_F(Unwinding, AUprobeAtAReturnHidesNoMoreThanFromTheKernel) {
   if (geteuid() != 0 || access("/sys/bus/event_source/devices/uprobe", F_OK) != 0)
     GTEST_SKIP() << "this needs root, and a kernel with uprobes";
   const auto whole_stacks = [](const char* engine) {
-    const Folded folded = fold(each_fault(engine), calls({"probed"}));
-    EXPECT_TRUE(are_faults_of(folded.ending({"recurse", "leaf"}), 400)) << folded.outcome.err;
+    const Folded folded = fold(record_each_fault(engine), calls({"probed"}));
+    EXPECT_TRUE(faults_match_pages(folded.ending({"recurse", "leaf"}), 400)) << folded.outcome.err;
     return folded.in_order({"trunk", "branch", "leaf"}) > 0;
   };
   EXPECT_EQ(whole_stacks("percpu"), whole_stacks("user"));
@@ -181,7 +183,7 @@ TEST_F(Unwinding, DwarfReachesMainThroughQsort) {
 }
 
 TEST_F(Unwinding, DwarfReachesMainInPerfsFileAndPipe) {
-  const TempFolder folder;
+  const TempDir folder;
   const Words options{"-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf"};
   const Words job = calls({"sorter", "200"});
   ASSERT_EQ(run(perf_recording(folder / "data", options) + job).status, 0);
@@ -200,7 +202,7 @@ TEST_F(Unwinding, DwarfGivesTheStacksThatFramePointersDo) {
   EXPECT_EQ(permuted_stacks(folded), known_permutations("abcd")) << folded.outcome.err;
 }
 
-TEST_F(Unwinding, StacksCutShortNameTheBinaryAndTheRemedy) {
+TEST_F(Unwinding, TheWarningOfTruncatedStacksNamesTheBinaryAndTheFix) {
   const Folded folded = fold({"record", "-e", "cpu-clock"}, calls({"sorter", "400"}));
   if (comparisons_under_main(folded) > 0.9) GTEST_SKIP() << "this libc has frame pointers";
   EXPECT_TRUE(contains(folded.outcome.err, "--call-graph dwarf"));

@@ -15,7 +15,7 @@ namespace perftally::test {
 namespace {
 
 class Threads : public ExactTest {};
-INSTANTIATE_TEST_SUITE_P(, Threads, testing::ValuesIn(exact_ways()), way_name);
+INSTANTIATE_TEST_SUITE_P(, Threads, testing::ValuesIn(exact_modes()), exact_mode_name);
 
 // A thread can be switched out between its last getrusage and its exit.
 constexpr std::int64_t kLateSwitches = 3;
@@ -107,7 +107,7 @@ TEST_P(Threads, WorkOfOneToTenGivesRowsOfOneToTen) {
 
 TEST_P(Threads, ThreadsShorterThanAPeriodAllGetRows) {
   const Words slow = GetParam().command == "record" ? Words{"-F", "10"} : Words{};
-  const std::size_t threads = affordable(3000);
+  const std::size_t threads = scaled_for_lab(3000);
   const Measurement run =
       measure(options(slow), workload({"short", std::to_string(threads), "50", "4"}));
   EXPECT_EQ(run.result().rows_named("page-faults", "short").size(), threads);
@@ -210,7 +210,7 @@ TEST_P(Threads, AFullMapWarnsAndKeepsTheTotal) {
 }
 
 TEST_P(Threads, AMapLimitsLiveThreadsOnly) {
-  const std::size_t threads = affordable(2000);
+  const std::size_t threads = scaled_for_lab(2000);
   const Measurement run = measure(options({"--max-threads", "16"}),
                                   workload({"short", std::to_string(threads), "5", "4"}));
   EXPECT_EQ(run.result().rows_named("page-faults", "short").size(), threads);
@@ -232,7 +232,7 @@ TEST_P(Threads, ByProcessAddsUpItsThreads) {
   EXPECT_FALSE(parent.fields.contains("tid"));
 }
 
-TEST_P(Threads, ByCpuChargesEachCountWhereItHappened) {
+TEST_P(Threads, ByCpuAttributesEachCountToTheCpuWhereItHappened) {
   if (std::thread::hardware_concurrency() < 2) GTEST_SKIP() << "needs two CPUs";
   const Measurement run = measure(options({"--by", "thread,cpu"}), workload({"two-cpus", "1000"}));
   std::vector<RowJson> rows = run.result().rows_named("page-faults", "mover");
@@ -250,15 +250,15 @@ TEST_P(Threads, NoInheritLeavesOutWhatTheTargetStarts) {
   EXPECT_LT(run.result().events.at("page-faults").total, 1000);
 }
 
-TEST_P(Threads, ABystanderIsNotCounted) {
-  const Process bystander(churn(1'000'000, 2));
+TEST_P(Threads, AnUnprofiledProcessIsNotCounted) {
+  const Process unprofiled(churn(1'000'000, 2));
   const Measurement run = measure(options(), workload({"mix"}));
   EXPECT_EQ(run.result().rows_of("page-faults").size(), 6U);
   expect_exact_faults(run);
 }
 
-TEST_P(Threads, ABystanderThatTakesTheTidOfAnEndedTargetIsNotCounted) {
-  const TempFolder folder;
+TEST_P(Threads, AnUnprofiledProcessThatReusesATargetsTidIsNotCounted) {
+  const TempDir folder;
   const std::string script = "true & wait; echo $! ended; until [ -e $0 ]; do sleep 0.02; done";
   Process run(Words{kPerftally} + options({"--format", "json", "-o", folder / "out.json"}) +
               Words{"--", "sh", "-c", script, folder / "done"});
@@ -280,7 +280,7 @@ TEST_P(Threads, ABystanderThatTakesTheTidOfAnEndedTargetIsNotCounted) {
 }
 
 TEST_P(Threads, IntervalsReconcileAndAddUpWhileThreadsComeAndGo) {
-  const std::size_t threads = affordable(4000);
+  const std::size_t threads = scaled_for_lab(4000);
   const Measurement run = measure(options({"-I", "3"}), churn(threads, 8));
   std::map<int, std::int64_t> faults;
   for (const Result& interval : run.results) {

@@ -2,12 +2,12 @@
 #include <linux/perf_event.h>
 
 #include "base/strings.h"
-#include "events/parse/names.h"
+#include "events/parse/builtin_events.h"
 #include "events/parse/resolve.h"
 #include "events/parse/syntax.h"
-#include "events/requested.h"
+#include "events/requested_events.h"
 #include "perf/attr.h"
-#include "session/choice.h"
+#include "session/engine_choice.h"
 #include "support/product.h"
 #include "support/property.h"
 
@@ -49,7 +49,7 @@ class Events : public testing::Test {
   }
 
  private:
-  TempFolder sysfs_;
+  TempDir sysfs_;
 };
 
 TEST_F(Events, BuiltinNamesGiveTheKernelsConstants) {
@@ -115,7 +115,7 @@ TEST_F(Events, ModifiersBecomeAttributes) {
   EXPECT_FALSE(make_attr(one("cycles:D"), {}, false).pinned);
 }
 
-TEST_F(Events, AnErrorPointsAtItsPlace) {
+TEST_F(Events, AnErrorPointsAtItsColumn) {
   const std::vector<std::tuple<std::string, std::size_t, std::string>> cases{
       {"{cycles,cs", 0, "never closed"},
       {"cycles,cs}", 9, "expected a comma"},
@@ -206,10 +206,10 @@ TEST_F(Events, APlanKeepsToOnlineCpusAndToAPackagesOwn) {
                        "at most 64"));
 }
 
-TEST_F(Events, EnginesAreTriedInOrderOfFit) {
+TEST_F(Events, EnginesAreTriedInOrderOfPreference) {
   const auto order = [&](const Request& request) {
     Words names;
-    for (const Candidate& candidate : candidates_for(plan(request)))
+    for (const EngineCandidate& candidate : engine_candidates(plan(request)))
       names.emplace_back(engine_name(candidate.kind));
     return join(names, " ");
   };

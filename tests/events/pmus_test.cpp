@@ -2,14 +2,14 @@
 #include <fmt/core.h>
 
 #include "base/strings.h"
-#include "events/layout.h"
-#include "events/requested.h"
+#include "events/planned_opens.h"
+#include "events/requested_events.h"
 #include "perf/attr.h"
-#include "session/choice.h"
-#include "session/sampling.h"
+#include "session/engine_choice.h"
+#include "session/sampling_validation.h"
+#include "support/fake/sysfs.h"
 #include "support/product.h"
 #include "support/property.h"
-#include "support/sysfs.h"
 
 namespace perftally::test {
 namespace {
@@ -54,7 +54,7 @@ class Pmus : public testing::Test {
   // "name on pmu type:config:config1 cpus" for each.
   Words opens(const Request& request) const {
     Words lines;
-    for (const Opening& open : list_openings(plan(request)))
+    for (const PlannedOpen& open : list_planned_opens(plan(request)))
       lines.push_back(fmt::format("{} on {} {}:{:x}:{} {}", open.event, open.pmu, open.type,
                                   open.config[0], open.config[1], format_cpu_list(open.cpus)));
     return lines;
@@ -84,7 +84,7 @@ TEST(CpuMask, IsRefusedRatherThanCutShort) {
     EXPECT_TRUE(contains(error_of([&] { parse_cpu_mask(text); }), "is not a mask of CPUs"));
 }
 
-TEST_F(Pmus, EverySpellingFindsAllBoxesAndScalesOnce) {
+TEST_F(Pmus, EverySpellingFindsAllUncoreInstancesAndScalesOnce) {
   add_server();
   for (const std::string text :
        {"reads", "READS", "uncore_imc/reads/", "imc/Reads/", "uncore_imc_*/reads/"}) {
@@ -100,7 +100,7 @@ TEST_F(Pmus, EverySpellingFindsAllBoxesAndScalesOnce) {
   EXPECT_TRUE(contains(error_of([&] { plan({.events = {"imc/reeds/"}}); }), "did you mean reads?"));
 }
 
-TEST_F(Pmus, OnlyBoxesOfOneKindAddUp) {
+TEST_F(Pmus, OnlyInstancesOfOneUncorePmuAreMerged) {
   add_server();
   EXPECT_EQ(names({.events = {"ticks"}}),
             (Words{"ticks [uncore_imc]", "ticks [uncore_imc_free_running_0]"}));
@@ -109,25 +109,25 @@ TEST_F(Pmus, OnlyBoxesOfOneKindAddUp) {
             (Words{"uncore_imc_0/ticks/", "uncore_imc_2/ticks/", "uncore_imc_10/ticks/"}));
 }
 
-TEST_F(Pmus, AGroupIsOpenedOnEachBoxAndWithoutItsTaskEvents) {
+TEST_F(Pmus, AGroupIsOpenedOnEachUncoreInstanceWithoutItsTaskEvents) {
   add_server();
   const Plan made =
       plan({.events = {"{cs,reads,imc/ticks/}"}, .target = {.cpus = {Cpu{4}, Cpu{5}}}});
   EXPECT_EQ(made.events.size(), 1U);
-  ASSERT_EQ(box_groups(made).size(), 3U);
-  for (const BoxGroup& group : box_groups(made)) {
+  ASSERT_EQ(uncore_pmu_groups(made).size(), 3U);
+  for (const UncorePmuGroup& group : uncore_pmu_groups(made)) {
     EXPECT_EQ(group.cpu, Cpu{4});
     ASSERT_EQ(group.members.size(), 2U);
     EXPECT_EQ(group.members[0].part->type, group.members[1].part->type);
   }
 }
 
-TEST_F(Pmus, ANamedCpuStandsForTheBoxThatServesIt) {
+TEST_F(Pmus, ANamedCpuSelectsTheNearestCpuOfTheCpumask) {
   add_server();
   sysfs().add_pmu("l3", {"type=50", "cpumask=0,2,4,6"});
   const auto cpus = [&](const char* event, const char* named) {
     return format_cpu_list(
-        list_openings(plan({.events = {event}, .target = {.cpus = parse_cpu_list(named)}}))
+        list_planned_opens(plan({.events = {event}, .target = {.cpus = parse_cpu_list(named)}}))
             .at(0)
             .cpus);
   };
@@ -136,7 +136,7 @@ TEST_F(Pmus, ANamedCpuStandsForTheBoxThatServesIt) {
   EXPECT_EQ(cpus("l3/config=1/", "3,5"), "2,4");
 }
 
-TEST_F(Pmus, OnAHybridCpuEachKindOfCoreHasItsPmu) {
+TEST_F(Pmus, OnAHybridCpuEachCoreTypeHasItsPmu) {
   add_hybrid();
   EXPECT_EQ(opens({.events = {"instructions,r1a8"}}),
             (Words{"instructions on cpu_atom 0:a00000001:0 4-7",
@@ -154,7 +154,7 @@ TEST_F(Pmus, OnAHybridCpuEachKindOfCoreHasItsPmu) {
                "shares no CPU"));
 }
 
-TEST_F(Pmus, AGenericEventStaysOnItsKindOfCore) {
+TEST_F(Pmus, AGenericEventStaysOnItsCoreType) {
   add_hybrid();
   EXPECT_EQ(opens({.events = {"cpu_atom/cycles,cpu-cycles/"}}),
             Words{"cpu_atom/cycles,cpu-cycles/ on cpu_atom 0:a00000000:0 4-7"});
@@ -194,8 +194,8 @@ TEST_F(Pmus, SampledLoadsArePreciseAndNeverBatched) {
                           .target = {.kind = Target::Kind::kCommand},
                           .sampling = true,
                           .rate = SampleRate{SampleRate::Kind::kPeriod, 1000}});
-  EXPECT_TRUE(made.events.at(0).modifiers.most_precise);
-  EXPECT_EQ(first_choice({}, made), "percpu");
+  EXPECT_TRUE(made.events.at(0).modifiers.max_precise);
+  EXPECT_EQ(preferred_engine({}, made), "percpu");
   EXPECT_EQ(sample_fields(made),
             PERF_SAMPLE_PERIOD | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC);
 
@@ -218,9 +218,9 @@ TEST_F(Pmus, OnAmdLoadsComeFromIbs) {
       contains(error_of([&] { plan({.events = {"mem-loads"}}); }), "use `perftally record`"));
 }
 
-TEST_F(Pmus, OnlyRatesNearTheKernelsLimitCountApart) {
+TEST_F(Pmus, OnlyRatesNearTheKernelsLimitNeedACountingCopy) {
   const auto invites = [&](const char* text) {
-    return invites_throttling(plan({.events = {text}, .sampling = true}).events.at(0), 100'000);
+    return may_be_throttled(plan({.events = {text}, .sampling = true}).events.at(0), 100'000);
   };
   for (const char* text : {"cpu-clock/period=10000/", "cycles/period=1000/", "cycles/freq=90000/"})
     EXPECT_TRUE(invites(text)) << text;

@@ -1,10 +1,10 @@
 // Tracepoints' names and wildcards, on a made-up tracefs.
 #include <fmt/core.h>
 
-#include "events/requested.h"
+#include "events/requested_events.h"
+#include "support/fake/sysfs.h"
 #include "support/product.h"
 #include "support/property.h"
-#include "support/sysfs.h"
 
 namespace perftally::test {
 namespace {

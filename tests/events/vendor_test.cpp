@@ -4,14 +4,14 @@
 #include <filesystem>
 
 #include "base/strings.h"
-#include "events/catalog/sources.h"
-#include "events/layout.h"
+#include "events/catalog/event_sources.h"
 #include "events/parse/resolve.h"
-#include "events/requested.h"
-#include "support/peer.h"
+#include "events/planned_opens.h"
+#include "events/requested_events.h"
+#include "support/fake/server.h"
 #include "support/product.h"
 #include "support/property.h"
-#include "support/server.h"
+#include "support/tools/reference_perf.h"
 
 namespace perftally::test {
 namespace {
@@ -22,7 +22,7 @@ Words planned_on(const FakeSysfs& sysfs, const std::string& events, bool merge =
   request.sysfs = sysfs.path();
   request.merge = merge;
   Words lines;
-  for (const Opening& open : list_openings(make_plan(request, requested_events(request))))
+  for (const PlannedOpen& open : list_planned_opens(make_plan(request, requested_events(request))))
     lines.push_back(fmt::format("{} {}:{:x}:{:x} {}", open.pmu, open.type, open.config[0],
                                 open.config[1], format_cpu_list(open.cpus)));
   return lines;
@@ -36,7 +36,7 @@ std::uint64_t config_on(const FakeSysfs& sysfs, const std::string& name) {
   return event_on(sysfs, name).parts.at(0).config[0];
 }
 
-std::string refusal_on(const FakeSysfs& sysfs, const std::string& name) {
+std::string error_on(const FakeSysfs& sysfs, const std::string& name) {
   return error_of([&] { event_on(sysfs, name); });
 }
 
@@ -66,7 +66,7 @@ TEST(MemoryTraffic, AddsUpSubchannelsOnAProcessorThatLibpfmLacks) {
 }
 
 TEST(MemoryTraffic, WithoutControllersSaysWhatItNeeds) {
-  EXPECT_TRUE(contains(refusal_on(FakeServer(kBroadwellServer), "llc_misses.mem_read"),
+  EXPECT_TRUE(contains(error_on(FakeServer(kBroadwellServer), "llc_misses.mem_read"),
                        "needs the memory controllers of an Intel server"));
 }
 
@@ -92,7 +92,7 @@ TEST(VendorNames, TakeModifiers) {
   EXPECT_EQ(event_on(server, "mem_load_retired.l3_miss:pp").modifiers.precise, 2U);
 }
 
-TEST(VendorNames, OfTheUncoreOpenOnEachBoxOfTheirKind) {
+TEST(VendorNames, OfTheUncoreOpenOnEachInstanceOfTheirPmu) {
   const FakeServer server(kBroadwellServer);
   server.add_memory_controllers(2);
   for (const int box : {0, 1})
@@ -103,11 +103,11 @@ TEST(VendorNames, OfTheUncoreOpenOnEachBoxOfTheirKind) {
   EXPECT_EQ(planned_on(server, "UNC_M_ACT_COUNT:RD"), planned_on(server, "unc_m_act_count.rd"));
   EXPECT_EQ(planned_on(server, "bdx_unc_cbo1::UNC_C_LLC_VICTIMS:M_STATE"),
             Words{"uncore_cbox_1 31:137:0 0,4"});
-  EXPECT_TRUE(contains(refusal_on(server, "unc_h_requests.reads"), "needs the PMU uncore_ha"));
+  EXPECT_TRUE(contains(error_on(server, "unc_h_requests.reads"), "needs the PMU uncore_ha"));
   // Without states to look for, it would count nothing.
   EXPECT_EQ(planned_on(server, "unc_c_llc_lookup.any").at(0), "uncore_cbox_0 30:1134:fe0000 0,4");
   // This tree has no filter_opc.
-  EXPECT_TRUE(contains(refusal_on(server, "UNC_C_TOR_INSERTS:OPCODE:OPC_DRD"), "has no fields"));
+  EXPECT_TRUE(contains(error_on(server, "UNC_C_TOR_INSERTS:OPCODE:OPC_DRD"), "has no fields"));
 }
 
 // The kernel's sysfs alias for the same event is the reference.
@@ -124,13 +124,13 @@ TEST(VendorNames, AreThoseOfTheTreeAndNotOfThisHost) {
   const FakeServer zen(kZen3);
   EXPECT_EQ(config_on(broadwell, "mem_load_uops_retired.l3_miss"), 0x20d1U);
   EXPECT_EQ(config_on(zen, "retired_branch_instructions"), 0xc2U);
-  EXPECT_TRUE(contains(refusal_on(zen, "inst_retired.any_p"), "unknown event"));
-  EXPECT_TRUE(contains(refusal_on(broadwell, "retired_branch_instructions"), "unknown event"));
-  EXPECT_TRUE(contains(refusal_on(broadwell, "skx::INST_RETIRED"), "none of libpfm4's tables"));
+  EXPECT_TRUE(contains(error_on(zen, "inst_retired.any_p"), "unknown event"));
+  EXPECT_TRUE(contains(error_on(broadwell, "retired_branch_instructions"), "unknown event"));
+  EXPECT_TRUE(contains(error_on(broadwell, "skx::INST_RETIRED"), "none of libpfm4's tables"));
 
   std::filesystem::remove(broadwell.path() + "/devices/system/cpu/modalias");
   for (const char* name : {"inst_retired.any_p", "retired_instructions"})
-    EXPECT_TRUE(contains(refusal_on(broadwell, name), "shows no processor"));
+    EXPECT_TRUE(contains(error_on(broadwell, name), "shows no processor"));
   broadwell.add_pmu("cpu", {"caps/pmu_name=skylake"});
   EXPECT_EQ(config_on(broadwell, "mem_load_retired.l3_miss"), 0x20d1U);
 }
@@ -138,14 +138,14 @@ TEST(VendorNames, AreThoseOfTheTreeAndNotOfThisHost) {
 TEST(VendorNames, AreRefusedWhereCoresDiffer) {
   const FakeServer server(kSkylakeServer);
   server.add_pmu("cpu_atom", {"type=10", "cpus=4-7"});
-  EXPECT_TRUE(contains(refusal_on(server, "inst_retired.any_p"), "several core types"));
+  EXPECT_TRUE(contains(error_on(server, "inst_retired.any_p"), "several core types"));
 }
 
-TEST(VendorNames, ASlipGetsTheNearestName) {
+TEST(VendorNames, ATypoGetsTheNearestName) {
   const FakeServer server(kSkylakeServer);
   for (const char* name : {"mem_load_retired.l3_mis", "mem_load_retird.l3_miss"})
-    EXPECT_TRUE(contains(refusal_on(server, name), "did you mean mem_load_retired.l3_miss"));
-  EXPECT_TRUE(contains(refusal_on(server, "mem_load_retired"), "missing unit mask"));
+    EXPECT_TRUE(contains(error_on(server, name), "did you mean mem_load_retired.l3_miss"));
+  EXPECT_TRUE(contains(error_on(server, "mem_load_retired"), "missing unit mask"));
 }
 
 // The text between the quotes of each `"key": "text"`.
@@ -163,7 +163,7 @@ struct KnownProcessor {
   std::string name;
   ProcessorId id;
   // Fewer names in common would mean that a table went missing.
-  std::size_t least_names = 0;
+  std::size_t min_names = 0;
 };
 
 std::ostream& operator<<(std::ostream& stream, const KnownProcessor& processor) {
@@ -234,7 +234,7 @@ TEST_P(PerfsTables, ANameThatBothKnowHasTheSameCode) {
     EXPECT_EQ(code_of(name), perfs) << name;
     ++compared;
   }
-  EXPECT_GE(compared, GetParam().least_names);
+  EXPECT_GE(compared, GetParam().min_names);
 }
 
 const std::vector<KnownProcessor> kKnownProcessors{

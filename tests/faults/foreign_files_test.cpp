@@ -11,25 +11,25 @@
 #include <fstream>
 
 #include "faults/elf_editor.h"
-#include "faults/trial.h"
+#include "faults/scenario.h"
 
 namespace perftally::test {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uid_t kStranger = 65534;
+constexpr uid_t kOtherUid = 65534;
 // This is a multiple of the size of every kind of ELF table entry.
 constexpr std::uint64_t kHole = 3 << 28;
 
-Words as_stranger() {
+Words as_other_user() {
   return {
-      "setpriv",       "--reuid", std::to_string(kStranger), "--regid", std::to_string(kStranger),
+      "setpriv",       "--reuid", std::to_string(kOtherUid), "--regid", std::to_string(kOtherUid),
       "--clear-groups"};
 }
 
-void give_away(const std::string& path) {
-  if (lchown(path.c_str(), kStranger, kStranger) != 0)
+void chown_to_other_user(const std::string& path) {
+  if (lchown(path.c_str(), kOtherUid, kOtherUid) != 0)
     throw std::runtime_error("cannot chown " + path);
 }
 
@@ -43,15 +43,15 @@ class ForeignFiles : public KernelTest {
   void SetUp() override {
     KernelTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    give_away(home_.path());
-    chmod(vault_.path().c_str(), 0700);
+    chown_to_other_user(home_.path());
+    chmod(root_only_.path().c_str(), 0700);
   }
 
   // Makes the other user's program: `red`, after objcopy with these options.
   void make_job(const Words& options = {}) const {
     fs::remove(job_);
     objcopy(options + Words{profiled("red"), job_});
-    give_away(job_);
+    chown_to_other_user(job_);
   }
 
   static std::string make_debug_file(const std::string& path, const Words& options = {}) {
@@ -64,7 +64,7 @@ class ForeignFiles : public KernelTest {
   static void link(const std::string& target, const std::string& path) {
     fs::remove(path);
     fs::create_symlink(target, path);
-    give_away(path);
+    chown_to_other_user(path);
   }
 
   // Returns the folded stacks, and expects the run to succeed in little time and memory.
@@ -75,7 +75,7 @@ class ForeignFiles : public KernelTest {
     });
     const Outcome outcome = wait_for_all(perftally);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    EXPECT_GE(parse_folded(outcome.out).sum(), kTrialPages);
+    EXPECT_GE(parse_folded(outcome.out).sum(), kScenarioPages);
     rusage used{};
     getrusage(RUSAGE_CHILDREN, &used);
     EXPECT_LT(used.ru_maxrss, 400'000);
@@ -84,13 +84,13 @@ class ForeignFiles : public KernelTest {
 
   Words job() const {
     let_files_age();
-    return as_stranger() + Words{job_, "work", std::to_string(kTrialPages)};
+    return as_other_user() + Words{job_, "work", std::to_string(kScenarioPages)};
   }
   std::string live(const Words& options = {}) const {
-    return bounded(each_fault("user", options), job());
+    return bounded(record_each_fault("user", options), job());
   }
   std::string recorded(const Words& options = {}) const {
-    return bounded(Words{"report", vault_.write("data", recording_of(job_))} + options);
+    return bounded(Words{"report", root_only_.write("data", recording_of(job_))} + options);
   }
 
   // Checks both a live run and the report of a recording.
@@ -101,12 +101,12 @@ class ForeignFiles : public KernelTest {
   }
 
   // `home_` belongs to the other user. Only root may enter `root_only_`.
-  const TempFolder home_;
-  const TempFolder vault_;
+  const TempDir home_;
+  const TempDir root_only_;
   const std::string job_ = home_ / "job";
 };
 
-TEST_F(ForeignFiles, ADebugFileThatIsAPipeOrADeviceIsPassedOver) {
+TEST_F(ForeignFiles, ADebugFileThatIsAPipeOrADeviceIsSkipped) {
   const std::string debug = make_debug_file(home_ / "linked");
   make_job({"--strip-all", "--add-gnu-debuglink", debug});
   expect_shown(true);
@@ -119,21 +119,21 @@ TEST_F(ForeignFiles, ADebugFileThatIsAPipeOrADeviceIsPassedOver) {
 }
 
 TEST_F(ForeignFiles, ALinkShowsNoDebugFileThatItsOwnerCannotRead) {
-  const std::string secret = make_debug_file(vault_ / "secret");
+  const std::string secret = make_debug_file(root_only_ / "secret");
   for (const Words& id : {Words{}, Words{"--remove-section", ".note.gnu.build-id"}}) {
     make_job(id + Words{"--strip-all", "--add-gnu-debuglink", secret});
     link(secret, home_ / "secret");
     expect_shown(false);
-    chmod(vault_.path().c_str(), 0755);
+    chmod(root_only_.path().c_str(), 0755);
     expect_shown(true);
-    chmod(vault_.path().c_str(), 0700);
+    chmod(root_only_.path().c_str(), 0700);
   }
-  give_away(secret);
+  chown_to_other_user(secret);
   expect_shown(true);
 }
 
-TEST_F(ForeignFiles, ADebugLinkWithAPathLeadsOutOfNoFolder) {
-  const std::string secret = make_debug_file(vault_ / "secret");
+TEST_F(ForeignFiles, ADebugLinkWithAPathCannotLeaveTheDirectory) {
+  const std::string secret = make_debug_file(root_only_ / "secret");
   make_job({"--strip-all", "--add-gnu-debuglink", secret});
   std::string name = "../../../../../../../.." + secret;
   name.resize(name.size() / 4 * 4 + 8);
@@ -145,11 +145,11 @@ TEST_F(ForeignFiles, ADebugLinkWithAPathLeadsOutOfNoFolder) {
 
 // Without the file that dwz would have shared, none of the DWARF is used.
 TEST_F(ForeignFiles, AnAltLinkShowsNoPrivateFileAndWaitsForNoPipe) {
-  const std::string shared = make_debug_file(vault_ / "shared");
+  const std::string shared = make_debug_file(root_only_ / "shared");
   const std::string id = ElfEditor(shared).contents(".note.gnu.build-id").substr(16);
-  make_job({"--add-section", ".gnu_debugaltlink=" + vault_.write("link", shared + '\0' + id)});
+  make_job({"--add-section", ".gnu_debugaltlink=" + root_only_.write("link", shared + '\0' + id)});
   expect_shown(false, "twin.cpp", {"--lines"});
-  chmod(vault_.path().c_str(), 0755);
+  chmod(root_only_.path().c_str(), 0755);
   expect_shown(true, "twin.cpp", {"--lines"});
   fs::remove(shared);
   mkfifo(shared.c_str(), 0666);
@@ -163,7 +163,7 @@ TEST_F(ForeignFiles, AContainersLinksStayInsideIt) {
   for (const char byte : id) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   const std::string by_id = "/usr/lib/debug/.build-id/" + digits.insert(2, "/") + ".debug";
   if (!fs::exists("/usr/lib/debug")) GTEST_SKIP() << "needs /usr/lib/debug, from libc6-dbg";
-  make_debug_file(vault_ / "debug");
+  make_debug_file(root_only_ / "debug");
   ASSERT_EQ(chown(job_.c_str(), 0, 0), 0);
   // The container mounts its own root_only_, which is empty unless `fill` puts the file there.
   const auto names = [&](const char* fill) {
@@ -171,8 +171,8 @@ TEST_F(ForeignFiles, AContainersLinksStayInsideIt) {
         R"(exec 3<"$0/debug"; mount -t tmpfs none "$0"; mount -t tmpfs none /usr/lib/debug
         mkdir -p "${1%/*}"; ln -s "$0/debug" "$1"; eval "$2"; exec "$3" work 300 wait)";
     Process perftally(
-        Words{kPerftally} + each_fault("user", {"--format", "folded"}) +
-        Words{"unshare", "-m", "sh", "-ec", script, vault_.path(), by_id, fill, job_});
+        Words{kPerftally} + record_each_fault("user", {"--format", "folded"}) +
+        Words{"unshare", "-m", "sh", "-ec", script, root_only_.path(), by_id, fill, job_});
     // The container's mounts vanish with it, so the symbols must be read while it runs.
     perftally.await_output("ready");
     perftally.send(SIGTERM);
@@ -180,15 +180,15 @@ TEST_F(ForeignFiles, AContainersLinksStayInsideIt) {
     EXPECT_TRUE(contains(outcome.out, "twin_entry")) << outcome.err;
     return outcome.out;
   };
-  link(vault_ / "debug", job_ + ".debug");
+  link(root_only_ / "debug", job_ + ".debug");
   EXPECT_FALSE(contains(names(""), "red_work"));
   EXPECT_FALSE(contains(names(R"(mkfifo "$0/debug")"), "red_work"));
   EXPECT_TRUE(contains(names(R"(cat <&3 >"$0/debug")"), "red_work"));
 }
 
 TEST_F(ForeignFiles, ARecordedPathThatNowLeadsElsewhereShowsNothing) {
-  fs::copy_file(profiled("red"), vault_ / "secret");
-  link(vault_ / "secret", job_);
+  fs::copy_file(profiled("red"), root_only_ / "secret");
+  link(root_only_ / "secret", job_);
   EXPECT_FALSE(contains(recorded(), "red_work"));
   ASSERT_EQ(lchown(job_.c_str(), 0, 0), 0);
   EXPECT_TRUE(contains(recorded(), "red_work")) << "root's own link";
@@ -197,15 +197,15 @@ TEST_F(ForeignFiles, ARecordedPathThatNowLeadsElsewhereShowsNothing) {
   EXPECT_FALSE(contains(recorded(), "red_work"));
 }
 
-TEST_F(ForeignFiles, ARunningBinaryThatBecomesAPipeOrALinkLendsNoNames) {
-  fs::copy_file(profiled("tan"), vault_ / "secret");
-  fs::create_symlink(vault_ / "secret", home_ / "link");
+TEST_F(ForeignFiles, ARunningBinaryThatBecomesAPipeOrALinkGivesNoSymbols) {
+  fs::copy_file(profiled("tan"), root_only_ / "secret");
+  fs::create_symlink(root_only_ / "secret", home_ / "link");
   mkfifo((home_ / "pipe").c_str(), 0666);
   for (const char* successor : {"link", "pipe"}) {
     make_job();
     const Words command =
-        as_stranger() + Words{job_, "rename", home_ / successor, job_, "work", "300"};
-    EXPECT_FALSE(contains(bounded(each_fault("user"), command), "tan_work"));
+        as_other_user() + Words{job_, "rename", home_ / successor, job_, "work", "300"};
+    EXPECT_FALSE(contains(bounded(record_each_fault("user"), command), "tan_work"));
   }
 }
 
@@ -233,7 +233,7 @@ TEST_F(ForeignFiles, SectionsThatAreHugeHolesTakeNoMemory) {
   }
 }
 
-TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNames) {
+TEST_F(ForeignFiles, AHugeHoleInTheDataLosesNoSymbols) {
   make_job();
   ElfEditor editor(job_);
   editor.stretch(".data", kHole);
@@ -242,12 +242,12 @@ TEST_F(ForeignFiles, DataThatIsAHugeHoleCostsNoNames) {
 }
 
 // Debian's bash has no frame pointers to fall back on.
-TEST_F(ForeignFiles, AHugeHoleCostsNoCallers) {
+TEST_F(ForeignFiles, AHugeHoleLosesNoCallers) {
   fs::copy_file("/bin/bash", job_);
   ElfEditor(job_).save(kHole);
   let_files_age();
   const std::string stacks =
-      bounded(each_fault("user", {"--call-graph", "dwarf"}), {job_, "-c", ": {1..20000}"});
+      bounded(record_each_fault("user", {"--call-graph", "dwarf"}), {job_, "-c", ": {1..20000}"});
   EXPECT_TRUE(contains(stacks, ";main;"));
   EXPECT_TRUE(contains(stacks, ";parse_and_execute;execute_command_internal;"));
 }
@@ -316,12 +316,12 @@ TEST_F(ForeignFiles, SymbolsThatShareOneLongNameTakeNoMemory) {
   editor.replace(".strtab", names + std::string(100'000, 'x') + '\0');
   editor.save();
   // A run over whole CPUs reads only the symbols that it needs.
-  EXPECT_TRUE(
-      contains(bounded(each_fault("percpu", {"-a"}), job() + Words{"sleep", "100"}), "xxxx"));
+  EXPECT_TRUE(contains(bounded(record_each_fault("percpu", {"-a"}), job() + Words{"sleep", "100"}),
+                       "xxxx"));
 }
 
 TEST_F(ForeignFiles, ADebugFileThatIsCutShortWhileItIsReadGivesNoWrongName) {
-  const std::string whole = make_debug_file(vault_ / "whole");
+  const std::string whole = make_debug_file(root_only_ / "whole");
   make_job({"--strip-all"});
   const Process cutter({"/usr/bin/python3", "-c",
                         "import os, random, sys\n"
@@ -346,7 +346,7 @@ TEST_F(ForeignFiles, AContainersJitMapThatIsAPipeOrALinkShowsNothing) {
   const auto names = [](const char* prepare) {
     const char* script = R"(cd "$0"; mount -t tmpfs none /tmp; map=/tmp/perf-1.map; eval "$1"
         exec ./calls jit 200 0 6 contained >/dev/null)";
-    return bounded(each_fault("user"),
+    return bounded(record_each_fault("user"),
                    {"unshare", "-mpf", "sh", "-ec", script, profiled(""), prepare});
   };
   EXPECT_TRUE(contains(names(""), "contained"));

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "faults/trial.h"
+#include "faults/scenario.h"
 
 namespace perftally::test {
 namespace {
@@ -15,36 +15,36 @@ bool can_start_in(rlim_t bytes) {
   return run({kPerftally, "--version"}, with_limit(RLIMIT_AS, bytes)).status == 0;
 }
 
-class Limits : public UseTest {
+class Limits : public ScenarioTest {
  protected:
   static bool fits_in(rlim_t bytes) {
     SCOPED_TRACE(bytes);
     if (!can_start_in(bytes)) return false;
-    Trial trial(GetParam(), {with_limit(RLIMIT_AS, bytes)});
-    const Outcome& outcome = trial.finish();
-    if (trial.scrape_failed()) return false;
+    ScenarioRun attempt(GetParam(), {with_limit(RLIMIT_AS, bytes)});
+    const Outcome& outcome = attempt.finish();
+    if (attempt.scrape_failed()) return false;
     if (outcome.status == 0)
-      trial.expect_right();
+      attempt.expect_correct();
     else
-      trial.expect_error("memory");
+      attempt.expect_error("memory");
     EXPECT_TRUE(outcome.status == 0 || contains(outcome.err, "`ulimit -v`")) << outcome.err;
     return outcome.status == 0;
   }
 };
 
-TEST_P(Limits, TooFewDescriptorsAreAnErrorWhoseRemedyWorks) {
-  for (rlim_t most = 4; most < 100'000 && !HasFailure(); ++most) {
-    SCOPED_TRACE(most);
-    Trial trial(GetParam(), {with_limit(RLIMIT_NOFILE, most)});
-    const Outcome& outcome = trial.finish();
+TEST_P(Limits, TooFewDescriptorsAreAnErrorWhoseHintWorks) {
+  for (rlim_t max_value = 4; max_value < 100'000 && !HasFailure(); ++max_value) {
+    SCOPED_TRACE(max_value);
+    ScenarioRun attempt(GetParam(), {with_limit(RLIMIT_NOFILE, max_value)});
+    const Outcome& outcome = attempt.finish();
     if (outcome.status == 0 && outcome.err.find("without counters") != std::string::npos) continue;
-    if (outcome.status == 0) return trial.expect_right();
-    trial.expect_error("descriptors|open files");
+    if (outcome.status == 0) return attempt.expect_correct();
+    attempt.expect_error("descriptors|open files");
     ASSERT_TRUE(contains(outcome.err, "`ulimit -n"));
     const int named = std::atoi(&outcome.err[outcome.err.rfind("`ulimit -n") + 10]);
     if (named == 0 || sweep_density() > 1) continue;
-    ASSERT_GT(named, most);
-    most = static_cast<rlim_t>(named) - 1;
+    ASSERT_GT(named, max_value);
+    max_value = static_cast<rlim_t>(named) - 1;
   }
   FAIL() << "no limit was enough";
 }
@@ -56,11 +56,11 @@ TEST_P(Limits, TooLittleMemoryIsAnErrorThatSaysSo) {
   EXPECT_LT(bytes, 4e9);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Limits, testing::ValuesIn(every_use()), use_name);
+INSTANTIATE_TEST_SUITE_P(, Limits, testing::ValuesIn(all_scenarios()), scenario_name);
 
 // libdw checks only some of its allocations, and makes many for a program of many units.
 TEST(LimitedReport, MemoryThatEndsInsideDwarfIsAnErrorAndLosesNoLine) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string unit = folder / "unit.o";
   ASSERT_EQ(run({"g++", "-g", "-c", "-o", unit, folder.write("unit.cpp", "static int x;")}).status,
             0);
@@ -95,8 +95,8 @@ TEST_F(LimitedRun, EndsMoreChildrenThanItHasDescriptors) {
   EXPECT_EQ(wait_for_all(perftally).status, 128 + SIGTERM);
 }
 
-TEST_F(LimitedRun, WithoutRoomForATaskNamesTheLimit) {
-  const TempFolder folder;
+TEST_F(LimitedRun, AtTheTaskLimitNamesTheLimit) {
+  const TempDir folder;
   std::filesystem::copy_file(kPerftally, folder / "perftally");
   // RLIMIT_NPROC counts all tasks of a user, so this test takes a uid of its own.
   const std::string user = std::to_string(2'000'000'000 + getpid());

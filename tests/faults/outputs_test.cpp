@@ -11,14 +11,14 @@
 #include <filesystem>
 #include <regex>
 
-#include "faults/trial.h"
-#include "support/reports.h"
+#include "faults/scenario.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
 
 // A small file system, which only this process and its children see.
-class SmallDisk : public TempFolder {
+class SmallDisk : public TempDir {
  public:
   SmallDisk() {
     if (unshare(CLONE_NEWNS) != 0 || mount("", "/", "", MS_REC | MS_PRIVATE, nullptr) != 0 ||
@@ -49,12 +49,12 @@ class StalledPipe {
   void close() { reader_ = Fd(); }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
   Fd reader_;
 };
 
 // perftally rescues results that it could not write into TMPDIR.
-std::function<void()> with_tmpdir(const TempFolder& folder) {
+std::function<void()> with_tmpdir(const TempDir& folder) {
   return [&] { setenv("TMPDIR", folder.path().c_str(), 1); };
 }
 
@@ -69,26 +69,26 @@ std::string rescue_file(const Outcome& outcome) {
   return match.str(1);
 }
 
-std::vector<Use> uses_with_files() {
-  std::vector<Use> uses = every_use();
-  std::erase_if(uses, [](const Use& use) { return !use.has_file(); });
-  return uses;
+std::vector<Scenario> scenarios_with_files() {
+  std::vector<Scenario> scenarios = all_scenarios();
+  std::erase_if(scenarios, [](const Scenario& scenario) { return !scenario.has_file(); });
+  return scenarios;
 }
 
-class Outputs : public UseTest {
+class Outputs : public ScenarioTest {
  protected:
-  void expect_early_error(TrialSetup setup, const std::string& cause) const {
+  void expect_early_error(ScenarioSetup setup, const std::string& cause) const {
     setup.command = {"touch", marks_ / "ran"};
-    Trial trial(GetParam(), setup);
-    const Outcome& outcome = trial.finish();
+    ScenarioRun attempt(GetParam(), setup);
+    const Outcome& outcome = attempt.finish();
     EXPECT_EQ(outcome.status, 125);
     EXPECT_TRUE(contains(outcome.err, "cannot write to"));
     EXPECT_TRUE(contains(outcome.err, cause));
     EXPECT_FALSE(std::filesystem::remove(marks_ / "ran")) << cause;
-    trial.expect_whole_or_old();
+    attempt.expect_complete_or_unchanged();
   }
 
-  const TempFolder marks_;
+  const TempDir marks_;
   const SmallDisk& disk() { return disk_ ? *disk_ : disk_.emplace(); }
 
  private:
@@ -116,19 +116,20 @@ TEST_P(Outputs, WhatCannotBeWrittenIsFoundBeforeTheCommandRuns) {
 
 // A short result fits in the block that perftally reserved at the start.
 TEST_P(Outputs, ADiskThatFillsMeanwhileHoldsWholeResultsOrTheOldOnes) {
-  Trial trial(GetParam(), {.prepare = with_tmpdir(marks_),
-                           .output = disk().write("out", "old"),
-                           .command = disk().filler()});
-  if (trial.finish().status != 0 || GetParam().name == "page") trial.expect_error("No space left");
-  trial.expect_whole_or_old();
+  ScenarioRun attempt(GetParam(), {.prepare = with_tmpdir(marks_),
+                                   .output = disk().write("out", "old"),
+                                   .command = disk().filler()});
+  if (attempt.finish().status != 0 || GetParam().name == "page")
+    attempt.expect_error("No space left");
+  attempt.expect_complete_or_unchanged();
   EXPECT_EQ(disk().files(), GetParam().has_command() ? 2 : 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Outputs, testing::ValuesIn(uses_with_files()), use_name);
+INSTANTIATE_TEST_SUITE_P(, Outputs, testing::ValuesIn(scenarios_with_files()), scenario_name);
 
 class FullDisk : public KernelTest {
  protected:
-  const TempFolder temporary_;
+  const TempDir temporary_;
 };
 
 // TMPDIR is on the full disk too.
@@ -178,26 +179,26 @@ TEST_F(FullDisk, ForTemporaryFilesIsAnErrorThatNamesTmpdir) {
   const SmallDisk disk;
   disk.fill();
   const auto prepare = [&] { setenv("TMPDIR", disk.path().c_str(), 1); };
-  for (const Use& use : every_use()) {
-    if (!use.is("check") && !use.is("compare") && !use.is("report")) continue;
-    Trial trial(use, {prepare});
-    const Outcome& outcome = trial.finish();
-    if (outcome.status == 0 && !use.is("check")) {
-      trial.expect_right();
+  for (const Scenario& scenario : all_scenarios()) {
+    if (!scenario.is("check") && !scenario.is("compare") && !scenario.is("report")) continue;
+    ScenarioRun attempt(scenario, {prepare});
+    const Outcome& outcome = attempt.finish();
+    if (outcome.status == 0 && !scenario.is("check")) {
+      attempt.expect_correct();
       continue;
     }
-    trial.expect_error("temporary file");
+    attempt.expect_error("temporary file");
     EXPECT_TRUE(contains(outcome.err, "TMPDIR"));
   }
   EXPECT_EQ(disk.files(), 1);
 }
 
-class LostFolder : public FullDisk {
+class DeletedDirectory : public FullDisk {
  protected:
-  const TempFolder folder_;
+  const TempDir folder_;
 };
 
-TEST_F(LostFolder, KeepsTheResultsOfEachCommandElsewhere) {
+TEST_F(DeletedDirectory, KeepsTheResultsOfEachCommandElsewhere) {
   const std::string gone = folder_ / "gone";
   for (const std::string command : {"record", "stat", "check"}) {
     std::filesystem::create_directory(gone);
@@ -205,13 +206,13 @@ TEST_F(LostFolder, KeepsTheResultsOfEachCommandElsewhere) {
         run({kPerftally, command, "-e", "page-faults", "-o", gone + "/o.json", "rm", "-r", gone},
             with_tmpdir(temporary_)));
     EXPECT_TRUE(kept.starts_with(temporary_.path()) && kept.ends_with("o.json")) << kept;
-    EXPECT_GT(command == "check" ? parse_verdict(read_file(kept)).totals.at("page-faults").bpf
+    EXPECT_GT(command == "check" ? parse_check_json(read_file(kept)).totals.at("page-faults").bpf
                                  : parse_result(read_file(kept)).events.at("page-faults").total,
               0);
   }
 }
 
-TEST_F(LostFolder, KeepsTheIntervalsFromBeforeAndAfter) {
+TEST_F(DeletedDirectory, KeepsTheIntervalsFromBeforeAndAfter) {
   const char* script =
       R"(until [ -s "$1/o.json" ]; do sleep 0.01; done; cp "$1/o.json" "$2"; rm -r "$1"; "$0" touch 5000)";
   std::filesystem::create_directory(folder_ / "gone");
@@ -226,7 +227,7 @@ TEST_F(LostFolder, KeepsTheIntervalsFromBeforeAndAfter) {
   EXPECT_GE(faults, 5000);
 }
 
-TEST_F(LostFolder, KeepsWhatWasAppended) {
+TEST_F(DeletedDirectory, KeepsWhatWasAppended) {
   const std::string file = folder_.write("gone/o.txt", "an earlier run\n");
   const std::string kept = read_file(
       rescue_file(run({kPerftally, "stat", "--append", "-o", file, "rm", "-r", folder_ / "gone"},
@@ -235,7 +236,7 @@ TEST_F(LostFolder, KeepsWhatWasAppended) {
   EXPECT_TRUE(contains(kept, "page-faults"));
 }
 
-TEST_F(LostFolder, ThatIsMadeAgainGetsTheResults) {
+TEST_F(DeletedDirectory, ThatIsMadeAgainGetsTheResults) {
   const std::string out = folder_ / "out";
   std::filesystem::create_directory(out);
   EXPECT_EQ(
@@ -243,7 +244,7 @@ TEST_F(LostFolder, ThatIsMadeAgainGetsTheResults) {
   EXPECT_TRUE(contains(read_file(out + "/o"), "page-faults"));
 }
 
-TEST_F(LostFolder, NorDoResultsReplaceARecordingThatTheCommandMade) {
+TEST_F(DeletedDirectory, NorDoResultsReplaceARecordingThatTheCommandMade) {
   const std::string data = folder_.write("made", recording_of(profiled("red")));
   rescue_file(run({kPerftally, "stat", "-o", folder_ / "out", "cp", data, folder_ / "out"},
                   with_tmpdir(temporary_)));

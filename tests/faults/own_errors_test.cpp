@@ -8,7 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "faults/trial.h"
+#include "faults/scenario.h"
 
 namespace perftally::test {
 namespace {
@@ -69,7 +69,7 @@ class OwnError : public KernelTest {
            " short 200 1 1 >/dev/null; done; ";
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
 };
 
 TEST_F(OwnError, AFailedWriteLetsTheCommandFinishUncounted) {
@@ -170,7 +170,7 @@ TEST_F(OwnError, AFailedCollectorGivesPartialResultsEvenIfTheCauseLasts) {
   }
 }
 
-TEST_F(OwnError, AFailedCollectorGivesNoVerdictOfCheck) {
+TEST_F(OwnError, AFailedCollectorGivesNoCheckResult) {
   Process perftally(
       Words{kPerftally, "check", "-e", "page-faults", "-c", "1"} + job(touch_then_fail()),
       with_failing_new());

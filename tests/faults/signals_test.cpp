@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/clock.h"
-#include "faults/trial.h"
+#include "faults/scenario.h"
 
 namespace perftally::test {
 namespace {
@@ -19,31 +19,31 @@ pid_t first_child_of(pid_t pid) {
   return std::atoi(read_file("/proc/" + id + "/task/" + id + "/children").c_str());
 }
 
-class Moments : public UseTest {};
+class SignalTiming : public ScenarioTest {};
 
 // The signals are spread over the length of an undisturbed run.
-TEST_P(Moments, SigintAndSigtermLeaveWholeResultsOrNone) {
+TEST_P(SignalTiming, SigintAndSigtermLeaveWholeResultsOrNone) {
   const std::uint64_t began_ns = now_ns();
-  Trial(GetParam()).finish();
+  ScenarioRun(GetParam()).finish();
   const std::uint64_t length_ns = now_ns() - began_ns;
   const auto moments = 4 * static_cast<std::uint64_t>(sweep_density());
   for (std::uint64_t moment = 0; moment < moments; ++moment) {
     const int signal = moment % 2 == 0 ? SIGINT : SIGTERM;
-    Trial trial(GetParam());
+    ScenarioRun attempt(GetParam());
     sleep_ns(length_ns * (2 * moment + 1) / (2 * moments));
-    trial.process().send(signal);
-    const Outcome& outcome = trial.finish();
+    attempt.process().send(signal);
+    const Outcome& outcome = attempt.finish();
     if (outcome.status != 0) {
       EXPECT_EQ(outcome.status, 128 + signal) << outcome.err;
     }
-    trial.expect_whole_or_old();
+    attempt.expect_complete_or_unchanged();
   }
 }
 
-TEST_P(Moments, SigstopAtEveryStageChangesNoResult) {
+TEST_P(SignalTiming, SigstopAtEveryStageChangesNoResult) {
   for (int round = 0; round < sweep_density(); ++round) {
-    Trial trial(GetParam());
-    const pid_t pid = trial.process().pid();
+    ScenarioRun attempt(GetParam());
+    const pid_t pid = attempt.process().pid();
     // Every second stop includes the command. The loop is bounded because `serve` never ends.
     for (int stop = 0; stop < 150 && is_running(pid); ++stop) {
       const pid_t whom = stop % 2 == 0 || kill(-pid, 0) != 0 ? pid : -pid;
@@ -52,16 +52,16 @@ TEST_P(Moments, SigstopAtEveryStageChangesNoResult) {
       kill(whom, SIGCONT);
       usleep(1000);
     }
-    trial.finish();
-    trial.expect_right();
+    attempt.finish();
+    attempt.expect_correct();
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Moments, testing::ValuesIn(every_use()), use_name);
+INSTANTIATE_TEST_SUITE_P(, SignalTiming, testing::ValuesIn(all_scenarios()), scenario_name);
 
-class Stops : public ExactTest {};
+class StoppedRun : public ExactTest {};
 
-TEST_P(Stops, ThreadsThatExitWhilePerftallyIsStoppedKeepTheirRows) {
+TEST_P(StoppedRun, ThreadsThatExitWhilePerftallyIsStoppedKeepTheirRows) {
   const Measurement run = measure(
       options(),
       {"sh", "-c", R"(kill -STOP $PPID; "$0" short 2000 20 4; kill -CONT $PPID)", kWorkload});
@@ -72,8 +72,8 @@ TEST_P(Stops, ThreadsThatExitWhilePerftallyIsStoppedKeepTheirRows) {
   EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0);
 }
 
-TEST_P(Stops, AStoppedCommandStillEndsWithAllBelowIt) {
-  const TempFolder folder;
+TEST_P(StoppedRun, AStoppedCommandStillEndsWithAllBelowIt) {
+  const TempDir folder;
   Process perftally(Words{kPerftally} + options({"-o", folder / "out.json", "--format", "json"}) +
                     Words{"sh", "-c", "\"$0\" linger 500; true", kWorkload});
   const pid_t lingerer = std::stoi(perftally.await_output("\n").substr(6));
@@ -85,7 +85,7 @@ TEST_P(Stops, AStoppedCommandStillEndsWithAllBelowIt) {
 }
 
 // The child waits for the BPF programs to load, which leaves time to signal it before its exec.
-TEST_P(Stops, ACommandThatIsStoppedOrKilledBeforeItsExecHoldsNothingUp) {
+TEST_P(StoppedRun, ACommandThatIsStoppedOrKilledBeforeItsExecHoldsNothingUp) {
   for (const int signal : {SIGSTOP, SIGKILL}) {
     Process perftally(Words{kPerftally} + options({"--timeout", "50", "sleep", "1000"}));
     pid_t child = 0;
@@ -96,11 +96,11 @@ TEST_P(Stops, ACommandThatIsStoppedOrKilledBeforeItsExecHoldsNothingUp) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Stops, testing::ValuesIn(exact_ways()), way_name);
+INSTANTIATE_TEST_SUITE_P(, StoppedRun, testing::ValuesIn(exact_modes()), exact_mode_name);
 
-class Ending : public KernelTest {};
+class Termination : public KernelTest {};
 
-TEST_F(Ending, ACommandThatForksWithoutPauseLeavesNoChild) {
+TEST_F(Termination, ACommandThatForksWithoutPauseLeavesNoChild) {
   const char* storm = R"(spawn() { for i in $(seq 300); do sleep 1000 & done; wait; }
       spawn & echo ready; spawn)";
   Process perftally({kPerftally, "stat", "-e", "cs", "sh", "-c", storm});
@@ -109,8 +109,8 @@ TEST_F(Ending, ACommandThatForksWithoutPauseLeavesNoChild) {
   EXPECT_EQ(wait_for_all(perftally).status, 128 + SIGTERM);
 }
 
-TEST_F(Ending, WhatACommandStartsAsItEndsIsEndedToo) {
-  const TempFolder folder;
+TEST_F(Termination, WhatACommandStartsAsItEndsIsEndedToo) {
+  const TempDir folder;
   Process perftally({kPerftally, "stat", "-e", "cs", "sh", "-c",
                      R"(trap '"$0" wait >"$1" & until [ -s "$1" ]; do :; done; exit 3' TERM
                         echo ready; while :; do sleep 0.01; done)",
@@ -120,18 +120,18 @@ TEST_F(Ending, WhatACommandStartsAsItEndsIsEndedToo) {
   EXPECT_EQ(wait_for_all(perftally).status, 3);
 }
 
-TEST_F(Ending, AChildThatPerftallyInheritedIsLeftAlone) {
+TEST_F(Termination, AChildThatPerftallyInheritedIsLeftAlone) {
   Process perftally(
       {"sh", "-c", R"(sleep 1000 & echo $!; exec "$0" stat --timeout 10 sleep 1000)", kPerftally});
-  const pid_t stranger = std::stoi(perftally.await_output("\n"));
+  const pid_t unrelated = std::stoi(perftally.await_output("\n"));
   EXPECT_EQ(perftally.wait().status, 0);
   usleep(50'000);
-  EXPECT_TRUE(is_running(stranger));
-  kill(stranger, SIGKILL);
+  EXPECT_TRUE(is_running(unrelated));
+  kill(unrelated, SIGKILL);
 }
 
-TEST_F(Ending, WhatAnInheritedChildLeavesBehindMeanwhileIsLeftAlone) {
-  const TempFolder folder;
+TEST_F(Termination, WhatAnInheritedChildLeavesBehindMeanwhileIsLeftAlone) {
+  const TempDir folder;
   const char* script = R"sh(cd "$1"
       (until [ -e ending ]; do sleep 0.01; done; (sleep 1000 & echo $! stranger); : >left) &
       exec "$0" stat -e cs sh -c 'trap ": >ending" TERM; sleep 1000 & echo $! own
@@ -140,12 +140,12 @@ TEST_F(Ending, WhatAnInheritedChildLeavesBehindMeanwhileIsLeftAlone) {
   const pid_t own = std::stoi(perftally.await_output("own\n"));
   perftally.send(SIGTERM);
   const std::string said = perftally.await_output("stranger");
-  const pid_t stranger = std::stoi(said.substr(said.find('\n')));
+  const pid_t unrelated = std::stoi(said.substr(said.find('\n')));
   perftally.wait();
   await("the command's child to end", [&] { return !is_running(own); });
   usleep(50'000);
-  EXPECT_TRUE(is_running(stranger));
-  kill(stranger, SIGKILL);
+  EXPECT_TRUE(is_running(unrelated));
+  kill(unrelated, SIGKILL);
 }
 
 }  // namespace

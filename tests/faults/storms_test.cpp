@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "faults/trial.h"
+#include "faults/scenario.h"
 
 namespace perftally::test {
 namespace {
@@ -74,7 +74,7 @@ TEST_P(Storms, ATargetThatIsKilledMidwayKeepsItsCounts) {
                      std::to_string(target.pid())};
   const Measurement run = measure(attaching(target), killer);
   EXPECT_EQ(run.outcome.status, 0) << run.outcome.err;
-  EXPECT_TRUE(are_faults_of(run.result().events.at("page-faults").total, 3000, 3));
+  EXPECT_TRUE(faults_match_pages(run.result().events.at("page-faults").total, 3000, 3));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Storms, testing::Values("inherit", "percpu", "user"),

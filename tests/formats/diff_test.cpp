@@ -1,33 +1,33 @@
 #include "formats/diff/diff.h"
 
-#include "commands/report/comparison.h"
+#include "commands/report/diff_merge.h"
 #include "model/profile/regroup.h"
-#include "support/made_runs.h"
+#include "support/fake/report_builder.h"
 #include "support/product.h"
 #include "support/property.h"
 
 namespace perftally::test {
 namespace {
 
-std::string stacks_diff(RunMaker& before, RunMaker& after) {
-  const Report both = side_by_side(before.finish(), after.finish());
-  return gathered([&](const Sink& sink) { write_folded_diff(both, 0, sink); });
+std::string stacks_diff(ReportBuilder& before, ReportBuilder& after) {
+  const Report both = merge_for_diff(before.finish(), after.finish());
+  return collect_output([&](const Sink& sink) { write_folded_diff(both, 0, sink); });
 }
 
 std::string shown_diff(const Report& both, const OutputOptions& options = {},
                        const Keys& keys = {.function = true}) {
-  return gathered([&](const Sink& sink) { write_diff(regroup(both, keys), options, sink); });
+  return collect_output([&](const Sink& sink) { write_diff(regroup(both, keys), options, sink); });
 }
 
 Report two_builds() {
-  RunMaker before({}, {"cycles"});
+  ReportBuilder before({}, {"cycles"});
   before.row().add({{"main", "parse"}, 100'000, 100}).add({{"main", "steady"}, 400'000, 400});
-  before.add({{"main", "dropped"}, 50'000, 50}).add_to_no_row(500);
-  RunMaker after({}, {"cycles"});
+  before.add({{"main", "dropped"}, 50'000, 50}).add_unattributed(500);
+  ReportBuilder after({}, {"cycles"});
   after.offset = 0x9000;
   after.row().add({{"main", "steady"}, 390'000, 390}).add({{"main", "parse"}, 300'000, 300});
   after.add({{"main", "=added;"}, 70'000, 70}).add({{}, 100, 0});
-  return side_by_side(before.finish(), after.finish());
+  return merge_for_diff(before.finish(), after.finish());
 }
 
 TEST(Diff, TheTableRanksChangesAndMarksNewGoneAndNoise) {
@@ -72,16 +72,17 @@ TEST(Diff, JsonAndCsvHoldEveryRow) {
 }
 
 TEST(Diff, AChangeIsNoNoiseWhenEveryEventWasSampled) {
-  const Report both = side_by_side(RunMaker({}, {"e"}).row().add({{"f"}, 100, 100}).finish(),
-                                   RunMaker({}, {"e"}).row().add({{"f"}, 101, 101}).finish());
+  const Report both =
+      merge_for_diff(ReportBuilder({}, {"e"}).row().add({{"f"}, 100, 100}).finish(),
+                     ReportBuilder({}, {"e"}).row().add({{"f"}, 101, 101}).finish());
   EXPECT_FALSE(contains(shown_diff(both), "noise"));
 }
 
 TEST(Diff, StacksLineUpByFunctionsAndRowsByKeys) {
-  RunMaker before({.comm = true}, {"e"});
+  ReportBuilder before({.comm = true}, {"e"});
   before.row(thread_label(0, 0, "a")).add({{"main", "f"}, 1}).add({{"main", "f"}, 2});
-  before.row(thread_label(0, 0, "b")).add({{"main", "f"}, 4}).add_to_no_row(5);
-  RunMaker after({.comm = true}, {"e"});
+  before.row(thread_label(0, 0, "b")).add({{"main", "f"}, 4}).add_unattributed(5);
+  ReportBuilder after({.comm = true}, {"e"});
   after.row(thread_label(0, 0, "c")).add({{"main"}, 6, 1, 0, "/new/app"});
   after.row(thread_label(0, 0, "a")).add({{"main", "f"}, 7, 1, 0, "/new/app"});
   EXPECT_EQ(stacks_diff(before, after),
@@ -89,23 +90,23 @@ TEST(Diff, StacksLineUpByFunctionsAndRowsByKeys) {
 }
 
 TEST(Diff, ARenamedProgramLinesUpAndAnotherLibraryDoesNot) {
-  RunMaker before({.comm = true}, {"e"});
+  ReportBuilder before({.comm = true}, {"e"});
   before.row(thread_label(0, 0, "v1")).add({{"main", "f"}, 1, 1, 0, "./v1"});
   before.add({{"init", "deflate", "crc"}, 2, 1, 0, "/libz.so"});
-  RunMaker after({.comm = true}, {"e"});
+  ReportBuilder after({.comm = true}, {"e"});
   after.row(thread_label(0, 0, "v2")).add({{"main", "f"}, 3, 1, 0, "./v2"});
   after.add({{"init", "squeeze", "hash"}, 4, 1, 0, "/libzstd.so"});
   EXPECT_TRUE(contains(stacks_diff(before, after), "v2;main;f 1 3\n"));
-  const std::string csv = shown_diff(side_by_side(before.finish(), after.finish()),
+  const std::string csv = shown_diff(merge_for_diff(before.finish(), after.finish()),
                                      {.format = Format::kCsv}, {.dso = true});
   for (const char* row : {"e,v1 => v2,v1 => v2,1,3,", "/libz.so,2,0,", "/libzstd.so,0,4,"})
     EXPECT_TRUE(contains(csv, row));
 }
 
 TEST(Diff, ARunWithoutCallersIsComparedByWhereSamplesFell) {
-  RunMaker before({}, {"e"});
+  ReportBuilder before({}, {"e"});
   before.row().add({{"f"}, 1}).profile->has_callers = false;
-  RunMaker after({}, {"e"});
+  ReportBuilder after({}, {"e"});
   after.row().add({{"main", "f"}, 2});
   EXPECT_EQ(stacks_diff(before, after), "f 1 2\n");
 }
@@ -114,12 +115,12 @@ TEST(Diff, ARunWithoutCallersIsComparedByWhereSamplesFell) {
 std::string paired_events(const std::vector<std::string>& old_names,
                           const std::vector<std::string>& new_names) {
   const auto run_of = [](const std::vector<std::string>& names) {
-    RunMaker run({}, names);
-    for (std::uint32_t event = 0; event < names.size(); ++event) run.add_to_no_row(event, event);
+    ReportBuilder run({}, names);
+    for (std::uint32_t event = 0; event < names.size(); ++event) run.add_unattributed(event, event);
     return run.finish();
   };
   std::string text;
-  for (const EventResult& event : side_by_side(run_of(old_names), run_of(new_names)).events)
+  for (const EventResult& event : merge_for_diff(run_of(old_names), run_of(new_names)).events)
     text += event.info.name + "=" + std::to_string(event.total.count) + " ";
   return text;
 }
@@ -146,29 +147,29 @@ TEST(Diff, EventsOfTheSameModesMatchFirstAndTheKernelsOnlyEachOther) {
 }
 
 TEST(Diff, ValuesInDifferentUnitsAreNotCompared) {
-  RunMaker before({}, {"wall"});
+  ReportBuilder before({}, {"wall"});
   before.report.events[0].info.unit = "microseconds";
-  RunMaker after({}, {"wall"});
+  ReportBuilder after({}, {"wall"});
   after.report.events[0].info.unit = "ns";
-  EXPECT_TRUE(contains(error_of([&] { side_by_side(before.finish(), after.finish()); }),
+  EXPECT_TRUE(contains(error_of([&] { merge_for_diff(before.finish(), after.finish()); }),
                        "the old run has wall in microseconds, and the new one in ns"));
 }
 
 TEST(Diff, SaysWhenOnlyOneRunLeftOutTheKernel) {
-  const Report both = side_by_side(RunMaker({}, {"e:u"}).row().add({{"f"}}).finish(),
-                                   RunMaker({}, {"e"}).row().add({{"f"}}).finish());
+  const Report both = merge_for_diff(ReportBuilder({}, {"e:u"}).row().add({{"f"}}).finish(),
+                                     ReportBuilder({}, {"e"}).row().add({{"f"}}).finish());
   EXPECT_TRUE(contains(shown_diff(both), "only the old run left out the kernel"));
 }
 
 TEST(Diff, EachSideKeepsAllItsCounts) {
   expect_property([](std::uint64_t old_seed, std::uint64_t new_seed) {
-    std::array runs{regroup(random_run(old_seed), {}), regroup(random_run(new_seed), {})};
+    std::array runs{regroup(random_report(old_seed), {}), regroup(random_report(new_seed), {})};
     for (Report& run : runs) {
       RC_PRE(run.events[0].status == Status::kCounted);
       run.events[0].info.name = "shared";
       for (EventResult& event : run.events) event.info.unit = "";
     }
-    const Report both = side_by_side(runs[0], runs[1]);
+    const Report both = merge_for_diff(runs[0], runs[1]);
     const Report functions = regroup(both, {.function = true});
     for (const std::size_t side : {0U, 1U}) {
       const EventResult& event = runs[side].events[0];

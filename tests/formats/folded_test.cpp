@@ -1,21 +1,21 @@
 #include <sstream>
 
 #include "model/profile/stack_lines.h"
-#include "support/made_runs.h"
+#include "support/fake/report_builder.h"
 #include "support/property.h"
 
 namespace perftally::test {
 namespace {
 
 std::string folded_text(const Report& report, std::size_t event = 0) {
-  return gathered([&](const Sink& sink) { write_folded(report, event, sink); });
+  return collect_output([&](const Sink& sink) { write_folded(report, event, sink); });
 }
 
 TEST(Folded, LinesAreMergedAndSortedAndAddUpToTheTotal) {
-  RunMaker run({.comm = true}, {"cycles", "faults"});
+  ReportBuilder run({.comm = true}, {"cycles", "faults"});
   run.row(thread_label(0, 0, "web")).add({{"main", "b"}, 5}).add({{"main", "b"}, 2});
   run.add({{"main.cold"}, 3}).add({{"main"}, 1}).add({{}, 4}).add({{"main", "c"}, 9, 1, 1});
-  run.row(thread_label(0, 0, "db")).add({{"main", "a"}, 6}).add_to_no_row(8);
+  run.row(thread_label(0, 0, "db")).add({{"main", "a"}, 6}).add_unattributed(8);
   const Report report = run.finish();
   EXPECT_EQ(folded_text(report),
             "[unattributed] 8\ndb;main;a 6\nweb;[unattributed] 4\nweb;main 1\nweb;main.cold 3\n"
@@ -25,22 +25,23 @@ TEST(Folded, LinesAreMergedAndSortedAndAddUpToTheTotal) {
 
 TEST(Folded, TheKeysOfARowLeadItsLines) {
   RowLabel label = thread_label(7, 8, "web");
-  label.place = {.socket = Socket{0}, .die = Die{1}, .node = Node{2}, .cpu = Cpu{3}};
+  label.cpu_location = {.socket = Socket{0}, .die = Die{1}, .node = Node{2}, .cpu = Cpu{3}};
   label.level = MemoryLevel{2};
   for (const auto& [keys, lead] :
        {std::pair("comm", "web;"), std::pair("process", "web-7;"), std::pair("thread", "web-7/8;"),
         std::pair("comm,cpu", "web;CPU3;"), std::pair("node,die,mem", "N2;S0-D1;L2;")})
-    EXPECT_EQ(folded_text(RunMaker(parse_keys(keys), {"e"}).row(label).add({{"f"}}).finish()),
+    EXPECT_EQ(folded_text(ReportBuilder(parse_keys(keys), {"e"}).row(label).add({{"f"}}).finish()),
               std::string(lead) + "f 1\n");
   EXPECT_EQ(
-      folded_text(RunMaker({}, {"e"}).row().add({{"f"}}).add({{}, 2}).add_to_no_row(3).finish()),
+      folded_text(
+          ReportBuilder({}, {"e"}).row().add({{"f"}}).add({{}, 2}).add_unattributed(3).finish()),
       "[unattributed] 5\nf 1\n");
 }
 
 TEST(Folded, InlinedFramesFollowTheirCallerWithTheirLines) {
-  RunMaker run({}, {"e"});
+  ReportBuilder run({}, {"e"});
   run.row().add({{"outer"}});
-  Code& code = run.profile->code;
+  LocationTable& code = run.profile->code;
   code.set_frames(LocationId{0}, {{code.add_function({"inner"}), code.add_source("/src/a.h"), 3},
                                   {FunctionId{0}}});
   EXPECT_EQ(folded_text(run.finish()), "outer;inner (a.h:3) 1\n");
@@ -52,17 +53,17 @@ TEST(Folded, AnyNameIsOneFrameAndNeverACount) {
         std::pair("worker 12", R"(worker\x2012)"), std::pair("v 1.5", R"(v\x201.5)"),
         std::pair(" a b ", R"(\x20a b\x20)"), std::pair("", "[unnamed]"),
         std::pair("f(int, char)", "f(int, char)"), std::pair("a\xff", "a\xef\xbf\xbd")}) {
-    EXPECT_EQ(folded_text(RunMaker({}, {"e"}).row().add({{name, name}}).finish()),
+    EXPECT_EQ(folded_text(ReportBuilder({}, {"e"}).row().add({{name, name}}).finish()),
               std::string(frame) + ";" + frame + " 1\n");
   }
-  RunMaker run({.comm = true}, {"e"});
+  ReportBuilder run({.comm = true}, {"e"});
   run.row(thread_label(0, 0, "a;\nb 7")).add({{"f"}}).row().add({{"f"}});
   EXPECT_EQ(folded_text(run.finish()), "[unnamed];f 1\na\\x3b\\x0ab 7;f 1\n");
 }
 
 TEST(Folded, AnyRunGivesDistinctSortedLinesThatLoseNoCount) {
   expect_property([](std::uint64_t seed) {
-    const Report report = random_run(seed);
+    const Report report = random_report(seed);
     std::uint64_t expected = 0;
     for_each_stack_line(report, [&](const StackLine& line) { expected += line.values[0]; });
 

@@ -1,6 +1,6 @@
 // Totals that are incomplete or estimates, from the losses of a snapshot to each format.
-#include "metrics/repeats.h"
-#include "support/made_runs.h"
+#include "metrics/repeated_runs.h"
+#include "support/fake/report_builder.h"
 #include "support/product.h"
 #include "support/property.h"
 
@@ -19,8 +19,8 @@ TEST(IncompleteTotal, IsMarkedInExactlyTheDifferencesThatHoldItsSnapshot) {
     std::vector<Snapshot> snapshots{snapshot_with({})};
     for (const auto& [first, second] : marks) {
       Losses losses = snapshots.back().totals.losses;
-      if (first) losses.mark_incomplete(0, Incomplete::kSetuid);
-      if (second) losses.mark_incomplete(1, Incomplete::kThrottled);
+      if (first) losses.mark_incomplete(0, IncompleteCause::kSetuid);
+      if (second) losses.mark_incomplete(1, IncompleteCause::kThrottled);
       snapshots.push_back(snapshot_with(losses));
     }
     const std::size_t from = *rc::gen::inRange<std::size_t>(0, snapshots.size());
@@ -30,25 +30,27 @@ TEST(IncompleteTotal, IsMarkedInExactlyTheDifferencesThatHoldItsSnapshot) {
       expected = {expected.first || marks[at].first, expected.second || marks[at].second};
 
     const Report report = reconcile(kTwoEvents, subtract(snapshots[to], snapshots[from]));
-    RC_ASSERT((report.events[0].incomplete == Incomplete::kSetuid) == expected.first);
-    RC_ASSERT((report.events[1].incomplete == Incomplete::kThrottled) == expected.second);
+    RC_ASSERT((report.events[0].incomplete == IncompleteCause::kSetuid) == expected.first);
+    RC_ASSERT((report.events[1].incomplete == IncompleteCause::kThrottled) == expected.second);
     RC_ASSERT((report.losses == Losses{}) == (!expected.first && !expected.second));
   });
 }
 
 TEST(IncompleteTotal, OfOneRunMarksTheMean) {
   Losses losses;
-  losses.mark_incomplete(1, Incomplete::kSetuid);
-  Repeats repeats;
+  losses.mark_incomplete(1, IncompleteCause::kSetuid);
+  RepeatedRuns repeats;
   for (const Losses& of_run : {Losses{}, losses, Losses{}})
     repeats.add(reconcile(kTwoEvents, snapshot_with(of_run)));
   EXPECT_FALSE(repeats.mean().events[0].incomplete);
-  EXPECT_EQ(repeats.mean().events[1].incomplete, Incomplete::kSetuid);
+  EXPECT_EQ(repeats.mean().events[1].incomplete, IncompleteCause::kSetuid);
 }
 
 TEST(EstimatedTotal, IsMarkedInEveryFormat) {
-  Report report =
-      RunMaker({.thread = true}, {"ibs"}).row(thread_label(1, 2, "t")).add({{"f"}, 7}).finish();
+  Report report = ReportBuilder({.thread = true}, {"ibs"})
+                      .row(thread_label(1, 2, "t"))
+                      .add({{"f"}, 7})
+                      .finish();
   const std::vector<std::pair<Format, std::string>> marks{{Format::kTable, "~7"},
                                                           {Format::kJson, R"("estimate": true)"},
                                                           {Format::kCsv, ",estimate"},
@@ -57,7 +59,7 @@ TEST(EstimatedTotal, IsMarkedInEveryFormat) {
   for (const bool is_estimate : {false, true}) {
     report.events[0].info.is_estimate = is_estimate;
     for (const auto& mark : marks) {
-      const std::string text = gathered(
+      const std::string text = collect_output(
           [&](const Sink& sink) { write_report(report, {.format = mark.first}, true, sink); });
       EXPECT_EQ(bool{contains(text, mark.second)}, is_estimate) << mark.second;
     }

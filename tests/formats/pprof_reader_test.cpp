@@ -2,7 +2,7 @@
 #include "formats/pprof/pprof_reader.h"
 
 #include "formats/pprof/gzip.h"
-#include "support/made_runs.h"
+#include "support/fake/report_builder.h"
 #include "support/product.h"
 #include "support/property.h"
 
@@ -40,19 +40,21 @@ std::string foreign_sample(std::uint64_t location, std::uint64_t value,
   return field(2, field(1, location) + more + field(2, value));
 }
 
-Report read_foreign(const std::string& file, const Naming& naming = {}) {
-  return read_pprof(std::as_bytes(std::span(file)), {}, naming);
+Report read_foreign(const std::string& file, const SymbolizeOptions& symbolize_options = {}) {
+  return read_pprof(std::as_bytes(std::span(file)), {}, symbolize_options);
 }
 
-std::string foreign_stacks(const std::string& file, const Naming& naming = {}) {
-  return gathered([&](const Sink& sink) { write_folded(read_foreign(file, naming), 0, sink); });
+std::string foreign_stacks(const std::string& file,
+                           const SymbolizeOptions& symbolize_options = {}) {
+  return collect_output(
+      [&](const Sink& sink) { write_folded(read_foreign(file, symbolize_options), 0, sink); });
 }
 
 std::string gzipped(const std::string& bytes) {
-  return gathered([&](const Sink& sink) { GzipWriter(sink).write(bytes, true); });
+  return collect_output([&](const Sink& sink) { GzipWriter(sink).write(bytes, true); });
 }
 
-bool passes_for_pprof(const std::string& file) {
+bool is_taken_for_pprof(const std::string& file) {
   return looks_like_pprof(std::as_bytes(std::span(file.data(), std::min(file.size(), 64UL))));
 }
 
@@ -122,15 +124,15 @@ TEST(Gzip, RefusesToUnpackBeyondItsLimit) {
                        "more than the limit of 199,999 bytes"));
 }
 
-TEST(ForeignProfile, IsToldFromPerfDataAndText) {
-  EXPECT_TRUE(passes_for_pprof(foreign_profile("")));
-  EXPECT_TRUE(passes_for_pprof(gzipped(foreign_profile(""))));
-  EXPECT_TRUE(passes_for_pprof(field(9, 1'700'000'000'000'000'000) + foreign_profile("")));
+TEST(ForeignProfile, IsDistinguishedFromPerfDataAndText) {
+  EXPECT_TRUE(is_taken_for_pprof(foreign_profile("")));
+  EXPECT_TRUE(is_taken_for_pprof(gzipped(foreign_profile(""))));
+  EXPECT_TRUE(is_taken_for_pprof(field(9, 1'700'000'000'000'000'000) + foreign_profile("")));
   for (const char* magic : {"PERFILE2", "2ELIFREP", "PERFFILE", "\177ELF", ""})
-    EXPECT_FALSE(passes_for_pprof(magic + std::string(56, 0))) << magic;
+    EXPECT_FALSE(is_taken_for_pprof(magic + std::string(56, 0))) << magic;
   expect_property([] {
     const auto letter = rc::gen::elementOf(std::string("\n\t\"*2HPZhjpx main;"));
-    RC_ASSERT(!passes_for_pprof(*rc::gen::container<std::string>(letter)));
+    RC_ASSERT(!is_taken_for_pprof(*rc::gen::container<std::string>(letter)));
   });
 }
 

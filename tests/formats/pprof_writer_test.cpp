@@ -3,16 +3,16 @@
 
 #include "formats/pprof/gzip.h"
 #include "formats/pprof/pprof_reader.h"
-#include "support/go_pprof.h"
-#include "support/made_runs.h"
+#include "support/fake/report_builder.h"
 #include "support/product.h"
 #include "support/property.h"
+#include "support/tools/go_pprof.h"
 
 namespace perftally::test {
 namespace {
 
 std::string saved(const Report& report) {
-  return gathered([&](const Sink& sink) { write_pprof(report, sink); });
+  return collect_output([&](const Sink& sink) { write_pprof(report, sink); });
 }
 
 std::string unpacked(const Report& report) {
@@ -31,16 +31,16 @@ class Dump {
     const Keys& k = r.keys;
     const Losses& l = r.losses;
     add(r.engine, k.thread, k.process, k.comm, k.cpu, k.core, k.die, k.socket, k.node, k.mem);
-    add(r.sampling, r.weighing, r.in_machine_order, r.duration_ns, r.subject, r.began_ns);
+    add(r.sampling, r.keeps_weights, r.in_machine_order, r.duration_ns, r.subject, r.began_ns);
     add(l.threads, l.stacks, l.records, l.reads, l.throttles, l.weights, l.gaps);
     if (const auto& f = r.file)
       add(f->skipped_records, f->skipped_features, f->lost_records, f->cut_short);
     for (const EventResult& event : r.events) add_event(event);
     for (std::size_t row = 0; row < r.rows.size(); ++row) {
       const RowLabel& at = r.rows.label(row);
-      add(raw(at.id), raw(at.pid), raw(at.tid), raw(at.level), at.comm.view(), at.process_birth);
-      add(raw(at.place.socket), raw(at.place.die), raw(at.place.core), raw(at.place.node),
-          raw(at.place.cpu));
+      add(raw(at.id), raw(at.pid), raw(at.tid), raw(at.level), at.comm.view(), at.process_instance);
+      add(raw(at.cpu_location.socket), raw(at.cpu_location.die), raw(at.cpu_location.core),
+          raw(at.cpu_location.node), raw(at.cpu_location.cpu));
       for (const Tally& cell : r.rows.cells(row)) add_tally(cell);
     }
     for (const auto& [key, weights] : r.cell_weights) {
@@ -70,9 +70,9 @@ class Dump {
   void add_event(const EventResult& event) {
     const EventInfo& i = event.info;
     add(i.name, i.unit, i.scale, i.user_only, i.column.value_or(99), raw(i.status_if_unopened));
-    add(i.partial, i.is_pinned, i.is_level, i.uncore_engine.value_or("-"),
-        i.charged_to.value_or("-"));
-    add(raw(event.status), event.unattributed, event.excess, event.unweighed);
+    add(i.is_partial, i.is_pinned, i.is_gauge, i.uncore_engine.value_or("-"),
+        i.attributed_to.value_or("-"));
+    add(raw(event.status), event.unattributed, event.excess, event.weights_all_zero);
     add_tally(event.total);
     if (!event.weights) return;
     add_weights(event.weights->all);
@@ -83,7 +83,7 @@ class Dump {
   }
 
   void add_cell(const Profile& profile, const StackCell& cell) {
-    const Code& code = profile.code;
+    const LocationTable& code = profile.code;
     add(raw(cell.key.row), cell.key.column, cell.count, cell.samples);
     if (profile.weights.contains(cell.key)) add_weights(profile.weights.at(cell.key));
     for (StackId at = cell.key.stack; at != kEmptyStack; at = profile.stacks[at].caller) {
@@ -99,7 +99,7 @@ class Dump {
 };
 
 std::string every_format(const Report& report) {
-  return gathered([&](const Sink& sink) {
+  return collect_output([&](const Sink& sink) {
     for (const Format format : {Format::kTable, Format::kJson, Format::kCsv}) {
       write_report(report, {.format = format}, true, sink);
       write_report(report, {.format = format, .keys = Keys{.function = true}}, true, sink);
@@ -111,7 +111,7 @@ std::string every_format(const Report& report) {
 
 TEST(SavedProfile, HoldsEveryFieldOfItsRun) {
   expect_property([](std::uint64_t seed) {
-    const Report run = random_run(seed);
+    const Report run = random_report(seed);
     const Report again = reopened(saved(run));
     RC_ASSERT(Dump(again).text == Dump(run).text);
     RC_ASSERT(every_format(again) == every_format(run));
@@ -121,13 +121,13 @@ TEST(SavedProfile, HoldsEveryFieldOfItsRun) {
 // Never write this file again: it stands for those that users have.
 TEST(SavedProfile, OfVersion1StillOpens) {
   const Report old = reopened(read_file(WORKLOAD_SOURCES "/../fixtures/version1.pprof"));
-  EXPECT_EQ(Dump(old).text, Dump(random_run(129)).text);
+  EXPECT_EQ(Dump(old).text, Dump(random_report(129)).text);
 }
 
 // With the fields that version 2 added.
 Report inexact_run(std::uint64_t seed) {
-  Report run = random_run(seed);
-  run.events.front().incomplete = static_cast<Incomplete>(seed % 6);
+  Report run = random_report(seed);
+  run.events.front().incomplete = static_cast<IncompleteCause>(seed % 6);
   run.events.back().info.is_estimate = seed % 2 == 1;
   run.events.front().info.rows_are_estimates = seed % 3 == 0;
   return run;
@@ -155,42 +155,46 @@ TEST(SavedProfile, OfVersion2StillOpens) {
 
 TEST(SavedProfile, OfANewerVersionIsReadByItsStandardFieldsWithAWarning) {
   std::string file = unpacked(
-      RunMaker({.thread = true}, {"e"}).row(thread_label(1, 2, "t")).add({{"f"}, 7}).finish());
+      ReportBuilder({.thread = true}, {"e"}).row(thread_label(1, 2, "t")).add({{"f"}, 7}).finish());
   const std::string version_field = "\xc0\x3e\x01";
   file[file.find(version_field) + 2] = 3;
   std::string warning;
   const Report report = reopened(file, {.warn = [&](const std::string& text) { warning = text; }});
   EXPECT_TRUE(contains(warning, "a newer perftally saved this profile, in format 3"));
-  EXPECT_EQ(gathered([&](const Sink& sink) { write_folded(report, 0, sink); }), "t-1/2;f 7\n");
+  EXPECT_EQ(collect_output([&](const Sink& sink) { write_folded(report, 0, sink); }),
+            "t-1/2;f 7\n");
 }
 
 TEST(SavedProfile, ThatBreaksTheRulesOfAReportIsRefused) {
-  const auto error_after = [](const std::function<void(RunMaker&)>& spoil) {
-    RunMaker run({.thread = true}, {"e", "f"});
+  const auto error_after = [](const std::function<void(ReportBuilder&)>& corrupt) {
+    ReportBuilder run({.thread = true}, {"e", "f"});
     run.row().add({{"a"}, 7}).row().add({{"b"}, 1});
-    spoil(run);
+    corrupt(run);
     return error_of([&] { reopened(saved(run.finish())); });
   };
-  EXPECT_EQ(error_after([](RunMaker&) {}), "no error");
-  EXPECT_TRUE(contains(error_after([](RunMaker& run) { run.report.events[0].total.count = 7; }),
-                       "rows add up to more than its total"));
-  EXPECT_TRUE(contains(error_after([](RunMaker& run) { run.profile->cells[0].count = 8; }),
+  EXPECT_EQ(error_after([](ReportBuilder&) {}), "no error");
+  EXPECT_TRUE(
+      contains(error_after([](ReportBuilder& run) { run.report.events[0].total.count = 7; }),
+               "rows add up to more than its total"));
+  EXPECT_TRUE(contains(error_after([](ReportBuilder& run) { run.profile->cells[0].count = 8; }),
                        "samples add up to more than the row"));
-  EXPECT_TRUE(contains(error_after([](RunMaker& run) {
+  EXPECT_TRUE(contains(error_after([](ReportBuilder& run) {
                          run.add({{}, UINT64_MAX - 3});
                        }),
                        "more than 64 bits"));
-  EXPECT_TRUE(contains(error_after([](RunMaker& run) { run.report.events[1].info.column = 0; }),
-                       "column is not its own"));
-  EXPECT_TRUE(contains(error_after([](RunMaker& run) { run.report.rows.label(1).id = RowId{1}; }),
-                       "out of order"));
-  EXPECT_TRUE(contains(error_after([](RunMaker& run) { run.report.engine = "a\"b"; }),
+  EXPECT_TRUE(
+      contains(error_after([](ReportBuilder& run) { run.report.events[1].info.column = 0; }),
+               "column is not its own"));
+  EXPECT_TRUE(
+      contains(error_after([](ReportBuilder& run) { run.report.rows.label(1).id = RowId{1}; }),
+               "out of order"));
+  EXPECT_TRUE(contains(error_after([](ReportBuilder& run) { run.report.engine = "a\"b"; }),
                        "engine is unknown"));
 }
 
 TEST(SavedProfile, WithAnyByteChangedIsRefusedOrStillAddsUp) {
   expect_property([](std::uint64_t seed, std::uint32_t offset, std::uint8_t flips) {
-    std::string file = unpacked(random_run(seed));
+    std::string file = unpacked(random_report(seed));
     char& byte = file[offset % file.size()];
     byte = static_cast<char>(byte ^ flips);
     try {
@@ -206,7 +210,7 @@ TEST(SavedProfile, WithAnyByteChangedIsRefusedOrStillAddsUp) {
 }
 
 TEST(SavedProfile, CutAnywhereIsRefused) {
-  const std::string file = saved(random_run(1));
+  const std::string file = saved(random_report(1));
   for (std::size_t size = 3; size < file.size(); ++size)
     ASSERT_TRUE(contains(error_of([&] { reopened(file.substr(0, size)); }), "cut short")) << size;
 }
@@ -217,12 +221,12 @@ class InPprof : public testing::Test, public GoPprof {
   std::string file_of(const Report& report) { return folder.write("run.pprof", saved(report)); }
 };
 
-RunMaker two_threads() {
-  RunMaker run({.thread = true}, {"cpu-clock", "page-faults", "page-faults"});
+ReportBuilder two_threads() {
+  ReportBuilder run({.thread = true}, {"cpu-clock", "page-faults", "page-faults"});
   run.row(thread_label(0, 0, "idle")).add({{"rest"}, 100, 1, 0, "[kernel]"});
   run.row(thread_label(10, 11, "web")).add({{"copy"}, 50, 1, 0, "/lib/libc.so.6"});
   run.add({{"main", "hot(int)"}, 3000}).add({{"main", "cold"}, 1000}).add({{}, 20});
-  run.add({{"main", "cold"}, 9, 1, 1}).add({{"main"}, 4, 1, 2}).add_to_no_row(3);
+  run.add({{"main", "cold"}, 9, 1, 1}).add({{"main"}, 4, 1, 2}).add_unattributed(3);
   return run;
 }
 
@@ -242,14 +246,14 @@ TEST_F(InPprof, TotalsFunctionsAndTagsAreThoseOfTheRun) {
 }
 
 TEST_F(InPprof, MappingsGiveFileOffsetsAndHideTheKernelsAddresses) {
-  RunMaker run({}, {"e"});
+  ReportBuilder run({}, {"e"});
   run.row().add({{"f"}});
   run.offset = 0xffffffff81234567;
   run.add({{"k"}, 1, 1, 0, "[kernel]"});
   run.profile->code[ModuleId{0}].build_id = "c0ffee";
   run.report.subject = "./app 1";
   run.report.losses.stacks = 2;
-  run.report.events[0].info.charged_to = "leader";
+  run.report.events[0].info.attributed_to = "leader";
   const std::string text = pprof({"-raw", file_of(run.finish())});
   for (const char* part : {"0x100000000/0x200000000/0x0 /bin/app c0ffee [FN]", "0x100001000 M=1 f ",
                            "perftally: ./app 1", "e is approximate", "losses: 2 "})
@@ -258,28 +262,28 @@ TEST_F(InPprof, MappingsGiveFileOffsetsAndHideTheKernelsAddresses) {
 }
 
 TEST_F(InPprof, ThePeriodIsWhatASampleOfTheFirstEventStandsFor) {
-  RunMaker run({}, {"cpu-clock", "page-faults"});
-  run.row().add({{"f"}, 3100, 3}).add({{"g"}, 900, 1}).add({{"g"}, 77, 7, 1}).add_to_no_row(500);
+  ReportBuilder run({}, {"cpu-clock", "page-faults"});
+  run.row().add({{"f"}, 3100, 3}).add({{"g"}, 900, 1}).add({{"g"}, 77, 7, 1}).add_unattributed(500);
   EXPECT_TRUE(contains(pprof({"-raw", file_of(run.finish())}),
                        "PeriodType: cpu-clock nanoseconds\nPeriod: 1000\n"));
 }
 
 TEST_F(InPprof, AMappingClaimsOnlyTheDetailThatItsLocationsHave) {
-  RunMaker run({}, {"e"});
+  ReportBuilder run({}, {"e"});
   run.row().add({{"f"}}).add({{"g"}, 1, 1, 0, "/lib/rich.so"});
-  Code& code = run.profile->code;
+  LocationTable& code = run.profile->code;
   Location detailed = code.locations().back();
   detailed.offset += 8;
   detailed.frames.push_back({detailed.frames.front().function, code.add_source("g.c"), 12});
   StackCell& cell = run.profile->cells.back();
-  cell.key.stack = run.profile->stacks.add(kEmptyStack, code.add_named_location(detailed));
+  cell.key.stack = run.profile->stacks.add(kEmptyStack, code.append_location(detailed));
   const std::string text = pprof({"-raw", file_of(run.finish())});
   EXPECT_TRUE(contains(text, "/bin/app  [FN]\n"));
   EXPECT_TRUE(contains(text, "/lib/rich.so  [FN][FL][LN][IN]\n"));
 }
 
 TEST_F(InPprof, MultiplexedCountsAreScaledAndWeightsAreSummed) {
-  RunMaker run({}, {"loads"});
+  ReportBuilder run({}, {"loads"});
   run.row().add({{"f"}, 30}).add({{"g"}, 10});
   EventResult& event = run.report.events[0];
   event.total.enabled_ns = 200;
@@ -294,7 +298,7 @@ TEST_F(InPprof, MultiplexedCountsAreScaledAndWeightsAreSummed) {
 }
 
 TEST_F(InPprof, AnyNameStaysText) {
-  RunMaker run({.comm = true}, {"e"});
+  ReportBuilder run({.comm = true}, {"e"});
   run.row(thread_label(0, 0, "<script>\xff"));
   for (const char* name : {"<script>\"a\"</script>", "a;b", "two\nlines", "bad\xff", "\x1b[2J"})
     run.add({{name}});
@@ -305,7 +309,7 @@ TEST_F(InPprof, AnyNameStaysText) {
 }
 
 TEST_F(InPprof, ARunWithNothingCountedOpens) {
-  RunMaker run({}, {"e"});
+  ReportBuilder run({}, {"e"});
   run.report.events[0].status = Status::kNotCounted;
   EXPECT_TRUE(contains(pprof({"-raw", file_of(run.finish())}), "e was not counted"));
 }
@@ -314,7 +318,7 @@ TEST_F(InPprof, TwoProfilesMergeAndAreReadBackWithoutTheExtension) {
   const std::string file = file_of(two_threads().finish());
   pprof({"-proto", "-output=" + folder / "sum.pb.gz", file, file});
   const Report sum = reopened(read_file(folder / "sum.pb.gz"));
-  EXPECT_EQ(gathered([&](const Sink& sink) { write_folded(sum, 0, sink); }),
+  EXPECT_EQ(collect_output([&](const Sink& sink) { write_folded(sum, 0, sink); }),
             "[unattributed] 6\nidle-0/0;rest 200\nweb-10/11;[unattributed] 40\nweb-10/11;copy 100\n"
             "web-10/11;main;cold 2000\nweb-10/11;main;hot(int) 6000\n");
   EXPECT_EQ(sum.events.at(0).info.unit, "ns");

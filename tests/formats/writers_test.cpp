@@ -1,5 +1,5 @@
 // The text of each format.
-#include "formats/text.h"
+#include "formats/escape.h"
 #include "formats/writer.h"
 #include "support/product.h"
 #include "support/property.h"

@@ -16,7 +16,8 @@ void require_ordered(const CpuList& cpus) {
   require(std::adjacent_find(cpus.begin(), cpus.end(), std::greater_equal()) == cpus.end(),
           "CPUs are sorted, without repeats");
   const auto again = [&] { return parse_cpu_list(format_cpu_list(cpus)); };
-  require(surely("a printed list is read", again) == cpus, "a printed list means the same");
+  require(require_no_error("a printed list is read", again) == cpus,
+          "a printed list means the same");
 }
 
 // The parser accepted the text, so it has only numbers and dashes between two numbers.

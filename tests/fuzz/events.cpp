@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <set>
 
-#include "events/catalog/sources.h"
-#include "events/layout.h"
+#include "events/catalog/event_sources.h"
 #include "events/parse/resolve.h"
 #include "events/parse/syntax.h"
-#include "events/requested.h"
+#include "events/planned_opens.h"
+#include "events/requested_events.h"
 #include "fuzz/invariants.h"
 #include "fuzz/machines.h"
 #include "fuzz/targets.h"
@@ -17,7 +17,7 @@ namespace perftally::test {
 namespace {
 
 // Prints an event from its syntax tree alone, with no blanks and with each value in quotes.
-std::string respell(const EventSyntax& event) {
+std::string format_syntax(const EventSyntax& event) {
   std::string text = event.name.text;
   if (event.terms) {
     text += '/';
@@ -30,11 +30,11 @@ std::string respell(const EventSyntax& event) {
   return event.modifiers.text.empty() ? text : text + ':' + event.modifiers.text;
 }
 
-std::string respell(const std::vector<GroupSyntax>& groups) {
+std::string format_syntax(const std::vector<GroupSyntax>& groups) {
   std::string text;
   for (const auto& [events, modifiers, has_braces] : groups) {
     if (has_braces) text += '{';
-    for (const EventSyntax& event : events) text += respell(event) + ',';
+    for (const EventSyntax& event : events) text += format_syntax(event) + ',';
     if (has_braces) text += modifiers.text.empty() ? "}," : "}:" + modifiers.text + ',';
   }
   return text;
@@ -42,12 +42,14 @@ std::string respell(const std::vector<GroupSyntax>& groups) {
 
 void require_round_trips(const std::vector<GroupSyntax>& groups) {
   const auto again = [](const std::string& text) {
-    return respell(surely("what was parsed is parsed again", [&] { return parse_events(text); }));
+    return format_syntax(
+        require_no_error("what was parsed is parsed again", [&] { return parse_events(text); }));
   };
-  require(again(respell(groups)) == respell(groups), "a reformatted list has the same tree");
+  require(again(format_syntax(groups)) == format_syntax(groups),
+          "a reformatted list has the same tree");
   for (const GroupSyntax& group : groups)
     for (const EventSyntax& event : group.events)
-      require(again(event.text) == respell(event) + ',', "an event's own text is that event");
+      require(again(event.text) == format_syntax(event) + ',', "an event's own text is that event");
 }
 
 std::vector<std::pair<std::vector<PmuPart>, Modifiers>> meaning_of(
@@ -66,9 +68,9 @@ void require_own_pmu(const PmuPart& part, const EventSources& sources) {
     require(pmu.name() != part.pmu || pmu.type() == type, "a part is opened on its own PMU");
 }
 
-void require_sound(const Event& event, const EventSources& sources) {
+void require_valid(const Event& event, const EventSources& sources) {
   require(!event.name.empty() && !event.parts.empty(), "an event has a name and a part");
-  require(event.modifiers.precise <= kMostPrecise, "the precise level fits its two bits");
+  require(event.modifiers.precise <= kMaxPreciseIp, "the precise level fits its two bits");
   std::set<std::pair<std::string, std::array<std::uint64_t, 3>>> counters;
   for (const PmuPart& part : event.parts) {
     require(counters.emplace(part.pmu, part.config).second, "no counter is added twice");
@@ -80,9 +82,9 @@ void require_sound(const Event& event, const EventSources& sources) {
 auto counters_of(const Request& request) {
   std::set<std::tuple<std::uint32_t, std::array<std::uint64_t, 3>, Cpu>> counters;
   const Plan plan = make_plan(request, requested_events(request));
-  for (const Opening& opening : list_openings(plan))
+  for (const PlannedOpen& opening : list_planned_opens(plan))
     for (const Cpu cpu : opening.cpus) counters.emplace(opening.type, opening.config, cpu);
-  for (const BoxGroup& group : box_groups(plan))
+  for (const UncorePmuGroup& group : uncore_pmu_groups(plan))
     for (const EventPart& member : group.members)
       require(counters.contains({member.part->type, member.part->config, group.cpu}),
               "a dry run lists each uncore PMU instance that is opened");
@@ -117,10 +119,11 @@ void fuzz_events(std::string_view text) {
   const std::vector<EventGroup> groups = resolve_events(text, sources, sampling);
   for (const EventGroup& group : groups) {
     require(!group.events.empty(), "a group has an event");
-    for (const Event& event : group.events) require_sound(event, sources);
+    for (const Event& event : group.events) require_valid(event, sources);
   }
-  const auto respelt = [&] { return resolve_events(respell(tree), sources, sampling); };
-  require(meaning_of(surely("a reformatted list is found", respelt)) == meaning_of(groups),
+  const auto reformatted = [&] { return resolve_events(format_syntax(tree), sources, sampling); };
+  require(meaning_of(require_no_error("a reformatted list is found", reformatted)) ==
+              meaning_of(groups),
           "a reformatted list means the same");
 
   // Making a plan reads sysfs again, which is slow, so most inputs stop here.

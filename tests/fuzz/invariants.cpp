@@ -8,7 +8,7 @@
 
 namespace perftally::test {
 
-void broken(std::string_view rule, std::string_view detail) {
+void fail_invariant(std::string_view rule, std::string_view detail) {
   std::fprintf(stderr, "broken rule: %s\n%s\n", std::string(rule).c_str(),
                std::string(detail).c_str());
   std::abort();

@@ -12,19 +12,19 @@ struct Report;
 namespace perftally::test {
 
 // Ends the process, so that libFuzzer keeps the input.
-[[noreturn]] void broken(std::string_view rule, std::string_view detail = {});
+[[noreturn]] void fail_invariant(std::string_view rule, std::string_view detail = {});
 
 inline void require(bool holds, std::string_view rule) {
-  if (!holds) broken(rule);
+  if (!holds) fail_invariant(rule);
 }
 
 // Returns the result of `step`, and aborts if it throws an Error.
 template <class Step>
-auto surely(std::string_view rule, const Step& step) {
+auto require_no_error(std::string_view rule, const Step& step) {
   try {
     return step();
   } catch (const Error& error) {
-    broken(rule, error.what());
+    fail_invariant(rule, error.what());
   }
 }
 

@@ -61,12 +61,12 @@ void require_names(JitMap& map, const std::vector<JitLine>& lines) {
   for (const std::uint64_t address : edges)
     offsets.push_back(map.offset_of(address, {now, now}).value());
 
-  CodeDraft draft;
-  for (const Location& location : map.name(offsets, draft)) {
+  LocationTableBuilder builder;
+  for (const Location& location : map.name(offsets, builder)) {
     const auto last = std::find_if(lines.rbegin(), lines.rend(), [&](const JitLine& line) {
       return location.offset - line.start < line.size;
     });
-    const Function& function = draft.code[location.frames.at(0).function];
+    const Function& function = builder.code[location.frames.at(0).function];
     require(function.name == (last != lines.rend() ? last->name : "[jit]"),
             "the last line that covers an address names its later samples");
     require(map.frame_bytes_at(location.offset) == 0 || function.name.starts_with("py::"),

@@ -15,12 +15,12 @@ namespace {
 using Operation = Formula::Operation;
 
 // Some events are missing, so that a built-in metric falls back on its other forms.
-void check_made_event(const std::string& name) {
+void check_fake_event(const std::string& name) {
   if (name.empty() || name.size() % 10 == 0 || name.find('\n') != std::string::npos)
     throw Error("there is no such event");
 }
 
-struct Spelling {
+struct FormulaText {
   std::string text;
   // 0 for a sum, 1 for a product, and 2 for what needs no brackets.
   int binding = 2;
@@ -34,7 +34,7 @@ std::string quoted_input(const Formula::Input& input) {
   return input.in_bytes ? "bytes(" + name + ")" : name;
 }
 
-Spelling joined(Operation operation, const Spelling& left, const Spelling& right) {
+FormulaText joined(Operation operation, const FormulaText& left, const FormulaText& right) {
   if (operation == Operation::kMin || operation == Operation::kMax)
     return {(operation == Operation::kMin ? "min(" : "max(") + left.text + "," + right.text + ")"};
   const int binding = operation == Operation::kAdd || operation == Operation::kSubtract ? 0 : 1;
@@ -44,8 +44,8 @@ Spelling joined(Operation operation, const Spelling& left, const Spelling& right
 
 // Prints only the brackets that the usual precedence needs, so that a parser with wrong precedence
 // reads back different steps.
-std::string spelling_of(const Formula& formula) {
-  std::vector<Spelling> stack;
+std::string format_formula(const Formula& formula) {
+  std::vector<FormulaText> stack;
   for (const Formula::Step& step : formula.steps) {
     if (step.operation == Operation::kNumber) {
       stack.push_back({fmt::format("{}", step.number)});
@@ -54,7 +54,7 @@ std::string spelling_of(const Formula& formula) {
     } else if (step.operation == Operation::kNegate) {
       stack.back() = {"-" + stack.back().at_least(2)};
     } else {
-      const Spelling right = std::move(stack.back());
+      const FormulaText right = std::move(stack.back());
       stack.pop_back();
       stack.back() = joined(step.operation, stack.back(), right);
     }
@@ -64,19 +64,20 @@ std::string spelling_of(const Formula& formula) {
 }
 
 void require_round_trip(const Formula& formula) {
-  const std::string text = spelling_of(formula);
+  const std::string text = format_formula(formula);
   // The terms of a PMU can hold quotes of both kinds.
   for (const auto& [name, in_bytes] : formula.inputs)
     if (name.find('"') != std::string::npos && name.find('\'') != std::string::npos) return;
   FormulaReader reader(text);
-  const Formula again = surely("a printed formula is read", [&] { return reader.take_formula(); });
-  require(reader.at_end() && again.inputs == formula.inputs && spelling_of(again) == text,
+  const Formula again =
+      require_no_error("a printed formula is read", [&] { return reader.take_formula(); });
+  require(reader.at_end() && again.inputs == formula.inputs && format_formula(again) == text,
           "a printed formula has the same steps");
 }
 
 // An event for each input, of which some were not counted.
-Sheet sheet_for(const MetricList& list) {
-  Sheet sheet{.report = {.duration_ns = 2'000'000'000}};
+StatResult stat_result_for(const MetricList& list) {
+  StatResult sheet{.report = {.duration_ns = 2'000'000'000}};
   for (const std::string& name : list.events()) {
     const EventInfo info{.name = name,
                          .unit = name.size() % 7 == 0 ? "" : "MiB",
@@ -90,35 +91,36 @@ Sheet sheet_for(const MetricList& list) {
 
 // Resolves an input by its name: to the latest earlier metric, to the elapsed seconds, or to an
 // event of stat_result_for().
-Figure made_input(const Formula::Input& input, const MetricList& list,
-                  const std::vector<Figure>& earlier) {
+MetricValue fake_input(const Formula::Input& input, const MetricList& list,
+                       const std::vector<MetricValue>& earlier) {
   for (std::size_t index = earlier.size(); index-- > 0;)
-    if (same_letters(list.entries()[index].definition.name, input.name)) return earlier[index];
-  if (same_letters(input.name, "seconds")) return 2;
+    if (equals_ignore_case(list.entries()[index].definition.name, input.name))
+      return earlier[index];
+  if (equals_ignore_case(input.name, "seconds")) return 2;
   if (input.name.size() % 9 == 0) return std::nullopt;
   return static_cast<double>(input.name.size() - 1) * (input.in_bytes ? 1 << 20 : 1);
 }
 
 void require_values(const MetricList& list) {
-  const Sheet sheet = sheet_for(list);
+  const StatResult sheet = stat_result_for(list);
   std::vector<EventInfo> events;
   for (const EventResult& event : sheet.report.events) events.push_back(event.info);
   const Metrics metrics(list, events);
-  const std::vector<Figure> values = metrics.values(sheet, std::nullopt);
+  const std::vector<MetricValue> values = metrics.values(sheet, std::nullopt);
 
-  std::vector<Figure> expected;
+  std::vector<MetricValue> expected;
   for (const MetricList::Entry& entry : list.entries()) {
-    std::vector<Figure> inputs;
+    std::vector<MetricValue> inputs;
     for (const Formula::Input& input : entry.definition.formula.inputs)
-      inputs.push_back(made_input(input, list, expected));
-    const Figure value = entry.definition.formula.value(inputs);
+      inputs.push_back(fake_input(input, list, expected));
+    const MetricValue value = entry.definition.formula.value(inputs);
     require(!value || std::isfinite(*value), "a value is finite");
     require(value == values.at(expected.size()), "each input is what its name stands for");
     expected.push_back(value);
   }
   for (const Assertion& one : list.assertions()) {
-    const Figure left = values.at(one.left);
-    const Figure right = values.at(one.right);
+    const MetricValue left = values.at(one.left);
+    const MetricValue right = values.at(one.right);
     require(failed_assertions(list, metrics, sheet).empty() ==
                 (left && right && one.holds(*left, *right)),
             "an assertion passes only if it is known to hold");
@@ -130,7 +132,7 @@ void require_longer_list(std::string text, const MetricList& list) {
   for (const MetricList::Entry& entry : list.entries())
     if (entry.is_shown) text += " ," + entry.definition.name;
   MetricList longer;
-  surely("a list can go on", [&] { longer.add_metrics(text, check_made_event); });
+  require_no_error("a list can go on", [&] { longer.add_metrics(text, check_fake_event); });
   require(longer.entries().size() == list.entries().size(), "a name adds no second metric");
 }
 
@@ -139,10 +141,10 @@ void require_longer_list(std::string text, const MetricList& list) {
 void fuzz_metrics(std::string_view text) {
   MetricList list;
   if (text.size() % 3 == 0) {
-    list.add_metrics("a=faults*2", check_made_event);
-    list.add_assertion(text, check_made_event);
+    list.add_metrics("a=faults*2", check_fake_event);
+    list.add_assertion(text, check_fake_event);
   } else {
-    list.add_metrics(text, check_made_event);
+    list.add_metrics(text, check_fake_event);
     require_longer_list(std::string(text), list);
   }
   for (const MetricList::Entry& entry : list.entries())

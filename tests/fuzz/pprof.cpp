@@ -1,5 +1,5 @@
 // Fuzzes the pprof reader, and passes what it accepts through every format.
-#include "commands/report/comparison.h"
+#include "commands/report/diff_merge.h"
 #include "formats/diff/diff.h"
 #include "formats/pprof/pprof_reader.h"
 #include "fuzz/invariants.h"
@@ -20,12 +20,12 @@ void show_profile(const Report& report, std::size_t choice) {
   if (choice != 5 && choice != 6) return;
   const Report whole = regroup(report, {});
   require_reconciled(whole);
-  const Report both = side_by_side(whole, whole);
+  const Report both = merge_for_diff(whole, whole);
   if (choice == 5) write_folded_diff(both, 0, discard);
   if (choice == 6) write_diff(regroup(both, {.function = true}), {}, discard);
 }
 
-auto figures_of(const Report& report) {
+auto counts_of(const Report& report) {
   std::vector<std::uint64_t> totals;
   for (const EventResult& event : report.events)
     totals.insert(totals.end(), {event.total.count, event.unattributed});
@@ -38,9 +38,10 @@ auto figures_of(const Report& report) {
 void save_and_reopen(const Report& report) {
   std::string saved;
   write_pprof(report, [&](std::string_view piece) { saved += piece; });
-  const Report again = surely("what was read is read again when it is saved",
-                              [&] { return read_pprof(std::as_bytes(std::span(saved)), {}); });
-  require(figures_of(again) == figures_of(report), "a saved profile has the same counts");
+  const Report again = require_no_error("what was read is read again when it is saved", [&] {
+    return read_pprof(std::as_bytes(std::span(saved)), {});
+  });
+  require(counts_of(again) == counts_of(report), "a saved profile has the same counts");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "commands/check/file/audit.h"
-#include "commands/check/print_verdict.h"
+#include "commands/check/print_result.h"
 #include "fuzz/invariants.h"
 #include "fuzz/targets.h"
 #include "session/replay/replay.h"
@@ -47,12 +47,13 @@ void fuzz_reader(std::string_view bytes) {
   // record would spill to disk.
   Recording recording(FileSet(file_holding(bytes), "input"), bytes.size() % 13 == 0 ? 512 : 32768);
   if (bytes.size() % 11 == 0)
-    return write_verdict(audit(recording, {}), {}, [](std::string_view) {});
+    return write_check_result(audit(recording, {}), {}, [](std::string_view) {});
   std::optional<Replay> replay;
   Snapshot previous;
   const auto next_report = [&](Snapshot snapshot) {
-    Report report = surely("a file's rows fit their totals",
-                           [&] { return reconcile(replay->info(), subtract(snapshot, previous)); });
+    Report report = require_no_error("a file's rows fit their totals", [&] {
+      return reconcile(replay->info(), subtract(snapshot, previous));
+    });
     require_reconciled(report);
     previous = std::move(snapshot);
     return report;

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <fstream>
 
-#include "support/perf_file.h"
+#include "support/fake/perf_file.h"
 
 namespace perftally::test {
 namespace {
@@ -17,7 +17,7 @@ void add_sampled_run(PerfFile& file, std::uint64_t sample_type) {
   file.record(record_type::kIdIndex, file.body().u64(1).u64(1).u64(0).u64(0).u64(7));
   file.comm({7, 7, 1, 0, 1}, "parent", true);
   for (std::uint64_t step = 1; step <= 3; ++step) {
-    const Stamp at{7, 8, step * 70'000'000, static_cast<int>(step % 2), 1};
+    const RecordOrigin at{7, 8, step * 70'000'000, static_cast<int>(step % 2), 1};
     file.fork(at, 7, 7);
     file.sample({at, 5, {{1, step}, {2, 9}}, step << 31, step << 8, 0, step - 1, step == 3});
     file.exit(at);
@@ -44,7 +44,7 @@ void add_counted_run(PerfFile& file) {
   }
 }
 
-void write_seeds(const FileForm& form, const std::string& stem) {
+void write_seeds(const FileVariant& form, const std::string& stem) {
   const std::uint64_t every_bit = (PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1;
   std::vector<PerfFile> files(3, PerfFile(form));
   add_sampled_run(files[0], every_bit ^ PERF_SAMPLE_WEIGHT);

@@ -1,24 +1,25 @@
 // Sockets, dies, cores and nodes, from the odd ways in which kernels describe them.
 #include "host/topology.h"
-#include "events/requested.h"
+#include "events/requested_events.h"
 
 #include <fmt/core.h>
 
 #include "base/strings.h"
-#include "events/layout.h"
+#include "events/planned_opens.h"
 #include "formats/key_fields.h"
 #include "host/cpus.h"
+#include "support/fake/sysfs.h"
 #include "support/product.h"
 #include "support/property.h"
-#include "support/sysfs.h"
 
 namespace perftally::test {
 namespace {
 
 std::string describe(const Topology& topology) {
-  Words places;
-  for (const auto& [cpu, place] : topology.places()) places.push_back(place_name(place));
-  return join(places, " ");
+  Words locations;
+  for (const auto& [cpu, cpu_location] : topology.locations())
+    locations.push_back(location_name(cpu_location));
+  return join(locations, " ");
 }
 
 Words ids(int package, int die, int core, const std::string& siblings) {
@@ -59,7 +60,7 @@ TEST(Topologies, NodesComeFromListsOrMasks) {
   sysfs.write("devices/system/node/node12/cpumap", "00000002,00000000");
   const Topology topology = read_topology(sysfs.path());
   for (const auto& [cpu, node] : {std::pair(0, 0), {1, 8}, {33, 12}})
-    EXPECT_EQ(raw(topology.place_of(Cpu{cpu}).node), node);
+    EXPECT_EQ(raw(topology.location_of(Cpu{cpu}).node), node);
 }
 
 TEST(Topologies, APlanOpensOnOnlineCpusOnly) {
@@ -68,7 +69,7 @@ TEST(Topologies, APlanOpensOnOnlineCpusOnly) {
   sysfs.write("devices/system/cpu/possible", "0-127");
   const Request request{.events = {"cpu-clock"}, .sysfs = sysfs.path()};
   EXPECT_EQ(
-      format_cpu_list(list_openings(make_plan(request, requested_events(request))).at(0).cpus),
+      format_cpu_list(list_planned_opens(make_plan(request, requested_events(request))).at(0).cpus),
       "0-11,16-27");
 
   // Without the list, a CPU is online unless its own file says otherwise.
@@ -92,13 +93,14 @@ TEST(Topologies, TwoCpusShareARowExactlyIfTheyShareThePart) {
                              fmt::format("{}-{}", cpu & ~1, cpu | 1)));
     }
     const Topology topology = read_topology(sysfs.path());
-    for (const auto& [a, left] : topology.places()) {
-      for (const auto& [b, right] : topology.places()) {
+    for (const auto& [a, left] : topology.locations()) {
+      for (const auto& [b, right] : topology.locations()) {
         const auto first = static_cast<std::size_t>(raw(a) / 2);
         const auto second = static_cast<std::size_t>(raw(b) / 2);
-        RC_ASSERT((left.under({.die = true}) == right.under({.die = true})) ==
+        RC_ASSERT((left.restricted_to({.die = true}) == right.restricted_to({.die = true})) ==
                   (dies[first] == dies[second]));
-        RC_ASSERT((left.under({.core = true}) == right.under({.core = true})) == (first == second));
+        RC_ASSERT((left.restricted_to({.core = true}) == right.restricted_to({.core = true})) ==
+                  (first == second));
       }
     }
   });
@@ -111,7 +113,7 @@ TEST(Topologies, ACpuThatComesLaterTakesNoNameThatIsInUse) {
   sysfs.write("devices/system/cpu/online", "1,3");
   Topology topology = read_topology(sysfs.path());
   sysfs.write("devices/system/cpu/online", "0-4");
-  topology.learn(read_topology(sysfs.path()));
+  topology.add_new_cpus(read_topology(sysfs.path()));
   EXPECT_EQ(describe(topology), "S0-D1-C0 S0-D0-C1 S1-D1-C2 S1-D0-C3 S1-D0-C4");
 }
 

@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "lab/guest.h"
-#include "support/checked_run.h"
-#include "support/checks.h"
+#include "support/in_process_check.h"
+#include "support/run_check.h"
 
 namespace perftally::test {
 namespace {
@@ -17,12 +17,12 @@ class LabCheck : public GuestTest {
 
 TEST_F(LabCheck, EachDieAgreesAtItsKnownRate) {
   load_module();
-  const Check run =
+  const CheckRun run =
       check({"-a", "-e", "cas_count_read,llc_misses.mem_read,cpu-clock", "--timeout", "300"});
   EXPECT_TRUE(agrees(run));
   for (const char* event : {"cas_count_read", "llc_misses.mem_read"}) {
     std::vector<double> dies;
-    for (const ComparisonJson& line : run.verdict.rows)
+    for (const ComparisonJson& line : run.json.rows)
       if (line.event == event) dies.push_back(static_cast<double>(line.bpf));
     ASSERT_EQ(dies.size(), 4U) << event;
     EXPECT_NEAR(dies[3] / dies[0] / (die_rate(1, 3) / die_rate(1, 0)), 1, 0.02) << event;
@@ -32,13 +32,14 @@ TEST_F(LabCheck, EachDieAgreesAtItsKnownRate) {
 TEST_F(LabCheck, DiesKeyedBySocketAloneDisagree) {
   load_module();
   in_own_thread([] {
-    CheckedRun run("llc_misses.mem_read", {"sleep", "0.1"}, true);
+    InProcessCheck run("llc_misses.mem_read", {"sleep", "0.1"}, true);
     EXPECT_TRUE(run.disagreements().empty());
 
     // Imitate a hash keyed by socket alone, which keeps each socket's first die and skips the
     // second.
-    for (WitnessedDie& die : run.witness.testimony.dies)
-      if (die.place.die != Die{0}) run.bpf.events.front().total.count -= std::exchange(die.bpf, 0);
+    for (DieReading& die : run.capture.kernel_counts.dies)
+      if (die.cpu_location.die != Die{0})
+        run.bpf.events.front().total.count -= std::exchange(die.bpf, 0);
     const std::vector<Finding> findings = run.disagreements();
     ASSERT_EQ(findings.size(), 2U);
     for (const Finding& finding : findings) EXPECT_EQ(finding.die.value().die, Die{1});
@@ -48,11 +49,12 @@ TEST_F(LabCheck, DiesKeyedBySocketAloneDisagree) {
 TEST_F(LabCheck, AWeightReadAs64BitsDisagrees) {
   load_module();
   in_own_thread([] {
-    CheckedRun run("mem-loads/period=160/", workload({"spinners", "15", "30"}));
+    InProcessCheck run("mem-loads/period=160/", workload({"spinners", "15", "30"}));
     EXPECT_TRUE(run.disagreements().empty());
     EXPECT_GT(run.bpf.events.front().weights.value().all.fields[1].sum(), 100U);
 
-    run.misdescribe([](perf_event_attr& attr) { attr.sample_type ^= PERF_SAMPLE_WEIGHT_TYPE; });
+    run.edit_recorded_attrs(
+        [](perf_event_attr& attr) { attr.sample_type ^= PERF_SAMPLE_WEIGHT_TYPE; });
     const std::vector<Finding> findings = run.disagreements();
     ASSERT_GE(findings.size(), 3U) << "two threads, and the total";
     for (const Finding& finding : findings) {
@@ -64,18 +66,18 @@ TEST_F(LabCheck, AWeightReadAs64BitsDisagrees) {
 
 TEST_F(LabCheck, TheDefaultEventsAgreeWithHardwareAmongThem) {
   load_module();
-  const Check run = check({}, workload({"hopper", "4", "10"}));
+  const CheckRun run = check({}, workload({"hopper", "4", "10"}));
   EXPECT_TRUE(agrees(run));
-  EXPECT_GT(run.verdict.totals.at("instructions").read, 0);
-  EXPECT_FALSE(run.verdict.has("multiplexing"));
+  EXPECT_GT(run.json.totals.at("instructions").read, 0);
+  EXPECT_FALSE(run.json.has("multiplexing"));
 }
 
 TEST_F(LabCheck, ThrottlingIsAKnownCause) {
   load_module();
   set_sysctl("perf_event_max_sample_rate", 2000);
-  const Check run = check({"-e", "cycles", "-c", "100000"}, workload({"spinners", "60"}));
+  const CheckRun run = check({"-e", "cycles", "-c", "100000"}, workload({"spinners", "60"}));
   EXPECT_TRUE(agrees(run));
-  EXPECT_TRUE(run.verdict.has("throttling"));
+  EXPECT_TRUE(run.json.has("throttling"));
 }
 
 }  // namespace

@@ -8,8 +8,8 @@ per_thread() {
   printf 'Programs.*:Loader.Rows*:'
   printf '%s*/stat:' Threads. Attach.
   printf '%s*/record:' Threads.EachRow Threads.AMemberWithAPmu Threads.ThreadsShorter \
-    Threads.Intervals Attach.CountsThreadsBorn
-  printf '%s:' 'EachChecking.AgreesOnTheField*/percpu' 'Injection.Deltas*'
+    Threads.Intervals Attach.CountsThreadsCreated
+  printf '%s:' 'EachChecking.AgreesOnTheStandard*/percpu' 'Injection.Deltas*'
   printf 'Cgroups.%s*:' AMove ARunningProcess ATarget ThoseThatCome APathBeyond InANamespace
   printf 'WholeCpus.%s*:' NoValueExceeds EveryThread AListOfCpus EachInterval
   printf 'AnyEngine.%s*/percpu:' AFixedPeriod ASwitchCounts TakesTheMostEvents

@@ -74,13 +74,13 @@ TEST_F(Hardware, AGroupThatIsTooLargeIsAnErrorUnlessItIsWeak) {
   }
   const Measurement run =
       measure({"stat", "-e", "task-clock,{cycles,r1,r2,r3,r4}:W"}, workload({"spinners", "200"}));
-  EXPECT_TRUE(contains(run.outcome.err, "count apart"));
+  EXPECT_TRUE(contains(run.outcome.err, "so it was split"));
   EXPECT_NEAR(ratio(run.result(), "cycles", "task-clock"), 1, 0.02);
   EXPECT_NEAR(ratio(run.result(), "r4", "task-clock"), 0.001, 0.00002);
 }
 
 // The hopper spends as long on each of the CPUs, of which the last four count half as fast.
-TEST_F(Hardware, OnAHybridCpuAnEventCountsOnBothKindsOfCore) {
+TEST_F(Hardware, OnAHybridCpuAnEventCountsOnBothCoreTypes) {
   load_module({"model=hybrid"});
   const Words job = workload({"hopper", "8", "10"});
   for (const std::string& engine : sampling_engines()) {

@@ -92,7 +92,7 @@ TEST_P(Hotplug, CountingResumesAndTheGapIsReported) {
   EXPECT_NEAR(ticks / seconds / die_rate(3, 1), 1, 0.02) << "a die that kept a CPU lost nothing";
 }
 
-TEST_P(Hotplug, ANamedCpuCountsItsDiesBoxesWhereverTheyMove) {
+TEST_P(Hotplug, ANamedCpuCountsItsDiesUncorePmusWhereverTheyMove) {
   load_module();
   start({"stat", "-C", "2,5", "--by", "die,cpu", "-e", "cpu-clock,instructions,clockticks"});
   expect_counting(whole_interval(), {2, 5}, {2, 4});

@@ -5,14 +5,14 @@
 
 #include "commands/serve/served.h"
 #include "lab/guest.h"
-#include "support/diagnosis.h"
+#include "support/run_doctor.h"
 
 namespace perftally::test {
 namespace {
 
 class LabServe : public GuestTest {};
 
-TEST_F(LabServe, AtParanoidThreeTheErrorAndDoctorGiveRemediesThatWork) {
+TEST_F(LabServe, AtParanoidThreeTheErrorAndDoctorGiveFixesThatWork) {
   set_sysctl("perf_event_paranoid", 3);
   const Words service = as_nobody("+bpf,+perfmon") + Words{kPerftally};
   const Outcome refused = run(service + Words{"serve", "--listen", "0"});
@@ -22,7 +22,7 @@ TEST_F(LabServe, AtParanoidThreeTheErrorAndDoctorGiveRemediesThatWork) {
   const Words stronger = as_nobody("+bpf,+perfmon,+sys_admin") + Words{kPerftally};
   EXPECT_GT(Served({}, stronger).scrape().sum_of("perftally_cpu_clock_seconds_total"), 0);
 
-  const DiagnosisJson diagnosis = diagnose_with(service);
+  const DiagnosisJson diagnosis = run_doctor_json(service);
   EXPECT_EQ(diagnosis.status("serve"), "missing");
   EXPECT_TRUE(contains(diagnosis.checks.at("serve").advice, "cap_sys_admin"));
   EXPECT_EQ(run({"sh", "-c", diagnosis.command("serve", "paranoid=2")}).err, "");

@@ -18,15 +18,15 @@ class PreciseStacks : public GuestTest {};
 TEST_F(AnyGuestStacks, EachStackHasItsExactCount) {
   for (const std::string& engine : sampling_engines()) {
     SCOPED_TRACE(engine);
-    const Folded folded = fold(each_fault(engine), calls({"tree"}));
-    EXPECT_TRUE(are_faults_of(folded.ending({"trunk", "leaf"}), 800)) << folded.outcome.err;
-    EXPECT_TRUE(are_faults_of(
+    const Folded folded = fold(record_each_fault(engine), calls({"tree"}));
+    EXPECT_TRUE(faults_match_pages(folded.ending({"trunk", "leaf"}), 800)) << folded.outcome.err;
+    EXPECT_TRUE(faults_match_pages(
         folded.ending(Words{"trunk", "branch"} + Words(6, "recurse") + Words{"leaf"}), 400));
   }
 }
 
-TEST_F(AnyGuestStacks, EachSampleNamesTheLibraryOfItsTime) {
-  expect_each_library_in_its_time("auto", "other", 4);
+TEST_F(AnyGuestStacks, EachSampleResolvesToTheLibraryMappedAtItsTime) {
+  expect_reloaded_libraries_symbolized("auto", "other", 4);
 }
 
 TEST_F(AnyGuestStacks, DwarfReachesMainThroughQsort) {
@@ -41,7 +41,7 @@ TEST_F(FramePointers, GiveTheKernelsFramesUnderAnyLimit) {
   for (const int limit : {20, 160, 127}) {
     SCOPED_TRACE(limit);
     set_sysctl("perf_event_max_stack", limit);
-    expect_the_kernels_frames("percpu");
+    expect_same_frames_as_kernel("percpu");
   }
 }
 
@@ -116,7 +116,7 @@ std::vector<std::int64_t> logged_weights(int thread) {
 }
 
 // Returns whether some `weight.samples` consecutive entries of the log add up to `weight.sum`.
-bool is_a_stretch(const std::vector<std::int64_t>& log, const WeightJson& weight) {
+bool matches_consecutive_weights(const std::vector<std::int64_t>& log, const WeightJson& weight) {
   const auto length = static_cast<std::size_t>(weight.samples);
   std::int64_t sum = 0;
   for (std::size_t at = 0; at < log.size(); ++at) {
@@ -145,7 +145,8 @@ TEST_F(FunctionWeights, EachFunctionHasTheWeightsOfItsOwnLoads) {
       EXPECT_EQ(row.weights[0].samples, row.samples);
       EXPECT_GT(row.samples, 15);
       // The exception is a function that was also sampled inside its call to read the clock.
-      EXPECT_TRUE(row.total > row.value || is_a_stretch(log, row.weights[0])) << function;
+      EXPECT_TRUE(row.total > row.value || matches_consecutive_weights(log, row.weights[0]))
+          << function;
     }
   }
 }

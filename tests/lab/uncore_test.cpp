@@ -32,7 +32,7 @@ void expect_rate(double value, double rate, const Result& result) {
   EXPECT_NEAR(value / seconds_of(result) / rate, 1, 0.02);
 }
 
-TEST_F(Uncore, EachDieHasALevelRowInEveryInterval) {
+TEST_F(Uncore, EachDieHasASteadyRowInEveryInterval) {
   load_module();
   const Outcome outcome =
       run({kPerftally, "stat", "-a", "-I", "1000", "-e", kReads, "--per-die", "--", "sleep", "5"});
@@ -99,7 +99,7 @@ class LiveMap {
 
 TEST_F(Uncore, TheTickFillsEachDiesEntryOfTheHashAndItsRowComesFromThere) {
   load_module();
-  const TempFolder folder;
+  const TempDir folder;
   Process perftally({kPerftally, "stat", "-a", "-e", kReads, "--per-die", "--format", "json", "-o",
                      folder / "result", "sh", "-c", "sleep 1.1; echo ticked; exec sleep 100"});
   perftally.await_output("ticked");
@@ -171,7 +171,7 @@ TEST_P(AnyUncore, APerPackageCounterOnEveryCpuCountsOnceForItsDieWhereItRan) {
   }
 }
 
-TEST_P(AnyUncore, ALevelIsNotSubtractedAndACounterOfEachCoreAddsUp) {
+TEST_P(AnyUncore, AGaugeIsNotSubtractedAndAPerCoreCounterAddsUp) {
   load_module();
   const Words slower_than_the_tick{"--per-die", "-I", "1500", "--interval-count", "2"};
   for (const Result& result : count("temperature,residency", slower_than_the_tick).results) {
@@ -183,7 +183,7 @@ TEST_P(AnyUncore, ALevelIsNotSubtractedAndACounterOfEachCoreAddsUp) {
   }
 }
 
-TEST_P(AnyUncore, NoMergeKeepsTheBoxesApart) {
+TEST_P(AnyUncore, NoMergeKeepsThePmuInstancesApart) {
   load_module();
   const Result result = count("{uncore_lab/cas_count_read/,clockticks}",
                               {"--no-merge", "--per-die", "--timeout", "500"})
@@ -239,7 +239,7 @@ TEST_F(Uncore, SharesARunWithTheEventsOfACommand) {
   EXPECT_GT(by_thread.result().events.at("clockticks").unattributed, 0);
 }
 
-TEST_F(Uncore, WithoutBpfRightsTheUserEngineGivesTheRows) {
+TEST_F(Uncore, WithoutBpfPrivilegesTheUserEngineGivesTheRows) {
   load_module();
   set_sysctl("perf_event_paranoid", 0);
   const Outcome outcome =

@@ -189,7 +189,7 @@ TEST_F(Weights, LoadsGetTheLeaderThatThePmuDemands) {
   EXPECT_EQ(counting.result().events.at("mem-loads").status, "not counted");
 }
 
-TEST_F(Weights, WithIbsOnlyTheLoadsAreWeighed) {
+TEST_F(Weights, WithIbsOnlyTheLoadsHaveWeights) {
   load_module({"model=ibs"});
   const Measurement run = measure({"record", "-e", "mem-loads", "-c", "100"}, kJob);
   expect_each_thread(run);

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/error.h"
-#include "loader/kernel_types.h"
+#include "loader/kernel_btf.h"
 #include "support/product.h"
 
 namespace perftally::test {
@@ -40,7 +40,7 @@ Words layout_in(const Btf& types, const std::string& name, __u32 kind) {
 
 class Loader : public KernelTest {};
 
-TEST_F(Loader, AnExcerptHasTheLayoutsAndFunctionsOfTheKernel) {
+TEST_F(Loader, TheMinimizedBtfHasTheLayoutsAndFunctionsOfTheKernel) {
   const std::map<std::string, __u32> kinds{{"task_struct", BTF_KIND_STRUCT},
                                            {"perf_event", BTF_KIND_STRUCT},
                                            {"mm_struct", BTF_KIND_STRUCT},
@@ -49,15 +49,15 @@ TEST_F(Loader, AnExcerptHasTheLayoutsAndFunctionsOfTheKernel) {
   constexpr std::array<std::string_view, 2> kFunctions{"schedule", "schedule_nothing"};
   WantedTypes wanted{.types = {"no_such_type"}, .functions = kFunctions};
   for (const auto& [name, kind] : kinds) wanted.types.insert(name);
-  const KernelTypes found = read_kernel_types(wanted);
+  const KernelBtf found = read_kernel_btf(wanted);
 
-  const Btf whole(btf__parse(kKernelTypesPath, nullptr), btf__free);
-  const Btf excerpt(btf__new(found.excerpt.data(), static_cast<__u32>(found.excerpt.size())),
+  const Btf whole(btf__parse(kKernelBtfPath, nullptr), btf__free);
+  const Btf min_btf(btf__new(found.min_btf.data(), static_cast<__u32>(found.min_btf.size())),
                     btf__free);
-  ASSERT_TRUE(whole && excerpt);
+  ASSERT_TRUE(whole && min_btf);
   for (const auto& [name, kind] : kinds) {
     EXPECT_GT(layout_in(whole, name, kind).size(), 3U) << name;
-    EXPECT_EQ(layout_in(excerpt, name, kind), layout_in(whole, name, kind));
+    EXPECT_EQ(layout_in(min_btf, name, kind), layout_in(whole, name, kind));
     EXPECT_EQ(found.types.at(name), btf__find_by_name_kind(whole.get(), name.c_str(), kind));
   }
   ASSERT_EQ(found.functions.size(), 1U);
@@ -65,15 +65,15 @@ TEST_F(Loader, AnExcerptHasTheLayoutsAndFunctionsOfTheKernel) {
             btf__find_by_name_kind(whole.get(), "schedule", BTF_KIND_FUNC));
 }
 
-TEST_F(Loader, TypesThatAreCutShortAreRefused) {
-  const TempFolder folder;
-  const std::string whole = read_kernel_types({.types = {"pid"}}).excerpt;
-  EXPECT_EQ(read_kernel_types({.types = {"pid"}}, folder.write("types", whole)).excerpt, whole);
+TEST_F(Loader, TruncatedBtfIsRefused) {
+  const TempDir folder;
+  const std::string whole = read_kernel_btf({.types = {"pid"}}).min_btf;
+  EXPECT_EQ(read_kernel_btf({.types = {"pid"}}, folder.write("types", whole)).min_btf, whole);
   for (const std::size_t size : {std::size_t{0}, std::size_t{10}, whole.size() - 1})
-    EXPECT_THROW(read_kernel_types({}, folder.write("types", whole.substr(0, size))), Unavailable);
+    EXPECT_THROW(read_kernel_btf({}, folder.write("types", whole.substr(0, size))), Unavailable);
 }
 
-TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutAnExcerpt) {
+TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutMinimizedBtf) {
   const std::string cpu = std::to_string(sched_getcpu());
   for (const Words& launcher : {Words{"taskset", "-c", cpu}, Words{"prlimit", "--fsize=8192"}}) {
     const Measurement run =
@@ -86,7 +86,7 @@ TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutAnExcerpt) {
 
 TEST_F(Loader, TotalsOfWholeCpusAndTheUserEngineMakeNoCallOfBpf) {
   const auto calls_of = [](const Words& options) {
-    const TempFolder folder;
+    const TempDir folder;
     measure(options, {"true"}, {"strace", "-f", "-o", folder / "trace", "-e", "trace=bpf"});
     return read_file(folder / "trace");
   };

@@ -29,20 +29,20 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .in_place = 0x2,
                          .switches = 0x4,
                          .cgroup_switches = 0x2,
-                         .weighed = 0xc0,
+                         .keeps_weights = 0xc0,
                          .loads_only = 0x80,
-                         .stacks_take_gains = 0x3e,
+                         .stacks_use_deltas = 0x3e,
                          .by_cgroup = 1,
                          .in_cgroups = 1};
   TallyProgram tally(
-      {.config = config, .max_threads = 16, .sampling = true, .kernel_frame_limit = 127},
+      {.config = config, .max_threads = 16, .sampling = true, .perf_event_max_stack = 127},
       messages());
-  const UncoreProgram uncore(std::vector<pt_box>(4), 2, messages());
+  const UncoreProgram uncore(std::vector<pt_uncore_counter>(4), 2, messages());
 
   const std::string loaded = run({"bpftool", "prog", "show"}).out;
   for (const char* name :
-       {"pt_switch", "pt_resume", "pt_birth", "pt_rename", "pt_exit", "pt_move", "pt_removal",
-        "pt_sample", "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
+       {"pt_switch", "pt_switch_done", "pt_wakeup_new", "pt_rename", "pt_exit", "pt_cgroup_move",
+        "pt_cgroup_rmdir", "pt_sample", "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
     EXPECT_TRUE(contains(loaded, name));
 }
 
@@ -52,7 +52,7 @@ TEST_F(Programs, LoadForTheMostHardwareEvents) {
                          .clock = PT_MAX_EVENTS,
                          .weight_layout = PT_PLAIN_WEIGHT,
                          .multiplexed = ~0ULL,
-                         .weighed = ~0ULL};
+                         .keeps_weights = ~0ULL};
   EXPECT_NO_THROW(
       TallyProgram({.config = config, .max_threads = 16, .sampling = true}, messages()));
 }
@@ -64,9 +64,9 @@ TEST_F(Programs, LoadForTheStacksOfTheMostEvents) {
                          .clock = PT_MAX_EVENTS,
                          .stack_frames = PT_LEAF_FRAMES,
                          .multiplexed = ~0ULL,
-                         .stacks_take_gains = ~0ULL};
+                         .stacks_use_deltas = ~0ULL};
   EXPECT_NO_THROW(TallyProgram(
-      {.config = config, .max_threads = 16, .sampling = true, .kernel_frame_limit = 127},
+      {.config = config, .max_threads = 16, .sampling = true, .perf_event_max_stack = 127},
       messages()));
 }
 

@@ -20,15 +20,15 @@ Words input_names(std::string_view text) {
 }
 
 // Its inputs are a = 6, b = 3 and zero = 0. No other has a value.
-Figure value_of(std::string_view text) {
+MetricValue value_of(std::string_view text) {
   const std::map<std::string, double> known{{"a", 6}, {"b", 3}, {"zero", 0}};
   FormulaReader reader(text);
   const Formula formula = reader.take_formula();
   if (!reader.at_end()) throw reader.expected("the end");
-  std::vector<Figure> inputs;
+  std::vector<MetricValue> inputs;
   inputs.reserve(formula.inputs.size());
   for (const Formula::Input& input : formula.inputs)
-    inputs.push_back(known.contains(input.name) ? Figure(known.at(input.name)) : std::nullopt);
+    inputs.push_back(known.contains(input.name) ? MetricValue(known.at(input.name)) : std::nullopt);
   return formula.value(inputs);
 }
 
@@ -36,7 +36,7 @@ struct Term {
   std::string text;
   double value;
   // Sums are 0, products 1, and the rest 2.
-  int tightness = 2;
+  int precedence = 2;
 };
 
 // With only the brackets that it needs.
@@ -55,15 +55,15 @@ Term random_term(int depth) {
   if (kind == 4) return {fmt::format("-({})", left.text), -left.value};
   RC_PRE(right.value != 0);
   const auto operation = static_cast<std::size_t>(kind - 5);
-  const int tightness = operation < 2 ? 0 : 1;
+  const int precedence = operation < 2 ? 0 : 1;
   const auto within = [](const Term& term, int least) {
-    return term.tightness < least ? "(" + term.text + ")" : term.text;
+    return term.precedence < least ? "(" + term.text + ")" : term.text;
   };
   const std::array values{left.value + right.value, left.value - right.value,
                           left.value * right.value, left.value / right.value};
-  return {fmt::format("{} {} {}", within(left, tightness), "+-*/"[operation],
-                      within(right, tightness + 1)),
-          values.at(operation), tightness};
+  return {fmt::format("{} {} {}", within(left, precedence), "+-*/"[operation],
+                      within(right, precedence + 1)),
+          values.at(operation), precedence};
 }
 
 MetricList list_of(const Words& metrics, const Words& assertions = {}) {
@@ -86,7 +86,7 @@ Words shown_names(const MetricList& list) {
 TEST(Formula, FollowsTheRulesOfArithmetic) {
   expect_property([] {
     const Term term = random_term(4);
-    RC_ASSERT(value_of(term.text) == Figure(term.value));
+    RC_ASSERT(value_of(term.text) == MetricValue(term.value));
   });
   EXPECT_EQ(value_of("a/b/2"), 1);
   EXPECT_EQ(value_of(" MAX ( a , 2e1 ) *.5\r\n"), 10);
@@ -100,7 +100,7 @@ TEST(Formula, HasNoValueWithoutAnInputOrAfterADivisionByZero) {
   EXPECT_FALSE(std::signbit(*value_of("-zero")));
 }
 
-TEST(Formula, TellsTheMarksInEventNamesFromOperators) {
+TEST(Formula, DistinguishesPunctuationInEventNamesFromOperators) {
   EXPECT_EQ(input_names("page-faults/task-clock"), (Words{"page-faults", "task-clock"}));
   EXPECT_EQ(input_names("page\\-faults - cs"), (Words{"page-faults", "cs"}));
   EXPECT_EQ(input_names("cycles:u/cycles:k/seconds"), (Words{"cycles:u", "cycles:k", "seconds"}));
@@ -157,7 +157,7 @@ TEST(MetricList, ErrorsNameTheCause) {
       {"cs/faults", "expected a '='"},
       {"x=bytes(seconds)", "bytes() takes an event"},
       {"x=" + std::string(65, '(') + "1", "nested more than 64 deep"},
-      {"x=" + std::string(kLongestFormulas, '1'), "longer than"}};
+      {"x=" + std::string(kMaxFormulaBytes, '1'), "longer than"}};
   for (const auto& one : metrics)
     EXPECT_TRUE(contains(error_of([&] { list_of({one.first}); }), one.second));
 

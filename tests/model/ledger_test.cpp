@@ -53,7 +53,7 @@ TEST(Ledger, IntervalsHoldExactlyWhatWasAddedInThem) {
         const RowLabel& label = rows.label(row);
         const std::string comm(by_comm ? label.comm.view() : "");
         RC_ASSERT(rows.cells(row)[0].count ==
-                  expected.at({raw(label.tid), comm, raw(label.place.cpu)}));
+                  expected.at({raw(label.tid), comm, raw(label.cpu_location.cpu)}));
       }
     }
   });
@@ -78,7 +78,7 @@ TEST(Ledger, AProcessIsNamedByItsLeaderAndAReusedPidIsANewRow) {
   EXPECT_EQ(ledger.rows().cells(0)[0].count, 7U);
 
   Thread later = thread(3, 10, 10, "other");
-  later.process_birth = 2;
+  later.process_instance = 2;
   add(ledger, later, 1);
   EXPECT_EQ(ledger.rows().size(), 2U);
 }
@@ -97,7 +97,7 @@ TEST(Reconcile, RowsAboveTheirTotalAreAnErrorUnlessTheyAreEstimates) {
   EXPECT_EQ(fitted.rows.cells(1)[0].count, 20U);
 }
 
-TEST(Reconcile, ATotalThatFallsIsAnErrorAndNeverWraps) {
+TEST(Reconcile, ATotalThatDecreasesIsAnErrorAndNeverWraps) {
   const Snapshot high{.totals = {.events = {{.count = 9}}}};
   const Snapshot low{.totals = {.events = {{.count = 8}}}};
   EXPECT_TRUE(contains(error_of([&] { subtract(low, high); }), "decreased"));

@@ -4,9 +4,9 @@
 
 #include "formats/writer.h"
 #include "model/ledger.h"
-#include "model/profile/cut_stacks.h"
 #include "model/profile/regroup.h"
 #include "model/profile/stack_lines.h"
+#include "model/profile/truncated_stacks.h"
 #include "support/property.h"
 
 namespace perftally::test {
@@ -30,7 +30,7 @@ class StackRun {
   void sample(int tid, const Frames& frames, std::uint64_t count, std::uint64_t samples = 1) {
     std::vector<LocationId> locations;
     for (const std::string& frame : frames) locations.insert(locations.begin(), location(frame));
-    const StackShare share{.count = count, .samples = samples};
+    const StackDelta share{.count = count, .samples = samples};
     ledger_.add_stack(thread(tid), kAnyCpu, {}, locations, std::span(&share, 1));
   }
 
@@ -69,7 +69,7 @@ class StackRun {
   }
 
   Ledger ledger_{{.thread = true}, 1};
-  Code code_;
+  LocationTable code_;
   std::map<std::string, ModuleId> modules_;
   Tally total_;
 };
@@ -84,7 +84,7 @@ std::string folded_by_name(const Report& report) {
   return written(report, {.format = Format::kFolded, .keys = Keys{.comm = true}});
 }
 
-TEST(StackFit, WhatNoSampleCoversIsShownUnderItsThread) {
+TEST(StackReconciliation, WhatNoSampleCoversIsShownUnderItsThread) {
   StackRun run;
   run.count(1, {100, 1, 1});
   run.sample(1, {"main", "a"}, 70);
@@ -92,7 +92,7 @@ TEST(StackFit, WhatNoSampleCoversIsShownUnderItsThread) {
             "[unattributed] 5\nt1;[unattributed] 30\nt1;main;a 70\n");
 }
 
-TEST(StackFit, PeriodsBeyondAThreadsOwnCountShrinkToIt) {
+TEST(StackReconciliation, PeriodsBeyondAThreadsOwnCountShrinkToIt) {
   StackRun run;
   run.count(1, {100, 1, 1});
   run.count(2, {5000, 1, 1});
@@ -103,14 +103,14 @@ TEST(StackFit, PeriodsBeyondAThreadsOwnCountShrinkToIt) {
   EXPECT_EQ(folded_by_name(run.finish()), "t1;a 33\nt1;b 67\nt2;a 5000\n");
 }
 
-TEST(StackFit, AMultiplexedThreadsStacksAreScaledAsItIs) {
+TEST(StackReconciliation, AMultiplexedThreadsStacksAreScaledAsItIs) {
   StackRun run;
   run.count(1, {.count = 100, .enabled_ns = 40, .running_ns = 10});
   run.sample(1, {"a"}, 75);
   EXPECT_EQ(folded_by_name(run.finish()), "t1;[unattributed] 100\nt1;a 300\n");
 }
 
-TEST(StackLimit, OnlyNewStacksAreTurnedAway) {
+TEST(StackLimit, OnlyNewStacksAreDropped) {
   StackRun run(2);
   run.count(1, {100, 1, 1});
   run.sample(1, {"main", "a"}, 1);
@@ -184,45 +184,46 @@ TEST(Regroup, KnowsWhichKeysSavedRowsCanGive) {
   EXPECT_FALSE(can_regroup({.thread = true, .cpu = true}, {.thread = true}));
 }
 
-std::optional<CutStacks> cuts_with(const Frames& suspect, std::uint64_t samples) {
+std::optional<TruncatedStacks> truncated_stacks_with(const Frames& suspect, std::uint64_t samples) {
   StackRun run;
   run.count(1, {1000, 1, 1});
   run.sample(1, {"libc.so.6:start_thread", "work", "[kernel]:schedule"}, 1, 300);
   run.sample(1, {"[kernel]:idle"}, 1, 5000);
   run.sample(1, suspect, 1, samples);
-  return find_cut_stacks(*run.finish().profile);
+  return find_truncated_stacks(*run.finish().profile);
 }
 
-TEST(CutStacks, NamesTheBinaryInWhichManyEnd) {
-  const auto cut = cuts_with({"libz.so.1:deflate", "[kernel]:page_fault"}, 100);
+TEST(TruncatedStacks, NamesTheBinaryInWhichManyEnd) {
+  const auto cut = truncated_stacks_with({"libz.so.1:deflate", "[kernel]:page_fault"}, 100);
   ASSERT_TRUE(cut);
   EXPECT_EQ(cut->percent, 25U);
   EXPECT_EQ(cut->binaries, Frames{"libz.so.1"});
-  EXPECT_FALSE(cuts_with({"libz.so.1:deflate"}, 50));
+  EXPECT_FALSE(truncated_stacks_with({"libz.so.1:deflate"}, 50));
 }
 
-TEST(CutStacks, AFunctionAlonePassesTheBlameToWhereMostOfItsStacksEnd) {
+TEST(TruncatedStacks, AOneFrameStackIsAttributedToItsFunctionsUsualRoot) {
   for (const char* sort : {"libc.so.6:sort", "libc.so.6:?"}) {
     StackRun run;
     run.count(1, {1000, 1, 1});
     run.sample(1, {"by_chance", "compare"}, 1, 1);
     run.sample(1, {sort, "compare"}, 1, 100);
     run.sample(1, {"compare"}, 1, 50);
-    EXPECT_EQ(find_cut_stacks(*run.finish().profile).value().binaries, Frames{"libc.so.6"}) << sort;
+    EXPECT_EQ(find_truncated_stacks(*run.finish().profile).value().binaries, Frames{"libc.so.6"})
+        << sort;
   }
 }
 
-TEST(CutStacks, AStrayCallerDoesNotTakeTheBlame) {
+TEST(TruncatedStacks, ARareCallerIsNotNamed) {
   StackRun run;
   run.count(1, {1001, 1, 1});
   run.sample(1, {"libc.so.6:?", "libz.so.1:deflate"}, 1, 1);
   run.sample(1, {"libz.so.1:deflate"}, 1, 1000);
-  EXPECT_EQ(find_cut_stacks(*run.finish().profile).value().binaries, Frames{"libz.so.1"});
+  EXPECT_EQ(find_truncated_stacks(*run.finish().profile).value().binaries, Frames{"libz.so.1"});
 }
 
-TEST(CutStacks, AStrippedCLibraryThatCallsTheProgramIsItsStart) {
-  EXPECT_FALSE(cuts_with({"libc.so.6:?", "?", "work"}, 1000));
-  EXPECT_TRUE(cuts_with({"libc.so.6:?"}, 1000));
+TEST(TruncatedStacks, AStrippedCLibraryThatCallsTheProgramIsItsStart) {
+  EXPECT_FALSE(truncated_stacks_with({"libc.so.6:?", "?", "work"}, 1000));
+  EXPECT_TRUE(truncated_stacks_with({"libc.so.6:?"}, 1000));
 }
 
 }  // namespace

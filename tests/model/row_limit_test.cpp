@@ -40,7 +40,7 @@ TEST(RowLimit, RowsStayWithinItAndEachIntervalLosesNoCount) {
   });
 }
 
-TEST(RowLimit, NamesAreGivenUpBeforeThreadsAndAKeptRowKeepsItsRoom) {
+TEST(RowLimit, NamesAreMergedBeforeThreadsAndAKeptRowSurvives) {
   Ledger ledger({.thread = true, .comm = true}, 1);
   ledger.limit_rows(4);
   const Tally one{.count = 1};

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "model/records/sample_account.h"
+#include "model/records/sample_aggregator.h"
 #include "perf/decoder.h"
 #include "support/product.h"
 #include "support/property.h"
@@ -13,21 +13,21 @@ namespace {
 
 using Counts = std::vector<std::uint64_t>;
 
-class Recording {
+class SampleFeed {
  public:
-  explicit Recording(bool thread_counters = true, std::uint64_t period = 0)
-      : account_({.thread_counters = thread_counters}, ledger_) {
-    for (const EventId id : {EventId{1}, EventId{2}}) account_.add_id(id, {.period = period});
+  explicit SampleFeed(bool thread_counters = true, std::uint64_t period = 0)
+      : aggregator_({.thread_counters = thread_counters}, ledger_) {
+    for (const EventId id : {EventId{1}, EventId{2}}) aggregator_.add_id(id, {.period = period});
   }
 
   void add(int tid, decltype(Record::body) body) {
-    account_.consume({++time_ns_, Pid{10}, Tid{tid}, std::move(body)});
+    aggregator_.consume({++time_ns_, Pid{10}, Tid{tid}, std::move(body)});
   }
   void value(int tid, std::uint64_t count, std::uint64_t id = 1) {
     add(tid, SampleRecord{.id = EventId{id}, .values = {{EventId{id}, count}}});
   }
   void end_interval(std::uint64_t total) {
-    account_.end_interval(std::vector<Tally>{{total}}, ++time_ns_);
+    aggregator_.end_interval(std::vector<Tally>{{total}}, ++time_ns_);
   }
 
   const Rows& rows() const { return ledger_.rows(); }
@@ -40,93 +40,93 @@ class Recording {
 
  private:
   Ledger ledger_{{.thread = true}, 1};
-  SampleAccount account_;
+  SampleAggregator aggregator_;
   std::uint64_t time_ns_ = 0;
 };
 
 TEST(Periods, EachThreadGetsWhatItCountedWhateverTheOrderAndTheReuse) {
   expect_property([] {
-    Recording recording;
+    SampleFeed feed;
     Counts expected;
     std::map<int, std::size_t> row_of;
     std::map<std::pair<int, std::uint64_t>, std::uint64_t> counters;
     for (int step = *rc::gen::inRange(0, 200); step > 0; --step) {
       const int tid = *rc::gen::inRange(11, 15);
       if (row_of.contains(tid) && *rc::gen::inRange(0, 6) == 0) {
-        recording.add(tid, ExitRecord{});
+        feed.add(tid, ExitRecord{});
         row_of.erase(tid);
         counters[{tid, 1}] = counters[{tid, 2}] = 0;
         continue;
       }
       if (row_of.try_emplace(tid, expected.size()).second) {
-        recording.add(tid, ForkRecord{Tid{10}});
+        feed.add(tid, ForkRecord{Tid{10}});
         expected.push_back(0);
       }
       const auto id = *rc::gen::element<std::uint64_t>(1, 2);
       const auto period = *rc::gen::inRange<std::uint64_t>(1, 5000);
       expected[row_of[tid]] += period;
-      recording.value(tid, counters[{tid, id}] += period, id);
+      feed.value(tid, counters[{tid, id}] += period, id);
     }
-    RC_ASSERT(recording.counts() == expected);
+    RC_ASSERT(feed.counts() == expected);
   });
 }
 
-TEST(Periods, ThreadsWhoseTidsEndAlikeKeepTheirOwnSeries) {
-  Recording recording;
+TEST(Periods, ThreadsInOneCacheSlotKeepTheirOwnLastValues) {
+  SampleFeed feed;
   for (const std::uint64_t count : {1U, 2U})
     for (const int tid : {11, 11 + 65'536})
-      recording.value(tid, count * static_cast<std::uint64_t>(tid));
-  EXPECT_EQ(recording.counts(), (Counts{22, 131'094}));
+      feed.value(tid, count * static_cast<std::uint64_t>(tid));
+  EXPECT_EQ(feed.counts(), (Counts{22, 131'094}));
 }
 
-TEST(Periods, ASeriesThatRunsBackwardsIsANewThread) {
-  Recording recording;
-  recording.value(11, 2000);
-  recording.value(11, 400);
-  EXPECT_EQ(recording.counts(), (Counts{2000, 400}));
+TEST(Periods, ACounterThatDecreasesMeansANewThread) {
+  SampleFeed feed;
+  feed.value(11, 2000);
+  feed.value(11, 400);
+  EXPECT_EQ(feed.counts(), (Counts{2000, 400}));
 }
 
-TEST(Periods, ACpusCounterIsOneSeriesForAllThreads) {
-  Recording recording(false);
-  recording.value(11, 100);
-  recording.value(12, 130);
-  EXPECT_EQ(recording.counts(), (Counts{100, 30}));
+TEST(Periods, ACpusCounterHasOneLastValueForAllThreads) {
+  SampleFeed feed(false);
+  feed.value(11, 100);
+  feed.value(12, 130);
+  EXPECT_EQ(feed.counts(), (Counts{100, 30}));
 }
 
 TEST(Periods, AZeroDifferenceIsNoSample) {
-  Recording recording;
-  recording.value(11, 100);
-  recording.value(11, 100);
-  EXPECT_EQ(recording.rows().cells(0)[0].samples, 1U);
+  SampleFeed feed;
+  feed.value(11, 100);
+  feed.value(11, 100);
+  EXPECT_EQ(feed.rows().cells(0)[0].samples, 1U);
 }
 
 TEST(Periods, WithoutValuesASampleWeighsItsOwnPeriodOrTheEvents) {
-  Recording recording(true, 50);
-  recording.add(11, SampleRecord{.id = EventId{1}, .period = 7});
-  recording.add(11, SampleRecord{.id = EventId{1}});
-  EXPECT_EQ(recording.counts(), Counts{57});
+  SampleFeed feed(true, 50);
+  feed.add(11, SampleRecord{.id = EventId{1}, .period = 7});
+  feed.add(11, SampleRecord{.id = EventId{1}});
+  EXPECT_EQ(feed.counts(), Counts{57});
 }
 
-TEST(Periods, ASeriesGoesOnWhenItsThreadTakesTheLeadersTid) {
-  Recording recording;
-  recording.value(10, 5);
-  recording.add(11, ForkRecord{Tid{10}});
-  recording.value(11, 300);
-  recording.add(10, ExitRecord{});
-  recording.add(10, CommRecord{Comm("new")});
-  recording.value(10, 500);
-  EXPECT_EQ(recording.counts(), (Counts{5, 500}));
-  EXPECT_EQ(recording.rows().label(1).comm.view(), "new");
+TEST(Periods, ACounterContinuesWhenItsThreadTakesTheLeadersTid) {
+  SampleFeed feed;
+  feed.value(10, 5);
+  feed.add(11, ForkRecord{Tid{10}});
+  feed.value(11, 300);
+  feed.add(10, ExitRecord{});
+  feed.add(10, CommRecord{Comm("new")});
+  feed.value(10, 500);
+  EXPECT_EQ(feed.counts(), (Counts{5, 500}));
+  EXPECT_EQ(feed.rows().label(1).comm.view(), "new");
 }
 
-TEST(Periods, ADifferenceAcrossTheEndOfAnIntervalGetsOnlyTheRoomThatIsLeft) {
-  Recording recording;
-  recording.value(11, 100);
-  recording.end_interval(130);
-  recording.value(11, 150);
-  recording.value(11, 157);
-  recording.end_interval(157);
-  EXPECT_EQ(recording.counts(), Counts{127}) << "30 were unattributed in the first interval";
+TEST(Periods, ADeltaThatSpansIntervalsIsCappedByTheNewIntervalsTotal) {
+  SampleFeed feed;
+  feed.value(11, 100);
+  feed.end_interval(130);
+  feed.value(11, 150);
+  feed.value(11, 157);
+  feed.end_interval(157);
+  EXPECT_EQ(feed.counts(), Counts{127}) << "30 were unattributed in the first interval";
 }
 
 constexpr std::uint64_t pair(std::uint32_t low, std::uint32_t high) {

@@ -17,11 +17,11 @@ rc::Gen<std::uint64_t> any_weight(int least_shift) {
 }
 
 TEST(Histograms, BucketsCoverEveryWeightOnce) {
-  EXPECT_EQ(Histogram::least_of(0), 0U);
-  EXPECT_EQ(Histogram::most_of(PT_BUCKETS - 1), UINT64_MAX);
+  EXPECT_EQ(Histogram::bucket_min(0), 0U);
+  EXPECT_EQ(Histogram::bucket_max(PT_BUCKETS - 1), UINT64_MAX);
   for (std::uint32_t index = 0; index < PT_BUCKETS; ++index) {
-    EXPECT_EQ(pt_bucket_of(Histogram::least_of(index)), index);
-    EXPECT_EQ(pt_bucket_of(Histogram::most_of(index)), index);
+    EXPECT_EQ(pt_bucket_of(Histogram::bucket_min(index)), index);
+    EXPECT_EQ(pt_bucket_of(Histogram::bucket_max(index)), index);
   }
 }
 
@@ -82,7 +82,8 @@ std::string print_loads(Format format) {
     ledger.add_weights({}, kAnyCpu, 0, MemoryLevel{latency < 10 ? 1U : 13U}, weights,
                        {.count = 10, .samples = 1});
   }
-  const RunInfo run{.keys = keys, .events = {{.name = "loads", .column = 0}}, .weighing = true};
+  const RunInfo run{
+      .keys = keys, .events = {{.name = "loads", .column = 0}}, .keeps_weights = true};
   std::string text;
   write_report(reconcile(run, {.totals = {{{45, 9, 9, 4}}},
                                .rows = ledger.rows(),
@@ -112,13 +113,13 @@ TEST(WeightOutput, CsvHasColumnsForEachField) {
 }
 
 TEST(Scaling, ASumOfCountersScalesEachByItsOwnTimes) {
-  Tally sum = scaled_alone({1000, 100, 100});
-  sum += scaled_alone({5, 100, 25});
+  Tally sum = with_own_scaling({1000, 100, 100});
+  sum += with_own_scaling({5, 100, 25});
   EXPECT_EQ(sum.full_count(), 1020);
   EXPECT_EQ(std::tuple(sum.count, sum.enabled_ns, sum.running_ns), std::tuple(1005U, 200U, 125U));
 
   // One that never ran is taken to be like the others.
-  sum += scaled_alone({0, 100, 0});
+  sum += with_own_scaling({0, 100, 0});
   EXPECT_EQ(sum.full_count(), 1530);
 }
 

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Returns the path of a file that make.sh left.
-std::string made(const std::string& name) {
+std::string package_path(const std::string& name) {
   return fs::canonical(PACKAGE_MADE) / name;
 }
 
@@ -58,7 +58,7 @@ void expect_exact_rows(const Outcome& outcome) {
 }
 
 void expect_example_works(const std::string& prefix) {
-  const TempFolder build;
+  const TempDir build;
   output_of({"cmake", "-S", prefix + "/share/doc/perftally/examples/region", "-B", build.path(),
              "-DCMAKE_PREFIX_PATH=" + prefix});
   output_of({"cmake", "--build", build.path()});
@@ -77,7 +77,7 @@ void expect_example_works(const std::string& prefix) {
                                     faults.at("worker-2") + faults.at("worker-3"));
 }
 
-class Made : public KernelTest {
+class PackageTest : public KernelTest {
  protected:
   void SetUp() override {
     KernelTest::SetUp();
@@ -88,13 +88,13 @@ class Made : public KernelTest {
   }
 };
 
-class Installed : public Made {
+class Installed : public PackageTest {
  protected:
-  static std::string prefix() { return made("the prefix"); }
+  static std::string prefix() { return package_path("the prefix"); }
 };
 
 TEST_F(Installed, RecordsWithoutItsSourcesOrAnyTool) {
-  ASSERT_FALSE(fs::exists(made("clone")));
+  ASSERT_FALSE(fs::exists(package_path("clone")));
   expect_exact_rows(run(Words{"env", "--ignore-environment", "--chdir=/", "PATH=/nonexistent"} +
                         main_job(prefix() + "/bin/perftally", kWorkload)));
 }
@@ -134,29 +134,29 @@ TEST_F(Installed, TheLibraryExportsItsApiAndNothingElse) {
             read_file(PACKAGE_SOURCES "/symbols.txt"));
 }
 
-class Deb : public Made {
+class Deb : public PackageTest {
  protected:
   static std::string field(const std::string& name) {
-    return output_of({"dpkg-deb", "--field", made("perftally.deb"), name});
+    return output_of({"dpkg-deb", "--field", package_path("perftally.deb"), name});
   }
   static std::string control_file(const std::string& name) {
-    return output_of({"dpkg-deb", "--info", made("perftally.deb"), name});
+    return output_of({"dpkg-deb", "--info", package_path("perftally.deb"), name});
   }
   static Outcome run_in_root(const Words& words) {
-    return run(words, [root = made("root")] { enter_root(root); });
+    return run(words, [root = package_path("root")] { enter_root(root); });
   }
 };
 
 TEST_F(Deb, RecordsInARootThatHasOnlyItsDependencies) {
-  EXPECT_EQ(output_of({"ls", made("root/usr/bin")}), "perftally\n");
-  fs::copy_file(kWorkload, made("root/tmp/workload"), fs::copy_options::overwrite_existing);
+  EXPECT_EQ(output_of({"ls", package_path("root/usr/bin")}), "perftally\n");
+  fs::copy_file(kWorkload, package_path("root/tmp/workload"), fs::copy_options::overwrite_existing);
   expect_exact_rows(run_in_root(main_job("/usr/bin/perftally", "/tmp/workload")));
 }
 
 TEST_F(Deb, TheExampleBuildsAgainstIt) {
   // The root's own C library must not come into the example's search path.
-  const TempFolder alone;
-  output_of({"dpkg-deb", "--extract", made("perftally.deb"), alone.path()});
+  const TempDir alone;
+  output_of({"dpkg-deb", "--extract", package_path("perftally.deb"), alone.path()});
   expect_example_works(alone / "usr");
 }
 
@@ -166,36 +166,36 @@ TEST_F(Deb, DependsOnLibrariesOnlyAndOnTheOneThatItLoadsLater) {
     EXPECT_TRUE(one.starts_with("lib") || one.starts_with("zlib")) << one;
   EXPECT_EQ(field("Depends").find("-dev"), std::string::npos);
   EXPECT_TRUE(contains(field("Depends"), "libbpf1 (>= "));
-  EXPECT_TRUE(fs::exists(find_file(made("root"), "libpfm.so.4")));
+  EXPECT_TRUE(fs::exists(find_file(package_path("root"), "libpfm.so.4")));
 }
 
 TEST_F(Deb, HasTheVersionOfItsProgramAndOfItsCmakePackage) {
   const std::string version = field("Version");
   EXPECT_EQ(run_in_root({"/usr/bin/perftally", "--version"}).out, "perftally " + version);
-  EXPECT_TRUE(contains(read_file(find_file(made("root"), "perftally-config-version.cmake")),
+  EXPECT_TRUE(contains(read_file(find_file(package_path("root"), "perftally-config-version.cmake")),
                        "PACKAGE_VERSION \"" + version.substr(0, version.size() - 1) + "\""));
 }
 
 TEST_F(Deb, IsLaidOutAsDebianAsks) {
-  const std::string share = made("root/usr/share/");
+  const std::string share = package_path("root/usr/share/");
   EXPECT_EQ(control_file("conffiles"), "/etc/perftally/serve.conf\n");
   EXPECT_TRUE(contains(control_file("triggers"), "ldconfig"));
   EXPECT_TRUE(contains(control_file("shlibs"), "libperftally 1 perftally"));
   EXPECT_TRUE(contains(output_of({"zcat", share + "man/man1/perftally.1.gz"}), ".TH PERFTALLY"));
   EXPECT_TRUE(contains(read_file(share + "doc/perftally/copyright"), "BSD 2-Clause"));
   EXPECT_TRUE(fs::exists(share + "zsh/vendor-completions/_perftally"));
-  for (const std::string& binary :
-       {made("root/usr/bin/perftally"), find_file(made("root"), "libperftally.so.1")})
+  for (const std::string& binary : {package_path("root/usr/bin/perftally"),
+                                    find_file(package_path("root"), "libperftally.so.1")})
     EXPECT_EQ(output_of({"readelf", "--sections", binary}).find(".symtab"), std::string::npos);
 }
 
 TEST_F(Deb, ShipsTheUnitWithoutEnablingIt) {
   EXPECT_TRUE(
-      contains(read_file(made("root/usr/lib/systemd/system/perftally.service")),
+      contains(read_file(package_path("root/usr/lib/systemd/system/perftally.service")),
                "\nExecStart=/usr/bin/perftally serve --config /etc/perftally/serve.conf\n"));
-  EXPECT_TRUE(
-      contains(read_file(made("root/usr/lib/sysusers.d/perftally.conf")), "\nu perftally "));
-  EXPECT_EQ(output_of({"find", made("root/etc"), "!", "-type", "d", "-printf", "%P\n"}),
+  EXPECT_TRUE(contains(read_file(package_path("root/usr/lib/sysusers.d/perftally.conf")),
+                       "\nu perftally "));
+  EXPECT_EQ(output_of({"find", package_path("root/etc"), "!", "-type", "d", "-printf", "%P\n"}),
             "perftally/serve.conf\n");
 }
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "perfdata/intel_pt/pebs_trace.h"
+#include "support/fake/pt_trace.h"
 #include "support/property.h"
-#include "support/pt_trace.h"
 
 namespace perftally::test {
 namespace {
@@ -14,7 +14,7 @@ using Latencies = std::vector<std::uint64_t>;
 class PebsFeed {
  public:
   explicit PebsFeed(bool snapshots = false, std::uint64_t shift = 0)
-      : trace_(facts_,
+      : trace_(file_info_,
                std::vector<std::uint64_t>{8, shift, 1, 0, 1, 0, 0, 0, snapshots ? 1U : 0U, 0}) {}
 
   void piece(std::string_view bytes) {
@@ -41,13 +41,13 @@ class PebsFeed {
   std::vector<PebsSample> samples;
 
  private:
-  static FileFacts one_event() {
-    FileFacts facts{.events = {{.ids = {EventId{1}}}}, .counters = {{EventId{1}, {}}}};
-    facts.events[0].attr.aux_output = 1;
-    return facts;
+  static PerfDataInfo one_event() {
+    PerfDataInfo file_info{.events = {{.ids = {EventId{1}}}}, .counters = {{EventId{1}, {}}}};
+    file_info.events[0].attr.aux_output = 1;
+    return file_info;
   }
 
-  FileFacts facts_ = one_event();
+  PerfDataInfo file_info_ = one_event();
   PebsTrace trace_;
 };
 
@@ -207,7 +207,7 @@ TEST(PebsBuffers, RecordsAfterAnyGarbageAreAllFound) {
   });
 }
 
-TEST(PebsBuffers, NoRecordIsPiecedTogetherAcrossAGap) {
+TEST(PebsBuffers, NoRecordIsJoinedAcrossAGap) {
   PebsFeed feed;
   feed.buffer(PtTrace().psb(1).pebs({.latency = 1}).blocks({.latency = 2}).str());
   feed.buffer(PtTrace().end().psb(2).pebs({.latency = 3}).str(), {.offset = 4096});

@@ -105,17 +105,17 @@ bool is_running(pid_t pid) {
   return !stat.empty() && stat.find(") Z ") == std::string::npos;
 }
 
-TempFolder::TempFolder() : path_(std::filesystem::temp_directory_path() / "perftally-XXXXXX") {
+TempDir::TempDir() : path_(std::filesystem::temp_directory_path() / "perftally-XXXXXX") {
   if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("mkdtemp failed");
   chmod(path_.c_str(), 0755);
 }
 
-TempFolder::~TempFolder() {
+TempDir::~TempDir() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }
 
-std::string TempFolder::write(const std::string& name, std::string_view text) const {
+std::string TempDir::write(const std::string& name, std::string_view text) const {
   std::string file = *this / name;
   std::filesystem::create_directories(std::filesystem::path(file).parent_path());
   std::ofstream(file) << text;

@@ -51,12 +51,12 @@ void await(std::string_view what, const std::function<bool()>& condition);
 bool is_running(pid_t pid);
 
 // A temporary directory that any user may enter. The destructor removes it with its contents.
-class TempFolder {
+class TempDir {
  public:
-  TempFolder();
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-  ~TempFolder();
+  TempDir();
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
 
   const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return path_ + "/" + name; }

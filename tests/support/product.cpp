@@ -13,7 +13,7 @@ namespace {
 
 // Asks the kernel, not perftally. Listing BPF programs needs the highest privilege that any test
 // uses.
-bool has_bpf_rights() {
+bool has_bpf_privileges() {
   bpf_attr attributes{};
   const long result = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &attributes, sizeof attributes);
   return geteuid() == 0 && (result == 0 || errno == ENOENT);
@@ -29,7 +29,7 @@ const Truth& Measurement::thread(const std::string& role) const {
 }
 
 Measurement measure(const Words& options, const Words& command, const Words& launcher) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = folder / "result";
   Words words = launcher + Words{kPerftally} + options + Words{"--format", "json", "-o", file};
   if (!command.empty()) words = words + Words{"--"} + command;
@@ -64,7 +64,7 @@ bool in_lab() {
   return std::getenv("PERFTALLY_LAB") != nullptr;
 }
 
-std::size_t affordable(std::size_t threads) {
+std::size_t scaled_for_lab(std::size_t threads) {
   return in_lab() ? threads / 20 : threads;
 }
 
@@ -74,7 +74,7 @@ Words churn(std::size_t threads, int at_once) {
 }
 
 void KernelTest::SetUp() {
-  if (!has_bpf_rights()) {
+  if (!has_bpf_privileges()) {
     const char* reason = "this test needs root, with the privilege to load BPF programs";
     if (std::getenv("CI") != nullptr) FAIL() << reason;
     GTEST_SKIP() << reason;
@@ -98,19 +98,19 @@ Words ExactTest::options(const Words& more) {
   return words + more;
 }
 
-std::vector<Way> exact_ways() {
+std::vector<ExactMode> exact_modes() {
   // On the lab's kernels only percpu is exact, and `auto` has to find that out.
   if (in_lab()) return {{"record", "record", "auto"}, {"stat", "stat", "auto"}};
   return {
       {"inherit", "record", "inherit"}, {"percpu", "record", "percpu"}, {"stat", "stat", "auto"}};
 }
 
-std::string way_name(const testing::TestParamInfo<Way>& info) {
+std::string exact_mode_name(const testing::TestParamInfo<ExactMode>& info) {
   return info.param.name;
 }
 
-std::ostream& operator<<(std::ostream& stream, const Way& way) {
-  return stream << way.name;
+std::ostream& operator<<(std::ostream& stream, const ExactMode& mode) {
+  return stream << mode.name;
 }
 
 }  // namespace perftally::test

@@ -37,7 +37,7 @@ std::int64_t stolen_ns();
 // Returns whether the test runs in a VM of tests/lab/run.sh.
 bool in_lab();
 // Returns `threads`, or a twentieth of that in the lab, where a thread takes 10 ms to emulate.
-std::size_t affordable(std::size_t threads);
+std::size_t scaled_for_lab(std::size_t threads);
 // A workload of short threads that come and go. It pauses in the lab, where it would otherwise take
 // most of the one emulator that all CPUs share.
 Words churn(std::size_t threads, int at_once);
@@ -51,23 +51,23 @@ class KernelTest : public testing::Test {
 };
 
 // A command and an engine that together give exact rows.
-struct Way {
+struct ExactMode {
   std::string name;
   std::string command;
   std::string engine;
 };
 
 // A test of this fixture runs once for each ExactMode.
-class ExactTest : public KernelTest, public testing::WithParamInterface<Way> {
+class ExactTest : public KernelTest, public testing::WithParamInterface<ExactMode> {
  protected:
   std::string forced_engine() const override { return GetParam().engine; }
   // Returns the mode's arguments, with kGroup as the events.
   static Words options(const Words& more = {});
 };
 
-std::vector<Way> exact_ways();
-std::string way_name(const testing::TestParamInfo<Way>& info);
-std::ostream& operator<<(std::ostream& stream, const Way& way);
+std::vector<ExactMode> exact_modes();
+std::string exact_mode_name(const testing::TestParamInfo<ExactMode>& info);
+std::ostream& operator<<(std::ostream& stream, const ExactMode& mode);
 
 bool inherit_is_exact();
 

@@ -28,7 +28,7 @@ Words calls(const Words& arguments) {
   return Words{profiled("calls")} + arguments;
 }
 
-Words each_fault(const std::string& engine, const Words& more) {
+Words record_each_fault(const std::string& engine, const Words& more) {
   return Words{"record", "--engine", engine, "-e", "page-faults", "-c", "1"} + more;
 }
 
@@ -36,7 +36,7 @@ Words perf_recording(const std::string& path, const Words& options) {
   return Words{"perf", "record", "-q", "-N", "--no-bpf-event", "-o", path} + options + Words{"--"};
 }
 
-testing::AssertionResult are_faults_of(std::int64_t count, std::int64_t pages, int runs) {
+testing::AssertionResult faults_match_pages(std::int64_t count, std::int64_t pages, int runs) {
   const bool right = count >= pages && count <= pages + std::int64_t{3} * runs;
   return (right ? testing::AssertionSuccess() : testing::AssertionFailure())
          << count << " faults for " << pages << " pages";
@@ -62,7 +62,7 @@ RowJson row_of_function(const std::vector<RowJson>& rows, const std::string& fun
   return found.front();
 }
 
-bool is_named(const RowJson& row) {
+bool is_symbolized(const RowJson& row) {
   return row.function != row.dso && !row.function.starts_with(row.dso + "+0x") &&
          row.function != "[kernel]";
 }
@@ -113,7 +113,7 @@ Folded parse_folded(const std::string& text) {
 }
 
 Folded fold(const Words& options, const Words& command) {
-  const TempFolder folder;
+  const TempDir folder;
   Words words = Words{kPerftally} + options + Words{"-o", folder / "out.folded"};
   if (!command.empty()) words = words + Words{"--"} + command;
   const Outcome outcome = run(words);
@@ -123,25 +123,25 @@ Folded fold(const Words& options, const Words& command) {
   return folded;
 }
 
-void expect_each_library_in_its_time(const std::string& engine, const std::string& thread,
-                                     int rounds) {
+void expect_reloaded_libraries_symbolized(const std::string& engine, const std::string& thread,
+                                          int rounds) {
   constexpr std::int64_t kPages = 20;
-  const Folded folded =
-      fold(each_fault(engine), calls({"plugins", std::to_string(rounds), std::to_string(kPages),
-                                      thread, profiled("libred.so"), profiled("libtan.so")}));
+  const Folded folded = fold(record_each_fault(engine),
+                             calls({"plugins", std::to_string(rounds), std::to_string(kPages),
+                                    thread, profiled("libred.so"), profiled("libtan.so")}));
   ASSERT_TRUE(contains(folded.outcome.out, "reused " + std::to_string(2 * rounds - 1) + "\n"));
   EXPECT_EQ(folded.through({"call_red", "twin_entry", "tan_work"}), 0);
   EXPECT_EQ(folded.through({"call_tan", "twin_entry", "red_work"}), 0);
   EXPECT_TRUE(
-      are_faults_of(folded.ending({"call_red", "twin_entry", "red_work"}), rounds * kPages));
-  EXPECT_TRUE(
-      are_faults_of(folded.ending({"call_tan", "twin_entry", "tan_work"}), 2 * kPages * rounds));
+      faults_match_pages(folded.ending({"call_red", "twin_entry", "red_work"}), rounds * kPages));
+  EXPECT_TRUE(faults_match_pages(folded.ending({"call_tan", "twin_entry", "tan_work"}),
+                                 2 * kPages * rounds));
 }
 
-void expect_the_kernels_frames(const std::string& engine) {
+void expect_same_frames_as_kernel(const std::string& engine) {
   constexpr std::size_t kChains = 200;
   const auto made_up_stacks = [&](const std::string& name) {
-    Folded folded = fold(each_fault(name), calls({"chains", "1", std::to_string(kChains)}));
+    Folded folded = fold(record_each_fault(name), calls({"chains", "1", std::to_string(kChains)}));
     std::erase_if(folded.stacks, [](const auto& entry) {
       const Words& stack = entry.first;
       return stack.back() != "below_chain" || !stack[stack.size() - 2].starts_with("frame_");

@@ -10,13 +10,13 @@ namespace perftally::test {
 std::string profiled(const std::string& name);
 Words calls(const Words& arguments);
 // `record` with a sample at each page fault, so that a function's count is known exactly.
-Words each_fault(const std::string& engine, const Words& more = {});
+Words record_each_fault(const std::string& engine, const Words& more = {});
 // `perf record`, without the work that has no bearing on samples. The command follows.
 Words perf_recording(const std::string& path, const Words& options);
 
 // Checks the page faults of a function that touches `pages` pages. In each of `runs` runs, the
 // first use of its own code and stack may add a few.
-testing::AssertionResult are_faults_of(std::int64_t count, std::int64_t pages, int runs = 1);
+testing::AssertionResult faults_match_pages(std::int64_t count, std::int64_t pages, int runs = 1);
 
 // Sums over the rows of a function, whatever their other keys are.
 std::int64_t self_of(const std::vector<RowJson>& rows, const std::string& function);
@@ -25,7 +25,7 @@ std::int64_t sum_in(const std::vector<RowJson>& rows, const std::string& dso);
 // Throws unless the function has exactly one row.
 RowJson row_of_function(const std::vector<RowJson>& rows, const std::string& function);
 // Returns false for a placeholder such as libc.so.6+0x2724a or [kernel].
-bool is_named(const RowJson& row);
+bool is_symbolized(const RowJson& row);
 
 struct Folded {
   Outcome outcome;
@@ -48,12 +48,12 @@ Folded fold(const Words& options, const Words& command = {});
 
 // Two libraries are loaded alternately at one address. Each sample must resolve to the one that was
 // mapped at its time. `thread` says which thread calls them: "same" or "other".
-void expect_each_library_in_its_time(const std::string& engine, const std::string& thread,
-                                     int rounds);
+void expect_reloaded_libraries_symbolized(const std::string& engine, const std::string& thread,
+                                          int rounds);
 
 // Compares the engine's stacks with those of the `user` engine, which come from the kernel's
 // unwinder.
-void expect_the_kernels_frames(const std::string& engine);
+void expect_same_frames_as_kernel(const std::string& engine);
 
 // Removes the JIT map that a program's output names in a line "map PATH".
 void remove_jit_map(const std::string& output);

@@ -23,7 +23,7 @@ std::set<std::string> fields_of(const json& object) {
   return fields;
 }
 
-PlaceJson place_of(const json& object) {
+CpuLocationJson place_of(const json& object) {
   return {object.value("socket", -1), object.value("die", -1), object.value("core", -1),
           object.value("node", -1)};
 }
@@ -152,19 +152,19 @@ DoctorJson parse_doctor(const std::string& text) {
   return doctor;
 }
 
-bool VerdictJson::has(const std::string& kind) const {
+bool CheckJson::has(const std::string& kind) const {
   return std::any_of(findings.begin(), findings.end(),
                      [&](const FindingJson& finding) { return finding.kind == kind; });
 }
 
-FindingJson VerdictJson::only(const std::string& kind) const {
+FindingJson CheckJson::only(const std::string& kind) const {
   std::vector<FindingJson> same = findings;
   std::erase_if(same, [&](const FindingJson& finding) { return finding.kind != kind; });
   if (same.size() != 1) throw std::runtime_error(std::to_string(same.size()) + " are " + kind);
   return same.front();
 }
 
-VerdictJson parse_verdict(const std::string& text) {
+CheckJson parse_check_json(const std::string& text) {
   const auto json = nlohmann::json::parse(text);
   constexpr std::int64_t kAbsent = -1;
   const auto comparison = [&](const nlohmann::json& line) {
@@ -176,16 +176,16 @@ VerdictJson parse_verdict(const std::string& text) {
                           line.value("bpf_samples", kAbsent),
                           line.value("ring_samples", kAbsent)};
   };
-  VerdictJson verdict{json.at("agree"), json.value("engine", "")};
+  CheckJson result{json.at("agree"), json.value("engine", "")};
   for (const auto& found : json.at("findings"))
-    verdict.findings.push_back({found.at("kind"), found.value("event", ""), found.value("tid", -1),
-                                found.at("message"), found.value("amount", kAbsent),
-                                found.at("explained")});
+    result.findings.push_back({found.at("kind"), found.value("event", ""), found.value("tid", -1),
+                               found.at("message"), found.value("amount", kAbsent),
+                               found.at("explained")});
   for (const auto& line : json.value("totals", nlohmann::json::array()))
-    verdict.totals[line.at("event")] = comparison(line);
+    result.totals[line.at("event")] = comparison(line);
   for (const auto& line : json.value("rows", nlohmann::json::array()))
-    verdict.rows.push_back(comparison(line));
-  return verdict;
+    result.rows.push_back(comparison(line));
+  return result;
 }
 
 std::vector<Truth> parse_truth(const std::string& output) {

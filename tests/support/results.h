@@ -37,7 +37,7 @@ struct WeightJson {
   std::map<std::int64_t, std::int64_t> buckets;
 };
 
-struct PlaceJson {
+struct CpuLocationJson {
   int socket = -1;
   int die = -1;
   int core = -1;
@@ -54,7 +54,7 @@ struct RowJson {
   std::int64_t samples = 0;
   double scaled = 0;
   std::set<std::string> fields;
-  PlaceJson place;
+  CpuLocationJson place;
   std::string mem;
   std::vector<WeightJson> weights;
   std::string function;
@@ -107,7 +107,7 @@ std::vector<OpenJson> parse_opens(const std::string& text);
 struct DoctorJson {
   std::map<std::string, int> counts;
   // By CPU.
-  std::map<int, PlaceJson> places;
+  std::map<int, CpuLocationJson> places;
 };
 
 DoctorJson parse_doctor(const std::string& text);
@@ -132,7 +132,7 @@ struct ComparisonJson {
   std::int64_t ring_samples = -1;
 };
 
-struct VerdictJson {
+struct CheckJson {
   bool agree = false;
   std::string engine;
   std::vector<FindingJson> findings;
@@ -144,7 +144,7 @@ struct VerdictJson {
   FindingJson only(const std::string& kind) const;
 };
 
-VerdictJson parse_verdict(const std::string& text);
+CheckJson parse_check_json(const std::string& text);
 
 struct Usage {
   std::int64_t faults = 0;

@@ -8,7 +8,7 @@
 
 #include "symbols/elf/demangle.h"
 #include "symbols/elf/symbol_table.h"
-#include "symbols/rig.h"
+#include "symbols/harness.h"
 
 namespace perftally::test {
 namespace {
@@ -21,57 +21,58 @@ extern "C" int a_weak_and_long_alias(int) __attribute__((weak, alias("shown")));
 namespace deep { template <class T> int method(T x) { return x * 9; } template int method(int); }
 )";
 
-std::string name_in(const std::string& file, std::uint64_t address, Naming naming = {}) {
-  Rig rig(nullptr, std::move(naming));
-  rig.tell(kGone, mapping_of(file, kBase));
-  return rig.name_at(kGone, kBase + address);
+std::string name_in(const std::string& file, std::uint64_t address,
+                    SymbolizeOptions symbolize_options = {}) {
+  Harness harness(nullptr, std::move(symbolize_options));
+  harness.feed(kExitedPid, mapping_of(file, kBase));
+  return harness.name_at(kExitedPid, kBase + address);
 }
 
 TEST(ElfSymbols, NameCodeOfEveryLayout) {
-  const TempFolder folder;
+  const TempDir folder;
   for (const Words& flags : {Words{}, Words{"-fuse-ld=lld"}, Words{"-static", "-Wl,-e,shown"},
                              Words{"--target=i386-linux-gnu", "-fuse-ld=lld"},
                              Words{"--target=aarch64-linux-gnu", "-fuse-ld=lld"}}) {
     const std::string file = build_library(folder, "lib", kNeighbours, flags, "clang++");
-    Rig rig;
-    rig.tell(kGone, mapping_of(file, kBase));
+    Harness harness;
+    harness.feed(kExitedPid, mapping_of(file, kBase));
     for (const char* symbol : {"shown", "secret", "_ZN4deep6methodIiEEiT_"})
-      rig.sample(kGone, kBase + address_in(file, symbol) + 1);
-    EXPECT_EQ(rig.names(), (Words{"shown", "secret", "deep::method<int>"}));
-    EXPECT_EQ(rig.code.modules().at(0).build_id.substr(0, 16), build_id_of(file).substr(0, 16));
+      harness.sample(kExitedPid, kBase + address_in(file, symbol) + 1);
+    EXPECT_EQ(harness.names(), (Words{"shown", "secret", "deep::method<int>"}));
+    EXPECT_EQ(harness.code.modules().at(0).build_id.substr(0, 16), build_id_of(file).substr(0, 16));
   }
 }
 
-TEST(ElfSymbols, LeaveStrippedCodeNamelessUntilItsDebugFileIsFound) {
-  const TempFolder folder;
+TEST(ElfSymbols, LeaveStrippedCodeUnsymbolizedUntilItsDebugFileIsFound) {
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", kNeighbours);
   const std::uint64_t secret = address_in(file, "secret");
   const std::string id = build_id_of(file);
   const std::string debug =
       folder.write(fmt::format("debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)), "");
-  const Naming naming{.debug_folders = {folder / "debug"}};
+  const SymbolizeOptions symbolize_options{.debug_dirs = {folder / "debug"}};
   const std::string nameless = fmt::format("lib+{:#x}", secret);
   output_of({"objcopy", "--only-keep-debug", file, debug});
   output_of({"strip", file});
   EXPECT_EQ(name_in(file, address_in(file, "shown")), "shown");
   EXPECT_EQ(name_in(file, secret), nameless);
-  EXPECT_EQ(name_in(file, secret, naming), "secret");
+  EXPECT_EQ(name_in(file, secret, symbolize_options), "secret");
 
   output_of({"cp", build_library(folder, "other", kNeighbours, {"-Dsecret=wrong"}), debug});
-  EXPECT_EQ(name_in(file, secret, naming), nameless);
+  EXPECT_EQ(name_in(file, secret, symbolize_options), nameless);
   std::filesystem::remove(debug);
   mkfifo(debug.c_str(), 0600);
-  EXPECT_EQ(name_in(file, secret, naming), nameless);
+  EXPECT_EQ(name_in(file, secret, symbolize_options), nameless);
 }
 
 TEST(ElfSymbols, FindADebugFileWithoutALinkByItsNameAndBuildId) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", kNeighbours);
   const std::uint64_t secret = address_in(file, "secret");
   const std::string apart = folder.write("debug/lib.debug", "");
   output_of({"objcopy", "--only-keep-debug", file, apart});
   output_of({"strip", file});
-  EXPECT_EQ(name_in(file, secret, {.debug_folders = {folder / "debug"}}), "secret");
+  EXPECT_EQ(name_in(file, secret, {.debug_dirs = {folder / "debug"}}), "secret");
   std::filesystem::rename(apart, file + ".debug");
   EXPECT_EQ(name_in(file, secret), "secret");
   output_of(
@@ -80,20 +81,20 @@ TEST(ElfSymbols, FindADebugFileWithoutALinkByItsNameAndBuildId) {
 }
 
 TEST(ElfSymbols, NameTheCodeThatASignalHandlerReturnsTo) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", R"(asm(".text\n .skip 16\n"
       ".type __restore_rt, %function\n __restore_rt: .skip 8\n .size __restore_rt, 8\n .skip 8\n"
       ".type other, %function\n other: .skip 8\n .size other, 8\n");)");
   const std::uint64_t start = address_in(file, "__restore_rt");
   const std::array<std::uint64_t, 3> stack{kBase + start + 16, kBase + start, kBase + start + 16};
-  Rig rig;
-  rig.tell(kGone, mapping_of(file, kBase));
-  rig.sample(kGone, {.user = stack});
-  EXPECT_EQ(rig.names(), Words{fmt::format("other;__restore_rt;lib+{:#x}", start + 15)});
+  Harness harness;
+  harness.feed(kExitedPid, mapping_of(file, kBase));
+  harness.sample(kExitedPid, {.user = stack});
+  EXPECT_EQ(harness.names(), Words{fmt::format("other;__restore_rt;lib+{:#x}", start + 15)});
 }
 
 TEST(ElfSymbols, FollowADebugLinkOnlyIfItsChecksumIsRight) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", kNeighbours, {"-Wl,--build-id=none"});
   const std::uint64_t secret = address_in(file, "secret");
   output_of({"objcopy", "--only-keep-debug", file, file + ".debug"});
@@ -104,25 +105,25 @@ TEST(ElfSymbols, FollowADebugLinkOnlyIfItsChecksumIsRight) {
 }
 
 TEST(ElfSymbols, EndAtTheirSizeAndLabelsAtTheNextSymbol) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", R"(asm(".text\n"
       ".globl label\n label: .skip 16\n"
       ".type outer, %function\n outer: .skip 8\n within: .skip 8\n"
       ".type inner, %function\n inner: .skip 8\n .size inner, 8\n"
       ".skip 8\n .size outer, 32\n .skip 16\n");)");
   const std::uint64_t start = address_in(file, "label");
-  Rig rig;
-  rig.tell(kGone, mapping_of(file, kBase));
+  Harness harness;
+  harness.feed(kExitedPid, mapping_of(file, kBase));
   for (const std::uint64_t offset : {15U, 16U, 25U, 39U, 47U, 48U})
-    rig.sample(kGone, kBase + start + offset);
-  EXPECT_EQ(rig.names(), (Words{"label", "outer", "outer", "inner", "outer",
-                                fmt::format("lib+{:#x}", start + 48)}));
+    harness.sample(kExitedPid, kBase + start + offset);
+  EXPECT_EQ(harness.names(), (Words{"label", "outer", "outer", "inner", "outer",
+                                    fmt::format("lib+{:#x}", start + 48)}));
   output_of({"strip", file});
   EXPECT_EQ(name_in(file, start + 1), fmt::format("lib+{:#x}", start + 1));
 }
 
 TEST(ElfSymbols, NameTheStubThatEachCallGoesTo) {
-  const TempFolder folder;
+  const TempDir folder;
   const Words x86{"--target=x86_64-linux-gnu", "-fuse-ld=lld"};
   const Words arm{"--target=aarch64-linux-gnu", "-fuse-ld=lld"};
   std::vector<Words> variants{x86, x86 + Words{"-Wl,-z,force-ibt"}, arm,
@@ -156,16 +157,16 @@ TEST(ElfSymbols, NameTheVdsoOnlyForProcessesLikeOurs) {
   void* function = dlsym(vdso, "__vdso_clock_getres");
   if (function == nullptr) GTEST_SKIP() << "this machine's vDSO has other names";
   const std::uint64_t offset = reinterpret_cast<std::uint64_t>(function) - start;
-  Rig rig;
-  rig.symbolizer.adopt(own_pid());
-  EXPECT_EQ(rig.name_at(own_pid(), start + offset), "__vdso_clock_getres");
-  rig.tell(kGone, MappingRecord{.start = 0xf7000000, .size = 0x8000, .path = "[vdso]"});
-  EXPECT_EQ(rig.name_at(kGone, 0xf7000000 + offset), fmt::format("[vdso]+{:#x}", offset));
+  Harness harness;
+  harness.symbolizer.add_running_process(own_pid());
+  EXPECT_EQ(harness.name_at(own_pid(), start + offset), "__vdso_clock_getres");
+  harness.feed(kExitedPid, MappingRecord{.start = 0xf7000000, .size = 0x8000, .path = "[vdso]"});
+  EXPECT_EQ(harness.name_at(kExitedPid, 0xf7000000 + offset), fmt::format("[vdso]+{:#x}", offset));
 }
 
-TEST(ElfSymbols, AnExcerptNamesItsAddressesAsTheWholeTableDoes) {
+TEST(ElfSymbols, APartialTableGivesTheSameSymbolsAsTheWholeTable) {
   std::mt19937 random(1);
-  const TempFolder folder;
+  const TempDir folder;
   for (int round = 0; round < 10; ++round) {
     // Labels, and functions that nest, overlap, share a start and leave gaps.
     std::string source = "asm(R\"(.text\n.globl first\nfirst:\n";
@@ -183,9 +184,9 @@ TEST(ElfSymbols, AnExcerptNamesItsAddressesAsTheWholeTableDoes) {
       std::vector<std::uint64_t> wanted;
       for (std::uint64_t address = first; address < first + 260; ++address)
         if (random() % density == 0) wanted.push_back(address);
-      SymbolTable excerpt = SymbolTable::excerpt(file, wanted).value();
+      SymbolTable partial = SymbolTable::partial(file, wanted).value();
       for (const std::uint64_t address : wanted)
-        ASSERT_EQ(excerpt.name_at(address), whole.name_at(address)) << address - first << source;
+        ASSERT_EQ(partial.name_at(address), whole.name_at(address)) << address - first << source;
     }
   }
 }
@@ -216,17 +217,17 @@ extern "C" void real(void** out) {
 }
 )";
 
-std::string inlined_frames(const std::string& file, const Naming& naming) {
+std::string inlined_frames(const std::string& file, const SymbolizeOptions& symbolize_options) {
   const Library library(file);
   std::array<std::uint64_t, 2> out{};
   library.function<void(std::uint64_t*)>("real")(out.data());
-  Rig rig(nullptr, naming);
-  rig.symbolizer.adopt(own_pid());
-  return rig.name_at(own_pid(), out[0] - 1);
+  Harness harness(nullptr, symbolize_options);
+  harness.symbolizer.add_running_process(own_pid());
+  return harness.name_at(own_pid(), out[0] - 1);
 }
 
-TEST(SourceLines, TellInlinedCallsOfBothCompilers) {
-  const TempFolder folder;
+TEST(SourceLines, ShowInlinedCallsOfBothCompilers) {
+  const TempDir folder;
   for (const char* compiler : {"g++", "clang++"}) {
     for (const char* version : {"-gdwarf-4", "-gdwarf-5"}) {
       const std::string file = build_library(folder, "lib", kInlining, {version}, compiler);
@@ -239,7 +240,7 @@ TEST(SourceLines, TellInlinedCallsOfBothCompilers) {
 }
 
 TEST(SourceLines, ComeFromACompressedDebugFile) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", kInlining, {"-g"});
   output_of({"objcopy", "--only-keep-debug", "--compress-debug-sections", file, file + ".debug"});
   output_of({"objcopy", "--strip-all", "--add-gnu-debuglink=" + file + ".debug", file});
@@ -247,7 +248,7 @@ TEST(SourceLines, ComeFromACompressedDebugFile) {
 }
 
 TEST(SourceLines, AreNotThoseOfAFunctionThatTheLinkerDropped) {
-  const TempFolder folder;
+  const TempDir folder;
   std::string source(kInlining);
   source += "__attribute__((visibility(\"hidden\"))) void dropped(volatile int* x) {\n";
   for (int i = 0; i < 1000; ++i) source += "*x = 1;\n";
@@ -258,22 +259,22 @@ TEST(SourceLines, AreNotThoseOfAFunctionThatTheLinkerDropped) {
 }
 
 TEST(ElfSymbols, GiveEachLocationAFrameWhateverIsDamaged) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", kInlining, {"-g", "-fuse-ld=lld"});
   const std::string bytes = read_file(file);
   const MappingRecord mapping = mapping_of(file, kBase);
   const std::uint64_t address = kBase + address_in(file, "real") + 8;
-  const UserState state{2, unwinding_registers(), std::vector<std::uint64_t>(33, address),
+  const UserState state{2, unwind_register_mask(), std::vector<std::uint64_t>(33, address),
                         std::vector<std::byte>(256)};
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
     std::string damaged = bytes.substr(0, round % 10 == 0 ? random() % bytes.size() + 1 : SIZE_MAX);
     for (int i = 0; i < 12; ++i) damaged[random() % damaged.size()] = static_cast<char>(random());
     folder.write("lib", damaged);
-    Rig rig(nullptr, {.inlines = true, .lines = true});
-    rig.tell(kGone, mapping);
-    rig.sample(kGone, {.state = &state});
-    EXPECT_NE(rig.names().at(0), "");
+    Harness harness(nullptr, {.inlines = true, .lines = true});
+    harness.feed(kExitedPid, mapping);
+    harness.sample(kExitedPid, {.state = &state});
+    EXPECT_NE(harness.names().at(0), "");
   }
 }
 

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "base/bytes.h"
-#include "symbols/kernel/kernel_code.h"
-#include "symbols/rig.h"
+#include "symbols/harness.h"
+#include "symbols/kernel/kernel_symbols.h"
 
 namespace perftally::test {
 namespace {
@@ -37,32 +37,32 @@ class KernelNames : public testing::Test {
   }
 
   // Returns "MODULE FUNCTION OFFSET" for each address.
-  static Words name(KernelCode& kernel, const std::vector<std::uint64_t>& addresses) {
-    CodeDraft draft;
+  static Words name(KernelSymbols& kernel, const std::vector<std::uint64_t>& addresses) {
+    LocationTableBuilder builder;
     Words names;
-    for (const Location& location : kernel.name(addresses, draft))
-      names.push_back(fmt::format("{} {} {:x}", draft.code[location.module].path,
-                                  draft.code.label_of(location.frames.at(0)), location.offset));
+    for (const Location& location : kernel.name(addresses, builder))
+      names.push_back(fmt::format("{} {} {:x}", builder.code[location.module].path,
+                                  builder.code.label_of(location.frames.at(0)), location.offset));
     return names;
   }
 
   // Symbolizes one address in schedule and one in ext4, as if both had been loaded `shift` higher.
   Words recorded_names(const RecordedMachine& machine, std::uint64_t shift) {
     options.recorded = &machine;
-    KernelCode kernel(options, messages, root.path());
+    KernelSymbols kernel(options, messages, root.path());
     kernel.add({kText + shift, 0x300, kText + shift, "[kernel.kallsyms]_text"});
     kernel.add({kExt4 + shift, 0x4000, 0, "/lib/ext4.ko.xz"});
     return name(kernel, {kText + shift + 0x210, kExt4 + shift + 0x10});
   }
 
-  TempFolder root;
+  TempDir root;
   Symbolizer::Options options;
   Words warnings;
   Messages messages{.warn = [this](const std::string& text) { warnings.push_back(text); }};
 };
 
 TEST_F(KernelNames, StayWithinKnownTextAndHideTheBase) {
-  KernelCode kernel(options, messages, root.path());
+  KernelSymbols kernel(options, messages, root.path());
   EXPECT_EQ(name(kernel, {kText - 1, kText + 0x100, kText + 0x1f8, kText + 0x2ff, kText + 0x300,
                           kExt4 + 0xff, kExt4 + 0x100, kExt4 + 0x1000, kExt4 + 0x200000}),
             (Words{"[kernel] [kernel] 0", "[kernel] __x64_sys_getpid 100", "[kernel] [kernel] 0",
@@ -72,7 +72,7 @@ TEST_F(KernelNames, StayWithinKnownTextAndHideTheBase) {
 }
 
 TEST_F(KernelNames, FollowAModuleThatTakesAnothersPlace) {
-  KernelCode kernel(options, messages, root.path());
+  KernelSymbols kernel(options, messages, root.path());
   EXPECT_EQ(name(kernel, {kExt4}), Words{"[ext4] ext4_read 0"});
   root.write("proc/modules", "xfs 4096 1 - Live 0xffffffffc0000000 (E)\n");
   root.write("proc/kallsyms", "ffffffff81000000 T _text\nffffffffc0000000 t xfs_read\t[xfs]\n");
@@ -81,7 +81,7 @@ TEST_F(KernelNames, FollowAModuleThatTakesAnothersPlace) {
 
 TEST_F(KernelNames, AreMissingWithOneWarningIfAddressesAreHidden) {
   root.write("proc/kallsyms", "0000000000000000 T _text\n0000000000000000 T schedule\n");
-  KernelCode kernel(options, messages, root.path());
+  KernelSymbols kernel(options, messages, root.path());
   for (int i = 0; i < 2; ++i)
     EXPECT_EQ(name(kernel, {kText + 0x200, kExt4}), Words(2, "[kernel] [kernel] 0"));
   ASSERT_EQ(warnings.size(), 1U);
@@ -104,7 +104,7 @@ TEST_F(KernelNames, OfARecordingNeedTheSameKernel) {
   EXPECT_EQ(recorded_names(other, 0), nameless);
   EXPECT_EQ(warnings.size(), 3U);
   root.write("cache/.build-id/cd/cdcdcd/kallsyms", kKallsyms);
-  options.naming.debug_folders = {root / "cache"};
+  options.symbolize_options.debug_dirs = {root / "cache"};
   EXPECT_EQ(recorded_names(other, 0x200000), half);
 }
 

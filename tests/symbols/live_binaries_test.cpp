@@ -19,12 +19,13 @@ class Binaries : public KernelTest {
   }
 
   static Folded stacks_of(const std::string& program, const Words& more = {}) {
-    return fold(each_fault("user", more), {program, "work", "300"});
+    return fold(record_each_fault("user", more), {program, "work", "300"});
   }
 
   static RowJson top_row(const std::string& program, const Words& more = {}) {
     const std::vector<RowJson> rows =
-        measure(each_fault("user", Words{"--by", "function"} + more), {program, "work", "300"})
+        measure(record_each_fault("user", Words{"--by", "function"} + more),
+                {program, "work", "300"})
             .result()
             .rows;
     return *std::max_element(rows.begin(), rows.end(),
@@ -39,11 +40,11 @@ class Binaries : public KernelTest {
     return "debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
 };
 
 // Returns "FILE:LINE" for the first line of that source file which contains the text.
-std::string place_of_text(const std::string& source, const std::string& text) {
+std::string source_line_of(const std::string& source, const std::string& text) {
   const std::string all = read_file(WORKLOAD_SOURCES "/" + source);
   const std::string before = all.substr(0, all.find(text));
   return source.substr(source.rfind('/') + 1) + ":" +
@@ -53,8 +54,8 @@ std::string place_of_text(const std::string& source, const std::string& text) {
 TEST_F(Binaries, NamesAreRightWhereverTheLinkerPutsTheCode) {
   for (const char* name : {"red", "red-fixed", "red-lld", "red-lld-fixed"}) {
     if (!std::filesystem::exists(profiled(name))) GTEST_SKIP() << "there is no lld";
-    EXPECT_TRUE(
-        are_faults_of(stacks_of(profiled(name)).ending({"main", "twin_entry", "red_work"}), 300))
+    EXPECT_TRUE(faults_match_pages(
+        stacks_of(profiled(name)).ending({"main", "twin_entry", "red_work"}), 300))
         << name;
   }
 }
@@ -63,7 +64,7 @@ TEST_F(Binaries, AStrippedFunctionIsAFileAndAnOffsetNotTheExportBeforeIt) {
   const std::string stripped = changed("bare", {"--strip-all"});
   const RowJson row = top_row(stripped);
   ASSERT_TRUE(row.function.starts_with("bare+0x")) << row.function;
-  EXPECT_TRUE(are_faults_of(row.value, 300));
+  EXPECT_TRUE(faults_match_pages(row.value, 300));
 
   // In such a program, GNU ld makes the addresses of code equal to its file offsets.
   std::uint64_t start = 0;
@@ -74,7 +75,7 @@ TEST_F(Binaries, AStrippedFunctionIsAFileAndAnOffsetNotTheExportBeforeIt) {
   EXPECT_TRUE(offset >= start && offset < start + size) << row.function;
 
   const Folded folded = stacks_of(stripped);
-  EXPECT_TRUE(are_faults_of(folded.ending({"main", "twin_entry", row.function}), 300));
+  EXPECT_TRUE(faults_match_pages(folded.ending({"main", "twin_entry", row.function}), 300));
   EXPECT_EQ(folded.through({"twin_neighbour"}), 0);
 }
 
@@ -86,7 +87,7 @@ TEST_F(Binaries, ADebugFileIsFoundByItsBuildId) {
   EXPECT_GE(stacks_of(stripped, options + Words{"--inline"}).through({"red_work"}), 300);
 
   ASSERT_EQ(run({"objcopy", "--only-keep-debug", profiled("tan"), debug}).status, 0);
-  EXPECT_FALSE(is_named(top_row(stripped, options))) << "that file is of another build";
+  EXPECT_FALSE(is_symbolized(top_row(stripped, options))) << "that file is of another build";
 }
 
 TEST_F(Binaries, CppAndRustNamesAreDemangled) {
@@ -104,13 +105,13 @@ TEST_F(Binaries, CppAndRustNamesAreDemangled) {
 
 TEST_F(Binaries, InlinedFunctionsAndLinesAreShownOnRequest) {
   const std::string call =
-      "twin_entry (" + place_of_text("twin/twin.cpp", "TWIN_WORK(pages)") + ")";
-  const std::string site = "red_work (" + place_of_text("twin/twin.cpp", "fault_in(pages)") + ")";
-  const std::string store = " (" + place_of_text("work.h", "[at] = 1") + ")";
+      "twin_entry (" + source_line_of("twin/twin.cpp", "TWIN_WORK(pages)") + ")";
+  const std::string site = "red_work (" + source_line_of("twin/twin.cpp", "fault_in(pages)") + ")";
+  const std::string store = " (" + source_line_of("work.h", "[at] = 1") + ")";
 
   const RowJson inlined = top_row(profiled("red"), {"--inline"});
   ASSERT_TRUE(inlined.function.starts_with("fault_in")) << inlined.function;
-  EXPECT_TRUE(are_faults_of(
+  EXPECT_TRUE(faults_match_pages(
       stacks_of(profiled("red"), {"--inline"}).ending({"twin_entry", "red_work", inlined.function}),
       300));
   EXPECT_GE(stacks_of(profiled("red"), {"--lines"}).through({call}), 300);

@@ -4,7 +4,7 @@
 namespace perftally::test {
 namespace {
 
-class JobsFiles : public KernelTest {
+class ProfiledFiles : public KernelTest {
  protected:
   // Both perftally and the command see a new file system at `disk_`.
   Folded on_own_disk(const Words& options, const Words& command) const {
@@ -26,8 +26,8 @@ class JobsFiles : public KernelTest {
     return sum;
   }
 
-  const TempFolder disk_;
-  const TempFolder folder_;
+  const TempDir disk_;
+  const TempDir folder_;
 };
 
 // The script waits for the unmount without starting or mapping anything, so no record wakes
@@ -50,7 +50,7 @@ while libc.umount(disk.encode()) != 0:
     assert time.time() < end, 'the disk is still busy'
     time.sleep(0.01))";
 
-TEST_F(JobsFiles, ADeletedProgramKeepsItsNamesAndItsDiskCanBeUnmounted) {
+TEST_F(ProfiledFiles, ADeletedProgramKeepsItsNamesAndItsDiskCanBeUnmounted) {
   const Words job{"/usr/bin/python3", "-c", kUseAndUnmount, disk_.path(), profiled("red"), "run"};
   const Words rare{"record", "-e", "page-faults", "-c", "10"};
   for (const auto& [options, leaf] :
@@ -62,16 +62,16 @@ TEST_F(JobsFiles, ADeletedProgramKeepsItsNamesAndItsDiskCanBeUnmounted) {
   }
 }
 
-TEST_F(JobsFiles, ALargeLibraryIsLetGoAfterItIsUnloaded) {
+TEST_F(ProfiledFiles, ALargeLibraryIsClosedAfterItIsUnloaded) {
   const std::string padding = folder_.write("padding", std::string(65 << 20, 'x'));
   ASSERT_EQ(run({"objcopy", "--add-section", ".debug_padding=" + padding, profiled("libred.so"),
                  folder_ / "large"})
                 .status,
             0);
   const Folded folded = on_own_disk(
-      each_fault("auto", {"-g", "--lines"}),
+      record_each_fault("auto", {"-g", "--lines"}),
       {"/usr/bin/python3", "-c", kUseAndUnmount, disk_.path(), folder_ / "large", "load"});
-  EXPECT_TRUE(are_faults_of(count_in(folded, "twin_entry", "red_work (twin.cpp:"), 200));
+  EXPECT_TRUE(faults_match_pages(count_in(folded, "twin_entry", "red_work (twin.cpp:"), 200));
 }
 
 // The pause only gives perftally the time to do the wrong thing.
@@ -84,7 +84,7 @@ while ctypes.CDLL(None).umount(b'/tmp') != 0:
     assert time.time() < end, '/tmp is still busy'
     time.sleep(0.01))";
 
-TEST_F(JobsFiles, AContainerWithJitCodeCanUnmountItsTmp) {
+TEST_F(ProfiledFiles, AContainerWithJitCodeCanUnmountItsTmp) {
   const Outcome outcome = run(
       {kPerftally, "record", "-g", "-o", folder_ / "out.json", "--", "unshare", "-m", "sh", "-ec",
        R"(mount -t tmpfs none /tmp; exec /usr/bin/python3 -c "$0")", kMapCodeAndUnmount});
@@ -105,7 +105,7 @@ with open(reader, 'rb') as rest:
     assert len(rest.read()) > 4096
 sys.exit(tool.wait()))";
 
-TEST_F(JobsFiles, NoneIsOpenWhileTheResultWaitsForItsReader) {
+TEST_F(ProfiledFiles, NoneIsOpenWhileTheResultWaitsForItsReader) {
   const Outcome outcome =
       run({"/usr/bin/python3", "-c", kListFilesDuringOutput, kPerftally, "record", "-a", "-g", "-e",
            "cpu-clock", "--timeout", "100ms", "--format", "html", "-o", "-"});
@@ -115,7 +115,7 @@ TEST_F(JobsFiles, NoneIsOpenWhileTheResultWaitsForItsReader) {
 }
 
 // A copy of the mappings for each child would take 400 MB.
-TEST_F(JobsFiles, MemoryDoesNotGrowAsMappingsTimesForks) {
+TEST_F(ProfiledFiles, MemoryDoesNotGrowAsMappingsTimesForks) {
   const char* print_peak =
       "import os, subprocess, sys\n"
       "_, status, used = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)\n"

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "symbols/files/regular_file.h"
-#include "symbols/rig.h"
+#include "symbols/harness.h"
 
 namespace perftally::test {
 namespace {
@@ -21,45 +21,46 @@ std::size_t allocated_bytes() {
 }
 
 Pid absent_pid(std::uint64_t index) {
-  return static_cast<Pid>(raw(kGone) + 1 + static_cast<int>(index));
+  return static_cast<Pid>(raw(kExitedPid) + 1 + static_cast<int>(index));
 }
 
 TEST(AddressSpaces, OfChildrenShareTheirParentsMappings) {
   const RecordedMachine machine;
-  Rig rig(&machine);
+  Harness harness(&machine);
   const std::size_t before = allocated_bytes();
-  for (std::uint64_t i = 0; i < 2000; ++i) rig.tell(kGone, MappingRecord{i * 16, 8, i, "/no/file"});
+  for (std::uint64_t i = 0; i < 2000; ++i)
+    harness.feed(kExitedPid, MappingRecord{i * 16, 8, i, "/no/file"});
   for (std::uint64_t i = 0; i < 500; ++i) {
-    rig.tell(absent_pid(i), ForkRecord{.parent_process = kGone});
-    rig.tell(absent_pid(i), MappingRecord{i * 64, 8, 0, "/no/other"});
+    harness.feed(absent_pid(i), ForkRecord{.parent_process = kExitedPid});
+    harness.feed(absent_pid(i), MappingRecord{i * 64, 8, 0, "/no/other"});
   }
   // A copy for each child would take 80 MB.
   EXPECT_LT(allocated_bytes(), before + (8 << 20));
-  rig.sample(absent_pid(1), 64);
-  rig.sample(absent_pid(2), 64);
-  EXPECT_EQ(rig.names(), (Words{"other+0x0", "file+0x4"}));
+  harness.sample(absent_pid(1), 64);
+  harness.sample(absent_pid(2), 64);
+  EXPECT_EQ(harness.names(), (Words{"other+0x0", "file+0x4"}));
 }
 
-class LimitedNames : public testing::Test {
+class SymbolMemoryLimit : public testing::Test {
  protected:
   static constexpr std::size_t kLimit = 2 << 20;
 
   void SetUp() override {
-    rig.tell(kGone, CommRecord{.is_exec = true});
-    rig.tell(kGone, mapping_of(red, kBase));
+    harness.feed(kExitedPid, CommRecord{.is_exec = true});
+    harness.feed(kExitedPid, mapping_of(red, kBase));
     before = allocated_bytes();
   }
 
   // Expects that another process keeps its symbols, and that one warning gives the cause.
   void expect_bounded(const std::string& cause) {
     EXPECT_LT(allocated_bytes(), before + kLimit);
-    rig.names();
-    EXPECT_EQ(rig.name_at(kGone, address), "red");
-    EXPECT_EQ(
-        std::ranges::count_if(
-            rig.warnings, [&](const std::string& text) { return text.find(cause) != text.npos; }),
-        1)
-        << join(rig.warnings, "\n");
+    harness.names();
+    EXPECT_EQ(harness.name_at(kExitedPid, address), "red");
+    EXPECT_EQ(std::ranges::count_if(
+                  harness.warnings,
+                  [&](const std::string& text) { return text.find(cause) != text.npos; }),
+              1)
+        << join(harness.warnings, "\n");
   }
 
   // Builds a library with the function `red` and a symbol whose name has that many bytes.
@@ -78,104 +79,104 @@ class LimitedNames : public testing::Test {
     for (std::uint64_t i = 0; i < 30; ++i) {
       mapping.path = folder / std::to_string(i);
       mapping.inode = stamp_at(mapping.path)->inode;
-      rig.tell(absent_pid(i), mapping);
+      harness.feed(absent_pid(i), mapping);
       std::filesystem::remove(mapping.path);
-      rig.sample(absent_pid(i), address);
+      harness.sample(absent_pid(i), address);
       after_each(i);
     }
   }
 
-  TempFolder folder;
+  TempDir folder;
   std::string red = build_named(folder, "red");
   std::uint64_t address = kBase + address_in(red, "red");
-  Rig rig{nullptr, {.max_bytes = kLimit}};
+  Harness harness{nullptr, {.max_bytes = kLimit}};
   std::size_t before = 0;
 };
 
-TEST_F(LimitedNames, WithstandManyMappings) {
+TEST_F(SymbolMemoryLimit, WithstandManyMappings) {
   for (std::uint64_t i = 0; i < 30'000; ++i)
-    rig.tell(absent_pid(0), MappingRecord{i * 16, 8, 0, "//anon"});
+    harness.feed(absent_pid(0), MappingRecord{i * 16, 8, 0, "//anon"});
   expect_bounded("the mappings");
 }
 
-TEST_F(LimitedNames, WithstandManyProcesses) {
+TEST_F(SymbolMemoryLimit, WithstandManyProcesses) {
   for (std::uint64_t i = 0; i < 20'000; ++i)
-    rig.tell(absent_pid(i), ForkRecord{.parent_process = kGone});
+    harness.feed(absent_pid(i), ForkRecord{.parent_process = kExitedPid});
   expect_bounded("the list of processes");
 }
 
-TEST_F(LimitedNames, WithstandManyFiles) {
+TEST_F(SymbolMemoryLimit, WithstandManyFiles) {
   for (std::uint64_t i = 0; i < 1000; ++i)
-    rig.tell(absent_pid(0), MappingRecord{i * 16, 8, 0, fmt::format("/no/{:03000}", i)});
+    harness.feed(absent_pid(0), MappingRecord{i * 16, 8, 0, fmt::format("/no/{:03000}", i)});
   expect_bounded("the list of mapped files");
 }
 
-TEST_F(LimitedNames, WithstandManyAddresses) {
-  rig.tell(absent_pid(0), MappingRecord{0, 1 << 30, 0, "//anon"});
+TEST_F(SymbolMemoryLimit, WithstandManyAddresses) {
+  harness.feed(absent_pid(0), MappingRecord{0, 1 << 30, 0, "//anon"});
   for (std::uint64_t at = 0; at < 50'000; ++at)
-    EXPECT_EQ(rig.symbolizer.locate(absent_pid(0), {.user = std::span(&at, 1)}).size(), 1U);
+    EXPECT_EQ(harness.symbolizer.locate(absent_pid(0), {.user = std::span(&at, 1)}).size(), 1U);
   expect_bounded("the sampled addresses");
 }
 
-TEST_F(LimitedNames, WithstandAHugePerfMap) {
+TEST_F(SymbolMemoryLimit, WithstandAHugePerfMap) {
   const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
   {
     std::ofstream map(path);
     for (int i = 0; i < 30'000; ++i) map << fmt::format("{:x} 1 {:050}\n", i, i);
   }
-  rig.tell(own_pid(), CommRecord{.is_exec = true});
-  rig.tell(own_pid(), MappingRecord{0, 1 << 30, 0, "//anon"});
-  EXPECT_EQ(rig.name_at(own_pid(), 1), "[jit]");
+  harness.feed(own_pid(), CommRecord{.is_exec = true});
+  harness.feed(own_pid(), MappingRecord{0, 1 << 30, 0, "//anon"});
+  EXPECT_EQ(harness.name_at(own_pid(), 1), "[jit]");
   std::filesystem::remove(path);
   expect_bounded("the perf maps");
 }
 
-TEST_F(LimitedNames, ReadOnlyWhatIsNeededOfAHugeSymbolTable) {
-  rig.tell(absent_pid(0), mapping_of(with_long_symbol(3 << 20), kBase));
-  EXPECT_EQ(rig.name_at(absent_pid(0), address), "red");
+TEST_F(SymbolMemoryLimit, ReadOnlyWhatIsNeededOfAHugeSymbolTable) {
+  harness.feed(absent_pid(0), mapping_of(with_long_symbol(3 << 20), kBase));
+  EXPECT_EQ(harness.name_at(absent_pid(0), address), "red");
   EXPECT_LT(allocated_bytes(), before + kLimit);
 }
 
-TEST_F(LimitedNames, OutlastTheFirstProcessOfAProgramThatCannotBeCopied) {
+TEST_F(SymbolMemoryLimit, OutlastTheFirstProcessOfAProgramThatCannotBeCopied) {
   for (const bool overlap : {false, true}) {
     const std::string program = with_long_symbol(300'000);
     const Library library(program);
     // Without root, a deleted file is found only among a process's descriptors.
     const Fd file = open_regular(program);
-    Rig limited(nullptr, {.max_bytes = kLimit});
-    limited.tell(absent_pid(0), mapping_of(program, kBase));
+    Harness limited(nullptr, {.max_bytes = kLimit});
+    limited.feed(absent_pid(0), mapping_of(program, kBase));
     std::filesystem::remove(program);
-    if (!overlap) limited.tell(absent_pid(0), ExitRecord());
-    limited.symbolizer.adopt(own_pid());
-    if (overlap) limited.tell(absent_pid(0), ExitRecord());
+    if (!overlap) limited.feed(absent_pid(0), ExitRecord());
+    limited.symbolizer.add_running_process(own_pid());
+    if (overlap) limited.feed(absent_pid(0), ExitRecord());
     EXPECT_EQ(limited.name_at(own_pid(), library.address_of("red")), "red") << overlap;
   }
 }
 
-TEST_F(LimitedNames, BlameOnlyTheLimitForAProgramThatCouldNotBeCopied) {
+TEST_F(SymbolMemoryLimit, BlameOnlyTheLimitForAProgramThatCouldNotBeCopied) {
   const std::string program = with_long_symbol(300'000);
-  rig.tell(absent_pid(0), mapping_of(program, kBase));
+  harness.feed(absent_pid(0), mapping_of(program, kBase));
   std::filesystem::remove(program);
-  rig.name_at(absent_pid(0), address);
-  ASSERT_EQ(rig.warnings.size(), 1U) << join(rig.warnings, "\n");
-  EXPECT_NE(rig.warnings[0].find("the symbols of one file"), std::string::npos);
+  harness.name_at(absent_pid(0), address);
+  ASSERT_EQ(harness.warnings.size(), 1U) << join(harness.warnings, "\n");
+  EXPECT_NE(harness.warnings[0].find("the symbols of one file"), std::string::npos);
 }
 
-TEST_F(LimitedNames, WithstandManyDeletedPrograms) {
+TEST_F(SymbolMemoryLimit, WithstandManyDeletedPrograms) {
   run_and_delete_programs([](std::uint64_t) {});
   expect_bounded("the symbols of deleted programs");
 }
 
-TEST_F(LimitedNames, FreeTheTablesOfProgramsThatHaveEnded) {
+TEST_F(SymbolMemoryLimit, FreeTheTablesOfProgramsThatHaveEnded) {
   run_and_delete_programs([&](std::uint64_t index) {
-    rig.tell(absent_pid(index), ExitRecord());
+    harness.feed(absent_pid(index), ExitRecord());
     for (std::uint64_t step = 1; step <= 4; ++step) {
-      rig.symbolizer.advance(now_ns() + (4 * index + step) * 10 * kNsPerSecond);
-      rig.poll();
+      harness.symbolizer.advance(now_ns() + (4 * index + step) * 10 * kNsPerSecond);
+      harness.poll();
     }
   });
   EXPECT_LT(allocated_bytes(), before + kLimit);
-  EXPECT_EQ(rig.names(), Words(30, "red"));
+  EXPECT_EQ(harness.names(), Words(30, "red"));
 }
 
 }  // namespace

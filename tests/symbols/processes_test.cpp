@@ -12,19 +12,19 @@
 #include "base/files.h"
 #include "base/strings.h"
 #include "support/property.h"
-#include "symbols/rig.h"
+#include "symbols/harness.h"
 
 namespace perftally::test {
 namespace {
 
-const RecordedMachine kNoFacts;
+const RecordedMachine kEmptyMachine;
 
 TEST(AddressSpaces, AgreeWithATableOfEveryAddress) {
   expect_property([] {
     constexpr std::uint64_t kAddresses = 24;
     using Table = std::map<std::uint64_t, std::string>;
     std::array<Table, 3> tables;
-    Rig rig(&kNoFacts);
+    Harness harness(&kEmptyMachine);
     Words expected;
     for (int step = 0; step < 40; ++step) {
       const std::uint64_t index = any_below(3);
@@ -32,52 +32,52 @@ TEST(AddressSpaces, AgreeWithATableOfEveryAddress) {
       const auto pid = static_cast<Pid>(index + 1);
       Table& table = tables[index];
       if (const std::uint64_t action = any_below(8); action == 0) {
-        rig.tell(pid, CommRecord{.is_exec = other != 0});
+        harness.feed(pid, CommRecord{.is_exec = other != 0});
         if (other != 0) table.clear();
       } else if (action <= 2) {
-        rig.tell(pid, ForkRecord{.is_made_up = action == 2,
-                                 .parent_process = static_cast<Pid>(other + 1)});
+        harness.feed(pid, ForkRecord{.is_synthesized = action == 2,
+                                     .parent_process = static_cast<Pid>(other + 1)});
         if (action == 1) table = Table(tables[other]);
       } else {
         const MappingRecord mapping{any_below(kAddresses), any_below(12), any_below(99),
                                     fmt::format("/no/such/file{}", other)};
-        rig.tell(pid, mapping);
+        harness.feed(pid, mapping);
         for (std::uint64_t i = 0; i < mapping.size; ++i)
           table[mapping.start + i] = fmt::format("file{}+{:#x}", other, mapping.offset + i);
       }
       const std::uint64_t address = any_below(kAddresses);
-      rig.sample(static_cast<Pid>(other + 1), address);
+      harness.sample(static_cast<Pid>(other + 1), address);
       expected.push_back(tables[other].contains(address) ? tables[other][address] : "[unknown]");
     }
-    RC_ASSERT(rig.names() == expected);
+    RC_ASSERT(harness.names() == expected);
   });
 }
 
 TEST(AddressSpaces, LookUpCallersAtTheirCallsAndJoinUnknownFrames) {
-  Rig rig(&kNoFacts);
-  rig.tell(kGone, MappingRecord{0x1000, 0x1000, 0, "/no/file"});
+  Harness harness(&kEmptyMachine);
+  harness.feed(kExitedPid, MappingRecord{0x1000, 0x1000, 0, "/no/file"});
   const std::vector<std::uint64_t> user{0x1000, 0x1000, 7, 8, 0x2000, 9};
-  rig.sample(kGone, {.user = user});
-  rig.sample(kGone, RawStack());
-  EXPECT_EQ(rig.names(), (Words{"file+0x0;[unknown];file+0xfff;[unknown]", "[unknown]"}));
+  harness.sample(kExitedPid, {.user = user});
+  harness.sample(kExitedPid, RawStack());
+  EXPECT_EQ(harness.names(), (Words{"file+0x0;[unknown];file+0xfff;[unknown]", "[unknown]"}));
 }
 
 TEST(AddressSpaces, LastUntilAWhileAfterTheLastThread) {
-  Rig rig(&kNoFacts);
+  Harness harness(&kEmptyMachine);
   const Tid worker{7};
-  const auto at = [&](std::uint64_t second, Rig::Body body, Tid tid = leader_of(kGone)) {
-    rig.tell({second * kNsPerSecond, kGone, tid, std::move(body)});
+  const auto at = [&](std::uint64_t second, Harness::Body body, Tid tid = leader_of(kExitedPid)) {
+    harness.feed({second * kNsPerSecond, kExitedPid, tid, std::move(body)});
   };
   at(1, MappingRecord{0x1000, 0x1000, 0, "/no/file"});
-  at(2, ForkRecord{.parent_process = kGone}, worker);
+  at(2, ForkRecord{.parent_process = kExitedPid}, worker);
   at(3, ExitRecord());
   at(100, ExitRecord(), worker);
   at(101, OtherRecord());
-  rig.sample(kGone, 0x1001);
+  harness.sample(kExitedPid, 0x1001);
   at(200, OtherRecord());
   at(300, OtherRecord());
-  rig.sample(kGone, 0x1001);
-  EXPECT_EQ(rig.names(), (Words{"file+0x1", "[unknown]"}));
+  harness.sample(kExitedPid, 0x1001);
+  EXPECT_EQ(harness.names(), (Words{"file+0x1", "[unknown]"}));
 }
 
 class JitMaps : public testing::Test {
@@ -88,14 +88,14 @@ class JitMaps : public testing::Test {
   void write(std::string_view text, std::ios::openmode mode = std::ios::trunc) const {
     std::ofstream(path, mode) << text;
   }
-  static void map_memory(Rig& rig) {
-    rig.tell(own_pid(), CommRecord{.is_exec = true});
-    rig.tell(own_pid(), MappingRecord{0, 0x1000, 0x5000, "//anon"});
+  static void map_memory(Harness& harness) {
+    harness.feed(own_pid(), CommRecord{.is_exec = true});
+    harness.feed(own_pid(), MappingRecord{0, 0x1000, 0x5000, "//anon"});
   }
   static std::string first_name() {
-    Rig rig;
-    map_memory(rig);
-    return rig.name_at(own_pid(), 0x10);
+    Harness harness;
+    map_memory(harness);
+    return harness.name_at(own_pid(), 0x10);
   }
 
   std::string path = fmt::format("/tmp/perf-{}.map", getpid());
@@ -103,8 +103,8 @@ class JitMaps : public testing::Test {
 
 TEST_F(JitMaps, GiveEachAddressToTheNewestLineThatCoversIt) {
   expect_property([this] {
-    Rig rig;
-    map_memory(rig);
+    Harness harness;
+    map_memory(harness);
     Words expected(32, "[jit]");
     for (int round = 0; round < 3; ++round) {
       const bool is_new = round == 0 || any_below(4) == 0;
@@ -120,21 +120,21 @@ TEST_F(JitMaps, GiveEachAddressToTheNewestLineThatCoversIt) {
         std::fill_n(&expected[start], size, name);
       }
       write(text, is_new ? std::ios::trunc : std::ios::app);
-      for (std::uint64_t address = 0; address < 32; ++address) rig.sample(own_pid(), address);
-      RC_ASSERT(rig.names() == expected);
+      for (std::uint64_t address = 0; address < 32; ++address) harness.sample(own_pid(), address);
+      RC_ASSERT(harness.names() == expected);
     }
   });
 }
 
 TEST_F(JitMaps, AreReadAfterTheProcessAndTheFileHaveGone) {
-  Rig rig;
-  map_memory(rig);
-  rig.sample(own_pid(), 0x10);
+  Harness harness;
+  map_memory(harness);
+  harness.sample(own_pid(), 0x10);
   write(std::string(3 << 20, 'x') + "\n10 8 late");
-  rig.tell(own_pid(), ExitRecord());
+  harness.feed(own_pid(), ExitRecord());
   std::filesystem::remove(path);
-  EXPECT_EQ(rig.names(), Words{"late"});
-  EXPECT_EQ(rig.code.modules().at(0).kind, Module::Kind::kJit);
+  EXPECT_EQ(harness.names(), Words{"late"});
+  EXPECT_EQ(harness.code.modules().at(0).kind, Module::Kind::kJit);
 }
 
 TEST_F(JitMaps, MustBeRegularFilesOfTheProcessAndItsTime) {
@@ -147,7 +147,7 @@ TEST_F(JitMaps, MustBeRegularFilesOfTheProcessAndItsTime) {
   output_of({"touch", "-d", "yesterday", path});
   EXPECT_EQ(first_name(), "[jit]");
 
-  const TempFolder folder;
+  const TempDir folder;
   std::filesystem::remove(path);
   std::filesystem::create_symlink(folder.write("map", "10 8 name\n"), path);
   EXPECT_EQ(first_name(), "[jit]");
@@ -159,22 +159,22 @@ TEST_F(JitMaps, MustBeRegularFilesOfTheProcessAndItsTime) {
 TEST_F(JitMaps, GiveEachSampleTheNameOfItsTimeOrAllThatMayHaveHeld) {
   expect_property([this] {
     write("");
-    Rig rig;
-    map_memory(rig);
+    Harness harness;
+    map_memory(harness);
     constexpr std::uint64_t kAddresses = 6;
     // Each address's names so far; and the samples, which the symbolizer gets only at the end.
     write(fmt::format("0 {} first\n", kAddresses), std::ios::app);
     std::vector<Words> history(kAddresses, {"first"});
     std::vector<std::array<std::uint64_t, 3>> sums;
     Words expected;
-    rig.poll();
+    harness.poll();
     for (int round = 0; round < 8; ++round) {
       const std::uint64_t address = any_below(kAddresses);
       const std::size_t held = history[address].size() - 1;
       const std::uint64_t first_ns = now_ns();
       sums.push_back({address, first_ns, first_ns});
       expected.push_back(history[address].back());
-      rig.poll();
+      harness.poll();
       for (std::uint64_t left = any_below(3); left > 0; --left) {
         const std::uint64_t start = any_below(kAddresses);
         const std::uint64_t size = 1 + any_below(kAddresses - start);
@@ -187,20 +187,21 @@ TEST_F(JitMaps, GiveEachSampleTheNameOfItsTimeOrAllThatMayHaveHeld) {
                                         history[address].end());
       expected.push_back((names.size() > 1 ? "[ambiguous] " : "") +
                          join({names.begin(), names.end()}, " | "));
-      rig.poll();
+      harness.poll();
     }
     for (const auto& [address, first_ns, last_ns] : sums)
-      rig.sample_between(own_pid(), address, first_ns, last_ns);
-    RC_ASSERT(rig.names() == expected);
+      harness.sample_between(own_pid(), address, first_ns, last_ns);
+    RC_ASSERT(harness.names() == expected);
   });
 }
 
 TEST_F(JitMaps, OfARecordingNameEveryCandidateOfAReusedAddress) {
   write("10 8 old\n20 8 same\n14 4 new\n20 8 same\n30 1 d\n30 1 c\n30 1 b\n30 1 a\n");
-  Rig rig(&kNoFacts);
-  map_memory(rig);
-  for (const std::uint64_t address : {0x10U, 0x14U, 0x20U, 0x30U}) rig.sample(own_pid(), address);
-  EXPECT_EQ(rig.names(),
+  Harness harness(&kEmptyMachine);
+  map_memory(harness);
+  for (const std::uint64_t address : {0x10U, 0x14U, 0x20U, 0x30U})
+    harness.sample(own_pid(), address);
+  EXPECT_EQ(harness.names(),
             (Words{"old", "[ambiguous] new | old", "same", "[ambiguous] b | c | d | ..."}));
 }
 
@@ -210,14 +211,14 @@ TEST_F(JitMaps, FromBeforeAnAttachGiveTheirNewestLinesUntilTheyChange) {
   // A large one is read only when it is needed.
   for (const std::size_t blank_lines : {0U, 2U << 20}) {
     write(fmt::format("{0:x} 8 old\n{1}{0:x} 8 new\n", address, std::string(blank_lines, '\n')));
-    Rig rig;
-    rig.symbolizer.adopt(own_pid());
+    Harness harness;
+    harness.symbolizer.add_running_process(own_pid());
     const std::uint64_t time_ns = now_ns();
-    rig.poll();
+    harness.poll();
     write(fmt::format("{:x} 8 newer\n", address), std::ios::app);
-    rig.sample_between(own_pid(), address, time_ns, time_ns);
-    rig.sample(own_pid(), address);
-    EXPECT_EQ(rig.names(), (Words{"new", "newer"}));
+    harness.sample_between(own_pid(), address, time_ns, time_ns);
+    harness.sample(own_pid(), address);
+    EXPECT_EQ(harness.names(), (Words{"new", "newer"}));
   }
   munmap(code, 4096);
 }
@@ -229,64 +230,64 @@ TEST_F(JitMaps, ThatAreWrittenLateLeaveTheSamplesSinceTheLastWriteAmbiguous) {
                                     {"10 8 old\n20 8 cut", std::ios::app},
                                     {"10 8 old\n", std::ios::trunc}}) {
     write(first);
-    Rig rig;
-    map_memory(rig);
-    rig.sample(own_pid(), 0x10);
-    rig.poll();
+    Harness harness;
+    map_memory(harness);
+    harness.sample(own_pid(), 0x10);
+    harness.poll();
     write("\n10 8 new\n", mode);
-    rig.sample(own_pid(), 0x10);
-    EXPECT_EQ(rig.names(), (Words{"[ambiguous] new | old", "new"}));
+    harness.sample(own_pid(), 0x10);
+    EXPECT_EQ(harness.names(), (Words{"[ambiguous] new | old", "new"}));
   }
 }
 
 TEST_F(JitMaps, ThatAreWrittenLineByLineStayExactThroughBursts) {
   write("10 8 old\n");
-  Rig rig;
-  map_memory(rig);
+  Harness harness;
+  map_memory(harness);
   write(std::string(9000, '\n'), std::ios::app);
-  rig.sample(own_pid(), 0x10);
-  rig.poll();
+  harness.sample(own_pid(), 0x10);
+  harness.poll();
   write("10 8 new" + std::string(9000, '\n'), std::ios::app);
-  rig.sample(own_pid(), 0x10);
-  EXPECT_EQ(rig.names(), (Words{"old", "new"}));
+  harness.sample(own_pid(), 0x10);
+  EXPECT_EQ(harness.names(), (Words{"old", "new"}));
 }
 
 TEST_F(JitMaps, GiveNoNameThatABufferHasCutShort) {
   write(std::string(8183, '\n') + "10 8 par");
-  Rig rig;
-  map_memory(rig);
-  EXPECT_EQ(rig.name_at(own_pid(), 0x10), "[jit]");
+  Harness harness;
+  map_memory(harness);
+  EXPECT_EQ(harness.name_at(own_pid(), 0x10), "[jit]");
   write("se\n", std::ios::app);
-  EXPECT_EQ(rig.name_at(own_pid(), 0x10), "parse");
+  EXPECT_EQ(harness.name_at(own_pid(), 0x10), "parse");
 }
 
-TEST_F(JitMaps, OfAnEarlierProcessWithThatPidLendNoNamesHoweverRecent) {
-  Rig rig;
-  map_memory(rig);
+TEST_F(JitMaps, OfAnEarlierProcessWithThatPidAreIgnoredHoweverRecent) {
+  Harness harness;
+  map_memory(harness);
   write("10 8 earlier\n");
-  rig.sample(own_pid(), 0x10);
-  rig.tell(own_pid(), ExitRecord());
-  rig.tell(own_pid(), ForkRecord{.parent_process = kGone});
-  map_memory(rig);
-  rig.sample(own_pid(), 0x10);
+  harness.sample(own_pid(), 0x10);
+  harness.feed(own_pid(), ExitRecord());
+  harness.feed(own_pid(), ForkRecord{.parent_process = kExitedPid});
+  map_memory(harness);
+  harness.sample(own_pid(), 0x10);
   write("20 8 appended\n", std::ios::app);
-  for (const std::uint64_t address : {0x10U, 0x20U}) rig.sample(own_pid(), address);
-  EXPECT_EQ(rig.names(), (Words{"earlier", "[jit]", "[jit]", "appended"}));
+  for (const std::uint64_t address : {0x10U, 0x20U}) harness.sample(own_pid(), address);
+  EXPECT_EQ(harness.names(), (Words{"earlier", "[jit]", "[jit]", "appended"}));
 }
 
 TEST_F(JitMaps, AreNotKeptOpenWhenDeletedButStillReadWhileTheirProcessesWrite) {
   std::ofstream map(path);
-  const std::size_t before = list_folder("/proc/self/fd").size();
-  Rig rig;
-  map_memory(rig);
+  const std::size_t before = list_directory("/proc/self/fd").size();
+  Harness harness;
+  map_memory(harness);
   map << "10 8 old" << std::endl;
   std::filesystem::remove(path);
-  rig.sample(own_pid(), 0x10);
-  rig.poll();
+  harness.sample(own_pid(), 0x10);
+  harness.poll();
   map << "10 8 new" << std::endl;
-  rig.sample(own_pid(), 0x10);
-  EXPECT_EQ(list_folder("/proc/self/fd").size(), before);
-  EXPECT_EQ(rig.names(), (Words{"old", "new"}));
+  harness.sample(own_pid(), 0x10);
+  EXPECT_EQ(list_directory("/proc/self/fd").size(), before);
+  EXPECT_EQ(harness.names(), (Words{"old", "new"}));
 }
 
 // A sparse map costs its owner nothing, but would be read again for each interval.
@@ -299,11 +300,11 @@ TEST_F(JitMaps, AreRefusedIfSparse) {
 TEST_F(JitMaps, AreRefusedBeyondTheLimit) {
   write("10 8 name\n");
   std::filesystem::resize_file(path, (1 << 30) + 1);
-  Rig rig;
-  map_memory(rig);
-  EXPECT_EQ(rig.name_at(own_pid(), 0x10), "[jit]");
-  ASSERT_EQ(rig.warnings.size(), 1U);
-  EXPECT_NE(rig.warnings[0].find("1 GiB"), std::string::npos);
+  Harness harness;
+  map_memory(harness);
+  EXPECT_EQ(harness.name_at(own_pid(), 0x10), "[jit]");
+  ASSERT_EQ(harness.warnings.size(), 1U);
+  EXPECT_NE(harness.warnings[0].find("1 GiB"), std::string::npos);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "symbols/rig.h"
+#include "symbols/harness.h"
 
 namespace perftally::test {
 namespace {
@@ -26,7 +26,7 @@ volatile std::sig_atomic_t has_captured = 0;
 }
 
 void copy_state(const ucontext_t& context) {
-  captured = {.abi = 2, .register_mask = unwinding_registers()};
+  captured = {.abi = 2, .register_mask = unwind_register_mask()};
   for (const int number :
        {REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_RIP, REG_R8,
         REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15})
@@ -46,10 +46,10 @@ extern "C" void capture_here() {
 }
 
 std::string unwound() {
-  Rig rig;
-  rig.symbolizer.adopt(own_pid());
-  rig.sample(own_pid(), {.state = &captured});
-  return rig.names().at(0);
+  Harness harness;
+  harness.symbolizer.add_running_process(own_pid());
+  harness.sample(own_pid(), {.state = &captured});
+  return harness.names().at(0);
 }
 
 void expect_in_order(const std::string& stack, const Words& parts) {
@@ -84,8 +84,8 @@ TEST(StackCopies, LeadThroughASignalHandler) {
 
 // The timer stops the loop anywhere: in the vDSO, in stubs, prologues and epilogues.
 TEST(StackCopies, LeadToMainFromAnyInstruction) {
-  Rig rig;
-  rig.symbolizer.adopt(own_pid());
+  Harness harness;
+  harness.symbolizer.add_running_process(own_pid());
   struct sigaction action {};
   action.sa_flags = SA_SIGINFO;
   action.sa_sigaction = [](int, siginfo_t*, void* context) {
@@ -98,15 +98,15 @@ TEST(StackCopies, LeadToMainFromAnyInstruction) {
     const itimerval soon{.it_value = {0, 50}};
     setitimer(ITIMER_REAL, &soon, nullptr);
     for (timespec time{}; has_captured == 0;) clock_gettime(CLOCK_MONOTONIC, &time);
-    rig.sample(own_pid(), {.state = &captured});
+    harness.sample(own_pid(), {.state = &captured});
   }
   sigaction(SIGALRM, &old, nullptr);
-  for (const std::string& stack : rig.names())
+  for (const std::string& stack : harness.names())
     expect_in_order(stack, {"FromAnyInstruction_Test::TestBody;", ";main;"});
 }
 
 TEST(StackCopies, UseDebugFramesAndRealignedStacks) {
-  const TempFolder folder;
+  const TempDir folder;
   const Library library(build_library(
       folder, "lib", R"(
       extern "C" __attribute__((noipa)) int aligned(void (*call)(), int size) {
@@ -159,7 +159,7 @@ TEST(StackCopies, CrossPythonsTrampolinesWhichSetNoFramePointer) {
 #endif
 
 TEST(StackCopies, OfArm64FollowTheLinkRegisterAndFrameRecords) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = build_library(folder, "lib", R"(asm(".text\n"
       "leaf: .cfi_startproc\n nop\n ret\n .cfi_endproc\n"
       "signing: .cfi_startproc\n .cfi_negate_ra_state\n .cfi_def_cfa_offset 32\n"
@@ -179,10 +179,10 @@ TEST(StackCopies, OfArm64FollowTheLinkRegisterAndFrameRecords) {
   const UserState state{
       2, 0xfULL << 29, {kStack, in("signing"), kStack, in("leaf")}, {bytes.begin(), bytes.end()}};
   const RecordedMachine machine{.architecture = "aarch64"};
-  Rig rig(&machine);
-  rig.tell(kGone, mapping_of(file, kBase));
-  rig.sample(kGone, {.state = &state});
-  EXPECT_EQ(rig.names(), Words{"leaf;signing;bare;large;first"});
+  Harness harness(&machine);
+  harness.feed(kExitedPid, mapping_of(file, kBase));
+  harness.sample(kExitedPid, {.state = &state});
+  EXPECT_EQ(harness.names(), Words{"leaf;signing;bare;large;first"});
 }
 
 }  // namespace

@@ -20,15 +20,15 @@
 namespace workload {
 namespace {
 
-constexpr std::size_t kMostReports = 1'000'000;
+constexpr std::size_t kMaxReports = 1'000'000;
 
 std::size_t reports_made = 0;
 
 std::span<Report> reports() {
-  static void* const memory = mmap(nullptr, kMostReports * sizeof(Report), PROT_READ | PROT_WRITE,
+  static void* const memory = mmap(nullptr, kMaxReports * sizeof(Report), PROT_READ | PROT_WRITE,
                                    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) die("mmap");
-  return {static_cast<Report*>(memory), kMostReports};
+  return {static_cast<Report*>(memory), kMaxReports};
 }
 
 std::int64_t thread_cpu_ns() {
@@ -73,7 +73,7 @@ Usage own_usage() {
 }
 
 Report& new_report(std::string_view role) {
-  if (reports_made == kMostReports) die("too many reports");
+  if (reports_made == kMaxReports) die("too many reports");
   Report& report = reports()[reports_made++];
   role.copy(report.role.data(), report.role.size() - 1);
   return report;
@@ -186,16 +186,16 @@ void pin(int rank) {
   if (sched_setaffinity(0, sizeof set, &set) != 0) die("sched_setaffinity");
 }
 
-Gate::Gate() {
+StartGate::StartGate() {
   if (pipe(pipe_.data()) != 0) die("pipe");
 }
 
-void Gate::wait() const {
+void StartGate::wait() const {
   char byte = 0;
   if (read(pipe_[0], &byte, 1) < 0) die("read");
 }
 
-void Gate::open() const {
+void StartGate::open() const {
   close(pipe_[1]);
 }
 

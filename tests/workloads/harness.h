@@ -63,9 +63,9 @@ void nap(long times);
 void pin(int rank);
 
 // Holds threads until it opens.
-class Gate {
+class StartGate {
  public:
-  Gate();
+  StartGate();
   void wait() const;
   void open() const;
 

@@ -195,7 +195,7 @@ void killed(const Arguments& arguments) {
 // one and wait too. Then a last one starts, and all touch their pages.
 void attach_target(const Arguments& arguments) {
   const sigset_t go = block_go_signal();
-  const Gate gate;
+  const StartGate gate;
   const auto work = [&](Report& report) {
     gate.wait();
     report.start = own_usage();
@@ -209,8 +209,8 @@ void attach_target(const Arguments& arguments) {
   std::fflush(stdout);
 
   const timespec gap{.tv_nsec = number(arguments, 2) * 1000};
-  for (long born = 0; sigtimedwait(&go, nullptr, &gap) < 0; ++born)
-    if (born < number(arguments, 1)) threads.push_back(start_thread("newborn", work));
+  for (long created = 0; sigtimedwait(&go, nullptr, &gap) < 0; ++created)
+    if (created < number(arguments, 1)) threads.push_back(start_thread("newborn", work));
   threads.push_back(start_thread("latecomer", work));
   gate.open();
   join_all(threads);
@@ -229,7 +229,7 @@ void exec_when_poked(const Arguments& arguments) {
 
 // SLEEPERS GAP_US: with that many idle threads, forks one child after another to touch 100 pages.
 void forker(const Arguments& arguments) {
-  const Gate never;
+  const StartGate never;
   for (long made = 0; made < number(arguments, 0); ++made)
     start_thread("sleeper", [&](Report&) { never.wait(); });
   std::puts("ready");

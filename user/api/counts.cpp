@@ -13,7 +13,7 @@ Count count_for(const EventResult& event, const Tally& tally) {
 
 // A CPU, core, die, socket or node id is negative if it is unknown or is not one of the keys.
 template <class Id>
-std::optional<int> known_place(Id id) {
+std::optional<int> known_id(Id id) {
   return raw(id) < 0 ? std::nullopt : std::optional(raw(id));
 }
 
@@ -102,23 +102,23 @@ std::optional<std::string> Row::cgroup() const {
 }
 
 std::optional<int> Row::cpu() const {
-  return known_place(state_->report.rows.label(index_).place.cpu);
+  return known_id(state_->report.rows.label(index_).cpu_location.cpu);
 }
 
 std::optional<int> Row::core() const {
-  return known_place(state_->report.rows.label(index_).place.core);
+  return known_id(state_->report.rows.label(index_).cpu_location.core);
 }
 
 std::optional<int> Row::die() const {
-  return known_place(state_->report.rows.label(index_).place.die);
+  return known_id(state_->report.rows.label(index_).cpu_location.die);
 }
 
 std::optional<int> Row::socket() const {
-  return known_place(state_->report.rows.label(index_).place.socket);
+  return known_id(state_->report.rows.label(index_).cpu_location.socket);
 }
 
 std::optional<int> Row::node() const {
-  return known_place(state_->report.rows.label(index_).place.node);
+  return known_id(state_->report.rows.label(index_).cpu_location.node);
 }
 
 std::optional<Count> Row::count(const Event& event) const {

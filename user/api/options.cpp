@@ -13,19 +13,19 @@ Options options_of(Settings settings) {
 }  // namespace
 
 Options Options::this_process() {
-  return options_of({.subject = Settings::Subject::kThisProcess});
+  return options_of({.target_kind = Settings::TargetKind::kThisProcess});
 }
 
 Options Options::processes(const std::vector<int>& pids) {
-  return options_of({.subject = Settings::Subject::kProcesses, .pids = pids});
+  return options_of({.target_kind = Settings::TargetKind::kProcesses, .pids = pids});
 }
 
 Options Options::machine() {
-  return options_of({.subject = Settings::Subject::kMachine});
+  return options_of({.target_kind = Settings::TargetKind::kMachine});
 }
 
 Options Options::cgroups(std::string_view paths) {
-  return options_of({.subject = Settings::Subject::kCgroups, .cgroups = std::string(paths)});
+  return options_of({.target_kind = Settings::TargetKind::kCgroups, .cgroups = std::string(paths)});
 }
 
 Options Options::events(std::string_view list) const {

@@ -28,17 +28,18 @@ Tid running_process(int number) {
 }
 
 Target target_for(const Settings& settings) {
-  using Subject = Settings::Subject;
+  using TargetKind = Settings::TargetKind;
   Target target;
-  if (settings.subject == Subject::kCgroups) {
+  if (settings.target_kind == TargetKind::kCgroups) {
     choose_cgroups("Options::cgroups", settings.cgroups, false, target.cgroups);
     require_cgroups(target.cgroups);
   }
-  if (settings.subject == Subject::kCgroups || settings.subject == Subject::kMachine) return target;
+  if (settings.target_kind == TargetKind::kCgroups || settings.target_kind == TargetKind::kMachine)
+    return target;
 
   require_own_proc();
   target.kind = Target::Kind::kProcesses;
-  if (settings.subject == Subject::kThisProcess) target.tasks.push_back(Tid{getpid()});
+  if (settings.target_kind == TargetKind::kThisProcess) target.tasks.push_back(Tid{getpid()});
   for (const int pid : settings.pids) target.tasks.push_back(running_process(pid));
   if (target.tasks.empty())
     throw Error("Options::processes names no process", "give an id, or use Options::machine");
@@ -55,17 +56,17 @@ Keys keys_for(const Settings& settings) {
 }
 
 std::optional<EngineKind> engine_for(const Settings& settings) {
-  if (same_letters(settings.engine, "auto")) return std::nullopt;
+  if (equals_ignore_case(settings.engine, "auto")) return std::nullopt;
   for (const EngineKind kind : {EngineKind::kInherit, EngineKind::kPercpu, EngineKind::kUser})
-    if (same_letters(settings.engine, engine_name(kind))) return kind;
+    if (equals_ignore_case(settings.engine, engine_name(kind))) return kind;
   throw Error(fmt::format("unknown engine '{}'", settings.engine),
               "the engines are auto, inherit, percpu and user");
 }
 
 std::uint32_t max_threads_for(const Settings& settings) {
-  if (settings.max_threads < 1 || settings.max_threads > kMostThreads)
+  if (settings.max_threads < 1 || settings.max_threads > kThreadsLimit)
     throw Error(fmt::format("Options::max_threads cannot be {}", settings.max_threads),
-                "give a number from 1 to " + grouped(kMostThreads));
+                "give a number from 1 to " + grouped(kThreadsLimit));
   return static_cast<std::uint32_t>(settings.max_threads);
 }
 

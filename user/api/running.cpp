@@ -14,20 +14,20 @@ namespace {
 // Blocks signals for its lifetime. A new thread inherits its parent's mask, so the threads started
 // meanwhile never receive the program's signals. A signal would also make the kernel abort the
 // verification of a BPF program.
-class HeldSignals {
+class BlockedSignals {
  public:
-  HeldSignals() {
-    sigset_t held;
-    sigfillset(&held);
+  BlockedSignals() {
+    sigset_t blocked;
+    sigfillset(&blocked);
     // If one of these is blocked, the kernel kills the process without calling the program's
     // handler.
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
-      sigdelset(&held, fault);
-    pthread_sigmask(SIG_BLOCK, &held, &before_);
+      sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
   }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
  private:
   sigset_t before_;
@@ -35,12 +35,12 @@ class HeldSignals {
 
 // Restores RLIMIT_MEMLOCK. libbpf raises that limit when it lacks the privileges to probe the
 // kernel, and libbpf 1.1 does not export the function that turns this off.
-class KeptLockLimit {
+class MemlockLimitGuard {
  public:
-  KeptLockLimit() { getrlimit(RLIMIT_MEMLOCK, &before_); }
-  KeptLockLimit(const KeptLockLimit&) = delete;
-  KeptLockLimit& operator=(const KeptLockLimit&) = delete;
-  ~KeptLockLimit() {
+  MemlockLimitGuard() { getrlimit(RLIMIT_MEMLOCK, &before_); }
+  MemlockLimitGuard(const MemlockLimitGuard&) = delete;
+  MemlockLimitGuard& operator=(const MemlockLimitGuard&) = delete;
+  ~MemlockLimitGuard() {
     rlimit now{};
     getrlimit(RLIMIT_MEMLOCK, &now);
     if (now.rlim_cur == RLIM_INFINITY && before_.rlim_cur != RLIM_INFINITY)
@@ -53,9 +53,9 @@ class KeptLockLimit {
 
 // A gauge (a .snapshot event) adds its current value to the running total at each snapshot, so the
 // difference of two arbitrary snapshots would be meaningless.
-void refuse_levels(const RunInfo& run) {
+void reject_gauges(const RunInfo& run) {
   for (const EventInfo& event : run.events)
-    if (event.is_level)
+    if (event.is_gauge)
       throw Error(fmt::format("{} is a gauge, and gauges cannot be subtracted", event.name),
                   "use `perftally stat -I`");
 }
@@ -67,25 +67,25 @@ Running::Running(const Request& request) : owner_(getpid()) {
   // race with another session's attach to this process.
   static std::mutex starting;
   const std::lock_guard lock(starting);
-  const HeldSignals held;
-  const KeptLockLimit kept;
+  const BlockedSignals blocked;
+  const MemlockLimitGuard memlock_guard;
 
   session_.emplace(request, Messages{.warn = [this](const std::string& text) { warn(text); }});
-  refuse_levels(session_->info());
+  reject_gauges(session_->info());
   session_->start();
   run_ = std::make_shared<const RunInfo>(session_->info());
   // The first snapshot faults in its code and buffers. Take it now, outside the caller's regions.
   snapshot();
 }
 
-bool Running::is_ours() const {
+bool Running::is_in_owner_process() const {
   return owner_ == getpid();
 }
 
 void Running::warn(const std::string& text) {
-  constexpr std::size_t kMostWarnings = 1000;
+  constexpr std::size_t kMaxWarnings = 1000;
   const std::lock_guard lock(warnings_mutex_);
-  if (warnings_.size() < kMostWarnings)
+  if (warnings_.size() < kMaxWarnings)
     warnings_.push_back(text);
   else
     ++dropped_warnings_;
@@ -100,7 +100,7 @@ std::vector<std::string> Running::take_warnings() {
 
 // Returns whether the caller holds any snapshot other than the latest. Every snapshot holds a
 // reference to the token.
-bool Running::older_ones_live() const {
+bool Running::holds_older_snapshots() const {
   const std::shared_ptr<const Moment> latest = latest_.lock();
   return token_.use_count() > (latest ? 2 : 1);
 }
@@ -110,7 +110,7 @@ std::shared_ptr<const Moment> Running::snapshot() {
   if (failure_) std::rethrow_exception(failure_);
   auto moment = std::make_shared<Moment>(Moment{.run = run_, .number = ++taken_});
   try {
-    if (!older_ones_live()) session_->forget_idle_rows();
+    if (!holds_older_snapshots()) session_->forget_idle_rows();
     moment->totals = session_->snapshot();
   } catch (const std::exception&) {
     // The maps may be partly read, so no later total could be trusted.

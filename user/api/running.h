@@ -14,14 +14,14 @@ class Running {
   explicit Running(const Request& request);
 
   // False in a forked child, which shares the counters but does not have the collector thread.
-  bool is_ours() const;
+  bool is_in_owner_process() const;
   const RunInfo& info() const { return *run_; }
   std::shared_ptr<const Moment> snapshot();
   std::vector<std::string> take_warnings();
 
  private:
   void warn(const std::string& text);
-  bool older_ones_live() const;
+  bool holds_older_snapshots() const;
 
   pid_t owner_;
   // The collector thread also adds warnings.

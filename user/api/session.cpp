@@ -10,7 +10,7 @@ using RunningPointer = std::unique_ptr<detail::Running>;
 
 detail::Running& usable(const RunningPointer& running) {
   if (!running) throw Error("this session was moved from", "use the one that it was moved to");
-  if (!running->is_ours())
+  if (!running->is_in_owner_process())
     throw Error("this session belongs to the process that forked this one",
                 "start another session here");
   return *running;
@@ -19,7 +19,7 @@ detail::Running& usable(const RunningPointer& running) {
 // A forked child leaks the session. Closing it would stop the parent's collector thread, and then
 // join a thread that the child does not have.
 void dispose(RunningPointer running) {
-  if (running && !running->is_ours()) std::ignore = running.release();
+  if (running && !running->is_in_owner_process()) std::ignore = running.release();
 }
 
 }  // namespace

@@ -12,21 +12,25 @@ using Warnings = std::vector<std::string>;
 
 // These warnings differ from the command line's, whose advice names options that the library lacks.
 void warn_of_losses(const Losses& losses, Warnings& warnings) {
-  const auto tell = [&](std::uint64_t count, std::string_view noun, std::string_view text) {
+  const auto warn_if_any = [&](std::uint64_t count, std::string_view noun, std::string_view text) {
     if (count > 0) warnings.push_back(fmt::format(fmt::runtime(text), count_of(count, noun)));
   };
-  tell(losses.threads, "thread",
-       "the maps were full, so the counts of {} are unattributed; raise Options::max_threads");
-  tell(losses.records, "record",
-       "the kernel dropped {}, so some counts may be unattributed; leave the session's thread more "
-       "CPU time");
-  tell(losses.reads, "read",
-       "{} of counters failed, so counts may be missing; a :D event stops for good once its PMU is "
-       "full");
-  tell(losses.throttles, "time",
-       "the kernel throttled sampling {}, so counts may be missing; the percpu engine takes no "
-       "samples");
-  tell(losses.gaps, "gap", "CPUs went offline or came online, which left {} in the counts");
+  warn_if_any(
+      losses.threads, "thread",
+      "the maps were full, so the counts of {} are unattributed; raise Options::max_threads");
+  warn_if_any(
+      losses.records, "record",
+      "the kernel dropped {}, so some counts may be unattributed; leave the session's thread more "
+      "CPU time");
+  warn_if_any(
+      losses.reads, "read",
+      "{} of counters failed, so counts may be missing; a :D event stops for good once its PMU is "
+      "full");
+  warn_if_any(
+      losses.throttles, "time",
+      "the kernel throttled sampling {}, so counts may be missing; the percpu engine takes no "
+      "samples");
+  warn_if_any(losses.gaps, "gap", "CPUs went offline or came online, which left {} in the counts");
 }
 
 void warn_of_event(const EventResult& event, Warnings& warnings) {
@@ -39,7 +43,7 @@ void warn_of_event(const EventResult& event, Warnings& warnings) {
   if (event.incomplete)
     warnings.push_back(
         fmt::format("{}; it counted at least {}", event.inexact_note(), event.total.count));
-  if (event.starved()) warnings.push_back(event.starvation_warning());
+  if (event.never_scheduled()) warnings.push_back(event.never_scheduled_warning());
 }
 
 // user_time and system_time come from /proc, so they miss the last part of a target that has

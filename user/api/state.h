@@ -10,9 +10,9 @@ namespace perftally::v1::detail {
 
 // The options exactly as the caller gave them, before validation.
 struct Settings {
-  enum class Subject { kThisProcess, kProcesses, kMachine, kCgroups };
+  enum class TargetKind { kThisProcess, kProcesses, kMachine, kCgroups };
 
-  Subject subject = Subject::kThisProcess;
+  TargetKind target_kind = TargetKind::kThisProcess;
   std::vector<int> pids;
   std::string cgroups;
   std::vector<std::string> events;

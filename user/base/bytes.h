@@ -40,7 +40,7 @@ void append_bytes(std::string& bytes, const Value& value) {
 }
 
 template <class Number>
-Number reversed_bytes(Number number) {
+Number byte_swap(Number number) {
   auto bytes = std::bit_cast<std::array<std::byte, sizeof number>>(number);
   std::reverse(bytes.begin(), bytes.end());
   return std::bit_cast<Number>(bytes);
@@ -55,7 +55,7 @@ class Cursor {
   bool swapped() const { return swapped_; }
 
   [[gnu::always_inline]] Bytes take_bytes(std::uint64_t size) {
-    if (size > rest_.size()) run_out();
+    if (size > rest_.size()) throw_too_short();
     const Bytes taken = rest_.first(size);
     rest_ = rest_.subspan(size);
     return taken;
@@ -66,17 +66,17 @@ class Cursor {
   [[gnu::always_inline]] Number take() {
     Number number{};
     std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);
-    return swapped_ ? reversed_bytes(number) : number;
+    return swapped_ ? byte_swap(number) : number;
   }
 
   // Returns `count`. Throws Malformed unless that many items of `item_size` bytes remain.
-  std::size_t room_for(std::uint64_t count, std::size_t item_size) const {
-    if (count > rest_.size() / item_size) run_out();
+  std::size_t checked_count(std::uint64_t count, std::size_t item_size) const {
+    if (count > rest_.size() / item_size) throw_too_short();
     return count;
   }
 
   void skip_items(std::uint64_t count, std::size_t item_size) {
-    take_bytes(room_for(count, item_size) * item_size);
+    take_bytes(checked_count(count, item_size) * item_size);
   }
 
   // Skips one 64-bit field for each bit that is set.
@@ -91,12 +91,12 @@ class Cursor {
   }
 
   // Reads a NUL-terminated string.
-  std::string_view take_terminated() {
+  std::string_view take_c_string() {
     return take_text(std::min(as_text(rest_).find('\0'), rest_.size()) + 1);
   }
 
  private:
-  [[noreturn]] static void run_out() { throw Malformed("it is too short for its fields"); }
+  [[noreturn]] static void throw_too_short() { throw Malformed("it is too short for its fields"); }
 
   Bytes rest_;
   bool swapped_;

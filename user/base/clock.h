@@ -15,7 +15,7 @@ inline std::uint64_t now_ns() {
 }
 
 // Wall-clock time, for labelling when a run began. Never use it for durations.
-inline std::uint64_t ns_since_1970() {
+inline std::uint64_t unix_time_ns() {
   const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   return static_cast<std::uint64_t>(now.count());
 }

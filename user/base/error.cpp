@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 
 namespace perftally {
 
@@ -15,7 +15,7 @@ std::string describe_errno(int code) {
 
 Error system_error(std::string_view action, int code, std::string hint) {
   // When file descriptors run out, the caller's hint is about another cause and would mislead.
-  if (hint.empty() || code == EMFILE) hint = shortage_hint(code);
+  if (hint.empty() || code == EMFILE) hint = resource_limit_hint(code);
   return Error(fmt::format("{}: {}", action, describe_errno(code)), std::move(hint));
 }
 

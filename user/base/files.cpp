@@ -10,14 +10,14 @@
 #include <memory>
 
 #include "base/fd.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
 
 namespace perftally {
 namespace {
 
-struct FolderCloser {
-  void operator()(DIR* folder) const { closedir(folder); }
+struct DirectoryCloser {
+  void operator()(DIR* directory) const { closedir(directory); }
 };
 
 }  // namespace
@@ -25,7 +25,7 @@ struct FolderCloser {
 std::optional<std::string> read_text(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) {
-    check_descriptors(path);
+    throw_if_out_of_fds(path);
     return std::nullopt;
   }
   std::string text;
@@ -38,20 +38,20 @@ std::optional<std::string> read_text(const std::string& path) {
   }
 }
 
-std::optional<std::string> read_attribute(const std::string& path) {
+std::optional<std::string> read_sysfs_attribute(const std::string& path) {
   const auto text = read_text(path);
   if (!text) return std::nullopt;
   return std::string(trim(std::string_view(*text).substr(0, text->find('\0'))));
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
+std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
-  const std::unique_ptr<DIR, FolderCloser> folder(opendir(path.c_str()));
-  if (!folder) {
-    check_descriptors(path);
+  const std::unique_ptr<DIR, DirectoryCloser> directory(opendir(path.c_str()));
+  if (!directory) {
+    throw_if_out_of_fds(path);
     return names;
   }
-  while (const dirent* entry = readdir(folder.get()))
+  while (const dirent* entry = readdir(directory.get()))
     if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
   std::sort(names.begin(), names.end());
   return names;

@@ -11,9 +11,9 @@ namespace perftally {
 std::optional<std::string> read_text(const std::string& path);
 
 // Like read_text(), but stops at a NUL, with which some kernels end a sysfs file.
-std::optional<std::string> read_attribute(const std::string& path);
+std::optional<std::string> read_sysfs_attribute(const std::string& path);
 
 // Returns the sorted names in a directory, without hidden ones. Empty if it cannot be read.
-std::vector<std::string> list_folder(const std::string& path);
+std::vector<std::string> list_directory(const std::string& path);
 
 }  // namespace perftally

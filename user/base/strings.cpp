@@ -46,7 +46,7 @@ std::string lower(std::string_view text) {
   return result;
 }
 
-bool same_letters(std::string_view a, std::string_view b) {
+bool equals_ignore_case(std::string_view a, std::string_view b) {
   return a.size() == b.size() && lower(a) == lower(b);
 }
 
@@ -86,7 +86,7 @@ std::optional<std::uint64_t> parse_digits(std::string_view text, int base) {
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   text = trim(text);
-  if (same_letters(text.substr(0, 2), "0x")) return parse_digits(text.substr(2), 16);
+  if (equals_ignore_case(text.substr(0, 2), "0x")) return parse_digits(text.substr(2), 16);
   return parse_digits(text, 10);
 }
 
@@ -95,23 +95,23 @@ std::optional<std::uint64_t> number_after(std::string_view text, std::string_vie
 }
 
 std::string suggest(std::string_view word, const std::vector<std::string>& candidates) {
-  constexpr std::size_t kMostSuggestions = 3;
-  constexpr std::size_t kShortestPart = 4;
+  constexpr std::size_t kMaxSuggestions = 3;
+  constexpr std::size_t kMinSubstringLength = 4;
   const std::string typed = lower(word);
-  const std::size_t reach = std::clamp<std::size_t>(typed.size() / 3, 1, 3);
+  const std::size_t max_distance = std::clamp<std::size_t>(typed.size() / 3, 1, 3);
 
   std::set<std::pair<std::size_t, std::string>> near;
   for (const std::string& candidate : candidates) {
     const std::string name = lower(candidate);
-    if (typed.size() > name.size() + reach) continue;
+    if (typed.size() > name.size() + max_distance) continue;
     const std::size_t distance = edit_distance(typed, name);
-    const bool part = typed.size() >= kShortestPart && name.find(typed) != std::string::npos;
-    if (distance <= reach || part) near.emplace(distance, candidate);
+    const bool part = typed.size() >= kMinSubstringLength && name.find(typed) != std::string::npos;
+    if (distance <= max_distance || part) near.emplace(distance, candidate);
   }
 
   std::vector<std::string> names;
   for (const auto& [distance, name] : near)
-    if (names.size() < kMostSuggestions) names.push_back(name);
+    if (names.size() < kMaxSuggestions) names.push_back(name);
   if (names.empty()) return {};
   const std::string last = names.back();
   names.pop_back();

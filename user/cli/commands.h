@@ -21,6 +21,6 @@ int run_top(std::span<const std::string> arguments);
 int run_completion(std::span<const std::string> arguments);
 int run_manual(std::span<const std::string> arguments, const Program& program);
 // `perftally __complete LINE`, for the scripts of `completion`.
-int answer_shell(std::span<const std::string> arguments, const Program& program);
+int run_complete(std::span<const std::string> arguments, const Program& program);
 
 }  // namespace perftally

@@ -8,9 +8,9 @@
 #include <climits>
 
 #include "base/fd.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "cli/signals.h"
-#include "formats/text.h"
+#include "formats/escape.h"
 
 namespace perftally {
 namespace {
@@ -20,12 +20,12 @@ std::atomic<bool> shows_status = false;
 // SIGINT and SIGTERM are blocked, so they cannot interrupt a write to a full pipe. Polling first
 // lets us drop the message once such a signal has arrived.
 bool write_message(std::string_view text) {
-  constexpr int kPatienceMs = 2000;
-  static std::atomic<bool> has_given_up = false;
+  constexpr int kWriteTimeoutMs = 2000;
+  static std::atomic<bool> reader_is_stuck = false;
   for (std::size_t at = 0; at < text.size(); at += PIPE_BUF) {
-    while (!is_ready(STDERR_FILENO, POLLOUT, has_given_up ? 0 : kPatienceMs)) {
-      if (!Signals::any_came()) continue;
-      has_given_up = true;
+    while (!is_ready(STDERR_FILENO, POLLOUT, reader_is_stuck ? 0 : kWriteTimeoutMs)) {
+      if (!Signals::any_received()) continue;
+      reader_is_stuck = true;
       return false;
     }
     if (write_all(STDERR_FILENO, text.substr(at, PIPE_BUF)) != 0) return false;

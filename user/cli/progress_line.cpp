@@ -51,7 +51,7 @@ void release_row_on_stop() {
   sigaction(SIGTSTP, &action, nullptr);
 }
 
-bool terminal_is_free() {
+bool can_draw_on_terminal() {
   termios modes{};
   const pid_t foreground = tcgetpgrp(STDERR_FILENO);
   return (foreground < 0 || foreground == getpgrp()) && tcgetattr(STDERR_FILENO, &modes) == 0 &&
@@ -60,7 +60,7 @@ bool terminal_is_free() {
 
 }  // namespace
 
-bool ProgressLine::is_possible() {
+bool ProgressLine::is_supported() {
   const char* type = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 && (type == nullptr || std::string_view(type) != "dumb");
 }
@@ -69,9 +69,9 @@ void ProgressLine::show(std::string_view text) const {
   winsize size{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0)
     size = {.ws_row = 24, .ws_col = 80};
-  if (!terminal_is_free() || size.ws_row < 3) return hide();
+  if (!can_draw_on_terminal() || size.ws_row < 3) return hide();
   text = text.substr(0, size.ws_col - 1U);
-  if (!beside_command_) {
+  if (!shares_terminal_) {
     if (is_ready(STDERR_FILENO, POLLOUT)) show_status(text);
     return;
   }
@@ -93,7 +93,7 @@ void ProgressLine::show(std::string_view text) const {
 }
 
 void ProgressLine::hide() const {
-  beside_command_ ? release_bottom_row() : clear_status();
+  shares_terminal_ ? release_bottom_row() : clear_status();
 }
 
 }  // namespace perftally

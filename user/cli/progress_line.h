@@ -9,13 +9,13 @@ namespace perftally {
 // rows scroll. The cursor stays where the command left it.
 class ProgressLine {
  public:
-  explicit ProgressLine(bool beside_command) : beside_command_(beside_command) {}
+  explicit ProgressLine(bool shares_terminal) : shares_terminal_(shares_terminal) {}
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { hide(); }
 
   // Whether standard error is a terminal that can move its cursor.
-  static bool is_possible();
+  static bool is_supported();
 
   // Shows nothing while perftally is in the background, or while a program such as an editor has
   // the terminal in raw mode.
@@ -23,7 +23,7 @@ class ProgressLine {
   void hide() const;
 
  private:
-  bool beside_command_;
+  bool shares_terminal_;
 };
 
 }  // namespace perftally

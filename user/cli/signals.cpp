@@ -10,7 +10,7 @@
 namespace perftally {
 namespace {
 
-constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGQUIT, SIGHUP};
+constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGQUIT, SIGHUP};
 
 std::atomic<bool> took_signal = false;
 
@@ -19,7 +19,7 @@ std::atomic<bool> took_signal = false;
 Signals::Signals() {
   sigset_t wanted;
   sigemptyset(&wanted);
-  for (const int number : kEndingSignals) sigaddset(&wanted, number);
+  for (const int number : kStopSignals) sigaddset(&wanted, number);
   struct sigaction hangup {};
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler == SIG_IGN) sigdelset(&wanted, SIGHUP);  // as it is under nohup
@@ -45,10 +45,10 @@ std::optional<Signals::Received> Signals::take() const {
   return Received{number, info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT)};
 }
 
-bool Signals::any_came() {
+bool Signals::any_received() {
   sigset_t waiting;
   sigpending(&waiting);
-  return took_signal || std::ranges::any_of(kEndingSignals, [&](int number) {
+  return took_signal || std::ranges::any_of(kStopSignals, [&](int number) {
            return sigismember(&waiting, number) == 1;
          });
 }

@@ -24,7 +24,7 @@ class Signals {
   std::optional<Received> take() const;
 
   // Returns whether a stop signal is pending, or has ever been taken.
-  static bool any_came();
+  static bool any_received();
 
   // Call it in a child. Restores the mask and dispositions that perftally was started with.
   void restore() const;

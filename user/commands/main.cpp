@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -17,7 +17,7 @@
 namespace perftally {
 namespace {
 
-constexpr int kOwnError = 125;
+constexpr int kErrorStatus = 125;
 
 int print_manual(std::span<const std::string> arguments);
 
@@ -58,7 +58,7 @@ void print_usage(std::FILE* stream) {
 int dispatch(std::span<const std::string> arguments) {
   if (arguments.empty()) {
     print_usage(stderr);
-    return kOwnError;
+    return kErrorStatus;
   }
   const std::string name = lower(arguments.front());
   if (name == "--help" || name == "-h" || name == "help") {
@@ -70,7 +70,7 @@ int dispatch(std::span<const std::string> arguments) {
     fmt::print("perftally {}\n", kProgram.version);
     return 0;
   }
-  if (name == "__complete") return answer_shell(arguments.subspan(1), kProgram);
+  if (name == "__complete") return run_complete(arguments.subspan(1), kProgram);
 
   std::vector<std::string> names;
   for (const Subcommand& command : kSubcommands) {
@@ -84,19 +84,19 @@ int dispatch(std::span<const std::string> arguments) {
 
 // If a standard stream is closed, the next open() gets its number, and results or messages would go
 // to that file. The placeholders close on exec, so a launched command sees the original state.
-void reserve_standard_descriptors() {
+void reserve_standard_fds() {
   for (int fd = 0; fd <= 2; ++fd)
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 // Memory may run out where nothing catches bad_alloc, or where the exception itself cannot be
 // allocated. The priority makes this run before the constructors of globals.
-__attribute__((constructor(101))) void report_uncaught_shortage() {
+__attribute__((constructor(101))) void install_out_of_memory_handler() {
   static const std::terminate_handler usual = std::set_terminate([] {
     if (errno != ENOMEM) usual();
     for (const char* text : {"perftally: error: out of memory\n  hint: ", kMemoryHint, "\n"})
       std::ignore = write_all(STDERR_FILENO, text);
-    _exit(kOwnError);
+    _exit(kErrorStatus);
   });
 }
 
@@ -105,7 +105,7 @@ __attribute__((constructor(101))) void report_uncaught_shortage() {
 
 int main(int argc, char** argv) {
   using namespace perftally;
-  reserve_standard_descriptors();
+  reserve_standard_fds();
   try {
     const int status = dispatch(std::vector<std::string>(argv + 1, argv + argc));
     if (std::fflush(stdout) != 0) throw system_error("cannot write to standard output", errno);
@@ -116,5 +116,5 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     print_failure(error);
   }
-  return kOwnError;
+  return kErrorStatus;
 }

@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-std::size_t count_newcomers(const std::vector<Tid>& before, const std::vector<Tid>& after) {
+std::size_t count_new_threads(const std::vector<Tid>& before, const std::vector<Tid>& after) {
   return static_cast<std::size_t>(std::count_if(after.begin(), after.end(), [&](Tid tid) {
     return !std::binary_search(before.begin(), before.end(), tid);
   }));
@@ -28,7 +28,7 @@ class LeaderWatch {
   // It watches nothing unless `descriptors` more file descriptors would still be free.
   LeaderWatch(const Target& target, std::size_t descriptors) {
     if (target.kind != Target::Kind::kProcesses ||
-        free_descriptors() < descriptors + target.tasks.size() + 2)
+        available_fds() < descriptors + target.tasks.size() + 2)
       return;
     try {
       for (const Tid leader : target.tasks)
@@ -62,7 +62,7 @@ class LeaderWatch {
 };
 
 // A fork between the opens of two members makes the parent's group unreadable.
-bool all_whole(std::vector<OpenGroup>& groups) {
+bool all_readable(std::vector<OpenGroup>& groups) {
   return std::all_of(groups.begin(), groups.end(),
                      [](OpenGroup& group) { return group.members().size() == 1 || group.read(); });
 }
@@ -80,7 +80,7 @@ std::vector<Tid> target_threads(const Target& target) {
   return threads;
 }
 
-std::size_t most_attached(const Target& target, std::size_t threads) {
+std::size_t max_attached_threads(const Target& target, std::size_t threads) {
   constexpr std::size_t kGrowth = 1024;
   return target.is_command() ? 1 : 2 * threads + kGrowth;
 }
@@ -97,7 +97,7 @@ std::vector<std::pair<Pid, Tid>> running_threads(const Target& target) {
   for (const Pid pid : processes) {
     threads.emplace_back(pid, leader_of(pid));
     for (const Tid tid : threads_of(pid))
-      if (tid != leader_of(pid) && target.may_hold(tid)) threads.emplace_back(pid, tid);
+      if (tid != leader_of(pid) && target.may_include(tid)) threads.emplace_back(pid, tid);
   }
   return threads;
 }
@@ -107,9 +107,9 @@ OpenMode task_mode(const Target& target) {
           .enable_on_exec = target.is_command()};
 }
 
-void check_tasks_take_events(const Plan& plan) {
+void require_per_task_events(const Plan& plan) {
   for (const Event& event : plan.events)
-    if (event.refuses_tasks)
+    if (event.is_cpu_wide_only)
       throw Unavailable(
           fmt::format("the PMU of {} counts whole CPUs only", event.name),
           "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
@@ -123,10 +123,10 @@ Attached open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open) {
   const Target& target = setup.plan.target;
-  const std::uint64_t patience_ns = (setup.last_resort ? 2000 : 200) * kNsPerMs;
-  const std::uint64_t deadline = now_ns() + patience_ns;
+  const std::uint64_t timeout_ns = (setup.last_resort ? 2000 : 200) * kNsPerMs;
+  const std::uint64_t deadline = now_ns() + timeout_ns;
   const std::size_t descriptors = target_threads(target).size() * descriptors_per_thread;
-  require_descriptors(descriptors);
+  require_fds(descriptors);
 
   for (;;) {
     try {
@@ -136,19 +136,20 @@ Attached open_on_threads(
       if (target.is_command() || !target.follow_children) return {std::move(groups)};
 
       const std::vector<Tid> after = target_threads(target);
-      const std::size_t born = count_newcomers(threads, after) + leaders.count_replaced(after);
-      if (born > 0 && now_ns() < deadline) continue;
-      if (!all_whole(groups)) throw TornGroup();
-      if (born > 0)
+      const std::size_t new_threads =
+          count_new_threads(threads, after) + leaders.count_replaced(after);
+      if (new_threads > 0 && now_ns() < deadline) continue;
+      if (!all_readable(groups)) throw GroupOpenRace();
+      if (new_threads > 0)
         refuse_or_warn(
             setup,
             fmt::format(
                 "the target starts threads too fast for a clean attach, so {} may be left out",
-                count_of(born, "thread")),
+                count_of(new_threads, "thread")),
             "--engine percpu counts them all");
-      return {std::move(groups), born == 0};
-    } catch (const TornGroup&) {
-      if (now_ns() > deadline + patience_ns) throw;
+      return {std::move(groups), new_threads == 0};
+    } catch (const GroupOpenRace&) {
+      if (now_ns() > deadline + timeout_ns) throw;
     }
   }
 }

@@ -14,7 +14,7 @@ namespace perftally {
 std::vector<Tid> target_threads(const Target& target);
 
 // Returns how many threads to allow for, since the target may grow before its events are open.
-std::size_t most_attached(const Target& target, std::size_t threads);
+std::size_t max_attached_threads(const Target& target, std::size_t threads);
 
 // Returns the target's existing threads, each after its process's leader. No fork or comm record
 // will announce these.
@@ -24,12 +24,12 @@ std::vector<std::pair<Pid, Tid>> running_threads(const Target& target);
 OpenMode task_mode(const Target& target);
 
 // Throws Unavailable if the target's tasks cannot have the events, or would lose them at once.
-void check_tasks_take_events(const Plan& plan);
+void require_per_task_events(const Plan& plan);
 
 struct Attached {
   std::vector<OpenGroup> groups;
   // False if every attempt raced with a new thread, so that some threads may have no events.
-  bool is_whole = true;
+  bool is_complete = true;
 };
 
 // Calls `open` with the target's threads, and returns the groups that it opened.

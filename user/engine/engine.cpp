@@ -7,18 +7,18 @@
 
 namespace perftally {
 
-void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus) {
-  if (!plan.uncore.empty()) descriptors += Boxes::descriptors(plan) + DieSums::descriptors(plan);
+void require_fds(const Plan& plan, std::size_t descriptors, bool counts_cpus) {
+  if (!plan.uncore.empty())
+    descriptors += UncoreCounters::descriptors(plan) + DieSums::descriptors(plan);
   if (counts_cpus || !plan.uncore.empty()) descriptors += CpuWatch::descriptors(plan);
   // The ring buffers, side-band events and timer of a SidebandReader.
   if (plan.stacks.is_wanted()) descriptors += 2 * plan.online_cpus.size() + 1;
-  require_descriptors(descriptors);
+  require_fds(descriptors);
 }
 
-void refuse_or_warn(const EngineSetup& setup, const std::string& problem,
-                    const std::string& remedy) {
-  if (!setup.last_resort) throw Unavailable(problem, remedy);
-  setup.messages.warn(problem + "; " + remedy);
+void refuse_or_warn(const EngineSetup& setup, const std::string& problem, const std::string& fix) {
+  if (!setup.last_resort) throw Unavailable(problem, fix);
+  setup.messages.warn(problem + "; " + fix);
 }
 
 }  // namespace perftally

@@ -27,7 +27,7 @@ class Engine {
   // Brings the ledger up to date, and returns running totals that cover all that is in it.
   virtual Totals read() = 0;
 
-  virtual MapUse map_use() const { return {}; }
+  virtual MapUsage map_use() const { return {}; }
   // The samples of all events so far, for a progress line. It takes no snapshot, and may lag.
   virtual std::uint64_t samples_so_far() { return 0; }
 
@@ -43,7 +43,7 @@ class Engine {
 };
 
 class Symbolizer;
-struct Witness;
+struct CheckCapture;
 
 struct EngineSetup {
   const Plan& plan;
@@ -52,7 +52,7 @@ struct EngineSetup {
   // No other engine will be tried: rather than refuse, leave some counts unattributed and warn.
   bool last_resort = false;
   // Set for a run of `check`.
-  Witness* witness = nullptr;
+  CheckCapture* capture = nullptr;
   // Set if the plan keeps stacks.
   Symbolizer* symbolizer = nullptr;
 };
@@ -68,10 +68,9 @@ std::unique_ptr<Engine> make_uncore_engine(const EngineSetup& setup, bool with_b
 std::unique_ptr<Engine> make_tool_engine(const EngineSetup& setup);
 
 // Throws unless the engine's `descriptors`, and those that the session opens later, are available.
-void require_room(const Plan& plan, std::size_t descriptors, bool counts_cpus);
+void require_fds(const Plan& plan, std::size_t descriptors, bool counts_cpus);
 
 // For an engine that would be inexact: throws Unavailable, or as a last resort warns.
-void refuse_or_warn(const EngineSetup& setup, const std::string& problem,
-                    const std::string& remedy);
+void refuse_or_warn(const EngineSetup& setup, const std::string& problem, const std::string& fix);
 
 }  // namespace perftally

@@ -26,7 +26,7 @@ bool can_count_lost_records() {
   return bool{open_on_self({.count_lost = true})};
 }
 
-bool exit_hook_sees_events(TallyProgram& program) {
+bool exit_tracepoint_sees_events(TallyProgram& program) {
   Fd event;
   std::thread([&] {
     event = open_on_self({});
@@ -41,7 +41,7 @@ bool exit_hook_sees_events(TallyProgram& program) {
   return program.exit_probe() == PT_EXIT_WITH_EVENTS;
 }
 
-bool twins_fit(const Plan& plan) {
+bool percpu_counters_fit(const Plan& plan) {
   // The kernel multiplexes groups on a PMU that is too small, but one group runs only if it all
   // fits.
   std::map<std::string_view, std::vector<EventPart>> doubled;

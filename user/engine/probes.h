@@ -14,9 +14,9 @@ bool can_inherit_sample_read();
 bool can_count_lost_records();
 
 // Whether a thread still has its events at sched_process_exit. The tracepoints must be attached.
-bool exit_hook_sees_events(TallyProgram& program);
+bool exit_tracepoint_sees_events(TallyProgram& program);
 
 // Whether each of the plan's hardware events can be on its PMU twice at once.
-bool twins_fit(const Plan& plan);
+bool percpu_counters_fit(const Plan& plan);
 
 }  // namespace perftally

@@ -12,7 +12,7 @@ namespace perftally {
 namespace {
 
 constexpr std::size_t kKiB = 1024;
-constexpr std::size_t kSmallestRing = 64 * kKiB;
+constexpr std::size_t kMinRingBytes = 64 * kKiB;
 
 // A user's ring buffers share kernel.perf_event_mlock_kb, and the excess counts against `ulimit
 // -l`. The measured command may be a perf that wants all of the former, so these buffers must stay
@@ -37,13 +37,13 @@ std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {
   constexpr std::size_t kAllRings = 64 * kKiB * kKiB;
   if (use == Use::kSideband) return sideband_ring_size(cpus);
   return std::bit_floor(std::clamp(kAllRings / cpus, 512 * kKiB, 4096 * kKiB)) /
-         (use == Use::kNews ? 4 : 1);
+         (use == Use::kMappings ? 4 : 1);
 }
 
 SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target counted)
     : use_(use), counted_(std::move(counted)), ring_size_(wanted_size(cpus.size(), use)) {
   const std::size_t smallest =
-      use == Use::kSideband ? static_cast<std::size_t>(getpagesize()) : kSmallestRing;
+      use == Use::kSideband ? static_cast<std::size_t>(getpagesize()) : kMinRingBytes;
   // A ring buffer is locked memory, of which an unprivileged user has little.
   while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
     if (ring_size_ <= smallest) throw ring_error(EPERM);

@@ -22,7 +22,7 @@ class SampleRings {
  public:
   // kMappings buffers are smaller than kSamples buffers, and wake the reader at every record.
   // kSideband buffers, for a run that only counts, are smaller still, so that it starts quickly.
-  enum class Use { kSamples, kNews, kSideband };
+  enum class Use { kSamples, kMappings, kSideband };
 
   // Maps the buffers, and sets the fields of `mode` that an event needs to write to them. A wake-up
   // interrupts the CPU that writes, so a CPU that `counted` excludes wakes the reader only when its
@@ -47,7 +47,7 @@ class SampleRings {
 
   bool map_ring(Cpu cpu);
   std::uint32_t wakeup_bytes() const {
-    return use_ == Use::kNews ? 1 : static_cast<std::uint32_t>(ring_size_ / 8);
+    return use_ == Use::kMappings ? 1 : static_cast<std::uint32_t>(ring_size_ / 8);
   }
 
   Use use_;

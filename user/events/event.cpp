@@ -14,10 +14,10 @@ bool Event::is_software(std::uint64_t which) const {
 
 std::uint64_t Event::samples_per_second() const {
   // Roughly the highest rate at which one core can count any event.
-  constexpr std::uint64_t kMostPerSecond = 16 * kNsPerSecond;
+  constexpr std::uint64_t kMaxEventsPerSecond = 16 * kNsPerSecond;
   if (!rate) return 0;
   if (rate->kind == SampleRate::Kind::kFrequency) return rate->value;
-  return (is_clock() ? kNsPerSecond : kMostPerSecond) / rate->value;
+  return (is_clock() ? kNsPerSecond : kMaxEventsPerSecond) / rate->value;
 }
 
 bool Event::is_clock() const {

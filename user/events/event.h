@@ -34,14 +34,14 @@ struct Modifiers {
   bool exclusive = false;
   bool weak = false;
   bool sample_read = false;
-  bool most_precise = false;
+  bool max_precise = false;
   unsigned precise = 0;
 
   bool operator==(const Modifiers&) const = default;
-  bool names_a_mode() const { return user || kernel || hypervisor; }
+  bool has_privilege_level() const { return user || kernel || hypervisor; }
 };
 
-inline constexpr unsigned kMostPrecise = 3;
+inline constexpr unsigned kMaxPreciseIp = 3;
 
 // The encoding of an event on one PMU.
 struct PmuPart {
@@ -52,21 +52,21 @@ struct PmuPart {
   // type.
   std::optional<CpuList> cpus;
   // `cpus` is an uncore cpumask, so each of its CPUs stands for a whole die or package.
-  bool is_box = false;
+  bool has_cpumask = false;
   // The config of an auxiliary event of this PMU, which must lead the group when this one samples.
   std::optional<std::uint64_t> leader_config;
 
   bool operator==(const PmuPart&) const = default;
   CpuList cpus_among(const CpuList& wanted) const {
     if (!cpus) return wanted;
-    return is_box ? *cpus : intersect(*cpus, wanted);
+    return has_cpumask ? *cpus : intersect(*cpus, wanted);
   }
   PmuPart leader() const { return {pmu, type, {leader_config.value()}, cpus}; }
 };
 
 // How an event samples memory accesses: by Intel's PEBS, or by AMD's IBS, which samples all
 // instructions and not only loads.
-enum class Memory { kNone, kPrecise, kLoadsAmongAll };
+enum class Memory { kNone, kPrecise, kIbsLoads };
 
 // perf's tool events: times that perftally measures itself, without a counter.
 enum class Tool { kNone, kDuration, kUserTime, kSystemTime };
@@ -90,9 +90,9 @@ struct Event {
   bool snapshot = false;
   Memory memory = Memory::kNone;
   // In a plan: the weights of its samples are kept.
-  bool weighed = false;
+  bool keeps_weights = false;
   // The PMU rejects per-task events. BPF can still attribute its per-CPU counts to tasks.
-  bool refuses_tasks = false;
+  bool is_cpu_wide_only = false;
   // The kernel also delivers this tracepoint to the task that it describes, such as the one being
   // woken, if that task has the event open on the same CPU.
   bool reaches_other_task = false;

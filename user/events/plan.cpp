@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/error.h"
-#include "events/memory.h"
+#include "events/memory_events.h"
 #include "host/limits.h"
 #include "host/pmu.h"
 
@@ -35,9 +35,9 @@ void add_task_group(const Request& request, const EventGroup& group, Plan& plan)
         request.sampling && (plan.events.size() == first || !group.leader_samples || is_memory);
     event.rate =
         samples ? std::optional(rate_for_pmu(event, rate_of(event, request))) : std::nullopt;
-    event.weighed = samples && event.needs_pmu() && (is_memory || request.wants_weights());
-    if (event.weighed) plan.weight_layout = PT_WEIGHT_STRUCT;
-    if (event.weighed && (is_memory || request.data_sources || request.keys.mem))
+    event.keeps_weights = samples && event.needs_pmu() && (is_memory || request.wants_weights());
+    if (event.keeps_weights) plan.weight_layout = PT_WEIGHT_STRUCT;
+    if (event.keeps_weights && (is_memory || request.data_sources || request.keys.mem))
       plan.data_sources = true;
     plan.events.push_back(std::move(event));
   }
@@ -80,7 +80,7 @@ bool Plan::is_bound_to_cpus(const PlannedGroup& group) const {
   return has_any(group, &Event::is_bound_to_cpus);
 }
 
-bool Plan::is_charged_to_leader(std::size_t event) const {
+bool Plan::is_attributed_to_leader(std::size_t event) const {
   const PlannedGroup& group = group_of(event);
   return group.leader_samples && !events[event].rate && events[group.first].rate;
 }
@@ -88,16 +88,16 @@ bool Plan::is_charged_to_leader(std::size_t event) const {
 // The period is normally the unbiased estimate, even if samples are skipped or filtered by
 // privilege level. There are two exceptions. A software event may report the period that is just
 // beginning, and the ratio of two group members needs both counted over the same time.
-bool Plan::stacks_take_gains(std::size_t event) const {
+bool Plan::stacks_use_deltas(std::size_t event) const {
   const PlannedGroup& group = group_of(event);
   for (std::size_t member = group.first; member < group.end(); ++member)
-    if (is_charged_to_leader(member) && (event == member || event == group.first)) return true;
+    if (is_attributed_to_leader(member) && (event == member || event == group.first)) return true;
   return events[event].is_counted_by_kernel();
 }
 
 void Plan::set_online(Cpu cpu, bool online) {
   std::erase(online_cpus, cpu);
-  if (online && !holds(target.spared_cpus, cpu)) online_cpus = unite(online_cpus, {cpu});
+  if (online && !holds(target.skipped_cpus, cpu)) online_cpus = unite(online_cpus, {cpu});
   std::erase(target.cpus, cpu);
   if (online && target.wants(cpu)) target.cpus = unite(target.cpus, {cpu});
 
@@ -118,9 +118,9 @@ Target planned_target(const Request& request) {
       throw Error(fmt::format("CPU {} is not online", raw(cpu)),
                   "the online CPUs are " + format_cpu_list(online));
   target.named_cpus = target.cpus;
-  if (target.spares_isolated || !target.cpus.empty()) {
-    target.spared_cpus = isolated_cpus(request.sysfs);
-    std::erase_if(target.spared_cpus, [&](Cpu cpu) { return holds(target.cpus, cpu); });
+  if (target.skips_isolated || !target.cpus.empty()) {
+    target.skipped_cpus = isolated_cpus(request.sysfs);
+    std::erase_if(target.skipped_cpus, [&](Cpu cpu) { return holds(target.cpus, cpu); });
   }
   target.cpus = online;
   std::erase_if(target.cpus, [&](Cpu cpu) { return !target.wants(cpu); });
@@ -139,7 +139,7 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .max_threads = request.max_threads,
             .sysfs = request.sysfs,
             .needs_cheap_snapshots = request.needs_cheap_snapshots};
-  std::erase_if(plan.online_cpus, [&](Cpu cpu) { return holds(plan.target.spared_cpus, cpu); });
+  std::erase_if(plan.online_cpus, [&](Cpu cpu) { return holds(plan.target.skipped_cpus, cpu); });
   for (const EventGroup& group : groups) {
     if (group.events.front().is_tool())
       plan.tools.insert(plan.tools.end(), group.events.begin(), group.events.end());

@@ -26,25 +26,25 @@ inline std::string_view engine_name(EngineKind engine) {
 }
 
 inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
-inline constexpr std::uint32_t kMostThreads = 1U << 20U;
+inline constexpr std::uint32_t kThreadsLimit = 1U << 20U;
 // The limit for task, uncore and tool events each. A run with BPF rows or samples is limited to
 // PT_MAX_EVENTS task events.
-inline constexpr std::size_t kMostEvents = 4096;
+inline constexpr std::size_t kMaxEvents = 4096;
 inline constexpr std::uint64_t kDefaultFrequency = 999;
 
 inline constexpr std::uint32_t kDefaultStackCopy = 8192;
 // A perf record's size field has 16 bits.
-inline constexpr std::uint32_t kLargestStackCopy = 65528;
+inline constexpr std::uint32_t kMaxStackCopyBytes = 65528;
 
 // What a run records about each sample's code: nothing, its address, or its call stack.
 struct StackPlan {
-  enum class Kind { kNothing, kPlace, kFramePointers, kDwarf };
+  enum class Kind { kNothing, kAddress, kFramePointers, kDwarf };
 
   Kind kind = Kind::kNothing;
   // For kDwarf: how many bytes of the user stack each sample copies.
   std::uint32_t copy_bytes = kDefaultStackCopy;
   std::uint32_t max_stacks = kDefaultMaxStacks;
-  Naming naming;
+  SymbolizeOptions symbolize_options;
 
   bool is_wanted() const { return kind != Kind::kNothing; }
   bool has_callers() const { return kind == Kind::kFramePointers || kind == Kind::kDwarf; }
@@ -96,9 +96,9 @@ struct PlannedGroup {
   // The group's counts must come from a second copy that does not sample. That is so if the kernel
   // is likely to throttle the sampling, which stops the counting too, or if IBS samples it, which
   // only estimates counts.
-  bool counts_apart = false;
+  bool needs_counting_copy = false;
   // The PMU has enough counters for that second copy.
-  bool has_room = true;
+  bool counting_copy_fits = true;
 
   std::size_t end() const { return first + size; }
 };
@@ -146,10 +146,10 @@ struct Plan {
 
   // Whether the event does not sample itself, and is attributed to the stacks of its leader's
   // samples.
-  bool is_charged_to_leader(std::size_t event) const;
+  bool is_attributed_to_leader(std::size_t event) const;
   // Whether a sample adds the counter's delta since the thread's last sample to its stack, instead
   // of the sample's period.
-  bool stacks_take_gains(std::size_t event) const;
+  bool stacks_use_deltas(std::size_t event) const;
 
   // Updates the plan after a CPU went offline or online, and reads the PMUs' CPU lists again.
   void set_online(Cpu cpu, bool online);

@@ -26,22 +26,22 @@ struct Target {
   // In a plan: the CPUs as the user gave them, while `cpus` follows those that are online.
   CpuList named_cpus;
   // If the user names no CPUs, leave out the isolated ones.
-  bool spares_isolated = false;
+  bool skips_isolated = false;
   // In a plan: the isolated CPUs that are left out. Nothing is opened there.
-  CpuList spared_cpus;
+  CpuList skipped_cpus;
   // For kCpus: if any cgroups are chosen, only their tasks are counted.
-  CgroupChoice cgroups;
+  CgroupSelection cgroups;
   // Also count the threads and processes that the tasks start.
   bool follow_children = true;
   // The command is a setuid or setgid program, so the kernel removes its task's events at exec.
   bool drops_events = false;
 
   bool wants(Cpu cpu) const {
-    return named_cpus.empty() ? !holds(spared_cpus, cpu) : holds(named_cpus, cpu);
+    return named_cpus.empty() ? !holds(skipped_cpus, cpu) : holds(named_cpus, cpu);
   }
   // Whether a thread of one of the target's processes is counted. `tasks` must be sorted, as in a
   // plan.
-  bool may_hold(Tid tid) const {
+  bool may_include(Tid tid) const {
     return kind != Kind::kThreads || std::binary_search(tasks.begin(), tasks.end(), tid);
   }
   bool is_tasks() const { return kind != Kind::kCpus; }

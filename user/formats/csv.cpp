@@ -1,9 +1,9 @@
 // Writes --format csv: a line for each row and event. An event's values add up to its total.
 #include <fmt/core.h>
 
+#include "formats/escape.h"
 #include "formats/key_fields.h"
 #include "formats/table/cells.h"
-#include "formats/text.h"
 #include "formats/writer.h"
 
 namespace perftally {
@@ -25,7 +25,7 @@ std::string weight_fields(const Weights& weights) {
 
 std::string_view row_status(const Report& report, const EventResult& event) {
   if (!event.inexact_kind().empty()) return event.inexact_kind();
-  if (report.keys.need_code()) return event.info.charged_to ? "approximate" : "counted";
+  if (report.keys.need_code()) return event.info.attributed_to ? "approximate" : "counted";
   return event.info.rows_are_estimates && report.keys.need_task() ? "approximate" : "counted";
 }
 
@@ -38,7 +38,7 @@ std::string csv_header(const Report& report) {
   if (report.inclusive) text += ",total";
   for (const std::string_view field : kWeightFields)
     for (const std::string_view column : kWeightColumns)
-      if (report.weighing) text += fmt::format(",{}_{}", field, column);
+      if (report.keeps_weights) text += fmt::format(",{}_{}", field, column);
   return text + (has_user_only_column(report) ? ",user_only\n" : "\n");
 }
 
@@ -61,7 +61,7 @@ void write_csv_lines(const Report& report, const std::string& time, const Sink& 
     const std::string user_only = marks_mode ? fmt::format(",{}", event.info.user_only) : "";
     sink(fmt::format(
         "{}{},{}{},{}{}{}{}\n", time, csv_field(event.info.name), keys, numbers, status, inclusive,
-        report.weighing ? weight_fields(weights != nullptr ? *weights : Weights()) : "",
+        report.keeps_weights ? weight_fields(weights != nullptr ? *weights : Weights()) : "",
         user_only));
   };
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "formats/diff/diff.h"
+#include "formats/escape.h"
 #include "formats/key_fields.h"
-#include "formats/text.h"
 #include "model/profile/stack_lines.h"
 
 namespace perftally {
@@ -37,18 +37,18 @@ std::vector<std::string> row_frames(const Keys& keys, const RowLabel& label) {
   if (keys.show_comm()) frames.emplace_back(label.comm.view());
   if (keys.show_pid()) frames.back() += fmt::format("-{}", raw(label.pid));
   if (keys.thread) frames.back() += fmt::format("/{}", raw(label.tid));
-  if (keys.node) frames.push_back(fmt::format("N{}", raw(label.place.node)));
-  if (keys.show_socket()) frames.push_back(place_name(label.place));
-  if (keys.cpu) frames.push_back(fmt::format("CPU{}", raw(label.place.cpu)));
+  if (keys.node) frames.push_back(fmt::format("N{}", raw(label.cpu_location.node)));
+  if (keys.show_socket()) frames.push_back(location_name(label.cpu_location));
+  if (keys.cpu) frames.push_back(fmt::format("CPU{}", raw(label.cpu_location.cpu)));
   if (keys.mem) frames.push_back(level_name(label.level));
   return frames;
 }
 
 // Stores each name once, since the text of all lines can be a hundred times as large as the
 // profile.
-class Folder {
+class FoldedWriter {
  public:
-  Folder(const Report& report, std::size_t first_event, std::size_t events)
+  FoldedWriter(const Report& report, std::size_t first_event, std::size_t events)
       : report_(report), events_(events), of_location_(report.profile->code.locations().size()) {
     for (const EventResult& event : std::span(report.events).subspan(first_event, events))
       if (!event.inexact_kind().empty() && (root_.empty() || event.incomplete))
@@ -66,11 +66,11 @@ class Folder {
     order.reserve(lines_.size());
     for (const auto& line : lines_) order.push_back(&line);
     std::sort(order.begin(), order.end(),
-              [&](const auto* a, const auto* b) { return before(a->first, b->first); });
+              [&](const auto* a, const auto* b) { return sorts_before(a->first, b->first); });
     for (const auto* line : order) {
       const auto& [path, sums] = *line;
       std::string text = root_;
-      for (std::size_t at = 0; at < path.size(); ++at) text += piece(path, at);
+      for (std::size_t at = 0; at < path.size(); ++at) text += frame_text(path, at);
       for (std::size_t event = 0; event < events_; ++event) text += fmt::format(" {}", sums[event]);
       sink(text += '\n');
     }
@@ -98,31 +98,31 @@ class Folder {
           of_row_.push_back(frame_id(name, false));
     }
     const Profile& profile = *report_.profile;
-    Path inward;
-    if (line.stack == kEmptyStack) inward.push_back(frame_id(kUnattributedFrame));
+    Path leaf_first;
+    if (line.stack == kEmptyStack) leaf_first.push_back(frame_id(kUnattributedFrame));
     for (StackId stack = line.stack; stack != kEmptyStack; stack = profile.stacks[stack].caller) {
       const LocationId location = profile.stacks[stack].location;
       Path& known = of_location_[raw(location)];
       if (known.empty())
         for (const Frame& frame : profile.code[location].frames)
           known.push_back(frame_id(profile.code.label_of(frame)));
-      inward.insert(inward.end(), known.begin(), known.end());
+      leaf_first.insert(leaf_first.end(), known.begin(), known.end());
     }
     Path path = of_row_;
-    path.insert(path.end(), inward.rbegin(), inward.rend());
+    path.insert(path.end(), leaf_first.rbegin(), leaf_first.rend());
     return path;
   }
 
   // Returns a frame's text, with its semicolon unless it is the last.
-  std::string_view piece(const Path& path, std::size_t at) const {
+  std::string_view frame_text(const Path& path, std::size_t at) const {
     const std::string_view frame = frames_[path[at]];
     return frame.substr(0, frame.size() - (at + 1 == path.size() ? 1 : 0));
   }
 
   // Orders two paths as their texts would sort.
-  bool before(const Path& a, const Path& b) const {
+  bool sorts_before(const Path& a, const Path& b) const {
     for (std::size_t at = 0; at < std::min(a.size(), b.size()); ++at)
-      if (a[at] != b[at]) return piece(a, at) < piece(b, at);
+      if (a[at] != b[at]) return frame_text(a, at) < frame_text(b, at);
     return a.size() < b.size();
   }
 
@@ -142,11 +142,11 @@ class Folder {
 }  // namespace
 
 void write_folded(const Report& report, std::size_t event, const Sink& sink) {
-  Folder(report, event, 1).write(sink);
+  FoldedWriter(report, event, 1).write(sink);
 }
 
 void write_folded_diff(const Report& comparison, std::size_t event, const Sink& sink) {
-  Folder(comparison, event - event % 2, 2).write(sink);
+  FoldedWriter(comparison, event - event % 2, 2).write(sink);
 }
 
 }  // namespace perftally

@@ -3,8 +3,8 @@
 
 #include <utility>
 
+#include "formats/escape.h"
 #include "formats/key_fields.h"
-#include "formats/text.h"
 #include "formats/writer.h"
 
 namespace perftally {
@@ -25,7 +25,7 @@ void add_weights(const std::string& lead, const Weights& weights, std::string_vi
     std::string_view comma;
     for (const Histogram::Bucket& bucket : histogram.buckets())
       list += fmt::format(R"({}{{"le": {}, "count": {}}})", std::exchange(comma, ", "),
-                          Histogram::most_of(bucket.index), bucket.count);
+                          Histogram::bucket_max(bucket.index), bucket.count);
     list += "]}";
   }
 }
@@ -55,7 +55,7 @@ std::string event_object(const EventResult& event) {
   if (event.info.rows_are_estimates) text += R"(, "rows_are_estimates": true)";
   if (event.incomplete)
     text += fmt::format(R"(, "incomplete": "{}")", cause_name(*event.incomplete));
-  if (const auto& leader = event.info.charged_to)
+  if (const auto& leader = event.info.attributed_to)
     text += fmt::format(R"(, "approximate": true, "charged_to": {})", json_string(*leader));
   if (const auto& engine = event.info.uncore_engine)
     text += fmt::format(R"(, "engine": "{}")", *engine);
@@ -120,7 +120,7 @@ void write_json(const Report& report, const Report* functions, const Sink& sink,
     sink(fmt::format(R"(],{}"functions": [)", outer));
     write_rows(*functions, inner, sink);
   }
-  if (report.weighing) write_weights(report, outer, inner, sink);
+  if (report.keeps_weights) write_weights(report, outer, inner, sink);
 
   sink("],");
   if (more) more(outer, inner);

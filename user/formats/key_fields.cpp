@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "formats/text.h"
+#include "formats/escape.h"
 
 namespace perftally {
 
-std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const Code* code) {
+std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
+                                 const LocationTable* code) {
   std::vector<KeyField> fields;
   const auto number = [&](bool wanted, std::string_view name, auto id) {
     if (wanted) fields.push_back({name, std::to_string(raw(id))});
@@ -15,11 +16,11 @@ std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label, const 
   number(keys.thread, "tid", label.tid);
   if (keys.show_comm()) fields.push_back({"comm", std::string(label.comm.view()), true});
   if (keys.cgroup) fields.push_back({"cgroup", std::string(label.cgroup.view()), true});
-  number(keys.cpu, "cpu", label.place.cpu);
-  number(keys.show_socket(), "socket", label.place.socket);
-  number(keys.show_die(), "die", label.place.die);
-  number(keys.core, "core", label.place.core);
-  number(keys.node, "node", label.place.node);
+  number(keys.cpu, "cpu", label.cpu_location.cpu);
+  number(keys.show_socket(), "socket", label.cpu_location.socket);
+  number(keys.show_die(), "die", label.cpu_location.die);
+  number(keys.core, "core", label.cpu_location.core);
+  number(keys.node, "node", label.cpu_location.node);
   if (keys.mem) fields.push_back({"mem", level_name(label.level), true});
   const bool named = code != nullptr;
   if (keys.function)
@@ -50,10 +51,10 @@ std::string csv_keys(const Report& report, std::size_t row) {
   return text;
 }
 
-std::string place_name(const Place& place) {
-  std::string name = fmt::format("S{}", raw(place.socket));
-  if (raw(place.die) >= 0) name += fmt::format("-D{}", raw(place.die));
-  if (raw(place.core) >= 0) name += fmt::format("-C{}", raw(place.core));
+std::string location_name(const CpuLocation& cpu_location) {
+  std::string name = fmt::format("S{}", raw(cpu_location.socket));
+  if (raw(cpu_location.die) >= 0) name += fmt::format("-D{}", raw(cpu_location.die));
+  if (raw(cpu_location.core) >= 0) name += fmt::format("-C{}", raw(cpu_location.core));
   return name;
 }
 

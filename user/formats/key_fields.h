@@ -18,13 +18,13 @@ struct KeyField {
 
 // Without `code`, the fields for function, DSO and source are empty.
 std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
-                                 const Code* code = nullptr);
+                                 const LocationTable* code = nullptr);
 
 // A row's keys as JSON members, each with a comma before it, and as CSV fields with one after.
 std::string json_keys(const Report& report, std::size_t row);
 std::string csv_keys(const Report& report, std::size_t row);
 
 // Returns a name such as "S0-D1-C3". It omits the die and core if they are not known.
-std::string place_name(const Place& place);
+std::string location_name(const CpuLocation& cpu_location);
 
 }  // namespace perftally

@@ -40,8 +40,8 @@ constexpr std::array kLossKinds{
     LossKind{&Losses::gaps, "CPU gap", ""},
 };
 
-std::set<Incomplete> causes_in(const Losses& losses) {
-  std::set<Incomplete> causes;
+std::set<IncompleteCause> causes_in(const Losses& losses) {
+  std::set<IncompleteCause> causes;
   for (const auto& [key, snapshots] : losses.incomplete) causes.insert(key.second);
   return causes;
 }
@@ -52,7 +52,7 @@ std::vector<std::string> list_losses(const Losses& losses) {
   std::vector<std::string> parts;
   for (const LossKind& kind : kLossKinds)
     if (losses.*kind.count > 0) parts.push_back(count_of(losses.*kind.count, kind.noun));
-  for (const Incomplete cause : causes_in(losses))
+  for (const IncompleteCause cause : causes_in(losses))
     parts.push_back(fmt::format("incomplete totals ({})", cause_name(cause)));
   return parts;
 }
@@ -62,11 +62,11 @@ std::vector<std::string> explain_losses(const Losses& losses, const Losses& know
   for (const LossKind& kind : kLossKinds)
     if (losses.*kind.count > 0 && known.*kind.count == 0 && !kind.explanation.empty())
       sentences.emplace_back(kind.explanation);
-  const std::set<Incomplete> known_causes = causes_in(known);
-  for (const Incomplete cause : causes_in(losses))
-    if (!known_causes.contains(cause) && !cause_remedy(cause).empty())
+  const std::set<IncompleteCause> known_causes = causes_in(known);
+  for (const IncompleteCause cause : causes_in(losses))
+    if (!known_causes.contains(cause) && !cause_fix(cause).empty())
       sentences.push_back(
-          fmt::format("totals are incomplete: {}; {}", cause_text(cause), cause_remedy(cause)));
+          fmt::format("totals are incomplete: {}; {}", cause_text(cause), cause_fix(cause)));
   return sentences;
 }
 

@@ -8,7 +8,7 @@
 namespace perftally {
 namespace {
 
-Report under_keys(const Report& report, Keys keys, const OutputOptions& options) {
+Report regroup_for_output(const Report& report, Keys keys, const OutputOptions& options) {
   keys.line = keys.function && options.lines;
   Report result = regroup(report, keys);
   if (options.format == Format::kTable && keys.need_code() && options.event > 0) {
@@ -18,12 +18,12 @@ Report under_keys(const Report& report, Keys keys, const OutputOptions& options)
   return result;
 }
 
-void write_as_keyed(const Report& report, const OutputOptions& options, bool first,
-                    const Sink& sink) {
+void write_in_format(const Report& report, const OutputOptions& options, bool first,
+                     const Sink& sink) {
   std::optional<Report> functions;
   if (report.profile && !report.keys.need_code() &&
       (options.format == Format::kTable || options.format == Format::kJson))
-    functions = under_keys(report, {.function = true}, options);
+    functions = regroup_for_output(report, {.function = true}, options);
 
   switch (options.format) {
     case Format::kTable:
@@ -56,8 +56,8 @@ void write_report(const Report& report, const OutputOptions& options, bool first
   if (report.is_comparison) return write_comparison(report, options, sink);
   Keys keys = options.keys.value_or(report.keys);
   if (holds_stacks(options.format)) keys = keys.without_code();
-  if (keys == report.keys) return write_as_keyed(report, options, first, sink);
-  write_as_keyed(under_keys(report, keys, options), options, first, sink);
+  if (keys == report.keys) return write_in_format(report, options, first, sink);
+  write_in_format(regroup_for_output(report, keys, options), options, first, sink);
 }
 
 }  // namespace perftally

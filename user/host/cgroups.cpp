@@ -24,19 +24,20 @@ std::string without_octal_escapes(std::string_view field) {
   return text;
 }
 
-std::string folder_of(const CgroupMount& mount, const CgroupPath& path) {
-  return mount.folder + std::string(seen_from(mount.root, path).view());
+std::string directory_of(const CgroupMount& mount, const CgroupPath& path) {
+  return mount.directory + std::string(relative_to_namespace(mount.root, path).view());
 }
 
-CgroupPath path_at(const CgroupMount& mount, std::string_view folder) {
-  return tidy_cgroup_path(
-      fmt::format("{}/{}", mount.root.view(), folder.substr(mount.folder.size())));
+CgroupPath path_at(const CgroupMount& mount, std::string_view directory) {
+  return normalize_cgroup_path(
+      fmt::format("{}/{}", mount.root.view(), directory.substr(mount.directory.size())));
 }
 
-CgroupPath typed_path(std::string_view word, const std::optional<CgroupMount>& mount) {
-  if (word.starts_with("0::")) return tidy_cgroup_path(word.substr(3));
-  CgroupPath path = tidy_cgroup_path(word);
-  if (mount && word.starts_with('/') && CgroupPath(mount->folder).holds(path) && !mount->has(path))
+CgroupPath parse_cgroup_argument(std::string_view word, const std::optional<CgroupMount>& mount) {
+  if (word.starts_with("0::")) return normalize_cgroup_path(word.substr(3));
+  CgroupPath path = normalize_cgroup_path(word);
+  if (mount && word.starts_with('/') && CgroupPath(mount->directory).contains(path) &&
+      !mount->has(path))
     return path_at(*mount, path.view());
   return path;
 }
@@ -52,7 +53,7 @@ std::string hint_for_missing(const CgroupMount& mount, const CgroupPath& missing
   return hint.empty() ? fmt::format(
                             "name a directory below {}; /proc/PID/cgroup shows a process's "
                             "cgroup after 0::",
-                            mount.folder)
+                            mount.directory)
                       : hint;
 }
 
@@ -64,10 +65,10 @@ std::optional<CgroupMount> CgroupMount::find(std::string_view mountinfo) {
     const std::vector<std::string_view> fields = split(line, " ");
     if (line.find(" - cgroup2 ") == std::string_view::npos || fields.size() < 5) continue;
     CgroupMount mount{without_octal_escapes(fields[4]),
-                      tidy_cgroup_path(without_octal_escapes(fields[3]))};
+                      normalize_cgroup_path(without_octal_escapes(fields[3]))};
     // If a mount's root lies above our cgroup namespace, the path from there down to the
     // namespace's root is unknown.
-    if (!CgroupPath("/").holds(mount.root)) continue;
+    if (!CgroupPath("/").contains(mount.root)) continue;
     if (!best || mount.root.view().size() < best->root.view().size()) best = std::move(mount);
   }
   return best;
@@ -80,8 +81,8 @@ std::optional<CgroupMount> CgroupMount::find() {
 // A cgroup below a directory that we may not read is assumed to exist.
 bool CgroupMount::has(const CgroupPath& path) const {
   std::error_code error;
-  return root.holds(path) && (std::filesystem::is_directory(folder_of(*this, path), error) ||
-                              error == std::errc::permission_denied);
+  return root.contains(path) && (std::filesystem::is_directory(directory_of(*this, path), error) ||
+                                 error == std::errc::permission_denied);
 }
 
 std::vector<CgroupPath> CgroupMount::list() const {
@@ -89,7 +90,7 @@ std::vector<CgroupPath> CgroupMount::list() const {
   for (std::size_t next = 0; next < paths.size(); ++next) {
     // A cgroup may be removed during the walk, so errors are ignored.
     std::error_code error;
-    for (std::filesystem::directory_iterator entry(folder_of(*this, paths[next]), error), end;
+    for (std::filesystem::directory_iterator entry(directory_of(*this, paths[next]), error), end;
          entry != end; entry.increment(error))
       if (entry->is_directory(error)) paths.push_back(path_at(*this, entry->path().native()));
   }
@@ -98,17 +99,17 @@ std::vector<CgroupPath> CgroupMount::list() const {
 }
 
 void choose_cgroups(std::string_view option, std::string_view text, bool takes_patterns,
-                    CgroupChoice& choice) {
+                    CgroupSelection& choice) {
   const std::vector<std::string_view> words = split(text, ",\n");
   if (words.empty())
     throw Error(fmt::format("{} names no cgroup", option), "give a path such as system.slice");
-  if (choice.paths.size() + choice.patterns.size() + words.size() > kMostChosenCgroups)
-    throw Error(fmt::format("{} takes at most {}", option, count_of(kMostChosenCgroups, "cgroup")),
+  if (choice.paths.size() + choice.patterns.size() + words.size() > kMaxChosenCgroups)
+    throw Error(fmt::format("{} takes at most {}", option, count_of(kMaxChosenCgroups, "cgroup")),
                 "name a common ancestor, and add --by cgroup");
 
   const std::optional<CgroupMount> mount = CgroupMount::find();
   for (const std::string_view word : words) {
-    const CgroupPath path = typed_path(word, mount);
+    const CgroupPath path = parse_cgroup_argument(word, mount);
     // perf treats a name with any of these characters as a regular expression.
     if (takes_patterns && word.find_first_of("{}[]()|*+?^$") != std::string_view::npos &&
         !(mount && mount->has(path))) {
@@ -118,7 +119,7 @@ void choose_cgroups(std::string_view option, std::string_view text, bool takes_p
                                           : std::string(word));
       continue;
     }
-    if (!CgroupPath("/").holds(path))
+    if (!CgroupPath("/").contains(path))
       throw Error(fmt::format("'{}' is outside perftally's cgroup namespace", word),
                   "run perftally on the host");
     if (path.view().size() >= PT_CGROUP_PATH_SIZE - 1)
@@ -130,7 +131,7 @@ void choose_cgroups(std::string_view option, std::string_view text, bool takes_p
   }
 }
 
-void require_cgroups(const CgroupChoice& choice) {
+void require_cgroups(const CgroupSelection& choice) {
   if (choice.paths.empty()) return;
   const std::optional<CgroupMount> mount = CgroupMount::find();
   if (!mount)

@@ -8,11 +8,11 @@
 
 namespace perftally {
 
-inline constexpr std::size_t kMostChosenCgroups = 4096;
+inline constexpr std::size_t kMaxChosenCgroups = 4096;
 
 // Where the hierarchy is mounted. That is not always /sys/fs/cgroup.
 struct CgroupMount {
-  std::string folder;
+  std::string directory;
   // The cgroup that is mounted at `directory`.
   CgroupPath root;
 
@@ -28,9 +28,9 @@ struct CgroupMount {
 // Adds the cgroups in `text`, separated by commas or newlines, to `choice`. A cgroup may be given
 // by its path in the hierarchy, by its directory, or by its line in /proc/PID/cgroup.
 void choose_cgroups(std::string_view option, std::string_view text, bool takes_patterns,
-                    CgroupChoice& choice);
+                    CgroupSelection& choice);
 
 // Throws unless each of the paths is a cgroup now.
-void require_cgroups(const CgroupChoice& choice);
+void require_cgroups(const CgroupSelection& choice);
 
 }  // namespace perftally

@@ -58,7 +58,7 @@ std::map<Cpu, CpuTimes> times_of_cpus() {
   return times;
 }
 
-CpuTimes times_in(const rusage& usage) {
+CpuTimes times_of_rusage(const rusage& usage) {
   return {timeval_to_ns(usage.ru_utime), timeval_to_ns(usage.ru_stime)};
 }
 
@@ -69,7 +69,7 @@ std::optional<CpuTimes> times_of_child(Pid pid) {
   if (syscall(SYS_waitid, P_PID, raw(pid), &ended, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 ||
       ended.si_pid == 0)
     return read_task_times(fmt::format("/proc/{}/stat", raw(pid)), true);
-  return times_in(usage);
+  return times_of_rusage(usage);
 }
 
 }  // namespace perftally

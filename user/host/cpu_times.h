@@ -23,7 +23,7 @@ std::optional<CpuTimes> times_of_process(Pid pid);
 std::optional<CpuTimes> times_of_thread(Tid tid);
 std::map<Cpu, CpuTimes> times_of_cpus();
 
-CpuTimes times_in(const rusage& usage);
+CpuTimes times_of_rusage(const rusage& usage);
 
 // Returns the times of a child of the caller, including the children that it has waited for. Once
 // the child has exited, the resolution is a microsecond. This does not reap it.

@@ -17,7 +17,7 @@ std::string sysfs_root() {
   const char* chosen = std::getenv("SYSFS_PATH");
   if (chosen == nullptr || *chosen == '\0') return "/sys";
   std::string root = chosen;
-  if (list_folder(root + "/devices").empty() && list_folder(root + "/bus").empty())
+  if (list_directory(root + "/devices").empty() && list_directory(root + "/bus").empty())
     throw Error(fmt::format("SYSFS_PATH is '{}', which has no devices/ or bus/ to read", root),
                 "name a copy of /sys, or unset it");
   return root;
@@ -29,11 +29,11 @@ bool is_own_sysfs(const std::string& sysfs) {
 }
 
 CpuList online_cpus(const std::string& sysfs) {
-  const std::string folder = sysfs + "/devices/system/cpu";
-  if (const auto text = read_attribute(folder + "/online")) return parse_cpu_list(*text);
+  const std::string directory = sysfs + "/devices/system/cpu";
+  if (const auto text = read_sysfs_attribute(directory + "/online")) return parse_cpu_list(*text);
 
   CpuList cpus;
-  for (const std::string& name : list_folder(folder))
+  for (const std::string& name : list_directory(directory))
     if (const auto number = number_after(name, "cpu"); number && *number < kMaxCpus)
       if (const Cpu cpu{static_cast<int>(*number)}; is_online(sysfs, cpu)) cpus.push_back(cpu);
   std::sort(cpus.begin(), cpus.end());
@@ -41,7 +41,8 @@ CpuList online_cpus(const std::string& sysfs) {
 }
 
 CpuList tickless_cpus(const std::string& sysfs) {
-  const std::string text = read_attribute(sysfs + "/devices/system/cpu/nohz_full").value_or("");
+  const std::string text =
+      read_sysfs_attribute(sysfs + "/devices/system/cpu/nohz_full").value_or("");
   // Some kernels print "(null)" for a mask that they never allocated.
   return parse_cpu_list(text == "(null)" ? "" : text);
 }
@@ -49,13 +50,14 @@ CpuList tickless_cpus(const std::string& sysfs) {
 CpuList isolated_cpus(const std::string& sysfs) {
   CpuList cpus = tickless_cpus(sysfs);
   for (const char* file : {"/devices/system/cpu/isolated", "/fs/cgroup/cpuset.cpus.isolated"})
-    cpus = unite(cpus, parse_cpu_list(read_attribute(sysfs + file).value_or("")));
+    cpus = unite(cpus, parse_cpu_list(read_sysfs_attribute(sysfs + file).value_or("")));
   return cpus;
 }
 
 // A CPU that cannot go offline has no such file.
 bool is_online(const std::string& sysfs, Cpu cpu) {
-  return read_attribute(fmt::format("{}/devices/system/cpu/cpu{}/online", sysfs, raw(cpu))) != "0";
+  return read_sysfs_attribute(fmt::format("{}/devices/system/cpu/cpu{}/online", sysfs, raw(cpu))) !=
+         "0";
 }
 
 }  // namespace perftally

@@ -10,13 +10,13 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/strings.h"
-#include "host/rights.h"
+#include "host/privileges.h"
 
 namespace perftally {
 namespace {
 
-std::size_t open_descriptors(rlim_t limit) {
-  const std::vector<std::string> listed = list_folder("/proc/self/fd");
+std::size_t count_open_fds(rlim_t limit) {
+  const std::vector<std::string> listed = list_directory("/proc/self/fd");
   if (!listed.empty()) return listed.size() - 1;  // less that of the listing
 
   std::size_t count = 0;
@@ -36,11 +36,11 @@ std::optional<int> perf_event_paranoid() {
 }
 
 std::optional<std::uint64_t> max_sample_rate() {
-  return kernel_setting("perf_event_max_sample_rate");
+  return read_kernel_sysctl("perf_event_max_sample_rate");
 }
 
 std::optional<std::uint64_t> max_stack_frames() {
-  return kernel_setting("perf_event_max_stack");
+  return read_kernel_sysctl("perf_event_max_stack");
 }
 
 std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid) {
@@ -55,20 +55,20 @@ std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid) {
                      capability, needed, paranoid ? fmt::format(" (it is {})", *paranoid) : "");
 }
 
-std::size_t free_descriptors() {
+std::size_t available_fds() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur - std::min(open_descriptors(limit.rlim_cur), limit.rlim_cur);
+  return limit.rlim_cur - std::min(count_open_fds(limit.rlim_cur), limit.rlim_cur);
 }
 
-void require_descriptors(std::size_t more) {
+void require_fds(std::size_t more) {
   // A reserve for the files and eventfds that a run opens briefly.
   constexpr std::size_t kSpare = 8;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  const std::size_t needed = open_descriptors(limit.rlim_cur) + more + kSpare;
+  const std::size_t needed = count_open_fds(limit.rlim_cur) + more + kSpare;
   if (needed > limit.rlim_cur)
-    throw OutOfDescriptors(
+    throw OutOfFds(
         fmt::format("this run needs {} file descriptors, and the limit is {}", needed,
                     limit.rlim_cur),
         fmt::format("raise it with `ulimit -n {}`, or count fewer events, CPUs or threads",

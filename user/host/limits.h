@@ -20,15 +20,15 @@ enum class PerfAccess { kWholeCpus = 0, kKernelMode = 1, kUserMode = 2 };
 // Returns the suggested fix for such a refusal at the current paranoid level.
 std::string perf_access_hint(PerfAccess access, std::optional<int> paranoid);
 
-class OutOfDescriptors : public Error {
+class OutOfFds : public Error {
  public:
   using Error::Error;
 };
 
 // Returns how many more file descriptors fit under RLIMIT_NOFILE.
-std::size_t free_descriptors();
+std::size_t available_fds();
 
 // Throws OutOfFds, with the number needed, unless that many more file descriptors fit.
-void require_descriptors(std::size_t more);
+void require_fds(std::size_t more);
 
 }  // namespace perftally

@@ -13,7 +13,7 @@ namespace perftally {
 // A PMU that is tied to some CPUs. All instances of an uncore PMU form one family.
 struct PmuFamily {
   std::string name;
-  std::size_t boxes = 0;
+  std::size_t instances = 0;
   bool is_core = false;
   CpuList cpus;
 };

@@ -17,7 +17,7 @@
 
 namespace perftally {
 
-OwnUse own_use() {
+ProcessUsage read_own_usage() {
   timespec used{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
   rlimit limit{};
@@ -32,7 +32,7 @@ OwnUse own_use() {
                     static_cast<std::uint64_t>(used.tv_nsec),
           .resident_bytes = bytes(1),
           .virtual_bytes = bytes(0),
-          .descriptors = limit.rlim_cur - free_descriptors(),
+          .descriptors = limit.rlim_cur - available_fds(),
           .descriptor_limit = limit.rlim_cur};
 }
 
@@ -44,7 +44,7 @@ bool has_capability(Capability capability) {
          (sets.at(number / 32).effective >> (number % 32) & 1U) != 0;
 }
 
-void stay_off(const CpuList& cpus) {
+void avoid_cpus(const CpuList& cpus) {
   std::array<cpu_set_t, kMaxCpus / CPU_SETSIZE> allowed{};
   if (cpus.empty() || sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return;
   for (const Cpu cpu : cpus)
@@ -55,7 +55,7 @@ void stay_off(const CpuList& cpus) {
 
 // With one arena per thread, each would stay at its own peak size. Setting the mmap threshold stops
 // glibc from raising it to the size of the largest freed block.
-void allocate_frugally() {
+void tune_malloc() {
   mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);
 }

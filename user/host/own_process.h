@@ -4,11 +4,11 @@
 #include <cstdint>
 
 #include "base/cpu_list.h"
-#include "host/rights.h"
+#include "host/privileges.h"
 
 namespace perftally {
 
-struct OwnUse {
+struct ProcessUsage {
   std::uint64_t cpu_ns = 0;
   std::uint64_t resident_bytes = 0;
   std::uint64_t virtual_bytes = 0;
@@ -16,17 +16,17 @@ struct OwnUse {
   std::uint64_t descriptor_limit = 0;
 };
 
-OwnUse own_use();
+ProcessUsage read_own_usage();
 
 // Whether the capability is effective. Unlike read_privileges(), this does not fork.
 bool has_capability(Capability capability);
 
 // Removes `cpus` from the affinity of the calling thread and of those that it starts later. Does
 // nothing if no CPU would remain.
-void stay_off(const CpuList& cpus);
+void avoid_cpus(const CpuList& cpus);
 
 // Makes malloc keep little unused memory. Call it before any thread starts.
-void allocate_frugally();
+void tune_malloc();
 // Returns the allocator's free memory to the kernel.
 void release_free_memory();
 

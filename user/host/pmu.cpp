@@ -15,11 +15,12 @@ namespace perftally {
 namespace {
 
 // Returns the entry with its own spelling. An exact match wins.
-std::optional<std::string> match(const std::vector<std::string>& names, std::string_view wanted) {
+std::optional<std::string> find_ignoring_case(const std::vector<std::string>& names,
+                                              std::string_view wanted) {
   auto found = std::find(names.begin(), names.end(), wanted);
   if (found == names.end())
     found = std::find_if(names.begin(), names.end(),
-                         [&](const std::string& name) { return same_letters(name, wanted); });
+                         [&](const std::string& name) { return equals_ignore_case(name, wanted); });
   return found == names.end() ? std::nullopt : std::optional(*found);
 }
 
@@ -46,14 +47,15 @@ std::optional<PmuField> parse_field(std::string_view text) {
 std::optional<std::size_t> config_word(std::string_view name) {
   constexpr std::array<std::string_view, 3> kWords{"config", "config1", "config2"};
   for (std::size_t word = 0; word < kWords.size(); ++word)
-    if (same_letters(kWords[word], name)) return word;
+    if (equals_ignore_case(kWords[word], name)) return word;
   return std::nullopt;
 }
 
 std::vector<Pmu> Pmu::all(const std::string& sysfs) {
-  const std::string folder = sysfs + "/bus/event_source/devices/";
+  const std::string directory = sysfs + "/bus/event_source/devices/";
   std::vector<Pmu> pmus;
-  for (const std::string& name : list_folder(folder)) pmus.push_back(Pmu(name, folder + name));
+  for (const std::string& name : list_directory(directory))
+    pmus.push_back(Pmu(name, directory + name));
   std::stable_sort(pmus.begin(), pmus.end(), [](const Pmu& a, const Pmu& b) {
     return std::pair(pmu_family(a.name_), a.name_.size()) <
            std::pair(pmu_family(b.name_), b.name_.size());
@@ -71,7 +73,7 @@ std::string_view pmu_family(std::string_view name) {
   return numbered ? name.substr(0, last) : name;
 }
 
-bool Pmu::answers_to(std::string_view pattern) const {
+bool Pmu::matches_pattern(std::string_view pattern) const {
   const std::string typed(pattern);
   for (const std::string& full : {typed, "uncore_" + typed})
     for (const std::string& own : {name_, std::string(pmu_family(name_))})
@@ -82,7 +84,7 @@ bool Pmu::answers_to(std::string_view pattern) const {
 const std::optional<std::string>& Pmu::read(const std::string& file) const {
   auto found = files_.find(file);
   if (found == files_.end())
-    found = files_.emplace(file, read_attribute(folder_ + "/" + file)).first;
+    found = files_.emplace(file, read_sysfs_attribute(directory_ + "/" + file)).first;
   return found->second;
 }
 
@@ -105,22 +107,22 @@ std::optional<CpuList> Pmu::cpumask() const {
 }
 
 const std::vector<std::string>& Pmu::field_names() const {
-  if (!field_names_) field_names_ = list_folder(folder_ + "/format");
+  if (!field_names_) field_names_ = list_directory(directory_ + "/format");
   return *field_names_;
 }
 
 std::optional<PmuField> Pmu::field(std::string_view name) const {
-  const auto spelt = match(field_names(), name);
-  if (!spelt) return std::nullopt;
-  const std::string text = read("format/" + *spelt).value_or("");
+  const auto spelling = find_ignoring_case(field_names(), name);
+  if (!spelling) return std::nullopt;
+  const std::string text = read("format/" + *spelling).value_or("");
   if (const auto field = parse_field(text)) return field;
-  throw Error(fmt::format("cannot use the term '{}' of {}, which is '{}'", *spelt, name_, text),
+  throw Error(fmt::format("cannot use the term '{}' of {}, which is '{}'", *spelling, name_, text),
               "terms can set config, config1 and config2");
 }
 
 const std::vector<std::string>& Pmu::alias_names() const {
   if (alias_names_) return *alias_names_;
-  alias_names_ = list_folder(folder_ + "/events");
+  alias_names_ = list_directory(directory_ + "/events");
   std::erase_if(*alias_names_, [](std::string_view name) {
     return name.ends_with(".scale") || name.ends_with(".unit") || name.ends_with(".per-pkg") ||
            name.ends_with(".snapshot");
@@ -129,10 +131,10 @@ const std::vector<std::string>& Pmu::alias_names() const {
 }
 
 std::optional<PmuAlias> Pmu::alias(std::string_view name) const {
-  const auto spelt = match(alias_names(), name);
-  if (!spelt) return std::nullopt;
+  const auto spelling = find_ignoring_case(alias_names(), name);
+  if (!spelling) return std::nullopt;
 
-  const std::string path = "events/" + *spelt;
+  const std::string path = "events/" + *spelling;
   const auto& terms = read(path);
   if (!terms) return std::nullopt;
   PmuAlias alias{.terms = *terms,
@@ -143,7 +145,7 @@ std::optional<PmuAlias> Pmu::alias(std::string_view name) const {
     if (std::from_chars(scale->data(), scale->data() + scale->size(), alias.scale).ec !=
         std::errc())
       throw Error(
-          fmt::format("{}/{}.scale holds '{}', which is not a number", folder_, path, *scale));
+          fmt::format("{}/{}.scale holds '{}', which is not a number", directory_, path, *scale));
   }
   return alias;
 }

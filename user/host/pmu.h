@@ -39,7 +39,7 @@ class Pmu {
   const std::string& name() const { return name_; }
   // Whether a user's pattern selects this PMU. "uncore_imc", "imc" and "*imc*" all select
   // uncore_imc_0.
-  bool answers_to(std::string_view pattern) const;
+  bool matches_pattern(std::string_view pattern) const;
 
   // Empty only in an incomplete copy of sysfs.
   std::optional<std::uint32_t> type() const;
@@ -55,13 +55,14 @@ class Pmu {
   std::optional<PmuAlias> alias(std::string_view name) const;
 
  private:
-  Pmu(std::string name, std::string folder) : name_(std::move(name)), folder_(std::move(folder)) {}
+  Pmu(std::string name, std::string directory)
+      : name_(std::move(name)), directory_(std::move(directory)) {}
 
   const std::optional<std::string>& read(const std::string& file) const;
   std::optional<CpuList> cpu_list(const char* file) const;
 
   std::string name_;
-  std::string folder_;
+  std::string directory_;
   mutable std::map<std::string, std::optional<std::string>> files_;
   mutable std::optional<std::vector<std::string>> field_names_;
   mutable std::optional<std::vector<std::string>> alias_names_;

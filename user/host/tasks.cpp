@@ -20,9 +20,9 @@ namespace perftally {
 namespace {
 
 template <class Id>
-std::vector<Id> numbered_entries(const std::string& folder) {
+std::vector<Id> numbered_entries(const std::string& directory) {
   std::vector<Id> ids;
-  for (const std::string& name : list_folder(folder))
+  for (const std::string& name : list_directory(directory))
     if (const auto number = parse_digits(name, 10)) ids.push_back(Id{static_cast<int>(*number)});
   std::sort(ids.begin(), ids.end());
   return ids;
@@ -103,10 +103,11 @@ Comm comm_of(Tid tid) {
   return Comm(read_text(fmt::format("/proc/{}/comm", raw(tid))).value_or(""));
 }
 
-std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& spared) {
+std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& excluded) {
   std::multimap<Pid, Pid> children;
   for (const Pid process : all_processes())
-    if (const auto parent = status_pid(raw(process), "PPid:"); parent && !spared.contains(process))
+    if (const auto parent = status_pid(raw(process), "PPid:");
+        parent && !excluded.contains(process))
       children.emplace(*parent, process);
 
   std::vector<Pid> family{pid};

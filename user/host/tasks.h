@@ -34,7 +34,7 @@ std::vector<Tid> threads_of(Pid pid);
 std::optional<Pid> process_of(Tid tid);
 Comm comm_of(Tid tid);
 // Leaves out the `excluded` processes and their descendants.
-std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& spared);
+std::vector<Pid> descendants_of(Pid pid, const std::set<Pid>& excluded);
 // Whether the process's main thread is running or waiting for a CPU.
 bool is_runnable(Pid pid);
 

@@ -51,12 +51,13 @@ std::optional<std::uint64_t> Tracefs::id(std::string_view name) const {
   return parse_unsigned(text.value_or(""));
 }
 
-std::optional<std::uint64_t> Tracefs::id_in_any_case(std::string_view name) const {
+std::optional<std::uint64_t> Tracefs::id_ignoring_case(std::string_view name) const {
   if (const auto exact = id(name)) return exact;
-  for (const std::string& system : list_folder(events_)) {
-    if (!same_letters(system, name.substr(0, name.find(':')))) continue;
-    for (const std::string& event : list_folder(fmt::format("{}/{}", events_, system)))
-      if (const std::string other = fmt::format("{}:{}", system, event); same_letters(other, name))
+  for (const std::string& system : list_directory(events_)) {
+    if (!equals_ignore_case(system, name.substr(0, name.find(':')))) continue;
+    for (const std::string& event : list_directory(fmt::format("{}/{}", events_, system)))
+      if (const std::string other = fmt::format("{}:{}", system, event);
+          equals_ignore_case(other, name))
         return id(other);
   }
   return std::nullopt;
@@ -78,8 +79,8 @@ std::vector<std::string> Tracefs::fields(std::string_view name) const {
 
 std::vector<std::string> Tracefs::names() const {
   std::vector<std::string> names;
-  for (const std::string& system : list_folder(events_))
-    for (const std::string& name : list_folder(fmt::format("{}/{}", events_, system)))
+  for (const std::string& system : list_directory(events_))
+    for (const std::string& name : list_directory(fmt::format("{}/{}", events_, system)))
       if (name != "enable" && name != "filter") names.push_back(fmt::format("{}:{}", system, name));
   return names;
 }

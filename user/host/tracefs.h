@@ -18,7 +18,7 @@ class Tracefs {
 
   // `name` has the form "sched:sched_switch".
   std::optional<std::uint64_t> id(std::string_view name) const;
-  std::optional<std::uint64_t> id_in_any_case(std::string_view name) const;
+  std::optional<std::uint64_t> id_ignoring_case(std::string_view name) const;
   std::vector<std::string> names() const;
   // Returns the fields that a filter can test, without the common_* ones.
   std::vector<std::string> fields(std::string_view name) const;

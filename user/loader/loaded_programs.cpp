@@ -19,7 +19,7 @@ namespace {
 
 using ProgramNames = std::set<std::string_view>;
 
-struct LoadedShare {
+struct LoadedBatch {
   int result = 0;
   std::string log;
   std::map<std::string, Fd, std::less<>> programs;
@@ -33,7 +33,7 @@ void load_only(bpf_object* object, const ProgramNames& names) {
 
 // libbpf loads an object's programs one after the other. So each thread opens its own copy of the
 // object, and makes it share the original's maps.
-LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames& names) {
+LoadedBatch load_batch(const LoadedPrograms::Source& source, const ProgramNames& names) {
   const bpf_object_open_opts options = source.relocator.options();
   const std::unique_ptr<bpf_object, void (*)(bpf_object*)> copy(
       bpf_object__open_mem(source.image.data(), source.image.size(), &options), bpf_object__close);
@@ -47,7 +47,7 @@ LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames&
     check_bpf(bpf_map__reuse_fd(map, bpf_map__fd(original)), "cannot share a BPF map");
   }
 
-  LoadedShare share{.result = bpf_object__load(copy.get()), .log = take_libbpf_log()};
+  LoadedBatch share{.result = bpf_object__load(copy.get()), .log = take_libbpf_log()};
   if (share.result != 0) return share;
   for (const std::string_view name : names) {
     const int fd = bpf_program__fd(bpf_object__find_program_by_name(copy.get(), name.data()));
@@ -59,7 +59,7 @@ LoadedShare load_share(const LoadedPrograms::Source& source, const ProgramNames&
 
 // Grows the file descriptor table before any thread starts. Once a process has threads, the kernel
 // waits for an RCU grace period each time that it grows the table.
-void enlarge_descriptor_table(const bpf_object* object, std::size_t threads) {
+void grow_fd_table(const bpf_object* object, std::size_t threads) {
   constexpr int kPerThread = 32;
   const int last = bpf_map__fd(bpf_object__prev_map(object, nullptr));
   const Fd far(fcntl(last, F_DUPFD_CLOEXEC, last + kPerThread * static_cast<int>(threads)));
@@ -72,17 +72,17 @@ LoadedPrograms::LoadedPrograms(const Source& source, std::span<const bpf_program
   std::vector<ProgramNames> shares(std::clamp<std::size_t>(threads, 1, wanted.size()));
   for (std::size_t index = 0; index < wanted.size(); ++index)
     shares[index % shares.size()].insert(bpf_program__name(wanted[index]));
-  enlarge_descriptor_table(source.object, shares.size());
+  grow_fd_table(source.object, shares.size());
 
   // This thread loads the first batch, and any batch for which no thread can be started.
-  std::vector<std::future<LoadedShare>> loads;
+  std::vector<std::future<LoadedBatch>> loads;
   loads.reserve(shares.size());
   for (const ProgramNames& names : shares)
     loads.push_back(std::async(
         loads.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred,
-        load_share, std::cref(source), std::cref(names)));
-  for (std::future<LoadedShare>& load : loads) {
-    LoadedShare share = load.get();
+        load_batch, std::cref(source), std::cref(names)));
+  for (std::future<LoadedBatch>& load : loads) {
+    LoadedBatch share = load.get();
     check_loaded(share.result, share.log, messages);
     by_name_.merge(share.programs);
   }

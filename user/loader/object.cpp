@@ -12,8 +12,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/shortage.h"
-#include "loader/kernel_types.h"
+#include "base/resource_limits.h"
+#include "loader/kernel_btf.h"
 #include "loader/libbpf_log.h"
 #include "perftally/abi.h"
 
@@ -35,10 +35,10 @@ void require_bpf() {
   if (!program) {
     const int code = errno;
     throw Unavailable("cannot load BPF programs: " + describe_errno(code),
-                      code == EPERM ? kBpfRightsHint : "the kernel needs CONFIG_BPF_EVENTS");
+                      code == EPERM ? kBpfPrivilegesHint : "the kernel needs CONFIG_BPF_EVENTS");
   }
-  if (access(kKernelTypesPath, R_OK) != 0)
-    throw Unavailable(fmt::format("cannot read the kernel's BTF from {}", kKernelTypesPath),
+  if (access(kKernelBtfPath, R_OK) != 0)
+    throw Unavailable(fmt::format("cannot read the kernel's BTF from {}", kKernelBtfPath),
                       "the kernel needs CONFIG_DEBUG_INFO_BTF");
 }
 
@@ -62,11 +62,11 @@ void check_bpf(int result, std::string_view action) {
 void check_loaded(int result, const std::string& log, const Messages& messages) {
   if (result == 0) return;
   messages.explain(log);
-  if (const std::string hint = shortage_hint(-result); !hint.empty())
+  if (const std::string hint = resource_limit_hint(-result); !hint.empty())
     throw Unavailable("cannot load the BPF programs: " + describe_errno(-result), hint);
   throw Unavailable("the kernel refused the BPF programs: " + describe_errno(-result),
                     result == -EPERM
-                        ? kBpfRightsHint
+                        ? kBpfPrivilegesHint
                         : "they need Linux 6.1 or later; -v shows the kernel's reason");
 }
 

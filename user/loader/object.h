@@ -13,7 +13,7 @@ struct bpf_map;
 
 namespace perftally {
 
-inline constexpr const char* kBpfRightsHint = "run as root, or with CAP_BPF and CAP_PERFMON";
+inline constexpr const char* kBpfPrivilegesHint = "run as root, or with CAP_BPF and CAP_PERFMON";
 
 // Throws Unavailable if the caller may not load tracing programs, or the kernel cannot.
 void require_bpf();

@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-// In the order of pt_call.
+// In the order of pt_kfunc.
 constexpr std::array<std::string_view, 3> kKernelFunctions{"bpf_preempt_disable",
                                                            "bpf_preempt_enable", "bpf_rdonly_cast"};
 // Any struct would do that begins with a number of 64 bits.
@@ -35,7 +35,7 @@ std::set<std::string, std::less<>> type_names_of(const bpf_object* object) {
 }
 
 // `ulimit -f` applies to a memfd too.
-bool may_write_excerpt() {
+bool may_write_min_btf() {
   constexpr rlim_t kAmple = 1 << 20;
   rlimit limit{};
   return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= kAmple;
@@ -46,9 +46,9 @@ bool may_write_excerpt() {
 Relocator::Relocator()
     : file_(memfd_create("kernel-types", MFD_CLOEXEC)),
       path_("/proc/self/fd/" + std::to_string(file_.get())) {
-  if (may_write_excerpt() && access(path_.c_str(), R_OK) == 0) return;
+  if (may_write_min_btf() && access(path_.c_str(), R_OK) == 0) return;
   file_ = {};
-  path_ = kKernelTypesPath;
+  path_ = kKernelBtfPath;
 }
 
 bpf_object_open_opts Relocator::options() const {
@@ -62,8 +62,8 @@ bpf_object_open_opts Relocator::options() const {
 void Relocator::read_types_for(const bpf_object* object) {
   WantedTypes wanted{type_names_of(object), kKernelFunctions};
   wanted.types.insert(kWordType);
-  types_ = read_kernel_types(wanted);
-  if (const int code = file_ ? write_all(file_.get(), types_.excerpt) : 0)
+  types_ = read_kernel_btf(wanted);
+  if (const int code = file_ ? write_all(file_.get(), types_.min_btf) : 0)
     throw system_error("cannot write the minimized BTF to memory", code);
 }
 
@@ -75,9 +75,9 @@ std::uint32_t Relocator::word_type() const {
 
 void Relocator::resolve_call(bpf_insn& instruction) const {
   if (instruction.code != (BPF_JMP | BPF_CALL) || instruction.src_reg != 0 ||
-      instruction.imm < PT_CALL_PREEMPT_DISABLE)
+      instruction.imm < PT_KFUNC_PREEMPT_DISABLE)
     return;
-  const auto call = static_cast<std::size_t>(instruction.imm - PT_CALL_PREEMPT_DISABLE);
+  const auto call = static_cast<std::size_t>(instruction.imm - PT_KFUNC_PREEMPT_DISABLE);
   const auto found = types_.functions.find(kKernelFunctions.at(call));
   if (found == types_.functions.end()) {
     instruction = {.code = BPF_JMP | BPF_JA};
@@ -89,7 +89,7 @@ void Relocator::resolve_call(bpf_insn& instruction) const {
 
 // The calls are patched in the ELF image, because libbpf exposes the instructions of programs but
 // not those of the subprograms that they call.
-std::string Relocator::with_calls_resolved(std::string image) const {
+std::string Relocator::with_kfuncs_resolved(std::string image) const {
   const auto& file = *reinterpret_cast<const Elf64_Ehdr*>(image.data());
   const auto* sections = reinterpret_cast<const Elf64_Shdr*>(&image[file.e_shoff]);
   for (const Elf64_Shdr& header : std::span(sections, file.e_shnum)) {

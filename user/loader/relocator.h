@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/fd.h"
-#include "loader/kernel_types.h"
+#include "loader/kernel_btf.h"
 
 namespace perftally {
 
@@ -23,7 +23,7 @@ class Relocator {
   // Returns the value for the constant `word_type` of memory.bpf.h.
   std::uint32_t word_type() const;
   // Returns the object's ELF image with its kfunc calls patched. See pt_kfunc.
-  std::string with_calls_resolved(std::string image) const;
+  std::string with_kfuncs_resolved(std::string image) const;
 
  private:
   void resolve_call(bpf_insn& instruction) const;
@@ -31,7 +31,7 @@ class Relocator {
   // libbpf accepts custom BTF only by path, so the minimized BTF goes into a memfd.
   Fd file_;
   std::string path_;
-  KernelTypes types_;
+  KernelBtf types_;
 };
 
 }  // namespace perftally

@@ -33,30 +33,32 @@ TallyProgram::TallyProgram(const TallySetup& setup, const Messages& messages)
 
   std::size_t size = 0;
   const auto* bytes = static_cast<const char*>(tally_bpf__elf_bytes(&size));
-  const std::string image = relocator.with_calls_resolved({bytes, size});
+  const std::string image = relocator.with_kfuncs_resolved({bytes, size});
   programs_.emplace(LoadedPrograms::Source{skeleton_->obj, image, relocator},
                     programs_in_use(*skeleton_), setup.loading_threads, messages);
 
   closed_rows_.emplace(bpf_map__fd(skeleton_->maps.closed_rows),
                        bpf_map__max_entries(skeleton_->maps.closed_rows));
   targets_ = map_array(skeleton_->maps.targets);
-  ask(kAnyCpu, PT_LEARN_NAMESPACE);
+  run_request(kAnyCpu, PT_READ_NAMESPACES);
 }
 
 TallyProgram::~TallyProgram() = default;
 
-void TallyProgram::attach_hooks() {
+void TallyProgram::attach_tracepoints() {
   const auto& all = skeleton_->progs;
-  for (const bpf_program* hook : {all.pt_switch, all.pt_birth, all.pt_rename, all.pt_exit,
-                                  all.pt_exec, all.pt_resume, all.pt_move, all.pt_removal}) {
-    if (programs_->fd(hook) < 0) continue;
-    const char* tracepoint = std::strchr(bpf_program__section_name(hook), '/') + 1;
-    const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(hook));
+  for (const bpf_program* tracepoint_program :
+       {all.pt_switch, all.pt_wakeup_new, all.pt_rename, all.pt_exit, all.pt_exec,
+        all.pt_switch_done, all.pt_cgroup_move, all.pt_cgroup_rmdir}) {
+    if (programs_->fd(tracepoint_program) < 0) continue;
+    const char* tracepoint = std::strchr(bpf_program__section_name(tracepoint_program), '/') + 1;
+    const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(tracepoint_program));
     if (link >= 0) {
       links_.emplace_back(link);
-    } else if (hook != all.pt_resume || link != -ENOENT) {  // sched_exit_tp is optional
+    } else if (tracepoint_program != all.pt_switch_done ||
+               link != -ENOENT) {  // sched_exit_tp is optional
       throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-link),
-                        link == -EPERM ? kBpfRightsHint : "");
+                        link == -EPERM ? kBpfPrivilegesHint : "");
     }
   }
 }
@@ -90,7 +92,7 @@ void TallyProgram::remove_event_id(EventId id) const {
 void TallyProgram::add_mapping_ring(int event_fd) const {
   const pt_config& config = skeleton_->rodata->config;
   put_counter(skeleton_->maps.counters, pt_counter_slot(config.events, config.cpus, 0), event_fd);
-  ask(kAnyCpu, PT_LEARN_RING);
+  run_request(kAnyCpu, PT_ADD_SIDEBAND_RING);
 }
 
 void TallyProgram::split_stacks_of(Pid pid) {
@@ -133,10 +135,10 @@ pt_exit_probe TallyProgram::exit_probe() const {
   return static_cast<pt_exit_probe>(__atomic_load_n(&skeleton_->bss->exit_probe, __ATOMIC_SEQ_CST));
 }
 
-std::span<pt_pace> TallyProgram::watch_paces(std::uint64_t calm_lap_ns) {
-  paces_ = map_array(skeleton_->maps.paces);
-  __atomic_store_n(&skeleton_->bss->calm_lap_ns, calm_lap_ns, __ATOMIC_SEQ_CST);
-  return {reinterpret_cast<pt_pace*>(paces_->bytes().data()), possible_cpus()};
+std::span<pt_switch_rate> TallyProgram::watch_switch_rates(std::uint64_t min_window_ns) {
+  switch_rates_ = map_array(skeleton_->maps.switch_rates);
+  __atomic_store_n(&skeleton_->bss->min_window_ns, min_window_ns, __ATOMIC_SEQ_CST);
+  return {reinterpret_cast<pt_switch_rate*>(switch_rates_->bytes().data()), possible_cpus()};
 }
 
 void TallyProgram::add_target_cgroup(std::string_view path) const {
@@ -174,7 +176,7 @@ std::size_t TallyProgram::cgroups_held() const {
 void TallyProgram::take_removed_cgroups(
     const std::function<void(std::uint64_t, const pt_cgroup&)>& visit) {
   __u32& removed = skeleton_->bss->cgroups_removed;
-  if (__atomic_load_n(&removed, __ATOMIC_RELAXED) < PT_CROWDED_CGROUPS) return;
+  if (__atomic_load_n(&removed, __ATOMIC_RELAXED) < PT_CGROUPS_WATERMARK) return;
   __atomic_store_n(&removed, 0, __ATOMIC_SEQ_CST);
   take_from_hash(skeleton_->maps.cgroups, [&](const void* id, const void* value) {
     const auto& cgroup = *static_cast<const pt_cgroup*>(value);
@@ -189,7 +191,7 @@ bool TallyProgram::take_remote_moves() {
   return __atomic_exchange_n(&skeleton_->bss->remote_moves, 0, __ATOMIC_SEQ_CST) != 0;
 }
 
-bool TallyProgram::ask(Cpu cpu, pt_request request) const {
+bool TallyProgram::run_request(Cpu cpu, pt_request request) const {
   return run_on(programs_->fd(skeleton_->progs.pt_control), cpu, request);
 }
 
@@ -252,7 +254,7 @@ void TallyProgram::take_histograms(
   const pt_config& config = skeleton_->rodata->config;
   const int map = bpf_map__fd(skeleton_->maps.histograms);
   for (std::size_t event = 0; event < events_; ++event) {
-    if (((config.weighed >> event) & 1U) == 0) continue;
+    if (((config.keeps_weights >> event) & 1U) == 0) continue;
     for (std::uint32_t field = 0; field < pt_field_count(config.weight_layout); ++field) {
       const std::uint32_t index = pt_histogram_index(config.weight_rank[event], field, bank);
       std::vector<pt_histogram> of_cpus(config.cpus);
@@ -264,22 +266,24 @@ void TallyProgram::take_histograms(
   }
 }
 
-bool TallyProgram::bank_is_crowded() const {
+bool TallyProgram::bank_is_above_watermark() const {
   const auto& state = *skeleton_->bss;
   const pt_config& config = skeleton_->rodata->config;
   const unsigned bank = state.snapshots_taken % PT_BANKS;
   return __atomic_load_n(&state.buckets_in_bank[bank], __ATOMIC_RELAXED) >=
-             std::max(config.crowded_buckets, 1U) ||
-         __atomic_load_n(&state.stacks_in_bank[bank], __ATOMIC_RELAXED) >= config.crowded_stacks;
+             std::max(config.buckets_watermark, 1U) ||
+         __atomic_load_n(&state.stacks_in_bank[bank], __ATOMIC_RELAXED) >= config.stacks_watermark;
 }
 
-std::uint64_t TallyProgram::skipped_hooks() const {
+std::uint64_t TallyProgram::recursion_misses() const {
   std::uint64_t skipped = 0;
-  for (const bpf_program* hook : {skeleton_->progs.pt_exit, skeleton_->progs.pt_rename}) {
+  for (const bpf_program* tracepoint_program :
+       {skeleton_->progs.pt_exit, skeleton_->progs.pt_rename}) {
     bpf_prog_info info;
     std::memset(&info, 0, sizeof info);
     std::uint32_t size = sizeof info;
-    if (programs_->fd(hook) >= 0 && bpf_obj_get_info_by_fd(programs_->fd(hook), &info, &size) == 0)
+    if (programs_->fd(tracepoint_program) >= 0 &&
+        bpf_obj_get_info_by_fd(programs_->fd(tracepoint_program), &info, &size) == 0)
       skipped += info.recursion_misses;
   }
   return skipped;

@@ -13,8 +13,8 @@
 #include "loader/object.h"
 #include "loader/ring_reader.h"
 #include "loader/tally_setup.h"
-#include "perftally/pace.h"
 #include "perftally/stacks.h"
+#include "perftally/switch_rate.h"
 
 namespace perftally {
 
@@ -31,7 +31,7 @@ class TallyProgram {
   TallyProgram& operator=(const TallyProgram&) = delete;
   ~TallyProgram();
 
-  void attach_hooks();
+  void attach_tracepoints();
   void attach_to_sampler(int event_fd) const;
   void set_counter(std::size_t event, Cpu cpu, int event_fd) const;
   // Whether each CPU needs a pinned cpu-clock. See counter.bpf.h.
@@ -57,7 +57,7 @@ class TallyProgram {
   pt_exit_probe exit_probe() const;
   // Starts measuring switch rates. The result has an entry for each possible CPU, and lives as long
   // as this object.
-  std::span<pt_pace> watch_paces(std::uint64_t calm_lap_ns);
+  std::span<pt_switch_rate> watch_switch_rates(std::uint64_t min_window_ns);
 
   // Cgroup paths here start at the root of the whole hierarchy, whatever our cgroup namespace is.
   void add_target_cgroup(std::string_view path) const;
@@ -72,7 +72,7 @@ class TallyProgram {
   bool take_remote_moves();
 
   // Runs pt_control on that CPU. Returns false if the CPU is offline.
-  bool ask(Cpu cpu, pt_request request) const;
+  bool run_request(Cpu cpu, pt_request request) const;
   // Flushes the CPUs and switches them to the other bank. Returns the bank that is now inactive.
   unsigned change_bank(const CpuList& cpus);
 
@@ -93,9 +93,9 @@ class TallyProgram {
       std::function<void(const pt_stack_key&, std::span<const __u64> frames, const pt_stack&)>;
   void take_stacks(unsigned bank, const StackVisitor& visit);
   // Whether the active bank holds so many buckets or stacks that it should be emptied soon.
-  bool bank_is_crowded() const;
+  bool bank_is_above_watermark() const;
   // How often the kernel skipped a tracepoint program because it was already running on that CPU.
-  std::uint64_t skipped_hooks() const;
+  std::uint64_t recursion_misses() const;
 
   RingReader& closed_rows() { return *closed_rows_; }
 
@@ -110,7 +110,7 @@ class TallyProgram {
   std::vector<Fd> links_;
   std::optional<RingReader> closed_rows_;
   std::optional<Mapping> targets_;
-  std::optional<Mapping> paces_;
+  std::optional<Mapping> switch_rates_;
 };
 
 }  // namespace perftally

@@ -23,12 +23,12 @@ struct TallySetup {
   bool watches_execs = false;
   std::uint32_t max_stacks = 0;
   // kernel.perf_event_max_stack, or 0 if it is not known.
-  std::uint64_t kernel_frame_limit = 0;
+  std::uint64_t perf_event_max_stack = 0;
   std::size_t loading_threads = 1;
   // The number of CPUs that the run must not disturb. If there are any, the maps are preallocated:
   // a freed entry waits for an RCU Tasks Trace grace period, during which Linux 6.1 and 6.12
   // interrupt every busy CPU.
-  std::uint32_t left_out_cpus = 0;
+  std::uint32_t excluded_cpus = 0;
   std::uint64_t samples_per_second = 0;  // the highest expected rate on one CPU
 };
 

@@ -1,8 +1,8 @@
 // Includes the generated skeleton of tally.bpf.c. Only the loader uses it.
 #pragma once
 
-#include "perftally/pace.h"
 #include "perftally/stacks.h"
+#include "perftally/switch_rate.h"
 
 // The skeleton is C: it needs the types of abi.h, and C's name for bool.
 #ifndef _Bool

@@ -30,7 +30,7 @@ void UncoreProgram::Deleter::operator()(uncore_bpf* skeleton) const {
   uncore_bpf__destroy(skeleton);
 }
 
-UncoreProgram::UncoreProgram(std::span<const pt_box> boxes, std::size_t events,
+UncoreProgram::UncoreProgram(std::span<const pt_uncore_counter> uncore_counters, std::size_t events,
                              const Messages& messages) {
   take_libbpf_log();
   Relocator relocator;
@@ -38,26 +38,26 @@ UncoreProgram::UncoreProgram(std::span<const pt_box> boxes, std::size_t events,
   skeleton_.reset(uncore_bpf__open_opts(&options));
   if (!skeleton_) throw system_error("cannot open the BPF object", errno);
 
-  const auto count = static_cast<std::uint32_t>(boxes.size());
-  skeleton_->rodata->config = {.boxes = count, .has_times_helper = has_times_helper()};
+  const auto count = static_cast<std::uint32_t>(uncore_counters.size());
+  skeleton_->rodata->config = {.uncore_counters = count, .has_times_helper = has_times_helper()};
   const auto& maps = skeleton_->maps;
   bpf_map__set_max_entries(maps.counters, count + possible_cpus());
-  bpf_map__set_max_entries(maps.boxes, count);
+  bpf_map__set_max_entries(maps.uncore_counters, count);
   bpf_map__set_max_entries(maps.die_sums, count);
   bpf_map__set_max_entries(maps.event_totals, static_cast<std::uint32_t>(events));
   relocator.read_types_for(skeleton_->obj);
   const int result = uncore_bpf__load(skeleton_.get());
   check_loaded(result, take_libbpf_log(), messages);
 
-  boxes_ = map_array(maps.boxes);
+  counters_ = map_array(maps.uncore_counters);
   totals_ = map_array(maps.event_totals);
-  std::memcpy(boxes_->bytes().data(), boxes.data(), boxes.size_bytes());
+  std::memcpy(counters_->bytes().data(), uncore_counters.data(), uncore_counters.size_bytes());
 }
 
 UncoreProgram::~UncoreProgram() = default;
 
-void UncoreProgram::set_counter(std::size_t box, int event_fd) const {
-  put_counter(skeleton_->maps.counters, box, event_fd);
+void UncoreProgram::set_counter(std::size_t counter, int event_fd) const {
+  put_counter(skeleton_->maps.counters, counter, event_fd);
 }
 
 bool UncoreProgram::needs_clocks() const {
@@ -65,7 +65,7 @@ bool UncoreProgram::needs_clocks() const {
 }
 
 void UncoreProgram::set_clock(Cpu cpu, int event_fd) const {
-  set_counter(boxes().size() + static_cast<std::size_t>(raw(cpu)), event_fd);
+  set_counter(uncore_counters().size() + static_cast<std::size_t>(raw(cpu)), event_fd);
 }
 
 void UncoreProgram::attach_to_tick(int event_fd) const {
@@ -76,12 +76,12 @@ void UncoreProgram::pause_ticks(bool paused) {
   __atomic_store_n(&skeleton_->bss->paused, paused, __ATOMIC_SEQ_CST);
 }
 
-bool UncoreProgram::ask(Cpu cpu, pt_uncore_request request) const {
+bool UncoreProgram::run_request(Cpu cpu, pt_uncore_request request) const {
   return run_on(bpf_program__fd(skeleton_->progs.pt_uncore_flush), cpu, request);
 }
 
-std::span<const pt_box> UncoreProgram::boxes() const {
-  return values_of<pt_box>(*boxes_);
+std::span<const pt_uncore_counter> UncoreProgram::uncore_counters() const {
+  return values_of<pt_uncore_counter>(*counters_);
 }
 
 std::span<const pt_reading> UncoreProgram::totals() const {

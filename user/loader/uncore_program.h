@@ -18,12 +18,13 @@ class UncoreProgram {
   static constexpr std::size_t kDescriptors = 12;
 
   // Throws Unavailable if the kernel refuses.
-  UncoreProgram(std::span<const pt_box> boxes, std::size_t events, const Messages& messages);
+  UncoreProgram(std::span<const pt_uncore_counter> uncore_counters, std::size_t events,
+                const Messages& messages);
   UncoreProgram(const UncoreProgram&) = delete;
   UncoreProgram& operator=(const UncoreProgram&) = delete;
   ~UncoreProgram();
 
-  void set_counter(std::size_t box, int event_fd) const;
+  void set_counter(std::size_t counter, int event_fd) const;
   // Whether each CPU with an uncore counter needs a pinned cpu-clock. See counter.bpf.h.
   bool needs_clocks() const;
   void set_clock(Cpu cpu, int event_fd) const;
@@ -32,9 +33,9 @@ class UncoreProgram {
   // While the ticks are paused, the maps do not change once each CPU has completed a request.
   void pause_ticks(bool paused);
   // Runs pt_uncore_flush on that CPU. Returns false if the CPU is offline.
-  bool ask(Cpu cpu, pt_uncore_request request) const;
+  bool run_request(Cpu cpu, pt_uncore_request request) const;
 
-  std::span<const pt_box> boxes() const;
+  std::span<const pt_uncore_counter> uncore_counters() const;
   std::span<const pt_reading> totals() const;
   void for_each_die(const std::function<void(const pt_die_key&, const pt_reading&)>& visit) const;
   std::uint64_t failed_reads() const;
@@ -45,7 +46,7 @@ class UncoreProgram {
   };
 
   std::unique_ptr<uncore_bpf, Deleter> skeleton_;
-  std::optional<Mapping> boxes_;
+  std::optional<Mapping> counters_;
   std::optional<Mapping> totals_;
 };
 

@@ -25,7 +25,7 @@ bool begins_name(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }
 
-double operate(Operation operation, double a, double b) {
+double apply_operation(Operation operation, double a, double b) {
   switch (operation) {
     case Operation::kAdd:
       return a + b;
@@ -42,7 +42,7 @@ double operate(Operation operation, double a, double b) {
 
 }  // namespace
 
-Figure Formula::value(std::span<const Figure> of_inputs) const {
+MetricValue Formula::value(std::span<const MetricValue> of_inputs) const {
   std::vector<double> stack;
   for (const Step& step : steps) {
     if (step.operation == Operation::kNumber) {
@@ -55,7 +55,7 @@ Figure Formula::value(std::span<const Figure> of_inputs) const {
     } else {
       const double right = stack.back();
       stack.pop_back();
-      stack.back() = operate(step.operation, stack.back(), right);
+      stack.back() = apply_operation(step.operation, stack.back(), right);
     }
     if (!std::isfinite(stack.back())) return std::nullopt;
   }
@@ -64,8 +64,8 @@ Figure Formula::value(std::span<const Figure> of_inputs) const {
 }
 
 FormulaReader::FormulaReader(std::string_view text) : text_(text) {
-  if (text.size() > kLongestFormulas)
-    throw Error(fmt::format("a formula is longer than {} bytes", kLongestFormulas));
+  if (text.size() > kMaxFormulaBytes)
+    throw Error(fmt::format("a formula is longer than {} bytes", kMaxFormulaBytes));
 }
 
 std::size_t FormulaReader::after_blanks(std::size_t at) const {
@@ -80,9 +80,9 @@ bool FormulaReader::at_end() {
   return after_blanks(at_) == text_.size();
 }
 
-bool FormulaReader::take(std::string_view mark) {
-  if (!text_.substr(after_blanks(at_)).starts_with(mark)) return false;
-  at_ = after_blanks(at_) + mark.size();
+bool FormulaReader::take(std::string_view token) {
+  if (!text_.substr(after_blanks(at_)).starts_with(token)) return false;
+  at_ = after_blanks(at_) + token.size();
   return true;
 }
 
@@ -94,14 +94,14 @@ bool FormulaReader::take_separator() {
 
 Error FormulaReader::expected(std::string_view wanted, std::string hint) {
   constexpr std::size_t kQuoted = 60;
-  const std::string place =
+  const std::string position =
       at_end() ? "at the end"
                : fmt::format("before '{}'", text_.substr(after_blanks(at_), kQuoted));
-  return Error(fmt::format("expected {} {} in '{}'", wanted, place, trim(text_.substr(0, 200))),
+  return Error(fmt::format("expected {} {} in '{}'", wanted, position, trim(text_.substr(0, 200))),
                hint.empty() ? kFormulaHint : std::move(hint));
 }
 
-std::string FormulaReader::take_title() {
+std::string FormulaReader::take_metric_name() {
   skip_blanks();
   const std::size_t start = at_;
   while (at_ < text_.size() &&
@@ -133,8 +133,8 @@ void FormulaReader::read_product(std::size_t depth) {
 }
 
 void FormulaReader::read_operand(std::size_t depth) {
-  if (depth > kDeepestFormula)
-    throw Error(fmt::format("a formula is nested more than {} deep", kDeepestFormula),
+  if (depth > kMaxFormulaDepth)
+    throw Error(fmt::format("a formula is nested more than {} deep", kMaxFormulaDepth),
                 "give a part of it a name with -M");
   if (take("(")) {
     read_sum(depth + 1);

@@ -10,11 +10,11 @@
 
 namespace perftally {
 
-inline constexpr std::size_t kLongestFormulas = 65536;
-inline constexpr std::size_t kDeepestFormula = 64;
+inline constexpr std::size_t kMaxFormulaBytes = 65536;
+inline constexpr std::size_t kMaxFormulaDepth = 64;
 
 // Empty if it is not known.
-using Figure = std::optional<double>;
+using MetricValue = std::optional<double>;
 
 struct Formula {
   // An event, a metric or `seconds`.
@@ -47,7 +47,7 @@ struct Formula {
   std::vector<Step> steps;
 
   // Empty if an input is empty, and after a division by 0 or an overflow.
-  Figure value(std::span<const Figure> of_inputs) const;
+  MetricValue value(std::span<const MetricValue> of_inputs) const;
 };
 
 // A recursive-descent parser. Each take_*() consumes text from the front.
@@ -56,11 +56,11 @@ class FormulaReader {
   explicit FormulaReader(std::string_view text);
 
   bool at_end();
-  bool take(std::string_view mark);
+  bool take(std::string_view token);
   // Consumes commas and line ends. Returns false if there are none.
   bool take_separator();
   // Consumes a letter followed by letters, digits and _ . -. Returns nothing if no letter is next.
-  std::string take_title();
+  std::string take_metric_name();
   // Stops at the first token that cannot continue the formula.
   Formula take_formula();
 

@@ -22,7 +22,7 @@ std::vector<MetricDefinition> read_builtin_metrics() {
     metrics.push_back({.name = row.at(0),
                        .unit = row.at(1),
                        .decimals = std::stoi(row.at(2)),
-                       .beside = lower(row.at(3)),
+                       .shown_with = lower(row.at(3)),
                        .label = row.at(4),
                        .formula = FormulaReader(row.at(5)).take_formula(),
                        .text = row.at(5),
@@ -72,11 +72,11 @@ bool MetricList::shows_any() const {
 std::optional<std::size_t> MetricList::find_or_add(const std::string& name,
                                                    const CheckEvent& check) {
   for (std::size_t index = entries_.size(); index-- > 0;)
-    if (!name.empty() && same_letters(entries_[index].definition.name, name)) return index;
+    if (!name.empty() && equals_ignore_case(entries_[index].definition.name, name)) return index;
 
   std::optional<Error> first_error;
   for (const MetricDefinition& metric : builtin_metrics()) {
-    if (!same_letters(metric.name, name)) continue;
+    if (!equals_ignore_case(metric.name, name)) continue;
     try {
       MetricList attempt = *this;
       const std::size_t index = attempt.add(metric, check);
@@ -94,14 +94,14 @@ std::size_t MetricList::add(MetricDefinition definition, const CheckEvent& check
   Entry entry;
   for (const auto& [name, in_bytes] : definition.formula.inputs) {
     const auto metric = entry.metric_inputs.emplace_back(find_or_add(name, check));
-    const bool is_event = !metric && !same_letters(name, kSecondsInput);
+    const bool is_event = !metric && !equals_ignore_case(name, kSecondsInput);
     if (in_bytes && !is_event) throw Error(fmt::format("bytes() takes an event, and not {}", name));
     if (!is_event || std::find(events_.begin(), events_.end(), name) != events_.end()) continue;
     check_event_input(name, definition, check);
     events_.push_back(name);
   }
-  if (entries_.size() == kMostMetrics)
-    throw Error(fmt::format("a run takes at most {} formulas", kMostMetrics));
+  if (entries_.size() == kMaxMetrics)
+    throw Error(fmt::format("a run takes at most {} formulas", kMaxMetrics));
   entry.definition = std::move(definition);
   entries_.push_back(std::move(entry));
   return entries_.size() - 1;
@@ -112,12 +112,12 @@ void MetricList::add_metrics(std::string_view text, const CheckEvent& check) {
   FormulaReader reader(text);
   reader.take_separator();
   do {
-    const std::string name = reader.take_title();
+    const std::string name = reader.take_metric_name();
     if (name.empty()) throw reader.expected("the name of a metric", kHint);
     std::optional<std::size_t> index;
     if (reader.take("=")) {
       for (const Entry& entry : entries_)
-        if (same_letters(entry.definition.name, name))
+        if (equals_ignore_case(entry.definition.name, name))
           throw Error(fmt::format("there are two metrics named {}", name), "rename one");
       index = add({.name = name, .formula = reader.take_formula()}, check);
       if (!reader.take_separator() && !reader.at_end())
@@ -133,14 +133,14 @@ void MetricList::add_metrics(std::string_view text, const CheckEvent& check) {
 
 void MetricList::add_assertion(std::string_view text, const CheckEvent& check) {
   // In the order of Relation.
-  constexpr std::array<std::string_view, 6> kMarks{"<=", ">=", "==", "!=", "<", ">"};
+  constexpr std::array<std::string_view, 6> kOperators{"<=", ">=", "==", "!=", "<", ">"};
   constexpr const char* kHint =
       "an assertion is one comparison, such as 'page-faults < 5000'; repeat --assert for more";
   FormulaReader reader(text);
   Formula left = reader.take_formula();
-  const auto* mark = std::find_if(kMarks.begin(), kMarks.end(),
-                                  [&](std::string_view one) { return reader.take(one); });
-  if (mark == kMarks.end()) throw reader.expected("one of < <= > >= == !=", kHint);
+  const auto* token = std::find_if(kOperators.begin(), kOperators.end(),
+                                   [&](std::string_view one) { return reader.take(one); });
+  if (token == kOperators.end()) throw reader.expected("one of < <= > >= == !=", kHint);
   Formula right = reader.take_formula();
   if (!reader.at_end()) throw reader.expected("the end", kHint);
   if (left.inputs.empty() && right.inputs.empty())
@@ -149,7 +149,7 @@ void MetricList::add_assertion(std::string_view text, const CheckEvent& check) {
   const std::size_t left_index = add({.formula = std::move(left)}, check);
   assertions_.push_back({std::string(trim(text)), left_index,
                          add({.formula = std::move(right)}, check),
-                         static_cast<Assertion::Relation>(mark - kMarks.begin())});
+                         static_cast<Assertion::Relation>(token - kOperators.begin())});
 }
 
 }  // namespace perftally

@@ -9,7 +9,7 @@
 namespace perftally {
 
 inline constexpr std::string_view kSecondsInput = "seconds";
-inline constexpr std::size_t kMostMetrics = 1024;
+inline constexpr std::size_t kMaxMetrics = 1024;
 
 struct MetricDefinition {
   std::string name;
@@ -18,7 +18,7 @@ struct MetricDefinition {
   std::optional<int> decimals;
   // Set if the metric is shown automatically: the event on whose line perf stat prints it (an
   // EventTraits::kind), and the label there.
-  std::string beside;
+  std::string shown_with;
   std::string label;
   Formula formula;
   std::string text;

@@ -18,27 +18,27 @@ std::optional<double> input_factor(const Formula::Input& input, const EventInfo&
   if (!input.in_bytes) return 1;
   for (const auto& [unit, bytes] :
        {std::pair{"B", 1}, {"Bytes", 1}, {"KiB", 1024}, {"MiB", 1048576}})
-    if (same_letters(event.unit, unit)) return bytes;
+    if (equals_ignore_case(event.unit, unit)) return bytes;
   return std::nullopt;
 }
 
-std::optional<std::size_t> find_partner(const std::string& kind, std::size_t own,
-                                        const std::vector<EventInfo>& events) {
+std::optional<std::size_t> find_paired_event(const std::string& kind, std::size_t own,
+                                             const std::vector<EventInfo>& events) {
   const EventInfo& event = events[own];
   if (event.traits.kind == kind) return own;
   for (std::size_t index = 0; index < events.size(); ++index) {
     const EventTraits& other = events[index].traits;
-    if (other.kind == kind && events[index].column && goes_with(event, events[index]) &&
+    if (other.kind == kind && events[index].column && can_pair_with(event, events[index]) &&
         (other.is_clock || (other.pmu == event.traits.pmu && other.cpus == event.traits.cpus)))
       return index;
   }
   return std::nullopt;
 }
 
-std::string describe_input(const std::string& name, const MetricSource& source, Figure value,
-                           const Sheet& sheet) {
+std::string describe_input(const std::string& name, const MetricSource& source, MetricValue value,
+                           const StatResult& result) {
   const EventResult* event =
-      source.events.empty() ? nullptr : &sheet.report.events[source.events.front().first];
+      source.events.empty() ? nullptr : &result.report.events[source.events.front().first];
   if (!value && event != nullptr && event->incomplete)
     return fmt::format("{} is incomplete, since {}", name, cause_text(*event->incomplete));
   if (!value && event != nullptr && event->status == Status::kNotSupported)
@@ -51,7 +51,8 @@ std::string describe_input(const std::string& name, const MetricSource& source, 
 
 // Finds an input of the metric, direct or indirect, that was restricted to user mode for lack of
 // privileges.
-const EventInfo* confined_input(const Metrics& metrics, std::size_t index, const Report& report) {
+const EventInfo* find_user_only_input(const Metrics& metrics, std::size_t index,
+                                      const Report& report) {
   std::set<std::size_t> left{index};
   while (!left.empty()) {
     for (const MetricSource& source : metrics.all()[left.extract(*left.rbegin()).value()].sources) {
@@ -65,25 +66,25 @@ const EventInfo* confined_input(const Metrics& metrics, std::size_t index, const
 
 }  // namespace
 
-bool goes_with(const EventInfo& event, const EventInfo& other) {
+bool can_pair_with(const EventInfo& event, const EventInfo& other) {
   return event.traits.modes == other.traits.modes &&
          (!event.traits.group || event.traits.group == other.traits.group);
 }
 
 Metrics::Metrics(const MetricList& list, const std::vector<EventInfo>& events) {
-  for (const MetricList::Entry& entry : list.entries()) add_asked(entry, events);
+  for (const MetricList::Entry& entry : list.entries()) add_requested(entry, events);
   for (std::size_t event = 0; event < events.size(); ++event)
-    if (events[event].column) add_unasked(event, events);
+    if (events[event].column) add_automatic(event, events);
 }
 
-void Metrics::add_asked(const MetricList::Entry& entry, const std::vector<EventInfo>& events) {
+void Metrics::add_requested(const MetricList::Entry& entry, const std::vector<EventInfo>& events) {
   Metric metric{.definition = entry.definition, .is_shown = entry.is_shown};
-  const auto go_with = [&](std::optional<std::size_t> event) {
+  const auto attach_to = [&](std::optional<std::size_t> event) {
     if (event && (!metric.event || events[*metric.event].traits.is_tool)) metric.event = event;
   };
   for (const Formula::Input& input : entry.definition.formula.inputs) {
     MetricSource source{.metric = entry.metric_inputs[metric.sources.size()]};
-    if (source.metric) go_with(metrics_[*source.metric].event);
+    if (source.metric) attach_to(metrics_[*source.metric].event);
     for (std::size_t event = 0; !source.metric && event < events.size(); ++event) {
       const std::vector<std::string>& names = events[event].traits.inputs;
       if (std::find(names.begin(), names.end(), input.name) == names.end()) continue;
@@ -92,23 +93,24 @@ void Metrics::add_asked(const MetricList::Entry& entry, const std::vector<EventI
         throw Error(fmt::format("{} does not count bytes", events[event].name),
                     "multiply it by the size of what it counts");
       source.events.emplace_back(event, *factor);
-      go_with(event);
+      attach_to(event);
     }
     metric.sources.push_back(std::move(source));
   }
   metrics_.push_back(std::move(metric));
 }
 
-void Metrics::add_unasked(std::size_t event, const std::vector<EventInfo>& events) {
+void Metrics::add_automatic(std::size_t event, const std::vector<EventInfo>& events) {
   std::set<std::string> added;
   for (const MetricDefinition& definition : builtin_metrics()) {
-    if (definition.beside != events[event].traits.kind || added.contains(definition.name)) continue;
-    Metric metric{.definition = definition, .event = event, .is_unasked = true};
+    if (definition.shown_with != events[event].traits.kind || added.contains(definition.name))
+      continue;
+    Metric metric{.definition = definition, .event = event, .is_automatic = true};
     for (const Formula::Input& input : definition.formula.inputs) {
-      const auto partner = find_partner(lower(input.name), event, events);
-      const auto factor = partner ? input_factor(input, events[*partner]) : std::nullopt;
+      const auto paired = find_paired_event(lower(input.name), event, events);
+      const auto factor = paired ? input_factor(input, events[*paired]) : std::nullopt;
       if (factor)
-        metric.sources.push_back({.events = {{*partner, *factor}}});
+        metric.sources.push_back({.events = {{*paired, *factor}}});
       else if (input.name == kSecondsInput)
         metric.sources.emplace_back();
     }
@@ -118,61 +120,63 @@ void Metrics::add_unasked(std::size_t event, const std::vector<EventInfo>& event
   }
 }
 
-std::vector<Figure> Metrics::inputs(const Metric& metric, const Sheet& sheet, RowOrTotal row,
-                                    std::span<const Figure> values) const {
-  std::vector<Figure> inputs;
+std::vector<MetricValue> Metrics::inputs(const Metric& metric, const StatResult& result,
+                                         RowOrTotal row,
+                                         std::span<const MetricValue> values) const {
+  std::vector<MetricValue> inputs;
   for (const MetricSource& source : metric.sources) {
-    Figure& sum = inputs.emplace_back();
-    if (source.events.empty()) sum = source.metric ? values[*source.metric] : sheet.seconds();
+    MetricValue& sum = inputs.emplace_back();
+    if (source.events.empty()) sum = source.metric ? values[*source.metric] : result.seconds();
     for (const auto& [index, factor] : source.events) {
-      const EventResult& event = sheet.report.events[index];
-      const RowOrTotal place = event.info.traits.kind == "duration_time" ? std::nullopt : row;
+      const EventResult& event = result.report.events[index];
+      const RowOrTotal input_row = event.info.traits.kind == "duration_time" ? std::nullopt : row;
       // An uncore PMU instance or a core type that this row does not include adds nothing.
-      if (place && event.info.column && !event.reaches(sheet.tally(event, place))) continue;
-      const Figure part = sheet.input(event, place);
-      sum = part ? Figure(sum.value_or(0) + *part * factor) : std::nullopt;
+      if (input_row && event.info.column && !event.covers(result.tally(event, input_row))) continue;
+      const MetricValue part = result.input(event, input_row);
+      sum = part ? MetricValue(sum.value_or(0) + *part * factor) : std::nullopt;
       if (!part) break;
     }
   }
   return inputs;
 }
 
-std::vector<Figure> Metrics::values(const Sheet& sheet, RowOrTotal row) const {
-  std::vector<Figure> values;
+std::vector<MetricValue> Metrics::values(const StatResult& result, RowOrTotal row) const {
+  std::vector<MetricValue> values;
   values.reserve(metrics_.size());
   for (const Metric& metric : metrics_)
-    values.push_back(metric.definition.formula.value(inputs(metric, sheet, row, values)));
+    values.push_back(metric.definition.formula.value(inputs(metric, result, row, values)));
   return values;
 }
 
 std::vector<std::string> failed_assertions(const MetricList& list, const Metrics& metrics,
-                                           const Sheet& sheet) {
-  const std::vector<Figure> values = metrics.values(sheet, std::nullopt);
+                                           const StatResult& result) {
+  const std::vector<MetricValue> values = metrics.values(result, std::nullopt);
   std::vector<std::string> messages;
   for (const Assertion& assertion : list.assertions()) {
-    const EventInfo* confined = confined_input(metrics, assertion.left, sheet.report);
-    if (confined == nullptr) confined = confined_input(metrics, assertion.right, sheet.report);
-    if (confined != nullptr) {
+    const EventInfo* user_only = find_user_only_input(metrics, assertion.left, result.report);
+    if (user_only == nullptr)
+      user_only = find_user_only_input(metrics, assertion.right, result.report);
+    if (user_only != nullptr) {
       messages.push_back(
           fmt::format("'{}' cannot be checked: this user can count {} in user mode only; add "
                       "--all-user to mean that",
-                      assertion.text, confined->name));
+                      assertion.text, user_only->name));
       continue;
     }
     const bool known = values[assertion.left] && values[assertion.right];
     if (known && assertion.holds(*values[assertion.left], *values[assertion.right])) continue;
 
-    std::vector<std::string> facts;
+    std::vector<std::string> details;
     for (const std::size_t side : {assertion.left, assertion.right}) {
       const Metrics::Metric& metric = metrics.all()[side];
-      const std::vector<Figure> inputs = metrics.inputs(metric, sheet, std::nullopt, values);
+      const std::vector<MetricValue> inputs = metrics.inputs(metric, result, std::nullopt, values);
       for (std::size_t input = 0; input < inputs.size(); ++input)
-        facts.push_back(describe_input(metric.definition.formula.inputs[input].name,
-                                       metric.sources[input], inputs[input], sheet));
+        details.push_back(describe_input(metric.definition.formula.inputs[input].name,
+                                         metric.sources[input], inputs[input], result));
     }
     messages.push_back(fmt::format("'{}' {}: {}", assertion.text,
                                    known ? "does not hold" : "cannot be checked",
-                                   join(facts, ", ")));
+                                   join(details, ", ")));
   }
   return messages;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "metrics/metric_list.h"
-#include "metrics/sheet.h"
+#include "metrics/stat_result.h"
 
 namespace perftally {
 
@@ -23,7 +23,7 @@ class Metrics {
     std::optional<std::size_t> event;
     bool is_shown = true;
     // Nobody asked for it; it was added because the run has its events.
-    bool is_unasked = false;
+    bool is_automatic = false;
   };
 
   // The list's metrics keep their indexes. `events` must include those of MetricList::events().
@@ -31,24 +31,24 @@ class Metrics {
 
   const std::vector<Metric>& all() const { return metrics_; }
   // Returns a value for each metric of all().
-  std::vector<Figure> values(const Sheet& sheet, RowOrTotal row) const;
+  std::vector<MetricValue> values(const StatResult& result, RowOrTotal row) const;
   // Returns the value of each input of one metric. `values` is the result of values().
-  std::vector<Figure> inputs(const Metric& metric, const Sheet& sheet, RowOrTotal row,
-                             std::span<const Figure> values) const;
+  std::vector<MetricValue> inputs(const Metric& metric, const StatResult& result, RowOrTotal row,
+                                  std::span<const MetricValue> values) const;
 
  private:
-  void add_asked(const MetricList::Entry& entry, const std::vector<EventInfo>& events);
-  void add_unasked(std::size_t event, const std::vector<EventInfo>& events);
+  void add_requested(const MetricList::Entry& entry, const std::vector<EventInfo>& events);
+  void add_automatic(std::size_t event, const std::vector<EventInfo>& events);
 
   std::vector<Metric> metrics_;
 };
 
 // Whether perf stat would use `other` in a metric of `event`: both count the same modes, and if
 // `event` is in a group, `other` is in the same one.
-bool goes_with(const EventInfo& event, const EventInfo& other);
+bool can_pair_with(const EventInfo& event, const EventInfo& other);
 
 // One message for each assertion that does not hold, or cannot be checked, for the totals.
 std::vector<std::string> failed_assertions(const MetricList& list, const Metrics& metrics,
-                                           const Sheet& sheet);
+                                           const StatResult& result);
 
 }  // namespace perftally

@@ -36,7 +36,7 @@ CgroupPath::CgroupPath(std::string_view text) {
         Shared{std::string(text), std::hash<std::string_view>()(text)});
 }
 
-bool CgroupPath::holds(const CgroupPath& other) const {
+bool CgroupPath::contains(const CgroupPath& other) const {
   const std::string_view own = view() == "/" ? "" : view();
   if (!other.view().starts_with(own)) return false;
   const std::string rest = std::string(other.view().substr(own.size())) + "/";
@@ -59,10 +59,10 @@ struct CgroupMatcher::Pattern {
   regex_t compiled{};
 };
 
-CgroupMatcher::CgroupMatcher(const CgroupChoice& choice)
-    : paths_(choice.paths), gathers_(choice.gathers) {
+CgroupMatcher::CgroupMatcher(const CgroupSelection& selection)
+    : paths_(selection.paths), merges_descendants_(selection.merges_descendants) {
   std::sort(paths_.begin(), paths_.end());
-  for (const std::string& text : choice.patterns)
+  for (const std::string& text : selection.patterns)
     patterns_.push_back(std::make_shared<const Pattern>(text));
 }
 
@@ -75,13 +75,13 @@ bool CgroupMatcher::is_chosen(const CgroupPath& path) const {
 }
 
 CgroupPath CgroupMatcher::row_of(const CgroupPath& path) const {
-  if (!gathers_) return path;
+  if (!merges_descendants_) return path;
   std::vector<std::string_view> names = names_in(path.view());
   while (!names.empty() && !is_chosen(path_of(names))) names.pop_back();
   return path_of(names);
 }
 
-CgroupPath tidy_cgroup_path(std::string_view text) {
+CgroupPath normalize_cgroup_path(std::string_view text) {
   std::vector<std::string_view> names;
   for (const std::string_view name : names_in(text)) {
     if (name == ".." && !names.empty() && names.back() != "..")
@@ -92,11 +92,13 @@ CgroupPath tidy_cgroup_path(std::string_view text) {
   return path_of(names);
 }
 
-CgroupPath seen_from(const CgroupPath& root, const CgroupPath& path) {
+CgroupPath relative_to_namespace(const CgroupPath& root, const CgroupPath& path) {
   const std::vector<std::string_view> above = names_in(root.view());
   const std::vector<std::string_view> own = names_in(path.view());
-  const auto [parting, rest] = std::mismatch(above.begin(), above.end(), own.begin(), own.end());
-  std::vector<std::string_view> names(static_cast<std::size_t>(above.end() - parting), "..");
+  const auto [first_difference, rest] =
+      std::mismatch(above.begin(), above.end(), own.begin(), own.end());
+  std::vector<std::string_view> names(static_cast<std::size_t>(above.end() - first_difference),
+                                      "..");
   names.insert(names.end(), rest, own.end());
   return path_of(names);
 }

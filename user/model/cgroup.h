@@ -21,7 +21,7 @@ class CgroupPath {
   std::string_view view() const { return shared_ ? shared_->text : std::string_view(); }
   std::size_t hash() const { return shared_ ? shared_->hash : 0; }
   // Whether `other` is this cgroup or one of its descendants.
-  bool holds(const CgroupPath& other) const;
+  bool contains(const CgroupPath& other) const;
 
   bool operator==(const CgroupPath& other) const {
     return shared_ == other.shared_ || view() == other.view();
@@ -38,7 +38,7 @@ class CgroupPath {
 };
 
 // The cgroups that the user selected. Each includes its descendants, also those created later.
-struct CgroupChoice {
+struct CgroupSelection {
   std::vector<CgroupPath> paths;
   // Each of `paths` as the user typed it.
   std::vector<std::string> spellings;
@@ -46,19 +46,19 @@ struct CgroupChoice {
   std::vector<std::string> patterns;
   // If set, a cgroup's counts go to the row of its nearest selected ancestor. Otherwise each cgroup
   // has its own row.
-  bool gathers = false;
+  bool merges_descendants = false;
 
   bool any() const { return !paths.empty() || !patterns.empty(); }
   // Whether BPF can count the selected cgroups alone. It cannot match a pattern, so with one it
   // counts all tasks.
-  bool confines() const { return !paths.empty() && patterns.empty(); }
+  bool filters_in_kernel() const { return !paths.empty() && patterns.empty(); }
 };
 
 // Matches cgroups against a selection, and maps each cgroup to the row that gets its counts.
 class CgroupMatcher {
  public:
   // Throws if a pattern is invalid.
-  explicit CgroupMatcher(const CgroupChoice& choice);
+  explicit CgroupMatcher(const CgroupSelection& selection);
 
   bool is_chosen(const CgroupPath& path) const;
   // With `merges_descendants`, a cgroup that has no selected ancestor maps to the root.
@@ -70,13 +70,13 @@ class CgroupMatcher {
   // Sorted.
   std::vector<CgroupPath> paths_;
   std::vector<std::shared_ptr<const Pattern>> patterns_;
-  bool gathers_;
+  bool merges_descendants_;
 };
 
 // Returns "/a/b" for "a//b/" or "./a/b".
-CgroupPath tidy_cgroup_path(std::string_view text);
+CgroupPath normalize_cgroup_path(std::string_view text);
 // Returns the path as a cgroup namespace with that root shows it. A path outside the namespace
 // looks like "/../a".
-CgroupPath seen_from(const CgroupPath& root, const CgroupPath& path);
+CgroupPath relative_to_namespace(const CgroupPath& root, const CgroupPath& path);
 
 }  // namespace perftally

@@ -19,7 +19,7 @@ bool is_sampling_term(std::string_view term) {
 
 }  // namespace
 
-std::string EventName::common() const {
+std::string EventName::comparable_name() const {
   if (!is_kernel_only) return base;
   return base + (base.ends_with('/') ? "k" : ":k");
 }

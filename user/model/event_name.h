@@ -18,7 +18,7 @@ struct EventName {
 
   // The name under which two runs can be compared. It drops :u, since a run may have lacked the
   // privileges to count the kernel, but keeps :k, which counts something else.
-  std::string common() const;
+  std::string comparable_name() const;
 };
 
 EventName parse_event_name(std::string_view name);

@@ -5,43 +5,43 @@
 namespace perftally {
 namespace {
 
-struct CauseWords {
+struct CauseText {
   std::string_view name;
   std::string_view text;
-  std::string_view remedy;
+  std::string_view fix;
 };
 
 // In the order of Incomplete.
-constexpr std::array kCauseWords{
-    CauseWords{"throttled", "the kernel throttled a counter that also samples",
-               "sample less often, or count with `perftally stat`"},
-    CauseWords{"read", "a counter could not be read", ""},
-    CauseWords{"cpu", "a CPU that came online was not counted", ""},
-    CauseWords{"attach", "threads that were created during the attach may be left out", ""},
-    CauseWords{"setuid",
-               "the kernel stopped counting a task that ran a setuid, setgid or otherwise "
-               "protected program",
-               "the percpu engine counts it, with root or CAP_BPF and CAP_PERFMON"},
-    CauseWords{"failure", "perftally failed before the end of the run", ""},
+constexpr std::array kCauseTexts{
+    CauseText{"throttled", "the kernel throttled a counter that also samples",
+              "sample less often, or count with `perftally stat`"},
+    CauseText{"read", "a counter could not be read", ""},
+    CauseText{"cpu", "a CPU that came online was not counted", ""},
+    CauseText{"attach", "threads that were created during the attach may be left out", ""},
+    CauseText{"setuid",
+              "the kernel stopped counting a task that ran a setuid, setgid or otherwise "
+              "protected program",
+              "the percpu engine counts it, with root or CAP_BPF and CAP_PERFMON"},
+    CauseText{"failure", "perftally failed before the end of the run", ""},
 };
 
-CauseWords words_for(Incomplete cause) {
+CauseText text_for(IncompleteCause cause) {
   const auto index = static_cast<std::size_t>(cause);
-  return index < kCauseWords.size() ? kCauseWords[index] : CauseWords{};
+  return index < kCauseTexts.size() ? kCauseTexts[index] : CauseText{};
 }
 
 }  // namespace
 
-std::string_view cause_name(Incomplete cause) {
-  return words_for(cause).name;
+std::string_view cause_name(IncompleteCause cause) {
+  return text_for(cause).name;
 }
 
-std::string_view cause_text(Incomplete cause) {
-  return words_for(cause).text;
+std::string_view cause_text(IncompleteCause cause) {
+  return text_for(cause).text;
 }
 
-std::string_view cause_remedy(Incomplete cause) {
-  return words_for(cause).remedy;
+std::string_view cause_fix(IncompleteCause cause) {
+  return text_for(cause).fix;
 }
 
 }  // namespace perftally

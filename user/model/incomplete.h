@@ -8,7 +8,7 @@
 namespace perftally {
 
 // Saved profiles store these numbers. If two causes apply, a result names the one listed later.
-enum class Incomplete : std::uint8_t {
+enum class IncompleteCause : std::uint8_t {
   kThrottled,         // the counter also samples, and the kernel throttled it
   kFailedRead,        // the counter could not be read, or was taken off its PMU for good
   kUncountedCpu,      // a CPU came online, and has no counter
@@ -18,10 +18,10 @@ enum class Incomplete : std::uint8_t {
 };
 
 // The name in JSON, such as "setuid". Empty for a value outside the enumeration.
-std::string_view cause_name(Incomplete cause);
+std::string_view cause_name(IncompleteCause cause);
 // A clause that says what happened.
-std::string_view cause_text(Incomplete cause);
+std::string_view cause_text(IncompleteCause cause);
 // What the user can do about it. Empty if another message already says so.
-std::string_view cause_remedy(Incomplete cause);
+std::string_view cause_fix(IncompleteCause cause);
 
 }  // namespace perftally

@@ -52,7 +52,7 @@ Keys parse_keys(std::string_view text) {
   Keys keys;
   for (const std::string_view word : split(text, ", \t\n")) {
     const auto* found = std::find_if(kKeyNames.begin(), kKeyNames.end(), [&](const KeyName& key) {
-      return same_letters(key.name, word);
+      return equals_ignore_case(key.name, word);
     });
     if (found == kKeyNames.end()) throw Error(fmt::format("unknown key '{}' in --by", word), hint);
     keys.*found->key = true;

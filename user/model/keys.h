@@ -71,7 +71,7 @@ struct Thread {
   // Unique within a run, unlike the tid.
   ThreadSerial serial{};
   // Distinguishes the processes that have used one pid.
-  std::uint64_t process_birth = 0;
+  std::uint64_t process_instance = 0;
   Pid pid{};
   Tid tid{};
   Comm comm;

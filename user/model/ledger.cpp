@@ -9,56 +9,56 @@ constexpr std::string_view kOverflowName = "[other]";
 
 }  // namespace
 
-std::size_t Ledger::IdentityHash::operator()(const Identity& identity) const noexcept {
-  static_assert(std::has_unique_object_representations_v<PlainIdentity>);
-  const PlainIdentity& plain = identity;
+std::size_t Ledger::RowKeyHash::operator()(const RowKey& key) const noexcept {
+  static_assert(std::has_unique_object_representations_v<FixedRowKey>);
+  const FixedRowKey& plain = key;
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(&plain), sizeof plain}) ^
-         identity.cgroup.hash();
+         key.cgroup.hash();
 }
 
-Ledger::Identity Ledger::identify(const Thread& thread, const Place& place,
-                                  MemoryLevel level) const {
-  Identity identity{{.place = place.under(keys_)}};
+Ledger::RowKey Ledger::make_key(const Thread& thread, const CpuLocation& cpu_location,
+                                MemoryLevel level) const {
+  RowKey key{{.cpu_location = cpu_location.restricted_to(keys_)}};
   if (keys_.thread) {
-    identity.owner = raw(thread.serial);
+    key.owner = raw(thread.serial);
   } else if (keys_.process) {
-    identity.owner = thread.process_birth;
-    identity.pid = thread.pid;
+    key.owner = thread.process_instance;
+    key.pid = thread.pid;
   }
-  if (keys_.comm) identity.comm = thread.comm;
-  if (keys_.cgroup) identity.cgroup = thread.cgroup;
-  if (keys_.mem) identity.level = raw(level);
-  return identity;
+  if (keys_.comm) key.comm = thread.comm;
+  if (keys_.cgroup) key.cgroup = thread.cgroup;
+  if (keys_.mem) key.level = raw(level);
+  return key;
 }
 
-Ledger::Identity Ledger::within_limit(Identity identity) const {
-  if (entries_.size() < max_rows_ - max_rows_ / 4 || entries_.contains(identity)) return identity;
+Ledger::RowKey Ledger::apply_row_limit(RowKey key) const {
+  if (entries_.size() < max_rows_ - max_rows_ / 4 || entries_.contains(key)) return key;
   if (keys_.comm) {
-    identity.comm = {};
-    identity.overflow = Overflow::kNames;
+    key.comm = {};
+    key.overflow = Overflow::kNames;
   }
-  if (entries_.size() < max_rows_ || entries_.contains(identity)) return identity;
+  if (entries_.size() < max_rows_ || entries_.contains(key)) return key;
   static const CgroupPath overflow_cgroup(kOverflowName);
-  return {{.place = identity.place, .level = identity.level, .overflow = Overflow::kTasks},
+  return {{.cpu_location = key.cpu_location, .level = key.level, .overflow = Overflow::kTasks},
           keys_.cgroup ? overflow_cgroup : CgroupPath()};
 }
 
-Ledger::Entry& Ledger::gaining(const Identity& wanted, const Thread& thread) {
-  const Identity identity = within_limit(wanted);
-  const auto [found, is_new] = entries_.try_emplace(identity);
+Ledger::Entry& Ledger::find_or_add_row(const RowKey& wanted, const Thread& thread) {
+  const RowKey key = apply_row_limit(wanted);
+  const auto [found, is_new] = entries_.try_emplace(key);
   Entry& entry = found->second;
   if (is_new) {
     try {
-      entry.row = static_cast<std::uint32_t>(
-          rows_.append({.id = RowId{++rows_made_},
-                        .place = identity.place,
-                        .level = static_cast<MemoryLevel>(identity.level),
-                        .cgroup = identity.cgroup}));
+      entry.row =
+          static_cast<std::uint32_t>(rows_.append({.id = RowId{++rows_made_},
+                                                   .cpu_location = key.cpu_location,
+                                                   .level = static_cast<MemoryLevel>(key.level),
+                                                   .cgroup = key.cgroup}));
     } catch (...) {
       entries_.erase(found);  // The entry would otherwise point at row 0.
       throw;
     }
-    entry.overflow = identity.overflow;
+    entry.overflow = key.overflow;
     if (entry.overflow != Overflow::kNone) {
       RowLabel& label = rows_.label(entry.row);
       label.is_overflow = true;
@@ -66,7 +66,7 @@ Ledger::Entry& Ledger::gaining(const Identity& wanted, const Thread& thread) {
     }
     relabel(entry, thread);
   }
-  entry.gained = true;
+  entry.was_updated = true;
   return entry;
 }
 
@@ -75,7 +75,7 @@ void Ledger::relabel(Entry& entry, const Thread& thread) {
   RowLabel& label = rows_.label(entry.row);
   if (keys_.show_pid()) {
     label.pid = thread.pid;
-    label.process_birth = thread.process_birth;
+    label.process_instance = thread.process_instance;
   }
   if (keys_.thread) label.tid = thread.tid;
   if (entry.overflow == Overflow::kNames) return;
@@ -95,13 +95,13 @@ void Ledger::widen(std::size_t events) {
 }
 
 void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increments) {
-  const Identity identity = identify(thread, place_of(cpu));
+  const RowKey key = make_key(thread, location_of(cpu));
   if (keys_.mem || all_empty(increments)) {
-    if (const auto found = entries_.find(identity); found != entries_.end())
+    if (const auto found = entries_.find(key); found != entries_.end())
       relabel(found->second, thread);
     return;
   }
-  Entry& entry = gaining(identity, thread);
+  Entry& entry = find_or_add_row(key, thread);
   const std::span<Tally> cells = rows_.cells(entry.row);
   for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
   relabel(entry, thread);
@@ -109,13 +109,13 @@ void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increment
 
 std::span<Tally> Ledger::cells_of(const Thread& thread, Cpu cpu) {
   if (!keys_.need_cpu()) cpu = kAnyCpu;
-  Recent& recent =
-      recent_[(raw(thread.serial) + 7 * static_cast<std::uint64_t>(cpu)) % recent_.size()];
-  if (recent.entry == nullptr || recent.cpu != cpu || recent.thread != thread) {
-    recent = {thread, cpu, &gaining(identify(thread, place_of(cpu)), thread)};
-    relabel(*recent.entry, thread);
+  CachedRow& cached =
+      row_cache_[(raw(thread.serial) + 7 * static_cast<std::uint64_t>(cpu)) % row_cache_.size()];
+  if (cached.entry == nullptr || cached.cpu != cpu || cached.thread != thread) {
+    cached = {thread, cpu, &find_or_add_row(make_key(thread, location_of(cpu)), thread)};
+    relabel(*cached.entry, thread);
   }
-  return rows_.cells(recent.entry->row);
+  return rows_.cells(cached.entry->row);
 }
 
 void Ledger::add_sample(const Thread& thread, Cpu cpu, std::size_t event, std::uint64_t count) {
@@ -127,17 +127,18 @@ void Ledger::add_sample(const Thread& thread, Cpu cpu, std::size_t event, std::u
 
 void Ledger::add_late(const Thread& thread, Cpu cpu, std::size_t event, const Tally& increment) {
   if (keys_.mem || increment.empty()) return;
-  rows_.cells(gaining(identify(thread, place_of(cpu)), thread).row)[event] += increment;
+  rows_.cells(find_or_add_row(make_key(thread, location_of(cpu)), thread).row)[event] += increment;
 }
 
-void Ledger::add_at(const Place& place, std::size_t event, const Tally& increment) {
+void Ledger::add_without_task(const CpuLocation& cpu_location, std::size_t event,
+                              const Tally& increment) {
   if (keys_.need_task() || keys_.mem || increment.empty()) return;
-  rows_.cells(gaining(identify({}, place), {}).row)[event] += increment;
+  rows_.cells(find_or_add_row(make_key({}, cpu_location), {}).row)[event] += increment;
 }
 
 void Ledger::add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
                          const Weights& weights, const Tally& sampled) {
-  Entry& entry = gaining(identify(thread, place_of(cpu), level), thread);
+  Entry& entry = find_or_add_row(make_key(thread, location_of(cpu), level), thread);
   if (keys_.mem) {
     rows_.cells(entry.row)[event] += sampled;
     relabel(entry, thread);
@@ -151,53 +152,53 @@ void Ledger::add_total_weights(std::size_t event, const Weights& weights) {
 }
 
 void Ledger::add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
-                       std::span<const LocationId> locations, std::span<const StackShare> shares) {
+                       std::span<const LocationId> locations, std::span<const StackDelta> deltas) {
   std::optional<StackId> stack;
   RowId row{};
-  for (const StackShare& share : shares) {
-    if (keys_.mem && share.weights == nullptr) continue;
+  for (const StackDelta& delta : deltas) {
+    if (keys_.mem && delta.weights == nullptr) continue;
     if (!stack) {
-      stack = stacks_.admit(locations);
+      stack = stacks_.intern(locations);
       if (!stack) {
-        lost_stacks_ += share.samples;
+        lost_stacks_ += delta.samples;
         return;
       }
-      row = rows_.label(gaining(identify(thread, place_of(cpu), level), thread).row).id;
+      row = rows_.label(find_or_add_row(make_key(thread, location_of(cpu), level), thread).row).id;
     }
-    stacks_.add(row, *stack, share);
+    stacks_.add(row, *stack, delta);
   }
 }
 
-std::shared_ptr<Profile> Ledger::take_profile(Code code, bool has_callers) {
+std::shared_ptr<Profile> Ledger::take_profile(LocationTable code, bool has_callers) {
   auto profile = std::make_shared<Profile>(stacks_.take(std::move(code)));
   profile->has_callers = has_callers;
   return profile;
 }
 
 Rows Ledger::take_rows() && {
-  recent_ = {};
+  row_cache_ = {};
   entries_.clear();
   return std::move(rows_);
 }
 
 void Ledger::forget_idle_rows(std::span<const RowId> kept) {
-  recent_ = {};
+  row_cache_ = {};
   std::erase_if(entries_, [&](const auto& item) {
-    return !item.second.gained &&
+    return !item.second.was_updated &&
            !std::binary_search(kept.begin(), kept.end(), rows_.label(item.second.row).id);
   });
 
   std::vector<bool> wanted(rows_.size());
-  for (const auto& [identity, entry] : entries_) wanted[entry.row] = true;
+  for (const auto& [key, entry] : entries_) wanted[entry.row] = true;
   std::vector<std::uint32_t> new_index(rows_.size());
   std::uint32_t next = 0;
   for (std::size_t row = 0; row < wanted.size(); ++row)
     if (wanted[row]) new_index[row] = next++;
 
   rows_.keep(wanted);
-  for (auto& [identity, entry] : entries_) {
+  for (auto& [key, entry] : entries_) {
     entry.row = new_index[entry.row];
-    entry.gained = false;
+    entry.was_updated = false;
   }
 }
 

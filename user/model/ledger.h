@@ -19,7 +19,7 @@ class Ledger {
 
   // For adding CPUs that came online. Their rows may change, so this clears the row cache.
   Topology& topology() {
-    recent_ = {};
+    row_cache_ = {};
     return topology_;
   }
   // Ensures that there are columns for at least that many events.
@@ -45,7 +45,7 @@ class Ledger {
 
   // Adds counts that belong to no task, such as uncore counts. If rows are by task, they stay
   // unattributed.
-  void add_at(const Place& place, std::size_t event, const Tally& increment);
+  void add_without_task(const CpuLocation& cpu_location, std::size_t event, const Tally& increment);
 
   // `sampled` holds the number of the samples with these weights, and the sum of their periods.
   void add_weights(const Thread& thread, Cpu cpu, std::size_t event, MemoryLevel level,
@@ -57,11 +57,11 @@ class Ledger {
   // Adds samples with one stack. `deltas` has an entry for each event that they count for, and
   // `level` is the memory level of the one with weights. The row's own counts do not change.
   void add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
-                 std::span<const LocationId> locations, std::span<const StackShare> shares);
+                 std::span<const LocationId> locations, std::span<const StackDelta> deltas);
   // The number of samples whose stack was dropped because the stack table was full.
   std::uint64_t lost_stacks() const { return lost_stacks_; }
   // Moves out the stacks that were added since the last call.
-  std::shared_ptr<Profile> take_profile(Code code, bool has_callers);
+  std::shared_ptr<Profile> take_profile(LocationTable code, bool has_callers);
 
   const Rows& rows() const { return rows_; }
   Rows take_rows() &&;
@@ -77,44 +77,47 @@ class Ledger {
   // Which keys an overflow row ignores: the comm, or all task keys.
   enum class Overflow : std::uint32_t { kNone, kNames, kTasks };
   // The part of a row's key that is hashed byte by byte.
-  struct PlainIdentity {
+  struct FixedRowKey {
     std::uint64_t owner = 0;  // Thread::serial or Thread::process_instance
     Pid pid{};
-    Place place;
+    CpuLocation cpu_location;
     Comm comm;
     std::uint32_t level = 0;
     Overflow overflow = Overflow::kNone;
-    bool operator==(const PlainIdentity&) const = default;
+    bool operator==(const FixedRowKey&) const = default;
   };
-  struct Identity : PlainIdentity {
+  struct RowKey : FixedRowKey {
     CgroupPath cgroup;
-    bool operator==(const Identity&) const = default;
+    bool operator==(const RowKey&) const = default;
   };
-  struct IdentityHash {
-    std::size_t operator()(const Identity& identity) const noexcept;
+  struct RowKeyHash {
+    std::size_t operator()(const RowKey& key) const noexcept;
   };
   struct Entry {
     std::uint32_t row = 0;
-    bool gained = false;
+    bool was_updated = false;
     bool named_by_leader = false;
     Overflow overflow = Overflow::kNone;
   };
 
   // A cache entry for the row of a thread on a CPU. Samples come by the million, and would
   // otherwise each hash a key.
-  struct Recent {
+  struct CachedRow {
     Thread thread;
     Cpu cpu{};
     Entry* entry = nullptr;
   };
 
-  Identity identify(const Thread& thread, const Place& place, MemoryLevel level = {}) const;
-  Place place_of(Cpu cpu) const { return keys_.need_cpu() ? topology_.place_of(cpu) : Place(); }
+  RowKey make_key(const Thread& thread, const CpuLocation& cpu_location,
+                  MemoryLevel level = {}) const;
+  CpuLocation location_of(Cpu cpu) const {
+    return keys_.need_cpu() ? topology_.location_of(cpu) : CpuLocation();
+  }
   // Returns the key itself if its row exists or may still be created, and otherwise the key of an
   // overflow row.
-  Identity within_limit(Identity identity) const;
+  RowKey apply_row_limit(RowKey key) const;
   // Creates the row if it is new, and marks it as updated.
-  Entry& gaining(const Identity& wanted, const Thread& thread);
+  Entry& find_or_add_row(const RowKey& wanted, const Thread& thread);
   std::span<Tally> cells_of(const Thread& thread, Cpu cpu);
   void relabel(Entry& entry, const Thread& thread);
 
@@ -126,8 +129,8 @@ class Ledger {
   std::uint64_t lost_stacks_ = 0;
   std::uint64_t rows_made_ = 0;
   std::size_t max_rows_ = SIZE_MAX;
-  std::unordered_map<Identity, Entry, IdentityHash> entries_;
-  std::array<Recent, 256> recent_;
+  std::unordered_map<RowKey, Entry, RowKeyHash> entries_;
+  std::array<CachedRow, 256> row_cache_;
 };
 
 }  // namespace perftally

@@ -14,38 +14,39 @@ namespace perftally {
 namespace {
 
 // Scales a column's counts down in proportion, and returns their new sum, which is at most `total`.
-std::uint64_t fit_column(Rows& rows, std::size_t column, std::uint64_t sum, std::uint64_t total) {
-  std::uint64_t fitted = 0;
+std::uint64_t scale_column_to_total(Rows& rows, std::size_t column, std::uint64_t sum,
+                                    std::uint64_t total) {
+  std::uint64_t scaled_sum = 0;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     std::uint64_t& count = rows.cells(row)[column].count;
-    count = in_proportion(count, total, sum);
-    fitted += count;
+    count = mul_div(count, total, sum);
+    scaled_sum += count;
   }
-  return fitted;
+  return scaled_sum;
 }
 
 // Each sample adds a full period to its stack, but its thread may have run for less than that. So
 // if a row's stacks exceed the row, they are scaled down in proportion to match it exactly.
-void fit_stacks(std::span<StackCell> cells, std::span<const Tally> row) {
+void scale_stacks_to_row(std::span<StackCell> cells, std::span<const Tally> row) {
   struct Sums {
     Wide all = 0;
     Wide so_far = 0;
-    std::uint64_t fitted = 0;
+    std::uint64_t scaled_sum = 0;
   };
   std::map<std::size_t, Sums> of_column;
   for (const StackCell& cell : cells) of_column[cell.key.column].all += cell.count;
   for (StackCell& cell : cells) {
     Sums& sums = of_column[cell.key.column];
-    const std::uint64_t room = row[cell.key.column].count;
-    if (sums.all <= room) continue;
+    const std::uint64_t row_count = row[cell.key.column].count;
+    if (sums.all <= row_count) continue;
     sums.so_far += cell.count;
-    const std::uint64_t fitted = in_proportion(sums.so_far, room, sums.all);
-    cell.count = fitted - std::exchange(sums.fitted, fitted);
+    const std::uint64_t scaled_sum = mul_div(sums.so_far, row_count, sums.all);
+    cell.count = scaled_sum - std::exchange(sums.scaled_sum, scaled_sum);
   }
 }
 
 // A stack may be read one interval after its row's last counts, and then has no row.
-void fit_profile(Profile& profile, const Rows& rows) {
+void reconcile_profile(Profile& profile, const Rows& rows) {
   std::vector<RowId> ids;
   auto cell = profile.cells.begin();
   for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -54,13 +55,13 @@ void fit_profile(Profile& profile, const Rows& rows) {
                                     [&](const StackCell& one) { return one.key.row >= id; });
     cell = std::find_if(first, profile.cells.end(),
                         [&](const StackCell& one) { return one.key.row > id; });
-    fit_stacks({first, cell}, rows.cells(row));
+    scale_stacks_to_row({first, cell}, rows.cells(row));
   }
-  const auto is_stray = [&](const CellKey& key) {
+  const auto has_no_row = [&](const CellKey& key) {
     return !std::binary_search(ids.begin(), ids.end(), key.row);
   };
-  std::erase_if(profile.cells, [&](const StackCell& one) { return is_stray(one.key); });
-  std::erase_if(profile.weights, [&](const auto& entry) { return is_stray(entry.first); });
+  std::erase_if(profile.cells, [&](const StackCell& one) { return has_no_row(one.key); });
+  std::erase_if(profile.weights, [&](const auto& entry) { return has_no_row(entry.first); });
 }
 
 // Breaks ties between rows with equal self counts: by inclusive count, and then by name.
@@ -71,7 +72,7 @@ auto code_order(const Report& report, std::size_t row) {
                    [](const EventResult& event) { return event.status == Status::kCounted; });
   const std::uint64_t total =
       report.inclusive && first != report.events.end() ? report.with_callees(row, *first).count : 0;
-  const Code& code = *report.code();
+  const LocationTable& code = *report.code();
   return std::tuple(~total, std::string_view(code[label.module].path),
                     std::string_view(code[label.function].name), label.line);
 }
@@ -83,7 +84,7 @@ std::string_view status_name(Status status) {
   return status == Status::kNotCounted ? "not counted" : "not supported";
 }
 
-std::string EventResult::starvation_warning() const {
+std::string EventResult::never_scheduled_warning() const {
   return info.name +
          " got no counter, as others held the PMU; use smaller groups, fewer events, "
          "or `sysctl kernel.nmi_watchdog=0`";
@@ -100,8 +101,8 @@ std::string EventResult::inexact_note() const {
   return info.name + " is an estimate: its PMU only samples, and has no counter";
 }
 
-bool EventResult::knows(const Tally& cell) const {
-  return status == Status::kCounted && reaches(cell) && (cell.ran() || cell.enabled_ns == 0);
+bool EventResult::has_value(const Tally& cell) const {
+  return status == Status::kCounted && covers(cell) && (cell.ran() || cell.enabled_ns == 0);
 }
 
 double EventResult::scaled(const Tally& cell) const {
@@ -113,7 +114,7 @@ double EventResult::scaled(const Tally& cell) const {
 const Tally* Report::cell(std::size_t row, const EventResult& event) const {
   if (!event.info.column) return nullptr;
   const Tally& tally = rows.cells(row)[*event.info.column];
-  return event.knows(inclusive ? with_callees(row, event) : tally) ? &tally : nullptr;
+  return event.has_value(inclusive ? with_callees(row, event) : tally) ? &tally : nullptr;
 }
 
 const Weights* Report::weights(std::size_t row, const EventResult& event) const {
@@ -123,9 +124,9 @@ const Weights* Report::weights(std::size_t row, const EventResult& event) const 
 }
 
 std::vector<std::uint32_t> Report::ranking() const {
-  std::vector<const EventResult*> deciding;
+  std::vector<const EventResult*> sort_events;
   for (const EventResult& event : events)
-    if (event.status == Status::kCounted && !in_machine_order) deciding.push_back(&event);
+    if (event.status == Status::kCounted && !in_machine_order) sort_events.push_back(&event);
   const auto value = [&](const EventResult* event, std::uint32_t row) {
     return event->scaled(rows.cells(row)[*event->info.column]);
   };
@@ -133,20 +134,20 @@ std::vector<std::uint32_t> Report::ranking() const {
   std::iota(order.begin(), order.end(), 0U);
   // The first event decides most comparisons.
   std::vector<double> first(rows.size());
-  if (!deciding.empty())
-    for (const std::uint32_t row : order) first[row] = value(deciding.front(), row);
+  if (!sort_events.empty())
+    for (const std::uint32_t row : order) first[row] = value(sort_events.front(), row);
 
   std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
     if (first[a] != first[b]) return first[a] > first[b];
-    for (const EventResult* event : deciding)
+    for (const EventResult* event : sort_events)
       if (const double left = value(event, a), right = value(event, b); left != right)
         return left > right;
     const RowLabel& left = rows.label(a);
     const RowLabel& right = rows.label(b);
     if (keys.need_code() && code_order(*this, a) != code_order(*this, b))
       return code_order(*this, a) < code_order(*this, b);
-    return std::tie(left.pid, left.tid, left.cgroup, left.place, a) <
-           std::tie(right.pid, right.tid, right.cgroup, right.place, b);
+    return std::tie(left.pid, left.tid, left.cgroup, left.cpu_location, a) <
+           std::tie(right.pid, right.tid, right.cgroup, right.cpu_location, b);
   });
   return order;
 }
@@ -155,7 +156,7 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
   Report report{.engine = run.engine,
                 .keys = run.keys,
                 .sampling = run.sampling,
-                .weighing = run.weighing,
+                .keeps_weights = run.keeps_weights,
                 .duration_ns = delta.elapsed_ns,
                 .rows = std::move(delta.rows),
                 .cell_weights = std::move(delta.weights.cells),
@@ -173,7 +174,7 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
     event.total = delta.totals.events[*info.column];
     event.status = event.total.ran() ? Status::kCounted : Status::kNotCounted;
     // A total of 0 can be incomplete too, but an event that was never scheduled has no total.
-    if (!event.starved()) event.incomplete = report.losses.why_incomplete(*info.column);
+    if (!event.never_scheduled()) event.incomplete = report.losses.why_incomplete(*info.column);
     std::uint64_t attributed = sums[*info.column].count;
     if (attributed > event.total.count && !delta.sampled)
       throw Error(fmt::format("the rows of {} add up to {}, which is more than its total of {}",
@@ -181,7 +182,7 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
                   "this is a bug in perftally; another --engine may avoid it");
     if (attributed > event.total.count) {
       event.excess = attributed - event.total.count;
-      attributed = fit_column(report.rows, *info.column, attributed, event.total.count);
+      attributed = scale_column_to_total(report.rows, *info.column, attributed, event.total.count);
     }
     event.unattributed = event.total.count - attributed;
 
@@ -190,9 +191,9 @@ Report reconcile(const RunInfo& run, Snapshot delta) {
     if (weights.all.any_measured())
       event.weights = std::move(weights);
     else
-      event.unweighed = weights.all.fields.front().count() > 0;
+      event.weights_all_zero = weights.all.fields.front().count() > 0;
   }
-  if (delta.profile) fit_profile(*delta.profile, report.rows);
+  if (delta.profile) reconcile_profile(*delta.profile, report.rows);
   report.profile = std::move(delta.profile);
   return report;
 }

@@ -48,10 +48,10 @@ struct EventInfo {
   std::optional<std::size_t> column;
   Status status_if_unopened = Status::kNotSupported;
   // It counts on some CPUs only, or rows are by memory level. An empty cell then does not mean 0.
-  bool partial = false;
+  bool is_partial = false;
   bool is_pinned = false;
   // Its value is a gauge (a .snapshot event in sysfs), which is never scaled.
-  bool is_level = false;
+  bool is_gauge = false;
   // Its PMU only samples, as AMD's IBS does, so the kernel estimates its count from periods.
   bool is_estimate = false;
   // Its total is exact, but a task's row may hold counts of other tasks.
@@ -60,12 +60,12 @@ struct EventInfo {
   std::optional<std::string> uncore_engine;
   // Set if its counts are attributed to the stacks of another event's samples, which makes its
   // stacks approximate. This is the name of that event.
-  std::optional<std::string> charged_to;
+  std::optional<std::string> attributed_to;
   EventTraits traits;
 };
 
 // What the reader of a perf.data file had to skip.
-struct FileRemarks {
+struct ReadWarnings {
   // Records and features of types that perftally does not know.
   std::uint64_t skipped_records = 0;
   std::uint64_t skipped_features = 0;
@@ -80,11 +80,11 @@ struct RunInfo {
   Keys keys;
   std::vector<EventInfo> events;
   bool sampling = false;
-  bool weighing = false;
+  bool keeps_weights = false;
   // Weights are also kept by memory level.
   bool data_sources = false;
   // Set if the counts come from a file.
-  std::optional<FileRemarks> file;
+  std::optional<ReadWarnings> file;
   // What was measured, as text: a command line, or a phrase such as "all CPUs".
   std::string subject;
   // When the run began, as Unix time. 0 if that is not known.
@@ -104,23 +104,23 @@ struct EventResult {
   // Empty unless its samples carried weights.
   std::optional<EventWeights> weights;
   // Weights were requested, and every sample had a weight of 0.
-  bool unweighed = false;
+  bool weights_all_zero = false;
   // Set if the total, and perhaps any row, is only a lower bound.
-  std::optional<Incomplete> incomplete;
+  std::optional<IncompleteCause> incomplete;
 
   // Returns "incomplete" or "estimate", or nothing if the total is exact or there is no total.
   std::string_view inexact_kind() const;
   // Returns inexact_kind() as a sentence, with the cause.
   std::string inexact_note() const;
   // The event was enabled, but was never scheduled on the PMU.
-  bool starved() const {
+  bool never_scheduled() const {
     return status == Status::kNotCounted && info.column && (total.enabled_ns > 0 || info.is_pinned);
   }
-  std::string starvation_warning() const;
+  std::string never_scheduled_warning() const;
   // Whether the event was counted for the cell's row at all. See EventInfo::is_partial.
-  bool reaches(const Tally& cell) const { return !info.partial || !cell.empty(); }
+  bool covers(const Tally& cell) const { return !info.is_partial || !cell.empty(); }
   // Whether the cell has a value. It has none if its counter was enabled but never ran.
-  bool knows(const Tally& cell) const;
+  bool has_value(const Tally& cell) const;
   // The count with multiplexing and the event's scale applied. A cell that has no times of its own
   // takes those of the total.
   double scaled(const Tally& cell) const;
@@ -130,7 +130,7 @@ struct Report {
   std::string engine;
   Keys keys;
   bool sampling = false;
-  bool weighing = false;
+  bool keeps_weights = false;
   // ranking() orders rows by CPU location, and not by value.
   bool in_machine_order = false;
   std::uint64_t duration_ns = 0;
@@ -140,7 +140,7 @@ struct Report {
   Rows rows;
   std::map<std::pair<RowId, std::size_t>, Weights> cell_weights;
   Losses losses;
-  std::optional<FileRemarks> file;
+  std::optional<ReadWarnings> file;
   // See RunInfo.
   std::string subject;
   std::uint64_t began_ns = 0;
@@ -159,7 +159,7 @@ struct Report {
     return inclusive->cells(row)[*event.info.column];
   }
   // Null without a profile.
-  const Code* code() const { return profile ? &profile->code : nullptr; }
+  const LocationTable* code() const { return profile ? &profile->code : nullptr; }
   // Null if the row has no weights of the event.
   const Weights* weights(std::size_t row, const EventResult& event) const;
   // Row indexes, largest first by the first counted event, then by the next.

@@ -60,18 +60,18 @@ Snapshot subtract(Snapshot later, const Snapshot& earlier) {
   subtract_cells(later.totals.events, earlier.totals.events);
 
   Rows& rows = later.rows;
-  std::vector<bool> gained(rows.size());
+  std::vector<bool> changed(rows.size());
   std::size_t old = 0;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const RowId id = rows.label(row).id;
     while (old < earlier.rows.size() && earlier.rows.label(old).id < id) ++old;
     if (old < earlier.rows.size() && earlier.rows.label(old).id == id)
       subtract_cells(rows.cells(row), earlier.rows.cells(old));
-    const auto weighed = later.weights.cells.lower_bound({id, 0});
-    gained[row] = !all_empty(rows.cells(row)) ||
-                  (weighed != later.weights.cells.end() && weighed->first.first == id);
+    const auto first_weights = later.weights.cells.lower_bound({id, 0});
+    changed[row] = !all_empty(rows.cells(row)) ||
+                   (first_weights != later.weights.cells.end() && first_weights->first.first == id);
   }
-  rows.keep(gained);
+  rows.keep(changed);
   return later;
 }
 
@@ -99,7 +99,7 @@ void add(Snapshot& sum, const Snapshot& delta) {
   sum.rows = std::move(merged);
 }
 
-Snapshot nothing_of(Snapshot snapshot) {
+Snapshot empty_like(Snapshot snapshot) {
   if (snapshot.profile) {
     snapshot.profile->cells.clear();
     snapshot.profile->weights.clear();

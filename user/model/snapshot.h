@@ -17,19 +17,19 @@
 namespace perftally {
 
 // The limit on rows times events. The table is dense, so this bounds its memory.
-inline constexpr std::size_t kMostCells = std::size_t{1} << 23U;
+inline constexpr std::size_t kMaxCells = std::size_t{1} << 23U;
 
 // The key values of a row. A field that the run's keys do not cover keeps its default.
 struct RowLabel {
   RowId id{};
   Pid pid{};
   Tid tid{};
-  Place place;
+  CpuLocation cpu_location;
   MemoryLevel level{};
   Comm comm;
   CgroupPath cgroup;
   // Distinguishes the processes that have used one pid.
-  std::uint64_t process_birth = 0;
+  std::uint64_t process_instance = 0;
   // Ids in the location table of the report's profile.
   FunctionId function{};
   ModuleId module{};
@@ -107,6 +107,6 @@ Snapshot subtract(Snapshot later, const Snapshot& earlier);
 void add(Snapshot& sum, const Snapshot& delta);
 
 // Returns a snapshot with the same columns, and no counts.
-Snapshot nothing_of(Snapshot snapshot);
+Snapshot empty_like(Snapshot snapshot);
 
 }  // namespace perftally

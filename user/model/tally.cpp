@@ -15,7 +15,7 @@ constexpr std::array kLossFields{&Losses::threads, &Losses::stacks,    &Losses::
                                  &Losses::reads,   &Losses::throttles, &Losses::weights,
                                  &Losses::gaps};
 
-void take_away(std::uint64_t& later, std::uint64_t earlier) {
+void subtract_checked(std::uint64_t& later, std::uint64_t earlier) {
   if (later < earlier)
     throw Error("a running total decreased, so the results would be wrong",
                 "this is a bug in perftally; another --engine may avoid it");
@@ -31,7 +31,7 @@ Tally& Tally::operator+=(const Tally& other) {
 }
 
 Tally& Tally::operator-=(const Tally& earlier) {
-  for (const auto field : kTallyFields) take_away(this->*field, earlier.*field);
+  for (const auto field : kTallyFields) subtract_checked(this->*field, earlier.*field);
   return *this;
 }
 
@@ -48,16 +48,16 @@ double Tally::full_count() const {
          static_cast<double>(known_ns);
 }
 
-Tally scaled_alone(Tally gain) {
-  gain.estimate = gain.count;
-  gain.estimate_ns = gain.ran() ? gain.enabled_ns : 0;
-  if (gain.multiplexed())
-    gain.estimate = in_proportion(gain.count, gain.enabled_ns, gain.running_ns);
-  return gain;
+Tally with_own_scaling(Tally delta) {
+  delta.estimate = delta.count;
+  delta.estimate_ns = delta.ran() ? delta.enabled_ns : 0;
+  if (delta.multiplexed())
+    delta.estimate = mul_div(delta.count, delta.enabled_ns, delta.running_ns);
+  return delta;
 }
 
-std::optional<Incomplete> Losses::why_incomplete(std::size_t column) const {
-  const auto next = incomplete.lower_bound({column + 1, Incomplete{}});
+std::optional<IncompleteCause> Losses::why_incomplete(std::size_t column) const {
+  const auto next = incomplete.lower_bound({column + 1, IncompleteCause{}});
   if (next == incomplete.begin() || std::prev(next)->first.first != column) return std::nullopt;
   return std::prev(next)->first.second;
 }
@@ -69,8 +69,9 @@ Losses& Losses::operator+=(const Losses& other) {
 }
 
 Losses& Losses::operator-=(const Losses& earlier) {
-  for (const auto field : kLossFields) take_away(this->*field, earlier.*field);
-  for (const auto& [key, snapshots] : earlier.incomplete) take_away(incomplete[key], snapshots);
+  for (const auto field : kLossFields) subtract_checked(this->*field, earlier.*field);
+  for (const auto& [key, snapshots] : earlier.incomplete)
+    subtract_checked(incomplete[key], snapshots);
   std::erase_if(incomplete, [](const auto& entry) { return entry.second == 0; });
   return *this;
 }

@@ -36,14 +36,14 @@ struct Tally {
 
 // Sets the estimate of one counter's delta, so that sums keep each counter's own scaling. If the
 // times were pooled, a busy die's count would be scaled by an idle die's multiplexing.
-Tally scaled_alone(Tally gain);
+Tally with_own_scaling(Tally delta);
 
 inline Tally operator-(Tally later, const Tally& earlier) {
   return later -= earlier;
 }
 
 // How full the BPF maps of a run were at its last snapshot.
-struct MapUse {
+struct MapUsage {
   std::uint64_t threads = 0;
   std::uint64_t rows = 0;
   std::uint64_t cgroups = 0;
@@ -59,10 +59,10 @@ struct Losses {
   std::uint64_t gaps = 0;       // stretches in which a CPU was not counted
   // By an event's column and a cause: the number of snapshots in which its total was found to be
   // incomplete. No entry is 0.
-  std::map<std::pair<std::size_t, Incomplete>, std::uint64_t> incomplete;
+  std::map<std::pair<std::size_t, IncompleteCause>, std::uint64_t> incomplete;
 
-  void mark_incomplete(std::size_t column, Incomplete cause) { ++incomplete[{column, cause}]; }
-  std::optional<Incomplete> why_incomplete(std::size_t column) const;
+  void mark_incomplete(std::size_t column, IncompleteCause cause) { ++incomplete[{column, cause}]; }
+  std::optional<IncompleteCause> why_incomplete(std::size_t column) const;
 
   Losses& operator+=(const Losses& other);
   Losses& operator-=(const Losses& earlier);

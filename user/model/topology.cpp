@@ -9,21 +9,24 @@ namespace {
 // Returns the number that the known CPUs in the same socket, die or core (`unit`) have. If there
 // are none, returns the first free number, starting from the new CPU's own.
 template <class Id>
-Id number_of(const Place& newcomer, Id Place::*field, const Keys& unit, const Topology& later,
-             const std::map<Cpu, Place>& known, Place placed) {
-  std::set<Place> taken;
-  for (const auto& [cpu, place] : known) {
-    if (later.place_of(cpu).under(unit) == newcomer.under(unit)) return place.*field;
-    if (later.places().contains(cpu)) taken.insert(place.under(unit));
+Id assign_number(const CpuLocation& new_cpu, Id CpuLocation::*field, const Keys& unit,
+                 const Topology& later, const std::map<Cpu, CpuLocation>& known,
+                 CpuLocation numbered) {
+  std::set<CpuLocation> taken;
+  for (const auto& [cpu, cpu_location] : known) {
+    if (later.location_of(cpu).restricted_to(unit) == new_cpu.restricted_to(unit))
+      return cpu_location.*field;
+    if (later.locations().contains(cpu)) taken.insert(cpu_location.restricted_to(unit));
   }
-  while (taken.contains(placed.under(unit))) placed.*field = Id{raw(placed.*field) + 1};
-  return placed.*field;
+  while (taken.contains(numbered.restricted_to(unit)))
+    numbered.*field = Id{raw(numbered.*field) + 1};
+  return numbered.*field;
 }
 
 }  // namespace
 
-Place Place::under(const Keys& keys) const {
-  Place part;
+CpuLocation CpuLocation::restricted_to(const Keys& keys) const {
+  CpuLocation part;
   if (keys.show_socket()) part.socket = socket;
   if (keys.show_die()) part.die = die;
   if (keys.core) part.core = core;
@@ -32,25 +35,28 @@ Place Place::under(const Keys& keys) const {
   return part;
 }
 
-void Topology::learn(const Topology& later) {
-  for (const auto& [cpu, newcomer] : later.places_) {
-    if (places_.contains(cpu)) continue;
-    Place place = newcomer;
-    place.socket = number_of(newcomer, &Place::socket, {.socket = true}, later, places_, place);
-    place.die = number_of(newcomer, &Place::die, {.die = true}, later, places_, place);
-    place.core = number_of(newcomer, &Place::core, {.core = true}, later, places_, place);
-    add(place);
+void Topology::add_new_cpus(const Topology& later) {
+  for (const auto& [cpu, new_cpu] : later.locations_) {
+    if (locations_.contains(cpu)) continue;
+    CpuLocation cpu_location = new_cpu;
+    cpu_location.socket = assign_number(new_cpu, &CpuLocation::socket, {.socket = true}, later,
+                                        locations_, cpu_location);
+    cpu_location.die =
+        assign_number(new_cpu, &CpuLocation::die, {.die = true}, later, locations_, cpu_location);
+    cpu_location.core =
+        assign_number(new_cpu, &CpuLocation::core, {.core = true}, later, locations_, cpu_location);
+    add(cpu_location);
   }
 }
 
-Place Topology::place_of(Cpu cpu) const {
-  const auto found = places_.find(cpu);
-  return found == places_.end() ? Place{.cpu = cpu} : found->second;
+CpuLocation Topology::location_of(Cpu cpu) const {
+  const auto found = locations_.find(cpu);
+  return found == locations_.end() ? CpuLocation{.cpu = cpu} : found->second;
 }
 
 std::size_t Topology::count(const Keys& keys) const {
-  std::set<Place> rows;
-  for (const auto& [cpu, place] : places_) rows.insert(place.under(keys));
+  std::set<CpuLocation> rows;
+  for (const auto& [cpu, cpu_location] : locations_) rows.insert(cpu_location.restricted_to(keys));
   return rows.size();
 }
 

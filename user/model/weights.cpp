@@ -30,14 +30,14 @@ std::string level_name(MemoryLevel level) {
                      kNames[code & PT_LEVEL_NUMBER], (code & PT_LEVEL_MISS) != 0 ? " miss" : "");
 }
 
-std::uint64_t Histogram::least_of(std::uint32_t index) {
+std::uint64_t Histogram::bucket_min(std::uint32_t index) {
   if (index < PT_BUCKETS_PER_OCTAVE) return index;
   return std::uint64_t{PT_BUCKETS_PER_OCTAVE + index % PT_BUCKETS_PER_OCTAVE}
          << (index / PT_BUCKETS_PER_OCTAVE - 1);
 }
 
-std::uint64_t Histogram::most_of(std::uint32_t index) {
-  return index + 1 == PT_BUCKETS ? UINT64_MAX : least_of(index + 1) - 1;
+std::uint64_t Histogram::bucket_max(std::uint32_t index) {
+  return index + 1 == PT_BUCKETS ? UINT64_MAX : bucket_min(index + 1) - 1;
 }
 
 void Histogram::add_to_bucket(const Bucket& bucket) {
@@ -79,8 +79,8 @@ std::uint64_t Histogram::percentile(unsigned percent) const {
 
   auto bucket = buckets_.begin();
   for (std::uint64_t seen = bucket->count; seen < rank; seen += bucket->count) ++bucket;
-  const std::uint64_t least = std::max(least_of(bucket->index), min_);
-  return least + (std::min(most_of(bucket->index), max_) - least) / 2;
+  const std::uint64_t low = std::max(bucket_min(bucket->index), min_);
+  return low + (std::min(bucket_max(bucket->index), max_) - low) / 2;
 }
 
 void Weights::add(std::uint64_t word, pt_weight_layout layout) {

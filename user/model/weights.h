@@ -43,8 +43,8 @@ class Histogram {
   // The nearest-rank percentile, to within 12.5%.
   std::uint64_t percentile(unsigned percent) const;
 
-  static std::uint64_t least_of(std::uint32_t index);
-  static std::uint64_t most_of(std::uint32_t index);
+  static std::uint64_t bucket_min(std::uint32_t index);
+  static std::uint64_t bucket_max(std::uint32_t index);
 
  private:
   void add_to_bucket(const Bucket& bucket);

@@ -14,7 +14,7 @@ namespace perftally {
 namespace {
 
 void set_modifiers(const Modifiers& modifiers, bool leader, perf_event_attr& attr) {
-  if (modifiers.names_a_mode()) {
+  if (modifiers.has_privilege_level()) {
     attr.exclude_user = !modifiers.user;
     attr.exclude_kernel = !modifiers.kernel;
     attr.exclude_hv = !modifiers.hypervisor;
@@ -28,7 +28,7 @@ void set_modifiers(const Modifiers& modifiers, bool leader, perf_event_attr& att
   attr.exclusive = leader && modifiers.exclusive;
 }
 
-std::string place(Tid tid, Cpu cpu) {
+std::string describe_task_or_cpu(Tid tid, Cpu cpu) {
   if (raw(tid) > 0) return fmt::format(" on thread {}", raw(tid));
   return cpu == kAnyCpu ? "" : fmt::format(" on CPU {}", raw(cpu));
 }
@@ -63,7 +63,7 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   attr.disabled = leader;
   attr.enable_on_exec = leader && mode.enable_on_exec;
   attr.inherit = mode.inherit;
-  attr.inherit_stat = mode.tell_exits;
+  attr.inherit_stat = mode.read_at_exit;
   attr.sample_type = mode.sample_type;
   attr.sample_regs_user = mode.user_registers;
   attr.sample_stack_user = mode.stack_bytes;
@@ -84,7 +84,7 @@ perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMod
   // A BPF program that collects stacks attaches to a precise event only if the event requests a
   // kernel and user callchain. Without a callchain, IBS's address would be unwound with the
   // registers of the interrupt.
-  if (mode.program_takes_stacks && (attr.precise_ip > 0 || event.is_ibs()))
+  if (mode.bpf_collects_stacks && (attr.precise_ip > 0 || event.is_ibs()))
     attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
   // The watermark overwrites wakeup_events, but use_clockid also stops PEBS from batching.
   if (mode.ring_wakeup_bytes) {
@@ -117,12 +117,13 @@ Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader) {
       syscall(SYS_perf_event_open, &attr, raw(tid), raw(cpu), leader, PERF_FLAG_FD_CLOEXEC)));
 }
 
-bool means_unsupported(int code) {
+bool is_unsupported_errno(int code) {
   return code == ENOENT || code == EOPNOTSUPP || code == EINVAL || code == ENODEV || code == ENXIO;
 }
 
 Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu cpu, int code) {
-  const std::string action = fmt::format("cannot open {}{}", event.name, place(tid, cpu));
+  const std::string action =
+      fmt::format("cannot open {}{}", event.name, describe_task_or_cpu(tid, cpu));
   if (code == EACCES || code == EPERM) return system_error(action, code, access_hint(attr, tid));
   if (code == EMFILE) return system_error(action, code, "raise the limit with `ulimit -n`");
   if (code == EBUSY)
@@ -131,7 +132,7 @@ Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu c
     return Error(action + ": this PMU samples loads only in a group behind mem-loads-aux",
                  "use -e mem-loads, which adds it");
   if (code == ENOSYS) return Error(action + ": this kernel was built without CONFIG_PERF_EVENTS");
-  if (!means_unsupported(code)) return system_error(action, code);
+  if (!is_unsupported_errno(code)) return system_error(action, code);
 
   const bool core = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE ||
                     attr.type == PERF_TYPE_RAW;

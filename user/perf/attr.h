@@ -18,13 +18,13 @@ struct OpenMode {
   // Whether the events that have a sample rate are opened for sampling.
   bool sample = false;
   // Clocks do not sample even so, because separate copies of them do.
-  bool samples_no_clock = false;
+  bool skip_clock_sampling = false;
   std::uint64_t sample_type = 0;
   // For PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER, which replace a callchain's user half.
   std::uint64_t user_registers = 0;
   std::uint32_t stack_bytes = 0;
   // A BPF program that collects stacks will be attached.
-  bool program_takes_stacks = false;
+  bool bpf_collects_stacks = false;
   // An event that samples at a frequency gets PERF_SAMPLE_PERIOD even if sample_type lacks it.
   bool layouts_may_differ = false;
   // False if the totals come from another copy of the events.
@@ -32,12 +32,12 @@ struct OpenMode {
   // PERF_FORMAT_LOST: read() also reports how many records the full ring buffer dropped.
   bool count_lost = false;
   // inherit_stat: an inherited copy writes a PERF_RECORD_READ when its thread exits.
-  bool tell_exits = false;
+  bool read_at_exit = false;
   // If set, records have CLOCK_MONOTONIC times, and the reader wakes once this many bytes wait.
   std::optional<std::uint32_t> ring_wakeup_bytes;
 
   bool samples(const Event& event) const {
-    return sample && event.rate && !(samples_no_clock && event.is_clock());
+    return sample && event.rate && !(skip_clock_sampling && event.is_clock());
   }
 };
 
@@ -55,7 +55,7 @@ Event clock_event();
 Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader = -1);
 
 // Whether errno `code` means that the machine lacks the event.
-bool means_unsupported(int code);
+bool is_unsupported_errno(int code);
 
 // Says why the kernel refused the event, and what to do.
 Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu cpu, int code);

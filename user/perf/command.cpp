@@ -42,8 +42,9 @@ std::optional<std::string> find_program(const std::string& program) {
   if (program.find('/') == std::string::npos) {
     paths.clear();
     const char* search = std::getenv("PATH");
-    for (const std::string_view folder : split(search != nullptr ? search : "/bin:/usr/bin", ":"))
-      paths.push_back(fmt::format("{}/{}", folder, program));
+    for (const std::string_view directory :
+         split(search != nullptr ? search : "/bin:/usr/bin", ":"))
+      paths.push_back(fmt::format("{}/{}", directory, program));
   }
   for (const std::string& path : paths) {
     struct stat file {};
@@ -108,8 +109,8 @@ void Command::release() {
   const Fd channel = std::move(channel_);
   send(channel.get(), "", 1, MSG_NOSIGNAL);
   // If someone stops the child before its exec, return, so that signals and timeouts still work.
-  constexpr int kLookMs = 100;
-  while (!is_ready(channel.get(), POLLIN, kLookMs))
+  constexpr int kPollMs = 100;
+  while (!is_ready(channel.get(), POLLIN, kPollMs))
     if (is_stopped(pid_)) return;
   int code = 0;
   if (TEMP_FAILURE_RETRY(read(channel.get(), &code, sizeof code)) != sizeof code) return;

@@ -13,7 +13,7 @@
 namespace perftally {
 namespace {
 
-Fd subscribe_to_devices() {
+Fd open_uevent_socket() {
   Fd socket_fd(
       socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT));
   const sockaddr_nl from_kernel{.nl_family = AF_NETLINK, .nl_groups = 1};
@@ -23,7 +23,7 @@ Fd subscribe_to_devices() {
   return socket_fd;
 }
 
-bool is_whole(const Fd& leader) {
+bool is_intact(const Fd& leader) {
   // The number of events, the two times, and for each event its count and id.
   std::array<std::uint64_t, 7> words{};
   return read(leader.get(), words.data(), sizeof words) == sizeof words;
@@ -43,14 +43,14 @@ std::size_t CpuWatch::descriptors(const Plan& plan) {
 CpuWatch::CpuWatch(const Plan& plan)
     : sysfs_(plan.sysfs),
       watched_{.named_cpus = needs_every_cpu(plan) ? CpuList() : plan.target.named_cpus,
-               .spared_cpus = plan.target.spared_cpus},
-      news_(subscribe_to_devices()) {
+               .skipped_cpus = plan.target.skipped_cpus},
+      uevents_(open_uevent_socket()) {
   for (const Cpu cpu : plan.online_cpus)
-    if (watched_.wants(cpu) && !post_sentinel(cpu) && !means_unsupported(errno))
+    if (watched_.wants(cpu) && !open_sentinel(cpu) && !is_unsupported_errno(errno))
       throw open_error(dummy_event(), make_attr(dummy_event(), {}, true), kAnyTask, cpu, errno);
 }
 
-bool CpuWatch::post_sentinel(Cpu cpu) {
+bool CpuWatch::open_sentinel(Cpu cpu) {
   Fd leader = try_open(make_attr(dummy_event(), {}, true), kAnyTask, cpu);
   if (!leader) return false;
   Fd member = try_open(make_attr(dummy_event(), {}, false), kAnyTask, cpu, leader.get());
@@ -61,18 +61,18 @@ bool CpuWatch::post_sentinel(Cpu cpu) {
 
 CpuWatch::Changes CpuWatch::look() {
   // The uevents serve only as a wake-up. They may be out of date, or lost to a full socket.
-  while (news_ && (recv(news_.get(), nullptr, 0, 0) >= 0 || errno == ENOBUFS)) continue;
+  while (uevents_ && (recv(uevents_.get(), nullptr, 0, 0) >= 0 || errno == ENOBUFS)) continue;
 
   Changes changes;
   for (const auto& [cpu, sentinel] : sentinels_)
-    if (!is_whole(sentinel.leader)) changes.gone.push_back(cpu);
+    if (!is_intact(sentinel.leader)) changes.gone.push_back(cpu);
   for (const Cpu cpu : changes.gone) {
     forget(cpu);
     is_online(sysfs_, cpu);  // blocks until uncore events have migrated off the CPU
   }
   for (const Cpu cpu : online_cpus(sysfs_))
     if (watched_.wants(cpu) && !sentinels_.contains(cpu) && is_online(sysfs_, cpu) &&
-        post_sentinel(cpu))
+        open_sentinel(cpu))
       changes.come.push_back(cpu);
   return changes;
 }

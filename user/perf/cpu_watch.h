@@ -25,7 +25,7 @@ class CpuWatch {
   explicit CpuWatch(const Plan& plan);
 
   // A uevent socket, which turns readable when any device changes. It is -1 if there is none.
-  int fd() const { return news_.get(); }
+  int fd() const { return uevents_.get(); }
 
   Changes look();
   // Makes the next look() report the CPU as newly online.
@@ -39,12 +39,12 @@ class CpuWatch {
     Fd member;
   };
 
-  bool post_sentinel(Cpu cpu);
+  bool open_sentinel(Cpu cpu);
 
   std::string sysfs_;
   // Only its CPU lists are used.
   Target watched_;
-  Fd news_;
+  Fd uevents_;
   std::map<Cpu, Sentinel> sentinels_;
 };
 

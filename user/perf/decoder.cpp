@@ -16,9 +16,9 @@ constexpr std::uint16_t kDroppedByFilter = 1U << 15U;
 constexpr std::size_t kWord = sizeof(std::uint64_t);
 constexpr std::uint64_t kReadTimes =
     PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-constexpr std::uint64_t kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-                                         PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-                                         PERF_SAMPLE_IDENTIFIER;
+constexpr std::uint64_t kSampleIdFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                          PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                                          PERF_SAMPLE_IDENTIFIER;
 
 // The enabled and running times are kept only if the format has both.
 void take_times(Cursor& cursor, std::uint64_t format, SampleRecord* sample) {
@@ -34,7 +34,7 @@ void take_values(Cursor& cursor, std::uint64_t format, std::vector<CounterValue>
   if (format >= PERF_FORMAT_LOST << 1U)
     throw Malformed("its read_format has a field that this version of perftally does not know");
   const bool group = (format & PERF_FORMAT_GROUP) != 0;
-  values.resize(group ? cursor.room_for(cursor.take<std::uint64_t>(), kWord) : 1);
+  values.resize(group ? cursor.checked_count(cursor.take<std::uint64_t>(), kWord) : 1);
   if (group) take_times(cursor, format, sample);
 
   for (CounterValue& value : values) {
@@ -47,7 +47,7 @@ void take_values(Cursor& cursor, std::uint64_t format, std::vector<CounterValue>
 
 void take_words(Cursor& cursor, std::uint64_t count, std::vector<std::uint64_t>* words) {
   if (words == nullptr) return cursor.skip_items(count, kWord);
-  words->resize(cursor.room_for(count, kWord));
+  words->resize(cursor.checked_count(count, kWord));
   for (std::uint64_t& word : *words) word = cursor.take<std::uint64_t>();
 }
 
@@ -68,9 +68,9 @@ void take_registers(Cursor& cursor, std::uint64_t mask, UserState* state) {
 
 // The field holds the requested size, that many bytes, and then how many of them are valid.
 void take_stack_copy(Cursor& cursor, UserState* state) {
-  const Bytes room = cursor.take_bytes(cursor.take<std::uint64_t>());
-  if (room.empty()) return;
-  const Bytes copy = room.first(std::min(cursor.take<std::uint64_t>(), room.size()));
+  const Bytes reserved = cursor.take_bytes(cursor.take<std::uint64_t>());
+  if (reserved.empty()) return;
+  const Bytes copy = reserved.first(std::min(cursor.take<std::uint64_t>(), reserved.size()));
   if (state != nullptr) state->stack.assign(copy.begin(), copy.end());
 }
 
@@ -156,9 +156,9 @@ void correct_id(SampleRecord& sample) {
 
 // The sample_id struct at the end of a record that is not a sample. `before` is the rest of the
 // body.
-struct Trailer {
-  Trailer(const RawRecord& raw, const RecordLayout& layout) {
-    const std::uint64_t fields = layout.sample_id_all ? layout.sample_type & kTrailerFields : 0;
+struct SampleId {
+  SampleId(const RawRecord& raw, const RecordLayout& layout) {
+    const std::uint64_t fields = layout.sample_id_all ? layout.sample_type & kSampleIdFields : 0;
     Cursor cursor(raw.body(), layout.swapped);
     Cursor rest = cursor;
     rest.skip_fields(fields);
@@ -187,7 +187,7 @@ struct Trailer {
 };
 
 // PERF_RECORD_FORK and PERF_RECORD_EXIT have the same fields.
-ForkRecord take_family(Cursor& cursor, Record& record) {
+ForkRecord take_task_and_parent(Cursor& cursor, Record& record) {
   ForkRecord fork;
   record.pid = cursor.take<Pid>();
   fork.parent_process = cursor.take<Pid>();
@@ -196,9 +196,9 @@ ForkRecord take_family(Cursor& cursor, Record& record) {
   return fork;
 }
 
-void take_birth(Cursor& cursor, Record& record) {
-  ForkRecord fork = take_family(cursor, record);
-  fork.is_made_up = cursor.take<std::uint64_t>() == 0;
+void take_fork(Cursor& cursor, Record& record) {
+  ForkRecord fork = take_task_and_parent(cursor, record);
+  fork.is_synthesized = cursor.take<std::uint64_t>() == 0;
   record.body = fork;
 }
 
@@ -206,12 +206,12 @@ void take_birth(Cursor& cursor, Record& record) {
 // that get the record. So the flag alone does not prove that there is a build id.
 void take_file_id(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
                   MappingRecord& mapping) {
-  Cursor id(cursor.take_bytes(sizeof(std::uint32_t) + kLongestBuildId), layout.swapped);
+  Cursor id(cursor.take_bytes(sizeof(std::uint32_t) + kMaxRecordBuildIdBytes), layout.swapped);
   const auto size = Cursor(id).take<std::uint8_t>();
   if ((raw.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0 &&
-      (layout.asks_for_build_ids || size == kLongestBuildId)) {
+      (layout.asks_for_build_ids || size == kMaxRecordBuildIdBytes)) {
     id.take<std::uint32_t>();
-    mapping.build_id = to_hex(id.take_bytes(std::min<std::size_t>(size, kLongestBuildId)));
+    mapping.build_id = to_hex(id.take_bytes(std::min<std::size_t>(size, kMaxRecordBuildIdBytes)));
     return;
   }
   mapping.major = id.take<std::uint32_t>();
@@ -220,7 +220,7 @@ void take_file_id(const RawRecord& raw, const RecordLayout& layout, Cursor& curs
   mapping.generation = id.take<std::uint64_t>();
 }
 
-MappingRecord take_generated(Cursor& cursor) {
+MappingRecord take_ksymbol(Cursor& cursor) {
   MappingRecord function{.start = cursor.take<std::uint64_t>(),
                          .size = cursor.take<std::uint32_t>(),
                          .in_kernel = true,
@@ -235,7 +235,7 @@ MappingRecord take_generated(Cursor& cursor) {
 void take_mapping(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
                   Record& record) {
   if (raw.type == PERF_RECORD_KSYMBOL) {
-    record.body = take_generated(cursor);
+    record.body = take_ksymbol(cursor);
     return;
   }
   const unsigned mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -262,15 +262,15 @@ void take_switch(const RawRecord& raw, Cursor& cursor, Record& record) {
 }
 
 Record decode_other(const RawRecord& raw, const RecordLayout& layout) {
-  const Trailer trailer(raw, layout);
-  Cursor cursor(trailer.before, layout.swapped);
-  Record record{trailer.time_ns, trailer.pid, trailer.tid, OtherRecord{}};
+  const SampleId sample_id(raw, layout);
+  Cursor cursor(sample_id.before, layout.swapped);
+  Record record{sample_id.time_ns, sample_id.pid, sample_id.tid, OtherRecord{}};
   switch (raw.type) {
     case PERF_RECORD_FORK:
-      take_birth(cursor, record);
+      take_fork(cursor, record);
       break;
     case PERF_RECORD_EXIT:
-      take_family(cursor, record);
+      take_task_and_parent(cursor, record);
       record.body = ExitRecord{};
       break;
     case PERF_RECORD_COMM:
@@ -288,8 +288,8 @@ Record decode_other(const RawRecord& raw, const RecordLayout& layout) {
       break;
     case PERF_RECORD_LOST_SAMPLES:
       if ((raw.misc & kDroppedByFilter) == 0)
-        record.body =
-            LostRecord{cursor.take<std::uint64_t>(), trailer.time_ns == 0, trailer.time_ns != 0};
+        record.body = LostRecord{cursor.take<std::uint64_t>(), sample_id.time_ns == 0,
+                                 sample_id.time_ns != 0};
       break;
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
@@ -299,15 +299,15 @@ Record decode_other(const RawRecord& raw, const RecordLayout& layout) {
       break;
     case PERF_RECORD_ITRACE_START:
       take_task(cursor, record);
-      record.body = RunningRecord{trailer.cpu};
+      record.body = RunningRecord{sample_id.cpu};
       break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
       take_switch(raw, cursor, record);
-      record.body = RunningRecord{trailer.cpu};
+      record.body = RunningRecord{sample_id.cpu};
       break;
     case PERF_RECORD_AUX_OUTPUT_HW_ID:
-      record.body = CounterSlotRecord{trailer.id, trailer.cpu, cursor.take<std::uint64_t>()};
+      record.body = CounterSlotRecord{sample_id.id, sample_id.cpu, cursor.take<std::uint64_t>()};
       break;
     default:
       if (layout.with_code && is_mapping(raw.type)) take_mapping(raw, layout, cursor, record);
@@ -347,22 +347,22 @@ Record decode_record(const RawRecord& raw, const RecordLayout& layout) {
 }
 
 EventId peek_id(const RawRecord& raw, const RecordLayout& layout) {
-  const bool fixed_place = (layout.sample_type & PERF_SAMPLE_IDENTIFIER) != 0;
+  const bool fixed_offset = (layout.sample_type & PERF_SAMPLE_IDENTIFIER) != 0;
   if (raw.type != PERF_RECORD_SAMPLE) {
     RecordLayout last = layout;
-    if (fixed_place) last.sample_type = PERF_SAMPLE_IDENTIFIER;
-    return Trailer(raw, last).id;
+    if (fixed_offset) last.sample_type = PERF_SAMPLE_IDENTIFIER;
+    return SampleId(raw, last).id;
   }
-  if (!fixed_place && (layout.sample_type & PERF_SAMPLE_ID) == 0) return {};
+  if (!fixed_offset && (layout.sample_type & PERF_SAMPLE_ID) == 0) return {};
   Cursor cursor(raw.body(), layout.swapped);
-  if (!fixed_place)
+  if (!fixed_offset)
     cursor.skip_fields(layout.sample_type &
                        (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
   return cursor.take<EventId>();
 }
 
 std::uint64_t peek_time(const RawRecord& raw, const RecordLayout& layout) {
-  if (raw.type != PERF_RECORD_SAMPLE) return Trailer(raw, layout).time_ns;
+  if (raw.type != PERF_RECORD_SAMPLE) return SampleId(raw, layout).time_ns;
   if ((layout.sample_type & PERF_SAMPLE_TIME) == 0) return 0;
   Cursor cursor(raw.body(), layout.swapped);
   cursor.skip_fields(layout.sample_type &

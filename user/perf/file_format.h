@@ -11,7 +11,7 @@ inline constexpr std::uint64_t kFileMagic = 0x32454c4946524550;
 inline constexpr std::uint64_t kPipeHeaderSize = 16;
 inline constexpr std::uint64_t kFileHeaderSize = 104;
 inline constexpr std::uint32_t kLastKernelRecord = 22;
-inline constexpr std::uint8_t kLongestBuildId = 20;
+inline constexpr std::uint8_t kMaxRecordBuildIdBytes = 20;
 
 // The records that perf adds to the kernel's.
 enum class ToolRecord : std::uint32_t {
@@ -47,7 +47,7 @@ enum class Feature : std::uint64_t {
   kEventNames = 12,
   kCpuTopology = 13,
   kNumaTopology = 14,
-  kFolder = 24,
+  kDirFormat = 24,
   kLast = 34,
 };
 

@@ -37,7 +37,7 @@ Fd OpenGroup::open_member(const Event& event, const perf_event_attr& attr) const
   const int code = errno;
   // A member whose thread exits after the leader was opened gets other errors than ESRCH.
   if (code == ESRCH || (raw(tid_) > 0 && has_exited(tid_))) return fd;
-  if (means_unsupported(code) && raw(tid_) > 0 && leader_fd() >= 0) throw TornGroup();
+  if (is_unsupported_errno(code) && raw(tid_) > 0 && leader_fd() >= 0) throw GroupOpenRace();
   throw open_error(event, attr, tid_, cpu_, code);
 }
 
@@ -147,7 +147,7 @@ OpenGroup open_pinned_clock(Cpu cpu) {
   return OpenGroup::open_helper(make_attr(clock, {}, true), kAnyTask, cpu).value();
 }
 
-std::vector<std::size_t> indexes_of(const PlannedGroup& group) {
+std::vector<std::size_t> event_indexes(const PlannedGroup& group) {
   std::vector<std::size_t> indexes(group.size);
   std::iota(indexes.begin(), indexes.end(), group.first);
   return indexes;

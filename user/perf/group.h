@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "events/layout.h"
+#include "events/planned_opens.h"
 #include "model/tally.h"
 #include "perf/attr.h"
 
@@ -13,9 +13,9 @@ namespace perftally {
 
 // Thrown when a fork raced with the opening of a group. The child then holds only part of the
 // group, or has even swapped contexts with its parent.
-class TornGroup : public Unavailable {
+class GroupOpenRace : public Unavailable {
  public:
-  TornGroup()
+  GroupOpenRace()
       : Unavailable("the target starts tasks too fast to open whole groups on it",
                     "use --engine percpu, or events without braces") {}
 };
@@ -82,6 +82,6 @@ OpenGroup open_pinned_clock(Cpu cpu);
 std::optional<perf_event_attr> extra_leader(std::span<const EventPart> parts, const OpenMode& mode);
 
 // Returns the indexes in Plan::events of the group's members.
-std::vector<std::size_t> indexes_of(const PlannedGroup& group);
+std::vector<std::size_t> event_indexes(const PlannedGroup& group);
 
 }  // namespace perftally

@@ -39,132 +39,133 @@ class CpuLists {
   std::size_t listed_ = 0;
 };
 
-std::optional<int> take_place_id(Cursor& cursor) {
+std::optional<int> take_topology_id(Cursor& cursor) {
   const auto id = cursor.take<std::int32_t>();
   return id >= 0 && id < INT32_MAX / 2 ? std::optional(id) : std::nullopt;
 }
 
 // The section has sibling lists, then core and socket ids (since perf 4.4), then die ids (since
 // 5.3).
-void take_topology(Cursor& cursor, FileFacts& facts) {
+void take_topology(Cursor& cursor, PerfDataInfo& file_info) {
   CpuLists lists;
-  std::map<Cpu, CpuFacts> online;
+  std::map<Cpu, CpuInfo> online;
   for (const auto& [cpu, head] : lists.take_siblings(cursor))
-    online[cpu] = {.cpu = cpu, .package_head = head};
-  CpuFacts offline;
-  const auto facts_of = [&](Cpu cpu) -> CpuFacts& {
+    online[cpu] = {.cpu = cpu, .first_in_package = head};
+  CpuInfo offline;
+  const auto info_of = [&](Cpu cpu) -> CpuInfo& {
     return online.contains(cpu) ? online[cpu] : offline;
   };
-  for (const auto& [cpu, head] : lists.take_siblings(cursor)) facts_of(cpu).core_head = head;
+  for (const auto& [cpu, head] : lists.take_siblings(cursor)) info_of(cpu).first_in_core = head;
 
   // In a pipe, a section may be padded to 8 bytes.
-  const auto goes_on = [&] { return facts.possible_cpus > 0 && cursor.left() >= 8; };
-  const int cpus = static_cast<int>(facts.possible_cpus);
-  if (goes_on()) {
+  const auto has_more = [&] { return file_info.possible_cpus > 0 && cursor.left() >= 8; };
+  const int cpus = static_cast<int>(file_info.possible_cpus);
+  if (has_more()) {
     for (int cpu = 0; cpu < cpus; ++cpu) {
-      facts_of(Cpu{cpu}).core_id = take_place_id(cursor);
-      facts_of(Cpu{cpu}).package_id = take_place_id(cursor);
+      info_of(Cpu{cpu}).core_id = take_topology_id(cursor);
+      info_of(Cpu{cpu}).package_id = take_topology_id(cursor);
     }
   }
-  if (goes_on()) {
+  if (has_more()) {
     lists.take_siblings(cursor);
-    for (int cpu = 0; cpu < cpus; ++cpu) facts_of(Cpu{cpu}).die_id = take_place_id(cursor);
+    for (int cpu = 0; cpu < cpus; ++cpu) info_of(Cpu{cpu}).die_id = take_topology_id(cursor);
   }
-  facts.places.clear();
-  for (const auto& [cpu, place] : online) facts.places.push_back(place);
+  file_info.cpu_infos.clear();
+  for (const auto& [cpu, location] : online) file_info.cpu_infos.push_back(location);
 }
 
-void take_nodes(Cursor& cursor, FileFacts& facts) {
+void take_nodes(Cursor& cursor, PerfDataInfo& file_info) {
   CpuLists lists;
   for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
     const auto node = cursor.take<Node>();
     cursor.skip_items(2, sizeof(std::uint64_t));
-    for (const Cpu cpu : lists.take(cursor)) facts.nodes.emplace(cpu, node);
+    for (const Cpu cpu : lists.take(cursor)) file_info.nodes.emplace(cpu, node);
   }
 }
 
 // An entry is matched to its event by its first id, or else by its position in the list.
-void take_event_names(Cursor& cursor, FileFacts& facts) {
+void take_event_names(Cursor& cursor, PerfDataInfo& file_info) {
   const auto count = cursor.take<std::uint32_t>();
   const auto attr_size = cursor.take<std::uint32_t>();
   for (std::size_t index = 0; index < count; ++index) {
     cursor.take_bytes(attr_size);
     const auto ids = cursor.take<std::uint32_t>();
     const std::string_view name = take_string(cursor);
-    const FileCounter* counter = ids > 0 ? facts.find(Cursor(cursor).take<EventId>()) : nullptr;
+    const FileCounter* counter = ids > 0 ? file_info.find(Cursor(cursor).take<EventId>()) : nullptr;
     cursor.skip_items(ids, sizeof(EventId));
     const std::size_t event = counter != nullptr ? counter->event : index;
-    if (event < facts.events.size() && facts.events[event].name.empty())
-      facts.events[event].name = name;
+    if (event < file_info.events.size() && file_info.events[event].name.empty())
+      file_info.events[event].name = name;
   }
 }
 
 // Each entry is a tracefs `format` file, which begins with "name: NAME" and "ID: NUMBER".
-void take_formats(Cursor& cursor, std::string_view system, FileFacts& facts) {
+void take_formats(Cursor& cursor, std::string_view system, PerfDataInfo& file_info) {
   constexpr std::size_t kHead = 512;
   for (auto left = cursor.take<std::uint32_t>(); left > 0; --left) {
     const std::string_view text = cursor.take_text(cursor.take<std::uint64_t>());
     const std::vector<std::string_view> words = split(text.substr(0, kHead), kBlanks);
     if (const auto id = words.size() >= 4 ? parse_unsigned(words[3]) : std::nullopt)
-      facts.tracepoints[*id] = fmt::format("{}:{}", system.substr(0, kHead), words[1]);
+      file_info.tracepoints[*id] = fmt::format("{}:{}", system.substr(0, kHead), words[1]);
   }
 }
 
-void take_tracepoints(Cursor& cursor, FileFacts& facts) {
+void take_tracepoints(Cursor& cursor, PerfDataInfo& file_info) {
   constexpr std::string_view kMagic = "\027\010Dtracing";
   if (cursor.take_text(kMagic.size()) != kMagic) throw Malformed("it is not tracing data");
-  cursor.take_terminated();
+  cursor.take_c_string();
   // Skip the byte order, which is the file's, and the sizes of a long and of a page.
   cursor.take_bytes(2 + sizeof(std::uint32_t));
   for (int header = 0; header < 2; ++header) {
-    cursor.take_terminated();
+    cursor.take_c_string();
     cursor.take_bytes(cursor.take<std::uint64_t>());
   }
-  take_formats(cursor, "ftrace", facts);
+  take_formats(cursor, "ftrace", file_info);
   for (auto left = cursor.take<std::uint32_t>(); left > 0; --left)
-    take_formats(cursor, cursor.take_terminated(), facts);
+    take_formats(cursor, cursor.take_c_string(), file_info);
 }
 
-void take_command_line(Cursor& cursor, FileFacts& facts) {
-  facts.command_line.clear();
+void take_command_line(Cursor& cursor, PerfDataInfo& file_info) {
+  file_info.command_line.clear();
   for (auto left = cursor.take<std::uint32_t>(); left > 0; --left)
-    facts.command_line.emplace_back(take_string(cursor));
+    file_info.command_line.emplace_back(take_string(cursor));
 }
 
-void take_cpu_count(Cursor& cursor, FileFacts& facts) {
-  facts.possible_cpus = cursor.take<std::uint32_t>();
-  if (facts.possible_cpus > kMaxCpus) throw Malformed("it has more CPUs than a machine can have");
+void take_cpu_count(Cursor& cursor, PerfDataInfo& file_info) {
+  file_info.possible_cpus = cursor.take<std::uint32_t>();
+  if (file_info.possible_cpus > kMaxCpus)
+    throw Malformed("it has more CPUs than a machine can have");
 }
 
 // Each entry has a record header. Old versions of perf give no size, and pad a short id with zeros.
-void take_build_id(Cursor& cursor, FileFacts& facts) {
+void take_build_id(Cursor& cursor, PerfDataInfo& file_info) {
   constexpr std::uint16_t kHasSize = 1U << 15U;
   cursor.take<std::uint32_t>();
   const auto misc = cursor.take<std::uint16_t>();
   Cursor entry(cursor.take_bytes(cursor.take<std::uint16_t>() - sizeof(perf_event_header)));
   entry.take<Pid>();
-  std::string id = to_hex(entry.take_bytes(kLongestBuildId));
+  std::string id = to_hex(entry.take_bytes(kMaxRecordBuildIdBytes));
   const std::size_t digits = 2 * std::size_t{entry.take<std::uint8_t>()};
   entry.take_bytes(3);
   if ((misc & kHasSize) != 0) id.resize(std::min(digits, id.size()));
   while ((misc & kHasSize) == 0 && id.ends_with("00000000")) id.resize(id.size() - 8);
   if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) <= PERF_RECORD_MISC_USER && !id.empty())
-    facts.machine.build_ids.emplace(entry.take_text(entry.left()), id);
+    file_info.machine.build_ids.emplace(entry.take_text(entry.left()), id);
 }
 
-void take_build_ids(Cursor& cursor, FileFacts& facts) {
-  while (cursor.left() >= sizeof(perf_event_header)) take_build_id(cursor, facts);
+void take_build_ids(Cursor& cursor, PerfDataInfo& file_info) {
+  while (cursor.left() >= sizeof(perf_event_header)) take_build_id(cursor, file_info);
 }
 
-void take_release(Cursor& cursor, FileFacts& facts) {
-  facts.machine.kernel_release = take_string(cursor);
+void take_release(Cursor& cursor, PerfDataInfo& file_info) {
+  file_info.machine.kernel_release = take_string(cursor);
 }
 
-void take_architecture(Cursor& cursor, FileFacts& facts) {
-  facts.machine.architecture = take_string(cursor);
+void take_architecture(Cursor& cursor, PerfDataInfo& file_info) {
+  file_info.machine.architecture = take_string(cursor);
 }
 
-using FeatureReader = void (*)(Cursor&, FileFacts&);
+using FeatureReader = void (*)(Cursor&, PerfDataInfo&);
 
 FeatureReader reader_of(Feature feature, bool with_code) {
   if (with_code && feature == Feature::kBuildIds) return take_build_ids;
@@ -190,13 +191,13 @@ FeatureReader reader_of(Feature feature, bool with_code) {
 
 }  // namespace
 
-bool is_used(Feature feature, const FileFacts& facts) {
-  return reader_of(feature, facts.with_code) != nullptr;
+bool is_used(Feature feature, const PerfDataInfo& file_info) {
+  return reader_of(feature, file_info.with_code) != nullptr;
 }
 
-void take_feature(Feature feature, Cursor cursor, FileFacts& facts) {
-  if (is_used(feature, facts) && cursor.left() > 0)
-    reader_of(feature, facts.with_code)(cursor, facts);
+void take_feature(Feature feature, Cursor cursor, PerfDataInfo& file_info) {
+  if (is_used(feature, file_info) && cursor.left() > 0)
+    reader_of(feature, file_info.with_code)(cursor, file_info);
 }
 
 }  // namespace perftally

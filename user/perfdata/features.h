@@ -4,16 +4,16 @@
 
 #include "base/bytes.h"
 #include "perf/file_format.h"
-#include "perfdata/file_facts.h"
+#include "perfdata/perf_data_info.h"
 
 namespace perftally {
 
 // A larger section is skipped.
-inline constexpr std::uint64_t kLargestFeature = std::uint64_t{256} << 20U;
+inline constexpr std::uint64_t kMaxFeatureBytes = std::uint64_t{256} << 20U;
 
-bool is_used(Feature feature, const FileFacts& facts);
+bool is_used(Feature feature, const PerfDataInfo& file_info);
 
 // Throws Malformed.
-void take_feature(Feature feature, Cursor cursor, FileFacts& facts);
+void take_feature(Feature feature, Cursor cursor, PerfDataInfo& file_info);
 
 }  // namespace perftally

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kFeatureBits = 256;
 constexpr std::uint64_t kOldHeaderSize = kFileHeaderSize - kFeatureBits / 8;
 // No real file is this large, so a larger size means corruption and not truncation.
-constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 44U;
+constexpr std::uint64_t kMaxFileBytes = std::uint64_t{1} << 44U;
 
 using FeatureSet = std::bitset<kFeatureBits>;
 
@@ -36,7 +36,7 @@ FeatureSet take_feature_set(const Cursor& cursor) {
 
 class HeaderReader {
  public:
-  HeaderReader(FileInput& input, FileFacts& facts) : input_(input), facts_(facts) {}
+  HeaderReader(FileInput& input, PerfDataInfo& file_info) : input_(input), file_info_(file_info) {}
 
   FileHeader read() {
     const std::uint64_t size = take_magic();
@@ -45,13 +45,13 @@ class HeaderReader {
       input_.advance(kPipeHeaderSize);
       return header_;
     }
-    if (size != kOldHeaderSize && (size < kFileHeaderSize || size > FileInput::kMostPeeked))
-      throw input_.damage(sizeof kFileMagic, fmt::format("no header is {} bytes long", size));
+    if (size != kOldHeaderSize && (size < kFileHeaderSize || size > FileInput::kMaxPeekBytes))
+      throw input_.damage_error(sizeof kFileMagic, fmt::format("no header is {} bytes long", size));
     input_.make_seekable();
     try {
       read_file_mode(size);
     } catch (const Malformed& error) {
-      throw input_.damage(at_, error.what());
+      throw input_.damage_error(at_, error.what());
     }
     return header_;
   }
@@ -67,15 +67,15 @@ class HeaderReader {
       throw Error(
           input_.name() + " is not a perf.data file",
           "give a file that `perf record` or `perf stat record` wrote, not an archive of it");
-    if (start.size() < kPipeHeaderSize) throw cut_error("header");
+    if (start.size() < kPipeHeaderSize) throw truncation_error("header");
     Cursor cursor(start);
     const auto word = cursor.take<std::uint64_t>();
     const auto size = cursor.take<std::uint64_t>();
     header_.swapped = magic == "PERFFILE" ? size > UINT32_MAX : word != kFileMagic;
-    return header_.swapped ? reversed_bytes(size) : size;
+    return header_.swapped ? byte_swap(size) : size;
   }
 
-  Error cut_error(std::string_view part) const {
+  Error truncation_error(std::string_view part) const {
     return Error(fmt::format("{} is cut short at offset {}, within its {}", input_.name(),
                              input_.size().value_or(input_.peek(kPipeHeaderSize).size()), part),
                  "copy or record it again");
@@ -83,33 +83,34 @@ class HeaderReader {
 
   static FileSection take_section(Cursor& cursor, std::string_view what) {
     const FileSection section{cursor.take<std::uint64_t>(), cursor.take<std::uint64_t>()};
-    if (section.offset > kLargestFile || section.size > kLargestFile)
+    if (section.offset > kMaxFileBytes || section.size > kMaxFileBytes)
       throw Malformed(
           fmt::format("it gives {} a size of {} at offset {}", what, section.size, section.offset));
     return section;
   }
 
-  bool is_there(const FileSection& section) const {
+  bool is_within_file(const FileSection& section) const {
     return section.size == 0 || section.end() <= input_.size();
   }
 
   // If the section lies outside the file, the error points at the field that gave its offset.
   std::vector<std::byte> load(const FileSection& section, std::string_view what) {
-    if (!is_there(section))
+    if (!is_within_file(section))
       throw Malformed(fmt::format("its {} would end at {}, but the file is cut short at {}", what,
                                   section.end(), *input_.size()));
-    if (section.size > kLargestFeature)
+    if (section.size > kMaxFeatureBytes)
       throw Malformed(fmt::format("its {} cannot take {} bytes", what, section.size));
     std::vector<std::byte> bytes;
     input_.seek(section.offset);
-    if (!input_.pass(section.size,
-                     [&](Bytes piece) { bytes.insert(bytes.end(), piece.begin(), piece.end()); }))
-      throw cut_error(what);
+    if (!input_.read_chunks(section.size, [&](Bytes piece) {
+          bytes.insert(bytes.end(), piece.begin(), piece.end());
+        }))
+      throw truncation_error(what);
     return bytes;
   }
 
   void read_file_mode(std::uint64_t size) {
-    if (!is_there({0, size})) throw cut_error("header");
+    if (!is_within_file({0, size})) throw truncation_error("header");
     const std::vector<std::byte> bytes = load({0, size}, "header");
     Cursor cursor(Bytes(bytes).subspan(kPipeHeaderSize), header_.swapped);
     const auto entry_size = cursor.take<std::uint64_t>();
@@ -122,14 +123,14 @@ class HeaderReader {
     const FeatureSet features = size == kOldHeaderSize ? FeatureSet() : take_feature_set(cursor);
 
     read_events(events, entry_size);
-    header_.heads_folder = features[static_cast<std::size_t>(Feature::kFolder)];
+    header_.is_directory_header = features[static_cast<std::size_t>(Feature::kDirFormat)];
     header_.unfinished = data.size == 0 && !has_feature_table(data.end(), features);
     if (!header_.unfinished) {
       header_.data_end = data.end();
       read_features(data.end(), features);
     }
     input_.seek(data.offset);
-    if (input_.offset() < data.offset) throw cut_error("header");
+    if (input_.offset() < data.offset) throw truncation_error("header");
   }
 
   void read_events(const FileSection& section, std::uint64_t entry_size) {
@@ -144,13 +145,13 @@ class HeaderReader {
     for (Cursor cursor(entries, header_.swapped); cursor.left() > 0;) {
       at_ = section.end() - cursor.left();
       const perf_event_attr attr = take_attr(cursor, entry_size - sizeof(FileSection));
-      const FileSection place = take_section(cursor, "an event's ids");
-      const std::vector<std::byte> bytes = load(place, "ids");
-      if ((id_bytes += place.size) > input_.size()) throw Malformed("its events share their ids");
+      const FileSection extent = take_section(cursor, "an event's ids");
+      const std::vector<std::byte> bytes = load(extent, "ids");
+      if ((id_bytes += extent.size) > input_.size()) throw Malformed("its events share their ids");
       Cursor words(bytes, header_.swapped);
       std::vector<EventId> ids(bytes.size() / sizeof(EventId));
       for (EventId& id : ids) id = words.take<EventId>();
-      facts_.add_event(attr, ids);
+      file_info_.add_event(attr, ids);
     }
   }
 
@@ -161,32 +162,33 @@ class HeaderReader {
     input_.seek(offset);
     const Bytes first = input_.peek(sizeof(std::uint64_t));
     if (first.size() < sizeof(std::uint64_t)) return false;
-    const auto place = Cursor(first, header_.swapped).take<std::uint64_t>();
-    return place >= offset + features.count() * sizeof(FileSection) && place <= input_.size();
+    const auto extent = Cursor(first, header_.swapped).take<std::uint64_t>();
+    return extent >= offset + features.count() * sizeof(FileSection) && extent <= input_.size();
   }
 
   void read_features(std::uint64_t offset, const FeatureSet& features) {
-    const FileSection place{offset, features.count() * sizeof(FileSection)};
-    header_.features_are_cut = !is_there(place);
-    if (header_.features_are_cut) return;
-    const std::vector<std::byte> table = load(place, "features");
+    const FileSection extent{offset, features.count() * sizeof(FileSection)};
+    header_.features_truncated = !is_within_file(extent);
+    if (header_.features_truncated) return;
+    const std::vector<std::byte> table = load(extent, "features");
     Cursor cursor(table, header_.swapped);
     for (std::size_t bit = 0; bit < kFeatureBits; ++bit) {
       if (!features[bit]) continue;
-      at_ = place.end() - cursor.left();
+      at_ = extent.end() - cursor.left();
       const FileSection section = take_section(cursor, "a feature");
       if (Feature{bit} > Feature::kLast) ++header_.unknown_features;
-      header_.features_are_cut |= !is_there(section);
-      if (!is_there(section) || !is_used(Feature{bit}, facts_) || section.size > kLargestFeature)
+      header_.features_truncated |= !is_within_file(section);
+      if (!is_within_file(section) || !is_used(Feature{bit}, file_info_) ||
+          section.size > kMaxFeatureBytes)
         continue;
       const std::vector<std::byte> bytes = load(section, "features");
       at_ = section.offset;
-      take_feature(Feature{bit}, Cursor(bytes, header_.swapped), facts_);
+      take_feature(Feature{bit}, Cursor(bytes, header_.swapped), file_info_);
     }
   }
 
   FileInput& input_;
-  FileFacts& facts_;
+  PerfDataInfo& file_info_;
   FileHeader header_;
   // The offset of the part that is being read, for error messages.
   std::uint64_t at_ = 0;
@@ -194,8 +196,8 @@ class HeaderReader {
 
 }  // namespace
 
-FileHeader read_file_header(FileInput& input, FileFacts& facts) {
-  return HeaderReader(input, facts).read();
+FileHeader read_file_header(FileInput& input, PerfDataInfo& file_info) {
+  return HeaderReader(input, file_info).read();
 }
 
 }  // namespace perftally

@@ -58,10 +58,10 @@ FileSet::FileSet(const std::string& path) {
 void FileSet::add_thread_files() {
   std::error_code error;
   const std::filesystem::path first = std::filesystem::canonical(files_.front().path, error);
-  const std::string folder = first.parent_path();
-  for (const std::string& name : list_folder(folder)) {
+  const std::string directory = first.parent_path();
+  for (const std::string& name : list_directory(directory)) {
     if (first.filename() != "data" || !number_after(name, "data.")) continue;
-    const std::string path = fmt::format("{}/{}", folder, name);
+    const std::string path = fmt::format("{}/{}", directory, name);
     files_.push_back({path, quoted_path(path)});
     bytes_after_ += size_or_zero(path);
   }
@@ -70,11 +70,12 @@ void FileSet::add_thread_files() {
                 "name the directory that `perf record --threads` wrote");
 }
 
-FileInput* FileSet::open_next(const FileInput::Pulse& pulse) {
+FileInput* FileSet::open_next(const FileInput::ProgressCallback& on_progress) {
   if (opened_ == files_.size()) return nullptr;
   if (input_) bytes_before_ += input_->size().value_or(input_->offset());
   const File& file = files_[opened_];
-  input_.emplace(opened_ == 0 ? std::move(first_) : open_to_read(file.path), file.name, pulse);
+  input_.emplace(opened_ == 0 ? std::move(first_) : open_to_read(file.path), file.name,
+                 on_progress);
   if (opened_++ > 0) bytes_after_ -= std::min(bytes_after_, input_->size().value_or(0));
   return &*input_;
 }

@@ -16,7 +16,7 @@ class FileSet {
   const std::string& name_of(std::size_t file) const { return files_[file].name; }
 
   // Opens the next file. The first has the header. Null after the last.
-  FileInput* open_next(const FileInput::Pulse& pulse);
+  FileInput* open_next(const FileInput::ProgressCallback& on_progress);
   std::size_t current() const { return opened_ - 1; }
   // Adds the files data.0, data.1 and so on from the directory of the first file.
   void add_thread_files();

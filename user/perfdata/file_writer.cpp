@@ -32,16 +32,17 @@ std::string event_names(const std::vector<FileEvent>& events) {
   return bytes;
 }
 
-std::map<Place, CpuList> cpus_by(const Topology& topology, const Keys& keys) {
-  std::map<Place, CpuList> units;
-  for (const auto& [cpu, place] : topology.places()) units[place.under(keys)].push_back(cpu);
+std::map<CpuLocation, CpuList> cpus_by(const Topology& topology, const Keys& keys) {
+  std::map<CpuLocation, CpuList> units;
+  for (const auto& [cpu, location] : topology.locations())
+    units[location.restricted_to(keys)].push_back(cpu);
   return units;
 }
 
 void put_siblings(std::string& bytes, const Topology& topology, const Keys& keys) {
-  const std::map<Place, CpuList> units = cpus_by(topology, keys);
+  const std::map<CpuLocation, CpuList> units = cpus_by(topology, keys);
   put_count(bytes, units.size());
-  for (const auto& [place, cpus] : units) put_string(bytes, format_cpu_list(cpus));
+  for (const auto& [location, cpus] : units) put_string(bytes, format_cpu_list(cpus));
 }
 
 std::string cpu_topology(const Topology& topology, int cpus) {
@@ -49,20 +50,20 @@ std::string cpu_topology(const Topology& topology, int cpus) {
   put_siblings(bytes, topology, {.socket = true});
   put_siblings(bytes, topology, {.core = true});
   for (int cpu = 0; cpu < cpus; ++cpu) {
-    append_bytes(bytes, topology.place_of(Cpu{cpu}).core);
-    append_bytes(bytes, topology.place_of(Cpu{cpu}).socket);
+    append_bytes(bytes, topology.location_of(Cpu{cpu}).core);
+    append_bytes(bytes, topology.location_of(Cpu{cpu}).socket);
   }
   put_siblings(bytes, topology, {.die = true});
-  for (int cpu = 0; cpu < cpus; ++cpu) append_bytes(bytes, topology.place_of(Cpu{cpu}).die);
+  for (int cpu = 0; cpu < cpus; ++cpu) append_bytes(bytes, topology.location_of(Cpu{cpu}).die);
   return bytes;
 }
 
 std::string numa_topology(const Topology& topology) {
   std::string bytes;
-  const std::map<Place, CpuList> nodes = cpus_by(topology, {.node = true});
+  const std::map<CpuLocation, CpuList> nodes = cpus_by(topology, {.node = true});
   put_count(bytes, nodes.size());
-  for (const auto& [place, cpus] : nodes) {
-    append_bytes(bytes, place.node);
+  for (const auto& [location, cpus] : nodes) {
+    append_bytes(bytes, location.node);
     // The node's total and free memory are left at 0.
     bytes.append(2 * sizeof(std::uint64_t), '\0');
     put_string(bytes, format_cpu_list(cpus));
@@ -78,11 +79,11 @@ std::map<Feature, std::string> features_of(const std::vector<FileEvent>& events,
   put_string(features[Feature::kHostname], host.nodename);
   put_string(features[Feature::kArchitecture], host.machine);
   features[Feature::kEventNames] = event_names(events);
-  if (topology.places().empty()) return features;
+  if (topology.locations().empty()) return features;
 
-  const int cpus = raw(topology.places().rbegin()->first) + 1;
+  const int cpus = raw(topology.locations().rbegin()->first) + 1;
   append_bytes(features[Feature::kCpuCount], cpus);
-  put_count(features[Feature::kCpuCount], topology.places().size());
+  put_count(features[Feature::kCpuCount], topology.locations().size());
   features[Feature::kCpuTopology] = cpu_topology(topology, cpus);
   features[Feature::kNumaTopology] = numa_topology(topology);
   return features;
@@ -130,7 +131,7 @@ void FileWriter::end_round() {
   round_has_records_ = false;
 }
 
-ScratchFile FileWriter::finish() && {
+TempFile FileWriter::finish() && {
   // perf treats a file without data as unfinished, so always write one record.
   add(raw(ToolRecord::kFinishedRound), 0, {});
   flush();

@@ -1,9 +1,9 @@
 // Writes a perf.data file into a temporary file. `check` stores its ring buffer records this way.
 #pragma once
 
-#include "base/scratch_file.h"
+#include "base/temp_file.h"
 #include "perf/file_format.h"
-#include "perfdata/file_facts.h"
+#include "perfdata/perf_data_info.h"
 
 namespace perftally {
 
@@ -18,14 +18,14 @@ class FileWriter {
   // Call this after each pass over all ring buffers. It writes PERF_RECORD_FINISHED_ROUND.
   void end_round();
 
-  ScratchFile finish() &&;
+  TempFile finish() &&;
 
  private:
   void flush();
 
   std::vector<FileEvent> events_;
   Topology topology_;
-  ScratchFile file_;
+  TempFile file_;
   FileSection attrs_;
   std::string pending_;
   bool round_has_records_ = false;

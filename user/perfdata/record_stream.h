@@ -13,8 +13,8 @@ namespace perftally {
 class RecordStream {
  public:
   enum class End {
-    kWhole,
-    kCut,
+    kComplete,
+    kTruncated,
     // perf's own messages follow the records, as after `2>&1`.
     kText,
   };
@@ -33,30 +33,30 @@ class RecordStream {
   End end() const { return ending_; }
 
  private:
-  struct FreeUnpacker {
+  struct FreeDecompressor {
     void operator()(ZSTD_DCtx_s* context) const;
   };
 
   std::size_t size_of(Bytes header) const;
   bool only_text_is_left();
   Bytes next_stored();
-  Bytes next_unpacked();
-  void unpack();
+  Bytes next_decompressed();
+  void decompress();
 
   FileInput& input_;
   bool swapped_;
   bool unfinished_;
   std::optional<std::uint64_t> end_;
   std::uint64_t offset_ = 0;
-  End ending_ = End::kWhole;
-  bool was_packed_ = false;
+  End ending_ = End::kComplete;
+  bool was_compressed_ = false;
 
   // A file's compressed records form one zstd stream, so an inner record can span two of them.
-  std::unique_ptr<ZSTD_DCtx_s, FreeUnpacker> unpacker_;
-  Bytes packed_;
+  std::unique_ptr<ZSTD_DCtx_s, FreeDecompressor> decompressor_;
+  Bytes compressed_;
   bool may_hold_more_ = false;
   std::vector<std::byte> buffer_;
-  Bytes unpacked_;
+  Bytes decompressed_;
 };
 
 }  // namespace perftally

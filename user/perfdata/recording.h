@@ -11,7 +11,7 @@
 #include "base/messages.h"
 #include "model/report.h"
 #include "perfdata/file_header.h"
-#include "perfdata/ordering/timeline.h"
+#include "perfdata/ordering/ordered_records.h"
 #include "perfdata/record_stream.h"
 
 namespace perftally {
@@ -28,12 +28,12 @@ class Recording {
   using Watch = std::function<bool(const Progress&)>;
 
   // Reads nothing yet. `memory` limits the bytes of records that are buffered for sorting.
-  explicit Recording(FileSet files, std::size_t memory = TimeQueue::kUsualMemory)
+  explicit Recording(FileSet files, std::size_t memory = TimeQueue::kDefaultMemoryBytes)
       : files_(std::move(files)), memory_(memory) {}
 
   const std::string& name() const { return files_.name(); }
   // For a file, this is complete before the first record. For a pipe, it grows during reading.
-  const FileFacts& facts() const { return facts_; }
+  const PerfDataInfo& file_info() const { return file_info_; }
   // Whether the event's data is a hardware trace, and not samples.
   bool is_trace(const FileEvent& event) const { return event.attr.type == trace_pmu_; }
 
@@ -42,17 +42,17 @@ class Recording {
   void keep_other_records() { keeps_others_ = true; }
 
   // Also decode mappings and stacks, and read what symbolization needs to know about the machine.
-  void keep_code() { facts_.with_code = true; }
+  void keep_code() { file_info_.with_code = true; }
 
   // Lets the caller peek at the file before read(). The caller must not advance it.
   FileInput& first_input();
   // Call this once. Throws if the file is corrupt, which includes `consume` throwing Malformed.
-  void read(const Timeline::Consume& consume, const Messages& messages);
+  void read(const OrderedRecords::Consume& consume, const Messages& messages);
 
-  const FileRemarks& remarks() const { return remarks_; }
+  const ReadWarnings& warnings() const { return warnings_; }
 
  private:
-  bool pulse();
+  bool on_progress();
   void read_stream(FileInput& input, std::optional<std::uint64_t> end, const Messages& messages);
   void take(const RawRecord& raw, RecordStream& stream);
   void take_tool_record(const RawRecord& raw, RecordStream& stream);
@@ -61,7 +61,7 @@ class Recording {
   void take_trace_info(Cursor body);
   void take_trace(Cursor body, RecordStream& stream);
   void skip(std::uint32_t type);
-  void warn_of_cuts(const Messages& messages);
+  void warn_if_truncated(const Messages& messages);
   void warn_of_skipped(const Messages& messages) const;
 
   FileSet files_;
@@ -69,16 +69,16 @@ class Recording {
   FileInput* first_input_ = nullptr;
   Watch watch_;
   bool keeps_others_ = false;
-  FileFacts facts_;
+  PerfDataInfo file_info_;
   FileHeader header_;
   // These two are set while read() runs.
-  const Timeline::Consume* consume_ = nullptr;
-  Timeline* timeline_ = nullptr;
+  const OrderedRecords::Consume* consume_ = nullptr;
+  OrderedRecords* ordered_ = nullptr;
 
   std::optional<std::uint32_t> trace_kind_;
   std::optional<std::uint64_t> trace_pmu_;
   bool stopped_ = false;
-  FileRemarks remarks_;
+  ReadWarnings warnings_;
   std::set<std::uint32_t> skipped_types_;
 };
 

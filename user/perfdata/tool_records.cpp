@@ -13,10 +13,10 @@ std::byte reversed_bits(std::byte bits) {
 
 // Swaps only the fields that perftally reads.
 void swap_attr(perf_event_attr& attr) {
-  for (auto* field : {&attr.type, &attr.bp_type}) *field = reversed_bytes(*field);
+  for (auto* field : {&attr.type, &attr.bp_type}) *field = byte_swap(*field);
   for (auto* field : {&attr.config, &attr.sample_period, &attr.sample_type, &attr.read_format,
                       &attr.config1, &attr.branch_sample_type, &attr.sample_regs_user})
-    *field = reversed_bytes(*field);
+    *field = byte_swap(*field);
 
   // The other byte order allocates bit fields from the other end of each byte.
   const std::size_t flags = offsetof(perf_event_attr, read_format) + sizeof attr.read_format;
@@ -26,23 +26,23 @@ void swap_attr(perf_event_attr& attr) {
   if (attr.precise_ip == 1 || attr.precise_ip == 2) attr.precise_ip ^= 3U;
 }
 
-void take_event(Cursor& body, FileFacts& facts) {
+void take_event(Cursor& body, PerfDataInfo& file_info) {
   Cursor head = body;
   head.take<std::uint32_t>();
   const auto size = head.take<std::uint32_t>();
   const perf_event_attr attr = take_attr(body, size == 0 ? PERF_ATTR_SIZE_VER0 : size);
   std::vector<EventId> ids(body.left() / sizeof(EventId));
   for (EventId& id : ids) id = body.take<EventId>();
-  facts.add_event(attr, ids);
+  file_info.add_event(attr, ids);
 }
 
-void take_id_index(Cursor& body, FileFacts& facts) {
+void take_id_index(Cursor& body, PerfDataInfo& file_info) {
   for (auto left = body.take<std::uint64_t>(); left > 0; --left) {
-    const auto counter = facts.counters.find(body.take<EventId>());
+    const auto counter = file_info.counters.find(body.take<EventId>());
     body.take<std::uint64_t>();
     const auto cpu = static_cast<Cpu>(body.take<std::uint64_t>());
     const auto tid = static_cast<Tid>(body.take<std::uint64_t>());
-    if (counter == facts.counters.end()) continue;
+    if (counter == file_info.counters.end()) continue;
     counter->second.cpu = cpu;
     counter->second.tid = tid;
   }
@@ -76,33 +76,33 @@ CpuList take_cpu_map(Cursor& body) {
   return cpus;
 }
 
-void take_update(Cursor& body, FileFacts& facts) {
+void take_update(Cursor& body, PerfDataInfo& file_info) {
   enum : std::uint64_t { kUnit, kScale, kName, kCpus };
   const auto kind = body.take<std::uint64_t>();
-  const FileCounter* counter = facts.find(body.take<EventId>());
+  const FileCounter* counter = file_info.find(body.take<EventId>());
   if (counter == nullptr) return;
-  FileEvent& event = facts.events[counter->event];
+  FileEvent& event = file_info.events[counter->event];
   if (kind == kUnit) event.unit = body.take_text(body.left());
   if (kind == kScale) event.scale = body.take<double>();
   if (kind == kName) event.name = body.take_text(body.left());
   if (kind == kCpus) event.cpus = take_cpu_map(body);
-  constexpr double kLargestScale = 1e100;
-  if (std::isnan(event.scale) || event.scale <= 0 || event.scale > kLargestScale)
+  constexpr double kMaxScale = 1e100;
+  if (std::isnan(event.scale) || event.scale <= 0 || event.scale > kMaxScale)
     throw Malformed("no event has such a scale");
 }
 
-void take_threads(Cursor& body, FileFacts& facts) {
+void take_threads(Cursor& body, PerfDataInfo& file_info) {
   constexpr std::size_t kCommSize = 16;
-  facts.threads.clear();
+  file_info.threads.clear();
   for (auto left = body.take<std::uint64_t>(); left > 0; --left) {
     const auto tid = static_cast<Tid>(body.take<std::uint64_t>());
-    facts.threads.emplace_back(tid, Comm(body.take_text(kCommSize)));
+    file_info.threads.emplace_back(tid, Comm(body.take_text(kCommSize)));
   }
 }
 
-void take_stat_setup(Cursor& body, FileFacts& facts) {
+void take_stat_setup(Cursor& body, PerfDataInfo& file_info) {
   enum : std::uint64_t { kAggregation, kInterval };
-  StatSetup& setup = facts.stat.emplace();
+  StatSetup& setup = file_info.stat.emplace();
   for (auto left = body.take<std::uint64_t>(); left > 0; --left) {
     const auto term = body.take<std::uint64_t>();
     const auto value = body.take<std::uint64_t>();
@@ -113,18 +113,18 @@ void take_stat_setup(Cursor& body, FileFacts& facts) {
 
 // Before version 5.17, perf wrote the CPU's index in the event's list instead of its number. Ids
 // are ordered by CPU and then by thread, so the id's position gives that index too.
-Cpu stat_cpu(Cpu written, const FileCounter& counter, const FileFacts& facts) {
-  const FileEvent& event = facts.events[counter.event];
-  const std::size_t threads = std::max<std::size_t>(facts.threads.size(), 1);
+Cpu stat_cpu(Cpu written, const FileCounter& counter, const PerfDataInfo& file_info) {
+  const FileEvent& event = file_info.events[counter.event];
+  const std::size_t threads = std::max<std::size_t>(file_info.threads.size(), 1);
   // The list of -C replaces an event's own.
-  const bool is_on_own_cpus = event.cpus && event.ids.size() != facts.cpus.size() * threads;
-  const CpuList& cpus = is_on_own_cpus ? *event.cpus : facts.cpus;
-  const std::size_t place = counter.position / threads;
-  if (cpus.empty() && !facts.threads.empty() && facts.threads.front().first != kAnyTask)
+  const bool is_on_own_cpus = event.cpus && event.ids.size() != file_info.cpus.size() * threads;
+  const CpuList& cpus = is_on_own_cpus ? *event.cpus : file_info.cpus;
+  const std::size_t cpu_index = counter.position / threads;
+  if (cpus.empty() && !file_info.threads.empty() && file_info.threads.front().first != kAnyTask)
     return kAnyCpu;
-  const bool is_place =
-      event.ids.size() == cpus.size() * threads && written == static_cast<Cpu>(place);
-  return is_place ? cpus[place] : written;
+  const bool is_index =
+      event.ids.size() == cpus.size() * threads && written == static_cast<Cpu>(cpu_index);
+  return is_index ? cpus[cpu_index] : written;
 }
 
 }  // namespace
@@ -139,24 +139,24 @@ perf_event_attr take_attr(Cursor& cursor, std::uint64_t size) {
   return attr;
 }
 
-void take_description(ToolRecord type, Cursor body, FileFacts& facts) {
-  if (type == ToolRecord::kAttr) take_event(body, facts);
-  if (type == ToolRecord::kIdIndex) take_id_index(body, facts);
-  if (type == ToolRecord::kEventUpdate) take_update(body, facts);
-  if (type == ToolRecord::kThreadMap) take_threads(body, facts);
-  if (type == ToolRecord::kCpuMap) facts.cpus = take_cpu_map(body);
-  if (type == ToolRecord::kStatConfig) take_stat_setup(body, facts);
+void take_description(ToolRecord type, Cursor body, PerfDataInfo& file_info) {
+  if (type == ToolRecord::kAttr) take_event(body, file_info);
+  if (type == ToolRecord::kIdIndex) take_id_index(body, file_info);
+  if (type == ToolRecord::kEventUpdate) take_update(body, file_info);
+  if (type == ToolRecord::kThreadMap) take_threads(body, file_info);
+  if (type == ToolRecord::kCpuMap) file_info.cpus = take_cpu_map(body);
+  if (type == ToolRecord::kStatConfig) take_stat_setup(body, file_info);
 }
 
-Record decode_stat(Cursor body, const FileFacts& facts) {
+Record decode_stat(Cursor body, const PerfDataInfo& file_info) {
   StatRecord stat{.id = body.take<EventId>(), .cpu = body.take<Cpu>()};
   const auto thread = body.take<std::uint32_t>();
   stat.reading = {body.take<std::uint64_t>(), body.take<std::uint64_t>(),
                   body.take<std::uint64_t>()};
-  if (const FileCounter* counter = facts.find(stat.id))
-    stat.cpu = stat_cpu(stat.cpu, *counter, facts);
+  if (const FileCounter* counter = file_info.find(stat.id))
+    stat.cpu = stat_cpu(stat.cpu, *counter, file_info);
   return {.pid = Pid{-1},
-          .tid = thread < facts.threads.size() ? facts.threads[thread].first : kAnyTask,
+          .tid = thread < file_info.threads.size() ? file_info.threads[thread].first : kAnyTask,
           .body = stat};
 }
 

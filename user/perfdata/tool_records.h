@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "model/records/records.h"
 #include "perf/file_format.h"
-#include "perfdata/file_facts.h"
+#include "perfdata/perf_data_info.h"
 
 namespace perftally {
 
@@ -15,9 +15,9 @@ namespace perftally {
 perf_event_attr take_attr(Cursor& cursor, std::uint64_t size);
 
 // Stores a metadata record in `file_info`. Ignores the types that perftally does not use.
-void take_description(ToolRecord type, Cursor body, FileFacts& facts);
+void take_description(ToolRecord type, Cursor body, PerfDataInfo& file_info);
 
-Record decode_stat(Cursor body, const FileFacts& facts);
+Record decode_stat(Cursor body, const PerfDataInfo& file_info);
 Record decode_stat_round(Cursor body);
 
 }  // namespace perftally

@@ -15,7 +15,7 @@ class Collector {
  public:
   // Calls `collect` whenever one of `fds` is readable. `collect` returns the file descriptors to
   // wait for next. If it throws, the thread ends.
-  Collector(std::vector<int> fds, std::function<std::vector<int>()> collect, bool runs_first);
+  Collector(std::vector<int> fds, std::function<std::vector<int>()> collect, bool high_priority);
   Collector(const Collector&) = delete;
   Collector& operator=(const Collector&) = delete;
   ~Collector() { stop(); }

@@ -9,8 +9,8 @@
 
 namespace perftally {
 
-void Hotplug::follow(const std::vector<Engine*>& engines, Topology& topology,
-                     std::uint64_t elapsed_ns) {
+void Hotplug::apply_changes(const std::vector<Engine*>& engines, Topology& topology,
+                            std::uint64_t elapsed_ns) {
   const CpuWatch::Changes changes = watch_.look();
   for (const Cpu cpu : changes.gone) {
     for (Engine* engine : engines) engine->follow_cpu(cpu, false);
@@ -20,7 +20,7 @@ void Hotplug::follow(const std::vector<Engine*>& engines, Topology& topology,
     messages_.warn(fmt::format("CPU {} was found offline at {}, so its counts have a gap", raw(cpu),
                                format_seconds(elapsed_ns)));
   }
-  if (!changes.come.empty()) topology.learn(read_topology(sysfs_));
+  if (!changes.come.empty()) topology.add_new_cpus(read_topology(sysfs_));
   for (const Cpu cpu : changes.come) resume(cpu, engines, elapsed_ns);
 }
 
@@ -52,7 +52,7 @@ Losses Hotplug::count_gaps() {
   // fails.
   if (std::exchange(failed_since_snapshot_, false))
     for (std::size_t column = 0; column < columns_; ++column)
-      losses_.mark_incomplete(column, Incomplete::kUncountedCpu);
+      losses_.mark_incomplete(column, IncompleteCause::kUncountedCpu);
   return losses_;
 }
 

@@ -23,7 +23,8 @@ class Hotplug {
   // Becomes readable when apply_changes() may have work. -1 if there is no such notification.
   int fd() const { return watch_.fd(); }
 
-  void follow(const std::vector<Engine*>& engines, Topology& topology, std::uint64_t elapsed_ns);
+  void apply_changes(const std::vector<Engine*>& engines, Topology& topology,
+                     std::uint64_t elapsed_ns);
 
   // Returns the running total of gaps for a snapshot. Each call adds the CPUs that were missing at
   // any time since the previous call. If one of those was online, the totals are marked incomplete.

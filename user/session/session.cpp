@@ -7,39 +7,40 @@
 
 #include "base/clock.h"
 #include "host/topology.h"
-#include "session/choice.h"
-#include "session/vetting.h"
+#include "session/engine_choice.h"
+#include "session/plan_validation.h"
 
 namespace perftally {
 
-Session::Session(const Request& request, const Messages& messages, Witness* witness)
+Session::Session(const Request& request, const Messages& messages, CheckCapture* capture)
     : messages_(messages) {
-  const VettedPlan vetted = vet(request, messages);
-  const Plan& plan = vetted.plan;
-  const bool needs_places = request.keys.need_cpu() || !plan.uncore.empty();
+  const ValidatedPlan validated = validate_plan(request, messages);
+  const Plan& plan = validated.plan;
+  const bool needs_topology = request.keys.need_cpu() || !plan.uncore.empty();
   ledger_.emplace(request.keys, plan.columns(),
-                  needs_places ? read_topology(plan.sysfs) : Topology());
+                  needs_topology ? read_topology(plan.sysfs) : Topology());
   info_ = {.keys = request.keys,
-           .events = vetted.events,
+           .events = validated.events,
            .sampling = request.sampling,
-           .weighing = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
+           .keeps_weights = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
            .data_sources = plan.data_sources,
            .subject = request.subject,
            .by_frame_pointers = plan.stacks.kind == StackPlan::Kind::kFramePointers};
   if (plan.stacks.is_wanted()) {
-    symbolizer_.emplace(Symbolizer::Options{.naming = plan.stacks.naming}, messages);
+    symbolizer_.emplace(Symbolizer::Options{.symbolize_options = plan.stacks.symbolize_options},
+                        messages);
     ledger_->keep_stacks(plan.stacks.max_stacks);
     profiles_command_ = plan.target.is_command();
     has_callers_ = plan.stacks.has_callers();
   }
-  open_engines(request, plan, witness);
+  open_engines(request, plan, capture);
 }
 
-void Session::open_engines(const Request& request, const Plan& plan, Witness* witness) {
+void Session::open_engines(const Request& request, const Plan& plan, CheckCapture* capture) {
   const EngineSetup setup{.plan = plan,
                           .ledger = *ledger_,
                           .messages = messages_,
-                          .witness = witness,
+                          .capture = capture,
                           .symbolizer = symbolizer_ ? &*symbolizer_ : nullptr};
   if (!plan.events.empty() || plan.uncore.empty()) {
     ChosenEngine chosen = choose_engine(request.engine, setup);
@@ -78,7 +79,7 @@ void Session::start() {
   if (const std::vector<int> fds = wake_fds(); !fds.empty())
     collector_.emplace(
         fds, [this] { return collect(); }, profiles_command_);
-  info_.began_ns = ns_since_1970();
+  info_.began_ns = unix_time_ns();
   start_ns_ = now_ns();
   for (const auto& engine : engines_) engine->start();
 }
@@ -87,7 +88,7 @@ std::vector<int> Session::collect() {
   const std::lock_guard lock(mutex_);
   try {
     for (const auto& engine : engines_) engine->collect();
-    if (hotplug_ && is_ready(hotplug_->fd(), POLLIN)) follow_cpus();
+    if (hotplug_ && is_ready(hotplug_->fd(), POLLIN)) handle_hotplug();
     return wake_fds();
   } catch (...) {
     failure_ = std::current_exception();
@@ -95,18 +96,19 @@ std::vector<int> Session::collect() {
   }
 }
 
-void Session::follow_cpus() {
+void Session::handle_hotplug() {
   if (!hotplug_) return;
   std::vector<Engine*> engines;
   for (const auto& engine : engines_)
     if (engine->counts_cpus()) engines.push_back(engine.get());
-  hotplug_->follow(engines, ledger_->topology(), now_ns() - start_ns_);
+  hotplug_->apply_changes(engines, ledger_->topology(), now_ns() - start_ns_);
 }
 
 std::shared_ptr<Profile> Session::take_profile() {
   if (stacks_unusable_) return std::make_shared<Profile>(Profile{.has_callers = has_callers_});
   stacks_unusable_ = true;
-  std::shared_ptr<Profile> profile = ledger_->take_profile(symbolizer_->take_code(), has_callers_);
+  std::shared_ptr<Profile> profile =
+      ledger_->take_profile(symbolizer_->symbolize_pending(), has_callers_);
   stacks_unusable_ = false;
   return profile;
 }
@@ -133,7 +135,7 @@ Snapshot Session::read_totals() {
 Snapshot Session::snapshot() {
   const std::lock_guard lock(mutex_);
   try {
-    follow_cpus();
+    handle_hotplug();
     Snapshot snapshot = read_totals();
     snapshot.rows = ledger_->rows();
     return snapshot;
@@ -159,7 +161,7 @@ bool Session::has_failed() {
   return failure_ != nullptr;
 }
 
-MapUse Session::map_use() {
+MapUsage Session::map_use() {
   const std::lock_guard lock(mutex_);
   return engines_.front()->map_use();
 }
@@ -181,7 +183,7 @@ void Session::stop_collector() {
   collector_.reset();
 }
 
-Snapshot Session::read_last() {
+Snapshot Session::read_final_snapshot() {
   Snapshot snapshot = read_totals();
   if (symbolizer_) symbolizer_->close_files();
   snapshot.rows = std::move(*ledger_).take_rows();
@@ -196,7 +198,7 @@ Snapshot Session::read_without_new_rows() {
   ledger_.emplace(info_.keys, rows.columns(), std::move(topology));
   ledger_->limit_rows(1);
   stacks_unusable_ = true;
-  Snapshot snapshot = read_last();
+  Snapshot snapshot = read_final_snapshot();
   snapshot.rows = std::move(rows);
   snapshot.weights = {};
   snapshot.totals.losses.stacks += lost_stacks - ledger_->lost_stacks();
@@ -205,14 +207,14 @@ Snapshot Session::read_without_new_rows() {
 
 // The cause may persist, such as a shortage of file descriptors or memory, so each attempt needs
 // less of them.
-Snapshot Session::read_what_is_left() {
+Snapshot Session::read_after_failure() {
   try {
-    return read_last();
+    return read_final_snapshot();
   } catch (const std::exception&) {
-    if (symbolizer_) symbolizer_->give_up();
+    if (symbolizer_) symbolizer_->disable();
   }
   try {
-    return read_last();
+    return read_final_snapshot();
   } catch (const std::exception&) {
     return read_without_new_rows();
   }
@@ -222,18 +224,18 @@ Snapshot Session::salvage() {
   stop_collector();
   failure_ = nullptr;
   for (const auto& engine : engines_) engine->stop();
-  Snapshot snapshot = read_what_is_left();
+  Snapshot snapshot = read_after_failure();
   for (std::size_t column = 0; column < snapshot.totals.events.size(); ++column)
-    snapshot.totals.losses.mark_incomplete(column, Incomplete::kCollectorFailure);
+    snapshot.totals.losses.mark_incomplete(column, IncompleteCause::kCollectorFailure);
   return snapshot;
 }
 
 Snapshot Session::finish() {
   stop_collector();
   if (failure_) std::rethrow_exception(failure_);
-  follow_cpus();
+  handle_hotplug();
   for (const auto& engine : engines_) engine->stop();
-  return read_last();
+  return read_final_snapshot();
 }
 
 }  // namespace perftally

@@ -20,7 +20,7 @@ class Session {
   // Opens everything that the request needs, or throws. Nothing is counted until start(). With the
   // third argument the run is for `check`: it samples, has rows by thread, and takes no snapshot
   // before finish().
-  Session(const Request& request, const Messages& messages, Witness* witness = nullptr);
+  Session(const Request& request, const Messages& messages, CheckCapture* capture = nullptr);
 
   const RunInfo& info() const { return info_; }
   // Why the engine in info() was chosen. See ChosenEngine::reasons.
@@ -42,7 +42,7 @@ class Session {
   // See Hotplug::missing_cpus().
   CpuList missing_cpus();
 
-  MapUse map_use();
+  MapUsage map_use();
 
   // For a progress line. It takes no snapshot, and may lag.
   std::uint64_t samples_so_far();
@@ -60,16 +60,16 @@ class Session {
   Snapshot salvage();
 
  private:
-  void open_engines(const Request& request, const Plan& plan, Witness* witness);
+  void open_engines(const Request& request, const Plan& plan, CheckCapture* capture);
   std::vector<int> wake_fds() const;
   std::vector<int> collect();
-  void follow_cpus();
+  void handle_hotplug();
   Snapshot read_totals();
   std::shared_ptr<Profile> take_profile();
   void stop_collector();
-  Snapshot read_last();
+  Snapshot read_final_snapshot();
   Snapshot read_without_new_rows();
-  Snapshot read_what_is_left();
+  Snapshot read_after_failure();
 
   Messages messages_;
   RunInfo info_;

@@ -25,9 +25,9 @@ MemoryBudgets::MemoryBudgets(std::uint64_t max_bytes)
       locations(sixteenths(max_bytes, 2)),
       names(sixteenths(max_bytes, 1)) {}
 
-void MemoryBudgets::report_refusals(const Messages& messages) {
+void MemoryBudgets::warn_of_rejections(const Messages& messages) {
   const auto report = [&](MemoryBudget& budget, const char* what) {
-    if (budget.take_refusal())
+    if (budget.take_rejection())
       messages.warn(
           fmt::format("some frames have no names, since {} would take more than {:.4g} MiB; the "
                       "counts are not affected",

@@ -19,16 +19,16 @@ class MemoryBudget {
   std::uint64_t used() const { return used_; }
   // The sum of all requests so far, including the rejected ones. It never decreases.
   std::uint64_t requested() const { return requested_; }
-  bool has_room(std::uint64_t bytes) const { return bytes <= limit_ && used_ <= limit_ - bytes; }
+  bool fits(std::uint64_t bytes) const { return bytes <= limit_ && used_ <= limit_ - bytes; }
 
-  void note_demand(std::uint64_t bytes) { requested_ += bytes; }
+  void record_demand(std::uint64_t bytes) { requested_ += bytes; }
   // Records that a frame may have lost its symbol because a request did not fit.
-  void refuse(std::uint64_t bytes = 0) {
-    note_demand(bytes);
-    has_refused_ = true;
+  void reject(std::uint64_t bytes = 0) {
+    record_demand(bytes);
+    has_rejected_ = true;
   }
   // Returns true once, after the first rejection.
-  bool take_refusal() { return has_refused_ && !std::exchange(has_reported_, true); }
+  bool take_rejection() { return has_rejected_ && !std::exchange(has_reported_, true); }
 
  private:
   friend class Reservation;
@@ -36,7 +36,7 @@ class MemoryBudget {
   std::uint64_t limit_;
   std::uint64_t used_ = 0;
   std::uint64_t requested_ = 0;
-  bool has_refused_ = false;
+  bool has_rejected_ = false;
   bool has_reported_ = false;
 };
 
@@ -58,11 +58,11 @@ class Reservation {
     budget_.requested_ += bytes;
   }
   [[nodiscard]] bool try_add(std::uint64_t bytes) {
-    const bool fits = budget_.has_room(bytes);
+    const bool fits = budget_.fits(bytes);
     if (fits)
       add(bytes);
     else
-      budget_.refuse(bytes);
+      budget_.reject(bytes);
     return fits;
   }
   void clear() { budget_.used_ -= std::exchange(bytes_, 0); }
@@ -78,7 +78,7 @@ struct MemoryBudgets {
   explicit MemoryBudgets(std::uint64_t max_bytes);
 
   // Warns once for each budget that was too small.
-  void report_refusals(const Messages& messages);
+  void warn_of_rejections(const Messages& messages);
 
   MemoryBudget mappings;
   MemoryBudget processes;

@@ -6,9 +6,9 @@
 #include "base/strings.h"
 #include "host/tasks.h"
 #include "symbols/files/recorded_files.h"
-#include "symbols/kernel/kernel_code.h"
-#include "symbols/places.h"
-#include "symbols/process/foresight.h"
+#include "symbols/kernel/kernel_symbols.h"
+#include "symbols/pending_addresses.h"
+#include "symbols/process/mapping_prefetcher.h"
 #include "symbols/unwind/unwinder.h"
 
 namespace perftally {
@@ -23,13 +23,13 @@ constexpr int kReclaimRounds = 8;
 constexpr std::uint64_t kComparePeriodNs = 20 * kNsPerMs;
 
 // Returns "a, b, c and 2 more files", with the files that have the most locations first.
-std::string list_foremost(const std::map<std::string, std::size_t>& files) {
-  constexpr std::size_t kMostListed = 3;
+std::string format_top_files(const std::map<std::string, std::size_t>& files) {
+  constexpr std::size_t kMaxListed = 3;
   std::vector<std::pair<std::string, std::size_t>> sorted(files.begin(), files.end());
   std::stable_sort(sorted.begin(), sorted.end(),
                    [](const auto& a, const auto& b) { return a.second > b.second; });
   std::vector<std::string> paths;
-  for (std::size_t i = 0; i < std::min(kMostListed, sorted.size()); ++i)
+  for (std::size_t i = 0; i < std::min(kMaxListed, sorted.size()); ++i)
     paths.push_back(sorted[i].first);
   if (paths.size() == sorted.size()) return join(paths, ", ");
   return join(paths, ", ") + " and " + count_of(sorted.size() - paths.size(), "more file");
@@ -42,37 +42,37 @@ class Symbolizer::Parts {
   Parts(Options options, Messages messages)
       : options_(std::move(options)),
         messages_(std::move(messages)),
-        budgets_(options_.naming.max_bytes),
-        kernel_(std::make_shared<KernelCode>(options_, messages_)),
-        nameless_jit_(
+        budgets_(options_.symbolize_options.max_bytes),
+        kernel_(std::make_shared<KernelSymbols>(options_, messages_)),
+        empty_jit_map_(
             std::make_shared<JitMap>(std::nullopt, JitMap::Options(), budgets_, messages_)),
         processes_(budgets_),
-        places_(std::in_place, budgets_) {
+        pending_(std::in_place, budgets_) {
     if (options_.recorded == nullptr)
-      live_.emplace(options_.naming, budgets_, messages_);
+      live_.emplace(options_.symbolize_options, budgets_, messages_);
     else
-      recorded_.emplace(*options_.recorded, options_.naming, budgets_,
+      recorded_.emplace(*options_.recorded, options_.symbolize_options, budgets_,
                         [this] { return kernel_->is_running(); });
   }
 
-  void adopt(Pid pid) {
+  void add_running_process(Pid pid) {
     if (!live_) return;
     live_->jit_maps().set_before_samples(true);
     read_process(pid);
     live_->jit_maps().set_before_samples(false);
   }
 
-  void adopt_all() {
+  void add_running_processes() {
     if (!live_) return;
     live_->jit_maps().poll_rarely();
-    live_->files().prefer_excerpts();
+    live_->files().prefer_partial_tables();
     live_->files().set_copying(false);
-    for (const Pid pid : all_processes()) adopt(pid);
+    for (const Pid pid : all_processes()) add_running_process(pid);
     live_->files().set_copying(true);
   }
 
   void expect_stack_copies() {
-    if (live_) live_->files().copy_frame_rules();
+    if (live_) live_->files().enable_cfi_copies();
   }
 
   void expect_missing_records() { expects_missing_records_ = live_.has_value(); }
@@ -95,34 +95,36 @@ class Symbolizer::Parts {
                      reclaim_rounds_left_ > 0 ? next_reclaim_ns_ : UINT64_MAX});
   }
 
-  bool poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look) {
+  bool poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_poll) {
     if (!live_ || next_poll_ns() > due_ns) return false;
-    live_->jit_maps().poll(due_ns, before_jit_look);
+    live_->jit_maps().poll(due_ns, before_jit_poll);
     live_->files().poll(due_ns);
     if (reclaim_rounds_left_ == 0 || next_reclaim_ns_ > due_ns) return false;
     --reclaim_rounds_left_;
     next_reclaim_ns_ = kernel_now_ns() + kReclaimPeriodNs;
-    live_->files().sweep([this](const Binary& binary) { return places_->holds(binary); });
-    places_->name_unreferenced();
+    live_->files().sweep(
+        [this](const Binary& binary) { return pending_->has_addresses_in(binary); });
+    pending_->symbolize_unreferenced();
     return true;
   }
 
-  void foresee(const Record& record) {
-    if (live_) live_->foresee(record);
+  void prefetch(const Record& record) {
+    if (live_) live_->prefetch(record);
   }
 
-  void follow(const Record& record) {
+  void apply_record(const Record& record) {
     processes_.advance(record.time_ns);
     if (std::holds_alternative<SampleRecord>(record.body)) return;
-    Foresight::Finding finding = live_ ? live_->take(record) : Foresight::Finding();
+    MappingPrefetcher::Prefetched prefetched =
+        live_ ? live_->take(record) : MappingPrefetcher::Prefetched();
     if (const auto* mapping = std::get_if<MappingRecord>(&record.body)) {
       if (mapping->in_kernel) return kernel_->add(*mapping);
       Process& process = processes_[record.pid];
-      processes_.map(process, *mapping, live_ ? finding.binary : recorded_->binary_of(*mapping));
-      if (!process.jit) process.jit = std::move(finding.jit);
+      processes_.map(process, *mapping, live_ ? prefetched.binary : recorded_->binary_of(*mapping));
+      if (!process.jit) process.jit = std::move(prefetched.jit);
     } else if (const auto* fork = std::get_if<ForkRecord>(&record.body)) {
       Process& process = processes_.fork(record, *fork);
-      if (!process.jit) process.jit = std::move(finding.jit);
+      if (!process.jit) process.jit = std::move(prefetched.jit);
     } else if (const auto* comm = std::get_if<CommRecord>(&record.body)) {
       if (comm->is_exec) processes_.exec(record);
     } else if (std::holds_alternative<ExitRecord>(record.body)) {
@@ -137,7 +139,7 @@ class Symbolizer::Parts {
     located_.clear();
     for (std::size_t i = 0; i < stack.kernel.size(); ++i) {
       const std::uint64_t address = stack.kernel[i] - (i == 0 ? 0 : 1);
-      add_frame(kernel_->origin_of(address), address);
+      add_frame(kernel_->source_of(address), address);
     }
     if (!stack.user.empty() || (stack.state != nullptr && !stack.state->registers.empty()))
       add_user_frames(pid, stack);
@@ -145,18 +147,18 @@ class Symbolizer::Parts {
     return located_;
   }
 
-  Code take_code() {
-    CodeDraft draft = places_->name_all();
-    places_.emplace(budgets_);
-    budgets_.report_refusals(messages_);
+  LocationTable symbolize_pending() {
+    LocationTableBuilder builder = pending_->symbolize_all();
+    pending_.emplace(budgets_);
+    budgets_.warn_of_rejections(messages_);
     if (live_) live_->sweep(processes_);
-    if (!draft.missing_files.empty() && !std::exchange(has_told_missing_, true))
+    if (!builder.missing_files.empty() && !std::exchange(has_warned_of_missing_, true))
       messages_.warn(fmt::format(
-          "functions have no names in {}: {}", list_foremost(draft.missing_files),
+          "functions have no names in {}: {}", format_top_files(builder.missing_files),
           live_ ? "the file that was mapped was deleted or changed, or could not be read"
                 : "this machine lacks the version that was recorded; pass its directory to "
                   "--debug-dir, or unpack the recording's `perf archive` into ~/.debug"));
-    return std::move(draft.code);
+    return std::move(builder.code);
   }
 
   void close_files() {
@@ -213,32 +215,32 @@ class Symbolizer::Parts {
     if (!process.jit && !live_)
       process.jit = std::make_shared<JitMap>(
           PerfMapFile::of_recorded(pid), JitMap::Options{.is_live = false}, budgets_, messages_);
-    return process.jit ? *process.jit : *nameless_jit_;
+    return process.jit ? *process.jit : *empty_jit_map_;
   }
 
-  void add_frame(Origin& origin, std::uint64_t offset) {
-    const std::optional<LocationId> location = places_->add(origin, offset);
+  void add_frame(SymbolSource& source, std::uint64_t offset) {
+    const std::optional<LocationId> location = pending_->add(source, offset);
     if (!location) return add_unknown_frame();
     located_.push_back(*location);
   }
 
   void add_unknown_frame() {
-    const LocationId unknown = places_->unknown();
+    const LocationId unknown = pending_->unknown();
     if (located_.empty() || located_.back() != unknown) located_.push_back(unknown);
   }
 
   Options options_;
   Messages messages_;
   MemoryBudgets budgets_;
-  std::shared_ptr<KernelCode> kernel_;
+  std::shared_ptr<KernelSymbols> kernel_;
   // Used for the processes whose own JIT map does not fit into the budget.
-  std::shared_ptr<JitMap> nameless_jit_;
+  std::shared_ptr<JitMap> empty_jit_map_;
   // One of these two is set.
-  std::optional<Foresight> live_;
+  std::optional<MappingPrefetcher> live_;
   std::optional<RecordedFiles> recorded_;
-  Processes processes_;
+  ProcessTable processes_;
   // Always set.
-  std::optional<Places> places_;
+  std::optional<PendingAddresses> pending_;
   TimeRange sample_time_;
   std::uint64_t requested_before_ = 0;
   std::uint64_t next_reclaim_ns_ = 0;
@@ -246,7 +248,7 @@ class Symbolizer::Parts {
   std::vector<std::uint64_t> unwound_;
   std::vector<LocationId> located_;
   bool expects_missing_records_ = false;
-  bool has_told_missing_ = false;
+  bool has_warned_of_missing_ = false;
 };
 
 Symbolizer::Symbolizer(Options options, Messages messages)
@@ -254,20 +256,20 @@ Symbolizer::Symbolizer(Options options, Messages messages)
 
 Symbolizer::~Symbolizer() = default;
 
-void Symbolizer::adopt(Pid pid) {
-  if (!has_given_up_) parts_->adopt(pid);
+void Symbolizer::add_running_process(Pid pid) {
+  if (!is_disabled_) parts_->add_running_process(pid);
 }
 
-void Symbolizer::adopt_all() {
-  parts_->adopt_all();
+void Symbolizer::add_running_processes() {
+  parts_->add_running_processes();
 }
 
-void Symbolizer::foresee(const Record& record) {
-  if (!has_given_up_) parts_->foresee(record);
+void Symbolizer::prefetch(const Record& record) {
+  if (!is_disabled_) parts_->prefetch(record);
 }
 
-void Symbolizer::follow(const Record& record) {
-  if (!has_given_up_) parts_->follow(record);
+void Symbolizer::apply_record(const Record& record) {
+  if (!is_disabled_) parts_->apply_record(record);
 }
 
 void Symbolizer::expect_stack_copies() {
@@ -279,33 +281,33 @@ void Symbolizer::expect_missing_records() {
 }
 
 void Symbolizer::advance(std::uint64_t time_ns) {
-  if (!has_given_up_) parts_->advance(time_ns);
+  if (!is_disabled_) parts_->advance(time_ns);
 }
 
 std::uint64_t Symbolizer::next_poll_ns() {
-  return has_given_up_ ? UINT64_MAX : parts_->next_poll_ns();
+  return is_disabled_ ? UINT64_MAX : parts_->next_poll_ns();
 }
 
-bool Symbolizer::poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_look) {
-  return !has_given_up_ && parts_->poll(due_ns, before_jit_look);
+bool Symbolizer::poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_poll) {
+  return !is_disabled_ && parts_->poll(due_ns, before_jit_poll);
 }
 
 std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack,
                                                std::uint64_t last_ns) {
-  return parts_->locate(pid, has_given_up_ ? RawStack() : stack, last_ns);
+  return parts_->locate(pid, is_disabled_ ? RawStack() : stack, last_ns);
 }
 
 void Symbolizer::close_files() {
   parts_->close_files();
 }
 
-void Symbolizer::give_up() {
-  has_given_up_ = true;
+void Symbolizer::disable() {
+  is_disabled_ = true;
   close_files();
 }
 
-Code Symbolizer::take_code() {
-  return parts_->take_code();
+LocationTable Symbolizer::symbolize_pending() {
+  return parts_->symbolize_pending();
 }
 
 }  // namespace perftally

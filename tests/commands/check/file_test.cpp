@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "support/checks.h"
-#include "support/reports.h"
+#include "support/run_check.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 class FileCheck : public testing::Test {
  protected:
   // One event, whose samples carry its running total.
-  static PerfFile series_file(bool inherit) {
+  static PerfFile running_totals_file(bool inherit) {
     PerfFile file;
     perf_event_attr attr =
         sampling_attr(kPlainSample | PERF_SAMPLE_ID | PERF_SAMPLE_READ, PERF_FORMAT_ID);
@@ -21,7 +21,7 @@ class FileCheck : public testing::Test {
     return file;
   }
 
-  Stamp next(int tid) { return {10, tid, ++time_ * 1'000'000, 0, 1}; }
+  RecordOrigin next(int tid) { return {10, tid, ++time_ * 1'000'000, 0, 1}; }
 
   void values(PerfFile& file, int tid, const std::vector<std::uint64_t>& counts) {
     for (const std::uint64_t count : counts)
@@ -30,7 +30,7 @@ class FileCheck : public testing::Test {
 
   // Tid 11 counts 300 and tid 12 counts 5,000, in alternating samples.
   PerfFile two_threads() {
-    PerfFile file = series_file(true);
+    PerfFile file = running_totals_file(true);
     for (const std::uint64_t turn : {1U, 2U}) {
       values(file, 11, {150 * turn});
       values(file, 12, {2500 * turn});
@@ -40,7 +40,7 @@ class FileCheck : public testing::Test {
 
   // Tid 11 counts 100, and then a second thread with that tid counts 400.
   PerfFile reused() {
-    PerfFile file = series_file(true);
+    PerfFile file = running_totals_file(true);
     for (const std::uint64_t count : {100U, 400U}) {
       file.fork(next(11), 10, 10);
       values(file, 11, {count});
@@ -49,8 +49,8 @@ class FileCheck : public testing::Test {
     return file;
   }
 
-  VerdictJson audit(const PerfFile& file) const {
-    return check({"--input", folder_.write("perf.data", file.bytes())}).verdict;
+  CheckJson audit(const PerfFile& file) const {
+    return check({"--input", folder_.write("perf.data", file.bytes())}).json;
   }
 
   Words against_options(const PerfFile& file, const std::string& csv) const {
@@ -58,18 +58,18 @@ class FileCheck : public testing::Test {
             folder_.write("tool.csv", csv)};
   }
 
-  VerdictJson against(const PerfFile& file, const std::string& csv) const {
-    return check(against_options(file, csv)).verdict;
+  CheckJson against(const PerfFile& file, const std::string& csv) const {
+    return check(against_options(file, csv)).json;
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
   std::uint64_t time_ = 0;
 };
 
-TEST_F(FileCheck, ASoundRecordingHasNoFinding) {
-  const VerdictJson verdict = audit(two_threads());
-  EXPECT_TRUE(verdict.agree);
-  EXPECT_TRUE(verdict.findings.empty());
+TEST_F(FileCheck, ACleanRecordingHasNoFinding) {
+  const CheckJson json = audit(two_threads());
+  EXPECT_TRUE(json.agree);
+  EXPECT_TRUE(json.findings.empty());
 }
 
 TEST_F(FileCheck, SamplesAtAFrequencyWithoutPeriodsAreNoCounts) {
@@ -90,9 +90,9 @@ TEST_F(FileCheck, AReusedTidSaysHowFarPerfIsOff) {
   EXPECT_TRUE(contains(finding.message, "one row of 400, which is 100 too little"));
 }
 
-TEST_F(FileCheck, ASeriesThatFallsWithoutABirthRunsBackwards) {
+TEST_F(FileCheck, ACounterThatDecreasesWithoutAForkRunsBackwards) {
   for (const bool inherit : {false, true}) {
-    PerfFile file = series_file(inherit);
+    PerfFile file = running_totals_file(inherit);
     values(file, 11, {100, 500, 200});
     const FindingJson finding = audit(file).only("backwards");
     EXPECT_EQ(finding.tid, 11);
@@ -102,7 +102,7 @@ TEST_F(FileCheck, ASeriesThatFallsWithoutABirthRunsBackwards) {
 }
 
 TEST_F(FileCheck, AGroupThatWasNotInheritedNamesTheThreadsThatItMissed) {
-  PerfFile file = series_file(false);
+  PerfFile file = running_totals_file(false);
   values(file, 10, {100});
   EXPECT_TRUE(audit(file).agree);
   file.fork(next(11), 10, 10);
@@ -113,7 +113,7 @@ TEST_F(FileCheck, AGroupThatWasNotInheritedNamesTheThreadsThatItMissed) {
 
 TEST_F(FileCheck, AWholeCpuThatIsMarkedAsInheritedSaysHowFarPerfIsOff) {
   const auto on_cpu = [&](bool inherit) {
-    PerfFile file = series_file(inherit);
+    PerfFile file = running_totals_file(inherit);
     // One entry: the id, its ring buffer, its CPU, and tid -1 for any thread.
     file.record(record_type::kIdIndex, file.body().u64(1).u64(1).u64(0).u64(0).u64(UINT64_MAX));
     values(file, 11, {100});
@@ -134,10 +134,10 @@ TEST_F(FileCheck, ARecordingThatEndsWithinARecordIsCutShort) {
     const std::size_t second = file.offset();
     file.sample({.at = next(11)});
     EXPECT_TRUE(audit(file).agree);
-    const VerdictJson verdict =
-        check({"--input", folder_.write("cut.data", file.bytes().substr(0, second + 12))}).verdict;
-    EXPECT_FALSE(verdict.agree);
-    EXPECT_TRUE(contains(verdict.only("cut-short").message, "how much is missing"));
+    const CheckJson json =
+        check({"--input", folder_.write("cut.data", file.bytes().substr(0, second + 12))}).json;
+    EXPECT_FALSE(json.agree);
+    EXPECT_TRUE(contains(json.only("cut-short").message, "how much is missing"));
   }
 }
 
@@ -156,16 +156,16 @@ TEST_F(FileCheck, LossesAndThrottlingAreQuantified) {
   for (int sample = 0; sample < 30; ++sample) file.sample({.at = next(11)});
   file.lost(next(11), 10);
   for (const std::uint32_t type : {PERF_RECORD_THROTTLE, PERF_RECORD_UNTHROTTLE}) {
-    const Stamp at = next(11);
+    const RecordOrigin at = next(11);
     file.sideband(type, file.body().u64(at.time).u64(1).u64(1), at);
   }
-  const VerdictJson verdict = audit(file);
-  EXPECT_FALSE(verdict.agree);
-  EXPECT_TRUE(contains(verdict.only("lost-records").message, "10 records, or 25.0%"));
-  EXPECT_TRUE(contains(verdict.only("throttling").message, "1.000 ms"));
+  const CheckJson json = audit(file);
+  EXPECT_FALSE(json.agree);
+  EXPECT_TRUE(contains(json.only("lost-records").message, "10 records, or 25.0%"));
+  EXPECT_TRUE(contains(json.only("throttling").message, "1.000 ms"));
 }
 
-TEST_F(FileCheck, RightResultsPassAsUsersReallyWriteThem) {
+TEST_F(FileCheck, CorrectResultsPassInCommonCsvDialects) {
   for (const char* csv : {
            "event,tid,period\nticks:S,11,300\nticks:S,12,5000",
            "\xef\xbb\xbf\r\n Period , TID,Event\r\n\r\n 300 ,11, TICKS:s\r\n5000,12,ticks\r\n",
@@ -190,12 +190,12 @@ TEST_F(FileCheck, EachWrongRowIsNamedWithItsLikelyCause) {
       {"2", "2", "counts samples"},
       {"301", "4999", "no usual mistake"}};
   for (const auto& [first, second, cause] : tools) {
-    const VerdictJson verdict = against(
+    const CheckJson json = against(
         two_threads(), fmt::format("event,tid,period\nticks,11,{}\nticks,12,{}", first, second));
-    ASSERT_EQ(verdict.findings.size(), 2U) << cause;
-    EXPECT_EQ(verdict.findings[0].tid, 11);
-    EXPECT_TRUE(contains(verdict.findings[0].message, "row 2 gives"));
-    EXPECT_TRUE(contains(verdict.findings[0].message, cause));
+    ASSERT_EQ(json.findings.size(), 2U) << cause;
+    EXPECT_EQ(json.findings[0].tid, 11);
+    EXPECT_TRUE(contains(json.findings[0].message, "row 2 gives"));
+    EXPECT_TRUE(contains(json.findings[0].message, cause));
   }
   const std::string header = "event,tid,period\n";
   EXPECT_EQ(against(two_threads(), header + "ticks,11,-2050").only("wrong-row").amount, 2350);
@@ -205,11 +205,11 @@ TEST_F(FileCheck, EachWrongRowIsNamedWithItsLikelyCause) {
 }
 
 TEST_F(FileCheck, MissingExtraAndUnknownRowsAreFindings) {
-  const VerdictJson verdict =
+  const CheckJson json =
       against(two_threads(), "event,tid,period\nticks,11,300\nticks,10,5300\ntocks,11,1");
-  EXPECT_EQ(verdict.only("missing-row").tid, 12);
-  EXPECT_TRUE(contains(verdict.only("extra-row").message, "by pid"));
-  EXPECT_EQ(verdict.only("unknown-event").event, "tocks");
+  EXPECT_EQ(json.only("missing-row").tid, 12);
+  EXPECT_TRUE(contains(json.only("extra-row").message, "by pid"));
+  EXPECT_EQ(json.only("unknown-event").event, "tocks");
 }
 
 TEST_F(FileCheck, AnUnusableTableIsAnErrorThatNamesTheCause) {
@@ -248,11 +248,11 @@ TEST(RealRecordings, OnlyTheFlawedOnesAreFlagged) {
     const std::string path = entry.path();
     if (!path.ends_with(".data")) continue;
     SCOPED_TRACE(path);
-    const VerdictJson verdict = check({"--input", path}).verdict;
+    const CheckJson json = check({"--input", path}).json;
     for (const char* flaw : {"tid-reuse", "not-inherited"})
-      EXPECT_EQ(verdict.has(flaw), path.find(flaw) != std::string::npos);
-    EXPECT_EQ(verdict.agree, !verdict.has("tid-reuse") && !verdict.has("not-inherited"));
-    flagged += verdict.agree ? 0 : 1;
+      EXPECT_EQ(json.has(flaw), path.find(flaw) != std::string::npos);
+    EXPECT_EQ(json.agree, !json.has("tid-reuse") && !json.has("not-inherited"));
+    flagged += json.agree ? 0 : 1;
     if (std::filesystem::exists(path + ".expected.tsv")) {
       EXPECT_TRUE(agrees(check({"--input", path, "--against", path + ".expected.tsv"})));
     }

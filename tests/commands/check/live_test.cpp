@@ -4,9 +4,9 @@
 #include <csignal>
 
 #include "base/strings.h"
-#include "support/checked_run.h"
-#include "support/checks.h"
-#include "support/reports.h"
+#include "support/in_process_check.h"
+#include "support/run_check.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -22,13 +22,13 @@ class EachChecking : public KernelTest, public testing::WithParamInterface<const
 INSTANTIATE_TEST_SUITE_P(, EachChecking, testing::Values("inherit", "percpu"),
                          [](const auto& test) { return std::string(test.param); });
 
-TEST_P(EachChecking, AgreesOnTheFieldWorkloads) {
-  for (const Words& job : field_workloads()) {
+TEST_P(EachChecking, AgreesOnTheStandardWorkloads) {
+  for (const Words& job : standard_workloads()) {
     SCOPED_TRACE(job[1]);
-    const Check run = check(options(), job);
+    const CheckRun run = check(options(), job);
     EXPECT_TRUE(agrees(run));
-    EXPECT_EQ(run.verdict.engine, GetParam());
-    expect_own_faults(run);
+    EXPECT_EQ(run.json.engine, GetParam());
+    expect_faults_match_rusage(run);
   }
 }
 
@@ -43,47 +43,48 @@ TEST_P(EachChecking, FullMapsAreNoDisagreement) {
 }
 
 TEST_P(EachChecking, AThreadThatIsLeftOutStaysOutWhenItTakesTheLeadersTid) {
-  const Check run = check(options({"-i"}), workload({"exec-from-thread", "3000", "2000"}));
+  const CheckRun run = check(options({"-i"}), workload({"exec-from-thread", "3000", "2000"}));
   EXPECT_TRUE(agrees(run));
-  EXPECT_LT(run.verdict.totals.at("page-faults").bpf, 1000);
+  EXPECT_LT(run.json.totals.at("page-faults").bpf, 1000);
 }
 
 TEST_F(Checking, ASetuidProgramIsAKnownCause) {
-  const TempFolder folder;
+  const TempDir folder;
   ASSERT_EQ(test::run({"install", "-m", "4755", "-o", "65534", kWorkload, folder / "other"}).status,
             0);
-  const Check run =
+  const CheckRun run =
       check({"--engine", "percpu", "-e", "page-faults"}, {"env", folder / "other", "fork", "500"});
   EXPECT_TRUE(agrees(run));
-  const ComparisonJson& total = run.verdict.totals.at("page-faults");
+  const ComparisonJson& total = run.json.totals.at("page-faults");
   if (total.bpf == total.read) GTEST_SKIP() << "this file system ignores the setuid bit";
-  EXPECT_GT(run.verdict.only("setuid").amount, 500);
+  EXPECT_GT(run.json.only("setuid").amount, 500);
 }
 
 TEST_F(Checking, RefusesTwoOutputsInOnePlaceAndTakesAnEventThatCountsNothing) {
-  const TempFolder folder;
+  const TempDir folder;
   const Outcome outcome =
       run({kPerftally, "check", "--save", folder / "a", "-o", folder / "./a", "true"});
   EXPECT_TRUE(contains(outcome.err, "one place"));
   EXPECT_TRUE(agrees(check({"-e", "dummy,cpu-clock"}, {"true"})));
 }
 
-TEST_F(Checking, TheTailIsWhatNoSampleCovers) {
-  const Check run = check({"-e", "page-faults", "-c", "1000"}, workload({"reuse", "2500", "400"}));
-  const ComparisonJson& total = run.verdict.totals.at("page-faults");
+TEST_F(Checking, CountsAfterTheLastSampleAreAKnownCause) {
+  const CheckRun run =
+      check({"-e", "page-faults", "-c", "1000"}, workload({"reuse", "2500", "400"}));
+  const ComparisonJson& total = run.json.totals.at("page-faults");
   EXPECT_GT(total.read, 2900);
   EXPECT_EQ(total.decoded, 1000 * total.ring_samples);
   EXPECT_LE(total.decoded, 2000);
-  EXPECT_EQ(run.verdict.only("tail").amount, total.read - total.decoded);
-  EXPECT_TRUE(run.verdict.only("tail").explained);
+  EXPECT_EQ(run.json.only("tail").amount, total.read - total.decoded);
+  EXPECT_TRUE(run.json.only("tail").explained);
 }
 
 TEST_F(Checking, AFrequencyKeepsItsPeriodsBesideAFixedPeriod) {
-  const Check run =
+  const CheckRun run =
       check({"-e", "{cpu-clock,page-faults/period=100/}"}, workload({"fork", "10000"}));
   EXPECT_TRUE(agrees(run));
-  const ComparisonJson& clock = run.verdict.totals.at("cpu-clock");
-  const ComparisonJson& faults = run.verdict.totals.at("page-faults/period=100/");
+  const ComparisonJson& clock = run.json.totals.at("cpu-clock");
+  const ComparisonJson& faults = run.json.totals.at("page-faults/period=100/");
   EXPECT_GT(clock.ring_samples, 0);
   EXPECT_EQ(clock.decoded, clock.ring_samples * (1'000'000'000 / 999));
   EXPECT_EQ(faults.decoded, faults.ring_samples * 100);
@@ -91,43 +92,43 @@ TEST_F(Checking, AFrequencyKeepsItsPeriodsBesideAFixedPeriod) {
 }
 
 TEST_F(Checking, AgreesOnWholeCpus) {
-  const Check run = check({"-a", "-e", kGroup}, workload({"spinners", "50"}));
+  const CheckRun run = check({"-a", "-e", kGroup}, workload({"spinners", "50"}));
   EXPECT_TRUE(agrees(run));
-  EXPECT_GT(run.verdict.totals.at("cpu-clock").ring_samples, 40);
+  EXPECT_GT(run.json.totals.at("cpu-clock").ring_samples, 40);
 }
 
 // The command stops perftally, overfills the ring buffers, and then resumes perftally.
 TEST_F(Checking, RingLossIsCountedAndNamed) {
   const std::string job = std::string(kWorkload) + " fork 60000";
-  const Check run =
+  const CheckRun run =
       check({"-e", "page-faults", "-c", "1"},
             {"taskset", "-c", "0", "sh", "-c", "kill -STOP $PPID; " + job + "; kill -CONT $PPID"});
-  const ComparisonJson& total = run.verdict.totals.at("page-faults");
+  const ComparisonJson& total = run.json.totals.at("page-faults");
   EXPECT_TRUE(agrees(run));
   EXPECT_GT(total.bpf_samples, total.ring_samples + 1000);
-  EXPECT_GE(run.verdict.only("ring-loss").amount, total.bpf_samples - total.ring_samples);
+  EXPECT_GE(run.json.only("ring-loss").amount, total.bpf_samples - total.ring_samples);
 }
 
-TEST_F(Checking, GivesTheCommandsStatusAndAVerdictOnASignal) {
+TEST_F(Checking, GivesTheCommandsStatusAndAResultOnASignal) {
   EXPECT_EQ(check({}, {"sh", "-c", "exit 7"}).outcome.status, 7);
-  const Check ended = check({}, {"sh", "-c", "kill -TERM $PPID; exec sleep 30"});
+  const CheckRun ended = check({}, {"sh", "-c", "kill -TERM $PPID; exec sleep 30"});
   EXPECT_TRUE(agrees(ended));
   EXPECT_EQ(ended.outcome.status, 128 + SIGTERM);
 }
 
 TEST_F(Checking, PerfGivesTheSameSumsOfASavedFile) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string events = "{cpu-clock,page-faults,sched:sched_process_exec}:S,cs/period=1/";
   for (const Words& job :
        {workload({"reuse", "2000", "400", "1000"}), workload({"spinners", "10", "20", "5"})}) {
-    const Check run =
+    const CheckRun run =
         check({"-e", events, "--save", folder / "flat", "--save-raw", folder / "raw"}, job);
     std::map<std::pair<std::string, int>, std::int64_t> decoded;
-    for (const ComparisonJson& line : run.verdict.rows)
+    for (const ComparisonJson& line : run.json.rows)
       if (line.decoded > 0) decoded[{line.event, line.tid}] += line.decoded;
 
-    EXPECT_FALSE(check({"--input", folder / "raw"}).verdict.has("inherited-on-cpus"));
-    const Sums perfs = perfs_sums(folder / "flat");
+    EXPECT_FALSE(check({"--input", folder / "raw"}).json.has("inherited-on-cpus"));
+    const Sums perfs = perf_script_sums(folder / "flat");
     EXPECT_GE(perfs.size(), 4U);
     EXPECT_EQ(perfs.size(), decoded.size());
     for (const auto& [key, sum] : perfs) EXPECT_EQ(sum.period, decoded[key]) << key.first;
@@ -148,13 +149,13 @@ TEST(Saving, PerfReadsTheWeightsOfASavedFile) {
                            PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC),
              {1});
   file.sample({.at = {7, 8, 1, 0, 1}, .period = 160, .weight = 0x0005'0021'0000'012c});
-  ScratchFile records;
+  TempFile records;
   records.append(file.bytes());
-  const ScratchFile flat = flatten(records, true);
+  const TempFile flat = convert_to_periods(records, true);
   std::string bytes(flat.size(), '\0');
   flat.read(0, std::as_writable_bytes(std::span(bytes)));
 
-  const TempFolder folder;
+  const TempDir folder;
   const Outcome script =
       run({"perf", "script", "-i", folder.write("flat", bytes), "-F", "tid,period,weight,ins_lat"});
   EXPECT_EQ(split(script.out, kBlanks), (std::vector<std::string_view>{"8", "160", "300", "33"}))
@@ -170,35 +171,35 @@ class Injection : public KernelTest {
 };
 
 TEST_F(Injection, DeltasKeyedByIdAloneDisagree) {
-  CheckedRun run(kGroup, Words{"taskset", "-c", "0"} + workload({"spinners", "20", "20"}));
-  if (!run.witness.testimony.events.front().has_series)
+  InProcessCheck run(kGroup, Words{"taskset", "-c", "0"} + workload({"spinners", "20", "20"}));
+  if (!run.capture.kernel_counts.events.front().has_sample_read)
     GTEST_SKIP() << "this kernel puts no values into inherited samples";
   EXPECT_TRUE(run.disagreements().empty());
-  run.misdescribe([](perf_event_attr& attr) { attr.inherit = false; });
+  run.edit_recorded_attrs([](perf_event_attr& attr) { attr.inherit = false; });
   const std::vector<Finding> findings = run.disagreements();
   ASSERT_TRUE(has_kind(findings, "periods"));
   EXPECT_TRUE(findings.front().tid);
 }
 
 TEST_F(Injection, CountsInAnotherThreadsRowDisagree) {
-  const CheckedRun sound(kGroup, workload({"reuse", "2000", "1000"}));
-  EXPECT_TRUE(sound.disagreements().empty());
-  const std::vector<std::uint32_t> order = sound.bpf.ranking();
+  const InProcessCheck clean(kGroup, workload({"reuse", "2000", "1000"}));
+  EXPECT_TRUE(clean.disagreements().empty());
+  const std::vector<std::uint32_t> order = clean.bpf.ranking();
   // The top-ranked row may be the main thread's, which must receive the moved counts.
   const std::uint32_t most_faults = std::ranges::max(
-      order, {}, [&](std::uint32_t row) { return sound.bpf.rows.cells(row)[1].count; });
+      order, {}, [&](std::uint32_t row) { return clean.bpf.rows.cells(row)[1].count; });
   const auto disagree_after = [&](std::size_t event, std::uint64_t Tally::*field,
                                   std::uint64_t moved) {
-    Report bpf = sound.bpf;
+    Report bpf = clean.bpf;
     bpf.rows.cells(most_faults)[event].*field -= moved;
     for (const std::uint32_t row : order)
       if (bpf.rows.label(row).comm.view() == "workload")
         bpf.rows.cells(row)[event].*field += std::exchange(moved, 0);
-    return cross_check(bpf, sound.witness).disagreements();
+    return cross_check(bpf, clean.capture).disagreements();
   };
   EXPECT_GE(disagree_after(1, &Tally::count, 1500), 1U)
       << "more page faults than came after its last sample";
-  if (kernel_tells_exits()) {
+  if (kernel_writes_read_records()) {
     EXPECT_GE(disagree_after(1, &Tally::count, 3), 2U) << "three page faults";
   }
   EXPECT_GE(disagree_after(0, &Tally::samples, 1), 2U) << "one sample";

@@ -1,5 +1,5 @@
 // The order of runs, the gate, the baseline and the formats of `compare`.
-#include "commands/compare/print_contest.h"
+#include "commands/compare/result_formats.h"
 
 #include <set>
 
@@ -10,40 +10,41 @@
 namespace perftally::test {
 namespace {
 
-using RunValues = std::vector<std::optional<double>>;
+using OptionalValues = std::vector<std::optional<double>>;
 
-Contender faulting(const std::string& command, const RunValues& values) {
-  return {.command = command, .measures = {{.name = "page-faults", .values = values}}};
+BenchmarkCommand faulting(const std::string& command, const OptionalValues& values) {
+  return {.command = command, .quantities = {{.name = "page-faults", .values = values}}};
 }
 
-Contest duel(const RunValues& first, const RunValues& second) {
-  return {.contenders = {faulting("old", first), faulting("new", second)}};
+Benchmark two_commands(const OptionalValues& first, const OptionalValues& second) {
+  return {.commands = {faulting("old", first), faulting("new", second)}};
 }
 
-Ruling ruling_of(const Contest& contest, double percent,
-                 const std::optional<Baseline>& baseline = {}) {
-  return judge_contest(contest, baseline, Threshold{percent, {"PAGE-faults"}}).ruling.value();
+ThresholdResult threshold_result_of(const Benchmark& benchmark, double percent,
+                                    const std::optional<Baseline>& baseline = {}) {
+  return evaluate_benchmark(benchmark, baseline, Threshold{percent, {"PAGE-faults"}})
+      .threshold_result.value();
 }
 
-std::string printed(void (*write)(const Standings&, const Sink&), const Contest& contest,
+std::string printed(void (*write)(const BenchmarkResult&, const Sink&), const Benchmark& benchmark,
                     const std::optional<Threshold>& threshold = {}) {
   std::string text;
-  write(judge_contest(contest, {}, threshold), [&](std::string_view part) { text += part; });
+  write(evaluate_benchmark(benchmark, {}, threshold), [&](std::string_view part) { text += part; });
   return text;
 }
 
-std::string saved_contest() {
+std::string saved_benchmark() {
   return read_file(WORKLOAD_SOURCES "/../fixtures/compare-version1.json");
 }
 
-TEST(Rota, EachCommandHasEachPlaceEquallyOftenAndFollowsEveryOther) {
+TEST(RunOrder, EachCommandHasEachPositionEquallyOftenAndFollowsEveryOther) {
   for (const std::size_t commands : {1U, 2U, 3U, 5U}) {
-    Rota rota(commands, 7);
+    RunOrder run_order(commands, 7);
     std::set<std::pair<std::size_t, std::size_t>> neighbours;
-    for (int stretch = 0; stretch < 20; ++stretch) {
+    for (int block = 0; block < 20; ++block) {
       std::set<std::pair<std::size_t, std::size_t>> places;
       for (std::size_t round = 0; round < commands; ++round) {
-        const std::vector<std::size_t> order = rota.next_round();
+        const std::vector<std::size_t> order = run_order.next_round();
         EXPECT_EQ(std::set(order.begin(), order.end()).size(), commands);
         for (std::size_t place = 0; place < commands; ++place) {
           places.emplace(order[place], place);
@@ -56,51 +57,55 @@ TEST(Rota, EachCommandHasEachPlaceEquallyOftenAndFollowsEveryOther) {
   }
 }
 
-TEST(Contest, TheGateIsDecidedOnlyIfTheWholeIntervalIsOnOneSide) {
+TEST(Benchmark, TheGateIsDecidedOnlyIfTheWholeIntervalIsOnOneSide) {
   // +10%, give or take 2.776 * 0.707.
-  const Contest contest = duel({100, 100, 100, 100, 100}, {108, 109, 110, 111, 112});
-  EXPECT_EQ(ruling_of(contest, 8), Ruling::kFailed);
-  EXPECT_EQ(ruling_of(contest, 8.1), Ruling::kUnknown);
-  EXPECT_EQ(ruling_of(contest, 11.9), Ruling::kUnknown);
-  EXPECT_EQ(ruling_of(contest, 12), Ruling::kPassed);
-  EXPECT_TRUE(contains(printed(write_contest_table, contest, Threshold{9, {"page-faults"}}),
+  const Benchmark benchmark = two_commands({100, 100, 100, 100, 100}, {108, 109, 110, 111, 112});
+  EXPECT_EQ(threshold_result_of(benchmark, 8), ThresholdResult::kFailed);
+  EXPECT_EQ(threshold_result_of(benchmark, 8.1), ThresholdResult::kUnknown);
+  EXPECT_EQ(threshold_result_of(benchmark, 11.9), ThresholdResult::kUnknown);
+  EXPECT_EQ(threshold_result_of(benchmark, 12), ThresholdResult::kPassed);
+  EXPECT_TRUE(contains(printed(write_benchmark_table, benchmark, Threshold{9, {"page-faults"}}),
                        "changed by +10.0% (+8.0% to +12.0%), which may be above 9%."));
-  EXPECT_EQ(ruling_of(duel({1000, 1000}, {1020, 1020}), 2), Ruling::kPassed);
-  EXPECT_EQ(ruling_of(duel({1000, 1000}, {1021, 1021}), 2), Ruling::kFailed);
-  EXPECT_EQ(ruling_of(duel({1000, 1000}, {10, 10}), 0), Ruling::kPassed);
-  EXPECT_EQ(ruling_of(duel({0, 0}, {10, 10}), 1000), Ruling::kFailed);
-  EXPECT_EQ(ruling_of(duel({0, 0}, {0, 0}), 0), Ruling::kPassed);
+  EXPECT_EQ(threshold_result_of(two_commands({1000, 1000}, {1020, 1020}), 2),
+            ThresholdResult::kPassed);
+  EXPECT_EQ(threshold_result_of(two_commands({1000, 1000}, {1021, 1021}), 2),
+            ThresholdResult::kFailed);
+  EXPECT_EQ(threshold_result_of(two_commands({1000, 1000}, {10, 10}), 0), ThresholdResult::kPassed);
+  EXPECT_EQ(threshold_result_of(two_commands({0, 0}, {10, 10}), 1000), ThresholdResult::kFailed);
+  EXPECT_EQ(threshold_result_of(two_commands({0, 0}, {0, 0}), 0), ThresholdResult::kPassed);
 }
 
-TEST(Contest, AGateThatCannotBeJudgedDoesNotPass) {
-  EXPECT_EQ(ruling_of(duel({5, 5}, {{}, {}}), 5), Ruling::kUnknown);
-  EXPECT_EQ(ruling_of(duel({{}, {}}, {5, 5}), 5), Ruling::kUnknown);
-  EXPECT_EQ(ruling_of(duel({5, 5}, {5, {}}), 5), Ruling::kUnknown);
+TEST(Benchmark, AGateThatCannotBeEvaluatedDoesNotPass) {
+  EXPECT_EQ(threshold_result_of(two_commands({5, 5}, {{}, {}}), 5), ThresholdResult::kUnknown);
+  EXPECT_EQ(threshold_result_of(two_commands({{}, {}}, {5, 5}), 5), ThresholdResult::kUnknown);
+  EXPECT_EQ(threshold_result_of(two_commands({5, 5}, {5, {}}), 5), ThresholdResult::kUnknown);
 
-  Contest contest = duel({5, 5}, {5, 5});
-  EXPECT_EQ(judge_contest(contest, {}, Threshold{5, {"cycles"}}).ruling, Ruling::kUnknown);
-  Baseline baseline{"old.json", contest};
-  EXPECT_EQ(ruling_of(contest, 5, baseline), Ruling::kPassed);
-  baseline.contest.contenders[1].measures[0].user_only = true;
-  EXPECT_EQ(ruling_of(contest, 5, baseline), Ruling::kUnknown);
-  contest.interrupted = true;
-  EXPECT_EQ(ruling_of(contest, 5), Ruling::kUnknown);
+  Benchmark benchmark = two_commands({5, 5}, {5, 5});
+  EXPECT_EQ(evaluate_benchmark(benchmark, {}, Threshold{5, {"cycles"}}).threshold_result,
+            ThresholdResult::kUnknown);
+  Baseline baseline{"old.json", benchmark};
+  EXPECT_EQ(threshold_result_of(benchmark, 5, baseline), ThresholdResult::kPassed);
+  baseline.benchmark.commands[1].quantities[0].user_only = true;
+  EXPECT_EQ(threshold_result_of(benchmark, 5, baseline), ThresholdResult::kUnknown);
+  benchmark.interrupted = true;
+  EXPECT_EQ(threshold_result_of(benchmark, 5), ThresholdResult::kUnknown);
 }
 
-TEST(Contest, OnlyRunsOfTheSameRoundsArePaired) {
-  const Contest contest = duel({100, 110, 120}, {110, 121, 132});
-  EXPECT_EQ(ruling_of(contest, 9), Ruling::kFailed);
-  EXPECT_EQ(ruling_of({.contenders = {contest.contenders[1]}}, 9,
-                      Baseline{.contest = {.contenders = {contest.contenders[0]}}}),
-            Ruling::kUnknown);
-  EXPECT_EQ(ruling_of(duel({100, 110, 120, {}}, {{}, 110, 121, 132}), 9), Ruling::kUnknown);
+TEST(Benchmark, OnlyRunsOfTheSameRoundsArePaired) {
+  const Benchmark benchmark = two_commands({100, 110, 120}, {110, 121, 132});
+  EXPECT_EQ(threshold_result_of(benchmark, 9), ThresholdResult::kFailed);
+  EXPECT_EQ(threshold_result_of({.commands = {benchmark.commands[1]}}, 9,
+                                Baseline{.benchmark = {.commands = {benchmark.commands[0]}}}),
+            ThresholdResult::kUnknown);
+  EXPECT_EQ(threshold_result_of(two_commands({100, 110, 120, {}}, {{}, 110, 121, 132}), 9),
+            ThresholdResult::kUnknown);
 }
 
-TEST(Contest, ACommandGoesWithItselfInTheBaselineOrElseByItsPlace) {
-  const Baseline baseline{.contest = duel({1}, {1})};
+TEST(Benchmark, ACommandIsMatchedInTheBaselineByTextOrElseByPosition) {
+  const Baseline baseline{.benchmark = two_commands({1}, {1})};
   const auto counterparts = [&](const Words& commands) {
-    Contest now;
-    for (const std::string& command : commands) now.contenders.push_back({command});
+    Benchmark now;
+    for (const std::string& command : commands) now.commands.push_back({command});
     Words found;
     for (std::size_t index = 0; index < commands.size(); ++index)
       found.push_back(baseline.counterpart(now, index).command);
@@ -111,7 +116,7 @@ TEST(Contest, ACommandGoesWithItselfInTheBaselineOrElseByItsPlace) {
   EXPECT_EQ(counterparts({"a", "b", "new"}), (Words{"old", "old", "new"}));
 }
 
-TEST(Contest, APercentageIsTakenAsPeopleTypeIt) {
+TEST(Benchmark, APercentageIsTakenAsPeopleTypeIt) {
   for (const char* text : {"5%", "5", " 5 % ", "+5.0%", "5%\r\n"})
     EXPECT_EQ(parse_percentage("--x", text), 5) << text;
   EXPECT_EQ(parse_percentage("--x", ".5%"), 0.5);
@@ -121,11 +126,11 @@ TEST(Contest, APercentageIsTakenAsPeopleTypeIt) {
   EXPECT_TRUE(contains(error_of([] { parse_percentage("--x", "0.05"); }), "write 5% or 0.05%"));
 }
 
-TEST(Contest, TheTableShowsEachCommandInTheSameUnits) {
-  Contest contest = duel({1000, 1000, 1000}, {1020, 1020, 1020});
-  contest.contenders[0].measures.push_back({"wall-time", "ns", false, true, {9e8, 9e8, 9e8}});
-  contest.contenders[1].measures.push_back({"wall-time", "ns", false, true, {8e8, 11e8, 14e8}});
-  EXPECT_EQ(printed(write_contest_table, contest), R"(Command 1: old (3 runs)
+TEST(Benchmark, TheTableShowsEachCommandInTheSameUnits) {
+  Benchmark benchmark = two_commands({1000, 1000, 1000}, {1020, 1020, 1020});
+  benchmark.commands[0].quantities.push_back({"wall-time", "ns", false, true, {9e8, 9e8, 9e8}});
+  benchmark.commands[1].quantities.push_back({"wall-time", "ns", false, true, {8e8, 11e8, 14e8}});
+  EXPECT_EQ(printed(write_benchmark_table, benchmark), R"(Command 1: old (3 runs)
   MEASURE            MEAN  STDDEV    MIN      MAX  OUTLIERS
   page-faults       1,000       0  1,000    1,000         0
   wall-time (ms)    900.0     0.0  900.0    900.0         0
@@ -137,69 +142,69 @@ Command 2: new (3 runs, against command 1)
 )");
 }
 
-TEST(Contest, ASmallChangeKeepsItsDigits) {
-  EXPECT_TRUE(contains(printed(write_contest_table, duel({1e5, 1e5}, {1e5 + 2, 1e5 + 2})),
+TEST(Benchmark, ASmallChangeKeepsItsDigits) {
+  EXPECT_TRUE(contains(printed(write_benchmark_table, two_commands({1e5, 1e5}, {1e5 + 2, 1e5 + 2})),
                        "+0.002% to +0.002%  higher"));
 }
 
-TEST(Contest, AMultiplexedEventIsMarkedAndItsIdleRunsAreLeftOut) {
-  Contest contest = duel({100, 100, 100}, {150, {}, 150});
-  contest.contenders[1].measures[0].running_share = 0.25;
-  const std::string table = printed(write_contest_table, contest);
+TEST(Benchmark, AMultiplexedEventIsMarkedAndItsIdleRunsAreLeftOut) {
+  Benchmark benchmark = two_commands({100, 100, 100}, {150, {}, 150});
+  benchmark.commands[1].quantities[0].running_share = 0.25;
+  const std::string table = printed(write_benchmark_table, benchmark);
   EXPECT_TRUE(contains(table, "+50.0% to +50.0%"));
   EXPECT_TRUE(contains(table, "counted in only 2 of 3 runs"));
   EXPECT_TRUE(contains(table, "as little as 25% of a run"));
 }
 
-TEST(Contest, UsersTextStaysText) {
-  Contest contest = duel({1, 1}, {1, 1});
-  contest.contenders[1].command = "a `b` | <i>@c\n\x1b[2J";
-  contest.contenders[1].measures[0].name = "x|*y*";
-  const std::string markdown = printed(write_contest_markdown, contest);
+TEST(Benchmark, MarkupAndControlCharactersInNamesAreEscaped) {
+  Benchmark benchmark = two_commands({1, 1}, {1, 1});
+  benchmark.commands[1].command = "a `b` | <i>@c\n\x1b[2J";
+  benchmark.commands[1].quantities[0].name = "x|*y*";
+  const std::string markdown = printed(write_benchmark_markdown, benchmark);
   EXPECT_TRUE(contains(markdown, R"(: `` a `b` | <i>@c\x0a\x1b[2J `` ()"));
   EXPECT_TRUE(contains(markdown, "\n| `x\\|*y*` | 1.0 |"));
-  EXPECT_TRUE(contains(printed(write_contest_table, contest), R"(@c\x0a\x1b[2J)"));
-  EXPECT_EQ(read_contest_json(printed(write_contest_json, contest), "").contenders[1].command,
-            contest.contenders[1].command);
+  EXPECT_TRUE(contains(printed(write_benchmark_table, benchmark), R"(@c\x0a\x1b[2J)"));
+  EXPECT_EQ(read_benchmark_json(printed(write_benchmark_json, benchmark), "").commands[1].command,
+            benchmark.commands[1].command);
 }
 
-TEST(Contest, SavedValuesComeBackExactly) {
+TEST(Benchmark, SavedValuesComeBackExactly) {
   expect_property([] {
     const auto draw = [] {
-      RunValues values(*rc::gen::inRange<std::size_t>(0, 6));
+      OptionalValues values(*rc::gen::inRange<std::size_t>(0, 6));
       for (auto& value : values)
         if (*rc::gen::inRange(0, 4) != 1)
           value =
               static_cast<double>(*rc::gen::arbitrary<std::uint64_t>()) / *rc::gen::element(1, 7);
       return values;
     };
-    const Contest contest = duel(draw(), draw());
-    const Contest back = read_contest_json(printed(write_contest_json, contest), "");
+    const Benchmark benchmark = two_commands(draw(), draw());
+    const Benchmark back = read_benchmark_json(printed(write_benchmark_json, benchmark), "");
     for (const std::size_t index : {0U, 1U})
-      RC_ASSERT_FALSE(back.contenders.at(index).measures.at(0).values !=
-                      contest.contenders[index].measures[0].values);
+      RC_ASSERT_FALSE(back.commands.at(index).quantities.at(0).values !=
+                      benchmark.commands[index].quantities[0].values);
   });
 }
 
-TEST(Contest, AFileOfVersionOneOpensAlsoAsWindowsSavesIt) {
+TEST(Benchmark, AFileOfVersionOneOpensAlsoAsWindowsSavesIt) {
   std::string windows = "\xef\xbb\xbf";
-  for (const char c : saved_contest()) windows += c == '\n' ? "\r\n" : std::string(1, c);
-  for (const std::string& text : {saved_contest(), windows}) {
-    const Contest contest = read_contest_json(text, "");
-    ASSERT_EQ(contest.contenders.size(), 2U);
-    const Contender& second = contest.contenders[1];
+  for (const char c : saved_benchmark()) windows += c == '\n' ? "\r\n" : std::string(1, c);
+  for (const std::string& text : {saved_benchmark(), windows}) {
+    const Benchmark benchmark = read_benchmark_json(text, "");
+    ASSERT_EQ(benchmark.commands.size(), 2U);
+    const BenchmarkCommand& second = benchmark.commands[1];
     EXPECT_EQ(second.command, "true | true");
     EXPECT_EQ(second.shell, "/bin/sh");
-    ASSERT_EQ(second.measures.size(), 4U);
-    EXPECT_EQ(second.measures[1].unit, "bytes");
-    EXPECT_EQ(second.measures[2].values, (RunValues{118, 116, 119}));
-    EXPECT_EQ(second.measures[3].status(), Status::kNotSupported);
+    ASSERT_EQ(second.quantities.size(), 4U);
+    EXPECT_EQ(second.quantities[1].unit, "bytes");
+    EXPECT_EQ(second.quantities[2].values, (OptionalValues{118, 116, 119}));
+    EXPECT_EQ(second.quantities[3].status(), Status::kNotSupported);
   }
 }
 
-TEST(Contest, ADamagedOrForeignBaselineIsRefusedWithItsCause) {
+TEST(Benchmark, ADamagedOrForeignBaselineIsRefusedWithItsCause) {
   const auto edited = [](const std::string& from, const std::string& to) {
-    std::string text = saved_contest();
+    std::string text = saved_benchmark();
     return text.replace(text.find(from), from.size(), to);
   };
   const std::vector<std::pair<std::string, std::string>> cases{
@@ -219,11 +224,11 @@ TEST(Contest, ADamagedOrForeignBaselineIsRefusedWithItsCause) {
       {edited(R"("counted")", R"("not supported")"), "status does not match"},
       {edited(R"("unit")", R"("units")"), "unit is missing"}};
   for (const auto& one : cases)
-    EXPECT_TRUE(contains(error_of([&] { read_contest_json(one.first, "f"); }), one.second));
+    EXPECT_TRUE(contains(error_of([&] { read_benchmark_json(one.first, "f"); }), one.second));
 }
 
-TEST(Contest, NoEditOfABaselineGivesAnythingButAResultOrAnError) {
-  const std::string whole = saved_contest();
+TEST(Benchmark, NoEditOfABaselineGivesAnythingButAResultOrAnError) {
+  const std::string whole = saved_benchmark();
   expect_property([&] {
     std::string text = whole;
     const auto at = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, text.size()));
@@ -231,10 +236,10 @@ TEST(Contest, NoEditOfABaselineGivesAnythingButAResultOrAnError) {
                  *rc::gen::element<std::string>("", "0", "null", "[]", "{}", "\"", "e40", "true"));
     std::string table;
     error_of([&] {
-      const std::optional baseline = Baseline{"f", read_contest_json(text, "f")};
-      const Contest now = duel({1, 2}, {3, 4});
-      write_contest_table(judge_contest(now, baseline, Threshold{5, {"page-faults"}}),
-                          [&](std::string_view part) { table += part; });
+      const std::optional baseline = Baseline{"f", read_benchmark_json(text, "f")};
+      const Benchmark now = two_commands({1, 2}, {3, 4});
+      write_benchmark_table(evaluate_benchmark(now, baseline, Threshold{5, {"page-faults"}}),
+                            [&](std::string_view part) { table += part; });
     });
     RC_ASSERT(table.find("nan") == std::string::npos);
   });
@@ -264,7 +269,7 @@ TEST(SimpleCommand, ItsWordsAreThoseThatTheShellMakes) {
     script += line + "\n";
     for (const std::string& word : command->words) expected += "<" + word + ">";
   }
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file =
       folder.write("lines", "show() { printf '<%s>' show \"$@\"; }\n" + script);
   EXPECT_EQ(run({"/bin/sh", file}).out, expected);

@@ -38,8 +38,8 @@ class Compare : public KernelTest {
     throw std::runtime_error("no " + name + " in " + saved.dump());
   }
 
-  static double figure(const Saved& saved, std::size_t command, const std::string& name,
-                       const std::string& key = "mean") {
+  static double statistic(const Saved& saved, std::size_t command, const std::string& name,
+                          const std::string& key = "mean") {
     return measure_in(saved, command, name).at(Saved::json_pointer("/" + key)).get<double>();
   }
 
@@ -47,31 +47,31 @@ class Compare : public KernelTest {
     return "'" + std::string(kWorkload) + "' touch " + std::to_string(pages);
   }
 
-  const TempFolder& folder() const { return folder_; }
+  const TempDir& folder() const { return folder_; }
   std::string log() const { return folder_ / "log"; }
   std::string logging(const std::string& text) const { return "printf " + text + " >>" + log(); }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
 };
 
 TEST_F(Compare, ItFindsTwoPercentMorePageFaults) {
   const Saved saved = results({"-e", "page-faults", touching(5000), touching(5100)});
-  const double before = figure(saved, 0, "page-faults");
+  const double before = statistic(saved, 0, "page-faults");
   // Starting the program takes about 130 more, give or take 3.
   EXPECT_NEAR(before, 5200, 200);
-  EXPECT_NEAR(figure(saved, 1, "page-faults") - before, 100, 5);
+  EXPECT_NEAR(statistic(saved, 1, "page-faults") - before, 100, 5);
   EXPECT_EQ(measure_in(saved, 1, "page-faults")["change"]["verdict"], "higher");
-  EXPECT_GT(figure(saved, 1, "page-faults", "change/low"), 1.7);
-  EXPECT_LT(figure(saved, 1, "page-faults", "change/high"), 2.2);
+  EXPECT_GT(statistic(saved, 1, "page-faults", "change/low"), 1.7);
+  EXPECT_LT(statistic(saved, 1, "page-faults", "change/high"), 2.2);
 }
 
 TEST_F(Compare, WallTimeIsTheCommandsWithoutItsPreparation) {
   const Saved saved =
       results({"-r3", "-w0", "--prepare", touching(3000) + "; sleep 0.2", "sleep 0.02"});
-  EXPECT_GE(figure(saved, 0, "wall-time", "min"), 20e6);
-  EXPECT_LT(figure(saved, 0, "wall-time", "min"), 200e6);
-  EXPECT_LT(figure(saved, 0, "page-faults", "max"), 1000);
+  EXPECT_GE(statistic(saved, 0, "wall-time", "min"), 20e6);
+  EXPECT_LT(statistic(saved, 0, "wall-time", "min"), 200e6);
+  EXPECT_LT(statistic(saved, 0, "page-faults", "max"), 1000);
 }
 
 TEST_F(Compare, PeakMemoryIsTheCommandsOwnHoweverLargePerftallyIs) {
@@ -85,11 +85,11 @@ TEST_F(Compare, PeakMemoryIsTheCommandsOwnHoweverLargePerftallyIs) {
   // The high-water mark in /proc starts afresh at an exec, and cat is a little larger than true.
   const std::string status = run({"cat", "/proc/self/status"}).out;
   const double cat = std::stod(status.substr(status.find("VmHWM:") + 6)) * 1024;
-  EXPECT_LT(figure(saved, 0, "peak-memory"), cat + 0x1p18);
+  EXPECT_LT(statistic(saved, 0, "peak-memory"), cat + 0x1p18);
   const double touched = 4000.0 * getpagesize();
   for (const std::size_t command : {1U, 2U}) {
-    EXPECT_GT(figure(saved, command, "peak-memory"), touched);
-    EXPECT_LT(figure(saved, command, "peak-memory"), touched + 0x1p22);
+    EXPECT_GT(statistic(saved, command, "peak-memory"), touched);
+    EXPECT_LT(statistic(saved, command, "peak-memory"), touched + 0x1p22);
   }
 }
 
@@ -104,11 +104,11 @@ TEST_F(Compare, OnlyShellSyntaxBringsAShell) {
   for (std::size_t command = 0; command < 4; ++command)
     EXPECT_EQ(saved["commands"][command].contains("shell"), command >= 2);
   const auto alone = measure({"stat", "-e", "page-faults"}, {"true"}).result();
-  EXPECT_NEAR(figure(saved, 0, "page-faults"), alone.events.at("page-faults").scaled, 10);
+  EXPECT_NEAR(statistic(saved, 0, "page-faults"), alone.events.at("page-faults").scaled, 10);
   EXPECT_EQ(results({"-r1", "--shell", "bash", "[[ a < b ]]"})["commands"][0]["shell"], "bash");
 }
 
-TEST_F(Compare, CommandsTakeTurnsAndEachRunIsPrepared) {
+TEST_F(Compare, CommandsAlternateAndEachRunIsPrepared) {
   const Saved saved = results({"-w2", "-r4", "--prepare", logging("A"), "--prepare", logging("B"),
                                logging("a"), logging("b")});
   const std::string order = read_file(log());
@@ -154,8 +154,8 @@ TEST_F(Compare, AFailureStopsItWithTheCommandsMessageAndStatus) {
 
 TEST_F(Compare, CpuTimeLeavesOutTheLaunch) {
   const Saved saved = results({"-r20", "-e", "user_time,system_time", "true"});
-  EXPECT_LT(figure(saved, 0, "user_time") + figure(saved, 0, "system_time"),
-            figure(saved, 0, "wall-time"));
+  EXPECT_LT(statistic(saved, 0, "user_time") + statistic(saved, 0, "system_time"),
+            statistic(saved, 0, "wall-time"));
 }
 
 TEST_F(Compare, ASignalPrintsTheRunsThatEnded) {
@@ -190,7 +190,7 @@ TEST_F(Compare, OnlyATerminalGetsAProgressBar) {
   EXPECT_EQ(compare({"-r1", "true"}).err, "");
 }
 
-TEST_F(Compare, TheGateHoldsForTheNamedEventsOrElseForWallTime) {
+TEST_F(Compare, TheGateAppliesToTheNamedEventsOrElseToWallTime) {
   const Words more{"-r4", "-e", "page-faults", touching(2000), touching(2200)};
   const Outcome failed = compare(more + Words{"--fail-above", "5%"});
   EXPECT_EQ(failed.status, 1);
@@ -260,7 +260,7 @@ TEST_F(NoisyGate, RunsCannotMakeUpForTheNoiseOfABaseline) {
   EXPECT_TRUE(contains(outcome.err, "save it again with a larger -r"));
 }
 
-TEST_F(Compare, OneCommandIsHeldAgainstASavedOne) {
+TEST_F(Compare, OneCommandIsComparedWithABaseline) {
   const std::string saved = folder() / "main.JSON";
   const std::string comment = folder() / "comment.md";
   ASSERT_EQ(compare({"-r4", "-o", saved, touching(2000)}).status, 0);
@@ -276,7 +276,7 @@ TEST_F(Compare, OneCommandIsHeldAgainstASavedOne) {
   EXPECT_EQ(compare(gate + Words{touching(2000)}).status, 1);
 }
 
-TEST_F(Compare, WhatCannotBeJudgedIsRefusedBeforeAnyRun) {
+TEST_F(Compare, InvalidOptionsAreRefusedBeforeAnyRun) {
   const std::string old = WORKLOAD_SOURCES "/../fixtures/compare-version1.json";
   const std::string copy = folder().write("copy.json", read_file(old));
   // A software event of that number does not exist.
@@ -355,8 +355,8 @@ TEST_F(Compare, WhereCountersAreForbiddenTimeAndMemoryRemain) {
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
   };
   const Saved saved = results({"-r2", touching(1000)}, forbid);
-  EXPECT_GT(figure(saved, 0, "peak-memory"), 1000.0 * getpagesize());
-  EXPECT_GT(figure(saved, 0, "user_time") + figure(saved, 0, "system_time"), 0);
+  EXPECT_GT(statistic(saved, 0, "peak-memory"), 1000.0 * getpagesize());
+  EXPECT_GT(statistic(saved, 0, "user_time") + statistic(saved, 0, "system_time"), 0);
   EXPECT_EQ(compare({"-e", "page-faults", "true"}, forbid).status, 125);
 }
 

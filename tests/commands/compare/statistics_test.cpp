@@ -59,13 +59,13 @@ constexpr double kRateMargin = 0.0104;
 TEST(Statistics, ASummaryHasTheTextbookFigures) {
   const SampleSummary summary = summarize_sample(Reals{9, 2, 4, 4, 5, 4, 5, 7});
   EXPECT_DOUBLE_EQ(summary.mean, 5);
-  EXPECT_DOUBLE_EQ(summary.deviation.value(), std::sqrt(32.0 / 7));
+  EXPECT_DOUBLE_EQ(summary.stddev.value(), std::sqrt(32.0 / 7));
   EXPECT_EQ(summary.min, 2);
   EXPECT_EQ(summary.median, 4.5);
   EXPECT_EQ(summary.max, 9);
   // The quartiles are 4 and 5.5, so the fences are 1.75 and 7.75.
   EXPECT_EQ(summary.outliers, 1U);
-  EXPECT_FALSE(summarize_sample(Reals{3}).deviation);
+  EXPECT_FALSE(summarize_sample(Reals{3}).stddev);
 }
 
 TEST(Statistics, ACountThatIsOffByOneIsNoOutlier) {
@@ -81,11 +81,11 @@ TEST(Statistics, APairedIntervalEndsWhereTheTTestTurns) {
   const RelativeChange change = relative_change(before, after, kPaired).value();
   EXPECT_NEAR(change.percent, 100 * 15.0 / 56, 1e-9);
   for (const auto& [end, sign] : {std::pair{change.low, 1}, {change.high, -1}}) {
-    Reals rests(before.size());
-    for (std::size_t at = 0; at < rests.size(); ++at)
-      rests[at] = after[at] - (1 + end / 100) * before[at];
+    Reals residuals(before.size());
+    for (std::size_t at = 0; at < residuals.size(); ++at)
+      residuals[at] = after[at] - (1 + end / 100) * before[at];
     // Student's t at 97.5%, with 4 degrees of freedom.
-    EXPECT_NEAR(plain_mean(rests) / std::sqrt(squared_error(rests)), sign * 2.776445, 1e-6);
+    EXPECT_NEAR(plain_mean(residuals) / std::sqrt(squared_error(residuals)), sign * 2.776445, 1e-6);
   }
 }
 

@@ -27,44 +27,45 @@ struct GateShares {
   std::size_t max_runs = 0;
 };
 
-Contender simulated_command(const std::string& name, std::size_t events) {
-  Contender contender{.command = name};
-  for (std::size_t event = 0; event < events; ++event) contender.measures.push_back({"event"});
-  return contender;
+BenchmarkCommand simulated_command(const std::string& name, std::size_t events) {
+  BenchmarkCommand measured{.command = name};
+  for (std::size_t event = 0; event < events; ++event) measured.quantities.push_back({"event"});
+  return measured;
 }
 
 GateShares simulate(const SimulatedGate& gate) {
   std::mt19937_64 random(20261230);
   std::lognormal_distribution<double> noise(0, gate.noise);
-  const auto add_runs = [&](Contender& contender, std::size_t runs) {
-    const double mean = contender.command == "old" ? 100 : 100 + gate.percent;
-    for (Measure& measure : contender.measures)
+  const auto add_runs = [&](BenchmarkCommand& measured, std::size_t runs) {
+    const double mean = measured.command == "old" ? 100 : 100 + gate.percent;
+    for (RunValues& quantity : measured.quantities)
       for (std::size_t run = 0; run < runs; ++run)
-        measure.values.emplace_back(mean * noise(random));
+        quantity.values.emplace_back(mean * noise(random));
   };
 
   GateShares shares;
   const Threshold threshold{kGatePercent, {"event"}, gate.looks};
   for (int trial = 0; trial < gate.trials; ++trial) {
-    Contest contest{.contenders = {simulated_command("old", gate.events)}};
+    Benchmark benchmark{.commands = {simulated_command("old", gate.events)}};
     std::optional<Baseline> baseline;
     if (gate.baseline_runs > 0) {
-      add_runs(contest.contenders.front(), gate.baseline_runs);
-      baseline = Baseline{.contest = std::exchange(contest, {})};
+      add_runs(benchmark.commands.front(), gate.baseline_runs);
+      baseline = Baseline{.benchmark = std::exchange(benchmark, {})};
     }
-    contest.contenders.insert(contest.contenders.end(), gate.gated_commands,
+    benchmark.commands.insert(benchmark.commands.end(), gate.gated_commands,
                               simulated_command("new", gate.events));
     const auto add_rounds = [&](std::size_t rounds) {
-      for (Contender& contender : contest.contenders) add_runs(contender, rounds);
+      for (BenchmarkCommand& measured : benchmark.commands) add_runs(measured, rounds);
       return true;
     };
     add_rounds(kRunsAtLooks.front());
-    run_until_decided(contest, baseline, threshold, add_rounds);
+    run_until_decided(benchmark, baseline, threshold, add_rounds);
 
-    const std::optional<Ruling> ruling = judge_contest(contest, baseline, threshold).ruling;
-    shares.passed += ruling == Ruling::kPassed ? 1.0 / gate.trials : 0;
-    shares.failed += ruling == Ruling::kFailed ? 1.0 / gate.trials : 0;
-    shares.max_runs = std::max(shares.max_runs, contest.contenders.back().runs());
+    const std::optional<ThresholdResult> threshold_result =
+        evaluate_benchmark(benchmark, baseline, threshold).threshold_result;
+    shares.passed += threshold_result == ThresholdResult::kPassed ? 1.0 / gate.trials : 0;
+    shares.failed += threshold_result == ThresholdResult::kFailed ? 1.0 / gate.trials : 0;
+    shares.max_runs = std::max(shares.max_runs, benchmark.commands.back().runs());
   }
   return shares;
 }
@@ -83,11 +84,11 @@ TEST(StoppingRule, AddedRunsKeepTheConfidence) {
   EXPECT_GT(error_rate({.looks = 1}), 3 * (1 - kConfidence));
 }
 
-TEST(StoppingRule, SoDoSeveralCommandsAndEvents) {
+TEST(StoppingRule, SeveralCommandsAndEventsKeepTheConfidence) {
   EXPECT_LE(error_rate({.gated_commands = 3, .events = 2, .trials = 200}), 1 - kConfidence);
 }
 
-TEST(StoppingRule, SoDoesABaseline) {
+TEST(StoppingRule, ABaselineKeepsTheConfidence) {
   EXPECT_LE(error_rate({.baseline_runs = 10}), 1 - kConfidence);
   EXPECT_LE(error_rate({.events = 2, .baseline_runs = 100, .trials = 200}), 1 - kConfidence);
 }
@@ -108,11 +109,11 @@ TEST(StoppingRule, EqualCommandsPassAndQuietOnesNeedNoMoreRuns) {
 TEST(StoppingRule, TheRunsEndWithTheBudget) {
   EXPECT_EQ(simulate({.trials = 5}).max_runs, 320U);
 
-  Contest contest{.contenders = {simulated_command("old", 1), simulated_command("new", 1)}};
-  contest.contenders[0].measures[0].values = {100, 100};
-  contest.contenders[1].measures[0].values = {90, 120};
+  Benchmark benchmark{.commands = {simulated_command("old", 1), simulated_command("new", 1)}};
+  benchmark.commands[0].quantities[0].values = {100, 100};
+  benchmark.commands[1].quantities[0].values = {90, 120};
   int calls = 0;
-  run_until_decided(contest, {}, {kGatePercent, {"event"}, kRunsAtLooks.size()},
+  run_until_decided(benchmark, {}, {kGatePercent, {"event"}, kRunsAtLooks.size()},
                     [&](std::size_t) { return ++calls < 2; });
   EXPECT_EQ(calls, 2);
 }

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "base/strings.h"
+#include "support/fake/server.h"
 #include "support/product.h"
-#include "support/server.h"
 
 namespace perftally::test {
 namespace {
@@ -75,7 +75,7 @@ class Completion : public testing::TestWithParam<Shell> {
 
  private:
   FakeServer server_{kBroadwellServer};
-  TempFolder home_;
+  TempDir home_;
 };
 
 TEST_P(Completion, GivesCommandsOptionsEventsAndFiles) {

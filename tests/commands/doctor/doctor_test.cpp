@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "base/strings.h"
-#include "support/diagnosis.h"
 #include "support/product.h"
+#include "support/run_doctor.h"
 
 namespace perftally::test {
 namespace {
@@ -59,7 +59,7 @@ class DoctorOfNobody : public KernelTest {
   }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
   std::string copy_ = folder_ / "it's $my perftally";
 };
 
@@ -89,8 +89,8 @@ void expect_real_engines(const Words& perftally, const DiagnosisJson& diagnosis)
 
 class DoctorOfRoot : public KernelTest {};
 
-TEST_F(DoctorOfRoot, FindsNoLackOfRightsAndNamesTheEnginesOfRealRuns) {
-  const DiagnosisJson diagnosis = diagnose_with({kPerftally});
+TEST_F(DoctorOfRoot, FindsNoMissingPrivilegeAndReportsTheEnginesOfRealRuns) {
+  const DiagnosisJson diagnosis = run_doctor_json({kPerftally});
   for (const char* check : {"perf_events", "kernel_mode", "whole_cpus", "kernel_btf", "bpf"})
     EXPECT_EQ(diagnosis.status(check), "ok") << check;
   expect_real_engines({kPerftally}, diagnosis);
@@ -104,33 +104,33 @@ TEST_F(DoctorOfRoot, FindsNoLackOfRightsAndNamesTheEnginesOfRealRuns) {
 
 TEST_F(DoctorOfRoot, SaysWhichRunsLackDescriptors) {
   const Words limited{"prlimit", "--nofile=40", kPerftally};
-  const DiagnosisJson diagnosis = diagnose_with(limited);
+  const DiagnosisJson diagnosis = run_doctor_json(limited);
   EXPECT_EQ(diagnosis.status("descriptors"), "limited");
   EXPECT_EQ(diagnosis.engines.at("record -a"), "");
   expect_real_engines(limited, diagnosis);
 }
 
 TEST_F(DoctorOfRoot, KnowsThatAForeignProcHidesRunningTasks) {
-  const DiagnosisJson foreign = diagnose_with({"unshare", "--pid", "--fork", kPerftally});
+  const DiagnosisJson foreign = run_doctor_json({"unshare", "--pid", "--fork", kPerftally});
   EXPECT_EQ(foreign.status("pid_namespace"), "missing");
   EXPECT_EQ(foreign.engines.at("stat -p PID"), "");
 }
 
 TEST_F(DoctorOfRoot, BlamesASeccompFilterAndOutlivesOneThatKills) {
   const DiagnosisJson refused =
-      diagnose_with({kPerftally}, [] { filter_call(SYS_bpf, SECCOMP_RET_ERRNO | EPERM); });
+      run_doctor_json({kPerftally}, [] { filter_call(SYS_bpf, SECCOMP_RET_ERRNO | EPERM); });
   EXPECT_EQ(refused.status("bpf"), "missing");
   EXPECT_TRUE(contains(refused.checks.at("bpf").advice, "seccomp"));
   EXPECT_EQ(refused.engines.at("record -a"), "user");
 
-  const DiagnosisJson killed = diagnose_with(
+  const DiagnosisJson killed = run_doctor_json(
       {kPerftally}, [] { filter_call(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS); });
   EXPECT_TRUE(contains(killed.checks.at("perf_events").finding, "kills"));
   EXPECT_EQ(killed.engines.at("stat -- CMD"), "");
 }
 
-TEST_F(DoctorOfNobody, SaysWhatIsLackingAndItsSetcapMendsIt) {
-  const DiagnosisJson before = diagnose_with(nobody());
+TEST_F(DoctorOfNobody, ReportsWhatIsMissingAndItsSetcapFixesIt) {
+  const DiagnosisJson before = run_doctor_json(nobody());
   EXPECT_EQ(before.uid, kNobody);
   EXPECT_EQ(before.status("perf_events"), "ok");
   for (const char* check : {"kernel_mode", "whole_cpus", "bpf"})
@@ -140,34 +140,34 @@ TEST_F(DoctorOfNobody, SaysWhatIsLackingAndItsSetcapMendsIt) {
 
   const Outcome table = run(nobody() + Words{"doctor"});
   EXPECT_TRUE(contains(table.out, "\n  sudo " + before.command("bpf", "setcap") + "\n"));
-  const Outcome remedy = run({"sh", "-c", "PATH=$PATH:/sbin; " + before.command("bpf", "setcap")});
-  ASSERT_EQ(remedy.status, 0) << remedy.err;
+  const Outcome fix = run({"sh", "-c", "PATH=$PATH:/sbin; " + before.command("bpf", "setcap")});
+  ASSERT_EQ(fix.status, 0) << fix.err;
 
-  const DiagnosisJson mended = diagnose_with(nobody());
+  const DiagnosisJson fixed = run_doctor_json(nobody());
   for (const auto& [name, check] : before.checks) {
     if (check.commands.empty() || check.commands[0] != before.checks.at("bpf").commands[0])
       continue;
-    EXPECT_EQ(mended.status(name), "ok") << name;
+    EXPECT_EQ(fixed.status(name), "ok") << name;
   }
-  EXPECT_EQ(mended.engines.at("stat -a --per-thread"), "percpu");
-  expect_real_engines(nobody(), mended);
+  EXPECT_EQ(fixed.engines.at("stat -a --per-thread"), "percpu");
+  expect_real_engines(nobody(), fixed);
 }
 
-TEST_F(DoctorOfNobody, TellsTheCapabilitiesApart) {
-  const DiagnosisJson perfmon = diagnose_with(nobody("+perfmon"));
+TEST_F(DoctorOfNobody, DistinguishesTheCapabilities) {
+  const DiagnosisJson perfmon = run_doctor_json(nobody("+perfmon"));
   EXPECT_EQ(perfmon.capabilities, Words{"cap_perfmon"});
   EXPECT_EQ(perfmon.status("whole_cpus"), "ok");
   EXPECT_EQ(perfmon.status("bpf"), "missing");
   EXPECT_EQ(perfmon.engines.at("record -a"), "user");
 
-  const DiagnosisJson bpf = diagnose_with(nobody("+bpf"));
+  const DiagnosisJson bpf = run_doctor_json(nobody("+bpf"));
   EXPECT_EQ(bpf.status("whole_cpus"), "missing");
   EXPECT_EQ(bpf.status("bpf"), "missing");
   EXPECT_EQ(bpf.engines.at("record -a"), "");
 }
 
 TEST(DoctorOfACopy, TriesNothingOnThisMachine) {
-  const TempFolder folder;
+  const TempDir folder;
   folder.write("devices/system/cpu/online", "0\n");
   const Outcome outcome =
       run({"env", "SYSFS_PATH=" + folder.path(), kPerftally, "doctor", "--format", "json"});

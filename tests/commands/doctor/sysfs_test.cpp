@@ -37,7 +37,7 @@ class RealTrees : public testing::Test {
   }
 
  private:
-  std::optional<TempFolder> tree_;
+  std::optional<TempDir> tree_;
 };
 
 std::vector<int> cpus_from(int first, int count) {
@@ -92,7 +92,7 @@ TEST_F(RealTrees, EachGivesItsTopologyAndOpensOnItsOnlineCpus) {
   }
 }
 
-TEST_F(RealTrees, BroadwellsMemoryControllersAreFiveBoxesOnTwoCpus) {
+TEST_F(RealTrees, BroadwellsMemoryControllersAreFivePmusOnTwoCpus) {
   unpack("pcp-broadwell-ep-2s-uncore.tar.gz");
   const auto found = opens("stat", {"-e", "uncore_imc/cas_count_read/,faults", "--", "./job"});
   ASSERT_EQ(found.size(), 6U);
@@ -123,7 +123,7 @@ TEST_F(RealTrees, BroadwellsMemoryTrafficIsItsCasCountsInBytes) {
   EXPECT_EQ(opens("stat", {"-e", "mem_load_uops_retired.l3_miss", "./job"}).at(0).config, 0x20d1);
 }
 
-TEST_F(RealTrees, CyclesOpensOnEachKindOfCore) {
+TEST_F(RealTrees, CyclesOpensOnEachCoreType) {
   unpack("nri-hybrid-16cpu.tar.gz");
   const auto found = opens("stat", {"-e", "cycles", "./job"});
   ASSERT_EQ(found.size(), 2U);
@@ -150,7 +150,7 @@ TEST(Doctor, CountsThisMachinesCpus) {
 }
 
 TEST(DryRun, OpensNothingAndLaunchesNothing) {
-  const TempFolder folder;
+  const TempDir folder;
   const Outcome outcome = run({"strace", "-f", "-o", folder / "trace", kPerftally, "record",
                                "--dry-run", "-e", "faults", "touch", folder / "ran"});
   EXPECT_EQ(outcome.status, 0);

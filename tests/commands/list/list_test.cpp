@@ -2,9 +2,9 @@
 #include <filesystem>
 
 #include "base/strings.h"
-#include "support/listing.h"
+#include "commands/list/list_json.h"
+#include "support/fake/server.h"
 #include "support/product.h"
-#include "support/server.h"
 
 namespace perftally::test {
 namespace {
@@ -70,9 +70,9 @@ TEST_F(ListOfATree, APatternIsAPartAGlobOrAKind) {
   EXPECT_EQ(names_in(list({"hw", "idle-cycles-back", "ref-"})),
             (Words{"ref-cycles", "stalled-cycles-backend"}));
 
-  const Outcome slip = run(program() + Words{"list", "page-fualts"});
-  EXPECT_EQ(slip.out, "");
-  EXPECT_TRUE(contains(slip.err, "did you mean page-faults"));
+  const Outcome typo = run(program() + Words{"list", "page-fualts"});
+  EXPECT_EQ(typo.out, "");
+  EXPECT_TRUE(contains(typo.err, "did you mean page-faults"));
 }
 
 TEST_F(ListOfATree, TheTableHasTheSameNamesAndKeepsTextHarmless) {
@@ -113,7 +113,7 @@ TEST_F(List, AMetricOpensIfItsEventsDo) {
 TEST_F(List, AnOrdinaryUserSeesWhatItMayCount) {
   if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
     GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
-  const TempFolder folder;
+  const TempDir folder;
   std::filesystem::copy(kPerftally, folder / "perftally");
   const Listing listing = listing_of(
       {}, {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", folder / "perftally"});

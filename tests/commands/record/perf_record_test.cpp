@@ -48,11 +48,12 @@ Ranking our_ranking(const Result& result, const std::string& comm) {
   Ranking ranking;
   for (const RowJson& row : result.rows)
     if (row.comm == comm)
-      ranking.add(row.dso, is_named(row) ? row.function : "", static_cast<double>(row.samples));
+      ranking.add(row.dso, is_symbolized(row) ? row.function : "",
+                  static_cast<double>(row.samples));
   return ranking;
 }
 
-Ranking perfs_ranking(const std::string& path, const std::string& comm) {
+Ranking perf_ranking(const std::string& path, const std::string& comm) {
   const Outcome report = run({"perf", "report", "-i", path, "--stdio", "-q", "--no-children", "-g",
                               "none", "--no-inline", "-F", "sample,comm,dso,sym", "-t", "\t"});
   EXPECT_EQ(report.status, 0) << report.err;
@@ -71,18 +72,18 @@ Ranking perfs_ranking(const std::string& path, const std::string& comm) {
 }
 
 // Five standard deviations of the difference between two samplings of one share.
-double chance(double share, const Ranking& a, const Ranking& b) {
+double sampling_tolerance(double share, const Ranking& a, const Ranking& b) {
   return 5 * std::sqrt(share * (1 - share) * (1 / a.all + 1 / b.all));
 }
 
-class BesidePerf : public KernelTest {
+class ComparedWithPerf : public KernelTest {
  protected:
   void compare(const Words& job, const std::string& comm, std::size_t top) const {
     const std::string data = folder_ / "perf.data";
     const Words by{"-g", "--by", "comm,function"};
     const Measurement live = measure(Words{"record", "-e", "cpu-clock", "-F", "3989"} + by, job,
                                      perf_recording(data, {"-g", "-e", "cpu-clock", "-F", "3001"}));
-    Ranking perfs = perfs_ranking(data, comm);
+    Ranking perfs = perf_ranking(data, comm);
     Ranking read = our_ranking(measure(Words{"report", data} + by, {}).result(), comm);
     Ranking sampled = our_ranking(live.result(), comm);
     remove_jit_map(live.outcome.out);
@@ -92,7 +93,8 @@ class BesidePerf : public KernelTest {
     EXPECT_EQ(read.all, perfs.all);
     EXPECT_GE(read.named, perfs.named) << read.unnamed << ", against perf's" << perfs.unnamed;
     const double pooled = (perfs.named + sampled.named) / (perfs.all + sampled.all);
-    EXPECT_GE(sampled.named / sampled.all, perfs.named / perfs.all - chance(pooled, sampled, perfs))
+    EXPECT_GE(sampled.named / sampled.all,
+              perfs.named / perfs.all - sampling_tolerance(pooled, sampled, perfs))
         << sampled.unnamed;
     for (const Ranking* ranking : {&perfs, &read, &sampled}) {
       for (const auto& key : ranking->top(top)) {
@@ -100,15 +102,15 @@ class BesidePerf : public KernelTest {
         EXPECT_EQ(read.functions[key], perfs.functions[key]);
         const double ours = sampled.functions[key] / sampled.all;
         const double theirs = perfs.functions[key] / perfs.all;
-        EXPECT_NEAR(ours, theirs, chance((ours + theirs) / 2, sampled, perfs));
+        EXPECT_NEAR(ours, theirs, sampling_tolerance((ours + theirs) / 2, sampled, perfs));
       }
     }
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
 };
 
-TEST_F(BesidePerf, TheTopFunctionsOfABuildAgree) {
+TEST_F(ComparedWithPerf, TheTopFunctionsOfABuildAgree) {
   for (const std::string name : {"map", "unordered_map", "multimap"})
     folder_.write(name + ".cpp",
                   "#include <map>\n#include <string>\n#include <unordered_map>\n"
@@ -119,7 +121,7 @@ TEST_F(BesidePerf, TheTopFunctionsOfABuildAgree) {
           "cc1plus", 10);
 }
 
-TEST_F(BesidePerf, TheTopFunctionsOfNodeAgree) {
+TEST_F(ComparedWithPerf, TheTopFunctionsOfNodeAgree) {
   // node leaves a log in its working directory.
   compare({"env", "-C", folder_.path(), "node", "--perf-basic-prof", "--no-turbo-inlining",
            std::string(WORKLOAD_SOURCES) + "/hot.js"},

@@ -1,7 +1,7 @@
 // pprof files, end to end: those that record and report write, and those that Go writes.
-#include "support/go_pprof.h"
 #include "support/profiles.h"
-#include "support/reports.h"
+#include "support/run_report.h"
+#include "support/tools/go_pprof.h"
 
 namespace perftally::test {
 namespace {
@@ -34,8 +34,8 @@ TEST_F(RecordedPprof, GoShowsTheTotalsAndFunctionsOfEachEvent) {
 
     const PprofTop faults = top(saved_, "page-faults/period=1/", {"-tagfocus=comm=calls"});
     EXPECT_EQ(faults.first, "leaf");
-    EXPECT_TRUE(are_faults_of(faults.flat.at("leaf"), 1200));
-    EXPECT_TRUE(are_faults_of(faults.cumulative.at("recurse"), 700, 2));
+    EXPECT_TRUE(faults_match_pages(faults.flat.at("leaf"), 1200));
+    EXPECT_TRUE(faults_match_pages(faults.cumulative.at("recurse"), 700, 2));
     EXPECT_TRUE(pprof({"-top", saved_}).starts_with("File: calls\nBuild ID: "));
   }
 }
@@ -103,7 +103,7 @@ TEST_F(GoProfile, OfCpuAndHeapShowWhatGoShows) {
 }
 
 TEST(DamagedPprof, IsRefusedByName) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string whole = read_file(WORKLOAD_SOURCES "/../fixtures/version1.pprof");
   const Outcome outcome =
       report_path(folder.write("half.pprof", whole.substr(0, whole.size() / 2)));

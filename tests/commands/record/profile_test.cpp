@@ -22,7 +22,7 @@ class Profiles : public KernelTest {
     return read_file(folder_ / name);
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
 };
 
 TEST_F(Profiles, BadOptionsNameTheCauseAndRunNothing) {
@@ -65,15 +65,17 @@ TEST_F(Profiles, PprofIsNotWrittenToATerminal) {
 TEST_F(Profiles, TheFormatFollowsFromTheFileName) {
   const Words job{profiled("red"), "work", "300"};
   for (const char* name : {"a.folded", "a.collapsed"})
-    EXPECT_TRUE(contains(written(name, each_fault("user"), job), ";twin_entry;red_work 30"));
+    EXPECT_TRUE(contains(written(name, record_each_fault("user"), job), ";twin_entry;red_work 30"));
   for (const char* name : {"a.pprof", "a.pb.gz", "a.prof"})
-    EXPECT_TRUE(written(name, each_fault("user"), job).starts_with("\x1f\x8b")) << name;
-  EXPECT_TRUE(lower(written("a.html", each_fault("user"), job)).starts_with("<!doctype html"));
-  EXPECT_TRUE(written("b.txt", each_fault("user", {"--format", "json"}), job).starts_with('{'));
+    EXPECT_TRUE(written(name, record_each_fault("user"), job).starts_with("\x1f\x8b")) << name;
+  EXPECT_TRUE(
+      lower(written("a.html", record_each_fault("user"), job)).starts_with("<!doctype html"));
+  EXPECT_TRUE(
+      written("b.txt", record_each_fault("user", {"--format", "json"}), job).starts_with('{'));
 }
 
 TEST_F(Profiles, ATableShowsThreadsAndThenFunctionsWithSelfAndTotal) {
-  const std::string table = written("table", each_fault("auto", {"-g"}), calls({"tree"}));
+  const std::string table = written("table", record_each_fault("auto", {"-g"}), calls({"tree"}));
   EXPECT_TRUE(contains(table, "total, 1 thread"));
   EXPECT_TRUE(contains(lower(table), "self"));
   EXPECT_LT(table.find("leaf"), table.find("branch"));
@@ -104,9 +106,9 @@ TEST_F(Profiles, AnOrdinaryUserGetsTheStacksOfUserCode) {
     const Outcome outcome =
         run(Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
                   "--inh-caps=" + rights, "--ambient-caps=" + rights, folder_ / "perftally"} +
-            each_fault("auto", {"--format", "folded", folder_ / "red", "work", "300"}));
-    EXPECT_TRUE(
-        are_faults_of(parse_folded(outcome.out).ending({"main", "twin_entry", "red_work"}), 300))
+            record_each_fault("auto", {"--format", "folded", folder_ / "red", "work", "300"}));
+    EXPECT_TRUE(faults_match_pages(
+        parse_folded(outcome.out).ending({"main", "twin_entry", "red_work"}), 300))
         << rights << outcome.err;
   }
 }
@@ -120,7 +122,7 @@ class HostileNames : public Profiles {
     let_files_age();
     for (std::size_t slot = 0; slot < names_.size(); ++slot)
       job = job + Words{std::to_string(slot), "1", names_[slot]};
-    return written(name, each_fault("user", more), job);
+    return written(name, record_each_fault("user", more), job);
   }
 
   static void expect_no_controls(const std::string& text) {
@@ -141,10 +143,10 @@ class HostileNames : public Profiles {
 TEST_F(HostileNames, StayTextInJson) {
   const std::vector<RowJson> rows = parse_result(profile("out.json", by_)).rows;
   for (std::size_t slot = 0; slot < 5; ++slot) {
-    EXPECT_TRUE(are_faults_of(self_of(rows, names_[slot]), 100 << slot)) << slot;
+    EXPECT_TRUE(faults_match_pages(self_of(rows, names_[slot]), 100 << slot)) << slot;
     EXPECT_EQ(row_of_function(rows, names_[slot]).comm, thread_);
   }
-  EXPECT_TRUE(are_faults_of(self_of(rows, "broken\uFFFD!"), 3200));
+  EXPECT_TRUE(faults_match_pages(self_of(rows, "broken\uFFFD!"), 3200));
   EXPECT_EQ(row_of_function(rows, "run_slot").dso, thread_);
 }
 

@@ -3,7 +3,7 @@
 
 #include <regex>
 
-#include "support/pane.h"
+#include "support/tools/tmux_pane.h"
 
 namespace perftally::test {
 namespace {
@@ -32,7 +32,7 @@ class RecordProgress : public KernelTest {
     });
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
   const Pane pane_{200, 10};
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/strings.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -23,7 +23,7 @@ class RealFiles : public testing::Test {
   static Words stems(const std::string& suffix) {
     Words paths;
     for (const std::string& folder : {kCorpus + "perfdata/", kCorpus + "recordings/"})
-      for (const std::string& name : list_folder(folder))
+      for (const std::string& name : list_directory(folder))
         if (name.ends_with(suffix))
           paths.push_back(folder + name.substr(0, name.size() - suffix.size()));
     EXPECT_FALSE(paths.empty()) << suffix;

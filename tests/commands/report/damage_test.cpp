@@ -1,7 +1,7 @@
 // `report` on files that are cut short, damaged, or not recordings at all.
 #include <random>
 
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -11,7 +11,7 @@ constexpr std::size_t kHeaderSizeAt = 8, kAttrSizeAt = 16, kAttrsAt = 24, kAttrs
                       kDataAt = 40, kDataSizeAt = 48;
 constexpr std::size_t kPlainSampleSize = 40;
 
-PerfFile thirty_samples(const FileForm& form = {}) {
+PerfFile thirty_samples(const FileVariant& form = {}) {
   PerfFile file = ticks_file(form);
   file.machine(four_dies());
   for (std::uint64_t time = 1; time <= 30; ++time) file.sample({{7, 7, time}, 5});
@@ -33,7 +33,7 @@ void expect_damage(const Outcome& outcome, std::optional<std::size_t> where = {}
   EXPECT_EQ(offset, where.value_or(offset)) << outcome.err;
 }
 
-TEST(ReportCut, InTheDataGivesTheWholeRecordsAndAWarning) {
+TEST(ReportTruncated, InTheDataGivesTheWholeRecordsAndAWarning) {
   for (const bool pipe : {false, true}) {
     const PerfFile file = thirty_samples({.pipe = pipe});
     const std::size_t start = file.offset() - file.records().size();
@@ -49,8 +49,8 @@ TEST(ReportCut, InTheDataGivesTheWholeRecordsAndAWarning) {
   }
 }
 
-TEST(ReportCut, InCompressedDataGivesWhatCanBeUnpacked) {
-  for (const FileForm& form : every_form()) {
+TEST(ReportTruncated, InCompressedDataGivesWhatCanBeUnpacked) {
+  for (const FileVariant& form : all_file_variants()) {
     if (form.compression == 0) continue;
     SCOPED_TRACE(describe(form));
     const PerfFile file = thirty_samples(form);
@@ -61,7 +61,7 @@ TEST(ReportCut, InCompressedDataGivesWhatCanBeUnpacked) {
   }
 }
 
-TEST(ReportCut, InARecordInsideCompressedOnesGivesAWarning) {
+TEST(ReportTruncated, InARecordInsideCompressedOnesGivesAWarning) {
   PerfFile file = thirty_samples({.pipe = true, .compression = record_type::kCompressed2});
   file.append(thirty_samples().records().substr(0, 20), true);
   const Outcome outcome = report_bytes(file.bytes());
@@ -69,7 +69,7 @@ TEST(ReportCut, InARecordInsideCompressedOnesGivesAWarning) {
   EXPECT_EQ(grand_total(result_of(outcome)), (Sum{30, 150}));
 }
 
-TEST(ReportCut, InTheFeaturesGivesAllSamplesAndAWarning) {
+TEST(ReportTruncated, InTheFeaturesGivesAllSamplesAndAWarning) {
   const PerfFile file = thirty_samples();
   const std::string bytes = file.bytes();
   for (std::size_t size = file.offset(); size < bytes.size(); size += 61) {
@@ -80,7 +80,7 @@ TEST(ReportCut, InTheFeaturesGivesAllSamplesAndAWarning) {
   }
 }
 
-TEST(ReportCut, BeforeTheFirstEventIsNeverASilentSuccess) {
+TEST(ReportTruncated, BeforeTheFirstEventIsNeverASilentSuccess) {
   for (const bool pipe : {false, true})
     for (const std::size_t size : {0U, 4U, 8U, 15U, 16U, 20U, 60U, 103U, 104U, 110U, 140U}) {
       const Outcome outcome = report_bytes(thirty_samples({.pipe = pipe}).bytes().substr(0, size));
@@ -91,8 +91,8 @@ TEST(ReportCut, BeforeTheFirstEventIsNeverASilentSuccess) {
 }
 
 // perf writes the size of the data, and the features, only when it ends.
-TEST(ReportCut, AKilledPerfsFileIsReadToItsEnd) {
-  for (const FileForm& form : every_form()) {
+TEST(ReportTruncated, AKilledPerfsFileIsReadToItsEnd) {
+  for (const FileVariant& form : all_file_variants()) {
     if (form.pipe) continue;
     SCOPED_TRACE(describe(form));
     const PerfFile file = thirty_samples(form);
@@ -105,7 +105,7 @@ TEST(ReportCut, AKilledPerfsFileIsReadToItsEnd) {
 
 // perf reserves space for the table of features, and then writes the features, the table, and the
 // header, in that order.
-TEST(ReportCut, APerfKilledWhileItWroteTheFeaturesLeavesAllSamples) {
+TEST(ReportTruncated, APerfKilledWhileItWroteTheFeaturesLeavesAllSamples) {
   const PerfFile file = thirty_samples();
   const std::string with_table = with_word(file.bytes(), kDataSizeAt, 0);
   // Six features, each with an offset and a size.
@@ -215,7 +215,7 @@ TEST(ReportDamage, ARecordThatUnpacksToMoreThanFitsInMemoryIsStreamed) {
 
 TEST(ReportDamage, RandomBytesNeverCrashIt) {
   std::mt19937 random(1);
-  for (const FileForm& form : every_form()) {
+  for (const FileVariant& form : all_file_variants()) {
     const std::string whole = thirty_samples(form).bytes();
     for (int attempt = 0; attempt < 25; ++attempt) {
       std::string bytes = whole;
@@ -231,8 +231,8 @@ TEST(ReportDamage, RandomBytesNeverCrashIt) {
   }
 }
 
-TEST(ReportDamage, WhatIsNoRecordingIsAnErrorThatNamesIt) {
-  const TempFolder folder;
+TEST(ReportDamage, AFileThatIsNotARecordingIsAnErrorThatNamesIt) {
+  const TempDir folder;
   for (const std::string& path : {folder / "missing", folder.path(), folder.write("empty", ""),
                                   folder.write("text", std::string(500, 'x'))}) {
     const Outcome outcome = report_path(path);

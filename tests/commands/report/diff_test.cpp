@@ -15,8 +15,8 @@ class Differences : public KernelTest {
     std::filesystem::copy(profiled(twin), folder_ / name);
     let_files_age();
     std::string path = folder_ / (name + ".pprof");
-    const Outcome outcome =
-        run(Words{kPerftally} + each_fault("auto", {"-o", path, folder_ / name, "work", pages}));
+    const Outcome outcome = run(
+        Words{kPerftally} + record_each_fault("auto", {"-o", path, folder_ / name, "work", pages}));
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return path;
   }
@@ -27,7 +27,7 @@ class Differences : public KernelTest {
     return outcome.out;
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
 };
 
 TEST_F(Differences, ARebuiltAndRenamedProgramLinesUp) {
@@ -36,16 +36,16 @@ TEST_F(Differences, ARebuiltAndRenamedProgramLinesUp) {
   const std::vector<CsvRow> rows = read_csv(diff(files + Words{"--format", "csv"}), ',');
   EXPECT_EQ(rows.at(1).at(1), "red_work");
   EXPECT_EQ(rows[1].at(2), "old => new");
-  EXPECT_TRUE(are_faults_of(std::stoll(rows[1].at(4)), 300));
-  EXPECT_TRUE(are_faults_of(std::stoll(rows[1].at(5)), 900));
+  EXPECT_TRUE(faults_match_pages(std::stoll(rows[1].at(4)), 300));
+  EXPECT_TRUE(faults_match_pages(std::stoll(rows[1].at(5)), 900));
 
   const Words lines = lines_with(diff(files + Words{"--format", "folded"}), "twin_entry;red_work ");
   ASSERT_EQ(lines.size(), 1U);
   std::int64_t before = 0;
   std::int64_t after = 0;
   std::istringstream(lines[0].substr(lines[0].find("red_work ") + 9)) >> before >> after;
-  EXPECT_TRUE(are_faults_of(before, 300));
-  EXPECT_TRUE(are_faults_of(after, 900));
+  EXPECT_TRUE(faults_match_pages(before, 300));
+  EXPECT_TRUE(faults_match_pages(after, 900));
 }
 
 TEST_F(Differences, TheTableMarksFunctionsThatCameAndWentAlsoAgainstPerfData) {

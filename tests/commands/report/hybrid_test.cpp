@@ -1,6 +1,6 @@
 // `report` on the recordings of hybrid CPUs, which have an event for each core type.
 #include "support/profiles.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -14,7 +14,7 @@ struct CoreTypeEvent {
 };
 
 // Each sample counts 1,000.
-PerfFile hybrid_file(const std::vector<CoreTypeEvent>& events, const FileForm& form = {}) {
+PerfFile hybrid_file(const std::vector<CoreTypeEvent>& events, const FileVariant& form = {}) {
   PerfFile file(form);
   std::uint64_t id = 0;
   for (const CoreTypeEvent& event : events) {
@@ -32,7 +32,7 @@ PerfFile hybrid_file(const std::vector<CoreTypeEvent>& events, const FileForm& f
   return file;
 }
 
-PerfFile hybrid_cycles(int on_small, int on_big, const FileForm& form = {}) {
+PerfFile hybrid_cycles(int on_small, int on_big, const FileVariant& form = {}) {
   return hybrid_file(
       {{"cpu_atom/cycles/", kSmallCorePmu, on_small}, {"cpu_core/cycles/", kBigCorePmu, on_big}},
       form);
@@ -47,7 +47,7 @@ EventTotals event_totals(const PerfFile& file, const Words& options = {}) {
 }
 
 std::int64_t folded_sum(const PerfFile& file, const Words& options = {}) {
-  const TempFolder folder;
+  const TempDir folder;
   return fold(Words{"report", folder.write("data", file.bytes())} + options).sum();
 }
 
@@ -71,7 +71,7 @@ TEST(ReportHybrid, TheNameOfOneCoreTypeStillChoosesThatAlone) {
 TEST(ReportHybrid, ACoreTypeWithoutSamplesIsNeverTheDefault) {
   const PerfFile file = hybrid_cycles(0, 7);
   EXPECT_EQ(folded_sum(file, {"--no-merge"}), 7000);
-  const TempFolder folder;
+  const TempDir folder;
   const std::string table =
       run({kPerftally, "report", folder.write("data", file.bytes()), "--no-merge"}).out;
   EXPECT_TRUE(contains(table, "100.0%"));

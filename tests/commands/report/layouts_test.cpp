@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -28,7 +28,7 @@ class RandomFile {
     add_events();
     for (std::uint64_t time = 1; time <= 60; ++time) {
       const int tid = 100 + static_cast<int>(below(4));
-      const Stamp at{100, tid, time * 1000, static_cast<int>(below(2))};
+      const RecordOrigin at{100, tid, time * 1000, static_cast<int>(below(2))};
       add_sample(at, below(attrs_.size()));
       if (below(8) == 0) file_.comm({at.pid, at.tid, at.time, at.cpu, id_of(0, at.cpu)}, "name");
       if (below(16) == 0) file_.finish_round();
@@ -58,11 +58,11 @@ class RandomFile {
     return 10 * (event + 1) + (named && cpu == 1 ? 1 : 0);
   }
 
-  FileForm pick_form() {
+  FileVariant pick_form() {
     constexpr std::array kSizes{64U, 72U, 80U, 96U, 104U, 112U, 120U, 128U, 136U, 144U, 176U, 256U};
     constexpr std::array kCompressions{0U, record_type::kCompressed, record_type::kCompressed2};
-    FileForm form{toss(), toss(), kSizes.at(below(for_perf_ ? 8 : kSizes.size())),
-                  kCompressions.at(below(for_perf_ ? 2 : 3)), 1 + below(500)};
+    FileVariant form{toss(), toss(), kSizes.at(below(for_perf_ ? 8 : kSizes.size())),
+                     kCompressions.at(below(for_perf_ ? 2 : 3)), 1 + below(500)};
     // perf gives up at a compressed record that unpacks to nothing yet.
     if (for_perf_) form.piece += 200;
     // In a pipe it takes every attribute to have the size of its own, and misreads foreign words.
@@ -105,7 +105,7 @@ class RandomFile {
     }
   }
 
-  void add_sample(Stamp at, std::size_t event) {
+  void add_sample(RecordOrigin at, std::size_t event) {
     const perf_event_attr& attr = attrs_[event];
     const bool has_tid = attr.sample_type & PERF_SAMPLE_TID;
     at.id = id_of(event, at.cpu);
@@ -134,7 +134,7 @@ class RandomFile {
 
   std::mt19937_64 random_;
   bool for_perf_;
-  FileForm form_;
+  FileVariant form_;
   PerfFile file_;
   std::vector<perf_event_attr> attrs_;
   std::map<std::pair<std::uint64_t, int>, std::uint64_t> totals_;
@@ -155,17 +155,17 @@ TEST(ReportLayouts, RandomOnesGiveTheirSumsAndWeights) {
 }
 
 TEST(ReportLayouts, PerfReadsTheRandomOnesAlike) {
-  const TempFolder folder;
+  const TempDir folder;
   for (unsigned seed = 0; seed < 12; ++seed) {
     const RandomFile file(seed, true);
     SCOPED_TRACE(fmt::format("seed {}: {}", seed, file.description()));
-    EXPECT_EQ(perfs_sums(folder.write("perf.data", file.bytes())), file.sums());
+    EXPECT_EQ(perf_script_sums(folder.write("perf.data", file.bytes())), file.sums());
   }
 }
 
 TEST(ReportLayouts, StandardInputTakesEveryForm) {
-  const TempFolder folder;
-  for (const FileForm& form : every_form()) {
+  const TempDir folder;
+  for (const FileVariant& form : all_file_variants()) {
     SCOPED_TRACE(describe(form));
     PerfFile file = ticks_file(form);
     for (std::uint64_t time = 1; time <= 50; ++time) file.sample({{7, 8, time}, 3});
@@ -233,7 +233,7 @@ TEST(ReportWeights, RowsByMemoryLevelHoldTheirSamplesPeriods) {
 }
 
 TEST(ReportNewerFiles, LostCountsInAGroupReadAndCompressed2AreDecoded) {
-  for (const FileForm& form : every_form()) {
+  for (const FileVariant& form : all_file_variants()) {
     SCOPED_TRACE(describe(form));
     const perf_event_attr attr =
         sampling_attr(kPlainSample | PERF_SAMPLE_ID | PERF_SAMPLE_READ,
@@ -248,7 +248,7 @@ TEST(ReportNewerFiles, LostCountsInAGroupReadAndCompressed2AreDecoded) {
 }
 
 TEST(ReportNewerFiles, UnknownRecordsAndFeaturesAreSkippedAndCounted) {
-  for (FileForm form : every_form()) {
+  for (FileVariant form : all_file_variants()) {
     form.attr_size = 512;
     SCOPED_TRACE(describe(form));
     PerfFile file = ticks_file(form);
@@ -267,7 +267,7 @@ TEST(ReportNewerFiles, UnknownRecordsAndFeaturesAreSkippedAndCounted) {
   }
 }
 
-TEST(ReportNewerFiles, AnUnknownFieldAtTheEndOfASampleIsPassedOver) {
+TEST(ReportNewerFiles, AnUnknownFieldAtTheEndOfASampleIsSkipped) {
   PerfFile file = ticks_file({}, PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD | 1ULL << 40);
   file.record(PERF_RECORD_SAMPLE, file.body().u32(7).u32(8).u64(5).u64(~0ULL));
   EXPECT_EQ(sums_of(result_of(report_bytes(file.bytes()))), (Sums{{{"ticks", 8}, {1, 5}}}));

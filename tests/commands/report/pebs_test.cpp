@@ -3,9 +3,9 @@
 
 #include <sstream>
 
-#include "support/perf_file.h"
+#include "support/fake/perf_file.h"
+#include "support/fake/pt_trace.h"
 #include "support/product.h"
-#include "support/pt_trace.h"
 
 namespace perftally::test {
 namespace {
@@ -34,7 +34,7 @@ struct PtSetup {
   bool with_stores = false;
   bool frequency = false;
   std::uint64_t weight = PERF_SAMPLE_WEIGHT_STRUCT;
-  FileForm form;
+  FileVariant form;
 };
 
 // What `perf record -e '{intel_pt/branch=0/,mem-loads/aux-output/pp}'` writes of process 100, with
@@ -144,7 +144,7 @@ class PtRecording {
   // A TSC of 2 GHz.
   static constexpr std::uint64_t kShift = 31, kMultiplier = 1U << 30, kZero = 5'000'000'000;
 
-  static Stamp stamp(int ring, int tid, std::uint64_t tsc, std::uint64_t id = kTraceId) {
+  static RecordOrigin stamp(int ring, int tid, std::uint64_t tsc, std::uint64_t id = kTraceId) {
     return {100, tid, kZero + tsc / 2, ring, id + static_cast<std::uint64_t>(ring)};
   }
 
@@ -187,7 +187,7 @@ class PtRecording {
   PtSetup setup_;
   PerfFile file_;
   std::map<int, std::uint64_t> offsets_;
-  TempFolder folder_;
+  TempDir folder_;
 };
 
 // Records with these latency words, 100 ticks apart, after a PSB.
@@ -317,7 +317,7 @@ TEST(PebsInTrace, ARecordOfAnUnknownCounterIsLost) {
   EXPECT_EQ(recording.result().losses.at("records"), 1);
 }
 
-TEST(PebsInTrace, RecordsSpanBuffersOfRingsThatTakeTurns) {
+TEST(PebsInTrace, RecordsSpanBuffersOfInterleavedRings) {
   const std::string bytes = pt_loads(1000, {1, 2, 4, 8});
   // Within the first record: after an item, after a block's start, and before the end.
   const std::vector<std::size_t> cuts{0, 50, 71, 107, bytes.size()};

@@ -2,12 +2,12 @@
 #include <csignal>
 
 #include "base/strings.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
 
-class PerfsOwn : public KernelTest {
+class RecordedByPerf : public KernelTest {
  protected:
   // The last options save perf a second of work that does not affect the samples.
   static Words perf_record(const Words& options) {
@@ -27,30 +27,30 @@ class PerfsOwn : public KernelTest {
     EXPECT_FALSE(contains(outcome.err, "skipped") || contains(outcome.err, "cut short"));
     const Result result = result_of(outcome);
     EXPECT_GT(grand_total(result).samples, 100);
-    EXPECT_EQ(sums_of(result), perfs_sums(path_));
+    EXPECT_EQ(sums_of(result), perf_script_sums(path_));
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
   const std::string path_ = folder_ / "perf.data";
 };
 
-TEST_F(PerfsOwn, APlainFileGivesPerfsSums) {
+TEST_F(RecordedByPerf, APlainFileGivesPerfsSums) {
   expect_agreement({"-e", "page-faults/period=3/,cpu-clock/freq=10000/", "-g", "-d"});
 }
 
-TEST_F(PerfsOwn, ACompressedFileOfUserStacksGivesPerfsSums) {
+TEST_F(RecordedByPerf, ACompressedFileOfUserStacksGivesPerfsSums) {
   expect_agreement({"-e", "page-faults", "-c", "5", "-z", "--call-graph", "dwarf,512"});
 }
 
-TEST_F(PerfsOwn, AFolderGivesPerfsSums) {
+TEST_F(RecordedByPerf, ADirectoryGivesPerfsSums) {
   expect_agreement({"-e", "page-faults", "-c", "1", "--threads"});
 }
 
-TEST_F(PerfsOwn, ACompressedFolderGivesPerfsSums) {
+TEST_F(RecordedByPerf, ACompressedDirectoryGivesPerfsSums) {
   expect_agreement({"-e", "page-faults", "-c", "1", "--threads", "-z"});
 }
 
-TEST_F(PerfsOwn, ALivePipeGivesEachThreadsFaults) {
+TEST_F(RecordedByPerf, ALivePipeGivesEachThreadsFaults) {
   // The workload's output goes to perf's standard error.
   const Outcome outcome =
       run(Words{"sh", "-c", R"("$@" | "$0" report - --format json)", kPerftally} +
@@ -65,7 +65,7 @@ TEST_F(PerfsOwn, ALivePipeGivesEachThreadsFaults) {
   EXPECT_EQ(threads, 6);
 }
 
-TEST_F(PerfsOwn, AStatFileGivesWhatPerfPrinted) {
+TEST_F(RecordedByPerf, AStatFileGivesWhatPerfPrinted) {
   for (const Words& target : {Words{}, {"-a", "--per-die"}, {"-a", "-A"}}) {
     const Outcome live = run(Words{"perf", "stat", "-x,", "-e", "page-faults"} + target +
                              Words{"record", "-o", path_, "--"} + job());
@@ -83,7 +83,7 @@ TEST_F(PerfsOwn, AStatFileGivesWhatPerfPrinted) {
   }
 }
 
-TEST_F(PerfsOwn, AKilledPerfLeavesSamplesAndAWarning) {
+TEST_F(RecordedByPerf, AKilledPerfLeavesSamplesAndAWarning) {
   // A small ring is written out often.
   Process perf(perf_record({"-e", "cpu-clock", "-F", "10000", "-m", "2", "-o", path_}) +
                workload({"spinners", "20000"}));

@@ -1,6 +1,6 @@
 // `report` on precise samples, whose call chains start where the interrupt arrived.
 #include "support/profiles.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -33,7 +33,7 @@ Words frames_of_sample(std::uint64_t ip, const std::vector<std::uint64_t>& callc
   const std::uint16_t mode = ip >= kKernelCode ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
   file.sample({.at = {7, 7, 2}, .filler = 2, .misc = mode, .ip = ip, .callchain = callchain});
 
-  const TempFolder folder;
+  const TempDir folder;
   const Words stack = fold({"report", folder.write("data", file.bytes())}).stacks.begin()->first;
   return {stack.begin() + 1, stack.end()};
 }
@@ -58,7 +58,7 @@ TEST(PreciseSamples, TheirModeIsTheirOwnWhereverTheInterruptArrived) {
             (Words{"job+0x300", "job+0x200", "sampled"}));
 }
 
-TEST(PreciseSamples, SoItIsWithACopyOfTheStack) {
+TEST(PreciseSamples, TheSameHoldsWithACopyOfTheStack) {
   EXPECT_EQ(frames_of_sample(kUserCode + kSampled, {}).back(), "job+0x100");
   EXPECT_EQ(frames_of_sample(kKernelCode + kSampled, {}).back(), "sampled");
 }

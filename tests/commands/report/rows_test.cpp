@@ -1,5 +1,5 @@
 // How `report` turns records into rows: periods, reused tids, order in time, keys and formats.
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -20,7 +20,7 @@ PerfFile group_file(bool inherit, std::uint64_t sample_type = kReadSample,
 
 // Adds a sample on CPU 0 or 1. Its period field is 1, which reveals a reader that uses the period
 // instead of the counter values.
-void add_reading(PerfFile& file, Stamp at, std::uint64_t leader, std::uint64_t member = 0) {
+void add_reading(PerfFile& file, RecordOrigin at, std::uint64_t leader, std::uint64_t member = 0) {
   at.id = at.cpu == 0 ? 1 : 3;
   file.sample({.at = at, .values = {{at.id, leader}, {at.id + 1, member}}});
 }
@@ -32,21 +32,21 @@ Sums sums_of_two_threads(PerfFile file) {
   return sums_of(report(file));
 }
 
-TEST(ReportPeriods, WithInheritReadAndTidEachThreadHasItsOwnSeries) {
+TEST(ReportPeriods, WithInheritReadAndTidEachThreadHasItsOwnLastValue) {
   EXPECT_EQ(sums_of_two_threads(group_file(true)), (Sums{{{"leader", 7}, {2, 200}},
                                                          {{"leader", 8}, {1, 130}},
                                                          {{"member", 7}, {2, 7}},
                                                          {{"member", 8}, {1, 3}}}));
 }
 
-TEST(ReportPeriods, WithoutInheritThreadsShareASeries) {
+TEST(ReportPeriods, WithoutInheritThreadsShareALastValue) {
   EXPECT_EQ(sums_of_two_threads(group_file(false)), (Sums{{{"leader", 7}, {2, 170}},
                                                           {{"leader", 8}, {1, 30}},
                                                           {{"member", 7}, {2, 5}},
                                                           {{"member", 8}, {1, 2}}}));
 }
 
-TEST(ReportPeriods, WithoutTidThereIsOneSeries) {
+TEST(ReportPeriods, WithoutTidThereIsOneLastValue) {
   EXPECT_EQ(sums_of_two_threads(group_file(true, kReadSample ^ PERF_SAMPLE_TID)),
             (Sums{{{"leader", -1}, {3, 200}}, {{"member", -1}, {3, 7}}}));
 }
@@ -61,7 +61,7 @@ TEST(ReportPeriods, AGroupReadWithoutIdsIsInTheOrderOfTheEvents) {
             sums_of_two_threads(group_file(true)));
 }
 
-TEST(ReportPeriods, AThreadHasASeriesOnEachCpuAndAZeroDeltaIsNoSample) {
+TEST(ReportPeriods, AThreadHasALastValueOnEachCpuAndAZeroDeltaIsNoSample) {
   PerfFile file = group_file(true);
   add_reading(file, {7, 7, 1, 0}, 100, 5);
   add_reading(file, {7, 7, 2, 1}, 10, 0);
@@ -114,7 +114,7 @@ TEST(ReportThreads, ALeaderThatIsSampledLateIsNotTakenForAnotherThread) {
 }
 
 // `perf record -a` sets inherit too. Only the index of ids, with the tid -1, tells it apart.
-TEST(ReportThreads, AWholeCpusCounterHasOneSeriesAndSamplesAThreadAfterItsExit) {
+TEST(ReportThreads, AWholeCpusCounterHasOneLastValueAndSamplesAThreadAfterItsExit) {
   PerfFile file = group_file(true);
   Bytes index = file.body().u64(4);
   for (std::uint64_t id = 1; id <= 4; ++id) index.u64(id).u64(id / 3).u64(id / 3).u64(~0ULL);
@@ -160,10 +160,10 @@ TEST(ReportOrder, RecordsOfTheSameTimeKeepTheFilesOrder) {
   EXPECT_EQ(sums_of(report(file)), (Sums{{{"leader", 7}, {100, 100}}}));
 }
 
-TEST(ReportOrder, TheFilesOfAFolderAreMergedByTime) {
+TEST(ReportOrder, TheFilesOfADirectoryAreMergedByTime) {
   for (const std::uint32_t compression : {0U, record_type::kCompressed2}) {
-    const FileForm form{.compression = compression, .piece = 101};
-    const TempFolder folder;
+    const FileVariant form{.compression = compression, .piece = 101};
+    const TempDir folder;
     PerfFile header = ticks_file(form, kReadSample);
     header.feature(feature_bit::kDirFormat, header.body().u64(1));
     header.comm({7, 7, 0, 0, 1}, "spread");
@@ -183,7 +183,7 @@ TEST(ReportOrder, TheFilesOfAFolderAreMergedByTime) {
 }
 
 // CPU n has one sample, with a period of 2 to the n.
-PerfFile sample_on_each_cpu(const FileForm& form, bool with_dies = true) {
+PerfFile sample_on_each_cpu(const FileVariant& form, bool with_dies = true) {
   PerfFile file = ticks_file(form);
   file.machine(four_dies(), with_dies);
   for (int cpu = 0; cpu < 8; ++cpu) file.sample({{7, 7, 1, cpu}, 1ULL << cpu});
@@ -191,28 +191,28 @@ PerfFile sample_on_each_cpu(const FileForm& form, bool with_dies = true) {
 }
 
 // Each row's value, by its socket, die, core and node.
-using PlacedValues = std::map<std::array<int, 4>, std::int64_t>;
+using ValuesByLocation = std::map<std::array<int, 4>, std::int64_t>;
 
-PlacedValues placed_values(const PerfFile& file, const std::string& key) {
-  PlacedValues values;
+ValuesByLocation values_by_location(const PerfFile& file, const std::string& key) {
+  ValuesByLocation values;
   for (const RowJson& row : report(file, {"--by", key}).rows)
     values[{row.place.socket, row.place.die, row.place.core, row.place.node}] = row.value;
   return values;
 }
 
-TEST(ReportKeys, PlacesAreThoseOfTheFilesMachine) {
-  for (const FileForm& form : {FileForm{}, {.pipe = true}, {.big_endian = true}}) {
+TEST(ReportKeys, TheTopologyIsThatOfTheFilesMachine) {
+  for (const FileVariant& form : {FileVariant{}, {.pipe = true}, {.big_endian = true}}) {
     SCOPED_TRACE(describe(form));
     const PerfFile file = sample_on_each_cpu(form);
-    EXPECT_EQ(placed_values(file, "socket"),
-              (PlacedValues{{{0, -1, -1, -1}, 0x55}, {{1, -1, -1, -1}, 0xaa}}));
-    EXPECT_EQ(placed_values(file, "node"),
-              (PlacedValues{{{-1, -1, -1, 0}, 0x55}, {{-1, -1, -1, 1}, 0xaa}}));
-    EXPECT_EQ(placed_values(file, "die"), (PlacedValues{{{0, 0, -1, -1}, 0x11},
-                                                        {{1, 0, -1, -1}, 0x22},
-                                                        {{0, 1, -1, -1}, 0x44},
-                                                        {{1, 1, -1, -1}, 0x88}}));
-    EXPECT_EQ(placed_values(file, "core").at({1, 1, 1, -1}), 0x88);
+    EXPECT_EQ(values_by_location(file, "socket"),
+              (ValuesByLocation{{{0, -1, -1, -1}, 0x55}, {{1, -1, -1, -1}, 0xaa}}));
+    EXPECT_EQ(values_by_location(file, "node"),
+              (ValuesByLocation{{{-1, -1, -1, 0}, 0x55}, {{-1, -1, -1, 1}, 0xaa}}));
+    EXPECT_EQ(values_by_location(file, "die"), (ValuesByLocation{{{0, 0, -1, -1}, 0x11},
+                                                                 {{1, 0, -1, -1}, 0x22},
+                                                                 {{0, 1, -1, -1}, 0x44},
+                                                                 {{1, 1, -1, -1}, 0x88}}));
+    EXPECT_EQ(values_by_location(file, "core").at({1, 1, 1, -1}), 0x88);
     const Result by_cpu = report(file, {"--by", "cpu"});
     EXPECT_EQ(by_cpu.rows.size(), 8U);
     for (const RowJson& row : by_cpu.rows) EXPECT_EQ(row.value, 1 << row.cpu);
@@ -221,8 +221,8 @@ TEST(ReportKeys, PlacesAreThoseOfTheFilesMachine) {
 
 TEST(ReportKeys, AFileFromBeforeDiesHasOneInEachSocket) {
   for (const bool pipe : {false, true})
-    EXPECT_EQ(placed_values(sample_on_each_cpu({.pipe = pipe}, false), "die"),
-              (PlacedValues{{{0, 0, -1, -1}, 0x55}, {{1, 0, -1, -1}, 0xaa}}));
+    EXPECT_EQ(values_by_location(sample_on_each_cpu({.pipe = pipe}, false), "die"),
+              (ValuesByLocation{{{0, 0, -1, -1}, 0x55}, {{1, 0, -1, -1}, 0xaa}}));
 }
 
 TEST(ReportKeys, OneThatTheFileCannotGiveIsAnError) {
@@ -249,7 +249,7 @@ PerfFile family_file() {
   return file;
 }
 
-TEST(ReportPeriods, AnExecMovesAThreadsSeriesToItsNewTidButNotItsEarlierSamples) {
+TEST(ReportPeriods, AnExecMovesAThreadsLastValueToItsNewTidButNotItsEarlierSamples) {
   PerfFile file = group_file(true);
   add_reading(file, {7, 7, 1}, 10);
   file.fork({7, 8, 2}, 7, 7);
@@ -263,7 +263,7 @@ TEST(ReportPeriods, AnExecMovesAThreadsSeriesToItsNewTidButNotItsEarlierSamples)
 }
 
 // perf drains one CPU's ring buffer after the other, so here a thread's records are out of order.
-TEST(ReportPeriods, WithoutTimesNoBirthOrExitSplitsOrJoinsThreads) {
+TEST(ReportPeriods, WithoutTimesNoForkOrExitSplitsOrJoinsThreads) {
   PerfFile file = ticks_file({}, PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD);
   file.comm({7, 7}, "old");
   file.sample({.at = {7, 8}, .period = 300});
@@ -322,7 +322,7 @@ TEST(ReportKeys, NamesPassToChildrenAndChangeAtExec) {
 }
 
 TEST(ReportOutput, TheTableIsTheDefaultAndCsvGoesToAFile) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string path = folder.write("perf.data", family_file().bytes());
   const Outcome table = run({kPerftally, "report", path});
   EXPECT_TRUE(contains(table.out, "COMMAND"));

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "support/profiles.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -60,7 +60,7 @@ TEST(ReportScaling, EachThreadIsScaledByItsOwnTimes) {
     const double both = waiting.true_count() + whole.true_count();
     EXPECT_NEAR(result.events.at("cycles").scaled, both, 1);
 
-    const TempFolder folder;
+    const TempDir folder;
     const Folded folded = fold({"report", folder.write("data", file.bytes())});
     EXPECT_NEAR(static_cast<double>(folded.sum()), both, 1);
   }

@@ -5,14 +5,14 @@
 
 #include <cstring>
 
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
 
 // One running total that grows by 1 in each sample of 32 bytes. A round has first the even times
 // and then the odd ones, so a reader that does not sort them sees the total fall.
-PerfFile shuffled_file(std::uint64_t samples, std::uint64_t round, const FileForm& form = {}) {
+PerfFile shuffled_file(std::uint64_t samples, std::uint64_t round, const FileVariant& form = {}) {
   PerfFile file = ticks_file(form, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_READ);
   // The file builder would take seconds to add this many samples.
   struct {
@@ -35,7 +35,7 @@ PerfFile shuffled_file(std::uint64_t samples, std::uint64_t round, const FileFor
 
 // Expects that many samples, each with a period of 1.
 long peak_kb(const PerfFile& file, std::uint64_t samples, const Words& options = {}) {
-  const TempFolder folder;
+  const TempDir folder;
   const Outcome outcome = run(Words{"time", "-f", "%M", "-o", folder / "peak", kPerftally, "report",
                                     folder.write("perf.data", file.bytes()), "--format", "json"} +
                               options);
@@ -47,8 +47,8 @@ long peak_kb(const PerfFile& file, std::uint64_t samples, const Words& options =
 constexpr long kSlackKb = 6000;
 
 TEST(ReportMemory, DoesNotGrowWithTheNumberOfRounds) {
-  for (const FileForm& form :
-       {FileForm{}, {.pipe = true, .compression = record_type::kCompressed2, .piece = 60'000}}) {
+  for (const FileVariant& form :
+       {FileVariant{}, {.pipe = true, .compression = record_type::kCompressed2, .piece = 60'000}}) {
     SCOPED_TRACE(describe(form));
     EXPECT_LT(peak_kb(shuffled_file(1'000'000, 10'000, form), 1'000'000),
               peak_kb(shuffled_file(200'000, 10'000, form), 200'000) + kSlackKb);
@@ -64,7 +64,7 @@ TEST(ReportMemory, DoesNotGrowWithExitedThreadsThatHaveNoRows) {
   const auto peak_with = [](std::uint64_t threads) {
     PerfFile file = ticks_file({}, kPlainSample);
     for (std::uint64_t born = 1; born <= threads; ++born) {
-      const Stamp at{7, 7 + static_cast<int>(born), born * 10'000'000};
+      const RecordOrigin at{7, 7 + static_cast<int>(born), born * 10'000'000};
       file.fork(at, 7, 7);
       file.sample({at});
       file.exit(at);
@@ -107,7 +107,7 @@ class PausedReport {
 };
 
 TEST(ReportProgress, ShowsOnlyOnATerminalAndOnlyAfterASecond) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string path =
       folder.write("perf.data", shuffled_file(100'000, 1000, {.pipe = true}).bytes());
   PausedReport slow(path, "1.5", true);

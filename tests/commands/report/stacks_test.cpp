@@ -2,9 +2,9 @@
 #include <filesystem>
 
 #include "base/files.h"
-#include "support/perf_file.h"
+#include "support/fake/perf_file.h"
 #include "support/profiles.h"
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -17,37 +17,37 @@ class RecordedStacks : public KernelTest {
     ASSERT_EQ(outcome.status, 0) << outcome.err;
   }
 
-  const TempFolder folder_;
+  const TempDir folder_;
   const std::string data_ = folder_ / "perf.data";
 };
 
 TEST_F(RecordedStacks, GiveSelfTotalAndFoldedLines) {
   record({"-g"}, calls({"tree"}));
   const Result result = result_of(report_path(data_, {"--by", "function"}));
-  EXPECT_TRUE(are_faults_of(self_of(result.rows, "recurse"), 300));
-  EXPECT_TRUE(are_faults_of(total_of(result.rows, "recurse"), 700, 2));
+  EXPECT_TRUE(faults_match_pages(self_of(result.rows, "recurse"), 300));
+  EXPECT_TRUE(faults_match_pages(total_of(result.rows, "recurse"), 700, 2));
 
   const Folded folded = fold({"report", data_});
-  EXPECT_TRUE(are_faults_of(folded.ending({"trunk", "leaf"}), 800));
-  EXPECT_TRUE(are_faults_of(
+  EXPECT_TRUE(faults_match_pages(folded.ending({"trunk", "leaf"}), 800));
+  EXPECT_TRUE(faults_match_pages(
       folded.ending(Words{"trunk", "branch"} + Words(6, "recurse") + Words{"leaf"}), 400));
   EXPECT_EQ(folded.sum(), result.events.at("page-faults").total);
 }
 
-TEST_F(RecordedStacks, WithoutCallChainsEachSampleHasItsPlace) {
+TEST_F(RecordedStacks, WithoutCallChainsEachSampleHasItsOwnAddress) {
   record({}, calls({"tree"}));
-  EXPECT_TRUE(are_faults_of(fold({"report", data_}).ending({"calls", "leaf"}), 1200));
+  EXPECT_TRUE(faults_match_pages(fold({"report", data_}).ending({"calls", "leaf"}), 1200));
 }
 
 TEST_F(RecordedStacks, EachSampleNamesTheLibraryOfItsTime) {
   record({"-g"},
          calls({"plugins", "20", "20", "other", profiled("libred.so"), profiled("libtan.so")}));
   const Folded folded = fold({"report", data_});
-  EXPECT_TRUE(are_faults_of(folded.ending({"call_red", "twin_entry", "red_work"}), 400));
-  EXPECT_TRUE(are_faults_of(folded.ending({"call_tan", "twin_entry", "tan_work"}), 800));
+  EXPECT_TRUE(faults_match_pages(folded.ending({"call_red", "twin_entry", "red_work"}), 400));
+  EXPECT_TRUE(faults_match_pages(folded.ending({"call_tan", "twin_entry", "tan_work"}), 800));
 }
 
-TEST_F(RecordedStacks, ABinaryThatWasRebuiltSinceLendsNoNames) {
+TEST_F(RecordedStacks, ABinaryThatWasRebuiltSinceGivesNoSymbols) {
   const std::string job = folder_ / "job";
   // The build ids are in the file's header, or in its records of mappings.
   for (const Words& options : {Words{"-g"}, {"-g", "--buildid-mmap"}}) {
@@ -60,12 +60,13 @@ TEST_F(RecordedStacks, ABinaryThatWasRebuiltSinceLendsNoNames) {
     const Outcome outcome = report_path(data_, {"--by", "function"});
     const std::vector<RowJson> rows = result_of(outcome).rows;
     EXPECT_GE(sum_in(rows, "job"), 300);
-    for (const RowJson& row : rows) EXPECT_FALSE(row.dso == "job" && is_named(row)) << row.function;
+    for (const RowJson& row : rows)
+      EXPECT_FALSE(row.dso == "job" && is_symbolized(row)) << row.function;
     EXPECT_TRUE(contains(outcome.err, "job"));
   }
 }
 
-TEST_F(RecordedStacks, WithoutABuildIdABinaryThatIsNewerThanTheRecordingLendsNoNames) {
+TEST_F(RecordedStacks, WithoutABuildIdABinaryNewerThanTheRecordingGivesNoSymbols) {
   const std::string job = folder_ / "job";
   ASSERT_EQ(run({"cp", profiled("red"), job}).status, 0);
   record({"-g", "-B"}, {job, "work", "300"});
@@ -75,11 +76,11 @@ TEST_F(RecordedStacks, WithoutABuildIdABinaryThatIsNewerThanTheRecordingLendsNoN
   ASSERT_EQ(run({"touch", "--date=+1 minute", job}).status, 0);
   const Outcome outcome = report_path(data_, {"--by", "function"});
   for (const RowJson& row : result_of(outcome).rows)
-    EXPECT_FALSE(row.dso == "job" && is_named(row)) << row.function;
+    EXPECT_FALSE(row.dso == "job" && is_symbolized(row)) << row.function;
   EXPECT_TRUE(contains(outcome.err, "job"));
 }
 
-TEST_F(RecordedStacks, ThoseWithoutUserCallersAreNotCalledCutShort) {
+TEST_F(RecordedStacks, ThoseWithoutUserCallersAreNotCalledTruncated) {
   record({"-g", "-e", "minor-faults/call-graph=no/"}, calls({"tree"}));
   const Outcome outcome = report_path(data_, {"-g"});
   EXPECT_GE(result_of(outcome).events.at("page-faults").total, 1200);
@@ -108,7 +109,7 @@ TEST(GeneratedCode, EachSampleNamesTheBpfProgramOfItsTime) {
   announce("bpf_prog_second", 0);
   sample(8, kStart + 63);
 
-  const TempFolder folder;
+  const TempDir folder;
   const auto rows =
       result_of(report_path(folder.write("data", file.bytes()), {"--by", "function"})).rows;
   EXPECT_EQ(self_of(rows, "bpf_prog_first"), 1);
@@ -117,10 +118,10 @@ TEST(GeneratedCode, EachSampleNamesTheBpfProgramOfItsTime) {
 }
 
 // These recordings have other licences, so they are kept outside the repository.
-TEST(ForeignStacks, ReconcileAndTakeNoNamesFromThisMachine) {
+TEST(ForeignStacks, ReconcileAndTakeNoSymbolsFromThisMachine) {
   const std::string corpus = WORKLOAD_SOURCES "/../../../shared/data/perfdata/";
   if (!std::filesystem::exists(corpus)) GTEST_SKIP() << "there are no recordings in " << corpus;
-  for (const std::string& name : list_folder(corpus)) {
+  for (const std::string& name : list_directory(corpus)) {
     if (name.ends_with(".tsv")) continue;
     SCOPED_TRACE(name);
     const Result threads = result_of(report_path(corpus + name));
@@ -128,7 +129,7 @@ TEST(ForeignStacks, ReconcileAndTakeNoNamesFromThisMachine) {
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     if (outcome.status != 0) continue;
     const Result functions = parse_result(outcome.out);
-    for (const RowJson& row : functions.rows) EXPECT_FALSE(is_named(row)) << row.function;
+    for (const RowJson& row : functions.rows) EXPECT_FALSE(is_symbolized(row)) << row.function;
     for (const auto& [event, figures] : threads.events) {
       EXPECT_EQ(functions.events.at(event).total, figures.total) << event;
       if (figures.total == 0) continue;

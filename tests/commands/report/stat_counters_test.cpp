@@ -1,12 +1,12 @@
 // `report` on files of `perf stat record` in which several readings stand for one count.
-#include "support/reports.h"
-#include "support/sysfs.h"
+#include "support/fake/sysfs.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
 
 constexpr std::uint32_t kPackagePmu = 20;
-constexpr std::uint64_t kAnyone = ~0ULL;
+constexpr std::uint64_t kSystemWideTid = ~0ULL;
 
 Bytes& add_cpu_list(Bytes& bytes, const std::vector<std::uint64_t>& cpus) {
   bytes.u16(0).u16(cpus.size());
@@ -35,7 +35,7 @@ struct PackageRun {
   std::vector<std::uint64_t> cpus{0, 1, 2, 3, 4, 5, 6, 7};
   std::vector<std::uint64_t> cpumask;
   bool has_topology = true;
-  std::uint64_t idle_cpu = kAnyone;
+  std::uint64_t idle_cpu = kSystemWideTid;
 };
 
 // Each CPU reads 100.
@@ -45,7 +45,7 @@ PerfFile package_file(const PackageRun& run) {
   for (std::uint64_t& id : ids) id += 100;
   file.event(run.name, {.type = kPackagePmu, .sample_type = PERF_SAMPLE_IDENTIFIER}, ids);
   if (run.has_topology) file.machine(four_dies());
-  describe_stat_run(file, kAnyone, run.cpus);
+  describe_stat_run(file, kSystemWideTid, run.cpus);
   Bytes update = file.body().u64(3).u64(ids.front());
   if (!run.cpumask.empty())
     file.record(record_type::kEventUpdate, add_cpu_list(update, run.cpumask));
@@ -60,13 +60,13 @@ double scaled_total(const PackageRun& run) {
   const FakeSysfs sysfs;
   sysfs.add_pmu("meter", {"type=20", "events/energy=event=1", "events/energy.per-pkg=1",
                           "events/ticks=event=2"});
-  const TempFolder folder;
+  const TempDir folder;
   const std::string path = folder.write("data", package_file(run).bytes());
   const Words command{kPerftally, "report", path, "--format", "json"};
   return result_of(test::run(sysfs.launcher() + command)).events.at(run.name).scaled;
 }
 
-TEST(ReportStatCounters, CpusThatWereHandedToTheOwnerOfABoxCountOnce) {
+TEST(ReportStatCounters, CpusThatShareAnUncoreCounterCountOnce) {
   EXPECT_EQ(scaled_total({.cpumask = {0, 1, 2, 3}}), 400);
   EXPECT_EQ(scaled_total({.cpumask = {0, 1}}), 200);
   EXPECT_EQ(scaled_total({.cpus = {0, 2}, .cpumask = {0, 1}}), 100);

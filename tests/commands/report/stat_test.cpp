@@ -1,7 +1,7 @@
 // `report` on the files of `perf stat record`, which hold running totals in place of samples.
 #include <bit>
 
-#include "support/reports.h"
+#include "support/run_report.h"
 
 namespace perftally::test {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 enum class StatMode : std::uint64_t { kPerCpu = 0, kGlobal = 1, kPerSocket = 2, kPerDie = 3 };
 
 // A run on the eight CPUs of four_dies(). Its event is "reads", with the id 100 + n on CPU n.
-PerfFile stat_file(StatMode mode, const FileForm& form = {}, std::uint64_t interval_ms = 0) {
+PerfFile stat_file(StatMode mode, const FileVariant& form = {}, std::uint64_t interval_ms = 0) {
   perf_event_attr attr{.type = PERF_TYPE_RAW, .sample_type = PERF_SAMPLE_IDENTIFIER};
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   PerfFile file(form);
@@ -38,7 +38,7 @@ void add_stat_round(PerfFile& file, std::uint64_t rounds, bool is_final) {
   file.record(record_type::kStatRound, file.body().u64(is_final ? 1 : 0).u64(ns));
 }
 
-PerfFile finished_stat_file(StatMode mode, const FileForm& form = {}) {
+PerfFile finished_stat_file(StatMode mode, const FileVariant& form = {}) {
   PerfFile file = stat_file(mode, form);
   add_stat_round(file, 1, true);
   return file;
@@ -58,7 +58,7 @@ const DieValues kOneRoundByDie{{{0, 0}, 0x11}, {{1, 0}, 0x22}, {{0, 1}, 0x44}, {
 TEST(ReportStat, EachDieOfEachSocketHasItsRow) {
   for (const bool pipe : {false, true})
     for (const bool big_endian : {false, true}) {
-      const FileForm form{pipe, big_endian};
+      const FileVariant form{pipe, big_endian};
       SCOPED_TRACE(describe(form));
       EXPECT_EQ(die_values(report(finished_stat_file(StatMode::kPerDie, form))), kOneRoundByDie);
     }
@@ -92,7 +92,7 @@ TEST(ReportStat, AMultiplexedCounterIsScaledByItsOwnTimes) {
             std::tuple(0xff, 800'000'000, 725'000'000));
 }
 
-TEST(ReportStat, IntervalsStayLevelAndTheWholeRunIsTheirSum) {
+TEST(ReportStat, IntervalsAreDeltasAndTheWholeRunIsTheirSum) {
   PerfFile file = stat_file(StatMode::kPerDie, {}, 100);
   for (std::uint64_t round = 1; round <= 3; ++round) add_stat_round(file, round, false);
   const auto intervals = parse_intervals(report_bytes(file.bytes(), {"-I", "100"}).out);

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "commands/serve/fixture.h"
-#include "support/go_pprof.h"
+#include "support/tools/go_pprof.h"
 
 namespace perftally::test {
 namespace {
@@ -44,7 +44,7 @@ class Access : public ServeTest {
     return curl(launcher, profile_url(served), Words{"--head"} + options).status;
   }
 
-  TempFolder files;
+  TempDir files;
   const Words root{};
   const Words stranger = as_user("65533");
 };
@@ -196,7 +196,7 @@ TEST_F(Access, AShortTokenThatEveryUserCanReadGetsTwoWarnings) {
 
 TEST(TokenFileErrors, NameTheCauseAndNeverTheSecret) {
   using namespace std::string_literals;
-  const TempFolder folder;
+  const TempDir folder;
   for (const auto& [path, why] : {std::pair{folder.write("empty", " \r\n"), "is empty"},
                                   {folder.write("two", "hunter2\nhunter2\n"), "more than one line"},
                                   {folder.write("wide", "\xff\xfeh\0u\0"s), "not text in UTF-8"},

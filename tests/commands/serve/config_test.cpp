@@ -13,7 +13,7 @@ class Config : public ServeTest {
   }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
 };
 
 Words events_in(const Scrape& scrape) {
@@ -62,9 +62,9 @@ TEST_F(Config, ThePackagedOneWorksAlsoWithItsSuggestions) {
             (Words{"context-switches", "cpu-clock", "page-faults"}));
 }
 
-TEST(ConfigErrors, NameTheLineAndTheRemedy) {
+TEST(ConfigErrors, NameTheLineAndTheFix) {
   using namespace std::string_literals;
-  const TempFolder folder;
+  const TempDir folder;
   const std::vector<std::pair<std::string, Words>> cases{
       {"\n# x\nlisen = 0\n", {"conf:3: unknown setting 'lisen'", "did you mean listen"}},
       {"x\n", {"conf:1: unknown setting 'x'", "max-series"}},

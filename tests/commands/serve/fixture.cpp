@@ -75,8 +75,8 @@ void require_prometheus() {
   GTEST_SKIP() << reason;
 }
 
-std::string complaints_about(const std::string& exposition) {
-  const TempFolder folder;
+std::string promtool_errors(const std::string& exposition) {
+  const TempDir folder;
   const std::string file = folder.write("metrics", exposition);
   const Outcome outcome = run({prometheus_program("promtool"), "check", "metrics"},
                               [&] { dup2(open(file.c_str(), O_RDONLY), STDIN_FILENO); });

@@ -23,7 +23,7 @@ std::string prometheus_program(const std::string& name);
 // For SetUp(). Skips the test without them; in CI it fails instead.
 void require_prometheus();
 // What `promtool check metrics` finds.
-std::string complaints_about(const std::string& exposition);
+std::string promtool_errors(const std::string& exposition);
 
 // In the checkout's packaging/.
 std::string packaged(const std::string& name);

@@ -1,5 +1,5 @@
 // The HTTP server by itself, with small limits, against clients that misbehave.
-#include "commands/serve/http/http.h"
+#include "commands/serve/http/server.h"
 
 #include <sys/eventfd.h>
 
@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 // More than the sockets' buffers hold.
 constexpr std::size_t kLargeBytes = 16 << 20;
-constexpr HttpLimits kPatient{.request_time = 1h, .response_time = 1h};
+constexpr HttpLimits kNoTimeouts{.request_time = 1h, .response_time = 1h};
 
 class Http : public testing::Test {
  protected:
@@ -24,7 +24,7 @@ class Http : public testing::Test {
     thread_ = std::thread([this, limits] {
       server.run(
           limits,
-          [this](const HttpRequest& request, const Respond& respond) -> Abandon {
+          [this](const HttpRequest& request, const Respond& respond) -> OnDisconnect {
             if (request.path == "/never") {
               ++held;
               return [this] { --held; };
@@ -70,15 +70,15 @@ TEST_F(Http, AResponseThatIsNotReadIsDroppedButOneThatTakesLongToMakeIsNot) {
   start({.request_time = 1s, .response_time = 1500ms});
   const Connection waiting(port());
   waiting.ask("/never");
-  const Connection deaf(port());
-  deaf.ask("/large");
-  await("the drop", [&] { return deaf.was_closed(); });
-  EXPECT_LT(deaf.reply().body.size(), kLargeBytes);
+  const Connection non_reading(port());
+  non_reading.ask("/large");
+  await("the drop", [&] { return non_reading.was_closed(); });
+  EXPECT_LT(non_reading.reply().body.size(), kLargeBytes);
   EXPECT_FALSE(waiting.was_closed());
 }
 
 TEST_F(Http, AtTheCapTheOldestIsDroppedUnlessItWaitsForTheServer) {
-  HttpLimits limits = kPatient;
+  HttpLimits limits = kNoTimeouts;
   limits.connections = 10;
   start(limits);
   std::optional<Connection> waiting(std::in_place, port());
@@ -97,26 +97,26 @@ TEST_F(Http, AtTheCapTheOldestIsDroppedUnlessItWaitsForTheServer) {
 }
 
 TEST_F(Http, OnlyTheNewestFewUnreadResponsesAreHeld) {
-  start(kPatient);
-  std::list<Connection> deaf;
+  start(kNoTimeouts);
+  std::list<Connection> non_reading;
   for (int made = 0; made < 7; ++made) {
-    deaf.emplace_back(port()).ask("/large");
-    await("the response to begin", [&] { return deaf.back().has_input(); });
+    non_reading.emplace_back(port()).ask("/large");
+    await("the response to begin", [&] { return non_reading.back().has_input(); });
   }
   await("the drops", [&] { return server.dropped() == 3; });
-  EXPECT_LT(deaf.front().reply().body.size(), kLargeBytes);
-  EXPECT_EQ(deaf.back().reply().body.size(), kLargeBytes);
+  EXPECT_LT(non_reading.front().reply().body.size(), kLargeBytes);
+  EXPECT_EQ(non_reading.back().reply().body.size(), kLargeBytes);
 }
 
 TEST_F(Http, ATargetMayBeAWholeUrl) {
-  start(kPatient);
+  start(kNoTimeouts);
   EXPECT_EQ(fetch(port(), "http://localhost:1/large").body.size(), kLargeBytes);
   EXPECT_EQ(fetch(port(), "HTTP://localhost?a/b").body, "a/b");
   EXPECT_EQ(fetch(port(), "/?http://localhost/large").body, "http://localhost/large");
 }
 
 TEST_F(Http, AResponseSaysWhenItWasMade) {
-  start(kPatient);
+  start(kNoTimeouts);
   const std::time_t before = std::time(nullptr);
   const std::string head = fetch(port(), "/").head;
   const std::size_t date = head.find("\r\nDate: ");
@@ -128,7 +128,7 @@ TEST_F(Http, AResponseSaysWhenItWasMade) {
 }
 
 TEST_F(Http, OddRequestsGetAWholeAnswer) {
-  start(kPatient);
+  start(kNoTimeouts);
   const std::vector<std::pair<std::string, int>> requests{
       {"GET /?a HTTP/1.0\r\n\r\n", 200},
       {"GET / HTTP/1.1\r\nContent-Length: 30000\r\n\r\n" + std::string(30000, 'x'), 200},

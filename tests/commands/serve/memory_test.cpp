@@ -40,7 +40,7 @@ TEST_F(ServeMemory, DoesNotGrowWithNamesAndAnIdleSeriesStaysExact) {
   for (int idle = 0; idle < 3; ++idle) EXPECT_EQ(served.scrape()[steady], early);
   const long before = peak_resident_mb(served.pid());
 
-  take_names(150'000, [&](pid_t pid) { cgroups().move(pid); });
+  rename_repeatedly(150'000, [&](pid_t pid) { cgroups().move(pid); });
   await("room in the ring", [&] { return is_asleep(served.pid()); });
   const long double late = fault_in("steady", 2000);
   const Scrape scrape = served.scrape();
@@ -63,12 +63,12 @@ TEST_F(ServeMemory, DoesNotGrowWithCgroupsThatComeAndGo) {
   EXPECT_LT(std::abs(scrape.imbalance("cpu_clock_seconds_total")), 5e-10);
 }
 
-TEST_F(ServeMemory, AProfileHoldsOnlySoManyNames) {
+TEST_F(ServeMemory, AProfileHasALimitOnThreadNames) {
   const Served served({"-G", cgroups().path()});
   const Connection client(served.port());
   client.ask("/debug/pprof/profile?seconds=2");
-  while (!client.has_input()) take_names(40'000, [&](pid_t pid) { cgroups().move(pid); });
-  const TempFolder folder;
+  while (!client.has_input()) rename_repeatedly(40'000, [&](pid_t pid) { cgroups().move(pid); });
+  const TempDir folder;
   const std::string profile = run({"zcat", folder.write("p.gz", client.reply().body)}).out;
   std::set<std::string> names;
   for (std::size_t at = 0; (at = profile.find("request-", at)) != std::string::npos; ++at)

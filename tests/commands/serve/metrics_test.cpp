@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "commands/serve/fixture.h"
-#include "support/sysfs.h"
+#include "support/fake/sysfs.h"
 
 namespace perftally::test {
 namespace {
@@ -93,7 +93,7 @@ TEST_F(Metrics, TheMapOfCgroupsIsAsFullAsBpftoolSays) {
         [&] { return served.scrape()[R"(perftally_map_entries{map="cgroups"})"] == in_kernel(); });
 }
 
-TEST_F(Metrics, AnIdleSeriesGivesWayAndTakesItsCountToOther) {
+TEST_F(Metrics, AnIdleSeriesIsRetiredAndItsCountMovesToOther) {
   const Served served({"-G", cgroups().path(), "--max-series", "2", "--retire-after", "1"});
   const long double old = fault_in("old", 700);
   EXPECT_EQ(served.scrape()[faults_of("old")], old);
@@ -134,7 +134,7 @@ TEST_F(Metrics, NamesOfAnyBytesGiveAScrapeThatParsesWithNoSeriesTwice) {
   ASSERT_EQ(run(cgroups().inside("", workload(names))).status, 0);
 
   const Scrape scrape = served.scrape();
-  EXPECT_EQ(complaints_about(scrape.text), "");
+  EXPECT_EQ(promtool_errors(scrape.text), "");
   for (const auto& [value, pages] : {std::pair{"fourteen bytes\xef\xbf\xbd", 3000},
                                      {"[thread named other]", 400},
                                      {R"(a\"b\\c\nd)", 500},
@@ -204,7 +204,7 @@ TEST_F(Metrics, CpusThatAreLeftOutAreExportedLoggedAndNamedInProfiles) {
                     {R"(state="isolated")", 1},
                     {R"(state="not selected")", 0},
                     {R"(state="offline")", 1}}));
-  const TempFolder folder;
+  const TempDir folder;
   const std::string file = folder.write("p.gz", served.get("/debug/pprof/profile?seconds=1").body);
   EXPECT_TRUE(contains(run({"zcat", file}).out, coverage));
 
@@ -222,7 +222,7 @@ TEST_F(Metrics, TwoInstancesAtOnceAreBothRight) {
   EXPECT_EQ(second.scrape()[faults_of("job")], late);
 }
 
-TEST_F(Metrics, FullMapsShowAsLossesAndUnattributedAndAreToldOnce) {
+TEST_F(Metrics, FullMapsShowAsLossesAndUnattributedAndAreLoggedOnce) {
   const Served served({"--max-threads", "4", "--by", "comm", "-G", cgroups().path()});
   for (int round = 0; round < 2; ++round) {
     run(cgroups().inside("", workload({"crowd", "64", "50"})));

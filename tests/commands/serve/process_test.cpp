@@ -4,7 +4,7 @@
 
 #include "commands/serve/fixture.h"
 #include "commands/serve/http/listener.h"
-#include "support/diagnosis.h"
+#include "support/run_doctor.h"
 
 namespace perftally::test {
 namespace {
@@ -44,10 +44,10 @@ TEST(ServeErrors, SayWhatToDoInstead) {
       {{"--listen", "0", "-F", "99"}, "--profile-freq"},
       {{"--listen", "0", "-G", "no-such.slice"}, "cgroup"},
       {{"sleep", "1"}, "takes options only"}};
-  for (const auto& [options, remedy] : cases) {
+  for (const auto& [options, hint] : cases) {
     const Outcome outcome = run(Words{kPerftally, "serve"} + options);
-    EXPECT_EQ(outcome.status, 125) << remedy;
-    EXPECT_TRUE(contains(outcome.err, remedy));
+    EXPECT_EQ(outcome.status, 125) << hint;
+    EXPECT_TRUE(contains(outcome.err, hint));
   }
 }
 
@@ -57,7 +57,7 @@ TEST(SystemdUnit, HasNoDirectiveThatSystemdRejects) {
   std::string unit = read_file(packaged("perftally.service"));
   const std::string installed = "/usr/bin/perftally";
   unit.replace(unit.find(installed), installed.size(), kPerftally);
-  const TempFolder folder;
+  const TempDir folder;
   const Outcome outcome =
       run({"systemd-analyze", "verify", "--man=no", folder.write("perftally.service", unit)});
   EXPECT_EQ(outcome.status, 0);
@@ -153,10 +153,10 @@ class ServingAsNobody : public ServeTest {
   }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
 };
 
-TEST_F(ServingAsNobody, BpfAndPerfmonAreEnoughAndItSaysWhatItCannotName) {
+TEST_F(ServingAsNobody, BpfAndPerfmonAreEnoughAndItSaysWhatItCannotSymbolize) {
   EXPECT_TRUE(contains(read_file(packaged("perftally.service")),
                        "\nAmbientCapabilities=CAP_BPF CAP_PERFMON\n"));
   const Served served({}, with("+bpf,+perfmon"));
@@ -166,10 +166,10 @@ TEST_F(ServingAsNobody, BpfAndPerfmonAreEnoughAndItSaysWhatItCannotName) {
       contains(served.log(), "cannot symbolize the kernel's functions; that needs CAP_SYSLOG"));
   EXPECT_TRUE(contains(served.log(), "other users' processes; that needs CAP_SYS_PTRACE"));
   EXPECT_EQ(served.get("/debug/pprof/profile?seconds=1").status, 200);
-  EXPECT_EQ(diagnose_with(with("+bpf,+perfmon")).status("serve"), "ok");
+  EXPECT_EQ(run_doctor_json(with("+bpf,+perfmon")).status("serve"), "ok");
 
-  const Served naming({}, with("+bpf,+perfmon,+syslog,+sys_ptrace,+dac_read_search"));
-  EXPECT_FALSE(contains(naming.log(), "CAP_SYS_PTRACE"));
+  const Served symbolize_options({}, with("+bpf,+perfmon,+syslog,+sys_ptrace,+dac_read_search"));
+  EXPECT_FALSE(contains(symbolize_options.log(), "CAP_SYS_PTRACE"));
 }
 
 TEST_F(ServingAsNobody, WithLessItRefusesRatherThanEstimate) {
@@ -178,7 +178,7 @@ TEST_F(ServingAsNobody, WithLessItRefusesRatherThanEstimate) {
     EXPECT_EQ(outcome.status, 125) << capabilities;
     EXPECT_TRUE(contains(outcome.err, "CAP_BPF and CAP_PERFMON"));
     EXPECT_FALSE(contains(outcome.err, "listening"));
-    EXPECT_EQ(diagnose_with(with(capabilities)).status("serve"), "missing");
+    EXPECT_EQ(run_doctor_json(with(capabilities)).status("serve"), "missing");
   }
 }
 

@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "commands/serve/fixture.h"
-#include "support/go_pprof.h"
+#include "support/tools/go_pprof.h"
 
 namespace perftally::test {
 namespace {
@@ -64,7 +64,7 @@ TEST_F(ServedToPprof, ProfilesInARowShareTheirProgramsAndHoldOnlyTheirOwnTime) {
   await("the programs to go", [&] { return bpf_objects_of(served.pid()) == idle; });
 }
 
-TEST_F(ServedProfiles, AFaultyOrExcessiveLengthIsRefusedWithTheLimit) {
+TEST_F(ServedProfiles, AnInvalidOrExcessiveLengthIsRefusedWithTheLimit) {
   const Served served({"--max-profile-seconds", "1"});
   for (const char* seconds : {"0", "-1", "", "abc", "1.5", "1s", "99999999999999999999999"}) {
     const Reply reply = served.get(profile_of(seconds));

@@ -47,7 +47,7 @@ class RealPrometheus : public ServeTest {
   }
 
  private:
-  TempFolder folder_;
+  TempDir folder_;
   std::string address_;
   std::optional<Process> prometheus_;
 };
@@ -81,11 +81,11 @@ TEST_F(RealPrometheus, QueriesGiveAWorkloadsFaultsAndTheExamplesHaveResults) {
   }
 }
 
-TEST_F(RealPrometheus, PromtoolFindsNoFault) {
-  EXPECT_EQ(complaints_about(Served().scrape().text), "");
+TEST_F(RealPrometheus, PromtoolFindsNoError) {
+  EXPECT_EQ(promtool_errors(Served().scrape().text), "");
   const Served odd({"--by", "cpu,comm", "-e", "faults,faults,faults:u,duration_time,task-clock"});
-  EXPECT_EQ(complaints_about(odd.scrape().text), "");
-  EXPECT_NE(complaints_about("# TYPE faults counter\nfaults 1\n"), "");
+  EXPECT_EQ(promtool_errors(odd.scrape().text), "");
+  EXPECT_NE(promtool_errors("# TYPE faults counter\nfaults 1\n"), "");
   EXPECT_EQ(
       run({prometheus_program("promtool"), "check", "config", packaged("prometheus.yml")}).status,
       0);

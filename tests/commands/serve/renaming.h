@@ -14,7 +14,7 @@ namespace perftally::test {
 
 // A child calls `prepare` with its pid, and then renames itself `count` times. It pauses now and
 // then, so that few of its rows are lost in a full BPF ring buffer.
-inline void take_names(
+inline void rename_repeatedly(
     int count, const std::function<void(pid_t)>& prepare = [](pid_t) {}) {
   const pid_t child = fork();
   if (child == 0) {

@@ -1,10 +1,10 @@
 // The table of series, and its text for Prometheus.
-#include "commands/serve/prometheus/series.h"
+#include "commands/serve/prometheus/series_table.h"
 
 #include <fmt/core.h>
 
 #include "commands/serve/client.h"
-#include "commands/serve/prometheus/prometheus.h"
+#include "commands/serve/prometheus/exposition.h"
 #include "support/property.h"
 
 namespace perftally::test {
@@ -36,7 +36,7 @@ class SeriesRig {
   Scrape add(Snapshot delta, std::uint64_t time_ns = 0) {
     table_.add(reconcile(run_, std::move(delta)), 0, time_ns);
     Exposition out;
-    write_series(table_, kByName, name_metrics(run_.events), out);
+    write_series(table_, kByName, make_metric_names(run_.events), out);
     return Scrape(std::move(out).take());
   }
 
@@ -94,7 +94,7 @@ TEST(SeriesTable, AlwaysReconcilesKeepsToItsCapAndLetsNothingFall) {
   });
 }
 
-TEST(SeriesTable, TheLargestGetTheRoomAndOnlyTheLongestIdleGiveWay) {
+TEST(SeriesTable, TheLargestRowsGetSeriesAndTheLongestIdleAreRetired) {
   SeriesRig rig({.max_series = 3, .idle_ns = 100});
   Scrape scrape = rig.add(interval_of_rows({{"small", {1}}, {"large", {30}}, {"middle", {20}}}));
   EXPECT_EQ(scrape[faults_named("other")], 1);
@@ -109,8 +109,8 @@ TEST(SeriesTable, TheLargestGetTheRoomAndOnlyTheLongestIdleGiveWay) {
 TEST(SeriesTable, EachIntervalAndRowIsScaledByItsOwnTimes) {
   SeriesRig rig;
   rig.add(interval_of_rows({{"a", {1000, 100, 100}}}));
-  const Scrape scrape = rig.add(
-      interval_of_rows({{"a", scaled_alone({10, 100, 25})}, {"b", scaled_alone({60, 100, 75})}}));
+  const Scrape scrape = rig.add(interval_of_rows(
+      {{"a", with_own_scaling({10, 100, 25})}, {"b", with_own_scaling({60, 100, 75})}}));
   EXPECT_EQ(scrape[faults_named("a")], 1040);
   EXPECT_EQ(scrape[faults_named("b")], 80);
   EXPECT_EQ(scrape["perftally_unattributed_page_faults_total"], 0);
@@ -147,7 +147,7 @@ TEST(SeriesTable, EstimatesAndIncompleteReadingsAreMarked) {
   RunInfo run = kOneEventRun;
   run.events[0].is_estimate = true;
   Snapshot delta = interval_of_rows({{"a", {1, 1, 1}}});
-  delta.totals.losses.mark_incomplete(0, Incomplete::kThrottled);
+  delta.totals.losses.mark_incomplete(0, IncompleteCause::kThrottled);
   const Scrape inexact = SeriesRig({}, run).add(delta);
   EXPECT_EQ(inexact["perftally_event_estimated" + labels + "}"], 1);
   EXPECT_EQ(inexact[throttled], 1);
@@ -155,7 +155,7 @@ TEST(SeriesTable, EstimatesAndIncompleteReadingsAreMarked) {
 }
 
 TEST(SeriesTable, ALevelIsAGaugeOfItsLastReading) {
-  SeriesRig rig({}, {.events = {{.name = "held", .unit = "KiB", .column = 0, .is_level = true}}});
+  SeriesRig rig({}, {.events = {{.name = "held", .unit = "KiB", .column = 0, .is_gauge = true}}});
   rig.add(interval_of_rows({{"a", {9, 1, 1}}}));
   const Scrape scrape = rig.add(interval_of_rows({{"a", {2, 1, 1}}}));
   EXPECT_EQ(scrape[R"(perftally_held_bytes{comm="a"})"], 2048);
@@ -204,9 +204,9 @@ TEST(PrometheusNames, FollowTheConventionsAndStayApart) {
   std::vector<EventInfo> infos;
   infos.reserve(events.size());
   for (const auto& [info, name] : events) infos.push_back(info);
-  const std::vector<MetricName> names = name_metrics(infos);
+  const std::vector<MetricName> names = make_metric_names(infos);
   for (std::size_t index = 0; index < events.size(); ++index)
-    EXPECT_EQ(names[index].of_count(), "perftally_" + events[index].second);
+    EXPECT_EQ(names[index].counter_name(), "perftally_" + events[index].second);
   EXPECT_EQ(names.back().factor, 64);
 }
 

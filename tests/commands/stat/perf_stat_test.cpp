@@ -7,8 +7,8 @@
 
 #include "base/strings.h"
 #include "support/cgroups.h"
-#include "support/peer.h"
 #include "support/product.h"
+#include "support/tools/reference_perf.h"
 
 namespace perftally::test {
 namespace {
@@ -229,7 +229,7 @@ class PerfStat : public KernelTest, public testing::WithParamInterface<StatCase>
     return outcome;
   }
 
-  TempFolder folder_;
+  TempDir folder_;
   std::optional<TestCgroup> cgroup_;
   Process sleeper_{workload({"linger", "0"})};
 };

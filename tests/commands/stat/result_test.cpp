@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "commands/stat/gate.h"
-#include "commands/stat/metrics.h"
+#include "commands/stat/enabled_filter.h"
 #include "commands/stat/perf_stat.h"
-#include "support/made_runs.h"
+#include "commands/stat/result_writer.h"
+#include "support/fake/report_builder.h"
 #include "support/product.h"
 #include "support/property.h"
 
@@ -37,7 +37,7 @@ Report counted(const Words& events, const std::vector<std::vector<Tally>>& rows)
   Snapshot snapshot{.elapsed_ns = 2 * kNsPerSecond, .rows = Rows(events.size())};
   for (const std::vector<Tally>& cells : rows) {
     const auto number = static_cast<int>(snapshot.rows.size());
-    const std::size_t row = snapshot.rows.append({.place = {.cpu = Cpu{number}}});
+    const std::size_t row = snapshot.rows.append({.cpu_location = {.cpu = Cpu{number}}});
     std::copy(cells.begin(), cells.end(), snapshot.rows.cells(row).begin());
   }
   snapshot.totals.events = snapshot.rows.sums();
@@ -58,9 +58,9 @@ MetricList asking_for(const std::string& metrics) {
 }
 
 std::string as_perf(const Report& report, const PerfLayout& layout, const std::string& asked = "") {
-  PerfSubject subject{.title = "'job'"};
+  PerfRunInfo subject{.title = "'job'"};
   for (const EventResult& event : report.events) subject.names.push_back(event.info.name);
-  return gathered([&](const Sink& sink) {
+  return collect_output([&](const Sink& sink) {
     write_perf_stat({report}, metrics_for(report, asking_for(asked)), subject, layout, 0, sink);
   });
 }
@@ -93,7 +93,7 @@ TEST(PerfLines, HardwareEventsHavePerfsMetrics) {
 
 TEST(PerfLines, NoScaleShowsWhatWasCounted) {
   Report report = hardware_run();
-  leave_unscaled(report);
+  disable_scaling(report);
   EXPECT_TRUE(contains(as_perf(report, kCommas), "\n750000000,,cycles,500,50.00,1.500,GHz\n"));
 }
 
@@ -105,7 +105,7 @@ TEST(PerfLines, ARatioPairsEventsOfTheSameModes) {
   EXPECT_TRUE(contains(text, "instructions,1000000000,100.00,,\n"));
 }
 
-TEST(Metrics, EachRowHasItsOwnAndNoneWhereAnInputWaited) {
+TEST(Metrics, EachRowHasItsOwnAndNoneWhereAnInputWasNotScheduled) {
   const Report report =
       counted({"cycles", "instructions"},
               {{whole(100), whole(50)}, {{0, 1000, 0}, whole(70)}, {whole(100), whole(0)}});
@@ -114,9 +114,9 @@ TEST(Metrics, EachRowHasItsOwnAndNoneWhereAnInputWaited) {
   EXPECT_EQ(as_perf(report, layout, "twice=2*instructions"),
             "cpu,insn per cycle,twice,\nCPU0,0.50,100.00,\nCPU1,,140.00,\nCPU2,0.00,0.00,\n");
 
-  const std::string json = gathered([&](const Sink& sink) {
-    write_sheet({report}, metrics_for(report, {}), {.format = Format::kJson}, MetricsShown::kToo,
-                true, sink);
+  const std::string json = collect_output([&](const Sink& sink) {
+    write_stat_result({report}, metrics_for(report, {}), {.format = Format::kJson},
+                      MetricsShown::kWithCounts, true, sink);
   });
   EXPECT_TRUE(contains(json, R"({"metric": "ipc", "cpu": 0, "value": 0.5})"));
   EXPECT_FALSE(contains(json, R"({"metric": "ipc", "cpu": 1)"));
@@ -132,7 +132,7 @@ TEST(Metrics, ARowFromSamplesHasNoneIfItMayLackMoreThanAHundredth) {
   EXPECT_EQ(metrics.values({report}, 1).at(0), std::nullopt);
 }
 
-TEST(Metrics, AnAssertionOverAnEventThatWaitedFails) {
+TEST(Metrics, AnAssertionOverAnEventThatWasNotScheduledFails) {
   const Report report = counted({"cycles", "instructions"}, {{{0, 1000, 0}, whole(70)}});
   MetricList list;
   for (const char* text : {"instructions <= 70", "instructions / seconds > 35", "ipc >= 0"})
@@ -142,10 +142,10 @@ TEST(Metrics, AnAssertionOverAnEventThatWaitedFails) {
                    "'ipc >= 0' cannot be checked: ipc has no value"}));
 }
 
-TEST(Repeats, MeansAddUpAndSpreadsAreThoseOfTheRuns) {
+TEST(RepeatedRuns, MeansAddUpAndSpreadsAreThoseOfTheRuns) {
   expect_property([] {
     const int runs = *rc::gen::inRange(2, 8);
-    Repeats repeats;
+    RepeatedRuns repeats;
     std::vector<double> totals;
     for (int run = 0; run < runs; ++run) {
       std::vector<std::vector<Tally>> rows;
@@ -163,7 +163,7 @@ TEST(Repeats, MeansAddUpAndSpreadsAreThoseOfTheRuns) {
 
     const Report report = repeats.mean();
     const EventResult& event = report.events[0];
-    const Scatter scatter = repeats.spread().totals[0];
+    const MeanStddev scatter = repeats.statistics().totals[0];
     RC_ASSERT(report.rows.sums()[0].count + event.unattributed == event.total.count);
     RC_ASSERT(event.unattributed <= 2U);
     RC_ASSERT(std::abs(static_cast<double>(event.total.count) - mean) <= 0.5);
@@ -172,18 +172,18 @@ TEST(Repeats, MeansAddUpAndSpreadsAreThoseOfTheRuns) {
   });
 }
 
-TEST(Repeats, ARunInWhichAnEventWaitedDoesNotLowerItsMean) {
-  Repeats repeats;
+TEST(RepeatedRuns, ARunInWhichAnEventWasNotScheduledDoesNotLowerItsMean) {
+  RepeatedRuns repeats;
   for (const Tally& tally : {whole(100), Tally{0, kNsPerSecond, 0}, Tally{100, 1000, 500}})
     repeats.add(counted({"cycles"}, {{tally}}));
-  const Sheet sheet{repeats.mean(), repeats.spread()};
-  EXPECT_EQ(sheet.figure(sheet.report.events[0], std::nullopt), 150);
-  EXPECT_NEAR(sheet.report.events[0].scaled(sheet.report.events[0].total), 150, 1e-6);
+  const StatResult result{repeats.mean(), repeats.statistics()};
+  EXPECT_EQ(result.value_of(result.report.events[0], std::nullopt), 150);
+  EXPECT_NEAR(result.report.events[0].scaled(result.report.events[0].total), 150, 1e-6);
 }
 
-TEST(Gate, KeepsWhatEachEventCountedWhileItWasOpen) {
+TEST(EnabledFilter, KeepsWhatEachEventCountedWhileItWasEnabled) {
   expect_property([](bool at_first) {
-    Gate gate(at_first);
+    EnabledFilter filter(at_first);
     std::array open{at_first, at_first};
     Snapshot now{.totals = {.events = {{}, {}}}, .rows = Rows(2)};
     std::map<std::pair<RowId, std::size_t>, std::uint64_t> expected;
@@ -196,13 +196,13 @@ TEST(Gate, KeepsWhatEachEventCountedWhileItWasOpen) {
         now.totals.events[column].count += gain;
         if (open.at(column)) expected[{now.rows.label(row).id, column}] += gain;
       }
-      gate.pass(now, step == 1);
+      filter.add_snapshot(now, step == 1);
       const bool on = *rc::gen::arbitrary<bool>();
       const std::size_t which = *rc::gen::inRange<std::size_t>(0, 3);
       which == 2 ? open.fill(on) : void(open.at(which) = on);
-      which == 2 ? gate.set_all(on) : gate.set(which, on);
+      which == 2 ? filter.set_all(on) : filter.set(which, on);
     }
-    const Snapshot kept = gate.take();
+    const Snapshot kept = filter.take();
     std::map<std::pair<RowId, std::size_t>, std::uint64_t> found;
     for (std::size_t cell = 0; cell < 2 * kept.rows.size(); ++cell)
       if (const std::uint64_t count = kept.rows.cells(cell / 2)[cell % 2].count)

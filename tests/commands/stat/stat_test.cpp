@@ -67,7 +67,7 @@ TEST(Stat, AMetricIsAbsentWithoutItsInput) {
 }
 
 TEST(Stat, RepeatsGiveTheMeanAndItsError) {
-  const TempFolder folder;
+  const TempDir folder;
   // The runs touch 1,000, 2,000 and 3,000 pages.
   const Words job = shell_line("read -r n <" + folder / "n" + "; exec \"$0\" fork $((n * 1000))");
   const Words options{
@@ -86,7 +86,7 @@ TEST(Stat, RepeatsGiveTheMeanAndItsError) {
 }
 
 TEST(Stat, ASignalAmongRepeatsPrintsTheRunsThatWereWhole) {
-  const TempFolder folder;
+  const TempDir folder;
   const std::string job = "echo >>" + folder / "runs" + "; [ $(wc -l <" + folder / "runs" +
                           ") -lt 3 ] || exec \"$0\" linger 9000";
   Process perftally(Words{kPerftally, "stat", "-r", "9", "-e", "page-faults"} + shell_line(job));
@@ -111,7 +111,7 @@ TEST(Stat, AFailedHookIsAnErrorAndLosesNoCounts) {
 }
 
 TEST(Stat, ControlTakesDescriptorsAndSingleEvents) {
-  const TempFolder folder;
+  const TempDir folder;
   for (const char* name : {"ctl", "ack"}) ASSERT_EQ(mkfifo((folder / name).c_str(), 0600), 0);
   const std::string script = R"(
     exec 7<>"$2/ctl" 8<>"$2/ack"
@@ -161,7 +161,7 @@ TEST(Stat, TheUserTimeOfATargetThatIsGoneIsNotGuessed) {
 }
 
 TEST(Stat, RatesLeaveOutTheTimeInWhichNothingWasEnabled) {
-  const TempFolder folder;
+  const TempDir folder;
   for (const char* name : {"ctl", "ack"}) ASSERT_EQ(mkfifo((folder / name).c_str(), 0600), 0);
   const std::string order = " >" + folder / "ctl" + "; read -r _ <" + folder / "ack" + "; ";
   const Outcome outcome =
@@ -200,7 +200,7 @@ TEST(Stat, WhatItCannotDoIsAnErrorBeforeTheCommandRuns) {
       {{"--log-fd", "9"}, "descriptor 9 of --log-fd is not open"},
       {{"--all-user", "--all-kernel"}, "exclude each other"},
       {{"--all-user", "-e", "faults:k"}, "contradicts"},
-      {{"-e", "faults", "--filter", "x == 1"}, "no tracepoint"},
+      {{"-e", "faults", "--filter", "x == 1"}, "not a tracepoint"},
       {{"-M", "ipk"}, "did you mean ipc"},
       {{"--assert", "page-fualts < 5"}, "did you mean page-faults"},
       {{"--interval-clear", "-I", "10"}, "needs a terminal"}};

@@ -1,6 +1,6 @@
 // The memory of `top` while a process keeps renaming itself.
 #include "commands/serve/renaming.h"
-#include "support/pane.h"
+#include "support/tools/tmux_pane.h"
 
 namespace perftally::test {
 namespace {
@@ -12,7 +12,7 @@ TEST_F(TopMemory, DoesNotGrowWithTheNamesOfOneInterval) {
   pane.start_top({"-I", "3600000", "-e", "page-faults,context-switches,cpu-clock"});
   pane.await_text("q quit");
   const long before = peak_resident_mb(pane.top_pid());
-  take_names(300'000);
+  rename_repeatedly(300'000);
   EXPECT_LT(peak_resident_mb(pane.top_pid()) - before, 45);
 }
 

@@ -38,7 +38,7 @@ class TopViews : public testing::Test {
   // A cycle each nanosecond, and an instruction each microsecond for every fault.
   void add(RowLabel label, const char* cgroup, int die, std::uint64_t ms, std::uint64_t faults) {
     label.cgroup = CgroupPath(cgroup);
-    label.place = {.socket = Socket{0}, .die = Die{die}, .cpu = Cpu{die}};
+    label.cpu_location = {.socket = Socket{0}, .die = Die{die}, .cpu = Cpu{die}};
     const std::uint64_t ns = ms * kNsPerMs;
     const std::size_t row = snapshot_.rows.append(label);
     std::size_t column = 0;
@@ -56,7 +56,7 @@ class TopViews : public testing::Test {
   TopColumns columns() const { return {{}, run_.events}; }
 
   void press(std::initializer_list<TopKey> keys) {
-    for (const TopKey key : keys) view_.press(key, columns(), extent_);
+    for (const TopKey key : keys) view_.press(key, columns(), scroll_range_);
   }
   void type(std::string_view text) {
     for (const char c : text) press({TopKey{static_cast<unsigned char>(c)}});
@@ -65,8 +65,8 @@ class TopViews : public testing::Test {
   TopScreen compose(ScreenSize size) {
     const TopInterval counted = interval();
     const TopColumns all = columns();
-    TopScreen screen = compose_screen({run_, all, view_, &counted}, size, type_);
-    extent_ = screen.extent;
+    TopScreen screen = compose_screen({run_, all, view_, &counted}, size, layout_);
+    scroll_range_ = screen.scroll_range;
     return screen;
   }
 
@@ -74,7 +74,7 @@ class TopViews : public testing::Test {
   std::string screen(ScreenSize size = {100, 24}) {
     std::string text;
     for (const ScreenLine& line : compose(size).lines) {
-      for (const InkedText& part : line)
+      for (const StyledText& part : line)
         for (const wchar_t one : part.text)
           if (one != L'■' && (one != L' ' || !(text.ends_with(' ') || text.ends_with('\n'))))
             text += one < 0x80 ? static_cast<char>(one) : '?';
@@ -88,8 +88,8 @@ class TopViews : public testing::Test {
   Snapshot snapshot_{.elapsed_ns = 2 * kNsPerSecond, .rows = Rows(4)};
   std::uint64_t lost_faults_ = 0;
   TopView view_;
-  TopExtent extent_;
-  Typesetter type_{top_glyph_width};
+  ScrollRange scroll_range_;
+  TextLayout layout_{top_glyph_width};
 };
 
 TEST_F(TopViews, AThreadIsOneRowWhereverItRanAndHasItsNewestName) {
@@ -171,7 +171,7 @@ TEST_F(TopViews, EverySizeHoldsItsLinesAndCutsNoNumber) {
         const TopScreen composed = compose({width, height});
         ASSERT_EQ(composed.lines.size(), width == 0 ? 0 : height);
         for (const ScreenLine& line : composed.lines)
-          ASSERT_LE(type_.width(line), width - (&line == &composed.lines.back() ? 1 : 0));
+          ASSERT_LE(layout_.width(line), width - (&line == &composed.lines.back() ? 1 : 0));
       }
       ASSERT_FALSE(std::regex_search(
           std::regex_replace(screen({width, 4}), std::regex("total, .."), ""), cut_number))
@@ -215,12 +215,13 @@ TEST(TopText, NumbersAreShortAndOnlyNothingIsZero) {
 }
 
 TEST(TopText, AnyBytesFitAnyWidthExactly) {
-  const Typesetter type(top_glyph_width);
-  EXPECT_EQ(type.fit(type.set("漢字漢"), 4), L"漢… ");
-  EXPECT_EQ(type.fit(type.set("/a/b/long"), 6, Align::kLeft, true), L"…/long");
-  EXPECT_EQ(type.set("e\u0301\x1b\xff"), L"e\\u0301\\x1b\ufffd");
+  const TextLayout type(top_glyph_width);
+  EXPECT_EQ(type.pad_or_cut(type.to_display_text("漢字漢"), 4), L"漢… ");
+  EXPECT_EQ(type.pad_or_cut(type.to_display_text("/a/b/long"), 6, Align::kLeft, true), L"…/long");
+  EXPECT_EQ(type.to_display_text("e\u0301\x1b\xff"), L"e\\u0301\\x1b\ufffd");
   expect_property([&](const std::string& bytes, std::uint8_t room, bool keep_end) {
-    const std::wstring text = type.fit(type.set(bytes + "漢"), room, Align::kLeft, keep_end);
+    const std::wstring text =
+        type.pad_or_cut(type.to_display_text(bytes + "漢"), room, Align::kLeft, keep_end);
     RC_ASSERT(type.width(text) == room);
     RC_ASSERT(std::none_of(text.begin(), text.end(),
                            [](wchar_t one) { return one < 0x20 || (one >= 0x7f && one < 0xa0); }));

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "support/pane.h"
+#include "support/tools/tmux_pane.h"
 
 namespace perftally::test {
 namespace {
@@ -15,14 +15,14 @@ class Terminals : public KernelTest {
     pane.await_screen([](const Capture& now) { return now.has("total, ") && now.has("q quit"); });
   }
 
-  static void expect_given_back(const Pane& pane, int status) {
+  static void expect_restored(const Pane& pane, int status) {
     EXPECT_EQ(pane.await_status(), status);
     EXPECT_EQ(pane.state(), pane.first_state());
     EXPECT_FALSE(pane.capture().has("q quit"));
   }
 };
 
-TEST_F(Terminals, IsGivenBackAtEachWayOfEnding) {
+TEST_F(Terminals, IsRestoredAtEachWayOfEnding) {
   const Pane pane;
   const std::vector<std::function<void()>> endings{[&] { pane.press({"q"}); },
                                                    [&] {
@@ -35,7 +35,7 @@ TEST_F(Terminals, IsGivenBackAtEachWayOfEnding) {
     await_table(pane);
     EXPECT_TRUE(contains(pane.state(), "alternate=1 cursor=0"));
     end();
-    expect_given_back(pane, 0);
+    expect_restored(pane, 0);
   }
 }
 
@@ -46,18 +46,18 @@ TEST_F(Terminals, TheLastTableStaysWhenTheTargetOrTheTimeEnds) {
     pane.enter("clear");
     pane.await_status();
     pane.start_top(Words{"-I", "100", "-p", steady.pid()} + limit);
-    expect_given_back(pane, 0);
+    expect_restored(pane, 0);
     EXPECT_TRUE(contains(pane.capture().text, "total, "));
   }
   pane.start_top({"-I", "100", "-p", steady.pid()});
   await_table(pane);
   steady.process().send(SIGKILL);
-  expect_given_back(pane, 0);
+  expect_restored(pane, 0);
   EXPECT_TRUE(contains(pane.capture().text, "the target has ended"));
 }
 
 TEST_F(Terminals, ACommandPrintsAfterTheScreenAndGivesItsStatus) {
-  const TempFolder folder;
+  const TempDir folder;
   const Pane pane;
   pane.start_top(
       {"-I", "100", "sh", "-c",
@@ -65,24 +65,24 @@ TEST_F(Terminals, ACommandPrintsAfterTheScreenAndGivesItsStatus) {
                    folder / "go")});
   EXPECT_FALSE(pane.await_text(" sleep  ").has("said so"));
   folder.write("go", "");
-  expect_given_back(pane, 3);
+  expect_restored(pane, 3);
   EXPECT_TRUE(pane.capture().in_order("total, ", "said so"));
 
   pane.start_top({"-I", "100", "sh", "-c", "echo $$ >" + folder / "pid" + "; exec sleep 600"});
   await("the command", [&] { return read_file(folder / "pid").ends_with('\n'); });
   await_table(pane);
   pane.press({"q"});
-  expect_given_back(pane, 0);
+  expect_restored(pane, 0);
   EXPECT_FALSE(is_running(std::stoi(read_file(folder / "pid"))));
 }
 
-TEST_F(Terminals, IsGivenBackAtCtrlZAndTakenAgainInTheForeground) {
+TEST_F(Terminals, IsRestoredAtCtrlZAndAcquiredAgainInTheForeground) {
   const Pane pane;
   pane.start_top({"-I", "100"});
   await_table(pane);
   const std::string taken = pane.state();
   pane.press({"C-z"});
-  expect_given_back(pane, 128 + SIGTSTP);
+  expect_restored(pane, 128 + SIGTSTP);
 
   pane.resize(100, 30);
   pane.enter("fg");
@@ -93,7 +93,7 @@ TEST_F(Terminals, IsGivenBackAtCtrlZAndTakenAgainInTheForeground) {
   pane.press({"C-z"});
   pane.await_status();
   pane.enter("bg");
-  expect_given_back(pane, 0);
+  expect_restored(pane, 0);
   pane.enter("fg");
   await_table(pane);
   pane.press({"?"});
@@ -102,17 +102,17 @@ TEST_F(Terminals, IsGivenBackAtCtrlZAndTakenAgainInTheForeground) {
   pane.press({"C-z"});
   pane.await_status();
   pane.enter("kill %1; bg; wait");
-  expect_given_back(pane, 0);
+  expect_restored(pane, 0);
   EXPECT_FALSE(is_running(pane.top_pid()));
 }
 
-TEST_F(Terminals, IsTakenAgainWithoutWaitingForAKeyOrAnInterval) {
+TEST_F(Terminals, IsAcquiredAgainWithoutWaitingForAKeyOrAnInterval) {
   const Pane pane;
   pane.start_top({"-I", "60000"});
   pane.await_text("Counting the first interval");
   const std::string taken = pane.state();
   pane.press({"C-z"});
-  expect_given_back(pane, 128 + SIGTSTP);
+  expect_restored(pane, 128 + SIGTSTP);
   pane.enter("fg");
   pane.await_text("Counting the first interval");
   EXPECT_EQ(pane.state(), taken);
@@ -178,14 +178,14 @@ TEST_F(Terminals, StrangeNamesStayTextAndInTheirColumns) {
       EXPECT_EQ(screen.cell(name, "seven"), "7.00") << name << " in\n" << screen.text;
     EXPECT_EQ(screen.has("──"), locale != std::string("C"));
     pane.press({"q"});
-    expect_given_back(pane, 0);
+    expect_restored(pane, 0);
   }
 }
 
-TEST_F(Terminals, FaultsOfOptionsTerminalsAndRightsComeBeforeTheScreen) {
+TEST_F(Terminals, ErrorsOfOptionsTerminalsAndPrivilegesComeBeforeTheScreen) {
   const Pane pane(200, 24);
   const auto expect_error = [&](const std::string& text) {
-    expect_given_back(pane, 125);
+    expect_restored(pane, 125);
     EXPECT_TRUE(contains(pane.history().text, text));
   };
   pane.start_top({"--sort", "nothing"});
@@ -195,7 +195,7 @@ TEST_F(Terminals, FaultsOfOptionsTerminalsAndRightsComeBeforeTheScreen) {
   pane.start_top({}, {"env", "TERM=dumb"});
   expect_error("cannot place its cursor");
 
-  const TempFolder folder;
+  const TempDir folder;
   std::filesystem::copy(kPerftally, folder / "perftally");
   pane.start_top({"--by", "cgroup"},
                  {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"},
@@ -203,7 +203,7 @@ TEST_F(Terminals, FaultsOfOptionsTerminalsAndRightsComeBeforeTheScreen) {
   expect_error("CAP_");
 }
 
-TEST(NoTerminal, IsAnErrorWithARemedy) {
+TEST(NoTerminal, IsAnErrorWithAHint) {
   const Outcome outcome = run({kPerftally, "top"});
   EXPECT_EQ(outcome.status, 125);
   EXPECT_EQ(outcome.out, "");

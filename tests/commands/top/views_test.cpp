@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "support/cgroups.h"
-#include "support/pane.h"
-#include "support/sysfs.h"
+#include "support/fake/sysfs.h"
+#include "support/tools/tmux_pane.h"
 
 namespace perftally::test {
 namespace {

@@ -1,4 +1,4 @@
-add_executable(make_pages make_pages.cpp sketch.cpp)
+add_executable(make_pages make_pages.cpp profile_builder.cpp)
 target_link_libraries(make_pages PRIVATE perftally_formats)
 perftally_unity_build(make_pages)
 

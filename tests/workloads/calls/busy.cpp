@@ -28,9 +28,9 @@ using Text = std::vector<std::string>;
 }
 
 [[gnu::noinline]] std::size_t index_words(const Text& text) {
-  std::map<std::string, std::vector<std::size_t>> places;
-  for (std::size_t at = 0; at < text.size(); ++at) places[text[at]].push_back(at);
-  return places.size();
+  std::map<std::string, std::vector<std::size_t>> positions;
+  for (std::size_t at = 0; at < text.size(); ++at) positions[text[at]].push_back(at);
+  return positions.size();
 }
 
 [[gnu::noinline]] std::size_t sort_words(Text text) {

@@ -40,18 +40,18 @@ namespace {
 constexpr std::size_t kFrameSize = 2 * sizeof(std::uintptr_t);
 
 // Frames are laid out from the end of readable memory downwards, so the first borders on that end.
-std::vector<char*> places_of_frames(std::minstd_rand& dice, char* end) {
+std::vector<char*> frame_addresses(std::minstd_rand& dice, char* end) {
   const std::size_t widest_gap = std::array<std::size_t, 4>{1, 60, 700, 5000}.at(dice() % 4);
-  std::vector<char*> places(1 + dice() % (dice() % 2 == 0 ? 40 : 200));
-  for (char*& place : places) {
-    place = end - kFrameSize;
-    end = place - dice() % widest_gap;
+  std::vector<char*> positions(1 + dice() % (dice() % 2 == 0 ? 40 : 200));
+  for (char*& position : positions) {
+    position = end - kFrameSize;
+    end = position - dice() % widest_gap;
   }
   if (dice() % 4 == 0)
-    std::shuffle(places.begin(), places.end(), dice);
+    std::shuffle(positions.begin(), positions.end(), dice);
   else if (dice() % 4 == 0)
-    std::reverse(places.begin(), places.end());
-  return places;
+    std::reverse(positions.begin(), positions.end());
+  return positions;
 }
 
 std::uintptr_t number_of(const void* address) {
@@ -61,24 +61,24 @@ std::uintptr_t number_of(const void* address) {
 }  // namespace
 
 void chains(const Arguments& arguments) {
-  constexpr std::size_t kRoom = std::size_t{1} << 20U;
+  constexpr std::size_t kRegionBytes = std::size_t{1} << 20U;
   void* memory =
-      mmap(nullptr, 2 * kRoom, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, 2 * kRegionBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) die("mmap");
-  char* end = static_cast<char*>(memory) + kRoom;
-  if (mprotect(end, kRoom, PROT_NONE) != 0) die("mprotect");
+  char* end = static_cast<char*>(memory) + kRegionBytes;
+  if (mprotect(end, kRegionBytes, PROT_NONE) != 0) die("mprotect");
 
   std::minstd_rand dice(static_cast<unsigned>(number(arguments, 0)));
   const std::array functions{frame_a, frame_b, frame_c, frame_d};
   for (long chain = 0; chain < number(arguments, 1); ++chain) {
-    const std::vector<char*> places = places_of_frames(dice, end);
+    const std::vector<char*> positions = frame_addresses(dice, end);
     const std::array<std::uintptr_t, 7> ends{
-        0, 1, number_of(end), number_of(end) - 8, 1UL << 63U, ~0UL, number_of(places.back())};
+        0, 1, number_of(end), number_of(end) - 8, 1UL << 63U, ~0UL, number_of(positions.back())};
     std::uintptr_t frame = ends.at(dice() % ends.size());
-    for (char* place : places) {
+    for (char* position : positions) {
       const std::array words{frame, reinterpret_cast<std::uintptr_t>(functions.at(dice() % 4)) + 1};
-      std::memcpy(place, words.data(), kFrameSize);
-      frame = number_of(place);
+      std::memcpy(position, words.data(), kFrameSize);
+      frame = number_of(position);
     }
     below_chain(frame);
   }

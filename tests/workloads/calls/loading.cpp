@@ -48,9 +48,9 @@ void run_slot(char* code, long pages) {
 namespace {
 
 // A thread on the second CPU that makes calls for the first.
-class Deputy {
+class CallerThread {
  public:
-  Deputy() {
+  CallerThread() {
     sem_init(&asked_, 0, 0);
     sem_init(&done_, 0, 0);
     pin(0);
@@ -59,9 +59,9 @@ class Deputy {
       for (; sem_wait(&asked_) == 0 && job_; sem_post(&done_)) job_();
     });
   }
-  Deputy(const Deputy&) = delete;
-  Deputy& operator=(const Deputy&) = delete;
-  ~Deputy() {
+  CallerThread(const CallerThread&) = delete;
+  CallerThread& operator=(const CallerThread&) = delete;
+  ~CallerThread() {
     job_ = nullptr;
     sem_post(&asked_);
     join(thread_);
@@ -83,9 +83,9 @@ class Deputy {
 }  // namespace
 
 void plugins(const Arguments& arguments) {
-  Deputy deputy;
+  CallerThread caller;
   // The thread's first allocation maps memory, which could take a library's place.
-  deputy.run([] { std::free(std::malloc(1)); });
+  caller.run([] { std::free(std::malloc(1)); });
   const long pages = number(arguments, 1);
   Entry previous = nullptr;
   long reused = 0;
@@ -101,7 +101,7 @@ void plugins(const Arguments& arguments) {
     if (arguments.at(2) == "same")
       call();
     else
-      deputy.run(call);
+      caller.run(call);
     dlclose(library);
     if (turn % 8 < 4) usleep(2000);
   }

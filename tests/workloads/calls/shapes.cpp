@@ -11,7 +11,7 @@ namespace workload {
 namespace {
 
 // Adds what the call took to a report, whose role is the function's name.
-void charge(Report& report, void (*function)(long), long amount) {
+void add_usage(Report& report, void (*function)(long), long amount) {
   const Usage before = own_usage();
   function(amount);
   const Usage after = own_usage();
@@ -123,8 +123,8 @@ void shares(const Arguments& arguments) {
   Report& of_light = new_report("light");
   Report& of_heavy = new_report("heavy");
   for (long round = 0; round < number(arguments, 0); ++round) {
-    charge(of_light, light, number(arguments, 1));
-    charge(of_heavy, heavy, 3 * number(arguments, 1));
+    add_usage(of_light, light, number(arguments, 1));
+    add_usage(of_heavy, heavy, 3 * number(arguments, 1));
   }
 }
 
@@ -132,8 +132,8 @@ void phases(const Arguments& arguments) {
   Report& of_faults = new_report("make_faults");
   Report& of_compute = new_report("compute");
   for (long round = 0; round < number(arguments, 0); ++round) {
-    charge(of_faults, make_faults, number(arguments, 1));
-    charge(of_compute, compute, number(arguments, 2));
+    add_usage(of_faults, make_faults, number(arguments, 1));
+    add_usage(of_compute, compute, number(arguments, 2));
   }
 }
 

@@ -33,12 +33,12 @@ constexpr std::string_view kNumberCharacters = "0123456789.";
 std::optional<std::uint64_t> unit_in_ns(std::string_view name) {
   for (const DurationUnit& unit : kDurationUnits)
     for (const std::string_view spelling : split(unit.spellings, " "))
-      if (same_letters(spelling, name)) return unit.ns;
+      if (equals_ignore_case(spelling, name)) return unit.ns;
   return std::nullopt;
 }
 
 // Uses integer arithmetic, so that 0.1s is exact.
-std::optional<Wide> decimal_times(std::string_view number, std::uint64_t unit_ns) {
+std::optional<Wide> decimal_to_ns(std::string_view number, std::uint64_t unit_ns) {
   std::string digits(number);
   std::size_t decimals = 0;
   if (const std::size_t point = digits.find('.'); point != std::string::npos)
@@ -51,7 +51,7 @@ std::optional<Wide> decimal_times(std::string_view number, std::uint64_t unit_ns
 }
 
 // Adds up parts such as 1h30m, whose units must decrease from left to right.
-std::optional<Wide> sum_of_parts(std::string_view text) {
+std::optional<Wide> parse_duration_parts(std::string_view text) {
   Wide sum = 0;
   std::uint64_t previous_unit_ns = UINT64_MAX;
   do {
@@ -61,7 +61,7 @@ std::optional<Wide> sum_of_parts(std::string_view text) {
     text.remove_prefix(unit.size());
     const std::optional<std::uint64_t> unit_ns = unit_in_ns(trim(unit));
     if (!unit_ns || *unit_ns >= previous_unit_ns) return std::nullopt;
-    const std::optional<Wide> part = decimal_times(number, *unit_ns);
+    const std::optional<Wide> part = decimal_to_ns(number, *unit_ns);
     if (!part) return std::nullopt;
     sum += *part;
     previous_unit_ns = *unit_ns;
@@ -71,12 +71,12 @@ std::optional<Wide> sum_of_parts(std::string_view text) {
 
 }  // namespace
 
-std::uint64_t parse_duration(std::string_view option, std::string_view text, BareUnit bare,
-                             std::uint64_t min_ns, std::uint64_t max_ns) {
-  const bool in_seconds = bare == BareUnit::kSeconds;
+std::uint64_t parse_duration(std::string_view option, std::string_view text,
+                             DefaultUnit default_unit, std::uint64_t min_ns, std::uint64_t max_ns) {
+  const bool in_seconds = default_unit == DefaultUnit::kSeconds;
   const std::optional<std::uint64_t> number = parse_unsigned(text);
-  const std::optional<Wide> ns =
-      number ? Wide{*number} * (in_seconds ? kNsPerSecond : kNsPerMs) : sum_of_parts(trim(text));
+  const std::optional<Wide> ns = number ? Wide{*number} * (in_seconds ? kNsPerSecond : kNsPerMs)
+                                        : parse_duration_parts(trim(text));
   if (ns && *ns >= min_ns && *ns <= max_ns) return static_cast<std::uint64_t>(*ns);
   throw Error(fmt::format("{} cannot be '{}'", option, text),
               fmt::format("give a time from {} to {}, such as {}; a bare whole number is {}",

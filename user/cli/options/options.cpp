@@ -18,7 +18,7 @@
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kMostThings = 1'000'000'000;
+constexpr std::uint64_t kMaxOptionCount = 1'000'000'000;
 
 constexpr const char* kOneFormatHint =
     "for several formats, repeat -o with a file extension for each";
@@ -30,7 +30,7 @@ std::vector<std::string> format_names(bool with_stacks) {
   return names;
 }
 
-bool goes_by_place(const Keys& shown, bool no_aggr) {
+bool is_sorted_by_topology(const Keys& shown, bool no_aggr) {
   return (no_aggr || shown.node || shown.show_socket()) && !shown.need_task() && !shown.mem &&
          !shown.need_code();
 }
@@ -51,7 +51,7 @@ std::optional<EngineKind> parse_engine(std::string_view text) {
   return choice == 0 ? std::nullopt : std::optional(static_cast<EngineKind>(choice - 1));
 }
 
-std::string describe_subject(const MeasureOptions& options) {
+std::string describe_target(const MeasureOptions& options) {
   const Target& target = options.request.target;
   if (target.is_command()) return join(options.command, " ");
   if (target.cgroups.any()) {
@@ -78,11 +78,11 @@ std::optional<std::uint64_t> Schedule::end_ns(std::uint64_t start_ns) const {
       std::min(*length_ns + start_ns + delay_ns.value_or(0), Wide{UINT64_MAX}));
 }
 
-FormatMenu View::menu(bool with_stacks, bool by_interval) const {
-  FormatMenu menu{format_names(with_stacks)};
-  if (format) menu.chosen = static_cast<std::size_t>(*format);
-  if (by_interval) menu.also["jsonl"] = static_cast<std::size_t>(Format::kJson);
-  return menu;
+FormatChoices View::choices(bool with_stacks, bool by_interval) const {
+  FormatChoices choices{format_names(with_stacks)};
+  if (format) choices.chosen = static_cast<std::size_t>(*format);
+  if (by_interval) choices.extra_extensions["jsonl"] = static_cast<std::size_t>(Format::kJson);
+  return choices;
 }
 
 std::set<Format> View::formats() const {
@@ -91,7 +91,7 @@ std::set<Format> View::formats() const {
   return all;
 }
 
-void View::check_destinations(const Destinations& destinations) const {
+void View::refuse_binary_on_terminal(const Destinations& destinations) const {
   for (std::size_t output = 0; output < outputs.size(); ++output)
     if (format_of(output) == Format::kPprof && destinations.is_terminal(output))
       throw Error("a pprof profile is binary, and would go to the terminal", "add -o FILE.pprof");
@@ -109,7 +109,8 @@ std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
     for (std::size_t index = 0; index < events.size(); ++index) {
       const std::string_view name = events[index].name;
       if (events[index].column &&
-          (!event_name || same_letters(name.substr(0, name.find_first_of(ends)), *event_name)))
+          (!event_name ||
+           equals_ignore_case(name.substr(0, name.find_first_of(ends)), *event_name)))
         return index;
     }
   }
@@ -118,23 +119,23 @@ std::size_t View::choose_event(const std::vector<EventInfo>& events) const {
       "those are " + join(names, ", "));
 }
 
-bool View::is_in_machine_order(const Keys& of_rows) const {
-  if (keys.empty()) return goes_by_place(of_rows, no_aggr);
-  return std::ranges::any_of(keys,
-                             [&](const auto& one) { return goes_by_place(one.second, no_aggr); });
+bool View::is_in_machine_order(const Keys& row_keys) const {
+  if (keys.empty()) return is_sorted_by_topology(row_keys, no_aggr);
+  return std::ranges::any_of(
+      keys, [&](const auto& one) { return is_sorted_by_topology(one.second, no_aggr); });
 }
 
-OutputOptions View::output_for(std::size_t output, const Keys& of_rows) const {
+OutputOptions View::output_options(std::size_t output, const Keys& row_keys) const {
   OutputOptions options{.format = format_of(output), .lines = lines};
   if (const auto shown = keys.find(options.format); shown != keys.end())
     options.keys = shown->second;
-  if (top_rows || goes_by_place(options.keys.value_or(of_rows), no_aggr))
+  if (top_rows || is_sorted_by_topology(options.keys.value_or(row_keys), no_aggr))
     options.top_rows = top_rows.value_or(std::nullopt);
   return options;
 }
 
 std::optional<std::uint64_t> parse_delay(std::string_view text) {
-  const std::uint64_t ns = parse_duration("-D", text, BareUnit::kMilliseconds, 0);
+  const std::uint64_t ns = parse_duration("-D", text, DefaultUnit::kMilliseconds, 0);
   return ns > 0 ? std::optional(ns) : std::nullopt;
 }
 
@@ -155,7 +156,7 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
                 [&](const std::string& text) {
                   add_cpus(text, options.request.target.cpus);
-                  flags.cpus_as_typed += (flags.cpus_as_typed.empty() ? "" : ",") + text;
+                  flags.cpu_list_text += (flags.cpu_list_text.empty() ? "" : ",") + text;
                 });
   if (with_cgroups) add_cgroup_options(parser, options.request);
   parser.flag("-i,--no-inherit", "Do not count the threads and processes that the target creates",
@@ -163,16 +164,16 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
 }
 
 void add_cgroup_options(Parser& parser, Request& request) {
-  CgroupChoice& choice = request.target.cgroups;
+  CgroupSelection& choice = request.target.cgroups;
   parser.option("-G,--cgroup", "CGROUPS", "Every task in these cgroups and their descendants",
                 [&](const std::string& text) { choose_cgroups("-G", text, false, choice); });
   parser.option("--for-each-cgroup", "CGROUPS",
                 "Like -G, with a row for each cgroup; also takes regular expressions",
                 [&](const std::string& text) {
-                  if (choice.any() && !choice.gathers)
+                  if (choice.any() && !choice.merges_descendants)
                     throw Error("-G and --for-each-cgroup exclude each other", "give one of them");
                   choose_cgroups("--for-each-cgroup", text, true, choice);
-                  choice.gathers = request.keys.cgroup = true;
+                  choice.merges_descendants = request.keys.cgroup = true;
                 });
 }
 
@@ -180,22 +181,23 @@ void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_
   parser.option("-I,--interval-print", "TIME",
                 "Print counts at this interval, such as 1s (default unit: ms)",
                 [&](const std::string& text) {
-                  interval_ns = parse_duration("-I", text, BareUnit::kMilliseconds, kNsPerMs);
+                  interval_ns = parse_duration("-I", text, DefaultUnit::kMilliseconds, kNsPerMs);
                 });
 }
 
 void add_interval_count_option(Parser& parser, Schedule& schedule, const std::string& help) {
   parser.option("--interval-count", "N", help, [&](const std::string& text) {
-    schedule.interval_count = parse_number("--interval-count", text, 1, kMostThings);
+    schedule.interval_count = parse_number("--interval-count", text, 1, kMaxOptionCount);
   });
 }
 
 void add_timeout_option(Parser& parser, Schedule& schedule) {
-  parser.option(
-      "--timeout", "TIME", "Stop, and end COMMAND, after a time such as 5s (default unit: ms)",
-      [&](const std::string& text) {
-        schedule.timeout_ns = parse_duration("--timeout", text, BareUnit::kMilliseconds, kNsPerMs);
-      });
+  parser.option("--timeout", "TIME",
+                "Stop, and end COMMAND, after a time such as 5s (default unit: ms)",
+                [&](const std::string& text) {
+                  schedule.timeout_ns =
+                      parse_duration("--timeout", text, DefaultUnit::kMilliseconds, kNsPerMs);
+                });
 }
 
 void add_key_flags(Parser& parser, Keys& keys) {
@@ -227,9 +229,9 @@ void add_output_option(Parser& parser, std::vector<std::string>& paths) {
                 [&](const std::string& text) { paths.push_back(text); });
 }
 
-void add_format_option(Parser& parser, FormatMenu& menu) {
-  parser.option("--format", "FORMAT", join(menu.names, ", "), [&](const std::string& text) {
-    menu.chosen = parse_choice("--format", text, menu.names);
+void add_format_option(Parser& parser, FormatChoices& choices) {
+  parser.option("--format", "FORMAT", join(choices.names, ", "), [&](const std::string& text) {
+    choices.chosen = parse_choice("--format", text, choices.names);
   });
   parser.allow_once(kOneFormatHint);
 }
@@ -239,7 +241,7 @@ void add_verbose_option(Parser& parser, bool& verbose) {
               [&] { verbose = true; });
 }
 
-void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool with_stacks) {
+void add_view_options(Parser& parser, View& view, std::size_t default_rows, bool with_stacks) {
   const std::vector<std::string> formats = format_names(with_stacks);
   parser.option("--format", "FORMAT", join(formats, ", "),
                 [&view, formats](const std::string& text) {
@@ -247,9 +249,9 @@ void add_view_options(Parser& parser, View& view, std::size_t usual_rows, bool w
                 });
   parser.allow_once(kOneFormatHint);
   add_output_option(parser, view.paths);
-  parser.option("--top", "N", fmt::format("Rows in a table (default {})", usual_rows),
+  parser.option("--top", "N", fmt::format("Rows in a table (default {})", default_rows),
                 [&](const std::string& text) {
-                  view.top_rows.emplace(parse_number("--top", text, 1, kMostThings));
+                  view.top_rows.emplace(parse_number("--top", text, 1, kMaxOptionCount));
                 });
   parser.flag("--all-rows", "Show every row of a table", [&] { view.top_rows.emplace(); });
   add_verbose_option(parser, view.verbose);
@@ -259,7 +261,7 @@ void add_counting_options(Parser& parser, Request& request) {
   parser.section("Counting");
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { request.events.push_back(text); });
-  parser.act_as_typed();
+  parser.apply_in_order();
   parser.option("--engine", "ENGINE", "auto (default), inherit, percpu or user",
                 [&](const std::string& text) { request.engine = parse_engine(text); });
   parser.option("--max-threads", "N",
@@ -267,13 +269,13 @@ void add_counting_options(Parser& parser, Request& request) {
                             kDefaultMaxThreads),
                 [&](const std::string& text) {
                   request.max_threads = static_cast<std::uint32_t>(
-                      parse_number("--max-threads", text, 1, kMostThreads));
+                      parse_number("--max-threads", text, 1, kThreadsLimit));
                 });
 }
 
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use) {
   // The kernel refuses a period with the top bit set.
-  constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
+  constexpr std::uint64_t kMaxRate = std::numeric_limits<std::int64_t>::max();
   const auto set = [&rate](SampleRate::Kind kind, std::uint64_t value) {
     if (rate && rate->kind != kind) throw Error("-F and -c exclude each other", "give one of them");
     rate = {kind, value};
@@ -281,14 +283,14 @@ void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::stri
   parser.option("-F,--freq", "HZ",
                 fmt::format("Samples per second{}, or max (default {})", use, kDefaultFrequency),
                 [set](const std::string& text) {
-                  const bool most = same_letters(trim(text), "max");
+                  const bool is_max = equals_ignore_case(trim(text), "max");
                   set(SampleRate::Kind::kFrequency,
-                      most ? max_sample_rate().value_or(kDefaultFrequency)
-                           : parse_number("-F", text, 1, kMost));
+                      is_max ? max_sample_rate().value_or(kDefaultFrequency)
+                             : parse_number("-F", text, 1, kMaxRate));
                 });
   parser.option("-c,--count", "PERIOD", "Take a sample every PERIOD counts",
                 [set](const std::string& text) {
-                  set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMost));
+                  set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMaxRate));
                 });
 }
 
@@ -345,7 +347,7 @@ void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
       flags.follow_children && !(options.request.sampling && !flags.tids.empty());
   require_cgroups(target.cgroups);
   options.request.sysfs = sysfs_root();
-  options.request.subject = describe_subject(options);
+  options.request.subject = describe_target(options);
 }
 
 }  // namespace perftally

@@ -32,7 +32,7 @@ struct View {
   std::optional<Format> format;
   std::vector<std::string> paths;
   // Set by choose_formats(). The format of each output is a value of Format.
-  std::vector<NamedOutput> outputs;
+  std::vector<OutputSpec> outputs;
   // Unset by default, a number for --top, and an empty inner value for --all-rows.
   std::optional<std::optional<std::size_t>> top_rows;
   bool no_aggr = false;
@@ -43,19 +43,19 @@ struct View {
   std::optional<std::string> event_name;
 
   // Lists the formats that the command can write. Only `record` and `report` have stacks.
-  FormatMenu menu(bool with_stacks, bool by_interval) const;
+  FormatChoices choices(bool with_stacks, bool by_interval) const;
   // Fills `outputs`. Throws if a file's extension implies a format that is not among the choices.
-  void settle_outputs(const FormatMenu& menu) { outputs = name_outputs(paths, menu); }
+  void choose_formats(const FormatChoices& choices) { outputs = make_output_specs(paths, choices); }
   Format format_of(std::size_t output) const { return static_cast<Format>(outputs[output].format); }
   std::set<Format> formats() const;
   // Throws if a format is binary, and would go to a terminal.
-  void check_destinations(const Destinations& destinations) const;
+  void refuse_binary_on_terminal(const Destinations& destinations) const;
   // Returns the index of the event that --event-name names, or by default of the first event that
   // was opened. Throws if no opened event has that name.
   std::size_t choose_event(const std::vector<EventInfo>& events) const;
   // Returns whether any output sorts its rows by CPU, core, die, socket or node, and not by count.
-  bool is_in_machine_order(const Keys& of_rows) const;
-  OutputOptions output_for(std::size_t output, const Keys& of_rows) const;
+  bool is_in_machine_order(const Keys& row_keys) const;
+  OutputOptions output_options(std::size_t output, const Keys& row_keys) const;
 };
 
 // The options of a command that measures something live.
@@ -75,7 +75,7 @@ struct SharedFlags {
   std::vector<Tid> pids;
   std::vector<Tid> tids;
   bool all_cpus = false;
-  std::string cpus_as_typed;
+  std::string cpu_list_text;
   bool follow_children = true;
 };
 
@@ -94,9 +94,9 @@ void add_merge_option(Parser& parser, bool& merge);
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
 void add_output_option(Parser& parser, std::vector<std::string>& paths);
 // --format, which accepts the names in `choices`.
-void add_format_option(Parser& parser, FormatMenu& menu);
+void add_format_option(Parser& parser, FormatChoices& choices);
 void add_verbose_option(Parser& parser, bool& verbose);
-void add_view_options(Parser& parser, View& view, std::size_t usual_rows = kDefaultTopRows,
+void add_view_options(Parser& parser, View& view, std::size_t default_rows = kDefaultTopRows,
                       bool with_stacks = false);
 void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags,
                         bool with_cgroups = true);

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "cli/options/list_words.h"
+#include "cli/options/list_continuation.h"
 #include "cli/options/serve_config_reader.h"
 
 namespace perftally {
@@ -58,8 +58,8 @@ Parser::Parser(const std::string& command, const std::string& description,
                const std::string& examples, Takes takes)
     : app_(std::make_unique<CLI::App>(description, "perftally " + command)),
       usage_{.description = description, .takes = takes} {
-  if (takes == Takes::kCommand) name_operands("[--] [COMMAND [ARGUMENTS]]");
-  if (takes == Takes::kFile) name_operands("[FILE]");
+  if (takes == Takes::kCommand) set_operand_names("[--] [COMMAND [ARGUMENTS]]");
+  if (takes == Takes::kFile) set_operand_names("[FILE]");
   for (const std::string_view line : split(examples, "\n")) usage_.examples.emplace_back(line);
   app_->formatter(std::make_shared<HelpFormatter>(usage_));
   app_->footer("Examples:\n" + examples);
@@ -119,7 +119,7 @@ void Parser::option(const std::string& names, const std::string& value_name,
       ->group(section_);
 }
 
-void Parser::act_as_typed() {
+void Parser::apply_in_order() {
   app_->get_options().back()->trigger_on_parse();
 }
 
@@ -127,25 +127,25 @@ void Parser::allow_once(std::string hint) {
   single_values_[usage_.options.size() - 1].hint = std::move(hint);
 }
 
-void Parser::read_config(const std::vector<std::string>& rivals) {
+void Parser::read_config(const std::vector<std::string>& exclusive_groups) {
   const std::string help = "Read options from lines of NAME = VALUE; the command line wins";
   note("--config", "FILE", help);
   allow_once("put all settings into one file");
   app_->set_config("--config", "", help)->type_name("FILE")->group(section_);
-  app_->config_formatter(std::make_shared<ConfigReader>(*app_, rivals, origins_));
+  app_->config_formatter(std::make_shared<ConfigReader>(*app_, exclusive_groups, origins_));
 }
 
-void Parser::refuse(const std::string& names, const std::string& hint) {
-  for (const std::string_view name : split(names, ",")) refused_.emplace(name, hint);
+void Parser::reject(const std::string& names, const std::string& hint) {
+  for (const std::string_view name : split(names, ",")) rejected_.emplace(name, hint);
 }
 
-std::string Parser::spelled_out(const std::string& argument) const {
+std::string Parser::expand_abbreviation(const std::string& argument) const {
   const std::string name = argument.substr(0, argument.find('='));
   if (!abbreviations_ || name.size() < 3 || !name.starts_with("--")) return argument;
   std::vector<std::string> names;
   for (const CLI::Option* option : app_->get_options())
     for (const std::string& long_name : option->get_lnames()) names.push_back("--" + long_name);
-  for (const auto& [refused, hint] : refused_) names.push_back(refused);
+  for (const auto& [rejected, hint] : rejected_) names.push_back(rejected);
   if (std::find(names.begin(), names.end(), name) != names.end()) return argument;
 
   std::erase_if(names, [&](const std::string& other) { return !other.starts_with(name); });
@@ -155,9 +155,9 @@ std::string Parser::spelled_out(const std::string& argument) const {
 }
 
 bool Parser::takes_value(const std::string& name) const {
-  if (const auto refused = refused_.find(name); refused != refused_.end())
+  if (const auto rejected = rejected_.find(name); rejected != rejected_.end())
     throw Error(fmt::format("{} does not support perf's {}", app_->get_name(), name),
-                refused->second);
+                rejected->second);
   if (const CLI::Option* option = app_->get_option_no_throw(name))
     return option->get_expected_min() > 0;
 
@@ -171,7 +171,7 @@ bool Parser::takes_value(const std::string& name) const {
               hint.empty() ? fmt::format("see `{} --help`", app_->get_name()) : hint);
 }
 
-std::optional<std::pair<std::string, std::optional<std::string>>> Parser::valued_option(
+std::optional<std::pair<std::string, std::optional<std::string>>> Parser::split_option_value(
     const std::string& argument) const {
   const auto from = [&](std::size_t at, bool is_there) {
     return is_there ? std::optional(argument.substr(at)) : std::nullopt;
@@ -191,7 +191,7 @@ std::optional<std::pair<std::string, std::optional<std::string>>> Parser::valued
 
 std::size_t Parser::take_value(std::vector<std::string>& options,
                                std::span<const std::string> rest) {
-  const auto valued = valued_option(options.back());
+  const auto valued = split_option_value(options.back());
   if (!valued) return 0;
   const std::string& name = valued->first;
   std::size_t taken = 0;
@@ -218,7 +218,7 @@ std::size_t Parser::take_value(std::vector<std::string>& options,
   if (single == single_values_.end()) return taken;
   const std::optional<std::string> earlier = std::exchange(single->second.value, value);
   const bool is_format = option->value_name == "FORMAT";
-  if (earlier && *earlier != value && !(is_format && same_letters(*earlier, value)))
+  if (earlier && *earlier != value && !(is_format && equals_ignore_case(*earlier, value)))
     throw Error(fmt::format("{} is given twice, as '{}' and as '{}'", name, *earlier, value),
                 single->second.hint);
   return taken;
@@ -233,7 +233,7 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   while (end < arguments.size() && arguments[end] != "--") {
     const bool is_option = arguments[end].size() > 1 && arguments[end].front() == '-';
     if (!is_option && usage_.takes != Takes::kFile && usage_.takes != Takes::kWords) break;
-    (is_option ? options : operands).push_back(spelled_out(arguments[end++]));
+    (is_option ? options : operands).push_back(expand_abbreviation(arguments[end++]));
     if (is_option) end += take_value(options, arguments.subspan(end));
   }
 
@@ -260,18 +260,18 @@ std::optional<std::vector<std::string>> Parser::parse(std::span<const std::strin
   return operands;
 }
 
-std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least,
-                           std::uint64_t most) {
+std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t min,
+                           std::uint64_t max) {
   const auto number = parse_unsigned(text);
-  if (number && *number >= least && *number <= most) return *number;
+  if (number && *number >= min && *number <= max) return *number;
   throw Error(fmt::format("{} cannot be '{}'", option, text),
-              fmt::format("give a whole number from {} to {}, in digits alone", least, most));
+              fmt::format("give a whole number from {} to {}, in digits alone", min, max));
 }
 
 std::size_t parse_choice(std::string_view option, std::string_view text,
                          const std::vector<std::string>& choices) {
   for (std::size_t index = 0; index < choices.size(); ++index)
-    if (same_letters(trim(text), choices[index])) return index;
+    if (equals_ignore_case(trim(text), choices[index])) return index;
   throw Error(fmt::format("{} cannot be '{}'", option, text), "choose from " + join(choices, ", "));
 }
 

@@ -31,7 +31,7 @@ class Parser {
   ~Parser();
 
   // What the help calls the words that are no options, as in "[PATTERN...]".
-  void name_operands(std::string text) { usage_.operands = std::move(text); }
+  void set_operand_names(std::string text) { usage_.operands = std::move(text); }
   // The heading in the help for the options added from now on.
   void section(std::string title) { section_ = std::move(title); }
   void flag(const std::string& names, const std::string& help, std::function<void()> set);
@@ -42,15 +42,16 @@ class Parser {
               std::function<void(const std::string&)> set);
   // Options are acted on in the order in which they were added, and a flag once. This has the last
   // one acted on each time that it is typed, in that order, and before those others.
-  void act_as_typed();
+  void apply_in_order();
   // The last option has room for one value, and to drop another would lose a file, a command or a
   // choice. So two that differ are an error on the command line. Elsewhere the last value wins.
   void allow_once(std::string hint);
   // An option of perf's that is an error here, by name. The help leaves it out.
-  void refuse(const std::string& names, const std::string& hint);
-  // Adds --config FILE, which holds options that the command line may override. Each of `rivals` is
-  // a list of options, of which any one on the command line overrides them all.
-  void read_config(const std::vector<std::string>& rivals);
+  void reject(const std::string& names, const std::string& hint);
+  // Adds --config FILE, which holds options that the command line may override. Each of
+  // `exclusive_groups` is a list of options, of which any one on the command line overrides them
+  // all.
+  void read_config(const std::vector<std::string>& exclusive_groups);
   // A long option may then be cut short, as perf allows, while it stays the only one to begin so.
   void allow_abbreviations() { abbreviations_ = true; }
 
@@ -61,9 +62,9 @@ class Parser {
  private:
   void note(const std::string& names, const std::string& value_name, const std::string& help);
   Usage described() const;
-  std::string spelled_out(const std::string& argument) const;
+  std::string expand_abbreviation(const std::string& argument) const;
   // The name of the option in the word that takes a value, and the value if the word holds it too.
-  std::optional<std::pair<std::string, std::optional<std::string>>> valued_option(
+  std::optional<std::pair<std::string, std::optional<std::string>>> split_option_value(
       const std::string& argument) const;
   // Moves the value of the last of `options` there from `rest`. Returns how many words it took.
   std::size_t take_value(std::vector<std::string>& options, std::span<const std::string> rest);
@@ -84,12 +85,12 @@ class Parser {
   // By the option's place in `usage_`.
   std::map<std::size_t, SingleValue> single_values_;
   // The hint for each name.
-  std::map<std::string, std::string> refused_;
+  std::map<std::string, std::string> rejected_;
 };
 
 // A whole number within the limits, for the option of this name.
-std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least,
-                           std::uint64_t most);
+std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t min,
+                           std::uint64_t max);
 
 // The index of the word among the choices, in any letter case.
 std::size_t parse_choice(std::string_view option, std::string_view text,

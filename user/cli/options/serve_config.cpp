@@ -87,7 +87,7 @@ std::vector<Setting> parse_settings(std::string_view text, const std::string& pa
   for (int number = 1; std::getline(lines, raw_line); ++number) {
     const std::string line(without_comment(raw_line));
     const std::string origin = fmt::format("{}:{}", path, number);
-    if (line.empty() || same_letters(line, fmt::format("[{}]", section))) continue;
+    if (line.empty() || equals_ignore_case(line, fmt::format("[{}]", section))) continue;
     const std::size_t equals = line.find('=');
     const std::string_view name = trim(std::string_view(line).substr(0, equals));
     if (name.empty() || name.find_first_of(" \t:[") != std::string_view::npos)

@@ -29,8 +29,8 @@ class ConfigReader : public CLI::ConfigBase {
  public:
   using Origins = std::map<const CLI::Option*, std::vector<std::string>>;
 
-  ConfigReader(const CLI::App& app, std::vector<std::string> rivals, Origins& origins)
-      : app_(app), rivals_(std::move(rivals)), origins_(origins) {}
+  ConfigReader(const CLI::App& app, std::vector<std::string> exclusive_groups, Origins& origins)
+      : app_(app), exclusive_groups_(std::move(exclusive_groups)), origins_(origins) {}
 
   // One item for each option, since CLI11 passes over a second, and in the options' own order.
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
@@ -54,9 +54,9 @@ class ConfigReader : public CLI::ConfigBase {
 
  private:
   std::string contents(std::istream& input) const {
-    constexpr std::streamsize kMostBytes = 1 << 20;
-    std::string text(kMostBytes + 1, '\0');
-    if (input.read(text.data(), kMostBytes + 1))
+    constexpr std::streamsize kMaxConfigBytes = 1 << 20;
+    std::string text(kMaxConfigBytes + 1, '\0');
+    if (input.read(text.data(), kMaxConfigBytes + 1))
       throw Error(fmt::format("{} has more than 1 MiB", config_path(app_)),
                   "give --config a file of lines such as `by = cgroup`");
     text.resize(static_cast<std::size_t>(input.gcount()));
@@ -93,13 +93,13 @@ class ConfigReader : public CLI::ConfigBase {
   }
 
   bool is_overridden(const CLI::Option& option) const {
-    for (const std::string& list : rivals_) {
+    for (const std::string& list : exclusive_groups_) {
       bool is_among = false;
       bool is_any_typed = false;
       for (const std::string_view name : split(list, ",")) {
-        const CLI::Option* rival = app_.get_option(std::string(name));
-        is_among |= rival == &option;
-        is_any_typed |= !rival->empty();
+        const CLI::Option* member = app_.get_option(std::string(name));
+        is_among |= member == &option;
+        is_any_typed |= !member->empty();
       }
       if (is_among && is_any_typed) return true;
     }
@@ -107,7 +107,7 @@ class ConfigReader : public CLI::ConfigBase {
   }
 
   const CLI::App& app_;
-  std::vector<std::string> rivals_;
+  std::vector<std::string> exclusive_groups_;
   Origins& origins_;
 };
 

@@ -11,7 +11,7 @@
 namespace perftally {
 namespace {
 
-void take_call_graph(std::string_view text, StackPlan& stacks) {
+void parse_call_graph(std::string_view text, StackPlan& stacks) {
   const std::vector<std::string_view> words = split(text, ",");
   const std::string mode = words.empty() ? "" : lower(words.front());
   if ((mode != "fp" || words.size() > 1) && (mode != "dwarf" || words.size() > 2))
@@ -20,16 +20,17 @@ void take_call_graph(std::string_view text, StackPlan& stacks) {
   stacks.kind = mode == "fp" ? StackPlan::Kind::kFramePointers : StackPlan::Kind::kDwarf;
   if (words.size() == 1) return;
   // The kernel requires sample_stack_user to be a multiple of 8.
-  const std::uint64_t bytes = parse_number("BYTES of --call-graph", words[1], 1, kLargestStackCopy);
+  const std::uint64_t bytes =
+      parse_number("BYTES of --call-graph", words[1], 1, kMaxStackCopyBytes);
   stacks.copy_bytes = static_cast<std::uint32_t>((bytes + 7) / 8 * 8);
 }
 
-void add_debug_folder(const std::string& path, Naming& naming) {
+void add_debug_dir(const std::string& path, SymbolizeOptions& symbolize_options) {
   std::error_code error;
   if (!std::filesystem::is_directory(path, error))
     throw Error(fmt::format("--debug-dir '{}' is not a directory", path),
                 "name one that holds .build-id, as /usr/lib/debug does");
-  naming.debug_folders.push_back(path);
+  symbolize_options.debug_dirs.push_back(path);
 }
 
 Keys shown_keys(Keys asked, Format format) {
@@ -54,13 +55,13 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
         "--call-graph", "MODE",
         fmt::format("fp, as -g; or dwarf[,BYTES], to unwind copies of stacks (default {})",
                     kDefaultStackCopy),
-        [&](const std::string& text) { take_call_graph(text, stacks); });
+        [&](const std::string& text) { parse_call_graph(text, stacks); });
   parser.flag("--inline", "A frame for each inlined function",
-              [&] { stacks.naming.inlines = true; });
+              [&] { stacks.symbolize_options.inlines = true; });
   parser.flag("--lines", "Split functions by source line",
-              [&] { stacks.naming.lines = view.lines = true; });
+              [&] { stacks.symbolize_options.lines = view.lines = true; });
   parser.option("--debug-dir", "DIR", "Look for debug files here, before /usr/lib/debug",
-                [&](const std::string& text) { add_debug_folder(text, stacks.naming); });
+                [&](const std::string& text) { add_debug_dir(text, stacks.symbolize_options); });
   parser.option("--event-name", "NAME",
                 "The event that folded stacks show, and that functions are sorted by",
                 [&](const std::string& text) { view.event_name = trim(text); });
@@ -68,20 +69,21 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
   parser.option("--max-stacks", "N",
                 fmt::format("Maximum number of distinct stacks (default {})", kDefaultMaxStacks),
                 [&](const std::string& text) {
-                  stacks.max_stacks = static_cast<std::uint32_t>(
-                      parse_number("--max-stacks", text, 1, kMostStacks));
+                  stacks.max_stacks =
+                      static_cast<std::uint32_t>(parse_number("--max-stacks", text, 1, kMaxStacks));
                 });
 }
 
-Keys settle_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) {
+Keys plan_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) {
   const std::set<Format> formats = view.formats();
   const bool saves_stacks = std::ranges::any_of(formats, holds_stacks);
   if (saves_stacks && by_interval)
     throw Error("folded stacks, pprof and HTML hold a whole run, and no intervals",
                 "leave out -I, or use --by function with a table, JSON or CSV");
   if (saves_stacks && !stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
-  if (!stacks.is_wanted() && (asked.need_code() || stacks.naming.inlines || stacks.naming.lines))
-    stacks.kind = StackPlan::Kind::kPlace;
+  if (!stacks.is_wanted() &&
+      (asked.need_code() || stacks.symbolize_options.inlines || stacks.symbolize_options.lines))
+    stacks.kind = StackPlan::Kind::kAddress;
   if (!stacks.is_wanted()) {
     if (view.event_name)
       throw Error("--event-name chooses among the events of a profile", "add -g or --by function");

@@ -20,12 +20,12 @@ namespace {
 
 constexpr std::size_t kBufferSize = 65536;
 
-std::string folder_of(const std::string& path) {
+std::string directory_of(const std::string& path) {
   return std::filesystem::path(path).parent_path();
 }
 
-std::string draft_name(const std::string& final_path) {
-  return fmt::format("{}/.perftally-{}-{}", folder_of(final_path), getpid(), now_ns());
+std::string make_temp_path(const std::string& final_path) {
+  return fmt::format("{}/.perftally-{}-{}", directory_of(final_path), getpid(), now_ns());
 }
 
 bool holds_perf_recording(const std::string& path) {
@@ -68,7 +68,7 @@ Destination::Destination(const std::optional<std::string>& path, int default_fd,
 }
 
 Destination::~Destination() {
-  if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  if (!temp_path_.empty()) unlink(temp_path_.c_str());
   // Remove a report that an error left incomplete.
   if (committed_size_ && lseek(fd_, 0, SEEK_CUR) > *committed_size_)
     std::ignore = ftruncate(fd_, *committed_size_);
@@ -90,7 +90,7 @@ WriteError Destination::write_error(int code) const {
                                  is_full ? "free some space there, or name another file" : ""));
 }
 
-void Destination::require_room() const {
+void Destination::require_space() const {
   struct stat status {};
   if (fstat(fd_, &status) != 0) return;
   if (S_ISREG(status.st_mode)) {
@@ -125,7 +125,7 @@ void Destination::open_file(const std::string& path) {
     std::error_code error;
     final_path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
     if (error) throw system_error(action, error.value());
-    open_draft();
+    open_temp_file();
     if (exists) {
       std::ignore = fchown(owned_.get(), old.st_uid, old.st_gid);
       fchmod(owned_.get(), old.st_mode & ACCESSPERMS);
@@ -146,18 +146,18 @@ void Destination::open_to_append(const std::string& path) {
   appends_ = S_ISREG(status.st_mode);
 }
 
-void Destination::open_draft() {
-  const std::string folder = folder_of(*final_path_);
+void Destination::open_temp_file() {
+  const std::string directory = directory_of(*final_path_);
   // Not every file system supports O_TMPFILE, and linking such a file needs /proc.
-  owned_ = Fd(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode()));
+  owned_ = Fd(open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode()));
   if (!owned_ || access("/proc/self/fd", X_OK) != 0) {
-    const std::string draft = draft_name(*final_path_);
-    owned_ = Fd(open(draft.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, new_file_mode()));
+    const std::string temp_path = make_temp_path(*final_path_);
+    owned_ = Fd(open(temp_path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, new_file_mode()));
     if (!owned_ && (errno == ENOSPC || errno == EDQUOT)) throw write_error(errno);
     if (!owned_)
       throw system_error("cannot write to " + name_, errno,
                          "results go to a temporary file first, so the directory must be writable");
-    draft_path_ = draft;
+    temp_path_ = temp_path;
   }
   committed_size_ = 0;
 }
@@ -178,14 +178,14 @@ void Destination::write(std::string_view text) {
   if (buffer_.size() >= kBufferSize && !appends_) flush();
 }
 
-void Destination::await_reader() const {
-  constexpr int kPatienceMs = 2000;
-  while (!is_ready(fd_, POLLOUT, kPatienceMs))
-    if (told_to_end_()) throw Error(fmt::format("nothing reads {}, so results are lost", name_));
+void Destination::wait_until_writable() const {
+  constexpr int kWriteTimeoutMs = 2000;
+  while (!is_ready(fd_, POLLOUT, kWriteTimeoutMs))
+    if (stop_requested_()) throw Error(fmt::format("nothing reads {}, so results are lost", name_));
 }
 
 // Returns 0, or the errno of a failure.
-int Destination::append_whole() const {
+int Destination::append_atomically() const {
   const ssize_t written = ::write(fd_, buffer_.data(), buffer_.size());
   if (written < 0) return errno;
   const off_t end = lseek(fd_, 0, SEEK_CUR);
@@ -198,29 +198,30 @@ int Destination::append_whole() const {
 
 void Destination::flush() {
   // A pipe that polls writable accepts PIPE_BUF bytes without blocking.
-  const std::size_t piece = committed_size_ || appends_ ? buffer_.size() : PIPE_BUF;
+  const std::size_t chunk = committed_size_ || appends_ ? buffer_.size() : PIPE_BUF;
   int code = 0;
-  for (std::size_t at = 0; at < buffer_.size() && code == 0; at += piece) {
-    await_reader();
-    code = appends_ ? append_whole() : write_all(fd_, std::string_view(buffer_).substr(at, piece));
+  for (std::size_t at = 0; at < buffer_.size() && code == 0; at += chunk) {
+    wait_until_writable();
+    code = appends_ ? append_atomically()
+                    : write_all(fd_, std::string_view(buffer_).substr(at, chunk));
   }
   buffer_.clear();
   if (code != 0) throw write_error(code);
 }
 
-void Destination::publish() {
+void Destination::rename_into_place() {
   const std::string action = "cannot save " + name_;
   // The launched command may have written a perf.data file there in the meantime.
   refuse_recording(*final_path_);
-  if (draft_path_.empty()) {
-    const std::string draft = draft_name(*final_path_);
+  if (temp_path_.empty()) {
+    const std::string temp_path = make_temp_path(*final_path_);
     const std::string self = fmt::format("/proc/self/fd/{}", fd_);
-    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temp_path.c_str(), AT_SYMLINK_FOLLOW) != 0)
       throw system_error(action, errno);
-    draft_path_ = draft;
+    temp_path_ = temp_path;
   }
-  if (rename(draft_path_.c_str(), final_path_->c_str()) != 0) throw system_error(action, errno);
-  draft_path_.clear();
+  if (rename(temp_path_.c_str(), final_path_->c_str()) != 0) throw system_error(action, errno);
+  temp_path_.clear();
   final_path_.reset();
 }
 
@@ -232,7 +233,7 @@ void Destination::end_report() {
   has_reports_ = true;
   if (committed_size_) committed_size_ = lseek(fd_, 0, SEEK_CUR);
   try {
-    if (final_path_) publish();
+    if (final_path_) rename_into_place();
   } catch (const Error&) {
     return;  // commit() reports the error if it persists.
   }
@@ -240,7 +241,7 @@ void Destination::end_report() {
 
 void Destination::commit() {
   end_report();
-  if (final_path_) publish();
+  if (final_path_) rename_into_place();
   if (!is_in_place())
     throw Error(fmt::format("cannot save {}: it was deleted or replaced during the run", name_));
 }
@@ -261,13 +262,13 @@ void Destination::read_back(const std::function<void(std::string_view)>& take) c
   const Fd readable(
       appends_ ? open(fmt::format("/proc/self/fd/{}", fd_).c_str(), O_RDONLY | O_CLOEXEC) : -1);
   const off_t size = appends_ ? lseek(fd_, 0, SEEK_END) : committed_size_.value_or(0);
-  std::string piece(kBufferSize, '\0');
+  std::string chunk(kBufferSize, '\0');
   for (off_t at = 0; at < size;) {
     const auto left = static_cast<std::size_t>(size - at);
     const ssize_t got =
-        pread(appends_ ? readable.get() : fd_, piece.data(), std::min(piece.size(), left), at);
+        pread(appends_ ? readable.get() : fd_, chunk.data(), std::min(chunk.size(), left), at);
     if (got <= 0) throw system_error("cannot read " + name_, got < 0 ? errno : EIO);
-    take({piece.data(), static_cast<std::size_t>(got)});
+    take({chunk.data(), static_cast<std::size_t>(got)});
     at += got;
   }
 }

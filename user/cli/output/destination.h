@@ -41,10 +41,12 @@ class Destination {
   // Returns whether this is the same file as standard error.
   bool shares_standard_error() const;
   // Throws if the disk is full, or the pipe has lost its reader.
-  void require_room() const;
+  void require_space() const;
   // Once `stop_requested` returns true, a write fails if the reader accepts nothing for two
   // seconds. The default check is whether a signal such as SIGTERM has arrived.
-  void give_up_when(std::function<bool()> told_to_end) { told_to_end_ = std::move(told_to_end); }
+  void set_stop_check(std::function<bool()> stop_requested) {
+    stop_requested_ = std::move(stop_requested);
+  }
 
   void write(std::string_view text);
 
@@ -64,14 +66,14 @@ class Destination {
  private:
   void open_file(const std::string& path);
   void open_to_append(const std::string& path);
-  void open_draft();
+  void open_temp_file();
   mode_t new_file_mode() const;
   void refuse_recording(const std::string& path) const;
   void flush();
-  int append_whole() const;
+  int append_atomically() const;
   WriteError write_error(int code) const;
-  void await_reader() const;
-  void publish();
+  void wait_until_writable() const;
+  void rename_into_place();
 
   std::string name_;
   Fd owned_;
@@ -83,11 +85,11 @@ class Destination {
   // Set until the temporary file has been renamed.
   std::optional<std::string> final_path_;
   // Empty while the temporary file is an O_TMPFILE, which vanishes if the process dies.
-  std::string draft_path_;
+  std::string temp_path_;
   // Set for a regular file that we created: the size of the complete reports in it.
   std::optional<off_t> committed_size_;
   std::string buffer_;
-  std::function<bool()> told_to_end_ = Signals::any_came;
+  std::function<bool()> stop_requested_ = Signals::any_received;
 };
 
 }  // namespace perftally

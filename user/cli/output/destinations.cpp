@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <set>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "cli/console.h"
 #include "cli/output/rescue_file.h"
 
@@ -29,24 +29,24 @@ std::string file_identity(const std::optional<std::string>& path, int default_fd
 
 }  // namespace
 
-void refuse_same_file(const std::vector<NamedOutput>& outputs, int default_fd) {
+void refuse_same_file(const std::vector<OutputSpec>& outputs, int default_fd) {
   std::set<std::string> files;
-  for (const NamedOutput& output : outputs)
+  for (const OutputSpec& output : outputs)
     if (!files.insert(file_identity(output.path, default_fd)).second)
       throw Error(fmt::format("two outputs would go to one place, '{}'", output.path.value_or("-")),
                   "give each a file of its own");
 }
 
-void refuse_overwriting(const std::vector<NamedOutput>& outputs, const std::string& input) {
-  for (const NamedOutput& output : outputs) refuse_overwriting(output.path, input);
+void refuse_overwriting(const std::vector<OutputSpec>& outputs, const std::string& input) {
+  for (const OutputSpec& output : outputs) refuse_overwriting(output.path, input);
 }
 
-Destinations::Destinations(std::vector<NamedOutput> outputs, int default_fd, Destination::Kind kind)
+Destinations::Destinations(std::vector<OutputSpec> outputs, int default_fd, Destination::Kind kind)
     : outputs_(std::move(outputs)) {
   refuse_same_file(outputs_, default_fd);
-  for (const NamedOutput& output : outputs_)
+  for (const OutputSpec& output : outputs_)
     destinations_.emplace_back(std::make_unique<Destination>(output.path, default_fd, kind))
-        ->require_room();
+        ->require_space();
 }
 
 Destinations::~Destinations() {
@@ -82,9 +82,9 @@ bool Destinations::mixes_with_messages() const {
   });
 }
 
-void Destinations::give_up_when(const std::function<bool()>& told_to_end) {
+void Destinations::set_stop_check(const std::function<bool()>& stop_requested) {
   for (const auto& destination : destinations_)
-    if (destination) destination->give_up_when(told_to_end);
+    if (destination) destination->set_stop_check(stop_requested);
 }
 
 void Destinations::write(const Write& report) {

@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "cli/output/destination.h"
-#include "cli/output/output_names.h"
+#include "cli/output/output_formats.h"
 #include "formats/writer.h"
 
 namespace perftally {
 
 // Throws if two outputs are the same file. An output without a path is `default_fd`.
-void refuse_same_file(const std::vector<NamedOutput>& outputs, int default_fd);
+void refuse_same_file(const std::vector<OutputSpec>& outputs, int default_fd);
 
 // Throws if an output would overwrite the input file.
-void refuse_overwriting(const std::vector<NamedOutput>& outputs, const std::string& input);
+void refuse_overwriting(const std::vector<OutputSpec>& outputs, const std::string& input);
 
 class Destinations {
  public:
@@ -26,14 +26,14 @@ class Destinations {
 
   // Throws if an output cannot be written. Construct it before signals are blocked, so that Ctrl-C
   // still works while open() on a named pipe waits for a reader.
-  explicit Destinations(std::vector<NamedOutput> outputs, int default_fd = STDOUT_FILENO,
+  explicit Destinations(std::vector<OutputSpec> outputs, int default_fd = STDOUT_FILENO,
                         Destination::Kind kind = Destination::Kind::kResults);
   Destinations(const Destinations&) = delete;
   Destinations& operator=(const Destinations&) = delete;
   // Keeps what was written, even if an exception has prevented close().
   ~Destinations();
 
-  const NamedOutput& output(std::size_t index) const { return outputs_[index]; }
+  const OutputSpec& output(std::size_t index) const { return outputs_[index]; }
   // Returns false for an output that has failed.
   bool is_terminal(std::size_t index) const;
   bool has_terminal() const;
@@ -43,7 +43,7 @@ class Destinations {
   // Returns whether some output shares a file or pipe with standard error.
   bool mixes_with_messages() const;
   // See Destination.
-  void give_up_when(const std::function<bool()>& told_to_end);
+  void set_stop_check(const std::function<bool()>& stop_requested);
 
   // Adds a report to each output that still works. A failure is printed at once, with the path of
   // the rescue file if there is one.
@@ -62,7 +62,7 @@ class Destinations {
   void close_each();
   void fail(std::size_t index, const Error& error, const Write& report);
 
-  std::vector<NamedOutput> outputs_;
+  std::vector<OutputSpec> outputs_;
   // An entry is null once its output has failed or is closed.
   std::vector<std::unique_ptr<Destination>> destinations_;
   bool failed_ = false;

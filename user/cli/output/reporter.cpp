@@ -11,7 +11,7 @@ Reporter::Reporter(const View& view, bool by_interval, Destinations& destination
     : view_(view),
       by_interval_(by_interval),
       destinations_(destinations),
-      caveats_(console_messages(false)) {}
+      warnings_(console_messages(false)) {}
 
 void Reporter::skip(Snapshot snapshot) {
   skipped_ns_ = snapshot.elapsed_ns;
@@ -31,7 +31,7 @@ void Reporter::print_last(const RunInfo& run, Snapshot snapshot) {
   if (by_interval_) report.interval_end_ns = end_ns;
 
   print(report);
-  caveats_.tell(run, report);
+  warnings_.warn(run, report);
 }
 
 void Reporter::print(const Report& report) {
@@ -44,7 +44,7 @@ void Reporter::print(const Report& report) {
 
   const bool first = std::exchange(first_, false);
   destinations_.write([&](std::size_t output, const Sink& sink) {
-    OutputOptions options = view_.output_for(output, report.keys);
+    OutputOptions options = view_.output_options(output, report.keys);
     options.event = event;
     write_report(report, options, first, sink);
   });

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options/options.h"
-#include "cli/output/caveats.h"
+#include "cli/output/report_warnings.h"
 #include "cli/run/record_messages.h"
 
 namespace perftally {
@@ -26,7 +26,7 @@ class Reporter {
   bool by_interval_;
   Destinations& destinations_;
   SampleCounts samples_;
-  Caveats caveats_;
+  ReportWarnings warnings_;
   Snapshot previous_;
   std::uint64_t skipped_ns_ = 0;
   bool first_ = true;

@@ -33,9 +33,9 @@ bool try_rescue_at(std::string& path, std::size_t suffix_size,
 
 }  // namespace
 
-std::optional<std::string> write_rescue_file(const std::string& wanted_path,
+std::optional<std::string> write_rescue_file(const std::string& intended_path,
                                              const std::function<void(const Sink&)>& write) {
-  std::string name = std::filesystem::path(wanted_path).filename();
+  std::string name = std::filesystem::path(intended_path).filename();
   if (name.size() > kMaxRescueSuffixBytes) name.erase(0, name.size() - kMaxRescueSuffixBytes);
   // Try several, because the first may be on the disk that is full.
   for (const char* directory : std::initializer_list<const char*>{secure_getenv("TMPDIR"), "/tmp",

@@ -7,13 +7,13 @@
 #include <csignal>
 
 #include "cli/console.h"
-#include "cli/run/orphans.h"
+#include "cli/run/subreaper.h"
 
 namespace perftally {
 namespace {
 
-constexpr int kPoliteWaitMs = 2000;
-constexpr int kLastWaitMs = 3000;
+constexpr int kSigtermAfterMs = 2000;
+constexpr int kSigkillAfterMs = 3000;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ std::optional<Job::Terminal> Job::foreground_terminal() {
   return terminal;
 }
 
-void Job::take_back_terminal(bool with_modes) const {
+void Job::reclaim_terminal(bool with_modes) const {
   if (!terminal_) return;
   // Leave the terminal to any other live process group, such as the shell's after Ctrl-Z and `bg`.
   const pid_t holder = tcgetpgrp(terminal_->fd.get());
@@ -51,27 +51,27 @@ void Job::take_back_terminal(bool with_modes) const {
 int Job::wait() {
   const int status = command_.wait();
   // A command that exits by itself may have meant to change the modes, as stty does.
-  take_back_terminal(status > 128);
+  reclaim_terminal(status > 128);
   return status;
 }
 
 int Job::end(int signal) {
-  const Orphans orphans(pid());
+  const Subreaper subreaper(pid());
   process().send(signal);
   process().send(SIGCONT);
   // An interactive shell, which leads its own process group in our session, exits only on SIGHUP.
   if (terminal_ && getpgid(raw(pid())) == raw(pid()) && getsid(raw(pid())) == getsid(0))
     process().send(SIGHUP);
 
-  if (!process().ended(kPoliteWaitMs) && signal != SIGTERM) process().send(SIGTERM);
-  if (!process().ended(kLastWaitMs)) {
+  if (!process().ended(kSigtermAfterMs) && signal != SIGTERM) process().send(SIGTERM);
+  if (!process().ended(kSigkillAfterMs)) {
     print_warning(fmt::format("killing the command, which did not end within {} s",
-                              (kPoliteWaitMs + kLastWaitMs) / 1000));
+                              (kSigtermAfterMs + kSigkillAfterMs) / 1000));
     process().send(SIGKILL);
   }
   const int status = command_.wait();
-  orphans.end();
-  take_back_terminal(true);
+  subreaper.end();
+  reclaim_terminal(true);
   return status;
 }
 

@@ -39,7 +39,7 @@ class Job {
   };
 
   static std::optional<Terminal> foreground_terminal();
-  void take_back_terminal(bool with_modes) const;
+  void reclaim_terminal(bool with_modes) const;
 
   Command command_;
   std::optional<Terminal> terminal_;

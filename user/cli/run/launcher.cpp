@@ -5,21 +5,22 @@
 namespace perftally {
 
 Launcher::Launcher() {
-  getrlimit(RLIMIT_NOFILE, &descriptors_);
-  const rlimit raised{descriptors_.rlim_max, descriptors_.rlim_max};
+  getrlimit(RLIMIT_NOFILE, &original_fd_limit_);
+  const rlimit raised{original_fd_limit_.rlim_max, original_fd_limit_.rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
 }
 
 std::unique_ptr<Job> Launcher::launch(std::vector<std::string> words,
                                       const BeforeExec& before_exec) const {
   return std::make_unique<Job>(std::move(words), [&] {
-    setrlimit(RLIMIT_NOFILE, &descriptors_);
+    setrlimit(RLIMIT_NOFILE, &original_fd_limit_);
     signals_.restore();
     if (before_exec) before_exec();
   });
 }
 
-Launcher::Ended Launcher::run_shell(const std::string& line, const BeforeExec& before_exec) const {
+Launcher::ShellResult Launcher::run_shell(const std::string& line,
+                                          const BeforeExec& before_exec) const {
   const std::unique_ptr<Job> job = launch({"/bin/sh", "-c", line}, before_exec);
   Waiter waiter({.kind = Target::Kind::kCommand}, signals_, job.get());
   job->release();

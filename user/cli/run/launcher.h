@@ -15,7 +15,7 @@ class Launcher {
   // Runs in the child, just before the exec.
   using BeforeExec = std::function<void()>;
 
-  struct Ended {
+  struct ShellResult {
     // The exit code, or 128 + N after signal N.
     int status = 0;
     // A signal that perftally received in the meantime, such as that of Ctrl-C, or 0.
@@ -32,10 +32,10 @@ class Launcher {
   std::unique_ptr<Job> launch(std::vector<std::string> words,
                               const BeforeExec& before_exec = {}) const;
   // Runs a shell command without counting it, and waits for it to exit.
-  Ended run_shell(const std::string& line, const BeforeExec& before_exec = {}) const;
+  ShellResult run_shell(const std::string& line, const BeforeExec& before_exec = {}) const;
 
  private:
-  rlimit descriptors_{};
+  rlimit original_fd_limit_{};
   Signals signals_;
 };
 

@@ -7,12 +7,12 @@
 namespace perftally {
 
 // For `check`, which prints something else than the last snapshot.
-struct Ending {
-  Witness* witness = nullptr;
-  std::function<void(const RunInfo&, Snapshot, Destinations&)> conclude;
+struct FinishHook {
+  CheckCapture* capture = nullptr;
+  std::function<void(const RunInfo&, Snapshot, Destinations&)> on_finish;
 };
 
 // Returns the exit status.
-int measure(const MeasureOptions& options, const Ending& ending = {});
+int measure(const MeasureOptions& options, const FinishHook& finish_hook = {});
 
 }  // namespace perftally

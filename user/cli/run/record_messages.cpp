@@ -19,14 +19,14 @@ namespace {
 constexpr std::uint64_t kMinUsefulSamples = 100;
 
 // In the order of Format.
-constexpr std::array<std::string_view, 6> kOpeningCommands{"less {}",
-                                                           "jq . {}",
-                                                           "column -ts, {}",
-                                                           "flamegraph.pl {} > flame.svg",
-                                                           "perftally report {}",
-                                                           "xdg-open {}"};
+constexpr std::array<std::string_view, 6> kViewerCommands{"less {}",
+                                                          "jq . {}",
+                                                          "column -ts, {}",
+                                                          "flamegraph.pl {} > flame.svg",
+                                                          "perftally report {}",
+                                                          "xdg-open {}"};
 
-std::string as_shell_word(const std::string& path) {
+std::string quote_for_shell(const std::string& path) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-+.,/:@%").find(static_cast<char>(c)) != std::string_view::npos;
@@ -41,10 +41,10 @@ std::string as_shell_word(const std::string& path) {
 
 void SampleCounts::add(const Report& report, std::size_t chosen_event) {
   duration_ns += report.duration_ns;
-  for (const EventResult& result : report.events) of_all_events += result.total.samples;
+  for (const EventResult& result : report.events) all_samples += result.total.samples;
   if (chosen_event >= report.events.size()) return;
   const EventResult* sampled = &report.events[chosen_event];
-  const std::optional<std::string> leader = sampled->info.charged_to;
+  const std::optional<std::string> leader = sampled->info.attributed_to;
   for (const EventResult& result : report.events)
     if (result.info.name == leader) sampled = &result;
   event = sampled->info.name;
@@ -74,15 +74,15 @@ void warn_of_few_samples(const SampleCounts& counts, const Schedule& schedule) {
 
 void print_written_files(const View& view, const SampleCounts& counts) {
   if (isatty(STDERR_FILENO) == 0) return;
-  for (const NamedOutput& output : view.outputs) {
+  for (const OutputSpec& output : view.outputs) {
     std::error_code error;
     if (output.path.value_or("-") == "-" || !std::filesystem::is_regular_file(*output.path, error))
       continue;
     print_plain(fmt::format("perftally: wrote {} ({} in {}); open it with: {}", *output.path,
-                            count_of(counts.of_all_events, "sample"),
+                            count_of(counts.all_samples, "sample"),
                             format_seconds(counts.duration_ns),
-                            fmt::format(fmt::runtime(kOpeningCommands.at(output.format)),
-                                        as_shell_word(*output.path))));
+                            fmt::format(fmt::runtime(kViewerCommands.at(output.format)),
+                                        quote_for_shell(*output.path))));
   }
 }
 

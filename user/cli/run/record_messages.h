@@ -9,7 +9,7 @@ namespace perftally {
 // The samples of all the reports of a run.
 struct SampleCounts {
   std::uint64_t duration_ns = 0;
-  std::uint64_t of_all_events = 0;
+  std::uint64_t all_samples = 0;
   // The event that the results are sorted by: its name, its total, and its number of samples.
   std::string event;
   std::uint64_t total = 0;

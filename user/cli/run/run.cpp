@@ -16,23 +16,23 @@ constexpr std::uint64_t kProgressPeriodNs = 500 * kNsPerMs;
 }  // namespace
 
 Run::Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
-         const Messages& messages, Witness* witness, const Launcher::BeforeExec& before_exec)
+         const Messages& messages, CheckCapture* capture, const Launcher::BeforeExec& before_exec)
     : launcher_(launcher),
       job_(command.empty() ? nullptr : launcher.launch(command, before_exec)),
-      waiter_(aim(request, command), launcher.signals(), job_.get()),
-      session_(std::in_place, request, messages, witness) {}
+      waiter_(set_target(request, command), launcher.signals(), job_.get()),
+      session_(std::in_place, request, messages, capture) {}
 
 Run::~Run() {
   if (!job_ || !job_->command().running()) return;
   try {
     session_.reset();
-    settle({Waiter::Wake::Cause::kFailure});
+    finish_command({Waiter::Wake::Cause::kFailure});
   } catch (const std::exception&) {
     return;  // The command is left running.
   }
 }
 
-const Target& Run::aim(Request& request, const std::vector<std::string>& command) const {
+const Target& Run::set_target(Request& request, const std::vector<std::string>& command) const {
   Target& target = request.target;
   if (target.is_command()) {
     target.tasks = {leader_of(job_->pid())};
@@ -66,9 +66,9 @@ Waiter::Wake Run::wait(std::optional<std::uint64_t> deadline_ns, const Hooks& ho
   }
 }
 
-Waiter::Wake Run::follow(const Schedule& schedule, const Hooks& hooks) {
+Waiter::Wake Run::run_schedule(const Schedule& schedule, const Hooks& hooks) {
   try {
-    return follow_schedule(schedule, hooks);
+    return run_schedule_unguarded(schedule, hooks);
   } catch (const std::exception&) {
     // A hook took a snapshot of a session that had failed. finish() will report the failure.
     if (session_->has_failed()) return {Waiter::Wake::Cause::kFailure};
@@ -76,7 +76,7 @@ Waiter::Wake Run::follow(const Schedule& schedule, const Hooks& hooks) {
   }
 }
 
-Waiter::Wake Run::follow_schedule(const Schedule& schedule, const Hooks& hooks) {
+Waiter::Wake Run::run_schedule_unguarded(const Schedule& schedule, const Hooks& hooks) {
   constexpr auto kDeadline = Waiter::Wake::Cause::kDeadline;
   std::uint64_t start_ns = session_->start_ns();
   end_ns_ = schedule.end_ns(start_ns);
@@ -126,15 +126,15 @@ Snapshot Run::finish() {
   }
 }
 
-int Run::settle(const Waiter::Wake& wake) {
+int Run::finish_command(const Waiter::Wake& wake) {
   if (!job_) return 0;
-  if (wake.cause != Waiter::Wake::Cause::kFailure) return settle_job(*job_, wake);
+  if (wake.cause != Waiter::Wake::Cause::kFailure) return finish_job(*job_, wake);
   if (session_) close_session();
   announce_uncounted_command(waiter_, end_ns_);
-  return settle_job(*job_, wait(end_ns_, hooks_after_failure_));
+  return finish_job(*job_, wait(end_ns_, hooks_after_failure_));
 }
 
-int settle_job(Job& job, const Waiter::Wake& wake) {
+int finish_job(Job& job, const Waiter::Wake& wake) {
   if (wake.cause == Waiter::Wake::Cause::kCommandEnded) return job.wait();
   if (wake.cause == Waiter::Wake::Cause::kSignal) return job.end(wake.signal);
   job.end(SIGTERM);
@@ -147,7 +147,7 @@ void announce_uncounted_command(Waiter& waiter, std::optional<std::uint64_t> end
     print_plain("perftally: counting has stopped; waiting for the command to finish");
 }
 
-void report_at_once(const std::function<void()>& work) {
+void print_errors_early(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& failure) {

@@ -26,7 +26,7 @@ class Run {
   // Forks the command and opens the session, but starts neither. `command` may be empty unless it
   // is the request's target.
   Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
-      const Messages& messages, Witness* witness = nullptr,
+      const Messages& messages, CheckCapture* capture = nullptr,
       const Launcher::BeforeExec& before_exec = {});
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
@@ -45,22 +45,22 @@ class Run {
   // already pending, it starts nothing and returns the signal.
   [[nodiscard]] int start();
   // Waits until the run ends, and returns the cause. Counting continues until finish().
-  Waiter::Wake follow(const Schedule& schedule, const Hooks& hooks);
+  Waiter::Wake run_schedule(const Schedule& schedule, const Hooks& hooks);
   // Stops counting, and returns the last snapshot. If the session has failed, this prints the
   // error, closes the session, and returns the counts that could be read, marked as incomplete.
   Snapshot finish();
   bool has_failed() const { return !session_; }
   // Waits for the command, or terminates it, as `wake` requires. Returns the run's exit status.
-  int settle(const Waiter::Wake& wake);
+  int finish_command(const Waiter::Wake& wake);
 
   // Sets hooks to call while waiting for the command after a failure. The command may block until
   // its --control requests are acknowledged.
-  void answer_after_failure(Hooks hooks) { hooks_after_failure_ = std::move(hooks); }
+  void set_hooks_after_failure(Hooks hooks) { hooks_after_failure_ = std::move(hooks); }
 
  private:
-  const Target& aim(Request& request, const std::vector<std::string>& command) const;
+  const Target& set_target(Request& request, const std::vector<std::string>& command) const;
   Waiter::Wake wait(std::optional<std::uint64_t> deadline_ns, const Hooks& hooks);
-  Waiter::Wake follow_schedule(const Schedule& schedule, const Hooks& hooks);
+  Waiter::Wake run_schedule_unguarded(const Schedule& schedule, const Hooks& hooks);
   void close_session();
 
   const Launcher& launcher_;
@@ -76,13 +76,13 @@ class Run {
 };
 
 // Waits for the command, or terminates it, as `wake` requires. Returns the run's exit status.
-int settle_job(Job& job, const Waiter::Wake& wake);
+int finish_job(Job& job, const Waiter::Wake& wake);
 
 // After an error, tells the user that the command is still running, unless it is about to end.
 void announce_uncounted_command(Waiter& waiter, std::optional<std::uint64_t> end_ns);
 
 // Calls `work`. If that throws, prints the error at once and throws ReportedError, so that the
 // message does not wait for ~Run() to wait for the command.
-void report_at_once(const std::function<void()>& work);
+void print_errors_early(const std::function<void()>& work);
 
 }  // namespace perftally

@@ -37,7 +37,7 @@ Waiter::Waiter(const Target& target, const Signals& signals, const Job* job)
     : signals_(signals), job_(job), attached_(target.is_tasks() && !target.is_command()) {
   if (!attached_) return;
   require_own_proc();
-  require_descriptors(target.tasks.size());
+  require_fds(target.tasks.size());
   for (const Tid task : target.tasks) {
     if (target.kind == Target::Kind::kProcesses)
       processes_.push_back(watch_process(task));
@@ -46,20 +46,20 @@ Waiter::Waiter(const Target& target, const Signals& signals, const Job* job)
   }
 }
 
-bool Waiter::told_to_end() {
+bool Waiter::stop_requested() {
   while (signal_ == 0) {
     const auto signal = signals_.take();
     if (!signal) return false;
     // Ctrl-C also reaches a command in our process group, which decides for itself whether to exit.
     const bool left_to_command =
         signal->from_terminal && job_ != nullptr && getpgid(raw(job_->pid())) == getpgrp();
-    (left_to_command ? key_ : signal_) = signal->number;
+    (left_to_command ? terminal_signal_ : signal_) = signal->number;
   }
   return true;
 }
 
 std::optional<Waiter::Wake> Waiter::check() {
-  if (told_to_end()) return Wake{Wake::Cause::kSignal, signal_};
+  if (stop_requested()) return Wake{Wake::Cause::kSignal, signal_};
   if (job_ != nullptr && job_->process().ended()) return Wake{Wake::Cause::kCommandEnded};
 
   std::erase_if(processes_, [](const ProcessHandle& process) { return process.ended(); });

@@ -25,10 +25,10 @@ class Waiter {
   Waiter(const Target& target, const Signals& signals, const Job* job);
 
   // Returns whether a stop signal has arrived, even if wait() has not returned it yet.
-  bool told_to_end();
+  bool stop_requested();
 
   // Returns the stop signal, or else a terminal signal that was left to the command, or else 0.
-  int interruption() const { return signal_ != 0 ? signal_ : key_; }
+  int interruption() const { return signal_ != 0 ? signal_ : terminal_signal_; }
 
   // `input` is a file descriptor to poll, or -1. `failures` holds each Session::failure_fd().
   Wake wait(std::optional<std::uint64_t> deadline_ns, int input = -1,
@@ -41,7 +41,7 @@ class Waiter {
   const Job* job_;
   bool attached_;
   int signal_ = 0;
-  int key_ = 0;
+  int terminal_signal_ = 0;
   // The targets of -p and -t that are still alive.
   std::vector<ProcessHandle> processes_;
   std::vector<ThreadWatch> threads_;

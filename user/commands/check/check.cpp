@@ -7,11 +7,11 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/reading_watch.h"
+#include "cli/read_progress.h"
 #include "cli/run/measure.h"
 #include "commands/check/file/audit.h"
 #include "commands/check/live/cross_check.h"
-#include "commands/check/print_verdict.h"
+#include "commands/check/print_result.h"
 
 namespace perftally {
 namespace {
@@ -23,11 +23,11 @@ constexpr const char* kCheckExamples =
     "  perftally check --input perf.data\n"
     "  perftally check --input perf.data --against my-tool.csv";
 
-constexpr int kDisagreement = 1;
+constexpr int kDisagreementStatus = 1;
 constexpr std::size_t kThreadsShown = 5;
-constexpr std::size_t kLargestCsv = std::size_t{256} << 20U;
+constexpr std::size_t kMaxCsvBytes = std::size_t{256} << 20U;
 
-// The values of NamedOutput::format for --save and --save-raw.
+// The values of OutputSpec::format for --save and --save-raw.
 constexpr std::size_t kWithPeriods = 0;
 constexpr std::size_t kWithRunningTotals = 1;
 
@@ -37,10 +37,10 @@ struct CheckOptions {
   std::optional<std::string> input;
   std::optional<std::string> against;
   // The files of --save and --save-raw.
-  std::vector<NamedOutput> recordings;
+  std::vector<OutputSpec> recordings;
 };
 
-void refuse_mixed_options(const CheckOptions& options) {
+void validate_check_options(const CheckOptions& options) {
   const Request& request = options.measure.request;
   const SharedFlags& flags = options.flags;
   const bool live = !options.measure.command.empty() || !request.events.empty() || request.rate ||
@@ -58,7 +58,7 @@ void refuse_mixed_options(const CheckOptions& options) {
   if (request.engine == EngineKind::kUser)
     throw Error("check needs a BPF engine to compare with the decoded samples",
                 "use --engine inherit or percpu");
-  std::vector<NamedOutput> all = options.measure.view.outputs;
+  std::vector<OutputSpec> all = options.measure.view.outputs;
   all.insert(all.end(), options.recordings.begin(), options.recordings.end());
   refuse_same_file(all, STDOUT_FILENO);
 }
@@ -85,7 +85,7 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   save_option("--save", kWithPeriods, "Write the run's samples as perf.data, with their periods");
   save_option("--save-raw", kWithRunningTotals, "The same, with the kernel's running totals");
   add_target_options(parser, measure, options.flags, false);
-  parser.refuse("-G,--cgroup,--for-each-cgroup",
+  parser.reject("-G,--cgroup,--for-each-cgroup",
                 "a cgroup has no second source of counts; check its processes with -p, or the "
                 "machine with -a");
   add_timeout_option(parser, measure.schedule);
@@ -97,31 +97,31 @@ std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) 
   auto command = parser.parse(arguments);
   if (!command) return std::nullopt;
   measure.command = std::move(*command);
-  measure.view.settle_outputs(measure.view.menu(false, false));
-  for (const NamedOutput& recording : options.recordings)
-    name_outputs({*recording.path}, {{"perf.data"}});
+  measure.view.choose_formats(measure.view.choices(false, false));
+  for (const OutputSpec& recording : options.recordings)
+    make_output_specs({*recording.path}, {{"perf.data"}});
   if (!measure.view.top_rows) measure.view.top_rows.emplace(kThreadsShown);
-  refuse_mixed_options(options);
+  validate_check_options(options);
   return options;
 }
 
-void print_verdict(const Verdict& verdict, const View& view, Destinations& destinations) {
+void print_check_result(const CheckResult& result, const View& view, Destinations& destinations) {
   clear_status();
   destinations.write([&](std::size_t output, const Sink& sink) {
-    write_verdict(verdict, view.output_for(output, {}), sink);
+    write_check_result(result, view.output_options(output, {}), sink);
   });
 }
 
-std::vector<Claim> read_claims(const std::string& path) {
+std::vector<ExternalRow> read_external_rows(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : fmt::format("'{}'", path);
   const int fd = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   FileInput input(checked_fd(fd, "cannot read " + name), name, [] { return true; });
   std::string text;
-  if (input.size() > kLargestCsv ||
-      input.pass(kLargestCsv + 1, [&](Bytes piece) { text += as_text(piece); }))
+  if (input.size() > kMaxCsvBytes ||
+      input.read_chunks(kMaxCsvBytes + 1, [&](Bytes piece) { text += as_text(piece); }))
     throw Error(name + " is larger than 256 MiB", "give one row for each event and tid");
   try {
-    return parse_claims(text);
+    return parse_external_rows(text);
   } catch (const Malformed& error) {
     throw Error(fmt::format("cannot use {}: {}", name, error.what()), error.hint());
   }
@@ -132,29 +132,29 @@ int check_file(const CheckOptions& options) {
   Recording recording{FileSet(*options.input)};
   refuse_overwriting(view.outputs, *options.input);
   if (options.against) refuse_overwriting(view.outputs, *options.against);
-  const std::vector<Claim> claims =
-      options.against ? read_claims(*options.against) : std::vector<Claim>();
+  const std::vector<ExternalRow> external_rows =
+      options.against ? read_external_rows(*options.against) : std::vector<ExternalRow>();
   Destinations destinations(view.outputs);
   const Signals signals;
-  const ReadingWatch watch(recording, signals);
+  const ReadProgress watch(recording, signals);
   const Messages messages = console_messages(view.verbose);
 
-  Verdict verdict;
+  CheckResult result;
   watch.run([&] {
-    verdict =
-        options.against ? audit_claims(recording, claims, messages) : audit(recording, messages);
+    result = options.against ? audit_external_rows(recording, external_rows, messages)
+                             : audit(recording, messages);
     // If a signal ended the reading early, every row of the other tool would look wrong.
-    if (watch.signal() == 0 || !options.against) print_verdict(verdict, view, destinations);
+    if (watch.signal() == 0 || !options.against) print_check_result(result, view, destinations);
   });
   destinations.close();
   if (watch.signal() != 0) return 128 + watch.signal();
-  return verdict.disagreements() > 0 ? kDisagreement : 0;
+  return result.disagreements() > 0 ? kDisagreementStatus : 0;
 }
 
-void copy_to(const Sink& sink, const ScratchFile& file) {
+void copy_to(const Sink& sink, const TempFile& file) {
   std::vector<std::byte> piece;
   for (std::uint64_t at = 0; at < file.size(); at += piece.size()) {
-    piece.resize(std::min<std::uint64_t>(FileInput::kMostPeeked, file.size() - at));
+    piece.resize(std::min<std::uint64_t>(FileInput::kMaxPeekBytes, file.size() - at));
     file.read(at, piece);
     sink(as_text(piece));
   }
@@ -165,23 +165,23 @@ int check_live(CheckOptions options) {
   // Samples contain kernel addresses, so only the file's owner may read it, as with perf.
   Destinations saved(options.recordings, STDOUT_FILENO, Destination::Kind::kRecording);
 
-  Witness witness;
-  Verdict verdict;
-  const auto conclude = [&](const RunInfo& run, Snapshot last, Destinations& destinations) {
-    if (witness.records)
+  CheckCapture capture;
+  CheckResult result;
+  const auto on_finish = [&](const RunInfo& run, Snapshot last, Destinations& destinations) {
+    if (capture.records)
       saved.write([&](std::size_t index, const Sink& sink) {
         if (saved.output(index).format == kWithRunningTotals)
-          return copy_to(sink, *witness.records);
-        copy_to(sink, flatten(*witness.records, run.weighing));
+          return copy_to(sink, *capture.records);
+        copy_to(sink, convert_to_periods(*capture.records, run.keeps_weights));
       });
-    verdict = cross_check(reconcile(run, std::move(last)), witness);
-    print_verdict(verdict, options.measure.view, destinations);
-    if (!options.recordings.empty() && !witness.records)
+    result = cross_check(reconcile(run, std::move(last)), capture);
+    print_check_result(result, options.measure.view, destinations);
+    if (!options.recordings.empty() && !capture.records)
       throw Error("nothing was saved, as no event of this run can sample");
     saved.close();
   };
-  const int status = measure(options.measure, {&witness, conclude});
-  return verdict.disagreements() > 0 ? kDisagreement : status;
+  const int status = measure(options.measure, {&capture, on_finish});
+  return result.disagreements() > 0 ? kDisagreementStatus : status;
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/output/destinations.h"
-#include "commands/compare/print_contest.h"
+#include "commands/compare/result_formats.h"
 #include "commands/compare/runner.h"
 #include "commands/compare/stopping_rule.h"
 #include "host/identity.h"
@@ -20,7 +20,7 @@
 namespace perftally {
 namespace {
 
-constexpr std::size_t kLargestBaselineMib = 64;
+constexpr std::size_t kMaxBaselineMib = 64;
 // When runs have been added for this long, an undecided gate gets no further round.
 constexpr std::uint64_t kMaxAddedMinutes = 10;
 
@@ -34,76 +34,78 @@ Baseline load_baseline(const std::string& path) {
   while (const ssize_t size = read(file.get(), block.data(), block.size())) {
     if (size < 0) throw system_error(action, errno);
     text.append(block.data(), static_cast<std::size_t>(size));
-    if (text.size() > kLargestBaselineMib << 20U)
-      throw Error(fmt::format("{}: it is larger than {} MiB", action, kLargestBaselineMib),
+    if (text.size() > kMaxBaselineMib << 20U)
+      throw Error(fmt::format("{}: it is larger than {} MiB", action, kMaxBaselineMib),
                   "name the JSON of `perftally compare`, with fewer runs or events if need be");
   }
-  return {path, read_contest_json(text, path)};
+  return {path, read_benchmark_json(text, path)};
 }
 
-void warn_of_baseline(const Baseline& baseline, const Contest& contest) {
-  const Contest& old = baseline.contest;
+void warn_about_baseline(const Baseline& baseline, const Benchmark& benchmark) {
+  const Benchmark& old = baseline.benchmark;
   if (old.interrupted) print_warning("a signal ended the runs of the baseline early");
-  if (old.machine != contest.machine)
+  if (old.machine != benchmark.machine)
     print_warning("the baseline is from another kind of machine: " + old.machine);
-  for (std::size_t index = 0; index < contest.contenders.size(); ++index) {
-    const std::string& command = contest.contenders[index].command;
-    const std::string& other = baseline.counterpart(contest, index).command;
-    if (old.contenders.size() > 1 && other != command)
+  for (std::size_t index = 0; index < benchmark.commands.size(); ++index) {
+    const std::string& command = benchmark.commands[index].command;
+    const std::string& other = baseline.counterpart(benchmark, index).command;
+    if (old.commands.size() > 1 && other != command)
       print_warning(
           fmt::format("the baseline lacks '{}', so it is compared with '{}'", command, other));
   }
 }
 
-std::vector<std::string> labels_of(const std::vector<Measure>& measures) {
+std::vector<std::string> labels_of(const std::vector<RunValues>& quantities) {
   std::vector<std::string> labels;
-  labels.reserve(measures.size());
-  for (const Measure& measure : measures) labels.push_back(measure.label());
+  labels.reserve(quantities.size());
+  for (const RunValues& quantity : quantities) labels.push_back(quantity.label());
   return labels;
 }
 
-Threshold choose_threshold(const CompareOptions& options, const std::vector<Measure>& measures) {
+Threshold choose_threshold(const CompareOptions& options,
+                           const std::vector<RunValues>& quantities) {
   Threshold threshold{.percent = *options.fail_above,
                       .looks = options.runs ? 1 : kRunsAtLooks.size()};
-  const std::vector<std::string> labels = labels_of(measures);
+  const std::vector<std::string> labels = labels_of(quantities);
   const auto is_measured = [&](const std::string& name) {
-    const Threshold alone{.measures = {name}};
-    return std::any_of(measures.begin(), measures.end(),
-                       [&](const Measure& measure) { return alone.covers(measure); });
+    const Threshold alone{.quantities = {name}};
+    return std::any_of(quantities.begin(), quantities.end(),
+                       [&](const RunValues& quantity) { return alone.applies_to(quantity); });
   };
   for (const std::string& list : options.gated) {
     // An event's terms contain commas too, so try the whole list as one name first.
     for (const std::string_view name : is_measured(list) || split(list, ",").empty()
                                            ? std::vector<std::string_view>{list}
                                            : split(list, ","))
-      if (!is_measured(threshold.measures.emplace_back(name)))
+      if (!is_measured(threshold.quantities.emplace_back(name)))
         throw Error(fmt::format("--gate names '{}', which is not measured", name),
                     fmt::format("add it with -e, or choose from {}", join(labels, ", ")));
   }
   if (options.gated.empty() && options.events.empty())
-    threshold.measures = {std::string(kWallTime)};
-  if (threshold.measures.empty())
-    threshold.measures = {labels.begin() + kFirstEventAt, labels.end()};
+    threshold.quantities = {std::string(kWallTime)};
+  if (threshold.quantities.empty())
+    threshold.quantities = {labels.begin() + kFirstEventIndex, labels.end()};
   return threshold;
 }
 
 // Throws if the gate could never be evaluated. This comes before the runs, which may take long.
-void check_gate(const Threshold& threshold, const Contest& contest,
-                const std::optional<Baseline>& baseline) {
-  for (std::size_t index = 0; index < contest.contenders.size(); ++index) {
-    const Contender& contender = contest.contenders[index];
-    const Contender* old = baseline ? &baseline->counterpart(contest, index) : nullptr;
-    for (const Measure& measure : contender.measures) {
-      const std::string obstacle = obstacle_to(contender, measure, old);
-      if (obstacle.empty() || !threshold.covers(measure)) continue;
-      if (!measure.supported)
+void validate_threshold(const Threshold& threshold, const Benchmark& benchmark,
+                        const std::optional<Baseline>& baseline) {
+  for (std::size_t index = 0; index < benchmark.commands.size(); ++index) {
+    const BenchmarkCommand& measured = benchmark.commands[index];
+    const BenchmarkCommand* old = baseline ? &baseline->counterpart(benchmark, index) : nullptr;
+    for (const RunValues& quantity : measured.quantities) {
+      const std::string incomparable_reason = why_incomparable(measured, quantity, old);
+      if (incomparable_reason.empty() || !threshold.applies_to(quantity)) continue;
+      if (!quantity.supported)
         throw Error(fmt::format("--fail-above cannot evaluate {}, which is not supported here",
-                                measure.label()),
+                                quantity.label()),
                     "leave it out, or choose the gated measures with --gate");
-      throw Error(fmt::format("--fail-above cannot compare {} with the baseline '{}': {}",
-                              measure.label(), baseline->path, obstacle),
-                  fmt::format("it has {} of {}; save it again with the same -e and privileges",
-                              count_of(old->runs(), "run"), join(labels_of(old->measures), ", ")));
+      throw Error(
+          fmt::format("--fail-above cannot compare {} with the baseline '{}': {}", quantity.label(),
+                      baseline->path, incomparable_reason),
+          fmt::format("it has {} of {}; save it again with the same -e and privileges",
+                      count_of(old->runs(), "run"), join(labels_of(old->quantities), ", ")));
     }
   }
 }
@@ -149,34 +151,35 @@ class RoundRunner {
       : options_(options), runner_(runner) {}
 
   // Returns the signal that ended the rounds early, or 0.
-  int run(Contest& contest, const std::optional<Baseline>& baseline,
+  int run(Benchmark& benchmark, const std::optional<Baseline>& baseline,
           const std::optional<Threshold>& threshold) {
-    const std::size_t commands = contest.contenders.size();
+    const std::size_t commands = benchmark.commands.size();
     const std::size_t runs = options_.runs.value_or(kRunsAtLooks.front());
     progress_.add_runs((options_.warmups + runs) * commands);
-    std::vector<Contender> discarded = contest.contenders;
-    Rota warmup_order(commands, std::random_device()());
-    Rota order(commands, std::random_device()());
-    if (!play(options_.warmups, warmup_order, discarded, true) ||
-        !play(runs, order, contest.contenders, false) || !threshold || threshold->looks == 1)
+    std::vector<BenchmarkCommand> discarded = benchmark.commands;
+    RunOrder warmup_order(commands, std::random_device()());
+    RunOrder order(commands, std::random_device()());
+    if (!run_rounds(options_.warmups, warmup_order, discarded, true) ||
+        !run_rounds(runs, order, benchmark.commands, false) || !threshold || threshold->looks == 1)
       return signal_;
 
     deadline_ns_ = now_ns() + kMaxAddedMinutes * 60 * kNsPerSecond;
-    run_until_decided(contest, baseline, *threshold, [&](std::size_t rounds) {
+    run_until_decided(benchmark, baseline, *threshold, [&](std::size_t rounds) {
       progress_.add_runs(rounds * commands);
-      return play(rounds, order, contest.contenders, false);
+      return run_rounds(rounds, order, benchmark.commands, false);
     });
     return signal_;
   }
 
  private:
   // Returns false if a signal or the deadline came first.
-  bool play(std::size_t rounds, Rota& order, std::vector<Contender>& contenders, bool is_warmup) {
+  bool run_rounds(std::size_t rounds, RunOrder& order, std::vector<BenchmarkCommand>& commands,
+                  bool is_warmup) {
     for (std::size_t round = 0; round < rounds; ++round) {
       if (now_ns() >= deadline_ns_) return false;
       for (const std::size_t index : order.next_round()) {
         if (!options_.show_output) progress_.begin_run(is_warmup);
-        signal_ = runner_.run(index, contenders[index]);
+        signal_ = runner_.run(index, commands[index]);
         if (signal_ != 0) return false;
       }
     }
@@ -190,19 +193,21 @@ class RoundRunner {
   int signal_ = 0;
 };
 
-int conclude_gate(const Standings& standings, bool allow_undecided) {
-  for (const std::string& sentence : explain_rulings(standings, Ruling::kFailed))
+int report_threshold_result(const BenchmarkResult& result, bool allow_undecided) {
+  for (const std::string& sentence : describe_threshold_results(result, ThresholdResult::kFailed))
     print_error(Error(sentence));
-  if (standings.ruling != Ruling::kUnknown) return standings.ruling == Ruling::kFailed ? 1 : 0;
+  if (result.threshold_result != ThresholdResult::kUnknown)
+    return result.threshold_result == ThresholdResult::kFailed ? 1 : 0;
 
-  const std::vector<std::string> sentences = explain_rulings(standings, Ruling::kUnknown);
+  const std::vector<std::string> sentences =
+      describe_threshold_results(result, ThresholdResult::kUnknown);
   std::size_t undecided = 0;
   bool needs_longer_baseline = false;
-  for (const Standing& standing : standings.all) {
-    for (const MeasureStanding& line : standing.measures) {
+  for (const CommandResult& command_result : result.all) {
+    for (const QuantityResult& line : command_result.quantities) {
       if (!is_undecided(line)) continue;
       ++undecided;
-      needs_longer_baseline |= is_limited_by_baseline(standings, line);
+      needs_longer_baseline |= is_limited_by_baseline(result, line);
     }
   }
   if (undecided == 0 || undecided < sentences.size())
@@ -212,13 +217,13 @@ int conclude_gate(const Standings& standings, bool allow_undecided) {
     for (const std::string& sentence : sentences) print_warning(sentence);
     return 0;
   }
-  const std::string remedy =
+  const std::string advice =
       needs_longer_baseline
           ? "the baseline's own runs vary too much to decide; save it again with a larger -r"
           : fmt::format("{} vary too much to decide; ask for more with -r",
-                        count_of(standings.contest->contenders.back().runs(), "run"));
+                        count_of(result.benchmark->commands.back().runs(), "run"));
   throw Error(join(sentences, "\n"),
-              remedy + ", gate on a steadier event, or let this pass with --allow-undecided");
+              advice + ", gate on a steadier event, or let this pass with --allow-undecided");
 }
 
 int compare(const CompareOptions& options) {
@@ -233,29 +238,30 @@ int compare(const CompareOptions& options) {
   const Launcher launcher;
   CompareRunner runner(options, launcher);
 
-  Contest contest{.warmups = options.warmups, .machine = describe_host()};
+  Benchmark benchmark{.warmups = options.warmups, .machine = describe_host()};
   for (const std::string& command : options.commands)
-    contest.contenders.push_back({.command = command, .measures = runner.measures()});
+    benchmark.commands.push_back({.command = command, .quantities = runner.quantities()});
   std::optional<Threshold> threshold;
-  if (options.fail_above) threshold = choose_threshold(options, runner.measures());
-  if (threshold) check_gate(*threshold, contest, baseline);
-  if (baseline) warn_of_baseline(*baseline, contest);
+  if (options.fail_above) threshold = choose_threshold(options, runner.quantities());
+  if (threshold) validate_threshold(*threshold, benchmark, baseline);
+  if (baseline) warn_about_baseline(*baseline, benchmark);
 
-  const int signal = RoundRunner(options, runner).run(contest, baseline, threshold);
-  contest.interrupted = signal != 0;
-  if (std::all_of(contest.contenders.begin(), contest.contenders.end(),
-                  [](const Contender& contender) { return contender.runs() == 0; })) {
+  const int signal = RoundRunner(options, runner).run(benchmark, baseline, threshold);
+  benchmark.interrupted = signal != 0;
+  if (std::all_of(benchmark.commands.begin(), benchmark.commands.end(),
+                  [](const BenchmarkCommand& measured) { return measured.runs() == 0; })) {
     print_warning("a signal came before any run was measured, so there are no results");
     return 128 + signal;
   }
 
   // In the order of CompareFormat.
-  constexpr std::array kWriters{write_contest_table, write_contest_json, write_contest_markdown};
-  const Standings standings = judge_contest(contest, baseline, threshold);
+  constexpr std::array kWriters{write_benchmark_table, write_benchmark_json,
+                                write_benchmark_markdown};
+  const BenchmarkResult result = evaluate_benchmark(benchmark, baseline, threshold);
   destinations.write_and_close([&](std::size_t index, const Sink& sink) {
-    kWriters.at(options.outputs[index].format)(standings, sink);
+    kWriters.at(options.outputs[index].format)(result, sink);
   });
-  return signal != 0 ? 128 + signal : conclude_gate(standings, options.allow_undecided);
+  return signal != 0 ? 128 + signal : report_threshold_result(result, options.allow_undecided);
 }
 
 }  // namespace

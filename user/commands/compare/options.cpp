@@ -11,7 +11,7 @@
 namespace perftally {
 namespace {
 
-constexpr std::size_t kMostCommands = 100;
+constexpr std::size_t kMaxCommands = 100;
 
 constexpr const char* kCompareExamples =
     "  perftally compare 'gzip -c big.log' 'zstd -c big.log'\n"
@@ -26,11 +26,11 @@ void add_run_options(Parser& parser, CompareOptions& options) {
       "-r,--runs,--repeat", "N",
       fmt::format("Measured runs of each command (default {}; a gate takes up to {})",
                   kRunsAtLooks.front(), kRunsAtLooks.back()),
-      [&](const std::string& text) { options.runs = parse_number("-r", text, 1, kMostRuns); });
+      [&](const std::string& text) { options.runs = parse_number("-r", text, 1, kMaxRuns); });
   parser.option(
       "-w,--warmup", "N",
       fmt::format("Unmeasured runs of each command first (default {})", options.warmups),
-      [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMostRuns); });
+      [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMaxRuns); });
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { options.events.push_back(text); });
   parser.option("--prepare", "COMMAND",
@@ -62,12 +62,12 @@ void add_gate_options(Parser& parser, CompareOptions& options) {
               [&] { options.allow_undecided = true; });
 }
 
-void check_compare_options(const CompareOptions& options) {
+void validate_compare_options(const CompareOptions& options) {
   const std::size_t commands = options.commands.size();
   if (commands == 0)
     throw Error("compare needs commands", "give each as one argument: 'sort a' 'sort -n a'");
-  if (commands > kMostCommands)
-    throw Error(fmt::format("compare takes at most {} commands, not {}", kMostCommands, commands),
+  if (commands > kMaxCommands)
+    throw Error(fmt::format("compare takes at most {} commands, not {}", kMaxCommands, commands),
                 "compare them in parts");
   for (std::size_t index = 0; index < commands; ++index)
     if (options.commands[index].empty())
@@ -90,7 +90,7 @@ void check_compare_options(const CompareOptions& options) {
 }
 
 // Trims blanks, including the CR of a line from a file. An escaped final blank is kept.
-std::string tidy_line(std::string_view line) {
+std::string trim_command_line(std::string_view line) {
   const std::string_view inner = trim(line);
   const std::size_t end = line.find(inner) + inner.size();
   return std::string(inner) +
@@ -101,19 +101,19 @@ std::string tidy_line(std::string_view line) {
 
 std::optional<CompareOptions> parse_compare_options(std::span<const std::string> arguments) {
   CompareOptions options;
-  FormatMenu menu{{"table", "json", "markdown"}};
+  FormatChoices choices{{"table", "json", "markdown"}};
   std::vector<std::string> paths;
   Parser parser(
       "compare",
       "Compare commands by wall time, peak memory and counters, with confidence intervals.",
       kCompareExamples, Parser::Takes::kWords);
-  parser.name_operands("'COMMAND'...");
+  parser.set_operand_names("'COMMAND'...");
   add_run_options(parser, options);
   add_gate_options(parser, options);
   parser.section("Output");
   parser.option("--format", "FORMAT", "table, json or markdown", [&](const std::string& text) {
-    menu.chosen =
-        parse_choice("--format", same_letters(trim(text), "md") ? "markdown" : text, menu.names);
+    choices.chosen = parse_choice(
+        "--format", equals_ignore_case(trim(text), "md") ? "markdown" : text, choices.names);
   });
   parser.allow_once("for several formats, give several -o with their endings");
   add_output_option(parser, paths);
@@ -121,10 +121,10 @@ std::optional<CompareOptions> parse_compare_options(std::span<const std::string>
 
   const auto commands = parser.parse(arguments);
   if (!commands) return std::nullopt;
-  for (const std::string& line : *commands) options.commands.push_back(tidy_line(line));
-  for (std::string& line : options.preparations) line = tidy_line(line);
-  options.outputs = name_outputs(paths, menu);
-  check_compare_options(options);
+  for (const std::string& line : *commands) options.commands.push_back(trim_command_line(line));
+  for (std::string& line : options.preparations) line = trim_command_line(line);
+  options.outputs = make_output_specs(paths, choices);
+  validate_compare_options(options);
   return options;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/output/output_names.h"
+#include "cli/output/output_formats.h"
 
 namespace perftally {
 
@@ -33,7 +33,7 @@ struct CompareOptions {
   bool allow_undecided = false;
 
   // Their formats are values of CompareFormat.
-  std::vector<NamedOutput> outputs;
+  std::vector<OutputSpec> outputs;
   bool verbose = false;
 };
 

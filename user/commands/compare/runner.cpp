@@ -11,17 +11,17 @@
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/run/run.h"
-#include "commands/compare/lean_exec.h"
+#include "commands/compare/rss_reset_exec.h"
 #include "commands/compare/simple_command.h"
 #include "host/cpus.h"
 
 namespace perftally {
 namespace {
 
-constexpr const char* kUsualShell = "/bin/sh";
-constexpr const char* kUsualEvents =
+constexpr const char* kDefaultShell = "/bin/sh";
+constexpr const char* kDefaultCompareEvents =
     "task-clock,page-faults,context-switches,cycles,instructions,branch-misses";
-constexpr int kLastOwnStatus = 125;
+constexpr int kMaxIgnorableStatus = 125;
 
 struct Invocation {
   std::string path;
@@ -32,7 +32,7 @@ struct Invocation {
 
 // Decides whether a line runs directly or through a shell. A name that is not on PATH may be a
 // builtin or a keyword, so it goes to the shell, which reports it if it is neither.
-Invocation invocation_of(const std::string& line, const std::optional<std::string>& shell) {
+Invocation resolve_invocation(const std::string& line, const std::optional<std::string>& shell) {
   const auto path_of = [](const std::string& name) {
     return name.find('/') != std::string::npos ? std::optional(name) : find_program(name);
   };
@@ -41,26 +41,26 @@ Invocation invocation_of(const std::string& line, const std::optional<std::strin
       simple && std::none_of(simple->assignments.begin(), simple->assignments.end(), sets_path))
     if (const auto path = path_of(simple->words.front())) return {*path, *simple};
 
-  const std::string name = shell.value_or(kUsualShell);
+  const std::string name = shell.value_or(kDefaultShell);
   const auto path = path_of(name);
   if (!path) throw LaunchError(name, ENOENT);
   return {*path, {.words = {name, "-c", line}}, name};
 }
 
-Messages said_once(const Messages& messages, std::set<std::string>& said) {
-  const auto once = [&said](const std::function<void(const std::string&)>& say) {
-    return [&said, say](const std::string& text) {
-      if (said.insert(text).second) say(text);
+Messages without_repeats(const Messages& messages, std::set<std::string>& said) {
+  const auto once = [&said](const std::function<void(const std::string&)>& print) {
+    return [&said, print](const std::string& text) {
+      if (said.insert(text).second) print(text);
     };
   };
   return {.warn = once(messages.warn), .explain = once(messages.explain)};
 }
 
 // Returns the last whole lines of a command's standard error.
-std::string tail_of(const ScratchFile& file) {
-  constexpr off_t kMostBytes = 8192;
+std::string read_last_lines(const TempFile& file) {
+  constexpr off_t kMaxBytes = 8192;
   const off_t size = lseek(file.fd(), 0, SEEK_END);
-  const off_t skipped = std::max<off_t>(size - kMostBytes, 0);
+  const off_t skipped = std::max<off_t>(size - kMaxBytes, 0);
   std::string text(static_cast<std::size_t>(size - skipped), '\0');
   file.read(static_cast<std::uint64_t>(skipped), std::as_writable_bytes(std::span(text)));
   text.erase(text.find_last_not_of(kBlanks) + 1);
@@ -75,12 +75,12 @@ std::string tail_of(const ScratchFile& file) {
   return shown;
 }
 
-CommandFailure failure_of(const std::string& subject, int status, int signal,
-                          const std::optional<ScratchFile>& errors, std::string hint) {
+CommandFailure make_command_failure(const std::string& subject, int status, int signal,
+                                    const std::optional<TempFile>& errors, std::string hint) {
   std::string message = signal != 0 ? fmt::format("{} was ended by signal {} ({})", subject, signal,
                                                   strsignal(signal))
                                     : fmt::format("{} failed with status {}", subject, status);
-  const std::string said = errors ? tail_of(*errors) : "";
+  const std::string said = errors ? read_last_lines(*errors) : "";
   if (!said.empty()) message += ":\n" + said;
   if (errors && said.empty())
     hint = "--show-output shows all that it prints" + (hint.empty() ? "" : "; " + hint);
@@ -102,38 +102,38 @@ std::string quoting_hint(const std::vector<std::string>& commands) {
 CompareRunner::CompareRunner(const CompareOptions& options, const Launcher& launcher)
     : options_(options),
       launcher_(launcher),
-      messages_(said_once(console_messages(options.verbose), said_)),
-      caveats_(messages_),
-      nothing_(checked_fd(open("/dev/null", O_RDWR | O_CLOEXEC), "cannot open /dev/null")),
+      messages_(without_repeats(console_messages(options.verbose), printed_messages_)),
+      warnings_(messages_),
+      dev_null_(checked_fd(open("/dev/null", O_RDWR | O_CLOEXEC), "cannot open /dev/null")),
       request_{.events = options.events,
                .wants_defaults = false,
                .target = {.kind = Target::Kind::kCommand},
                .sysfs = sysfs_root()},
-      measures_{{.name = std::string(kWallTime), .unit = "ns"},
-                {.name = std::string(kPeakMemory), .unit = "bytes"}} {
+      quantities_{{.name = std::string(kWallTime), .unit = "ns"},
+                  {.name = std::string(kPeakMemory), .unit = "bytes"}} {
   if (!options.events.empty()) {
-    try_events();
+    probe_events();
     return;
   }
   try {
-    request_.optional_events = {kUsualEvents};
-    try_events();
+    request_.optional_events = {kDefaultCompareEvents};
+    probe_events();
   } catch (const Error& error) {
     // Gates often run in containers, many of which allow no perf event at all.
     request_.optional_events = {"user_time,system_time"};
-    try_events();
+    probe_events();
     messages_.warn("comparing without counters: " + error.with_hint());
   }
 }
 
-void CompareRunner::try_events() {
-  const Run unstarted(launcher_, request_, {kUsualShell}, messages_);
+void CompareRunner::probe_events() {
+  const Run unstarted(launcher_, request_, {kDefaultShell}, messages_);
   const std::vector<EventInfo>& events = unstarted.info().events;
   for (std::size_t index = 0; index < events.size(); ++index) {
     const EventInfo& event = events[index];
     if (event.traits.is_optional && !event.column) continue;
     events_.push_back(index);
-    measures_.push_back(
+    quantities_.push_back(
         {.name = event.name,
          .unit = event.unit,
          .user_only = event.user_only,
@@ -142,105 +142,107 @@ void CompareRunner::try_events() {
 }
 
 // A file never makes the command wait, as a pipe would.
-std::optional<ScratchFile> CompareRunner::make_error_file() const {
-  return options_.show_output ? std::nullopt : std::make_optional<ScratchFile>();
+std::optional<TempFile> CompareRunner::make_error_file() const {
+  return options_.show_output ? std::nullopt : std::make_optional<TempFile>();
 }
 
-void CompareRunner::redirect(const std::optional<ScratchFile>& errors) const {
-  dup2(nothing_.get(), STDIN_FILENO);
-  dup2(errors ? nothing_.get() : STDERR_FILENO, STDOUT_FILENO);
+void CompareRunner::redirect(const std::optional<TempFile>& errors) const {
+  dup2(dev_null_.get(), STDIN_FILENO);
+  dup2(errors ? dev_null_.get() : STDERR_FILENO, STDOUT_FILENO);
   if (errors) dup2(errors->fd(), STDERR_FILENO);
 }
 
 int CompareRunner::prepare(const std::string& line) const {
   if (line.empty()) return 0;
-  const std::optional<ScratchFile> errors = make_error_file();
-  const Launcher::Ended ended = launcher_.run_shell(line, [&] { redirect(errors); });
+  const std::optional<TempFile> errors = make_error_file();
+  const Launcher::ShellResult ended = launcher_.run_shell(line, [&] { redirect(errors); });
   if (ended.interruption == 0 && ended.status != 0)
-    throw failure_of(fmt::format("--prepare '{}'", line), ended.status, 0, errors, "");
+    throw make_command_failure(fmt::format("--prepare '{}'", line), ended.status, 0, errors, "");
   return ended.interruption;
 }
 
-int CompareRunner::run(std::size_t index, Contender& contender) {
+int CompareRunner::run(std::size_t index, BenchmarkCommand& measured) {
   const std::vector<std::string>& preparations = options_.preparations;
   if (!preparations.empty())
     if (const int signal = prepare(preparations[preparations.size() > 1 ? index : 0]))
       return signal;
   try {
-    return measure_once(contender);
+    return measure_once(measured);
   } catch (const Unavailable& error) {
-    throw Error(fmt::format("cannot count '{}': {}", contender.command, error.what()),
+    throw Error(fmt::format("cannot count '{}': {}", measured.command, error.what()),
                 "run as root, or leave out the counters with -e user_time,system_time");
   }
 }
 
-int CompareRunner::measure_once(Contender& contender) {
+int CompareRunner::measure_once(BenchmarkCommand& measured) {
   // The program is looked up for each run, because --prepare may have built it.
-  const Invocation invocation = invocation_of(contender.command, options_.shell);
-  const std::optional<ScratchFile> errors = make_error_file();
-  const LeanExec lean(invocation.path, invocation.command.words, invocation.command.assignments);
+  const Invocation invocation = resolve_invocation(measured.command, options_.shell);
+  const std::optional<TempFile> errors = make_error_file();
+  const RssResetExec rss_reset(invocation.path, invocation.command.words,
+                               invocation.command.assignments);
   Run run(launcher_, request_, {invocation.path}, messages_, nullptr, [&] {
     redirect(errors);
-    lean.exec();
+    rss_reset.exec();
   });
   if (const int signal = run.start()) return signal;
-  const Waiter::Wake wake = run.follow({}, {});
+  const Waiter::Wake wake = run.run_schedule({}, {});
   const std::uint64_t ended_ns = now_ns();
   Snapshot last = run.finish();
   if (run.has_failed()) throw ReportedError();
-  const int status = run.settle(wake);
-  if (run.waiter().told_to_end() || run.waiter().interruption() != 0)
+  const int status = run.finish_command(wake);
+  if (run.waiter().stop_requested() || run.waiter().interruption() != 0)
     return run.waiter().interruption();
 
-  if (lean.error() != 0) {
-    const LaunchError error(invocation.path, lean.error());
+  if (rss_reset.error() != 0) {
+    const LaunchError error(invocation.path, rss_reset.error());
     throw CommandFailure(Error(error.what(), quoting_hint(options_.commands)), error.exit_status());
   }
   const Command& command = run.job()->command();
-  if (status != 0 && (!options_.ignore_failure || status > kLastOwnStatus)) {
+  if (status != 0 && (!options_.ignore_failure || status > kMaxIgnorableStatus)) {
     std::string hint = quoting_hint(options_.commands);
-    if (hint.empty() && status <= kLastOwnStatus) hint = "--ignore-failure measures it anyway";
-    throw failure_of(fmt::format("'{}'", contender.command), status, command.fatal_signal(), errors,
-                     hint);
+    if (hint.empty() && status <= kMaxIgnorableStatus) hint = "--ignore-failure measures it anyway";
+    throw make_command_failure(fmt::format("'{}'", measured.command), status,
+                               command.fatal_signal(), errors, hint);
   }
 
   const Report report = reconcile(run.info(), std::move(last));
-  caveats_.tell(run.info(), report);
-  contender.shell = invocation.shell;
-  add_peak(lean.own_peak(command.usage().ru_maxrss), contender);
-  add_counts(report, ended_ns - lean.began_ns(), lean.own_times(command.usage()), contender);
-  if (status != 0) ++contender.failures;
+  warnings_.warn(run.info(), report);
+  measured.shell = invocation.shell;
+  add_peak(rss_reset.own_peak(command.usage().ru_maxrss), measured);
+  add_counts(report, ended_ns - rss_reset.began_ns(), rss_reset.own_times(command.usage()),
+             measured);
+  if (status != 0) ++measured.failures;
   return 0;
 }
 
 void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
-                               Contender& contender) const {
+                               BenchmarkCommand& measured) const {
   // The session's own times include the launch, so these replace them.
   const std::map<std::string, std::uint64_t> times{
       {"duration_time", wall_ns}, {"user_time", used.user_ns}, {"system_time", used.system_ns}};
-  contender.measures[kWallTimeAt].values.emplace_back(static_cast<double>(wall_ns));
+  measured.quantities[kWallTimeIndex].values.emplace_back(static_cast<double>(wall_ns));
   for (std::size_t index = 0; index < events_.size(); ++index) {
     const EventResult& event = report.events.at(events_[index]);
     const Tally& total = event.total;
-    Measure& measure = contender.measures[kFirstEventAt + index];
-    if (!measure.incomplete) measure.incomplete = event.incomplete;
-    if (measure.incomplete) {
-      measure.values.assign(measure.values.size() + 1, std::nullopt);
+    RunValues& quantity = measured.quantities[kFirstEventIndex + index];
+    if (!quantity.incomplete) quantity.incomplete = event.incomplete;
+    if (quantity.incomplete) {
+      quantity.values.assign(quantity.values.size() + 1, std::nullopt);
       continue;
     }
-    std::optional<double>& value = measure.values.emplace_back();
+    std::optional<double>& value = quantity.values.emplace_back();
     if (event.status != Status::kCounted) continue;
     value = event.info.traits.is_tool ? static_cast<double>(times.at(event.info.traits.kind))
                                       : event.scaled(total);
     if (total.multiplexed())
-      measure.running_share =
-          std::min(measure.running_share,
+      quantity.running_share =
+          std::min(quantity.running_share,
                    static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns));
   }
 }
 
-void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, Contender& contender) const {
-  std::vector<std::optional<double>>& values = contender.measures[kPeakMemoryAt].values;
+void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, BenchmarkCommand& measured) const {
+  std::vector<std::optional<double>>& values = measured.quantities[kPeakMemoryIndex].values;
   if (bytes && (values.empty() || values.back())) {
     values.emplace_back(static_cast<double>(*bytes));
     return;
@@ -249,7 +251,7 @@ void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, Contender& cont
   values.assign(values.size() + 1, std::nullopt);
   messages_.warn(fmt::format(
       "the peak memory of '{}' is not counted: it is no larger than the cost of starting it",
-      contender.command));
+      measured.command));
 }
 
 }  // namespace perftally

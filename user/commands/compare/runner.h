@@ -3,10 +3,10 @@
 
 #include <set>
 
-#include "base/scratch_file.h"
-#include "cli/output/caveats.h"
+#include "base/temp_file.h"
+#include "cli/output/report_warnings.h"
 #include "cli/run/launcher.h"
-#include "commands/compare/contest.h"
+#include "commands/compare/benchmark.h"
 #include "commands/compare/options.h"
 #include "events/plan.h"
 #include "host/cpu_times.h"
@@ -14,9 +14,9 @@
 namespace perftally {
 
 // Indexes into the quantities of a command that this process runs. A baseline's may differ.
-inline constexpr std::size_t kWallTimeAt = 0;
-inline constexpr std::size_t kPeakMemoryAt = 1;
-inline constexpr std::size_t kFirstEventAt = 2;
+inline constexpr std::size_t kWallTimeIndex = 0;
+inline constexpr std::size_t kPeakMemoryIndex = 1;
+inline constexpr std::size_t kFirstEventIndex = 2;
 
 // A command or its preparation failed. The message holds the end of its standard error.
 class CommandFailure : public Error {
@@ -37,32 +37,32 @@ class CompareRunner {
   CompareRunner& operator=(const CompareRunner&) = delete;
 
   // The quantities that each run measures, without values.
-  const std::vector<Measure>& measures() const { return measures_; }
+  const std::vector<RunValues>& quantities() const { return quantities_; }
 
   // Prepares and runs the command at `index`, and appends its values to `measured`, whose
   // quantities started as a copy of quantities(). Returns 0, or the signal that interrupted the
   // run, in which case nothing is appended.
-  [[nodiscard]] int run(std::size_t index, Contender& contender);
+  [[nodiscard]] int run(std::size_t index, BenchmarkCommand& measured);
 
  private:
-  void try_events();
+  void probe_events();
   int prepare(const std::string& line) const;
-  int measure_once(Contender& contender);
-  void redirect(const std::optional<ScratchFile>& errors) const;
-  std::optional<ScratchFile> make_error_file() const;
+  int measure_once(BenchmarkCommand& measured);
+  void redirect(const std::optional<TempFile>& errors) const;
+  std::optional<TempFile> make_error_file() const;
   void add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
-                  Contender& contender) const;
-  void add_peak(std::optional<std::uint64_t> bytes, Contender& contender) const;
+                  BenchmarkCommand& measured) const;
+  void add_peak(std::optional<std::uint64_t> bytes, BenchmarkCommand& measured) const;
 
   const CompareOptions& options_;
   const Launcher& launcher_;
   // Every run gives the same warnings, so each is printed only once.
-  std::set<std::string> said_;
+  std::set<std::string> printed_messages_;
   Messages messages_;
-  Caveats caveats_;
-  Fd nothing_;
+  ReportWarnings warnings_;
+  Fd dev_null_;
   Request request_;
-  std::vector<Measure> measures_;
+  std::vector<RunValues> quantities_;
   // For each quantity that is an event, that event's index in a run's report.
   std::vector<std::size_t> events_;
 };

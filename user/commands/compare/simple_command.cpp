@@ -6,7 +6,7 @@
 namespace perftally {
 namespace {
 
-constexpr std::string_view kWordGaps = " \t";
+constexpr std::string_view kWordSeparators = " \t";
 
 bool is_among(char c, std::string_view set) {
   return set.find(c) != std::string_view::npos;
@@ -24,7 +24,7 @@ std::optional<std::string> take_shell_word(std::string_view& rest) {
   if (is_among(rest.front(), "#!")) return std::nullopt;
   std::string word;
   char quote = 0;
-  for (; !rest.empty() && (quote != 0 || !is_among(rest.front(), kWordGaps));
+  for (; !rest.empty() && (quote != 0 || !is_among(rest.front(), kWordSeparators));
        rest.remove_prefix(1)) {
     const char c = rest.front();
     if (quote != 0 ? c == quote : is_among(c, "'\"")) {
@@ -47,7 +47,7 @@ std::optional<std::string> take_shell_word(std::string_view& rest) {
 std::optional<SimpleCommand> parse_simple_command(std::string_view line) {
   SimpleCommand command;
   for (;;) {
-    line.remove_prefix(std::min(line.find_first_not_of(kWordGaps), line.size()));
+    line.remove_prefix(std::min(line.find_first_not_of(kWordSeparators), line.size()));
     if (line.empty()) return command.words.empty() ? std::nullopt : std::optional(command);
     const bool assigns = command.words.empty() && begins_with_assignment(line);
     std::optional<std::string> word = take_shell_word(line);

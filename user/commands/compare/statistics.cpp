@@ -39,10 +39,10 @@ double variance_of_mean(Values values) {
 }
 
 double quantile_of(Values sorted, double share) {
-  const double place = share * (size_of(sorted) - 1);
-  const double below = sorted[static_cast<std::size_t>(place)];
-  const double above = sorted[static_cast<std::size_t>(std::ceil(place))];
-  return below + (above - below) * (place - std::floor(place));
+  const double position = share * (size_of(sorted) - 1);
+  const double below = sorted[static_cast<std::size_t>(position)];
+  const double above = sorted[static_cast<std::size_t>(std::ceil(position))];
+  return below + (above - below) * (position - std::floor(position));
 }
 
 // The uncertainty of the residual: the mean after, minus `ratio` times the mean before.
@@ -50,16 +50,17 @@ struct Residual {
   double variance = 0;
   // The residual's covariance with the mean before.
   double covariance = 0;
-  double freedom = 0;
+  double degrees_of_freedom = 0;
   double share_of_before = 0;
 };
 
 Residual paired_residual(Values before, Values after, double ratio) {
-  std::vector<double> rests;
-  rests.reserve(before.size());
+  std::vector<double> residuals;
+  residuals.reserve(before.size());
   for (std::size_t at = 0; at < before.size(); ++at)
-    rests.push_back(after[at] - ratio * before[at]);
-  return {variance_of_mean(rests), covariance(rests, before) / size_of(rests), size_of(rests) - 1};
+    residuals.push_back(after[at] - ratio * before[at]);
+  return {variance_of_mean(residuals), covariance(residuals, before) / size_of(residuals),
+          size_of(residuals) - 1};
 }
 
 // The degrees of freedom are Welch's.
@@ -73,8 +74,8 @@ Residual independent_residual(Values before, Values after, double ratio) {
           share};
 }
 
-double squared_t(double freedom, double confidence) {
-  return std::pow(quantile(boost::math::students_t(freedom), (1 + confidence) / 2), 2);
+double squared_t(double degrees_of_freedom, double confidence) {
+  return std::pow(quantile(boost::math::students_t(degrees_of_freedom), (1 + confidence) / 2), 2);
 }
 
 bool may_be_zero(Values values, double t2) {
@@ -98,17 +99,18 @@ SampleSummary summarize_sample(std::span<const double> values) {
                         .min = sorted.front(),
                         .median = quantile_of(sorted, 0.5),
                         .max = sorted.back()};
-  if (values.size() > 1) summary.deviation = std::sqrt(covariance(values, values));
+  if (values.size() > 1) summary.stddev = std::sqrt(covariance(values, values));
 
   // For a count that hardly varies, the plain fences would flag every value that is off by one.
-  const bool are_whole = std::all_of(values.begin(), values.end(),
-                                     [](double value) { return value == std::floor(value); });
-  const double near = std::max(summary.median / 100, are_whole ? 1.0 : 0.0);
+  const bool are_integers = std::all_of(values.begin(), values.end(),
+                                        [](double value) { return value == std::floor(value); });
+  const double near = std::max(summary.median / 100, are_integers ? 1.0 : 0.0);
   const double first = quantile_of(sorted, 0.25);
   const double third = quantile_of(sorted, 0.75);
-  const double least = std::min(first - 1.5 * (third - first), summary.median - near);
-  const double most = std::max(third + 1.5 * (third - first), summary.median + near);
-  for (const double value : values) summary.outliers += value < least || value > most ? 1 : 0;
+  const double low_fence = std::min(first - 1.5 * (third - first), summary.median - near);
+  const double high_fence = std::max(third + 1.5 * (third - first), summary.median + near);
+  for (const double value : values)
+    summary.outliers += value < low_fence || value > high_fence ? 1 : 0;
   return summary;
 }
 
@@ -120,18 +122,19 @@ std::optional<RelativeChange> relative_change(std::span<const double> before,
   if (base == 0) return change_from_zero(after, confidence);
 
   const double ratio = mean_of(after) / base;
-  const Residual rest = pairing == Pairing::kPaired ? paired_residual(before, after, ratio)
-                                                    : independent_residual(before, after, ratio);
+  const Residual residual = pairing == Pairing::kPaired
+                                ? paired_residual(before, after, ratio)
+                                : independent_residual(before, after, ratio);
   // The interval contains `ratio + u` where a u^2 + 2 b u - c <= 0. Expanding around the estimate,
   // and not around 0, avoids cancellation when the noise is small.
-  const double t2 = squared_t(rest.freedom, confidence);
+  const double t2 = squared_t(residual.degrees_of_freedom, confidence);
   const double a = base * base - t2 * variance_of_mean(before);
-  const double b = t2 * rest.covariance;
-  const double c = t2 * rest.variance;
+  const double b = t2 * residual.covariance;
+  const double c = t2 * residual.variance;
   const double root = std::sqrt(std::max(b * b + a * c, 0.0));
 
   const double percent = std::max(100 * (mean_of(after) - base) / base, -100.0);
-  RelativeChange change{percent, -100, kUnbounded, rest.share_of_before};
+  RelativeChange change{percent, -100, kUnbounded, residual.share_of_before};
   if (a > 0) change.high = percent + 100 * std::max(root - b, 0.0) / a;
   // With a <= 0 the mean before may be 0. Negative ratios then solve the inequality too, but counts
   // cannot have them.

@@ -14,7 +14,7 @@ struct SampleSummary {
   std::size_t size = 0;
   double mean = 0;
   // Empty for a single value.
-  std::optional<double> deviation;
+  std::optional<double> stddev;
   double min = 0;
   double median = 0;
   double max = 0;

@@ -3,31 +3,31 @@
 namespace perftally {
 namespace {
 
-bool needs_more_runs(const Standings& standings) {
-  if (standings.ruling != Ruling::kUnknown) return false;
-  for (const Standing& standing : standings.all)
-    for (const MeasureStanding& line : standing.measures)
-      if (is_undecided(line) && !is_limited_by_baseline(standings, line)) return true;
+bool needs_more_runs(const BenchmarkResult& result) {
+  if (result.threshold_result != ThresholdResult::kUnknown) return false;
+  for (const CommandResult& command_result : result.all)
+    for (const QuantityResult& line : command_result.quantities)
+      if (is_undecided(line) && !is_limited_by_baseline(result, line)) return true;
   return false;
 }
 
 }  // namespace
 
-bool is_undecided(const MeasureStanding& line) {
-  return line.ruling == Ruling::kUnknown && line.change;
+bool is_undecided(const QuantityResult& line) {
+  return line.threshold_result == ThresholdResult::kUnknown && line.change;
 }
 
-bool is_limited_by_baseline(const Standings& standings, const MeasureStanding& line) {
+bool is_limited_by_baseline(const BenchmarkResult& result, const QuantityResult& line) {
   // Above this share, no number of runs would narrow the interval by more than 5%.
   constexpr double kMinShare = 0.9;
-  return standings.baseline != nullptr && line.change && line.change->share_of_before >= kMinShare;
+  return result.baseline != nullptr && line.change && line.change->share_of_before >= kMinShare;
 }
 
-void run_until_decided(const Contest& contest, const std::optional<Baseline>& baseline,
+void run_until_decided(const Benchmark& benchmark, const std::optional<Baseline>& baseline,
                        const Threshold& threshold,
                        const std::function<bool(std::size_t rounds)>& add_rounds) {
   for (std::size_t look = 1; look < kRunsAtLooks.size(); ++look)
-    if (!needs_more_runs(judge_contest(contest, baseline, threshold)) ||
+    if (!needs_more_runs(evaluate_benchmark(benchmark, baseline, threshold)) ||
         !add_rounds(kRunsAtLooks[look] - kRunsAtLooks[look - 1]))
       return;
 }

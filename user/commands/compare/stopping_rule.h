@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "commands/compare/contest.h"
+#include "commands/compare/benchmark.h"
 
 namespace perftally {
 
@@ -14,15 +14,15 @@ namespace perftally {
 inline constexpr std::array<std::size_t, 6> kRunsAtLooks{10, 20, 40, 80, 160, 320};
 
 // Whether the quantity's confidence interval contains the threshold.
-bool is_undecided(const MeasureStanding& line);
+bool is_undecided(const QuantityResult& line);
 // Whether nearly all of that interval's width comes from the baseline, so that more runs would
 // hardly narrow it.
-bool is_limited_by_baseline(const Standings& standings, const MeasureStanding& line);
+bool is_limited_by_baseline(const BenchmarkResult& result, const QuantityResult& line);
 
 // Calls `add_rounds` to add runs to `benchmark` for as long as more runs could decide the gate.
 // `benchmark` must already have the runs of the first look, and the threshold's `looks` must be the
 // size of kRunsAtLooks. `add_rounds` returns false if it stopped early, which ends the loop.
-void run_until_decided(const Contest& contest, const std::optional<Baseline>& baseline,
+void run_until_decided(const Benchmark& benchmark, const std::optional<Baseline>& baseline,
                        const Threshold& threshold,
                        const std::function<bool(std::size_t rounds)>& add_rounds);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "events/catalog/catalogue.h"
+#include "events/catalog/catalog.h"
 
 namespace perftally {
 namespace {
@@ -20,60 +20,64 @@ constexpr auto kCommonModifiers = std::to_array<std::pair<const char*, const cha
     {"P", "The highest precise level"},
 });
 
-void add_category(Category category, EventSources& sources, Offers& offers) {
-  for (const ListedEvent& event : catalogue(category, sources)) {
-    offers.all.push_back({event.name, event.description});
-    for (const std::string& alias : event.aliases) offers.all.push_back({alias, event.description});
+void add_category(Category category, EventSources& sources, Completions& completions) {
+  for (const ListedEvent& event : list_catalog(category, sources)) {
+    completions.candidates.push_back({event.name, event.description});
+    for (const std::string& alias : event.aliases)
+      completions.candidates.push_back({alias, event.description});
   }
 }
 
 // There are thousands of tracepoints, so only their subsystems are offered until one is typed.
-void add_tracepoints(EventSources& sources, Offers& offers) {
-  std::vector<ListedEvent> all;
+void add_tracepoints(EventSources& sources, Completions& completions) {
+  std::vector<ListedEvent> candidates;
   try {
-    all = catalogue(Category::kTracepoint, sources);
+    candidates = list_catalog(Category::kTracepoint, sources);
   } catch (const Error&) {
     return;
   }
-  const bool has_system = offers.typed.find(':') != std::string::npos;
-  for (const ListedEvent& event : all)
-    offers.all.push_back(
-        has_system ? Offer{event.name}
-                   : Offer{event.name.substr(0, event.name.find(':') + 1), "Tracepoints"});
+  const bool has_system = completions.prefix.find(':') != std::string::npos;
+  for (const ListedEvent& event : candidates)
+    completions.candidates.push_back(
+        has_system ? Completion{event.name}
+                   : Completion{event.name.substr(0, event.name.find(':') + 1), "Tracepoints"});
 }
 
-Offers event_names(std::string typed, EventSources& sources) {
-  Offers offers{std::move(typed)};
+Completions event_names(std::string prefix, EventSources& sources) {
+  Completions completions{std::move(prefix)};
   for (const Category category : {Category::kHardware, Category::kCache, Category::kSoftware,
                                   Category::kTool, Category::kPmu, Category::kVendor})
-    add_category(category, sources, offers);
-  add_tracepoints(sources, offers);
-  return offers;
+    add_category(category, sources, completions);
+  add_tracepoints(sources, completions);
+  return completions;
 }
 
-Offers terms_of(const std::string& pmu_name, std::string typed, const EventSources& sources) {
-  Offers offers{std::move(typed), {{"name="}, {"period="}, {"freq="}}};
+Completions terms_of(const std::string& pmu_name, std::string prefix, const EventSources& sources) {
+  Completions completions{std::move(prefix), {{"name="}, {"period="}, {"freq="}}};
   for (const Pmu* pmu : sources.pmus_named(pmu_name)) {
-    for (const std::string& field : pmu->field_names()) offers.all.push_back({field + "="});
-    for (const std::string& alias : pmu->alias_names()) offers.all.push_back({alias + "/"});
+    for (const std::string& field : pmu->field_names())
+      completions.candidates.push_back({field + "="});
+    for (const std::string& alias : pmu->alias_names())
+      completions.candidates.push_back({alias + "/"});
   }
-  return offers;
+  return completions;
 }
 
 // After a unique match the shell closes the quotation, which would leave the group's brace outside
 // it. Offering two candidates prevents that.
-void keep_group_open(Offers& offers) {
-  std::erase_if(offers.all, [&](const Offer& offer) {
-    return !lower(offer.name).starts_with(lower(offers.typed));
+void keep_group_open(Completions& completions) {
+  std::erase_if(completions.candidates, [&](const Completion& completion) {
+    return !lower(completion.name).starts_with(lower(completions.prefix));
   });
-  if (offers.all.size() != 1 || offers.all.front().name.ends_with(':')) return;
-  const std::string name = offers.all.front().name;
-  offers.all = {{name + ",", "Another member"}, {name + "}", "The end of the group"}};
+  if (completions.candidates.size() != 1 || completions.candidates.front().name.ends_with(':'))
+    return;
+  const std::string name = completions.candidates.front().name;
+  completions.candidates = {{name + ",", "Another member"}, {name + "}", "The end of the group"}};
 }
 
 }  // namespace
 
-Offers complete_events(const std::string& text) {
+Completions complete_events(const std::string& text) {
   EventSources sources(sysfs_root());
   std::size_t start = 0;
   bool in_terms = false;
@@ -88,39 +92,41 @@ Offers complete_events(const std::string& text) {
     return terms_of(event.substr(0, event.find('/')), event.substr(event.find_last_of("/,") + 1),
                     sources);
 
-  Offers names = event_names(event, sources);
+  Completions names = event_names(event, sources);
   const std::string before = event.substr(0, event.rfind(':'));
-  const bool is_whole = before.ends_with('}') || before.ends_with('/') ||
-                        std::ranges::any_of(names.all, [&](const Offer& offer) {
-                          return same_letters(offer.name, before);
-                        });
+  const bool is_complete_event =
+      before.ends_with('}') || before.ends_with('/') ||
+      std::ranges::any_of(names.candidates, [&](const Completion& completion) {
+        return equals_ignore_case(completion.name, before);
+      });
   // "cpu" or "power" could be both an event and a system of tracepoints.
-  const bool goes_on = std::ranges::any_of(
-      names.all, [&](const Offer& offer) { return offer.name.starts_with(before + ":"); });
-  if (event.ends_with(':') && is_whole && !goes_on) {
-    Offers modifiers;
+  const bool is_tracepoint_system = std::ranges::any_of(
+      names.candidates,
+      [&](const Completion& completion) { return completion.name.starts_with(before + ":"); });
+  if (event.ends_with(':') && is_complete_event && !is_tracepoint_system) {
+    Completions modifiers;
     for (const auto& [letter, meaning] : kCommonModifiers)
-      modifiers.all.push_back({letter, meaning});
+      modifiers.candidates.push_back({letter, meaning});
     return modifiers;
   }
   if (in_group) keep_group_open(names);
   return names;
 }
 
-Offers complete_metrics(const std::string& text) {
+Completions complete_metrics(const std::string& text) {
   EventSources sources(sysfs_root());
-  Offers offers{text.substr(text.rfind(',') + 1)};
-  add_category(Category::kMetric, sources, offers);
-  return offers;
+  Completions completions{text.substr(text.rfind(',') + 1)};
+  add_category(Category::kMetric, sources, completions);
+  return completions;
 }
 
-Offers complete_pattern(const std::string& text) {
+Completions complete_pattern(const std::string& text) {
   EventSources sources(sysfs_root());
-  Offers offers = text.empty() ? Offers() : event_names(text, sources);
-  if (!text.empty()) add_category(Category::kMetric, sources, offers);
+  Completions completions = text.empty() ? Completions() : event_names(text, sources);
+  if (!text.empty()) add_category(Category::kMetric, sources, completions);
   for (const std::string_view name : kCategoryNames)
-    offers.all.push_back({std::string(name), "Every event of this category"});
-  return offers;
+    completions.candidates.push_back({std::string(name), "Every event of this category"});
+  return completions;
 }
 
 }  // namespace perftally

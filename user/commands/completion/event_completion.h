@@ -6,21 +6,21 @@
 
 namespace perftally {
 
-struct Offer {
+struct Completion {
   std::string name;
   std::string description;
 };
 
-struct Offers {
+struct Completions {
   // The end of the typed word. A candidate matches if it starts with this.
-  std::string typed;
-  std::vector<Offer> all;
+  std::string prefix;
+  std::vector<Completion> candidates;
 };
 
 // Each function takes the option's value as far as it has been typed.
-Offers complete_events(const std::string& text);
-Offers complete_metrics(const std::string& text);
+Completions complete_events(const std::string& text);
+Completions complete_metrics(const std::string& text);
 // Completes a pattern of `perftally list`.
-Offers complete_pattern(const std::string& text);
+Completions complete_pattern(const std::string& text);
 
 }  // namespace perftally

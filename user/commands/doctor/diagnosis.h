@@ -7,13 +7,13 @@
 
 namespace perftally {
 
-struct Remedy {
+struct Fix {
   // Shell commands, of which any one is enough. It is empty if no command can fix the problem.
   std::vector<std::string> commands;
   // What else the user should know or do. It is never empty if there is no command.
   std::string advice;
 
-  bool operator==(const Remedy&) const = default;
+  bool operator==(const Fix&) const = default;
 };
 
 struct Check {
@@ -23,11 +23,11 @@ struct Check {
   std::string name;
   Status status = Status::kOk;
   std::string finding;
-  Remedy remedy;
+  Fix fix;
 };
 
 // The outcome of opening a session as a command would, and closing it again.
-struct Rehearsal {
+struct EngineProbe {
   // The arguments, as a user would type them after `perftally`.
   std::string request;
   // This is empty if the request was refused.
@@ -36,7 +36,7 @@ struct Rehearsal {
   std::vector<std::string> reasons;
   std::vector<std::string> warnings;
   std::string error;
-  bool lacks_descriptors = false;
+  bool out_of_fds = false;
 };
 
 struct Diagnosis {
@@ -45,7 +45,7 @@ struct Diagnosis {
   // The effective capabilities, among those that matter to perftally.
   std::vector<std::string> capabilities;
   std::vector<Check> checks;
-  std::vector<Rehearsal> rehearsals;
+  std::vector<EngineProbe> engine_probes;
 };
 
 }  // namespace perftally

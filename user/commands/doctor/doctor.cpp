@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "cli/options/options.h"
 #include "cli/output/destinations.h"
-#include "commands/doctor/checkup.h"
-#include "commands/doctor/machine.h"
+#include "commands/doctor/doctor_checks.h"
+#include "commands/doctor/print_machine.h"
 #include "host/cpus.h"
 #include "host/topology.h"
 
@@ -17,7 +17,7 @@ namespace perftally {
 namespace {
 
 // Sets the process up as a Launcher does for a real run, except that it blocks no signals.
-void prepare_as_for_a_run() {
+void prepare_like_a_run() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
@@ -28,7 +28,7 @@ void prepare_as_for_a_run() {
 }  // namespace
 
 int run_doctor(std::span<const std::string> arguments) {
-  FormatMenu menu{{"table", "json"}};
+  FormatChoices choices{{"table", "json"}};
   std::vector<std::string> paths;
   Parser parser(
       "doctor",
@@ -38,20 +38,20 @@ int run_doctor(std::span<const std::string> arguments) {
       "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
       Parser::Takes::kOptionsOnly);
   parser.section("Output");
-  add_format_option(parser, menu);
+  add_format_option(parser, choices);
   add_output_option(parser, paths);
   if (!parser.parse(arguments)) return 0;
 
-  Destinations destinations(name_outputs(paths, menu));
+  Destinations destinations(make_output_specs(paths, choices));
   const std::string sysfs = sysfs_root();
   const Machine machine = read_machine(sysfs);
   std::optional<Diagnosis> diagnosis;
   if (std::error_code ignored; std::filesystem::equivalent(sysfs, "/sys", ignored)) {
-    prepare_as_for_a_run();
+    prepare_like_a_run();
     diagnosis = diagnose();
   }
   destinations.write_and_close([&](std::size_t index, const Sink& sink) {
-    const bool as_json = menu.names[destinations.output(index).format] == "json";
+    const bool as_json = choices.names[destinations.output(index).format] == "json";
     (as_json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
   });
   return 0;

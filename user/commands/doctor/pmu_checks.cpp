@@ -5,11 +5,11 @@
 #include <map>
 
 #include "base/strings.h"
-#include "events/memory.h"
+#include "events/memory_events.h"
 #include "events/parse/resolve.h"
 #include "host/cpus.h"
 #include "perf/group.h"
-#include "session/vetting.h"
+#include "session/plan_validation.h"
 
 namespace perftally {
 namespace {
@@ -18,11 +18,11 @@ constexpr const char* kRealSysfs = "/sys";
 
 // Resolves and test-opens an event as a run on a command would. Throws if that run would fail, or
 // if the event is not supported.
-Event vetted_event(const std::string& name, bool sampling) {
+Event validated_event(const std::string& name, bool sampling) {
   std::string warning;
   const Target own{.kind = Target::Kind::kCommand, .tasks = {kCallingThread}};
-  const Plan plan = vet({.events = {name}, .target = own, .sampling = sampling},
-                        {.warn = [&](const std::string& text) { warning = text; }})
+  const Plan plan = validate_plan({.events = {name}, .target = own, .sampling = sampling},
+                                  {.warn = [&](const std::string& text) { warning = text; }})
                         .plan;
   const std::vector<Event>& events = plan.events.empty() ? plan.uncore : plan.events;
   if (events.empty() || (sampling && !events.front().rate))
@@ -46,21 +46,21 @@ bool runs_at_once(const Event& event, std::size_t copies) {
   }
 }
 
-Remedy no_hardware(const Rights& rights, std::string_view in_a_guest) {
-  if (rights.in_virtual_machine)
-    return {.advice = fmt::format("this is a virtual machine, {}", in_a_guest)};
+Fix no_hardware_fix(const Privileges& privileges, std::string_view advice_in_vm) {
+  if (privileges.in_virtual_machine)
+    return {.advice = fmt::format("this is a virtual machine, {}", advice_in_vm)};
   return {.advice =
               "it needs a processor that has this and a kernel with its driver, or a "
               "hypervisor that passes it on"};
 }
 
-Check check_core_pmu(const Rights& rights) {
-  constexpr std::size_t kMostCounters = 64;
+Check check_core_pmu(const Privileges& privileges) {
+  constexpr std::size_t kMaxCounters = 64;
   Check check{"hardware_pmu", Check::Status::kMissing};
   try {
-    const Event event = vetted_event("cycles:u", false);
+    const Event event = validated_event("cycles:u", false);
     std::size_t counters = 0;
-    while (counters < kMostCounters && runs_at_once(event, counters + 1)) ++counters;
+    while (counters < kMaxCounters && runs_at_once(event, counters + 1)) ++counters;
     if (counters > 0)
       return {check.name, Check::Status::kOk,
               fmt::format("cycles count, on up to {} at once", count_of(counters, "counter"))};
@@ -68,38 +68,39 @@ Check check_core_pmu(const Rights& rights) {
   } catch (const Error& error) {
     check.finding = error.what();
   }
-  check.remedy = no_hardware(rights,
-                             "whose host must pass the PMU on, as QEMU's `-cpu host` does. Clocks, "
-                             "software events and tracepoints need no PMU");
+  check.fix =
+      no_hardware_fix(privileges,
+                      "whose host must pass the PMU on, as QEMU's `-cpu host` does. Clocks, "
+                      "software events and tracepoints need no PMU");
   return check;
 }
 
-Check check_precision(const Rights& rights) {
+Check check_precision(const Privileges& privileges) {
   Check check{"precise_sampling", Check::Status::kMissing, "the PMU takes no :p modifier"};
   try {
-    if (const unsigned level = vetted_event("cycles:P", true).modifiers.precise; level > 0)
+    if (const unsigned level = validated_event("cycles:P", true).modifiers.precise; level > 0)
       return {check.name, Check::Status::kOk, "cycles sample up to :" + std::string(level, 'p')};
   } catch (const Error& error) {
     check.finding = error.what();
   }
-  check.remedy = no_hardware(rights, "whose host must pass PEBS or IBS on");
+  check.fix = no_hardware_fix(privileges, "whose host must pass PEBS or IBS on");
   return check;
 }
 
-Check check_load_sampling(bool whole_cpus, const Rights& rights) {
+Check check_load_sampling(bool whole_cpus, const Privileges& privileges) {
   Check check{"memory_sampling", Check::Status::kMissing, "no PMU here samples loads"};
   try {
     const std::vector<Pmu> pmus = Pmu::all(kRealSysfs);
     if (loads_by_ibs(pmus) && !whole_cpus)
       return {check.name, Check::Status::kUnknown, "needs whole_cpus"};
     if (can_sample_loads(pmus)) {
-      vetted_event(std::string(kMemLoads), true);
+      validated_event(std::string(kMemLoads), true);
       return {check.name, Check::Status::kOk, "mem-loads can be sampled"};
     }
   } catch (const Error& error) {
     check.finding = error.what();
   }
-  check.remedy = no_hardware(rights, "whose host must pass PEBS or IBS on");
+  check.fix = no_hardware_fix(privileges, "whose host must pass PEBS or IBS on");
   return check;
 }
 
@@ -120,16 +121,16 @@ std::map<std::string, std::vector<std::string>> uncore_candidates() {
 
 bool can_count(const std::string& event) {
   try {
-    vetted_event(event, false);
+    validated_event(event, false);
     return true;
   } catch (const Error&) {
     return false;
   }
 }
 
-Check check_uncore(bool whole_cpus, const Rights& rights, std::string& example) {
+Check check_uncore(bool whole_cpus, const Privileges& privileges, std::string& example) {
   Check check{"uncore", Check::Status::kMissing, "the kernel has no uncore PMU here",
-              no_hardware(rights, "and hosts keep their uncore PMUs to themselves")};
+              no_hardware_fix(privileges, "and hosts keep their uncore PMUs to themselves")};
   const auto families = uncore_candidates();
   if (families.empty()) return check;
   if (!whole_cpus) return {check.name, Check::Status::kUnknown, "needs whole_cpus"};
@@ -152,21 +153,21 @@ Check check_uncore(bool whole_cpus, const Rights& rights, std::string& example) 
           {.advice = "`perftally stat -a -e PMU/TERMS/` gives the kernel's reason for an event"}};
 }
 
-Check check_watchdog(bool has_pmu, const Remedies& remedies) {
+Check check_watchdog(bool has_pmu, const FixFinder& fixes) {
   const std::string name = "nmi_watchdog";
-  if (kernel_setting(name).value_or(0) == 0) return {name, Check::Status::kOk, "it is off"};
+  if (read_kernel_sysctl(name).value_or(0) == 0) return {name, Check::Status::kOk, "it is off"};
   if (!has_pmu)
     return {name, Check::Status::kOk, "it is on, but there is no hardware counter for it to hold"};
   Check check{name, Check::Status::kLimited, "it is on, and may hold a counter on each CPU",
-              remedies.by_sysctl("kernel.nmi_watchdog=0")};
-  if (check.remedy.advice.empty()) check.remedy.advice = "hard lockups then go unreported";
+              fixes.by_sysctl("kernel.nmi_watchdog=0")};
+  if (check.fix.advice.empty()) check.fix.advice = "hard lockups then go unreported";
   return check;
 }
 
 }  // namespace
 
-PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Rights& rights,
-                     const Remedies& remedies) {
+PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Privileges& privileges,
+                     const FixFinder& fixes) {
   PmuChecks result;
   if (!allowed) {
     for (const char* name :
@@ -175,14 +176,14 @@ PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Rights& rights,
     return result;
   }
   const bool whole_cpus = allowed == PerfAccess::kWholeCpus;
-  const Check core = check_core_pmu(rights);
+  const Check core = check_core_pmu(privileges);
   const bool has_pmu = core.status == Check::Status::kOk;
   result.checks = {
       core,
-      has_pmu ? check_precision(rights)
+      has_pmu ? check_precision(privileges)
               : Check{"precise_sampling", Check::Status::kUnknown, "needs hardware_pmu"},
-      check_load_sampling(whole_cpus, rights),
-      check_uncore(whole_cpus, rights, result.uncore_event), check_watchdog(has_pmu, remedies)};
+      check_load_sampling(whole_cpus, privileges),
+      check_uncore(whole_cpus, privileges, result.uncore_event), check_watchdog(has_pmu, fixes)};
   return result;
 }
 

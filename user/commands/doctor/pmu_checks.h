@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "commands/doctor/remedies.h"
+#include "commands/doctor/fix_finder.h"
 
 namespace perftally {
 
@@ -16,7 +16,7 @@ struct PmuChecks {
 };
 
 // `allowed` is the widest access that perf_event_open() grants the caller, if any.
-PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Rights& rights,
-                     const Remedies& remedies);
+PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Privileges& privileges,
+                     const FixFinder& fixes);
 
 }  // namespace perftally

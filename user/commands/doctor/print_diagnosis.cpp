@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "formats/escape.h"
 #include "formats/table/grid.h"
-#include "formats/text.h"
 
 namespace perftally {
 namespace {
@@ -19,7 +19,7 @@ const char* check_status_name(Check::Status status) {
 }
 
 void write_left_aligned(const std::vector<std::vector<std::string>>& rows, const Sink& sink) {
-  const auto lines = [&](const Emit& emit) {
+  const auto lines = [&](const EmitLine& emit) {
     for (std::vector<std::string> cells : rows) {
       for (std::string& cell : cells) cell = printable(cell);
       emit({.cells = cells});
@@ -29,9 +29,9 @@ void write_left_aligned(const std::vector<std::vector<std::string>>& rows, const
   sink("\n");
 }
 
-void write_rehearsals(const std::vector<Rehearsal>& rehearsals, const Sink& sink) {
+void write_engine_probes(const std::vector<EngineProbe>& engine_probes, const Sink& sink) {
   std::vector<std::vector<std::string>> rows{{"REQUEST", "ENGINE", "WHY"}};
-  for (const Rehearsal& one : rehearsals) {
+  for (const EngineProbe& one : engine_probes) {
     if (one.engine.empty()) rows.push_back({one.request, "none", one.error});
     for (auto reason = one.reasons.rbegin(); reason != one.reasons.rend(); ++reason)
       rows.push_back(reason == one.reasons.rbegin() ? std::vector{one.request, one.engine, *reason}
@@ -51,45 +51,45 @@ void write_wrapped(const std::string& text, const Sink& sink) {
 }
 
 // One command to print, or advice if there is no command, with the checks that it fixes.
-struct Cure {
+struct FixCommand {
   std::string command;
   std::string advice;
   std::vector<std::string> checks;
   bool is_alternative = true;
 };
 
-std::vector<Cure> cures_of(const std::vector<Check>& checks) {
-  std::vector<Cure> cures;
+std::vector<FixCommand> merge_fixes(const std::vector<Check>& checks) {
+  std::vector<FixCommand> entries;
   for (const Check& check : checks) {
-    const std::vector<std::string>& commands = check.remedy.commands;
-    const std::string& advice = check.remedy.advice;
+    const std::vector<std::string>& commands = check.fix.commands;
+    const std::string& advice = check.fix.advice;
     if (commands.empty() && advice.empty()) continue;
     for (const std::string& command : commands.empty() ? std::vector<std::string>(1) : commands) {
-      auto cure = std::find_if(cures.begin(), cures.end(), [&](const Cure& one) {
+      auto entry = std::find_if(entries.begin(), entries.end(), [&](const FixCommand& one) {
         return one.command == command && (!command.empty() || one.advice == advice);
       });
-      if (cure == cures.end()) cure = cures.insert(cure, {command});
-      cure->checks.push_back(check.name);
+      if (entry == entries.end()) entry = entries.insert(entry, {command});
+      entry->checks.push_back(check.name);
       if (!commands.empty() && command != commands.front()) continue;
-      cure->advice = advice;
-      cure->is_alternative = false;
+      entry->advice = advice;
+      entry->is_alternative = false;
     }
   }
-  std::stable_partition(cures.begin(), cures.end(),
-                        [](const Cure& one) { return !one.command.empty(); });
-  return cures;
+  std::stable_partition(entries.begin(), entries.end(),
+                        [](const FixCommand& one) { return !one.command.empty(); });
+  return entries;
 }
 
-void write_remedies(const std::vector<Check>& checks, const Sink& sink) {
-  for (const Cure& cure : cures_of(checks)) {
-    const std::string names = join(cure.checks, ", ");
-    if (cure.command.empty()) {
+void write_fixes(const std::vector<Check>& checks, const Sink& sink) {
+  for (const FixCommand& entry : merge_fixes(checks)) {
+    const std::string names = join(entry.checks, ", ");
+    if (entry.command.empty()) {
       sink(fmt::format("No command here fixes {}:\n", names));
-      write_wrapped(cure.advice, sink);
+      write_wrapped(entry.advice, sink);
     } else {
-      sink(fmt::format("{} fix {}:\n  {}\n", cure.is_alternative ? "Another way to" : "To", names,
-                       printable(cure.command)));
-      if (!cure.advice.empty()) write_wrapped("(" + cure.advice + ")", sink);
+      sink(fmt::format("{} fix {}:\n  {}\n", entry.is_alternative ? "Another way to" : "To", names,
+                       printable(entry.command)));
+      if (!entry.advice.empty()) write_wrapped("(" + entry.advice + ")", sink);
     }
     sink("\n");
   }
@@ -99,12 +99,12 @@ std::string check_json(const Check& check) {
   std::string text =
       fmt::format(R"({{"name": {}, "status": "{}", "finding": {})", json_string(check.name),
                   check_status_name(check.status), json_string(check.finding));
-  if (check.remedy != Remedy{}) text += R"(, "commands": )" + json_array(check.remedy.commands);
-  if (!check.remedy.advice.empty()) text += R"(, "advice": )" + json_string(check.remedy.advice);
+  if (check.fix != Fix{}) text += R"(, "commands": )" + json_array(check.fix.commands);
+  if (!check.fix.advice.empty()) text += R"(, "advice": )" + json_string(check.fix.advice);
   return text + "}";
 }
 
-std::string rehearsal_json(const Rehearsal& one) {
+std::string engine_probe_json(const EngineProbe& one) {
   if (one.engine.empty())
     return fmt::format(R"({{"request": {}, "error": {}}})", json_string(one.request),
                        json_string(one.error));
@@ -123,15 +123,16 @@ void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink) {
   for (const Check& check : diagnosis.checks)
     rows.push_back({check.name, check_status_name(check.status), check.finding});
   write_left_aligned(rows, sink);
-  write_rehearsals(diagnosis.rehearsals, sink);
-  write_remedies(diagnosis.checks, sink);
+  write_engine_probes(diagnosis.engine_probes, sink);
+  write_fixes(diagnosis.checks, sink);
 }
 
 void write_diagnosis_fields(const Diagnosis& diagnosis, const Sink& sink) {
   std::vector<std::string> checks;
   for (const Check& check : diagnosis.checks) checks.push_back("\n  " + check_json(check));
   std::vector<std::string> engines;
-  for (const Rehearsal& one : diagnosis.rehearsals) engines.push_back("\n  " + rehearsal_json(one));
+  for (const EngineProbe& one : diagnosis.engine_probes)
+    engines.push_back("\n  " + engine_probe_json(one));
   sink(fmt::format(",\n \"kernel\": {}, \"uid\": {}, \"capabilities\": {}",
                    json_string(diagnosis.kernel_release), diagnosis.uid,
                    json_array(diagnosis.capabilities)));

@@ -6,10 +6,10 @@
 #include "cli/console.h"
 #include "cli/options/options.h"
 #include "cli/output/destinations.h"
-#include "commands/list/listing.h"
+#include "commands/list/event_list_probe.h"
+#include "commands/list/print_list.h"
 #include "commands/list/selection.h"
-#include "commands/list/survey.h"
-#include "events/catalog/catalogue.h"
+#include "events/catalog/catalog.h"
 
 namespace perftally {
 namespace {
@@ -33,12 +33,13 @@ class Lister {
 
     if (found_.empty()) {
       const auto& patterns = selection_.patterns();
-      const std::string hint = patterns.empty() ? "" : suggest(patterns.front(), passed_over_);
+      const std::string hint = patterns.empty() ? "" : suggest(patterns.front(), unmatched_);
       print_warning(fmt::format("no event {}matches{}{}", only_usable_ ? "that opens here " : "",
                                 hint.empty() ? "" : "; ", hint));
     }
     if (found_.empty() || selection_.patterns().empty())
-      for (const Error& gap : gaps_) print_warning(gap.with_hint());
+      for (const Error& category_error : category_errors_)
+        print_warning(category_error.with_hint());
     return std::move(found_);
   }
 
@@ -46,19 +47,19 @@ class Lister {
   void add(Category category) {
     std::vector<ListedEvent> all;
     try {
-      all = catalogue(category, sources_);
+      all = list_catalog(category, sources_);
     } catch (const Error& error) {
       if (selection_.names(category)) throw;
-      gaps_.push_back(error);
+      category_errors_.push_back(error);
     }
-    if (category == Category::kVendor && sources_.vendor().lack())
-      gaps_.push_back(*sources_.vendor().lack());
+    if (category == Category::kVendor && sources_.vendor().load_error())
+      category_errors_.push_back(*sources_.vendor().load_error());
 
     for (ListedEvent& event : all) {
       if (!selection_.wants(event))
-        passed_over_.push_back(event.name);
-      else if (survey_.examine(event) &&
-               (!only_usable_ || event.openness.status >= Openness::Status::kUserMode))
+        unmatched_.push_back(event.name);
+      else if (probe_.fill_in(event) &&
+               (!only_usable_ || event.availability.status >= Availability::Status::kUserMode))
         found_.push_back(std::move(event));
     }
   }
@@ -66,36 +67,36 @@ class Lister {
   Selection selection_;
   bool only_usable_;
   EventSources sources_{sysfs_root()};
-  Survey survey_{sources_};
+  EventListProbe probe_{sources_};
   std::vector<ListedEvent> found_;
-  std::vector<std::string> passed_over_;
+  std::vector<std::string> unmatched_;
   // The reasons why whole categories could not be listed.
-  std::vector<Error> gaps_;
+  std::vector<Error> category_errors_;
 };
 
 }  // namespace
 
 int run_list(std::span<const std::string> arguments) {
-  FormatMenu menu{{"table", "json"}};
+  FormatChoices choices{{"table", "json"}};
   bool only_usable = false;
   std::vector<std::string> paths;
   Parser parser("list",
                 "Show events and metrics, and whether each opens for you. A PATTERN is a part of a "
                 "name, a glob, or one of hw, cache, sw, tool, pmu, vendor, tracepoint and metric.",
                 kListExamples, Parser::Takes::kWords);
-  parser.name_operands("[PATTERN...]");
+  parser.set_operand_names("[PATTERN...]");
   parser.section("Output");
   parser.flag("--usable", "Show only the events that open for you", [&] { only_usable = true; });
-  add_format_option(parser, menu);
+  add_format_option(parser, choices);
   add_output_option(parser, paths);
-  parser.refuse("-j,--json", "use --format json, whose fields are perftally's own");
+  parser.reject("-j,--json", "use --format json, whose fields are perftally's own");
   const auto words = parser.parse(arguments);
   if (!words) return 0;
 
-  Destinations destinations(name_outputs(paths, menu));
+  Destinations destinations(make_output_specs(paths, choices));
   const std::vector<ListedEvent> events = Lister(*words, only_usable).find();
   destinations.write_and_close([&](std::size_t index, const Sink& sink) {
-    const bool as_json = menu.names[destinations.output(index).format] == "json";
+    const bool as_json = choices.names[destinations.output(index).format] == "json";
     (as_json ? write_listing_json : write_listing_table)(events, sink);
   });
   return 0;

@@ -22,7 +22,7 @@ constexpr auto kCategoryWords = std::to_array<std::pair<std::string_view, Catego
     {"metricgroup", Category::kMetric},
 });
 
-bool fits_pattern(const std::string& name, const std::string& pattern) {
+bool name_matches(const std::string& name, const std::string& pattern) {
   if (pattern.find_first_of("*?[") == std::string::npos)
     return lower(name).find(pattern) != std::string::npos;
   return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
@@ -47,8 +47,10 @@ Selection::Selection(const std::vector<std::string>& words) {
 
 bool Selection::wants(const ListedEvent& event) const {
   return patterns_.empty() || std::ranges::any_of(patterns_, [&](const std::string& pattern) {
-           const auto fits = [&](const std::string& name) { return fits_pattern(name, pattern); };
-           return fits(event.name) || std::ranges::any_of(event.aliases, fits);
+           const auto matches = [&](const std::string& name) {
+             return name_matches(name, pattern);
+           };
+           return matches(event.name) || std::ranges::any_of(event.aliases, matches);
          });
 }
 

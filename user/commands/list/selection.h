@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "events/catalog/listing.h"
+#include "events/catalog/listed_event.h"
 
 namespace perftally {
 

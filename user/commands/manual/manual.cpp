@@ -12,7 +12,7 @@
 namespace perftally {
 namespace {
 
-constexpr std::string_view kManualFrame =
+constexpr std::string_view kManualTemplate =
 #include <perftally.1.in.inc>
     ;
 
@@ -21,7 +21,7 @@ constexpr const char* kManualExamples =
     "  perftally manual -o /usr/local/share/man/man1/perftally.1";
 
 // roff would typeset plain dashes and quotes, and a command copied from the page would not run.
-std::string roff(std::string_view text) {
+std::string escape_roff(std::string_view text) {
   constexpr auto kEscapes = std::to_array<std::pair<char, std::string_view>>({{'\\', "\\e"},
                                                                               {'-', "\\-"},
                                                                               {'\'', "\\(aq"},
@@ -40,25 +40,26 @@ std::string roff(std::string_view text) {
 
 std::string option_paragraph(const OptionUsage& option) {
   std::vector<std::string> names = option.names;
-  for (std::string& name : names) name = fmt::format("\\fB{}\\fR", roff(name));
+  for (std::string& name : names) name = fmt::format("\\fB{}\\fR", escape_roff(name));
   const std::string value =
-      option.value_name.empty() ? "" : fmt::format(" \\fI{}\\fR", roff(option.value_name));
-  return fmt::format(".TP\n{}{}\n{}\n", join(names, ", "), value, roff(option.help));
+      option.value_name.empty() ? "" : fmt::format(" \\fI{}\\fR", escape_roff(option.value_name));
+  return fmt::format(".TP\n{}{}\n{}\n", join(names, ", "), value, escape_roff(option.help));
 }
 
 std::string command_section(std::string_view name, const Usage& usage) {
-  std::string text = fmt::format(".SH \"perftally {}\"\n{}\n", name, roff(usage.description));
+  std::string text =
+      fmt::format(".SH \"perftally {}\"\n{}\n", name, escape_roff(usage.description));
   std::vector<std::string> sections;
   for (const OptionUsage& option : usage.options)
     if (std::ranges::count(sections, option.section) == 0) sections.push_back(option.section);
   for (const std::string& section : sections) {
-    text += fmt::format(".SS \"{}\"\n", roff(section));
+    text += fmt::format(".SS \"{}\"\n", escape_roff(section));
     for (const OptionUsage& option : usage.options)
       if (option.section == section) text += option_paragraph(option);
   }
   text += ".SS Examples\n";
   for (const std::string& example : usage.examples)
-    text += fmt::format(".TP 4\n.B $\n{}\n", roff(example));
+    text += fmt::format(".TP 4\n.B $\n{}\n", escape_roff(example));
   return text;
 }
 
@@ -81,15 +82,15 @@ int run_manual(std::span<const std::string> arguments, const Program& program) {
   for (const Subcommand& command : program.commands) {
     const Usage usage = usage_of(command);
     synopsis += fmt::format("{}.B perftally {}\n{}\n", synopsis.empty() ? "" : ".br\n",
-                            command.name, roff(trim("[OPTIONS] " + usage.operands)));
+                            command.name, escape_roff(trim("[OPTIONS] " + usage.operands)));
     sections += command_section(command.name, usage);
   }
-  std::string page(kManualFrame);
+  std::string page(kManualTemplate);
   fill_in(page, "@COMMANDS@", sections);
   fill_in(page, "@SYNOPSIS@", synopsis);
   fill_in(page, "@VERSION@", program.version);
 
-  Destinations(name_outputs(paths, {{"roff"}}))
+  Destinations(make_output_specs(paths, {{"roff"}}))
       .write_and_close([&](std::size_t /*index*/, const Sink& sink) { sink(page); });
   return 0;
 }

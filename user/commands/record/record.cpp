@@ -37,8 +37,8 @@ int run_record(std::span<const std::string> arguments) {
 
   Request& request = options.request;
   const bool by_interval = options.schedule.interval_ns.has_value();
-  options.view.settle_outputs(options.view.menu(true, by_interval));
-  request.keys = settle_stacks(request.keys, by_interval, options.view, request.stacks);
+  options.view.choose_formats(options.view.choices(true, by_interval));
+  request.keys = plan_stacks(request.keys, by_interval, options.view, request.stacks);
   if (!request.keys.any()) request.keys.thread = true;
   if (request.stacks.kind == StackPlan::Kind::kDwarf &&
       request.engine.value_or(EngineKind::kUser) != EngineKind::kUser)

@@ -8,8 +8,8 @@
 #include "cli/console.h"
 #include "cli/options/stack_options.h"
 #include "cli/output/reporter.h"
-#include "cli/reading_watch.h"
-#include "commands/report/comparison.h"
+#include "cli/read_progress.h"
+#include "commands/report/diff_merge.h"
 #include "formats/pprof/pprof_reader.h"
 #include "model/profile/regroup.h"
 #include "session/replay/replay.h"
@@ -36,7 +36,7 @@ struct ReportOptions {
   bool diff = false;
 };
 
-void check_diff(ReportOptions& options) {
+void validate_diff(ReportOptions& options) {
   if (options.inputs.size() != 2)
     throw Error("--diff compares two files", "name the old one, and then the new one");
   if (options.inputs == std::vector<std::string>{"-", "-"})
@@ -50,7 +50,7 @@ void check_diff(ReportOptions& options) {
     throw Error("--diff takes neither -I nor --lines, and writes no pprof",
                 "it gives a table, JSON, CSV, folded stacks or HTML of two whole runs");
   if (!options.keys.any()) options.keys.function = true;
-  if (!options.request.stacks.is_wanted()) options.request.stacks.kind = StackPlan::Kind::kPlace;
+  if (!options.request.stacks.is_wanted()) options.request.stacks.kind = StackPlan::Kind::kAddress;
 }
 
 std::optional<ReportOptions> parse_report(std::span<const std::string> arguments) {
@@ -76,8 +76,8 @@ std::optional<ReportOptions> parse_report(std::span<const std::string> arguments
   const auto files = parser.parse(arguments);
   if (!files) return std::nullopt;
   options.inputs.insert(options.inputs.end(), files->begin(), files->end());
-  options.view.settle_outputs(options.view.menu(true, request.interval_ns.has_value()));
-  if (options.diff) check_diff(options);
+  options.view.choose_formats(options.view.choices(true, request.interval_ns.has_value()));
+  if (options.diff) validate_diff(options);
   if (options.inputs.size() > 1 && !options.diff)
     throw Error("report reads one recording", "name a single file or directory, or add --diff");
   if (options.inputs.empty()) options.inputs = {"perf.data"};
@@ -85,23 +85,23 @@ std::optional<ReportOptions> parse_report(std::span<const std::string> arguments
 }
 
 // Returns nothing if the file is not a pprof profile.
-std::optional<Report> read_saved(Recording& recording, const ReportOptions& options) {
-  constexpr std::size_t kTellingBytes = 64;
-  constexpr std::uint64_t kLargestFile = std::uint64_t{1} << 30U;
+std::optional<Report> read_if_pprof(Recording& recording, const ReportOptions& options) {
+  constexpr std::size_t kMagicBytes = 64;
+  constexpr std::uint64_t kMaxProfileBytes = std::uint64_t{1} << 30U;
   FileInput& input = recording.first_input();
-  if (!looks_like_pprof(input.peek(kTellingBytes))) return std::nullopt;
+  if (!looks_like_pprof(input.peek(kMagicBytes))) return std::nullopt;
   if (options.request.interval_ns)
     throw Error(recording.name() + " is a profile, whose samples have no times", "leave out -I");
 
   std::string bytes;
-  if (input.size() > kLargestFile ||
-      input.pass(kLargestFile + 1, [&](Bytes piece) { bytes += as_text(piece); }))
+  if (input.size() > kMaxProfileBytes ||
+      input.read_chunks(kMaxProfileBytes + 1, [&](Bytes piece) { bytes += as_text(piece); }))
     throw Error(recording.name() + " is larger than 1 GiB, which no profile is",
                 "unpack it first, if it is a perf.data file");
   try {
     Report report =
         read_pprof(std::as_bytes(std::span(bytes)), console_messages(options.view.verbose),
-                   options.request.stacks.naming);
+                   options.request.stacks.symbolize_options);
     if (!can_regroup(report.keys, options.keys))
       throw Error(recording.name() + " was saved with rows that do not give these keys",
                   "record it with the same --by, or leave that out here");
@@ -114,7 +114,7 @@ std::optional<Report> read_saved(Recording& recording, const ReportOptions& opti
 
 // The keys of a saved profile are fixed. Each format uses its default keys if the saved rows can be
 // regrouped to them, and otherwise the saved keys.
-void print_saved(const Report& report, ReportOptions& options, Destinations& destinations) {
+void print_pprof(const Report& report, ReportOptions& options, Destinations& destinations) {
   View& view = options.view;
   const auto& locations = report.profile->code.locations();
   const auto any = [&](const std::function<bool(const Location&)>& test) {
@@ -122,7 +122,7 @@ void print_saved(const Report& report, ReportOptions& options, Destinations& des
   };
   if (view.lines && !any([](const Location& at) { return at.frames.front().line != 0; }))
     print_warning("the profile was saved without source lines; record it with --lines");
-  if (options.request.stacks.naming.inlines &&
+  if (options.request.stacks.symbolize_options.inlines &&
       !any([](const Location& at) { return at.frames.size() > 1; }))
     print_warning("the profile holds no inlined functions; record it with --inline");
   for (const Format format : view.formats()) {
@@ -147,24 +147,24 @@ void print_recording(Recording& recording, ReportOptions& options, Destinations&
   clear_status();
   const RunInfo run = replay->info();
   reporter.print_last(run, std::move(last));
-  if (options.wants_weights && !run.weighing)
+  if (options.wants_weights && !run.keeps_weights)
     print_warning(recording.name() + " has no weights; `perf record -W` keeps them");
 }
 
 int print_one(Recording& recording, ReportOptions& options, const Signals& signals,
               Destinations& destinations) {
-  const ReadingWatch watch(recording, signals);
+  const ReadProgress watch(recording, signals);
   watch.run([&] {
-    if (const auto saved = read_saved(recording, options))
-      print_saved(*saved, options, destinations);
+    if (const auto saved = read_if_pprof(recording, options))
+      print_pprof(*saved, options, destinations);
     else
       print_recording(recording, options, destinations);
   });
   return watch.signal() != 0 ? 128 + watch.signal() : 0;
 }
 
-Report read_either(Recording& recording, const ReportOptions& options) {
-  if (auto saved = read_saved(recording, options)) return std::move(*saved);
+Report read_whole_run(Recording& recording, const ReportOptions& options) {
+  if (auto saved = read_if_pprof(recording, options)) return std::move(*saved);
   Replay replay(recording, options.request, console_messages(options.view.verbose));
   Snapshot last = replay.run();
   clear_status();
@@ -176,14 +176,14 @@ int print_diff(std::span<Recording> recordings, ReportOptions& options, const Si
                Destinations& destinations) {
   std::vector<Report> runs;
   for (Recording& recording : recordings) {
-    const ReadingWatch watch(recording, signals);
+    const ReadProgress watch(recording, signals);
     watch.run([&] {
-      runs.push_back(regroup(read_either(recording, options), options.keys.without_code()));
+      runs.push_back(regroup(read_whole_run(recording, options), options.keys.without_code()));
     });
     if (watch.signal() != 0) return 128 + watch.signal();
   }
   for (const Format format : options.view.formats()) options.view.keys[format] = options.keys;
-  Reporter(options.view, false, destinations).print(side_by_side(runs.front(), runs.back()));
+  Reporter(options.view, false, destinations).print(merge_for_diff(runs.front(), runs.back()));
   return 0;
 }
 
@@ -197,9 +197,9 @@ int run_report(std::span<const std::string> arguments) {
   // Only a profile has an event to choose.
   if (options->view.event_name && !request.stacks.is_wanted() &&
       std::ranges::none_of(options->view.formats(), holds_stacks))
-    request.stacks.kind = StackPlan::Kind::kPlace;
+    request.stacks.kind = StackPlan::Kind::kAddress;
   const Keys kept =
-      settle_stacks(options->keys, request.interval_ns.has_value(), options->view, request.stacks);
+      plan_stacks(options->keys, request.interval_ns.has_value(), options->view, request.stacks);
   if (kept.any()) request.keys = kept;
 
   std::vector<Recording> recordings;
@@ -209,7 +209,7 @@ int run_report(std::span<const std::string> arguments) {
     refuse_overwriting(options->view.outputs, input);
   }
   Destinations destinations(options->view.outputs);
-  options->view.check_destinations(destinations);
+  options->view.refuse_binary_on_terminal(destinations);
   const Signals signals;
   const int status = options->diff ? print_diff(recordings, *options, signals, destinations)
                                    : print_one(recordings.front(), *options, signals, destinations);

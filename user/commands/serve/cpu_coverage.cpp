@@ -26,7 +26,7 @@ CpuCoverage read_cpu_coverage(const Target& target, const std::string& sysfs,
                               const CpuList& missing) {
   const CpuList online = online_cpus(sysfs);
   const CpuList present =
-      parse_cpu_list(read_attribute(sysfs + "/devices/system/cpu/present").value_or(""));
+      parse_cpu_list(read_sysfs_attribute(sysfs + "/devices/system/cpu/present").value_or(""));
   CpuCoverage coverage;
   for (const Cpu cpu : unite(online, present)) {
     if (!holds(online, cpu) || (target.wants(cpu) && holds(missing, cpu)))
@@ -34,7 +34,7 @@ CpuCoverage read_cpu_coverage(const Target& target, const std::string& sysfs,
     else if (target.wants(cpu))
       coverage.covered.push_back(cpu);
     else
-      (holds(target.spared_cpus, cpu) ? coverage.isolated : coverage.not_selected).push_back(cpu);
+      (holds(target.skipped_cpus, cpu) ? coverage.isolated : coverage.not_selected).push_back(cpu);
   }
   return coverage;
 }

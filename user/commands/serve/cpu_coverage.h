@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "commands/serve/prometheus/prometheus.h"
+#include "commands/serve/prometheus/exposition.h"
 #include "events/target.h"
 
 namespace perftally {

@@ -4,8 +4,8 @@
 #include <linux/capability.h>
 
 #include "base/strings.h"
-#include "commands/serve/meter.h"
-#include "commands/serve/sampler.h"
+#include "commands/serve/exporter.h"
+#include "commands/serve/profile_session.h"
 #include "formats/losses.h"
 #include "formats/writer.h"
 #include "host/own_process.h"
@@ -17,7 +17,7 @@ namespace {
 
 // A continuous profiler asks for profiles of at least this length, and for the next one within this
 // time.
-constexpr std::chrono::seconds kSteadyPace{5};
+constexpr std::chrono::seconds kContinuousProfilingPeriod{5};
 
 HttpResponse too_many_profiles(std::size_t limit) {
   HttpResponse response =
@@ -34,50 +34,51 @@ HttpResponse profile_response(std::shared_ptr<const std::string> body) {
 }
 
 // Throws if `seconds` is invalid or above the limit.
-std::chrono::seconds length_asked(std::string_view query, std::uint64_t most) {
+std::chrono::seconds parse_profile_length(std::string_view query, std::uint64_t max_seconds) {
   // The default of Go's net/http/pprof.
-  constexpr std::uint64_t kUsualSeconds = 30;
-  std::optional<std::uint64_t> seconds = std::min(kUsualSeconds, most);
+  constexpr std::uint64_t kDefaultSeconds = 30;
+  std::optional<std::uint64_t> seconds = std::min(kDefaultSeconds, max_seconds);
   for (const std::string_view term : split(query, "&"))
     if (term.substr(0, term.find('=')) == "seconds")
       seconds = parse_digits(term.substr(term.find('=') + 1), 10);
   if (!seconds || *seconds == 0)
-    throw Error(fmt::format("seconds must be a whole number from 1 to {}", most));
-  if (*seconds > most)
-    throw Error(fmt::format("a profile may last at most {}", count_of(most, "second")),
+    throw Error(fmt::format("seconds must be a whole number from 1 to {}", max_seconds));
+  if (*seconds > max_seconds)
+    throw Error(fmt::format("a profile may last at most {}", count_of(max_seconds, "second")),
                 "--max-profile-seconds sets that limit");
   return std::chrono::seconds(*seconds);
 }
 
 }  // namespace
 
-void Profiler::Job::abandon() {
+void Profiler::Job::cancel() {
   const std::lock_guard lock(mutex_);
-  is_abandoned_ = true;
+  is_cancelled_ = true;
   wake_.notify_one();
 }
 
 bool Profiler::Job::wait(std::chrono::seconds time) {
   std::unique_lock lock(mutex_);
-  return !wake_.wait_for(lock, time, [&] { return is_abandoned_; });
+  return !wake_.wait_for(lock, time, [&] { return is_cancelled_; });
 }
 
 Profiler::Profiler(Request request, ProfileLimits limits, Messages messages)
     : request_(std::move(request)), limits_(limits), messages_(std::move(messages)) {}
 
 Profiler::~Profiler() {
-  for (const auto& job : jobs_) job->abandon();
+  for (const auto& job : jobs_) job->cancel();
   for (const auto& job : jobs_) job->thread.join();
 }
 
-Abandon Profiler::handle(const HttpRequest& request, Respond respond) {
+OnDisconnect Profiler::handle(const HttpRequest& request, Respond respond) {
   const auto answer = [&](HttpResponse response) {
     respond(std::move(response));
-    return Abandon();
+    return OnDisconnect();
   };
   try {
-    const std::chrono::seconds length = length_asked(request.query, limits_.seconds);
-    if (running_ >= limits_.at_once) return answer(too_many_profiles(limits_.at_once));
+    const std::chrono::seconds length = parse_profile_length(request.query, limits_.seconds);
+    if (running_ >= limits_.max_concurrent)
+      return answer(too_many_profiles(limits_.max_concurrent));
     if (request.method == "HEAD") return answer(profile_response(nullptr));
     return start(length, respond);
   } catch (const Error& error) {
@@ -87,7 +88,7 @@ Abandon Profiler::handle(const HttpRequest& request, Respond respond) {
   }
 }
 
-Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
+OnDisconnect Profiler::start(std::chrono::seconds length, Respond respond) {
   std::erase_if(jobs_, [](const auto& job) {
     if (!job->is_done) return false;
     job->thread.join();
@@ -97,21 +98,21 @@ Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
   ++running_;
   try {
     job->thread = std::thread([this, &job = *job, length, respond = std::move(respond)] {
-      std::unique_ptr<Sampler> sampler;
-      HttpResponse response = take(job, length, sampler);
-      const bool leaves_spare = sampler != nullptr;
+      std::unique_ptr<ProfileSession> session;
+      HttpResponse response = take_profile(job, length, session);
+      const bool leaves_spare = session != nullptr;
       if (leaves_spare) {
         const std::lock_guard lock(spare_mutex_);
-        sampler.swap(spare_);
+        session.swap(spare_);
         spare_owner_ = &job;
       }
-      sampler.reset();
+      session.reset();
       release_free_memory();
       // Before responding, so that a client may ask for the next profile as soon as it has this
       // one.
       --running_;
       respond(std::move(response));
-      if (leaves_spare) keep_for_a_while(job);
+      if (leaves_spare) expire_spare_session(job);
       job.is_done = true;
     });
   } catch (...) {
@@ -119,12 +120,12 @@ Abandon Profiler::start(std::chrono::seconds length, Respond respond) {
     throw;
   }
   jobs_.push_back(job);
-  return [job] { job->abandon(); };
+  return [job] { job->cancel(); };
 }
 
-void Profiler::keep_for_a_while(Job& job) {
-  job.wait(kSteadyPace);
-  std::unique_ptr<Sampler> unused;
+void Profiler::expire_spare_session(Job& job) {
+  job.wait(kContinuousProfilingPeriod);
+  std::unique_ptr<ProfileSession> unused;
   {
     const std::lock_guard lock(spare_mutex_);
     if (spare_owner_ == &job) unused = std::move(spare_);
@@ -134,24 +135,26 @@ void Profiler::keep_for_a_while(Job& job) {
   release_free_memory();
 }
 
-HttpResponse Profiler::take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept) {
-  std::unique_ptr<Sampler> sampler;
+HttpResponse Profiler::take_profile(Job& job, std::chrono::seconds length,
+                                    std::unique_ptr<ProfileSession>& kept) {
+  std::unique_ptr<ProfileSession> session;
   std::unique_lock lock(spare_mutex_);
-  sampler.swap(spare_);
-  const bool is_steady =
-      length >= kSteadyPace && std::chrono::steady_clock::now() < last_ended_ + kSteadyPace;
+  session.swap(spare_);
+  const bool is_continuous =
+      length >= kContinuousProfilingPeriod &&
+      std::chrono::steady_clock::now() < last_ended_ + kContinuousProfilingPeriod;
   lock.unlock();
   try {
-    if (sampler)
-      sampler->begin_anew();
+    if (session)
+      session->begin_next();
     else
-      sampler = std::make_unique<Sampler>(request_, messages_);
+      session = std::make_unique<ProfileSession>(request_, messages_);
     if (!job.wait(length)) return error_response(503, "the profile was ended early");
-    const bool goes_on = is_steady && !sampler->is_old();
-    const Report report = goes_on ? sampler->take() : sampler->finish();
-    if (goes_on) kept = std::move(sampler);
-    sampler.reset();
-    if (length >= kSteadyPace) {
+    const bool keeps_session = is_continuous && !session->is_expired();
+    const Report report = keeps_session ? session->take_profile() : session->finish();
+    if (keeps_session) kept = std::move(session);
+    session.reset();
+    if (length >= kContinuousProfilingPeriod) {
       const std::lock_guard ending(spare_mutex_);
       last_ended_ = std::chrono::steady_clock::now();
     }
@@ -171,19 +174,19 @@ HttpResponse Profiler::take(Job& job, std::chrono::seconds length, std::unique_p
   }
 }
 
-std::vector<std::string> naming_gaps() {
-  std::vector<std::string> gaps;
+std::vector<std::string> symbolization_warnings() {
+  std::vector<std::string> warnings;
   if (!Kallsyms(open_regular("/proc/kallsyms")).has_addresses())
-    gaps.emplace_back(
+    warnings.emplace_back(
         "profiles cannot symbolize the kernel's functions; that needs CAP_SYSLOG, and "
         "kernel.kptr_restrict below 2");
   const bool reads_any_file = has_capability(Capability{CAP_DAC_READ_SEARCH}) ||
                               has_capability(Capability{CAP_DAC_OVERRIDE});
   if (!has_capability(Capability{CAP_SYS_PTRACE}) || !reads_any_file)
-    gaps.emplace_back(
+    warnings.emplace_back(
         "profiles cannot fully symbolize containers and other users' processes; that "
         "needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
-  return gaps;
+  return warnings;
 }
 
 }  // namespace perftally

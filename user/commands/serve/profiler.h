@@ -9,15 +9,15 @@
 #include <thread>
 
 #include "base/messages.h"
-#include "commands/serve/http/http.h"
+#include "commands/serve/http/server.h"
 #include "events/plan.h"
 
 namespace perftally {
 
-class Sampler;
+class ProfileSession;
 
 struct ProfileLimits {
-  std::size_t at_once = 2;
+  std::size_t max_concurrent = 2;
   std::uint64_t seconds = 300;
 };
 
@@ -29,9 +29,9 @@ class Profiler {
   // Cancels the profiles that are running.
   ~Profiler();
 
-  bool is_turned_off() const { return limits_.at_once == 0; }
+  bool is_turned_off() const { return limits_.max_concurrent == 0; }
   // Has the contract of an HttpHandler.
-  Abandon handle(const HttpRequest& request, Respond respond);
+  OnDisconnect handle(const HttpRequest& request, Respond respond);
 
   // Any thread may call these two.
   std::size_t running() const { return running_; }
@@ -40,7 +40,7 @@ class Profiler {
  private:
   class Job {
    public:
-    void abandon();
+    void cancel();
     // Returns false if the job is cancelled before the time has passed.
     bool wait(std::chrono::seconds time);
 
@@ -50,13 +50,14 @@ class Profiler {
    private:
     std::mutex mutex_;
     std::condition_variable wake_;
-    bool is_abandoned_ = false;
+    bool is_cancelled_ = false;
   };
 
-  Abandon start(std::chrono::seconds length, Respond respond);
+  OnDisconnect start(std::chrono::seconds length, Respond respond);
   // If the next profile is likely to come soon, this leaves its session running in `kept`.
-  HttpResponse take(Job& job, std::chrono::seconds length, std::unique_ptr<Sampler>& kept);
-  void keep_for_a_while(Job& job);
+  HttpResponse take_profile(Job& job, std::chrono::seconds length,
+                            std::unique_ptr<ProfileSession>& kept);
+  void expire_spare_session(Job& job);
 
   Request request_;
   ProfileLimits limits_;
@@ -65,7 +66,7 @@ class Profiler {
   // Guards the next three members. The spare is a running session that the next profile can reuse,
   // which saves loading the BPF programs again.
   std::mutex spare_mutex_;
-  std::unique_ptr<Sampler> spare_;
+  std::unique_ptr<ProfileSession> spare_;
   // The job that closes the spare session, unless another job takes it first.
   const Job* spare_owner_ = nullptr;
   std::chrono::steady_clock::time_point last_ended_;
@@ -75,6 +76,6 @@ class Profiler {
 
 // Returns a warning, with its fix, for each kind of code that this process lacks the privileges to
 // symbolize.
-std::vector<std::string> naming_gaps();
+std::vector<std::string> symbolization_warnings();
 
 }  // namespace perftally

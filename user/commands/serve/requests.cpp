@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "events/memory.h"
+#include "events/memory_events.h"
 #include "events/parse/resolve.h"
 #include "events/parse/syntax.h"
 
@@ -33,7 +33,7 @@ bool is_for_weights(const std::string& group, const Request& asked) {
 Request with_exact_engine(Request request) {
   if (request.sampling || request.keys.need_task() || request.target.cgroups.any())
     request.engine = EngineKind::kPercpu;
-  request.target.spares_isolated = true;
+  request.target.skips_isolated = true;
   return request;
 }
 
@@ -96,15 +96,15 @@ std::vector<Request> counting_requests(const Request& asked) {
 
 // The rows are by name and cgroup, since rows by thread would grow with every new thread.
 Request profile_request(const Request& asked, std::uint64_t frequency) {
-  constexpr std::uint32_t kProfileStacks = 65536;
-  constexpr std::uint64_t kProfileNameBytes = 512 << 20;
+  constexpr std::uint32_t kMaxProfileStacks = 65536;
+  constexpr std::uint64_t kMaxProfileSymbolBytes = 512 << 20;
   return with_exact_engine({.events = {"cpu-clock"},
                             .target = asked.target,
                             .keys = {.comm = true, .cgroup = true},
                             .sampling = true,
                             .stacks = {.kind = StackPlan::Kind::kFramePointers,
-                                       .max_stacks = kProfileStacks,
-                                       .naming = {.max_bytes = kProfileNameBytes}},
+                                       .max_stacks = kMaxProfileStacks,
+                                       .symbolize_options = {.max_bytes = kMaxProfileSymbolBytes}},
                             .rate = SampleRate{SampleRate::Kind::kFrequency, frequency},
                             .max_threads = asked.max_threads,
                             .sysfs = asked.sysfs});

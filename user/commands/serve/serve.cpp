@@ -26,10 +26,11 @@ constexpr const char* kServeExamples =
 // Adds a numeric option whose default is the current `value`.
 template <class Number>
 void add_limit(Parser& parser, const std::string& name, const std::string& value_name,
-               const std::string& help, Number& value, std::uint64_t least, std::uint64_t most) {
+               const std::string& help, Number& value, std::uint64_t min_value,
+               std::uint64_t max_value) {
   parser.option(name, value_name, fmt::format("{} (default {})", help, value),
                 [=, &value](const std::string& text) {
-                  value = static_cast<Number>(parse_number(name, text, least, most));
+                  value = static_cast<Number>(parse_number(name, text, min_value, max_value));
                 });
 }
 
@@ -39,7 +40,7 @@ void add_time(Parser& parser, const std::string& name, const std::string& help, 
   parser.option(name, "TIME",
                 fmt::format("{} (default {}; a bare number is seconds)", help, format_duration(ns)),
                 [=, &ns](const std::string& text) {
-                  ns = parse_duration(name, text, BareUnit::kSeconds, kNsPerSecond, max_ns);
+                  ns = parse_duration(name, text, DefaultUnit::kSeconds, kNsPerSecond, max_ns);
                 });
 }
 
@@ -72,7 +73,7 @@ void add_served_events(Parser& parser, Request& request) {
   parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
                 [&](const std::string& text) { request.events.push_back(text); });
   add_limit(parser, "--max-threads", "N", "Threads alive at once whose counts are attributed",
-            request.max_threads, 1, kMostThreads);
+            request.max_threads, 1, kThreadsLimit);
   parser.flag("-W,--weight", "Sample hardware events, for histograms such as of load latency",
               [&] { request.weights = true; });
   add_rate_options(parser, request.rate, " for weights");
@@ -109,7 +110,7 @@ int run_serve(std::span<const std::string> arguments) {
            options.series.idle_ns, kMaxDurationNs);
   parser.section("Profiles");
   add_limit(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
-            options.profiles.at_once, 0, 16);
+            options.profiles.max_concurrent, 0, 16);
   add_time(parser, "--max-profile-seconds", "The longest profile", max_profile_ns,
            3600 * kNsPerSecond);
   add_limit(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
@@ -120,13 +121,13 @@ int run_serve(std::span<const std::string> arguments) {
   if (token_file) options.access.token = Token::read(*token_file, messages);
   options.profiles.seconds = max_profile_ns / kNsPerSecond;
   request.sysfs = sysfs_root();
-  request.target.spares_isolated = true;
+  request.target.skips_isolated = true;
   require_cgroups(request.target.cgroups);
 
   // These come before any thread starts, so that all inherit the signal mask and the affinity.
   const Launcher launcher;
-  allocate_frugally();
-  stay_off(planned_target(request).spared_cpus);
+  tune_malloc();
+  avoid_cpus(planned_target(request).skipped_cpus);
 
   Service service(options, messages);
   const CpuCoverage& coverage = service.initial_coverage();

@@ -8,12 +8,12 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "commands/serve/requests.h"
-#include "formats/text.h"
+#include "formats/escape.h"
 #include "host/limits.h"
 #include "host/own_process.h"
 #include "symbols/elf/elf_file.h"
 #include "symbols/files/regular_file.h"
-#include "symbols/kernel/kernel_code.h"
+#include "symbols/kernel/kernel_symbols.h"
 
 namespace perftally {
 namespace {
@@ -37,7 +37,7 @@ constexpr const char* kIndexPage = R"(<!DOCTYPE html>
 
 // Replaces the usual hint, a lower perf_event_paranoid, which would let every user count whole CPUs
 // and still would not allow BPF.
-Error with_remedy_for_service(const Error& error) {
+Error with_service_hint(const Error& error) {
   const std::optional<int> paranoid = perf_event_paranoid();
   if (error.hint().find("sysctl kernel.perf_event_paranoid") == std::string::npos) return error;
   if (paranoid <= 2) return Error(error.what(), "run as root, or with CAP_BPF and CAP_PERFMON");
@@ -54,19 +54,20 @@ std::size_t max_rows_for(const SeriesTable::Limits& limits) {
   return 4 * limits.max_series + 8192;
 }
 
-std::vector<Feed> open_feeds(const ServiceOptions& options, const Messages& messages) {
-  std::vector<Feed> feeds;
+std::vector<RestartingStream> open_streams(const ServiceOptions& options,
+                                           const Messages& messages) {
+  std::vector<RestartingStream> streams;
   try {
     for (const Request& request : counting_requests(options.request))
-      feeds.emplace_back(session_opener(request, max_rows_for(options.series), messages));
+      streams.emplace_back(session_opener(request, max_rows_for(options.series), messages));
   } catch (const Error& error) {
-    throw with_remedy_for_service(error);
+    throw with_service_hint(error);
   }
-  return feeds;
+  return streams;
 }
 
 // Rejects unknown parameters. If ?pid=1 were ignored, the client would take the result as filtered.
-std::optional<HttpResponse> check_query(const HttpRequest& request) {
+std::optional<HttpResponse> validate_query(const HttpRequest& request) {
   const bool is_profile = request.path == kProfilePath;
   bool has_seconds = false;
   for (const std::string_view term : split(request.query, "&")) {
@@ -89,26 +90,26 @@ std::string own_build_id() {
 
 Service::Service(const ServiceOptions& options, Messages messages)
     : build_id_(own_build_id()),
-      started_ns_(ns_since_1970()),
+      started_ns_(unix_time_ns()),
       log_(std::move(messages)),
       listener_(options.address),
       access_(options.access, options.address.host, listener_.is_on_loopback()),
       http_(listener_),
       profiler_(profile_request(options.request, options.profile_frequency), options.profiles,
                 log_.messages()),
-      meter_(open_feeds(options, log_.messages()),
-             {.limits = options.series,
-              .write_more = [this](Exposition& out) { write_own_metrics(out); }},
-             log_.messages()) {
-  const Messages told = log_.messages();
+      exporter_(open_streams(options, log_.messages()),
+                {.limits = options.series,
+                 .write_extra_metrics = [this](Exposition& out) { write_own_metrics(out); }},
+                log_.messages()) {
+  const Messages log_messages = log_.messages();
   if (!listener_.is_on_loopback())
-    told.warn(fmt::format(
+    log_messages.warn(fmt::format(
         "whoever reaches {} can read the metrics{}; there is no TLS, so put a proxy or "
         "a firewall in front",
         address().text(), options.access.token ? ", and the token is sent unencrypted" : ""));
-  if (options.profiles.at_once > 0) {
-    keep_kernel_symbols();
-    for (const std::string& gap : naming_gaps()) told.warn(gap);
+  if (options.profiles.max_concurrent > 0) {
+    cache_kernel_symbols();
+    for (const std::string& warning : symbolization_warnings()) log_messages.warn(warning);
   }
   release_free_memory();
 }
@@ -116,7 +117,7 @@ Service::Service(const ServiceOptions& options, Messages messages)
 void Service::run(int stop_fd) {
   HttpLimits limits;
   // The other file descriptors are reserved for profiles, and for CPUs that come online.
-  limits.connections = std::clamp<std::size_t>(free_descriptors() / 4, 2, limits.connections);
+  limits.connections = std::clamp<std::size_t>(available_fds() / 4, 2, limits.connections);
   http_.run(
       limits,
       [this](const HttpRequest& request, Respond respond) {
@@ -125,7 +126,7 @@ void Service::run(int stop_fd) {
       stop_fd);
 }
 
-std::optional<HttpResponse> Service::refusal_of(const HttpRequest& request) const {
+std::optional<HttpResponse> Service::validate_request(const HttpRequest& request) const {
   if (std::optional<HttpResponse> refusal = access_.check_host(request)) return refusal;
   const std::string& path = request.path;
   if (path != "/" && path != kMetricsPath && path != kProfilePath && path != kHealthPath)
@@ -141,19 +142,19 @@ std::optional<HttpResponse> Service::refusal_of(const HttpRequest& request) cons
       return error_response(403, "profiles are turned off by --max-profiles 0");
     if (std::optional<HttpResponse> refusal = access_.check_profile(request)) return refusal;
   }
-  return check_query(request);
+  return validate_query(request);
 }
 
-Abandon Service::route(const HttpRequest& request, Respond respond) {
+OnDisconnect Service::route(const HttpRequest& request, Respond respond) {
   const std::string& path = request.path;
-  if (std::optional<HttpResponse> refusal = refusal_of(request)) {
+  if (std::optional<HttpResponse> refusal = validate_request(request)) {
     respond(std::move(*refusal));
   } else if (path == kProfilePath) {
     return profiler_.handle(request, std::move(respond));
   } else if (path == kMetricsPath) {
-    meter_.scrape(std::move(respond));
+    exporter_.scrape(std::move(respond));
   } else if (path == kHealthPath) {
-    const std::optional<std::string> failure = meter_.failure();
+    const std::optional<std::string> failure = exporter_.failure();
     respond(text_response(failure ? 503 : 200, failure.value_or("ok") + "\n"));
   } else {
     HttpResponse response = text_response(200, kIndexPage);
@@ -182,7 +183,7 @@ void Service::write_own_metrics(Exposition& out) const {
                  prometheus_label("version", PERFTALLY_VERSION),
              1);
 
-  const OwnUse use = own_use();
+  const ProcessUsage use = read_own_usage();
   out.single("process_cpu_seconds_total", kCounter,
              "CPU time of perftally's threads. Its BPF programs run on other tasks' time.",
              use.cpu_ns, 1e-9);

@@ -2,8 +2,8 @@
 // profiler behind them.
 #pragma once
 
+#include "commands/serve/exporter.h"
 #include "commands/serve/http/access.h"
-#include "commands/serve/meter.h"
 #include "commands/serve/profiler.h"
 #include "commands/serve/warning_log.h"
 
@@ -26,13 +26,13 @@ class Service {
   Service(const ServiceOptions& options, Messages messages);
 
   const ListenAddress& address() const { return listener_.address(); }
-  const CpuCoverage& initial_coverage() const { return meter_.initial_coverage(); }
+  const CpuCoverage& initial_coverage() const { return exporter_.initial_coverage(); }
   // Serves requests until `stop_fd` becomes readable.
   void run(int stop_fd);
 
  private:
-  std::optional<HttpResponse> refusal_of(const HttpRequest& request) const;
-  Abandon route(const HttpRequest& request, Respond respond);
+  std::optional<HttpResponse> validate_request(const HttpRequest& request) const;
+  OnDisconnect route(const HttpRequest& request, Respond respond);
   void write_own_metrics(Exposition& out) const;
 
   std::string build_id_;
@@ -43,7 +43,7 @@ class Service {
   // The profiler's and the exporter's threads respond through the server, so it must outlive them.
   HttpServer http_;
   Profiler profiler_;
-  Meter meter_;
+  Exporter exporter_;
 };
 
 }  // namespace perftally

@@ -4,13 +4,13 @@ namespace perftally {
 
 void WarningLog::warn(const std::string& text, std::uint64_t time_ns) {
   const std::lock_guard lock(mutex_);
-  if (told_.empty() || time_ns >= day_began_ns_ + kDayNs) {
-    told_.clear();
+  if (printed_.empty() || time_ns >= day_began_ns_ + kDayNs) {
+    printed_.clear();
     day_began_ns_ = time_ns;
   }
-  if (told_.size() >= kMostInADay || !told_.insert(text).second) return;
+  if (printed_.size() >= kMaxPerDay || !printed_.insert(text).second) return;
   out_.warn(text);
-  if (told_.size() == kMostInADay)
+  if (printed_.size() == kMaxPerDay)
     out_.warn("further warnings are left out for up to a day; /metrics still counts every loss");
 }
 

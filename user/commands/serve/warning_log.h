@@ -12,7 +12,7 @@ namespace perftally {
 
 class WarningLog {
  public:
-  static constexpr std::size_t kMostInADay = 100;
+  static constexpr std::size_t kMaxPerDay = 100;
   static constexpr std::uint64_t kDayNs = 24ULL * 3600 * kNsPerSecond;
 
   explicit WarningLog(Messages out) : out_(std::move(out)) {}
@@ -25,7 +25,7 @@ class WarningLog {
  private:
   Messages out_;
   std::mutex mutex_;
-  std::set<std::string> told_;
+  std::set<std::string> printed_;
   std::uint64_t day_began_ns_ = 0;
 };
 

@@ -8,20 +8,20 @@
 
 namespace perftally {
 
-class Control {
+class ControlChannel {
  public:
   // "fifo:CONTROL[,ACK]" or "fd:CONTROL[,ACK]".
-  explicit Control(std::string_view spec);
+  explicit ControlChannel(std::string_view spec);
 
   // -1 once the other end has closed.
-  int fd() const { return orders_.get(); }
+  int fd() const { return control_fd_.get(); }
   // Reads one command when fd() is readable. Returns it trimmed, or "" if there was none.
-  std::string take_order();
+  std::string read_command();
   void acknowledge() const;
 
  private:
-  Fd orders_;
-  Fd answers_;
+  Fd control_fd_;
+  Fd ack_fd_;
 };
 
 }  // namespace perftally

@@ -9,7 +9,7 @@
 #include "base/strings.h"
 #include "cli/output/destination.h"
 #include "events/parse/syntax.h"
-#include "events/requested.h"
+#include "events/requested_events.h"
 
 namespace perftally {
 namespace {
@@ -23,7 +23,7 @@ constexpr const char* kStatExamples =
     "  perftally stat --assert 'page-faults < 5000' -- ./job\n"
     "  perftally stat -p 410 --timeout 2s --format json";
 
-constexpr std::uint64_t kMostRepeats = 1'000'000;
+constexpr std::uint64_t kMaxRepeats = 1'000'000;
 
 // What each -d adds.
 constexpr std::array<std::string_view, 3> kDetailEvents{
@@ -42,7 +42,7 @@ class StatParser {
     add_run_options();
     add_format_options();
     add_metric_options();
-    refuse_the_rest();
+    reject_unsupported_options();
   }
 
   std::optional<StatOptions> parse(std::span<const std::string> arguments) && {
@@ -50,9 +50,9 @@ class StatParser {
     if (!command) return std::nullopt;
     options_.measure.command = std::move(*command);
     apply_shared_flags(options_.flags, options_.measure);
-    check_runs();
-    settle_format();
-    settle_events();
+    validate_runs();
+    choose_layout();
+    choose_events();
     return std::move(options_);
   }
 
@@ -62,24 +62,25 @@ class StatParser {
   void add_event_options() {
     parser_.option("--filter", "FILTER", "An ftrace filter for the tracepoints of the preceding -e",
                    [this](const std::string& text) { add_filter(text); });
-    parser_.act_as_typed();
+    parser_.apply_in_order();
     parser_.flag("-d,--detailed", "Add cache events; repeat up to three times for more",
                  [this] { ++detail_; });
-    parser_.act_as_typed();
+    parser_.apply_in_order();
     parser_.flag("-n,--null", "Do not count the default events", [this] { null_ = true; });
-    const auto confine = [this](Request::Modes modes) {
+    const auto restrict_modes = [this](Request::Modes modes) {
       if (std::exchange(request().modes, modes) != Request::Modes::kAsTyped)
         throw Error("--all-user and --all-kernel exclude each other", "give one of them");
     };
-    parser_.flag("--all-user", "Count user mode only", [=] { confine(Request::Modes::kAllUser); });
+    parser_.flag("--all-user", "Count user mode only",
+                 [=] { restrict_modes(Request::Modes::kAllUser); });
     parser_.flag("--all-kernel", "Count kernel mode only",
-                 [=] { confine(Request::Modes::kAllKernel); });
+                 [=] { restrict_modes(Request::Modes::kAllKernel); });
     for (const bool scales : {false, true}) {
       parser_.flag(
           scales ? "--scale" : "--no-scale",
           scales ? "Scale multiplexed counts (default)" : "Do not scale multiplexed counts",
           [this, scales] { options_.scales = scales; });
-      parser_.act_as_typed();
+      parser_.apply_in_order();
     }
     parser_.flag("--hybrid-merge", "Add up the core types of a hybrid CPU (default)", [] {});
   }
@@ -96,7 +97,7 @@ class StatParser {
     parser_.section("Runs");
     parser_.option("-r,--repeat", "N", "Run N times, and print means; 0 repeats forever",
                    [this](const std::string& text) {
-                     options_.runs = parse_number("-r", text, 0, kMostRepeats);
+                     options_.runs = parse_number("-r", text, 0, kMaxRepeats);
                    });
     parser_.flag("--table", "With -r, list the time of each run",
                  [this] { layout_.lists_runs = true; });
@@ -113,9 +114,9 @@ class StatParser {
                    [this](const std::string& text) { options_.control = text; });
     parser_.allow_once("have every script write to one pipe");
     parser_.option("--pre", "COMMAND", "A shell command to run before each run; it is not counted",
-                   [this](const std::string& text) { options_.before.push_back(text); });
+                   [this](const std::string& text) { options_.pre_commands.push_back(text); });
     parser_.option("--post", "COMMAND", "A shell command to run after each successful run",
-                   [this](const std::string& text) { options_.after.push_back(text); });
+                   [this](const std::string& text) { options_.post_commands.push_back(text); });
     parser_.flag("-S,--sync", "Call sync() before each run", [this] { options_.syncs = true; });
   }
 
@@ -128,7 +129,7 @@ class StatParser {
       parser_.flag(groups ? "-B,--big-num" : "--no-big-num",
                    groups ? "Group digits as the locale does (default)" : "Do not group digits",
                    [this, groups] { groups_digits_ = groups; });
-      parser_.act_as_typed();
+      parser_.apply_in_order();
     }
     parser_.flag("--summary", "With -I, also print the totals of the whole run",
                  [this] { options_.summary = true; });
@@ -157,23 +158,23 @@ class StatParser {
                    [this](const std::string& text) { assertions_.push_back(text); });
   }
 
-  void refuse_the_rest() {
-    parser_.refuse(
+  void reject_unsupported_options() {
+    parser_.reject(
         "-g,--group",
         "group events with braces, as in -e '{cycles,instructions}'; for stacks, use `record -g`");
-    parser_.refuse("--per-cluster,--per-cache,--percore-show-thread",
+    parser_.reject("--per-cluster,--per-cache,--percore-show-thread",
                    "rows can be by CPU (-A), core, die, socket or node");
-    parser_.refuse("-T,--transaction,--topdown,--td-level,--smi-cost,--iostat,--record-tpebs",
+    parser_.reject("-T,--transaction,--topdown,--td-level,--smi-cost,--iostat,--record-tpebs",
                    "name the events with -e, and define the metrics with -M NAME=FORMULA");
-    parser_.refuse("--metric-no-group,--metric-no-merge,--metric-no-threshold",
+    parser_.reject("--metric-no-group,--metric-no-merge,--metric-no-threshold",
                    "leave it out; a metric's events are grouped only where -e groups them");
-    parser_.refuse("-b,--bpf-prog", "`bpftool prog profile` counts a BPF program");
-    parser_.refuse("--bpf-counters,--bpf-attr-map", "--engine percpu counts through BPF");
-    parser_.refuse("--cputype", "name the PMU, as in cpu_atom/cycles/");
-    parser_.refuse("--pfm-events", "-e takes libpfm's names");
+    parser_.reject("-b,--bpf-prog", "`bpftool prog profile` counts a BPF program");
+    parser_.reject("--bpf-counters,--bpf-attr-map", "--engine percpu counts through BPF");
+    parser_.reject("--cputype", "name the PMU, as in cpu_atom/cycles/");
+    parser_.reject("--pfm-events", "-e takes libpfm's names");
   }
 
-  void check_runs() const {
+  void validate_runs() const {
     const MeasureOptions& measure = options_.measure;
     const Keys& keys = measure.request.keys;
     if (layout_.lists_runs && options_.runs < 2) throw Error("--table needs runs", "add -r N");
@@ -188,7 +189,7 @@ class StatParser {
       throw Error("with -D -1 nothing would enable the events", "add --control fifo:FILE");
   }
 
-  std::size_t events_typed() {
+  std::size_t count_named_events() {
     std::size_t count = 0;
     for (const std::string& list : request().events)
       for (const GroupSyntax& group : parse_events(list)) count += group.events.size();
@@ -196,18 +197,18 @@ class StatParser {
   }
 
   // -x and -j select perf's CSV and JSON, so they also apply to files named .csv and .json.
-  void settle_outputs() {
+  void choose_formats() {
     View& view = options_.measure.view;
-    FormatMenu menu = view.menu(false, json_ || options_.measure.schedule.interval_ns);
+    FormatChoices choices = view.choices(false, json_ || options_.measure.schedule.interval_ns);
     if (separator_ || json_) {
       options_.layout_format = json_ ? Format::kJson : Format::kCsv;
-      menu.chosen = static_cast<std::size_t>(options_.layout_format);
-      if (separator_ == "\t") menu.also["tsv"] = *menu.chosen;
+      choices.chosen = static_cast<std::size_t>(options_.layout_format);
+      if (separator_ == "\t") choices.extra_extensions["tsv"] = *choices.chosen;
     }
-    view.settle_outputs(menu);
+    view.choose_formats(choices);
   }
 
-  void settle_format() {
+  void choose_layout() {
     MeasureOptions& measure = options_.measure;
     View& view = measure.view;
     if (int{view.format.has_value()} + int{separator_.has_value()} + int{json_} > 1)
@@ -219,22 +220,24 @@ class StatParser {
       throw Error("-o and --log-fd exclude each other", "give one of them");
     if (log_fd_ > 0) require_inherited(log_fd_, "--log-fd");
     measure.default_fd = log_fd_ > 0 ? log_fd_ : STDERR_FILENO;
-    settle_outputs();
+    choose_formats();
 
     // perf's layout allows at most one of these keys, and always shows every row.
-    const std::array<Keys, 7> perfs{{{},
-                                     {.thread = true},
-                                     {.cpu = true},
-                                     {.core = true},
-                                     {.die = true},
-                                     {.socket = true},
-                                     {.node = true}}};
-    CgroupChoice& cgroups = request().target.cgroups;
+    const std::array<Keys, 7> perf_keys{{{},
+                                         {.thread = true},
+                                         {.cpu = true},
+                                         {.core = true},
+                                         {.die = true},
+                                         {.socket = true},
+                                         {.node = true}}};
+    CgroupSelection& cgroups = request().target.cgroups;
     Keys keys = request().keys;
-    keys.cgroup &= !cgroups.gathers;
-    const bool fits = !view.top_rows && std::find(perfs.begin(), perfs.end(), keys) != perfs.end();
+    keys.cgroup &= !cgroups.merges_descendants;
+    const bool suits_perf_layout =
+        !view.top_rows && std::find(perf_keys.begin(), perf_keys.end(), keys) != perf_keys.end();
     const std::set<Format> formats = view.formats();
-    if (!separator_ && !json_ && (view.format || !fits || !formats.contains(Format::kTable))) {
+    if (!separator_ && !json_ &&
+        (view.format || !suits_perf_layout || !formats.contains(Format::kTable))) {
       if (layout_.lists_runs || layout_.clears_screen)
         throw Error("--table and --interval-clear go with perf's layout",
                     "leave out --format, --top and --all-rows, use one of perf's keys, and give -o "
@@ -250,10 +253,10 @@ class StatParser {
     layout_.with_noise = options_.runs > 1;
     // perf names the cgroup on each line.
     if (cgroups.any() && !request().keys.cgroup) {
-      cgroups.gathers = request().keys.cgroup = true;
-      layout_.pairs_cgroups = cgroups.paths.size() == events_typed();
+      cgroups.merges_descendants = request().keys.cgroup = true;
+      layout_.pairs_cgroups = cgroups.paths.size() == count_named_events();
     }
-    if (cgroups.gathers && formats.size() > 1)
+    if (cgroups.merges_descendants && formats.size() > 1)
       throw Error(
           "perf's layout adds up each cgroup with those below it, and the other outputs do not",
           "use --format in place of -x, -j or the default layout, or count in two runs");
@@ -261,7 +264,7 @@ class StatParser {
     if (view.no_aggr) request().merge = false;
   }
 
-  void settle_events() {
+  void choose_events() {
     Request& wanted = request();
     const auto check = [&](const std::string& name) {
       Request trial = wanted;
@@ -275,7 +278,8 @@ class StatParser {
     for (const std::string& text : assertions_) options_.metrics.add_assertion(text, check);
     wanted.inputs = options_.metrics.events();
     if (layout_.metrics_only || options_.metrics.shows_any())
-      options_.metrics_shown = layout_.metrics_only ? MetricsShown::kOnly : MetricsShown::kToo;
+      options_.metrics_shown =
+          layout_.metrics_only ? MetricsShown::kOnly : MetricsShown::kWithCounts;
 
     if (options_.layout && wanted.events.empty() && std::exchange(wanted.wants_defaults, false))
       wanted.optional_events = {perf_stat_defaults(wanted)};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options/options.h"
-#include "commands/stat/metrics.h"
 #include "commands/stat/perf_stat.h"
+#include "commands/stat/result_writer.h"
 #include "metrics/metric_list.h"
 
 namespace perftally {
@@ -22,8 +22,8 @@ struct StatOptions {
   bool starts_disabled = false;
   std::optional<std::string> control;
   // The shell commands of --pre and --post, in the order given.
-  std::vector<std::string> before;
-  std::vector<std::string> after;
+  std::vector<std::string> pre_commands;
+  std::vector<std::string> post_commands;
   bool syncs = false;
   bool scales = true;
   bool summary = false;

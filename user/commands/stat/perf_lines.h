@@ -19,7 +19,7 @@ struct PerfKey {
 };
 
 // The fields that come before the count on a line.
-struct PerfLead {
+struct PerfLinePrefix {
   std::optional<std::uint64_t> time_ns;
   bool is_summary = false;
   std::vector<PerfKey> keys;
@@ -31,7 +31,7 @@ struct PerfLead {
 
 struct PerfMetric {
   std::string label;
-  Figure value;
+  MetricValue value;
   std::optional<int> decimals;
   bool is_percent = false;
 };
@@ -39,9 +39,9 @@ struct PerfMetric {
 struct PerfCount {
   std::string_view name;
   std::string unit;
-  Figure value;
+  MetricValue value;
   bool is_supported = true;
-  bool is_whole = true;
+  bool is_integer = true;
   // The value is only a lower bound.
   bool is_incomplete = false;
   double noise = 0;
@@ -56,26 +56,26 @@ class PerfLines {
   PerfLines(const PerfLayout& layout, std::size_t unit_width);
 
   // `prefix` may be that of any line. `metrics` are the columns of --metric-only.
-  std::string header(const PerfLead& lead, std::span<const PerfMetric> metrics,
+  std::string header(const PerfLinePrefix& prefix, std::span<const PerfMetric> metrics,
                      const std::string& title, std::size_t runs) const;
-  std::string count_lines(const PerfLead& lead, const PerfCount& count) const;
-  std::string metrics_line(const PerfLead& lead, std::span<const PerfMetric> metrics) const;
-  std::string footer(const Sheet& sheet) const;
+  std::string count_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;
+  std::string metrics_line(const PerfLinePrefix& prefix, std::span<const PerfMetric> metrics) const;
+  std::string footer(const StatResult& result) const;
 
  private:
   bool is(PerfLayout::Style style) const { return layout_.style == style; }
   std::string fixed(double value, int decimals, int width = 0, bool grouped = false) const;
   std::string field(std::string_view text) const;
   std::string key_text(const PerfKey& key, std::size_t cpus) const;
-  std::string lead_text(const PerfLead& lead) const;
-  std::string cgroup_text(const PerfLead& lead) const;
+  std::string prefix_text(const PerfLinePrefix& prefix) const;
+  std::string cgroup_text(const PerfLinePrefix& prefix) const;
   std::string metric_number(const PerfMetric& metric) const;
   std::string human_metric(const PerfMetric& metric) const;
   std::string human_noise(double noise) const;
-  std::string human_lines(const PerfLead& lead, const PerfCount& count) const;
-  std::string separated_lines(const PerfLead& lead, const PerfCount& count) const;
-  std::string json_lines(const PerfLead& lead, const PerfCount& count) const;
-  std::string run_table(const Spread& spread, int decimals) const;
+  std::string human_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;
+  std::string separated_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;
+  std::string json_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;
+  std::string run_table(const RunStatistics& statistics, int decimals) const;
 
   const PerfLayout& layout_;
   std::size_t unit_width_;

@@ -33,233 +33,238 @@ PerfMetric per_second(double count, double clock_ms) {
 }
 
 // Decides which lines there are, and in which order.
-class PerfSheetWriter {
+class PerfStatWriter {
  public:
-  PerfSheetWriter(Sheet sheet, const Metrics& metrics, const PerfSubject& subject,
-                  const PerfLayout& layout)
-      : sheet_(std::move(sheet)),
-        report_(sheet_.report),
+  PerfStatWriter(StatResult result, const Metrics& metrics, const PerfRunInfo& run_info,
+                 const PerfLayout& layout)
+      : result_(std::move(result)),
+        report_(result_.report),
         metrics_(metrics),
-        subject_(subject),
+        run_info_(run_info),
         layout_(layout),
         lines_(layout, widest_unit(report_)) {
     add_rows();
-    for (std::size_t event = 0; event < report_.events.size(); ++event) study(event);
-    choose_columns();
+    for (std::size_t event = 0; event < report_.events.size(); ++event) add_column(event);
+    choose_metric_columns();
   }
 
-  void write(std::size_t turn, const Sink& sink) const {
+  void write(std::size_t index, const Sink& sink) const {
     constexpr std::size_t kIntervalsPerHeader = 26;
     const bool is_interval = report_.interval_end_ns.has_value();
     if (layout_.clears_screen) sink("\033[H\033[2J");
-    if (layout_.clears_screen || (is_interval ? turn % kIntervalsPerHeader : turn) == 0)
-      sink(lines_.header(lead_of({}, 0), columns_of(std::vector<Figure>(metrics_.all().size())),
-                         subject_.title, sheet_.spread ? sheet_.spread->durations_ns.size() : 1));
+    if (layout_.clears_screen || (is_interval ? index % kIntervalsPerHeader : index) == 0)
+      sink(lines_.header(
+          prefix_of({}, 0), columns_of(std::vector<MetricValue>(metrics_.all().size())),
+          run_info_.title, result_.statistics ? result_.statistics->durations_ns.size() : 1));
 
-    std::vector<std::vector<Figure>> values;
+    std::vector<std::vector<MetricValue>> values;
     values.reserve(order_.size());
-    for (const RowOrTotal row : order_) values.push_back(metrics_.values(sheet_, row));
+    for (const RowOrTotal row : order_) values.push_back(metrics_.values(result_, row));
     if (layout_.metrics_only)
       write_metrics(values, sink);
     else
       write_counts(values, sink);
-    if (!is_interval) sink(lines_.footer(sheet_));
+    if (!is_interval) sink(lines_.footer(result_));
   }
 
  private:
   struct Column {
-    std::map<Place, std::size_t> cpus;
+    std::map<CpuLocation, std::size_t> cpus;
     // The indexes of the metrics that are printed on this event's lines.
     std::vector<std::size_t> metrics;
     // The clock event to divide by, if this event is shown with a rate per second.
     const EventResult* clock = nullptr;
     // Set if the event belongs to no row. It is then printed only with `first_rows_`.
-    bool stands_once = false;
+    bool is_printed_once = false;
   };
 
   void add_rows() {
     if (!report_.keys.any()) {
       order_ = {std::nullopt};
-      leads_ = {std::nullopt};
+      first_rows_ = {std::nullopt};
       return;
     }
     Rows& rows = report_.rows;
-    std::set<std::tuple<Tid, Place, CgroupPath>> present;
+    std::set<std::tuple<Tid, CpuLocation, CgroupPath>> present;
     for (std::size_t row = 0; row < rows.size(); ++row)
-      present.emplace(rows.label(row).tid, rows.label(row).place, rows.label(row).cgroup);
-    for (const RowLabel& label : subject_.rows)
-      if (!present.contains({label.tid, label.place, label.cgroup})) rows.append(label);
+      present.emplace(rows.label(row).tid, rows.label(row).cpu_location, rows.label(row).cgroup);
+    for (const RowLabel& label : run_info_.rows)
+      if (!present.contains({label.tid, label.cpu_location, label.cgroup})) rows.append(label);
     report_.in_machine_order = true;
     for (const std::uint32_t row : report_.ranking()) order_.emplace_back(row);
     if (report_.keys.cgroup) order_by_cgroup();
 
-    rest_ = rows.append({.comm = Comm("[unattributed]")});
+    unattributed_row_ = rows.append({.comm = Comm("[unattributed]")});
     for (const EventResult& event : report_.events) {
       if (event.unattributed == 0 || is_duration(event)) continue;
-      Tally& cell = rows.cells(*rest_)[*event.info.column];
+      Tally& cell = rows.cells(*unattributed_row_)[*event.info.column];
       cell = event.unattributed == event.total.count ? event.total : Tally{event.unattributed};
     }
-    if (!all_empty(rows.cells(*rest_))) order_.push_back(rest_);
+    if (!all_empty(rows.cells(*unattributed_row_))) order_.push_back(unattributed_row_);
 
     std::set<CgroupPath> seen;
     for (const RowOrTotal row : order_)
-      if ((row != rest_ || seen.empty()) && seen.insert(cgroup_of(row)).second) leads_.insert(row);
+      if ((row != unattributed_row_ || seen.empty()) && seen.insert(cgroup_of(row)).second)
+        first_rows_.insert(row);
   }
 
   bool is_row_by_row() const { return report_.keys.show_socket() || report_.keys.node; }
   const CgroupPath& cgroup_of(RowOrTotal row) const { return report_.rows.label(*row).cgroup; }
 
   // A cgroup that the user did not name sorts after all that were named.
-  std::size_t turn_of(const CgroupPath& cgroup) const {
-    const auto found = turns_.find(cgroup);
-    return found == turns_.end() ? subject_.cgroups.paths.size() : found->second;
+  std::size_t cgroup_index(const CgroupPath& cgroup) const {
+    const auto found = cgroup_indexes_.find(cgroup);
+    return found == cgroup_indexes_.end() ? run_info_.cgroups.paths.size() : found->second;
   }
 
   void order_by_cgroup() {
-    for (std::size_t turn = 0; turn < subject_.cgroups.paths.size(); ++turn)
-      turns_.emplace(subject_.cgroups.paths[turn], turn);
+    for (std::size_t index = 0; index < run_info_.cgroups.paths.size(); ++index)
+      cgroup_indexes_.emplace(run_info_.cgroups.paths[index], index);
     const auto rank = [&](RowOrTotal row) {
-      return std::tuple(is_row_by_row() ? report_.rows.label(*row).place : Place(),
-                        turn_of(cgroup_of(row)), cgroup_of(row).view());
+      return std::tuple(is_row_by_row() ? report_.rows.label(*row).cpu_location : CpuLocation(),
+                        cgroup_index(cgroup_of(row)), cgroup_of(row).view());
     };
     std::stable_sort(order_.begin(), order_.end(),
                      [&](RowOrTotal a, RowOrTotal b) { return rank(a) < rank(b); });
   }
 
   bool has_pairs() const {
-    return layout_.pairs_cgroups && subject_.cgroups.paths.size() == report_.events.size();
+    return layout_.pairs_cgroups && run_info_.cgroups.paths.size() == report_.events.size();
   }
 
   // Returns the cgroup as the user typed it, or else its path without the leading slash.
   std::string cgroup_name(RowOrTotal row) const {
-    if (row == rest_) return std::string(report_.rows.label(*row).comm.view());
+    if (row == unattributed_row_) return std::string(report_.rows.label(*row).comm.view());
     const std::string_view path = cgroup_of(row).view();
-    const std::size_t turn = turn_of(cgroup_of(row));
-    if (turn < subject_.cgroups.paths.size()) return subject_.cgroups.spellings[turn];
+    const std::size_t index = cgroup_index(cgroup_of(row));
+    if (index < run_info_.cgroups.paths.size()) return run_info_.cgroups.spellings[index];
     return std::string(path.substr(path.size() > 1 ? 1 : 0));
   }
 
-  void study(std::size_t index) {
+  void add_column(std::size_t index) {
     const EventResult& event = report_.events[index];
     Column& column = columns_.emplace_back();
     for (const Cpu cpu : event.info.column ? event.info.traits.cpus : CpuList())
-      ++column.cpus[subject_.topology.place_of(cpu).under(report_.keys)];
-    column.stands_once = !event.info.column && subject_.skips_zeros;
-    if (is_duration(event) && rest_)
-      column.stands_once = std::all_of(order_.begin(), order_.end(), [&](RowOrTotal row) {
-        return sheet_.tally(event, row).empty();
+      ++column.cpus[run_info_.topology.location_of(cpu).restricted_to(report_.keys)];
+    column.is_printed_once = !event.info.column && run_info_.skips_zeros;
+    if (is_duration(event) && unattributed_row_)
+      column.is_printed_once = std::all_of(order_.begin(), order_.end(), [&](RowOrTotal row) {
+        return result_.tally(event, row).empty();
       });
 
     for (const bool unasked : {true, false})
       for (std::size_t at = 0; at < metrics_.all().size(); ++at)
         if (const Metrics::Metric& metric = metrics_.all()[at];
-            metric.is_shown && metric.is_unasked == unasked && metric.event.value_or(0) == index)
+            metric.is_shown && metric.is_automatic == unasked && metric.event.value_or(0) == index)
           column.metrics.push_back(at);
 
     const auto& builtin = builtin_metrics();
-    if (std::any_of(builtin.begin(), builtin.end(),
-                    [&](const auto& metric) { return metric.beside == event.info.traits.kind; }))
+    if (std::any_of(builtin.begin(), builtin.end(), [&](const auto& metric) {
+          return metric.shown_with == event.info.traits.kind;
+        }))
       return;
     const auto clock =
         std::find_if(report_.events.begin(), report_.events.end(), [&](const EventResult& other) {
-          return other.info.traits.is_clock && goes_with(event.info, other.info);
+          return other.info.traits.is_clock && can_pair_with(event.info, other.info);
         });
     if (clock != report_.events.end()) column.clock = &*clock;
   }
 
   // With --metric-only, perf omits "CPUs utilized". We show it if there is no other metric.
-  void choose_columns() {
+  void choose_metric_columns() {
     for (const bool with_clocks : {false, true}) {
-      if (!layout_.metrics_only || !only_metrics_.empty()) return;
+      if (!layout_.metrics_only || !metric_columns_.empty()) return;
       for (std::size_t event = 0; event < columns_.size(); ++event)
         for (const std::size_t at : columns_[event].metrics)
-          if (with_clocks || !metrics_.all()[at].is_unasked ||
+          if (with_clocks || !metrics_.all()[at].is_automatic ||
               !report_.events[event].info.traits.is_clock)
-            only_metrics_.push_back(at);
+            metric_columns_.push_back(at);
     }
   }
 
-  PerfMetric metric_of(std::size_t index, Figure value) const {
+  PerfMetric metric_of(std::size_t index, MetricValue value) const {
     const Metrics::Metric& metric = metrics_.all()[index];
     const MetricDefinition& definition = metric.definition;
-    if (!metric.is_unasked)
+    if (!metric.is_automatic)
       return {(definition.unit.empty() ? "" : definition.unit + "  ") + definition.name, value};
     const bool names_event = layout_.metrics_only && definition.label.starts_with("of all");
-    return {(names_event ? subject_.names[*metric.event] + " " : "") + definition.label, value,
+    return {(names_event ? run_info_.names[*metric.event] + " " : "") + definition.label, value,
             definition.decimals, definition.unit == "%"};
   }
 
-  std::vector<PerfMetric> columns_of(const std::vector<Figure>& values) const {
+  std::vector<PerfMetric> columns_of(const std::vector<MetricValue>& values) const {
     std::vector<PerfMetric> columns;
-    columns.reserve(only_metrics_.size());
-    for (const std::size_t at : only_metrics_) columns.push_back(metric_of(at, values[at]));
+    columns.reserve(metric_columns_.size());
+    for (const std::size_t at : metric_columns_) columns.push_back(metric_of(at, values[at]));
     return columns;
   }
 
-  PerfLead lead_of(RowOrTotal row, std::size_t cpus) const {
+  PerfLinePrefix prefix_of(RowOrTotal row, std::size_t cpus) const {
     using Kind = PerfKey::Kind;
     const Keys& keys = report_.keys;
     const RowLabel label = row ? report_.rows.label(*row) : RowLabel();
-    PerfLead lead{report_.interval_end_ns, sheet_.is_summary, {}, cpus};
-    if (keys.cgroup) lead.cgroup = row ? cgroup_name(row) : "";
+    PerfLinePrefix prefix{report_.interval_end_ns, result_.is_summary, {}, cpus};
+    if (keys.cgroup) prefix.cgroup = row ? cgroup_name(row) : "";
     if (keys.show_comm())
-      lead.keys.push_back(
+      prefix.keys.push_back(
           {keys.thread ? Kind::kThread : (keys.process ? Kind::kProcess : Kind::kComm),
            std::string(label.comm.view()), keys.thread ? raw(label.tid) : raw(label.pid)});
-    if (keys.node) lead.keys.push_back({Kind::kNode, fmt::format("N{}", raw(label.place.node))});
+    if (keys.node)
+      prefix.keys.push_back({Kind::kNode, fmt::format("N{}", raw(label.cpu_location.node))});
     if (keys.show_socket()) {
-      Place place = label.place;
-      if (const auto die = subject_.dies.find(place.under({.die = true}));
-          die != subject_.dies.end())
-        place.die = die->second;
-      lead.keys.push_back(
-          {keys.core ? Kind::kCore : (keys.die ? Kind::kDie : Kind::kSocket), place_name(place)});
+      CpuLocation cpu_location = label.cpu_location;
+      if (const auto die = run_info_.dies.find(cpu_location.restricted_to({.die = true}));
+          die != run_info_.dies.end())
+        cpu_location.die = die->second;
+      prefix.keys.push_back({keys.core ? Kind::kCore : (keys.die ? Kind::kDie : Kind::kSocket),
+                             location_name(cpu_location)});
     }
-    if (keys.cpu) lead.keys.push_back({Kind::kCpu, "", raw(label.place.cpu)});
-    if (row && row == rest_)
-      for (PerfKey& key : lead.keys) key.name = label.comm.view();
-    return lead;
+    if (keys.cpu) prefix.keys.push_back({Kind::kCpu, "", raw(label.cpu_location.cpu)});
+    if (row && row == unattributed_row_)
+      for (PerfKey& key : prefix.keys) key.name = label.comm.view();
+    return prefix;
   }
 
   std::size_t cpus_in(std::size_t event, RowOrTotal row) const {
     if (!row) return 0;
     const Column& column = columns_[event];
-    const auto found = column.cpus.find(report_.rows.label(*row).place);
-    return column.stands_once ? 1 : (found == column.cpus.end() ? 0 : found->second);
+    const auto found = column.cpus.find(report_.rows.label(*row).cpu_location);
+    return column.is_printed_once ? 1 : (found == column.cpus.end() ? 0 : found->second);
   }
 
   bool has_line(std::size_t index, RowOrTotal row) const {
     const EventResult& event = report_.events[index];
-    if (has_pairs() && row != rest_ && cgroup_of(row) != subject_.cgroups.paths[index])
+    if (has_pairs() && row != unattributed_row_ && cgroup_of(row) != run_info_.cgroups.paths[index])
       return false;
-    if (columns_[index].stands_once) return leads_.contains(row);
+    if (columns_[index].is_printed_once) return first_rows_.contains(row);
     if (!row) return true;
-    if (!event.info.column) return row != rest_;
-    const Tally& cell = sheet_.tally(event, row);
-    if (row == rest_ || subject_.skips_zeros) return cell.count > 0;
-    return event.reaches(cell) || (!report_.keys.need_task() && cpus_in(index, row) > 0);
+    if (!event.info.column) return row != unattributed_row_;
+    const Tally& cell = result_.tally(event, row);
+    if (row == unattributed_row_ || run_info_.skips_zeros) return cell.count > 0;
+    return event.covers(cell) || (!report_.keys.need_task() && cpus_in(index, row) > 0);
   }
 
   PerfCount count_of_cell(std::size_t index, RowOrTotal row,
-                          const std::vector<Figure>& values) const {
+                          const std::vector<MetricValue>& values) const {
     const EventResult& event = report_.events[index];
     const Column& column = columns_[index];
-    const RowOrTotal source = column.stands_once ? std::nullopt : row;
+    const RowOrTotal source = column.is_printed_once ? std::nullopt : row;
     const std::string unit = printed_unit(event.info);
-    const Tally tally = event.info.column ? sheet_.tally(event, source) : Tally();
+    const Tally tally = event.info.column ? result_.tally(event, source) : Tally();
     PerfCount count{
-        .name = subject_.names[index],
+        .name = run_info_.names[index],
         .unit = unit,
-        .value = sheet_.figure(event, source),
+        .value = result_.value_of(event, source),
         .is_supported = event.status != Status::kNotSupported,
-        .is_whole = unit == event.info.unit && std::floor(event.info.scale) == event.info.scale,
-        .noise = sheet_.noise(event, source),
+        .is_integer = unit == event.info.unit && std::floor(event.info.scale) == event.info.scale,
+        .noise = result_.noise(event, source),
         .enabled_ns = tally.enabled_ns,
         .running_ns = tally.running_ns};
     count.is_incomplete = count.value && event.incomplete;
-    if (!count.value || count.is_incomplete || (row && row == rest_)) return count;
-    if (const Figure ms = column.clock != nullptr ? sheet_.input(*column.clock, row) : Figure();
-        ms > 0 && sheet_.input(event, source))
+    if (!count.value || count.is_incomplete || (row && row == unattributed_row_)) return count;
+    if (const MetricValue ms =
+            column.clock != nullptr ? result_.input(*column.clock, row) : MetricValue();
+        ms > 0 && result_.input(event, source))
       count.metrics.push_back(per_second(*count.value, *ms));
     for (const std::size_t at : column.metrics)
       if (values[at]) count.metrics.push_back(metric_of(at, values[at]));
@@ -269,48 +274,49 @@ class PerfSheetWriter {
   // Within a block, the lines are ordered by event first, and then by row.
   bool share_block(RowOrTotal a, RowOrTotal b) const {
     if (!is_row_by_row()) return has_pairs() || cgroup_of(a) == cgroup_of(b);
-    return has_pairs() && report_.rows.label(*a).place == report_.rows.label(*b).place;
+    return has_pairs() &&
+           report_.rows.label(*a).cpu_location == report_.rows.label(*b).cpu_location;
   }
 
-  void write_counts(const std::vector<std::vector<Figure>>& values, const Sink& sink) const {
+  void write_counts(const std::vector<std::vector<MetricValue>>& values, const Sink& sink) const {
     for (std::size_t first = 0, end = 1; first < order_.size(); first = end++) {
       while (end < order_.size() && share_block(order_[first], order_[end])) ++end;
       for (std::size_t event = 0; event < report_.events.size(); ++event)
         for (std::size_t at = first; at < end; ++at)
           if (has_line(event, order_[at]))
-            sink(lines_.count_lines(lead_of(order_[at], cpus_in(event, order_[at])),
+            sink(lines_.count_lines(prefix_of(order_[at], cpus_in(event, order_[at])),
                                     count_of_cell(event, order_[at], values[at])));
     }
   }
 
-  void write_metrics(const std::vector<std::vector<Figure>>& values, const Sink& sink) const {
+  void write_metrics(const std::vector<std::vector<MetricValue>>& values, const Sink& sink) const {
     for (std::size_t at = 0; at < order_.size(); ++at)
-      if (const RowOrTotal row = order_[at]; !row || row != rest_)
-        sink(lines_.metrics_line(lead_of(row, columns_.empty() ? 0 : cpus_in(0, row)),
+      if (const RowOrTotal row = order_[at]; !row || row != unattributed_row_)
+        sink(lines_.metrics_line(prefix_of(row, columns_.empty() ? 0 : cpus_in(0, row)),
                                  columns_of(values[at])));
   }
 
-  Sheet sheet_;
+  StatResult result_;
   Report& report_;
   const Metrics& metrics_;
-  const PerfSubject& subject_;
+  const PerfRunInfo& run_info_;
   const PerfLayout& layout_;
   PerfLines lines_;
   std::vector<RowOrTotal> order_;
   // The first row of `order_`, or the first row of each cgroup.
-  std::set<RowOrTotal> leads_;
-  std::map<CgroupPath, std::size_t> turns_;
+  std::set<RowOrTotal> first_rows_;
+  std::map<CgroupPath, std::size_t> cgroup_indexes_;
   // Set if the report has keys.
-  std::optional<std::size_t> rest_;
+  std::optional<std::size_t> unattributed_row_;
   std::vector<Column> columns_;
-  std::vector<std::size_t> only_metrics_;
+  std::vector<std::size_t> metric_columns_;
 };
 
 }  // namespace
 
-void write_perf_stat(Sheet sheet, const Metrics& metrics, const PerfSubject& subject,
-                     const PerfLayout& layout, std::size_t turn, const Sink& sink) {
-  PerfSheetWriter(std::move(sheet), metrics, subject, layout).write(turn, sink);
+void write_perf_stat(StatResult result, const Metrics& metrics, const PerfRunInfo& run_info,
+                     const PerfLayout& layout, std::size_t index, const Sink& sink) {
+  PerfStatWriter(std::move(result), metrics, run_info, layout).write(index, sink);
 }
 
 }  // namespace perftally

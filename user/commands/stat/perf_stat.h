@@ -25,24 +25,24 @@ struct PerfLayout {
 };
 
 // What perf's formats print about a run, apart from its counts.
-struct PerfSubject {
+struct PerfRunInfo {
   // Such as "'sleep 1'" or "process id '410'".
   std::string title;
   // The name of each event, as perf would print it.
   std::vector<std::string> names;
   Topology topology;
   // The kernel's number for each die.
-  std::map<Place, Die> dies;
+  std::map<CpuLocation, Die> dies;
   // Rows that are printed even if they counted nothing.
   std::vector<RowLabel> rows;
   // The cgroups that the user named are printed first, in the order and spelling given.
-  CgroupChoice cgroups;
+  CgroupSelection cgroups;
   // Set if there are too many rows to show those that counted nothing.
   bool skips_zeros = false;
 };
 
 // `index` is the number of intervals that were written before this result.
-void write_perf_stat(Sheet sheet, const Metrics& metrics, const PerfSubject& subject,
-                     const PerfLayout& layout, std::size_t turn, const Sink& sink);
+void write_perf_stat(StatResult result, const Metrics& metrics, const PerfRunInfo& run_info,
+                     const PerfLayout& layout, std::size_t index, const Sink& sink);
 
 }  // namespace perftally

@@ -11,7 +11,7 @@
 #include "base/strings.h"
 #include "cli/console.h"
 #include "engine/attach.h"
-#include "events/parse/names.h"
+#include "events/parse/builtin_events.h"
 #include "host/cgroups.h"
 #include "host/tasks.h"
 #include "host/topology.h"
@@ -19,10 +19,10 @@
 namespace perftally {
 namespace {
 
-std::function<void(const std::string&)> once_each(std::function<void(const std::string&)> say) {
-  return [say = std::move(say),
-          said = std::make_shared<std::set<std::string>>()](const std::string& text) {
-    if (said->insert(text).second) say(text);
+std::function<void(const std::string&)> deduplicate(std::function<void(const std::string&)> print) {
+  return [print = std::move(print),
+          printed = std::make_shared<std::set<std::string>>()](const std::string& text) {
+    if (printed->insert(text).second) print(text);
   };
 }
 
@@ -33,7 +33,7 @@ bool takes_pmu_suffix(const EventInfo& event) {
   if (event.traits.is_optional || event.traits.is_tool || event.name.find('[') != std::string::npos)
     return false;
   if (const auto builtin = builtin_event(bare)) return builtin->type != PERF_TYPE_HARDWARE;
-  return same_letters(bare, event.traits.kind);
+  return equals_ignore_case(bare, event.traits.kind);
 }
 
 std::string name_as_perf(const EventInfo& event, bool by_cpu) {
@@ -53,15 +53,15 @@ std::string started_on() {
 StatPrinter::StatPrinter(const StatOptions& options)
     : options_(options),
       destinations_(
-          options.quiet && options.measure.view.paths.empty() ? std::vector<NamedOutput>()
+          options.quiet && options.measure.view.paths.empty() ? std::vector<OutputSpec>()
                                                               : options.measure.view.outputs,
           options.measure.default_fd,
           options.appends ? Destination::Kind::kAppendedResults : Destination::Kind::kResults),
       started_on_(started_on()) {
   if (options.quiet) return;
   const Messages console = console_messages(options.measure.view.verbose);
-  messages_ = {.warn = once_each(console.warn),
-               .explain = once_each(console.explain),
+  messages_ = {.warn = deduplicate(console.warn),
+               .explain = deduplicate(console.explain),
                .terse = options.layout && options.metrics_shown == MetricsShown::kNone &&
                         destinations_.mixes_with_messages()};
   if (options.layout && options.layout->clears_screen && !destinations_.has_terminal())
@@ -80,23 +80,23 @@ void StatPrinter::prepare(const RunInfo& run) {
     return event.traits.is_uncore || event.traits.kind == "duration_time";
   };
   const auto is_uncore = [](const EventInfo& event) { return event.traits.is_uncore; };
-  is_of_command_ =
+  is_command_run_ =
       target.is_command() && !(std::all_of(run.events.begin(), run.events.end(), needs_no_task) &&
                                std::any_of(run.events.begin(), run.events.end(), is_uncore));
-  subject_ = {.title = title(),
-              .cgroups = target.cgroups,
-              .skips_zeros = run.keys.show_comm() && !target.is_tasks()};
+  run_info_ = {.title = title(),
+               .cgroups = target.cgroups,
+               .skips_zeros = run.keys.show_comm() && !target.is_tasks()};
   for (const EventInfo& event : run.events)
-    subject_.names.push_back(name_as_perf(event, options_.measure.view.no_aggr));
+    run_info_.names.push_back(name_as_perf(event, options_.measure.view.no_aggr));
   list_rows(run);
-  if (target.cgroups.gathers && !run.keys.show_comm()) list_cgroups(run);
+  if (target.cgroups.merges_descendants && !run.keys.show_comm()) list_cgroups(run);
 }
 
 std::string StatPrinter::title() const {
   const Target& target = options_.measure.request.target;
-  if (is_of_command_) return fmt::format("'{}'", join(options_.measure.command, " "));
+  if (is_command_run_) return fmt::format("'{}'", join(options_.measure.command, " "));
   if (!target.cpus.empty() && !options_.flags.all_cpus)
-    return fmt::format("'CPU(s) {}'", options_.flags.cpus_as_typed);
+    return fmt::format("'CPU(s) {}'", options_.flags.cpu_list_text);
   if (target.tasks.empty()) return "'system wide'";
   std::vector<std::string> ids;
   ids.reserve(target.tasks.size());
@@ -110,62 +110,66 @@ void StatPrinter::list_rows(const RunInfo& run) {
   if (run.keys == Keys{.thread = true})
     for (const Tid tid : target_threads(request.target))
       if (const auto pid = process_of(tid))
-        subject_.rows.push_back({.pid = *pid, .tid = tid, .comm = comm_of(tid)});
+        run_info_.rows.push_back({.pid = *pid, .tid = tid, .comm = comm_of(tid)});
   if (!run.keys.need_cpu()) return;
 
-  subject_.topology = read_topology(request.sysfs);
-  std::set<Place> places;
-  for (const auto& [cpu, place] : subject_.topology.places()) {
-    if (const Place die = place.under({.die = true}); !subject_.dies.contains(die))
-      subject_.dies[die] = kernel_die_of(request.sysfs, cpu);
-    if (request.target.wants(cpu) && !run.keys.show_comm()) places.insert(place.under(run.keys));
+  run_info_.topology = read_topology(request.sysfs);
+  std::set<CpuLocation> locations;
+  for (const auto& [cpu, cpu_location] : run_info_.topology.locations()) {
+    if (const CpuLocation die = cpu_location.restricted_to({.die = true});
+        !run_info_.dies.contains(die))
+      run_info_.dies[die] = kernel_die_of(request.sysfs, cpu);
+    if (request.target.wants(cpu) && !run.keys.show_comm())
+      locations.insert(cpu_location.restricted_to(run.keys));
   }
-  if (run.keys.cgroup && !request.target.cgroups.gathers) return;
-  for (const Place& place : places) subject_.rows.push_back({.place = place});
+  if (run.keys.cgroup && !request.target.cgroups.merges_descendants) return;
+  for (const CpuLocation& cpu_location : locations)
+    run_info_.rows.push_back({.cpu_location = cpu_location});
 }
 
 // Repeats each row of list_rows() for every cgroup.
 void StatPrinter::list_cgroups(const RunInfo& run) {
-  const CgroupChoice& choice = subject_.cgroups;
+  const CgroupSelection& choice = run_info_.cgroups;
   std::set<CgroupPath> paths(choice.paths.begin(), choice.paths.end());
   if (const auto mount = choice.patterns.empty() ? std::nullopt : CgroupMount::find()) {
     const CgroupMatcher matcher(choice);
     for (const CgroupPath& path : mount->list())
       if (matcher.is_chosen(path)) paths.insert(path);
   }
-  if (!run.keys.need_cpu()) subject_.rows.emplace_back();
-  for (const RowLabel& label : std::exchange(subject_.rows, {}))
+  if (!run.keys.need_cpu()) run_info_.rows.emplace_back();
+  for (const RowLabel& label : std::exchange(run_info_.rows, {}))
     for (const CgroupPath& path : paths)
-      subject_.rows.push_back({.place = label.place, .cgroup = path});
+      run_info_.rows.push_back({.cpu_location = label.cpu_location, .cgroup = path});
 }
 
-void StatPrinter::write_in_layout(Sheet sheet, std::size_t output, const Sink& sink) const {
+void StatPrinter::write_in_layout(StatResult result, std::size_t output, const Sink& sink) const {
   PerfLayout layout = *options_.layout;
-  layout.clears_screen &= sheet.report.interval_end_ns && destinations_.is_terminal(output);
-  if (sheets_ == 0 && destinations_.output(output).path.value_or("-") != "-" &&
+  layout.clears_screen &= result.report.interval_end_ns && destinations_.is_terminal(output);
+  if (results_ == 0 && destinations_.output(output).path.value_or("-") != "-" &&
       layout.style != PerfLayout::Style::kJson)
     sink(started_on_);
-  write_perf_stat(std::move(sheet), *metrics_, subject_, layout, intervals_, sink);
+  write_perf_stat(std::move(result), *metrics_, run_info_, layout, intervals_, sink);
 }
 
-void StatPrinter::print(Sheet sheet) {
+void StatPrinter::print(StatResult result) {
   const View& view = options_.measure.view;
-  Report& report = sheet.report;
+  Report& report = result.report;
   const bool is_interval = report.interval_end_ns.has_value();
-  const std::optional<Sheet> for_layout = options_.layout ? std::optional(sheet) : std::nullopt;
+  const std::optional<StatResult> for_layout =
+      options_.layout ? std::optional(result) : std::nullopt;
   report.in_machine_order = view.is_in_machine_order(report.keys);
   // In perftally's own formats the summary must have the same fields as the intervals before it.
-  if (sheet.is_summary && options_.measure.schedule.interval_ns)
+  if (result.is_summary && options_.measure.schedule.interval_ns)
     report.interval_end_ns = report.duration_ns;
   else
-    sheet.is_summary = false;
+    result.is_summary = false;
   destinations_.write([&](std::size_t output, const Sink& sink) {
     if (has_layout(output)) return write_in_layout(*for_layout, output, sink);
-    write_sheet(sheet, *metrics_, view.output_for(output, report.keys), options_.metrics_shown,
-                sheets_ == 0, sink);
+    write_stat_result(result, *metrics_, view.output_options(output, report.keys),
+                      options_.metrics_shown, results_ == 0, sink);
   });
   if (is_interval) ++intervals_;
-  ++sheets_;
+  ++results_;
 }
 
 }  // namespace perftally

@@ -19,13 +19,13 @@ class StatPrinter {
   void prepare(const RunInfo& run);
   const Metrics& metrics() const { return *metrics_; }
   // Returns whether perf would title the run with its command, and show its user and system time.
-  bool is_of_command() const { return is_of_command_; }
+  bool is_command_run() const { return is_command_run_; }
 
-  void print(Sheet sheet);
+  void print(StatResult result);
 
  private:
   bool has_layout(std::size_t output) const;
-  void write_in_layout(Sheet sheet, std::size_t output, const Sink& sink) const;
+  void write_in_layout(StatResult result, std::size_t output, const Sink& sink) const;
   std::string title() const;
   void list_rows(const RunInfo& run);
   void list_cgroups(const RunInfo& run);
@@ -36,9 +36,9 @@ class StatPrinter {
   std::string started_on_;
   Messages messages_;
   std::optional<Metrics> metrics_;
-  PerfSubject subject_;
-  bool is_of_command_ = false;
-  std::size_t sheets_ = 0;
+  PerfRunInfo run_info_;
+  bool is_command_run_ = false;
+  std::size_t results_ = 0;
   std::size_t intervals_ = 0;
 };
 

@@ -10,19 +10,19 @@
 #include "cli/console.h"
 #include "cli/run/existing_children.h"
 #include "cli/run/measure.h"
-#include "commands/stat/run.h"
+#include "commands/stat/stat_run.h"
 
 namespace perftally {
 namespace {
 
 constexpr int kAssertionFailed = 1;
 
-class Stat {
+class StatCommand {
  public:
-  explicit Stat(const StatOptions& options)
-      : options_(options), printer_(options), caveats_(printer_.messages()) {
+  explicit StatCommand(const StatOptions& options)
+      : options_(options), printer_(options), warnings_(printer_.messages()) {
     if (options.control) control_.emplace(*options.control);
-    printer_.destinations().give_up_when(
+    printer_.destinations().set_stop_check(
         [this] { return interrupted_ || is_ready(launcher_.signals().fd(), POLLIN); });
   }
 
@@ -53,7 +53,7 @@ class Stat {
 
   void run_hook(std::string_view option, const std::string& line) {
     if (stopped_) return;
-    const Launcher::Ended ended = launcher_.run_shell(line);
+    const Launcher::ShellResult ended = launcher_.run_shell(line);
     if (ended.interruption != 0) return stop(ended.interruption);
     if (ended.status != 0)
       throw Error(fmt::format("the command of {} failed with status {}", option, ended.status),
@@ -61,11 +61,11 @@ class Stat {
   }
 
   void run_once() {
-    for (const std::string& line : options_.before) run_hook("--pre", line);
+    for (const std::string& line : options_.pre_commands) run_hook("--pre", line);
     if (stopped_) return;
     if (options_.syncs) sync();
     if (count() != 0) return;
-    for (const std::string& line : options_.after) run_hook("--post", line);
+    for (const std::string& line : options_.post_commands) run_hook("--post", line);
   }
 
   int count() {
@@ -83,12 +83,12 @@ class Stat {
       return status_;
     }
     int status = 0;
-    report_at_once([&] { status = count_and_print(run); });
+    print_errors_early([&] { status = count_and_print(run); });
     return status;
   }
 
   int count_and_print(Run& run) {
-    StatRun counting(options_, run, control_ ? &*control_ : nullptr, printer_, caveats_);
+    StatRun counting(options_, run, control_ ? &*control_ : nullptr, printer_, warnings_);
     const Waiter::Wake wake = counting.count();
     interrupted_ = run.waiter().interruption() != 0;
     stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded || run.has_failed();
@@ -98,20 +98,20 @@ class Stat {
     const bool command_first =
         wake.cause == Cause::kCommandEnded || printer_.destinations().has_terminal() ||
         (options_.layout && wake.cause != Cause::kSignal && wake.cause != Cause::kFailure);
-    int status = command_first ? settle(run, wake) : 0;
-    Sheet sheet = counting.conclude();
+    int status = command_first ? finish_command(run, wake) : 0;
+    StatResult result = counting.finish();
     if (options_.runs <= 1)
-      print(std::move(sheet));
+      print(std::move(result));
     else if (!(interrupted_ || run.has_failed()) || repeats_.runs() == 0)
-      repeats_.add(sheet.report);
+      repeats_.add(result.report);
     if (stopped_) print_mean();
-    if (!command_first) status = settle(run, wake);
+    if (!command_first) status = finish_command(run, wake);
     if (run.has_failed()) throw ReportedError();
     return status;
   }
 
-  int settle(Run& run, const Waiter::Wake& wake) {
-    const int status = run.settle(wake);
+  int finish_command(Run& run, const Waiter::Wake& wake) {
+    const int status = run.finish_command(wake);
     if (status != 0) status_ = status;
     const int signal = run.job() != nullptr ? run.job()->command().fatal_signal() : 0;
     const bool after_intervals =
@@ -121,29 +121,29 @@ class Stat {
     return status;
   }
 
-  void print(Sheet sheet) {
+  void print(StatResult result) {
     const std::vector<std::string> failures =
-        failed_assertions(options_.metrics, printer_.metrics(), sheet);
+        failed_assertions(options_.metrics, printer_.metrics(), result);
     if (!options_.measure.schedule.interval_ns || options_.summary)
-      printer_.print(std::move(sheet));
+      printer_.print(std::move(result));
     for (const std::string& failure : failures) print_plain("perftally: assertion " + failure);
     failed_ |= !failures.empty();
   }
 
   void print_mean() {
     if (repeats_.runs() == 0) return;
-    const Repeats repeats = std::exchange(repeats_, {});
-    print({repeats.mean(), repeats.spread(), options_.summary});
+    const RepeatedRuns repeats = std::exchange(repeats_, {});
+    print({repeats.mean(), repeats.statistics(), options_.summary});
   }
 
   const StatOptions& options_;
   // The printer must open its outputs before `launcher_` blocks signals, so that Ctrl-C still works
   // while a named pipe waits for its reader.
   StatPrinter printer_;
-  std::optional<Control> control_;
+  std::optional<ControlChannel> control_;
   Launcher launcher_;
-  Caveats caveats_;
-  Repeats repeats_;
+  ReportWarnings warnings_;
+  RepeatedRuns repeats_;
   bool stopped_ = false;
   // Set if a signal stopped the runs, as opposed to the target's exit.
   bool interrupted_ = false;
@@ -159,7 +159,7 @@ int run_stat(std::span<const std::string> arguments) {
   if (!options) return 0;
   if (options->measure.dry_run) return measure(options->measure);
   try {
-    return Stat(*options).run();
+    return StatCommand(*options).run();
   } catch (const LaunchError& error) {
     const std::string& program = options->measure.command.front();
     if ((program != "record" && program != "report") || error.exit_status() != kNotFound) throw;

@@ -12,11 +12,11 @@ namespace {
 
 using ColumnKind = TopColumns::Column::Kind;
 
-Figure rate_of(const TopColumns::Column& column, const Sheet& sheet, const Tally& cell) {
+MetricValue rate_of(const TopColumns::Column& column, const StatResult& sheet, const Tally& cell) {
   const EventResult& event = sheet.report.events[column.index];
-  if (!event.knows(cell) || sheet.report.duration_ns == 0) return std::nullopt;
+  if (!event.has_value(cell) || sheet.report.duration_ns == 0) return std::nullopt;
   const double value = event.scaled(cell);
-  if (event.info.is_level) return value;
+  if (event.info.is_gauge) return value;
   const double rate = value / sheet.seconds();
   if (column.kind == ColumnKind::kCpu) return 100 * rate / kNsPerSecond;
   return event.info.unit == "ns" ? rate / kNsPerMs : rate;
@@ -42,10 +42,10 @@ TopColumns::TopColumns(const MetricList& list, const std::vector<EventInfo>& eve
 
 void TopColumns::add(Column column) {
   const std::string name = column.name;
-  const auto is_namesake = [&](const Column& other) {
-    return same_letters(other.name, column.name);
+  const auto has_same_name = [&](const Column& other) {
+    return equals_ignore_case(other.name, column.name);
   };
-  for (int number = 2; std::any_of(columns_.begin(), columns_.end(), is_namesake); ++number)
+  for (int number = 2; std::any_of(columns_.begin(), columns_.end(), has_same_name); ++number)
     column.name = fmt::format("{}#{}", name, number);
   columns_.push_back(std::move(column));
 }
@@ -54,31 +54,31 @@ void TopColumns::add_event(std::size_t index, const EventInfo& event) {
   if (event.traits.is_optional && !event.column && event.status_if_unopened != Status::kNotCounted)
     return;
   add({ColumnKind::kEvent, index, event.name + (event.user_only ? ":u" : ""), event.traits.kind,
-       (event.unit == "ns" && !event.is_level ? "ms" : event.unit) + (event.is_level ? "" : "/s")});
+       (event.unit == "ns" && !event.is_gauge ? "ms" : event.unit) + (event.is_gauge ? "" : "/s")});
 }
 
 void TopColumns::add_metrics(bool unasked, const std::vector<EventInfo>& events) {
   const std::vector<Metrics::Metric>& all = metrics_.all();
   for (std::size_t index = 0; index < all.size(); ++index) {
     const MetricDefinition& definition = all[index].definition;
-    if (!all[index].is_shown || all[index].is_unasked != unasked) continue;
+    if (!all[index].is_shown || all[index].is_automatic != unasked) continue;
     const auto is_same_but_asked = [&](const Metrics::Metric& other) {
-      return other.is_shown && !other.is_unasked &&
-             same_letters(other.definition.name, definition.name);
+      return other.is_shown && !other.is_automatic &&
+             equals_ignore_case(other.definition.name, definition.name);
     };
     // A clock's default metric would repeat the CPU% column.
     if (unasked && (events[*all[index].event].traits.is_clock ||
                     std::any_of(all.begin(), all.end(), is_same_but_asked)))
       continue;
     add({ColumnKind::kMetric, index, definition.name, "",
-         same_letters(definition.unit, definition.name) ? "" : definition.unit,
+         equals_ignore_case(definition.unit, definition.name) ? "" : definition.unit,
          definition.decimals});
   }
 }
 
-std::vector<Figure> TopColumns::values(const Sheet& sheet, RowOrTotal row) const {
-  const std::vector<Figure> metrics = metrics_.values(sheet, row);
-  std::vector<Figure> values;
+std::vector<MetricValue> TopColumns::values(const StatResult& sheet, RowOrTotal row) const {
+  const std::vector<MetricValue> metrics = metrics_.values(sheet, row);
+  std::vector<MetricValue> values;
   values.reserve(columns_.size());
   for (const Column& column : columns_) {
     if (column.kind == ColumnKind::kMetric) {
@@ -92,19 +92,19 @@ std::vector<Figure> TopColumns::values(const Sheet& sheet, RowOrTotal row) const
   return values;
 }
 
-std::vector<Figure> TopColumns::values_of_sum(const Sheet& sheet,
-                                              std::span<const Tally> cells) const {
-  Sheet one{.report = {.engine = sheet.report.engine,
-                       .duration_ns = sheet.report.duration_ns,
-                       .events = sheet.report.events,
-                       .rows = Rows(cells.size())}};
+std::vector<MetricValue> TopColumns::values_of_sum(const StatResult& sheet,
+                                                   std::span<const Tally> cells) const {
+  StatResult one{.report = {.engine = sheet.report.engine,
+                            .duration_ns = sheet.report.duration_ns,
+                            .events = sheet.report.events,
+                            .rows = Rows(cells.size())}};
   const std::size_t row = one.report.rows.append({});
   std::copy(cells.begin(), cells.end(), one.report.rows.cells(row).begin());
   return values(one, row);
 }
 
-std::vector<Figure> TopColumns::unattributed(const Sheet& sheet) const {
-  std::vector<Figure> values;
+std::vector<MetricValue> TopColumns::unattributed(const StatResult& sheet) const {
+  std::vector<MetricValue> values;
   values.reserve(columns_.size());
   for (const Column& column : columns_)
     values.push_back(

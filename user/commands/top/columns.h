@@ -30,11 +30,12 @@ class TopColumns {
 
   const std::vector<Column>& all() const { return columns_; }
   // Returns one value for each column of all().
-  std::vector<Figure> values(const Sheet& sheet, RowOrTotal row) const;
+  std::vector<MetricValue> values(const StatResult& sheet, RowOrTotal row) const;
   // Like values(), for a sum of rows. `cells` has one entry for each column of the report's rows.
-  std::vector<Figure> values_of_sum(const Sheet& sheet, std::span<const Tally> cells) const;
+  std::vector<MetricValue> values_of_sum(const StatResult& sheet,
+                                         std::span<const Tally> cells) const;
   // The metrics' values are empty, since they mean nothing for unattributed counts.
-  std::vector<Figure> unattributed(const Sheet& sheet) const;
+  std::vector<MetricValue> unattributed(const StatResult& sheet) const;
 
  private:
   void add(Column column);

@@ -33,7 +33,7 @@ class ViewRows {
     const RowLabel label = coarsen(fine);
     const bool by_name = view_.comm || (view_.thread && label.tid == Tid{0});
     const auto [found, is_new] =
-        known_.try_emplace({label.pid, label.tid, label.process_birth, label.place,
+        known_.try_emplace({label.pid, label.tid, label.process_instance, label.cpu_location,
                             std::string(by_name ? label.comm.view() : ""), label.cgroup},
                            rows_.size());
     if (is_new) rows_.append(label);
@@ -46,10 +46,11 @@ class ViewRows {
 
  private:
   RowLabel coarsen(const RowLabel& fine) const {
-    RowLabel label{.id = RowId{rows_.size() + 1}, .place = fine.place.under(view_)};
+    RowLabel label{.id = RowId{rows_.size() + 1},
+                   .cpu_location = fine.cpu_location.restricted_to(view_)};
     if (view_.show_pid()) {
       label.pid = fine.pid;
-      label.process_birth = fine.process_birth;
+      label.process_instance = fine.process_instance;
     }
     if (view_.thread) label.tid = fine.tid;
     if (view_.cgroup) label.cgroup = fine.cgroup;
@@ -63,7 +64,8 @@ class ViewRows {
   const std::map<Pid, Comm>& names_;
   Keys view_;
   Rows rows_;
-  std::map<std::tuple<Pid, Tid, std::uint64_t, Place, std::string, CgroupPath>, std::size_t> known_;
+  std::map<std::tuple<Pid, Tid, std::uint64_t, CpuLocation, std::string, CgroupPath>, std::size_t>
+      known_;
 };
 
 }  // namespace
@@ -92,7 +94,7 @@ Snapshot join_snapshots(Snapshot tasks, const Snapshot& uncore) {
   tasks.rows.widen(totals.size());
   for (std::size_t row = 0; row < uncore.rows.size(); ++row) {
     const std::size_t added =
-        tasks.rows.append({.tid = kAnyTask, .place = uncore.rows.label(row).place});
+        tasks.rows.append({.tid = kAnyTask, .cpu_location = uncore.rows.label(row).cpu_location});
     add_cells(tasks.rows.cells(added).subspan(first), uncore.rows.cells(row));
   }
   return tasks;

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "metrics/sheet.h"
+#include "metrics/stat_result.h"
 
 namespace perftally {
 
@@ -33,7 +33,7 @@ std::vector<Pid> leaderless_processes(const Rows& rows);
 
 // For each event, rows + unattributed = total, and total + idle = what the kernel counted.
 struct FoldedView {
-  Sheet sheet;
+  StatResult sheet;
   // What the kernel's idle tasks counted, for each column.
   std::vector<Tally> idle;
 };

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/options/duration.h"
-#include "events/requested.h"
+#include "events/requested_events.h"
 
 namespace perftally {
 namespace {
@@ -25,7 +25,7 @@ void add_top_times(Parser& parser, Schedule& schedule) {
   parser.option("-I,--interval-print", "TIME",
                 "The time that each screen covers; 1s (default), or bare milliseconds",
                 [&](const std::string& text) {
-                  schedule.interval_ns = parse_duration("-I", text, BareUnit::kMilliseconds,
+                  schedule.interval_ns = parse_duration("-I", text, DefaultUnit::kMilliseconds,
                                                         kTopMinIntervalNs, kTopMaxIntervalNs);
                 });
   add_interval_count_option(parser, schedule, "Stop after N intervals, and print the last");
@@ -53,7 +53,7 @@ void add_top_view(Parser& parser, Request& request, TopView& view) {
   parser.allow_once("join them as a|b");
 }
 
-void settle_top_events(const std::vector<std::string>& metrics, TopOptions& options) {
+void choose_top_events(const std::vector<std::string>& metrics, TopOptions& options) {
   Request& request = options.measure.request;
   bool has_clock = false;
   for (const EventGroup& group : requested_events(request))
@@ -62,9 +62,9 @@ void settle_top_events(const std::vector<std::string>& metrics, TopOptions& opti
     request.optional_events = {request.target.is_tasks() ? "task-clock" : "cpu-clock"};
 
   const auto check = [&](const std::string& name) {
-    Request trial = request;
-    trial.inputs = {name};
-    requested_events(trial);
+    Request probe = request;
+    probe.inputs = {name};
+    requested_events(probe);
   };
   for (const std::string& text : metrics) options.metrics.add_metrics(text, check);
   request.inputs = options.metrics.events();
@@ -95,7 +95,7 @@ std::optional<TopOptions> parse_top(std::span<const std::string> arguments) {
   apply_shared_flags(flags, measure);
   if (measure.request.keys.any())
     options.view.keys = options.view.first_keys = measure.request.keys;
-  settle_top_events(metrics, options);
+  choose_top_events(metrics, options);
   return options;
 }
 

@@ -25,17 +25,17 @@ bool is_before(const std::string& key, const RowLabel& a, const RowLabel& b) {
   if (key == "TID") return a.tid < b.tid;
   if (key == "COMMAND") return lower(a.comm.view()) < lower(b.comm.view());
   if (key == "CGROUP") return a.cgroup < b.cgroup;
-  if (key == "NODE") return a.place.node < b.place.node;
-  return key == "CPU" ? a.place.cpu < b.place.cpu : a.place < b.place;
+  if (key == "NODE") return a.cpu_location.node < b.cpu_location.node;
+  return key == "CPU" ? a.cpu_location.cpu < b.cpu_location.cpu : a.cpu_location < b.cpu_location;
 }
 
 // Rows with equal values must not swap places from one interval to the next.
-auto steady_order(const RowLabel& label) {
-  return std::tuple(label.pid, label.tid, label.comm.view(), label.cgroup.view(), label.place,
-                    label.process_birth);
+auto tie_break_key(const RowLabel& label) {
+  return std::tuple(label.pid, label.tid, label.comm.view(), label.cgroup.view(),
+                    label.cpu_location, label.process_instance);
 }
 
-std::string value_text(const TopColumns::Column& column, Figure value) {
+std::string value_text(const TopColumns::Column& column, MetricValue value) {
   if (!value) return "-";
   const std::optional<int> decimals = column.kind == ValueKind::kCpu ? 1 : column.decimals;
   if (!decimals || std::abs(*value) >= 1e5) return short_number(*value);
@@ -101,11 +101,12 @@ void TopTable::sort(const TopOrder& order, const std::string& name) {
     if (a.value != b.value) return (*a.value > *b.value) == order.descending;
     if (!order.value && is_before(name, left, right)) return !order.descending;
     if (!order.value && is_before(name, right, left)) return order.descending;
-    return steady_order(left) < steady_order(right);
+    return tie_break_key(left) < tie_break_key(right);
   });
 }
 
-TopEntry TopTable::entry(std::vector<std::string> keys, const std::vector<Figure>& values) const {
+TopEntry TopTable::entry(std::vector<std::string> keys,
+                         const std::vector<MetricValue>& values) const {
   TopEntry result{.keys = std::move(keys)};
   for (std::size_t column = 0; column < values.size(); ++column)
     result.values.push_back(value_text(columns_.all()[column], values[column]));
@@ -165,7 +166,7 @@ TopEntry TopTable::total() const {
     const TopColumns::Column& column = columns_.all()[at];
     if (column.kind == ValueKind::kMetric) continue;
     if (const Status status = report().events[column.index].status; status != Status::kCounted)
-      result.values[at] = absent(status);
+      result.values[at] = format_status(status);
   }
   return result;
 }
@@ -174,7 +175,7 @@ bool TopTable::is_scaled(std::size_t column) const {
   const TopColumns::Column& one = columns_.all()[column];
   if (one.kind == ValueKind::kMetric) return false;
   const EventResult& event = report().events[one.index];
-  return event.total.multiplexed() && !event.info.is_level;
+  return event.total.multiplexed() && !event.info.is_gauge;
 }
 
 }  // namespace perftally

@@ -41,17 +41,17 @@ class TopTable {
  private:
   struct Ranked {
     std::size_t row;
-    Figure value;
+    MetricValue value;
   };
 
   void sort(const TopOrder& order, const std::string& name);
-  TopEntry entry(std::vector<std::string> keys, const std::vector<Figure>& values) const;
+  TopEntry entry(std::vector<std::string> keys, const std::vector<MetricValue>& values) const;
   TopEntry sum(std::string label, const std::vector<std::size_t>& rows) const;
   const Report& report() const { return folded_.sheet.report; }
 
   const TopColumns& columns_;
   FoldedView folded_;
-  std::vector<Figure> totals_;
+  std::vector<MetricValue> totals_;
   std::optional<std::size_t> share_column_;
   std::vector<Ranked> shown_;
   std::vector<std::size_t> filtered_out_;

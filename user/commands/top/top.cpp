@@ -6,59 +6,59 @@
 #include "cli/console.h"
 #include "cli/run/existing_children.h"
 #include "cli/run/run.h"
-#include "commands/top/backlog.h"
-#include "commands/top/meter.h"
+#include "commands/top/deferred_output.h"
 #include "commands/top/options.h"
 #include "commands/top/screen/compose.h"
-#include "commands/top/screen/screen.h"
+#include "commands/top/screen/terminal.h"
+#include "commands/top/sessions.h"
 
 namespace perftally {
 namespace {
 
 // `fg` sends no signal to a running background job, so `top` polls for the terminal this often.
-constexpr std::uint64_t kBackgroundLookNs = 200 * kNsPerMs;
+constexpr std::uint64_t kForegroundPollNs = 200 * kNsPerMs;
 
 class LiveView {
  public:
   using Cause = Waiter::Wake::Cause;
 
-  LiveView(const TopOptions& options, TopMeter& meter, HeldWarnings& warnings)
+  LiveView(const TopOptions& options, TopSessions& sessions, DeferredWarnings& warnings)
       : schedule_(options.measure.schedule),
-        meter_(meter),
+        sessions_(sessions),
         warnings_(warnings),
-        columns_(options.metrics, meter.info().events),
+        columns_(options.metrics, sessions.info().events),
         view_(options.view) {
     if (!view_.sort.empty()) view_.sort = find_column(view_.sort, view_.keys, columns_);
   }
 
   // Returns what ended the run, after restoring the terminal. The cause is kInput if the user quit.
   Waiter::Wake follow(Waiter& waiter) {
-    grid_ns_ = meter_.since_ns();
-    if (schedule_.timeout_ns) end_ns_ = grid_ns_ + *schedule_.timeout_ns;
-    plan_tick();
+    tick_origin_ns_ = sessions_.since_ns();
+    if (schedule_.timeout_ns) end_ns_ = tick_origin_ns_ + *schedule_.timeout_ns;
+    schedule_next_tick();
     std::optional<Waiter::Wake> end;
     while (!end) end = step(waiter);
-    screen_.give_back();
+    terminal_.release();
     if (end->cause != Cause::kSignal && end->cause != Cause::kInput) print_last();
     return *end;
   }
 
  private:
   // Ticks are multiples of the interval. Those that passed while perftally was delayed are skipped.
-  void plan_tick() {
+  void schedule_next_tick() {
     const std::uint64_t interval_ns = *schedule_.interval_ns;
     // Also skip a tick that would end a very short interval, whose rates would be noisy.
-    const std::uint64_t earliest_ns = std::max(now_ns(), meter_.since_ns() + interval_ns / 2);
-    tick_ns_ = grid_ns_ + ((earliest_ns - grid_ns_) / interval_ns + 1) * interval_ns;
+    const std::uint64_t earliest_ns = std::max(now_ns(), sessions_.since_ns() + interval_ns / 2);
+    tick_ns_ = tick_origin_ns_ + ((earliest_ns - tick_origin_ns_) / interval_ns + 1) * interval_ns;
   }
 
   std::optional<Waiter::Wake> step(Waiter& waiter) {
-    const bool has_terminal = screen_.take();
+    const bool has_terminal = terminal_.acquire();
     if (has_terminal && needs_drawing_) draw();
     needs_drawing_ = !has_terminal;
-    const std::uint64_t look_ns = has_terminal ? UINT64_MAX : now_ns() + kBackgroundLookNs;
-    const Waiter::Wake wake =
-        waiter.wait(std::min({tick_ns_, end_ns_, look_ns}), screen_.fd(), meter_.failure_fds());
+    const std::uint64_t poll_ns = has_terminal ? UINT64_MAX : now_ns() + kForegroundPollNs;
+    const Waiter::Wake wake = waiter.wait(std::min({tick_ns_, end_ns_, poll_ns}), terminal_.fd(),
+                                          sessions_.failure_fds());
     if (wake.cause == Cause::kFailure) {
       take_interval();
       throw Error("the counting has failed", "start top again");
@@ -67,11 +67,11 @@ class LiveView {
 
     if (now_ns() >= tick_ns_) {
       take_interval();
-      plan_tick();
+      schedule_next_tick();
       if (++intervals_ == schedule_.interval_count) return Waiter::Wake{Cause::kDeadline};
     }
     if (now_ns() >= end_ns_) return Waiter::Wake{Cause::kDeadline};
-    const Screen::Input input = screen_.read();
+    const Terminal::Input input = terminal_.read();
     needs_drawing_ |= input.needs_drawing;
     press(input.keys);
     if (input.closed || view_.quits) return Waiter::Wake{Cause::kInput};
@@ -81,21 +81,21 @@ class LiveView {
   bool has_interval() const { return interval_ && interval_->can_show(view_.keys); }
 
   void take_interval() {
-    TopInterval interval = meter_.take_interval();
+    TopInterval interval = sessions_.take_interval();
     if (!view_.paused || !has_interval()) interval_ = std::move(interval);
     needs_drawing_ = true;
   }
 
   void press(const std::vector<TopKey>& keys) {
     const Keys before = view_.keys;
-    for (const TopKey key : keys) view_.press(key, columns_, extent_);
+    for (const TopKey key : keys) view_.press(key, columns_, scroll_range_);
     if (!keys.empty()) notice_.clear();
     if (view_.keys == before || view_.quits) return;
     // Opening a session takes a moment, so show the new view first.
-    if (screen_.take()) draw();
+    if (terminal_.acquire()) draw();
     std::unique_ptr<Session> session;
     try {
-      session = meter_.open_for(view_.keys);
+      session = sessions_.open_for(view_.keys);
     } catch (const Error& error) {
       notice_ = error.with_hint();
       warnings_.messages(false).warn(notice_);
@@ -104,23 +104,23 @@ class LiveView {
       view_.keys = before;
     }
     if (!session) return;
-    meter_.change_to(std::move(session));
-    grid_ns_ = meter_.since_ns();
-    plan_tick();
+    sessions_.switch_to(std::move(session));
+    tick_origin_ns_ = sessions_.since_ns();
+    schedule_next_tick();
   }
 
-  TopScene scene() const {
-    return {meter_.info(), columns_, view_, has_interval() ? &*interval_ : nullptr};
+  TopScreenInput screen_input() const {
+    return {sessions_.info(), columns_, view_, has_interval() ? &*interval_ : nullptr};
   }
 
   void draw() {
-    if (const auto news = warnings_.take_news()) notice_ = *news;
-    TopScene shown = scene();
+    if (const auto latest = warnings_.take_latest()) notice_ = *latest;
+    TopScreenInput shown = screen_input();
     shown.warnings = warnings_.all();
     if (!notice_.empty()) shown.notice = "warning: " + notice_;
-    const TopScreen composed = compose_screen(shown, screen_.size(), screen_.type());
-    extent_ = composed.extent;
-    screen_.draw(composed.lines);
+    const TopScreen composed = compose_screen(shown, terminal_.size(), terminal_.layout());
+    scroll_range_ = composed.scroll_range;
+    terminal_.draw(composed.lines);
   }
 
   // Leaving full-screen mode erases the table, so print it again if the run ended by itself.
@@ -128,33 +128,33 @@ class LiveView {
     if (!has_interval()) take_interval();
     view_.page = TopView::Page::kTable;
     view_.filter_before.reset();
-    TopScene shown = scene();
+    TopScreenInput shown = screen_input();
     shown.is_printout = true;
     // Leave one line for the shell's prompt.
-    const ScreenSize size{screen_.size().width, screen_.size().height - 1};
-    Screen::print(compose_screen(shown, size, screen_.type()).lines);
+    const ScreenSize size{terminal_.size().width, terminal_.size().height - 1};
+    Terminal::print(compose_screen(shown, size, terminal_.layout()).lines);
   }
 
   const Schedule& schedule_;
-  TopMeter& meter_;
-  HeldWarnings& warnings_;
+  TopSessions& sessions_;
+  DeferredWarnings& warnings_;
   TopColumns columns_;
   TopView view_;
-  Screen screen_;
+  Terminal terminal_;
   std::optional<TopInterval> interval_;
-  TopExtent extent_;
+  ScrollRange scroll_range_;
   std::string notice_;
   bool needs_drawing_ = true;
-  std::uint64_t grid_ns_ = 0;
+  std::uint64_t tick_origin_ns_ = 0;
   std::uint64_t tick_ns_ = 0;
   std::uint64_t end_ns_ = UINT64_MAX;
   std::uint64_t intervals_ = 0;
 };
 
-int settle_top(Job* job, const Waiter::Wake& wake) {
+int finish_top(Job* job, const Waiter::Wake& wake) {
   if (wake.cause == Waiter::Wake::Cause::kTargetEnded)
     print_plain("perftally: the target has ended");
-  return job != nullptr ? settle_job(*job, wake) : 0;
+  return job != nullptr ? finish_job(*job, wake) : 0;
 }
 
 }  // namespace
@@ -169,8 +169,8 @@ int run_top(std::span<const std::string> arguments) {
   // With this order of declaration, an error restores the terminal before deferred output is
   // printed.
   const Launcher launcher;
-  HeldWarnings warnings;
-  std::optional<HeldOutput> output;
+  DeferredWarnings warnings;
+  std::optional<DeferredOutput> output;
   std::unique_ptr<Job> job;
   if (!command.empty()) {
     output.emplace();
@@ -185,19 +185,19 @@ int run_top(std::span<const std::string> arguments) {
   warn_of_existing_children(request.target, messages);
   std::optional<std::uint64_t> end_ns;
   try {
-    TopMeter meter(request, options->view.keys, messages);
-    LiveView view(*options, meter, warnings);
+    TopSessions sessions(request, options->view.keys, messages);
+    LiveView view(*options, sessions, warnings);
     if (const auto signal = launcher.signals().take()) return job ? 128 + signal->number : 0;
-    meter.start();
-    end_ns = options->measure.schedule.end_ns(meter.since_ns());
+    sessions.start();
+    end_ns = options->measure.schedule.end_ns(sessions.since_ns());
     if (job) job->release();
-    return settle_top(job.get(), view.follow(waiter));
+    return finish_top(job.get(), view.follow(waiter));
   } catch (const std::exception& failure) {
     if (!job || !job->command().running()) throw;
     print_failure(failure);
   }
   announce_uncounted_command(waiter, end_ns);
-  settle_job(*job, waiter.wait(end_ns));
+  finish_job(*job, waiter.wait(end_ns));
   throw ReportedError();
 }
 

@@ -10,18 +10,18 @@
 namespace perftally {
 namespace {
 
-constexpr std::size_t kLongestFilter = 256;
+constexpr std::size_t kMaxFilterBytes = 256;
 constexpr TopKey kClearLine{'U' - '@'};
 
 // Maps the keys of vi and less to the keys that they stand for.
-TopKey plain_key(TopKey key) {
-  constexpr std::array<std::pair<char, TopKey>, 6> kSpellings{{{'k', TopKey::kUp},
-                                                               {'j', TopKey::kDown},
-                                                               {'<', TopKey::kLeft},
-                                                               {'>', TopKey::kRight},
-                                                               {'g', TopKey::kHome},
-                                                               {'G', TopKey::kEnd}}};
-  for (const auto& [letter, meaning] : kSpellings)
+TopKey resolve_key_alias(TopKey key) {
+  constexpr std::array<std::pair<char, TopKey>, 6> kAliases{{{'k', TopKey::kUp},
+                                                             {'j', TopKey::kDown},
+                                                             {'<', TopKey::kLeft},
+                                                             {'>', TopKey::kRight},
+                                                             {'g', TopKey::kHome},
+                                                             {'G', TopKey::kEnd}}};
+  for (const auto& [letter, meaning] : kAliases)
     if (key == TopKey{letter}) return meaning;
   return key == TopKey{'h'} ? TopKey{'?'} : key;
 }
@@ -37,19 +37,20 @@ void edit_filter(TopView& view, TopKey key) {
   if (key == TopKey::kEscape || key == TopKey::kEnter) view.filter_before.reset();
   if (key == TopKey::kBackspace) erase_character(view.filter);
   if (key == kClearLine) view.filter.clear();
-  if (raw(key) >= ' ' && raw(key) <= 0xff && view.filter.size() < kLongestFilter)
+  if (raw(key) >= ' ' && raw(key) <= 0xff && view.filter.size() < kMaxFilterBytes)
     view.filter += static_cast<char>(key);
   view.offset = 0;
 }
 
-std::optional<std::size_t> scrolled(std::size_t offset, TopKey key, const TopExtent& extent) {
-  const std::size_t step = key == TopKey::kUp || key == TopKey::kDown ? 1 : extent.page;
-  offset = std::min(offset, extent.last_offset);
+std::optional<std::size_t> scrolled(std::size_t offset, TopKey key,
+                                    const ScrollRange& scroll_range) {
+  const std::size_t step = key == TopKey::kUp || key == TopKey::kDown ? 1 : scroll_range.page;
+  offset = std::min(offset, scroll_range.last_offset);
   if (key == TopKey::kUp || key == TopKey::kPageUp) return offset - std::min(offset, step);
   if (key == TopKey::kDown || key == TopKey::kPageDown)
-    return std::min(offset + step, extent.last_offset);
+    return std::min(offset + step, scroll_range.last_offset);
   if (key == TopKey::kHome) return 0;
-  if (key == TopKey::kEnd) return extent.last_offset;
+  if (key == TopKey::kEnd) return scroll_range.last_offset;
   return std::nullopt;
 }
 
@@ -99,10 +100,10 @@ void press_on_table(TopView& view, TopKey key, const TopColumns& columns) {
 
 }  // namespace
 
-void TopView::press(TopKey key, const TopColumns& columns, const TopExtent& extent) {
+void TopView::press(TopKey key, const TopColumns& columns, const ScrollRange& scroll_range) {
   if (filter_before) return edit_filter(*this, key);
-  key = plain_key(key);
-  if (const auto moved = scrolled(offset, key, extent)) {
+  key = resolve_key_alias(key);
+  if (const auto moved = scrolled(offset, key, scroll_range)) {
     offset = *moved;
   } else if (page != Page::kTable) {
     page = Page::kTable;
@@ -136,17 +137,18 @@ std::string find_column(std::string_view word, const Keys& keys, const TopColumn
   std::vector<std::string> names = column_names(keys, columns);
   const auto named = [&](std::string_view wanted) {
     return std::find_if(names.begin(), names.end(),
-                        [&](const std::string& name) { return same_letters(name, wanted); });
+                        [&](const std::string& name) { return equals_ignore_case(name, wanted); });
   };
   if (const auto found = named(trim(word)); found != names.end()) return *found;
   for (const TopColumns::Column& column : columns.all())
-    if (!column.alias.empty() && same_letters(column.alias, trim(word))) return lower(column.name);
+    if (!column.alias.empty() && equals_ignore_case(column.alias, trim(word)))
+      return lower(column.name);
   for (const auto& [alias, name] : {std::pair{"cpu", kCpuColumn},
                                     {"comm", "command"},
                                     {"name", "command"},
                                     {"faults", "page-faults"},
                                     {"cs", "context-switches"}})
-    if (same_letters(alias, trim(word)) && named(name) != names.end()) return *named(name);
+    if (equals_ignore_case(alias, trim(word)) && named(name) != names.end()) return *named(name);
   throw Error(fmt::format("--sort cannot be '{}'", word),
               "the columns of this view are " + lower(join(names, ", ")));
 }

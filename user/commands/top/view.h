@@ -38,7 +38,7 @@ enum class TopKey : int {
 };
 
 // How far the screen that was last drawn can scroll, in lines.
-struct TopExtent {
+struct ScrollRange {
   std::size_t page = 1;
   std::size_t last_offset = 0;
 };
@@ -61,7 +61,7 @@ struct TopView {
   bool paused = false;
   bool quits = false;
 
-  void press(TopKey key, const TopColumns& columns, const TopExtent& extent);
+  void press(TopKey key, const TopColumns& columns, const ScrollRange& scroll_range);
 };
 
 // The names of a view's columns: those of its keys, and then those of the values.

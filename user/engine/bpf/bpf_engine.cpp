@@ -43,7 +43,7 @@ void require_inheritance(const Plan& plan) {
 BpfEngine::BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids)
     : plan_(without_sampled_tracepoints(setup.plan, setup.messages)),
       inherited_(inherited),
-      program_(program_setup(plan_, inherited, event_ids, setup.witness != nullptr),
+      program_(program_setup(plan_, inherited, event_ids, setup.capture != nullptr),
                setup.messages),
       wake_fd_(program_.closed_rows().fd()),
       stacks_(plan_.stacks.is_wanted()
@@ -52,7 +52,7 @@ BpfEngine::BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t e
       reader_(program_, setup.ledger, plan_, stacks_.get()) {}
 
 std::vector<int> BpfEngine::wake_fds() const {
-  std::vector<int> fds = stacks_ ? stacks_->mappings().wake_fds() : std::vector<int>();
+  std::vector<int> fds = stacks_ ? stacks_->sideband().wake_fds() : std::vector<int>();
   fds.push_back(wake_fd_);
   return fds;
 }
@@ -82,15 +82,15 @@ void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
 }
 
 void BpfEngine::open_on_cpus(PerCpu what) {
-  what.mode.program_takes_stacks = plan_.stacks.is_wanted();
+  what.mode.bpf_collects_stacks = plan_.stacks.is_wanted();
   for (const Cpu cpu : plan_.target.cpus) open_on(cpu, what);
   per_cpu_.push_back(std::move(what));
 }
 
 void BpfEngine::open_counters(const PlannedGroup& group, const OpenMode& mode) {
-  std::vector<std::size_t> events = indexes_of(group);
-  const EventSet hooked = counted_by_hook(plan_);
-  std::erase_if(events, [&](std::size_t event) { return has_event(hooked, event); });
+  std::vector<std::size_t> events = event_indexes(group);
+  const EventSet switch_counted = counted_by_switch_program(plan_);
+  std::erase_if(events, [&](std::size_t event) { return has_event(switch_counted, event); });
   if (!events.empty()) open_on_cpus({group, events, mode});
 }
 
@@ -103,7 +103,7 @@ void BpfEngine::start_setuid_sampler(std::size_t event) {
     if (!groups.empty()) groups.back().enable();
 }
 
-void BpfEngine::mark_incomplete(EventSet events, Incomplete cause) {
+void BpfEngine::mark_incomplete(EventSet events, IncompleteCause cause) {
   for (std::size_t event = 0; event < plan_.events.size(); ++event)
     if (has_event(events, event)) marks_.mark_incomplete(event, cause);
 }
@@ -112,13 +112,13 @@ Totals BpfEngine::read() {
   Totals totals = reader_.read();
   const EventSet throttled = program_.take_throttled_samplers();
   for (const auto& [sampler, counted] : stopped_with_)
-    if (has_event(throttled, sampler)) mark_incomplete(counted, Incomplete::kThrottled);
+    if (has_event(throttled, sampler)) mark_incomplete(counted, IncompleteCause::kThrottled);
   // A pinned group that fails a read has been taken off the PMU. Any other counter catches up at
   // its next read.
   if (std::exchange(failed_reads_, totals.losses.reads) != totals.losses.reads)
     for (const PlannedGroup& group : plan_.groups)
       if (plan_.may_multiplex(group) && plan_.events[group.first].modifiers.pinned)
-        mark_incomplete(events_of(group), Incomplete::kFailedRead);
+        mark_incomplete(events_of(group), IncompleteCause::kFailedRead);
   totals.losses += marks_;
   return totals;
 }
@@ -141,11 +141,11 @@ void BpfEngine::mark_targets() {
   // pt_wakeup_new marks the children of marked threads, and the next pass finds those that an
   // unmarked thread created meanwhile. The passes are limited, because each may also list a child
   // just before pt_wakeup_new sees it.
-  constexpr int kMostPasses = 20;
-  bool news = true;
-  for (int pass = 0; news && pass < kMostPasses; ++pass) {
-    news = false;
-    for (const Tid tid : target_threads(target)) news |= program_.mark_target(tid);
+  constexpr int kMaxPasses = 20;
+  bool found_new = true;
+  for (int pass = 0; found_new && pass < kMaxPasses; ++pass) {
+    found_new = false;
+    for (const Tid tid : target_threads(target)) found_new |= program_.mark_target(tid);
   }
 }
 
@@ -157,13 +157,13 @@ void BpfEngine::enable_on(Cpu cpu) {
 }
 
 void BpfEngine::start() {
-  if (stacks_) stacks_->mappings().start();
+  if (stacks_) stacks_->sideband().start();
   for (const Cpu cpu : plan_.target.cpus) enable_on(cpu);
-  for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_START);
+  for (const Cpu cpu : plan_.target.cpus) program_.run_request(cpu, PT_START);
 }
 
 void BpfEngine::stop() {
-  for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_STOP);
+  for (const Cpu cpu : plan_.target.cpus) program_.run_request(cpu, PT_STOP);
   for (const auto& [cpu, groups] : cpu_groups_)
     for (const OpenGroup& group : groups) group.disable();
 }
@@ -173,7 +173,7 @@ void BpfEngine::stop() {
 void BpfEngine::follow_cpu(Cpu cpu, bool online) {
   if (stacks_ && online) stacks_->watch(cpu);
   if (!plan_.target.wants(cpu)) return;
-  program_.ask(cpu, PT_STOP);
+  program_.run_request(cpu, PT_STOP);
   if (!online) return;
 
   plan_.set_online(cpu, true);
@@ -181,7 +181,7 @@ void BpfEngine::follow_cpu(Cpu cpu, bool online) {
     for (const OpenGroup::Member& member : group.members()) program_.remove_event_id(member.id);
   for (const PerCpu& what : per_cpu_) open_on(cpu, what);
   enable_on(cpu);
-  program_.ask(cpu, PT_START);
+  program_.run_request(cpu, PT_START);
 }
 
 }  // namespace perftally

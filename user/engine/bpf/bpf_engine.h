@@ -27,7 +27,7 @@ class BpfEngine : public Engine {
   std::vector<int> wake_fds() const override;
   void collect() override { reader_.collect(); }
   Totals read() override;
-  MapUse map_use() const override { return reader_.use(); }
+  MapUsage map_use() const override { return reader_.use(); }
   std::uint64_t samples_so_far() override;
   bool counts_cpus() const override { return true; }
   void follow_cpu(Cpu cpu, bool online) override;
@@ -55,7 +55,7 @@ class BpfEngine : public Engine {
   void start_setuid_sampler(std::size_t event);
   // Records that the events in `counted` stop counting while the kernel throttles that sampler.
   void stop_with(std::size_t sampler, EventSet counted) { stopped_with_[sampler] |= counted; }
-  void mark_incomplete(EventSet events, Incomplete cause);
+  void mark_incomplete(EventSet events, IncompleteCause cause);
   void attach_program(const OpenGroup& group);
   void add_ids(const OpenGroup& group);
   // The tracepoints must be attached first, so that no fork is missed.

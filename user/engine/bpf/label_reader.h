@@ -23,7 +23,7 @@ class LabelReader {
   // to.
   void end_reading();
   // Whether so many paths were cached since the last read that another read should free some.
-  bool needs_reading() const { return learned_since_reading_ >= kMaxPathsBetweenReadings; }
+  bool needs_reading() const { return paths_since_reading_ >= kMaxPathsBetweenReadings; }
 
   // How often a label's cgroup had no known path.
   std::uint64_t unnamed() const { return unnamed_; }
@@ -31,21 +31,21 @@ class LabelReader {
  private:
   static constexpr std::size_t kMaxPathsBetweenReadings = 1024;
 
-  struct Known {
+  struct CachedPath {
     CgroupPath row;
     std::uint64_t last_reading = 0;
   };
 
-  Known& learn(std::uint64_t id, const pt_cgroup& cgroup);
+  CachedPath& cache_path(std::uint64_t id, const pt_cgroup& cgroup);
 
   TallyProgram& program_;
   bool by_cgroup_;
   CgroupMatcher matcher_;
   // The path of our cgroup namespace's root in the whole hierarchy.
   CgroupPath root_{"/"};
-  std::unordered_map<std::uint64_t, Known> known_;
+  std::unordered_map<std::uint64_t, CachedPath> paths_;
   std::uint64_t readings_ = 0;
-  std::size_t learned_since_reading_ = 0;
+  std::size_t paths_since_reading_ = 0;
   std::uint64_t unnamed_ = 0;
   std::uint64_t last_unnamed_ = 0;
 };

@@ -12,7 +12,7 @@ Tally to_tally(const pt_tally& tally) {
 }
 
 // Returns the bank's delta since `copy` was taken, and updates `copy`.
-Tally gain_over(pt_tally& copy, const pt_tally& now) {
+Tally take_delta(pt_tally& copy, const pt_tally& now) {
   return to_tally(now) - to_tally(std::exchange(copy, now));
 }
 
@@ -60,15 +60,15 @@ void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks 
   add_increments(key, label);
 }
 
-void MapReader::take_resting(const pt_row_key& key, const pt_label& label, Banks banks,
-                             unsigned bank) {
+void MapReader::take_inactive_bank(const pt_row_key& key, const pt_label& label, Banks banks,
+                                   unsigned bank) {
   Taken& taken = taken_[{key.serial, key.name_index, key.cpu}];
   taken.banks.resize(banks.size());
   taken.last_read = reads_;
   for (std::size_t event = 0; event < banks.size(); ++event) {
-    increments_[event] = gain_over(taken.banks[event].bank[bank], banks[event].bank[bank]);
+    increments_[event] = take_delta(taken.banks[event].bank[bank], banks[event].bank[bank]);
     if (plan_.scales_by_cpu(event) && !plan_.keys.need_task())
-      increments_[event] = scaled_alone(increments_[event]);
+      increments_[event] = with_own_scaling(increments_[event]);
   }
   add_increments(key, label);
 }
@@ -83,16 +83,16 @@ void MapReader::take_closed_rows() {
 // that was moved while it ran counts for its old cgroup until its CPU is flushed.
 void MapReader::follow_cgroups() {
   if (program_.take_remote_moves())
-    for (const Cpu cpu : plan_.target.cpus) program_.ask(cpu, PT_FLUSH);
+    for (const Cpu cpu : plan_.target.cpus) program_.run_request(cpu, PT_FLUSH);
   labels_.collect();
 }
 
 void MapReader::collect() {
   take_closed_rows();
   follow_cgroups();
-  if (stacks_ != nullptr) stacks_->mappings().collect();
-  if (program_.bank_is_crowded() || labels_.needs_reading() ||
-      (stacks_ != nullptr && stacks_->mappings().is_crowded()))
+  if (stacks_ != nullptr) stacks_->sideband().collect();
+  if (program_.bank_is_above_watermark() || labels_.needs_reading() ||
+      (stacks_ != nullptr && stacks_->sideband().is_above_watermark()))
     read();
 }
 
@@ -107,10 +107,10 @@ void MapReader::read_rows(unsigned bank) {
   program_.for_each_row([&](const pt_row_key& key, Banks banks) {
     const auto label = labels.find(key.serial);
     if (label != labels.end() && label->second.name_index == key.name_index)
-      take_resting(key, label->second, banks, bank);
+      take_inactive_bank(key, label->second, banks, bank);
   });
   drain_rows(program_.closed_rows(), [&](const ClosedRow& row) {
-    take_resting(row.head.key, row.head.label, row.banks, bank);
+    take_inactive_bank(row.head.key, row.head.label, row.banks, bank);
     held_back_.push_back({row.head.key, row.head.label, {row.banks.begin(), row.banks.end()}});
   });
 
@@ -124,8 +124,8 @@ Totals MapReader::read_totals(unsigned bank) {
   auto taken = totals_taken_.begin();
   program_.for_each_cpu([&](const pt_cpu& cpu) {
     for (std::size_t event = 0; event < totals_.size(); ++event) {
-      const Tally gain = gain_over((taken++)->bank[bank], cpu.totals[event].bank[bank]);
-      totals_[event] += plan_.scales_by_cpu(event) ? scaled_alone(gain) : gain;
+      const Tally delta = take_delta((taken++)->bank[bank], cpu.totals[event].bank[bank]);
+      totals_[event] += plan_.scales_by_cpu(event) ? with_own_scaling(delta) : delta;
     }
     result.losses += {.threads = cpu.losses.threads,
                       .stacks = cpu.losses.stacks,
@@ -135,7 +135,7 @@ Totals MapReader::read_totals(unsigned bank) {
                       .weights = cpu.losses.weights};
     switches_ += cpu.switches;
   });
-  result.losses.reads += program_.skipped_hooks();
+  result.losses.reads += program_.recursion_misses();
   result.losses.threads += labels_.unnamed();
   result.events = totals_;
   return result;
@@ -152,14 +152,14 @@ Totals MapReader::read() {
 Totals MapReader::read_next_bank() {
   take_closed_rows();
   ++reads_;
-  const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->mappings().now_ns() : 0;
-  const unsigned resting = program_.change_bank(plan_.target.cpus);
-  read_rows(resting);
+  const std::uint64_t before_ns = stacks_ != nullptr ? stacks_->sideband().now_ns() : 0;
+  const unsigned inactive = program_.change_bank(plan_.target.cpus);
+  read_rows(inactive);
   follow_cgroups();
-  take_weights(program_, resting, labels_, ledger_);
-  if (stacks_ != nullptr) stacks_->take(resting, before_ns, labels_);
+  take_weights(program_, inactive, labels_, ledger_);
+  if (stacks_ != nullptr) stacks_->take(inactive, before_ns, labels_);
   labels_.end_reading();
-  return read_totals(resting);
+  return read_totals(inactive);
 }
 
 }  // namespace perftally

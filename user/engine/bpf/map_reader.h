@@ -28,7 +28,7 @@ class MapReader {
 
   // How often a target left a CPU, as of the last read().
   std::uint64_t switches() const { return switches_; }
-  MapUse use() const { return {threads_, taken_.size(), program_.cgroups_held()}; }
+  MapUsage use() const { return {threads_, taken_.size(), program_.cgroups_held()}; }
 
  private:
   using Banks = TallyProgram::RowBanks;
@@ -50,7 +50,7 @@ class MapReader {
   void take_closed_rows();
   void follow_cgroups();
   void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
-  void take_resting(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
+  void take_inactive_bank(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
   void read_rows(unsigned bank);
   Totals read_next_bank();
   Totals read_totals(unsigned bank);

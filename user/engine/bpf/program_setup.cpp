@@ -14,7 +14,8 @@ EventSet bit(std::size_t event) {
 }
 
 bool counts_in_scheduler(const Event& event, perf_sw_ids id) {
-  return event.is_software(id) && (event.modifiers.kernel || !event.modifiers.names_a_mode());
+  return event.is_software(id) &&
+         (event.modifiers.kernel || !event.modifiers.has_privilege_level());
 }
 
 std::uint8_t frames_for(const StackPlan& stacks) {
@@ -35,27 +36,27 @@ pt_config config_for(const Plan& plan, EventSet inherited, bool pass_samples) {
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
                    .stack_frames = frames_for(plan.stacks),
                    .inherited = inherited,
-                   .hooked = counted_by_hook(plan),
+                   .switch_counted = counted_by_switch_program(plan),
                    .by_cgroup = plan.keys.cgroup,
-                   .in_cgroups = plan.target.cgroups.confines()};
+                   .in_cgroups = plan.target.cgroups.filters_in_kernel()};
   for (const PlannedGroup& group : plan.groups) {
-    for (const std::size_t index : indexes_of(group)) {
+    for (const std::size_t index : event_indexes(group)) {
       const Event& event = plan.events[index];
       if (plan.may_multiplex(group))
         config.multiplexed |= bit(index);
       else if (event.is_counted_by_kernel())
-        config.in_place |= bit(index) & ~config.hooked;
+        config.in_place |= bit(index) & ~config.switch_counted;
       else if (!event.modifiers.pinned)
         config.clock = static_cast<std::uint8_t>(index);
       if (counts_in_scheduler(event, PERF_COUNT_SW_CONTEXT_SWITCHES)) config.switches |= bit(index);
       if (counts_in_scheduler(event, PERF_COUNT_SW_CGROUP_SWITCHES))
         config.cgroup_switches |= bit(index);
-      if (event.is_ibs()) config.lack_var3 |= bit(index);
-      if (event.weighed) config.weighed |= bit(index);
-      if (event.memory == Memory::kLoadsAmongAll) config.loads_only |= bit(index);
+      if (event.is_ibs()) config.var3_unset |= bit(index);
+      if (event.keeps_weights) config.keeps_weights |= bit(index);
+      if (event.memory == Memory::kIbsLoads) config.loads_only |= bit(index);
       if (group.leader_samples && !event.rate) config.sampled_with[group.first] |= bit(index);
-      if (plan.stacks.is_wanted() && plan.stacks_take_gains(index))
-        config.stacks_take_gains |= bit(index);
+      if (plan.stacks.is_wanted() && plan.stacks_use_deltas(index))
+        config.stacks_use_deltas |= bit(index);
     }
   }
   return config;
@@ -68,7 +69,7 @@ std::uint64_t samples_per_second(const Plan& plan) {
 }
 
 // Counts the possible CPUs that the target excludes, whether they are online or not.
-std::uint32_t left_out_cpus(const Target& target) {
+std::uint32_t excluded_cpus(const Target& target) {
   std::uint32_t count = 0;
   for (std::uint32_t cpu = 0; cpu < possible_cpus(); ++cpu)
     if (!target.wants(Cpu{static_cast<int>(cpu)})) ++count;
@@ -79,32 +80,32 @@ std::size_t loading_threads() {
   cpu_set_t allowed;
   const int cpus =
       sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
-  return std::min(static_cast<std::size_t>(cpus), free_descriptors() / TallyProgram::kDescriptors);
+  return std::min(static_cast<std::size_t>(cpus), available_fds() / TallyProgram::kDescriptors);
 }
 
 }  // namespace
 
 EventSet events_of(const PlannedGroup& group) {
   EventSet set = 0;
-  for (const std::size_t event : indexes_of(group)) set |= bit(event);
+  for (const std::size_t event : event_indexes(group)) set |= bit(event);
   return set;
 }
 
 EventSet readable_in_place(const Plan& plan) {
   EventSet set = 0;
   for (const PlannedGroup& group : plan.groups) {
-    if (group.counts_apart || plan.is_bound_to_cpus(group)) continue;
-    for (const std::size_t event : indexes_of(group))
+    if (group.needs_counting_copy || plan.is_bound_to_cpus(group)) continue;
+    for (const std::size_t event : event_indexes(group))
       if (plan.events[event].is_counted_by_kernel()) set |= bit(event);
   }
   return set;
 }
 
-EventSet counted_by_hook(const Plan& plan) {
+EventSet counted_by_switch_program(const Plan& plan) {
   EventSet set = 0;
   for (const PlannedGroup& group : plan.groups) {
     if (!plan.target.is_tasks() || plan.may_multiplex(group)) continue;
-    for (const std::size_t event : indexes_of(group))
+    for (const std::size_t event : event_indexes(group))
       if (counts_in_scheduler(plan.events[event], PERF_COUNT_SW_CONTEXT_SWITCHES))
         set |= bit(event);
   }
@@ -121,9 +122,9 @@ TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event
       .sampling = plan.sampling,
       .watches_execs = event_ids > 0 && plan.sampling && !pass_samples,
       .max_stacks = plan.stacks.max_stacks,
-      .kernel_frame_limit = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
+      .perf_event_max_stack = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
       .loading_threads = loading_threads(),
-      .left_out_cpus = left_out_cpus(plan.target),
+      .excluded_cpus = excluded_cpus(plan.target),
       .samples_per_second = samples_per_second(plan)};
 }
 

@@ -26,7 +26,7 @@ EventSet readable_in_place(const Plan& plan);
 // Returns the context-switch events that pt_switch counts itself. For a task target, that avoids a
 // per-CPU counter, which would slow the switches of all other tasks. Whole CPUs need the counter,
 // because some kernels do not report every switch to the tracepoint.
-EventSet counted_by_hook(const Plan& plan);
+EventSet counted_by_switch_program(const Plan& plan);
 
 // `event_ids` is the most ids of per-task events that will be registered.
 TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/stack_account.h"
+#include "engine/stack_aggregator.h"
 
 namespace perftally {
 
@@ -13,18 +13,18 @@ StackReader::StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan
       events_(plan.events.size()),
       weight_fields_(pt_field_count(plan.weight_layout)),
       has_callers_(plan.stacks.has_callers()),
-      mappings_(plan, symbolizer, true, [this](Pid pid) { program_.split_stacks_of(pid); }) {
-  tell_rings();
+      sideband_(plan, symbolizer, true, [this](Pid pid) { program_.split_stacks_of(pid); }) {
+  register_rings();
 }
 
-void StackReader::tell_rings() {
-  for (const int fd : mappings_.ring_fds())
-    if (rings_told_.insert(fd).second) program_.add_mapping_ring(fd);
+void StackReader::register_rings() {
+  for (const int fd : sideband_.ring_fds())
+    if (registered_rings_.insert(fd).second) program_.add_mapping_ring(fd);
 }
 
 void StackReader::watch(Cpu cpu) {
-  mappings_.watch(cpu);
-  tell_rings();
+  sideband_.watch(cpu);
+  register_rings();
 }
 
 StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __u64> frames,
@@ -52,34 +52,34 @@ StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __
 void StackReader::add(const Entry& entry) {
   const std::span<const std::uint64_t> frames = entry.frames;
   const RawStack stack{frames.first(entry.kernel_frames), frames.subspan(entry.kernel_frames)};
-  mappings_.follow_until(entry.first_ns);
+  sideband_.follow_until(entry.first_ns);
   ledger_.add_stack(entry.thread, entry.cpu, entry.level,
-                    mappings_.symbolizer().locate(
+                    sideband_.symbolizer().locate(
                         entry.thread.pid, has_callers_ ? stack : leaf_of(stack), entry.last_ns),
                     entry.shares);
   // A bank takes milliseconds to process, in which a short-lived program's file could be deleted.
   constexpr std::uint64_t kEntriesPerCollect = 64;
-  if (++entries_added_ % kEntriesPerCollect == 0) mappings_.collect();
+  if (++entries_added_ % kEntriesPerCollect == 0) sideband_.collect();
 }
 
-void StackReader::take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels) {
+void StackReader::take(unsigned bank, std::uint64_t until_ns, LabelReader& labels) {
   program_.take_stacks(
       bank, [&](const pt_stack_key& key, std::span<const __u64> frames, const pt_stack& stack) {
         if (const auto thread = labels.thread_of(stack.label))
-          unsettled_.push_back(copy(key, frames, stack, *thread));
+          pending_.push_back(copy(key, frames, stack, *thread));
       });
-  mappings_.collect();
-  std::sort(unsettled_.begin(), unsettled_.end(),
+  sideband_.collect();
+  std::sort(pending_.begin(), pending_.end(),
             [](const Entry& a, const Entry& b) { return a.first_ns < b.first_ns; });
-  auto entry = unsettled_.begin();
+  auto entry = pending_.begin();
   try {
-    while (entry != unsettled_.end() && entry->first_ns <= settled_ns) add(*entry++);
+    while (entry != pending_.end() && entry->first_ns <= until_ns) add(*entry++);
   } catch (...) {
-    unsettled_.erase(unsettled_.begin(), entry);  // A later reading must not add them again.
+    pending_.erase(pending_.begin(), entry);  // A later reading must not add them again.
     throw;
   }
-  unsettled_.erase(unsettled_.begin(), entry);
-  mappings_.follow_until(settled_ns);
+  pending_.erase(pending_.begin(), entry);
+  sideband_.follow_until(until_ns);
 }
 
 }  // namespace perftally

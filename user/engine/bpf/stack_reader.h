@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/bpf/label_reader.h"
-#include "engine/side_band/mapping_watch.h"
+#include "engine/side_band/sideband_reader.h"
 #include "model/ledger.h"
 
 namespace perftally {
@@ -13,13 +13,13 @@ class StackReader {
  public:
   StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan, Symbolizer& symbolizer);
 
-  MappingWatch& mappings() { return mappings_; }
-  const MappingWatch& mappings() const { return mappings_; }
+  SidebandReader& sideband() { return sideband_; }
+  const SidebandReader& sideband() const { return sideband_; }
   // Starts reading side-band records on a CPU that has come online.
   void watch(Cpu cpu);
 
   // Empties the inactive bank. Every CPU must have switched away from it after `until_ns`.
-  void take(unsigned bank, std::uint64_t settled_ns, LabelReader& labels);
+  void take(unsigned bank, std::uint64_t until_ns, LabelReader& labels);
 
  private:
   struct Entry {
@@ -30,24 +30,24 @@ class StackReader {
     MemoryLevel level{};
     std::size_t kernel_frames = 0;
     std::vector<std::uint64_t> frames;
-    std::vector<StackShare> shares;
+    std::vector<StackDelta> shares;
     std::unique_ptr<Weights> weights;
   };
 
   Entry copy(const pt_stack_key& key, std::span<const __u64> frames, const pt_stack& stack,
              const Thread& thread) const;
   void add(const Entry& entry);
-  void tell_rings();
+  void register_rings();
 
   TallyProgram& program_;
   Ledger& ledger_;
   std::size_t events_;
   std::size_t weight_fields_;
   bool has_callers_;
-  MappingWatch mappings_;
-  std::unordered_set<int> rings_told_;
+  SidebandReader sideband_;
+  std::unordered_set<int> registered_rings_;
   // Entries after `until_ns`. They wait, because the other bank may hold older ones.
-  std::vector<Entry> unsettled_;
+  std::vector<Entry> pending_;
   std::uint64_t entries_added_ = 0;
 };
 

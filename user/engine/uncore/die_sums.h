@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "engine/uncore/boxes.h"
+#include "engine/uncore/uncore_counters.h"
 #include "loader/uncore_program.h"
 
 namespace perftally {
@@ -14,28 +14,28 @@ class DieSums {
   static std::size_t descriptors(const Plan& plan);
 
   // Rows come from the hash keyed by (event, socket, die), unless they are by CPU, core or node.
-  DieSums(Boxes& boxes, const Plan& plan, const Messages& messages);
+  DieSums(UncoreCounters& uncore_counters, const Plan& plan, const Messages& messages);
 
   void start() const;
-  UncoreGains read();
+  UncoreDeltas read();
   // Stops the BPF programs and returns their last deltas. UncoreCounters::read() gives later
   // counts.
-  UncoreGains hand_back();
+  UncoreDeltas finish();
 
  private:
-  using DieKey = std::pair<std::size_t, Place>;
+  using DieKey = std::pair<std::size_t, CpuLocation>;
 
-  UncoreGains take_gains();
+  UncoreDeltas take_deltas();
 
-  Boxes& boxes_;
-  bool rows_by_box_;
+  UncoreCounters& uncore_counters_;
+  bool rows_by_counter_;
   CpuList cpus_;
   UncoreProgram program_;
   std::vector<OpenGroup> clocks_;
   // The values of the maps at the last read.
-  std::vector<Tally> of_box_;
-  std::map<DieKey, Tally> of_die_;
-  std::vector<Tally> of_event_;
+  std::vector<Tally> by_counter_;
+  std::map<DieKey, Tally> by_die_;
+  std::vector<Tally> by_event_;
   std::uint64_t failed_reads_ = 0;
 };
 

@@ -33,8 +33,8 @@ void GroupSums::correct_enabled_times(const std::vector<OpenGroup>& groups, ByCp
 }
 
 GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
-  ByCpu sums = retired_;
-  lost_records_ = lost_by_retired_;
+  ByCpu sums = closed_;
+  lost_records_ = lost_by_closed_;
   unread_events_.clear();
   const bool by_cpu = std::any_of(groups.begin(), groups.end(), [](const OpenGroup& group) {
     return !group.is_helper() && group.cpu() != kAnyCpu;
@@ -53,18 +53,18 @@ GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
     for (std::size_t event = 0; event < tallies.size(); ++event) {
       Tally& tally = tallies[event];
       tally -= std::exchange(taken[event], tally);
-      if (plan_.scales_by_cpu(event)) tally = scaled_alone(tally);
+      if (plan_.scales_by_cpu(event)) tally = with_own_scaling(tally);
       totals_[event] += tally;
     }
   }
   return sums;
 }
 
-void GroupSums::retire(Cpu cpu, std::vector<OpenGroup>& groups) {
+void GroupSums::close_cpu(Cpu cpu, std::vector<OpenGroup>& groups) {
   for (OpenGroup& group : groups) {
     if (group.cpu() != cpu) continue;
-    add_reading(group, retired_);
-    lost_by_retired_ += group.lost_records();
+    add_reading(group, closed_);
+    lost_by_closed_ += group.lost_records();
   }
   std::erase_if(groups, [&](const OpenGroup& group) { return group.cpu() == cpu; });
 }

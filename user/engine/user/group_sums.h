@@ -18,7 +18,7 @@ class GroupSums {
   // Reads the groups, and returns the deltas since the last call, including those of closed groups.
   ByCpu read(std::vector<OpenGroup>& groups);
   // Takes the last counts of the CPU's groups, and closes them.
-  void retire(Cpu cpu, std::vector<OpenGroup>& groups);
+  void close_cpu(Cpu cpu, std::vector<OpenGroup>& groups);
 
   const std::vector<Tally>& totals() const { return totals_; }
   std::uint64_t failed_reads() const { return failed_reads_; }
@@ -31,13 +31,13 @@ class GroupSums {
   void correct_enabled_times(const std::vector<OpenGroup>& groups, ByCpu& sums) const;
 
   const Plan& plan_;
-  ByCpu retired_;
+  ByCpu closed_;
   ByCpu taken_;
   std::vector<Tally> totals_;
   std::uint64_t failed_reads_ = 0;
   std::vector<std::size_t> unread_events_;
   std::uint64_t lost_records_ = 0;
-  std::uint64_t lost_by_retired_ = 0;
+  std::uint64_t lost_by_closed_ = 0;
 };
 
 }  // namespace perftally

@@ -12,24 +12,24 @@
 namespace perftally {
 namespace {
 
-void ask_for_stacks(const StackPlan& wanted, OpenMode& mode) {
+void configure_stack_sampling(const StackPlan& wanted, OpenMode& mode) {
   mode.sample_type |= PERF_SAMPLE_IP;
   if (wanted.has_callers()) mode.sample_type |= PERF_SAMPLE_CALLCHAIN;
   if (wanted.kind != StackPlan::Kind::kDwarf) return;
   mode.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  mode.user_registers = unwinding_registers();
+  mode.user_registers = unwind_register_mask();
   mode.stack_bytes = wanted.copy_bytes;
 }
 
 // In frequency mode, a software event's sample may carry the period that is only beginning.
-bool has_loose_periods(const Event& event) {
+bool has_inexact_periods(const Event& event) {
   return event.is_counted_by_kernel() && event.rate &&
          event.rate->kind == SampleRate::Kind::kFrequency;
 }
 
-void warn_of_loose_periods(const Plan& plan, const Messages& messages) {
+void warn_of_inexact_periods(const Plan& plan, const Messages& messages) {
   if (plan.keys.need_task() &&
-      std::any_of(plan.events.begin(), plan.events.end(), has_loose_periods))
+      std::any_of(plan.events.begin(), plan.events.end(), has_inexact_periods))
     messages.warn(
         "on this kernel, rows of software events that are sampled at a frequency are "
         "estimates; `perftally stat --per-thread` is exact");
@@ -63,8 +63,8 @@ Plan with_rates(Plan plan) {
   return plan;
 }
 
-void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages) {
-  if (plan.stacks.is_wanted()) ask_for_stacks(plan.stacks, mode);
+void configure_sampling(Plan& plan, OpenMode& mode, const Messages& messages) {
+  if (plan.stacks.is_wanted()) configure_stack_sampling(plan.stacks, mode);
   mode.sample = true;
   mode.count_lost = can_count_lost_records();
   mode.sample_type |= kIdFields;
@@ -72,7 +72,7 @@ void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages) {
     mode.sample_type |= PERF_SAMPLE_READ;
   } else {
     sample_members_by_themselves(plan, messages);
-    warn_of_loose_periods(plan, messages);
+    warn_of_inexact_periods(plan, messages);
   }
   mode.sample_type |= sample_fields(plan);
 
@@ -86,21 +86,21 @@ bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index) {
   const Event& event = plan.events[index];
   if (!plan.keys.need_task()) return false;
   if (plan.target.is_tasks())
-    return (mode.sample_type & PERF_SAMPLE_READ) == 0 && has_loose_periods(event);
+    return (mode.sample_type & PERF_SAMPLE_READ) == 0 && has_inexact_periods(event);
   return !event.is_counted_by_kernel() || event.rate != SampleRate{SampleRate::Kind::kPeriod, 1};
 }
 
-SampleAccount::Source sample_source(const Plan& plan, std::size_t index) {
+SampleAggregator::Source sample_source(const Plan& plan, std::size_t index) {
   const Event& event = plan.events[index];
   const PlannedGroup& group = plan.group_of(index);
   const bool fixed = event.rate && event.rate->kind == SampleRate::Kind::kPeriod;
   return {.event = index,
           .period = fixed ? event.rate->value : 0,
           .samples_group = group.leader_samples && index == group.first,
-          .weight_layout = event.weighed ? plan.weight_layout : PT_NO_WEIGHT,
-          .loads_only = event.memory == Memory::kLoadsAmongAll,
+          .weight_layout = event.keeps_weights ? plan.weight_layout : PT_NO_WEIGHT,
+          .loads_only = event.memory == Memory::kIbsLoads,
           .lacks_var3 = event.is_ibs(),
-          .stacks_take_period = !plan.stacks_take_gains(index)};
+          .stacks_use_period = !plan.stacks_use_deltas(index)};
 }
 
 }  // namespace perftally

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "model/records/sample_account.h"
+#include "model/records/sample_aggregator.h"
 #include "perf/attr.h"
 
 namespace perftally {
@@ -12,11 +12,11 @@ Plan with_rates(Plan plan);
 
 // Sets up `mode` for sampling. It also changes the groups that this kernel cannot sample as
 // planned, and warns if rows will be estimates.
-void ask_for_samples(Plan& plan, OpenMode& mode, const Messages& messages);
+void configure_sampling(Plan& plan, OpenMode& mode, const Messages& messages);
 
 // Whether a task's row may include other tasks' counts. `mode` comes from configure_sampling().
 bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index);
 
-SampleAccount::Source sample_source(const Plan& plan, std::size_t index);
+SampleAggregator::Source sample_source(const Plan& plan, std::size_t index);
 
 }  // namespace perftally

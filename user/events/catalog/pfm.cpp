@@ -111,16 +111,16 @@ std::optional<PfmEvent> event_at(const PfmTable& table, int index) {
 // `arguments` is libpfm4's struct for perf or for raw encoding. Returns PfmCode::names.
 template <class Arguments>
 std::vector<std::string> encode_with(const std::string& text, pfm_os_t os, Arguments& arguments) {
-  char* spelt = nullptr;
-  arguments.fstr = &spelt;
+  char* full_name = nullptr;
+  arguments.fstr = &full_name;
   arguments.size = sizeof arguments;
   const int status = library().encode(text.c_str(), PFM_PLM0 | PFM_PLM3 | PFM_PLMH, os, &arguments);
   arguments.fstr = nullptr;
   if (status != PFM_SUCCESS) throw Error(library().strerror(status));
 
   // "table::EVENT:MASK:attribute=0"
-  const std::unique_ptr<char, decltype(&std::free)> owner(spelt, &std::free);
-  const std::vector<std::string_view> pieces = split(spelt, ":");
+  const std::unique_ptr<char, decltype(&std::free)> owner(full_name, &std::free);
+  const std::vector<std::string_view> pieces = split(full_name, ":");
   std::vector<std::string> names;
   for (const std::string_view piece : std::span(pieces).subspan(2))
     if (piece.find('=') == std::string_view::npos)

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "events/memory.h"
+#include "events/memory_events.h"
 #include "events/parse/terms.h"
 
 namespace perftally {
@@ -31,28 +31,28 @@ PmuPart EventEncoder::part_on(const Pmu& pmu, const Word& name) const {
   if (!type) throw error_at(text_, name.at, fmt::format("sysfs has no type for {}", pmu.name()));
   PmuPart part{.pmu = pmu.name(), .type = *type};
   if (!pmu.is_core()) part.cpus = pmu.cpumask();
-  part.is_box = part.cpus.has_value();
+  part.has_cpumask = part.cpus.has_value();
   if (sources_.is_hybrid() && pmu.is_core()) part.cpus = pmu.cpus();
   return part;
 }
 
 Event EventEncoder::on_pmu(const EventSyntax& syntax, const Pmu* pmu, bool bare,
-                           const Meaning* meaning) const {
+                           const EventEncoding* encoding) const {
   const PmuPart part = pmu != nullptr ? part_on(*pmu, syntax.name) : PmuPart{"cpu", PERF_TYPE_RAW};
   Event event{.name = syntax.text, .parts = {part}};
   Terms terms(text_, syntax, pmu, event);
-  if (meaning != nullptr) {
-    event.modifiers = meaning->modifiers;
-    event.rate = meaning->rate;
-    terms.apply_alias(meaning->alias, syntax.name);
+  if (encoding != nullptr) {
+    event.modifiers = encoding->modifiers;
+    event.rate = encoding->rate;
+    terms.apply_alias(encoding->alias, syntax.name);
   } else if (bare) {
     terms.apply_bare_alias(syntax.name, sampling_);
   }
-  terms.apply_typed();
+  terms.apply_user_terms();
   if (pmu != nullptr && pmu->is_core() && event.type() == part.type)
-    recognise_memory_event([&](std::string_view alias) { return config_of(*pmu, alias); }, event);
+    detect_memory_event([&](std::string_view alias) { return config_of(*pmu, alias); }, event);
   event.names_pmu = !bare && event.name == syntax.text;
-  event.uncore = part.is_box || event.per_package || event.snapshot;
+  event.uncore = part.has_cpumask || event.per_package || event.snapshot;
   return event;
 }
 

@@ -4,15 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "events/catalog/sources.h"
+#include "events/catalog/event_sources.h"
 #include "events/event.h"
-#include "events/parse/names.h"
+#include "events/parse/builtin_events.h"
 #include "events/parse/syntax.h"
 
 namespace perftally {
 
 // The encoding on one PMU of a name that sysfs does not list, such as a vendor's event name.
-struct Meaning {
+struct EventEncoding {
   // Null for a core event if sysfs shows no core PMU.
   const Pmu* pmu = nullptr;
   PmuAlias alias;
@@ -28,7 +28,7 @@ class EventEncoder {
 
   // `bare` means that the name was given without a PMU. `encoding`, if set, replaces a sysfs alias.
   Event on_pmu(const EventSyntax& syntax, const Pmu* pmu, bool bare,
-               const Meaning* meaning = nullptr) const;
+               const EventEncoding* encoding = nullptr) const;
   // A pattern may match PMUs that lack the terms. That is an error only if all of them do.
   std::vector<Event> on_pmus(const EventSyntax& syntax, const EventSources::Pmus& pmus,
                              bool bare_alias) const;

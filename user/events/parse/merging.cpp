@@ -10,7 +10,7 @@
 namespace perftally {
 namespace {
 
-bool add_up(const Event& a, const Event& b) {
+bool can_merge(const Event& a, const Event& b) {
   const auto traits = [](const Event& event) {
     return std::tie(event.unit, event.scale, event.uncore, event.per_package, event.snapshot);
   };
@@ -38,7 +38,7 @@ std::vector<Event> split_by_pmu(const Event& event) {
   return singles;
 }
 
-EventGroup on_core_kind(const EventGroup& group, const std::string& pmu) {
+EventGroup on_core_type(const EventGroup& group, const std::string& pmu) {
   EventGroup result{.leader_samples = group.leader_samples};
   for (const Event& event : group.events) {
     if (!event.is_bound_to_cpus()) {
@@ -54,11 +54,11 @@ EventGroup on_core_kind(const EventGroup& group, const std::string& pmu) {
 
 }  // namespace
 
-std::vector<Event> merge_alike(std::vector<Event> singles) {
+std::vector<Event> merge_across_pmus(std::vector<Event> singles) {
   std::vector<Event> merged;
   for (Event& single : singles) {
     const auto alike = std::find_if(merged.begin(), merged.end(),
-                                    [&](const Event& event) { return add_up(event, single); });
+                                    [&](const Event& event) { return can_merge(event, single); });
     if (alike == merged.end())
       merged.push_back(std::move(single));
     else
@@ -84,7 +84,7 @@ std::vector<EventGroup> unmerge(const EventGroup& group) {
     for (const Event& event : group.events)
       for (Event& single : split_by_pmu(event)) groups[0].events.push_back(std::move(single));
   } else {
-    for (const PmuPart& part : spread->parts) groups.push_back(on_core_kind(group, part.pmu));
+    for (const PmuPart& part : spread->parts) groups.push_back(on_core_type(group, part.pmu));
   }
   return groups;
 }

@@ -10,7 +10,7 @@ namespace perftally {
 // Takes one event per PMU. The instances of one uncore PMU are merged, and so are the core types.
 // Events that stay separate, such as c6-residency of cores and of packages, get their PMU's name
 // added.
-std::vector<Event> merge_alike(std::vector<Event> singles);
+std::vector<Event> merge_across_pmus(std::vector<Event> singles);
 
 // For --no-merge: returns one event per PMU, and one group per core type.
 std::vector<EventGroup> unmerge(const EventGroup& group);

@@ -13,12 +13,12 @@ struct Flag {
   bool Modifiers::*member;
 };
 
-constexpr std::array kFlags{Flag{'u', &Modifiers::user},        Flag{'k', &Modifiers::kernel},
-                            Flag{'h', &Modifiers::hypervisor},  Flag{'G', &Modifiers::guest},
-                            Flag{'H', &Modifiers::host},        Flag{'I', &Modifiers::non_idle},
-                            Flag{'D', &Modifiers::pinned},      Flag{'e', &Modifiers::exclusive},
-                            Flag{'W', &Modifiers::weak},        Flag{'S', &Modifiers::sample_read},
-                            Flag{'P', &Modifiers::most_precise}};
+constexpr std::array kFlags{Flag{'u', &Modifiers::user},       Flag{'k', &Modifiers::kernel},
+                            Flag{'h', &Modifiers::hypervisor}, Flag{'G', &Modifiers::guest},
+                            Flag{'H', &Modifiers::host},       Flag{'I', &Modifiers::non_idle},
+                            Flag{'D', &Modifiers::pinned},     Flag{'e', &Modifiers::exclusive},
+                            Flag{'W', &Modifiers::weak},       Flag{'S', &Modifiers::sample_read},
+                            Flag{'P', &Modifiers::max_precise}};
 
 }  // namespace
 
@@ -32,7 +32,7 @@ void apply_modifiers(std::string_view text, const Word& letters, Modifiers& modi
     } else if (letter != 'p') {
       throw error_at(text, letters.at + i, fmt::format("unsupported modifier '{}'", letter),
                      "the modifiers are u k h G H I D e W S p P, and their case matters");
-    } else if (++modifiers.precise > kMostPrecise) {
+    } else if (++modifiers.precise > kMaxPreciseIp) {
       throw error_at(text, letters.at + i, "the highest precise level is ppp");
     }
   }

@@ -8,16 +8,16 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "events/catalog/sources.h"
-#include "events/catalog/traffic.h"
-#include "events/memory.h"
+#include "events/catalog/event_sources.h"
+#include "events/catalog/memory_traffic.h"
+#include "events/memory_events.h"
+#include "events/parse/builtin_events.h"
 #include "events/parse/encoder.h"
 #include "events/parse/merging.h"
 #include "events/parse/modifiers.h"
-#include "events/parse/names.h"
 #include "events/parse/syntax.h"
 #include "events/parse/terms.h"
-#include "events/parse/unknown.h"
+#include "events/parse/unknown_event.h"
 
 namespace perftally {
 namespace {
@@ -30,7 +30,7 @@ class Resolver {
   EventGroup group(GroupSyntax syntax) {
     EventGroup result;
     for (EventSyntax& member : syntax.events) {
-      for (Event& event : merge_alike(on_each_pmu(member))) {
+      for (Event& event : merge_across_pmus(on_each_pmu(member))) {
         apply_modifiers(text_, member.modifiers, event.modifiers);
         apply_modifiers(text_, syntax.modifiers, event.modifiers);
         event.kind = kind_of(member, event);
@@ -108,15 +108,15 @@ class Resolver {
     } else if (builtin) {
       for (PmuPart& part : encoder_.builtin_parts(*builtin))
         events.push_back({.parts = {std::move(part)}});
-    } else if (auto event =
-                   same_letters(name, kMemLoads) ? sampled_loads() : tracepoint(syntax.name)) {
+    } else if (auto event = equals_ignore_case(name, kMemLoads) ? sampled_loads()
+                                                                : tracepoint(syntax.name)) {
       events.push_back(std::move(*event));
     } else {
-      return by_vendors_name(syntax);
+      return resolve_vendor_name(syntax);
     }
     for (Event& event : events) {
       event.name = syntax.text;
-      Terms(text_, syntax, nullptr, event).apply_typed();
+      Terms(text_, syntax, nullptr, event).apply_user_terms();
     }
     return events;
   }
@@ -125,15 +125,15 @@ class Resolver {
     return sampling_ ? loads_by_ibs(sources_.pmus()) : std::nullopt;
   }
 
-  std::vector<Event> by_vendors_name(EventSyntax& syntax) {
+  std::vector<Event> resolve_vendor_name(EventSyntax& syntax) {
     Word& name = syntax.name;
     if (!syntax.terms && !syntax.modifiers.text.empty() && traffic_name(name.text) == nullptr &&
-        sources_.vendor().continues(name.text, syntax.modifiers.text))
+        sources_.vendor().is_name_suffix(name.text, syntax.modifiers.text))
       name.text += ":" + std::exchange(syntax.modifiers, {}).text;
 
     std::vector<Event> events;
-    for (const Meaning& meaning : meanings_of(name))
-      events.push_back(encoder_.on_pmu(syntax, meaning.pmu, true, &meaning));
+    for (const EventEncoding& encoding : encodings_of(name))
+      events.push_back(encoder_.on_pmu(syntax, encoding.pmu, true, &encoding));
     if (events.empty()) throw unknown_event(text_, syntax, sources_);
     return events;
   }
@@ -142,26 +142,26 @@ class Resolver {
   std::vector<Event> on_named_pmus(const EventSyntax& syntax, const Pmus& pmus) {
     const std::vector<TermSyntax>& terms = syntax.terms.value();
     const auto term = std::ranges::find_if(terms, [&](const TermSyntax& one) {
-      return std::ranges::none_of(pmus, [&](const Pmu* pmu) { return Terms::knows(*pmu, one); });
+      return std::ranges::none_of(pmus, [&](const Pmu* pmu) { return Terms::is_known(*pmu, one); });
     });
     if (term == terms.end() || term->value) return encoder_.on_pmus(syntax, pmus, false);
 
     EventSyntax rest = syntax;
     rest.terms->erase(rest.terms->begin() + (term - terms.begin()));
     std::vector<Event> events;
-    for (const Meaning& meaning : meanings_of(term->name))
-      if (std::ranges::count(pmus, meaning.pmu) > 0)
-        events.push_back(encoder_.on_pmu(rest, meaning.pmu, false, &meaning));
+    for (const EventEncoding& encoding : encodings_of(term->name))
+      if (std::ranges::count(pmus, encoding.pmu) > 0)
+        events.push_back(encoder_.on_pmu(rest, encoding.pmu, false, &encoding));
     return events.empty() ? encoder_.on_pmus(syntax, pmus, false) : events;
   }
 
-  std::vector<Meaning> meanings_of(const Word& name) {
-    std::vector<Meaning> meanings;
+  std::vector<EventEncoding> encodings_of(const Word& name) {
+    std::vector<EventEncoding> encodings;
     if (const TrafficName* traffic = traffic_name(name.text)) {
       for (const Pmu& pmu : sources_.pmus())
         for (PmuAlias& alias : traffic_on(pmu, *traffic))
-          meanings.push_back({&pmu, std::move(alias)});
-      if (!meanings.empty() || traffic->in_bytes) return meanings;
+          encodings.push_back({&pmu, std::move(alias)});
+      if (!encodings.empty() || traffic->in_bytes) return encodings;
     }
 
     std::optional<VendorEvent> found;
@@ -170,13 +170,13 @@ class Resolver {
     } catch (const Error& error) {
       throw error_at(text_, name.at, error.what(), error.hint());
     }
-    if (!found) return meanings;
+    if (!found) return encodings;
     const auto& [config, config1, config2] = found->config;
     const PmuAlias alias{fmt::format("config={},config1={},config2={}", config, config1, config2)};
     Pmus pmus = found->pmu.empty() ? sources_.cores() : sources_.pmus_named(found->pmu);
     if (pmus.empty()) pmus = {nullptr};
-    for (const Pmu* pmu : pmus) meanings.push_back({pmu, alias, found->modifiers, found->rate});
-    return meanings;
+    for (const Pmu* pmu : pmus) encodings.push_back({pmu, alias, found->modifiers, found->rate});
+    return encodings;
   }
 
   std::optional<Event> tracepoint(const Word& name) {
@@ -186,10 +186,10 @@ class Resolver {
     const std::string own = name.text.substr(0, end);
     std::optional<std::uint64_t> id;
     try {
-      id = sources_.tracefs().id_in_any_case(own);
+      id = sources_.tracefs().id_ignoring_case(own);
     } catch (const Error&) {
       // A vendor's event name can look like a tracepoint, and must work without tracefs.
-      if (meanings_of(name).empty()) throw;
+      if (encodings_of(name).empty()) throw;
     }
     if (!id) return std::nullopt;
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "events/parse/names.h"
+#include "events/parse/builtin_events.h"
 #include "model/event_name.h"
 
 namespace perftally {

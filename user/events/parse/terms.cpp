@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "events/memory.h"
-#include "events/parse/names.h"
+#include "events/memory_events.h"
+#include "events/parse/builtin_events.h"
 
 namespace perftally {
 namespace {
@@ -34,7 +34,7 @@ bool has_pmu_in_config(const PmuPart& part) {
   return part.cpus && (part.type == PERF_TYPE_HARDWARE || part.type == PERF_TYPE_HW_CACHE);
 }
 
-Error mixed_codes(std::string_view text, const Word& generic) {
+Error mixed_codes_error(std::string_view text, const Word& generic) {
   return error_at(
       text, generic.at,
       fmt::format("'{}' is a whole event, and other terms give a code too", generic.text),
@@ -44,7 +44,7 @@ Error mixed_codes(std::string_view text, const Word& generic) {
 
 }  // namespace
 
-bool Terms::knows(const Pmu& pmu, const TermSyntax& term) {
+bool Terms::is_known(const Pmu& pmu, const TermSyntax& term) {
   const std::string name = lower(term.name.text);
   return name == "inherit" || std::ranges::count(kCommonTerms, name) > 0 || pmu.field(name) ||
          pmu.alias(name) || builtin_event(name);
@@ -52,14 +52,14 @@ bool Terms::knows(const Pmu& pmu, const TermSyntax& term) {
 
 void Terms::apply_bare_alias(const Word& name, bool sampling) {
   apply_alias(pmu_->alias(name.text).value(), name);
-  if (sampling && same_letters(name.text, kMemLoads) && pmu_->field("ldlat"))
+  if (sampling && equals_ignore_case(name.text, kMemLoads) && pmu_->field("ldlat"))
     apply_defaults(kLoadLatencyTerm, name);
 }
 
-void Terms::apply_typed() {
+void Terms::apply_user_terms() {
   PmuPart& part = event_.parts.front();
   const Word* generic = nullptr;
-  for (const TermSyntax& term : typed_) {
+  for (const TermSyntax& term : user_terms_) {
     if (apply_common(term) || (pmu_ != nullptr && apply_field(term))) continue;
     if (pmu_ == nullptr) throw unknown_term(term.name);
 
@@ -71,13 +71,13 @@ void Terms::apply_typed() {
     else if (!builtin || builtin->type == PERF_TYPE_SOFTWARE || !pmu_->is_core())
       throw unknown_term(term.name);
     else if (generic != nullptr && builtin_event(generic->text) != builtin)
-      throw mixed_codes(text_, term.name);
+      throw mixed_codes_error(text_, term.name);
     else
       generic = &term.name;
   }
   if (generic == nullptr) return;
   // A generic event's config is a PERF_COUNT_HW_* constant, in which the PMU's fields mean nothing.
-  if (part.config[0] != 0) throw mixed_codes(text_, *generic);
+  if (part.config[0] != 0) throw mixed_codes_error(text_, *generic);
   make_generic(builtin_event(generic->text).value(), part);
 }
 
@@ -137,8 +137,8 @@ void Terms::apply_alias(const PmuAlias& alias, const Word& name) {
 void Terms::apply_defaults(std::string_view terms, const Word& name) {
   for (TermSyntax term : parse_terms(terms)) {
     // What the user typed wins, before or after the alias.
-    if (std::any_of(typed_.begin(), typed_.end(), [&](const TermSyntax& other) {
-          return other.value && same_letters(other.name.text, term.name.text);
+    if (std::any_of(user_terms_.begin(), user_terms_.end(), [&](const TermSyntax& other) {
+          return other.value && equals_ignore_case(other.name.text, term.name.text);
         }))
       continue;
     if (term.value && term.value->text == "?")

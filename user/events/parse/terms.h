@@ -16,17 +16,17 @@ class Terms {
   // must have exactly one part.
   Terms(std::string_view text, const EventSyntax& syntax, const Pmu* pmu, Event& event)
       : text_(text),
-        typed_(syntax.terms.value_or(std::vector<TermSyntax>())),
+        user_terms_(syntax.terms.value_or(std::vector<TermSyntax>())),
         pmu_(pmu),
         event_(event) {}
 
   // Whether that PMU accepts the term without help from libpfm4.
-  static bool knows(const Pmu& pmu, const TermSyntax& term);
+  static bool is_known(const Pmu& pmu, const TermSyntax& term);
 
   // Applies an alias that was given without its PMU.
   void apply_bare_alias(const Word& name, bool sampling);
   void apply_alias(const PmuAlias& alias, const Word& name);
-  void apply_typed();
+  void apply_user_terms();
 
  private:
   std::uint64_t number(const TermSyntax& term) const;
@@ -37,7 +37,7 @@ class Terms {
   Error unknown_term(const Word& name) const;
 
   std::string_view text_;
-  std::vector<TermSyntax> typed_;
+  std::vector<TermSyntax> user_terms_;
   const Pmu* pmu_;
   Event& event_;
 };

@@ -9,16 +9,16 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "formats/diff/diff_changes.h"
+#include "formats/escape.h"
 #include "formats/key_fields.h"
 #include "formats/losses.h"
 #include "formats/table/cells.h"
-#include "formats/text.h"
 
 namespace perftally {
 namespace {
 
 // Formats a value as format_amount() does, with a sign.
-std::string signed_amount(const EventResult& event, double value) {
+std::string format_signed_amount(const EventResult& event, double value) {
   const bool is_time = event.info.unit == "ns";
   std::string digits = fmt::format("{:.{}f}", std::abs(is_time ? value / kNsPerMs : value),
                                    is_time || event.info.scale != 1 ? 2 : 0);
@@ -47,18 +47,18 @@ class DiffTable {
   void write(const Sink& sink) const {
     EventResult event = changes_.new_event();
     event.info.user_only &= changes_.old_event().info.user_only;
-    sink(title_of(event) + "\n");
+    sink(event_title(event) + "\n");
     Grid grid{.columns = std::vector(titles().size(), Align::kRight),
-              .lines = [&](const Emit& emit) { lines(emit); }};
+              .lines = [&](const EmitLine& emit) { lines(emit); }};
     for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
     if (!report_.keys.any()) grid.columns.push_back(Align::kLeft);
     grid.columns.back() = Align::kLeft;
     write_grid(grid, sink);
-    write_caveats(changes_.old_event(), changes_.new_event(), "old", sink);
-    write_caveats(changes_.new_event(), changes_.old_event(), "new", sink);
+    write_event_notes(changes_.old_event(), changes_.new_event(), "old", sink);
+    write_event_notes(changes_.new_event(), changes_.old_event(), "new", sink);
   }
 
-  bool is_cut() const { return report_.keys.any() && shown_.size() < changes_.rows().size(); }
+  bool is_truncated() const { return report_.keys.any() && shown_.size() < changes_.rows().size(); }
   bool has_noise() const {
     return std::any_of(shown_.begin(), shown_.end(), [](const Change& c) { return c.is_noise; });
   }
@@ -72,11 +72,12 @@ class DiffTable {
 
   GridLine line_of(const Change& change, std::string title = {}) const {
     const EventResult& event = changes_.new_event();
-    GridLine line{.cells = {amount(changes_.old_event(), change.before),
-                            amount(event, change.after), signed_amount(event, change.difference),
-                            percent_cell(change), change.is_noise ? "noise" : ""}};
+    GridLine line{.cells = {format_amount(changes_.old_event(), change.before),
+                            format_amount(event, change.after),
+                            format_signed_amount(event, change.difference), percent_cell(change),
+                            change.is_noise ? "noise" : ""}};
     if (report_.inclusive)
-      line.cells.push_back(change.row ? signed_amount(event, change.with_callees) : "");
+      line.cells.push_back(change.row ? format_signed_amount(event, change.with_callees) : "");
     if (change.row) {
       for (KeyCell& key : key_cells(report_.keys, report_.rows.label(*change.row), report_.code()))
         line.cells.push_back(std::move(key.value));
@@ -88,7 +89,7 @@ class DiffTable {
     return line;
   }
 
-  void lines(const Emit& emit) const {
+  void lines(const EmitLine& emit) const {
     GridLine header{.cells = titles()};
     for (const KeyCell& key : key_cells(report_.keys, {})) header.cells.push_back(key.title);
     emit(header);
@@ -96,7 +97,7 @@ class DiffTable {
 
     for (const Change& change : shown_) emit(line_of(change));
     const std::size_t rows = changes_.rows().size();
-    if (is_cut())
+    if (is_truncated())
       emit(line_of(changes_.rest(shown_.size()),
                    fmt::format("({} more)", grouped(rows - shown_.size()))));
     if (const Change rest = changes_.unattributed(); rest.before.count > 0 || rest.after.count > 0)
@@ -105,17 +106,17 @@ class DiffTable {
     emit(line_of(changes_.total(), "total, " + row_noun(report_.keys, rows)));
   }
 
-  void write_caveats(const EventResult& event, const EventResult& other, std::string_view run,
-                     const Sink& sink) const {
+  void write_event_notes(const EventResult& event, const EventResult& other, std::string_view run,
+                         const Sink& sink) const {
     if (!event.inexact_kind().empty())
       sink(fmt::format("in the {} run, {}\n", run, printable(event.inexact_note())));
     if (event.info.user_only && !other.info.user_only)
       sink(fmt::format("only the {} run left out the kernel\n", run));
-    if (event.total.multiplexed() && !event.info.is_level)
+    if (event.total.multiplexed() && !event.info.is_gauge)
       sink(fmt::format("the {} run was multiplexed; its values are scaled up\n", run));
-    if (event.info.charged_to && report_.keys.need_code())
+    if (event.info.attributed_to && report_.keys.need_code())
       sink(fmt::format("approximate: the {} run attributed it to the code where {} was sampled\n",
-                       run, printable(*event.info.charged_to)));
+                       run, printable(*event.info.attributed_to)));
   }
 
   const Report& report_;
@@ -125,17 +126,17 @@ class DiffTable {
 
 void write_diff_table(const Report& report, const OutputOptions& options, const Sink& sink) {
   const std::size_t pairs = report.events.size() / 2;
-  bool is_cut = false;
+  bool is_truncated = false;
   bool has_noise = false;
   for (std::size_t section = 0; section < pairs; ++section) {
     if (section > 0) sink("\n");
     const DiffTable table(report, (options.event / 2 + section) % pairs, options.top_rows);
     table.write(sink);
-    is_cut |= table.is_cut();
+    is_truncated |= table.is_truncated();
     has_noise |= table.has_noise();
   }
   if (has_noise) sink("noise: too few samples to tell this change from chance\n");
-  if (is_cut) sink("--all-rows shows every row\n");
+  if (is_truncated) sink("--all-rows shows every row\n");
   if (report.file && report.file->cut_short) sink("one of the files is cut short\n");
   if (report.losses != Losses{})
     sink(fmt::format("losses of both runs: {}\n", join(list_losses(report.losses), ", ")));
@@ -193,7 +194,7 @@ std::string diff_event_object(const Report& report, const EventChanges& changes)
   fields.pop_back();
   fields.push_back({"old_unattributed", std::to_string(changes.old_event().unattributed)});
   fields.push_back({"new_unattributed", std::to_string(changes.new_event().unattributed)});
-  if (report.keys.need_code() && (info.charged_to || changes.old_event().info.charged_to))
+  if (report.keys.need_code() && (info.attributed_to || changes.old_event().info.attributed_to))
     fields.push_back({"approximate", "true"});
   if (info.is_estimate || changes.old_event().info.is_estimate)
     fields.push_back({"estimate", "true"});

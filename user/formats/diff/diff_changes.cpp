@@ -43,14 +43,14 @@ void EventChanges::add_row(const Report& comparison, std::size_t row) {
   Change change = between(cells[*old_.info.column], cells[*new_.info.column]);
   change.row = row;
 
-  const std::span<const Tally> wide =
+  const std::span<const Tally> inclusive =
       comparison.inclusive ? comparison.inclusive->cells(row) : cells;
-  const Tally& wide_before = wide[*old_.info.column];
-  const Tally& wide_after = wide[*new_.info.column];
-  if (wide_before.count == 0 && wide_after.count == 0) return;
-  if (wide_before.count == 0) change.presence = Change::Presence::kNew;
-  if (wide_after.count == 0) change.presence = Change::Presence::kGone;
-  change.with_callees = between(wide_before, wide_after).difference;
+  const Tally& inclusive_before = inclusive[*old_.info.column];
+  const Tally& inclusive_after = inclusive[*new_.info.column];
+  if (inclusive_before.count == 0 && inclusive_after.count == 0) return;
+  if (inclusive_before.count == 0) change.presence = Change::Presence::kNew;
+  if (inclusive_after.count == 0) change.presence = Change::Presence::kGone;
+  change.with_callees = between(inclusive_before, inclusive_after).difference;
 
   // The other engines count the rows of threads exactly.
   if (comparison.keys.need_code() || comparison.engine == "user") {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/text.h"
+#include "formats/escape.h"
 
 namespace perftally {
 namespace {
@@ -98,14 +98,14 @@ std::string PageEvent::json() const {
   }
   const Tally& total = event_.total;
   const double running =
-      total.multiplexed() && !info.is_level
+      total.multiplexed() && !info.is_gauge
           ? static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns)
           : 1;
   return fmt::format(
       R"({{{},"unit":{},"scale":{},"attributedTo":{},"running":{},"total":{},"samples":{},)"
       R"("inNoRow":{},"rows":{},"uncovered":{},"lineValues":{},"lineSamples":{},"weights":{}}})",
       lead, page_text(info.unit), json_real(info.scale),
-      info.charged_to ? page_text(*info.charged_to) : "null", running,
+      info.attributed_to ? page_text(*info.attributed_to) : "null", running,
       page_count(page_total(total)), total.samples, page_count(in_no_row_), rows.json(),
       uncovered.json(), values_.json(), samples_.json(), weights_json());
 }

@@ -1,6 +1,6 @@
 #include "formats/html/html_json.h"
 
-#include "formats/text.h"
+#include "formats/escape.h"
 
 namespace perftally {
 

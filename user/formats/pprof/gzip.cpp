@@ -11,16 +11,16 @@ namespace {
 
 // The 16 asks for gzip's header and checksum in place of zlib's.
 constexpr int kGzipWindow = MAX_WBITS + 16;
-constexpr uInt kGzipPiece = 1U << 16U;
+constexpr uInt kGzipChunkBytes = 1U << 16U;
 
 // Calls zlib once, and passes its output to the sink.
 template <class Step>
-int pump(z_stream& stream, const Step& step, const Sink& sink) {
-  std::array<char, kGzipPiece> piece;
-  stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-  stream.avail_out = kGzipPiece;
+int run_zlib_step(z_stream& stream, const Step& step, const Sink& sink) {
+  std::array<char, kGzipChunkBytes> chunk;
+  stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
+  stream.avail_out = kGzipChunkBytes;
   const int status = step();
-  if (stream.avail_out < kGzipPiece) sink({piece.data(), kGzipPiece - stream.avail_out});
+  if (stream.avail_out < kGzipChunkBytes) sink({chunk.data(), kGzipChunkBytes - stream.avail_out});
   return status;
 }
 
@@ -29,7 +29,7 @@ void inflate_all(Bytes rest, const Sink& sink) {
   if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
   const auto step = [&] {
-    const auto offered = static_cast<uInt>(std::min<std::size_t>(rest.size(), kGzipPiece));
+    const auto offered = static_cast<uInt>(std::min<std::size_t>(rest.size(), kGzipChunkBytes));
     stream.next_in = reinterpret_cast<const Bytef*>(rest.data());
     stream.avail_in = offered;
     const int status = inflate(&stream, Z_NO_FLUSH);
@@ -37,7 +37,7 @@ void inflate_all(Bytes rest, const Sink& sink) {
     return status;
   };
   for (;;) {
-    const int status = pump(stream, step, sink);
+    const int status = run_zlib_step(stream, step, sink);
     if (status == Z_STREAM_END && rest.empty()) return;
     if (status == Z_STREAM_END)
       inflateReset(&stream);
@@ -63,12 +63,12 @@ GzipWriter::~GzipWriter() {
   deflateEnd(stream_.get());
 }
 
-void GzipWriter::write(std::string_view piece, bool is_last) {
-  stream_->next_in = reinterpret_cast<const Bytef*>(piece.data());
-  stream_->avail_in = static_cast<uInt>(piece.size());
+void GzipWriter::write(std::string_view chunk, bool is_last) {
+  stream_->next_in = reinterpret_cast<const Bytef*>(chunk.data());
+  stream_->avail_in = static_cast<uInt>(chunk.size());
   const auto step = [&] { return deflate(stream_.get(), is_last ? Z_FINISH : Z_NO_FLUSH); };
   do {
-    pump(*stream_, step, sink_);
+    run_zlib_step(*stream_, step, sink_);
   } while (stream_->avail_out == 0);
 }
 
@@ -77,18 +77,18 @@ bool is_gzip(Bytes start) {
 }
 
 // The first pass only measures, so that a decompression bomb takes no memory.
-std::string gunzip(Bytes packed, std::size_t limit) {
+std::string gunzip(Bytes compressed, std::size_t limit) {
   std::size_t size = 0;
-  inflate_all(packed, [&](std::string_view piece) {
-    size += piece.size();
+  inflate_all(compressed, [&](std::string_view chunk) {
+    size += chunk.size();
     if (size > limit)
       throw Malformed(
           fmt::format("it decompresses to more than the limit of {}", count_of(limit, "byte")));
   });
-  std::string unpacked;
-  unpacked.reserve(size);
-  inflate_all(packed, [&](std::string_view piece) { unpacked += piece; });
-  return unpacked;
+  std::string uncompressed;
+  uncompressed.reserve(size);
+  inflate_all(compressed, [&](std::string_view chunk) { uncompressed += chunk; });
+  return uncompressed;
 }
 
 }  // namespace perftally

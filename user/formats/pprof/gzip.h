@@ -19,7 +19,7 @@ class GzipWriter {
   ~GzipWriter();
 
   // A chunk must be smaller than 4 GiB.
-  void write(std::string_view piece, bool is_last);
+  void write(std::string_view chunk, bool is_last);
 
  private:
   Sink sink_;
@@ -29,6 +29,6 @@ class GzipWriter {
 bool is_gzip(Bytes start);
 
 // Throws Malformed if the data is damaged, or decompresses to more than `limit` bytes.
-std::string gunzip(Bytes packed, std::size_t limit);
+std::string gunzip(Bytes compressed, std::size_t limit);
 
 }  // namespace perftally

@@ -15,49 +15,50 @@ concept Is = std::is_same_v<std::remove_const_t<Type>, Wanted>;
 // These field lists define version 1 of the format, for saving and loading alike. Saved files
 // depend on them: a change needs a new version, and a reader for each old one.
 
-void layout(auto& io, Is<Tally> auto& tally) {
+void serialize(auto& io, Is<Tally> auto& tally) {
   io(tally.count, tally.enabled_ns, tally.running_ns, tally.samples, tally.estimate,
      tally.estimate_ns);
 }
 
-void layout(auto& io, Is<Keys> auto& keys) {
+void serialize(auto& io, Is<Keys> auto& keys) {
   io(keys.thread, keys.process, keys.comm, keys.cpu, keys.core, keys.die, keys.socket, keys.node,
      keys.mem);
 }
 
-void layout(auto& io, Is<Losses> auto& lost) {
+void serialize(auto& io, Is<Losses> auto& lost) {
   io(lost.threads, lost.stacks, lost.records, lost.reads, lost.throttles, lost.weights, lost.gaps);
 }
 
-void layout(auto& io, Is<FileRemarks> auto& file) {
+void serialize(auto& io, Is<ReadWarnings> auto& file) {
   io(file.skipped_records, file.skipped_features, file.lost_records, file.cut_short);
 }
 
-void layout(auto& io, Is<Weights> auto& weights) {
+void serialize(auto& io, Is<Weights> auto& weights) {
   io(weights.fields[0], weights.fields[1], weights.fields[2]);
 }
 
-void layout(auto& io, Is<EventWeights> auto& weights) {
+void serialize(auto& io, Is<EventWeights> auto& weights) {
   io(weights.all, weights.by_level);
 }
 
-void layout(auto& io, Is<EventInfo> auto& info) {
+void serialize(auto& io, Is<EventInfo> auto& info) {
   io(info.name, info.unit, info.scale, info.user_only, info.column, info.status_if_unopened,
-     info.partial, info.is_pinned, info.is_level, info.uncore_engine, info.charged_to);
+     info.is_partial, info.is_pinned, info.is_gauge, info.uncore_engine, info.attributed_to);
 }
 
-void layout(auto& io, Is<EventResult> auto& event) {
-  io(event.info, event.status, event.total, event.excess, event.weights, event.unweighed);
+void serialize(auto& io, Is<EventResult> auto& event) {
+  io(event.info, event.status, event.total, event.excess, event.weights, event.weights_all_zero);
 }
 
-void layout(auto& io, Is<RowLabel> auto& label) {
-  io(label.id, label.pid, label.tid, label.place.socket, label.place.die, label.place.core,
-     label.place.node, label.place.cpu, label.level, label.comm, label.process_birth);
+void serialize(auto& io, Is<RowLabel> auto& label) {
+  io(label.id, label.pid, label.tid, label.cpu_location.socket, label.cpu_location.die,
+     label.cpu_location.core, label.cpu_location.node, label.cpu_location.cpu, label.level,
+     label.comm, label.process_instance);
 }
 
-void layout(auto& io, Is<Report> auto& report) {
+void serialize(auto& io, Is<Report> auto& report) {
   io(report.engine, report.subject, report.began_ns, report.duration_ns, report.keys,
-     report.sampling, report.weighing, report.in_machine_order, report.losses, report.file,
+     report.sampling, report.keeps_weights, report.in_machine_order, report.losses, report.file,
      report.events, report.rows, report.cell_weights);
 }
 
@@ -78,7 +79,7 @@ class Saver {
     else if constexpr (std::is_unsigned_v<Value>)
       protozero::add_varint_to_buffer(&bytes_, value);
     else
-      layout(*this, value);
+      serialize(*this, value);
   }
   void put(double value) { put(std::bit_cast<std::uint64_t>(value)); }
   void put(const std::string& text) { put(intern_(text)); }
@@ -143,7 +144,7 @@ class Loader {
 
   template <class Number>
   static Number narrow(auto wide) {
-    if (!std::in_range<Number>(wide)) damaged("a number of its run is out of range");
+    if (!std::in_range<Number>(wide)) throw_damaged("a number of its run is out of range");
     return static_cast<Number>(wide);
   }
 
@@ -158,7 +159,7 @@ class Loader {
     } else if constexpr (std::is_unsigned_v<Value>) {
       value = narrow<Value>(number());
     } else {
-      layout(*this, value);
+      serialize(*this, value);
     }
   }
   void get(bool& value) { value = number() != 0; }
@@ -180,7 +181,7 @@ class Loader {
 
   template <class Key>
   void get(std::map<Key, Weights>& map) {
-    for (std::size_t left = size(kEntries); left > 0; --left) {
+    for (std::size_t left = size(kMaxEntries); left > 0; --left) {
       Key key{};
       get(key);
       get(map[key]);
@@ -188,14 +189,14 @@ class Loader {
   }
 
   void get(std::vector<EventResult>& events) {
-    events.resize(size(kEvents));
+    events.resize(size(kMaxEvents));
     for (EventResult& event : events) get(event);
   }
 
   void get(Rows& rows) {
-    rows = Rows(size(kEvents));
-    const std::size_t count = size(kEntries);
-    kEntries.check(count * rows.columns());
+    rows = Rows(size(kMaxEvents));
+    const std::size_t count = size(kMaxEntries);
+    kMaxEntries.check(count * rows.columns());
     for (std::size_t row = 0; row < count; ++row) {
       get(rows.label(rows.append({})));
       for (Tally& cell : rows.cells(row)) get(cell);
@@ -204,7 +205,7 @@ class Loader {
 
   void get(Histogram& histogram) {
     // Far above any real run, and low enough that a percentile's rank does not overflow.
-    constexpr std::uint64_t kMostWeights = std::uint64_t{1} << 56U;
+    constexpr std::uint64_t kMaxWeights = std::uint64_t{1} << 56U;
     histogram = {};
     std::uint64_t left = number();
     if (left == 0) return;
@@ -213,8 +214,8 @@ class Loader {
       const std::uint64_t skipped = number();
       weights.count = number();
       if (skipped >= PT_BUCKETS - next || weights.min > weights.max || weights.count == 0 ||
-          weights.count > kMostWeights - histogram.count())
-        damaged("a histogram is impossible");
+          weights.count > kMaxWeights - histogram.count())
+        throw_damaged("a histogram is impossible");
       histogram.add(static_cast<std::uint32_t>(next + skipped), weights);
       weights.sum = 0;
       next += skipped + 1;
@@ -271,7 +272,7 @@ Report load_run(Message& message, Profile& profile) {
   if (!load.done()) load(report.keys.cgroup);
   for (std::size_t row = 0; report.keys.cgroup && row < report.rows.size(); ++row)
     load(report.rows.label(row).cgroup);
-  if (!load.done()) damaged("its run is longer than its fields");
+  if (!load.done()) throw_damaged("its run is longer than its fields");
   return report;
 }
 
@@ -282,7 +283,7 @@ void load_cells(Message& message, std::string_view saved, StackId stack, Profile
   while (!load.done()) {
     bool has_weights = false;
     load(cell.key.column, cell.count, cell.samples, has_weights);
-    kEntries.check(profile.cells.size() + 1);
+    kMaxEntries.check(profile.cells.size() + 1);
     profile.cells.push_back(cell);
     if (has_weights) load(profile.weights[cell.key]);
   }

@@ -28,6 +28,6 @@ void load_cells(Message& message, std::string_view saved, StackId stack, Profile
 
 // Throws Malformed unless the loaded data keeps the invariants of Report and Profile. Also sorts
 // the cells, and computes what is unattributed.
-void vet(Report& report, Profile& profile);
+void validate_report(Report& report, Profile& profile);
 
 }  // namespace perftally::pprof

@@ -76,21 +76,21 @@ struct ExactStringField {
 };
 
 struct Limit {
-  std::uint64_t most;
+  std::uint64_t max;
   std::string_view what;
 
   // Throws Malformed if the count exceeds the limit.
   void check(std::uint64_t count) const;
 };
 
-inline constexpr Limit kFileBytes{1U << 30U, "bytes"};
-inline constexpr Limit kNameBytes{1U << 30U, "bytes of names"};
-inline constexpr Limit kEntries{1U << 25U, "entries in one table"};
-inline constexpr Limit kEvents{1U << 14U, "events"};
-inline constexpr Limit kStackNodes{1U << 27U, "distinct frames of stacks"};
-inline constexpr Limit kStackFrames{1U << 16U, "frames in one stack"};
-inline constexpr Limit kStackBytes{1U << 26U, "bytes of names in one stack"};
+inline constexpr Limit kMaxFileBytes{1U << 30U, "bytes"};
+inline constexpr Limit kMaxNameBytes{1U << 30U, "bytes of names"};
+inline constexpr Limit kMaxEntries{1U << 25U, "entries in one table"};
+inline constexpr Limit kMaxEvents{1U << 14U, "events"};
+inline constexpr Limit kMaxStackNodes{1U << 27U, "distinct frames of stacks"};
+inline constexpr Limit kMaxStackFrames{1U << 16U, "frames in one stack"};
+inline constexpr Limit kMaxStackBytes{1U << 26U, "bytes of names in one stack"};
 
-[[noreturn]] void damaged(std::string_view how);
+[[noreturn]] void throw_damaged(std::string_view how);
 
 }  // namespace perftally::pprof

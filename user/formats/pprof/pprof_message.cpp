@@ -14,15 +14,15 @@ namespace {
 class Fields {
  public:
   // Without `has_extension`, it skips our extension's field numbers, which other tools may use too.
-  Fields(std::string_view bytes, bool is_ours)
-      : reader_(bytes.data(), bytes.size()), is_ours_(is_ours) {}
+  Fields(std::string_view bytes, bool has_extension)
+      : reader_(bytes.data(), bytes.size()), has_extension_(has_extension) {}
 
   // Goes to the next field, whether or not this one was read.
   bool next() {
     do {
       if (unread_) reader_.skip();
       unread_ = reader_.next();
-    } while (unread_ && !is_ours_ && tag() >= ProfileField::kFormatVersion);
+    } while (unread_ && !has_extension_ && tag() >= ProfileField::kFormatVersion);
     return unread_;
   }
 
@@ -40,7 +40,7 @@ class Fields {
     return {view.data(), view.size()};
   }
 
-  Fields message() { return {bytes(), is_ours_}; }
+  Fields message() { return {bytes(), has_extension_}; }
 
   void read(std::uint32_t wanted, std::uint64_t& value) {
     if (tag() == wanted) value = number();
@@ -57,19 +57,20 @@ class Fields {
   }
 
   template <class Entry>
-  static void append(std::vector<Entry>& table, Entry entry, const Limit& limit = kEntries) {
+  static void append(std::vector<Entry>& table, Entry entry, const Limit& limit = kMaxEntries) {
     limit.check(table.size() + 1);
     table.push_back(std::move(entry));
   }
 
  private:
   void begin(protozero::pbf_wire_type type) {
-    if (reader_.wire_type() != type) damaged(fmt::format("field {} has the wrong type", tag()));
+    if (reader_.wire_type() != type)
+      throw_damaged(fmt::format("field {} has the wrong type", tag()));
     unread_ = false;
   }
 
   protozero::pbf_reader reader_;
-  bool is_ours_;
+  bool has_extension_;
   bool unread_ = false;
 };
 
@@ -127,8 +128,8 @@ LocationEntry parse_location(Fields fields, std::uint64_t& all_lines) {
     fields.read(LocationField::kMapping, location.mapping);
     fields.read(LocationField::kAddress, location.address);
     if (fields.tag() != LocationField::kLine) continue;
-    kEntries.check(++all_lines);
-    Fields::append(location.lines, parse_line(fields.message()), kStackFrames);
+    kMaxEntries.check(++all_lines);
+    Fields::append(location.lines, parse_line(fields.message()), kMaxStackFrames);
   }
   return location;
 }
@@ -140,7 +141,7 @@ void restore_string(Fields fields, std::vector<std::string_view>& strings) {
     fields.read(ExactStringField::kIndex, index);
     if (fields.tag() == ExactStringField::kBytes) exact = fields.bytes();
   }
-  if (index == 0 || index >= strings.size()) damaged("it replaces a string that it lacks");
+  if (index == 0 || index >= strings.size()) throw_damaged("it replaces a string that it lacks");
   strings[index] = exact;
 }
 
@@ -149,7 +150,7 @@ void sort_by_id(std::vector<Entry>& table, std::string_view noun) {
   std::sort(table.begin(), table.end(), [](const Entry& a, const Entry& b) { return a.id < b.id; });
   std::uint64_t previous = 0;
   for (const Entry& entry : table) {
-    if (entry.id == previous) damaged(fmt::format("the id of a {} is 0 or not unique", noun));
+    if (entry.id == previous) throw_damaged(fmt::format("the id of a {} is 0 or not unique", noun));
     previous = entry.id;
   }
 }
@@ -163,36 +164,36 @@ std::uint64_t find_version(std::string_view bytes) {
 }  // namespace
 
 void Limit::check(std::uint64_t count) const {
-  if (count > most)
-    throw Malformed(fmt::format("it has more than the limit of {} {}", grouped(most), what));
+  if (count > max)
+    throw Malformed(fmt::format("it has more than the limit of {} {}", grouped(max), what));
 }
 
-void damaged(std::string_view how) {
+void throw_damaged(std::string_view how) {
   throw Malformed(fmt::format("it is not a valid pprof profile: {}", how),
                   "copy or record it again");
 }
 
 std::string_view Message::peek(std::uint64_t index) const {
-  if (index >= strings.size()) damaged(fmt::format("it lacks string {}", index));
+  if (index >= strings.size()) throw_damaged(fmt::format("it lacks string {}", index));
   return strings[index];
 }
 
 std::string_view Message::take(std::uint64_t index) {
-  kNameBytes.check(taken_bytes += peek(index).size());
+  kMaxNameBytes.check(taken_bytes += peek(index).size());
   return peek(index);
 }
 
 Message parse_message(std::string_view bytes) {
   Message message{.version = find_version(bytes)};
   std::uint64_t all_lines = 0;
-  for (Fields fields(bytes, message.is_ours()); fields.next();) {
+  for (Fields fields(bytes, message.has_extension()); fields.next();) {
     fields.read(ProfileField::kDropFrames, message.drop_frames);
     fields.read(ProfileField::kTime, message.time_ns);
     fields.read(ProfileField::kDuration, message.duration_ns);
     fields.read(ProfileField::kDefaultSampleType, message.default_sample_type);
     const std::uint32_t tag = fields.tag();
     if (tag == ProfileField::kSampleType)
-      Fields::append(message.sample_types, parse_value_type(fields.message()), kEvents);
+      Fields::append(message.sample_types, parse_value_type(fields.message()), kMaxEvents);
     if (tag == ProfileField::kSample) Fields::append(message.samples, fields.bytes());
     if (tag == ProfileField::kMapping)
       Fields::append(message.mappings, parse_mapping(fields.message()));
@@ -205,7 +206,7 @@ Message parse_message(std::string_view bytes) {
     if (tag == ProfileField::kExactString) restore_string(fields.message(), message.strings);
   }
   if (message.strings.empty() || !message.strings.front().empty())
-    damaged("its table of strings is missing, or does not begin with the empty one");
+    throw_damaged("its table of strings is missing, or does not begin with the empty one");
   if (!message.mappings.empty()) message.main_path = message.mappings.front().path;
   sort_by_id(message.mappings, "mapping");
   sort_by_id(message.locations, "location");
@@ -213,14 +214,14 @@ Message parse_message(std::string_view bytes) {
   return message;
 }
 
-void parse_sample(std::string_view bytes, bool is_ours, Sample& sample) {
+void parse_sample(std::string_view bytes, bool has_extension, Sample& sample) {
   sample.locations.clear();
   sample.values.clear();
   sample.labels.clear();
   sample.cells = {};
-  for (Fields fields(bytes, is_ours); fields.next();) {
-    fields.read(SampleField::kLocation, sample.locations, kStackFrames);
-    fields.read(SampleField::kValue, sample.values, kEvents);
+  for (Fields fields(bytes, has_extension); fields.next();) {
+    fields.read(SampleField::kLocation, sample.locations, kMaxStackFrames);
+    fields.read(SampleField::kValue, sample.values, kMaxEvents);
     if (fields.tag() == SampleField::kLabel)
       Fields::append(sample.labels, parse_label(fields.message()));
     if (fields.tag() == SampleField::kCells) sample.cells = fields.bytes();

@@ -79,7 +79,7 @@ struct Message {
   std::uint64_t version = 0;
   std::string_view run;
 
-  bool is_ours() const { return version >= 1 && version <= kVersion; }
+  bool has_extension() const { return version >= 1 && version <= kVersion; }
   std::string_view peek(std::uint64_t index) const;
   // Like peek(), for a string that will be copied. Its size counts toward kMaxNameBytes.
   std::string_view take(std::uint64_t index);
@@ -90,6 +90,6 @@ struct Message {
 // These throw Malformed, or one of protozero's exceptions.
 Message parse_message(std::string_view bytes);
 // Reuses the memory of `sample`.
-void parse_sample(std::string_view bytes, bool is_ours, Sample& sample);
+void parse_sample(std::string_view bytes, bool has_extension, Sample& sample);
 
 }  // namespace perftally::pprof

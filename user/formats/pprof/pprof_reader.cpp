@@ -7,18 +7,18 @@
 #include <protozero/varint.hpp>
 
 #include "base/strings.h"
+#include "formats/escape.h"
 #include "formats/pprof/gzip.h"
-#include "formats/pprof/pprof_code.h"
 #include "formats/pprof/pprof_extension.h"
-#include "formats/text.h"
+#include "formats/pprof/pprof_locations.h"
 
 namespace perftally {
 namespace pprof {
 namespace {
 
-Report read_ours(Message& message, Profile& profile) {
+Report read_with_extension(Message& message, Profile& profile) {
   Report report = load_run(message, profile);
-  CodeReader code(message, true, profile);
+  LocationReader code(message, true, profile);
   Sample sample;
   for (const std::string_view bytes : message.samples) {
     parse_sample(bytes, true, sample);
@@ -28,9 +28,9 @@ Report read_ours(Message& message, Profile& profile) {
 }
 
 // Reads a profile by its standard fields alone.
-class PlainReader {
+class StandardProfileReader {
  public:
-  PlainReader(Message& message, bool keep_lines, Profile& profile)
+  StandardProfileReader(Message& message, bool keep_lines, Profile& profile)
       : message_(message), profile_(profile), code_(message, keep_lines, profile) {}
 
   Report read() {
@@ -56,7 +56,7 @@ class PlainReader {
   // The type that pprof would show comes first: the default, or else the last.
   void add_events() {
     const std::vector<ValueType>& types = message_.sample_types;
-    if (types.empty()) damaged("it has no sample type");
+    if (types.empty()) throw_damaged("it has no sample type");
     std::size_t first = types.size() - 1;
     for (std::size_t type = types.size(); type-- > 0;) {
       const std::string_view name = message_.take(types[type].type);
@@ -87,12 +87,12 @@ class PlainReader {
   }
 
   std::optional<std::int32_t> id_label(std::string_view key) const {
-    constexpr std::size_t kMostDigits = 20;
+    constexpr std::size_t kMaxDigits = 20;
     const Label* found = label(key);
     if (found == nullptr) return std::nullopt;
     const std::optional<std::uint64_t> id =
         found->text == 0 ? found->number
-                         : parse_digits(message_.peek(found->text).substr(0, kMostDigits), 10);
+                         : parse_digits(message_.peek(found->text).substr(0, kMaxDigits), 10);
     if (!id || !std::in_range<std::int32_t>(static_cast<std::int64_t>(*id))) return std::nullopt;
     return static_cast<std::int32_t>(*id);
   }
@@ -110,14 +110,14 @@ class PlainReader {
     }
     const auto [found, is_new] =
         rows_.try_emplace({row.pid, row.tid, std::string(row.comm.view())}, report_.rows.size());
-    kEntries.check(rows_.size() * report_.rows.columns());
+    kMaxEntries.check(rows_.size() * report_.rows.columns());
     if (is_new) report_.rows.append(row);
     return found->second;
   }
 
   void add_sample() {
     if (sample_.values.size() != type_of_.size())
-      damaged("a sample does not have one value for each sample type");
+      throw_damaged("a sample does not have one value for each sample type");
     const StackId stack = code_.stack_of(sample_);
     const std::optional<std::size_t> row = row_of(stack);
     profile_.has_callers |= sample_.locations.size() > 1;
@@ -130,20 +130,20 @@ class PlainReader {
             fmt::format("it has negative values of {}, as a difference of two profiles does",
                         printable(event.info.name)),
             "give the two profiles themselves to report --diff OLD NEW");
-      if (!event.total.can_add(tally)) damaged("its values add up to more than 64 bits hold");
+      if (!event.total.can_add(tally)) throw_damaged("its values add up to more than 64 bits hold");
       event.total += tally;
       if (!row) continue;
       report_.rows.cells(*row)[column] += tally;
       if (stack == kEmptyStack || tally.count == 0) continue;
-      kEntries.check(profile_.cells.size() + 1);
+      kMaxEntries.check(profile_.cells.size() + 1);
       profile_.cells.push_back({{RowId{*row}, stack, column}, tally.count, tally.samples});
     }
   }
 
   Message& message_;
   Profile& profile_;
-  CodeReader code_;
-  Report report_{.engine = "user", .file = FileRemarks()};
+  LocationReader code_;
+  Report report_{.engine = "user", .file = ReadWarnings()};
   // The sample type of each column.
   std::vector<std::size_t> type_of_;
   // The sample type that counts samples, as in Go's CPU profiles.
@@ -181,8 +181,9 @@ bool has_profile_fields(std::string_view start) {
   return true;
 }
 
-Report read_unpacked(std::string_view bytes, const Messages& messages, const Naming& naming) {
-  kFileBytes.check(bytes.size());
+Report read_uncompressed(std::string_view bytes, const Messages& messages,
+                         const SymbolizeOptions& symbolize_options) {
+  kMaxFileBytes.check(bytes.size());
   if (bytes.starts_with("PERFILE2") || bytes.starts_with("2ELIFREP"))
     throw Malformed("it is a perf.data file compressed with gzip",
                     "decompress it first, with gunzip");
@@ -198,9 +199,10 @@ Report read_unpacked(std::string_view bytes, const Messages& messages, const Nam
     messages.warn(
         "this profile's drop_frames is not applied, so self values may differ from pprof's");
   const auto profile = std::make_shared<Profile>();
-  Report report = message.is_ours() ? read_ours(message, *profile)
-                                    : PlainReader(message, naming.lines, *profile).read();
-  vet(report, *profile);
+  Report report = message.has_extension()
+                      ? read_with_extension(message, *profile)
+                      : StandardProfileReader(message, symbolize_options.lines, *profile).read();
+  validate_report(report, *profile);
   report.profile = profile;
   return report;
 }
@@ -216,14 +218,15 @@ bool looks_like_pprof(Bytes start) {
   return is_gzip(start) || (is_binary && pprof::has_profile_fields(text));
 }
 
-Report read_pprof(Bytes file, const Messages& messages, const Naming& naming) {
+Report read_pprof(Bytes file, const Messages& messages, const SymbolizeOptions& symbolize_options) {
   try {
-    if (!is_gzip(file)) return pprof::read_unpacked(as_text(file), messages, naming);
-    return pprof::read_unpacked(gunzip(file, pprof::kFileBytes.most), messages, naming);
+    if (!is_gzip(file)) return pprof::read_uncompressed(as_text(file), messages, symbolize_options);
+    return pprof::read_uncompressed(gunzip(file, pprof::kMaxFileBytes.max), messages,
+                                    symbolize_options);
   } catch (const protozero::end_of_buffer_exception&) {
-    pprof::damaged("a field is cut short");
+    pprof::throw_damaged("a field is cut short");
   } catch (const protozero::exception&) {
-    pprof::damaged("a field is not valid protobuf");
+    pprof::throw_damaged("a field is not valid protobuf");
   }
 }
 

@@ -14,6 +14,7 @@ bool looks_like_pprof(Bytes start);
 // Returns a report with a profile, whose rows are not by function or DSO. Throws Malformed if the
 // file is damaged or exceeds the limits of pprof_format.h. Another program's source lines are kept
 // only if the options ask for lines.
-Report read_pprof(Bytes file, const Messages& messages, const Naming& naming = {});
+Report read_pprof(Bytes file, const Messages& messages,
+                  const SymbolizeOptions& symbolize_options = {});
 
 }  // namespace perftally

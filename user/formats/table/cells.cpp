@@ -6,12 +6,12 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "formats/escape.h"
 #include "formats/key_fields.h"
-#include "formats/text.h"
 
 namespace perftally {
 
-std::string name_of(const EventResult& event) {
+std::string event_label(const EventResult& event) {
   return printable(event.info.name) + (event.info.user_only ? ":u" : "");
 }
 
@@ -20,11 +20,11 @@ bool has_user_only_column(const Report& report) {
                      [](const EventResult& event) { return event.info.user_only; });
 }
 
-std::string unit_of(const EventResult& event) {
+std::string display_unit(const EventResult& event) {
   return event.info.unit == "ns" ? "ms" : printable(event.info.unit);
 }
 
-std::string amount(const EventResult& event, const Tally& cell) {
+std::string format_amount(const EventResult& event, const Tally& cell) {
   const double scaled = event.scaled(cell);
   if (event.info.unit == "ns") return grouped(fmt::format("{:.2f}", scaled / kNsPerMs));
   if (event.info.scale != 1) return grouped(fmt::format("{:.2f}", scaled));
@@ -33,16 +33,16 @@ std::string amount(const EventResult& event, const Tally& cell) {
   return grouped(fmt::format("{:.0f}", scaled));
 }
 
-std::string absent(Status status) {
+std::string format_status(Status status) {
   return fmt::format("<{}>", status_name(status));
 }
 
-std::string title_of(const EventResult& event) {
-  const std::string unit = unit_of(event);
-  return name_of(event) + (unit.empty() ? "" : " (" + unit + ")");
+std::string event_title(const EventResult& event) {
+  const std::string unit = display_unit(event);
+  return event_label(event) + (unit.empty() ? "" : " (" + unit + ")");
 }
 
-std::string share_of(const EventResult& event, const Tally& cell) {
+std::string format_share(const EventResult& event, const Tally& cell) {
   if (event.total.count == 0) return "";
   return fmt::format("{:.1f}%", 100 * event.scaled(cell) / event.scaled(event.total));
 }
@@ -62,16 +62,17 @@ std::string row_noun(const Keys& keys, std::size_t count) {
   return count_of(count, keys == Keys{.mem = true} ? "level" : "row");
 }
 
-std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const Code* code) {
-  const Place& place = label.place;
+std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const LocationTable* code) {
+  const CpuLocation& cpu_location = label.cpu_location;
   std::vector<KeyCell> cells;
   if (keys.show_pid()) cells.push_back({"PID", Align::kRight, std::to_string(raw(label.pid))});
   if (keys.thread) cells.push_back({"TID", Align::kRight, std::to_string(raw(label.tid))});
-  if (keys.node) cells.push_back({"NODE", Align::kLeft, fmt::format("N{}", raw(place.node))});
+  if (keys.node)
+    cells.push_back({"NODE", Align::kLeft, fmt::format("N{}", raw(cpu_location.node))});
   if (keys.show_socket())
-    cells.push_back(
-        {keys.core ? "CORE" : (keys.die ? "DIE" : "SOCKET"), Align::kLeft, place_name(place)});
-  if (keys.cpu) cells.push_back({"CPU", Align::kRight, std::to_string(raw(place.cpu))});
+    cells.push_back({keys.core ? "CORE" : (keys.die ? "DIE" : "SOCKET"), Align::kLeft,
+                     location_name(cpu_location)});
+  if (keys.cpu) cells.push_back({"CPU", Align::kRight, std::to_string(raw(cpu_location.cpu))});
   if (keys.show_comm()) cells.push_back({"COMMAND", Align::kLeft, printable(label.comm.view())});
   if (keys.cgroup) cells.push_back({"CGROUP", Align::kLeft, printable(label.cgroup.view())});
   if (keys.mem) cells.push_back({"MEMORY", Align::kLeft, level_name(label.level)});

@@ -6,19 +6,19 @@
 namespace perftally {
 
 // The printable name, with :u if the event was restricted to user mode.
-std::string name_of(const EventResult& event);
+std::string event_label(const EventResult& event);
 // CSV keeps names as they were typed, so an extra column marks the events that would get that :u.
 bool has_user_only_column(const Report& report);
 // The unit that values are shown in: ms for a clock.
-std::string unit_of(const EventResult& event);
+std::string display_unit(const EventResult& event);
 // The name, and the unit in brackets.
-std::string title_of(const EventResult& event);
+std::string event_title(const EventResult& event);
 // The scaled value in that unit, with grouped digits.
-std::string amount(const EventResult& event, const Tally& cell);
+std::string format_amount(const EventResult& event, const Tally& cell);
 // The cell's share of the event's total, such as "12.5%". Empty if the total is 0.
-std::string share_of(const EventResult& event, const Tally& cell);
+std::string format_share(const EventResult& event, const Tally& cell);
 // A status in angle brackets, such as <not counted>.
-std::string absent(Status status);
+std::string format_status(Status status);
 // A number of rows with the noun for these keys, such as "3 threads".
 std::string row_noun(const Keys& keys, std::size_t count);
 
@@ -29,6 +29,7 @@ struct KeyCell {
 };
 
 // The function comes last. Without `code`, the cells for function and DSO are empty.
-std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const Code* code = nullptr);
+std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label,
+                               const LocationTable* code = nullptr);
 
 }  // namespace perftally

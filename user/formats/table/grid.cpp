@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/text.h"
+#include "formats/escape.h"
 
 namespace perftally {
 namespace {
@@ -17,7 +17,7 @@ std::size_t span_width(const std::vector<std::size_t>& widths, std::size_t colum
   return std::accumulate(widths.begin(), end, (columns - 1) * kGap.size());
 }
 
-std::vector<std::size_t> measure(const Grid& grid) {
+std::vector<std::size_t> measure_columns(const Grid& grid) {
   std::vector<std::size_t> widths(grid.columns.size());
   std::size_t title_width = 0;
   grid.lines([&](const GridLine& line) {
@@ -37,7 +37,7 @@ std::vector<std::size_t> measure(const Grid& grid) {
 }  // namespace
 
 void write_grid(const Grid& grid, const Sink& sink) {
-  const std::vector<std::size_t> widths = measure(grid);
+  const std::vector<std::size_t> widths = measure_columns(grid);
   // One very long name in the last column must not make the line of dashes as long.
   constexpr std::size_t kRuledWidth = 40;
   const std::size_t beyond_rule = grid.columns.back() == Align::kLeft

@@ -19,13 +19,13 @@ struct GridLine {
   bool rule = false;
 };
 
-using Emit = std::function<void(const GridLine&)>;
+using EmitLine = std::function<void(const GridLine&)>;
 
 struct Grid {
   std::vector<Align> columns;
   std::size_t title_columns = 0;
   // Emits every line. It is called twice, to measure and to write, so no line is stored.
-  std::function<void(const Emit&)> lines;
+  std::function<void(const EmitLine&)> lines;
 };
 
 void write_grid(const Grid& grid, const Sink& sink);

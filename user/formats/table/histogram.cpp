@@ -21,26 +21,26 @@ std::string share(std::uint64_t part, std::uint64_t whole) {
   return fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
-void draw(const Histogram& histogram, const Sink& sink) {
-  constexpr std::uint32_t kMostFineLines = 12;
+void write_chart(const Histogram& histogram, const Sink& sink) {
+  constexpr std::uint32_t kMaxFineLines = 12;
   constexpr std::uint64_t kBarWidth = 40;
   const auto& buckets = histogram.buckets();
-  const bool fine = buckets.back().index - buckets.front().index < kMostFineLines;
+  const bool fine = buckets.back().index - buckets.front().index < kMaxFineLines;
   const std::uint32_t step = fine ? 1 : PT_BUCKETS_PER_OCTAVE;
 
   std::map<std::uint32_t, std::uint64_t> counts;
-  std::uint64_t most = 1;
+  std::uint64_t max_count = 1;
   for (const Histogram::Bucket& bucket : buckets)
-    most = std::max(most, counts[bucket.index / step] += bucket.count);
+    max_count = std::max(max_count, counts[bucket.index / step] += bucket.count);
 
-  const auto lines = [&](const Emit& emit) {
+  const auto lines = [&](const EmitLine& emit) {
     std::uint32_t next = counts.begin()->first;
     for (const auto& [line, count] : counts) {
       if (std::exchange(next, line + 1) != line) emit({.cells = {"", "", "...", "", "", "", ""}});
-      emit({.cells = {"", grouped(Histogram::least_of(line * step)), "to",
-                      grouped(Histogram::most_of(next * step - 1)), grouped(count),
+      emit({.cells = {"", grouped(Histogram::bucket_min(line * step)), "to",
+                      grouped(Histogram::bucket_max(next * step - 1)), grouped(count),
                       share(count, histogram.count()),
-                      std::string((count * kBarWidth + most - 1) / most, '#')}});
+                      std::string((count * kBarWidth + max_count - 1) / max_count, '#')}});
     }
   };
   std::vector<Align> columns(6, Align::kRight);
@@ -56,7 +56,7 @@ void write_levels(const EventWeights& weights, const Sink& sink) {
                    [](const auto& a, const auto& b) { return a.second->sum() > b.second->sum(); });
 
   const Histogram& all = weights.all.fields.front();
-  const auto lines = [&](const Emit& emit) {
+  const auto lines = [&](const EmitLine& emit) {
     const auto line = [&](std::vector<std::string> cells, const std::vector<std::string>& more) {
       cells.insert(cells.end(), more.begin(), more.end());
       emit({.cells = cells});
@@ -92,7 +92,7 @@ void write_weights(const std::string& event_name, const EventWeights& weights, c
                      grouped(histogram.min()), mean_of(histogram),
                      grouped(histogram.percentile(50)), grouped(histogram.percentile(99)),
                      grouped(histogram.max())));
-    draw(histogram, sink);
+    write_chart(histogram, sink);
   }
   if (weights.by_level.empty()) return;
   sink(fmt::format("\nweight of {} by memory level:\n", event_name));

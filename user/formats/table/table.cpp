@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "base/strings.h"
+#include "formats/escape.h"
 #include "formats/losses.h"
 #include "formats/table/cells.h"
 #include "formats/table/histogram.h"
-#include "formats/text.h"
 #include "formats/writer.h"
 #include "model/default_event.h"
 
@@ -26,9 +26,9 @@ void append(Cells& line, const Cells& more) {
   line.insert(line.end(), more.begin(), more.end());
 }
 
-std::string total_amount(const EventResult& event) {
+std::string format_total(const EventResult& event) {
   return (event.incomplete ? ">=" : (event.info.is_estimate ? "~" : "")) +
-         amount(event, event.total);
+         format_amount(event, event.total);
 }
 
 class KeyedTable {
@@ -44,7 +44,7 @@ class KeyedTable {
 
   void write(const Sink& sink) const {
     if (events_.empty()) return;
-    Grid grid{.lines = [&](const Emit& emit) { lines(emit); }};
+    Grid grid{.lines = [&](const EmitLine& emit) { lines(emit); }};
     for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
     grid.title_columns = grid.columns.size();
     grid.columns.insert(by_code() ? grid.columns.begin() : grid.columns.end(), header().size(),
@@ -52,7 +52,7 @@ class KeyedTable {
     write_grid(grid, sink);
   }
 
-  bool is_cut() const { return shown_ < order_.size(); }
+  bool is_truncated() const { return shown_ < order_.size(); }
 
  private:
   using WeightsOf = std::function<const Weights*(const EventResult&)>;
@@ -82,14 +82,16 @@ class KeyedTable {
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
       // A function that only calls others shows a self value of 0, before its inclusive share.
-      const bool known =
-          row && event == share_event_ ? report_.cell(*row, *event) != nullptr : event->knows(cell);
-      const bool blank = event->status == Status::kCounted && !event->reaches(cell);
-      line.push_back(known ? amount(*event, cell) : (blank ? "" : absent(Status::kNotCounted)));
-      if (known && is_total) line.back() = total_amount(*event);
-      if (event == share_event_) line.push_back(known ? share_of(*event, cell) : "");
+      const bool known = row && event == share_event_ ? report_.cell(*row, *event) != nullptr
+                                                      : event->has_value(cell);
+      const bool blank = event->status == Status::kCounted && !event->covers(cell);
+      line.push_back(known ? format_amount(*event, cell)
+                           : (blank ? "" : format_status(Status::kNotCounted)));
+      if (known && is_total) line.back() = format_total(*event);
+      if (event == share_event_) line.push_back(known ? format_share(*event, cell) : "");
       if (event == share_event_ && report_.inclusive)
-        line.push_back(known && row ? share_of(*event, report_.with_callees(*row, *event)) : "");
+        line.push_back(known && row ? format_share(*event, report_.with_callees(*row, *event))
+                                    : "");
       if (!event->weights) continue;
       const Weights* weights = weights_of ? weights_of(*event) : nullptr;
       append(line, summary_cells(weights != nullptr ? weights->fields.front() : Histogram()));
@@ -100,7 +102,7 @@ class KeyedTable {
   Cells header() const {
     Cells line;
     for (const EventResult* event : events_) {
-      line.push_back((by_code() && event->info.charged_to ? "~" : "") + title_of(*event));
+      line.push_back((by_code() && event->info.attributed_to ? "~" : "") + event_title(*event));
       if (event == share_event_)
         append(line, report_.inclusive ? Cells{"self", "total"} : Cells{"share"});
       if (event->weights) append(line, summary_titles());
@@ -108,7 +110,7 @@ class KeyedTable {
     return line;
   }
 
-  void lines(const Emit& emit) const {
+  void lines(const EmitLine& emit) const {
     const Rows& rows = report_.rows;
     Cells titles;
     for (const KeyCell& key : key_cells(report_.keys, {})) titles.push_back(key.title);
@@ -126,7 +128,7 @@ class KeyedTable {
     for (const std::uint32_t row : std::span(order_).subspan(shown_))
       for (std::size_t column = 0; column < rest.size(); ++column)
         rest[column] += rows.cells(row)[column];
-    if (is_cut())
+    if (is_truncated())
       emit(titled(fmt::format("({} more)", grouped(order_.size() - shown_)), values(rest)));
 
     std::vector<Tally> unattributed(rows.columns());
@@ -152,11 +154,11 @@ class KeyedTable {
 };
 
 void write_totals(const Report& report, const Sink& sink) {
-  const auto lines = [&](const Emit& emit) {
+  const auto lines = [&](const EmitLine& emit) {
     for (const EventResult& event : report.events) {
       const bool counted = event.status == Status::kCounted;
-      emit({.cells = {counted ? total_amount(event) : absent(event.status), unit_of(event),
-                      name_of(event)}});
+      emit({.cells = {counted ? format_total(event) : format_status(event.status),
+                      display_unit(event), event_label(event)}});
     }
   };
   write_grid({.columns = {Align::kRight, Align::kLeft, Align::kLeft}, .lines = lines}, sink);
@@ -172,14 +174,15 @@ std::string summary(const Report& report) {
 
   if (!report.sampling || report.events.empty()) return text;
   if (const EventResult& event = report.events[first_sampled_event(report)]; event.info.column)
-    text += fmt::format(", {} of {}", count_of(event.total.samples, "sample"), name_of(event));
+    text += fmt::format(", {} of {}", count_of(event.total.samples, "sample"), event_label(event));
   return text;
 }
 
 void write_approximations(const Report& report, const Sink& sink) {
   std::map<std::string, Cells> of_leader;
   for (const EventResult& event : report.events)
-    if (event.info.charged_to) of_leader[*event.info.charged_to].push_back(name_of(event));
+    if (event.info.attributed_to)
+      of_leader[*event.info.attributed_to].push_back(event_label(event));
   for (const auto& [leader, members] : of_leader)
     sink(fmt::format("~ approximate: {} attributed to the code where {} was sampled\n",
                      join(members, ", "), printable(leader)));
@@ -189,33 +192,33 @@ void write_notes(const Report& report, const Sink& sink) {
   for (const Status status : {Status::kNotSupported, Status::kNotCounted}) {
     std::vector<std::string> names;
     for (const EventResult& event : report.events)
-      if (!event.info.column && event.status == status) names.push_back(name_of(event));
+      if (!event.info.column && event.status == status) names.push_back(event_label(event));
     if (report.keys.any() && !names.empty())
-      sink(fmt::format("{}: {}\n", absent(status), join(names, ", ")));
+      sink(fmt::format("{}: {}\n", format_status(status), join(names, ", ")));
   }
   Cells estimated;
   for (const EventResult& event : report.events)
-    if (event.info.rows_are_estimates) estimated.push_back(name_of(event));
+    if (event.info.rows_are_estimates) estimated.push_back(event_label(event));
   if (!estimated.empty() && report.keys.need_task())
     sink(fmt::format("each task's share is estimated from samples: {}\n", join(estimated, ", ")));
   // Usually all events have the same cause, so they share one line.
-  std::map<Incomplete, Cells> incomplete;
+  std::map<IncompleteCause, Cells> incomplete;
   for (const EventResult& event : report.events) {
     if (event.incomplete)
-      incomplete[*event.incomplete].push_back(name_of(event));
+      incomplete[*event.incomplete].push_back(event_label(event));
     else if (!event.inexact_kind().empty())
       sink(fmt::format("~ {}\n", printable(event.inexact_note())));
   }
   for (const auto& [cause, names] : incomplete)
     sink(fmt::format(">= incomplete, since {}: {}\n", cause_text(cause), join(names, ", ")));
   for (const EventResult& event : report.events)
-    if (event.total.multiplexed() && !event.info.is_level)
+    if (event.total.multiplexed() && !event.info.is_gauge)
       sink(fmt::format(
-          "{} ran {:.1f}% of the time; its values are scaled up\n", name_of(event),
+          "{} ran {:.1f}% of the time; its values are scaled up\n", event_label(event),
           std::floor(10 * percent(event.total.running_ns, event.total.enabled_ns)) / 10));
   for (const EventResult& event : report.events)
     if (event.info.uncore_engine && event.unattributed > 0)
-      sink(fmt::format("{} belongs to no task; --per-die splits it\n", name_of(event)));
+      sink(fmt::format("{} belongs to no task; --per-die splits it\n", event_label(event)));
   if (report.losses != Losses{})
     sink(fmt::format("losses: {}\n", join(list_losses(report.losses), ", ")));
 }
@@ -224,11 +227,11 @@ void write_notes(const Report& report, const Sink& sink) {
 
 void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
                  const Sink& sink) {
-  bool cut = false;
+  bool truncated = false;
   if (report.keys.any()) {
     const KeyedTable table(report, top_rows);
     table.write(sink);
-    cut = table.is_cut();
+    truncated = table.is_truncated();
   } else {
     write_totals(report, sink);
   }
@@ -236,13 +239,13 @@ void write_table(const Report& report, const Report* functions, std::optional<st
     const KeyedTable table(*functions, top_rows);
     sink("\n");
     table.write(sink);
-    cut |= table.is_cut();
+    truncated |= table.is_truncated();
   }
-  sink(fmt::format("{}{}\n", summary(report), cut ? "; --all-rows shows every row" : ""));
+  sink(fmt::format("{}{}\n", summary(report), truncated ? "; --all-rows shows every row" : ""));
   if (functions != nullptr || report.keys.need_code()) write_approximations(report, sink);
   write_notes(report, sink);
   for (const EventResult& event : report.events)
-    if (event.weights) write_weights(name_of(event), *event.weights, sink);
+    if (event.weights) write_weights(event_label(event), *event.weights, sink);
 }
 
 }  // namespace perftally

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "base/hash_index.h"
-#include "model/profile/code.h"
+#include "model/profile/location_table.h"
 #include "model/weights.h"
 
 namespace perftally {
@@ -68,7 +68,7 @@ struct StackCell {
 // A profile covers only the time since the previous snapshot, as weights do. In a report, the cells
 // of a row add up to no more than the row.
 struct Profile {
-  Code code;
+  LocationTable code;
   StackTree stacks;
   // Sorted by key, with each key once. No cell has the empty stack.
   std::vector<StackCell> cells;

@@ -15,7 +15,7 @@ Report without_rows(const Report& report, const Keys& keys) {
   return {.engine = report.engine,
           .keys = keys,
           .sampling = report.sampling,
-          .weighing = report.weighing,
+          .keeps_weights = report.keeps_weights,
           .in_machine_order = report.in_machine_order && !keys.need_code(),
           .duration_ns = report.duration_ns,
           .interval_end_ns = report.interval_end_ns,
@@ -30,17 +30,17 @@ Report without_rows(const Report& report, const Keys& keys) {
 }
 
 // Groups the rows of a report that are equal under coarser keys.
-class Groups {
+class RowGroups {
  public:
-  Groups(const Report& report, const Keys& keys) {
-    std::map<std::tuple<std::uint64_t, Pid, Place, std::string, CgroupPath, MemoryLevel>,
+  RowGroups(const Report& report, const Keys& keys) {
+    std::map<std::tuple<std::uint64_t, Pid, CpuLocation, std::string, CgroupPath, MemoryLevel>,
              std::uint32_t>
         known;
     for (std::size_t row = 0; row < report.rows.size(); ++row) {
       const RowLabel& label = report.rows.label(row);
       RowLabel coarse = coarsen(label, keys);
       const auto [found, is_new] = known.try_emplace(
-          {keys.thread ? raw(label.id) : coarse.process_birth, coarse.pid, coarse.place,
+          {keys.thread ? raw(label.id) : coarse.process_instance, coarse.pid, coarse.cpu_location,
            std::string(keys.comm ? coarse.comm.view() : ""), coarse.cgroup, coarse.level},
           labels_.size());
       coarse.id = RowId{found->second + 1};
@@ -57,18 +57,18 @@ class Groups {
   static RowLabel coarsen(const RowLabel& label, const Keys& keys) {
     return {.pid = keys.show_pid() ? label.pid : Pid{},
             .tid = keys.thread ? label.tid : Tid{},
-            .place = label.place.under(keys),
+            .cpu_location = label.cpu_location.restricted_to(keys),
             .level = keys.mem ? label.level : MemoryLevel{},
             .comm = keys.show_comm() ? label.comm : Comm(),
             .cgroup = keys.cgroup ? label.cgroup : CgroupPath(),
-            .process_birth = keys.show_pid() ? label.process_birth : 0};
+            .process_instance = keys.show_pid() ? label.process_instance : 0};
   }
 
   std::vector<RowLabel> labels_;
   std::unordered_map<RowId, std::uint32_t> of_row_;
 };
 
-std::shared_ptr<const Profile> move_cells(const Profile& profile, const Groups& groups) {
+std::shared_ptr<const Profile> move_cells(const Profile& profile, const RowGroups& groups) {
   const auto moved = [&](CellKey key) {
     key.row = groups.labels()[groups.of(key.row)].id;
     return key;
@@ -82,7 +82,7 @@ std::shared_ptr<const Profile> move_cells(const Profile& profile, const Groups& 
 }
 
 Report by_coarser_keys(const Report& report, const Keys& keys) {
-  const Groups groups(report, keys);
+  const RowGroups groups(report, keys);
   Report result = without_rows(report, keys);
   for (const RowLabel& label : groups.labels()) result.rows.append(label);
   for (std::size_t row = 0; row < report.rows.size(); ++row) {
@@ -99,9 +99,9 @@ Report by_coarser_keys(const Report& report, const Keys& keys) {
 // Gives each frame an id, which is equal for frames that the --by keys do not distinguish.
 // Functions with the same name and path share an id, even across several JIT maps or two builds of
 // a file.
-class Pieces {
+class FrameKeyIds {
  public:
-  Pieces(const Code& code, const Keys& keys) {
+  FrameKeyIds(const LocationTable& code, const Keys& keys) {
     std::map<std::tuple<std::string_view, std::string_view, SourceId, std::uint32_t>, std::uint32_t>
         known;
     for (const Location& location : code.locations()) {
@@ -125,7 +125,7 @@ class Pieces {
   std::span<const std::uint32_t> at(LocationId id) const {
     return std::span(of_frames_).subspan(starts_[raw(id)], starts_[raw(id) + 1] - starts_[raw(id)]);
   }
-  const Frame& frame(std::uint32_t piece) const { return frames_[piece]; }
+  const Frame& frame(std::uint32_t key_id) const { return frames_[key_id]; }
 
  private:
   std::vector<Frame> frames_;
@@ -134,29 +134,29 @@ class Pieces {
 };
 
 // Builds the rows for keys such as --by function from the cells of a profile.
-class CodeRows {
+class CodeRowBuilder {
  public:
-  CodeRows(const Report& report, const Keys& keys)
+  CodeRowBuilder(const Report& report, const Keys& keys)
       : profile_(*report.profile),
         groups_(report, keys),
-        pieces_(profile_.code, keys),
+        frame_keys_(profile_.code, keys),
         result_(without_rows(report, keys)) {
     if (profile_.has_callers) result_.inclusive.emplace(report.rows.columns());
   }
 
   Report make() && {
     for (const StackCell& cell : profile_.cells) {
-      const Tally share{.count = cell.count, .samples = cell.samples};
+      const Tally delta{.count = cell.count, .samples = cell.samples};
       const std::size_t row = leaf_row(cell.key);
-      result_.rows.cells(row)[cell.key.column] += share;
-      if (result_.inclusive) add_to_callers(cell, share);
+      result_.rows.cells(row)[cell.key.column] += delta;
+      if (result_.inclusive) add_to_callers(cell, delta);
     }
     for (const auto& [key, weights] : profile_.weights)
       result_.cell_weights[{result_.rows.label(leaf_row(key)).id, key.column}] += weights;
 
     const std::vector<Tally> sums = result_.rows.sums();
     for (EventResult& event : result_.events) {
-      event.info.partial = true;
+      event.info.is_partial = true;
       if (event.info.column)
         event.unattributed = event.total.count - sums[*event.info.column].count;
     }
@@ -165,30 +165,30 @@ class CodeRows {
 
  private:
   std::size_t leaf_row(const CellKey& key) {
-    return row_of(groups_.of(key.row), pieces_.at(profile_.stacks[key.stack].location).front());
+    return row_of(groups_.of(key.row), frame_keys_.at(profile_.stacks[key.stack].location).front());
   }
 
   // A recursive function is in a stack several times, but counts only once.
-  void add_to_callers(const StackCell& cell, const Tally& share) {
+  void add_to_callers(const StackCell& cell, const Tally& delta) {
     const std::uint32_t group = groups_.of(cell.key.row);
     for (StackId at = cell.key.stack; at != kEmptyStack; at = profile_.stacks[at].caller) {
-      for (const std::uint32_t piece : pieces_.at(profile_.stacks[at].location)) {
-        const std::size_t row = row_of(group, piece);
+      for (const std::uint32_t key_id : frame_keys_.at(profile_.stacks[at].location)) {
+        const std::size_t row = row_of(group, key_id);
         if (std::exchange(last_cells_[row], &cell) != &cell)
-          result_.inclusive->cells(row)[cell.key.column] += share;
+          result_.inclusive->cells(row)[cell.key.column] += delta;
       }
     }
   }
 
-  std::size_t row_of(std::uint32_t group, std::uint32_t piece) {
-    const auto [found, is_new] = rows_.try_emplace({group, piece}, result_.rows.size());
+  std::size_t row_of(std::uint32_t group, std::uint32_t key_id) {
+    const auto [found, is_new] = rows_.try_emplace({group, key_id}, result_.rows.size());
     if (!is_new) return found->second;
-    if (rows_.size() * result_.rows.columns() > kMostCells)
+    if (rows_.size() * result_.rows.columns() > kMaxCells)
       throw Error(fmt::format("these keys would give more than {}, as rows times events",
-                              count_of(kMostCells, "cell")),
+                              count_of(kMaxCells, "cell")),
                   "use coarser keys, such as --by function alone");
 
-    const Frame& frame = pieces_.frame(piece);
+    const Frame& frame = frame_keys_.frame(key_id);
     RowLabel label = groups_.labels()[group];
     label.id = RowId{rows_.size()};
     label.function = frame.function;
@@ -201,8 +201,8 @@ class CodeRows {
   }
 
   const Profile& profile_;
-  Groups groups_;
-  Pieces pieces_;
+  RowGroups groups_;
+  FrameKeyIds frame_keys_;
   Report result_;
   std::unordered_map<std::pair<std::uint32_t, std::uint32_t>, std::size_t, PairHash> rows_;
   // For each row, the cell that was last added to its inclusive count.
@@ -224,7 +224,7 @@ bool can_regroup(const Keys& have, const Keys& want) {
 }
 
 Report regroup(const Report& report, const Keys& keys) {
-  return keys.need_code() ? CodeRows(report, keys).make() : by_coarser_keys(report, keys);
+  return keys.need_code() ? CodeRowBuilder(report, keys).make() : by_coarser_keys(report, keys);
 }
 
 }  // namespace perftally

@@ -9,17 +9,17 @@ namespace perftally {
 namespace {
 
 // Returns the count scaled for multiplexing, but not by the event's own scale.
-std::uint64_t whole_count(const EventResult& event, const Tally& cell) {
-  const double full = event.scaled(cell) / event.info.scale;
+std::uint64_t extrapolated_count(const EventResult& event, const Tally& cell) {
+  const double extrapolated = event.scaled(cell) / event.info.scale;
   const auto count = static_cast<double>(cell.count);
   // Dividing by the scale rounds, and a count above 2^53 keeps its last digits only as an integer.
-  if (std::abs(full - count) <= count * 1e-15) return cell.count;
-  return static_cast<std::uint64_t>(std::min(std::round(full), 0x1p63));
+  if (std::abs(extrapolated - count) <= count * 1e-15) return cell.count;
+  return static_cast<std::uint64_t>(std::min(std::round(extrapolated), 0x1p63));
 }
 
-class LineMaker {
+class StackLineWriter {
  public:
-  LineMaker(const Report& report, const std::function<void(const StackLine&)>& visit)
+  StackLineWriter(const Report& report, const std::function<void(const StackLine&)>& visit)
       : report_(report),
         visit_(visit),
         event_of_(report.rows.columns(), report.events.size()),
@@ -31,13 +31,14 @@ class LineMaker {
   }
 
   void add_row(std::size_t row, std::span<const StackCell> cells) {
-    std::vector<std::uint64_t> whole(values_.size());
-    for (std::size_t index = 0; index < whole.size(); ++index) {
+    std::vector<std::uint64_t> row_counts(values_.size());
+    for (std::size_t index = 0; index < row_counts.size(); ++index) {
       const EventResult& event = report_.events[index];
-      if (const Tally* cell = report_.cell(row, event)) whole[index] = whole_count(event, *cell);
-      in_rows_[index] += whole[index];
+      if (const Tally* cell = report_.cell(row, event))
+        row_counts[index] = extrapolated_count(event, *cell);
+      in_rows_[index] += row_counts[index];
     }
-    std::vector<std::uint64_t> rest = whole;
+    std::vector<std::uint64_t> remainder = row_counts;
     while (!cells.empty()) {
       const StackId stack = cells.front().key.stack;
       std::size_t size = 0;
@@ -47,29 +48,31 @@ class LineMaker {
         const std::size_t index = event_of_[cell.key.column];
         if (index == values_.size() || cell.count == 0) continue;
         values_[index] =
-            in_proportion(cell.count, whole[index], report_.rows.cells(row)[cell.key.column].count);
-        rest[index] -= values_[index];
+            mul_div(cell.count, row_counts[index], report_.rows.cells(row)[cell.key.column].count);
+        remainder[index] -= values_[index];
       }
       visit_({row, stack, values_, cells.first(size)});
       cells = cells.subspan(size);
     }
-    add_rest(row, rest);
+    add_remainder(row, remainder);
   }
 
   void finish() {
     for (std::size_t index = 0; index < values_.size(); ++index) {
       const EventResult& event = report_.events[index];
       const std::uint64_t total =
-          event.status == Status::kCounted ? whole_count(event, event.total) : 0;
+          event.status == Status::kCounted ? extrapolated_count(event, event.total) : 0;
       values_[index] = total - std::min(total, in_rows_[index]);
     }
-    add_rest(std::nullopt, values_);
+    add_remainder(std::nullopt, values_);
   }
 
  private:
-  void add_rest(std::optional<std::size_t> row, std::span<const std::uint64_t> rest) const {
-    if (std::any_of(rest.begin(), rest.end(), [](std::uint64_t value) { return value > 0; }))
-      visit_({.row = row, .values = rest});
+  void add_remainder(std::optional<std::size_t> row,
+                     std::span<const std::uint64_t> remainder) const {
+    if (std::any_of(remainder.begin(), remainder.end(),
+                    [](std::uint64_t value) { return value > 0; }))
+      visit_({.row = row, .values = remainder});
   }
 
   const Report& report_;
@@ -83,15 +86,15 @@ class LineMaker {
 }  // namespace
 
 void for_each_stack_line(const Report& report, const std::function<void(const StackLine&)>& visit) {
-  LineMaker maker(report, visit);
+  StackLineWriter writer(report, visit);
   std::span<const StackCell> cells = report.profile->cells;
   for (std::size_t row = 0; row < report.rows.size(); ++row) {
     std::size_t size = 0;
     while (size < cells.size() && cells[size].key.row == report.rows.label(row).id) ++size;
-    maker.add_row(row, cells.first(size));
+    writer.add_row(row, cells.first(size));
     cells = cells.subspan(size);
   }
-  maker.finish();
+  writer.finish();
 }
 
 }  // namespace perftally

@@ -11,20 +11,22 @@ std::uint64_t hash_of_cell(const CellKey& key) {
 
 }  // namespace
 
-std::optional<StackId> StackTable::admit(std::span<const LocationId> locations) {
+std::optional<StackId> StackTable::intern(std::span<const LocationId> locations) {
   if (stacks_ == max_stacks_) {
     const auto known = profile_.stacks.find(locations);
-    return known && raw(*known) < admitted_.size() && admitted_[raw(*known)] ? known : std::nullopt;
+    return known && raw(*known) < is_sampled_stack_.size() && is_sampled_stack_[raw(*known)]
+               ? known
+               : std::nullopt;
   }
   const StackId stack = profile_.stacks.add(locations);
-  admitted_.resize(profile_.stacks.size());
-  if (!admitted_[raw(stack)]) ++stacks_;
-  admitted_[raw(stack)] = true;
+  is_sampled_stack_.resize(profile_.stacks.size());
+  if (!is_sampled_stack_[raw(stack)]) ++stacks_;
+  is_sampled_stack_[raw(stack)] = true;
   return stack;
 }
 
-void StackTable::add(RowId row, StackId stack, const StackShare& share) {
-  const CellKey key{row, stack, static_cast<std::uint32_t>(share.event)};
+void StackTable::add(RowId row, StackId stack, const StackDelta& delta) {
+  const CellKey key{row, stack, static_cast<std::uint32_t>(delta.event)};
   std::vector<StackCell>& cells = profile_.cells;
   auto found =
       cell_index_.find(hash_of_cell(key), [&](std::uint32_t at) { return cells[at].key == key; });
@@ -32,12 +34,12 @@ void StackTable::add(RowId row, StackId stack, const StackShare& share) {
     cells.push_back({key});
     found = cell_index_.add([&](std::uint32_t at) { return hash_of_cell(cells[at].key); });
   }
-  cells[*found].count += share.count;
-  cells[*found].samples += share.samples;
-  if (share.weights != nullptr) profile_.weights[key] += *share.weights;
+  cells[*found].count += delta.count;
+  cells[*found].samples += delta.samples;
+  if (delta.weights != nullptr) profile_.weights[key] += *delta.weights;
 }
 
-Profile StackTable::take(Code code) {
+Profile StackTable::take(LocationTable code) {
   Profile profile = std::move(profile_);
   *this = StackTable(max_stacks_);
   profile.code = std::move(code);

@@ -6,10 +6,10 @@
 namespace perftally {
 
 inline constexpr std::uint32_t kDefaultMaxStacks = 1U << 20U;
-inline constexpr std::uint32_t kMostStacks = 1U << 24U;
+inline constexpr std::uint32_t kMaxStacks = 1U << 24U;
 
 // What one or more samples with the same stack add to one event.
-struct StackShare {
+struct StackDelta {
   std::size_t event = 0;
   std::uint64_t count = 0;
   std::uint64_t samples = 0;
@@ -22,17 +22,17 @@ class StackTable {
   explicit StackTable(std::uint32_t max_stacks = 0) : max_stacks_(max_stacks) {}
 
   // Returns the stack's id, or nothing if the stack is new and the table is full.
-  std::optional<StackId> admit(std::span<const LocationId> locations);
-  void add(RowId row, StackId stack, const StackShare& share);
+  std::optional<StackId> intern(std::span<const LocationId> locations);
+  void add(RowId row, StackId stack, const StackDelta& delta);
 
   // Returns the profile and empties the table. The stacks' location ids must refer to `code`.
-  Profile take(Code code);
+  Profile take(LocationTable code);
 
  private:
   std::uint32_t max_stacks_;
   std::uint32_t stacks_ = 0;
   // For each node of the tree, whether it was sampled itself and is not only a caller.
-  std::vector<bool> admitted_;
+  std::vector<bool> is_sampled_stack_;
   Profile profile_;
   HashIndex cell_index_;
 };

@@ -76,7 +76,7 @@ struct SampleRecord {
 struct ForkRecord {
   Tid parent{};
   // Set if perf synthesized the record, for a thread that was running before it started.
-  bool is_made_up = false;
+  bool is_synthesized = false;
   // The parent's pid. For a new thread it equals the record's own pid.
   Pid parent_process{};
 };

@@ -29,7 +29,7 @@ std::uint64_t SampleTimes::enabled_here(const Times& delta, EventId sampler, Cou
 }
 
 void SampleTimes::add(const SampleRecord& sample, const Counter& counter,
-                      const SampleAccount::Outcome& outcome) {
+                      const SampleAggregator::Outcome& outcome) {
   ThreadState& thread = threads_[outcome.thread->serial];
   Times& last = counter.is_per_thread ? thread.last[sample.id] : last_by_id_[sample.id];
   // A sample whose times have not moved stays unscaled.
@@ -42,23 +42,24 @@ void SampleTimes::add(const SampleRecord& sample, const Counter& counter,
     delta.enabled_ns = enabled_here(delta, sample.id, thread.counter_sets[*counter.counter_set]);
   delta.enabled_ns = std::max(delta.enabled_ns, delta.running_ns);
 
-  for (const SampleAccount::Gain& gain : outcome.gains) {
+  for (const SampleAggregator::Delta& increment : outcome.deltas) {
     Tally times{.enabled_ns = delta.enabled_ns,
                 .running_ns = delta.running_ns,
-                .estimate = gain.period,
+                .estimate = increment.period,
                 .estimate_ns = delta.enabled_ns};
     if (times.multiplexed()) {
       const double factor =
           static_cast<double>(delta.enabled_ns) / static_cast<double>(delta.running_ns);
-      double& remainder = thread.remainders[gain.event];
-      const double estimate = static_cast<double>(gain.period) * factor + remainder;
+      double& remainder = thread.remainders[increment.event];
+      const double estimate = static_cast<double>(increment.period) * factor + remainder;
       times.estimate = to_count(estimate);
       remainder = estimate - std::floor(estimate);
     }
-    if (gain.event >= totals_.size()) totals_.resize(gain.event + 1);
-    if (!totals_[gain.event].can_add(times)) throw Malformed("it takes a total beyond 64 bits");
-    totals_[gain.event] += times;
-    ledger_.add_cell(*outcome.thread, sample.cpu, gain.event, times);
+    if (increment.event >= totals_.size()) totals_.resize(increment.event + 1);
+    if (!totals_[increment.event].can_add(times))
+      throw Malformed("it takes a total beyond 64 bits");
+    totals_[increment.event] += times;
+    ledger_.add_cell(*outcome.thread, sample.cpu, increment.event, times);
   }
 }
 

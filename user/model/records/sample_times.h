@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "model/records/sample_account.h"
+#include "model/records/sample_aggregator.h"
 
 namespace perftally {
 
@@ -25,7 +25,7 @@ class SampleTimes {
 
   // Adds times to the cells that the sample added counts to. Throws Malformed on overflow.
   void add(const SampleRecord& sample, const Counter& counter,
-           const SampleAccount::Outcome& outcome);
+           const SampleAggregator::Outcome& outcome);
   void forget(ThreadSerial thread) { threads_.erase(thread); }
 
   // The times and estimate of a column. Its count and samples are 0.

@@ -6,7 +6,7 @@ namespace perftally {
 namespace {
 
 // How long an exited thread is remembered: it may be sampled while it frees its memory.
-constexpr std::uint64_t kAfterlifeNs = 2 * kNsPerSecond;
+constexpr std::uint64_t kExitedThreadLifetimeNs = 2 * kNsPerSecond;
 
 const Comm kUnnamed("(unknown)");
 
@@ -16,26 +16,26 @@ TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_
   const std::uint64_t serial = ++threads_seen_;
   Thread thread{.serial = ThreadSerial{serial}, .pid = pid, .tid = tid, .comm = comm};
   if (tid == leader_of(pid)) {
-    thread.process_birth = serial;
+    thread.process_instance = serial;
     thread.process_comm = comm;
   } else if (const auto leader = threads_.find(leader_of(pid)); leader != threads_.end()) {
-    thread.process_birth = leader->second.thread.process_birth;
+    thread.process_instance = leader->second.thread.process_instance;
     thread.process_comm = leader->second.thread.comm;
   }
-  if (tid != leader_of(pid)) followers_.emplace(pid, tid);
-  return threads_[tid] = TrackedThread{.thread = thread, .birth_ns = time_ns};
+  if (tid != leader_of(pid)) non_leaders_.emplace(pid, tid);
+  return threads_[tid] = TrackedThread{.thread = thread, .fork_ns = time_ns};
 }
 
 // Adds a thread that no fork record announced. If its leader is unknown too, that is added first,
 // so that all threads of the process share one process_instance.
-TrackedThread& ThreadTable::add_stranger(Pid pid, Tid tid, std::uint64_t time_ns) {
+TrackedThread& ThreadTable::add_unknown_thread(Pid pid, Tid tid, std::uint64_t time_ns) {
   if (raw(pid) > 0 && tid != leader_of(pid) && !threads_.contains(leader_of(pid)))
     add(pid, leader_of(pid), kUnnamed, 0);
   return add(pid, tid, kUnnamed, time_ns);
 }
 
 void ThreadTable::forget(Tid tid) {
-  recent(tid) = nullptr;
+  cache_slot(tid) = nullptr;
   threads_.erase(tid);
 }
 
@@ -46,12 +46,12 @@ void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
 // A thread that calls exec outlives the others of its process and takes the leader's tid. A thread
 // whose leader was never seen is skipped: more likely, that leader just had no records yet.
 TrackedThread* ThreadTable::take_over_leader(Pid pid) {
-  for (auto next = followers_.lower_bound({pid, Tid{INT32_MIN}});
-       next != followers_.end() && next->first == pid;) {
+  for (auto next = non_leaders_.lower_bound({pid, Tid{INT32_MIN}});
+       next != non_leaders_.end() && next->first == pid;) {
     const auto survivor = threads_.find(next->second);
-    next = followers_.erase(next);
+    next = non_leaders_.erase(next);
     if (survivor == threads_.end() || survivor->second.thread.pid != pid ||
-        survivor->second.exited || survivor->second.thread.process_birth == 0)
+        survivor->second.exited || survivor->second.thread.process_instance == 0)
       continue;
     TrackedThread moved = std::move(survivor->second);
     forget(survivor->first);
@@ -63,7 +63,7 @@ TrackedThread* ThreadTable::take_over_leader(Pid pid) {
 }
 
 TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
-  TrackedThread*& found = recent(tid);
+  TrackedThread*& found = cache_slot(tid);
   if (found == nullptr || found->thread.tid != tid) {
     const auto entry = threads_.find(tid);
     found = entry == threads_.end() ? nullptr : &entry->second;
@@ -73,7 +73,7 @@ TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
   if (known && (!found->exited || rules_.samples_outlive_exit)) return *found;
   if (tid == leader_of(pid) && !rules_.samples_outlive_exit)
     if (TrackedThread* survivor = take_over_leader(pid)) return *survivor;
-  return add_stranger(pid, tid, 0);
+  return add_unknown_thread(pid, tid, 0);
 }
 
 // A fork record may come after the thread's samples: perf synthesizes them for running threads,
@@ -95,13 +95,13 @@ TrackedThread& ThreadTable::replace(const TrackedThread& old) {
 
 TrackedThread& ThreadTable::spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
   const auto found = threads_.find(parent);
-  if (found == threads_.end()) return add_stranger(pid, tid, time_ns);
+  if (found == threads_.end()) return add_unknown_thread(pid, tid, time_ns);
 
   // The leader may have exited long ago.
   const Thread from = found->second.thread;
   TrackedThread& child = add(pid, tid, from.comm, time_ns);
   if (from.pid == pid && tid != leader_of(pid)) {
-    child.thread.process_birth = from.process_birth;
+    child.thread.process_instance = from.process_instance;
     if (child.thread.process_comm == Comm()) child.thread.process_comm = from.process_comm;
   }
   return child;
@@ -116,19 +116,19 @@ TrackedThread& ThreadTable::rename(Pid pid, Tid tid, Comm comm) {
 }
 
 const TrackedThread* ThreadTable::exit(Tid tid, std::uint64_t time_ns) {
-  for (; !graves_.empty() && graves_.front().time_ns + kAfterlifeNs < time_ns;
-       graves_.pop_front()) {
-    const auto dead = threads_.find(graves_.front().tid);
-    if (dead != threads_.end() && dead->second.thread.serial == graves_.front().serial)
-      forget(dead->first);
+  for (; !exited_.empty() && exited_.front().time_ns + kExitedThreadLifetimeNs < time_ns;
+       exited_.pop_front()) {
+    const auto expired = threads_.find(exited_.front().tid);
+    if (expired != threads_.end() && expired->second.thread.serial == exited_.front().serial)
+      forget(expired->first);
   }
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return nullptr;
   if (!rules_.in_time_order) return &found->second;
-  followers_.erase({found->second.thread.pid, tid});
+  non_leaders_.erase({found->second.thread.pid, tid});
   found->second.exited = true;
-  found->second.series = {};
-  graves_.push_back({tid, found->second.thread.serial, time_ns});
+  found->second.last_values = {};
+  exited_.push_back({tid, found->second.thread.serial, time_ns});
   return &found->second;
 }
 

@@ -12,19 +12,19 @@
 namespace perftally {
 
 // The last value of one counter.
-struct Series {
+struct LastValue {
   std::uint64_t count = 0;
   std::uint64_t time_ns = 0;
 };
 
 struct TrackedThread {
   Thread thread;
-  std::uint64_t birth_ns = 0;
+  std::uint64_t fork_ns = 0;
   // The time of its latest sample.
   std::uint64_t seen_ns = 0;
   bool exited = false;
   // The last value of each of its counters. With the thread's tid, this is the (id, tid) hash.
-  std::unordered_map<EventId, Series> series;
+  std::unordered_map<EventId, LastValue> last_values;
 };
 
 class ThreadTable {
@@ -58,29 +58,29 @@ class ThreadTable {
   const TrackedThread* exit(Tid tid, std::uint64_t time_ns);
 
  private:
-  struct Grave {
+  struct ExitedThread {
     Tid tid;
     ThreadSerial serial;
     std::uint64_t time_ns;
   };
 
   TrackedThread& add(Pid pid, Tid tid, Comm comm, std::uint64_t time_ns);
-  TrackedThread& add_stranger(Pid pid, Tid tid, std::uint64_t time_ns);
+  TrackedThread& add_unknown_thread(Pid pid, Tid tid, std::uint64_t time_ns);
   TrackedThread& spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns);
   TrackedThread* take_over_leader(Pid pid);
   void forget(Tid tid);
-  TrackedThread*& recent(Tid tid) {
-    return recent_[static_cast<std::uint32_t>(raw(tid)) % recent_.size()];
+  TrackedThread*& cache_slot(Tid tid) {
+    return cache_[static_cast<std::uint32_t>(raw(tid)) % cache_.size()];
   }
 
   Rules rules_;
   std::uint64_t threads_seen_ = 0;
   std::unordered_map<Tid, TrackedThread> threads_;
   // A direct-mapped cache of pointers into `threads_`.
-  std::array<TrackedThread*, 256> recent_{};
+  std::array<TrackedThread*, 256> cache_{};
   // Every live thread that is not a leader, and some that ended without an exit record.
-  std::set<std::pair<Pid, Tid>> followers_;
-  std::deque<Grave> graves_;
+  std::set<std::pair<Pid, Tid>> non_leaders_;
+  std::deque<ExitedThread> exited_;
 };
 
 }  // namespace perftally

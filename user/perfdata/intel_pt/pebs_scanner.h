@@ -45,8 +45,8 @@ class PebsScanner {
   void begin_snapshot();
 
   // Counts overflows, gaps, undecodable ranges and incomplete records.
-  std::uint64_t lost() const { return now_.lost; }
-  bool is_inside_record() const { return now_.stage > Stage::kBetweenRecords; }
+  std::uint64_t lost() const { return state_.lost; }
+  bool is_inside_record() const { return state_.stage > Stage::kBetweenRecords; }
 
  private:
   enum class Stage : std::uint8_t { kSeekingPsb, kBetweenRecords, kInBlock, kAwaitingFup };
@@ -63,7 +63,7 @@ class PebsScanner {
     std::uint8_t packet_bytes = 0;
     std::uint8_t block_type = 0;
     std::uint8_t item_size = 0;
-    std::array<std::uint8_t, kLongestPtPacket> packet{};
+    std::array<std::uint8_t, kMaxPtPacketBytes> packet{};
     PtShape shape;
     PebsItems items;
     std::uint64_t address = 0;
@@ -80,7 +80,7 @@ class PebsScanner {
   bool is_repeat() const;
   void restart();
 
-  State now_;
+  State state_;
   // Trailing zeros may turn out to be padding, even within a packet, so resume() can roll back to
   // this.
   State before_zeros_;

@@ -13,8 +13,8 @@ namespace {
 static_assert(std::is_trivially_copyable_v<PebsSample>);
 
 // The file controls the keys of the maps, so their sizes are limited.
-constexpr std::size_t kMostTraceRings = 16384;
-constexpr std::size_t kMostTraceFacts = 65536;
+constexpr std::size_t kMaxTraceRings = 16384;
+constexpr std::size_t kMaxTraceMapEntries = 65536;
 
 // Sorts a sample after the records that name its thread.
 constexpr std::uint64_t kUnknownTraceTime = std::numeric_limits<std::int64_t>::max();
@@ -35,8 +35,8 @@ bool writes_into_trace(const FileEvent& event) {
 }
 
 template <class Map>
-void set_if_room(Map& map, const typename Map::key_type& key, typename Map::mapped_type value) {
-  if (map.size() < kMostTraceFacts || map.contains(key)) map[key] = value;
+void set_unless_full(Map& map, const typename Map::key_type& key, typename Map::mapped_type value) {
+  if (map.size() < kMaxTraceMapEntries || map.contains(key)) map[key] = value;
 }
 
 // The TSC nearest to `reference` that has these low 56 bits.
@@ -48,7 +48,8 @@ std::uint64_t widen_tsc(std::uint64_t low, std::uint64_t reference) {
 
 }  // namespace
 
-PebsTrace::PebsTrace(const FileFacts& facts, std::span<const std::uint64_t> info) : facts_(facts) {
+PebsTrace::PebsTrace(const PerfDataInfo& file_info, std::span<const std::uint64_t> info)
+    : file_info_(file_info) {
   const auto word = [&](PtInfoWord index) { return index < info.size() ? info[index] : 0; };
   if (word(kPtHasTimeZero) != 0 && word(kPtTimeShift) < 64)
     clock_ = {word(kPtTimeShift), word(kPtTimeMultiplier), word(kPtTimeZero)};
@@ -56,19 +57,19 @@ PebsTrace::PebsTrace(const FileFacts& facts, std::span<const std::uint64_t> info
   is_snapshots_ = word(kPtIsSnapshots) != 0;
   is_per_cpu_ = word(kPtIsPerCpu) != 0;
 
-  const std::vector<FileEvent>& events = facts.events;
+  const std::vector<FileEvent>& events = file_info.events;
   if (std::count_if(events.begin(), events.end(), writes_into_trace) == 1)
     only_event_ = std::find_if(events.begin(), events.end(), writes_into_trace)->ids.front();
 }
 
-bool PebsTrace::is_wanted(const FileFacts& facts) {
-  return std::any_of(facts.events.begin(), facts.events.end(), writes_into_trace);
+bool PebsTrace::is_wanted(const PerfDataInfo& file_info) {
+  return std::any_of(file_info.events.begin(), file_info.events.end(), writes_into_trace);
 }
 
 void PebsTrace::begin(const AuxBuffer& buffer) {
   const auto known = rings_.find(buffer.ring);
   if (known == rings_.end()) {
-    ring_ = rings_.size() < kMostTraceRings ? &rings_[buffer.ring] : nullptr;
+    ring_ = rings_.size() < kMaxTraceRings ? &rings_[buffer.ring] : nullptr;
     if (ring_ == nullptr)
       ++lost_;
     else
@@ -114,25 +115,25 @@ void PebsTrace::follow(const Record& record) {
   last_time_ns_ = std::max(last_time_ns_, record.time_ns);
   const auto* running = std::get_if<RunningRecord>(&record.body);
   if (running != nullptr && running->cpu != kAnyCpu)
-    set_if_room(running_, running->cpu, {record.pid, record.tid});
+    set_unless_full(running_, running->cpu, {record.pid, record.tid});
   if (const auto* slot = std::get_if<CounterSlotRecord>(&record.body)) note_slot(record, *slot);
 
   const bool names_thread = running != nullptr || std::holds_alternative<CommRecord>(record.body) ||
                             std::holds_alternative<ForkRecord>(record.body) ||
                             std::holds_alternative<ExitRecord>(record.body);
   if (names_thread && !has_switches_ && record.tid != kAnyTask)
-    set_if_room(processes_, record.tid, record.pid);
+    set_unless_full(processes_, record.tid, record.pid);
 }
 
 void PebsTrace::note_slot(const Record& record, const CounterSlotRecord& slot) {
-  const auto found = facts_.counters.find(slot.id);
-  if (found == facts_.counters.end()) return;
+  const auto found = file_info_.counters.find(slot.id);
+  if (found == file_info_.counters.end()) return;
   const FileCounter& counter = found->second;
-  if (!writes_into_trace(facts_.events[counter.event])) return;
+  if (!writes_into_trace(file_info_.events[counter.event])) return;
 
   const Cpu cpu = slot.cpu != kAnyCpu ? slot.cpu : counter.cpu;
   const Tid tid = counter.tid.value_or(kAnyTask) != kAnyTask ? *counter.tid : record.tid;
-  set_if_room(slots_, {is_per_cpu_ ? raw(cpu) : raw(tid), slot.slot}, slot.id);
+  set_unless_full(slots_, {is_per_cpu_ ? raw(cpu) : raw(tid), slot.slot}, slot.id);
 }
 
 PebsTrace::Task PebsTrace::task_of(const PebsSample& sample) const {
@@ -168,9 +169,9 @@ void PebsTrace::deliver(const PebsSample& sample, const std::function<void(const
       items.address >> 63 != 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 
   for (const EventId id : ids_of(sample)) {
-    const auto counter = facts_.counters.find(id);
-    if (counter == facts_.counters.end()) continue;
-    const perf_event_attr& attr = facts_.events[counter->second.event].attr;
+    const auto counter = file_info_.counters.find(id);
+    if (counter == file_info_.counters.end()) continue;
+    const perf_event_attr& attr = file_info_.events[counter->second.event].attr;
     emit({time_ns, task.pid, task.tid,
           SampleRecord{.id = id,
                        .cpu = sample.cpu,

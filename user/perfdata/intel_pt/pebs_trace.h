@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "model/records/records.h"
-#include "perfdata/file_facts.h"
 #include "perfdata/intel_pt/pebs_scanner.h"
+#include "perfdata/perf_data_info.h"
 
 namespace perftally {
 
@@ -37,10 +37,10 @@ class PebsTrace {
  public:
   // `info` is the private words of an Intel PT PERF_RECORD_AUXTRACE_INFO. `file_info` must outlive
   // this object.
-  PebsTrace(const FileFacts& facts, std::span<const std::uint64_t> info);
+  PebsTrace(const PerfDataInfo& file_info, std::span<const std::uint64_t> info);
 
   // Whether an event of the file writes its samples into the trace.
-  static bool is_wanted(const FileFacts& facts);
+  static bool is_wanted(const PerfDataInfo& file_info);
 
   // These two take the trace in the order of the file. A buffer comes in pieces of any size.
   void begin(const AuxBuffer& buffer);
@@ -78,7 +78,7 @@ class PebsTrace {
   Task task_of(const PebsSample& sample) const;
   std::vector<EventId> ids_of(const PebsSample& sample);
 
-  const FileFacts& facts_;
+  const PerfDataInfo& file_info_;
   Clock clock_;
   bool has_switches_ = false;
   bool is_snapshots_ = false;

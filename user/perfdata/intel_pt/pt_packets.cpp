@@ -23,16 +23,16 @@ PtShape escaped_shape(std::span<const std::uint8_t> head) {
       return {kOverflow, 2};
     case 0x62:  // EXSTOP
     case 0xe2:
-      return {kAside, 2};
+      return {kTimingOrPower, 2};
     case 0x03:  // CBR
     case 0x22:  // PWRE
-      return {kAside, 4};
+      return {kTimingOrPower, 4};
     case 0x73:  // TMA
     case 0xa2:  // PWRX
-      return {kAside, 7};
+      return {kTimingOrPower, 7};
     case 0xc3:  // MNT
       if (head.size() < 3) return {kUndecided};
-      return head[2] == 0x88 ? PtShape{kAside, 11} : PtShape{};
+      return head[2] == 0x88 ? PtShape{kTimingOrPower, 11} : PtShape{};
     case 0x23:  // PSBEND
     case 0x82:  // PSB
     case 0x83:  // TraceStop
@@ -60,10 +60,10 @@ PtShape escaped_shape(std::span<const std::uint8_t> head) {
 
 // Each byte of a CYC has a bit that says whether another follows.
 PtShape cycles_shape(std::span<const std::uint8_t> head) {
-  constexpr std::size_t kLongest = 10;
+  constexpr std::size_t kMaxCycBytes = 10;
   for (std::size_t index = 0; index < head.size(); ++index)
-    if ((head[index] & (index == 0 ? 4 : 1)) == 0) return {kAside, index + 1};
-  return {head.size() < kLongest ? kUndecided : kInvalid};
+    if ((head[index] & (index == 0 ? 4 : 1)) == 0) return {kTimingOrPower, index + 1};
+  return {head.size() < kMaxCycBytes ? kUndecided : kInvalid};
 }
 
 PtShape address_shape(PtKind kind, std::uint8_t first) {
@@ -78,13 +78,13 @@ PtShape shape_of_packet(std::span<const std::uint8_t> head, std::size_t item_siz
   const std::uint8_t first = head[0];
   switch (first) {
     case 0x00:  // PAD
-      return {kAside, 1};
+      return {kTimingOrPower, 1};
     case 0x02:
       return escaped_shape(head);
     case 0x19:
       return {kTsc, 8};
     case 0x59:  // MTC
-      return {kAside, 2};
+      return {kTimingOrPower, 2};
     case 0x99:  // MODE
       if (head.size() < 2) return {kUndecided};
       return head[1] < 0x40 ? PtShape{kOther, 2} : PtShape{};

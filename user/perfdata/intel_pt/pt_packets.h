@@ -22,7 +22,7 @@ enum class PtKind : std::uint8_t {
   kBlockEnd,
   kBlockEndBeforeFup,
   // Padding, timing and power, which may come between a block's items.
-  kAside,
+  kTimingOrPower,
   // All other packets, which may not appear in a block. A PSB counts as eight of these, of two
   // bytes each.
   kOther,
@@ -34,7 +34,7 @@ struct PtShape {
   std::size_t size = 0;
 };
 
-inline constexpr std::size_t kLongestPtPacket = 11;
+inline constexpr std::size_t kMaxPtPacketBytes = 11;
 
 // `head` must not be empty. `item_size` is the size of the open block's items, or 0 outside a
 // block, where the same bytes encode branches.

@@ -7,8 +7,8 @@ namespace {
 
 using QueueLabel = TimeQueue::Label;
 
-constexpr std::size_t kLargestItem = sizeof(QueueLabel) + UINT16_MAX;
-constexpr std::size_t kRunBuffer = 2 * kLargestItem;
+constexpr std::size_t kMaxItemBytes = sizeof(QueueLabel) + UINT16_MAX;
+constexpr std::size_t kRunBuffer = 2 * kMaxItemBytes;
 
 QueueLabel label_of(Bytes item) {
   QueueLabel label;
@@ -20,7 +20,7 @@ Bytes first_item(Bytes items) {
   return items.first(sizeof(QueueLabel) + label_of(items).size);
 }
 
-bool hand_over(Bytes item, const TimeQueue::Take& take) {
+bool deliver_item(Bytes item, const TimeQueue::Take& take) {
   return take(label_of(item), item.subspan(sizeof(QueueLabel)));
 }
 
@@ -38,20 +38,20 @@ void merge_neighbours(Iterator first, Iterator middle, Iterator last) {
 // A natural merge sort. It is stable, and fast here because a perf round has one sorted run per
 // ring buffer.
 template <class Iterator>
-void sort_stretches(Iterator first, Iterator last) {
+void sort_runs(Iterator first, Iterator last) {
   std::vector<Iterator> bounds{first};
   while (bounds.back() != last)
     bounds.push_back(std::is_sorted_until(bounds.back(), last, kIsEarlier));
-  const std::size_t stretches = bounds.size() - 1;
-  for (std::size_t width = 1; width < stretches; width *= 2)
-    for (std::size_t at = 0; at + width < stretches; at += 2 * width)
-      merge_neighbours(bounds[at], bounds[at + width], bounds[std::min(at + 2 * width, stretches)]);
+  const std::size_t runs = bounds.size() - 1;
+  for (std::size_t width = 1; width < runs; width *= 2)
+    for (std::size_t at = 0; at + width < runs; at += 2 * width)
+      merge_neighbours(bounds[at], bounds[at + width], bounds[std::min(at + 2 * width, runs)]);
 }
 
 }  // namespace
 
 TimeQueue::TimeQueue(std::size_t memory)
-    : memory_(memory), items_(new std::byte[memory + kLargestItem]) {}
+    : memory_(memory), items_(new std::byte[memory + kMaxItemBytes]) {}
 
 bool TimeQueue::is_later(const Run& a, const Run& b) {
   return std::tie(a.time_ns, a.begin) > std::tie(b.time_ns, b.begin);
@@ -62,9 +62,9 @@ Bytes TimeQueue::item_at(const Entry& entry) const {
 }
 
 void TimeQueue::sort() {
-  const auto news = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_);
-  sort_stretches(news, entries_.end());
-  merge_neighbours(entries_.begin(), news, entries_.end());
+  const auto unsorted = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_);
+  sort_runs(unsorted, entries_.end());
+  merge_neighbours(entries_.begin(), unsorted, entries_.end());
   sorted_ = entries_.size();
 }
 
@@ -82,12 +82,12 @@ void TimeQueue::spill() {
   runs_.push_back({entries_.front().time_ns, begin, begin, file_->size()});
   std::push_heap(runs_.begin(), runs_.end(), is_later);
   bytes_on_disk_ += file_->size() - begin;
-  forget_first(entries_.size());
+  erase_first(entries_.size());
 }
 
 Bytes TimeQueue::head_of(Run& run) {
   const std::size_t held = run.buffer.size() - run.at;
-  if (held < std::min<std::uint64_t>(kLargestItem, run.end - run.next)) {
+  if (held < std::min<std::uint64_t>(kMaxItemBytes, run.end - run.next)) {
     run.buffer.resize(std::min<std::uint64_t>(kRunBuffer, run.end - run.next));
     file_->read(run.next, run.buffer);
     run.at = 0;
@@ -99,7 +99,7 @@ bool TimeQueue::take_from_disk(const Take& take) {
   std::pop_heap(runs_.begin(), runs_.end(), is_later);
   Run& run = runs_.back();
   const Bytes item = head_of(run);
-  const bool goes_on = hand_over(item, take);
+  const bool has_more = deliver_item(item, take);
   run.at += item.size();
   run.next += item.size();
   bytes_on_disk_ -= item.size();
@@ -110,12 +110,12 @@ bool TimeQueue::take_from_disk(const Take& take) {
     run.time_ns = label_of(head_of(run)).time_ns;
     std::push_heap(runs_.begin(), runs_.end(), is_later);
   }
-  return goes_on;
+  return has_more;
 }
 
 // The drained records mostly arrived first, so this frees the front of the buffer. Later calls free
 // any remaining holes.
-void TimeQueue::forget_first(std::size_t count) {
+void TimeQueue::erase_first(std::size_t count) {
   entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(count));
   std::size_t unused = used_;
   for (const Entry& entry : entries_) unused = std::min(unused, entry.at);
@@ -128,17 +128,17 @@ void TimeQueue::forget_first(std::size_t count) {
 [[gnu::flatten]] void TimeQueue::drain(std::uint64_t time_ns, const Take& take) {
   sort();
   std::size_t taken = 0;
-  for (bool goes_on = true; goes_on;) {
+  for (bool has_more = true; has_more;) {
     const bool in_memory = taken < entries_.size() && entries_[taken].time_ns <= time_ns;
     if (!runs_.empty() && runs_.front().time_ns <= (in_memory ? entries_[taken].time_ns : time_ns))
-      goes_on = take_from_disk(take);
+      has_more = take_from_disk(take);
     else
-      goes_on = in_memory && hand_over(item_at(entries_[taken++]), take);
+      has_more = in_memory && deliver_item(item_at(entries_[taken++]), take);
   }
-  forget_first(taken);
+  erase_first(taken);
 }
 
-double TimeQueue::part_on_disk() const {
+double TimeQueue::fraction_on_disk() const {
   return static_cast<double>(bytes_on_disk_) /
          static_cast<double>(std::max<std::uint64_t>(pushed_bytes_, 1));
 }

@@ -7,13 +7,13 @@
 #include <optional>
 #include <vector>
 
-#include "base/scratch_file.h"
+#include "base/temp_file.h"
 
 namespace perftally {
 
 class TimeQueue {
  public:
-  static constexpr std::size_t kUsualMemory = std::size_t{24} << 20U;
+  static constexpr std::size_t kDefaultMemoryBytes = std::size_t{24} << 20U;
 
   // The header that the queue stores before each record.
   struct Label {
@@ -27,7 +27,7 @@ class TimeQueue {
   // Returning false stops drain().
   using Take = std::function<bool(const Label&, Bytes)>;
 
-  explicit TimeQueue(std::size_t memory = kUsualMemory);
+  explicit TimeQueue(std::size_t memory = kDefaultMemoryBytes);
 
   // `bytes` must be shorter than 65,536.
   void push(Label label, Bytes bytes) {
@@ -46,7 +46,7 @@ class TimeQueue {
   // Whether enough was pushed since the last drain() to keep the total cost of draining linear.
   bool is_worth_draining() const { return used_ - kept_ > kept_ / 3; }
   // Returns the fraction of all pushed bytes that is still in the temporary file.
-  double part_on_disk() const;
+  double fraction_on_disk() const;
 
  private:
   struct Entry {
@@ -69,7 +69,7 @@ class TimeQueue {
   void spill();
   Bytes head_of(Run& run);
   bool take_from_disk(const Take& take);
-  void forget_first(std::size_t count);
+  void erase_first(std::size_t count);
 
   std::size_t memory_;
   // The records in arrival order, each after its label. Only the pages in use are resident.
@@ -80,7 +80,7 @@ class TimeQueue {
   std::vector<Entry> entries_;
   std::size_t sorted_ = 0;
 
-  std::optional<ScratchFile> file_;
+  std::optional<TempFile> file_;
   // A heap, with the earliest on top.
   std::vector<Run> runs_;
   std::uint64_t pushed_bytes_ = 0;

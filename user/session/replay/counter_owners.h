@@ -27,7 +27,7 @@ class CounterOwners {
   std::optional<Topology> topology_;
   std::optional<std::vector<Pmu>> local_pmus_;
   std::map<std::pair<std::size_t, Cpu>, std::optional<Cpu>> owners_;
-  std::map<Place, Cpu> die_owners_;
+  std::map<CpuLocation, Cpu> die_owners_;
 };
 
 }  // namespace perftally

@@ -3,7 +3,7 @@
 
 #include <tuple>
 
-#include "perfdata/file_facts.h"
+#include "perfdata/perf_data_info.h"
 
 namespace perftally {
 
@@ -11,19 +11,21 @@ namespace perftally {
 class EventColumns {
  public:
   // If `event_name` names one core type, such as cpu_core/cycles/, that event is not merged.
-  EventColumns(const FileFacts& facts, bool merge, std::optional<std::string> event_name)
-      : facts_(facts), merge_(merge), event_name_(std::move(event_name)) {}
+  EventColumns(const PerfDataInfo& file_info, bool merge, std::optional<std::string> event_name)
+      : facts_(file_info), merge_(merge), event_name_(std::move(event_name)) {}
 
   // Adds the events that the file has declared since the last call.
-  void learn();
+  void update();
   std::size_t size() const { return events_.size(); }
 
   // The functions below take the index of an event in the file.
 
   // Returns the first event that counts the same thing on any PMU, whether or not the two are
   // merged.
-  std::size_t first_alike(std::size_t event) const { return events_[event].first_alike; }
-  bool is_on_several_pmus(std::size_t event) const { return events_[first_alike(event)].pmus > 1; }
+  std::size_t first_equivalent(std::size_t event) const { return events_[event].first_equivalent; }
+  bool is_on_several_pmus(std::size_t event) const {
+    return events_[first_equivalent(event)].pmus > 1;
+  }
   // Returns the first of the events that this one is merged with.
   std::size_t column_of(std::size_t event) const { return events_[event].column; }
   // Returns the name of the event's column.
@@ -31,29 +33,29 @@ class EventColumns {
 
  private:
   struct Entry {
-    std::size_t first_alike = 0;
+    std::size_t first_equivalent = 0;
     std::size_t column = 0;
     // These two are set only in the entry of the first equivalent event.
     std::size_t pmus = 0;
     bool is_merged = true;
   };
   // The name without a core type, the unit and the scale.
-  using Meaning = std::tuple<std::string, std::string, double>;
+  using EventIdentity = std::tuple<std::string, std::string, double>;
   // A file may hold an event twice, for example in two groups. The nth copies on all PMUs are
   // merged.
-  struct Copies {
+  struct Duplicates {
     std::vector<std::size_t> firsts;
     std::map<std::uint32_t, std::size_t> count_by_pmu;
   };
 
-  std::size_t find_first_alike(std::size_t event);
-  bool is_named_alone(const FileEvent& event) const;
+  std::size_t find_first_equivalent(std::size_t event);
+  bool selects_one_core_type(const FileEvent& event) const;
 
-  const FileFacts& facts_;
+  const PerfDataInfo& facts_;
   bool merge_;
   std::optional<std::string> event_name_;
   std::vector<Entry> events_;
-  std::map<Meaning, Copies> copies_;
+  std::map<EventIdentity, Duplicates> duplicates_;
 };
 
 }  // namespace perftally

@@ -15,6 +15,6 @@ void require_keys(const Recording& recording, const Keys& keys);
 void require_code(const Recording& recording);
 
 // Returns the error for a sample or a reading that turns out to have no CPU.
-Error lacks_cpus(const Recording& recording);
+Error missing_cpu_error(const Recording& recording);
 
 }  // namespace perftally

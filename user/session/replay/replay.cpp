@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "session/replay/file_keys.h"
-#include "session/sampling.h"
+#include "session/sampling_validation.h"
 
 namespace perftally {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 // The kernel raises a shorter period for its timer, but the samples still carry the requested one.
 bool understates_periods(const FileEvent& event) {
   return event.is_clock() && !event.attr.freq && !event.has(PERF_SAMPLE_READ) &&
-         event.attr.sample_period < kShortestClockPeriodNs;
+         event.attr.sample_period < kMinClockPeriodNs;
 }
 
 bool has_user_callchain(const FileEvent& event) {
@@ -24,12 +24,12 @@ bool has_user_callchain(const FileEvent& event) {
           !event.attr.exclude_callchain_user);
 }
 
-SampleAccount::Source source_of(const FileFacts& facts, const FileCounter& counter) {
-  const FileEvent& event = facts.events[counter.event];
-  SampleAccount::Source source{.event = counter.event,
-                               .period = event.attr.sample_period,
-                               .has_level = event.has(PERF_SAMPLE_DATA_SRC),
-                               .by_id_alone = !facts.has_thread_series(counter)};
+SampleAggregator::Source source_of(const PerfDataInfo& file_info, const FileCounter& counter) {
+  const FileEvent& event = file_info.events[counter.event];
+  SampleAggregator::Source source{.event = counter.event,
+                                  .period = event.attr.sample_period,
+                                  .has_level = event.has(PERF_SAMPLE_DATA_SRC),
+                                  .by_id_alone = !file_info.has_per_thread_values(counter)};
   if (event.has(PERF_SAMPLE_WEIGHT)) source.weight_layout = PT_PLAIN_WEIGHT;
   if (event.has(PERF_SAMPLE_WEIGHT_STRUCT)) source.weight_layout = PT_WEIGHT_STRUCT;
   return source;
@@ -39,7 +39,7 @@ SampleAccount::Source source_of(const FileFacts& facts, const FileCounter& count
 
 Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
     : recording_(recording),
-      facts_(recording.facts()),
+      facts_(recording.file_info()),
       request_(std::move(request)),
       messages_(std::move(messages)),
       columns_(facts_, request_.merge, request_.event_name),
@@ -58,14 +58,15 @@ void Replay::begin() {
   ledger_.emplace(keys_, facts_.events.size(), keys_.need_cpu() ? facts_.topology() : Topology());
   const bool thread_counters =
       std::any_of(facts_.counters.begin(), facts_.counters.end(),
-                  [&](const auto& entry) { return facts_.has_thread_series(entry.second); });
+                  [&](const auto& entry) { return facts_.has_per_thread_values(entry.second); });
   has_off_cpu_ = facts_.has_off_cpu();
-  samples_.emplace(SampleAccount::Options{.thread_counters = thread_counters,
-                                          .is_file = true,
-                                          .in_time_order = facts_.any_event_has(PERF_SAMPLE_TIME),
-                                          .exec_keeps_row = request_.exec_keeps_row,
-                                          .keeps_exited = has_off_cpu_},
-                   *ledger_);
+  samples_.emplace(
+      SampleAggregator::Options{.thread_counters = thread_counters,
+                                .is_file = true,
+                                .in_time_order = facts_.any_event_has(PERF_SAMPLE_TIME),
+                                .exec_keeps_row = request_.exec_keeps_row,
+                                .keeps_exited = has_off_cpu_},
+      *ledger_);
   samples_->count_idle_throttles();
   times_.emplace(*ledger_);
   stats_.emplace(*ledger_);
@@ -78,22 +79,23 @@ void Replay::begin_stacks() {
     messages_.warn(
         fmt::format("{} has no call stacks; `perf record -g` keeps them", recording_.name()));
   ledger_->keep_stacks(request_.stacks.max_stacks);
-  symbolizer_.emplace(Symbolizer::Options{&facts_.machine, request_.stacks.naming}, messages_);
+  symbolizer_.emplace(Symbolizer::Options{&facts_.machine, request_.stacks.symbolize_options},
+                      messages_);
   stacks_.emplace(*ledger_, *symbolizer_, facts_.has_callers());
 }
 
-void Replay::learn_events() {
+void Replay::add_new_events() {
   if (!ledger_) begin();
   ledger_->widen(facts_.events.size());
   const std::size_t known = columns_.size();
-  columns_.learn();
+  columns_.update();
   for (std::size_t index = known; index < facts_.events.size(); ++index) {
     const FileEvent& event = facts_.events[index];
     may_multiplex_ |= event.needs_pmu();
     for (const EventId id : event.ids) {
-      SampleAccount::Source source = source_of(facts_, *facts_.find(id));
+      SampleAggregator::Source source = source_of(facts_, *facts_.find(id));
       source.event = columns_.column_of(source.event);
-      if (request_.adjust) request_.adjust(source);
+      if (request_.adjust_source) request_.adjust_source(source);
       samples_->add_id(id, source);
     }
   }
@@ -102,7 +104,7 @@ void Replay::learn_events() {
 // Intervals lie on a grid that starts at the first sample. An interval without samples is merged
 // into the next.
 void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
-  if (keys_.need_cpu() && sample.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  if (keys_.need_cpu() && sample.cpu == kAnyCpu) throw missing_cpu_error(recording_);
   has_samples_ = true;
   if (record.time_ns == 0) return;
   if (!start_ns_) start_ns_ = record.time_ns;
@@ -116,7 +118,7 @@ void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
 }
 
 // perf opens a thread's event on each CPU, and on a hybrid CPU for each core type.
-void Replay::add_times(const Record& record, const SampleAccount::Outcome& outcome) {
+void Replay::add_times(const Record& record, const SampleAggregator::Outcome& outcome) {
   if (outcome.thread == nullptr) return;
   if (std::holds_alternative<ExitRecord>(record.body)) times_->forget(outcome.thread->serial);
   const auto* sample = std::get_if<SampleRecord>(&record.body);
@@ -124,12 +126,12 @@ void Replay::add_times(const Record& record, const SampleAccount::Outcome& outco
   const FileCounter* counter = facts_.find(sample->id);
   if (counter == nullptr) return;
 
-  SampleTimes::Counter traits{.is_per_thread = facts_.has_thread_series(*counter)};
+  SampleTimes::Counter traits{.is_per_thread = facts_.has_per_thread_values(*counter)};
   if (counter->tid != kAnyTask &&
       (facts_.events[counter->event].ids.size() > 1 || counter->cpu != kAnyCpu ||
        columns_.is_on_several_pmus(counter->event))) {
     if (!may_multiplex_) return;
-    traits.counter_set = columns_.first_alike(counter->event);
+    traits.counter_set = columns_.first_equivalent(counter->event);
   }
   times_->add(*sample, traits, outcome);
 }
@@ -139,17 +141,17 @@ void Replay::consume_stat(const Record& record, const StatRecord& stat) {
   // See FileEvent::is_tool().
   if (counter == nullptr && stat.id == EventId{0}) return;
   if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
-  if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw lacks_cpus(recording_);
+  if (keys_.need_cpu() && stat.cpu == kAnyCpu) throw missing_cpu_error(recording_);
   const std::size_t event = counter->event;
-  stats_->note({.event = event,
-                .column = columns_.column_of(event),
-                .first_alike = columns_.first_alike(event),
-                .owner = owners_.owner_of(event, stat)},
-               {.serial = static_cast<ThreadSerial>(raw(record.tid)),
-                .pid = record.pid,
-                .tid = record.tid,
-                .comm = stat_threads_[record.tid]},
-               stat);
+  stats_->add_reading({.event = event,
+                       .column = columns_.column_of(event),
+                       .first_equivalent = columns_.first_equivalent(event),
+                       .owner = owners_.owner_of(event, stat)},
+                      {.serial = static_cast<ThreadSerial>(raw(record.tid)),
+                       .pid = record.pid,
+                       .tid = record.tid,
+                       .comm = stat_threads_[record.tid]},
+                      stat);
 }
 
 // perf's rounds are never exactly on time, so a round ends an interval if it is at most half its
@@ -170,7 +172,7 @@ void Replay::end_stat_round(std::uint64_t time_ns) {
 
 // Some versions of perf write the tid before the pid in the samples of long off-CPU waits. Returns
 // nothing if the record needs no correction.
-std::optional<Record> Replay::with_ids_in_order(const Record& record) const {
+std::optional<Record> Replay::with_swapped_ids_fixed(const Record& record) const {
   const Pid pid{raw(record.tid)};
   const Tid tid{raw(record.pid)};
   if (!has_off_cpu_ || !std::holds_alternative<SampleRecord>(record.body) || pid == record.pid ||
@@ -180,9 +182,9 @@ std::optional<Record> Replay::with_ids_in_order(const Record& record) const {
 }
 
 void Replay::consume(const Record& written, Bytes bytes) {
-  if (!ledger_ || columns_.size() < facts_.events.size()) learn_events();
-  const std::optional<Record> mended = with_ids_in_order(written);
-  const Record& record = mended ? *mended : written;
+  if (!ledger_ || columns_.size() < facts_.events.size()) add_new_events();
+  const std::optional<Record> corrected = with_swapped_ids_fixed(written);
+  const Record& record = corrected ? *corrected : written;
   if (const auto* stat = std::get_if<StatRecord>(&record.body); stat != nullptr && facts_.stat)
     consume_stat(record, *stat);
   else if (std::holds_alternative<StatRoundRecord>(record.body) && facts_.stat)
@@ -190,18 +192,18 @@ void Replay::consume(const Record& written, Bytes bytes) {
   else if (const auto* sample = std::get_if<SampleRecord>(&record.body))
     consume_sample(record, *sample);
 
-  const SampleAccount::Outcome outcome = samples_->consume(record);
+  const SampleAggregator::Outcome outcome = samples_->consume(record);
   add_times(record, outcome);
   if (stacks_) {
     if (!has_off_cpu_ || !std::holds_alternative<ExitRecord>(record.body))
-      symbolizer_->follow(record);
+      symbolizer_->apply_record(record);
     stacks_->consume(record, outcome);
   }
   if (request_.on_record) request_.on_record(record, outcome, bytes);
   const Rows& rows = ledger_->rows();
-  if (rows.size() * rows.columns() > request_.most_cells)
+  if (rows.size() * rows.columns() > request_.max_cells)
     throw Error(fmt::format("{} would give more than {}, as rows times events", recording_.name(),
-                            count_of(request_.most_cells, "cell")),
+                            count_of(request_.max_cells, "cell")),
                 "use coarser keys, such as --by comm, or -I");
 }
 
@@ -214,11 +216,12 @@ Snapshot Replay::totals(std::uint64_t elapsed_ns) {
     snapshot.totals.events[event] += samples_->sampled(event);
     snapshot.totals.events[event] += times_->total(event);
   }
-  snapshot.totals.losses.records += recording_.remarks().lost_records;
-  snapshot.totals.losses.reads = stats_->falls() + samples_->falls();
+  snapshot.totals.losses.records += recording_.warnings().lost_records;
+  snapshot.totals.losses.reads = stats_->decreases() + samples_->decreases();
   snapshot.totals.losses.stacks = ledger_->lost_stacks();
   if (stacks_)
-    snapshot.profile = ledger_->take_profile(symbolizer_->take_code(), facts_.has_callers());
+    snapshot.profile =
+        ledger_->take_profile(symbolizer_->symbolize_pending(), facts_.has_callers());
   return snapshot;
 }
 
@@ -231,14 +234,14 @@ void Replay::end_interval(std::uint64_t elapsed_ns) {
 
 Snapshot Replay::run() {
   recording_.read([this](const Record& record, Bytes bytes) { consume(record, bytes); }, messages_);
-  learn_events();
+  add_new_events();
   explain();
   Snapshot snapshot = totals(elapsed_ns_);
   snapshot.rows = std::move(*ledger_).take_rows();
   return snapshot;
 }
 
-void Replay::explain_losses() const {
+void Replay::warn_of_losses() const {
   const Losses losses = samples_->losses();
   if (losses.records > 0)
     messages_.warn(
@@ -256,16 +259,16 @@ void Replay::explain_losses() const {
           "the samples of {} claim {} ns each, but the kernel takes them {} ns apart or more, so "
           "its values are too low; record it with a larger -c",
           facts_.name_of(facts_.events[index]), grouped(facts_.events[index].attr.sample_period),
-          grouped(kShortestClockPeriodNs)));
+          grouped(kMinClockPeriodNs)));
   if (losses.throttles > 0)
     messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
-  if (const std::uint64_t falls = stats_->falls() + samples_->falls(); falls > 0)
+  if (const std::uint64_t decreases = stats_->decreases() + samples_->decreases(); decreases > 0)
     messages_.warn(fmt::format("ignored {} lower than the previous reading",
-                               count_of(falls, "counter reading")));
+                               count_of(decreases, "counter reading")));
 }
 
 void Replay::explain() const {
-  if (request_.explains_losses) explain_losses();
+  if (request_.explains_losses) warn_of_losses();
   if (stacks_ && stacks_->deferred() > 0)
     messages_.warn(
         "some stacks lack their user half, which the kernel wrote later; record without "
@@ -285,10 +288,10 @@ EventInfo Replay::describe(std::size_t index) const {
                  .unit = event.is_clock() && !event.lacks_periods() ? "ns" : event.unit,
                  .scale = event.is_clock() ? 1 : event.scale,
                  .column = index,
-                 .partial = true,
+                 .is_partial = true,
                  .is_estimate = columns_.name_of(index).starts_with("ibs_")};
   if (const FileEvent* leader = stacks_ ? facts_.sampling_leader(index) : nullptr)
-    info.charged_to = columns_.name_of(static_cast<std::size_t>(leader - facts_.events.data()));
+    info.attributed_to = columns_.name_of(static_cast<std::size_t>(leader - facts_.events.data()));
   if (facts_.stat && !stats_->has_readings(index)) {
     info.column.reset();
     if (rounds_ == 0) info.status_if_unopened = Status::kNotCounted;
@@ -301,9 +304,9 @@ RunInfo Replay::info() const {
       .engine = "user",
       .keys = keys_,
       .sampling = !facts_.stat,
-      .weighing = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
+      .keeps_weights = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
       .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
-      .file = recording_.remarks(),
+      .file = recording_.warnings(),
       .subject = facts_.command_line.empty() ? recording_.name() : join(facts_.command_line, " "),
       .by_frame_pointers =
           stacks_ && std::all_of(facts_.events.begin(), facts_.events.end(), has_user_callchain)};

@@ -2,10 +2,10 @@
 // from its ring buffers. `report` and `check` use it.
 #pragma once
 
-#include "engine/stack_account.h"
+#include "engine/stack_aggregator.h"
 #include "events/plan.h"
 #include "model/records/sample_times.h"
-#include "model/records/stat_account.h"
+#include "model/records/stat_aggregator.h"
 #include "perfdata/recording.h"
 #include "session/replay/counter_owners.h"
 #include "session/replay/event_columns.h"
@@ -26,14 +26,14 @@ struct ReplayRequest {
   // If true, a thread keeps its row when exec changes its tid, as in a live run. Otherwise a sample
   // stays under the tid that it carries.
   bool exec_keeps_row = false;
-  std::size_t most_cells = kMostCells;
+  std::size_t max_cells = kMaxCells;
 
   // Receives the running totals at the end of each interval but the last.
   std::function<void(Snapshot)> on_interval;
   // Receives each record just after it is aggregated, with its raw bytes if the kernel wrote it.
-  std::function<void(const Record&, const SampleAccount::Outcome&, Bytes)> on_record;
+  std::function<void(const Record&, const SampleAggregator::Outcome&, Bytes)> on_record;
   // May change how the samples of an event are interpreted. Its argument names the event by column.
-  std::function<void(SampleAccount::Source&)> adjust;
+  std::function<void(SampleAggregator::Source&)> adjust_source;
 };
 
 class Replay {
@@ -50,32 +50,32 @@ class Replay {
  private:
   void begin();
   void begin_stacks();
-  void learn_events();
-  std::optional<Record> with_ids_in_order(const Record& record) const;
+  void add_new_events();
+  std::optional<Record> with_swapped_ids_fixed(const Record& record) const;
   void consume(const Record& written, Bytes bytes);
   void consume_sample(const Record& record, const SampleRecord& sample);
-  void add_times(const Record& record, const SampleAccount::Outcome& outcome);
+  void add_times(const Record& record, const SampleAggregator::Outcome& outcome);
   void consume_stat(const Record& record, const StatRecord& stat);
   void end_stat_round(std::uint64_t time_ns);
   void end_interval(std::uint64_t elapsed_ns);
   Snapshot totals(std::uint64_t elapsed_ns);
   EventInfo describe(std::size_t index) const;
-  void explain_losses() const;
+  void warn_of_losses() const;
   void explain() const;
 
   Recording& recording_;
-  const FileFacts& facts_;
+  const PerfDataInfo& facts_;
   ReplayRequest request_;
   Messages messages_;
   Keys keys_;
   // perf writes most --off-cpu samples when it exits, long after their threads may have exited.
   bool has_off_cpu_ = false;
   std::optional<Ledger> ledger_;
-  std::optional<SampleAccount> samples_;
+  std::optional<SampleAggregator> samples_;
   std::optional<SampleTimes> times_;
-  std::optional<StatAccount> stats_;
+  std::optional<StatAggregator> stats_;
   std::optional<Symbolizer> symbolizer_;
-  std::optional<StackAccount> stacks_;
+  std::optional<StackAggregator> stacks_;
   EventColumns columns_;
   CounterOwners owners_;
   bool may_multiplex_ = false;

@@ -5,44 +5,44 @@
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/files/debug_files.h"
-#include "symbols/origin.h"
+#include "symbols/symbol_source.h"
 
 namespace perftally {
 
 class DwarfFile;
-struct FrameRule;
-class FrameRules;
+struct CfiRow;
+class CfiTable;
 class SourceLines;
 
 // Opens the file of a Binary. Live runs and recordings find files in different ways.
-class BinarySource {
+class BinaryOpener {
  public:
-  BinarySource() = default;
-  BinarySource(const BinarySource&) = delete;
-  BinarySource& operator=(const BinarySource&) = delete;
-  virtual ~BinarySource() = default;
+  BinaryOpener() = default;
+  BinaryOpener(const BinaryOpener&) = delete;
+  BinaryOpener& operator=(const BinaryOpener&) = delete;
+  virtual ~BinaryOpener() = default;
 
   // Returns nothing unless the file is certainly the version that was mapped.
   virtual std::optional<ElfFile> open() = 0;
   // The build id that the file should have, if it is known without opening the file.
-  virtual std::string expected_id() const { return {}; }
+  virtual std::string expected_build_id() const { return {}; }
   // Distinguishes files with the same path that have no build id.
   virtual std::string version() const { return {}; }
   // See DebugSearch::root.
   virtual int root() const { return DebugSearch::kOurRoot; }
 };
 
-class Binary : public Origin {
+class Binary : public SymbolSource {
  public:
   // Without an opener it has no symbols. The options and the budgets must outlive it.
-  Binary(std::string path, const Naming& naming, MemoryBudgets& budgets,
-         std::shared_ptr<BinarySource> source = {});
+  Binary(std::string path, const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets,
+         std::shared_ptr<BinaryOpener> source = {});
   ~Binary() override;
 
-  void set_source(std::shared_ptr<BinarySource> source);
+  void set_opener(std::shared_ptr<BinaryOpener> source);
 
   struct CopyOptions {
-    bool with_frame_rules = false;
+    bool with_cfi = false;
     // The file cannot be opened by its path later, so the copy may use the whole budget.
     bool is_last_chance = false;
     std::uint64_t max_bytes = UINT64_MAX;
@@ -52,52 +52,53 @@ class Binary : public Origin {
   bool copy_tables(const CopyOptions& options);
   // From now on, reads only the symbols that each batch of addresses needs, and keeps none, unless
   // batches come often.
-  void prefer_excerpts() { prefers_excerpts_ = true; }
+  void prefer_partial_tables() { prefers_partial_tables_ = true; }
 
   // See CfiTable::at().
-  const FrameRule* frame_rule(std::uint64_t offset);
-  std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override;
+  const CfiRow* cfi_row(std::uint64_t offset);
+  std::vector<Location> name(std::span<const std::uint64_t> offsets,
+                             LocationTableBuilder& builder) override;
 
  private:
   std::optional<ElfFile> open();
-  void learn_facts(const ElfFile& file);
+  void read_info(const ElfFile& file);
   std::optional<ElfFile> open_debug_file(const std::function<bool(const ElfFile&)>& is_wanted,
                                          bool is_nearby_only = false);
   std::unique_ptr<DwarfFile> read_dwarf(const std::string& section, bool is_nearby_only = false);
-  void read_frame_rules();
-  std::uint64_t bytes_to_copy(const ElfFile& file, bool with_frame_rules) const;
+  void read_cfi();
+  std::uint64_t bytes_to_copy(const ElfFile& file, bool with_cfi) const;
   bool read_symbols(ElfFile& file);
-  void keep_stubs(const ElfFile& file);
-  void complete_symbols();
+  void load_stubs(const ElfFile& file);
+  void load_all_symbols();
   void drop_tables();
-  bool is_named_often();
-  std::optional<SymbolTable> read_excerpt(std::span<const std::uint64_t> offsets);
-  const Stub* stub_at(std::uint64_t address);
+  bool is_symbolized_often();
+  std::optional<SymbolTable> read_partial_table(std::span<const std::uint64_t> offsets);
+  const PltStub* stub_at(std::uint64_t address);
   std::string name_at(std::uint64_t address, SymbolTable& symbols);
-  void add_source(std::uint64_t address, Location& location, Code& code);
-  ModuleId add_module(CodeDraft& draft) const;
+  void add_source(std::uint64_t address, Location& location, LocationTable& code);
+  ModuleId add_module(LocationTableBuilder& builder) const;
 
   std::string path_;
-  const Naming& naming_;
+  const SymbolizeOptions& options_;
   MemoryBudgets& budgets_;
   Reservation own_memory_;
   Reservation table_memory_;
-  std::shared_ptr<BinarySource> source_;
-  std::optional<ElfFacts> facts_;
+  std::shared_ptr<BinaryOpener> opener_;
+  std::optional<ElfInfo> info_;
   std::optional<SymbolTable> symbols_;
   bool has_all_symbols_ = false;
   // If true, the file may be gone, so the tables must not be dropped.
   bool is_copied_ = false;
-  MemoryBudget* lacked_room_in_ = nullptr;
-  bool prefers_excerpts_ = false;
-  std::uint64_t namings_ = 0;
-  std::uint64_t first_named_ns_ = 0;
-  std::optional<RangeMap<Stub>> stubs_;
+  MemoryBudget* exceeded_budget_ = nullptr;
+  bool prefers_partial_tables_ = false;
+  std::uint64_t symbolize_calls_ = 0;
+  std::uint64_t first_symbolized_ns_ = 0;
+  std::optional<RangeMap<PltStub>> stubs_;
   // These two hold copied DWARF that has not been needed yet.
   std::unique_ptr<DwarfFile> debug_info_;
   std::unique_ptr<DwarfFile> debug_frames_;
   std::unique_ptr<SourceLines> lines_;
-  std::unique_ptr<FrameRules> frame_rules_;
+  std::unique_ptr<CfiTable> cfi_;
 };
 
 }  // namespace perftally

@@ -4,14 +4,14 @@
 
 #include <filesystem>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
 #include "symbols/elf/elf_limits.h"
 
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kRoomForLibdw = 4 << 20;
+constexpr std::uint64_t kLibdwHeadroomBytes = 4 << 20;
 
 // libdw's default handler would exit, and leave the launched command running.
 __attribute__((noreturn)) void throw_out_of_memory() {
@@ -20,9 +20,9 @@ __attribute__((noreturn)) void throw_out_of_memory() {
 
 // libdw reads and decompresses all sections at once, and silently skips one if memory runs out.
 Dwarf* begin_dwarf(const ElfFile& file) {
-  const ReadingCost cost = cost_of_dwarf(file);
-  if (!cost.is_justified()) return nullptr;
-  require_memory(cost.bytes() + kRoomForLibdw);
+  const ReadCost cost = cost_of_dwarf(file);
+  if (!cost.is_plausible()) return nullptr;
+  require_memory(cost.bytes() + kLibdwHeadroomBytes);
   Dwarf* dwarf = dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr);
   if (dwarf != nullptr) dwarf_new_oom_handler(dwarf, throw_out_of_memory);
   return dwarf;
@@ -30,8 +30,8 @@ Dwarf* begin_dwarf(const ElfFile& file) {
 
 }  // namespace
 
-void require_room_for_libdw() {
-  require_memory(kRoomForLibdw);
+void require_libdw_headroom() {
+  require_memory(kLibdwHeadroomBytes);
 }
 
 DwarfFile::DwarfFile(ElfFile file)
@@ -39,7 +39,7 @@ DwarfFile::DwarfFile(ElfFile file)
 
 std::unique_ptr<DwarfFile> DwarfFile::read(ElfFile file, const DebugSearch& search) {
   auto dwarf = std::make_unique<DwarfFile>(std::move(file));
-  if (!dwarf->dwarf_ || !dwarf->read_shared_part(search) || !dwarf->file_.finish_reading())
+  if (!dwarf->dwarf_ || !dwarf->read_dwz_file(search) || !dwarf->file_.finish_reading())
     return nullptr;
   return dwarf;
 }
@@ -49,23 +49,23 @@ bool DwarfFile::has_section(const ElfFile& file, const std::string& name) {
 }
 
 // By default, libdw would map whatever file is at the path, without checking its build id.
-bool DwarfFile::read_shared_part(const DebugSearch& search) {
+bool DwarfFile::read_dwz_file(const DebugSearch& search) {
   const char* name = nullptr;
   const void* id = nullptr;
   const ssize_t size = dwelf_dwarf_gnu_debugaltlink(get(), &name, &id);
   if (size <= 0) return size == 0;
   const std::filesystem::path path =
       std::filesystem::path(path_of(file_.fd())).parent_path() / name;
-  const ElfFacts facts{
+  const ElfInfo info{
       .build_id = to_hex({static_cast<const std::byte*>(id), static_cast<std::size_t>(size)}),
-      .debug_name = path.filename(),
+      .debuglink = path.filename(),
       .owner = stamp_of(file_.fd()).owner};
   std::optional<ElfFile> file =
-      find_debug_file(path, facts, search, [](const ElfFile&) { return true; });
+      find_debug_file(path, info, search, [](const ElfFile&) { return true; });
   if (!file) return false;
-  shared_ = std::make_unique<DwarfFile>(std::move(*file));
-  if (!shared_->dwarf_ || !shared_->file_.finish_reading()) return false;
-  dwarf_setalt(get(), shared_->get());
+  dwz_file_ = std::make_unique<DwarfFile>(std::move(*file));
+  if (!dwz_file_->dwarf_ || !dwz_file_->file_.finish_reading()) return false;
+  dwarf_setalt(get(), dwz_file_->get());
   return true;
 }
 

@@ -9,7 +9,7 @@ namespace perftally {
 
 // Throws unless some memory is free. libdw does not check all of its allocations, so call this
 // before each step that allocates.
-void require_room_for_libdw();
+void require_libdw_headroom();
 
 class DwarfFile {
  public:
@@ -22,11 +22,11 @@ class DwarfFile {
   Dwarf* get() const { return dwarf_.get(); }
 
  private:
-  bool read_shared_part(const DebugSearch& search);
+  bool read_dwz_file(const DebugSearch& search);
 
   ElfFile file_;
   // The .gnu_debugaltlink file, to which dwz has moved the DWARF that several debug files share.
-  std::unique_ptr<DwarfFile> shared_;
+  std::unique_ptr<DwarfFile> dwz_file_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
 };
 

@@ -29,14 +29,14 @@ auto* unless_out_of_memory(const Read& read) {
 
 }  // namespace
 
-std::optional<std::uint64_t> ElfFacts::address_of(std::uint64_t offset) const {
+std::optional<std::uint64_t> ElfInfo::address_of(std::uint64_t offset) const {
   for (const Segment& segment : segments)
     if (offset - segment.offset < segment.size) return offset - segment.offset + segment.address;
   return std::nullopt;
 }
 
 std::optional<ElfFile> ElfFile::open(Fd fd) {
-  if (!fd || !has_modest_header(fd.get())) return std::nullopt;
+  if (!fd || !has_ordinary_header(fd.get())) return std::nullopt;
   elf_version(EV_CURRENT);
   ElfFile file;
   file.stamp_ = stamp_of(fd.get());
@@ -73,15 +73,15 @@ bool ElfFile::read_headers() {
   }
   std::size_t names = 0;
   elf_getshdrstrndx(get(), &names);
-  ReadingCost cost(*this);
+  ReadCost cost(*this);
   if (names < sections_.size()) cost.add(sections_[names]);
-  if (!cost.is_justified() || cost.bytes() > kMaxHeaderBytes) return false;
-  constexpr std::size_t kLongestName = 256;
+  if (!cost.is_plausible() || cost.bytes() > kMaxHeaderBytes) return false;
+  constexpr std::size_t kMaxSectionNameBytes = 256;
   for (Section& section : sections_) {
     const char* name = section.handle ? elf_strptr(get(), names, section.header.sh_name) : nullptr;
-    if (name != nullptr) section.name = {name, strnlen(name, kLongestName)};
+    if (name != nullptr) section.name = {name, strnlen(name, kMaxSectionNameBytes)};
   }
-  return cost_of_tables(*this).is_justified() && cost_of_notes(*this).bytes() <= kMaxHeaderBytes;
+  return cost_of_tables(*this).is_plausible() && cost_of_notes(*this).bytes() <= kMaxHeaderBytes;
 }
 
 std::string ElfFile::build_id() const {
@@ -91,23 +91,23 @@ std::string ElfFile::build_id() const {
   return to_hex({static_cast<const std::byte*>(bytes), static_cast<std::size_t>(size)});
 }
 
-ElfFacts ElfFile::facts() const {
-  ElfFacts facts{.build_id = build_id(), .owner = stamp_.owner};
+ElfInfo ElfFile::info() const {
+  ElfInfo info{.build_id = build_id(), .owner = stamp_.owner};
   std::size_t count = 0;
   elf_getphdrnum(get(), &count);
   for (const bool executable : {true, false}) {
     GElf_Phdr header{};
     for (std::size_t i = 0; i < count && gelf_getphdr(get(), static_cast<int>(i), &header); ++i)
       if (header.p_type == PT_LOAD && ((header.p_flags & PF_X) != 0) == executable)
-        facts.segments.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
+        info.segments.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
   }
   for (const Section& section : sections_)
-    if (section.holds_stubs())
-      facts.stubs.push_back(
+    if (section.is_plt())
+      info.stubs.push_back(
           {section.header.sh_offset, section.header.sh_size, section.header.sh_addr});
-  if (const char* name = dwelf_elf_gnu_debuglink(get(), &facts.debug_checksum))
-    facts.debug_name.assign(name, strnlen(name, PATH_MAX));
-  return facts;
+  if (const char* name = dwelf_elf_gnu_debuglink(get(), &info.debuglink_crc))
+    info.debuglink.assign(name, strnlen(name, PATH_MAX));
+  return info;
 }
 
 const ElfFile::Section* ElfFile::section(std::string_view name) const {
@@ -142,8 +142,8 @@ bool ElfFile::finish_reading() {
 }
 
 std::string build_id_in_notes(const std::string& path) {
-  constexpr std::size_t kMostBytes = 4096;
-  const std::string notes = read_at(open_regular(path).get(), 0, kMostBytes);
+  constexpr std::size_t kMaxBytes = 4096;
+  const std::string notes = read_at(open_regular(path).get(), 0, kMaxBytes);
   const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
   try {
     for (Cursor cursor(std::as_bytes(std::span(notes))); cursor.left() > 0;) {

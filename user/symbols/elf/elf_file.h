@@ -13,7 +13,7 @@
 namespace perftally {
 
 // The metadata that is small enough to keep for every file.
-struct ElfFacts {
+struct ElfInfo {
   struct Segment {
     std::uint64_t offset = 0;
     std::uint64_t size = 0;
@@ -27,8 +27,8 @@ struct ElfFacts {
   // The sections of the PLT.
   std::vector<Segment> stubs;
   // From .gnu_debuglink.
-  std::string debug_name;
-  std::uint32_t debug_checksum = 0;
+  std::string debuglink;
+  std::uint32_t debuglink_crc = 0;
   // The file's owner, who may have chosen all these values.
   std::uint32_t owner = 0;
 
@@ -43,7 +43,7 @@ class ElfFile {
     GElf_Shdr header{};
     std::string_view name;
 
-    bool holds_stubs() const { return name.starts_with(".plt") || name == ".iplt"; }
+    bool is_plt() const { return name.starts_with(".plt") || name == ".iplt"; }
   };
 
   // Returns nothing unless it is an ELF file whose tables are no larger than the data that it
@@ -56,7 +56,7 @@ class ElfFile {
   int fd() const { return fd_.get(); }
   std::uint64_t size() const { return stamp_.size; }
   unsigned machine() const { return machine_; }
-  ElfFacts facts() const;
+  ElfInfo info() const;
   std::string build_id() const;
 
   // Indexed by section number.

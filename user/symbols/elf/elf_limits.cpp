@@ -9,11 +9,11 @@ namespace perftally {
 namespace {
 
 // Any file may declare this many bytes without storing them.
-constexpr std::uint64_t kFreeBytes = 8 << 20;
+constexpr std::uint64_t kUncheckedBytes = 8 << 20;
 // DWARF compresses to about a fifth, and zeros to a thousandth.
-constexpr std::uint64_t kMostPacking = 32;
+constexpr std::uint64_t kMaxCompressionRatio = 32;
 // Larger than any real file, but too small for a sum to overflow.
-constexpr std::uint64_t kLargestClaim = 1ULL << 44;
+constexpr std::uint64_t kMaxDeclaredBytes = 1ULL << 44;
 
 template <class Header>
 Header header_at(int fd, std::uint64_t offset) {
@@ -25,7 +25,7 @@ Header header_at(int fd, std::uint64_t offset) {
 
 // These values are the same in either byte order.
 template <class Header>
-bool has_plain_numbers(const Header& header) {
+bool lacks_extended_numbering(const Header& header) {
   return (header.e_shnum != 0 || header.e_shoff == 0) && header.e_phnum != PN_XNUM;
 }
 
@@ -35,34 +35,35 @@ bool is_dwarf(const ElfFile::Section& section) {
 
 // Code and data are never read, and may well be sparse.
 bool is_table(const ElfFile::Section& section) {
-  const bool is_read_by_name = section.holds_stubs() || section.name.starts_with(".eh_frame") ||
+  const bool is_read_by_name = section.is_plt() || section.name.starts_with(".eh_frame") ||
                                section.name.find("gnu_debug") != std::string_view::npos;
   return section.header.sh_type != SHT_PROGBITS || is_read_by_name;
 }
 
 }  // namespace
 
-bool has_modest_header(int fd) {
+bool has_ordinary_header(int fd) {
   // Files in /proc have no size, and reading one may consume data that another reader expects.
   if (stamp_of(fd).size < sizeof(Elf32_Ehdr)) return false;
   const auto header = header_at<Elf64_Ehdr>(fd, 0);
-  return header.e_ident[EI_CLASS] == ELFCLASS64 ? has_plain_numbers(header)
-                                                : has_plain_numbers(header_at<Elf32_Ehdr>(fd, 0));
+  return header.e_ident[EI_CLASS] == ELFCLASS64
+             ? lacks_extended_numbering(header)
+             : lacks_extended_numbering(header_at<Elf32_Ehdr>(fd, 0));
 }
 
-bool justifies(const ElfFile& file, std::uint64_t bytes) {
-  return bytes <= kFreeBytes || stores_at_least(file.fd(), bytes - kFreeBytes);
+bool is_backed_by_data(const ElfFile& file, std::uint64_t bytes) {
+  return bytes <= kUncheckedBytes || stores_at_least(file.fd(), bytes - kUncheckedBytes);
 }
 
-ReadingCost::ReadingCost(const ElfFile& file) : file_(file) {}
+ReadCost::ReadCost(const ElfFile& file) : file_(file) {}
 
 // Reads the compression header itself, because libelf would read the whole section.
-std::uint64_t ReadingCost::unpacked_size(const ElfFile::Section& section) const {
+std::uint64_t ReadCost::uncompressed_size(const ElfFile::Section& section) const {
   const std::uint64_t offset = section.header.sh_offset;
   if ((section.header.sh_flags & SHF_COMPRESSED) == 0) {
     // "ZLIB", and then the size.
-    const bool is_packed = section.name.find(".zdebug_") != std::string_view::npos;
-    return is_packed ? be64toh(header_at<std::uint64_t>(file_.fd(), offset + 4)) : 0;
+    const bool is_compressed = section.name.find(".zdebug_") != std::string_view::npos;
+    return is_compressed ? be64toh(header_at<std::uint64_t>(file_.fd(), offset + 4)) : 0;
   }
   const bool is_big = elf_getident(file_.get(), nullptr)[EI_DATA] == ELFDATA2MSB;
   if (gelf_getclass(file_.get()) == ELFCLASS32) {
@@ -73,25 +74,25 @@ std::uint64_t ReadingCost::unpacked_size(const ElfFile::Section& section) const 
   return is_big ? be64toh(size) : le64toh(size);
 }
 
-void ReadingCost::add(const ElfFile::Section& section) {
+void ReadCost::add(const ElfFile::Section& section) {
   if (section.header.sh_type == SHT_NOBITS) return;
   add(section.header.sh_size);
-  unpacked_ += std::min(unpacked_size(section), kLargestClaim);
+  uncompressed_ += std::min(uncompressed_size(section), kMaxDeclaredBytes);
 }
 
 // A part that is larger than the file is never read.
-void ReadingCost::add(std::uint64_t bytes) {
-  if (bytes <= file_.size()) stored_ += std::min(bytes, kLargestClaim);
+void ReadCost::add(std::uint64_t bytes) {
+  if (bytes <= file_.size()) stored_ += std::min(bytes, kMaxDeclaredBytes);
 }
 
-bool ReadingCost::is_justified() const {
-  return justifies(file_, stored_) &&
-         (unpacked_ <= kFreeBytes ||
-          stores_at_least(file_.fd(), (unpacked_ - kFreeBytes) / kMostPacking));
+bool ReadCost::is_plausible() const {
+  return is_backed_by_data(file_, stored_) &&
+         (uncompressed_ <= kUncheckedBytes ||
+          stores_at_least(file_.fd(), (uncompressed_ - kUncheckedBytes) / kMaxCompressionRatio));
 }
 
-ReadingCost cost_of_tables(const ElfFile& file) {
-  ReadingCost cost(file);
+ReadCost cost_of_tables(const ElfFile& file) {
+  ReadCost cost(file);
   for (const ElfFile::Section& section : file.sections())
     if (is_table(section)) cost.add(section);
   GElf_Phdr segment{};
@@ -100,8 +101,8 @@ ReadingCost cost_of_tables(const ElfFile& file) {
   return cost;
 }
 
-ReadingCost cost_of_notes(const ElfFile& file) {
-  ReadingCost cost(file);
+ReadCost cost_of_notes(const ElfFile& file) {
+  ReadCost cost(file);
   for (const ElfFile::Section& section : file.sections())
     if (section.header.sh_type == SHT_NOTE || section.name == ".gnu_debuglink") cost.add(section);
   GElf_Phdr segment{};
@@ -110,8 +111,8 @@ ReadingCost cost_of_notes(const ElfFile& file) {
   return cost;
 }
 
-ReadingCost cost_of_dwarf(const ElfFile& file) {
-  ReadingCost cost(file);
+ReadCost cost_of_dwarf(const ElfFile& file) {
+  ReadCost cost(file);
   for (const ElfFile::Section& section : file.sections())
     if (is_dwarf(section)) cost.add(section);
   return cost;

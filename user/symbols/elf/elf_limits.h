@@ -9,36 +9,36 @@ namespace perftally {
 
 // Returns false for an ELF file with extended section or segment numbering, which no program has.
 // Call it before elf_begin(), which allocates memory for each section.
-bool has_modest_header(int fd);
+bool has_ordinary_header(int fd);
 
 // Returns whether the file stores about that many bytes, not counting holes.
-bool justifies(const ElfFile& file, std::uint64_t bytes);
+bool is_backed_by_data(const ElfFile& file, std::uint64_t bytes);
 
 // Adds up the memory that reading some parts of a file takes.
-class ReadingCost {
+class ReadCost {
  public:
-  explicit ReadingCost(const ElfFile& file);
+  explicit ReadCost(const ElfFile& file);
 
   void add(const ElfFile::Section& section);
   void add(std::uint64_t bytes);
 
   // Returns whether the file stores enough data for those parts.
-  bool is_justified() const;
+  bool is_plausible() const;
   // Includes the sizes after decompression.
-  std::uint64_t bytes() const { return stored_ + unpacked_; }
+  std::uint64_t bytes() const { return stored_ + uncompressed_; }
 
  private:
-  std::uint64_t unpacked_size(const ElfFile::Section& section) const;
+  std::uint64_t uncompressed_size(const ElfFile::Section& section) const;
 
   const ElfFile& file_;
   std::uint64_t stored_ = 0;
-  std::uint64_t unpacked_ = 0;
+  std::uint64_t uncompressed_ = 0;
 };
 
 // The cost of everything that symbolizing and unwinding may read, except DWARF.
-ReadingCost cost_of_tables(const ElfFile& file);
+ReadCost cost_of_tables(const ElfFile& file);
 // The cost of finding the build id and the debug link.
-ReadingCost cost_of_notes(const ElfFile& file);
-ReadingCost cost_of_dwarf(const ElfFile& file);
+ReadCost cost_of_notes(const ElfFile& file);
+ReadCost cost_of_dwarf(const ElfFile& file);
 
 }  // namespace perftally

@@ -4,7 +4,7 @@ namespace perftally {
 namespace {
 
 // Each stub has its own copy of the name.
-constexpr std::size_t kLongestStubName = 4096;
+constexpr std::size_t kMaxStubNameBytes = 4096;
 // The memory of a stub's map node.
 constexpr std::uint64_t kStubBytes = 112;
 constexpr std::uint64_t kSpareNameBytes = 1 << 16;
@@ -65,7 +65,7 @@ void find_arm64_stubs(const ElfFile::Section& section, StubRanges& stubs) {
   }
 }
 
-Stub target_of(const GElf_Rela& relocation, const ElfFile& file, std::size_t table) {
+PltStub target_of(const GElf_Rela& relocation, const ElfFile& file, std::size_t table) {
   const std::uint64_t type = GELF_R_TYPE(relocation.r_info);
   if (type == (file.machine() == EM_X86_64 ? R_X86_64_IRELATIVE : R_AARCH64_IRELATIVE))
     return {.resolver = static_cast<std::uint64_t>(relocation.r_addend)};
@@ -77,7 +77,7 @@ Stub target_of(const GElf_Rela& relocation, const ElfFile& file, std::size_t tab
                   &symbol) == nullptr)
     return {};
   const char* name = elf_strptr(file.get(), symbols.header.sh_link, symbol.st_name);
-  return {name != nullptr ? std::string(name, strnlen(name, kLongestStubName)) : ""};
+  return {name != nullptr ? std::string(name, strnlen(name, kMaxStubNameBytes)) : ""};
 }
 
 bool holds_relocations(const ElfFile::Section& section) {
@@ -104,26 +104,26 @@ std::uint64_t bytes_of_targets(const ElfFile& file) {
 std::uint64_t bytes_to_read_stubs(const ElfFile& file) {
   std::uint64_t code = 0;
   for (const ElfFile::Section& section : file.sections())
-    if (section.holds_stubs()) code += std::min(section.header.sh_size, file.size());
+    if (section.is_plt()) code += std::min(section.header.sh_size, file.size());
   return code == 0 ? 0 : code / 8 * 2 * kStubBytes + 2 * bytes_of_targets(file) + kSpareNameBytes;
 }
 
-std::uint64_t bytes_of(const RangeMap<Stub>& stubs) {
+std::uint64_t bytes_of(const RangeMap<PltStub>& stubs) {
   std::uint64_t sum = 0;
-  stubs.for_each(0, UINT64_MAX, [&](std::uint64_t, std::uint64_t, const Stub& stub) {
+  stubs.for_each(0, UINT64_MAX, [&](std::uint64_t, std::uint64_t, const PltStub& stub) {
     sum += kStubBytes + stub.symbol.size();
   });
   return sum;
 }
 
-RangeMap<Stub> read_stubs(const ElfFile& file) {
+RangeMap<PltStub> read_stubs(const ElfFile& file) {
   StubRanges ranges;
   for (const ElfFile::Section& section : file.sections()) {
-    if (!section.holds_stubs()) continue;
+    if (!section.is_plt()) continue;
     if (file.machine() == EM_X86_64) find_x86_stubs(section, ranges);
     if (file.machine() == EM_AARCH64) find_arm64_stubs(section, ranges);
   }
-  RangeMap<Stub> stubs;
+  RangeMap<PltStub> stubs;
   // Any number of stubs may share one long name.
   std::uint64_t name_bytes_left = bytes_of_targets(file) + kSpareNameBytes;
   for (const ElfFile::Section& section : file.sections()) {
@@ -135,7 +135,7 @@ RangeMap<Stub> read_stubs(const ElfFile& file) {
     for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i) {
       if (relocation.r_offset < first_slot || relocation.r_offset > last_slot) continue;
       for (auto [next, end] = ranges.equal_range(relocation.r_offset); next != end; ++next) {
-        Stub stub = target_of(relocation, file, section.header.sh_link);
+        PltStub stub = target_of(relocation, file, section.header.sh_link);
         if (stub.symbol.size() > name_bytes_left) return stubs;
         name_bytes_left -= stub.symbol.size();
         stubs.assign(next->second.start, next->second.end, std::move(stub));

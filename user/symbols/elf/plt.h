@@ -6,7 +6,7 @@
 
 namespace perftally {
 
-struct Stub {
+struct PltStub {
   // The mangled name. Empty for an IFUNC, whose target the function at `resolver` chooses at load
   // time.
   std::string symbol;
@@ -15,9 +15,9 @@ struct Stub {
 
 // Returns the stubs by address, for x86-64 and arm64. A stub's instructions give its GOT slot, and
 // the slot's relocation gives its target, so the linker's order does not matter.
-RangeMap<Stub> read_stubs(const ElfFile& file);
+RangeMap<PltStub> read_stubs(const ElfFile& file);
 // An upper bound on the memory that read_stubs() takes.
 std::uint64_t bytes_to_read_stubs(const ElfFile& file);
-std::uint64_t bytes_of(const RangeMap<Stub>& stubs);
+std::uint64_t bytes_of(const RangeMap<PltStub>& stubs);
 
 }  // namespace perftally

@@ -7,7 +7,7 @@
 namespace perftally {
 namespace {
 
-constexpr int kDeepestEntry = 1000;
+constexpr int kMaxDieDepth = 1000;
 
 template <class Visit>
 void for_each_range(Dwarf_Die& entry, const Visit& visit) {
@@ -39,9 +39,9 @@ std::string function_name_of(Dwarf_Die& entry) {
 SourceFrame frame_in(Dwarf_Die& unit, const char* file, std::uint64_t line) {
   if (file == nullptr || line == 0) return {};
   SourceFrame frame{.file = file, .line = static_cast<std::uint32_t>(line)};
-  const char* folder = text_attribute(unit, DW_AT_comp_dir);
-  if (*file != '/' && folder != nullptr && *folder == '/')
-    frame.file = std::string(folder).append("/").append(file);
+  const char* dir = text_attribute(unit, DW_AT_comp_dir);
+  if (*file != '/' && dir != nullptr && *dir == '/')
+    frame.file = std::string(dir).append("/").append(file);
   return frame;
 }
 
@@ -67,7 +67,7 @@ SourceLines::SourceLines(std::unique_ptr<DwarfFile> dwarf) : dwarf_(std::move(dw
   Dwarf_Die entry{};
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(dwarf_->get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;) {
-    require_room_for_libdw();
+    require_libdw_headroom();
     if (entry.addr == nullptr) continue;
     // Skip split DWARF. Without the .dwo file, a line might belong to an unknown inlined function.
     if (dwarf_tag(&entry) != DW_TAG_compile_unit || dwarf_hasattr(&entry, DW_AT_GNU_dwo_name))
@@ -82,7 +82,7 @@ SourceLines::SourceLines(std::unique_ptr<DwarfFile> dwarf) : dwarf_(std::move(dw
 
 void SourceLines::index(Unit& unit, Dwarf_Die& parent, std::size_t caller, int depth) {
   Dwarf_Die entry;
-  if (depth > kDeepestEntry || dwarf_child(&parent, &entry) != 0) return;
+  if (depth > kMaxDieDepth || dwarf_child(&parent, &entry) != 0) return;
   do {
     const int tag = dwarf_tag(&entry);
     std::size_t call = tag == DW_TAG_subprogram ? kNoCall : caller;
@@ -108,7 +108,7 @@ std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
   if (found == nullptr) return {SourceFrame()};
   Unit& unit = units_[*found];
   if (!std::exchange(unit.is_indexed, true)) {
-    require_room_for_libdw();
+    require_libdw_headroom();
     index(unit, unit.entry, kNoCall, 0);
   }
   std::vector<SourceFrame> frames{address < unit.end_of_dropped ? SourceFrame()

@@ -9,18 +9,18 @@
 namespace perftally {
 namespace {
 
-constexpr std::uint64_t kShortName = 512;
+constexpr std::uint64_t kShortNameBytes = 512;
 // Limits the work of choosing among the aliases of one address.
-constexpr std::size_t kMostComparedBytes = 4 << 20;
+constexpr std::size_t kMaxComparedBytes = 4 << 20;
 
 const ElfFile::Section* best_table(const ElfFile& file) {
-  constexpr std::uint64_t kLargestSection = 1ULL << 31;
+  constexpr std::uint64_t kMaxSectionBytes = 1ULL << 31;
   for (const auto type : std::to_array<std::uint32_t>({SHT_SYMTAB, SHT_DYNSYM})) {
     const ElfFile::Section* table = file.section_of_type(type);
     if (table == nullptr || table->header.sh_link >= file.sections().size()) continue;
     const GElf_Shdr& strings = file.sections()[table->header.sh_link].header;
     if (strings.sh_type != SHT_STRTAB) continue;
-    if (std::max(table->header.sh_size, strings.sh_size) <= kLargestSection) return table;
+    if (std::max(table->header.sh_size, strings.sh_size) <= kMaxSectionBytes) return table;
   }
   return nullptr;
 }
@@ -32,7 +32,7 @@ std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t 
   const GElf_Shdr& strings = section.header;
   if (offset >= strings.sh_size) return {};
   size = std::min(size, strings.sh_size - offset);
-  if (file.fd() >= 0 && (size < kShortName || strings.sh_size <= stamp_of(file.fd()).size))
+  if (file.fd() >= 0 && (size < kShortNameBytes || strings.sh_size <= stamp_of(file.fd()).size))
     return read_at(file.fd(), strings.sh_offset + offset, size);
   const std::string_view all = as_text(ElfFile::contents_of(section));
   return std::string(all.substr(std::min<std::size_t>(offset, all.size()), size));
@@ -40,7 +40,7 @@ std::string strings_at(const ElfFile& file, std::uint64_t offset, std::uint64_t 
 
 // A string that is longer than `max_bytes` is truncated somewhere beyond that length.
 std::string string_at(const ElfFile& file, std::uint64_t offset, std::uint64_t max_bytes) {
-  for (std::uint64_t size = kShortName / 2;; size = std::min(size * 8, max_bytes + 1)) {
+  for (std::uint64_t size = kShortNameBytes / 2;; size = std::min(size * 8, max_bytes + 1)) {
     std::string text = strings_at(file, offset, size);
     const std::size_t end = text.find('\0');
     if (end != std::string::npos) return text.substr(0, end);
@@ -48,10 +48,11 @@ std::string string_at(const ElfFile& file, std::uint64_t offset, std::uint64_t m
   }
 }
 
-bool has_our_layout(const ElfFile& file) {
-  constexpr int kOurOrder = std::endian::native == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
+bool has_native_layout(const ElfFile& file) {
+  constexpr int kNativeOrder =
+      std::endian::native == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
   return file.fd() >= 0 && gelf_getclass(file.get()) == ELFCLASS64 &&
-         elf_getident(file.get(), nullptr)[EI_DATA] == kOurOrder;
+         elf_getident(file.get(), nullptr)[EI_DATA] == kNativeOrder;
 }
 
 // Returns false if the table cannot be read. It reads in blocks, since libelf would keep the whole
@@ -59,7 +60,7 @@ bool has_our_layout(const ElfFile& file) {
 template <class Visit>
 bool for_each_symbol(const ElfFile& file, const ElfFile::Section& table, const Visit& visit) {
   GElf_Sym symbol{};
-  if (!has_our_layout(file)) {
+  if (!has_native_layout(file)) {
     Elf_Data* data = ElfFile::data_of(table);
     for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) visit(symbol);
     return data != nullptr;
@@ -86,7 +87,7 @@ bool for_each_symbol(const ElfFile& file, const ElfFile::Section& table, const V
 std::uint64_t SymbolTable::bytes_to_read(const ElfFile& file) {
   const ElfFile::Section* table = best_table(file);
   if (table == nullptr) return 0;
-  return table->header.sh_size * (has_our_layout(file) ? 3 : 5) +
+  return table->header.sh_size * (has_native_layout(file) ? 3 : 5) +
          file.sections()[table->header.sh_link].header.sh_size;
 }
 
@@ -136,17 +137,17 @@ SymbolTable::SymbolTable(const ElfFile& file) {
 // Keeps the symbols that cover a wanted address. A label (a symbol without a size) can also name an
 // address, if no function lies between them. So for the gap before each wanted address it keeps the
 // function that ends last, which ends all earlier labels, and the labels after that function.
-std::optional<SymbolTable> SymbolTable::excerpt(const ElfFile& file,
+std::optional<SymbolTable> SymbolTable::partial(const ElfFile& file,
                                                 std::span<const std::uint64_t> wanted,
                                                 std::uint64_t max_bytes) {
   SymbolTable table;
   if (best_table(file) == nullptr) return table;
   const bool whole_fits = bytes_to_read(file) <= max_bytes;
-  if (!whole_fits && !has_our_layout(file)) return std::nullopt;
+  if (!whole_fits && !has_native_layout(file)) return std::nullopt;
   // This limits the symbols, and separately their names. A growing vector can take three times its
   // size.
   const std::uint64_t part_bytes = max_bytes / 8;
-  const auto stretch_of = [&](const Symbol& symbol) {
+  const auto gap_of = [&](const Symbol& symbol) {
     return static_cast<std::size_t>(std::lower_bound(wanted.begin(), wanted.end(), symbol.start) -
                                     wanted.begin());
   };
@@ -154,21 +155,21 @@ std::optional<SymbolTable> SymbolTable::excerpt(const ElfFile& file,
   std::vector<Symbol> kept;
   const auto has_too_many = [&] { return kept.size() * sizeof(Symbol) > part_bytes; };
   table.scan(file, [&](const Symbol& symbol) {
-    const std::size_t stretch = stretch_of(symbol);
-    if (stretch == wanted.size() || has_too_many()) return;
-    if (symbol.is_label || wanted[stretch] < symbol.end)
+    const std::size_t gap = gap_of(symbol);
+    if (gap == wanted.size() || has_too_many()) return;
+    if (symbol.is_label || wanted[gap] < symbol.end)
       kept.push_back(symbol);
-    else if (symbol.end > last_of[stretch].end)
-      last_of[stretch] = symbol;
+    else if (symbol.end > last_of[gap].end)
+      last_of[gap] = symbol;
   });
   std::copy_if(last_of.begin(), last_of.end(), std::back_inserter(kept),
                [](const Symbol& symbol) { return symbol.end != 0; });
   // Any number of symbols may share one long name.
   const std::uint64_t max_name_bytes =
-      std::min({part_bytes, bytes_to_read(file), std::max(file.size(), kShortName)});
+      std::min({part_bytes, bytes_to_read(file), std::max(file.size(), kShortNameBytes)});
   const auto is_too_large = [&] { return has_too_many() || table.names_.size() > max_name_bytes; };
   for (auto symbol = kept.begin(); symbol != kept.end() && !is_too_large(); ++symbol) {
-    if (symbol->is_label && symbol->start < last_of[stretch_of(*symbol)].end) continue;
+    if (symbol->is_label && symbol->start < last_of[gap_of(*symbol)].end) continue;
     const std::string name = string_at(file, symbol->name, max_name_bytes);
     symbol->name = static_cast<std::uint32_t>(table.names_.size());
     table.names_.append(name).push_back('\0');
@@ -199,8 +200,8 @@ void SymbolTable::sort() {
     if (i + 1 < kept && symbols_[i + 1].start != symbol.start) next_start = symbols_[i + 1].start;
     if (symbol.is_label) symbol.end = std::min(symbol.end, next_start);
   }
-  std::uint64_t reach = 0;
-  for (Symbol& symbol : symbols_) symbol.reach = reach = std::max(reach, symbol.end);
+  std::uint64_t max_end = 0;
+  for (Symbol& symbol : symbols_) symbol.max_end = max_end = std::max(max_end, symbol.end);
 }
 
 // Among aliases, this picks the name that perf shows.
@@ -221,7 +222,7 @@ std::string SymbolTable::name_at(std::uint64_t address) {
                                [](std::uint64_t a, const Symbol& b) { return a < b.start; });
   const Symbol* best = nullptr;
   std::size_t compared = 0;
-  while (next != symbols_.begin() && (--next)->reach > address && compared < kMostComparedBytes) {
+  while (next != symbols_.begin() && (--next)->max_end > address && compared < kMaxComparedBytes) {
     if (best != nullptr && next->start != best->start) break;
     if (address >= next->end) continue;
     if (best != nullptr) compared += std::strlen(text_of(*best)) + std::strlen(text_of(*next));

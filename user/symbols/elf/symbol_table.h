@@ -12,7 +12,7 @@ class SymbolTable {
   explicit SymbolTable(const ElfFile& file);
   // Reads only the symbols needed for the `wanted` addresses, which must be sorted. Returns nothing
   // if that takes more than `max_bytes` of memory.
-  static std::optional<SymbolTable> excerpt(const ElfFile& file,
+  static std::optional<SymbolTable> partial(const ElfFile& file,
                                             std::span<const std::uint64_t> wanted,
                                             std::uint64_t max_bytes = UINT64_MAX);
 
@@ -31,7 +31,7 @@ class SymbolTable {
     // For a label, this is the end of its section until the table is sorted.
     std::uint64_t end = 0;
     // The highest end of this symbol and all before it.
-    std::uint64_t reach = 0;
+    std::uint64_t max_end = 0;
     std::uint32_t name = 0;
     std::uint8_t type = 0;
     std::uint8_t binding = 0;

@@ -6,19 +6,19 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "symbols/files/trust.h"
+#include "symbols/files/file_access.h"
 
 namespace perftally {
 namespace {
 
-constexpr const char* kSystemDebugFolder = "/usr/lib/debug";
+constexpr const char* kSystemDebugDir = "/usr/lib/debug";
 
 // Returns the CRC of .gnu_debuglink, or nothing if the file stores too much to read. Holes are
 // skipped.
 std::optional<std::uint32_t> checksum_of(const ElfFile& file) {
   constexpr std::uint64_t kBlockBytes = 1 << 18;
-  constexpr std::uint64_t kMostBytes = 4ULL << 30;
-  if (stores_at_least(file.fd(), kMostBytes)) return std::nullopt;
+  constexpr std::uint64_t kMaxBytes = 4ULL << 30;
+  if (stores_at_least(file.fd(), kMaxBytes)) return std::nullopt;
   std::uint32_t sum = 0;
   for (std::uint64_t offset = 0, read = 0; offset < file.size();) {
     const Extent extent = next_extent(file.fd(), offset).value_or(Extent{file.size(), file.size()});
@@ -28,7 +28,7 @@ std::optional<std::uint32_t> checksum_of(const ElfFile& file) {
     for (offset = extent.start; offset < extent.end;) {
       const std::string block =
           read_at(file.fd(), offset, std::min(kBlockBytes, extent.end - offset));
-      if (block.empty() || read > kMostBytes) return std::nullopt;
+      if (block.empty() || read > kMaxBytes) return std::nullopt;
       sum = static_cast<std::uint32_t>(
           crc32_z(sum, reinterpret_cast<const Bytef*>(block.data()), block.size()));
       offset += block.size();
@@ -38,12 +38,12 @@ std::optional<std::uint32_t> checksum_of(const ElfFile& file) {
   return sum;
 }
 
-bool belongs_to(const ElfFile& file, const ElfFacts& facts) {
-  if (!facts.build_id.empty()) return file.build_id() == facts.build_id;
-  return checksum_of(file) == facts.debug_checksum;
+bool belongs_to(const ElfFile& file, const ElfInfo& info) {
+  if (!info.build_id.empty()) return file.build_id() == info.build_id;
+  return checksum_of(file) == info.debuglink_crc;
 }
 
-struct Candidate {
+struct DebugFileCandidate {
   // Says who controls the files at the path.
   enum class Area { kOurs, kHost, kContainer };
 
@@ -51,84 +51,84 @@ struct Candidate {
   std::string path;
 };
 
-std::vector<Candidate> list_candidates(const std::string& path, const ElfFacts& facts,
-                                       const DebugSearch& search) {
-  using Area = Candidate::Area;
-  const std::string home = path.substr(0, path.rfind('/') + 1);
+std::vector<DebugFileCandidate> list_candidates(const std::string& path, const ElfInfo& info,
+                                                const DebugSearch& search) {
+  using Area = DebugFileCandidate::Area;
+  const std::string binary_dir = path.substr(0, path.rfind('/') + 1);
   // Use only the file name of the link, since a path could lead out of the debug directories.
-  const std::string name = facts.debug_name.substr(facts.debug_name.rfind('/') + 1);
-  std::vector<Candidate> found;
-  const auto add_under = [&](Area area, const std::string& folder) {
-    if (!facts.build_id.empty())
-      found.push_back({area, build_id_path(folder, facts.build_id) + ".debug"});
+  const std::string name = info.debuglink.substr(info.debuglink.rfind('/') + 1);
+  std::vector<DebugFileCandidate> found;
+  const auto add_under = [&](Area area, const std::string& dir) {
+    if (!info.build_id.empty())
+      found.push_back({area, build_id_path(dir, info.build_id) + ".debug"});
     if (name.empty()) return;
-    found.push_back({area, fmt::format("{}/{}{}", folder, home, name)});
-    found.push_back({area, fmt::format("{}/{}", folder, name)});
+    found.push_back({area, fmt::format("{}/{}{}", dir, binary_dir, name)});
+    found.push_back({area, fmt::format("{}/{}", dir, name)});
   };
   const auto add_beside = [&](Area area) {
-    if (!facts.build_id.empty() && !home.empty()) found.push_back({area, path + ".debug"});
+    if (!info.build_id.empty() && !binary_dir.empty()) found.push_back({area, path + ".debug"});
     if (name.empty()) return;
-    found.push_back({area, home + facts.debug_name});
-    found.push_back({area, fmt::format("{}.debug/{}", home, facts.debug_name)});
+    found.push_back({area, binary_dir + info.debuglink});
+    found.push_back({area, fmt::format("{}.debug/{}", binary_dir, info.debuglink)});
   };
-  for (const std::string& folder : search.folders) {
-    add_under(Area::kOurs, folder);
-    if (facts.build_id.empty()) continue;
+  for (const std::string& dir : search.dirs) {
+    add_under(Area::kOurs, dir);
+    if (info.build_id.empty()) continue;
     // Try an unstripped copy of the binary, and a debug file that has no link to it.
     for (const char* ending : {"", ".debug"})
       found.push_back(
-          {Area::kOurs, fmt::format("{}/{}{}", folder, path.substr(home.size()), ending)});
+          {Area::kOurs, fmt::format("{}/{}{}", dir, path.substr(binary_dir.size()), ending)});
   }
-  add_under(Area::kOurs, kSystemDebugFolder);
+  add_under(Area::kOurs, kSystemDebugDir);
   add_beside(Area::kHost);
   if (search.root >= 0) {
-    add_under(Area::kContainer, kSystemDebugFolder);
+    add_under(Area::kContainer, kSystemDebugDir);
     add_beside(Area::kContainer);
   }
-  if (const std::string cache = perf_cache_folder(); !cache.empty() && !facts.build_id.empty())
-    found.push_back({Area::kOurs, build_id_path(cache, facts.build_id) + "/debug"});
+  if (const std::string cache = perf_cache_dir(); !cache.empty() && !info.build_id.empty())
+    found.push_back({Area::kOurs, build_id_path(cache, info.build_id) + "/debug"});
   return found;
 }
 
 // A binary's owner chooses its build id and debug link, and must not use them to see files that
 // they cannot read. The owner of a container's binary has no privileges on the host, even as root.
-Fd open_candidate(const Candidate& candidate, std::uint32_t owner, int root) {
-  const bool is_inside = candidate.area == Candidate::Area::kContainer;
-  const Fd place = find_regular(candidate.path, is_inside ? root : -1);
-  if (!place) return {};
-  const bool is_owners = is_trusted_user(owner) || stamp_of(place.get()).owner == owner;
-  const bool is_allowed = candidate.area == Candidate::Area::kOurs ||
+Fd open_candidate(const DebugFileCandidate& candidate, std::uint32_t owner, int root) {
+  const bool is_inside = candidate.area == DebugFileCandidate::Area::kContainer;
+  const Fd path_fd = open_regular_path(candidate.path, is_inside ? root : -1);
+  if (!path_fd) return {};
+  const bool is_owners = is_trusted_user(owner) || stamp_of(path_fd.get()).owner == owner;
+  const bool is_allowed = candidate.area == DebugFileCandidate::Area::kOurs ||
                           (is_owners && (is_inside || root == DebugSearch::kOurRoot)) ||
-                          is_public(place.get()) || (is_inside && is_public(place.get(), root));
-  return is_allowed ? open_found(place) : Fd();
+                          is_world_readable(path_fd.get()) ||
+                          (is_inside && is_world_readable(path_fd.get(), root));
+  return is_allowed ? open_for_reading(path_fd) : Fd();
 }
 
 }  // namespace
 
-std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& facts,
+std::optional<ElfFile> find_debug_file(const std::string& path, const ElfInfo& info,
                                        const DebugSearch& search,
                                        const std::function<bool(const ElfFile&)>& is_wanted) {
   const std::string plain = std::filesystem::path(path).lexically_normal();
-  for (const Candidate& candidate : list_candidates(plain, facts, search)) {
-    if (search.is_nearby_only && candidate.area == Candidate::Area::kOurs) continue;
-    std::optional<ElfFile> file =
-        ElfFile::open(open_candidate(candidate, facts.owner, search.root));
-    if (file && is_wanted(*file) && belongs_to(*file, facts)) return file;
+  for (const DebugFileCandidate& candidate : list_candidates(plain, info, search)) {
+    if (search.is_nearby_only && candidate.area == DebugFileCandidate::Area::kOurs) continue;
+    std::optional<ElfFile> file = ElfFile::open(open_candidate(candidate, info.owner, search.root));
+    if (file && is_wanted(*file) && belongs_to(*file, info)) return file;
   }
   return std::nullopt;
 }
 
-std::string build_id_path(const std::string& folder, const std::string& build_id) {
+std::string build_id_path(const std::string& dir, const std::string& build_id) {
   const std::size_t cut = std::min<std::size_t>(2, build_id.size());
-  return fmt::format("{}/.build-id/{}/{}", folder, build_id.substr(0, cut), build_id.substr(cut));
+  return fmt::format("{}/.build-id/{}/{}", dir, build_id.substr(0, cut), build_id.substr(cut));
 }
 
-std::string perf_cache_folder() {
-  const char* home = std::getenv("HOME");
-  return home == nullptr ? std::string() : std::string(home) + "/.debug";
+std::string perf_cache_dir() {
+  const char* binary_dir = std::getenv("HOME");
+  return binary_dir == nullptr ? std::string() : std::string(binary_dir) + "/.debug";
 }
 
-bool is_recorded_id(std::string_view recorded, std::string_view actual) {
+bool matches_recorded_build_id(std::string_view recorded, std::string_view actual) {
   constexpr std::size_t kRecordedDigits = 40;
   if (actual.empty() || recorded.size() != kRecordedDigits)
     return !actual.empty() && recorded == actual;

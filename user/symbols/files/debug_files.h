@@ -13,7 +13,7 @@ struct DebugSearch {
   static constexpr int kClosedRoot = -2;
 
   // The directories of --debug-dir, which are searched first.
-  std::vector<std::string> folders;
+  std::vector<std::string> dirs;
   // A file descriptor for the root directory of the binary's process, or one of the constants
   // above.
   int root = kOurRoot;
@@ -22,16 +22,16 @@ struct DebugSearch {
 };
 
 // Returns the first debug file that matches the binary at `path` and satisfies `is_wanted`.
-std::optional<ElfFile> find_debug_file(const std::string& path, const ElfFacts& facts,
+std::optional<ElfFile> find_debug_file(const std::string& path, const ElfInfo& info,
                                        const DebugSearch& search,
                                        const std::function<bool(const ElfFile&)>& is_wanted);
 
 // Returns DIR/.build-id/ab/cdef, to which the caller may add a suffix.
-std::string build_id_path(const std::string& folder, const std::string& build_id);
+std::string build_id_path(const std::string& dir, const std::string& build_id);
 // Returns perf's build-id cache, ~/.debug, or an empty string.
-std::string perf_cache_folder();
+std::string perf_cache_dir();
 
 // perf truncates a build id to 20 bytes, and its older versions pad a shorter one with zeros.
-bool is_recorded_id(std::string_view recorded, std::string_view actual);
+bool matches_recorded_build_id(std::string_view recorded, std::string_view actual);
 
 }  // namespace perftally

@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-bool lead_to_one_file(const std::string& one, const char* other) {
+bool is_same_inode(const std::string& one, const char* other) {
   struct stat first {};
   struct stat second {};
   return stat(one.c_str(), &first) == 0 && stat(other, &second) == 0 &&
@@ -24,37 +24,37 @@ bool lead_to_one_file(const std::string& one, const char* other) {
 
 Fd foreign_root(std::span<const Tid> tasks) {
   for (const Tid task : tasks) {
-    const std::string folder = fmt::format("/proc/{}/", raw(task));
-    if (lead_to_one_file(folder + "ns/mnt", "/proc/self/ns/mnt") &&
-        lead_to_one_file(folder + "root", "/"))
+    const std::string dir = fmt::format("/proc/{}/", raw(task));
+    if (is_same_inode(dir + "ns/mnt", "/proc/self/ns/mnt") && is_same_inode(dir + "root", "/"))
       return {};
-    if (Fd root{open((folder + "root").c_str(), O_PATH | O_CLOEXEC)}) return root;
+    if (Fd root{open((dir + "root").c_str(), O_PATH | O_CLOEXEC)}) return root;
   }
   return {};
 }
 
-class Search {
+class MappedFileSearch {
  public:
-  Search(const MappingRecord& mapping, std::uint64_t time_ns)
+  MappedFileSearch(const MappingRecord& mapping, std::uint64_t time_ns)
       : mapping_(mapping), mapped_at_(wall_time_of(time_ns)) {}
 
   FoundFile run(std::span<const Tid> tasks) const {
     const std::string process = fmt::format("/proc/{}", raw(tasks.front()));
     const std::string path = plain_path(mapping_);
     // Only root may follow these links.
-    if (FoundFile found = look_at(link_to_mapped_file(tasks.front(), mapping_), true)) return found;
+    if (FoundFile found = try_path(link_to_mapped_file(tasks.front(), mapping_), true))
+      return found;
     for (const Tid task : tasks)
-      if (FoundFile found = look_at(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
-    if (FoundFile found = look_at(path)) return found;
-    if (FoundFile found = look_at(process + "/exe", true)) return found;
+      if (FoundFile found = try_path(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
+    if (FoundFile found = try_path(path)) return found;
+    if (FoundFile found = try_path(process + "/exe", true)) return found;
     if (path == mapping_.path) return {};
     // The path may really end in " (deleted)".
-    if (FoundFile found = look_at(fmt::format("{}/root{}", process, mapping_.path))) return found;
-    return among_descriptors(tasks.front());
+    if (FoundFile found = try_path(fmt::format("{}/root{}", process, mapping_.path))) return found;
+    return find_in_open_fds(tasks.front());
   }
 
  private:
-  FoundFile look_at(const std::string& path, bool is_in_use = false) const {
+  FoundFile try_path(const std::string& path, bool is_in_use = false) const {
     Fd file = open_regular(path);
     if (!file || !is_mapped_inode(file.get(), mapping_)) return {};
     const FileStamp stamp = stamp_of(file.get());
@@ -63,17 +63,17 @@ class Search {
   }
 
   bool may_predate_mapping(const FileStamp& stamp, bool is_in_use) const {
-    if (stamp.touched_ns <= mapped_at_) return true;
+    if (stamp.ctime_ns <= mapped_at_) return true;
     // The mtime can be set back, so trust it only if something else explains the newer ctime.
-    if (stamp.written_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return true;
+    if (stamp.mtime_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return true;
     // A time in the future comes from another clock, such as a file server's.
-    return is_in_use && stamp.touched_ns > wall_time_of(kernel_now_ns());
+    return is_in_use && stamp.ctime_ns > wall_time_of(kernel_now_ns());
   }
 
-  FoundFile among_descriptors(Tid task) const {
-    for (const auto& [link, target] : descriptors_of(task))
+  FoundFile find_in_open_fds(Tid task) const {
+    for (const auto& [link, target] : open_fds_of(task))
       if (target == mapping_.path)
-        if (FoundFile found = look_at(link, true)) return found;
+        if (FoundFile found = try_path(link, true)) return found;
     return {};
   }
 
@@ -85,7 +85,7 @@ class Search {
 
 FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
                            std::span<const Tid> tasks) {
-  FoundFile found = Search(mapping, time_ns).run(tasks);
+  FoundFile found = MappedFileSearch(mapping, time_ns).run(tasks);
   if (found) found.root = foreign_root(tasks);
   return found;
 }
@@ -94,8 +94,8 @@ bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, st
                         Tid task) {
   const FileStamp& stamp = found.stamp;
   if (!stamp_of(found.file.get()).same_contents(stamp)) return false;
-  const bool is_touched_since = stamp.touched_ns > wall_time_of(time_ns);
-  if (is_surely_before(is_touched_since ? stamp.written_ns : stamp.touched_ns, time_ns))
+  const bool has_changed_since = stamp.ctime_ns > wall_time_of(time_ns);
+  if (is_certainly_before(has_changed_since ? stamp.mtime_ns : stamp.ctime_ns, time_ns))
     return true;
   // Try map_files first. It is faster, and a short-lived process may exit at any moment.
   if (const auto mapped = stamp_at(link_to_mapped_file(task, mapping));
@@ -114,17 +114,17 @@ std::string link_to_mapped_file(Tid task, const MappingRecord& mapping) {
                      mapping.start + mapping.size);
 }
 
-std::vector<std::pair<std::string, std::string>> descriptors_of(Tid task) {
-  constexpr std::size_t kMostDescriptors = 256;
+std::vector<std::pair<std::string, std::string>> open_fds_of(Tid task) {
+  constexpr std::size_t kMaxFds = 256;
   std::vector<std::pair<std::string, std::string>> links;
   std::error_code error;
   std::filesystem::directory_iterator next(fmt::format("/proc/{}/fd", raw(task)), error);
-  for (; links.size() < kMostDescriptors && next != end(next); next.increment(error))
+  for (; links.size() < kMaxFds && next != end(next); next.increment(error))
     links.emplace_back(next->path(), std::filesystem::read_symlink(next->path(), error));
   return links;
 }
 
-bool is_gone(Pid pid) {
+bool has_exited(Pid pid) {
   return getpgid(raw(pid)) < 0 && errno == ESRCH;
 }
 

@@ -33,8 +33,8 @@ bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, st
 // range.
 std::string link_to_mapped_file(Tid task, const MappingRecord& mapping);
 // Returns the task's first few links in /proc/TID/fd, each with its target.
-std::vector<std::pair<std::string, std::string>> descriptors_of(Tid task);
-bool is_gone(Pid pid);
+std::vector<std::pair<std::string, std::string>> open_fds_of(Tid task);
+bool has_exited(Pid pid);
 
 // Returns whether the open file's device, inode and generation match the mapping's.
 bool is_mapped_inode(int fd, const MappingRecord& mapping);

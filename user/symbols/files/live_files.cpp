@@ -20,14 +20,14 @@ constexpr std::uint64_t kMaxBytesCopiedAtStart = 32 << 20;
 constexpr std::uint64_t kSmallTableBytes = 1 << 20;
 constexpr std::uint64_t kMaxOpenDeletedBytes = 256 << 20;
 constexpr std::size_t kMaxOtherMappings = 8;
-constexpr std::size_t kFewestEntriesToSweep = 256;
-constexpr std::uint64_t kRoomForNewFile = 16 << 10;
+constexpr std::size_t kMinEntriesToSweep = 256;
+constexpr std::uint64_t kNewFileBytes = 16 << 10;
 // A check takes some microseconds for each file.
 constexpr std::uint64_t kCheckPeriodNsPerFile = 5 * kNsPerMs;
 constexpr std::uint64_t kMinCheckPeriodNs = 100 * kNsPerMs;
 constexpr std::uint64_t kMaxCheckPeriodNs = 3 * kNsPerSecond;
 
-class OwnVdso : public BinarySource {
+class OwnVdso : public BinaryOpener {
  public:
   std::optional<ElfFile> open() override { return ElfFile::own_vdso(); }
 };
@@ -55,9 +55,9 @@ struct LiveFiles::MappedRange {
 };
 
 // One version of a mapped file. It may hold the file open, or open it again by its path.
-class LiveFiles::Held : public BinarySource {
+class LiveFiles::FileVersion : public BinaryOpener {
  public:
-  Held(FoundFile found, const MappingRecord& mapping, std::uint64_t mapped_ns, Pid pid)
+  FileVersion(FoundFile found, const MappingRecord& mapping, std::uint64_t mapped_ns, Pid pid)
       : found_(std::move(found)),
         path_(plain_path(mapping)),
         range_(pid, mapping),
@@ -96,20 +96,20 @@ class LiveFiles::Held : public BinarySource {
 
   void note_copied() { is_copied_ = true; }
   // Returns whether its symbols will be lost unless the file is found and opened again.
-  bool is_out_of_reach() const {
+  bool is_unreachable() const {
     return is_elf_ && !is_copied_ && !found_.file && !is_at_its_path();
   }
 
   void note_other_mapping(const MappedRange& range) {
     if (!found_.file || range.pid == range_.pid) return;
     if (others_.size() == kMaxOtherMappings)
-      std::erase_if(others_, [](const MappedRange& it) { return is_gone(it.pid); });
+      std::erase_if(others_, [](const MappedRange& it) { return has_exited(it.pid); });
     if (others_.size() < kMaxOtherMappings) others_.push_back(range);
   }
 
   // Switches to another process that still has the file mapped, and returns its pid, if there is
   // one.
-  std::optional<Pid> follow_other_mapping() {
+  std::optional<Pid> switch_to_other_mapping() {
     while (!others_.empty()) {
       const MappedRange other = others_.back();
       others_.pop_back();
@@ -133,9 +133,9 @@ class LiveFiles::Held : public BinarySource {
     return there && there->same_file(stamp_);
   }
 
-  std::string expected_id() const override { return build_id_; }
+  std::string expected_build_id() const override { return build_id_; }
   std::string version() const override {
-    return fmt::format("{} {} {} {}", stamp_.device, stamp_.inode, stamp_.size, stamp_.written_ns);
+    return fmt::format("{} {} {} {}", stamp_.device, stamp_.inode, stamp_.size, stamp_.mtime_ns);
   }
   int root() const override {
     if (found_.root) return found_.root.get();
@@ -148,13 +148,13 @@ class LiveFiles::Held : public BinarySource {
 
   // Returns whether the inode held this version at that time.
   bool was_current_at(std::uint64_t time_ns) {
-    if (stamp_.touched_ns > wall_time_of(time_ns)) return false;
-    if (time_ns < mapped_ns_) return is_surely_before(stamp_.touched_ns, time_ns);
+    if (stamp_.ctime_ns > wall_time_of(time_ns)) return false;
+    if (time_ns < mapped_ns_) return is_certainly_before(stamp_.ctime_ns, time_ns);
     if (time_ns <= checked_ns_) return true;
     if (found_.file) return confirm_version(found_.file);
     const std::uint64_t now = kernel_now_ns();
     const std::optional<FileStamp> there = stamp_at(path_);
-    if (!there || !is_untouched(*there)) return false;
+    if (!there || !is_unchanged(*there)) return false;
     checked_ns_ = now;
     return true;
   }
@@ -165,9 +165,9 @@ class LiveFiles::Held : public BinarySource {
     const FileStamp stamp = stamp_of(fd.get());
     if (!stamp.same_contents(stamp_)) return false;
     // The number of an inode that is not held open may have been reused.
-    const bool can_tell = !build_id_.empty() || (stamp.is_deleted && found_.file);
+    const bool can_verify = !build_id_.empty() || (stamp.is_deleted && found_.file);
     const bool is_same =
-        is_elf_ ? is_untouched(stamp) || (can_tell && if_this_version(open_duplicate(fd)))
+        is_elf_ ? is_unchanged(stamp) || (can_verify && if_this_version(open_duplicate(fd)))
                 : !open_duplicate(fd);
     if (is_same) checked_ns_ = now;
     return is_same;
@@ -192,9 +192,9 @@ class LiveFiles::Held : public BinarySource {
   }
 
   // Until the ctime is certainly in the past, a second write may leave the timestamps unchanged.
-  bool is_untouched(const FileStamp& now) const {
-    return now.same_contents(stamp_) && now.touched_ns == stamp_.touched_ns &&
-           is_surely_before(stamp_.touched_ns, checked_ns_);
+  bool is_unchanged(const FileStamp& now) const {
+    return now.same_contents(stamp_) && now.ctime_ns == stamp_.ctime_ns &&
+           is_certainly_before(stamp_.ctime_ns, checked_ns_);
   }
 
   FoundFile found_;
@@ -213,11 +213,12 @@ class LiveFiles::Held : public BinarySource {
   std::string build_id_;
 };
 
-LiveFiles::LiveFiles(const Naming& naming, MemoryBudgets& budgets)
-    : naming_(naming),
+LiveFiles::LiveFiles(const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets)
+    : options_(symbolize_options),
       budgets_(budgets),
-      unlisted_(std::make_shared<Binary>("[unlisted]", naming, budgets)),
-      vdso_(std::make_shared<Binary>("[vdso]", naming, budgets, std::make_shared<OwnVdso>())) {
+      overflow_(std::make_shared<Binary>("[unlisted]", symbolize_options, budgets)),
+      vdso_(std::make_shared<Binary>("[vdso]", symbolize_options, budgets,
+                                     std::make_shared<OwnVdso>())) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   // A file of a container takes a second descriptor, for its root.
@@ -228,7 +229,8 @@ LiveFiles::~LiveFiles() = default;
 
 std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::uint64_t time_ns,
                                              Pid pid, std::span<const Tid> tasks) {
-  release_if(pid, [&](const Held& held) { return held.is_replaced_by(mapping); });
+  release_if(pid,
+             [&](const FileVersion& file_version) { return file_version.is_replaced_by(mapping); });
   switch (kind_of(mapping)) {
     case MappingKind::kAnonymous:
       return nullptr;
@@ -237,7 +239,7 @@ std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::
       [[fallthrough]];
     case MappingKind::kSpecial: {
       std::shared_ptr<Binary>& special = specials_[mapping.path];
-      if (!special) special = std::make_shared<Binary>(mapping.path, naming_, budgets_);
+      if (!special) special = std::make_shared<Binary>(mapping.path, options_, budgets_);
       return special;
     }
     default:
@@ -245,100 +247,102 @@ std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::
   }
 }
 
-std::shared_ptr<Binary> LiveFiles::nameless(const std::string& path) {
-  if (budgets_.files.has_room(kRoomForNewFile))
-    return std::make_shared<Binary>(path, naming_, budgets_);
-  budgets_.files.refuse(kRoomForNewFile);
-  return unlisted_;
+std::shared_ptr<Binary> LiveFiles::unsymbolized(const std::string& path) {
+  if (budgets_.files.fits(kNewFileBytes)) return std::make_shared<Binary>(path, options_, budgets_);
+  budgets_.files.reject(kNewFileBytes);
+  return overflow_;
 }
 
 std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::uint64_t time_ns,
                                            Pid pid, std::span<const Tid> tasks) {
-  if (entries_.size() >= std::max(sweep_at_, kFewestEntriesToSweep)) sweep();
+  if (entries_.size() >= std::max(sweep_at_, kMinEntriesToSweep)) sweep();
   const std::string path = plain_path(mapping);
   const Key key{mapping.inode, mapping.major, mapping.minor, path};
-  const bool has_room = budgets_.files.has_room(kRoomForNewFile);
-  if (!has_room && !entries_.contains(key)) return nameless(path);
+  const bool fits = budgets_.files.fits(kNewFileBytes);
+  if (!fits && !entries_.contains(key)) return unsymbolized(path);
   Entry& entry = entries_[key];
   entry.is_recent = true;
   const auto result = [&] {
-    const bool is_elf = entry.held && entry.held->is_elf();
+    const bool is_elf = entry.file_version && entry.file_version->is_elf();
     return is_elf || kind_of(mapping) == MappingKind::kFile ? entry.binary : nullptr;
   };
-  const bool is_current = entry.held && entry.held->was_current_at(time_ns);
-  const bool is_out_of_reach = entry.held && entry.held->is_out_of_reach();
-  if (is_current && !is_out_of_reach && is_on_mapped_device(entry.held->stamp(), mapping)) {
-    entry.held->note_other_mapping({pid, mapping});
+  const bool is_current = entry.file_version && entry.file_version->was_current_at(time_ns);
+  const bool is_unreachable = entry.file_version && entry.file_version->is_unreachable();
+  if (is_current && !is_unreachable && is_on_mapped_device(entry.file_version->stamp(), mapping)) {
+    entry.file_version->note_other_mapping({pid, mapping});
     return result();
   }
 
   FoundFile found = find_mapped_file(mapping, time_ns, tasks);
   // Only an ELF file could give wrong symbols, so others need no check.
-  const auto is_right = [&](const Held& version, const FoundFile& file) {
+  const auto is_mapped_version = [&](const FileVersion& version, const FoundFile& file) {
     return !version.is_elf() || is_still_as_mapped(file, mapping, time_ns, tasks.front());
   };
-  std::shared_ptr<Held> held;
-  if (found && entry.held && entry.held->confirm_version(found.file)) {
-    if (is_current || is_right(*entry.held, found)) {
-      entry.held->note_other_mapping({pid, mapping});
-      if (is_out_of_reach) {
-        entry.held->reopen(std::move(found), {pid, mapping});
-        copy_or_keep_open(pid, {entry.binary, entry.held});
+  std::shared_ptr<FileVersion> file_version;
+  if (found && entry.file_version && entry.file_version->confirm_version(found.file)) {
+    if (is_current || is_mapped_version(*entry.file_version, found)) {
+      entry.file_version->note_other_mapping({pid, mapping});
+      if (is_unreachable) {
+        entry.file_version->reopen(std::move(found), {pid, mapping});
+        copy_or_keep_open(pid, {entry.binary, entry.file_version});
       }
       return result();
     }
-  } else if (found && has_room) {
-    held = std::make_shared<Held>(std::move(found), mapping, time_ns, pid);
-    if (!is_right(*held, held->found())) held.reset();
+  } else if (found && fits) {
+    file_version = std::make_shared<FileVersion>(std::move(found), mapping, time_ns, pid);
+    if (!is_mapped_version(*file_version, file_version->found())) file_version.reset();
   }
-  if (!held) {
-    if (entry.held && !is_current)
-      return kind_of(mapping) == MappingKind::kFile ? nameless(path) : nullptr;
-    if (!entry.binary) entry = {nameless(path), nullptr, time_ns};
+  if (!file_version) {
+    if (entry.file_version && !is_current)
+      return kind_of(mapping) == MappingKind::kFile ? unsymbolized(path) : nullptr;
+    if (!entry.binary) entry = {unsymbolized(path), nullptr, time_ns};
     return result();
   }
   // Earlier mappings whose file was not found share this Binary, if the file is older than they
   // are.
-  if (entry.held || !entry.binary ||
-      !is_surely_before(held->stamp().touched_ns, entry.first_mapped_ns))
-    entry = {std::make_shared<Binary>(path, naming_, budgets_), nullptr, time_ns};
-  entry.held = std::move(held);
-  entry.binary->set_source(entry.held);
-  if (prefers_excerpts_) entry.binary->prefer_excerpts();
-  copy_or_keep_open(pid, {entry.binary, entry.held});
+  if (entry.file_version || !entry.binary ||
+      !is_certainly_before(file_version->stamp().ctime_ns, entry.first_mapped_ns))
+    entry = {std::make_shared<Binary>(path, options_, budgets_), nullptr, time_ns};
+  entry.file_version = std::move(file_version);
+  entry.binary->set_opener(entry.file_version);
+  if (prefers_partial_tables_) entry.binary->prefer_partial_tables();
+  copy_or_keep_open(pid, {entry.binary, entry.file_version});
   return result();
 }
 
 bool LiveFiles::copy(const OpenFile& file, std::uint64_t max_bytes) const {
-  const bool is_copied = file.binary->copy_tables({.with_frame_rules = copies_frame_rules_,
-                                                   .is_last_chance = !file.held->is_at_its_path(),
-                                                   .max_bytes = max_bytes});
-  if (is_copied) file.held->note_copied();
+  const bool is_copied =
+      file.binary->copy_tables({.with_cfi = copies_cfi_,
+                                .is_last_chance = !file.file_version->is_at_its_path(),
+                                .max_bytes = max_bytes});
+  if (is_copied) file.file_version->note_copied();
   return is_copied;
 }
 
 // An exit is reported only afterwards, so an unmount right after it would find the file still open.
 // That is why files on other mounts are copied even at the start of a run.
-std::uint64_t LiveFiles::max_bytes_copied_at_once(const Held& held) const {
+std::uint64_t LiveFiles::max_bytes_copied_at_once(const FileVersion& file_version) const {
   if (copies_) return kMaxBytesCopiedAtOnce;
-  if (!can_be_unmounted(held.found().file.get(), held.found().root.get())) return 0;
+  if (!can_be_unmounted(file_version.found().file.get(), file_version.found().root.get())) return 0;
   return budgets_.tables.used() < kMaxBytesCopiedAtStart ? kMaxBytesCopiedAtOnce : kSmallTableBytes;
 }
 
 void LiveFiles::copy_or_keep_open(Pid pid, const OpenFile& file) {
-  const FoundFile& found = file.held->found();
-  const bool may_stay_open = open_files_.size() < max_open_files_ &&
-                             has_spare_descriptors(found.root ? found.root : found.file);
-  if (!file.held->is_elf()) return file.held->close();
+  const FoundFile& found = file.file_version->found();
+  const bool may_stay_open =
+      open_files_.size() < max_open_files_ && has_spare_fds(found.root ? found.root : found.file);
+  if (!file.file_version->is_elf()) return file.file_version->close();
   if (!may_stay_open) {
     copy(file, UINT64_MAX);
-    return file.held->close();
+    return file.file_version->close();
   }
-  const std::uint64_t max_bytes = max_bytes_copied_at_once(*file.held);
-  if (max_bytes > 0 && copy(file, max_bytes)) return file.held->close();
+  const std::uint64_t max_bytes = max_bytes_copied_at_once(*file.file_version);
+  if (max_bytes > 0 && copy(file, max_bytes)) return file.file_version->close();
   // Otherwise a process that loads and unloads one large file after another could keep many open.
-  if (copies_) release_if(pid, [](const Held& held) { return !held.is_still_mapped(); });
-  if (max_bytes == 0) file.held->note_on_root_mount();
+  if (copies_)
+    release_if(pid,
+               [](const FileVersion& file_version) { return !file_version.is_still_mapped(); });
+  if (max_bytes == 0) file.file_version->note_on_root_mount();
   next_poll_ns_ = std::min(next_poll_ns(), kernel_now_ns() + kMinCheckPeriodNs);
   open_files_.emplace(pid, file);
   if (stamp_of(found.file.get()).is_deleted) limit_deleted_files();
@@ -348,7 +352,7 @@ void LiveFiles::limit_deleted_files() {
   std::uint64_t bytes_left = kMaxOpenDeletedBytes;
   for (auto next = open_files_.begin(); next != open_files_.end();) {
     const OpenFile& file = next->second;
-    const FileStamp stamp = stamp_of(file.held->found().file.get());
+    const FileStamp stamp = stamp_of(file.file_version->found().file.get());
     const std::uint64_t bytes = stamp.is_deleted ? stamp.size : 0;
     if (bytes <= bytes_left) {
       bytes_left -= bytes;
@@ -356,47 +360,47 @@ void LiveFiles::limit_deleted_files() {
       continue;
     }
     copy(file, UINT64_MAX);
-    file.held->close();
+    file.file_version->close();
     next = open_files_.erase(next);
   }
 }
 
 void LiveFiles::release_if(std::optional<Pid> pid,
-                           const std::function<bool(const Held&)>& is_done) {
+                           const std::function<bool(const FileVersion&)>& is_done) {
   auto [next, end] =
       pid ? open_files_.equal_range(*pid) : std::pair(open_files_.begin(), open_files_.end());
   std::vector<std::pair<Pid, OpenFile>> still_mapped;
   while (next != end) {
     const OpenFile& file = next->second;
-    if (!is_done(*file.held)) {
+    if (!is_done(*file.file_version)) {
       ++next;
       continue;
     }
     if (const auto other =
-            copy(file, UINT64_MAX) ? std::nullopt : file.held->follow_other_mapping())
+            copy(file, UINT64_MAX) ? std::nullopt : file.file_version->switch_to_other_mapping())
       still_mapped.emplace_back(*other, file);
     else
-      file.held->close();
+      file.file_version->close();
     next = open_files_.erase(next);
   }
   open_files_.insert(still_mapped.begin(), still_mapped.end());
 }
 
 void LiveFiles::release(Pid pid) {
-  release_if(pid, [](const Held&) { return true; });
+  release_if(pid, [](const FileVersion&) { return true; });
 }
 
 void LiveFiles::close_all() {
-  for (const auto& [pid, file] : std::exchange(open_files_, {})) file.held->close();
+  for (const auto& [pid, file] : std::exchange(open_files_, {})) file.file_version->close();
 }
 
 void LiveFiles::poll(std::uint64_t due_ns) {
   if (next_poll_ns() > due_ns) return;
   std::uint64_t checked = 0;
-  release_if(std::nullopt, [&](const Held& held) {
-    if (held.costs_nothing_open()) return false;
+  release_if(std::nullopt, [&](const FileVersion& file_version) {
+    if (file_version.costs_nothing_open()) return false;
     ++checked;
-    return !held.is_still_mapped();
+    return !file_version.is_still_mapped();
   });
   if (checked > 0) limit_deleted_files();
   next_poll_ns_ =
@@ -408,11 +412,11 @@ void LiveFiles::poll(std::uint64_t due_ns) {
 void LiveFiles::sweep(const std::function<bool(const Binary&)>& is_sampled) {
   std::erase_if(entries_, [&](const auto& item) {
     const Entry& entry = item.second;
-    const bool has_places = is_sampled && is_sampled(*entry.binary);
-    return !entry.is_recent && entry.binary.use_count() == (has_places ? 2 : 1);
+    const bool has_pending = is_sampled && is_sampled(*entry.binary);
+    return !entry.is_recent && entry.binary.use_count() == (has_pending ? 2 : 1);
   });
   for (auto& item : entries_) item.second.is_recent = false;
-  sweep_at_ = entries_.size() + kFewestEntriesToSweep;
+  sweep_at_ = entries_.size() + kMinEntriesToSweep;
 }
 
 }  // namespace perftally

@@ -12,7 +12,7 @@ namespace perftally {
 class LiveFiles {
  public:
   // Both arguments must outlive it.
-  LiveFiles(const Naming& naming, MemoryBudgets& budgets);
+  LiveFiles(const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets);
   ~LiveFiles();
 
   // Returns null if the mapping holds JIT code. `tasks` holds the task that made the mapping,
@@ -23,9 +23,9 @@ class LiveFiles {
   // copied only where an open file could block an unmount. A file that is not copied stays open
   // while a process has it mapped.
   void set_copying(bool copies) { copies_ = copies; }
-  void copy_frame_rules() { copies_frame_rules_ = true; }
+  void enable_cfi_copies() { copies_cfi_ = true; }
   // See Binary::prefer_partial_tables().
-  void prefer_excerpts() { prefers_excerpts_ = true; }
+  void prefer_partial_tables() { prefers_partial_tables_ = true; }
 
   // Copies and closes the files that are open for a process that has exited or called exec.
   void release(Pid pid);
@@ -39,12 +39,12 @@ class LiveFiles {
   void sweep(const std::function<bool(const Binary&)>& is_sampled = {});
 
  private:
-  class Held;
+  class FileVersion;
   struct MappedRange;
   struct Entry {
     std::shared_ptr<Binary> binary;
     // Null until the file has been found.
-    std::shared_ptr<Held> held;
+    std::shared_ptr<FileVersion> file_version;
     std::uint64_t first_mapped_ns = 0;
     bool is_recent = true;
   };
@@ -52,23 +52,23 @@ class LiveFiles {
 
   struct OpenFile {
     std::shared_ptr<Binary> binary;
-    std::shared_ptr<Held> held;
+    std::shared_ptr<FileVersion> file_version;
   };
 
   std::shared_ptr<Binary> file_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                                   std::span<const Tid> tasks);
-  std::shared_ptr<Binary> nameless(const std::string& path);
+  std::shared_ptr<Binary> unsymbolized(const std::string& path);
   void copy_or_keep_open(Pid pid, const OpenFile& file);
-  std::uint64_t max_bytes_copied_at_once(const Held& held) const;
+  std::uint64_t max_bytes_copied_at_once(const FileVersion& file_version) const;
   void limit_deleted_files();
   bool copy(const OpenFile& file, std::uint64_t max_bytes) const;
   // Copies and closes the files of one process, or of all, for which `is_done` is true. A file that
   // cannot be copied stays open if another process has it mapped.
-  void release_if(std::optional<Pid> pid, const std::function<bool(const Held&)>& is_done);
+  void release_if(std::optional<Pid> pid, const std::function<bool(const FileVersion&)>& is_done);
 
-  const Naming& naming_;
+  const SymbolizeOptions& options_;
   MemoryBudgets& budgets_;
-  std::shared_ptr<Binary> unlisted_;
+  std::shared_ptr<Binary> overflow_;
   std::shared_ptr<Binary> vdso_;
   // Mappings such as [vsyscall], keyed by the few names that the kernel has for them.
   std::map<std::string, std::shared_ptr<Binary>> specials_;
@@ -78,8 +78,8 @@ class LiveFiles {
   std::size_t max_open_files_ = 0;
   std::uint64_t next_poll_ns_ = 0;
   bool copies_ = true;
-  bool copies_frame_rules_ = false;
-  bool prefers_excerpts_ = false;
+  bool copies_cfi_ = false;
+  bool prefers_partial_tables_ = false;
 };
 
 }  // namespace perftally

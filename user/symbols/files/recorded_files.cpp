@@ -3,14 +3,14 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "symbols/files/file_access.h"
 #include "symbols/files/file_search.h"
-#include "symbols/files/trust.h"
 #include "symbols/process/mappings.h"
 
 namespace perftally {
 namespace {
 
-bool are_one_file(const MappingRecord& one, const MappingRecord& other) {
+bool is_same_file(const MappingRecord& one, const MappingRecord& other) {
   if (one.build_id != other.build_id) return false;
   if (kind_of(one) == MappingKind::kVdso) return may_be_own_vdso(one) == may_be_own_vdso(other);
   // The records that perf synthesizes for running processes have no generation.
@@ -20,19 +20,19 @@ bool are_one_file(const MappingRecord& one, const MappingRecord& other) {
 
 }  // namespace
 
-class RecordedFiles::Source : public BinarySource {
+class RecordedFiles::Opener : public BinaryOpener {
  public:
-  Source(const RecordedFiles& files, MappingRecord mapping)
+  Opener(const RecordedFiles& files, MappingRecord mapping)
       : files_(files), mapping_(std::move(mapping)), path_(plain_path(mapping_)) {}
 
   std::optional<ElfFile> open() override {
     const bool is_vdso = kind_of(mapping_) == MappingKind::kVdso;
-    const std::string id = expected_id();
+    const std::string id = expected_build_id();
     if (id.empty()) return is_vdso ? vdso_of_same_kernel() : open_by_inode();
     const auto matches = [&id](const std::optional<ElfFile>& file) {
-      return file && is_recorded_id(id, file->build_id()) && has_code(*file);
+      return file && matches_recorded_build_id(id, file->build_id()) && has_code(*file);
     };
-    if (auto file = is_vdso ? ElfFile::own_vdso() : ElfFile::open(open_unless_misled(path_));
+    if (auto file = is_vdso ? ElfFile::own_vdso() : ElfFile::open(open_checked(path_));
         matches(file))
       return file;
     for (const std::string& path : other_paths(id, is_vdso))
@@ -40,7 +40,7 @@ class RecordedFiles::Source : public BinarySource {
     return std::nullopt;
   }
 
-  std::string expected_id() const override {
+  std::string expected_build_id() const override {
     if (!mapping_.build_id.empty()) return mapping_.build_id;
     if (kind_of(mapping_) == MappingKind::kVdso && !may_be_own_vdso(mapping_)) return {};
     // The recording has one build id for each path, and does not say which version of the file has
@@ -72,7 +72,7 @@ class RecordedFiles::Source : public BinarySource {
 
   std::optional<ElfFile> open_by_inode() const {
     if (!path_.starts_with('/')) return std::nullopt;
-    Fd file = open_unless_misled(path_);
+    Fd file = open_checked(path_);
     if (mapping_.inode == 0 ? path_ != mapping_.path : !is_mapped_inode(file.get(), mapping_))
       return std::nullopt;
     // A file that is overwritten in place keeps its inode.
@@ -85,14 +85,14 @@ class RecordedFiles::Source : public BinarySource {
 
   std::vector<std::string> other_paths(const std::string& id, bool is_vdso) const {
     std::vector<std::string> paths;
-    for (const std::string& folder : files_.naming_.debug_folders) {
-      paths.push_back(build_id_path(folder, id));
-      paths.push_back(build_id_path(folder, id) + ".debug");
-      paths.push_back(build_id_path(folder, id) + (is_vdso ? "/vdso" : "/elf"));
-      paths.push_back(folder + "/" + path_);
-      paths.push_back(folder + "/" + path_.substr(path_.rfind('/') + 1));
+    for (const std::string& dir : files_.options_.debug_dirs) {
+      paths.push_back(build_id_path(dir, id));
+      paths.push_back(build_id_path(dir, id) + ".debug");
+      paths.push_back(build_id_path(dir, id) + (is_vdso ? "/vdso" : "/elf"));
+      paths.push_back(dir + "/" + path_);
+      paths.push_back(dir + "/" + path_.substr(path_.rfind('/') + 1));
     }
-    if (const std::string cache = perf_cache_folder(); !cache.empty())
+    if (const std::string cache = perf_cache_dir(); !cache.empty())
       paths.push_back(build_id_path(cache, id) + (is_vdso ? "/vdso" : "/elf"));
     return paths;
   }
@@ -102,10 +102,11 @@ class RecordedFiles::Source : public BinarySource {
   std::string path_;
 };
 
-RecordedFiles::RecordedFiles(const RecordedMachine& machine, const Naming& naming,
-                             MemoryBudgets& budgets, std::function<bool()> is_same_kernel)
+RecordedFiles::RecordedFiles(const RecordedMachine& machine,
+                             const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets,
+                             std::function<bool()> is_same_kernel)
     : machine_(machine),
-      naming_(naming),
+      options_(symbolize_options),
       budgets_(budgets),
       is_same_kernel_(std::move(is_same_kernel)) {}
 
@@ -118,12 +119,12 @@ std::shared_ptr<Binary> RecordedFiles::binary_of(const MappingRecord& mapping) {
   const std::string path = plain_path(mapping);
   std::vector<Version>& versions = versions_[path];
   for (Version& version : versions) {
-    if (!are_one_file(version.mapping, mapping)) continue;
+    if (!is_same_file(version.mapping, mapping)) continue;
     if (mapping.generation != 0) version.mapping.generation = mapping.generation;
     return version.binary;
   }
   auto binary =
-      std::make_shared<Binary>(path, naming_, budgets_, std::make_shared<Source>(*this, mapping));
+      std::make_shared<Binary>(path, options_, budgets_, std::make_shared<Opener>(*this, mapping));
   return versions.emplace_back(Version{mapping, std::move(binary)}).binary;
 }
 

@@ -10,22 +10,22 @@ namespace perftally {
 class RecordedFiles {
  public:
   // `is_same_kernel` is called late, when the recording's metadata is complete.
-  RecordedFiles(const RecordedMachine& machine, const Naming& naming, MemoryBudgets& budgets,
-                std::function<bool()> is_same_kernel);
+  RecordedFiles(const RecordedMachine& machine, const SymbolizeOptions& symbolize_options,
+                MemoryBudgets& budgets, std::function<bool()> is_same_kernel);
   ~RecordedFiles();
 
   // Returns null if the mapping holds JIT code. No file is opened yet.
   std::shared_ptr<Binary> binary_of(const MappingRecord& mapping);
 
  private:
-  class Source;
+  class Opener;
   struct Version {
     MappingRecord mapping;
     std::shared_ptr<Binary> binary;
   };
 
   const RecordedMachine& machine_;
-  const Naming& naming_;
+  const SymbolizeOptions& options_;
   MemoryBudgets& budgets_;
   std::function<bool()> is_same_kernel_;
   std::map<std::string, std::vector<Version>> versions_;

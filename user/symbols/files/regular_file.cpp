@@ -15,7 +15,7 @@
 #include <filesystem>
 
 #include "base/clock.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "host/tasks.h"
 
 namespace perftally {
@@ -28,12 +28,12 @@ std::int64_t ns_of(const timespec& time) {
 }
 
 Fd if_regular(long result, const std::string& path, bool may_be_link = true) {
-  Fd place(static_cast<int>(result));
-  if (!place) check_descriptors(path);
+  Fd path_fd(static_cast<int>(result));
+  if (!path_fd) throw_if_out_of_fds(path);
   struct stat status {};
-  if (!place || fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (!path_fd || fstat(path_fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   if (!may_be_link && status.st_nlink > 1 && (status.st_mode & S_IROTH) == 0) return {};
-  return place;
+  return path_fd;
 }
 
 std::string link_of(int fd) {
@@ -44,15 +44,15 @@ FileStamp stamp_from(const struct stat& status) {
   return {.device = status.st_dev,
           .inode = status.st_ino,
           .size = static_cast<std::uint64_t>(status.st_size),
-          .written_ns = ns_of(status.st_mtim),
-          .touched_ns = ns_of(status.st_ctim),
+          .mtime_ns = ns_of(status.st_mtim),
+          .ctime_ns = ns_of(status.st_ctim),
           .owner = status.st_uid,
           .is_deleted = status.st_nlink == 0};
 }
 
-std::optional<std::uint64_t> mount_of(int folder, const char* path) {
+std::optional<std::uint64_t> mount_of(int dir, const char* path) {
   struct statx status {};
-  if (statx(folder, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) != 0 ||
+  if (statx(dir, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) != 0 ||
       (status.stx_mask & STATX_MNT_ID) == 0)
     return std::nullopt;
   return status.stx_mnt_id;
@@ -75,36 +75,36 @@ FileStamp stamp_of(int fd) {
   return fstat(fd, &status) == 0 ? stamp_from(status) : FileStamp();
 }
 
-std::optional<FileStamp> stamp_at(const std::string& path, int folder, bool follows_link) {
+std::optional<FileStamp> stamp_at(const std::string& path, int dir, bool follows_link) {
   struct stat status {};
-  if (fstatat(folder, path.c_str(), &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
+  if (fstatat(dir, path.c_str(), &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
       !S_ISREG(status.st_mode))
     return std::nullopt;
   return stamp_from(status);
 }
 
-bool has_spare_descriptors(const Fd& newest) {
+bool has_spare_fds(const Fd& newest) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   return static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 4 * 3;
 }
 
-Fd open_regular(const std::string& path, int folder, bool follows_link) {
+Fd open_regular(const std::string& path, int dir, bool follows_link) {
   const int flags = O_PATH | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW);
-  return open_found(if_regular(openat(folder, path.c_str(), flags), path, follows_link));
+  return open_for_reading(if_regular(openat(dir, path.c_str(), flags), path, follows_link));
 }
 
-Fd find_regular(const std::string& path, int root) {
+Fd open_regular_path(const std::string& path, int root) {
   if (root < 0) return if_regular(open(path.c_str(), O_PATH | O_CLOEXEC), path);
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
   return if_regular(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how), path);
 }
 
-Fd open_found(const Fd& place) {
-  if (!place) return {};
+Fd open_for_reading(const Fd& path_fd) {
+  if (!path_fd) return {};
   // Without O_NONBLOCK, another process's lease would block the call.
-  Fd file(open(link_of(place.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file) check_descriptors(path_of(place.get()));
+  Fd file(open(link_of(path_fd.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) throw_if_out_of_fds(path_of(path_fd.get()));
   return file;
 }
 
@@ -113,8 +113,8 @@ std::string path_of(int fd) {
   return std::filesystem::read_symlink(link_of(fd), error);
 }
 
-bool is_namespace_root(int folder) {
-  return folder >= 0 && path_of(folder) == "/";
+bool is_namespace_root(int dir) {
+  return dir >= 0 && path_of(dir) == "/";
 }
 
 bool can_be_unmounted(int fd, int root) {
@@ -179,7 +179,7 @@ std::int64_t wall_time_of(std::uint64_t time_ns) {
   return ns_of(wall) - age;
 }
 
-bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns) {
+bool is_certainly_before(std::int64_t file_time_ns, std::uint64_t time_ns) {
   return file_time_ns < wall_time_of(time_ns) - lag_of(file_time_ns);
 }
 

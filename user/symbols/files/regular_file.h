@@ -17,8 +17,8 @@ struct FileStamp {
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
   // Both are wall-clock times. The ctime also changes when the file is renamed or deleted.
-  std::int64_t written_ns = 0;
-  std::int64_t touched_ns = 0;
+  std::int64_t mtime_ns = 0;
+  std::int64_t ctime_ns = 0;
   std::uint32_t owner = 0;
   bool is_deleted = false;
 
@@ -27,34 +27,34 @@ struct FileStamp {
     return device == other.device && inode == other.inode;
   }
   bool same_contents(const FileStamp& other) const {
-    return same_file(other) && size == other.size && written_ns == other.written_ns;
+    return same_file(other) && size == other.size && mtime_ns == other.mtime_ns;
   }
 };
 
 FileStamp stamp_of(int fd);
 // Returns nothing unless the path is a regular file.
-std::optional<FileStamp> stamp_at(const std::string& path, int folder = AT_FDCWD,
+std::optional<FileStamp> stamp_at(const std::string& path, int dir = AT_FDCWD,
                                   bool follows_link = true);
 
 // The kernel allocates the lowest free file descriptor, so a new one shows whether plenty are left.
-bool has_spare_descriptors(const Fd& newest);
+bool has_spare_fds(const Fd& newest);
 
 // Opens a regular file for reading, and never a FIFO or a device. Returns an empty Fd on failure,
 // but throws if file descriptors have run out. Without `follows_link`, it also refuses a hard link
 // to a file that is not world-readable.
-Fd open_regular(const std::string& path, int folder = AT_FDCWD, bool follows_link = true);
+Fd open_regular(const std::string& path, int dir = AT_FDCWD, bool follows_link = true);
 
 // These do the same in two steps. The first returns an O_PATH descriptor, so that the caller can
 // check the file before opening it. With a `root`, neither the path nor its symlinks can leave that
 // directory.
-Fd find_regular(const std::string& path, int root = -1);
-Fd open_found(const Fd& place);
+Fd open_regular_path(const std::string& path, int root = -1);
+Fd open_for_reading(const Fd& path_fd);
 
 // Returns the path without symlinks, as seen in the file's own mount namespace.
 std::string path_of(int fd);
 
 // Returns whether the directory is the root of a mount namespace, and not only of a chroot.
-bool is_namespace_root(int folder);
+bool is_namespace_root(int dir);
 // Returns whether the file is on a mount other than our root mount and, if `root` is a container's
 // root, other than that one.
 bool can_be_unmounted(int fd, int root);
@@ -79,7 +79,7 @@ std::int64_t wall_time_of(std::uint64_t time_ns);
 std::uint64_t kernel_now_ns();
 // Returns whether a change with that file timestamp must have happened before the monotonic
 // `time_ns`.
-bool is_surely_before(std::int64_t file_time_ns, std::uint64_t time_ns);
+bool is_certainly_before(std::int64_t file_time_ns, std::uint64_t time_ns);
 // Returns the latest monotonic time at which such a change can have happened. It is never after
 // now.
 std::uint64_t latest_time_of(std::int64_t file_time_ns);

@@ -21,7 +21,7 @@ constexpr std::uint64_t kMaxIdleOpenNs = kNsPerSecond;
 constexpr std::uint64_t kJitMapBytes = 2048;
 constexpr std::uint64_t kSampleKeyBytes = 128;
 
-std::optional<std::uint64_t> take_hexadecimal(std::string_view& line) {
+std::optional<std::uint64_t> take_hex(std::string_view& line) {
   line = trim(line);
   std::string_view word = line.substr(0, line.find_first_of(" \t"));
   line.remove_prefix(word.size());
@@ -51,11 +51,11 @@ JitMap::JitMap(std::optional<PerfMapFile> file, Options options, MemoryBudgets& 
       sample_memory_(budgets.locations) {}
 
 void JitMap::update() {
-  look(false);
+  check_file(false);
 }
 
 void JitMap::poll() {
-  look(true);
+  check_file(true);
 }
 
 void JitMap::set_end(std::uint64_t time_ns) {
@@ -67,13 +67,13 @@ void JitMap::close() {
   recent_file_ = {};
 }
 
-void JitMap::look(bool may_defer) {
+void JitMap::check_file(bool may_defer) {
   if (!file_) return;
   const std::uint64_t now = kernel_now_ns();
   std::optional<FileStamp> found = file_->stamp();
   if (!is_missing_ && !(found && stamp_ && found->same_file(*stamp_))) {
     if (recent_file_) read_changes(std::exchange(recent_file_, {}).get(), false);
-    file_->look_among_descriptors();
+    file_->find_in_open_fds();
     found = file_->stamp();
   }
   is_missing_ = !found;
@@ -82,33 +82,33 @@ void JitMap::look(bool may_defer) {
     Fd opened = file_->open();
     if (opened) read_changes(opened.get(), may_defer);
     is_missing_ = !opened || !stamp_;
-    const bool keeps = options_.is_live && !is_missing_ && !is_refused_ && !found->is_deleted;
-    recent_file_ = keeps && has_spare_descriptors(opened) ? std::move(opened) : Fd();
+    const bool keeps = options_.is_live && !is_missing_ && !is_rejected_ && !found->is_deleted;
+    recent_file_ = keeps && has_spare_fds(opened) ? std::move(opened) : Fd();
   } else if (now > last_since_.last_ns + kMaxIdleOpenNs) {
     recent_file_ = {};
   }
-  looked_ns_ = now;
+  checked_ns_ = now;
 }
 
 // Returns when the code of the new lines may have appeared. With `may_be_late`, it may have been
 // there since the previous change.
 TimeRange JitMap::time_of_change(const FileStamp& stamp, bool may_be_late) {
   if (!options_.is_live) return last_since_ = {0, UINT64_MAX};
-  if (options_.is_before_samples && looked_ns_ == 0) return {};
-  const std::uint64_t previous_ns = std::exchange(before_change_ns_, looked_ns_);
-  const std::uint64_t first_ns = may_be_late ? previous_ns : looked_ns_;
-  const std::uint64_t last_ns = latest_time_of(stamp.written_ns);
-  return last_since_ = {first_ns, std::max({last_ns, looked_ns_ + 1, last_since_.last_ns})};
+  if (options_.is_before_samples && checked_ns_ == 0) return {};
+  const std::uint64_t previous_ns = std::exchange(before_change_ns_, checked_ns_);
+  const std::uint64_t first_ns = may_be_late ? previous_ns : checked_ns_;
+  const std::uint64_t last_ns = latest_time_of(stamp.mtime_ns);
+  return last_since_ = {first_ns, std::max({last_ns, checked_ns_ + 1, last_since_.last_ns})};
 }
 
 void JitMap::read_changes(int fd, bool may_defer) {
   const FileStamp stamp = stamp_of(fd);
-  if (stamp.written_ns > end_wall_ns_) return;
+  if (stamp.mtime_ns > end_wall_ns_) return;
   const std::optional<FileStamp> old = std::exchange(stamp_, stamp);
   const bool is_same_file = old && old->same_file(stamp);
   const bool is_unchanged = old && old->same_contents(stamp);
-  if (is_same_file && is_refused_) return;
-  is_refused_ = false;
+  if (is_same_file && is_rejected_) return;
+  is_rejected_ = false;
   if (!old && (file_->predates_process(stamp) || options_.is_stale(stamp))) {
     // Skip the lines of an earlier process. This process may still append to the file.
     holds_only_stale_lines_ = true;
@@ -116,15 +116,15 @@ void JitMap::read_changes(int fd, bool may_defer) {
     tail_ = tail_before(fd, bytes_read_);
     return;
   }
-  if (const std::string objection = file_->objection_to(stamp, fd); !objection.empty())
-    return refuse(objection);
-  if (may_defer && options_.is_before_samples && looked_ns_ == 0 && stamp.size > kMapBlockBytes) {
+  if (const std::string reason = file_->rejection_reason(stamp, fd); !reason.empty())
+    return reject(reason);
+  if (may_defer && options_.is_before_samples && checked_ns_ == 0 && stamp.size > kMapBlockBytes) {
     deferred_bytes_ = stamp.size;
     return;
   }
   if (const std::uint64_t end = std::exchange(deferred_bytes_, 0); is_same_file && end > 0)
     read_lines(fd, std::min(end, stamp.size), {});
-  if (is_unchanged || is_refused_) return;
+  if (is_unchanged || is_rejected_) return;
 
   // A write updates the mtime before the size, so an unchanged size alone proves nothing.
   const bool has_grown = !old || stamp.size > old->size;
@@ -134,14 +134,14 @@ void JitMap::read_changes(int fd, bool may_defer) {
   if (!has_grown && !is_rewritten) return;
   const bool was_partly_flushed = is_partly_flushed_;
   // For a map from before the run, the number of writes is unknown.
-  const bool is_from_before = options_.is_before_samples && looked_ns_ == 0;
+  const bool is_from_before = options_.is_before_samples && checked_ns_ == 0;
   const std::uint64_t old_size = old && !is_rewritten ? old->size : 0;
-  judge_buffering(fd, stamp.size, is_from_before ? 0 : stamp.size - old_size);
+  detect_buffering(fd, stamp.size, is_from_before ? 0 : stamp.size - old_size);
   const TimeRange since =
       time_of_change(stamp, is_rewritten || is_partly_flushed_ || was_partly_flushed);
   if (is_rewritten) {
     holds_only_stale_lines_ = false;
-    if (!names_.end_all(since)) return refuse({});
+    if (!names_.end_all(since)) return reject({});
     bytes_read_ = 0;
     tail_.clear();
   }
@@ -151,7 +151,7 @@ void JitMap::read_changes(int fd, bool may_defer) {
 // A buffer's worth of whole lines may be one buffered write or a burst of single lines. It counts
 // as a burst once the writer has been seen to add less, which a buffered writer does only when it
 // flushes.
-void JitMap::judge_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes) {
+void JitMap::detect_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes) {
   const bool ends_in_line = size > 0 && read_at(fd, size - 1, 1) != "\n";
   got_full_buffer_ = new_bytes >= kStdioBufferBytes;
   if (ends_in_line)
@@ -166,7 +166,7 @@ void JitMap::read_lines(int fd, std::uint64_t end, TimeRange since) {
   std::string().swap(unfinished_line_);
   unfinished_memory_.clear();
   bool is_in_long_line = false;
-  for (std::uint64_t at = bytes_read_; at < end && !is_refused_;) {
+  for (std::uint64_t at = bytes_read_; at < end && !is_rejected_;) {
     const std::string block = read_at(fd, at, std::min(kMapBlockBytes, end - at));
     const std::size_t whole = block.rfind('\n') + 1;
     if (whole == 0 && block.size() == kMapBlockBytes) {
@@ -190,17 +190,17 @@ void JitMap::read_lines(int fd, std::uint64_t end, TimeRange since) {
 }
 
 void JitMap::add_line(std::string_view line, TimeRange since) {
-  const auto start = take_hexadecimal(line);
-  const auto size = take_hexadecimal(line);
+  const auto start = take_hex(line);
+  const auto size = take_hex(line);
   line = trim(line);
-  if (!start || !size || line.empty() || is_refused_) return;
-  if (!names_.add({std::string(line), *start, *size, since})) refuse({});
+  if (!start || !size || line.empty() || is_rejected_) return;
+  if (!names_.add({std::string(line), *start, *size, since})) reject({});
 }
 
 // Drops all symbols, because the unread lines may replace any of them. With an empty `reason`, the
 // memory budget gives the warning.
-void JitMap::refuse(std::string_view reason) {
-  is_refused_ = true;
+void JitMap::reject(std::string_view reason) {
+  is_rejected_ = true;
   names_.clear();
   unfinished_line_.clear();
   if (reason.empty() || std::exchange(has_warned_, true)) return;
@@ -214,7 +214,7 @@ unsigned JitMap::frame_bytes_at(std::uint64_t address) const {
   constexpr std::uint64_t kBytes = 11;
   constexpr std::uint64_t kEndbrBytes = 4;
   constexpr std::uint64_t kBytesFromCall = 7;
-  const JitNames::Entry* entry = names_.newest_at(address);
+  const JitSymbols::Entry* entry = names_.newest_at(address);
   if (entry == nullptr || !entry->name.starts_with("py::")) return 0;
   if (entry->size != kBytes && entry->size != kBytes + kEndbrBytes) return 0;
   const std::uint64_t left = entry->start + entry->size - address;
@@ -224,7 +224,7 @@ unsigned JitMap::frame_bytes_at(std::uint64_t address) const {
 std::optional<std::uint64_t> JitMap::offset_of(std::uint64_t address, TimeRange time) {
   SampleKey key{address};
   if (options_.is_live) {
-    if (looked_ns_ <= time.last_ns || deferred_bytes_ > 0) update();
+    if (checked_ns_ <= time.last_ns || deferred_bytes_ > 0) update();
     key.version = names_.version_at(address, time);
     if (is_partly_flushed_ && time.last_ns >= before_change_ns_) key.flushed_bytes = stamp_->size;
   }
@@ -238,7 +238,8 @@ std::optional<std::uint64_t> JitMap::offset_of(std::uint64_t address, TimeRange 
   return offsets_[key] = samples_.size() - 1;
 }
 
-std::vector<Location> JitMap::name(std::span<const std::uint64_t> offsets, CodeDraft& draft) {
+std::vector<Location> JitMap::name(std::span<const std::uint64_t> offsets,
+                                   LocationTableBuilder& builder) {
   update();
   // The rest of the name may still be in the writer's buffer.
   if (!options_.is_live || has_end() || !got_full_buffer_)
@@ -251,14 +252,14 @@ std::vector<Location> JitMap::name(std::span<const std::uint64_t> offsets, CodeD
            std::pair(samples_of(b).address, samples_of(b).time.first_ns);
   });
 
-  const ModuleId module = draft.code.add_module({Module::Kind::kJit, "[jit]"});
+  const ModuleId module = builder.code.add_module({Module::Kind::kJit, "[jit]"});
   std::vector<Location> locations(offsets.size());
-  JitNames::History history;
+  JitSymbols::History history;
   for (std::size_t i = 0; i < order.size(); ++i) {
     const auto [address, time] = samples_of(order[i]);
     if (i == 0 || address != samples_of(order[i - 1]).address)
       history = names_.history_at(address, time.first_ns);
-    locations[order[i]] = draft.location(module, address, history.name_at(time));
+    locations[order[i]] = builder.location(module, address, history.name_at(time));
   }
   offsets_ = decltype(offsets_)();
   samples_ = decltype(samples_)();

@@ -5,15 +5,15 @@
 #include <functional>
 #include <unordered_map>
 
-#include "symbols/jit/jit_names.h"
+#include "symbols/jit/jit_symbols.h"
 #include "symbols/jit/perf_map_file.h"
-#include "symbols/origin.h"
+#include "symbols/symbol_source.h"
 
 namespace perftally {
 
 // A line has no timestamp. It was written between the last update() that did not see it and the
 // first that did.
-class JitMap : public Origin {
+class JitMap : public SymbolSource {
  public:
   struct Options {
     // False for a recording, whose samples may be from before or after any line.
@@ -51,7 +51,8 @@ class JitMap : public Origin {
   // Returns the offset that identifies samples of this address and time in the next batch to be
   // symbolized. Returns nothing if the memory budget is used up.
   std::optional<std::uint64_t> offset_of(std::uint64_t address, TimeRange time);
-  std::vector<Location> name(std::span<const std::uint64_t> offsets, CodeDraft& draft) override;
+  std::vector<Location> name(std::span<const std::uint64_t> offsets,
+                             LocationTableBuilder& builder) override;
 
  private:
   struct SampleKey {
@@ -70,13 +71,13 @@ class JitMap : public Origin {
     TimeRange time;
   };
 
-  void look(bool may_defer);
+  void check_file(bool may_defer);
   void read_changes(int fd, bool may_defer);
   TimeRange time_of_change(const FileStamp& stamp, bool may_be_late);
-  void judge_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes);
+  void detect_buffering(int fd, std::uint64_t size, std::uint64_t new_bytes);
   void read_lines(int fd, std::uint64_t end, TimeRange since);
   void add_line(std::string_view line, TimeRange since);
-  void refuse(std::string_view reason);
+  void reject(std::string_view reason);
 
   std::optional<PerfMapFile> file_;
   Options options_;
@@ -89,9 +90,9 @@ class JitMap : public Origin {
   Fd recent_file_;
   std::optional<FileStamp> stamp_;
   bool is_missing_ = true;
-  bool is_refused_ = false;
+  bool is_rejected_ = false;
   bool holds_only_stale_lines_ = false;
-  std::uint64_t looked_ns_ = 0;
+  std::uint64_t checked_ns_ = 0;
   // When the lines of the last change became valid, and when the file was last seen before that
   // change.
   TimeRange last_since_;
@@ -106,7 +107,7 @@ class JitMap : public Origin {
   bool is_partly_flushed_ = false;
   bool got_full_buffer_ = false;
   bool writes_single_lines_ = false;
-  JitNames names_;
+  JitSymbols names_;
 
   Reservation sample_memory_;
   std::unordered_map<SampleKey, std::uint64_t, SampleKeyHash> offsets_;

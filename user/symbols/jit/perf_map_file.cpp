@@ -16,9 +16,9 @@ constexpr std::uint64_t kMaxMapBytes = 1 << 30;
 constexpr std::uint64_t kMaxHoleBytes = 1 << 20;
 
 std::string process_file(Tid thread, std::string_view name) {
-  constexpr std::size_t kMostBytes = 1 << 14;
+  constexpr std::size_t kMaxBytes = 1 << 14;
   const Fd file(open(fmt::format("/proc/{}/{}", raw(thread), name).c_str(), O_RDONLY | O_CLOEXEC));
-  return read_at(file.get(), 0, kMostBytes);
+  return read_at(file.get(), 0, kMaxBytes);
 }
 
 std::optional<std::uint64_t> last_number_of(std::string_view status, std::string_view field) {
@@ -49,10 +49,10 @@ Fd follow_link_of(Tid thread, std::string_view name) {
   return Fd(open(fmt::format("/proc/{}/{}", raw(thread), name).c_str(), O_PATH | O_CLOEXEC));
 }
 
-Fd temporary_folder_in(const Fd& root) {
+Fd open_tmp_dir(const Fd& root) {
   open_how how{.flags = O_PATH | O_CLOEXEC | O_DIRECTORY, .resolve = RESOLVE_IN_ROOT};
-  if (Fd folder{static_cast<int>(syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how))})
-    return folder;
+  if (Fd dir{static_cast<int>(syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how))})
+    return dir;
   return Fd(openat(root.get(), "tmp", O_PATH | O_CLOEXEC | O_DIRECTORY | O_NOFOLLOW));
 }
 
@@ -62,9 +62,9 @@ PerfMapFile::PerfMapFile(Pid pid, std::uint64_t own_pid, std::uint32_t user)
     : pid_(pid), name_(fmt::format("perf-{}.map", own_pid)), user_(user) {}
 
 std::optional<PerfMapFile> PerfMapFile::of_running(Pid pid, std::span<const Tid> tasks,
-                                                   std::uint64_t birth_ns) {
-  if (birth_ns == 0) birth_ns = start_of(pid);
-  if (birth_ns == 0) return std::nullopt;
+                                                   std::uint64_t start_ns) {
+  if (start_ns == 0) start_ns = start_of(pid);
+  if (start_ns == 0) return std::nullopt;
   std::vector<Tid> candidates(tasks.begin(), tasks.end());
   candidates.push_back(Tid{getpid()});
   for (const Tid task : candidates) {
@@ -72,21 +72,21 @@ std::optional<PerfMapFile> PerfMapFile::of_running(Pid pid, std::span<const Tid>
     const auto user = last_number_of(status, "\nUid:");
     Fd mount_namespace = follow_link_of(task, "ns/mnt");
     Fd root = follow_link_of(task, "root");
-    const Fd folder = temporary_folder_in(root);
-    if (!user || !folder) continue;
+    const Fd dir = open_tmp_dir(root);
+    if (!user || !dir) continue;
     const auto inner_pid = last_number_of(status, "\nNStgid:");
     const bool is_own = last_number_of(status, "\nTgid:") == std::uint64_t(raw(pid));
     // An ancestor's status does not show which pid the process had in its pid namespace.
     if (!is_own && inner_pid && inner_pid != last_number_of(status, "\nTgid:")) break;
     PerfMapFile file(pid, is_own && inner_pid ? *inner_pid : std::uint64_t(raw(pid)),
                      static_cast<std::uint32_t>(*user));
-    file.birth_ns_ = birth_ns;
+    file.start_ns_ = start_ns;
     const Fd ours(::open("/tmp", O_PATH | O_CLOEXEC));
-    if (stamp_of(folder.get()).same_file(stamp_of(ours.get()))) return file;
+    if (stamp_of(dir.get()).same_file(stamp_of(ours.get()))) return file;
     file.foreign_tasks_ = {leader_of(pid)};
     file.foreign_tasks_.insert(file.foreign_tasks_.end(), tasks.begin(), tasks.end());
-    file.folder_stamp_ = stamp_of(folder.get());
-    if (is_namespace_root(root.get()) && has_spare_descriptors(folder)) {
+    file.tmp_stamp_ = stamp_of(dir.get());
+    if (is_namespace_root(root.get()) && has_spare_fds(dir)) {
       file.mount_namespace_ = std::move(mount_namespace);
       file.root_ = std::move(root);
     }
@@ -99,11 +99,11 @@ PerfMapFile PerfMapFile::of_recorded(Pid pid) {
   return {pid, std::uint64_t(raw(pid)), geteuid()};
 }
 
-Fd PerfMapFile::foreign_folder() const {
-  if (root_) return temporary_folder_in(root_);
+Fd PerfMapFile::open_foreign_tmp() const {
+  if (root_) return open_tmp_dir(root_);
   for (const Tid task : foreign_tasks_) {
-    Fd folder = temporary_folder_in(follow_link_of(task, "root"));
-    if (folder && stamp_of(folder.get()).same_file(folder_stamp_)) return folder;
+    Fd dir = open_tmp_dir(follow_link_of(task, "root"));
+    if (dir && stamp_of(dir.get()).same_file(tmp_stamp_)) return dir;
   }
   return {};
 }
@@ -111,41 +111,41 @@ Fd PerfMapFile::foreign_folder() const {
 template <class Use>
 auto PerfMapFile::at_path(const Use& use) const {
   if (foreign_tasks_.empty()) return use(AT_FDCWD, "/tmp/" + name_);
-  return use(foreign_folder().get(), name_);
+  return use(open_foreign_tmp().get(), name_);
 }
 
 std::optional<FileStamp> PerfMapFile::stamp() const {
   const auto found =
-      at_path([](int folder, const std::string& path) { return stamp_at(path, folder, false); });
-  return found || descriptor_path_.empty() ? found : stamp_at(descriptor_path_);
+      at_path([](int dir, const std::string& path) { return stamp_at(path, dir, false); });
+  return found || fd_path_.empty() ? found : stamp_at(fd_path_);
 }
 
 Fd PerfMapFile::open() const {
-  Fd file = at_path(
-      [](int folder, const std::string& path) { return open_regular(path, folder, false); });
-  if (file || descriptor_path_.empty()) return file;
+  Fd file =
+      at_path([](int dir, const std::string& path) { return open_regular(path, dir, false); });
+  if (file || fd_path_.empty()) return file;
   // The process may have reused that file descriptor for another file.
-  const Fd place = find_regular(descriptor_path_);
-  const bool is_map = place && stamp_of(place.get()).is_deleted &&
-                      path_of(place.get()).ends_with("/" + name_ + " (deleted)");
-  return is_map ? open_found(place) : Fd();
+  const Fd path_fd = open_regular_path(fd_path_);
+  const bool is_map = path_fd && stamp_of(path_fd.get()).is_deleted &&
+                      path_of(path_fd.get()).ends_with("/" + name_ + " (deleted)");
+  return is_map ? open_for_reading(path_fd) : Fd();
 }
 
-void PerfMapFile::look_among_descriptors() {
-  descriptor_path_.clear();
-  if (birth_ns_ == 0) return;
-  for (const auto& [link, target] : descriptors_of(leader_of(pid_)))
-    if (target.ends_with("/" + name_ + " (deleted)")) descriptor_path_ = link;
+void PerfMapFile::find_in_open_fds() {
+  fd_path_.clear();
+  if (start_ns_ == 0) return;
+  for (const auto& [link, target] : open_fds_of(leader_of(pid_)))
+    if (target.ends_with("/" + name_ + " (deleted)")) fd_path_ = link;
 }
 
 bool PerfMapFile::predates_process(const FileStamp& stamp) const {
-  return birth_ns_ != 0 && is_surely_before(stamp.written_ns, birth_ns_);
+  return start_ns_ != 0 && is_certainly_before(stamp.mtime_ns, start_ns_);
 }
 
-std::string PerfMapFile::objection_to(const FileStamp& stamp, int fd) {
+std::string PerfMapFile::rejection_reason(const FileStamp& stamp, int fd) {
   const auto is_foreign = [&] { return stamp.owner != 0 && stamp.owner != user_; };
   // The process may have dropped its root privileges since its user was read.
-  if (is_foreign() && birth_ns_ != 0)
+  if (is_foreign() && start_ns_ != 0)
     user_ = static_cast<std::uint32_t>(
         last_number_of(process_file(leader_of(pid_), "status"), "\nUid:").value_or(user_));
   if (is_foreign()) return fmt::format("it must belong to root or to user {}", user_);

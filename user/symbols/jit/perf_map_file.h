@@ -16,7 +16,7 @@ class PerfMapFile {
   // process has exited. `start_ns` is 0 if no record gave it. Returns nothing if too little is
   // known.
   static std::optional<PerfMapFile> of_running(Pid pid, std::span<const Tid> tasks,
-                                               std::uint64_t birth_ns);
+                                               std::uint64_t start_ns);
   static PerfMapFile of_recorded(Pid pid);
 
   const std::string& name() const { return name_; }
@@ -24,16 +24,16 @@ class PerfMapFile {
   std::optional<FileStamp> stamp() const;
   Fd open() const;
   // Lets a deleted map be read through the file descriptor with which its process writes it.
-  void look_among_descriptors();
+  void find_in_open_fds();
 
   bool predates_process(const FileStamp& stamp) const;
   // Returns why the file must not be read, or an empty string.
-  std::string objection_to(const FileStamp& stamp, int fd);
+  std::string rejection_reason(const FileStamp& stamp, int fd);
 
  private:
   PerfMapFile(Pid pid, std::uint64_t own_pid, std::uint32_t user);
 
-  Fd foreign_folder() const;
+  Fd open_foreign_tmp() const;
   // Calls `use` with a directory and a path, as openat() takes them.
   template <class Use>
   auto at_path(const Use& use) const;
@@ -41,16 +41,16 @@ class PerfMapFile {
   Pid pid_;
   std::string name_;
   std::uint32_t user_;
-  std::uint64_t birth_ns_ = 0;
+  std::uint64_t start_ns_ = 0;
   // The tasks that may see the right /tmp, unless it is ours. That directory is never held open,
   // which would keep it from being unmounted.
   std::vector<Tid> foreign_tasks_;
-  FileStamp folder_stamp_;
+  FileStamp tmp_stamp_;
   // These two reach a container's /tmp just after its last process has exited. They keep no mount
   // busy that could be unmounted.
   Fd mount_namespace_;
   Fd root_;
-  std::string descriptor_path_;
+  std::string fd_path_;
 };
 
 }  // namespace perftally

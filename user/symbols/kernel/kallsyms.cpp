@@ -11,11 +11,11 @@ namespace perftally {
 bool Kallsyms::read_block() {
   // Some functions do have the address 0. More than this means that kptr_restrict hides the
   // addresses.
-  constexpr std::size_t kHiddenForSure = 100;
+  constexpr std::size_t kMaxZeroAddresses = 100;
   if (!file_) return false;
   std::array<char, 16384> block;
   const ssize_t size = read(file_.get(), block.data(), block.size());
-  if (size <= 0 || (kernel_.empty() && hidden_functions_ > kHiddenForSure)) {
+  if (size <= 0 || (kernel_.empty() && hidden_functions_ > kMaxZeroAddresses)) {
     file_ = {};
     for (auto& [name, symbols] : modules_)
       std::stable_sort(symbols.begin(), symbols.end(),
@@ -45,7 +45,7 @@ void Kallsyms::add_line(std::string_view line) {
   if (is_in_kernel) {
     if (symbol.address < highest_) return;
     highest_ = symbol.address;
-    if (name == "_text" || name == "_stext") marks_.emplace(name, symbol.address);
+    if (name == "_text" || name == "_stext") references_.emplace(name, symbol.address);
     if (name == "_etext" || name == "_einittext") is_past_text_ = true;
     if (name == "_sinittext") is_past_text_ = false;
   }
@@ -74,12 +74,13 @@ bool Kallsyms::has_addresses() {
   return !kernel_.empty();
 }
 
-std::uint64_t Kallsyms::address_of_mark(const std::string& name) {
+std::uint64_t Kallsyms::address_of_reference(const std::string& name) {
   // _text comes no later than _stext, and arm64 does not list it.
-  while (!marks_.contains(name) && (!marks_.contains("_stext") || highest_ == marks_["_stext"]))
+  while (!references_.contains(name) &&
+         (!references_.contains("_stext") || highest_ == references_["_stext"]))
     if (!read_block()) break;
-  const auto found = marks_.find(name);
-  return found == marks_.end() ? 0 : found->second;
+  const auto found = references_.find(name);
+  return found == references_.end() ? 0 : found->second;
 }
 
 Kallsyms::Symbols::const_iterator Kallsyms::first_after(const Symbols& symbols,

@@ -20,7 +20,7 @@ class Kallsyms {
   // Returns false if the file is missing or all its addresses are 0.
   bool has_addresses();
   // Returns the address of _text or _stext, or 0 if it is not listed.
-  std::uint64_t address_of_mark(const std::string& name);
+  std::uint64_t address_of_reference(const std::string& name);
   // The result is valid until the next call. It is empty if the address is in no known function.
   std::string_view name_in_kernel(std::uint64_t address);
   std::string_view name_in_module(const std::string& module, std::uint64_t address);
@@ -42,7 +42,7 @@ class Kallsyms {
   std::string names_{'\0'};
   Symbols kernel_;
   std::map<std::string, Symbols, std::less<>> modules_;
-  std::map<std::string, std::uint64_t, std::less<>> marks_;
+  std::map<std::string, std::uint64_t, std::less<>> references_;
   std::uint64_t highest_ = 0;
   bool is_past_text_ = false;
   std::size_t hidden_functions_ = 0;

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "base/fd.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
 
 namespace perftally {
@@ -75,7 +75,7 @@ std::vector<MappingRecord> parse_mappings(std::string_view text) {
 bool for_each_mapping(Tid task, const std::function<void(const MappingRecord&)>& visit) {
   const std::string path = fmt::format("/proc/{}/maps", raw(task));
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) check_descriptors(path);
+  if (!file) throw_if_out_of_fds(path);
   bool has_any = false;
   std::string text;
   std::array<char, 4096> block{};

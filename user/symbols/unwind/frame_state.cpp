@@ -50,10 +50,10 @@ FrameState::Value FrameState::read(std::uint64_t address) const {
 }
 
 // Returns the value of an operation that pushes without popping.
-FrameState::Value FrameState::operand(const Dwarf_Op& step, Value frame_address) const {
+FrameState::Value FrameState::operand(const Dwarf_Op& step, Value cfa) const {
   const auto plus = [](Value base, std::uint64_t offset) { return base ? *base + offset : base; };
   const unsigned atom = step.atom;
-  if (atom == DW_OP_call_frame_cfa) return frame_address;
+  if (atom == DW_OP_call_frame_cfa) return cfa;
   if (atom == DW_OP_bregx) return plus(get(step.number), step.number2);
   if (atom == DW_OP_regx) return get(step.number);
   if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
@@ -63,8 +63,7 @@ FrameState::Value FrameState::operand(const Dwarf_Op& step, Value frame_address)
   return std::nullopt;
 }
 
-FrameState::Value FrameState::evaluate(std::span<const Dwarf_Op> expression,
-                                       Value frame_address) const {
+FrameState::Value FrameState::evaluate(std::span<const Dwarf_Op> expression, Value cfa) const {
   std::array<std::uint64_t, 8> values{};
   std::size_t size = 0;
   for (const Dwarf_Op& step : expression) {
@@ -73,7 +72,7 @@ FrameState::Value FrameState::evaluate(std::span<const Dwarf_Op> expression,
       --size;
       continue;
     }
-    Value result = operand(step, frame_address);
+    Value result = operand(step, cfa);
     if (!result && size > 0) {
       const std::uint64_t top = values[--size];
       if (step.atom == DW_OP_plus_uconst)

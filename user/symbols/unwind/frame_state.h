@@ -29,10 +29,10 @@ class FrameState {
   bool is_below_stack(std::uint64_t address) const { return address < stack_start_; }
   // Returns nothing if the expression needs an unknown value, or an operation that compilers do not
   // use in CFI.
-  Value evaluate(std::span<const Dwarf_Op> expression, Value frame_address = {}) const;
+  Value evaluate(std::span<const Dwarf_Op> expression, Value cfa = {}) const;
 
  private:
-  Value operand(const Dwarf_Op& step, Value frame_address) const;
+  Value operand(const Dwarf_Op& step, Value cfa) const;
 
   Bytes stack_;
   std::uint64_t stack_start_;

@@ -4,13 +4,13 @@
 #include <linux/perf_event.h>
 
 #include "symbols/symbolizer.h"
-#include "symbols/unwind/frame_rules.h"
+#include "symbols/unwind/cfi_table.h"
 #include "symbols/unwind/frame_state.h"
 
 namespace perftally {
 namespace {
 
-constexpr std::size_t kMostFrames = 1024;
+constexpr std::size_t kMaxUnwindDepth = 1024;
 
 struct Architecture {
   // perf's number for each register, indexed by its DWARF number.
@@ -52,9 +52,9 @@ FrameState::Value sampled_register(const UserState& state, unsigned perf_number)
   return state.registers[index];
 }
 
-class Walk {
+class StackWalker {
  public:
-  Walk(const UserState& state, const Architecture& cpu)
+  StackWalker(const UserState& state, const Architecture& cpu)
       : cpu_(cpu),
         floor_(sampled_register(state, cpu.perf_numbers[cpu.stack_pointer]).value_or(0)),
         frame_(state.stack, floor_) {
@@ -66,12 +66,12 @@ class Walk {
   std::uint64_t address() const { return frame_.get(cpu_.instruction_pointer).value_or(0); }
 
   // Each step function moves to the caller's frame, and returns false if it cannot.
-  bool step(const FrameRule& rule) {
-    const FrameState::Value top = frame_address(rule);
-    if (rule.is_outermost || !top || *top < floor_) return false;
+  bool step(const CfiRow& row) {
+    const FrameState::Value top = cfa(row);
+    if (row.is_outermost || !top || *top < floor_) return false;
     FrameState caller = frame_;
     caller.set(cpu_.stack_pointer, top);
-    for (const FrameRule::Saved& saved : rule.saved) {
+    for (const CfiRow::Saved& saved : row.saved) {
       FrameState::Value value = frame_.evaluate(saved.expression, top);
       const unsigned last = saved.expression.back().atom;
       if (value && last != DW_OP_stack_value && last != DW_OP_regx) {
@@ -81,10 +81,10 @@ class Walk {
       }
       caller.set(saved.number, value);
     }
-    const std::uint64_t next = caller.get(rule.return_register).value_or(0) & cpu_.address_bits;
+    const std::uint64_t next = caller.get(row.return_register).value_or(0) & cpu_.address_bits;
     if (next == address() && *top == floor_) return false;
     frame_ = caller;
-    return arrive(next, *top);
+    return move_to(next, *top);
   }
 
   // Steps over a frame that saves no register and has the return address at its top.
@@ -93,7 +93,7 @@ class Walk {
     if (!bottom) return false;
     const std::uint64_t top = *bottom + bytes;
     frame_.set(cpu_.stack_pointer, top);
-    return arrive(frame_.read(top - 8).value_or(0), top);
+    return move_to(frame_.read(top - 8).value_or(0), top);
   }
 
   bool step_by_frame_pointer() {
@@ -102,24 +102,24 @@ class Walk {
     frame_.forget_registers();
     frame_.set(cpu_.frame_pointer, frame_.read(record));
     if (cpu_.has_record_at_top) frame_.set(cpu_.stack_pointer, record + 16);
-    return arrive(frame_.read(record + 8).value_or(0) & cpu_.address_bits, record + 16);
+    return move_to(frame_.read(record + 8).value_or(0) & cpu_.address_bits, record + 16);
   }
 
  private:
-  FrameState::Value frame_address(const FrameRule& rule) const {
-    if (const FrameState::Value top = frame_.evaluate(rule.frame_address)) return top;
+  FrameState::Value cfa(const CfiRow& row) const {
+    if (const FrameState::Value top = frame_.evaluate(row.cfa)) return top;
     const FrameState::Value record = frame_.get(cpu_.frame_pointer);
     if (!record || frame_.get(cpu_.stack_pointer)) return std::nullopt;
     // The frame pointer points at its own saved value, and the CFI gives that slot's offset from
     // the CFA.
-    for (const FrameRule::Saved& saved : rule.saved)
+    for (const CfiRow::Saved& saved : row.saved)
       if (saved.number == cpu_.frame_pointer)
         if (const FrameState::Value offset = frame_.evaluate(saved.expression, 0))
           return *record - *offset;
     return std::nullopt;
   }
 
-  bool arrive(std::uint64_t address, std::uint64_t floor) {
+  bool move_to(std::uint64_t address, std::uint64_t floor) {
     frame_.set(cpu_.instruction_pointer, address);
     floor_ = floor;
     return address != 0;
@@ -137,8 +137,8 @@ void unwind(const UserState& state, const AddressSpace& space, std::string_view 
             const std::function<JitMap&()>& jit_map, std::vector<std::uint64_t>& addresses) {
   const Architecture* cpu = architecture_named(architecture);
   if (cpu == nullptr) return;
-  Walk walk(state, *cpu);
-  if (walk.address() == 0) return;
+  StackWalker walker(state, *cpu);
+  if (walker.address() == 0) return;
   bool has_updated = false;
   const auto jit_frame_bytes = [&](std::uint64_t address) {
     JitMap& map = jit_map();
@@ -146,27 +146,27 @@ void unwind(const UserState& state, const AddressSpace& space, std::string_view 
     return map.frame_bytes_at(address);
   };
   bool is_exact = true;
-  for (std::size_t depth = 0; depth < kMostFrames; ++depth) {
-    const std::uint64_t address = walk.address() - (is_exact ? 0 : 1);
+  for (std::size_t depth = 0; depth < kMaxUnwindDepth; ++depth) {
+    const std::uint64_t address = walker.address() - (is_exact ? 0 : 1);
     const Region* region = space.find(address);
-    const FrameRule* rule = region != nullptr && region->binary
-                                ? region->binary->frame_rule(address + region->to_offset)
-                                : nullptr;
+    const CfiRow* row = region != nullptr && region->binary
+                            ? region->binary->cfi_row(address + region->to_offset)
+                            : nullptr;
     // A signal handler returns to the first byte of the sigreturn trampoline, which has made no
     // call.
-    is_exact = rule != nullptr && rule->is_signal;
-    addresses.push_back(is_exact ? walk.address() : address);
+    is_exact = row != nullptr && row->is_signal;
+    addresses.push_back(is_exact ? walker.address() : address);
     if (state.abi != PERF_SAMPLE_REGS_ABI_64 || (region == nullptr && depth > 0)) return;
     const bool is_jit = region != nullptr && !region->binary;
     if (const unsigned bytes = is_jit && cpu == &kX86 ? jit_frame_bytes(address) : 0; bytes > 0) {
-      if (!walk.step_over(bytes)) return;
-    } else if (!(rule != nullptr ? walk.step(*rule) : walk.step_by_frame_pointer())) {
+      if (!walker.step_over(bytes)) return;
+    } else if (!(row != nullptr ? walker.step(*row) : walker.step_by_frame_pointer())) {
       return;
     }
   }
 }
 
-std::uint64_t unwinding_registers() {
+std::uint64_t unwind_register_mask() {
   std::uint64_t mask = 0;
   if (const Architecture* cpu = architecture_named({}))
     for (const unsigned number : cpu->perf_numbers) mask |= std::uint64_t{1} << number;

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "symbols/process/processes.h"
+#include "symbols/process/process_table.h"
 
 namespace perftally {
 

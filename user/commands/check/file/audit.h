@@ -2,13 +2,13 @@
 // tids or lost records. With --against, it checks another tool's results for the file instead.
 #pragma once
 
-#include "commands/check/file/claims.h"
+#include "commands/check/file/external_rows.h"
 #include "perfdata/recording.h"
 
 namespace perftally {
 
-Verdict audit(Recording& recording, const Messages& messages);
-Verdict audit_claims(Recording& recording, const std::vector<Claim>& claims,
-                     const Messages& messages);
+CheckResult audit(Recording& recording, const Messages& messages);
+CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
+                                const Messages& messages);
 
 }  // namespace perftally

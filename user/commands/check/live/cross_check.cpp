@@ -3,19 +3,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "commands/check/live/evidence.h"
+#include "commands/check/live/compare_counts.h"
 #include "perfdata/file_writer.h"
 
 namespace perftally {
 namespace {
 
-FileSet reopen(const ScratchFile& records) {
+FileSet reopen(const TempFile& records) {
   lseek(records.fd(), 0, SEEK_SET);
   return {checked_fd(fcntl(records.fd(), F_DUPFD_CLOEXEC, 0), "cannot read the run's records"),
           "the run's file of records"};
 }
 
-std::vector<FileEvent> flat_events(std::vector<FileEvent> events, bool with_weights) {
+std::vector<FileEvent> events_with_periods(std::vector<FileEvent> events, bool with_weights) {
   for (FileEvent& event : events) {
     event.attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_READ};
     event.attr.sample_type |= PERF_SAMPLE_PERIOD;
@@ -28,8 +28,8 @@ std::vector<FileEvent> flat_events(std::vector<FileEvent> events, bool with_weig
 }
 
 // Writes the sample_type fields that a live check asks the kernel for.
-std::string flat_sample(const FileEvent& event, const Record& record, const SampleRecord& sample,
-                        std::uint64_t period) {
+std::string sample_with_period(const FileEvent& event, const Record& record,
+                               const SampleRecord& sample, std::uint64_t period) {
   std::string body;
   append_bytes(body, event.ids.front());
   append_bytes(body, sample.address);
@@ -45,21 +45,21 @@ std::string flat_sample(const FileEvent& event, const Record& record, const Samp
 
 }  // namespace
 
-Verdict cross_check(const Report& bpf, const Witness& witness) {
-  const Testimony& kernel = witness.testimony;
-  Trail trail(kernel.events.size());
+CheckResult cross_check(const Report& bpf, const CheckCapture& capture) {
+  const KernelCounts& kernel = capture.kernel_counts;
+  ThreadHistory history(kernel.events.size());
   Report decoded;
-  if (witness.records) {
-    Recording recording(reopen(*witness.records));
+  if (capture.records) {
+    Recording recording(reopen(*capture.records));
     recording.keep_other_records();
     ReplayRequest request{.keys = Keys{.thread = true},
                           .merge = false,
                           .exec_keeps_row = true,
-                          .most_cells = SIZE_MAX};
-    request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome, Bytes) {
-      trail.observe(record, outcome);
+                          .max_cells = SIZE_MAX};
+    request.on_record = [&](const Record& record, const SampleAggregator::Outcome& outcome, Bytes) {
+      history.observe(record, outcome);
     };
-    request.adjust = [&](SampleAccount::Source& source) {
+    request.adjust_source = [&](SampleAggregator::Source& source) {
       if (source.event >= kernel.events.size()) return;
       source.loads_only = kernel.events[source.event].loads_only;
       source.lacks_var3 = kernel.events[source.event].lacks_var3;
@@ -68,32 +68,32 @@ Verdict cross_check(const Report& bpf, const Witness& witness) {
     Snapshot sums = replay.run();
     decoded = reconcile(replay.info(), std::move(sums));
   }
-  return judge({bpf, decoded, trail, kernel});
+  return compare_counts({bpf, decoded, history, kernel});
 }
 
-ScratchFile flatten(const ScratchFile& records, bool with_weights) {
+TempFile convert_to_periods(const TempFile& records, bool with_weights) {
   constexpr std::uint64_t kRecordsPerRound = 4096;
   Recording recording(reopen(records));
   recording.keep_other_records();
-  const FileFacts& facts = recording.facts();
+  const PerfDataInfo& file_info = recording.file_info();
   std::optional<FileWriter> writer;
   std::vector<FileEvent> events;
   const auto begin = [&] {
-    events = flat_events(facts.events, with_weights);
-    writer.emplace(events, facts.topology());
+    events = events_with_periods(file_info.events, with_weights);
+    writer.emplace(events, file_info.topology());
   };
   std::uint64_t written = 0;
 
   ReplayRequest request{.keys = Keys{}};
-  request.on_record = [&](const Record& record, const SampleAccount::Outcome& outcome,
+  request.on_record = [&](const Record& record, const SampleAggregator::Outcome& outcome,
                           Bytes bytes) {
     if (!writer) begin();
     if (++written % kRecordsPerRound == 0) writer->end_round();
     const auto* sample = std::get_if<SampleRecord>(&record.body);
     if (sample == nullptr && !std::holds_alternative<ReadRecord>(record.body)) writer->add(bytes);
-    for (const SampleAccount::Gain& gain : outcome.gains)
+    for (const SampleAggregator::Delta& delta : outcome.deltas)
       writer->add(PERF_RECORD_SAMPLE, sample->mode,
-                  flat_sample(events[gain.event], record, *sample, gain.period));
+                  sample_with_period(events[delta.event], record, *sample, delta.period));
   };
   Replay(recording, request, {}).run();
   if (!writer) begin();

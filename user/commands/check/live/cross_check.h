@@ -2,18 +2,18 @@
 // read() with the BPF maps. It also converts those records for --save.
 #pragma once
 
-#include "commands/check/verdict.h"
-#include "engine/check/witness.h"
+#include "commands/check/check_result.h"
+#include "engine/check/check_capture.h"
 #include "session/replay/replay.h"
 
 namespace perftally {
 
 // `bpf` must have rows by thread. The records go through the same decoder as in `report`.
-Verdict cross_check(const Report& bpf, const Witness& witness);
+CheckResult cross_check(const Report& bpf, const CheckCapture& capture);
 
 // Returns a perf.data file of the same samples, in which each has its own period and no running
 // totals. All versions of perf read such a file alike. `with_weights` adds the weight field even if
 // no PMU filled it.
-ScratchFile flatten(const ScratchFile& records, bool with_weights);
+TempFile convert_to_periods(const TempFile& records, bool with_weights);
 
 }  // namespace perftally

@@ -5,33 +5,36 @@
 namespace perftally {
 namespace {
 
-std::pair<Pid, std::uint64_t> process_of(const Trail::Life& life) {
-  return {life.thread.pid, life.thread.process_birth};
+std::pair<Pid, std::uint64_t> process_of(const ThreadHistory::ThreadInstance& instance) {
+  return {instance.thread.pid, instance.thread.process_instance};
 }
 
-bool did_anything(const Trail::Life& life) {
-  return life.exit_ns || std::any_of(life.cells.begin(), life.cells.end(),
-                                     [](const Trail::Cell& cell) { return cell.samples > 0; });
+bool has_exit_or_sample(const ThreadHistory::ThreadInstance& instance) {
+  return instance.exit_ns ||
+         std::any_of(instance.cells.begin(), instance.cells.end(),
+                     [](const ThreadHistory::Cell& cell) { return cell.samples > 0; });
 }
 
 }  // namespace
 
-ThreadPairs::ThreadPairs(const Rows& rows, const Trail& trail) {
+ThreadPairs::ThreadPairs(const Rows& rows, const ThreadHistory& history) {
   for (std::size_t row = 0; row < rows.size(); ++row)
     by_tid_[rows.label(row).tid].rows.push_back(row);
-  for (const auto& [serial, life] : trail.lives()) {
-    if (did_anything(life) || by_tid_.contains(life.thread.tid))
-      by_tid_[life.thread.tid].lives.push_back(&life);
-    std::uint64_t& last_ns = last_exits_ns_[process_of(life)];
-    last_ns = std::max(last_ns, life.exit_ns.value_or(UINT64_MAX));
+  for (const auto& [serial, instance] : history.instances()) {
+    if (has_exit_or_sample(instance) || by_tid_.contains(instance.thread.tid))
+      by_tid_[instance.thread.tid].instances.push_back(&instance);
+    std::uint64_t& last_ns = last_exits_ns_[process_of(instance)];
+    last_ns = std::max(last_ns, instance.exit_ns.value_or(UINT64_MAX));
   }
-  for (auto& [tid, namesakes] : by_tid_)
-    std::sort(namesakes.lives.begin(), namesakes.lives.end(),
-              [](const Trail::Life* a, const Trail::Life* b) { return a->end < b->end; });
+  for (auto& [tid, threads] : by_tid_)
+    std::sort(threads.instances.begin(), threads.instances.end(),
+              [](const ThreadHistory::ThreadInstance* a, const ThreadHistory::ThreadInstance* b) {
+                return a->end < b->end;
+              });
 }
 
-std::uint64_t ThreadPairs::end_of_process(const Trail::Life& life) const {
-  return last_exits_ns_.at(process_of(life));
+std::uint64_t ThreadPairs::end_of_process(const ThreadHistory::ThreadInstance& instance) const {
+  return last_exits_ns_.at(process_of(instance));
 }
 
 }  // namespace perftally

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "commands/check/live/trail.h"
+#include "commands/check/live/thread_history.h"
 #include "model/snapshot.h"
 
 namespace perftally {
@@ -14,19 +14,19 @@ namespace perftally {
 class ThreadPairs {
  public:
   // The threads that had one tid, as rows and as seen in the records, both in order of exit.
-  struct Namesakes {
+  struct ThreadsWithTid {
     std::vector<std::size_t> rows;
-    std::vector<const Trail::Life*> lives;
+    std::vector<const ThreadHistory::ThreadInstance*> instances;
   };
 
-  ThreadPairs(const Rows& rows, const Trail& trail);
+  ThreadPairs(const Rows& rows, const ThreadHistory& history);
 
-  const std::map<Tid, Namesakes>& by_tid() const { return by_tid_; }
+  const std::map<Tid, ThreadsWithTid>& by_tid() const { return by_tid_; }
   // Returns when the last thread of the same process exited, or UINT64_MAX if one never did.
-  std::uint64_t end_of_process(const Trail::Life& life) const;
+  std::uint64_t end_of_process(const ThreadHistory::ThreadInstance& instance) const;
 
  private:
-  std::map<Tid, Namesakes> by_tid_;
+  std::map<Tid, ThreadsWithTid> by_tid_;
   // The key is the pid and the time at which the process was created.
   std::map<std::pair<Pid, std::uint64_t>, std::uint64_t> last_exits_ns_;
 };

@@ -1,7 +1,7 @@
 # Completion of perftally in bash. The program itself works out what may come next.
 
-# _perftally_hand_over COUNT: completes the command that follows so many words.
-_perftally_hand_over() {
+# _perftally_delegate COUNT: completes the command that follows so many words.
+_perftally_delegate() {
   if ! declare -F _command_offset >/dev/null; then
     compopt -o bashdefault -o default
     return
@@ -32,7 +32,7 @@ _perftally() {
     files) compopt -o default ;;
     folders) compopt -o dirnames ;;
     programs) mapfile -t COMPREPLY < <(compgen -c -- "$2") && compopt -o default ;;
-    command) _perftally_hand_over "$number" ;;
+    command) _perftally_delegate "$number" ;;
   esac
 }
 

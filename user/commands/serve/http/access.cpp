@@ -11,8 +11,8 @@
 #include "base/ids.h"
 #include "base/strings.h"
 #include "commands/serve/http/peer.h"
-#include "formats/text.h"
-#include "symbols/files/trust.h"
+#include "formats/escape.h"
+#include "symbols/files/file_access.h"
 
 namespace perftally {
 namespace {
@@ -57,11 +57,11 @@ bool is_addressed_to(const HostAndPort& host, const Endpoint& own) {
 }
 
 // Returns the evidence that a proxy sent the request, if there is any.
-std::optional<std::string> sign_of_proxy(const HttpRequest& request) {
+std::optional<std::string> find_proxy_evidence(const HttpRequest& request) {
   for (const auto& [name, value] : request.headers)
     if (is_proxy_header(name)) return "it has the header " + name;
   // This is how nginx proxies by default: with our own address in Host, and no added header.
-  if (request.is_http_1_0 && same_letters(request.header("connection"), "close"))
+  if (request.is_http_1_0 && equals_ignore_case(request.header("connection"), "close"))
     return "it is in HTTP/1.0 with Connection: close";
   const std::optional<Endpoint> own = local_endpoint(request.socket);
   if (!own || !is_addressed_to(split_host(request.header("host")), *own))
@@ -78,7 +78,7 @@ bool is_from_other_site(const HttpRequest& request) {
     if (url.empty()) continue;
     if (const std::size_t mark = url.find("://"); mark != std::string_view::npos)
       url.remove_prefix(mark + 3);
-    if (!same_letters(url.substr(0, url.find('/')), request.header("host"))) return true;
+    if (!equals_ignore_case(url.substr(0, url.find('/')), request.header("host"))) return true;
   }
   return false;
 }
@@ -127,7 +127,7 @@ std::optional<HttpResponse> AccessPolicy::check_host(const HttpRequest& request)
 
 std::optional<std::string> AccessPolicy::reason_for_token(const HttpRequest& request) const {
   if (options_.requires_token) return "serve runs with --require-token";
-  if (const std::optional<std::string> sign = sign_of_proxy(request))
+  if (const std::optional<std::string> sign = find_proxy_evidence(request))
     return "this request came through a proxy, since " + *sign;
   const std::optional<Uid> uid = local_peer_uid(request.socket);
   if (!uid) return "this client is not local";

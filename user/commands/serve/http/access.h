@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "commands/serve/http/http.h"
+#include "commands/serve/http/server.h"
 #include "commands/serve/http/token.h"
 
 namespace perftally {

@@ -19,15 +19,16 @@ void set_socket_option(const Fd& socket, int level, int name, int value) {
 }
 
 // Empty, with errno set, if the kernel refuses.
-Fd listen_at(const addrinfo& place) {
-  Fd fd(socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+Fd listen_at(const addrinfo& candidate) {
+  Fd fd(socket(candidate.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!fd) return fd;
   // Without this, a restart would have to wait for old connections to leave TIME_WAIT.
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (place.ai_family == AF_INET6) set_socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (candidate.ai_family == AF_INET6) set_socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   // Connections inherit this. The kernel would hold megabytes for each client that does not read.
   set_socket_option(fd, SOL_SOCKET, SO_SNDBUF, 64 * 1024);
-  if (bind(fd.get(), place.ai_addr, place.ai_addrlen) == 0 && listen(fd.get(), SOMAXCONN) == 0)
+  if (bind(fd.get(), candidate.ai_addr, candidate.ai_addrlen) == 0 &&
+      listen(fd.get(), SOMAXCONN) == 0)
     return fd;
   const int code = errno;
   fd = {};
@@ -43,8 +44,8 @@ Fd listen_on_host(const std::string& host, const ListenAddress& wanted) {
     throw Error(fmt::format("cannot listen on {}: {}", wanted.text(), gai_strerror(code)),
                 "give --listen one of this machine's addresses, such as 127.0.0.1");
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
-  for (const addrinfo* place = found; place != nullptr; place = place->ai_next)
-    if (Fd fd = listen_at(*place); fd || errno == EADDRINUSE) return fd;
+  for (const addrinfo* candidate = found; candidate != nullptr; candidate = candidate->ai_next)
+    if (Fd fd = listen_at(*candidate); fd || errno == EADDRINUSE) return fd;
   return {};
 }
 

@@ -40,7 +40,7 @@ std::optional<Endpoint> endpoint_from(decltype(&getsockname) get_name, int socke
 }
 
 // Formats an endpoint as /proc/net/tcp or /proc/net/tcp6 prints it.
-std::string proc_text_of(const Endpoint& endpoint, bool as_ipv6) {
+std::string format_proc_endpoint(const Endpoint& endpoint, bool as_ipv6) {
   std::string text;
   for (std::size_t word = as_ipv6 ? 0 : 3; word < 4; ++word)
     text += fmt::format("{:08X}", endpoint.address.bytes.s6_addr32[word]);
@@ -110,8 +110,8 @@ std::optional<Uid> socket_owner_by_proc(const Endpoint& source, const Endpoint& 
   // An IPv6 socket may be connected to a mapped IPv4 address.
   for (const bool ipv6 : {false, true}) {
     if (!ipv6 && !is_ipv4(source.address)) continue;
-    const std::string wanted =
-        fmt::format(": {} {} ", proc_text_of(source, ipv6), proc_text_of(destination, ipv6));
+    const std::string wanted = fmt::format(": {} {} ", format_proc_endpoint(source, ipv6),
+                                           format_proc_endpoint(destination, ipv6));
     std::ifstream table(ipv6 ? "/proc/self/net/tcp6" : "/proc/self/net/tcp");
     for (std::string line; std::getline(table, line);) {
       if (line.find(wanted) == std::string::npos) continue;

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/strings.h"
-#include "symbols/files/trust.h"
+#include "symbols/files/file_access.h"
 
 namespace perftally {
 namespace {
@@ -24,7 +24,7 @@ constexpr const char* kTokenHint =
     "write one line of random text to it, such as that of /proc/sys/kernel/random/uuid";
 
 // The file may be a pipe, so its size is not known in advance.
-std::string token_file_contents(const Fd& file, const std::string& path) {
+std::string read_token_file(const Fd& file, const std::string& path) {
   std::string text(kMaxTokenFileBytes + 1, '\0');
   for (std::size_t size = 0; size < text.size();) {
     const ssize_t got = file ? ::read(file.get(), &text[size], text.size() - size) : -1;
@@ -52,22 +52,22 @@ std::string decode_base64(std::string_view text) {
 
 Token Token::read(const std::string& path, const Messages& messages) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const std::string text = token_file_contents(file, path);
+  const std::string text = read_token_file(file, path);
   const std::string_view secret = trim(without_byte_order_mark(text));
-  const auto faulty = [&](std::string_view why) {
+  const auto invalid = [&](std::string_view why) {
     return Error(fmt::format("the token file '{}' {}", path, why), kTokenHint);
   };
-  if (secret.empty()) throw faulty("is empty");
+  if (secret.empty()) throw invalid("is empty");
   if (std::ranges::any_of(secret, [](unsigned char letter) {
         return letter < ' ' && kBlanks.find(static_cast<char>(letter)) == std::string_view::npos;
       }))
-    throw faulty("is not text in UTF-8");
+    throw invalid("is not text in UTF-8");
   if (secret.find_first_of("\r\n") != std::string_view::npos)
-    throw faulty("has more than one line");
+    throw invalid("has more than one line");
 
   if (secret.size() < kMinSafeTokenBytes)
     messages.warn(fmt::format("the token in '{}' is short enough to guess; {}", path, kTokenHint));
-  if (is_public(file.get()))
+  if (is_world_readable(file.get()))
     messages.warn(fmt::format(
         "every user can read the token in '{}', and so take profiles; `chmod o-r` that file",
         path));
@@ -86,8 +86,8 @@ bool Token::equals(std::string_view presented) const {
 bool Token::is_in(std::string_view authorization) const {
   const std::string_view scheme = authorization.substr(0, authorization.find_first_of(kBlanks));
   const std::string_view credentials = trim(authorization.substr(scheme.size()));
-  if (same_letters(scheme, "Bearer")) return equals(credentials);
-  if (!same_letters(scheme, "Basic")) return false;
+  if (equals_ignore_case(scheme, "Bearer")) return equals(credentials);
+  if (!equals_ignore_case(scheme, "Basic")) return false;
   const std::string user_and_password = decode_base64(credentials);
   const std::size_t colon = user_and_password.find(':');
   // Some clients send a password file with its line end.

@@ -35,11 +35,11 @@ struct ScreenParts {
 };
 
 // Hands out the screen's lines by priority. The lines that make the rows add up are dropped last.
-ScreenParts fit_parts(ScreenParts parts, std::size_t height, bool is_typing) {
-  const auto grant = [&](std::initializer_list<bool*> wishes) {
-    for (bool* wish : wishes) {
-      *wish = *wish && height > 0;
-      if (*wish) --height;
+ScreenParts allocate_lines(ScreenParts parts, std::size_t height, bool is_typing) {
+  const auto grant = [&](std::initializer_list<bool*> requests) {
+    for (bool* request : requests) {
+      *request = *request && height > 0;
+      if (*request) --height;
     }
   };
   const auto grant_rows = [&](std::size_t count) {
@@ -67,112 +67,119 @@ std::string time_of(const Report& report) {
 
 class ScreenComposer {
  public:
-  ScreenComposer(const TopScene& scene, ScreenSize size, const Typesetter& type)
-      : scene_(scene), view_(scene.view), size_(size), type_(type) {}
+  ScreenComposer(const TopScreenInput& input, ScreenSize size, const TextLayout& layout)
+      : input_(input), view_(input.view), size_(size), layout_(layout) {}
 
   TopScreen compose() && {
     if (view_.page == TopView::Page::kHelp)
-      add_page(help_page(size_.width, type_), {{"any key", "back"}});
+      add_page(help_page(size_.width, layout_), {{"any key", "back"}});
     else if (view_.page == TopView::Page::kWarnings)
-      add_page(warnings_page(scene_.warnings, size_.width, type_), {{"any key", "back"}});
-    else if (scene_.interval == nullptr)
-      add_page({tabs(), {}, {say("Counting the first interval...", Ink::kFaint)}, {}, notice()},
-               {});
+      add_page(warnings_page(input_.warnings, size_.width, layout_), {{"any key", "back"}});
+    else if (input_.interval == nullptr)
+      add_page(
+          {tabs(), {}, {styled("Counting the first interval...", TextStyle::kDim)}, {}, notice()},
+          {});
     else
-      add_table(TopTable(*scene_.interval, scene_.columns, view_));
-    for (ScreenLine& line : screen_.lines) line = type_.clip(std::move(line), size_.width);
+      add_table(TopTable(*input_.interval, input_.columns, view_));
+    for (ScreenLine& line : screen_.lines) line = layout_.clip(std::move(line), size_.width);
     // Curses fills the bottom right cell by way of the cell before it, even if there is none.
     if (!screen_.lines.empty())
-      screen_.lines.back() = type_.clip(std::move(screen_.lines.back()), size_.width - 1);
+      screen_.lines.back() = layout_.clip(std::move(screen_.lines.back()), size_.width - 1);
     return std::move(screen_);
   }
 
  private:
-  InkedText say(std::string_view text, Ink ink = Ink::kPlain) const {
-    return {type_.set(text), ink};
+  StyledText styled(std::string_view text, TextStyle style = TextStyle::kPlain) const {
+    return {layout_.to_display_text(text), style};
   }
 
-  void add(bool has_room, ScreenLine line) {
-    if (has_room) screen_.lines.push_back(std::move(line));
+  void add(bool is_shown, ScreenLine line) {
+    if (is_shown) screen_.lines.push_back(std::move(line));
   }
 
   // Puts `right` at the right edge, and cuts `left` if both do not fit.
-  ScreenLine spread(ScreenLine left, const ScreenLine& right) const {
-    const std::size_t room = size_.width - std::min(size_.width, type_.width(right));
-    left = type_.clip(std::move(left), room - std::min<std::size_t>(room, 1));
-    left.push_back({std::wstring(room - type_.width(left), L' ')});
+  ScreenLine justify(ScreenLine left, const ScreenLine& right) const {
+    const std::size_t available = size_.width - std::min(size_.width, layout_.width(right));
+    left = layout_.clip(std::move(left), available - std::min<std::size_t>(available, 1));
+    left.push_back({std::wstring(available - layout_.width(left), L' ')});
     left.insert(left.end(), right.begin(), right.end());
     return left;
   }
 
   ScreenLine title() const {
-    const TopInterval* interval = scene_.interval;
+    const TopInterval* interval = input_.interval;
     ScreenLine right;
-    if (view_.paused) right = {say(" PAUSED ", Ink::kChosen), say(" ")};
+    if (view_.paused) right = {styled(" PAUSED ", TextStyle::kSelected), styled(" ")};
     if (interval != nullptr && size_.width >= 60)
       right.push_back(
-          say(fmt::format("{} engine, {}", interval->report.engine, time_of(interval->report)),
-              Ink::kFaint));
-    return spread({say("perftally top  ", Ink::kStrong), say(scene_.run.subject)}, right);
+          styled(fmt::format("{} engine, {}", interval->report.engine, time_of(interval->report)),
+                 TextStyle::kDim));
+    return justify({styled("perftally top  ", TextStyle::kBold), styled(input_.run.subject)},
+                   right);
   }
 
   ScreenLine tabs() const {
     ScreenLine line;
     for (const TopTab& tab : kTopTabs) {
       const bool chosen = tab.keys == view_.keys;
-      line.push_back(say(fmt::format(" {} ", tab.key), chosen ? Ink::kChosen : Ink::kAccent));
-      line.push_back(say(fmt::format("{} ", tab.title), chosen ? Ink::kChosen : Ink::kPlain));
+      line.push_back(
+          styled(fmt::format(" {} ", tab.key), chosen ? TextStyle::kSelected : TextStyle::kAccent));
+      line.push_back(
+          styled(fmt::format("{} ", tab.title), chosen ? TextStyle::kSelected : TextStyle::kPlain));
     }
     if (view_.filter.empty() || view_.filter_before) return line;
-    return spread(line,
-                  type_.clip({say("filter: " + view_.filter, Ink::kWarning)}, size_.width / 2));
+    return justify(line, layout_.clip({styled("filter: " + view_.filter, TextStyle::kWarning)},
+                                      size_.width / 2));
   }
 
-  ScreenLine notice() const { return {say(scene_.notice, Ink::kWarning)}; }
+  ScreenLine notice() const { return {styled(input_.notice, TextStyle::kWarning)}; }
 
   ScreenLine key_line(KeyHints hints) const {
     if (view_.filter_before) {
-      const std::wstring text = L"filter: " + type_.set(view_.filter);
-      const std::size_t room =
-          std::min(type_.width(text), std::max<std::size_t>(size_.width, 2) - 2);
-      ScreenLine line{{type_.fit(text, room, Align::kLeft, true)}, say(" ", Ink::kChosen)};
-      const ScreenLine advice{say("Enter keeps, Esc cancels", Ink::kFaint), say(" ")};
-      return room + 2 + type_.width(advice) < size_.width ? spread(line, advice) : line;
+      const std::wstring text = L"filter: " + layout_.to_display_text(view_.filter);
+      const std::size_t available =
+          std::min(layout_.width(text), std::max<std::size_t>(size_.width, 2) - 2);
+      ScreenLine line{{layout_.pad_or_cut(text, available, Align::kLeft, true)},
+                      styled(" ", TextStyle::kSelected)};
+      const ScreenLine advice{styled("Enter keeps, Esc cancels", TextStyle::kDim), styled(" ")};
+      return available + 2 + layout_.width(advice) < size_.width ? justify(line, advice) : line;
     }
     if (hints.empty()) {
       hints = {{"q", "quit"},   {"?", "help"},    {"/", "filter"},
                {"< >", "sort"}, {"r", "reverse"}, {"Space", view_.paused ? "resume" : "pause"}};
-      if (!scene_.warnings.empty()) hints.emplace_back("w", "warnings");
+      if (!input_.warnings.empty()) hints.emplace_back("w", "warnings");
     }
     ScreenLine line;
     for (const auto& [key, meaning] : hints) {
-      if (type_.width(line) + key.size() + meaning.size() + 3 >= size_.width) break;
+      if (layout_.width(line) + key.size() + meaning.size() + 3 >= size_.width) break;
       if (!line.empty()) line.back().text += L"  ";
-      line.insert(line.end(), {say(key, Ink::kAccent), say(" " + std::string(meaning))});
+      line.insert(line.end(),
+                  {styled(key, TextStyle::kAccent), styled(" " + std::string(meaning))});
     }
     return line;
   }
 
   // Returns the first line to show.
-  std::size_t scroll(std::size_t lines, std::size_t room) {
-    screen_.extent = {std::max<std::size_t>(room, 1), lines - std::min(lines, room)};
-    return std::min(view_.offset, screen_.extent.last_offset);
+  std::size_t scroll(std::size_t lines, std::size_t available) {
+    screen_.scroll_range = {std::max<std::size_t>(available, 1),
+                            lines - std::min(lines, available)};
+    return std::min(view_.offset, screen_.scroll_range.last_offset);
   }
 
   void add_page(const std::vector<ScreenLine>& lines, KeyHints hints) {
     const bool framed = size_.height > 2;
-    const std::size_t room = size_.height - (framed ? 2 : 0);
+    const std::size_t available = size_.height - (framed ? 2 : 0);
     add(framed, title());
-    const std::size_t first = scroll(lines.size(), room);
-    for (std::size_t at = first; at < first + room; ++at)
+    const std::size_t first = scroll(lines.size(), available);
+    for (std::size_t at = first; at < first + available; ++at)
       add(true, at < lines.size() ? lines[at] : ScreenLine());
-    if (!hints.empty() && lines.size() > room) hints.emplace_back("Up Down", "scroll");
+    if (!hints.empty() && lines.size() > available) hints.emplace_back("Up Down", "scroll");
     add(framed, key_line(std::move(hints)));
   }
 
   std::vector<std::string> titles(const TopTable& table) const {
     std::vector<std::string> titles;
-    for (const TopColumns::Column& column : scene_.columns.all()) {
+    for (const TopColumns::Column& column : input_.columns.all()) {
       const bool joined = column.unit.empty() || column.unit == "/s";
       titles.push_back((table.is_scaled(titles.size()) ? "~" : "") +
                        (column.name == kCpuColumn ? "CPU%" : column.name) + (joined ? "" : " ") +
@@ -183,26 +190,26 @@ class ScreenComposer {
 
   std::string caveats(const TopTable& table) const {
     std::vector<std::string> parts;
-    if (const Losses& losses = scene_.interval->losses_so_far; losses != Losses{})
+    if (const Losses& losses = input_.interval->losses_so_far; losses != Losses{})
       parts.push_back("losses so far: " + join(list_losses(losses), ", "));
-    if (scene_.interval->sampled) parts.emplace_back("rows come from samples");
+    if (input_.interval->sampled) parts.emplace_back("rows come from samples");
     bool scaled = false;
-    for (std::size_t at = 0; at < scene_.columns.all().size(); ++at) scaled |= table.is_scaled(at);
+    for (std::size_t at = 0; at < input_.columns.all().size(); ++at) scaled |= table.is_scaled(at);
     if (scaled) parts.emplace_back("~ counted a part of the time, and scaled up");
     return join(parts, "; ");
   }
 
   ScreenParts plan(const TopTable& table) const {
-    ScreenParts wanted{.tabs = !scene_.is_printout,
+    ScreenParts wanted{.tabs = !input_.is_printout,
                        .filtered_out = table.filtered_out().has_value(),
                        .unattributed = table.unattributed().has_value(),
                        .idle = table.idle().has_value(),
                        .caveats = !caveats(table).empty(),
-                       .notice = !scene_.notice.empty(),
-                       .keys = !scene_.is_printout};
+                       .notice = !input_.notice.empty(),
+                       .keys = !input_.is_printout};
     const bool is_typing = view_.filter_before.has_value();
-    wanted.off_screen = fit_parts(wanted, size_.height, is_typing).rows < table.size();
-    return fit_parts(wanted, size_.height, is_typing);
+    wanted.off_screen = allocate_lines(wanted, size_.height, is_typing).rows < table.size();
+    return allocate_lines(wanted, size_.height, is_typing);
   }
 
   void add_table(const TopTable& table) {
@@ -218,9 +225,9 @@ class ScreenComposer {
     const std::size_t above_total = sums.size();
     sums.push_back(table.total());
     if (parts.idle) sums.push_back(*table.idle());
-    const TopGrid grid({view_.keys, titles(table), order_of(view_, scene_.columns),
+    const TopGrid grid({view_.keys, titles(table), order_of(view_, input_.columns),
                         table.share_column(), rows, sums},
-                       size_.width, type_);
+                       size_.width, layout_);
 
     add(parts.title, title());
     add(parts.tabs, tabs());
@@ -229,31 +236,31 @@ class ScreenComposer {
     for (const TopEntry& row : rows) add(true, grid.row(row));
     // In views of tasks, the total stays at the bottom, so that it does not move as rows come and
     // go.
-    const std::size_t blank = scene_.is_printout ? 0 : parts.rows - rows.size();
+    const std::size_t blank = input_.is_printout ? 0 : parts.rows - rows.size();
     if (view_.keys.need_task()) screen_.lines.resize(screen_.lines.size() + blank);
     for (const TopEntry& sum : std::span(sums).first(above_total))
-      add(true, grid.sum(sum, Ink::kAccent));
+      add(true, grid.sum(sum, TextStyle::kAccent));
     add(parts.rule, grid.rule());
-    add(parts.total, grid.sum(sums[above_total], Ink::kStrong));
-    add(parts.idle, grid.sum(sums.back(), Ink::kFaint));
+    add(parts.total, grid.sum(sums[above_total], TextStyle::kBold));
+    add(parts.idle, grid.sum(sums.back(), TextStyle::kDim));
     if (!view_.keys.need_task()) screen_.lines.resize(screen_.lines.size() + blank);
-    add(parts.caveats, {say(caveats(table), Ink::kWarning)});
+    add(parts.caveats, {styled(caveats(table), TextStyle::kWarning)});
     add(parts.notice, notice());
     add(parts.keys, key_line({}));
   }
 
-  const TopScene& scene_;
+  const TopScreenInput& input_;
   const TopView& view_;
   ScreenSize size_;
-  const Typesetter& type_;
+  const TextLayout& layout_;
   TopScreen screen_;
 };
 
 }  // namespace
 
-TopScreen compose_screen(const TopScene& scene, ScreenSize size, const Typesetter& type) {
+TopScreen compose_screen(const TopScreenInput& input, ScreenSize size, const TextLayout& layout) {
   if (size.width == 0 || size.height == 0) return {};
-  return ScreenComposer(scene, size, type).compose();
+  return ScreenComposer(input, size, layout).compose();
 }
 
 }  // namespace perftally

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "commands/top/interval.h"
-#include "commands/top/screen/text.h"
+#include "commands/top/screen/text_layout.h"
 #include "commands/top/view.h"
 
 namespace perftally {
 
-struct TopScene {
+struct TopScreenInput {
   const RunInfo& run;
   const TopColumns& columns;
   const TopView& view;
@@ -24,9 +24,9 @@ struct TopScene {
 struct TopScreen {
   // The lines fit the terminal's width and height.
   std::vector<ScreenLine> lines;
-  TopExtent extent;
+  ScrollRange scroll_range;
 };
 
-TopScreen compose_screen(const TopScene& scene, ScreenSize size, const Typesetter& type);
+TopScreen compose_screen(const TopScreenInput& input, ScreenSize size, const TextLayout& layout);
 
 }  // namespace perftally

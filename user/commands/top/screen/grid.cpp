@@ -20,10 +20,10 @@ constexpr std::size_t kCommWidth = 15;
 constexpr std::size_t kValueWidth = 7;
 // The width for the labels of the summary lines, which span the key columns.
 constexpr std::size_t kLabelWidth = 22;
-constexpr std::size_t kLongestTitle = 24;
-constexpr std::size_t kShortestName = 6;
-constexpr std::size_t kShortestBar = 16;
-constexpr std::size_t kLongestBar = 60;
+constexpr std::size_t kMaxTitleWidth = 24;
+constexpr std::size_t kMinNameWidth = 6;
+constexpr std::size_t kMinBarWidth = 16;
+constexpr std::size_t kMaxBarWidth = 60;
 
 // Returns where to break a title into two lines so that it is narrowest, or 0 to leave it whole.
 std::size_t title_break(std::wstring_view title) {
@@ -38,39 +38,40 @@ std::size_t title_break(std::wstring_view title) {
 
 }  // namespace
 
-TopGrid::TopGrid(const Contents& contents, std::size_t width, const Typesetter& type)
-    : type_(type), width_(width), descending_(contents.order.descending) {
+TopGrid::TopGrid(const Contents& contents, std::size_t width, const TextLayout& layout)
+    : layout_(layout), width_(width), descending_(contents.order.descending) {
   measure_keys(contents);
   measure_values(contents);
   if (!values_.empty()) choose_values(contents.order.value.value_or(0));
-  widen_keys(spare(), true);
-  if (contents.share_column && spare() > kShortestBar && values_after_ == 0) {
-    bar_width_ = std::min(spare() - 1, kLongestBar);
-    bar_title_ = type_.set("share of " + contents.titles[*contents.share_column]);
+  widen_keys(unused_width(), true);
+  if (contents.share_column && unused_width() > kMinBarWidth && values_after_ == 0) {
+    bar_width_ = std::min(unused_width() - 1, kMaxBarWidth);
+    bar_title_ = layout_.to_display_text("share of " + contents.titles[*contents.share_column]);
   }
 }
 
 void TopGrid::measure_keys(const Contents& contents) {
   for (const KeyCell& key : key_cells(contents.keys, {})) {
     Slot slot{.index = keys_.size(),
-              .lower = type_.set(key.title),
+              .lower = layout_.to_display_text(key.title),
               .align = key.align,
               .is_sorted = contents.order.column == keys_.size(),
               .keeps_end = key.title == "CGROUP",
-              .most = key.title.size()};
+              .max_width = key.title.size()};
     for (const TopEntry& row : contents.rows)
-      slot.most = std::max(slot.most, type_.width(type_.set(row.keys[slot.index])));
+      slot.max_width =
+          std::max(slot.max_width, layout_.width(layout_.to_display_text(row.keys[slot.index])));
     const bool is_name = key.title == "COMMAND" || slot.keeps_end;
-    if (key.title.ends_with("ID")) slot.most = std::max(slot.most, kIdWidth);
-    if (is_name) slot.most = std::max(slot.most, kCommWidth);
-    slot.width = slot.least = is_name ? kShortestName : slot.most;
+    if (key.title.ends_with("ID")) slot.max_width = std::max(slot.max_width, kIdWidth);
+    if (is_name) slot.max_width = std::max(slot.max_width, kCommWidth);
+    slot.width = slot.min_width = is_name ? kMinNameWidth : slot.max_width;
     keys_.push_back(std::move(slot));
   }
 }
 
 void TopGrid::measure_values(const Contents& contents) {
   for (const std::string& text : contents.titles) {
-    const std::wstring title = type_.set(text);
+    const std::wstring title = layout_.to_display_text(text);
     const std::size_t at = title_break(title);
     Slot slot{.index = values_.size(),
               .upper = title.substr(0, at > 0 && title[at - 1] == L' ' ? at - 1 : at),
@@ -78,42 +79,43 @@ void TopGrid::measure_values(const Contents& contents) {
               .is_sorted = contents.order.value == values_.size()};
     for (const std::span<const TopEntry> entries : {contents.rows, contents.sums})
       for (const TopEntry& entry : entries)
-        slot.least = std::max(slot.least, entry.values[slot.index].size());
-    const std::size_t title_width = std::max(type_.width(slot.upper), type_.width(slot.lower));
-    slot.width = std::max({slot.least, kValueWidth, std::min(title_width, kLongestTitle)});
+        slot.min_width = std::max(slot.min_width, entry.values[slot.index].size());
+    const std::size_t title_width = std::max(layout_.width(slot.upper), layout_.width(slot.lower));
+    slot.width = std::max({slot.min_width, kValueWidth, std::min(title_width, kMaxTitleWidth)});
     values_.push_back(std::move(slot));
   }
 }
 
-std::size_t TopGrid::span_of(std::span<const Slot> slots) {
+std::size_t TopGrid::total_width(std::span<const Slot> slots) {
   std::size_t sum = 0;
   for (const Slot& slot : slots) sum += slot.width + kTopGap;
   return sum;
 }
 
 // The last column needs only the first cell of its gap.
-std::size_t TopGrid::spare() const {
-  return width_ + 1 - std::min(width_ + 1, span_of(keys_) + span_of(values_));
+std::size_t TopGrid::unused_width() const {
+  return width_ + 1 - std::min(width_ + 1, total_width(keys_) + total_width(values_));
 }
 
 // On a narrow screen, drop the leading key columns, then cut the title, and then cut the last key.
-void TopGrid::make_room_for(Slot& value) {
+void TopGrid::shrink_to_show(Slot& value) {
   const auto excess = [&] {
-    const std::size_t needed = span_of(keys_) + value.width + kTopGap - 1;
+    const std::size_t needed = total_width(keys_) + value.width + kTopGap - 1;
     return needed - std::min(needed, width_);
   };
   while (excess() > 0 && keys_.size() > 1) keys_.erase(keys_.begin());
-  value.width -= std::min(excess(), value.width - value.least);
+  value.width -= std::min(excess(), value.width - value.min_width);
   keys_.back().width -= std::min(excess(), keys_.back().width - 1);
 }
 
 void TopGrid::choose_values(std::size_t needed) {
-  make_room_for(values_[needed]);
+  shrink_to_show(values_[needed]);
   const std::vector<Slot> all = std::exchange(values_, {values_[needed]});
-  widen_keys(spare(), false);
+  widen_keys(unused_width(), false);
 
   const auto fits = [&](std::size_t first, std::size_t end) {
-    return span_of(keys_) + span_of(std::span(all).subspan(first, end - first)) <= width_ + 1;
+    return total_width(keys_) + total_width(std::span(all).subspan(first, end - first)) <=
+           width_ + 1;
   };
   std::size_t first = needed;
   std::size_t end = needed;
@@ -128,70 +130,75 @@ void TopGrid::choose_values(std::size_t needed) {
 }
 
 // Long names get their full width only once the values have theirs.
-void TopGrid::widen_keys(std::size_t room, bool fully) {
+void TopGrid::widen_keys(std::size_t available, bool fully) {
   const auto widen = [&](Slot& slot, std::size_t wanted) {
-    const std::size_t gain = std::min(room, wanted - std::min(wanted, slot.width));
-    slot.width += gain;
-    room -= gain;
+    const std::size_t added = std::min(available, wanted - std::min(wanted, slot.width));
+    slot.width += added;
+    available -= added;
   };
   for (Slot& slot : keys_)
-    widen(slot, fully ? slot.most : std::min(slot.most, slot.keeps_end ? width_ / 3 : kCommWidth));
-  if (const std::size_t span = span_of(keys_) - kTopGap; span < kLabelWidth)
+    widen(slot, fully ? slot.max_width
+                      : std::min(slot.max_width, slot.keeps_end ? width_ / 3 : kCommWidth));
+  if (const std::size_t span = total_width(keys_) - kTopGap; span < kLabelWidth)
     widen(keys_.back(), keys_.back().width + kLabelWidth - span);
 }
 
 ScreenLine TopGrid::heading(bool upper) const {
   ScreenLine line;
-  const wchar_t mark = descending_ ? type_.symbol(L'▼', L'v') : type_.symbol(L'▲', L'^');
+  const wchar_t mark = descending_ ? layout_.symbol(L'▼', L'v') : layout_.symbol(L'▲', L'^');
   for (const std::vector<Slot>* slots : {&keys_, &values_}) {
     for (const Slot& slot : *slots) {
-      std::wstring text = type_.fit(upper ? slot.upper : slot.lower, slot.width, slot.align) + L' ';
+      std::wstring text =
+          layout_.pad_or_cut(upper ? slot.upper : slot.lower, slot.width, slot.align) + L' ';
       if (slot.is_sorted && !upper) text[text.find_last_not_of(L' ') + 1] = mark;
-      line.push_back({text, slot.is_sorted ? Ink::kChosen : Ink::kHeading});
-      line.push_back({L" ", Ink::kHeading});
+      line.push_back({text, slot.is_sorted ? TextStyle::kSelected : TextStyle::kHeading});
+      line.push_back({L" ", TextStyle::kHeading});
     }
   }
-  if (bar_width_ > 0 && !upper) line.push_back({type_.fit(bar_title_, bar_width_), Ink::kHeading});
-  if (type_.width(line) > width_) line.pop_back();
-  line.push_back({std::wstring(width_ - std::min(width_, type_.width(line)), L' '), Ink::kHeading});
+  if (bar_width_ > 0 && !upper)
+    line.push_back({layout_.pad_or_cut(bar_title_, bar_width_), TextStyle::kHeading});
+  if (layout_.width(line) > width_) line.pop_back();
+  line.push_back(
+      {std::wstring(width_ - std::min(width_, layout_.width(line)), L' '), TextStyle::kHeading});
   return line;
 }
 
-void TopGrid::append_values(ScreenLine& line, const TopEntry& entry, Ink ink) const {
+void TopGrid::append_values(ScreenLine& line, const TopEntry& entry, TextStyle style) const {
   for (const Slot& slot : values_) {
     const std::string& text = entry.values[slot.index];
     const bool is_nothing = text.find_first_not_of("-0.") == std::string::npos;
     line.push_back({std::wstring(kTopGap, L' ')});
     line.push_back(
-        {type_.fit(type_.set(text), slot.width, Align::kRight),
-         is_nothing ? Ink::kFaint : (slot.is_sorted && ink == Ink::kPlain ? Ink::kStrong : ink)});
+        {layout_.pad_or_cut(layout_.to_display_text(text), slot.width, Align::kRight),
+         is_nothing ? TextStyle::kDim
+                    : (slot.is_sorted && style == TextStyle::kPlain ? TextStyle::kBold : style)});
   }
   const auto length =
       static_cast<std::size_t>(std::lround(entry.share * static_cast<double>(bar_width_)));
   if (length > 0)
-    line.push_back({std::wstring(kTopGap, L' ') + std::wstring(length, type_.symbol(L'■', L'#')),
-                    ink == Ink::kPlain ? Ink::kAccent : Ink::kFaint});
+    line.push_back({std::wstring(kTopGap, L' ') + std::wstring(length, layout_.symbol(L'■', L'#')),
+                    style == TextStyle::kPlain ? TextStyle::kAccent : TextStyle::kDim});
 }
 
 ScreenLine TopGrid::row(const TopEntry& entry) const {
   ScreenLine line;
   for (const Slot& slot : keys_) {
-    std::wstring text =
-        type_.fit(type_.set(entry.keys[slot.index]), slot.width, slot.align, slot.keeps_end);
+    std::wstring text = layout_.pad_or_cut(layout_.to_display_text(entry.keys[slot.index]),
+                                           slot.width, slot.align, slot.keeps_end);
     line.push_back({text.insert(0, line.empty() ? 0 : kTopGap, L' ')});
   }
-  append_values(line, entry, Ink::kPlain);
+  append_values(line, entry, TextStyle::kPlain);
   return line;
 }
 
-ScreenLine TopGrid::sum(const TopEntry& entry, Ink ink) const {
-  const std::size_t room = span_of(keys_) - kTopGap;
+ScreenLine TopGrid::sum(const TopEntry& entry, TextStyle style) const {
+  const std::size_t available = total_width(keys_) - kTopGap;
   std::string_view label = entry.keys.front();
   // "total" says more than "total, 1..." does.
-  if (label.size() > room && std::isalpha(label.front()) != 0)
+  if (label.size() > available && std::isalpha(label.front()) != 0)
     label = label.substr(0, label.find(','));
-  ScreenLine line{{type_.fit(type_.set(label), room), ink}};
-  append_values(line, entry, ink);
+  ScreenLine line{{layout_.pad_or_cut(layout_.to_display_text(label), available), style}};
+  append_values(line, entry, style);
   return line;
 }
 
@@ -199,10 +206,11 @@ ScreenLine TopGrid::rule() const {
   std::vector<std::string> parts;
   if (values_before_ > 0) parts.push_back(fmt::format("< {} more", values_before_));
   if (values_after_ > 0) parts.push_back(fmt::format("{} more >", values_after_));
-  std::wstring text = parts.empty() ? L"" : type_.set(" columns: " + join(parts, ", ") + " ");
+  std::wstring text =
+      parts.empty() ? L"" : layout_.to_display_text(" columns: " + join(parts, ", ") + " ");
   if (text.size() > width_) text.clear();
-  return {{std::wstring(width_ - text.size(), type_.symbol(L'─', L'-')), Ink::kFaint},
-          {text, Ink::kAccent}};
+  return {{std::wstring(width_ - text.size(), layout_.symbol(L'─', L'-')), TextStyle::kDim},
+          {text, TextStyle::kAccent}};
 }
 
 }  // namespace perftally

@@ -2,7 +2,7 @@
 // not fit, the column is left out.
 #pragma once
 
-#include "commands/top/screen/text.h"
+#include "commands/top/screen/text_layout.h"
 #include "commands/top/table.h"
 
 namespace perftally {
@@ -20,12 +20,12 @@ class TopGrid {
     std::span<const TopEntry> sums;
   };
 
-  TopGrid(const Contents& contents, std::size_t width, const Typesetter& type);
+  TopGrid(const Contents& contents, std::size_t width, const TextLayout& layout);
 
   // A long title takes two lines, and `upper` selects the first.
   ScreenLine heading(bool upper) const;
   ScreenLine row(const TopEntry& entry) const;
-  ScreenLine sum(const TopEntry& entry, Ink ink) const;
+  ScreenLine sum(const TopEntry& entry, TextStyle style) const;
   // The line above the total. It also says how many columns do not fit.
   ScreenLine rule() const;
 
@@ -40,20 +40,20 @@ class TopGrid {
     bool keeps_end = false;
     std::size_t width = 0;
     // The narrowest usable width, and the width that shows all of the text.
-    std::size_t least = 0;
-    std::size_t most = 0;
+    std::size_t min_width = 0;
+    std::size_t max_width = 0;
   };
 
   void measure_keys(const Contents& contents);
   void measure_values(const Contents& contents);
-  void make_room_for(Slot& value);
+  void shrink_to_show(Slot& value);
   void choose_values(std::size_t needed);
-  void widen_keys(std::size_t room, bool fully);
-  static std::size_t span_of(std::span<const Slot> slots);
-  std::size_t spare() const;
-  void append_values(ScreenLine& line, const TopEntry& entry, Ink ink) const;
+  void widen_keys(std::size_t available, bool fully);
+  static std::size_t total_width(std::span<const Slot> slots);
+  std::size_t unused_width() const;
+  void append_values(ScreenLine& line, const TopEntry& entry, TextStyle style) const;
 
-  const Typesetter& type_;
+  const TextLayout& layout_;
   std::size_t width_;
   bool descending_;
   std::vector<Slot> keys_;

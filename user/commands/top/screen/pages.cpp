@@ -33,35 +33,36 @@ constexpr auto kHelpItems = std::to_array<HelpItem>({
 });
 
 void add_paragraph(std::vector<ScreenLine>& lines, std::wstring term, std::size_t indent,
-                   std::string_view text, std::size_t width, const Typesetter& type) {
+                   std::string_view text, std::size_t width, const TextLayout& layout) {
   if (width < 2 * indent) {
-    lines.push_back({{std::exchange(term, {}), Ink::kAccent}});
+    lines.push_back({{std::exchange(term, {}), TextStyle::kAccent}});
     indent = 0;
   }
-  for (std::wstring& piece : type.wrap(type.set(text), width - indent))
-    lines.push_back(
-        {{type.fit(std::exchange(term, {}), indent), Ink::kAccent}, {std::move(piece)}});
+  for (std::wstring& piece : layout.wrap(layout.to_display_text(text), width - indent))
+    lines.push_back({{layout.pad_or_cut(std::exchange(term, {}), indent), TextStyle::kAccent},
+                     {std::move(piece)}});
 }
 
 }  // namespace
 
-std::vector<ScreenLine> help_page(std::size_t width, const Typesetter& type) {
+std::vector<ScreenLine> help_page(std::size_t width, const TextLayout& layout) {
   constexpr std::size_t kIndent = 16;
   std::vector<ScreenLine> lines;
   for (const auto& [term, meaning] : kHelpItems) {
     if (meaning.empty())
-      lines.insert(lines.end(), {{}, {{type.set(term), Ink::kStrong}}});
+      lines.insert(lines.end(), {{}, {{layout.to_display_text(term), TextStyle::kBold}}});
     else
-      add_paragraph(lines, L"  " + type.set(term), kIndent, meaning, width, type);
+      add_paragraph(lines, L"  " + layout.to_display_text(term), kIndent, meaning, width, layout);
   }
   return lines;
 }
 
 std::vector<ScreenLine> warnings_page(const std::vector<std::string>& warnings, std::size_t width,
-                                      const Typesetter& type) {
-  std::vector<ScreenLine> lines{{},
-                                {{warnings.empty() ? L"No warnings" : L"Warnings", Ink::kStrong}}};
-  for (const std::string& warning : warnings) add_paragraph(lines, L"  *", 4, warning, width, type);
+                                      const TextLayout& layout) {
+  std::vector<ScreenLine> lines{
+      {}, {{warnings.empty() ? L"No warnings" : L"Warnings", TextStyle::kBold}}};
+  for (const std::string& warning : warnings)
+    add_paragraph(lines, L"  *", 4, warning, width, layout);
   return lines;
 }
 

@@ -1,0 +1,53 @@
+#include "base/resource_limits.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace perftally {
+
+std::string resource_limit_hint(int code) {
+  switch (code) {
+    case EMFILE:
+      return "raise the limit with `ulimit -n`";
+    case ENFILE:
+      return "raise the machine's limit with `sysctl fs.file-max`";
+    case ENOMEM:
+      return kMemoryHint;
+    case EFBIG:
+      return "raise the limit with `ulimit -f`";
+    default:
+      return {};
+  }
+}
+
+Error as_error(const std::exception& failure) {
+  if (const auto* error = dynamic_cast<const Error*>(&failure)) return *error;
+  if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr)
+    return Error("out of memory", kMemoryHint);
+  const auto* system = dynamic_cast<const std::system_error*>(&failure);
+  if (system != nullptr && system->code() == std::errc::resource_unavailable_try_again)
+    return Error(
+        "cannot start a thread: there is no memory for its stack, or a task limit is reached",
+        "raise `ulimit -v`, `ulimit -d`, `ulimit -u` or the cgroup's pids.max");
+  // Boost throws its own exception type, whose message contains the text of the errno.
+  for (const int code : {EMFILE, ENFILE, ENOMEM})
+    if (std::string_view(failure.what()).find(describe_errno(code)) != std::string_view::npos)
+      return Error(failure.what(), resource_limit_hint(code));
+  return Error(failure.what());
+}
+
+void require_memory(std::uint64_t bytes) {
+  void* probe = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (probe == MAP_FAILED) throw std::bad_alloc();
+  munmap(probe, bytes);
+}
+
+void throw_if_out_of_fds(const std::string& path) {
+  if (const int code = errno; code == EMFILE || code == ENFILE)
+    throw system_error("cannot read " + path, code);
+}
+
+}  // namespace perftally

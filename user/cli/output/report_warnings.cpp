@@ -1,0 +1,47 @@
+#include "cli/output/report_warnings.h"
+
+#include <fmt/core.h>
+
+#include "base/strings.h"
+#include "formats/losses.h"
+#include "model/profile/truncated_stacks.h"
+
+namespace perftally {
+
+void ReportWarnings::warn(const RunInfo& run, const Report& report) {
+  if (report.profile && run.by_frame_pointers && !warned_of_truncation_)
+    warn_of_truncated_stacks(report);
+  const Losses before = losses_;
+  // For a file, warn only of dropped stacks. The fixes for other losses apply only to a live run.
+  losses_ += run.file ? Losses{.stacks = report.losses.stacks} : report.losses;
+  for (const std::string& text : explain_losses(losses_, before)) messages_.warn(text);
+  if (run.file) return;
+  for (const EventResult& event : report.events) warn_of_event(event);
+}
+
+void ReportWarnings::warn_of_truncated_stacks(const Report& report) {
+  const std::optional<TruncatedStacks> cut = find_truncated_stacks(*report.profile);
+  if (!cut) return;
+  warned_of_truncation_ = true;
+  messages_.warn(fmt::format(
+      "{}% of the stacks look cut short, ending in {}, which may lack frame pointers; record with "
+      "--call-graph dwarf, or build with -fno-omit-frame-pointer",
+      cut->percent, join(cut->binaries, ", ")));
+}
+
+void ReportWarnings::warn_of_event(const EventResult& event) {
+  const std::string& name = event.info.name;
+  // An excess of one period is normal, if a sample is being written while the total is read.
+  if (event.excess > 1 + event.total.count / 100)
+    warn_once("the samples of " + name +
+              " stand for more than it counted, so its rows are scaled down to fit");
+  if (event.never_scheduled()) warn_once(event.never_scheduled_warning());
+  if (event.weights_all_zero)
+    warn_once("the samples of " + name + " carry no weights; those of -e mem-loads do");
+}
+
+void ReportWarnings::warn_once(const std::string& text) {
+  if (warned_.insert(text).second) messages_.warn(text);
+}
+
+}  // namespace perftally

@@ -1,0 +1,63 @@
+// Collects what the records of a live check say about each thread: its fork and exit, its samples,
+// and its counter values. compare_counts() checks both BPF and the decoder against this.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "model/records/sample_aggregator.h"
+
+namespace perftally {
+
+class ThreadHistory {
+ public:
+  // One event of one thread.
+  struct Cell {
+    // The sum of the periods that the decoder gave this thread.
+    std::uint64_t decoded = 0;
+    // The number of sample records that this event's overflows wrote.
+    std::uint64_t samples = 0;
+    // The value of each of the thread's counters in its last sample.
+    std::map<EventId, std::uint64_t> last;
+    // The PERF_RECORD_READ value of each exit counter, of which there is one per CPU.
+    std::map<EventId, std::uint64_t> final;
+  };
+
+  // One thread, from its first record to its last. A reused tid has several.
+  struct ThreadInstance {
+    Thread thread;
+    // An exec from a thread other than the leader changes the tid.
+    Tid first_tid{};
+    std::optional<std::uint64_t> fork_ns;
+    std::optional<std::uint64_t> exit_ns;
+    // The kernel removed its events during an exec, before the program was mapped. That happens for
+    // a setuid program.
+    bool outlived_events = false;
+    // The position of its last record among all records.
+    std::uint64_t end = 0;
+    std::vector<Cell> cells;
+  };
+
+  // Events whose index is `events` or more are side-band events, and add no counts.
+  explicit ThreadHistory(std::size_t events) : events_(events), by_id_(events) {}
+
+  // Call this for each record, mappings included, right after the SampleAggregator has consumed it.
+  void observe(const Record& record, const SampleAggregator::Outcome& outcome);
+
+  const std::map<ThreadSerial, ThreadInstance>& instances() const { return instances_; }
+  // Returns the last sampled value of each of the event's counters, in any thread.
+  const std::map<EventId, std::uint64_t>& last_by_id(std::size_t event) const {
+    return by_id_[event];
+  }
+
+ private:
+  std::size_t events_;
+  std::uint64_t records_ = 0;
+  std::set<Tid> in_exec_;
+  std::map<ThreadSerial, ThreadInstance> instances_;
+  std::vector<std::map<EventId, std::uint64_t>> by_id_;
+};
+
+std::uint64_t sum_of(const std::map<EventId, std::uint64_t>& values);
+
+}  // namespace perftally

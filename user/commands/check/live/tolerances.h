@@ -1,0 +1,64 @@
+// The known causes for which BPF's count of a thread may differ from the kernel's, each with a
+// bound on how much it can explain. compare_threads() reports what is left as a disagreement.
+#pragma once
+
+#include "commands/check/live/compare_counts.h"
+
+namespace perftally {
+
+// BPF's and the kernel's count of one event, for one thread or for a set of threads.
+struct CountPair {
+  std::uint64_t bpf = 0;
+  std::uint64_t kernel = 0;
+  // How many of the threads exited, and whether one was alive when the check began or ended.
+  std::uint64_t exits = 0;
+  bool at_edge = false;
+  // One of them kept running after the kernel had removed its events, as a setuid program does.
+  bool outlived_events = false;
+  // The time from the exit to the end of the run, if one of them may have been the last thread of
+  // its process.
+  std::optional<std::uint64_t> since_exit_ns;
+};
+
+class Tolerances {
+ public:
+  Tolerances(const CheckInputs& inputs, const EventResult& event);
+
+  // Returns the part of the difference that no cause explains. Some causes have a single allowance
+  // for the whole run, so call this with the smallest differences first.
+  std::uint64_t apply(const CountPair& pair);
+  // Adds an explained finding for each cause that was used.
+  void report(CheckResult& result) const;
+
+ private:
+  enum Cause {
+    kMultiplexing,
+    kUnattributed,
+    kExit,
+    kTwoCounters,
+    kEdges,
+    kThrottling,
+    kSetuid,
+    kCauses
+  };
+
+  std::uint64_t exit_allowance(const CountPair& pair) const;
+  std::uint64_t counts_in(std::uint64_t ns) const;
+
+  const CheckInputs& inputs_;
+  const EventResult& event_;
+  const EventReading& kernel_;
+  bool is_timed_;
+  // What is left of the allowances that all threads share.
+  std::array<std::uint64_t, kCauses> shared_{};
+  std::array<std::uint64_t, kCauses> explained_{};
+  std::uint64_t timing_allowance_ = 0;
+};
+
+// Formats a raw count, with "ns" if the event is a clock.
+std::string with_unit(const EventResult& event, std::uint64_t count);
+
+// The finding for decoded periods that do not add up to the last counter values in the samples.
+Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached);
+
+}  // namespace perftally

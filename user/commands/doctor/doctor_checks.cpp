@@ -1,0 +1,266 @@
+#include "commands/doctor/doctor_checks.h"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/strings.h"
+#include "commands/doctor/engine_probe.h"
+#include "commands/doctor/pmu_checks.h"
+#include "commands/doctor/probe_results.h"
+#include "engine/probes.h"
+#include "engine/sample_rings.h"
+#include "host/tasks.h"
+#include "loader/kernel_btf.h"
+#include "symbols/files/regular_file.h"
+
+namespace perftally {
+namespace {
+
+constexpr auto kCheckOk = Check::Status::kOk;
+constexpr auto kCheckLimited = Check::Status::kLimited;
+constexpr auto kCheckMissing = Check::Status::kMissing;
+constexpr auto kCheckUnknown = Check::Status::kUnknown;
+
+rlim_t read_hard_limit(int resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  return limit.rlim_max;
+}
+
+// Turns the results of the probes into checks, and finds a fix for each one that failed.
+class DoctorChecks {
+ public:
+  explicit DoctorChecks(ProbeResults probes) : probes_(std::move(probes)) {}
+
+  Diagnosis diagnosis() const {
+    const FixFinder fixes(probes_.privileges, missing_capabilities());
+    const PmuChecks pmus = check_pmus(probes_.allowed, probes_.privileges, fixes);
+    utsname system{};
+    uname(&system);
+    Diagnosis result{.kernel_release = system.release,
+                     .uid = probes_.privileges.uid,
+                     .engine_probes = probe_common_requests(probes_.privileges, pmus.uncore_event)};
+    for (const Capability one : probes_.privileges.effective)
+      if (probes_.privileges.has(one)) result.capabilities.push_back(capability_name(one));
+
+    // In this order, a later fix never sets perf_event_paranoid higher than an earlier one did.
+    result.checks = {
+        perf_check("perf_events", PerfAccess::kUserMode, "your own tasks can be counted", fixes),
+        perf_check("kernel_mode", PerfAccess::kKernelMode, "their kernel mode can be counted too",
+                   fixes),
+        symbols_check(fixes),
+        perf_check("whole_cpus", PerfAccess::kWholeCpus, "whole CPUs can be counted", fixes),
+        tracepoints_check(fixes),
+        btf_check(),
+        bpf_check(fixes),
+        inheritance_check(),
+        serve_check(fixes)};
+    result.checks.insert(result.checks.end(), pmus.checks.begin(), pmus.checks.end());
+    for (const Check& check : {rate_check(fixes), descriptors_check(result.engine_probes, fixes),
+                               rings_check(fixes), processes_check(), sandbox_check(fixes)})
+      result.checks.push_back(check);
+    return result;
+  }
+
+ private:
+  bool rings_have_full_size() const {
+    return probes_.ring_size == SampleRings::wanted_size(probes_.cpus.size());
+  }
+
+  Capabilities missing_capabilities() const {
+    Capabilities capabilities;
+    if (probes_.bpf_failure) capabilities.insert(Capability::kBpf);
+    if (!probes_.sees_symbols) capabilities.insert(Capability::kSyslog);
+    if (probes_.allowed && !rings_have_full_size()) capabilities.insert(Capability::kIpcLock);
+    return capabilities;
+  }
+
+  Check perf_check(const std::string& name, PerfAccess access, const std::string& success,
+                   const FixFinder& fixes) const {
+    const std::optional<Error>& failure = probes_.perf_failures.at(access);
+    std::string finding = failure ? failure->what() : success;
+    if (probes_.privileges.paranoid && probes_.privileges.perf_call == SyscallAccess::kAllowed &&
+        (failure || access == PerfAccess::kUserMode))
+      finding += fmt::format(" (perf_event_paranoid is {})", *probes_.privileges.paranoid);
+    if (!failure) return {name, kCheckOk, finding};
+    return {name, kCheckMissing, finding, fixes.for_perf(access)};
+  }
+
+  Check symbols_check(const FixFinder& fixes) const {
+    const std::string name = "kernel_symbols";
+    if (probes_.sees_symbols) return {name, kCheckOk, "/proc/kallsyms gives kernel symbols"};
+    if (!open_regular("/proc/kallsyms"))
+      return {
+          name,
+          kCheckMissing,
+          "cannot read /proc/kallsyms",
+          {.advice = "it needs a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
+    return {name, kCheckMissing,
+            fmt::format("/proc/kallsyms shows no addresses (kptr_restrict is {})",
+                        probes_.privileges.kptr_restrict.value_or(0)),
+            fixes.for_kernel_symbols()};
+  }
+
+  Check tracepoints_check(const FixFinder& fixes) const {
+    const std::string name = "tracefs";
+    const std::optional<Error>& failure = probes_.tracefs_failure;
+    if (!failure) return {name, kCheckOk, "tracepoints can be looked up by name"};
+    struct statfs mount {};
+    if (statfs("/sys/kernel/tracing", &mount) != 0)
+      return {name,
+              kCheckMissing,
+              failure->what(),
+              {.advice = "boot a kernel that was built with CONFIG_EVENT_TRACING"}};
+    return {name, kCheckMissing, failure->what(), fixes.for_tracefs(mount.f_type == TRACEFS_MAGIC)};
+  }
+
+  Check btf_check() const {
+    const std::string name = "kernel_btf";
+    if (!probes_.btf_failure)
+      return {name, kCheckOk, fmt::format("{} can be read", kKernelBtfPath)};
+    return {name,
+            kCheckMissing,
+            probes_.btf_failure->what(),
+            {.advice = "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF"}};
+  }
+
+  Check bpf_check(const FixFinder& fixes) const {
+    const std::string name = "bpf";
+    if (!probes_.bpf_failure) return {name, kCheckOk, "the BPF programs load and attach"};
+    if (probes_.btf_failure) return {name, kCheckUnknown, "needs kernel_btf"};
+    if (probes_.privileges.bpf_call != SyscallAccess::kAllowed || probes_.privileges.locked_down ||
+        probes_.bpf_failure->hint() == kBpfPrivilegesHint)
+      return {name, kCheckMissing, probes_.bpf_failure->what(), fixes.for_bpf()};
+    if (available_fds() < TallyProgram::kDescriptors)
+      return {name, kCheckUnknown, "needs descriptors"};
+    return {name,
+            kCheckMissing,
+            probes_.bpf_failure->what(),
+            {.advice = "it needs Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
+                       "true` shows the kernel's reason"}};
+  }
+
+  Check inheritance_check() const {
+    const std::string name = "inherited_groups";
+    const char* instead = "; `auto` takes the percpu engine instead, which is as exact";
+    if (!probes_.allowed) return {name, kCheckUnknown, "needs perf_events"};
+    if (!can_inherit_sample_read())
+      return {name,
+              kCheckMissing,
+              "the samples of an inherited group cannot read its members",
+              {.advice = fmt::format("it needs Linux 6.12{}", instead)}};
+    if (probes_.exit_tracepoint_sees_events == false)
+      return {name,
+              kCheckLimited,
+              "a thread's events are gone before BPF can read them at its exit",
+              {.advice = fmt::format("it needs a newer kernel{}", instead)}};
+    return {name, kCheckOk, "the samples of an inherited group read its members"};
+  }
+
+  Check serve_check(const FixFinder& fixes) const {
+    const EngineProbe probe = probe_serve(probes_.privileges);
+    if (!probe.engine.empty()) return {"serve", kCheckOk, "it can count by cgroup"};
+    if (probe.out_of_fds) return {"serve", kCheckUnknown, "needs descriptors"};
+    // The fix for BPF also grants CAP_PERFMON, which is enough up to perf_event_paranoid=2.
+    const bool lacks_cpus = probes_.allowed != PerfAccess::kWholeCpus;
+    if (lacks_cpus && (!probes_.bpf_failure || !probes_.allowed))
+      return {"serve", kCheckMissing, probe.error, fixes.for_perf(PerfAccess::kWholeCpus)};
+    const Check bpf = bpf_check(fixes);
+    if (bpf.status == kCheckMissing) return {"serve", kCheckMissing, probe.error, bpf.fix};
+    return {"serve", kCheckUnknown, probes_.bpf_failure ? bpf.finding : probe.error};
+  }
+
+  // The kernel lowers this sysctl by itself when handling samples takes too long.
+  static Check rate_check(const FixFinder& fixes) {
+    const std::string name = "sample_rate";
+    const auto max_rate = max_sample_rate();
+    if (!max_rate) return {name, kCheckUnknown, "cannot read kernel.perf_event_max_sample_rate"};
+    const std::string finding = fmt::format("up to {} Hz", grouped(*max_rate));
+    if (*max_rate >= kDefaultFrequency) return {name, kCheckOk, finding};
+    return {name, kCheckLimited,
+            fmt::format("{}, below the default of {}", finding, kDefaultFrequency),
+            fixes.by_sysctl("kernel.perf_event_max_sample_rate=100000")};
+  }
+
+  Check descriptors_check(const std::vector<EngineProbe>& engine_probes,
+                          const FixFinder& fixes) const {
+    const std::string name = "descriptors";
+    const std::string limit = "the hard limit is " + grouped(read_hard_limit(RLIMIT_NOFILE));
+    const auto refused = std::find_if(engine_probes.begin(), engine_probes.end(),
+                                      [](const EngineProbe& one) { return one.out_of_fds; });
+    if (refused == engine_probes.end()) return {name, kCheckOk, limit};
+    return {name, kCheckLimited, fmt::format("{}, too low for `{}`", limit, refused->request),
+            fixes.for_descriptors(std::max<std::size_t>(65536, 64 * probes_.cpus.size()))};
+  }
+
+  Check rings_check(const FixFinder& fixes) const {
+    const std::string name = "locked_memory";
+    if (!probes_.allowed) return {name, kCheckUnknown, "needs perf_events"};
+    if (probes_.ring_failure && available_fds() < 2 * probes_.cpus.size())
+      return {name, kCheckUnknown, "needs descriptors"};
+    const std::string size =
+        fmt::format("each CPU's perf ring buffer gets {} KiB", grouped(probes_.ring_size / 1024));
+    if (rings_have_full_size()) return {name, kCheckOk, size};
+
+    const std::size_t wanted = SampleRings::wanted_size(probes_.cpus.size());
+    const std::size_t per_cpu =
+        wanted + SampleRings::wanted_size(probes_.cpus.size(), SampleRings::Use::kMappings) +
+        2 * static_cast<std::size_t>(getpagesize());
+    return {name, probes_.ring_failure ? kCheckMissing : kCheckLimited,
+            probes_.ring_failure
+                ? probes_.ring_failure->what()
+                : fmt::format("{} of {}, and so overflows sooner", size, grouped(wanted / 1024)),
+            fixes.for_locked_memory(per_cpu, probes_.cpus.size(), read_hard_limit(RLIMIT_MEMLOCK))};
+  }
+
+  Check processes_check() const {
+    const std::string name = "pid_namespace";
+    if (const std::optional<Error>& failure = probes_.proc_failure)
+      return {name, kCheckMissing, failure->what(), {.advice = failure->hint()}};
+    if (in_root_pid_namespace())
+      return {name, kCheckOk, "every task of the machine has a pid here"};
+    return {name,
+            kCheckLimited,
+            "tasks outside this pid namespace are counted, but have no pid",
+            {.advice = "run in the host's pid namespace, as with `docker run --pid=host`"}};
+  }
+
+  Check sandbox_check(const FixFinder& fixes) const {
+    std::vector<std::string> signs;
+    if (!probes_.privileges.container.empty())
+      signs.push_back(fmt::format("a container ({})", probes_.privileges.container));
+    if (probes_.privileges.in_user_namespace) signs.emplace_back("a user namespace");
+    if (probes_.privileges.has_seccomp_filter) signs.emplace_back("a seccomp filter");
+    if (probes_.privileges.locked_down) signs.emplace_back("kernel lockdown");
+    Check check{"sandbox", kCheckOk, join(signs, ", ")};
+    if (signs.empty()) check.finding = "no container, user namespace, seccomp filter or lockdown";
+
+    const auto stops = [](SyscallAccess syscall_access) {
+      return syscall_access == SyscallAccess::kFiltered || syscall_access == SyscallAccess::kKills;
+    };
+    if (stops(probes_.privileges.perf_call))
+      check.fix = fixes.for_perf(PerfAccess::kUserMode);
+    else if (stops(probes_.privileges.bpf_call) || probes_.privileges.in_user_namespace ||
+             probes_.privileges.locked_down)
+      check.fix = fixes.for_bpf();
+    if (!check.fix.advice.empty()) check.status = kCheckLimited;
+    return check;
+  }
+
+  ProbeResults probes_;
+};
+
+}  // namespace
+
+Diagnosis diagnose() {
+  return DoctorChecks(run_probes()).diagnosis();
+}
+
+}  // namespace perftally

@@ -1,0 +1,87 @@
+#include "commands/list/print_list.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/strings.h"
+#include "formats/escape.h"
+#include "formats/table/grid.h"
+
+namespace perftally {
+namespace {
+
+std::string category_name(const ListedEvent& event) {
+  return std::string(kCategoryNames.at(static_cast<std::size_t>(event.category)));
+}
+
+std::string full_description(const ListedEvent& event) {
+  std::string text = event.description;
+  if (!event.formula.empty()) text += ": " + event.formula;
+  if (!event.unit.empty()) text += fmt::format(" [{}]", event.unit);
+  if (!event.aliases.empty()) text += fmt::format(" (also {})", join(event.aliases, ", "));
+  return printable(trim(text));
+}
+
+std::string listed_as_json(const ListedEvent& event) {
+  std::string text =
+      fmt::format(R"({{"name": {}, "kind": "{}", "aliases": {}, "description": {}, "unit": {})",
+                  json_string(event.name), category_name(event), json_array(event.aliases),
+                  json_string(event.description), json_string(event.unit));
+  if (!event.pmu.empty()) text += R"(, "pmu": )" + json_string(event.pmu);
+  if (!event.formula.empty()) text += R"(, "formula": )" + json_string(event.formula);
+
+  const auto& [status, reason] = event.availability;
+  if (status != Availability::Status::kNotTried)
+    text += fmt::format(R"(, "opens": {})", status != Availability::Status::kNo);
+  if (status == Availability::Status::kUserMode) text += R"(, "user_only": true)";
+  if (!reason.empty()) text += R"(, "reason": )" + json_string(reason);
+  return text + "}";
+}
+
+}  // namespace
+
+// Each category gets its own grid, because their names differ so much in length.
+void write_listing_table(std::span<const ListedEvent> events, const Sink& sink) {
+  // In the order of Availability::Status.
+  constexpr std::array kAnswers{"no", "not tried", "user mode", "yes"};
+  std::vector<std::string> notes;
+  const auto answer = [&](const Availability& availability) -> std::string {
+    const char* word = kAnswers.at(static_cast<std::size_t>(availability.status));
+    if (availability.reason.empty()) return word;
+    if (std::ranges::count(notes, availability.reason) == 0) notes.push_back(availability.reason);
+    return fmt::format("{} ({})", word,
+                       std::ranges::find(notes, availability.reason) - notes.begin() + 1);
+  };
+
+  while (!events.empty()) {
+    const auto end = std::ranges::find_if(events, [&](const ListedEvent& event) {
+      return event.category != events.front().category;
+    });
+    const std::span<const ListedEvent> alike(events.begin(), end);
+    std::string title = category_name(alike.front());
+    for (char& letter : title) letter = static_cast<char>(std::toupper(letter));
+    const auto lines = [&](const EmitLine& emit) {
+      emit({.cells = {title, "OPENS", "DESCRIPTION"}});
+      for (const ListedEvent& event : alike)
+        emit({.cells = {printable(event.name), answer(event.availability),
+                        full_description(event)}});
+    };
+    write_grid({.columns = std::vector(3, Align::kLeft), .lines = lines}, sink);
+    events = events.subspan(alike.size());
+    if (!events.empty() || !notes.empty()) sink("\n");
+  }
+  for (std::size_t index = 0; index < notes.size(); ++index)
+    sink(fmt::format("({}) {}\n", index + 1, printable(notes[index])));
+}
+
+void write_listing_json(std::span<const ListedEvent> events, const Sink& sink) {
+  sink(R"({"schema": 1, "events": [)");
+  std::string_view comma;
+  for (const ListedEvent& event : events)
+    sink(fmt::format("{}\n  {}", std::exchange(comma, ","), listed_as_json(event)));
+  sink("]}\n");
+}
+
+}  // namespace perftally

@@ -1,0 +1,14 @@
+// Prints the result of `list` as a table or as JSON.
+#pragma once
+
+#include <span>
+
+#include "events/catalog/listed_event.h"
+#include "formats/writer.h"
+
+namespace perftally {
+
+void write_listing_table(std::span<const ListedEvent> events, const Sink& sink);
+void write_listing_json(std::span<const ListedEvent> events, const Sink& sink);
+
+}  // namespace perftally

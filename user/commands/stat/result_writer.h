@@ -1,0 +1,21 @@
+// Writes a result of `stat` as perftally's own table, JSON or CSV: the counts, the metrics, and the
+// statistics of repeated runs. perf_stat.h has perf's formats.
+#pragma once
+
+#include "formats/writer.h"
+#include "metrics/metrics.h"
+
+namespace perftally {
+
+// Whether a table or CSV shows metrics. JSON always has them.
+enum class MetricsShown { kNone, kWithCounts, kOnly };
+
+// `first` is as in write_report().
+void write_stat_result(const StatResult& result, const Metrics& metrics,
+                       const OutputOptions& options, MetricsShown shown, bool first,
+                       const Sink& sink);
+
+// Returns `own` if it is set. Otherwise returns 2, or enough decimals for three significant digits.
+int metric_decimals(std::optional<int> own, double value);
+
+}  // namespace perftally

@@ -1,0 +1,162 @@
+#include "commands/top/sessions.h"
+
+#include <fmt/core.h>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "events/parse/resolve.h"
+#include "events/parse/syntax.h"
+#include "events/requested_events.h"
+#include "host/tasks.h"
+
+namespace perftally {
+namespace {
+
+constexpr Keys kAllLocationKeys{.cpu = true, .core = true, .node = true};
+
+bool is_uncore_event(const std::string& event, const Request& request) {
+  return resolve_events(event, request.sysfs).front().events.front().uncore;
+}
+
+void add_as_typed(const GroupSyntax& group, const std::vector<std::string>& members,
+                  Request& request) {
+  if (members.empty()) return;
+  const std::string& modifiers = group.modifiers.text;
+  request.events.push_back(group.has_braces ? fmt::format("{{{}}}{}{}", join(members, ","),
+                                                          modifiers.empty() ? "" : ":", modifiers)
+                                            : members.front());
+}
+
+// Takes the uncore events out of the request, and returns one for them alone.
+Request split_off_uncore(Request& tasks) {
+  Request uncore{.wants_defaults = false,
+                 .target = {.cpus = tasks.target.cpus},
+                 .keys = kAllLocationKeys,
+                 .merge = tasks.merge,
+                 .engine = tasks.engine,
+                 .sysfs = tasks.sysfs};
+  std::set<std::string> uncore_inputs;
+  for (const EventGroup& group : requested_events(tasks))
+    for (const Event& event : group.events)
+      if (event.uncore) uncore_inputs.insert(event.inputs.begin(), event.inputs.end());
+
+  tasks.wants_defaults = tasks.events.empty();
+  for (const std::string& list : std::exchange(tasks.events, {})) {
+    for (const GroupSyntax& group : parse_events(list)) {
+      std::vector<std::string> per_task;
+      std::vector<std::string> of_uncore;
+      for (const EventSyntax& event : group.events)
+        (is_uncore_event(event.text, tasks) ? of_uncore : per_task).push_back(event.text);
+      add_as_typed(group, per_task, tasks);
+      add_as_typed(group, of_uncore, uncore);
+    }
+  }
+  for (const std::string& input : std::exchange(tasks.inputs, {}))
+    (uncore_inputs.contains(input) ? uncore : tasks).inputs.push_back(input);
+  return uncore;
+}
+
+}  // namespace
+
+Snapshot TopSessions::OpenSession::take_delta() {
+  Snapshot now = session->snapshot();
+  session->forget_idle_rows();
+  Snapshot delta = subtract(now, previous);
+  previous = std::move(now);
+  return delta;
+}
+
+TopSessions::TopSessions(const Request& request, const Keys& view, Messages messages)
+    : request_(request), messages_(std::move(messages)), warnings_(messages_) {
+  const Request uncore = split_off_uncore(request_);
+  try {
+    tasks_.session = open_tasks(view);
+  } catch (const Unavailable& error) {
+    if (view.cgroup || request_.target.cgroups.any()) throw;
+    cgroup_error_ = error;
+    tasks_.session = open_tasks(view);
+  }
+  if (!uncore.events.empty() || !uncore.inputs.empty())
+    uncore_.session = std::make_unique<Session>(uncore, messages_);
+  update_info();
+  try {
+    require_own_proc();
+  } catch (const Error&) {
+    has_own_proc_ = false;
+  }
+}
+
+// Only rows by thread separate idle time from work, so every view counts them. A row for each
+// thread and CPU is expensive on a large machine, so those are counted only while they are shown. A
+// target of specific tasks is the exception: its session cannot be replaced, because a new one
+// would not know the children that they have started.
+Keys TopSessions::keys_for(const Keys& view) const {
+  Keys keys{.thread = true, .comm = true, .cgroup = !cgroup_error_};
+  if (view.need_cpu() || request_.target.is_tasks()) keys |= kAllLocationKeys;
+  return keys;
+}
+
+std::unique_ptr<Session> TopSessions::open_tasks(const Keys& view) {
+  request_.keys = keys_for(view);
+  auto session = std::make_unique<Session>(request_, messages_);
+  // The limit allows for each thread's rows of this interval and the last. Tasks that keep renaming
+  // themselves or starting threads then cannot exhaust the memory of `top`.
+  const std::size_t rows_per_thread = request_.keys.need_cpu() ? 8 : 2;
+  session->limit_rows(rows_per_thread * std::max(request_.max_threads, kDefaultMaxThreads));
+  return session;
+}
+
+void TopSessions::update_info() {
+  info_ = tasks_.session->info();
+  if (uncore_.session) info_ = join_runs(info_, uncore_.session->info());
+}
+
+void TopSessions::begin_interval() {
+  if (uncore_.session) losses_ += uncore_.take_delta().totals.losses;
+  since_ns_ = now_ns();
+  losses_ += tasks_.take_delta().totals.losses;
+}
+
+void TopSessions::start() {
+  tasks_.session->start();
+  if (uncore_.session) uncore_.session->start();
+  begin_interval();
+  start_ns_ = since_ns_;
+}
+
+std::vector<int> TopSessions::failure_fds() const {
+  return {tasks_.session->failure_fd(), uncore_.session ? uncore_.session->failure_fd() : -1};
+}
+
+std::unique_ptr<Session> TopSessions::open_for(const Keys& view) {
+  if (view.cgroup && cgroup_error_) throw Error(*cgroup_error_);
+  return keys_for(view) == info_.keys ? nullptr : open_tasks(view);
+}
+
+void TopSessions::switch_to(std::unique_ptr<Session> session) {
+  // The old session releases the PMU before the new one starts.
+  tasks_ = {.session = std::move(session)};
+  tasks_.session->start();
+  update_info();
+  begin_interval();
+}
+
+TopInterval TopSessions::take_interval() {
+  // The quick uncore snapshot comes first, so that the two are taken at nearly the same time.
+  const Snapshot uncore = uncore_.session ? uncore_.take_delta() : Snapshot();
+  since_ns_ = now_ns();
+  Snapshot delta = tasks_.take_delta();
+  if (uncore_.session) delta = join_snapshots(std::move(delta), uncore);
+  losses_ += delta.totals.losses;
+
+  TopInterval interval{.sampled = delta.sampled, .losses_so_far = losses_};
+  interval.report = reconcile(info_, std::move(delta));
+  interval.report.interval_end_ns = since_ns_ - start_ns_;
+  warnings_.warn(info_, interval.report);
+  for (const Pid pid : leaderless_processes(interval.report.rows))
+    if (const Comm name = has_own_proc_ ? comm_of(leader_of(pid)) : Comm(); !name.view().empty())
+      interval.process_names[pid] = name;
+  return interval;
+}
+
+}  // namespace perftally

@@ -1,0 +1,74 @@
+#include "engine/stack_aggregator.h"
+
+#include <linux/perf_event.h>
+
+#include <algorithm>
+
+namespace perftally {
+namespace {
+
+// PERF_CONTEXT_USER_DEFERRED, which is newer than the oldest headers that perftally builds with.
+constexpr auto kDeferredMark = static_cast<std::uint64_t>(-640);
+
+}  // namespace
+
+RawStack leaf_of(const RawStack& stack) {
+  if (!stack.kernel.empty()) return {.kernel = stack.kernel.first(1)};
+  return {.user = stack.user.first(stack.user.empty() ? 0 : 1)};
+}
+
+// PEBS and IBS record the address of the instruction, but the kernel unwinds from the registers of
+// the interrupt that follows. The first frame then is only where that arrived.
+std::span<const std::uint64_t> StackAggregator::starting_at(std::uint64_t address,
+                                                            std::span<const std::uint64_t> frames) {
+  if (address == 0 || (!frames.empty() && frames.front() == address)) return frames;
+  frames_.assign(1, address);
+  if (!frames.empty()) frames_.insert(frames_.end(), frames.begin() + 1, frames.end());
+  return frames_;
+}
+
+// A PERF_CONTEXT_ marker begins each part of a callchain. Guest and hypervisor parts are dropped.
+RawStack StackAggregator::stack_of(const SampleRecord& sample) {
+  RawStack stack;
+  const std::vector<std::uint64_t>& chain = sample.callchain;
+  const auto is_mark = [](std::uint64_t entry) { return entry >= PERF_CONTEXT_MAX; };
+  for (auto mark = std::find_if(chain.begin(), chain.end(), is_mark); mark != chain.end();) {
+    const auto end = std::find_if(mark + 1, chain.end(), is_mark);
+    if (*mark == PERF_CONTEXT_KERNEL) stack.kernel = {mark + 1, end};
+    if (*mark == PERF_CONTEXT_USER) stack.user = {mark + 1, end};
+    if (*mark == kDeferredMark) ++deferred_;
+    mark = end;
+  }
+
+  // The sample's mode belongs to its address. The thread may have left that mode before the
+  // interrupt.
+  if (sample.mode == PERF_RECORD_MISC_KERNEL)
+    stack.kernel = starting_at(sample.address, stack.kernel);
+  if (sample.mode == PERF_RECORD_MISC_USER)
+    stack = {.user = starting_at(sample.address, stack.user)};
+  if (sample.mode != PERF_RECORD_MISC_KERNEL && sample.mode != PERF_RECORD_MISC_USER &&
+      sample.mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+    return {};
+  stack.state = sample.state.get();
+  return with_callers_ ? stack : leaf_of(stack);
+}
+
+void StackAggregator::consume(const Record& record, const SampleAggregator::Outcome& outcome) {
+  const auto* sample = std::get_if<SampleRecord>(&record.body);
+  if (sample == nullptr || !outcome.has_row || outcome.deltas.empty()) return;
+
+  const SampleAggregator::Source* source = outcome.aggregator.source_of(sample->id);
+  shares_.clear();
+  for (const SampleAggregator::Delta& delta : outcome.deltas) {
+    StackDelta& share = shares_.emplace_back(StackDelta{delta.event, delta.period, 1});
+    if (source == nullptr || source->event != delta.event) continue;
+    share.weights = outcome.weights;
+    if (const std::uint64_t period = sample->period.value_or(source->period);
+        source->stacks_use_period && period > 0)
+      share.count = period;
+  }
+  ledger_.add_stack(*outcome.thread, sample->cpu, MemoryLevel{pt_memory_level(sample->data_source)},
+                    symbolizer_.locate(record.pid, stack_of(*sample)), shares_);
+}
+
+}  // namespace perftally

@@ -1,0 +1,38 @@
+// Adds the stacks of sample records to a ledger, with the deltas that a SampleAggregator has
+// computed for them. The user engine and the replay of perf.data files use it.
+#pragma once
+
+#include "model/records/sample_aggregator.h"
+#include "symbols/symbolizer.h"
+
+namespace perftally {
+
+// Returns the stack's innermost frame alone.
+RawStack leaf_of(const RawStack& stack);
+
+class StackAggregator {
+ public:
+  StackAggregator(Ledger& ledger, Symbolizer& symbolizer, bool with_callers)
+      : ledger_(ledger), symbolizer_(symbolizer), with_callers_(with_callers) {}
+
+  // The symbolizer must have followed the records before this one. Takes records of any kind.
+  void consume(const Record& record, const SampleAggregator::Outcome& outcome);
+
+  // The samples whose user callchain the kernel deferred to a separate record, which is not read.
+  std::uint64_t deferred() const { return deferred_; }
+
+ private:
+  // The result is valid until the next call.
+  RawStack stack_of(const SampleRecord& sample);
+  std::span<const std::uint64_t> starting_at(std::uint64_t address,
+                                             std::span<const std::uint64_t> frames);
+
+  Ledger& ledger_;
+  Symbolizer& symbolizer_;
+  bool with_callers_;
+  std::vector<std::uint64_t> frames_;
+  std::vector<StackDelta> shares_;
+  std::uint64_t deferred_ = 0;
+};
+
+}  // namespace perftally

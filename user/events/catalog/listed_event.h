@@ -1,0 +1,39 @@
+// One event or metric, as `list` shows it.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perftally {
+
+enum class Category { kHardware, kCache, kSoftware, kTool, kPmu, kVendor, kTracepoint, kMetric };
+
+inline constexpr std::array<std::string_view, 8> kCategoryNames{
+    "hardware", "cache", "software", "tool", "pmu", "vendor", "tracepoint", "metric"};
+
+// Whether the event opens when this user counts a command.
+struct Availability {
+  // From worst to best.
+  enum class Status { kNo, kNotTried, kUserMode, kYes };
+  Status status = Status::kNotTried;
+  // Empty for kYes. The reason does not name the event, so that many events can share one footnote.
+  std::string reason;
+};
+
+struct ListedEvent {
+  // The name as -e or -M accepts it.
+  std::string name;
+  Category category = Category::kHardware;
+  std::vector<std::string> aliases;
+  std::string description;
+  // For an uncore PMU, the family name.
+  std::string pmu;
+  std::string unit;
+  // Set for a metric.
+  std::string formula;
+  Availability availability;
+};
+
+}  // namespace perftally

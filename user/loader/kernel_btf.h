@@ -1,0 +1,36 @@
+// Extracts from the kernel's BTF the few types that a BPF object needs, for Relocator.
+//
+// libbpf would copy and index all of the BTF, and then search it once for each type of the object.
+// That takes ten times as long as this single pass, and longer than the verifier does.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace perftally {
+
+inline constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
+
+struct WantedTypes {
+  // The names of structs, unions and enums.
+  std::set<std::string, std::less<>> types;
+  std::span<const std::string_view> functions;
+};
+
+struct KernelBtf {
+  // A BTF file with the wanted types that the kernel has, and all types that they contain by value.
+  // Pointers become void pointers, because no CO-RE relocation follows one.
+  std::string min_btf;
+  // The kernel's own id of each wanted type and function that it has.
+  std::map<std::string, std::uint32_t, std::less<>> types;
+  std::map<std::string_view, std::uint32_t> functions;
+};
+
+// Throws Unavailable if the file cannot be read, or is not BTF.
+KernelBtf read_kernel_btf(const WantedTypes& wanted, const std::string& path = kKernelBtfPath);
+
+}  // namespace perftally

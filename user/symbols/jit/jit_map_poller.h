@@ -1,0 +1,64 @@
+// Polls the perf maps of running processes on a timer, which gives each line a range of time. It
+// closes a map when its process exits.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "base/clock.h"
+#include "model/records/records.h"
+#include "symbols/jit/jit_map.h"
+
+namespace perftally {
+
+class JitMapPoller {
+ public:
+  // Both arguments must outlive it.
+  JitMapPoller(MemoryBudgets& budgets, const Messages& messages)
+      : budgets_(budgets), messages_(messages) {}
+  JitMapPoller(const JitMapPoller&) = delete;
+  JitMapPoller& operator=(const JitMapPoller&) = delete;
+
+  // Returns null unless the process is being watched.
+  std::shared_ptr<JitMap> find(Pid pid) const;
+  // Starts watching the process if necessary. See PerfMapFile::of_running() for the arguments.
+  // Returns null if the memory budget is used up.
+  std::shared_ptr<JitMap> watch(Pid pid, std::span<const Tid> tasks, std::uint64_t start_ns);
+  // Sets whether the maps that are found from now on are older than every sample.
+  void set_before_samples(bool is_before) { is_before_samples_ = is_before; }
+  // For profiles of a whole machine, which run for a long time and must cost little.
+  void poll_rarely() { min_period_ns_ = 50 * kNsPerMs; }
+
+  void note_exit(const Record& record);
+  // From `time_ns` on, the pid belongs to another program.
+  void end(Pid pid, std::uint64_t time_ns);
+  // Stops watching all processes. After lost records, any pid may belong to another program.
+  void forget_all();
+
+  std::uint64_t next_poll_ns() const { return next_poll_ns_; }
+  // Checks the maps that are due by `due_ns`, and calls `before_poll` before each.
+  void poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_poll);
+
+ private:
+  struct Watched {
+    std::shared_ptr<JitMap> map;
+    std::uint64_t since_ns = 0;
+    std::uint64_t next_check_ns = 0;
+    bool has_leader_exited = false;
+  };
+
+  void read_last_lines(JitMap& map);
+  void schedule(Watched& watched, std::uint64_t now);
+
+  MemoryBudgets& budgets_;
+  const Messages& messages_;
+  std::unordered_map<Pid, Watched> watched_;
+  // The final state of the maps of the processes that exited most recently.
+  std::deque<FileStamp> ended_;
+  bool is_before_samples_ = false;
+  std::uint64_t min_period_ns_ = 10 * kNsPerMs;
+  std::size_t maps_with_files_ = 0;
+  std::uint64_t next_poll_ns_ = UINT64_MAX;
+};
+
+}  // namespace perftally

@@ -1,0 +1,93 @@
+// The history of a process's JIT symbols. A JIT compiler reuses addresses without a new mapping, so
+// each address keeps every name that it has had, with its time.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "symbols/memory_budget.h"
+#include "symbols/range_map.h"
+
+namespace perftally {
+
+// An inclusive range of times, on the clock of the kernel's records.
+struct TimeRange {
+  std::uint64_t first_ns = 0;
+  std::uint64_t last_ns = 0;
+
+  bool operator==(const TimeRange&) const = default;
+};
+
+// This class knows no file format. A format with exact times would add ranges of zero length.
+class JitSymbols {
+ public:
+  struct Entry {
+    // An empty name ends all earlier entries.
+    std::string name;
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;
+    // The code was placed at some time in this range.
+    TimeRange since;
+  };
+
+  // The entries that have covered one address.
+  class History {
+   public:
+    // Returns the name for samples in that range, or "[ambiguous] one | other" if several names may
+    // have been valid. A compiler may write a name only after the code has run, so if there was no
+    // entry yet, the next entries count. Returns an empty string if there are none.
+    std::string name_at(TimeRange time) const;
+
+   private:
+    friend class JitSymbols;
+
+    // The oldest first.
+    std::vector<const Entry*> entries_;
+    bool lacks_oldest_ = false;
+  };
+
+  explicit JitSymbols(MemoryBudget& budget) : memory_(budget) {}
+
+  // Neither end of `since` may be before that of the previous entry. Returns false if the memory
+  // budget is used up.
+  [[nodiscard]] bool add(Entry entry);
+  [[nodiscard]] bool end_all(TimeRange since) { return add({"", 0, UINT64_MAX, since}); }
+  // May drop the entries that others have replaced. No sample may be older than the newest entry.
+  void forget_replaced();
+  void clear();
+
+  const Entry* newest_at(std::uint64_t address) const;
+  // The results for two times are equal only if the same entries, of those added so far, may have
+  // been valid at both.
+  std::pair<std::uint32_t, std::uint32_t> version_at(std::uint64_t address, TimeRange time) const;
+  // Returns the entries that samples from `first_ns` on may need. The result is valid until the
+  // next change.
+  History history_at(std::uint64_t address, std::uint64_t first_ns) const;
+
+ private:
+  static constexpr std::uint32_t kNone = UINT32_MAX;
+
+  struct Replaced {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    std::uint32_t entry = kNone;
+  };
+  struct Node {
+    Entry entry;
+    // The parts of older entries that this one covers, sorted by address.
+    std::vector<Replaced> replaced;
+  };
+
+  // Visits the address's entries, newest first, down to one that was certainly valid at `time_ns`.
+  // Returns false if there are too many.
+  template <class Visit>
+  bool walk_back(std::uint64_t address, std::uint64_t time_ns, const Visit& visit) const;
+
+  Reservation memory_;
+  std::deque<Node> nodes_;
+  RangeMap<std::uint32_t> newest_;
+};
+
+}  // namespace perftally

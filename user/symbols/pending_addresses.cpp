@@ -1,0 +1,69 @@
+#include "symbols/pending_addresses.h"
+
+#include <algorithm>
+
+namespace perftally {
+namespace {
+
+// The estimated memory of an address: its entries here, and its location and function in the table.
+constexpr std::uint64_t kAddressBytes = 384;
+
+}  // namespace
+
+PendingAddresses::PendingAddresses(MemoryBudgets& budgets)
+    : memory_(budgets.locations), name_memory_(budgets.names) {
+  builder_.name_memory = &name_memory_;
+}
+
+std::optional<LocationId> PendingAddresses::add_new(SymbolSource& source, std::uint64_t offset) {
+  if (!memory_.try_add(has_addresses_in(source) ? kAddressBytes : 2 * kAddressBytes))
+    return std::nullopt;
+  const auto id = static_cast<LocationId>(locations_.size());
+  locations_.emplace_back();
+  ids_.emplace(std::pair(&source, offset), id);
+  const auto [found, is_new] = group_of_.try_emplace(&source, groups_.size());
+  if (is_new) groups_.push_back({source.shared_from_this()});
+  groups_[found->second].addresses.emplace_back(offset, id);
+  return id;
+}
+
+LocationId PendingAddresses::unknown() {
+  if (!unknown_) {
+    unknown_ = static_cast<LocationId>(locations_.size());
+    locations_.emplace_back();
+  }
+  return *unknown_;
+}
+
+void PendingAddresses::symbolize_group(Group& group) {
+  std::sort(group.addresses.begin(), group.addresses.end());
+  std::vector<std::uint64_t> offsets;
+  offsets.reserve(group.addresses.size());
+  for (const auto& address : group.addresses) offsets.push_back(address.first);
+  std::vector<Location> named = group.source->name(offsets, builder_);
+  for (std::size_t i = 0; i < named.size(); ++i)
+    locations_[raw(group.addresses[i].second)] = std::move(named[i]);
+  group = {};
+}
+
+void PendingAddresses::symbolize_unreferenced() {
+  for (Group& group : groups_) {
+    if (group.source.use_count() != 1) continue;
+    for (const auto& address : group.addresses) ids_.erase({group.source.get(), address.first});
+    group_of_.erase(group.source.get());
+    symbolize_group(group);
+  }
+}
+
+LocationTableBuilder PendingAddresses::symbolize_all() {
+  for (Group& group : groups_)
+    if (group.source) symbolize_group(group);
+  if (unknown_)
+    locations_[raw(*unknown_)] =
+        builder_.location(builder_.shared_module({Module::Kind::kUnknown, "[unknown]"}), 0, "");
+  for (Location& location : locations_) builder_.code.append_location(std::move(location));
+  builder_.name_memory = nullptr;
+  return std::move(builder_);
+}
+
+}  // namespace perftally

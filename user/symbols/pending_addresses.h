@@ -1,0 +1,52 @@
+// Gives each distinct sampled address a LocationId, and keeps its SymbolSource alive until the
+// address is symbolized.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "symbols/symbol_source.h"
+
+namespace perftally {
+
+class PendingAddresses {
+ public:
+  explicit PendingAddresses(MemoryBudgets& budgets);
+  PendingAddresses(const PendingAddresses&) = delete;
+  PendingAddresses& operator=(const PendingAddresses&) = delete;
+
+  // Returns nothing if the address is new and the memory budget is used up.
+  std::optional<LocationId> add(SymbolSource& source, std::uint64_t offset) {
+    const auto found = ids_.find({&source, offset});
+    return found != ids_.end() ? found->second : add_new(source, offset);
+  }
+  // Returns the location for addresses outside all known mappings. It never fails.
+  LocationId unknown();
+
+  bool has_addresses_in(const SymbolSource& source) const { return group_of_.contains(&source); }
+  // Symbolizes the addresses of the sources that nothing else refers to, which frees their tables.
+  void symbolize_unreferenced();
+  // Symbolizes the rest. The result has a location for each id that add() returned. Call it once.
+  LocationTableBuilder symbolize_all();
+
+ private:
+  struct Group {
+    std::shared_ptr<SymbolSource> source;
+    std::vector<std::pair<std::uint64_t, LocationId>> addresses;
+  };
+
+  std::optional<LocationId> add_new(SymbolSource& source, std::uint64_t offset);
+  void symbolize_group(Group& group);
+
+  Reservation memory_;
+  Reservation name_memory_;
+  LocationTableBuilder builder_;
+  // Indexed by id. The locations of pending addresses have no frames yet.
+  std::vector<Location> locations_;
+  std::optional<LocationId> unknown_;
+  std::unordered_map<std::pair<const SymbolSource*, std::uint64_t>, LocationId, PairHash> ids_;
+  std::unordered_map<const SymbolSource*, std::size_t> group_of_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace perftally

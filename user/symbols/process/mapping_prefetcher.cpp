@@ -1,0 +1,163 @@
+#include "symbols/process/mapping_prefetcher.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "host/tasks.h"
+#include "symbols/files/file_search.h"
+#include "symbols/process/mappings.h"
+
+namespace perftally {
+
+std::optional<MappingPrefetcher::Change> MappingPrefetcher::change_in(const Record& record) {
+  if (const auto* mapping = std::get_if<MappingRecord>(&record.body)) {
+    if (mapping->in_kernel || mapping->size == 0) return std::nullopt;
+    return Change{record.pid, mapping->start, mapping->size};
+  }
+  const auto* fork = std::get_if<ForkRecord>(&record.body);
+  const auto* comm = std::get_if<CommRecord>(&record.body);
+  if ((fork != nullptr && !fork->is_synthesized && fork->parent_process != record.pid) ||
+      (comm != nullptr && comm->is_exec))
+    return Change{record.pid};
+  return std::nullopt;
+}
+
+std::vector<Tid> MappingPrefetcher::thread_and_ancestors(Pid pid, Tid thread) const {
+  std::vector<Tid> tasks{thread};
+  if (const auto found = running_.find(pid); found != running_.end())
+    tasks.insert(tasks.end(), found->second.ancestors.begin(), found->second.ancestors.end());
+  return tasks;
+}
+
+std::shared_ptr<JitMap> MappingPrefetcher::jit_of(Pid pid, Tid thread) {
+  if (std::shared_ptr<JitMap> known = jit_maps_.find(pid)) return known;
+  std::uint64_t start_ns = 0;
+  if (const auto found = running_.find(pid); found != running_.end()) {
+    start_ns = found->second.start_ns;
+    if (start_ns == 0 && has_exited(pid)) start_ns = found->second.first_exec_ns;
+  }
+  return jit_maps_.watch(pid, thread_and_ancestors(pid, thread), start_ns);
+}
+
+MappingPrefetcher::Prefetched MappingPrefetcher::resolve_mapping(const MappingRecord& mapping,
+                                                                 std::uint64_t time_ns, Pid pid,
+                                                                 Tid thread) {
+  Prefetched prefetched{files_.binary_of(mapping, time_ns, pid, thread_and_ancestors(pid, thread))};
+  if (!prefetched.binary) prefetched.jit = jit_of(pid, thread);
+  return prefetched;
+}
+
+MappingPrefetcher::Prefetched MappingPrefetcher::note_fork(const Record& record, Pid parent) {
+  constexpr std::size_t kMaxAncestors = 6;
+  RunningProcess child{thread_and_ancestors(parent, leader_of(parent)), record.time_ns};
+  child.ancestors.resize(std::min(child.ancestors.size(), kMaxAncestors));
+  running_.erase(record.pid);
+  if (budgets_.processes.fits(running_.size() * kProcessBytes))
+    running_.emplace(record.pid, std::move(child));
+  return {.jit = jit_maps_.find(parent) ? jit_of(record.pid, record.tid) : nullptr};
+}
+
+void MappingPrefetcher::prefetch(const Record& record) {
+  if (std::holds_alternative<LostRecord>(record.body)) {
+    running_.clear();
+    jit_maps_.forget_all();
+  }
+  if (std::holds_alternative<ExitRecord>(record.body)) {
+    jit_maps_.note_exit(record);
+    if (record.tid != leader_of(record.pid)) return;
+    running_.erase(record.pid);
+    files_.release(record.pid);
+  }
+  std::optional<Change> change = change_in(record);
+  if (!change) return;
+  if (const auto* mapping = std::get_if<MappingRecord>(&record.body)) {
+    change->prefetched = resolve_mapping(*mapping, record.time_ns, record.pid, record.tid);
+  } else {
+    jit_maps_.end(record.pid, record.time_ns);
+    files_.release(record.pid);
+    if (const auto* fork = std::get_if<ForkRecord>(&record.body))
+      change->prefetched = note_fork(record, fork->parent_process);
+    else if (budgets_.processes.fits(running_.size() * kProcessBytes))
+      running_.try_emplace(record.pid, RunningProcess{.first_exec_ns = record.time_ns});
+  }
+  waiting_.emplace(record.time_ns, std::move(*change));
+}
+
+MappingPrefetcher::Prefetched MappingPrefetcher::take(const Record& record) {
+  // Changes that are this far behind will never be applied.
+  while (!waiting_.empty() && waiting_.begin()->first + kNsPerSecond < record.time_ns)
+    waiting_.erase(waiting_.begin());
+  const std::optional<Change> change = change_in(record);
+  if (!change) return {};
+  for (auto [next, end] = waiting_.equal_range(record.time_ns); next != end; ++next) {
+    const Change& waiting = next->second;
+    if (waiting.pid == change->pid && waiting.start == change->start &&
+        waiting.size == change->size)
+      return std::move(waiting_.extract(next).mapped().prefetched);
+  }
+  const auto* mapping = std::get_if<MappingRecord>(&record.body);
+  if (mapping == nullptr) return {};
+  return {files_.binary_of(*mapping, record.time_ns, record.pid, std::span(&record.tid, 1))};
+}
+
+void MappingPrefetcher::sweep(ProcessTable& processes) {
+  std::erase_if(running_, [&](const auto& item) { return has_exited(item.first); });
+  for (const Pid pid : processes.running())
+    if (has_exited(pid)) processes.end(pid, kernel_now_ns());
+  files_.sweep();
+}
+
+std::optional<std::vector<const MappingPrefetcher::Change*>> MappingPrefetcher::waiting_mappings_of(
+    Pid pid) const {
+  std::vector<const Change*> later;
+  for (const auto& [time_ns, change] : waiting_) {
+    if (change.pid != pid) continue;
+    if (change.size == 0) return std::nullopt;
+    later.push_back(&change);
+  }
+  return later;
+}
+
+void MappingPrefetcher::compare_with_proc(Pid pid, ProcessTable& processes) {
+  Process& process = processes[pid];
+  process.compared_ns = kernel_now_ns();
+  const auto later = waiting_mappings_of(pid);
+  if (!later) return;
+  for_each_mapping(leader_of(pid), [&](const MappingRecord& mapping) {
+    const std::uint64_t end = mapping.start + mapping.size;
+    const auto overlaps = [&](const Change* it) {
+      return it->start < end && mapping.start < it->start + it->size;
+    };
+    if (std::ranges::any_of(*later, overlaps)) return;
+    Prefetched prefetched = resolve_mapping(mapping, process.compared_ns, pid, leader_of(pid));
+    if (!process.jit) process.jit = std::move(prefetched.jit);
+    if (process.space.contradicts(mapping, prefetched.binary.get()))
+      process.space.unmap(mapping.start, mapping.size);
+    else
+      processes.map(process, mapping, std::move(prefetched.binary));
+  });
+}
+
+bool MappingPrefetcher::read_process(Pid pid, ProcessTable& processes) {
+  Process& process = processes[pid];
+  process.is_complete = true;
+  const auto later = waiting_mappings_of(pid);
+  if (!later) return true;
+  const std::vector<Tid> threads = threads_of(pid);
+  for (const Tid thread : threads) {
+    const std::uint64_t time_ns = kernel_now_ns();
+    const bool has_mappings = for_each_mapping(thread, [&](const MappingRecord& mapping) {
+      Prefetched prefetched = resolve_mapping(mapping, time_ns, pid, thread);
+      if (!process.jit) process.jit = std::move(prefetched.jit);
+      processes.map(process, mapping, std::move(prefetched.binary));
+    });
+    // A thread-group leader that has exited shows no mappings, so try the next thread.
+    if (!has_mappings) continue;
+    for (const Change* change : *later) process.space.unmap(change->start, change->size);
+    process.threads = {std::find(threads.begin(), threads.end(), thread), threads.end()};
+    return true;
+  }
+  return false;
+}
+
+}  // namespace perftally

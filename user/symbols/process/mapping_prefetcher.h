@@ -1,0 +1,72 @@
+// Opens the files and perf maps of a live process as soon as its records arrive, before it can
+// exit. It keeps the results until the Symbolizer applies those records in time order.
+#pragma once
+
+#include "symbols/files/live_files.h"
+#include "symbols/jit/jit_map_poller.h"
+#include "symbols/process/process_table.h"
+
+namespace perftally {
+
+class MappingPrefetcher {
+ public:
+  struct Prefetched {
+    std::shared_ptr<Binary> binary;
+    std::shared_ptr<JitMap> jit;
+  };
+
+  // All arguments must outlive it.
+  MappingPrefetcher(const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets,
+                    const Messages& messages)
+      : budgets_(budgets), files_(symbolize_options, budgets), jit_maps_(budgets, messages) {}
+
+  LiveFiles& files() { return files_; }
+  JitMapPoller& jit_maps() { return jit_maps_; }
+  void prefetch(const Record& record);
+  // Returns what was prefetched for the record, which is now being applied.
+  Prefetched take(const Record& record);
+  // Reads the process's mappings from /proc, except for ranges that records not yet applied have
+  // changed. Returns false if the process has exited.
+  bool read_process(Pid pid, ProcessTable& processes);
+  // Adds the mappings that no record has reported. If one has replaced another, the time of that is
+  // unknown, so its addresses have no mapping until the next call.
+  void compare_with_proc(Pid pid, ProcessTable& processes);
+  // Returns null if the memory budget is used up.
+  std::shared_ptr<JitMap> jit_of(Pid pid, Tid thread);
+  // Releases unused files, and processes whose exits were never reported.
+  void sweep(ProcessTable& processes);
+
+ private:
+  // A new mapping. With the size 0, it is a fork or an exec.
+  struct Change {
+    Pid pid{};
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;
+    Prefetched prefetched;
+  };
+  struct RunningProcess {
+    // The parent comes first.
+    std::vector<Tid> ancestors;
+    // 0 if there was no fork record, as for a launched command, whose records begin with its exec.
+    std::uint64_t start_ns = 0;
+    std::uint64_t first_exec_ns = 0;
+  };
+
+  static std::optional<Change> change_in(const Record& record);
+  std::vector<Tid> thread_and_ancestors(Pid pid, Tid thread) const;
+  // Returns nothing if a fork or an exec is waiting, since /proc then already shows another
+  // program.
+  std::optional<std::vector<const Change*>> waiting_mappings_of(Pid pid) const;
+  Prefetched resolve_mapping(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
+                             Tid thread);
+  Prefetched note_fork(const Record& record, Pid parent);
+
+  MemoryBudgets& budgets_;
+  LiveFiles files_;
+  JitMapPoller jit_maps_;
+  // The changes that have not been applied yet, keyed by time.
+  std::multimap<std::uint64_t, Change> waiting_;
+  std::unordered_map<Pid, RunningProcess> running_;
+};
+
+}  // namespace perftally
