@@ -142,6 +142,11 @@ TEST_F(Events, AnErrorPointsAtItsColumn) {
   EXPECT_TRUE(contains(error(std::string(100'000, 'a')), "longer than"));
 }
 
+TEST_F(Events, AParsedGroupTurnsBackIntoItsText) {
+  for (const char* text : {"cs:u", "{cs}", "{cycles:k,cpu/event=1,edge/}:S"})
+    EXPECT_EQ(format_group(parse_events(text).at(0)), text);
+}
+
 TEST_F(Events, SpacesAndLineEndsChangeNothing) {
   expect_property([&] {
     const auto blank = [] { return *rc::gen::element<std::string>("", " ", "\t", "  "); };

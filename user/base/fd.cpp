@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 #include "base/error.h"
@@ -37,6 +38,20 @@ int write_all(int fd, std::string_view bytes) {
     }
   }
   return 0;
+}
+
+int read_all(int fd, std::string& text, std::size_t limit) {
+  std::array<char, 4096> block{};
+  while (text.size() <= limit) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()));
+    if (size <= 0) return size == 0 ? 0 : errno;
+    text.append(block.data(), static_cast<std::size_t>(size));
+  }
+  return 0;
+}
+
+std::string fd_path(int fd) {
+  return "/proc/self/fd/" + std::to_string(fd);
 }
 
 std::optional<Mapping> Mapping::share(int fd, std::size_t size) {

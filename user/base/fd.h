@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -35,6 +37,13 @@ bool is_ready(int fd, short events, int wait_ms = 0);
 
 // Returns 0, or the errno of the write that failed.
 [[nodiscard]] int write_all(int fd, std::string_view bytes);
+
+// Appends to `text` until the input ends, or `text` is longer than `limit`. Returns 0, or the errno
+// of the read that failed.
+[[nodiscard]] int read_all(int fd, std::string& text, std::size_t limit = SIZE_MAX);
+
+// Returns "/proc/self/fd/N", through which the file can be opened again or linked.
+std::string fd_path(int fd);
 
 class Mapping {
  public:

@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <memory>
 
@@ -29,13 +31,8 @@ std::optional<std::string> read_text(const std::string& path) {
     return std::nullopt;
   }
   std::string text;
-  std::array<char, 4096> block{};
-  for (;;) {
-    const ssize_t size = read(file.get(), block.data(), block.size());
-    if (size < 0) return std::nullopt;
-    if (size == 0) return std::string(trim(text));
-    text.append(block.data(), static_cast<std::size_t>(size));
-  }
+  if (read_all(file.get(), text) != 0) return std::nullopt;
+  return std::string(trim(text));
 }
 
 std::optional<std::string> read_sysfs_attribute(const std::string& path) {
@@ -53,8 +50,30 @@ std::vector<std::string> list_directory(const std::string& path) {
   }
   while (const dirent* entry = readdir(directory.get()))
     if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
+}
+
+std::string read_input(const std::string& path, const std::string& name, std::size_t max_mib,
+                       const std::string& too_large_hint) {
+  const std::string action = "cannot read " + name;
+  const Fd file = checked_fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                         : open(path.c_str(), O_RDONLY | O_CLOEXEC),
+                             action);
+  const std::size_t limit = max_mib << 20U;
+  const auto require_within_limit = [&](std::size_t size) {
+    if (size > limit)
+      throw Error(fmt::format("{} is larger than {} MiB", name, max_mib), too_large_hint);
+  };
+  if (struct stat status{}; fstat(file.get(), &status) == 0)
+    require_within_limit(static_cast<std::size_t>(status.st_size));
+  std::string text;
+  int code = 0;
+  // Standard input may be a pipe that another process has made non-blocking.
+  while ((code = read_all(file.get(), text, limit)) == EAGAIN) is_ready(file.get(), POLLIN, -1);
+  if (code != 0) throw system_error(action, code);
+  require_within_limit(text.size());
+  return text;
 }
 
 }  // namespace perftally

@@ -1,4 +1,5 @@
-// Reads the small files and directories of /sys and /proc, which may vanish at any time.
+// Reads whole files: the small ones of /sys and /proc, which may vanish at any time, and the inputs
+// that a user names.
 #pragma once
 
 #include <optional>
@@ -15,5 +16,10 @@ std::optional<std::string> read_sysfs_attribute(const std::string& path);
 
 // Returns the sorted names in a directory, without hidden ones. Empty if it cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
+
+// Returns the exact contents of a file or pipe, where "-" is standard input. Throws if it cannot be
+// read, or is larger than `max_mib`. Errors call it `name`.
+std::string read_input(const std::string& path, const std::string& name, std::size_t max_mib,
+                       const std::string& too_large_hint);
 
 }  // namespace perftally

@@ -1,11 +1,28 @@
 #include "base/resource_limits.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
 
 namespace perftally {
+
+std::uint64_t soft_limit(int resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  return limit.rlim_cur;
+}
+
+std::uint64_t hard_limit(int resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  return limit.rlim_max;
+}
+
+std::size_t page_size() {
+  return static_cast<std::size_t>(getpagesize());
+}
 
 std::string resource_limit_hint(int code) {
   switch (code) {

@@ -1,6 +1,8 @@
 // Detects exhausted memory, threads and file descriptors, and says which limit to raise.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <cstdint>
 
 #include "base/error.h"
@@ -9,6 +11,12 @@ namespace perftally {
 
 inline constexpr const char* kMemoryHint =
     "raise `ulimit -v`, `ulimit -d` or the cgroup's limit, or ask for fewer rows, stacks or lines";
+
+// These take an RLIMIT_* constant.
+std::uint64_t soft_limit(int resource);
+std::uint64_t hard_limit(int resource);
+
+std::size_t page_size();
 
 // Returns the fix for an errno that means an exhausted resource, or "" for any other errno.
 std::string resource_limit_hint(int code);

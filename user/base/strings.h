@@ -15,6 +15,7 @@ inline constexpr std::string_view kBlanks = " \t\r\n";
 std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 bool equals_ignore_case(std::string_view a, std::string_view b);
 
 // Splits at any of the separator characters, trims the pieces and drops the empty ones.

@@ -160,6 +160,13 @@ std::vector<GroupSyntax> parse_events(std::string_view text) {
   return Parser(text).event_list();
 }
 
+std::string format_group(const GroupSyntax& group) {
+  if (!group.has_braces) return group.events.front().text;
+  std::string text;
+  for (const EventSyntax& event : group.events) text += (text.empty() ? "{" : ",") + event.text;
+  return text + (group.modifiers.text.empty() ? "}" : "}:" + group.modifiers.text);
+}
+
 std::vector<TermSyntax> parse_terms(std::string_view text) {
   return Parser(text).term_list();
 }

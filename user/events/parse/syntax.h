@@ -43,6 +43,9 @@ struct GroupSyntax {
 
 std::vector<GroupSyntax> parse_events(std::string_view text);
 
+// Turns a group, which must not be empty, back into text.
+std::string format_group(const GroupSyntax& group);
+
 // Parses terms such as "event=0x3c,umask=1", as in a sysfs alias.
 std::vector<TermSyntax> parse_terms(std::string_view text);
 
