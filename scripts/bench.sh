@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures perftally beside perf and bpftrace, and prints the tables of docs/performance.md.
-# PERF and BPFTRACE name the peers; by default, Debian's newest are fetched. Arguments go to
-# tests/bench/bench.py.
+# PERF and BPFTRACE name those two programs. By default Debian's newest are fetched, since an older
+# perf does not inherit a :S group. Arguments go to tests/bench/bench.py.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -10,9 +10,7 @@ source scripts/debian.sh
 
 scripts/install-deps.sh --tests
 {
-  build perftally -DPERFTALLY_TESTS=ON
-  build workload
-  build calls
+  build 'perftally workload calls' -DPERFTALLY_TESTS=ON
   if [[ -z ${PERF:-} ]]; then
     PERF=$BUILD_DIR/peer/perf
     [[ -x $PERF ]] || scripts/fetch-perf.sh "$BUILD_DIR/peer"

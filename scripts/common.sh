@@ -37,12 +37,11 @@ fetch_test_tools() {
 }
 
 # run_ctest [CTEST_ARGUMENT...]
-# Root loads the BPF programs, and ctest's own files stay the user's. Many tests mostly sleep, so
-# one more runs at a time than there are CPUs.
+# Root loads the BPF programs, and ctest's own files stay the user's.
 run_ctest() {
   local status=0
   as_root env PATH="$PATH" ${CI:+CI="$CI"} ctest --test-dir "$BUILD_DIR" --output-on-failure \
-    --no-tests=error --parallel "$(($(nproc) + 1))" "$@" || status=$?
+    --no-tests=error --parallel "$(nproc)" "$@" || status=$?
   as_root chown -R --reference="$BUILD_DIR" "$BUILD_DIR/Testing"
   return "$status"
 }

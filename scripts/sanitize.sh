@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the host's tests under ASan and UBSan, or those of `serve` and the API under TSan.
+# Runs the host's tests under ASan and UBSan, or those of `serve`, sessions and the API under TSan.
 # Usage: sanitize.sh [address|thread] [CTEST_ARGUMENT...]
 # It fails if any process that a test started left a report, even if that test passed.
 set -euo pipefail
@@ -26,12 +26,16 @@ excluded=(
 plain=$(realpath -m "$BUILD_DIR")
 if [[ $kind == address ]]; then
   BUILD_DIR+=-fuzz
-  programs=({unit,kernel,cli,faults,api,serve,top}_tests make_pages)
-  suites=(unit kernel cli faults api serve top page)
+  # Every folder with tests in C++, but for those that need a guest or a package.
+  mapfile -t suites < <(
+    find tests -name '*_test.cpp' -printf '%h\n' | sed 's|.*/||' | sort -u | grep -vxE 'lab|package'
+  )
+  programs=("${suites[@]/%/_tests}" make_pages)
+  suites+=(page)
   excluded+=(
     # Bounds on memory, of which ASan keeps what was freed. That goes for the soak test too.
-    kernel.Threads.AHundredThousandThreadsFitInAHundredMegabytes
-    cli.ReportMemory.DoesNotGrow
+    engine.Threads.AHundredThousandThreadsFitInAHundredMegabytes
+    report.ReportMemory.DoesNotGrow
     serve.ServeMemory
     top.TopMemory
     # Limits on addresses, of which ASan takes terabytes.
@@ -41,25 +45,25 @@ if [[ $kind == address ]]; then
     # They preload an operator new, and ASan must have its own.
     faults.OwnError.AFailedCollector
     # Without a descriptor for its pipe, UBSan takes each table of virtual functions for invalid.
-    cli.DoctorOfRoot.SaysWhichRunsLackDescriptors
+    doctor.DoctorOfRoot.SaysWhichRunsLackDescriptors
     faults.Limits.TooFewDescriptorsAreAnErrorWhoseHintWorks
     faults.OwnError.ALimitThatFallsMeanwhile
   )
   without_leak_check=(
     # That check attaches to the process, which strace has done already.
-    kernel.InheritEngine.OpensAnInheritedGroupAndMapsNoRing
-    kernel.Isolated.CpusAreSparedUnlessTheyAreAskedFor
-    kernel.Loader.TotalsOfWholeCpusAndTheUserEngineMakeNoCallOfBpf
-    cli.DryRun.OpensNothingAndLaunchesNothing
+    engine.InheritEngine.OpensAnInheritedGroupAndMapsNoRing
+    engine.Isolated.CpusAreSparedUnlessTheyAreAskedFor
+    loader.Loader.TotalsOfWholeCpusAndTheUserEngineMakeNoCallOfBpf
+    doctor.DryRun.OpensNothingAndLaunchesNothing
     # It also needs a task of its own.
     faults.LimitedRun.AtTheTaskLimitNamesTheLimit
     # libelf forgets the sections that it has read if libdw then asks for all of a damaged file.
-    unit.ElfSymbols.GiveEachLocationAFrameWhateverIsDamaged
+    symbols.ElfSymbols.GiveEachLocationAFrameWhateverIsDamaged
   )
 else
   BUILD_DIR+=-thread
-  programs=({serve,api}_tests)
-  suites=(serve api)
+  programs=({serve,api,session}_tests)
+  suites=(serve api session)
   excluded+=(
     # They count the threads of the process, and TSan has one of its own.
     api.Host.TheSessionsThreadLeavesASignalToTheProgram
@@ -76,12 +80,9 @@ else
 fi
 
 scripts/install-deps.sh --tests --fuzz
-for program in "${programs[@]}"; do build_sanitized "$kind" "$program"; done
+build_sanitized "$kind" "${programs[*]}"
 # These two are shared with the build of test.sh.
-if [[ ! -x $plain/perf-6.12/perf ]] && grep -qx ID=debian /etc/os-release; then
-  scripts/fetch-perf.sh "$plain/perf-6.12" trixie
-fi
-[[ -x $plain/prometheus/promtool ]] || scripts/fetch-prometheus.sh "$plain/prometheus"
+BUILD_DIR=$plain fetch_test_tools
 ln -sft "$BUILD_DIR" "$plain"/{perf-6.12,prometheus}
 
 # Some tests run perftally as another user, who may not reach the checkout.

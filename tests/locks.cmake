@@ -1,17 +1,29 @@
-# ctest runs tests in parallel. The tests below share one lock, so that no two of them run at once.
-
-set(whole_cpu_tests
-  # These count whole CPUs, and so see the threads of all other tests.
-  "^serve\\." "^top\\." "^engine\\..*(WholeCpus|Cgroups|Isolated)"
-  # These start so many threads that they would fill the maps and screens of the tests above.
-  "Thousand" "^faults\\..*Storm")
-list(JOIN whole_cpu_tests "|" pattern)
+# ctest runs tests in parallel. This file keeps apart those that would disturb each other.
 
 set(suites @suites@)
-foreach(suite IN LISTS suites)
-  foreach(test IN LISTS ${suite}_tests_TESTS)
-    if(test MATCHES "${pattern}")
-      set_tests_properties(${test} PROPERTIES RESOURCE_LOCK whole_cpus)
-    endif()
+
+# restrict(PROPERTY VALUE PATTERN...)
+function(restrict property value)
+  list(JOIN ARGN "|" pattern)
+  foreach(suite IN LISTS suites)
+    set(tests ${${suite}_tests_TESTS})
+    list(FILTER tests INCLUDE REGEX "${pattern}")
+    foreach(test IN LISTS tests)
+      set_tests_properties(${test} PROPERTIES ${property} ${value})
+    endforeach()
   endforeach()
-endforeach()
+endfunction()
+
+# These need the CPUs to themselves. A per-CPU counter also counts the events of other tests, which
+# moves its samples; and the others compare times, or watch a screen of the busiest threads.
+restrict(RUN_SERIAL ON
+  "^(api|top)\\." "^(engine|symbols|check|record)\\..*percpu" "^engine\\..*(WholeCpus|Isolated|DieRows)"
+  "^engine\\..*Interval" "^record\\.ComparedWithPerf" "^compare\\.(Compare\\.TheGate|NoisyGate)")
+
+# `serve` counts every cgroup and thread of the machine, within limits that the others would reach.
+restrict(RESOURCE_LOCK all_threads "^serve\\." "Cgroups" "Thousand" "^faults\\..*Storm")
+
+# The kernel limits locked memory and tasks for each user, and these run as the same one.
+restrict(RESOURCE_LOCK nobody
+  "Nobody" "Ordinary" "Unprivileged" "Setuid" "^serve\\.Access" "^faults\\..*(ForeignFiles|LimitedRun)")
+restrict(RUN_SERIAL ON "TheWatchLeavesTheJobRoomForItsOwnRings")

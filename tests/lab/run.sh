@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs tests on Debian's kernels, in QEMU guests under software emulation. The kernels stay in
-# BUILD_DIR/lab; remove that folder to look for newer ones.
+# BUILD_DIR/lab; remove that folder to look for newer ones. Debian's 7.3 is not offered, because
+# the test module would need a newer compiler and hrtimer_setup() there.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../../scripts/common.sh"

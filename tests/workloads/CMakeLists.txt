@@ -5,7 +5,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/profiled)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-O0 -g -fno-omit-frame-pointer)
-add_link_options(-Wl,-z,now,--build-id,--as-needed)
+# Tests build recordings of these programs, and assume the segments that GNU ld makes.
+add_link_options(-fuse-ld=bfd -Wl,-z,now,--build-id,--as-needed)
 
 # A sanitizer would add frames, and faults after a thread's last getrusage.
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=)
