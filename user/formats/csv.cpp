@@ -66,7 +66,7 @@ void write_csv_lines(const Report& report, const std::string& time, const Sink& 
   };
 
   for (const std::uint32_t row : report.ranking()) {
-    const std::string keys = csv_keys(report, row);
+    const std::string keys = csv_fields(key_fields(report, row));
     for (const EventResult& event : report.events)
       if (const Tally* cell = report.cell(row, event))
         write_line(event, keys, cell, row_status(report, event), report.weights(row, event),

@@ -39,11 +39,14 @@ std::pair<char32_t, std::size_t> first_character(std::string_view text) {
 }  // namespace
 
 std::string json_string(std::string_view text) {
+  // Nearly all names need no escapes, and a result can have millions.
+  if (std::ranges::all_of(text, [](char c) { return is_plain(c) && c != '"' && c != '\\'; }))
+    return std::string("\"").append(text).append("\"");
   return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 std::string printable(std::string_view text, std::string_view keep) {
-  if (std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
 
   const std::string valid = valid_utf8(text);
   std::string result;

@@ -1,140 +1,128 @@
-// Schema 1 of --format json. Written piece by piece, since a run can have millions of rows.
-#include <fmt/core.h>
-
-#include <utility>
-
-#include "formats/escape.h"
+// Writes --format json, schema 1.
+#include "formats/json_writer.h"
 #include "formats/key_fields.h"
 #include "formats/writer.h"
 
 namespace perftally {
 namespace {
 
-// Adds an object for each field that has samples to a list. `lead` holds their first members.
-void add_weights(const std::string& lead, const Weights& weights, std::string_view line_break,
-                 std::string& list) {
+// Writes an object for each field that has samples. `event` and `level` are empty in a row's list.
+void write_histograms(JsonWriter& json, const Weights& weights, const EventResult* event = nullptr,
+                      std::optional<MemoryLevel> level = {}) {
   for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
     const Histogram& histogram = weights.fields[field];
     if (histogram.count() == 0) continue;
-    list += fmt::format(
-        R"({}{}{{{}"field": "{}", "samples": {}, "sum": {}, "min": {}, "max": {}, "p50": {}, )"
-        R"("p99": {}, "buckets": [)",
-        list.empty() ? "" : ",", line_break, lead, kWeightFields[field], histogram.count(),
-        histogram.sum(), histogram.min(), histogram.max(), histogram.percentile(50),
-        histogram.percentile(99));
-    std::string_view comma;
-    for (const Histogram::Bucket& bucket : histogram.buckets())
-      list += fmt::format(R"({}{{"le": {}, "count": {}}})", std::exchange(comma, ", "),
-                          Histogram::bucket_max(bucket.index), bucket.count);
-    list += "]}";
+    if (event != nullptr) json.new_line();
+    json.object([&] {
+      if (event != nullptr) json.member("event", event->info.name);
+      if (level) json.member("mem", level_name(*level));
+      json.member("field", kWeightFields[field]).member("samples", histogram.count());
+      json.member("sum", histogram.sum());
+      json.member("min", histogram.min()).member("max", histogram.max());
+      json.member("p50", histogram.percentile(50)).member("p99", histogram.percentile(99));
+      json.key("buckets").array([&] {
+        for (const Histogram::Bucket& bucket : histogram.buckets())
+          json.object([&] {
+            json.member("le", Histogram::bucket_max(bucket.index)).member("count", bucket.count);
+          });
+      });
+    });
   }
 }
 
-void write_weights(const Report& report, std::string_view outer, std::string_view inner,
-                   const Sink& sink) {
-  std::string totals;
-  std::string levels;
-  for (const EventResult& event : report.events) {
-    if (!event.weights) continue;
-    const std::string lead = fmt::format(R"("event": {}, )", json_string(event.info.name));
-    add_weights(lead, event.weights->all, inner, totals);
-    for (const auto& [level, weights] : event.weights->by_level)
-      add_weights(fmt::format(R"({}"mem": "{}", )", lead, level_name(level)), weights, inner,
-                  levels);
-  }
-  sink(fmt::format(R"(],{}"weights": [{})", outer, totals));
-  if (!levels.empty()) sink(fmt::format(R"(],{}"weights_by_mem": [{})", outer, levels));
+void write_event_histograms(JsonWriter& json, const Report& report) {
+  bool has_levels = false;
+  json.new_line().key("weights").array([&] {
+    for (const EventResult& event : report.events) {
+      if (!event.weights) continue;
+      write_histograms(json, event.weights->all, &event);
+      for (const auto& [level, weights] : event.weights->by_level) has_levels |= !weights.empty();
+    }
+  });
+  if (!has_levels) return;
+  json.new_line().key("weights_by_mem").array([&] {
+    for (const EventResult& event : report.events) {
+      if (!event.weights) continue;
+      for (const auto& [level, weights] : event.weights->by_level)
+        write_histograms(json, weights, &event, level);
+    }
+  });
 }
 
-std::string event_object(const EventResult& event) {
-  std::string text =
-      fmt::format(R"({{"name": {}, "status": "{}", "unit": {})", json_string(event.info.name),
-                  status_name(event.status), json_string(event.info.unit));
-  if (event.info.user_only) text += R"(, "user_only": true)";
-  if (event.info.is_estimate) text += R"(, "estimate": true)";
-  if (event.info.rows_are_estimates) text += R"(, "rows_are_estimates": true)";
-  if (event.incomplete)
-    text += fmt::format(R"(, "incomplete": "{}")", cause_name(*event.incomplete));
-  if (const auto& leader = event.info.attributed_to)
-    text += fmt::format(R"(, "approximate": true, "charged_to": {})", json_string(*leader));
-  if (const auto& engine = event.info.uncore_engine)
-    text += fmt::format(R"(, "engine": "{}")", *engine);
-  if (!event.info.column) return text + "}";
+void write_event_members(JsonWriter& json, const EventResult& event) {
+  const EventInfo& info = event.info;
+  json.member("name", info.name).member("status", status_name(event.status));
+  json.member("unit", info.unit).flag("user_only", info.user_only);
+  json.flag("estimate", info.is_estimate).flag("rows_are_estimates", info.rows_are_estimates);
+  if (event.incomplete) json.member("incomplete", cause_name(*event.incomplete));
+  json.flag("approximate", info.attributed_to.has_value());
+  json.member_if("charged_to", info.attributed_to).member_if("engine", info.uncore_engine);
+  if (!info.column) return;
 
-  // An event whose target never ran has counted exactly nothing. One that waited for the PMU has
-  // not.
+  // An event whose target never ran has counted exactly 0. One that was never scheduled on the PMU
+  // has no total.
   const Tally& total = event.total;
   if (total.ran() || total.enabled_ns == 0)
-    text += fmt::format(R"(, "total": {}, "unattributed": {})", total.count, event.unattributed);
-  if (total.ran()) text += fmt::format(R"(, "scaled": {})", json_real(event.scaled(total)));
-  return text + fmt::format(R"(, "samples": {}, "enabled_ns": {}, "running_ns": {}}})",
-                            total.samples, total.enabled_ns, total.running_ns);
+    json.member("total", total.count).member("unattributed", event.unattributed);
+  json.member_if(total.ran(), "scaled", event.scaled(total)).member("samples", total.samples);
+  json.member("enabled_ns", total.enabled_ns).member("running_ns", total.running_ns);
 }
 
-void write_rows(const Report& report, std::string_view line_break, const Sink& sink) {
-  std::vector<std::string> names;
-  names.reserve(report.events.size());
-  for (const EventResult& event : report.events) names.push_back(json_string(event.info.name));
-
-  std::string_view comma;
-  for (const std::uint32_t row : report.ranking()) {
-    const std::string keys = json_keys(report, row);
-    for (std::size_t index = 0; index < report.events.size(); ++index) {
-      const EventResult& event = report.events[index];
-      const Tally* cell = report.cell(row, event);
-      if (cell == nullptr) continue;
-      std::string weights;
-      if (const Weights* of_cell = report.weights(row, event))
-        add_weights("", *of_cell, "", weights);
-      const std::string total =
-          report.inclusive ? fmt::format(R"(, "total": {})", report.with_callees(row, event).count)
-                           : "";
-      sink(fmt::format(R"({}{}{{"event": {}{}, "value": {}, "scaled": {}, "samples": {}{}{}}})",
-                       std::exchange(comma, ","), line_break, names[index], keys, cell->count,
-                       json_real(event.scaled(*cell)), cell->samples, total,
-                       weights.empty() ? "" : R"(, "weights": [)" + weights + "]"));
-    }
+// Writes an object for each event that the row has a value of.
+void write_row_objects(JsonWriter& json, const Report& report, std::size_t row) {
+  const std::vector<KeyField> keys = key_fields(report, row);
+  for (const EventResult& event : report.events) {
+    const Tally* cell = report.cell(row, event);
+    if (cell == nullptr) continue;
+    json.new_line().object([&] {
+      write_members(json.member("event", event.info.name), keys);
+      json.member("value", cell->count).member("scaled", event.scaled(*cell));
+      json.member("samples", cell->samples);
+      if (report.inclusive) json.member("total", report.with_callees(row, event).count);
+      const Weights* weights = report.weights(row, event);
+      if (weights != nullptr && !weights->empty())
+        json.key("weights").array([&] { write_histograms(json, *weights); });
+    });
   }
+}
+
+void write_json_rows(JsonWriter& json, std::string_view name, const Report& report) {
+  json.new_line().key(name).array([&] {
+    for (const std::uint32_t row : report.ranking()) write_row_objects(json, report, row);
+  });
+}
+
+void write_json_losses(JsonWriter& json, const Report& report) {
+  if (const auto& file = report.file)
+    json.new_line().member("cut_short", file->cut_short).key("skipped").object([&] {
+      json.member("records", file->skipped_records).member("features", file->skipped_features);
+    });
+  const Losses& lost = report.losses;
+  json.new_line().key("losses").object([&] {
+    json.member("threads", lost.threads).member("stacks", lost.stacks);
+    json.member("records", lost.records).member("reads", lost.reads);
+    json.member("throttles", lost.throttles).member_if(lost.weights > 0, "weights", lost.weights);
+    json.member_if(lost.gaps > 0, "gaps", lost.gaps);
+  });
 }
 
 }  // namespace
 
 void write_json(const Report& report, const Report* functions, const Sink& sink,
-                const JsonMembers& more) {
-  // An interval is one line.
-  const std::string_view outer = report.interval_end_ns ? " " : "\n ";
-  const std::string_view inner = report.interval_end_ns ? "" : "\n  ";
-
-  sink(fmt::format(R"({{"schema": 1, "engine": "{}", "duration_ns": {},)", report.engine,
-                   report.duration_ns));
-  if (report.interval_end_ns) sink(fmt::format(R"( "time_ns": {},)", *report.interval_end_ns));
-
-  sink(fmt::format(R"({}"events": [)", outer));
-  std::string_view comma;
-  for (const EventResult& event : report.events)
-    sink(fmt::format("{}{}{}", std::exchange(comma, ","), inner, event_object(event)));
-
-  sink(fmt::format(R"(],{}"rows": [)", outer));
-  write_rows(report, inner, sink);
-  if (functions != nullptr) {
-    sink(fmt::format(R"(],{}"functions": [)", outer));
-    write_rows(*functions, inner, sink);
-  }
-  if (report.keeps_weights) write_weights(report, outer, inner, sink);
-
-  sink("],");
-  if (more) more(outer, inner);
-  if (const auto& file = report.file)
-    sink(fmt::format(R"({}"cut_short": {}, "skipped": {{"records": {}, "features": {}}},)", outer,
-                     file->cut_short, file->skipped_records, file->skipped_features));
-
-  const Losses& lost = report.losses;
-  sink(fmt::format(
-      R"({}"losses": {{"threads": {}, "stacks": {}, "records": {}, "reads": {}, "throttles": {})",
-      outer, lost.threads, lost.stacks, lost.records, lost.reads, lost.throttles));
-  if (lost.weights > 0) sink(fmt::format(R"(, "weights": {})", lost.weights));
-  if (lost.gaps > 0) sink(fmt::format(R"(, "gaps": {})", lost.gaps));
-  sink("}}\n");
+                const std::function<void(JsonWriter&)>& write_more) {
+  JsonWriter json(sink,
+                  report.interval_end_ns ? JsonWriter::Style::kOneLine : JsonWriter::Style::kLines);
+  json.object([&] {
+    json.member("schema", 1).member("engine", report.engine);
+    json.member("duration_ns", report.duration_ns).member_if("time_ns", report.interval_end_ns);
+    json.object_lines("events", report.events,
+                      [&](const EventResult& event) { write_event_members(json, event); });
+    write_json_rows(json, "rows", report);
+    if (functions != nullptr) write_json_rows(json, "functions", *functions);
+    if (report.keeps_weights) write_event_histograms(json, report);
+    if (write_more) write_more(json);
+    write_json_losses(json, report);
+  });
 }
 
 }  // namespace perftally

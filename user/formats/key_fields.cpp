@@ -36,17 +36,22 @@ std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
   return fields;
 }
 
-std::string json_keys(const Report& report, std::size_t row) {
-  std::string text;
-  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
-    text += fmt::format(R"(, "{}": {})", field.name,
-                        field.is_text ? json_string(field.value) : field.value);
-  return text;
+std::vector<KeyField> key_fields(const Report& report, std::size_t row) {
+  return key_fields(report.keys, report.rows.label(row), report.code());
 }
 
-std::string csv_keys(const Report& report, std::size_t row) {
+void write_members(JsonWriter& json, const std::vector<KeyField>& fields) {
+  for (const KeyField& field : fields) {
+    if (field.is_text)
+      json.member(field.name, field.value);
+    else if (!field.value.empty())
+      json.key(field.name).verbatim(field.value);
+  }
+}
+
+std::string csv_fields(const std::vector<KeyField>& fields) {
   std::string text;
-  for (const KeyField& field : key_fields(report.keys, report.rows.label(row), report.code()))
+  for (const KeyField& field : fields)
     text += (field.is_text ? csv_field(field.value) : field.value) + ",";
   return text;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/json_writer.h"
 #include "model/report.h"
 
 namespace perftally {
@@ -19,10 +20,12 @@ struct KeyField {
 // Without `code`, the fields for function, DSO and source are empty.
 std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
                                  const LocationTable* code = nullptr);
+std::vector<KeyField> key_fields(const Report& report, std::size_t row);
 
-// A row's keys as JSON members, each with a comma before it, and as CSV fields with one after.
-std::string json_keys(const Report& report, std::size_t row);
-std::string csv_keys(const Report& report, std::size_t row);
+// Writes each field as a JSON member, except for numbers whose value is empty.
+void write_members(JsonWriter& json, const std::vector<KeyField>& fields);
+// Returns the values as CSV fields, with a comma after each.
+std::string csv_fields(const std::vector<KeyField>& fields);
 
 // Returns a name such as "S0-D1-C3". It omits the die and core if they are not known.
 std::string location_name(const CpuLocation& cpu_location);

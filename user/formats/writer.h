@@ -6,9 +6,12 @@
 #include <optional>
 #include <string_view>
 
+#include "formats/sink.h"
 #include "model/report.h"
 
 namespace perftally {
+
+class JsonWriter;
 
 enum class Format { kTable, kJson, kCsv, kFolded, kPprof, kHtml };
 
@@ -32,20 +35,15 @@ struct OutputOptions {
   std::size_t event = 0;
 };
 
-// Receives the output piece by piece, so that no format holds all of it in memory.
-using Sink = std::function<void(std::string_view)>;
-
 // `first` is false for the second and later intervals of a run.
 void write_report(const Report& report, const OutputOptions& options, bool first, const Sink& sink);
 
 // In these two, `functions` is null, or the same run grouped by function, which is written too.
 void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
                  const Sink& sink);
-// `more` writes further members, each with a comma after it. It gets what stands before a member,
-// and before an element of a list.
-using JsonMembers = std::function<void(std::string_view outer, std::string_view inner)>;
+// `write_more` adds members of the caller's own to the outermost object.
 void write_json(const Report& report, const Report* functions, const Sink& sink,
-                const JsonMembers& more = {});
+                const std::function<void(JsonWriter&)>& write_more = {});
 
 std::string csv_header(const Report& report);
 // The first field of an interval's lines, with its comma.

@@ -93,9 +93,12 @@ Weights& Weights::operator+=(const Weights& other) {
   return *this;
 }
 
+bool Weights::empty() const {
+  return std::ranges::all_of(fields, [](const Histogram& field) { return field.count() == 0; });
+}
+
 bool Weights::any_measured() const {
-  return std::any_of(fields.begin(), fields.end(),
-                     [](const Histogram& field) { return field.max() > 0; });
+  return std::ranges::any_of(fields, [](const Histogram& field) { return field.max() > 0; });
 }
 
 }  // namespace perftally

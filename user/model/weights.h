@@ -67,6 +67,8 @@ struct Weights {
   // `word` is the sample's 64 bits of weight.
   void add(std::uint64_t word, pt_weight_layout layout);
   Weights& operator+=(const Weights& other);
+  // True if it has no samples.
+  bool empty() const;
   // False if all weights are 0, which is what a PMU without weights reports.
   bool any_measured() const;
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "base/strings.h"
 #include "formats/escape.h"
@@ -35,31 +34,33 @@ class ResultWriter {
     }
   }
 
-  void write_json_members(std::string_view outer, std::string_view inner) const {
-    if (result_.is_summary) sink_(fmt::format(R"({}"summary": true,)", outer));
-    if (result_.statistics) write_json_repeats(outer, inner);
-    std::string_view comma;
-    sink_(fmt::format(R"({}"metrics": [)", outer));
-    for_each_value(std::nullopt, [&](const Shown& metric, double value) {
-      sink_(fmt::format(R"({}{}{{"name": {}, "unit": {}, "value": {}}})", std::exchange(comma, ","),
-                        inner, json_string(metric.name), json_string(metric.definition->unit),
-                        json_real(value)));
-    });
-    comma = "";
-    sink_(fmt::format(R"(],{}"metric_rows": [)", outer));
-    for (const std::uint32_t row : report_.ranking()) {
-      const std::string keys = json_keys(report_, row);
-      for_each_value(row, [&](const Shown& metric, double value) {
-        sink_(fmt::format(R"({}{}{{"metric": {}{}, "value": {}}})", std::exchange(comma, ","),
-                          inner, json_string(metric.name), keys, json_real(value)));
+  void write_json_members(JsonWriter& json) const {
+    if (result_.is_summary) json.new_line().member("summary", true);
+    if (result_.statistics) write_json_repeats(json);
+    json.new_line().key("metrics").array([&] {
+      for_each_value(std::nullopt, [&](const Shown& metric, double value) {
+        json.new_line().object([&] {
+          json.member("name", metric.name).member("unit", metric.definition->unit);
+          json.member("value", value);
+        });
       });
-    }
-    sink_("],");
+    });
+    json.new_line().key("metric_rows").array([&] {
+      for (const std::uint32_t row : report_.ranking()) {
+        const std::vector<KeyField> keys = key_fields(report_, row);
+        for_each_value(row, [&](const Shown& metric, double value) {
+          json.new_line().object([&] {
+            write_members(json.member("metric", metric.name), keys);
+            json.member("value", value);
+          });
+        });
+      }
+    });
   }
 
   void write_csv_lines(const std::string& time) const {
     for (const std::uint32_t row : report_.ranking()) {
-      const std::string keys = csv_keys(report_, row);
+      const std::string keys = csv_fields(key_fields(report_, row));
       for_each_value(row, [&](const Shown& metric, double value) {
         sink_(fmt::format("{}{},{},{},{},,metric{}\n", time, csv_field(metric.name), keys, value,
                           csv_field(metric.definition->unit),
@@ -130,21 +131,20 @@ class ResultWriter {
     return line;
   }
 
-  void write_json_repeats(std::string_view outer, std::string_view inner) const {
+  void write_json_repeats(JsonWriter& json) const {
     const RunStatistics& statistics = *result_.statistics;
-    std::vector<std::string> durations;
-    durations.reserve(statistics.durations_ns.size());
-    for (const std::uint64_t ns : statistics.durations_ns) durations.push_back(std::to_string(ns));
-    std::vector<std::string> events;
-    for (const EventResult& event : report_.events) {
-      if (event.status != Status::kCounted) continue;
-      const MeanStddev& scatter = statistics.totals[*event.info.column];
-      events.push_back(fmt::format(R"({}{{"event": {}, "mean": {}, "stddev": {}}})", inner,
-                                   json_string(event.info.name), json_real(scatter.mean),
-                                   json_real(scatter.deviation)));
-    }
-    sink_(fmt::format(R"({0}"runs": {1}, "durations_ns": [{2}],{0}"spread": [{3}],)", outer,
-                      durations.size(), join(durations, ", "), join(events, ",")));
+    json.new_line().member("runs", statistics.durations_ns.size());
+    json.member("durations_ns", statistics.durations_ns);
+    json.new_line().key("spread").array([&] {
+      for (const EventResult& event : report_.events) {
+        if (event.status != Status::kCounted) continue;
+        const MeanStddev& total = statistics.totals[*event.info.column];
+        json.new_line().object([&] {
+          json.member("event", event.info.name);
+          json.member("mean", total.mean).member("stddev", total.deviation);
+        });
+      }
+    });
   }
 
   const StatResult& result_;
@@ -163,7 +163,7 @@ void write_stat_result(const StatResult& result, const Metrics& metrics,
   const ResultWriter writer(result, metrics, sink);
   if (options.format == Format::kJson)
     return write_json(report, nullptr, sink,
-                      [&](auto outer, auto inner) { writer.write_json_members(outer, inner); });
+                      [&](JsonWriter& json) { writer.write_json_members(json); });
 
   if (options.format == Format::kCsv) {
     const std::string time = result.is_summary ? "summary," : csv_time(report);

@@ -169,8 +169,7 @@ std::vector<KeyField> change_fields(const Report& report, const EventChanges& ch
 std::vector<KeyField> row_fields(const Report& report, const EventChanges& changes,
                                  const Change& change) {
   std::vector<KeyField> fields =
-      key_fields(report.keys, change.row ? report.rows.label(*change.row) : RowLabel(),
-                 change.row ? report.code() : nullptr);
+      change.row ? key_fields(report, *change.row) : key_fields(report.keys, {});
   if (!change.row)
     for (KeyField& field : fields) field.value.clear();
   fields.insert(fields.begin(), {"event", changes.new_event().info.name, true});
@@ -178,45 +177,36 @@ std::vector<KeyField> row_fields(const Report& report, const EventChanges& chang
   return fields;
 }
 
-// Returns JSON members with a comma before each.
-std::string diff_members(const std::vector<KeyField>& fields) {
-  std::string text;
-  for (const KeyField& field : fields)
-    if (field.is_text || !field.value.empty())
-      text += fmt::format(R"(, "{}": {})", field.name,
-                          field.is_text ? json_string(field.value) : field.value);
-  return text;
-}
-
-std::string diff_event_object(const Report& report, const EventChanges& changes) {
-  const EventInfo& info = changes.new_event().info;
+void write_diff_event(JsonWriter& json, const Report& report, const EventChanges& changes) {
+  const EventResult& before = changes.old_event();
+  const EventResult& after = changes.new_event();
+  json.member("name", after.info.name).member("unit", after.info.unit);
   std::vector<KeyField> fields = change_fields(report, changes, changes.total());
-  fields.pop_back();
-  fields.push_back({"old_unattributed", std::to_string(changes.old_event().unattributed)});
-  fields.push_back({"new_unattributed", std::to_string(changes.new_event().unattributed)});
-  if (report.keys.need_code() && (info.attributed_to || changes.old_event().info.attributed_to))
-    fields.push_back({"approximate", "true"});
-  if (info.is_estimate || changes.old_event().info.is_estimate)
-    fields.push_back({"estimate", "true"});
-  if (const auto cause = std::max(changes.old_event().incomplete, changes.new_event().incomplete))
-    fields.push_back({"incomplete", std::string(cause_name(*cause)), true});
-  return fmt::format(R"({{"name": {}, "unit": {}{}}})", json_string(info.name),
-                     json_string(info.unit), diff_members(fields));
+  fields.pop_back();  // A total has no status.
+  write_members(json, fields);
+  json.member("old_unattributed", before.unattributed);
+  json.member("new_unattributed", after.unattributed);
+  json.flag("approximate",
+            report.keys.need_code() && (before.info.attributed_to || after.info.attributed_to));
+  json.flag("estimate", before.info.is_estimate || after.info.is_estimate);
+  if (const auto cause = std::max(before.incomplete, after.incomplete))
+    json.member("incomplete", cause_name(*cause));
 }
 
 void write_diff_json(const Report& report, const std::vector<EventChanges>& events,
                      const Sink& sink) {
-  sink("{\"schema\": 1,\n \"events\": [");
-  std::string_view comma;
-  for (const EventChanges& changes : events)
-    sink(fmt::format("{}\n  {}", std::exchange(comma, ","), diff_event_object(report, changes)));
-  sink("],\n \"rows\": [");
-  comma = {};
-  for (const EventChanges& changes : events)
-    for (const Change& change : changes.rows())
-      sink(fmt::format("{}\n  {{{}}}", std::exchange(comma, ","),
-                       diff_members(row_fields(report, changes, change)).substr(2)));
-  sink("]}\n");
+  JsonWriter json(sink);
+  json.object([&] {
+    json.member("schema", 1);
+    json.object_lines("events", events, [&](const EventChanges& changes) {
+      write_diff_event(json, report, changes);
+    });
+    json.new_line().key("rows").array([&] {
+      for (const EventChanges& changes : events)
+        for (const Change& change : changes.rows())
+          json.new_line().object([&] { write_members(json, row_fields(report, changes, change)); });
+    });
+  });
 }
 
 void write_diff_csv(const Report& report, const std::vector<EventChanges>& events,
@@ -233,9 +223,7 @@ void write_diff_csv(const Report& report, const std::vector<EventChanges>& event
       for (const EventResult* event : {&changes.old_event(), &changes.new_event()})
         if (change.row && !event->inexact_kind().empty())
           fields.back().value = event->inexact_kind();
-      std::string line;
-      for (const KeyField& field : fields)
-        line += (field.is_text ? csv_field(field.value) : field.value) + ',';
+      std::string line = csv_fields(fields);
       line.back() = '\n';
       sink(line);
     };

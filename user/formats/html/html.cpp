@@ -1,7 +1,5 @@
 // Writes the HTML flame graph: the sources in page/, with a report's data embedded as JSON.
 // page/data.js describes that data.
-#include <fmt/core.h>
-
 #include "base/clock.h"
 #include "base/strings.h"
 #include "formats/html/html_events.h"
@@ -18,35 +16,37 @@ constexpr std::string_view kPage =
     ;
 constexpr std::string_view kDataMark = "@DATA@";
 
-std::string page_keys(const Report& report) {
+void write_page_keys(JsonWriter& json, const Report& report) {
   const std::vector<KeyField> keys = key_fields(report.keys, {});
-  std::vector<PageList> values(keys.size());
+  std::vector<std::vector<std::string>> values(keys.size());
   for (std::size_t row = 0; row < report.rows.size(); ++row) {
-    auto list = values.begin();
-    for (const KeyField& field : key_fields(report.keys, report.rows.label(row)))
-      (list++)->add(field.is_text ? page_text(field.value) : field.value);
+    auto column = values.begin();
+    for (KeyField& field : key_fields(report, row)) (column++)->push_back(std::move(field.value));
   }
-  PageList columns;
   for (std::size_t index = 0; index < keys.size(); ++index)
-    columns.add(fmt::format(R"({{"name":"{}","isText":{},"values":{}}})", keys[index].name,
-                            keys[index].is_text, values[index].json()));
-  return columns.json();
+    json.object([&] {
+      const bool is_text = keys[index].is_text;
+      json.member("name", keys[index].name).member("isText", is_text).key("values").array([&] {
+        for (const std::string& value : values[index])
+          is_text ? json.value(value) : json.verbatim(value);
+      });
+    });
 }
 
-std::string page_warnings(const Report& report) {
-  PageList warnings;
+std::vector<std::string> page_warnings(const Report& report) {
+  std::vector<std::string> warnings;
   for (const EventResult& event : report.events)
-    if (!event.inexact_kind().empty()) warnings.add_text(event.inexact_note() + ".");
+    if (!event.inexact_kind().empty()) warnings.push_back(event.inexact_note() + ".");
   if (report.losses != Losses{}) {
     std::vector<std::string> parts = explain_losses(report.losses, {});
     parts.insert(parts.begin(), "Losses: " + join(list_losses(report.losses), ", "));
-    warnings.add_text(join(parts, " — ") + ".");
+    warnings.push_back(join(parts, " — ") + ".");
   }
   if (report.file && report.file->cut_short)
-    warnings.add_text("The file is cut short, so the end of the run is missing.");
+    warnings.emplace_back("The file is cut short, so the end of the run is missing.");
   if (!report.profile->has_callers)
-    warnings.add_text("The samples have no callers. Record with -g to get whole stacks.");
-  return warnings.json();
+    warnings.emplace_back("The samples have no callers. Record with -g to get whole stacks.");
+  return warnings;
 }
 
 void write_page_data(const Report& report, std::size_t first_event, const Sink& sink) {
@@ -55,26 +55,29 @@ void write_page_data(const Report& report, std::size_t first_event, const Sink& 
   events.reserve(report.events.size());
   for (std::size_t index = 0; index < report.events.size(); ++index)
     events.emplace_back(report, index);
-  PageList line_rows;
-  PageList line_nodes;
+  std::vector<std::size_t> line_rows;
+  std::vector<std::uint32_t> line_nodes;
   for_each_stack_line(report, [&](const StackLine& line) {
     for (PageEvent& event : events) event.add(line);
     if (line.stack == kEmptyStack || !line.row) return;
-    line_rows.add_count(*line.row);
-    line_nodes.add_count(stacks.node_of(line.stack));
+    line_rows.push_back(*line.row);
+    line_nodes.push_back(stacks.node_of(line.stack));
   });
 
-  sink(fmt::format(
-      R"({{"subject":{},"beganMs":{},"durationNs":{},"engine":{},"isComparison":{},)"
-      R"("firstEvent":{},"warnings":{},"bucketsPerOctave":{},"rowCount":{},"keys":{},)",
-      page_text(report.subject), report.began_ns / kNsPerMs, report.duration_ns,
-      report.file ? "null" : page_text(report.engine), report.is_comparison, first_event,
-      page_warnings(report), int{PT_BUCKETS_PER_OCTAVE}, report.rows.size(), page_keys(report)));
-  sink(stacks.json_members());
-  sink(fmt::format(R"(,"lines":{{"row":{},"node":{}}},"events":[)", line_rows.json(),
-                   line_nodes.json()));
-  for (const PageEvent& event : events) sink((&event == events.data() ? "" : ",") + event.json());
-  sink("]}");
+  JsonWriter json(sink, JsonWriter::Style::kScript);
+  json.object([&] {
+    json.member("subject", report.subject).member("beganMs", report.began_ns / kNsPerMs);
+    json.member("durationNs", static_cast<double>(report.duration_ns));
+    json.member("engine", report.file ? std::nullopt : std::optional(report.engine));
+    json.member("isComparison", report.is_comparison).member("firstEvent", first_event);
+    json.member("warnings", page_warnings(report));
+    json.member("bucketsPerOctave", int{PT_BUCKETS_PER_OCTAVE});
+    json.member("rowCount", report.rows.size());
+    json.key("keys").array([&] { write_page_keys(json, report); });
+    stacks.write_members(json);
+    json.key("lines").object([&] { json.member("row", line_rows).member("node", line_nodes); });
+    json.object_lines("events", events, [&](const PageEvent& event) { event.write_members(json); });
+  });
 }
 
 }  // namespace

@@ -1,21 +1,23 @@
 #include "formats/html/html_events.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
-
-#include "formats/escape.h"
 
 namespace perftally {
 namespace {
 
-std::string page_histogram(const Histogram& histogram) {
-  PageList buckets;
-  for (const Histogram::Bucket& bucket : histogram.buckets())
-    buckets.add(fmt::format("[{},{}]", bucket.index, bucket.count));
-  return fmt::format(R"({{"count":{},"sum":{},"min":{},"max":{},"buckets":{}}})", histogram.count(),
-                     histogram.sum(), histogram.min(), histogram.max(), buckets.json());
+// The page does arithmetic on these, so they are numbers even from 2^53 on.
+void write_page_histogram(JsonWriter& json, const Histogram& histogram) {
+  json.object([&] {
+    json.key("count").verbatim(std::to_string(histogram.count()));
+    json.key("sum").verbatim(std::to_string(histogram.sum()));
+    json.key("min").verbatim(std::to_string(histogram.min()));
+    json.key("max").verbatim(std::to_string(histogram.max()));
+    json.key("buckets").array([&] {
+      for (const Histogram::Bucket& bucket : histogram.buckets())
+        json.array([&] { json.value(bucket.index).verbatim(std::to_string(bucket.count)); });
+    });
+  });
 }
 
 std::uint64_t page_total(const Tally& total) {
@@ -48,66 +50,61 @@ void PageEvent::add_stack(const StackLine& line) {
     return other.key.column == event_.info.column;
   });
   const bool has_cell = cell != line.cells.end();
-  values_.add_count(line.values[index_]);
-  samples_.add_count(has_cell ? cell->samples : 0);
+  values_.push_back(line.values[index_]);
+  samples_.push_back(has_cell ? cell->samples : 0);
   if (!event_.weights) return;
 
   const auto& all = report_.profile->weights;
   const auto weights = has_cell ? all.find(cell->key) : all.end();
   for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
-    weight_sums_[field].add_count(weights == all.end() ? 0 : weights->second.fields[field].sum());
-    weight_counts_[field].add_count(weights == all.end() ? 0
+    weight_sums_[field].push_back(weights == all.end() ? 0 : weights->second.fields[field].sum());
+    weight_counts_[field].push_back(weights == all.end() ? 0
                                                          : weights->second.fields[field].count());
   }
 }
 
-std::string PageEvent::weights_json() const {
-  PageList fields;
-  if (!event_.weights) return fields.json();
-  for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
-    const Histogram& all = event_.weights->all.fields[field];
-    if (all.max() == 0) continue;
-    PageList levels;
+void PageEvent::write_weight_members(JsonWriter& json, std::size_t field) const {
+  const auto write_pair = [&](const auto& label, const Weights& weights) {
+    json.array([&] { write_page_histogram(json.value(label), weights.fields[field]); });
+  };
+  json.member("field", kWeightFields[field]);
+  write_page_histogram(json.key("all"), event_.weights->all.fields[field]);
+  json.key("levels").array([&] {
     for (const auto& [level, weights] : event_.weights->by_level)
-      levels.add(fmt::format("[{},{}]", page_text(level_name(level)),
-                             page_histogram(weights.fields[field])));
-    PageList rows;
+      write_pair(level_name(level), weights);
+  });
+  json.key("rows").array([&] {
     for (std::size_t row = 0; row < rows_.size(); ++row)
-      if (const Weights* weights = report_.weights(row, event_))
-        rows.add(fmt::format("[{},{}]", row, page_histogram(weights->fields[field])));
-    fields.add(
-        fmt::format(R"({{"field":"{}","all":{},"levels":{},"rows":{},"sums":{},"counts":{}}})",
-                    kWeightFields[field], page_histogram(all), levels.json(), rows.json(),
-                    weight_sums_[field].json(), weight_counts_[field].json()));
-  }
-  return fields.json();
+      if (const Weights* weights = report_.weights(row, event_)) write_pair(row, *weights);
+  });
+  json.member("sums", weight_sums_[field]).member("counts", weight_counts_[field]);
 }
 
-std::string PageEvent::json() const {
+void PageEvent::write_members(JsonWriter& json) const {
   const EventInfo& info = event_.info;
-  const std::string lead =
-      fmt::format(R"("name":{},"userOnly":{},"status":"{}")", page_text(info.name), info.user_only,
-                  status_name(event_.status));
-  if (event_.status != Status::kCounted) return "{" + lead + "}";
+  json.member("name", info.name).member("userOnly", info.user_only);
+  json.member("status", status_name(event_.status));
+  if (event_.status != Status::kCounted) return;
 
-  PageList rows;
-  PageList uncovered;
-  for (std::size_t row = 0; row < rows_.size(); ++row) {
-    rows.add(report_.cell(row, event_) != nullptr ? page_count(rows_[row]) : "null");
-    uncovered.add_count(uncovered_[row]);
-  }
   const Tally& total = event_.total;
   const double running =
       total.multiplexed() && !info.is_gauge
           ? static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns)
           : 1;
-  return fmt::format(
-      R"({{{},"unit":{},"scale":{},"attributedTo":{},"running":{},"total":{},"samples":{},)"
-      R"("inNoRow":{},"rows":{},"uncovered":{},"lineValues":{},"lineSamples":{},"weights":{}}})",
-      lead, page_text(info.unit), json_real(info.scale),
-      info.attributed_to ? page_text(*info.attributed_to) : "null", running,
-      page_count(page_total(total)), total.samples, page_count(in_no_row_), rows.json(),
-      uncovered.json(), values_.json(), samples_.json(), weights_json());
+  json.member("unit", info.unit).member("scale", info.scale);
+  json.member("attributedTo", info.attributed_to).member("running", running);
+  json.member("total", page_total(total)).key("samples").verbatim(std::to_string(total.samples));
+  json.member("inNoRow", in_no_row_).key("rows").array([&] {
+    for (std::size_t row = 0; row < rows_.size(); ++row)
+      json.value(report_.cell(row, event_) != nullptr ? std::optional(rows_[row]) : std::nullopt);
+  });
+  json.member("uncovered", uncovered_);
+  json.member("lineValues", values_).member("lineSamples", samples_);
+  json.key("weights").array([&] {
+    for (std::size_t field = 0; event_.weights && field < kWeightFields.size(); ++field)
+      if (event_.weights->all.fields[field].max() > 0)
+        json.object([&] { write_weight_members(json, field); });
+  });
 }
 
 }  // namespace perftally

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <array>
-#include <string>
 #include <vector>
 
-#include "formats/html/html_json.h"
+#include "formats/json_writer.h"
 #include "model/profile/stack_lines.h"
 
 namespace perftally {
@@ -17,26 +16,29 @@ class PageEvent {
 
   // Call this for each of the report's stack lines, in order.
   void add(const StackLine& line);
-  std::string json() const;
+  // Writes the members of an EventData; see page/data.js.
+  void write_members(JsonWriter& json) const;
 
  private:
+  using Counts = std::vector<std::uint64_t>;
+
   void add_stack(const StackLine& line);
-  std::string weights_json() const;
+  void write_weight_members(JsonWriter& json, std::size_t field) const;
 
   const Report& report_;
   const EventResult& event_;
   std::size_t index_;
 
   // By row: the whole value, and the part that no sample covers.
-  std::vector<std::uint64_t> rows_;
-  std::vector<std::uint64_t> uncovered_;
+  Counts rows_;
+  Counts uncovered_;
   std::uint64_t in_no_row_ = 0;
 
   // One entry for each line that has a stack.
-  PageList values_;
-  PageList samples_;
-  std::array<PageList, kWeightFields.size()> weight_sums_;
-  std::array<PageList, kWeightFields.size()> weight_counts_;
+  Counts values_;
+  Counts samples_;
+  std::array<Counts, kWeightFields.size()> weight_sums_;
+  std::array<Counts, kWeightFields.size()> weight_counts_;
 };
 
 }  // namespace perftally

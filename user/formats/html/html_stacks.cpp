@@ -1,31 +1,21 @@
 #include "formats/html/html_stacks.h"
 
-#include <fmt/core.h>
-
 #include <array>
 
 #include "model/profile/stack_lines.h"
 
 namespace perftally {
 
-// The first module, function and frame stand for what no sample covers.
 PageStacks::PageStacks(const Profile& profile)
     : profile_(profile),
       node_of_(profile.stacks.size()),
-      frames_of_(profile.code.locations().size()) {
-  modules_.add(R"({"kind":"unattributed","name":"","path":""})");
-  functions_.add(fmt::format("[{},0,1]", page_text(kUnattributedFrame)));
-  frames_.add("[0]");
-}
+      frames_of_(profile.code.locations().size()) {}
 
 std::uint32_t PageStacks::module_of(ModuleId id) {
-  constexpr std::array<std::string_view, 4> kKinds{"user", "kernel", "jit", "unnamed"};
   const Module& module = profile_.code[id];
   const auto [found, is_new] =
-      module_ids_.try_emplace({module.kind, module.path, module.build_id}, modules_.size());
-  if (is_new)
-    modules_.add(fmt::format(R"({{"kind":"{}","name":{},"path":{}}})", kKinds[raw(module.kind)],
-                             page_text(module.name()), page_text(module.path)));
+      module_ids_.try_emplace({module.kind, module.path, module.build_id}, modules_.size() + 1);
+  if (is_new) modules_.push_back(&module);
   return found->second;
 }
 
@@ -33,10 +23,8 @@ std::uint32_t PageStacks::function_of(FunctionId id) {
   const Function& function = profile_.code[id];
   const std::uint32_t module = module_of(function.module);
   const auto [found, is_new] =
-      function_ids_.try_emplace({module, function.name}, functions_.size());
-  if (is_new)
-    functions_.add(
-        fmt::format("[{},{},{:d}]", page_text(function.name), module, function.has_symbol));
+      function_ids_.try_emplace({module, function.name}, functions_.size() + 1);
+  if (is_new) functions_.emplace_back(&function, module);
   return found->second;
 }
 
@@ -46,9 +34,8 @@ const std::vector<std::uint32_t>& PageStacks::frames_of(LocationId id) {
   for (const Frame& frame : profile_.code[id].frames) {
     const std::uint32_t function = function_of(frame.function);
     const std::string label = frame.line == 0 ? "" : profile_.code.label_of(frame);
-    const auto [found, is_new] = frame_ids_.try_emplace({function, label}, frames_.size());
-    if (is_new)
-      frames_.add(fmt::format("[{}{}]", function, label.empty() ? "" : "," + page_text(label)));
+    const auto [found, is_new] = frame_ids_.try_emplace({function, label}, frames_.size() + 1);
+    if (is_new) frames_.push_back(&found->first);
     frames.insert(frames.begin(), found->second);
   }
   return frames;
@@ -69,18 +56,38 @@ std::uint32_t PageStacks::node_of(StackId stack) {
   return raw(node);
 }
 
-std::string PageStacks::json_members() const {
-  PageList up;
-  PageList frames;
-  up.add_count(0);
-  frames.add_count(0);
+void PageStacks::write_members(JsonWriter& json) const {
+  constexpr std::array<std::string_view, 4> kKinds{"user", "kernel", "jit", "unnamed"};
+  json.key("modules").array([&] {
+    json.object([&] { json.member("kind", "unattributed").member("name", "").member("path", ""); });
+    for (const Module* module : modules_)
+      json.object([&] {
+        json.member("kind", kKinds[raw(module->kind)]);
+        json.member("name", module->name()).member("path", module->path);
+      });
+  });
+  json.key("functions").array([&] {
+    json.array([&] { json.value(kUnattributedFrame).value(0).value(1); });
+    for (const auto& entry : functions_)
+      json.array([&] {
+        json.value(entry.first->name).value(entry.second).value(entry.first->has_symbol ? 1 : 0);
+      });
+  });
+  json.key("frames").array([&] {
+    json.value(std::array{0});
+    for (const auto* frame : frames_)
+      json.array([&] {
+        json.value(frame->first);
+        if (!frame->second.empty()) json.value(frame->second);
+      });
+  });
+  std::vector<std::uint32_t> up{0};
+  std::vector<LocationId> frames{LocationId{0}};
   for (std::uint32_t index = 1; index < nodes_.size(); ++index) {
-    const StackTree::Node& node = nodes_[StackId{index}];
-    up.add_count(index - raw(node.caller));
-    frames.add_count(raw(node.location));
+    up.push_back(index - raw(nodes_[StackId{index}].caller));
+    frames.push_back(nodes_[StackId{index}].location);
   }
-  return fmt::format(R"("modules":{},"functions":{},"frames":{},"nodes":{{"up":{},"frame":{}}})",
-                     modules_.json(), functions_.json(), frames_.json(), up.json(), frames.json());
+  json.key("nodes").object([&] { json.member("up", up).member("frame", frames); });
 }
 
 }  // namespace perftally

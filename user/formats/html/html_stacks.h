@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "formats/html/html_json.h"
+#include "formats/json_writer.h"
 #include "model/profile/profile.h"
 
 namespace perftally {
@@ -19,8 +19,8 @@ class PageStacks {
   // Adds the stack to the tables, and returns the index of its innermost node.
   std::uint32_t node_of(StackId stack);
 
-  // The members `modules`, `functions`, `frames` and `nodes` of the page's data.
-  std::string json_members() const;
+  // Writes the members `modules`, `functions`, `frames` and `nodes`; see page/data.js.
+  void write_members(JsonWriter& json) const;
 
  private:
   std::uint32_t module_of(ModuleId id);
@@ -37,9 +37,10 @@ class PageStacks {
   std::map<std::tuple<Module::Kind, std::string_view, std::string_view>, std::uint32_t> module_ids_;
   std::map<std::pair<std::uint32_t, std::string_view>, std::uint32_t> function_ids_;
   std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> frame_ids_;
-  PageList modules_;
-  PageList functions_;
-  PageList frames_;
+  // The page's tables, without their first entries, which stand for what no sample covers.
+  std::vector<const Module*> modules_;
+  std::vector<std::pair<const Function*, std::uint32_t>> functions_;
+  std::vector<const std::pair<std::uint32_t, std::string>*> frames_;
 };
 
 }  // namespace perftally
