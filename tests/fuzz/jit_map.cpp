@@ -62,7 +62,7 @@ void require_names(JitMap& map, const std::vector<JitLine>& lines) {
     offsets.push_back(map.offset_of(address, {now, now}).value());
 
   LocationTableBuilder builder;
-  for (const Location& location : map.name(offsets, builder)) {
+  for (const Location& location : map.symbolize(offsets, builder)) {
     const auto last = std::find_if(lines.rbegin(), lines.rend(), [&](const JitLine& line) {
       return location.offset - line.start < line.size;
     });

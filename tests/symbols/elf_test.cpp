@@ -89,7 +89,7 @@ TEST(ElfSymbols, NameTheCodeThatASignalHandlerReturnsTo) {
   const std::array<std::uint64_t, 3> stack{kBase + start + 16, kBase + start, kBase + start + 16};
   Harness harness;
   harness.feed(kExitedPid, mapping_of(file, kBase));
-  harness.sample(kExitedPid, {.user = stack});
+  harness.sample(kExitedPid, user_stack(stack));
   EXPECT_EQ(harness.names(), Words{fmt::format("other;__restore_rt;lib+{:#x}", start + 15)});
 }
 
@@ -273,7 +273,7 @@ TEST(ElfSymbols, GiveEachLocationAFrameWhateverIsDamaged) {
     folder.write("lib", damaged);
     Harness harness(nullptr, {.inlines = true, .lines = true});
     harness.feed(kExitedPid, mapping);
-    harness.sample(kExitedPid, {.state = &state});
+    harness.sample(kExitedPid, stack_copy(state));
     EXPECT_NE(harness.names().at(0), "");
   }
 }

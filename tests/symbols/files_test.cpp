@@ -157,7 +157,7 @@ TEST_F(MappedFiles, AreClosedAsSoonAsAnotherMappingOverlapsThem) {
   const MappingRecord mapping = mapping_of(with_large_dwarf(folder, red), kBase);
   Harness harness(nullptr, {.lines = true});
   harness.feed(kExitedPid, mapping);
-  harness.sample(kExitedPid, {.user = std::span(&address, 1)});
+  harness.sample(kExitedPid, user_stack(std::span(&address, 1)));
   harness.feed(kExitedPid, mapping);
   harness.feed(kExitedPid, MappingRecord{mapping.start + mapping.size, 1, 0, "//anon"});
   EXPECT_EQ(descriptors_under(mapping.path), 1U);

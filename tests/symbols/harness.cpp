@@ -73,7 +73,7 @@ Harness::Harness(const RecordedMachine* recorded, SymbolizeOptions symbolize_opt
       is_live_(recorded == nullptr) {}
 
 void Harness::poll() {
-  symbolizer.poll(UINT64_MAX - 1, [](Pid) {});
+  symbolizer.poll(UINT64_MAX - 1);
 }
 
 Record Harness::record(Pid pid, Body body, std::optional<Tid> tid) {
@@ -99,18 +99,18 @@ void Harness::sample(Pid pid, std::uint64_t address) {
     poll();
     symbolizer.advance(now_ns());
   }
-  sample(pid, {.user = std::span(&address, 1)});
+  sample(pid, user_stack(std::span(&address, 1)));
 }
 
 void Harness::sample_between(Pid pid, std::uint64_t address, std::uint64_t first_ns,
                              std::uint64_t last_ns) {
   symbolizer.advance(first_ns);
-  const auto locations = symbolizer.locate(pid, {.user = std::span(&address, 1)}, last_ns);
+  const auto locations = symbolizer.locate(pid, user_stack(std::span(&address, 1)), last_ns);
   samples_.emplace_back(locations.begin(), locations.end());
 }
 
 Words Harness::names() {
-  code = symbolizer.symbolize_pending();
+  code = symbolizer.symbolize(symbolizer.take_batch());
   Words stacks;
   for (const auto& locations : std::exchange(samples_, {})) {
     Words labels;

@@ -28,6 +28,13 @@ inline constexpr std::uint64_t kBase = 0x7f0000000000;
 // Above the kernel's limit, so /proc has no such process.
 inline constexpr Pid kExitedPid{5'000'000};
 
+inline RawStack user_stack(std::span<const std::uint64_t> frames) {
+  return {StackSegment{FrameKind::kUser, frames}};
+}
+inline RawStack stack_copy(const UserState& state) {
+  return {StackSegment{FrameKind::kUser, {}, &state}};
+}
+
 class Harness {
  public:
   using Body = decltype(Record::body);

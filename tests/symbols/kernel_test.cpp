@@ -40,7 +40,7 @@ class KernelNames : public testing::Test {
   static Words name(KernelSymbols& kernel, const std::vector<std::uint64_t>& addresses) {
     LocationTableBuilder builder;
     Words names;
-    for (const Location& location : kernel.name(addresses, builder))
+    for (const Location& location : kernel.symbolize(addresses, builder))
       names.push_back(fmt::format("{} {} {:x}", builder.code[location.module].path,
                                   builder.code.label_of(location.frames.at(0)), location.offset));
     return names;

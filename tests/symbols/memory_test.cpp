@@ -114,7 +114,7 @@ TEST_F(SymbolMemoryLimit, WithstandManyFiles) {
 TEST_F(SymbolMemoryLimit, WithstandManyAddresses) {
   harness.feed(absent_pid(0), MappingRecord{0, 1 << 30, 0, "//anon"});
   for (std::uint64_t at = 0; at < 50'000; ++at)
-    EXPECT_EQ(harness.symbolizer.locate(absent_pid(0), {.user = std::span(&at, 1)}).size(), 1U);
+    EXPECT_EQ(harness.symbolizer.locate(absent_pid(0), user_stack(std::span(&at, 1))).size(), 1U);
   expect_bounded("the sampled addresses");
 }
 

@@ -57,7 +57,7 @@ TEST(AddressSpaces, LookUpCallersAtTheirCallsAndJoinUnknownFrames) {
   Harness harness(&kEmptyMachine);
   harness.feed(kExitedPid, MappingRecord{0x1000, 0x1000, 0, "/no/file"});
   const std::vector<std::uint64_t> user{0x1000, 0x1000, 7, 8, 0x2000, 9};
-  harness.sample(kExitedPid, {.user = user});
+  harness.sample(kExitedPid, user_stack(user));
   harness.sample(kExitedPid, RawStack());
   EXPECT_EQ(harness.names(), (Words{"file+0x0;[unknown];file+0xfff;[unknown]", "[unknown]"}));
 }

@@ -48,7 +48,7 @@ extern "C" void capture_here() {
 std::string unwound() {
   Harness harness;
   harness.symbolizer.add_running_process(own_pid());
-  harness.sample(own_pid(), {.state = &captured});
+  harness.sample(own_pid(), stack_copy(captured));
   return harness.names().at(0);
 }
 
@@ -98,7 +98,7 @@ TEST(StackCopies, LeadToMainFromAnyInstruction) {
     const itimerval soon{.it_value = {0, 50}};
     setitimer(ITIMER_REAL, &soon, nullptr);
     for (timespec time{}; has_captured == 0;) clock_gettime(CLOCK_MONOTONIC, &time);
-    harness.sample(own_pid(), {.state = &captured});
+    harness.sample(own_pid(), stack_copy(captured));
   }
   sigaction(SIGALRM, &old, nullptr);
   for (const std::string& stack : harness.names())
@@ -181,7 +181,7 @@ TEST(StackCopies, OfArm64FollowTheLinkRegisterAndFrameRecords) {
   const RecordedMachine machine{.architecture = "aarch64"};
   Harness harness(&machine);
   harness.feed(kExitedPid, mapping_of(file, kBase));
-  harness.sample(kExitedPid, {.state = &state});
+  harness.sample(kExitedPid, stack_copy(state));
   EXPECT_EQ(harness.names(), Words{"leaf;signing;bare;large;first"});
 }
 

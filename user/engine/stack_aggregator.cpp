@@ -12,11 +12,6 @@ constexpr auto kDeferredMark = static_cast<std::uint64_t>(-640);
 
 }  // namespace
 
-RawStack leaf_of(const RawStack& stack) {
-  if (!stack.kernel.empty()) return {.kernel = stack.kernel.first(1)};
-  return {.user = stack.user.first(stack.user.empty() ? 0 : 1)};
-}
-
 // PEBS and IBS record the address of the instruction, but the kernel unwinds from the registers of
 // the interrupt that follows. The first frame then is only where that arrived.
 std::span<const std::uint64_t> StackAggregator::starting_at(std::uint64_t address,
@@ -29,13 +24,14 @@ std::span<const std::uint64_t> StackAggregator::starting_at(std::uint64_t addres
 
 // A PERF_CONTEXT_ marker begins each part of a callchain. Guest and hypervisor parts are dropped.
 RawStack StackAggregator::stack_of(const SampleRecord& sample) {
-  RawStack stack;
+  StackSegment kernel{FrameKind::kKernel};
+  StackSegment user{FrameKind::kUser, {}, sample.state.get()};
   const std::vector<std::uint64_t>& chain = sample.callchain;
   const auto is_mark = [](std::uint64_t entry) { return entry >= PERF_CONTEXT_MAX; };
   for (auto mark = std::find_if(chain.begin(), chain.end(), is_mark); mark != chain.end();) {
     const auto end = std::find_if(mark + 1, chain.end(), is_mark);
-    if (*mark == PERF_CONTEXT_KERNEL) stack.kernel = {mark + 1, end};
-    if (*mark == PERF_CONTEXT_USER) stack.user = {mark + 1, end};
+    if (*mark == PERF_CONTEXT_KERNEL) kernel.frames = {mark + 1, end};
+    if (*mark == PERF_CONTEXT_USER) user.frames = {mark + 1, end};
     if (*mark == kDeferredMark) ++deferred_;
     mark = end;
   }
@@ -43,14 +39,16 @@ RawStack StackAggregator::stack_of(const SampleRecord& sample) {
   // The sample's mode belongs to its address. The thread may have left that mode before the
   // interrupt.
   if (sample.mode == PERF_RECORD_MISC_KERNEL)
-    stack.kernel = starting_at(sample.address, stack.kernel);
-  if (sample.mode == PERF_RECORD_MISC_USER)
-    stack = {.user = starting_at(sample.address, stack.user)};
+    kernel.frames = starting_at(sample.address, kernel.frames);
+  if (sample.mode == PERF_RECORD_MISC_USER) {
+    kernel.frames = {};
+    user.frames = starting_at(sample.address, user.frames);
+  }
   if (sample.mode != PERF_RECORD_MISC_KERNEL && sample.mode != PERF_RECORD_MISC_USER &&
       sample.mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN)
     return {};
-  stack.state = sample.state.get();
-  return with_callers_ ? stack : leaf_of(stack);
+  const RawStack stack{kernel, user};
+  return with_callers_ ? stack : stack.leaf();
 }
 
 void StackAggregator::consume(const Record& record, const SampleAggregator::Outcome& outcome) {

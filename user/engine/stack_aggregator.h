@@ -7,15 +7,12 @@
 
 namespace perftally {
 
-// Returns the stack's innermost frame alone.
-RawStack leaf_of(const RawStack& stack);
-
 class StackAggregator {
  public:
   StackAggregator(Ledger& ledger, Symbolizer& symbolizer, bool with_callers)
       : ledger_(ledger), symbolizer_(symbolizer), with_callers_(with_callers) {}
 
-  // The symbolizer must have followed the records before this one. Takes records of any kind.
+  // The symbolizer must have applied the records before this one. Takes records of any kind.
   void consume(const Record& record, const SampleAggregator::Outcome& outcome);
 
   // The samples whose user callchain the kernel deferred to a separate record, which is not read.

@@ -104,13 +104,17 @@ void Session::handle_hotplug() {
   hotplug_->apply_changes(engines, ledger_->topology(), now_ns() - start_ns_);
 }
 
-std::shared_ptr<Profile> Session::take_profile() {
-  if (stacks_unusable_) return std::make_shared<Profile>(Profile{.has_callers = has_callers_});
-  stacks_unusable_ = true;
-  std::shared_ptr<Profile> profile =
-      ledger_->take_profile(symbolizer_->symbolize_pending(), has_callers_);
+// Gives the snapshot its profile, whose locations are those of the batch that this returns.
+Symbolizer::Batch Session::take_stacks(Snapshot& snapshot) {
+  if (!symbolizer_) return nullptr;
+  if (std::exchange(stacks_unusable_, true)) {
+    snapshot.profile = std::make_shared<Profile>(Profile{.has_callers = has_callers_});
+    return nullptr;
+  }
+  Symbolizer::Batch batch = symbolizer_->take_batch();
+  snapshot.profile = ledger_->take_profile({}, has_callers_);
   stacks_unusable_ = false;
-  return profile;
+  return batch;
 }
 
 Snapshot Session::read_totals() {
@@ -128,18 +132,21 @@ Snapshot Session::read_totals() {
   if (hotplug_) all.losses += hotplug_->count_gaps();
   snapshot.weights = ledger_->take_weights();
   all.losses.stacks += ledger_->lost_stacks();
-  if (symbolizer_) snapshot.profile = take_profile();
   return snapshot;
 }
 
 Snapshot Session::snapshot() {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   try {
     handle_hotplug();
     Snapshot snapshot = read_totals();
     snapshot.rows = ledger_->rows();
+    Symbolizer::Batch batch = take_stacks(snapshot);
+    lock.unlock();
+    if (batch) snapshot.profile->code = symbolizer_->symbolize(std::move(batch));
     return snapshot;
   } catch (...) {
+    if (!lock) lock.lock();
     // The maps may be partly read, so no later snapshot could be complete.
     failure_ = std::current_exception();
     throw;
@@ -185,6 +192,8 @@ void Session::stop_collector() {
 
 Snapshot Session::read_final_snapshot() {
   Snapshot snapshot = read_totals();
+  if (Symbolizer::Batch batch = take_stacks(snapshot))
+    snapshot.profile->code = symbolizer_->symbolize(std::move(batch));
   if (symbolizer_) symbolizer_->close_files();
   snapshot.rows = std::move(*ledger_).take_rows();
   return snapshot;

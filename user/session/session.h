@@ -31,7 +31,8 @@ class Session {
   std::uint64_t start_ns() const { return start_ns_; }
 
   // Returns the running totals since the start. Weights, stacks and gauges (.snapshot events) cover
-  // only the time since the previous snapshot.
+  // only the time since the previous snapshot. The collector thread keeps draining the ring buffers
+  // while this call symbolizes the stacks. Only one thread at a time may take a snapshot.
   Snapshot snapshot();
 
   // Frees the rows that have not changed since the last call. Afterwards, only the snapshot taken
@@ -65,7 +66,7 @@ class Session {
   std::vector<int> collect();
   void handle_hotplug();
   Snapshot read_totals();
-  std::shared_ptr<Profile> take_profile();
+  Symbolizer::Batch take_stacks(Snapshot& snapshot);
   void stop_collector();
   Snapshot read_final_snapshot();
   Snapshot read_without_new_rows();
@@ -75,7 +76,7 @@ class Session {
   RunInfo info_;
   std::vector<std::string> engine_reasons_;
   std::uint64_t start_ns_ = 0;
-  // Guards the members below against the collector thread.
+  // Guards the members below against the collector thread. Symbolizer::symbolize() runs without it.
   std::mutex mutex_;
   std::optional<Ledger> ledger_;
   std::optional<Symbolizer> symbolizer_;

@@ -2,6 +2,7 @@
 // limit. `serve` sets the limit.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -9,6 +10,7 @@
 
 namespace perftally {
 
+// Two threads may use a budget. Their requests can then exceed the limit by the size of one.
 class MemoryBudget {
  public:
   explicit MemoryBudget(std::uint64_t limit = UINT64_MAX) : limit_(limit) {}
@@ -34,9 +36,9 @@ class MemoryBudget {
   friend class Reservation;
 
   std::uint64_t limit_;
-  std::uint64_t used_ = 0;
-  std::uint64_t requested_ = 0;
-  bool has_rejected_ = false;
+  std::atomic<std::uint64_t> used_ = 0;
+  std::atomic<std::uint64_t> requested_ = 0;
+  std::atomic<bool> has_rejected_ = false;
   bool has_reported_ = false;
 };
 

@@ -39,20 +39,28 @@ void PendingAddresses::symbolize_group(Group& group) {
   std::sort(group.addresses.begin(), group.addresses.end());
   std::vector<std::uint64_t> offsets;
   offsets.reserve(group.addresses.size());
-  for (const auto& address : group.addresses) offsets.push_back(address.first);
-  std::vector<Location> named = group.source->name(offsets, builder_);
+  for (const auto& [offset, id] : group.addresses) offsets.push_back(offset);
+  std::vector<Location> named = group.source->symbolize(offsets, builder_);
   for (std::size_t i = 0; i < named.size(); ++i)
     locations_[raw(group.addresses[i].second)] = std::move(named[i]);
   group = {};
 }
 
+// More addresses may follow, from this source or from a new one at the same memory address.
+void PendingAddresses::symbolize_early(Group& group) {
+  for (const auto& [offset, id] : group.addresses) ids_.erase({group.source.get(), offset});
+  group_of_.erase(group.source.get());
+  symbolize_group(group);
+}
+
 void PendingAddresses::symbolize_unreferenced() {
-  for (Group& group : groups_) {
-    if (group.source.use_count() != 1) continue;
-    for (const auto& address : group.addresses) ids_.erase({group.source.get(), address.first});
-    group_of_.erase(group.source.get());
-    symbolize_group(group);
-  }
+  for (Group& group : groups_)
+    if (group.source.use_count() == 1) symbolize_early(group);
+}
+
+void PendingAddresses::symbolize_thread_unsafe() {
+  for (Group& group : groups_)
+    if (group.source && !group.source->is_thread_safe()) symbolize_early(group);
 }
 
 LocationTableBuilder PendingAddresses::symbolize_all() {

@@ -1,5 +1,5 @@
 // Gives each distinct sampled address a LocationId, and keeps its SymbolSource alive until the
-// address is symbolized.
+// address is symbolized. One object holds one batch: the addresses between two snapshots.
 #pragma once
 
 #include <optional>
@@ -26,6 +26,8 @@ class PendingAddresses {
   bool has_addresses_in(const SymbolSource& source) const { return group_of_.contains(&source); }
   // Symbolizes the addresses of the sources that nothing else refers to, which frees their tables.
   void symbolize_unreferenced();
+  // Symbolizes the addresses of the sources that no other thread may use.
+  void symbolize_thread_unsafe();
   // Symbolizes the rest. The result has a location for each id that add() returned. Call it once.
   LocationTableBuilder symbolize_all();
 
@@ -37,6 +39,7 @@ class PendingAddresses {
 
   std::optional<LocationId> add_new(SymbolSource& source, std::uint64_t offset);
   void symbolize_group(Group& group);
+  void symbolize_early(Group& group);
 
   Reservation memory_;
   Reservation name_memory_;

@@ -40,8 +40,10 @@ class SymbolSource : public std::enable_shared_from_this<SymbolSource> {
 
   // Returns a location for each of the offsets, which are sorted. For the kernel they are
   // addresses.
-  virtual std::vector<Location> name(std::span<const std::uint64_t> offsets,
-                                     LocationTableBuilder& builder) = 0;
+  virtual std::vector<Location> symbolize(std::span<const std::uint64_t> offsets,
+                                          LocationTableBuilder& builder) = 0;
+  // Whether symbolize() may run on one thread while another handles records and samples.
+  virtual bool is_thread_safe() const { return true; }
 };
 
 }  // namespace perftally

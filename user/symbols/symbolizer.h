@@ -3,17 +3,27 @@
 // may have exited.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
 
 #include "base/messages.h"
 #include "model/profile/location_table.h"
-#include "model/records/records.h"
+#include "symbols/memory_budget.h"
+#include "symbols/process_observer.h"
+#include "symbols/raw_stack.h"
 
 namespace perftally {
 
-// Calls come from one thread at a time.
+class JitMap;
+class KernelSymbols;
+class MappingPrefetcher;
+class PendingAddresses;
+struct Process;
+class ProcessTable;
+class RecordedFiles;
+class SymbolSource;
+
+// Calls come from one thread at a time, except for symbolize().
 class Symbolizer {
  public:
   struct Options {
@@ -26,6 +36,9 @@ class Symbolizer {
   Symbolizer(const Symbolizer&) = delete;
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
+
+  // Live only: reports to `observer` until the next call. It may be null.
+  void set_observer(ProcessObserver* observer);
 
   // Live only: reads the mappings of a process that is already running. Records from just before
   // the call may still arrive.
@@ -51,28 +64,61 @@ class Symbolizer {
   // never.
   std::uint64_t next_poll_ns();
   // Does the work that is due by `due_ns`: reads perf maps, and releases the files that processes
-  // no longer use. It calls `before_jit_poll` before it checks a process's perf map, so that the
-  // caller can separate earlier samples from later ones. Returns true if memory could be freed once
-  // the waiting samples have been located.
-  bool poll(std::uint64_t due_ns, const std::function<void(Pid)>& before_jit_poll);
+  // no longer use. Returns true if memory could be freed once the waiting samples have been
+  // located.
+  bool poll(std::uint64_t due_ns);
 
   // Returns the locations of a sample taken after the last applied record, innermost first. The
-  // result is never empty, and is valid until the next call. Its ids refer to the next result of
-  // symbolize_pending(). For several samples with one stack, `last_ns` is the time of the last.
+  // result is never empty, and is valid until the next call. Its ids belong to the current batch.
+  // For several samples with one stack, `last_ns` is the time of the last.
   std::span<const LocationId> locate(Pid pid, const RawStack& stack, std::uint64_t last_ns = 0);
 
   // Call this after a persistent failure. The symbolizer then reads no more files, ignores records,
   // and gives each sample one unknown frame.
   void disable();
 
-  // Symbolizes all locations, and starts a new table.
-  LocationTable symbolize_pending();
+  // Ends the current batch of located addresses, and starts a new one. It reads no ELF file.
+  using Batch = std::shared_ptr<PendingAddresses>;
+  Batch take_batch();
+  // Reads symbol tables and DWARF, which can take seconds, and returns the batch's locations. One
+  // thread may run this while another makes the other calls, except for close_files() and
+  // disable(). The two share the Binary objects, each of which has a lock, and the memory budgets.
+  LocationTable symbolize(Batch batch);
+
   // Closes all files. Call it when no more samples or polls will come.
   void close_files();
 
  private:
-  class Parts;
-  std::unique_ptr<Parts> parts_;
+  void read_process(Pid pid);
+  void sweep_files();
+  Process& sampled_process(Pid pid);
+  JitMap& jit_of(Pid pid, Process& process);
+  void add_user_frames(Pid pid, const StackSegment& segment);
+  void add_user_frame(Pid pid, Process& process, std::uint64_t address);
+  void add_frame(SymbolSource& source, std::uint64_t offset);
+  void add_unknown_frame();
+
+  Options options_;
+  Messages messages_;
+  MemoryBudgets budgets_;
+  std::shared_ptr<KernelSymbols> kernel_;
+  // Used for the processes whose own JIT map does not fit into the budget.
+  std::shared_ptr<JitMap> empty_jit_map_;
+  // One of these two is set.
+  std::unique_ptr<MappingPrefetcher> live_;
+  std::unique_ptr<RecordedFiles> recorded_;
+  std::unique_ptr<ProcessTable> processes_;
+  Batch pending_;
+  // The times of the first and the last sample whose stack is being located.
+  std::uint64_t first_sample_ns_ = 0;
+  std::uint64_t last_sample_ns_ = 0;
+  std::uint64_t requested_before_ = 0;
+  std::uint64_t next_reclaim_ns_ = 0;
+  int reclaim_rounds_left_ = 0;
+  std::vector<std::uint64_t> unwound_;
+  std::vector<LocationId> located_;
+  bool expects_missing_records_ = false;
+  bool has_warned_of_missing_ = false;
   bool is_disabled_ = false;
 };
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/stack_aggregator.h"
-
 namespace perftally {
 
 StackReader::StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan,
@@ -13,8 +11,9 @@ StackReader::StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan
       events_(plan.events.size()),
       weight_fields_(pt_field_count(plan.weight_layout)),
       has_callers_(plan.stacks.has_callers()),
-      sideband_(plan, symbolizer, true, [this](Pid pid) { program_.split_stacks_of(pid); }) {
+      sideband_(plan, symbolizer, true) {
   register_rings();
+  symbolizer.set_observer(this);
 }
 
 void StackReader::register_rings() {
@@ -51,11 +50,12 @@ StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __
 
 void StackReader::add(const Entry& entry) {
   const std::span<const std::uint64_t> frames = entry.frames;
-  const RawStack stack{frames.first(entry.kernel_frames), frames.subspan(entry.kernel_frames)};
+  const RawStack stack{{FrameKind::kKernel, frames.first(entry.kernel_frames)},
+                       {FrameKind::kUser, frames.subspan(entry.kernel_frames)}};
   sideband_.follow_until(entry.first_ns);
   ledger_.add_stack(entry.thread, entry.cpu, entry.level,
                     sideband_.symbolizer().locate(
-                        entry.thread.pid, has_callers_ ? stack : leaf_of(stack), entry.last_ns),
+                        entry.thread.pid, has_callers_ ? stack : stack.leaf(), entry.last_ns),
                     entry.shares);
   // A bank takes milliseconds to process, in which a short-lived program's file could be deleted.
   constexpr std::uint64_t kEntriesPerCollect = 64;

@@ -9,9 +9,12 @@
 
 namespace perftally {
 
-class StackReader {
+class StackReader : private ProcessObserver {
  public:
   StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan, Symbolizer& symbolizer);
+  StackReader(const StackReader&) = delete;
+  StackReader& operator=(const StackReader&) = delete;
+  ~StackReader() override { sideband_.symbolizer().set_observer(nullptr); }
 
   SidebandReader& sideband() { return sideband_; }
   const SidebandReader& sideband() const { return sideband_; }
@@ -38,6 +41,7 @@ class StackReader {
              const Thread& thread) const;
   void add(const Entry& entry);
   void register_rings();
+  void before_jit_poll(Pid pid) override { program_.split_stacks_of(pid); }
 
   TallyProgram& program_;
   Ledger& ledger_;

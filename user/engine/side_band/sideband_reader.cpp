@@ -9,11 +9,9 @@
 
 namespace perftally {
 
-SidebandReader::SidebandReader(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus,
-                               std::function<void(Pid)> before_jit_poll)
+SidebandReader::SidebandReader(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus)
     : target_(plan.target),
       symbolizer_(symbolizer),
-      before_jit_look_(std::move(before_jit_poll)),
       timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "cannot make a timer")),
       mode_{.inherit = !whole_cpus, .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME},
       rings_(plan.online_cpus, mode_, SampleRings::Use::kMappings, plan.target),
@@ -100,7 +98,7 @@ void SidebandReader::collect() {
   take_in_time_order(unordered_, until_ns, [&](Record& record) {
     if (is_of_target(record)) symbolizer_.prefetch(waiting_.emplace_back(std::move(record)));
   });
-  can_free_memory_ |= symbolizer_.poll(until_ns, before_jit_look_);
+  can_free_memory_ |= symbolizer_.poll(until_ns);
   if (timer_ns_ <= until_ns || symbolizer_.next_poll_ns() < timer_ns_) set_timer();
 }
 

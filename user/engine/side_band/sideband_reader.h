@@ -15,10 +15,8 @@ namespace perftally {
 class SidebandReader {
  public:
   // With `whole_cpus`, it opens its events on CPUs and not on the target, which needs the
-  // privileges for that. For `before_jit_poll`, see Symbolizer::poll().
-  SidebandReader(
-      const Plan& plan, Symbolizer& symbolizer, bool whole_cpus,
-      std::function<void(Pid)> before_jit_poll = [](Pid) {});
+  // privileges for that.
+  SidebandReader(const Plan& plan, Symbolizer& symbolizer, bool whole_cpus);
 
   // Call it before the first sample is taken.
   void start();
@@ -45,7 +43,6 @@ class SidebandReader {
 
   Target target_;
   Symbolizer& symbolizer_;
-  std::function<void(Pid)> before_jit_look_;
   RecordClock clock_;
   Fd timer_;
   // When the timer fires, in the records' clock.

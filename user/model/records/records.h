@@ -34,14 +34,6 @@ struct UserState {
   std::vector<std::byte> stack;
 };
 
-// The addresses of a sample, innermost first. In each half, all but the first are return addresses.
-struct RawStack {
-  std::span<const std::uint64_t> kernel;
-  std::span<const std::uint64_t> user;
-  // If set, the user half comes from unwinding this.
-  const UserState* state = nullptr;
-};
-
 struct SampleRecord {
   EventId id{};
   Cpu cpu = kAnyCpu;

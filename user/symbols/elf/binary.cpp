@@ -32,19 +32,22 @@ bool has_local_symbols(const ElfFile& file) {
 }  // namespace
 
 Binary::Binary(std::string path, const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets,
-               std::shared_ptr<BinaryOpener> source)
+               std::shared_ptr<BinaryOpener> opener)
     : path_(std::move(path)),
       options_(symbolize_options),
       budgets_(budgets),
       own_memory_(budgets.files, kBinaryBytes + kCopiesOfPath * path_.size()),
       table_memory_(budgets.tables),
-      opener_(std::move(source)) {}
+      opener_(std::move(opener)),
+      cfi_memory_(budgets.tables) {}
 
 Binary::~Binary() = default;
 
-void Binary::set_opener(std::shared_ptr<BinaryOpener> source) {
-  opener_ = std::move(source);
-  cfi_.reset();
+void Binary::set_opener(std::shared_ptr<BinaryOpener> opener, bool prefers_partial_tables) {
+  const std::lock_guard guard(mutex_);
+  opener_ = std::move(opener);
+  prefers_partial_tables_ = prefers_partial_tables;
+  drop_cfi();
 }
 
 std::optional<ElfFile> Binary::open() {
@@ -68,28 +71,40 @@ std::optional<ElfFile> Binary::open_debug_file(const std::function<bool(const El
                          is_wanted);
 }
 
-std::unique_ptr<DwarfFile> Binary::read_dwarf(const std::string& section, bool is_nearby_only) {
+std::unique_ptr<DwarfFile> Binary::read_dwarf(const std::string& section, Reservation& memory,
+                                              bool is_nearby_only) {
   const auto has_it = [&](const ElfFile& file) { return DwarfFile::has_section(file, section); };
   std::optional<ElfFile> file = open();
   if (!file || !has_it(*file)) file = open_debug_file(has_it, is_nearby_only);
   if (!file) return nullptr;
   const std::uint64_t bytes = cost_of_dwarf(*file).bytes();
   auto dwarf = DwarfFile::read(std::move(*file), {options_.debug_dirs, opener_->root()});
-  if (dwarf) table_memory_.add(bytes);
+  if (dwarf) memory.add(bytes);
   return dwarf;
 }
 
 void Binary::read_cfi() {
   std::optional<ElfFile> file = open();
-  if (file) table_memory_.add(size_of_eh_frames(*file));
+  if (file) cfi_memory_.add(size_of_eh_frames(*file));
+  cfi_info_ = info_;
   cfi_ = std::make_unique<CfiTable>(std::move(file), [this] {
-    return debug_frames_ ? std::move(debug_frames_) : read_dwarf("frame");
+    if (debug_frames_) return std::move(debug_frames_);
+    const std::lock_guard guard(mutex_);
+    return read_dwarf("frame", cfi_memory_);
   });
 }
 
+void Binary::drop_cfi() {
+  cfi_.reset();
+  cfi_memory_.clear();
+}
+
 const CfiRow* Binary::cfi_row(std::uint64_t offset) {
-  if (!cfi_) read_cfi();
-  const auto address = info_ ? info_->address_of(offset) : std::nullopt;
+  if (!cfi_) {
+    const std::lock_guard guard(mutex_);
+    read_cfi();
+  }
+  const auto address = cfi_info_ ? cfi_info_->address_of(offset) : std::nullopt;
   return address ? cfi_->at(*address) : nullptr;
 }
 
@@ -120,6 +135,7 @@ std::uint64_t Binary::bytes_to_copy(const ElfFile& file, bool with_cfi) const {
 }
 
 bool Binary::copy_tables(const CopyOptions& options) {
+  const std::lock_guard guard(mutex_);
   MemoryBudget& tables = budgets_.tables;
   std::optional<ElfFile> file = opener_->open();
   if (!file) return true;
@@ -136,17 +152,20 @@ bool Binary::copy_tables(const CopyOptions& options) {
   read_info(*file);
   if (!stubs_) load_stubs(*file);
   if (!(symbols_ ? file->finish_reading() : read_symbols(*file))) {
-    if (!symbols_) drop_tables();
+    if (symbols_) return true;
+    drop_tables();
+    drop_cfi();
     return true;
   }
   file.reset();
   is_copied_ = true;
   if (!symbols_->is_full() && !has_all_symbols_)
     if (auto debug = open_debug_file(has_local_symbols, true)) read_symbols(*debug);
-  if ((options_.inlines || options_.lines) && !lines_) debug_info_ = read_dwarf("info", true);
+  if ((options_.inlines || options_.lines) && !lines_)
+    debug_info_ = read_dwarf("info", table_memory_, true);
   if (!options.with_cfi) return true;
   if (!cfi_) read_cfi();
-  debug_frames_ = read_dwarf("frame", true);
+  debug_frames_ = read_dwarf("frame", cfi_memory_, true);
   return true;
 }
 
@@ -155,7 +174,7 @@ void Binary::load_all_symbols() {
     if (std::optional<ElfFile> file = open()) read_symbols(*file);
   if (has_all_symbols_ || !symbols_) return;
   if ((options_.inlines || options_.lines) && !lines_)
-    if (auto dwarf = debug_info_ ? std::move(debug_info_) : read_dwarf("info"))
+    if (auto dwarf = debug_info_ ? std::move(debug_info_) : read_dwarf("info", table_memory_))
       lines_ = std::make_unique<SourceLines>(std::move(dwarf));
   std::optional<ElfFile> debug =
       symbols_->is_full() ? std::nullopt : open_debug_file(has_local_symbols);
@@ -168,7 +187,6 @@ void Binary::drop_tables() {
   has_all_symbols_ = false;
   stubs_.reset();
   lines_.reset();
-  cfi_.reset();
   table_memory_.clear();
 }
 
@@ -247,8 +265,9 @@ ModuleId Binary::add_module(LocationTableBuilder& builder) const {
   return builder.shared_module(module, module.build_id.empty() ? opener_->version() : "");
 }
 
-std::vector<Location> Binary::name(std::span<const std::uint64_t> offsets,
-                                   LocationTableBuilder& builder) {
+std::vector<Location> Binary::symbolize(std::span<const std::uint64_t> offsets,
+                                        LocationTableBuilder& builder) {
+  const std::lock_guard guard(mutex_);
   std::optional<SymbolTable> partial;
   if (!prefers_partial_tables_ || options_.inlines || options_.lines ||
       (is_symbolized_often() && budgets_.tables.fits(budgets_.tables.limit() / 4)))

@@ -2,6 +2,8 @@
 // information when they are first needed, or copies them early if the file may disappear.
 #pragma once
 
+#include <mutex>
+
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/files/debug_files.h"
@@ -32,14 +34,24 @@ class BinaryOpener {
   virtual int root() const { return DebugSearch::kOurRoot; }
 };
 
+// Its symbols come from the first of these that exists: the file's .symtab, a debug file's .symtab,
+// and the file's .dynsym.
+//
+// symbolize() may run on one thread while a second, the one that handles records, makes all other
+// calls. A mutex guards the symbols, the DWARF and the opener. The call frame information belongs
+// to the second thread alone, so unwinding does not wait for symbolization.
 class Binary : public SymbolSource {
  public:
   // Without an opener it has no symbols. The options and the budgets must outlive it.
   Binary(std::string path, const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets,
-         std::shared_ptr<BinaryOpener> source = {});
+         std::shared_ptr<BinaryOpener> opener = {});
   ~Binary() override;
 
-  void set_opener(std::shared_ptr<BinaryOpener> source);
+  // With `prefers_partial_tables`, it reads only the symbols that each batch of addresses needs,
+  // and keeps none, unless batches come often.
+  void set_opener(std::shared_ptr<BinaryOpener> opener, bool prefers_partial_tables);
+  // Hold this while changing the opener's state, such as closing its file.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
   struct CopyOptions {
     bool with_cfi = false;
@@ -50,22 +62,21 @@ class Binary : public SymbolSource {
   // Reads now everything that symbolization will need from the file, and from debug files that may
   // disappear with it. Returns false if that is too much, so that the file is still needed.
   bool copy_tables(const CopyOptions& options);
-  // From now on, reads only the symbols that each batch of addresses needs, and keeps none, unless
-  // batches come often.
-  void prefer_partial_tables() { prefers_partial_tables_ = true; }
 
   // See CfiTable::at().
   const CfiRow* cfi_row(std::uint64_t offset);
-  std::vector<Location> name(std::span<const std::uint64_t> offsets,
-                             LocationTableBuilder& builder) override;
+  std::vector<Location> symbolize(std::span<const std::uint64_t> offsets,
+                                  LocationTableBuilder& builder) override;
 
  private:
   std::optional<ElfFile> open();
   void read_info(const ElfFile& file);
   std::optional<ElfFile> open_debug_file(const std::function<bool(const ElfFile&)>& is_wanted,
                                          bool is_nearby_only = false);
-  std::unique_ptr<DwarfFile> read_dwarf(const std::string& section, bool is_nearby_only = false);
+  std::unique_ptr<DwarfFile> read_dwarf(const std::string& section, Reservation& memory,
+                                        bool is_nearby_only = false);
   void read_cfi();
+  void drop_cfi();
   std::uint64_t bytes_to_copy(const ElfFile& file, bool with_cfi) const;
   bool read_symbols(ElfFile& file);
   void load_stubs(const ElfFile& file);
@@ -82,6 +93,8 @@ class Binary : public SymbolSource {
   const SymbolizeOptions& options_;
   MemoryBudgets& budgets_;
   Reservation own_memory_;
+
+  std::mutex mutex_;
   Reservation table_memory_;
   std::shared_ptr<BinaryOpener> opener_;
   std::optional<ElfInfo> info_;
@@ -94,10 +107,14 @@ class Binary : public SymbolSource {
   std::uint64_t symbolize_calls_ = 0;
   std::uint64_t first_symbolized_ns_ = 0;
   std::optional<RangeMap<PltStub>> stubs_;
-  // These two hold copied DWARF that has not been needed yet.
+  // Copied DWARF that has not been needed yet.
   std::unique_ptr<DwarfFile> debug_info_;
-  std::unique_ptr<DwarfFile> debug_frames_;
   std::unique_ptr<SourceLines> lines_;
+
+  // The mutex does not guard these, which unwinding uses.
+  Reservation cfi_memory_;
+  std::optional<ElfInfo> cfi_info_;
+  std::unique_ptr<DwarfFile> debug_frames_;
   std::unique_ptr<CfiTable> cfi_;
 };
 

@@ -1,11 +1,14 @@
 // Gives each mapping of a live run its Binary. It copies the tables of a mapped file and closes it,
 // so that symbols survive a deletion and perftally keeps no mount busy.
+//
+// A file stays open instead if its tables exceed 64 MiB or their budget, or if it lies on a root
+// mount and was already mapped when a run over whole CPUs began. Such a file loses its symbols if
+// it is overwritten in place before it is copied.
 #pragma once
 
 #include <map>
 
-#include "model/records/records.h"
-#include "symbols/elf/binary.h"
+#include "symbols/files/file_version.h"
 
 namespace perftally {
 
@@ -13,7 +16,6 @@ class LiveFiles {
  public:
   // Both arguments must outlive it.
   LiveFiles(const SymbolizeOptions& symbolize_options, MemoryBudgets& budgets);
-  ~LiveFiles();
 
   // Returns null if the mapping holds JIT code. `tasks` holds the task that made the mapping,
   // followed by its ancestors, which may share its root directory and outlive it.
@@ -24,7 +26,7 @@ class LiveFiles {
   // while a process has it mapped.
   void set_copying(bool copies) { copies_ = copies; }
   void enable_cfi_copies() { copies_cfi_ = true; }
-  // See Binary::prefer_partial_tables().
+  // See Binary::set_opener().
   void prefer_partial_tables() { prefers_partial_tables_ = true; }
 
   // Copies and closes the files that are open for a process that has exited or called exec.
@@ -39,12 +41,10 @@ class LiveFiles {
   void sweep(const std::function<bool(const Binary&)>& is_sampled = {});
 
  private:
-  class FileVersion;
-  struct MappedRange;
   struct Entry {
     std::shared_ptr<Binary> binary;
     // Null until the file has been found.
-    std::shared_ptr<FileVersion> file_version;
+    std::shared_ptr<FileVersion> version;
     std::uint64_t first_mapped_ns = 0;
     bool is_recent = true;
   };
@@ -52,14 +52,16 @@ class LiveFiles {
 
   struct OpenFile {
     std::shared_ptr<Binary> binary;
-    std::shared_ptr<FileVersion> file_version;
+    std::shared_ptr<FileVersion> version;
+
+    void close() const;
   };
 
   std::shared_ptr<Binary> file_of(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                                   std::span<const Tid> tasks);
   std::shared_ptr<Binary> unsymbolized(const std::string& path);
   void copy_or_keep_open(Pid pid, const OpenFile& file);
-  std::uint64_t max_bytes_copied_at_once(const FileVersion& file_version) const;
+
   void limit_deleted_files();
   bool copy(const OpenFile& file, std::uint64_t max_bytes) const;
   // Copies and closes the files of one process, or of all, for which `is_done` is true. A file that

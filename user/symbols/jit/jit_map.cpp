@@ -238,8 +238,8 @@ std::optional<std::uint64_t> JitMap::offset_of(std::uint64_t address, TimeRange 
   return offsets_[key] = samples_.size() - 1;
 }
 
-std::vector<Location> JitMap::name(std::span<const std::uint64_t> offsets,
-                                   LocationTableBuilder& builder) {
+std::vector<Location> JitMap::symbolize(std::span<const std::uint64_t> offsets,
+                                        LocationTableBuilder& builder) {
   update();
   // The rest of the name may still be in the writer's buffer.
   if (!options_.is_live || has_end() || !got_full_buffer_)

@@ -51,8 +51,10 @@ class JitMap : public SymbolSource {
   // Returns the offset that identifies samples of this address and time in the next batch to be
   // symbolized. Returns nothing if the memory budget is used up.
   std::optional<std::uint64_t> offset_of(std::uint64_t address, TimeRange time);
-  std::vector<Location> name(std::span<const std::uint64_t> offsets,
-                             LocationTableBuilder& builder) override;
+  std::vector<Location> symbolize(std::span<const std::uint64_t> offsets,
+                                  LocationTableBuilder& builder) override;
+  // Every poll and every sample changes the map.
+  bool is_thread_safe() const override { return false; }
 
  private:
   struct SampleKey {

@@ -27,8 +27,8 @@ class GeneratedFunction : public SymbolSource {
  public:
   explicit GeneratedFunction(std::string name) : name_(std::move(name)) {}
 
-  std::vector<Location> name(std::span<const std::uint64_t> addresses,
-                             LocationTableBuilder& builder) override {
+  std::vector<Location> symbolize(std::span<const std::uint64_t> addresses,
+                                  LocationTableBuilder& builder) override {
     const ModuleId module = builder.shared_module(
         {Module::Kind::kKernel, name_.starts_with("bpf_") ? "[bpf]" : "[trampolines]"});
     return {addresses.size(), builder.location(module, 0, name_)};
@@ -206,8 +206,8 @@ Location KernelSymbols::in_module(const KernelModule& module, std::uint64_t addr
                           std::move(name));
 }
 
-std::vector<Location> KernelSymbols::name(std::span<const std::uint64_t> addresses,
-                                          LocationTableBuilder& builder) {
+std::vector<Location> KernelSymbols::symbolize(std::span<const std::uint64_t> addresses,
+                                               LocationTableBuilder& builder) {
   if (!has_chosen_) choose_symbols();
   if (running_ && symbols_ == &*running_) read_modules();
   std::uint64_t base = symbols_ != nullptr ? symbols_->address_of_reference("_text") : 0;

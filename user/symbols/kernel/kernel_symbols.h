@@ -28,8 +28,8 @@ class KernelSymbols : public SymbolSource {
   // Returns whether the recording was made with the running kernel.
   bool is_running();
 
-  std::vector<Location> name(std::span<const std::uint64_t> addresses,
-                             LocationTableBuilder& builder) override;
+  std::vector<Location> symbolize(std::span<const std::uint64_t> addresses,
+                                  LocationTableBuilder& builder) override;
 
  private:
   struct KernelModule {
@@ -66,6 +66,8 @@ class KernelSymbols : public SymbolSource {
   // Add this to a sampled address to get the address in `symbols_`.
   std::uint64_t kaslr_shift_ = 0;
   RangeMap<KernelModule> modules_;
+  // In a live run, this is the only member that add() and source_of() use, and symbolize() does
+  // not.
   RangeMap<std::shared_ptr<SymbolSource>> generated_;
   // The start address of each module in the running kernel.
   std::map<std::string, std::uint64_t> loaded_;

@@ -44,6 +44,7 @@ MappingPrefetcher::Prefetched MappingPrefetcher::resolve_mapping(const MappingRe
                                                                  Tid thread) {
   Prefetched prefetched{files_.binary_of(mapping, time_ns, pid, thread_and_ancestors(pid, thread))};
   if (!prefetched.binary) prefetched.jit = jit_of(pid, thread);
+  if (observer_ != nullptr) observer_->on_mapping(pid, mapping, prefetched.binary);
   return prefetched;
 }
 
@@ -54,7 +55,21 @@ MappingPrefetcher::Prefetched MappingPrefetcher::note_fork(const Record& record,
   running_.erase(record.pid);
   if (budgets_.processes.fits(running_.size() * kProcessBytes))
     running_.emplace(record.pid, std::move(child));
+  if (observer_ != nullptr) observer_->on_fork(parent, record.pid);
   return {.jit = jit_maps_.find(parent) ? jit_of(record.pid, record.tid) : nullptr};
+}
+
+void MappingPrefetcher::note_exec(const Record& record) {
+  if (budgets_.processes.fits(running_.size() * kProcessBytes))
+    running_.try_emplace(record.pid, RunningProcess{.first_exec_ns = record.time_ns});
+  if (observer_ != nullptr) observer_->on_exec(record.pid);
+}
+
+void MappingPrefetcher::poll(std::uint64_t due_ns) {
+  jit_maps_.poll(due_ns, [this](Pid pid) {
+    if (observer_ != nullptr) observer_->before_jit_poll(pid);
+  });
+  files_.poll(due_ns);
 }
 
 void MappingPrefetcher::prefetch(const Record& record) {
@@ -67,6 +82,7 @@ void MappingPrefetcher::prefetch(const Record& record) {
     if (record.tid != leader_of(record.pid)) return;
     running_.erase(record.pid);
     files_.release(record.pid);
+    if (observer_ != nullptr) observer_->on_exit(record.pid);
   }
   std::optional<Change> change = change_in(record);
   if (!change) return;
@@ -77,8 +93,8 @@ void MappingPrefetcher::prefetch(const Record& record) {
     files_.release(record.pid);
     if (const auto* fork = std::get_if<ForkRecord>(&record.body))
       change->prefetched = note_fork(record, fork->parent_process);
-    else if (budgets_.processes.fits(running_.size() * kProcessBytes))
-      running_.try_emplace(record.pid, RunningProcess{.first_exec_ns = record.time_ns});
+    else
+      note_exec(record);
   }
   waiting_.emplace(record.time_ns, std::move(*change));
 }
@@ -100,11 +116,10 @@ MappingPrefetcher::Prefetched MappingPrefetcher::take(const Record& record) {
   return {files_.binary_of(*mapping, record.time_ns, record.pid, std::span(&record.tid, 1))};
 }
 
-void MappingPrefetcher::sweep(ProcessTable& processes) {
+void MappingPrefetcher::forget_exited(ProcessTable& processes) {
   std::erase_if(running_, [&](const auto& item) { return has_exited(item.first); });
   for (const Pid pid : processes.running())
     if (has_exited(pid)) processes.end(pid, kernel_now_ns());
-  files_.sweep();
 }
 
 std::optional<std::vector<const MappingPrefetcher::Change*>> MappingPrefetcher::waiting_mappings_of(

@@ -5,6 +5,7 @@
 #include "symbols/files/live_files.h"
 #include "symbols/jit/jit_map_poller.h"
 #include "symbols/process/process_table.h"
+#include "symbols/process_observer.h"
 
 namespace perftally {
 
@@ -22,7 +23,10 @@ class MappingPrefetcher {
 
   LiveFiles& files() { return files_; }
   JitMapPoller& jit_maps() { return jit_maps_; }
+  void set_observer(ProcessObserver* observer) { observer_ = observer; }
+
   void prefetch(const Record& record);
+  void poll(std::uint64_t due_ns);
   // Returns what was prefetched for the record, which is now being applied.
   Prefetched take(const Record& record);
   // Reads the process's mappings from /proc, except for ranges that records not yet applied have
@@ -33,8 +37,8 @@ class MappingPrefetcher {
   void compare_with_proc(Pid pid, ProcessTable& processes);
   // Returns null if the memory budget is used up.
   std::shared_ptr<JitMap> jit_of(Pid pid, Tid thread);
-  // Releases unused files, and processes whose exits were never reported.
-  void sweep(ProcessTable& processes);
+  // Ends the processes whose exits were never reported.
+  void forget_exited(ProcessTable& processes);
 
  private:
   // A new mapping. With the size 0, it is a fork or an exec.
@@ -60,10 +64,12 @@ class MappingPrefetcher {
   Prefetched resolve_mapping(const MappingRecord& mapping, std::uint64_t time_ns, Pid pid,
                              Tid thread);
   Prefetched note_fork(const Record& record, Pid parent);
+  void note_exec(const Record& record);
 
   MemoryBudgets& budgets_;
   LiveFiles files_;
   JitMapPoller jit_maps_;
+  ProcessObserver* observer_ = nullptr;
   // The changes that have not been applied yet, keyed by time.
   std::multimap<std::uint64_t, Change> waiting_;
   std::unordered_map<Pid, RunningProcess> running_;

@@ -1,0 +1,51 @@
+// The stack of a sample before symbolization, as the engines pass it to the Symbolizer.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "model/records/records.h"
+
+namespace perftally {
+
+// Says what the 8-byte frames of a segment mean, and so which SymbolSource symbolizes them.
+enum class FrameKind : std::uint8_t { kKernel, kUser };
+
+// Consecutive frames of one kind, innermost first. All but the first are return addresses.
+struct StackSegment {
+  FrameKind kind = FrameKind::kUser;
+  std::span<const std::uint64_t> frames;
+  // If set, the frames come from unwinding this copy of the registers and the stack.
+  const UserState* state = nullptr;
+};
+
+// A few segments, innermost first. It does not own their frames.
+class RawStack {
+ public:
+  static constexpr std::size_t kMaxSegments = 4;
+
+  RawStack() = default;
+  RawStack(std::initializer_list<StackSegment> segments) {
+    for (const StackSegment& segment : segments) add(segment);
+  }
+
+  // Adds the callers of the segments so far. An empty segment is ignored.
+  void add(const StackSegment& segment) {
+    if (!segment.frames.empty() || (segment.state != nullptr && !segment.state->registers.empty()))
+      segments_.at(size_++) = segment;
+  }
+  std::span<const StackSegment> segments() const { return {segments_.data(), size_}; }
+
+  // Returns the innermost frame alone.
+  RawStack leaf() const {
+    const StackSegment& first = segments_.front();
+    if (first.frames.empty()) return {};
+    return {StackSegment{first.kind, first.frames.first(1)}};
+  }
+
+ private:
+  std::array<StackSegment, kMaxSegments> segments_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace perftally
