@@ -146,8 +146,7 @@ class OrdinaryUser : public Host {
   void SetUp() override {
     Host::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
-      GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+    if (paranoid_level() != 2) GTEST_SKIP() << kNeedsParanoid2;
   }
 
   static void as_nobody(const std::function<void()>& part) {

@@ -14,17 +14,13 @@ class Unprivileged : public KernelTest {
   void SetUp() override {
     KernelTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
-      GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+    if (paranoid_level() != 2) GTEST_SKIP() << kNeedsParanoid2;
     std::filesystem::copy(kPerftally, folder_ / "perftally");
     std::filesystem::copy(kWorkload, folder_ / "workload");
   }
 
   Outcome as_nobody(const Words& words, const std::string& capabilities = "-all") const {
-    return run(Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                     "--inh-caps=" + capabilities, "--ambient-caps=" + capabilities,
-                     folder_ / "perftally"} +
-               words);
+    return run(test::as_nobody(capabilities) + Words{folder_ / "perftally"} + words);
   }
 
   Measurement fork_as_nobody(const Words& words, const std::string& capabilities = "-all") const {

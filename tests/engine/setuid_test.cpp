@@ -1,5 +1,4 @@
 // Tests targets that run a setuid program, at whose exec the kernel removes inherited events.
-#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
 #include <filesystem>
@@ -16,9 +15,7 @@ class Setuid : public KernelTest {
   void SetUp() override {
     KernelTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    struct statvfs disk {};
-    ASSERT_EQ(statvfs(folder_.path().c_str(), &disk), 0);
-    if ((disk.f_flag & ST_NOSUID) != 0) GTEST_SKIP() << "the folder for temporary files is nosuid";
+    if (!exec_can_gain_privileges(folder_.path())) GTEST_SKIP() << "the setuid bit is ignored here";
     std::filesystem::copy(kPerftally, folder_ / "perftally");
   }
 
@@ -35,10 +32,7 @@ class Setuid : public KernelTest {
   }
 
   Outcome as_ordinary_user(const Words& words, const Words& launcher = {}) const {
-    return run(launcher +
-               Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                     "--inh-caps=-all", folder_ / "perftally"} +
-               words);
+    return run(launcher + as_nobody() + Words{folder_ / "perftally"} + words);
   }
 
   static Result result_in(const Outcome& outcome) {
@@ -52,8 +46,7 @@ class SetuidOfOrdinaryUser : public Setuid {
  protected:
   void SetUp() override {
     Setuid::SetUp();
-    if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) > 2)
-      GTEST_SKIP() << "kernel.perf_event_paranoid lets an ordinary user count nothing";
+    if (paranoid_level() > 2) GTEST_SKIP() << kNeedsParanoid2;
   }
 };
 
@@ -146,8 +139,7 @@ TEST_F(SetuidOfOrdinaryUser, NoFormatLetsItPassForComplete) {
 }
 
 TEST_F(SetuidOfOrdinaryUser, CsvSaysThatTheKernelIsLeftOut) {
-  if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) < 2)
-    GTEST_SKIP() << "an ordinary user may count the kernel here";
+  if (paranoid_level() < 2) GTEST_SKIP() << kNeedsParanoid2;
   const Words csv{"stat", "-e", "page-faults,task-clock", "--format", "csv", "-o", "-", "true"};
   const std::string text = as_ordinary_user(csv).out;
   EXPECT_TRUE(contains(text, ",status,user_only\npage-faults,"));

@@ -203,8 +203,9 @@ TEST_F(Unwinding, DwarfGivesTheStacksThatFramePointersDo) {
 }
 
 TEST_F(Unwinding, TheWarningOfTruncatedStacksNamesTheBinaryAndTheFix) {
+  if (libc_has_frame_pointers()) GTEST_SKIP() << "this libc has frame pointers";
   const Folded folded = fold({"record", "-e", "cpu-clock"}, calls({"sorter", "400"}));
-  if (comparisons_under_main(folded) > 0.9) GTEST_SKIP() << "this libc has frame pointers";
+  EXPECT_LE(comparisons_under_main(folded), 0.9);
   EXPECT_TRUE(contains(folded.outcome.err, "--call-graph dwarf"));
   EXPECT_TRUE(contains(folded.outcome.err, "libc.so.6"));
   EXPECT_FALSE(contains(folded.outcome.err, " calls,") || contains(folded.outcome.err, ", calls"));

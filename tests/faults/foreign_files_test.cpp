@@ -22,12 +22,6 @@ constexpr uid_t kOtherUid = 65534;
 // This is a multiple of the size of every kind of ELF table entry.
 constexpr std::uint64_t kHole = 3 << 28;
 
-Words as_other_user() {
-  return {
-      "setpriv",       "--reuid", std::to_string(kOtherUid), "--regid", std::to_string(kOtherUid),
-      "--clear-groups"};
-}
-
 void chown_to_other_user(const std::string& path) {
   if (lchown(path.c_str(), kOtherUid, kOtherUid) != 0)
     throw std::runtime_error("cannot chown " + path);
@@ -84,7 +78,7 @@ class ForeignFiles : public KernelTest {
 
   Words job() const {
     let_files_age();
-    return as_other_user() + Words{job_, "work", std::to_string(kScenarioPages)};
+    return as_nobody() + Words{job_, "work", std::to_string(kScenarioPages)};
   }
   std::string live(const Words& options = {}) const {
     return bounded(record_each_fault("user", options), job());
@@ -204,7 +198,7 @@ TEST_F(ForeignFiles, ARunningBinaryThatBecomesAPipeOrALinkGivesNoSymbols) {
   for (const char* successor : {"link", "pipe"}) {
     make_job();
     const Words command =
-        as_other_user() + Words{job_, "rename", home_ / successor, job_, "work", "300"};
+        as_nobody() + Words{job_, "rename", home_ / successor, job_, "work", "300"};
     EXPECT_FALSE(contains(bounded(record_each_fault("user"), command), "tan_work"));
   }
 }

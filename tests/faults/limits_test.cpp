@@ -96,6 +96,7 @@ TEST_F(LimitedRun, EndsMoreChildrenThanItHasDescriptors) {
 }
 
 TEST_F(LimitedRun, AtTheTaskLimitNamesTheLimit) {
+  if (paranoid_level() > 2) GTEST_SKIP() << kNeedsParanoid2;
   const TempDir folder;
   std::filesystem::copy_file(kPerftally, folder / "perftally");
   // RLIMIT_NPROC counts all tasks of a user, so this test takes a uid of its own.
@@ -105,7 +106,6 @@ TEST_F(LimitedRun, AtTheTaskLimitNamesTheLimit) {
                        "prlimit", limit, folder / "perftally", "record", "--engine", "user",
                        "true"});
     const Outcome outcome = wait_for_all(perftally);
-    if (outcome.err.find("perf_event_paranoid") != std::string::npos) GTEST_SKIP() << outcome.err;
     EXPECT_EQ(outcome.status, 125);
     EXPECT_TRUE(contains(outcome.err, "`ulimit -u`"));
   }

@@ -23,7 +23,6 @@ class Storms : public KernelTest, public testing::WithParamInterface<const char*
 
 TEST_P(Storms, AProcessThatForksAndExecsWithoutPauseIsFollowed) {
   constexpr int kPages = 5000;
-  int checked = 0;
   for (int round = 0; round < rounds(); ++round) {
     Process target(
         workload({"exec-storm", std::to_string(kPages), round % 4 == 1 ? "leader" : "thread"}));
@@ -33,14 +32,13 @@ TEST_P(Storms, AProcessThatForksAndExecsWithoutPauseIsFollowed) {
     ASSERT_EQ(run.outcome.status, 0) << run.outcome.err;
     ASSERT_FALSE(is_running(target.pid())) << "the run ended before its target";
     const Truth survivor = parse_truth(target.wait().out).at(0);
-    if (run.outcome.err.find("too fast") != std::string::npos) continue;
-    ++checked;
+    // An engine that opens events on each thread can lose the race, and must then warn of it.
+    if (GetParam() != std::string("percpu") && contains(run.outcome.err, "too fast")) continue;
     ASSERT_GE(run.result().events.at("page-faults").total, kPages) << round << run.outcome.err;
     if (run.result().engine == "user") continue;
     const std::int64_t faults = run.result().row("page-faults", survivor.tid).value;
     EXPECT_EQ(faults, survivor.end.faults);
   }
-  if (checked == 0) GTEST_SKIP() << "every attach warned that it may have missed threads";
 }
 
 TEST_P(Storms, ATargetThatIsKilledAtAnyMomentEndsTheRun) {

@@ -80,13 +80,4 @@ double seconds_of(const Result& result) {
   return static_cast<double>(result.duration_ns) / 1e9;
 }
 
-Words as_nobody(const std::string& capabilities) {
-  return {"setpriv",
-          "--reuid=65534",
-          "--regid=65534",
-          "--clear-groups",
-          "--inh-caps=" + capabilities,
-          "--ambient-caps=" + capabilities};
-}
-
 }  // namespace perftally::test

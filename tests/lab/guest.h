@@ -36,7 +36,5 @@ double die_rate(int event, int die);
 int die_of(const RowJson& row);
 
 double seconds_of(const Result& result);
-// Returns a command prefix that runs a program as an ordinary user with those capabilities.
-Words as_nobody(const std::string& capabilities);
 
 }  // namespace perftally::test

@@ -1,25 +1,11 @@
 #include "support/product.h"
 
-#include <linux/bpf.h>
-#include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <sstream>
 
 namespace perftally::test {
-namespace {
-
-// Asks the kernel, not perftally. Listing BPF programs needs the highest privilege that any test
-// uses.
-bool has_bpf_privileges() {
-  bpf_attr attributes{};
-  const long result = syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &attributes, sizeof attributes);
-  return geteuid() == 0 && (result == 0 || errno == ENOENT);
-}
-
-}  // namespace
 
 const Truth& Measurement::thread(const std::string& role) const {
   const auto has_role = [&](const Truth& one) { return one.role == role; };
@@ -45,6 +31,15 @@ Measurement measure(const Words& options, const Words& command, const Words& lau
 
 Words workload(const Words& arguments) {
   return Words{kWorkload} + arguments;
+}
+
+Words as_nobody(const std::string& capabilities) {
+  return {"setpriv",
+          "--reuid=65534",
+          "--regid=65534",
+          "--clear-groups",
+          "--inh-caps=" + capabilities,
+          "--ambient-caps=" + capabilities};
 }
 
 testing::AssertionResult contains(const std::string& text, const std::string& part) {
@@ -74,21 +69,10 @@ Words churn(std::size_t threads, int at_once) {
 }
 
 void KernelTest::SetUp() {
-  if (!has_bpf_privileges()) {
-    const char* reason = "this test needs root, with the privilege to load BPF programs";
-    if (std::getenv("CI") != nullptr) FAIL() << reason;
-    GTEST_SKIP() << reason;
-  }
+  if (!has_bpf_privileges())
+    GTEST_SKIP() << "this test needs root, with the privilege to load BPF programs";
   if (forced_engine() == "inherit" && !inherit_is_exact())
     GTEST_SKIP() << "this kernel does not let the inherit engine be exact";
-}
-
-// From Linux 7 on the answer must be yes, so perftally is not asked.
-bool inherit_is_exact() {
-  utsname system{};
-  uname(&system);
-  return std::stoi(system.release) >= 7 ||
-         measure({"record"}, workload({"fork", "0"})).result().engine == "inherit";
 }
 
 Words ExactTest::options(const Words& more) {

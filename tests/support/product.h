@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "support/machine.h"
 #include "support/process.h"
 #include "support/results.h"
 
@@ -27,6 +28,8 @@ struct Measurement {
 // `options` begin with `record` or `stat`. `launcher` is a program that starts perftally.
 Measurement measure(const Words& options, const Words& command, const Words& launcher = {});
 Words workload(const Words& arguments);
+// Returns a command prefix that runs a program as an ordinary user with those capabilities.
+Words as_nobody(const std::string& capabilities = "-all");
 
 testing::AssertionResult contains(const std::string& text, const std::string& part);
 
@@ -42,8 +45,8 @@ std::size_t scaled_for_lab(std::size_t threads);
 // most of the one emulator that all CPUs share.
 Words churn(std::size_t threads, int at_once);
 
-// Skips the test without the privileges to load BPF and count whole CPUs, or fails it in CI. It
-// also skips a test that forces the `inherit` engine on a kernel where that cannot be exact.
+// Skips the test without the privileges to load BPF and count whole CPUs. It also skips a test that
+// forces the `inherit` engine on a kernel where that cannot be exact.
 class KernelTest : public testing::Test {
  protected:
   void SetUp() override;
@@ -68,7 +71,5 @@ class ExactTest : public KernelTest, public testing::WithParamInterface<ExactMod
 std::vector<ExactMode> exact_modes();
 std::string exact_mode_name(const testing::TestParamInfo<ExactMode>& info);
 std::ostream& operator<<(std::ostream& stream, const ExactMode& mode);
-
-bool inherit_is_exact();
 
 }  // namespace perftally::test

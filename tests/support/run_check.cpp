@@ -1,11 +1,6 @@
 #include "support/run_check.h"
 
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <thread>
 
 namespace perftally::test {
 
@@ -29,27 +24,6 @@ testing::AssertionResult agrees(const CheckRun& run) {
   for (const FindingJson& finding : run.json.findings)
     result << finding.kind << " " << finding.event << ": " << finding.message << "\n";
   return result;
-}
-
-bool kernel_writes_read_records() {
-  static const bool supported = [] {
-    perf_event_attr attr{
-        .type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .config = PERF_COUNT_SW_DUMMY};
-    bool has_record = false;
-    std::thread([&] {
-      // An event that is not inherited keeps the kernel from swapping our context with the child's.
-      const Fd anchor(static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
-      attr.inherit = attr.inherit_stat = true;
-      const Fd event(
-          static_cast<int>(syscall(SYS_perf_event_open, &attr, 0, sched_getcpu(), -1, 0)));
-      const auto ring = Mapping::share(event.get(), 2 * static_cast<std::size_t>(getpagesize()));
-      run({"true"});
-      has_record =
-          reinterpret_cast<perf_event_mmap_page*>(ring.value().bytes().data())->data_head > 0;
-    }).join();
-    return has_record;
-  }();
-  return supported;
 }
 
 void expect_faults_match_rusage(const CheckRun& run) {

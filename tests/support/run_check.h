@@ -16,9 +16,6 @@ CheckRun check(const Words& options, const Words& command = {});
 
 testing::AssertionResult agrees(const CheckRun& run);
 
-// Asks the kernel whether it writes PERF_RECORD_READ at thread exit. Some stable kernels do not.
-bool kernel_writes_read_records();
-
 // Expects a row for each of the workload's threads, in which BPF and the kernel have at least the
 // page faults that getrusage gave the thread.
 void expect_faults_match_rusage(const CheckRun& run);

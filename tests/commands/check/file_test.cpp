@@ -241,8 +241,8 @@ TEST_F(FileCheck, NamesStayTextAndAnInputIsNeverReplaced) {
 }
 
 TEST(RealRecordings, OnlyTheFlawedOnesAreFlagged) {
-  const std::filesystem::path folder = WORKLOAD_SOURCES "/../../../shared/data/recordings";
-  if (!exists(folder)) GTEST_SKIP() << "there are no recordings in " << folder;
+  const std::filesystem::path folder = outside_data("recordings");
+  if (!exists(folder)) GTEST_SKIP() << kNeedsOutsideData;
   std::size_t flagged = 0;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     const std::string path = entry.path();

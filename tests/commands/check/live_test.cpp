@@ -50,13 +50,12 @@ TEST_P(EachChecking, AThreadThatIsLeftOutStaysOutWhenItTakesTheLeadersTid) {
 
 TEST_F(Checking, ASetuidProgramIsAKnownCause) {
   const TempDir folder;
+  if (!exec_can_gain_privileges(folder.path())) GTEST_SKIP() << "the setuid bit is ignored here";
   ASSERT_EQ(test::run({"install", "-m", "4755", "-o", "65534", kWorkload, folder / "other"}).status,
             0);
   const CheckRun run =
       check({"--engine", "percpu", "-e", "page-faults"}, {"env", folder / "other", "fork", "500"});
   EXPECT_TRUE(agrees(run));
-  const ComparisonJson& total = run.json.totals.at("page-faults");
-  if (total.bpf == total.read) GTEST_SKIP() << "this file system ignores the setuid bit";
   EXPECT_GT(run.json.only("setuid").amount, 500);
 }
 
@@ -171,9 +170,9 @@ class Injection : public KernelTest {
 };
 
 TEST_F(Injection, DeltasKeyedByIdAloneDisagree) {
-  InProcessCheck run(kGroup, Words{"taskset", "-c", "0"} + workload({"spinners", "20", "20"}));
-  if (!run.capture.kernel_counts.events.front().has_sample_read)
+  if (!kernel_inherits_sample_read())
     GTEST_SKIP() << "this kernel puts no values into inherited samples";
+  InProcessCheck run(kGroup, Words{"taskset", "-c", "0"} + workload({"spinners", "20", "20"}));
   EXPECT_TRUE(run.disagreements().empty());
   run.edit_recorded_attrs([](perf_event_attr& attr) { attr.inherit = false; });
   const std::vector<Finding> findings = run.disagreements();

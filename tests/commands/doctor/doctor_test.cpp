@@ -2,7 +2,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,28 +34,17 @@ class DoctorOfNobody : public KernelTest {
   void SetUp() override {
     KernelTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
-      GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+    if (paranoid_level() != 2) GTEST_SKIP() << kNeedsParanoid2;
     std::filesystem::copy(kPerftally, copy_);
     ASSERT_EQ(chown(copy_.c_str(), 0, kNobody), 0);
     std::filesystem::permissions(copy_, std::filesystem::perms{0750});
   }
 
   Words nobody(const std::string& capabilities = "-all") const {
-    return {"setpriv",
-            "--reuid=65534",
-            "--regid=65534",
-            "--clear-groups",
-            "--inh-caps=" + capabilities,
-            "--ambient-caps=" + capabilities,
-            copy_};
+    return as_nobody(capabilities) + Words{copy_};
   }
 
-  bool takes_capabilities() const {
-    struct statvfs mount {};
-    return statvfs(copy_.c_str(), &mount) == 0 && (mount.f_flag & ST_NOSUID) == 0 &&
-           prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
-  }
+  bool takes_capabilities() const { return exec_can_gain_privileges(copy_); }
 
  private:
   TempDir folder_;
@@ -97,7 +85,7 @@ TEST_F(DoctorOfRoot, FindsNoMissingPrivilegeAndReportsTheEnginesOfRealRuns) {
 
   const Outcome cycles = run({"perf", "stat", "-x,", "-e", "cycles:u", "true"});
   const bool counted = cycles.status == 0 && std::atoll(cycles.err.c_str()) > 0;
-  if (!std::filesystem::exists("/sys/devices/cpu_atom")) {
+  if (!is_hybrid_cpu()) {
     EXPECT_EQ(diagnosis.status("hardware_pmu") == "ok", counted) << cycles.err;
   }
 }

@@ -5,18 +5,26 @@
 #include <numeric>
 
 #include "base/strings.h"
+#include "support/fake/server.h"
 #include "support/product.h"
 
 namespace perftally::test {
 namespace {
 
-// The trees have other licences, so they are kept outside the repository.
-const std::string kTrees = WORKLOAD_SOURCES "/../../../shared/data/sysfs/";
+const std::string kTrees = outside_data("sysfs/");
+
+std::string json_in(const std::string& sysfs, const std::string& command, const Words& more = {}) {
+  const Outcome outcome =
+      run(Words{"env", "SYSFS_PATH=" + sysfs, kPerftally, command, "--format", "json", "-o", "-"} +
+          more);
+  EXPECT_EQ(outcome.err, "");
+  return outcome.out;
+}
 
 class RealTrees : public testing::Test {
  protected:
   void SetUp() override {
-    if (!std::filesystem::exists(kTrees)) GTEST_SKIP() << "there are no trees in " << kTrees;
+    if (!std::filesystem::exists(kTrees)) GTEST_SKIP() << kNeedsOutsideData;
   }
 
   void unpack(const std::string& archive) {
@@ -25,11 +33,7 @@ class RealTrees : public testing::Test {
   }
 
   std::string json_of(const std::string& command, const Words& more = {}) const {
-    const Outcome outcome = run(Words{"env", "SYSFS_PATH=" + tree_->path(), kPerftally, command,
-                                      "--format", "json", "-o", "-"} +
-                                more);
-    EXPECT_EQ(outcome.err, "");
-    return outcome.out;
+    return json_in(tree_->path(), command, more);
   }
 
   std::vector<OpenJson> opens(const std::string& command, const Words& more) const {
@@ -137,6 +141,31 @@ TEST_F(RealTrees, ATreeOfPmusAloneStillGivesAPlan) {
   ASSERT_EQ(found.size(), 2U);
   EXPECT_EQ(found[0].config, 0x82d0);
   EXPECT_NE(found[1].scale, 1);
+}
+
+TEST(FakeTrees, AServerGivesItsTopologyAndOpensOnEachMemoryController) {
+  const FakeServer server(kBroadwellServer);
+  server.add_memory_controllers(2);
+  const DoctorJson doctor = parse_doctor(json_in(server.path(), "doctor"));
+  EXPECT_EQ(doctor.counts,
+            (std::map<std::string, int>{{"sockets", 2}, {"dies", 2}, {"cores", 8}, {"cpus", 8}}));
+  for (int cpu = 0; cpu < 8; ++cpu) EXPECT_EQ(doctor.places.at(cpu).socket, cpu / 4);
+
+  const auto found = parse_opens(
+      json_in(server.path(), "stat", {"--dry-run", "-e", "uncore_imc/cas_count_read/"}));
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(std::tuple(found[1].pmu, found[1].type, found[1].config, found[1].cpus),
+            std::tuple("uncore_imc_1", 21, 0x304, std::vector{0, 4}));
+}
+
+TEST(FakeTrees, PmusWithoutCpusStillGiveAPlan) {
+  const FakeSysfs sysfs;
+  sysfs.add_pmu("fake", {"type=30", "format/event=config:0-7", "events/scaled=event=0x12",
+                         "events/scaled.scale=0.5"});
+  const auto found =
+      parse_opens(json_in(sysfs.path(), "stat", {"--dry-run", "-e", "fake/scaled/"}));
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_EQ(std::tuple(found[0].type, found[0].config, found[0].scale), std::tuple(30, 0x12, 0.5));
 }
 
 TEST(Doctor, CountsThisMachinesCpus) {

@@ -111,12 +111,10 @@ TEST_F(List, AMetricOpensIfItsEventsDo) {
 }
 
 TEST_F(List, AnOrdinaryUserSeesWhatItMayCount) {
-  if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
-    GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+  if (paranoid_level() != 2) GTEST_SKIP() << kNeedsParanoid2;
   const TempDir folder;
   std::filesystem::copy(kPerftally, folder / "perftally");
-  const Listing listing = listing_of(
-      {}, {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", folder / "perftally"});
+  const Listing listing = listing_of({}, as_nobody() + Words{folder / "perftally"});
   const ListedJson& faults = listing.at("page-faults");
   EXPECT_EQ(std::tuple(faults.opens, faults.user_only), std::tuple(true, true));
   EXPECT_FALSE(listing.at("task-clock").user_only);
@@ -149,9 +147,9 @@ TEST(Libpfm, ThatCannotBeLoadedCostsOnlyItsNames) {
 }
 
 TEST(Libpfm, TakesAForcedProcessorAndLeavesTheCommandsEnvironmentAlone) {
+  if (is_hybrid_cpu()) GTEST_SKIP() << "a hybrid CPU has no vendor event names";
   const Outcome outcome = run({"env", "LIBPFM_FORCE_PMU=skx", kPerftally, "stat", "-e",
                                "task-clock,inst_retired.any", "printenv"});
-  if (contains(outcome.err, "several core types")) GTEST_SKIP() << outcome.err;
   EXPECT_TRUE(contains(outcome.out, "LIBPFM_FORCE_PMU=skx\n"));
   EXPECT_EQ(outcome.out.find("LIBPFM_"), outcome.out.rfind("LIBPFM_"));
 }

@@ -97,19 +97,17 @@ TEST_F(Profiles, FoldedLinesAddUpToTheTotalOfTheirEvent) {
 }
 
 TEST_F(Profiles, AnOrdinaryUserGetsTheStacksOfUserCode) {
-  if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
-    GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+  if (paranoid_level() != 2) GTEST_SKIP() << kNeedsParanoid2;
   std::filesystem::copy(kPerftally, folder_ / "perftally");
   std::filesystem::copy(profiled("red"), folder_ / "red");
   let_files_age();
-  for (const std::string rights : {"-all", "+bpf,+perfmon"}) {
+  for (const std::string capabilities : {"-all", "+bpf,+perfmon"}) {
     const Outcome outcome =
-        run(Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                  "--inh-caps=" + rights, "--ambient-caps=" + rights, folder_ / "perftally"} +
+        run(as_nobody(capabilities) + Words{folder_ / "perftally"} +
             record_each_fault("auto", {"--format", "folded", folder_ / "red", "work", "300"}));
     EXPECT_TRUE(faults_match_pages(
         parse_folded(outcome.out).ending({"main", "twin_entry", "red_work"}), 300))
-        << rights << outcome.err;
+        << capabilities << outcome.err;
   }
 }
 

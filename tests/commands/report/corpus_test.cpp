@@ -9,14 +9,12 @@
 namespace perftally::test {
 namespace {
 
-// They have other licences, so they are kept outside the repository.
-const std::string kCorpus = WORKLOAD_SOURCES "/../../../shared/data/";
+const std::string kCorpus = outside_data("");
 
 class RealFiles : public testing::Test {
  protected:
   void SetUp() override {
-    if (!std::filesystem::exists(kCorpus + "perfdata"))
-      GTEST_SKIP() << "there are no recordings in " << kCorpus;
+    if (!std::filesystem::exists(kCorpus + "perfdata")) GTEST_SKIP() << kNeedsOutsideData;
   }
 
   // Returns the paths that end in `suffix`, without the suffix.

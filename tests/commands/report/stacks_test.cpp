@@ -117,10 +117,9 @@ TEST(GeneratedCode, EachSampleNamesTheBpfProgramOfItsTime) {
   EXPECT_EQ(self_of(rows, "[kernel]"), 6);
 }
 
-// These recordings have other licences, so they are kept outside the repository.
 TEST(ForeignStacks, ReconcileAndTakeNoSymbolsFromThisMachine) {
-  const std::string corpus = WORKLOAD_SOURCES "/../../../shared/data/perfdata/";
-  if (!std::filesystem::exists(corpus)) GTEST_SKIP() << "there are no recordings in " << corpus;
+  const std::string corpus = outside_data("perfdata/");
+  if (!std::filesystem::exists(corpus)) GTEST_SKIP() << kNeedsOutsideData;
   for (const std::string& name : list_directory(corpus)) {
     if (name.ends_with(".tsv")) continue;
     SCOPED_TRACE(name);

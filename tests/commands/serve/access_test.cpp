@@ -62,8 +62,7 @@ TEST_F(Access, AnotherUserGetsMetricsButNoProfileAndLearnsHowToGetOne) {
 }
 
 TEST_F(Access, ServesOwnUserGetsAProfile) {
-  if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) > 2)
-    GTEST_SKIP() << "this test needs kernel.perf_event_paranoid=2";
+  if (paranoid_level() > 2) GTEST_SKIP() << kNeedsParanoid2;
   std::filesystem::copy(kPerftally, files / "perftally");
   const Served served(
       {}, as_user("65534") + Words{"--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon",

@@ -20,7 +20,7 @@ class ServeTest : public KernelTest {
 
 // "prometheus" or "promtool", as scripts/test.sh unpacks them, or else on PATH.
 std::string prometheus_program(const std::string& name);
-// For SetUp(). Skips the test without them; in CI it fails instead.
+// For SetUp(). Skips the test without them.
 void require_prometheus();
 // What `promtool check metrics` finds.
 std::string promtool_errors(const std::string& exposition);

@@ -136,8 +136,7 @@ class ServingAsNobody : public ServeTest {
  protected:
   void SetUp() override {
     ServeTest::SetUp();
-    if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid")) != 2)
-      GTEST_SKIP() << "these results are those of kernel.perf_event_paranoid=2";
+    if (paranoid_level() != 2) GTEST_SKIP() << kNeedsParanoid2;
     std::filesystem::copy(kPerftally, folder_ / "perftally");
   }
 

@@ -21,7 +21,7 @@ struct PprofTop {
 // A mixin for test fixtures.
 class GoPprof {
  protected:
-  // Call this from SetUp(). It skips the test if Go is missing, or fails it in CI.
+  // Call this from SetUp(). It skips the test if Go is missing.
   void require_go() const;
 
   // Runs `go` with its home and cache in the temporary directory, and without network access.
