@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 
@@ -67,6 +68,14 @@ class Cursor {
     Number number{};
     std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);
     return swapped_ ? byte_swap(number) : number;
+  }
+
+  // Reads as many numbers or ids as remain.
+  template <class Number>
+  std::vector<Number> take_all() {
+    std::vector<Number> numbers(left() / sizeof(Number));
+    for (Number& number : numbers) number = take<Number>();
+    return numbers;
   }
 
   // Returns `count`. Throws Malformed unless that many items of `item_size` bytes remain.

@@ -28,4 +28,8 @@ std::vector<CsvRow> read_csv(std::string_view text, char separator) {
   return table;
 }
 
+std::vector<CsvRow> read_csv_table(std::string_view text) {
+  return read_csv(text.substr(text.find('\n')), ',');
+}
+
 }  // namespace perftally

@@ -16,13 +16,6 @@
 #include "base/strings.h"
 
 namespace perftally {
-namespace {
-
-struct DirectoryCloser {
-  void operator()(DIR* directory) const { closedir(directory); }
-};
-
-}  // namespace
 
 std::optional<std::string> read_text(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -43,7 +36,7 @@ std::optional<std::string> read_sysfs_attribute(const std::string& path) {
 
 std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
-  const std::unique_ptr<DIR, DirectoryCloser> directory(opendir(path.c_str()));
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
   if (!directory) {
     throw_if_out_of_fds(path);
     return names;

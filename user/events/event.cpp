@@ -38,10 +38,9 @@ bool Event::is_kernel_only() const {
 }
 
 const PmuPart& Event::part_on(Cpu cpu) const {
-  const auto found = std::find_if(parts.begin(), parts.end(), [&](const PmuPart& part) {
-    return part.cpus && holds(*part.cpus, cpu);
-  });
-  return found == parts.end() ? parts.front() : *found;
+  for (const PmuPart& part : parts)
+    if (part.cpus && holds(*part.cpus, cpu)) return part;
+  return parts.front();
 }
 
 CpuList Event::cpus_among(const CpuList& cpus) const {

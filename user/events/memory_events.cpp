@@ -22,9 +22,8 @@ std::optional<Event> loads_by_ibs(const std::vector<Pmu>& pmus) {
 }
 
 bool can_sample_loads(const std::vector<Pmu>& pmus) {
-  return loads_by_ibs(pmus) || std::any_of(pmus.begin(), pmus.end(), [](const Pmu& pmu) {
-           return pmu.alias(kMemLoads).has_value();
-         });
+  return loads_by_ibs(pmus) ||
+         std::ranges::any_of(pmus, [](const Pmu& pmu) { return pmu.alias(kMemLoads).has_value(); });
 }
 
 // Loads are recognized by their code, because users also write them as terms. Stores are recognized

@@ -13,12 +13,14 @@ namespace perftally {
 
 inline constexpr std::string_view kMemLoads = "mem-loads";
 
-// AMD has no event for loads, so this returns ibs_op, which samples all instructions.
+// AMD has no event for loads, so this returns ibs_op, which samples all instructions. Its count is
+// of cycles, only loads enter the histograms, and a load that hits L1 has weight 0.
 std::optional<Event> loads_by_ibs(const std::vector<Pmu>& pmus);
 
 bool can_sample_loads(const std::vector<Pmu>& pmus);
 
-// A bare `mem-loads` samples loads of at least this many cycles, as `perf mem` does.
+// A bare `mem-loads` samples loads of at least this many cycles, as `perf mem` does. cpu/mem-loads/
+// keeps the threshold that sysfs gives.
 inline constexpr std::string_view kLoadLatencyTerm = "ldlat=30";
 
 // Sets Event::memory for an event on one core PMU. `config_of` looks up an alias of that PMU.
@@ -29,7 +31,8 @@ void detect_memory_event(
 // it first in the group.
 void prepare_memory_events(EventGroup& group);
 
-// Whether the event stays at 0 unless it samples, as the load latency event does.
+// Whether the event stays at 0 unless it samples, as the load latency event does. `stat` then shows
+// it as <not counted>.
 bool needs_pebs_to_count(const Event& event);
 
 // Rounds the period for IBS, which accepts only multiples of 16.

@@ -52,13 +52,12 @@ void add_uncore_group(const EventGroup& group, Plan& plan) {
 }  // namespace
 
 const PlannedGroup& Plan::group_of(std::size_t event) const {
-  return *std::find_if(groups.begin(), groups.end(),
-                       [&](const PlannedGroup& group) { return event < group.end(); });
+  return *std::ranges::find_if(groups,
+                               [&](const PlannedGroup& group) { return event < group.end(); });
 }
 
 bool Plan::has_any(const PlannedGroup& group, const std::function<bool(const Event&)>& test) const {
-  const auto members = std::span(events).subspan(group.first, group.size);
-  return std::any_of(members.begin(), members.end(), test);
+  return std::ranges::any_of(std::span(events).subspan(group.first, group.size), test);
 }
 
 bool Plan::samples_clock(const PlannedGroup& group) const {
@@ -125,7 +124,7 @@ Target planned_target(const Request& request) {
   target.cpus = online;
   std::erase_if(target.cpus, [&](Cpu cpu) { return !target.wants(cpu); });
 
-  std::sort(target.tasks.begin(), target.tasks.end());
+  std::ranges::sort(target.tasks);
   target.tasks.erase(std::unique(target.tasks.begin(), target.tasks.end()), target.tasks.end());
   return target;
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "events/catalog/event_sources.h"
 #include "events/memory_events.h"
 #include "events/parse/merging.h"
 #include "events/parse/resolve.h"
@@ -31,9 +32,8 @@ std::string counting_defaults(const Request& request, std::string_view stalls) {
       request.target.is_tasks() ? "task-clock" : "cpu-clock", stalls);
 }
 
-std::string default_events(const Request& request) {
-  if (request.wants_weights() && can_sample_loads(Pmu::all(request.sysfs)))
-    return std::string(kMemLoads);
+std::string default_events(const Request& request, const std::vector<Pmu>& pmus) {
+  if (request.wants_weights() && can_sample_loads(pmus)) return std::string(kMemLoads);
   if (request.stacks.is_wanted())
     return "cpu-clock,page-faults,context-switches,{cycles,instructions}:S";
   if (request.sampling) return "{cpu-clock,page-faults,context-switches}:S,{cycles,instructions}:S";
@@ -58,15 +58,14 @@ void add_filter(EventGroups& list, const std::string& filter) {
 
 // Marks the event that already provides a metric's input, and returns false if there is none. Names
 // are compared first, because a name= term can define any name.
-bool find_input(const std::string& input, const Request& request, EventGroups& groups) {
+bool find_input(const std::string& input, EventSources& sources, EventGroups& groups) {
   const std::vector<Event*> events = each_event(groups);
-  auto found = std::find_if(events.begin(), events.end(), [&](const Event* event) {
-    return equals_ignore_case(event->name, input);
-  });
+  auto found = std::ranges::find_if(
+      events, [&](const Event* event) { return equals_ignore_case(event->name, input); });
   if (found == events.end()) {
-    EventGroups resolved = resolve_events(input, request.sysfs);
+    EventGroups resolved = resolve_events(input, sources);
     const std::vector<Event*> wanted = each_event(resolved);
-    found = std::find_if(events.begin(), events.end(), [&](const Event* event) {
+    found = std::ranges::find_if(events, [&](const Event* event) {
       const Event& other = *wanted.front();
       return wanted.size() == 1 && event->parts == other.parts && event->scale == other.scale &&
              event->modifiers == other.modifiers && event->filter.empty();
@@ -77,27 +76,29 @@ bool find_input(const std::string& input, const Request& request, EventGroups& g
 }
 
 EventGroups resolve_request(const Request& request) {
+  EventSources sources(request.sysfs);
   EventGroups groups;
-  const auto add = [&](const std::string& text, const std::function<void(EventGroups&)>& mark) {
-    EventGroups list = resolve_events(text, request.sysfs, request.sampling);
-    mark(list);
-    std::move(list.begin(), list.end(), std::back_inserter(groups));
-  };
-  const auto as_optional = [](EventGroups& list) {
+  const auto add = [&](EventGroups list) { std::ranges::move(list, std::back_inserter(groups)); };
+  const auto add_optional = [&](const std::string& text) {
+    EventGroups list = resolve_events(text, sources, request.sampling);
     for (Event* event : each_event(list)) event->is_optional = true;
+    add(std::move(list));
   };
 
-  for (std::size_t index = 0; index < request.events.size(); ++index)
-    add(request.events[index], [&](EventGroups& list) {
-      if (request.filters.contains(index)) add_filter(list, request.filters.at(index));
-    });
-  if (request.events.empty() && request.wants_defaults) add(default_events(request), as_optional);
-  for (const std::string& text : request.optional_events) add(text, as_optional);
-  for (const std::string& input : request.inputs)
-    if (!find_input(input, request, groups))
-      add(input, [&](EventGroups& list) {
-        for (Event* event : each_event(list)) event->inputs.push_back(input);
-      });
+  for (std::size_t index = 0; index < request.events.size(); ++index) {
+    EventGroups list = resolve_events(request.events[index], sources, request.sampling);
+    if (request.filters.contains(index)) add_filter(list, request.filters.at(index));
+    add(std::move(list));
+  }
+  if (request.events.empty() && request.wants_defaults)
+    add_optional(default_events(request, sources.pmus()));
+  for (const std::string& text : request.optional_events) add_optional(text);
+  for (const std::string& input : request.inputs) {
+    if (find_input(input, sources, groups)) continue;
+    EventGroups list = resolve_events(input, sources, request.sampling);
+    for (Event* event : each_event(list)) event->inputs.push_back(input);
+    add(std::move(list));
+  }
   return groups;
 }
 
@@ -117,7 +118,7 @@ void restrict_privilege_level(Event& event, Request::Modes modes) {
 EventGroups split_by_scope(EventGroup group) {
   EventGroups groups;
   for (Event& event : group.events) {
-    auto own = std::find_if(groups.begin(), groups.end(), [&](const EventGroup& other) {
+    auto own = std::ranges::find_if(groups, [&](const EventGroup& other) {
       return scope_of(other.events.front()) == scope_of(event);
     });
     if (own == groups.end()) own = groups.insert(own, {.leader_samples = group.leader_samples});

@@ -49,12 +49,10 @@ std::string hint_for_missing(const CgroupMount& mount, const CgroupPath& missing
     if (path.view().ends_with(wanted)) return fmt::format("did you mean {}?", path.view());
     paths.emplace_back(path.view());
   }
-  const std::string hint = suggest(wanted, paths);
-  return hint.empty() ? fmt::format(
-                            "name a directory below {}; /proc/PID/cgroup shows a process's "
-                            "cgroup after 0::",
-                            mount.directory)
-                      : hint;
+  if (std::string hint = suggest(wanted, paths); !hint.empty()) return hint;
+  return fmt::format(
+      "name a directory below {}; /proc/PID/cgroup shows a process's cgroup after 0::",
+      mount.directory);
 }
 
 }  // namespace
@@ -119,6 +117,7 @@ void choose_cgroups(std::string_view option, std::string_view text, bool takes_p
                                           : std::string(word));
       continue;
     }
+    // A cgroup outside our namespace, such as /../x, can be a row but not a target.
     if (!CgroupPath("/").contains(path))
       throw Error(fmt::format("'{}' is outside perftally's cgroup namespace", word),
                   "run perftally on the host");

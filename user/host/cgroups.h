@@ -30,7 +30,7 @@ struct CgroupMount {
 void choose_cgroups(std::string_view option, std::string_view text, bool takes_patterns,
                     CgroupSelection& choice);
 
-// Throws unless each of the paths is a cgroup now.
+// Throws unless each of the paths is a cgroup now, so that a typo is an error and not a count of 0.
 void require_cgroups(const CgroupSelection& choice);
 
 }  // namespace perftally

@@ -13,13 +13,11 @@ namespace perftally {
 namespace {
 
 std::uint64_t ticks_to_ns(std::string_view ticks) {
-  return parse_unsigned(ticks).value_or(0) *
-         (kNsPerSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
+  return parse_unsigned(ticks).value_or(0) * clock_tick_ns();
 }
 
 std::uint64_t timeval_to_ns(const timeval& time) {
-  return static_cast<std::uint64_t>(time.tv_sec) * kNsPerSecond +
-         static_cast<std::uint64_t>(time.tv_usec) * 1000;
+  return to_ns({time.tv_sec, time.tv_usec * 1000});
 }
 
 std::optional<CpuTimes> read_task_times(const std::string& path, bool with_children) {

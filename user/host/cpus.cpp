@@ -36,7 +36,7 @@ CpuList online_cpus(const std::string& sysfs) {
   for (const std::string& name : list_directory(directory))
     if (const auto number = number_after(name, "cpu"); number && *number < kMaxCpus)
       if (const Cpu cpu{static_cast<int>(*number)}; is_online(sysfs, cpu)) cpus.push_back(cpu);
-  std::sort(cpus.begin(), cpus.end());
+  std::ranges::sort(cpus);
   return cpus;
 }
 

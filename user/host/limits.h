@@ -1,4 +1,5 @@
-// Reads the perf sysctls and the limit on file descriptors, and says how to raise them.
+// Reads the caller's capabilities, the perf sysctls and the limit on file descriptors, and says how
+// to raise them.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,21 @@
 
 namespace perftally {
 
+// The values are the kernel's CAP_* numbers.
+enum class Capability {
+  kIpcLock = 14,
+  kSysAdmin = 21,
+  kSysResource = 24,
+  kSyslog = 34,
+  kPerfmon = 38,
+  kBpf = 39
+};
+
+// Whether the capability is in the effective set.
+bool has_capability(Capability capability);
+
+// Reads a number in /proc/sys/kernel.
+std::optional<std::uint64_t> read_kernel_sysctl(const std::string& name);
 std::optional<int> perf_event_paranoid();
 std::optional<std::uint64_t> max_sample_rate();
 // Returns kernel.perf_event_max_stack, which applies to a stack's kernel and user part separately.

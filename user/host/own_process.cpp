@@ -1,47 +1,31 @@
 #include "host/own_process.h"
 
-#include <linux/capability.h>
 #include <malloc.h>
 #include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <array>
 #include <ctime>
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
 #include "host/limits.h"
 
 namespace perftally {
 
 ProcessUsage read_own_usage() {
-  timespec used{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
+  const std::uint64_t limit = soft_limit(RLIMIT_NOFILE);
   const std::string sizes = read_text("/proc/self/statm").value_or("");
   const std::vector<std::string_view> pages = split(sizes, " ");
   const auto bytes = [&](std::size_t field) {
-    return parse_unsigned(field < pages.size() ? pages[field] : "").value_or(0) *
-           static_cast<std::uint64_t>(getpagesize());
+    return parse_unsigned(field < pages.size() ? pages[field] : "").value_or(0) * page_size();
   };
-  return {.cpu_ns = static_cast<std::uint64_t>(used.tv_sec) * kNsPerSecond +
-                    static_cast<std::uint64_t>(used.tv_nsec),
+  return {.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
           .resident_bytes = bytes(1),
           .virtual_bytes = bytes(0),
-          .descriptors = limit.rlim_cur - available_fds(),
-          .descriptor_limit = limit.rlim_cur};
-}
-
-bool has_capability(Capability capability) {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  const auto number = static_cast<unsigned>(capability);
-  return syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets.at(number / 32).effective >> (number % 32) & 1U) != 0;
+          .descriptors = limit - available_fds(),
+          .descriptor_limit = limit};
 }
 
 void avoid_cpus(const CpuList& cpus) {

@@ -1,10 +1,10 @@
-// perftally's own process: its resource usage, capabilities, CPU affinity and allocator settings.
+// perftally's own process: its resource usage, CPU affinity and allocator settings.
 #pragma once
 
 #include <cstdint>
 
 #include "base/cpu_list.h"
-#include "host/privileges.h"
+#include "host/limits.h"
 
 namespace perftally {
 
@@ -17,9 +17,6 @@ struct ProcessUsage {
 };
 
 ProcessUsage read_own_usage();
-
-// Whether the capability is effective. Unlike read_privileges(), this does not fork.
-bool has_capability(Capability capability);
 
 // Removes `cpus` from the affinity of the calling thread and of those that it starts later. Does
 // nothing if no CPU would remain.

@@ -17,11 +17,10 @@ namespace {
 // Returns the entry with its own spelling. An exact match wins.
 std::optional<std::string> find_ignoring_case(const std::vector<std::string>& names,
                                               std::string_view wanted) {
-  auto found = std::find(names.begin(), names.end(), wanted);
-  if (found == names.end())
-    found = std::find_if(names.begin(), names.end(),
-                         [&](const std::string& name) { return equals_ignore_case(name, wanted); });
-  return found == names.end() ? std::nullopt : std::optional(*found);
+  if (std::ranges::count(names, wanted) > 0) return std::string(wanted);
+  for (const std::string& name : names)
+    if (equals_ignore_case(name, wanted)) return name;
+  return std::nullopt;
 }
 
 // "config1:0-7,32-35"
@@ -56,10 +55,8 @@ std::vector<Pmu> Pmu::all(const std::string& sysfs) {
   std::vector<Pmu> pmus;
   for (const std::string& name : list_directory(directory))
     pmus.push_back(Pmu(name, directory + name));
-  std::stable_sort(pmus.begin(), pmus.end(), [](const Pmu& a, const Pmu& b) {
-    return std::pair(pmu_family(a.name_), a.name_.size()) <
-           std::pair(pmu_family(b.name_), b.name_.size());
-  });
+  std::ranges::stable_sort(
+      pmus, {}, [](const Pmu& pmu) { return std::pair(pmu_family(pmu.name_), pmu.name_.size()); });
   return pmus;
 }
 
@@ -96,14 +93,6 @@ std::optional<std::uint32_t> Pmu::type() const {
 std::optional<CpuList> Pmu::cpu_list(const char* file) const {
   const auto& text = read(file);
   return text ? std::optional(parse_cpu_list(*text)) : std::nullopt;
-}
-
-std::optional<CpuList> Pmu::cpus() const {
-  return cpu_list("cpus");
-}
-
-std::optional<CpuList> Pmu::cpumask() const {
-  return cpu_list("cpumask");
 }
 
 const std::vector<std::string>& Pmu::field_names() const {

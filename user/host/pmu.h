@@ -24,9 +24,11 @@ struct PmuAlias {
   std::string terms;
   std::string unit;
   double scale = 1;
-  // All CPUs of a die read the same counter.
+  // All CPUs of a die read the same counter. So each PMU instance counts once per die, through the
+  // first CPU on which it ran in the interval.
   bool per_package = false;
-  // The value is a gauge, such as a temperature, and not a running count.
+  // The value is a gauge, such as a temperature, and not a running count. As in perf, rows and
+  // totals still add gauges up.
   bool snapshot = false;
 };
 
@@ -44,10 +46,10 @@ class Pmu {
   // Empty only in an incomplete copy of sysfs.
   std::optional<std::uint32_t> type() const;
   // Set for the PMU of one core type.
-  std::optional<CpuList> cpus() const;
+  std::optional<CpuList> cpus() const { return cpu_list("cpus"); }
   bool is_core() const { return name_ == "cpu" || cpus(); }
   // Set for a PMU that counts a whole package or die, and so cannot count a task.
-  std::optional<CpuList> cpumask() const;
+  std::optional<CpuList> cpumask() const { return cpu_list("cpumask"); }
 
   const std::vector<std::string>& field_names() const;
   std::optional<PmuField> field(std::string_view name) const;

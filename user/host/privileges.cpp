@@ -16,9 +16,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/strings.h"
-#include "host/limits.h"
-#include "host/own_process.h"
 
 namespace perftally {
 namespace {
@@ -95,10 +92,6 @@ std::string capability_name(Capability capability) {
   for (const auto& [known, name] : kCapabilityNames)
     if (known == capability) return name;
   return {};
-}
-
-std::optional<std::uint64_t> read_kernel_sysctl(const std::string& name) {
-  return parse_unsigned(read_text("/proc/sys/kernel/" + name).value_or(""));
 }
 
 Privileges read_privileges() {

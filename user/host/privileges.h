@@ -7,17 +7,10 @@
 #include <set>
 #include <string>
 
+#include "host/limits.h"
+
 namespace perftally {
 
-// The values are the kernel's CAP_* numbers.
-enum class Capability {
-  kIpcLock = 14,
-  kSysAdmin = 21,
-  kSysResource = 24,
-  kSyslog = 34,
-  kPerfmon = 38,
-  kBpf = 39
-};
 using Capabilities = std::set<Capability>;
 
 // "cap_bpf".
@@ -63,8 +56,5 @@ struct Privileges {
 
 // Forks, so the caller must have no other thread.
 Privileges read_privileges();
-
-// Reads a number in /proc/sys/kernel.
-std::optional<std::uint64_t> read_kernel_sysctl(const std::string& name);
 
 }  // namespace perftally

@@ -24,7 +24,7 @@ std::vector<Id> numbered_entries(const std::string& directory) {
   std::vector<Id> ids;
   for (const std::string& name : list_directory(directory))
     if (const auto number = parse_digits(name, 10)) ids.push_back(Id{static_cast<int>(*number)});
-  std::sort(ids.begin(), ids.end());
+  std::ranges::sort(ids);
   return ids;
 }
 
@@ -82,9 +82,8 @@ std::uint64_t stolen_ns() {
   constexpr std::size_t kStealField = 8;
   const std::string text = read_text("/proc/stat").value_or("");
   const auto fields = split(std::string_view(text).substr(0, text.find('\n')), " ");
-  const auto ticks =
-      fields.size() > kStealField ? parse_unsigned(fields[kStealField]) : std::nullopt;
-  return ticks.value_or(0) * (kNsPerSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
+  if (fields.size() <= kStealField) return 0;
+  return parse_unsigned(fields[kStealField]).value_or(0) * clock_tick_ns();
 }
 
 std::vector<Pid> all_processes() {

@@ -34,12 +34,12 @@ Tracefs::Tracefs(const std::string& sysfs) {
   if (!private_mount_)
     throw Error(fmt::format("cannot read the tracepoints in {}/kernel/tracing", sysfs),
                 "run as root (CAP_SYS_ADMIN), or have tracefs mounted there and readable to you");
-  events_ = fmt::format("/proc/self/fd/{}/events", private_mount_.get());
+  events_ = fd_path(private_mount_.get()) + "/events";
 }
 
 std::string Tracefs::path_of(std::string_view name, std::string_view file) const {
   std::string path(name);
-  std::replace(path.begin(), path.end(), ':', '/');
+  std::ranges::replace(path, ':', '/');
   return fmt::format("{}/{}/{}", events_, path, file);
 }
 

@@ -148,10 +148,7 @@ class HeaderReader {
       const FileSection extent = take_section(cursor, "an event's ids");
       const std::vector<std::byte> bytes = load(extent, "ids");
       if ((id_bytes += extent.size) > input_.size()) throw Malformed("its events share their ids");
-      Cursor words(bytes, header_.swapped);
-      std::vector<EventId> ids(bytes.size() / sizeof(EventId));
-      for (EventId& id : ids) id = words.take<EventId>();
-      file_info_.add_event(attr, ids);
+      file_info_.add_event(attr, Cursor(bytes, header_.swapped).take_all<EventId>());
     }
   }
 

@@ -72,12 +72,11 @@ bool FileEvent::lacks_periods() const {
 }
 
 bool PerfDataInfo::any_event_has(std::uint64_t fields) const {
-  return std::any_of(events.begin(), events.end(),
-                     [&](const FileEvent& event) { return event.has(fields); });
+  return std::ranges::any_of(events, [&](const FileEvent& event) { return event.has(fields); });
 }
 
 bool PerfDataInfo::has_off_cpu() const {
-  return std::any_of(events.begin(), events.end(), std::mem_fn(&FileEvent::is_off_cpu));
+  return std::ranges::any_of(events, &FileEvent::is_off_cpu);
 }
 
 void PerfDataInfo::add_event(const perf_event_attr& attr, const std::vector<EventId>& ids) {

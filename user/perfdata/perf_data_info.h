@@ -23,7 +23,7 @@ struct FileEvent {
   perf_event_attr attr{};
   // Never empty: if the file gives the event no id, it gets a synthetic one.
   std::vector<EventId> ids;
-  // The name and unit are empty unless the file has them.
+  // The name and unit are empty unless the file has them. A truncated file has no names.
   std::string name;
   std::string unit;
   double scale = 1;
@@ -79,12 +79,13 @@ struct PerfDataInfo {
   // Maps a tracepoint's config to "system:event".
   std::map<std::uint64_t, std::string> tracepoints;
   std::vector<std::string> command_line;
-  // Empty if the file does not describe its machine.
+  // Empty if the file does not describe its machine, as with a truncated file or a pipe of `perf
+  // stat record`.
   std::vector<CpuInfo> cpu_infos;
   std::map<Cpu, Node> nodes;
   std::uint32_t possible_cpus = 0;
   std::optional<StatSetup> stat;
-  // The target of `perf stat record`.
+  // The target of `perf stat record`. Such a file has no pids.
   CpuList cpus;
   std::vector<std::pair<Tid, Comm>> threads;
 

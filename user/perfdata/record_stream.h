@@ -13,6 +13,7 @@ namespace perftally {
 class RecordStream {
  public:
   enum class End {
+    // A pipe that was cut exactly between two records also looks complete.
     kComplete,
     kTruncated,
     // perf's own messages follow the records, as after `2>&1`.

@@ -1,6 +1,6 @@
 #include "perfdata/recording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/strings.h"
 #include "perfdata/features.h"
@@ -144,8 +144,7 @@ void Recording::take_tracing_data(Cursor body, RecordStream& stream) {
 void Recording::take_trace_info(Cursor body) {
   trace_kind_ = body.take<std::uint32_t>();
   body.take<std::uint32_t>();
-  std::vector<std::uint64_t> info(body.left() / sizeof(std::uint64_t));
-  for (std::uint64_t& word : info) word = body.take<std::uint64_t>();
+  const auto info = body.take_all<std::uint64_t>();
   if ((trace_kind_ == kIntelPt || trace_kind_ == kIntelBts) && !info.empty())
     trace_pmu_ = info.front();
   if (trace_kind_ == kIntelPt && PebsTrace::is_wanted(file_info_) && !ordered_->reads_pebs())
@@ -157,10 +156,8 @@ void Recording::take_trace(Cursor body, RecordStream& stream) {
   const AuxBuffer buffer{body.take<std::uint64_t>(), body.take<std::uint64_t>(),
                          body.take<std::uint32_t>(), body.take<Tid>(), body.take<Cpu>()};
   trace_kind_ = trace_kind_.value_or(0);
-  if (ordered_->reads_pebs()) ordered_->begin_trace(buffer);
-  stream.take_payload(size, [&](Bytes piece) {
-    if (ordered_->reads_pebs()) ordered_->add_trace(piece);
-  });
+  ordered_->begin_trace(buffer);
+  stream.take_payload(size, [&](Bytes piece) { ordered_->add_trace(piece); });
 }
 
 void Recording::warn_if_truncated(const Messages& messages) {
@@ -177,12 +174,10 @@ void Recording::warn_if_truncated(const Messages& messages) {
 }
 
 void Recording::warn_of_skipped(const Messages& messages) const {
-  std::vector<std::string> types;
-  types.reserve(skipped_types_.size());
-  for (const std::uint32_t type : skipped_types_) types.push_back(std::to_string(type));
-  if (!types.empty())
+  if (!skipped_types_.empty())
     messages.warn(fmt::format("skipped {} of unknown type ({})",
-                              count_of(warnings_.skipped_records, "record"), join(types, ", ")));
+                              count_of(warnings_.skipped_records, "record"),
+                              fmt::join(skipped_types_, ", ")));
   if (warnings_.skipped_features > 0)
     messages.warn("skipped " + count_of(warnings_.skipped_features, "unknown feature"));
   if (ordered_->unknown_id_samples() > 0)

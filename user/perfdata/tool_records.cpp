@@ -31,9 +31,7 @@ void take_event(Cursor& body, PerfDataInfo& file_info) {
   head.take<std::uint32_t>();
   const auto size = head.take<std::uint32_t>();
   const perf_event_attr attr = take_attr(body, size == 0 ? PERF_ATTR_SIZE_VER0 : size);
-  std::vector<EventId> ids(body.left() / sizeof(EventId));
-  for (EventId& id : ids) id = body.take<EventId>();
-  file_info.add_event(attr, ids);
+  file_info.add_event(attr, body.take_all<EventId>());
 }
 
 void take_id_index(Cursor& body, PerfDataInfo& file_info) {

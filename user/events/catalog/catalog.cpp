@@ -24,8 +24,8 @@ constexpr std::string_view kDescriptions =
     ;
 
 std::optional<std::string> description_of(const std::string& name) {
-  static const std::vector<CsvRow> rows = read_csv(kDescriptions, ',');
-  for (const CsvRow& row : std::span(rows).subspan(1))
+  static const std::vector<CsvRow> rows = read_csv_table(kDescriptions);
+  for (const CsvRow& row : rows)
     if (fnmatch(row.at(0).c_str(), name.c_str(), 0) == 0) return row.at(1);
   return std::nullopt;
 }
@@ -70,13 +70,13 @@ Listed sysfs_events(const EventSources& sources) {
   std::set<std::string> seen;
   for (const Pmu& pmu : sources.pmus()) {
     // The family name selects all instances, unless one PMU has exactly that name.
-    const std::string kind(pmu_family(pmu.name()));
-    const bool family_name_matches = std::ranges::count(sources.pmus_named(kind), &pmu) > 0;
+    const std::string family(pmu_family(pmu.name()));
+    const bool family_name_matches = std::ranges::count(sources.pmus_named(family), &pmu) > 0;
     for (const std::string& alias : pmu.alias_names()) {
       const auto builtin = builtin_event(alias);
       const bool is_generic = builtin && builtin->type != PERF_TYPE_RAW;
       const std::string name =
-          fmt::format("{}/{}/", family_name_matches ? kind : pmu.name(), alias);
+          fmt::format("{}/{}/", family_name_matches ? family : pmu.name(), alias);
       if ((is_generic && pmu.name() == "cpu") || !seen.insert(name).second) continue;
       const auto words = description_of(is_generic ? builtin_name(*builtin).value() : alias);
       listed.push_back(

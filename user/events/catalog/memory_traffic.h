@@ -1,5 +1,5 @@
-// perf's event names for the memory traffic of Intel servers. They are built from the kernel's
-// sysfs aliases for the memory controllers, which cover more processors than libpfm4 does.
+// perf's event names for the memory traffic of Intel servers. They are built from the sysfs aliases
+// of uncore_imc, so they also work on processors that libpfm4 does not know.
 #pragma once
 
 #include <array>

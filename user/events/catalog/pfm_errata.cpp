@@ -22,14 +22,9 @@ constexpr std::string_view kErrata =
 #include <errata.csv.inc>
     ;
 
-std::span<const CsvRow> spellings() {
-  static const std::vector<CsvRow> rows = read_csv(kSpellings, ',');
-  return std::span(rows).subspan(1);
-}
-
-std::span<const CsvRow> errata() {
-  static const std::vector<CsvRow> rows = read_csv(kErrata, ',');
-  return std::span(rows).subspan(1);
+const std::vector<CsvRow>& spellings() {
+  static const std::vector<CsvRow> rows = read_csv_table(kSpellings);
+  return rows;
 }
 
 std::optional<std::string> translate_name(std::string_view name, std::string_view from,
@@ -67,7 +62,8 @@ std::vector<std::string> perf_spellings(std::string_view name) {
 }
 
 void apply_pfm_errata(const PfmTable& table, PfmCode& code) {
-  for (const CsvRow& row : errata()) {
+  static const std::vector<CsvRow> errata = read_csv_table(kErrata);
+  for (const CsvRow& row : errata) {
     if (!matches_any_pattern(table.name, row.at(0))) continue;
     for (const std::string& name : code.names) {
       if (!matches_any_pattern(name, row.at(1))) continue;

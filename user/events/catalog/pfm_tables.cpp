@@ -33,9 +33,8 @@ struct Processor {
 };
 
 std::vector<Processor> known_processors() {
-  const std::vector<CsvRow> rows = read_csv(kProcessors, ',');
   std::vector<Processor> processors;
-  for (const CsvRow& row : std::span(rows).subspan(1))
+  for (const CsvRow& row : read_csv_table(kProcessors))
     processors.push_back(
         {row.at(0), row.at(1), row.at(2), row.at(3), row.at(4), row.at(5), !row.at(6).empty()});
   return processors;
@@ -107,11 +106,11 @@ std::string kernel_pmu_name(std::string_view uncore_pmu) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kShortened{
       {{"cbo", "cbox"}, {"sbo", "sbox"}, {"ubo", "ubox"}}};
   if (uncore_pmu == "l3") return "amd_l3";
-  std::string_view kind = uncore_pmu.substr(0, uncore_pmu.find_last_not_of("0123456789") + 1);
-  const std::string_view number = uncore_pmu.substr(kind.size());
+  std::string_view family = uncore_pmu.substr(0, uncore_pmu.find_last_not_of("0123456789") + 1);
+  const std::string_view number = uncore_pmu.substr(family.size());
   for (const auto& [libpfms, kernels] : kShortened)
-    if (kind == libpfms) kind = kernels;
-  return fmt::format("uncore_{}{}{}", kind, number.empty() ? "" : "_", number);
+    if (family == libpfms) family = kernels;
+  return fmt::format("uncore_{}{}{}", family, number.empty() ? "" : "_", number);
 }
 
 }  // namespace

@@ -51,9 +51,9 @@ VendorCatalog::VendorCatalog(const std::string& sysfs, const std::vector<Pmu>& p
     load_error_ = error;
   }
   for (const MatchingPfmTable& matching : tables_)
-    if (const std::string kind(pmu_family(matching.pmu));
-        std::ranges::count(families_, kind, &MatchingPfmTable::pmu) == 0)
-      families_.push_back({matching.table, kind});
+    if (const std::string family(pmu_family(matching.pmu));
+        std::ranges::count(families_, family, &MatchingPfmTable::pmu) == 0)
+      families_.push_back({matching.table, family});
 }
 
 const Pmu* VendorCatalog::find_uncore_pmu(const std::string& pattern) const {
@@ -137,8 +137,8 @@ bool VendorCatalog::is_name_suffix(const std::string& name, const std::string& l
 
 std::vector<VendorName> VendorCatalog::names() const {
   std::vector<VendorName> names;
-  for (const auto& [table, kind] : families_) {
-    if (!table->is_core && find_uncore_pmu(kind) == nullptr) continue;
+  for (const auto& [table, family] : families_) {
+    if (!table->is_core && find_uncore_pmu(family) == nullptr) continue;
     for (const PfmEvent& event : pfm_events(*table)) {
       if (event.masks.empty()) names.push_back({lower(event.name), event.description});
       for (const PfmEvent::Mask& mask : event.masks)

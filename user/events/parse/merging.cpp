@@ -57,8 +57,8 @@ EventGroup on_core_type(const EventGroup& group, const std::string& pmu) {
 std::vector<Event> merge_across_pmus(std::vector<Event> singles) {
   std::vector<Event> merged;
   for (Event& single : singles) {
-    const auto alike = std::find_if(merged.begin(), merged.end(),
-                                    [&](const Event& event) { return can_merge(event, single); });
+    const auto alike =
+        std::ranges::find_if(merged, [&](const Event& event) { return can_merge(event, single); });
     if (alike == merged.end())
       merged.push_back(std::move(single));
     else
@@ -74,8 +74,8 @@ std::vector<Event> merge_across_pmus(std::vector<Event> singles) {
 }
 
 std::vector<EventGroup> unmerge(const EventGroup& group) {
-  const auto spread = std::find_if(group.events.begin(), group.events.end(),
-                                   [](const Event& event) { return event.parts.size() > 1; });
+  const auto spread =
+      std::ranges::find_if(group.events, [](const Event& event) { return event.parts.size() > 1; });
   if (spread == group.events.end()) return {group};
 
   std::vector<EventGroup> groups;

@@ -77,6 +77,7 @@ void Terms::apply_user_terms() {
   }
   if (generic == nullptr) return;
   // A generic event's config is a PERF_COUNT_HW_* constant, in which the PMU's fields mean nothing.
+  // So terms that set bits of config beside it are refused.
   if (part.config[0] != 0) throw mixed_codes_error(text_, *generic);
   make_generic(builtin_event(generic->text).value(), part);
 }
@@ -92,6 +93,7 @@ std::uint64_t Terms::number(const TermSyntax& term) const {
 bool Terms::apply_common(const TermSyntax& term) {
   const std::string name = lower(term.name.text);
   if (const auto word = config_word(name)) {
+    // On a hybrid CPU, config= after a generic name has only the lower 32 bits.
     const bool is_shared = *word == 0 && has_pmu_in_config(event_.parts.front());
     set_field({*word, is_shared ? std::uint64_t{PERF_HW_EVENT_MASK} : UINT64_MAX}, term);
   } else if (name == "period" || name == "freq") {
@@ -137,7 +139,7 @@ void Terms::apply_alias(const PmuAlias& alias, const Word& name) {
 void Terms::apply_defaults(std::string_view terms, const Word& name) {
   for (TermSyntax term : parse_terms(terms)) {
     // What the user typed wins, before or after the alias.
-    if (std::any_of(user_terms_.begin(), user_terms_.end(), [&](const TermSyntax& other) {
+    if (std::ranges::any_of(user_terms_, [&](const TermSyntax& other) {
           return other.value && equals_ignore_case(other.name.text, term.name.text);
         }))
       continue;

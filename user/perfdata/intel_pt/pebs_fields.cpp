@@ -40,7 +40,8 @@ constexpr std::uint64_t level_of_pebs_source(std::uint64_t code) {
 }  // namespace
 
 std::uint64_t pebs_weight(const PebsItems& items, const perf_event_attr& attr) {
-  // No access takes 2^32 cycles, so upper bits mean the layout with two latencies.
+  // No access takes 2^32 cycles, so upper bits mean the layout with two latencies: bits 47:32 are
+  // `weight`, and bits 15:0 are `ins_lat`.
   const bool has_two = items.latency >> 32 != 0;
   std::uint64_t access = has_two ? items.latency >> 32 & 0xffff : items.latency;
   const std::uint64_t instruction = has_two ? items.latency & 0xffff : 0;
@@ -52,6 +53,7 @@ std::uint64_t pebs_weight(const PebsItems& items, const perf_event_attr& attr) {
 }
 
 std::uint64_t pebs_data_source(const PebsItems& items, const perf_event_attr& attr) {
+  // Memory levels are decoded only for these two events of Atom cores.
   constexpr std::uint64_t kLoadLatency = 0x05d0;
   constexpr std::uint64_t kStoreLatency = 0x06d0;
   const std::uint64_t code = attr.type == PERF_TYPE_RAW ? attr.config & 0xffff : 0;

@@ -41,10 +41,12 @@ class PebsScanner {
   bool resume(std::uint64_t padding);
   // Bytes are missing between the two buffers.
   void skip_gap();
-  // The buffer may overlap the last one. Records that were already emitted are skipped.
+  // The buffer may overlap the last one. Records that were already emitted are skipped, provided
+  // that the trace has timestamps.
   void begin_snapshot();
 
-  // Counts overflows, gaps, undecodable ranges and incomplete records.
+  // Counts overflows, gaps, undecodable ranges and incomplete records, each as one however many
+  // records it held. After a gap or undecodable bytes, scanning resumes at the next PSB.
   std::uint64_t lost() const { return state_.lost; }
   bool is_inside_record() const { return state_.stage > Stage::kBetweenRecords; }
 

@@ -58,12 +58,12 @@ PebsTrace::PebsTrace(const PerfDataInfo& file_info, std::span<const std::uint64_
   is_per_cpu_ = word(kPtIsPerCpu) != 0;
 
   const std::vector<FileEvent>& events = file_info.events;
-  if (std::count_if(events.begin(), events.end(), writes_into_trace) == 1)
-    only_event_ = std::find_if(events.begin(), events.end(), writes_into_trace)->ids.front();
+  if (std::ranges::count_if(events, writes_into_trace) == 1)
+    only_event_ = std::ranges::find_if(events, writes_into_trace)->ids.front();
 }
 
 bool PebsTrace::is_wanted(const PerfDataInfo& file_info) {
-  return std::any_of(file_info.events.begin(), file_info.events.end(), writes_into_trace);
+  return std::ranges::any_of(file_info.events, writes_into_trace);
 }
 
 void PebsTrace::begin(const AuxBuffer& buffer) {

@@ -67,7 +67,7 @@ std::size_t OrderedRecords::event_of(const RawRecord& raw) {
 }
 
 void OrderedRecords::add_trace(Bytes piece) {
-  static_assert(std::is_trivially_copyable_v<PebsSample>);
+  if (!pebs_) return;
   pebs_->scan(piece, [&](const PebsSample& sample) {
     queue_.push({.time_ns = sample.time_ns, .event = kPebsSample}, bytes_of(sample));
   });

@@ -39,7 +39,10 @@ class OrderedRecords {
 
   void start_pebs(std::span<const std::uint64_t> info) { pebs_.emplace(file_info_, info); }
   bool reads_pebs() const { return pebs_.has_value(); }
-  void begin_trace(const AuxBuffer& buffer) { pebs_->begin(buffer); }
+  // These two ignore the trace unless start_pebs() was called.
+  void begin_trace(const AuxBuffer& buffer) {
+    if (pebs_) pebs_->begin(buffer);
+  }
   void add_trace(Bytes piece);
 
   double fraction_on_disk() const { return queue_.fraction_on_disk(); }

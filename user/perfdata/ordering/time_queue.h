@@ -1,5 +1,6 @@
 // An external merge sort of records by time. Records that exceed the memory limit are spilled to a
-// temporary file in sorted runs.
+// temporary file in sorted runs. That file can grow as large as all the records if nothing can be
+// drained early: for a directory, a file without rounds, PEBS in a trace, or huge ring buffers.
 #pragma once
 
 #include <functional>
