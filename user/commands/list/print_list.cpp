@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/strings.h"
 #include "formats/escape.h"
+#include "formats/json_writer.h"
 #include "formats/table/grid.h"
 
 namespace perftally {
@@ -22,22 +22,6 @@ std::string full_description(const ListedEvent& event) {
   if (!event.unit.empty()) text += fmt::format(" [{}]", event.unit);
   if (!event.aliases.empty()) text += fmt::format(" (also {})", join(event.aliases, ", "));
   return printable(trim(text));
-}
-
-std::string listed_as_json(const ListedEvent& event) {
-  std::string text =
-      fmt::format(R"({{"name": {}, "kind": "{}", "aliases": {}, "description": {}, "unit": {})",
-                  json_string(event.name), category_name(event), json_array(event.aliases),
-                  json_string(event.description), json_string(event.unit));
-  if (!event.pmu.empty()) text += R"(, "pmu": )" + json_string(event.pmu);
-  if (!event.formula.empty()) text += R"(, "formula": )" + json_string(event.formula);
-
-  const auto& [status, reason] = event.availability;
-  if (status != Availability::Status::kNotTried)
-    text += fmt::format(R"(, "opens": {})", status != Availability::Status::kNo);
-  if (status == Availability::Status::kUserMode) text += R"(, "user_only": true)";
-  if (!reason.empty()) text += R"(, "reason": )" + json_string(reason);
-  return text + "}";
 }
 
 }  // namespace
@@ -60,10 +44,8 @@ void write_listing_table(std::span<const ListedEvent> events, const Sink& sink) 
       return event.category != events.front().category;
     });
     const std::span<const ListedEvent> alike(events.begin(), end);
-    std::string title = category_name(alike.front());
-    for (char& letter : title) letter = static_cast<char>(std::toupper(letter));
     const auto lines = [&](const EmitLine& emit) {
-      emit({.cells = {title, "OPENS", "DESCRIPTION"}});
+      emit({.cells = {upper(category_name(alike.front())), "OPENS", "DESCRIPTION"}});
       for (const ListedEvent& event : alike)
         emit({.cells = {printable(event.name), answer(event.availability),
                         full_description(event)}});
@@ -77,11 +59,23 @@ void write_listing_table(std::span<const ListedEvent> events, const Sink& sink) 
 }
 
 void write_listing_json(std::span<const ListedEvent> events, const Sink& sink) {
-  sink(R"({"schema": 1, "events": [)");
-  std::string_view comma;
-  for (const ListedEvent& event : events)
-    sink(fmt::format("{}\n  {}", std::exchange(comma, ","), listed_as_json(event)));
-  sink("]}\n");
+  using Status = Availability::Status;
+  JsonWriter json(sink);
+  json.object([&] {
+    json.member("schema", 1).object_lines("events", events, [&](const ListedEvent& event) {
+      const auto& [status, reason] = event.availability;
+      json.member("name", event.name)
+          .member("kind", category_name(event))
+          .member("aliases", event.aliases)
+          .member("description", event.description)
+          .member("unit", event.unit)
+          .member_if(!event.pmu.empty(), "pmu", event.pmu)
+          .member_if(!event.formula.empty(), "formula", event.formula)
+          .member_if(status != Status::kNotTried, "opens", status != Status::kNo)
+          .flag("user_only", status == Status::kUserMode)
+          .member_if(!reason.empty(), "reason", reason);
+    });
+  });
 }
 
 }  // namespace perftally
