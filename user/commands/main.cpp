@@ -10,8 +10,19 @@
 
 #include "base/resource_limits.h"
 #include "base/strings.h"
-#include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/options/parser.h"
+#include "commands/check/check.h"
+#include "commands/compare/compare.h"
+#include "commands/completion/completion.h"
+#include "commands/doctor/doctor.h"
+#include "commands/list/list.h"
+#include "commands/manual/manual.h"
+#include "commands/record/record.h"
+#include "commands/report/report.h"
+#include "commands/serve/serve.h"
+#include "commands/stat/stat.h"
+#include "commands/top/top.h"
 #include "perf/command.h"
 
 namespace perftally {
@@ -19,39 +30,18 @@ namespace {
 
 constexpr int kErrorStatus = 125;
 
-int print_manual(std::span<const std::string> arguments);
-
-constexpr std::array kSubcommands{
-    Subcommand{"record", "Sample events, add them up in the kernel, and print threads or a profile",
-               run_record},
-    Subcommand{"stat", "Count events, as totals or exactly for each thread or die", run_stat},
-    Subcommand{"top", "Show threads, processes, cgroups or dies live", run_top},
-    Subcommand{"serve", "Count the whole machine for Prometheus, and serve profiles over HTTP",
-               run_serve},
-    Subcommand{"compare",
-               "Compare commands by time, memory and counters, with confidence intervals",
-               run_compare},
-    Subcommand{"report", "Print threads or a profile from a perf.data or pprof file, or diff two",
-               run_report},
-    Subcommand{"check", "Compare BPF's counts with samples and read(), or audit a perf.data file",
-               run_check},
-    Subcommand{"list", "Show events and metrics, and whether each opens here", run_list},
-    Subcommand{"doctor", "Show what works on this machine, and how to fix what does not",
-               run_doctor},
-    Subcommand{"manual", "Print the man page", print_manual},
-    Subcommand{"completion", "Print the completion script for bash or zsh", run_completion},
-};
+// In the order of the help and the man page.
+constexpr std::array kSubcommands{&kRecordCommand, &kStatCommand,      &kTopCommand,
+                                  &kServeCommand,  &kCompareCommand,   &kReportCommand,
+                                  &kCheckCommand,  &kListCommand,      &kDoctorCommand,
+                                  &kManualCommand, &kCompletionCommand};
 
 constexpr Program kProgram{PERFTALLY_VERSION, kSubcommands};
 
-int print_manual(std::span<const std::string> arguments) {
-  return run_manual(arguments, kProgram);
-}
-
 void print_usage(std::FILE* stream) {
   fmt::print(stream, "Usage: perftally COMMAND [OPTIONS]\n\nCommands:\n");
-  for (const Subcommand& command : kSubcommands)
-    fmt::print(stream, "  {:12}{}\n", command.name, command.summary);
+  for (const SubcommandSpec* command : kSubcommands)
+    fmt::print(stream, "  {:12}{}\n", command->name, command->summary);
   fmt::print(stream, "\n`perftally COMMAND --help` lists a command's options, with examples.\n");
 }
 
@@ -73,9 +63,9 @@ int dispatch(std::span<const std::string> arguments) {
   if (name == "__complete") return run_complete(arguments.subspan(1), kProgram);
 
   std::vector<std::string> names;
-  for (const Subcommand& command : kSubcommands) {
-    if (command.name == name) return command.run(arguments.subspan(1));
-    names.emplace_back(command.name);
+  for (const SubcommandSpec* command : kSubcommands) {
+    if (command->name == name) return Parser(*command).run(arguments.subspan(1), kProgram);
+    names.emplace_back(command->name);
   }
   const std::string hint = suggest(name, names);
   throw Error(fmt::format("unknown command '{}'", arguments.front()),

@@ -20,16 +20,6 @@ namespace {
 
 constexpr std::uint64_t kMaxOptionCount = 1'000'000'000;
 
-constexpr const char* kOneFormatHint =
-    "for several formats, repeat -o with a file extension for each";
-
-// In the order of Format.
-std::vector<std::string> format_names(bool with_stacks) {
-  std::vector<std::string> names{"table", "json", "csv"};
-  if (with_stacks) names.insert(names.end(), {"folded", "pprof", "html"});
-  return names;
-}
-
 bool is_sorted_by_topology(const Keys& shown, bool no_aggr) {
   return (no_aggr || shown.node || shown.show_socket()) && !shown.need_task() && !shown.mem &&
          !shown.need_code();
@@ -42,13 +32,6 @@ void add_tasks(std::string_view option, std::string_view text, std::vector<Tid>&
     throw Error(fmt::format("{} names no task", option), "give ids such as 410,412");
   for (const std::string_view word : words)
     tasks.push_back(Tid{static_cast<int>(parse_number(option, word, 1, PT_TID_LIMIT))});
-}
-
-std::optional<EngineKind> parse_engine(std::string_view text) {
-  std::vector<std::string> names{"auto"};
-  names.insert(names.end(), kEngineNames.begin(), kEngineNames.end());
-  const std::size_t choice = parse_choice("--engine", text, names);
-  return choice == 0 ? std::nullopt : std::optional(static_cast<EngineKind>(choice - 1));
 }
 
 std::string describe_target(const MeasureOptions& options) {
@@ -78,11 +61,9 @@ std::optional<std::uint64_t> Schedule::end_ns(std::uint64_t start_ns) const {
       std::min(*length_ns + start_ns + delay_ns.value_or(0), Wide{UINT64_MAX}));
 }
 
-FormatChoices View::choices(bool with_stacks, bool by_interval) const {
-  FormatChoices choices{format_names(with_stacks)};
-  if (format) choices.chosen = static_cast<std::size_t>(*format);
-  if (by_interval) choices.extra_extensions["jsonl"] = static_cast<std::size_t>(Format::kJson);
-  return choices;
+void View::choose_formats(bool has_json_lines) {
+  if (has_json_lines) choices.extra_extensions["jsonl"] = static_cast<std::size_t>(Format::kJson);
+  outputs = make_output_specs(choices);
 }
 
 std::set<Format> View::formats() const {
@@ -126,11 +107,12 @@ bool View::is_in_machine_order(const Keys& row_keys) const {
 }
 
 OutputOptions View::output_options(std::size_t output, const Keys& row_keys) const {
-  OutputOptions options{.format = format_of(output), .lines = lines};
+  OutputOptions options = common;
+  options.format = format_of(output);
   if (const auto shown = keys.find(options.format); shown != keys.end())
     options.keys = shown->second;
-  if (top_rows || is_sorted_by_topology(options.keys.value_or(row_keys), no_aggr))
-    options.top_rows = top_rows.value_or(std::nullopt);
+  if (!has_rows_option && is_sorted_by_topology(options.keys.value_or(row_keys), no_aggr))
+    options.top_rows.reset();
   return options;
 }
 
@@ -139,25 +121,31 @@ std::optional<std::uint64_t> parse_delay(std::string_view text) {
   return ns > 0 ? std::optional(ns) : std::nullopt;
 }
 
-void add_cpus(std::string_view text, CpuList& cpus) {
-  const CpuList named = parse_cpu_list(text);
-  if (named.empty()) throw Error("-C names no CPU");
-  cpus = unite(cpus, named);
+void add_cpu_option(Parser& parser, CpuList& cpus, std::string& text) {
+  parser
+      .option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
+              [&](const std::string& list) {
+                const CpuList named = parse_cpu_list(list);
+                if (named.empty()) throw Error("-C names no CPU");
+                cpus = unite(cpus, named);
+                text += (text.empty() ? "" : ",") + list;
+              })
+      .holds(ValueType::kCpus);
 }
 
-void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags,
-                        bool with_cgroups) {
+void add_target_options(Parser& parser, MeasureOptions& options, bool with_cgroups) {
+  TargetFlags& flags = options.flags;
   parser.section("Target (COMMAND by default, or without one every CPU)");
-  parser.option("-p,--pid", "PIDS", "Running processes",
-                [&](const std::string& text) { add_tasks("-p", text, flags.pids); });
-  parser.option("-t,--tid", "TIDS", "Running threads",
-                [&](const std::string& text) { add_tasks("-t", text, flags.tids); });
+  parser
+      .option("-p,--pid", "PIDS", "Running processes",
+              [&](const std::string& text) { add_tasks("-p", text, flags.pids); })
+      .holds(ValueType::kPids);
+  parser
+      .option("-t,--tid", "TIDS", "Running threads",
+              [&](const std::string& text) { add_tasks("-t", text, flags.tids); })
+      .holds(ValueType::kTids);
   parser.flag("-a,--all-cpus", "Every task on every CPU", [&] { flags.all_cpus = true; });
-  parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
-                [&](const std::string& text) {
-                  add_cpus(text, options.request.target.cpus);
-                  flags.cpu_list_text += (flags.cpu_list_text.empty() ? "" : ",") + text;
-                });
+  add_cpu_option(parser, options.request.target.cpus, flags.cpu_list_text);
   if (with_cgroups) add_cgroup_options(parser, options.request);
   parser.flag("-i,--no-inherit", "Do not count the threads and processes that the target creates",
               [&] { flags.follow_children = false; });
@@ -165,16 +153,20 @@ void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
 
 void add_cgroup_options(Parser& parser, Request& request) {
   CgroupSelection& choice = request.target.cgroups;
-  parser.option("-G,--cgroup", "CGROUPS", "Every task in these cgroups and their descendants",
-                [&](const std::string& text) { choose_cgroups("-G", text, false, choice); });
-  parser.option("--for-each-cgroup", "CGROUPS",
-                "Like -G, with a row for each cgroup; also takes regular expressions",
-                [&](const std::string& text) {
-                  if (choice.any() && !choice.merges_descendants)
-                    throw Error("-G and --for-each-cgroup exclude each other", "give one of them");
-                  choose_cgroups("--for-each-cgroup", text, true, choice);
-                  choice.merges_descendants = request.keys.cgroup = true;
-                });
+  parser
+      .option("-G,--cgroup", "CGROUPS", "Every task in these cgroups and their descendants",
+              [&](const std::string& text) { choose_cgroups("-G", text, false, choice); })
+      .holds(ValueType::kNames);
+  parser
+      .option("--for-each-cgroup", "CGROUPS",
+              "Like -G, with a row for each cgroup; also takes regular expressions",
+              [&](const std::string& text) {
+                if (choice.any() && !choice.merges_descendants)
+                  throw Error("-G and --for-each-cgroup exclude each other", "give one of them");
+                choose_cgroups("--for-each-cgroup", text, true, choice);
+                choice.merges_descendants = request.keys.cgroup = true;
+              })
+      .holds(ValueType::kNames);
 }
 
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns) {
@@ -212,28 +204,38 @@ void add_merge_option(Parser& parser, bool& merge) {
 }
 
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code) {
-  parser.option(
-      "--by", "KEYS",
-      fmt::format("Rows by thread, process, comm, cgroup, {}cpu, core, die, socket, node or mem",
-                  with_code ? "function, dso, " : ""),
-      [&](const std::string& text) { keys |= parse_keys(text); });
+  std::vector<std::string> names{"thread", "process", "comm",   "cgroup", "cpu",
+                                 "core",   "die",     "socket", "node",   "mem"};
+  if (with_code) names.insert(names.begin() + 4, {"function", "dso"});
+  parser
+      .option("--by", "KEYS", "Rows by " + join(names, ", "),
+              [&](const std::string& text) { keys |= parse_keys(text); })
+      .holds(ValueType::kNames)
+      .offers(names);
   add_key_flags(parser, keys);
   parser.flag("-A,--no-aggr", "A row for each CPU, sorted by CPU number",
               [&] { keys.cpu = view.no_aggr = true; });
   add_merge_option(parser, merge);
 }
 
-void add_output_option(Parser& parser, std::vector<std::string>& paths) {
-  parser.option("-o,--output", "FILE",
-                "Write to FILE (- is standard output); its extension picks the format. Repeatable",
-                [&](const std::string& text) { paths.push_back(text); });
-}
-
-void add_format_option(Parser& parser, FormatChoices& choices) {
-  parser.option("--format", "FORMAT", join(choices.names, ", "), [&](const std::string& text) {
-    choices.chosen = parse_choice("--format", text, choices.names);
-  });
-  parser.allow_once(kOneFormatHint);
+void add_output_options(Parser& parser, OutputChoices& choices) {
+  const bool has_formats = choices.formats.size() > 1;
+  const auto choose = [&](const std::string& text) {
+    const bool is_md =
+        lower(trim(text)) == "md" && std::ranges::count(choices.formats, "markdown") > 0;
+    choices.chosen = parse_choice("--format", is_md ? "markdown" : text, choices.formats);
+  };
+  if (has_formats)
+    parser.option("--format", "FORMAT", join(choices.formats, ", "), choose)
+        .holds(ValueType::kChoice)
+        .offers(choices.formats)
+        .once("for several formats, repeat -o with a file extension for each");
+  parser
+      .option("-o,--output", "FILE",
+              fmt::format("Write to FILE (- is standard output){}",
+                          has_formats ? "; its extension picks the format. Repeatable" : ""),
+              [&](const std::string& text) { choices.paths.push_back(text); })
+      .holds(ValueType::kFile);
 }
 
 void add_verbose_option(Parser& parser, bool& verbose) {
@@ -241,29 +243,52 @@ void add_verbose_option(Parser& parser, bool& verbose) {
               [&] { verbose = true; });
 }
 
-void add_view_options(Parser& parser, View& view, std::size_t default_rows, bool with_stacks) {
-  const std::vector<std::string> formats = format_names(with_stacks);
-  parser.option("--format", "FORMAT", join(formats, ", "),
-                [&view, formats](const std::string& text) {
-                  view.format = static_cast<Format>(parse_choice("--format", text, formats));
-                });
-  parser.allow_once(kOneFormatHint);
-  add_output_option(parser, view.paths);
-  parser.option("--top", "N", fmt::format("Rows in a table (default {})", default_rows),
-                [&](const std::string& text) {
-                  view.top_rows.emplace(parse_number("--top", text, 1, kMaxOptionCount));
-                });
-  parser.flag("--all-rows", "Show every row of a table", [&] { view.top_rows.emplace(); });
+void add_view_options(Parser& parser, View& view, bool with_stacks) {
+  // In the order of Format.
+  view.choices.formats = {"table", "json", "csv", "folded", "pprof", "html"};
+  if (!with_stacks) view.choices.formats.resize(static_cast<std::size_t>(Format::kFolded));
+  add_output_options(parser, view.choices);
+  const auto set_rows = [&view](std::optional<std::size_t> rows) {
+    view.common.top_rows = rows;
+    view.has_rows_option = true;
+  };
+  parser.option(
+      "--top", "N", fmt::format("Rows in a table (default {})", *view.common.top_rows),
+      [=](const std::string& text) { set_rows(parse_number("--top", text, 1, kMaxOptionCount)); });
+  parser.flag("--all-rows", "Show every row of a table", [=] { set_rows(std::nullopt); });
   add_verbose_option(parser, view.verbose);
+}
+
+void add_event_option(Parser& parser, std::vector<std::string>& events) {
+  // In order, because --filter applies to the -e before it.
+  parser
+      .option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
+              [&](const std::string& text) { events.push_back(text); })
+      .holds(ValueType::kEvents)
+      .in_order();
+}
+
+void add_metrics_option(Parser& parser, std::vector<std::string>& metrics) {
+  parser
+      .option("-M,--metrics", "METRICS", "Names such as ipc, or your own as NAME=FORMULA",
+              [&](const std::string& text) { metrics.push_back(text); })
+      .holds(ValueType::kMetrics);
 }
 
 void add_counting_options(Parser& parser, Request& request) {
   parser.section("Counting");
-  parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
-                [&](const std::string& text) { request.events.push_back(text); });
-  parser.apply_in_order();
-  parser.option("--engine", "ENGINE", "auto (default), inherit, percpu or user",
-                [&](const std::string& text) { request.engine = parse_engine(text); });
+  add_event_option(parser, request.events);
+  std::vector<std::string> engines{"auto"};
+  engines.insert(engines.end(), kEngineNames.begin(), kEngineNames.end());
+  parser
+      .option("--engine", "ENGINE", "auto (default), inherit, percpu or user",
+              [&request, engines](const std::string& text) {
+                const std::size_t choice = parse_choice("--engine", text, engines);
+                request.engine.reset();
+                if (choice > 0) request.engine = static_cast<EngineKind>(choice - 1);
+              })
+      .holds(ValueType::kChoice)
+      .offers(engines);
   parser.option("--max-threads", "N",
                 fmt::format("Maximum number of live threads with their own row (default {})",
                             kDefaultMaxThreads),
@@ -280,14 +305,16 @@ void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::stri
     if (rate && rate->kind != kind) throw Error("-F and -c exclude each other", "give one of them");
     rate = {kind, value};
   };
-  parser.option("-F,--freq", "HZ",
-                fmt::format("Samples per second{}, or max (default {})", use, kDefaultFrequency),
-                [set](const std::string& text) {
-                  const bool is_max = equals_ignore_case(trim(text), "max");
-                  set(SampleRate::Kind::kFrequency,
-                      is_max ? max_sample_rate().value_or(kDefaultFrequency)
-                             : parse_number("-F", text, 1, kMaxRate));
-                });
+  parser
+      .option("-F,--freq", "HZ",
+              fmt::format("Samples per second{}, or max (default {})", use, kDefaultFrequency),
+              [set](const std::string& text) {
+                const bool is_max = equals_ignore_case(trim(text), "max");
+                set(SampleRate::Kind::kFrequency,
+                    is_max ? max_sample_rate().value_or(kDefaultFrequency)
+                           : parse_number("-F", text, 1, kMaxRate));
+              })
+      .offers({"max"});
   parser.option("-c,--count", "PERIOD", "Take a sample every PERIOD counts",
                 [set](const std::string& text) {
                   set(SampleRate::Kind::kPeriod, parse_number("-c", text, 1, kMaxRate));
@@ -302,9 +329,9 @@ void add_sampling_options(Parser& parser, Request& request) {
               [&] { request.data_sources = true; });
 }
 
-void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags) {
+void add_shared_options(Parser& parser, MeasureOptions& options) {
   Schedule& schedule = options.schedule;
-  add_target_options(parser, options, flags);
+  add_target_options(parser, options);
   parser.section("Time");
   add_interval_option(parser, schedule.interval_ns);
   add_interval_count_option(parser, schedule, "Stop after N intervals");
@@ -312,13 +339,14 @@ void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& fl
   parser.section("Output");
   add_key_options(parser, options.view, options.request.keys, options.request.merge,
                   options.request.sampling);
-  add_view_options(parser, options.view, kDefaultTopRows, options.request.sampling);
+  add_view_options(parser, options.view, options.request.sampling);
   parser.flag("--dry-run", "Print what would be opened, and run nothing",
               [&] { options.dry_run = true; });
   add_counting_options(parser, options.request);
 }
 
-void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options) {
+void choose_target(MeasureOptions& options) {
+  const TargetFlags& flags = options.flags;
   Target& target = options.request.target;
   const bool cpus = flags.all_cpus || !target.cpus.empty() || target.cgroups.any();
   if (int{!flags.pids.empty()} + int{!flags.tids.empty()} + int{cpus} > 1)

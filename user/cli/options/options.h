@@ -28,24 +28,21 @@ struct Schedule {
 
 // The options that say how results are shown, and where they go.
 struct View {
-  // The values of --format and -o. The path "-" is standard output.
-  std::optional<Format> format;
-  std::vector<std::string> paths;
+  OutputChoices choices;
   // Set by choose_formats(). The format of each output is a value of Format.
   std::vector<OutputSpec> outputs;
-  // Unset by default, a number for --top, and an empty inner value for --all-rows.
-  std::optional<std::optional<std::size_t>> top_rows;
+  // What all outputs share. output_options() completes it for one of them.
+  OutputOptions common;
+  // Set by --top and --all-rows.
+  bool has_rows_option = false;
   bool no_aggr = false;
   bool verbose = false;
   // The keys that each format shows. See OutputOptions.
   std::map<Format, Keys> keys;
-  bool lines = false;
   std::optional<std::string> event_name;
 
-  // Lists the formats that the command can write. Only `record` and `report` have stacks.
-  FormatChoices choices(bool with_stacks, bool by_interval) const;
   // Fills `outputs`. Throws if a file's extension implies a format that is not among the choices.
-  void choose_formats(const FormatChoices& choices) { outputs = make_output_specs(paths, choices); }
+  void choose_formats(bool has_json_lines);
   Format format_of(std::size_t output) const { return static_cast<Format>(outputs[output].format); }
   std::set<Format> formats() const;
   // Throws if a format is binary, and would go to a terminal.
@@ -58,9 +55,19 @@ struct View {
   OutputOptions output_options(std::size_t output, const Keys& row_keys) const;
 };
 
+// The raw values of the target options, from which choose_target() builds the target.
+struct TargetFlags {
+  std::vector<Tid> pids;
+  std::vector<Tid> tids;
+  bool all_cpus = false;
+  std::string cpu_list_text;
+  bool follow_children = true;
+};
+
 // The options of a command that measures something live.
 struct MeasureOptions {
   Request request;
+  TargetFlags flags;
   // The command to launch. It is also the target, unless an option names another.
   std::vector<std::string> command;
   Schedule schedule;
@@ -70,19 +77,8 @@ struct MeasureOptions {
   bool dry_run = false;
 };
 
-// The raw values of the target options, from which apply_shared_flags() builds the target.
-struct SharedFlags {
-  std::vector<Tid> pids;
-  std::vector<Tid> tids;
-  bool all_cpus = false;
-  std::string cpu_list_text;
-  bool follow_children = true;
-};
-
 // Parses the value of -D. Returns nothing for 0.
 std::optional<std::uint64_t> parse_delay(std::string_view text);
-// Parses a value of -C, and adds its CPUs to `cpus`.
-void add_cpus(std::string_view text, CpuList& cpus);
 
 // The add_*() functions keep references to their arguments, which must outlive the parsing.
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
@@ -92,24 +88,26 @@ void add_timeout_option(Parser& parser, Schedule& schedule);
 void add_key_flags(Parser& parser, Keys& keys);
 void add_merge_option(Parser& parser, bool& merge);
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
-void add_output_option(Parser& parser, std::vector<std::string>& paths);
-// --format, which accepts the names in `choices`.
-void add_format_option(Parser& parser, FormatChoices& choices);
+// -o, and --format if there are several formats.
+void add_output_options(Parser& parser, OutputChoices& choices);
 void add_verbose_option(Parser& parser, bool& verbose);
-void add_view_options(Parser& parser, View& view, std::size_t default_rows = kDefaultTopRows,
-                      bool with_stacks = false);
-void add_target_options(Parser& parser, MeasureOptions& options, SharedFlags& flags,
-                        bool with_cgroups = true);
+// Only `record` and `report` have the formats of stacks.
+void add_view_options(Parser& parser, View& view, bool with_stacks);
+void add_target_options(Parser& parser, MeasureOptions& options, bool with_cgroups = true);
+// `text` gets the list as it was typed.
+void add_cpu_option(Parser& parser, CpuList& cpus, std::string& text);
 // -G and --for-each-cgroup.
 void add_cgroup_options(Parser& parser, Request& request);
+void add_event_option(Parser& parser, std::vector<std::string>& events);
+void add_metrics_option(Parser& parser, std::vector<std::string>& metrics);
 void add_counting_options(Parser& parser, Request& request);
 // -F and -c. `use` goes into the help, as in " for weights".
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use = "");
 void add_sampling_options(Parser& parser, Request& request);
 // The target, time, output and counting options of `record` and `stat`.
-void add_shared_options(Parser& parser, MeasureOptions& options, SharedFlags& flags);
+void add_shared_options(Parser& parser, MeasureOptions& options);
 
 // Sets the request's target after parsing. Throws if options contradict each other.
-void apply_shared_flags(const SharedFlags& flags, MeasureOptions& options);
+void choose_target(MeasureOptions& options);
 
 }  // namespace perftally

@@ -3,261 +3,202 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/strings.h"
 #include "cli/options/list_continuation.h"
-#include "cli/options/serve_config_reader.h"
 
 namespace perftally {
 namespace {
 
-// CLI11 would call this line "[OPTIONS]" alone, as it never sees the command.
+// CLI11 never sees the operands, so its own usage line would leave them out.
 class HelpFormatter : public CLI::Formatter {
  public:
-  explicit HelpFormatter(const Usage& usage) : usage_(usage) {}
+  explicit HelpFormatter(std::string_view operands) : operands_(operands) {}
 
   std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
-    return fmt::format("Usage: {}\n", trim(fmt::format("{} [OPTIONS] {}", name, usage_.operands)));
+    return fmt::format("Usage: {}\n", trim(fmt::format("{} [OPTIONS] {}", name, operands_)));
   }
 
  private:
-  const Usage& usage_;
+  std::string_view operands_;
 };
 
-// No real argument holds a NUL. Given this one, parse() throws Described.
-constexpr std::string_view kDescribe("\0", 1);
-
-struct Described : std::exception {
-  explicit Described(Usage found) : usage(std::move(found)) {}
-  Usage usage;
-};
-
-std::vector<std::string> choices_in(std::string_view help,
-                                    const std::function<void(const std::string&)>& set) {
-  const auto accepts = [&](std::string_view word) {
-    try {
-      set(std::string(word));
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
+void add_to_app(const Option& option, CLI::App& app) {
+  const std::string names = join(option.names, ",");
+  const auto set_each = [&option](const CLI::results_t& values) {
+    for (const std::string& value : values) option.set(value);
+    return true;
   };
-  std::vector<std::string> choices;
-  if (accepts("anything")) return choices;
-  for (const std::string_view word : split(help, " ,;:()[]"))
-    if (std::islower(static_cast<unsigned char>(word.front())) != 0 &&
-        std::find(choices.begin(), choices.end(), word) == choices.end() && accepts(word))
-      choices.emplace_back(word);
-  return choices;
+  const auto set_flag = [&option] { option.set(""); };
+  CLI::Option* added = option.is_flag()
+                           ? app.add_flag_callback(names, set_flag, option.help)
+                           : app.add_option(names, set_each, option.help)
+                                 ->type_name(option.value_name)
+                                 ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  added->group(option.section)->trigger_on_parse(option.is_in_order);
 }
 
 }  // namespace
 
-Parser::Parser(const std::string& command, const std::string& description,
-               const std::string& examples, Takes takes)
-    : app_(std::make_unique<CLI::App>(description, "perftally " + command)),
-      usage_{.description = description, .takes = takes} {
-  if (takes == Takes::kCommand) set_operand_names("[--] [COMMAND [ARGUMENTS]]");
-  if (takes == Takes::kFile) set_operand_names("[FILE]");
-  for (const std::string_view line : split(examples, "\n")) usage_.examples.emplace_back(line);
-  app_->formatter(std::make_shared<HelpFormatter>(usage_));
-  app_->footer("Examples:\n" + examples);
+Parser::Parser(const SubcommandSpec& spec) : spec_(spec), command_(spec.create()) {
+  command_->declare(*this);
 }
 
-Parser::~Parser() = default;
-
-void Parser::note(const std::string& names, const std::string& value_name,
-                  const std::string& help) {
+Option& Parser::option(std::string_view names, std::string value_name, std::string help,
+                       std::function<void(const std::string&)> set) {
   const std::vector<std::string_view> spellings = split(names, ",");
-  usage_.options.push_back({{spellings.begin(), spellings.end()}, value_name, help, section_});
+  return options_.emplace_back(Option{{spellings.begin(), spellings.end()},
+                                      std::move(value_name),
+                                      std::move(help),
+                                      section_,
+                                      std::move(set)});
 }
 
-Usage Parser::described() const {
-  Usage usage = usage_;
-  for (const auto& [index, set] : setters_)
-    if (OptionUsage& option = usage.options[index];
-        option.value_name != "FILE" && option.value_name != "DIR")
-      option.choices = choices_in(option.help, set);
-  return usage;
+Option& Parser::flag(std::string_view names, std::string help, std::function<void()> set) {
+  return option(names, "", std::move(help), [set = std::move(set)](const std::string&) { set(); });
 }
 
-Usage usage_of(const Subcommand& command) {
-  try {
-    command.run(std::array{std::string(kDescribe)});
-  } catch (Described& described) {
-    return std::move(described.usage);
-  }
-  throw Error(fmt::format("perftally {} has no parser", command.name));
-}
-
-void Parser::flag(const std::string& names, const std::string& help, std::function<void()> set) {
-  note(names, "", help);
-  app_->add_flag_callback(names, std::move(set), help)->group(section_);
-}
-
-void Parser::option(const std::string& names, const std::string& value_name,
-                    const std::string& help, std::function<void(const std::string&)> set) {
-  setters_[usage_.options.size()] = set;
-  note(names, value_name, help);
-  const auto set_each = [this, name = std::string(split(names, ",").back()),
-                         set = std::move(set)](const CLI::results_t& values) {
-    const std::vector<std::string>& origins = origins_[app_->get_option(name)];
-    for (std::size_t index = 0; index < values.size(); ++index) {
-      try {
-        set(values[index]);
-      } catch (const Error& error) {
-        if (index >= origins.size()) throw;
-        throw Error(fmt::format("{}: {}", origins[index], error.what()), error.hint());
-      }
-    }
-    return true;
-  };
-  app_->add_option(names, set_each, help)
-      ->type_name(value_name)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->group(section_);
-}
-
-void Parser::apply_in_order() {
-  app_->get_options().back()->trigger_on_parse();
-}
-
-void Parser::allow_once(std::string hint) {
-  single_values_[usage_.options.size() - 1].hint = std::move(hint);
-}
-
-void Parser::read_config(const std::vector<std::string>& exclusive_groups) {
-  const std::string help = "Read options from lines of NAME = VALUE; the command line wins";
-  note("--config", "FILE", help);
-  allow_once("put all settings into one file");
-  app_->set_config("--config", "", help)->type_name("FILE")->group(section_);
-  app_->config_formatter(std::make_shared<ConfigReader>(*app_, exclusive_groups, origins_));
-}
-
-void Parser::reject(const std::string& names, const std::string& hint) {
+void Parser::reject(std::string_view names, const std::string& hint) {
   for (const std::string_view name : split(names, ",")) rejected_.emplace(name, hint);
+}
+
+const Option* Parser::find(std::string_view name) const {
+  for (const Option& option : options_)
+    if (std::ranges::count(option.names, name) > 0) return &option;
+  return nullptr;
+}
+
+std::vector<Parser::Use> Parser::split_argument(const std::string& argument) const {
+  std::vector<Use> uses;
+  if (argument.starts_with("--")) {
+    const std::size_t equals = argument.find('=');
+    const std::string name = argument.substr(0, equals);
+    uses.push_back({name, find(name)});
+    if (equals != std::string::npos) uses.back().value = argument.substr(equals + 1);
+    return uses;
+  }
+  // In "-avecycles", the first letter that takes a value takes the rest of the word.
+  for (std::size_t at = 1; at < argument.size(); ++at) {
+    const std::string name{'-', argument[at]};
+    Use& use = uses.emplace_back(Use{name, find(name)});
+    if (use.option == nullptr || use.option->is_flag()) continue;
+    if (at + 1 < argument.size()) use.value = argument.substr(at + 1);
+    break;
+  }
+  return uses;
+}
+
+std::string Parser::help_hint() const {
+  return fmt::format("see `perftally {} --help`", spec_.name);
+}
+
+std::vector<std::string> Parser::long_names() const {
+  std::vector<std::string> names{"--help"};
+  for (const Option& option : options_)
+    for (const std::string& name : option.names)
+      if (name.starts_with("--")) names.push_back(name);
+  return names;
 }
 
 std::string Parser::expand_abbreviation(const std::string& argument) const {
   const std::string name = argument.substr(0, argument.find('='));
   if (!abbreviations_ || name.size() < 3 || !name.starts_with("--")) return argument;
-  std::vector<std::string> names;
-  for (const CLI::Option* option : app_->get_options())
-    for (const std::string& long_name : option->get_lnames()) names.push_back("--" + long_name);
+  std::vector<std::string> names = long_names();
   for (const auto& [rejected, hint] : rejected_) names.push_back(rejected);
-  if (std::find(names.begin(), names.end(), name) != names.end()) return argument;
-
+  if (std::ranges::count(names, name) > 0) return argument;
   std::erase_if(names, [&](const std::string& other) { return !other.starts_with(name); });
   if (names.size() > 1)
     throw Error(fmt::format("{} could be any of {}", name, join(names, ", ")), "spell it out");
   return names.empty() ? argument : names.front() + argument.substr(name.size());
 }
 
-bool Parser::takes_value(const std::string& name) const {
+void Parser::throw_unknown(const std::string& name) const {
   if (const auto rejected = rejected_.find(name); rejected != rejected_.end())
-    throw Error(fmt::format("{} does not support perf's {}", app_->get_name(), name),
+    throw Error(fmt::format("perftally {} does not support perf's {}", spec_.name, name),
                 rejected->second);
-  if (const CLI::Option* option = app_->get_option_no_throw(name))
-    return option->get_expected_min() > 0;
-
-  std::vector<std::string> known;
-  for (const CLI::Option* option : app_->get_options())
-    for (const std::string& long_name : option->get_lnames()) known.push_back("--" + long_name);
-  std::string hint = name.size() > 2 ? suggest(name, known) : "";
-  if (name.starts_with("--") && std::ranges::count(known, "--no-" + name.substr(2)) > 0)
+  std::string hint = name.size() > 2 ? suggest(name, long_names()) : "";
+  if (name.starts_with("--") && find("--no-" + name.substr(2)) != nullptr)
     hint = "that is the default, so leave it out";
-  throw Error(fmt::format("{} has no option {}", app_->get_name(), name),
-              hint.empty() ? fmt::format("see `{} --help`", app_->get_name()) : hint);
+  throw Error(fmt::format("perftally {} has no option {}", spec_.name, name),
+              hint.empty() ? help_hint() : hint);
 }
 
-std::optional<std::pair<std::string, std::optional<std::string>>> Parser::split_option_value(
-    const std::string& argument) const {
-  const auto from = [&](std::size_t at, bool is_there) {
-    return is_there ? std::optional(argument.substr(at)) : std::nullopt;
-  };
-  if (argument.starts_with("--")) {
-    const std::size_t equals = argument.find('=');
-    const std::string name = argument.substr(0, equals);
-    if (!takes_value(name)) return std::nullopt;
-    return {{name, from(equals + 1, equals != std::string::npos)}};
+std::size_t Parser::read_option(const Use& use, std::span<const std::string> rest) {
+  if (use.option == nullptr) {
+    if (use.name != "-h" && use.name != "--help") throw_unknown(use.name);
+    wants_help_ = true;
+    words_.push_back(use.name);
+    return 0;
   }
-  // In "-avecycles", the first letter that takes a value takes the rest of the word.
-  for (std::size_t at = 1; at < argument.size(); ++at)
-    if (const std::string name{'-', argument[at]}; takes_value(name))
-      return {{name, from(at + 1, at + 1 < argument.size())}};
-  return std::nullopt;
-}
+  if (use.option->is_flag()) {
+    words_.push_back(use.value ? use.name + "=" + *use.value : use.name);
+    given_.try_emplace(use.option);
+    return 0;
+  }
+  if (use.value ? use.value->empty() : rest.empty() || rest.front() == "--")
+    throw Error(use.name + " needs a value", help_hint());
 
-std::size_t Parser::take_value(std::vector<std::string>& options,
-                               std::span<const std::string> rest) {
-  const auto valued = split_option_value(options.back());
-  if (!valued) return 0;
-  const std::string& name = valued->first;
+  const Option& option = *use.option;
   std::size_t taken = 0;
-  if (!valued->second) {
-    if (rest.empty() || rest.front() == "--")
-      throw Error(fmt::format("{} needs a value", options.back()),
-                  fmt::format("see `{} --help`", app_->get_name()));
-    options.push_back(rest[taken++]);
-  }
-  const auto option = std::ranges::find_if(usage_.options, [&](const OptionUsage& one) {
-    return std::ranges::count(one.names, name) > 0;
-  });
-  if (option == usage_.options.end()) return taken;
+  std::string text = use.value ? *use.value : rest[taken++];
+  for (; continues_list(option, text, rest.subspan(taken), spec_.operands); ++taken)
+    text += (text.ends_with(',') || rest[taken].starts_with(',') ? "" : ",") + rest[taken];
 
-  std::string value = valued->second.value_or(options.back());
-  for (; continues_list(*option, value, rest.subspan(taken), usage_.takes); ++taken) {
-    const std::string more =
-        (value.ends_with(',') || rest[taken].starts_with(',') ? "" : ",") + rest[taken];
-    value += more;
-    options.back() += more;
-  }
-  const auto single =
-      single_values_.find(static_cast<std::size_t>(option - usage_.options.begin()));
-  if (single == single_values_.end()) return taken;
-  const std::optional<std::string> earlier = std::exchange(single->second.value, value);
-  const bool is_format = option->value_name == "FORMAT";
-  if (earlier && *earlier != value && !(is_format && equals_ignore_case(*earlier, value)))
-    throw Error(fmt::format("{} is given twice, as '{}' and as '{}'", name, *earlier, value),
-                single->second.hint);
+  const std::string& earlier = given_.try_emplace(&option, text).first->second;
+  const bool is_same =
+      option.kind == ValueType::kChoice ? equals_ignore_case(earlier, text) : earlier == text;
+  if (option.once_hint && !is_same)
+    throw Error(fmt::format("{} is given twice, as '{}' and as '{}'", use.name, earlier, text),
+                *option.once_hint);
+  words_.insert(words_.end(), {use.name, text});
   return taken;
 }
 
-std::optional<std::vector<std::string>> Parser::parse(std::span<const std::string> arguments) {
-  if (!arguments.empty() && arguments.front() == kDescribe) throw Described(described());
-  // CLI11 never sees the command: it would take "[a,b]" apart, and options after it as its own.
-  std::vector<std::string> options;
-  std::vector<std::string> operands;
-  std::size_t end = 0;
-  while (end < arguments.size() && arguments[end] != "--") {
-    const bool is_option = arguments[end].size() > 1 && arguments[end].front() == '-';
-    if (!is_option && usage_.takes != Takes::kFile && usage_.takes != Takes::kWords) break;
-    (is_option ? options : operands).push_back(expand_abbreviation(arguments[end++]));
-    if (is_option) end += take_value(options, arguments.subspan(end));
-  }
-
+bool Parser::run_setters() const {
+  CLI::App app(std::string(spec_.description), fmt::format("perftally {}", spec_.name));
+  app.formatter(std::make_shared<HelpFormatter>(spec_.operand_names));
+  app.footer(fmt::format("Examples:\n{}", spec_.examples));
+  for (const Option& option : options_) add_to_app(option, app);
   try {
-    app_->parse(std::vector<std::string>(options.rbegin(), options.rend()));
+    app.parse(std::vector<std::string>(words_.rbegin(), words_.rend()));
+    return true;
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app_->help());
-    return std::nullopt;
-  } catch (const CLI::FileError&) {
-    throw unreadable_config(*app_);
+    fmt::print("{}", app.help());
+    return false;
   } catch (const CLI::ParseError& error) {
-    throw Error(error.what(), fmt::format("see `{} --help`", app_->get_name()));
+    throw Error(error.what(), help_hint());
   }
-  if (const CLI::Option* config = app_->get_config_ptr();
-      config != nullptr && !config->empty() && config_path(*app_).empty())
-    throw unreadable_config(*app_);
-  if (end < arguments.size() && usage_.takes == Takes::kOptionsOnly)
-    throw Error(fmt::format("{} takes options only, not '{}'", app_->get_name(), arguments[end]),
-                fmt::format("see `{} --help`", app_->get_name()));
-  if (end < arguments.size() && arguments[end] == "--" && ++end == arguments.size() &&
-      usage_.takes == Takes::kCommand)
+}
+
+// CLI11 must not see a launched command: it would split "[a,b]", and take the command's options for
+// its own. So the options are separated from the operands here.
+int Parser::run(std::span<const std::string> arguments, const Program& program) {
+  const OperandKind kind = spec_.operands;
+  RunContext context{.program = program};
+  std::size_t at = 0;
+  while (at < arguments.size() && arguments[at] != "--") {
+    const std::string& word = arguments[at];
+    const bool is_option = word.size() > 1 && word.front() == '-';
+    if (!is_option && (kind == OperandKind::kCommand || kind == OperandKind::kNone)) break;
+    ++at;
+    if (!is_option)
+      context.operands.push_back(word);
+    else
+      for (const Use& use : split_argument(expand_abbreviation(word)))
+        at += read_option(use, arguments.subspan(at));
+  }
+  if (!run_setters()) return 0;
+
+  if (at < arguments.size() && kind == OperandKind::kNone)
+    throw Error(fmt::format("perftally {} takes options only, not '{}'", spec_.name, arguments[at]),
+                help_hint());
+  if (at < arguments.size() && arguments[at] == "--" && ++at == arguments.size() &&
+      kind == OperandKind::kCommand)
     throw Error("no command follows --", "name one, or use -a to count the whole machine");
-  for (const std::string& word : arguments.subspan(end)) operands.push_back(word);
-  return operands;
+  for (const std::string& word : arguments.subspan(at)) context.operands.push_back(word);
+  return command_->run(context);
 }
 
 std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t min,

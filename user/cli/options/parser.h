@@ -1,98 +1,91 @@
-// Parses one command's options. It wraps CLI11, whose header is slow to compile.
+// Holds the options that a command declares, and parses its command line. CLI11 calls the setters
+// and formats the help; only parser.cpp includes its header, which is slow to compile.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "cli/options/usage.h"
-
-namespace CLI {  // NOLINT(readability-identifier-naming)
-class App;
-class Option;
-}  // namespace CLI
+#include "cli/options/option.h"
+#include "cli/subcommand.h"
 
 namespace perftally {
 
 class Parser {
  public:
-  using Takes = Operands;
-
-  // `examples` has a line of shell for each, indented by two spaces.
-  Parser(const std::string& command, const std::string& description, const std::string& examples,
-         Takes takes = Takes::kCommand);
-  Parser(const Parser&) = delete;
-  Parser& operator=(const Parser&) = delete;
-  ~Parser();
-
-  // What the help calls the words that are no options, as in "[PATTERN...]".
-  void set_operand_names(std::string text) { usage_.operands = std::move(text); }
-  // The heading in the help for the options added from now on.
-  void section(std::string title) { section_ = std::move(title); }
-  void flag(const std::string& names, const std::string& help, std::function<void()> set);
-  // `set` is called for each time that the option is given, and should only take note of the value.
-  // The shell completes by `value_name` (FILE, DIR, EVENTS, METRICS, PIDS, TIDS, COMMAND), or else
-  // with those words of `help` that `set` accepts.
-  void option(const std::string& names, const std::string& value_name, const std::string& help,
-              std::function<void(const std::string&)> set);
-  // Options are acted on in the order in which they were added, and a flag once. This has the last
-  // one acted on each time that it is typed, in that order, and before those others.
-  void apply_in_order();
-  // The last option has room for one value, and to drop another would lose a file, a command or a
-  // choice. So two that differ are an error on the command line. Elsewhere the last value wins.
-  void allow_once(std::string hint);
-  // An option of perf's that is an error here, by name. The help leaves it out.
-  void reject(const std::string& names, const std::string& hint);
-  // Adds --config FILE, which holds options that the command line may override. Each of
-  // `exclusive_groups` is a list of options, of which any one on the command line overrides them
-  // all.
-  void read_config(const std::vector<std::string>& exclusive_groups);
-  // A long option may then be cut short, as perf allows, while it stays the only one to begin so.
-  void allow_abbreviations() { abbreviations_ = true; }
-
-  // Returns the words after the options, untouched: a command to launch. Files and words may also
-  // stand among the options. Empty if it printed the help.
-  std::optional<std::vector<std::string>> parse(std::span<const std::string> arguments);
-
- private:
-  void note(const std::string& names, const std::string& value_name, const std::string& help);
-  Usage described() const;
-  std::string expand_abbreviation(const std::string& argument) const;
-  // The name of the option in the word that takes a value, and the value if the word holds it too.
-  std::optional<std::pair<std::string, std::optional<std::string>>> split_option_value(
-      const std::string& argument) const;
-  // Moves the value of the last of `options` there from `rest`. Returns how many words it took.
-  std::size_t take_value(std::vector<std::string>& options, std::span<const std::string> rest);
-  bool takes_value(const std::string& name) const;
-
-  std::unique_ptr<CLI::App> app_;
-  Usage usage_;
-  // By the option's place in `usage_`.
-  std::map<std::size_t, std::function<void(const std::string&)>> setters_;
-  std::string section_;
-  bool abbreviations_ = false;
-  // For each value that an option took from a file, where it stands.
-  std::map<const CLI::Option*, std::vector<std::string>> origins_;
-  struct SingleValue {
-    std::string hint;
+  // One option in an argument, such as the -e of "-avecycles".
+  struct Use {
+    std::string name;
+    const Option* option = nullptr;
+    // Set if the argument holds the value too.
     std::optional<std::string> value;
   };
-  // By the option's place in `usage_`.
-  std::map<std::size_t, SingleValue> single_values_;
+
+  // Creates the command, and has it declare its options.
+  explicit Parser(const SubcommandSpec& spec);
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
+
+  // Sets the heading under which the help lists the options that are added from now on.
+  void section(std::string title) { section_ = std::move(title); }
+  // `names` is a list such as "-e,--event". `set` is called for each value that is given.
+  Option& option(std::string_view names, std::string value_name, std::string help,
+                 std::function<void(const std::string&)> set);
+  Option& flag(std::string_view names, std::string help, std::function<void()> set);
+  // Names options of perf that are an error here. The help does not list them.
+  void reject(std::string_view names, const std::string& hint);
+  // Accepts any unambiguous prefix of a long option, as perf does.
+  void allow_abbreviations() { abbreviations_ = true; }
+
+  const SubcommandSpec& spec() const { return spec_; }
+  // In the order of declaration.
+  const std::deque<Option>& options() const { return options_; }
+  // Returns null if no option has that name.
+  const Option* find(std::string_view name) const;
+  // For a setter: returns whether the option is anywhere on the command line.
+  bool was_given(const Option& option) const { return given_.contains(&option); }
+  bool wants_help() const { return wants_help_; }
+  // Splits an argument that starts with a dash. The `option` of an unknown name is null.
+  std::vector<Use> split_argument(const std::string& argument) const;
+
+  // Parses the arguments after the command's name, and then runs the command or prints its help.
+  // Returns the exit status.
+  int run(std::span<const std::string> arguments, const Program& program);
+
+ private:
+  std::string help_hint() const;
+  std::vector<std::string> long_names() const;
+  std::string expand_abbreviation(const std::string& argument) const;
+  [[noreturn]] void throw_unknown(const std::string& name) const;
+  // Adds the option and its value to `words_`. Returns how many words of `rest` it took.
+  std::size_t read_option(const Use& use, std::span<const std::string> rest);
+  // Returns false if it has printed the help.
+  bool run_setters() const;
+
+  const SubcommandSpec& spec_;
+  std::unique_ptr<Subcommand> command_;
+  std::deque<Option> options_;
+  std::string section_;
   // The hint for each name.
   std::map<std::string, std::string> rejected_;
+  bool abbreviations_ = false;
+  bool wants_help_ = false;
+  // The options of the command line, with each name and each value as a word of its own.
+  std::vector<std::string> words_;
+  // The first value of each.
+  std::map<const Option*, std::string> given_;
 };
 
-// A whole number within the limits, for the option of this name.
+// Each of these throws an error that names `option` if the text is invalid.
 std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t min,
                            std::uint64_t max);
-
-// The index of the word among the choices, in any letter case.
+// Returns the index of the text among the choices, in any letter case.
 std::size_t parse_choice(std::string_view option, std::string_view text,
                          const std::vector<std::string>& choices);
 

@@ -51,21 +51,26 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
         if (!stacks.has_callers()) stacks.kind = StackPlan::Kind::kFramePointers;
       });
   if (live)
-    parser.option(
-        "--call-graph", "MODE",
-        fmt::format("fp, as -g; or dwarf[,BYTES], to unwind copies of stacks (default {})",
-                    kDefaultStackCopy),
-        [&](const std::string& text) { parse_call_graph(text, stacks); });
+    parser
+        .option("--call-graph", "MODE",
+                fmt::format("fp, as -g; or dwarf[,BYTES], to unwind copies of stacks (default {})",
+                            kDefaultStackCopy),
+                [&](const std::string& text) { parse_call_graph(text, stacks); })
+        .holds(ValueType::kCallGraph)
+        .offers({"fp", "dwarf"});
   parser.flag("--inline", "A frame for each inlined function",
               [&] { stacks.symbolize_options.inlines = true; });
   parser.flag("--lines", "Split functions by source line",
-              [&] { stacks.symbolize_options.lines = view.lines = true; });
-  parser.option("--debug-dir", "DIR", "Look for debug files here, before /usr/lib/debug",
-                [&](const std::string& text) { add_debug_dir(text, stacks.symbolize_options); });
-  parser.option("--event-name", "NAME",
-                "The event that folded stacks show, and that functions are sorted by",
-                [&](const std::string& text) { view.event_name = trim(text); });
-  parser.allow_once("pprof and HTML hold every event");
+              [&] { stacks.symbolize_options.lines = view.common.lines = true; });
+  parser
+      .option("--debug-dir", "DIR", "Look for debug files here, before /usr/lib/debug",
+              [&](const std::string& text) { add_debug_dir(text, stacks.symbolize_options); })
+      .holds(ValueType::kDirectory);
+  parser
+      .option("--event-name", "NAME",
+              "The event that folded stacks show, and that functions are sorted by",
+              [&](const std::string& text) { view.event_name = trim(text); })
+      .once("pprof and HTML hold every event");
   parser.option("--max-stacks", "N",
                 fmt::format("Maximum number of distinct stacks (default {})", kDefaultMaxStacks),
                 [&](const std::string& text) {

@@ -5,8 +5,11 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "events/planned_opens.h"
+#include "events/requested_events.h"
 #include "formats/escape.h"
 #include "formats/table/grid.h"
+#include "session/engine_choice.h"
 
 namespace perftally {
 namespace {
@@ -60,8 +63,6 @@ void write_as_table(std::string_view engine, std::span<const PlannedOpen> opens,
   sink(fmt::format("Nothing was opened. A run would try the {} engine first.\n", engine));
 }
 
-}  // namespace
-
 void write_dry_run(std::string_view engine, std::span<const PlannedOpen> opens, Format format,
                    const Sink& sink) {
   if (format == Format::kTable) return write_as_table(engine, opens, sink);
@@ -79,6 +80,22 @@ void write_dry_run(std::string_view engine, std::span<const PlannedOpen> opens, 
   for (const PlannedOpen& planned : opens)
     sink(fmt::format("{}\n  {}", std::exchange(comma, ","), json_object(planned)));
   sink("]}\n");
+}
+
+}  // namespace
+
+void print_dry_run(const MeasureOptions& options) {
+  // --dry-run must not overwrite a saved profile.
+  std::vector<OutputSpec> outputs = options.view.outputs;
+  std::erase_if(
+      outputs, [](const OutputSpec& one) { return holds_stacks(static_cast<Format>(one.format)); });
+  if (outputs.empty()) outputs.emplace_back();
+  Destinations destinations(outputs, options.default_fd);
+  const Plan plan = make_plan(options.request, requested_events(options.request));
+  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+    write_dry_run(preferred_engine(options.request.engine, plan), list_planned_opens(plan),
+                  static_cast<Format>(outputs[index].format), sink);
+  });
 }
 
 }  // namespace perftally

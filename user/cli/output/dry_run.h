@@ -1,14 +1,10 @@
 // Prints what a run would open, for --dry-run.
 #pragma once
 
-#include <span>
-
-#include "events/planned_open.h"
-#include "formats/writer.h"
+#include "cli/options/options.h"
 
 namespace perftally {
 
-void write_dry_run(std::string_view engine, std::span<const PlannedOpen> opens, Format format,
-                   const Sink& sink);
+void print_dry_run(const MeasureOptions& options);
 
 }  // namespace perftally

@@ -42,50 +42,8 @@ std::string_view find_extension(std::string_view name, std::string_view extensio
   return {};
 }
 
-std::string describe_formats(const FormatChoices& choices) {
-  std::vector<std::string> entries;
-  for (const std::string& name : choices.names) {
-    const auto* known = std::ranges::find(kFormatExtensions, name, &FormatExtensions::format);
-    entries.push_back(known == kFormatExtensions.end()
-                          ? name + (name == "table" ? " (.txt)" : "")
-                          : fmt::format("{} ({})", name, split(known->extensions, " ").front()));
-  }
-  return (entries.size() == 1 ? "its format is " : "its formats are ") + join(entries, ", ");
-}
-
-std::string suggest_alternative(const std::string& implied, const FormatChoices& choices) {
-  const auto has = [&](std::string_view name) {
-    return std::ranges::count(choices.names, name) > 0;
-  };
-  if (implied == "perf.data" && has("pprof"))
-    return "; a .pprof file keeps a profile for `perftally report`";
-  if (implied == "svg" && has("html"))
-    return "; .html is a flame graph, and flamegraph.pl draws an SVG from .folded";
-  if (implied == "jsonl" && has("csv")) return "; JSON has a line for each interval of -I";
-  if (!find_extension("." + implied, kCompressedExtensions).empty())
-    return "; to compress one, pipe `-o -` into the compressor";
-  return "";
-}
-
-std::size_t format_for(const std::string& path, const FormatChoices& choices) {
-  const std::string implied = format_of_extension(path);
-  if (implied.empty()) return choices.chosen.value_or(0);
-  if (const auto other = choices.extra_extensions.find(implied);
-      other != choices.extra_extensions.end())
-    return other->second;
-  // A pprof profile is a gzip file.
-  const bool is_pprof =
-      implied == "gz" && choices.chosen && choices.names[*choices.chosen] == "pprof";
-  const auto found = std::ranges::find(choices.names, is_pprof ? "pprof" : implied);
-  if (found != choices.names.end()) return static_cast<std::size_t>(found - choices.names.begin());
-  throw Error(
-      fmt::format("the name '{}' stands for the {} format, which this command does not write", path,
-                  implied),
-      describe_formats(choices) + suggest_alternative(implied, choices));
-}
-
-}  // namespace
-
+// Returns the format that the extension implies, in any letter case, such as "json", "svg" or
+// "perf.data". Returns "" if it implies none, like .txt.
 std::string format_of_extension(const std::string& path) {
   const std::string name = lower(trim(std::filesystem::path(path).filename().native()));
   for (const auto& [format, extensions] : kFormatExtensions)
@@ -103,15 +61,60 @@ std::string format_of_extension(const std::string& path) {
   return suffix == "old" || parse_digits(suffix, 10) ? "perf.data" : "";
 }
 
-std::vector<OutputSpec> make_output_specs(const std::vector<std::string>& paths,
-                                          const FormatChoices& choices) {
+std::string describe_formats(const OutputChoices& choices) {
+  std::vector<std::string> entries;
+  for (const std::string& name : choices.formats) {
+    const auto* known = std::ranges::find(kFormatExtensions, name, &FormatExtensions::format);
+    entries.push_back(known == kFormatExtensions.end()
+                          ? name + (name == "table" ? " (.txt)" : "")
+                          : fmt::format("{} ({})", name, split(known->extensions, " ").front()));
+  }
+  return (entries.size() == 1 ? "its format is " : "its formats are ") + join(entries, ", ");
+}
+
+std::string suggest_alternative(const std::string& implied, const OutputChoices& choices) {
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(choices.formats, name) > 0;
+  };
+  if (implied == "perf.data" && has("pprof"))
+    return "; a .pprof file keeps a profile for `perftally report`";
+  if (implied == "svg" && has("html"))
+    return "; .html is a flame graph, and flamegraph.pl draws an SVG from .folded";
+  if (implied == "jsonl" && has("csv")) return "; JSON has a line for each interval of -I";
+  if (!find_extension("." + implied, kCompressedExtensions).empty())
+    return "; to compress one, pipe `-o -` into the compressor";
+  return "";
+}
+
+std::size_t format_for(const std::string& path, const OutputChoices& choices) {
+  const std::string implied = format_of_extension(path);
+  if (implied.empty()) return choices.chosen.value_or(0);
+  if (const auto other = choices.extra_extensions.find(implied);
+      other != choices.extra_extensions.end())
+    return other->second;
+  // A pprof profile is a gzip file.
+  const bool is_pprof =
+      implied == "gz" && choices.chosen && choices.formats[*choices.chosen] == "pprof";
+  const auto found = std::ranges::find(choices.formats, is_pprof ? "pprof" : implied);
+  if (found != choices.formats.end())
+    return static_cast<std::size_t>(found - choices.formats.begin());
+  throw Error(
+      fmt::format("the name '{}' stands for the {} format, which this command does not write", path,
+                  implied),
+      describe_formats(choices) + suggest_alternative(implied, choices));
+}
+
+}  // namespace
+
+std::vector<OutputSpec> make_output_specs(const OutputChoices& choices) {
+  const std::vector<std::string>& paths = choices.paths;
   if (paths.empty()) return {{std::nullopt, choices.chosen.value_or(0)}};
   std::vector<OutputSpec> outputs;
   outputs.reserve(paths.size());
   for (const std::string& path : paths) outputs.push_back({path, format_for(path, choices)});
   if (choices.chosen && std::ranges::count(outputs, *choices.chosen, &OutputSpec::format) == 0)
     throw Error(fmt::format("the options ask for the {} format, but the name '{}' stands for {}",
-                            choices.names[*choices.chosen], paths.front(),
+                            choices.formats[*choices.chosen], paths.front(),
                             format_of_extension(paths.front())),
                 "change the name, or let it choose the format; " + describe_formats(choices));
   return outputs;

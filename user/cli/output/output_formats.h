@@ -9,29 +9,26 @@
 
 namespace perftally {
 
-// The formats that one command can write. A format is identified by its index in `names`.
-struct FormatChoices {
+struct OutputSpec {
+  // "-" is standard output. Unset for the command's default stream.
+  std::optional<std::string> path;
+  // An index into OutputChoices::formats.
+  std::size_t format = 0;
+};
+
+// The formats that one command can write, and the values of its -o and --format.
+struct OutputChoices {
   // As --format spells them. The first is the default.
-  std::vector<std::string> names;
+  std::vector<std::string> formats;
+  std::vector<std::string> paths = {};
   // The value of --format. It applies to each output whose extension implies no format.
-  std::optional<std::size_t> chosen;
+  std::optional<std::size_t> chosen = {};
   // Other implied formats that this run accepts, such as "jsonl" when JSON has a line per interval.
   std::map<std::string, std::size_t> extra_extensions = {};
 };
 
-struct OutputSpec {
-  // "-" is standard output. Unset for the command's default stream.
-  std::optional<std::string> path;
-  std::size_t format = 0;
-};
-
-// Returns the format that the extension implies, in any letter case, such as "json", "svg" or
-// "perf.data". Returns "" if it implies none, like .txt.
-std::string format_of_extension(const std::string& path);
-
 // Returns one output for each path, or one for the default stream if there are no paths. Throws if
 // an extension implies an unsupported format, or if no output would get the format of --format.
-std::vector<OutputSpec> make_output_specs(const std::vector<std::string>& paths,
-                                          const FormatChoices& choices);
+std::vector<OutputSpec> make_output_specs(const OutputChoices& choices);
 
 }  // namespace perftally

@@ -7,10 +7,12 @@
 
 namespace perftally {
 
-Reporter::Reporter(const View& view, bool by_interval, Destinations& destinations)
+Reporter::Reporter(const View& view, bool by_interval, Destinations& destinations,
+                   Observer observer)
     : view_(view),
       by_interval_(by_interval),
       destinations_(destinations),
+      observer_(std::move(observer)),
       warnings_(console_messages(false)) {}
 
 void Reporter::skip(Snapshot snapshot) {
@@ -40,7 +42,7 @@ void Reporter::print(const Report& report) {
   for (const EventResult& event : report.events) events.push_back(event.info);
   const std::size_t event =
       view_.event_name ? view_.choose_event(events) : first_sampled_event(report);
-  samples_.add(report, event);
+  if (observer_) observer_(report, event);
 
   const bool first = std::exchange(first_, false);
   destinations_.write([&](std::size_t output, const Sink& sink) {

@@ -3,13 +3,15 @@
 
 #include "cli/options/options.h"
 #include "cli/output/report_warnings.h"
-#include "cli/run/record_messages.h"
 
 namespace perftally {
 
 class Reporter {
  public:
-  Reporter(const View& view, bool by_interval, Destinations& destinations);
+  // Called with each report, and the index of the event that the formats show by default.
+  using Observer = std::function<void(const Report&, std::size_t event)>;
+
+  Reporter(const View& view, bool by_interval, Destinations& destinations, Observer observer = {});
 
   // Leaves everything up to this snapshot out of later reports.
   void skip(Snapshot snapshot);
@@ -19,13 +21,11 @@ class Reporter {
   // Prints a finished report, such as one that was read from a pprof file.
   void print(const Report& report);
 
-  const SampleCounts& samples() const { return samples_; }
-
  private:
   const View& view_;
   bool by_interval_;
   Destinations& destinations_;
-  SampleCounts samples_;
+  Observer observer_;
   ReportWarnings warnings_;
   Snapshot previous_;
   std::uint64_t skipped_ns_ = 0;

@@ -19,7 +19,7 @@ Run::Run(const Launcher& launcher, Request request, const std::vector<std::strin
          const Messages& messages, CheckCapture* capture, const Launcher::BeforeExec& before_exec)
     : launcher_(launcher),
       job_(command.empty() ? nullptr : launcher.launch(command, before_exec)),
-      waiter_(set_target(request, command), launcher.signals(), job_.get()),
+      waiter_(target_command(request.target, job_.get(), command), launcher.signals(), job_.get()),
       session_(std::in_place, request, messages, capture) {}
 
 Run::~Run() {
@@ -32,10 +32,10 @@ Run::~Run() {
   }
 }
 
-const Target& Run::set_target(Request& request, const std::vector<std::string>& command) const {
-  Target& target = request.target;
+const Target& target_command(Target& target, const Job* job,
+                             const std::vector<std::string>& command) {
   if (target.is_command()) {
-    target.tasks = {leader_of(job_->pid())};
+    target.tasks = {leader_of(job->pid())};
     target.drops_events = changes_identity(command.front());
   }
   return target;

@@ -58,7 +58,6 @@ class Run {
   void set_hooks_after_failure(Hooks hooks) { hooks_after_failure_ = std::move(hooks); }
 
  private:
-  const Target& set_target(Request& request, const std::vector<std::string>& command) const;
   Waiter::Wake wait(std::optional<std::uint64_t> deadline_ns, const Hooks& hooks);
   Waiter::Wake run_schedule_unguarded(const Schedule& schedule, const Hooks& hooks);
   void close_session();
@@ -75,6 +74,9 @@ class Run {
   Hooks hooks_after_failure_;
 };
 
+// If the target is the launched command, fills in its pid. Returns the target.
+const Target& target_command(Target& target, const Job* job,
+                             const std::vector<std::string>& command);
 // Waits for the command, or terminates it, as `wake` requires. Returns the run's exit status.
 int finish_job(Job& job, const Waiter::Wake& wake);
 

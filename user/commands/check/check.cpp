@@ -1,27 +1,21 @@
 // `perftally check`. With a target, it counts one run in three ways (BPF maps, perf samples and
 // read()) and reports where they disagree; see live/. With --input, it audits a perf.data file, or
 // another tool's results for that file; see file/.
+#include "commands/check/check.h"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/read_progress.h"
-#include "cli/run/measure.h"
+#include "cli/run/measurement.h"
 #include "commands/check/file/audit.h"
 #include "commands/check/live/cross_check.h"
 #include "commands/check/print_result.h"
 
 namespace perftally {
 namespace {
-
-constexpr const char* kCheckExamples =
-    "  perftally check -- ./job\n"
-    "  perftally check -e '{cpu-clock,page-faults}:S' --save job.data -- ./job\n"
-    "  perftally check -a -e cas_count_read --timeout 1s\n"
-    "  perftally check --input perf.data\n"
-    "  perftally check --input perf.data --against my-tool.csv";
 
 constexpr int kDisagreementStatus = 1;
 constexpr std::size_t kThreadsShown = 5;
@@ -33,7 +27,6 @@ constexpr std::size_t kWithRunningTotals = 1;
 
 struct CheckOptions {
   MeasureOptions measure{.request = {.keys = {.thread = true}, .sampling = true}};
-  SharedFlags flags;
   std::optional<std::string> input;
   std::optional<std::string> against;
   // The files of --save and --save-raw.
@@ -42,7 +35,7 @@ struct CheckOptions {
 
 void validate_check_options(const CheckOptions& options) {
   const Request& request = options.measure.request;
-  const SharedFlags& flags = options.flags;
+  const TargetFlags& flags = options.measure.flags;
   const bool live = !options.measure.command.empty() || !request.events.empty() || request.rate ||
                     request.engine || request.wants_weights() || !request.target.cpus.empty() ||
                     flags.all_cpus || !flags.pids.empty() || !flags.tids.empty() ||
@@ -63,46 +56,37 @@ void validate_check_options(const CheckOptions& options) {
   refuse_same_file(all, STDOUT_FILENO);
 }
 
-std::optional<CheckOptions> parse_check(std::span<const std::string> arguments) {
-  CheckOptions options;
+void declare_check_options(Parser& parser, CheckOptions& options) {
   MeasureOptions& measure = options.measure;
-  Parser parser("check",
-                "Compare BPF's counts with decoded samples and read(), or audit a perf.data file.",
-                kCheckExamples);
   const auto path_option = [&](const char* name, std::optional<std::string>& path,
                                const char* help) {
-    parser.option(name, "FILE", help, [&path](const std::string& text) { path = text; });
-    parser.allow_once("check one file at a time");
+    parser.option(name, "FILE", help, [&path](const std::string& text) { path = text; })
+        .holds(ValueType::kFile)
+        .once("check one file at a time");
   };
   const auto save_option = [&](const char* name, std::size_t format, const char* help) {
-    parser.option(name, "FILE", help, [&options, format](const std::string& text) {
-      options.recordings.push_back({text, format});
-    });
+    parser
+        .option(name, "FILE", help,
+                [&options, format](const std::string& text) {
+                  options.recordings.push_back({text, format});
+                })
+        .holds(ValueType::kFile);
   };
   parser.section("Files");
   path_option("--input", options.input, "Audit this recording, and run nothing");
   path_option("--against", options.against, "Compare this CSV of event, tid and period with it");
   save_option("--save", kWithPeriods, "Write the run's samples as perf.data, with their periods");
   save_option("--save-raw", kWithRunningTotals, "The same, with the kernel's running totals");
-  add_target_options(parser, measure, options.flags, false);
+  add_target_options(parser, measure, false);
   parser.reject("-G,--cgroup,--for-each-cgroup",
                 "a cgroup has no second source of counts; check its processes with -p, or the "
                 "machine with -a");
   add_timeout_option(parser, measure.schedule);
   parser.section("Output");
-  add_view_options(parser, measure.view, kThreadsShown);
+  measure.view.common.top_rows = kThreadsShown;
+  add_view_options(parser, measure.view, false);
   add_counting_options(parser, measure.request);
   add_sampling_options(parser, measure.request);
-
-  auto command = parser.parse(arguments);
-  if (!command) return std::nullopt;
-  measure.command = std::move(*command);
-  measure.view.choose_formats(measure.view.choices(false, false));
-  for (const OutputSpec& recording : options.recordings)
-    make_output_specs({*recording.path}, {{"perf.data"}});
-  if (!measure.view.top_rows) measure.view.top_rows.emplace(kThreadsShown);
-  validate_check_options(options);
-  return options;
 }
 
 void print_check_result(const CheckResult& result, const View& view, Destinations& destinations) {
@@ -161,13 +145,17 @@ void copy_to(const Sink& sink, const TempFile& file) {
 }
 
 int check_live(CheckOptions options) {
-  apply_shared_flags(options.flags, options.measure);
+  choose_target(options.measure);
   // Samples contain kernel addresses, so only the file's owner may read it, as with perf.
   Destinations saved(options.recordings, STDOUT_FILENO, Destination::Kind::kRecording);
 
   CheckCapture capture;
   CheckResult result;
-  const auto on_finish = [&](const RunInfo& run, Snapshot last, Destinations& destinations) {
+  Measurement measurement(options.measure, &capture);
+  const int status = measurement.run_and_print([&](Snapshot last) {
+    // After a failure, the partial sources would disagree.
+    if (measurement.run().has_failed()) throw ReportedError();
+    const RunInfo& run = measurement.run().info();
     if (capture.records)
       saved.write([&](std::size_t index, const Sink& sink) {
         if (saved.output(index).format == kWithRunningTotals)
@@ -175,21 +163,45 @@ int check_live(CheckOptions options) {
         copy_to(sink, convert_to_periods(*capture.records, run.keeps_weights));
       });
     result = cross_check(reconcile(run, std::move(last)), capture);
-    print_check_result(result, options.measure.view, destinations);
+    print_check_result(result, options.measure.view, measurement.destinations());
     if (!options.recordings.empty() && !capture.records)
       throw Error("nothing was saved, as no event of this run can sample");
     saved.close();
-  };
-  const int status = measure(options.measure, {&capture, on_finish});
+  });
   return result.disagreements() > 0 ? kDisagreementStatus : status;
 }
 
+class CheckCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override { declare_check_options(parser, options_); }
+
+  int run(const RunContext& context) override {
+    options_.measure.command = context.operands;
+    options_.measure.view.choose_formats(false);
+    for (const OutputSpec& recording : options_.recordings)
+      make_output_specs({{"perf.data"}, {*recording.path}});
+    validate_check_options(options_);
+    return options_.input ? check_file(options_) : check_live(options_);
+  }
+
+ private:
+  CheckOptions options_;
+};
+
 }  // namespace
 
-int run_check(std::span<const std::string> arguments) {
-  const auto options = parse_check(arguments);
-  if (!options) return 0;
-  return options->input ? check_file(*options) : check_live(*options);
-}
+const SubcommandSpec kCheckCommand{
+    .name = "check",
+    .summary = "Compare BPF's counts with samples and read(), or audit a perf.data file",
+    .description =
+        "Compare BPF's counts with decoded samples and read(), or audit a perf.data file.",
+    .examples =
+        "  perftally check -- ./job\n"
+        "  perftally check -e '{cpu-clock,page-faults}:S' --save job.data -- ./job\n"
+        "  perftally check -a -e cas_count_read --timeout 1s\n"
+        "  perftally check --input perf.data\n"
+        "  perftally check --input perf.data --against my-tool.csv",
+    .operands = OperandKind::kCommand,
+    .create = create_subcommand<CheckCommand>};
 
 }  // namespace perftally

@@ -1,5 +1,7 @@
 // `perftally compare`: runs commands in alternation, and compares them with the first or with a
 // baseline.
+#include "commands/compare/compare.h"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -9,7 +11,6 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/output/destinations.h"
 #include "commands/compare/result_formats.h"
@@ -264,16 +265,39 @@ int compare(const CompareOptions& options) {
   return signal != 0 ? 128 + signal : report_threshold_result(result, options.allow_undecided);
 }
 
+class CompareCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override { declare_compare_options(parser, options_); }
+
+  int run(const RunContext& context) override {
+    resolve_compare_options(context.operands, options_);
+    try {
+      return compare(options_);
+    } catch (const CommandFailure& failure) {
+      print_error(failure);
+      return failure.exit_status();
+    }
+  }
+
+ private:
+  CompareOptions options_;
+};
+
 }  // namespace
 
-int run_compare(std::span<const std::string> arguments) {
-  const std::optional<CompareOptions> options = parse_compare_options(arguments);
-  try {
-    return options ? compare(*options) : 0;
-  } catch (const CommandFailure& failure) {
-    print_error(failure);
-    return failure.exit_status();
-  }
-}
+const SubcommandSpec kCompareCommand{
+    .name = "compare",
+    .summary = "Compare commands by time, memory and counters, with confidence intervals",
+    .description =
+        "Compare commands by wall time, peak memory and counters, with confidence intervals.",
+    .examples =
+        "  perftally compare 'gzip -c big.log' 'zstd -c big.log'\n"
+        "  perftally compare -r 30 --prepare 'make clean' 'make -j4' 'make -j8'\n"
+        "  perftally compare -e page-faults --fail-above 5% ./old ./new\n"
+        "  perftally compare -o main.json './job input'\n"
+        "  perftally compare --baseline main.json --fail-above 5% -o comment.md './job input'",
+    .operands = OperandKind::kShellCommands,
+    .operand_names = "'COMMAND'...",
+    .create = create_subcommand<CompareCommand>};
 
 }  // namespace perftally

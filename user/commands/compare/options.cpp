@@ -13,13 +13,6 @@ namespace {
 
 constexpr std::size_t kMaxCommands = 100;
 
-constexpr const char* kCompareExamples =
-    "  perftally compare 'gzip -c big.log' 'zstd -c big.log'\n"
-    "  perftally compare -r 30 --prepare 'make clean' 'make -j4' 'make -j8'\n"
-    "  perftally compare -e page-faults --fail-above 5% ./old ./new\n"
-    "  perftally compare -o main.json './job input'\n"
-    "  perftally compare --baseline main.json --fail-above 5% -o comment.md './job input'";
-
 void add_run_options(Parser& parser, CompareOptions& options) {
   parser.section("Runs");
   parser.option(
@@ -31,14 +24,17 @@ void add_run_options(Parser& parser, CompareOptions& options) {
       "-w,--warmup", "N",
       fmt::format("Unmeasured runs of each command first (default {})", options.warmups),
       [&](const std::string& text) { options.warmups = parse_number("-w", text, 0, kMaxRuns); });
-  parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
-                [&](const std::string& text) { options.events.push_back(text); });
-  parser.option("--prepare", "COMMAND",
-                "Run this, unmeasured, before each run; give one, or one per command",
-                [&](const std::string& text) { options.preparations.push_back(text); });
-  parser.option("--shell", "PROGRAM",
-                "The shell for every command (default: /bin/sh, only where needed)",
-                [&](const std::string& text) { options.shell = trim(text); });
+  add_event_option(parser, options.events);
+  parser
+      .option("--prepare", "COMMAND",
+              "Run this, unmeasured, before each run; give one, or one per command",
+              [&](const std::string& text) { options.preparations.push_back(text); })
+      .holds(ValueType::kCommand);
+  parser
+      .option("--shell", "PROGRAM",
+              "The shell for every command (default: /bin/sh, only where needed)",
+              [&](const std::string& text) { options.shell = trim(text); })
+      .holds(ValueType::kCommand);
   parser.flag("--ignore-failure", "Continue when a command exits with 1 to 125",
               [&] { options.ignore_failure = true; });
   parser.flag("--show-output", "Pass what the commands print to standard error",
@@ -47,17 +43,21 @@ void add_run_options(Parser& parser, CompareOptions& options) {
 
 void add_gate_options(Parser& parser, CompareOptions& options) {
   parser.section("Gates");
-  parser.option("--baseline", "FILE", "Compare with the saved JSON of an earlier compare",
-                [&](const std::string& text) { options.baseline = text; });
-  parser.allow_once("compare with one baseline at a time");
+  parser
+      .option("--baseline", "FILE", "Compare with the saved JSON of an earlier compare",
+              [&](const std::string& text) { options.baseline = text; })
+      .holds(ValueType::kFile)
+      .once("compare with one baseline at a time");
   parser.option("--fail-above", "PERCENT",
                 "Exit 1 if the rise is above this, 125 if that is undecided",
                 [&](const std::string& text) {
                   options.fail_above = parse_percentage("--fail-above", text);
                 });
-  parser.option("--gate", "MEASURES",
-                "What --fail-above checks (default: the -e events, or wall-time)",
-                [&](const std::string& text) { options.gated.emplace_back(trim(text)); });
+  parser
+      .option("--gate", "MEASURES",
+              "What --fail-above checks (default: the -e events, or wall-time)",
+              [&](const std::string& text) { options.gated.emplace_back(trim(text)); })
+      .holds(ValueType::kNames);
   parser.flag("--allow-undecided", "Exit 0 if noise leaves the gate undecided",
               [&] { options.allow_undecided = true; });
 }
@@ -99,33 +99,19 @@ std::string trim_command_line(std::string_view line) {
 
 }  // namespace
 
-std::optional<CompareOptions> parse_compare_options(std::span<const std::string> arguments) {
-  CompareOptions options;
-  FormatChoices choices{{"table", "json", "markdown"}};
-  std::vector<std::string> paths;
-  Parser parser(
-      "compare",
-      "Compare commands by wall time, peak memory and counters, with confidence intervals.",
-      kCompareExamples, Parser::Takes::kWords);
-  parser.set_operand_names("'COMMAND'...");
+void declare_compare_options(Parser& parser, CompareOptions& options) {
   add_run_options(parser, options);
   add_gate_options(parser, options);
   parser.section("Output");
-  parser.option("--format", "FORMAT", "table, json or markdown", [&](const std::string& text) {
-    choices.chosen = parse_choice(
-        "--format", equals_ignore_case(trim(text), "md") ? "markdown" : text, choices.names);
-  });
-  parser.allow_once("for several formats, give several -o with their endings");
-  add_output_option(parser, paths);
+  add_output_options(parser, options.output_choices);
   add_verbose_option(parser, options.verbose);
+}
 
-  const auto commands = parser.parse(arguments);
-  if (!commands) return std::nullopt;
-  for (const std::string& line : *commands) options.commands.push_back(trim_command_line(line));
+void resolve_compare_options(const std::vector<std::string>& commands, CompareOptions& options) {
+  for (const std::string& line : commands) options.commands.push_back(trim_command_line(line));
   for (std::string& line : options.preparations) line = trim_command_line(line);
-  options.outputs = make_output_specs(paths, choices);
+  options.outputs = make_output_specs(options.output_choices);
   validate_compare_options(options);
-  return options;
 }
 
 }  // namespace perftally

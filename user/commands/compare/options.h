@@ -2,10 +2,10 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "cli/options/parser.h"
 #include "cli/output/output_formats.h"
 
 namespace perftally {
@@ -32,12 +32,14 @@ struct CompareOptions {
   std::vector<std::string> gated;
   bool allow_undecided = false;
 
+  OutputChoices output_choices{{"table", "json", "markdown"}};
   // Their formats are values of CompareFormat.
   std::vector<OutputSpec> outputs;
   bool verbose = false;
 };
 
-// Empty if it printed the help. Throws if options contradict each other.
-std::optional<CompareOptions> parse_compare_options(std::span<const std::string> arguments);
+void declare_compare_options(Parser& parser, CompareOptions& options);
+// Call it after parsing. Throws if options contradict each other.
+void resolve_compare_options(const std::vector<std::string>& commands, CompareOptions& options);
 
 }  // namespace perftally

@@ -1,5 +1,7 @@
-// `perftally completion` prints a script for bash or zsh. On each Tab, that script runs `perftally
-// __complete LINE`, which is also implemented here.
+// `perftally completion` prints a script for bash or zsh. This file also answers the script's calls
+// of `perftally __complete LINE`.
+#include "commands/completion/completion.h"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -8,8 +10,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "cli/commands.h"
-#include "cli/options/parser.h"
+#include "cli/options/options.h"
 #include "cli/output/destinations.h"
 #include "commands/completion/event_completion.h"
 #include "formats/escape.h"
@@ -24,10 +25,6 @@ constexpr std::string_view kBashScript =
 constexpr std::string_view kZshScript =
 #include <_perftally.inc>
     ;
-
-constexpr const char* kCompletionExamples =
-    "  source <(perftally completion bash)\n"
-    "  perftally completion zsh -o ~/.zfunc/_perftally";
 
 // A reply to the script starts with a line "KIND NUMBER":
 //   names N                   lines of "NAME<tab>DESCRIPTION" follow; each name completes the
@@ -82,120 +79,118 @@ std::vector<std::string> split_shell_words(std::string_view line) {
   return words;
 }
 
-std::string complete_value(const OptionUsage& option, const std::string& text) {
-  const std::string& kind = option.value_name;
-  if (kind == "FILE") return format_reply("files");
-  if (kind == "DIR") return format_reply("folders");
-  if (kind == "COMMAND" || kind == "CMD") return format_reply("programs");
-  if (kind == "EVENTS") return format_reply(complete_events(text));
-  if (kind == "METRICS") return format_reply(complete_metrics(text));
+std::string complete_value(const Option& option, const std::string& text) {
+  const ValueType kind = option.kind;
+  if (kind == ValueType::kFile) return format_reply("files");
+  if (kind == ValueType::kDirectory) return format_reply("folders");
+  if (kind == ValueType::kCommand) return format_reply("programs");
+  if (kind == ValueType::kEvents) return format_reply(complete_events(text));
+  if (kind == ValueType::kMetrics) return format_reply(complete_metrics(text));
 
   Completions completions{text.substr(text.rfind(',') + 1)};
   for (const std::string& choice : option.choices) completions.candidates.push_back({choice});
-  if (kind == "PIDS" || kind == "TIDS")
+  if (kind == ValueType::kPids || kind == ValueType::kTids)
     for (const Pid pid : all_processes())
-      for (const Tid tid : kind == "TIDS" ? threads_of(pid) : std::vector{Tid{raw(pid)}})
+      for (const Tid tid : kind == ValueType::kTids ? threads_of(pid) : std::vector{Tid{raw(pid)}})
         completions.candidates.push_back(
             {std::to_string(raw(tid)), std::string(comm_of(tid).view())});
   return format_reply(completions);
 }
 
-struct OptionValue {
-  const OptionUsage* option = nullptr;
-  // Empty if the value is the next word.
-  std::optional<std::string> text;
-};
-
-// Finds the option in `word` that takes a value, if there is one.
-OptionValue find_option_value(const std::string& word, const Usage& usage) {
-  const auto taking_value = [&](const std::string& name) -> const OptionUsage* {
-    for (const OptionUsage& option : usage.options)
-      if (!option.value_name.empty() && std::ranges::count(option.names, name) > 0) return &option;
-    return nullptr;
-  };
-  if (word.starts_with("--")) {
-    const std::size_t equals = word.find('=');
-    if (equals == std::string::npos) return {taking_value(word)};
-    return {taking_value(word.substr(0, equals)), word.substr(equals + 1)};
-  }
-  for (std::size_t at = 1; at < word.size(); ++at)
-    if (const OptionUsage* option = taking_value({'-', word[at]}))
-      return {option, at + 1 < word.size() ? std::optional(word.substr(at + 1)) : std::nullopt};
-  return {};
+// Returns the option in `word` that takes a value, if there is one.
+std::optional<Parser::Use> find_option_with_value(const std::string& word, const Parser& parser) {
+  for (const Parser::Use& use : parser.split_argument(word))
+    if (use.option != nullptr && !use.option->is_flag()) return use;
+  return std::nullopt;
 }
 
-std::string complete_option(const std::string& word, const Usage& usage) {
-  if (const auto [option, text] = find_option_value(word, usage); option != nullptr && text)
-    return complete_value(*option, *text);
+std::string complete_option(const std::string& word, const Parser& parser) {
+  if (const auto use = word.starts_with('-') ? find_option_with_value(word, parser) : std::nullopt;
+      use && use->value)
+    return complete_value(*use->option, *use->value);
   Completions completions{word, {{"--help", "Show the options, with examples"}}};
-  for (const OptionUsage& option : usage.options)
+  for (const Option& option : parser.options())
     for (const std::string& name : option.names)
       completions.candidates.push_back({name, option.help});
   return format_reply(completions);
 }
 
-std::string complete_operand(const std::string& word, const Usage& usage) {
-  if (usage.takes == Operands::kOptionsOnly) return complete_option(word, usage);
-  if (usage.operands.find("PATTERN") != std::string::npos)
-    return format_reply(complete_pattern(word));
-  if (usage.operands.find('|') == std::string::npos)
-    return format_reply(usage.takes == Operands::kFile ? "files" : "programs");
+std::string complete_operand(const std::string& word, const Parser& parser) {
+  const OperandKind kind = parser.spec().operands;
+  if (kind == OperandKind::kNone) return complete_option(word, parser);
+  if (kind == OperandKind::kEventPatterns) return format_reply(complete_pattern(word));
+  if (kind != OperandKind::kChoice)
+    return format_reply(kind == OperandKind::kFiles ? "files" : "programs");
   Completions completions{word};
-  for (const std::string_view choice : split(usage.operands, "|"))
+  for (const std::string_view choice : split(parser.spec().operand_names, "|"))
     completions.candidates.push_back({std::string(choice)});
   return format_reply(completions);
 }
 
 // The first two words are perftally and its command.
-std::string complete_in_command(const std::vector<std::string>& words, const Usage& usage) {
+std::string complete_in_command(const std::vector<std::string>& words, const Parser& parser) {
   const std::size_t last = words.size() - 1;
   bool options_ended = false;
   for (std::size_t at = 2; at <= last; ++at) {
     const bool is_option = !options_ended && words[at].starts_with('-');
-    if (!is_option && usage.takes == Operands::kCommand)
+    if (!is_option && parser.spec().operands == OperandKind::kCommand)
       return at == last ? format_reply("programs") : format_reply("command", at);
-    if (at == last && is_option) return complete_option(words[at], usage);
+    if (at == last && is_option) return complete_option(words[at], parser);
     if (!is_option) continue;
     options_ended = words[at] == "--";
-    const auto [option, text] = find_option_value(words[at], usage);
-    if (option != nullptr && !text && ++at == last) return complete_value(*option, words[at]);
+    const auto use = find_option_with_value(words[at], parser);
+    if (use && !use->value && ++at == last) return complete_value(*use->option, words[at]);
   }
-  return complete_operand(words[last], usage);
+  return complete_operand(words[last], parser);
 }
 
 std::string complete_line(std::string_view line, const Program& program) {
   const std::vector<std::string> words = split_shell_words(line);
   Completions completions{words.back()};
   if (words.size() == 2 || (words.size() == 3 && words[1] == "help"))
-    for (const Subcommand& command : program.commands)
-      completions.candidates.push_back({std::string(command.name), std::string(command.summary)});
+    for (const SubcommandSpec* command : program.commands)
+      completions.candidates.push_back({std::string(command->name), std::string(command->summary)});
   if (words.size() == 2 && words[1].starts_with('-'))
     completions.candidates = {{"--help"}, {"--version"}};
-  for (const Subcommand& command : program.commands)
-    if (words.size() > 2 && equals_ignore_case(words[1], command.name))
-      return complete_in_command(words, usage_of(command));
+  for (const SubcommandSpec* command : program.commands)
+    if (words.size() > 2 && equals_ignore_case(words[1], command->name))
+      return complete_in_command(words, Parser(*command));
   return format_reply(completions);
 }
 
+class CompletionCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override {
+    parser.section("Output");
+    add_output_options(parser, choices_);
+  }
+
+  int run(const RunContext& context) override {
+    if (context.operands.size() != 1) throw Error("completion takes one shell", "name bash or zsh");
+    const bool is_bash = parse_choice("the shell", context.operands.front(), {"bash", "zsh"}) == 0;
+    Destinations(make_output_specs(choices_))
+        .write_and_close([&](std::size_t /*index*/, const Sink& sink) {
+          sink(is_bash ? kBashScript : kZshScript);
+        });
+    return 0;
+  }
+
+ private:
+  OutputChoices choices_{{"a shell script"}};
+};
+
 }  // namespace
 
-int run_completion(std::span<const std::string> arguments) {
-  std::vector<std::string> paths;
-  Parser parser("completion", "Print a shell's script that completes commands, options and events.",
-                kCompletionExamples, Parser::Takes::kWords);
-  parser.set_operand_names("bash|zsh");
-  parser.section("Output");
-  parser.option("-o,--output", "FILE", "Where it goes; - is standard output",
-                [&](const std::string& text) { paths.push_back(text); });
-  const auto words = parser.parse(arguments);
-  if (!words) return 0;
-  if (words->size() != 1) throw Error("completion takes one shell", "name bash or zsh");
-  const bool is_bash = parse_choice("the shell", words->front(), {"bash", "zsh"}) == 0;
-  const std::string_view script = is_bash ? kBashScript : kZshScript;
-  Destinations(make_output_specs(paths, {{"a shell script"}}))
-      .write_and_close([&](std::size_t /*index*/, const Sink& sink) { sink(script); });
-  return 0;
-}
+const SubcommandSpec kCompletionCommand{
+    .name = "completion",
+    .summary = "Print the completion script for bash or zsh",
+    .description = "Print a shell's script that completes commands, options and events.",
+    .examples =
+        "  source <(perftally completion bash)\n"
+        "  perftally completion zsh -o ~/.zfunc/_perftally",
+    .operands = OperandKind::kChoice,
+    .operand_names = "bash|zsh",
+    .create = create_subcommand<CompletionCommand>};
 
 int run_complete(std::span<const std::string> arguments, const Program& program) {
   if (arguments.size() != 1) throw Error("__complete takes the line as far as it is typed");

@@ -1,11 +1,12 @@
 // `perftally doctor`: shows what works on this machine for this user, and how to fix the rest.
+#include "commands/doctor/doctor.h"
+
 #include <sys/resource.h>
 
 #include <csignal>
 #include <filesystem>
 
 #include "base/error.h"
-#include "cli/commands.h"
 #include "cli/options/options.h"
 #include "cli/output/destinations.h"
 #include "commands/doctor/doctor_checks.h"
@@ -25,36 +26,44 @@ void prepare_like_a_run() {
   std::signal(SIGCHLD, SIG_DFL);
 }
 
+class DoctorCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override {
+    parser.section("Output");
+    add_output_options(parser, choices_);
+  }
+
+  int run(const RunContext& /*context*/) override {
+    Destinations destinations(make_output_specs(choices_));
+    const std::string sysfs = sysfs_root();
+    const Machine machine = read_machine(sysfs);
+    std::optional<Diagnosis> diagnosis;
+    if (std::error_code ignored; std::filesystem::equivalent(sysfs, "/sys", ignored)) {
+      prepare_like_a_run();
+      diagnosis = diagnose();
+    }
+    destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+      const bool as_json = choices_.formats[destinations.output(index).format] == "json";
+      (as_json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
+    });
+    return 0;
+  }
+
+ private:
+  OutputChoices choices_{{"table", "json"}};
+};
+
 }  // namespace
 
-int run_doctor(std::span<const std::string> arguments) {
-  FormatChoices choices{{"table", "json"}};
-  std::vector<std::string> paths;
-  Parser parser(
-      "doctor",
-      "Show what works on this machine, which engine a run would get, and how to fix the rest.",
-      "  perftally doctor\n"
-      "  perftally doctor --format json | jq '.checks[] | select(.status != \"ok\")'\n"
-      "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
-      Parser::Takes::kOptionsOnly);
-  parser.section("Output");
-  add_format_option(parser, choices);
-  add_output_option(parser, paths);
-  if (!parser.parse(arguments)) return 0;
-
-  Destinations destinations(make_output_specs(paths, choices));
-  const std::string sysfs = sysfs_root();
-  const Machine machine = read_machine(sysfs);
-  std::optional<Diagnosis> diagnosis;
-  if (std::error_code ignored; std::filesystem::equivalent(sysfs, "/sys", ignored)) {
-    prepare_like_a_run();
-    diagnosis = diagnose();
-  }
-  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
-    const bool as_json = choices.names[destinations.output(index).format] == "json";
-    (as_json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
-  });
-  return 0;
-}
+const SubcommandSpec kDoctorCommand{
+    .name = "doctor",
+    .summary = "Show what works on this machine, and how to fix what does not",
+    .description =
+        "Show what works on this machine, which engine a run would get, and how to fix the rest.",
+    .examples =
+        "  perftally doctor\n"
+        "  perftally doctor --format json | jq '.checks[] | select(.status != \"ok\")'\n"
+        "  SYSFS_PATH=./copy-of-sys perftally doctor --format json",
+    .create = create_subcommand<DoctorCommand>};
 
 }  // namespace perftally

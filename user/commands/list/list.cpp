@@ -1,8 +1,9 @@
 // `perftally list`: the events and metrics of this machine, and which of them open.
+#include "commands/list/list.h"
+
 #include <fmt/core.h>
 
 #include "base/strings.h"
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/options/options.h"
 #include "cli/output/destinations.h"
@@ -13,13 +14,6 @@
 
 namespace perftally {
 namespace {
-
-constexpr const char* kListExamples =
-    "  perftally list\n"
-    "  perftally list hw sw\n"
-    "  perftally list miss --usable\n"
-    "  perftally list 'sched:*'\n"
-    "  perftally list metric --format json";
 
 class Lister {
  public:
@@ -74,32 +68,47 @@ class Lister {
   std::vector<Error> category_errors_;
 };
 
+class ListCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override {
+    parser.section("Output");
+    parser.flag("--usable", "Show only the events that open for you",
+                [this] { only_usable_ = true; });
+    add_output_options(parser, choices_);
+    parser.reject("-j,--json", "use --format json, whose fields are perftally's own");
+  }
+
+  int run(const RunContext& context) override {
+    Destinations destinations(make_output_specs(choices_));
+    const std::vector<ListedEvent> events = Lister(context.operands, only_usable_).find();
+    destinations.write_and_close([&](std::size_t index, const Sink& sink) {
+      const bool as_json = choices_.formats[destinations.output(index).format] == "json";
+      (as_json ? write_listing_json : write_listing_table)(events, sink);
+    });
+    return 0;
+  }
+
+ private:
+  OutputChoices choices_{{"table", "json"}};
+  bool only_usable_ = false;
+};
+
 }  // namespace
 
-int run_list(std::span<const std::string> arguments) {
-  FormatChoices choices{{"table", "json"}};
-  bool only_usable = false;
-  std::vector<std::string> paths;
-  Parser parser("list",
-                "Show events and metrics, and whether each opens for you. A PATTERN is a part of a "
-                "name, a glob, or one of hw, cache, sw, tool, pmu, vendor, tracepoint and metric.",
-                kListExamples, Parser::Takes::kWords);
-  parser.set_operand_names("[PATTERN...]");
-  parser.section("Output");
-  parser.flag("--usable", "Show only the events that open for you", [&] { only_usable = true; });
-  add_format_option(parser, choices);
-  add_output_option(parser, paths);
-  parser.reject("-j,--json", "use --format json, whose fields are perftally's own");
-  const auto words = parser.parse(arguments);
-  if (!words) return 0;
-
-  Destinations destinations(make_output_specs(paths, choices));
-  const std::vector<ListedEvent> events = Lister(*words, only_usable).find();
-  destinations.write_and_close([&](std::size_t index, const Sink& sink) {
-    const bool as_json = choices.names[destinations.output(index).format] == "json";
-    (as_json ? write_listing_json : write_listing_table)(events, sink);
-  });
-  return 0;
-}
+const SubcommandSpec kListCommand{
+    .name = "list",
+    .summary = "Show events and metrics, and whether each opens here",
+    .description =
+        "Show events and metrics, and whether each opens for you. A PATTERN is a part of a "
+        "name, a glob, or one of hw, cache, sw, tool, pmu, vendor, tracepoint and metric.",
+    .examples =
+        "  perftally list\n"
+        "  perftally list hw sw\n"
+        "  perftally list miss --usable\n"
+        "  perftally list 'sched:*'\n"
+        "  perftally list metric --format json",
+    .operands = OperandKind::kEventPatterns,
+    .operand_names = "[PATTERN...]",
+    .create = create_subcommand<ListCommand>};
 
 }  // namespace perftally

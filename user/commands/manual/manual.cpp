@@ -1,12 +1,12 @@
 // `perftally manual` prints the man page, which it generates from each command's options.
+#include "commands/manual/manual.h"
+
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/strings.h"
-#include "cli/commands.h"
-#include "cli/options/parser.h"
+#include "cli/options/options.h"
 #include "cli/output/destinations.h"
 
 namespace perftally {
@@ -15,10 +15,6 @@ namespace {
 constexpr std::string_view kManualTemplate =
 #include <perftally.1.in.inc>
     ;
-
-constexpr const char* kManualExamples =
-    "  perftally manual | man -l -\n"
-    "  perftally manual -o /usr/local/share/man/man1/perftally.1";
 
 // roff would typeset plain dashes and quotes, and a command copied from the page would not run.
 std::string escape_roff(std::string_view text) {
@@ -38,7 +34,7 @@ std::string escape_roff(std::string_view text) {
   return escaped;
 }
 
-std::string option_paragraph(const OptionUsage& option) {
+std::string option_paragraph(const Option& option) {
   std::vector<std::string> names = option.names;
   for (std::string& name : names) name = fmt::format("\\fB{}\\fR", escape_roff(name));
   const std::string value =
@@ -46,19 +42,20 @@ std::string option_paragraph(const OptionUsage& option) {
   return fmt::format(".TP\n{}{}\n{}\n", join(names, ", "), value, escape_roff(option.help));
 }
 
-std::string command_section(std::string_view name, const Usage& usage) {
+std::string command_section(const Parser& parser) {
+  const SubcommandSpec& spec = parser.spec();
   std::string text =
-      fmt::format(".SH \"perftally {}\"\n{}\n", name, escape_roff(usage.description));
+      fmt::format(".SH \"perftally {}\"\n{}\n", spec.name, escape_roff(spec.description));
   std::vector<std::string> sections;
-  for (const OptionUsage& option : usage.options)
+  for (const Option& option : parser.options())
     if (std::ranges::count(sections, option.section) == 0) sections.push_back(option.section);
   for (const std::string& section : sections) {
     text += fmt::format(".SS \"{}\"\n", escape_roff(section));
-    for (const OptionUsage& option : usage.options)
+    for (const Option& option : parser.options())
       if (option.section == section) text += option_paragraph(option);
   }
   text += ".SS Examples\n";
-  for (const std::string& example : usage.examples)
+  for (const std::string_view example : split(spec.examples, "\n"))
     text += fmt::format(".TP 4\n.B $\n{}\n", escape_roff(example));
   return text;
 }
@@ -67,32 +64,45 @@ void fill_in(std::string& page, std::string_view mark, std::string_view text) {
   page.replace(page.find(mark), mark.size(), trim(text));
 }
 
+class ManualCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override {
+    parser.section("Output");
+    add_output_options(parser, choices_);
+  }
+
+  int run(const RunContext& context) override {
+    std::string synopsis;
+    std::string sections;
+    for (const SubcommandSpec* command : context.program.commands) {
+      synopsis +=
+          fmt::format("{}.B perftally {}\n{}\n", synopsis.empty() ? "" : ".br\n", command->name,
+                      escape_roff(trim(fmt::format("[OPTIONS] {}", command->operand_names))));
+      sections += command_section(Parser(*command));
+    }
+    std::string page(kManualTemplate);
+    fill_in(page, "@COMMANDS@", sections);
+    fill_in(page, "@SYNOPSIS@", synopsis);
+    fill_in(page, "@VERSION@", context.program.version);
+
+    Destinations(make_output_specs(choices_))
+        .write_and_close([&](std::size_t /*index*/, const Sink& sink) { sink(page); });
+    return 0;
+  }
+
+ private:
+  OutputChoices choices_{{"roff"}};
+};
+
 }  // namespace
 
-int run_manual(std::span<const std::string> arguments, const Program& program) {
-  std::vector<std::string> paths;
-  Parser parser("manual", "Print the man page.", kManualExamples, Parser::Takes::kOptionsOnly);
-  parser.section("Output");
-  parser.option("-o,--output", "FILE", "Where it goes; - is standard output",
-                [&](const std::string& text) { paths.push_back(text); });
-  if (!parser.parse(arguments)) return 0;
-
-  std::string synopsis;
-  std::string sections;
-  for (const Subcommand& command : program.commands) {
-    const Usage usage = usage_of(command);
-    synopsis += fmt::format("{}.B perftally {}\n{}\n", synopsis.empty() ? "" : ".br\n",
-                            command.name, escape_roff(trim("[OPTIONS] " + usage.operands)));
-    sections += command_section(command.name, usage);
-  }
-  std::string page(kManualTemplate);
-  fill_in(page, "@COMMANDS@", sections);
-  fill_in(page, "@SYNOPSIS@", synopsis);
-  fill_in(page, "@VERSION@", program.version);
-
-  Destinations(make_output_specs(paths, {{"roff"}}))
-      .write_and_close([&](std::size_t /*index*/, const Sink& sink) { sink(page); });
-  return 0;
-}
+const SubcommandSpec kManualCommand{
+    .name = "manual",
+    .summary = "Print the man page",
+    .description = "Print the man page.",
+    .examples =
+        "  perftally manual | man -l -\n"
+        "  perftally manual -o /usr/local/share/man/man1/perftally.1",
+    .create = create_subcommand<ManualCommand>};
 
 }  // namespace perftally

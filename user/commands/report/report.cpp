@@ -1,10 +1,11 @@
 // `perftally report` prints what `record` would, from a perf.data file or a pprof profile.
+#include "commands/report/report.h"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/options/stack_options.h"
 #include "cli/output/reporter.h"
@@ -16,15 +17,6 @@
 
 namespace perftally {
 namespace {
-
-constexpr const char* kReportExamples =
-    "  perftally report perf.data\n"
-    "  perftally report perf.data --by process --format json\n"
-    "  perftally report perf.data -o profile.html\n"
-    "  perftally report saved.pprof --by function\n"
-    "  perftally report --diff old.pprof new.pprof\n"
-    "  perf record -o - -- ./job | perftally report -\n"
-    "  perftally report stat.data --per-die -I 1s";
 
 struct ReportOptions {
   std::vector<std::string> inputs;
@@ -45,7 +37,7 @@ void validate_diff(ReportOptions& options) {
   others.comm = false;
   if (others.any())
     throw Error("--diff lines up rows by their names", "use --by function, dso or comm");
-  if (options.request.interval_ns || options.view.lines ||
+  if (options.request.interval_ns || options.view.common.lines ||
       options.view.formats().contains(Format::kPprof))
     throw Error("--diff takes neither -I nor --lines, and writes no pprof",
                 "it gives a table, JSON, CSV, folded stacks or HTML of two whole runs");
@@ -53,35 +45,42 @@ void validate_diff(ReportOptions& options) {
   if (!options.request.stacks.is_wanted()) options.request.stacks.kind = StackPlan::Kind::kAddress;
 }
 
-std::optional<ReportOptions> parse_report(std::span<const std::string> arguments) {
-  ReportOptions options;
+void declare_report_options(Parser& parser, ReportOptions& options) {
   ReplayRequest& request = options.request;
-  Parser parser("report",
-                "Print the rows or the profile of a perf.data file (by default perf.data), a pprof "
-                "file, a directory of `perf record --threads`, or standard input (-).",
-                kReportExamples, Parser::Takes::kFile);
   parser.section("Input");
-  parser.option("-i,--input", "FILE", "The same as FILE",
-                [&](const std::string& text) { options.inputs.push_back(text); });
+  parser
+      .option("-i,--input", "FILE", "The same as FILE",
+              [&](const std::string& text) { options.inputs.push_back(text); })
+      .holds(ValueType::kFile);
   parser.flag("--diff", "Take two files, and show what changed from the first to the second",
               [&] { options.diff = true; });
   add_interval_option(parser, request.interval_ns);
   parser.section("Output");
   add_key_options(parser, options.view, options.keys, request.merge, true);
-  add_view_options(parser, options.view, kDefaultTopRows, true);
+  add_view_options(parser, options.view, true);
   parser.flag("-W,--weight,-d,--data", "Warn if the file has no weights; they are always shown",
               [&] { options.wants_weights = true; });
   add_stack_options(parser, options.view, request.stacks, false);
+}
 
-  const auto files = parser.parse(arguments);
-  if (!files) return std::nullopt;
-  options.inputs.insert(options.inputs.end(), files->begin(), files->end());
-  options.view.choose_formats(options.view.choices(true, request.interval_ns.has_value()));
+// Called after parsing. Applies the defaults, and throws if options contradict each other.
+void resolve_report_options(const std::vector<std::string>& files, ReportOptions& options) {
+  ReplayRequest& request = options.request;
+  options.inputs.insert(options.inputs.end(), files.begin(), files.end());
+  options.view.choose_formats(request.interval_ns.has_value());
   if (options.diff) validate_diff(options);
   if (options.inputs.size() > 1 && !options.diff)
     throw Error("report reads one recording", "name a single file or directory, or add --diff");
   if (options.inputs.empty()) options.inputs = {"perf.data"};
-  return options;
+
+  request.event_name = options.view.event_name;
+  // Only a profile has an event to choose.
+  if (options.view.event_name && !request.stacks.is_wanted() &&
+      std::ranges::none_of(options.view.formats(), holds_stacks))
+    request.stacks.kind = StackPlan::Kind::kAddress;
+  const Keys kept =
+      plan_stacks(options.keys, request.interval_ns.has_value(), options.view, request.stacks);
+  if (kept.any()) request.keys = kept;
 }
 
 // Returns nothing if the file is not a pprof profile.
@@ -120,7 +119,7 @@ void print_pprof(const Report& report, ReportOptions& options, Destinations& des
   const auto any = [&](const std::function<bool(const Location&)>& test) {
     return std::any_of(locations.begin(), locations.end(), test);
   };
-  if (view.lines && !any([](const Location& at) { return at.frames.front().line != 0; }))
+  if (view.common.lines && !any([](const Location& at) { return at.frames.front().line != 0; }))
     print_warning("the profile was saved without source lines; record it with --lines");
   if (options.request.stacks.symbolize_options.inlines &&
       !any([](const Location& at) { return at.frames.size() > 1; }))
@@ -187,34 +186,50 @@ int print_diff(std::span<Recording> recordings, ReportOptions& options, const Si
   return 0;
 }
 
+class ReportCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override { declare_report_options(parser, options_); }
+
+  int run(const RunContext& context) override {
+    resolve_report_options(context.operands, options_);
+    std::vector<Recording> recordings;
+    recordings.reserve(options_.inputs.size());
+    for (const std::string& input : options_.inputs) {
+      recordings.emplace_back(FileSet(input));
+      refuse_overwriting(options_.view.outputs, input);
+    }
+    Destinations destinations(options_.view.outputs);
+    options_.view.refuse_binary_on_terminal(destinations);
+    const Signals signals;
+    const int status = options_.diff
+                           ? print_diff(recordings, options_, signals, destinations)
+                           : print_one(recordings.front(), options_, signals, destinations);
+    destinations.close();
+    return status;
+  }
+
+ private:
+  ReportOptions options_;
+};
+
 }  // namespace
 
-int run_report(std::span<const std::string> arguments) {
-  auto options = parse_report(arguments);
-  if (!options) return 0;
-  ReplayRequest& request = options->request;
-  request.event_name = options->view.event_name;
-  // Only a profile has an event to choose.
-  if (options->view.event_name && !request.stacks.is_wanted() &&
-      std::ranges::none_of(options->view.formats(), holds_stacks))
-    request.stacks.kind = StackPlan::Kind::kAddress;
-  const Keys kept =
-      plan_stacks(options->keys, request.interval_ns.has_value(), options->view, request.stacks);
-  if (kept.any()) request.keys = kept;
-
-  std::vector<Recording> recordings;
-  recordings.reserve(options->inputs.size());
-  for (const std::string& input : options->inputs) {
-    recordings.emplace_back(FileSet(input));
-    refuse_overwriting(options->view.outputs, input);
-  }
-  Destinations destinations(options->view.outputs);
-  options->view.refuse_binary_on_terminal(destinations);
-  const Signals signals;
-  const int status = options->diff ? print_diff(recordings, *options, signals, destinations)
-                                   : print_one(recordings.front(), *options, signals, destinations);
-  destinations.close();
-  return status;
-}
+const SubcommandSpec kReportCommand{
+    .name = "report",
+    .summary = "Print threads or a profile from a perf.data or pprof file, or diff two",
+    .description =
+        "Print the rows or the profile of a perf.data file (by default perf.data), a pprof "
+        "file, a directory of `perf record --threads`, or standard input (-).",
+    .examples =
+        "  perftally report perf.data\n"
+        "  perftally report perf.data --by process --format json\n"
+        "  perftally report perf.data -o profile.html\n"
+        "  perftally report saved.pprof --by function\n"
+        "  perftally report --diff old.pprof new.pprof\n"
+        "  perf record -o - -- ./job | perftally report -\n"
+        "  perftally report stat.data --per-die -I 1s",
+    .operands = OperandKind::kFiles,
+    .operand_names = "[FILE]",
+    .create = create_subcommand<ReportCommand>};
 
 }  // namespace perftally

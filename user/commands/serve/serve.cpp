@@ -1,13 +1,15 @@
 // `perftally serve`: count the machine for Prometheus, and give profiles over HTTP.
+#include "commands/serve/serve.h"
+
 #include <fmt/core.h>
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/options/duration.h"
 #include "cli/options/options.h"
 #include "cli/run/launcher.h"
+#include "commands/serve/config_option.h"
 #include "commands/serve/requests.h"
 #include "commands/serve/service.h"
 #include "host/cgroups.h"
@@ -15,13 +17,6 @@
 
 namespace perftally {
 namespace {
-
-constexpr const char* kServeExamples =
-    "  perftally serve\n"
-    "  perftally serve --listen 127.0.0.1:9100 --by cgroup,comm --max-series 5000\n"
-    "  perftally serve --for-each-cgroup '^system.slice/[^/]*$' -e cycles,instructions\n"
-    "  perftally serve --by die -e uncore_imc/cas_count_read/\n"
-    "  perftally serve --config /etc/perftally/serve.conf";
 
 // Adds a numeric option whose default is the current `value`.
 template <class Number>
@@ -47,31 +42,33 @@ void add_time(Parser& parser, const std::string& name, const std::string& help, 
 void add_access_options(Parser& parser, AccessOptions& access,
                         std::optional<std::string>& token_file) {
   parser.section("Access (by default, only root and serve's user on this machine get profiles)");
-  parser.option("--token-file", "FILE",
-                "A secret that other clients send for a profile, as a bearer token or password",
-                [&](const std::string& path) { token_file = path; });
-  parser.allow_once("serve has one token");
+  parser
+      .option("--token-file", "FILE",
+              "A secret that other clients send for a profile, as a bearer token or password",
+              [&](const std::string& path) { token_file = path; })
+      .holds(ValueType::kFile)
+      .once("serve has one token");
   parser.flag("--require-token", "Require the token of root and serve's user too, as for a tunnel",
               [&] { access.requires_token = true; });
-  parser.option("--allow-host", "NAMES", "Host names to accept on loopback, besides localhost",
-                [&](const std::string& text) {
-                  for (const std::string_view name : split(text, ", "))
-                    access.host_names.push_back(parse_host_name(name));
-                });
+  parser
+      .option("--allow-host", "NAMES", "Host names to accept on loopback, besides localhost",
+              [&](const std::string& text) {
+                for (const std::string_view name : split(text, ", "))
+                  access.host_names.push_back(parse_host_name(name));
+              })
+      .holds(ValueType::kNames);
 }
 
-void add_served_target(Parser& parser, Request& request) {
+void add_served_target(Parser& parser, Request& request, std::string& cpu_list_text) {
   parser.section("Target (by default every CPU that is not isolated)");
   parser.flag("-a,--all-cpus", "The same as the default", [] {});
-  parser.option("-C,--cpu", "CPUS", "Every task on these CPUs, such as 0,2-5",
-                [&](const std::string& text) { add_cpus(text, request.target.cpus); });
+  add_cpu_option(parser, request.target.cpus, cpu_list_text);
   add_cgroup_options(parser, request);
 }
 
 void add_served_events(Parser& parser, Request& request) {
   parser.section("Counting");
-  parser.option("-e,--event", "EVENTS", "Events and {groups}, in perf's syntax",
-                [&](const std::string& text) { request.events.push_back(text); });
+  add_event_option(parser, request.events);
   add_limit(parser, "--max-threads", "N", "Threads alive at once whose counts are attributed",
             request.max_threads, 1, kThreadsLimit);
   parser.flag("-W,--weight", "Sample hardware events, for histograms such as of load latency",
@@ -79,63 +76,83 @@ void add_served_events(Parser& parser, Request& request) {
   add_rate_options(parser, request.rate, " for weights");
 }
 
+class ServeCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override {
+    Request& request = options_.request;
+    parser.section("Server");
+    parser.option("--listen", "HOST:PORT",
+                  fmt::format("Where to listen (default {})", options_.address.text()),
+                  [&](const std::string& text) { options_.address = parse_listen_address(text); });
+    add_config_option(parser, {"--all-cpus,--cpu", "--cgroup,--for-each-cgroup", "--freq,--count"});
+    add_verbose_option(parser, verbose_);
+    add_access_options(parser, options_.access, token_file_);
+    add_served_target(parser, request, cpu_list_text_);
+    add_served_events(parser, request);
+    parser.section("Series");
+    parser
+        .option("--by", "KEYS", "Labels: cgroup (default), comm, cpu, core, die, socket or node",
+                [&](const std::string& text) { request.keys |= parse_series_keys(text); })
+        .holds(ValueType::kNames)
+        .offers({"cgroup", "comm", "cpu", "core", "die", "socket", "node"});
+    add_limit(parser, "--max-series", "N", "Series of each metric; the last one sums the rest",
+              options_.series.max_series, 1, 1'000'000);
+    add_time(parser, "--retire-after", "Idle time after which a new series may replace one",
+             options_.series.idle_ns, kMaxDurationNs);
+    parser.section("Profiles");
+    add_limit(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
+              options_.profiles.max_concurrent, 0, 16);
+    add_time(parser, "--max-profile-seconds", "The longest profile", max_profile_ns_,
+             3600 * kNsPerSecond);
+    add_limit(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
+              options_.profile_frequency, 1, 10'000);
+  }
+
+  int run(const RunContext& /*context*/) override {
+    Request& request = options_.request;
+    const Messages messages = console_messages(verbose_);
+    if (token_file_) options_.access.token = Token::read(*token_file_, messages);
+    options_.profiles.seconds = max_profile_ns_ / kNsPerSecond;
+    request.sysfs = sysfs_root();
+    request.target.skips_isolated = true;
+    require_cgroups(request.target.cgroups);
+
+    // These come before any thread starts, so that all inherit the signal mask and the affinity.
+    const Launcher launcher;
+    tune_malloc();
+    avoid_cpus(planned_target(request).skipped_cpus);
+
+    Service service(options_, messages);
+    const CpuCoverage& coverage = service.initial_coverage();
+    print_plain(fmt::format("perftally: counting on {}{}", describe_coverage(coverage),
+                            coverage.isolated.empty() ? "" : "; -C can name isolated CPUs too"));
+    print_plain(fmt::format("perftally: listening on http://{}", service.address().text()));
+    service.run(launcher.signals().fd());
+    return 0;
+  }
+
+ private:
+  ServiceOptions options_;
+  std::uint64_t max_profile_ns_ = options_.profiles.seconds * kNsPerSecond;
+  std::optional<std::string> token_file_;
+  std::string cpu_list_text_;
+  bool verbose_ = false;
+};
+
 }  // namespace
 
-int run_serve(std::span<const std::string> arguments) {
-  ServiceOptions options;
-  Request& request = options.request;
-  std::uint64_t max_profile_ns = options.profiles.seconds * kNsPerSecond;
-  std::optional<std::string> token_file;
-  bool verbose = false;
-
-  Parser parser("serve",
-                "Count the machine for Prometheus at /metrics, and give CPU profiles at "
-                "/debug/pprof/profile?seconds=N.",
-                kServeExamples, Parser::Takes::kOptionsOnly);
-  parser.section("Server");
-  parser.option("--listen", "HOST:PORT",
-                fmt::format("Where to listen (default {})", options.address.text()),
-                [&](const std::string& text) { options.address = parse_listen_address(text); });
-  parser.read_config({"--all-cpus,--cpu", "--cgroup,--for-each-cgroup", "--freq,--count"});
-  add_verbose_option(parser, verbose);
-  add_access_options(parser, options.access, token_file);
-  add_served_target(parser, request);
-  add_served_events(parser, request);
-  parser.section("Series");
-  parser.option("--by", "KEYS", "Labels: cgroup (default), comm, cpu, core, die, socket or node",
-                [&](const std::string& text) { request.keys |= parse_series_keys(text); });
-  add_limit(parser, "--max-series", "N", "Series of each metric; the last one sums the rest",
-            options.series.max_series, 1, 1'000'000);
-  add_time(parser, "--retire-after", "Idle time after which a new series may replace one",
-           options.series.idle_ns, kMaxDurationNs);
-  parser.section("Profiles");
-  add_limit(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
-            options.profiles.max_concurrent, 0, 16);
-  add_time(parser, "--max-profile-seconds", "The longest profile", max_profile_ns,
-           3600 * kNsPerSecond);
-  add_limit(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
-            options.profile_frequency, 1, 10'000);
-  if (!parser.parse(arguments)) return 0;
-
-  const Messages messages = console_messages(verbose);
-  if (token_file) options.access.token = Token::read(*token_file, messages);
-  options.profiles.seconds = max_profile_ns / kNsPerSecond;
-  request.sysfs = sysfs_root();
-  request.target.skips_isolated = true;
-  require_cgroups(request.target.cgroups);
-
-  // These come before any thread starts, so that all inherit the signal mask and the affinity.
-  const Launcher launcher;
-  tune_malloc();
-  avoid_cpus(planned_target(request).skipped_cpus);
-
-  Service service(options, messages);
-  const CpuCoverage& coverage = service.initial_coverage();
-  print_plain(fmt::format("perftally: counting on {}{}", describe_coverage(coverage),
-                          coverage.isolated.empty() ? "" : "; -C can name isolated CPUs too"));
-  print_plain(fmt::format("perftally: listening on http://{}", service.address().text()));
-  service.run(launcher.signals().fd());
-  return 0;
-}
+const SubcommandSpec kServeCommand{
+    .name = "serve",
+    .summary = "Count the whole machine for Prometheus, and serve profiles over HTTP",
+    .description =
+        "Count the machine for Prometheus at /metrics, and give CPU profiles at "
+        "/debug/pprof/profile?seconds=N.",
+    .examples =
+        "  perftally serve\n"
+        "  perftally serve --listen 127.0.0.1:9100 --by cgroup,comm --max-series 5000\n"
+        "  perftally serve --for-each-cgroup '^system.slice/[^/]*$' -e cycles,instructions\n"
+        "  perftally serve --by die -e uncore_imc/cas_count_read/\n"
+        "  perftally serve --config /etc/perftally/serve.conf",
+    .create = create_subcommand<ServeCommand>};
 
 }  // namespace perftally

@@ -10,7 +10,6 @@ namespace perftally {
 
 struct StatOptions {
   MeasureOptions measure;
-  SharedFlags flags;
   // Set if any output uses one of perf's formats.
   std::optional<PerfLayout> layout;
   // The outputs that have this format are written with `layout` instead.
@@ -31,7 +30,36 @@ struct StatOptions {
   bool quiet = false;
 };
 
-// Empty if it printed the help.
-std::optional<StatOptions> parse_stat(std::span<const std::string> arguments);
+// Collects the values of the options, and turns them into StatOptions.
+class StatArguments {
+ public:
+  void declare(Parser& parser);
+  // Call it once, after parsing. Throws if options contradict each other.
+  const StatOptions& resolve(const std::vector<std::string>& command);
+
+ private:
+  Request& request() { return options_.measure.request; }
+  void add_event_options(Parser& parser);
+  void add_filter(const std::string& text);
+  void add_run_options(Parser& parser);
+  void add_format_options(Parser& parser);
+  void add_metric_options(Parser& parser);
+  void validate_runs() const;
+  std::size_t count_named_events();
+  void choose_formats();
+  void choose_layout();
+  void choose_events();
+
+  StatOptions options_;
+  PerfLayout layout_;
+  std::optional<std::string> separator_;
+  bool json_ = false;
+  std::optional<bool> groups_digits_;
+  int log_fd_ = 0;
+  std::size_t detail_ = 0;
+  bool null_ = false;
+  std::vector<std::string> metrics_;
+  std::vector<std::string> assertions_;
+};
 
 }  // namespace perftally

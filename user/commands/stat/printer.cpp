@@ -53,8 +53,9 @@ std::string started_on() {
 StatPrinter::StatPrinter(const StatOptions& options)
     : options_(options),
       destinations_(
-          options.quiet && options.measure.view.paths.empty() ? std::vector<OutputSpec>()
-                                                              : options.measure.view.outputs,
+          options.quiet && options.measure.view.choices.paths.empty()
+              ? std::vector<OutputSpec>()
+              : options.measure.view.outputs,
           options.measure.default_fd,
           options.appends ? Destination::Kind::kAppendedResults : Destination::Kind::kResults),
       started_on_(started_on()) {
@@ -95,8 +96,8 @@ void StatPrinter::prepare(const RunInfo& run) {
 std::string StatPrinter::title() const {
   const Target& target = options_.measure.request.target;
   if (is_command_run_) return fmt::format("'{}'", join(options_.measure.command, " "));
-  if (!target.cpus.empty() && !options_.flags.all_cpus)
-    return fmt::format("'CPU(s) {}'", options_.flags.cpu_list_text);
+  if (!target.cpus.empty() && !options_.measure.flags.all_cpus)
+    return fmt::format("'CPU(s) {}'", options_.measure.flags.cpu_list_text);
   if (target.tasks.empty()) return "'system wide'";
   std::vector<std::string> ids;
   ids.reserve(target.tasks.size());

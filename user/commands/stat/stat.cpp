@@ -1,4 +1,6 @@
 // `perftally stat` counts events without sampling, in one run or several, and prints the result.
+#include "commands/stat/stat.h"
+
 #include <fmt/core.h>
 #include <poll.h>
 #include <unistd.h>
@@ -6,10 +8,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/output/dry_run.h"
 #include "cli/run/existing_children.h"
-#include "cli/run/measure.h"
 #include "commands/stat/stat_run.h"
 
 namespace perftally {
@@ -17,9 +18,9 @@ namespace {
 
 constexpr int kAssertionFailed = 1;
 
-class StatCommand {
+class StatRunner {
  public:
-  explicit StatCommand(const StatOptions& options)
+  explicit StatRunner(const StatOptions& options)
       : options_(options), printer_(options), warnings_(printer_.messages()) {
     if (options.control) control_.emplace(*options.control);
     printer_.destinations().set_stop_check(
@@ -152,21 +153,47 @@ class StatCommand {
   int status_ = 0;
 };
 
+class StatCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override { arguments_.declare(parser); }
+
+  int run(const RunContext& context) override {
+    const StatOptions& options = arguments_.resolve(context.operands);
+    if (options.measure.dry_run) {
+      print_dry_run(options.measure);
+      return 0;
+    }
+    try {
+      return StatRunner(options).run();
+    } catch (const LaunchError& error) {
+      const std::string& program = options.measure.command.front();
+      if ((program != "record" && program != "report") || error.exit_status() != kNotFound) throw;
+      throw Error(
+          fmt::format("perftally stat does not support perf's `stat {}`", program),
+          "save counts with --format json; `perftally report` reads what `perf stat record` "
+          "wrote");
+    }
+  }
+
+ private:
+  StatArguments arguments_;
+};
+
 }  // namespace
 
-int run_stat(std::span<const std::string> arguments) {
-  const std::optional<StatOptions> options = parse_stat(arguments);
-  if (!options) return 0;
-  if (options->measure.dry_run) return measure(options->measure);
-  try {
-    return StatCommand(*options).run();
-  } catch (const LaunchError& error) {
-    const std::string& program = options->measure.command.front();
-    if ((program != "record" && program != "report") || error.exit_status() != kNotFound) throw;
-    throw Error(fmt::format("perftally stat does not support perf's `stat {}`", program),
-                "save counts with --format json; `perftally report` reads what `perf stat record` "
-                "wrote");
-  }
-}
+const SubcommandSpec kStatCommand{
+    .name = "stat",
+    .summary = "Count events, as totals or exactly for each thread or die",
+    .description = "Count events, as totals or exactly for each thread or die.",
+    .examples =
+        "  perftally stat -- make -j8\n"
+        "  perftally stat --per-thread -e task-clock,page-faults -- ./job\n"
+        "  perftally stat -r 10 -x, -o counts.csv -- ./job\n"
+        "  perftally stat -a --per-die -I 1s -M memory_bandwidth\n"
+        "  perftally stat -M 'faults_per_ms=page-faults/task-clock' --per-thread -- ./job\n"
+        "  perftally stat --assert 'page-faults < 5000' -- ./job\n"
+        "  perftally stat -p 410 --timeout 2s --format json",
+    .operands = OperandKind::kCommand,
+    .create = create_subcommand<StatCommand>};
 
 }  // namespace perftally

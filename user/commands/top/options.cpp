@@ -7,15 +7,6 @@
 namespace perftally {
 namespace {
 
-constexpr const char* kTopExamples =
-    "  perftally top\n"
-    "  perftally top --by cgroup --sort page-faults\n"
-    "  perftally top -p 410 -e cycles,instructions,cache-misses -I 500ms\n"
-    "  perftally top --by process --filter 'nginx|postgres'\n"
-    "  perftally top -M 'faults_per_ms=page-faults/cpu-clock' --sort faults_per_ms\n"
-    "  perftally top --per-die -M memory_bandwidth\n"
-    "  perftally top -- make -j8";
-
 constexpr std::uint64_t kTopMinIntervalNs = 10 * kNsPerMs;
 constexpr std::uint64_t kTopMaxIntervalNs = kNsPerSecond * 24 * 3600;
 
@@ -34,26 +25,31 @@ void add_top_times(Parser& parser, Schedule& schedule) {
 
 void add_top_view(Parser& parser, Request& request, TopView& view) {
   parser.section("The first view (press ? for the keys that change it)");
-  parser.option("--by", "KEYS",
-                "Rows by thread (default), process, comm, cgroup, cpu, core, die, socket or node",
-                [&](const std::string& text) {
-                  request.keys |= parse_keys(text);
-                  if (request.keys.mem || request.keys.need_code())
-                    throw Error("top takes no samples, so it has no rows by code or memory level",
-                                "use `perftally record -I 1s --by " + text + "`");
-                });
+  parser
+      .option("--by", "KEYS",
+              "Rows by thread (default), process, comm, cgroup, cpu, core, die, socket or node",
+              [&](const std::string& text) {
+                request.keys |= parse_keys(text);
+                if (request.keys.mem || request.keys.need_code())
+                  throw Error("top takes no samples, so it has no rows by code or memory level",
+                              "use `perftally record -I 1s --by " + text + "`");
+              })
+      .holds(ValueType::kNames)
+      .offers({"thread", "process", "comm", "cgroup", "cpu", "core", "die", "socket", "node"});
   add_key_flags(parser, request.keys);
   parser.flag("-A,--no-aggr", "The same as --by cpu", [&] { request.keys.cpu = true; });
-  parser.option("--sort", "COLUMN", "cpu%, an event, a metric, or a key such as pid or command",
-                [&](const std::string& text) { view.sort = text; });
-  parser.allow_once("top sorts by one column");
+  parser
+      .option("--sort", "COLUMN", "cpu%, an event, a metric, or a key such as pid or command",
+              [&](const std::string& text) { view.sort = text; })
+      .once("top sorts by one column");
   parser.flag("--reverse", "Smallest values first", [&] { view.reversed = true; });
-  parser.option("--filter", "TEXT", "Only rows that contain this; a|b for either, !a for the rest",
-                [&](const std::string& text) { view.filter = text; });
-  parser.allow_once("join them as a|b");
+  parser
+      .option("--filter", "TEXT", "Only rows that contain this; a|b for either, !a for the rest",
+              [&](const std::string& text) { view.filter = text; })
+      .once("join them as a|b");
 }
 
-void choose_top_events(const std::vector<std::string>& metrics, TopOptions& options) {
+void choose_top_events(TopOptions& options) {
   Request& request = options.measure.request;
   bool has_clock = false;
   for (const EventGroup& group : requested_events(request))
@@ -66,37 +62,30 @@ void choose_top_events(const std::vector<std::string>& metrics, TopOptions& opti
     probe.inputs = {name};
     requested_events(probe);
   };
-  for (const std::string& text : metrics) options.metrics.add_metrics(text, check);
+  for (const std::string& text : options.metric_texts) options.metrics.add_metrics(text, check);
   request.inputs = options.metrics.events();
 }
 
 }  // namespace
 
-std::optional<TopOptions> parse_top(std::span<const std::string> arguments) {
-  TopOptions options;
+void declare_top_options(Parser& parser, TopOptions& options) {
   MeasureOptions& measure = options.measure;
-  SharedFlags flags;
-  std::vector<std::string> metrics;
-  Parser parser("top", "Show the exact counts of threads, processes, cgroups or dies, live.",
-                kTopExamples);
-  add_target_options(parser, measure, flags);
+  add_target_options(parser, measure);
   add_top_times(parser, measure.schedule);
   add_top_view(parser, measure.request, options.view);
   add_counting_options(parser, measure.request);
-  parser.option("-M,--metrics", "METRICS", "Names such as ipc, or your own as NAME=FORMULA",
-                [&](const std::string& text) { metrics.push_back(text); });
+  add_metrics_option(parser, options.metric_texts);
   add_merge_option(parser, measure.request.merge);
   parser.flag("-v,--verbose", "Say why each choice was made, among the warnings",
               [&] { measure.view.verbose = true; });
+}
 
-  auto command = parser.parse(arguments);
-  if (!command) return std::nullopt;
-  measure.command = std::move(*command);
-  apply_shared_flags(flags, measure);
+void resolve_top_options(TopOptions& options) {
+  MeasureOptions& measure = options.measure;
+  choose_target(measure);
   if (measure.request.keys.any())
     options.view.keys = options.view.first_keys = measure.request.keys;
-  choose_top_events(metrics, options);
-  return options;
+  choose_top_events(options);
 }
 
 }  // namespace perftally

@@ -1,8 +1,9 @@
 // `perftally top`: the loop that waits for intervals and key presses, and redraws the screen.
+#include "commands/top/top.h"
+
 #include <fmt/core.h>
 
 #include "base/clock.h"
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/run/existing_children.h"
 #include "cli/run/run.h"
@@ -157,14 +158,10 @@ int finish_top(Job* job, const Waiter::Wake& wake) {
   return job != nullptr ? finish_job(*job, wake) : 0;
 }
 
-}  // namespace
-
-int run_top(std::span<const std::string> arguments) {
-  std::optional<TopOptions> options = parse_top(arguments);
-  if (!options) return 0;
+int run_top(TopOptions& options) {
   require_terminal();
-  const std::vector<std::string>& command = options->measure.command;
-  Request& request = options->measure.request;
+  const std::vector<std::string>& command = options.measure.command;
+  Request& request = options.measure.request;
 
   // With this order of declaration, an error restores the terminal before deferred output is
   // printed.
@@ -176,20 +173,17 @@ int run_top(std::span<const std::string> arguments) {
     output.emplace();
     job = launcher.launch(command, [&] { output->redirect(); });
   }
-  if (request.target.is_command()) {
-    request.target.tasks = {leader_of(job->pid())};
-    request.target.drops_events = changes_identity(command.front());
-  }
+  target_command(request.target, job.get(), command);
   Waiter waiter(request.target, launcher.signals(), job.get());
-  const Messages messages = warnings.messages(options->measure.view.verbose);
+  const Messages messages = warnings.messages(options.measure.view.verbose);
   warn_of_existing_children(request.target, messages);
   std::optional<std::uint64_t> end_ns;
   try {
-    TopSessions sessions(request, options->view.keys, messages);
-    LiveView view(*options, sessions, warnings);
+    TopSessions sessions(request, options.view.keys, messages);
+    LiveView view(options, sessions, warnings);
     if (const auto signal = launcher.signals().take()) return job ? 128 + signal->number : 0;
     sessions.start();
-    end_ns = options->measure.schedule.end_ns(sessions.since_ns());
+    end_ns = options.measure.schedule.end_ns(sessions.since_ns());
     if (job) job->release();
     return finish_top(job.get(), view.follow(waiter));
   } catch (const std::exception& failure) {
@@ -200,5 +194,36 @@ int run_top(std::span<const std::string> arguments) {
   finish_job(*job, waiter.wait(end_ns));
   throw ReportedError();
 }
+
+class TopCommand : public Subcommand {
+ public:
+  void declare(Parser& parser) override { declare_top_options(parser, options_); }
+
+  int run(const RunContext& context) override {
+    options_.measure.command = context.operands;
+    resolve_top_options(options_);
+    return run_top(options_);
+  }
+
+ private:
+  TopOptions options_;
+};
+
+}  // namespace
+
+const SubcommandSpec kTopCommand{
+    .name = "top",
+    .summary = "Show threads, processes, cgroups or dies live",
+    .description = "Show the exact counts of threads, processes, cgroups or dies, live.",
+    .examples =
+        "  perftally top\n"
+        "  perftally top --by cgroup --sort page-faults\n"
+        "  perftally top -p 410 -e cycles,instructions,cache-misses -I 500ms\n"
+        "  perftally top --by process --filter 'nginx|postgres'\n"
+        "  perftally top -M 'faults_per_ms=page-faults/cpu-clock' --sort faults_per_ms\n"
+        "  perftally top --per-die -M memory_bandwidth\n"
+        "  perftally top -- make -j8",
+    .operands = OperandKind::kCommand,
+    .create = create_subcommand<TopCommand>};
 
 }  // namespace perftally

@@ -1,4 +1,4 @@
-#include "cli/options/serve_config.h"
+#include "commands/serve/config_syntax.h"
 
 #include <fmt/core.h>
 

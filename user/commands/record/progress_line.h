@@ -7,6 +7,7 @@ namespace perftally {
 
 // If the terminal is shared with a command, the line occupies the bottom row, and only the other
 // rows scroll. The cursor stays where the command left it.
+// After SIGKILL, the bottom row stays reserved until the user runs `reset`.
 class ProgressLine {
  public:
   explicit ProgressLine(bool shares_terminal) : shares_terminal_(shares_terminal) {}

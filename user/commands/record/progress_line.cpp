@@ -1,4 +1,4 @@
-#include "cli/progress_line.h"
+#include "commands/record/progress_line.h"
 
 #include <fmt/core.h>
 #include <poll.h>

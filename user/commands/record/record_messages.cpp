@@ -1,4 +1,4 @@
-#include "cli/run/record_messages.h"
+#include "commands/record/record_messages.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

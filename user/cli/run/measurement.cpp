@@ -1,0 +1,39 @@
+#include "cli/run/measurement.h"
+
+#include "cli/console.h"
+#include "cli/run/existing_children.h"
+
+namespace perftally {
+
+Measurement::Measurement(const MeasureOptions& options, CheckCapture* capture)
+    : options_(options), destinations_(options.view.outputs) {
+  options.view.refuse_binary_on_terminal(destinations_);
+  const Messages messages = console_messages(options.view.verbose);
+  run_.emplace(launcher_, options.request, options.command, messages, capture);
+  // Reject a wrong --event-name before the command runs.
+  options.view.choose_event(run_->info().events);
+  warn_of_existing_children(options.request.target, messages);
+  destinations_.set_stop_check([this] { return run_->waiter().stop_requested(); });
+}
+
+int Measurement::run_and_print(const std::function<void(Snapshot)>& print,
+                               const std::function<Waiter::Wake()>& wait) {
+  if (const int signal = run_->start()) return 128 + signal;
+  int status = 0;
+  print_errors_early([&] {
+    const Waiter::Wake wake = wait ? wait() : run_->run_schedule(options_.schedule, {});
+    Snapshot last = run_->finish();
+    // A command may have the terminal in raw mode, so it must exit before results are shown there.
+    // Otherwise results come first, because the sender of a signal may not wait for a slow command.
+    const bool command_first =
+        wake.cause == Waiter::Wake::Cause::kCommandEnded || destinations_.has_terminal();
+    if (command_first) status = run_->finish_command(wake);
+    print(std::move(last));
+    destinations_.close();
+    if (!command_first) status = run_->finish_command(wake);
+    if (run_->has_failed()) throw ReportedError();
+  });
+  return status;
+}
+
+}  // namespace perftally
