@@ -1,7 +1,10 @@
 /*
- * Adds up samples by stack, for pt_sample. The key of an entry holds the row, the event and all
- * addresses. StackReader moves the entries to userspace at each snapshot, and whenever a bank
- * passes its watermark.
+ * Adds up counts by stack, in two steps: capture_stack() unwinds the current task, and
+ * add_to_stack() adds a value to that stack's entry. Neither needs a perf sample, and a caller that
+ * learns its value later can keep a copy of the captured stack.
+ *
+ * The key of an entry holds the row, the event and all addresses. StackReader moves the entries to
+ * userspace at each snapshot, and whenever a bank passes its watermark.
  */
 #pragma once
 
@@ -46,77 +49,67 @@ static __always_inline void set_weight(struct pt_stack_key* key, const struct we
     key->buckets[field] = (__u8)pt_bucket_of(weight_in(weight, field));
 }
 
-struct stack_sample {
-  struct pt_cpu* cpu;
-  struct pt_thread* thread;
-  struct task_struct* task;
-  const struct weight* weight;
-  __u64 sampled; /* the events that have a sample now */
-  __u32 leader;
-};
-
-/* Unwinds the stack and returns its entry, or NULL if the map is full. */
-static __noinline struct pt_stack* entry_for(void* context, const struct stack_sample* sample) {
+/*
+ * The result is valid until the next call on this CPU, so the caller must be between enter() and
+ * leave(). `context` is the calling program's, of any type that bpf_get_stack() accepts.
+ */
+static __noinline struct captured_stack* capture_stack(void* context,
+                                                       const struct stack_source* source) {
   __u32 zero = 0;
   struct stack_scratch* scratch = bpf_map_lookup_elem(&stack_scratches, &zero);
   if (!scratch) return NULL;
 
-  struct pt_stack_key* key = &scratch->key;
-  __u64 frames = unwind(context, sample->task, scratch);
-  key->row = row_key(&sample->thread->label, bpf_get_smp_processor_id());
-  key->mmap_generation = 0;
-  if (frames > key->kernel_frames)
-    key->mmap_generation =
-        get_mmap_generation(sample->thread, sample->task) + code_generation(sample->thread);
-  key->bank = sample->cpu->snapshots & 1;
-  key->event = (__u8)sample->leader;
-  if (config.keeps_weights) set_weight(key, sample->weight);
-
-  if (frames <= PT_SHORT_FRAMES) return find_or_add(&short_stacks, key);
-  return find_or_add(&deep_stacks, key);
+  struct captured_stack* stack = &scratch->stack;
+  stack->frame_count = unwind(context, source, scratch);
+  stack->key.mmap_generation = 0;
+  if (stack->frame_count > stack->key.kernel_frames)
+    stack->key.mmap_generation =
+        get_mmap_generation(source->thread, source->task) + code_generation(source->thread);
+  stack->time_ns = bpf_ktime_get_ns();
+  return stack;
 }
+
+/* What one sample of one event adds to a stack. */
+struct stack_value {
+  __u64 event;
+  __u64 count;
+  const struct weight* weight;
+};
 
 /*
- * Moves the thread's counts since its last sample to the stack. If `stack` is NULL they are
- * dropped, so that they are never attributed to a different stack.
+ * Adds the value to the stack's entry in the active bank. Returns the entry, or NULL if the map is
+ * full. An entry belongs to one thread, so only one CPU writes it at a time.
  */
-static __noinline void take_unsampled_counts(const struct stack_sample* sample,
-                                             struct pt_stack* stack) {
-  for (__u32 event = 0; event < config.events; event++) {
-    __u64* unsampled = &sample->thread->members[event].unsampled;
-    __u64 taken = (sample->sampled & config.stacks_use_deltas) >> event & 1;
-    barrier_var(taken);
-    __u64 delta = *unsampled & -taken;
-    *unsampled -= delta;
-    if (!stack) continue;
-    barrier_var(stack); /* or the compiler computes the address before the NULL check */
-    stack->shares[event].count += delta;
-    stack->shares[event].samples += sample->sampled >> event & 1;
-  }
-}
+static __noinline struct pt_stack* add_to_stack(struct pt_cpu* cpu, const struct pt_thread* thread,
+                                                struct captured_stack* stack,
+                                                const struct stack_value* value) {
+  struct pt_stack_key* key = &stack->key;
+  key->row = row_key(&thread->label, bpf_get_smp_processor_id());
+  key->bank = cpu->snapshots & 1;
+  key->event = (__u8)value->event;
+  if (config.keeps_weights) set_weight(key, value->weight);
 
-/* An entry belongs to one thread, so only one CPU writes it at a time. */
-static __noinline void add_to_stack(void* context, const struct stack_sample* sample) {
-  struct pt_stack* stack = entry_for(context, sample);
-  take_unsampled_counts(sample, stack);
-  if (!stack) {
-    sample->cpu->losses.stacks++;
-    return;
+  struct pt_stack* entry = stack->frame_count <= PT_SHORT_FRAMES ? find_or_add(&short_stacks, key)
+                                                                 : find_or_add(&deep_stacks, key);
+  if (!entry) {
+    cpu->losses.stacks++;
+    return NULL;
   }
-  stack->last_ns = bpf_ktime_get_ns();
-  if (stack->first_ns == 0) {
-    stack->first_ns = stack->last_ns;
-    count_new_entry(&stacks_in_bank[sample->cpu->snapshots & 1], config.stacks_watermark);
+  entry->last_ns = stack->time_ns;
+  if (entry->first_ns == 0) {
+    entry->first_ns = stack->time_ns;
+    count_new_entry(&stacks_in_bank[cpu->snapshots & 1], config.stacks_watermark);
   }
-  stack->label = sample->thread->label;
+  entry->label = thread->label;
 
-  __u64 leader = sample->leader;
-  barrier_var(leader);
-  if (leader < config.events && !has(config.stacks_use_deltas, (__u32)leader)) {
-    struct perf_sample_data* data = FIELD((struct bpf_perf_event_data_kern*)context, data);
-    stack->shares[leader].count += FIELD(data, period);
+  __u64 event = value->event;
+  barrier_var(event);
+  if (event < config.events) {
+    entry->shares[event].count += value->count;
+    entry->shares[event].samples++;
   }
-  if (!config.keeps_weights || !sample->weight->is_set) return;
-  for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
-    add_weight(&stack->weights[field], weight_in(sample->weight, field));
+  if (config.keeps_weights && value->weight->is_set)
+    for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
+      add_weight(&entry->weights[field], weight_in(value->weight, field));
+  return entry;
 }

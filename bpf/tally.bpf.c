@@ -7,7 +7,7 @@
  * BTF. So they can dereference only the current task, and read any other through FIELD.
  */
 #include "account.bpf.h"
-#include "stacks.bpf.h"
+#include "samples.bpf.h"
 #include "switch_rate.bpf.h"
 
 char pt_license[] SEC("license") = "Dual BSD/GPL";
@@ -188,38 +188,6 @@ int pt_exit(void* context __attribute__((unused))) {
   }
   preempt_enable();
   return 0;
-}
-
-static __always_inline bool is_sampled(const struct pt_cpu* cpu, struct task_struct* task) {
-  return is_target(task) && (is_on_cpu(cpu, task) || is_in_target_cgroup(task));
-}
-
-static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32 leader,
-                                        const struct weight* weight, struct task_struct* task) {
-  /* Between pt_switch and the actual switch, the current task's time slice has already ended. */
-  if (cpu->on_target && is_on_cpu(cpu, task))
-    account_deltas(cpu, task, true, 0);
-  else if (!is_sampled(cpu, task))
-    return false;
-
-  struct pt_thread* thread = find_thread(task);
-  __u64 sampled = count_sample(cpu, thread, leader);
-  if (config.stack_frames && thread)
-    add_to_stack(context, &(struct stack_sample){cpu, thread, task, weight, sampled, leader});
-  return true;
-}
-
-/*
- * The kernel limits the overflows between two timer ticks. An idle CPU has no ticks, so there it
- * throttles a sampler now and then at any rate. That costs no thread a sample, and is not counted
- * as a loss.
- */
-static __always_inline void count_throttling(struct pt_cpu* cpu, struct perf_event* event,
-                                             __u32 leader) {
-  const __u64 max_interrupts = ~0ULL;
-  if (FIELD(event, hw.interrupts) != max_interrupts) return;
-  if (bpf_get_current_pid_tgid() != 0) cpu->losses.throttles++;
-  if (leader < PT_SETUID_SAMPLER) __sync_fetch_and_or(&throttled_samplers, 1ULL << leader);
 }
 
 /*
