@@ -4,7 +4,8 @@
 #include <memory>
 
 #include "base/error.h"
-#include "loader/kernel_btf.h"
+#include "loader/fast_load/kernel_btf.h"
+#include "loader/object.h"
 #include "support/product.h"
 
 namespace perftally::test {
@@ -49,7 +50,7 @@ TEST_F(Loader, TheMinimizedBtfHasTheLayoutsAndFunctionsOfTheKernel) {
   constexpr std::array<std::string_view, 2> kFunctions{"schedule", "schedule_nothing"};
   WantedTypes wanted{.types = {"no_such_type"}, .functions = kFunctions};
   for (const auto& [name, kind] : kinds) wanted.types.insert(name);
-  const KernelBtf found = read_kernel_btf(wanted);
+  const KernelBtf found = read_kernel_btf(wanted, kKernelBtfPath);
 
   const Btf whole(btf__parse(kKernelBtfPath, nullptr), btf__free);
   const Btf min_btf(btf__new(found.min_btf.data(), static_cast<__u32>(found.min_btf.size())),
@@ -67,7 +68,7 @@ TEST_F(Loader, TheMinimizedBtfHasTheLayoutsAndFunctionsOfTheKernel) {
 
 TEST_F(Loader, TruncatedBtfIsRefused) {
   const TempDir folder;
-  const std::string whole = read_kernel_btf({.types = {"pid"}}).min_btf;
+  const std::string whole = read_kernel_btf({.types = {"pid"}}, kKernelBtfPath).min_btf;
   EXPECT_EQ(read_kernel_btf({.types = {"pid"}}, folder.write("types", whole)).min_btf, whole);
   for (const std::size_t size : {std::size_t{0}, std::size_t{10}, whole.size() - 1})
     EXPECT_THROW(read_kernel_btf({}, folder.write("types", whole.substr(0, size))), Unavailable);

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/resource_limits.h"
-#include "loader/kernel_btf.h"
+#include "loader/fast_load/kernel_btf.h"
 #include "loader/libbpf_log.h"
 #include "perftally/abi.h"
 
@@ -40,6 +40,10 @@ void require_bpf() {
   if (access(kKernelBtfPath, R_OK) != 0)
     throw Unavailable(fmt::format("cannot read the kernel's BTF from {}", kKernelBtfPath),
                       "the kernel needs CONFIG_DEBUG_INFO_BTF");
+}
+
+void require_kernel_btf() {
+  read_kernel_btf({}, kKernelBtfPath);
 }
 
 // The verifier returns EINVAL for an unknown helper, and EACCES for a known one whose arguments are

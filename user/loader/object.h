@@ -14,9 +14,12 @@ struct bpf_map;
 namespace perftally {
 
 inline constexpr const char* kBpfPrivilegesHint = "run as root, or with CAP_BPF and CAP_PERFMON";
+inline constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
 
 // Throws Unavailable if the caller may not load tracing programs, or the kernel cannot.
 void require_bpf();
+// Throws Unavailable unless the kernel's BTF can be read and parsed.
+void require_kernel_btf();
 // Whether the kernel has bpf_perf_event_read_value. counter.bpf.h has the fallback.
 bool has_times_helper();
 // The number of possible CPUs, online or not. A per-CPU map has a value for each.

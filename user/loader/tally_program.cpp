@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/error.h"
+#include "loader/fast_load/relocator.h"
 #include "loader/hash_reader.h"
 #include "loader/libbpf_log.h"
-#include "loader/relocator.h"
 #include "loader/tally_skeleton.h"
 
 namespace perftally {

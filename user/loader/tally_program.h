@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/cpu_list.h"
-#include "loader/loaded_programs.h"
+#include "loader/fast_load/loaded_programs.h"
 #include "loader/object.h"
 #include "loader/ring_reader.h"
 #include "loader/tally_setup.h"

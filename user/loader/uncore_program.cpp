@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "loader/fast_load/relocator.h"
 #include "loader/hash_reader.h"
 #include "loader/libbpf_log.h"
-#include "loader/relocator.h"
 
 // The skeleton is C: it needs the types of uncore.h, and C's name for bool.
 #ifndef _Bool

@@ -17,7 +17,7 @@
 #include "engine/probes.h"
 #include "engine/sample_rings.h"
 #include "host/tasks.h"
-#include "loader/kernel_btf.h"
+#include "loader/object.h"
 #include "symbols/files/regular_file.h"
 
 namespace perftally {

@@ -9,7 +9,7 @@
 #include "host/cpus.h"
 #include "host/tasks.h"
 #include "host/tracefs.h"
-#include "loader/kernel_btf.h"
+#include "loader/object.h"
 #include "symbols/files/regular_file.h"
 #include "symbols/kernel/kallsyms.h"
 
@@ -87,7 +87,7 @@ ProbeResults run_probes() {
   }
   // This must precede the BPF probe, as libbpf raises RLIMIT_MEMLOCK when it may not load programs.
   if (probes.allowed) probes.ring_failure = failure_of([&] { try_rings(probes); });
-  probes.btf_failure = failure_of([] { read_kernel_btf({}); });
+  probes.btf_failure = failure_of(require_kernel_btf);
   probes.bpf_failure = failure_of([&] { try_bpf(probes); });
   probes.sees_symbols = Kallsyms(open_regular("/proc/kallsyms")).has_addresses();
   probes.tracefs_failure = failure_of(try_tracefs);

@@ -13,8 +13,6 @@
 
 namespace perftally {
 
-inline constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
-
 struct WantedTypes {
   // The names of structs, unions and enums.
   std::set<std::string, std::less<>> types;
@@ -31,6 +29,6 @@ struct KernelBtf {
 };
 
 // Throws Unavailable if the file cannot be read, or is not BTF.
-KernelBtf read_kernel_btf(const WantedTypes& wanted, const std::string& path = kKernelBtfPath);
+KernelBtf read_kernel_btf(const WantedTypes& wanted, const std::string& path);
 
 }  // namespace perftally

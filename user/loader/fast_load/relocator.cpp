@@ -1,4 +1,4 @@
-#include "loader/relocator.h"
+#include "loader/fast_load/relocator.h"
 
 #include <bpf/btf.h>
 #include <elf.h>
@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "loader/object.h"
 #include "perftally/abi.h"
 
 namespace perftally {
@@ -62,7 +63,7 @@ bpf_object_open_opts Relocator::options() const {
 void Relocator::read_types_for(const bpf_object* object) {
   WantedTypes wanted{type_names_of(object), kKernelFunctions};
   wanted.types.insert(kWordType);
-  types_ = read_kernel_btf(wanted);
+  types_ = read_kernel_btf(wanted, kKernelBtfPath);
   if (const int code = file_ ? write_all(file_.get(), types_.min_btf) : 0)
     throw system_error("cannot write the minimized BTF to memory", code);
 }

@@ -1,4 +1,4 @@
-#include "loader/kernel_btf.h"
+#include "loader/fast_load/kernel_btf.h"
 
 #include <bpf/btf.h>
 #include <fcntl.h>

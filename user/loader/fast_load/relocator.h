@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/fd.h"
-#include "loader/kernel_btf.h"
+#include "loader/fast_load/kernel_btf.h"
 
 namespace perftally {
 

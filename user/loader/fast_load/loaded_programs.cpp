@@ -1,4 +1,4 @@
-#include "loader/loaded_programs.h"
+#include "loader/fast_load/loaded_programs.h"
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/error.h"
+#include "loader/fast_load/relocator.h"
 #include "loader/libbpf_log.h"
 #include "loader/object.h"
-#include "loader/relocator.h"
 
 namespace perftally {
 namespace {
