@@ -242,13 +242,14 @@ enum pt_request {
 
 /*
  * The programs call kfuncs as if they were helpers with these numbers, which no real helper has.
- * The loader patches each call (see relocator.h). A __ksym extern would make libbpf parse all of
- * the kernel's BTF, which is slow.
+ * The loader patches each call (see loader/fast_load/kfuncs.h). A __ksym extern would make libbpf
+ * parse all of the kernel's BTF, which is slow.
  */
 enum pt_kfunc {
-  PT_KFUNC_PREEMPT_DISABLE = 0x7074000,
+  PT_KFUNC_FIRST = 0x7074000,
+  PT_KFUNC_PREEMPT_DISABLE = PT_KFUNC_FIRST,
   PT_KFUNC_PREEMPT_ENABLE,
-  PT_KFUNC_RDONLY_CAST
+  PT_KFUNC_RDONLY_CAST,
 };
 
 enum pt_reply { PT_DONE, PT_BUSY };

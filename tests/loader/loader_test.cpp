@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "loader/fast_load/kernel_btf.h"
+#include "loader/fast_load/kfuncs.h"
 #include "loader/object.h"
 #include "support/product.h"
 
@@ -47,8 +48,7 @@ TEST_F(Loader, TheMinimizedBtfHasTheLayoutsAndFunctionsOfTheKernel) {
                                            {"mm_struct", BTF_KIND_STRUCT},
                                            {"perf_sample_weight", BTF_KIND_UNION},
                                            {"cgroup_subsys_id", BTF_KIND_ENUM}};
-  constexpr std::array<std::string_view, 2> kFunctions{"schedule", "schedule_nothing"};
-  WantedTypes wanted{.types = {"no_such_type"}, .functions = kFunctions};
+  WantedTypes wanted{.types = {"no_such_type"}, .functions = {"schedule", "schedule_nothing"}};
   for (const auto& [name, kind] : kinds) wanted.types.insert(name);
   const KernelBtf found = read_kernel_btf(wanted, kKernelBtfPath);
 
@@ -72,6 +72,36 @@ TEST_F(Loader, TruncatedBtfIsRefused) {
   EXPECT_EQ(read_kernel_btf({.types = {"pid"}}, folder.write("types", whole)).min_btf, whole);
   for (const std::size_t size : {std::size_t{0}, std::size_t{10}, whole.size() - 1})
     EXPECT_THROW(read_kernel_btf({}, folder.write("types", whole.substr(0, size))), Unavailable);
+}
+
+// Returns a call of bpf_rdonly_cast, patched for a kernel with these functions.
+bpf_insn patched_call(Kfunc::Need need, const KernelBtf& kernel) {
+  std::array code{bpf_insn{.code = BPF_JMP | BPF_CALL, .imm = PT_KFUNC_RDONLY_CAST},
+                  bpf_insn{.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_ktime_get_ns}};
+  patch_kfunc_calls(code, std::array{Kfunc{PT_KFUNC_RDONLY_CAST, kRdonlyCast, need}}, kernel);
+  EXPECT_EQ(code[1].imm, BPF_FUNC_ktime_get_ns);
+  return code[0];
+}
+
+TEST(Kfuncs, ACallGetsTheKernelsIdOrIsRemovedIfOptional) {
+  const bpf_insn call = patched_call(Kfunc::Need::kRequired, {.functions = {{kRdonlyCast, 77}}});
+  EXPECT_EQ(int{call.src_reg}, BPF_PSEUDO_KFUNC_CALL);
+  EXPECT_EQ(call.imm, 77);
+  EXPECT_EQ(patched_call(Kfunc::Need::kOptional, {}).code, BPF_JMP | BPF_JA);
+}
+
+TEST(Kfuncs, AMissingRequiredOneFailsByName) {
+  try {
+    patched_call(Kfunc::Need::kRequired, {});
+    ADD_FAILURE() << "the call was accepted";
+  } catch (const Unavailable& error) {
+    EXPECT_TRUE(contains(error.what(), "bpf_rdonly_cast"));
+  }
+}
+
+TEST(Kfuncs, AnUnlistedOneIsAnError) {
+  std::array code{bpf_insn{.code = BPF_JMP | BPF_CALL, .imm = PT_KFUNC_FIRST + 99}};
+  EXPECT_THROW(patch_kfunc_calls(code, kKfuncs, {}), Error);
 }
 
 TEST_F(Loader, RowsAreExactOnOneThreadAndWithoutMinimizedBtf) {

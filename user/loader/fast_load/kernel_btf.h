@@ -7,21 +7,22 @@
 #include <cstdint>
 #include <map>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace perftally {
 
 struct WantedTypes {
   // The names of structs, unions and enums.
   std::set<std::string, std::less<>> types;
-  std::span<const std::string_view> functions;
+  std::vector<std::string_view> functions;
 };
 
 struct KernelBtf {
   // A BTF file with the wanted types that the kernel has, and all types that they contain by value.
-  // Pointers become void pointers, because no CO-RE relocation follows one.
+  // Pointers become void pointers, because no CO-RE relocation follows one. Type ids differ
+  // from the kernel's, so programs must not use bpf_core_type_id_kernel or bpf_core_type_matches.
   std::string min_btf;
   // The kernel's own id of each wanted type and function that it has.
   std::map<std::string, std::uint32_t, std::less<>> types;

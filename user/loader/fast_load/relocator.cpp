@@ -3,22 +3,18 @@
 #include <bpf/btf.h>
 #include <elf.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/resource_limits.h"
+#include "loader/fast_load/kfuncs.h"
 #include "loader/object.h"
-#include "perftally/abi.h"
 
 namespace perftally {
 namespace {
 
-// In the order of pt_kfunc.
-constexpr std::array<std::string_view, 3> kKernelFunctions{"bpf_preempt_disable",
-                                                           "bpf_preempt_enable", "bpf_rdonly_cast"};
 // Any struct would do that begins with a number of 64 bits.
 constexpr const char* kWordType = "timespec64";
 
@@ -35,19 +31,14 @@ std::set<std::string, std::less<>> type_names_of(const bpf_object* object) {
   return names;
 }
 
-// `ulimit -f` applies to a memfd too.
-bool may_write_min_btf() {
-  constexpr rlim_t kAmple = 1 << 20;
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= kAmple;
-}
-
 }  // namespace
 
 Relocator::Relocator()
-    : file_(memfd_create("kernel-types", MFD_CLOEXEC)),
-      path_("/proc/self/fd/" + std::to_string(file_.get())) {
-  if (may_write_min_btf() && access(path_.c_str(), R_OK) == 0) return;
+    : file_(memfd_create("kernel-types", MFD_CLOEXEC)), path_(fd_path(file_.get())) {
+  // Without /proc, or under a low `ulimit -f` (which applies to a memfd too), libbpf reads all of
+  // the kernel's BTF. That is only slower.
+  constexpr std::uint64_t kMinFileBytes = 1 << 20;
+  if (soft_limit(RLIMIT_FSIZE) >= kMinFileBytes && access(path_.c_str(), R_OK) == 0) return;
   file_ = {};
   path_ = kKernelBtfPath;
 }
@@ -61,7 +52,8 @@ bpf_object_open_opts Relocator::options() const {
 }
 
 void Relocator::read_types_for(const bpf_object* object) {
-  WantedTypes wanted{type_names_of(object), kKernelFunctions};
+  WantedTypes wanted{.types = type_names_of(object)};
+  for (const Kfunc& kfunc : kKfuncs) wanted.functions.push_back(kfunc.name);
   wanted.types.insert(kWordType);
   types_ = read_kernel_btf(wanted, kKernelBtfPath);
   if (const int code = file_ ? write_all(file_.get(), types_.min_btf) : 0)
@@ -70,22 +62,8 @@ void Relocator::read_types_for(const bpf_object* object) {
 
 std::uint32_t Relocator::word_type() const {
   const auto found = types_.types.find(kWordType);
-  const bool can_cast = types_.functions.contains(kKernelFunctions.back());
+  const bool can_cast = types_.functions.contains(kRdonlyCast);
   return can_cast && found != types_.types.end() ? found->second : 0;
-}
-
-void Relocator::resolve_call(bpf_insn& instruction) const {
-  if (instruction.code != (BPF_JMP | BPF_CALL) || instruction.src_reg != 0 ||
-      instruction.imm < PT_KFUNC_PREEMPT_DISABLE)
-    return;
-  const auto call = static_cast<std::size_t>(instruction.imm - PT_KFUNC_PREEMPT_DISABLE);
-  const auto found = types_.functions.find(kKernelFunctions.at(call));
-  if (found == types_.functions.end()) {
-    instruction = {.code = BPF_JMP | BPF_JA};
-  } else {
-    instruction.src_reg = BPF_PSEUDO_KFUNC_CALL;
-    instruction.imm = static_cast<__s32>(found->second);
-  }
 }
 
 // The calls are patched in the ELF image, because libbpf exposes the instructions of programs but
@@ -96,8 +74,7 @@ std::string Relocator::with_kfuncs_resolved(std::string image) const {
   for (const Elf64_Shdr& header : std::span(sections, file.e_shnum)) {
     if ((header.sh_flags & SHF_EXECINSTR) == 0) continue;
     auto* first = reinterpret_cast<bpf_insn*>(&image[header.sh_offset]);
-    for (bpf_insn& instruction : std::span(first, header.sh_size / sizeof(bpf_insn)))
-      resolve_call(instruction);
+    patch_kfunc_calls({first, header.sh_size / sizeof(bpf_insn)}, kKfuncs, types_);
   }
   return image;
 }

@@ -22,12 +22,10 @@ class Relocator {
   void read_types_for(const bpf_object* object);
   // Returns the value for the constant `word_type` of memory.bpf.h.
   std::uint32_t word_type() const;
-  // Returns the object's ELF image with its kfunc calls patched. See pt_kfunc.
+  // Returns the object's ELF image with its kfunc calls patched. See kfuncs.h.
   std::string with_kfuncs_resolved(std::string image) const;
 
  private:
-  void resolve_call(bpf_insn& instruction) const;
-
   // libbpf accepts custom BTF only by path, so the minimized BTF goes into a memfd.
   Fd file_;
   std::string path_;
