@@ -24,6 +24,7 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .clock = 0,
                          .weight_layout = PT_WEIGHT_STRUCT,
                          .stack_frames = PT_MAX_FRAMES,
+                         .sampling = 1,
                          .inherited = 0x1c,
                          .multiplexed = 0xf0,
                          .in_place = 0x2,
@@ -33,16 +34,16 @@ TEST_F(Programs, LoadWithEveryFeatureOn) {
                          .loads_only = 0x80,
                          .stacks_use_deltas = 0x3e,
                          .by_cgroup = 1,
-                         .in_cgroups = 1};
-  TallyProgram tally(
-      {.config = config, .max_threads = 16, .sampling = true, .perf_event_max_stack = 127},
-      messages());
+                         .in_cgroups = 1,
+                         .watches_execs = 1};
+  TallyProgram tally({.config = config, .max_threads = 16, .perf_event_max_stack = 127},
+                     messages());
   const UncoreProgram uncore(std::vector<pt_uncore_counter>(4), 2, messages());
 
   const std::string loaded = run({"bpftool", "prog", "show"}).out;
-  for (const char* name :
-       {"pt_switch", "pt_switch_done", "pt_wakeup_new", "pt_rename", "pt_exit", "pt_cgroup_move",
-        "pt_cgroup_rmdir", "pt_sample", "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
+  for (const char* name : {"pt_switch", "pt_switch_done", "pt_wakeup_new", "pt_rename", "pt_exec",
+                           "pt_exit", "pt_cgroup_move", "pt_cgroup_rmdir", "pt_sample",
+                           "pt_control", "pt_uncore_tick", "pt_uncore_flush"})
     EXPECT_TRUE(contains(loaded, name));
 }
 
@@ -51,10 +52,10 @@ TEST_F(Programs, LoadForTheMostHardwareEvents) {
                          .all_tasks = 1,
                          .clock = PT_MAX_EVENTS,
                          .weight_layout = PT_PLAIN_WEIGHT,
+                         .sampling = 1,
                          .multiplexed = ~0ULL,
                          .keeps_weights = ~0ULL};
-  EXPECT_NO_THROW(
-      TallyProgram({.config = config, .max_threads = 16, .sampling = true}, messages()));
+  EXPECT_NO_THROW(TallyProgram({.config = config, .max_threads = 16}, messages()));
 }
 
 TEST_F(Programs, LoadForTheStacksOfTheMostEvents) {
@@ -63,11 +64,11 @@ TEST_F(Programs, LoadForTheStacksOfTheMostEvents) {
                          .per_thread = 1,
                          .clock = PT_MAX_EVENTS,
                          .stack_frames = PT_LEAF_FRAMES,
+                         .sampling = 1,
                          .multiplexed = ~0ULL,
                          .stacks_use_deltas = ~0ULL};
-  EXPECT_NO_THROW(TallyProgram(
-      {.config = config, .max_threads = 16, .sampling = true, .perf_event_max_stack = 127},
-      messages()));
+  EXPECT_NO_THROW(
+      TallyProgram({.config = config, .max_threads = 16, .perf_event_max_stack = 127}, messages()));
 }
 
 }  // namespace

@@ -16,9 +16,8 @@ namespace perftally {
 namespace {
 
 std::size_t count_new_threads(const std::vector<Tid>& before, const std::vector<Tid>& after) {
-  return static_cast<std::size_t>(std::count_if(after.begin(), after.end(), [&](Tid tid) {
-    return !std::binary_search(before.begin(), before.end(), tid);
-  }));
+  return static_cast<std::size_t>(std::ranges::count_if(
+      after, [&](Tid tid) { return !std::ranges::binary_search(before, tid); }));
 }
 
 // Detects a thread that calls exec. It takes over its leader's tid, so comparing lists of tids does
@@ -41,11 +40,10 @@ class LeaderWatch {
 
   // Counts the leaders that may have been replaced before the target's threads were `listed`.
   std::size_t count_replaced(const std::vector<Tid>& listed) const {
-    return static_cast<std::size_t>(
-        std::count_if(leaders_.begin(), leaders_.end(), [&](const auto& leader) {
-          return leader.second ? is_ready(leader.second->fd(), POLLIN)
-                               : has_returned(leader.first, listed);
-        }));
+    return static_cast<std::size_t>(std::ranges::count_if(leaders_, [&](const auto& leader) {
+      return leader.second ? is_ready(leader.second->fd(), POLLIN)
+                           : has_returned(leader.first, listed);
+    }));
   }
 
  private:
@@ -53,7 +51,7 @@ class LeaderWatch {
   static bool has_returned(Tid leader, const std::vector<Tid>& listed) {
     const Pid pid{raw(leader)};
     for (const Tid tid : threads_of(pid))
-      if (tid != leader && std::binary_search(listed.begin(), listed.end(), tid)) return false;
+      if (tid != leader && std::ranges::binary_search(listed, tid)) return false;
     const auto process = ProcessHandle::open(pid);
     return process && !process->ended();
   }
@@ -63,8 +61,8 @@ class LeaderWatch {
 
 // A fork between the opens of two members makes the parent's group unreadable.
 bool all_readable(std::vector<OpenGroup>& groups) {
-  return std::all_of(groups.begin(), groups.end(),
-                     [](OpenGroup& group) { return group.members().size() == 1 || group.read(); });
+  return std::ranges::all_of(
+      groups, [](OpenGroup& group) { return group.members().size() == 1 || group.read(); });
 }
 
 }  // namespace
@@ -76,7 +74,7 @@ std::vector<Tid> target_threads(const Target& target) {
     const std::vector<Tid> own = threads_of(Pid{raw(leader)});
     threads.insert(threads.end(), own.begin(), own.end());
   }
-  std::sort(threads.begin(), threads.end());
+  std::ranges::sort(threads);
   return threads;
 }
 
@@ -123,6 +121,7 @@ Attached open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open) {
   const Target& target = setup.plan.target;
+  if (!target.is_tasks()) return {open({kAnyTask})};
   const std::uint64_t timeout_ns = (setup.last_resort ? 2000 : 200) * kNsPerMs;
   const std::uint64_t deadline = now_ns() + timeout_ns;
   const std::size_t descriptors = target_threads(target).size() * descriptors_per_thread;

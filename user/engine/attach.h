@@ -32,11 +32,14 @@ struct Attached {
   bool is_complete = true;
 };
 
-// Calls `open` with the target's threads, and returns the groups that it opened.
+// Calls `open` with the target's threads, or with kAnyTask for whole CPUs, and returns the groups
+// that it opened.
 //
 // A thread that is created meanwhile may have inherited all, some or none of its parent's events,
 // and the kernel does not say which. Opening events on it could count it twice. So this closes
-// everything and tries again, until an attempt sees no new thread.
+// everything and tries again, until an attempt sees no new thread. It tries for 0.2 s if
+// `auto` can still fall back to percpu, which has no such race. Otherwise it tries for 2 s, and
+// then warns that threads may be left out.
 Attached open_on_threads(
     const EngineSetup& setup, std::size_t descriptors_per_thread,
     const std::function<std::vector<OpenGroup>(const std::vector<Tid>&)>& open);

@@ -13,7 +13,7 @@ namespace perftally {
 namespace {
 
 Fd open_on_self(const OpenMode& mode) {
-  return try_open(make_attr(dummy_event(), mode, true), kCallingThread, kAnyCpu);
+  return try_open(dummy_attr(mode), kCallingThread, kAnyCpu);
 }
 
 }  // namespace

@@ -1,12 +1,13 @@
 #include "engine/sample_rings.h"
 
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+
+#include "base/resource_limits.h"
 
 namespace perftally {
 namespace {
@@ -18,10 +19,8 @@ constexpr std::size_t kMinRingBytes = 64 * kKiB;
 // -l`. The measured command may be a perf that wants all of the former, so these buffers must stay
 // well below the latter.
 std::size_t sideband_ring_size(std::size_t cpus) {
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
-  const auto page = static_cast<std::size_t>(getpagesize());
-  return std::bit_floor(std::clamp<std::size_t>(locked.rlim_cur / 4 / cpus, page, 256 * kKiB));
+  return std::bit_floor(
+      std::clamp<std::size_t>(soft_limit(RLIMIT_MEMLOCK) / 4 / cpus, page_size(), 256 * kKiB));
 }
 
 }  // namespace
@@ -42,10 +41,9 @@ std::size_t SampleRings::wanted_size(std::size_t cpus, Use use) {
 
 SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target counted)
     : use_(use), counted_(std::move(counted)), ring_size_(wanted_size(cpus.size(), use)) {
-  const std::size_t smallest =
-      use == Use::kSideband ? static_cast<std::size_t>(getpagesize()) : kMinRingBytes;
+  const std::size_t smallest = use == Use::kSideband ? page_size() : kMinRingBytes;
   // A ring buffer is locked memory, of which an unprivileged user has little.
-  while (!std::all_of(cpus.begin(), cpus.end(), [&](Cpu cpu) { return map_ring(cpu); })) {
+  while (!std::ranges::all_of(cpus, [&](Cpu cpu) { return map_ring(cpu); })) {
     if (ring_size_ <= smallest) throw ring_error(EPERM);
     rings_.clear();
     ring_size_ /= 2;
@@ -58,7 +56,7 @@ SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target co
 bool SampleRings::map_ring(Cpu cpu) {
   const auto wakeup =
       counted_.wants(cpu) ? wakeup_bytes() : static_cast<std::uint32_t>(ring_size_ / 2);
-  const perf_event_attr attr = make_attr(dummy_event(), {.ring_wakeup_bytes = wakeup}, true);
+  const perf_event_attr attr = dummy_attr({.ring_wakeup_bytes = wakeup});
   OpenGroup owner = OpenGroup::open_helper(attr, Tid{getpid()}, cpu).value();
   auto ring = Ring::map(owner.fd(), ring_size_);
   if (!ring && (errno == EPERM || errno == ENOMEM)) return false;

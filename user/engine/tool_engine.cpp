@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/wide.h"
 #include "engine/engine.h"
 #include "host/cpu_times.h"
 
@@ -43,7 +44,7 @@ class ToolEngine : public Engine {
         // A task that is gone has used an unknown time since the last read, which is not counted.
         Tally delta{.enabled_ns = passed_ns};
         if (found != now.end()) {
-          delta.count = found->second.*field - std::min(found->second.*field, last.*field);
+          delta.count = saturating_sub(found->second.*field, last.*field);
           delta.running_ns = passed_ns;
         }
         last.*field += delta.count;
@@ -62,8 +63,8 @@ class ToolEngine : public Engine {
 
   Times read_times() const {
     Times times;
-    if (std::all_of(tools_.begin(), tools_.end(),
-                    [](const Event& event) { return event.tool == Tool::kDuration; }))
+    if (std::ranges::all_of(tools_,
+                            [](const Event& event) { return event.tool == Tool::kDuration; }))
       return times;
     if (!target_.is_tasks())
       for (const auto& [cpu, used] : times_of_cpus())

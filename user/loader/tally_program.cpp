@@ -14,12 +14,9 @@
 #include "loader/tally_skeleton.h"
 
 namespace perftally {
-void TallyProgram::Deleter::operator()(tally_bpf* skeleton) const {
-  tally_bpf__destroy(skeleton);
-}
 
 TallyProgram::TallyProgram(const TallySetup& setup, const Messages& messages)
-    : events_(setup.config.events) {
+    : events_(setup.config.events), skeleton_(nullptr, tally_bpf__destroy) {
   take_libbpf_log();
   Relocator relocator;
   const bpf_object_open_opts options = relocator.options();
@@ -43,20 +40,17 @@ TallyProgram::TallyProgram(const TallySetup& setup, const Messages& messages)
   run_request(kAnyCpu, PT_READ_NAMESPACES);
 }
 
-TallyProgram::~TallyProgram() = default;
-
 void TallyProgram::attach_tracepoints() {
   const auto& all = skeleton_->progs;
-  for (const bpf_program* tracepoint_program :
+  for (const bpf_program* program :
        {all.pt_switch, all.pt_wakeup_new, all.pt_rename, all.pt_exit, all.pt_exec,
         all.pt_switch_done, all.pt_cgroup_move, all.pt_cgroup_rmdir}) {
-    if (programs_->fd(tracepoint_program) < 0) continue;
-    const char* tracepoint = std::strchr(bpf_program__section_name(tracepoint_program), '/') + 1;
-    const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(tracepoint_program));
+    if (programs_->fd(program) < 0) continue;
+    const char* tracepoint = std::strchr(bpf_program__section_name(program), '/') + 1;
+    const int link = bpf_raw_tracepoint_open(tracepoint, programs_->fd(program));
     if (link >= 0) {
       links_.emplace_back(link);
-    } else if (tracepoint_program != all.pt_switch_done ||
-               link != -ENOENT) {  // sched_exit_tp is optional
+    } else if (program != all.pt_switch_done || link != -ENOENT) {  // sched_exit_tp is optional
       throw Unavailable("cannot attach to the scheduler's tracepoints: " + describe_errno(-link),
                         link == -EPERM ? kBpfPrivilegesHint : "");
     }
@@ -108,7 +102,7 @@ bool TallyProgram::mark_target(Tid tid) {
 }
 
 void TallyProgram::clear_targets() {
-  std::fill(targets_->bytes().begin(), targets_->bytes().end(), std::byte{0});
+  std::ranges::fill(targets_->bytes(), std::byte{0});
 }
 
 void TallyProgram::set_launched(Tid tid) {
@@ -277,13 +271,12 @@ bool TallyProgram::bank_is_above_watermark() const {
 
 std::uint64_t TallyProgram::recursion_misses() const {
   std::uint64_t skipped = 0;
-  for (const bpf_program* tracepoint_program :
-       {skeleton_->progs.pt_exit, skeleton_->progs.pt_rename}) {
+  for (const bpf_program* program : {skeleton_->progs.pt_exit, skeleton_->progs.pt_rename}) {
     bpf_prog_info info;
     std::memset(&info, 0, sizeof info);
     std::uint32_t size = sizeof info;
-    if (programs_->fd(tracepoint_program) >= 0 &&
-        bpf_obj_get_info_by_fd(programs_->fd(tracepoint_program), &info, &size) == 0)
+    if (programs_->fd(program) >= 0 &&
+        bpf_obj_get_info_by_fd(programs_->fd(program), &info, &size) == 0)
       skipped += info.recursion_misses;
   }
   return skipped;

@@ -27,9 +27,6 @@ class TallyProgram {
 
   // Loads the programs, but does not attach them. Throws Unavailable if the kernel refuses.
   TallyProgram(const TallySetup& setup, const Messages& messages);
-  TallyProgram(const TallyProgram&) = delete;
-  TallyProgram& operator=(const TallyProgram&) = delete;
-  ~TallyProgram();
 
   void attach_tracepoints();
   void attach_to_sampler(int event_fd) const;
@@ -97,15 +94,13 @@ class TallyProgram {
   // How often the kernel skipped a tracepoint program because it was already running on that CPU.
   std::uint64_t recursion_misses() const;
 
+  // Turns readable when a program wakes the reader.
+  int wake_fd() const { return closed_rows_->fd(); }
   RingReader& closed_rows() { return *closed_rows_; }
 
  private:
-  struct Deleter {
-    void operator()(tally_bpf* skeleton) const;
-  };
-
   std::size_t events_;
-  std::unique_ptr<tally_bpf, Deleter> skeleton_;
+  std::unique_ptr<tally_bpf, void (*)(tally_bpf*)> skeleton_;
   std::optional<LoadedPrograms> programs_;
   std::vector<Fd> links_;
   std::optional<RingReader> closed_rows_;

@@ -43,18 +43,18 @@ std::uint32_t max_unread_stacks(const TallySetup& setup) {
 
 void configure_weights(tally_bpf& skeleton, std::uint32_t max_threads) {
   pt_config& config = skeleton.rodata->config;
-  std::uint8_t keeps_weights = 0;
+  std::uint8_t weighted_events = 0;
   for (std::size_t event = 0; event < config.events; ++event)
-    if (((config.keeps_weights >> event) & 1U) != 0) config.weight_rank[event] = keeps_weights++;
+    if (((config.keeps_weights >> event) & 1U) != 0) config.weight_rank[event] = weighted_events++;
 
   // This map is preallocated, because samples arrive in an NMI. The reader is woken when it is a
   // quarter full, and has the time in which the rest fills.
   const std::uint32_t wanted = 2 * max_threads * std::clamp(config.cpus / 16, 1U, 4U);
-  const std::uint32_t buckets = keeps_weights == 0 ? 1 : std::clamp(wanted, 1024U, kMiB);
+  const std::uint32_t buckets = weighted_events == 0 ? 1 : std::clamp(wanted, 1024U, kMiB);
   config.buckets_watermark = buckets / 4;
   bpf_map__set_max_entries(skeleton.maps.row_buckets, buckets);
   bpf_map__set_max_entries(skeleton.maps.histograms,
-                           std::max(pt_histogram_index(keeps_weights, 0, 0), 1U));
+                           std::max(pt_histogram_index(weighted_events, 0, 0), 1U));
 }
 
 // The stack maps need to hold only the entries that are added between two reads.
@@ -79,8 +79,6 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
   pt_config& config = skeleton.rodata->config;
   config = setup.config;
   config.cpus = possible_cpus();
-  config.sampling = setup.sampling;
-  config.watches_execs = setup.watches_execs;
   config.has_times_helper = config.multiplexed == 0 || has_times_helper();
   config.ring_wakeup_bytes = ring_size(config) / 8;
 
@@ -107,7 +105,9 @@ void configure(tally_bpf& skeleton, const TallySetup& setup) {
   bpf_map__set_max_entries(maps.closed_rows, ring_size(config));
   configure_weights(skeleton, setup.max_threads);
   configure_stacks(skeleton, setup);
-  // The cgroups map is not preallocated: it would take 33 MB, and its entries are seldom freed.
+  // Preallocating would save only 0.4 us for each new thread, so it is not the default. It takes 13
+  // MB for three events at the default --max-threads, and 4 to 135 MB for stacks. The cgroups map
+  // is never preallocated: it would take 33 MB, and its entries are seldom freed.
   if (setup.excluded_cpus > 0)
     for (bpf_map* map :
          {maps.threads, maps.rows, maps.last_values, maps.short_stacks, maps.deep_stacks})

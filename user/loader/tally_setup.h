@@ -18,9 +18,6 @@ struct TallySetup {
   std::uint32_t max_threads = 0;
   std::uint32_t max_event_ids = 0;
   std::uint32_t target_cgroups = 0;
-  bool sampling = false;
-  // See pt_config.
-  bool watches_execs = false;
   std::uint32_t max_stacks = 0;
   // kernel.perf_event_max_stack, or 0 if it is not known.
   std::uint64_t perf_event_max_stack = 0;

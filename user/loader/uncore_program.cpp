@@ -26,12 +26,9 @@ std::span<const Value> values_of(const Mapping& array) {
 
 }  // namespace
 
-void UncoreProgram::Deleter::operator()(uncore_bpf* skeleton) const {
-  uncore_bpf__destroy(skeleton);
-}
-
 UncoreProgram::UncoreProgram(std::span<const pt_uncore_counter> uncore_counters, std::size_t events,
-                             const Messages& messages) {
+                             const Messages& messages)
+    : skeleton_(nullptr, uncore_bpf__destroy) {
   take_libbpf_log();
   Relocator relocator;
   const bpf_object_open_opts options = relocator.options();
@@ -53,8 +50,6 @@ UncoreProgram::UncoreProgram(std::span<const pt_uncore_counter> uncore_counters,
   totals_ = map_array(maps.event_totals);
   std::memcpy(counters_->bytes().data(), uncore_counters.data(), uncore_counters.size_bytes());
 }
-
-UncoreProgram::~UncoreProgram() = default;
 
 void UncoreProgram::set_counter(std::size_t counter, int event_fd) const {
   put_counter(skeleton_->maps.counters, counter, event_fd);

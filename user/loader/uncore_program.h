@@ -20,9 +20,6 @@ class UncoreProgram {
   // Throws Unavailable if the kernel refuses.
   UncoreProgram(std::span<const pt_uncore_counter> uncore_counters, std::size_t events,
                 const Messages& messages);
-  UncoreProgram(const UncoreProgram&) = delete;
-  UncoreProgram& operator=(const UncoreProgram&) = delete;
-  ~UncoreProgram();
 
   void set_counter(std::size_t counter, int event_fd) const;
   // Whether each CPU with an uncore counter needs a pinned cpu-clock. See counter.bpf.h.
@@ -41,11 +38,7 @@ class UncoreProgram {
   std::uint64_t failed_reads() const;
 
  private:
-  struct Deleter {
-    void operator()(uncore_bpf* skeleton) const;
-  };
-
-  std::unique_ptr<uncore_bpf, Deleter> skeleton_;
+  std::unique_ptr<uncore_bpf, void (*)(uncore_bpf*)> skeleton_;
   std::optional<Mapping> counters_;
   std::optional<Mapping> totals_;
 };

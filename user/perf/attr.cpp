@@ -107,9 +107,15 @@ Event dummy_event() {
           .modifiers = {.user = true}};
 }
 
-Event clock_event() {
-  return {.name = "a clock",
-          .parts = {{.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_CPU_CLOCK}}}};
+perf_event_attr dummy_attr(const OpenMode& mode) {
+  return make_attr(dummy_event(), mode, true);
+}
+
+Event clock_event(std::uint64_t period_ns) {
+  Event clock{.name = "a clock",
+              .parts = {{.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_CPU_CLOCK}}}};
+  if (period_ns > 0) clock.rate = {SampleRate::Kind::kPeriod, period_ns};
+  return clock;
 }
 
 Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader) {
@@ -146,7 +152,7 @@ Error open_error(const Event& event, const perf_event_attr& attr, Tid tid, Cpu c
 std::uint64_t sample_fields(const Plan& plan) {
   // With PERF_SAMPLE_PERIOD, the kernel ignores a software event's fixed period and samples every
   // occurrence.
-  const bool harmful = std::any_of(plan.events.begin(), plan.events.end(), [](const Event& event) {
+  const bool harmful = std::ranges::any_of(plan.events, [](const Event& event) {
     return event.is_counted_by_kernel() && event.rate &&
            event.rate->kind == SampleRate::Kind::kPeriod && event.rate->value > 1;
   });

@@ -49,7 +49,10 @@ perf_event_attr make_attr(const Event& event, const OpenMode& mode, bool leader)
 
 // Returns an event that counts nothing, and needs the fewest privileges.
 Event dummy_event();
-Event clock_event();
+// Returns the attributes of a dummy_event() that leads its own group.
+perf_event_attr dummy_attr(const OpenMode& mode = {});
+// Returns a cpu-clock, which has a sample period unless `period_ns` is 0.
+Event clock_event(std::uint64_t period_ns = 0);
 
 // Calls perf_event_open. The result is empty, with errno set, if the kernel refuses.
 Fd try_open(perf_event_attr attr, Tid tid, Cpu cpu, int leader = -1);

@@ -47,11 +47,11 @@ CpuWatch::CpuWatch(const Plan& plan)
       uevents_(open_uevent_socket()) {
   for (const Cpu cpu : plan.online_cpus)
     if (watched_.wants(cpu) && !open_sentinel(cpu) && !is_unsupported_errno(errno))
-      throw open_error(dummy_event(), make_attr(dummy_event(), {}, true), kAnyTask, cpu, errno);
+      throw open_error(dummy_event(), dummy_attr(), kAnyTask, cpu, errno);
 }
 
 bool CpuWatch::open_sentinel(Cpu cpu) {
-  Fd leader = try_open(make_attr(dummy_event(), {}, true), kAnyTask, cpu);
+  Fd leader = try_open(dummy_attr(), kAnyTask, cpu);
   if (!leader) return false;
   Fd member = try_open(make_attr(dummy_event(), {}, false), kAnyTask, cpu, leader.get());
   if (!member) return false;

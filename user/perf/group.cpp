@@ -11,7 +11,7 @@ namespace perftally {
 namespace {
 
 bool has_exited(Tid tid) {
-  return !try_open(make_attr(dummy_event(), {}, true), tid, kAnyCpu) && errno == ESRCH;
+  return !try_open(dummy_attr(), tid, kAnyCpu) && errno == ESRCH;
 }
 
 }  // namespace

@@ -56,9 +56,9 @@ void try_bpf(ProbeResults& probes) {
   TallyProgram program({.config = {.events = 1,
                                    .per_thread = 1,
                                    .root_namespace = in_root_pid_namespace(),
-                                   .clock = PT_MAX_EVENTS},
-                        .max_threads = 1,
-                        .sampling = true},
+                                   .clock = PT_MAX_EVENTS,
+                                   .sampling = 1},
+                        .max_threads = 1},
                        {});
   program.attach_tracepoints();
   if (probes.allowed) probes.exit_tracepoint_sees_events = exit_tracepoint_sees_events(program);

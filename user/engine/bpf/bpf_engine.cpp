@@ -40,12 +40,10 @@ void require_inheritance(const Plan& plan) {
                       "--engine percpu is exact here");
 }
 
-BpfEngine::BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids)
+BpfEngine::BpfEngine(const EngineSetup& setup, const BpfOptions& options)
     : plan_(without_sampled_tracepoints(setup.plan, setup.messages)),
-      inherited_(inherited),
-      program_(program_setup(plan_, inherited, event_ids, setup.capture != nullptr),
-               setup.messages),
-      wake_fd_(program_.closed_rows().fd()),
+      options_(options),
+      program_(program_setup(plan_, options), setup.messages),
       stacks_(plan_.stacks.is_wanted()
                   ? std::make_unique<StackReader>(program_, setup.ledger, plan_, *setup.symbolizer)
                   : nullptr),
@@ -53,7 +51,7 @@ BpfEngine::BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t e
 
 std::vector<int> BpfEngine::wake_fds() const {
   std::vector<int> fds = stacks_ ? stacks_->sideband().wake_fds() : std::vector<int>();
-  fds.push_back(wake_fd_);
+  fds.push_back(program_.wake_fd());
   return fds;
 }
 
@@ -76,7 +74,7 @@ void BpfEngine::open_on(Cpu cpu, const PerCpu& what) {
     if (mode.counts) program_.set_counter(member.event, cpu, member.fd.get());
     if (!mode.samples(plan_.events[member.event])) continue;
     program_.attach_to_sampler(member.fd.get());
-    if (samples_on_cpus() || is_for_setuid)
+    if (options_.samples_on_cpus || is_for_setuid)
       program_.add_event_id(member.id, member.event + (is_for_setuid ? PT_SETUID_SAMPLER : 0));
   }
 }

@@ -33,9 +33,8 @@ class BpfEngine : public Engine {
   void follow_cpu(Cpu cpu, bool online) override;
 
  protected:
-  // Loads the BPF programs. They read the events in `inherited` from each thread's own copies, and
-  // the others from per-CPU counters. `event_ids` is the most ids that add_ids() will register.
-  BpfEngine(const EngineSetup& setup, EventSet inherited, std::size_t event_ids);
+  // Loads the BPF programs.
+  BpfEngine(const EngineSetup& setup, const BpfOptions& options);
 
   // Some of a group's events, which the engine opens on each CPU.
   struct PerCpu {
@@ -61,25 +60,21 @@ class BpfEngine : public Engine {
   // The tracepoints must be attached first, so that no fork is missed.
   void mark_targets();
 
-  // Whether the samples of per-CPU events are counted. Otherwise they are dropped.
-  virtual bool samples_on_cpus() const = 0;
-
   const Plan& plan() const { return plan_; }
   TallyProgram& program() { return program_; }
   std::map<Cpu, std::vector<OpenGroup>>& cpu_groups() { return cpu_groups_; }
   std::uint64_t switches() const { return reader_.switches(); }
-  bool is_inherited(std::size_t event) const { return has_event(inherited_, event); }
+  bool is_inherited(std::size_t event) const { return has_event(options_.inherited, event); }
 
  private:
   void open_on(Cpu cpu, const PerCpu& what);
   void enable_on(Cpu cpu);
 
   Plan plan_;
-  EventSet inherited_;
+  BpfOptions options_;
   std::vector<PerCpu> per_cpu_;
   std::map<Cpu, std::vector<OpenGroup>> cpu_groups_;
   TallyProgram program_;
-  int wake_fd_;
   std::unique_ptr<StackReader> stacks_;
   MapReader reader_;
   std::map<std::size_t, EventSet> stopped_with_;

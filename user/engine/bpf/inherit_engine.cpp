@@ -39,8 +39,9 @@ void require_percpu_counters_fit(const EngineSetup& setup) {
 class InheritEngine : public BpfEngine {
  public:
   InheritEngine(const EngineSetup& setup, std::size_t max_threads)
-      : BpfEngine(setup, readable_in_place(setup.plan),
-                  max_threads * events_per_thread(setup.plan)),
+      : BpfEngine(setup, {.inherited = readable_in_place(setup.plan),
+                          .max_task_event_ids = max_threads * events_per_thread(setup.plan),
+                          .watches_execs = setup.plan.sampling}),
         messages_(setup.messages),
         keepalive_(KeepaliveTimer::make(plan(), program())),
         missed_by_bpf_(plan().events.size()) {
@@ -117,8 +118,6 @@ class InheritEngine : public BpfEngine {
   }
 
  private:
-  bool samples_on_cpus() const final { return false; }
-
   void open_percpu_counters(const PlannedGroup& group) {
     open_counters(group, {.sample = plan().has_any(group, &Event::counts_only_when_sampled)});
     for (const std::size_t event : event_indexes(group))

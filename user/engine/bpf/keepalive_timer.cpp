@@ -18,9 +18,7 @@ constexpr std::uint64_t kMaxTicksPerSecond = 10'000;
 constexpr long kReviewNs = 250'000'000;
 
 Fd open_ticking_clock(Cpu cpu, std::uint64_t period_ns) {
-  Event clock = clock_event();
-  clock.rate = {SampleRate::Kind::kPeriod, period_ns};
-  perf_event_attr attr = make_attr(clock, {.sample = true}, true);
+  perf_event_attr attr = make_attr(clock_event(period_ns), {.sample = true}, true);
   attr.disabled = false;
   return try_open(attr, kAnyTask, cpu);
 }

@@ -10,8 +10,8 @@ namespace {
 
 // At most a counter and a sampler for each event on each CPU, and a clock.
 std::size_t events_to_open(const Plan& plan) {
-  const auto samplers = std::count_if(plan.events.begin(), plan.events.end(),
-                                      [](const Event& event) { return event.rate.has_value(); });
+  const auto samplers =
+      std::ranges::count_if(plan.events, [](const Event& event) { return event.rate.has_value(); });
   return (plan.events.size() + static_cast<std::size_t>(samplers) + 1) * plan.target.cpus.size();
 }
 
@@ -24,15 +24,13 @@ bool needs_separate_samplers(const Plan& plan, const PlannedGroup& group) {
 
 class PercpuEngine : public BpfEngine {
  public:
-  explicit PercpuEngine(const EngineSetup& setup) : BpfEngine(setup, 0, 0) {
+  explicit PercpuEngine(const EngineSetup& setup) : BpfEngine(setup, {.samples_on_cpus = true}) {
     for (const PlannedGroup& group : plan().groups) open_group(group);
     program().attach_tracepoints();
     mark_targets();
   }
 
  private:
-  bool samples_on_cpus() const final { return true; }
-
   void open_group(const PlannedGroup& group) {
     // A clock's sampler takes no hardware counter, so it never shares the counting group.
     OpenMode counting;

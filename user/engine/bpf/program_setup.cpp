@@ -23,22 +23,24 @@ std::uint8_t frames_for(const StackPlan& stacks) {
   return stacks.has_callers() ? PT_MAX_FRAMES : PT_LEAF_FRAMES;
 }
 
-pt_config config_for(const Plan& plan, EventSet inherited, bool pass_samples) {
+pt_config config_for(const Plan& plan, const BpfOptions& options) {
   pt_config config{.events = static_cast<std::uint32_t>(plan.events.size()),
                    .all_tasks = !plan.target.is_tasks(),
                    .follow_children = plan.target.follow_children,
                    .per_thread = plan.keys.need_task(),
                    .by_cpu = plan.keys.need_cpu(),
                    .by_comm = plan.keys.comm,
-                   .pass_samples = pass_samples,
+                   .pass_samples = options.pass_samples,
                    .root_namespace = in_root_pid_namespace(),
                    .clock = PT_MAX_EVENTS,
                    .weight_layout = static_cast<std::uint8_t>(plan.weight_layout),
                    .stack_frames = frames_for(plan.stacks),
-                   .inherited = inherited,
+                   .sampling = plan.sampling,
+                   .inherited = options.inherited,
                    .switch_counted = counted_by_switch_program(plan),
                    .by_cgroup = plan.keys.cgroup,
-                   .in_cgroups = plan.target.cgroups.filters_in_kernel()};
+                   .in_cgroups = plan.target.cgroups.filters_in_kernel(),
+                   .watches_execs = options.watches_execs};
   for (const PlannedGroup& group : plan.groups) {
     for (const std::size_t index : event_indexes(group)) {
       const Event& event = plan.events[index];
@@ -112,20 +114,18 @@ EventSet counted_by_switch_program(const Plan& plan) {
   return set;
 }
 
-TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
-                         bool pass_samples) {
-  return {
-      .config = config_for(plan, inherited, pass_samples),
-      .max_threads = plan.max_threads,
-      .max_event_ids = static_cast<std::uint32_t>(event_ids + possible_cpus() * plan.events.size()),
-      .target_cgroups = static_cast<std::uint32_t>(plan.target.cgroups.paths.size()),
-      .sampling = plan.sampling,
-      .watches_execs = event_ids > 0 && plan.sampling && !pass_samples,
-      .max_stacks = plan.stacks.max_stacks,
-      .perf_event_max_stack = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
-      .loading_threads = loading_threads(),
-      .excluded_cpus = excluded_cpus(plan.target),
-      .samples_per_second = samples_per_second(plan)};
+TallySetup program_setup(const Plan& plan, const BpfOptions& options) {
+  return {.config = config_for(plan, options),
+          .max_threads = plan.max_threads,
+          .max_event_ids = static_cast<std::uint32_t>(options.max_task_event_ids +
+                                                      possible_cpus() * plan.events.size()),
+          .target_cgroups = static_cast<std::uint32_t>(plan.target.cgroups.paths.size()),
+
+          .max_stacks = plan.stacks.max_stacks,
+          .perf_event_max_stack = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
+          .loading_threads = loading_threads(),
+          .excluded_cpus = excluded_cpus(plan.target),
+          .samples_per_second = samples_per_second(plan)};
 }
 
 }  // namespace perftally

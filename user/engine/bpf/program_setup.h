@@ -28,8 +28,19 @@ EventSet readable_in_place(const Plan& plan);
 // because some kernels do not report every switch to the tracepoint.
 EventSet counted_by_switch_program(const Plan& plan);
 
-// `event_ids` is the most ids of per-task events that will be registered.
-TallySetup program_setup(const Plan& plan, EventSet inherited, std::size_t event_ids,
-                         bool pass_samples);
+// The ways in which the BPF engines differ.
+struct BpfOptions {
+  // These events are read from each thread's own copies, and the others from per-CPU counters.
+  EventSet inherited = 0;
+  // The most ids of per-task events that the engine will register.
+  std::size_t max_task_event_ids = 0;
+  // The samples of per-CPU events are counted. Otherwise they are dropped.
+  bool samples_on_cpus = false;
+  // See pt_config for these two.
+  bool pass_samples = false;
+  bool watches_execs = false;
+};
+
+TallySetup program_setup(const Plan& plan, const BpfOptions& options);
 
 }  // namespace perftally

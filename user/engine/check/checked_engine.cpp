@@ -49,7 +49,10 @@ Plan with_members_sampling(Plan plan) {
 class CheckedEngine : public BpfEngine {
  public:
   CheckedEngine(const EngineSetup& setup, EventSet inherited, std::size_t max_threads)
-      : BpfEngine(setup, inherited, max_threads * opens_per_thread(setup.plan)),
+      : BpfEngine(setup, {.inherited = inherited,
+                          .max_task_event_ids = max_threads * opens_per_thread(setup.plan),
+                          .samples_on_cpus = !setup.plan.target.is_tasks(),
+                          .pass_samples = true}),
         capture_(*setup.capture),
         mode_(ring_mode()),
         can_read_(!mode_.inherit || can_inherit_sample_read()) {
@@ -65,10 +68,8 @@ class CheckedEngine : public BpfEngine {
       throw Unavailable("this kernel frees a thread's events before its exit tracepoint",
                         "use --engine percpu");
 
-    groups_ = tasks ? open_on_threads(setup, opens_per_thread(plan()),
-                                      [&](const auto& tids) { return open_on(tids); })
-                          .groups
-                    : open_on({kAnyTask});
+    const auto open = [&](const std::vector<Tid>& tids) { return open_on(tids); };
+    groups_ = open_on_threads(setup, opens_per_thread(plan()), open).groups;
     mark_targets();
     // These ring buffers get the locked memory that the exit counters have left.
     rings_.emplace(plan().target.cpus, mode_);
@@ -142,8 +143,6 @@ class CheckedEngine : public BpfEngine {
   void follow_cpu(Cpu /*cpu*/, bool /*online*/) override { throw hotplug_during_check_error(); }
 
  private:
-  bool samples_on_cpus() const final { return !plan().target.is_tasks(); }
-
   OpenMode ring_mode() const {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
@@ -173,7 +172,7 @@ class CheckedEngine : public BpfEngine {
 
   // PERF_SAMPLE_READ on this event also keeps the kernel from swapping two threads' contexts.
   perf_event_attr sideband_attr() const {
-    perf_event_attr attr = make_attr(dummy_event(), mode_, true);
+    perf_event_attr attr = dummy_attr(mode_);
     if (can_read_) attr.sample_type |= PERF_SAMPLE_READ;
     attr.task = attr.comm = attr.mmap = attr.mmap2 = true;
     return attr;
@@ -208,7 +207,7 @@ class CheckedEngine : public BpfEngine {
     // Older kernels swap equivalent contexts between threads, and then swap the inherit_stat counts
     // back by their positions in the two lists. Those positions agree only between inherited
     // contexts, so this extra event keeps the original thread's context from being swapped.
-    if (!can_read_) keep(OpenGroup::open_helper(make_attr(dummy_event(), {}, true), tid, kAnyCpu));
+    if (!can_read_) keep(OpenGroup::open_helper(dummy_attr(), tid, kAnyCpu));
 
     OpenMode counting = mode_;
     counting.sample = false;
@@ -230,7 +229,7 @@ class CheckedEngine : public BpfEngine {
     for (OpenGroup& group : groups_) groups.push_back(&group);
     for (auto& [cpu, of_cpu] : cpu_groups())
       for (OpenGroup& group : of_cpu)
-        if (samples_on_cpus() && !group.is_helper()) groups.push_back(&group);
+        if (!plan().target.is_tasks() && !group.is_helper()) groups.push_back(&group);
     return groups;
   }
 

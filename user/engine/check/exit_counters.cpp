@@ -1,10 +1,10 @@
 #include "engine/check/exit_counters.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 #include <cerrno>
 
+#include "base/resource_limits.h"
 #include "engine/sample_rings.h"
 
 namespace perftally {
@@ -12,7 +12,7 @@ namespace {
 
 std::size_t exit_ring_size(std::size_t rings) {
   constexpr std::size_t kMaxRingBytes = std::size_t{512} << 10U;
-  const std::size_t least = 4 * static_cast<std::size_t>(getpagesize());
+  const std::size_t least = 4 * page_size();
   return std::bit_floor(
       std::clamp(8 * kMaxRingBytes / std::max<std::size_t>(rings, 1), least, kMaxRingBytes));
 }

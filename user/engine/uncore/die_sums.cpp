@@ -21,9 +21,8 @@ std::vector<pt_uncore_counter> describe(UncoreCounters& uncore_counters) {
 }
 
 OpenGroup open_tick(Cpu cpu) {
-  Event tick = clock_event();
-  tick.rate = {SampleRate::Kind::kPeriod, kNsPerSecond};
-  return OpenGroup::open_helper(make_attr(tick, {.sample = true}, true), kAnyTask, cpu).value();
+  const perf_event_attr attr = make_attr(clock_event(kNsPerSecond), {.sample = true}, true);
+  return OpenGroup::open_helper(attr, kAnyTask, cpu).value();
 }
 
 Tally to_tally(const pt_reading& reading) {

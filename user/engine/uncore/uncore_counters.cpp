@@ -4,11 +4,13 @@
 #include <map>
 #include <tuple>
 
+#include "base/wide.h"
+
 namespace perftally {
 namespace {
 
 std::uint64_t advance_value(std::uint64_t& last, std::uint64_t now) {
-  const std::uint64_t delta = now - std::min(now, last);
+  const std::uint64_t delta = saturating_sub(now, last);
   last += delta;
   return delta;
 }

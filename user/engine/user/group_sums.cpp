@@ -36,9 +36,8 @@ GroupSums::ByCpu GroupSums::read(std::vector<OpenGroup>& groups) {
   ByCpu sums = closed_;
   lost_records_ = lost_by_closed_;
   unread_events_.clear();
-  const bool by_cpu = std::any_of(groups.begin(), groups.end(), [](const OpenGroup& group) {
-    return !group.is_helper() && group.cpu() != kAnyCpu;
-  });
+  const bool by_cpu = std::ranges::any_of(
+      groups, [](const OpenGroup& group) { return !group.is_helper() && group.cpu() != kAnyCpu; });
   for (OpenGroup& group : groups) {
     // Reading a side-band event interrupts its CPU. Its ring buffer still reports lost records.
     if (group.is_helper() && !by_cpu) continue;

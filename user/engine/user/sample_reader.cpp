@@ -3,8 +3,7 @@
 namespace perftally {
 
 SampleReader::SampleReader(const CpuList& cpus, OpenMode& mode, Use use)
-    : SampleRings(cpus, mode, use),
-      layout_(RecordLayout::of(make_attr(dummy_event(), mode, true), false)) {
+    : SampleRings(cpus, mode, use), layout_(RecordLayout::of(dummy_attr(mode), false)) {
   layout_.with_code = true;
 }
 

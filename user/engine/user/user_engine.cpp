@@ -55,9 +55,7 @@ class UserEngine : public Engine {
       prepare_sideband(fds_with_sideband);
     if (has_sideband_events_) per_thread += cpus;
     Attached attached =
-        plan_.target.is_tasks()
-            ? open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); })
-            : Attached{open_on({kAnyTask})};
+        open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
     groups_ = std::move(attached.groups);
     attach_is_complete_ = attached.is_complete;
     connect(groups_);
@@ -267,7 +265,7 @@ class UserEngine : public Engine {
     const auto among = [&](const CpuList& cpus) {
       return only == kAnyCpu ? cpus : intersect(cpus, {only});
     };
-    perf_event_attr sideband_event = make_attr(dummy_event(), sideband_mode_.value_or(mode_), true);
+    perf_event_attr sideband_event = dummy_attr(sideband_mode_.value_or(mode_));
     sideband_event.task = sideband_event.comm = samples_.has_value();
     sideband_event.mmap = samples_ && plan_.target.is_tasks();
 

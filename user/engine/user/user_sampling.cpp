@@ -28,8 +28,7 @@ bool has_inexact_periods(const Event& event) {
 }
 
 void warn_of_inexact_periods(const Plan& plan, const Messages& messages) {
-  if (plan.keys.need_task() &&
-      std::any_of(plan.events.begin(), plan.events.end(), has_inexact_periods))
+  if (plan.keys.need_task() && std::ranges::any_of(plan.events, has_inexact_periods))
     messages.warn(
         "on this kernel, rows of software events that are sampled at a frequency are "
         "estimates; `perftally stat --per-thread` is exact");

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <memory>
@@ -38,12 +37,8 @@ class BtfFile {
       mapped_ = {static_cast<std::byte*>(address), size};
       return;
     }
-    copy_.resize(size);
-    for (std::size_t done = 0; done < size;) {
-      const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), &copy_[done], size - done));
-      if (got <= 0) throw btf_error(path, describe_errno(got < 0 ? errno : EIO));
-      done += static_cast<std::size_t>(got);
-    }
+    copy_.reserve(size);
+    if (const int code = read_all(file.get(), copy_)) throw btf_error(path, describe_errno(code));
   }
 
   BtfFile(const BtfFile&) = delete;
@@ -53,13 +48,13 @@ class BtfFile {
   }
 
   std::span<const std::byte> bytes() const {
-    if (mapped_.empty()) return copy_;
+    if (mapped_.empty()) return std::as_bytes(std::span(copy_));
     return mapped_;
   }
 
  private:
   std::span<std::byte> mapped_;
-  std::vector<std::byte> copy_;
+  std::string copy_;
 };
 
 // Returns the size of a type with its trailing data, or 0 for a kind that is newer than this code.
