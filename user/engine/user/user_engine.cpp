@@ -11,6 +11,7 @@
 #include "engine/side_band/setuid_watch.h"
 #include "engine/side_band/sideband_reader.h"
 #include "engine/stack_aggregator.h"
+#include "engine/user/exec_reader.h"
 #include "engine/user/group_sums.h"
 #include "engine/user/sample_reader.h"
 #include "engine/user/user_sampling.h"
@@ -52,7 +53,8 @@ class UserEngine : public Engine {
     if (sampling_)
       prepare_sampling(setup.symbolizer);
     else if (plan_.target.is_tasks() && !plan_.events.empty())
-      prepare_sideband(fds_with_sideband);
+      execs_ = ExecReader::open(plan_, fds_with_sideband, messages_);
+    has_sideband_events_ |= execs_ != nullptr;
     if (has_sideband_events_) per_thread += cpus;
     Attached attached =
         open_on_threads(setup, per_thread, [&](const auto& tids) { return open_on(tids); });
@@ -69,16 +71,13 @@ class UserEngine : public Engine {
 
   void stop() override {
     disable_all(groups_);
-    // The kernel writes PERF_RECORD_LOST only with the next record that fits, which may never come.
-    for (OpenGroup& group : groups_)
-      if (sideband_mode_ && group.is_helper() && group.read() && group.lost_records() > 0)
-        warn_of_lost_sideband();
+    if (execs_) execs_->check_for_losses(groups_);
   }
 
   std::vector<int> wake_fds() const override {
     // A library user that only counts gets no collector thread. Its snapshots drain the ring
     // buffers.
-    if (!sampling_ && plan_.needs_cheap_snapshots) return {};
+    if (execs_ && !plan_.needs_cheap_snapshots) return execs_->wake_fds();
     std::vector<int> fds = samples_ ? samples_->wake_fds() : std::vector<int>();
     if (sideband_)
       for (const int fd : sideband_->wake_fds()) fds.push_back(fd);
@@ -144,12 +143,12 @@ class UserEngine : public Engine {
   std::uint64_t record_time_ns() const { return clock_ ? clock_->now_ns() : 0; }
 
   void collect_until(std::uint64_t until_ns) {
+    if (execs_) execs_->collect(setuid_);
     if (!samples_) return;
     if (sideband_) sideband_->collect();
     samples_->read_until(until_ns, [&](const Record& record) {
       if (plan_.target.is_tasks()) setuid_.consume(record);
-      if (!sampling_ && std::holds_alternative<LostRecord>(record.body)) warn_of_lost_sideband();
-      if (!sampling_ || std::holds_alternative<MappingRecord>(record.body)) return;
+      if (std::holds_alternative<MappingRecord>(record.body)) return;
       if (const auto* throttle = std::get_if<ThrottleRecord>(&record.body))
         mark_throttled(*throttle);
       const SampleAggregator::Outcome outcome = aggregator_.consume(record);
@@ -178,19 +177,11 @@ class UserEngine : public Engine {
     }
   }
 
-  void warn_of_lost_sideband() {
-    if (!std::exchange(warned_of_sideband_, true))
-      messages_.warn(
-          "the kernel dropped records of the target's execs, so a setuid program, which is not "
-          "counted, may have gone unnoticed; the percpu engine counts those too");
-  }
-
   // Counts the reads during which a CPU without our events was online. Events cannot be added there
   // later, since the threads that the target has created meanwhile would not inherit them.
   std::uint64_t count_gaps() {
     const auto splits = [&](const PlannedGroup& group) { return is_split(group); };
-    if (!plan_.target.is_tasks() || std::none_of(plan_.groups.begin(), plan_.groups.end(), splits))
-      return 0;
+    if (!plan_.target.is_tasks() || std::ranges::none_of(plan_.groups, splits)) return 0;
     for (const Cpu cpu : online_cpus(plan_.sysfs)) {
       if (holds(plan_.online_cpus, cpu)) continue;
       ++gaps_;
@@ -217,6 +208,8 @@ class UserEngine : public Engine {
     return is_split(group) ? plan_.cpus_of(group) : CpuList{kAnyCpu};
   }
 
+  // The kernel also delivers a hit of sched:sched_wak* or sched:sched_stat_* to the per-CPU events
+  // of the task that it concerns.
   void check_target() const {
     require_per_task_events(plan_);
     for (std::size_t index = 0; index < plan_.events.size(); ++index)
@@ -237,25 +230,6 @@ class UserEngine : public Engine {
     samples_.emplace(plan_.online_cpus, mode_, SampleRings::Use::kSamples);
   }
 
-  // Only side-band records show that the kernel has removed a task's events. The counts need no
-  // ring buffer, so the run goes on with a warning if there is no memory or file descriptor for
-  // one.
-  void prepare_sideband(std::size_t descriptors) {
-    try {
-      require_fds(plan_, descriptors, false);
-      OpenMode mode = mode_;
-      mode.sample_type |= kIdFields;
-      mode.count_lost = can_count_lost_records();
-      samples_.emplace(plan_.online_cpus, mode, SampleRings::Use::kSideband);
-      sideband_mode_ = mode;
-      clock_.emplace();
-      has_sideband_events_ = true;
-    } catch (const Error& error) {
-      messages_.warn(fmt::format("a setuid program would be left out of the totals unnoticed ({})",
-                                 error.with_hint()));
-    }
-  }
-
   // A side-band event reports forks, names, execs and exits. GroupSums also uses its running time.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids, Cpu only = kAnyCpu) const {
     std::vector<OpenGroup> groups;
@@ -265,9 +239,9 @@ class UserEngine : public Engine {
     const auto among = [&](const CpuList& cpus) {
       return only == kAnyCpu ? cpus : intersect(cpus, {only});
     };
-    perf_event_attr sideband_event = dummy_attr(sideband_mode_.value_or(mode_));
-    sideband_event.task = sideband_event.comm = samples_.has_value();
-    sideband_event.mmap = samples_ && plan_.target.is_tasks();
+    perf_event_attr sideband_event = dummy_attr(execs_ ? execs_->mode() : mode_);
+    sideband_event.task = sideband_event.comm = samples_ || execs_;
+    sideband_event.mmap = sideband_event.task && plan_.target.is_tasks();
 
     for (const Tid tid : tids) {
       for (const Cpu cpu : among(has_sideband_events_ ? plan_.online_cpus : CpuList()))
@@ -289,9 +263,9 @@ class UserEngine : public Engine {
   }
 
   void connect(const std::vector<OpenGroup>& groups) {
-    if (!samples_) return;
     for (const OpenGroup& group : groups) {
-      if (!sampling_ && !group.is_helper()) continue;
+      if (execs_ && group.is_helper()) execs_->connect(group);
+      if (!samples_) continue;
       samples_->connect(group);
       if (group.is_helper()) continue;
       for (const OpenGroup::Member& member : group.members())
@@ -313,20 +287,19 @@ class UserEngine : public Engine {
   Ledger& ledger_;
   Messages messages_;
   OpenMode mode_;
-  // The mode of the side-band events in a run that does not sample.
-  std::optional<OpenMode> sideband_mode_;
   std::optional<RecordClock> clock_;
   bool split_by_cpu_ = false;
   bool has_sideband_events_ = false;
   SampleAggregator aggregator_;
   std::optional<SidebandReader> sideband_;
   std::optional<StackAggregator> stacks_;
+  // At most one of these two is set.
   std::optional<SampleReader> samples_;
+  std::unique_ptr<ExecReader> execs_;
   std::vector<OpenGroup> groups_;
   GroupSums sums_;
   bool sampling_;
   SetuidWatch setuid_;
-  bool warned_of_sideband_ = false;
   bool attach_is_complete_ = true;
   // Holds only the marks of incomplete totals.
   Losses marks_;
