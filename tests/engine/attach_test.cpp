@@ -124,6 +124,28 @@ TEST_F(AttachTotals, TheUserEngineFollowsAThreadWhoseExecChangesItsTid) {
       {"stat", "--engine", "user", "--per-thread", "-e", "page-faults"});
 }
 
+// With every open delayed, each attempt to attach races with a new thread, unless the machine is so
+// busy that the target does not run meanwhile.
+TEST_F(AttachTotals, AnAttachThatMayHaveMissedThreadsMarksTheTotalIncomplete) {
+  const TempDir directory;
+  const Words slow{"strace", "-o", directory / "trace", "-e",
+                   "inject=perf_event_open:delay_exit=10000"};
+  for (const std::string engine : {"inherit", "user"}) {
+    if (engine == "inherit" && !inherit_is_exact()) continue;
+    bool warned = false;
+    for (int attempt = 0; attempt < 5 && !warned; ++attempt) {
+      const WaitingTarget target(1000, 20'000);
+      const Measurement run = measure(
+          {"stat", "--engine", engine, "-e", "page-faults", "-p", target.pid(), "--timeout", "10"},
+          {}, slow);
+      warned = bool{contains(run.outcome.err, "may be left out")};
+      EXPECT_EQ(run.result().events.at("page-faults").fields.contains("incomplete"), warned)
+          << engine;
+    }
+    EXPECT_TRUE(warned) << engine;
+  }
+}
+
 TEST_P(Attach, AProcessForkedDuringTheAttachIsCountedWholeOrNotAtAll) {
   const Process target(
       workload({"forker", std::to_string(scaled_for_lab(200)), in_lab() ? "8000" : "2000"}));

@@ -54,9 +54,10 @@ class InheritEngine : public BpfEngine {
           "since its last sample or switch is unattributed",
           kUsePercpu);
 
-    groups_ = open_on_threads(setup, events_per_thread(plan()), [&](const auto& tids) {
-                return open_on(tids);
-              }).groups;
+    Attached attached = open_on_threads(setup, events_per_thread(plan()),
+                                        [&](const auto& tids) { return open_on(tids); });
+    groups_ = std::move(attached.groups);
+    attach_is_complete_ = attached.is_complete;
     mark_targets();
     std::size_t ids = 0;
     for (const OpenGroup& group : groups_) ids += group.members().size();
@@ -103,6 +104,9 @@ class InheritEngine : public BpfEngine {
         counts[group.members()[member].event] += group.last_reading()[member].count;
     }
 
+    // read() does not cover a thread that the attach missed. The per-CPU counters do.
+    if (!attach_is_complete_)
+      mark_incomplete(readable_in_place(plan()), IncompleteCause::kAttachRace);
     Totals totals = BpfEngine::read();
     // That call emptied the BPF ring buffer, and so consumed any pending wake-up.
     handle_wakeups();
@@ -173,6 +177,7 @@ class InheritEngine : public BpfEngine {
   std::vector<OpenGroup> groups_;
   std::vector<std::uint64_t> missed_by_bpf_;
   std::uint64_t failed_reads_ = 0;
+  bool attach_is_complete_ = true;
   bool samples_setuid_ = false;
   bool stopped_ = false;
 };
