@@ -157,7 +157,8 @@ static __always_inline void mark_cgroup_removed(struct cgroup* cgroup) {
 
 /*
  * A moved task may be running on another CPU, whose counters this program cannot read. So it wakes
- * userspace, which sends PT_FLUSH to every CPU.
+ * userspace, which sends PT_FLUSH to every CPU. Until then, and at most for the rest of its
+ * time slice, the task counts for its old cgroup.
  */
 static __always_inline void report_remote_move(struct task_struct* moved_task, bool with_threads) {
   bool is_alone = !with_threads || BPF_CORE_READ(moved_task, signal, nr_threads) == 1;

@@ -39,9 +39,10 @@ static __always_inline struct perf_event* event_in(__u64 slot) {
 }
 
 /*
- * A replacement for bpf_perf_event_read_value, which some kernels reject. An event's times are
- * current as of `tstamp`, its last change of state, on a timeline that all events of a CPU share. A
- * pinned cpu-clock gives the present time on that timeline, since its count is its running time.
+ * A replacement for bpf_perf_event_read_value, which Debian's 6.12.122 rejects. An event's times
+ * are current as of `tstamp`, its last change of state, on a timeline that all events of a CPU
+ * share. A pinned cpu-clock gives the present time on that timeline, since its count is its running
+ * time.
  */
 static __noinline long read_times_from_event(__u64 slot, __u64 clock_slot, struct pt_reading* now) {
   now->count = bpf_perf_event_read(&counters, slot);

@@ -118,7 +118,8 @@ static __always_inline bool tracks_threads(void) {
 /*
  * Returns the task's entry, and creates it at first sight. Returns NULL if the run tracks no
  * threads or the map is full. A thread that once found the map full stays untracked, because a row
- * with only some of its counts would look complete.
+ * with only some of its counts would look complete. The exception is one that then takes its
+ * leader's tid by an exec, which may get a row for what follows.
  */
 static __always_inline struct pt_thread* get_or_add_thread(struct pt_cpu* cpu,
                                                            struct task_struct* task) {

@@ -25,7 +25,10 @@ static __always_inline __u64 counter_slot(__u32 event) {
   return pt_counter_slot(config.events, bpf_get_smp_processor_id(), event);
 }
 
-/* A clock that is being counted anyway saves reading another one at each switch. */
+/*
+ * A clock that is being counted anyway saves reading another one at each switch. bpf_ktime_get_ns()
+ * is about 100 ns cheaper, but NTP slews it, so it cannot stand in for the event.
+ */
 static __always_inline __u64 cpu_time_ns(void) {
   if (config.clock == PT_MAX_EVENTS) return bpf_ktime_get_ns();
   return bpf_perf_event_read(&counters, counter_slot(config.clock));

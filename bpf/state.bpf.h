@@ -51,7 +51,10 @@ struct {
 
 /* Userspace sizes the maps below, and the values of the first two. */
 
-/* The key is the address of the task_struct, because an exec can change the tid. */
+/*
+ * The key is the address of the task_struct, because an exec can change the tid. Task storage would
+ * be 4 ns faster, but a snapshot cannot iterate over it.
+ */
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);

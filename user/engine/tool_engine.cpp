@@ -1,5 +1,9 @@
 // The engine of perf's tool events (duration_time, user_time and system_time), which need no
 // counter.
+//
+// For a command, the two CPU times cover its process and the children that it waited for, in
+// microseconds. For -p they cover each process without its children, for -t each thread, and for -a
+// and -C all that ran on each CPU; those are in clock ticks.
 #include <algorithm>
 
 #include "base/clock.h"

@@ -25,6 +25,7 @@ class CpuWatch {
   explicit CpuWatch(const Plan& plan);
 
   // A uevent socket, which turns readable when any device changes. It is -1 if there is none.
+  // Where uevents do not arrive, as in some containers, changes are noticed at the next snapshot.
   int fd() const { return uevents_.get(); }
 
   Changes look();

@@ -115,6 +115,8 @@ void take_off_cpu(Cursor data, bool with_code, Record& record) {
 // If one occurrence of a software event causes several samples, Linux 6.12 gives them all the id of
 // the first. The ids in PERF_SAMPLE_READ are right, but for a group they do not show which member
 // sampled.
+// The same fault mixes up our samples with those of another tool that samples the same occurrences,
+// which shows as unattributed counts or as a disagreement in `check`.
 void correct_id(SampleRecord& sample) {
   if (sample.id != EventId{0} && sample.values.size() == 1 &&
       sample.values.front().id != EventId{0})

@@ -1,6 +1,10 @@
 // The `inherit` engine. It opens PERF_SAMPLE_READ groups that each new thread inherits, and the BPF
 // programs compute deltas in a hash keyed by (id, tid). Clocks and hardware events are read from
 // per-CPU counters instead; see readable_in_place().
+//
+// Two small races remain. A process that is forked just before pt_sample is attached to its
+// parent's events has exact counts but no samples. A thread that is switched out between the exit
+// tracepoint and the end of its events leaves a few context switches unattributed.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -129,7 +133,7 @@ class InheritEngine : public BpfEngine {
   }
 
   // A setuid program loses the inherited samplers, so it gets per-CPU ones. Hardware events get
-  // none, because that would take a third counter.
+  // none, because that would take a third counter. Its counts stay exact.
   void handle_wakeups() {
     if (keepalive_) keepalive_->follow();
     if (stopped_ || !program().saw_setuid_exec() || std::exchange(samples_setuid_, true)) return;
@@ -143,6 +147,8 @@ class InheritEngine : public BpfEngine {
   }
 
   // Each thread is marked as a target when it gets its groups, so a child has both or neither.
+  // Every event is in the inherited group, although each costs a new thread 2.2 us, because its
+  // rows are reconciled against the kernel's total.
   std::vector<OpenGroup> open_on(const std::vector<Tid>& tids) {
     OpenMode mode = task_mode(plan().target);
     mode.sample = true;
@@ -161,7 +167,8 @@ class InheritEngine : public BpfEngine {
     return groups;
   }
 
-  // The kernel reschedules an inherited group at every switch, which takes some microseconds.
+  // The kernel reschedules an inherited group at every switch, which takes some microseconds. In a
+  // VM at 999 Hz, percpu became cheaper at about 2,000 target switches a second for each CPU.
   void warn_if_switch_heavy(std::uint64_t on_cpu_ns) const {
     constexpr std::uint64_t kManySwitches = 20'000;
     constexpr std::uint64_t kShortSliceNs = 50'000;

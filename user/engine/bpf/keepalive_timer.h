@@ -4,6 +4,10 @@
 // is the CPU's next timer, it reprograms the hardware both times, which in a VM costs more than the
 // switch. So a CPU with a high switch rate gets an extra, faster clock whose timer is usually the
 // next one. That clock costs interrupts, so it is closed when the rate drops.
+//
+// It starts at more than 20 switches or exits in one period of the sampling clock, ticks twice as
+// fast as that clock, and stops within half a second after the rate drops. It is not used above
+// 5,000 Hz. Counting the exits saves about 4.2 us for each new thread.
 #pragma once
 
 #include <cstdint>

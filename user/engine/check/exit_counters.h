@@ -1,5 +1,8 @@
 // Inherited counters that report each thread's count in a PERF_RECORD_READ when it exits, and their
 // ring buffers. `check` compares the BPF rows with those counts.
+//
+// Debian's 6.1.195 and 6.12.122 write no such record. There, and in a run that would need more than
+// kMaxCounters, threads are compared with read() only as a sum.
 #pragma once
 
 #include <map>

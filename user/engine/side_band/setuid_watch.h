@@ -3,7 +3,9 @@
 //
 // The kernel does so at an exec that leaves the process not dumpable: that of a setuid or setgid
 // program, of one with file capabilities, or of one that cannot be read. The side-band events then
-// write an exit record between the exec's comm record and the mmap record of the new program.
+// write an exit record between the exec's comm record and the mmap record of the new program. An
+// exec that fails before it has mapped its program, as under a very low `ulimit -v`, looks the
+// same.
 #pragma once
 
 #include <unordered_set>

@@ -14,7 +14,9 @@ Plan with_rates(Plan plan);
 // planned, and warns if rows will be estimates.
 void configure_sampling(Plan& plan, OpenMode& mode, const Messages& messages);
 
-// Whether a task's row may include other tasks' counts. `mode` comes from configure_sampling().
+// Whether a task's row is an estimate. With -a or -C, a sample's thread gets all that the CPU
+// counted since the previous sample. Before Linux 6.12, the periods of a software event that is
+// sampled at a frequency are inexact. `mode` comes from configure_sampling().
 bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index);
 
 SampleAggregator::Source sample_source(const Plan& plan, std::size_t index);
