@@ -37,9 +37,19 @@ struct stack_source {
 /* A stack that is not in a map yet. */
 struct captured_stack {
   __u64 time_ns;
-  __u64 frame_count;
   struct pt_stack_key key;
 };
+
+static __always_inline void set_segments(struct pt_stack_key* key, __u64 kernel, __u64 user) {
+  key->segments[0] = (struct pt_segment){PT_KERNEL_FRAMES, (__u16)kernel};
+  key->segments[1] = (struct pt_segment){PT_USER_FRAMES, (__u16)user};
+}
+
+static __always_inline __u64 frame_count(const struct pt_stack_key* key) {
+  __u64 frames = 0;
+  for (__u32 index = 0; index < PT_MAX_SEGMENTS; index++) frames += key->segments[index].length;
+  return frames;
+}
 
 struct stack_scratch {
   struct captured_stack stack;
@@ -111,10 +121,9 @@ static __always_inline bool can_walk(const struct stack_source* source) {
   return !source->has_callchain;
 }
 
-static __always_inline __u64 walk_user_stack(struct pt_regs* registers,
-                                             struct stack_scratch* scratch) {
+static __always_inline void walk_user_stack(struct pt_regs* registers,
+                                            struct stack_scratch* scratch) {
   __builtin_memset(scratch->stack.key.frames, 0, PT_SHORT_FRAMES * sizeof(__u64));
-  scratch->stack.key.kernel_frames = 0;
   scratch->stack.key.frames[0] = FIELD(registers, ip);
   scratch->frames = 1;
   scratch->last_frame = FIELD(registers, sp);
@@ -122,67 +131,66 @@ static __always_inline __u64 walk_user_stack(struct pt_regs* registers,
   bpf_loop(PT_MAX_FRAMES, walk_window, &scratch, 0);
 
   __u64 frames = scratch->frames;
-  if (frames <= PT_SHORT_FRAMES) return frames;
+  set_segments(&scratch->stack.key, 0, frames);
+  if (frames <= PT_SHORT_FRAMES) return;
   /* Without this, the compiler merges both checks into one on a copy, which Linux 6.12 rejects. */
   barrier_var(frames);
-  if (frames >= PT_MAX_FRAMES) return frames;
+  if (frames >= PT_MAX_FRAMES) return;
   barrier_var(frames);
   bpf_probe_read_kernel(&scratch->stack.key.frames[frames],
                         (__u32)((PT_MAX_FRAMES - frames) * sizeof(__u64)), zeroes);
-  return frames;
 }
 
 static __always_inline __u64 frames_in(long bytes) {
   return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-static __always_inline __u64 take_frames(void* context, struct pt_stack_key* key,
-                                         bool with_kernel) {
+static __always_inline void take_frames(void* context, struct pt_stack_key* key, bool with_kernel) {
   __u64 max_frames = config.stack_frames;
   __u64 kernel = 0;
   if (with_kernel)
     kernel = frames_in(bpf_get_stack(context, key->frames, (__u32)(max_frames * sizeof(__u64)), 0));
   barrier_var(kernel);
-  key->kernel_frames = (__u8)kernel;
-  if (kernel >= max_frames) return max_frames;
-  return kernel +
-         frames_in(bpf_get_stack(context, &key->frames[kernel],
-                                 (__u32)((max_frames - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
+  __u64 user = 0;
+  if (kernel < max_frames)
+    user =
+        frames_in(bpf_get_stack(context, &key->frames[kernel],
+                                (__u32)((max_frames - kernel) * sizeof(__u64)), BPF_F_USER_STACK));
+  set_segments(key, kernel, user);
 }
 
 /*
  * PEBS and IBS put the instruction's address and mode into the sample's registers, but the kernel
  * builds the callchain from the registers of the interrupt that follows. The frame after the first
  * PERF_CONTEXT_ marker is therefore only where the interrupt arrived, possibly in the other mode.
- * This replaces it with the sampled address, and returns the number of frames.
+ * This replaces it with the sampled address.
  */
-static __always_inline __u64 start_at_address(struct pt_stack_key* key, __u64 frames, __u64 address,
-                                              bool in_kernel) {
-  if (in_kernel && key->kernel_frames == 0) {
+static __always_inline void start_at_address(struct pt_stack_key* key, __u64 address,
+                                             bool in_kernel) {
+  __u64 frames = frame_count(key);
+  if (in_kernel && key->segments[0].length == 0) {
     /* The thread has returned to user mode. The address overwrites the PERF_CONTEXT_USER marker. */
     key->frames[0] = address;
-    key->kernel_frames = 1;
-    return frames > 0 ? frames : 1;
+    set_segments(key, 1, frames > 0 ? frames - 1 : 0);
+  } else if (frames > 1 && key->frames[1] < PERF_CONTEXT_MAX) { /* a VM guest has only markers */
+    key->frames[1] = address;
   }
-  /* A sample in a VM guest has only markers. */
-  if (frames > 1 && key->frames[1] < PERF_CONTEXT_MAX) key->frames[1] = address;
-  return frames;
 }
 
-/*
- * Fills in the key's frames, pads them with zeroes to the key size of their map, and returns their
- * number.
+/* Fills in the key's segments and frames, and pads those with zeroes to the key size of their map.
  */
-static __always_inline __u64 unwind(void* context, const struct stack_source* source,
-                                    struct stack_scratch* scratch) {
+static __always_inline void unwind(void* context, const struct stack_source* source,
+                                   struct stack_scratch* scratch) {
   struct pt_regs* registers = source->registers;
   struct pt_stack_key* key = &scratch->stack.key;
-  if (can_walk(source)) return walk_user_stack(registers, scratch);
-  if (!bpf_core_field_exists(struct pt_regs, cs) || !source->has_callchain)
-    return take_frames(context, key, true);
-
-  const __u8 privilege_level = 3;
-  bool in_kernel = !(FIELD(registers, cs) & privilege_level);
-  __u64 frames = take_frames(context, key, in_kernel);
-  return start_at_address(key, frames, FIELD(registers, ip), in_kernel);
+  if (can_walk(source)) {
+    walk_user_stack(registers, scratch);
+  } else if (bpf_core_field_exists(struct pt_regs, cs) && source->has_callchain) {
+    const __u8 privilege_level = 3;
+    bool in_kernel = !(FIELD(registers, cs) & privilege_level);
+    take_frames(context, key, in_kernel);
+    start_at_address(key, FIELD(registers, ip), in_kernel);
+  } else {
+    take_frames(context, key, true);
+  }
 }

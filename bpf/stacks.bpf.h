@@ -43,7 +43,7 @@ static __always_inline __u64 weight_in(const struct weight* weight, __u32 field)
 
 /* Samples share an entry only if their weights share buckets, so each stack has histograms. */
 static __always_inline void set_weight(struct pt_stack_key* key, const struct weight* weight) {
-  key->is_weighed = weight->is_set;
+  key->has_weight = weight->is_set;
   key->level = weight->level;
   for (__u32 field = 0; field < pt_field_count(config.weight_layout); field++)
     key->buckets[field] = (__u8)pt_bucket_of(weight_in(weight, field));
@@ -60,9 +60,10 @@ static __noinline struct captured_stack* capture_stack(void* context,
   if (!scratch) return NULL;
 
   struct captured_stack* stack = &scratch->stack;
-  stack->frame_count = unwind(context, source, scratch);
+  unwind(context, source, scratch);
   stack->key.mmap_generation = 0;
-  if (stack->frame_count > stack->key.kernel_frames)
+  /* Kernel frames do not depend on the process's mappings. */
+  if (frame_count(&stack->key) > stack->key.segments[0].length)
     stack->key.mmap_generation =
         get_mmap_generation(source->thread, source->task) + code_generation(source->thread);
   stack->time_ns = bpf_ktime_get_ns();
@@ -89,8 +90,8 @@ static __noinline struct pt_stack* add_to_stack(struct pt_cpu* cpu, const struct
   key->event = (__u8)value->event;
   if (config.keeps_weights) set_weight(key, value->weight);
 
-  struct pt_stack* entry = stack->frame_count <= PT_SHORT_FRAMES ? find_or_add(&short_stacks, key)
-                                                                 : find_or_add(&deep_stacks, key);
+  struct pt_stack* entry = frame_count(key) <= PT_SHORT_FRAMES ? find_or_add(&short_stacks, key)
+                                                               : find_or_add(&deep_stacks, key);
   if (!entry) {
     cpu->losses.stacks++;
     return NULL;

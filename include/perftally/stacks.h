@@ -11,8 +11,19 @@ enum {
   PT_SHORT_FRAMES = 32,
   /* Enough for the sampled address alone, which may follow a PERF_CONTEXT_ marker. */
   PT_LEAF_FRAMES = 2,
+  /* The most segments that a stack has: one for each pt_frame_kind. */
+  PT_MAX_SEGMENTS = 2,
   /* The number of JIT generation counters, indexed by pid modulo this. See mappings.bpf.h. */
   PT_CODE_GENERATIONS = 4096,
+};
+
+/* Says what the frames of a segment mean. Userspace has the same kinds in FrameKind. */
+enum pt_frame_kind { PT_KERNEL_FRAMES, PT_USER_FRAMES };
+
+/* Consecutive frames of one kind. */
+struct pt_segment {
+  __u16 kind;
+  __u16 length; /* may be 0 */
 };
 
 /* The whole stack is the key, and not its hash, so two stacks never share an entry. */
@@ -22,14 +33,15 @@ struct pt_stack_key {
   __u64 mmap_generation;
   __u8 bank;
   __u8 event; /* the index of the sampled event */
-  __u8 kernel_frames;
-  __u8 is_weighed;
+  __u8 has_weight;
   __u8 level;
   __u8 buckets[PT_WEIGHT_FIELDS];
-  /* Innermost first, and then zeroes. */
+  __u8 padding;
+  struct pt_segment segments[PT_MAX_SEGMENTS]; /* innermost first */
+  /* The frames of all segments in order, and then zeroes. */
   __u64 frames[PT_MAX_FRAMES];
 };
-PT_ASSERT_SIZE(struct pt_stack_key, 32 + 8 * PT_MAX_FRAMES);
+PT_ASSERT_SIZE(struct pt_stack_key, 32 + 4 * PT_MAX_SEGMENTS + 8 * PT_MAX_FRAMES);
 
 struct pt_share {
   __u64 count;

@@ -4,6 +4,10 @@
 
 namespace perftally {
 
+static_assert(PT_MAX_SEGMENTS <= RawStack::kMaxSegments);
+static_assert(FrameKind{PT_KERNEL_FRAMES} == FrameKind::kKernel);
+static_assert(FrameKind{PT_USER_FRAMES} == FrameKind::kUser);
+
 StackReader::StackReader(TallyProgram& program, Ledger& ledger, const Plan& plan,
                          Symbolizer& symbolizer)
     : program_(program),
@@ -31,14 +35,19 @@ StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __
   Entry entry{stack.first_ns, stack.last_ns, thread, Cpu{key.row.cpu}, MemoryLevel{key.level}};
   while (!frames.empty() && frames.back() == 0) frames = frames.first(frames.size() - 1);
   entry.frames.reserve(frames.size());
-  // The stack of a precise event is the kernel's callchain, with PERF_CONTEXT_ markers.
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    if (frames[index] >= PERF_CONTEXT_MAX) continue;
-    entry.frames.push_back(frames[index]);
-    if (index < key.kernel_frames) ++entry.kernel_frames;
+  for (std::size_t index = 0; index < PT_MAX_SEGMENTS; ++index) {
+    const std::size_t length = std::min<std::size_t>(key.segments[index].length, frames.size());
+    pt_segment& segment = entry.segments[index] = {.kind = key.segments[index].kind};
+    for (const __u64 frame : frames.first(length)) {
+      // The stack of a precise event is the kernel's callchain, with PERF_CONTEXT_ markers.
+      if (frame >= PERF_CONTEXT_MAX) continue;
+      entry.frames.push_back(frame);
+      ++segment.length;
+    }
+    frames = frames.subspan(length);
   }
 
-  if (key.is_weighed != 0) entry.weights = std::make_unique<Weights>();
+  if (key.has_weight != 0) entry.weights = std::make_unique<Weights>();
   for (std::size_t field = 0; entry.weights && field < weight_fields_; ++field)
     entry.weights->fields[field].add(key.buckets[field], stack.weights[field]);
   for (std::size_t event = 0; event < events_; ++event)
@@ -49,9 +58,12 @@ StackReader::Entry StackReader::copy(const pt_stack_key& key, std::span<const __
 }
 
 void StackReader::add(const Entry& entry) {
-  const std::span<const std::uint64_t> frames = entry.frames;
-  const RawStack stack{{FrameKind::kKernel, frames.first(entry.kernel_frames)},
-                       {FrameKind::kUser, frames.subspan(entry.kernel_frames)}};
+  std::span<const std::uint64_t> frames = entry.frames;
+  RawStack stack;
+  for (const pt_segment& segment : entry.segments) {
+    stack.add({static_cast<FrameKind>(segment.kind), frames.first(segment.length)});
+    frames = frames.subspan(segment.length);
+  }
   sideband_.follow_until(entry.first_ns);
   ledger_.add_stack(entry.thread, entry.cpu, entry.level,
                     sideband_.symbolizer().locate(

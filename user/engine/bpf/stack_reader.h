@@ -3,6 +3,8 @@
 // sampled.
 #pragma once
 
+#include <array>
+
 #include "engine/bpf/label_reader.h"
 #include "engine/side_band/sideband_reader.h"
 #include "model/ledger.h"
@@ -31,7 +33,7 @@ class StackReader : private ProcessObserver {
     Thread thread;
     Cpu cpu{};
     MemoryLevel level{};
-    std::size_t kernel_frames = 0;
+    std::array<pt_segment, PT_MAX_SEGMENTS> segments{};
     std::vector<std::uint64_t> frames;
     std::vector<StackDelta> shares;
     std::unique_ptr<Weights> weights;
