@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/scope_exit.h"
+
 namespace perftally {
 
 static_assert(PT_MAX_SEGMENTS <= RawStack::kMaxSegments);
@@ -81,16 +83,11 @@ void StackReader::take(unsigned bank, std::uint64_t until_ns, LabelReader& label
           pending_.push_back(copy(key, frames, stack, *thread));
       });
   sideband_.collect();
-  std::sort(pending_.begin(), pending_.end(),
-            [](const Entry& a, const Entry& b) { return a.first_ns < b.first_ns; });
+  std::ranges::sort(pending_, {}, &Entry::first_ns);
   auto entry = pending_.begin();
-  try {
-    while (entry != pending_.end() && entry->first_ns <= until_ns) add(*entry++);
-  } catch (...) {
-    pending_.erase(pending_.begin(), entry);  // A later reading must not add them again.
-    throw;
-  }
-  pending_.erase(pending_.begin(), entry);
+  // Even if add() throws, a later call must not add these entries again.
+  const ScopeExit erase_added([&] { pending_.erase(pending_.begin(), entry); });
+  while (entry != pending_.end() && entry->first_ns <= until_ns) add(*entry++);
   sideband_.follow_until(until_ns);
 }
 

@@ -35,7 +35,7 @@ SidebandReader::SidebandReader(const Plan& plan, Symbolizer& symbolizer, bool wh
 }
 
 void SidebandReader::open_sideband_event(Tid tid, Cpu cpu) {
-  perf_event_attr attr = make_attr(dummy_event(), mode_, true);
+  perf_event_attr attr = dummy_attr(mode_);
   attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
   attr.disabled = false;
   if (auto sideband_event = OpenGroup::open_helper(attr, tid, cpu))

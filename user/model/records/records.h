@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/scope_exit.h"
 #include "model/keys.h"
 #include "model/tally.h"
 
@@ -173,14 +174,9 @@ void take_in_time_order(std::vector<Record>& records, std::uint64_t time_ns, con
   std::stable_sort(records.begin(), records.end(),
                    [](const Record& a, const Record& b) { return a.time_ns < b.time_ns; });
   auto record = records.begin();
-  try {
-    while (record != records.end() && record->time_ns <= time_ns) take(*record++);
-  } catch (...) {
-    // A later call must not take them again.
-    records.erase(records.begin(), record);
-    throw;
-  }
-  records.erase(records.begin(), record);
+  // Even if `take` throws, a later call must not take these records again.
+  const ScopeExit erase_taken([&] { records.erase(records.begin(), record); });
+  while (record != records.end() && record->time_ns <= time_ns) take(*record++);
 }
 
 }  // namespace perftally
