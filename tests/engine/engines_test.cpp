@@ -218,7 +218,7 @@ TEST_P(AnyEngine, AFullRingIsCountedAsLossAndKeepsTheTotal) {
   EXPECT_GT(run.result().losses.at("records"), 0);
   EXPECT_GT(run.result().events.at("page-faults").unattributed, 0);
   EXPECT_GT(run.result().events.at("page-faults").total, faults);
-  EXPECT_TRUE(contains(run.outcome.err, "ring fills up"));
+  EXPECT_TRUE(contains(run.outcome.err, "ring buffer fills up"));
 }
 
 TEST_F(Engines, TheUserEngineIsExactAtAPeriodOfOne) {
