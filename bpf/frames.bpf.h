@@ -74,9 +74,7 @@ static __always_inline __u64 window_size(const struct stack_scratch* scratch) {
   return rest_of_page < WINDOW_BYTES ? rest_of_page : WINDOW_BYTES;
 }
 
-/*
- * Reads one window of the user stack, and appends the frames in it. Returns 1 when the walk ends.
- */
+/* Reads one window of the user stack, and appends its frames. Returns 1 when the walk ends. */
 static long walk_window(__u32 step __attribute__((unused)), struct stack_scratch** walk) {
   struct stack_scratch* scratch = *walk;
   __u64 start = scratch->next_frame;

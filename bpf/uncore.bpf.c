@@ -107,9 +107,7 @@ static long resolve_shared_counter(__u32 index, void* context __attribute__((unu
   return 0;
 }
 
-/*
- * Uncore events cannot sample, so this runs once a second from a clock on each CPU that owns one.
- */
+/* Uncore events cannot sample, so a clock runs this once a second on each CPU that owns one. */
 SEC("perf_event")
 int pt_uncore_tick(void* context __attribute__((unused))) {
   if (!paused) bpf_loop(config.uncore_counters, read_counter, &(struct pass){}, 0);

@@ -68,9 +68,9 @@ struct pt_config {
   __u64 switches;        /* count context switches */
   __u64 switch_counted;  /* switch events that pt_switch counts itself, with no counter */
   __u64 cgroup_switches; /* count switches between cgroups */
-  __u64 keeps_weights;
-  __u64 loads_only; /* weighted events of which only load samples have a weight */
-  __u64 var3_unset; /* weighted events whose PMU driver does not initialize var3_w */
+  __u64 keeps_weights;   /* events whose samples go into histograms of weights */
+  __u64 loads_only;      /* weighted events of which only load samples have a weight */
+  __u64 var3_unset;      /* weighted events whose PMU driver does not initialize var3_w */
   /* For each leader of a :S group, the members that its samples read. */
   __u64 sampled_with[PT_MAX_EVENTS];
   /* For each event with weights, its position among such events. */

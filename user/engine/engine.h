@@ -18,11 +18,11 @@ class Engine {
 
   // A launched command is counted from its exec, which must come after this.
   virtual void start() = 0;
-  virtual void stop() = 0;
+  virtual void stop() {}
 
   // When one of these turns readable, call collect() to drain the kernel's ring buffers.
-  virtual std::vector<int> wake_fds() const = 0;
-  virtual void collect() = 0;
+  virtual std::vector<int> wake_fds() const { return {}; }
+  virtual void collect() {}
 
   // Brings the ledger up to date, and returns running totals that cover all that is in it.
   virtual Totals read() = 0;
@@ -36,10 +36,10 @@ class Engine {
   virtual bool rows_are_estimates(std::size_t /*event*/) const { return false; }
 
   // Whether it has counters that belong to CPUs, and so needs follow_cpu().
-  virtual bool counts_cpus() const = 0;
+  virtual bool counts_cpus() const { return false; }
   // Handles CPU hotplug: keeps the counts of the CPU's old counters and, if it is online, opens new
   // ones.
-  virtual void follow_cpu(Cpu cpu, bool online) = 0;
+  virtual void follow_cpu(Cpu /*cpu*/, bool /*online*/) {}
 };
 
 class Symbolizer;

@@ -28,11 +28,6 @@ class ToolEngine : public Engine {
     last_ = read_times();
     read_ns_ = now_ns();
   }
-  void stop() override {}
-  std::vector<int> wake_fds() const override { return {}; }
-  void collect() override {}
-  bool counts_cpus() const override { return false; }
-  void follow_cpu(Cpu /*cpu*/, bool /*online*/) override {}
 
   Totals read() override {
     const std::uint64_t before_ns = std::exchange(read_ns_, now_ns());

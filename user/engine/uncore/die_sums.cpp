@@ -74,8 +74,8 @@ UncoreDeltas DieSums::read() {
 UncoreDeltas DieSums::finish() {
   for (const OpenGroup& clock : clocks_) clock.disable();
   for (std::size_t index = 0; index < by_counter_.size(); ++index) {
-    const pt_uncore_counter& slot = program_.uncore_counters()[index];
-    uncore_counters_.counters()[index].taken = to_tally(slot.last) - to_tally(slot.pending);
+    const pt_uncore_counter& counter = program_.uncore_counters()[index];
+    uncore_counters_.counters()[index].taken = to_tally(counter.last) - to_tally(counter.pending);
   }
   UncoreDeltas deltas = take_deltas();
   // A tick fails to read a counter that has migrated to another CPU, but no count is lost.

@@ -91,22 +91,17 @@ class UncoreEngine : public Engine {
           format_cpu_list(disturbed)));
   }
 
+  // There is no stop(), because a pinned counter cannot be read once it has stopped.
   void start() override { current_->start(); }
-  // The last read() is the end. A pinned counter cannot be read once it has stopped.
-  void stop() override {}
-  std::vector<int> wake_fds() const override { return {}; }
-  void collect() override {}
 
   Totals read() override {
     if (outdated_) reopen();
-    UncoreCounters& uncore_counters = current_->uncore_counters;
-    const std::vector<Tally> before =
-        capture_ != nullptr ? uncore_counters.peek() : std::vector<Tally>();
-    const UncoreDeltas deltas =
-        current_->sums ? current_->sums->read() : uncore_counters.read(true);
+    UncoreCounters& uncore = current_->uncore_counters;
+    const std::vector<Tally> before = capture_ != nullptr ? uncore.peek() : std::vector<Tally>();
+    const UncoreDeltas deltas = current_->sums ? current_->sums->read() : uncore.read(true);
     if (capture_ != nullptr)
-      capture_->kernel_counts.dies = make_die_readings(uncore_counters.counters(), before, deltas,
-                                                       uncore_counters.peek(), plan_.events.size());
+      capture_->kernel_counts.dies =
+          make_die_readings(uncore.counters(), before, deltas, uncore.peek(), plan_.events.size());
     take(deltas);
     return totals_;
   }
