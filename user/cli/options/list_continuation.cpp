@@ -24,15 +24,15 @@ bool continues_list(const Option& option, const std::string& value,
                     std::span<const std::string> rest, OperandKind operands) {
   if (rest.empty() || rest.front().empty() || rest.front().starts_with('-')) return false;
   const std::string& word = rest.front();
-  const ValueType kind = option.kind;
+  const ValueType type = option.type;
   const bool has_comma = value.ends_with(',') || word.starts_with(',');
   const bool is_number = word.find_first_not_of("0123456789,-") == std::string::npos;
   // As in `--call-graph dwarf, 8192`.
-  if (kind == ValueType::kCallGraph) return has_comma && is_number;
+  if (type == ValueType::kCallGraph) return has_comma && is_number;
   // An unquoted $(pidof NAME) has no commas.
-  if (kind == ValueType::kPids || kind == ValueType::kTids || kind == ValueType::kCpus)
+  if (type == ValueType::kPids || type == ValueType::kTids || type == ValueType::kCpus)
     return is_number && !could_be_operand(word, operands);
-  if (kind != ValueType::kNames && kind != ValueType::kEvents && kind != ValueType::kMetrics)
+  if (type != ValueType::kNames && type != ValueType::kEvents && type != ValueType::kMetrics)
     return false;
 
   const bool ends_options = rest.size() > 1 && rest[1] == "--";

@@ -8,7 +8,7 @@
 
 namespace perftally {
 
-// What an option's value is. The kind decides how the shell completes the value, and whether it is
+// What an option's value is. The type decides how the shell completes the value, and whether it is
 // a list that may continue after a space (see list_continuation.h).
 enum class ValueType {
   kText,
@@ -37,15 +37,15 @@ struct Option {
   std::string section;
   // A flag's setter ignores its argument.
   std::function<void(const std::string&)> set;
-  ValueType kind = ValueType::kText;
+  ValueType type = ValueType::kText;
   std::vector<std::string> choices;
   bool is_in_order = false;
   std::optional<std::string> once_hint;
 
   bool is_flag() const { return value_name.empty(); }
 
-  Option& holds(ValueType value_kind) {
-    kind = value_kind;
+  Option& holds(ValueType value_type) {
+    type = value_type;
     return *this;
   }
   // Gives the words that the shell completes. The setter must still validate the value.

@@ -289,13 +289,9 @@ void add_counting_options(Parser& parser, Request& request) {
               })
       .holds(ValueType::kChoice)
       .offers(engines);
-  parser.option("--max-threads", "N",
-                fmt::format("Maximum number of live threads with their own row (default {})",
-                            kDefaultMaxThreads),
-                [&](const std::string& text) {
-                  request.max_threads = static_cast<std::uint32_t>(
-                      parse_number("--max-threads", text, 1, kThreadsLimit));
-                });
+  add_number_option(parser, "--max-threads", "N",
+                    "Maximum number of live threads with their own row", request.max_threads, 1,
+                    kThreadsLimit);
 }
 
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use) {

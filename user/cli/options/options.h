@@ -1,6 +1,8 @@
 // The command-line options that several commands share, and the structs that hold their values.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <map>
 #include <optional>
 #include <set>
@@ -81,6 +83,18 @@ struct MeasureOptions {
 std::optional<std::uint64_t> parse_delay(std::string_view text);
 
 // The add_*() functions keep references to their arguments, which must outlive the parsing.
+
+// Adds a numeric option whose default is the current `value`.
+template <class Number>
+void add_number_option(Parser& parser, const std::string& name, const std::string& value_name,
+                       const std::string& help, Number& value, std::uint64_t min_value,
+                       std::uint64_t max_value) {
+  parser.option(name, value_name, fmt::format("{} (default {})", help, value),
+                [=, &value](const std::string& text) {
+                  value = static_cast<Number>(parse_number(name, text, min_value, max_value));
+                });
+}
+
 void add_interval_option(Parser& parser, std::optional<std::uint64_t>& interval_ns);
 void add_interval_count_option(Parser& parser, Schedule& schedule, const std::string& help);
 void add_timeout_option(Parser& parser, Schedule& schedule);

@@ -148,7 +148,7 @@ std::size_t Parser::read_option(const Use& use, std::span<const std::string> res
 
   const std::string& earlier = given_.try_emplace(&option, text).first->second;
   const bool is_same =
-      option.kind == ValueType::kChoice ? equals_ignore_case(earlier, text) : earlier == text;
+      option.type == ValueType::kChoice ? equals_ignore_case(earlier, text) : earlier == text;
   if (option.once_hint && !is_same)
     throw Error(fmt::format("{} is given twice, as '{}' and as '{}'", use.name, earlier, text),
                 *option.once_hint);

@@ -71,12 +71,8 @@ void add_stack_options(Parser& parser, View& view, StackPlan& stacks, bool live)
               "The event that folded stacks show, and that functions are sorted by",
               [&](const std::string& text) { view.event_name = trim(text); })
       .once("pprof and HTML hold every event");
-  parser.option("--max-stacks", "N",
-                fmt::format("Maximum number of distinct stacks (default {})", kDefaultMaxStacks),
-                [&](const std::string& text) {
-                  stacks.max_stacks =
-                      static_cast<std::uint32_t>(parse_number("--max-stacks", text, 1, kMaxStacks));
-                });
+  add_number_option(parser, "--max-stacks", "N", "Maximum number of distinct stacks",
+                    stacks.max_stacks, 1, kMaxStacks);
 }
 
 Keys plan_stacks(Keys asked, bool by_interval, View& view, StackPlan& stacks) {

@@ -14,6 +14,7 @@
 #include <tuple>
 
 #include "base/clock.h"
+#include "base/resource_limits.h"
 
 namespace perftally {
 namespace {
@@ -41,14 +42,6 @@ bool holds_perf_recording(const std::string& path) {
 
 }  // namespace
 
-void refuse_overwriting(const std::optional<std::string>& path, const std::string& input) {
-  std::error_code error;
-  if (path && *path != "-" && std::filesystem::is_regular_file(*path, error) &&
-      std::filesystem::equivalent(*path, input == "-" ? "/dev/stdin" : input, error))
-    throw Error(fmt::format("the results would replace '{}', which is an input", *path),
-                "give -o another name");
-}
-
 // perftally opens everything with O_CLOEXEC, so a file descriptor without that flag is inherited.
 void require_inherited(int fd, std::string_view option) {
   if (fcntl(fd, F_GETFD) != 0)
@@ -61,8 +54,12 @@ Destination::Destination(const std::optional<std::string>& path, int default_fd,
   name_ = fd_ == STDOUT_FILENO   ? "standard output"
           : fd_ == STDERR_FILENO ? "standard error"
                                  : fmt::format("descriptor {}", fd_);
-  if (path && *path != "-")
+  if (path && *path != "-") {
+    name_ = fmt::format("'{}'", *path);
+    refuse_recording(*path);
     kind == Kind::kAppendedResults ? open_to_append(*path) : open_file(*path);
+    fd_ = owned_.get();
+  }
   if ((fcntl(fd_, F_GETFL) & O_ACCMODE) == O_RDONLY)
     throw Error("cannot write to " + name_, "name a file with -o");
 }
@@ -94,9 +91,8 @@ void Destination::require_space() const {
   struct stat status {};
   if (fstat(fd_, &status) != 0) return;
   if (S_ISREG(status.st_mode)) {
-    rlimit limit{};
-    getrlimit(RLIMIT_FSIZE, &limit);
-    if (static_cast<rlim_t>(status.st_size) >= limit.rlim_cur) throw write_error(EFBIG);
+    if (static_cast<std::uint64_t>(status.st_size) >= soft_limit(RLIMIT_FSIZE))
+      throw write_error(EFBIG);
     if (fallocate(fd_, FALLOC_FL_KEEP_SIZE, status.st_size, 1) != 0 &&
         (errno == ENOSPC || errno == EDQUOT))
       throw write_error(errno);
@@ -107,10 +103,8 @@ void Destination::require_space() const {
 }
 
 void Destination::open_file(const std::string& path) {
-  name_ = fmt::format("'{}'", path);
   const std::string action = "cannot write to " + name_;
   if (path.empty()) throw Error("-o names no file");
-  refuse_recording(path);
 
   // Opening the existing file has the kernel check permissions and fs.protected_symlinks.
   owned_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
@@ -131,18 +125,14 @@ void Destination::open_file(const std::string& path) {
       fchmod(owned_.get(), old.st_mode & ACCESSPERMS);
     }
   }
-  fd_ = owned_.get();
 }
 
 void Destination::open_to_append(const std::string& path) {
-  name_ = fmt::format("'{}'", path);
-  refuse_recording(path);
   owned_ =
       Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, new_file_mode()));
   struct stat status {};
   if (!owned_ || fstat(owned_.get(), &status) != 0)
     throw system_error("cannot write to " + name_, errno);
-  fd_ = owned_.get();
   appends_ = S_ISREG(status.st_mode);
 }
 
@@ -215,8 +205,7 @@ void Destination::rename_into_place() {
   refuse_recording(*final_path_);
   if (temp_path_.empty()) {
     const std::string temp_path = make_temp_path(*final_path_);
-    const std::string self = fmt::format("/proc/self/fd/{}", fd_);
-    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temp_path.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    if (linkat(AT_FDCWD, fd_path(fd_).c_str(), AT_FDCWD, temp_path.c_str(), AT_SYMLINK_FOLLOW) != 0)
       throw system_error(action, errno);
     temp_path_ = temp_path;
   }
@@ -259,8 +248,7 @@ bool Destination::is_in_place() const {
 
 void Destination::read_back(const std::function<void(std::string_view)>& take) const {
   // A file that is appended to is open for writing only.
-  const Fd readable(
-      appends_ ? open(fmt::format("/proc/self/fd/{}", fd_).c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  const Fd readable(appends_ ? open(fd_path(fd_).c_str(), O_RDONLY | O_CLOEXEC) : -1);
   const off_t size = appends_ ? lseek(fd_, 0, SEEK_END) : committed_size_.value_or(0);
   std::string chunk(kBufferSize, '\0');
   for (off_t at = 0; at < size;) {

@@ -14,9 +14,6 @@
 
 namespace perftally {
 
-// Throws if the output would overwrite the input file.
-void refuse_overwriting(const std::optional<std::string>& path, const std::string& input);
-
 // Throws unless perftally was started with that file descriptor open.
 void require_inherited(int fd, std::string_view option);
 

@@ -38,7 +38,14 @@ void refuse_same_file(const std::vector<OutputSpec>& outputs, int default_fd) {
 }
 
 void refuse_overwriting(const std::vector<OutputSpec>& outputs, const std::string& input) {
-  for (const OutputSpec& output : outputs) refuse_overwriting(output.path, input);
+  for (const OutputSpec& output : outputs) {
+    const std::string path = output.path.value_or("-");
+    std::error_code error;
+    if (path != "-" && std::filesystem::is_regular_file(path, error) &&
+        std::filesystem::equivalent(path, input == "-" ? "/dev/stdin" : input, error))
+      throw Error(fmt::format("the results would replace '{}', which is an input", path),
+                  "give -o another name");
+  }
 }
 
 Destinations::Destinations(std::vector<OutputSpec> outputs, int default_fd, Destination::Kind kind)

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "base/strings.h"
 #include "events/planned_opens.h"
 #include "events/requested_events.h"
 #include "formats/escape.h"
+#include "formats/json_writer.h"
 #include "formats/table/grid.h"
 #include "session/engine_choice.h"
 
@@ -18,19 +17,29 @@ std::string_view scope_of(const PlannedOpen& planned) {
   return planned.per_task ? "tasks" : "cpus";
 }
 
-std::string json_object(const PlannedOpen& planned) {
-  std::string text = fmt::format(
-      R"({{"event": {}, "pmu": {}, "type": {}, "config": {}, "config1": {}, "config2": {}, )"
-      R"("cpus": {}, "scope": "{}", "unit": {}, "scale": {})",
-      json_string(planned.event), json_string(planned.pmu), planned.type, planned.config[0],
-      planned.config[1], planned.config[2], json_array(planned.cpus), scope_of(planned),
-      json_string(planned.unit), json_real(planned.scale));
-  if (planned.per_package) text += R"(, "per_pkg": true)";
-  if (planned.snapshot) text += R"(, "snapshot": true)";
-  if (planned.period) text += fmt::format(R"(, "period": {})", *planned.period);
-  if (planned.frequency) text += fmt::format(R"(, "frequency": {})", *planned.frequency);
-  if (planned.precise > 0) text += fmt::format(R"(, "precise": {})", planned.precise);
-  return text + "}";
+void write_as_json(std::string_view engine, std::span<const PlannedOpen> opens, const Sink& sink) {
+  JsonWriter json(sink);
+  json.object([&] {
+    json.member("schema", 1).member("engine", engine);
+    json.object_lines("opens", opens, [&](const PlannedOpen& planned) {
+      json.member("event", planned.event).member("pmu", planned.pmu).member("type", planned.type);
+      json.member("config", planned.config[0]).member("config1", planned.config[1]);
+      json.member("config2", planned.config[2]).member("cpus", planned.cpus);
+      json.member("scope", scope_of(planned)).member("unit", planned.unit);
+      json.member("scale", planned.scale);
+      json.flag("per_pkg", planned.per_package).flag("snapshot", planned.snapshot);
+      json.member_if("period", planned.period).member_if("frequency", planned.frequency);
+      json.member_if(planned.precise > 0, "precise", planned.precise);
+    });
+  });
+}
+
+void write_as_csv(std::span<const PlannedOpen> opens, const Sink& sink) {
+  sink("event,pmu,type,config,config1,config2,cpus,scope\n");
+  for (const PlannedOpen& planned : opens)
+    sink(fmt::format("{},{},{},{},{},{},{},{}\n", csv_field(planned.event), csv_field(planned.pmu),
+                     planned.type, planned.config[0], planned.config[1], planned.config[2],
+                     csv_field(format_cpu_list(planned.cpus)), scope_of(planned)));
 }
 
 std::string notes_of(const PlannedOpen& planned) {
@@ -41,7 +50,7 @@ std::string notes_of(const PlannedOpen& planned) {
   if (planned.scale != 1) notes.push_back(fmt::format("scale {}", planned.scale));
   if (!planned.unit.empty()) notes.push_back("in " + printable(planned.unit));
   if (planned.per_package) notes.emplace_back("once per die");
-  if (planned.snapshot) notes.emplace_back("a level");
+  if (planned.snapshot) notes.emplace_back("a gauge");
   if (planned.period) notes.push_back(fmt::format("period {}", *planned.period));
   if (planned.frequency) notes.push_back(fmt::format("{} Hz", *planned.frequency));
   if (planned.precise > 0) notes.push_back(fmt::format("precise up to {}", planned.precise));
@@ -63,25 +72,6 @@ void write_as_table(std::string_view engine, std::span<const PlannedOpen> opens,
   sink(fmt::format("Nothing was opened. A run would try the {} engine first.\n", engine));
 }
 
-void write_dry_run(std::string_view engine, std::span<const PlannedOpen> opens, Format format,
-                   const Sink& sink) {
-  if (format == Format::kTable) return write_as_table(engine, opens, sink);
-  if (format == Format::kCsv) {
-    sink("event,pmu,type,config,config1,config2,cpus,scope\n");
-    for (const PlannedOpen& planned : opens)
-      sink(fmt::format("{},{},{},{},{},{},{},{}\n", csv_field(planned.event),
-                       csv_field(planned.pmu), planned.type, planned.config[0], planned.config[1],
-                       planned.config[2], csv_field(format_cpu_list(planned.cpus)),
-                       scope_of(planned)));
-    return;
-  }
-  sink(fmt::format(R"({{"schema": 1, "engine": "{}", "opens": [)", engine));
-  std::string_view comma;
-  for (const PlannedOpen& planned : opens)
-    sink(fmt::format("{}\n  {}", std::exchange(comma, ","), json_object(planned)));
-  sink("]}\n");
-}
-
 }  // namespace
 
 void print_dry_run(const MeasureOptions& options) {
@@ -92,9 +82,12 @@ void print_dry_run(const MeasureOptions& options) {
   if (outputs.empty()) outputs.emplace_back();
   Destinations destinations(outputs, options.default_fd);
   const Plan plan = make_plan(options.request, requested_events(options.request));
+  const std::string engine(preferred_engine(options.request.engine, plan));
+  const std::vector<PlannedOpen> opens = list_planned_opens(plan);
   destinations.write_and_close([&](std::size_t index, const Sink& sink) {
-    write_dry_run(preferred_engine(options.request.engine, plan), list_planned_opens(plan),
-                  static_cast<Format>(outputs[index].format), sink);
+    const auto format = static_cast<Format>(outputs[index].format);
+    if (format == Format::kCsv) return write_as_csv(opens, sink);
+    (format == Format::kJson ? write_as_json : write_as_table)(engine, opens, sink);
   });
 }
 

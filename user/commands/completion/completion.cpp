@@ -80,18 +80,18 @@ std::vector<std::string> split_shell_words(std::string_view line) {
 }
 
 std::string complete_value(const Option& option, const std::string& text) {
-  const ValueType kind = option.kind;
-  if (kind == ValueType::kFile) return format_reply("files");
-  if (kind == ValueType::kDirectory) return format_reply("folders");
-  if (kind == ValueType::kCommand) return format_reply("programs");
-  if (kind == ValueType::kEvents) return format_reply(complete_events(text));
-  if (kind == ValueType::kMetrics) return format_reply(complete_metrics(text));
+  const ValueType type = option.type;
+  if (type == ValueType::kFile) return format_reply("files");
+  if (type == ValueType::kDirectory) return format_reply("folders");
+  if (type == ValueType::kCommand) return format_reply("programs");
+  if (type == ValueType::kEvents) return format_reply(complete_events(text));
+  if (type == ValueType::kMetrics) return format_reply(complete_metrics(text));
 
   Completions completions{text.substr(text.rfind(',') + 1)};
   for (const std::string& choice : option.choices) completions.candidates.push_back({choice});
-  if (kind == ValueType::kPids || kind == ValueType::kTids)
+  if (type == ValueType::kPids || type == ValueType::kTids)
     for (const Pid pid : all_processes())
-      for (const Tid tid : kind == ValueType::kTids ? threads_of(pid) : std::vector{Tid{raw(pid)}})
+      for (const Tid tid : type == ValueType::kTids ? threads_of(pid) : std::vector{Tid{raw(pid)}})
         completions.candidates.push_back(
             {std::to_string(raw(tid)), std::string(comm_of(tid).view())});
   return format_reply(completions);

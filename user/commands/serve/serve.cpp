@@ -18,17 +18,6 @@
 namespace perftally {
 namespace {
 
-// Adds a numeric option whose default is the current `value`.
-template <class Number>
-void add_limit(Parser& parser, const std::string& name, const std::string& value_name,
-               const std::string& help, Number& value, std::uint64_t min_value,
-               std::uint64_t max_value) {
-  parser.option(name, value_name, fmt::format("{} (default {})", help, value),
-                [=, &value](const std::string& text) {
-                  value = static_cast<Number>(parse_number(name, text, min_value, max_value));
-                });
-}
-
 // Adds a duration option whose default is the current `ns`.
 void add_time(Parser& parser, const std::string& name, const std::string& help, std::uint64_t& ns,
               std::uint64_t max_ns) {
@@ -69,8 +58,9 @@ void add_served_target(Parser& parser, Request& request, std::string& cpu_list_t
 void add_served_events(Parser& parser, Request& request) {
   parser.section("Counting");
   add_event_option(parser, request.events);
-  add_limit(parser, "--max-threads", "N", "Threads alive at once whose counts are attributed",
-            request.max_threads, 1, kThreadsLimit);
+  add_number_option(parser, "--max-threads", "N",
+                    "Threads alive at once whose counts are attributed", request.max_threads, 1,
+                    kThreadsLimit);
   parser.flag("-W,--weight", "Sample hardware events, for histograms such as of load latency",
               [&] { request.weights = true; });
   add_rate_options(parser, request.rate, " for weights");
@@ -95,17 +85,18 @@ class ServeCommand : public Subcommand {
                 [&](const std::string& text) { request.keys |= parse_series_keys(text); })
         .holds(ValueType::kNames)
         .offers({"cgroup", "comm", "cpu", "core", "die", "socket", "node"});
-    add_limit(parser, "--max-series", "N", "Series of each metric; the last one sums the rest",
-              options_.series.max_series, 1, 1'000'000);
+    add_number_option(parser, "--max-series", "N",
+                      "Series of each metric; the last one sums the rest",
+                      options_.series.max_series, 1, 1'000'000);
     add_time(parser, "--retire-after", "Idle time after which a new series may replace one",
              options_.series.idle_ns, kMaxDurationNs);
     parser.section("Profiles");
-    add_limit(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
-              options_.profiles.max_concurrent, 0, 16);
+    add_number_option(parser, "--max-profiles", "N", "How many may run at once; 0 turns them off",
+                      options_.profiles.max_concurrent, 0, 16);
     add_time(parser, "--max-profile-seconds", "The longest profile", max_profile_ns_,
              3600 * kNsPerSecond);
-    add_limit(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
-              options_.profile_frequency, 1, 10'000);
+    add_number_option(parser, "--profile-freq", "HZ", "Samples per second on each CPU",
+                      options_.profile_frequency, 1, 10'000);
   }
 
   int run(const RunContext& /*context*/) override {
