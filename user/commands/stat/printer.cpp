@@ -156,8 +156,7 @@ void StatPrinter::print(StatResult result) {
   const View& view = options_.measure.view;
   Report& report = result.report;
   const bool is_interval = report.interval_end_ns.has_value();
-  const std::optional<StatResult> for_layout =
-      options_.layout ? std::optional(result) : std::nullopt;
+  const bool is_summary = result.is_summary;
   report.in_machine_order = view.is_in_machine_order(report.keys);
   // In perftally's own formats the summary must have the same fields as the intervals before it.
   if (result.is_summary && options_.measure.schedule.interval_ns)
@@ -165,9 +164,14 @@ void StatPrinter::print(StatResult result) {
   else
     result.is_summary = false;
   destinations_.write([&](std::size_t output, const Sink& sink) {
-    if (has_layout(output)) return write_in_layout(*for_layout, output, sink);
-    write_stat_result(result, *metrics_, view.output_options(output, report.keys),
-                      options_.metrics_shown, results_ == 0, sink);
+    if (!has_layout(output))
+      return write_stat_result(result, *metrics_, view.output_options(output, report.keys),
+                               options_.metrics_shown, results_ == 0, sink);
+    // perf's layout adds rows, so it gets a copy. Its summary has no time.
+    StatResult copy = result;
+    copy.is_summary = is_summary;
+    if (!is_interval) copy.report.interval_end_ns.reset();
+    write_in_layout(std::move(copy), output, sink);
   });
   if (is_interval) ++intervals_;
   ++results_;

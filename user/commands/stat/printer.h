@@ -12,7 +12,9 @@ class StatPrinter {
   explicit StatPrinter(const StatOptions& options);
 
   Destinations& destinations() { return destinations_; }
-  // These print each message once, however many runs there are.
+  // These print each message once, however many runs there are. If a script reads perf's format
+  // from the same stream, they omit warnings that perf does not give, such as of unsupported
+  // events.
   const Messages& messages() const { return messages_; }
 
   // Call it before each run starts.

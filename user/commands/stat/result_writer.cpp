@@ -18,9 +18,9 @@ class ResultWriter {
   ResultWriter(const StatResult& result, const Metrics& metrics, const Sink& sink)
       : result_(result), report_(result.report), metrics_(metrics), sink_(sink) {
     const std::vector<Metrics::Metric>& all = metrics.all();
-    const auto count_same_name = [&](const Metrics::Metric& metric, bool unasked) {
+    const auto count_same_name = [&](const Metrics::Metric& metric, bool automatic) {
       return std::count_if(all.begin(), all.end(), [&](const Metrics::Metric& other) {
-        return other.is_shown && other.is_automatic == unasked &&
+        return other.is_shown && other.is_automatic == automatic &&
                equals_ignore_case(other.definition.name, metric.definition.name);
       });
     };
@@ -59,12 +59,12 @@ class ResultWriter {
   }
 
   void write_csv_lines(const std::string& time) const {
+    const char* user_only_field = has_user_only_column(report_) ? "," : "";
     for (const std::uint32_t row : report_.ranking()) {
       const std::string keys = csv_fields(key_fields(report_, row));
       for_each_value(row, [&](const Shown& metric, double value) {
         sink_(fmt::format("{}{},{},{},{},,metric{}\n", time, csv_field(metric.name), keys, value,
-                          csv_field(metric.definition->unit),
-                          has_user_only_column(report_) ? "," : ""));
+                          csv_field(metric.definition->unit), user_only_field));
       });
     }
   }
