@@ -14,6 +14,7 @@ TEST(Errors, NameTheCauseAndRunNothing) {
       {{"stat", "--inherit"}, "that is the default"},
       {{"stat", "-z"}, "has no option -z"},
       {{"stat", "-e"}, "-e needs a value"},
+      {{"stat", "--format=", "--per-thread"}, "--format needs a value"},
       {{"stat", "-e", "page-fualts"}, "did you mean page-faults?"},
       {{"stat", "-e", "{cs,faults"}, "{cs,faults\n    ^"},
       {{"stat", "--by", "colour"}, "thread, process, comm, cgroup, function, dso, cpu"},

@@ -41,5 +41,16 @@ TEST_F(RunWarnings, TheChildrenThatAProcessHasAlreadyAreNamed) {
   kill(child, SIGKILL);
 }
 
+TEST_F(RunWarnings, RepeatedRunsNameTheChildrenOnceThoughTheyChange) {
+  Process parent({"sh", "-c", "sleep 1000 & echo $!; while :; do sleep 0.01; done"});
+  const pid_t child = std::stoi(parent.await_output("\n"));
+  const std::string errors = run({kPerftally, "stat", "-e", "faults", "-r", "4", "--timeout",
+                                  "50ms", "-p", std::to_string(parent.pid())})
+                                 .err;
+  EXPECT_TRUE(contains(errors, "existing children"));
+  EXPECT_EQ(errors.find("existing children"), errors.rfind("existing children")) << errors;
+  kill(child, SIGKILL);
+}
+
 }  // namespace
 }  // namespace perftally::test

@@ -18,6 +18,7 @@ namespace {
 
 constexpr int kAssertionFailed = 1;
 
+// Does the runs of -r, each with its --pre and --post. With -I, every run prints its intervals.
 class StatRunner {
  public:
   explicit StatRunner(const StatOptions& options)
@@ -69,16 +70,20 @@ class StatRunner {
     for (const std::string& line : options_.post_commands) run_hook("--post", line);
   }
 
-  int count() {
-    const MeasureOptions& measure = options_.measure;
-    Run run(launcher_, measure.request, measure.command, printer_.messages());
-    printer_.prepare(run.info());
+  void warn_of_children() {
     // Nothing in the counts reveals missing children, so suppress this warning only where it would
     // corrupt JSON or CSV.
     Messages messages = printer_.messages();
     messages.terse = printer_.destinations().mixes_with_messages() &&
-                     measure.view.formats() != std::set{Format::kTable};
-    warn_of_existing_children(measure.request.target, messages);
+                     options_.measure.view.formats() != std::set{Format::kTable};
+    warn_of_existing_children(options_.measure.request.target, messages);
+  }
+
+  int count() {
+    const MeasureOptions& measure = options_.measure;
+    Run run(launcher_, measure.request, measure.command, printer_.messages());
+    printer_.prepare(run.info());
+    if (std::exchange(is_first_run_, false)) warn_of_children();
     if (const int signal = run.start()) {
       stop(signal);
       return status_;
@@ -95,7 +100,8 @@ class StatRunner {
     stopped_ = interrupted_ || wake.cause == Cause::kTargetEnded || run.has_failed();
 
     // The command must exit before results are shown on its terminal, which it may have in raw
-    // mode. And perf reports how the command ended before it prints the counts.
+    // mode. And perf reports how the command ended before it prints the counts. After a signal to
+    // perftally the counts come first, because its sender may not wait for a slow command.
     const bool command_first =
         wake.cause == Cause::kCommandEnded || printer_.destinations().has_terminal() ||
         (options_.layout && wake.cause != Cause::kSignal && wake.cause != Cause::kFailure);
@@ -145,11 +151,12 @@ class StatRunner {
   Launcher launcher_;
   ReportWarnings warnings_;
   RepeatedRuns repeats_;
+  bool is_first_run_ = true;
   bool stopped_ = false;
   // Set if a signal stopped the runs, as opposed to the target's exit.
   bool interrupted_ = false;
   bool failed_ = false;
-  // The last exit status that was not 0.
+  // With -r, perftally exits with the last status that was not 0.
   int status_ = 0;
 };
 
