@@ -1,5 +1,5 @@
-// Shows a progress bar while `report` or `check` reads a perf.data file, and stops the reading when
-// a signal arrives.
+// Shows a progress bar once `report` or `check` has read a perf.data file for a second, and stops
+// the reading when a signal arrives.
 #pragma once
 
 #include "cli/signals.h"

@@ -9,8 +9,9 @@
 
 namespace perftally {
 
-// Writes a new file with the mode 0600 in the first temporary directory that has space. Its name
-// ends with that of `intended_path`. Returns its path, or nothing if every directory failed.
+// Writes a new file with the mode 0600 in the first of $TMPDIR, /tmp, /var/tmp and /dev/shm that
+// has space. Its name ends with that of `intended_path`. Returns its path, or nothing if all
+// failed.
 std::optional<std::string> write_rescue_file(const std::string& intended_path,
                                              const std::function<void(const Sink&)>& write);
 

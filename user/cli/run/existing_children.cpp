@@ -14,7 +14,10 @@ namespace {
 
 constexpr std::size_t kMaxListedPids = 32;
 
-// The named processes and all below them that are alive, apart from perftally and its command.
+// Returns the named processes and their live descendants, apart from perftally and its command.
+// descendants_of() reads every process of the machine, which would slow down the start of each run.
+// This reads only the target's `children` files. They can miss a child while others exit, which is
+// acceptable for a warning.
 std::set<Pid> with_descendants(const std::set<Pid>& named) {
   std::set<Pid> all = named;
   for (std::vector<Pid> parents(named.begin(), named.end()); !parents.empty();) {

@@ -18,7 +18,8 @@ class Subreaper {
   Subreaper& operator=(const Subreaper&) = delete;
   ~Subreaper();
 
-  // Sends SIGTERM to all descendants. Call it after the command has been reaped.
+  // Sends SIGTERM to all descendants. Call it after the command has been reaped. A process that
+  // ignores SIGTERM, or that had detached itself before construction, keeps running.
   void end() const;
 
  private:

@@ -10,6 +10,10 @@ namespace perftally {
 // order: column 2N is from the old run, and 2N + 1 from the new one. Throws if the runs share no
 // event.
 //
+// Events are matched by name, or else without their modifiers and sampling terms, and those that
+// count the same modes first. A kernel-only event matches only another such event. Different units
+// are an error. An address without a symbol matches only the same offset.
+//
 // Rows are matched by their keys, functions by their name and their binary's name, and stacks by
 // their functions. If each run has a binary that the other lacks, and their build ids or functions
 // agree, the binary counts as renamed and is shown as "old => new".

@@ -7,6 +7,7 @@ namespace perftally {
 
 // The counters never stop. The filter drops the deltas between snapshots for which an event was
 // disabled, so pausing works the same with every engine, and rows still add up to the total.
+// Unlike in perf, a disabled event therefore keeps its hardware counter.
 class EnabledFilter {
  public:
   explicit EnabledFilter(bool enabled) : enabled_(enabled) {}

@@ -1,4 +1,12 @@
 // Writes a result of `stat` in the three formats of `perf stat` 6.12: human-readable, -x and -j.
+//
+// These details differ from perf on purpose:
+// - -x and -j always use a decimal point.
+// - A -j line without a metric has the unit "(null)".
+// - With -x and -r, a second metric is in the same field as the first.
+// - --metric-only has a column for each metric in every line.
+// - A miss rate of 0 is shown.
+// - With several keys, the fields of each are printed. perf uses only the last key.
 #pragma once
 
 #include "formats/writer.h"
