@@ -6,11 +6,11 @@ namespace perftally::test {
 
 CheckRun check(const Words& options, const Words& command) {
   const TempDir folder;
-  Words words = Words{kPerftally, "check", "-o", folder / "verdict.json"} + options;
+  Words words = Words{kPerftally, "check", "-o", folder / "result.json"} + options;
   if (!command.empty()) words = words + Words{"--"} + command;
 
   CheckRun result{.outcome = run(words)};
-  const std::string json = read_file(folder / "verdict.json");
+  const std::string json = read_file(folder / "result.json");
   if (json.empty()) throw std::runtime_error("check wrote nothing: " + result.outcome.err);
   result.json = parse_check_json(json);
   if (result.json.agree == (result.outcome.status == 1))

@@ -3,10 +3,10 @@
 // another tool's results for that file; see file/.
 #include "commands/check/check.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/console.h"
 #include "cli/read_progress.h"
 #include "cli/run/measurement.h"
@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kDisagreementStatus = 1;
 constexpr std::size_t kThreadsShown = 5;
-constexpr std::size_t kMaxCsvBytes = std::size_t{256} << 20U;
+constexpr std::size_t kMaxCsvMib = 256;
 
 // The values of OutputSpec::format for --save and --save-raw.
 constexpr std::size_t kWithPeriods = 0;
@@ -98,12 +98,8 @@ void print_check_result(const CheckResult& result, const View& view, Destination
 
 std::vector<ExternalRow> read_external_rows(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : fmt::format("'{}'", path);
-  const int fd = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  FileInput input(checked_fd(fd, "cannot read " + name), name, [] { return true; });
-  std::string text;
-  if (input.size() > kMaxCsvBytes ||
-      input.read_chunks(kMaxCsvBytes + 1, [&](Bytes piece) { text += as_text(piece); }))
-    throw Error(name + " is larger than 256 MiB", "give one row for each event and tid");
+  const std::string text =
+      read_input(path, name, kMaxCsvMib, "give one row for each event and tid");
   try {
     return parse_external_rows(text);
   } catch (const Malformed& error) {

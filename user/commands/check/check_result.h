@@ -49,9 +49,14 @@ struct CheckResult {
   std::vector<Finding> findings;
   std::vector<std::string> notes;
 
+  // Sorts the comparisons from index `first` on by BPF's count, the largest first.
+  void sort_comparisons_from(std::size_t first) {
+    std::ranges::stable_sort(comparisons.begin() + static_cast<std::ptrdiff_t>(first),
+                             comparisons.end(), std::greater(), &Comparison::bpf);
+  }
+
   std::size_t disagreements() const {
-    return static_cast<std::size_t>(std::count_if(
-        findings.begin(), findings.end(), [](const Finding& found) { return !found.explained; }));
+    return static_cast<std::size_t>(std::ranges::count(findings, false, &Finding::explained));
   }
 };
 

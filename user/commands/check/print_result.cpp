@@ -3,63 +3,54 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <utility>
 
 #include "base/strings.h"
 #include "formats/escape.h"
+#include "formats/json_writer.h"
 #include "formats/key_fields.h"
 #include "formats/table/grid.h"
 
 namespace perftally {
 namespace {
 
-std::string member_if(std::string_view name, std::optional<std::uint64_t> number) {
-  return number ? fmt::format(R"(, "{}": {})", name, *number) : "";
-}
-
-std::string owner_members(std::optional<Tid> tid, const std::optional<CpuLocation>& die) {
-  if (die) return fmt::format(R"(, "socket": {}, "die": {})", raw(die->socket), raw(die->die));
-  return tid ? fmt::format(R"(, "tid": {})", raw(*tid)) : "";
+void write_owner(JsonWriter& json, std::optional<Tid> tid, const std::optional<CpuLocation>& die) {
+  json.member_if("tid", tid);
+  if (die) json.member("socket", die->socket).member("die", die->die);
 }
 
 bool is_total(const Comparison& line) {
   return !line.tid && !line.die;
 }
 
-void write_comparisons_json(const CheckResult& result, bool totals, const Sink& sink) {
-  sink(fmt::format(",\n \"{}\": [", totals ? "totals" : "rows"));
-  std::string_view comma;
-  for (const Comparison& line : result.comparisons) {
-    if (is_total(line) != totals) continue;
-    sink(fmt::format("{}\n  {{\"event\": {}{}{}{}{}{}{}{}}}", std::exchange(comma, ","),
-                     json_string(line.event), owner_members(line.tid, line.die),
-                     line.tid ? R"(, "comm": )" + json_string(line.comm.view()) : "",
-                     member_if("bpf", line.bpf), member_if("read", line.read),
-                     member_if("decoded", line.decoded), member_if("bpf_samples", line.bpf_samples),
-                     member_if("ring_samples", line.ring_samples)));
-  }
-  sink("]");
+void write_comparison(JsonWriter& json, const Comparison& line) {
+  json.member("event", line.event);
+  write_owner(json, line.tid, line.die);
+  json.member_if(line.tid.has_value(), "comm", line.comm.view()).member("bpf", line.bpf);
+  json.member_if("read", line.read).member_if("decoded", line.decoded);
+  json.member_if("bpf_samples", line.bpf_samples).member_if("ring_samples", line.ring_samples);
 }
 
 void write_check_json(const CheckResult& result, const Sink& sink) {
-  sink(fmt::format(R"({{"schema": 1, "agree": {})", result.disagreements() == 0));
-  if (!result.engine.empty()) sink(fmt::format(R"(, "engine": "{}")", result.engine));
-  sink(",\n \"findings\": [");
-  std::string_view comma;
-  for (const Finding& finding : result.findings)
-    sink(fmt::format("{}\n  {{\"kind\": \"{}\"{}{}, \"explained\": {}{}, \"message\": {}}}",
-                     std::exchange(comma, ","), finding.kind,
-                     finding.event ? R"(, "event": )" + json_string(*finding.event) : "",
-                     owner_members(finding.tid, finding.die), finding.explained,
-                     member_if("amount", finding.amount), json_string(finding.message)));
-  sink("],\n \"notes\": [");
-  comma = {};
-  for (const std::string& note : result.notes)
-    sink(fmt::format("{}{}", std::exchange(comma, ", "), json_string(note)));
-  sink("]");
-  for (const bool totals : {true, false})
-    if (!result.engine.empty()) write_comparisons_json(result, totals, sink);
-  sink("}\n");
+  JsonWriter json(sink);
+  json.object([&] {
+    const bool is_live = !result.engine.empty();
+    json.member("schema", 1).member("agree", result.disagreements() == 0);
+    json.member_if(is_live, "engine", result.engine);
+    json.object_lines("findings", result.findings, [&](const Finding& finding) {
+      json.member("kind", finding.kind).member_if("event", finding.event);
+      write_owner(json, finding.tid, finding.die);
+      json.member("explained", finding.explained).member_if("amount", finding.amount);
+      json.member("message", finding.message);
+    });
+    json.new_line().member("notes", result.notes);
+    if (!is_live) return;
+    for (const bool totals : {true, false})
+      json.new_line().key(totals ? "totals" : "rows").array([&] {
+        for (const Comparison& line : result.comparisons)
+          if (is_total(line) == totals)
+            json.new_line().object([&] { write_comparison(json, line); });
+      });
+  });
 }
 
 void write_check_csv(const CheckResult& result, const Sink& sink) {
@@ -88,7 +79,7 @@ GridLine comparison_line(const Comparison& line) {
 void write_comparisons(const std::vector<Comparison>& lines, std::size_t max_rows,
                        const Sink& sink) {
   const bool sampled =
-      std::any_of(lines.begin(), lines.end(), [](const Comparison& line) { return line.decoded; });
+      std::ranges::any_of(lines, [](const Comparison& line) { return line.decoded.has_value(); });
   const auto emit_lines = [&](const EmitLine& emit) {
     GridLine header{.cells = {"EVENT", "BPF", "read()", "decoded", "BPF samples", "ring samples"}};
     if (!sampled) header.cells.resize(3);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/strings.h"
+#include "base/wide.h"
 #include "commands/check/file/decoding_bugs.h"
 #include "session/replay/replay.h"
 
@@ -28,8 +29,10 @@ std::string describe_difference(std::uint64_t given, std::uint64_t expected) {
 
 // Watches the records as a file is replayed, and then turns what it saw into findings.
 class Auditor {
+  using Cell = DecodingBugSums::Cell;
+
  public:
-  explicit Auditor(const PerfDataInfo& file_info) : facts_(file_info) {}
+  explicit Auditor(const PerfDataInfo& file_info) : file_(file_info) {}
 
   void observe(const Record& record, const SampleAggregator::Outcome& outcome) {
     sums_.observe(record, outcome);
@@ -40,12 +43,12 @@ class Auditor {
       observe_throttle(record.time_ns, *throttle);
     const auto* sample = std::get_if<SampleRecord>(&record.body);
     if (sample == nullptr || sample->values.empty()) return;
-    const FileCounter& counter = *facts_.find(sample->id);
+    const FileCounter& counter = *file_.find(sample->id);
     const Tid first = first_tids_.emplace(sample->id, record.tid).first->second;
     // Without PERF_RECORD_ID_INDEX, only the samples show that a counter covers a whole CPU: it is
     // not inherited, yet it samples several threads or the idle task.
     const bool looks_cpu_wide =
-        !facts_.events[counter.event].attr.inherit && (first != record.tid || first == Tid{0});
+        !file_.events[counter.event].attr.inherit && (first != record.tid || first == Tid{0});
     const bool is_cpu_wide = counter.tid ? counter.tid == kAnyTask : looks_cpu_wide;
     is_cpu_wide_[counter.event] |= is_cpu_wide;
   }
@@ -58,12 +61,12 @@ class Auditor {
         result.findings.push_back(backwards_finding(key.first, key.second, cell));
     }
     for (const auto& [event, on_cpus] : is_cpu_wide_) {
-      const bool inherits = facts_.events[event].attr.inherit;
+      const bool inherits = file_.events[event].attr.inherit;
       if (!inherits && !on_cpus) find_missed_threads(event, result);
       if (inherits && on_cpus) find_inherited_cpus(event, result);
     }
-    for (std::size_t event = 0; event < facts_.events.size(); ++event)
-      if (facts_.events[event].lacks_periods() && sums.totals.events[event].samples > 0)
+    for (std::size_t event = 0; event < file_.events.size(); ++event)
+      if (file_.events[event].lacks_periods() && sums.totals.events[event].samples > 0)
         result.findings.push_back(
             {.kind = "no-periods",
              .event = name(event),
@@ -82,32 +85,32 @@ class Auditor {
     std::uint64_t length_ns = 0;
   };
 
-  std::string name(std::size_t event) const { return facts_.name_of(facts_.events[event]); }
+  std::string name(std::size_t event) const { return file_.name_of(file_.events[event]); }
 
   bool perf_keys_by_thread(std::size_t index) const {
-    return facts_.events[index].requests_per_thread_values();
+    return file_.events[index].requests_per_thread_values();
   }
 
   // The sum that `perf report` gives, from version 6.13 on.
-  std::uint64_t perf_sum(std::size_t event, const DecodingBugSums::Cell& cell) const {
+  std::uint64_t perf_sum(std::size_t event, const Cell& cell) const {
     if (cell.as(DecodingBug::kRunningTotals) == 0) return cell.period();
     return cell.as(perf_keys_by_thread(event) ? DecodingBug::kAcrossReuse
                                               : DecodingBug::kByIdAlone);
   }
 
   void observe_throttle(std::uint64_t time_ns, const ThrottleRecord& throttle) {
-    const FileCounter* counter = facts_.find(throttle.id);
+    const FileCounter* counter = file_.find(throttle.id);
     const std::size_t event = counter != nullptr ? counter->event : 0;
     if (!throttle.ends) {
       ++throttles_[event].count;
       throttled_since_ns_[throttle.stream] = time_ns;
     } else if (const auto began = throttled_since_ns_.extract(throttle.stream)) {
       ++throttles_[event].ended;
-      throttles_[event].length_ns += time_ns - std::min(time_ns, began.mapped());
+      throttles_[event].length_ns += saturating_sub(time_ns, began.mapped());
     }
   }
 
-  Finding reuse_finding(std::size_t event, Tid tid, const DecodingBugSums::Cell& cell) const {
+  Finding reuse_finding(std::size_t event, Tid tid, const Cell& cell) const {
     std::vector<std::string> instances;
     instances.reserve(cell.instances.size());
     for (const DecodingBugSums::ThreadInstance& instance : cell.instances)
@@ -122,7 +125,7 @@ class Auditor {
     return {"tid-reuse", name(event), tid, {}, message, distance(given, cell.period())};
   }
 
-  Finding backwards_finding(std::size_t event, Tid tid, const DecodingBugSums::Cell& cell) const {
+  Finding backwards_finding(std::size_t event, Tid tid, const Cell& cell) const {
     const std::uint64_t given = perf_sum(event, cell);
     const std::string message = fmt::format(
         "the counter runs backwards in {}, by {} in all, with no fork or exit to explain it; perf "
@@ -165,7 +168,7 @@ class Auditor {
   Finding loss_finding(const Totals& totals) const {
     const std::uint64_t lost = totals.losses.records;
     double kept = 0;
-    for (std::size_t event = 0; event < facts_.events.size(); ++event)
+    for (std::size_t event = 0; event < file_.events.size(); ++event)
       if (is_cpu_wide_.empty() || is_cpu_wide_.contains(event))
         kept += static_cast<double>(totals.events[event].samples);
     const double part = static_cast<double>(lost) / (static_cast<double>(lost) + kept);
@@ -184,7 +187,7 @@ class Auditor {
       message +=
           fmt::format("; the {} whose end is recorded took {:.3f} ms", grouped(throttles.ended),
                       static_cast<double>(throttles.length_ns) / 1e6);
-    message += facts_.events[event].is_clock() && throttles.ended == throttles.count
+    message += file_.events[event].is_clock() && throttles.ended == throttles.count
                    ? ", and perf's sum is short by up to that"
                    : "; perf's sum lacks what happened meanwhile, which the file does not say";
     return {"throttling", name(event), {}, {}, message, throttles.count};
@@ -201,7 +204,7 @@ class Auditor {
           grouped(wrong), count_of(sums_.cells().size(), "row")));
   }
 
-  const PerfDataInfo& facts_;
+  const PerfDataInfo& file_;
   DecodingBugSums sums_;
   std::set<Tid> forked_tids_;
   std::unordered_map<EventId, Tid> first_tids_;

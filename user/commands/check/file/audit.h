@@ -7,6 +7,9 @@
 
 namespace perftally {
 
+// "perf" in the findings means version 6.13 or later, and a note says how many rows an older one
+// gets wrong. A finding's amount is how far perf's sum is off, or the number of lost records or of
+// throttles.
 CheckResult audit(Recording& recording, const Messages& messages);
 CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
                                 const Messages& messages);

@@ -1,7 +1,8 @@
 #include "commands/check/file/decoding_bugs.h"
 
-#include <numeric>
 #include <utility>
+
+#include "base/wide.h"
 
 namespace perftally {
 
@@ -24,9 +25,9 @@ std::string_view describe(DecodingBug bug) {
 }
 
 std::uint64_t DecodingBugSums::Cell::period() const {
-  return std::accumulate(
-      instances.begin(), instances.end(), std::uint64_t{0},
-      [](std::uint64_t sum, const ThreadInstance& instance) { return sum + instance.period; });
+  std::uint64_t sum = 0;
+  for (const ThreadInstance& instance : instances) sum += instance.period;
+  return sum;
 }
 
 void DecodingBugSums::observe_value(const Record& record, const SampleRecord& sample,
@@ -37,14 +38,14 @@ void DecodingBugSums::observe_value(const Record& record, const SampleRecord& sa
   const std::uint64_t tid_generation = tid_generations_[record.tid];
   const std::uint64_t count = value.count;
   const std::uint64_t of_id = std::exchange(by_id_[value.id], count);
-  const auto [series, is_first] = by_id_and_tid_.try_emplace({value.id, record.tid});
-  const LastReading of_both = std::exchange(series->second, {count, tid_generation});
+  const auto [last, is_first] = by_id_and_tid_.try_emplace({value.id, record.tid});
+  const LastReading of_both = std::exchange(last->second, {count, tid_generation});
 
   Cell& cell = cells_[{source->event, record.tid}];
   cell.as(DecodingBug::kByIdAlone) += count - of_id;
-  cell.as(DecodingBug::kByIdAloneNoNegatives) += count - std::min(count, of_id);
+  cell.as(DecodingBug::kByIdAloneNoNegatives) += saturating_sub(count, of_id);
   cell.as(DecodingBug::kAcrossReuse) += count - of_both.count;
-  cell.as(DecodingBug::kAcrossReuseNoNegatives) += count - std::min(count, of_both.count);
+  cell.as(DecodingBug::kAcrossReuseNoNegatives) += saturating_sub(count, of_both.count);
   cell.as(DecodingBug::kByTidAlone) +=
       count - std::exchange(by_tid_[{source->event, record.tid}], count);
   cell.as(DecodingBug::kRunningTotals) += count;

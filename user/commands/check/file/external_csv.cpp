@@ -21,22 +21,20 @@ char separator_of(std::string_view text) {
 }
 
 bool has_column(const CsvRow& header, std::string_view name) {
-  return std::any_of(header.begin(), header.end(), [&](const std::string& title) {
-    return equals_ignore_case(trim(title), name);
-  });
+  return std::ranges::any_of(
+      header, [&](const std::string& title) { return equals_ignore_case(trim(title), name); });
 }
 
 std::size_t column_of(const CsvRow& header, std::string_view name) {
   const auto is_it = [&](const std::string& title) {
     return equals_ignore_case(trim(title), name);
   };
-  const auto count = std::count_if(header.begin(), header.end(), is_it);
+  const auto count = std::ranges::count_if(header, is_it);
   if (count != 1)
     throw Malformed(fmt::format("it has {} called {}",
                                 count_of(static_cast<std::size_t>(count), "column"), name),
                     kColumnsHint);
-  return static_cast<std::size_t>(std::find_if(header.begin(), header.end(), is_it) -
-                                  header.begin());
+  return static_cast<std::size_t>(std::ranges::find_if(header, is_it) - header.begin());
 }
 
 // Also accepts "1,234,567", "12.0" and "1.5e3". It refuses "1.000", which could mean one or a

@@ -19,11 +19,13 @@ struct ExternalRow {
 };
 
 // Parses CSV that has the columns event, tid and period (or value), in any order and among any
-// others. Throws Malformed.
+// others. Column names may have any case, and tabs or semicolons may replace the commas. Comment
+// lines and rows without a tid are skipped. Throws Malformed.
 std::vector<ExternalRow> parse_external_rows(std::string_view text);
 
 // Adds a finding for each wrong, missing or extra row, with the decoding bug that would explain it.
-// `events` holds the file's event names, indexed as in `sums`.
+// `events` holds the file's event names, indexed as in `sums`. A row may leave off an event's
+// modifiers if the name stays unique.
 void check_external_rows(const std::vector<ExternalRow>& external_rows,
                          const std::vector<std::string>& events, const DecodingBugSums& sums,
                          CheckResult& result);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/strings.h"
+#include "base/wide.h"
 #include "commands/check/live/compare_counts.h"
 
 namespace perftally {
@@ -87,13 +88,12 @@ Finding sample_finding(const EventResult& event, std::optional<Tid> tid, std::ui
 
 void list_threads(const EventResult& event, const std::map<Tid, SampleSides>& all,
                   CheckResult& result) {
-  const auto first = static_cast<std::ptrdiff_t>(result.comparisons.size());
+  const std::size_t first = result.comparisons.size();
   for (const auto& [tid, sides] : all)
     if (sides.bpf + sides.ring > 0)
       result.comparisons.push_back(
           {event.info.name, tid, sides.comm, {}, sides.count, {}, {}, sides.bpf, sides.ring});
-  std::stable_sort(result.comparisons.begin() + first, result.comparisons.end(),
-                   [](const Comparison& a, const Comparison& b) { return a.bpf > b.bpf; });
+  result.sort_comparisons_from(first);
 }
 
 }  // namespace
@@ -108,13 +108,13 @@ void compare_samples(const CheckInputs& inputs, const EventResult& event, CheckR
     in_ring += sides.ring;
   }
   const std::uint64_t taken = event.total.samples;
-  const std::uint64_t lost = taken - std::min(taken, in_ring);
+  const std::uint64_t lost = saturating_sub(taken, in_ring);
   if (in_ring > taken || lost > inputs.lost_records())
     result.findings.push_back(sample_finding(event, std::nullopt, taken, in_ring));
 
   // A sample has no tid if its thread is being reaped, and BPF may have no row for a thread.
   const std::uint64_t without_tid = all[kAnyTask].ring;
-  const std::uint64_t without_row = taken - std::min(taken, in_rows);
+  const std::uint64_t without_row = saturating_sub(taken, in_rows);
   std::uint64_t may_lack = lost + without_tid;
   std::uint64_t may_exceed = without_row;
   all.erase(kAnyTask);

@@ -1,21 +1,24 @@
 // Compares BPF's count of each thread with the kernel's. The kernel reports a thread's count in
-// PERF_RECORD_READ when the thread exits. Threads without such a record are compared as one sum.
+// PERF_RECORD_READ when the thread exits. There is no such record for a thread that outlives the
+// run, for a hardware event, or on some kernels. Such threads are compared with read() as one sum,
+// and each of them only with its own samples.
 #include <fmt/core.h>
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "base/wide.h"
 #include "commands/check/live/tolerances.h"
 
 namespace perftally {
 namespace {
 
-using HistoryThread = ThreadHistory::ThreadInstance;
+using ThreadInstance = ThreadHistory::ThreadInstance;
 using ThreadsWithTid = ThreadPairs::ThreadsWithTid;
 
 struct ThreadCounts {
   CountPair counts;
   // This is null for the threads whose counts the kernel gives only as a sum.
-  const HistoryThread* instance = nullptr;
+  const ThreadInstance* instance = nullptr;
   // The kernel's count is only the value in the thread's last sample.
   bool is_lower_bound = false;
 };
@@ -34,16 +37,15 @@ class ThreadChecker {
   std::size_t check() {
     find_roots();
     rest_.bpf = event_.unattributed;
-    const auto first = static_cast<std::ptrdiff_t>(result_.comparisons.size());
+    const std::size_t first = result_.comparisons.size();
     for (const auto& [tid, threads] : pairs_.by_tid()) check_tid(tid, threads);
-    std::stable_sort(result_.comparisons.begin() + first, result_.comparisons.end(),
-                     [](const Comparison& a, const Comparison& b) { return a.bpf > b.bpf; });
+    result_.sort_comparisons_from(first);
     check_counts();
     return rest_size_;
   }
 
  private:
-  bool has_exit_counts(const HistoryThread& instance) const {
+  bool has_exit_counts(const ThreadInstance& instance) const {
     return instance.cells[column_].final.size() == inputs_.kernel.cpus;
   }
 
@@ -60,7 +62,7 @@ class ThreadChecker {
     bool whole = inputs_.lost_records() == 0;
     for (const auto& [tid, threads] : pairs_.by_tid()) {
       whole &= threads.rows.size() == threads.instances.size();
-      for (const HistoryThread* instance : threads.instances) {
+      for (const ThreadInstance* instance : threads.instances) {
         whole &= has_exit_counts(*instance) ||
                  (!instance->fork_ns && roots_.contains(instance->first_tid));
         for (const auto& [id, count] : instance->cells[column_].final) roots_[owners[id]] -= count;
@@ -69,13 +71,13 @@ class ThreadChecker {
     if (!whole) roots_.clear();
   }
 
-  std::optional<std::uint64_t> final_count_of(const HistoryThread& instance) const {
+  std::optional<std::uint64_t> final_count_of(const ThreadInstance& instance) const {
     if (has_exit_counts(instance)) return sum_of(instance.cells[column_].final);
     const auto root = roots_.find(instance.first_tid);
     return root != roots_.end() && !instance.fork_ns ? std::optional(root->second) : std::nullopt;
   }
 
-  void add_lifetime(const HistoryThread& instance, CountPair& counts) const {
+  void add_lifetime(const ThreadInstance& instance, CountPair& counts) const {
     const KernelCounts& run = inputs_.kernel;
     counts.at_edge |= instance.exit_ns.value_or(UINT64_MAX) >= run.stopping_ns ||
                       (run.attached && instance.fork_ns.value_or(0) <= run.started_ns);
@@ -91,7 +93,7 @@ class ThreadChecker {
 
   void check_tid(Tid tid, const ThreadsWithTid& threads) {
     const auto& [rows, instances] = threads;
-    for (const HistoryThread* instance : instances) {
+    for (const ThreadInstance* instance : instances) {
       check_periods(*instance);
       // The children of such a thread inherit no events, so they have no records.
       rest_.outlived_events |= instance->outlived_events;
@@ -101,39 +103,32 @@ class ThreadChecker {
       return;
     }
     for (const std::size_t row : rows) rest_.bpf += inputs_.bpf.rows.cells(row)[column_].count;
-    for (const HistoryThread* instance : instances) add_lifetime(*instance, rest_);
-    rest_.exits += rows.size() - std::min(rows.size(), instances.size());
+    for (const ThreadInstance* instance : instances) add_lifetime(*instance, rest_);
+    rest_.exits += saturating_sub(rows.size(), instances.size());
     rest_.at_edge |= inputs_.kernel.attached;
     rest_size_ += std::max(rows.size(), instances.size());
     if (!rows.empty() && !instances.empty() && inputs_.lost_records() == 0 &&
         inputs_.bpf.losses == Losses{} && !inputs_.kernel.attached)
-      result_.findings.push_back(
-          {.kind = "threads",
-           .event = event_.info.name,
-           .tid = tid,
-           .message = fmt::format("BPF has {} with this tid, and the ring buffer has {}",
-                                  count_of(rows.size(), "thread"), instances.size())});
+      add_finding("threads", tid, std::nullopt,
+                  fmt::format("BPF has {} with this tid, and the ring buffer has {}",
+                              count_of(rows.size(), "thread"), instances.size()));
   }
 
-  void check_periods(const HistoryThread& instance) {
+  void check_periods(const ThreadInstance& instance) {
     const ThreadHistory::Cell& cell = instance.cells[column_];
     if (!kernel_.has_sample_read || cell.decoded == sum_of(cell.last)) return;
     result_.findings.push_back(wrong_periods(event_.info.name, cell.decoded, sum_of(cell.last)));
     result_.findings.back().tid = instance.thread.tid;
   }
 
-  void check_thread(std::size_t row, const HistoryThread& instance) {
+  void check_thread(std::size_t row, const ThreadInstance& instance) {
     const Tally& bpf = inputs_.bpf.rows.cells(row)[column_];
     const ThreadHistory::Cell& cell = instance.cells[column_];
     const std::optional<std::uint64_t> final = final_count_of(instance);
     const std::uint64_t reached = kernel_.samples_each ? cell.decoded : sum_of(cell.last);
-    Comparison& line = result_.comparisons.emplace_back(Comparison{event_.info.name,
-                                                                   instance.thread.tid,
-                                                                   instance.thread.comm,
-                                                                   {},
-                                                                   bpf.count,
-                                                                   final,
-                                                                   cell.decoded});
+    const Thread& thread = instance.thread;
+    Comparison& line = result_.comparisons.emplace_back(
+        Comparison{event_.info.name, thread.tid, thread.comm, {}, bpf.count, final, cell.decoded});
     if (kernel_.samples) {
       line.bpf_samples = bpf.samples;
       line.ring_samples = cell.samples;
@@ -152,57 +147,49 @@ class ThreadChecker {
     // Clocks are exempt, because two clocks of one thread start and stop at slightly different
     // times.
     if (final && reached > *final && kernel_.kind != EventReading::Kind::kClock)
-      result_.findings.push_back(
-          {"periods",
-           event_.info.name,
-           instance.thread.tid,
-           {},
-           fmt::format("its samples reach {}, but the kernel's count of it is {}", grouped(reached),
-                       grouped(*final)),
-           reached - *final});
+      add_finding("periods", thread.tid, reached - *final,
+                  fmt::format("its samples reach {}, but the kernel's count of it is {}",
+                              grouped(reached), grouped(*final)));
   }
 
   void check_counts() {
-    rest_.kernel = kernel_.read - std::min(kernel_.read, exit_counts_sum_);
+    rest_.kernel = saturating_sub(kernel_.read, exit_counts_sum_);
     // Unattributed counts may belong to a thread that is compared on its own, so they need not all
     // belong to the rest.
-    rest_.bpf -= std::min(event_.unattributed, rest_.bpf - std::min(rest_.bpf, rest_.kernel));
+    rest_.bpf -= std::min(event_.unattributed, saturating_sub(rest_.bpf, rest_.kernel));
     candidates_.push_back({rest_});
-    std::stable_sort(
-        candidates_.begin(), candidates_.end(), [](const ThreadCounts& a, const ThreadCounts& b) {
-          return distance(a.counts.bpf, a.counts.kernel) < distance(b.counts.bpf, b.counts.kernel);
-        });
+    std::ranges::stable_sort(candidates_, {}, [](const ThreadCounts& one) {
+      return distance(one.counts.bpf, one.counts.kernel);
+    });
     Tolerances tolerances(inputs_, event_);
     for (const ThreadCounts& candidate : candidates_)
       if (const std::uint64_t rest = tolerances.apply(candidate.counts); rest > 0)
         add_count_finding(candidate, rest);
     tolerances.report(result_);
     if (exit_counts_sum_ > kernel_.read)
-      result_.findings.push_back(
-          {.kind = "total",
-           .event = event_.info.name,
-           .message =
-               fmt::format("the kernel's counts of the threads add up to {}, but read() gives {}",
-                           grouped(exit_counts_sum_), grouped(kernel_.read)),
-           .amount = exit_counts_sum_ - kernel_.read});
+      add_finding(
+          "total", std::nullopt, exit_counts_sum_ - kernel_.read,
+          fmt::format("the kernel's counts of the threads add up to {}, but read() gives {}",
+                      grouped(exit_counts_sum_), grouped(kernel_.read)));
   }
 
   void add_count_finding(const ThreadCounts& candidate, std::uint64_t unexplained) {
-    const std::string whom = candidate.instance != nullptr
-                                 ? std::string(candidate.instance->thread.comm.view())
+    const auto& [counts, instance, is_lower_bound] = candidate;
+    const std::string whom = instance != nullptr
+                                 ? std::string(instance->thread.comm.view())
                                  : fmt::format("the {} that the kernel gives only as a sum",
                                                count_of(rest_size_, "thread"));
-    result_.findings.push_back(
-        {.kind = "count",
-         .event = event_.info.name,
-         .tid = candidate.instance != nullptr ? std::optional(candidate.instance->thread.tid)
-                                              : std::nullopt,
-         .message =
-             fmt::format("BPF has {} for {}, but {} {}; no known cause explains {} of that",
-                         grouped(candidate.counts.bpf), whom,
-                         candidate.is_lower_bound ? "its samples reach" : "the kernel counted",
-                         grouped(candidate.counts.kernel), grouped(unexplained)),
-         .amount = unexplained});
+    const std::string message = fmt::format(
+        "BPF has {} for {}, but {} {}; no known cause explains {} of that", grouped(counts.bpf),
+        whom, is_lower_bound ? "its samples reach" : "the kernel counted", grouped(counts.kernel),
+        grouped(unexplained));
+    add_finding("count", instance != nullptr ? std::optional(instance->thread.tid) : std::nullopt,
+                unexplained, message);
+  }
+
+  void add_finding(const char* kind, std::optional<Tid> tid, std::optional<std::uint64_t> amount,
+                   const std::string& message) {
+    result_.findings.push_back({kind, event_.info.name, tid, {}, message, amount});
   }
 
   const CheckInputs& inputs_;

@@ -13,7 +13,8 @@ CheckResult cross_check(const Report& bpf, const CheckCapture& capture);
 
 // Returns a perf.data file of the same samples, in which each has its own period and no running
 // totals. All versions of perf read such a file alike. `with_weights` adds the weight field even if
-// no PMU filled it.
+// no PMU filled it. The file has only the mappings that the target made during the run, and none of
+// the kernel's. A tracepoint is saved as a plain counter under its name.
 TempFile convert_to_periods(const TempFile& records, bool with_weights);
 
 }  // namespace perftally

@@ -10,9 +10,7 @@ std::pair<Pid, std::uint64_t> process_of(const ThreadHistory::ThreadInstance& in
 }
 
 bool has_exit_or_sample(const ThreadHistory::ThreadInstance& instance) {
-  return instance.exit_ns ||
-         std::any_of(instance.cells.begin(), instance.cells.end(),
-                     [](const ThreadHistory::Cell& cell) { return cell.samples > 0; });
+  return instance.exit_ns || std::ranges::any_of(instance.cells, &ThreadHistory::Cell::samples);
 }
 
 }  // namespace
@@ -27,10 +25,7 @@ ThreadPairs::ThreadPairs(const Rows& rows, const ThreadHistory& history) {
     last_ns = std::max(last_ns, instance.exit_ns.value_or(UINT64_MAX));
   }
   for (auto& [tid, threads] : by_tid_)
-    std::sort(threads.instances.begin(), threads.instances.end(),
-              [](const ThreadHistory::ThreadInstance* a, const ThreadHistory::ThreadInstance* b) {
-                return a->end < b->end;
-              });
+    std::ranges::sort(threads.instances, {}, &ThreadHistory::ThreadInstance::end);
 }
 
 std::uint64_t ThreadPairs::end_of_process(const ThreadHistory::ThreadInstance& instance) const {

@@ -11,9 +11,10 @@ namespace {
 using EventKind = EventReading::Kind;
 
 constexpr std::uint64_t kUnlimited = UINT64_MAX;
-// BPF reads a per-CPU counter at the sched_switch tracepoint, while the kernel switches a thread's
-// own counter a little later. These bound the difference for each switch, each exit and each
-// thread.
+// BPF reads clocks and hardware events from a per-CPU counter at the sched_switch tracepoint, while
+// the kernel switches a thread's own counter a little later. So each thread may differ by a share
+// of its count and by kExitNs. All threads together get kSwitchNs for each switch, the steal time
+// and kJitterNs.
 constexpr std::uint64_t kSwitchNs = 20'000;
 constexpr std::uint64_t kExitNs = 200'000;
 constexpr std::uint64_t kTolerancePercent = 2;
@@ -73,6 +74,7 @@ std::uint64_t Tolerances::exit_allowance(const CountPair& pair) const {
       is_timed_ ? counts_in(late ? pair.exits * inputs_.kernel.opens * kFreeingNs : 0)
                 : pair.exits * kExitOccurrences;
   if (!late || !pair.since_exit_ns || pair.bpf < pair.kernel) return usual;
+  // BPF then also counts the freeing of the process's memory, which may fill the rest of the run.
   return usual + max_count_in(kernel_.kind, *pair.since_exit_ns);
 }
 

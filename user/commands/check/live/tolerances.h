@@ -1,5 +1,6 @@
 // The known causes for which BPF's count of a thread may differ from the kernel's, each with a
 // bound on how much it can explain. compare_threads() reports what is left as a disagreement.
+// Page faults that no cause concerns must be exactly equal.
 #pragma once
 
 #include "commands/check/live/compare_counts.h"
@@ -27,7 +28,8 @@ class Tolerances {
   // Returns the part of the difference that no cause explains. Some causes have a single allowance
   // for the whole run, so call this with the smallest differences first.
   std::uint64_t apply(const CountPair& pair);
-  // Adds an explained finding for each cause that was used.
+  // Adds an explained finding for each cause that was used, and a note if the run was too short to
+  // check a clock or a hardware event to within a quarter.
   void report(CheckResult& result) const;
 
  private:
