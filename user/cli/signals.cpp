@@ -53,8 +53,11 @@ bool Signals::any_received() {
          });
 }
 
-void Signals::restore() const {
+void Signals::restore_dispositions() const {
   sigaction(SIGCHLD, &old_child_action_, nullptr);
+}
+
+void Signals::restore_mask() const {
   sigprocmask(SIG_SETMASK, &old_mask_, nullptr);
 }
 

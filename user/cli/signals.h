@@ -26,8 +26,10 @@ class Signals {
   // Returns whether a stop signal is pending, or has ever been taken.
   static bool any_received();
 
-  // Call it in a child. Restores the mask and dispositions that perftally was started with.
-  void restore() const;
+  // Call these in a child. They restore what perftally was started with.
+  void restore_dispositions() const;
+  void restore_mask() const;
+  const sigset_t& original_mask() const { return old_mask_; }
 
  private:
   sigset_t old_mask_{};

@@ -29,6 +29,11 @@ namespace {
   _exit(code == ENOENT ? kNotFound : kCannotRun);
 }
 
+Error fork_error(int code) {
+  return system_error("cannot start the command", code,
+                      code == EAGAIN ? "raise `ulimit -u` or the cgroup's pids.max" : "");
+}
+
 bool is_stopped(Pid child) {
   siginfo_t info{};
   waitid(P_PID, static_cast<id_t>(raw(child)), &info, WSTOPPED | WNOHANG | WNOWAIT);
@@ -67,12 +72,18 @@ LaunchError::LaunchError(const std::string& program, int code)
             code == ENOENT ? "check its name and PATH; its arguments are separate words" : ""),
       exit_status_(code == ENOENT ? kNotFound : kCannotRun) {}
 
-Command::Command(std::vector<std::string> arguments, const std::function<void()>& before_exec)
-    : program_(arguments.at(0)) {
+std::vector<char*> make_argv(std::vector<std::string>& arguments) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
+  return argv;
+}
+
+Command::Command(std::vector<std::string> arguments, const std::function<void()>& before_exec,
+                 const Spawn& spawn)
+    : program_(arguments.at(0)) {
+  const std::vector<char*> argv = make_argv(arguments);
 
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -81,15 +92,18 @@ Command::Command(std::vector<std::string> arguments, const std::function<void()>
   Fd child_end(ends[1]);
 
   const pid_t child = fork();
-  if (child < 0)
-    throw system_error("cannot start the command", errno,
-                       errno == EAGAIN ? "raise `ulimit -u` or the cgroup's pids.max" : "");
+  if (child < 0) throw fork_error(errno);
   if (child == 0) {
     channel_ = Fd();
+    if (spawn) {
+      before_exec();
+      spawn(child_end.get());
+    }
     run_child(child_end.get(), argv.data(), before_exec);
   }
   child_end = Fd();
   pid_ = Pid{child};
+  if (spawn) adopt_spawned_process();
   process_ = ProcessHandle::open(pid_);
   if (!process_) {
     const int code = errno;
@@ -97,6 +111,16 @@ Command::Command(std::vector<std::string> arguments, const std::function<void()>
     wait();
     throw system_error("cannot watch the command", code);
   }
+}
+
+void Command::adopt_spawned_process() {
+  TEMP_FAILURE_RETRY(waitpid(raw(pid_), nullptr, 0));
+  int answer = 0;
+  if (recv(channel_.get(), &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer)
+    throw Error("cannot start the command: the process that starts it has died",
+                "check the limits on memory and file descriptors with `ulimit -a`");
+  if (answer < 0) throw fork_error(-answer);
+  pid_ = Pid{answer};
 }
 
 Command::~Command() {

@@ -26,6 +26,8 @@ class LaunchError : public Error {
   int exit_status() const { return exit_status_; }
 
  private:
+  void adopt_spawned_process();
+
   int exit_status_;
 };
 
@@ -35,10 +37,20 @@ std::optional<std::string> find_program(const std::string& program);
 // Whether the program is setuid or setgid to another user or group than the caller's.
 bool changes_identity(const std::string& program);
 
+// Returns pointers into `arguments`, and a final null, as exec takes them.
+std::vector<char*> make_argv(std::vector<std::string>& arguments);
+
 class Command {
  public:
-  // Forks, so the caller must have no other thread yet. The child calls `before_exec` last of all.
-  Command(std::vector<std::string> arguments, const std::function<void()>& before_exec);
+  // Lets the forked child hand the command to another process. It does not return. It must create a
+  // second child of perftally, send that one's pid (or -errno) as an int on `channel`, and exit.
+  // The second child waits for a byte on `channel`, executes, and sends the errno if that fails.
+  using Spawn = std::function<void(int channel)>;
+
+  // Forks, so the caller must have no other thread yet. The child calls `before_exec` last of all,
+  // or just before `spawn` if that is set.
+  Command(std::vector<std::string> arguments, const std::function<void()>& before_exec,
+          const Spawn& spawn = {});
   Command(const Command&) = delete;
   Command& operator=(const Command&) = delete;
   // Kills and reaps a child that is still there.
@@ -60,6 +72,8 @@ class Command {
   const rusage& usage() const { return usage_; }
 
  private:
+  void adopt_spawned_process();
+
   std::string program_;
   Pid pid_{};
   std::optional<ProcessHandle> process_;

@@ -1,8 +1,10 @@
 // `compare` on real commands.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -91,6 +93,43 @@ TEST_F(Compare, PeakMemoryIsTheCommandsOwnHoweverLargePerftallyIs) {
     EXPECT_GT(statistic(saved, command, "peak-memory"), touched);
     EXPECT_LT(statistic(saved, command, "peak-memory"), touched + 0x1p22);
   }
+}
+
+TEST_F(Compare, TheSpawnerLeavesNoTraceInTheCommand) {
+  const auto change_signals = [] {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &blocked, nullptr);
+    signal(SIGCHLD, SIG_IGN);
+  };
+  for (const Words& words : {Words{"grep", "^Sig[BI]", "/proc/self/status"},
+                             Words{"ls", "/proc/self/fd"}, Words{"env"}}) {
+    std::string line;
+    for (const std::string& word : words) line += " '" + word + "'";
+    EXPECT_EQ(compare({"-r1", "-w0", "--show-output", line}, change_signals).err,
+              run(words, change_signals).out);
+  }
+}
+
+TEST_F(Compare, AnAssignmentAffectsOnlyTheCommand) {
+  // The dynamic loader complains once for each program that it starts.
+  const std::string err = compare({"-r1", "-w0", "--show-output", "LD_PRELOAD=absent.so true"}).err;
+  EXPECT_TRUE(contains(err, "absent.so"));
+  EXPECT_EQ(err.find("absent.so"), err.rfind("absent.so"));
+}
+
+TEST_F(Compare, IfPerftallyCannotRunItselfAgainOnlyASmallPeakIsMissing) {
+  // With the dynamic loader as the program, /proc/self/exe is not perftally.
+  Dl_info loader{};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  ASSERT_NE(dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader), 0);
+  const Outcome outcome = run(
+      {loader.dli_fname, kPerftally, "compare", "--format", "json", "-r2", "true", touching(8000)});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const Saved saved = Saved::parse(outcome.out);
+  EXPECT_EQ(measure_in(saved, 0, "peak-memory")["status"], "not counted");
+  EXPECT_GT(statistic(saved, 1, "peak-memory"), 8000.0 * getpagesize());
 }
 
 TEST_F(Compare, OnlyShellSyntaxBringsAShell) {

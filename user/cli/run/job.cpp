@@ -17,8 +17,9 @@ constexpr int kSigkillAfterMs = 3000;
 
 }  // namespace
 
-Job::Job(std::vector<std::string> arguments, const std::function<void()>& restore)
-    : command_(std::move(arguments), restore), terminal_(foreground_terminal()) {}
+Job::Job(std::vector<std::string> arguments, const std::function<void()>& restore,
+         const Command::Spawn& spawn)
+    : command_(std::move(arguments), restore, spawn), terminal_(foreground_terminal()) {}
 
 Job::~Job() {
   if (command_.running()) command_.detach();

@@ -15,7 +15,8 @@ namespace perftally {
 class Job {
  public:
   // The child calls `restore` before its exec, to undo what perftally changed for itself.
-  Job(std::vector<std::string> arguments, const std::function<void()>& restore);
+  Job(std::vector<std::string> arguments, const std::function<void()>& restore,
+      const Command::Spawn& spawn);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Leaves a running command alone. That happens only after an error in perftally itself.

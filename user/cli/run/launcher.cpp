@@ -10,13 +10,15 @@ Launcher::Launcher() {
   setrlimit(RLIMIT_NOFILE, &raised);
 }
 
-std::unique_ptr<Job> Launcher::launch(std::vector<std::string> words,
-                                      const BeforeExec& before_exec) const {
-  return std::make_unique<Job>(std::move(words), [&] {
+std::unique_ptr<Job> Launcher::launch(std::vector<std::string> words, const BeforeExec& before_exec,
+                                      const Command::Spawn& spawn) const {
+  const auto restore = [&] {
     setrlimit(RLIMIT_NOFILE, &original_fd_limit_);
-    signals_.restore();
+    signals_.restore_dispositions();
+    if (!spawn) signals_.restore_mask();
     if (before_exec) before_exec();
-  });
+  };
+  return std::make_unique<Job>(std::move(words), restore, spawn);
 }
 
 Launcher::ShellResult Launcher::run_shell(const std::string& line,

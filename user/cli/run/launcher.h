@@ -28,9 +28,10 @@ class Launcher {
   const Signals& signals() const { return signals_; }
 
   // Forks a child that waits for Job::release() before its exec. The caller must be
-  // single-threaded.
-  std::unique_ptr<Job> launch(std::vector<std::string> words,
-                              const BeforeExec& before_exec = {}) const;
+  // single-threaded. With `spawn`, the signals stay blocked so that Ctrl-C cannot end the launch
+  // half way, and the spawned process must set Signals::original_mask().
+  std::unique_ptr<Job> launch(std::vector<std::string> words, const BeforeExec& before_exec = {},
+                              const Command::Spawn& spawn = {}) const;
   // Runs a shell command without counting it, and waits for it to exit.
   ShellResult run_shell(const std::string& line, const BeforeExec& before_exec = {}) const;
 

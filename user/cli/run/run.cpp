@@ -16,9 +16,9 @@ constexpr std::uint64_t kProgressPeriodNs = 500 * kNsPerMs;
 }  // namespace
 
 Run::Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
-         const Messages& messages, CheckCapture* capture, const Launcher::BeforeExec& before_exec)
+         const Messages& messages, CheckCapture* capture, const Command::Spawn& spawn)
     : launcher_(launcher),
-      job_(command.empty() ? nullptr : launcher.launch(command, before_exec)),
+      job_(command.empty() ? nullptr : launcher.launch(command, {}, spawn)),
       waiter_(target_command(request.target, job_.get(), command), launcher.signals(), job_.get()),
       session_(std::in_place, request, messages, capture) {}
 

@@ -26,8 +26,7 @@ class Run {
   // Forks the command and opens the session, but starts neither. `command` may be empty unless it
   // is the request's target.
   Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
-      const Messages& messages, CheckCapture* capture = nullptr,
-      const Launcher::BeforeExec& before_exec = {});
+      const Messages& messages, CheckCapture* capture = nullptr, const Command::Spawn& spawn = {});
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   // If an exception has left the command running, this stops counting and waits for the command.

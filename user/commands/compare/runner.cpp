@@ -11,8 +11,6 @@
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/run/run.h"
-#include "commands/compare/rss_reset_exec.h"
-#include "commands/compare/simple_command.h"
 #include "host/cpus.h"
 
 namespace perftally {
@@ -38,7 +36,7 @@ Invocation resolve_invocation(const std::string& line, const std::optional<std::
   };
   const auto sets_path = [](const std::string& word) { return word.starts_with("PATH="); };
   if (const auto simple = shell ? std::nullopt : parse_simple_command(line);
-      simple && std::none_of(simple->assignments.begin(), simple->assignments.end(), sets_path))
+      simple && std::ranges::none_of(simple->assignments, sets_path))
     if (const auto path = path_of(simple->words.front())) return {*path, *simple};
 
   const std::string name = shell.value_or(kDefaultShell);
@@ -47,10 +45,10 @@ Invocation resolve_invocation(const std::string& line, const std::optional<std::
   return {*path, {.words = {name, "-c", line}}, name};
 }
 
-Messages without_repeats(const Messages& messages, std::set<std::string>& said) {
-  const auto once = [&said](const std::function<void(const std::string&)>& print) {
-    return [&said, print](const std::string& text) {
-      if (said.insert(text).second) print(text);
+Messages without_repeats(const Messages& messages, std::set<std::string>& seen) {
+  const auto once = [&seen](const std::function<void(const std::string&)>& print) {
+    return [&seen, print](const std::string& text) {
+      if (seen.insert(text).second) print(text);
     };
   };
   return {.warn = once(messages.warn), .explain = once(messages.explain)};
@@ -80,9 +78,9 @@ CommandFailure make_command_failure(const std::string& subject, int status, int 
   std::string message = signal != 0 ? fmt::format("{} was ended by signal {} ({})", subject, signal,
                                                   strsignal(signal))
                                     : fmt::format("{} failed with status {}", subject, status);
-  const std::string said = errors ? read_last_lines(*errors) : "";
-  if (!said.empty()) message += ":\n" + said;
-  if (errors && said.empty())
+  const std::string output = errors ? read_last_lines(*errors) : "";
+  if (!output.empty()) message += ":\n" + output;
+  if (errors && output.empty())
     hint = "--show-output shows all that it prints" + (hint.empty() ? "" : "; " + hint);
   return {Error(message, hint), status};
 }
@@ -178,13 +176,16 @@ int CompareRunner::measure_once(BenchmarkCommand& measured) {
   // The program is looked up for each run, because --prepare may have built it.
   const Invocation invocation = resolve_invocation(measured.command, options_.shell);
   const std::optional<TempFile> errors = make_error_file();
-  const RssResetExec rss_reset(invocation.path, invocation.command.words,
-                               invocation.command.assignments);
-  Run run(launcher_, request_, {invocation.path}, messages_, nullptr, [&] {
+  const Spawner spawner;
+  Run run(launcher_, request_, {invocation.path}, messages_, nullptr, [&](int channel) {
     redirect(errors);
-    rss_reset.exec();
+    spawner.exec(channel, invocation.path, invocation.command, launcher_.signals().original_mask());
   });
-  if (const int signal = run.start()) return signal;
+  try {
+    if (const int signal = run.start()) return signal;
+  } catch (const LaunchError& error) {
+    throw CommandFailure(Error(error.what(), quoting_hint(options_.commands)), error.exit_status());
+  }
   const Waiter::Wake wake = run.run_schedule({}, {});
   const std::uint64_t ended_ns = now_ns();
   Snapshot last = run.finish();
@@ -193,10 +194,6 @@ int CompareRunner::measure_once(BenchmarkCommand& measured) {
   if (run.waiter().stop_requested() || run.waiter().interruption() != 0)
     return run.waiter().interruption();
 
-  if (rss_reset.error() != 0) {
-    const LaunchError error(invocation.path, rss_reset.error());
-    throw CommandFailure(Error(error.what(), quoting_hint(options_.commands)), error.exit_status());
-  }
   const Command& command = run.job()->command();
   if (status != 0 && (!options_.ignore_failure || status > kMaxIgnorableStatus)) {
     std::string hint = quoting_hint(options_.commands);
@@ -208,9 +205,9 @@ int CompareRunner::measure_once(BenchmarkCommand& measured) {
   const Report report = reconcile(run.info(), std::move(last));
   warnings_.warn(run.info(), report);
   measured.shell = invocation.shell;
-  add_peak(rss_reset.own_peak(command.usage().ru_maxrss), measured);
-  add_counts(report, ended_ns - rss_reset.began_ns(), rss_reset.own_times(command.usage()),
-             measured);
+  const CommandUsage usage = spawner.read_usage(command.usage());
+  add_peak(usage.peak_bytes, measured);
+  add_counts(report, ended_ns - usage.began_ns, usage.times, measured);
   if (status != 0) ++measured.failures;
   return 0;
 }

@@ -8,8 +8,8 @@
 #include "cli/run/launcher.h"
 #include "commands/compare/benchmark.h"
 #include "commands/compare/options.h"
+#include "commands/compare/spawner.h"
 #include "events/plan.h"
-#include "host/cpu_times.h"
 
 namespace perftally {
 

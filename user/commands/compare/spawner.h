@@ -1,0 +1,53 @@
+// Starts the commands of `compare` so that ru_maxrss is their own peak memory.
+//
+// The kernel carries ru_maxrss across an exec, so a command would never show less than the RSS of
+// the forked copy of perftally, which is more than many programs need. Only a fork resets the peak.
+// So that copy first executes perftally again, as the spawner, which forks while it is still small.
+// GNU time gets its figure in the same way.
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/fd.h"
+#include "commands/compare/simple_command.h"
+#include "host/cpu_times.h"
+
+namespace perftally {
+
+// main() must call run_spawner() first of all if argv[0] is this.
+inline constexpr std::string_view kSpawnerName = "perftally-spawner";
+
+[[noreturn]] void run_spawner(int argc, char** argv);
+
+// What a command used from its exec on.
+struct CommandUsage {
+  // The time just before the exec, on the clock of now_ns().
+  std::uint64_t began_ns = 0;
+  CpuTimes times;
+  // Empty if the peak may date from before the exec.
+  std::optional<std::uint64_t> peak_bytes;
+};
+
+// perftally's side of the spawner, for one run of one command.
+class Spawner {
+ public:
+  Spawner();
+
+  // Has the contract of Command::Spawn. The program at `path` gets `signal_mask`, and perftally's
+  // environment with the command's assignments added.
+  [[noreturn]] void exec(int channel, const std::string& path, const SimpleCommand& command,
+                         const sigset_t& signal_mask) const;
+
+  // Call this once the command has exited, with what wait4() gave for it.
+  CommandUsage read_usage(const rusage& usage) const;
+
+ private:
+  // A pipe that carries the process's state just before its exec.
+  Fd read_end_;
+  Fd write_end_;
+};
+
+}  // namespace perftally
