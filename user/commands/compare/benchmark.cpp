@@ -118,14 +118,14 @@ RunOrder::RunOrder(std::size_t commands, std::uint64_t seed) : order_(commands),
 
 const std::vector<std::size_t>& RunOrder::next_round() {
   if (rounds_++ % order_.size() == 0)
-    std::shuffle(order_.begin(), order_.end(), random_);
+    std::ranges::shuffle(order_, random_);
   else
     std::rotate(order_.begin(), order_.begin() + 1, order_.end());
   return order_;
 }
 
 bool Threshold::applies_to(const RunValues& quantity) const {
-  return std::any_of(quantities.begin(), quantities.end(), [&](const std::string& name) {
+  return std::ranges::any_of(quantities, [&](const std::string& name) {
     return equals_ignore_case(name, quantity.name) || equals_ignore_case(name, quantity.label());
   });
 }
@@ -172,8 +172,8 @@ BenchmarkResult evaluate_benchmark(const Benchmark& benchmark,
     CommandResult command_result = summarize_command(benchmark.commands[index]);
     if (baseline) {
       const BenchmarkCommand& old = baseline->counterpart(benchmark, index);
-      const auto shown = std::find_if(
-          all.begin(), all.end(), [&](const CommandResult& one) { return one.measured == &old; });
+      const auto shown =
+          std::ranges::find_if(all, [&](const CommandResult& one) { return one.measured == &old; });
       command_result.reference = static_cast<std::size_t>(shown - all.begin());
       if (shown == all.end()) all.emplace_back(summarize_command(old)).in_baseline = true;
     } else if (index > 0) {

@@ -93,7 +93,7 @@ RelativeChange change_from_zero(Values after, double confidence) {
 
 SampleSummary summarize_sample(std::span<const double> values) {
   std::vector<double> sorted(values.begin(), values.end());
-  std::sort(sorted.begin(), sorted.end());
+  std::ranges::sort(sorted);
   SampleSummary summary{.size = values.size(),
                         .mean = mean_of(values),
                         .min = sorted.front(),
@@ -102,8 +102,8 @@ SampleSummary summarize_sample(std::span<const double> values) {
   if (values.size() > 1) summary.stddev = std::sqrt(covariance(values, values));
 
   // For a count that hardly varies, the plain fences would flag every value that is off by one.
-  const bool are_integers = std::all_of(values.begin(), values.end(),
-                                        [](double value) { return value == std::floor(value); });
+  const bool are_integers =
+      std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
   const double near = std::max(summary.median / 100, are_integers ? 1.0 : 0.0);
   const double first = quantile_of(sorted, 0.25);
   const double third = quantile_of(sorted, 0.75);

@@ -19,7 +19,7 @@ struct SampleSummary {
   double median = 0;
   double max = 0;
   // The number of values that lie beyond Tukey's fences, and that also differ from the median by
-  // more than 1% and by more than one count.
+  // more than 1% and by more than one count. They stay in the mean.
   std::size_t outliers = 0;
 };
 

@@ -26,10 +26,6 @@ HttpResponse failed_scrape(const std::string& failure) {
 
 }  // namespace
 
-std::string describe_failure(const std::exception& error) {
-  return as_error(error).with_hint();
-}
-
 Exporter::Exporter(std::vector<RestartingStream> streams, Options options, Messages messages)
     : streams_(std::move(streams)),
       options_(std::move(options)),
@@ -39,8 +35,8 @@ Exporter::Exporter(std::vector<RestartingStream> streams, Options options, Messa
       table_(events_of_streams(streams_), options_.limits,
              [this](const RowLabel& row) { return series_labels(keys_, row); }) {
   const std::vector<SeriesTable::EventSums>& events = table_.events();
-  if (std::none_of(events.begin(), events.end(),
-                   [](const SeriesTable::EventSums& event) { return event.info.column; }))
+  if (std::ranges::none_of(events,
+                           [](const SeriesTable::EventSums& event) { return event.info.column; }))
     throw Error("none of the events can be counted here", "`perftally list` shows those that can");
   for (const SeriesTable::EventSums& event : events)
     if (keys_.need_task() && (event.info.traits.is_uncore || event.info.traits.is_tool))
@@ -91,7 +87,7 @@ void Exporter::work() {
       read_streams();
       if (!scrapes.empty()) response = exposition();
     } catch (const std::exception& error) {
-      failure = "counting has failed: " + describe_failure(error);
+      failure = "counting has failed: " + as_error(error).with_hint();
       response = failed_scrape(*failure);
       messages_.warn(*failure);
     }

@@ -66,7 +66,4 @@ class Exporter {
   std::thread thread_;
 };
 
-// Formats an error and its hint on one line.
-std::string describe_failure(const std::exception& error);
-
 }  // namespace perftally

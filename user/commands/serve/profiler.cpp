@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <linux/capability.h>
 
+#include "base/error.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
-#include "commands/serve/exporter.h"
 #include "commands/serve/profile_session.h"
 #include "formats/losses.h"
 #include "formats/writer.h"
@@ -15,8 +16,9 @@
 namespace perftally {
 namespace {
 
-// A continuous profiler asks for profiles of at least this length, and for the next one within this
-// time.
+// Most of a profile's cost is loading its BPF programs, and a continuous profiler asks for one
+// profile after another. So once profiles of at least this length follow each other within this
+// time, the session keeps sampling for as long after each, and the next request takes it over.
 constexpr std::chrono::seconds kContinuousProfilingPeriod{5};
 
 HttpResponse too_many_profiles(std::size_t limit) {
@@ -82,7 +84,7 @@ OnDisconnect Profiler::handle(const HttpRequest& request, Respond respond) {
     if (request.method == "HEAD") return answer(profile_response(nullptr));
     return start(length, respond);
   } catch (const Error& error) {
-    return answer(error_response(400, describe_failure(error)));
+    return answer(error_response(400, error.with_hint()));
   } catch (const std::system_error& error) {
     return answer(error_response(503, fmt::format("cannot start a thread: {}", error.what())));
   }
@@ -108,8 +110,7 @@ OnDisconnect Profiler::start(std::chrono::seconds length, Respond respond) {
       }
       session.reset();
       release_free_memory();
-      // Before responding, so that a client may ask for the next profile as soon as it has this
-      // one.
+      // Before responding, so that the client can ask for the next profile at once.
       --running_;
       respond(std::move(response));
       if (leaves_spare) expire_spare_session(job);
@@ -159,7 +160,7 @@ HttpResponse Profiler::take_profile(Job& job, std::chrono::seconds length,
       last_ended_ = std::chrono::steady_clock::now();
     }
 
-    if (const auto losses = list_losses(report.losses); !losses.empty())
+    if (!list_losses(report.losses).empty())
       messages_.warn(
           "a profile had losses, which its comments list; `go tool pprof -comments` "
           "shows them");
@@ -168,7 +169,7 @@ HttpResponse Profiler::take_profile(Job& job, std::chrono::seconds length,
     ++finished_;
     return profile_response(std::move(body));
   } catch (const std::exception& error) {
-    const std::string why = "a profile failed: " + describe_failure(error);
+    const std::string why = "a profile failed: " + as_error(error).with_hint();
     messages_.warn(why);
     return error_response(500, why);
   }

@@ -50,6 +50,8 @@ Error with_service_hint(const Error& error) {
 
 // Each series keeps its ledger row, so a flood of new names cannot displace it. The other rows are
 // for names that appear between two readings.
+// With the defaults, all limits on counting add up to about 300 MB, and each running profile can
+// add about 1 GB (calculated for every table full of the longest names).
 std::size_t max_rows_for(const SeriesTable::Limits& limits) {
   return 4 * limits.max_series + 8192;
 }

@@ -26,7 +26,7 @@ MetricValue rate_of(const TopColumns::Column& column, const StatResult& sheet, c
 
 TopColumns::TopColumns(const MetricList& list, const std::vector<EventInfo>& events)
     : metrics_(list, events) {
-  const auto clock = std::find_if(events.begin(), events.end(), [](const EventInfo& event) {
+  const auto clock = std::ranges::find_if(events, [](const EventInfo& event) {
     return event.column && event.traits.is_clock && !event.traits.is_uncore;
   });
   const auto clock_index = static_cast<std::size_t>(clock - events.begin());
@@ -45,7 +45,7 @@ void TopColumns::add(Column column) {
   const auto has_same_name = [&](const Column& other) {
     return equals_ignore_case(other.name, column.name);
   };
-  for (int number = 2; std::any_of(columns_.begin(), columns_.end(), has_same_name); ++number)
+  for (int number = 2; std::ranges::any_of(columns_, has_same_name); ++number)
     column.name = fmt::format("{}#{}", name, number);
   columns_.push_back(std::move(column));
 }
@@ -67,8 +67,8 @@ void TopColumns::add_metrics(bool unasked, const std::vector<EventInfo>& events)
              equals_ignore_case(other.definition.name, definition.name);
     };
     // A clock's default metric would repeat the CPU% column.
-    if (unasked && (events[*all[index].event].traits.is_clock ||
-                    std::any_of(all.begin(), all.end(), is_same_but_asked)))
+    if (unasked &&
+        (events[*all[index].event].traits.is_clock || std::ranges::any_of(all, is_same_but_asked)))
       continue;
     add({ColumnKind::kMetric, index, definition.name, "",
          equals_ignore_case(definition.unit, definition.name) ? "" : definition.unit,
@@ -99,7 +99,7 @@ std::vector<MetricValue> TopColumns::values_of_sum(const StatResult& sheet,
                             .events = sheet.report.events,
                             .rows = Rows(cells.size())}};
   const std::size_t row = one.report.rows.append({});
-  std::copy(cells.begin(), cells.end(), one.report.rows.cells(row).begin());
+  std::ranges::copy(cells, one.report.rows.cells(row).begin());
   return values(one, row);
 }
 

@@ -36,9 +36,7 @@ Messages DeferredWarnings::messages(bool verbose) {
 
 void DeferredWarnings::add(const std::string& text, bool is_warning) {
   const std::lock_guard lock(mutex_);
-  if (std::any_of(entries_.begin(), entries_.end(),
-                  [&](const Entry& one) { return one.text == text; }))
-    return;
+  if (std::ranges::find(entries_, text, &Entry::text) != entries_.end()) return;
   if (entries_.size() < kMaxDeferredWarnings)
     entries_.push_back({text, is_warning});
   else

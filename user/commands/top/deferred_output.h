@@ -40,7 +40,7 @@ class DeferredWarnings {
   std::optional<std::string> latest_;
 };
 
-// Collects what a launched command would write to the terminal.
+// Collects what a launched command would write to the terminal, in an unlinked file in TMPDIR.
 class DeferredOutput {
  public:
   DeferredOutput() = default;

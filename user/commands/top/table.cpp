@@ -35,6 +35,19 @@ auto tie_break_key(const RowLabel& label) {
                     label.cpu_location, label.process_instance);
 }
 
+// Whether any cell contains one of the filter's alternatives, which `|` separates, in any letter
+// case. A leading `!` negates the filter.
+bool passes_filter(std::string_view filter, const std::vector<std::string>& cells) {
+  const bool negated = trim(filter).starts_with('!');
+  const std::string wanted = lower(trim(filter).substr(negated ? 1 : 0));
+  const std::vector<std::string_view> parts = split(wanted, "|");
+  if (parts.empty()) return true;
+  for (const std::string& cell : cells)
+    for (const std::string_view part : parts)
+      if (lower(cell).find(part) != std::string::npos) return !negated;
+  return negated;
+}
+
 std::string value_text(const TopColumns::Column& column, MetricValue value) {
   if (!value) return "-";
   const std::optional<int> decimals = column.kind == ValueKind::kCpu ? 1 : column.decimals;
@@ -62,17 +75,6 @@ std::string short_number(double value) {
   return fmt::format("{:.1e}", value);
 }
 
-bool passes_filter(std::string_view filter, const std::vector<std::string>& cells) {
-  const bool negated = trim(filter).starts_with('!');
-  const std::string wanted = lower(trim(filter).substr(negated ? 1 : 0));
-  const std::vector<std::string_view> parts = split(wanted, "|");
-  if (parts.empty()) return true;
-  for (const std::string& cell : cells)
-    for (const std::string_view part : parts)
-      if (lower(cell).find(part) != std::string::npos) return !negated;
-  return negated;
-}
-
 TopTable::TopTable(const TopInterval& interval, const TopColumns& columns, const TopView& view)
     : columns_(columns),
       folded_(fold(interval, view.keys)),
@@ -94,7 +96,7 @@ TopTable::TopTable(const TopInterval& interval, const TopColumns& columns, const
 }
 
 void TopTable::sort(const TopOrder& order, const std::string& name) {
-  std::sort(shown_.begin(), shown_.end(), [&](const Ranked& a, const Ranked& b) {
+  std::ranges::sort(shown_, [&](const Ranked& a, const Ranked& b) {
     const RowLabel& left = report().rows.label(a.row);
     const RowLabel& right = report().rows.label(b.row);
     if (a.value.has_value() != b.value.has_value()) return a.value.has_value();
@@ -117,9 +119,7 @@ TopEntry TopTable::entry(std::vector<std::string> keys,
 
 TopEntry TopTable::sum(std::string label, const std::vector<std::size_t>& rows) const {
   std::vector<Tally> cells(report().rows.columns());
-  for (const std::size_t row : rows)
-    for (std::size_t column = 0; column < cells.size(); ++column)
-      cells[column] += report().rows.cells(row)[column];
+  for (const std::size_t row : rows) add_cells(cells, report().rows.cells(row));
   return entry({std::move(label)}, columns_.values_of_sum(folded_.sheet, cells));
 }
 
@@ -145,8 +145,8 @@ std::optional<TopEntry> TopTable::filtered_out() const {
 }
 
 std::optional<TopEntry> TopTable::unattributed() const {
-  if (std::none_of(report().events.begin(), report().events.end(),
-                   [](const EventResult& event) { return event.unattributed > 0; }))
+  if (std::ranges::none_of(report().events,
+                           [](const EventResult& event) { return event.unattributed > 0; }))
     return std::nullopt;
   return entry({"unattributed"}, columns_.unattributed(folded_.sheet));
 }

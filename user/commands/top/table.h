@@ -57,10 +57,6 @@ class TopTable {
   std::vector<std::size_t> filtered_out_;
 };
 
-// Whether any cell contains one of the filter's alternatives, which `|` separates, in any letter
-// case. A leading `!` negates the filter.
-bool passes_filter(std::string_view filter, const std::vector<std::string>& cells);
-
 // Formats a value up to 10^21 in at most 7 characters, such as "0.25", "12,345" or "1.23M". Only 0
 // becomes "0".
 std::string short_number(double value);

@@ -58,9 +58,8 @@ Keys next_keys(const TopView& view) {
   std::vector<Keys> cycle;
   cycle.reserve(kTopTabs.size() + 1);
   for (const TopTab& tab : kTopTabs) cycle.push_back(tab.keys);
-  if (std::find(cycle.begin(), cycle.end(), view.first_keys) == cycle.end())
-    cycle.push_back(view.first_keys);
-  const auto at = std::find(cycle.begin(), cycle.end(), view.keys) - cycle.begin();
+  if (std::ranges::find(cycle, view.first_keys) == cycle.end()) cycle.push_back(view.first_keys);
+  const auto at = std::ranges::find(cycle, view.keys) - cycle.begin();
   return cycle[static_cast<std::size_t>(at + 1) % cycle.size()];
 }
 
@@ -77,8 +76,8 @@ void press_on_table(TopView& view, TopKey key, const TopColumns& columns) {
     view.paused = !view.paused;
     return;
   }
-  const auto* tab = std::find_if(kTopTabs.begin(), kTopTabs.end(),
-                                 [&](const TopTab& one) { return key == TopKey{one.key}; });
+  const auto* tab =
+      std::ranges::find_if(kTopTabs, [&](const TopTab& one) { return key == TopKey{one.key}; });
   if (tab != kTopTabs.end())
     view.keys = tab->keys;
   else if (key == TopKey::kTab)
@@ -126,8 +125,7 @@ std::vector<std::string> column_names(const Keys& keys, const TopColumns& column
 TopOrder order_of(const TopView& view, const TopColumns& columns) {
   const std::vector<std::string> names = column_names(view.keys, columns);
   const std::size_t keys = names.size() - columns.all().size();
-  auto at =
-      static_cast<std::size_t>(std::find(names.begin(), names.end(), view.sort) - names.begin());
+  auto at = static_cast<std::size_t>(std::ranges::find(names, view.sort) - names.begin());
   if (at == names.size()) at = view.keys.need_task() && keys < names.size() ? keys : 0;
   if (at < keys) return {at, std::nullopt, view.reversed};
   return {at, at - keys, !view.reversed};
@@ -136,8 +134,8 @@ TopOrder order_of(const TopView& view, const TopColumns& columns) {
 std::string find_column(std::string_view word, const Keys& keys, const TopColumns& columns) {
   std::vector<std::string> names = column_names(keys, columns);
   const auto named = [&](std::string_view wanted) {
-    return std::find_if(names.begin(), names.end(),
-                        [&](const std::string& name) { return equals_ignore_case(name, wanted); });
+    return std::ranges::find_if(
+        names, [&](const std::string& name) { return equals_ignore_case(name, wanted); });
   };
   if (const auto found = named(trim(word)); found != names.end()) return *found;
   for (const TopColumns::Column& column : columns.all())

@@ -12,7 +12,8 @@ namespace perftally {
 
 struct AccessOptions {
   std::optional<Token> token;
-  // Local clients need the token too.
+  // Local clients need the token too. This exists because a relay that root runs, such as socat or
+  // `ssh -L`, cannot be distinguished from a direct client.
   bool requires_token = false;
   // The names to accept besides localhost and IP addresses, as parse_host_name() returns them.
   std::vector<std::string> host_names;

@@ -114,9 +114,7 @@ class HttpServer::Loop {
   }
 
   ClientPtr slowest() const {
-    const auto found = std::find_if(clients_.begin(), clients_.end(), [](const ClientPtr& client) {
-      return !client->awaits_handler;
-    });
+    const auto found = std::ranges::find(clients_, false, &Client::awaits_handler);
     return found != clients_.end() ? *found : clients_.back();
   }
 

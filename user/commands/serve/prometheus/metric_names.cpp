@@ -112,8 +112,8 @@ std::vector<MetricName> make_metric_names(const std::vector<EventInfo>& events) 
     const std::string stem = name.stem;
     for (int number = 2;; ++number) {
       const std::vector<std::string> wanted = all_metric_names(name);
-      if (std::none_of(wanted.begin(), wanted.end(),
-                       [&](const std::string& one) { return taken.contains(one); })) {
+      if (std::ranges::none_of(wanted,
+                               [&](const std::string& one) { return taken.contains(one); })) {
         taken.insert(wanted.begin(), wanted.end());
         break;
       }

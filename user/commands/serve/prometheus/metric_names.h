@@ -31,7 +31,8 @@ std::vector<MetricName> make_metric_names(const std::vector<EventInfo>& events);
 // Formats name="value", and escapes whatever bytes the value has.
 std::string prometheus_label(std::string_view name, std::string_view value);
 // Returns a row's labels, separated by commas. No value is empty, and the result never equals
-// other_labels(), which names the series that sums the remaining rows.
+// other_labels(), which names the series that sums the remaining rows. Bytes that are not UTF-8
+// become U+FFFD, so two names can share one series.
 std::string series_labels(const Keys& keys, const RowLabel& row);
 std::string other_labels(const Keys& keys);
 

@@ -105,9 +105,8 @@ void SeriesTable::retire(std::size_t wanted, std::uint64_t time_ns) {
     if (last_active_ns < time_ns && time_ns - last_active_ns >= limits_.idle_ns)
       idle.push_back(series);
   }
-  std::stable_sort(idle.begin(), idle.end(), [](const auto& a, const auto& b) {
-    return a->second.last_active_ns < b->second.last_active_ns;
-  });
+  std::ranges::stable_sort(idle, {},
+                           [](const auto& series) { return series->second.last_active_ns; });
   idle.resize(std::min(idle.size(), wanted));
 
   for (const auto& series : idle) {
@@ -201,7 +200,7 @@ std::vector<RowId> SeriesTable::rows_of_series(std::size_t first_event) const {
   for (const auto& [name, series] : series_)
     if (const auto found = series.rows.find(first_event); found != series.rows.end())
       rows.push_back(found->second);
-  std::sort(rows.begin(), rows.end());
+  std::ranges::sort(rows);
   return rows;
 }
 

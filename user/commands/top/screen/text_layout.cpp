@@ -59,10 +59,10 @@ std::wstring TextLayout::pad_or_cut(std::wstring text, std::size_t max_width, Al
                                     bool keep_end) const {
   if (max_width == 0) return {};
   if (width(text) > max_width) {
-    if (keep_end) std::reverse(text.begin(), text.end());
+    if (keep_end) std::ranges::reverse(text);
     text.resize(count_fitting(text, max_width - 1));
     text += symbol(L'…', L'+');
-    if (keep_end) std::reverse(text.begin(), text.end());
+    if (keep_end) std::ranges::reverse(text);
   }
   return text.insert(align == Align::kLeft ? text.size() : 0, max_width - width(text), L' ');
 }
