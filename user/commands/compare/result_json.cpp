@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "commands/compare/result_formats.h"
-#include "formats/escape.h"
+#include "formats/json_writer.h"
 
 namespace perftally {
 namespace {
@@ -27,66 +27,55 @@ std::string_view threshold_result_name(ThresholdResult threshold_result) {
   return kNames.at(static_cast<std::size_t>(threshold_result));
 }
 
-// JSON has no infinity.
-std::string real_member(std::string_view name, double value) {
-  return std::isfinite(value) ? fmt::format(R"(, "{}": {})", name, json_real(value)) : "";
-}
-
-std::string values_array(const RunValues& quantity) {
-  std::vector<std::string> texts;
-  texts.reserve(quantity.values.size());
-  for (const auto& value : quantity.values)
-    texts.push_back(value ? fmt::format("{}", *value) : "null");
-  return "[" + join(texts, ", ") + "]";
-}
-
-std::string quantity_object(const QuantityResult& line) {
-  constexpr std::string_view kBreak = ",\n     ";
+void write_quantity(const QuantityResult& line, JsonWriter& json) {
   const RunValues& quantity = *line.quantity;
-  std::string text =
-      fmt::format(R"({{"name": {}, "status": "{}", "unit": {})", json_string(quantity.name),
-                  status_name(quantity.status()), json_string(quantity.unit));
-  if (quantity.user_only) text += R"(, "user_only": true)";
-  if (quantity.incomplete)
-    text += fmt::format(R"(, "incomplete": "{}")", cause_name(*quantity.incomplete));
-  if (quantity.running_share < 1) text += real_member("running_share", quantity.running_share);
-  if (line.threshold_result)
-    text += fmt::format(R"(, "gate": "{}")", threshold_result_name(*line.threshold_result));
-  if (const auto& summary = line.summary)
-    text += fmt::format(R"({}"mean": {}{}{}{}{}, "outliers": {})", kBreak, json_real(summary->mean),
-                        summary->stddev ? real_member("stddev", *summary->stddev) : "",
-                        real_member("min", summary->min), real_member("median", summary->median),
-                        real_member("max", summary->max), summary->outliers);
+  json.member("name", quantity.name).member("status", status_name(quantity.status()));
+  json.member("unit", quantity.unit).flag("user_only", quantity.user_only);
+  if (quantity.incomplete) json.member("incomplete", cause_name(*quantity.incomplete));
+  json.member_if(quantity.running_share < 1, "running_share", quantity.running_share);
+  if (line.threshold_result) json.member("gate", threshold_result_name(*line.threshold_result));
+  if (const auto& summary = line.summary) {
+    json.new_line().member("mean", summary->mean).member_if("stddev", summary->stddev);
+    json.member("min", summary->min).member("median", summary->median).member("max", summary->max);
+    json.member("outliers", summary->outliers);
+  }
   if (const auto& change = line.change)
-    text += fmt::format(R"({}"change": {{"verdict": "{}"{}{}{}}})", kBreak, direction_of(*change),
-                        real_member("percent", change->percent), real_member("low", change->low),
-                        real_member("high", change->high));
-  if (!line.incomparable_reason.empty())
-    text += fmt::format(R"(, "not_compared": "{}")", line.incomparable_reason);
-  return text + fmt::format(R"({}"values": {}}})", kBreak, values_array(quantity));
+    json.new_line().key("change").object([&] {
+      json.member("verdict", direction_of(*change));
+      // JSON has no infinity, so an unbounded value is left out.
+      json.member_if(std::isfinite(change->percent), "percent", change->percent);
+      json.member_if(std::isfinite(change->low), "low", change->low);
+      json.member_if(std::isfinite(change->high), "high", change->high);
+    });
+  json.member_if(!line.incomparable_reason.empty(), "not_compared", line.incomparable_reason);
+  // Whole counts are written as integers, without the ".0" of other reals.
+  json.new_line().key("values").array([&] {
+    for (const auto& value : quantity.values)
+      json.verbatim(value ? fmt::format("{}", *value) : "null");
+  });
 }
 
-void write_commands(const BenchmarkResult& result, bool of_baseline, const Sink& sink) {
-  std::string_view comma;
-  // The index of each command in its JSON list. The baseline's commands have a list of their own.
+// Writes either the baseline's commands or the others. Each kind has a list of its own, and
+// "reference" is an index into one of those.
+void write_commands(const BenchmarkResult& result, bool of_baseline, JsonWriter& json) {
   std::vector<std::size_t> indexes;
-  std::array<std::size_t, 2> counts{};
+  std::array<std::vector<const CommandResult*>, 2> lists;
   for (const CommandResult& command_result : result.all) {
-    indexes.push_back(counts.at(command_result.in_baseline ? 1 : 0)++);
-    if (command_result.in_baseline != of_baseline) continue;
-    const BenchmarkCommand& measured = *command_result.measured;
-    sink(fmt::format("{}\n  {{\"command\": {}, \"runs\": {}", std::exchange(comma, ","),
-                     json_string(measured.command), measured.runs()));
-    if (measured.failures > 0) sink(fmt::format(R"(, "failed_runs": {})", measured.failures));
-    if (!measured.shell.empty()) sink(R"(, "shell": )" + json_string(measured.shell));
-    if (command_result.reference)
-      sink(fmt::format(R"(, "reference": {})", indexes[*command_result.reference]));
-    sink(R"(, "measures": [)");
-    for (const QuantityResult& line : command_result.quantities)
-      sink((&line == command_result.quantities.data() ? "\n    " : ",\n    ") +
-           quantity_object(line));
-    sink("]}");
+    std::vector<const CommandResult*>& list = lists.at(command_result.in_baseline ? 1 : 0);
+    indexes.push_back(list.size());
+    list.push_back(&command_result);
   }
+  json.object_lines(
+      "commands", lists.at(of_baseline ? 1 : 0), [&](const CommandResult* command_result) {
+        const BenchmarkCommand& measured = *command_result->measured;
+        json.member("command", measured.command).member("runs", measured.runs());
+        json.member_if(measured.failures > 0, "failed_runs", measured.failures);
+        json.member_if(!measured.shell.empty(), "shell", measured.shell);
+        if (command_result->reference)
+          json.member("reference", indexes[*command_result->reference]);
+        json.object_lines("measures", command_result->quantities,
+                          [&](const QuantityResult& line) { write_quantity(line, json); });
+      });
 }
 
 // A value of a saved JSON document, with its path for error messages.
@@ -197,23 +186,24 @@ Document parse_baseline(std::string_view text, const std::string& name) {
 
 void write_benchmark_json(const BenchmarkResult& result, const Sink& sink) {
   const Benchmark& benchmark = *result.benchmark;
-  sink(fmt::format(
-      R"({{"schema": {}, "kind": "compare", "confidence": {}, "warmup": {}, "machine": {})",
-      kBenchmarkSchema, kConfidence, benchmark.warmups, json_string(benchmark.machine)));
-  if (benchmark.interrupted) sink(R"(, "interrupted": true)");
-  if (result.threshold_result)
-    sink(fmt::format(",\n \"gate\": {{\"status\": \"{}\"{}{}}}",
-                     threshold_result_name(*result.threshold_result),
-                     real_member("fail_above", *result.fail_above),
-                     real_member("interval_confidence", result.gate_confidence)));
-  sink(",\n \"commands\": [");
-  write_commands(result, false, sink);
-  if (const Baseline* baseline = result.baseline) {
-    sink(fmt::format("],\n \"baseline\": {{\"file\": {}, \"machine\": {}, \"commands\": [",
-                     json_string(baseline->path), json_string(baseline->benchmark.machine)));
-    write_commands(result, true, sink);
-  }
-  sink(result.baseline != nullptr ? "]}}\n" : "]}\n");
+  JsonWriter json(sink);
+  json.object([&] {
+    json.member("schema", kBenchmarkSchema).member("kind", "compare");
+    json.member("confidence", kConfidence).member("warmup", benchmark.warmups);
+    json.member("machine", benchmark.machine).flag("interrupted", benchmark.interrupted);
+    if (result.threshold_result)
+      json.new_line().key("gate").object([&] {
+        json.member("status", threshold_result_name(*result.threshold_result));
+        json.member("fail_above", result.fail_above);
+        json.member("interval_confidence", result.gate_confidence);
+      });
+    write_commands(result, false, json);
+    if (const Baseline* baseline = result.baseline)
+      json.new_line().key("baseline").object([&] {
+        json.member("file", baseline->path).member("machine", baseline->benchmark.machine);
+        write_commands(result, true, json);
+      });
+  });
 }
 
 Benchmark read_benchmark_json(std::string_view text, const std::string& name) {

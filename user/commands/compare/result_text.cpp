@@ -231,8 +231,7 @@ std::vector<std::string> describe_threshold_results(const BenchmarkResult& resul
 
 void write_benchmark_table(const BenchmarkResult& result, const Sink& sink) {
   Texts header = result_header(result);
-  for (std::string& title : header)
-    std::transform(title.begin(), title.end(), title.begin(), ::toupper);
+  for (std::string& title : header) title = upper(title);
   // All commands share one grid, so that their columns line up. Each line has its own prefix.
   std::vector<GridLine> lines;
   Texts prefixes;

@@ -40,7 +40,7 @@ struct RelativeChange {
 };
 
 // Paired values have the same index and come from the same round, so noise that affected both
-// cancels out.
+// cancels out. The values of a baseline are independent of the new ones.
 enum class Pairing { kPaired, kIndependent };
 
 // Computes the interval by Fieller's theorem, with Student's t. No value may be negative. The

@@ -1,24 +1,12 @@
 #include "commands/serve/requests.h"
 
-#include <fmt/core.h>
-
 #include "base/error.h"
-#include "base/strings.h"
 #include "events/memory_events.h"
 #include "events/parse/resolve.h"
 #include "events/parse/syntax.h"
 
 namespace perftally {
 namespace {
-
-std::string text_of_group(const GroupSyntax& group) {
-  std::vector<std::string> members;
-  members.reserve(group.events.size());
-  for (const EventSyntax& event : group.events) members.push_back(event.text);
-  if (!group.has_braces) return members.front();
-  return fmt::format("{{{}}}{}{}", join(members, ","), group.modifiers.text.empty() ? "" : ":",
-                     group.modifiers.text);
-}
 
 bool is_for_weights(const std::string& group, const Request& asked) {
   for (const EventGroup& resolved : resolve_events(group, asked.sysfs))
@@ -72,7 +60,7 @@ std::vector<Request> counting_requests(const Request& asked) {
     // Resolve the whole list first, so that an error shows it as it was typed.
     resolve_events(list, asked.sysfs);
     for (const GroupSyntax& group : parse_events(list)) {
-      const std::string text = text_of_group(group);
+      const std::string text = format_group(group);
       (is_for_weights(text, asked) ? sampled : counted).events.push_back(text);
     }
   }

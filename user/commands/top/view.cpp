@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "base/wide.h"
 #include "formats/table/cells.h"
 
 namespace perftally {
@@ -46,7 +47,7 @@ std::optional<std::size_t> scrolled(std::size_t offset, TopKey key,
                                     const ScrollRange& scroll_range) {
   const std::size_t step = key == TopKey::kUp || key == TopKey::kDown ? 1 : scroll_range.page;
   offset = std::min(offset, scroll_range.last_offset);
-  if (key == TopKey::kUp || key == TopKey::kPageUp) return offset - std::min(offset, step);
+  if (key == TopKey::kUp || key == TopKey::kPageUp) return saturating_sub(offset, step);
   if (key == TopKey::kDown || key == TopKey::kPageDown)
     return std::min(offset + step, scroll_range.last_offset);
   if (key == TopKey::kHome) return 0;

@@ -23,23 +23,19 @@ constexpr std::size_t kMinSafeTokenBytes = 16;
 constexpr const char* kTokenHint =
     "write one line of random text to it, such as that of /proc/sys/kernel/random/uuid";
 
-// The file may be a pipe, so its size is not known in advance.
 std::string read_token_file(const Fd& file, const std::string& path) {
-  std::string text(kMaxTokenFileBytes + 1, '\0');
-  for (std::size_t size = 0; size < text.size();) {
-    const ssize_t got = file ? ::read(file.get(), &text[size], text.size() - size) : -1;
-    if (const int code = errno; got < 0)
-      throw system_error(fmt::format("cannot read the token file '{}'", path), code,
-                         code == EACCES
-                             ? fmt::format("serve runs as user {0} and group {1}; `chgrp {1}` and "
-                                           "`chmod 640` let it read the file",
-                                           geteuid(), getegid())
-                             : std::string("make that a file, and ") + kTokenHint);
-    if (got == 0) return text.substr(0, size);
-    size += static_cast<std::size_t>(got);
-  }
-  throw Error(fmt::format("the token file '{}' has more than {} bytes", path, kMaxTokenFileBytes),
-              kTokenHint);
+  std::string text;
+  if (const int code = file ? read_all(file.get(), text, kMaxTokenFileBytes) : errno)
+    throw system_error(fmt::format("cannot read the token file '{}'", path), code,
+                       code == EACCES
+                           ? fmt::format("serve runs as user {0} and group {1}; `chgrp {1}` and "
+                                         "`chmod 640` let it read the file",
+                                         geteuid(), getegid())
+                           : std::string("make that a file, and ") + kTokenHint);
+  if (text.size() > kMaxTokenFileBytes)
+    throw Error(fmt::format("the token file '{}' has more than {} bytes", path, kMaxTokenFileBytes),
+                kTokenHint);
+  return text;
 }
 
 std::string decode_base64(std::string_view text) {

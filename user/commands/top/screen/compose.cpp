@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "base/wide.h"
 #include "commands/top/screen/grid.h"
 #include "commands/top/screen/pages.h"
 #include "formats/losses.h"
@@ -99,8 +100,8 @@ class ScreenComposer {
 
   // Puts `right` at the right edge, and cuts `left` if both do not fit.
   ScreenLine justify(ScreenLine left, const ScreenLine& right) const {
-    const std::size_t available = size_.width - std::min(size_.width, layout_.width(right));
-    left = layout_.clip(std::move(left), available - std::min<std::size_t>(available, 1));
+    const std::size_t available = saturating_sub(size_.width, layout_.width(right));
+    left = layout_.clip(std::move(left), saturating_sub(available, 1));
     left.push_back({std::wstring(available - layout_.width(left), L' ')});
     left.insert(left.end(), right.begin(), right.end());
     return left;
@@ -137,8 +138,7 @@ class ScreenComposer {
   ScreenLine key_line(KeyHints hints) const {
     if (view_.filter_before) {
       const std::wstring text = L"filter: " + layout_.to_display_text(view_.filter);
-      const std::size_t available =
-          std::min(layout_.width(text), std::max<std::size_t>(size_.width, 2) - 2);
+      const std::size_t available = std::min(layout_.width(text), saturating_sub(size_.width, 2));
       ScreenLine line{{layout_.pad_or_cut(text, available, Align::kLeft, true)},
                       styled(" ", TextStyle::kSelected)};
       const ScreenLine advice{styled("Enter keeps, Esc cancels", TextStyle::kDim), styled(" ")};
@@ -161,8 +161,7 @@ class ScreenComposer {
 
   // Returns the first line to show.
   std::size_t scroll(std::size_t lines, std::size_t available) {
-    screen_.scroll_range = {std::max<std::size_t>(available, 1),
-                            lines - std::min(lines, available)};
+    screen_.scroll_range = {std::max<std::size_t>(available, 1), saturating_sub(lines, available)};
     return std::min(view_.offset, screen_.scroll_range.last_offset);
   }
 

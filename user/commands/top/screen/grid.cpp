@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/strings.h"
+#include "base/wide.h"
 #include "formats/table/cells.h"
 
 namespace perftally {
@@ -94,14 +95,13 @@ std::size_t TopGrid::total_width(std::span<const Slot> slots) {
 
 // The last column needs only the first cell of its gap.
 std::size_t TopGrid::unused_width() const {
-  return width_ + 1 - std::min(width_ + 1, total_width(keys_) + total_width(values_));
+  return saturating_sub(width_ + 1, total_width(keys_) + total_width(values_));
 }
 
 // On a narrow screen, drop the leading key columns, then cut the title, and then cut the last key.
 void TopGrid::shrink_to_show(Slot& value) {
   const auto excess = [&] {
-    const std::size_t needed = total_width(keys_) + value.width + kTopGap - 1;
-    return needed - std::min(needed, width_);
+    return saturating_sub(total_width(keys_) + value.width + kTopGap - 1, width_);
   };
   while (excess() > 0 && keys_.size() > 1) keys_.erase(keys_.begin());
   value.width -= std::min(excess(), value.width - value.min_width);
@@ -132,7 +132,7 @@ void TopGrid::choose_values(std::size_t needed) {
 // Long names get their full width only once the values have theirs.
 void TopGrid::widen_keys(std::size_t available, bool fully) {
   const auto widen = [&](Slot& slot, std::size_t wanted) {
-    const std::size_t added = std::min(available, wanted - std::min(wanted, slot.width));
+    const std::size_t added = std::min(available, saturating_sub(wanted, slot.width));
     slot.width += added;
     available -= added;
   };
@@ -159,7 +159,7 @@ ScreenLine TopGrid::heading(bool upper) const {
     line.push_back({layout_.pad_or_cut(bar_title_, bar_width_), TextStyle::kHeading});
   if (layout_.width(line) > width_) line.pop_back();
   line.push_back(
-      {std::wstring(width_ - std::min(width_, layout_.width(line)), L' '), TextStyle::kHeading});
+      {std::wstring(saturating_sub(width_, layout_.width(line)), L' '), TextStyle::kHeading});
   return line;
 }
 
