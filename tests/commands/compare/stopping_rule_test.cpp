@@ -54,8 +54,10 @@ GateShares simulate(const SimulatedGate& gate) {
     }
     benchmark.commands.insert(benchmark.commands.end(), gate.gated_commands,
                               simulated_command("new", gate.events));
-    const auto add_rounds = [&](std::size_t rounds) {
-      for (BenchmarkCommand& measured : benchmark.commands) add_runs(measured, rounds);
+    // The first round towards a look draws all of its runs.
+    const auto add_rounds = [&](std::size_t planned_runs) {
+      for (BenchmarkCommand& measured : benchmark.commands)
+        add_runs(measured, planned_runs - measured.runs());
       return true;
     };
     add_rounds(kRunsAtLooks.front());
@@ -116,6 +118,17 @@ TEST(StoppingRule, TheRunsEndWithTheBudget) {
   run_until_decided(benchmark, {}, {kGatePercent, {"event"}, kRunsAtLooks.size()},
                     [&](std::size_t) { return ++calls < 2; });
   EXPECT_EQ(calls, 2);
+
+  // Rounds of 40 s start at 0 to 560 s, so the deadline falls between two looks.
+  std::uint64_t time_ns = 5000 * kNsPerSecond;
+  calls = 0;
+  const auto run_round = [&](std::size_t) {
+    time_ns += 40 * kNsPerSecond;
+    return ++calls > 0;
+  };
+  run_until_decided(benchmark, {}, {kGatePercent, {"event"}, kRunsAtLooks.size()}, run_round,
+                    [&] { return time_ns; });
+  EXPECT_EQ(calls, 15);
 }
 
 }  // namespace

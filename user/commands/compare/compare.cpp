@@ -2,14 +2,13 @@
 // baseline.
 #include "commands/compare/compare.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/output/destinations.h"
@@ -22,23 +21,11 @@ namespace perftally {
 namespace {
 
 constexpr std::size_t kMaxBaselineMib = 64;
-// When runs have been added for this long, an undecided gate gets no further round.
-constexpr std::uint64_t kMaxAddedMinutes = 10;
 
 Baseline load_baseline(const std::string& path) {
-  const std::string action = fmt::format("cannot read the baseline '{}'", path);
-  const Fd file = checked_fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                         : open(path.c_str(), O_RDONLY | O_CLOEXEC),
-                             action);
-  std::string text;
-  std::array<char, 4096> block{};
-  while (const ssize_t size = read(file.get(), block.data(), block.size())) {
-    if (size < 0) throw system_error(action, errno);
-    text.append(block.data(), static_cast<std::size_t>(size));
-    if (text.size() > kMaxBaselineMib << 20U)
-      throw Error(fmt::format("{}: it is larger than {} MiB", action, kMaxBaselineMib),
-                  "name the JSON of `perftally compare`, with fewer runs or events if need be");
-  }
+  const std::string text =
+      read_input(path, fmt::format("the baseline '{}'", path), kMaxBaselineMib,
+                 "name the JSON of `perftally compare`, with fewer runs or events if need be");
   return {path, read_benchmark_json(text, path)};
 }
 
@@ -70,8 +57,8 @@ Threshold choose_threshold(const CompareOptions& options,
   const std::vector<std::string> labels = labels_of(quantities);
   const auto is_measured = [&](const std::string& name) {
     const Threshold alone{.quantities = {name}};
-    return std::any_of(quantities.begin(), quantities.end(),
-                       [&](const RunValues& quantity) { return alone.applies_to(quantity); });
+    return std::ranges::any_of(
+        quantities, [&](const RunValues& quantity) { return alone.applies_to(quantity); });
   };
   for (const std::string& list : options.gated) {
     // An event's terms contain commas too, so try the whole list as one name first.
@@ -118,7 +105,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear_status(); }
 
-  void add_runs(std::size_t runs) { total_ += runs; }
+  void set_total(std::size_t runs) { total_ = runs; }
 
   // Drawing wakes the terminal, so it is done seldom, and never during a run.
   void begin_run(bool is_warmup) {
@@ -145,54 +132,33 @@ class ProgressBar {
   std::uint64_t drawn_ns_ = 0;
 };
 
-// Runs the warm-up and the measured rounds. Each round runs every command once.
-class RoundRunner {
- public:
-  RoundRunner(const CompareOptions& options, CompareRunner& runner)
-      : options_(options), runner_(runner) {}
-
-  // Returns the signal that ended the rounds early, or 0.
-  int run(Benchmark& benchmark, const std::optional<Baseline>& baseline,
-          const std::optional<Threshold>& threshold) {
-    const std::size_t commands = benchmark.commands.size();
-    const std::size_t runs = options_.runs.value_or(kRunsAtLooks.front());
-    progress_.add_runs((options_.warmups + runs) * commands);
-    std::vector<BenchmarkCommand> discarded = benchmark.commands;
-    RunOrder warmup_order(commands, std::random_device()());
-    RunOrder order(commands, std::random_device()());
-    if (!run_rounds(options_.warmups, warmup_order, discarded, true) ||
-        !run_rounds(runs, order, benchmark.commands, false) || !threshold || threshold->looks == 1)
-      return signal_;
-
-    deadline_ns_ = now_ns() + kMaxAddedMinutes * 60 * kNsPerSecond;
-    run_until_decided(benchmark, baseline, *threshold, [&](std::size_t rounds) {
-      progress_.add_runs(rounds * commands);
-      return run_rounds(rounds, order, benchmark.commands, false);
-    });
-    return signal_;
-  }
-
- private:
-  // Returns false if a signal or the deadline came first.
-  bool run_rounds(std::size_t rounds, RunOrder& order, std::vector<BenchmarkCommand>& commands,
-                  bool is_warmup) {
-    for (std::size_t round = 0; round < rounds; ++round) {
-      if (now_ns() >= deadline_ns_) return false;
-      for (const std::size_t index : order.next_round()) {
-        if (!options_.show_output) progress_.begin_run(is_warmup);
-        signal_ = runner_.run(index, commands[index]);
-        if (signal_ != 0) return false;
-      }
+// Runs the warm-up and the measured rounds. Each round runs every command once. Returns the signal
+// that ended the rounds early, or 0.
+int run_rounds(const CompareOptions& options, CompareRunner& runner, Benchmark& benchmark,
+               const std::optional<Baseline>& baseline, const std::optional<Threshold>& threshold) {
+  const std::size_t commands = benchmark.commands.size();
+  const std::size_t runs = options.runs.value_or(kRunsAtLooks.front());
+  std::vector<BenchmarkCommand> discarded = benchmark.commands;
+  RunOrder warmup_order(commands, std::random_device()());
+  RunOrder order(commands, std::random_device()());
+  ProgressBar progress;
+  int signal = 0;
+  const auto run_round = [&](std::size_t planned_runs, bool is_warmup = false) {
+    progress.set_total((options.warmups + planned_runs) * commands);
+    for (const std::size_t index : (is_warmup ? warmup_order : order).next_round()) {
+      if (!options.show_output) progress.begin_run(is_warmup);
+      signal = runner.run(index, (is_warmup ? discarded : benchmark.commands)[index]);
+      if (signal != 0) return false;
     }
     return true;
-  }
+  };
 
-  const CompareOptions& options_;
-  CompareRunner& runner_;
-  ProgressBar progress_;
-  std::uint64_t deadline_ns_ = UINT64_MAX;
-  int signal_ = 0;
-};
+  for (std::size_t round = 0; round < options.warmups + runs; ++round)
+    if (!run_round(runs, round < options.warmups)) return signal;
+  if (threshold && threshold->looks > 1)
+    run_until_decided(benchmark, baseline, *threshold, run_round);
+  return signal;
+}
 
 int report_threshold_result(const BenchmarkResult& result, bool allow_undecided) {
   for (const std::string& sentence : describe_threshold_results(result, ThresholdResult::kFailed))
@@ -247,10 +213,10 @@ int compare(const CompareOptions& options) {
   if (threshold) validate_threshold(*threshold, benchmark, baseline);
   if (baseline) warn_about_baseline(*baseline, benchmark);
 
-  const int signal = RoundRunner(options, runner).run(benchmark, baseline, threshold);
+  const int signal = run_rounds(options, runner, benchmark, baseline, threshold);
   benchmark.interrupted = signal != 0;
-  if (std::all_of(benchmark.commands.begin(), benchmark.commands.end(),
-                  [](const BenchmarkCommand& measured) { return measured.runs() == 0; })) {
+  if (std::ranges::all_of(benchmark.commands,
+                          [](const BenchmarkCommand& measured) { return measured.runs() == 0; })) {
     print_warning("a signal came before any run was measured, so there are no results");
     return 128 + signal;
   }

@@ -25,11 +25,14 @@ bool is_limited_by_baseline(const BenchmarkResult& result, const QuantityResult&
 
 void run_until_decided(const Benchmark& benchmark, const std::optional<Baseline>& baseline,
                        const Threshold& threshold,
-                       const std::function<bool(std::size_t rounds)>& add_rounds) {
-  for (std::size_t look = 1; look < kRunsAtLooks.size(); ++look)
-    if (!needs_more_runs(evaluate_benchmark(benchmark, baseline, threshold)) ||
-        !add_rounds(kRunsAtLooks[look] - kRunsAtLooks[look - 1]))
-      return;
+                       const std::function<bool(std::size_t planned_runs)>& run_round,
+                       const std::function<std::uint64_t()>& clock) {
+  const std::uint64_t deadline_ns = clock() + kMaxAddedNs;
+  for (std::size_t look = 1; look < kRunsAtLooks.size(); ++look) {
+    if (!needs_more_runs(evaluate_benchmark(benchmark, baseline, threshold))) return;
+    for (std::size_t run = kRunsAtLooks[look - 1]; run < kRunsAtLooks[look]; ++run)
+      if (clock() >= deadline_ns || !run_round(kRunsAtLooks[look])) return;
+  }
 }
 
 }  // namespace perftally

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "base/clock.h"
 #include "commands/compare/benchmark.h"
 
 namespace perftally {
@@ -12,6 +13,8 @@ namespace perftally {
 // a "look". The looks share the allowed error rate equally, so stopping at the first that decides
 // the gate cannot raise that rate.
 inline constexpr std::array<std::size_t, 6> kRunsAtLooks{10, 20, 40, 80, 160, 320};
+// When runs have been added for this long, an undecided gate gets no further round.
+inline constexpr std::uint64_t kMaxAddedNs = 600 * kNsPerSecond;
 
 // Whether the quantity's confidence interval contains the threshold.
 bool is_undecided(const QuantityResult& line);
@@ -19,11 +22,13 @@ bool is_undecided(const QuantityResult& line);
 // hardly narrow it.
 bool is_limited_by_baseline(const BenchmarkResult& result, const QuantityResult& line);
 
-// Calls `add_rounds` to add runs to `benchmark` for as long as more runs could decide the gate.
-// `benchmark` must already have the runs of the first look, and the threshold's `looks` must be the
-// size of kRunsAtLooks. `add_rounds` returns false if it stopped early, which ends the loop.
+// Calls `run_round` to add one run of each command to `benchmark`, for as long as more runs could
+// decide the gate. `benchmark` must already have the runs of the first look, and the threshold's
+// `looks` must be the size of kRunsAtLooks. `run_round` is given the number of runs at the next
+// look, and returns false to end the loop.
 void run_until_decided(const Benchmark& benchmark, const std::optional<Baseline>& baseline,
                        const Threshold& threshold,
-                       const std::function<bool(std::size_t rounds)>& add_rounds);
+                       const std::function<bool(std::size_t planned_runs)>& run_round,
+                       const std::function<std::uint64_t()>& clock = now_ns);
 
 }  // namespace perftally

@@ -35,8 +35,9 @@ Exporter::Exporter(std::vector<RestartingStream> streams, Options options, Messa
       table_(events_of_streams(streams_), options_.limits,
              [this](const RowLabel& row) { return series_labels(keys_, row); }) {
   const std::vector<SeriesTable::EventSums>& events = table_.events();
-  if (std::ranges::none_of(events,
-                           [](const SeriesTable::EventSums& event) { return event.info.column; }))
+  if (std::ranges::none_of(events, [](const SeriesTable::EventSums& event) {
+        return event.info.column.has_value();
+      }))
     throw Error("none of the events can be counted here", "`perftally list` shows those that can");
   for (const SeriesTable::EventSums& event : events)
     if (keys_.need_task() && (event.info.traits.is_uncore || event.info.traits.is_tool))
