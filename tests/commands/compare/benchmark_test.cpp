@@ -22,8 +22,7 @@ Benchmark two_commands(const OptionalValues& first, const OptionalValues& second
 
 ThresholdResult threshold_result_of(const Benchmark& benchmark, double percent,
                                     const std::optional<Baseline>& baseline = {}) {
-  return evaluate_benchmark(benchmark, baseline, Threshold{percent, {"PAGE-faults"}})
-      .threshold_result.value();
+  return evaluate_benchmark(benchmark, baseline, Threshold{percent, {"PAGE-faults"}}).gate.value();
 }
 
 std::string printed(void (*write)(const BenchmarkResult&, const Sink&), const Benchmark& benchmark,
@@ -81,7 +80,7 @@ TEST(Benchmark, AGateThatCannotBeEvaluatedDoesNotPass) {
   EXPECT_EQ(threshold_result_of(two_commands({5, 5}, {5, {}}), 5), ThresholdResult::kUnknown);
 
   Benchmark benchmark = two_commands({5, 5}, {5, 5});
-  EXPECT_EQ(evaluate_benchmark(benchmark, {}, Threshold{5, {"cycles"}}).threshold_result,
+  EXPECT_EQ(evaluate_benchmark(benchmark, {}, Threshold{5, {"cycles"}}).gate,
             ThresholdResult::kUnknown);
   Baseline baseline{"old.json", benchmark};
   EXPECT_EQ(threshold_result_of(benchmark, 5, baseline), ThresholdResult::kPassed);

@@ -63,10 +63,10 @@ GateShares simulate(const SimulatedGate& gate) {
     add_rounds(kRunsAtLooks.front());
     run_until_decided(benchmark, baseline, threshold, add_rounds);
 
-    const std::optional<ThresholdResult> threshold_result =
-        evaluate_benchmark(benchmark, baseline, threshold).threshold_result;
-    shares.passed += threshold_result == ThresholdResult::kPassed ? 1.0 / gate.trials : 0;
-    shares.failed += threshold_result == ThresholdResult::kFailed ? 1.0 / gate.trials : 0;
+    const std::optional<ThresholdResult> outcome =
+        evaluate_benchmark(benchmark, baseline, threshold).gate;
+    shares.passed += outcome == ThresholdResult::kPassed ? 1.0 / gate.trials : 0;
+    shares.failed += outcome == ThresholdResult::kFailed ? 1.0 / gate.trials : 0;
     shares.max_runs = std::max(shares.max_runs, benchmark.commands.back().runs());
   }
   return shares;

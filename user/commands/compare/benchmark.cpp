@@ -35,26 +35,23 @@ bool ran_in_same_rounds(const RunValues& one, const RunValues& other) {
 }
 
 CommandResult summarize_command(const BenchmarkCommand& measured) {
-  CommandResult command_result{.measured = &measured};
+  CommandResult command{.measured = &measured};
   for (const RunValues& quantity : measured.quantities) {
-    QuantityResult& line =
-        command_result.quantities.emplace_back(QuantityResult{.quantity = &quantity});
+    QuantityResult& line = command.quantities.emplace_back(QuantityResult{.quantity = &quantity});
     if (quantity.status() == Status::kCounted)
       line.summary = summarize_sample(quantity.counted_values());
   }
-  return command_result;
+  return command;
 }
 
 void compare_with_reference(const CommandResult& reference,
                             const std::optional<Threshold>& threshold, double gate_confidence,
-                            CommandResult& command_result) {
-  for (QuantityResult& line : command_result.quantities) {
+                            CommandResult& command) {
+  for (QuantityResult& line : command.quantities) {
     const RunValues& quantity = *line.quantity;
-    line.incomparable_reason =
-        why_incomparable(*command_result.measured, quantity, reference.measured);
+    line.incomparable_reason = why_incomparable(*command.measured, quantity, reference.measured);
     if (!line.incomparable_reason.empty()) continue;
-    const RunValues& old =
-        *find_same_quantity(*command_result.measured, quantity, *reference.measured);
+    const RunValues& old = *find_same_quantity(*command.measured, quantity, *reference.measured);
     const bool paired = !reference.in_baseline && ran_in_same_rounds(old, quantity);
     const bool is_gated = threshold && threshold->applies_to(quantity);
     line.change = relative_change(old.counted_values(), quantity.counted_values(),
@@ -75,17 +72,16 @@ double confidence_per_interval(const Threshold& threshold, const Benchmark& benc
   return intervals > 1 ? 1 - (1 - kConfidence) / static_cast<double>(intervals) : kConfidence;
 }
 
-ThresholdResult apply_threshold(const Threshold& threshold, std::vector<CommandResult>& result) {
+ThresholdResult apply_threshold(const Threshold& threshold, std::vector<CommandResult>& commands) {
   std::optional<ThresholdResult> worst;
-  for (CommandResult& command_result : result) {
-    for (QuantityResult& line : command_result.quantities) {
-      if (!command_result.reference || !threshold.applies_to(*line.quantity)) continue;
-      line.threshold_result = ThresholdResult::kUnknown;
+  for (CommandResult& command : commands) {
+    for (QuantityResult& line : command.quantities) {
+      if (!command.reference || !threshold.applies_to(*line.quantity)) continue;
+      line.gate = ThresholdResult::kUnknown;
       if (line.change && line.change->high <= threshold.percent)
-        line.threshold_result = ThresholdResult::kPassed;
-      if (line.change && line.change->low > threshold.percent)
-        line.threshold_result = ThresholdResult::kFailed;
-      worst = std::max(worst, line.threshold_result);
+        line.gate = ThresholdResult::kPassed;
+      if (line.change && line.change->low > threshold.percent) line.gate = ThresholdResult::kFailed;
+      worst = std::max(worst, line.gate);
     }
   }
   return worst.value_or(ThresholdResult::kUnknown);
@@ -169,27 +165,25 @@ BenchmarkResult evaluate_benchmark(const Benchmark& benchmark,
     result.gate_confidence = confidence_per_interval(*threshold, benchmark, baseline.has_value());
   std::vector<CommandResult>& all = result.all;
   for (std::size_t index = 0; index < benchmark.commands.size(); ++index) {
-    CommandResult command_result = summarize_command(benchmark.commands[index]);
+    CommandResult command = summarize_command(benchmark.commands[index]);
     if (baseline) {
       const BenchmarkCommand& old = baseline->counterpart(benchmark, index);
       const auto shown =
           std::ranges::find_if(all, [&](const CommandResult& one) { return one.measured == &old; });
-      command_result.reference = static_cast<std::size_t>(shown - all.begin());
+      command.reference = static_cast<std::size_t>(shown - all.begin());
       if (shown == all.end()) all.emplace_back(summarize_command(old)).in_baseline = true;
     } else if (index > 0) {
-      command_result.reference = 0;
+      command.reference = 0;
     }
-    if (command_result.reference)
-      compare_with_reference(all[*command_result.reference], threshold, result.gate_confidence,
-                             command_result);
-    all.push_back(std::move(command_result));
+    if (command.reference)
+      compare_with_reference(all[*command.reference], threshold, result.gate_confidence, command);
+    all.push_back(std::move(command));
   }
   if (threshold) {
     result.fail_above = threshold->percent;
-    result.threshold_result = apply_threshold(*threshold, all);
+    result.gate = apply_threshold(*threshold, all);
     // The user may have stopped the runs at a moment when they happened to look good.
-    if (benchmark.interrupted)
-      result.threshold_result = std::max(*result.threshold_result, ThresholdResult::kUnknown);
+    if (benchmark.interrupted) result.gate = std::max(*result.gate, ThresholdResult::kUnknown);
   }
   return result;
 }

@@ -105,7 +105,7 @@ struct QuantityResult {
   // Why `change` is empty although the command has a reference.
   std::string incomparable_reason;
   // Set if the threshold applies to this quantity.
-  std::optional<ThresholdResult> threshold_result;
+  std::optional<ThresholdResult> gate;
 };
 
 struct CommandResult {
@@ -124,7 +124,7 @@ struct BenchmarkResult {
   std::vector<CommandResult> all;
   // The threshold and the worst result against it. Both are set, or neither.
   std::optional<double> fail_above;
-  std::optional<ThresholdResult> threshold_result;
+  std::optional<ThresholdResult> gate;
   // The confidence level of each gated interval. It is raised so that all of them together, over
   // all looks, reach kConfidence.
   double gate_confidence = kConfidence;

@@ -163,15 +163,15 @@ int run_rounds(const CompareOptions& options, CompareRunner& runner, Benchmark& 
 int report_threshold_result(const BenchmarkResult& result, bool allow_undecided) {
   for (const std::string& sentence : describe_threshold_results(result, ThresholdResult::kFailed))
     print_error(Error(sentence));
-  if (result.threshold_result != ThresholdResult::kUnknown)
-    return result.threshold_result == ThresholdResult::kFailed ? 1 : 0;
+  if (result.gate != ThresholdResult::kUnknown)
+    return result.gate == ThresholdResult::kFailed ? 1 : 0;
 
   const std::vector<std::string> sentences =
       describe_threshold_results(result, ThresholdResult::kUnknown);
   std::size_t undecided = 0;
   bool needs_longer_baseline = false;
-  for (const CommandResult& command_result : result.all) {
-    for (const QuantityResult& line : command_result.quantities) {
+  for (const CommandResult& command : result.all) {
+    for (const QuantityResult& line : command.quantities) {
       if (!is_undecided(line)) continue;
       ++undecided;
       needs_longer_baseline |= is_limited_by_baseline(result, line);

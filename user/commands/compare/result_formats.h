@@ -18,6 +18,6 @@ std::string_view direction_of(const RelativeChange& change);
 
 // Returns a sentence for each quantity that has the given result.
 std::vector<std::string> describe_threshold_results(const BenchmarkResult& result,
-                                                    ThresholdResult threshold_result);
+                                                    ThresholdResult gate);
 
 }  // namespace perftally

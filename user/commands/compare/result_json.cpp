@@ -22,9 +22,9 @@ constexpr const char* kSaveHint = "save one with `perftally compare -o FILE.json
 constexpr double kMaxSavedValue = 1e30;
 constexpr double kMinSavedValue = 1e-30;
 
-std::string_view threshold_result_name(ThresholdResult threshold_result) {
+std::string_view gate_status_name(ThresholdResult gate) {
   constexpr std::array kNames{"passed", "unknown", "failed"};
-  return kNames.at(static_cast<std::size_t>(threshold_result));
+  return kNames.at(static_cast<std::size_t>(gate));
 }
 
 void write_quantity(const QuantityResult& line, JsonWriter& json) {
@@ -33,7 +33,7 @@ void write_quantity(const QuantityResult& line, JsonWriter& json) {
   json.member("unit", quantity.unit).flag("user_only", quantity.user_only);
   if (quantity.incomplete) json.member("incomplete", cause_name(*quantity.incomplete));
   json.member_if(quantity.running_share < 1, "running_share", quantity.running_share);
-  if (line.threshold_result) json.member("gate", threshold_result_name(*line.threshold_result));
+  if (line.gate) json.member("gate", gate_status_name(*line.gate));
   if (const auto& summary = line.summary) {
     json.new_line().member("mean", summary->mean).member_if("stddev", summary->stddev);
     json.member("min", summary->min).member("median", summary->median).member("max", summary->max);
@@ -60,22 +60,20 @@ void write_quantity(const QuantityResult& line, JsonWriter& json) {
 void write_commands(const BenchmarkResult& result, bool of_baseline, JsonWriter& json) {
   std::vector<std::size_t> indexes;
   std::array<std::vector<const CommandResult*>, 2> lists;
-  for (const CommandResult& command_result : result.all) {
-    std::vector<const CommandResult*>& list = lists.at(command_result.in_baseline ? 1 : 0);
+  for (const CommandResult& command : result.all) {
+    std::vector<const CommandResult*>& list = lists.at(command.in_baseline ? 1 : 0);
     indexes.push_back(list.size());
-    list.push_back(&command_result);
+    list.push_back(&command);
   }
-  json.object_lines(
-      "commands", lists.at(of_baseline ? 1 : 0), [&](const CommandResult* command_result) {
-        const BenchmarkCommand& measured = *command_result->measured;
-        json.member("command", measured.command).member("runs", measured.runs());
-        json.member_if(measured.failures > 0, "failed_runs", measured.failures);
-        json.member_if(!measured.shell.empty(), "shell", measured.shell);
-        if (command_result->reference)
-          json.member("reference", indexes[*command_result->reference]);
-        json.object_lines("measures", command_result->quantities,
-                          [&](const QuantityResult& line) { write_quantity(line, json); });
-      });
+  json.object_lines("commands", lists.at(of_baseline ? 1 : 0), [&](const CommandResult* command) {
+    const BenchmarkCommand& measured = *command->measured;
+    json.member("command", measured.command).member("runs", measured.runs());
+    json.member_if(measured.failures > 0, "failed_runs", measured.failures);
+    json.member_if(!measured.shell.empty(), "shell", measured.shell);
+    if (command->reference) json.member("reference", indexes[*command->reference]);
+    json.object_lines("measures", command->quantities,
+                      [&](const QuantityResult& line) { write_quantity(line, json); });
+  });
 }
 
 // A value of a saved JSON document, with its path for error messages.
@@ -191,9 +189,9 @@ void write_benchmark_json(const BenchmarkResult& result, const Sink& sink) {
     json.member("schema", kBenchmarkSchema).member("kind", "compare");
     json.member("confidence", kConfidence).member("warmup", benchmark.warmups);
     json.member("machine", benchmark.machine).flag("interrupted", benchmark.interrupted);
-    if (result.threshold_result)
+    if (result.gate)
       json.new_line().key("gate").object([&] {
-        json.member("status", threshold_result_name(*result.threshold_result));
+        json.member("status", gate_status_name(*result.gate));
         json.member("fail_above", result.fail_above);
         json.member("interval_confidence", result.gate_confidence);
       });

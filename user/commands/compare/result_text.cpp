@@ -57,8 +57,8 @@ struct ShownUnit {
 // A quantity has the same unit for all commands, chosen to suit its smallest mean.
 ShownUnit shown_unit(const BenchmarkResult& result, const RunValues& quantity) {
   std::optional<double> min_mean;
-  for (const CommandResult& command_result : result.all)
-    for (const QuantityResult& line : command_result.quantities)
+  for (const CommandResult& command : result.all)
+    for (const QuantityResult& line : command.quantities)
       if (line.summary && line.summary->mean > 0 &&
           equals_ignore_case(line.quantity->name, quantity.name))
         min_mean = std::min(line.summary->mean, min_mean.value_or(line.summary->mean));
@@ -95,8 +95,7 @@ std::string signed_percent(double percent, int decimals) {
 std::array<std::string, 2> change_texts(const BenchmarkResult& result, const QuantityResult& line) {
   const RelativeChange& change = *line.change;
   if (std::isinf(change.percent)) return {"from 0", ""};
-  const int decimals =
-      decimals_for(change, line.threshold_result ? result.fail_above : std::nullopt);
+  const int decimals = decimals_for(change, line.gate ? result.fail_above : std::nullopt);
   return {signed_percent(change.percent, decimals),
           signed_percent(change.low, decimals) + " to " + signed_percent(change.high, decimals)};
 }
@@ -134,41 +133,39 @@ Texts quantity_cells(const BenchmarkResult& result, const QuantityResult& line, 
 }
 
 std::string heading_of(const BenchmarkResult& result, std::size_t index, Quoting quote) {
-  const CommandResult& command_result = result.all[index];
-  const BenchmarkCommand& measured = *command_result.measured;
+  const CommandResult& command = result.all[index];
+  const BenchmarkCommand& measured = *command.measured;
   Texts details{count_of(measured.runs(), "run")};
   if (measured.failures > 0) details.push_back(fmt::format("{} of them failed", measured.failures));
-  if (command_result.in_baseline) details.push_back("saved in " + quote(result.baseline->path));
+  if (command.in_baseline) details.push_back("saved in " + quote(result.baseline->path));
   if (!measured.shell.empty()) details.push_back("with its shell " + quote(measured.shell));
-  if (command_result.reference)
-    details.push_back(fmt::format("against command {}", *command_result.reference + 1));
+  if (command.reference)
+    details.push_back(fmt::format("against command {}", *command.reference + 1));
   return fmt::format("Command {}: {} ({})", index + 1, quote(measured.command),
                      join(details, ", "));
 }
 
-std::string describe_threshold_result(const BenchmarkResult& result,
-                                      const CommandResult& command_result,
+std::string describe_threshold_result(const BenchmarkResult& result, const CommandResult& command,
                                       const QuantityResult& line, Quoting quote) {
-  const std::string subject = fmt::format("{} of {}", quote(line.quantity->label()),
-                                          quote(command_result.measured->command));
+  const std::string subject =
+      fmt::format("{} of {}", quote(line.quantity->label()), quote(command.measured->command));
   if (!line.change)
     return fmt::format("{} cannot be evaluated: {}", subject, line.incomparable_reason);
   const auto [percent, interval] = change_texts(result, line);
   const std::string change =
       interval.empty() ? "rose from 0" : fmt::format("changed by {} ({})", percent, interval);
   return fmt::format("{} {}, which {} above {:g}%", subject, change,
-                     line.threshold_result == ThresholdResult::kFailed ? "is" : "may be",
-                     *result.fail_above);
+                     line.gate == ThresholdResult::kFailed ? "is" : "may be", *result.fail_above);
 }
 
 void add_gate_notes(const BenchmarkResult& result, Quoting quote, Texts& notes) {
   constexpr std::array kOutcomes{"passed", "cannot be evaluated", "failed"};
   notes.push_back(fmt::format("The gate of {:g}% {}.", *result.fail_above,
-                              kOutcomes.at(static_cast<std::size_t>(*result.threshold_result))));
-  for (const CommandResult& command_result : result.all)
-    for (const QuantityResult& line : command_result.quantities)
-      if (line.threshold_result && line.threshold_result != ThresholdResult::kPassed)
-        notes.push_back(describe_threshold_result(result, command_result, line, quote) + ".");
+                              kOutcomes.at(static_cast<std::size_t>(*result.gate))));
+  for (const CommandResult& command : result.all)
+    for (const QuantityResult& line : command.quantities)
+      if (line.gate && line.gate != ThresholdResult::kPassed)
+        notes.push_back(describe_threshold_result(result, command, line, quote) + ".");
   if (result.gate_confidence > kConfidence)
     notes.push_back(fmt::format(
         "Gated intervals are widened, so that the gate as a whole has {:g}% confidence.",
@@ -177,8 +174,8 @@ void add_gate_notes(const BenchmarkResult& result, Quoting quote, Texts& notes) 
 
 void add_quality_notes(const BenchmarkResult& result, std::size_t index, Quoting quote,
                        Texts& notes) {
-  const CommandResult& command_result = result.all[index];
-  for (const QuantityResult& line : command_result.quantities) {
+  const CommandResult& command = result.all[index];
+  for (const QuantityResult& line : command.quantities) {
     const RunValues& quantity = *line.quantity;
     const std::string subject = fmt::format("{} of command {}", quote(quantity.label()), index + 1);
     if (quantity.incomplete)
@@ -192,11 +189,11 @@ void add_quality_notes(const BenchmarkResult& result, std::size_t index, Quoting
           fmt::format("{} is an estimate: it had a counter for as little as {}% of a run.", subject,
                       std::floor(quantity.running_share * 1000) / 10));
   }
-  if (command_result.reference &&
-      command_result.measured->shell != result.all[*command_result.reference].measured->shell)
+  if (command.reference &&
+      command.measured->shell != result.all[*command.reference].measured->shell)
     notes.push_back(
         fmt::format("Commands {} and {} also differ by a shell; {} gives all the same one.",
-                    *command_result.reference + 1, index + 1, quote("--shell sh")));
+                    *command.reference + 1, index + 1, quote("--shell sh")));
 }
 
 Texts result_notes(const BenchmarkResult& result, Quoting quote) {
@@ -208,7 +205,7 @@ Texts result_notes(const BenchmarkResult& result, Quoting quote) {
       old != nullptr && old->benchmark.machine != result.benchmark->machine)
     notes.push_back(fmt::format("The baseline is from {}, and these runs are from {}.",
                                 quote(old->benchmark.machine), quote(result.benchmark->machine)));
-  if (result.threshold_result) add_gate_notes(result, quote, notes);
+  if (result.gate) add_gate_notes(result, quote, notes);
   return notes;
 }
 
@@ -220,12 +217,12 @@ std::string_view direction_of(const RelativeChange& change) {
 }
 
 std::vector<std::string> describe_threshold_results(const BenchmarkResult& result,
-                                                    ThresholdResult threshold_result) {
+                                                    ThresholdResult gate) {
   Texts sentences;
-  for (const CommandResult& command_result : result.all)
-    for (const QuantityResult& line : command_result.quantities)
-      if (line.threshold_result == threshold_result)
-        sentences.push_back(describe_threshold_result(result, command_result, line, in_quotes));
+  for (const CommandResult& command : result.all)
+    for (const QuantityResult& line : command.quantities)
+      if (line.gate == gate)
+        sentences.push_back(describe_threshold_result(result, command, line, in_quotes));
   return sentences;
 }
 
@@ -236,11 +233,11 @@ void write_benchmark_table(const BenchmarkResult& result, const Sink& sink) {
   std::vector<GridLine> lines;
   Texts prefixes;
   for (std::size_t index = 0; index < result.all.size(); ++index) {
-    const CommandResult& command_result = result.all[index];
-    const std::size_t columns = command_result.reference ? header.size() : kColumnsWithoutChange;
+    const CommandResult& command = result.all[index];
+    const std::size_t columns = command.reference ? header.size() : kColumnsWithoutChange;
     lines.push_back({.cells = {header.begin(), header.begin() + static_cast<long>(columns)}});
     prefixes.push_back((index > 0 ? "\n" : "") + heading_of(result, index, unquoted) + "\n  ");
-    for (const QuantityResult& line : command_result.quantities)
+    for (const QuantityResult& line : command.quantities)
       lines.push_back({.cells = quantity_cells(result, line, unquoted)});
     prefixes.resize(lines.size(), "  ");
   }
@@ -259,15 +256,15 @@ void write_benchmark_table(const BenchmarkResult& result, const Sink& sink) {
 
 void write_benchmark_markdown(const BenchmarkResult& result, const Sink& sink) {
   for (std::size_t index = 0; index < result.all.size(); ++index) {
-    const CommandResult& command_result = result.all[index];
+    const CommandResult& command = result.all[index];
     const auto write_row = [&](Texts cells) {
-      if (!command_result.reference) cells.resize(kColumnsWithoutChange);
+      if (!command.reference) cells.resize(kColumnsWithoutChange);
       sink("| " + join(cells, " | ") + " |\n");
     };
     sink((index > 0 ? "\n" : "") + heading_of(result, index, code_span) + "\n\n");
     write_row(result_header(result));
     write_row({"---", "--:", "--:", "--:", "--:", "--:", "--:", "--:", "---"});
-    for (const QuantityResult& line : command_result.quantities) {
+    for (const QuantityResult& line : command.quantities) {
       Texts cells = quantity_cells(result, line, code_cell);
       if (line.change && !line.change->is_noise()) cells.back() = "**" + cells.back() + "**";
       write_row(std::move(cells));

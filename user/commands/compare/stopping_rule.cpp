@@ -4,9 +4,9 @@ namespace perftally {
 namespace {
 
 bool needs_more_runs(const BenchmarkResult& result) {
-  if (result.threshold_result != ThresholdResult::kUnknown) return false;
-  for (const CommandResult& command_result : result.all)
-    for (const QuantityResult& line : command_result.quantities)
+  if (result.gate != ThresholdResult::kUnknown) return false;
+  for (const CommandResult& command : result.all)
+    for (const QuantityResult& line : command.quantities)
       if (is_undecided(line) && !is_limited_by_baseline(result, line)) return true;
   return false;
 }
@@ -14,7 +14,7 @@ bool needs_more_runs(const BenchmarkResult& result) {
 }  // namespace
 
 bool is_undecided(const QuantityResult& line) {
-  return line.threshold_result == ThresholdResult::kUnknown && line.change;
+  return line.gate == ThresholdResult::kUnknown && line.change;
 }
 
 bool is_limited_by_baseline(const BenchmarkResult& result, const QuantityResult& line) {
