@@ -4,6 +4,9 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 install(TARGETS perftally)
+# perftally finds it by this path from its own directory.
+cmake_path(SET spawner_dir NORMALIZE ${CMAKE_INSTALL_BINDIR}/../libexec/perftally)
+install(TARGETS perftally-spawner DESTINATION ${spawner_dir})
 # The man page and the completions. A cross build has no man page.
 install(FILES ${PROJECT_BINARY_DIR}/share/man/man1/perftally.1
   DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)

@@ -4,6 +4,7 @@
 # Builds the sources under FOLDER. A file in a folder named `data` becomes the string <NAME.inc>.
 function(perftally_folder target folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main[.]cpp$")
   add_library(${target} STATIC ${sources})
   perftally_unity_build(${target})
   perftally_check_layout_before(${target})
@@ -79,6 +80,14 @@ add_executable(perftally commands/main.cpp)
 list(TRANSFORM commands PREPEND perftally_)
 target_link_libraries(perftally PRIVATE ${commands})
 set_target_properties(perftally PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# `compare` starts its commands from this program, which must use as little memory as possible.
+add_executable(perftally-spawner commands/compare/spawner/main.cpp commands/compare/spawner/process.cpp)
+target_include_directories(perftally-spawner PRIVATE .)
+target_compile_options(perftally-spawner PRIVATE -fno-sanitize=all -fno-exceptions)
+target_link_options(perftally-spawner PRIVATE -fno-sanitize=all LINKER:--as-needed,-z,now)
+set_target_properties(perftally-spawner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(perftally perftally-spawner)
 
 # Laid out as they would be under a prefix. A cross build cannot run the program for its man page.
 set(share ${PROJECT_BINARY_DIR}/share)

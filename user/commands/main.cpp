@@ -14,7 +14,6 @@
 #include "cli/options/parser.h"
 #include "commands/check/check.h"
 #include "commands/compare/compare.h"
-#include "commands/compare/spawner.h"
 #include "commands/completion/completion.h"
 #include "commands/doctor/doctor.h"
 #include "commands/list/list.h"
@@ -96,7 +95,6 @@ __attribute__((constructor(101))) void install_out_of_memory_handler() {
 
 int main(int argc, char** argv) {
   using namespace perftally;
-  if (argc > 0 && argv[0] == kSpawnerName) run_spawner(argc, argv);
   reserve_standard_fds();
   try {
     const int status = dispatch(std::vector<std::string>(argv + 1, argv + argc));

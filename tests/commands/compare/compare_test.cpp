@@ -1,10 +1,8 @@
 // `compare` on real commands.
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -119,17 +117,27 @@ TEST_F(Compare, AnAssignmentAffectsOnlyTheCommand) {
   EXPECT_EQ(err.find("absent.so"), err.rfind("absent.so"));
 }
 
-TEST_F(Compare, IfPerftallyCannotRunItselfAgainOnlyASmallPeakIsMissing) {
-  // With the dynamic loader as the program, /proc/self/exe is not perftally.
-  Dl_info loader{};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  ASSERT_NE(dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader), 0);
-  const Outcome outcome = run(
-      {loader.dli_fname, kPerftally, "compare", "--format", "json", "-r2", "true", touching(8000)});
-  ASSERT_EQ(outcome.status, 0) << outcome.err;
-  const Saved saved = Saved::parse(outcome.out);
-  EXPECT_EQ(measure_in(saved, 0, "peak-memory")["status"], "not counted");
-  EXPECT_GT(statistic(saved, 1, "peak-memory"), 8000.0 * getpagesize());
+TEST_F(Compare, OnlyASmallPeakNeedsTheSpawnerWhichMustHavePerftallysOwner) {
+  namespace fs = std::filesystem;
+  const fs::path program = folder() / "bin/perftally";
+  const fs::path spawner = folder() / "libexec/perftally/perftally-spawner";
+  for (const fs::path& path : {program, spawner}) fs::create_directories(path.parent_path());
+  fs::copy_file(kPerftally, program);
+  const auto expect_peak_of_true = [&](const std::string& status) {
+    const Outcome outcome = run({program, "compare", "--format", "json", "-w0", "-r1", "-e",
+                                 "user_time", "true", touching(8000)});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    const Saved saved = Saved::parse(outcome.out);
+    EXPECT_EQ(measure_in(saved, 0, "peak-memory")["status"], status);
+    EXPECT_EQ(outcome.err.find("install perftally-spawner") == std::string::npos,
+              status == "counted");
+    EXPECT_GT(statistic(saved, 1, "peak-memory"), 8000.0 * getpagesize());
+  };
+  expect_peak_of_true("not counted");
+  fs::copy_file(fs::path(kPerftally).replace_filename(spawner.filename()), spawner);
+  expect_peak_of_true("counted");
+  ASSERT_EQ(chown(spawner.c_str(), 65533, 65533), 0);
+  expect_peak_of_true("not counted");
 }
 
 TEST_F(Compare, OnlyShellSyntaxBringsAShell) {

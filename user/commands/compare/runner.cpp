@@ -206,7 +206,7 @@ int CompareRunner::measure_once(BenchmarkCommand& measured) {
   warnings_.warn(run.info(), report);
   measured.shell = invocation.shell;
   const CommandUsage usage = spawner.read_usage(command.usage());
-  add_peak(usage.peak_bytes, measured);
+  add_peak(spawner, usage.peak_bytes, measured);
   add_counts(report, ended_ns - usage.began_ns, usage.times, measured);
   if (status != 0) ++measured.failures;
   return 0;
@@ -238,7 +238,8 @@ void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, cons
   }
 }
 
-void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, BenchmarkCommand& measured) const {
+void CompareRunner::add_peak(const Spawner& spawner, std::optional<std::uint64_t> bytes,
+                             BenchmarkCommand& measured) const {
   std::vector<std::optional<double>>& values = measured.quantities[kPeakMemoryIndex].values;
   if (bytes && (values.empty() || values.back())) {
     values.emplace_back(static_cast<double>(*bytes));
@@ -247,8 +248,9 @@ void CompareRunner::add_peak(std::optional<std::uint64_t> bytes, BenchmarkComman
   // Drop every run's value, since the remaining ones would be biased towards the largest.
   values.assign(values.size() + 1, std::nullopt);
   messages_.warn(fmt::format(
-      "the peak memory of '{}' is not counted: it is no larger than the cost of starting it",
-      measured.command));
+      "the peak memory of '{}' is not counted: it is no larger than the cost of starting it{}",
+      measured.command,
+      spawner.has_program() ? "" : "; install perftally-spawner with perftally to measure it"));
 }
 
 }  // namespace perftally

@@ -8,7 +8,7 @@
 #include "cli/run/launcher.h"
 #include "commands/compare/benchmark.h"
 #include "commands/compare/options.h"
-#include "commands/compare/spawner.h"
+#include "commands/compare/spawner/spawner.h"
 #include "events/plan.h"
 
 namespace perftally {
@@ -52,7 +52,8 @@ class CompareRunner {
   std::optional<TempFile> make_error_file() const;
   void add_counts(const Report& report, std::uint64_t wall_ns, const CpuTimes& used,
                   BenchmarkCommand& measured) const;
-  void add_peak(std::optional<std::uint64_t> bytes, BenchmarkCommand& measured) const;
+  void add_peak(const Spawner& spawner, std::optional<std::uint64_t> bytes,
+                BenchmarkCommand& measured) const;
 
   const CompareOptions& options_;
   const Launcher& launcher_;

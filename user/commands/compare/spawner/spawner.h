@@ -2,8 +2,8 @@
 //
 // The kernel carries ru_maxrss across an exec, so a command would never show less than the RSS of
 // the forked copy of perftally, which is more than many programs need. Only a fork resets the peak.
-// So that copy first executes perftally again, as the spawner, which forks while it is still small.
-// GNU time gets its figure in the same way.
+// So that copy executes the tiny program perftally-spawner, which forks the command as GNU time
+// does. perftally itself would not do: even newly started, it is as large as a static program.
 #pragma once
 
 #include <csignal>
@@ -16,11 +16,6 @@
 #include "host/cpu_times.h"
 
 namespace perftally {
-
-// main() must call run_spawner() first of all if argv[0] is this.
-inline constexpr std::string_view kSpawnerName = "perftally-spawner";
-
-[[noreturn]] void run_spawner(int argc, char** argv);
 
 // What a command used from its exec on.
 struct CommandUsage {
@@ -36,6 +31,8 @@ class Spawner {
  public:
   Spawner();
 
+  bool has_program() const { return static_cast<bool>(program_); }
+
   // Has the contract of Command::Spawn. The program at `path` gets `signal_mask`, and perftally's
   // environment with the command's assignments added.
   [[noreturn]] void exec(int channel, const std::string& path, const SimpleCommand& command,
@@ -45,6 +42,7 @@ class Spawner {
   CommandUsage read_usage(const rusage& usage) const;
 
  private:
+  Fd program_;
   // A pipe that carries the process's state just before its exec.
   Fd read_end_;
   Fd write_end_;
