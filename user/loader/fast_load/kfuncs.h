@@ -1,8 +1,8 @@
 // Lists the kfuncs that the BPF programs call, and patches the calls for the running kernel. To add
 // one, give it a number in pt_kfunc and a line in kKfuncs.
 //
-// libbpf would resolve a __ksym extern itself, but only by parsing all of the kernel's BTF. Also,
-// libbpf 1.1 cannot load a program that names a kfunc which the kernel lacks.
+// libbpf would resolve a __ksym extern itself, but only by parsing all of the kernel's BTF, which
+// takes about 30 ms of CPU time and at least 13 MB of memory.
 #pragma once
 
 #include <linux/bpf.h>
