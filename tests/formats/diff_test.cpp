@@ -71,6 +71,17 @@ TEST(Diff, JsonAndCsvHoldEveryRow) {
   EXPECT_TRUE(csv.ends_with("cycles,,,,500,100,500.0,100.0,-400.0,-80.0,0,0,,,,unattributed\n"));
 }
 
+TEST(Diff, CsvKeepsTheStatusOfAnInexactEventAndMarksItInALastColumn) {
+  Report both = two_builds();
+  both.events[1].info.is_estimate = true;
+  const std::string csv = shown_diff(both, {.format = Format::kCsv});
+  for (const char* ending : {",noise,status,inexact\n", ",both,estimate\n", ",new,estimate\n",
+                             ",gone,estimate\n", ",unattributed,estimate\n"})
+    EXPECT_TRUE(contains(csv, ending));
+  both.events[0].incomplete = IncompleteCause::kThrottled;
+  EXPECT_TRUE(contains(shown_diff(both, {.format = Format::kCsv}), ",gone,incomplete\n"));
+}
+
 TEST(Diff, AChangeIsNoNoiseWhenEveryEventWasSampled) {
   const Report both =
       merge_for_diff(ReportBuilder({}, {"e"}).row().add({{"f"}, 100, 100}).finish(),

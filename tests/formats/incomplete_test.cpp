@@ -1,4 +1,5 @@
 // Totals that are incomplete or estimates, from the losses of a snapshot to each format.
+#include "formats/pprof/gzip.h"
 #include "metrics/repeated_runs.h"
 #include "support/fake/report_builder.h"
 #include "support/product.h"
@@ -64,6 +65,30 @@ TEST(EstimatedTotal, IsMarkedInEveryFormat) {
       EXPECT_EQ(bool{contains(text, mark.second)}, is_estimate) << mark.second;
     }
   }
+}
+
+TEST(EstimatedRows, AreMarkedInEveryFormatThatShowsTasks) {
+  Report report =
+      ReportBuilder({.thread = true}, {"e"}).row(thread_label(1, 2, "t")).add({{"f"}, 7}).finish();
+  const auto written = [&](Format format, Keys keys) {
+    const std::string text = collect_output([&](const Sink& sink) {
+      write_report(report, {.format = format, .keys = keys}, true, sink);
+    });
+    return format == Format::kPprof ? gunzip(std::as_bytes(std::span(text)), SIZE_MAX) : text;
+  };
+  const std::vector<std::pair<Format, std::string>> marks{
+      {Format::kTable, "each task's share is estimated from samples: e"},
+      {Format::kJson, R"("rows_are_estimates": true)"},
+      {Format::kCsv, ",approximate"},
+      {Format::kFolded, "[approximate];t-1/2;f 7"},
+      {Format::kPprof, "each task's share of e is estimated"},
+      {Format::kHtml, "each task's share of e is estimated"}};
+  for (const bool are_estimates : {false, true}) {
+    report.events[0].info.rows_are_estimates = are_estimates;
+    for (const auto& [format, mark] : marks)
+      EXPECT_EQ(bool{contains(written(format, report.keys), mark)}, are_estimates) << mark;
+  }
+  EXPECT_EQ(written(Format::kFolded, {.function = true}), "f 7\n");
 }
 
 }  // namespace

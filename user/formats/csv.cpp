@@ -26,7 +26,7 @@ std::string weight_fields(const Weights& weights) {
 std::string_view row_status(const Report& report, const EventResult& event) {
   if (!event.inexact_kind().empty()) return event.inexact_kind();
   if (report.keys.need_code()) return event.info.attributed_to ? "approximate" : "counted";
-  return event.info.rows_are_estimates && report.keys.need_task() ? "approximate" : "counted";
+  return report.has_estimated_rows(event) ? "approximate" : "counted";
 }
 
 }  // namespace

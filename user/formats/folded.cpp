@@ -44,15 +44,25 @@ std::vector<std::string> row_frames(const Keys& keys, const RowLabel& label) {
   return frames;
 }
 
+// Returns the root frame that marks inexact counts, with its semicolon, or nothing. Of two runs,
+// the less exact one decides.
+std::string inexact_root(const Report& report, std::span<const EventResult> events) {
+  const std::string_view kind = inexact_kind_of(events.front(), events.back());
+  if (!kind.empty()) return fmt::format("[{}];", kind);
+  const bool is_approximate =
+      report.has_estimated_rows(events.front()) || report.has_estimated_rows(events.back());
+  return is_approximate ? "[approximate];" : "";
+}
+
 // Stores each name once, since the text of all lines can be a hundred times as large as the
 // profile.
 class FoldedWriter {
  public:
   FoldedWriter(const Report& report, std::size_t first_event, std::size_t events)
-      : report_(report), events_(events), of_location_(report.profile->code.locations().size()) {
-    for (const EventResult& event : std::span(report.events).subspan(first_event, events))
-      if (!event.inexact_kind().empty() && (root_.empty() || event.incomplete))
-        root_ = fmt::format("[{}];", event.inexact_kind());
+      : report_(report),
+        events_(events),
+        root_(inexact_root(report, std::span(report.events).subspan(first_event, events))),
+        of_location_(report.profile->code.locations().size()) {
     for_each_stack_line(report, [&](const StackLine& line) {
       const auto values = line.values.subspan(first_event, events);
       if (values.front() == 0 && values.back() == 0) return;
@@ -128,7 +138,6 @@ class FoldedWriter {
 
   const Report& report_;
   std::size_t events_;
-  // A root frame such as "[incomplete];" if the counts are not exact, and otherwise empty.
   std::string root_;
   std::unordered_map<std::string, std::uint32_t> ids_;
   std::vector<std::string_view> frames_;

@@ -111,6 +111,14 @@ double EventResult::scaled(const Tally& cell) const {
   return static_cast<double>(cell.count) * factor * info.scale;
 }
 
+std::vector<std::string> Report::inexact_notes(const EventResult& event) const {
+  std::vector<std::string> notes;
+  if (!event.inexact_kind().empty()) notes.push_back(event.inexact_note());
+  if (has_estimated_rows(event))
+    notes.push_back("each task's share of " + event.info.name + " is estimated from samples");
+  return notes;
+}
+
 const Tally* Report::cell(std::size_t row, const EventResult& event) const {
   if (!event.info.column) return nullptr;
   const Tally& tally = rows.cells(row)[*event.info.column];

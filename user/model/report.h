@@ -126,6 +126,11 @@ struct EventResult {
   double scaled(const Tally& cell) const;
 };
 
+// The inexact_kind() of the less exact of two results.
+inline std::string_view inexact_kind_of(const EventResult& a, const EventResult& b) {
+  return b.incomplete || a.inexact_kind().empty() ? b.inexact_kind() : a.inexact_kind();
+}
+
 struct Report {
   std::string engine;
   Keys keys;
@@ -152,6 +157,12 @@ struct Report {
   // run's, and then the new run's.
   bool is_comparison = false;
 
+  // Whether the event's rows are by task and only estimates. Every format marks those.
+  bool has_estimated_rows(const EventResult& event) const {
+    return event.info.rows_are_estimates && keys.need_task();
+  }
+  // Returns a sentence for each way in which the event's total or rows are not exact.
+  std::vector<std::string> inexact_notes(const EventResult& event) const;
   // Null if the row has no value for the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;
   // The inclusive count. Requires `inclusive`.

@@ -122,6 +122,19 @@ TEST(Metrics, EachRowHasItsOwnAndNoneWhereAnInputWasNotScheduled) {
   EXPECT_FALSE(contains(json, R"({"metric": "ipc", "cpu": 1)"));
 }
 
+TEST(PerfFormats, MarkRowsThatAreEstimatesAndKeepTheirValues) {
+  Report report = counted({"faults"}, {{whole(300)}});
+  report.keys = {.thread = true};
+  const PerfLayout json{.style = PerfLayout::Style::kJson};
+  for (const bool is_estimate : {false, true}) {
+    report.events[0].info.rows_are_estimates = is_estimate;
+    EXPECT_EQ(bool{contains(as_perf(report, {}), " ~300 ")}, is_estimate);
+    EXPECT_TRUE(contains(as_perf(report, kCommas), ",300,,faults,"));
+    EXPECT_EQ(bool{contains(as_perf(report, kCommas), ",300,estimate\n")}, is_estimate);
+    EXPECT_EQ(bool{contains(as_perf(report, json), R"("metric-unit" : "estimate")")}, is_estimate);
+  }
+}
+
 TEST(Metrics, ARowFromSamplesHasNoneIfItMayLackMoreThanAHundredth) {
   Report report = counted({"faults"}, {{whole(100'000)}, {whole(300)}});
   report.events[0].unattributed = 50;

@@ -152,10 +152,11 @@ std::string PerfLines::human_lines(const PerfLinePrefix& prefix, const PerfCount
   std::string value = count.value ? fixed(*count.value, count.is_integer ? 0 : 2, kPerfCountWidth,
                                           layout_.groups_digits)
                                   : fmt::format("{:>{}}", missing_count(count), kPerfCountWidth);
-  if (count.is_incomplete) {
+  if (count.is_incomplete || count.is_estimate) {
+    const std::string_view mark = count.is_incomplete ? ">=" : "~";
     const std::size_t blanks = value.find_first_not_of(' ');
-    const std::size_t room = std::min<std::size_t>(blanks, 2);
-    value.replace(blanks - room, room, ">=");
+    const std::size_t replaced = std::min(blanks, mark.size());
+    value.replace(blanks - replaced, replaced, mark);
   }
   std::string text = fmt::format("{}{} {:<{}} {:<32}", prefix_text(prefix), value,
                                  printable(count.unit), unit_width_, printable(count.name)) +
@@ -223,6 +224,12 @@ std::string PerfLines::count_lines(const PerfLinePrefix& prefix, const PerfCount
   const auto lines = [&](const PerfCount& shown) {
     return is(Style::kJson) ? json_lines(prefix, shown) : separated_lines(prefix, shown);
   };
+  if (count.is_estimate && !count.is_incomplete) {
+    // The value stays a number for scripts. The mark comes as one more metric.
+    PerfCount marked = count;
+    marked.metrics.push_back({"estimate", count.value, count.is_integer ? 0 : 2});
+    return lines(marked);
+  }
   if (!count.is_incomplete) return lines(count);
   // Scripts would miss a mark next to an incomplete count, but they do handle <not counted>. So the
   // lower bound goes into the metric field.

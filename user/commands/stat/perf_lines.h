@@ -44,6 +44,8 @@ struct PerfCount {
   bool is_integer = true;
   // The value is only a lower bound.
   bool is_incomplete = false;
+  // The value is estimated from samples.
+  bool is_estimate = false;
   double noise = 0;
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;

@@ -261,6 +261,8 @@ class PerfStatWriter {
         .enabled_ns = tally.enabled_ns,
         .running_ns = tally.running_ns};
     count.is_incomplete = count.value && event.incomplete;
+    count.is_estimate =
+        count.value && (event.info.is_estimate || (source && report_.has_estimated_rows(event)));
     if (!count.value || count.is_incomplete || (row && row == unattributed_row_)) return count;
     if (const MetricValue ms =
             column.clock != nullptr ? result_.input(*column.clock, row) : MetricValue();

@@ -211,18 +211,20 @@ void write_diff_json(const Report& report, const std::vector<EventChanges>& even
 
 void write_diff_csv(const Report& report, const std::vector<EventChanges>& events,
                     const Sink& sink) {
-  std::vector<std::string> cells;
+  // Like `user_only` in other CSV output, the last column exists only if some line needs it.
+  const bool has_inexact = std::ranges::any_of(
+      report.events, [](const EventResult& event) { return !event.inexact_kind().empty(); });
+  std::vector<std::string> names;
   for (const KeyField& field : row_fields(report, events.front(), {}))
-    cells.emplace_back(field.name);
-  sink(join(cells, ",") + "\n");
+    names.emplace_back(field.name);
+  sink(join(names, ",") + (has_inexact ? ",inexact\n" : "\n"));
 
   for (const EventChanges& changes : events) {
+    const std::string inexact(inexact_kind_of(changes.old_event(), changes.new_event()));
     const auto write_line = [&](const Change& change) {
       std::vector<KeyField> fields = row_fields(report, changes, change);
       if (!change.row) fields.back().value = "unattributed";
-      for (const EventResult* event : {&changes.old_event(), &changes.new_event()})
-        if (change.row && !event->inexact_kind().empty())
-          fields.back().value = event->inexact_kind();
+      if (has_inexact) fields.push_back({"inexact", inexact});
       std::string line = csv_fields(fields);
       line.back() = '\n';
       sink(line);

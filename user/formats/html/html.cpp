@@ -36,7 +36,7 @@ void write_page_keys(JsonWriter& json, const Report& report) {
 std::vector<std::string> page_warnings(const Report& report) {
   std::vector<std::string> warnings;
   for (const EventResult& event : report.events)
-    if (!event.inexact_kind().empty()) warnings.push_back(event.inexact_note() + ".");
+    for (const std::string& note : report.inexact_notes(event)) warnings.push_back(note + ".");
   if (report.losses != Losses{}) {
     std::vector<std::string> parts = explain_losses(report.losses, {});
     parts.insert(parts.begin(), "Losses: " + join(list_losses(report.losses), ", "));

@@ -71,7 +71,7 @@ std::vector<std::string> comments_on(const Report& report) {
     if (event.status != Status::kCounted)
       comments.push_back(fmt::format("{} was {}", name, status_name(event.status)));
     if (event.info.user_only) comments.push_back(name + " counts user mode only");
-    if (!event.inexact_kind().empty()) comments.push_back(event.inexact_note());
+    for (std::string& note : report.inexact_notes(event)) comments.push_back(std::move(note));
     if (event.info.attributed_to)
       comments.push_back(fmt::format("{} is approximate: it is attributed to the stacks of {}",
                                      name, *event.info.attributed_to));

@@ -198,8 +198,8 @@ void write_notes(const Report& report, const Sink& sink) {
   }
   Cells estimated;
   for (const EventResult& event : report.events)
-    if (event.info.rows_are_estimates) estimated.push_back(event_label(event));
-  if (!estimated.empty() && report.keys.need_task())
+    if (report.has_estimated_rows(event)) estimated.push_back(event_label(event));
+  if (!estimated.empty())
     sink(fmt::format("each task's share is estimated from samples: {}\n", join(estimated, ", ")));
   // Usually all events have the same cause, so they share one line.
   std::map<IncompleteCause, Cells> incomplete;
