@@ -16,6 +16,8 @@ namespace {
 
 // Escapes a name. Readers split at semicolons, trim blanks, and take up to two numbers off the end
 // of a line.
+// So a semicolon becomes \x3b. A blank becomes \x20 if it begins a name, or if the name can end a
+// line and only a number, or nothing, follows the blank. An empty name is [unnamed].
 std::string folded_frame(std::string_view name, bool can_end_line) {
   const std::string text = printable(name);
   const std::size_t before_number = text.find_last_not_of("0123456789.");
@@ -75,8 +77,8 @@ class FoldedWriter {
     std::vector<const Lines::value_type*> order;
     order.reserve(lines_.size());
     for (const auto& line : lines_) order.push_back(&line);
-    std::sort(order.begin(), order.end(),
-              [&](const auto* a, const auto* b) { return sorts_before(a->first, b->first); });
+    std::ranges::sort(
+        order, [&](const auto* a, const auto* b) { return sorts_before(a->first, b->first); });
     for (const auto* line : order) {
       const auto& [path, sums] = *line;
       std::string text = root_;

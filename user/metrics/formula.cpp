@@ -226,7 +226,7 @@ std::string FormulaReader::read_name() {
 }
 
 void FormulaReader::add_input(const Formula::Input& input) {
-  auto known = std::find(formula_.inputs.begin(), formula_.inputs.end(), input);
+  auto known = std::ranges::find(formula_.inputs, input);
   if (known == formula_.inputs.end()) known = formula_.inputs.insert(known, input);
   formula_.steps.push_back(
       {Operation::kInput, 0, static_cast<std::size_t>(known - formula_.inputs.begin())});

@@ -65,8 +65,7 @@ bool Assertion::holds(double a, double b) const {
 }
 
 bool MetricList::shows_any() const {
-  return std::any_of(entries_.begin(), entries_.end(),
-                     [](const Entry& one) { return one.is_shown; });
+  return std::ranges::any_of(entries_, &Entry::is_shown);
 }
 
 std::optional<std::size_t> MetricList::find_or_add(const std::string& name,
@@ -96,7 +95,7 @@ std::size_t MetricList::add(MetricDefinition definition, const CheckEvent& check
     const auto metric = entry.metric_inputs.emplace_back(find_or_add(name, check));
     const bool is_event = !metric && !equals_ignore_case(name, kSecondsInput);
     if (in_bytes && !is_event) throw Error(fmt::format("bytes() takes an event, and not {}", name));
-    if (!is_event || std::find(events_.begin(), events_.end(), name) != events_.end()) continue;
+    if (!is_event || std::ranges::find(events_, name) != events_.end()) continue;
     check_event_input(name, definition, check);
     events_.push_back(name);
   }
@@ -138,8 +137,8 @@ void MetricList::add_assertion(std::string_view text, const CheckEvent& check) {
       "an assertion is one comparison, such as 'page-faults < 5000'; repeat --assert for more";
   FormulaReader reader(text);
   Formula left = reader.take_formula();
-  const auto* token = std::find_if(kOperators.begin(), kOperators.end(),
-                                   [&](std::string_view one) { return reader.take(one); });
+  const auto* token =
+      std::ranges::find_if(kOperators, [&](std::string_view one) { return reader.take(one); });
   if (token == kOperators.end()) throw reader.expected("one of < <= > >= == !=", kHint);
   Formula right = reader.take_formula();
   if (!reader.at_end()) throw reader.expected("the end", kHint);

@@ -18,6 +18,7 @@ struct MetricDefinition {
   std::optional<int> decimals;
   // Set if the metric is shown automatically: the event on whose line perf stat prints it (an
   // EventTraits::kind), and the label there.
+  // In data/metrics.csv these are the columns `beside` and `label`.
   std::string shown_with;
   std::string label;
   Formula formula;

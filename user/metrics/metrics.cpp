@@ -87,7 +87,7 @@ void Metrics::add_requested(const MetricList::Entry& entry, const std::vector<Ev
     if (source.metric) attach_to(metrics_[*source.metric].event);
     for (std::size_t event = 0; !source.metric && event < events.size(); ++event) {
       const std::vector<std::string>& names = events[event].traits.inputs;
-      if (std::find(names.begin(), names.end(), input.name) == names.end()) continue;
+      if (std::ranges::find(names, input.name) == names.end()) continue;
       const auto factor = input_factor(input, events[event]);
       if (!factor)
         throw Error(fmt::format("{} does not count bytes", events[event].name),

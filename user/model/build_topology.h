@@ -21,6 +21,8 @@ struct CpuInfo {
   Node node{-1};
 };
 
+// A missing die id is die 0. On kernels that number dies across sockets, the numbers can be off if
+// every socket has a die that is entirely offline.
 Topology build_topology(const std::vector<CpuInfo>& cpus);
 
 }  // namespace perftally

@@ -69,7 +69,7 @@ CgroupMatcher::CgroupMatcher(const CgroupSelection& selection)
 bool CgroupMatcher::is_chosen(const CgroupPath& path) const {
   const std::string name(path.view().substr(path.view().size() > 1 ? 1 : 0));
   return std::binary_search(paths_.begin(), paths_.end(), path) ||
-         std::any_of(patterns_.begin(), patterns_.end(), [&](const auto& pattern) {
+         std::ranges::any_of(patterns_, [&](const auto& pattern) {
            return regexec(&pattern->compiled, name.c_str(), 0, nullptr, 0) == 0;
          });
 }
@@ -95,8 +95,7 @@ CgroupPath normalize_cgroup_path(std::string_view text) {
 CgroupPath relative_to_namespace(const CgroupPath& root, const CgroupPath& path) {
   const std::vector<std::string_view> above = names_in(root.view());
   const std::vector<std::string_view> own = names_in(path.view());
-  const auto [first_difference, rest] =
-      std::mismatch(above.begin(), above.end(), own.begin(), own.end());
+  const auto [first_difference, rest] = std::ranges::mismatch(above, own);
   std::vector<std::string_view> names(static_cast<std::size_t>(above.end() - first_difference),
                                       "..");
   names.insert(names.end(), rest, own.end());

@@ -17,10 +17,10 @@ bool has_samples(const EventResult& event) {
 
 std::size_t first_nonzero_event(const Report& report) {
   const std::vector<EventResult>& events = report.events;
-  auto found = std::find_if(events.begin(), events.end(), has_counts);
+  auto found = std::ranges::find_if(events, has_counts);
   if (found == events.end())
-    found = std::find_if(events.begin(), events.end(),
-                         [](const EventResult& event) { return event.info.column.has_value(); });
+    found = std::ranges::find_if(
+        events, [](const EventResult& event) { return event.info.column.has_value(); });
   return found == events.end() ? 0 : static_cast<std::size_t>(found - events.begin());
 }
 
@@ -29,8 +29,7 @@ std::size_t first_sampled_event(const Report& report) {
   for (std::size_t wanted = runs; wanted > 0; --wanted) {
     for (std::size_t index = 0; index + runs <= report.events.size(); index += runs) {
       const auto sides = std::span(report.events).subspan(index, runs);
-      if (static_cast<std::size_t>(std::count_if(sides.begin(), sides.end(), has_samples)) >=
-          wanted)
+      if (static_cast<std::size_t>(std::ranges::count_if(sides, has_samples)) >= wanted)
         return index;
     }
   }

@@ -14,7 +14,7 @@ namespace {
 bool is_sampling_term(std::string_view term) {
   constexpr std::array<std::string_view, 8> kTerms{"period",    "freq", "call-graph", "stack-size",
                                                    "max-stack", "time", "inherit",    "no-inherit"};
-  return std::find(kTerms.begin(), kTerms.end(), term.substr(0, term.find('='))) != kTerms.end();
+  return std::ranges::find(kTerms, term.substr(0, term.find('='))) != kTerms.end();
 }
 
 }  // namespace

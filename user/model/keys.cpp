@@ -51,9 +51,8 @@ Keys parse_keys(std::string_view text) {
       "and mem, with commas between";
   Keys keys;
   for (const std::string_view word : split(text, ", \t\n")) {
-    const auto* found = std::find_if(kKeyNames.begin(), kKeyNames.end(), [&](const KeyName& key) {
-      return equals_ignore_case(key.name, word);
-    });
+    const auto* found = std::ranges::find_if(
+        kKeyNames, [&](const KeyName& key) { return equals_ignore_case(key.name, word); });
     if (found == kKeyNames.end()) throw Error(fmt::format("unknown key '{}' in --by", word), hint);
     keys.*found->key = true;
   }

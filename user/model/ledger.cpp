@@ -185,7 +185,7 @@ void Ledger::forget_idle_rows(std::span<const RowId> kept) {
   row_cache_ = {};
   std::erase_if(entries_, [&](const auto& item) {
     return !item.second.was_updated &&
-           !std::binary_search(kept.begin(), kept.end(), rows_.label(item.second.row).id);
+           !std::ranges::binary_search(kept, rows_.label(item.second.row).id);
   });
 
   std::vector<bool> wanted(rows_.size());

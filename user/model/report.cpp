@@ -58,7 +58,7 @@ void reconcile_profile(Profile& profile, const Rows& rows) {
     scale_stacks_to_row({first, cell}, rows.cells(row));
   }
   const auto has_no_row = [&](const CellKey& key) {
-    return !std::binary_search(ids.begin(), ids.end(), key.row);
+    return !std::ranges::binary_search(ids, key.row);
   };
   std::erase_if(profile.cells, [&](const StackCell& one) { return has_no_row(one.key); });
   std::erase_if(profile.weights, [&](const auto& entry) { return has_no_row(entry.first); });
@@ -67,9 +67,7 @@ void reconcile_profile(Profile& profile, const Rows& rows) {
 // Breaks ties between rows with equal self counts: by inclusive count, and then by name.
 auto code_order(const Report& report, std::size_t row) {
   const RowLabel& label = report.rows.label(row);
-  const auto first =
-      std::find_if(report.events.begin(), report.events.end(),
-                   [](const EventResult& event) { return event.status == Status::kCounted; });
+  const auto first = std::ranges::find(report.events, Status::kCounted, &EventResult::status);
   const std::uint64_t total =
       report.inclusive && first != report.events.end() ? report.with_callees(row, *first).count : 0;
   const LocationTable& code = *report.code();
@@ -145,7 +143,7 @@ std::vector<std::uint32_t> Report::ranking() const {
   if (!sort_events.empty())
     for (const std::uint32_t row : order) first[row] = value(sort_events.front(), row);
 
-  std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+  std::ranges::sort(order, [&](std::uint32_t a, std::uint32_t b) {
     if (first[a] != first[b]) return first[a] > first[b];
     for (const EventResult* event : sort_events)
       if (const double left = value(event, a), right = value(event, b); left != right)

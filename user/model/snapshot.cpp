@@ -51,7 +51,7 @@ void add_cells(std::span<Tally> sum, std::span<const Tally> more) {
 }
 
 bool all_empty(std::span<const Tally> cells) {
-  return std::all_of(cells.begin(), cells.end(), [](const Tally& cell) { return cell.empty(); });
+  return std::ranges::all_of(cells, &Tally::empty);
 }
 
 Snapshot subtract(Snapshot later, const Snapshot& earlier) {

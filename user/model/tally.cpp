@@ -36,8 +36,8 @@ Tally& Tally::operator-=(const Tally& earlier) {
 }
 
 bool Tally::can_add(const Tally& other) const {
-  return std::all_of(kTallyFields.begin(), kTallyFields.end(),
-                     [&](const auto field) { return other.*field <= ~(this->*field); });
+  return std::ranges::all_of(kTallyFields,
+                             [&](const auto field) { return other.*field <= ~(this->*field); });
 }
 
 double Tally::full_count() const {

@@ -36,6 +36,8 @@ struct Tally {
 
 // Sets the estimate of one counter's delta, so that sums keep each counter's own scaling. If the
 // times were pooled, a busy die's count would be scaled by an idle die's multiplexing.
+// A counter that did not run at all in the interval is assumed to be like the others of the sum. On
+// a hybrid CPU totals are scaled CPU by CPU, but a thread's row pools both core types.
 Tally with_own_scaling(Tally delta);
 
 inline Tally operator-(Tally later, const Tally& earlier) {

@@ -8,22 +8,11 @@ namespace perftally {
 
 std::string level_name(MemoryLevel level) {
   // By PERF_MEM_LVLNUM_*.
-  constexpr std::array<std::string_view, PT_LEVEL_NUMBER + 1> kNames{"",
-                                                                     "L1",
-                                                                     "L2",
-                                                                     "L3",
-                                                                     "L4",
-                                                                     "L2 miss buffer",
-                                                                     "memory-side cache",
-                                                                     "L0",
-                                                                     "uncached",
-                                                                     "CXL",
-                                                                     "I/O",
-                                                                     "cache",
-                                                                     "LFB",
-                                                                     "RAM",
-                                                                     "PMEM",
-                                                                     "unknown"};
+  // clang-format off
+  constexpr std::array<std::string_view, PT_LEVEL_NUMBER + 1> kNames{
+      "", "L1", "L2", "L3", "L4", "L2 miss buffer", "memory-side cache", "L0",
+      "uncached", "CXL", "I/O", "cache", "LFB", "RAM", "PMEM", "unknown"};
+  // clang-format on
   const auto code = static_cast<std::uint32_t>(level);
   if (kNames[code & PT_LEVEL_NUMBER].empty()) return "unknown";
   return fmt::format("{}{}{}", (code & PT_LEVEL_REMOTE) != 0 ? "remote " : "",
@@ -41,9 +30,7 @@ std::uint64_t Histogram::bucket_max(std::uint32_t index) {
 }
 
 void Histogram::add_to_bucket(const Bucket& bucket) {
-  auto found = std::partition_point(buckets_.begin(), buckets_.end(), [&](const Bucket& other) {
-    return other.index < bucket.index;
-  });
+  auto found = std::ranges::lower_bound(buckets_, bucket.index, {}, &Bucket::index);
   if (found == buckets_.end() || found->index != bucket.index)
     found = buckets_.insert(found, {.index = bucket.index});
   found->count += bucket.count;

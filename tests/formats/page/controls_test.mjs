@@ -219,7 +219,7 @@ for (const theme of ['light', 'dark']) {
       for (const [share, ratio] of [
         [0.1, '0.25'],
         [0.5, '4'],
-        [0.83, 'too few samples to judge'],
+        [0.83, 'too few samples'],
       ]) {
         await nameAt(2, share);
         assert.equal(await browser.text('#tooltip .ratio'), `instructions per cycle: ${ratio}`);

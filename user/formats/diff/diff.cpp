@@ -39,9 +39,7 @@ class DiffTable {
   DiffTable(const Report& report, std::size_t pair, std::optional<std::size_t> top_rows)
       : report_(report), changes_(report, pair) {
     if (report.keys.any()) shown_ = changes_.rows();
-    // A "(1 more)" line would be no shorter than the row itself.
-    if (top_rows && shown_.size() - std::min(*top_rows, shown_.size()) > 1)
-      shown_ = shown_.first(*top_rows);
+    shown_ = shown_.first(rows_to_show(shown_.size(), top_rows));
   }
 
   void write(const Sink& sink) const {
@@ -59,9 +57,7 @@ class DiffTable {
   }
 
   bool is_truncated() const { return report_.keys.any() && shown_.size() < changes_.rows().size(); }
-  bool has_noise() const {
-    return std::any_of(shown_.begin(), shown_.end(), [](const Change& c) { return c.is_noise; });
-  }
+  bool has_noise() const { return std::ranges::any_of(shown_, &Change::is_noise); }
 
  private:
   std::vector<std::string> titles() const {

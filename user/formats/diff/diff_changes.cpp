@@ -28,8 +28,7 @@ EventChanges::EventChanges(const Report& comparison, std::size_t pair)
     return std::tuple(std::abs(change.difference), change.after.count,
                       std::abs(change.with_callees));
   };
-  std::stable_sort(rows_.begin(), rows_.end(),
-                   [&](const Change& a, const Change& b) { return size(a) > size(b); });
+  std::ranges::stable_sort(rows_, std::greater(), size);
 }
 
 Change EventChanges::between(const Tally& before, const Tally& after) const {

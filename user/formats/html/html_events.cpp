@@ -46,9 +46,8 @@ void PageEvent::add(const StackLine& line) {
 }
 
 void PageEvent::add_stack(const StackLine& line) {
-  const auto cell = std::find_if(line.cells.begin(), line.cells.end(), [&](const StackCell& other) {
-    return other.key.column == event_.info.column;
-  });
+  const auto cell = std::ranges::find_if(
+      line.cells, [&](const StackCell& other) { return other.key.column == event_.info.column; });
   const bool has_cell = cell != line.cells.end();
   values_.push_back(line.values[index_]);
   samples_.push_back(has_cell ? cell->samples : 0);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/bytes.h"
-#include "formats/writer.h"
+#include "formats/sink.h"
 
 struct z_stream_s;
 

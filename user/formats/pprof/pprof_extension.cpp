@@ -235,7 +235,7 @@ std::uint64_t version_for(const Report& report) {
   const auto is_exact = [](const EventResult& event) {
     return !event.info.is_estimate && !event.info.rows_are_estimates && !event.incomplete;
   };
-  return std::all_of(report.events.begin(), report.events.end(), is_exact) ? 1 : 2;
+  return std::ranges::all_of(report.events, is_exact) ? 1 : 2;
 }
 
 std::string save_run(const Report& report, const Intern& intern) {

@@ -1,6 +1,45 @@
 // perftally's extension of profile.proto. It stores what the standard fields cannot, as lists of
 // varints: the report (the "run"), and each sample's unscaled counts (its "cells"). With these,
 // `report` restores a run exactly.
+//
+// The run (Profile field 1001) and a sample's cells (Sample field 1000) are byte strings that hold
+// a plain sequence of protobuf varints, without tags. This is a stored format.
+//
+//   u        an unsigned number, a bool (0 or 1) or an enumerator
+//   s        a signed number, zigzag-encoded; an id that is not known is -1
+//   f        a double, as the unsigned number of its IEEE 754 bits
+//   str      an index into the profile's string table (Profile field 1002 has the exact bytes of a
+//            string that was escaped)
+//   opt(X)   u 0, or u 1 followed by X
+//   list(X)  u count, followed by that many X
+//
+//   Tally      u count, enabled_ns, running_ns, samples, estimate, estimate_ns
+//   Histogram  u number of non-empty buckets. If that is not 0: u sum, min, max, and for each
+//              bucket u the number of empty buckets since the previous one, and u count. A
+//              bucket's index is that of pt_bucket_of().
+//   Weights    Histogram of weight, of ins_lat and of var3
+//   Event      str name, str unit, f scale, u user_only, opt(u column), u status if not opened,
+//              u partial, u pinned, u gauge, opt(str uncore engine), opt(str attributed_to),
+//              u status, Tally total, u excess,
+//              opt(Weights of all samples, list(u memory level, Weights)), u all weights were 0.
+//              A status is 0 counted, 1 not counted or 2 not supported. A memory level is that of
+//              pt_memory_level().
+//   Label      u row id, s pid, tid, socket, die, core, node, cpu, u memory level, str comm,
+//              u process_instance
+//   Run        str engine, str subject, u began_ns, u duration_ns,
+//              u for each key: thread, process, comm, cpu, core, die, socket, node, mem,
+//              u sampling, u keeps weights, u rows are in machine order,
+//              u for each loss: threads, stacks, records, reads, throttles, weights, gaps,
+//              opt(u skipped records, skipped features, lost records, cut_short),
+//              list(Event),
+//              u columns, list(Label, and a Tally for each column),
+//              list(u row id, u column, Weights),
+//              u stacks have callers;
+//              from version 2 on, for each event: u total is an estimate, u rows are estimates,
+//              opt(u cause of an incomplete total: 0 throttled, 1 read, 2 cpu, 3 attach, 4 setuid,
+//              5 failure);
+//              only if rows are by cgroup: u 1, and str cgroup path for each row
+//   Cells      u row id, and then until the end: u column, u count, u samples, opt(Weights)
 #pragma once
 
 #include <functional>

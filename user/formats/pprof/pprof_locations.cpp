@@ -14,8 +14,7 @@ constexpr std::string_view kUnknownPath = "[unknown]";
 template <class Entry>
 std::size_t index_of(const std::vector<Entry>& table, std::uint64_t id, std::string_view noun) {
   if (id - 1 < table.size() && table[id - 1].id == id) return id - 1;
-  const auto found = std::partition_point(table.begin(), table.end(),
-                                          [&](const Entry& entry) { return entry.id < id; });
+  const auto found = std::ranges::lower_bound(table, id, {}, &Entry::id);
   if (found == table.end() || found->id != id)
     throw_damaged(fmt::format("it lacks {} {}", noun, id));
   return static_cast<std::size_t>(found - table.begin());

@@ -141,13 +141,14 @@ void restore_string(Fields fields, std::vector<std::string_view>& strings) {
     fields.read(ExactStringField::kIndex, index);
     if (fields.tag() == ExactStringField::kBytes) exact = fields.bytes();
   }
-  if (index == 0 || index >= strings.size()) throw_damaged("it replaces a string that it lacks");
+  if (index == 0 || index >= strings.size())
+    throw_damaged("it replaces a string that it does not have");
   strings[index] = exact;
 }
 
 template <class Entry>
 void sort_by_id(std::vector<Entry>& table, std::string_view noun) {
-  std::sort(table.begin(), table.end(), [](const Entry& a, const Entry& b) { return a.id < b.id; });
+  std::ranges::sort(table, {}, &Entry::id);
   std::uint64_t previous = 0;
   for (const Entry& entry : table) {
     if (entry.id == previous) throw_damaged(fmt::format("the id of a {} is 0 or not unique", noun));

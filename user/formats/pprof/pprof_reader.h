@@ -14,6 +14,10 @@ bool looks_like_pprof(Bytes start);
 // Returns a report with a profile, whose rows are not by function or DSO. Throws Malformed if the
 // file is damaged or exceeds the limits of pprof_format.h. Another program's source lines are kept
 // only if the options ask for lines.
+//
+// In another program's profile, each sample type is an event. The labels `tid`, `pid` and `comm`
+// give the rows (a missing id is -1), and other labels are ignored. drop_frames and keep_frames are
+// not applied, negative values and the legacy text formats are rejected, and no binary is opened.
 Report read_pprof(Bytes file, const Messages& messages,
                   const SymbolizeOptions& symbolize_options = {});
 

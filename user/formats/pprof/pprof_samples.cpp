@@ -75,11 +75,10 @@ SampleTable build_sample_table(const Report& report) {
   });
   SampleLine rest{.values = std::vector<std::uint64_t>(counted.size())};
   for (const WeightColumn& column : weights) rest.values.push_back(column.rest);
-  if (std::any_of(rest.values.begin(), rest.values.end(), [](auto value) { return value > 0; }))
+  if (std::ranges::any_of(rest.values, [](auto value) { return value > 0; }))
     table.lines.push_back(std::move(rest));
 
-  std::stable_sort(table.lines.begin(), table.lines.end(),
-                   [](const SampleLine& a, const SampleLine& b) { return a.stack < b.stack; });
+  std::ranges::stable_sort(table.lines, {}, &SampleLine::stack);
   return table;
 }
 

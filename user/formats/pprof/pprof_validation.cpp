@@ -17,8 +17,8 @@ void add_checked(std::uint64_t& sum, std::uint64_t more) {
 
 // The formats print these without escapes.
 bool is_engine_name(std::string_view name) {
-  return std::all_of(name.begin(), name.end(),
-                     [](char c) { return (c >= 'a' && c <= 'z') || c == '+' || c == '-'; });
+  return std::ranges::all_of(name,
+                             [](char c) { return (c >= 'a' && c <= 'z') || c == '+' || c == '-'; });
 }
 
 bool is_status(Status status) {
@@ -101,7 +101,7 @@ void validate_weights(Report& report, const Profile& profile) {
   for (std::size_t row = 0; row < ids.size(); ++row) ids[row] = report.rows.label(row).id;
   std::erase_if(report.cell_weights, [&](const auto& entry) {
     const auto [row, column] = entry.first;
-    return column >= report.rows.columns() || !std::binary_search(ids.begin(), ids.end(), row);
+    return column >= report.rows.columns() || !std::ranges::binary_search(ids, row);
   });
 
   // Regrouping adds these histograms up, so their sum must not overflow.

@@ -42,10 +42,8 @@ bool is_program(const Module& module) {
 std::size_t default_sample_type(const Report& report) {
   const std::size_t event = first_sampled_event(report);
   if (report.events.empty() || report.events[event].status != Status::kCounted) return 0;
-  const auto earlier = std::span(report.events).first(event);
-  return static_cast<std::size_t>(
-      std::count_if(earlier.begin(), earlier.end(),
-                    [](const EventResult& other) { return other.status == Status::kCounted; }));
+  return static_cast<std::size_t>(std::ranges::count(std::span(report.events).first(event),
+                                                     Status::kCounted, &EventResult::status));
 }
 
 // The mean period of the default sample type, or 0 if it has no samples.
@@ -228,8 +226,7 @@ class ProfileEncoder {
     const auto rank = [&](ModuleId id) {
       return std::pair(is_program(code_[id]), mappings_.at(id).locations);
     };
-    std::stable_sort(order.begin(), order.end(),
-                     [&](ModuleId a, ModuleId b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(order, std::greater(), rank);
     return order;
   }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "base/wide.h"
 #include "formats/escape.h"
 #include "formats/key_fields.h"
 
@@ -16,8 +17,8 @@ std::string event_label(const EventResult& event) {
 }
 
 bool has_user_only_column(const Report& report) {
-  return std::any_of(report.events.begin(), report.events.end(),
-                     [](const EventResult& event) { return event.info.user_only; });
+  return std::ranges::any_of(report.events,
+                             [](const EventResult& event) { return event.info.user_only; });
 }
 
 std::string display_unit(const EventResult& event) {
@@ -60,6 +61,11 @@ std::string row_noun(const Keys& keys, std::size_t count) {
   if (keys.need_code() && !keys.without_code().any() && !keys.line)
     return keys.function ? count_of(count, "function") : count_of(count, "binary", "binaries");
   return count_of(count, keys == Keys{.mem = true} ? "level" : "row");
+}
+
+// A "(1 more)" line would be no shorter than the row itself.
+std::size_t rows_to_show(std::size_t rows, std::optional<std::size_t> top_rows) {
+  return top_rows && saturating_sub(rows, *top_rows) > 1 ? *top_rows : rows;
 }
 
 std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label, const LocationTable* code) {

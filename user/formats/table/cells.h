@@ -22,6 +22,13 @@ std::string format_status(Status status);
 // A number of rows with the noun for these keys, such as "3 threads".
 std::string row_noun(const Keys& keys, std::size_t count);
 
+// How many of that many rows a table shows under --top.
+std::size_t rows_to_show(std::size_t rows, std::optional<std::size_t> top_rows);
+
+inline double percent_of(std::uint64_t part, std::uint64_t whole) {
+  return 100 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
 struct KeyCell {
   std::string title;
   Align align;

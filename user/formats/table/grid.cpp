@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/wide.h"
 #include "formats/escape.h"
 
 namespace perftally {
@@ -30,7 +31,7 @@ std::vector<std::size_t> measure_columns(const Grid& grid) {
   });
   if (title_width > 0)
     widths[grid.title_columns - 1] +=
-        title_width - std::min(title_width, span_width(widths, grid.title_columns));
+        saturating_sub(title_width, span_width(widths, grid.title_columns));
   return widths;
 }
 
@@ -40,9 +41,8 @@ void write_grid(const Grid& grid, const Sink& sink) {
   const std::vector<std::size_t> widths = measure_columns(grid);
   // One very long name in the last column must not make the line of dashes as long.
   constexpr std::size_t kRuledWidth = 40;
-  const std::size_t beyond_rule = grid.columns.back() == Align::kLeft
-                                      ? widths.back() - std::min(widths.back(), kRuledWidth)
-                                      : 0;
+  const std::size_t beyond_rule =
+      grid.columns.back() == Align::kLeft ? saturating_sub(widths.back(), kRuledWidth) : 0;
   grid.lines([&](const GridLine& line) {
     std::string text;
     std::size_t column = 0;

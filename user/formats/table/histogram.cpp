@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "formats/table/grid.h"
+#include "formats/table/cells.h"
 
 namespace perftally {
 namespace {
@@ -18,7 +18,7 @@ std::string mean_of(const Histogram& histogram) {
 
 std::string share(std::uint64_t part, std::uint64_t whole) {
   if (whole == 0) return "";
-  return fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+  return fmt::format("{:.1f}%", percent_of(part, whole));
 }
 
 void write_chart(const Histogram& histogram, const Sink& sink) {
@@ -52,8 +52,8 @@ void write_levels(const EventWeights& weights, const Sink& sink) {
   std::vector<std::pair<MemoryLevel, const Histogram*>> levels;
   for (const auto& [level, of_level] : weights.by_level)
     levels.emplace_back(level, &of_level.fields.front());
-  std::stable_sort(levels.begin(), levels.end(),
-                   [](const auto& a, const auto& b) { return a.second->sum() > b.second->sum(); });
+  std::ranges::stable_sort(
+      levels, [](const auto& a, const auto& b) { return a.second->sum() > b.second->sum(); });
 
   const Histogram& all = weights.all.fields.front();
   const auto lines = [&](const EmitLine& emit) {

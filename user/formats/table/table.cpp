@@ -16,10 +16,6 @@
 namespace perftally {
 namespace {
 
-double percent(std::uint64_t part, std::uint64_t whole) {
-  return 100.0 * static_cast<double>(part) / static_cast<double>(whole);
-}
-
 using Cells = std::vector<std::string>;
 
 void append(Cells& line, const Cells& more) {
@@ -34,9 +30,7 @@ std::string format_total(const EventResult& event) {
 class KeyedTable {
  public:
   KeyedTable(const Report& report, std::optional<std::size_t> top_rows)
-      : report_(report), order_(report.ranking()), shown_(order_.size()) {
-    // A "(1 more)" line would be no shorter than the row itself.
-    if (top_rows && order_.size() - std::min(*top_rows, order_.size()) > 1) shown_ = *top_rows;
+      : report_(report), order_(report.ranking()), shown_(rows_to_show(order_.size(), top_rows)) {
     for (const EventResult& event : report.events)
       if (event.info.column) events_.push_back(&event);
     if (!events_.empty()) share_event_ = &report.events[first_nonzero_event(report)];
@@ -215,7 +209,7 @@ void write_notes(const Report& report, const Sink& sink) {
     if (event.total.multiplexed() && !event.info.is_gauge)
       sink(fmt::format(
           "{} ran {:.1f}% of the time; its values are scaled up\n", event_label(event),
-          std::floor(10 * percent(event.total.running_ns, event.total.enabled_ns)) / 10));
+          std::floor(10 * percent_of(event.total.running_ns, event.total.enabled_ns)) / 10));
   for (const EventResult& event : report.events)
     if (event.info.uncore_engine && event.unattributed > 0)
       sink(fmt::format("{} belongs to no task; --per-die splits it\n", event_label(event)));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/wide.h"
 
 namespace perftally {
 namespace {
@@ -95,11 +96,10 @@ const Thread& SampleAggregator::idle_task(Cpu cpu) {
 
 TrackedThread& SampleAggregator::owner_of(const Record& record, const SampleRecord& sample) {
   TrackedThread& known = threads_.find(record.pid, record.tid);
-  const bool has_decreased =
-      std::any_of(sample.values.begin(), sample.values.end(), [&](const CounterValue& value) {
-        const auto last_values = known.last_values.find(value.id);
-        return last_values != known.last_values.end() && value.count < last_values->second.count;
-      });
+  const bool has_decreased = std::ranges::any_of(sample.values, [&](const CounterValue& value) {
+    const auto last = known.last_values.find(value.id);
+    return last != known.last_values.end() && value.count < last->second.count;
+  });
   // A counter that decreases means that the tid was reused, and the fork and exit records were
   // lost.
   TrackedThread& owner = has_decreased ? threads_.replace(known) : known;
@@ -114,14 +114,13 @@ void SampleAggregator::advance(TrackedThread& owner, const CounterValue& value,
 
   const bool own = options_.thread_counters && !source->by_id_alone;
   const LastValue first{.time_ns = own ? owner.fork_ns : 0};
-  LastValue& last_values =
+  LastValue& last =
       (own ? owner.last_values : cpu_last_values_).try_emplace(value.id, first).first->second;
-  if (value.count < last_values.count) ++decreases_;
-  if (value.count <= last_values.count) return;
+  if (value.count < last.count) ++decreases_;
+  if (value.count <= last.count) return;
 
-  deltas_.emplace_back() = {source->event, value.count - last_values.count,
-                            last_values.time_ns < boundary_ns_};
-  last_values = {value.count, time_ns};
+  deltas_.emplace_back() = {source->event, value.count - last.count, last.time_ns < boundary_ns_};
+  last = {value.count, time_ns};
 }
 
 void SampleAggregator::compute_deltas(TrackedThread& owner, const SampleRecord& sample,
@@ -164,8 +163,7 @@ void SampleAggregator::compute_deltas(TrackedThread& owner, const SampleRecord& 
 const Weights* SampleAggregator::add_sample_weights(const Thread* thread,
                                                     const SampleRecord& sample,
                                                     const Source& source) {
-  const auto own = std::find_if(deltas_.begin(), deltas_.end(),
-                                [&](const Delta& delta) { return delta.event == source.event; });
+  const auto own = std::ranges::find(deltas_, source.event, &Delta::event);
   if (options_.is_file && own == deltas_.end()) return nullptr;
   if (source.loads_only && pt_is_load(sample.data_source) == 0) return nullptr;
   const std::uint64_t period =
@@ -187,8 +185,7 @@ void SampleAggregator::end_interval(std::span<const Tally> totals, std::uint64_t
   covered_.resize(totals.size());
   for (const BoundarySample& late : std::exchange(boundary_samples_, {})) {
     const std::size_t event = late.delta.event;
-    const std::uint64_t remaining =
-        totals[event].count - std::min(totals[event].count, covered_[event]);
+    const std::uint64_t remaining = saturating_sub(totals[event].count, covered_[event]);
     const Tally increment{.count = std::min(late.delta.period, remaining)};
     covered_[event] += increment.count;
     ledger_.add_late(late.thread, late.cpu, event, increment);

@@ -1,8 +1,13 @@
 // Aggregates perf records, given in time order, into the rows of a ledger. The `user` engine feeds
 // it from ring buffers, and `report` from a perf.data file.
 //
-// A sample with PERF_SAMPLE_READ counts for the delta between its value and the previous value of
-// the same (id, tid). Any other sample counts for its period.
+// What a sample counts for:
+// - With running totals (PERF_SAMPLE_READ, :S) of an inherited event: its value less the previous
+//   value of the same (id, tid). With other running totals: less the previous value of the same id.
+//   A group member whose value has not moved gets no sample.
+// - Otherwise its period field, or else the event's fixed period.
+// A reused tid starts again from 0, whether a fork, an exit or only a decreasing value shows the
+// reuse. perf continues from the old thread's value.
 #pragma once
 
 #include <unordered_map>

@@ -1,5 +1,8 @@
 // Scales the samples of a multiplexed event by the enabled and running times that they carry. It
 // runs after SampleAggregator when a perf.data file is replayed.
+//
+// Samples carry these times only if they were recorded with both :S and --running-time. Other files
+// do not say whether their events were multiplexed.
 #pragma once
 
 #include <map>

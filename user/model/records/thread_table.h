@@ -33,6 +33,7 @@ class ThreadTable {
     // True for CPU-wide events. A thread's own events stop before its exit record.
     bool samples_outlive_exit = false;
     // If false, forks and exits cannot be ordered among the samples, so no record ends a thread.
+    // That is so in a file without timestamps, where only a decreasing value shows a reused tid.
     bool in_time_order = true;
     // If false, a thread that takes the leader's tid at an exec gets a new serial.
     bool exec_keeps_serial = true;

@@ -9,7 +9,7 @@
  * @property {(node: TreeNode) => string} [describe] What the colour stands for.
  */
 
-/** With fewer samples than this, a ratio or a change is mostly chance. */
+/** With fewer samples than this, a ratio, mean or change is mostly chance, and its frame grey. */
 const MIN_SAMPLES = 10;
 
 /** Title, hue and saturation. @type {Map<Kind, [string, number, number]>} */
@@ -147,7 +147,7 @@ function stackSamplesOf(values, samples) {
 
 /**
  * One side needs MIN_SAMPLES. The other may have fewer, if the same share of its samples would
- * have reached MIN_SAMPLES: then their absence is itself a result.
+ * have reached MIN_SAMPLES: then their absence is a result, as for a hot function without faults.
  * @param {StackSamples} a @param {StackSamples} b @param {(byStack: Float64Array) => number} sum
  */
 function hasEnoughSamples(a, b, sum) {
@@ -168,7 +168,7 @@ function colourByQuotient(slice, over, under, title, factor) {
   const neutral = themeValue('--neutral');
   const middle = over.covered / under.covered;
   if (!(middle > 0 && middle < Infinity))
-    return {colourOf: () => neutral, legend: [swatch(neutral, `No samples to judge ${title}`)]};
+    return {colourOf: () => neutral, legend: [swatch(neutral, `No samples for ${title}`)]};
 
   const ratioOf = sum =>
     hasEnoughSamples(over, under, sum) ? sum(over.values) / sum(under.values) : NaN;
@@ -188,7 +188,7 @@ function colourByQuotient(slice, over, under, title, factor) {
     },
     describe(node) {
       const ratio = ratioOf(byStack => node.total(byStack));
-      return `${title}: ${Number.isNaN(ratio) ? 'too few samples to judge' : text(ratio)}`;
+      return `${title}: ${Number.isNaN(ratio) ? 'too few samples' : text(ratio)}`;
     },
     isMeasured: true,
     legend: [
@@ -225,7 +225,10 @@ function colourByMeanWeight(slice, width) {
   );
 }
 
-/** @param {Slice} slice @param {Measure} width @returns {Colouring} */
+/**
+ * Compares counts, and not shares. The colour has its full strength from a factor of 2.
+ * @param {Slice} slice @param {Measure} width @returns {Colouring}
+ */
 function colourByChange(slice, width) {
   const neutral = themeValue('--neutral');
   if (!width.counterpart)

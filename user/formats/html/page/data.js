@@ -1,4 +1,7 @@
 // Describes and decodes the JSON that formats/html/html.cpp embeds in the page.
+//
+// Each row of a multiplexed event is scaled by its own times, so the root frame, which is their
+// sum, can exceed the total in the header. A frame's count from 2^53 on is rounded, and marked so.
 'use strict';
 
 /**
