@@ -20,12 +20,10 @@ Report example(const Words& names) {
   snapshot.totals.events = snapshot.rows.sums();
   snapshot.totals.events[1].count += 7;
   snapshot.totals.losses.threads = 1;
-  return reconcile({.engine = "inherit",
-                    .keys = {.thread = true},
-                    .events = {{.name = "cpu-clock", .unit = "ns", .column = 0},
-                               {.name = "cycles"},
-                               {.name = "faults", .column = 1}},
-                    .sampling = true},
+  return reconcile({{.engine = "inherit", .keys = {.thread = true}, .sampling = true},
+                    {{.name = "cpu-clock", .unit = "ns", .column = 0},
+                     {.name = "cycles"},
+                     {.name = "faults", .column = 1}}},
                    snapshot);
 }
 
@@ -51,8 +49,7 @@ TEST(Table, IsSortedAndCutToItsTopRows) {
 
 TEST(Table, SaysWhenValuesAreScaledOrMissing) {
   const Snapshot snapshot{.totals = {.events = {{500, 100, 25}, {0, 100, 0}}}, .rows = Rows(2)};
-  const RunInfo run{.engine = "user",
-                    .events = {{.name = "a", .column = 0}, {.name = "b", .column = 1}}};
+  const RunInfo run{{.engine = "user"}, {{.name = "a", .column = 0}, {.name = "b", .column = 1}}};
   EXPECT_EQ(text_of(reconcile(run, snapshot), {}),
             "        2,000    a\n"
             "<not counted>    b\n"

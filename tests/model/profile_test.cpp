@@ -38,10 +38,8 @@ class StackRun {
 
   Report finish(std::uint64_t in_no_row = 0) {
     total_.count += in_no_row;
-    return reconcile({.engine = "percpu",
-                      .keys = {.thread = true},
-                      .events = {{.name = "faults", .column = 0}},
-                      .sampling = true},
+    return reconcile({{.engine = "percpu", .keys = {.thread = true}, .sampling = true},
+                      {{.name = "faults", .column = 0}}},
                      subtract({.totals = {{total_}},
                                .rows = ledger_.rows(),
                                .profile = ledger_.take_profile(std::move(code_), true)},

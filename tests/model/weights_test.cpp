@@ -82,8 +82,7 @@ std::string print_loads(Format format) {
     ledger.add_weights({}, kAnyCpu, 0, MemoryLevel{latency < 10 ? 1U : 13U}, weights,
                        {.count = 10, .samples = 1});
   }
-  const RunInfo run{
-      .keys = keys, .events = {{.name = "loads", .column = 0}}, .keeps_weights = true};
+  const RunInfo run{{.keys = keys, .keeps_weights = true}, {{.name = "loads", .column = 0}}};
   std::string text;
   write_report(reconcile(run, {.totals = {{{45, 9, 9, 4}}},
                                .rows = ledger.rows(),

@@ -159,17 +159,11 @@ std::vector<std::uint32_t> Report::ranking() const {
 }
 
 Report reconcile(const RunInfo& run, Snapshot delta) {
-  Report report{.engine = run.engine,
-                .keys = run.keys,
-                .sampling = run.sampling,
-                .keeps_weights = run.keeps_weights,
-                .duration_ns = delta.elapsed_ns,
-                .rows = std::move(delta.rows),
-                .cell_weights = std::move(delta.weights.cells),
-                .losses = delta.totals.losses,
-                .file = run.file,
-                .subject = run.subject,
-                .began_ns = run.began_ns};
+  Report report{RunDescription(run)};
+  report.duration_ns = delta.elapsed_ns;
+  report.rows = std::move(delta.rows);
+  report.cell_weights = std::move(delta.weights.cells);
+  report.losses = delta.totals.losses;
   const std::vector<Tally> sums = report.rows.sums();
 
   for (const EventInfo& info : run.events) {

@@ -74,21 +74,25 @@ struct ReadWarnings {
   bool cut_short = false;
 };
 
-// What stays the same for all the reports of a run.
-struct RunInfo {
+// What describes a run as a whole. RunInfo and Report both contain it.
+struct RunDescription {
   std::string engine;
   Keys keys;
-  std::vector<EventInfo> events;
   bool sampling = false;
   bool keeps_weights = false;
-  // Weights are also kept by memory level.
-  bool data_sources = false;
   // Set if the counts come from a file.
   std::optional<ReadWarnings> file;
   // What was measured, as text: a command line, or a phrase such as "all CPUs".
   std::string subject;
   // When the run began, as Unix time. 0 if that is not known.
   std::uint64_t began_ns = 0;
+};
+
+// What stays the same for all the reports of a run.
+struct RunInfo : RunDescription {
+  std::vector<EventInfo> events;
+  // Weights are also kept by memory level.
+  bool data_sources = false;
   // Its stacks, if it has any, were unwound by frame pointers.
   bool by_frame_pointers = false;
 };
@@ -131,11 +135,7 @@ inline std::string_view inexact_kind_of(const EventResult& a, const EventResult&
   return b.incomplete || a.inexact_kind().empty() ? b.inexact_kind() : a.inexact_kind();
 }
 
-struct Report {
-  std::string engine;
-  Keys keys;
-  bool sampling = false;
-  bool keeps_weights = false;
+struct Report : RunDescription {
   // ranking() orders rows by CPU location, and not by value.
   bool in_machine_order = false;
   std::uint64_t duration_ns = 0;
@@ -145,10 +145,6 @@ struct Report {
   Rows rows;
   std::map<std::pair<RowId, std::size_t>, Weights> cell_weights;
   Losses losses;
-  std::optional<ReadWarnings> file;
-  // See RunInfo.
-  std::string subject;
-  std::uint64_t began_ns = 0;
   // Null unless the run keeps stacks. Its cells name rows by their ids.
   std::shared_ptr<const Profile> profile;
   // For rows by function or DSO, if stacks have callers: the same rows with inclusive counts.

@@ -19,13 +19,13 @@ Session::Session(const Request& request, const Messages& messages, CheckCapture*
   const bool needs_topology = request.keys.need_cpu() || !plan.uncore.empty();
   ledger_.emplace(request.keys, plan.columns(),
                   needs_topology ? read_topology(plan.sysfs) : Topology());
-  info_ = {.keys = request.keys,
-           .events = validated.events,
-           .sampling = request.sampling,
-           .keeps_weights = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
-           .data_sources = plan.data_sources,
-           .subject = request.subject,
-           .by_frame_pointers = plan.stacks.kind == StackPlan::Kind::kFramePointers};
+  info_ = {{.keys = request.keys,
+            .sampling = request.sampling,
+            .keeps_weights = request.wants_weights() || plan.weight_layout != PT_NO_WEIGHT,
+            .subject = request.subject},
+           validated.events};
+  info_.data_sources = plan.data_sources;
+  info_.by_frame_pointers = plan.stacks.kind == StackPlan::Kind::kFramePointers;
   if (plan.stacks.is_wanted()) {
     symbolizer_.emplace(Symbolizer::Options{.symbolize_options = plan.stacks.symbolize_options},
                         messages);

@@ -41,7 +41,7 @@ class ScriptedCounters : public Counters {
 
  private:
   Script& script_;
-  RunInfo info_{.keys = {.comm = true}, .events = {{.name = "ticks", .column = 0}}};
+  RunInfo info_{{.keys = {.comm = true}}, {{.name = "ticks", .column = 0}}};
   Rows rows_{1};
 };
 

@@ -11,7 +11,7 @@ namespace perftally::test {
 namespace {
 
 constexpr Keys kByName{.comm = true};
-const RunInfo kOneEventRun{.keys = kByName, .events = {{.name = "page-faults", .column = 0}}};
+const RunInfo kOneEventRun{{.keys = kByName}, {{.name = "page-faults", .column = 0}}};
 
 using NamedTallies = std::vector<std::pair<std::string, Tally>>;
 

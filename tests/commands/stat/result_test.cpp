@@ -21,7 +21,7 @@ Tally whole(std::uint64_t count) {
 // Returns a report of two seconds. Its rows are the CPUs from 0, or the one row of a run without
 // keys.
 Report counted(const Words& events, const std::vector<std::vector<Tally>>& rows) {
-  RunInfo run{.keys = {.cpu = rows.size() > 1}};
+  RunInfo run{{.keys = {.cpu = rows.size() > 1}}};
   for (const std::string& name : events) {
     const std::string kind = lower(name.substr(0, name.find(':')));
     const bool is_clock = kind.ends_with("-clock");

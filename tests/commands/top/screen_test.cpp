@@ -84,7 +84,7 @@ class TopViews : public testing::Test {
     return text;
   }
 
-  RunInfo run_{.keys = {.thread = true, .comm = true, .cgroup = true, .cpu = true, .die = true}};
+  RunInfo run_{{.keys = {.thread = true, .comm = true, .cgroup = true, .cpu = true, .die = true}}};
   Snapshot snapshot_{.elapsed_ns = 2 * kNsPerSecond, .rows = Rows(4)};
   std::uint64_t lost_faults_ = 0;
   TopView view_;

@@ -3,14 +3,14 @@
 namespace perftally::test {
 
 ProfileBuilder::ProfileBuilder(std::vector<EventInfo> events, std::uint64_t period, Keys keys)
-    : run_{.engine = "inherit",
-           .keys = keys,
-           .events = std::move(events),
-           .sampling = true,
-           .data_sources = true,
-           .began_ns = 1'700'000'000'000'000'000},
+    : run_{{.engine = "inherit",
+            .keys = keys,
+            .sampling = true,
+            .began_ns = 1'700'000'000'000'000'000},
+           std::move(events)},
       period_(period),
       snapshot_{.elapsed_ns = 2'500'000'000, .profile = std::make_shared<Profile>()} {
+  run_.data_sources = true;
   for (EventInfo& event : run_.events) {
     if (event.status_if_unopened == Status::kNotCounted) continue;
     event.column = snapshot_.totals.events.size();

@@ -12,25 +12,26 @@ class RandomReport {
   explicit RandomReport(std::uint64_t seed) : random_(seed) {}
 
   Report make() {
-    report_ = {.engine = flip() ? "percpu" : "user",
-               .keys = {.thread = flip(),
-                        .process = flip(),
-                        .comm = flip(),
-                        .cpu = flip(),
-                        .core = flip(),
-                        .die = flip(),
-                        .socket = flip(),
-                        .node = flip(),
-                        .mem = flip()},
-               .sampling = flip(),
-               .keeps_weights = flip(),
-               .in_machine_order = flip(),
-               .duration_ns = number(),
-               .rows = Rows(1 + below(3)),
-               .losses = {below(9), below(9), below(9), below(9), below(9), below(9), below(9)},
-               .subject = name(),
-               .began_ns = number(),
-               .profile = profile_};
+    // The saved fixtures depend on the order of these draws.
+    report_ = {{.engine = flip() ? "percpu" : "user",
+                .keys = {.thread = flip(),
+                         .process = flip(),
+                         .comm = flip(),
+                         .cpu = flip(),
+                         .core = flip(),
+                         .die = flip(),
+                         .socket = flip(),
+                         .node = flip(),
+                         .mem = flip()},
+                .sampling = flip(),
+                .keeps_weights = flip()}};
+    report_.in_machine_order = flip();
+    report_.duration_ns = number();
+    report_.rows = Rows(1 + below(3));
+    report_.losses = {below(9), below(9), below(9), below(9), below(9), below(9), below(9)};
+    report_.subject = name();
+    report_.began_ns = number();
+    report_.profile = profile_;
     if (flip()) report_.file = ReadWarnings{below(9), below(9), below(9), flip()};
     profile_->has_callers = flip();
     add_code();
@@ -132,7 +133,8 @@ class RandomReport {
 }  // namespace
 
 ReportBuilder::ReportBuilder(const Keys& keys, const std::vector<std::string>& events)
-    : report{.engine = "user", .keys = keys, .sampling = true, .rows = Rows(events.size())} {
+    : report{{.engine = "user", .keys = keys, .sampling = true}} {
+  report.rows = Rows(events.size());
   for (const std::string& name : events)
     report.events.push_back({.info = {.name = name,
                                       .unit = name.ends_with("clock") ? "ns" : "",

@@ -156,17 +156,14 @@ class DiffMerger {
  public:
   DiffMerger(const Report& old_run, const Report& new_run)
       : runs_{&old_run, &new_run}, pairs_(match_events(old_run, new_run)) {
-    report_ = {.engine = new_run.engine,
-               .keys = new_run.keys,
-               .sampling = old_run.sampling && new_run.sampling,
-               .duration_ns = new_run.duration_ns,
-               .rows = Rows(2 * pairs_.size()),
-               .losses = old_run.losses,
-               .file = new_run.file,
-               .subject = new_run.subject,
-               .began_ns = new_run.began_ns,
-               .profile = profile_,
-               .is_comparison = true};
+    report_ = {RunDescription(new_run)};
+    report_.sampling &= old_run.sampling;
+    report_.keeps_weights = false;
+    report_.duration_ns = new_run.duration_ns;
+    report_.rows = Rows(2 * pairs_.size());
+    report_.profile = profile_;
+    report_.is_comparison = true;
+    report_.losses = old_run.losses;
     report_.losses += new_run.losses;
     if (old_run.file && old_run.file->cut_short) report_.file = old_run.file;
     profile_->has_callers = old_run.profile->has_callers && new_run.profile->has_callers;

@@ -94,10 +94,10 @@ std::vector<MetricValue> TopColumns::values(const StatResult& sheet, RowOrTotal 
 
 std::vector<MetricValue> TopColumns::values_of_sum(const StatResult& sheet,
                                                    std::span<const Tally> cells) const {
-  StatResult one{.report = {.engine = sheet.report.engine,
-                            .duration_ns = sheet.report.duration_ns,
+  StatResult one{.report = {.duration_ns = sheet.report.duration_ns,
                             .events = sheet.report.events,
                             .rows = Rows(cells.size())}};
+  one.report.engine = sheet.report.engine;
   const std::size_t row = one.report.rows.append({});
   std::ranges::copy(cells, one.report.rows.cells(row).begin());
   return values(one, row);

@@ -127,11 +127,10 @@ FoldedView fold(const TopInterval& interval, const Keys& view) {
     }
   }
 
-  Report report{.engine = fine.engine,
-                .keys = view,
-                .duration_ns = fine.duration_ns,
-                .events = fine.events,
-                .rows = std::move(rows).take()};
+  Report report{{.engine = fine.engine, .keys = view}};
+  report.duration_ns = fine.duration_ns;
+  report.events = fine.events;
+  report.rows = std::move(rows).take();
   for (EventResult& event : report.events) {
     if (!event.info.column) continue;
     event.unattributed += of_no_task[*event.info.column].count;

@@ -143,7 +143,7 @@ class StandardProfileReader {
   Message& message_;
   Profile& profile_;
   LocationReader code_;
-  Report report_{.engine = "user", .file = ReadWarnings()};
+  Report report_{{.engine = "user", .file = ReadWarnings()}};
   // The sample type of each column.
   std::vector<std::size_t> type_of_;
   // The sample type that counts samples, as in Go's CPU profiles.

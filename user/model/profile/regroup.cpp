@@ -12,21 +12,17 @@ namespace {
 
 // Returns a report with the same events and totals, but no rows.
 Report without_rows(const Report& report, const Keys& keys) {
-  return {.engine = report.engine,
-          .keys = keys,
-          .sampling = report.sampling,
-          .keeps_weights = report.keeps_weights,
-          .in_machine_order = report.in_machine_order && !keys.need_code(),
-          .duration_ns = report.duration_ns,
-          .interval_end_ns = report.interval_end_ns,
-          .events = report.events,
-          .rows = Rows(report.rows.columns()),
-          .losses = report.losses,
-          .file = report.file,
-          .subject = report.subject,
-          .began_ns = report.began_ns,
-          .profile = report.profile,
-          .is_comparison = report.is_comparison};
+  Report result{RunDescription(report)};
+  result.keys = keys;
+  result.in_machine_order = report.in_machine_order && !keys.need_code();
+  result.duration_ns = report.duration_ns;
+  result.interval_end_ns = report.interval_end_ns;
+  result.events = report.events;
+  result.rows = Rows(report.rows.columns());
+  result.losses = report.losses;
+  result.profile = report.profile;
+  result.is_comparison = report.is_comparison;
+  return result;
 }
 
 // Groups the rows of a report that are equal under coarser keys.

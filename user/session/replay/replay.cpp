@@ -300,16 +300,16 @@ EventInfo Replay::describe(std::size_t index) const {
 }
 
 RunInfo Replay::info() const {
-  RunInfo run{
-      .engine = "user",
-      .keys = keys_,
-      .sampling = !facts_.stat,
-      .keeps_weights = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
-      .data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC),
-      .file = recording_.warnings(),
-      .subject = facts_.command_line.empty() ? recording_.name() : join(facts_.command_line, " "),
-      .by_frame_pointers =
-          stacks_ && std::all_of(facts_.events.begin(), facts_.events.end(), has_user_callchain)};
+  RunInfo run{{.engine = "user",
+               .keys = keys_,
+               .sampling = !facts_.stat,
+               .keeps_weights = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
+               .file = recording_.warnings(),
+               .subject = facts_.command_line.empty() ? recording_.name()
+                                                      : join(facts_.command_line, " ")}};
+  run.data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC);
+  run.by_frame_pointers =
+      stacks_ && std::all_of(facts_.events.begin(), facts_.events.end(), has_user_callchain);
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     const FileEvent& event = facts_.events[index];
     const bool is_idle_helper =
