@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "host/machine.h"
+#include "model/topology.h"
 
 namespace perftally {
 
@@ -13,7 +13,5 @@ Topology read_topology(const std::string& sysfs);
 // Returns the kernel's die_id of the CPU. Newer kernels number dies across all sockets, whereas a
 // CpuLocation numbers them from 0 in each socket.
 Die kernel_die_of(const std::string& sysfs, Cpu cpu);
-
-Machine read_machine(const std::string& sysfs);
 
 }  // namespace perftally

@@ -10,9 +10,9 @@
 #include "cli/options/options.h"
 #include "cli/output/destinations.h"
 #include "commands/doctor/doctor_checks.h"
+#include "commands/doctor/machine.h"
 #include "commands/doctor/print_machine.h"
 #include "host/cpus.h"
-#include "host/topology.h"
 
 namespace perftally {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "commands/doctor/diagnosis.h"
-#include "host/privileges.h"
+#include "commands/doctor/privileges.h"
 
 namespace perftally {
 

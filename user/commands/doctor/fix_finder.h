@@ -6,8 +6,8 @@
 #include <string>
 
 #include "commands/doctor/diagnosis.h"
+#include "commands/doctor/privileges.h"
 #include "host/limits.h"
-#include "host/privileges.h"
 
 namespace perftally {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "commands/doctor/diagnosis.h"
+#include "commands/doctor/machine.h"
 #include "formats/writer.h"
-#include "host/machine.h"
 
 namespace perftally {
 

@@ -7,8 +7,8 @@
 
 #include "base/cpu_list.h"
 #include "base/error.h"
+#include "commands/doctor/privileges.h"
 #include "host/limits.h"
-#include "host/privileges.h"
 
 namespace perftally {
 

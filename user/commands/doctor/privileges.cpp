@@ -1,4 +1,4 @@
-#include "host/privileges.h"
+#include "commands/doctor/privileges.h"
 
 #include <linux/capability.h>
 #include <sys/prctl.h>

@@ -1,7 +1,6 @@
 // The topology and the PMUs of a machine, as `doctor` reports them.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,5 +21,7 @@ struct Machine {
   Topology topology;
   std::vector<PmuFamily> pmus;
 };
+
+Machine read_machine(const std::string& sysfs);
 
 }  // namespace perftally
