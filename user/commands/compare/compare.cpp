@@ -12,10 +12,10 @@
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/output/destinations.h"
+#include "commands/compare/describe_host.h"
 #include "commands/compare/result_formats.h"
 #include "commands/compare/runner.h"
 #include "commands/compare/stopping_rule.h"
-#include "host/identity.h"
 
 namespace perftally {
 namespace {

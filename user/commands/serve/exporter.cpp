@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/resource_limits.h"
+#include "commands/serve/own_process.h"
 #include "formats/losses.h"
-#include "host/own_process.h"
 
 namespace perftally {
 namespace {

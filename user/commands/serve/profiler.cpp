@@ -6,10 +6,11 @@
 #include "base/error.h"
 #include "base/resource_limits.h"
 #include "base/strings.h"
+#include "commands/serve/own_process.h"
 #include "commands/serve/profile_session.h"
 #include "formats/losses.h"
 #include "formats/writer.h"
-#include "host/own_process.h"
+#include "host/limits.h"
 #include "symbols/files/regular_file.h"
 #include "symbols/kernel/kallsyms.h"
 

@@ -10,10 +10,10 @@
 #include "cli/options/options.h"
 #include "cli/run/launcher.h"
 #include "commands/serve/config_option.h"
+#include "commands/serve/own_process.h"
 #include "commands/serve/requests.h"
 #include "commands/serve/service.h"
 #include "host/cgroups.h"
-#include "host/own_process.h"
 
 namespace perftally {
 namespace {

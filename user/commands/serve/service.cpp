@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "commands/serve/own_process.h"
 #include "commands/serve/requests.h"
 #include "formats/escape.h"
 #include "host/limits.h"
-#include "host/own_process.h"
 #include "symbols/elf/elf_file.h"
 #include "symbols/files/regular_file.h"
 #include "symbols/kernel/kernel_symbols.h"

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "base/cpu_list.h"
-#include "host/limits.h"
 
 namespace perftally {
 

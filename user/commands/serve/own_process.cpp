@@ -1,4 +1,4 @@
-#include "host/own_process.h"
+#include "commands/serve/own_process.h"
 
 #include <malloc.h>
 #include <sched.h>

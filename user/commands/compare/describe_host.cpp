@@ -1,4 +1,4 @@
-#include "host/identity.h"
+#include "commands/compare/describe_host.h"
 
 #include <fmt/core.h>
 #include <sys/utsname.h>
