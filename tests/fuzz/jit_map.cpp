@@ -11,6 +11,7 @@
 #include "base/wide.h"
 #include "fuzz/invariants.h"
 #include "fuzz/targets.h"
+#include "symbols/files/file_time.h"
 
 namespace perftally::test {
 namespace {

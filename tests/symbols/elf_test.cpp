@@ -29,11 +29,11 @@ std::string name_in(const std::string& file, std::uint64_t address,
 }
 
 TEST(ElfSymbols, NameCodeOfEveryLayout) {
-  const TempDir folder;
+  const TempDir dir;
   for (const Words& flags : {Words{}, Words{"-fuse-ld=lld"}, Words{"-static", "-Wl,-e,shown"},
                              Words{"--target=i386-linux-gnu", "-fuse-ld=lld"},
                              Words{"--target=aarch64-linux-gnu", "-fuse-ld=lld"}}) {
-    const std::string file = build_library(folder, "lib", kNeighbours, flags, "clang++");
+    const std::string file = build_library(dir, "lib", kNeighbours, flags, "clang++");
     Harness harness;
     harness.feed(kExitedPid, mapping_of(file, kBase));
     for (const char* symbol : {"shown", "secret", "_ZN4deep6methodIiEEiT_"})
@@ -44,13 +44,13 @@ TEST(ElfSymbols, NameCodeOfEveryLayout) {
 }
 
 TEST(ElfSymbols, LeaveStrippedCodeUnsymbolizedUntilItsDebugFileIsFound) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", kNeighbours);
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", kNeighbours);
   const std::uint64_t secret = address_in(file, "secret");
   const std::string id = build_id_of(file);
   const std::string debug =
-      folder.write(fmt::format("debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)), "");
-  const SymbolizeOptions symbolize_options{.debug_dirs = {folder / "debug"}};
+      dir.write(fmt::format("debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)), "");
+  const SymbolizeOptions symbolize_options{.debug_dirs = {dir / "debug"}};
   const std::string nameless = fmt::format("lib+{:#x}", secret);
   output_of({"objcopy", "--only-keep-debug", file, debug});
   output_of({"strip", file});
@@ -58,7 +58,7 @@ TEST(ElfSymbols, LeaveStrippedCodeUnsymbolizedUntilItsDebugFileIsFound) {
   EXPECT_EQ(name_in(file, secret), nameless);
   EXPECT_EQ(name_in(file, secret, symbolize_options), "secret");
 
-  output_of({"cp", build_library(folder, "other", kNeighbours, {"-Dsecret=wrong"}), debug});
+  output_of({"cp", build_library(dir, "other", kNeighbours, {"-Dsecret=wrong"}), debug});
   EXPECT_EQ(name_in(file, secret, symbolize_options), nameless);
   std::filesystem::remove(debug);
   mkfifo(debug.c_str(), 0600);
@@ -66,23 +66,22 @@ TEST(ElfSymbols, LeaveStrippedCodeUnsymbolizedUntilItsDebugFileIsFound) {
 }
 
 TEST(ElfSymbols, FindADebugFileWithoutALinkByItsNameAndBuildId) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", kNeighbours);
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", kNeighbours);
   const std::uint64_t secret = address_in(file, "secret");
-  const std::string apart = folder.write("debug/lib.debug", "");
+  const std::string apart = dir.write("debug/lib.debug", "");
   output_of({"objcopy", "--only-keep-debug", file, apart});
   output_of({"strip", file});
-  EXPECT_EQ(name_in(file, secret, {.debug_dirs = {folder / "debug"}}), "secret");
+  EXPECT_EQ(name_in(file, secret, {.debug_dirs = {dir / "debug"}}), "secret");
   std::filesystem::rename(apart, file + ".debug");
   EXPECT_EQ(name_in(file, secret), "secret");
-  output_of(
-      {"cp", build_library(folder, "other", kNeighbours, {"-Dsecret=wrong"}), file + ".debug"});
+  output_of({"cp", build_library(dir, "other", kNeighbours, {"-Dsecret=wrong"}), file + ".debug"});
   EXPECT_EQ(name_in(file, secret), fmt::format("lib+{:#x}", secret));
 }
 
 TEST(ElfSymbols, NameTheCodeThatASignalHandlerReturnsTo) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", R"(asm(".text\n .skip 16\n"
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", R"(asm(".text\n .skip 16\n"
       ".type __restore_rt, %function\n __restore_rt: .skip 8\n .size __restore_rt, 8\n .skip 8\n"
       ".type other, %function\n other: .skip 8\n .size other, 8\n");)");
   const std::uint64_t start = address_in(file, "__restore_rt");
@@ -94,19 +93,19 @@ TEST(ElfSymbols, NameTheCodeThatASignalHandlerReturnsTo) {
 }
 
 TEST(ElfSymbols, FollowADebugLinkOnlyIfItsChecksumIsRight) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", kNeighbours, {"-Wl,--build-id=none"});
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", kNeighbours, {"-Wl,--build-id=none"});
   const std::uint64_t secret = address_in(file, "secret");
   output_of({"objcopy", "--only-keep-debug", file, file + ".debug"});
   output_of({"objcopy", "--strip-all", "--add-gnu-debuglink=" + file + ".debug", file});
   EXPECT_EQ(name_in(file, secret), "secret");
-  folder.write("lib.debug", read_file(file + ".debug") + "x");
+  dir.write("lib.debug", read_file(file + ".debug") + "x");
   EXPECT_EQ(name_in(file, secret), fmt::format("lib+{:#x}", secret));
 }
 
 TEST(ElfSymbols, EndAtTheirSizeAndLabelsAtTheNextSymbol) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", R"(asm(".text\n"
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", R"(asm(".text\n"
       ".globl label\n label: .skip 16\n"
       ".type outer, %function\n outer: .skip 8\n within: .skip 8\n"
       ".type inner, %function\n inner: .skip 8\n .size inner, 8\n"
@@ -123,7 +122,7 @@ TEST(ElfSymbols, EndAtTheirSizeAndLabelsAtTheNextSymbol) {
 }
 
 TEST(ElfSymbols, NameTheStubThatEachCallGoesTo) {
-  const TempDir folder;
+  const TempDir dir;
   const Words x86{"--target=x86_64-linux-gnu", "-fuse-ld=lld"};
   const Words arm{"--target=aarch64-linux-gnu", "-fuse-ld=lld"};
   std::vector<Words> variants{x86, x86 + Words{"-Wl,-z,force-ibt"}, arm,
@@ -132,7 +131,7 @@ TEST(ElfSymbols, NameTheStubThatEachCallGoesTo) {
   variants.insert(variants.end(), {Words{"-fuse-ld=bfd"}, Words{"-Wl,-z,ibtplt"}});
 #endif
   for (const Words& flags : variants) {
-    const std::string file = build_library(folder, "lib", R"(
+    const std::string file = build_library(dir, "lib", R"(
         void one(); void two(int);
         extern "C" { void a() { one(); } void b(int x) { two(x); } void* c() { return (void*)one; } })",
                                            flags, "clang++");
@@ -166,7 +165,7 @@ TEST(ElfSymbols, NameTheVdsoOnlyForProcessesLikeOurs) {
 
 TEST(ElfSymbols, APartialTableGivesTheSameSymbolsAsTheWholeTable) {
   std::mt19937 random(1);
-  const TempDir folder;
+  const TempDir dir;
   for (int round = 0; round < 10; ++round) {
     // Labels, and functions that nest, overlap, share a start and leave gaps.
     std::string source = "asm(R\"(.text\n.globl first\nfirst:\n";
@@ -176,7 +175,7 @@ TEST(ElfSymbols, APartialTableGivesTheSameSymbolsAsTheWholeTable) {
         source +=
             fmt::format(".type s{0}, %function\n.size s{0}, {1}\n", symbol, random() % 14 + 1);
     }
-    const std::string path = build_library(folder, "lib", source + ")\");");
+    const std::string path = build_library(dir, "lib", source + ")\");");
     const ElfFile file = ElfFile::open(open_regular(path)).value();
     SymbolTable whole(file);
     const std::uint64_t first = address_in(path, "first");
@@ -227,10 +226,10 @@ std::string inlined_frames(const std::string& file, const SymbolizeOptions& symb
 }
 
 TEST(SourceLines, ShowInlinedCallsOfBothCompilers) {
-  const TempDir folder;
+  const TempDir dir;
   for (const char* compiler : {"g++", "clang++"}) {
     for (const char* version : {"-gdwarf-4", "-gdwarf-5"}) {
-      const std::string file = build_library(folder, "lib", kInlining, {version}, compiler);
+      const std::string file = build_library(dir, "lib", kInlining, {version}, compiler);
       EXPECT_EQ(inlined_frames(file, {.inlines = true, .lines = true}),
                 "space::inner (lib.cpp:4);middle (lib.cpp:7);real (lib.cpp:10)");
       EXPECT_EQ(inlined_frames(file, {.inlines = true}), "space::inner;middle;real");
@@ -240,27 +239,27 @@ TEST(SourceLines, ShowInlinedCallsOfBothCompilers) {
 }
 
 TEST(SourceLines, ComeFromACompressedDebugFile) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", kInlining, {"-g"});
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", kInlining, {"-g"});
   output_of({"objcopy", "--only-keep-debug", "--compress-debug-sections", file, file + ".debug"});
   output_of({"objcopy", "--strip-all", "--add-gnu-debuglink=" + file + ".debug", file});
   EXPECT_EQ(inlined_frames(file, {.lines = true}), "real (lib.cpp:10)");
 }
 
 TEST(SourceLines, AreNotThoseOfAFunctionThatTheLinkerDropped) {
-  const TempDir folder;
+  const TempDir dir;
   std::string source(kInlining);
   source += "__attribute__((visibility(\"hidden\"))) void dropped(volatile int* x) {\n";
   for (int i = 0; i < 1000; ++i) source += "*x = 1;\n";
-  const std::string file = build_library(folder, "lib", source + "}",
-                                         {"-g", "-ffunction-sections", "-Wl,--gc-sections"});
+  const std::string file =
+      build_library(dir, "lib", source + "}", {"-g", "-ffunction-sections", "-Wl,--gc-sections"});
   EXPECT_EQ(inlined_frames(file, {.inlines = true, .lines = true}),
             "space::inner;middle (lib.cpp:7);real (lib.cpp:10)");
 }
 
 TEST(ElfSymbols, GiveEachLocationAFrameWhateverIsDamaged) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", kInlining, {"-g", "-fuse-ld=lld"});
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", kInlining, {"-g", "-fuse-ld=lld"});
   const std::string bytes = read_file(file);
   const MappingRecord mapping = mapping_of(file, kBase);
   const std::uint64_t address = kBase + address_in(file, "real") + 8;
@@ -270,7 +269,7 @@ TEST(ElfSymbols, GiveEachLocationAFrameWhateverIsDamaged) {
   for (int round = 0; round < 300; ++round) {
     std::string damaged = bytes.substr(0, round % 10 == 0 ? random() % bytes.size() + 1 : SIZE_MAX);
     for (int i = 0; i < 12; ++i) damaged[random() % damaged.size()] = static_cast<char>(random());
-    folder.write("lib", damaged);
+    dir.write("lib", damaged);
     Harness harness(nullptr, {.inlines = true, .lines = true});
     harness.feed(kExitedPid, mapping);
     harness.sample(kExitedPid, stack_copy(state));

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "symbols/files/file_time.h"
 #include "symbols/files/regular_file.h"
 #include "symbols/harness.h"
 #include "symbols/process/mappings.h"
@@ -22,10 +23,10 @@ class MappedFiles : public testing::Test {
     return fmt::format("{}+{:#x}", file, address - kBase);
   }
 
-  TempDir folder;
-  std::string red = build_named(folder, "red");
-  std::string tan = build_named(folder, "tan");
-  std::string program = folder.write("program", read_file(red));
+  TempDir dir;
+  std::string red = build_named(dir, "red");
+  std::string tan = build_named(dir, "tan");
+  std::string program = dir.write("program", read_file(red));
   std::uint64_t address = kBase + address_in(red, "red");
 };
 
@@ -37,7 +38,7 @@ TEST_F(MappedFiles, KeepTheirNamesWhenOverwrittenReplacedAndDeleted) {
     harness.symbolizer.prefetch(records.back());
   };
   run_it();
-  folder.write("program", read_file(tan));
+  dir.write("program", read_file(tan));
   run_it();
   std::filesystem::rename(red, program);
   run_it();
@@ -68,7 +69,7 @@ TEST_F(MappedFiles, AreRejectedIfTimestampsAreAmbiguousAndTheProcessHasExited) {
   for (const std::uint64_t lag_ns : {0U, 4'000'000U, 20'000'000U}) {
     Harness harness;
     Record record = Harness::record(kExitedPid, mapping_of(program, kBase));
-    folder.write("program", read_file(tan));
+    dir.write("program", read_file(tan));
     // Imitate a write that came after the mapping, but whose timestamp lags by `lag_ns`.
     const std::int64_t mtime_ns = stamp_of(open_regular(program).get()).ctime_ns;
     record.time_ns += static_cast<std::uint64_t>(mtime_ns - wall_time_of(record.time_ns)) + lag_ns;
@@ -85,7 +86,7 @@ TEST_F(MappedFiles, AreRejectedIfTimestampsAreAmbiguousAndTheProcessHasExited) {
 }
 
 TEST_F(MappedFiles, ThatAreBrandNewHaveNamesWhileTheyAreMapped) {
-  const Library library(folder.write("new", read_file(tan)));
+  const Library library(dir.write("new", read_file(tan)));
   Harness harness;
   harness.symbolizer.add_running_process(own_pid());
   EXPECT_EQ(harness.name_at(own_pid(), library.address_of("tan")), "tan");
@@ -113,13 +114,13 @@ TEST_F(MappedFiles, AreRejectedAtAnotherInodeAndSearchedForAgain) {
 }
 
 // Pads the file's DWARF. The default size is too large to be copied as soon as the file is mapped.
-std::string with_large_dwarf(const TempDir& folder, const std::string& file,
+std::string with_large_dwarf(const TempDir& dir, const std::string& file,
                              std::size_t bytes = 65 << 20) {
   output_of({"objcopy", "--add-section",
-             ".debug_padding=" + folder.write("padding", std::string(bytes, 'x')), file,
-             folder / "large"});
+             ".debug_padding=" + dir.write("padding", std::string(bytes, 'x')), file,
+             dir / "large"});
   let_files_age();
-  return folder / "large";
+  return dir / "large";
 }
 
 std::size_t open_descriptors() {
@@ -134,7 +135,7 @@ std::size_t descriptors_under(const std::string& path) {
 }
 
 TEST_F(MappedFiles, AreClosedWhenANewVersionWithTheirNameTakesTheirAddresses) {
-  const std::string large = with_large_dwarf(folder, red);
+  const std::string large = with_large_dwarf(dir, red);
   std::optional<Library> library(large);
   const std::uint64_t real = library->address_of("red");
   Harness harness(nullptr, {.lines = true});
@@ -154,7 +155,7 @@ TEST_F(MappedFiles, AreClosedWhenANewVersionWithTheirNameTakesTheirAddresses) {
 }
 
 TEST_F(MappedFiles, AreClosedAsSoonAsAnotherMappingOverlapsThem) {
-  const MappingRecord mapping = mapping_of(with_large_dwarf(folder, red), kBase);
+  const MappingRecord mapping = mapping_of(with_large_dwarf(dir, red), kBase);
   Harness harness(nullptr, {.lines = true});
   harness.feed(kExitedPid, mapping);
   harness.sample(kExitedPid, user_stack(std::span(&address, 1)));
@@ -168,7 +169,7 @@ TEST_F(MappedFiles, AreClosedAsSoonAsAnotherMappingOverlapsThem) {
 }
 
 TEST_F(MappedFiles, ThatAreDeletedStayOpenOnlyUpToALimitInBytes) {
-  const std::string large = with_large_dwarf(folder, red);
+  const std::string large = with_large_dwarf(dir, red);
   std::filesystem::resize_file(large, 257 << 20);
   const Library library(large);
   Harness harness(nullptr, {.lines = true});
@@ -182,7 +183,7 @@ TEST_F(MappedFiles, ThatAreDeletedStayOpenOnlyUpToALimitInBytes) {
 }
 
 TEST_F(MappedFiles, WithTensOfMegabytesOfTablesAreClosedAtOnce) {
-  const MappingRecord mapping = mapping_of(with_large_dwarf(folder, red, 20 << 20), kBase);
+  const MappingRecord mapping = mapping_of(with_large_dwarf(dir, red, 20 << 20), kBase);
   Harness harness(nullptr, {.lines = true});
   harness.feed(kExitedPid, mapping);
   EXPECT_EQ(descriptors_under(mapping.path), 0U);
@@ -205,20 +206,20 @@ TEST_F(MappedFiles, FromBeforeTheRunAreClosedAtOnceIfTheirFileSystemCanBeUnmount
 }
 
 TEST_F(MappedFiles, WithLargeTablesGetNoNamesFromTheirSuccessors) {
-  const std::string large = with_large_dwarf(folder, red);
+  const std::string large = with_large_dwarf(dir, red);
   Harness kept(nullptr, {.lines = true});
   Harness overwritten(nullptr, {.lines = true});
   kept.feed(kExitedPid, mapping_of(large, kBase));
   overwritten.feed(kExitedPid, mapping_of(large, kBase));
   EXPECT_EQ(kept.name_at(kExitedPid, address), "red");
-  folder.write("large", read_file(tan));
+  dir.write("large", read_file(tan));
   EXPECT_EQ(kept.name_at(kExitedPid, address), "red");
   EXPECT_EQ(overwritten.name_at(kExitedPid, address), unsymbolized("large"));
 }
 
 TEST_F(MappedFiles, WithLargeTablesAreOpenOnlyWhileTheirProcessesHaveThemMapped) {
   for (const bool exits : {false, true}) {
-    const std::string large = with_large_dwarf(folder, red);
+    const std::string large = with_large_dwarf(dir, red);
     std::optional<Library> library(large);
     const std::uint64_t real = library->address_of("red");
     const std::size_t before = open_descriptors();
@@ -245,7 +246,7 @@ TEST_F(MappedFiles, AreFoundInMemoryAndUnderOddPaths) {
   const Fd memory(memfd_create("code", MFD_CLOEXEC));
   ASSERT_EQ(write_all(memory.get(), read_file(tan)), 0);
   const Library in_memory(fmt::format("/proc/self/fd/{}", memory.get()));
-  const std::string odd = folder.write("two  words\nand a line", read_file(red));
+  const std::string odd = dir.write("two  words\nand a line", read_file(red));
   const Library on_disk(odd);
   Harness harness;
   harness.symbolizer.add_running_process(own_pid());
@@ -255,7 +256,7 @@ TEST_F(MappedFiles, AreFoundInMemoryAndUnderOddPaths) {
 }
 
 TEST_F(MappedFiles, AreClosedAtOnceAndKeepTheNamesAndLinesOfTheDebugFilesBesideThem) {
-  const std::string full = build_named(folder, "red", {"-g", "-fvisibility=hidden"});
+  const std::string full = build_named(dir, "red", {"-g", "-fvisibility=hidden"});
   output_of({"objcopy", "--only-keep-debug", full, program + ".debug"});
   output_of({"objcopy", "--strip-all", full, program});
   const std::size_t before = open_descriptors();
@@ -269,8 +270,7 @@ TEST_F(MappedFiles, AreClosedAtOnceAndKeepTheNamesAndLinesOfTheDebugFilesBesideT
 TEST_F(MappedFiles, LeaveMostDescriptorsToOthers) {
   std::vector<Library> libraries;
   libraries.reserve(15);
-  for (int i = 0; i < 15; ++i)
-    libraries.emplace_back(folder.write(std::to_string(i), read_file(red)));
+  for (int i = 0; i < 15; ++i) libraries.emplace_back(dir.write(std::to_string(i), read_file(red)));
   rlimit old{};
   getrlimit(RLIMIT_NOFILE, &old);
   const rlimit low{40, old.rlim_max};
@@ -278,7 +278,7 @@ TEST_F(MappedFiles, LeaveMostDescriptorsToOthers) {
   Harness harness;
   setrlimit(RLIMIT_NOFILE, &old);
   harness.symbolizer.add_running_processes();
-  EXPECT_LE(descriptors_under(folder.path()), 10U);
+  EXPECT_LE(descriptors_under(dir.path()), 10U);
   for (const Library& library : libraries) harness.sample(own_pid(), library.address_of("red"));
   EXPECT_EQ(harness.names(), Words(15, "red"));
 }
@@ -343,9 +343,9 @@ TEST_F(MappedFiles, OfARecordingNeedTheRecordedBuildId) {
   EXPECT_EQ(name_with(mapping), "red");
   machine.build_ids[program] = id;
   EXPECT_EQ(name_with(mapping), unsymbolized("program"));
-  folder.write(fmt::format("cache/.build-id/{}/{}/elf", id.substr(0, 2), id.substr(2)),
-               read_file(tan));
-  EXPECT_EQ(name_with(mapping, {.debug_dirs = {folder / "cache"}}), "tan");
+  dir.write(fmt::format("cache/.build-id/{}/{}/elf", id.substr(0, 2), id.substr(2)),
+            read_file(tan));
+  EXPECT_EQ(name_with(mapping, {.debug_dirs = {dir / "cache"}}), "tan");
   mapping.build_id = build_id_of(red);
   EXPECT_EQ(name_with(mapping), "red");
 }

@@ -17,17 +17,17 @@ std::string output_of(Words command) {
   return outcome.out;
 }
 
-std::string build_library(const TempDir& folder, const std::string& name, std::string_view source,
+std::string build_library(const TempDir& dir, const std::string& name, std::string_view source,
                           const Words& flags, const std::string& compiler) {
   const bool is_program = std::find(flags.begin(), flags.end(), "-static") != flags.end();
   output_of(Words{compiler, "-O2", "-nostdlib", "-fno-stack-protector", "-Wl,--build-id", "-o",
-                  folder / name, folder.write(name + ".cpp", source)} +
+                  dir / name, dir.write(name + ".cpp", source)} +
             (is_program ? Words() : Words{"-shared", "-fPIC"}) + flags);
-  return folder / name;
+  return dir / name;
 }
 
-std::string build_named(const TempDir& folder, const std::string& function, const Words& flags) {
-  return build_library(folder, function,
+std::string build_named(const TempDir& dir, const std::string& function, const Words& flags) {
+  return build_library(dir, function,
                        fmt::format("extern \"C\" int {}(int x) {{ return x * 7; }}", function),
                        flags);
 }

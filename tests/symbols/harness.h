@@ -12,11 +12,10 @@ namespace perftally::test {
 // Fails the test unless the command succeeds. Returns its output.
 std::string output_of(Words command);
 // Builds a shared library without the C library, unless the flags say otherwise.
-std::string build_library(const TempDir& folder, const std::string& name, std::string_view source,
+std::string build_library(const TempDir& dir, const std::string& name, std::string_view source,
                           const Words& flags = {}, const std::string& compiler = "g++");
 // Builds a library with one function, whose address is the same for all names of equal length.
-std::string build_named(const TempDir& folder, const std::string& function,
-                        const Words& flags = {});
+std::string build_named(const TempDir& dir, const std::string& function, const Words& flags = {});
 // These two ask binutils.
 std::uint64_t address_in(const std::string& file, const std::string& symbol);
 std::string build_id_of(const std::string& file);

@@ -65,7 +65,7 @@ class SymbolMemoryLimit : public testing::Test {
 
   // Builds a library with the function `red` and a symbol whose name has that many bytes.
   std::string with_long_symbol(std::size_t bytes) const {
-    return build_library(folder, "long",
+    return build_library(dir, "long",
                          fmt::format("extern \"C\" int red(int x) {{ return x * 7; }}\n"
                                      "__attribute__((visibility(\"hidden\"))) int {};",
                                      std::string(bytes, 'x')));
@@ -74,10 +74,10 @@ class SymbolMemoryLimit : public testing::Test {
   // Thirty processes each have a sample in a program of their own.
   void run_and_delete_programs(const std::function<void(std::uint64_t)>& after_each) {
     const std::string program = with_long_symbol(100'000);
-    for (int i = 0; i < 30; ++i) std::filesystem::copy(program, folder / std::to_string(i));
+    for (int i = 0; i < 30; ++i) std::filesystem::copy(program, dir / std::to_string(i));
     MappingRecord mapping = mapping_of(program, kBase);
     for (std::uint64_t i = 0; i < 30; ++i) {
-      mapping.path = folder / std::to_string(i);
+      mapping.path = dir / std::to_string(i);
       mapping.inode = stamp_at(mapping.path)->inode;
       harness.feed(absent_pid(i), mapping);
       std::filesystem::remove(mapping.path);
@@ -86,8 +86,8 @@ class SymbolMemoryLimit : public testing::Test {
     }
   }
 
-  TempDir folder;
-  std::string red = build_named(folder, "red");
+  TempDir dir;
+  std::string red = build_named(dir, "red");
   std::uint64_t address = kBase + address_in(red, "red");
   Harness harness{nullptr, {.max_bytes = kLimit}};
   std::size_t before = 0;

@@ -147,9 +147,9 @@ TEST_F(JitMaps, MustBeRegularFilesOfTheProcessAndItsTime) {
   output_of({"touch", "-d", "yesterday", path});
   EXPECT_EQ(first_name(), "[jit]");
 
-  const TempDir folder;
+  const TempDir dir;
   std::filesystem::remove(path);
-  std::filesystem::create_symlink(folder.write("map", "10 8 name\n"), path);
+  std::filesystem::create_symlink(dir.write("map", "10 8 name\n"), path);
   EXPECT_EQ(first_name(), "[jit]");
   std::filesystem::remove(path);
   mkfifo(path.c_str(), 0600);

@@ -106,9 +106,9 @@ TEST(StackCopies, LeadToMainFromAnyInstruction) {
 }
 
 TEST(StackCopies, UseDebugFramesAndRealignedStacks) {
-  const TempDir folder;
+  const TempDir dir;
   const Library library(build_library(
-      folder, "lib", R"(
+      dir, "lib", R"(
       extern "C" __attribute__((noipa)) int aligned(void (*call)(), int size) {
         alignas(64) volatile char fixed[64]; volatile char varying[size];
         fixed[0] = varying[0] = 1; call(); return fixed[0] + varying[0];
@@ -159,8 +159,8 @@ TEST(StackCopies, CrossPythonsTrampolinesWhichSetNoFramePointer) {
 #endif
 
 TEST(StackCopies, OfArm64FollowTheLinkRegisterAndFrameRecords) {
-  const TempDir folder;
-  const std::string file = build_library(folder, "lib", R"(asm(".text\n"
+  const TempDir dir;
+  const std::string file = build_library(dir, "lib", R"(asm(".text\n"
       "leaf: .cfi_startproc\n nop\n ret\n .cfi_endproc\n"
       "signing: .cfi_startproc\n .cfi_negate_ra_state\n .cfi_def_cfa_offset 32\n"
       "  .cfi_offset 29, -32\n .cfi_offset 30, -24\n nop\n nop\n .cfi_endproc\n"

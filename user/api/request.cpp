@@ -73,6 +73,7 @@ std::uint32_t max_threads_for(const Settings& settings) {
 }  // namespace
 
 Request request_for(const Settings& settings) {
+  // For cheap snapshots, the totals of processes use the user engine even with BPF privileges.
   Request request{.events = settings.events,
                   .target = target_for(settings),
                   .keys = keys_for(settings),

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "base/resource_limits.h"
 #include "base/strings.h"
 
 namespace perftally::v1::detail {
@@ -41,9 +42,7 @@ class MemlockLimitGuard {
   MemlockLimitGuard(const MemlockLimitGuard&) = delete;
   MemlockLimitGuard& operator=(const MemlockLimitGuard&) = delete;
   ~MemlockLimitGuard() {
-    rlimit now{};
-    getrlimit(RLIMIT_MEMLOCK, &now);
-    if (now.rlim_cur == RLIM_INFINITY && before_.rlim_cur != RLIM_INFINITY)
+    if (soft_limit(RLIMIT_MEMLOCK) == RLIM_INFINITY && before_.rlim_cur != RLIM_INFINITY)
       setrlimit(RLIMIT_MEMLOCK, &before_);
   }
 
@@ -110,7 +109,7 @@ std::shared_ptr<const Moment> Running::snapshot() {
   if (failure_) std::rethrow_exception(failure_);
   auto moment = std::make_shared<Moment>(Moment{.run = run_, .number = ++taken_});
   try {
-    if (!holds_older_snapshots()) session_->forget_idle_rows();
+    if (!holds_older_snapshots()) session_->forget_idle_rows({});
     moment->totals = session_->snapshot();
   } catch (const std::exception&) {
     // The maps may be partly read, so no later total could be trusted.

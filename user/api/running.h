@@ -1,5 +1,7 @@
 // The state behind the public Session: an internal session that runs inside the caller's program,
 // and keeps enough rows that any two of its snapshots can be subtracted.
+//
+// The rows of exited threads are freed whenever the caller holds no snapshot but the latest.
 #pragma once
 
 #include <sys/types.h>

@@ -31,7 +31,7 @@ std::vector<EngineCandidate> engine_candidates(const Plan& plan) {
   const EngineCandidate fallback{EngineKind::kUser, "it needs no BPF"};
   const bool tasks = plan.target.is_tasks();
   const auto any_event = [&](const std::function<bool(const Event&)>& test) {
-    return std::any_of(plan.events.begin(), plan.events.end(), test);
+    return std::ranges::any_of(plan.events, test);
   };
 
   if (plan.stacks.kind == StackPlan::Kind::kDwarf)

@@ -1,4 +1,9 @@
 // Chooses the engine for a plan: the first suitable engine that works on this machine.
+//
+// A sampled task prefers `inherit`. That engine is skipped on a hybrid CPU, where each thread would
+// inherit a group for each CPU, and when two hardware counters for each event or its file
+// descriptors for each thread would not fit. Plain totals of tasks prefer `percpu`, since only that
+// engine counts setuid programs.
 #pragma once
 
 #include <memory>

@@ -97,7 +97,7 @@ const Event* EventProbe::first_rejected(const EventGroup& group) const {
   std::vector<std::string_view> tried;
   for (const Event& event : group.events) {
     for (const PmuPart& part : event.parts) {
-      if (!part.cpus || std::find(tried.begin(), tried.end(), part.pmu) != tried.end()) continue;
+      if (!part.cpus || std::ranges::find(tried, part.pmu) != tried.end()) continue;
       tried.emplace_back(part.pmu);
       if (const Event* rejected = first_rejected(group, part)) return rejected;
     }
@@ -110,7 +110,7 @@ const Event* EventProbe::first_rejected(const EventGroup& group, const PmuPart& 
   const Event& leader = group.events.front();
   std::vector<Fd> open;
   for (const Event& event : group.events) {
-    const auto own = std::find_if(event.parts.begin(), event.parts.end(), [&](const PmuPart& part) {
+    const auto own = std::ranges::find_if(event.parts, [&](const PmuPart& part) {
       return part.pmu == pmu_part.pmu || (!part.cpus && !event.uncore);
     });
     if (own == event.parts.end()) continue;

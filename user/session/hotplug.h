@@ -1,5 +1,8 @@
 // Handles CPU hotplug for a session: keeps its engines on the online CPUs, and reports the gaps in
 // the counts. The changes come from perf/cpu_watch.h.
+//
+// Values are not scaled up for a gap. An uncore counter moves to another CPU of its die, and misses
+// only the time of the move.
 #pragma once
 
 #include <map>

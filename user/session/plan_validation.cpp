@@ -190,8 +190,8 @@ class PlanValidator {
       *result_.events[event].column += task_events_.size() + uncore_events_.size();
       result_.events[event].is_partial = true;
     }
-    const bool has_weights = std::any_of(plan.events.begin(), plan.events.end(),
-                                         [](const Event& event) { return event.keeps_weights; });
+    const bool has_weights =
+        std::ranges::any_of(plan.events, [](const Event& event) { return event.keeps_weights; });
     if (request_.wants_weights() && !has_weights)
       messages_.warn(
           "no event here carries weights or memory levels; those come with samples of a "
@@ -203,8 +203,8 @@ class PlanValidator {
     const std::vector<CgroupPath> paths = mount ? mount->list() : std::vector<CgroupPath>();
     for (const std::string& pattern : target_.cgroups.patterns) {
       const CgroupMatcher matcher({.patterns = {pattern}});
-      if (mount && std::none_of(paths.begin(), paths.end(),
-                                [&](const CgroupPath& path) { return matcher.is_chosen(path); }))
+      if (mount && std::ranges::none_of(
+                       paths, [&](const CgroupPath& path) { return matcher.is_chosen(path); }))
         messages_.warn(fmt::format(
             "no cgroup matches '{}' yet; it is a basic regular expression, where 'or' is \\|",
             pattern));

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "engine/probes.h"
+#include "events/memory_events.h"
 #include "host/limits.h"
 #include "host/pmu.h"
 
@@ -105,12 +106,11 @@ void choose_weight_layout(Plan& plan, EventProbe& probe, const Messages& message
 // a sum of periods. A copy that does not sample stays on the core PMU.
 bool is_forwarded_to_ibs(const Event& event, const Plan& plan) {
   if (!event.rate || event.modifiers.precise == 0 || event.is_ibs()) return false;
-  const std::vector<Pmu> pmus = Pmu::all(plan.sysfs);
-  return std::any_of(pmus.begin(), pmus.end(),
-                     [](const Pmu& pmu) { return pmu.name() == "ibs_op"; });
+  return loads_by_ibs(Pmu::all(plan.sysfs)).has_value();
 }
 
-// Decides which groups need a second, counting-only copy for an exact total.
+// Decides which groups need a second, counting-only copy for an exact total: those whose rate may
+// pass a quarter of kernel.perf_event_max_sample_rate, if the PMU has counters for both.
 void plan_counting_copies(Plan& plan) {
   const std::uint64_t max_rate = max_sample_rate().value_or(0);
   for (PlannedGroup& group : plan.groups) {
@@ -133,7 +133,7 @@ void plan_counting_copies(Plan& plan) {
 void warn_if_tick_restarts(const Plan& plan, const Messages& messages) {
   if (plan.target.skipped_cpus.empty()) return;
   const CpuList tickless = intersect(tickless_cpus(plan.sysfs), plan.target.skipped_cpus);
-  const auto event = std::find_if(plan.events.begin(), plan.events.end(), [](const Event& one) {
+  const auto event = std::ranges::find_if(plan.events, [](const Event& one) {
     return one.rate && one.rate->kind == SampleRate::Kind::kFrequency && !one.is_clock();
   });
   if (!tickless.empty() && event != plan.events.end())

@@ -1,5 +1,9 @@
 // Accounts for the symbolizer's memory, so that the sampled processes cannot make it grow without
 // limit. `serve` sets the limit.
+//
+// A full budget costs only symbols, never counts. The processes with the most mappings, further
+// processes and further addresses show [unknown]. Further files show [unlisted] and an offset, and
+// a perf map gives no names.
 #pragma once
 
 #include <atomic>

@@ -36,7 +36,7 @@ LocationId PendingAddresses::unknown() {
 }
 
 void PendingAddresses::symbolize_group(Group& group) {
-  std::sort(group.addresses.begin(), group.addresses.end());
+  std::ranges::sort(group.addresses);
   std::vector<std::uint64_t> offsets;
   offsets.reserve(group.addresses.size());
   for (const auto& [offset, id] : group.addresses) offsets.push_back(offset);

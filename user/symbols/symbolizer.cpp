@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "host/tasks.h"
+#include "symbols/files/file_time.h"
 #include "symbols/files/recorded_files.h"
 #include "symbols/kernel/kernel_symbols.h"
 #include "symbols/pending_addresses.h"
@@ -36,8 +37,8 @@ void for_each_address(const StackSegment& segment, const Visit& visit) {
 std::string format_top_files(const std::map<std::string, std::size_t>& files) {
   constexpr std::size_t kMaxListed = 3;
   std::vector<std::pair<std::string, std::size_t>> sorted(files.begin(), files.end());
-  std::stable_sort(sorted.begin(), sorted.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(sorted,
+                           [](const auto& a, const auto& b) { return a.second > b.second; });
   std::vector<std::string> paths;
   for (std::size_t i = 0; i < std::min(kMaxListed, sorted.size()); ++i)
     paths.push_back(sorted[i].first);

@@ -1,5 +1,7 @@
 #include "session/replay/counter_owners.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include <array>
@@ -13,21 +15,22 @@ std::optional<Cpu> CounterOwners::owner_in_cpumask(const FileEvent& event, Cpu c
   const PerfDataInfo& file_info = recording_.file_info();
   if (!event.cpus || event.cpus->empty() || file_info.cpus.size() < 2) return cpu;
   const CpuList& cpumask = *event.cpus;
-  if (std::find(cpumask.begin(), cpumask.end(), cpu) != cpumask.end()) return cpu;
+  if (std::ranges::find(cpumask, cpu) != cpumask.end()) return cpu;
 
   for (const Keys& scope : {Keys{.core = true}, Keys{.die = true}, Keys{.socket = true}, Keys{}}) {
     const CpuLocation cpu_location = topology_->location_of(cpu).restricted_to(scope);
     const auto shares = [&](Cpu other) {
       return topology_->location_of(other).restricted_to(scope) == cpu_location;
     };
-    const auto owners = std::count_if(cpumask.begin(), cpumask.end(), shares);
-    if (owners == 1) return *std::find_if(cpumask.begin(), cpumask.end(), shares);
+    const auto owners = std::ranges::count_if(cpumask, shares);
+    if (owners == 1) return *std::ranges::find_if(cpumask, shares);
     if (owners > 1) break;
   }
   return std::nullopt;
 }
 
 // The driver sets .per-pkg, so this machine's sysfs can answer for any machine with the same PMU.
+// If this machine lacks the PMU, each CPU's reading counts.
 bool CounterOwners::is_per_package(const FileEvent& event) {
   if (event.attr.type < PERF_TYPE_MAX) return false;
   const std::string name = recording_.file_info().name_of(event);
@@ -38,11 +41,11 @@ bool CounterOwners::is_per_package(const FileEvent& event) {
   constexpr std::array<std::string_view, 3> kPackagePmus{"power", "cstate_pkg", "intel_cqm"};
   if (names_pmu && !event.cpus &&
       (words[0].starts_with("uncore_") ||
-       std::find(kPackagePmus.begin(), kPackagePmus.end(), words[0]) != kPackagePmus.end()))
+       std::ranges::find(kPackagePmus, words[0]) != kPackagePmus.end()))
     return true;
 
   if (!local_pmus_) local_pmus_ = Pmu::all(sysfs_root());
-  return std::any_of(local_pmus_->begin(), local_pmus_->end(), [&](const Pmu& pmu) {
+  return std::ranges::any_of(*local_pmus_, [&](const Pmu& pmu) {
     if (names_pmu ? !pmu.matches_pattern(words[0]) : pmu.type() != event.attr.type) return false;
     const std::optional<PmuAlias> alias = pmu.alias(words[names_pmu ? 1 : 0]);
     return alias && alias->per_package;

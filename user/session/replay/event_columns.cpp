@@ -1,5 +1,7 @@
 #include "session/replay/event_columns.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include <array>
@@ -18,9 +20,9 @@ std::uint32_t extended_type(const perf_event_attr& attr) {
 
 bool is_core_type(std::string_view pmu, const perf_event_attr& attr) {
   constexpr std::array<std::string_view, 4> kPrefixes{"cpu_", "armv", "apple_", "arm_cortex_"};
-  return extended_type(attr) != 0 ||
-         std::any_of(kPrefixes.begin(), kPrefixes.end(),
-                     [&](std::string_view prefix) { return pmu.starts_with(prefix); });
+  return extended_type(attr) != 0 || std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
+           return pmu.starts_with(prefix);
+         });
 }
 
 // Returns the name that a user would type to get the event on every core type. Different versions

@@ -1,5 +1,7 @@
 #include "symbols/elf/binary.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "symbols/elf/demangle.h"
 #include "symbols/elf/elf_limits.h"
@@ -210,7 +212,7 @@ std::optional<SymbolTable> Binary::read_partial_table(std::span<const std::uint6
     if (const PltStub* stub = address ? stub_at(*address) : nullptr)
       wanted.push_back(stub->resolver);
   }
-  std::sort(wanted.begin(), wanted.end());
+  std::ranges::sort(wanted);
 
   std::optional<ElfFile> debug =
       file && has_local_symbols(*file) ? std::nullopt : open_debug_file(has_local_symbols);
@@ -225,7 +227,7 @@ std::optional<SymbolTable> Binary::read_partial_table(std::span<const std::uint6
 
 const PltStub* Binary::stub_at(std::uint64_t address) {
   const auto holds_it = [address](const auto& part) { return address - part.address < part.size; };
-  if (std::none_of(info_->stubs.begin(), info_->stubs.end(), holds_it)) return nullptr;
+  if (std::ranges::none_of(info_->stubs, holds_it)) return nullptr;
   if (!stubs_) {
     std::optional<ElfFile> file = open();
     if (file) load_stubs(*file);

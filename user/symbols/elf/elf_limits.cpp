@@ -40,6 +40,24 @@ bool is_table(const ElfFile::Section& section) {
   return section.header.sh_type != SHT_PROGBITS || is_read_by_name;
 }
 
+bool is_note(const ElfFile::Section& section) {
+  return section.header.sh_type == SHT_NOTE || section.name == ".gnu_debuglink";
+}
+
+ReadCost cost_of_sections(const ElfFile& file, bool (*is_wanted)(const ElfFile::Section&)) {
+  ReadCost cost(file);
+  for (const ElfFile::Section& section : file.sections())
+    if (is_wanted(section)) cost.add(section);
+  return cost;
+}
+
+ReadCost with_note_segments(const ElfFile& file, ReadCost cost) {
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
+    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
+  return cost;
+}
+
 }  // namespace
 
 bool has_ordinary_header(int fd) {
@@ -54,8 +72,6 @@ bool has_ordinary_header(int fd) {
 bool is_backed_by_data(const ElfFile& file, std::uint64_t bytes) {
   return bytes <= kUncheckedBytes || stores_at_least(file.fd(), bytes - kUncheckedBytes);
 }
-
-ReadCost::ReadCost(const ElfFile& file) : file_(file) {}
 
 // Reads the compression header itself, because libelf would read the whole section.
 std::uint64_t ReadCost::uncompressed_size(const ElfFile::Section& section) const {
@@ -92,30 +108,15 @@ bool ReadCost::is_plausible() const {
 }
 
 ReadCost cost_of_tables(const ElfFile& file) {
-  ReadCost cost(file);
-  for (const ElfFile::Section& section : file.sections())
-    if (is_table(section)) cost.add(section);
-  GElf_Phdr segment{};
-  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
-    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
-  return cost;
+  return with_note_segments(file, cost_of_sections(file, is_table));
 }
 
 ReadCost cost_of_notes(const ElfFile& file) {
-  ReadCost cost(file);
-  for (const ElfFile::Section& section : file.sections())
-    if (section.header.sh_type == SHT_NOTE || section.name == ".gnu_debuglink") cost.add(section);
-  GElf_Phdr segment{};
-  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
-    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
-  return cost;
+  return with_note_segments(file, cost_of_sections(file, is_note));
 }
 
 ReadCost cost_of_dwarf(const ElfFile& file) {
-  ReadCost cost(file);
-  for (const ElfFile::Section& section : file.sections())
-    if (is_dwarf(section)) cost.add(section);
-  return cost;
+  return cost_of_sections(file, is_dwarf);
 }
 
 }  // namespace perftally

@@ -17,7 +17,7 @@ bool is_backed_by_data(const ElfFile& file, std::uint64_t bytes);
 // Adds up the memory that reading some parts of a file takes.
 class ReadCost {
  public:
-  explicit ReadCost(const ElfFile& file);
+  explicit ReadCost(const ElfFile& file) : file_(file) {}
 
   void add(const ElfFile::Section& section);
   void add(std::uint64_t bytes);

@@ -148,7 +148,7 @@ std::optional<SymbolTable> SymbolTable::partial(const ElfFile& file,
   // size.
   const std::uint64_t part_bytes = max_bytes / 8;
   const auto gap_of = [&](const Symbol& symbol) {
-    return static_cast<std::size_t>(std::lower_bound(wanted.begin(), wanted.end(), symbol.start) -
+    return static_cast<std::size_t>(std::ranges::lower_bound(wanted, symbol.start) -
                                     wanted.begin());
   };
   std::vector<Symbol> last_of(wanted.size());
@@ -162,8 +162,8 @@ std::optional<SymbolTable> SymbolTable::partial(const ElfFile& file,
     else if (symbol.end > last_of[gap].end)
       last_of[gap] = symbol;
   });
-  std::copy_if(last_of.begin(), last_of.end(), std::back_inserter(kept),
-               [](const Symbol& symbol) { return symbol.end != 0; });
+  std::ranges::copy_if(last_of, std::back_inserter(kept),
+                       [](const Symbol& symbol) { return symbol.end != 0; });
   // Any number of symbols may share one long name.
   const std::uint64_t max_name_bytes =
       std::min({part_bytes, bytes_to_read(file), std::max(file.size(), kShortNameBytes)});
@@ -183,7 +183,7 @@ std::optional<SymbolTable> SymbolTable::partial(const ElfFile& file,
 
 void SymbolTable::sort() {
   is_sorted_ = true;
-  std::stable_sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
+  std::ranges::stable_sort(symbols_, [](const Symbol& a, const Symbol& b) {
     return a.start != b.start ? a.start < b.start : !a.is_label && b.is_label;
   });
   // Drop the labels that lie inside a function.
@@ -218,8 +218,7 @@ bool SymbolTable::is_better(const Symbol& one, const Symbol& other) const {
 
 std::string SymbolTable::name_at(std::uint64_t address) {
   if (!is_sorted_) sort();
-  auto next = std::upper_bound(symbols_.begin(), symbols_.end(), address,
-                               [](std::uint64_t a, const Symbol& b) { return a < b.start; });
+  auto next = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
   const Symbol* best = nullptr;
   std::size_t compared = 0;
   while (next != symbols_.begin() && (--next)->max_end > address && compared < kMaxComparedBytes) {

@@ -92,6 +92,7 @@ std::vector<DebugFileCandidate> list_candidates(const std::string& path, const E
 
 // A binary's owner chooses its build id and debug link, and must not use them to see files that
 // they cannot read. The owner of a container's binary has no privileges on the host, even as root.
+// So outside our own directories, a file must belong to that owner or be world-readable.
 Fd open_candidate(const DebugFileCandidate& candidate, std::uint32_t owner, int root) {
   const bool is_inside = candidate.area == DebugFileCandidate::Area::kContainer;
   const Fd path_fd = open_regular_path(candidate.path, is_inside ? root : -1);

@@ -1,4 +1,8 @@
 // Finds the separate debug file with a binary's symbols and DWARF. It searches only this machine.
+//
+// A debug file must match by build id, or without one by the CRC in .gnu_debuglink. The search
+// order is each --debug-dir, /usr/lib/debug, beside the binary, the same places in the process's
+// container, and perf's ~/.debug.
 #pragma once
 
 #include <functional>

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "symbols/files/file_time.h"
 #include "symbols/process/mappings.h"
 
 namespace perftally {

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "symbols/files/file_time.h"
 #include "symbols/process/mappings.h"
 
 namespace perftally {

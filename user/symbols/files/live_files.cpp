@@ -1,8 +1,8 @@
 #include "symbols/files/live_files.h"
 
-#include <sys/resource.h>
-
 #include "base/clock.h"
+#include "base/resource_limits.h"
+#include "symbols/files/file_time.h"
 #include "symbols/process/mappings.h"
 
 namespace perftally {
@@ -17,7 +17,8 @@ constexpr std::uint64_t kSmallTableBytes = 1 << 20;
 constexpr std::uint64_t kMaxOpenDeletedBytes = 256 << 20;
 constexpr std::size_t kMinEntriesToSweep = 256;
 constexpr std::uint64_t kNewFileBytes = 16 << 10;
-// A check takes some microseconds for each file.
+// A check takes a few microseconds for each file. These periods bound how late a dlclose() is
+// noticed.
 constexpr std::uint64_t kCheckPeriodNsPerFile = 5 * kNsPerMs;
 constexpr std::uint64_t kMinCheckPeriodNs = 100 * kNsPerMs;
 constexpr std::uint64_t kMaxCheckPeriodNs = 3 * kNsPerSecond;
@@ -34,12 +35,10 @@ LiveFiles::LiveFiles(const SymbolizeOptions& symbolize_options, MemoryBudgets& b
       budgets_(budgets),
       overflow_(std::make_shared<Binary>("[unlisted]", symbolize_options, budgets)),
       vdso_(std::make_shared<Binary>("[vdso]", symbolize_options, budgets,
-                                     std::make_shared<OwnVdso>())) {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  // Open files may take a quarter of the limit. A container's file needs a second one for its root.
-  max_open_files_ = limit.rlim_cur / 8;
-}
+                                     std::make_shared<OwnVdso>())),
+      // Open files may take a quarter of the limit. A container's file needs a second one for its
+      // root.
+      max_open_files_(soft_limit(RLIMIT_NOFILE) / 8) {}
 
 void LiveFiles::OpenFile::close() const {
   const auto lock = binary->lock();

@@ -77,7 +77,7 @@ class LiveFiles {
   std::map<Key, Entry> entries_;
   std::size_t sweep_at_ = 0;
   std::multimap<Pid, OpenFile> open_files_;
-  std::size_t max_open_files_ = 0;
+  std::size_t max_open_files_;
   std::uint64_t next_poll_ns_ = 0;
   bool copies_ = true;
   bool copies_cfi_ = false;

@@ -1,5 +1,7 @@
 #include "symbols/files/recorded_files.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -47,7 +49,7 @@ class RecordedFiles::Opener : public BinaryOpener {
     // it.
     const auto& versions = files_.versions_.at(path_);
     const auto has_inode = [](const Version& version) { return version.mapping.inode != 0; };
-    if (std::count_if(versions.begin(), versions.end(), has_inode) > 1) return {};
+    if (std::ranges::count_if(versions, has_inode) > 1) return {};
     const auto found = files_.machine_.build_ids.find(mapping_.path);
     return found == files_.machine_.build_ids.end() ? std::string() : found->second;
   }
@@ -60,7 +62,7 @@ class RecordedFiles::Opener : public BinaryOpener {
   // A debug file has the same build id, but its segments do not show where the code was in the
   // binary.
   static bool has_code(const ElfFile& file) {
-    return std::none_of(file.sections().begin(), file.sections().end(), [](const auto& section) {
+    return std::ranges::none_of(file.sections(), [](const auto& section) {
       return section.header.sh_type == SHT_NOBITS && (section.header.sh_flags & SHF_EXECINSTR) != 0;
     });
   }

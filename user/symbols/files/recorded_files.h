@@ -1,5 +1,9 @@
 // Gives each mapping of a perf.data file its Binary, which has symbols if this machine has the same
 // file.
+//
+// A file must have the recorded build id. Without one, it is matched by inode, or else by path, and
+// is refused if it is newer than the recording. That last check is weak: a pipe has no date, and a
+// copy of a recording may have a later one.
 #pragma once
 
 #include "symbols/elf/binary.h"

@@ -1,11 +1,9 @@
 #include "symbols/files/regular_file.h"
 
-#include <fmt/core.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -16,16 +14,9 @@
 
 #include "base/clock.h"
 #include "base/resource_limits.h"
-#include "host/tasks.h"
 
 namespace perftally {
 namespace {
-
-std::int64_t ns_of(const timespec& time) {
-  // A file's time can be anything, so this may wrap.
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * kNsPerSecond +
-                                   static_cast<std::uint64_t>(time.tv_nsec));
-}
 
 Fd if_regular(long result, const std::string& path, bool may_be_link = true) {
   Fd path_fd(static_cast<int>(result));
@@ -36,16 +27,12 @@ Fd if_regular(long result, const std::string& path, bool may_be_link = true) {
   return path_fd;
 }
 
-std::string link_of(int fd) {
-  return fmt::format("/proc/self/fd/{}", fd);
-}
-
 FileStamp stamp_from(const struct stat& status) {
   return {.device = status.st_dev,
           .inode = status.st_ino,
           .size = static_cast<std::uint64_t>(status.st_size),
-          .mtime_ns = ns_of(status.st_mtim),
-          .ctime_ns = ns_of(status.st_ctim),
+          .mtime_ns = static_cast<std::int64_t>(to_ns(status.st_mtim)),
+          .ctime_ns = static_cast<std::int64_t>(to_ns(status.st_ctim)),
           .owner = status.st_uid,
           .is_deleted = status.st_nlink == 0};
 }
@@ -56,16 +43,6 @@ std::optional<std::uint64_t> mount_of(int dir, const char* path) {
       (status.stx_mask & STATX_MNT_ID) == 0)
     return std::nullopt;
   return status.stx_mnt_id;
-}
-
-// Returns how much later than its timestamp a change to a file may have happened.
-std::int64_t lag_of(std::int64_t file_time_ns) {
-  // File timestamps come from a clock that advances in ticks. It lags by up to two ticks, and by
-  // five more while the timekeeping CPU stalls. This covers all seven at 250 Hz, and two at 100 Hz.
-  constexpr auto kLagNs = static_cast<std::int64_t>(30 * kNsPerMs);
-  constexpr auto kSecondNs = static_cast<std::int64_t>(kNsPerSecond);
-  // Some file systems then round to one or two seconds.
-  return kLagNs + (file_time_ns % kSecondNs == 0 ? 2 * kSecondNs : 0);
 }
 
 }  // namespace
@@ -84,9 +61,7 @@ std::optional<FileStamp> stamp_at(const std::string& path, int dir, bool follows
 }
 
 bool has_spare_fds(const Fd& newest) {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 4 * 3;
+  return static_cast<std::uint64_t>(newest.get()) < soft_limit(RLIMIT_NOFILE) / 4 * 3;
 }
 
 Fd open_regular(const std::string& path, int dir, bool follows_link) {
@@ -103,14 +78,14 @@ Fd open_regular_path(const std::string& path, int root) {
 Fd open_for_reading(const Fd& path_fd) {
   if (!path_fd) return {};
   // Without O_NONBLOCK, another process's lease would block the call.
-  Fd file(open(link_of(path_fd.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Fd file(open(fd_path(path_fd.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) throw_if_out_of_fds(path_of(path_fd.get()));
   return file;
 }
 
 std::string path_of(int fd) {
   std::error_code error;
-  return std::filesystem::read_symlink(link_of(fd), error);
+  return std::filesystem::read_symlink(fd_path(fd), error);
 }
 
 bool is_namespace_root(int dir) {
@@ -163,32 +138,6 @@ bool has_generation(int fd, std::uint64_t generation) {
   long found = 0;
   if (ioctl(fd, FS_IOC_GETVERSION, &found) != 0) return true;
   return static_cast<std::uint32_t>(found) == static_cast<std::uint32_t>(generation);
-}
-
-std::uint64_t kernel_now_ns() {
-  static const RecordClock clock;
-  return clock.now_ns();
-}
-
-std::int64_t wall_time_of(std::uint64_t time_ns) {
-  // In this order, a delay between the two clock reads cannot make a file seem newer than its
-  // mapping.
-  const auto age = static_cast<std::int64_t>(kernel_now_ns() - time_ns);
-  timespec wall{};
-  clock_gettime(CLOCK_REALTIME, &wall);
-  return ns_of(wall) - age;
-}
-
-bool is_certainly_before(std::int64_t file_time_ns, std::uint64_t time_ns) {
-  return file_time_ns < wall_time_of(time_ns) - lag_of(file_time_ns);
-}
-
-std::uint64_t latest_time_of(std::int64_t file_time_ns) {
-  const std::int64_t bound_ns = wall_time_of(kernel_now_ns()) - lag_of(file_time_ns);
-  const std::uint64_t now = kernel_now_ns();
-  if (file_time_ns >= bound_ns) return now;
-  return now - std::min(now, static_cast<std::uint64_t>(bound_ns) -
-                                 static_cast<std::uint64_t>(file_time_ns));
 }
 
 }  // namespace perftally

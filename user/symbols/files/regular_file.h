@@ -74,14 +74,4 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size);
 // Returns false if the file system shows that the inode number has been reused.
 bool has_generation(int fd, std::uint64_t generation);
 
-// Converts a time on the kernel's CLOCK_MONOTONIC to wall-clock time.
-std::int64_t wall_time_of(std::uint64_t time_ns);
-std::uint64_t kernel_now_ns();
-// Returns whether a change with that file timestamp must have happened before the monotonic
-// `time_ns`.
-bool is_certainly_before(std::int64_t file_time_ns, std::uint64_t time_ns);
-// Returns the latest monotonic time at which such a change can have happened. It is never after
-// now.
-std::uint64_t latest_time_of(std::int64_t file_time_ns);
-
 }  // namespace perftally

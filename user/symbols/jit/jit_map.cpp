@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "symbols/files/file_time.h"
 
 namespace perftally {
 namespace {
@@ -247,7 +248,7 @@ std::vector<Location> JitMap::symbolize(std::span<const std::uint64_t> offsets,
   const auto samples_of = [&](std::size_t index) { return samples_[offsets[index]]; };
   std::vector<std::size_t> order(offsets.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
     return std::pair(samples_of(a).address, samples_of(a).time.first_ns) <
            std::pair(samples_of(b).address, samples_of(b).time.first_ns);
   });

@@ -1,5 +1,8 @@
 // Reads a JIT compiler's /tmp/perf-PID.map as it grows, and symbolizes each sample with the lines
 // that were valid at its time.
+//
+// A line that never leaves the writer's buffer is unknown, so its samples keep the address's
+// earlier name. A map that is written only once, at the end, says nothing about earlier code.
 #pragma once
 
 #include <functional>

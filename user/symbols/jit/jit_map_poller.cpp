@@ -5,6 +5,7 @@
 
 #include "host/tasks.h"
 #include "symbols/files/file_search.h"
+#include "symbols/files/file_time.h"
 
 namespace perftally {
 namespace {

@@ -1,5 +1,8 @@
 // Polls the perf maps of running processes on a timer, which gives each line a range of time. It
 // closes a map when its process exits.
+//
+// The period is 10 ms, or 50 ms in a run over whole CPUs, and grows by up to 1 ms for each map. A
+// sample between the two polls around a replacing line is ambiguous.
 #pragma once
 
 #include <deque>

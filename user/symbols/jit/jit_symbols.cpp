@@ -16,9 +16,8 @@ constexpr std::uint64_t kReplacedBytes = 48;
 }  // namespace
 
 std::string JitSymbols::History::name_at(TimeRange time) const {
-  auto first = std::partition_point(entries_.begin(), entries_.end(), [&](const Entry* entry) {
-    return entry->since.last_ns <= time.first_ns;
-  });
+  auto first = std::ranges::partition_point(
+      entries_, [&](const Entry* entry) { return entry->since.last_ns <= time.first_ns; });
   auto end = std::partition_point(first, entries_.end(), [&](const Entry* entry) {
     return entry->since.first_ns <= time.last_ns;
   });
@@ -34,14 +33,14 @@ std::string JitSymbols::History::name_at(TimeRange time) const {
   std::vector<std::string> names;
   for (; first != end && names.size() <= kMaxListedNames; ++first)
     if (const std::string& name = (*first)->name;
-        !name.empty() && std::find(names.begin(), names.end(), name) == names.end())
+        !name.empty() && std::ranges::find(names, name) == names.end())
       names.push_back(name);
   if (names.size() > kMaxListedNames) {
     names.pop_back();
     has_more = true;
   }
   if (names.size() <= 1 && !has_more) return names.empty() ? "" : names.front();
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   if (has_more) names.emplace_back("...");
   return "[ambiguous] " + join(names, " | ");
 }
@@ -93,8 +92,8 @@ bool JitSymbols::walk_back(std::uint64_t address, std::uint64_t time_ns, const V
     const Node& node = nodes_[*index];
     visit(*index, node.entry);
     if (node.entry.since.last_ns <= time_ns) break;
-    const auto part = std::partition_point(node.replaced.begin(), node.replaced.end(),
-                                           [&](const Replaced& it) { return it.end <= address; });
+    const auto part = std::ranges::partition_point(
+        node.replaced, [&](const Replaced& it) { return it.end <= address; });
     index = part != node.replaced.end() && part->start <= address ? &part->entry : nullptr;
   }
   return true;
@@ -116,7 +115,7 @@ JitSymbols::History JitSymbols::history_at(std::uint64_t address, std::uint64_t 
   history.lacks_oldest_ = !walk_back(address, first_ns, [&](std::uint32_t, const Entry& entry) {
     history.entries_.push_back(&entry);
   });
-  std::reverse(history.entries_.begin(), history.entries_.end());
+  std::ranges::reverse(history.entries_);
   return history;
 }
 

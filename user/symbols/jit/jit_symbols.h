@@ -1,5 +1,8 @@
 // The history of a process's JIT symbols. A JIT compiler reuses addresses without a new mapping, so
 // each address keeps every name that it has had, with its time.
+//
+// An ambiguous name lists up to three candidates in alphabetical order. It is a function of its
+// own, so none of the candidates gets its counts.
 #pragma once
 
 #include <deque>

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "symbols/files/file_search.h"
+#include "symbols/files/file_time.h"
 
 namespace perftally {
 namespace {
@@ -34,15 +35,12 @@ std::uint64_t start_of(Pid pid) {
   const std::string stat = process_file(leader_of(pid), "stat");
   const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), " ");
   if (fields.size() <= kStartField) return 0;
-  const std::uint64_t tick_ns = kNsPerSecond / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK));
-  const std::uint64_t start_ns = parse_digits(fields[kStartField], 10).value_or(0) * tick_ns;
+
+  const std::uint64_t start_ns =
+      parse_digits(fields[kStartField], 10).value_or(0) * clock_tick_ns();
   const std::uint64_t now = kernel_now_ns();
-  timespec up{};
-  clock_gettime(CLOCK_BOOTTIME, &up);
-  const std::uint64_t up_ns =
-      static_cast<std::uint64_t>(up.tv_sec) * kNsPerSecond + static_cast<std::uint64_t>(up.tv_nsec);
   // After a suspend this may wrap, which wall_time_of() undoes.
-  return now - (up_ns - start_ns);
+  return now - (clock_ns(CLOCK_BOOTTIME) - start_ns);
 }
 
 Fd follow_link_of(Tid thread, std::string_view name) {

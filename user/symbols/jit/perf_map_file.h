@@ -1,5 +1,9 @@
 // Finds /tmp/perf-PID.map as its process sees it, also in a container, and checks that the process
 // wrote it.
+//
+// The map must be a regular file of at most 1 GiB without holes, and neither a symlink nor a hard
+// link to a private file. It must belong to root or the process's user (for a recording, the
+// reader). A forked child has only its own map.
 #pragma once
 
 #include <span>

@@ -17,9 +17,7 @@ bool Kallsyms::read_block() {
   const ssize_t size = read(file_.get(), block.data(), block.size());
   if (size <= 0 || (kernel_.empty() && hidden_functions_ > kMaxZeroAddresses)) {
     file_ = {};
-    for (auto& [name, symbols] : modules_)
-      std::stable_sort(symbols.begin(), symbols.end(),
-                       [](const Symbol& a, const Symbol& b) { return a.address < b.address; });
+    for (auto& [name, symbols] : modules_) std::ranges::stable_sort(symbols, {}, &Symbol::address);
     return false;
   }
   unread_.append(block.data(), static_cast<std::size_t>(size));
@@ -85,8 +83,7 @@ std::uint64_t Kallsyms::address_of_reference(const std::string& name) {
 
 Kallsyms::Symbols::const_iterator Kallsyms::first_after(const Symbols& symbols,
                                                         std::uint64_t address) {
-  return std::upper_bound(symbols.begin(), symbols.end(), address,
-                          [](std::uint64_t a, const Symbol& b) { return a < b.address; });
+  return std::ranges::upper_bound(symbols, address, {}, &Symbol::address);
 }
 
 // If an address has several names, perf shows the last, and so does this.

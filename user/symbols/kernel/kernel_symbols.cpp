@@ -1,5 +1,7 @@
 #include "symbols/kernel/kernel_symbols.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include <mutex>
@@ -18,7 +20,7 @@ std::string module_name_of(const std::string& path) {
   if (path.starts_with('[')) return path;
   std::string name = path.substr(path.rfind('/') + 1);
   name = name.substr(0, name.find(".ko"));
-  std::replace(name.begin(), name.end(), '-', '_');
+  std::ranges::replace(name, '-', '_');
   return "[" + name + "]";
 }
 

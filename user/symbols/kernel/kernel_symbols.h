@@ -1,5 +1,9 @@
 // Symbolizes addresses in the kernel and its modules. Locations hold offsets, so a profile does not
 // reveal where the kernel is loaded.
+//
+// A recording uses the running kernel's symbols if its build id matches, or without one its release
+// and address. Otherwise it uses perf's copy in ~/.debug, and modules have no symbols. BPF programs
+// have symbols only in a recording; a live run shows them as [kernel].
 #pragma once
 
 #include <optional>

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "host/tasks.h"
 #include "symbols/files/file_search.h"
+#include "symbols/files/file_time.h"
 #include "symbols/process/mappings.h"
 
 namespace perftally {
@@ -169,7 +170,7 @@ bool MappingPrefetcher::read_process(Pid pid, ProcessTable& processes) {
     // A thread-group leader that has exited shows no mappings, so try the next thread.
     if (!has_mappings) continue;
     for (const Change* change : *later) process.space.unmap(change->start, change->size);
-    process.threads = {std::find(threads.begin(), threads.end(), thread), threads.end()};
+    process.threads = {std::ranges::find(threads, thread), threads.end()};
     return true;
   }
   return false;

@@ -1,5 +1,7 @@
 #include "symbols/process/process_table.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 
 namespace perftally {
@@ -30,8 +32,7 @@ void ProcessTable::drop_largest_spaces() {
   budget.reject();
   std::vector<AddressSpace*> spaces{&overflow_.space};
   for (auto& [pid, process] : processes_) spaces.push_back(&process.space);
-  std::sort(spaces.begin(), spaces.end(),
-            [](const AddressSpace* a, const AddressSpace* b) { return a->size() > b->size(); });
+  std::ranges::sort(spaces, std::greater(), &AddressSpace::size);
   for (AddressSpace* space : spaces)
     if (!budget.fits(budget.limit() / 4)) *space = {};
 }

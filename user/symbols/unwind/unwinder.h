@@ -1,4 +1,7 @@
 // Unwinds a copy of a thread's registers and stack, for --call-graph dwarf.
+//
+// It follows .eh_frame and .debug_frame, and the frame pointer where code has neither. It handles
+// 64-bit processes on x86-64 and arm64. A 32-bit process gets only the sampled address.
 #pragma once
 
 #include <functional>
