@@ -49,18 +49,20 @@ void fuzz_reader(std::string_view bytes) {
   if (bytes.size() % 11 == 0)
     return write_check_result(audit(recording, {}), {}, [](std::string_view) {});
   std::optional<Replay> replay;
-  Snapshot previous;
-  const auto next_report = [&](Snapshot snapshot) {
+  std::optional<IntervalStream> intervals;
+  // Locations are never reset, so that this also fuzzes their merging.
+  const auto next_report = [&](std::optional<Snapshot> last) {
     Report report = require_no_error("a file's rows fit their totals", [&] {
-      return reconcile(replay->info(), subtract(snapshot, previous));
+      Interval interval = last ? intervals->last(std::move(*last)) : intervals->next();
+      return reconcile(replay->info(), std::move(interval.delta));
     });
     require_reconciled(report);
-    previous = std::move(snapshot);
     return report;
   };
   ReplayRequest request = request_for(bytes.size());
-  request.on_interval = next_report;
+  request.on_interval = [&] { next_report(std::nullopt); };
   replay.emplace(recording, std::move(request), Messages{});
+  intervals.emplace(*replay);
   show_replay(next_report(replay->run()), bytes.size() % 23);
 }
 

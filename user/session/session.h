@@ -11,11 +11,12 @@
 #include "model/report.h"
 #include "session/collector.h"
 #include "session/hotplug.h"
+#include "session/interval_stream.h"
 #include "symbols/symbolizer.h"
 
 namespace perftally {
 
-class Session {
+class Session : public SnapshotSource {
  public:
   // Opens everything that the request needs, or throws. Nothing is counted until start(). With the
   // third argument the run is for `check`: it samples, has rows by thread, and takes no snapshot
@@ -30,14 +31,11 @@ class Session {
   void start();
   std::uint64_t start_ns() const { return start_ns_; }
 
-  // Returns the running totals since the start. Weights, stacks and gauges (.snapshot events) cover
-  // only the time since the previous snapshot. The collector thread keeps draining the ring buffers
-  // while this call symbolizes the stacks. Only one thread at a time may take a snapshot.
-  Snapshot snapshot();
+  // Commands read these two through an IntervalStream. The collector thread keeps draining the ring
+  // buffers while snapshot() symbolizes the stacks. Only one thread at a time may take a snapshot.
+  Snapshot snapshot() override;
+  void forget_idle_rows(std::span<const RowId> kept) override;
 
-  // Frees the rows that have not changed since the last call. Afterwards, only the snapshot taken
-  // just before the call, or a later one, may be subtracted from a new snapshot.
-  void forget_idle_rows(std::span<const RowId> kept = {});
   // See Ledger::limit_rows(). Call it before start().
   void limit_rows(std::size_t max_rows) { ledger_->limit_rows(max_rows); }
   // See Hotplug::missing_cpus().

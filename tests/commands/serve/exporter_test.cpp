@@ -30,7 +30,8 @@ class ScriptedCounters : public Counters {
   const RunInfo& info() const override { return info_; }
   MapUsage map_use() override { return {}; }
   CpuCoverage cpu_coverage() override { return {}; }
-  Snapshot snapshot(std::span<const RowId> /*kept*/) override {
+  void forget_idle_rows(std::span<const RowId> /*kept*/) override {}
+  Snapshot snapshot() override {
     while (script_.hangs) usleep(1000);
     if (script_.fails) throw Error("the maps are gone", "look for them");
     ++script_.readings;

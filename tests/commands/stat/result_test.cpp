@@ -199,6 +199,7 @@ TEST(EnabledFilter, KeepsWhatEachEventCountedWhileItWasEnabled) {
     EnabledFilter filter(at_first);
     std::array open{at_first, at_first};
     Snapshot now{.totals = {.events = {{}, {}}}, .rows = Rows(2)};
+    Snapshot previous;
     std::map<std::pair<RowId, std::size_t>, std::uint64_t> expected;
     for (int step = *rc::gen::inRange(1, 12); step > 0; --step) {
       now.rows.append({.id = static_cast<RowId>(now.rows.size() + 1)});
@@ -209,7 +210,8 @@ TEST(EnabledFilter, KeepsWhatEachEventCountedWhileItWasEnabled) {
         now.totals.events[column].count += gain;
         if (open.at(column)) expected[{now.rows.label(row).id, column}] += gain;
       }
-      filter.add_snapshot(now, step == 1);
+      filter.add_interval({.delta = subtract(now, previous)});
+      previous = now;
       const bool on = *rc::gen::arbitrary<bool>();
       const std::size_t which = *rc::gen::inRange<std::size_t>(0, 3);
       which == 2 ? open.fill(on) : void(open.at(which) = on);

@@ -15,22 +15,21 @@ Reporter::Reporter(const View& view, bool by_interval, Destinations& destination
       observer_(std::move(observer)),
       warnings_(console_messages(false)) {}
 
-void Reporter::skip(Snapshot snapshot) {
-  skipped_ns_ = snapshot.elapsed_ns;
-  previous_ = std::move(snapshot);
+void Reporter::skip_interval(IntervalStream& intervals) {
+  skipped_ns_ = intervals.next().end_ns;
+  intervals.reset_locations();
 }
 
-void Reporter::print_interval(const RunInfo& run, Snapshot snapshot) {
-  print_last(run, snapshot);
-  previous_ = std::move(snapshot);
+void Reporter::print_interval(const RunInfo& run, IntervalStream& intervals) {
+  print(run, intervals.next());
+  intervals.reset_locations();
   destinations_.require_any();
 }
 
-void Reporter::print_last(const RunInfo& run, Snapshot snapshot) {
-  const std::uint64_t end_ns = snapshot.elapsed_ns - skipped_ns_;
-  Report report = reconcile(run, subtract(std::move(snapshot), previous_));
+void Reporter::print(const RunInfo& run, Interval interval) {
+  Report report = reconcile(run, std::move(interval.delta));
   report.in_machine_order = view_.is_in_machine_order(run.keys);
-  if (by_interval_) report.interval_end_ns = end_ns;
+  if (by_interval_) report.interval_end_ns = interval.end_ns - skipped_ns_;
 
   print(report);
   warnings_.warn(run, report);

@@ -1,8 +1,9 @@
-// Turns the snapshots of `record` and `report` into reports, and writes them to every output.
+// Turns the intervals of `record` and `report` into reports, and writes them to every output.
 #pragma once
 
 #include "cli/options/options.h"
 #include "cli/output/report_warnings.h"
+#include "session/interval_stream.h"
 
 namespace perftally {
 
@@ -13,11 +14,11 @@ class Reporter {
 
   Reporter(const View& view, bool by_interval, Destinations& destinations, Observer observer = {});
 
-  // Leaves everything up to this snapshot out of later reports.
-  void skip(Snapshot snapshot);
+  // Leaves out the current interval. The times of later ones count from its end.
+  void skip_interval(IntervalStream& intervals);
   // Throws ReportedError once every output has failed.
-  void print_interval(const RunInfo& run, Snapshot snapshot);
-  void print_last(const RunInfo& run, Snapshot snapshot);
+  void print_interval(const RunInfo& run, IntervalStream& intervals);
+  void print(const RunInfo& run, Interval interval);
   // Prints a finished report, such as one that was read from a pprof file.
   void print(const Report& report);
 
@@ -27,7 +28,6 @@ class Reporter {
   Destinations& destinations_;
   Observer observer_;
   ReportWarnings warnings_;
-  Snapshot previous_;
   std::uint64_t skipped_ns_ = 0;
   bool first_ = true;
 };

@@ -19,6 +19,7 @@ class Recorder {
   explicit Recorder(const MeasureOptions& options)
       : options_(options),
         measurement_(options),
+        intervals_(measurement_.run().session()),
         reporter_(options.view, options.schedule.interval_ns.has_value(),
                   measurement_.destinations(),
                   [this](const Report& report, std::size_t event) { samples_.add(report, event); }),
@@ -49,13 +50,10 @@ class Recorder {
     const ProgressLine progress(has_command);
     Run::Hooks hooks;
     hooks.after_delay = [&] {
-      reporter_.skip(session.snapshot());
+      reporter_.skip_interval(intervals_);
       delayed_ = false;
     };
-    hooks.after_interval = [&] {
-      reporter_.print_interval(run.info(), session.snapshot());
-      session.forget_idle_rows();
-    };
+    hooks.after_interval = [&] { reporter_.print_interval(run.info(), intervals_); };
     if (shows_progress())
       hooks.show_progress = [&] {
         progress.show(describe_progress(now_ns() - session.start_ns(), session.samples_so_far(),
@@ -70,7 +68,7 @@ class Recorder {
       print_warning("the run ended before the delay of -D did, so nothing was counted");
       last = empty_like(std::move(last));
     }
-    reporter_.print_last(run.info(), std::move(last));
+    reporter_.print(run.info(), intervals_.last(std::move(last)));
     has_printed_ = true;
     if (options_.request.stacks.is_wanted() && !delayed_ && !run.has_failed())
       warn_of_few_samples(samples_, options_.schedule);
@@ -78,6 +76,7 @@ class Recorder {
 
   const MeasureOptions& options_;
   Measurement measurement_;
+  IntervalStream intervals_;
   SampleCounts samples_;
   Reporter reporter_;
   // Set until the delay of -D has ended.

@@ -137,15 +137,17 @@ void print_pprof(const Report& report, ReportOptions& options, Destinations& des
 void print_recording(Recording& recording, ReportOptions& options, Destinations& destinations) {
   Reporter reporter(options.view, options.request.interval_ns.has_value(), destinations);
   std::optional<Replay> replay;
-  options.request.on_interval = [&](Snapshot snapshot) {
+  std::optional<IntervalStream> intervals;
+  options.request.on_interval = [&] {
     clear_status();
-    reporter.print_interval(replay->info(), std::move(snapshot));
+    reporter.print_interval(replay->info(), *intervals);
   };
   replay.emplace(recording, options.request, console_messages(options.view.verbose));
-  Snapshot last = replay->run();
+  intervals.emplace(*replay);
+  Interval last = intervals->last(replay->run());
   clear_status();
   const RunInfo run = replay->info();
-  reporter.print_last(run, std::move(last));
+  reporter.print(run, std::move(last));
   if (options.wants_weights && !run.keeps_weights)
     print_warning(recording.name() + " has no weights; `perf record -W` keeps them");
 }
@@ -165,9 +167,9 @@ int print_one(Recording& recording, ReportOptions& options, const Signals& signa
 Report read_whole_run(Recording& recording, const ReportOptions& options) {
   if (auto saved = read_if_pprof(recording, options)) return std::move(*saved);
   Replay replay(recording, options.request, console_messages(options.view.verbose));
-  Snapshot last = replay.run();
+  Interval whole = IntervalStream(replay).last(replay.run());
   clear_status();
-  return reconcile(replay.info(), subtract(std::move(last), {}));
+  return reconcile(replay.info(), std::move(whole.delta));
 }
 
 // Prints nothing after a signal, because a diff against a partly read file is wrong in every row.

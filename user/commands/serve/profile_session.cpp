@@ -24,22 +24,23 @@ ProfileSession::ProfileSession(const Request& request, const Messages& messages)
 }
 
 void ProfileSession::begin_next() {
-  beginning_ = session_.snapshot();
-  session_.forget_idle_rows();
+  intervals_.next();
+  intervals_.reset_locations();
 }
 
-Report ProfileSession::report_since_beginning(Snapshot now) {
-  Report report = reconcile(session_.info(), subtract(std::move(now), beginning_));
-  report.began_ns += beginning_.elapsed_ns;
+Report ProfileSession::report_of(Interval interval) {
+  intervals_.reset_locations();
+  Report report = reconcile(session_.info(), std::move(interval.delta));
+  report.began_ns += interval.start_ns;
   return report;
 }
 
 Report ProfileSession::take_profile() {
-  return report_since_beginning(session_.snapshot());
+  return report_of(intervals_.next());
 }
 
 Report ProfileSession::finish() {
-  return report_since_beginning(session_.finish());
+  return report_of(intervals_.last(session_.finish()));
 }
 
 bool ProfileSession::is_expired() const {

@@ -21,10 +21,10 @@ class ProfileSession {
   bool is_expired() const;
 
  private:
-  Report report_since_beginning(Snapshot now);
+  Report report_of(Interval interval);
 
   Session session_;
-  Snapshot beginning_;
+  IntervalStream intervals_{session_};
 };
 
 }  // namespace perftally

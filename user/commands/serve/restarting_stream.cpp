@@ -21,11 +21,8 @@ class SessionCounters : public Counters {
   CpuCoverage cpu_coverage() override {
     return read_cpu_coverage(target_, sysfs_, session_.missing_cpus());
   }
-  Snapshot snapshot(std::span<const RowId> kept) override {
-    Snapshot snapshot = session_.snapshot();
-    session_.forget_idle_rows(kept);
-    return snapshot;
-  }
+  Snapshot snapshot() override { return session_.snapshot(); }
+  void forget_idle_rows(std::span<const RowId> kept) override { session_.forget_idle_rows(kept); }
 
  private:
   Target target_;
@@ -51,28 +48,28 @@ OpenCounters session_opener(Request request, std::size_t max_rows, Messages mess
 }
 
 RestartingStream::RestartingStream(OpenCounters open)
-    : open_(std::move(open)), counters_(open_()), info_(counters_->info()) {}
+    : open_(std::move(open)),
+      counters_(open_()),
+      info_(counters_->info()),
+      intervals_(*counters_) {}
 
 void RestartingStream::reopen() {
   counters_.reset();
-  previous_ = {};
   std::unique_ptr<Counters> counters = open_();
   const std::vector<EventInfo>& events = counters->info().events;
   if (!std::equal(events.begin(), events.end(), info_.events.begin(), info_.events.end(),
                   is_same_event))
     throw Error("the events no longer mean what they did at the start", "restart perftally");
   counters_ = std::move(counters);
+  intervals_ = IntervalStream(*counters_);
   ++restarts_;
 }
 
 Report RestartingStream::next(std::span<const RowId> kept) {
   try {
     if (!counters_) reopen();
-    Snapshot now = counters_->snapshot(kept);
-    Report interval = reconcile(counters_->info(), subtract(now, previous_));
-    previous_ = std::move(now);
-    const std::vector<Tally>& totals = previous_.totals.events;
-    if (std::any_of(totals.begin(), totals.end(), nears_overflow)) reopen();
+    Report interval = reconcile(counters_->info(), intervals_.next(kept).delta);
+    if (std::ranges::any_of(intervals_.totals().events, nears_overflow)) reopen();
     return interval;
   } catch (...) {
     counters_.reset();

@@ -9,17 +9,14 @@
 #include "commands/serve/cpu_coverage.h"
 #include "events/plan.h"
 #include "model/report.h"
+#include "session/interval_stream.h"
 
 namespace perftally {
 
 // What the stream needs of a started session. Tests substitute scripted counters.
-class Counters {
+class Counters : public SnapshotSource {
  public:
-  virtual ~Counters() = default;
   virtual const RunInfo& info() const = 0;
-  // A snapshot may be subtracted only from the next one. The rows in `kept`, which is sorted, stay
-  // in the ledger even while they are idle.
-  virtual Snapshot snapshot(std::span<const RowId> kept) = 0;
   virtual MapUsage map_use() = 0;
   virtual CpuCoverage cpu_coverage() = 0;
 };
@@ -41,7 +38,7 @@ class RestartingStream {
   std::uint64_t restarts() const { return restarts_; }
 
   // Returns the interval since the last call. After a call that throws, the next one reopens the
-  // counters. See Counters::snapshot() for `kept`.
+  // counters. See IntervalStream::next() for `kept`.
   Report next(std::span<const RowId> kept);
 
  private:
@@ -50,7 +47,8 @@ class RestartingStream {
   OpenCounters open_;
   std::unique_ptr<Counters> counters_;
   RunInfo info_;
-  Snapshot previous_;
+  // Reads `counters_`, while that is set.
+  IntervalStream intervals_;
   std::uint64_t restarts_ = 0;
 };
 

@@ -14,11 +14,9 @@ bool EnabledFilter::is_enabled(std::size_t column) const {
   return found == overrides_.end() ? enabled_ : found->second;
 }
 
-void EnabledFilter::add_snapshot(Snapshot snapshot, bool is_last) {
-  elapsed_ns_ = snapshot.elapsed_ns;
-  const Snapshot earlier = std::exchange(previous_, is_last ? Snapshot() : snapshot);
-  Snapshot delta = subtract(std::move(snapshot), earlier);
-
+void EnabledFilter::add_interval(Interval interval) {
+  elapsed_ns_ = interval.end_ns;
+  Snapshot& delta = interval.delta;
   Rows& rows = delta.rows;
   bool any_enabled = enabled_ && overrides_.empty();
   for (std::size_t column = 0; column < delta.totals.events.size(); ++column) {

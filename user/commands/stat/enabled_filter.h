@@ -1,7 +1,7 @@
 // Implements -D and --control for `stat`: keeps only what each event counted while it was enabled.
 #pragma once
 
-#include "model/snapshot.h"
+#include "session/interval_stream.h"
 
 namespace perftally {
 
@@ -12,16 +12,16 @@ class EnabledFilter {
  public:
   explicit EnabledFilter(bool enabled) : enabled_(enabled) {}
 
-  // A change takes effect from the snapshot that was added last.
+  // A change applies to the intervals that are added after it.
   void set_all(bool enabled);
   void set(std::size_t column, bool enabled) { overrides_[column] = enabled; }
 
-  // The snapshot must hold no weights and no stacks. No snapshot may follow the last.
-  void add_snapshot(Snapshot snapshot, bool is_last = false);
+  // The interval must hold no weights and no stacks.
+  void add_interval(Interval interval);
   // Returns what was kept since the previous call. Its elapsed time is the time for which any event
-  // was enabled. At least one snapshot must have been added since that call.
+  // was enabled. At least one interval must have been added since that call.
   Snapshot take();
-  // The elapsed time of the last snapshot, which includes the pauses.
+  // The end of the last interval, which includes the pauses.
   std::uint64_t elapsed_ns() const { return elapsed_ns_; }
 
  private:
@@ -30,7 +30,6 @@ class EnabledFilter {
   bool enabled_;
   std::map<std::size_t, bool> overrides_;
   std::uint64_t elapsed_ns_ = 0;
-  Snapshot previous_;
   std::optional<Snapshot> kept_;
 };
 

@@ -16,6 +16,10 @@ StatRun::StatRun(const StatOptions& options, Run& run, ControlChannel* control,
       control_(control),
       printer_(printer),
       warnings_(warnings),
+      // Rows are added up across intervals, unless each interval is only printed.
+      intervals_(run.session(), options.measure.schedule.interval_ns && !options.summary
+                                    ? IntervalStream::IdleRows::kForget
+                                    : IntervalStream::IdleRows::kKeep),
       filter_(!options.starts_disabled),
       delayed_(options.measure.schedule.delay_ns.has_value()) {}
 
@@ -30,7 +34,6 @@ void StatRun::announce(const std::string& text) const {
 
 Waiter::Wake StatRun::count() {
   if (options_.starts_disabled) announce("Events disabled");
-  Session& session = run_.session();
   if (ControlChannel* control = control_)
     run_.set_hooks_after_failure({.input = [=] { return control->fd(); },
                                   .on_input =
@@ -39,10 +42,9 @@ Waiter::Wake StatRun::count() {
                                           control->acknowledge();
                                       }});
   const auto after_interval = [&] {
-    filter_.add_snapshot(session.snapshot());
+    filter_.add_interval(intervals_.next());
     print_interval();
     printer_.destinations().require_any();
-    if (!options_.summary) session.forget_idle_rows();
   };
   const Waiter::Wake wake = run_.run_schedule(
       options_.measure.schedule,
@@ -50,7 +52,7 @@ Waiter::Wake StatRun::count() {
        .after_interval = after_interval,
        .input = [&] { return control_ != nullptr && !delayed_ ? control_->fd() : -1; },
        .on_input = [&] { handle_control_command(); }});
-  filter_.add_snapshot(run_.finish(), true);
+  filter_.add_interval(intervals_.last(run_.finish()));
   if (printer_.is_command_run())
     if (const auto used = times_of_child(run_.job()->pid()))
       usage_ = {used->user_ns, used->system_ns};
@@ -58,7 +60,7 @@ Waiter::Wake StatRun::count() {
 }
 
 void StatRun::end_delay() {
-  filter_.add_snapshot(run_.session().snapshot());
+  filter_.add_interval(intervals_.next());
   filter_.take();
   delay_ns_ = filter_.elapsed_ns();
   filter_.set_all(true);
@@ -90,7 +92,7 @@ void StatRun::handle_control_command() {
 
 void StatRun::set_enabled(bool on, const std::string& event) {
   const std::string_view state = on ? "enabled" : "disabled";
-  filter_.add_snapshot(run_.session().snapshot());
+  filter_.add_interval(intervals_.next());
   bool found = event.empty();
   if (found) filter_.set_all(on);
   for (const EventInfo& info : run_.info().events) {

@@ -35,6 +35,7 @@ class StatRun {
   ControlChannel* control_;
   StatPrinter& printer_;
   ReportWarnings& warnings_;
+  IntervalStream intervals_;
   EnabledFilter filter_;
   bool delayed_;
   // How long the delay really took.

@@ -58,12 +58,9 @@ Request split_off_uncore(Request& tasks) {
 
 }  // namespace
 
-Snapshot TopSessions::OpenSession::take_delta() {
-  Snapshot now = session->snapshot();
-  session->forget_idle_rows();
-  Snapshot delta = subtract(now, previous);
-  previous = std::move(now);
-  return delta;
+void TopSessions::OpenSession::start() {
+  session->start();
+  intervals.emplace(*session);
 }
 
 TopSessions::TopSessions(const Request& request, const Keys& view, Messages messages)
@@ -118,8 +115,8 @@ void TopSessions::begin_interval() {
 }
 
 void TopSessions::start() {
-  tasks_.session->start();
-  if (uncore_.session) uncore_.session->start();
+  tasks_.start();
+  if (uncore_.session) uncore_.start();
   begin_interval();
   start_ns_ = since_ns_;
 }
@@ -136,7 +133,7 @@ std::unique_ptr<Session> TopSessions::open_for(const Keys& view) {
 void TopSessions::switch_to(std::unique_ptr<Session> session) {
   // The old session releases the PMU before the new one starts.
   tasks_ = {.session = std::move(session)};
-  tasks_.session->start();
+  tasks_.start();
   update_info();
   begin_interval();
 }

@@ -33,9 +33,11 @@ class TopSessions {
  private:
   struct OpenSession {
     std::unique_ptr<Session> session;
-    Snapshot previous;
+    // Set once the session has started.
+    std::optional<IntervalStream> intervals;
 
-    Snapshot take_delta();
+    void start();
+    Snapshot take_delta() { return intervals->next().delta; }
   };
 
   Keys keys_for(const Keys& view) const;

@@ -15,47 +15,38 @@ std::string_view Module::name() const {
   return file_name_of(path);
 }
 
-LocationTable LocationTable::copy() const {
-  LocationTable code;
-  code.modules_ = modules_;
-  code.locations_ = locations_;
-  code.location_ids_ = location_ids_;
-  for (const Function& function : functions_) code.add_function(function);
-  for (const std::string& source : sources_) code.add_source(source);
-  return code;
-}
-
 ModuleId LocationTable::add_module(Module module) {
-  modules_.push_back(std::move(module));
-  return static_cast<ModuleId>(modules_.size() - 1);
+  entries_->modules.push_back(std::move(module));
+  return static_cast<ModuleId>(entries_->modules.size() - 1);
 }
 
 FunctionId LocationTable::add_function(Function function) {
-  const auto found = function_ids_.find({function.module, function.name});
-  if (found != function_ids_.end()) return found->second;
-  const auto id = static_cast<FunctionId>(functions_.size());
-  const Function& kept = functions_.emplace_back(std::move(function));
-  function_ids_.emplace(std::pair(kept.module, std::string_view(kept.name)), id);
+  const auto found = entries_->function_ids.find({function.module, function.name});
+  if (found != entries_->function_ids.end()) return found->second;
+  const auto id = static_cast<FunctionId>(entries_->functions.size());
+  const Function& kept = entries_->functions.emplace_back(std::move(function));
+  entries_->function_ids.emplace(std::pair(kept.module, std::string_view(kept.name)), id);
   return id;
 }
 
 SourceId LocationTable::add_source(std::string_view path) {
-  if (const auto found = source_ids_.find(path); found != source_ids_.end()) return found->second;
-  const auto id = static_cast<SourceId>(sources_.size());
-  source_ids_.emplace(sources_.emplace_back(path), id);
+  if (const auto found = entries_->source_ids.find(path); found != entries_->source_ids.end())
+    return found->second;
+  const auto id = static_cast<SourceId>(entries_->sources.size());
+  entries_->source_ids.emplace(entries_->sources.emplace_back(path), id);
   return id;
 }
 
 LocationId LocationTable::add_location(ModuleId module, std::uint64_t offset) {
-  const auto [found, is_new] =
-      location_ids_.try_emplace({module, offset}, static_cast<LocationId>(locations_.size()));
-  if (is_new) locations_.push_back({module, offset});
+  const auto [found, is_new] = entries_->location_ids.try_emplace(
+      {module, offset}, static_cast<LocationId>(entries_->locations.size()));
+  if (is_new) entries_->locations.push_back({module, offset});
   return found->second;
 }
 
 LocationId LocationTable::append_location(Location location) {
-  locations_.push_back(std::move(location));
-  return static_cast<LocationId>(locations_.size() - 1);
+  entries_->locations.push_back(std::move(location));
+  return static_cast<LocationId>(entries_->locations.size() - 1);
 }
 
 // The name includes the offset only for a file. Other offsets mean nothing after the run, and

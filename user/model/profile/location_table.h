@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -49,6 +50,9 @@ struct Frame {
   SourceId source = kNoSource;
   // 0 if it is not known.
   std::uint32_t line = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang 14 takes the comparison with 0 for a pointer
+  auto operator<=>(const Frame&) const = default;
 };
 
 struct Location {
@@ -58,6 +62,9 @@ struct Location {
   // The innermost inlined function comes first, and the real function last. Never empty in a
   // profile.
   std::vector<Frame> frames;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang 14 takes the comparison with 0 for a pointer
+  auto operator<=>(const Location&) const = default;
 };
 
 // How much detail the symbolizer gives for each address, and where it searches.
@@ -76,14 +83,14 @@ struct SymbolizeOptions {
 class LocationTable {
  public:
   LocationTable() { add_source({}); }
-  // A copy's indexes would point into the original.
   LocationTable(const LocationTable&) = delete;
   LocationTable& operator=(const LocationTable&) = delete;
   LocationTable(LocationTable&&) = default;
   LocationTable& operator=(LocationTable&&) = default;
   ~LocationTable() = default;
 
-  LocationTable copy() const;
+  // Returns a second handle on the same entries. Entries are only ever added, so ids stay valid.
+  LocationTable share() const { return LocationTable(entries_); }
 
   // Always adds a new module, because the JIT code of different processes has the same name.
   ModuleId add_module(Module module);
@@ -95,33 +102,39 @@ class LocationTable {
   // Always adds a new location, which already has its frames.
   LocationId append_location(Location location);
   void set_frames(LocationId id, std::vector<Frame> frames) {
-    locations_[raw(id)].frames = std::move(frames);
+    entries_->locations[raw(id)].frames = std::move(frames);
   }
   // Returns the placeholder function for an address that has no symbol.
   FunctionId add_unsymbolized(ModuleId module, std::uint64_t offset);
 
-  Module& operator[](ModuleId id) { return modules_[raw(id)]; }
-  const Module& operator[](ModuleId id) const { return modules_[raw(id)]; }
-  const Function& operator[](FunctionId id) const { return functions_[raw(id)]; }
-  const Location& operator[](LocationId id) const { return locations_[raw(id)]; }
-  const std::string& operator[](SourceId id) const { return sources_[raw(id)]; }
+  Module& operator[](ModuleId id) { return entries_->modules[raw(id)]; }
+  const Module& operator[](ModuleId id) const { return entries_->modules[raw(id)]; }
+  const Function& operator[](FunctionId id) const { return entries_->functions[raw(id)]; }
+  const Location& operator[](LocationId id) const { return entries_->locations[raw(id)]; }
+  const std::string& operator[](SourceId id) const { return entries_->sources[raw(id)]; }
 
-  const std::vector<Module>& modules() const { return modules_; }
-  const std::deque<Function>& functions() const { return functions_; }
-  const std::vector<Location>& locations() const { return locations_; }
+  const std::vector<Module>& modules() const { return entries_->modules; }
+  const std::deque<Function>& functions() const { return entries_->functions; }
+  const std::vector<Location>& locations() const { return entries_->locations; }
 
   // Returns the function's name, followed by " (file.cpp:12)" if the frame has a line.
   std::string label_of(const Frame& frame) const;
 
  private:
-  std::vector<Module> modules_;
-  // The keys of the indexes below point into these two.
-  std::deque<Function> functions_;
-  std::deque<std::string> sources_;
-  std::vector<Location> locations_;
-  std::unordered_map<std::pair<ModuleId, std::string_view>, FunctionId, PairHash> function_ids_;
-  std::unordered_map<std::string_view, SourceId> source_ids_;
-  std::unordered_map<std::pair<ModuleId, std::uint64_t>, LocationId, PairHash> location_ids_;
+  struct Entries {
+    std::vector<Module> modules;
+    // The keys of the indexes below point into these two.
+    std::deque<Function> functions;
+    std::deque<std::string> sources;
+    std::vector<Location> locations;
+    std::unordered_map<std::pair<ModuleId, std::string_view>, FunctionId, PairHash> function_ids;
+    std::unordered_map<std::string_view, SourceId> source_ids;
+    std::unordered_map<std::pair<ModuleId, std::uint64_t>, LocationId, PairHash> location_ids;
+  };
+
+  explicit LocationTable(std::shared_ptr<Entries> entries) : entries_(std::move(entries)) {}
+
+  std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
 };
 
 }  // namespace perftally

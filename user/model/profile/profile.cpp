@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace perftally {
 
@@ -39,8 +40,7 @@ std::optional<StackId> StackTree::find(std::span<const LocationId> locations) co
 }
 
 void Profile::sort_cells() {
-  std::sort(cells.begin(), cells.end(),
-            [](const StackCell& a, const StackCell& b) { return a.key < b.key; });
+  std::ranges::sort(cells, {}, &StackCell::key);
   std::size_t kept = 0;
   for (const StackCell& cell : cells) {
     if (kept > 0 && cells[kept - 1].key == cell.key) {
@@ -51,6 +51,12 @@ void Profile::sort_cells() {
     }
   }
   cells.resize(kept);
+}
+
+void Profile::rekey(const std::function<CellKey(CellKey)>& new_key) {
+  for (StackCell& cell : cells) cell.key = new_key(cell.key);
+  sort_cells();
+  for (const auto& [key, old] : std::exchange(weights, {})) weights[new_key(key)] += old;
 }
 
 }  // namespace perftally

@@ -2,6 +2,7 @@
 // print it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -78,6 +79,8 @@ struct Profile {
 
   // Sorts the cells, and merges those with equal keys.
   void sort_cells();
+  // Changes the key of every cell and weight, and merges those whose keys become equal.
+  void rekey(const std::function<CellKey(CellKey)>& new_key);
 };
 
 }  // namespace perftally

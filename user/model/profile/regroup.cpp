@@ -65,15 +65,11 @@ class RowGroups {
 };
 
 std::shared_ptr<const Profile> move_cells(const Profile& profile, const RowGroups& groups) {
-  const auto moved = [&](CellKey key) {
-    key.row = groups.labels()[groups.of(key.row)].id;
-    return key;
-  };
-  auto result = std::make_shared<Profile>(
-      Profile{profile.code.copy(), profile.stacks, profile.cells, {}, profile.has_callers});
-  for (StackCell& cell : result->cells) cell.key = moved(cell.key);
-  for (const auto& [key, weights] : profile.weights) result->weights[moved(key)] += weights;
-  result->sort_cells();
+  auto result = std::make_shared<Profile>(Profile{
+      profile.code.share(), profile.stacks, profile.cells, profile.weights, profile.has_callers});
+  result->rekey([&](CellKey key) {
+    return CellKey{groups.labels()[groups.of(key.row)].id, key.stack, key.column};
+  });
   return result;
 }
 

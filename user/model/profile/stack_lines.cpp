@@ -42,7 +42,7 @@ class StackLineWriter {
     while (!cells.empty()) {
       const StackId stack = cells.front().key.stack;
       std::size_t size = 0;
-      std::fill(values_.begin(), values_.end(), 0);
+      std::ranges::fill(values_, 0);
       for (; size < cells.size() && cells[size].key.stack == stack; ++size) {
         const StackCell& cell = cells[size];
         const std::size_t index = event_of_[cell.key.column];
@@ -62,7 +62,7 @@ class StackLineWriter {
       const EventResult& event = report_.events[index];
       const std::uint64_t total =
           event.status == Status::kCounted ? extrapolated_count(event, event.total) : 0;
-      values_[index] = total - std::min(total, in_rows_[index]);
+      values_[index] = saturating_sub(total, in_rows_[index]);
     }
     add_remainder(std::nullopt, values_);
   }
@@ -70,8 +70,7 @@ class StackLineWriter {
  private:
   void add_remainder(std::optional<std::size_t> row,
                      std::span<const std::uint64_t> remainder) const {
-    if (std::any_of(remainder.begin(), remainder.end(),
-                    [](std::uint64_t value) { return value > 0; }))
+    if (std::ranges::any_of(remainder, [](std::uint64_t value) { return value > 0; }))
       visit_({.row = row, .values = remainder});
   }
 

@@ -28,13 +28,13 @@ bool is_thread_entry(std::string_view name) {
                                                       "runtime.goexit"};
   // Go's assembly functions end in .abi0.
   if (name.ends_with(".abi0")) name.remove_suffix(5);
-  return std::find(kEntries.begin(), kEntries.end(), name) != kEntries.end();
+  return std::ranges::find(kEntries, name) != kEntries.end();
 }
 
 bool is_c_library(const Module& module) {
   constexpr std::array<std::string_view, 4> kPrefixes{"libc.", "libc-", "libpthread", "ld-musl"};
-  return std::any_of(kPrefixes.begin(), kPrefixes.end(),
-                     [&](std::string_view prefix) { return module.name().starts_with(prefix); });
+  return std::ranges::any_of(
+      kPrefixes, [&](std::string_view prefix) { return module.name().starts_with(prefix); });
 }
 
 // Describes the outer end of a stack.
@@ -78,10 +78,9 @@ std::map<const Function*, const Function*> usual_roots(const Profile& profile,
   }
   std::map<const Function*, const Function*> usual;
   for (const auto& [innermost, by_root] : samples)
-    usual[innermost] =
-        std::max_element(by_root.begin(), by_root.end(), [](const auto& a, const auto& b) {
-          return a.second < b.second;
-        })->first;
+    usual[innermost] = std::ranges::max_element(by_root, [](const auto& a, const auto& b) {
+                         return a.second < b.second;
+                       })->first;
   return usual;
 }
 
@@ -120,8 +119,8 @@ std::optional<TruncatedStacks> find_truncated_stacks(const Profile& profile) {
 
   std::vector<std::pair<std::string_view, std::uint64_t>> ranked(truncated_in.begin(),
                                                                  truncated_in.end());
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(ranked,
+                           [](const auto& a, const auto& b) { return a.second > b.second; });
   TruncatedStacks found{
       static_cast<unsigned>(100 * static_cast<double>(truncated) / static_cast<double>(all))};
   for (const auto& [name, samples] : ranked)

@@ -17,7 +17,7 @@ struct TruncatedStacks {
   std::vector<std::string> binaries;
 };
 
-// Returns nothing unless many stacks look truncated.
+// Returns nothing unless a fifth of the user stacks do not reach the start of a thread.
 std::optional<TruncatedStacks> find_truncated_stacks(const Profile& profile);
 
 }  // namespace perftally

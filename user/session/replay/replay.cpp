@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "base/wide.h"
 #include "session/replay/file_keys.h"
 #include "session/sampling_validation.h"
 
@@ -108,10 +109,10 @@ void Replay::consume_sample(const Record& record, const SampleRecord& sample) {
   has_samples_ = true;
   if (record.time_ns == 0) return;
   if (!start_ns_) start_ns_ = record.time_ns;
-  elapsed_ns_ = std::max(elapsed_ns_, record.time_ns - std::min(record.time_ns, *start_ns_));
+  elapsed_ns_ = std::max(elapsed_ns_, saturating_sub(record.time_ns, *start_ns_));
   if (!request_.interval_ns || elapsed_ns_ < interval_end_ns_) return;
 
-  if (interval_end_ns_ > 0) end_interval(interval_end_ns_);
+  if (interval_end_ns_ > 0) request_.on_interval();
   const std::uint64_t step_ns = *request_.interval_ns;
   if (__builtin_add_overflow(elapsed_ns_ / step_ns * step_ns, step_ns, &interval_end_ns_))
     throw Malformed("its timestamp is out of range");
@@ -159,7 +160,7 @@ void Replay::consume_stat(const Record& record, const StatRecord& stat) {
 void Replay::end_stat_round(std::uint64_t time_ns) {
   // With --summary, perf writes one more round, whose time may equal the previous one.
   const bool advances = time_ns > elapsed_ns_;
-  if (advances && std::exchange(round_is_due_, false)) end_interval(elapsed_ns_);
+  if (advances && std::exchange(round_is_due_, false)) request_.on_interval();
   stats_->end_round();
   ++rounds_;
   if (!advances) return;
@@ -225,11 +226,10 @@ Snapshot Replay::totals(std::uint64_t elapsed_ns) {
   return snapshot;
 }
 
-void Replay::end_interval(std::uint64_t elapsed_ns) {
-  Snapshot snapshot = totals(elapsed_ns);
+Snapshot Replay::snapshot() {
+  Snapshot snapshot = totals(interval_end_ns_);
   snapshot.rows = ledger_->rows();
-  request_.on_interval(std::move(snapshot));
-  ledger_->forget_idle_rows();
+  return snapshot;
 }
 
 Snapshot Replay::run() {

@@ -1,5 +1,9 @@
 // Replays a perf.data file: feeds its records to the same aggregators that the `user` engine feeds
 // from its ring buffers. `report` and `check` use it.
+//
+// An event's total is the sum of its periods, so nothing is unattributed. Samples from a KVM guest
+// go to the thread of its virtual CPU, where perf script hides them. For an --off-cpu file, threads
+// and mappings are kept after their exit, so memory grows with their number.
 #pragma once
 
 #include "engine/stack_aggregator.h"
@@ -7,6 +11,7 @@
 #include "model/records/sample_times.h"
 #include "model/records/stat_aggregator.h"
 #include "perfdata/recording.h"
+#include "session/interval_stream.h"
 #include "session/replay/counter_owners.h"
 #include "session/replay/event_columns.h"
 
@@ -28,15 +33,15 @@ struct ReplayRequest {
   bool exec_keeps_row = false;
   std::size_t max_cells = kMaxCells;
 
-  // Receives the running totals at the end of each interval but the last.
-  std::function<void(Snapshot)> on_interval;
+  // Called at the end of each interval but the last. It reads the interval from an IntervalStream.
+  std::function<void()> on_interval;
   // Receives each record just after it is aggregated, with its raw bytes if the kernel wrote it.
   std::function<void(const Record&, const SampleAggregator::Outcome&, Bytes)> on_record;
   // May change how the samples of an event are interpreted. Its argument names the event by column.
   std::function<void(SampleAggregator::Source&)> adjust_source;
 };
 
-class Replay {
+class Replay : public SnapshotSource {
  public:
   // `recording` must outlive this.
   Replay(Recording& recording, ReplayRequest request, Messages messages);
@@ -46,6 +51,10 @@ class Replay {
   Snapshot run();
   // Describes the run as far as the file has been read.
   RunInfo info() const;
+
+  // Call these two only from `on_interval`.
+  Snapshot snapshot() override;
+  void forget_idle_rows(std::span<const RowId> kept) override { ledger_->forget_idle_rows(kept); }
 
  private:
   void begin();
@@ -57,7 +66,6 @@ class Replay {
   void add_times(const Record& record, const SampleAggregator::Outcome& outcome);
   void consume_stat(const Record& record, const StatRecord& stat);
   void end_stat_round(std::uint64_t time_ns);
-  void end_interval(std::uint64_t elapsed_ns);
   Snapshot totals(std::uint64_t elapsed_ns);
   EventInfo describe(std::size_t index) const;
   void warn_of_losses() const;
