@@ -18,10 +18,10 @@ struct Fix {
 
 struct Check {
   // kUnknown means that another failed check keeps this one from being run.
-  enum class Status { kOk, kLimited, kMissing, kUnknown };
+  enum Status { kOk, kLimited, kMissing, kUnknown };
 
   std::string name;
-  Status status = Status::kOk;
+  Status status = kOk;
   std::string finding;
   Fix fix;
 };

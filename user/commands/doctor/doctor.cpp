@@ -11,7 +11,7 @@
 #include "cli/output/destinations.h"
 #include "commands/doctor/doctor_checks.h"
 #include "commands/doctor/machine.h"
-#include "commands/doctor/print_machine.h"
+#include "commands/doctor/print_diagnosis.h"
 #include "host/cpus.h"
 
 namespace perftally {
@@ -44,7 +44,7 @@ class DoctorCommand : public Subcommand {
     }
     destinations.write_and_close([&](std::size_t index, const Sink& sink) {
       const bool as_json = choices_.formats[destinations.output(index).format] == "json";
-      (as_json ? write_machine_json : write_machine_table)(machine, diagnosis, sink);
+      (as_json ? write_doctor_json : write_doctor_table)(machine, diagnosis, sink);
     });
     return 0;
   }

@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 #include <linux/magic.h>
-#include <sys/resource.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/resource_limits.h"
 #include "base/strings.h"
 #include "commands/doctor/engine_probe.h"
 #include "commands/doctor/pmu_checks.h"
@@ -22,17 +21,6 @@
 
 namespace perftally {
 namespace {
-
-constexpr auto kCheckOk = Check::Status::kOk;
-constexpr auto kCheckLimited = Check::Status::kLimited;
-constexpr auto kCheckMissing = Check::Status::kMissing;
-constexpr auto kCheckUnknown = Check::Status::kUnknown;
-
-rlim_t read_hard_limit(int resource) {
-  rlimit limit{};
-  getrlimit(resource, &limit);
-  return limit.rlim_max;
-}
 
 // Turns the results of the probes into checks, and finds a fix for each one that failed.
 class DoctorChecks {
@@ -89,20 +77,20 @@ class DoctorChecks {
     if (probes_.privileges.paranoid && probes_.privileges.perf_call == SyscallAccess::kAllowed &&
         (failure || access == PerfAccess::kUserMode))
       finding += fmt::format(" (perf_event_paranoid is {})", *probes_.privileges.paranoid);
-    if (!failure) return {name, kCheckOk, finding};
-    return {name, kCheckMissing, finding, fixes.for_perf(access)};
+    if (!failure) return {name, Check::kOk, finding};
+    return {name, Check::kMissing, finding, fixes.for_perf(access)};
   }
 
   Check symbols_check(const FixFinder& fixes) const {
     const std::string name = "kernel_symbols";
-    if (probes_.sees_symbols) return {name, kCheckOk, "/proc/kallsyms gives kernel symbols"};
+    if (probes_.sees_symbols) return {name, Check::kOk, "/proc/kallsyms gives kernel symbols"};
     if (!open_regular("/proc/kallsyms"))
       return {
           name,
-          kCheckMissing,
+          Check::kMissing,
           "cannot read /proc/kallsyms",
           {.advice = "it needs a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
-    return {name, kCheckMissing,
+    return {name, Check::kMissing,
             fmt::format("/proc/kallsyms shows no addresses (kptr_restrict is {})",
                         probes_.privileges.kptr_restrict.value_or(0)),
             fixes.for_kernel_symbols()};
@@ -111,37 +99,38 @@ class DoctorChecks {
   Check tracepoints_check(const FixFinder& fixes) const {
     const std::string name = "tracefs";
     const std::optional<Error>& failure = probes_.tracefs_failure;
-    if (!failure) return {name, kCheckOk, "tracepoints can be looked up by name"};
+    if (!failure) return {name, Check::kOk, "tracepoints can be looked up by name"};
     struct statfs mount {};
     if (statfs("/sys/kernel/tracing", &mount) != 0)
       return {name,
-              kCheckMissing,
+              Check::kMissing,
               failure->what(),
               {.advice = "boot a kernel that was built with CONFIG_EVENT_TRACING"}};
-    return {name, kCheckMissing, failure->what(), fixes.for_tracefs(mount.f_type == TRACEFS_MAGIC)};
+    return {name, Check::kMissing, failure->what(),
+            fixes.for_tracefs(mount.f_type == TRACEFS_MAGIC)};
   }
 
   Check btf_check() const {
     const std::string name = "kernel_btf";
     if (!probes_.btf_failure)
-      return {name, kCheckOk, fmt::format("{} can be read", kKernelBtfPath)};
+      return {name, Check::kOk, fmt::format("{} can be read", kKernelBtfPath)};
     return {name,
-            kCheckMissing,
+            Check::kMissing,
             probes_.btf_failure->what(),
             {.advice = "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF"}};
   }
 
   Check bpf_check(const FixFinder& fixes) const {
     const std::string name = "bpf";
-    if (!probes_.bpf_failure) return {name, kCheckOk, "the BPF programs load and attach"};
-    if (probes_.btf_failure) return {name, kCheckUnknown, "needs kernel_btf"};
+    if (!probes_.bpf_failure) return {name, Check::kOk, "the BPF programs load and attach"};
+    if (probes_.btf_failure) return {name, Check::kUnknown, "needs kernel_btf"};
     if (probes_.privileges.bpf_call != SyscallAccess::kAllowed || probes_.privileges.locked_down ||
         probes_.bpf_failure->hint() == kBpfPrivilegesHint)
-      return {name, kCheckMissing, probes_.bpf_failure->what(), fixes.for_bpf()};
+      return {name, Check::kMissing, probes_.bpf_failure->what(), fixes.for_bpf()};
     if (available_fds() < TallyProgram::kDescriptors)
-      return {name, kCheckUnknown, "needs descriptors"};
+      return {name, Check::kUnknown, "needs descriptors"};
     return {name,
-            kCheckMissing,
+            Check::kMissing,
             probes_.bpf_failure->what(),
             {.advice = "it needs Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
                        "true` shows the kernel's reason"}};
@@ -150,41 +139,41 @@ class DoctorChecks {
   Check inheritance_check() const {
     const std::string name = "inherited_groups";
     const char* instead = "; `auto` takes the percpu engine instead, which is as exact";
-    if (!probes_.allowed) return {name, kCheckUnknown, "needs perf_events"};
+    if (!probes_.allowed) return {name, Check::kUnknown, "needs perf_events"};
     if (!can_inherit_sample_read())
       return {name,
-              kCheckMissing,
+              Check::kMissing,
               "the samples of an inherited group cannot read its members",
               {.advice = fmt::format("it needs Linux 6.12{}", instead)}};
     if (probes_.exit_tracepoint_sees_events == false)
       return {name,
-              kCheckLimited,
+              Check::kLimited,
               "a thread's events are gone before BPF can read them at its exit",
               {.advice = fmt::format("it needs a newer kernel{}", instead)}};
-    return {name, kCheckOk, "the samples of an inherited group read its members"};
+    return {name, Check::kOk, "the samples of an inherited group read its members"};
   }
 
   Check serve_check(const FixFinder& fixes) const {
     const EngineProbe probe = probe_serve(probes_.privileges);
-    if (!probe.engine.empty()) return {"serve", kCheckOk, "it can count by cgroup"};
-    if (probe.out_of_fds) return {"serve", kCheckUnknown, "needs descriptors"};
+    if (!probe.engine.empty()) return {"serve", Check::kOk, "it can count by cgroup"};
+    if (probe.out_of_fds) return {"serve", Check::kUnknown, "needs descriptors"};
     // The fix for BPF also grants CAP_PERFMON, which is enough up to perf_event_paranoid=2.
     const bool lacks_cpus = probes_.allowed != PerfAccess::kWholeCpus;
     if (lacks_cpus && (!probes_.bpf_failure || !probes_.allowed))
-      return {"serve", kCheckMissing, probe.error, fixes.for_perf(PerfAccess::kWholeCpus)};
+      return {"serve", Check::kMissing, probe.error, fixes.for_perf(PerfAccess::kWholeCpus)};
     const Check bpf = bpf_check(fixes);
-    if (bpf.status == kCheckMissing) return {"serve", kCheckMissing, probe.error, bpf.fix};
-    return {"serve", kCheckUnknown, probes_.bpf_failure ? bpf.finding : probe.error};
+    if (bpf.status == Check::kMissing) return {"serve", Check::kMissing, probe.error, bpf.fix};
+    return {"serve", Check::kUnknown, probes_.bpf_failure ? bpf.finding : probe.error};
   }
 
   // The kernel lowers this sysctl by itself when handling samples takes too long.
   static Check rate_check(const FixFinder& fixes) {
     const std::string name = "sample_rate";
     const auto max_rate = max_sample_rate();
-    if (!max_rate) return {name, kCheckUnknown, "cannot read kernel.perf_event_max_sample_rate"};
+    if (!max_rate) return {name, Check::kUnknown, "cannot read kernel.perf_event_max_sample_rate"};
     const std::string finding = fmt::format("up to {} Hz", grouped(*max_rate));
-    if (*max_rate >= kDefaultFrequency) return {name, kCheckOk, finding};
-    return {name, kCheckLimited,
+    if (*max_rate >= kDefaultFrequency) return {name, Check::kOk, finding};
+    return {name, Check::kLimited,
             fmt::format("{}, below the default of {}", finding, kDefaultFrequency),
             fixes.by_sysctl("kernel.perf_event_max_sample_rate=100000")};
   }
@@ -192,42 +181,41 @@ class DoctorChecks {
   Check descriptors_check(const std::vector<EngineProbe>& engine_probes,
                           const FixFinder& fixes) const {
     const std::string name = "descriptors";
-    const std::string limit = "the hard limit is " + grouped(read_hard_limit(RLIMIT_NOFILE));
-    const auto refused = std::find_if(engine_probes.begin(), engine_probes.end(),
-                                      [](const EngineProbe& one) { return one.out_of_fds; });
-    if (refused == engine_probes.end()) return {name, kCheckOk, limit};
-    return {name, kCheckLimited, fmt::format("{}, too low for `{}`", limit, refused->request),
+    const std::string limit = "the hard limit is " + grouped(hard_limit(RLIMIT_NOFILE));
+    const auto refused = std::ranges::find_if(engine_probes, &EngineProbe::out_of_fds);
+    if (refused == engine_probes.end()) return {name, Check::kOk, limit};
+    return {name, Check::kLimited, fmt::format("{}, too low for `{}`", limit, refused->request),
             fixes.for_descriptors(std::max<std::size_t>(65536, 64 * probes_.cpus.size()))};
   }
 
   Check rings_check(const FixFinder& fixes) const {
     const std::string name = "locked_memory";
-    if (!probes_.allowed) return {name, kCheckUnknown, "needs perf_events"};
+    if (!probes_.allowed) return {name, Check::kUnknown, "needs perf_events"};
     if (probes_.ring_failure && available_fds() < 2 * probes_.cpus.size())
-      return {name, kCheckUnknown, "needs descriptors"};
+      return {name, Check::kUnknown, "needs descriptors"};
     const std::string size =
         fmt::format("each CPU's perf ring buffer gets {} KiB", grouped(probes_.ring_size / 1024));
-    if (rings_have_full_size()) return {name, kCheckOk, size};
+    if (rings_have_full_size()) return {name, Check::kOk, size};
 
     const std::size_t wanted = SampleRings::wanted_size(probes_.cpus.size());
     const std::size_t per_cpu =
         wanted + SampleRings::wanted_size(probes_.cpus.size(), SampleRings::Use::kMappings) +
-        2 * static_cast<std::size_t>(getpagesize());
-    return {name, probes_.ring_failure ? kCheckMissing : kCheckLimited,
+        2 * page_size();
+    return {name, probes_.ring_failure ? Check::kMissing : Check::kLimited,
             probes_.ring_failure
                 ? probes_.ring_failure->what()
                 : fmt::format("{} of {}, and so overflows sooner", size, grouped(wanted / 1024)),
-            fixes.for_locked_memory(per_cpu, probes_.cpus.size(), read_hard_limit(RLIMIT_MEMLOCK))};
+            fixes.for_locked_memory(per_cpu, probes_.cpus.size(), hard_limit(RLIMIT_MEMLOCK))};
   }
 
   Check processes_check() const {
     const std::string name = "pid_namespace";
     if (const std::optional<Error>& failure = probes_.proc_failure)
-      return {name, kCheckMissing, failure->what(), {.advice = failure->hint()}};
+      return {name, Check::kMissing, failure->what(), {.advice = failure->hint()}};
     if (in_root_pid_namespace())
-      return {name, kCheckOk, "every task of the machine has a pid here"};
+      return {name, Check::kOk, "every task of the machine has a pid here"};
     return {name,
-            kCheckLimited,
+            Check::kLimited,
             "tasks outside this pid namespace are counted, but have no pid",
             {.advice = "run in the host's pid namespace, as with `docker run --pid=host`"}};
   }
@@ -239,7 +227,7 @@ class DoctorChecks {
     if (probes_.privileges.in_user_namespace) signs.emplace_back("a user namespace");
     if (probes_.privileges.has_seccomp_filter) signs.emplace_back("a seccomp filter");
     if (probes_.privileges.locked_down) signs.emplace_back("kernel lockdown");
-    Check check{"sandbox", kCheckOk, join(signs, ", ")};
+    Check check{"sandbox", Check::kOk, join(signs, ", ")};
     if (signs.empty()) check.finding = "no container, user namespace, seccomp filter or lockdown";
 
     const auto stops = [](SyscallAccess syscall_access) {
@@ -250,7 +238,7 @@ class DoctorChecks {
     else if (stops(probes_.privileges.bpf_call) || probes_.privileges.in_user_namespace ||
              probes_.privileges.locked_down)
       check.fix = fixes.for_bpf();
-    if (!check.fix.advice.empty()) check.status = kCheckLimited;
+    if (!check.fix.advice.empty()) check.status = Check::kLimited;
     return check;
   }
 

@@ -15,7 +15,7 @@ std::string shell_word(const std::string& text) {
     return std::isalnum(letter) != 0 ||
            std::string_view("/._-+").find(static_cast<char>(letter)) != std::string_view::npos;
   };
-  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
+  if (std::ranges::all_of(text, is_plain)) return text;
   std::string quoted = "'";
   for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
   return quoted + "'";
@@ -72,8 +72,7 @@ Fix FixFinder::by_capabilities(const Capabilities& needed) const {
   const std::string names = capability_list(needed, " and ");
   if (privileges_.in_user_namespace)
     return {.advice = fmt::format("run outside this user namespace, with {}", names)};
-  if (std::all_of(needed.begin(), needed.end(),
-                  [&](auto one) { return privileges_.root_has(one); }))
+  if (std::ranges::all_of(needed, [&](auto one) { return privileges_.root_has(one); }))
     return {.advice = fmt::format(
                 "run as root, or with {}; a file's capabilities would be ignored here", names)};
   std::vector<std::string> options;

@@ -1,5 +1,8 @@
 // Finds the command or advice that would give this caller a missing permission or feature. It makes
 // no system call, so tests can describe any caller.
+//
+// A sysctl lasts until the next boot. File capabilities last until the file is replaced, and do not
+// pass to the commands that perftally launches.
 #pragma once
 
 #include <cstdint>

@@ -56,13 +56,13 @@ Fix no_hardware_fix(const Privileges& privileges, std::string_view advice_in_vm)
 
 Check check_core_pmu(const Privileges& privileges) {
   constexpr std::size_t kMaxCounters = 64;
-  Check check{"hardware_pmu", Check::Status::kMissing};
+  Check check{"hardware_pmu", Check::kMissing};
   try {
     const Event event = validated_event("cycles:u", false);
     std::size_t counters = 0;
     while (counters < kMaxCounters && runs_at_once(event, counters + 1)) ++counters;
     if (counters > 0)
-      return {check.name, Check::Status::kOk,
+      return {check.name, Check::kOk,
               fmt::format("cycles count, on up to {} at once", count_of(counters, "counter"))};
     check.finding = "cycles can be opened, but count nothing";
   } catch (const Error& error) {
@@ -76,10 +76,10 @@ Check check_core_pmu(const Privileges& privileges) {
 }
 
 Check check_precision(const Privileges& privileges) {
-  Check check{"precise_sampling", Check::Status::kMissing, "the PMU takes no :p modifier"};
+  Check check{"precise_sampling", Check::kMissing, "the PMU takes no :p modifier"};
   try {
     if (const unsigned level = validated_event("cycles:P", true).modifiers.precise; level > 0)
-      return {check.name, Check::Status::kOk, "cycles sample up to :" + std::string(level, 'p')};
+      return {check.name, Check::kOk, "cycles sample up to :" + std::string(level, 'p')};
   } catch (const Error& error) {
     check.finding = error.what();
   }
@@ -88,14 +88,13 @@ Check check_precision(const Privileges& privileges) {
 }
 
 Check check_load_sampling(bool whole_cpus, const Privileges& privileges) {
-  Check check{"memory_sampling", Check::Status::kMissing, "no PMU here samples loads"};
+  Check check{"memory_sampling", Check::kMissing, "no PMU here samples loads"};
   try {
     const std::vector<Pmu> pmus = Pmu::all(kRealSysfs);
-    if (loads_by_ibs(pmus) && !whole_cpus)
-      return {check.name, Check::Status::kUnknown, "needs whole_cpus"};
+    if (loads_by_ibs(pmus) && !whole_cpus) return {check.name, Check::kUnknown, "needs whole_cpus"};
     if (can_sample_loads(pmus)) {
       validated_event(std::string(kMemLoads), true);
-      return {check.name, Check::Status::kOk, "mem-loads can be sampled"};
+      return {check.name, Check::kOk, "mem-loads can be sampled"};
     }
   } catch (const Error& error) {
     check.finding = error.what();
@@ -129,15 +128,15 @@ bool can_count(const std::string& event) {
 }
 
 Check check_uncore(bool whole_cpus, const Privileges& privileges, std::string& example) {
-  Check check{"uncore", Check::Status::kMissing, "the kernel has no uncore PMU here",
+  Check check{"uncore", Check::kMissing, "the kernel has no uncore PMU here",
               no_hardware_fix(privileges, "and hosts keep their uncore PMUs to themselves")};
   const auto families = uncore_candidates();
   if (families.empty()) return check;
-  if (!whole_cpus) return {check.name, Check::Status::kUnknown, "needs whole_cpus"};
+  if (!whole_cpus) return {check.name, Check::kUnknown, "needs whole_cpus"};
 
   std::vector<std::string> closed;
   for (const auto& [family, events] : families) {
-    const auto open = std::find_if(events.begin(), events.end(), can_count);
+    const auto open = std::ranges::find_if(events, can_count);
     if (open == events.end())
       closed.push_back(family);
     else if (example.empty())
@@ -145,20 +144,20 @@ Check check_uncore(bool whole_cpus, const Privileges& privileges, std::string& e
   }
   if (closed.empty())
     return {
-        check.name, Check::Status::kOk,
+        check.name, Check::kOk,
         fmt::format("events open on {}", count_of(families.size(), "kind of PMU", "kinds of PMU"))};
   return {check.name,
-          example.empty() ? Check::Status::kMissing : Check::Status::kLimited,
+          example.empty() ? Check::kMissing : Check::kLimited,
           "no event that was tried opens on " + join(closed, ", "),
           {.advice = "`perftally stat -a -e PMU/TERMS/` gives the kernel's reason for an event"}};
 }
 
 Check check_watchdog(bool has_pmu, const FixFinder& fixes) {
   const std::string name = "nmi_watchdog";
-  if (read_kernel_sysctl(name).value_or(0) == 0) return {name, Check::Status::kOk, "it is off"};
+  if (read_kernel_sysctl(name).value_or(0) == 0) return {name, Check::kOk, "it is off"};
   if (!has_pmu)
-    return {name, Check::Status::kOk, "it is on, but there is no hardware counter for it to hold"};
-  Check check{name, Check::Status::kLimited, "it is on, and may hold a counter on each CPU",
+    return {name, Check::kOk, "it is on, but there is no hardware counter for it to hold"};
+  Check check{name, Check::kLimited, "it is on, and may hold a counter on each CPU",
               fixes.by_sysctl("kernel.nmi_watchdog=0")};
   if (check.fix.advice.empty()) check.fix.advice = "hard lockups then go unreported";
   return check;
@@ -172,18 +171,18 @@ PmuChecks check_pmus(std::optional<PerfAccess> allowed, const Privileges& privil
   if (!allowed) {
     for (const char* name :
          {"hardware_pmu", "precise_sampling", "memory_sampling", "uncore", "nmi_watchdog"})
-      result.checks.push_back({name, Check::Status::kUnknown, "needs perf_events"});
+      result.checks.push_back({name, Check::kUnknown, "needs perf_events"});
     return result;
   }
   const bool whole_cpus = allowed == PerfAccess::kWholeCpus;
   const Check core = check_core_pmu(privileges);
-  const bool has_pmu = core.status == Check::Status::kOk;
-  result.checks = {
-      core,
-      has_pmu ? check_precision(privileges)
-              : Check{"precise_sampling", Check::Status::kUnknown, "needs hardware_pmu"},
-      check_load_sampling(whole_cpus, privileges),
-      check_uncore(whole_cpus, privileges, result.uncore_event), check_watchdog(has_pmu, fixes)};
+  const bool has_pmu = core.status == Check::kOk;
+  result.checks = {core,
+                   has_pmu ? check_precision(privileges)
+                           : Check{"precise_sampling", Check::kUnknown, "needs hardware_pmu"},
+                   check_load_sampling(whole_cpus, privileges),
+                   check_uncore(whole_cpus, privileges, result.uncore_event),
+                   check_watchdog(has_pmu, fixes)};
   return result;
 }
 

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "base/strings.h"
 #include "formats/escape.h"
+#include "formats/json_writer.h"
+#include "formats/key_fields.h"
 #include "formats/table/grid.h"
 
 namespace perftally {
@@ -65,7 +68,7 @@ std::vector<FixCommand> merge_fixes(const std::vector<Check>& checks) {
     const std::string& advice = check.fix.advice;
     if (commands.empty() && advice.empty()) continue;
     for (const std::string& command : commands.empty() ? std::vector<std::string>(1) : commands) {
-      auto entry = std::find_if(entries.begin(), entries.end(), [&](const FixCommand& one) {
+      auto entry = std::ranges::find_if(entries, [&](const FixCommand& one) {
         return one.command == command && (!command.empty() || one.advice == advice);
       });
       if (entry == entries.end()) entry = entries.insert(entry, {command});
@@ -95,26 +98,6 @@ void write_fixes(const std::vector<Check>& checks, const Sink& sink) {
   }
 }
 
-std::string check_json(const Check& check) {
-  std::string text =
-      fmt::format(R"({{"name": {}, "status": "{}", "finding": {})", json_string(check.name),
-                  check_status_name(check.status), json_string(check.finding));
-  if (check.fix != Fix{}) text += R"(, "commands": )" + json_array(check.fix.commands);
-  if (!check.fix.advice.empty()) text += R"(, "advice": )" + json_string(check.fix.advice);
-  return text + "}";
-}
-
-std::string engine_probe_json(const EngineProbe& one) {
-  if (one.engine.empty())
-    return fmt::format(R"({{"request": {}, "error": {}}})", json_string(one.request),
-                       json_string(one.error));
-  return fmt::format(R"({{"request": {}, "engine": {}, "reasons": {}, "warnings": {}}})",
-                     json_string(one.request), json_string(one.engine), json_array(one.reasons),
-                     json_array(one.warnings));
-}
-
-}  // namespace
-
 void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink) {
   sink(fmt::format(
       "Linux {}, as uid {}{}\n\n", printable(diagnosis.kernel_release), diagnosis.uid,
@@ -127,17 +110,109 @@ void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink) {
   write_fixes(diagnosis.checks, sink);
 }
 
-void write_diagnosis_fields(const Diagnosis& diagnosis, const Sink& sink) {
-  std::vector<std::string> checks;
-  for (const Check& check : diagnosis.checks) checks.push_back("\n  " + check_json(check));
-  std::vector<std::string> engines;
-  for (const EngineProbe& one : diagnosis.engine_probes)
-    engines.push_back("\n  " + engine_probe_json(one));
-  sink(fmt::format(",\n \"kernel\": {}, \"uid\": {}, \"capabilities\": {}",
-                   json_string(diagnosis.kernel_release), diagnosis.uid,
-                   json_array(diagnosis.capabilities)));
-  sink(fmt::format(",\n \"checks\": [{}],\n \"engines\": [{}]", join(checks, ","),
-                   join(engines, ",")));
+void write_dies(const Topology& topology, const Sink& sink) {
+  struct Members {
+    std::set<Core> cores;
+    std::set<Node> nodes;
+    CpuList cpus;
+  };
+  std::map<CpuLocation, Members> dies;
+  for (const auto& [cpu, cpu_location] : topology.locations()) {
+    Members& die = dies[cpu_location.restricted_to({.die = true})];
+    die.cores.insert(cpu_location.core);
+    die.nodes.insert(cpu_location.node);
+    die.cpus.push_back(cpu);
+  }
+  const auto lines = [&](const EmitLine& emit) {
+    emit({.cells = {"DIE", "CORES", "NODES", "CPUS"}});
+    for (const auto& [cpu_location, die] : dies) {
+      std::vector<std::string> nodes;
+      for (const Node node : die.nodes) nodes.push_back(std::to_string(raw(node)));
+      emit({.cells = {location_name(cpu_location), std::to_string(die.cores.size()),
+                      join(nodes, ","), format_cpu_list(die.cpus)}});
+    }
+  };
+  write_grid({.columns = {Align::kLeft, Align::kRight, Align::kLeft, Align::kLeft}, .lines = lines},
+             sink);
+}
+
+void write_pmus(const std::vector<PmuFamily>& pmus, const Sink& sink) {
+  const auto lines = [&](const EmitLine& emit) {
+    emit({.cells = {"PMU", "KIND", "INSTANCES", "CPUS"}});
+    for (const PmuFamily& pmu : pmus)
+      emit({.cells = {printable(pmu.name), pmu.is_core ? "core" : "uncore",
+                      std::to_string(pmu.instances), format_cpu_list(pmu.cpus)}});
+  };
+  write_grid({.columns = {Align::kLeft, Align::kLeft, Align::kRight, Align::kLeft}, .lines = lines},
+             sink);
+}
+
+void write_diagnosis_members(JsonWriter& json, const Diagnosis& diagnosis) {
+  json.new_line().member("kernel", diagnosis.kernel_release).member("uid", diagnosis.uid);
+  json.member("capabilities", diagnosis.capabilities);
+  json.object_lines("checks", diagnosis.checks, [&](const Check& check) {
+    json.member("name", check.name).member("status", check_status_name(check.status));
+    json.member("finding", check.finding);
+    json.member_if(check.fix != Fix{}, "commands", check.fix.commands);
+    json.member_if(!check.fix.advice.empty(), "advice", check.fix.advice);
+  });
+  json.object_lines("engines", diagnosis.engine_probes, [&](const EngineProbe& probe) {
+    json.member("request", probe.request);
+    if (probe.engine.empty())
+      json.member("error", probe.error);
+    else
+      json.member("engine", probe.engine)
+          .member("reasons", probe.reasons)
+          .member("warnings", probe.warnings);
+  });
+}
+
+}  // namespace
+
+void write_doctor_table(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
+                        const Sink& sink) {
+  if (diagnosis)
+    write_diagnosis_table(*diagnosis, sink);
+  else
+    sink("SYSFS_PATH names another machine's sysfs, so nothing was tried.\n\n");
+  const Topology& topology = machine.topology;
+  sink(fmt::format("Online: {}, {}, {}, {}, {}\n",
+                   count_of(topology.count({.socket = true}), "socket"),
+                   count_of(topology.count({.die = true}), "die"),
+                   count_of(topology.count({.core = true}), "core"),
+                   count_of(topology.locations().size(), "CPU"),
+                   count_of(topology.count({.node = true}), "memory node")));
+  if (!topology.locations().empty()) {
+    sink("\n");
+    write_dies(topology, sink);
+  }
+  sink("\n");
+  if (machine.pmus.empty()) return sink("There is no core or uncore PMU.\n");
+  write_pmus(machine.pmus, sink);
+}
+
+void write_doctor_json(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
+                       const Sink& sink) {
+  const Topology& topology = machine.topology;
+  JsonWriter json(sink);
+  json.object([&] {
+    json.member("schema", 1).key("topology").object([&] {
+      json.member("cpus", topology.locations().size())
+          .member("cores", topology.count({.core = true}));
+      json.member("dies", topology.count({.die = true}));
+      json.member("sockets", topology.count({.socket = true}));
+    });
+    json.object_lines("places", topology.locations(), [&](const auto& entry) {
+      const auto& [cpu, location] = entry;
+      json.member("cpu", cpu).member("socket", location.socket).member("die", location.die);
+      json.member("core", location.core).member("node", location.node);
+    });
+    json.object_lines("pmus", machine.pmus, [&](const PmuFamily& pmu) {
+      json.member("name", pmu.name).member("kind", pmu.is_core ? "core" : "uncore");
+      json.member("boxes", pmu.instances).member("cpus", pmu.cpus);
+    });
+    if (diagnosis) write_diagnosis_members(json, *diagnosis);
+  });
 }
 
 }  // namespace perftally

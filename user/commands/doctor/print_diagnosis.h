@@ -1,13 +1,18 @@
-// Prints the checks of `doctor`, their fixes, and the engine that each common request would get.
+// Prints the output of `doctor`: the diagnosis, and the machine's topology and PMUs.
 #pragma once
 
+#include <optional>
+
 #include "commands/doctor/diagnosis.h"
+#include "commands/doctor/machine.h"
 #include "formats/writer.h"
 
 namespace perftally {
 
-void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink);
-// Writes members of a JSON object, each preceded by a comma.
-void write_diagnosis_fields(const Diagnosis& diagnosis, const Sink& sink);
+// `diagnosis` is empty if SYSFS_PATH names a copy of another machine's sysfs.
+void write_doctor_table(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
+                        const Sink& sink);
+void write_doctor_json(const Machine& machine, const std::optional<Diagnosis>& diagnosis,
+                       const Sink& sink);
 
 }  // namespace perftally
