@@ -66,19 +66,19 @@ TEST_F(Unprivileged, ARefusalNamesTheCapabilityOrTheSysctl) {
       {{"stat", "-p", std::to_string(getpid())}, "another user's task"},
       {{"record", "--engine", "percpu"}, "CAP_BPF and CAP_PERFMON"},
       {{"record", "--engine", "inherit"}, "CAP_BPF and CAP_PERFMON"}};
-  for (const auto& [words, remedy] : cases) {
+  for (const auto& [words, fix] : cases) {
     const Outcome outcome = as_nobody(words + Words{"true"});
-    EXPECT_EQ(outcome.status, 125) << remedy;
-    EXPECT_TRUE(contains(outcome.err, remedy));
+    EXPECT_EQ(outcome.status, 125) << fix;
+    EXPECT_TRUE(contains(outcome.err, fix));
   }
 }
 
 TEST_F(Unprivileged, AnAssertionDoesNotPassOnTheUserModePartAlone) {
-  const Words gate{"stat", "--quiet", "-M", "twice=2*faults", "--assert", "twice < 5000"};
-  const Outcome outcome = as_nobody(gate + Words{"true"});
+  const Words assertion{"stat", "--quiet", "-M", "twice=2*faults", "--assert", "twice < 5000"};
+  const Outcome outcome = as_nobody(assertion + Words{"true"});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(contains(outcome.err, "faults in user mode only"));
-  EXPECT_EQ(as_nobody(gate + Words{"--all-user", "true"}).status, 0);
+  EXPECT_EQ(as_nobody(assertion + Words{"--all-user", "true"}).status, 0);
   EXPECT_TRUE(contains(as_nobody({"stat", "-M", "f=faults", "--metric-only", "true"}).err,
                        "user mode only"));
 }

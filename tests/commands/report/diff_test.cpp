@@ -11,8 +11,9 @@ namespace {
 class Differences : public KernelTest {
  protected:
   // Runs a copy of one of two similar programs under that name, and saves its profile.
-  std::string saved_run(const std::string& twin, const std::string& name, const char* pages) const {
-    std::filesystem::copy(profiled(twin), folder_ / name);
+  std::string saved_run(const std::string& program, const std::string& name,
+                        const char* pages) const {
+    std::filesystem::copy(profiled(program), folder_ / name);
     let_files_age();
     std::string path = folder_ / (name + ".pprof");
     const Outcome outcome = run(

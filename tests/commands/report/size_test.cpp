@@ -63,12 +63,12 @@ TEST(ReportMemory, DoesNotGrowInAFileWithoutRoundsWhichIsStillOrderedExactly) {
 TEST(ReportMemory, DoesNotGrowWithExitedThreadsThatHaveNoRows) {
   const auto peak_with = [](std::uint64_t threads) {
     PerfFile file = ticks_file({}, kPlainSample);
-    for (std::uint64_t born = 1; born <= threads; ++born) {
-      const RecordOrigin at{7, 7 + static_cast<int>(born), born * 10'000'000};
+    for (std::uint64_t number = 1; number <= threads; ++number) {
+      const RecordOrigin at{7, 7 + static_cast<int>(number), number * 10'000'000};
       file.fork(at, 7, 7);
       file.sample({at});
       file.exit(at);
-      if (born % 1000 == 0) file.finish_round();
+      if (number % 1000 == 0) file.finish_round();
     }
     return peak_kb(file, threads, {"--by", "comm"});
   };

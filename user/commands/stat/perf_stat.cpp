@@ -152,10 +152,11 @@ class PerfStatWriter {
         return result_.tally(event, row).empty();
       });
 
-    for (const bool unasked : {true, false})
+    for (const bool automatic : {true, false})
       for (std::size_t at = 0; at < metrics_.all().size(); ++at)
-        if (const Metrics::Metric& metric = metrics_.all()[at];
-            metric.is_shown && metric.is_automatic == unasked && metric.event.value_or(0) == index)
+        if (const Metrics::Metric& metric = metrics_.all()[at]; metric.is_shown &&
+                                                                metric.is_automatic == automatic &&
+                                                                metric.event.value_or(0) == index)
           column.metrics.push_back(at);
 
     const auto& builtin = builtin_metrics();
