@@ -21,11 +21,8 @@ Words bearer(const std::string& secret) {
 }
 
 Reply curl(const Words& launcher, const std::string& url, const Words& options = {}) {
-  const std::string text =
-      run(launcher + Words{"curl", "-q", "-sgi", "--noproxy", "*", url} + options).out;
-  const std::size_t end = text.find("\r\n\r\n");
-  if (end == std::string::npos) return {};
-  return {std::stoi(text.substr(text.find(' '))), text.substr(0, end + 2), text.substr(end + 4)};
+  return parse_reply(
+      run(launcher + Words{"curl", "-q", "-sgi", "--noproxy", "*", url} + options).out);
 }
 
 class Access : public ServeTest {

@@ -24,6 +24,12 @@ struct Reply {
   std::string body;
 };
 
+inline Reply parse_reply(const std::string& text) {
+  const std::size_t end = text.find("\r\n\r\n");
+  if (end == std::string::npos) return {};
+  return {std::stoi(text.substr(text.find(' '))), text.substr(0, end + 2), text.substr(end + 4)};
+}
+
 class Connection {
  public:
   explicit Connection(int port, const char* host = "127.0.0.1") {
@@ -56,9 +62,7 @@ class Connection {
       if (size <= 0) break;
       text.append(block.data(), static_cast<std::size_t>(size));
     }
-    const std::size_t end = text.find("\r\n\r\n");
-    if (end == std::string::npos) return {};
-    return {std::stoi(text.substr(text.find(' '))), text.substr(0, end + 2), text.substr(end + 4)};
+    return parse_reply(text);
   }
 
  private:

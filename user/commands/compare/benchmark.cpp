@@ -30,8 +30,9 @@ const RunValues* find_same_quantity(const BenchmarkCommand& measured, const RunV
 }
 
 bool ran_in_same_rounds(const RunValues& one, const RunValues& other) {
-  return std::equal(one.values.begin(), one.values.end(), other.values.begin(), other.values.end(),
-                    [](const auto& a, const auto& b) { return a.has_value() == b.has_value(); });
+  return std::ranges::equal(one.values, other.values, [](const auto& a, const auto& b) {
+    return a.has_value() == b.has_value();
+  });
 }
 
 CommandResult summarize_command(const BenchmarkCommand& measured) {
@@ -168,8 +169,7 @@ BenchmarkResult evaluate_benchmark(const Benchmark& benchmark,
     CommandResult command = summarize_command(benchmark.commands[index]);
     if (baseline) {
       const BenchmarkCommand& old = baseline->counterpart(benchmark, index);
-      const auto shown =
-          std::ranges::find_if(all, [&](const CommandResult& one) { return one.measured == &old; });
+      const auto shown = std::ranges::find(all, &old, &CommandResult::measured);
       command.reference = static_cast<std::size_t>(shown - all.begin());
       if (shown == all.end()) all.emplace_back(summarize_command(old)).in_baseline = true;
     } else if (index > 0) {

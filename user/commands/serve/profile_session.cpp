@@ -6,7 +6,8 @@
 namespace perftally {
 namespace {
 
-// The limit on the pairs of thread name and cgroup in one profile.
+// The limit on the pairs of thread name and cgroup in one profile. From three quarters of it on,
+// new names become [other].
 constexpr std::size_t kMaxProfileRows = 16384;
 
 // The set of isolated CPUs may have changed since `serve` started.

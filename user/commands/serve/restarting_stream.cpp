@@ -56,9 +56,7 @@ RestartingStream::RestartingStream(OpenCounters open)
 void RestartingStream::reopen() {
   counters_.reset();
   std::unique_ptr<Counters> counters = open_();
-  const std::vector<EventInfo>& events = counters->info().events;
-  if (!std::equal(events.begin(), events.end(), info_.events.begin(), info_.events.end(),
-                  is_same_event))
+  if (!std::ranges::equal(counters->info().events, info_.events, is_same_event))
     throw Error("the events no longer mean what they did at the start", "restart perftally");
   counters_ = std::move(counters);
   intervals_ = IntervalStream(*counters_);

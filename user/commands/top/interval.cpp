@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "base/wide.h"
+
 namespace perftally {
 namespace {
 
@@ -17,10 +19,9 @@ bool is_idle_task(const RowLabel& label) {
 // times.
 Tally without_idle(const Tally& total, const Tally& idle) {
   if (idle.empty()) return total;
-  const auto rest = [&](std::uint64_t Tally::*field) {
-    return total.*field - std::min(total.*field, idle.*field);
-  };
-  return {rest(&Tally::count), rest(&Tally::enabled_ns), rest(&Tally::running_ns)};
+  return {saturating_sub(total.count, idle.count),
+          saturating_sub(total.enabled_ns, idle.enabled_ns),
+          saturating_sub(total.running_ns, idle.running_ns)};
 }
 
 class ViewRows {

@@ -1,9 +1,6 @@
 #include "commands/top/sessions.h"
 
-#include <fmt/core.h>
-
 #include "base/clock.h"
-#include "base/strings.h"
 #include "events/parse/resolve.h"
 #include "events/parse/syntax.h"
 #include "events/requested_events.h"
@@ -16,15 +13,6 @@ constexpr Keys kAllLocationKeys{.cpu = true, .core = true, .node = true};
 
 bool is_uncore_event(const std::string& event, const Request& request) {
   return resolve_events(event, request.sysfs).front().events.front().uncore;
-}
-
-void add_as_typed(const GroupSyntax& group, const std::vector<std::string>& members,
-                  Request& request) {
-  if (members.empty()) return;
-  const std::string& modifiers = group.modifiers.text;
-  request.events.push_back(group.has_braces ? fmt::format("{{{}}}{}{}", join(members, ","),
-                                                          modifiers.empty() ? "" : ":", modifiers)
-                                            : members.front());
 }
 
 // Takes the uncore events out of the request, and returns one for them alone.
@@ -43,12 +31,12 @@ Request split_off_uncore(Request& tasks) {
   tasks.wants_defaults = tasks.events.empty();
   for (const std::string& list : std::exchange(tasks.events, {})) {
     for (const GroupSyntax& group : parse_events(list)) {
-      std::vector<std::string> per_task;
-      std::vector<std::string> of_uncore;
+      GroupSyntax of_tasks{.modifiers = group.modifiers, .has_braces = group.has_braces};
+      GroupSyntax of_uncore = of_tasks;
       for (const EventSyntax& event : group.events)
-        (is_uncore_event(event.text, tasks) ? of_uncore : per_task).push_back(event.text);
-      add_as_typed(group, per_task, tasks);
-      add_as_typed(group, of_uncore, uncore);
+        (is_uncore_event(event.text, tasks) ? of_uncore : of_tasks).events.push_back(event);
+      if (!of_tasks.events.empty()) tasks.events.push_back(format_group(of_tasks));
+      if (!of_uncore.events.empty()) uncore.events.push_back(format_group(of_uncore));
     }
   }
   for (const std::string& input : std::exchange(tasks.inputs, {}))
