@@ -6,8 +6,6 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "base/strings.h"
-
 namespace perftally {
 namespace {
 
@@ -66,19 +64,6 @@ std::string json_real(double value) {
   std::string text = fmt::format("{}", value);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return text;
-}
-
-std::string json_array(const std::vector<std::string>& texts) {
-  std::vector<std::string> quoted;
-  quoted.reserve(texts.size());
-  for (const std::string& text : texts) quoted.push_back(json_string(text));
-  return "[" + join(quoted, ", ") + "]";
-}
-
-std::string json_array(const CpuList& cpus) {
-  std::string text = "[";
-  for (const Cpu cpu : cpus) text += fmt::format("{}{}", text.size() > 1 ? ", " : "", raw(cpu));
-  return text + "]";
 }
 
 std::string csv_field(std::string_view text) {

@@ -4,9 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
-
-#include "base/cpu_list.h"
 
 namespace perftally {
 
@@ -17,8 +14,6 @@ std::string json_string(std::string_view text);
 
 // Always has a fraction or an exponent, so that every reader takes it as a real number.
 std::string json_real(double value);
-std::string json_array(const std::vector<std::string>& texts);
-std::string json_array(const CpuList& cpus);
 
 // Quotes the field if needed, and keeps a spreadsheet from running it as a formula.
 std::string csv_field(std::string_view text);
