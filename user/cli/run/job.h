@@ -29,8 +29,7 @@ class Job {
 
   // Waits for the command to exit, and returns its status.
   int wait();
-  // Sends the signal. If the command keeps running, it gets SIGTERM after 2 s and SIGKILL after 5
-  // s.
+  // Sends the signal. A command that keeps running gets SIGTERM after 2 s, and SIGKILL after 5 s.
   // Its descendants then get SIGTERM. Returns the command's status.
   int end(int signal);
 

@@ -153,11 +153,12 @@ class PerfStatWriter {
       });
 
     for (const bool automatic : {true, false})
-      for (std::size_t at = 0; at < metrics_.all().size(); ++at)
-        if (const Metrics::Metric& metric = metrics_.all()[at]; metric.is_shown &&
-                                                                metric.is_automatic == automatic &&
-                                                                metric.event.value_or(0) == index)
+      for (std::size_t at = 0; at < metrics_.all().size(); ++at) {
+        const Metrics::Metric& metric = metrics_.all()[at];
+        if (metric.is_shown && metric.is_automatic == automatic &&
+            metric.event.value_or(0) == index)
           column.metrics.push_back(at);
+      }
 
     const auto& builtin = builtin_metrics();
     if (std::any_of(builtin.begin(), builtin.end(), [&](const auto& metric) {
