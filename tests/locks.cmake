@@ -18,7 +18,7 @@ endfunction()
 # moves its samples; and the others compare times, or watch a screen of the busiest threads.
 restrict(RUN_SERIAL ON
   "^(api|top)\\." "^(engine|symbols|check|record)\\..*percpu" "^engine\\..*(WholeCpus|Isolated|DieRows)"
-  "^engine\\..*Interval" "^record\\.ComparedWithPerf" "^compare\\.(Compare\\.TheGate|NoisyGate)")
+  "^engine\\..*(Interval|BeyondTheLimit)" "^record\\.ComparedWithPerf" "^compare\\.(Compare\\.TheGate|NoisyGate)")
 
 # `serve` counts every cgroup and thread of the machine, within limits that the others would reach.
 restrict(RESOURCE_LOCK all_threads "^serve\\." "Cgroups" "Thousand" "^faults\\..*Storm")

@@ -23,7 +23,9 @@ class Storms : public KernelTest, public testing::WithParamInterface<const char*
 
 TEST_P(Storms, AProcessThatForksAndExecsWithoutPauseIsFollowed) {
   constexpr int kPages = 5000;
-  for (int round = 0; round < rounds(); ++round) {
+  constexpr int kMaxExtraRounds = 50;
+  int checked = 0;
+  for (int round = 0; round < rounds() + (checked == 0 ? kMaxExtraRounds : 0); ++round) {
     Process target(
         workload({"exec-storm", std::to_string(kPages), round % 4 == 1 ? "leader" : "thread"}));
     target.await_output("ready");
@@ -34,11 +36,13 @@ TEST_P(Storms, AProcessThatForksAndExecsWithoutPauseIsFollowed) {
     const Truth survivor = parse_truth(target.wait().out).at(0);
     // An engine that opens events on each thread can lose the race, and must then warn of it.
     if (GetParam() != std::string("percpu") && contains(run.outcome.err, "too fast")) continue;
+    ++checked;
     ASSERT_GE(run.result().events.at("page-faults").total, kPages) << round << run.outcome.err;
     if (run.result().engine == "user") continue;
     const std::int64_t faults = run.result().row("page-faults", survivor.tid).value;
     EXPECT_EQ(faults, survivor.end.faults);
   }
+  EXPECT_GT(checked, 0) << "every attach warned that it may have missed threads";
 }
 
 TEST_P(Storms, ATargetThatIsKilledAtAnyMomentEndsTheRun) {

@@ -59,7 +59,6 @@ void write_listing_table(std::span<const ListedEvent> events, const Sink& sink) 
 }
 
 void write_listing_json(std::span<const ListedEvent> events, const Sink& sink) {
-  using Status = Availability::Status;
   JsonWriter json(sink);
   json.object([&] {
     json.member("schema", 1).object_lines("events", events, [&](const ListedEvent& event) {
@@ -71,8 +70,9 @@ void write_listing_json(std::span<const ListedEvent> events, const Sink& sink) {
           .member("unit", event.unit)
           .member_if(!event.pmu.empty(), "pmu", event.pmu)
           .member_if(!event.formula.empty(), "formula", event.formula)
-          .member_if(status != Status::kNotTried, "opens", status != Status::kNo)
-          .flag("user_only", status == Status::kUserMode)
+          .member_if(status != Availability::Status::kNotTried, "opens",
+                     status != Availability::Status::kNo)
+          .flag("user_only", status == Availability::Status::kUserMode)
           .member_if(!reason.empty(), "reason", reason);
     });
   });
