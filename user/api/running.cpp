@@ -7,48 +7,25 @@
 #include <csignal>
 
 #include "base/resource_limits.h"
+#include "base/scope_exit.h"
 #include "base/strings.h"
 
 namespace perftally::v1::detail {
 namespace {
 
-// Blocks signals for its lifetime. A new thread inherits its parent's mask, so the threads started
+// Returns the previous mask. A new thread inherits its parent's mask, so the threads started
 // meanwhile never receive the program's signals. A signal would also make the kernel abort the
 // verification of a BPF program.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    // If one of these is blocked, the kernel kills the process without calling the program's
-    // handler.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
-      sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
-  }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_;
-};
-
-// Restores RLIMIT_MEMLOCK. libbpf raises that limit when it lacks the privileges to probe the
-// kernel, and libbpf 1.1 does not export the function that turns this off.
-class MemlockLimitGuard {
- public:
-  MemlockLimitGuard() { getrlimit(RLIMIT_MEMLOCK, &before_); }
-  MemlockLimitGuard(const MemlockLimitGuard&) = delete;
-  MemlockLimitGuard& operator=(const MemlockLimitGuard&) = delete;
-  ~MemlockLimitGuard() {
-    if (soft_limit(RLIMIT_MEMLOCK) == RLIM_INFINITY && before_.rlim_cur != RLIM_INFINITY)
-      setrlimit(RLIMIT_MEMLOCK, &before_);
-  }
-
- private:
-  rlimit before_{};
-};
+sigset_t block_signals() {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  // If one of these is blocked, the kernel kills the process without calling the program's handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
+    sigdelset(&blocked, fault);
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  return before;
+}
 
 // A gauge (a .snapshot event) adds its current value to the running total at each snapshot, so the
 // difference of two arbitrary snapshots would be meaningless.
@@ -66,8 +43,16 @@ Running::Running(const Request& request) : owner_(getpid()) {
   // race with another session's attach to this process.
   static std::mutex starting;
   const std::lock_guard lock(starting);
-  const BlockedSignals blocked;
-  const MemlockLimitGuard memlock_guard;
+  const sigset_t signal_mask = block_signals();
+  const ScopeExit restore_signals([&] { pthread_sigmask(SIG_SETMASK, &signal_mask, nullptr); });
+  // libbpf raises RLIMIT_MEMLOCK when it lacks the privileges to probe the kernel, and libbpf 1.1
+  // does not export the function that turns this off.
+  rlimit memlock{};
+  getrlimit(RLIMIT_MEMLOCK, &memlock);
+  const ScopeExit restore_memlock([&] {
+    if (soft_limit(RLIMIT_MEMLOCK) == RLIM_INFINITY && memlock.rlim_cur != RLIM_INFINITY)
+      setrlimit(RLIMIT_MEMLOCK, &memlock);
+  });
 
   session_.emplace(request, Messages{.warn = [this](const std::string& text) { warn(text); }});
   reject_gauges(session_->info());
