@@ -1,9 +1,9 @@
-#include "api/request.h"
-
+// Validates a caller's Options and converts them to the Request that `perftally stat` would make.
 #include <fmt/core.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "api/state.h"
 #include "base/error.h"
 #include "base/strings.h"
 #include "host/cgroups.h"

@@ -21,6 +21,9 @@ struct Settings {
   std::size_t max_threads = kDefaultMaxThreads;
 };
 
+// Throws if the settings are invalid.
+Request request_for(const Settings& settings);
+
 // The state behind a public Snapshot.
 struct Moment {
   // The address of this object identifies the session.
