@@ -43,10 +43,10 @@ std::string without_core_type(const std::string& name, const perf_event_attr& at
 }  // namespace
 
 std::size_t EventColumns::find_first_equivalent(std::size_t event) {
-  const FileEvent& own = facts_.events[event];
+  const FileEvent& own = file_.events[event];
   if (!own.needs_pmu()) return event;
   Duplicates& duplicates =
-      duplicates_[{without_core_type(facts_.name_of(own), own.attr), own.unit, own.scale}];
+      duplicates_[{without_core_type(file_.name_of(own), own.attr), own.unit, own.scale}];
   const std::uint32_t pmu = extended_type(own.attr) != 0 ? extended_type(own.attr) : own.attr.type;
   const std::size_t copy = duplicates.count_by_pmu[pmu]++;
   if (copy == duplicates.firsts.size()) duplicates.firsts.push_back(event);
@@ -60,17 +60,17 @@ bool EventColumns::selects_one_core_type(const FileEvent& event) const {
     return equals_ignore_case(name, *event_name_) ||
            equals_ignore_case(name.substr(0, name.find_first_of(":/")), *event_name_);
   };
-  const std::string name = facts_.name_of(event);
+  const std::string name = file_.name_of(event);
   return is_chosen(name) && !is_chosen(without_core_type(name, event.attr));
 }
 
 void EventColumns::update() {
   const std::size_t known = events_.size();
-  for (std::size_t event = known; event < facts_.events.size(); ++event) {
+  for (std::size_t event = known; event < file_.events.size(); ++event) {
     events_.push_back({.first_equivalent = find_first_equivalent(event)});
     Entry& first = events_[first_equivalent(event)];
     ++first.pmus;
-    if (!merge_ || selects_one_core_type(facts_.events[event])) first.is_merged = false;
+    if (!merge_ || selects_one_core_type(file_.events[event])) first.is_merged = false;
   }
   for (std::size_t event = known; event < events_.size(); ++event)
     events_[event].column =
@@ -78,8 +78,8 @@ void EventColumns::update() {
 }
 
 std::string EventColumns::name_of(std::size_t event) const {
-  const FileEvent& first = facts_.events[column_of(event)];
-  const std::string name = facts_.name_of(first);
+  const FileEvent& first = file_.events[column_of(event)];
+  const std::string name = file_.name_of(first);
   const bool is_sum = is_on_several_pmus(event) && events_[first_equivalent(event)].is_merged;
   return is_sum ? without_core_type(name, first.attr) : name;
 }

@@ -12,7 +12,7 @@ class EventColumns {
  public:
   // If `event_name` names one core type, such as cpu_core/cycles/, that event is not merged.
   EventColumns(const PerfDataInfo& file_info, bool merge, std::optional<std::string> event_name)
-      : facts_(file_info), merge_(merge), event_name_(std::move(event_name)) {}
+      : file_(file_info), merge_(merge), event_name_(std::move(event_name)) {}
 
   // Adds the events that the file has declared since the last call.
   void update();
@@ -51,7 +51,7 @@ class EventColumns {
   std::size_t find_first_equivalent(std::size_t event);
   bool selects_one_core_type(const FileEvent& event) const;
 
-  const PerfDataInfo& facts_;
+  const PerfDataInfo& file_;
   bool merge_;
   std::optional<std::string> event_name_;
   std::vector<Entry> events_;

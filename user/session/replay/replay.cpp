@@ -40,10 +40,10 @@ SampleAggregator::Source source_of(const PerfDataInfo& file_info, const FileCoun
 
 Replay::Replay(Recording& recording, ReplayRequest request, Messages messages)
     : recording_(recording),
-      facts_(recording.file_info()),
+      file_(recording.file_info()),
       request_(std::move(request)),
       messages_(std::move(messages)),
-      columns_(facts_, request_.merge, request_.event_name),
+      columns_(file_, request_.merge, request_.event_name),
       owners_(recording) {
   if (request_.stacks.is_wanted()) recording_.keep_code();
 }
@@ -52,49 +52,48 @@ void Replay::begin() {
   keys_ = request_.keys ? *request_.keys : recorded_keys(recording_);
   if (request_.stacks.is_wanted()) require_code(recording_);
   require_keys(recording_, keys_);
-  if (request_.interval_ns && !facts_.stat && !facts_.any_event_has(PERF_SAMPLE_TIME))
+  if (request_.interval_ns && !file_.stat && !file_.any_event_has(PERF_SAMPLE_TIME))
     throw Error(fmt::format("the samples of {} have no times", recording_.name()),
                 "leave out -I, or record with `perf record -T`");
 
-  ledger_.emplace(keys_, facts_.events.size(), keys_.need_cpu() ? facts_.topology() : Topology());
+  ledger_.emplace(keys_, file_.events.size(), keys_.need_cpu() ? file_.topology() : Topology());
   const bool thread_counters =
-      std::any_of(facts_.counters.begin(), facts_.counters.end(),
-                  [&](const auto& entry) { return facts_.has_per_thread_values(entry.second); });
-  has_off_cpu_ = facts_.has_off_cpu();
-  samples_.emplace(
-      SampleAggregator::Options{.thread_counters = thread_counters,
-                                .is_file = true,
-                                .in_time_order = facts_.any_event_has(PERF_SAMPLE_TIME),
-                                .exec_keeps_row = request_.exec_keeps_row,
-                                .keeps_exited = has_off_cpu_},
-      *ledger_);
+      std::any_of(file_.counters.begin(), file_.counters.end(),
+                  [&](const auto& entry) { return file_.has_per_thread_values(entry.second); });
+  has_off_cpu_ = file_.has_off_cpu();
+  samples_.emplace(SampleAggregator::Options{.thread_counters = thread_counters,
+                                             .is_file = true,
+                                             .in_time_order = file_.any_event_has(PERF_SAMPLE_TIME),
+                                             .exec_keeps_row = request_.exec_keeps_row,
+                                             .keeps_exited = has_off_cpu_},
+                   *ledger_);
   samples_->count_idle_throttles();
   times_.emplace(*ledger_);
   stats_.emplace(*ledger_);
-  for (const auto& [tid, comm] : facts_.threads) stat_threads_[tid] = comm;
+  for (const auto& [tid, comm] : file_.threads) stat_threads_[tid] = comm;
   if (request_.stacks.is_wanted()) begin_stacks();
 }
 
 void Replay::begin_stacks() {
-  if (request_.stacks.has_callers() && !facts_.has_callers())
+  if (request_.stacks.has_callers() && !file_.has_callers())
     messages_.warn(
         fmt::format("{} has no call stacks; `perf record -g` keeps them", recording_.name()));
   ledger_->keep_stacks(request_.stacks.max_stacks);
-  symbolizer_.emplace(Symbolizer::Options{&facts_.machine, request_.stacks.symbolize_options},
+  symbolizer_.emplace(Symbolizer::Options{&file_.machine, request_.stacks.symbolize_options},
                       messages_);
-  stacks_.emplace(*ledger_, *symbolizer_, facts_.has_callers());
+  stacks_.emplace(*ledger_, *symbolizer_, file_.has_callers());
 }
 
 void Replay::add_new_events() {
   if (!ledger_) begin();
-  ledger_->widen(facts_.events.size());
+  ledger_->widen(file_.events.size());
   const std::size_t known = columns_.size();
   columns_.update();
-  for (std::size_t index = known; index < facts_.events.size(); ++index) {
-    const FileEvent& event = facts_.events[index];
+  for (std::size_t index = known; index < file_.events.size(); ++index) {
+    const FileEvent& event = file_.events[index];
     may_multiplex_ |= event.needs_pmu();
     for (const EventId id : event.ids) {
-      SampleAggregator::Source source = source_of(facts_, *facts_.find(id));
+      SampleAggregator::Source source = source_of(file_, *file_.find(id));
       source.event = columns_.column_of(source.event);
       if (request_.adjust_source) request_.adjust_source(source);
       samples_->add_id(id, source);
@@ -124,12 +123,12 @@ void Replay::add_times(const Record& record, const SampleAggregator::Outcome& ou
   if (std::holds_alternative<ExitRecord>(record.body)) times_->forget(outcome.thread->serial);
   const auto* sample = std::get_if<SampleRecord>(&record.body);
   if (sample == nullptr || sample->enabled_ns == 0) return;
-  const FileCounter* counter = facts_.find(sample->id);
+  const FileCounter* counter = file_.find(sample->id);
   if (counter == nullptr) return;
 
-  SampleTimes::Counter traits{.is_per_thread = facts_.has_per_thread_values(*counter)};
+  SampleTimes::Counter traits{.is_per_thread = file_.has_per_thread_values(*counter)};
   if (counter->tid != kAnyTask &&
-      (facts_.events[counter->event].ids.size() > 1 || counter->cpu != kAnyCpu ||
+      (file_.events[counter->event].ids.size() > 1 || counter->cpu != kAnyCpu ||
        columns_.is_on_several_pmus(counter->event))) {
     if (!may_multiplex_) return;
     traits.counter_set = columns_.first_equivalent(counter->event);
@@ -138,7 +137,7 @@ void Replay::add_times(const Record& record, const SampleAggregator::Outcome& ou
 }
 
 void Replay::consume_stat(const Record& record, const StatRecord& stat) {
-  const FileCounter* counter = facts_.find(stat.id);
+  const FileCounter* counter = file_.find(stat.id);
   // See FileEvent::is_tool().
   if (counter == nullptr && stat.id == EventId{0}) return;
   if (counter == nullptr) throw Malformed("it reads an event that the file does not declare");
@@ -183,12 +182,12 @@ std::optional<Record> Replay::with_swapped_ids_fixed(const Record& record) const
 }
 
 void Replay::consume(const Record& written, Bytes bytes) {
-  if (!ledger_ || columns_.size() < facts_.events.size()) add_new_events();
+  if (!ledger_ || columns_.size() < file_.events.size()) add_new_events();
   const std::optional<Record> corrected = with_swapped_ids_fixed(written);
   const Record& record = corrected ? *corrected : written;
-  if (const auto* stat = std::get_if<StatRecord>(&record.body); stat != nullptr && facts_.stat)
+  if (const auto* stat = std::get_if<StatRecord>(&record.body); stat != nullptr && file_.stat)
     consume_stat(record, *stat);
-  else if (std::holds_alternative<StatRoundRecord>(record.body) && facts_.stat)
+  else if (std::holds_alternative<StatRoundRecord>(record.body) && file_.stat)
     end_stat_round(record.time_ns);
   else if (const auto* sample = std::get_if<SampleRecord>(&record.body))
     consume_sample(record, *sample);
@@ -222,7 +221,7 @@ Snapshot Replay::totals(std::uint64_t elapsed_ns) {
   snapshot.totals.losses.stacks = ledger_->lost_stacks();
   if (stacks_)
     snapshot.profile = ledger_->take_profile(symbolizer_->symbolize(symbolizer_->take_batch()),
-                                             facts_.has_callers());
+                                             file_.has_callers());
   return snapshot;
 }
 
@@ -249,16 +248,16 @@ void Replay::warn_of_losses() const {
                     "record with a larger -m, or sample less often",
                     count_of(losses.records, "record")));
   for (std::size_t index = 0; index < columns_.size(); ++index)
-    if (facts_.events[index].lacks_periods() && samples_->sampled(index).samples > 0)
+    if (file_.events[index].lacks_periods() && samples_->sampled(index).samples > 0)
       messages_.warn(fmt::format(
           "the samples of {} have no periods, so its values are not counts; record it with -c",
           columns_.name_of(index)));
   for (std::size_t index = 0; index < columns_.size(); ++index)
-    if (understates_periods(facts_.events[index]) && samples_->sampled(index).samples > 0)
+    if (understates_periods(file_.events[index]) && samples_->sampled(index).samples > 0)
       messages_.warn(fmt::format(
           "the samples of {} claim {} ns each, but the kernel takes them {} ns apart or more, so "
           "its values are too low; record it with a larger -c",
-          facts_.name_of(facts_.events[index]), grouped(facts_.events[index].attr.sample_period),
+          file_.name_of(file_.events[index]), grouped(file_.events[index].attr.sample_period),
           grouped(kMinClockPeriodNs)));
   if (losses.throttles > 0)
     messages_.warn("the kernel throttled sampling during the recording, so counts are missing");
@@ -273,26 +272,26 @@ void Replay::explain() const {
     messages_.warn(
         "some stacks lack their user half, which the kernel wrote later; record without "
         "--call-graph fp,defer");
-  if (facts_.stat && !request_.interval_ns && facts_.stat->interval_ms > 0 && rounds_ > 1)
+  if (file_.stat && !request_.interval_ns && file_.stat->interval_ms > 0 && rounds_ > 1)
     messages_.explain(fmt::format("these are the sums of {}, which -I {} shows",
-                                  count_of(rounds_, "interval"), facts_.stat->interval_ms));
-  if (facts_.stat ? rounds_ == 0 : !has_samples_)
+                                  count_of(rounds_, "interval"), file_.stat->interval_ms));
+  if (file_.stat ? rounds_ == 0 : !has_samples_)
     messages_.warn(fmt::format("{} holds no {}", recording_.name(),
-                               facts_.stat ? "complete round of counts" : "samples"));
+                               file_.stat ? "complete round of counts" : "samples"));
 }
 
 // perf keeps a clock's count in nanoseconds, and its scale only turns them into milliseconds.
 EventInfo Replay::describe(std::size_t index) const {
-  const FileEvent& event = facts_.events[index];
+  const FileEvent& event = file_.events[index];
   EventInfo info{.name = columns_.name_of(index),
                  .unit = event.is_clock() && !event.lacks_periods() ? "ns" : event.unit,
                  .scale = event.is_clock() ? 1 : event.scale,
                  .column = index,
                  .is_partial = true,
                  .is_estimate = columns_.name_of(index).starts_with("ibs_")};
-  if (const FileEvent* leader = stacks_ ? facts_.sampling_leader(index) : nullptr)
-    info.attributed_to = columns_.name_of(static_cast<std::size_t>(leader - facts_.events.data()));
-  if (facts_.stat && !stats_->has_readings(index)) {
+  if (const FileEvent* leader = stacks_ ? file_.sampling_leader(index) : nullptr)
+    info.attributed_to = columns_.name_of(static_cast<std::size_t>(leader - file_.events.data()));
+  if (file_.stat && !stats_->has_readings(index)) {
     info.column.reset();
     if (rounds_ == 0) info.status_if_unopened = Status::kNotCounted;
   }
@@ -300,18 +299,18 @@ EventInfo Replay::describe(std::size_t index) const {
 }
 
 RunInfo Replay::info() const {
-  RunInfo run{{.engine = "user",
-               .keys = keys_,
-               .sampling = !facts_.stat,
-               .keeps_weights = facts_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
-               .file = recording_.warnings(),
-               .subject = facts_.command_line.empty() ? recording_.name()
-                                                      : join(facts_.command_line, " ")}};
-  run.data_sources = facts_.any_event_has(PERF_SAMPLE_DATA_SRC);
+  RunInfo run{
+      {.engine = "user",
+       .keys = keys_,
+       .sampling = !file_.stat,
+       .keeps_weights = file_.any_event_has(PERF_SAMPLE_WEIGHT_TYPE),
+       .file = recording_.warnings(),
+       .subject = file_.command_line.empty() ? recording_.name() : join(file_.command_line, " ")}};
+  run.data_sources = file_.any_event_has(PERF_SAMPLE_DATA_SRC);
   run.by_frame_pointers =
-      stacks_ && std::all_of(facts_.events.begin(), facts_.events.end(), has_user_callchain);
+      stacks_ && std::all_of(file_.events.begin(), file_.events.end(), has_user_callchain);
   for (std::size_t index = 0; index < columns_.size(); ++index) {
-    const FileEvent& event = facts_.events[index];
+    const FileEvent& event = file_.events[index];
     const bool is_idle_helper =
         (event.is_dummy() || event.is_tool() || recording_.is_trace(event)) &&
         samples_->sampled(index).empty() && !stats_->has_readings(index);

@@ -72,7 +72,7 @@ class Replay : public SnapshotSource {
   void explain() const;
 
   Recording& recording_;
-  const PerfDataInfo& facts_;
+  const PerfDataInfo& file_;
   ReplayRequest request_;
   Messages messages_;
   Keys keys_;
