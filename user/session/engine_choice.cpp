@@ -30,9 +30,7 @@ bool is_plain_count(const Plan& plan) {
 std::vector<EngineCandidate> engine_candidates(const Plan& plan) {
   const EngineCandidate fallback{EngineKind::kUser, "it needs no BPF"};
   const bool tasks = plan.target.is_tasks();
-  const auto any_event = [&](const std::function<bool(const Event&)>& test) {
-    return std::ranges::any_of(plan.events, test);
-  };
+  const auto any_event = [&](const auto& test) { return std::ranges::any_of(plan.events, test); };
 
   if (plan.stacks.kind == StackPlan::Kind::kDwarf)
     return {{EngineKind::kUser, "copies of stacks are unwound in userspace"}};

@@ -5,7 +5,6 @@
 // only the time of the move.
 #pragma once
 
-#include <map>
 #include <set>
 #include <vector>
 

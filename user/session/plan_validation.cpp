@@ -60,16 +60,6 @@ class PlanValidator {
   }
 
  private:
-  int try_event(Event& event, PmuPart& part, EventInfo& info) {
-    const bool named_a_mode = event.modifiers.has_privilege_level();
-    const int code = probe_.probe_with_fallbacks(event, part);
-    if (named_a_mode != event.modifiers.has_privilege_level()) {
-      info.user_only = code == 0 && !event.is_clock();
-      info.traits.fell_back = true;
-    }
-    return code;
-  }
-
   // Keeps the parts that open. If none does, returns the reason.
   std::optional<Error> keep_supported_parts(Event& event, EventInfo& info) {
     if (event.is_tool()) return std::nullopt;
@@ -77,7 +67,12 @@ class PlanValidator {
     std::vector<std::string> unsupported_pmus;
     std::optional<Error> error;
     for (PmuPart& part : event.parts) {
-      const int code = try_event(event, part, info);
+      const bool named_a_mode = event.modifiers.has_privilege_level();
+      const int code = probe_.probe_with_fallbacks(event, part);
+      if (named_a_mode != event.modifiers.has_privilege_level()) {
+        info.user_only = code == 0 && !event.is_clock();
+        info.traits.fell_back = true;
+      }
       if (code == 0) {
         kept.push_back(part);
         continue;
@@ -182,17 +177,13 @@ class PlanValidator {
       info.is_partial |= plan.keys.mem || (!plan.uncore.empty() && !plan.target.is_tasks() &&
                                            !plan.keys.need_task());
     }
-    for (const std::size_t event : uncore_events_) {
-      *result_.events[event].column += task_events_.size();
-      result_.events[event].is_partial = true;
-    }
-    for (const std::size_t event : tool_events_) {
-      *result_.events[event].column += task_events_.size() + uncore_events_.size();
-      result_.events[event].is_partial = true;
-    }
-    const bool has_weights =
-        std::ranges::any_of(plan.events, [](const Event& event) { return event.keeps_weights; });
-    if (request_.wants_weights() && !has_weights)
+    std::size_t column = task_events_.size();
+    for (const auto* events : {&uncore_events_, &tool_events_})
+      for (const std::size_t event : *events) {
+        result_.events[event].column = column++;
+        result_.events[event].is_partial = true;
+      }
+    if (request_.wants_weights() && std::ranges::none_of(plan.events, &Event::keeps_weights))
       messages_.warn(
           "no event here carries weights or memory levels; those come with samples of a "
           "hardware PMU, such as -e mem-loads");

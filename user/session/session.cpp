@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/clock.h"
 #include "host/topology.h"

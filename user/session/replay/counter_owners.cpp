@@ -1,9 +1,8 @@
 #include "session/replay/counter_owners.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/strings.h"

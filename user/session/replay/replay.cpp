@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/clock.h"
@@ -57,9 +58,8 @@ void Replay::begin() {
                 "leave out -I, or record with `perf record -T`");
 
   ledger_.emplace(keys_, file_.events.size(), keys_.need_cpu() ? file_.topology() : Topology());
-  const bool thread_counters =
-      std::any_of(file_.counters.begin(), file_.counters.end(),
-                  [&](const auto& entry) { return file_.has_per_thread_values(entry.second); });
+  const bool thread_counters = std::ranges::any_of(
+      file_.counters, [&](const auto& entry) { return file_.has_per_thread_values(entry.second); });
   has_off_cpu_ = file_.has_off_cpu();
   samples_.emplace(SampleAggregator::Options{.thread_counters = thread_counters,
                                              .is_file = true,
@@ -71,10 +71,8 @@ void Replay::begin() {
   times_.emplace(*ledger_);
   stats_.emplace(*ledger_);
   for (const auto& [tid, comm] : file_.threads) stat_threads_[tid] = comm;
-  if (request_.stacks.is_wanted()) begin_stacks();
-}
+  if (!request_.stacks.is_wanted()) return;
 
-void Replay::begin_stacks() {
   if (request_.stacks.has_callers() && !file_.has_callers())
     messages_.warn(
         fmt::format("{} has no call stacks; `perf record -g` keeps them", recording_.name()));
@@ -307,8 +305,7 @@ RunInfo Replay::info() const {
        .file = recording_.warnings(),
        .subject = file_.command_line.empty() ? recording_.name() : join(file_.command_line, " ")}};
   run.data_sources = file_.any_event_has(PERF_SAMPLE_DATA_SRC);
-  run.by_frame_pointers =
-      stacks_ && std::all_of(file_.events.begin(), file_.events.end(), has_user_callchain);
+  run.by_frame_pointers = stacks_ && std::ranges::all_of(file_.events, has_user_callchain);
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     const FileEvent& event = file_.events[index];
     const bool is_idle_helper =

@@ -58,7 +58,6 @@ class Replay : public SnapshotSource {
 
  private:
   void begin();
-  void begin_stacks();
   void add_new_events();
   std::optional<Record> with_swapped_ids_fixed(const Record& record) const;
   void consume(const Record& written, Bytes bytes);
