@@ -5,7 +5,6 @@
 
 #include "symbols/symbolizer.h"
 #include "symbols/unwind/cfi_table.h"
-#include "symbols/unwind/frame_state.h"
 
 namespace perftally {
 namespace {
@@ -45,7 +44,117 @@ const Architecture* architecture_named(std::string_view name) {
   return name == "aarch64" || name == "arm64" ? &kArm64 : nullptr;
 }
 
-FrameState::Value sampled_register(const UserState& state, unsigned perf_number) {
+// The value of a register or an expression, if it is known.
+using MaybeWord = std::optional<std::uint64_t>;
+
+MaybeWord combine(unsigned operation, std::uint64_t left, std::uint64_t right) {
+  const auto signed_left = static_cast<std::int64_t>(left);
+  const auto signed_right = static_cast<std::int64_t>(right);
+  switch (operation) {
+    case DW_OP_plus:
+      return left + right;
+    case DW_OP_minus:
+      return left - right;
+    case DW_OP_mul:
+      return left * right;
+    case DW_OP_and:
+      return left & right;
+    case DW_OP_or:
+      return left | right;
+    case DW_OP_shl:
+      return right < 64 ? left << right : 0;
+    case DW_OP_shr:
+      return right < 64 ? left >> right : 0;
+    case DW_OP_ge:
+      return signed_left >= signed_right;
+    case DW_OP_lt:
+      return signed_left < signed_right;
+    default:
+      return std::nullopt;
+  }
+}
+
+// The registers of one frame and a copy of the stack, on which DWARF expressions are evaluated.
+class FrameState {
+ public:
+  FrameState(Bytes stack, std::uint64_t stack_start) : stack_(stack), stack_start_(stack_start) {}
+
+  // `number` is the register's DWARF number.
+  MaybeWord get(std::uint64_t number) const {
+    if (number >= values_.size() || (known_ >> number & 1) == 0) return std::nullopt;
+    return values_[number];
+  }
+
+  void set(unsigned number, MaybeWord value) {
+    if (number >= values_.size()) return;
+    const std::uint64_t bit = std::uint64_t{1} << number;
+    values_[number] = value.value_or(0);
+    known_ = value ? known_ | bit : known_ & ~bit;
+  }
+
+  void forget_registers() { known_ = 0; }
+
+  MaybeWord read(std::uint64_t address) const {
+    std::uint64_t value = 0;
+    const std::uint64_t offset = address - stack_start_;
+    if (offset >= stack_.size() || stack_.size() - offset < sizeof value) return std::nullopt;
+    std::memcpy(&value, &stack_[offset], sizeof value);
+    return value;
+  }
+
+  bool is_below_stack(std::uint64_t address) const { return address < stack_start_; }
+
+  // Returns nothing if the expression needs an unknown value, or an operation that compilers do not
+  // use in CFI.
+  MaybeWord evaluate(std::span<const Dwarf_Op> expression, MaybeWord cfa = {}) const {
+    std::array<std::uint64_t, 8> values{};
+    std::size_t size = 0;
+    for (const Dwarf_Op& step : expression) {
+      if (step.atom == DW_OP_stack_value) break;
+      if (step.atom == DW_OP_drop && size > 0) {
+        --size;
+        continue;
+      }
+      MaybeWord result = operand(step, cfa);
+      if (!result && size > 0) {
+        const std::uint64_t top = values[--size];
+        if (step.atom == DW_OP_plus_uconst)
+          result = top + step.number;
+        else if (step.atom == DW_OP_deref)
+          result = read(top);
+        else if (size > 0)
+          result = combine(step.atom, values[--size], top);
+      }
+      if (!result || size == values.size()) return std::nullopt;
+      values[size++] = *result;
+    }
+    return size > 0 ? MaybeWord(values[size - 1]) : std::nullopt;
+  }
+
+ private:
+  // Returns the value of an operation that pushes without popping.
+  MaybeWord operand(const Dwarf_Op& step, MaybeWord cfa) const {
+    const auto plus = [](MaybeWord base, std::uint64_t offset) {
+      return base ? *base + offset : base;
+    };
+    const unsigned atom = step.atom;
+    if (atom == DW_OP_call_frame_cfa) return cfa;
+    if (atom == DW_OP_bregx) return plus(get(step.number), step.number2);
+    if (atom == DW_OP_regx) return get(step.number);
+    if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
+      return plus(get(atom - DW_OP_breg0), step.number);
+    if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31) return atom - DW_OP_lit0;
+    if (atom >= DW_OP_const1u && atom <= DW_OP_consts) return step.number;
+    return std::nullopt;
+  }
+
+  Bytes stack_;
+  std::uint64_t stack_start_;
+  std::array<std::uint64_t, 33> values_{};
+  std::uint64_t known_ = 0;
+};
+
+MaybeWord sampled_register(const UserState& state, unsigned perf_number) {
   const std::uint64_t bit = std::uint64_t{1} << perf_number;
   const auto index = static_cast<std::size_t>(std::popcount(state.register_mask & (bit - 1)));
   if ((state.register_mask & bit) == 0 || index >= state.registers.size()) return std::nullopt;
@@ -67,12 +176,12 @@ class StackWalker {
 
   // Each step function moves to the caller's frame, and returns false if it cannot.
   bool step(const CfiRow& row) {
-    const FrameState::Value top = cfa(row);
+    const MaybeWord top = cfa(row);
     if (row.is_outermost || !top || *top < floor_) return false;
     FrameState caller = frame_;
     caller.set(cpu_.stack_pointer, top);
     for (const CfiRow::Saved& saved : row.saved) {
-      FrameState::Value value = frame_.evaluate(saved.expression, top);
+      MaybeWord value = frame_.evaluate(saved.expression, top);
       const unsigned last = saved.expression.back().atom;
       if (value && last != DW_OP_stack_value && last != DW_OP_regx) {
         // In an epilogue, the CFI still points at slots that have been popped.
@@ -89,7 +198,7 @@ class StackWalker {
 
   // Steps over a frame that saves no register and has the return address at its top.
   bool step_over(unsigned bytes) {
-    const FrameState::Value bottom = frame_.get(cpu_.stack_pointer);
+    const MaybeWord bottom = frame_.get(cpu_.stack_pointer);
     if (!bottom) return false;
     const std::uint64_t top = *bottom + bytes;
     frame_.set(cpu_.stack_pointer, top);
@@ -106,16 +215,15 @@ class StackWalker {
   }
 
  private:
-  FrameState::Value cfa(const CfiRow& row) const {
-    if (const FrameState::Value top = frame_.evaluate(row.cfa)) return top;
-    const FrameState::Value record = frame_.get(cpu_.frame_pointer);
+  MaybeWord cfa(const CfiRow& row) const {
+    if (const MaybeWord top = frame_.evaluate(row.cfa)) return top;
+    const MaybeWord record = frame_.get(cpu_.frame_pointer);
     if (!record || frame_.get(cpu_.stack_pointer)) return std::nullopt;
     // The frame pointer points at its own saved value, and the CFI gives that slot's offset from
     // the CFA.
     for (const CfiRow::Saved& saved : row.saved)
       if (saved.number == cpu_.frame_pointer)
-        if (const FrameState::Value offset = frame_.evaluate(saved.expression, 0))
-          return *record - *offset;
+        if (const MaybeWord offset = frame_.evaluate(saved.expression, 0)) return *record - *offset;
     return std::nullopt;
   }
 
