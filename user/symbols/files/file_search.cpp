@@ -1,7 +1,9 @@
 #include "symbols/files/file_search.h"
 
 #include <fmt/core.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -33,62 +35,54 @@ Fd foreign_root(std::span<const Tid> tasks) {
   return {};
 }
 
-class MappedFileSearch {
- public:
-  MappedFileSearch(const MappingRecord& mapping, std::uint64_t time_ns)
-      : mapping_(mapping), mapped_at_(wall_time_of(time_ns)) {}
+bool may_predate(std::int64_t mapped_at, const FileStamp& stamp, bool is_in_use) {
+  if (stamp.ctime_ns <= mapped_at) return true;
+  // The mtime can be set back, so trust it only if something else explains the newer ctime.
+  if (stamp.mtime_ns <= mapped_at && (is_in_use || stamp.is_deleted)) return true;
+  // A time in the future comes from another clock, such as a file server's.
+  return is_in_use && stamp.ctime_ns > wall_time_of(kernel_now_ns());
+}
 
-  FoundFile run(std::span<const Tid> tasks) const {
-    const std::string process = fmt::format("/proc/{}", raw(tasks.front()));
-    const std::string path = plain_path(mapping_);
-    // Only root may follow these links.
-    if (FoundFile found = try_path(link_to_mapped_file(tasks.front(), mapping_), true))
-      return found;
-    for (const Tid task : tasks)
-      if (FoundFile found = try_path(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
-    if (FoundFile found = try_path(path)) return found;
-    if (FoundFile found = try_path(process + "/exe", true)) return found;
-    if (path == mapping_.path) return {};
-    // The path may really end in " (deleted)".
-    if (FoundFile found = try_path(fmt::format("{}/root{}", process, mapping_.path))) return found;
-    return find_in_open_fds(tasks.front());
-  }
-
- private:
-  FoundFile try_path(const std::string& path, bool is_in_use = false) const {
-    Fd file = open_regular(path);
-    if (!file || !is_mapped_inode(file.get(), mapping_)) return {};
-    const FileStamp stamp = stamp_of(file.get());
-    if (!may_predate_mapping(stamp, is_in_use)) return {};
-    return {std::move(file), stamp};
-  }
-
-  bool may_predate_mapping(const FileStamp& stamp, bool is_in_use) const {
-    if (stamp.ctime_ns <= mapped_at_) return true;
-    // The mtime can be set back, so trust it only if something else explains the newer ctime.
-    if (stamp.mtime_ns <= mapped_at_ && (is_in_use || stamp.is_deleted)) return true;
-    // A time in the future comes from another clock, such as a file server's.
-    return is_in_use && stamp.ctime_ns > wall_time_of(kernel_now_ns());
-  }
-
-  FoundFile find_in_open_fds(Tid task) const {
-    for (const auto& [link, target] : open_fds_of(task))
-      if (target == mapping_.path)
-        if (FoundFile found = try_path(link, true)) return found;
-    return {};
-  }
-
-  const MappingRecord& mapping_;
-  std::int64_t mapped_at_;
-};
+// Returns false if the file system shows that the inode number has been reused.
+bool has_generation(int fd, std::uint64_t generation) {
+  struct statfs system {};
+  if (generation == 0 || fstatfs(fd, &system) != 0) return true;
+  // Other file systems may return a number that differs from the one in the kernel's records.
+  if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != XFS_SUPER_MAGIC &&
+      system.f_type != BTRFS_SUPER_MAGIC)
+    return true;
+  long found = 0;
+  if (ioctl(fd, FS_IOC_GETVERSION, &found) != 0) return true;
+  return static_cast<std::uint32_t>(found) == static_cast<std::uint32_t>(generation);
+}
 
 }  // namespace
 
 FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
                            std::span<const Tid> tasks) {
-  FoundFile found = MappedFileSearch(mapping, time_ns).run(tasks);
-  if (found) found.root = foreign_root(tasks);
-  return found;
+  const std::int64_t mapped_at = wall_time_of(time_ns);
+  const auto try_path = [&](const std::string& path, bool is_in_use = false) -> FoundFile {
+    Fd file = open_regular(path);
+    if (!file || !is_mapped_inode(file.get(), mapping)) return {};
+    const FileStamp stamp = stamp_of(file.get());
+    if (!may_predate(mapped_at, stamp, is_in_use)) return {};
+    return {std::move(file), stamp, foreign_root(tasks)};
+  };
+  const std::string process = fmt::format("/proc/{}", raw(tasks.front()));
+  const std::string path = plain_path(mapping);
+  // Only root may follow these links.
+  if (FoundFile found = try_path(link_to_mapped_file(tasks.front(), mapping), true)) return found;
+  for (const Tid task : tasks)
+    if (FoundFile found = try_path(fmt::format("/proc/{}/root{}", raw(task), path))) return found;
+  if (FoundFile found = try_path(path)) return found;
+  if (FoundFile found = try_path(process + "/exe", true)) return found;
+  if (path == mapping.path) return {};
+  // The path may really end in " (deleted)".
+  if (FoundFile found = try_path(fmt::format("{}/root{}", process, mapping.path))) return found;
+  for (const auto& [link, target] : open_fds_of(tasks.front()))
+    if (target == mapping.path)
+      if (FoundFile found = try_path(link, true)) return found;
+  return {};
 }
 
 bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, std::uint64_t time_ns,

@@ -1,12 +1,8 @@
 #include "symbols/files/regular_file.h"
 
-#include <linux/fs.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -126,18 +122,6 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size) {
   }
   bytes.resize(done);
   return bytes;
-}
-
-bool has_generation(int fd, std::uint64_t generation) {
-  struct statfs system {};
-  if (generation == 0 || fstatfs(fd, &system) != 0) return true;
-  // Other file systems may return a number that differs from the one in the kernel's records.
-  if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != XFS_SUPER_MAGIC &&
-      system.f_type != BTRFS_SUPER_MAGIC)
-    return true;
-  long found = 0;
-  if (ioctl(fd, FS_IOC_GETVERSION, &found) != 0) return true;
-  return static_cast<std::uint32_t>(found) == static_cast<std::uint32_t>(generation);
 }
 
 }  // namespace perftally

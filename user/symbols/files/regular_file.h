@@ -71,7 +71,4 @@ bool stores_at_least(int fd, std::uint64_t bytes);
 // Returns fewer bytes at the end of the file or after an error.
 std::string read_at(int fd, std::uint64_t offset, std::size_t size);
 
-// Returns false if the file system shows that the inode number has been reused.
-bool has_generation(int fd, std::uint64_t generation);
-
 }  // namespace perftally
