@@ -33,6 +33,12 @@ class MemoryBudget {
     record_demand(bytes);
     has_rejected_ = true;
   }
+  // Like fits(), but records a rejection if the bytes do not fit.
+  bool admit(std::uint64_t bytes) {
+    if (fits(bytes)) return true;
+    reject(bytes);
+    return false;
+  }
   // Returns true once, after the first rejection.
   bool take_rejection() { return has_rejected_ && !std::exchange(has_reported_, true); }
 
@@ -64,12 +70,9 @@ class Reservation {
     budget_.requested_ += bytes;
   }
   [[nodiscard]] bool try_add(std::uint64_t bytes) {
-    const bool fits = budget_.fits(bytes);
-    if (fits)
-      add(bytes);
-    else
-      budget_.reject(bytes);
-    return fits;
+    if (!budget_.admit(bytes)) return false;
+    add(bytes);
+    return true;
   }
   void clear() { budget_.used_ -= std::exchange(bytes_, 0); }
 

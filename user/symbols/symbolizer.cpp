@@ -37,8 +37,7 @@ void for_each_address(const StackSegment& segment, const Visit& visit) {
 std::string format_top_files(const std::map<std::string, std::size_t>& files) {
   constexpr std::size_t kMaxListed = 3;
   std::vector<std::pair<std::string, std::size_t>> sorted(files.begin(), files.end());
-  std::ranges::stable_sort(sorted,
-                           [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& file) { return file.second; });
   std::vector<std::string> paths;
   for (std::size_t i = 0; i < std::min(kMaxListed, sorted.size()); ++i)
     paths.push_back(sorted[i].first);
@@ -177,7 +176,8 @@ std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack,
 Symbolizer::Batch Symbolizer::take_batch() {
   pending_->symbolize_thread_unsafe();
   if (live_) {
-    live_->forget_exited(*processes_);
+    live_->forget_exited();
+    processes_->end_exited();
     sweep_files();
   }
   return std::exchange(pending_, std::make_shared<PendingAddresses>(budgets_));

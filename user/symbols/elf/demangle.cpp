@@ -1,7 +1,6 @@
 #include "symbols/elf/demangle.h"
 
 #include <cstring>
-#include <optional>
 
 // Otherwise libiberty declares a basename() that clashes with the C library's.
 #define HAVE_DECL_BASENAME 1
@@ -21,19 +20,6 @@ void add_piece(const char* piece, std::size_t size, void* name) {
     throw NameTooLong();
 }
 
-std::optional<std::string> try_demangle(const std::string& mangled, int options) {
-  try {
-    // Rust's legacy names are also valid C++ names, so try Rust first.
-    for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback})
-      if (std::string name;
-          demangler(mangled.c_str(), options, add_piece, &name) != 0 && !name.empty())
-        return name;
-  } catch (const NameTooLong&) {
-    return std::nullopt;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::string demangle(std::string_view symbol) {
@@ -43,7 +29,16 @@ std::string demangle(std::string_view symbol) {
   constexpr std::size_t kMaxMangledBytes = 4096;
   const bool is_safe = name.starts_with("_Z") && name.size() <= kMaxMangledBytes;
   const int options = DMGL_AUTO | (is_safe ? DMGL_NO_RECURSE_LIMIT : 0);
-  return try_demangle(name, options).value_or(name);
+  try {
+    // Rust's legacy names are also valid C++ names, so try Rust first.
+    for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback})
+      if (std::string plain;
+          demangler(name.c_str(), options, add_piece, &plain) != 0 && !plain.empty())
+        return plain;
+  } catch (const NameTooLong&) {
+    return name;
+  }
+  return name;
 }
 
 }  // namespace perftally

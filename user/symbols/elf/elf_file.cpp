@@ -81,7 +81,7 @@ bool ElfFile::read_headers() {
     const char* name = section.handle ? elf_strptr(get(), names, section.header.sh_name) : nullptr;
     if (name != nullptr) section.name = {name, strnlen(name, kMaxSectionNameBytes)};
   }
-  return cost_of_tables(*this).is_plausible() && cost_of_notes(*this).bytes() <= kMaxHeaderBytes;
+  return has_readable_tables(*this, kMaxHeaderBytes);
 }
 
 std::string ElfFile::build_id() const {

@@ -72,16 +72,12 @@ class ElfFile {
   [[nodiscard]] bool finish_reading();
 
  private:
-  struct Closer {
-    void operator()(Elf* elf) const { elf_end(elf); }
-  };
-
   bool read_headers();
 
   Fd fd_;
   FileStamp stamp_;
   std::vector<char> image_;
-  std::unique_ptr<Elf, Closer> elf_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   unsigned machine_ = 0;
   std::vector<Section> sections_;
 };

@@ -51,13 +51,6 @@ ReadCost cost_of_sections(const ElfFile& file, bool (*is_wanted)(const ElfFile::
   return cost;
 }
 
-ReadCost with_note_segments(const ElfFile& file, ReadCost cost) {
-  GElf_Phdr segment{};
-  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i)
-    if (segment.p_type == PT_NOTE) cost.add(segment.p_filesz);
-  return cost;
-}
-
 }  // namespace
 
 bool has_ordinary_header(int fd) {
@@ -107,12 +100,16 @@ bool ReadCost::is_plausible() const {
           stores_at_least(file_.fd(), (uncompressed_ - kUncheckedBytes) / kMaxCompressionRatio));
 }
 
-ReadCost cost_of_tables(const ElfFile& file) {
-  return with_note_segments(file, cost_of_sections(file, is_table));
-}
-
-ReadCost cost_of_notes(const ElfFile& file) {
-  return with_note_segments(file, cost_of_sections(file, is_note));
+bool has_readable_tables(const ElfFile& file, std::uint64_t max_note_bytes) {
+  ReadCost tables = cost_of_sections(file, is_table);
+  ReadCost notes = cost_of_sections(file, is_note);
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(file.get(), i, &segment) != nullptr; ++i) {
+    if (segment.p_type != PT_NOTE) continue;
+    tables.add(segment.p_filesz);
+    notes.add(segment.p_filesz);
+  }
+  return tables.is_plausible() && notes.bytes() <= max_note_bytes;
 }
 
 ReadCost cost_of_dwarf(const ElfFile& file) {

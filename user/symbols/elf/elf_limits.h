@@ -35,10 +35,9 @@ class ReadCost {
   std::uint64_t uncompressed_ = 0;
 };
 
-// The cost of everything that symbolizing and unwinding may read, except DWARF.
-ReadCost cost_of_tables(const ElfFile& file);
-// The cost of finding the build id and the debug link.
-ReadCost cost_of_notes(const ElfFile& file);
+// Returns whether the file stores everything that symbolizing and unwinding may read, except DWARF,
+// and whether finding the build id and the debug link takes at most `max_note_bytes`.
+bool has_readable_tables(const ElfFile& file, std::uint64_t max_note_bytes);
 ReadCost cost_of_dwarf(const ElfFile& file);
 
 }  // namespace perftally

@@ -125,8 +125,8 @@ std::string build_id_path(const std::string& dir, const std::string& build_id) {
 }
 
 std::string perf_cache_dir() {
-  const char* binary_dir = std::getenv("HOME");
-  return binary_dir == nullptr ? std::string() : std::string(binary_dir) + "/.debug";
+  const char* home = std::getenv("HOME");
+  return home == nullptr ? std::string() : std::string(home) + "/.debug";
 }
 
 bool matches_recorded_build_id(std::string_view recorded, std::string_view actual) {

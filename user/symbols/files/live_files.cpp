@@ -65,8 +65,8 @@ std::shared_ptr<Binary> LiveFiles::binary_of(const MappingRecord& mapping, std::
 }
 
 std::shared_ptr<Binary> LiveFiles::unsymbolized(const std::string& path) {
-  if (budgets_.files.fits(kNewFileBytes)) return std::make_shared<Binary>(path, options_, budgets_);
-  budgets_.files.reject(kNewFileBytes);
+  if (budgets_.files.admit(kNewFileBytes))
+    return std::make_shared<Binary>(path, options_, budgets_);
   return overflow_;
 }
 
@@ -99,13 +99,11 @@ std::shared_ptr<Binary> LiveFiles::file_of(const MappingRecord& mapping, std::ui
   if (found && entry.version && entry.version->confirm_version(found.file)) {
     if (is_current || is_mapped_version(*entry.version, found)) {
       entry.version->note_other_mapping({pid, mapping});
-      if (is_unreachable) {
-        {
-          const auto lock = entry.binary->lock();
-          entry.version->reopen(std::move(found), {pid, mapping});
-        }
-        copy_or_keep_open(pid, {entry.binary, entry.version});
-      }
+      if (!is_unreachable) return result();
+      auto lock = entry.binary->lock();
+      entry.version->reopen(std::move(found), {pid, mapping});
+      lock.unlock();
+      copy_or_keep_open(pid, {entry.binary, entry.version});
       return result();
     }
   } else if (found && fits) {

@@ -1,9 +1,9 @@
 #include "symbols/files/recorded_files.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 #include <sys/stat.h>
+
+#include <algorithm>
 
 #include "symbols/files/file_access.h"
 #include "symbols/files/file_search.h"
@@ -111,8 +111,6 @@ RecordedFiles::RecordedFiles(const RecordedMachine& machine,
       options_(symbolize_options),
       budgets_(budgets),
       is_same_kernel_(std::move(is_same_kernel)) {}
-
-RecordedFiles::~RecordedFiles() = default;
 
 std::shared_ptr<Binary> RecordedFiles::binary_of(const MappingRecord& mapping) {
   const MappingKind kind = kind_of(mapping);

@@ -16,7 +16,6 @@ class RecordedFiles {
   // `is_same_kernel` is called late, when the recording's metadata is complete.
   RecordedFiles(const RecordedMachine& machine, const SymbolizeOptions& symbolize_options,
                 MemoryBudgets& budgets, std::function<bool()> is_same_kernel);
-  ~RecordedFiles();
 
   // Returns null if the mapping holds JIT code. No file is opened yet.
   std::shared_ptr<Binary> binary_of(const MappingRecord& mapping);

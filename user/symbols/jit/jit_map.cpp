@@ -51,14 +51,6 @@ JitMap::JitMap(std::optional<PerfMapFile> file, Options options, MemoryBudgets& 
       names_(budgets.jit),
       sample_memory_(budgets.locations) {}
 
-void JitMap::update() {
-  check_file(false);
-}
-
-void JitMap::poll() {
-  check_file(true);
-}
-
 void JitMap::set_end(std::uint64_t time_ns) {
   end_wall_ns_ = wall_time_of(time_ns);
 }
@@ -95,7 +87,7 @@ void JitMap::check_file(bool may_defer) {
 // there since the previous change.
 TimeRange JitMap::time_of_change(const FileStamp& stamp, bool may_be_late) {
   if (!options_.is_live) return last_since_ = {0, UINT64_MAX};
-  if (options_.is_before_samples && checked_ns_ == 0) return {};
+  if (is_from_before_run()) return {};
   const std::uint64_t previous_ns = std::exchange(before_change_ns_, checked_ns_);
   const std::uint64_t first_ns = may_be_late ? previous_ns : checked_ns_;
   const std::uint64_t last_ns = latest_time_of(stamp.mtime_ns);
@@ -119,7 +111,7 @@ void JitMap::read_changes(int fd, bool may_defer) {
   }
   if (const std::string reason = file_->rejection_reason(stamp, fd); !reason.empty())
     return reject(reason);
-  if (may_defer && options_.is_before_samples && checked_ns_ == 0 && stamp.size > kMapBlockBytes) {
+  if (may_defer && is_from_before_run() && stamp.size > kMapBlockBytes) {
     deferred_bytes_ = stamp.size;
     return;
   }
@@ -134,10 +126,9 @@ void JitMap::read_changes(int fd, bool may_defer) {
               (std::exchange(holds_only_stale_lines_, false) && !has_grown));
   if (!has_grown && !is_rewritten) return;
   const bool was_partly_flushed = is_partly_flushed_;
-  // For a map from before the run, the number of writes is unknown.
-  const bool is_from_before = options_.is_before_samples && checked_ns_ == 0;
   const std::uint64_t old_size = old && !is_rewritten ? old->size : 0;
-  detect_buffering(fd, stamp.size, is_from_before ? 0 : stamp.size - old_size);
+  // For a map from before the run, the number of writes is unknown.
+  detect_buffering(fd, stamp.size, is_from_before_run() ? 0 : stamp.size - old_size);
   const TimeRange since =
       time_of_change(stamp, is_rewritten || is_partly_flushed_ || was_partly_flushed);
   if (is_rewritten) {
@@ -248,9 +239,8 @@ std::vector<Location> JitMap::symbolize(std::span<const std::uint64_t> offsets,
   const auto samples_of = [&](std::size_t index) { return samples_[offsets[index]]; };
   std::vector<std::size_t> order(offsets.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
-    return std::pair(samples_of(a).address, samples_of(a).time.first_ns) <
-           std::pair(samples_of(b).address, samples_of(b).time.first_ns);
+  std::ranges::sort(order, {}, [&](std::size_t index) {
+    return std::pair(samples_of(index).address, samples_of(index).time.first_ns);
   });
 
   const ModuleId module = builder.code.add_module({Module::Kind::kJit, "[jit]"});

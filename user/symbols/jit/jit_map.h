@@ -33,9 +33,9 @@ class JitMap : public SymbolSource {
          const Messages& messages);
 
   // Reads what has been written since the last call.
-  void update();
+  void update() { check_file(false); }
   // Works like update(), but leaves a large map from before the run unread until it changes.
-  void poll();
+  void poll() { check_file(true); }
   // Anything written after that time comes from another process with the same pid.
   void set_end(std::uint64_t time_ns);
   void clear_end() { end_wall_ns_ = INT64_MAX; }
@@ -76,6 +76,8 @@ class JitMap : public SymbolSource {
     TimeRange time;
   };
 
+  // Whether this is the first look at a file whose contents are older than every sample.
+  bool is_from_before_run() const { return options_.is_before_samples && checked_ns_ == 0; }
   void check_file(bool may_defer);
   void read_changes(int fd, bool may_defer);
   TimeRange time_of_change(const FileStamp& stamp, bool may_be_late);

@@ -27,10 +27,7 @@ std::shared_ptr<JitMap> JitMapPoller::find(Pid pid) const {
 std::shared_ptr<JitMap> JitMapPoller::watch(Pid pid, std::span<const Tid> tasks,
                                             std::uint64_t start_ns) {
   if (std::shared_ptr<JitMap> known = find(pid)) return known;
-  if (!budgets_.jit.fits(kNewMapBytes)) {
-    budgets_.jit.reject(kNewMapBytes);
-    return nullptr;
-  }
+  if (!budgets_.jit.admit(kNewMapBytes)) return nullptr;
   const auto is_stale = [this](const FileStamp& stamp) {
     return std::ranges::any_of(ended_,
                                [&](const FileStamp& it) { return it.same_contents(stamp); });

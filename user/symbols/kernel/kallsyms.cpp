@@ -81,15 +81,10 @@ std::uint64_t Kallsyms::address_of_reference(const std::string& name) {
   return found == references_.end() ? 0 : found->second;
 }
 
-Kallsyms::Symbols::const_iterator Kallsyms::first_after(const Symbols& symbols,
-                                                        std::uint64_t address) {
-  return std::ranges::upper_bound(symbols, address, {}, &Symbol::address);
-}
-
 // If an address has several names, perf shows the last, and so does this.
 std::string_view Kallsyms::name_in_kernel(std::uint64_t address) {
   while (highest_ <= address && read_block()) continue;
-  const auto next = first_after(kernel_, address);
+  const auto next = std::ranges::upper_bound(kernel_, address, {}, &Symbol::address);
   if (next == kernel_.begin() || next == kernel_.end()) return {};
   return &names_[std::prev(next)->name];
 }
@@ -100,7 +95,7 @@ std::string_view Kallsyms::name_in_module(const std::string& module, std::uint64
   const auto found = modules_.find(module);
   if (found == modules_.end()) return {};
   const Symbols& symbols = found->second;
-  const auto next = first_after(symbols, address);
+  const auto next = std::ranges::upper_bound(symbols, address, {}, &Symbol::address);
   if (next == symbols.begin()) return {};
   const Symbol& symbol = *std::prev(next);
   // The end of the last function is unknown, but the rest of its page belongs to the module.

@@ -35,7 +35,6 @@ class Kallsyms {
 
   bool read_block();
   void add_line(std::string_view line);
-  static Symbols::const_iterator first_after(const Symbols& symbols, std::uint64_t address);
 
   Fd file_;
   std::string unread_;

@@ -1,9 +1,8 @@
 #include "symbols/kernel/kernel_symbols.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/files.h"

@@ -117,10 +117,8 @@ MappingPrefetcher::Prefetched MappingPrefetcher::take(const Record& record) {
   return {files_.binary_of(*mapping, record.time_ns, record.pid, std::span(&record.tid, 1))};
 }
 
-void MappingPrefetcher::forget_exited(ProcessTable& processes) {
-  std::erase_if(running_, [&](const auto& item) { return has_exited(item.first); });
-  for (const Pid pid : processes.running())
-    if (has_exited(pid)) processes.end(pid, kernel_now_ns());
+void MappingPrefetcher::forget_exited() {
+  std::erase_if(running_, [](const auto& item) { return has_exited(item.first); });
 }
 
 std::optional<std::vector<const MappingPrefetcher::Change*>> MappingPrefetcher::waiting_mappings_of(

@@ -37,8 +37,8 @@ class MappingPrefetcher {
   void compare_with_proc(Pid pid, ProcessTable& processes);
   // Returns null if the memory budget is used up.
   std::shared_ptr<JitMap> jit_of(Pid pid, Tid thread);
-  // Ends the processes whose exits were never reported.
-  void forget_exited(ProcessTable& processes);
+  // Forgets the processes whose exits were never reported.
+  void forget_exited();
 
  private:
   // A new mapping. With the size 0, it is a fork or an exec.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "symbols/files/file_search.h"
+#include "symbols/files/file_time.h"
 
 namespace perftally {
 namespace {
@@ -24,14 +26,10 @@ Process& ProcessTable::operator[](Pid pid) {
 void ProcessTable::map(Process& process, const MappingRecord& mapping,
                        std::shared_ptr<Binary> binary) {
   process.space.map(mapping, std::move(binary), budgets_.mappings);
-  if (!budgets_.mappings.fits(0)) drop_largest_spaces();
-}
-
-void ProcessTable::drop_largest_spaces() {
   MemoryBudget& budget = budgets_.mappings;
-  budget.reject();
+  if (budget.admit(0)) return;
   std::vector<AddressSpace*> spaces{&overflow_.space};
-  for (auto& [pid, process] : processes_) spaces.push_back(&process.space);
+  for (auto& [pid, other] : processes_) spaces.push_back(&other.space);
   std::ranges::sort(spaces, std::greater(), &AddressSpace::size);
   for (AddressSpace* space : spaces)
     if (!budget.fits(budget.limit() / 4)) *space = {};
@@ -54,8 +52,8 @@ Process& ProcessTable::fork(const Record& record, const ForkRecord& fork) {
   return process;
 }
 
-Process& ProcessTable::exec(const Record& record) {
-  return (*this)[record.pid] = {.threads = {leader_of(record.pid)}, .is_complete = true};
+void ProcessTable::exec(const Record& record) {
+  (*this)[record.pid] = {.threads = {leader_of(record.pid)}, .is_complete = true};
 }
 
 void ProcessTable::exit(const Record& record) {
@@ -74,11 +72,9 @@ void ProcessTable::end(Pid pid, std::uint64_t time_ns) {
   expiries_.emplace_back(process.expiry_ns, pid);
 }
 
-std::vector<Pid> ProcessTable::running() const {
-  std::vector<Pid> pids;
+void ProcessTable::end_exited() {
   for (const auto& [pid, process] : processes_)
-    if (!process.threads.empty()) pids.push_back(pid);
-  return pids;
+    if (!process.threads.empty() && has_exited(pid)) end(pid, kernel_now_ns());
 }
 
 void ProcessTable::advance(std::uint64_t time_ns) {

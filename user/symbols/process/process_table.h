@@ -43,21 +43,19 @@ class ProcessTable {
   // If the mappings then exceed their budget, the processes with the most mappings lose theirs.
   void map(Process& process, const MappingRecord& mapping, std::shared_ptr<Binary> binary);
 
-  // These two return the record's process.
+  // Returns the record's process.
   Process& fork(const Record& record, const ForkRecord& fork);
-  Process& exec(const Record& record);
+  void exec(const Record& record);
   void exit(const Record& record);
   // Marks a process as exited, when no exit record is expected for it.
   void end(Pid pid, std::uint64_t time_ns = 0);
-  // Returns the processes that have a thread left.
-  std::vector<Pid> running() const;
+  // Live only: ends the processes whose exits were never reported.
+  void end_exited();
   // Forgets the processes that exited a while before `time_ns`, and have had no sample since.
   void advance(std::uint64_t time_ns);
   void clear();
 
  private:
-  void drop_largest_spaces();
-
   MemoryBudgets& budgets_;
   std::unordered_map<Pid, Process> processes_;
   Process overflow_;

@@ -50,17 +50,16 @@ CfiTable::CfiTable(std::optional<ElfFile> file,
   if (!file_->finish_reading()) eh_frames_.reset();
 }
 
-std::optional<CfiRow> CfiTable::find(std::uint64_t address) {
-  if (auto row = find_cfi_row(eh_frames_.get(), address)) return row;
-  if (read_debug_frames_) debug_frames_ = std::exchange(read_debug_frames_, nullptr)();
-  return debug_frames_ ? find_cfi_row(dwarf_getcfi(debug_frames_->get()), address) : std::nullopt;
-}
-
 const CfiRow* CfiTable::at(std::uint64_t address) {
   if (known_.size() >= kMaxCachedRows) known_.clear();
   const auto [found, is_new] = known_.try_emplace(address);
-  if (is_new) found->second = find(address);
-  return found->second ? &*found->second : nullptr;
+  std::optional<CfiRow>& row = found->second;
+  if (is_new) row = find_cfi_row(eh_frames_.get(), address);
+  if (is_new && !row) {
+    if (read_debug_frames_) debug_frames_ = std::exchange(read_debug_frames_, nullptr)();
+    if (debug_frames_) row = find_cfi_row(dwarf_getcfi(debug_frames_->get()), address);
+  }
+  return row ? &*row : nullptr;
 }
 
 }  // namespace perftally

@@ -37,8 +37,6 @@ class CfiTable {
   const CfiRow* at(std::uint64_t address);
 
  private:
-  std::optional<CfiRow> find(std::uint64_t address);
-
   std::optional<ElfFile> file_;
   std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> eh_frames_{nullptr, dwarf_cfi_end};
   std::function<std::unique_ptr<DwarfFile>()> read_debug_frames_;
