@@ -18,7 +18,7 @@
 namespace perftally {
 
 struct ReplayRequest {
-  // If empty, the keys are those of recorded_keys().
+  // If empty, the keys are thread, or the aggregation that `perf stat record` used.
   std::optional<Keys> keys;
   std::optional<std::uint64_t> interval_ns;
   // Whichever kind is asked for, the stacks have the callers that the file has.
