@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "events/plan.h"
-
 namespace perftally {
 namespace {
 

@@ -6,7 +6,6 @@
 #include <array>
 #include <utility>
 
-#include "base/clock.h"
 #include "base/strings.h"
 #include "base/wide.h"
 #include "session/sampling_validation.h"

@@ -1,7 +1,6 @@
 #include "symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fmt/core.h>
 #include <link.h>
 #include <sys/auxv.h>
 
