@@ -15,9 +15,8 @@ namespace perftally {
 namespace {
 
 // Escapes a name. Readers split at semicolons, trim blanks, and take up to two numbers off the end
-// of a line.
-// So a semicolon becomes \x3b. A blank becomes \x20 if it begins a name, or if the name can end a
-// line and only a number, or nothing, follows the blank. An empty name is [unnamed].
+// of a line. So a semicolon becomes \x3b. A blank becomes \x20 if it begins a name, or if the name
+// can end a line and only a number, or nothing, follows the blank. An empty name is [unnamed].
 std::string folded_frame(std::string_view name, bool can_end_line) {
   const std::string text = printable(name);
   const std::size_t before_number = text.find_last_not_of("0123456789.");
@@ -118,7 +117,7 @@ class FoldedWriter {
       if (known.empty())
         for (const Frame& frame : profile.code[location].frames)
           known.push_back(frame_id(profile.code.label_of(frame)));
-      leaf_first.insert(leaf_first.end(), known.begin(), known.end());
+      leaf_first += known;
     }
     Path path = of_row_;
     path.insert(path.end(), leaf_first.rbegin(), leaf_first.rend());

@@ -121,6 +121,8 @@ struct EventResult {
     return status == Status::kNotCounted && info.column && (total.enabled_ns > 0 || info.is_pinned);
   }
   std::string never_scheduled_warning() const;
+  // Whether its values are extrapolated, because it was multiplexed.
+  bool is_scaled_up() const { return total.multiplexed() && !info.is_gauge; }
   // Whether the event was counted for the cell's row at all. See EventInfo::is_partial.
   bool covers(const Tally& cell) const { return !info.is_partial || !cell.empty(); }
   // Whether the cell has a value. It has none if its counter was enabled but never ran.

@@ -211,7 +211,7 @@ class DiffTable {
       sink(fmt::format("in the {} run, {}\n", run, printable(event.inexact_note())));
     if (event.info.user_only && !other.info.user_only)
       sink(fmt::format("only the {} run left out the kernel\n", run));
-    if (event.total.multiplexed() && !event.info.is_gauge)
+    if (event.is_scaled_up())
       sink(fmt::format("the {} run was multiplexed; its values are scaled up\n", run));
     if (event.info.attributed_to && report_.keys.need_code())
       sink(fmt::format("approximate: the {} run attributed it to the code where {} was sampled\n",

@@ -176,10 +176,9 @@ class PageEvent {
     if (event_.status != Status::kCounted) return;
 
     const Tally& total = event_.total;
-    const double running =
-        total.multiplexed() && !info.is_gauge
-            ? static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns)
-            : 1;
+    const double running = event_.is_scaled_up() ? static_cast<double>(total.running_ns) /
+                                                       static_cast<double>(total.enabled_ns)
+                                                 : 1;
     json.member("unit", info.unit).member("scale", info.scale);
     json.member("attributedTo", info.attributed_to).member("running", running);
     json.member("total", page_total(total)).key("samples").verbatim(std::to_string(total.samples));
@@ -208,11 +207,12 @@ class PageEvent {
     if (!event_.weights) return;
 
     const auto& all = report_.profile->weights;
-    const auto weights = has_cell ? all.find(cell->key) : all.end();
+    const auto found = has_cell ? all.find(cell->key) : all.end();
+    const Weights none;
+    const Weights& weights = found == all.end() ? none : found->second;
     for (std::size_t field = 0; field < kWeightFields.size(); ++field) {
-      weight_sums_[field].push_back(weights == all.end() ? 0 : weights->second.fields[field].sum());
-      weight_counts_[field].push_back(weights == all.end() ? 0
-                                                           : weights->second.fields[field].count());
+      weight_sums_[field].push_back(weights.fields[field].sum());
+      weight_counts_[field].push_back(weights.fields[field].count());
     }
   }
 

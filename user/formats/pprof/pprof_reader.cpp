@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <protozero/exception.hpp>
 #include <protozero/varint.hpp>
 
@@ -334,8 +333,7 @@ bool has_profile_fields(std::string_view start) {
   return true;
 }
 
-Report read_uncompressed(std::string_view bytes, const Messages& messages,
-                         const SymbolizeOptions& symbolize_options) {
+Report read_uncompressed(std::string_view bytes, const Messages& messages, bool keep_lines) {
   kMaxFileBytes.check(bytes.size());
   if (bytes.starts_with("PERFILE2") || bytes.starts_with("2ELIFREP"))
     throw Malformed("it is a perf.data file compressed with gzip",
@@ -354,7 +352,7 @@ Report read_uncompressed(std::string_view bytes, const Messages& messages,
   const auto profile = std::make_shared<Profile>();
   Report report = message.has_extension()
                       ? read_with_extension(message, *profile)
-                      : StandardProfileReader(message, symbolize_options.lines, *profile).read();
+                      : StandardProfileReader(message, keep_lines, *profile).read();
   validate_report(report, *profile);
   report.profile = profile;
   return report;
@@ -373,9 +371,9 @@ bool looks_like_pprof(Bytes start) {
 
 Report read_pprof(Bytes file, const Messages& messages, const SymbolizeOptions& symbolize_options) {
   try {
-    if (!is_gzip(file)) return pprof::read_uncompressed(as_text(file), messages, symbolize_options);
-    return pprof::read_uncompressed(gunzip(file, pprof::kMaxFileBytes.max), messages,
-                                    symbolize_options);
+    const bool lines = symbolize_options.lines;
+    if (!is_gzip(file)) return pprof::read_uncompressed(as_text(file), messages, lines);
+    return pprof::read_uncompressed(gunzip(file, pprof::kMaxFileBytes.max), messages, lines);
   } catch (const protozero::end_of_buffer_exception&) {
     pprof::throw_damaged("a field is cut short");
   } catch (const protozero::exception&) {

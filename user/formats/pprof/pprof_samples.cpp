@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/default_event.h"
 #include "model/profile/stack_lines.h"
 
 namespace perftally::pprof {
@@ -46,10 +47,14 @@ std::uint64_t take_weight(const Profile& profile, const StackLine& line, WeightC
 SampleTable build_sample_table(const Report& report) {
   SampleTable table;
   std::vector<std::size_t> counted;
-  for (std::size_t index = 0; index < report.events.size(); ++index)
-    if (report.events[index].status == Status::kCounted) counted.push_back(index);
-  for (const std::size_t index : counted)
-    table.types.push_back({report.events[index].info.name, unit_name(report.events[index].info)});
+  const std::size_t default_event = first_sampled_event(report);
+  for (std::size_t index = 0; index < report.events.size(); ++index) {
+    const EventResult& event = report.events[index];
+    if (event.status != Status::kCounted) continue;
+    if (index == default_event) table.default_type = counted.size();
+    counted.push_back(index);
+    table.types.push_back({event.info.name, unit_name(event.info)});
+  }
 
   std::vector<WeightColumn> weights;
   for (const std::size_t index : counted) {

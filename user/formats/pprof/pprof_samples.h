@@ -22,6 +22,8 @@ struct SampleLine {
 struct SampleTable {
   // The counted events, and then the fields of their weights.
   std::vector<SampleType> types;
+  // The index of the type that pprof shows by default.
+  std::size_t default_type = 0;
   // Sorted by stack. That compresses well, and gives a reader's stacks the same order.
   std::vector<SampleLine> lines;
 };

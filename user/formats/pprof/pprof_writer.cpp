@@ -38,14 +38,6 @@ bool is_program(const Module& module) {
          name.find(".so.") == std::string_view::npos;
 }
 
-// The index of the sample type that pprof shows by default. Each counted event has a type.
-std::size_t default_sample_type(const Report& report) {
-  const std::size_t event = first_sampled_event(report);
-  if (report.events.empty() || report.events[event].status != Status::kCounted) return 0;
-  return static_cast<std::size_t>(std::ranges::count(std::span(report.events).first(event),
-                                                     Status::kCounted, &EventResult::status));
-}
-
 // The mean period of the default sample type, or 0 if it has no samples.
 std::uint64_t mean_period(const Report& report) {
   if (report.events.empty()) return 0;
@@ -73,7 +65,7 @@ std::vector<std::string> comments_on(const Report& report) {
     if (event.info.attributed_to)
       comments.push_back(fmt::format("{} is approximate: it is attributed to the stacks of {}",
                                      name, *event.info.attributed_to));
-    if (event.total.multiplexed() && !event.info.is_gauge)
+    if (event.is_scaled_up())
       comments.push_back(name + " was multiplexed; its values are scaled up");
   }
   if (report.file && report.file->cut_short) comments.emplace_back("its recording was cut short");
@@ -98,7 +90,7 @@ class ProfileEncoder {
   void write() {
     const SampleTable table = build_sample_table(report_);
     for (const SampleType& type : table.types) write_value_type(ProfileField::kSampleType, type);
-    const SampleType& default_type = table.types[default_sample_type(report_)];
+    const SampleType& default_type = table.types[table.default_type];
     // pprof merges and compares only profiles that have one.
     write_value_type(ProfileField::kPeriodType, default_type);
     put(file_, ProfileField::kFormatVersion, version_for(report_));

@@ -125,21 +125,20 @@ class KeyedTable {
     if (!events_.empty()) share_event_ = &report.events[first_nonzero_event(report)];
   }
 
-  void write(const Sink& sink) const {
-    if (events_.empty()) return;
+  // Returns whether rows were left out.
+  bool write(const Sink& sink) const {
+    if (events_.empty()) return is_truncated();
     Grid grid{.lines = [&](const EmitLine& emit) { lines(emit); }};
     for (const KeyCell& key : key_cells(report_.keys, {})) grid.columns.push_back(key.align);
     grid.title_columns = grid.columns.size();
     grid.columns.insert(by_code() ? grid.columns.begin() : grid.columns.end(), header().size(),
                         Align::kRight);
     write_grid(grid, sink);
+    return is_truncated();
   }
 
-  bool is_truncated() const { return shown_ < order_.size(); }
-
  private:
-  using WeightsOf = std::function<const Weights*(const EventResult&)>;
-
+  bool is_truncated() const { return shown_ < order_.size(); }
   bool by_code() const { return report_.keys.need_code(); }
 
   // Function names can be of any length, so in a table by function or DSO the keys come last.
@@ -160,7 +159,7 @@ class KeyedTable {
   // share of the total, and any event with weights by their summary. `row` is empty for a summary
   // line.
   Cells values(std::span<const Tally> cells, std::optional<std::size_t> row = {},
-               const WeightsOf& weights_of = {}, bool is_total = false) const {
+               bool is_total = false) const {
     Cells line;
     for (const EventResult* event : events_) {
       const Tally& cell = cells[*event->info.column];
@@ -176,7 +175,8 @@ class KeyedTable {
         line.push_back(known && row ? format_share(*event, report_.with_callees(*row, *event))
                                     : "");
       if (!event->weights) continue;
-      const Weights* weights = weights_of ? weights_of(*event) : nullptr;
+      const Weights* weights = row ? report_.weights(*row, *event) : nullptr;
+      if (is_total) weights = &event->weights->all;
       append(line, summary_cells(weights != nullptr ? weights->fields.front() : Histogram()));
     }
     return line;
@@ -202,15 +202,12 @@ class KeyedTable {
       Cells keys;
       for (const KeyCell& key : key_cells(report_.keys, rows.label(row), report_.code()))
         keys.push_back(key.value);
-      emit(joined(keys, values(rows.cells(row), row, [&](const EventResult& event) {
-                    return report_.weights(row, event);
-                  })));
+      emit(joined(keys, values(rows.cells(row), row)));
     }
 
     std::vector<Tally> rest(rows.columns());
     for (const std::uint32_t row : std::span(order_).subspan(shown_))
-      for (std::size_t column = 0; column < rest.size(); ++column)
-        rest[column] += rows.cells(row)[column];
+      add_cells(rest, rows.cells(row));
     if (is_truncated())
       emit(titled(fmt::format("({} more)", grouped(order_.size() - shown_)), values(rest)));
 
@@ -224,9 +221,7 @@ class KeyedTable {
       emit(
           titled(by_code() ? "unattributed (in no sample)" : "unattributed", values(unattributed)));
     emit({.rule = true});
-    const WeightsOf all_weights = [](const EventResult& event) { return &event.weights->all; };
-    emit(titled("total, " + row_noun(report_.keys, order_.size()),
-                values(totals, {}, all_weights, true)));
+    emit(titled("total, " + row_noun(report_.keys, order_.size()), values(totals, {}, true)));
   }
 
   const Report& report_;
@@ -295,7 +290,7 @@ void write_notes(const Report& report, const Sink& sink) {
   for (const auto& [cause, names] : incomplete)
     sink(fmt::format(">= incomplete, since {}: {}\n", cause_text(cause), join(names, ", ")));
   for (const EventResult& event : report.events)
-    if (event.total.multiplexed() && !event.info.is_gauge)
+    if (event.is_scaled_up())
       sink(fmt::format(
           "{} ran {:.1f}% of the time; its values are scaled up\n", event_label(event),
           std::floor(10 * percent_of(event.total.running_ns, event.total.enabled_ns)) / 10));
@@ -311,18 +306,13 @@ void write_notes(const Report& report, const Sink& sink) {
 void write_table(const Report& report, const Report* functions, std::optional<std::size_t> top_rows,
                  const Sink& sink) {
   bool truncated = false;
-  if (report.keys.any()) {
-    const KeyedTable table(report, top_rows);
-    table.write(sink);
-    truncated = table.is_truncated();
-  } else {
+  if (report.keys.any())
+    truncated = KeyedTable(report, top_rows).write(sink);
+  else
     write_totals(report, sink);
-  }
   if (functions != nullptr) {
-    const KeyedTable table(*functions, top_rows);
     sink("\n");
-    table.write(sink);
-    truncated |= table.is_truncated();
+    truncated |= KeyedTable(*functions, top_rows).write(sink);
   }
   sink(fmt::format("{}{}\n", summary(report), truncated ? "; --all-rows shows every row" : ""));
   if (functions != nullptr || report.keys.need_code()) write_approximations(report, sink);
