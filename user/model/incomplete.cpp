@@ -11,7 +11,7 @@ struct CauseText {
   std::string_view fix;
 };
 
-// In the order of Incomplete.
+// In the order of IncompleteCause.
 constexpr std::array kCauseTexts{
     CauseText{"throttled", "the kernel throttled a counter that also samples",
               "sample less often, or count with `perftally stat`"},

@@ -1,6 +1,7 @@
 #include "model/ledger.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace perftally {
 namespace {
@@ -27,7 +28,7 @@ Ledger::RowKey Ledger::make_key(const Thread& thread, const CpuLocation& cpu_loc
   }
   if (keys_.comm) key.comm = thread.comm;
   if (keys_.cgroup) key.cgroup = thread.cgroup;
-  if (keys_.mem) key.level = raw(level);
+  if (keys_.mem) key.level = level;
   return key;
 }
 
@@ -48,22 +49,20 @@ Ledger::Entry& Ledger::find_or_add_row(const RowKey& wanted, const Thread& threa
   const auto [found, is_new] = entries_.try_emplace(key);
   Entry& entry = found->second;
   if (is_new) {
+    const bool is_overflow = key.overflow != Overflow::kNone;
+    const RowLabel label{.id = RowId{++rows_made_},
+                         .cpu_location = key.cpu_location,
+                         .level = key.level,
+                         .comm = is_overflow && keys_.show_comm() ? Comm(kOverflowName) : Comm(),
+                         .cgroup = key.cgroup,
+                         .is_overflow = is_overflow};
     try {
-      entry.row =
-          static_cast<std::uint32_t>(rows_.append({.id = RowId{++rows_made_},
-                                                   .cpu_location = key.cpu_location,
-                                                   .level = static_cast<MemoryLevel>(key.level),
-                                                   .cgroup = key.cgroup}));
+      entry.row = static_cast<std::uint32_t>(rows_.append(label));
     } catch (...) {
       entries_.erase(found);  // The entry would otherwise point at row 0.
       throw;
     }
     entry.overflow = key.overflow;
-    if (entry.overflow != Overflow::kNone) {
-      RowLabel& label = rows_.label(entry.row);
-      label.is_overflow = true;
-      if (keys_.show_comm()) label.comm = Comm(kOverflowName);
-    }
     relabel(entry, thread);
   }
   entry.was_updated = true;
@@ -102,8 +101,7 @@ void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increment
     return;
   }
   Entry& entry = find_or_add_row(key, thread);
-  const std::span<Tally> cells = rows_.cells(entry.row);
-  for (std::size_t event = 0; event < increments.size(); ++event) cells[event] += increments[event];
+  add_cells(rows_.cells(entry.row), increments);
   relabel(entry, thread);
 }
 
@@ -191,9 +189,7 @@ void Ledger::forget_idle_rows(std::span<const RowId> kept) {
   std::vector<bool> wanted(rows_.size());
   for (const auto& [key, entry] : entries_) wanted[entry.row] = true;
   std::vector<std::uint32_t> new_index(rows_.size());
-  std::uint32_t next = 0;
-  for (std::size_t row = 0; row < wanted.size(); ++row)
-    if (wanted[row]) new_index[row] = next++;
+  std::exclusive_scan(wanted.cbegin(), wanted.cend(), new_index.begin(), 0U);
 
   rows_.keep(wanted);
   for (auto& [key, entry] : entries_) {

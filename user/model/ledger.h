@@ -82,7 +82,7 @@ class Ledger {
     Pid pid{};
     CpuLocation cpu_location;
     Comm comm;
-    std::uint32_t level = 0;
+    MemoryLevel level{};
     Overflow overflow = Overflow::kNone;
     bool operator==(const FixedRowKey&) const = default;
   };

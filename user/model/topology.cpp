@@ -1,26 +1,25 @@
 #include "model/topology.h"
 
-#include <algorithm>
 #include <set>
 
 namespace perftally {
 namespace {
 
-// Returns the number that the known CPUs in the same socket, die or core (`unit`) have. If there
-// are none, returns the first free number, starting from the new CPU's own.
+// Gives the new CPU the number that the known CPUs in the same socket, die or core (`unit`) have.
+// If there are none, it gets the first free number, starting from its own.
 template <class Id>
-Id assign_number(const CpuLocation& new_cpu, Id CpuLocation::*field, const Keys& unit,
-                 const Topology& later, const std::map<Cpu, CpuLocation>& known,
-                 CpuLocation numbered) {
+void assign_number(CpuLocation& new_cpu, Id CpuLocation::*field, const Keys& unit,
+                   const Topology& later, const std::map<Cpu, CpuLocation>& known) {
+  const CpuLocation own_unit = later.location_of(new_cpu.cpu).restricted_to(unit);
   std::set<CpuLocation> taken;
   for (const auto& [cpu, cpu_location] : known) {
-    if (later.location_of(cpu).restricted_to(unit) == new_cpu.restricted_to(unit))
-      return cpu_location.*field;
+    if (later.location_of(cpu).restricted_to(unit) == own_unit) {
+      new_cpu.*field = cpu_location.*field;
+      return;
+    }
     if (later.locations().contains(cpu)) taken.insert(cpu_location.restricted_to(unit));
   }
-  while (taken.contains(numbered.restricted_to(unit)))
-    numbered.*field = Id{raw(numbered.*field) + 1};
-  return numbered.*field;
+  while (taken.contains(new_cpu.restricted_to(unit))) new_cpu.*field = Id{raw(new_cpu.*field) + 1};
 }
 
 }  // namespace
@@ -36,16 +35,12 @@ CpuLocation CpuLocation::restricted_to(const Keys& keys) const {
 }
 
 void Topology::add_new_cpus(const Topology& later) {
-  for (const auto& [cpu, new_cpu] : later.locations_) {
+  for (auto [cpu, new_cpu] : later.locations_) {
     if (locations_.contains(cpu)) continue;
-    CpuLocation cpu_location = new_cpu;
-    cpu_location.socket = assign_number(new_cpu, &CpuLocation::socket, {.socket = true}, later,
-                                        locations_, cpu_location);
-    cpu_location.die =
-        assign_number(new_cpu, &CpuLocation::die, {.die = true}, later, locations_, cpu_location);
-    cpu_location.core =
-        assign_number(new_cpu, &CpuLocation::core, {.core = true}, later, locations_, cpu_location);
-    add(cpu_location);
+    assign_number(new_cpu, &CpuLocation::socket, {.socket = true}, later, locations_);
+    assign_number(new_cpu, &CpuLocation::die, {.die = true}, later, locations_);
+    assign_number(new_cpu, &CpuLocation::core, {.core = true}, later, locations_);
+    add(new_cpu);
   }
 }
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 namespace perftally {
-
 namespace {
 
 std::uint64_t packed(const StackTree::Node& node) {

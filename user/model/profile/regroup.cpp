@@ -48,6 +48,7 @@ class RowGroups {
 
   const std::vector<RowLabel>& labels() const { return labels_; }
   std::uint32_t of(RowId row) const { return of_row_.at(row); }
+  RowId new_id(RowId row) const { return labels_[of(row)].id; }
 
  private:
   static RowLabel coarsen(const RowLabel& label, const Keys& keys) {
@@ -68,7 +69,7 @@ std::shared_ptr<const Profile> move_cells(const Profile& profile, const RowGroup
   auto result = std::make_shared<Profile>(Profile{
       profile.code.share(), profile.stacks, profile.cells, profile.weights, profile.has_callers});
   result->rekey([&](CellKey key) {
-    return CellKey{groups.labels()[groups.of(key.row)].id, key.stack, key.column};
+    return CellKey{groups.new_id(key.row), key.stack, key.column};
   });
   return result;
 }
@@ -77,13 +78,10 @@ Report by_coarser_keys(const Report& report, const Keys& keys) {
   const RowGroups groups(report, keys);
   Report result = without_rows(report, keys);
   for (const RowLabel& label : groups.labels()) result.rows.append(label);
-  for (std::size_t row = 0; row < report.rows.size(); ++row) {
-    const std::span<Tally> sums = result.rows.cells(groups.of(report.rows.label(row).id));
-    for (std::size_t column = 0; column < sums.size(); ++column)
-      sums[column] += report.rows.cells(row)[column];
-  }
+  for (std::size_t row = 0; row < report.rows.size(); ++row)
+    add_cells(result.rows.cells(groups.of(report.rows.label(row).id)), report.rows.cells(row));
   for (const auto& [cell, weights] : report.cell_weights)
-    result.cell_weights[{groups.labels()[groups.of(cell.first)].id, cell.second}] += weights;
+    result.cell_weights[{groups.new_id(cell.first), cell.second}] += weights;
   if (report.profile) result.profile = move_cells(*report.profile, groups);
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/wide.h"
 
@@ -17,83 +18,63 @@ std::uint64_t extrapolated_count(const EventResult& event, const Tally& cell) {
   return static_cast<std::uint64_t>(std::min(std::round(extrapolated), 0x1p63));
 }
 
-class StackLineWriter {
- public:
-  StackLineWriter(const Report& report, const std::function<void(const StackLine&)>& visit)
-      : report_(report),
-        visit_(visit),
-        event_of_(report.rows.columns(), report.events.size()),
-        in_rows_(report.events.size()),
-        values_(report.events.size()) {
-    for (std::size_t index = 0; index < report.events.size(); ++index)
-      if (report.events[index].status == Status::kCounted)
-        event_of_[*report.events[index].info.column] = index;
-  }
-
-  void add_row(std::size_t row, std::span<const StackCell> cells) {
-    std::vector<std::uint64_t> row_counts(values_.size());
-    for (std::size_t index = 0; index < row_counts.size(); ++index) {
-      const EventResult& event = report_.events[index];
-      if (const Tally* cell = report_.cell(row, event))
-        row_counts[index] = extrapolated_count(event, *cell);
-      in_rows_[index] += row_counts[index];
-    }
-    std::vector<std::uint64_t> remainder = row_counts;
-    while (!cells.empty()) {
-      const StackId stack = cells.front().key.stack;
-      std::size_t size = 0;
-      std::ranges::fill(values_, 0);
-      for (; size < cells.size() && cells[size].key.stack == stack; ++size) {
-        const StackCell& cell = cells[size];
-        const std::size_t index = event_of_[cell.key.column];
-        if (index == values_.size() || cell.count == 0) continue;
-        values_[index] =
-            mul_div(cell.count, row_counts[index], report_.rows.cells(row)[cell.key.column].count);
-        remainder[index] -= values_[index];
-      }
-      visit_({row, stack, values_, cells.first(size)});
-      cells = cells.subspan(size);
-    }
-    add_remainder(row, remainder);
-  }
-
-  void finish() {
-    for (std::size_t index = 0; index < values_.size(); ++index) {
-      const EventResult& event = report_.events[index];
-      const std::uint64_t total =
-          event.status == Status::kCounted ? extrapolated_count(event, event.total) : 0;
-      values_[index] = saturating_sub(total, in_rows_[index]);
-    }
-    add_remainder(std::nullopt, values_);
-  }
-
- private:
-  void add_remainder(std::optional<std::size_t> row,
-                     std::span<const std::uint64_t> remainder) const {
-    if (std::ranges::any_of(remainder, [](std::uint64_t value) { return value > 0; }))
-      visit_({.row = row, .values = remainder});
-  }
-
-  const Report& report_;
-  const std::function<void(const StackLine&)>& visit_;
-  // Maps each column to its event. An event that was not counted maps to one past the last.
-  std::vector<std::size_t> event_of_;
-  std::vector<std::uint64_t> in_rows_;
-  std::vector<std::uint64_t> values_;
-};
+// Removes the leading cells whose key has that value in `field`, and returns them.
+template <class Id>
+std::span<const StackCell> take_cells(std::span<const StackCell>& cells, Id CellKey::*field,
+                                      Id id) {
+  std::size_t size = 0;
+  while (size < cells.size() && cells[size].key.*field == id) ++size;
+  return std::exchange(cells, cells.subspan(size)).first(size);
+}
 
 }  // namespace
 
 void for_each_stack_line(const Report& report, const std::function<void(const StackLine&)>& visit) {
-  StackLineWriter writer(report, visit);
+  using Counts = std::vector<std::uint64_t>;
+  const auto visit_remainder = [&](std::optional<std::size_t> row, const Counts& remainder) {
+    if (std::ranges::any_of(remainder, [](std::uint64_t value) { return value > 0; }))
+      visit({.row = row, .values = remainder});
+  };
+  const std::size_t events = report.events.size();
+  // Maps each column to its event. An event that was not counted maps to one past the last.
+  std::vector<std::size_t> event_of(report.rows.columns(), events);
+  Counts totals(events);
+  for (std::size_t index = 0; index < events; ++index) {
+    const EventResult& event = report.events[index];
+    if (event.status != Status::kCounted) continue;
+    event_of[*event.info.column] = index;
+    totals[index] = extrapolated_count(event, event.total);
+  }
+
+  Counts in_rows(events);
+  Counts values(events);
   std::span<const StackCell> cells = report.profile->cells;
   for (std::size_t row = 0; row < report.rows.size(); ++row) {
-    std::size_t size = 0;
-    while (size < cells.size() && cells[size].key.row == report.rows.label(row).id) ++size;
-    writer.add_row(row, cells.first(size));
-    cells = cells.subspan(size);
+    Counts row_counts(events);
+    for (std::size_t index = 0; index < events; ++index) {
+      if (const Tally* cell = report.cell(row, report.events[index]))
+        row_counts[index] = extrapolated_count(report.events[index], *cell);
+      in_rows[index] += row_counts[index];
+    }
+    Counts remainder = row_counts;
+    for (auto of_row = take_cells(cells, &CellKey::row, report.rows.label(row).id);
+         !of_row.empty();) {
+      const StackId stack = of_row.front().key.stack;
+      const auto of_stack = take_cells(of_row, &CellKey::stack, stack);
+      std::ranges::fill(values, 0);
+      for (const StackCell& cell : of_stack) {
+        const std::size_t index = event_of[cell.key.column];
+        if (index == events || cell.count == 0) continue;
+        values[index] =
+            mul_div(cell.count, row_counts[index], report.rows.cells(row)[cell.key.column].count);
+        remainder[index] -= values[index];
+      }
+      visit({row, stack, values, of_stack});
+    }
+    visit_remainder(row, remainder);
   }
-  writer.finish();
+  std::ranges::transform(totals, in_rows, values.begin(), saturating_sub<std::uint64_t>);
+  visit_remainder(std::nullopt, values);
 }
 
 }  // namespace perftally

@@ -12,6 +12,9 @@ constexpr std::size_t kMaxBinariesListed = 3;
 // A stack this deep was cut by the kernel's limit of 127 frames, not by a missing frame pointer.
 constexpr std::uint32_t kDeepStackFrames = 100;
 
+// The projection that orders pairs by their number of samples.
+constexpr auto kSamplesOf = [](const auto& entry) { return entry.second; };
+
 bool is_thread_entry(std::string_view name) {
   constexpr std::array<std::string_view, 13> kEntries{"main",
                                                       "_start",
@@ -78,9 +81,7 @@ std::map<const Function*, const Function*> usual_roots(const Profile& profile,
   }
   std::map<const Function*, const Function*> usual;
   for (const auto& [innermost, by_root] : samples)
-    usual[innermost] = std::ranges::max_element(by_root, [](const auto& a, const auto& b) {
-                         return a.second < b.second;
-                       })->first;
+    usual[innermost] = std::ranges::max_element(by_root, {}, kSamplesOf)->first;
   return usual;
 }
 
@@ -119,8 +120,7 @@ std::optional<TruncatedStacks> find_truncated_stacks(const Profile& profile) {
 
   std::vector<std::pair<std::string_view, std::uint64_t>> ranked(truncated_in.begin(),
                                                                  truncated_in.end());
-  std::ranges::stable_sort(ranked,
-                           [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(ranked, std::greater(), kSamplesOf);
   TruncatedStacks found{
       static_cast<unsigned>(100 * static_cast<double>(truncated) / static_cast<double>(all))};
   for (const auto& [name, samples] : ranked)

@@ -171,8 +171,7 @@ struct Record {
 // Removes the records up to `time_ns` from the list, and passes each to `take`, earliest first.
 template <class Take>
 void take_in_time_order(std::vector<Record>& records, std::uint64_t time_ns, const Take& take) {
-  std::stable_sort(records.begin(), records.end(),
-                   [](const Record& a, const Record& b) { return a.time_ns < b.time_ns; });
+  std::ranges::stable_sort(records, {}, &Record::time_ns);
   auto record = records.begin();
   // Even if `take` throws, a later call must not take these records again.
   const ScopeExit erase_taken([&] { records.erase(records.begin(), record); });

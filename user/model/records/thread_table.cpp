@@ -18,9 +18,9 @@ TrackedThread& ThreadTable::add(Pid pid, Tid tid, Comm comm, std::uint64_t time_
   if (tid == leader_of(pid)) {
     thread.process_instance = serial;
     thread.process_comm = comm;
-  } else if (const auto leader = threads_.find(leader_of(pid)); leader != threads_.end()) {
-    thread.process_instance = leader->second.thread.process_instance;
-    thread.process_comm = leader->second.thread.comm;
+  } else if (const TrackedThread* leader = peek(leader_of(pid))) {
+    thread.process_instance = leader->thread.process_instance;
+    thread.process_comm = leader->thread.comm;
   }
   if (tid != leader_of(pid)) non_leaders_.emplace(pid, tid);
   return threads_[tid] = TrackedThread{.thread = thread, .fork_ns = time_ns};
@@ -37,10 +37,6 @@ TrackedThread& ThreadTable::add_unknown_thread(Pid pid, Tid tid, std::uint64_t t
 void ThreadTable::forget(Tid tid) {
   cache_slot(tid) = nullptr;
   threads_.erase(tid);
-}
-
-void ThreadTable::seed(Pid pid, Tid tid, Comm comm) {
-  add(pid, tid, comm, 0);
 }
 
 // A thread that calls exec outlives the others of its process and takes the leader's tid. A thread
@@ -94,11 +90,11 @@ TrackedThread& ThreadTable::replace(const TrackedThread& old) {
 }
 
 TrackedThread& ThreadTable::spawn(Pid pid, Tid tid, Tid parent, std::uint64_t time_ns) {
-  const auto found = threads_.find(parent);
-  if (found == threads_.end()) return add_unknown_thread(pid, tid, time_ns);
+  const TrackedThread* found = peek(parent);
+  if (found == nullptr) return add_unknown_thread(pid, tid, time_ns);
 
   // The leader may have exited long ago.
-  const Thread from = found->second.thread;
+  const Thread from = found->thread;
   TrackedThread& child = add(pid, tid, from.comm, time_ns);
   if (from.pid == pid && tid != leader_of(pid)) {
     child.thread.process_instance = from.process_instance;

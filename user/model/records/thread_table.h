@@ -44,7 +44,7 @@ class ThreadTable {
   ThreadTable& operator=(const ThreadTable&) = delete;
 
   // Adds a thread that existed before the first record.
-  void seed(Pid pid, Tid tid, Comm comm);
+  void seed(Pid pid, Tid tid, Comm comm) { add(pid, tid, comm, 0); }
 
   // The thread that has this tid now; a new, unnamed one if none is known.
   TrackedThread& find(Pid pid, Tid tid);
