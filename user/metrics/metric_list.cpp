@@ -16,9 +16,8 @@ constexpr std::string_view kBuiltinMetrics =
     ;
 
 std::vector<MetricDefinition> read_builtin_metrics() {
-  const std::vector<CsvRow> rows = read_csv(kBuiltinMetrics, ',');
   std::vector<MetricDefinition> metrics;
-  for (const CsvRow& row : std::span(rows).subspan(1))
+  for (const CsvRow& row : read_csv_table(kBuiltinMetrics))
     metrics.push_back({.name = row.at(0),
                        .unit = row.at(1),
                        .decimals = std::stoi(row.at(2)),
@@ -57,11 +56,6 @@ void check_event_input(const std::string& name, const MetricDefinition& metric,
 const std::vector<MetricDefinition>& builtin_metrics() {
   static const std::vector<MetricDefinition> metrics = read_builtin_metrics();
   return metrics;
-}
-
-bool Assertion::holds(double a, double b) const {
-  const std::array results{a <= b, a >= b, a == b, a != b, (a < b), (a > b)};
-  return results.at(static_cast<std::size_t>(relation));
 }
 
 bool MetricList::shows_any() const {
@@ -131,15 +125,21 @@ void MetricList::add_metrics(std::string_view text, const CheckEvent& check) {
 }
 
 void MetricList::add_assertion(std::string_view text, const CheckEvent& check) {
-  // In the order of Relation.
-  constexpr std::array<std::string_view, 6> kOperators{"<=", ">=", "==", "!=", "<", ">"};
+  // "<=" must be tried before "<".
+  const std::array<std::pair<std::string_view, decltype(Assertion::holds)>, 6> operators{
+      {{"<=", std::less_equal()},
+       {">=", std::greater_equal()},
+       {"==", std::equal_to()},
+       {"!=", std::not_equal_to()},
+       {"<", std::less()},
+       {">", std::greater()}}};
   constexpr const char* kHint =
       "an assertion is one comparison, such as 'page-faults < 5000'; repeat --assert for more";
   FormulaReader reader(text);
   Formula left = reader.take_formula();
   const auto* token =
-      std::ranges::find_if(kOperators, [&](std::string_view one) { return reader.take(one); });
-  if (token == kOperators.end()) throw reader.expected("one of < <= > >= == !=", kHint);
+      std::ranges::find_if(operators, [&](const auto& one) { return reader.take(one.first); });
+  if (token == operators.end()) throw reader.expected("one of < <= > >= == !=", kHint);
   Formula right = reader.take_formula();
   if (!reader.at_end()) throw reader.expected("the end", kHint);
   if (left.inputs.empty() && right.inputs.empty())
@@ -147,8 +147,7 @@ void MetricList::add_assertion(std::string_view text, const CheckEvent& check) {
 
   const std::size_t left_index = add({.formula = std::move(left)}, check);
   assertions_.push_back({std::string(trim(text)), left_index,
-                         add({.formula = std::move(right)}, check),
-                         static_cast<Assertion::Relation>(token - kOperators.begin())});
+                         add({.formula = std::move(right)}, check), token->second});
 }
 
 }  // namespace perftally

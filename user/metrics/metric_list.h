@@ -31,15 +31,12 @@ struct MetricDefinition {
 const std::vector<MetricDefinition>& builtin_metrics();
 
 struct Assertion {
-  enum class Relation { kAtMost, kAtLeast, kEqual, kUnequal, kBelow, kAbove };
-
   std::string text;
   // The two sides, as indexes into MetricList::entries().
   std::size_t left = 0;
   std::size_t right = 0;
-  Relation relation = Relation::kEqual;
-
-  bool holds(double a, double b) const;
+  // Compares the values of the two sides.
+  std::function<bool(double, double)> holds;
 };
 
 class MetricList {

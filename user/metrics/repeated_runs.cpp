@@ -64,13 +64,8 @@ void RepeatedRuns::add(const Report& run) {
   std::map<RowKey, std::vector<Tally>> rows;
   for (std::size_t row = 0; row < run.rows.size(); ++row) {
     const RowLabel& label = run.rows.label(row);
-    std::vector<Tally>& cells =
-        rows.try_emplace({label.pid, label.tid, std::string(label.comm.view()), label.cgroup,
-                          label.cpu_location},
-                         columns)
-            .first->second;
-    for (std::size_t column = 0; column < columns; ++column)
-      cells[column] += run.rows.cells(row)[column];
+    const RowKey key{label.pid, label.tid, label.comm.view(), label.cgroup, label.cpu_location};
+    add_cells(rows.try_emplace(key, columns).first->second, run.rows.cells(row));
   }
   for (const EventResult& event : run.events) {
     if (!event.info.column) continue;
