@@ -49,6 +49,8 @@ SampleRings::SampleRings(const CpuList& cpus, OpenMode& mode, Use use, Target co
     ring_size_ /= 2;
   }
   mode.ring_wakeup_bytes = wakeup_bytes();
+  layout_ = RecordLayout::of(dummy_attr(mode), false);
+  layout_.with_code = true;
 }
 
 // A dummy event on our own process owns each buffer. An event on the target would report POLLHUP
@@ -82,6 +84,15 @@ std::vector<int> SampleRings::wake_fds() const {
 
 void SampleRings::drain(const std::function<void(Bytes)>& consume) {
   for (auto& [cpu, source] : rings_) source.ring.drain(consume);
+}
+
+void SampleRings::read_until(std::uint64_t time_ns, const std::function<void(Record&)>& consume) {
+  drain([&](Bytes bytes) {
+    const RawRecord record(bytes);
+    if (is_accounted(record.type) || is_mapping(record.type))
+      waiting_.push_back(decode_record(record, layout_));
+  });
+  take_in_time_order(waiting_, time_ns, consume);
 }
 
 }  // namespace perftally

@@ -1,11 +1,12 @@
 // One perf ring buffer for each CPU, into which any number of events write their records. The user
-// engine, SidebandReader and `check` use it.
+// engine and SidebandReader read them decoded and in time order, and `check` reads them raw.
 #pragma once
 
 #include <map>
 #include <vector>
 
 #include "base/bytes.h"
+#include "perf/decoder.h"
 #include "perf/group.h"
 #include "perf/ring.h"
 
@@ -38,6 +39,11 @@ class SampleRings {
 
   std::vector<int> wake_fds() const;
   void drain(const std::function<void(Bytes)>& consume);
+  // Drains and decodes the records, and passes on those up to that time, which must be in the past.
+  // Later records wait, since another buffer may still deliver an earlier one.
+  void read_until(std::uint64_t time_ns, const std::function<void(Record&)>& consume);
+  // Makes read_until() deliver a record that the kernel did not write.
+  void insert(Record record) { waiting_.push_back(std::move(record)); }
 
  private:
   struct CpuRing {
@@ -54,6 +60,8 @@ class SampleRings {
   Target counted_;
   std::size_t ring_size_;
   std::map<Cpu, CpuRing> rings_;
+  RecordLayout layout_;
+  std::vector<Record> waiting_;
 };
 
 }  // namespace perftally

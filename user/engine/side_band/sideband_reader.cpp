@@ -2,8 +2,6 @@
 
 #include <sys/timerfd.h>
 
-#include <algorithm>
-
 #include "base/clock.h"
 #include "host/limits.h"
 
@@ -14,8 +12,7 @@ SidebandReader::SidebandReader(const Plan& plan, Symbolizer& symbolizer, bool wh
       symbolizer_(symbolizer),
       timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "cannot make a timer")),
       mode_{.inherit = !whole_cpus, .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME},
-      rings_(plan.online_cpus, mode_, SampleRings::Use::kMappings, plan.target),
-      layout_{.sample_type = mode_.sample_type, .with_code = true} {
+      rings_(plan.online_cpus, mode_, SampleRings::Use::kMappings, plan.target) {
   if (plan.stacks.kind == StackPlan::Kind::kDwarf) symbolizer_.expect_stack_copies();
   if (!target_.skipped_cpus.empty()) symbolizer_.expect_missing_records();
   for (const Tid task : target_.tasks)
@@ -74,7 +71,7 @@ void SidebandReader::watch(Cpu cpu) {
   std::erase_if(sideband_events_,
                 [&](const OpenGroup& sideband_event) { return sideband_event.cpu() == cpu; });
   open_sideband_event(kAnyTask, cpu);
-  unordered_.push_back({.time_ns = now_ns(), .body = LostRecord{}});
+  rings_.insert({.time_ns = now_ns(), .body = LostRecord{}});
 }
 
 bool SidebandReader::is_of_target(const Record& record) {
@@ -93,9 +90,7 @@ bool SidebandReader::is_of_target(const Record& record) {
 
 void SidebandReader::collect() {
   const std::uint64_t until_ns = now_ns();
-  rings_.drain(
-      [&](Bytes bytes) { unordered_.push_back(decode_record(RawRecord(bytes), layout_)); });
-  take_in_time_order(unordered_, until_ns, [&](Record& record) {
+  rings_.read_until(until_ns, [&](Record& record) {
     if (is_of_target(record)) symbolizer_.prefetch(waiting_.emplace_back(std::move(record)));
   });
   can_free_memory_ |= symbolizer_.poll(until_ns);

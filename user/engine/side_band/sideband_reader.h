@@ -7,7 +7,6 @@
 
 #include "engine/sample_rings.h"
 #include "host/tasks.h"
-#include "perf/decoder.h"
 #include "symbols/symbolizer.h"
 
 namespace perftally {
@@ -50,12 +49,9 @@ class SidebandReader {
   bool can_free_memory_ = false;
   OpenMode mode_;
   SampleRings rings_;
-  RecordLayout layout_;
   std::vector<OpenGroup> sideband_events_;
   // For a task target: its processes and all their descendants.
   std::unordered_set<Pid> processes_;
-  // These are too recent to pass on: another ring buffer may still deliver an earlier record.
-  std::vector<Record> unordered_;
   std::deque<Record> waiting_;
 };
 

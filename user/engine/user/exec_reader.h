@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/messages.h"
+#include "engine/sample_rings.h"
 #include "engine/side_band/setuid_watch.h"
-#include "engine/user/sample_reader.h"
 #include "host/tasks.h"
 
 namespace perftally {
@@ -34,7 +34,7 @@ class ExecReader {
 
   Messages messages_;
   OpenMode mode_;
-  SampleReader records_;
+  SampleRings records_;
   RecordClock clock_;
   bool has_warned_ = false;
 };

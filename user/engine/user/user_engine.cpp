@@ -8,12 +8,12 @@
 #include "engine/attach.h"
 #include "engine/counting_copy.h"
 #include "engine/probes.h"
+#include "engine/sample_rings.h"
 #include "engine/side_band/setuid_watch.h"
 #include "engine/side_band/sideband_reader.h"
 #include "engine/stack_aggregator.h"
 #include "engine/user/exec_reader.h"
 #include "engine/user/group_sums.h"
-#include "engine/user/sample_reader.h"
 #include "engine/user/user_sampling.h"
 #include "host/tasks.h"
 
@@ -227,7 +227,7 @@ class UserEngine : public Engine {
     }
     clock_.emplace();
     configure_sampling(plan_, mode_, messages_);
-    samples_.emplace(plan_.online_cpus, mode_, SampleRings::Use::kSamples);
+    samples_.emplace(plan_.online_cpus, mode_);
   }
 
   // A side-band event reports forks, names, execs and exits. GroupSums also uses its running time.
@@ -294,7 +294,7 @@ class UserEngine : public Engine {
   std::optional<SidebandReader> sideband_;
   std::optional<StackAggregator> stacks_;
   // At most one of these two is set.
-  std::optional<SampleReader> samples_;
+  std::optional<SampleRings> samples_;
   std::unique_ptr<ExecReader> execs_;
   std::vector<OpenGroup> groups_;
   GroupSums sums_;

@@ -5,7 +5,7 @@
 
 #include "engine/attach.h"
 #include "engine/probes.h"
-#include "engine/user/sample_reader.h"
+#include "engine/sample_rings.h"
 #include "host/limits.h"
 #include "symbols/symbolizer.h"
 
