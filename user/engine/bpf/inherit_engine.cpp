@@ -6,13 +6,15 @@
 // parent's events has exact counts but no samples. A thread that is switched out between the exit
 // tracepoint and the end of its events leaves a few context switches unattributed.
 #include <fmt/core.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "engine/attach.h"
 #include "engine/bpf/bpf_engine.h"
-#include "engine/bpf/keepalive_timer.h"
 #include "engine/probes.h"
 
 namespace perftally {
@@ -39,6 +41,77 @@ void require_percpu_counters_fit(const EngineSetup& setup) {
         "have to multiplex them",
         "--engine percpu needs one");
 }
+
+// Makes context switches cheaper for a target that switches very often.
+//
+// At each switch, the kernel cancels and restarts the timer of an inherited sampling clock. If that
+// is the CPU's next timer, it reprograms the hardware both times, which in a VM costs more than the
+// switch. So a CPU with a high switch rate gets an extra, faster clock whose timer is usually the
+// next one. That clock costs interrupts, so it is closed when the rate drops.
+//
+// It starts at more than 20 switches or exits in one period of the sampling clock, ticks twice as
+// fast as that clock, and stops within half a second after the rate drops. It is not used above
+// 5,000 Hz. Counting the exits saves about 4.2 us for each new thread.
+class KeepaliveTimer {
+ public:
+  // The result is empty if the plan samples no clock, or so often that a faster one costs too much.
+  static std::optional<KeepaliveTimer> make(const Plan& plan, TallyProgram& program) {
+    std::uint64_t ticks = 0;
+    for (const Event& event : plan.events)
+      if (event.is_clock()) ticks = std::max(ticks, kTicksPerSample * event.samples_per_second());
+    if (ticks == 0 || ticks > kMaxTicksPerSecond) return std::nullopt;
+    return KeepaliveTimer(program, kNsPerSecond / ticks);
+  }
+
+  // Call follow() when this turns readable, and also when the BPF ring buffer does.
+  int fd() const { return timer_.get(); }
+
+  // Opens and closes the extra clocks. If one fails to open, switches merely stay as costly as
+  // before.
+  void follow() {
+    std::uint64_t expiries = 0;
+    const bool reviews = read(timer_.get(), &expiries, sizeof expiries) > 0;
+    const bool is_timed = !reviews && !clocks_.empty();
+    for (std::size_t index = 0; index < switch_rates_.size(); ++index) {
+      const Cpu cpu{static_cast<int>(index)};
+      __u64& is_high = switch_rates_[index].is_high;
+      if (__atomic_load_n(&is_high, __ATOMIC_RELAXED) == 0) {
+        if (reviews) clocks_.erase(cpu);
+      } else if (!clocks_.contains(cpu)) {
+        clocks_.emplace(cpu, open_ticking_clock(cpu));
+      } else if (reviews) {
+        __atomic_store_n(&is_high, 0, __ATOMIC_RELAXED);
+      }
+    }
+    const itimerspec next{.it_value = {.tv_nsec = kReviewNs}};
+    if (!is_timed && !clocks_.empty()) timerfd_settime(timer_.get(), 0, &next, nullptr);
+  }
+
+ private:
+  // Each tick costs as much as about four switches save.
+  static constexpr std::uint64_t kTicksPerSample = 2;
+  static constexpr std::uint64_t kMinSwitchesPerTick = 10;
+  static constexpr std::uint64_t kMaxTicksPerSecond = 10'000;
+  static constexpr long kReviewNs = 250'000'000;
+
+  KeepaliveTimer(TallyProgram& program, std::uint64_t period_ns)
+      : switch_rates_(
+            program.watch_switch_rates(period_ns / kMinSwitchesPerTick * PT_SLICES_PER_WINDOW)),
+        period_ns_(period_ns),
+        timer_(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+                          "cannot make a timer")) {}
+
+  Fd open_ticking_clock(Cpu cpu) const {
+    perf_event_attr attr = make_attr(clock_event(period_ns_), {.sample = true}, true);
+    attr.disabled = false;
+    return try_open(attr, kAnyTask, cpu);
+  }
+
+  std::span<pt_switch_rate> switch_rates_;
+  std::uint64_t period_ns_;
+  Fd timer_;
+  std::map<Cpu, Fd> clocks_;
+};
 
 class InheritEngine : public BpfEngine {
  public:

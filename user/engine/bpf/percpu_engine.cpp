@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/bpf/bpf_engine.h"
-#include "engine/counting_copy.h"
 
 namespace perftally {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/messages.h"
 #include "engine/sample_rings.h"
-#include "engine/side_band/setuid_watch.h"
+#include "engine/user/setuid_watch.h"
 #include "host/tasks.h"
 
 namespace perftally {

@@ -6,10 +6,8 @@
 #include <set>
 
 #include "engine/attach.h"
-#include "engine/counting_copy.h"
 #include "engine/probes.h"
 #include "engine/sample_rings.h"
-#include "engine/side_band/setuid_watch.h"
 #include "engine/side_band/sideband_reader.h"
 #include "engine/stack_aggregator.h"
 #include "engine/user/exec_reader.h"

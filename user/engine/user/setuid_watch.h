@@ -17,7 +17,14 @@ namespace perftally {
 class SetuidWatch {
  public:
   // Takes the comm, mmap, exit and lost records of the target, in order of time.
-  void consume(const Record& record);
+  void consume(const Record& record) {
+    if (const auto* comm = std::get_if<CommRecord>(&record.body); comm != nullptr && comm->is_exec)
+      in_exec_.insert(record.tid);
+    if (std::holds_alternative<MappingRecord>(record.body)) in_exec_.erase(record.tid);
+    // An mmap record may be among the lost ones.
+    if (std::holds_alternative<LostRecord>(record.body)) in_exec_.clear();
+    if (std::holds_alternative<ExitRecord>(record.body)) found_ |= in_exec_.erase(record.tid) > 0;
+  }
 
   // It stays true, because nothing reports when the last descendant of such a task has exited.
   bool found() const { return found_; }
