@@ -15,11 +15,6 @@
 namespace perftally {
 namespace {
 
-std::size_t count_new_threads(const std::vector<Tid>& before, const std::vector<Tid>& after) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      after, [&](Tid tid) { return !std::ranges::binary_search(before, tid); }));
-}
-
 // Detects a thread that calls exec. It takes over its leader's tid, so comparing lists of tids does
 // not reveal it.
 class LeaderWatch {
@@ -70,10 +65,8 @@ bool all_readable(std::vector<OpenGroup>& groups) {
 std::vector<Tid> target_threads(const Target& target) {
   if (target.kind != Target::Kind::kProcesses) return target.tasks;
   std::vector<Tid> threads;
-  for (const Tid leader : target.tasks) {
-    const std::vector<Tid> own = threads_of(Pid{raw(leader)});
-    threads.insert(threads.end(), own.begin(), own.end());
-  }
+  for (const Tid leader : target.tasks)
+    for (const Tid tid : threads_of(Pid{raw(leader)})) threads.push_back(tid);
   std::ranges::sort(threads);
   return threads;
 }
@@ -106,15 +99,14 @@ OpenMode task_mode(const Target& target) {
 }
 
 void require_per_task_events(const Plan& plan) {
+  constexpr const char* kHint =
+      "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON";
   for (const Event& event : plan.events)
     if (event.is_cpu_wide_only)
-      throw Unavailable(
-          fmt::format("the PMU of {} counts whole CPUs only", event.name),
-          "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
+      throw Unavailable(fmt::format("the PMU of {} counts whole CPUs only", event.name), kHint);
   if (plan.target.drops_events && !plan.events.empty())
     throw Unavailable(
-        "the command is a setuid or setgid program, and the kernel would remove its events",
-        "only --engine percpu and -a can count it, with root or CAP_BPF and CAP_PERFMON");
+        "the command is a setuid or setgid program, and the kernel would remove its events", kHint);
 }
 
 Attached open_on_threads(
@@ -135,8 +127,9 @@ Attached open_on_threads(
       if (target.is_command() || !target.follow_children) return {std::move(groups)};
 
       const std::vector<Tid> after = target_threads(target);
-      const std::size_t new_threads =
-          count_new_threads(threads, after) + leaders.count_replaced(after);
+      std::size_t new_threads = leaders.count_replaced(after);
+      for (const Tid tid : after)
+        if (!std::ranges::binary_search(threads, tid)) ++new_threads;
       if (new_threads > 0 && now_ns() < deadline) continue;
       if (!all_readable(groups)) throw GroupOpenRace();
       if (new_threads > 0)

@@ -33,15 +33,6 @@ std::size_t events_per_thread(const Plan& plan) {
   return count;
 }
 
-void require_percpu_counters_fit(const EngineSetup& setup) {
-  if (!percpu_counters_fit(setup.plan))
-    refuse_or_warn(
-        setup,
-        "the inherit engine needs two counters for each hardware event, and the PMU would "
-        "have to multiplex them",
-        "--engine percpu needs one");
-}
-
 // Makes context switches cheaper for a target that switches very often.
 //
 // At each switch, the kernel cancels and restarts the timer of an inherited sampling clock. If that
@@ -275,7 +266,12 @@ std::unique_ptr<Engine> make_inherit_engine(const EngineSetup& setup) {
       (2 * plan.events.size() + 2) * plan.target.cpus.size() + threads * events_per_thread(plan);
   require_fds(plan, TallyProgram::kDescriptors + descriptors, true);
 
-  require_percpu_counters_fit(setup);
+  if (!percpu_counters_fit(plan))
+    refuse_or_warn(
+        setup,
+        "the inherit engine needs two counters for each hardware event, and the PMU would "
+        "have to multiplex them",
+        "--engine percpu needs one");
   return std::make_unique<InheritEngine>(setup, max_attached_threads(plan.target, threads));
 }
 

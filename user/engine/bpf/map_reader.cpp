@@ -14,19 +14,14 @@ Tally take_delta(pt_tally& copy, const pt_tally& now) {
   return to_tally(now) - to_tally(std::exchange(copy, now));
 }
 
-struct ClosedRow {
-  explicit ClosedRow(std::span<const std::byte> record)
-      : head(*reinterpret_cast<const pt_closed_row*>(record.data())),
-        banks(reinterpret_cast<const pt_banks*>(&head + 1),
-              (record.size() - sizeof head) / sizeof(pt_banks)) {}
-
-  const pt_closed_row& head;
-  std::span<const pt_banks> banks;
-};
-
-void drain_rows(RingReader& ring, const std::function<void(const ClosedRow&)>& visit) {
+// In the ring buffer, the banks of a row follow its head.
+void drain_rows(RingReader& ring,
+                const std::function<void(const pt_closed_row&, TallyProgram::RowBanks)>& visit) {
   ring.drain([&](std::span<const std::byte> record) {
-    if (record.size() > sizeof(pt_closed_row)) visit(ClosedRow(record));
+    if (record.size() <= sizeof(pt_closed_row)) return;
+    const auto& row = *reinterpret_cast<const pt_closed_row*>(record.data());
+    visit(row, {reinterpret_cast<const pt_banks*>(&row + 1),
+                (record.size() - sizeof row) / sizeof(pt_banks)});
   });
 }
 
@@ -66,8 +61,8 @@ void MapReader::add_increments(const pt_row_key& key, const pt_label& label) {
   if (const auto thread = labels_.thread_of(label)) ledger_.add(*thread, Cpu{key.cpu}, increments_);
 }
 
-void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks banks) {
-  const auto taken = taken_.extract({key.serial, key.name_index, key.cpu});
+void MapReader::take_closed(const pt_closed_row& row, Banks banks) {
+  const auto taken = taken_.extract({row.key.serial, row.key.name_index, row.key.cpu});
   for (std::size_t event = 0; event < banks.size(); ++event) {
     increments_[event] = {};
     for (unsigned bank = 0; bank < PT_BANKS; ++bank) {
@@ -75,7 +70,7 @@ void MapReader::take_closed(const pt_row_key& key, const pt_label& label, Banks 
       if (taken) increments_[event] -= to_tally(taken.mapped().banks[event].bank[bank]);
     }
   }
-  add_increments(key, label);
+  add_increments(row.key, row.label);
 }
 
 void MapReader::take_inactive_bank(const pt_row_key& key, const pt_label& label, Banks banks,
@@ -92,9 +87,9 @@ void MapReader::take_inactive_bank(const pt_row_key& key, const pt_label& label,
 }
 
 void MapReader::take_closed_rows() {
-  for (const Copy& row : std::exchange(held_back_, {})) take_closed(row.key, row.label, row.banks);
+  for (const auto& [row, banks] : std::exchange(held_back_, {})) take_closed(row, banks);
   drain_rows(program_.closed_rows(),
-             [&](const ClosedRow& row) { take_closed(row.head.key, row.head.label, row.banks); });
+             [&](const pt_closed_row& row, Banks banks) { take_closed(row, banks); });
 }
 
 // Call it after each drain of the ring buffer, which consumes the wake-ups meant for this. A task
@@ -127,9 +122,9 @@ void MapReader::read_rows(unsigned bank) {
     if (label != labels.end() && label->second.name_index == key.name_index)
       take_inactive_bank(key, label->second, banks, bank);
   });
-  drain_rows(program_.closed_rows(), [&](const ClosedRow& row) {
-    take_inactive_bank(row.head.key, row.head.label, row.banks, bank);
-    held_back_.push_back({row.head.key, row.head.label, {row.banks.begin(), row.banks.end()}});
+  drain_rows(program_.closed_rows(), [&](const pt_closed_row& row, Banks banks) {
+    take_inactive_bank(row.key, row.label, banks, bank);
+    held_back_.push_back({row, {banks.begin(), banks.end()}});
   });
 
   // A row that is in neither the map nor the ring buffer closed while the ring buffer was full.

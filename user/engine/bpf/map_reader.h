@@ -34,12 +34,6 @@ class MapReader {
   using Banks = TallyProgram::RowBanks;
   using Key = std::tuple<std::uint64_t, std::uint32_t, std::int32_t>;
 
-  // A copy of a row from the BPF ring buffer.
-  struct Copy {
-    pt_row_key key;
-    pt_label label;
-    std::vector<pt_banks> banks;
-  };
   // The part of a live row that has already been added to the ledger.
   struct Taken {
     std::vector<pt_banks> banks;
@@ -49,7 +43,7 @@ class MapReader {
   void add_increments(const pt_row_key& key, const pt_label& label);
   void take_closed_rows();
   void follow_cgroups();
-  void take_closed(const pt_row_key& key, const pt_label& label, Banks banks);
+  void take_closed(const pt_closed_row& row, Banks banks);
   void take_inactive_bank(const pt_row_key& key, const pt_label& label, Banks banks, unsigned bank);
   void read_rows(unsigned bank);
   Totals read_next_bank();
@@ -64,7 +58,7 @@ class MapReader {
   bool is_reading_ = false;
   std::map<Key, Taken> taken_;
   // Rows that closed during a read(). Their active bank belongs to the next read().
-  std::vector<Copy> held_back_;
+  std::vector<std::pair<pt_closed_row, std::vector<pt_banks>>> held_back_;
   // The part of each CPU's banks that is already in `totals_`, by CPU and then by event.
   std::vector<pt_banks> totals_taken_;
   std::vector<Tally> totals_;

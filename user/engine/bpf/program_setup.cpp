@@ -64,12 +64,6 @@ pt_config config_for(const Plan& plan, const BpfOptions& options) {
   return config;
 }
 
-std::uint64_t samples_per_second(const Plan& plan) {
-  std::uint64_t sum = 0;
-  for (const Event& event : plan.events) sum += event.samples_per_second();
-  return sum;
-}
-
 // Counts the possible CPUs that the target excludes, whether they are online or not.
 std::uint32_t excluded_cpus(const Target& target) {
   std::uint32_t count = 0;
@@ -115,17 +109,18 @@ EventSet counted_by_switch_program(const Plan& plan) {
 }
 
 TallySetup program_setup(const Plan& plan, const BpfOptions& options) {
+  std::uint64_t samples_per_second = 0;
+  for (const Event& event : plan.events) samples_per_second += event.samples_per_second();
   return {.config = config_for(plan, options),
           .max_threads = plan.max_threads,
           .max_event_ids = static_cast<std::uint32_t>(options.max_task_event_ids +
                                                       possible_cpus() * plan.events.size()),
           .target_cgroups = static_cast<std::uint32_t>(plan.target.cgroups.paths.size()),
-
           .max_stacks = plan.stacks.max_stacks,
           .perf_event_max_stack = plan.stacks.is_wanted() ? max_stack_frames().value_or(0) : 0,
           .loading_threads = loading_threads(),
           .excluded_cpus = excluded_cpus(plan.target),
-          .samples_per_second = samples_per_second(plan)};
+          .samples_per_second = samples_per_second};
 }
 
 }  // namespace perftally

@@ -20,11 +20,6 @@ std::vector<pt_uncore_counter> describe(UncoreCounters& uncore_counters) {
   return described;
 }
 
-OpenGroup open_tick(Cpu cpu) {
-  const perf_event_attr attr = make_attr(clock_event(kNsPerSecond), {.sample = true}, true);
-  return OpenGroup::open_helper(attr, kAnyTask, cpu).value();
-}
-
 Tally to_tally(const pt_reading& reading) {
   return {reading.count, reading.enabled_ns, reading.running_ns};
 }
@@ -50,11 +45,14 @@ DieSums::DieSums(UncoreCounters& uncore_counters, const Plan& plan, const Messag
       by_event_(uncore_counters.events()) {
   for (std::size_t slot = 0; slot < by_counter_.size(); ++slot)
     program_.set_counter(slot, uncore_counters.fd_of(uncore_counters.counters()[slot]));
+  const perf_event_attr tick = make_attr(clock_event(kNsPerSecond), {.sample = true}, true);
   for (const Cpu cpu : cpus_) {
     if (program_.needs_clocks())
       program_.set_clock(cpu, clocks_.emplace_back(open_pinned_clock(cpu)).fd());
     // A CPU that the target excludes may still own a counter. It gets no tick, only snapshots.
-    if (plan.target.wants(cpu)) program_.attach_to_tick(clocks_.emplace_back(open_tick(cpu)).fd());
+    if (!plan.target.wants(cpu)) continue;
+    clocks_.push_back(OpenGroup::open_helper(tick, kAnyTask, cpu).value());
+    program_.attach_to_tick(clocks_.back().fd());
   }
 }
 
