@@ -8,17 +8,33 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/resource_limits.h"
 #include "loader/fast_load/kernel_btf.h"
-#include "loader/libbpf_log.h"
 #include "perftally/abi.h"
 
 namespace perftally {
 namespace {
+
+// The kernel returns whole buckets of a hash map, which hold a few entries each.
+constexpr std::uint32_t kBatch = 256;
+
+thread_local std::string log_text;
+
+int keep_warning(libbpf_print_level level, const char* format, va_list arguments) {
+  char* text = nullptr;
+  if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0) return 0;
+  log_text += text;
+  std::free(text);
+  return 0;
+}
 
 // Loads a program of one instruction and an exit. The result is empty, with errno set, on failure.
 Fd load_probe(const bpf_insn& instruction) {
@@ -59,6 +75,12 @@ std::uint32_t possible_cpus() {
   return static_cast<std::uint32_t>(count);
 }
 
+std::string take_libbpf_log() {
+  static std::once_flag once;
+  std::call_once(once, [] { libbpf_set_print(keep_warning); });
+  return std::exchange(log_text, {});
+}
+
 void check_bpf(int result, std::string_view action) {
   if (result < 0) throw system_error(action, errno);
 }
@@ -90,6 +112,42 @@ void put_counter(const bpf_map* counters, std::size_t slot, int event_fd) {
 void attach_to_event(int program_fd, int event_fd) {
   check_bpf(ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, program_fd),
             "cannot attach the BPF program to an event");
+}
+
+void read_hash(const bpf_map* map, const std::function<void(const void*, const void*)>& visit) {
+  const std::size_t key_size = bpf_map__key_size(map);
+  const std::size_t value_size = bpf_map__value_size(map);
+  std::vector<std::byte> keys(kBatch * key_size);
+  std::vector<std::byte> values(kBatch * value_size);
+
+  std::uint32_t bucket = 0;
+  for (bool first = true, last = false; !last; first = false) {
+    std::uint32_t count = kBatch;
+    const int result = bpf_map_lookup_batch(bpf_map__fd(map), first ? nullptr : &bucket, &bucket,
+                                            keys.data(), values.data(), &count, nullptr);
+    last = result == -ENOENT;
+    if (result != 0 && !last)
+      throw system_error(std::string("cannot read the BPF map ") + bpf_map__name(map), -result);
+    for (std::size_t entry = 0; entry < count; ++entry)
+      visit(&keys[entry * key_size], &values[entry * value_size]);
+  }
+}
+
+// The kernel iterates by bucket, so deleting entries that were already visited is safe.
+void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take) {
+  const std::size_t key_size = bpf_map__key_size(map);
+  std::string keys;
+  const auto remove = [&] {
+    auto count = static_cast<std::uint32_t>(keys.size() / key_size);
+    if (count > 0 && bpf_map_delete_batch(bpf_map__fd(map), keys.data(), &count, nullptr) != 0)
+      throw system_error(std::string("cannot empty the BPF map ") + bpf_map__name(map), errno);
+    keys.clear();
+  };
+  read_hash(map, [&](const void* key, const void* value) {
+    if (take(key, value)) keys.append(static_cast<const char*>(key), key_size);
+    if (keys.size() == kBatch * key_size) remove();
+  });
+  remove();
 }
 
 bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument) {

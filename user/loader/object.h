@@ -1,8 +1,9 @@
 // Helpers for loading and running a BPF object: probes for BPF support, error reporting, and access
-// to perf event arrays and test runs.
+// to maps and test runs.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "base/fd.h"
@@ -25,6 +26,10 @@ bool has_times_helper();
 // The number of possible CPUs, online or not. A per-CPU map has a value for each.
 std::uint32_t possible_cpus();
 
+// Returns libbpf's warnings on this thread since the last call. From the first call on, libbpf
+// prints nothing itself.
+std::string take_libbpf_log();
+
 // Throws if a call of libbpf or the kernel failed.
 void check_bpf(int result, std::string_view action);
 // Takes the result of loading an object, and libbpf's log. Throws Unavailable if the kernel
@@ -36,6 +41,13 @@ Mapping map_array(const bpf_map* map);
 void put_counter(const bpf_map* counters, std::size_t slot, int event_fd);
 // The program stays attached until the event closes, and copies inherited from now on have it too.
 void attach_to_event(int program_fd, int event_fd);
+
+// Calls `visit` with each key and value of a hash map. An entry that is in the map throughout is
+// visited exactly once. Both pointers are 8-byte aligned if the sizes are multiples of 8.
+void read_hash(const bpf_map* map, const std::function<void(const void*, const void*)>& visit);
+
+// The same, and then deletes each entry for which `take` returned true.
+void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take);
 
 // Test-runs the program on that CPU until it returns PT_DONE. Returns false if the CPU is offline.
 bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument = 0);

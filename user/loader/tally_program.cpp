@@ -9,9 +9,7 @@
 
 #include "base/error.h"
 #include "loader/fast_load/relocator.h"
-#include "loader/hash_reader.h"
-#include "loader/libbpf_log.h"
-#include "loader/tally_skeleton.h"
+#include "loader/skeletons.h"
 
 namespace perftally {
 

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "loader/object.h"
-#include "loader/tally_skeleton.h"
+#include "loader/skeletons.h"
 
 namespace perftally {
 namespace {

@@ -6,14 +6,7 @@
 
 #include "base/error.h"
 #include "loader/fast_load/relocator.h"
-#include "loader/hash_reader.h"
-#include "loader/libbpf_log.h"
-
-// The skeleton is C: it needs the types of uncore.h, and C's name for bool.
-#ifndef _Bool
-#define _Bool bool  // NOLINT(bugprone-reserved-identifier)
-#endif
-#include <uncore.skel.h>
+#include "loader/skeletons.h"
 
 namespace perftally {
 namespace {

@@ -11,7 +11,6 @@
 
 #include "base/error.h"
 #include "loader/fast_load/relocator.h"
-#include "loader/libbpf_log.h"
 #include "loader/object.h"
 
 namespace perftally {
