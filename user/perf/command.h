@@ -26,8 +26,6 @@ class LaunchError : public Error {
   int exit_status() const { return exit_status_; }
 
  private:
-  void adopt_spawned_process();
-
   int exit_status_;
 };
 

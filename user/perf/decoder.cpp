@@ -198,12 +198,6 @@ ForkRecord take_task_and_parent(Cursor& cursor, Record& record) {
   return fork;
 }
 
-void take_fork(Cursor& cursor, Record& record) {
-  ForkRecord fork = take_task_and_parent(cursor, record);
-  fork.is_synthesized = cursor.take<std::uint64_t>() == 0;
-  record.body = fork;
-}
-
 // Once the kernel has set the build id flag for one event, it leaves it set for the other events
 // that get the record. So the flag alone does not prove that there is a build id.
 void take_file_id(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
@@ -236,10 +230,6 @@ MappingRecord take_ksymbol(Cursor& cursor) {
 
 void take_mapping(const RawRecord& raw, const RecordLayout& layout, Cursor& cursor,
                   Record& record) {
-  if (raw.type == PERF_RECORD_KSYMBOL) {
-    record.body = take_ksymbol(cursor);
-    return;
-  }
   const unsigned mode = raw.misc & PERF_RECORD_MISC_CPUMODE_MASK;
   if ((raw.misc & PERF_RECORD_MISC_MMAP_DATA) != 0 || mode > PERF_RECORD_MISC_USER) return;
   take_task(cursor, record);
@@ -269,7 +259,8 @@ Record decode_other(const RawRecord& raw, const RecordLayout& layout) {
   Record record{sample_id.time_ns, sample_id.pid, sample_id.tid, OtherRecord{}};
   switch (raw.type) {
     case PERF_RECORD_FORK:
-      take_fork(cursor, record);
+      record.body = take_task_and_parent(cursor, record);
+      std::get<ForkRecord>(record.body).is_synthesized = cursor.take<std::uint64_t>() == 0;
       break;
     case PERF_RECORD_EXIT:
       take_task_and_parent(cursor, record);
@@ -310,6 +301,9 @@ Record decode_other(const RawRecord& raw, const RecordLayout& layout) {
       break;
     case PERF_RECORD_AUX_OUTPUT_HW_ID:
       record.body = CounterSlotRecord{sample_id.id, sample_id.cpu, cursor.take<std::uint64_t>()};
+      break;
+    case PERF_RECORD_KSYMBOL:
+      if (layout.with_code) record.body = take_ksymbol(cursor);
       break;
     default:
       if (layout.with_code && is_mapping(raw.type)) take_mapping(raw, layout, cursor, record);

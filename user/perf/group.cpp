@@ -99,8 +99,9 @@ void OpenGroup::disable() const {
     throw system_error("cannot stop the events", errno);
 }
 
-// Reads the values of the members from `first` on. Returns how many the kernel gave.
-std::optional<std::size_t> OpenGroup::read_from(int fd, std::size_t first) {
+// Reads the values of the members from `first` on. Returns how many the kernel gave, which is 0 on
+// failure.
+std::size_t OpenGroup::read_from(std::size_t first) {
   // The number of events and the two times, then for each event its count, id and losses.
   constexpr std::size_t kHead = 3;
   const std::size_t stride = counts_lost_ ? 3 : 2;
@@ -111,9 +112,10 @@ std::optional<std::size_t> OpenGroup::read_from(int fd, std::size_t first) {
   constexpr int kAttempts = 2000;
   constexpr useconds_t kPauseUs = 200;
   for (int attempt = 0;; ++attempt) {
-    const ssize_t got = ::read(fd, words.data(), words.size() * sizeof(std::uint64_t));
+    const ssize_t got =
+        ::read(members_[first].fd.get(), words.data(), words.size() * sizeof(std::uint64_t));
     if (got > 0) break;
-    if (got == 0 || errno != ECHILD || attempt == kAttempts) return std::nullopt;
+    if (got == 0 || errno != ECHILD || attempt == kAttempts) return 0;
     if (attempt > 2) usleep(kPauseUs);
   }
 
@@ -130,9 +132,9 @@ std::optional<std::size_t> OpenGroup::read_from(int fd, std::size_t first) {
 // One read() gives all members, unless the CPU went offline, which breaks up its groups.
 bool OpenGroup::read() {
   for (std::size_t first = 0; first < members_.size();) {
-    const auto taken = read_from(members_[first].fd.get(), first);
-    if (taken.value_or(0) == 0) return false;
-    first += *taken;
+    const std::size_t taken = read_from(first);
+    if (taken == 0) return false;
+    first += taken;
   }
   return true;
 }

@@ -61,7 +61,7 @@ class OpenGroup {
   bool add(std::size_t index, const Event& event, const perf_event_attr& attr);
   Fd open_member(const Event& event, const perf_event_attr& attr) const;
   int leader_fd() const;
-  std::optional<std::size_t> read_from(int fd, std::size_t first);
+  std::size_t read_from(std::size_t first);
 
   Tid tid_;
   Cpu cpu_;
