@@ -171,22 +171,13 @@ FeatureReader reader_of(Feature feature, bool with_code) {
   if (with_code && feature == Feature::kBuildIds) return take_build_ids;
   if (with_code && feature == Feature::kKernelRelease) return take_release;
   if (with_code && feature == Feature::kArchitecture) return take_architecture;
-  switch (feature) {
-    case Feature::kTracingData:
-      return take_tracepoints;
-    case Feature::kCpuCount:
-      return take_cpu_count;
-    case Feature::kCommandLine:
-      return take_command_line;
-    case Feature::kEventNames:
-      return take_event_names;
-    case Feature::kCpuTopology:
-      return take_topology;
-    case Feature::kNumaTopology:
-      return take_nodes;
-    default:
-      return nullptr;
-  }
+  if (feature == Feature::kTracingData) return take_tracepoints;
+  if (feature == Feature::kCpuCount) return take_cpu_count;
+  if (feature == Feature::kCommandLine) return take_command_line;
+  if (feature == Feature::kEventNames) return take_event_names;
+  if (feature == Feature::kCpuTopology) return take_topology;
+  if (feature == Feature::kNumaTopology) return take_nodes;
+  return nullptr;
 }
 
 }  // namespace
@@ -196,8 +187,8 @@ bool is_used(Feature feature, const PerfDataInfo& file_info) {
 }
 
 void take_feature(Feature feature, Cursor cursor, PerfDataInfo& file_info) {
-  if (is_used(feature, file_info) && cursor.left() > 0)
-    reader_of(feature, file_info.with_code)(cursor, file_info);
+  const FeatureReader reader = reader_of(feature, file_info.with_code);
+  if (reader != nullptr && cursor.left() > 0) reader(cursor, file_info);
 }
 
 }  // namespace perftally

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <linux/hw_breakpoint.h>
 
-#include <functional>
+#include <algorithm>
 
 #include "base/bytes.h"
 #include "base/strings.h"
@@ -49,26 +49,9 @@ std::string name_from(const perf_event_attr& attr) {
 
 }  // namespace
 
-bool FileEvent::is_clock() const {
-  return attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
 bool FileEvent::needs_pmu() const {
   return attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
          attr.type != PERF_TYPE_BREAKPOINT && !is_tool();
-}
-
-bool FileEvent::is_dummy() const {
-  return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
-}
-
-bool FileEvent::is_tool() const {
-  constexpr std::uint32_t kToolPmu = UINT32_MAX - 1;
-  return attr.type == kToolPmu;
-}
-
-bool FileEvent::lacks_periods() const {
-  return attr.freq && (attr.aux_output || !has(PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
 }
 
 bool PerfDataInfo::any_event_has(std::uint64_t fields) const {

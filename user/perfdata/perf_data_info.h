@@ -19,6 +19,8 @@ inline constexpr std::size_t kMaxFileEvents = 16384;
 inline constexpr std::size_t kMaxFileCounters = std::size_t{1} << 24U;
 
 struct FileEvent {
+  static constexpr std::uint32_t kToolPmuType = UINT32_MAX - 1;
+
   // In this machine's byte order. Fields that the file's version lacks are 0.
   perf_event_attr attr{};
   // Never empty: if the file gives the event no id, it gets a synthetic one.
@@ -35,19 +37,23 @@ struct FileEvent {
   bool requests_per_thread_values() const {
     return attr.inherit && has(PERF_SAMPLE_READ) && has(PERF_SAMPLE_TID);
   }
-  bool is_clock() const;
+  bool is_software(std::uint64_t config) const {
+    return attr.type == PERF_TYPE_SOFTWARE && attr.config == config;
+  }
+  bool is_clock() const {
+    return is_software(PERF_COUNT_SW_CPU_CLOCK) || is_software(PERF_COUNT_SW_TASK_CLOCK);
+  }
   // The event needs a hardware counter, so it may be multiplexed.
   bool needs_pmu() const;
   // A dummy event only carries side-band records, such as fork, comm and exit.
-  bool is_dummy() const;
+  bool is_dummy() const { return is_software(PERF_COUNT_SW_DUMMY); }
   // perf computes a tool event such as duration_time itself, and writes no value for it.
-  bool is_tool() const;
-  bool is_off_cpu() const {
-    return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
-           name == "offcpu-time";
-  }
+  bool is_tool() const { return attr.type == kToolPmuType; }
+  bool is_off_cpu() const { return is_software(PERF_COUNT_SW_BPF_OUTPUT) && name == "offcpu-time"; }
   // The event samples at a frequency, and its samples carry neither a period nor a count.
-  bool lacks_periods() const;
+  bool lacks_periods() const {
+    return attr.freq && (attr.aux_output || !has(PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
+  }
 };
 
 // One opened instance of an event, with its own id.

@@ -22,13 +22,13 @@ bool is_invalid_type(std::uint32_t type) {
 
 }  // namespace
 
-void RecordStream::FreeDecompressor::operator()(ZSTD_DCtx_s* context) const {
-  ZSTD_freeDCtx(context);
-}
-
 RecordStream::RecordStream(FileInput& input, const FileHeader& header,
                            std::optional<std::uint64_t> end)
-    : input_(input), swapped_(header.swapped), unfinished_(header.unfinished), end_(end) {}
+    : input_(input),
+      swapped_(header.swapped),
+      unfinished_(header.unfinished),
+      end_(end),
+      decompressor_(nullptr, ZSTD_freeDCtx) {}
 
 std::size_t RecordStream::size_of(Bytes header) const {
   Cursor cursor(header, swapped_);
@@ -46,32 +46,28 @@ bool RecordStream::only_text_is_left() {
   return rest.size() < FileInput::kMaxPeekBytes && rest.find('\0') == std::string_view::npos;
 }
 
+Bytes RecordStream::end_with(End ending) {
+  ending_ = ending;
+  return {};
+}
+
 Bytes RecordStream::next_stored() {
   offset_ = input_.offset();
   if (ending_ != End::kComplete || offset_ == end_) return {};
   const Bytes header = input_.peek(kRecordHeaderSize);
-  if (header.size() < kRecordHeaderSize) {
-    if (!header.empty() || end_) ending_ = End::kTruncated;
-    return {};
-  }
+  if (header.size() < kRecordHeaderSize)
+    return end_with(header.empty() && !end_ ? End::kComplete : End::kTruncated);
   // A killed perf may have begun the feature table, whose first word is a file offset or 0.
-  if (unfinished_ && Cursor(header, swapped_).take<std::uint64_t>() <= input_.size()) {
-    ending_ = End::kTruncated;
-    return {};
-  }
-  if (!end_ && is_invalid_type(RawRecord(header, swapped_).type) && only_text_is_left()) {
-    ending_ = End::kText;
-    return {};
-  }
+  if (unfinished_ && Cursor(header, swapped_).take<std::uint64_t>() <= input_.size())
+    return end_with(End::kTruncated);
+  if (!end_ && is_invalid_type(RawRecord(header, swapped_).type) && only_text_is_left())
+    return end_with(End::kText);
 
   const std::size_t size = size_of(input_.peek(kRecordHeaderSize));
   if (end_ && size > *end_ - offset_)
     throw input_.damage_error(offset_, "a record runs past the end of the data");
   const Bytes bytes = input_.peek(size);
-  if (bytes.size() < size) {
-    ending_ = End::kTruncated;
-    return {};
-  }
+  if (bytes.size() < size) return end_with(End::kTruncated);
   input_.advance(size);
   return bytes;
 }

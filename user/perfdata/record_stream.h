@@ -34,12 +34,9 @@ class RecordStream {
   End end() const { return ending_; }
 
  private:
-  struct FreeDecompressor {
-    void operator()(ZSTD_DCtx_s* context) const;
-  };
-
   std::size_t size_of(Bytes header) const;
   bool only_text_is_left();
+  Bytes end_with(End ending);
   Bytes next_stored();
   Bytes next_decompressed();
   void decompress();
@@ -53,7 +50,7 @@ class RecordStream {
   bool was_compressed_ = false;
 
   // A file's compressed records form one zstd stream, so an inner record can span two of them.
-  std::unique_ptr<ZSTD_DCtx_s, FreeDecompressor> decompressor_;
+  std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> decompressor_;
   Bytes compressed_;
   bool may_hold_more_ = false;
   std::vector<std::byte> buffer_;

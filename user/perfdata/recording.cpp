@@ -77,11 +77,6 @@ void Recording::read_stream(FileInput& input, std::optional<std::uint64_t> end,
                             input.name(), stream.offset()));
 }
 
-void Recording::skip(std::uint32_t type) {
-  ++warnings_.skipped_records;
-  if (skipped_types_.size() < kMaxTypesNamed) skipped_types_.insert(type);
-}
-
 void Recording::take(const RawRecord& raw, RecordStream& stream) {
   if (raw.type <= kLastKernelRecord) {
     if (keeps_others_ || is_accounted(raw.type) || (file_info_.with_code && is_mapping(raw.type)))
@@ -90,7 +85,8 @@ void Recording::take(const RawRecord& raw, RecordStream& stream) {
              ToolRecord{raw.type} <= ToolRecord::kLast) {
     take_tool_record(raw, stream);
   } else {
-    skip(raw.type);
+    ++warnings_.skipped_records;
+    if (skipped_types_.size() < kMaxTypesNamed) skipped_types_.insert(raw.type);
   }
 }
 

@@ -60,7 +60,6 @@ class Recording {
   void take_tracing_data(Cursor body, RecordStream& stream);
   void take_trace_info(Cursor body);
   void take_trace(Cursor body, RecordStream& stream);
-  void skip(std::uint32_t type);
   void warn_if_truncated(const Messages& messages);
   void warn_of_skipped(const Messages& messages) const;
 
