@@ -4,7 +4,6 @@
 
 #include "engine/attach.h"
 #include "engine/probes.h"
-#include "host/tasks.h"
 
 namespace perftally {
 namespace {

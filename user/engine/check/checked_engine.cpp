@@ -10,7 +10,6 @@
 #include <bit>
 #include <utility>
 
-#include "base/clock.h"
 #include "engine/attach.h"
 #include "engine/bpf/bpf_engine.h"
 #include "engine/check/check_capture.h"

@@ -1,6 +1,5 @@
 #include "engine/uncore/uncore_counters.h"
 
-#include <algorithm>
 #include <map>
 #include <tuple>
 

@@ -2,7 +2,6 @@
 // read(). DieSums can have BPF read the same counters instead.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "model/topology.h"

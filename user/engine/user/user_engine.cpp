@@ -6,7 +6,6 @@
 #include <set>
 
 #include "engine/attach.h"
-#include "engine/probes.h"
 #include "engine/sample_rings.h"
 #include "engine/side_band/sideband_reader.h"
 #include "engine/stack_aggregator.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/attach.h"
 #include "engine/probes.h"
 #include "engine/sample_rings.h"
 #include "host/limits.h"

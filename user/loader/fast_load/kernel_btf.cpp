@@ -10,7 +10,6 @@
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
-#include <vector>
 
 #include "base/error.h"
 #include "base/fd.h"
