@@ -150,7 +150,7 @@ void take_from_hash(const bpf_map* map, const std::function<bool(const void*, co
   remove();
 }
 
-bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument) {
+void run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument) {
   const std::array arguments{request, argument};
   bpf_test_run_opts run;
   std::memset(&run, 0, sizeof run);  // libbpf wants the padding clear, too
@@ -166,9 +166,9 @@ bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argume
   const std::uint64_t deadline = now_ns() + 5 * kNsPerSecond;
   do {
     const int result = bpf_prog_test_run_opts(program_fd, &run);
-    if (result == -ENXIO) return false;
+    if (result == -ENXIO) return;
     check_bpf(result, "cannot run the BPF control program");
-    if (run.retval == PT_DONE) return true;
+    if (run.retval == PT_DONE) return;
   } while (now_ns() < deadline);
   throw Error(fmt::format("the BPF programs on CPU {} stay busy", raw(cpu)), "sample less often");
 }

@@ -49,7 +49,7 @@ void read_hash(const bpf_map* map, const std::function<void(const void*, const v
 // The same, and then deletes each entry for which `take` returned true.
 void take_from_hash(const bpf_map* map, const std::function<bool(const void*, const void*)>& take);
 
-// Test-runs the program on that CPU until it returns PT_DONE. Returns false if the CPU is offline.
-bool run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument = 0);
+// Test-runs the program on that CPU until it returns PT_DONE. Does nothing if the CPU is offline.
+void run_on(int program_fd, Cpu cpu, std::uint64_t request, std::uint64_t argument = 0);
 
 }  // namespace perftally

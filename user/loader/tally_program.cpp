@@ -182,8 +182,8 @@ bool TallyProgram::take_remote_moves() {
   return __atomic_exchange_n(&skeleton_->bss->remote_moves, 0, __ATOMIC_SEQ_CST) != 0;
 }
 
-bool TallyProgram::run_request(Cpu cpu, pt_request request) const {
-  return run_on(programs_->fd(skeleton_->progs.pt_control), cpu, request);
+void TallyProgram::run_request(Cpu cpu, pt_request request) const {
+  run_on(programs_->fd(skeleton_->progs.pt_control), cpu, request);
 }
 
 unsigned TallyProgram::change_bank(const CpuList& cpus) {

@@ -68,8 +68,8 @@ class TallyProgram {
   // Whether a running task has been moved to another cgroup since the last call.
   bool take_remote_moves();
 
-  // Runs pt_control on that CPU. Returns false if the CPU is offline.
-  bool run_request(Cpu cpu, pt_request request) const;
+  // Runs pt_control on that CPU, unless it is offline.
+  void run_request(Cpu cpu, pt_request request) const;
   // Flushes the CPUs and switches them to the other bank. Returns the bank that is now inactive.
   unsigned change_bank(const CpuList& cpus);
 

@@ -64,8 +64,8 @@ void UncoreProgram::pause_ticks(bool paused) {
   __atomic_store_n(&skeleton_->bss->paused, paused, __ATOMIC_SEQ_CST);
 }
 
-bool UncoreProgram::run_request(Cpu cpu, pt_uncore_request request) const {
-  return run_on(bpf_program__fd(skeleton_->progs.pt_uncore_flush), cpu, request);
+void UncoreProgram::run_request(Cpu cpu, pt_uncore_request request) const {
+  run_on(bpf_program__fd(skeleton_->progs.pt_uncore_flush), cpu, request);
 }
 
 std::span<const pt_uncore_counter> UncoreProgram::uncore_counters() const {

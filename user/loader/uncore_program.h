@@ -29,8 +29,8 @@ class UncoreProgram {
 
   // While the ticks are paused, the maps do not change once each CPU has completed a request.
   void pause_ticks(bool paused);
-  // Runs pt_uncore_flush on that CPU. Returns false if the CPU is offline.
-  bool run_request(Cpu cpu, pt_uncore_request request) const;
+  // Runs pt_uncore_flush on that CPU, unless it is offline.
+  void run_request(Cpu cpu, pt_uncore_request request) const;
 
   std::span<const pt_uncore_counter> uncore_counters() const;
   std::span<const pt_reading> totals() const;
