@@ -6,7 +6,7 @@
 #include <array>
 
 #include "engine/bpf/label_reader.h"
-#include "engine/side_band/sideband_reader.h"
+#include "engine/sideband_reader.h"
 #include "model/ledger.h"
 
 namespace perftally {

@@ -7,7 +7,7 @@
 
 #include "engine/attach.h"
 #include "engine/sample_rings.h"
-#include "engine/side_band/sideband_reader.h"
+#include "engine/sideband_reader.h"
 #include "engine/stack_aggregator.h"
 #include "engine/user/exec_reader.h"
 #include "engine/user/group_sums.h"

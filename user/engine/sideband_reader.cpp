@@ -1,4 +1,4 @@
-#include "engine/side_band/sideband_reader.h"
+#include "engine/sideband_reader.h"
 
 #include <sys/timerfd.h>
 
