@@ -3,14 +3,19 @@
 #include <fmt/core.h>
 #include <linux/capability.h>
 
+#include <condition_variable>
+#include <thread>
+
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/resource_limits.h"
 #include "base/strings.h"
+#include "commands/serve/cpu_coverage.h"
 #include "commands/serve/own_process.h"
-#include "commands/serve/profile_session.h"
 #include "formats/losses.h"
 #include "formats/writer.h"
 #include "host/limits.h"
+#include "session/session.h"
 #include "symbols/files/regular_file.h"
 #include "symbols/kernel/kallsyms.h"
 
@@ -21,6 +26,16 @@ namespace {
 // profile after another. So once profiles of at least this length follow each other within this
 // time, the session keeps sampling for as long after each, and the next request takes it over.
 constexpr std::chrono::seconds kContinuousProfilingPeriod{5};
+
+// The limit on the pairs of thread name and cgroup in one profile. From three quarters of it on,
+// new names become [other].
+constexpr std::size_t kMaxProfileRows = 16384;
+
+// The set of isolated CPUs may have changed since `serve` started.
+Request with_coverage_as_subject(Request request) {
+  request.subject = describe_coverage(read_cpu_coverage(planned_target(request), request.sysfs));
+  return request;
+}
 
 HttpResponse too_many_profiles(std::size_t limit) {
   HttpResponse response =
@@ -54,16 +69,64 @@ std::chrono::seconds parse_profile_length(std::string_view query, std::uint64_t 
 
 }  // namespace
 
-void Profiler::Job::cancel() {
-  const std::lock_guard lock(mutex_);
-  is_cancelled_ = true;
-  wake_.notify_one();
-}
+// A session that samples stacks. Several profiles in a row can be taken from it.
+class Profiler::ProfileSession {
+ public:
+  // Starts the first profile.
+  ProfileSession(const Request& request, const Messages& messages)
+      : session_(with_coverage_as_subject(request), messages) {
+    session_.limit_rows(kMaxProfileRows);
+    session_.start();
+  }
 
-bool Profiler::Job::wait(std::chrono::seconds time) {
-  std::unique_lock lock(mutex_);
-  return !wake_.wait_for(lock, time, [&] { return is_cancelled_; });
-}
+  // Starts the next profile, and drops what was sampled since the last one.
+  void begin_next() {
+    intervals_.next();
+    intervals_.reset_locations();
+  }
+
+  Report take_profile(bool keeps_sampling) {
+    Interval interval = keeps_sampling ? intervals_.next() : intervals_.last(session_.finish());
+    intervals_.reset_locations();
+    Report report = reconcile(session_.info(), std::move(interval.delta));
+    report.began_ns += interval.start_ns;
+    return report;
+  }
+
+  // Whether the session is due for replacement. Changes that it cannot observe, such as mmaps on
+  // isolated CPUs, must not accumulate for ever.
+  bool is_expired() const {
+    constexpr std::uint64_t kMaxSessionAgeNs = 600 * kNsPerSecond;
+    return now_ns() - session_.start_ns() > kMaxSessionAgeNs;
+  }
+
+ private:
+  Session session_;
+  IntervalStream intervals_{session_};
+};
+
+class Profiler::Job {
+ public:
+  void cancel() {
+    const std::lock_guard lock(mutex_);
+    is_cancelled_ = true;
+    wake_.notify_one();
+  }
+
+  // Returns false if the job is cancelled before the time has passed.
+  bool wait(std::chrono::seconds time) {
+    std::unique_lock lock(mutex_);
+    return !wake_.wait_for(lock, time, [&] { return is_cancelled_; });
+  }
+
+  std::thread thread;
+  std::atomic<bool> is_done = false;
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool is_cancelled_ = false;
+};
 
 Profiler::Profiler(Request request, ProfileLimits limits, Messages messages)
     : request_(std::move(request)), limits_(limits), messages_(std::move(messages)) {}
@@ -153,7 +216,7 @@ HttpResponse Profiler::take_profile(Job& job, std::chrono::seconds length,
       session = std::make_unique<ProfileSession>(request_, messages_);
     if (!job.wait(length)) return error_response(503, "the profile was ended early");
     const bool keeps_session = is_continuous && !session->is_expired();
-    const Report report = keeps_session ? session->take_profile() : session->finish();
+    const Report report = session->take_profile(keeps_session);
     if (keeps_session) kept = std::move(session);
     session.reset();
     if (length >= kContinuousProfilingPeriod) {

@@ -3,18 +3,14 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <list>
 #include <mutex>
-#include <thread>
 
 #include "base/messages.h"
 #include "commands/serve/http/server.h"
 #include "events/plan.h"
 
 namespace perftally {
-
-class ProfileSession;
 
 struct ProfileLimits {
   std::size_t max_concurrent = 2;
@@ -38,20 +34,8 @@ class Profiler {
   std::uint64_t finished() const { return finished_; }
 
  private:
-  class Job {
-   public:
-    void cancel();
-    // Returns false if the job is cancelled before the time has passed.
-    bool wait(std::chrono::seconds time);
-
-    std::thread thread;
-    std::atomic<bool> is_done = false;
-
-   private:
-    std::mutex mutex_;
-    std::condition_variable wake_;
-    bool is_cancelled_ = false;
-  };
+  class Job;
+  class ProfileSession;
 
   OnDisconnect start(std::chrono::seconds length, Respond respond);
   // If the next profile is likely to come soon, this leaves its session running in `kept`.

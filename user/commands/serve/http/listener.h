@@ -1,11 +1,22 @@
-// The socket on which the server listens.
+// The address of --listen, and the socket on which the server listens there.
 #pragma once
 
 #include "base/fd.h"
-#include "commands/serve/http/address.h"
 #include "commands/serve/http/peer.h"
 
 namespace perftally {
+
+struct ListenAddress {
+  // A host name or an IP address, without brackets. Empty for every address of the machine.
+  std::string host = "127.0.0.1";
+  // 0 for any free port.
+  std::uint16_t port = 9778;
+
+  std::string text() const;
+};
+
+// HOST:PORT, [IPV6]:PORT, :PORT for every address, or PORT alone for loopback.
+ListenAddress parse_listen_address(std::string_view typed);
 
 class Listener {
  public:
