@@ -1,13 +1,13 @@
 #include "commands/serve/exporter.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/resource_limits.h"
-#include "commands/serve/own_process.h"
 #include "formats/losses.h"
 
 namespace perftally {
@@ -112,7 +112,7 @@ void Exporter::read_streams() {
     first_event += interval.events.size();
     rows += interval.rows.size();
   }
-  if (rows > kManyRows) release_free_memory();
+  if (rows > kManyRows) malloc_trim(0);
 }
 
 void Exporter::warn_about(const Report& interval) {

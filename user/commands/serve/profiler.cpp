@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <linux/capability.h>
+#include <malloc.h>
 
 #include <condition_variable>
 #include <thread>
@@ -11,7 +12,6 @@
 #include "base/resource_limits.h"
 #include "base/strings.h"
 #include "commands/serve/cpu_coverage.h"
-#include "commands/serve/own_process.h"
 #include "formats/losses.h"
 #include "formats/writer.h"
 #include "host/limits.h"
@@ -173,7 +173,7 @@ OnDisconnect Profiler::start(std::chrono::seconds length, Respond respond) {
         spare_owner_ = &job;
       }
       session.reset();
-      release_free_memory();
+      malloc_trim(0);
       // Before responding, so that the client can ask for the next profile at once.
       --running_;
       respond(std::move(response));
@@ -197,7 +197,7 @@ void Profiler::expire_spare_session(Job& job) {
   }
   if (!unused) return;
   unused.reset();
-  release_free_memory();
+  malloc_trim(0);
 }
 
 HttpResponse Profiler::take_profile(Job& job, std::chrono::seconds length,

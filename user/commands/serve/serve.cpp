@@ -2,6 +2,10 @@
 #include "commands/serve/serve.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
+#include <sched.h>
+
+#include <array>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -10,7 +14,6 @@
 #include "cli/options/options.h"
 #include "cli/run/launcher.h"
 #include "commands/serve/config_option.h"
-#include "commands/serve/own_process.h"
 #include "commands/serve/requests.h"
 #include "commands/serve/service.h"
 #include "host/cgroups.h"
@@ -66,6 +69,25 @@ void add_served_events(Parser& parser, Request& request) {
   add_rate_options(parser, request.rate, " for weights");
 }
 
+// Removes `cpus` from the affinity of the calling thread and of those that it starts later. Does
+// nothing if no CPU would remain.
+void avoid_cpus(const CpuList& cpus) {
+  std::array<cpu_set_t, kMaxCpus / CPU_SETSIZE> allowed{};
+  if (cpus.empty() || sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return;
+  for (const Cpu cpu : cpus)
+    CPU_CLR_S(static_cast<std::size_t>(raw(cpu)), sizeof allowed, allowed.data());
+  // The kernel refuses an empty set.
+  sched_setaffinity(0, sizeof allowed, allowed.data());
+}
+
+// Makes malloc keep little unused memory. With one arena per thread, each would stay at its own
+// peak size. Setting the mmap threshold stops glibc from raising it to the size of the largest
+// freed block.
+void tune_malloc() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+}
+
 class ServeCommand : public Subcommand {
  public:
   void declare(Parser& parser) override {
@@ -113,12 +135,7 @@ class ServeCommand : public Subcommand {
     tune_malloc();
     avoid_cpus(planned_target(request).skipped_cpus);
 
-    Service service(options_, messages);
-    const CpuCoverage& coverage = service.initial_coverage();
-    print_plain(fmt::format("perftally: counting on {}{}", describe_coverage(coverage),
-                            coverage.isolated.empty() ? "" : "; -C can name isolated CPUs too"));
-    print_plain(fmt::format("perftally: listening on http://{}", service.address().text()));
-    service.run(launcher.signals().fd());
+    run_service(options_, messages, launcher.signals().fd());
     return 0;
   }
 
