@@ -16,120 +16,83 @@ std::string sample_value(Wide count, double factor) {
   return fmt::format("{}", static_cast<double>(count) * factor);
 }
 
-class EventMetrics {
- public:
-  EventMetrics(const SeriesTable& table, std::size_t event, const Keys& keys,
-               const MetricName& name, Exposition& out)
-      : table_(table),
-        event_(event),
-        sums_(table.events()[event]),
-        name_(name),
-        out_(out),
-        other_labels_(other_labels(keys)),
-        // rate() needs a sample from before the first increase, so `other` is shown from the start.
-        // Rows by CPU or die are the exception, since they seldom overflow.
-        shows_other_(keys.need_task() || sums_.other.is_known) {}
+// The labels and the cell of each series that an event's metrics show.
+using LabelledCells = std::vector<std::pair<std::string_view, const SeriesCell*>>;
 
-  void write_counts() const {
-    const std::string& event = sums_.info.name;
-    const MetricKind kind = sums_.info.is_gauge ? MetricKind::kGauge : MetricKind::kCounter;
-    const char* caveat = sums_.info.is_estimate ? " It is an estimate from samples." : "";
-    out_.begin(name_.counter_name(), kind, fmt::format("The perf event {}.{}", event, caveat));
-    for_each_series([&](std::string_view labels, const SeriesCell& cell) {
-      out_.sample(labels, cell.count, name_.factor);
-    });
-    out_.single(name_.counter_name(kOverallPart), kind,
-                fmt::format("All of {} on the covered CPUs, counted apart from the series.{}",
-                            event, caveat),
-                sums_.overall.count, name_.factor);
-    out_.single(name_.counter_name(kUnattributedPart), kind,
-                fmt::format("The part of {} that is in no series.", event),
-                sums_.unattributed.count, name_.factor);
-    if (sums_.info.is_gauge) return;
-    out_.single(
-        name_.counter_name(kRetiredPart), kind,
-        fmt::format("The part of {} that moved from retired series to the series other.", event),
-        sums_.retired.count, name_.factor);
-  }
+void write_counts(const SeriesTable::EventSums& sums, const LabelledCells& cells,
+                  const MetricName& name, Exposition& out) {
+  const std::string& event = sums.info.name;
+  const MetricKind kind = sums.info.is_gauge ? MetricKind::kGauge : MetricKind::kCounter;
+  const char* caveat = sums.info.is_estimate ? " It is an estimate from samples." : "";
+  out.begin(name.counter_name(), kind, fmt::format("The perf event {}.{}", event, caveat));
+  for (const auto& [labels, cell] : cells) out.sample(labels, cell->count, name.factor);
+  const auto write_part = [&](std::string_view part, const SeriesCell& cell,
+                              const std::string& help) {
+    out.single(name.counter_name(part), kind, help, cell.count, name.factor);
+  };
+  write_part(kOverallPart, sums.overall,
+             fmt::format("All of {} on the covered CPUs, counted apart from the series.{}", event,
+                         caveat));
+  write_part(kUnattributedPart, sums.unattributed,
+             fmt::format("The part of {} that is in no series.", event));
+  if (sums.info.is_gauge) return;
+  write_part(
+      kRetiredPart, sums.retired,
+      fmt::format("The part of {} that moved from retired series to the series other.", event));
+}
 
-  void write_weights(std::size_t field) const {
-    const auto of = [&](const SeriesCell& cell) {
-      return cell.weights.empty() ? FixedHistogram() : cell.weights[field];
-    };
-    if (of(sums_.overall).sum == 0) return;
-    const auto begin = [&](std::string_view part, std::string_view which) {
-      out_.begin(
-          name_.histogram_name(kWeightFields[field], part), MetricKind::kHistogram,
-          fmt::format("The field {} in {} of {}.", kWeightFields[field], which, sums_.info.name));
-    };
-    begin({}, "the samples");
-    for_each_series([&](std::string_view labels, const SeriesCell& cell) {
-      if (!cell.weights.empty() || &cell == &sums_.other) out_.sample(labels, of(cell));
-    });
-    begin(kOverallPart, "all samples");
-    out_.sample({}, of(sums_.overall));
-    begin(kRetiredPart, "retired series' samples");
-    out_.sample({}, of(sums_.retired));
-  }
-
- private:
-  void for_each_series(
-      const std::function<void(std::string_view, const SeriesCell&)>& visit) const {
-    for (const auto& [labels, series] : table_.series())
-      if (series.cells[event_].is_known) visit(labels, series.cells[event_]);
-    if (shows_other_) visit(other_labels_, sums_.other);
-  }
-
-  const SeriesTable& table_;
-  std::size_t event_;
-  const SeriesTable::EventSums& sums_;
-  const MetricName& name_;
-  Exposition& out_;
-  std::string other_labels_;
-  bool shows_other_;
-};
+void write_weights(const SeriesTable::EventSums& sums, const LabelledCells& cells,
+                   const MetricName& name, std::size_t field, Exposition& out) {
+  const auto of = [&](const SeriesCell& cell) {
+    return cell.weights.empty() ? FixedHistogram() : cell.weights[field];
+  };
+  if (of(sums.overall).sum == 0) return;
+  const auto begin = [&](std::string_view part, std::string_view which) {
+    out.begin(
+        name.histogram_name(kWeightFields[field], part), MetricKind::kHistogram,
+        fmt::format("The field {} in {} of {}.", kWeightFields[field], which, sums.info.name));
+  };
+  begin({}, "the samples");
+  for (const auto& [labels, cell] : cells)
+    if (!cell->weights.empty() || cell == &sums.other) out.sample(labels, of(*cell));
+  begin(kOverallPart, "all samples");
+  out.sample({}, of(sums.overall));
+  begin(kRetiredPart, "retired series' samples");
+  out.sample({}, of(sums.retired));
+}
 
 void write_event_states(const SeriesTable& table, const std::vector<MetricName>& names,
                         Exposition& out) {
-  const auto for_each_event = [&](const auto& visit) {
-    for (std::size_t index = 0; index < names.size(); ++index)
-      visit(table.events()[index], prometheus_label("event", table.events()[index].info.name) +
-                                       "," +
-                                       prometheus_label("metric", names[index].counter_name()));
-  };
-  using Sums = SeriesTable::EventSums;
+  std::vector<std::pair<std::string, const SeriesTable::EventSums*>> opened;
   out.begin("perftally_event_info", MetricKind::kGauge,
             "The events, their metrics, and whether each is counted.");
-  for_each_event([&](const Sums& sums, const std::string& labels) {
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const SeriesTable::EventSums& sums = table.events()[index];
+    const std::string labels = prometheus_label("event", sums.info.name) + "," +
+                               prometheus_label("metric", names[index].counter_name());
     out.sample(labels + "," + prometheus_label("status", status_name(sums.status)), 1);
-  });
+    if (sums.info.column) opened.emplace_back(labels, &sums);
+  }
   out.begin("perftally_event_enabled_seconds_total", MetricKind::kCounter,
             "How long an event's counters were enabled, summed over them.");
-  for_each_event([&](const Sums& sums, const std::string& labels) {
-    if (sums.info.column) out.sample(labels, sums.enabled_ns, 1e-9);
-  });
+  for (const auto& [labels, sums] : opened) out.sample(labels, sums->enabled_ns, 1e-9);
   out.begin("perftally_event_running_seconds_total", MetricKind::kCounter,
             "How long an event's counters ran. Counts are scaled up if they were enabled longer.");
-  for_each_event([&](const Sums& sums, const std::string& labels) {
-    if (sums.info.column) out.sample(labels, sums.running_ns, 1e-9);
-  });
+  for (const auto& [labels, sums] : opened) out.sample(labels, sums->running_ns, 1e-9);
   out.begin("perftally_event_estimated", MetricKind::kGauge,
             "1 if the event's PMU only samples, so that its counts are estimates.");
-  for_each_event([&](const Sums& sums, const std::string& labels) {
-    if (sums.info.column) out.sample(labels, sums.info.is_estimate ? 1 : 0);
-  });
+  for (const auto& [labels, sums] : opened) out.sample(labels, sums->info.is_estimate ? 1 : 0);
   out.begin("perftally_event_incomplete_readings_total", MetricKind::kCounter,
             "Readings in which an event lacked some counts, by cause.");
-  for_each_event([&](const Sums& sums, const std::string& labels) {
-    if (!sums.info.column) return;
+  for (const auto& [labels, sums] : opened) {
     // increase() needs an earlier sample, so the causes that can occur in `serve` start at 0.
-    std::map<IncompleteCause, std::uint64_t> readings = sums.incomplete;
+    std::map<IncompleteCause, std::uint64_t> readings = sums->incomplete;
     for (const IncompleteCause cause : {IncompleteCause::kThrottled, IncompleteCause::kFailedRead,
                                         IncompleteCause::kUncountedCpu})
       readings.try_emplace(cause);
     for (const auto& [cause, count] : readings)
       out.sample(labels + "," + prometheus_label("cause", cause_name(cause)), count);
-  });
+  }
 }
 
 void write_table_state(const SeriesTable& table, Exposition& out) {
@@ -195,11 +158,19 @@ void Exposition::single(std::string name, Kind kind, std::string_view help, Wide
 
 void write_series(const SeriesTable& table, const Keys& keys, const std::vector<MetricName>& names,
                   Exposition& out) {
+  const std::string labels_of_other = other_labels(keys);
   for (std::size_t event = 0; event < names.size(); ++event) {
-    if (table.events()[event].status != Status::kCounted) continue;
-    const EventMetrics metrics(table, event, keys, names[event], out);
-    metrics.write_counts();
-    for (std::size_t field = 0; field < kWeightFields.size(); ++field) metrics.write_weights(field);
+    const SeriesTable::EventSums& sums = table.events()[event];
+    if (sums.status != Status::kCounted) continue;
+    LabelledCells cells;
+    for (const auto& [labels, series] : table.series())
+      if (series.cells[event].is_known) cells.emplace_back(labels, &series.cells[event]);
+    // rate() needs a sample from before the first increase, so `other` is shown from the start.
+    // Rows by CPU or die are the exception, since they seldom overflow.
+    if (keys.need_task() || sums.other.is_known) cells.emplace_back(labels_of_other, &sums.other);
+    write_counts(sums, cells, names[event], out);
+    for (std::size_t field = 0; field < kWeightFields.size(); ++field)
+      write_weights(sums, cells, names[event], field, out);
   }
   write_event_states(table, names, out);
   write_table_state(table, out);

@@ -76,21 +76,23 @@ std::string_view comm_value(std::string_view comm) {
   return comm == kOtherValue ? "[thread named other]" : comm;
 }
 
-std::vector<std::pair<std::string_view, std::string>> label_values(const Keys& keys,
-                                                                   const RowLabel& row) {
-  std::vector<std::pair<std::string_view, std::string>> values;
-  const auto add_number = [&](std::string_view name, auto id) {
-    values.emplace_back(name, raw(id) < 0 ? "[unknown]" : std::to_string(raw(id)));
+// With `is_other`, every label has the value "other".
+std::string format_labels(const Keys& keys, const RowLabel& row, bool is_other) {
+  std::vector<std::string> labels;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    labels.push_back(prometheus_label(name, is_other ? kOtherValue : value));
   };
-  if (keys.cgroup)
-    values.emplace_back("cgroup", row.cgroup.view().empty() ? "[unknown]" : row.cgroup.view());
-  if (keys.comm) values.emplace_back("comm", comm_value(row.comm.view()));
+  const auto add_number = [&](std::string_view name, auto id) {
+    add(name, raw(id) < 0 ? "[unknown]" : std::to_string(raw(id)));
+  };
+  if (keys.cgroup) add("cgroup", row.cgroup.view().empty() ? "[unknown]" : row.cgroup.view());
+  if (keys.comm) add("comm", comm_value(row.comm.view()));
   if (keys.node) add_number("node", row.cpu_location.node);
   if (keys.show_socket()) add_number("socket", row.cpu_location.socket);
   if (keys.show_die()) add_number("die", row.cpu_location.die);
   if (keys.core) add_number("core", row.cpu_location.core);
   if (keys.cpu) add_number("cpu", row.cpu_location.cpu);
-  return values;
+  return join(labels, ",");
 }
 
 }  // namespace
@@ -110,15 +112,10 @@ std::vector<MetricName> make_metric_names(const std::vector<EventInfo>& events) 
     MetricName& name = result.emplace_back(plain_metric_name(event));
     if (is_reserved_stem(name.stem)) name.stem.insert(0, "perf_");
     const std::string stem = name.stem;
-    for (int number = 2;; ++number) {
-      const std::vector<std::string> wanted = all_metric_names(name);
-      if (std::ranges::none_of(wanted,
-                               [&](const std::string& one) { return taken.contains(one); })) {
-        taken.insert(wanted.begin(), wanted.end());
-        break;
-      }
+    const auto is_taken = [&](const std::string& one) { return taken.contains(one); };
+    for (int number = 2; std::ranges::any_of(all_metric_names(name), is_taken); ++number)
       name.stem = fmt::format("{}_{}", stem, number);
-    }
+    for (const std::string& one : all_metric_names(name)) taken.insert(one);
   }
   return result;
 }
@@ -135,17 +132,11 @@ std::string prometheus_label(std::string_view name, std::string_view value) {
 }
 
 std::string series_labels(const Keys& keys, const RowLabel& row) {
-  std::vector<std::string> labels;
-  for (const auto& [name, value] : label_values(keys, row))
-    labels.push_back(prometheus_label(name, value));
-  return join(labels, ",");
+  return format_labels(keys, row, false);
 }
 
 std::string other_labels(const Keys& keys) {
-  std::vector<std::string> labels;
-  for (const auto& [name, value] : label_values(keys, {}))
-    labels.push_back(prometheus_label(name, kOtherValue));
-  return join(labels, ",");
+  return format_labels(keys, {}, true);
 }
 
 }  // namespace perftally
