@@ -20,10 +20,6 @@ std::vector<EventInfo> events_of_streams(const std::vector<RestartingStream>& st
   return events;
 }
 
-HttpResponse failed_scrape(const std::string& failure) {
-  return text_response(503, failure + "\n");
-}
-
 }  // namespace
 
 Exporter::Exporter(std::vector<RestartingStream> streams, Options options, Messages messages)
@@ -34,12 +30,10 @@ Exporter::Exporter(std::vector<RestartingStream> streams, Options options, Messa
       names_(make_metric_names(events_of_streams(streams_))),
       table_(events_of_streams(streams_), options_.limits,
              [this](const RowLabel& row) { return series_labels(keys_, row); }) {
-  const std::vector<SeriesTable::EventSums>& events = table_.events();
-  if (std::ranges::none_of(events, [](const SeriesTable::EventSums& event) {
-        return event.info.column.has_value();
-      }))
+  const auto is_opened = [](const auto& event) { return event.info.column.has_value(); };
+  if (std::ranges::none_of(table_.events(), is_opened))
     throw Error("none of the events can be counted here", "`perftally list` shows those that can");
-  for (const SeriesTable::EventSums& event : events)
+  for (const SeriesTable::EventSums& event : table_.events())
     if (keys_.need_task() && (event.info.traits.is_uncore || event.info.traits.is_tool))
       messages_.warn(fmt::format(
           "{} belongs to no task, so all of it is unattributed; --by die or --by cpu splits it",
@@ -65,7 +59,7 @@ std::optional<std::string> Exporter::failure() const {
 }
 
 void Exporter::scrape(Respond respond) {
-  if (const auto why = failure()) return respond(failed_scrape(*why));
+  if (const auto why = failure()) return respond(text_response(503, *why + "\n"));
   {
     const std::lock_guard lock(mutex_);
     waiting_.push_back(std::move(respond));
@@ -89,7 +83,7 @@ void Exporter::work() {
       if (!scrapes.empty()) response = exposition();
     } catch (const std::exception& error) {
       failure = "counting has failed: " + as_error(error).with_hint();
-      response = failed_scrape(*failure);
+      response = text_response(503, *failure + "\n");
       messages_.warn(*failure);
     }
     lock.lock();
@@ -152,10 +146,7 @@ HttpResponse Exporter::exposition() const {
   out.single("perftally_counting_restarts_total", Exposition::Kind::kCounter,
              "Times that the counters were opened again, each of which left a gap.", restarts);
   options_.write_extra_metrics(out);
-
-  HttpResponse response = text_response(200, std::move(out).take());
-  response.type = kExpositionType;
-  return response;
+  return text_response(200, std::move(out).take(), kExpositionType);
 }
 
 }  // namespace perftally

@@ -163,9 +163,7 @@ class Service {
       const std::optional<std::string> failure = exporter_.failure();
       respond(text_response(failure ? 503 : 200, failure.value_or("ok") + "\n"));
     } else {
-      HttpResponse response = text_response(200, kIndexPage);
-      response.type = "text/html; charset=utf-8";
-      respond(std::move(response));
+      respond(text_response(200, kIndexPage, "text/html; charset=utf-8"));
     }
     return {};
   }

@@ -52,10 +52,6 @@ HttpRequest to_http_request(const http::request<http::empty_body>& message, int 
   return request;
 }
 
-std::string http_date() {
-  return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr)));
-}
-
 }  // namespace
 
 class HttpServer::Loop {
@@ -183,7 +179,7 @@ class HttpServer::Loop {
         "X-Content-Type-Options: nosniff\r\nContent-Type: {}\r\n",
         response.status, std::string(http::obsolete_reason(http::int_to_status(response.status))),
         response.type);
-    head += fmt::format("Date: {}\r\n", http_date());
+    head += fmt::format("Date: {:%a, %d %b %Y %T} GMT\r\n", fmt::gmtime(std::time(nullptr)));
     if (response.body) head += fmt::format("Content-Length: {}\r\n", response.body->size());
     for (const auto& [name, value] : response.headers)
       head += fmt::format("{}: {}\r\n", name, value);
@@ -261,8 +257,8 @@ class HttpServer::Loop {
   std::atomic<std::uint64_t> dropped_ = 0;
 };
 
-HttpResponse text_response(unsigned status, std::string text) {
-  return {.status = status, .body = std::make_shared<const std::string>(std::move(text))};
+HttpResponse text_response(unsigned status, std::string text, std::string_view type) {
+  return {status, std::string(type), std::make_shared<const std::string>(std::move(text))};
 }
 
 HttpResponse error_response(unsigned status, const std::string& why) {

@@ -31,13 +31,14 @@ struct HttpRequest {
 
 struct HttpResponse {
   unsigned status = 200;
-  std::string type = "text/plain; charset=utf-8";
+  std::string type;
   // Several responses may share one body. Null for a HEAD response of unknown length.
   std::shared_ptr<const std::string> body;
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-HttpResponse text_response(unsigned status, std::string text);
+HttpResponse text_response(unsigned status, std::string text,
+                           std::string_view type = "text/plain; charset=utf-8");
 // One line of text, marked so that `go tool pprof` shows it.
 HttpResponse error_response(unsigned status, const std::string& why);
 
