@@ -3,18 +3,45 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/clock.h"
 #include "base/strings.h"
 #include "base/wide.h"
 #include "commands/top/screen/grid.h"
-#include "commands/top/screen/pages.h"
 #include "formats/losses.h"
 
 namespace perftally {
 namespace {
 
 using KeyHints = std::vector<std::pair<std::string_view, std::string_view>>;
+
+struct HelpItem {
+  std::string_view term;
+  // Empty for a heading.
+  std::string_view meaning;
+};
+
+constexpr auto kHelpItems = std::to_array<HelpItem>({
+    {"Keys", ""},
+    {"t p n c u d", "threads, processes, names, cgroups, CPUs, dies; Tab steps"},
+    {"Left Right", "sort by the next column, and bring it into view; also < >"},
+    {"r", "reverse the order"},
+    {"/", "filter by text: a|b for either, !a for the rest; Esc clears"},
+    {"Up Down", "scroll; also j k, PgUp PgDn, Home End"},
+    {"Space", "pause; views, sorting and the filter still work"},
+    {"w", "warnings"},
+    {"Ctrl-L", "redraw the screen"},
+    {"q", "quit"},
+    {"The table", ""},
+    {"CPU%", "time on a CPU; 100 is one whole CPU"},
+    {"/s", "per second of the last interval; M, G and T are powers of 1,000"},
+    {"-", "no value: not counted there, or a metric lacks an input"},
+    {"~", "counted for a part of the time, and scaled up"},
+    {"unattributed", "in no row, as uncore counts are in a view of tasks"},
+    {"total", "the rows, those off screen or filtered out, and unattributed"},
+    {"idle", "what the idle tasks counted, which is in no other line"},
+});
 
 // The lines of the table's page. The caller sets those that it wants, and allocate_lines() clears
 // those that do not fit.
@@ -73,9 +100,9 @@ class ScreenComposer {
 
   TopScreen compose() && {
     if (view_.page == TopView::Page::kHelp)
-      add_page(help_page(size_.width, layout_), {{"any key", "back"}});
+      add_page(help_page(), {{"any key", "back"}});
     else if (view_.page == TopView::Page::kWarnings)
-      add_page(warnings_page(input_.warnings, size_.width, layout_), {{"any key", "back"}});
+      add_page(warnings_page(), {{"any key", "back"}});
     else if (input_.interval == nullptr)
       add_page(
           {tabs(), {}, {styled("Counting the first interval...", TextStyle::kDim)}, {}, notice()},
@@ -157,6 +184,36 @@ class ScreenComposer {
                   {styled(key, TextStyle::kAccent), styled(" " + std::string(meaning))});
     }
     return line;
+  }
+
+  void add_paragraph(std::vector<ScreenLine>& lines, std::wstring term, std::size_t indent,
+                     std::string_view text) const {
+    if (size_.width < 2 * indent) {
+      lines.push_back({{std::exchange(term, {}), TextStyle::kAccent}});
+      indent = 0;
+    }
+    for (std::wstring& piece : layout_.wrap(layout_.to_display_text(text), size_.width - indent))
+      lines.push_back({{layout_.pad_or_cut(std::exchange(term, {}), indent), TextStyle::kAccent},
+                       {std::move(piece)}});
+  }
+
+  std::vector<ScreenLine> help_page() const {
+    constexpr std::size_t kIndent = 16;
+    std::vector<ScreenLine> lines;
+    for (const auto& [term, meaning] : kHelpItems) {
+      if (meaning.empty())
+        lines.insert(lines.end(), {{}, {{layout_.to_display_text(term), TextStyle::kBold}}});
+      else
+        add_paragraph(lines, L"  " + layout_.to_display_text(term), kIndent, meaning);
+    }
+    return lines;
+  }
+
+  std::vector<ScreenLine> warnings_page() const {
+    std::vector<ScreenLine> lines{
+        {}, {{input_.warnings.empty() ? L"No warnings" : L"Warnings", TextStyle::kBold}}};
+    for (const std::string& warning : input_.warnings) add_paragraph(lines, L"  *", 4, warning);
+    return lines;
   }
 
   // Returns the first line to show.
