@@ -77,8 +77,8 @@ bool TopInterval::can_show(const Keys& view) const {
 
 RunInfo join_runs(RunInfo tasks, const RunInfo& uncore) {
   const std::size_t events = tasks.events.size();
-  const auto columns = static_cast<std::size_t>(std::count_if(
-      tasks.events.begin(), tasks.events.end(), [](const EventInfo& one) { return one.column; }));
+  std::size_t columns = 0;
+  for (const EventInfo& event : tasks.events) columns += event.column ? 1U : 0U;
   for (EventInfo event : uncore.events) {
     if (event.column) *event.column += columns;
     if (event.traits.group) *event.traits.group += events;

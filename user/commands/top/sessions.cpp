@@ -46,11 +46,6 @@ Request split_off_uncore(Request& tasks) {
 
 }  // namespace
 
-void TopSessions::OpenSession::start() {
-  session->start();
-  intervals.emplace(*session);
-}
-
 TopSessions::TopSessions(const Request& request, const Keys& view, Messages messages)
     : request_(request), messages_(std::move(messages)), warnings_(messages_) {
   const Request uncore = split_off_uncore(request_);

@@ -36,7 +36,10 @@ class TopSessions {
     // Set once the session has started.
     std::optional<IntervalStream> intervals;
 
-    void start();
+    void start() {
+      session->start();
+      intervals.emplace(*session);
+    }
     Snapshot take_delta() { return intervals->next().delta; }
   };
 

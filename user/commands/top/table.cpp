@@ -92,10 +92,7 @@ TopTable::TopTable(const TopInterval& interval, const TopColumns& columns, const
     else
       filtered_out_.push_back(row);
   }
-  sort(order, column_names(view.keys, columns)[order.column]);
-}
-
-void TopTable::sort(const TopOrder& order, const std::string& name) {
+  const std::string name = column_names(view.keys, columns)[order.column];
   std::ranges::sort(shown_, [&](const Ranked& a, const Ranked& b) {
     const RowLabel& left = report().rows.label(a.row);
     const RowLabel& right = report().rows.label(b.row);

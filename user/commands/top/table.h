@@ -44,7 +44,6 @@ class TopTable {
     MetricValue value;
   };
 
-  void sort(const TopOrder& order, const std::string& name);
   TopEntry entry(std::vector<std::string> keys, const std::vector<MetricValue>& values) const;
   TopEntry sum(std::string label, const std::vector<std::size_t>& rows) const;
   const Report& report() const { return folded_.sheet.report; }

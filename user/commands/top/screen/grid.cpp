@@ -65,7 +65,7 @@ void TopGrid::measure_keys(const Contents& contents) {
     const bool is_name = key.title == "COMMAND" || slot.keeps_end;
     if (key.title.ends_with("ID")) slot.max_width = std::max(slot.max_width, kIdWidth);
     if (is_name) slot.max_width = std::max(slot.max_width, kCommWidth);
-    slot.width = slot.min_width = is_name ? kMinNameWidth : slot.max_width;
+    slot.width = is_name ? kMinNameWidth : slot.max_width;
     keys_.push_back(std::move(slot));
   }
 }

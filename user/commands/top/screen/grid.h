@@ -39,7 +39,8 @@ class TopGrid {
     bool is_sorted = false;
     bool keeps_end = false;
     std::size_t width = 0;
-    // The narrowest usable width, and the width that shows all of the text.
+    // The narrowest width that shows a value column's numbers, and the width that shows all of a
+    // key column's text.
     std::size_t min_width = 0;
     std::size_t max_width = 0;
   };

@@ -137,12 +137,6 @@ struct Terminal::Curses {
   Curses& operator=(const Curses&) = delete;
   ~Curses() { delscreen(screen); }
 
-  void use(TextStyle style) const {
-    const CursesStyle& curses_style = kCursesStyles[static_cast<std::size_t>(style)];
-    wattr_set(stdscr, has_colours ? curses_style.with_colours : curses_style.without_colours,
-              has_colours ? static_cast<short>(style) : short{0}, nullptr);
-  }
-
   SCREEN* screen;
   bool has_colours = false;
 };
@@ -198,20 +192,13 @@ void Terminal::update_size() {
   clearok(curscr, true);
 }
 
-void Terminal::handle_signal(int number) {
-  if (number == SIGWINCH) {
-    if (acquired_) update_size();
-    return;
-  }
-  // SIGSTOP cannot be caught, so at SIGCONT another job may have changed the terminal.
-  release();
-  if (number == SIGTSTP) stop_until_continued();
-}
-
 Terminal::Input Terminal::read() {
   Input input;
   for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) == sizeof info;) {
-    handle_signal(static_cast<int>(info.ssi_signo));
+    // SIGSTOP cannot be caught, so at SIGCONT another job may have changed the terminal.
+    if (info.ssi_signo == SIGTSTP || info.ssi_signo == SIGCONT) release();
+    if (info.ssi_signo == SIGTSTP) stop_until_continued();
+    if (info.ssi_signo == SIGWINCH && acquired_) update_size();
     input.needs_drawing = true;
   }
   // With no events requested, poll() reports only a hang-up or an error.
@@ -233,7 +220,10 @@ void Terminal::draw(const std::vector<ScreenLine>& lines) const {
   for (std::size_t at = 0; at < lines.size(); ++at) {
     wmove(stdscr, static_cast<int>(at), 0);
     for (const StyledText& part : lines[at]) {
-      curses_->use(part.style);
+      const CursesStyle& style = kCursesStyles[static_cast<std::size_t>(part.style)];
+      const bool in_colour = curses_->has_colours;
+      wattr_set(stdscr, in_colour ? style.with_colours : style.without_colours,
+                in_colour ? static_cast<short>(part.style) : short{0}, nullptr);
       waddwstr(stdscr, part.text.c_str());
     }
   }

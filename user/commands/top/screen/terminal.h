@@ -50,7 +50,6 @@ class Terminal {
   struct Curses;
 
   void update_size();
-  void handle_signal(int number);
 
   TextLayout layout_;
   Fd signals_;
