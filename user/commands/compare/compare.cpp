@@ -3,6 +3,8 @@
 #include "commands/compare/compare.h"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +14,6 @@
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/output/destinations.h"
-#include "commands/compare/describe_host.h"
 #include "commands/compare/result_formats.h"
 #include "commands/compare/runner.h"
 #include "commands/compare/stopping_rule.h"
@@ -21,6 +22,21 @@ namespace perftally {
 namespace {
 
 constexpr std::size_t kMaxBaselineMib = 64;
+
+// Tells results from different machines apart: "AMD EPYC 7B13, 2 CPUs, Linux 6.12.9 x86_64".
+std::string describe_host() {
+  std::string model;
+  const std::string text = read_text("/proc/cpuinfo").value_or("");
+  // Arm has "CPU part" but no "model name".
+  for (const std::string_view line : split(text, "\n"))
+    if (model.empty() && (line.starts_with("model name") || line.starts_with("CPU part")))
+      model = fmt::format("{}, ", trim(line.substr(line.find(':') + 1)));
+  utsname system{};
+  uname(&system);
+  return fmt::format("{}{}, {} {} {}", model,
+                     count_of(static_cast<std::uint64_t>(sysconf(_SC_NPROCESSORS_ONLN)), "CPU"),
+                     system.sysname, system.release, system.machine);
+}
 
 Baseline load_baseline(const std::string& path) {
   const std::string text =
@@ -221,7 +237,7 @@ int compare(const CompareOptions& options) {
     return 128 + signal;
   }
 
-  // In the order of CompareFormat.
+  // In the order of CompareOptions::output_choices.
   constexpr std::array kWriters{write_benchmark_table, write_benchmark_json,
                                 write_benchmark_markdown};
   const BenchmarkResult result = evaluate_benchmark(benchmark, baseline, threshold);

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "cli/options/options.h"
-#include "cli/options/parser.h"
 #include "commands/compare/stopping_rule.h"
 
 namespace perftally {
@@ -62,7 +61,29 @@ void add_gate_options(Parser& parser, CompareOptions& options) {
               [&] { options.allow_undecided = true; });
 }
 
-void validate_compare_options(const CompareOptions& options) {
+// Trims blanks, including the CR of a line from a file. An escaped final blank is kept.
+std::string trim_command_line(std::string_view line) {
+  const std::string_view inner = trim(line);
+  const std::size_t end = line.find(inner) + inner.size();
+  return std::string(inner) +
+         (inner.ends_with('\\') && line.substr(end).starts_with(' ') ? " " : "");
+}
+
+}  // namespace
+
+void declare_compare_options(Parser& parser, CompareOptions& options) {
+  add_run_options(parser, options);
+  add_gate_options(parser, options);
+  parser.section("Output");
+  add_output_options(parser, options.output_choices);
+  add_verbose_option(parser, options.verbose);
+}
+
+void resolve_compare_options(const std::vector<std::string>& operands, CompareOptions& options) {
+  for (const std::string& line : operands) options.commands.push_back(trim_command_line(line));
+  for (std::string& line : options.preparations) line = trim_command_line(line);
+  options.outputs = make_output_specs(options.output_choices);
+
   const std::size_t commands = options.commands.size();
   if (commands == 0)
     throw Error("compare needs commands", "give each as one argument: 'sort a' 'sort -n a'");
@@ -87,31 +108,6 @@ void validate_compare_options(const CompareOptions& options) {
   if (options.fail_above && options.runs == 1U)
     throw Error("--fail-above needs a confidence interval, which one run does not give",
                 "raise -r");
-}
-
-// Trims blanks, including the CR of a line from a file. An escaped final blank is kept.
-std::string trim_command_line(std::string_view line) {
-  const std::string_view inner = trim(line);
-  const std::size_t end = line.find(inner) + inner.size();
-  return std::string(inner) +
-         (inner.ends_with('\\') && line.substr(end).starts_with(' ') ? " " : "");
-}
-
-}  // namespace
-
-void declare_compare_options(Parser& parser, CompareOptions& options) {
-  add_run_options(parser, options);
-  add_gate_options(parser, options);
-  parser.section("Output");
-  add_output_options(parser, options.output_choices);
-  add_verbose_option(parser, options.verbose);
-}
-
-void resolve_compare_options(const std::vector<std::string>& commands, CompareOptions& options) {
-  for (const std::string& line : commands) options.commands.push_back(trim_command_line(line));
-  for (std::string& line : options.preparations) line = trim_command_line(line);
-  options.outputs = make_output_specs(options.output_choices);
-  validate_compare_options(options);
 }
 
 }  // namespace perftally

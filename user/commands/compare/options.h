@@ -10,8 +10,6 @@
 
 namespace perftally {
 
-enum class CompareFormat { kTable, kJson, kMarkdown };
-
 struct CompareOptions {
   std::vector<std::string> commands;
   // Without -r, more runs than the default are added while the gate is undecided.
@@ -33,13 +31,13 @@ struct CompareOptions {
   bool allow_undecided = false;
 
   OutputChoices output_choices{{"table", "json", "markdown"}};
-  // Their formats are values of CompareFormat.
+  // Their formats are indexes into the names above.
   std::vector<OutputSpec> outputs;
   bool verbose = false;
 };
 
 void declare_compare_options(Parser& parser, CompareOptions& options);
 // Call it after parsing. Throws if options contradict each other.
-void resolve_compare_options(const std::vector<std::string>& commands, CompareOptions& options);
+void resolve_compare_options(const std::vector<std::string>& operands, CompareOptions& options);
 
 }  // namespace perftally
