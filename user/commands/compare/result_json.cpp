@@ -17,7 +17,6 @@ namespace {
 using Document = nlohmann::json;
 
 constexpr int kBenchmarkSchema = 1;
-constexpr const char* kSaveHint = "save one with `perftally compare -o FILE.json 'COMMAND'`";
 // These limits keep the squares of variances finite.
 constexpr double kMaxSavedValue = 1e30;
 constexpr double kMinSavedValue = 1e-30;
@@ -76,6 +75,11 @@ void write_commands(const BenchmarkResult& result, bool of_baseline, JsonWriter&
   });
 }
 
+Error invalid_baseline(const std::string& name, const std::string& problem) {
+  return Error(fmt::format("the baseline '{}' {}", name, problem),
+               "save one with `perftally compare -o FILE.json 'COMMAND'`");
+}
+
 // A value of a saved JSON document, with its path for error messages.
 class SavedValue {
  public:
@@ -83,9 +87,7 @@ class SavedValue {
       : value_(value), path_(std::move(path)), file_(file) {}
 
   void require(bool condition, std::string_view problem) const {
-    if (!condition)
-      throw Error(fmt::format("the baseline '{}' is damaged: {} {}", file_, path_, problem),
-                  kSaveHint);
+    if (!condition) throw invalid_baseline(file_, fmt::format("is damaged: {} {}", path_, problem));
   }
 
   bool has(const char* key) const { return value_.contains(key); }
@@ -165,18 +167,15 @@ BenchmarkCommand read_command(const SavedValue& node) {
 }
 
 Document parse_baseline(std::string_view text, const std::string& name) {
-  if (trim(text).empty()) throw Error(fmt::format("the baseline '{}' is empty", name), kSaveHint);
-  if (text.find('\0') != std::string_view::npos)
-    throw Error(fmt::format("the baseline '{}' is not UTF-8 text", name), kSaveHint);
+  if (trim(text).empty()) throw invalid_baseline(name, "is empty");
+  if (text.find('\0') != std::string_view::npos) throw invalid_baseline(name, "is not UTF-8 text");
   try {
     return Document::parse(text);
   } catch (const Document::exception& error) {
     // The library's text begins with its own code for the error, and may end with much of the file.
-    const std::string_view reason = error.what();
-    throw Error(
-        fmt::format("the baseline '{}' is not valid JSON: {}", name,
-                    reason.substr(0, reason.find("; last read")).substr(reason.find(' ') + 1, 200)),
-        kSaveHint);
+    std::string_view reason = error.what();
+    reason = reason.substr(0, reason.find("; last read")).substr(reason.find(' ') + 1, 200);
+    throw invalid_baseline(name, fmt::format("is not valid JSON: {}", reason));
   }
 }
 
@@ -207,8 +206,7 @@ void write_benchmark_json(const BenchmarkResult& result, const Sink& sink) {
 Benchmark read_benchmark_json(std::string_view text, const std::string& name) {
   const Document document = parse_baseline(text, name);
   if (!document.contains("kind") || document["kind"] != "compare")
-    throw Error(fmt::format("the baseline '{}' is not the JSON of `perftally compare`", name),
-                kSaveHint);
+    throw invalid_baseline(name, "is not the JSON of `perftally compare`");
   const SavedValue root(document, "", name);
   if (const double schema = root.member("schema").number(); schema != kBenchmarkSchema)
     throw Error(fmt::format("the baseline '{}' has schema {}, and this perftally reads {}", name,

@@ -120,11 +120,12 @@ Texts quantity_cells(const BenchmarkResult& result, const QuantityResult& line, 
         cells.end(),
         {unit.number(summary->mean), summary->stddev ? unit.number(*summary->stddev) : "",
          unit.number(summary->min), unit.number(summary->max), std::to_string(summary->outliers)});
-    const auto [percent, interval] =
-        line.change ? change_texts(result, line) : std::array<std::string, 2>{};
-    cells.insert(cells.end(), {percent, interval,
-                               line.change ? std::string(direction_of(*line.change))
-                                           : line.incomparable_reason});
+    if (line.change) {
+      const auto [percent, interval] = change_texts(result, line);
+      cells.insert(cells.end(), {percent, interval, std::string(direction_of(*line.change))});
+    } else {
+      cells.insert(cells.end(), {"", "", line.incomparable_reason});
+    }
   } else {
     cells.push_back(quote(fmt::format("<{}>", status_name(quantity.status()))));
   }

@@ -150,20 +150,17 @@ void CompareRunner::redirect(const std::optional<TempFile>& errors) const {
   if (errors) dup2(errors->fd(), STDERR_FILENO);
 }
 
-int CompareRunner::prepare(const std::string& line) const {
-  if (line.empty()) return 0;
-  const std::optional<TempFile> errors = make_error_file();
-  const Launcher::ShellResult ended = launcher_.run_shell(line, [&] { redirect(errors); });
-  if (ended.interruption == 0 && ended.status != 0)
-    throw make_command_failure(fmt::format("--prepare '{}'", line), ended.status, 0, errors, "");
-  return ended.interruption;
-}
-
 int CompareRunner::run(std::size_t index, BenchmarkCommand& measured) {
   const std::vector<std::string>& preparations = options_.preparations;
-  if (!preparations.empty())
-    if (const int signal = prepare(preparations[preparations.size() > 1 ? index : 0]))
-      return signal;
+  const std::string line =
+      preparations.empty() ? "" : preparations[preparations.size() > 1 ? index : 0];
+  if (!line.empty()) {
+    const std::optional<TempFile> errors = make_error_file();
+    const Launcher::ShellResult ended = launcher_.run_shell(line, [&] { redirect(errors); });
+    if (ended.interruption != 0) return ended.interruption;
+    if (ended.status != 0)
+      throw make_command_failure(fmt::format("--prepare '{}'", line), ended.status, 0, errors, "");
+  }
   try {
     return measure_once(measured);
   } catch (const Unavailable& error) {

@@ -46,7 +46,6 @@ class CompareRunner {
 
  private:
   void probe_events();
-  int prepare(const std::string& line) const;
   int measure_once(BenchmarkCommand& measured);
   void redirect(const std::optional<TempFile>& errors) const;
   std::optional<TempFile> make_error_file() const;
