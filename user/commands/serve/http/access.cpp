@@ -38,11 +38,11 @@ HostAndPort split_host(std::string_view text) {
 }
 
 bool is_proxy_header(const std::string& name) {
-  constexpr std::array kNames{"forwarded",          "via",
-                              "x-real-ip",          "x-client-ip",
-                              "true-client-ip",     "cf-connecting-ip",
-                              "x-original-uri",     "proxy-connection",
-                              "proxy-authorization"};
+  constexpr std::array<std::string_view, 9> kNames{"forwarded",          "via",
+                                                   "x-real-ip",          "x-client-ip",
+                                                   "true-client-ip",     "cf-connecting-ip",
+                                                   "x-original-uri",     "proxy-connection",
+                                                   "proxy-authorization"};
   return name.starts_with("x-forwarded") || name.starts_with("x-envoy-") ||
          std::ranges::find(kNames, name) != kNames.end();
 }

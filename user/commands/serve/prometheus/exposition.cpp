@@ -16,16 +16,19 @@ std::string sample_value(Wide count, double factor) {
   return fmt::format("{}", static_cast<double>(count) * factor);
 }
 
-// The labels and the cell of each series that an event's metrics show.
-using LabelledCells = std::vector<std::pair<std::string_view, const SeriesCell*>>;
+using VisitSeries = std::function<void(std::string_view labels, const SeriesCell&)>;
+// Visits each series that an event's metrics show.
+using ForEachSeries = std::function<void(const VisitSeries&)>;
 
-void write_counts(const SeriesTable::EventSums& sums, const LabelledCells& cells,
+void write_counts(const SeriesTable::EventSums& sums, const ForEachSeries& for_each_series,
                   const MetricName& name, Exposition& out) {
   const std::string& event = sums.info.name;
   const MetricKind kind = sums.info.is_gauge ? MetricKind::kGauge : MetricKind::kCounter;
   const char* caveat = sums.info.is_estimate ? " It is an estimate from samples." : "";
   out.begin(name.counter_name(), kind, fmt::format("The perf event {}.{}", event, caveat));
-  for (const auto& [labels, cell] : cells) out.sample(labels, cell->count, name.factor);
+  for_each_series([&](std::string_view labels, const SeriesCell& cell) {
+    out.sample(labels, cell.count, name.factor);
+  });
   const auto write_part = [&](std::string_view part, const SeriesCell& cell,
                               const std::string& help) {
     out.single(name.counter_name(part), kind, help, cell.count, name.factor);
@@ -41,7 +44,7 @@ void write_counts(const SeriesTable::EventSums& sums, const LabelledCells& cells
       fmt::format("The part of {} that moved from retired series to the series other.", event));
 }
 
-void write_weights(const SeriesTable::EventSums& sums, const LabelledCells& cells,
+void write_weights(const SeriesTable::EventSums& sums, const ForEachSeries& for_each_series,
                    const MetricName& name, std::size_t field, Exposition& out) {
   const auto of = [&](const SeriesCell& cell) {
     return cell.weights.empty() ? FixedHistogram() : cell.weights[field];
@@ -53,8 +56,9 @@ void write_weights(const SeriesTable::EventSums& sums, const LabelledCells& cell
         fmt::format("The field {} in {} of {}.", kWeightFields[field], which, sums.info.name));
   };
   begin({}, "the samples");
-  for (const auto& [labels, cell] : cells)
-    if (!cell->weights.empty() || cell == &sums.other) out.sample(labels, of(*cell));
+  for_each_series([&](std::string_view labels, const SeriesCell& cell) {
+    if (!cell.weights.empty() || &cell == &sums.other) out.sample(labels, of(cell));
+  });
   begin(kOverallPart, "all samples");
   out.sample({}, of(sums.overall));
   begin(kRetiredPart, "retired series' samples");
@@ -158,19 +162,19 @@ void Exposition::single(std::string name, Kind kind, std::string_view help, Wide
 
 void write_series(const SeriesTable& table, const Keys& keys, const std::vector<MetricName>& names,
                   Exposition& out) {
-  const std::string labels_of_other = other_labels(keys);
   for (std::size_t event = 0; event < names.size(); ++event) {
     const SeriesTable::EventSums& sums = table.events()[event];
     if (sums.status != Status::kCounted) continue;
-    LabelledCells cells;
-    for (const auto& [labels, series] : table.series())
-      if (series.cells[event].is_known) cells.emplace_back(labels, &series.cells[event]);
-    // rate() needs a sample from before the first increase, so `other` is shown from the start.
-    // Rows by CPU or die are the exception, since they seldom overflow.
-    if (keys.need_task() || sums.other.is_known) cells.emplace_back(labels_of_other, &sums.other);
-    write_counts(sums, cells, names[event], out);
+    const ForEachSeries for_each_series = [&](const VisitSeries& visit) {
+      for (const auto& [labels, series] : table.series())
+        if (series.cells[event].is_known) visit(labels, series.cells[event]);
+      // rate() needs a sample from before the first increase, so `other` is shown from the start.
+      // Rows by CPU or die are the exception, since they seldom overflow.
+      if (keys.need_task() || sums.other.is_known) visit(other_labels(keys), sums.other);
+    };
+    write_counts(sums, for_each_series, names[event], out);
     for (std::size_t field = 0; field < kWeightFields.size(); ++field)
-      write_weights(sums, cells, names[event], field, out);
+      write_weights(sums, for_each_series, names[event], field, out);
   }
   write_event_states(table, names, out);
   write_table_state(table, out);
