@@ -148,12 +148,12 @@ const Option& find_setting(const Setting& setting, const Parser& parser) {
               hint.empty() ? "the settings are " + join(known, ", ") : hint);
 }
 
-bool is_overridden(const Option& option, const Parser& parser,
-                   const std::vector<std::string>& exclusive_groups) {
+// Any option of a group on the command line overrides the whole group in the file.
+bool is_overridden(const Option& option, const Parser& parser) {
   const auto was_given = [&](std::string_view name) {
     return parser.was_given(*parser.find(name));
   };
-  for (const std::string& group : exclusive_groups) {
+  for (const char* group : {"--all-cpus,--cpu", "--cgroup,--for-each-cgroup", "--freq,--count"}) {
     const std::vector<std::string_view> names = split(group, ",");
     if (std::ranges::count(names, option.names.back()) > 0)
       return std::ranges::any_of(names, was_given);
@@ -182,12 +182,11 @@ std::map<const Option*, std::vector<Setting>> read_settings(const std::string& p
   return settings;
 }
 
-void apply_config(const std::string& path, const Parser& parser,
-                  const std::vector<std::string>& exclusive_groups) {
+void apply_config(const std::string& path, const Parser& parser) {
   auto settings = read_settings(path, parser);
   // As for the command line, the setters run in the order of declaration.
   for (const Option& option : parser.options()) {
-    if (is_overridden(option, parser, exclusive_groups)) continue;
+    if (is_overridden(option, parser)) continue;
     for (const Setting& setting : settings[&option]) {
       try {
         option.set(setting.value.value_or(""));
@@ -200,14 +199,13 @@ void apply_config(const std::string& path, const Parser& parser,
 
 }  // namespace
 
-void add_config_option(Parser& parser, std::vector<std::string> exclusive_groups) {
+void add_config_option(Parser& parser) {
   parser
       .option("--config", "FILE", "Read options from lines of NAME = VALUE; the command line wins",
-              [&parser, groups = std::move(exclusive_groups),
-               is_read = false](const std::string& path) mutable {
+              [&parser, is_read = false](const std::string& path) mutable {
                 // --help must work even if the file is missing or invalid.
                 if (!parser.wants_help() && !std::exchange(is_read, true))
-                  apply_config(path, parser, groups);
+                  apply_config(path, parser);
               })
       .holds(ValueType::kFile)
       .once("put all settings into one file");

@@ -5,8 +5,7 @@
 
 namespace perftally {
 
-// An option on the command line overrides the same one in the file. Each of `exclusive_groups` is a
-// list of options, and any one of them on the command line overrides them all.
-void add_config_option(Parser& parser, std::vector<std::string> exclusive_groups);
+// An option on the command line overrides the same one in the file, and those that exclude it.
+void add_config_option(Parser& parser);
 
 }  // namespace perftally

@@ -137,21 +137,20 @@ Profiler::~Profiler() {
 }
 
 OnDisconnect Profiler::handle(const HttpRequest& request, Respond respond) {
-  const auto answer = [&](HttpResponse response) {
-    respond(std::move(response));
-    return OnDisconnect();
-  };
   try {
     const std::chrono::seconds length = parse_profile_length(request.query, limits_.seconds);
     if (running_ >= limits_.max_concurrent)
-      return answer(too_many_profiles(limits_.max_concurrent));
-    if (request.method == "HEAD") return answer(profile_response(nullptr));
-    return start(length, respond);
+      respond(too_many_profiles(limits_.max_concurrent));
+    else if (request.method == "HEAD")
+      respond(profile_response(nullptr));
+    else
+      return start(length, respond);
   } catch (const Error& error) {
-    return answer(error_response(400, error.with_hint()));
+    respond(error_response(400, error.with_hint()));
   } catch (const std::system_error& error) {
-    return answer(error_response(503, fmt::format("cannot start a thread: {}", error.what())));
+    respond(error_response(503, fmt::format("cannot start a thread: {}", error.what())));
   }
+  return {};
 }
 
 OnDisconnect Profiler::start(std::chrono::seconds length, Respond respond) {

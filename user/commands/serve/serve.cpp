@@ -7,7 +7,6 @@
 
 #include <array>
 
-#include "base/error.h"
 #include "base/strings.h"
 #include "cli/console.h"
 #include "cli/options/duration.h"
@@ -96,7 +95,7 @@ class ServeCommand : public Subcommand {
     parser.option("--listen", "HOST:PORT",
                   fmt::format("Where to listen (default {})", options_.address.text()),
                   [&](const std::string& text) { options_.address = parse_listen_address(text); });
-    add_config_option(parser, {"--all-cpus,--cpu", "--cgroup,--for-each-cgroup", "--freq,--count"});
+    add_config_option(parser);
     add_verbose_option(parser, verbose_);
     add_access_options(parser, options_.access, token_file_);
     add_served_target(parser, request, cpu_list_text_);

@@ -25,8 +25,6 @@ struct IpAddress {
 struct Endpoint {
   IpAddress address;
   std::uint16_t port = 0;
-
-  bool operator==(const Endpoint&) const = default;
 };
 
 // Empty if the socket is no longer connected.

@@ -4,7 +4,6 @@
 #include <fmt/chrono.h>
 #include <sys/socket.h>
 
-#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
@@ -56,10 +55,7 @@ HttpRequest to_http_request(const http::request<http::empty_body>& message, int 
 
 class HttpServer::Loop {
  public:
-  explicit Loop(const Listener& listener) : listener_(listener) {}
-
-  std::size_t connections() const { return open_; }
-  std::uint64_t dropped() const { return dropped_; }
+  Loop(const Listener& listener, HttpServer& server) : listener_(listener), server_(server) {}
 
   void run(const HttpLimits& limits, HttpHandler handler, int stop_fd) {
     limits_ = limits;
@@ -121,7 +117,7 @@ class HttpServer::Loop {
     client->socket.assign(fd, error);
     if (error) return void(::close(fd));
     client->position = clients_.insert(clients_.end(), client);
-    open_ = clients_.size();
+    server_.connections_ = clients_.size();
     set_deadline(client, limits_.request_time);
     http::async_read_header(client->socket, client->input, client->parser,
                             [this, client](error_code result, std::size_t) {
@@ -229,7 +225,7 @@ class HttpServer::Loop {
     const linger reset_on_close{.l_onoff = 1};
     setsockopt(client->socket.native_handle(), SOL_SOCKET, SO_LINGER, &reset_on_close,
                sizeof reset_on_close);
-    ++dropped_;
+    ++server_.dropped_;
     close(client);
   }
 
@@ -240,11 +236,12 @@ class HttpServer::Loop {
     client->deadline.cancel();
     if (const OnDisconnect on_disconnect = std::exchange(client->on_disconnect, nullptr))
       on_disconnect();
-    open_ = clients_.size() - 1;
+    server_.connections_ = clients_.size() - 1;
     clients_.erase(client->position);
   }
 
   const Listener& listener_;
+  HttpServer& server_;
   HttpLimits limits_;
   HttpHandler handler_;
   asio::io_context io_{1};
@@ -253,8 +250,6 @@ class HttpServer::Loop {
   // Ordered by when each client began to keep the server waiting.
   std::list<ClientPtr> clients_;
   std::array<char, 4096> discarded_{};
-  std::atomic<std::size_t> open_ = 0;
-  std::atomic<std::uint64_t> dropped_ = 0;
 };
 
 HttpResponse text_response(unsigned status, std::string text, std::string_view type) {
@@ -272,17 +267,9 @@ std::string_view HttpRequest::header(const std::string& name) const {
   return found == headers.end() ? std::string_view() : found->second;
 }
 
-HttpServer::HttpServer(const Listener& listener) : loop_(std::make_unique<Loop>(listener)) {}
+HttpServer::HttpServer(const Listener& listener) : loop_(std::make_unique<Loop>(listener, *this)) {}
 
 HttpServer::~HttpServer() = default;
-
-std::size_t HttpServer::connections() const {
-  return loop_->connections();
-}
-
-std::uint64_t HttpServer::dropped() const {
-  return loop_->dropped();
-}
 
 void HttpServer::run(const HttpLimits& limits, HttpHandler handler, int stop_fd) {
   loop_->run(limits, std::move(handler), stop_fd);

@@ -3,6 +3,7 @@
 // by clients that send slowly.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <map>
@@ -69,15 +70,17 @@ class HttpServer {
   ~HttpServer();
 
   // Any thread may call these two.
-  std::size_t connections() const;
+  std::size_t connections() const { return connections_; }
   // The number of clients that were dropped because of a limit.
-  std::uint64_t dropped() const;
+  std::uint64_t dropped() const { return dropped_; }
 
   // Serves requests until `stop_fd` becomes readable.
   void run(const HttpLimits& limits, HttpHandler handler, int stop_fd);
 
  private:
   class Loop;
+  std::atomic<std::size_t> connections_ = 0;
+  std::atomic<std::uint64_t> dropped_ = 0;
   std::unique_ptr<Loop> loop_;
 };
 

@@ -23,21 +23,6 @@ constexpr std::size_t kMinSafeTokenBytes = 16;
 constexpr const char* kTokenHint =
     "write one line of random text to it, such as that of /proc/sys/kernel/random/uuid";
 
-std::string read_token_file(const Fd& file, const std::string& path) {
-  std::string text;
-  if (const int code = file ? read_all(file.get(), text, kMaxTokenFileBytes) : errno)
-    throw system_error(fmt::format("cannot read the token file '{}'", path), code,
-                       code == EACCES
-                           ? fmt::format("serve runs as user {0} and group {1}; `chgrp {1}` and "
-                                         "`chmod 640` let it read the file",
-                                         geteuid(), getegid())
-                           : std::string("make that a file, and ") + kTokenHint);
-  if (text.size() > kMaxTokenFileBytes)
-    throw Error(fmt::format("the token file '{}' has more than {} bytes", path, kMaxTokenFileBytes),
-                kTokenHint);
-  return text;
-}
-
 std::string decode_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');
   bytes.resize(boost::beast::detail::base64::decode(bytes.data(), text.data(), text.size()).first);
@@ -48,11 +33,20 @@ std::string decode_base64(std::string_view text) {
 
 Token Token::read(const std::string& path, const Messages& messages) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const std::string text = read_token_file(file, path);
-  const std::string_view secret = trim(without_byte_order_mark(text));
+  std::string text;
+  if (const int code = file ? read_all(file.get(), text, kMaxTokenFileBytes) : errno)
+    throw system_error(fmt::format("cannot read the token file '{}'", path), code,
+                       code == EACCES
+                           ? fmt::format("serve runs as user {0} and group {1}; `chgrp {1}` and "
+                                         "`chmod 640` let it read the file",
+                                         geteuid(), getegid())
+                           : std::string("make that a file, and ") + kTokenHint);
   const auto invalid = [&](std::string_view why) {
     return Error(fmt::format("the token file '{}' {}", path, why), kTokenHint);
   };
+  if (text.size() > kMaxTokenFileBytes)
+    throw invalid(fmt::format("has more than {} bytes", kMaxTokenFileBytes));
+  const std::string_view secret = trim(without_byte_order_mark(text));
   if (secret.empty()) throw invalid("is empty");
   if (std::ranges::any_of(secret, [](unsigned char letter) {
         return letter < ' ' && kBlanks.find(static_cast<char>(letter)) == std::string_view::npos;
