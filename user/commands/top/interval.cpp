@@ -1,6 +1,5 @@
 #include "commands/top/interval.h"
 
-#include <algorithm>
 #include <set>
 #include <tuple>
 

@@ -1,8 +1,6 @@
 // `perftally top`: its options, and the loop that waits for intervals and keys, and draws.
 #include "commands/top/top.h"
 
-#include <fmt/core.h>
-
 #include "base/clock.h"
 #include "cli/console.h"
 #include "cli/options/duration.h"
@@ -223,12 +221,6 @@ class LiveView {
   std::uint64_t intervals_ = 0;
 };
 
-int finish_top(Job* job, const Waiter::Wake& wake) {
-  if (wake.cause == Waiter::Wake::Cause::kTargetEnded)
-    print_plain("perftally: the target has ended");
-  return job != nullptr ? finish_job(*job, wake) : 0;
-}
-
 int run_top(TopOptions& options) {
   require_terminal();
   const std::vector<std::string>& command = options.measure.command;
@@ -256,7 +248,10 @@ int run_top(TopOptions& options) {
     sessions.start();
     end_ns = options.measure.schedule.end_ns(sessions.since_ns());
     if (job) job->release();
-    return finish_top(job.get(), view.follow(waiter));
+    const Waiter::Wake wake = view.follow(waiter);
+    if (wake.cause == Waiter::Wake::Cause::kTargetEnded)
+      print_plain("perftally: the target has ended");
+    return job ? finish_job(*job, wake) : 0;
   } catch (const std::exception& failure) {
     if (!job || !job->command().running()) throw;
     print_failure(failure);
