@@ -184,16 +184,8 @@ int report_threshold_result(const BenchmarkResult& result, bool allow_undecided)
 
   const std::vector<std::string> sentences =
       describe_threshold_results(result, ThresholdResult::kUnknown);
-  std::size_t undecided = 0;
-  bool needs_longer_baseline = false;
-  for (const CommandResult& command : result.all) {
-    for (const QuantityResult& line : command.quantities) {
-      if (!is_undecided(line)) continue;
-      ++undecided;
-      needs_longer_baseline |= is_limited_by_baseline(result, line);
-    }
-  }
-  if (undecided == 0 || undecided < sentences.size())
+  const UndecidedCounts undecided = count_undecided(result);
+  if (undecided.all == 0 || undecided.all < sentences.size())
     throw Error(join(sentences, "\n"),
                 "a gate needs two counted runs on each side; --gate chooses the gated measures");
   if (allow_undecided) {
@@ -201,7 +193,7 @@ int report_threshold_result(const BenchmarkResult& result, bool allow_undecided)
     return 0;
   }
   const std::string advice =
-      needs_longer_baseline
+      undecided.limited_by_baseline > 0
           ? "the baseline's own runs vary too much to decide; save it again with a larger -r"
           : fmt::format("{} vary too much to decide; ask for more with -r",
                         count_of(result.benchmark->commands.back().runs(), "run"));

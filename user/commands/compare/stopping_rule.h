@@ -16,11 +16,15 @@ inline constexpr std::array<std::size_t, 6> kRunsAtLooks{10, 20, 40, 80, 160, 32
 // When runs have been added for this long, an undecided gate gets no further round.
 inline constexpr std::uint64_t kMaxAddedNs = 600 * kNsPerSecond;
 
-// Whether the quantity's confidence interval contains the threshold.
-bool is_undecided(const QuantityResult& line);
-// Whether nearly all of that interval's width comes from the baseline, so that more runs would
-// hardly narrow it.
-bool is_limited_by_baseline(const BenchmarkResult& result, const QuantityResult& line);
+struct UndecidedCounts {
+  // The quantities whose confidence interval contains the threshold.
+  std::size_t all = 0;
+  // Those of them whose width comes nearly all from the baseline, so that more runs would hardly
+  // narrow it.
+  std::size_t limited_by_baseline = 0;
+};
+
+UndecidedCounts count_undecided(const BenchmarkResult& result);
 
 // Calls `run_round` to add one run of each command to `benchmark`, for as long as more runs could
 // decide the gate. `benchmark` must already have the runs of the first look, and the threshold's
