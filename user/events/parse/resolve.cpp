@@ -12,9 +12,7 @@
 #include "events/catalog/memory_traffic.h"
 #include "events/memory_events.h"
 #include "events/parse/builtin_events.h"
-#include "events/parse/encoder.h"
 #include "events/parse/merging.h"
-#include "events/parse/modifiers.h"
 #include "events/parse/syntax.h"
 #include "events/parse/terms.h"
 #include "events/parse/unknown_event.h"
@@ -22,10 +20,20 @@
 namespace perftally {
 namespace {
 
+// The encoding on one PMU of a name that sysfs does not list, such as a vendor's event name.
+struct EventEncoding {
+  // Null for a core event if sysfs shows no core PMU.
+  const Pmu* pmu = nullptr;
+  PmuAlias alias;
+  Modifiers modifiers;
+  std::optional<SampleRate> rate;
+};
+
 class Resolver {
  public:
+  // `text` is the whole event list, which errors quote.
   Resolver(std::string_view text, EventSources& sources, bool sampling)
-      : text_(text), sources_(sources), sampling_(sampling), encoder_(text, sources, sampling) {}
+      : text_(text), sources_(sources), sampling_(sampling) {}
 
   EventGroup group(GroupSyntax syntax) {
     EventGroup result;
@@ -100,14 +108,13 @@ class Resolver {
     // 0xead.
     const bool is_fixed = tool != Tool::kNone || (builtin && builtin->type != PERF_TYPE_RAW);
     if (const Pmus owners = is_fixed ? Pmus() : sources_.pmus_with_alias(name); !owners.empty())
-      return encoder_.on_pmus(syntax, owners, true);
+      return on_pmus(syntax, owners, true);
     if (tool != Tool::kNone) {
       const PmuPart part{
           .pmu = "tool", .type = PERF_TYPE_MAX, .config = {static_cast<std::uint64_t>(tool)}};
       events.push_back({.parts = {part}, .unit = "ns", .tool = tool});
     } else if (builtin) {
-      for (PmuPart& part : encoder_.builtin_parts(*builtin))
-        events.push_back({.parts = {std::move(part)}});
+      for (PmuPart& part : builtin_parts(*builtin)) events.push_back({.parts = {std::move(part)}});
     } else if (auto event = equals_ignore_case(name, kMemLoads) ? sampled_loads()
                                                                 : tracepoint(syntax.name)) {
       events.push_back(std::move(*event));
@@ -133,7 +140,7 @@ class Resolver {
 
     std::vector<Event> events;
     for (const EventEncoding& encoding : encodings_of(name))
-      events.push_back(encoder_.on_pmu(syntax, encoding.pmu, true, &encoding));
+      events.push_back(on_pmu(syntax, encoding.pmu, true, &encoding));
     if (events.empty()) throw unknown_event(text_, syntax, sources_);
     return events;
   }
@@ -144,15 +151,15 @@ class Resolver {
     const auto term = std::ranges::find_if(terms, [&](const TermSyntax& one) {
       return std::ranges::none_of(pmus, [&](const Pmu* pmu) { return Terms::is_known(*pmu, one); });
     });
-    if (term == terms.end() || term->value) return encoder_.on_pmus(syntax, pmus, false);
+    if (term == terms.end() || term->value) return on_pmus(syntax, pmus, false);
 
     EventSyntax rest = syntax;
     rest.terms->erase(rest.terms->begin() + (term - terms.begin()));
     std::vector<Event> events;
     for (const EventEncoding& encoding : encodings_of(term->name))
       if (std::ranges::count(pmus, encoding.pmu) > 0)
-        events.push_back(encoder_.on_pmu(rest, encoding.pmu, false, &encoding));
-    return events.empty() ? encoder_.on_pmus(syntax, pmus, false) : events;
+        events.push_back(on_pmu(rest, encoding.pmu, false, &encoding));
+    return events.empty() ? on_pmus(syntax, pmus, false) : events;
   }
 
   std::vector<EventEncoding> encodings_of(const Word& name) {
@@ -202,10 +209,84 @@ class Resolver {
     return event;
   }
 
+  // A pattern may match PMUs that lack the terms. That is an error only if all of them do.
+  std::vector<Event> on_pmus(const EventSyntax& syntax, const Pmus& pmus, bool bare_alias) const {
+    std::vector<Event> events;
+    std::optional<Error> first_error;
+    for (const Pmu* pmu : pmus) {
+      try {
+        events.push_back(on_pmu(syntax, pmu, bare_alias));
+      } catch (const Error& error) {
+        if (bare_alias) throw;
+        if (!first_error) first_error = error;
+      }
+    }
+    if (events.empty()) throw Error(first_error.value());
+    return events;
+  }
+
+  PmuPart part_on(const Pmu& pmu, const Word& name) const {
+    const auto type = pmu.type();
+    if (!type) throw error_at(text_, name.at, fmt::format("sysfs has no type for {}", pmu.name()));
+    PmuPart part{.pmu = pmu.name(), .type = *type};
+    if (!pmu.is_core()) part.cpus = pmu.cpumask();
+    part.has_cpumask = part.cpus.has_value();
+    if (sources_.is_hybrid() && pmu.is_core()) part.cpus = pmu.cpus();
+    return part;
+  }
+
+  // `bare` means that the name was given without a PMU. `encoding`, if set, replaces a sysfs alias.
+  Event on_pmu(const EventSyntax& syntax, const Pmu* pmu, bool bare,
+               const EventEncoding* encoding = nullptr) const {
+    const PmuPart part =
+        pmu != nullptr ? part_on(*pmu, syntax.name) : PmuPart{"cpu", PERF_TYPE_RAW};
+    Event event{.name = syntax.text, .parts = {part}};
+    Terms terms(text_, syntax, pmu, event);
+    if (encoding != nullptr) {
+      event.modifiers = encoding->modifiers;
+      event.rate = encoding->rate;
+      terms.apply_alias(encoding->alias, syntax.name);
+    } else if (bare) {
+      terms.apply_bare_alias(syntax.name, sampling_);
+    }
+    terms.apply_user_terms();
+    if (pmu != nullptr && pmu->is_core() && event.type() == part.type)
+      detect_memory_event([&](std::string_view alias) { return config_of(*pmu, alias); }, event);
+    event.names_pmu = !bare && event.name == syntax.text;
+    event.uncore = part.has_cpumask || event.per_package || event.snapshot;
+    return event;
+  }
+
+  std::optional<std::uint64_t> config_of(const Pmu& pmu, std::string_view alias) const {
+    if (!pmu.alias(alias)) return std::nullopt;
+    Event event{.parts = {{}}};
+    Terms(text_, {}, &pmu, event).apply_bare_alias({std::string(alias)}, false);
+    return event.parts.front().config[0];
+  }
+
+  // Returns one part for each core type.
+  std::vector<PmuPart> builtin_parts(const BuiltinEvent& builtin) const {
+    const PmuPart plain{.pmu = "software", .type = builtin.type, .config = {builtin.config}};
+    if (builtin.type == PERF_TYPE_SOFTWARE) return {plain};
+
+    const Pmus& cores = sources_.cores();
+    std::vector<PmuPart> parts(std::max<std::size_t>(cores.size(), 1), plain);
+    parts.front().pmu = cores.empty() ? "cpu" : cores.front()->name();
+    for (std::size_t at = 0; sources_.is_hybrid() && at < parts.size(); ++at) {
+      const Pmu& pmu = *cores[at];
+      parts[at].pmu = pmu.name();
+      parts[at].cpus = pmu.cpus();
+      if (builtin.type == PERF_TYPE_RAW)
+        parts[at].type = pmu.type().value_or(PERF_TYPE_RAW);
+      else
+        parts[at].config[0] |= std::uint64_t{pmu.type().value_or(0)} << PERF_PMU_TYPE_SHIFT;
+    }
+    return parts;
+  }
+
   std::string_view text_;
   EventSources& sources_;
   bool sampling_;
-  EventEncoder encoder_;
 };
 
 }  // namespace

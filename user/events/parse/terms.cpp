@@ -14,6 +14,18 @@ namespace {
 
 constexpr std::array kCommonTerms{"config", "config1", "config2", "name", "period", "freq"};
 
+struct Flag {
+  char letter;
+  bool Modifiers::*member;
+};
+
+constexpr std::array kFlags{Flag{'u', &Modifiers::user},       Flag{'k', &Modifiers::kernel},
+                            Flag{'h', &Modifiers::hypervisor}, Flag{'G', &Modifiers::guest},
+                            Flag{'H', &Modifiers::host},       Flag{'I', &Modifiers::non_idle},
+                            Flag{'D', &Modifiers::pinned},     Flag{'e', &Modifiers::exclusive},
+                            Flag{'W', &Modifiers::weak},       Flag{'S', &Modifiers::sample_read},
+                            Flag{'P', &Modifiers::max_precise}};
+
 // Spreads `value` over the bits of `mask`, lowest first. Empty if it does not fit.
 std::optional<std::uint64_t> deposit(std::uint64_t value, std::uint64_t mask) {
   std::uint64_t bits = 0;
@@ -43,6 +55,21 @@ Error mixed_codes_error(std::string_view text, const Word& generic) {
 }
 
 }  // namespace
+
+void apply_modifiers(std::string_view text, const Word& letters, Modifiers& modifiers) {
+  for (std::size_t i = 0; i < letters.text.size(); ++i) {
+    const char letter = letters.text[i];
+    const auto* flag = std::ranges::find(kFlags, letter, &Flag::letter);
+    if (flag != kFlags.end()) {
+      modifiers.*flag->member = true;
+    } else if (letter != 'p') {
+      throw error_at(text, letters.at + i, fmt::format("unsupported modifier '{}'", letter),
+                     "the modifiers are u k h G H I D e W S p P, and their case matters");
+    } else if (++modifiers.precise > kMaxPreciseIp) {
+      throw error_at(text, letters.at + i, "the highest precise level is ppp");
+    }
+  }
+}
 
 bool Terms::is_known(const Pmu& pmu, const TermSyntax& term) {
   const std::string name = lower(term.name.text);

@@ -1,5 +1,5 @@
-// Applies the terms of PMU/term=value,alias/ to an event's config words, using the PMU's format
-// fields.
+// Applies what follows an event's name: the modifier letters, as in cycles:u, and the terms of
+// PMU/term=value,alias/, which set config words through the PMU's format fields.
 #pragma once
 
 #include <string_view>
@@ -9,6 +9,9 @@
 #include "host/pmu.h"
 
 namespace perftally {
+
+// `text` is the whole event list, which errors quote.
+void apply_modifiers(std::string_view text, const Word& letters, Modifiers& modifiers);
 
 class Terms {
  public:
