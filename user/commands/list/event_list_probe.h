@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "events/catalog/event_sources.h"
-#include "events/catalog/listed_event.h"
+#include "events/catalog/catalog.h"
 #include "metrics/formula.h"
 #include "session/event_probe.h"
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "events/catalog/listed_event.h"
+#include "events/catalog/catalog.h"
 #include "formats/writer.h"
 
 namespace perftally {

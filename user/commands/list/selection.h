@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "events/catalog/listed_event.h"
+#include "events/catalog/catalog.h"
 
 namespace perftally {
 
