@@ -2,8 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include <algorithm>
-
 #include "base/clock.h"
 
 namespace perftally {

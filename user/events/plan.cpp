@@ -44,11 +44,6 @@ void add_task_group(const Request& request, const EventGroup& group, Plan& plan)
   plan.groups.push_back({first, group.events.size(), group.leader_samples});
 }
 
-void add_uncore_group(const EventGroup& group, Plan& plan) {
-  plan.uncore_groups.push_back({plan.uncore.size(), group.events.size()});
-  for (const Event& event : group.events) plan.uncore.emplace_back(event).rate.reset();
-}
-
 }  // namespace
 
 const PlannedGroup& Plan::group_of(std::size_t event) const {
@@ -60,23 +55,11 @@ bool Plan::has_any(const PlannedGroup& group, const std::function<bool(const Eve
   return std::ranges::any_of(std::span(events).subspan(group.first, group.size), test);
 }
 
-bool Plan::samples_clock(const PlannedGroup& group) const {
-  return has_any(group, [](const Event& event) { return event.is_clock() && event.rate; });
-}
-
-bool Plan::may_multiplex(const PlannedGroup& group) const {
-  return has_any(group, &Event::needs_pmu);
-}
-
 CpuList Plan::cpus_of(const PlannedGroup& group) const {
   CpuList cpus = target.cpus;
   for (std::size_t event = group.first; event < group.end(); ++event)
     cpus = events[event].cpus_among(cpus);
   return cpus;
-}
-
-bool Plan::is_bound_to_cpus(const PlannedGroup& group) const {
-  return has_any(group, &Event::is_bound_to_cpus);
 }
 
 bool Plan::is_attributed_to_leader(std::size_t event) const {
@@ -140,12 +123,14 @@ Plan make_plan(const Request& request, const std::vector<EventGroup>& groups) {
             .needs_cheap_snapshots = request.needs_cheap_snapshots};
   std::erase_if(plan.online_cpus, [&](Cpu cpu) { return holds(plan.target.skipped_cpus, cpu); });
   for (const EventGroup& group : groups) {
-    if (group.events.front().is_tool())
+    if (group.events.front().is_tool()) {
       plan.tools.insert(plan.tools.end(), group.events.begin(), group.events.end());
-    else if (group.events.front().uncore)
-      add_uncore_group(group, plan);
-    else
+    } else if (group.events.front().uncore) {
+      plan.uncore_groups.push_back({plan.uncore.size(), group.events.size()});
+      for (const Event& event : group.events) plan.uncore.emplace_back(event).rate.reset();
+    } else {
       add_task_group(request, group, plan);
+    }
   }
   return plan;
 }

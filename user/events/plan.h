@@ -128,16 +128,20 @@ struct Plan {
   std::size_t columns() const { return events.size() + uncore.size() + tools.size(); }
   const PlannedGroup& group_of(std::size_t event) const;
   // Whether the group needs hardware counters, and so may run for only part of the time.
-  bool may_multiplex(const PlannedGroup& group) const;
+  bool may_multiplex(const PlannedGroup& group) const { return has_any(group, &Event::needs_pmu); }
   // The CPUs of the target on which the group can count.
   CpuList cpus_of(const PlannedGroup& group) const;
   // Whether the group has an event of a hybrid CPU, which must be opened on each CPU separately.
-  bool is_bound_to_cpus(const PlannedGroup& group) const;
+  bool is_bound_to_cpus(const PlannedGroup& group) const {
+    return has_any(group, &Event::is_bound_to_cpus);
+  }
 
   bool has_any(const PlannedGroup& group, const std::function<bool(const Event&)>& test) const;
   // Whether the group samples a clock. An idle CPU has no ticks, so there the kernel throttles a
   // clock at any rate, and for a long time.
-  bool samples_clock(const PlannedGroup& group) const;
+  bool samples_clock(const PlannedGroup& group) const {
+    return has_any(group, [](const Event& event) { return event.is_clock() && event.rate; });
+  }
   // Whether each CPU's counter is scaled by its own enabled and running times. Otherwise a task has
   // one counter that follows it across CPUs.
   bool scales_by_cpu(std::size_t event) const {

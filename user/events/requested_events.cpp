@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -40,7 +41,7 @@ std::string default_events(const Request& request, const std::vector<Pmu>& pmus)
   return counting_defaults(request, "");
 }
 
-std::vector<Event*> each_event(EventGroups& groups) {
+std::vector<Event*> each_event(std::span<EventGroup> groups) {
   std::vector<Event*> events;
   for (EventGroup& group : groups)
     for (Event& event : group.events) events.push_back(&event);
@@ -48,7 +49,7 @@ std::vector<Event*> each_event(EventGroups& groups) {
 }
 
 // As in perf, a filter applies to all tracepoints of one -e option.
-void add_filter(EventGroups& list, const std::string& filter) {
+void add_filter(std::span<EventGroup> list, const std::string& filter) {
   if (const Event& last = list.back().events.back(); !last.is_tracepoint())
     throw Error(fmt::format("--filter follows {}, which is not a tracepoint", last.name),
                 "put it right after the -e that ends with the tracepoint");
@@ -78,27 +79,26 @@ bool find_input(const std::string& input, EventSources& sources, EventGroups& gr
 EventGroups resolve_request(const Request& request) {
   EventSources sources(request.sysfs);
   EventGroups groups;
-  const auto add = [&](EventGroups list) { std::ranges::move(list, std::back_inserter(groups)); };
+  // Appends the groups of one event list, and returns them.
+  const auto add = [&](const std::string& text) {
+    const std::size_t first = groups.size();
+    std::ranges::move(resolve_events(text, sources, request.sampling), std::back_inserter(groups));
+    return std::span(groups).subspan(first);
+  };
   const auto add_optional = [&](const std::string& text) {
-    EventGroups list = resolve_events(text, sources, request.sampling);
-    for (Event* event : each_event(list)) event->is_optional = true;
-    add(std::move(list));
+    for (Event* event : each_event(add(text))) event->is_optional = true;
   };
 
   for (std::size_t index = 0; index < request.events.size(); ++index) {
-    EventGroups list = resolve_events(request.events[index], sources, request.sampling);
+    const std::span<EventGroup> list = add(request.events[index]);
     if (request.filters.contains(index)) add_filter(list, request.filters.at(index));
-    add(std::move(list));
   }
   if (request.events.empty() && request.wants_defaults)
     add_optional(default_events(request, sources.pmus()));
   for (const std::string& text : request.optional_events) add_optional(text);
-  for (const std::string& input : request.inputs) {
-    if (find_input(input, sources, groups)) continue;
-    EventGroups list = resolve_events(input, sources, request.sampling);
-    for (Event* event : each_event(list)) event->inputs.push_back(input);
-    add(std::move(list));
-  }
+  for (const std::string& input : request.inputs)
+    if (!find_input(input, sources, groups))
+      for (Event* event : each_event(add(input))) event->inputs.push_back(input);
   return groups;
 }
 

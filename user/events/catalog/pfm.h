@@ -20,14 +20,16 @@ struct PfmTable {
   int first_event = -1;
 };
 
-struct PfmEvent {
-  struct Mask {
-    std::string name;
-    std::string description;
-  };
+// The name of an event or of a unit mask.
+struct PfmName {
   std::string name;
   std::string description;
-  std::vector<Mask> masks;
+};
+
+struct PfmEvent {
+  std::string name;
+  std::string description;
+  std::vector<PfmName> masks;
 };
 
 struct PfmCode {

@@ -13,8 +13,7 @@ namespace {
 Error encoding_error(const PfmEvent& event, const std::string& text, const Error& reason) {
   std::vector<std::string> names;
   names.reserve(event.masks.size());
-  for (const PfmEvent::Mask& mask : event.masks)
-    names.push_back(lower(event.name + "." + mask.name));
+  for (const PfmName& mask : event.masks) names.push_back(lower(event.name + "." + mask.name));
   std::string hint = suggest(text, names);
   if (hint.empty() || std::ranges::count(names, lower(text)) > 0)
     hint = fmt::format("`perftally list {}` shows its unit masks", lower(event.name));
@@ -130,18 +129,18 @@ bool VendorCatalog::is_name_suffix(const std::string& name, const std::string& l
   // These are libpfm4's edge and invert attributes.
   if ((letters == "e" || letters == "I") && name.find(':') != std::string::npos) return true;
   return name.find('.') == std::string::npos &&
-         std::ranges::any_of(found->event.masks, [&](const PfmEvent::Mask& mask) {
+         std::ranges::any_of(found->event.masks, [&](const PfmName& mask) {
            return equals_ignore_case(mask.name, letters);
          });
 }
 
-std::vector<VendorName> VendorCatalog::names() const {
-  std::vector<VendorName> names;
+std::vector<PfmName> VendorCatalog::names() const {
+  std::vector<PfmName> names;
   for (const auto& [table, family] : families_) {
     if (!table->is_core && find_uncore_pmu(family) == nullptr) continue;
     for (const PfmEvent& event : pfm_events(*table)) {
       if (event.masks.empty()) names.push_back({lower(event.name), event.description});
-      for (const PfmEvent::Mask& mask : event.masks)
+      for (const PfmName& mask : event.masks)
         names.push_back({lower(event.name + "." + mask.name),
                          mask.description.empty() ? event.description : mask.description});
     }

@@ -19,11 +19,6 @@ struct VendorEvent {
   std::optional<SampleRate> rate;
 };
 
-struct VendorName {
-  std::string name;
-  std::string description;
-};
-
 class VendorCatalog {
  public:
   // `pmus` must outlive this object.
@@ -42,7 +37,7 @@ class VendorCatalog {
 
   // Returns "event.mask" in lower case for the core PMU and the uncore PMUs that are present. A few
   // of these names are valid only together with another mask.
-  std::vector<VendorName> names() const;
+  std::vector<PfmName> names() const;
 
  private:
   struct Match {

@@ -41,10 +41,8 @@ std::vector<Event> split_by_pmu(const Event& event) {
 EventGroup on_core_type(const EventGroup& group, const std::string& pmu) {
   EventGroup result{.leader_samples = group.leader_samples};
   for (const Event& event : group.events) {
-    if (!event.is_bound_to_cpus()) {
-      result.events.push_back(event);
-      result.events.back().name = fmt::format("{} [{}]", event.name, pmu);
-    }
+    if (!event.is_bound_to_cpus())
+      result.events.emplace_back(event).name = fmt::format("{} [{}]", event.name, pmu);
     for (Event& single : split_by_pmu(event))
       if (single.is_bound_to_cpus() && single.parts.front().pmu == pmu)
         result.events.push_back(std::move(single));

@@ -182,9 +182,7 @@ Error error_at(std::string_view text, std::size_t at, std::string_view problem, 
   constexpr std::size_t kAfter = 30;
   const std::size_t start = at > kBefore ? at - kBefore : 0;
   std::string shown(text.substr(start, at - start + kAfter));
-  std::replace_if(
-      shown.begin(), shown.end(), [](char c) { return kBlanks.find(c) != std::string_view::npos; },
-      ' ');
+  for (const char blank : kBlanks) std::ranges::replace(shown, blank, ' ');
   return Error(fmt::format("{}\n    {}\n    {:>{}}", problem, shown, '^', at - start + 1),
                std::move(hint));
 }

@@ -26,7 +26,7 @@ std::string vendor_hint(const std::string& name, const VendorCatalog& vendor) {
   if (const auto& load_error = vendor.load_error())
     return looks_like_vendor_name ? load_error->with_hint() : "";
   std::vector<std::string> known;
-  for (VendorName& other : vendor.names()) known.push_back(std::move(other.name));
+  for (PfmName& other : vendor.names()) known.push_back(std::move(other.name));
   const std::string hint = suggest(name, known);
   return hint.empty() && looks_like_vendor_name
              ? "`perftally list pmu` and `perftally list vendor` show this machine's names"
