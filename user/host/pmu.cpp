@@ -130,12 +130,11 @@ std::optional<PmuAlias> Pmu::alias(std::string_view name) const {
                  .unit = read(path + ".unit").value_or(""),
                  .per_package = read(path + ".per-pkg").value_or("0") != "0",
                  .snapshot = read(path + ".snapshot").value_or("0") != "0"};
-  if (const auto& scale = read(path + ".scale")) {
-    if (std::from_chars(scale->data(), scale->data() + scale->size(), alias.scale).ec !=
-        std::errc())
-      throw Error(
-          fmt::format("{}/{}.scale holds '{}', which is not a number", directory_, path, *scale));
-  }
+  const auto& scale = read(path + ".scale");
+  if (scale &&
+      std::from_chars(scale->data(), scale->data() + scale->size(), alias.scale).ec != std::errc())
+    throw Error(
+        fmt::format("{}/{}.scale holds '{}', which is not a number", directory_, path, *scale));
   return alias;
 }
 
