@@ -1,7 +1,5 @@
 #include "commands/list/event_list_probe.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/strings.h"
@@ -16,9 +14,8 @@ using Opens = Availability::Status;
 
 // Returns the message and hint, without the quoted text that error_at() adds.
 std::string as_reason(const Error& error) {
-  const std::string_view message = error.what();
-  return fmt::format("{}{}{}", message.substr(0, message.find('\n')),
-                     error.hint().empty() ? "" : "; ", error.hint());
+  const std::string message = error.what();
+  return Error(message.substr(0, message.find('\n')), error.hint()).with_hint();
 }
 
 Availability worse(const Availability& a, const Availability& b) {
@@ -87,11 +84,10 @@ Availability EventListProbe::probe_formula(const Formula& formula) {
   for (const Formula::Input& input : formula.inputs) {
     if (input.name == kSecondsInput) continue;
     ListedEvent part{.name = input.name};
-    if (std::ranges::count(builtin_metrics(), input.name, &MetricDefinition::name) > 0) {
+    if (std::ranges::count(builtin_metrics(), input.name, &MetricDefinition::name) > 0)
       fill_in_metric(part);
-    } else {
+    else
       part.availability = probe_name(input.name);
-    }
     all = worse(all, part.availability);
   }
   return all;

@@ -2,6 +2,10 @@
 #include "commands/list/list.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
 
 #include "base/strings.h"
 #include "cli/console.h"
@@ -9,48 +13,87 @@
 #include "cli/output/destinations.h"
 #include "commands/list/event_list_probe.h"
 #include "commands/list/print_list.h"
-#include "commands/list/selection.h"
 #include "events/catalog/catalog.h"
 
 namespace perftally {
 namespace {
 
+// The category words of `perf list`, which are accepted too. Its `sw` includes the tool events.
+constexpr auto kCategoryWords = std::to_array<std::pair<std::string_view, Category>>({
+    {"hw", Category::kHardware},
+    {"hwcache", Category::kCache},
+    {"sw", Category::kSoftware},
+    {"sw", Category::kTool},
+    {"software", Category::kTool},
+    {"pfm", Category::kVendor},
+    {"tracepoints", Category::kTracepoint},
+    {"metrics", Category::kMetric},
+    {"metricgroup", Category::kMetric},
+});
+
+bool matches_pattern(const ListedEvent& event, const std::string& pattern) {
+  const auto matches = [&](const std::string& name) {
+    if (pattern.find_first_of("*?[") == std::string::npos)
+      return lower(name).find(pattern) != std::string::npos;
+    return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+  };
+  return matches(event.name) || std::ranges::any_of(event.aliases, matches);
+}
+
 class Lister {
  public:
-  Lister(const std::vector<std::string>& words, bool only_usable)
-      : selection_(words), only_usable_(only_usable) {}
+  // Each word is a category, a glob for a whole name, or a substring of a name, ignoring case. An
+  // event must be in one of the categories, if any are given, and match one of the patterns, if any
+  // are given.
+  Lister(const std::vector<std::string>& words, bool only_usable) : only_usable_(only_usable) {
+    for (const std::string& typed : words)
+      for (const std::string_view word : split(typed, ", \t\r\n")) select(lower(word));
+  }
 
   std::vector<ListedEvent> find() && {
     for (std::size_t index = 0; index < kCategoryNames.size(); ++index)
-      if (const auto category = static_cast<Category>(index); selection_.wants(category))
+      if (const auto category = static_cast<Category>(index);
+          categories_.empty() || categories_.contains(category))
         add(category);
 
     if (found_.empty()) {
-      const auto& patterns = selection_.patterns();
-      const std::string hint = patterns.empty() ? "" : suggest(patterns.front(), unmatched_);
+      const std::string hint = patterns_.empty() ? "" : suggest(patterns_.front(), unmatched_);
       print_warning(fmt::format("no event {}matches{}{}", only_usable_ ? "that opens here " : "",
                                 hint.empty() ? "" : "; ", hint));
     }
-    if (found_.empty() || selection_.patterns().empty())
+    if (found_.empty() || patterns_.empty())
       for (const Error& category_error : category_errors_)
         print_warning(category_error.with_hint());
     return std::move(found_);
   }
 
  private:
+  void select(const std::string& word) {
+    std::set<Category> meant;
+    for (std::size_t index = 0; index < kCategoryNames.size(); ++index)
+      if (word == kCategoryNames.at(index)) meant.insert(static_cast<Category>(index));
+    for (const auto& [other, category] : kCategoryWords)
+      if (word == other) meant.insert(category);
+    if (meant.empty()) patterns_.push_back(word);
+    categories_.merge(meant);
+  }
+
   void add(Category category) {
     std::vector<ListedEvent> all;
     try {
       all = list_catalog(category, sources_);
     } catch (const Error& error) {
-      if (selection_.names(category)) throw;
+      if (categories_.contains(category)) throw;
       category_errors_.push_back(error);
     }
     if (category == Category::kVendor && sources_.vendor().load_error())
       category_errors_.push_back(*sources_.vendor().load_error());
 
     for (ListedEvent& event : all) {
-      if (!selection_.wants(event))
+      const auto matches = [&](const std::string& pattern) {
+        return matches_pattern(event, pattern);
+      };
+      if (!patterns_.empty() && std::ranges::none_of(patterns_, matches))
         unmatched_.push_back(event.name);
       else if (probe_.fill_in(event) &&
                (!only_usable_ || event.availability.status >= Availability::Status::kUserMode))
@@ -58,7 +101,8 @@ class Lister {
     }
   }
 
-  Selection selection_;
+  std::set<Category> categories_;
+  std::vector<std::string> patterns_;
   bool only_usable_;
   EventSources sources_{sysfs_root()};
   EventListProbe probe_{sources_};
