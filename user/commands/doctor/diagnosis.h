@@ -1,11 +1,27 @@
-// The result of `perftally doctor`: what works for this user, how to fix what does not, and which
-// engine each common request would get.
+// The result of `perftally doctor`: the machine's topology and PMUs, what works for this user, how
+// to fix what does not, and which engine each common request would get.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "base/cpu_list.h"
+#include "model/topology.h"
+
 namespace perftally {
+
+// A PMU that is tied to some CPUs. All instances of an uncore PMU form one family.
+struct PmuFamily {
+  std::string name;
+  std::size_t instances = 0;
+  bool is_core = false;
+  CpuList cpus;
+};
+
+struct Machine {
+  Topology topology;
+  std::vector<PmuFamily> pmus;
+};
 
 struct Fix {
   // Shell commands, of which any one is enough. It is empty if no command can fix the problem.

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "commands/doctor/diagnosis.h"
-#include "commands/doctor/machine.h"
 #include "formats/writer.h"
 
 namespace perftally {
