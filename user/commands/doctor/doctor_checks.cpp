@@ -125,34 +125,30 @@ ProbeResults run_probes() {
 // Turns the results of the probes into checks, and finds a fix for each one that failed.
 class DoctorChecks {
  public:
-  explicit DoctorChecks(ProbeResults probes) : probes_(std::move(probes)) {}
-
   Diagnosis diagnosis() const {
-    const FixFinder fixes(probes_.privileges, missing_capabilities());
-    const PmuChecks pmus = check_pmus(probes_.allowed, probes_.privileges, fixes);
+    const PmuChecks pmus = check_pmus(probes_.allowed, privileges_, fixes_);
     utsname system{};
     uname(&system);
     Diagnosis result{.kernel_release = system.release,
-                     .uid = probes_.privileges.uid,
-                     .engine_probes = probe_common_requests(probes_.privileges, pmus.uncore_event)};
-    for (const Capability one : probes_.privileges.effective)
-      if (probes_.privileges.has(one)) result.capabilities.push_back(capability_name(one));
+                     .uid = privileges_.uid,
+                     .engine_probes = probe_common_requests(privileges_, pmus.uncore_event)};
+    for (const Capability one : privileges_.effective)
+      if (privileges_.has(one)) result.capabilities.push_back(capability_name(one));
 
     // In this order, a later fix never sets perf_event_paranoid higher than an earlier one did.
     result.checks = {
-        perf_check("perf_events", PerfAccess::kUserMode, "your own tasks can be counted", fixes),
-        perf_check("kernel_mode", PerfAccess::kKernelMode, "their kernel mode can be counted too",
-                   fixes),
-        symbols_check(fixes),
-        perf_check("whole_cpus", PerfAccess::kWholeCpus, "whole CPUs can be counted", fixes),
-        tracepoints_check(fixes),
+        perf_check("perf_events", PerfAccess::kUserMode, "your own tasks can be counted"),
+        perf_check("kernel_mode", PerfAccess::kKernelMode, "their kernel mode can be counted too"),
+        symbols_check(),
+        perf_check("whole_cpus", PerfAccess::kWholeCpus, "whole CPUs can be counted"),
+        tracepoints_check(),
         btf_check(),
-        bpf_check(fixes),
+        bpf_check(),
         inheritance_check(),
-        serve_check(fixes)};
+        serve_check()};
     result.checks.insert(result.checks.end(), pmus.checks.begin(), pmus.checks.end());
-    for (const Check& check : {rate_check(fixes), descriptors_check(result.engine_probes, fixes),
-                               rings_check(fixes), processes_check(), sandbox_check(fixes)})
+    for (const Check& check : {rate_check(), descriptors_check(result.engine_probes), rings_check(),
+                               processes_check(), sandbox_check()})
       result.checks.push_back(check);
     return result;
   }
@@ -170,70 +166,62 @@ class DoctorChecks {
     return capabilities;
   }
 
-  Check perf_check(const std::string& name, PerfAccess access, const std::string& success,
-                   const FixFinder& fixes) const {
+  Check perf_check(const std::string& name, PerfAccess access, const std::string& success) const {
     const std::optional<Error>& failure = probes_.perf_failures.at(access);
     std::string finding = failure ? failure->what() : success;
-    if (probes_.privileges.paranoid && probes_.privileges.perf_call == SyscallAccess::kAllowed &&
+    if (privileges_.paranoid && privileges_.perf_call == SyscallAccess::kAllowed &&
         (failure || access == PerfAccess::kUserMode))
-      finding += fmt::format(" (perf_event_paranoid is {})", *probes_.privileges.paranoid);
+      finding += fmt::format(" (perf_event_paranoid is {})", *privileges_.paranoid);
     if (!failure) return {name, Check::kOk, finding};
-    return {name, Check::kMissing, finding, fixes.for_perf(access)};
+    return {name, Check::kMissing, finding, fixes_.for_perf(access)};
   }
 
-  Check symbols_check(const FixFinder& fixes) const {
+  Check symbols_check() const {
     const std::string name = "kernel_symbols";
     if (probes_.sees_symbols) return {name, Check::kOk, "/proc/kallsyms gives kernel symbols"};
     if (!open_regular("/proc/kallsyms"))
-      return {
-          name,
-          Check::kMissing,
-          "cannot read /proc/kallsyms",
-          {.advice = "it needs a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
+      return {name, Check::kMissing, "cannot read /proc/kallsyms",
+              Fix{.advice =
+                      "it needs a kernel with CONFIG_KALLSYMS, and a /proc that does not hide it"}};
     return {name, Check::kMissing,
             fmt::format("/proc/kallsyms shows no addresses (kptr_restrict is {})",
-                        probes_.privileges.kptr_restrict.value_or(0)),
-            fixes.for_kernel_symbols()};
+                        privileges_.kptr_restrict.value_or(0)),
+            fixes_.for_kernel_symbols()};
   }
 
-  Check tracepoints_check(const FixFinder& fixes) const {
+  Check tracepoints_check() const {
     const std::string name = "tracefs";
     const std::optional<Error>& failure = probes_.tracefs_failure;
     if (!failure) return {name, Check::kOk, "tracepoints can be looked up by name"};
     struct statfs mount {};
     if (statfs("/sys/kernel/tracing", &mount) != 0)
-      return {name,
-              Check::kMissing,
-              failure->what(),
-              {.advice = "boot a kernel that was built with CONFIG_EVENT_TRACING"}};
+      return {name, Check::kMissing, failure->what(),
+              Fix{.advice = "boot a kernel that was built with CONFIG_EVENT_TRACING"}};
     return {name, Check::kMissing, failure->what(),
-            fixes.for_tracefs(mount.f_type == TRACEFS_MAGIC)};
+            fixes_.for_tracefs(mount.f_type == TRACEFS_MAGIC)};
   }
 
   Check btf_check() const {
     const std::string name = "kernel_btf";
     if (!probes_.btf_failure)
       return {name, Check::kOk, fmt::format("{} can be read", kKernelBtfPath)};
-    return {name,
-            Check::kMissing,
-            probes_.btf_failure->what(),
-            {.advice = "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF"}};
+    return {name, Check::kMissing, probes_.btf_failure->what(),
+            Fix{.advice = "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF"}};
   }
 
-  Check bpf_check(const FixFinder& fixes) const {
+  Check bpf_check() const {
     const std::string name = "bpf";
     if (!probes_.bpf_failure) return {name, Check::kOk, "the BPF programs load and attach"};
     if (probes_.btf_failure) return {name, Check::kUnknown, "needs kernel_btf"};
-    if (probes_.privileges.bpf_call != SyscallAccess::kAllowed || probes_.privileges.locked_down ||
+    if (privileges_.bpf_call != SyscallAccess::kAllowed || privileges_.locked_down ||
         probes_.bpf_failure->hint() == kBpfPrivilegesHint)
-      return {name, Check::kMissing, probes_.bpf_failure->what(), fixes.for_bpf()};
+      return {name, Check::kMissing, probes_.bpf_failure->what(), fixes_.for_bpf()};
     if (available_fds() < TallyProgram::kDescriptors)
       return {name, Check::kUnknown, "needs descriptors"};
-    return {name,
-            Check::kMissing,
-            probes_.bpf_failure->what(),
-            {.advice = "it needs Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
-                       "true` shows the kernel's reason"}};
+    return {
+        name, Check::kMissing, probes_.bpf_failure->what(),
+        Fix{.advice = "it needs Linux 6.1 or later with CONFIG_BPF_EVENTS; `perftally record -v "
+                      "true` shows the kernel's reason"}};
   }
 
   Check inheritance_check() const {
@@ -241,33 +229,30 @@ class DoctorChecks {
     const char* instead = "; `auto` takes the percpu engine instead, which is as exact";
     if (!probes_.allowed) return {name, Check::kUnknown, "needs perf_events"};
     if (!can_inherit_sample_read())
-      return {name,
-              Check::kMissing,
-              "the samples of an inherited group cannot read its members",
-              {.advice = fmt::format("it needs Linux 6.12{}", instead)}};
+      return {name, Check::kMissing, "the samples of an inherited group cannot read its members",
+              Fix{.advice = fmt::format("it needs Linux 6.12{}", instead)}};
     if (probes_.exit_tracepoint_sees_events == false)
-      return {name,
-              Check::kLimited,
+      return {name, Check::kLimited,
               "a thread's events are gone before BPF can read them at its exit",
-              {.advice = fmt::format("it needs a newer kernel{}", instead)}};
+              Fix{.advice = fmt::format("it needs a newer kernel{}", instead)}};
     return {name, Check::kOk, "the samples of an inherited group read its members"};
   }
 
-  Check serve_check(const FixFinder& fixes) const {
-    const EngineProbe probe = probe_serve(probes_.privileges);
+  Check serve_check() const {
+    const EngineProbe probe = probe_serve(privileges_);
     if (!probe.engine.empty()) return {"serve", Check::kOk, "it can count by cgroup"};
     if (probe.out_of_fds) return {"serve", Check::kUnknown, "needs descriptors"};
     // The fix for BPF also grants CAP_PERFMON, which is enough up to perf_event_paranoid=2.
     const bool lacks_cpus = probes_.allowed != PerfAccess::kWholeCpus;
     if (lacks_cpus && (!probes_.bpf_failure || !probes_.allowed))
-      return {"serve", Check::kMissing, probe.error, fixes.for_perf(PerfAccess::kWholeCpus)};
-    const Check bpf = bpf_check(fixes);
+      return {"serve", Check::kMissing, probe.error, fixes_.for_perf(PerfAccess::kWholeCpus)};
+    const Check bpf = bpf_check();
     if (bpf.status == Check::kMissing) return {"serve", Check::kMissing, probe.error, bpf.fix};
     return {"serve", Check::kUnknown, probes_.bpf_failure ? bpf.finding : probe.error};
   }
 
   // The kernel lowers this sysctl by itself when handling samples takes too long.
-  static Check rate_check(const FixFinder& fixes) {
+  Check rate_check() const {
     const std::string name = "sample_rate";
     const auto max_rate = max_sample_rate();
     if (!max_rate) return {name, Check::kUnknown, "cannot read kernel.perf_event_max_sample_rate"};
@@ -275,20 +260,19 @@ class DoctorChecks {
     if (*max_rate >= kDefaultFrequency) return {name, Check::kOk, finding};
     return {name, Check::kLimited,
             fmt::format("{}, below the default of {}", finding, kDefaultFrequency),
-            fixes.by_sysctl("kernel.perf_event_max_sample_rate=100000")};
+            fixes_.by_sysctl("kernel.perf_event_max_sample_rate=100000")};
   }
 
-  Check descriptors_check(const std::vector<EngineProbe>& engine_probes,
-                          const FixFinder& fixes) const {
+  Check descriptors_check(const std::vector<EngineProbe>& engine_probes) const {
     const std::string name = "descriptors";
     const std::string limit = "the hard limit is " + grouped(hard_limit(RLIMIT_NOFILE));
     const auto refused = std::ranges::find_if(engine_probes, &EngineProbe::out_of_fds);
     if (refused == engine_probes.end()) return {name, Check::kOk, limit};
     return {name, Check::kLimited, fmt::format("{}, too low for `{}`", limit, refused->request),
-            fixes.for_descriptors(std::max<std::size_t>(65536, 64 * probes_.cpus.size()))};
+            fixes_.for_descriptors(std::max<std::size_t>(65536, 64 * probes_.cpus.size()))};
   }
 
-  Check rings_check(const FixFinder& fixes) const {
+  Check rings_check() const {
     const std::string name = "locked_memory";
     if (!probes_.allowed) return {name, Check::kUnknown, "needs perf_events"};
     if (probes_.ring_failure && available_fds() < 2 * probes_.cpus.size())
@@ -305,50 +289,50 @@ class DoctorChecks {
             probes_.ring_failure
                 ? probes_.ring_failure->what()
                 : fmt::format("{} of {}, and so overflows sooner", size, grouped(wanted / 1024)),
-            fixes.for_locked_memory(per_cpu, probes_.cpus.size(), hard_limit(RLIMIT_MEMLOCK))};
+            fixes_.for_locked_memory(per_cpu, probes_.cpus.size(), hard_limit(RLIMIT_MEMLOCK))};
   }
 
   Check processes_check() const {
     const std::string name = "pid_namespace";
     if (const std::optional<Error>& failure = probes_.proc_failure)
-      return {name, Check::kMissing, failure->what(), {.advice = failure->hint()}};
+      return {name, Check::kMissing, failure->what(), Fix{.advice = failure->hint()}};
     if (in_root_pid_namespace())
       return {name, Check::kOk, "every task of the machine has a pid here"};
-    return {name,
-            Check::kLimited,
-            "tasks outside this pid namespace are counted, but have no pid",
-            {.advice = "run in the host's pid namespace, as with `docker run --pid=host`"}};
+    return {name, Check::kLimited, "tasks outside this pid namespace are counted, but have no pid",
+            Fix{.advice = "run in the host's pid namespace, as with `docker run --pid=host`"}};
   }
 
-  Check sandbox_check(const FixFinder& fixes) const {
+  Check sandbox_check() const {
     std::vector<std::string> signs;
-    if (!probes_.privileges.container.empty())
-      signs.push_back(fmt::format("a container ({})", probes_.privileges.container));
-    if (probes_.privileges.in_user_namespace) signs.emplace_back("a user namespace");
-    if (probes_.privileges.has_seccomp_filter) signs.emplace_back("a seccomp filter");
-    if (probes_.privileges.locked_down) signs.emplace_back("kernel lockdown");
+    if (!privileges_.container.empty())
+      signs.push_back(fmt::format("a container ({})", privileges_.container));
+    if (privileges_.in_user_namespace) signs.emplace_back("a user namespace");
+    if (privileges_.has_seccomp_filter) signs.emplace_back("a seccomp filter");
+    if (privileges_.locked_down) signs.emplace_back("kernel lockdown");
     Check check{"sandbox", Check::kOk, join(signs, ", ")};
     if (signs.empty()) check.finding = "no container, user namespace, seccomp filter or lockdown";
 
     const auto stops = [](SyscallAccess syscall_access) {
       return syscall_access == SyscallAccess::kFiltered || syscall_access == SyscallAccess::kKills;
     };
-    if (stops(probes_.privileges.perf_call))
-      check.fix = fixes.for_perf(PerfAccess::kUserMode);
-    else if (stops(probes_.privileges.bpf_call) || probes_.privileges.in_user_namespace ||
-             probes_.privileges.locked_down)
-      check.fix = fixes.for_bpf();
+    if (stops(privileges_.perf_call))
+      check.fix = fixes_.for_perf(PerfAccess::kUserMode);
+    else if (stops(privileges_.bpf_call) || privileges_.in_user_namespace ||
+             privileges_.locked_down)
+      check.fix = fixes_.for_bpf();
     if (!check.fix.advice.empty()) check.status = Check::kLimited;
     return check;
   }
 
-  ProbeResults probes_;
+  const ProbeResults probes_ = run_probes();
+  const Privileges& privileges_ = probes_.privileges;
+  const FixFinder fixes_{privileges_, missing_capabilities()};
 };
 
 }  // namespace
 
 Diagnosis diagnose() {
-  return DoctorChecks(run_probes()).diagnosis();
+  return DoctorChecks().diagnosis();
 }
 
 }  // namespace perftally

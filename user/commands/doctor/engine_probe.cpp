@@ -10,35 +10,6 @@
 namespace perftally {
 namespace {
 
-using NamedRequest = std::pair<std::string, Request>;
-
-std::vector<NamedRequest> common_requests(const std::string& uncore_event) {
-  const Target command{.kind = Target::Kind::kCommand};
-  const Target process{.kind = Target::Kind::kProcesses};
-  const Target cpus{.kind = Target::Kind::kCpus};
-  const Keys threads{.thread = true};
-  const auto profile = [&](StackPlan::Kind kind) {
-    return Request{.target = command,
-                   .keys = threads.for_stacks(),
-                   .sampling = true,
-                   .stacks = {.kind = kind}};
-  };
-  std::vector<NamedRequest> requests{
-      {"stat -- CMD", {.target = command}},
-      {"stat --per-thread -- CMD", {.target = command, .keys = threads}},
-      {"stat -p PID", {.target = process}},
-      {"stat -a", {.target = cpus}},
-      {"stat -a --per-thread", {.target = cpus, .keys = threads}},
-      {"record -- CMD", {.target = command, .keys = threads, .sampling = true}},
-      {"record -g -- CMD", profile(StackPlan::Kind::kFramePointers)},
-      {"record --call-graph dwarf -- CMD", profile(StackPlan::Kind::kDwarf)},
-      {"record -a", {.target = cpus, .keys = threads, .sampling = true}}};
-  if (!uncore_event.empty())
-    requests.push_back({"stat -a --per-die -e " + uncore_event,
-                        {.events = {uncore_event}, .target = cpus, .keys = {.die = true}}});
-  return requests;
-}
-
 void refuse_if_seccomp_kills(const Privileges& privileges, const Request& request) {
   if (privileges.perf_call == SyscallAccess::kKills)
     throw Error("a seccomp filter would kill it at perf_event_open()");
@@ -73,8 +44,33 @@ EngineProbe probe_engine(const Privileges& privileges, const std::string& name, 
 
 std::vector<EngineProbe> probe_common_requests(const Privileges& privileges,
                                                const std::string& uncore_event) {
+  const Target command{.kind = Target::Kind::kCommand};
+  const Target process{.kind = Target::Kind::kProcesses};
+  const Target cpus{.kind = Target::Kind::kCpus};
+  const Keys threads{.thread = true};
+  const auto profile = [&](StackPlan::Kind kind) {
+    return Request{.target = command,
+                   .keys = threads.for_stacks(),
+                   .sampling = true,
+                   .stacks = {.kind = kind}};
+  };
+  std::vector<std::pair<std::string, Request>> requests{
+      {"stat -- CMD", {.target = command}},
+      {"stat --per-thread -- CMD", {.target = command, .keys = threads}},
+      {"stat -p PID", {.target = process}},
+      {"stat -a", {.target = cpus}},
+      {"stat -a --per-thread", {.target = cpus, .keys = threads}},
+      {"record -- CMD", {.target = command, .keys = threads, .sampling = true}},
+      {"record -g -- CMD", profile(StackPlan::Kind::kFramePointers)},
+      {"record --call-graph dwarf -- CMD", profile(StackPlan::Kind::kDwarf)},
+      {"record -a", {.target = cpus, .keys = threads, .sampling = true}}};
+  if (!uncore_event.empty())
+    requests.push_back({"stat -a --per-die -e " + uncore_event,
+                        {.events = {uncore_event}, .target = cpus, .keys = {.die = true}}});
+
   std::vector<EngineProbe> engine_probes;
-  for (const auto& [name, request] : common_requests(uncore_event))
+  engine_probes.reserve(requests.size());
+  for (const auto& [name, request] : requests)
     engine_probes.push_back(probe_engine(privileges, name, request));
   return engine_probes;
 }

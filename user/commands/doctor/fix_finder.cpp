@@ -55,20 +55,12 @@ std::string FixFinder::as_root(const std::string& command) const {
   return privileges_.uid == 0 ? command : "sudo " + command;
 }
 
-bool FixFinder::file_can_have(const Capabilities& needed) const {
-  return privileges_.setcap_path && file_capabilities_.contains(Capability::kPerfmon) &&
-         std::includes(file_capabilities_.begin(), file_capabilities_.end(), needed.begin(),
-                       needed.end());
-}
-
-std::string FixFinder::setcap() const {
-  return as_root(fmt::format("setcap {}=ep {}", capability_list(file_capabilities_, ","),
-                             shell_word(*privileges_.setcap_path)));
-}
-
 Fix FixFinder::by_capabilities(const Capabilities& needed) const {
-  if (file_can_have(needed))
-    return {{setcap()}, "setcap gives these privileges to whoever may run that file"};
+  if (privileges_.setcap_path && file_capabilities_.contains(Capability::kPerfmon) &&
+      std::ranges::includes(file_capabilities_, needed))
+    return {{as_root(fmt::format("setcap {}=ep {}", capability_list(file_capabilities_, ","),
+                                 shell_word(*privileges_.setcap_path)))},
+            "setcap gives these privileges to whoever may run that file"};
   const std::string names = capability_list(needed, " and ");
   if (privileges_.in_user_namespace)
     return {.advice = fmt::format("run outside this user namespace, with {}", names)};

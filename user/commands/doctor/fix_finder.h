@@ -33,8 +33,6 @@ class FixFinder {
 
  private:
   std::string as_root(const std::string& command) const;
-  bool file_can_have(const Capabilities& needed) const;
-  std::string setcap() const;
   Fix by_capabilities(const Capabilities& needed) const;
   Fix for_syscall(SyscallAccess syscall_access, const std::string& call,
                   const std::string& option) const;

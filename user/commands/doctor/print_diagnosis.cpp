@@ -21,26 +21,32 @@ const char* check_status_name(Check::Status status) {
   return kNames.at(static_cast<std::size_t>(status));
 }
 
-void write_left_aligned(const std::vector<std::vector<std::string>>& rows, const Sink& sink) {
+using TextRows = std::vector<std::vector<std::string>>;
+
+// The columns are aligned left, except for `number_column`.
+void write_text_rows(const TextRows& rows, const Sink& sink,
+                     std::optional<std::size_t> number_column = {}) {
   const auto lines = [&](const EmitLine& emit) {
     for (std::vector<std::string> cells : rows) {
       for (std::string& cell : cells) cell = printable(cell);
       emit({.cells = cells});
     }
   };
-  write_grid({.columns = std::vector(rows.front().size(), Align::kLeft), .lines = lines}, sink);
-  sink("\n");
+  Grid grid{.columns = std::vector(rows.front().size(), Align::kLeft), .lines = lines};
+  if (number_column) grid.columns[*number_column] = Align::kRight;
+  write_grid(grid, sink);
 }
 
 void write_engine_probes(const std::vector<EngineProbe>& engine_probes, const Sink& sink) {
-  std::vector<std::vector<std::string>> rows{{"REQUEST", "ENGINE", "WHY"}};
+  TextRows rows{{"REQUEST", "ENGINE", "WHY"}};
   for (const EngineProbe& one : engine_probes) {
     if (one.engine.empty()) rows.push_back({one.request, "none", one.error});
     for (auto reason = one.reasons.rbegin(); reason != one.reasons.rend(); ++reason)
       rows.push_back(reason == one.reasons.rbegin() ? std::vector{one.request, one.engine, *reason}
                                                     : std::vector<std::string>{"", "", *reason});
   }
-  write_left_aligned(rows, sink);
+  write_text_rows(rows, sink);
+  sink("\n");
 }
 
 void write_wrapped(const std::string& text, const Sink& sink) {
@@ -102,10 +108,11 @@ void write_diagnosis_table(const Diagnosis& diagnosis, const Sink& sink) {
   sink(fmt::format(
       "Linux {}, as uid {}{}\n\n", printable(diagnosis.kernel_release), diagnosis.uid,
       diagnosis.capabilities.empty() ? "" : " with " + join(diagnosis.capabilities, ", ")));
-  std::vector<std::vector<std::string>> rows{{"CHECK", "STATUS", "FINDING"}};
+  TextRows rows{{"CHECK", "STATUS", "FINDING"}};
   for (const Check& check : diagnosis.checks)
     rows.push_back({check.name, check_status_name(check.status), check.finding});
-  write_left_aligned(rows, sink);
+  write_text_rows(rows, sink);
+  sink("\n");
   write_engine_probes(diagnosis.engine_probes, sink);
   write_fixes(diagnosis.checks, sink);
 }
@@ -123,28 +130,14 @@ void write_dies(const Topology& topology, const Sink& sink) {
     die.nodes.insert(cpu_location.node);
     die.cpus.push_back(cpu);
   }
-  const auto lines = [&](const EmitLine& emit) {
-    emit({.cells = {"DIE", "CORES", "NODES", "CPUS"}});
-    for (const auto& [cpu_location, die] : dies) {
-      std::vector<std::string> nodes;
-      for (const Node node : die.nodes) nodes.push_back(std::to_string(raw(node)));
-      emit({.cells = {location_name(cpu_location), std::to_string(die.cores.size()),
-                      join(nodes, ","), format_cpu_list(die.cpus)}});
-    }
-  };
-  write_grid({.columns = {Align::kLeft, Align::kRight, Align::kLeft, Align::kLeft}, .lines = lines},
-             sink);
-}
-
-void write_pmus(const std::vector<PmuFamily>& pmus, const Sink& sink) {
-  const auto lines = [&](const EmitLine& emit) {
-    emit({.cells = {"PMU", "KIND", "INSTANCES", "CPUS"}});
-    for (const PmuFamily& pmu : pmus)
-      emit({.cells = {printable(pmu.name), pmu.is_core ? "core" : "uncore",
-                      std::to_string(pmu.instances), format_cpu_list(pmu.cpus)}});
-  };
-  write_grid({.columns = {Align::kLeft, Align::kLeft, Align::kRight, Align::kLeft}, .lines = lines},
-             sink);
+  TextRows rows{{"DIE", "CORES", "NODES", "CPUS"}};
+  for (const auto& [cpu_location, die] : dies) {
+    std::vector<std::string> nodes;
+    for (const Node node : die.nodes) nodes.push_back(std::to_string(raw(node)));
+    rows.push_back({location_name(cpu_location), std::to_string(die.cores.size()), join(nodes, ","),
+                    format_cpu_list(die.cpus)});
+  }
+  write_text_rows(rows, sink, 1);
 }
 
 void write_diagnosis_members(JsonWriter& json, const Diagnosis& diagnosis) {
@@ -188,7 +181,11 @@ void write_doctor_table(const Machine& machine, const std::optional<Diagnosis>& 
   }
   sink("\n");
   if (machine.pmus.empty()) return sink("There is no core or uncore PMU.\n");
-  write_pmus(machine.pmus, sink);
+  TextRows rows{{"PMU", "KIND", "INSTANCES", "CPUS"}};
+  for (const PmuFamily& pmu : machine.pmus)
+    rows.push_back({pmu.name, pmu.is_core ? "core" : "uncore", std::to_string(pmu.instances),
+                    format_cpu_list(pmu.cpus)});
+  write_text_rows(rows, sink, 2);
 }
 
 void write_doctor_json(const Machine& machine, const std::optional<Diagnosis>& diagnosis,

@@ -28,14 +28,6 @@ constexpr std::array<std::pair<Capability, const char*>, 6> kCapabilityNames{
      {Capability::kPerfmon, "cap_perfmon"},
      {Capability::kBpf, "cap_bpf"}}};
 
-void read_capabilities(Privileges& privileges) {
-  for (const auto& [capability, name] : kCapabilityNames) {
-    if (has_capability(capability)) privileges.effective.insert(capability);
-    if (prctl(PR_CAPBSET_READ, static_cast<unsigned>(capability)) == 1)
-      privileges.bounding.insert(capability);
-  }
-}
-
 // `call` passes arguments that the kernel rejects with EINVAL before it checks any privilege. It
 // runs in a child process, because a seccomp filter may kill the caller.
 SyscallAccess probe_syscall(const std::function<long()>& call) {
@@ -112,7 +104,11 @@ Privileges read_privileges() {
       .kptr_restrict = read_kernel_sysctl("kptr_restrict")};
   privileges.sysctls_are_writable =
       !privileges.in_user_namespace && !is_mounted_with("/proc/sys/kernel", ST_RDONLY);
-  read_capabilities(privileges);
+  for (const auto& [capability, name] : kCapabilityNames) {
+    if (has_capability(capability)) privileges.effective.insert(capability);
+    if (prctl(PR_CAPBSET_READ, static_cast<unsigned>(capability)) == 1)
+      privileges.bounding.insert(capability);
+  }
   return privileges;
 }
 
