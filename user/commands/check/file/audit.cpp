@@ -245,26 +245,4 @@ CheckResult audit(Recording& recording, const Messages& messages) {
   return result;
 }
 
-CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
-                                const Messages& messages) {
-  DecodingBugSums sums;
-  ReplayRequest request{.keys = Keys{}, .merge = false};
-  request.on_record = [&](const Record& record, const SampleAggregator::Outcome& outcome, Bytes) {
-    sums.observe(record, outcome);
-  };
-  Replay(recording, request, messages).run();
-  const PerfDataInfo& file_info = recording.file_info();
-  if (file_info.stat)
-    throw Error(recording.name() + " holds counts, and no samples to compare periods with",
-                "give a file of `perf record`");
-
-  std::vector<std::string> names;
-  names.reserve(file_info.events.size());
-  for (const FileEvent& event : file_info.events) names.push_back(file_info.name_of(event));
-  CheckResult result{.subject = fmt::format("{} against {}", count_of(external_rows.size(), "row"),
-                                            recording.name())};
-  check_external_rows(external_rows, names, sums, result);
-  return result;
-}
-
 }  // namespace perftally

@@ -1,5 +1,5 @@
 // `check --input`: finds what in a perf.data file makes perf's report of it wrong, such as reused
-// tids or lost records. With --against, it checks another tool's results for the file instead.
+// tids or lost records. external_rows.h checks another tool's results for the file instead.
 #pragma once
 
 #include "commands/check/file/external_rows.h"
@@ -11,7 +11,5 @@ namespace perftally {
 // gets wrong. A finding's amount is how far perf's sum is off, or the number of lost records or of
 // throttles.
 CheckResult audit(Recording& recording, const Messages& messages);
-CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
-                                const Messages& messages);
 
 }  // namespace perftally

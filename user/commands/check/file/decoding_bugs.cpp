@@ -46,8 +46,7 @@ void DecodingBugSums::observe_value(const Record& record, const SampleRecord& sa
   cell.as(DecodingBug::kByIdAloneNoNegatives) += saturating_sub(count, of_id);
   cell.as(DecodingBug::kAcrossReuse) += count - of_both.count;
   cell.as(DecodingBug::kAcrossReuseNoNegatives) += saturating_sub(count, of_both.count);
-  cell.as(DecodingBug::kByTidAlone) +=
-      count - std::exchange(by_tid_[{source->event, record.tid}], count);
+  cell.as(DecodingBug::kByTidAlone) += count - std::exchange(cell.last_count, count);
   cell.as(DecodingBug::kRunningTotals) += count;
   cell.as(DecodingBug::kPeriodField) +=
       sample.period.value_or(sampler != nullptr ? sampler->period : 0);

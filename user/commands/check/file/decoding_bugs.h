@@ -48,6 +48,8 @@ class DecodingBugSums {
     // How often a counter decreased with no fork or exit to explain it, and by how much in all.
     std::uint64_t decreases = 0;
     std::uint64_t decreased_by = 0;
+    // The latest value of any of its counters.
+    std::uint64_t last_count = 0;
 
     std::uint64_t period() const;
     std::uint64_t& as(DecodingBug bug) { return buggy_sums[static_cast<std::size_t>(bug)]; }
@@ -74,7 +76,6 @@ class DecodingBugSums {
   std::unordered_map<Tid, std::uint64_t> tid_generations_;
   std::unordered_map<EventId, std::uint64_t> by_id_;
   std::map<std::pair<EventId, Tid>, LastReading> by_id_and_tid_;
-  std::map<std::pair<std::size_t, Tid>, std::uint64_t> by_tid_;
 };
 
 }  // namespace perftally

@@ -20,21 +20,13 @@ char separator_of(std::string_view text) {
   return at == std::string_view::npos ? ',' : header[at];
 }
 
-bool has_column(const CsvRow& header, std::string_view name) {
-  return std::ranges::any_of(
-      header, [&](const std::string& title) { return equals_ignore_case(trim(title), name); });
-}
-
+// `header` is trimmed and in lower case.
 std::size_t column_of(const CsvRow& header, std::string_view name) {
-  const auto is_it = [&](const std::string& title) {
-    return equals_ignore_case(trim(title), name);
-  };
-  const auto count = std::ranges::count_if(header, is_it);
+  const auto count = static_cast<std::size_t>(std::ranges::count(header, name));
   if (count != 1)
-    throw Malformed(fmt::format("it has {} called {}",
-                                count_of(static_cast<std::size_t>(count), "column"), name),
+    throw Malformed(fmt::format("it has {} called {}", count_of(count, "column"), name),
                     kColumnsHint);
-  return static_cast<std::size_t>(std::ranges::find_if(header, is_it) - header.begin());
+  return static_cast<std::size_t>(std::ranges::find(header, name) - header.begin());
 }
 
 // Also accepts "1,234,567", "12.0" and "1.5e3". It refuses "1.000", which could mean one or a
@@ -89,17 +81,20 @@ std::vector<ExternalRow> parse_external_rows(std::string_view text) {
   const std::vector<CsvRow> rows = read_csv(text, separator_of(text));
   if (rows.empty()) throw Malformed("it is empty", kColumnsHint);
 
-  const std::size_t event = column_of(rows.front(), "event");
-  const std::size_t tid = column_of(rows.front(), "tid");
-  const bool as_value = !has_column(rows.front(), "period") && has_column(rows.front(), "value");
-  const std::size_t period = column_of(rows.front(), as_value ? "value" : "period");
+  CsvRow header = rows.front();
+  for (std::string& title : header) title = lower(trim(title));
+  const std::size_t event = column_of(header, "event");
+  const std::size_t tid = column_of(header, "tid");
+  const bool as_value =
+      std::ranges::count(header, "period") == 0 && std::ranges::count(header, "value") > 0;
+  const std::size_t period = column_of(header, as_value ? "value" : "period");
   std::vector<ExternalRow> external_rows;
   for (std::size_t number = 2; number <= rows.size(); ++number) {
     const CsvRow& row = rows[number - 1];
     if (trim(join(row, "")).empty() || row.front().starts_with('#')) continue;
-    if (row.size() != rows.front().size())
+    if (row.size() != header.size())
       throw Malformed(fmt::format("row {} has {}, and the header has {}", number,
-                                  count_of(row.size(), "field"), rows.front().size()),
+                                  count_of(row.size(), "field"), header.size()),
                       "put double quotes around a field that holds a comma");
     // A row without a tid is a total, or stands for an event that was not counted.
     if (trim(row[tid]).empty()) continue;

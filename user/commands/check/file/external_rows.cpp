@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "commands/check/file/decoding_bugs.h"
 #include "model/event_name.h"
+#include "session/replay/replay.h"
 
 namespace perftally {
 namespace {
@@ -14,11 +16,6 @@ namespace {
 using Cell = DecodingBugSums::Cell;
 // A CSV file cannot distinguish events with the same name, so they share the first one's index.
 using EventAndTid = std::pair<std::size_t, Tid>;
-
-// Returns "cycles" for "cycles:u", "cycles/inherit/" and "cycles:". A tracepoint keeps its colon.
-std::string plain_name(std::string_view name) {
-  return lower(parse_event_name(name).base);
-}
 
 class ExternalChecker {
  public:
@@ -28,7 +25,9 @@ class ExternalChecker {
     for (std::size_t event = 0; event < events.size(); ++event) {
       if (!exact_.emplace(events[event], event).second) continue;
       loose_[lower(events[event])].push_back(event);
-      plain_[plain_name(events[event])].push_back(event);
+      // The base of "cycles:u", "cycles/inherit/" or "cycles:" is "cycles". A tracepoint keeps its
+      // colon.
+      plain_[lower(parse_event_name(events[event]).base)].push_back(event);
     }
     for (const auto& [key, cell] : sums.cells()) {
       const std::size_t event = exact_[events[key.first]];
@@ -84,13 +83,10 @@ class ExternalChecker {
     }
     if (!unknown_.insert(external.event).second) return std::nullopt;
     const std::string hint = unknown_.size() < kMaxHints ? suggest(name, events_) : "";
-    result_.findings.push_back(
-        {"unknown-event",
-         external.event,
-         {},
-         {},
-         fmt::format("row {} is the first to name this event, which the file does not have{}{}",
-                     external.row, hint.empty() ? "" : "; ", hint)});
+    const std::string message =
+        fmt::format("row {} is the first to name this event, which the file does not have{}{}",
+                    external.row, hint.empty() ? "" : "; ", hint);
+    result_.findings.push_back({"unknown-event", external.event, {}, {}, message});
     return std::nullopt;
   }
 
@@ -181,10 +177,26 @@ class ExternalChecker {
 
 }  // namespace
 
-void check_external_rows(const std::vector<ExternalRow>& external_rows,
-                         const std::vector<std::string>& events, const DecodingBugSums& sums,
-                         CheckResult& result) {
-  ExternalChecker(events, sums, result).check(external_rows);
+CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
+                                const Messages& messages) {
+  DecodingBugSums sums;
+  ReplayRequest request{.keys = Keys{}, .merge = false};
+  request.on_record = [&](const Record& record, const SampleAggregator::Outcome& outcome, Bytes) {
+    sums.observe(record, outcome);
+  };
+  Replay(recording, request, messages).run();
+  const PerfDataInfo& file_info = recording.file_info();
+  if (file_info.stat)
+    throw Error(recording.name() + " holds counts, and no samples to compare periods with",
+                "give a file of `perf record`");
+
+  std::vector<std::string> names;
+  names.reserve(file_info.events.size());
+  for (const FileEvent& event : file_info.events) names.push_back(file_info.name_of(event));
+  CheckResult result{.subject = fmt::format("{} against {}", count_of(external_rows.size(), "row"),
+                                            recording.name())};
+  ExternalChecker(names, sums, result).check(external_rows);
+  return result;
 }
 
 }  // namespace perftally

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "commands/check/check_result.h"
-#include "commands/check/file/decoding_bugs.h"
+#include "perfdata/recording.h"
 
 namespace perftally {
 
@@ -24,10 +24,8 @@ struct ExternalRow {
 std::vector<ExternalRow> parse_external_rows(std::string_view text);
 
 // Adds a finding for each wrong, missing or extra row, with the decoding bug that would explain it.
-// `events` holds the file's event names, indexed as in `sums`. A row may leave off an event's
-// modifiers if the name stays unique.
-void check_external_rows(const std::vector<ExternalRow>& external_rows,
-                         const std::vector<std::string>& events, const DecodingBugSums& sums,
-                         CheckResult& result);
+// A row may leave off an event's modifiers if the name stays unique.
+CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
+                                const Messages& messages);
 
 }  // namespace perftally

@@ -9,10 +9,6 @@
 namespace perftally {
 namespace {
 
-std::string range_text(std::uint64_t least, std::uint64_t most) {
-  return least == most ? grouped(most) : fmt::format("{} to {}", grouped(least), grouped(most));
-}
-
 std::uint64_t distance_outside(std::uint64_t value, std::uint64_t least, std::uint64_t most) {
   return distance(value, std::clamp(value, std::min(least, most), most));
 }
@@ -22,11 +18,13 @@ std::uint64_t distance_outside(std::uint64_t value, std::uint64_t least, std::ui
 Finding range_finding(const CheckInputs& inputs, const char* kind, const EventResult& event,
                       const DieReading& sums) {
   const bool failed = inputs.bpf.losses.reads > 0 && sums.bpf < sums.least;
+  const std::string range =
+      grouped(sums.least) + (sums.least == sums.most ? "" : " to " + grouped(sums.most));
   return {.kind = failed ? "failed-reads" : kind,
           .event = event.info.name,
-          .message = fmt::format("BPF has {}, but read() around the same moments gives {}{}",
-                                 grouped(sums.bpf), range_text(sums.least, sums.most),
-                                 failed ? "; some of BPF's reads failed" : ""),
+          .message =
+              fmt::format("BPF has {}, but read() around the same moments gives {}{}",
+                          grouped(sums.bpf), range, failed ? "; some of BPF's reads failed" : ""),
           .amount = distance_outside(sums.bpf, sums.least, sums.most),
           .explained = failed};
 }
@@ -101,13 +99,12 @@ void compare_cpus(const CheckInputs& inputs, const EventResult& event, std::uint
 }
 
 void compare_periods_with_read(const CheckInputs& inputs, const EventResult& event,
-                               const Comparison& sums, CheckResult& result) {
+                               std::uint64_t decoded, CheckResult& result) {
   const EventReading& kernel = inputs.kernel.events[*event.info.column];
-  const std::uint64_t read = *sums.read;
-  const std::uint64_t decoded = *sums.decoded;
+  const std::uint64_t read = kernel.read;
   if (decoded == read) return;
   const std::uint64_t gap = distance(read, decoded);
-  Finding finding{.kind = "tail", .event = sums.event, .amount = gap, .explained = true};
+  Finding finding{.kind = "tail", .event = event.info.name, .amount = gap, .explained = true};
   if (decoded < read) {
     finding.message =
         fmt::format("{}, or {:.1f}%, {}", with_unit(event, gap),
@@ -160,7 +157,7 @@ std::size_t compare_event(const CheckInputs& inputs, const ThreadPairs& pairs,
       inputs.kernel.per_task ? compare_threads(inputs, pairs, event, result) : 0;
   if (!inputs.kernel.per_task) compare_cpus(inputs, event, decoded, result);
   if (kernel.samples) compare_samples(inputs, event, result);
-  compare_periods_with_read(inputs, event, sums, result);
+  compare_periods_with_read(inputs, event, decoded, result);
   return pooled;
 }
 

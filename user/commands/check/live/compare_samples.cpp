@@ -61,29 +61,21 @@ void compare_weights(const EventResult& event, std::optional<Tid> tid, const Wei
     const Histogram& theirs = ring.fields[field];
     if (ours == theirs) continue;
     const bool too_wide = field == 0 && std::max(ours.max(), theirs.max()) > UINT32_MAX;
+    const std::string message =
+        fmt::format("of {}, BPF has {}, but the decoded samples have {}{}", kWeightFields[field],
+                    weights_text(ours), weights_text(theirs),
+                    too_wide ? "; one side likely reads the weight's three fields as 64 bits" : "");
     result.findings.push_back(
-        {"weights",
-         event.info.name,
-         tid,
-         {},
-         fmt::format(
-             "of {}, BPF has {}, but the decoded samples have {}{}", kWeightFields[field],
-             weights_text(ours), weights_text(theirs),
-             too_wide ? "; one side likely reads the weight's three fields as 64 bits" : ""),
-         distance(ours.sum(), theirs.sum())});
+        {"weights", event.info.name, tid, {}, message, distance(ours.sum(), theirs.sum())});
     return;
   }
 }
 
 Finding sample_finding(const EventResult& event, std::optional<Tid> tid, std::uint64_t bpf,
                        std::uint64_t ring) {
-  return {"samples",
-          event.info.name,
-          tid,
-          {},
-          fmt::format("BPF took {}, but the ring buffer has {}", count_of(bpf, "sample"),
-                      grouped(ring)),
-          distance(bpf, ring)};
+  const std::string message = fmt::format("BPF took {}, but the ring buffer has {}",
+                                          count_of(bpf, "sample"), grouped(ring));
+  return {"samples", event.info.name, tid, {}, message, distance(bpf, ring)};
 }
 
 void list_threads(const EventResult& event, const std::map<Tid, SampleSides>& all,

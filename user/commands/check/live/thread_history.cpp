@@ -13,13 +13,13 @@ void ThreadHistory::observe(const Record& record, const SampleAggregator::Outcom
   if (outcome.thread == nullptr) return;
   const auto [found, is_new] = instances_.try_emplace(outcome.thread->serial);
   ThreadInstance& instance = found->second;
-  if (is_new) instance = {.first_tid = record.tid, .cells = std::vector<Cell>(events_)};
+  if (is_new) instance = {.first_tid = record.tid, .cells = std::vector<Cell>(by_id_.size())};
   instance.thread = *outcome.thread;
   instance.end = ++records_;
 
   const auto event_of = [&](EventId id) -> std::optional<std::size_t> {
     const SampleAggregator::Source* source = outcome.aggregator.source_of(id);
-    if (source == nullptr || source->event >= events_) return std::nullopt;
+    if (source == nullptr || source->event >= by_id_.size()) return std::nullopt;
     return source->event;
   };
   if (std::holds_alternative<ForkRecord>(record.body)) instance.fork_ns = record.time_ns;
@@ -41,7 +41,7 @@ void ThreadHistory::observe(const Record& record, const SampleAggregator::Outcom
     if (const auto event = event_of(value.id))
       by_id_[*event][value.id] = instance.cells[*event].last[value.id] = value.count;
   for (const SampleAggregator::Delta& delta : outcome.deltas)
-    if (delta.event < events_) instance.cells[delta.event].decoded += delta.period;
+    if (delta.event < by_id_.size()) instance.cells[delta.event].decoded += delta.period;
 }
 
 }  // namespace perftally

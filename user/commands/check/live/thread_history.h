@@ -39,7 +39,7 @@ class ThreadHistory {
   };
 
   // Events whose index is `events` or more are side-band events, and add no counts.
-  explicit ThreadHistory(std::size_t events) : events_(events), by_id_(events) {}
+  explicit ThreadHistory(std::size_t events) : by_id_(events) {}
 
   // Call this for each record, mappings included, right after the SampleAggregator has consumed it.
   void observe(const Record& record, const SampleAggregator::Outcome& outcome);
@@ -51,10 +51,10 @@ class ThreadHistory {
   }
 
  private:
-  std::size_t events_;
   std::uint64_t records_ = 0;
   std::set<Tid> in_exec_;
   std::map<ThreadSerial, ThreadInstance> instances_;
+  // One map for each event.
   std::vector<std::map<EventId, std::uint64_t>> by_id_;
 };
 
