@@ -5,7 +5,6 @@
 
 #include "commands/check/check_result.h"
 #include "commands/check/live/thread_history.h"
-#include "commands/check/live/thread_pairs.h"
 #include "engine/check/kernel_counts.h"
 #include "model/report.h"
 
