@@ -23,8 +23,8 @@ struct ExternalRow {
 // lines and rows without a tid are skipped. Throws Malformed.
 std::vector<ExternalRow> parse_external_rows(std::string_view text);
 
-// Adds a finding for each wrong, missing or extra row, with the decoding bug that would explain it.
-// A row may leave off an event's modifiers if the name stays unique.
+// Gives a finding for each wrong, missing or extra row, with the decoding bug that would explain
+// it. A row may leave off an event's modifiers if the name stays unique.
 CheckResult audit_external_rows(Recording& recording, const std::vector<ExternalRow>& external_rows,
                                 const Messages& messages);
 
