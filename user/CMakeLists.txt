@@ -56,8 +56,8 @@ perftally_embed_text(perftally_formats formats/html/page/page.html)
 
 # libpfm has its own copy of the kernel's header, and curses defines common words as macros. The
 # other two files are slow to compile and rarely change.
-set_source_files_properties(events/catalog/pfm.cpp commands/top/screen/screen.cpp
-  cli/options/parser.cpp commands/serve/http/http.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(events/catalog/pfm.cpp commands/top/screen/terminal.cpp
+  cli/options/parser.cpp commands/serve/http/server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(perftally_api SHARED ${api_sources})

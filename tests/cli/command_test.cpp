@@ -169,9 +169,11 @@ TEST_F(OnTerminal, CtrlCEndsTheCommandAndGivesResults) {
 }
 
 TEST_F(OnTerminal, ACommandThatHandlesCtrlCGetsItOnceAndGoesOn) {
+  // Python would not run the handler during a read that began just after the signal.
   start({"/usr/bin/python3", "-uc",
-         "import signal; signal.signal(2, lambda *_: print('caught')); print('ready'); input(); "
-         "exit(4)"});
+         "import select, signal; signal.signal(2, lambda *_: print('caught')); print('ready')\n"
+         "while not select.select([0], [], [], 0.01)[0]: pass\n"
+         "input(); exit(4)"});
   await_output("ready");
   type("\x03");
   await_output("caught");
