@@ -136,6 +136,9 @@ TEST_F(Compare, OnlyASmallPeakNeedsTheSpawnerWhichMustHavePerftallysOwner) {
   expect_peak_of_true("not counted");
   fs::copy_file(fs::path(kPerftally).replace_filename(spawner.filename()), spawner);
   expect_peak_of_true("counted");
+  ASSERT_EQ(chmod(spawner.c_str(), 0644), 0);
+  expect_peak_of_true("not counted");
+  ASSERT_EQ(chmod(spawner.c_str(), 0755), 0);
   ASSERT_EQ(chown(spawner.c_str(), 65533, 65533), 0);
   expect_peak_of_true("not counted");
 }

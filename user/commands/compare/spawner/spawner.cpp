@@ -27,8 +27,9 @@ Fd open_spawner_program() {
   struct stat own {};
   if (directory.empty() || stat("/proc/self/exe", &own) != 0) return {};
   for (const char* relative : {".", "../libexec/perftally"}) {
-    Fd program(
-        open((directory / relative / kSpawnerName).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    const auto path = directory / relative / kSpawnerName;
+    if (access(path.c_str(), X_OK) != 0) continue;
+    Fd program(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     struct stat file {};
     if (fstat(program.get(), &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == own.st_uid)
       return program;
