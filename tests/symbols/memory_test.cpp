@@ -1,5 +1,6 @@
 // Tests that no process can make the symbolizer exceed its memory limit, as measured by the
 // allocator.
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "symbols/elf/binary.h"
 #include "symbols/files/regular_file.h"
 #include "symbols/harness.h"
 
@@ -22,6 +24,29 @@ std::size_t allocated_bytes() {
 
 Pid absent_pid(std::uint64_t index) {
   return static_cast<Pid>(raw(kExitedPid) + 1 + static_cast<int>(index));
+}
+
+TEST(CallFrameInformation, IsFreedOnlyWhenTheTablesAreOverBudget) {
+  struct OwnProgram : BinaryOpener {
+    std::optional<ElfFile> open() override {
+      return ElfFile::open(Fd(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC)));
+    }
+  };
+  const SymbolizeOptions options;
+  MemoryBudgets budgets(std::uint64_t{1} << 30);
+  Binary binary("program", options, budgets, std::make_shared<OwnProgram>());
+  binary.cfi_row(0);
+  const std::uint64_t with_cfi = budgets.tables.used();
+  binary.trim_unwind_tables();
+  EXPECT_EQ(budgets.tables.used(), with_cfi);
+  {
+    Reservation other_tables(budgets.tables);
+    other_tables.add(budgets.tables.limit() + 1);
+    binary.trim_unwind_tables();
+  }
+  EXPECT_LT(budgets.tables.used(), with_cfi);
+  binary.cfi_row(0);
+  EXPECT_EQ(budgets.tables.used(), with_cfi);
 }
 
 TEST(AddressSpaces, OfChildrenShareTheirParentsMappings) {

@@ -63,6 +63,11 @@ void PendingAddresses::symbolize_thread_unsafe() {
     if (group.source && !group.source->is_thread_safe()) symbolize_early(group);
 }
 
+void PendingAddresses::trim_unwind_tables() {
+  for (Group& group : groups_)
+    if (group.source) group.source->trim_unwind_tables();
+}
+
 LocationTableBuilder PendingAddresses::symbolize_all() {
   for (Group& group : groups_)
     if (group.source) symbolize_group(group);

@@ -28,6 +28,8 @@ class PendingAddresses {
   void symbolize_unreferenced();
   // Symbolizes the addresses of the sources that no other thread may use.
   void symbolize_thread_unsafe();
+  // See SymbolSource::trim_unwind_tables().
+  void trim_unwind_tables();
   // Symbolizes the rest. The result has a location for each id that add() returned. Call it once.
   LocationTableBuilder symbolize_all();
 

@@ -44,6 +44,9 @@ class SymbolSource : public std::enable_shared_from_this<SymbolSource> {
                                           LocationTableBuilder& builder) = 0;
   // Whether symbolize() may run on one thread while another handles records and samples.
   virtual bool is_thread_safe() const { return true; }
+  // Frees what unwinding has read, if memory is over its budget and it can be read again. Only the
+  // thread that unwinds may call this.
+  virtual void trim_unwind_tables() {}
 };
 
 }  // namespace perftally

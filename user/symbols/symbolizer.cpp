@@ -175,6 +175,7 @@ std::span<const LocationId> Symbolizer::locate(Pid pid, const RawStack& stack,
 
 Symbolizer::Batch Symbolizer::take_batch() {
   pending_->symbolize_thread_unsafe();
+  pending_->trim_unwind_tables();
   if (live_) {
     live_->forget_exited();
     processes_->end_exited();

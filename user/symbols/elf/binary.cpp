@@ -101,6 +101,11 @@ void Binary::drop_cfi() {
   cfi_memory_.clear();
 }
 
+void Binary::trim_unwind_tables() {
+  const MemoryBudget& tables = budgets_.tables;
+  if (!is_copied_ && tables.used() - cfi_memory_.bytes() > tables.limit()) drop_cfi();
+}
+
 const CfiRow* Binary::cfi_row(std::uint64_t offset) {
   if (!cfi_) {
     const std::lock_guard guard(mutex_);

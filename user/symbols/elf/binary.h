@@ -65,6 +65,7 @@ class Binary : public SymbolSource {
 
   // See CfiTable::at().
   const CfiRow* cfi_row(std::uint64_t offset);
+  void trim_unwind_tables() override;
   std::vector<Location> symbolize(std::span<const std::uint64_t> offsets,
                                   LocationTableBuilder& builder) override;
 
