@@ -32,7 +32,7 @@ void Hotplug::resume(Cpu cpu, const std::vector<Engine*>& engines, std::uint64_t
   } catch (const Error& error) {
     for (Engine* engine : engines) engine->follow_cpu(cpu, false);
     watch_.forget(cpu);
-    missing_.insert(cpu);
+    if (target_.wants(cpu)) missing_.insert(cpu);
     failed_since_snapshot_ |= target_.wants(cpu);
     if (failed_.insert(cpu).second)
       messages_.warn(
