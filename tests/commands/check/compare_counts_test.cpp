@@ -80,6 +80,15 @@ TEST(CompareCounts, ALateExitHookExcusesOnlyTheLastThreadOfAProcess) {
   EXPECT_EQ(late(1000, 80'000'000), Kinds{"count 11"});
 }
 
+TEST(ExternalRows, ATidBeyond32BitsIsRefusedAndNotWrapped) {
+  for (const std::string tid : {"-4294967295", "-2147483649", "4294967296"})
+    EXPECT_NE(error_of([&] {
+                parse_external_rows("event,tid,period\ncs," + tid + ",1\n");
+              }).find("at most 32 bits"),
+              std::string::npos)
+        << tid;
+}
+
 TEST(ExternalRows, AnyNameAndNumberComeBackAsWritten) {
   expect_property([] {
     const auto name =

@@ -1,6 +1,8 @@
 // Parses the CSV file of --against, in the dialects that tools and spreadsheets write.
 #include <fmt/core.h>
 
+#include <bit>
+
 #include <charconv>
 #include <cmath>
 
@@ -67,7 +69,8 @@ std::pair<std::uint64_t, bool> parse_integer_field(std::string_view field, std::
   const auto size = parse_magnitude(text);
   if (!size || *size > max_value)
     throw Malformed(fmt::format("row {} has '{}' as its {}", row, field, column),
-                    "give a whole number of at most 64 bits, in digits");
+                    fmt::format("give a whole number of at most {} bits, in digits",
+                                std::bit_width(max_value)));
   return {*size, negative && *size > 0};
 }
 
@@ -98,7 +101,9 @@ std::vector<ExternalRow> parse_external_rows(std::string_view text) {
                       "put double quotes around a field that holds a comma");
     // A row without a tid is a total, or stands for an event that was not counted.
     if (trim(row[tid]).empty()) continue;
-    const auto [id, below_zero] = parse_integer_field(row[tid], "tid", number, UINT32_MAX);
+    // Tools print a tid as signed or as unsigned, so -1 and 4294967295 are the same.
+    const std::uint64_t max_tid = trim(row[tid]).starts_with('-') ? 1U << 31U : UINT32_MAX;
+    const auto [id, below_zero] = parse_integer_field(row[tid], "tid", number, max_tid);
     const auto [size, negative] = parse_integer_field(row[period], "period", number, UINT64_MAX);
     external_rows.push_back({number, std::string(trim(row[event])),
                              static_cast<Tid>(below_zero ? -id : id), negative ? -size : size,
