@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <sstream>
 
 #include "base/strings.h"
 
@@ -47,9 +48,10 @@ std::optional<std::string> find_program(const std::string& program) {
   if (program.find('/') == std::string::npos) {
     paths.clear();
     const char* search = std::getenv("PATH");
-    for (const std::string_view directory :
-         split(search != nullptr ? search : "/bin:/usr/bin", ":"))
-      paths.push_back(fmt::format("{}/{}", directory, program));
+    // As in execvp(), an empty entry is the current directory, and blanks are part of a name.
+    std::istringstream entries(std::string(search != nullptr ? search : "/bin:/usr/bin") + ":");
+    for (std::string directory; std::getline(entries, directory, ':');)
+      paths.push_back(fmt::format("{}/{}", directory.empty() ? "." : directory, program));
   }
   for (const std::string& path : paths) {
     struct stat file {};
