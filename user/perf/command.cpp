@@ -13,8 +13,6 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "base/strings.h"
-
 namespace perftally {
 namespace {
 
