@@ -56,14 +56,21 @@ void StackAggregator::consume(const Record& record, const SampleAggregator::Outc
   if (sample == nullptr || !outcome.has_row || outcome.deltas.empty()) return;
 
   const SampleAggregator::Source* source = outcome.aggregator.source_of(sample->id);
+  const std::uint64_t period = source != nullptr ? sample->period.value_or(source->period) : 0;
+  // After lost samples, the deltas also hold what other stacks counted. This stack then gets only
+  // its own period, and the rest stays unattributed.
+  const bool follows_lost_samples =
+      period > 0 && std::ranges::any_of(outcome.deltas, [&](const SampleAggregator::Delta& delta) {
+        return delta.spans_loss && delta.event == source->event && delta.period / 2 >= period;
+      });
   shares_.clear();
   for (const SampleAggregator::Delta& delta : outcome.deltas) {
+    const bool is_own = source != nullptr && source->event == delta.event;
+    if (!is_own && follows_lost_samples) continue;
     StackDelta& share = shares_.emplace_back(StackDelta{delta.event, delta.period, 1});
-    if (source == nullptr || source->event != delta.event) continue;
+    if (!is_own) continue;
     share.weights = outcome.weights;
-    if (const std::uint64_t period = sample->period.value_or(source->period);
-        source->stacks_use_period && period > 0)
-      share.count = period;
+    if (follows_lost_samples || (source->stacks_use_period && period > 0)) share.count = period;
   }
   ledger_.add_stack(*outcome.thread, sample->cpu, MemoryLevel{pt_memory_level(sample->data_source)},
                     symbolizer_.locate(record.pid, stack_of(*sample)), shares_);

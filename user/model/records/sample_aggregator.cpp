@@ -71,6 +71,8 @@ SampleAggregator::Outcome SampleAggregator::consume(const Record& record) {
     thread = thread_of(threads_.peek(record.tid));
   } else if (const auto* lost = std::get_if<LostRecord>(&record.body)) {
     add_checked(lost->is_summary ? lost_in_summary_ : losses_.records, lost->count);
+    // The kernel writes this record just before the next one that fits, with that one's time.
+    if (!lost->is_summary) last_loss_ns_ = record.time_ns;
     if (lost->by_hardware) add_checked(lost_in_summary_, lost->count);
   } else if (const auto* throttle = std::get_if<ThrottleRecord>(&record.body)) {
     // An idle CPU has no ticks, so there a clock is throttled now and then at any rate.
@@ -119,7 +121,8 @@ void SampleAggregator::advance(TrackedThread& owner, const CounterValue& value,
   if (value.count < last.count) ++decreases_;
   if (value.count <= last.count) return;
 
-  deltas_.emplace_back() = {source->event, value.count - last.count, last.time_ns < boundary_ns_};
+  deltas_.emplace_back() = {source->event, value.count - last.count, last.time_ns < boundary_ns_,
+                            last.time_ns < last_loss_ns_};
   last = {value.count, time_ns};
 }
 

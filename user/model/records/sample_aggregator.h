@@ -65,7 +65,10 @@ class SampleAggregator {
   struct Delta {
     std::size_t event;
     std::uint64_t period;
+    // The counter's previous sample was in an earlier interval.
     bool spans_intervals;
+    // Records were lost since the counter's previous sample.
+    bool spans_loss = false;
   };
 
   // The result of consume(). It is valid until the next call.
@@ -132,6 +135,7 @@ class SampleAggregator {
   HashIndex source_index_;
   std::unordered_map<EventId, LastValue> cpu_last_values_;
   std::uint64_t boundary_ns_ = 0;
+  std::uint64_t last_loss_ns_ = 0;
   std::unordered_map<Cpu, Thread> idle_tasks_;
   // The deltas and weights of the last record.
   std::vector<Delta> deltas_;
