@@ -102,7 +102,7 @@ std::optional<Report> read_if_pprof(Recording& recording, const ReportOptions& o
         read_pprof(std::as_bytes(std::span(bytes)), console_messages(options.view.verbose),
                    options.request.stacks.symbolize_options);
     if (!can_regroup(report.keys, options.keys))
-      throw Error(recording.name() + " was saved with rows that do not give these keys",
+      throw Error(recording.name() + " was saved with other keys, so --by cannot split it this way",
                   "record it with the same --by, or leave that out here");
     return report;
   } catch (const Malformed& error) {

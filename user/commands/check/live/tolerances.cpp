@@ -109,7 +109,8 @@ void Tolerances::report(CheckResult& result) const {
       {"unattributed", "BPF could not read or attribute these counts, and says so in its results"},
       {"exit", "BPF and the kernel end an exiting thread's count at different moments"},
       {"two-counters",
-       "BPF's per-CPU counter and a thread's own start and stop at different points of a switch"},
+       "a context switch reaches BPF's per-CPU counter and the thread's counter at different "
+       "times"},
       {"edges", "BPF's counters start before the threads' own, and stop after them"},
       {"throttling", "a throttled event stops counting, and the one that BPF reads does not"},
       {"setuid", "the kernel removes a task's own events when it runs a setuid program"},
