@@ -79,6 +79,10 @@ static __always_inline __u64 nonzero(__u64 value) {
   return (value | negated) >> 63;
 }
 
+/*
+ * Notes which events have counted since their last sample. For the events in
+ * config.stacks_use_deltas, it also saves the deltas for the stack of the thread's next sample.
+ */
 static __always_inline void save_deltas_for_sample(struct pt_cpu* cpu, struct pt_thread* thread) {
   __u64 pending_events = 0;
   for (__u32 event = 0, events = config.events; event < events; event++)
@@ -113,9 +117,9 @@ static __always_inline bool is_on_cpu(const struct pt_cpu* cpu, struct task_stru
 }
 
 /*
- * Reads all that was counted since the last call. If the time slice belongs to a target, the deltas
- * go to the total. They also go to the row of `task`, unless the target left the CPU in a switch
- * that the kernel did not report (`was_on_cpu` is false).
+ * Reads everything that was counted since the last call. If the time slice belongs to a target, the
+ * deltas go to the total. They also go to the row of `task`, unless the target left the CPU in a
+ * switch that the kernel did not report (`was_on_cpu` is false).
  */
 static __always_inline void account_deltas(struct pt_cpu* cpu, struct task_struct* task,
                                            bool was_on_cpu, __u64 pending) {

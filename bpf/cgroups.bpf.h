@@ -9,7 +9,10 @@
 
 #include "state.bpf.h"
 
-/* The entries in the cgroups map, and how many of them are removed. Userspace deletes those. */
+/*
+ * The number of entries in the cgroups map, and how many of them describe removed cgroups.
+ * Userspace deletes the entries of removed cgroups.
+ */
 __u32 cgroups_held;
 __u32 cgroups_removed;
 /* How often a task was moved while it may have been running on another CPU. */
@@ -133,7 +136,10 @@ static __noinline bool resolve_task_cgroup(struct task_struct* task, __u64* id) 
   return !config.in_cgroups || (entry && entry->is_target);
 }
 
-/* The same test, for a sample that arrives outside its task's time slice. */
+/*
+ * Returns whether tasks in the task's cgroup are counted, for a sample that arrives outside its
+ * task's time slice.
+ */
 static __always_inline bool is_in_target_cgroup(struct task_struct* task) {
   if (!config.in_cgroups) return true;
   __u64 id = cgroup_id(cgroup_of(task));

@@ -27,6 +27,7 @@ static __always_inline bool is_error(__u64 count) {
   return count >= (__u64)-MAX_ERRNO;
 }
 
+/* Returns the kernel's perf_event in that slot of the `counters` map. */
 static __always_inline struct perf_event* event_in(__u64 slot) {
   void* map = &counters;
   void* address = NULL;

@@ -13,7 +13,11 @@
 /* The sysctl kernel.perf_event_max_stack. If it is 0, the kernel unwinds every stack. */
 const volatile __u64 perf_event_max_stack;
 
-/* One read for each frame would save nothing, and a window of 1,024 bytes no more than this. */
+/*
+ * The walk copies the user stack in windows, each of which may hold several frames. With one read
+ * for each frame it would be no faster than the kernel, and windows of 1,024 bytes gain nothing
+ * over 512.
+ */
 enum { MIN_PAGE_BYTES = 4096, WINDOW_BYTES = 512, FRAMES_IN_WINDOW = 12 };
 
 _Static_assert(sizeof(zeroes) >= PT_MAX_FRAMES * sizeof(__u64),
@@ -63,9 +67,10 @@ struct stack_scratch {
 };
 
 /*
- * Returns how many bytes to read at the next frame. In code without frame pointers, its address may
- * be any number, such as that of a device's registers. So the walk reads more than one frame only
- * close to the previous frame, and never crosses into another page for that.
+ * Returns how many bytes to read at the next frame. In code without frame pointers, the next
+ * frame's address may be any number, and may even point to a device's registers. So the walk reads
+ * more than one frame only close to the previous frame, and never extends such a read into another
+ * page.
  */
 static __always_inline __u64 window_size(const struct stack_scratch* scratch) {
   __u64 rest_of_page = MIN_PAGE_BYTES - scratch->next_frame % MIN_PAGE_BYTES;
@@ -103,10 +108,11 @@ static long walk_window(__u32 step __attribute__((unused)), struct stack_scratch
 }
 
 /*
- * Our own walk is only for x86-64 code that was interrupted in user mode: before Linux 6.4, a read
- * of user memory on top of kernel code can deadlock. The registers must be the task's own, and IBS
- * and PEBS synthesize theirs. Two more cases are left to the kernel: it repairs a stack that
- * uretprobes have changed, and it has already unwound for an event with PERF_SAMPLE_CALLCHAIN.
+ * Our own walk is only for x86-64 code that was interrupted in user mode: before Linux 6.4, reading
+ * user memory from a program that has interrupted kernel code can deadlock. The registers must be
+ * the task's own, which excludes the synthesized registers of IBS and PEBS samples. Two more cases
+ * are left to the kernel: it repairs a stack that uretprobes have changed, and it has already
+ * unwound for an event with PERF_SAMPLE_CALLCHAIN.
  */
 static __always_inline bool can_walk(const struct stack_source* source) {
   const __u8 user_code_64 = 0x33;
@@ -119,6 +125,10 @@ static __always_inline bool can_walk(const struct stack_source* source) {
   return !source->has_callchain;
 }
 
+/*
+ * Unwinds the user stack, and sets the unused frames of the key to 0. A stack of at most
+ * PT_SHORT_FRAMES goes into a map with shorter keys, so only that many frames need clearing.
+ */
 static __always_inline void walk_user_stack(struct pt_regs* registers,
                                             struct stack_scratch* scratch) {
   __builtin_memset(scratch->stack.key.frames, 0, PT_SHORT_FRAMES * sizeof(__u64));
@@ -143,6 +153,7 @@ static __always_inline __u64 frames_in(long bytes) {
   return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
+/* Has the kernel unwind: first the kernel stack, if `with_kernel`, and then the user stack. */
 static __always_inline void take_frames(void* context, struct pt_stack_key* key, bool with_kernel) {
   __u64 max_frames = config.stack_frames;
   __u64 kernel = 0;
@@ -175,7 +186,9 @@ static __always_inline void start_at_address(struct pt_stack_key* key, __u64 add
   }
 }
 
-/* Fills in the key's segments and frames, and pads those with zeroes to the key size of their map.
+/*
+ * Fills in the key's segments and frames, and pads the frames with zeroes to the key size of the
+ * map that will hold the stack.
  */
 static __always_inline void unwind(void* context, const struct stack_source* source,
                                    struct stack_scratch* scratch) {

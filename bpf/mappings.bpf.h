@@ -62,10 +62,10 @@ static __always_inline __u64 mm_version(struct task_struct* task) {
 }
 
 /*
- * The sum is recomputed only if the thread's own address space has changed. So a process that maps
- * nothing keeps its stack entries, whatever other processes map. Before Linux 6.4 that cannot
- * be known, so each sample reads one word for each CPU, and any side-band record splits the
- * entries.
+ * Returns the sum of the write positions. It is recomputed only if the thread's own address space
+ * has changed. So a process that maps nothing keeps its stack entries, whatever other processes
+ * map. Before Linux 6.4, BPF cannot tell whether an address space has changed, so each sample reads
+ * one word for each CPU, and any side-band record splits the entries.
  */
 static __always_inline __u64 get_mmap_generation(struct pt_thread* thread,
                                                  struct task_struct* task) {

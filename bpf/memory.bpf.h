@@ -37,7 +37,10 @@ static __always_inline __u64 read_word(const void* address) {
   return read_number(address, sizeof(__u64));
 }
 
-/* Reads an integer or pointer field of 1, 4 or 8 bytes. It gives 0 if the read faults. */
+/*
+ * Reads an integer or pointer field of 1, 4 or 8 bytes. FIELD(task, pid) is task->pid, with a CO-RE
+ * relocation. It gives 0 if the read faults.
+ */
 #define FIELD(pointer, name)                                                                   \
   ((__typeof__((pointer)->name))read_number(__builtin_preserve_access_index(&(pointer)->name), \
                                             sizeof(__typeof__((pointer)->name))))

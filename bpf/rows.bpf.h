@@ -1,6 +1,11 @@
 /*
  * Manages the entries of threads and their rows: adds them to the maps, keeps their labels current,
- * and sends a row to userspace when it closes.
+ * and closes rows.
+ *
+ * To close a row is to delete it from the `rows` map and send its final counts to userspace. A
+ * thread's rows are closed when it exits. They are also closed when its comm or cgroup changes, if
+ * rows are split by that key. The thread's row_generation then increases, so later counts go to a
+ * new row.
  */
 #pragma once
 
@@ -118,8 +123,8 @@ static __always_inline bool tracks_threads(void) {
 /*
  * Returns the task's entry, and creates it at first sight. Returns NULL if the run tracks no
  * threads or the map is full. A thread that once found the map full stays untracked, because a row
- * with only some of its counts would look complete. The exception is one that then takes its
- * leader's tid by an exec, which may get a row for what follows.
+ * with only some of its counts would look complete. The exception is an untracked thread that calls
+ * exec and so takes its leader's tid: it may get a row for its counts after the exec.
  */
 static __always_inline struct pt_thread* get_or_add_thread(struct pt_cpu* cpu,
                                                            struct task_struct* task) {

@@ -66,8 +66,8 @@ static __always_inline bool take_sample(void* context, struct pt_cpu* cpu, __u32
 
 /*
  * The kernel limits the overflows between two timer ticks. An idle CPU has no ticks, so there it
- * throttles a sampler now and then at any rate. That costs no thread a sample, and is not counted
- * as a loss.
+ * throttles a sampler now and then, however low the sample rate is. That costs no thread a sample,
+ * and is not counted as a loss.
  */
 static __always_inline void count_throttling(struct pt_cpu* cpu, struct perf_event* event,
                                              __u32 leader) {

@@ -2,7 +2,8 @@
  * Reads the sources of counts, for account.bpf.h. An event has one of three:
  *
  * A per-CPU counter serves most events of the percpu engine. Under the inherit engine it serves
- * clocks and hardware events, and all events of a task that has lost its own.
+ * clocks and hardware events, and all events of a task whose inherited events the kernel has
+ * removed, as it does at a setuid exec.
  *
  * The context switches of a task target are counted by pt_switch itself, because a per-CPU counter
  * would slow the switches of all other tasks.
@@ -26,8 +27,9 @@ static __always_inline __u64 counter_slot(__u32 event) {
 }
 
 /*
- * A clock that is being counted anyway saves reading another one at each switch. bpf_ktime_get_ns()
- * is about 100 ns cheaper, but NTP slews it, so it cannot stand in for the event.
+ * Returns the time on this CPU. If the run counts a clock event, that event supplies the time,
+ * which saves reading a second clock at each switch. bpf_ktime_get_ns() is about 100 ns cheaper,
+ * but NTP slews it, so it cannot stand in for the event.
  */
 static __always_inline __u64 cpu_time_ns(void) {
   if (config.clock == PT_MAX_EVENTS) return bpf_ktime_get_ns();
@@ -183,7 +185,7 @@ static __always_inline bool advance_inherited_event(struct pt_thread* thread, __
   now.running_ns =
       has(config.multiplexed, event) ? running_time(copy, state, now.enabled_ns) : now.enabled_ns;
   advance(last, &now, delta);
-  /* A copy that a fork was creating at the moment when its parent was enabled stays disabled. */
+  /* If a fork was copying an event just as that event was enabled, the copy stays disabled. */
   return state > PERF_EVENT_STATE_OFF || !groups_enabled;
 }
 

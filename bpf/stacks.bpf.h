@@ -41,7 +41,10 @@ static __always_inline __u64 weight_in(const struct weight* weight, __u32 field)
   return pt_weight_field(weight->word, config.weight_layout, field);
 }
 
-/* Samples share an entry only if their weights share buckets, so each stack has histograms. */
+/*
+ * Samples share an entry only if their weights fall into the same histogram buckets. So the entries
+ * of one stack together form its histograms.
+ */
 static __always_inline void set_weight(struct pt_stack_key* key, const struct weight* weight) {
   key->has_weight = weight->is_set;
   key->level = weight->level;

@@ -19,7 +19,10 @@ __u64 last_serial;
 __u64 throttled_samplers; /* a set of events; userspace empties it */
 bool saw_setuid_exec;
 
-/* The initial value of a new map entry. It is too large for the BPF stack. */
+/*
+ * A block of zero bytes that is never written. It is the initial value of new map entries, and the
+ * source for clearing buffers. It is too large for the BPF stack.
+ */
 struct pt_banks zeroes[PT_MAX_EVENTS];
 
 struct {
@@ -52,8 +55,9 @@ struct {
 /* Userspace sizes the maps below, and the values of the first two. */
 
 /*
- * The key is the address of the task_struct, because an exec can change the tid. Task storage would
- * be 4 ns faster, but a snapshot cannot iterate over it.
+ * The live threads that are being tracked. The key is the address of the task_struct, because an
+ * exec can change the tid. Task storage would be 4 ns faster, but a snapshot cannot iterate over
+ * it.
  */
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -62,6 +66,7 @@ struct {
   __uint(value_size, sizeof(struct pt_thread));
 } threads SEC(".maps");
 
+/* The counts of each open row: one pt_banks for each event. */
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -69,6 +74,7 @@ struct {
   __uint(value_size, sizeof(struct pt_banks));
 } rows SEC(".maps");
 
+/* The hash keyed by (event id, tid): the last reading of each thread's inherited events. */
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -83,6 +89,7 @@ struct {
   __type(value, __u32);
 } event_ids SEC(".maps");
 
+/* Carries closed rows (see rows.bpf.h) and wake-ups to userspace. */
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } closed_rows SEC(".maps");
@@ -130,7 +137,8 @@ static __always_inline void leave(struct pt_cpu* cpu) {
 
 /*
  * pt_switch must never find the state busy, but recent kernels can preempt a tracepoint's program.
- * Kernels that lack these two kfuncs cannot, so there the loader removes the calls.
+ * Kernels that lack these two kfuncs do not preempt such programs, so there the loader removes the
+ * calls.
  */
 static void (*const preempt_disable)(void) = (void*)PT_KFUNC_PREEMPT_DISABLE;
 static void (*const preempt_enable)(void) = (void*)PT_KFUNC_PREEMPT_ENABLE;

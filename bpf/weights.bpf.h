@@ -20,7 +20,10 @@ struct {
   __type(value, struct pt_bucket);
 } row_buckets SEC(".maps");
 
-/* Kept apart from the rows, and never full. The index is pt_histogram_index(). */
+/*
+ * The histograms of the totals. They are separate from those of the rows, and cannot fill up. The
+ * index is pt_histogram_index().
+ */
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __type(key, __u32);

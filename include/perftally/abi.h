@@ -1,6 +1,7 @@
 /*
  * The constants and map layouts that tally.bpf.c shares with user/loader and user/engine/bpf. This
- * header is plain C, and is not installed.
+ * header is plain C, and is not installed. The prefixes `pt_` and `PT_` stand for perftally, except
+ * in the kernel's pt_regs.
  *
  * Three terms recur. A target is a task that is being counted. A time slice is the span from a
  * task's switch-in to its switch-out. The reader is the perftally process that reads the maps.
@@ -18,14 +19,17 @@
 
 enum {
   PT_MAX_EVENTS = 64, /* a set of events is one 64-bit mask */
-  /* The most perf events, of all users, that the search for ours walks in one thread's list. */
+  /*
+   * find_members() looks for our events in a thread's list of perf events, which also holds those
+   * of other tools. It visits at most this many.
+   */
   PT_MAX_THREAD_EVENTS = 4096,
   PT_COMM_SIZE = 16,
   PT_TID_LIMIT = 4 * 1024 * 1024, /* the kernel's PID_MAX_LIMIT */
   PT_ANY_CPU = -1,
   /*
    * Every sum is kept in two banks, and each CPU adds to one of them. A snapshot moves all CPUs to
-   * the other bank and then reads the one at rest, so its rows and totals cover the same counts.
+   * the other bank and then reads the inactive one, so its rows and totals cover the same counts.
    */
   PT_BANKS = 2,
   /* The size includes the NUL. It makes an entry of the cgroups map just fit a 1 KiB allocation. */
@@ -76,8 +80,8 @@ struct pt_config {
   /* For each event with weights, its position among such events. */
   __u8 weight_rank[PT_MAX_EVENTS];
   /*
-   * For these events, a stack gets all that its thread counted since its last sample. For other
-   * events, it gets the sample's period.
+   * For these events, a sample's stack gets everything that the thread counted since its previous
+   * sample. For other events, it gets the sample's period.
    */
   __u64 stacks_use_deltas;
   __u8 by_cgroup;
@@ -183,8 +187,9 @@ struct pt_thread {
 PT_ASSERT_SIZE(struct pt_thread, 112 + 24 * PT_MAX_EVENTS);
 
 /*
- * A record of the closed_rows ring buffer: a row that has left the `rows` map. One pt_banks for
- * each event follows it. A record that is shorter than this struct only wakes the reader.
+ * A record of the closed_rows ring buffer: a row that has left the `rows` map, because its thread
+ * has exited or has changed its comm or cgroup. One pt_banks for each event follows it. A record
+ * that is shorter than this struct only wakes the reader.
  */
 struct pt_closed_row {
   struct pt_row_key key;

@@ -7,7 +7,10 @@
 enum {
   /* Kernel and user frames together. By default the kernel limits each kind to 127. */
   PT_MAX_FRAMES = 160,
-  /* Most stacks are no deeper, and go to a map whose keys are quicker to hash. */
+  /*
+   * Most stacks have at most this many frames. They go to the short_stacks map, whose shorter keys
+   * are quicker to hash.
+   */
   PT_SHORT_FRAMES = 32,
   /* Enough for the sampled address alone, which may follow a PERF_CONTEXT_ marker. */
   PT_LEAF_FRAMES = 2,
@@ -43,12 +46,13 @@ struct pt_stack_key {
 };
 PT_ASSERT_SIZE(struct pt_stack_key, 32 + 4 * PT_MAX_SEGMENTS + 8 * PT_MAX_FRAMES);
 
+/* The part of one event's count and samples that is attributed to a stack. */
 struct pt_share {
   __u64 count;
   __u64 samples;
 };
 
-/* The maps' values end after the last event in use. */
+/* The value of a stack's entry. In the maps, `shares` ends after the run's last event. */
 struct pt_stack {
   struct pt_label label;
   __u64 first_ns; /* the addresses are resolved with the mappings of this time */

@@ -65,12 +65,16 @@ static inline __u32 pt_field_count(__u32 layout) {
   return layout == PT_WEIGHT_STRUCT ? PT_WEIGHT_FIELDS : 1;
 }
 
-/* The kernel lays out the struct so that its first field is the low half in either byte order. */
+/*
+ * Returns one field of a sample's weight. The kernel lays out perf_sample_weight so that its first
+ * field is the low half in either byte order.
+ */
 static inline __u64 pt_weight_field(__u64 word, __u32 layout, __u32 field) {
   if (layout != PT_WEIGHT_STRUCT) return word;
   return field == 0 ? (__u32)word : (__u16)(word >> (16 + 16 * field));
 }
 
+/* Clears var3_w, the third field of perf_sample_weight. */
 static inline __u64 pt_without_var3(__u64 word) {
   return word << 16 >> 16;
 }

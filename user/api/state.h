@@ -26,7 +26,7 @@ Request request_for(const Settings& settings);
 
 // The state behind a public Snapshot.
 struct Moment {
-  // The address of this object identifies the session.
+  // The address of the RunInfo identifies the session.
   std::shared_ptr<const RunInfo> run;
   // Snapshots are numbered from 1, in the order in which they were taken.
   std::uint64_t number = 0;

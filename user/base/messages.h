@@ -15,7 +15,8 @@ struct Messages {
   // Set when messages share a stream with results that a script may parse.
   bool terse = false;
 
-  // Warns of something that the results show too, so terse mode demotes it to an explanation.
+  // Reports something that the results also show. It is a warning, or only an explanation if
+  // `terse` is set.
   void remark(const std::string& text) const { (terse ? explain : warn)(text); }
 };
 

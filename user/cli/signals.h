@@ -12,7 +12,8 @@ class Signals {
  public:
   struct Received {
     int number;
-    // Set if a key such as Ctrl-C sent it, and so the whole foreground process group got it.
+    // Set if a key such as Ctrl-C sent the signal, which the whole foreground process group then
+    // received.
     bool from_terminal;
   };
 

@@ -38,7 +38,8 @@ class Subcommand {
   virtual int run(const RunContext& context) = 0;
 };
 
-// What a command takes besides options. All but a command line may be mixed with the options.
+// What a command takes besides options. Operands may be mixed with the options, except for those of
+// kCommand.
 enum class OperandKind {
   kNone,
   // A program and its arguments. The first word that is not an option starts it.

@@ -70,15 +70,17 @@ std::unique_ptr<Engine> make_tool_engine(const EngineSetup& setup);
 // Throws unless the engine's `descriptors`, and those that the session opens later, are available.
 void require_fds(const Plan& plan, std::size_t descriptors, bool counts_cpus);
 
-// For an engine that would be inexact: throws Unavailable, or as a last resort warns.
+// Called by an engine whose counts would be inexact. Throws Unavailable, or only warns if
+// `setup.last_resort` is set.
 void refuse_or_warn(const EngineSetup& setup, const std::string& problem, const std::string& fix);
 
 // Whether a group that samples on whole CPUs gets a second copy that only counts.
 //
 // The kernel stops a whole group while it throttles its sampler. An idle CPU has no ticks, so there
-// it throttles at any rate. A copy of software events takes no hardware counter, so they always get
-// one. Hardware events get one if the PMU can hold it. mem-loads, mem-stores and IBS never do,
-// since they count only while they sample. A throttled group without a copy has incomplete totals.
+// the kernel throttles however low the sample rate is. A copy of software events takes no hardware
+// counter, so software events always get a copy. Hardware events get one if the PMU has enough
+// counters. mem-loads, mem-stores and IBS never do, since they count only while they sample. A
+// throttled group without a copy has incomplete totals.
 inline bool needs_counting_copy_on_cpus(const Plan& plan, const PlannedGroup& group) {
   return group.needs_counting_copy || !plan.may_multiplex(group) || group.counting_copy_fits;
 }

@@ -16,8 +16,8 @@ constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kMinRingBytes = 64 * kKiB;
 
 // A user's ring buffers share kernel.perf_event_mlock_kb, and the excess counts against `ulimit
-// -l`. The measured command may be a perf that wants all of the former, so these buffers must stay
-// well below the latter.
+// -l`. The measured command may itself be perf, which wants all of perf_event_mlock_kb, so these
+// buffers must stay well below `ulimit -l`.
 std::size_t sideband_ring_size(std::size_t cpus) {
   return std::bit_floor(
       std::clamp<std::size_t>(soft_limit(RLIMIT_MEMLOCK) / 4 / cpus, page_size(), 256 * kKiB));

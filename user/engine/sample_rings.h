@@ -26,8 +26,8 @@ class SampleRings {
   enum class Use { kSamples, kMappings, kSideband };
 
   // Maps the buffers, and sets the fields of `mode` that an event needs to write to them. A wake-up
-  // interrupts the CPU that writes, so a CPU that `counted` excludes wakes the reader only when its
-  // buffer is half full.
+  // interrupts the CPU that writes, so a CPU that is outside the target `counted` wakes the reader
+  // only when its buffer is half full.
   SampleRings(const CpuList& cpus, OpenMode& mode, Use use = Use::kSamples, Target counted = {});
 
   // Each buffer gets this size, or less if the limit on locked memory is reached.
@@ -39,7 +39,7 @@ class SampleRings {
 
   std::vector<int> wake_fds() const;
   void drain(const std::function<void(Bytes)>& consume);
-  // Drains and decodes the records, and passes on those up to that time, which must be in the past.
+  // Drains and decodes the records, and passes on those up to `time_ns`, which must be in the past.
   // Later records wait, since another buffer may still deliver an earlier one.
   void read_until(std::uint64_t time_ns, const std::function<void(Record&)>& consume);
   // Makes read_until() deliver a record that the kernel did not write.

@@ -27,8 +27,8 @@ inline std::string_view engine_name(EngineKind engine) {
 
 inline constexpr std::uint32_t kDefaultMaxThreads = 32768;
 inline constexpr std::uint32_t kThreadsLimit = 1U << 20U;
-// The limit for task, uncore and tool events each. A run with BPF rows or samples is limited to
-// PT_MAX_EVENTS task events.
+// A run may have this many task events, and as many uncore events and tool events. A run with BPF
+// rows or samples is limited to PT_MAX_EVENTS task events.
 inline constexpr std::size_t kMaxEvents = 4096;
 inline constexpr std::uint64_t kDefaultFrequency = 999;
 
@@ -107,10 +107,10 @@ struct Plan {
   // The events that can be attributed to tasks.
   std::vector<Event> events;
   std::vector<PlannedGroup> groups;
-  // The uncore events. In results, their columns follow those of `events`.
+  // The uncore events.
   std::vector<Event> uncore;
   std::vector<PlannedGroup> uncore_groups;
-  // The tool events, whose columns come last.
+  // The tool events, such as duration_time.
   std::vector<Event> tools;
   Target target;
   CpuList online_cpus;
@@ -125,6 +125,8 @@ struct Plan {
   bool needs_cheap_snapshots = false;
 
   bool needs_cgroups() const { return keys.cgroup || target.cgroups.any(); }
+  // Returns the number of all events. An event's column is its index in the results, which list
+  // `events` first, then `uncore`, and then `tools`.
   std::size_t columns() const { return events.size() + uncore.size() + tools.size(); }
   const PlannedGroup& group_of(std::size_t event) const;
   // Whether the group needs hardware counters, and so may run for only part of the time.
@@ -138,7 +140,7 @@ struct Plan {
 
   bool has_any(const PlannedGroup& group, const std::function<bool(const Event&)>& test) const;
   // Whether the group samples a clock. An idle CPU has no ticks, so there the kernel throttles a
-  // clock at any rate, and for a long time.
+  // clock for a long time, however low the sample rate is.
   bool samples_clock(const PlannedGroup& group) const {
     return has_any(group, [](const Event& event) { return event.is_clock() && event.rate; });
   }

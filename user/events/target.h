@@ -23,7 +23,8 @@ struct Target {
   std::vector<Tid> tasks;
   // The CPUs to count on. In a request, empty means all online CPUs; a plan lists them.
   CpuList cpus;
-  // In a plan: the CPUs as the user gave them, while `cpus` follows those that are online.
+  // In a plan: the CPUs that the user named. This list is fixed, whereas `cpus` changes as CPUs go
+  // offline and come online.
   CpuList named_cpus;
   // If the user names no CPUs, leave out the isolated ones.
   bool skips_isolated = false;

@@ -17,7 +17,7 @@ struct KeyField {
   bool is_text = false;
 };
 
-// Without `code`, the fields for function, DSO and source are empty.
+// If the location table `code` is null, the fields for function, DSO and source are empty.
 std::vector<KeyField> key_fields(const Keys& keys, const RowLabel& label,
                                  const LocationTable* code = nullptr);
 std::vector<KeyField> key_fields(const Report& report, std::size_t row);

@@ -1,5 +1,5 @@
 // The entry point of the output formats: write_report() writes a Report in the format that
-// OutputOptions names. The single formats are declared here too.
+// OutputOptions names. The functions for the individual formats are declared here too.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ class JsonWriter;
 
 enum class Format { kTable, kJson, kCsv, kFolded, kPprof, kHtml };
 
-// Whether the format holds whole stacks, and no rows.
+// Whether the format is made of whole stacks, as opposed to a list of rows.
 constexpr bool holds_stacks(Format format) {
   return format == Format::kFolded || format == Format::kPprof || format == Format::kHtml;
 }

@@ -30,7 +30,8 @@ std::optional<std::uint64_t> max_sample_rate();
 // Returns kernel.perf_event_max_stack, which applies to a stack's kernel and user part separately.
 std::optional<std::uint64_t> max_stack_frames();
 
-// What perf_event_open refused to count. The value is the highest paranoid level that allows it.
+// The kinds of counting that perf_event_open can refuse. Each value is the highest level of
+// perf_event_paranoid that allows that kind.
 enum class PerfAccess { kWholeCpus = 0, kKernelMode = 1, kUserMode = 2 };
 
 // Returns the suggested fix for such a refusal at the current paranoid level.

@@ -24,8 +24,9 @@ struct PmuAlias {
   std::string terms;
   std::string unit;
   double scale = 1;
-  // All CPUs of a die read the same counter. So each PMU instance counts once per die, through the
-  // first CPU on which it ran in the interval.
+  // From the .per-pkg file: several CPUs read the same counter, which must be counted only once.
+  // Despite the name, the counter is taken to be shared by a die, and a package may have several.
+  // Each PMU instance counts once per die, through the first CPU on which it ran in the interval.
   bool per_package = false;
   // The value is a gauge, such as a temperature, and not a running count. As in perf, rows and
   // totals still add gauges up.

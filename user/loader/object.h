@@ -39,7 +39,8 @@ void check_loaded(int result, const std::string& log, const Messages& messages);
 // Maps the values of an array that was created with BPF_F_MMAPABLE.
 Mapping map_array(const bpf_map* map);
 void put_counter(const bpf_map* counters, std::size_t slot, int event_fd);
-// The program stays attached until the event closes, and copies inherited from now on have it too.
+// The program stays attached until the event closes, and copies of the event that are inherited
+// from now on run the program too.
 void attach_to_event(int program_fd, int event_fd);
 
 // Calls `visit` with each key and value of a hash map. An entry that is in the map throughout is

@@ -20,7 +20,8 @@ namespace perftally {
 
 class TallyProgram {
  public:
-  // The file descriptors for maps, programs and links. Each extra loading thread needs as many.
+  // The file descriptors for maps, programs and links. Each extra loading thread needs the same
+  // number again.
   static constexpr std::size_t kDescriptors = 56;
 
   using RowBanks = std::span<const pt_banks>;
@@ -44,12 +45,15 @@ class TallyProgram {
   // Returns whether the thread was not a target before.
   bool mark_target(Tid tid);
   void clear_targets();
+  // Names the launched command's thread, which becomes a target only after its exec.
   void set_launched(Tid tid);
   void set_groups_enabled(bool enabled);
   // Returns the set of events whose samplers the kernel has throttled since the last call.
   std::uint64_t take_throttled_samplers();
   // Whether a target has lost its inherited events at an exec.
   bool saw_setuid_exec() const;
+  // Makes pt_exit record whether that thread still has its perf events when it exits. exit_probe()
+  // returns the answer.
   void arm_exit_probe(Tid tid);
   pt_exit_probe exit_probe() const;
   // Starts measuring switch rates. The result has an entry for each possible CPU, and lives as long

@@ -48,7 +48,7 @@ void configure_weights(tally_bpf& skeleton, std::uint32_t max_threads) {
     if (((config.keeps_weights >> event) & 1U) != 0) config.weight_rank[event] = weighted_events++;
 
   // This map is preallocated, because samples arrive in an NMI. The reader is woken when it is a
-  // quarter full, and has the time in which the rest fills.
+  // quarter full, and must empty it before the rest fills.
   const std::uint32_t wanted = 2 * max_threads * std::clamp(config.cpus / 16, 1U, 4U);
   const std::uint32_t buckets = weighted_events == 0 ? 1 : std::clamp(wanted, 1024U, kMiB);
   config.buckets_watermark = buckets / 4;

@@ -13,7 +13,7 @@ namespace perftally {
 inline constexpr std::size_t kMaxFormulaBytes = 65536;
 inline constexpr std::size_t kMaxFormulaDepth = 64;
 
-// Empty if it is not known.
+// Empty if the value is not known.
 using MetricValue = std::optional<double>;
 
 struct Formula {

@@ -14,11 +14,12 @@ inline constexpr std::size_t kMaxMetrics = 1024;
 struct MetricDefinition {
   std::string name;
   std::string unit;
-  // Empty for a user's metric, whose magnitude is not known.
+  // The number of decimal places to print. Empty for a user's metric, whose magnitude is not known.
   std::optional<int> decimals;
-  // Set if the metric is shown automatically: the event on whose line perf stat prints it (an
-  // EventTraits::kind), and the label there.
-  // In data/metrics.csv these are the columns `beside` and `label`.
+  // These two are set if the metric is shown automatically. perf stat prints such a metric on the
+  // line of an event: `beside_event` is that event's EventTraits::kind, and `label` is the text
+  // that follows the metric's value. They come from the columns `beside` and `label` of
+  // data/metrics.csv.
   std::string shown_with;
   std::string label;
   Formula formula;
@@ -43,7 +44,8 @@ class MetricList {
  public:
   struct Entry {
     MetricDefinition definition;
-    // For each input of the formula that is a metric, its index, which is below this entry's.
+    // For each input of the formula that is a metric, that metric's index in entries(), which is
+    // lower than this entry's.
     std::vector<std::optional<std::size_t>> metric_inputs;
     // False if it is only an input of another metric or of an assertion.
     bool is_shown = false;

@@ -19,10 +19,11 @@ class Metrics {
 
     MetricDefinition definition;
     std::vector<Source> sources;
-    // The index of the event that it is printed with, if any of its inputs is an event.
+    // The index of the event beside which the metric is printed, if any of its inputs is an event.
     std::optional<std::size_t> event;
     bool is_shown = true;
-    // Nobody asked for it; it was added because the run has its events.
+    // The user did not ask for the metric. It was added because the run counts the events that it
+    // needs.
     bool is_automatic = false;
   };
 

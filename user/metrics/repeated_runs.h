@@ -41,6 +41,7 @@ class RepeatedRuns {
     Tally tally;
     long double scaled = 0;
     long double squares = 0;
+    // The number of runs that gave no value, because the counter never ran.
     std::size_t unknown = 0;
     long double estimate = 0;
 

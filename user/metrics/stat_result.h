@@ -19,7 +19,7 @@ struct StatResult {
   Report report;
   // Set if the report is a mean.
   std::optional<RunStatistics> statistics;
-  // It is the sum of the intervals before it (--summary).
+  // The report is the sum of all earlier intervals (--summary).
   bool is_summary = false;
   // The CPU times of a launched command that ran once.
   std::optional<Usage> usage;
@@ -31,7 +31,8 @@ struct StatResult {
   // The value for use in a metric. It is empty if the event is incomplete, or if a row that comes
   // from samples may lack more than 1% of its count.
   MetricValue input(const EventResult& event, RowOrTotal row) const;
-  // The standard error of the mean, in percent of the value.
+  // The standard error of the mean, in percent of the value. perf stat -r prints it as "+- 1.23%".
+  // It is 0 for a single run.
   double noise(const EventResult& event, RowOrTotal row) const;
   double seconds() const;
 };

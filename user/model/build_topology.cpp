@@ -24,8 +24,8 @@ void number_sockets(const std::vector<CpuInfo>& cpus, std::vector<CpuLocation>& 
         Socket{cpus[at].package_id.value_or(first_free + rank(unnamed, cpus[at].first_in_package))};
 }
 
-// Linux 6.1 numbers each socket's dies from 0, and 6.12 numbers them across sockets. This gives the
-// first numbering on both.
+// Linux 6.1 numbers each socket's dies from 0, and 6.12 numbers them across sockets. This numbers
+// each socket's dies from 0 on both kernels.
 void number_dies(const std::vector<CpuInfo>& cpus, std::vector<CpuLocation>& locations) {
   std::map<Socket, std::set<int>> of_socket;
   std::set<int> all;

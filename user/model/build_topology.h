@@ -9,7 +9,7 @@
 
 namespace perftally {
 
-// What the kernel reports for one CPU. An id that is negative there is empty here.
+// What the kernel reports for one CPU. An id that the kernel reports as negative is left empty.
 struct CpuInfo {
   Cpu cpu{};
   std::optional<int> package_id;

@@ -49,8 +49,8 @@ struct CgroupSelection {
   bool merges_descendants = false;
 
   bool any() const { return !paths.empty() || !patterns.empty(); }
-  // Whether BPF can count the selected cgroups alone. It cannot match a pattern, so with one it
-  // counts all tasks.
+  // Whether BPF can count the selected cgroups alone. BPF cannot match patterns, so it counts all
+  // tasks if the selection has a pattern.
   bool filters_in_kernel() const { return !paths.empty() && patterns.empty(); }
 };
 

@@ -11,7 +11,7 @@ namespace perftally {
 inline constexpr std::string_view kModifierLetters = "ukhIGHpPSDWebR";
 
 struct EventName {
-  // Without modifiers, and without the terms that only say how it was sampled.
+  // The name without modifiers, and without the terms that only say how the event was sampled.
   std::string base;
   bool is_user_only = false;
   bool is_kernel_only = false;

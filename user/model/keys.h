@@ -1,5 +1,5 @@
-// The keys that rows are grouped by (--by), and the identity of a thread, from which a row's key
-// values are taken.
+// The keys that rows are grouped by (--by), and the types that supply a row's key values: Thread,
+// which identifies a thread, and Comm, which holds its name.
 #pragma once
 
 #include <array>
@@ -12,6 +12,7 @@
 
 namespace perftally {
 
+// Each member says whether the rows are split by that key.
 struct Keys {
   bool thread = false;
   bool process = false;
@@ -22,6 +23,7 @@ struct Keys {
   bool die = false;
   bool socket = false;
   bool node = false;
+  // The memory level of a sampled load.
   bool mem = false;
   bool function = false;
   bool dso = false;
@@ -38,9 +40,13 @@ struct Keys {
   bool need_cpu() const { return cpu || node || show_socket(); }
   // Whether a count's row depends on the sampled address.
   bool need_code() const { return function || dso; }
+  // Returns these keys without `function`, `dso` and `line`.
   Keys without_code() const;
-  // The keys under which a run must keep its stacks, so that it can show them by these keys later.
+  // Returns the keys for the ledger of a run that keeps stacks and will be shown by these keys.
+  // They are without_code(), plus `thread` if no key depends on the task, because stacks are
+  // reconciled with the exact count of a task's row.
   Keys for_stacks() const;
+  // These four say whether that field appears in the label of a row.
   bool show_pid() const { return thread || process; }
   bool show_comm() const { return show_pid() || comm; }
   bool show_die() const { return core || die; }
@@ -75,7 +81,8 @@ struct Thread {
   Pid pid{};
   Tid tid{};
   Comm comm;
-  // The name of the process's row until its leader thread counts something.
+  // The comm of the process's main thread, as far as it is known. It names the process's row until
+  // the main thread itself adds to that row.
   Comm process_comm;
   // Set only when rows are by cgroup.
   CgroupPath cgroup;

@@ -1,5 +1,6 @@
-// The ledger: the table of running totals, with one row for each value of the --by keys. Every
-// engine and the perf.data reader add their counts to it, and a snapshot copies its rows.
+// The ledger: the table of running totals, with one row for each value of the --by keys and one
+// column for each event. A cell is one event's Tally in one row. Every engine and the perf.data
+// reader add their counts to it, and a snapshot copies its rows.
 #pragma once
 
 #include <span>
@@ -17,7 +18,8 @@ class Ledger {
   Ledger(Keys keys, std::size_t events, Topology topology = {})
       : keys_(keys), topology_(std::move(topology)), rows_(events) {}
 
-  // For adding CPUs that came online. Their rows may change, so this clears the row cache.
+  // Lets the caller add CPUs that came online. Their counts may then belong to other rows, so this
+  // clears the row cache.
   Topology& topology() {
     row_cache_ = {};
     return topology_;
@@ -25,8 +27,8 @@ class Ledger {
   // Ensures that there are columns for at least that many events.
   void widen(std::size_t events);
   // Bounds memory in a run without end (`serve`, `top`). Once three quarters of `max_rows` exist,
-  // the new comms of a thread or cgroup share one overflow row, named "[other]". Once all exist,
-  // new rows share one overflow row for each CPU location.
+  // the new comms of a thread or cgroup share one overflow row, named "[other]". Once `max_rows`
+  // rows exist, new rows share one overflow row for each CPU location.
   void limit_rows(std::size_t max_rows) { max_rows_ = max_rows; }
 
   // Adds increments[i] to event i of the thread's row. If all are empty, this only updates the name
@@ -52,10 +54,10 @@ class Ledger {
                    const Weights& weights, const Tally& sampled);
   void add_total_weights(std::size_t event, const Weights& weights);
 
-  // Enables stacks. Until it is called, every stack is counted as lost.
+  // Enables stacks. Until this function is called, every stack is counted as lost.
   void keep_stacks(std::uint32_t max_stacks) { stacks_ = StackTable(max_stacks); }
-  // Adds samples with one stack. `deltas` has an entry for each event that they count for, and
-  // `level` is the memory level of the one with weights. The row's own counts do not change.
+  // Adds samples with one stack. `deltas` has an entry for each event to which the samples add, and
+  // `level` is the memory level for the event that has weights. The row's own counts do not change.
   void add_stack(const Thread& thread, Cpu cpu, MemoryLevel level,
                  std::span<const LocationId> locations, std::span<const StackDelta> deltas);
   // The number of samples whose stack was dropped because the stack table was full.

@@ -42,12 +42,14 @@ struct EventInfo {
   std::string name;
   std::string unit;
   double scale = 1;
-  // Missing privileges restricted it to user mode, which the name does not say.
+  // For lack of privileges, the event counts user mode only, although `name` has no :u.
   bool user_only = false;
-  // Its index in totals and rows. If it was not opened it has none, and the status says why.
+  // The event's index in the totals and in the cells of each row. An event that was not opened has
+  // no column, and `status_if_unopened` says why.
   std::optional<std::size_t> column;
   Status status_if_unopened = Status::kNotSupported;
-  // It counts on some CPUs only, or rows are by memory level. An empty cell then does not mean 0.
+  // The event counts on some CPUs only, or rows are by memory level. An empty cell then does not
+  // mean 0.
   bool is_partial = false;
   bool is_pinned = false;
   // Its value is a gauge (a .snapshot event in sysfs), which is never scaled.
@@ -58,8 +60,8 @@ struct EventInfo {
   bool rows_are_estimates = false;
   // Set for an uncore event: the engine that counts it.
   std::optional<std::string> uncore_engine;
-  // Set if its counts are attributed to the stacks of another event's samples, which makes its
-  // stacks approximate. This is the name of that event.
+  // If this event's counts are attributed to the stacks of another event's samples, the name of
+  // that other event. This event's stacks are then approximate.
   std::optional<std::string> attributed_to;
   EventTraits traits;
 };
@@ -93,7 +95,7 @@ struct RunInfo : RunDescription {
   std::vector<EventInfo> events;
   // Weights are also kept by memory level.
   bool data_sources = false;
-  // Its stacks, if it has any, were unwound by frame pointers.
+  // The run's stacks, if it has any, were unwound by frame pointers.
   bool by_frame_pointers = false;
 };
 
@@ -105,7 +107,7 @@ struct EventResult {
   std::uint64_t unattributed = 0;
   // By how much sampled rows exceeded the total, before they were scaled down to fit it.
   std::uint64_t excess = 0;
-  // Empty unless its samples carried weights.
+  // Empty unless the event's samples carried weights.
   std::optional<EventWeights> weights;
   // Weights were requested, and every sample had a weight of 0.
   bool weights_all_zero = false;
@@ -155,7 +157,7 @@ struct Report : RunDescription {
   // run's, and then the new run's.
   bool is_comparison = false;
 
-  // Whether the event's rows are by task and only estimates. Every format marks those.
+  // Whether the event's rows are by task and only estimates. Every format marks such rows.
   bool has_estimated_rows(const EventResult& event) const {
     return event.info.rows_are_estimates && keys.need_task();
   }
@@ -163,11 +165,12 @@ struct Report : RunDescription {
   std::vector<std::string> inexact_notes(const EventResult& event) const;
   // Null if the row has no value for the event.
   const Tally* cell(std::size_t row, const EventResult& event) const;
-  // The inclusive count. Requires `inclusive`.
+  // The inclusive count, which covers the row's code and everything that it calls. Requires
+  // `inclusive`.
   const Tally& with_callees(std::size_t row, const EventResult& event) const {
     return inclusive->cells(row)[*event.info.column];
   }
-  // Null without a profile.
+  // The profile's modules, functions and locations. Null without a profile.
   const LocationTable* code() const { return profile ? &profile->code : nullptr; }
   // Null if the row has no weights of the event.
   const Weights* weights(std::size_t row, const EventResult& event) const;

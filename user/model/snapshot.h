@@ -35,7 +35,7 @@ struct RowLabel {
   ModuleId module{};
   SourceId source = kNoSource;
   std::uint32_t line = 0;
-  // The row sums those that were beyond Ledger::limit_rows().
+  // This row holds the counts that got no row of their own because of Ledger::limit_rows().
   bool is_overflow = false;
 };
 
@@ -61,7 +61,7 @@ class Rows {
   std::size_t append(const RowLabel& label);
   // Adds empty columns.
   void widen(std::size_t columns);
-  // Removes each row whose entry is false.
+  // Removes each row whose entry in `wanted` is false.
   void keep(const std::vector<bool>& wanted);
   // The sum of each column.
   std::vector<Tally> sums() const;
@@ -95,7 +95,7 @@ struct Snapshot {
   WeightTable weights;
   // The rows come from samples, whose periods may add up to more than the total.
   bool sampled = false;
-  // Null unless the run keeps stacks. Reconciling changes it.
+  // Null unless the run keeps stacks. reconcile() modifies the profile.
   std::shared_ptr<Profile> profile;
 };
 

@@ -34,10 +34,11 @@ struct Tally {
   double full_count() const;
 };
 
-// Sets the estimate of one counter's delta, so that sums keep each counter's own scaling. If the
-// times were pooled, a busy die's count would be scaled by an idle die's multiplexing.
-// A counter that did not run at all in the interval is assumed to be like the others of the sum. On
-// a hybrid CPU totals are scaled CPU by CPU, but a thread's row pools both core types.
+// Returns one counter's delta with `estimate` set to its scaled count, so that a sum of such deltas
+// keeps each counter's own scaling. If the times were pooled, a busy die's count would be scaled by
+// an idle die's multiplexing. A counter that did not run at all in the interval is assumed to be
+// like the others of the sum. On a hybrid CPU totals are scaled CPU by CPU, but a thread's row
+// pools both core types.
 Tally with_own_scaling(Tally delta);
 
 inline Tally operator-(Tally later, const Tally& earlier) {
@@ -59,8 +60,8 @@ struct Losses {
   std::uint64_t throttles = 0;  // times that the kernel stopped a sampling event
   std::uint64_t weights = 0;    // weights that are missing from a row's histogram
   std::uint64_t gaps = 0;       // stretches in which a CPU was not counted
-  // By an event's column and a cause: the number of snapshots in which its total was found to be
-  // incomplete. No entry is 0.
+  // The key is an event's column (EventInfo::column) and a cause. The value is the number of
+  // snapshots in which its total was found to be incomplete. No entry is 0.
   std::map<std::pair<std::size_t, IncompleteCause>, std::uint64_t> incomplete;
 
   void mark_incomplete(std::size_t column, IncompleteCause cause) { ++incomplete[{column, cause}]; }

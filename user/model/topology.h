@@ -1,4 +1,5 @@
-// The socket, die, core and NUMA node of each CPU. The ledger uses them for rows by those keys.
+// The socket, die, core and NUMA node of each CPU. The ledger needs these for --by socket, die,
+// core and node.
 #pragma once
 
 #include <compare>

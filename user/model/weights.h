@@ -67,7 +67,7 @@ struct Weights {
   // `word` is the sample's 64 bits of weight.
   void add(std::uint64_t word, pt_weight_layout layout);
   Weights& operator+=(const Weights& other);
-  // True if it has no samples.
+  // True if no sample has been added.
   bool empty() const;
   // False if all weights are 0, which is what a PMU without weights reports.
   bool any_measured() const;

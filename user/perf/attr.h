@@ -17,7 +17,8 @@ struct OpenMode {
   bool enable_on_exec = false;
   // Whether the events that have a sample rate are opened for sampling.
   bool sample = false;
-  // Clocks do not sample even so, because separate copies of them do.
+  // An exception to `sample`: clocks only count, because the engine opens separate copies of them
+  // for sampling.
   bool skip_clock_sampling = false;
   std::uint64_t sample_type = 0;
   // For PERF_SAMPLE_REGS_USER and PERF_SAMPLE_STACK_USER, which replace a callchain's user half.
@@ -25,7 +26,8 @@ struct OpenMode {
   std::uint32_t stack_bytes = 0;
   // A BPF program that collects stacks will be attached.
   bool bpf_collects_stacks = false;
-  // An event that samples at a frequency gets PERF_SAMPLE_PERIOD even if sample_type lacks it.
+  // Adds PERF_SAMPLE_PERIOD to `sample_type` for the events that sample at a frequency. The samples
+  // of different events may then have different layouts.
   bool layouts_may_differ = false;
   // False if the totals come from another copy of the events.
   bool counts = true;
@@ -41,7 +43,9 @@ struct OpenMode {
   }
 };
 
-// Every event is read as a group, with ids and both times. A leader starts disabled.
+// Builds the attributes of the event on one of its PMUs. `part` is the element of Event::parts that
+// holds the type and config for that PMU. Every event is read as a group, with ids and both times.
+// A leader starts disabled.
 perf_event_attr make_attr(const Event& event, const PmuPart& part, const OpenMode& mode,
                           bool leader);
 // The same, for the first of the event's PMUs.

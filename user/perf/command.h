@@ -40,9 +40,10 @@ std::vector<char*> make_argv(std::vector<std::string>& arguments);
 
 class Command {
  public:
-  // Lets the forked child hand the command to another process. It does not return. It must create a
-  // second child of perftally, send that one's pid (or -errno) as an int on `channel`, and exit.
-  // The second child waits for a byte on `channel`, executes, and sends the errno if that fails.
+  // Lets the forked child hand the command to another process. The function does not return. It
+  // must create a second child of perftally, send the second child's pid (or -errno) as an int on
+  // `channel`, and exit. The second child waits for a byte on `channel`, calls exec, and sends the
+  // errno if the exec fails.
   using Spawn = std::function<void(int channel)>;
 
   // Forks, so the caller must have no other thread yet. The child calls `before_exec` last of all,
@@ -58,8 +59,8 @@ class Command {
   const ProcessHandle& process() const { return *process_; }
   bool running() const { return !channel_ && !reaped_; }
 
-  // Lets the child exec, and returns once it has, or has been stopped. Throws LaunchError if it
-  // could not.
+  // Lets the child exec, and returns once the exec is done or the child has been stopped. Throws
+  // LaunchError if the exec fails.
   void release();
   // Waits for the end. Returns the exit status, or 128 + the signal that ended it.
   int wait();

@@ -12,6 +12,7 @@ namespace perftally {
 
 class CpuWatch {
  public:
+  // Returns how many file descriptors a CpuWatch needs for the plan.
   static std::size_t descriptors(const Plan& plan);
 
   struct Changes {
@@ -28,6 +29,7 @@ class CpuWatch {
   // Where uevents do not arrive, as in some containers, changes are noticed at the next snapshot.
   int fd() const { return uevents_.get(); }
 
+  // Returns the CPUs that have gone offline or come online since the last call.
   Changes look();
   // Makes the next look() report the CPU as newly online.
   void forget(Cpu cpu) { sentinels_.erase(cpu); }

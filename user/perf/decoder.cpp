@@ -59,7 +59,8 @@ void take_registers(Cursor& cursor, std::uint64_t mask, UserState* state) {
     take_words(cursor, static_cast<std::uint64_t>(std::popcount(mask)),
                state != nullptr ? &state->registers : nullptr);
   if ((abi & kVectorRegisters) == 0) return;
-  // How many vectors and how many words in each, then the same of the predicates.
+  // The number of vector registers and the words in each, then the same two numbers for the
+  // predicate registers.
   std::array<std::uint64_t, 4> shape{};
   for (std::uint64_t& number : shape)
     number = std::min<std::uint64_t>(cursor.take<std::uint64_t>(), UINT16_MAX);

@@ -45,7 +45,9 @@ struct RawRecord {
   Bytes body() const { return bytes.subspan(sizeof(perf_event_header)); }
 };
 
-// decode_record() decodes the types for which is_accounted() is true and, with `with_code`, those
+// is_accounted() is true for the record types that counting needs: LOST, COMM, EXIT, THROTTLE,
+// UNTHROTTLE, FORK, READ, SAMPLE, ITRACE_START, LOST_SAMPLES, SWITCH, SWITCH_CPU_WIDE and
+// AUX_OUTPUT_HW_ID. decode_record() decodes these and, if RecordLayout::with_code is set, the types
 // for which is_mapping() is true. Any other type gives an OtherRecord.
 bool is_accounted(std::uint32_t type);
 inline bool is_mapping(std::uint32_t type) {

@@ -28,7 +28,8 @@ class OpenGroup {
     EventId id;
   };
 
-  // Opens the plan's events of these indexes; the first leads. Empty if the thread has exited.
+  // Opens the events with these indexes in the plan, with the first as the leader. The result is
+  // empty if the thread has exited.
   static std::optional<OpenGroup> open(const Plan& plan, std::span<const std::size_t> events,
                                        const OpenMode& mode, Tid tid, Cpu cpu);
   static std::optional<OpenGroup> open(std::span<const EventPart> parts, const OpenMode& mode,

@@ -1,5 +1,5 @@
-// Parses the feature sections (HEADER_*) of a perf.data file that perftally uses into a
-// PerfDataInfo.
+// Parses the feature sections (HEADER_*) of a perf.data file into a PerfDataInfo. Only the sections
+// that perftally uses are parsed.
 #pragma once
 
 #include "base/bytes.h"

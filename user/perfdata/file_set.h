@@ -12,10 +12,10 @@ class FileSet {
   FileSet(Fd fd, const std::string& name);
 
   const std::string& name() const { return name_; }
-  // Returns the name in messages of the file with that index.
+  // Returns the name that messages use for the file with that index.
   const std::string& name_of(std::size_t file) const { return files_[file].name; }
 
-  // Opens the next file. The first has the header. Null after the last.
+  // Opens the next file. The first file has the header. Returns null after the last file.
   FileInput* open_next(const FileInput::ProgressCallback& on_progress);
   std::size_t current() const { return opened_ - 1; }
   // Adds the files data.0, data.1 and so on from the directory of the first file.
@@ -36,6 +36,7 @@ class FileSet {
   std::vector<File> files_;
   std::size_t opened_ = 0;
   std::optional<FileInput> input_;
+  // The total sizes of the files that come before and after the current one.
   std::uint64_t bytes_before_ = 0;
   std::uint64_t bytes_after_ = 0;
 };

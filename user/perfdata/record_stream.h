@@ -52,6 +52,7 @@ class RecordStream {
   // A file's compressed records form one zstd stream, so an inner record can span two of them.
   std::unique_ptr<ZSTD_DCtx_s, std::size_t (*)(ZSTD_DCtx_s*)> decompressor_;
   Bytes compressed_;
+  // The last decompression filled the buffer, so zstd may have more output without more input.
   bool may_hold_more_ = false;
   std::vector<std::byte> buffer_;
   Bytes decompressed_;

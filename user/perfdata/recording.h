@@ -74,6 +74,7 @@ class Recording {
   const OrderedRecords::Consume* consume_ = nullptr;
   OrderedRecords* ordered_ = nullptr;
 
+  // For a file with a hardware trace: its type in PERF_RECORD_AUXTRACE_INFO, and its PMU's type.
   std::optional<std::uint32_t> trace_kind_;
   std::optional<std::uint64_t> trace_pmu_;
   bool stopped_ = false;

@@ -1,9 +1,10 @@
 // Chooses the engine for a plan: the first suitable engine that works on this machine.
 //
-// A sampled task prefers `inherit`. That engine is skipped on a hybrid CPU, where each thread would
-// inherit a group for each CPU, and when two hardware counters for each event or its file
-// descriptors for each thread would not fit. Plain totals of tasks prefer `percpu`, since only that
-// engine counts setuid programs.
+// For sampling a command, processes or threads, `inherit` comes first. It is skipped on a hybrid
+// CPU, where each thread would inherit a group for each CPU. It is also skipped if there are too
+// few hardware counters (it needs two for each event) or too few file descriptors (it needs some
+// for each thread). For plain totals of such a target, `percpu` comes first, since only that engine
+// counts setuid programs.
 #pragma once
 
 #include <memory>
@@ -36,7 +37,8 @@ struct ChosenEngine {
 
 // Opens the engine for all events but the uncore ones.
 ChosenEngine choose_engine(std::optional<EngineKind> forced, EngineSetup setup);
-// Opens the engine for the uncore events. Forcing either BPF engine requires BPF here too.
+// Opens the engine for the uncore events. If `forced` is `inherit` or `percpu`, this engine must
+// use BPF too, and there is no fallback.
 ChosenEngine choose_uncore_engine(std::optional<EngineKind> forced, const EngineSetup& setup);
 
 }  // namespace perftally

@@ -14,8 +14,8 @@ class EventProbe {
   explicit EventProbe(Target target) : target_(std::move(target)) {}
 
   // Call this for a run that will probably open no per-task event. The first per-task event makes
-  // the kernel wait for an RCU grace period, so an event that opens on a CPU is then not tried on a
-  // task.
+  // the kernel wait for an RCU grace period, so after this call the probe skips the test on a task
+  // if the event opens on a CPU.
   void prefer_cpus() { prefers_cpus_ = true; }
 
   // Some events open only in their leader's group. Pass null if the next events lead a group or
@@ -26,8 +26,8 @@ class EventProbe {
   int try_event(const Event& event, const PmuPart& part, const OpenMode& mode = {});
   // Returns the errno of the first of the event's parts that fails, or 0.
   int try_event(const Event& event, const OpenMode& mode = {});
-  // If the kernel refuses the event, tries variants that give the same counts, or only user mode.
-  // The event and its part are left as they were last tried.
+  // If the kernel refuses the event, tries variants that give the same counts, or that count user
+  // mode only. The event and its part are left as they were last tried.
   int probe_with_fallbacks(Event& event, PmuPart& part);
   Error error_for(const Event& event, const PmuPart& part, int code) const;
 

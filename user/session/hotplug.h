@@ -29,7 +29,8 @@ class Hotplug {
                      std::uint64_t elapsed_ns);
 
   // Returns the running total of gaps for a snapshot. Each call adds the CPUs that were missing at
-  // any time since the previous call. If one of those was online, the totals are marked incomplete.
+  // any time since the previous call. If such a CPU was online but could not be counted, the totals
+  // are marked incomplete.
   Losses count_gaps();
   // The target's CPUs that went offline, or that could not be counted when they came online.
   CpuList missing_cpus() const { return {missing_.begin(), missing_.end()}; }

@@ -31,7 +31,7 @@ struct Interval {
 class IntervalStream {
  public:
   // Forgetting idle rows bounds the memory of a long run, but a row that counts again then has a
-  // new RowId. A caller that adds intervals up must keep them.
+  // new RowId. A caller that adds intervals up must use kKeep.
   enum class IdleRows { kForget, kKeep };
 
   // The source must outlive the calls of next(), and nothing else may take its snapshots.
@@ -46,9 +46,9 @@ class IntervalStream {
   const Totals& totals() const { return previous_.totals; }
 
   // The profiles of all intervals share one growing LocationTable, so a location has the same id in
-  // each. This starts a new table; earlier profiles keep theirs. Call it after each interval unless
-  // intervals are kept together: it bounds memory, saves merging, and keeps the locations of
-  // earlier intervals out of a profile.
+  // each. This function starts a new table; earlier profiles keep theirs. Call it after each
+  // interval unless intervals are kept together: it bounds memory, saves merging, and keeps the
+  // locations of earlier intervals out of a profile.
   void reset_locations() { locations_ = {}; }
 
  private:

@@ -15,12 +15,14 @@ struct ValidatedPlan {
   Plan plan;
   // Every requested event, in order, with its column if it is in the plan.
   std::vector<EventInfo> events;
-  // Keep these open until an engine has opened its own events. Closing the last event of a
-  // tracepoint takes tens of milliseconds. And perf must attach to the tracepoint before our BPF
-  // programs do, or it counts for the wrong task.
+  // The tracepoint events that were test-opened. Keep these open until an engine has opened its own
+  // events. Closing the last event of a tracepoint takes tens of milliseconds. Also, the kernel's
+  // perf subsystem must attach to the tracepoint before our BPF programs do, or the event is
+  // counted for the wrong task.
   std::vector<Fd> tracepoints;
 };
 
+// Builds a plan from the request, and validates it against this machine.
 ValidatedPlan validate_plan(const Request& request, const Messages& messages);
 
 }  // namespace perftally

@@ -18,8 +18,8 @@ namespace perftally {
 
 class Session : public SnapshotSource {
  public:
-  // Opens everything that the request needs, or throws. Nothing is counted until start(). With the
-  // third argument the run is for `check`: it samples, has rows by thread, and takes no snapshot
+  // Opens everything that the request needs, or throws. Nothing is counted until start(). If
+  // `capture` is set, the run is for `check`: it samples, has rows by thread, and takes no snapshot
   // before finish().
   Session(const Request& request, const Messages& messages, CheckCapture* capture = nullptr);
 
@@ -27,7 +27,7 @@ class Session : public SnapshotSource {
   // Why the engine in info() was chosen. See ChosenEngine::reasons.
   const std::vector<std::string>& engine_reasons() const { return engine_reasons_; }
 
-  // A launched command must exec after this.
+  // Starts counting. A launched command must exec after this call.
   void start();
   std::uint64_t start_ns() const { return start_ns_; }
 
@@ -43,7 +43,8 @@ class Session : public SnapshotSource {
 
   MapUsage map_use();
 
-  // For a progress line. It takes no snapshot, and may lag.
+  // Returns the number of samples, for a progress line. It takes no snapshot, so the number may
+  // lag.
   std::uint64_t samples_so_far();
 
   // Becomes readable when the collector thread has failed. snapshot() and finish() then throw its

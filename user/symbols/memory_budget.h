@@ -1,9 +1,10 @@
 // Accounts for the symbolizer's memory, so that the sampled processes cannot make it grow without
 // limit. `serve` sets the limit.
 //
-// A full budget costs only symbols, never counts. The processes with the most mappings, further
-// processes and further addresses show [unknown]. Further files show [unlisted] and an offset, and
-// a perf map gives no names.
+// A full budget costs only symbols, never counts. When the budget for mappings is full, the
+// processes with the most mappings lose them, and their frames show [unknown]. So do the frames of
+// a new process or a new address that does not fit. A new file that does not fit shows as
+// [unlisted] with an offset, and a perf map that does not fit gives no names.
 #pragma once
 
 #include <atomic>
@@ -14,7 +15,8 @@
 
 namespace perftally {
 
-// Two threads may use a budget. Their requests can then exceed the limit by the size of one.
+// Two threads may use a budget. Their requests can then exceed the limit by the size of one
+// request.
 class MemoryBudget {
  public:
   explicit MemoryBudget(std::uint64_t limit = UINT64_MAX) : limit_(limit) {}

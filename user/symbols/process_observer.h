@@ -10,7 +10,8 @@ namespace perftally {
 
 class Binary;
 
-// The Symbolizer calls it as soon as a record arrives, before the samples of that time are located.
+// The Symbolizer calls the observer as soon as a record arrives, before the samples of that time
+// are located.
 class ProcessObserver {
  public:
   virtual ~ProcessObserver() = default;

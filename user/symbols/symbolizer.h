@@ -23,11 +23,14 @@ class ProcessTable;
 class RecordedFiles;
 class SymbolSource;
 
-// Calls come from one thread at a time, except for symbolize().
+// Calls come from one thread at a time, except for symbolize(). The functions marked "Live only"
+// are not for recordings. A batch is the addresses that locate() has seen since the last
+// take_batch().
 class Symbolizer {
  public:
   struct Options {
-    // Null in a live run. For a recording, /proc is never read. It must outlive the symbolizer.
+    // Null in a live run. For a recording, /proc is never read. The RecordedMachine must outlive
+    // the symbolizer.
     const RecordedMachine* recorded = nullptr;
     SymbolizeOptions symbolize_options;
   };
@@ -37,7 +40,7 @@ class Symbolizer {
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
 
-  // Live only: reports to `observer` until the next call. It may be null.
+  // Live only: reports to `observer` until the next call. `observer` may be null.
   void set_observer(ProcessObserver* observer);
 
   // Live only: reads the mappings of a process that is already running. Records from just before
@@ -112,6 +115,8 @@ class Symbolizer {
   // The times of the first and the last sample whose stack is being located.
   std::uint64_t first_sample_ns_ = 0;
   std::uint64_t last_sample_ns_ = 0;
+  // Unused tables are freed in several rounds, which start whenever enough new memory has been
+  // requested. This is the sum of the requests when the latest rounds started.
   std::uint64_t requested_before_ = 0;
   std::uint64_t next_reclaim_ns_ = 0;
   int reclaim_rounds_left_ = 0;

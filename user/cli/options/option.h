@@ -39,6 +39,7 @@ struct Option {
   std::function<void(const std::string&)> set;
   ValueType type = ValueType::kText;
   std::vector<std::string> choices;
+  // These two are set by in_order() and once().
   bool is_in_order = false;
   std::optional<std::string> once_hint;
 
@@ -53,8 +54,9 @@ struct Option {
     choices = std::move(words);
     return *this;
   }
-  // Setters normally run in the order of declaration, and that of a flag only once. This makes the
-  // setter run before those, once for each use of the option, in the order of the command line.
+  // Setters normally run in the order in which the options were declared, and a flag's setter runs
+  // only once. This makes the option's setter run before the normal setters, once for each use of
+  // the option, in the order of the command line.
   Option& in_order() {
     is_in_order = true;
     return *this;

@@ -33,14 +33,16 @@ struct View {
   OutputChoices choices;
   // Set by choose_formats(). The format of each output is a value of Format.
   std::vector<OutputSpec> outputs;
-  // What all outputs share. output_options() completes it for one of them.
+  // The settings that all outputs share. output_options() adds the settings of a single output.
   OutputOptions common;
   // Set by --top and --all-rows.
   bool has_rows_option = false;
+  // Set by --no-aggr, which gives each CPU a row.
   bool no_aggr = false;
   bool verbose = false;
   // The keys that each format shows. See OutputOptions.
   std::map<Format, Keys> keys;
+  // The value of --event-name.
   std::optional<std::string> event_name;
 
   // Fills `outputs`. Throws if a file's extension implies a format that is not among the choices.
@@ -70,7 +72,8 @@ struct TargetFlags {
 struct MeasureOptions {
   Request request;
   TargetFlags flags;
-  // The command to launch. It is also the target, unless an option names another.
+  // The command to launch. It is also the target, unless an option such as -p or -a chooses the
+  // target.
   std::vector<std::string> command;
   Schedule schedule;
   View view;
@@ -101,11 +104,12 @@ void add_timeout_option(Parser& parser, Schedule& schedule);
 // --per-thread, --per-core, --per-die, --per-socket and --per-node.
 void add_key_flags(Parser& parser, Keys& keys);
 void add_merge_option(Parser& parser, bool& merge);
+// With `with_code`, --by also offers the keys function and dso.
 void add_key_options(Parser& parser, View& view, Keys& keys, bool& merge, bool with_code);
 // -o, and --format if there are several formats.
 void add_output_options(Parser& parser, OutputChoices& choices);
 void add_verbose_option(Parser& parser, bool& verbose);
-// Only `record` and `report` have the formats of stacks.
+// `with_stacks` adds the output formats that show stacks, which only `record` and `report` have.
 void add_view_options(Parser& parser, View& view, bool with_stacks);
 void add_target_options(Parser& parser, MeasureOptions& options, bool with_cgroups = true);
 // `text` gets the list as it was typed.
@@ -115,7 +119,8 @@ void add_cgroup_options(Parser& parser, Request& request);
 void add_event_option(Parser& parser, std::vector<std::string>& events);
 void add_metrics_option(Parser& parser, std::vector<std::string>& metrics);
 void add_counting_options(Parser& parser, Request& request);
-// -F and -c. `use` goes into the help, as in " for weights".
+// -F and -c. `use` is a phrase for their help that says what the samples are for, such as " for
+// weights".
 void add_rate_options(Parser& parser, std::optional<SampleRate>& rate, std::string_view use = "");
 void add_sampling_options(Parser& parser, Request& request);
 // The target, time, output and counting options of `record` and `stat`.

@@ -38,7 +38,7 @@ class Parser {
   Option& option(std::string_view names, std::string value_name, std::string help,
                  std::function<void(const std::string&)> set);
   Option& flag(std::string_view names, std::string help, std::function<void()> set);
-  // Names options of perf that are an error here. The help does not list them.
+  // Makes these options of perf an error with the given hint. The help does not list them.
   void reject(std::string_view names, const std::string& hint);
   // Accepts any unambiguous prefix of a long option, as perf does.
   void allow_abbreviations() { abbreviations_ = true; }
@@ -72,13 +72,13 @@ class Parser {
   std::unique_ptr<Subcommand> command_;
   std::deque<Option> options_;
   std::string section_;
-  // The hint for each name.
+  // The hint for each option name that was passed to reject().
   std::map<std::string, std::string> rejected_;
   bool abbreviations_ = false;
   bool wants_help_ = false;
   // The options of the command line, with each name and each value as a word of its own.
   std::vector<std::string> words_;
-  // The first value of each.
+  // The options that are on the command line, each with its first value.
   std::map<const Option*, std::string> given_;
 };
 

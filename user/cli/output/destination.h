@@ -57,7 +57,8 @@ class Destination {
   bool is_regular_file() const;
   // Returns false if the file is still temporary, or has been deleted.
   bool is_in_place() const;
-  // Passes the complete reports in such a file to `take`, so that they can be saved elsewhere.
+  // Passes the file's complete reports to `take`, so that they can be saved elsewhere when
+  // is_in_place() is false.
   void read_back(const std::function<void(std::string_view)>& take) const;
 
  private:

@@ -1,5 +1,5 @@
-// Writes each report to every -o of a command. If one output fails, the others continue, and its
-// results go to a rescue file.
+// Writes each report to every -o of a command. If one output fails, the others continue, and the
+// failed output's results go to a rescue file in a temporary directory (see rescue_file.h).
 #pragma once
 
 #include <unistd.h>
@@ -42,7 +42,7 @@ class Destinations {
   bool are_all_files() const;
   // Returns whether some output shares a file or pipe with standard error.
   bool mixes_with_messages() const;
-  // See Destination.
+  // Calls Destination::set_stop_check() for each output.
   void set_stop_check(const std::function<bool()>& stop_requested);
 
   // Adds a report to each output that still works. A failure is printed at once, with the path of

@@ -23,7 +23,8 @@ struct OutputChoices {
   std::vector<std::string> paths = {};
   // The value of --format. It applies to each output whose extension implies no format.
   std::optional<std::size_t> chosen = {};
-  // Other implied formats that this run accepts, such as "jsonl" when JSON has a line per interval.
+  // Maps further formats that an extension may imply to indexes into `formats`. An example is
+  // "jsonl", which is accepted when JSON has a line per interval.
   std::map<std::string, std::size_t> extra_extensions = {};
 };
 

@@ -30,7 +30,7 @@ class Job {
   // Waits for the command to exit, and returns its status.
   int wait();
   // Sends the signal. A command that keeps running gets SIGTERM after 2 s, and SIGKILL after 5 s.
-  // Its descendants then get SIGTERM. Returns the command's status.
+  // Once the command has exited, its descendants get SIGTERM. Returns the command's status.
   int end(int signal);
 
  private:

@@ -18,7 +18,7 @@ class Launcher {
   struct ShellResult {
     // The exit code, or 128 + N after signal N.
     int status = 0;
-    // A signal that perftally received in the meantime, such as that of Ctrl-C, or 0.
+    // A signal that perftally received in the meantime, such as SIGINT from Ctrl-C, or 0.
     int interruption = 0;
   };
 

@@ -16,7 +16,7 @@ class Measurement {
 
   // Starts the run, passes its last snapshot to `print`, and returns the exit status. If `wait` is
   // set, it is called in place of Run::run_schedule(). If a stop signal is already pending, neither
-  // is called. Throws ReportedError if the session or an output has failed.
+  // `print` nor `wait` is called. Throws ReportedError if the session or an output has failed.
   int run_and_print(const std::function<void(Snapshot)>& print,
                     const std::function<Waiter::Wake()>& wait = nullptr);
 

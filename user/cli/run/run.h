@@ -11,7 +11,7 @@ namespace perftally {
 
 class Run {
  public:
-  // Callbacks for the events of a schedule.
+  // Callbacks that run_schedule() calls while it waits.
   struct Hooks {
     std::function<void()> after_delay = [] {};
     // Called after each interval but the last.
@@ -23,8 +23,8 @@ class Run {
     std::function<void()> show_progress = nullptr;
   };
 
-  // Forks the command and opens the session, but starts neither. `command` may be empty unless it
-  // is the request's target.
+  // Forks the command and opens the session, but starts neither. `command` may be empty if the
+  // request has another target, such as CPUs.
   Run(const Launcher& launcher, Request request, const std::vector<std::string>& command,
       const Messages& messages, CheckCapture* capture = nullptr, const Command::Spawn& spawn = {});
   Run(const Run&) = delete;
@@ -66,6 +66,7 @@ class Run {
   Waiter waiter_;
   // Empty after a failure.
   std::optional<Session> session_;
+  // What info() returns once the session has been closed.
   RunInfo closed_info_;
   // The time at which the schedule terminates the command.
   std::optional<std::uint64_t> end_ns_;
@@ -82,8 +83,8 @@ int finish_job(Job& job, const Waiter::Wake& wake);
 // After an error, tells the user that the command is still running, unless it is about to end.
 void announce_uncounted_command(Waiter& waiter, std::optional<std::uint64_t> end_ns);
 
-// Calls `work`. If that throws, prints the error at once and throws ReportedError, so that the
-// message does not wait for ~Run() to wait for the command.
+// Calls `work`. If that throws, prints the error at once and throws ReportedError, because the
+// message would otherwise appear only after ~Run() has waited for the command.
 void print_errors_early(const std::function<void()>& work);
 
 }  // namespace perftally

@@ -27,7 +27,8 @@ class Waiter {
   // Returns whether a stop signal has arrived, even if wait() has not returned it yet.
   bool stop_requested();
 
-  // Returns the stop signal, or else a terminal signal that was left to the command, or else 0.
+  // Returns the stop signal. Without one, returns any signal from the terminal, such as Ctrl-C,
+  // that was left for the command to handle, or else 0.
   int interruption() const { return signal_ != 0 ? signal_ : terminal_signal_; }
 
   // `input` is a file descriptor to poll, or -1. `failures` holds each Session::failure_fd().
@@ -39,6 +40,7 @@ class Waiter {
 
   const Signals& signals_;
   const Job* job_;
+  // Set if the target is existing processes or threads (-p or -t).
   bool attached_;
   int signal_ = 0;
   int terminal_signal_ = 0;

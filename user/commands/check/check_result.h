@@ -31,10 +31,13 @@ struct Comparison {
   std::optional<Tid> tid;
   Comm comm;
   std::optional<CpuLocation> die;
+  // The counts from the BPF maps, from read() on the kernel's counters, and from the decoded
+  // samples.
   std::uint64_t bpf = 0;
   std::optional<std::uint64_t> read;
   std::optional<std::uint64_t> decoded;
-  // These are set only for an event that samples.
+  // The number of samples that BPF took, and the number in the perf ring buffer. Both are set only
+  // for an event that samples.
   std::optional<std::uint64_t> bpf_samples;
   std::optional<std::uint64_t> ring_samples;
 };

@@ -62,7 +62,7 @@ void compare_with_reference(const CommandResult& reference,
   }
 }
 
-// Bonferroni's correction, which is valid however the quantities and the looks are correlated.
+// Bonferroni's correction, which is valid however the measures and the looks are correlated.
 double confidence_per_interval(const Threshold& threshold, const Benchmark& benchmark,
                                bool has_baseline) {
   std::size_t gated = 0;

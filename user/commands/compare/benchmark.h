@@ -13,15 +13,15 @@ inline constexpr std::string_view kWallTime = "wall-time";
 inline constexpr std::string_view kPeakMemory = "peak-memory";
 inline constexpr std::size_t kMaxRuns = 100'000;
 
-// The values of one quantity, such as wall time or an event, in all runs of one command. The JSON
-// and the table call a quantity a "measure".
+// The values of one measure, such as wall time or an event, in all runs of one command.
 struct RunValues {
   std::string name;
   std::string unit;
   // The event counted only user mode.
   bool user_only = false;
   bool supported = true;
-  // One value for each run, scaled for multiplexing. Empty where the run did not count it.
+  // One value for each run, scaled for multiplexing. A value is empty if that run did not count the
+  // measure.
   std::vector<std::optional<double>> values;
   // The smallest ratio of running time to enabled time in any run.
   double running_share = 1;
@@ -38,7 +38,7 @@ struct BenchmarkCommand {
   std::string command;
   // The shell that ran the command, if any. The counts include its work.
   std::string shell;
-  // Each quantity has one entry for each run.
+  // Each measure has one entry for each run.
   std::vector<RunValues> quantities;
   // The number of runs that exited with an error and were kept because of --ignore-failure.
   std::size_t failures = 0;
@@ -66,8 +66,8 @@ struct Baseline {
 };
 
 // The order of the commands in each round. With N commands, each block of N rounds puts every
-// command once in every position. Each block is shuffled again, so that no command always runs
-// after the same other one.
+// command once in every position. Each block is shuffled again, so that no command always has the
+// same predecessor.
 class RunOrder {
  public:
   RunOrder(std::size_t commands, std::uint64_t seed);
@@ -79,10 +79,10 @@ class RunOrder {
   std::mt19937_64 random_;
 };
 
-// The gate that --fail-above sets: the chosen quantities must not rise by more than `percent`.
+// The gate that --fail-above sets: the chosen measures must not rise by more than `percent`.
 struct Threshold {
   double percent = 0;
-  // The names or labels of those quantities, in any letter case.
+  // The names or labels of those measures, in any letter case.
   std::vector<std::string> quantities;
   // How many times the gate may be evaluated while runs are added. See stopping_rule.h.
   std::size_t looks = 1;
@@ -93,18 +93,18 @@ struct Threshold {
 // Parses "5%" or "5". Throws for a bare fraction such as "0.05", which is ambiguous.
 double parse_percentage(std::string_view option, std::string_view text);
 
-// Ordered from best to worst. A quantity passes or fails only if its whole confidence interval lies
+// Ordered from best to worst. A measure passes or fails only if its whole confidence interval lies
 // on one side of the threshold.
 enum class ThresholdResult { kPassed, kUnknown, kFailed };
 
 struct QuantityResult {
   const RunValues* quantity = nullptr;
-  // Empty if no run counted the quantity.
+  // Empty if no run counted the measure.
   std::optional<SampleSummary> summary;
   std::optional<RelativeChange> change;
   // Why `change` is empty although the command has a reference.
   std::string incomparable_reason;
-  // Set if the threshold applies to this quantity.
+  // Set if the threshold applies to this measure.
   std::optional<ThresholdResult> gate;
 };
 
@@ -125,12 +125,12 @@ struct BenchmarkResult {
   // The threshold and the worst result against it. Both are set, or neither.
   std::optional<double> fail_above;
   std::optional<ThresholdResult> gate;
-  // The confidence level of each gated interval. It is raised so that all of them together, over
-  // all looks, reach kConfidence.
+  // The confidence level of each gated interval. It is higher than kConfidence, so that the chance
+  // that all the intervals hold, in every evaluation of the gate, is at least kConfidence.
   double gate_confidence = kConfidence;
 };
 
-// Returns why `quantity` cannot be compared with its match in `reference`, or "" if it can. This
+// Returns why `measure` cannot be compared with its match in `reference`, or "" if it can. This
 // works before the command has run.
 std::string why_incomparable(const BenchmarkCommand& measured, const RunValues& quantity,
                              const BenchmarkCommand* reference);

@@ -26,12 +26,12 @@ struct CompareOptions {
 
   std::optional<std::string> baseline;
   std::optional<double> fail_above;
-  // The quantities that --gate names, to which `fail_above` applies.
+  // The measures that --gate names, to which `fail_above` applies.
   std::vector<std::string> gated;
   bool allow_undecided = false;
 
   OutputChoices output_choices{{"table", "json", "markdown"}};
-  // Their formats are indexes into the names above.
+  // Each output's format is an index into `output_choices.formats`.
   std::vector<OutputSpec> outputs;
   bool verbose = false;
 };

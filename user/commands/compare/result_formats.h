@@ -16,7 +16,7 @@ Benchmark read_benchmark_json(std::string_view text, const std::string& name);
 // "higher", "lower" or "within noise".
 std::string_view direction_of(const RelativeChange& change);
 
-// Returns a sentence for each quantity that has the given result.
+// Returns a sentence for each measure that has the given result.
 std::vector<std::string> describe_threshold_results(const BenchmarkResult& result,
                                                     ThresholdResult gate);
 

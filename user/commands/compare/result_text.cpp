@@ -54,7 +54,7 @@ struct ShownUnit {
   }
 };
 
-// A quantity has the same unit for all commands, chosen to suit its smallest mean.
+// A measure has the same unit for all commands, chosen to suit its smallest mean.
 ShownUnit shown_unit(const BenchmarkResult& result, const RunValues& quantity) {
   std::optional<double> min_mean;
   for (const CommandResult& command : result.all)

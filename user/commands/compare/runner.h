@@ -13,7 +13,8 @@
 
 namespace perftally {
 
-// Indexes into the quantities of a command that this process runs. A baseline's may differ.
+// Indexes into the measures of a command that this process runs. A command from a baseline may
+// have its measures in another order.
 inline constexpr std::size_t kWallTimeIndex = 0;
 inline constexpr std::size_t kPeakMemoryIndex = 1;
 inline constexpr std::size_t kFirstEventIndex = 2;
@@ -36,11 +37,11 @@ class CompareRunner {
   CompareRunner(const CompareRunner&) = delete;
   CompareRunner& operator=(const CompareRunner&) = delete;
 
-  // The quantities that each run measures, without values.
+  // The measures that each run yields, with their names but no values.
   const std::vector<RunValues>& quantities() const { return quantities_; }
 
   // Prepares and runs the command at `index`, and appends its values to `measured`, whose
-  // quantities started as a copy of quantities(). Returns 0, or the signal that interrupted the
+  // measures started as a copy of measures(). Returns 0, or the signal that interrupted the
   // run, in which case nothing is appended.
   [[nodiscard]] int run(std::size_t index, BenchmarkCommand& measured);
 
@@ -63,7 +64,7 @@ class CompareRunner {
   Fd dev_null_;
   Request request_;
   std::vector<RunValues> quantities_;
-  // For each quantity that is an event, that event's index in a run's report.
+  // For each measure that is an event, that event's index in a run's report.
   std::vector<std::size_t> events_;
 };
 

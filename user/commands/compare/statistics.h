@@ -1,4 +1,4 @@
-// The statistics of `compare`: a summary of one quantity's runs, and a confidence interval for the
+// The statistics of `compare`: a summary of one measure's runs, and a confidence interval for the
 // ratio of two means.
 #pragma once
 
@@ -26,8 +26,8 @@ struct SampleSummary {
 // `values` must not be empty.
 SampleSummary summarize_sample(std::span<const double> values);
 
-// The change from the mean before to the mean after, in percent of the mean before. That mean may
-// be 0, so a field may be infinite. No field is NaN or below -100.
+// The change from the mean before to the mean after, in percent of the mean before. The mean before
+// may be 0, so a field may be infinite. No field is NaN or below -100.
 struct RelativeChange {
   double percent = 0;
   // The confidence interval.
@@ -36,6 +36,7 @@ struct RelativeChange {
   // For independent values, the share of the variance that comes from the values before.
   double share_of_before = 0;
 
+  // Returns whether the confidence interval contains 0, so that the change may be mere chance.
   bool is_noise() const { return low <= 0 && high >= 0; }
 };
 

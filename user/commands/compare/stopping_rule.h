@@ -10,17 +10,17 @@
 namespace perftally {
 
 // The gate is evaluated only after these numbers of runs. Sequential testing calls each evaluation
-// a "look". The looks share the allowed error rate equally, so stopping at the first that decides
-// the gate cannot raise that rate.
+// a "look". The looks share the allowed error rate equally, so stopping at the first look that
+// decides the gate cannot raise that rate.
 inline constexpr std::array<std::size_t, 6> kRunsAtLooks{10, 20, 40, 80, 160, 320};
 // When runs have been added for this long, an undecided gate gets no further round.
 inline constexpr std::uint64_t kMaxAddedNs = 600 * kNsPerSecond;
 
 struct UndecidedCounts {
-  // The quantities whose confidence interval contains the threshold.
+  // The measures whose confidence interval contains the threshold.
   std::size_t all = 0;
-  // Those of them whose width comes nearly all from the baseline, so that more runs would hardly
-  // narrow it.
+  // How many of those intervals owe nearly all their width to the baseline's variance, so that more
+  // runs would hardly narrow them.
   std::size_t limited_by_baseline = 0;
 };
 

@@ -26,7 +26,7 @@ struct Machine {
 struct Fix {
   // Shell commands, of which any one is enough. It is empty if no command can fix the problem.
   std::vector<std::string> commands;
-  // What else the user should know or do. It is never empty if there is no command.
+  // What else the user should know or do. It is always set if `commands` is empty.
   std::string advice;
 
   bool operator==(const Fix&) const = default;

@@ -17,7 +17,7 @@ namespace perftally {
 class FixFinder {
  public:
   // `missing_capabilities` covers all failed checks. `setcap` replaces a file's whole set of
-  // capabilities, so every fix that uses it must name them all.
+  // capabilities, so every fix that uses it must name all the missing capabilities.
   FixFinder(Privileges privileges, const Capabilities& missing_capabilities);
 
   Fix for_perf(PerfAccess access) const;

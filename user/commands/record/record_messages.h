@@ -22,7 +22,8 @@ std::string describe_progress(std::uint64_t elapsed_ns, std::uint64_t samples, b
 
 void warn_of_few_samples(const SampleCounts& counts, const Schedule& schedule);
 
-// Prints a line for each file with a command that opens it, if standard error is a terminal.
+// If standard error is a terminal, prints a line for each written file, and suggests a command that
+// opens the file.
 void print_written_files(const View& view, const SampleCounts& counts);
 
 }  // namespace perftally

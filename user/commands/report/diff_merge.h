@@ -7,12 +7,14 @@ namespace perftally {
 
 // Both runs must have a profile and the same keys, which exclude function and dso. The result has
 // `is_comparison` set, and no weights. It holds the events that both runs counted, in the old run's
-// order: column 2N is from the old run, and 2N + 1 from the new one. Throws if the runs share no
-// event.
+// order: the Nth such event has the old run's counts in column 2N of each row, and the new run's in
+// column 2N + 1. Throws if the runs share no event.
 //
-// Events are matched by name, or else without their modifiers and sampling terms, and those that
-// count the same modes first. A kernel-only event matches only another such event. Different units
-// are an error. An address without a symbol matches only the same offset.
+// Events are matched in three passes. The first compares whole names. The second ignores modifiers
+// and sampling terms, but requires that both events or neither count only user mode. The third
+// drops that requirement. A kernel-only event matches only another kernel-only event. It is an
+// error if matched events have different units. An address without a symbol matches only the same
+// offset.
 //
 // Rows are matched by their keys, functions by their name and their binary's name, and stacks by
 // their functions. If each run has a binary that the other lacks, and their build ids or functions

@@ -5,7 +5,8 @@
 
 namespace perftally {
 
-// An option on the command line overrides the same one in the file, and those that exclude it.
+// An option on the command line overrides the same option in the file, and also any option in the
+// file that conflicts with it.
 void add_config_option(Parser& parser);
 
 }  // namespace perftally

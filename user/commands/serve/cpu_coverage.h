@@ -13,7 +13,7 @@ namespace perftally {
 struct CpuCoverage {
   CpuList covered;
   CpuList isolated;
-  // -C does not name them.
+  // The CPUs that -C leaves out.
   CpuList not_selected;
   // This includes CPUs that are back online but whose counters could not be opened.
   CpuList offline;

@@ -14,6 +14,7 @@ namespace perftally {
 
 struct ProfileLimits {
   std::size_t max_concurrent = 2;
+  // The longest profile that a client may ask for.
   std::uint64_t seconds = 300;
 };
 

@@ -53,10 +53,10 @@ Error with_service_hint(const Error& error) {
                            *paranoid));
 }
 
-// Each series keeps its ledger row, so a flood of new names cannot displace it. The other rows are
-// for names that appear between two readings.
-// With the defaults, all limits on counting add up to about 300 MB, and each running profile can
-// add about 1 GB (calculated for every table full of the longest names).
+// Each series keeps its ledger row, so a flood of new names cannot displace the row. The other rows
+// are for names that appear between two readings. With the defaults, all limits on counting add up
+// to about 300 MB, and each running profile can add about 1 GB (calculated for every table full of
+// the longest names).
 std::size_t max_rows_for(const SeriesTable::Limits& limits) {
   return 4 * limits.max_series + 8192;
 }
@@ -209,7 +209,8 @@ class Service {
   WarningLog log_;
   Listener listener_;
   AccessPolicy access_;
-  // The profiler's and the exporter's threads respond through the server, so it must outlive them.
+  // The profiler's and the exporter's threads respond through the server, so the server must
+  // outlive both.
   HttpServer http_;
   Profiler profiler_;
   Exporter exporter_;

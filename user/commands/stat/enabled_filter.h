@@ -14,6 +14,7 @@ class EnabledFilter {
 
   // A change applies to the intervals that are added after it.
   void set_all(bool enabled);
+  // Enables or disables one event. `column` is the index of that event's count in each row.
   void set(std::size_t column, bool enabled) { overrides_[column] = enabled; }
 
   // The interval must hold no weights and no stacks.

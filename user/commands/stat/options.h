@@ -12,18 +12,22 @@ struct StatOptions {
   MeasureOptions measure;
   // Set if any output uses one of perf's formats.
   std::optional<PerfLayout> layout;
-  // The outputs that have this format are written with `layout` instead.
+  // The format that `layout` replaces. If `layout` is set, outputs of this format are written as
+  // perf would write them, and all other outputs in perftally's own formats.
   Format layout_format = Format::kTable;
   MetricList metrics;
   MetricsShown metrics_shown = MetricsShown::kNone;
   // The value of -r. 0 repeats forever, and prints each run separately.
   std::uint64_t runs = 1;
+  // Set by -D: counting begins after a delay, or when --control enables it.
   bool starts_disabled = false;
+  // The value of --control.
   std::optional<std::string> control;
   // The shell commands of --pre and --post, in the order given.
   std::vector<std::string> pre_commands;
   std::vector<std::string> post_commands;
   bool syncs = false;
+  // Cleared by --no-scale, which leaves multiplexed counts uncorrected.
   bool scales = true;
   bool summary = false;
   bool appends = false;
@@ -52,11 +56,14 @@ class StatArguments {
 
   StatOptions options_;
   PerfLayout layout_;
+  // The value of -x.
   std::optional<std::string> separator_;
   bool json_ = false;
   std::optional<bool> groups_digits_;
   int log_fd_ = 0;
+  // How many times -d was given. Each level adds more events.
   std::size_t detail_ = 0;
+  // Set by --null.
   bool null_ = false;
   std::vector<std::string> metrics_;
   std::vector<std::string> assertions_;

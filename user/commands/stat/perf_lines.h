@@ -46,6 +46,8 @@ struct PerfCount {
   bool is_incomplete = false;
   // The value is estimated from samples.
   bool is_estimate = false;
+  // With -r, the variation between runs: the standard error of the mean, in percent of the mean.
+  // perf's source calls this "noise".
   double noise = 0;
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;

@@ -24,8 +24,11 @@ struct PerfLayout {
   bool groups_digits = true;
   // Set with -r: each line has a field for the variation between runs.
   bool with_noise = false;
+  // Set by --table, which lists the elapsed time of each run.
   bool lists_runs = false;
+  // With -x, the lines of --summary start with the word "summary". --no-csv-summary clears this.
   bool marks_summary = true;
+  // Set by --interval-clear.
   bool clears_screen = false;
   // Set if -G names as many cgroups as -e names events. As in perf, each event is then shown only
   // for its own cgroup, unless other options have added events.

@@ -26,6 +26,7 @@ class StatRun {
   void end_delay();
   void handle_control_command();
   void set_enabled(bool on, const std::string& event);
+  // Clears the counts of user_time and system_time where the kernel cannot give them for `delta`.
   void drop_unknown_times(Snapshot& delta, bool is_interval) const;
   Report report_of(Snapshot delta, bool is_interval) const;
   void print_interval();

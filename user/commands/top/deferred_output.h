@@ -12,7 +12,7 @@
 
 namespace perftally {
 
-// Each text is kept once. Any thread may warn.
+// Keeps each distinct warning once. Any thread may add a warning.
 class DeferredWarnings {
  public:
   DeferredWarnings() = default;

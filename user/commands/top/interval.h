@@ -1,5 +1,5 @@
-// One interval of `top`. It is always counted by thread, and fold() sums it into the rows of the
-// current view, so most changes of view need no new session.
+// One interval of `top`. It is always counted by thread, and sum_for_view() sums it into the rows
+// of the current view, so most changes of view need no new session.
 #pragma once
 
 #include <map>
@@ -16,25 +16,27 @@ struct TopInterval {
   bool sampled = false;
   // The names of the processes whose leader has no row.
   std::map<Pid, Comm> process_names;
-  // A thread that finds the map full counts as a loss only once, but stays unattributed for the
-  // rest of its life. So the screen shows the losses of the whole run.
+  // A thread that does not fit in the BPF map counts as a loss only once, but stays unattributed
+  // for the rest of its life. So the screen shows the losses of the whole run.
   Losses losses_so_far;
 
   bool can_show(const Keys& view) const;
 };
 
-// Rows by task cannot hold uncore counts, so a separate session counts those by CPU. These two
-// functions append its events to those of the tasks.
+// Rows by task cannot hold uncore counts, so a separate session counts uncore events by CPU. These
+// two functions append the uncore session's events to the events of the tasks' session.
 RunInfo join_runs(RunInfo tasks, const RunInfo& uncore);
 Snapshot join_snapshots(Snapshot tasks, const Snapshot& uncore);
 
 // Returns the processes that have rows, but none for their leader thread.
 std::vector<Pid> leaderless_processes(const Rows& rows);
 
-// For each event, rows + unattributed = total, and total + idle = what the kernel counted.
+// The counts of one interval, summed by the keys of one view. For each event, rows + unattributed =
+// total, and total + idle = what the kernel counted.
 struct FoldedView {
   StatResult sheet;
-  // What the kernel's idle tasks counted, for each column.
+  // What the kernel's idle tasks counted, with one entry for each event, in the same order as a row
+  // of the report.
   std::vector<Tally> idle;
 };
 

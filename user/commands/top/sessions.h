@@ -12,7 +12,7 @@ class TopSessions {
   // Opens the sessions that the view needs, or throws.
   TopSessions(const Request& request, const Keys& view, Messages messages);
 
-  // Its events stay the same for the whole run.
+  // Describes the run. The list of events stays the same when a session is replaced.
   const RunInfo& info() const { return info_; }
 
   void start();

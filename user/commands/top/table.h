@@ -1,5 +1,5 @@
-// The table of one view of `top`: its filtered and sorted rows, and the summary lines that make
-// them add up to the total.
+// The table of one view of `top`: its filtered and sorted rows, and the summary lines for all other
+// counts, so that the table adds up to the total.
 #pragma once
 
 #include "commands/top/interval.h"
@@ -33,7 +33,8 @@ class TopTable {
   std::optional<TopEntry> idle() const;
   TopEntry total() const;
 
-  // The column that the bars show: the sort column, or the first one if the sort is by a metric.
+  // The column that the bars show: the sort column, or the first value column if the sort is by a
+  // metric.
   std::optional<std::size_t> share_column() const { return share_column_; }
   // Whether the column's event was multiplexed.
   bool is_scaled(std::size_t column) const;

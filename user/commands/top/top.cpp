@@ -169,7 +169,8 @@ class LiveView {
     } catch (const Error& error) {
       notice_ = error.with_hint();
       warnings_.messages(false).warn(notice_);
-      // Tab skips the view that failed, or it could never get past it.
+      // Tab skips the view that failed, because the user could otherwise never reach the views
+      // after it.
       if (keys.back() == TopKey::kTab && view_.keys.cgroup) return press({TopKey::kTab});
       view_.keys = before;
     }

@@ -10,6 +10,8 @@
 
 namespace perftally {
 
+// One of the views. `key` is the keyboard key that selects it, and `keys` split its rows, as in
+// --by.
 struct TopTab {
   char key;
   std::string_view title;

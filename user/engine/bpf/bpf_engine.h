@@ -79,7 +79,7 @@ class BpfEngine : public Engine {
   MapReader reader_;
   std::map<std::size_t, EventSet> stopped_with_;
   std::uint64_t failed_reads_ = 0;
-  // Holds only the marks of incomplete totals.
+  // Records only which totals are incomplete, and why.
   Losses marks_;
 };
 

@@ -92,8 +92,8 @@ void MapReader::take_closed_rows() {
              [&](const pt_closed_row& row, Banks banks) { take_closed(row, banks); });
 }
 
-// Call it after each drain of the ring buffer, which consumes the wake-ups meant for this. A task
-// that was moved while it ran counts for its old cgroup until its CPU is flushed.
+// Call it after each drain of the ring buffer, which consumes the wake-ups that announce cgroup
+// changes. A task that was moved while it ran counts for its old cgroup until its CPU is flushed.
 void MapReader::follow_cgroups() {
   if (program_.take_remote_moves())
     for (const Cpu cpu : plan_.target.cpus) program_.run_request(cpu, PT_FLUSH);

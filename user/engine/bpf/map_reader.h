@@ -57,7 +57,8 @@ class MapReader {
   std::uint64_t reads_ = 0;
   bool is_reading_ = false;
   std::map<Key, Taken> taken_;
-  // Rows that closed during a read(). Their active bank belongs to the next read().
+  // Rows that BPF closed (see rows.bpf.h) during a read(). Their active bank belongs to the next
+  // read().
   std::vector<std::pair<pt_closed_row, std::vector<pt_banks>>> held_back_;
   // The part of each CPU's banks that is already in `totals_`, by CPU and then by event.
   std::vector<pt_banks> totals_taken_;

@@ -18,9 +18,9 @@ inline bool has_event(EventSet set, std::size_t event) {
 EventSet events_of(const PlannedGroup& group);
 
 // Returns the events that BPF can read from a thread's inherited copy. It can read only the `count`
-// field, which is stale for clocks and hardware events, so those come from per-CPU counters. So do
-// the members of a group that is likely to be throttled or is opened per CPU, and all events of a
-// task that has lost its inherited ones.
+// field, which is stale for clocks and hardware events, so those come from per-CPU counters.
+// Per-CPU counters also serve the members of a group that is likely to be throttled or is opened
+// per CPU, and all events of a task that has lost its inherited ones.
 EventSet readable_in_place(const Plan& plan);
 
 // Returns the context-switch events that pt_switch counts itself. For a task target, that avoids a

@@ -9,8 +9,8 @@ namespace perftally {
 // The engines fill it in at their last read().
 struct CheckCapture {
   KernelCounts kernel_counts;
-  // The records of the ring buffers, as a perf.data file whose first events are the run's columns.
-  // It is empty if the run has only uncore events.
+  // The records of the ring buffers, as a perf.data file that begins with the run's own events, in
+  // the order of Plan::events. It is empty if the run has only uncore events.
   std::optional<TempFile> records;
 };
 

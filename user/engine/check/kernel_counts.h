@@ -27,8 +27,10 @@ struct EventReading {
   // Its running totals are in PERF_SAMPLE_READ, in its own samples or its leader's.
   bool has_sample_read = false;
   bool multiplexed = false;
+  // The count that read() reports.
   std::uint64_t read = 0;
-  // For whole CPUs, `read` covers a little more time than BPF counted, and this a little less.
+  // A lower bound for whole CPUs: it covers a little less time than BPF counted, whereas `read`
+  // covers a little more.
   std::uint64_t least = 0;
   // What read() gives for the counters whose values the samples carry.
   std::uint64_t read_of_samplers = 0;
@@ -47,6 +49,7 @@ struct CounterReading {
 
 // An uncore event on one die: BPF's sum, and read() just before and after BPF took it.
 struct DieReading {
+  // The event's index among all events of the run. See Plan::columns().
   std::size_t column = 0;
   CpuLocation cpu_location;
   std::uint64_t bpf = 0;
@@ -60,7 +63,7 @@ struct KernelCounts {
   bool attached = false;
   // The kernel frees an exiting thread's events, then its memory, and only then runs pt_exit.
   bool exit_tracepoint_is_late = false;
-  // The events are in the order of the report's columns.
+  // The index is the event's column. See Plan::columns().
   std::vector<EventReading> events;
   std::vector<CounterReading> counters;
   std::vector<DieReading> dies;

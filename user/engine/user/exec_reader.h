@@ -1,6 +1,6 @@
-// Reads the side-band records of a target that the `user` engine only counts. They are the only
-// sign that a setuid program has lost its events (see SetuidWatch). They cost about 2 us for each
-// CPU at each thread's start.
+// Reads the target's side-band records when the `user` engine counts without sampling. The records
+// are the only sign that a setuid program has lost its events (see SetuidWatch). They cost about 2
+// us for each CPU at each thread's start.
 #pragma once
 
 #include "base/messages.h"
@@ -13,8 +13,8 @@ namespace perftally {
 class ExecReader {
  public:
   // `descriptors` is how many file descriptors the engine needs with side-band events. The counts
-  // need no ring buffer, so if those or the memory for one are missing, this warns and returns
-  // null.
+  // need no ring buffer, so if there are too few descriptors, or too little memory for the ring
+  // buffers, this warns and returns null.
   static std::unique_ptr<ExecReader> open(const Plan& plan, std::size_t descriptors,
                                           const Messages& messages);
   ExecReader(const Plan& plan, Messages messages);

@@ -1,11 +1,10 @@
 // Detects that the kernel has removed a task's inherited events, so that the user engine can mark
 // its totals as incomplete.
 //
-// The kernel does so at an exec that leaves the process not dumpable: that of a setuid or setgid
-// program, of one with file capabilities, or of one that cannot be read. The side-band events then
-// write an exit record between the exec's comm record and the mmap record of the new program. An
-// exec that fails before it has mapped its program, as under a very low `ulimit -v`, looks the
-// same.
+// The kernel does so at an exec that leaves the process not dumpable: the exec of a program that is
+// setuid or setgid, has file capabilities, or cannot be read. The side-band events then write an
+// exit record between the exec's comm record and the mmap record of the new program. An exec that
+// fails before it has mapped its program, as under a very low `ulimit -v`, looks the same.
 #pragma once
 
 #include <unordered_set>
@@ -26,7 +25,8 @@ class SetuidWatch {
     if (std::holds_alternative<ExitRecord>(record.body)) found_ |= in_exec_.erase(record.tid) > 0;
   }
 
-  // It stays true, because nothing reports when the last descendant of such a task has exited.
+  // Whether a task has lost its events. It stays true, because nothing reports when the last
+  // descendant of that task has exited.
   bool found() const { return found_; }
 
  private:

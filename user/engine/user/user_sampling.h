@@ -14,8 +14,8 @@ Plan with_rates(Plan plan);
 // planned, and warns if rows will be estimates.
 void configure_sampling(Plan& plan, OpenMode& mode, const Messages& messages);
 
-// Whether a task's row is an estimate. With -a or -C, a sample's thread gets all that the CPU
-// counted since the previous sample. Before Linux 6.12, the periods of a software event that is
+// Whether a task's row is an estimate. With -a or -C, a sample's thread gets everything that the
+// CPU counted since the previous sample. Before Linux 6.12, the periods of a software event that is
 // sampled at a frequency are inexact. `mode` comes from configure_sampling().
 bool estimates_rows(const Plan& plan, const OpenMode& mode, std::size_t index);
 

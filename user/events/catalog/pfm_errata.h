@@ -1,9 +1,9 @@
 // Corrects libpfm4 4.13 where its names or codes differ from the vendors' lists, which perf
 // follows. The differences are in data/spellings.csv and data/errata.csv.
 //
-// A test compares every name that both know with perf 6.12's tables, for each Intel generation. Two
-// things that perf's tables lack are kept: the ninth bit of some QPI and PCU events, and a cache
-// slice's default filter.
+// A test compares every name that both libpfm4 and perf know with perf 6.12's tables, for each
+// Intel generation. Two things that perf's tables lack are kept: the ninth bit of some QPI and PCU
+// events, and a cache slice's default filter.
 #pragma once
 
 #include <string>

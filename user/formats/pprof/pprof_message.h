@@ -26,6 +26,7 @@ struct Sample {
   std::vector<std::uint64_t> locations;
   std::vector<std::uint64_t> values;
   std::vector<Label> labels;
+  // Our extension field, still encoded. See "Cells" in pprof_extension.h.
   std::string_view cells;
 };
 
@@ -77,9 +78,11 @@ struct Message {
   std::uint64_t default_sample_type = 0;
   // 0 without our extension.
   std::uint64_t version = 0;
+  // Our extension field, still encoded. See "Run" in pprof_extension.h.
   std::string_view run;
 
   bool has_extension() const { return version >= 1 && version <= kVersion; }
+  // Returns the string with that index in the string table.
   std::string_view peek(std::uint64_t index) const;
   // Like peek(), for a string that will be copied. Its size counts toward kMaxNameBytes.
   std::string_view take(std::uint64_t index);

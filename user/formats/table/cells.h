@@ -7,13 +7,14 @@ namespace perftally {
 
 // The printable name, with :u if the event was restricted to user mode.
 std::string event_label(const EventResult& event);
-// CSV keeps names as they were typed, so an extra column marks the events that would get that :u.
+// Returns whether CSV needs the column `user_only`. CSV keeps names as they were typed, so that
+// column marks the events to which event_label() adds :u.
 bool has_user_only_column(const Report& report);
 // The unit that values are shown in: ms for a clock.
 std::string display_unit(const EventResult& event);
 // The name, and the unit in brackets.
 std::string event_title(const EventResult& event);
-// The scaled value in that unit, with grouped digits.
+// The scaled value in display_unit(), with grouped digits.
 std::string format_amount(const EventResult& event, const Tally& cell);
 // The cell's share of the event's total, such as "12.5%". Empty if the total is 0.
 std::string format_share(const EventResult& event, const Tally& cell);
@@ -22,7 +23,7 @@ std::string format_status(Status status);
 // A number of rows with the noun for these keys, such as "3 threads".
 std::string row_noun(const Keys& keys, std::size_t count);
 
-// How many of that many rows a table shows under --top.
+// Returns how many of a table's `rows` are shown under --top.
 std::size_t rows_to_show(std::size_t rows, std::optional<std::size_t> top_rows);
 
 inline double percent_of(std::uint64_t part, std::uint64_t whole) {
@@ -35,7 +36,8 @@ struct KeyCell {
   std::string value;
 };
 
-// The function comes last. Without `code`, the cells for function and DSO are empty.
+// The function comes last. If the location table `code` is null, the cells for function and DSO are
+// empty.
 std::vector<KeyCell> key_cells(const Keys& keys, const RowLabel& label,
                                const LocationTable* code = nullptr);
 

@@ -12,7 +12,7 @@ namespace perftally {
 enum class Align { kLeft, kRight };
 
 struct GridLine {
-  // If set, it spans the first `title_columns` columns, in place of their cells.
+  // If not empty, this text spans the first `title_columns` columns, in place of their cells.
   std::string title;
   std::vector<std::string> cells;
   // If set, the line is a row of dashes.

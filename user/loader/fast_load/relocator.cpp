@@ -15,7 +15,7 @@
 namespace perftally {
 namespace {
 
-// Any struct would do that begins with a number of 64 bits.
+// Any struct that begins with a 64-bit number would do.
 constexpr const char* kWordType = "timespec64";
 
 // A suffix after three underscores marks a CO-RE flavor, and is not part of the kernel's name.

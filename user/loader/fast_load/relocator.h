@@ -2,8 +2,9 @@
 // gives libbpf a minimized BTF file for CO-RE, and resolves kfunc calls itself.
 //
 // Everything in this directory exists to make a run start sooner, and only the loader includes it.
-// Each header gives what its part saves, measured by turning it off for `stat --per-thread true`
-// and `record -g true` in a 2-core VM with Linux 7.3 and libbpf 1.1.
+// Each header says how much its optimization saves. That was measured by turning the optimization
+// off for `stat --per-thread true` and `record -g true` in a 2-core VM with Linux 7.3 and libbpf
+// 1.1.
 #pragma once
 
 #include <bpf/libbpf.h>

@@ -23,7 +23,7 @@ enum class SourceId : std::uint32_t {};
 
 inline constexpr SourceId kNoSource{0};
 
-// A binary, the kernel, a kernel module or one process's JIT code. pprof calls it a mapping.
+// A DSO, the kernel, a kernel module or one process's JIT code. pprof calls it a mapping.
 struct Module {
   // The numbers are saved in profiles.
   enum class Kind : std::uint8_t { kFile = 0, kKernel = 1, kJit = 2, kUnknown = 3 };

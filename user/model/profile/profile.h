@@ -52,7 +52,7 @@ class StackTree {
 struct CellKey {
   RowId row{};
   StackId stack{};
-  // The event's column.
+  // Says which event is counted, by its index in the cells of a row. See EventInfo::column.
   std::uint32_t column = 0;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang 14 takes the comparison with 0 for a pointer
@@ -66,9 +66,10 @@ struct StackCell {
   std::uint64_t samples = 0;
 };
 
-// A profile covers only the time since the previous snapshot, as weights do. In a report, the cells
-// of a row add up to no more than the row.
+// A profile holds no running totals: it covers only the time since the previous snapshot. In a
+// report, the counts of a row's stacks add up to no more than the row's own count.
 struct Profile {
+  // The modules, functions and locations that the stacks refer to.
   LocationTable code;
   StackTree stacks;
   // Sorted by key, with each key once. No cell has the empty stack.

@@ -6,14 +6,14 @@
 
 namespace perftally {
 
-// Returns whether rows by `have` hold everything that rows by `want` need. It ignores the function
-// and binary keys.
+// Returns whether rows by `have` hold everything that rows by `want` need. It ignores the keys
+// `function` and `dso`.
 bool can_regroup(const Keys& have, const Keys& want);
 
-// For a key such as function or binary, the report must have a profile. Each row then counts the
-// stacks that end in its code, `inclusive` counts those that pass through it, and counts without a
-// sample become unattributed. The result keeps the profile only for its names. For other keys, the
-// profile's cells move to the new rows.
+// For the keys `function` and `dso`, the report must have a profile. Each row then counts the
+// stacks whose innermost frame is in its function or DSO, Report::inclusive counts the stacks that
+// have any frame there, and counts without a sample become unattributed. The result keeps the
+// profile only for its names. For other keys, the profile's cells move to the new rows.
 Report regroup(const Report& report, const Keys& keys);
 
 }  // namespace perftally

@@ -17,7 +17,8 @@ struct TruncatedStacks {
   std::vector<std::string> binaries;
 };
 
-// Returns nothing unless a fifth of the user stacks do not reach the start of a thread.
+// A stack is truncated if it ends before the entry point of its thread. Returns a result only if at
+// least 20 samples, and at least a fifth of those with a user-mode stack, are truncated.
 std::optional<TruncatedStacks> find_truncated_stacks(const Profile& profile);
 
 }  // namespace perftally

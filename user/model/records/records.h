@@ -40,13 +40,14 @@ struct SampleRecord {
   Cpu cpu = kAnyCpu;
   std::optional<std::uint64_t> period;
   std::vector<CounterValue> values;
-  // Running totals of its group, if it has both of them. Otherwise 0.
+  // The running totals of the group's times. They are 0 unless the sample carries both.
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
   // The 64 bits of weight, in either layout.
   std::uint64_t weight = 0;
   std::uint64_t data_source = 0;
-  // With PEBS and IBS it is exact, while the callchain starts where the interrupt arrived.
+  // The instruction pointer (PERF_SAMPLE_IP). With PEBS and IBS it is exact, while the callchain
+  // starts where the interrupt arrived.
   std::uint64_t address = 0;
   // One of PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER and the like.
   std::uint16_t mode = 0;

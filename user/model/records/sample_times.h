@@ -16,11 +16,11 @@ class SampleTimes {
  public:
   // What is known of the counter that took a sample.
   struct Counter {
-    // Each thread has its own running totals of these times.
+    // Each thread has its own running totals of the enabled and running times.
     bool is_per_thread = false;
-    // Set if the counter follows its thread on one CPU or core type only. The counters for the
-    // other CPUs or core types have the same number. The kernel reports each of them as enabled
-    // while any of them runs.
+    // Set if the counter follows its thread on one CPU or core type only. The same event's counters
+    // for the other CPUs or core types have the same `counter_set`. The kernel reports each of them
+    // as enabled while any of them runs.
     std::optional<std::size_t> counter_set;
   };
 

@@ -26,8 +26,9 @@ class StatAggregator {
   };
 
   void add_reading(const Counter& counter, const Thread& thread, const StatRecord& stat);
-  // Adds each counter's delta in this round, scaled by its own times. Readings after the last round
-  // are ignored, as in perf. Throws Malformed on overflow.
+  // A round is the readings of one interval (PERF_RECORD_STAT_ROUND). This adds each counter's
+  // delta in the round to the ledger, scaled by that counter's own times. Readings after the last
+  // round are ignored, as in perf. Throws Malformed on overflow.
   void end_round();
 
   // The totals by column. Trailing columns without readings are missing.

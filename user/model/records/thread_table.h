@@ -23,14 +23,16 @@ struct TrackedThread {
   // The time of its latest sample.
   std::uint64_t seen_ns = 0;
   bool exited = false;
-  // The last value of each of its counters. With the thread's tid, this is the (id, tid) hash.
+  // The last value of each of the thread's counters, by event id. ThreadTable finds the thread by
+  // its tid, so the two lookups together act as a hash keyed by (id, tid).
   std::unordered_map<EventId, LastValue> last_values;
 };
 
 class ThreadTable {
  public:
   struct Rules {
-    // True for CPU-wide events. A thread's own events stop before its exit record.
+    // Whether a thread can be sampled after its exit record. That is true for CPU-wide events,
+    // whereas a thread's own events stop before the record.
     bool samples_outlive_exit = false;
     // If false, forks and exits cannot be ordered among the samples, so no record ends a thread.
     // That is so in a file without timestamps, where only a decreasing value shows a reused tid.

@@ -45,8 +45,9 @@ class PebsScanner {
   // that the trace has timestamps.
   void begin_snapshot();
 
-  // Counts overflows, gaps, undecodable ranges and incomplete records, each as one however many
-  // records it held. After a gap or undecodable bytes, scanning resumes at the next PSB.
+  // Counts overflows, gaps, undecodable ranges and incomplete records, each of which adds 1,
+  // however many records it held. After a gap or undecodable bytes, scanning resumes at the next
+  // PSB.
   std::uint64_t lost() const { return state_.lost; }
   bool is_inside_record() const { return state_.stage > Stage::kBetweenRecords; }
 
@@ -83,8 +84,8 @@ class PebsScanner {
   void restart();
 
   State state_;
-  // Trailing zeros may turn out to be padding, even within a packet, so resume() can roll back to
-  // this.
+  // Trailing zeros may turn out to be padding, even within a packet, so this saves the state before
+  // them, to which resume() can roll back.
   State before_zeros_;
   std::uint64_t zeros_ = 0;
 

@@ -233,7 +233,8 @@ void PebsTrace::deliver(const PebsSample& sample, const std::function<void(const
     emit({time_ns, task.pid, task.tid,
           SampleRecord{.id = id,
                        .cpu = sample.cpu,
-                       // The trace does not hold the periods that a frequency led to.
+                       // For an event that samples at a frequency, the trace does not record the
+                       // periods.
                        .period = attr.freq != 0 ? 0 : attr.sample_period,
                        .weight = pebs_weight(items, attr),
                        .data_source = pebs_data_source(items, attr),

@@ -81,6 +81,7 @@ class PebsTrace {
   const PerfDataInfo& file_info_;
   Clock clock_;
   bool has_switches_ = false;
+  // The trace consists of AUX snapshots, which may overlap.
   bool is_snapshots_ = false;
   bool is_per_cpu_ = false;
   // Set if just one event writes into the trace.

@@ -55,9 +55,13 @@ class OrderedRecords {
  private:
   // Returns the index of the record's event, or kMaxFileEvents if its id is unknown.
   std::size_t event_of(const RawRecord& raw);
+  // Returns the index of the file's only sampling event, for samples that carry no id. Throws
+  // Malformed unless exactly one event samples.
   std::uint32_t only_sampler() const;
   void deliver(const TimeQueue::Label& label, Bytes bytes);
+  // Fills in the ids and the CPU that the sample lacks, from the file's metadata.
   void resolve_ids(std::uint32_t event, SampleRecord& sample);
+  // Returns the id of a group member's counter, for a read_format without PERF_FORMAT_ID.
   EventId id_by_position(std::uint32_t leader, const SampleRecord& sample,
                          std::size_t member) const;
 

@@ -1,4 +1,5 @@
-// Decides which events of a perf.data file Replay merges into one column, as a live run would.
+// Decides which events of a perf.data file Replay merges into one column of the ledger, so that
+// they appear as one event, as in a live run.
 #pragma once
 
 #include <tuple>

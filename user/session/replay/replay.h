@@ -2,8 +2,8 @@
 // from its ring buffers. `report` and `check` use it.
 //
 // An event's total is the sum of its periods, so nothing is unattributed. Samples from a KVM guest
-// go to the thread of its virtual CPU, where perf script hides them. For an --off-cpu file, threads
-// and mappings are kept after their exit, so memory grows with their number.
+// go to the thread of its virtual CPU, whereas perf script hides them. For an --off-cpu file,
+// threads and mappings are kept after their exit, so memory grows with their number.
 #pragma once
 
 #include "engine/stack_aggregator.h"
@@ -21,7 +21,7 @@ struct ReplayRequest {
   // If empty, the keys are thread, or the aggregation that `perf stat record` used.
   std::optional<Keys> keys;
   std::optional<std::uint64_t> interval_ns;
-  // Whichever kind is asked for, the stacks have the callers that the file has.
+  // Whichever kind of stack is asked for, the callers are those that the file recorded.
   StackPlan stacks;
   // Merges the core types of a hybrid CPU, and the instances of an uncore PMU.
   bool merge = true;
@@ -33,7 +33,8 @@ struct ReplayRequest {
   bool exec_keeps_row = false;
   std::size_t max_cells = kMaxCells;
 
-  // Called at the end of each interval but the last. It reads the interval from an IntervalStream.
+  // Called at the end of each interval but the last. The callback reads the interval from an
+  // IntervalStream.
   std::function<void()> on_interval;
   // Receives each record just after it is aggregated, with its raw bytes if the kernel wrote it.
   std::function<void(const Record&, const SampleAggregator::Outcome&, Bytes)> on_record;
@@ -92,6 +93,7 @@ class Replay : public SnapshotSource {
   std::optional<std::uint64_t> start_ns_;
   std::uint64_t elapsed_ns_ = 0;
   std::uint64_t interval_end_ns_ = 0;
+  // A round of `perf stat record` has ended, and `on_interval` has not been called for it yet.
   bool round_is_due_ = false;
   std::uint64_t rounds_ = 0;
 };

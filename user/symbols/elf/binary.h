@@ -60,7 +60,8 @@ class Binary : public SymbolSource {
     std::uint64_t max_bytes = UINT64_MAX;
   };
   // Reads now everything that symbolization will need from the file, and from debug files that may
-  // disappear with it. Returns false if that is too much, so that the file is still needed.
+  // disappear with it. Returns false if that would take too much memory, in which case the file is
+  // still needed.
   bool copy_tables(const CopyOptions& options);
 
   // See CfiTable::at().

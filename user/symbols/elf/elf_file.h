@@ -46,8 +46,8 @@ class ElfFile {
     bool is_plt() const { return name.starts_with(".plt") || name == ".iplt"; }
   };
 
-  // Returns nothing unless it is an ELF file whose tables are no larger than the data that it
-  // stores.
+  // Returns nothing if the file is not ELF, or if its headers declare tables that are larger than
+  // the data in the file.
   static std::optional<ElfFile> open(Fd fd);
   // Returns the vDSO of this process.
   static std::optional<ElfFile> own_vdso();

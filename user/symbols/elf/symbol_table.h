@@ -28,7 +28,8 @@ class SymbolTable {
  private:
   struct Symbol {
     std::uint64_t start = 0;
-    // For a label, this is the end of its section until the table is sorted.
+    // For a label (a symbol without a size), this is the end of its section until the table is
+    // sorted.
     std::uint64_t end = 0;
     // The highest end of this symbol and all before it.
     std::uint64_t max_end = 0;

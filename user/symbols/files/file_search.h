@@ -24,8 +24,8 @@ struct FoundFile {
 FoundFile find_mapped_file(const MappingRecord& mapping, std::uint64_t time_ns,
                            std::span<const Tid> tasks);
 // Returns whether the data read from the file so far is what was mapped. A write just after the
-// mapping can have a timestamp just before it, so a file that new counts only if the task still has
-// it mapped.
+// mapping can have a timestamp just before it, so a file whose timestamp is not certainly before
+// `time_ns` is accepted only if the task still has it mapped.
 bool is_still_as_mapped(const FoundFile& found, const MappingRecord& mapping, std::uint64_t time_ns,
                         Tid task);
 
@@ -38,7 +38,8 @@ bool has_exited(Pid pid);
 
 // Returns whether the open file's device, inode and generation match the mapping's.
 bool is_mapped_inode(int fd, const MappingRecord& mapping);
-// If this is true, no other file can have the same device and inode at the same time.
+// Returns whether the file's device is the one in the mapping's record. If so, no other file can
+// have the same device and inode at the same time.
 bool is_on_mapped_device(const FileStamp& stamp, const MappingRecord& mapping);
 
 }  // namespace perftally

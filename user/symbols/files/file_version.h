@@ -66,7 +66,8 @@ class FileVersion : public BinaryOpener {
   // Returns whether the inode held this version at that time.
   bool was_current_at(std::uint64_t time_ns);
 
-  // Returns whether the open file is this version. If so, it has been so since the last check.
+  // Returns whether the open file is this version. If so, the file has not changed since the last
+  // check.
   bool confirm_version(const Fd& fd);
 
  private:

@@ -36,8 +36,8 @@ LiveFiles::LiveFiles(const SymbolizeOptions& symbolize_options, MemoryBudgets& b
       overflow_(std::make_shared<Binary>("[unlisted]", symbolize_options, budgets)),
       vdso_(std::make_shared<Binary>("[vdso]", symbolize_options, budgets,
                                      std::make_shared<OwnVdso>())),
-      // Open files may take a quarter of the limit. A container's file needs a second one for its
-      // root.
+      // Open files may take a quarter of the limit on file descriptors. A container's file needs a
+      // second descriptor for its root directory.
       max_open_files_(soft_limit(RLIMIT_NOFILE) / 8) {}
 
 void LiveFiles::OpenFile::close() const {

@@ -1,5 +1,5 @@
-// Gives each mapping of a live run its Binary. It copies the tables of a mapped file and closes it,
-// so that symbols survive a deletion and perftally keeps no mount busy.
+// Gives each mapping of a live run its Binary. It copies the symbol tables of a mapped file into
+// memory and closes the file, so that symbols survive a deletion and perftally keeps no mount busy.
 //
 // A file stays open instead if its tables exceed 64 MiB or their budget, or if it lies on a root
 // mount and was already mapped when a run over whole CPUs began. Such a file loses its symbols if

@@ -55,8 +55,8 @@ std::string path_of(int fd);
 
 // Returns whether the directory is the root of a mount namespace, and not only of a chroot.
 bool is_namespace_root(int dir);
-// Returns whether the file is on a mount other than our root mount and, if `root` is a container's
-// root, other than that one.
+// Returns false if the file is on our root mount, or if `root` is a container's root directory and
+// the file is on that directory's mount. Any other mount can be unmounted.
 bool can_be_unmounted(int fd, int root);
 
 struct Extent {

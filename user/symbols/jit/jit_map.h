@@ -1,7 +1,7 @@
 // Reads a JIT compiler's /tmp/perf-PID.map as it grows, and symbolizes each sample with the lines
 // that were valid at its time.
 //
-// A line that never leaves the writer's buffer is unknown, so its samples keep the address's
+// If the compiler never flushes a line from its buffer, samples in that code keep the address's
 // earlier name. A map that is written only once, at the end, says nothing about earlier code.
 #pragma once
 
@@ -36,7 +36,7 @@ class JitMap : public SymbolSource {
   void update() { check_file(false); }
   // Works like update(), but leaves a large map from before the run unread until it changes.
   void poll() { check_file(true); }
-  // Anything written after that time comes from another process with the same pid.
+  // Declares that anything written after `time_ns` comes from another process with the same pid.
   void set_end(std::uint64_t time_ns);
   void clear_end() { end_wall_ns_ = INT64_MAX; }
   bool has_end() const { return end_wall_ns_ != INT64_MAX; }
@@ -63,7 +63,8 @@ class JitMap : public SymbolSource {
   struct SampleKey {
     std::uint64_t address = 0;
     std::pair<std::uint32_t, std::uint32_t> version;
-    // The file's size while its writer is buffering lines, which may later distinguish two samples.
+    // The file's size, if its writer is buffering lines. It keeps apart samples that the buffered
+    // lines may later give different names.
     std::uint64_t flushed_bytes = 0;
 
     bool operator==(const SampleKey&) const = default;
@@ -111,7 +112,9 @@ class JitMap : public SymbolSource {
   // A last line without a newline. It is used only if nothing more is written.
   std::string unfinished_line_;
   Reservation unfinished_memory_;
+  // The writer seems to hold more lines in its buffer.
   bool is_partly_flushed_ = false;
+  // The last change added at least as many bytes as a stdio buffer holds.
   bool got_full_buffer_ = false;
   bool writes_single_lines_ = false;
   JitSymbols names_;

@@ -1,8 +1,9 @@
-// Polls the perf maps of running processes on a timer, which gives each line a range of time. It
-// closes a map when its process exits.
+// Polls the perf maps of running processes on a timer, which narrows down when each line was
+// written. It closes a map when its process exits.
 //
-// The period is 10 ms, or 50 ms in a run over whole CPUs, and grows by up to 1 ms for each map. A
-// sample between the two polls around a replacing line is ambiguous.
+// The period is 10 ms, or 50 ms in a run over whole CPUs, and grows by up to 1 ms for each map. If
+// a poll finds a line that renames an address, the samples of that address since the previous poll
+// are ambiguous.
 #pragma once
 
 #include <deque>

@@ -1,8 +1,9 @@
 // The history of a process's JIT symbols. A JIT compiler reuses addresses without a new mapping, so
 // each address keeps every name that it has had, with its time.
 //
-// An ambiguous name lists up to three candidates in alphabetical order. It is a function of its
-// own, so none of the candidates gets its counts.
+// If several names may have been valid at the time of a sample, the sample gets a combined name
+// that lists up to three candidates in alphabetical order. The profile treats that name as a
+// separate function, so the sample counts for none of the candidates.
 #pragma once
 
 #include <deque>
@@ -38,8 +39,9 @@ class JitSymbols {
   class History {
    public:
     // Returns the name for samples in that range, or "[ambiguous] one | other" if several names may
-    // have been valid. A compiler may write a name only after the code has run, so if there was no
-    // entry yet, the next entries count. Returns an empty string if there are none.
+    // have been valid. A compiler may write a name only after the code has run, so if the address
+    // had no entry yet at that time, the entries that follow are used. Returns an empty string if
+    // there are none.
     std::string name_at(TimeRange time) const;
 
    private:
@@ -47,6 +49,7 @@ class JitSymbols {
 
     // The oldest first.
     std::vector<const Entry*> entries_;
+    // The address has too many entries, so the oldest were left out of `entries_`.
     bool lacks_oldest_ = false;
   };
 
@@ -61,8 +64,10 @@ class JitSymbols {
   void clear();
 
   const Entry* newest_at(std::uint64_t address) const;
-  // The results for two times are equal only if the same entries, of those added so far, may have
-  // been valid at both.
+  // Returns a key for grouping the samples of an address: the indexes of the oldest and the newest
+  // entry that may have been valid during `time`. The oldest is kNone if no entry was certainly in
+  // place yet. Two times have equal keys only if they have the same candidates among the entries
+  // added so far.
   std::pair<std::uint32_t, std::uint32_t> version_at(std::uint64_t address, TimeRange time) const;
   // Returns the entries that samples from `first_ns` on may need. The result is valid until the
   // next change.

@@ -2,8 +2,8 @@
 // wrote it.
 //
 // The map must be a regular file of at most 1 GiB without holes, and neither a symlink nor a hard
-// link to a private file. It must belong to root or the process's user (for a recording, the
-// reader). A forked child has only its own map.
+// link to a private file. It must belong to root or the process's user (for a recording, the user
+// who runs perftally). A forked child has only its own map.
 #pragma once
 
 #include <span>
@@ -17,8 +17,8 @@ namespace perftally {
 class PerfMapFile {
  public:
   // `tasks` holds a thread of the process, followed by its ancestors, whose /tmp is used if the
-  // process has exited. `start_ns` is 0 if no record gave it. Returns nothing if too little is
-  // known.
+  // process has exited. `start_ns` is the process's start time, or 0 if no record gave it. Returns
+  // nothing if too little is known.
   static std::optional<PerfMapFile> of_running(Pid pid, std::span<const Tid> tasks,
                                                std::uint64_t start_ns);
   static PerfMapFile of_recorded(Pid pid);
@@ -46,8 +46,8 @@ class PerfMapFile {
   std::string name_;
   std::uint32_t user_;
   std::uint64_t start_ns_ = 0;
-  // The tasks that may see the right /tmp, unless it is ours. That directory is never held open,
-  // which would keep it from being unmounted.
+  // If the process has a different /tmp from ours, the tasks through which it may be reached. That
+  // directory is never held open, because it could then not be unmounted.
   std::vector<Tid> foreign_tasks_;
   FileStamp tmp_stamp_;
   // These two reach a container's /tmp just after its last process has exited. They keep no mount

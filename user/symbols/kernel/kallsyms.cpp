@@ -9,8 +9,8 @@
 namespace perftally {
 
 bool Kallsyms::read_block() {
-  // Some functions do have the address 0. More than this means that kptr_restrict hides the
-  // addresses.
+  // Some functions do have the address 0. More such functions than this limit mean that
+  // kptr_restrict hides the addresses.
   constexpr std::size_t kMaxZeroAddresses = 100;
   if (!file_) return false;
   std::array<char, 16384> block;

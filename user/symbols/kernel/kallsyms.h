@@ -44,6 +44,7 @@ class Kallsyms {
   std::map<std::string, std::uint64_t, std::less<>> references_;
   std::uint64_t highest_ = 0;
   bool is_past_text_ = false;
+  // The number of functions listed with the address 0, as they are under kptr_restrict.
   std::size_t hidden_functions_ = 0;
 };
 

@@ -1,9 +1,10 @@
 // Symbolizes addresses in the kernel and its modules. Locations hold offsets, so a profile does not
 // reveal where the kernel is loaded.
 //
-// A recording uses the running kernel's symbols if its build id matches, or without one its release
-// and address. Otherwise it uses perf's copy in ~/.debug, and modules have no symbols. BPF programs
-// have symbols only in a recording; a live run shows them as [kernel].
+// A recording uses the running kernel's symbols if the kernel's build id matches. Without a
+// recorded build id, the kernel's release and load address must match. Otherwise it uses perf's
+// copy of kallsyms in ~/.debug, and modules have no symbols. BPF programs have symbols only in a
+// recording; a live run shows them as [kernel].
 #pragma once
 
 #include <optional>
@@ -70,8 +71,7 @@ class KernelSymbols : public SymbolSource {
   // Add this to a sampled address to get the address in `symbols_`.
   std::uint64_t kaslr_shift_ = 0;
   RangeMap<KernelModule> modules_;
-  // In a live run, this is the only member that add() and source_of() use, and symbolize() does
-  // not.
+  // In a live run, add() and source_of() use only this member, and symbolize() never uses it.
   RangeMap<std::shared_ptr<SymbolSource>> generated_;
   // The start address of each module in the running kernel.
   std::map<std::string, std::uint64_t> loaded_;

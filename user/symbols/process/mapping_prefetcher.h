@@ -32,8 +32,8 @@ class MappingPrefetcher {
   // Reads the process's mappings from /proc, except for ranges that records not yet applied have
   // changed. Returns false if the process has exited.
   bool read_process(Pid pid, ProcessTable& processes);
-  // Adds the mappings that no record has reported. If one has replaced another, the time of that is
-  // unknown, so its addresses have no mapping until the next call.
+  // Adds the mappings that no record has reported. If such a mapping has replaced a known one, the
+  // time of the replacement is unknown, so those addresses have no mapping until the next call.
   void compare_with_proc(Pid pid, ProcessTable& processes);
   // Returns null if the memory budget is used up.
   std::shared_ptr<JitMap> jit_of(Pid pid, Tid thread);

@@ -11,8 +11,8 @@
 namespace perftally {
 
 // Ways to get periods wrong when samples carry running totals (PERF_SAMPLE_READ). describe()
-// explains each. If two match equally well, the earlier one is likelier. A negative delta wraps
-// around 2^64, except in the NoNegatives variants, which drop it.
+// explains each. If two bugs explain a wrong sum equally well, the bug that is listed first is
+// likelier. A negative delta wraps around 2^64, except in the NoNegatives variants, which drop it.
 enum class DecodingBug {
   kAcrossReuse,
   kAcrossReuseNoNegatives,
@@ -31,7 +31,7 @@ std::string_view describe(DecodingBug bug);
 
 class DecodingBugSums {
  public:
-  // One of the threads that had a tid.
+  // One of the threads that had the same tid in turn.
   struct ThreadInstance {
     ThreadSerial serial{};
     Comm comm;

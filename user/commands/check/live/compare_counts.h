@@ -10,7 +10,7 @@
 
 namespace perftally {
 
-// Both reports have rows by thread, and the same columns.
+// Both reports have rows by thread, and the same events in the same order within each row.
 struct CheckInputs {
   const Report& bpf;
   const Report& decoded;

@@ -20,11 +20,12 @@ class ThreadHistory {
     std::uint64_t samples = 0;
     // The value of each of the thread's counters in its last sample.
     std::map<EventId, std::uint64_t> last;
-    // The PERF_RECORD_READ value of each exit counter, of which there is one per CPU.
+    // The final value of each exit counter, which is a counter that writes a PERF_RECORD_READ when
+    // the thread exits. There is one for each CPU.
     std::map<EventId, std::uint64_t> final;
   };
 
-  // One thread, from its first record to its last. A reused tid has several.
+  // One thread, from its first record to its last. A reused tid has several instances.
   struct ThreadInstance {
     Thread thread;
     // An exec from a thread other than the leader changes the tid.
@@ -39,7 +40,8 @@ class ThreadHistory {
     std::vector<Cell> cells;
   };
 
-  // Events whose index is `events` or more are side-band events, and add no counts.
+  // `events` is the number of counted events. Events with that index or a higher one are side-band
+  // events, and add no counts.
   explicit ThreadHistory(std::size_t events) : by_id_(events) {}
 
   // Call this for each record, mappings included, right after the SampleAggregator has consumed it.
@@ -53,6 +55,7 @@ class ThreadHistory {
 
  private:
   std::uint64_t records_ = 0;
+  // The threads that have begun an exec, but have not mapped the new program yet.
   std::set<Tid> in_exec_;
   std::map<ThreadSerial, ThreadInstance> instances_;
   // One map for each event.
@@ -73,7 +76,8 @@ class ThreadPairs {
   ThreadPairs(const Rows& rows, const ThreadHistory& history);
 
   const std::map<Tid, ThreadsWithTid>& by_tid() const { return by_tid_; }
-  // Returns when the last thread of the same process exited, or UINT64_MAX if one never did.
+  // Returns when the last thread of the same process exited, or UINT64_MAX if some thread of the
+  // process never exited.
   std::uint64_t end_of_process(const ThreadHistory::ThreadInstance& instance) const;
 
  private:

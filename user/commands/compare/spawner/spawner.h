@@ -1,9 +1,10 @@
 // Starts the commands of `compare` so that ru_maxrss is their own peak memory.
 //
-// The kernel carries ru_maxrss across an exec, so a command would never show less than the RSS of
-// the forked copy of perftally, which is more than many programs need. Only a fork resets the peak.
-// So that copy executes the tiny program perftally-spawner, which forks the command as GNU time
-// does. perftally itself would not do: even newly started, it is as large as a static program.
+// The kernel keeps ru_maxrss across an exec, and only a fork resets it. If perftally's child
+// executed the command directly, the command's peak would be at least that child's RSS, which is
+// more than many programs need. The child therefore executes the tiny program perftally-spawner,
+// which forks the command as GNU time does. A newly started perftally could not serve as the
+// spawner, because it already uses as much memory as a statically linked command.
 #pragma once
 
 #include <csignal>
@@ -31,6 +32,8 @@ class Spawner {
  public:
   Spawner();
 
+  // Returns whether perftally-spawner was found. Without it, the copy of perftally forks the
+  // command.
   bool has_program() const { return static_cast<bool>(program_); }
 
   // Has the contract of Command::Spawn. The program at `path` gets `signal_mask`, and perftally's

@@ -22,7 +22,8 @@ struct AccessOptions {
 // Returns the name in lower case, without a port or a final dot. Throws if it is not a host name.
 std::string parse_host_name(std::string_view typed);
 
-// Both checks return the response that refuses the request, or nothing if it is allowed.
+// check_host() and check_profile() return the response that refuses the request, or nothing if it
+// is allowed.
 class AccessPolicy {
  public:
   // `listen_host` is the host of --listen, as it was typed.

@@ -10,7 +10,7 @@ namespace perftally {
 
 // The parts from which the names of one event's metrics are built.
 struct MetricName {
-  // Such as "cpu_clock". No two events of a run have the same.
+  // Such as "cpu_clock". Each event of a run has a different stem.
   std::string stem;
   // Such as "_seconds_total".
   std::string suffix;

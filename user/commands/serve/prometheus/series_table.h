@@ -13,13 +13,14 @@
 
 namespace perftally {
 
-// A histogram whose bounds are the same in every series and at every time, so that they add up.
+// A histogram whose bounds are the same in every series and at every time, so that histograms can
+// be added.
 struct FixedHistogram {
   static constexpr std::size_t kBounds = 14;
   // The upper bounds are 7, 15, 31 and so on. Each is also the end of a bucket of Histogram.
   static constexpr std::uint64_t bound(std::size_t index) { return (8ULL << index) - 1; }
 
-  // Not cumulative. The last is for what lies above every bound.
+  // The count of each bucket, not cumulative. The last bucket holds the values above every bound.
   std::array<std::uint64_t, kBounds + 1> counts{};
   Wide sum = 0;
 
@@ -29,7 +30,8 @@ struct FixedHistogram {
 
 // The accumulated values of one event in one series.
 struct SeriesCell {
-  // Scaled for multiplexing. It has 128 bits, as a large machine's cycles pass 64 within a year.
+  // Scaled for multiplexing. It has 128 bits, as a large machine's cycles overflow 64 bits within a
+  // year.
   Wide count = 0;
   // False until the event has been scheduled for this series.
   bool is_known = false;
@@ -54,7 +56,8 @@ class SeriesTable {
     // One cell for each event.
     std::vector<SeriesCell> cells;
     std::uint64_t last_active_ns = 0;
-    // The ledger row that last added to this series, for each stream. The key is `first_event`.
+    // The ledger row that last added to this series, for each stream. The key is the `first_event`
+    // that add() gets for that stream.
     std::map<std::size_t, RowId> rows;
   };
   struct EventSums {
@@ -79,14 +82,15 @@ class SeriesTable {
   // Adds an interval that ended at `time_ns`. Its events are the table's from index `first_event`.
   void add(const Report& interval, std::size_t first_event, std::uint64_t time_ns);
 
-  // Returns the sorted ids of the series' ledger rows. While the ledger keeps these, a flood of new
-  // rows cannot divert a series' counts to `other`.
+  // Returns the sorted ids of the series' ledger rows. While the ledger keeps these rows, a flood
+  // of new rows cannot divert a series' counts to `other`.
   std::vector<RowId> rows_of_series(std::size_t first_event) const;
 
   const std::vector<EventSums>& events() const { return events_; }
   const std::map<std::string, Series>& series() const { return series_; }
   const Limits& limits() const { return limits_; }
   const Losses& losses() const { return losses_; }
+  // How many idle series were merged into `other` to make room for new series.
   std::uint64_t retirements() const { return retirements_; }
   // How often a row went to `other` because the table was full.
   std::uint64_t overflows() const { return overflows_; }

@@ -14,6 +14,7 @@ class TopGrid {
     // One title for each value column.
     std::vector<std::string> titles;
     TopOrder order;
+    // The value column whose share of the total the bars show.
     std::optional<std::size_t> share_column;
     // The rows and the summary lines that will be drawn.
     std::span<const TopEntry> rows;
@@ -30,17 +31,20 @@ class TopGrid {
   ScreenLine rule() const;
 
  private:
+  // The title and the width of one column on the screen.
   struct Slot {
     // An index into the key columns, or into the value columns.
     std::size_t index = 0;
+    // The two lines of the title. A short title uses only the lower line.
     std::wstring upper;
     std::wstring lower;
     Align align = Align::kRight;
     bool is_sorted = false;
+    // Text that is too long loses its start instead of its end. This is set for a cgroup's path.
     bool keeps_end = false;
     std::size_t width = 0;
-    // The narrowest width that shows a value column's numbers, and the width that shows all of a
-    // key column's text.
+    // A value column needs `min_width` to show its numbers. A key column needs `max_width` to show
+    // all of its text.
     std::size_t min_width = 0;
     std::size_t max_width = 0;
   };
@@ -59,6 +63,7 @@ class TopGrid {
   bool descending_;
   std::vector<Slot> keys_;
   std::vector<Slot> values_;
+  // How many value columns do not fit, to the left and to the right of the visible ones.
   std::size_t values_before_ = 0;
   std::size_t values_after_ = 0;
   std::size_t bar_width_ = 0;
