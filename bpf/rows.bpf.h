@@ -15,7 +15,7 @@
 static __always_inline struct pt_row_key row_key(const struct pt_label* label, __u32 cpu) {
   return (struct pt_row_key){
       .serial = label->serial,
-      .name_index = label->name_index,
+      .row_generation = label->row_generation,
       .cpu = config.by_cpu ? (__s32)cpu : PT_ANY_CPU,
   };
 }
@@ -102,7 +102,7 @@ static __always_inline void update_comm_and_cgroup(struct pt_cpu* cpu, struct pt
 
   if (config.by_comm || cgroup_changed) {
     close_rows(cpu, label);
-    label->name_index++;
+    label->row_generation++;
   }
   label->comm = comm;
   if (config.by_cgroup) label->cgroup = cpu->cgroup;

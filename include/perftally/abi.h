@@ -124,8 +124,8 @@ PT_ASSERT_SIZE(struct pt_thread_counter_key, 16);
 
 /* The key of the `rows` map. Its value is one pt_banks for each event. */
 struct pt_row_key {
-  __u64 serial;     /* 0 unless rows are per thread */
-  __u32 name_index; /* counts the changes of comm or cgroup that began a new row */
+  __u64 serial;         /* 0 unless rows are per thread */
+  __u32 row_generation; /* counts the changes of comm or cgroup that began a new row */
   __s32 cpu;
 };
 PT_ASSERT_SIZE(struct pt_row_key, 16);
@@ -144,7 +144,7 @@ struct pt_label {
   __u64 process_start_ns;
   __s32 pid;
   __s32 tid;
-  __u32 name_index;
+  __u32 row_generation;
   __u32 padding;
   union pt_comm comm;
   union pt_comm process_comm;

@@ -21,7 +21,7 @@ std::vector<MetricDefinition> read_builtin_metrics() {
     metrics.push_back({.name = row.at(0),
                        .unit = row.at(1),
                        .decimals = std::stoi(row.at(2)),
-                       .shown_with = lower(row.at(3)),
+                       .beside_event = lower(row.at(3)),
                        .label = row.at(4),
                        .formula = FormulaReader(row.at(5)).take_formula(),
                        .text = row.at(5),

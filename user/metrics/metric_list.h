@@ -20,7 +20,7 @@ struct MetricDefinition {
   // line of an event: `beside_event` is that event's EventTraits::kind, and `label` is the text
   // that follows the metric's value. They come from the columns `beside` and `label` of
   // data/metrics.csv.
-  std::string shown_with;
+  std::string beside_event;
   std::string label;
   Formula formula;
   std::string text;

@@ -103,7 +103,7 @@ void Metrics::add_requested(const MetricList::Entry& entry, const std::vector<Ev
 void Metrics::add_automatic(std::size_t event, const std::vector<EventInfo>& events) {
   std::set<std::string> added;
   for (const MetricDefinition& definition : builtin_metrics()) {
-    if (definition.shown_with != events[event].traits.kind || added.contains(definition.name))
+    if (definition.beside_event != events[event].traits.kind || added.contains(definition.name))
       continue;
     Metric metric{.definition = definition, .event = event, .is_automatic = true};
     for (const Formula::Input& input : definition.formula.inputs) {

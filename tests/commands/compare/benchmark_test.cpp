@@ -13,7 +13,7 @@ namespace {
 using OptionalValues = std::vector<std::optional<double>>;
 
 BenchmarkCommand faulting(const std::string& command, const OptionalValues& values) {
-  return {.command = command, .quantities = {{.name = "page-faults", .values = values}}};
+  return {.command = command, .measures = {{.name = "page-faults", .values = values}}};
 }
 
 Benchmark two_commands(const OptionalValues& first, const OptionalValues& second) {
@@ -84,7 +84,7 @@ TEST(Benchmark, AGateThatCannotBeEvaluatedDoesNotPass) {
             ThresholdResult::kUnknown);
   Baseline baseline{"old.json", benchmark};
   EXPECT_EQ(threshold_result_of(benchmark, 5, baseline), ThresholdResult::kPassed);
-  baseline.benchmark.commands[1].quantities[0].user_only = true;
+  baseline.benchmark.commands[1].measures[0].user_only = true;
   EXPECT_EQ(threshold_result_of(benchmark, 5, baseline), ThresholdResult::kUnknown);
   benchmark.interrupted = true;
   EXPECT_EQ(threshold_result_of(benchmark, 5), ThresholdResult::kUnknown);
@@ -127,8 +127,8 @@ TEST(Benchmark, APercentageIsTakenAsPeopleTypeIt) {
 
 TEST(Benchmark, TheTableShowsEachCommandInTheSameUnits) {
   Benchmark benchmark = two_commands({1000, 1000, 1000}, {1020, 1020, 1020});
-  benchmark.commands[0].quantities.push_back({"wall-time", "ns", false, true, {9e8, 9e8, 9e8}});
-  benchmark.commands[1].quantities.push_back({"wall-time", "ns", false, true, {8e8, 11e8, 14e8}});
+  benchmark.commands[0].measures.push_back({"wall-time", "ns", false, true, {9e8, 9e8, 9e8}});
+  benchmark.commands[1].measures.push_back({"wall-time", "ns", false, true, {8e8, 11e8, 14e8}});
   EXPECT_EQ(printed(write_benchmark_table, benchmark), R"(Command 1: old (3 runs)
   MEASURE            MEAN  STDDEV    MIN      MAX  OUTLIERS
   page-faults       1,000       0  1,000    1,000         0
@@ -148,7 +148,7 @@ TEST(Benchmark, ASmallChangeKeepsItsDigits) {
 
 TEST(Benchmark, AMultiplexedEventIsMarkedAndItsIdleRunsAreLeftOut) {
   Benchmark benchmark = two_commands({100, 100, 100}, {150, {}, 150});
-  benchmark.commands[1].quantities[0].running_share = 0.25;
+  benchmark.commands[1].measures[0].running_share = 0.25;
   const std::string table = printed(write_benchmark_table, benchmark);
   EXPECT_TRUE(contains(table, "+50.0% to +50.0%"));
   EXPECT_TRUE(contains(table, "counted in only 2 of 3 runs"));
@@ -158,7 +158,7 @@ TEST(Benchmark, AMultiplexedEventIsMarkedAndItsIdleRunsAreLeftOut) {
 TEST(Benchmark, MarkupAndControlCharactersInNamesAreEscaped) {
   Benchmark benchmark = two_commands({1, 1}, {1, 1});
   benchmark.commands[1].command = "a `b` | <i>@c\n\x1b[2J";
-  benchmark.commands[1].quantities[0].name = "x|*y*";
+  benchmark.commands[1].measures[0].name = "x|*y*";
   const std::string markdown = printed(write_benchmark_markdown, benchmark);
   EXPECT_TRUE(contains(markdown, R"(: `` a `b` | <i>@c\x0a\x1b[2J `` ()"));
   EXPECT_TRUE(contains(markdown, "\n| `x\\|*y*` | 1.0 |"));
@@ -180,8 +180,8 @@ TEST(Benchmark, SavedValuesComeBackExactly) {
     const Benchmark benchmark = two_commands(draw(), draw());
     const Benchmark back = read_benchmark_json(printed(write_benchmark_json, benchmark), "");
     for (const std::size_t index : {0U, 1U})
-      RC_ASSERT_FALSE(back.commands.at(index).quantities.at(0).values !=
-                      benchmark.commands[index].quantities[0].values);
+      RC_ASSERT_FALSE(back.commands.at(index).measures.at(0).values !=
+                      benchmark.commands[index].measures[0].values);
   });
 }
 
@@ -194,10 +194,10 @@ TEST(Benchmark, AFileOfVersionOneOpensAlsoAsWindowsSavesIt) {
     const BenchmarkCommand& second = benchmark.commands[1];
     EXPECT_EQ(second.command, "true | true");
     EXPECT_EQ(second.shell, "/bin/sh");
-    ASSERT_EQ(second.quantities.size(), 4U);
-    EXPECT_EQ(second.quantities[1].unit, "bytes");
-    EXPECT_EQ(second.quantities[2].values, (OptionalValues{118, 116, 119}));
-    EXPECT_EQ(second.quantities[3].status(), Status::kNotSupported);
+    ASSERT_EQ(second.measures.size(), 4U);
+    EXPECT_EQ(second.measures[1].unit, "bytes");
+    EXPECT_EQ(second.measures[2].values, (OptionalValues{118, 116, 119}));
+    EXPECT_EQ(second.measures[3].status(), Status::kNotSupported);
   }
 }
 

@@ -29,7 +29,7 @@ struct GateShares {
 
 BenchmarkCommand simulated_command(const std::string& name, std::size_t events) {
   BenchmarkCommand measured{.command = name};
-  for (std::size_t event = 0; event < events; ++event) measured.quantities.push_back({"event"});
+  for (std::size_t event = 0; event < events; ++event) measured.measures.push_back({"event"});
   return measured;
 }
 
@@ -38,9 +38,9 @@ GateShares simulate(const SimulatedGate& gate) {
   std::lognormal_distribution<double> noise(0, gate.noise);
   const auto add_runs = [&](BenchmarkCommand& measured, std::size_t runs) {
     const double mean = measured.command == "old" ? 100 : 100 + gate.percent;
-    for (RunValues& quantity : measured.quantities)
+    for (RunValues& measure : measured.measures)
       for (std::size_t run = 0; run < runs; ++run)
-        quantity.values.emplace_back(mean * noise(random));
+        measure.values.emplace_back(mean * noise(random));
   };
 
   GateShares shares;
@@ -112,8 +112,8 @@ TEST(StoppingRule, TheRunsEndWithTheBudget) {
   EXPECT_EQ(simulate({.trials = 5}).max_runs, 320U);
 
   Benchmark benchmark{.commands = {simulated_command("old", 1), simulated_command("new", 1)}};
-  benchmark.commands[0].quantities[0].values = {100, 100};
-  benchmark.commands[1].quantities[0].values = {90, 120};
+  benchmark.commands[0].measures[0].values = {100, 100};
+  benchmark.commands[1].measures[0].values = {90, 120};
   int calls = 0;
   run_until_decided(benchmark, {}, {kGatePercent, {"event"}, kRunsAtLooks.size()},
                     [&](std::size_t) { return ++calls < 2; });

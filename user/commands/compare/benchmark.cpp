@@ -13,19 +13,19 @@
 namespace perftally {
 namespace {
 
-bool is_same_quantity(const RunValues& one, const RunValues& other) {
+bool is_same_measure(const RunValues& one, const RunValues& other) {
   return equals_ignore_case(one.label(), other.label()) && one.unit == other.unit;
 }
 
 // An event may be named twice, as in two groups. Its second use then matches the reference's
 // second.
-const RunValues* find_same_quantity(const BenchmarkCommand& measured, const RunValues& quantity,
-                                    const BenchmarkCommand& reference) {
-  auto earlier = std::count_if(measured.quantities.data(), &quantity, [&](const RunValues& other) {
-    return is_same_quantity(other, quantity);
+const RunValues* find_same_measure(const BenchmarkCommand& measured, const RunValues& measure,
+                                   const BenchmarkCommand& reference) {
+  auto earlier = std::count_if(measured.measures.data(), &measure, [&](const RunValues& other) {
+    return is_same_measure(other, measure);
   });
-  for (const RunValues& other : reference.quantities)
-    if (is_same_quantity(other, quantity) && earlier-- == 0) return &other;
+  for (const RunValues& other : reference.measures)
+    if (is_same_measure(other, measure) && earlier-- == 0) return &other;
   return nullptr;
 }
 
@@ -37,10 +37,10 @@ bool ran_in_same_rounds(const RunValues& one, const RunValues& other) {
 
 CommandResult summarize_command(const BenchmarkCommand& measured) {
   CommandResult command{.measured = &measured};
-  for (const RunValues& quantity : measured.quantities) {
-    QuantityResult& line = command.quantities.emplace_back(QuantityResult{.quantity = &quantity});
-    if (quantity.status() == Status::kCounted)
-      line.summary = summarize_sample(quantity.counted_values());
+  for (const RunValues& measure : measured.measures) {
+    MeasureResult& line = command.measures.emplace_back(MeasureResult{.measure = &measure});
+    if (measure.status() == Status::kCounted)
+      line.summary = summarize_sample(measure.counted_values());
   }
   return command;
 }
@@ -48,14 +48,14 @@ CommandResult summarize_command(const BenchmarkCommand& measured) {
 void compare_with_reference(const CommandResult& reference,
                             const std::optional<Threshold>& threshold, double gate_confidence,
                             CommandResult& command) {
-  for (QuantityResult& line : command.quantities) {
-    const RunValues& quantity = *line.quantity;
-    line.incomparable_reason = why_incomparable(*command.measured, quantity, reference.measured);
+  for (MeasureResult& line : command.measures) {
+    const RunValues& measure = *line.measure;
+    line.incomparable_reason = why_incomparable(*command.measured, measure, reference.measured);
     if (!line.incomparable_reason.empty()) continue;
-    const RunValues& old = *find_same_quantity(*command.measured, quantity, *reference.measured);
-    const bool paired = !reference.in_baseline && ran_in_same_rounds(old, quantity);
-    const bool is_gated = threshold && threshold->applies_to(quantity);
-    line.change = relative_change(old.counted_values(), quantity.counted_values(),
+    const RunValues& old = *find_same_measure(*command.measured, measure, *reference.measured);
+    const bool paired = !reference.in_baseline && ran_in_same_rounds(old, measure);
+    const bool is_gated = threshold && threshold->applies_to(measure);
+    line.change = relative_change(old.counted_values(), measure.counted_values(),
                                   paired ? Pairing::kPaired : Pairing::kIndependent,
                                   is_gated ? gate_confidence : kConfidence);
     if (!line.change) line.incomparable_reason = line.summary ? "too few runs" : "not counted";
@@ -67,8 +67,8 @@ double confidence_per_interval(const Threshold& threshold, const Benchmark& benc
                                bool has_baseline) {
   std::size_t gated = 0;
   for (std::size_t index = has_baseline ? 0 : 1; index < benchmark.commands.size(); ++index)
-    for (const RunValues& quantity : benchmark.commands[index].quantities)
-      gated += threshold.applies_to(quantity) ? 1U : 0U;
+    for (const RunValues& measure : benchmark.commands[index].measures)
+      gated += threshold.applies_to(measure) ? 1U : 0U;
   const std::size_t intervals = gated * threshold.looks;
   return intervals > 1 ? 1 - (1 - kConfidence) / static_cast<double>(intervals) : kConfidence;
 }
@@ -76,8 +76,8 @@ double confidence_per_interval(const Threshold& threshold, const Benchmark& benc
 ThresholdResult apply_threshold(const Threshold& threshold, std::vector<CommandResult>& commands) {
   std::optional<ThresholdResult> worst;
   for (CommandResult& command : commands) {
-    for (QuantityResult& line : command.quantities) {
-      if (!command.reference || !threshold.applies_to(*line.quantity)) continue;
+    for (MeasureResult& line : command.measures) {
+      if (!command.reference || !threshold.applies_to(*line.measure)) continue;
       line.gate = ThresholdResult::kUnknown;
       if (line.change && line.change->high <= threshold.percent)
         line.gate = ThresholdResult::kPassed;
@@ -121,9 +121,9 @@ const std::vector<std::size_t>& RunOrder::next_round() {
   return order_;
 }
 
-bool Threshold::applies_to(const RunValues& quantity) const {
-  return std::ranges::any_of(quantities, [&](const std::string& name) {
-    return equals_ignore_case(name, quantity.name) || equals_ignore_case(name, quantity.label());
+bool Threshold::applies_to(const RunValues& measure) const {
+  return std::ranges::any_of(measures, [&](const std::string& name) {
+    return equals_ignore_case(name, measure.name) || equals_ignore_case(name, measure.label());
   });
 }
 
@@ -147,12 +147,12 @@ double parse_percentage(std::string_view option, std::string_view text) {
   return percent;
 }
 
-std::string why_incomparable(const BenchmarkCommand& measured, const RunValues& quantity,
+std::string why_incomparable(const BenchmarkCommand& measured, const RunValues& measure,
                              const BenchmarkCommand* reference) {
-  if (!quantity.supported) return "not supported";
-  if (quantity.incomplete) return "incomplete";
+  if (!measure.supported) return "not supported";
+  if (measure.incomplete) return "incomplete";
   if (reference == nullptr) return "";
-  const RunValues* old = find_same_quantity(measured, quantity, *reference);
+  const RunValues* old = find_same_measure(measured, measure, *reference);
   if (old == nullptr) return "not in the reference";
   if (old->status() != Status::kCounted) return "not counted in the reference";
   return old->counted_values().size() < 2 ? "too few runs" : "";

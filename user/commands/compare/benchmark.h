@@ -39,11 +39,11 @@ struct BenchmarkCommand {
   // The shell that ran the command, if any. The counts include its work.
   std::string shell;
   // Each measure has one entry for each run.
-  std::vector<RunValues> quantities;
+  std::vector<RunValues> measures;
   // The number of runs that exited with an error and were kept because of --ignore-failure.
   std::size_t failures = 0;
 
-  std::size_t runs() const { return quantities.empty() ? 0 : quantities.front().values.size(); }
+  std::size_t runs() const { return measures.empty() ? 0 : measures.front().values.size(); }
 };
 
 struct Benchmark {
@@ -83,11 +83,11 @@ class RunOrder {
 struct Threshold {
   double percent = 0;
   // The names or labels of those measures, in any letter case.
-  std::vector<std::string> quantities;
+  std::vector<std::string> measures;
   // How many times the gate may be evaluated while runs are added. See stopping_rule.h.
   std::size_t looks = 1;
 
-  bool applies_to(const RunValues& quantity) const;
+  bool applies_to(const RunValues& measure) const;
 };
 
 // Parses "5%" or "5". Throws for a bare fraction such as "0.05", which is ambiguous.
@@ -97,8 +97,8 @@ double parse_percentage(std::string_view option, std::string_view text);
 // on one side of the threshold.
 enum class ThresholdResult { kPassed, kUnknown, kFailed };
 
-struct QuantityResult {
-  const RunValues* quantity = nullptr;
+struct MeasureResult {
+  const RunValues* measure = nullptr;
   // Empty if no run counted the measure.
   std::optional<SampleSummary> summary;
   std::optional<RelativeChange> change;
@@ -113,7 +113,7 @@ struct CommandResult {
   bool in_baseline = false;
   // The index in BenchmarkResult::all of the command that this one is compared with.
   std::optional<std::size_t> reference;
-  std::vector<QuantityResult> quantities;
+  std::vector<MeasureResult> measures;
 };
 
 // Points into the Benchmark and the Baseline that it was computed from.
@@ -132,7 +132,7 @@ struct BenchmarkResult {
 
 // Returns why `measure` cannot be compared with its match in `reference`, or "" if it can. This
 // works before the command has run.
-std::string why_incomparable(const BenchmarkCommand& measured, const RunValues& quantity,
+std::string why_incomparable(const BenchmarkCommand& measured, const RunValues& measure,
                              const BenchmarkCommand* reference);
 
 // Compares each command with its counterpart in the baseline, or with the first command if there is

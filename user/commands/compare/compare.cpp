@@ -59,36 +59,35 @@ void warn_about_baseline(const Baseline& baseline, const Benchmark& benchmark) {
   }
 }
 
-std::vector<std::string> labels_of(const std::vector<RunValues>& quantities) {
+std::vector<std::string> labels_of(const std::vector<RunValues>& measures) {
   std::vector<std::string> labels;
-  labels.reserve(quantities.size());
-  for (const RunValues& quantity : quantities) labels.push_back(quantity.label());
+  labels.reserve(measures.size());
+  for (const RunValues& measure : measures) labels.push_back(measure.label());
   return labels;
 }
 
-Threshold choose_threshold(const CompareOptions& options,
-                           const std::vector<RunValues>& quantities) {
+Threshold choose_threshold(const CompareOptions& options, const std::vector<RunValues>& measures) {
   Threshold threshold{.percent = *options.fail_above,
                       .looks = options.runs ? 1 : kRunsAtLooks.size()};
-  const std::vector<std::string> labels = labels_of(quantities);
+  const std::vector<std::string> labels = labels_of(measures);
   const auto is_measured = [&](const std::string& name) {
-    const Threshold alone{.quantities = {name}};
-    return std::ranges::any_of(
-        quantities, [&](const RunValues& quantity) { return alone.applies_to(quantity); });
+    const Threshold alone{.measures = {name}};
+    return std::ranges::any_of(measures,
+                               [&](const RunValues& measure) { return alone.applies_to(measure); });
   };
   for (const std::string& list : options.gated) {
     // An event's terms contain commas too, so try the whole list as one name first.
     for (const std::string_view name : is_measured(list) || split(list, ",").empty()
                                            ? std::vector<std::string_view>{list}
                                            : split(list, ","))
-      if (!is_measured(threshold.quantities.emplace_back(name)))
+      if (!is_measured(threshold.measures.emplace_back(name)))
         throw Error(fmt::format("--gate names '{}', which is not measured", name),
                     fmt::format("add it with -e, or choose from {}", join(labels, ", ")));
   }
   if (options.gated.empty() && options.events.empty())
-    threshold.quantities = {std::string(kWallTime)};
-  if (threshold.quantities.empty())
-    threshold.quantities = {labels.begin() + kFirstEventIndex, labels.end()};
+    threshold.measures = {std::string(kWallTime)};
+  if (threshold.measures.empty())
+    threshold.measures = {labels.begin() + kFirstEventIndex, labels.end()};
   return threshold;
 }
 
@@ -98,18 +97,17 @@ void validate_threshold(const Threshold& threshold, const Benchmark& benchmark,
   for (std::size_t index = 0; index < benchmark.commands.size(); ++index) {
     const BenchmarkCommand& measured = benchmark.commands[index];
     const BenchmarkCommand* old = baseline ? &baseline->counterpart(benchmark, index) : nullptr;
-    for (const RunValues& quantity : measured.quantities) {
-      const std::string incomparable_reason = why_incomparable(measured, quantity, old);
-      if (incomparable_reason.empty() || !threshold.applies_to(quantity)) continue;
-      if (!quantity.supported)
+    for (const RunValues& measure : measured.measures) {
+      const std::string incomparable_reason = why_incomparable(measured, measure, old);
+      if (incomparable_reason.empty() || !threshold.applies_to(measure)) continue;
+      if (!measure.supported)
         throw Error(fmt::format("--fail-above cannot evaluate {}, which is not supported here",
-                                quantity.label()),
+                                measure.label()),
                     "leave it out, or choose the gated measures with --gate");
-      throw Error(
-          fmt::format("--fail-above cannot compare {} with the baseline '{}': {}", quantity.label(),
-                      baseline->path, incomparable_reason),
-          fmt::format("it has {} of {}; save it again with the same -e and privileges",
-                      count_of(old->runs(), "run"), join(labels_of(old->quantities), ", ")));
+      throw Error(fmt::format("--fail-above cannot compare {} with the baseline '{}': {}",
+                              measure.label(), baseline->path, incomparable_reason),
+                  fmt::format("it has {} of {}; save it again with the same -e and privileges",
+                              count_of(old->runs(), "run"), join(labels_of(old->measures), ", ")));
     }
   }
 }
@@ -215,9 +213,9 @@ int compare(const CompareOptions& options) {
 
   Benchmark benchmark{.warmups = options.warmups, .machine = describe_host()};
   for (const std::string& command : options.commands)
-    benchmark.commands.push_back({.command = command, .quantities = runner.quantities()});
+    benchmark.commands.push_back({.command = command, .measures = runner.measures()});
   std::optional<Threshold> threshold;
-  if (options.fail_above) threshold = choose_threshold(options, runner.quantities());
+  if (options.fail_above) threshold = choose_threshold(options, runner.measures());
   if (threshold) validate_threshold(*threshold, benchmark, baseline);
   if (baseline) warn_about_baseline(*baseline, benchmark);
 

@@ -26,12 +26,12 @@ std::string_view gate_status_name(ThresholdResult gate) {
   return kNames.at(static_cast<std::size_t>(gate));
 }
 
-void write_quantity(const QuantityResult& line, JsonWriter& json) {
-  const RunValues& quantity = *line.quantity;
-  json.member("name", quantity.name).member("status", status_name(quantity.status()));
-  json.member("unit", quantity.unit).flag("user_only", quantity.user_only);
-  if (quantity.incomplete) json.member("incomplete", cause_name(*quantity.incomplete));
-  json.member_if(quantity.running_share < 1, "running_share", quantity.running_share);
+void write_measure(const MeasureResult& line, JsonWriter& json) {
+  const RunValues& measure = *line.measure;
+  json.member("name", measure.name).member("status", status_name(measure.status()));
+  json.member("unit", measure.unit).flag("user_only", measure.user_only);
+  if (measure.incomplete) json.member("incomplete", cause_name(*measure.incomplete));
+  json.member_if(measure.running_share < 1, "running_share", measure.running_share);
   if (line.gate) json.member("gate", gate_status_name(*line.gate));
   if (const auto& summary = line.summary) {
     json.new_line().member("mean", summary->mean).member_if("stddev", summary->stddev);
@@ -49,7 +49,7 @@ void write_quantity(const QuantityResult& line, JsonWriter& json) {
   json.member_if(!line.incomparable_reason.empty(), "not_compared", line.incomparable_reason);
   // Whole counts are written as integers, without the ".0" of other reals.
   json.new_line().key("values").array([&] {
-    for (const auto& value : quantity.values)
+    for (const auto& value : measure.values)
       json.verbatim(value ? fmt::format("{}", *value) : "null");
   });
 }
@@ -70,8 +70,8 @@ void write_commands(const BenchmarkResult& result, bool of_baseline, JsonWriter&
     json.member_if(measured.failures > 0, "failed_runs", measured.failures);
     json.member_if(!measured.shell.empty(), "shell", measured.shell);
     if (command->reference) json.member("reference", indexes[*command->reference]);
-    json.object_lines("measures", command->quantities,
-                      [&](const QuantityResult& line) { write_quantity(line, json); });
+    json.object_lines("measures", command->measures,
+                      [&](const MeasureResult& line) { write_measure(line, json); });
   });
 }
 
@@ -126,30 +126,30 @@ class SavedValue {
   const std::string& file_;
 };
 
-RunValues read_quantity(const SavedValue& node, double runs) {
-  RunValues quantity{.name = node.member("name").text(),
-                     .unit = node.member("unit").text(),
-                     .user_only = node.flag("user_only")};
+RunValues read_measure(const SavedValue& node, double runs) {
+  RunValues measure{.name = node.member("name").text(),
+                    .unit = node.member("unit").text(),
+                    .user_only = node.flag("user_only")};
   const SavedValue status = node.member("status");
-  quantity.supported = status.text() != status_name(Status::kNotSupported);
-  if (node.has("running_share")) quantity.running_share = node.member("running_share").number();
+  measure.supported = status.text() != status_name(Status::kNotSupported);
+  if (node.has("running_share")) measure.running_share = node.member("running_share").number();
   const SavedValue values = node.member("values");
   for (const SavedValue& value : values.items())
-    quantity.values.push_back(value.is_null() ? std::nullopt : std::optional(value.number()));
-  values.require(static_cast<double>(quantity.values.size()) == runs,
+    measure.values.push_back(value.is_null() ? std::nullopt : std::optional(value.number()));
+  values.require(static_cast<double>(measure.values.size()) == runs,
                  "must have one entry for each run");
-  status.require(status.text() == status_name(quantity.status()) &&
-                     (quantity.supported || quantity.counted_values().empty()),
+  status.require(status.text() == status_name(measure.status()) &&
+                     (measure.supported || measure.counted_values().empty()),
                  "does not match the values");
 
   // Only the values are used, so an edit of the mean alone would otherwise be silently ignored.
-  if (quantity.status() == Status::kCounted) {
+  if (measure.status() == Status::kCounted) {
     const SavedValue mean = node.member("mean");
-    mean.require(std::abs(mean.number() - summarize_sample(quantity.counted_values()).mean) <=
+    mean.require(std::abs(mean.number() - summarize_sample(measure.counted_values()).mean) <=
                      mean.number() * 1e-9,
                  "is not the mean of the values");
   }
-  return quantity;
+  return measure;
 }
 
 BenchmarkCommand read_command(const SavedValue& node) {
@@ -161,8 +161,8 @@ BenchmarkCommand read_command(const SavedValue& node) {
     failed.require(failed.number() <= std::min<double>(runs, kMaxRuns), "is more than the runs");
     measured.failures = static_cast<std::size_t>(failed.number());
   }
-  for (const SavedValue& quantity : node.member("measures").items())
-    measured.quantities.push_back(read_quantity(quantity, runs));
+  for (const SavedValue& measure : node.member("measures").items())
+    measured.measures.push_back(read_measure(measure, runs));
   return measured;
 }
 

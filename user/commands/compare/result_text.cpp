@@ -55,22 +55,22 @@ struct ShownUnit {
 };
 
 // A measure has the same unit for all commands, chosen to suit its smallest mean.
-ShownUnit shown_unit(const BenchmarkResult& result, const RunValues& quantity) {
+ShownUnit shown_unit(const BenchmarkResult& result, const RunValues& measure) {
   std::optional<double> min_mean;
   for (const CommandResult& command : result.all)
-    for (const QuantityResult& line : command.quantities)
+    for (const MeasureResult& line : command.measures)
       if (line.summary && line.summary->mean > 0 &&
-          equals_ignore_case(line.quantity->name, quantity.name))
+          equals_ignore_case(line.measure->name, measure.name))
         min_mean = std::min(line.summary->mean, min_mean.value_or(line.summary->mean));
 
-  ShownUnit unit{quantity.unit};
+  ShownUnit unit{measure.unit};
   const double mean = min_mean.value_or(0);
-  if (quantity.unit == "ns") unit = mean < 1e9 ? ShownUnit{"ms", 1e6} : ShownUnit{"s", 1e9};
-  if (quantity.unit == "bytes")
+  if (measure.unit == "ns") unit = mean < 1e9 ? ShownUnit{"ms", 1e6} : ShownUnit{"s", 1e9};
+  if (measure.unit == "bytes")
     unit = mean < 0x1p30 ? ShownUnit{"MiB", 0x1p20} : ShownUnit{"GiB", 0x1p30};
   for (double bound = 1000; mean / unit.size < bound && unit.decimals < 3; bound /= 10)
     ++unit.decimals;
-  if (quantity.unit.empty()) unit.decimals = std::min(unit.decimals, 1);
+  if (measure.unit.empty()) unit.decimals = std::min(unit.decimals, 1);
   return unit;
 }
 
@@ -92,7 +92,7 @@ std::string signed_percent(double percent, int decimals) {
 }
 
 // Formats the change and its confidence interval.
-std::array<std::string, 2> change_texts(const BenchmarkResult& result, const QuantityResult& line) {
+std::array<std::string, 2> change_texts(const BenchmarkResult& result, const MeasureResult& line) {
   const RelativeChange& change = *line.change;
   if (std::isinf(change.percent)) return {"from 0", ""};
   const int decimals = decimals_for(change, line.gate ? result.fail_above : std::nullopt);
@@ -111,10 +111,10 @@ Texts result_header(const BenchmarkResult& result) {
   return cells;
 }
 
-Texts quantity_cells(const BenchmarkResult& result, const QuantityResult& line, Quoting quote) {
-  const RunValues& quantity = *line.quantity;
-  const ShownUnit unit = shown_unit(result, quantity);
-  Texts cells{quote(quantity.label() + (unit.name.empty() ? "" : " (" + unit.name + ")"))};
+Texts measure_cells(const BenchmarkResult& result, const MeasureResult& line, Quoting quote) {
+  const RunValues& measure = *line.measure;
+  const ShownUnit unit = shown_unit(result, measure);
+  Texts cells{quote(measure.label() + (unit.name.empty() ? "" : " (" + unit.name + ")"))};
   if (const auto& summary = line.summary) {
     cells.insert(
         cells.end(),
@@ -127,7 +127,7 @@ Texts quantity_cells(const BenchmarkResult& result, const QuantityResult& line, 
       cells.insert(cells.end(), {"", "", line.incomparable_reason});
     }
   } else {
-    cells.push_back(quote(fmt::format("<{}>", status_name(quantity.status()))));
+    cells.push_back(quote(fmt::format("<{}>", status_name(measure.status()))));
   }
   cells.resize(result_header(result).size());
   return cells;
@@ -147,9 +147,9 @@ std::string heading_of(const BenchmarkResult& result, std::size_t index, Quoting
 }
 
 std::string describe_threshold_result(const BenchmarkResult& result, const CommandResult& command,
-                                      const QuantityResult& line, Quoting quote) {
+                                      const MeasureResult& line, Quoting quote) {
   const std::string subject =
-      fmt::format("{} of {}", quote(line.quantity->label()), quote(command.measured->command));
+      fmt::format("{} of {}", quote(line.measure->label()), quote(command.measured->command));
   if (!line.change)
     return fmt::format("{} cannot be evaluated: {}", subject, line.incomparable_reason);
   const auto [percent, interval] = change_texts(result, line);
@@ -164,7 +164,7 @@ void add_gate_notes(const BenchmarkResult& result, Quoting quote, Texts& notes) 
   notes.push_back(fmt::format("The gate of {:g}% {}.", *result.fail_above,
                               kOutcomes.at(static_cast<std::size_t>(*result.gate))));
   for (const CommandResult& command : result.all)
-    for (const QuantityResult& line : command.quantities)
+    for (const MeasureResult& line : command.measures)
       if (line.gate && line.gate != ThresholdResult::kPassed)
         notes.push_back(describe_threshold_result(result, command, line, quote) + ".");
   if (result.gate_confidence > kConfidence)
@@ -176,19 +176,19 @@ void add_gate_notes(const BenchmarkResult& result, Quoting quote, Texts& notes) 
 void add_quality_notes(const BenchmarkResult& result, std::size_t index, Quoting quote,
                        Texts& notes) {
   const CommandResult& command = result.all[index];
-  for (const QuantityResult& line : command.quantities) {
-    const RunValues& quantity = *line.quantity;
-    const std::string subject = fmt::format("{} of command {}", quote(quantity.label()), index + 1);
-    if (quantity.incomplete)
+  for (const MeasureResult& line : command.measures) {
+    const RunValues& measure = *line.measure;
+    const std::string subject = fmt::format("{} of command {}", quote(measure.label()), index + 1);
+    if (measure.incomplete)
       notes.push_back(fmt::format("{} is left out, since its count is incomplete: {}.", subject,
-                                  cause_text(*quantity.incomplete)));
-    if (line.summary && line.summary->size < quantity.values.size())
+                                  cause_text(*measure.incomplete)));
+    if (line.summary && line.summary->size < measure.values.size())
       notes.push_back(fmt::format("{} was counted in only {} of {} runs.", subject,
-                                  line.summary->size, quantity.values.size()));
-    if (line.summary && quantity.running_share < 1)
+                                  line.summary->size, measure.values.size()));
+    if (line.summary && measure.running_share < 1)
       notes.push_back(
           fmt::format("{} is an estimate: it had a counter for as little as {}% of a run.", subject,
-                      std::floor(quantity.running_share * 1000) / 10));
+                      std::floor(measure.running_share * 1000) / 10));
   }
   if (command.reference &&
       command.measured->shell != result.all[*command.reference].measured->shell)
@@ -221,7 +221,7 @@ std::vector<std::string> describe_threshold_results(const BenchmarkResult& resul
                                                     ThresholdResult gate) {
   Texts sentences;
   for (const CommandResult& command : result.all)
-    for (const QuantityResult& line : command.quantities)
+    for (const MeasureResult& line : command.measures)
       if (line.gate == gate)
         sentences.push_back(describe_threshold_result(result, command, line, in_quotes));
   return sentences;
@@ -238,8 +238,8 @@ void write_benchmark_table(const BenchmarkResult& result, const Sink& sink) {
     const std::size_t columns = command.reference ? header.size() : kColumnsWithoutChange;
     lines.push_back({.cells = {header.begin(), header.begin() + static_cast<long>(columns)}});
     prefixes.push_back((index > 0 ? "\n" : "") + heading_of(result, index, unquoted) + "\n  ");
-    for (const QuantityResult& line : command.quantities)
-      lines.push_back({.cells = quantity_cells(result, line, unquoted)});
+    for (const MeasureResult& line : command.measures)
+      lines.push_back({.cells = measure_cells(result, line, unquoted)});
     prefixes.resize(lines.size(), "  ");
   }
 
@@ -265,8 +265,8 @@ void write_benchmark_markdown(const BenchmarkResult& result, const Sink& sink) {
     sink((index > 0 ? "\n" : "") + heading_of(result, index, code_span) + "\n\n");
     write_row(result_header(result));
     write_row({"---", "--:", "--:", "--:", "--:", "--:", "--:", "--:", "---"});
-    for (const QuantityResult& line : command.quantities) {
-      Texts cells = quantity_cells(result, line, code_cell);
+    for (const MeasureResult& line : command.measures) {
+      Texts cells = measure_cells(result, line, code_cell);
       if (line.change && !line.change->is_noise()) cells.back() = "**" + cells.back() + "**";
       write_row(std::move(cells));
     }

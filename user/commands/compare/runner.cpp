@@ -107,8 +107,8 @@ CompareRunner::CompareRunner(const CompareOptions& options, const Launcher& laun
                .wants_defaults = false,
                .target = {.kind = Target::Kind::kCommand},
                .sysfs = sysfs_root()},
-      quantities_{{.name = std::string(kWallTime), .unit = "ns"},
-                  {.name = std::string(kPeakMemory), .unit = "bytes"}} {
+      measures_{{.name = std::string(kWallTime), .unit = "ns"},
+                {.name = std::string(kPeakMemory), .unit = "bytes"}} {
   if (!options.events.empty()) {
     probe_events();
     return;
@@ -131,7 +131,7 @@ void CompareRunner::probe_events() {
     const EventInfo& event = events[index];
     if (event.traits.is_optional && !event.column) continue;
     events_.push_back(index);
-    quantities_.push_back(
+    measures_.push_back(
         {.name = event.name,
          .unit = event.unit,
          .user_only = event.user_only,
@@ -214,30 +214,30 @@ void CompareRunner::add_counts(const Report& report, std::uint64_t wall_ns, cons
   // The session's own times include the launch, so these replace them.
   const std::map<std::string, std::uint64_t> times{
       {"duration_time", wall_ns}, {"user_time", used.user_ns}, {"system_time", used.system_ns}};
-  measured.quantities[kWallTimeIndex].values.emplace_back(static_cast<double>(wall_ns));
+  measured.measures[kWallTimeIndex].values.emplace_back(static_cast<double>(wall_ns));
   for (std::size_t index = 0; index < events_.size(); ++index) {
     const EventResult& event = report.events.at(events_[index]);
     const Tally& total = event.total;
-    RunValues& quantity = measured.quantities[kFirstEventIndex + index];
-    if (!quantity.incomplete) quantity.incomplete = event.incomplete;
-    if (quantity.incomplete) {
-      quantity.values.assign(quantity.values.size() + 1, std::nullopt);
+    RunValues& measure = measured.measures[kFirstEventIndex + index];
+    if (!measure.incomplete) measure.incomplete = event.incomplete;
+    if (measure.incomplete) {
+      measure.values.assign(measure.values.size() + 1, std::nullopt);
       continue;
     }
-    std::optional<double>& value = quantity.values.emplace_back();
+    std::optional<double>& value = measure.values.emplace_back();
     if (event.status != Status::kCounted) continue;
     value = event.info.traits.is_tool ? static_cast<double>(times.at(event.info.traits.kind))
                                       : event.scaled(total);
     if (total.multiplexed())
-      quantity.running_share =
-          std::min(quantity.running_share,
+      measure.running_share =
+          std::min(measure.running_share,
                    static_cast<double>(total.running_ns) / static_cast<double>(total.enabled_ns));
   }
 }
 
 void CompareRunner::add_peak(const Spawner& spawner, std::optional<std::uint64_t> bytes,
                              BenchmarkCommand& measured) const {
-  std::vector<std::optional<double>>& values = measured.quantities[kPeakMemoryIndex].values;
+  std::vector<std::optional<double>>& values = measured.measures[kPeakMemoryIndex].values;
   if (bytes && (values.empty() || values.back())) {
     values.emplace_back(static_cast<double>(*bytes));
     return;

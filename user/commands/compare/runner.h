@@ -38,7 +38,7 @@ class CompareRunner {
   CompareRunner& operator=(const CompareRunner&) = delete;
 
   // The measures that each run yields, with their names but no values.
-  const std::vector<RunValues>& quantities() const { return quantities_; }
+  const std::vector<RunValues>& measures() const { return measures_; }
 
   // Prepares and runs the command at `index`, and appends its values to `measured`, whose
   // measures started as a copy of measures(). Returns 0, or the signal that interrupted the
@@ -63,7 +63,7 @@ class CompareRunner {
   ReportWarnings warnings_;
   Fd dev_null_;
   Request request_;
-  std::vector<RunValues> quantities_;
+  std::vector<RunValues> measures_;
   // For each measure that is an event, that event's index in a run's report.
   std::vector<std::size_t> events_;
 };

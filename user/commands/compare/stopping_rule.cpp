@@ -7,7 +7,7 @@ UndecidedCounts count_undecided(const BenchmarkResult& result) {
   constexpr double kMinShare = 0.9;
   UndecidedCounts counts;
   for (const CommandResult& command : result.all) {
-    for (const QuantityResult& line : command.quantities) {
+    for (const MeasureResult& line : command.measures) {
       if (line.gate != ThresholdResult::kUnknown || !line.change) continue;
       ++counts.all;
       if (result.baseline != nullptr && line.change->share_of_before >= kMinShare)

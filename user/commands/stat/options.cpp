@@ -66,9 +66,10 @@ void StatArguments::add_event_options(Parser& parser) {
       .in_order();
   parser
       .flag("-d,--detailed", "Add cache events; repeat up to three times for more",
-            [this] { ++detail_; })
+            [this] { ++detail_level_; })
       .in_order();
-  parser.flag("-n,--null", "Do not count the default events", [this] { null_ = true; });
+  parser.flag("-n,--null", "Do not count the default events",
+              [this] { omits_default_events_ = true; });
   const auto restrict_modes = [this](Request::Modes modes) {
     if (std::exchange(request().modes, modes) != Request::Modes::kAsTyped)
       throw Error("--all-user and --all-kernel exclude each other", "give one of them");
@@ -123,7 +124,8 @@ void StatArguments::add_run_options(Parser& parser) {
       .option("--post", "COMMAND", "A shell command to run after each successful run",
               [this](const std::string& text) { options_.post_commands.push_back(text); })
       .holds(ValueType::kCommand);
-  parser.flag("-S,--sync", "Call sync() before each run", [this] { options_.syncs = true; });
+  parser.flag("-S,--sync", "Call sync() before each run",
+              [this] { options_.syncs_before_run = true; });
 }
 
 void StatArguments::add_format_options(Parser& parser) {
@@ -191,8 +193,8 @@ std::size_t StatArguments::count_named_events() {
 void StatArguments::choose_formats() {
   View& view = options_.measure.view;
   if (separator_ || json_) {
-    options_.layout_format = json_ ? Format::kJson : Format::kCsv;
-    view.choices.chosen = static_cast<std::size_t>(options_.layout_format);
+    options_.replaced_format = json_ ? Format::kJson : Format::kCsv;
+    view.choices.chosen = static_cast<std::size_t>(options_.replaced_format);
     if (separator_ == "\t") view.choices.extra_extensions["tsv"] = *view.choices.chosen;
   }
   view.choose_formats(json_ || options_.measure.schedule.interval_ns);
@@ -241,7 +243,7 @@ void StatArguments::choose_layout() {
   layout_.style = json_ ? Style::kJson : (separator_ ? Style::kSeparated : Style::kHuman);
   layout_.separator = separator_.value_or("");
   layout_.groups_digits = groups_digits_.value_or(true);
-  layout_.with_noise = options_.runs > 1;
+  layout_.shows_variation = options_.runs > 1;
   // perf names the cgroup on each line.
   if (cgroups.any() && !request().keys.cgroup) {
     cgroups.merges_descendants = request().keys.cgroup = true;
@@ -265,7 +267,7 @@ void StatArguments::choose_events() {
   // Check -e alone first, so that an error in it is not blamed on a formula.
   if (!metrics_.empty() || !assertions_.empty()) requested_events(wanted);
   for (const std::string& text : metrics_) options_.metrics.add_metrics(text, check);
-  wanted.wants_defaults = !null_ && options_.metrics.events().empty();
+  wanted.wants_defaults = !omits_default_events_ && options_.metrics.events().empty();
   for (const std::string& text : assertions_) options_.metrics.add_assertion(text, check);
   wanted.inputs = options_.metrics.events();
   if (layout_.metrics_only || options_.metrics.shows_any())
@@ -273,7 +275,8 @@ void StatArguments::choose_events() {
 
   if (options_.layout && wanted.events.empty() && std::exchange(wanted.wants_defaults, false))
     wanted.optional_events = {perf_stat_defaults(wanted)};
-  for (std::size_t level = 0; !null_ && level < std::min(detail_, kDetailEvents.size()); ++level)
+  for (std::size_t level = 0;
+       !omits_default_events_ && level < std::min(detail_level_, kDetailEvents.size()); ++level)
     wanted.optional_events.emplace_back(kDetailEvents[level]);
 }
 

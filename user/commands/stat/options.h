@@ -14,7 +14,7 @@ struct StatOptions {
   std::optional<PerfLayout> layout;
   // The format that `layout` replaces. If `layout` is set, outputs of this format are written as
   // perf would write them, and all other outputs in perftally's own formats.
-  Format layout_format = Format::kTable;
+  Format replaced_format = Format::kTable;
   MetricList metrics;
   MetricsShown metrics_shown = MetricsShown::kNone;
   // The value of -r. 0 repeats forever, and prints each run separately.
@@ -26,7 +26,7 @@ struct StatOptions {
   // The shell commands of --pre and --post, in the order given.
   std::vector<std::string> pre_commands;
   std::vector<std::string> post_commands;
-  bool syncs = false;
+  bool syncs_before_run = false;
   // Cleared by --no-scale, which leaves multiplexed counts uncorrected.
   bool scales = true;
   bool summary = false;
@@ -62,9 +62,9 @@ class StatArguments {
   std::optional<bool> groups_digits_;
   int log_fd_ = 0;
   // How many times -d was given. Each level adds more events.
-  std::size_t detail_ = 0;
+  std::size_t detail_level_ = 0;
   // Set by --null.
-  bool null_ = false;
+  bool omits_default_events_ = false;
   std::vector<std::string> metrics_;
   std::vector<std::string> assertions_;
 };

@@ -144,7 +144,7 @@ std::string PerfLines::human_metric(const PerfMetric& metric) const {
                      kPerfMetricWidth);
 }
 
-std::string PerfLines::human_noise(double noise) const {
+std::string PerfLines::human_variation(double noise) const {
   return noise != 0 ? fmt::format("  ( +-{}% )", fixed(noise, 2, 6)) : "";
 }
 
@@ -169,7 +169,7 @@ std::string PerfLines::human_lines(const PerfLinePrefix& prefix, const PerfCount
   }
   if (count.metrics.empty())
     text += fmt::format("{:<{}}", count.is_incomplete ? " # incomplete" : "", kPerfMetricWidth);
-  text += human_noise(count.noise);
+  text += human_variation(count.noise);
   if (count.running_ns < count.enabled_ns)
     text += fmt::format("  ({}%)", fixed(100 * static_cast<double>(count.running_ns) /
                                              static_cast<double>(count.enabled_ns),
@@ -182,7 +182,7 @@ std::string PerfLines::separated_lines(const PerfLinePrefix& prefix, const PerfC
                                               : std::string(missing_count(count)),
                                   printable(count.unit), printable(count.name)};
   if (prefix.cgroup) fields.push_back(field(*prefix.cgroup));
-  if (layout_.with_noise) fields.push_back(fixed(count.noise, 2) + "%");
+  if (layout_.shows_variation) fields.push_back(fixed(count.noise, 2) + "%");
   fields.push_back(std::to_string(count.running_ns));
   fields.push_back(fmt::format("{}.00", whole_percent_running(count)));
 
@@ -203,7 +203,7 @@ std::string PerfLines::json_lines(const PerfLinePrefix& prefix, const PerfCount&
                       count.value ? fixed(*count.value, 6) : std::string(missing_count(count)),
                       json_string(count.unit), json_string(count.name));
   text += cgroup_text(prefix);
-  if (layout_.with_noise) text += fmt::format(R"("variance" : {}, )", fixed(count.noise, 2));
+  if (layout_.shows_variation) text += fmt::format(R"("variance" : {}, )", fixed(count.noise, 2));
   text += fmt::format(R"("event-runtime" : {}, "pcnt-running" : {}.00, )", count.running_ns,
                       whole_percent_running(count));
 
@@ -281,7 +281,7 @@ std::string PerfLines::header(const PerfLinePrefix& prefix, std::span<const Perf
   if (prefix.time_ns || is(Style::kSeparated)) return text + "\n";
 
   return fmt::format("\n Performance counter stats for {}{}:\n\n{}", printable(title, "\n\t"),
-                     layout_.with_noise ? fmt::format(" ({} runs)", runs) : "",
+                     layout_.shows_variation ? fmt::format(" ({} runs)", runs) : "",
                      layout_.metrics_only ? text + "\n" : "");
 }
 
@@ -319,7 +319,8 @@ std::string PerfLines::footer(const StatResult& result) const {
       error > 0 ? 2 + static_cast<int>(std::clamp(std::ceil(-std::log10(error)), 0.0, 9.0)) : 9;
   if (layout_.lists_runs) text += run_table(*result.statistics, decimals);
   return text + fmt::format(" {} +- {} seconds time elapsed{}\n\n", fixed(mean, decimals, 17),
-                            fixed(error, decimals), human_noise(mean > 0 ? 100 * error / mean : 0));
+                            fixed(error, decimals),
+                            human_variation(mean > 0 ? 100 * error / mean : 0));
 }
 
 }  // namespace perftally

@@ -75,7 +75,7 @@ class PerfLines {
   std::string cgroup_text(const PerfLinePrefix& prefix) const;
   std::string metric_number(const PerfMetric& metric) const;
   std::string human_metric(const PerfMetric& metric) const;
-  std::string human_noise(double noise) const;
+  std::string human_variation(double noise) const;
   std::string human_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;
   std::string separated_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;
   std::string json_lines(const PerfLinePrefix& prefix, const PerfCount& count) const;

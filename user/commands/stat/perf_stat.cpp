@@ -162,7 +162,7 @@ class PerfStatWriter {
 
     const auto& builtin = builtin_metrics();
     if (std::any_of(builtin.begin(), builtin.end(), [&](const auto& metric) {
-          return metric.shown_with == event.info.traits.kind;
+          return metric.beside_event == event.info.traits.kind;
         }))
       return;
     const auto clock =

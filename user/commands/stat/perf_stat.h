@@ -23,7 +23,7 @@ struct PerfLayout {
   // Use the thousands separators of the user's locale, in the human-readable style.
   bool groups_digits = true;
   // Set with -r: each line has a field for the variation between runs.
-  bool with_noise = false;
+  bool shows_variation = false;
   // Set by --table, which lists the elapsed time of each run.
   bool lists_runs = false;
   // With -x, the lines of --summary start with the word "summary". --no-csv-summary clears this.

@@ -70,7 +70,7 @@ StatPrinter::StatPrinter(const StatOptions& options)
 }
 
 bool StatPrinter::has_layout(std::size_t output) const {
-  return options_.layout && options_.measure.view.format_of(output) == options_.layout_format;
+  return options_.layout && options_.measure.view.format_of(output) == options_.replaced_format;
 }
 
 void StatPrinter::prepare(const RunInfo& run) {

@@ -65,7 +65,7 @@ class StatRunner {
   void run_once() {
     for (const std::string& line : options_.pre_commands) run_hook("--pre", line);
     if (stopped_) return;
-    if (options_.syncs) sync();
+    if (options_.syncs_before_run) sync();
     if (count() != 0) return;
     for (const std::string& line : options_.post_commands) run_hook("--post", line);
   }

@@ -12,12 +12,13 @@ namespace {
 
 using ColumnKind = TopColumns::Column::Kind;
 
-MetricValue rate_of(const TopColumns::Column& column, const StatResult& sheet, const Tally& cell) {
-  const EventResult& event = sheet.report.events[column.index];
-  if (!event.has_value(cell) || sheet.report.duration_ns == 0) return std::nullopt;
+MetricValue rate_of(const TopColumns::Column& column, const StatResult& stat_result,
+                    const Tally& cell) {
+  const EventResult& event = stat_result.report.events[column.index];
+  if (!event.has_value(cell) || stat_result.report.duration_ns == 0) return std::nullopt;
   const double value = event.scaled(cell);
   if (event.info.is_gauge) return value;
-  const double rate = value / sheet.seconds();
+  const double rate = value / stat_result.seconds();
   if (column.kind == ColumnKind::kCpu) return 100 * rate / kNsPerSecond;
   return event.info.unit == "ns" ? rate / kNsPerMs : rate;
 }
@@ -32,10 +33,10 @@ TopColumns::TopColumns(const MetricList& list, const std::vector<EventInfo>& eve
   const auto clock_index = static_cast<std::size_t>(clock - events.begin());
   if (clock != events.end())
     add({ColumnKind::kCpu, clock_index, std::string(kCpuColumn), clock->name});
-  for (const bool unasked : {false, true}) {
-    add_metrics(unasked, events);
+  for (const bool wants_defaults : {false, true}) {
+    add_metrics(wants_defaults, events);
     for (std::size_t index = 0; index < events.size(); ++index)
-      if (index != clock_index && events[index].traits.is_optional == unasked)
+      if (index != clock_index && events[index].traits.is_optional == wants_defaults)
         add_event(index, events[index]);
   }
 }
@@ -57,17 +58,17 @@ void TopColumns::add_event(std::size_t index, const EventInfo& event) {
        (event.unit == "ns" && !event.is_gauge ? "ms" : event.unit) + (event.is_gauge ? "" : "/s")});
 }
 
-void TopColumns::add_metrics(bool unasked, const std::vector<EventInfo>& events) {
+void TopColumns::add_metrics(bool wants_defaults, const std::vector<EventInfo>& events) {
   const std::vector<Metrics::Metric>& all = metrics_.all();
   for (std::size_t index = 0; index < all.size(); ++index) {
     const MetricDefinition& definition = all[index].definition;
-    if (!all[index].is_shown || all[index].is_automatic != unasked) continue;
+    if (!all[index].is_shown || all[index].is_automatic != wants_defaults) continue;
     const auto is_same_but_asked = [&](const Metrics::Metric& other) {
       return other.is_shown && !other.is_automatic &&
              equals_ignore_case(other.definition.name, definition.name);
     };
     // A clock's default metric would repeat the CPU% column.
-    if (unasked &&
+    if (wants_defaults &&
         (events[*all[index].event].traits.is_clock || std::ranges::any_of(all, is_same_but_asked)))
       continue;
     add({ColumnKind::kMetric, index, definition.name, "",
@@ -76,8 +77,8 @@ void TopColumns::add_metrics(bool unasked, const std::vector<EventInfo>& events)
   }
 }
 
-std::vector<MetricValue> TopColumns::values(const StatResult& sheet, RowOrTotal row) const {
-  const std::vector<MetricValue> metrics = metrics_.values(sheet, row);
+std::vector<MetricValue> TopColumns::values(const StatResult& stat_result, RowOrTotal row) const {
+  const std::vector<MetricValue> metrics = metrics_.values(stat_result, row);
   std::vector<MetricValue> values;
   values.reserve(columns_.size());
   for (const Column& column : columns_) {
@@ -85,32 +86,33 @@ std::vector<MetricValue> TopColumns::values(const StatResult& sheet, RowOrTotal 
       values.push_back(metrics[column.index]);
       continue;
     }
-    const EventResult& event = sheet.report.events[column.index];
-    values.push_back(event.info.column ? rate_of(column, sheet, sheet.tally(event, row))
+    const EventResult& event = stat_result.report.events[column.index];
+    values.push_back(event.info.column ? rate_of(column, stat_result, stat_result.tally(event, row))
                                        : std::nullopt);
   }
   return values;
 }
 
-std::vector<MetricValue> TopColumns::values_of_sum(const StatResult& sheet,
+std::vector<MetricValue> TopColumns::values_of_sum(const StatResult& stat_result,
                                                    std::span<const Tally> cells) const {
-  StatResult one{.report = {.duration_ns = sheet.report.duration_ns,
-                            .events = sheet.report.events,
+  StatResult one{.report = {.duration_ns = stat_result.report.duration_ns,
+                            .events = stat_result.report.events,
                             .rows = Rows(cells.size())}};
-  one.report.engine = sheet.report.engine;
+  one.report.engine = stat_result.report.engine;
   const std::size_t row = one.report.rows.append({});
   std::ranges::copy(cells, one.report.rows.cells(row).begin());
   return values(one, row);
 }
 
-std::vector<MetricValue> TopColumns::unattributed(const StatResult& sheet) const {
+std::vector<MetricValue> TopColumns::unattributed(const StatResult& stat_result) const {
   std::vector<MetricValue> values;
   values.reserve(columns_.size());
   for (const Column& column : columns_)
     values.push_back(
         column.kind == ColumnKind::kMetric
             ? std::nullopt
-            : rate_of(column, sheet, {.count = sheet.report.events[column.index].unattributed}));
+            : rate_of(column, stat_result,
+                      {.count = stat_result.report.events[column.index].unattributed}));
   return values;
 }
 

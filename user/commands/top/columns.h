@@ -30,19 +30,19 @@ class TopColumns {
 
   const std::vector<Column>& all() const { return columns_; }
   // Returns one value for each column of all().
-  std::vector<MetricValue> values(const StatResult& sheet, RowOrTotal row) const;
+  std::vector<MetricValue> values(const StatResult& stat_result, RowOrTotal row) const;
   // Like values(), for a sum of rows. `cells` holds the summed count of each event, in the same
   // order as a row of the report.
-  std::vector<MetricValue> values_of_sum(const StatResult& sheet,
+  std::vector<MetricValue> values_of_sum(const StatResult& stat_result,
                                          std::span<const Tally> cells) const;
   // The metrics' values are empty, since they mean nothing for unattributed counts.
-  std::vector<MetricValue> unattributed(const StatResult& sheet) const;
+  std::vector<MetricValue> unattributed(const StatResult& stat_result) const;
 
  private:
   void add(Column column);
   void add_event(std::size_t index, const EventInfo& event);
   // Adds either the default metrics or the metrics that the user asked for.
-  void add_metrics(bool unasked, const std::vector<EventInfo>& events);
+  void add_metrics(bool wants_defaults, const std::vector<EventInfo>& events);
 
   Metrics metrics_;
   std::vector<Column> columns_;

@@ -109,7 +109,7 @@ std::vector<Pid> leaderless_processes(const Rows& rows) {
   return {processes.begin(), processes.end()};
 }
 
-FoldedView fold(const TopInterval& interval, const Keys& view) {
+ViewCounts sum_for_view(const TopInterval& interval, const Keys& view) {
   const Report& fine = interval.report;
   std::vector<Tally> idle(fine.rows.columns());
   std::vector<Tally> of_no_task(fine.rows.columns());

@@ -33,13 +33,13 @@ std::vector<Pid> leaderless_processes(const Rows& rows);
 
 // The counts of one interval, summed by the keys of one view. For each event, rows + unattributed =
 // total, and total + idle = what the kernel counted.
-struct FoldedView {
-  StatResult sheet;
+struct ViewCounts {
+  StatResult stat_result;
   // What the kernel's idle tasks counted, with one entry for each event, in the same order as a row
   // of the report.
   std::vector<Tally> idle;
 };
 
-FoldedView fold(const TopInterval& interval, const Keys& view);
+ViewCounts sum_for_view(const TopInterval& interval, const Keys& view);
 
 }  // namespace perftally

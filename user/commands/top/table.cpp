@@ -77,8 +77,8 @@ std::string short_number(double value) {
 
 TopTable::TopTable(const TopInterval& interval, const TopColumns& columns, const TopView& view)
     : columns_(columns),
-      folded_(fold(interval, view.keys)),
-      totals_(columns.values(folded_.sheet, std::nullopt)) {
+      view_counts_(sum_for_view(interval, view.keys)),
+      totals_(columns.values(view_counts_.stat_result, std::nullopt)) {
   const TopOrder order = order_of(view, columns);
   for (const std::size_t column : {std::size_t{0}, order.value.value_or(0)})
     if (column < totals_.size() && columns.all()[column].kind != ValueKind::kMetric)
@@ -87,8 +87,9 @@ TopTable::TopTable(const TopInterval& interval, const TopColumns& columns, const
   for (std::size_t row = 0; row < report().rows.size(); ++row) {
     if (view.filter.empty() ||
         passes_filter(view.filter, key_texts(view.keys, report().rows.label(row))))
-      shown_.push_back(
-          {row, order.value ? columns.values(folded_.sheet, row)[*order.value] : std::nullopt});
+      shown_.push_back({row, order.value
+                                 ? columns.values(view_counts_.stat_result, row)[*order.value]
+                                 : std::nullopt});
     else
       filtered_out_.push_back(row);
   }
@@ -117,13 +118,13 @@ TopEntry TopTable::entry(std::vector<std::string> keys,
 TopEntry TopTable::sum(std::string label, const std::vector<std::size_t>& rows) const {
   std::vector<Tally> cells(report().rows.columns());
   for (const std::size_t row : rows) add_cells(cells, report().rows.cells(row));
-  return entry({std::move(label)}, columns_.values_of_sum(folded_.sheet, cells));
+  return entry({std::move(label)}, columns_.values_of_sum(view_counts_.stat_result, cells));
 }
 
 TopEntry TopTable::row(std::size_t rank) const {
   const std::size_t index = shown_[rank].row;
   return entry(key_texts(report().keys, report().rows.label(index)),
-               columns_.values(folded_.sheet, index));
+               columns_.values(view_counts_.stat_result, index));
 }
 
 TopEntry TopTable::off_screen(std::size_t first, std::size_t count) const {
@@ -145,13 +146,13 @@ std::optional<TopEntry> TopTable::unattributed() const {
   if (std::ranges::none_of(report().events,
                            [](const EventResult& event) { return event.unattributed > 0; }))
     return std::nullopt;
-  return entry({"unattributed"}, columns_.unattributed(folded_.sheet));
+  return entry({"unattributed"}, columns_.unattributed(view_counts_.stat_result));
 }
 
 std::optional<TopEntry> TopTable::idle() const {
-  if (all_empty(folded_.idle)) return std::nullopt;
-  TopEntry result =
-      entry({"idle, not in total"}, columns_.values_of_sum(folded_.sheet, folded_.idle));
+  if (all_empty(view_counts_.idle)) return std::nullopt;
+  TopEntry result = entry({"idle, not in total"},
+                          columns_.values_of_sum(view_counts_.stat_result, view_counts_.idle));
   result.share = 0;
   return result;
 }

@@ -47,10 +47,10 @@ class TopTable {
 
   TopEntry entry(std::vector<std::string> keys, const std::vector<MetricValue>& values) const;
   TopEntry sum(std::string label, const std::vector<std::size_t>& rows) const;
-  const Report& report() const { return folded_.sheet.report; }
+  const Report& report() const { return view_counts_.stat_result.report; }
 
   const TopColumns& columns_;
-  FoldedView folded_;
+  ViewCounts view_counts_;
   std::vector<MetricValue> totals_;
   std::optional<std::size_t> share_column_;
   std::vector<Ranked> shown_;

@@ -62,7 +62,7 @@ void MapReader::add_increments(const pt_row_key& key, const pt_label& label) {
 }
 
 void MapReader::take_closed(const pt_closed_row& row, Banks banks) {
-  const auto taken = taken_.extract({row.key.serial, row.key.name_index, row.key.cpu});
+  const auto taken = taken_.extract({row.key.serial, row.key.row_generation, row.key.cpu});
   for (std::size_t event = 0; event < banks.size(); ++event) {
     increments_[event] = {};
     for (unsigned bank = 0; bank < PT_BANKS; ++bank) {
@@ -75,7 +75,7 @@ void MapReader::take_closed(const pt_closed_row& row, Banks banks) {
 
 void MapReader::take_inactive_bank(const pt_row_key& key, const pt_label& label, Banks banks,
                                    unsigned bank) {
-  Taken& taken = taken_[{key.serial, key.name_index, key.cpu}];
+  Taken& taken = taken_[{key.serial, key.row_generation, key.cpu}];
   taken.banks.resize(banks.size());
   taken.last_read = reads_;
   for (std::size_t event = 0; event < banks.size(); ++event) {
@@ -119,7 +119,7 @@ void MapReader::read_rows(unsigned bank) {
   // A row without a matching label has closed since, or was created after the bank switch.
   program_.for_each_row([&](const pt_row_key& key, Banks banks) {
     const auto label = labels.find(key.serial);
-    if (label != labels.end() && label->second.name_index == key.name_index)
+    if (label != labels.end() && label->second.row_generation == key.row_generation)
       take_inactive_bank(key, label->second, banks, bank);
   });
   drain_rows(program_.closed_rows(), [&](const pt_closed_row& row, Banks banks) {

@@ -41,7 +41,8 @@ Tolerances::Tolerances(const CheckInputs& inputs, const EventResult& event)
     : inputs_(inputs),
       event_(event),
       kernel_(inputs.kernel.events[*event.info.column]),
-      is_timed_(kernel_.kind == EventKind::kClock || kernel_.kind == EventKind::kHardware) {
+      is_clock_or_hardware_(kernel_.kind == EventKind::kClock ||
+                            kernel_.kind == EventKind::kHardware) {
   const KernelCounts& run = inputs.kernel;
   // Without a per-CPU counter, BPF cannot read the count of a thread that did not fit in its maps.
   const Losses& losses = inputs.bpf.losses;
@@ -52,7 +53,7 @@ Tolerances::Tolerances(const CheckInputs& inputs, const EventResult& event)
   if (inputs.decoded.losses.throttles > 0 && !kernel_.has_exit_counter)
     shared_[kThrottling] = kUnlimited;
   if (kernel_.multiplexed || event.total.multiplexed()) shared_[kMultiplexing] = kUnlimited;
-  if (is_timed_)
+  if (is_clock_or_hardware_)
     timing_allowance_ = shared_[kTwoCounters] =
         counts_in(run.switches * kSwitchNs + run.stolen_ns + kJitterNs);
 }
@@ -71,8 +72,8 @@ std::uint64_t Tolerances::exit_allowance(const CountPair& pair) const {
   // Waking a thread that joins this one writes to user memory, which may fault.
   if (kernel_.kind == EventKind::kFault) return late ? pair.exits : 0;
   const std::uint64_t usual =
-      is_timed_ ? counts_in(late ? pair.exits * inputs_.kernel.opens * kFreeingNs : 0)
-                : pair.exits * kExitOccurrences;
+      is_clock_or_hardware_ ? counts_in(late ? pair.exits * inputs_.kernel.opens * kFreeingNs : 0)
+                            : pair.exits * kExitOccurrences;
   if (!late || !pair.since_exit_ns || pair.bpf < pair.kernel) return usual;
   // BPF then also counts the freeing of the process's memory, which may fill the rest of the run.
   return usual + max_count_in(kernel_.kind, *pair.since_exit_ns);
@@ -91,7 +92,7 @@ std::uint64_t Tolerances::apply(const CountPair& pair) {
 
   share(kMultiplexing);
   if (above && pair.outlived_events) explain(kSetuid, kUnlimited);
-  if (is_timed_)
+  if (is_clock_or_hardware_)
     explain(kTwoCounters, pair.kernel / 100 * kTolerancePercent + counts_in(pair.exits * kExitNs));
   explain(kExit, exit_allowance(pair));
   if (above) share(kThrottling);
@@ -136,13 +137,14 @@ std::string with_unit(const EventResult& event, std::uint64_t count) {
   return grouped(count) + (event.info.unit == "ns" ? " ns" : "");
 }
 
-Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached) {
+Finding wrong_periods(const std::string& event, std::uint64_t decoded,
+                      std::uint64_t sum_of_last_values) {
   return {.kind = "periods",
           .event = event,
           .message = fmt::format("the decoded periods add up to {}, but the values in the samples "
                                  "reach {}; the deltas were taken between different counters",
-                                 grouped(decoded), grouped(reached)),
-          .amount = distance(decoded, reached)};
+                                 grouped(decoded), grouped(sum_of_last_values)),
+          .amount = distance(decoded, sum_of_last_values)};
 }
 
 }  // namespace perftally

@@ -54,7 +54,7 @@ class Tolerances {
   const CheckInputs& inputs_;
   const EventResult& event_;
   const EventReading& kernel_;
-  bool is_timed_;
+  bool is_clock_or_hardware_;
   // What is left of the allowances that all threads share.
   std::array<std::uint64_t, kCauses> shared_{};
   // How much of the differences each cause has explained so far.
@@ -69,6 +69,7 @@ std::string with_unit(const EventResult& event, std::uint64_t count);
 
 // The finding for decoded periods that do not add up to `sum_of_last_values`, the sum of the last
 // value of each counter in the samples.
-Finding wrong_periods(const std::string& event, std::uint64_t decoded, std::uint64_t reached);
+Finding wrong_periods(const std::string& event, std::uint64_t decoded,
+                      std::uint64_t sum_of_last_values);
 
 }  // namespace perftally

@@ -45,7 +45,7 @@ TopGrid::TopGrid(const Contents& contents, std::size_t width, const TextLayout& 
   measure_values(contents);
   if (!values_.empty()) choose_values(contents.order.value.value_or(0));
   widen_keys(unused_width(), true);
-  if (contents.share_column && unused_width() > kMinBarWidth && values_after_ == 0) {
+  if (contents.share_column && unused_width() > kMinBarWidth && hidden_right_ == 0) {
     bar_width_ = std::min(unused_width() - 1, kMaxBarWidth);
     bar_title_ = layout_.to_display_text("share of " + contents.titles[*contents.share_column]);
   }
@@ -57,12 +57,12 @@ void TopGrid::measure_keys(const Contents& contents) {
               .lower = layout_.to_display_text(key.title),
               .align = key.align,
               .is_sorted = contents.order.column == keys_.size(),
-              .keeps_end = key.title == "CGROUP",
+              .cuts_start = key.title == "CGROUP",
               .max_width = key.title.size()};
     for (const TopEntry& row : contents.rows)
       slot.max_width =
           std::max(slot.max_width, layout_.width(layout_.to_display_text(row.keys[slot.index])));
-    const bool is_name = key.title == "COMMAND" || slot.keeps_end;
+    const bool is_name = key.title == "COMMAND" || slot.cuts_start;
     if (key.title.ends_with("ID")) slot.max_width = std::max(slot.max_width, kIdWidth);
     if (is_name) slot.max_width = std::max(slot.max_width, kCommWidth);
     slot.width = is_name ? kMinNameWidth : slot.max_width;
@@ -125,8 +125,8 @@ void TopGrid::choose_values(std::size_t needed) {
   }
   const auto chosen = std::span(all).subspan(first, end - first);
   values_.assign(chosen.begin(), chosen.end());
-  values_before_ = first;
-  values_after_ = all.size() - end;
+  hidden_left_ = first;
+  hidden_right_ = all.size() - end;
 }
 
 // Long names get their full width only once the values have theirs.
@@ -138,7 +138,7 @@ void TopGrid::widen_keys(std::size_t available, bool fully) {
   };
   for (Slot& slot : keys_)
     widen(slot, fully ? slot.max_width
-                      : std::min(slot.max_width, slot.keeps_end ? width_ / 3 : kCommWidth));
+                      : std::min(slot.max_width, slot.cuts_start ? width_ / 3 : kCommWidth));
   if (const std::size_t span = total_width(keys_) - kTopGap; span < kLabelWidth)
     widen(keys_.back(), keys_.back().width + kLabelWidth - span);
 }
@@ -184,7 +184,7 @@ ScreenLine TopGrid::row(const TopEntry& entry) const {
   ScreenLine line;
   for (const Slot& slot : keys_) {
     std::wstring text = layout_.pad_or_cut(layout_.to_display_text(entry.keys[slot.index]),
-                                           slot.width, slot.align, slot.keeps_end);
+                                           slot.width, slot.align, slot.cuts_start);
     line.push_back({text.insert(0, line.empty() ? 0 : kTopGap, L' ')});
   }
   append_values(line, entry, TextStyle::kPlain);
@@ -204,8 +204,8 @@ ScreenLine TopGrid::sum(const TopEntry& entry, TextStyle style) const {
 
 ScreenLine TopGrid::rule() const {
   std::vector<std::string> parts;
-  if (values_before_ > 0) parts.push_back(fmt::format("< {} more", values_before_));
-  if (values_after_ > 0) parts.push_back(fmt::format("{} more >", values_after_));
+  if (hidden_left_ > 0) parts.push_back(fmt::format("< {} more", hidden_left_));
+  if (hidden_right_ > 0) parts.push_back(fmt::format("{} more >", hidden_right_));
   std::wstring text =
       parts.empty() ? L"" : layout_.to_display_text(" columns: " + join(parts, ", ") + " ");
   if (text.size() > width_) text.clear();

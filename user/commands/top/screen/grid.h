@@ -41,7 +41,7 @@ class TopGrid {
     Align align = Align::kRight;
     bool is_sorted = false;
     // Text that is too long loses its start instead of its end. This is set for a cgroup's path.
-    bool keeps_end = false;
+    bool cuts_start = false;
     std::size_t width = 0;
     // A value column needs `min_width` to show its numbers. A key column needs `max_width` to show
     // all of its text.
@@ -64,8 +64,8 @@ class TopGrid {
   std::vector<Slot> keys_;
   std::vector<Slot> values_;
   // How many value columns do not fit, to the left and to the right of the visible ones.
-  std::size_t values_before_ = 0;
-  std::size_t values_after_ = 0;
+  std::size_t hidden_left_ = 0;
+  std::size_t hidden_right_ = 0;
   std::size_t bar_width_ = 0;
   std::wstring bar_title_;
 };
