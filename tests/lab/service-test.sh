@@ -91,7 +91,7 @@ sed -i 's/^#token-file/token-file/' "$config"
   sed -n 's/^# *\(.*=~CAP_.*\)/\1/p' "$unit"
 } >"$drop_ins/metrics.conf"
 restart
-grep -q 'takes CAP_SYS_PTRACE' "$log" || fail "the service keeps its capabilities"
+grep -q 'needs CAP_SYS_PTRACE' "$log" || fail "the service keeps its capabilities"
 expect_refusal 401
 take_profile 65534 --header "Authorization: Bearer $(cat /etc/perftally/token)"
 echo "ok: the token gets another user a profile"
