@@ -136,7 +136,7 @@ Profiler::~Profiler() {
   for (const auto& job : jobs_) job->thread.join();
 }
 
-OnDisconnect Profiler::handle(const HttpRequest& request, Respond respond) {
+OnDisconnect Profiler::handle(const HttpRequest& request, const Respond& respond) {
   try {
     const std::chrono::seconds length = parse_profile_length(request.query, limits_.seconds);
     if (running_ >= limits_.max_concurrent)

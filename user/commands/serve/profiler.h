@@ -28,7 +28,7 @@ class Profiler {
 
   bool is_turned_off() const { return limits_.max_concurrent == 0; }
   // Has the contract of an HttpHandler.
-  OnDisconnect handle(const HttpRequest& request, Respond respond);
+  OnDisconnect handle(const HttpRequest& request, const Respond& respond);
 
   // Any thread may call these two.
   std::size_t running() const { return running_; }
