@@ -46,6 +46,12 @@ run_ctest() {
   return "$status"
 }
 
+# Prints the name of clang-tidy's package and program. From version 22 on it skips system headers,
+# which makes it four times as fast.
+clang_tidy() {
+  if [[ -n $(apt-cache pkgnames clang-tidy-22) ]]; then echo clang-tidy-22; else echo clang-tidy; fi
+}
+
 # The lab takes its kernels from this system's apt sources, and needs their compiler for a module.
 can_run_lab() {
   [[ $(uname -m) == x86_64 ]] && grep -qx VERSION_CODENAME=bookworm /etc/os-release

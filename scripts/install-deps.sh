@@ -27,7 +27,7 @@ for option in "$@"; do
     --package) packages+=(dpkg-dev file) ;;
     --lab) packages+=(busybox-static cpio debian-archive-keyring systemd) ;;
     --arm64) packages+=(g++-aarch64-linux-gnu) ;;
-    --lint) packages+=(clang-format clang-tidy shellcheck mypy git) ;;
+    --lint) packages+=(clang-format "$(clang_tidy)" shellcheck mypy git) ;;
     --fuzz) packages+=(libclang-rt-dev llvm) ;;
     *)
       echo "usage: install-deps.sh [--tests] [--package] [--lab] [--arm64] [--lint] [--fuzz]" >&2

@@ -6,6 +6,9 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 scripts/install-deps.sh --lint
+tidy=$(clang_tidy)
+# If apt had no lists before, the step above has installed the default version.
+command -v "$tidy" >/dev/null || tidy=clang-tidy
 
 # sources PATTERN...
 sources() {
@@ -13,8 +16,8 @@ sources() {
 }
 
 # translation_units [PATH...]
-# Prints the files that the build compiles, most of which are unity batches. Most of clang-tidy's
-# time goes to system headers, so it reads the same batches.
+# Prints the files that the build compiles, most of which are unity batches. clang-tidy reads the
+# same batches, so that it parses the headers less often.
 translation_units() {
   local unit path
   sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' "$BUILD_DIR/compile_commands.json" | sort -u |
@@ -35,8 +38,8 @@ sources '*.py' | xargs -0 mypy --strict --cache-dir "$BUILD_DIR/mypy"
 # clang-tidy counts the warnings that it hides in system headers. It leaves out the lab's module,
 # which only a kernel's own build can compile.
 {
-  sources '*.bpf.c' | xargs -0 clang-tidy --quiet -p "$BUILD_DIR/bpf"
+  sources '*.bpf.c' | xargs -0 "$tidy" --quiet -p "$BUILD_DIR/bpf"
   translation_units "$@" |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet --config-file=.clang-tidy -p "$BUILD_DIR"
+    xargs -0 -n 1 -P "$(nproc)" "$tidy" --quiet --config-file=.clang-tidy -p "$BUILD_DIR"
 } 2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: no findings"

@@ -104,6 +104,7 @@ MetricValue fake_input(const Formula::Input& input, const MetricList& list,
 void require_values(const MetricList& list) {
   const StatResult sheet = stat_result_for(list);
   std::vector<EventInfo> events;
+  events.reserve(sheet.report.events.size());
   for (const EventResult& event : sheet.report.events) events.push_back(event.info);
   const Metrics metrics(list, events);
   const std::vector<MetricValue> values = metrics.values(sheet, std::nullopt);
@@ -111,6 +112,7 @@ void require_values(const MetricList& list) {
   std::vector<MetricValue> expected;
   for (const MetricList::Entry& entry : list.entries()) {
     std::vector<MetricValue> inputs;
+    inputs.reserve(entry.definition.formula.inputs.size());
     for (const Formula::Input& input : entry.definition.formula.inputs)
       inputs.push_back(fake_input(input, list, expected));
     const MetricValue value = entry.definition.formula.value(inputs);

@@ -109,6 +109,7 @@ void crowd(const Arguments& arguments) {
   pthread_barrier_t everyone;
   pthread_barrier_init(&everyone, nullptr, static_cast<unsigned>(number(arguments, 0)));
   std::vector<pthread_t> threads;
+  threads.reserve(static_cast<std::size_t>(number(arguments, 0)));
   for (long made = 0; made < number(arguments, 0); ++made) {
     threads.push_back(start_thread("crowd", [&](Report&) {
       touch(number(arguments, 1));
@@ -295,6 +296,7 @@ void bursts(const Arguments& /*arguments*/) {
 // INSTRUCTIONS...: a thread for each, all at once, named "loop" and its position.
 void loops(const Arguments& arguments) {
   std::vector<pthread_t> threads;
+  threads.reserve(arguments.size());
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     threads.push_back(start_thread("loop" + std::to_string(at),
                                    [count = number(arguments, at)](Report&) { execute(count); }));

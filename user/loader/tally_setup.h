@@ -8,7 +8,7 @@
 #include "perftally/abi.h"
 
 struct bpf_program;
-struct tally_bpf;
+struct tally_bpf;  // NOLINT(readability-identifier-naming): the skeleton's name
 
 namespace perftally {
 

@@ -18,7 +18,7 @@ struct StatCase {
   // Capitals stand for what PerfStat::arguments() puts there, and ~ for a space within a word.
   std::string line;
   // The event whose counts must agree, and by how much they may differ.
-  std::string steady = {};
+  std::string steady;
   double slack = 0;
 };
 

@@ -368,7 +368,7 @@ void choose_target(MeasureOptions& options) {
   }
   // As in perf, `record -t` does not follow children, but `stat -t` does.
   target.follow_children =
-      flags.follow_children && !(options.request.sampling && !flags.tids.empty());
+      flags.follow_children && (!options.request.sampling || flags.tids.empty());
   require_cgroups(target.cgroups);
   options.request.sysfs = sysfs_root();
   options.request.subject = describe_target(options);

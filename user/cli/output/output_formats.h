@@ -20,12 +20,12 @@ struct OutputSpec {
 struct OutputChoices {
   // As --format spells them. The first is the default.
   std::vector<std::string> formats;
-  std::vector<std::string> paths = {};
+  std::vector<std::string> paths;
   // The value of --format. It applies to each output whose extension implies no format.
-  std::optional<std::size_t> chosen = {};
+  std::optional<std::size_t> chosen;
   // Maps further formats that an extension may imply to indexes into `formats`. An example is
   // "jsonl", which is accepted when JSON has a line per interval.
-  std::map<std::string, std::size_t> extra_extensions = {};
+  std::map<std::string, std::size_t> extra_extensions;
 };
 
 // Returns one output for each path, or one for the default stream if there are no paths. Throws if

@@ -133,6 +133,7 @@ void write_dies(const Topology& topology, const Sink& sink) {
   TextRows rows{{"DIE", "CORES", "NODES", "CPUS"}};
   for (const auto& [cpu_location, die] : dies) {
     std::vector<std::string> nodes;
+    nodes.reserve(die.nodes.size());
     for (const Node node : die.nodes) nodes.push_back(std::to_string(raw(node)));
     rows.push_back({location_name(cpu_location), std::to_string(die.cores.size()), join(nodes, ","),
                     format_cpu_list(die.cpus)});

@@ -57,7 +57,7 @@ bool is_mounted_with(const std::string& path, unsigned long flags) {
 
 std::optional<std::string> own_file_for_setcap() {
   std::error_code ignored;
-  const std::string path = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  std::string path = std::filesystem::read_symlink("/proc/self/exe", ignored);
   if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 || is_mounted_with(path, ST_NOSUID | ST_RDONLY))
     return std::nullopt;
   return path;

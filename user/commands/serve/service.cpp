@@ -156,7 +156,7 @@ class Service {
     if (std::optional<HttpResponse> refusal = validate_request(request)) {
       respond(std::move(*refusal));
     } else if (path == kProfilePath) {
-      return profiler_.handle(request, std::move(respond));
+      return profiler_.handle(request, respond);
     } else if (path == kMetricsPath) {
       exporter_.scrape(std::move(respond));
     } else if (path == kHealthPath) {

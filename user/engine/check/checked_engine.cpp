@@ -225,6 +225,7 @@ class CheckedEngine : public BpfEngine {
   // Returns the groups that read() and the ring buffers cover: all but those that only BPF reads.
   std::vector<OpenGroup*> watched() {
     std::vector<OpenGroup*> groups;
+    groups.reserve(groups_.size());
     for (OpenGroup& group : groups_) groups.push_back(&group);
     for (auto& [cpu, of_cpu] : cpu_groups())
       for (OpenGroup& group : of_cpu)

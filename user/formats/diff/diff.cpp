@@ -339,6 +339,7 @@ void write_diff_csv(const Report& report, const std::vector<EventChanges>& event
 void write_diff(const Report& rows, const OutputOptions& options, const Sink& sink) {
   if (options.format == Format::kTable) return write_diff_table(rows, options, sink);
   std::vector<EventChanges> events;
+  events.reserve(rows.events.size() / 2);
   for (std::size_t pair = 0; pair < rows.events.size() / 2; ++pair) events.emplace_back(rows, pair);
   if (options.format == Format::kJson) return write_diff_json(rows, events, sink);
   write_diff_csv(rows, events, sink);

@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "formats/sink.h"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's name
 
 namespace perftally {
 

@@ -72,6 +72,7 @@ void write_chart(const Histogram& histogram, const Sink& sink) {
 
 void write_levels(const EventWeights& weights, const Sink& sink) {
   std::vector<std::pair<MemoryLevel, const Histogram*>> levels;
+  levels.reserve(weights.by_level.size());
   for (const auto& [level, of_level] : weights.by_level)
     levels.emplace_back(level, &of_level.fields.front());
   std::ranges::stable_sort(

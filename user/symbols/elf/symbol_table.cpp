@@ -122,7 +122,8 @@ void SymbolTable::scan(const ElfFile& file, const Visit& visit) {
 bool SymbolTable::is_usable(const Symbol& symbol) const {
   if (symbol.name >= names_.size()) return false;
   const char* name = text_of(symbol);
-  return *name != '\0' && !(symbol.is_label && (*name == '$' || std::strncmp(name, ".L", 2) == 0));
+  const bool is_marker = symbol.is_label && (*name == '$' || std::strncmp(name, ".L", 2) == 0);
+  return *name != '\0' && !is_marker;
 }
 
 SymbolTable::SymbolTable(const ElfFile& file) {

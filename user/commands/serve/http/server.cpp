@@ -114,7 +114,7 @@ class HttpServer::Loop {
     if (clients_.size() >= limits_.connections) drop(slowest());
     const auto client = std::make_shared<Client>(io_);
     error_code error;
-    client->socket.assign(fd, error);
+    client->socket.assign(fd, error);  // NOLINT(bugprone-unused-return-value): it returns `error`
     if (error) return void(::close(fd));
     client->position = clients_.insert(clients_.end(), client);
     server_.connections_ = clients_.size();
@@ -232,7 +232,7 @@ class HttpServer::Loop {
   void close(const ClientPtr& client) {
     if (!client->socket.is_open()) return;
     error_code ignored;
-    client->socket.close(ignored);
+    client->socket.close(ignored);  // NOLINT(bugprone-unused-return-value)
     client->deadline.cancel();
     if (const OnDisconnect on_disconnect = std::exchange(client->on_disconnect, nullptr))
       on_disconnect();
