@@ -68,7 +68,9 @@ TEST_F(Setuid, ItsRowsAreExactInRecord) {
   const Measurement run = measure({"record", "-e", kGroup}, shell_with("4755"));
   const Truth& child = run.thread("child");
   EXPECT_EQ(run.result().row("page-faults", child.tid).value, child.end.faults);
-  EXPECT_GE(run.result().row("context-switches", child.pid).value, 1);
+  // The child may never switch, but its parent waits for it.
+  EXPECT_GE(run.result().row("context-switches", child.tid).value, child.end.switches);
+  EXPECT_GE(run.result().rows_named("context-switches", "mode-4755").at(0).value, 1);
   EXPECT_EQ(run.result().events.at("page-faults").unattributed, 0);
 }
 
