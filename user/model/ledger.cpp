@@ -105,7 +105,8 @@ void Ledger::add(const Thread& thread, Cpu cpu, std::span<const Tally> increment
   relabel(entry, thread);
 }
 
-std::span<Tally> Ledger::cells_of(const Thread& thread, Cpu cpu) {
+// SampleAggregator inlines all that it calls, and is slower with the search for a row in it.
+[[gnu::noinline]] std::span<Tally> Ledger::cells_of(const Thread& thread, Cpu cpu) {
   if (!keys_.need_cpu()) cpu = kAnyCpu;
   CachedRow& cached =
       row_cache_[(raw(thread.serial) + 7 * static_cast<std::uint64_t>(cpu)) % row_cache_.size()];

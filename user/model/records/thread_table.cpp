@@ -58,7 +58,8 @@ TrackedThread* ThreadTable::take_over_leader(Pid pid) {
   return nullptr;
 }
 
-TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
+// Not inlined, for the same reason as Ledger::cells_of().
+[[gnu::noinline]] TrackedThread& ThreadTable::find(Pid pid, Tid tid) {
   TrackedThread*& found = cache_slot(tid);
   if (found == nullptr || found->thread.tid != tid) {
     const auto entry = threads_.find(tid);
