@@ -29,7 +29,8 @@ build_clone() (
   cd "$made/clone"
   export BUILD_DIR=build CCACHE_BASEDIR=$PWD CCACHE_TEMPDIR=$PWD/ccache-temp
   # The folder is the one that package.sh uses, so that it only has to configure again.
-  cmake -S . -B build-package -DCMAKE_CXX_COMPILER_LAUNCHER=ccache --log-level=WARNING "$@"
+  # ccache finds the objects of the main build only if the generator is the same.
+  cmake -G Ninja -S . -B build-package -DCMAKE_CXX_COMPILER_LAUNCHER=ccache --log-level=WARNING "$@"
   cmake --build build-package --target perftally --parallel "$(nproc)"
 
   cmake --install build-package --prefix "$made/the prefix"
