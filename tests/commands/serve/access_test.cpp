@@ -42,7 +42,7 @@ class Access : public ServeTest {
   }
 
   TempDir files;
-  const Words root;
+  Words root;
   const Words stranger = as_user("65533");
 };
 
