@@ -21,7 +21,7 @@ excluded=(
   # A sanitizer's own memory takes faults after a thread's getrusage.
   api.Region.ALoopThatKeepsOneSnapshotStaysExactInLevelMemory
   api.Region.SessionsThatSeveralThreadsStartAreEachExact
-  api.RegionByEngine.ThreadsThatWereBornAndEndedInsideHaveExactRows
+  api.RegionByEngine.ThreadsThatStartAndExitInsideHaveExactRows
 )
 plain=$(realpath -m "$BUILD_DIR")
 if [[ $kind == address ]]; then
@@ -70,7 +70,7 @@ else
     api.Host.AClosedSessionLeavesNoThreadOrDescriptor
     api.OrdinaryUser.GetsExactTotalsWithNoThreadOfTheSessions
     # TSan allows no new thread after the fork of a process that has several.
-    api.Host.AForkedChildCannotUseOrSpoilTheSession
+    api.Host.AForkedChildCannotUseOrDisturbTheSession
     # Bounds on memory, which TSan multiplies.
     serve.ServeMemory
     # Its truth is the getrusage of 2,000 forks of the test, and in some TSan adds faults.
