@@ -19,7 +19,7 @@ esac
 # The lists hold the starts of the names of tests.
 excluded=(
   # A sanitizer's own memory takes faults after a thread's getrusage.
-  api.Region.ALoopThatKeepsOneSnapshotStaysExactInLevelMemory
+  api.Region.ALoopThatKeepsOneSnapshotStaysExactInBoundedMemory
   api.Region.SessionsThatSeveralThreadsStartAreEachExact
   api.RegionByEngine.ThreadsThatStartAndExitInsideHaveExactRows
 )
