@@ -47,7 +47,7 @@ run_ctest() {
 }
 
 # Prints the name of clang-tidy's package and program. From version 22 on it skips system headers,
-# which makes it four times as fast.
+# which makes it almost three times as fast.
 clang_tidy() {
   if [[ -n $(apt-cache pkgnames clang-tidy-22) ]]; then echo clang-tidy-22; else echo clang-tidy; fi
 }
